@@ -1,0 +1,109 @@
+cmake_minimum_required(VERSION 3.25)
+project(gemcut VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GEMCUT_COMPILER "Build the compiler, which needs MLIR and LLVM" ON)
+option(GEMCUT_TESTS "Build the tests" ON)
+option(GEMCUT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(GENERATED ${PROJECT_BINARY_DIR}/generated)
+
+# No contraction: host code that prepares weights must give the same bytes on every machine.
+add_compile_options(-Wall -Wextra -Wno-missing-designated-field-initializers -Werror -ffp-contract=off)
+include_directories(${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${GENERATED})
+if(GEMCUT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# ---- Dependencies ----------------------------------------------------------------------------------------------------
+
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_program(FLATC flatc REQUIRED)
+foreach(package libxxhash libpcre2-8 libutf8proc libedit libcurl libcrypto)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
+if(GEMCUT_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+endif()
+
+# ---- How a folder becomes a target -----------------------------------------------------------------------------------
+
+# gemcut_library(NAME SOURCES globs... [DEPS targets...]): a target links only what its layer may include.
+function(gemcut_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${arg_DEPS})
+endfunction()
+
+# gemcut_test(NAME SOURCES globs... [DEPS targets...]): one GoogleTest program, which CTest runs as one test.
+function(gemcut_test name)
+  if(NOT GEMCUT_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_compile_options(${name} PRIVATE -O0)  # Optimising a test takes longer than running it.
+  target_link_libraries(${name} PRIVATE test_support GTest::gmock_main ${arg_DEPS})
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+# ---- Runtime: never LLVM, MLIR or a folder above ---------------------------------------------------------------------
+
+gemcut_library(platform SOURCES runtime/platform/*.cc DEPS absl::statusor absl::str_format absl::strings Threads::Threads)
+gemcut_test(platform_test SOURCES tests/runtime/platform/*.cc DEPS platform)
+
+if(GEMCUT_TESTS)
+  gemcut_library(test_support SOURCES tests/support/*.cc DEPS platform GTest::gmock)
+  target_compile_definitions(test_support PRIVATE GEMCUT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+endif()
+
+file(GLOB schemas CONFIGURE_DEPENDS runtime/artifact/*.fbs)
+foreach(schema ${schemas})
+  get_filename_component(stem ${schema} NAME_WE)
+  set(header ${GENERATED}/runtime/artifact/${stem}_generated.h)
+  add_custom_command(OUTPUT ${header} DEPENDS ${schema}
+    COMMAND ${FLATC} --cpp --scoped-enums --gen-object-api -o ${GENERATED}/runtime/artifact ${schema})
+  list(APPEND schema_headers ${header})
+endforeach()
+add_library(schema INTERFACE ${schema_headers})
+
+# Artifact, devices and engine.
+
+# Tokenizer.
+
+# Chat templates.
+
+# Sampling and generation.
+
+# ---- Checkpoint readers: no MLIR, so that they build quickly under the sanitizers ------------------------------------
+
+# Encodings and file formats.
+
+# Tokenizer descriptions.
+
+# ---- Tools that need no compiler -------------------------------------------------------------------------------------
+
+# Hub client and compile cache.
+
+# The gemcut program.
+
+# ---- Compiler --------------------------------------------------------------------------------------------------------
+
+if(NOT GEMCUT_COMPILER)
+  return()
+endif()
