@@ -83,6 +83,7 @@ endforeach()
 add_library(schema INTERFACE ${schema_headers})
 
 # Artifact, devices and engine.
+gemcut_library(artifact SOURCES runtime/artifact/*.cc DEPS platform schema PkgConfig::libxxhash)
 
 # Tokenizer.
 

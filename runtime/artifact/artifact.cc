@@ -1,0 +1,129 @@
+#include "runtime/artifact/artifact.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/artifact/format.h"
+#include "runtime/platform/interrupt.h"
+
+namespace gemcut {
+namespace {
+
+constexpr std::string_view kRemedy = "; copy it again, or recompile it with `gemcut compile`";
+
+absl::Status Damaged(const std::filesystem::path& path, std::string_view what) {
+  return absl::DataLossError(Cat(path, " is damaged: ", what, kRemedy));
+}
+
+bool StartsWithMagic(Bytes bytes) { return AsText(bytes).starts_with({kArtifactMagic.data(), kArtifactMagic.size()}); }
+
+bool Within(uint64_t offset, uint64_t size, uint64_t limit) { return offset <= limit && size <= limit - offset; }
+
+absl::StatusOr<ArtifactHeader> ReadHeader(const std::filesystem::path& path, Bytes bytes) {
+  if (!StartsWithMagic(bytes)) return Invalid(path, " is not a gemcut artifact: it does not start as one", kRemedy);
+  ArtifactHeader header;
+  if (bytes.size() < sizeof header) return Invalid(path, " is cut short inside its header", kRemedy);
+  std::memcpy(&header, bytes.data(), sizeof header);
+  if (header.format_version == 0) return Damaged(path, "its format version is 0");
+  if (header.format_version > kFormatVersion) {
+    return Invalid(path, " has format version ", header.format_version, ", and this gemcut reads up to ",
+                   kFormatVersion, "; update gemcut, or recompile the checkpoint");
+  }
+  if (bytes.size() != header.file_size) {
+    return absl::DataLossError(Cat(path, bytes.size() < header.file_size ? " is cut short" : " is too long",
+                                   ": it has ", bytes.size(), " bytes and should have ", header.file_size, kRemedy));
+  }
+  return header;
+}
+
+bool BindingIsValid(const schema::Binding& binding, const schema::EntryPoint& entry, const schema::Target& target) {
+  switch (binding.space()) {
+    case schema::Space::Weight:
+      return binding.index() < target.weights()->size();
+    case schema::Space::Input:
+      return binding.index() <= static_cast<uint32_t>(schema::Input::MAX);
+    case schema::Space::Buffer:
+      return binding.index() < entry.buffers()->size();
+    case schema::Space::Cache:
+    case schema::Space::PageTable:
+      return binding.index() < target.caches()->size();
+  }
+  return false;
+}
+
+// Whether every index in `target` points at something.
+bool TargetIsValid(const schema::Target& target, uint64_t weight_bytes) {
+  const auto weight_is_valid = [&](const schema::Weight* w) { return Within(w->offset(), w->size(), weight_bytes); };
+  if (target.page_tokens() == 0 || !std::all_of(target.weights()->begin(), target.weights()->end(), weight_is_valid)) {
+    return false;
+  }
+  for (const schema::EntryPoint* entry : *target.entry_points()) {
+    if (entry->logits() >= entry->buffers()->size()) return false;
+    for (const schema::Dispatch* dispatch : *entry->dispatches()) {
+      if (dispatch->kernel() >= target.kernels()->size() || dispatch->grid()->rows_per_item() == 0) return false;
+      for (const schema::Binding* binding : *dispatch->bindings()) {
+        if (!BindingIsValid(*binding, *entry, target)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::Open(const std::filesystem::path& path) {
+  std::shared_ptr<Artifact> artifact(new Artifact);
+  artifact->path_ = path;
+  ASSIGN_OR_RETURN(artifact->file_, MappedFile::Open(path));
+  ASSIGN_OR_RETURN(const ArtifactHeader header, ReadHeader(path, artifact->file_->bytes()));
+  artifact->format_version_ = header.format_version;
+
+  const auto check_bounds = [&](const schema::Section& section, std::string_view name) {
+    const bool valid =
+        section.offset() % kSectionAlignment == 0 && Within(section.offset(), section.size(), header.file_size);
+    return valid ? absl::OkStatus() : Damaged(path, Cat("the place of its ", name, " is outside the file"));
+  };
+  const auto check = [&](const schema::Section& section, std::string_view name) {
+    RETURN_IF_ERROR(check_bounds(section, name));
+    const bool intact = Checksum(artifact->Read(section)) == section.checksum();
+    return intact ? absl::OkStatus() : Damaged(path, Cat("the checksum of its ", name, " is wrong"));
+  };
+
+  if (header.manifest.size() > kMaxManifestBytes) return Damaged(path, "its manifest is past the limit of 256 MiB");
+  RETURN_IF_ERROR(check(header.manifest, "manifest"));
+  const Bytes bytes = artifact->Read(header.manifest);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  if (!schema::VerifyManifestBuffer(verifier)) return Damaged(path, "its manifest is malformed");
+  const schema::Manifest& manifest = *schema::GetManifest(bytes.data());
+  artifact->manifest_ = &manifest;
+
+  RETURN_IF_ERROR(check_bounds(*manifest.weights(), "weights"));
+  if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(check(*manifest.tokenizer(), "tokenizer"));
+  for (const schema::Target* target : *manifest.targets()) {
+    RETURN_IF_ERROR(check(*target->image(), "kernels"));
+    if (!TargetIsValid(*target, manifest.weights()->size())) return Damaged(path, "its manifest is inconsistent");
+  }
+  return artifact;
+}
+
+bool Artifact::Resembles(const std::filesystem::path& path) {
+  const auto file = MappedFile::Open(path);
+  return file.ok() && (path.extension() == ".gemcut" || StartsWithMagic((*file)->bytes()));
+}
+
+absl::Status Artifact::CheckWeights(const std::function<void(uint64_t done, uint64_t total)>& progress) const {
+  constexpr size_t kSliceBytes = size_t{64} << 20;
+  const Bytes weights = Read(*manifest_->weights());
+  RunningChecksum checksum;
+  for (size_t done = 0; done < weights.size();) {
+    RETURN_IF_ERROR(CheckInterrupt());
+    const Bytes slice = weights.subspan(done, std::min(kSliceBytes, weights.size() - done));
+    checksum.Add(slice);
+    done += slice.size();
+    progress(done, weights.size());
+  }
+  if (checksum.value() == manifest_->weights()->checksum()) return absl::OkStatus();
+  return Damaged(path_, "the checksum of its weights is wrong");
+}
+
+}  // namespace gemcut

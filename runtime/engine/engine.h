@@ -1,0 +1,21 @@
+// Runs an artifact's entry points over a sequence.
+#pragma once
+
+#include <memory>
+
+#include "runtime/artifact/artifact.h"
+#include "runtime/engine/model.h"
+
+namespace gemcut {
+
+struct EngineOptions {
+  int threads = 0;           // 0 for DefaultThreadCount().
+  int64_t context_size = 0;  // 0 for the model's own. More than that is refused.
+  int64_t chunk = 512;       // The most rows in one step.
+};
+
+// Picks the first of the artifact's targets that this machine can run, and loads it.
+absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
+                                                 const EngineOptions& options);
+
+}  // namespace gemcut

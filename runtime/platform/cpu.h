@@ -1,0 +1,17 @@
+// What this machine's processor can do.
+#pragma once
+
+#include <string_view>
+
+namespace gemcut {
+
+// "x86_64" or "aarch64".
+std::string_view HostArchitecture();
+
+// Whether both the processor and the system support a feature, named as LLVM names it. False for an unknown one.
+bool HostHasFeature(std::string_view feature);
+
+// The physical cores that this process may run on.
+int DefaultThreadCount();
+
+}  // namespace gemcut
