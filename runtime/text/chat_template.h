@@ -1,0 +1,55 @@
+// Turns a conversation into a prompt with a checkpoint's own Jinja template, as transformers does.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "nlohmann/json_fwd.hpp"
+#include "runtime/platform/status.h"
+#include "runtime/text/prompt.h"
+
+namespace gemcut {
+
+namespace jinja {
+struct Template;
+}
+
+struct ChatMessage {
+  std::string role;
+  std::string content;
+
+  bool operator==(const ChatMessage&) const = default;
+};
+
+struct ChatOptions {
+  // Variables such as "bos_token" and "eos_token", with their text. They are trusted, like the template itself.
+  std::map<std::string, std::string> special_tokens;
+  // Ends the prompt with the opening of the assistant's turn.
+  bool add_generation_prompt = true;
+};
+
+// Cheap to copy, and safe to use from several threads at once.
+class ChatTemplate {
+ public:
+  // Errors give the line but not the file, which the caller adds.
+  static absl::StatusOr<ChatTemplate> Parse(std::string_view source);
+
+  // Text that came from a message is in untrusted pieces of the prompt.
+  //
+  // If the template refuses the conversation or drops a system message, the messages are merged as
+  // docs/chat-templates.md describes. If it refuses that too, the result is InvalidArgument with its own reason.
+  absl::StatusOr<Prompt> Render(std::span<const ChatMessage> messages, const ChatOptions& options) const;
+
+  // The same for any conversation. `variables` is an object with "messages", and perhaps "tools" or whatever else the
+  // template reads, such as "enable_thinking". All of it is untrusted, and none of it overrides `options`.
+  absl::StatusOr<Prompt> RenderJson(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
+
+ private:
+  explicit ChatTemplate(std::shared_ptr<const jinja::Template> parsed) : parsed_(std::move(parsed)) {}
+  std::shared_ptr<const jinja::Template> parsed_;
+};
+
+}  // namespace gemcut
