@@ -1,0 +1,23 @@
+// JSON as people and Python save it. Callers include <nlohmann/json.hpp> to use the result.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <string_view>
+
+#include "runtime/platform/status.h"
+
+namespace gemcut {
+
+inline constexpr size_t kMaxJsonBytes = 16 << 20;
+inline constexpr int kMaxJsonDepth = 64;
+
+// Reads a file that holds one JSON object, in UTF-8 or UTF-16, with or without a BOM. Python's `NaN`, `Infinity` and
+// `-Infinity` read as those strings. An error names the file and the line, and is NotFound if there is no such file.
+absl::StatusOr<nlohmann::json> ReadJsonFile(const std::filesystem::path& path, size_t limit = kMaxJsonBytes);
+
+// The same for UTF-8 text that came from `path`.
+absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std::filesystem::path& path);
+
+}  // namespace gemcut
