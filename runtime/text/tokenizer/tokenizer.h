@@ -1,0 +1,92 @@
+// Text to token ids and back.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/platform/file.h"
+#include "runtime/text/prompt.h"
+
+namespace gemcut {
+
+class Vocabulary;
+class TextEncoder;
+
+struct EncodeOptions {
+  // Starts the ids with BOS, if the vocabulary calls for one and the text does not begin with it.
+  bool add_bos = true;
+  // Whether text such as "<eos>" becomes that control token. In a Prompt, only trusted text can.
+  bool parse_special = false;
+};
+
+// Cheap to copy, and safe to use from several threads.
+class Tokenizer {
+ public:
+  static constexpr size_t kMaxTextBytes = size_t{256} << 20;
+
+  // `bytes` holds a tokenizer.fbs buffer. It is used in place, so it must outlive the tokenizer and its copies.
+  static absl::StatusOr<Tokenizer> Open(Bytes bytes);
+
+  // Takes any bytes: those that are not UTF-8 become byte tokens.
+  absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text, EncodeOptions options = {}) const;
+
+  // Gives the ids of the joined text, except that a control token must lie wholly in trusted pieces.
+  absl::StatusOr<std::vector<int32_t>> Encode(const Prompt& prompt,
+                                              EncodeOptions options = {.parse_special = true}) const;
+
+  // The text of a whole sequence, as StreamDecoder gives it.
+  std::string Decode(std::span<const int32_t> ids) const;
+
+  int32_t size() const;
+  // The bytes that a token stands for, which need not be whole characters; for a control token, its name.
+  // Empty for an id outside the vocabulary.
+  std::string_view TokenText(int32_t id) const;
+  bool IsControl(int32_t id) const;
+
+  std::optional<int32_t> bos_id() const;
+  std::optional<int32_t> eos_id() const;
+  bool adds_bos() const;
+  // The tokens that end a reply, in ascending order. A checkpoint's generation settings may list more.
+  std::vector<int32_t> end_of_turn_ids() const;
+
+  // Jinja source. Empty if the checkpoint has no template of that name.
+  std::string_view chat_template(std::string_view name = "default") const;
+  // The special tokens as a template sees them: {"bos_token": "<s>", "eos_token": "</s>", ...}.
+  std::map<std::string, std::string> template_variables() const;
+
+ private:
+  friend class StreamDecoder;
+  Tokenizer() = default;
+
+  std::shared_ptr<const Vocabulary> vocabulary_;
+  std::shared_ptr<const TextEncoder> encoder_;
+};
+
+// Turns ids into text as they arrive. Every chunk is valid UTF-8: a character is held back until it is whole, and
+// bytes that form none become U+FFFD. Control tokens and ids outside the vocabulary give no text.
+class StreamDecoder {
+ public:
+  enum class Position {
+    kStart,        // A whole text or a chat reply: the space that the encoder puts in front is dropped.
+    kContinuation  // What follows a raw prompt: a leading space is real.
+  };
+
+  explicit StreamDecoder(const Tokenizer& tokenizer, Position position = Position::kStart);
+
+  std::string Push(int32_t id);
+  // Ends the text. An unfinished character becomes U+FFFD.
+  std::string Flush();
+
+ private:
+  std::shared_ptr<const Vocabulary> vocabulary_;
+  bool drop_space_;
+  std::string unfinished_;
+};
+
+}  // namespace gemcut
