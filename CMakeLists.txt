@@ -102,6 +102,7 @@ gemcut_library(artifact SOURCES runtime/artifact/*.cc DEPS platform schema PkgCo
 # Hub client and compile cache.
 
 # The gemcut program.
+gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform PkgConfig::libutf8proc)
 
 # ---- Compiler --------------------------------------------------------------------------------------------------------
 

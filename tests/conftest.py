@@ -1,0 +1,84 @@
+"""Fixtures for the tests that run the built programs, which are in $GEMCUT_BIN or build/bin."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(os.environ.get("GEMCUT_BIN", ROOT / "build" / "bin")).resolve()
+
+
+class Gemcut:
+    """Runs `gemcut` offline, with caches of its own."""
+
+    def __init__(self, home):
+        self.program = BIN / "gemcut"
+        self.cache = home / "cache" / "gemcut"
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
+        self.env = inherited | {
+            "XDG_CACHE_HOME": str(home / "cache"),
+            "HF_HOME": str(home / "huggingface"),
+            "HF_HUB_OFFLINE": "1",
+        }
+
+    def command(self, *arguments):
+        return [str(self.program), *map(str, arguments)]
+
+    def __call__(self, *arguments, status=0, stdin=b"", **options):
+        """Runs one command to its end, checks the exit status, and gives its `stdout` and `stderr` as text."""
+        result = subprocess.run(
+            self.command(*arguments),
+            input=stdin,
+            env=self.env,
+            capture_output=True,
+            timeout=900,
+            check=False,
+            **options,
+        )
+        result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+        assert result.returncode == status, result.stderr
+        return result
+
+    def error(self, *arguments, status=1, **options):
+        """Runs a command that must fail with one error, which has a cause and a remedy, and gives that error."""
+        lines = self(*arguments, status=status, **options).stderr.splitlines()
+        errors = [line for line in lines if line.startswith("gemcut: error: ")]
+        assert errors == lines[-1:] and errors, lines
+        assert "; " in errors[0]
+        return errors[0]
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """A fresh folder whose name has a space and an accent, as users' folders do."""
+    folder = tmp_path / "mes modèles"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def gemcut(scratch):
+    """The program, with empty caches."""
+    return Gemcut(scratch)
+
+
+@pytest.fixture(scope="session")
+def shared_gemcut(tmp_path_factory):
+    """The program, with a cache that the whole run shares, so that each checkpoint compiles once."""
+    return Gemcut(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    return ROOT / "tests" / "fixtures"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The public test data beside the checkout."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is absent")
+    return folder
