@@ -1,0 +1,74 @@
+#include "runtime/devices/cpu/cpu_device.h"
+
+#include <algorithm>
+
+#include "runtime/devices/cpu/image.h"
+#include "runtime/platform/arithmetic.h"
+#include "runtime/platform/cpu.h"
+
+namespace gemcut {
+namespace {
+
+// Why this machine cannot run `target`, or nothing if it can.
+std::string Obstacle(const schema::Target& target) {
+  if (target.device()->str() != "cpu") return Cat("the device ", target.device()->str(), ", which this gemcut lacks");
+  if (target.architecture()->str() != HostArchitecture()) {
+    return Cat("an ", target.architecture()->str(), " processor, and this one is ", HostArchitecture());
+  }
+  std::string missing;
+  for (const flatbuffers::String* feature : *target.features()) {
+    if (!HostHasFeature(feature->str())) missing += Cat(missing.empty() ? "" : ", ", feature->str());
+  }
+  return missing.empty() ? "" : Cat("--cpu ", target.name()->str(), ", and this processor lacks ", missing);
+}
+
+}  // namespace
+
+absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact) {
+  std::string obstacle = "no target";
+  for (const schema::Target* target : *artifact.manifest().targets()) {
+    obstacle = Obstacle(*target);
+    if (obstacle.empty()) return target;
+  }
+  return absl::FailedPreconditionError(
+      Cat(artifact.path(), " was compiled for ", obstacle, "; recompile the checkpoint here with --cpu native"));
+}
+
+absl::StatusOr<std::unique_ptr<CpuDevice>> CpuDevice::Load(const Artifact& artifact, const schema::Target& target,
+                                                           int threads) {
+  if (threads < 1 || threads > kMaxThreads) {
+    return Invalid("cannot run on ", threads, " threads; give --threads from 1 to ", kMaxThreads);
+  }
+  std::unique_ptr<CpuDevice> device(new CpuDevice(threads));
+  ASSIGN_OR_RETURN(device->image_, LoadImage(artifact.Read(*target.image())));
+  for (const schema::Kernel* kernel : *target.kernels()) {
+    if (kernel->address() >= device->image_->size()) {
+      return absl::DataLossError(Cat(artifact.path(), " has a kernel outside its image; recompile it"));
+    }
+    device->kernels_.push_back(reinterpret_cast<KernelFunction*>(device->image_->data() + kernel->address()));
+    device->scratch_per_thread_ = std::max(device->scratch_per_thread_, RoundUp(kernel->scratch_bytes(), 4096));
+  }
+  ASSIGN_OR_RETURN(device->scratch_, Pages::Reserve(device->scratch_per_thread_ * threads));
+  return device;
+}
+
+// Generated code carries none of the type tags that UBSan looks for in front of a function.
+__attribute__((no_sanitize("function"))) static void Call(KernelFunction* kernel, void* const* bindings,
+                                                          const StepSizes& step, int64_t item, void* scratch) {
+  kernel(bindings, &step, item, scratch);
+}
+
+void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, const StepSizes& step) {
+  const schema::Grid& grid = *dispatch.grid();
+  const int64_t rows = grid.extent() == schema::Extent::Wanted ? step.wanted : step.rows;
+  KernelFunction* kernel = kernels_[dispatch.kernel()];
+  pool_.Run(CeilDiv(rows, grid.rows_per_item()) * grid.items_per_block(), [&](int64_t item, int thread) {
+    Call(kernel, bindings, step, item, scratch_->data() + thread * scratch_per_thread_);
+  });
+}
+
+void CpuDevice::Prefault(std::span<const Bytes> weights) {
+  pool_.Run(std::ssize(weights), [&](int64_t item, int /*thread*/) { gemcut::Prefault(weights[item]); });
+}
+
+}  // namespace gemcut

@@ -1,0 +1,41 @@
+// Runs a target's kernels on this machine's threads, knowing nothing of models.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/artifact/artifact.h"
+#include "runtime/artifact/format.h"
+#include "runtime/platform/memory.h"
+#include "runtime/platform/thread_pool.h"
+
+namespace gemcut {
+
+inline constexpr int kMaxThreads = 1024;
+
+// The first of the artifact's targets that this processor can run. The error says what the processor lacks.
+absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact);
+
+// Not thread-safe.
+class CpuDevice {
+ public:
+  static absl::StatusOr<std::unique_ptr<CpuDevice>> Load(const Artifact& artifact, const schema::Target& target,
+                                                         int threads);
+
+  // Returns when every work item of the dispatch is done.
+  void Run(const schema::Dispatch& dispatch, void* const* bindings, const StepSizes& step);
+
+  // Maps weights that are about to be read whole.
+  void Prefault(std::span<const Bytes> weights);
+
+ private:
+  explicit CpuDevice(int threads) : pool_(threads) {}
+
+  ThreadPool pool_;
+  std::unique_ptr<Pages> image_;
+  std::vector<KernelFunction*> kernels_;
+  std::unique_ptr<Pages> scratch_;
+  int64_t scratch_per_thread_ = 0;
+};
+
+}  // namespace gemcut

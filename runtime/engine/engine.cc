@@ -1,0 +1,124 @@
+#include "runtime/engine/engine.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "runtime/engine/stepper.h"
+#include "runtime/platform/cpu.h"
+
+namespace gemcut {
+namespace {
+
+// A chunk shrinks until its intermediate values fit: logits and unfused attention scores are large.
+constexpr int64_t kBufferBudget = int64_t{256} << 20;
+
+bool AllFinite(std::span<const float> values) {
+  constexpr uint32_t kExponent = 0x7F800000;
+  uint32_t bad = 0;  // No early exit, so that the loop vectorises.
+  for (const float value : values) bad |= (std::bit_cast<uint32_t>(value) & kExponent) == kExponent;
+  return bad == 0;
+}
+
+class CompiledModel : public Model {
+ public:
+  CompiledModel(std::unique_ptr<Stepper> stepper, int64_t vocab_size, const EngineOptions& options)
+      : stepper_(std::move(stepper)), vocab_size_(vocab_size), options_(options) {}
+
+  int64_t vocab_size() const override { return vocab_size_; }
+  int64_t context_size() const override { return options_.context_size; }
+  std::span<const int32_t> tokens() const override { return tokens_; }
+
+  absl::Status Extend(std::span<const int32_t> tokens, const ExtendOptions& options) override {
+    RETURN_IF_ERROR(CheckInput(tokens));
+    ASSIGN_OR_RETURN(const auto* entry, stepper_->FindEntry(options.entry == Entry::kPrefill ? "prefill" : "decode"));
+    const int64_t total = std::ssize(tokens);
+    const int64_t first_wanted = total - std::min(options.wanted, total);
+    for (int64_t done = 0; done < total;) {
+      const auto wanted_among = [&](int64_t rows) { return std::clamp<int64_t>(done + rows - first_wanted, 0, rows); };
+      int64_t rows = std::min(options_.chunk, total - done);
+      while (rows > 1 && stepper_->BufferBytes(*entry, rows, wanted_among(rows), length() + rows) > kBufferBudget) {
+        rows /= 2;
+      }
+      const int64_t wanted = wanted_among(rows);
+      ASSIGN_OR_RETURN(float* logits, Step(*entry, tokens.subspan(done, rows), wanted));
+      done += rows;
+      for (int64_t i = 0; i < wanted && options.sink; ++i) {
+        RETURN_IF_ERROR(options.sink(done - wanted + i, std::span(logits + i * vocab_size_, vocab_size_)));
+      }
+      if (options.progress) options.progress(done);
+    }
+    return absl::OkStatus();
+  }
+
+  void Mark() override { mark_ = length(); }
+
+  void Rewind(int64_t to) override {
+    const auto resumable = [&](int64_t position) { return stepper_->cache().CanResumeAt(0, position); };
+    to = std::clamp<int64_t>(to, 0, length());
+    if (!resumable(to)) to = mark_ <= to && resumable(mark_) ? mark_ : 0;
+    tokens_.resize(to);
+    mark_ = std::min(mark_, to);
+    stepper_->cache().Trim(0, to, mark_);
+  }
+
+ private:
+  int64_t length() const { return std::ssize(tokens_); }
+
+  absl::Status CheckInput(std::span<const int32_t> tokens) const {
+    if (const int64_t total = length() + std::ssize(tokens); total > context_size()) {
+      return Invalid("the input has ", total, " tokens, and the context holds ", context_size(),
+                     "; shorten it or raise --ctx-size");
+    }
+    for (const int32_t token : tokens) {
+      if (token >= 0 && token < vocab_size_) continue;
+      return Invalid("token id ", token, " is outside the model's vocabulary; use ids from 0 to ", vocab_size_ - 1);
+    }
+    return absl::OkStatus();
+  }
+
+  // Appends one chunk, and returns the logits of its last `wanted` tokens.
+  absl::StatusOr<float*> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens, int64_t wanted) {
+    Batch batch{.tokens = {tokens.begin(), tokens.end()},
+                .positions = std::vector<int32_t>(tokens.size()),
+                .sequences = std::vector<int32_t>(tokens.size(), 0),
+                .wanted = std::vector<int32_t>(wanted)};
+    std::iota(batch.positions.begin(), batch.positions.end(), length());
+    std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
+    ASSIGN_OR_RETURN(float* logits, stepper_->Run(entry, batch));
+    if (!AllFinite(std::span(logits, wanted * vocab_size_))) {
+      return absl::DataLossError(
+          "the model produced logits that are not finite; its weights may be damaged (run `gemcut inspect --check`), "
+          "or its keys and values may overflow f16 (compile with --kv f32)");
+    }
+    tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+    stepper_->cache().Trim(0, length(), mark_);
+    return logits;
+  }
+
+  std::unique_ptr<Stepper> stepper_;
+  int64_t vocab_size_;
+  EngineOptions options_;
+  std::vector<int32_t> tokens_;
+  int64_t mark_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
+                                                 const EngineOptions& options) {
+  const schema::Model& model = *artifact->manifest().model();
+  EngineOptions chosen = options;
+  if (chosen.threads == 0) chosen.threads = DefaultThreadCount();
+  if (chosen.context_size == 0) chosen.context_size = model.context_length();
+  if (chosen.context_size < 1 || chosen.context_size > model.context_length()) {
+    return Invalid("a context of ", chosen.context_size,
+                   " tokens is outside what this model supports; give --ctx-size ", "from 1 to ",
+                   model.context_length());
+  }
+  if (chosen.chunk < 1) return Invalid("a chunk of ", chosen.chunk, " tokens is too small; give --chunk 1 or more");
+  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), {chosen.threads, 1, chosen.context_size}));
+  return std::make_unique<CompiledModel>(std::move(stepper), model.vocab_size(), chosen);
+}
+
+}  // namespace gemcut

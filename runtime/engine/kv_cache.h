@@ -1,0 +1,38 @@
+// The keys and values of every layer, in pages that take memory only once they are used.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "runtime/artifact/manifest_generated.h"
+#include "runtime/engine/kv_pages.h"
+#include "runtime/platform/memory.h"
+
+namespace gemcut {
+
+class KvCache {
+ public:
+  static absl::StatusOr<KvCache> Create(const schema::Target& target, int64_t sequences, int64_t context_size);
+
+  int64_t pages_per_sequence() const { return pages_per_sequence_; }
+  std::byte* storage(size_t layer) const { return layers_[layer].storage->data(); }
+  const int32_t* page_table(size_t layer) const { return kinds_.at(layers_[layer].window).table(); }
+
+  // As in KvPages, for every kind of layer.
+  void Cover(int64_t sequence, int64_t position);
+  bool CanResumeAt(int64_t sequence, int64_t position) const;
+  void Trim(int64_t sequence, int64_t length, int64_t mark);
+
+ private:
+  struct Layer {
+    int64_t window;
+    std::unique_ptr<Pages> storage;
+  };
+
+  int64_t pages_per_sequence_ = 0;
+  std::vector<Layer> layers_;
+  std::map<int64_t, KvPages> kinds_;  // By window.
+};
+
+}  // namespace gemcut

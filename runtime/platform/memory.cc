@@ -1,0 +1,39 @@
+#include "runtime/platform/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+namespace gemcut {
+
+absl::StatusOr<std::unique_ptr<Pages>> Pages::Reserve(size_t bytes) {
+  bytes = std::max<size_t>(bytes, 1);
+  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address == MAP_FAILED) {
+    return absl::ResourceExhaustedError(
+        Cat("cannot reserve ", bytes, " bytes of memory; lower --ctx-size, or raise the limit on address space"));
+  }
+  return std::unique_ptr<Pages>(new Pages(static_cast<std::byte*>(address), bytes));
+}
+
+Pages::~Pages() { munmap(data_, size_); }
+
+absl::Status Pages::MakeExecutable() {
+  if (mprotect(data_, size_, PROT_READ | PROT_EXEC) != 0) {
+    return absl::PermissionDeniedError(
+        Cat("cannot make the kernels executable: ", std::generic_category().message(errno),
+            "; allow this program executable memory in the system's security policy"));
+  }
+  __builtin___clear_cache(reinterpret_cast<char*>(data_), reinterpret_cast<char*>(data_ + size_));
+  return absl::OkStatus();
+}
+
+void Prefault(Bytes mapped) {
+  const size_t slack = reinterpret_cast<uintptr_t>(mapped.data()) % getpagesize();
+  madvise(const_cast<std::byte*>(mapped.data()) - slack, mapped.size() + slack, MADV_POPULATE_READ);
+}
+
+}  // namespace gemcut

@@ -1,0 +1,34 @@
+// Memory straight from the system.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "runtime/platform/file.h"
+
+namespace gemcut {
+
+// Zeroed pages that cost nothing until they are touched.
+class Pages {
+ public:
+  static absl::StatusOr<std::unique_ptr<Pages>> Reserve(size_t bytes);
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+
+  // Turns the pages from writable data into read-only code.
+  absl::Status MakeExecutable();
+
+ private:
+  Pages(std::byte* data, size_t size) : data_(data), size_(size) {}
+  std::byte* data_;
+  size_t size_;
+};
+
+// Maps part of a MappedFile now, which is cheaper than a fault for every few pages later. Only a hint.
+void Prefault(Bytes mapped);
+
+}  // namespace gemcut

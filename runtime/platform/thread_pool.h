@@ -1,0 +1,45 @@
+// Threads that share out numbered work items, cheaply enough to do so a few hundred times a token.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace gemcut {
+
+class ThreadPool {
+ public:
+  using Task = absl::FunctionRef<void(int64_t item, int thread)>;
+
+  // `threads` counts the caller's, which is number 0.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int size() const { return size_; }
+
+  // Runs `task` for each item below `items`, and returns when all are done. One call at a time.
+  void Run(int64_t items, Task task);
+
+ private:
+  void Work(int thread);
+  void Drain(int thread);
+
+  const int size_;
+  // A job ends when its items are done, not when every thread has looked at it, so a descheduled thread that holds
+  // no item delays nobody. Whoever holds an item may read `task_` and `items_`.
+  const Task* task_ = nullptr;
+  int64_t items_ = 0;
+  alignas(64) std::atomic<int64_t> unclaimed_ = 0;
+  alignas(64) std::atomic<int64_t> unfinished_ = 0;
+  alignas(64) std::atomic<int> sleepers_ = 0;
+  std::atomic<uint32_t> alarm_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace gemcut
