@@ -102,6 +102,8 @@ gemcut_library(engine SOURCES runtime/engine/engine.cc runtime/engine/kv_*.cc ru
 # ---- Tools that need no compiler -------------------------------------------------------------------------------------
 
 # Hub client and compile cache.
+gemcut_library(hub SOURCES tools/hub/*.cc DEPS platform nlohmann_json::nlohmann_json PkgConfig::libcurl PkgConfig::libcrypto)
+gemcut_library(compile_cache SOURCES tools/cache/*.cc DEPS platform nlohmann_json::nlohmann_json PkgConfig::libxxhash)
 
 # The gemcut program.
 gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform PkgConfig::libutf8proc)

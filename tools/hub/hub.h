@@ -31,6 +31,7 @@ struct Settings {
   std::string token;
   std::filesystem::path certificates;  // Empty for the system's.
   bool offline = false;
+  std::chrono::seconds stall_timeout{30};
   std::chrono::milliseconds first_retry_delay{1000};  // Doubles with each failure in a row.
 };
 
