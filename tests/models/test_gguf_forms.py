@@ -1,0 +1,44 @@
+"""A model converted to GGUF gives the logits of the folder that it came from."""
+
+import numpy as np
+import pytest
+from gguf import GGMLQuantizationType as Type
+from gguf_forms import encode_as, write_gguf
+from tiny_models import DEFAULT_F32_KV, F16_KV_TOLERANCE, NAMES, PRECISE, TinyModel, assert_close, deviations
+
+STORAGE = {"float32": Type.F32, "float16": Type.F16, "bfloat16": Type.BF16}
+
+
+def convert(model, folder, parts=1):
+    encode = encode_as(STORAGE[model.config["torch_dtype"]])
+    return write_gguf(folder / "model.gguf", model.text_config, model.weights, encode, parts)
+
+
+@pytest.mark.parametrize(("name", "mode"), [(name, DEFAULT_F32_KV) for name in NAMES] + [("llama", PRECISE)], ids=str)
+def test_a_gguf_file_matches_transformers(compiled, logits_of, scratch, name, mode):
+    model = TinyModel(name)
+    artifact = compiled(convert(model, scratch, parts=3 if name == "gemma3" else 1), *mode.flags)
+    assert_close(logits_of(artifact, model.ids, "--prefill", 100), model.logits, mode.tolerance)
+
+
+def test_mistral_has_no_window_when_its_file_states_none(compiled, logits_of, scratch):
+    """llama.cpp's converter drops the window of the llama architecture."""
+    model = TinyModel("openchat")
+    window = model.config.pop("sliding_window")
+    logits = logits_of(compiled(convert(model, scratch), *PRECISE.flags), model.ids)
+    assert_close(logits[:window], model.logits[:window], PRECISE.tolerance)
+    assert deviations(logits, model.logits)[window:].max() > 3 * F16_KV_TOLERANCE
+
+
+def test_a_missing_gguf_tensor_is_named(gemcut, scratch):
+    model = TinyModel("llama")
+    del model.weights["model.layers.1.self_attn.v_proj.weight"]
+    error = gemcut.error("compile", convert(model, scratch), "-o", scratch / "model.gemcut")
+    assert "blk.1.attn_v.weight" in error or "layers.1.self_attn.v_proj.weight" in error
+
+
+def test_a_gguf_tensor_of_the_wrong_shape_is_named_as_in_the_file(gemcut, scratch):
+    model = TinyModel("llama")
+    model.weights["model.layers.1.mlp.up_proj.weight"] = np.ones((171, 72), np.float32)
+    error = gemcut.error("compile", convert(model, scratch), "-o", scratch / "model.gemcut")
+    assert "blk.1.ffn_up.weight" in error and "171" in error and "172" in error

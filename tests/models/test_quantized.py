@@ -1,0 +1,36 @@
+"""Quantized weights mean what the gguf package says they mean."""
+
+import gguf
+import pytest
+from gguf import GGMLQuantizationType as Type
+from gguf_forms import encode_as, write_gguf
+from quantized_models import IDS, INT8_TOLERANCE, MODELS
+from tiny_models import DEFAULT, F32_TOLERANCE, PRECISE, TinyModel, assert_close, deviations
+
+
+@pytest.mark.parametrize("route", ["prefill", "decode"])
+@pytest.mark.parametrize(("mode", "tolerance"), [(PRECISE, F32_TOLERANCE), (DEFAULT, INT8_TOLERANCE)], ids=str)
+@pytest.mark.parametrize("name", MODELS)
+def test_blocks_match_their_dequantized_twin(compiled, logits_of, quantized_gguf, name, mode, tolerance, route):
+    twin = logits_of(compiled(quantized_gguf(name, dequantized=True), *PRECISE.flags), IDS)
+    logits = logits_of(compiled(quantized_gguf(name), *mode.flags), IDS, "--entry", route)
+    assert_close(logits, twin, tolerance)
+
+
+def test_the_models_hold_every_block_format(quantized_gguf):
+    stored = {tensor.tensor_type.name for name in MODELS for tensor in gguf.GGUFReader(quantized_gguf(name)).tensors}
+    assert stored == {"F32", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K"}
+
+
+@pytest.mark.parametrize(
+    ("name", "flag", "matrix_type", "vocabulary_type"),
+    [("gemma", "q8_0", Type.Q8_0, Type.Q8_0), ("mistral", "q4_0", Type.Q4_0, Type.Q4_0)],
+    ids=["q8_0", "q4_0"],
+)
+def test_quantizing_matches_the_gguf_package(compiled, logits_of, scratch, name, flag, matrix_type, vocabulary_type):
+    model = TinyModel(name)
+    file = write_gguf(scratch / "model.gguf", model.config, model.weights, encode_as(matrix_type, vocabulary_type))
+    expected = logits_of(compiled(file, *PRECISE.flags), model.ids)
+    assert deviations(expected, model.logits).max() > 3 * F32_TOLERANCE  # Or ignoring the flag would pass.
+    logits = logits_of(compiled(model.folder, *PRECISE.flags, "--quantize", flag), model.ids)
+    assert_close(logits, expected, F32_TOLERANCE)

@@ -1,0 +1,92 @@
+"""The checkpoints in tests/fixtures/models, their expected logits, and ways to save altered copies."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+FOLDER = Path(__file__).resolve().parent.parent / "fixtures" / "models"
+NAMES = ["gemma", "gemma2", "gemma3", "gemma3_overflow", "mistral", "openchat", "nemo", "llama", "gpt2"]
+
+# In standard deviations of the expected logits.
+F32_TOLERANCE = 0.002
+F16_KV_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Mode:
+    """Compile flags, and how close they must keep float weights to transformers."""
+
+    name: str
+    flags: tuple
+    tolerance: float
+
+    def __str__(self):
+        return self.name
+
+
+PRECISE = Mode("precise", ("--profile", "precise"), F32_TOLERANCE)
+PRECISE_F16_KV = Mode("precise-f16", ("--profile", "precise", "--kv", "f16"), F16_KV_TOLERANCE)
+DEFAULT = Mode("default", ("--profile", "default"), F16_KV_TOLERANCE)
+DEFAULT_F32_KV = Mode("default-f32", ("--profile", "default", "--kv", "f32"), F32_TOLERANCE)
+
+
+def decode_tensor(tensor):
+    """As f32, from what safetensors.deserialize gives: its numpy reader has no bf16."""
+    if tensor["dtype"] == "BF16":
+        values = (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16).view("<f4")
+    else:
+        values = np.frombuffer(tensor["data"], {"F16": "<f2", "F32": "<f4"}[tensor["dtype"]])
+    return values.astype(np.float32).reshape(tensor["shape"])
+
+
+class TinyModel:
+    """A fresh copy of a fixture in memory, which a test may alter."""
+
+    def __init__(self, name):
+        self.folder = FOLDER / name
+        self.config = json.loads((self.folder / "config.json").read_text())
+        self.ids = [int(token) for token in (self.folder / "ids.txt").read_text().split(",")]
+        self.logits = np.load(self.folder / "logits.npy")
+        self.weights = {
+            name: decode_tensor(tensor)
+            for shard in sorted(self.folder.glob("*.safetensors"))
+            for name, tensor in sorted(safetensors.deserialize(shard.read_bytes()))
+        }
+
+    @property
+    def text_config(self):
+        return self.config.get("text_config", self.config)
+
+    def save(self, folder):
+        """Writes the config and the weights, as f32 in one file."""
+        folder.mkdir(exist_ok=True)
+        (folder / "config.json").write_text(json.dumps(self.config))
+        weights = {name: np.ascontiguousarray(values) for name, values in self.weights.items()}
+        safetensors.numpy.save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+        return folder
+
+
+def deviations(logits, expected):
+    """Each position's largest difference, in standard deviations of the expected logits."""
+    assert logits.shape == expected.shape
+    assert np.isfinite(logits).all()
+    return np.abs(logits - expected).max(axis=1) / expected.std()
+
+
+def assert_close(logits, expected, tolerance):
+    errors = deviations(logits, expected)
+    wrong = np.flatnonzero(errors > tolerance)
+    assert wrong.size == 0, (
+        f"{wrong.size} of {len(errors)} positions are off by more than {tolerance} deviations: "
+        f"first {wrong[0]} by {errors[wrong[0]]:.4f}, worst {errors.argmax()} by {errors.max():.4f}"
+    )
+
+
+def assert_same_bits(logits, expected):
+    errors = deviations(logits, expected)
+    wrong = np.flatnonzero((logits.view(np.uint32) != expected.view(np.uint32)).any(axis=1))
+    assert wrong.size == 0, f"{wrong.size} positions differ, from {wrong[0]} on, by up to {errors.max():.2g} deviations"
