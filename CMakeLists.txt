@@ -96,6 +96,9 @@ gemcut_library(engine SOURCES runtime/engine/engine.cc runtime/engine/kv_*.cc ru
 # ---- Checkpoint readers: no MLIR, so that they build quickly under the sanitizers ------------------------------------
 
 # Encodings and file formats.
+gemcut_library(encoding SOURCES ir/encoding*.cc DEPS platform)
+target_compile_options(encoding PRIVATE -O3)  # Every weight passes through its loops.
+gemcut_library(checkpoint SOURCES frontend/checkpoint/*.cc DEPS encoding nlohmann_json::nlohmann_json PkgConfig::libxxhash)
 
 # Tokenizer descriptions.
 

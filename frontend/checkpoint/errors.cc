@@ -1,0 +1,45 @@
+#include "frontend/checkpoint/errors.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+
+namespace gemcut {
+
+namespace fs = std::filesystem;
+
+std::string Quoted(std::string_view text) {
+  constexpr size_t kShown = 100;
+  return Cat("\"", absl::CHexEscape(std::string(text.substr(0, kShown))), text.size() > kShown ? "...\"" : "\"");
+}
+
+absl::Status Damaged(const fs::path& path, std::string_view why) {
+  return Invalid(path, " is damaged: ", why, "; download or convert it again");
+}
+
+absl::Status CutShort(const fs::path& path, uint64_t size, uint64_t needed) {
+  return Invalid(path, " is cut short: it has ", size, " bytes but needs at least ", needed, "; download it again");
+}
+
+absl::Status OverLimit(const fs::path& path, std::string_view what, uint64_t count, uint64_t limit) {
+  return Invalid(path, " declares ", count, " ", what, ", over the limit of ", limit,
+                 "; it is probably damaged, so download it again");
+}
+
+absl::Status Unsupported(const fs::path& path, std::string_view what, std::string_view remedy) {
+  return Invalid(path, " uses ", what, ", which gemcut does not support; ", remedy);
+}
+
+absl::Status CheckNotPlaceholder(const fs::path& path, Bytes bytes) {
+  if (bytes.empty()) return Invalid(path, " is empty; download it again");
+  std::string start = absl::AsciiStrToLower(std::string(AsText(bytes).substr(0, 256)));
+  start.erase(0, start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"));
+  if (start.starts_with("version https://git-lfs")) {
+    return Invalid(path, " is a Git LFS pointer, not the file itself; run `git lfs pull` in its repository");
+  }
+  if (start.starts_with("<!doctype") || start.starts_with("<html") || start.starts_with("<?xml")) {
+    return Invalid(path, " is a web page, not the file itself; download it again from its direct link");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gemcut

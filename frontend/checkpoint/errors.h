@@ -1,0 +1,27 @@
+// Errors that every file format shares.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "runtime/platform/file.h"
+
+namespace gemcut {
+
+// Text from a file, made fit for a message: in quotes, short, and with no control characters for a terminal to obey.
+std::string Quoted(std::string_view text);
+
+absl::Status Damaged(const std::filesystem::path& path, std::string_view why);
+absl::Status CutShort(const std::filesystem::path& path, uint64_t size, uint64_t needed);
+absl::Status OverLimit(const std::filesystem::path& path, std::string_view what, uint64_t count, uint64_t limit);
+
+// A well-formed file that asks for maths that gemcut does not have.
+absl::Status Unsupported(const std::filesystem::path& path, std::string_view what,
+                         std::string_view remedy = "choose a model from docs/models.md");
+
+// Fails if `bytes` are what a failed download leaves in a file's place: nothing, a web page or a Git LFS pointer.
+absl::Status CheckNotPlaceholder(const std::filesystem::path& path, Bytes bytes);
+
+}  // namespace gemcut

@@ -1,0 +1,104 @@
+#include "frontend/checkpoint/json_file.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "absl/strings/str_format.h"
+#include "frontend/checkpoint/errors.h"
+#include "runtime/platform/file.h"
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+
+// JSON has non-ASCII characters only in strings, so writing them as escapes leaves surrogate pairs to the parser.
+std::string EscapeUtf16(std::string_view bytes, bool big_endian) {
+  std::string text;
+  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
+    const int unit = static_cast<uint8_t>(bytes[i + !big_endian]) << 8 | static_cast<uint8_t>(bytes[i + big_endian]);
+    if (unit < 0x80) {
+      text += static_cast<char>(unit);
+    } else if (i > 0 || unit != 0xFEFF) {
+      absl::StrAppendFormat(&text, "\\u%04x", unit);
+    }
+  }
+  return text;
+}
+
+// Without a BOM, the zero beside the first character, which is ASCII, gives UTF-16 away.
+std::string AsUtf8(std::string bytes) {
+  if (bytes.size() < 2) return bytes;
+  if (bytes.starts_with("\xFF\xFE") || bytes[1] == 0) return EscapeUtf16(bytes, /*big_endian=*/false);
+  if (bytes.starts_with("\xFE\xFF") || bytes[0] == 0) return EscapeUtf16(bytes, /*big_endian=*/true);
+  return bytes;
+}
+
+absl::Status ErrorAt(const fs::path& path, std::string_view text, size_t offset, std::string_view what) {
+  const auto line = 1 + std::ranges::count(text.substr(0, offset), '\n');
+  return Invalid(path, " is not usable JSON: ", what, " at line ", line, "; correct it, or download it again");
+}
+
+// The length of the string that opens `text`, quotes included.
+size_t StringLength(std::string_view text) {
+  size_t i = 1;
+  while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
+  return i + 1;
+}
+
+std::string_view PythonConstantAt(std::string_view text) {
+  for (const std::string_view constant : {"NaN", "Infinity", "-Infinity"}) {
+    if (text.front() == constant.front() && text.starts_with(constant)) return constant;
+  }
+  return {};
+}
+
+// Bounds the nesting, because copying or printing a value recurses, and puts quotes round Python's constants.
+absl::StatusOr<std::string> Prepare(std::string_view text, const fs::path& path) {
+  std::string prepared;
+  size_t copied = 0;
+  int depth = 0;
+  for (size_t i = 0; i < text.size();) {
+    const char c = text[i];
+    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+    if (depth > kMaxJsonDepth) return ErrorAt(path, text, i, Cat("nesting passes the limit of ", kMaxJsonDepth));
+    if (const std::string_view constant = PythonConstantAt(text.substr(i)); !constant.empty()) {
+      prepared += Cat(text.substr(copied, i - copied), "\"", constant, "\"");
+      copied = i += constant.size();
+    } else {
+      i += c == '"' ? StringLength(text.substr(i)) : 1;
+    }
+  }
+  prepared += text.substr(copied);
+  return prepared;
+}
+
+}  // namespace
+
+absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const fs::path& path) {
+  ASSIGN_OR_RETURN(const std::string prepared, Prepare(text, path));
+  try {
+    nlohmann::json value = nlohmann::json::parse(prepared);  // Skips a UTF-8 BOM.
+    if (value.is_object()) return value;
+    return Invalid(path, " holds a JSON ", value.type_name(), ", not an object; check that it is the right file");
+  } catch (const nlohmann::json::parse_error& error) {
+    std::string_view what = "there is a syntax error";
+    if (std::string_view(error.what()).find("ill-formed UTF-8") != std::string_view::npos) what = "it is not UTF-8";
+    if (error.byte > prepared.size()) what = "it is cut short";
+    return ErrorAt(path, prepared, error.byte - 1, what);
+  } catch (const nlohmann::json::out_of_range&) {
+    return Damaged(path, "it holds a number too large to read");
+  }
+}
+
+absl::StatusOr<nlohmann::json> ReadJsonFile(const fs::path& path, size_t limit) {
+  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
+  if (file->bytes().size() > limit) {
+    return Invalid(path, " is larger than the limit of ", limit, " bytes; check that it is the right file");
+  }
+  RETURN_IF_ERROR(CheckNotPlaceholder(path, file->bytes()));
+  return ParseJsonObject(AsUtf8(std::string(AsText(file->bytes()))), path);
+}
+
+}  // namespace gemcut

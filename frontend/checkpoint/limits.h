@@ -1,0 +1,26 @@
+// Bounds on what a checkpoint may declare, far above any released model's. Each is checked before allocating.
+#pragma once
+
+#include <cstdint>
+
+namespace gemcut {
+
+// Files.
+inline constexpr int64_t kMaxGgufHeaderBytes = 256 << 20;
+inline constexpr int64_t kMaxGgufKeys = 1 << 16;
+inline constexpr int64_t kMaxGgufArrayLength = 1 << 24;
+inline constexpr int64_t kMaxFiles = 1024;
+inline constexpr int64_t kMaxTensors = 1 << 16;  // In one file.
+inline constexpr int64_t kMaxRank = 8;
+inline constexpr int64_t kMaxTensorElements = int64_t{1} << 40;
+inline constexpr int64_t kMaxTensorOffset = int64_t{1} << 48;
+
+// Models.
+inline constexpr int64_t kMaxLayers = 1024;
+inline constexpr int64_t kMaxHeads = 1024;
+inline constexpr int64_t kMaxHeadDim = 4096;
+inline constexpr int64_t kMaxWidth = 1 << 20;
+inline constexpr int64_t kMaxVocabulary = 1 << 24;
+inline constexpr int64_t kMaxContext = 1 << 24;  // Beyond this, an f32 cannot hold a position exactly.
+
+}  // namespace gemcut
