@@ -105,8 +105,14 @@ gemcut_library(checkpoint SOURCES frontend/checkpoint/*.cc DEPS encoding nlohman
 # ---- Tools that need no compiler -------------------------------------------------------------------------------------
 
 # Hub client and compile cache.
-gemcut_library(hub SOURCES tools/hub/*.cc DEPS platform nlohmann_json::nlohmann_json PkgConfig::libcurl PkgConfig::libcrypto)
+gemcut_library(hub SOURCES tools/hub/*.cc
+  DEPS platform nlohmann_json::nlohmann_json PkgConfig::libcurl PkgConfig::libcrypto)
 gemcut_library(compile_cache SOURCES tools/cache/*.cc DEPS platform nlohmann_json::nlohmann_json PkgConfig::libxxhash)
+if(GEMCUT_TESTS)
+  pkg_check_modules(cpp-httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+endif()
+gemcut_test(hub_test SOURCES tests/tools/hub/*.cc DEPS hub PkgConfig::cpp-httplib)
+gemcut_test(compile_cache_test SOURCES tests/tools/cache/*.cc DEPS compile_cache)
 
 # The gemcut program.
 gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform PkgConfig::libutf8proc)

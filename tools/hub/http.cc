@@ -88,7 +88,8 @@ class Transfer {
 
   std::string Header(const char* name) const {
     curl_header* header = nullptr;
-    return curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value : "";
+    if (curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &header) != CURLHE_OK) return "";
+    return std::string(absl::StripAsciiWhitespace(header->value));  // libcurl 7.88 gives "\r" for an empty value.
   }
 
   absl::Status Explain(CURLcode code) const {

@@ -1,0 +1,302 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <future>
+
+#include "runtime/platform/interrupt.h"
+#include "runtime/platform/shared_files.h"
+#include "tests/support/testing.h"
+#include "tests/tools/hub/mock_hub.h"
+#include "tools/hub/hub.h"
+
+namespace gemcut::hub {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+constexpr const char* kGguf = "tiny-Q4_K_M.gguf";
+
+std::string Contents(const fs::path& file) { return Must(ReadFile(file, 1 << 24)); }
+
+// No stretch repeats, so that bytes in the wrong place show.
+std::string Weights() {
+  std::string weights;
+  for (int i = 0; weights.size() < 2'000'000; ++i) weights += Cat(i, ",");
+  return weights;
+}
+
+class FetchTest : public testing::Test {
+ protected:
+  FetchTest() {
+    setenv("no_proxy", "127.0.0.1", 1);
+    CatchInterrupts();
+    hub_.files = {{kGguf, weights_}};
+  }
+
+  absl::StatusOr<fs::path> Get(const std::string& quant = "", const Progress& progress = {}) const {
+    return Fetch({MockHub::kRepository, quant}, settings_, progress);
+  }
+
+  // Each as "FILE" or "FILE RANGE".
+  std::vector<std::string> Downloads() {
+    std::vector<std::string> downloads;
+    for (const auto& visit : hub_.TakeVisits()) {
+      if (!visit.file.empty()) downloads.push_back(Cat(visit.file, visit.range.empty() ? "" : " ", visit.range));
+    }
+    return downloads;
+  }
+
+  const std::string weights_ = Weights();
+  ScratchFolder scratch_;
+  MockHub hub_;
+  Settings settings_{.endpoint = hub_.endpoint(), .cache = scratch_.path() / "hub", .first_retry_delay = {}};
+  const fs::path repository_ = settings_.cache / "models--acme--tiny";
+  const fs::path snapshot_ = repository_ / "snapshots" / hub_.commit;
+  const fs::path blob_ = repository_ / "blobs" / Sha256(weights_);
+  const fs::path partial_ = Cat(blob_, ".incomplete");
+};
+
+TEST_F(FetchTest, FilesLandInHuggingFacesLayout) {
+  hub_.files = {{"config.json", "hello\n"}, {"model.safetensors", "abc"}};
+  EXPECT_EQ(Must(Get()), snapshot_);
+  EXPECT_EQ(Contents(repository_ / "refs/main"), hub_.commit);
+  // As `git hash-object` and `sha256sum` give them.
+  EXPECT_EQ(fs::read_symlink(snapshot_ / "config.json"), "../../blobs/ce013625030ba8dba906f756967f9e9ca394464a");
+  EXPECT_EQ(fs::read_symlink(snapshot_ / "model.safetensors"),
+            "../../blobs/ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  EXPECT_EQ(Contents(snapshot_ / "model.safetensors"), "abc");
+}
+
+TEST_F(FetchTest, OfAFolderOnlyTheIndexedShardsAndTheFilesThatAreReadCome) {
+  hub_.files["model.safetensors.index.json"] = R"({"weight_map":{"a":"1.safetensors","b":"2.safetensors"}})";
+  hub_.files["added_tokens.json"] = "";
+  for (const char* name : {"config.json", "tokenizer.json", "chat_template.jinja", "1.safetensors", "2.safetensors",
+                           "consolidated.safetensors", "model.safetensors", "README.md", "onnx/config.json"}) {
+    hub_.files[name] = name;
+  }
+  ASSERT_OK(Get());
+  EXPECT_THAT(Downloads(), UnorderedElementsAre("config.json", "tokenizer.json", "chat_template.jinja",
+                                                "model.safetensors.index.json", "1.safetensors", "2.safetensors"));
+  EXPECT_EQ(Contents(snapshot_ / "added_tokens.json"), "");
+}
+
+TEST_F(FetchTest, AllPartsOfAQuantComeWhateverTheirFolderIsCalled) {
+  hub_.files["é #1/t-Q8_0-00001-of-00002.gguf"] = "one";
+  hub_.files["é #1/t-Q8_0-00002-of-00002.gguf"] = "two";
+  const fs::path first = Must(Get("q8_0"));
+  EXPECT_EQ(Contents(first), "one");
+  EXPECT_EQ(Contents(first.parent_path() / "t-Q8_0-00002-of-00002.gguf"), "two");
+  EXPECT_EQ(Downloads().size(), 2);
+}
+
+TEST_F(FetchTest, ProgressRisesToTheTotalAndACachedModelNeedsNoRequest) {
+  std::vector<int64_t> steps;
+  const auto record = [&](std::string_view file, int64_t done, int64_t total) {
+    EXPECT_EQ(file, kGguf);
+    EXPECT_EQ(total, weights_.size());
+    steps.push_back(done);
+  };
+  const fs::path model = Must(Get("", record));
+  ASSERT_GT(steps.size(), 2);
+  EXPECT_TRUE(std::ranges::is_sorted(steps));
+  EXPECT_EQ(steps.back(), weights_.size());
+
+  steps.clear();
+  hub_.TakeVisits();
+  EXPECT_EQ(Must(Get("", record)), model);
+  EXPECT_THAT(hub_.TakeVisits(), IsEmpty());
+  EXPECT_THAT(steps, IsEmpty());
+}
+
+TEST_F(FetchTest, ANewCommitKeepsTheQuantsThatDidNotChange) {
+  ASSERT_OK(Get());
+  hub_.commit.back() = 'd';
+  hub_.files["tiny-Q8_0.gguf"] = "new";
+  ASSERT_OK(Get("Q8_0"));
+  settings_.offline = true;
+  EXPECT_EQ(Must(Get()), repository_ / "snapshots" / hub_.commit / kGguf);
+}
+
+TEST_F(FetchTest, OfflineMakesNoRequestAndSaysWhatIsMissing) {
+  settings_.offline = true;
+  EXPECT_THAT(ErrorOf(Get("Q8_0")), AllOf(HasSubstr("acme/tiny:Q8_0"), HasSubstr("unset HF_HUB_OFFLINE")));
+  EXPECT_THAT(hub_.TakeVisits(), IsEmpty());
+}
+
+TEST_F(FetchTest, ASnapshotWithoutAListingServesUntilTheHubCanCompleteIt) {
+  hub_.files = {{"config.json", "{}"}, {"model.safetensors", "abc"}, {"tokenizer.json", "[]"}};
+  scratch_.Write(repository_ / "refs/main", hub_.commit);
+  scratch_.Write(snapshot_ / "config.json", "{}");
+  scratch_.Write(snapshot_ / "model.safetensors", "abc");
+  hub_.api_failures = {{.status = 503}};
+  EXPECT_EQ(Must(Get()), snapshot_);
+  EXPECT_EQ(hub_.TakeVisits().size(), 1);
+  EXPECT_EQ(Must(Get()), snapshot_);
+  EXPECT_THAT(Downloads(), ElementsAre("tokenizer.json"));
+}
+
+TEST_F(FetchTest, ABlobThatWasCutShortIsFetchedAgain) {
+  ASSERT_OK(Get());
+  fs::resize_file(blob_, 10);
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+}
+
+TEST_F(FetchTest, CtrlCStopsADownloadAndTheNextResumes) {
+  const auto result = Get("", [](std::string_view, int64_t, int64_t) { std::raise(SIGINT); });
+  ClearInterrupt();
+  EXPECT_TRUE(absl::IsCancelled(result.status()));
+  EXPECT_FALSE(fs::exists(blob_));
+  const uintmax_t kept = fs::file_size(partial_);
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  EXPECT_THAT(Downloads(), ElementsAre(kGguf, Cat(kGguf, " bytes=", kept, "-")));
+  EXPECT_FALSE(fs::exists(partial_));
+}
+
+TEST_F(FetchTest, DroppedConnectionsAreRetriedForAsLongAsTheyBringSomething) {
+  hub_.cut_after = 250'000;
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  EXPECT_GE(Downloads().size(), 8);
+}
+
+TEST_F(FetchTest, AServerThatIgnoresRangesRestartsTheFileButNotForever) {
+  scratch_.Write(partial_, weights_.substr(0, 1000));
+  hub_.ignore_ranges = true;
+  hub_.cut_after = 500;
+  EXPECT_TRUE(absl::IsUnavailable(Get().status()));
+  EXPECT_EQ(Downloads().size(), 5);
+  hub_.cut_after = 0;
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  EXPECT_EQ(Downloads().size(), 1);
+}
+
+TEST_F(FetchTest, ABusyServerIsTriedFiveTimes) {
+  hub_.api_failures = {{.status = 429}, {.status = 502}};
+  hub_.file_failures.assign(9, {.status = 503});
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("HTTP 503 for tiny-Q4_K_M.gguf"));
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+}
+
+TEST_F(FetchTest, ADamagedPartialFileIsReplaced) {
+  for (const std::string& leftover : {std::string("rubbish"), weights_ + "more"}) {
+    fs::remove_all(repository_);
+    scratch_.Write(partial_, leftover);
+    EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  }
+}
+
+TEST_F(FetchTest, WrongContentsAreRefusedAndLeaveNothing) {
+  hub_.files = {{"config.json", "{}"}, {"model.safetensors", "abc"}, {kGguf, "abcd"}};
+  hub_.served = {{"config.json", "[]"}, {kGguf, "abce"}};
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("config.json does not match its checksum"));
+  EXPECT_THAT(ErrorOf(Get("Q4_K_M")), HasSubstr("tiny-Q4_K_M.gguf does not match its checksum"));
+  hub_.served[kGguf] = "abcde";
+  EXPECT_THAT(ErrorOf(Get("Q4_K_M")), HasSubstr("is longer than its 4 bytes"));
+  EXPECT_TRUE(fs::is_empty(repository_ / "blobs"));
+}
+
+TEST_F(FetchTest, ADownloadThatCannotFitIsRefusedBeforeItStarts) {
+  hub_.raw_tree = Cat(R"([{"type":"file","path":"a.gguf","size":281474976710656,"oid":")", hub_.commit, "\"}]");
+  EXPECT_THAT(ErrorOf(Get()), AllOf(HasSubstr("needs 268435456 MiB"), HasSubstr("free some disk space")));
+  EXPECT_THAT(Downloads(), IsEmpty());
+}
+
+TEST_F(FetchTest, ADiskThatFillsUpIsReportedAndLosesNothing) {
+  rlimit original = {};
+  getrlimit(RLIMIT_FSIZE, &original);
+  const rlimit small = {100'000, original.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &small);
+  const auto result = Get();
+  setrlimit(RLIMIT_FSIZE, &original);
+  EXPECT_THAT(ErrorOf(result), HasSubstr("free some disk space"));
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  EXPECT_THAT(Downloads(), ElementsAre(kGguf, Cat(kGguf, " bytes=100000-")));
+}
+
+TEST_F(FetchTest, AFileThatAnotherIsDownloadingIsAwaited) {
+  auto lock = Must(FileLock::Acquire(settings_.cache / ".locks/models--acme--tiny" / Cat(Sha256(weights_), ".lock")));
+  const auto finish_the_other = [&](std::string_view, int64_t, int64_t) {
+    if (lock) scratch_.Write(blob_, weights_);
+    lock.reset();
+  };
+  EXPECT_TRUE(Contents(Must(Get("", finish_the_other))) == weights_);
+  EXPECT_THAT(Downloads(), IsEmpty());
+}
+
+TEST_F(FetchTest, TwoFetchesAtOnceDownloadOnce) {
+  auto other = std::async(std::launch::async, [&] { return Get(); });
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  EXPECT_OK(other.get());
+  EXPECT_THAT(Downloads(), ElementsAre(kGguf));
+}
+
+TEST_F(FetchTest, TheTokenGoesToTheHubButNotWhereItRedirects) {
+  MockHub storage;
+  storage.files = hub_.files;
+  hub_.redirect_files_to = storage.endpoint();
+  settings_.token = "hf_secret";
+  scratch_.Write(partial_, weights_.substr(0, 7));
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  EXPECT_THAT(hub_.TakeVisits(),
+              AllOf(testing::SizeIs(3), Each(Field(&MockHub::Visit::authorization, "Bearer hf_secret"))));
+  EXPECT_THAT(storage.TakeVisits(), ElementsAre(testing::FieldsAre(kGguf, "bytes=7-", "")));
+}
+
+TEST_F(FetchTest, ATokenCannotAddAHeader) {
+  settings_.token = "hf_secret\r\nRange: bytes=1-";
+  EXPECT_THAT(ErrorOf(Get()), AllOf(HasSubstr("check HF_TOKEN"), testing::Not(HasSubstr("secret"))));
+  EXPECT_THAT(hub_.TakeVisits(), IsEmpty());
+}
+
+TEST_F(FetchTest, ARefusalSaysWhatToDo) {
+  hub_.file_failures = {{.status = 401, .error_code = "GatedRepo"}, {.status = 403, .error_code = "GatedRepo"}};
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr(Cat("accept its terms at ", hub_.endpoint(), "/acme/tiny then set HF_TOKEN")));
+  settings_.token = "hf_secret";
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("with the account that your HF_TOKEN belongs to"));
+  hub_.api_failures = {{.status = 401, .error_message = "Invalid credentials in Authorization header"}};
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("rejected the token"));
+  EXPECT_THAT(ErrorOf(Fetch({"acme/other", ""}, settings_)),
+              AllOf(HasSubstr("cannot find acme/other"), HasSubstr("check the spelling")));
+  hub_.raw_tree = R"([{"type":"file","path":"a.gguf","size":1,"lfs":{"oid":"********"}}])";
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("acme/tiny is gated"));
+}
+
+TEST_F(FetchTest, PathsFromTheServerCannotLeaveTheCache) {
+  for (const std::string& path : {std::string("../../../../a.gguf"), Cat(scratch_.path(), "/a.gguf")}) {
+    hub_.files = {{path, "x"}};
+    EXPECT_THAT(ErrorOf(Get()), HasSubstr("has neither a GGUF model"));
+  }
+  hub_.files = {{"config.json", "{}"},
+                {"../a.safetensors", "x"},
+                {"model.safetensors.index.json", R"({"weight_map":{"a":"../a.safetensors"}})"}};
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("names ../a.safetensors, which is missing"));
+  EXPECT_THAT(Downloads(), UnorderedElementsAre("config.json", "model.safetensors.index.json"));
+}
+
+TEST_F(FetchTest, AMalformedListingIsRefusedBeforeAnythingIsWritten) {
+  const std::string oid = Cat(R"("oid":")", hub_.commit, "\"");
+  for (const std::string& tree : {
+           std::string("<html>Sign in</html>"),
+           std::string(100'000, '['),
+           Cat(R"([{"type":"file","path":"a.gguf","size":1,"oid":"../../../a"}])"),
+           Cat(R"([{"type":"file","path":"a.gguf","size":1,"lfs":{"oid":"../a"},)", oid, "}]"),
+           Cat(R"([{"type":"file","path":"a.gguf","size":-1,)", oid, "}]"),
+       }) {
+    hub_.raw_tree = tree;
+    EXPECT_THAT(ErrorOf(Get()), HasSubstr("did not send a valid list"));
+  }
+  hub_.raw_tree.clear();
+  hub_.commit = "../../../a";
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("did not send a valid list"));
+  EXPECT_TRUE(fs::is_empty(scratch_.path()));
+}
+
+}  // namespace
+}  // namespace gemcut::hub
