@@ -1,0 +1,55 @@
+# Installs what is missing and calls CMake. docs/development.md describes the targets.
+
+JOBS ?= $(shell tools/jobs.sh)
+DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+DEMO_PROMPT ?= Why is the sky blue?
+
+# The Release flags are replaced to leave out -DNDEBUG, which keeps assertions.
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING \
+  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+  -DCMAKE_PREFIX_PATH=/usr/lib/llvm-22 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-22 -DCMAKE_BUILD_TYPE=Release
+CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
+
+# ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
+export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
+
+.PHONY: all demo test test-slow lint format sanitize clean configure everything
+.NOTPARALLEL:
+
+all: setup-build configure
+	cmake --build build -j $(JOBS) --target gemcut gemcut-compile gemcut-opt
+
+demo: setup-build configure
+	cmake --build build -j $(JOBS) --target gemcut gemcut-compile
+	build/bin/gemcut run "$(DEMO_MODEL)" "$(DEMO_PROMPT)" </dev/null
+
+test: setup-test everything
+	$(CTEST) --test-dir build
+	.venv/bin/pytest tests -m "not slow"
+
+test-slow: setup-slow everything
+	.venv/bin/pytest tests -m slow
+
+# clang-tidy reads the generated and precompiled headers.
+lint: setup-lint everything
+	tools/lint.sh check $(JOBS)
+
+format: setup-lint
+	tools/lint.sh format
+
+sanitize: setup-sanitize
+	$(CONFIGURE) -B build-sanitize -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DGEMCUT_SANITIZE=ON -DGEMCUT_COMPILER=OFF
+	cmake --build build-sanitize -j $(JOBS)
+	$(CTEST) --test-dir build-sanitize
+
+clean:
+	rm -rf build build-sanitize
+
+configure:
+	$(CONFIGURE) -B build -DCMAKE_CXX_FLAGS_RELEASE="-O2 -Xclang -fno-pch-timestamp" -DGEMCUT_COMPILER=ON
+
+everything: configure
+	cmake --build build -j $(JOBS)
+
+setup-%:
+	@tools/setup.sh $*

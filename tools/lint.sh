@@ -1,0 +1,54 @@
+#!/bin/bash
+# `check JOBS` runs every linter, and fails if any did. `format` rewrites the sources. Make prepares what both need.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+
+folders=(ir frontend models passes backends runtime tools tests)
+mapfile -t cpp < <(find "${folders[@]}" -name '*.cc' -o -name '*.h' | sort)
+failed=()
+
+run() {
+  local name=$1
+  shift
+  echo "lint: $name"
+  "$@" || failed+=("$name")
+}
+
+# Modules are named for their file alone, and two folders may use one name, so each folder is checked apart.
+check_types() {
+  local folder status=0
+  while read -r folder; do
+    .venv/bin/mypy --no-error-summary "$folder"/*.py || status=1
+  done < <(find tools tests/fixtures -name '*.py' -exec dirname {} + | sort -u)
+  return $status
+}
+
+check_cpp() {
+  printf '%s\n' "${cpp[@]}" | grep '\.cc$' | xargs -P "$1" -n 1 clang-tidy-22 --quiet -p build
+}
+
+case ${1:-} in
+  check)
+    run clang-format clang-format-22 --dry-run --Werror "${cpp[@]}"
+    run includes .venv/bin/python tools/check_includes.py
+    run shellcheck shellcheck .ci/run tools/*.sh
+    run ruff .venv/bin/ruff check --quiet
+    run "ruff format" .venv/bin/ruff format --quiet --diff
+    run mypy check_types
+    run clang-tidy check_cpp "${2:-1}"
+    ;;
+  format)
+    run clang-format clang-format-22 -i "${cpp[@]}"
+    run "ruff imports" .venv/bin/ruff check --quiet --select I --fix
+    run "ruff format" .venv/bin/ruff format --quiet
+    ;;
+  *)
+    echo "usage: tools/lint.sh check [JOBS] | format" >&2
+    exit 2
+    ;;
+esac
+
+if ((${#failed[@]})); then
+  printf 'lint: %s failed\n' "${failed[@]}" >&2
+  exit 1
+fi

@@ -1,0 +1,74 @@
+#!/bin/bash
+# Installs whatever one kind of work needs and this machine lacks: Debian 12 packages, and Python ones into .venv.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+debian=(
+  cmake ninja-build ccache pkgconf clang-22 lld-22
+  # The CMake files of LLVM, MLIR and LLD refuse to load unless all the tools and libraries that they name exist.
+  llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools liblld-22-dev clang-tools-22 zlib1g-dev libzstd-dev
+  libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev
+  libpcre2-dev libutf8proc-dev libedit-dev
+  libcurl4-openssl-dev libssl-dev ca-certificates
+  libgtest-dev libgmock-dev libcpp-httplib-dev
+)
+python=()
+python_for_tests=(pytest==9.2.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 ruff==0.17.8 mypy==2.5.0)
+python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece)
+
+fail() {
+  echo "setup: $*" >&2
+  exit 1
+}
+
+install_debian_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "setup: this is not Debian, so no system package is installed; see docs/development.md" >&2
+    return
+  fi
+  local installed package missing=() as_root=()
+  installed=$(dpkg-query --show --showformat=' ${Package}=${db:Status-Status} ' "$@" 2>/dev/null || true)
+  for package; do
+    [[ $installed == *" $package=installed "* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "packages are missing; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "setup: installing ${missing[*]}" >&2
+  # One unreachable source fails the update, although the others may have all that is needed.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" ||
+    fail "apt-get failed; check the network, and that apt's sources include bookworm-security, which has LLVM 22"
+}
+
+install_python_packages() {
+  local package missing=()
+  if [[ ! -x .venv/bin/python || ! -x .venv/bin/pip ]]; then
+    # Debian's own Python goes before any that a version manager has put on the path.
+    PATH=/usr/bin:$PATH python3 -m venv --clear .venv
+  fi
+  for package; do
+    compgen -G ".venv/lib/python*/site-packages/${package/==/-}*.dist-info" >/dev/null || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  echo "setup: installing ${missing[*]} into .venv" >&2
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check "${missing[@]}" ||
+    fail "pip failed; check the network and the free disk space"
+}
+
+case ${1:-} in
+  build) ;;
+  sanitize) debian+=(libclang-rt-22-dev) ;;
+  test) debian+=(python3-venv qemu-user) python=("${python_for_tests[@]}") ;;
+  slow) debian+=(python3-venv qemu-user) python=("${python_for_tests[@]}" "${python_oracles[@]}") ;;
+  lint) debian+=(python3-venv clang-format-22 clang-tidy-22 shellcheck) python=("${python_for_tests[@]}") ;;
+  *) fail "usage: tools/setup.sh build|test|slow|lint|sanitize" ;;
+esac
+
+install_debian_packages "${debian[@]}"
+((${#python[@]} == 0)) || install_python_packages "${python[@]}"
