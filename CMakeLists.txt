@@ -90,6 +90,8 @@ gemcut_library(engine SOURCES runtime/engine/engine.cc runtime/engine/kv_*.cc ru
 # Tokenizer.
 
 # Chat templates.
+gemcut_library(chat_template SOURCES runtime/text/chat_*.cc runtime/text/jinja/*.cc
+  DEPS platform nlohmann_json::nlohmann_json PkgConfig::libutf8proc)
 
 # Sampling and generation.
 

@@ -1,0 +1,51 @@
+// The variables of a template, of one turn of a loop, or of one call of a macro.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "runtime/text/jinja/value.h"
+
+namespace gemcut::jinja {
+
+// Lives on the stack, above its parent. Names are views of the parsed template.
+class Scope {
+ public:
+  explicit Scope(const Scope* parent) : parent_(parent) {}
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+
+  const Value* Find(std::string_view name) const {
+    for (const Scope* scope = this; scope != nullptr; scope = scope->parent_) {
+      Budget::Spend(1 + scope->variables_.size() / 8);
+      for (const auto& [key, value] : scope->variables_) {
+        if (key == name) return &value;
+      }
+    }
+    return nullptr;
+  }
+
+  void Set(std::string_view name, Value value) {
+    Budget::Spend(1 + variables_.size() / 8 + name.size() / 8);
+    for (auto& [key, old] : variables_) {
+      if (key != name) continue;
+      old = std::move(value);
+      return;
+    }
+    variables_.emplace_back(name, std::move(value));
+  }
+
+  // How a macro refers to the scope that holds it: without owning it, yet able to tell when it has ended.
+  std::weak_ptr<const Scope> Watch() {
+    if (!alive_) alive_ = {this, [](const Scope*) {}};
+    return alive_;
+  }
+
+ private:
+  const Scope* parent_;
+  Vector<std::pair<std::string_view, Value>> variables_;
+  std::shared_ptr<const Scope> alive_;
+};
+
+}  // namespace gemcut::jinja

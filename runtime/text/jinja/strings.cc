@@ -1,0 +1,171 @@
+#include "runtime/text/jinja/strings.h"
+
+#include <algorithm>
+#include <span>
+
+namespace gemcut::jinja {
+namespace {
+
+using CharacterSpan = std::span<const Character>;
+
+Text Covering(const Text& text, CharacterSpan characters) {
+  return characters.empty() ? Text() : text.Part(characters.front().begin, characters.back().end);
+}
+
+// Walks from either end, so that a limit on the splits leaves the other end whole.
+List SplitAtSpaces(const Text& text, int64_t max_splits, bool from_right) {
+  Vector<Character> characters = text.Characters();
+  if (from_right) std::ranges::reverse(characters);
+  const auto is_space = [](const Character& character) { return IsSpace(character.code); };
+  const auto end = characters.end();
+  List words;
+  for (auto first = std::find_if_not(characters.begin(), end, is_space); first != end; --max_splits) {
+    const auto past = max_splits == 0 ? end : std::find_if(first, end, is_space);
+    words.emplace_back(from_right ? text.Part(past[-1].begin, first->end) : text.Part(first->begin, past[-1].end));
+    first = std::find_if_not(past, end, is_space);
+  }
+  if (from_right) std::ranges::reverse(words);
+  return words;
+}
+
+std::string_view NonEmpty(const Value& separator) {
+  if (separator.text().empty()) Fail("the separator is empty");
+  return separator.text().view();
+}
+
+constexpr int32_t kStartOfText = -2;
+
+// `choose` gives each character's case from the character before it.
+Text ChangeCase(const Text& text, Case (*choose)(int32_t previous)) {
+  constexpr int32_t kCapitalSigma = 0x3A3;
+  const Vector<Character> characters = text.Characters();
+  Text changed;
+  for (size_t i = 0; i < characters.size(); ++i) {
+    const auto [code, begin, end] = characters[i];
+    const int32_t previous = i == 0 ? kStartOfText : characters[i - 1].code;
+    const Case wanted = choose(previous);
+    const bool ends_word = IsCased(previous) && (i + 1 == characters.size() || !IsCased(characters[i + 1].code));
+    if (code == kStrayByte) {
+      changed.AppendPart(text, begin, end);
+    } else if (code == kCapitalSigma && wanted == Case::kLower && ends_word) {
+      changed.Append("ς", text.origins()[begin]);
+    } else {
+      changed.Append(ToCase(code, wanted), text.origins()[begin]);
+    }
+  }
+  return changed;
+}
+
+}  // namespace
+
+Text Strip(const Text& text, const Value& characters, Ends ends) {
+  const auto is_stripped = [&](const Character& character) {
+    if (!characters.IsGiven()) return IsSpace(character.code);
+    return characters.text().Find(text.view().substr(character.begin, character.end - character.begin)) != Text::npos;
+  };
+  const Vector<Character> all = text.Characters();
+  CharacterSpan kept = all;
+  while (ends != Ends::kRight && !kept.empty() && is_stripped(kept.front())) kept = kept.subspan(1);
+  while (ends != Ends::kLeft && !kept.empty() && is_stripped(kept.back())) kept = kept.first(kept.size() - 1);
+  return Covering(text, kept);
+}
+
+List Split(const Text& text, const Value& separator, int64_t max_splits) {
+  max_splits = std::max<int64_t>(max_splits, -1);
+  if (!separator.IsGiven()) return SplitAtSpaces(text, max_splits, /*from_right=*/false);
+  const std::string_view needle = NonEmpty(separator);
+  List parts;
+  size_t begin = 0;
+  for (size_t at = text.Find(needle); at != Text::npos && max_splits-- != 0; at = text.Find(needle, begin)) {
+    parts.emplace_back(text.Part(begin, at));
+    begin = at + needle.size();
+  }
+  parts.emplace_back(text.Part(begin, text.size()));
+  return parts;
+}
+
+List SplitFromRight(const Text& text, const Value& separator, int64_t max_splits) {
+  max_splits = std::max<int64_t>(max_splits, -1);
+  if (!separator.IsGiven()) return SplitAtSpaces(text, max_splits, /*from_right=*/true);
+  const std::string_view needle = NonEmpty(separator);
+  List parts;
+  size_t end = text.size();
+  for (size_t at = text.FindLast(needle, end); at != Text::npos && max_splits-- != 0; at = text.FindLast(needle, end)) {
+    parts.emplace_back(text.Part(at + needle.size(), end));
+    end = at;
+  }
+  parts.emplace_back(text.Part(0, end));
+  std::ranges::reverse(parts);
+  return parts;
+}
+
+List SplitLines(const Text& text, bool keep_ends) {
+  List lines;
+  size_t begin = 0;
+  for (const Character& character : text.Characters()) {
+    if (character.begin < begin || !IsLineBreak(character.code)) continue;
+    const size_t next = character.end + (text.view().substr(character.begin).starts_with("\r\n") ? 1 : 0);
+    lines.emplace_back(text.Part(begin, keep_ends ? next : character.begin));
+    begin = next;
+  }
+  if (begin < text.size()) lines.emplace_back(text.Part(begin, text.size()));
+  return lines;
+}
+
+Text Replace(const Text& text, const Text& from, const Text& to, int64_t max_count) {
+  max_count = std::max<int64_t>(max_count, -1);
+  Text replaced;
+  size_t copied = 0;
+  for (size_t at = text.Find(from.view()); at != Text::npos && max_count-- != 0;) {
+    replaced.AppendPart(text, copied, at);
+    replaced.Append(to);
+    copied = at + from.size();
+    if (at == text.size()) break;
+    // An empty string is found before every character.
+    at = from.empty() ? Decode(text.view(), at).end : text.Find(from.view(), copied);
+  }
+  replaced.AppendPart(text, copied, text.size());
+  return replaced;
+}
+
+Text Join(const Text& separator, const List& texts) {
+  Text joined;
+  for (const Value& text : texts) {
+    if (&text != &texts.front()) joined.Append(separator);
+    joined.Append(text.text());
+  }
+  return joined;
+}
+
+Text Repeat(const Text& text, int64_t count) {
+  if (text.empty() || count <= 0) return {};
+  Text repeated = Repeat(text, count / 2);
+  repeated.Append(Text(repeated));
+  if (count % 2 == 1) repeated.Append(text);
+  return repeated;
+}
+
+Text Lower(const Text& text) {
+  return ChangeCase(text, [](int32_t) { return Case::kLower; });
+}
+
+Text Upper(const Text& text) {
+  return ChangeCase(text, [](int32_t) { return Case::kUpper; });
+}
+
+Text Capitalize(const Text& text) {
+  return ChangeCase(text, [](int32_t previous) { return previous == kStartOfText ? Case::kTitle : Case::kLower; });
+}
+
+Text Title(const Text& text) {
+  return ChangeCase(text, [](int32_t previous) { return IsCased(previous) ? Case::kLower : Case::kTitle; });
+}
+
+Text TitleWords(const Text& text) {
+  return ChangeCase(text, [](int32_t previous) {
+    const bool opens = std::u32string_view(U"-({[<").find(static_cast<char32_t>(previous)) != Text::npos;
+    return previous == kStartOfText || IsSpace(previous) || opens ? Case::kUpper : Case::kLower;
+  });
+}
+
+}  // namespace gemcut::jinja
