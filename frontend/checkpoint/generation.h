@@ -1,0 +1,19 @@
+// A publisher's settings for sampling and stopping. Token ids outside the vocabulary, which mean "none", are dropped.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "frontend/checkpoint/config.h"
+#include "frontend/checkpoint/settings.h"
+
+namespace gemcut {
+
+// `path` is the folder's generation_config.json, which may be absent. `eos_ids` are those of its config.json.
+absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path,
+                                                  const std::vector<int64_t>& eos_ids, int64_t vocab_size);
+
+absl::StatusOr<GenerationConfig> ReadGgufGeneration(const Settings& metadata, int64_t vocab_size);
+
+}  // namespace gemcut

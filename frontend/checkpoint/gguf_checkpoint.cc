@@ -1,0 +1,131 @@
+// A GGUF model, with its tensors under transformers' names.
+
+#include <algorithm>
+
+#include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/formats.h"
+#include "frontend/checkpoint/generation.h"
+#include "frontend/checkpoint/gguf_config.h"
+#include "frontend/checkpoint/gguf_parts.h"
+#include "frontend/checkpoint/limits.h"
+#include "frontend/checkpoint/model_spec.h"
+#include "frontend/checkpoint/tensor_table.h"
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+
+// By ggml's numbers, gaps included. Those that FindEncoding knows are supported.
+// clang-format off
+constexpr std::string_view kTypeNames[] = {
+    "f32", "f16", "q4_0", "q4_1", "", "", "q5_0", "q5_1", "q8_0", "q8_1",
+    "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "q8_k", "iq2_xxs", "iq2_xs", "iq3_xxs", "iq1_s",
+    "iq4_nl", "iq3_s", "iq2_s", "iq4_xs", "i8", "i16", "i32", "i64", "f64", "iq1_m",
+    "bf16", "", "", "", "tq1_0", "tq2_0", "", "", "", "mxfp4",
+    "nvfp4", "q1_0", "q2_0", "f8_e4m3"};
+// clang-format on
+
+constexpr std::string_view kRopeDivisors = "rope_freqs.weight";
+
+absl::StatusOr<TensorRecord> ReadRecord(const fs::path& path, const GgufTensor& entry) {
+  const std::string_view type = entry.type < std::size(kTypeNames) ? kTypeNames[entry.type] : "";
+  TensorRecord record = {
+      .tensor = {.source_name = std::string(entry.name), .shape = entry.shape, .encoding = FindEncoding(type)},
+      .offset = entry.offset};
+  if (record.tensor.encoding == nullptr) {
+    const std::string named = type.empty() ? Cat("number ", entry.type) : Cat(type);
+    return Unsupported(path, Cat("the tensor type ", named, " for ", Quoted(entry.name)),
+                       "use the model's Q4_K_M, Q5_K_M, Q6_K or Q8_0 file");
+  }
+  ASSIGN_OR_RETURN(record.size, StoredSize(path, record.tensor));
+  return record;
+}
+
+absl::Status AppendTensors(const GgufFile& part, std::vector<StoredTensor>& tensors) {
+  std::vector<TensorRecord> records(part.tensors().size());
+  for (size_t i = 0; i < records.size(); ++i) {
+    ASSIGN_OR_RETURN(records[i], ReadRecord(part.path(), part.tensors()[i]));
+  }
+  RETURN_IF_ERROR(LocateTensors(part.path(), part.file()->bytes(), records));
+  for (TensorRecord& record : records) tensors.push_back(std::move(record.tensor));
+  return absl::OkStatus();
+}
+
+// Removes the tensor from `tensors`, since it is part of the config.
+absl::StatusOr<std::vector<float>> TakeRopeDivisors(const fs::path& path, std::vector<StoredTensor>& tensors) {
+  const auto found = std::ranges::find(tensors, kRopeDivisors, &StoredTensor::source_name);
+  if (found == tensors.end()) return std::vector<float>();
+  const absl::Status damaged = Damaged(path, Cat(kRopeDivisors, " is not a short list of positive numbers"));
+  if (found->shape.size() != 1 || found->shape[0] > kMaxHeadDim) return damaged;
+  std::vector<float> divisors(found->shape[0]);
+  Decode(*found->encoding, found->bytes, divisors);
+  if (!std::ranges::all_of(divisors, [](float divisor) { return divisor >= kLeastScale; })) return damaged;
+  tensors.erase(found);
+  return divisors;
+}
+
+// Adds the rows of a fused attn_qkv as three tensors.
+absl::Status AddQkv(const StoredTensor& fused, const TensorName& name, const Family& family, Checkpoint& checkpoint) {
+  const LayerConfig& layer = checkpoint.config.layers[*name.layer];
+  const int64_t query_rows = layer.query_heads * layer.head_dim;
+  const int64_t kv_rows = layer.kv_heads * layer.head_dim;
+  const int64_t all_rows = query_rows + 2 * kv_rows;
+  const bool has_rows = fused.shape.size() == 2 || (fused.shape.size() == 1 && !fused.encoding->quantized());
+  if (!has_rows || fused.shape[0] != all_rows) {
+    return Damaged(checkpoint.path,
+                   Cat(Quoted(fused.source_name), " does not have the ", all_rows, " rows that its heads need"));
+  }
+  Bytes rest = fused.bytes;
+  for (const auto& [module, rows] : {std::pair("self_attn.q_proj", query_rows), std::pair("self_attn.k_proj", kv_rows),
+                                     std::pair("self_attn.v_proj", kv_rows)}) {
+    StoredTensor part = fused;
+    part.shape[0] = rows;
+    part.bytes = rest.first(fused.bytes.size() / all_rows * rows);
+    rest = rest.subspan(part.bytes.size());
+    RETURN_IF_ERROR(AddTensor(checkpoint.path, name.Key(family, module), std::move(part), checkpoint));
+  }
+  return absl::OkStatus();
+}
+
+// The converter writes only what the model uses, so a stranger means maths that we lack.
+absl::Status AddRenamed(const StoredTensor& tensor, const Family& family, Checkpoint& checkpoint) {
+  const TensorName name = TensorName::Parse(tensor.source_name, "blk.");
+  RETURN_IF_ERROR(CheckLayerExists(checkpoint.path, tensor.source_name, name, checkpoint.config));
+  if (const ModuleName* module = name.FindIn(family, &ModuleName::gguf)) {
+    return AddTensor(checkpoint.path, name.Key(family, module->transformers), tensor, checkpoint);
+  }
+  if (name.layer && name.module == "attn_qkv" && (name.parameter == "weight" || name.parameter == "bias")) {
+    return AddQkv(tensor, name, family, checkpoint);
+  }
+  return Unsupported(checkpoint.path, Cat("the tensor ", Quoted(tensor.source_name), " in a ", family.name, " model"));
+}
+
+}  // namespace
+
+absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path) {
+  ASSIGN_OR_RETURN(const auto parts, OpenGgufParts(path));
+  Checkpoint checkpoint = {.path = parts[0]->path(), .name = GgufModelName(path), .gguf = parts[0]};
+  const Settings metadata = Settings::FromGguf(*checkpoint.gguf);
+  ASSIGN_OR_RETURN(const Family* family, ReadGgufFamily(metadata));
+
+  std::vector<StoredTensor> tensors;
+  std::vector<Bytes> descriptions;
+  for (const auto& part : parts) {
+    RETURN_IF_ERROR(AppendTensors(*part, tensors));
+    checkpoint.files.push_back(part->file());
+    descriptions.push_back(part->header());
+  }
+  if (tensors.empty()) return Invalid(path, " holds no weights; name the GGUF file of a whole model");
+  ASSIGN_OR_RETURN(const std::vector<float> divisors, TakeRopeDivisors(checkpoint.path, tensors));
+  descriptions.push_back(std::as_bytes(std::span(divisors)));
+
+  ASSIGN_OR_RETURN(checkpoint.config, ReadGgufConfig(metadata, divisors));
+  for (const StoredTensor& tensor : tensors) RETURN_IF_ERROR(AddRenamed(tensor, *family, checkpoint));
+  RETURN_IF_ERROR(SettleEmbedding(*family, /*may_tie=*/true, checkpoint));
+  ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(metadata, checkpoint.config.vocab_size));
+  checkpoint.fingerprint = Fingerprint(descriptions, checkpoint);
+  return checkpoint;
+}
+
+}  // namespace gemcut

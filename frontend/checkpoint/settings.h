@@ -1,0 +1,63 @@
+// Checked access to the named values of a JSON file or of GGUF metadata.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/platform/status.h"
+
+namespace gemcut {
+
+class GgufFile;
+
+// A getter gives nothing for a key that is missing, null or wrong. A wrong one also sets status(), which keeps the
+// file's first error, so a reader is a plain list of keys with one check at its end.
+class Settings {
+ public:
+  static absl::StatusOr<Settings> FromJsonFile(const std::filesystem::path& path);
+  static Settings FromGguf(const GgufFile& file);  // `file` must outlive the result.
+
+  // The settings of a nested object, or those whose GGUF keys start with `key` and a dot. They share status().
+  Settings Under(std::string_view key) const;
+
+  bool Has(std::string_view key) const;  // False for null and for an empty object.
+  bool IsNull(std::string_view key) const;
+  bool IsList(std::string_view key) const;
+
+  std::optional<bool> Flag(std::string_view key) const;
+  std::optional<std::string> Text(std::string_view key) const;
+  std::optional<int64_t> Integer(std::string_view key, int64_t least, int64_t most) const;
+  std::optional<double> Number(std::string_view key, double least, double most) const;
+
+  // One value counts as a list of one.
+  std::vector<bool> Flags(std::string_view key) const;
+  std::vector<std::string> Texts(std::string_view key) const;
+  std::vector<int64_t> Integers(std::string_view key) const;
+
+  void Require(std::string_view key) const;
+  void Reject(std::string_view cause) const;    // The file is wrong.
+  void Refuse(std::string_view feature) const;  // The file is right, but gemcut cannot run it.
+  const absl::Status& status() const;
+  const std::filesystem::path& path() const;
+
+ private:
+  struct Source;
+  Settings(std::shared_ptr<Source> source, const nlohmann::json* object, std::string prefix);
+  const nlohmann::json* Find(std::string_view key) const;
+  template <typename Accepts>
+  const nlohmann::json* FindValue(std::string_view key, std::string_view expected, Accepts accepts) const;
+  template <typename T, typename Accepts>
+  std::vector<T> List(std::string_view key, std::string_view expected, Accepts accepts) const;
+
+  std::shared_ptr<Source> source_;
+  const nlohmann::json* object_;  // Null under a key that is missing.
+  std::string prefix_;
+};
+
+}  // namespace gemcut

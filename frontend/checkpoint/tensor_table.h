@@ -1,0 +1,58 @@
+// The steps from a file's list of tensors to Checkpoint::tensors that both formats take.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frontend/checkpoint/checkpoint.h"
+#include "frontend/checkpoint/family.h"
+
+namespace gemcut {
+
+// What a header claims of a tensor.
+struct TensorRecord {
+  StoredTensor tensor;  // With a null encoding if gemcut lacks its type, and no bytes until LocateTensors.
+  std::string type;     // As the format names it.
+  uint64_t offset = 0;  // From the start of the file.
+  uint64_t size = 0;
+};
+
+// The bytes that a tensor's shape and encoding call for.
+absl::StatusOr<uint64_t> StoredSize(const std::filesystem::path& path, const StoredTensor& tensor);
+
+// Points each record at its bytes, having checked that they lie within the file and apart from the others'.
+absl::Status LocateTensors(const std::filesystem::path& path, Bytes file, std::vector<TensorRecord>& records);
+
+// A name such as "blk.3.attn_q.weight", taken apart.
+struct TensorName {
+  std::optional<int64_t> layer;
+  std::string_view module;
+  std::string_view parameter;
+
+  static TensorName Parse(std::string_view name, std::string_view layer_prefix);
+
+  // The family's module that has this parameter, by its name in one format. Null if there is none.
+  const ModuleName* FindIn(const Family& family, std::string_view ModuleName::* format) const;
+
+  // The key in Checkpoint::tensors, given transformers' name for the module.
+  std::string Key(const Family& family, std::string_view transformers_module) const;
+};
+
+// Fails for a layer that the config lacks, since dropping one would go unnoticed.
+absl::Status CheckLayerExists(const std::filesystem::path& path, std::string_view source_name, const TensorName& name,
+                              const ModelConfig& config);
+
+absl::Status AddTensor(const std::filesystem::path& path, std::string key, StoredTensor tensor, Checkpoint& checkpoint);
+
+// Sets vocab_size and tied_head. A head that is stored is used, whatever the config says of tying.
+absl::Status SettleEmbedding(const Family& family, bool may_tie, Checkpoint& checkpoint);
+
+// Hashes `descriptions` whole, and each tensor's record with a few samples of its bytes.
+std::string Fingerprint(std::span<const Bytes> descriptions, const Checkpoint& checkpoint);
+
+}  // namespace gemcut
