@@ -124,3 +124,47 @@ gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform PkgConfig::lib
 if(NOT GEMCUT_COMPILER)
   return()
 endif()
+
+find_package(MLIR 22.1 REQUIRED CONFIG)
+find_package(LLD 22.1 REQUIRED CONFIG)
+include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+
+file(GLOB definitions CONFIGURE_DEPENDS ir/*.td)
+foreach(part dialect:dialect attributes:attrdef types:typedef ops:op)
+  string(REPLACE ":" ";" part ${part})
+  list(GET part 0 stem)
+  list(GET part 1 generator)
+  set(tablegen mlir-tblgen ${PROJECT_SOURCE_DIR}/ir/dialect.td -I${PROJECT_SOURCE_DIR} -I${LLVM_INCLUDE_DIR})
+  set(output ${GENERATED}/ir/${stem})
+  add_custom_command(OUTPUT ${output}.h.inc ${output}.cc.inc DEPENDS ${definitions}
+    COMMAND ${tablegen} -gen-${generator}-decls -o ${output}.h.inc
+    COMMAND ${tablegen} -gen-${generator}-defs -o ${output}.cc.inc)
+  list(APPEND dialect_parts ${output}.h.inc ${output}.cc.inc)
+endforeach()
+
+# Code that only builds or rewrites IR spends its time inside MLIR's library, so optimising it would buy nothing.
+# gemcut_mlir(TARGET) builds such a target unoptimised, on the precompiled header.
+function(gemcut_mlir name)
+  target_compile_options(${name} PRIVATE -O0)
+  if(name STREQUAL ir)
+    target_precompile_headers(ir PRIVATE ir/precompiled.h)
+    target_compile_options(ir PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+  else()
+    target_precompile_headers(${name} REUSE_FROM ir)
+  endif()
+endfunction()
+
+gemcut_library(ir SOURCES ir/dialect.cc ir/values.cc ir/verifiers.cc DEPS encoding platform MLIR LLVM)
+target_sources(ir PRIVATE ${dialect_parts})
+gemcut_mlir(ir)
+
+gemcut_library(builder SOURCES frontend/builder/*.cc DEPS ir checkpoint)
+gemcut_mlir(builder)
+gemcut_library(models SOURCES models/*.cc DEPS builder)
+
+gemcut_library(passes SOURCES passes/*.cc DEPS ir)
+gemcut_mlir(passes)
+
+add_executable(gemcut-opt tools/opt/main.cc)
+target_link_libraries(gemcut-opt PRIVATE passes)
+gemcut_mlir(gemcut-opt)

@@ -1,0 +1,18 @@
+// The names of the attributes that make a module the compiler's whole state.
+#pragma once
+
+#include <string_view>
+
+namespace gemcut::ir {
+
+// On the module, all strings.
+inline constexpr std::string_view kFingerprintAttr = "gemcut.fingerprint";
+inline constexpr std::string_view kProfileAttr = "gemcut.profile";
+inline constexpr std::string_view kTargetAttr = "gemcut.target";
+inline constexpr std::string_view kQuantizeAttr = "gemcut.quantize";  // The encoding for float weights, if any.
+
+// On an entry point: the fusions that its profile allows (all, if absent), and "int8" (if absent too) or "f32".
+inline constexpr std::string_view kFusionsAttr = "gemcut.fusions";
+inline constexpr std::string_view kActivationsAttr = "gemcut.activations";
+
+}  // namespace gemcut::ir

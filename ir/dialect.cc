@@ -1,0 +1,82 @@
+// Registers the dialect, and reads and prints its types.
+#include "ir/dialect.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/IR/DialectImplementation.h"
+
+#include "ir/dialect.cc.inc"
+#define GET_ATTRDEF_CLASSES
+#include "ir/attributes.cc.inc"
+#define GET_TYPEDEF_CLASSES
+#include "ir/types.cc.inc"
+#define GET_OP_CLASSES
+#include "ir/ops.cc.inc"
+
+namespace gemcut::ir {
+namespace {
+
+mlir::ParseResult ParseTwoSizes(mlir::AsmParser& parser, llvm::SmallVectorImpl<int64_t>& sizes, bool trailing_x) {
+  if (parser.parseLess() || parser.parseDimensionList(sizes, /*allowDynamic=*/false, trailing_x)) {
+    return mlir::failure();
+  }
+  if (sizes.size() != 2) return parser.emitError(parser.getNameLoc(), "expected two sizes");
+  return mlir::success();
+}
+
+}  // namespace
+
+void GemcutDialect::initialize() {
+  addAttributes<WantedAttr>();
+  addTypes<MatrixType, CacheType, Q8Type>();
+  addOperations<
+#define GET_OP_LIST
+#include "ir/ops.cc.inc"  // NOLINT(readability-duplicate-include): a different part of the file.
+      >();
+}
+
+mlir::Type MatrixType::parse(mlir::AsmParser& parser) {
+  llvm::SmallVector<int64_t> sizes;
+  llvm::StringRef encoding;
+  if (ParseTwoSizes(parser, sizes, false) || parser.parseComma() || parser.parseKeyword(&encoding)) return {};
+  const bool panels = mlir::succeeded(parser.parseOptionalComma());
+  if ((panels && parser.parseKeyword("panels")) || parser.parseGreater()) return {};
+  return parser.getChecked<MatrixType>(parser.getContext(), sizes[0], sizes[1], encoding, panels);
+}
+
+void MatrixType::print(mlir::AsmPrinter& printer) const {
+  printer << "<" << getRows() << "x" << getColumns() << ", " << getEncodingName() << (getPanels() ? ", panels>" : ">");
+}
+
+mlir::LogicalResult MatrixType::verify(llvm::function_ref<mlir::InFlightDiagnostic()> error, int64_t rows,
+                                       int64_t columns, llvm::StringRef name, bool /*panels*/) {
+  const Encoding* encoding = FindEncoding(name);
+  if (encoding == nullptr) return error() << "unknown encoding " << name;
+  if (rows < 1 || columns < 1) return error() << "a matrix cannot be empty";
+  if (columns % encoding->block_size == 0) return mlir::success();
+  return error() << columns << " columns are not whole blocks of " << encoding->block_size;
+}
+
+mlir::Type CacheType::parse(mlir::AsmParser& parser) {
+  llvm::SmallVector<int64_t> sizes;
+  mlir::Type element;
+  int64_t window = 0;
+  if (ParseTwoSizes(parser, sizes, true) || parser.parseType(element)) return {};
+  const bool windowed = mlir::succeeded(parser.parseOptionalComma());
+  if ((windowed && (parser.parseKeyword("window") || parser.parseInteger(window))) || parser.parseGreater()) return {};
+  return parser.getChecked<CacheType>(parser.getContext(), sizes[0], sizes[1], element, window);
+}
+
+void CacheType::print(mlir::AsmPrinter& printer) const {
+  printer << "<" << getHeads() << "x" << getHeadDim() << "x" << getElementType();
+  if (getWindow() != 0) printer << ", window " << getWindow();
+  printer << ">";
+}
+
+mlir::LogicalResult CacheType::verify(llvm::function_ref<mlir::InFlightDiagnostic()> error, int64_t heads,
+                                      int64_t head_dim, mlir::Type element, int64_t window) {
+  if (heads < 1 || head_dim < 1 || window < 0) return error() << "a cache's sizes must be positive";
+  if (element.isF16() || element.isF32()) return mlir::success();
+  return error() << "a cache holds f16 or f32, not " << element;
+}
+
+}  // namespace gemcut::ir

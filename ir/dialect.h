@@ -1,0 +1,42 @@
+// The gemcut dialect. The .td files beside this one define and document it.
+#pragma once
+
+#include "ir/encoding.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace gemcut::ir {
+
+mlir::LogicalResult VerifySameRows(mlir::Operation* op);
+
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): MLIR derives ops from their traits indirectly.
+
+// Each element of the result depends on one element of each operand.
+template <typename Op>
+struct Pointwise : mlir::OpTrait::TraitBase<Op, Pointwise> {};
+
+// The op's tensors all have every row, or all have only the wanted ones.
+template <typename Op>
+struct SameRows : mlir::OpTrait::TraitBase<Op, SameRows> {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): that is how a trait verifies.
+  static mlir::LogicalResult verifyTrait(mlir::Operation* op) { return VerifySameRows(op); }
+};
+
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
+
+}  // namespace gemcut::ir
+
+#include "ir/dialect.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "ir/attributes.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "ir/types.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ops.h.inc"

@@ -1,0 +1,66 @@
+// What passes make of the primitives.
+
+def Gemcut_RmsNormOp : Gemcut_Op<"rms_norm", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "input / sqrt(mean(input^2) + epsilon) * gain, along the last axis";
+  let arguments = (ins Dense:$input, WeightVector:$gain, F32Attr:$epsilon);
+  let results = (outs Dense:$result);
+  let assemblyFormat = "$input `,` $gain `eps` $epsilon attr-dict `:` type($input) `,` type($gain)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_LayerNormOp : Gemcut_Op<"layer_norm",
+    [Pure, AllTypesMatch<["input", "result"]>, AllTypesMatch<["gain", "bias"]>]> {
+  let summary = "rms_norm(input - mean(input), gain) + bias";
+  let arguments = (ins Dense:$input, WeightVector:$gain, WeightVector:$bias, F32Attr:$epsilon);
+  let results = (outs Dense:$result);
+  let assemblyFormat = "$input `,` $gain `,` $bias `eps` $epsilon attr-dict `:` type($input) `,` type($gain)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_AttentionOp : CacheReadOp<"attention", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Scores, mask, softmax and values in one, with no scores in memory";
+  let description = [{
+    A score s becomes `s * scale` and then, with a cap c, `c * tanh(s / c)`. The window is the cache's.
+  }];
+  let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences, F32Attr:$scale,
+                       OptionalAttr<F32Attr>:$cap);
+  let results = (outs Heads:$result);
+  let assemblyFormat = [{
+    $input `,` $cache `at` $positions `,` $sequences `scale` $scale (`cap` $cap^)? attr-dict
+    `:` type($input) `,` qualified(type($cache)) `,` type($positions)
+  }];
+}
+
+def Gemcut_QuantizeOp : Gemcut_Op<"quantize", [Pure, SameRows]> {
+  let summary = "Rounds each 32 elements to whole multiples of their largest magnitude / 127";
+  let arguments = (ins Flat:$input);
+  let results = (outs Quantized:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_FusedOp : Gemcut_Op<"fused", [RecursiveMemoryEffects, SingleBlock, NoRegionArguments]> {
+  let summary = "Ops that will share one kernel";
+  let results = (outs Variadic<AnyType>:$outputs);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$body attr-dict `:` type($outputs)";
+  let hasRegionVerifier = 1;
+}
+
+def Gemcut_YieldOp : Gemcut_Op<"yield", [Pure, Terminator, HasParent<"FusedOp">]> {
+  let summary = "Names the results of a `fused`";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def Gemcut_DispatchOp : Gemcut_Op<"dispatch", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a kernel, which is a private function";
+  let description = [{
+    Once memory is planned, `into` has the buffer of each result, or -1 for a cache, which is written in place.
+    Example: `%y = gemcut.dispatch @silu(%x) into [2] : (tensor<?x64xf32>) -> tensor<?x64xf32>`
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyType>:$inputs, OptionalAttr<DenseI64ArrayAttr>:$buffers);
+  let results = (outs Variadic<AnyType>:$outputs);
+  let assemblyFormat = "$kernel `(` $inputs `)` (`into` $buffers^)? attr-dict `:` functional-type($inputs, $outputs)";
+  let hasVerifier = 1;
+}

@@ -1,0 +1,160 @@
+// What models emit. Every tensor's first axis is the rows of the batch, and rows affect each other only through a cache.
+
+class UnaryOp<string mnemonic, string formula>
+    : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["input", "result"]>]> {
+  let summary = formula;
+  let arguments = (ins Activations:$input);
+  let results = (outs Activations:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+def Gemcut_RsqrtOp : UnaryOp<"rsqrt", "1 / sqrt(x)">;
+def Gemcut_TanhOp : UnaryOp<"tanh", "tanh(x)">;
+def Gemcut_SiluOp : UnaryOp<"silu", "x / (1 + exp(-x))">;
+def Gemcut_GeluTanhOp : UnaryOp<"gelu_tanh", "x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))">;
+
+class ScalarOp<string mnemonic, string formula>
+    : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["input", "result"]>]> {
+  let summary = formula;
+  let arguments = (ins Floats:$input, F32Attr:$amount);
+  let results = (outs Floats:$result);
+  let assemblyFormat = "$input `by` $amount attr-dict `:` type($input)";
+  let extraClassDeclaration = [{
+    float amount() { return getAmount().convertToFloat(); }
+  }];
+}
+
+def Gemcut_ScaleOp : ScalarOp<"scale", "x * amount">;
+def Gemcut_ShiftOp : ScalarOp<"shift", "x + amount">;
+
+class BinaryOp<string mnemonic, string formula>
+    : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["lhs", "result"]>]> {
+  let summary = formula;
+  let description = [{
+    `rhs` has the type of `lhs`, or is a weight vector along the last axis, or has a last axis of 1.
+  }];
+  let arguments = (ins Activations:$lhs, Floats:$rhs);
+  let results = (outs Activations:$result);
+  let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_AddOp : BinaryOp<"add", "lhs + rhs">;
+def Gemcut_SubOp : BinaryOp<"sub", "lhs - rhs">;
+def Gemcut_MulOp : BinaryOp<"mul", "lhs * rhs">;
+
+def Gemcut_MeanOp : Gemcut_Op<"mean", [Pure]> {
+  let summary = "Averages along the last axis, leaving it with one element";
+  let arguments = (ins Dense:$input);
+  let results = (outs Dense:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_ReshapeOp : Gemcut_Op<"reshape", [Pure, SameRows]> {
+  let summary = "Splits each row into heads, or joins them, moving nothing";
+  let arguments = (ins Dense:$input);
+  let results = (outs Dense:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_GatherOp : Gemcut_Op<"gather", [Pure, SameRows]> {
+  let summary = "result[r] = table[ids[r]]";
+  let arguments = (ins Gemcut_MatrixType:$table, Indices:$ids);
+  let results = (outs Flat:$result);
+  let assemblyFormat = "$table `[` $ids `]` attr-dict `:` qualified(type($table)) `,` type($ids) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_SelectRowsOp : Gemcut_Op<"select_rows", [Pure]> {
+  let summary = "Keeps the wanted rows: result[w] = input[wanted[w]]";
+  let arguments = (ins AnyTypeOf<[Activations, Indices], "", "::mlir::RankedTensorType">:$input, Indices:$wanted);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$input `[` $wanted `]` attr-dict `:` type($input) `,` type($wanted) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_LinearOp : Gemcut_Op<"linear", [Pure, SameRows]> {
+  let summary = "Multiplies each row by one or more matrices";
+  let description = [{
+    `outputs[p][r, n] = sum over k of input[r, k] * weights[p][n, k]`, summed in f32. Each part has its own encoding.
+    Example: `%y = gemcut.linear %x, %w : (tensor<?x64xf32>, !gemcut.matrix<96x64, f16>) -> tensor<?x96xf32>`
+  }];
+  let arguments = (ins AnyTypeOf<[Flat, Quantized], "", "::mlir::RankedTensorType">:$input,
+                       Variadic<Gemcut_MatrixType>:$weights);
+  let results = (outs Variadic<Flat>:$outputs);
+  let assemblyFormat = "$input `,` $weights attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_RopeAnglesOp : Gemcut_Op<"rope_angles", [Pure, SameRows]> {
+  let summary = "The cosines, then the sines, of each row's position times each frequency";
+  let arguments = (ins Indices:$positions, WeightVector:$frequencies);
+  let results = (outs Flat:$result);
+  let assemblyFormat = "operands attr-dict `:` type(operands) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_RopeOp : Gemcut_Op<"rope", [Pure, SameRows, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Turns pairs of each head's elements: (a, b) becomes (a cos - b sin, b cos + a sin)";
+  let description = [{
+    Pair i is elements (i, i + head size / 2) or, with `adjacent`, (2i, 2i + 1).
+  }];
+  let arguments = (ins Heads:$input, Flat:$angles, UnitAttr:$adjacent);
+  let results = (outs Heads:$result);
+  let assemblyFormat = "$input `,` $angles (`adjacent` $adjacent^)? attr-dict `:` type($input) `,` type($angles)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_CacheWriteOp : Gemcut_Op<"cache_write",
+    [Pure, SameRows, AllTypesMatch<["cache", "result"]>, AllTypesMatch<["keys", "values"]>,
+     AllTypesMatch<["positions", "sequences"]>]> {
+  let summary = "Gives the cache with each row's key and value stored at its sequence and position";
+  let arguments = (ins Gemcut_CacheType:$cache, Heads:$keys, Heads:$values, Indices:$positions, Indices:$sequences);
+  let results = (outs Gemcut_CacheType:$result);
+  let assemblyFormat = [{
+    $cache `,` $keys `,` $values `at` $positions `,` $sequences attr-dict
+    `:` qualified(type($cache)) `,` type($keys) `,` type($positions)
+  }];
+  let hasVerifier = 1;
+}
+
+class CacheReadOp<string mnemonic, list<Trait> traits = []>
+    : Gemcut_Op<mnemonic, [Pure, SameRows, AllTypesMatch<["positions", "sequences"]>] # traits> {
+  let assemblyFormat = [{
+    $input `,` $cache `at` $positions `,` $sequences attr-dict
+    `:` type($input) `,` qualified(type($cache)) `,` type($positions) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemcut_AttentionScoresOp : CacheReadOp<"attention_scores"> {
+  let summary = "Each query head's dot product with each key that it sees, and 0 for the others";
+  let description = [{
+    A row at position p sees keys k of its own sequence with `0 <= p - k < window`. Query head h reads the cache's head
+    `h / (query heads / cache heads)`.
+  }];
+  let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences);
+  let results = (outs Scores:$result);
+}
+
+def Gemcut_MaskOp : Gemcut_Op<"mask", [Pure, SameRows, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Sets the scores of later keys, and of keys outside a window that is not 0, to minus infinity";
+  let arguments = (ins Scores:$input, Indices:$positions, ConfinedAttr<I64Attr, [IntNonNegative]>:$window);
+  let results = (outs Scores:$result);
+  let assemblyFormat = "$input `at` $positions `window` $window attr-dict `:` type($input) `,` type($positions)";
+}
+
+def Gemcut_SoftmaxOp : Gemcut_Op<"softmax", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "exp(x) / sum(exp(x)), along the keys";
+  let arguments = (ins Scores:$input);
+  let results = (outs Scores:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+def Gemcut_AttentionValuesOp : CacheReadOp<"attention_values"> {
+  let summary = "Each head's weighted sum of the values that it sees";
+  let arguments = (ins Scores:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences);
+  let results = (outs Heads:$result);
+}

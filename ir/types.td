@@ -1,0 +1,79 @@
+// The dialect, and the types of its values.
+#ifndef GEMCUT_TYPES_TD
+#define GEMCUT_TYPES_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+
+def Gemcut_Dialect : Dialect {
+  let name = "gemcut";
+  let cppNamespace = "::gemcut::ir";
+  let summary = "One step of a language model over a batch of rows";
+  let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def Gemcut_WantedAttr : AttrDef<Gemcut_Dialect, "Wanted"> {
+  let mnemonic = "wanted";
+  let summary = "Marks a tensor that has only the rows whose logits are wanted";
+}
+
+def Gemcut_MatrixType : TypeDef<Gemcut_Dialect, "Matrix"> {
+  let mnemonic = "matrix";
+  let summary = "weight matrix";
+  let description = [{
+    Weights as [outputs, inputs], in an encoding of `ir/encoding.h`, and either in the checkpoint's row order or in panels.
+    Example: `!gemcut.matrix<2048x640, q4_0, panels>`
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$columns, StringRefParameter<>:$encodingName, "bool":$panels);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    const Encoding& getEncoding() const { return *FindEncoding(getEncodingName()); }
+  }];
+}
+
+def Gemcut_CacheType : TypeDef<Gemcut_Dialect, "Cache"> {
+  let mnemonic = "cache";
+  let summary = "KV cache";
+  let description = [{
+    One layer's paged keys and values for every sequence, as heads by head size. With a window, a query sees only that many
+    keys, its own included. Example: `!gemcut.cache<4x256xf16, window 512>`
+  }];
+  let parameters = (ins "int64_t":$heads, "int64_t":$headDim, "::mlir::Type":$elementType, "int64_t":$window);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+def Gemcut_Q8Type : TypeDef<Gemcut_Dialect, "Q8"> {
+  let mnemonic = "q8";
+  let summary = "int8 with an f32 scale for each 32 elements";
+}
+
+class RowsOf<list<Type> elements, list<int> ranks, string what> : Type<
+    And<[TensorRankOf<elements, ranks>.predicate,
+         CPred<"::llvm::cast<::mlir::RankedTensorType>($_self).isDynamicDim(0)">]>,
+    what, "::mlir::RankedTensorType">;
+
+class StaticRowsOf<list<Type> elements, int rank, string what> : Type<
+    And<[RowsOf<elements, [rank], what>.predicate,
+         CPred<"::llvm::cast<::mlir::RankedTensorType>($_self).getNumDynamicDims() == 1">]>,
+    what, "::mlir::RankedTensorType">;
+
+def Indices : RowsOf<[I32], [1], "an i32 for each row">;
+def Activations : RowsOf<[F32], [2, 3], "rows of f32">;
+def Flat : StaticRowsOf<[F32], 2, "f32 [rows, width]">;
+def Heads : StaticRowsOf<[F32], 3, "f32 [rows, heads, head size]">;
+def Quantized : StaticRowsOf<[Gemcut_Q8Type], 2, "q8 [rows, width]">;
+def Dense : AnyTypeOf<[Flat, Heads], "f32 rows of a fixed size", "::mlir::RankedTensorType">;
+def Scores : Type<And<[RowsOf<[F32], [3], "">.predicate,
+                       CPred<"::llvm::cast<::mlir::RankedTensorType>($_self).isDynamicDim(2)">]>,
+                  "f32 [rows, heads, keys]", "::mlir::RankedTensorType">;
+def WeightVector : Type<And<[TensorRankOf<[F32], [1]>.predicate, HasStaticShapePred]>, "weight vector",
+                        "::mlir::RankedTensorType">;
+def AnyWeight : AnyTypeOf<[Gemcut_MatrixType, WeightVector]>;
+def Floats : AnyTypeOf<[Activations, WeightVector], "f32 rows or a weight vector", "::mlir::RankedTensorType">;
+
+class Gemcut_Op<string mnemonic, list<Trait> traits = []> : Op<Gemcut_Dialect, mnemonic, traits>;
+
+#endif

@@ -1,0 +1,60 @@
+#include "ir/values.h"
+
+namespace gemcut::ir {
+
+using mlir::RankedTensorType;
+
+bool IsWeight(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return mlir::isa<MatrixType>(type) || (tensor && tensor.hasStaticShape());
+}
+
+bool IsWeightOp(mlir::Operation* op) { return op->getNumResults() == 1 && IsWeight(op->getResult(0).getType()); }
+
+bool IsWanted(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return tensor && mlir::isa_and_present<WantedAttr>(tensor.getEncoding());
+}
+
+bool IsWanted(mlir::Operation* op) { return op->getNumResults() > 0 && IsWanted(op->getResult(0).getType()); }
+
+RankedTensorType WantedOnly(mlir::Type type) {
+  return mlir::cast<RankedTensorType>(type).cloneWithEncoding(WantedAttr::get(type.getContext()));
+}
+
+bool HasKeys(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.getRank() == 3 && tensor.isDynamicDim(2);
+}
+
+int64_t LastAxis(mlir::Type type) { return mlir::cast<RankedTensorType>(type).getShape().back(); }
+
+int64_t HeadCount(mlir::Type type) {
+  const auto tensor = mlir::cast<RankedTensorType>(type);
+  return tensor.getRank() == 3 ? tensor.getDimSize(1) : 1;
+}
+
+bool IsQuantized(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return tensor && mlir::isa<Q8Type>(tensor.getElementType());
+}
+
+mlir::Value Unreshaped(mlir::Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>()) value = reshape.getInput();
+  return value;
+}
+
+std::string NameOf(mlir::Location location) {
+  const auto name = location->findInstanceOf<mlir::NameLoc>();
+  return name ? name.getName().str() : "";
+}
+
+std::vector<mlir::func::FuncOp> EntryPoints(mlir::ModuleOp module) {
+  std::vector<mlir::func::FuncOp> entries;
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    if (function.isPublic()) entries.push_back(function);
+  }
+  return entries;
+}
+
+}  // namespace gemcut::ir

@@ -1,0 +1,46 @@
+// Questions that passes and backends ask of the dialect's values.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/dialect.h"
+
+namespace gemcut::ir {
+
+// An entry point's first arguments. One cache for each layer follows; it returns the logits, then those caches.
+enum EntryArgument : unsigned { kTokens, kPositions, kSequences, kWanted, kFirstCache };
+
+inline constexpr int64_t kQ8BlockSize = 32;
+
+// Whether the value is known at compile time.
+bool IsWeight(mlir::Type type);
+bool IsWeightOp(mlir::Operation* op);
+
+// Whether the type has only the wanted rows, or the op computes only those.
+bool IsWanted(mlir::Type type);
+bool IsWanted(mlir::Operation* op);
+
+// The type with only the wanted rows.
+mlir::RankedTensorType WantedOnly(mlir::Type type);
+
+// Whether its last axis is the keys, whose number is dynamic.
+bool HasKeys(mlir::Type type);
+
+int64_t LastAxis(mlir::Type type);
+
+// How many runs of the last axis make a row: the heads of a rank 3 tensor, and otherwise 1.
+int64_t HeadCount(mlir::Type type);
+
+bool IsQuantized(mlir::Type type);
+
+// The value whose memory this one shares, looking through reshapes.
+mlir::Value Unreshaped(mlir::Value value);
+
+// The layer and module that a location names. For a fused op, those of its first part.
+std::string NameOf(mlir::Location location);
+
+// The public functions. The private ones are kernels.
+std::vector<mlir::func::FuncOp> EntryPoints(mlir::ModuleOp module);
+
+}  // namespace gemcut::ir

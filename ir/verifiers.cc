@@ -1,0 +1,211 @@
+// The constraints that an op's definition cannot state.
+#include "ir/values.h"
+
+namespace gemcut::ir {
+namespace {
+
+using mlir::LogicalResult;
+using mlir::Operation;
+using mlir::RankedTensorType;
+
+LogicalResult ExpectType(Operation* op, mlir::Type actual, mlir::Type expected) {
+  if (actual == expected) return mlir::success();
+  return op->emitOpError() << "gives " << expected << ", not " << actual;
+}
+
+LogicalResult ExpectSize(Operation* op, llvm::StringRef what, int64_t actual, int64_t expected) {
+  if (actual == expected) return mlir::success();
+  return op->emitOpError() << "needs " << expected << " " << what << ", but has " << actual;
+}
+
+RankedTensorType WithLastAxis(RankedTensorType type, int64_t size) {
+  llvm::SmallVector<int64_t> shape(type.getShape());
+  shape.back() = size;
+  return type.clone(shape);
+}
+
+int64_t RowElements(mlir::Type type) { return HeadCount(type) * LastAxis(type); }
+
+LogicalResult VerifyBroadcast(Operation* op) {
+  const auto lhs = mlir::cast<RankedTensorType>(op->getOperand(0).getType());
+  const mlir::Type rhs = op->getOperand(1).getType();
+  if (rhs == lhs || rhs == WithLastAxis(lhs, 1) || (IsWeight(rhs) && LastAxis(rhs) == LastAxis(lhs))) {
+    return mlir::success();
+  }
+  return op->emitOpError() << "cannot spread " << rhs << " over " << lhs;
+}
+
+// `heads` is the op's queries or its weighted values.
+LogicalResult VerifyCacheRead(Operation* op, mlir::Type heads, CacheType cache) {
+  if (HeadCount(heads) % cache.getHeads() != 0) {
+    return op->emitOpError() << "cannot share " << cache.getHeads() << " cache heads among " << HeadCount(heads);
+  }
+  if (mlir::failed(ExpectSize(op, "elements a head", LastAxis(heads), cache.getHeadDim()))) return mlir::failure();
+  return ExpectSize(op, "result heads", HeadCount(op->getResult(0).getType()), HeadCount(op->getOperand(0).getType()));
+}
+
+MatrixType InRows(MatrixType like, int64_t rows, int64_t columns) {
+  return MatrixType::get(like.getContext(), rows, columns, like.getEncodingName(), false);
+}
+
+LogicalResult ExpectUnpacked(Operation* op, MatrixType input) {
+  return input.getPanels() ? op->emitOpError("cannot read a matrix in panels") : mlir::success();
+}
+
+}  // namespace
+
+LogicalResult VerifySameRows(Operation* op) {
+  bool has_all = false;
+  bool has_wanted = false;
+  for (const mlir::TypeRange types : {mlir::TypeRange(op->getOperands()), mlir::TypeRange(op->getResults())}) {
+    for (const mlir::Type type : types) {
+      if (mlir::isa<RankedTensorType>(type) && !IsWeight(type)) (IsWanted(type) ? has_wanted : has_all) = true;
+    }
+  }
+  return has_all && has_wanted ? op->emitOpError("mixes all rows with wanted rows") : mlir::success();
+}
+
+LogicalResult LoadOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
+  auto weight = symbols.lookupNearestSymbolFrom<WeightOp>(*this, getWeightAttr());
+  if (!weight) return emitOpError() << "names no weight: " << getWeightAttr();
+  const auto matrix = mlir::cast<MatrixType>(weight.getType());
+  if (mlir::isa<RankedTensorType>(getType()) && matrix.getRows() == 1) {
+    return ExpectSize(*this, "elements", LastAxis(getType()), matrix.getColumns());
+  }
+  return ExpectType(*this, getType(), matrix);
+}
+
+LogicalResult ConstantOp::verify() { return ExpectSize(*this, "values", std::ssize(getValues()), LastAxis(getType())); }
+
+LogicalResult TransposeOp::verify() {
+  const MatrixType input = getInput().getType();
+  if (input.getEncoding().quantized()) return emitOpError("cannot transpose quantized blocks");
+  if (mlir::failed(ExpectUnpacked(*this, input))) return mlir::failure();
+  return ExpectType(*this, getType(), InRows(input, input.getColumns(), input.getRows()));
+}
+
+LogicalResult SliceOp::verify() {
+  const auto length = [](mlir::Type type) {
+    const auto matrix = mlir::dyn_cast<MatrixType>(type);
+    return matrix ? matrix.getRows() : LastAxis(type);
+  };
+  const int64_t count = length(getType());
+  if (const int64_t end = static_cast<int64_t>(getFirst()) + count; end > length(getInput().getType())) {
+    return emitOpError() << "ends at " << end << ", past " << length(getInput().getType());
+  }
+  const auto matrix = mlir::dyn_cast<MatrixType>(getInput().getType());
+  if (!matrix)
+    return ExpectType(*this, getType(), RankedTensorType::get({count}, mlir::Float32Type::get(getContext())));
+  if (mlir::failed(ExpectUnpacked(*this, matrix))) return mlir::failure();
+  return ExpectType(*this, getType(), InRows(matrix, count, matrix.getColumns()));
+}
+
+LogicalResult EncodeOp::verify() {
+  const MatrixType input = getInput().getType();
+  const Encoding& encoding = getType().getEncoding();
+  if (encoding.quantized() && encoding.write == nullptr) {
+    return emitOpError() << "cannot write " << getType().getEncodingName();
+  }
+  if (mlir::failed(ExpectUnpacked(*this, input))) return mlir::failure();
+  if (mlir::failed(ExpectSize(*this, "columns", getType().getColumns(), input.getColumns()))) return mlir::failure();
+  return ExpectType(*this, getType(), InRows(getType(), input.getRows(), input.getColumns()));
+}
+
+LogicalResult PackOp::verify() {
+  const MatrixType input = getInput().getType();
+  if (mlir::failed(ExpectUnpacked(*this, input))) return mlir::failure();
+  return ExpectType(*this, getType(),
+                    MatrixType::get(getContext(), input.getRows(), input.getColumns(), input.getEncodingName(), true));
+}
+
+LogicalResult AddOp::verify() { return VerifyBroadcast(*this); }
+LogicalResult SubOp::verify() { return VerifyBroadcast(*this); }
+LogicalResult MulOp::verify() { return VerifyBroadcast(*this); }
+
+LogicalResult MeanOp::verify() { return ExpectType(*this, getType(), WithLastAxis(getInput().getType(), 1)); }
+
+LogicalResult ReshapeOp::verify() {
+  return ExpectSize(*this, "elements a row", RowElements(getType()), RowElements(getInput().getType()));
+}
+
+LogicalResult GatherOp::verify() {
+  return ExpectSize(*this, "elements a row", LastAxis(getType()), getTable().getType().getColumns());
+}
+
+LogicalResult SelectRowsOp::verify() {
+  if (IsWanted(getInput().getType()) || !IsWanted(getWanted().getType())) {
+    return emitOpError("takes a tensor of all rows and the indices of the wanted ones");
+  }
+  return ExpectType(*this, getType(), WantedOnly(getInput().getType()));
+}
+
+LogicalResult LinearOp::verify() {
+  if (getWeights().empty()) return emitOpError("needs a matrix");
+  if (mlir::failed(ExpectSize(*this, "results", getNumResults(), std::ssize(getWeights())))) return mlir::failure();
+  for (const auto [weight, output] : llvm::zip(getWeights().getTypes(), getResultTypes())) {
+    const auto matrix = mlir::cast<MatrixType>(weight);
+    if (mlir::failed(ExpectSize(*this, "inputs", LastAxis(getInput().getType()), matrix.getColumns())) ||
+        mlir::failed(ExpectSize(*this, "outputs", LastAxis(output), matrix.getRows()))) {
+      return mlir::failure();
+    }
+    if (IsQuantized(getInput().getType()) && !matrix.getEncoding().quantized()) {
+      return emitOpError() << "cannot multiply q8 rows by " << matrix.getEncodingName() << " weights";
+    }
+  }
+  return mlir::success();
+}
+
+LogicalResult RopeAnglesOp::verify() {
+  return ExpectSize(*this, "elements a row", LastAxis(getType()), 2 * LastAxis(getFrequencies().getType()));
+}
+
+LogicalResult RopeOp::verify() {
+  if (LastAxis(getType()) % 2 != 0) return emitOpError() << "cannot pair " << LastAxis(getType()) << " elements";
+  return ExpectSize(*this, "cosines and sines", LastAxis(getAngles().getType()), LastAxis(getType()));
+}
+
+LogicalResult CacheWriteOp::verify() {
+  const mlir::Type keys = getKeys().getType();
+  if (IsWanted(keys)) return emitOpError("must store every row");
+  if (mlir::failed(ExpectSize(*this, "heads", HeadCount(keys), getType().getHeads()))) return mlir::failure();
+  return ExpectSize(*this, "elements a head", LastAxis(keys), getType().getHeadDim());
+}
+
+LogicalResult AttentionScoresOp::verify() { return VerifyCacheRead(*this, getInput().getType(), getCache().getType()); }
+LogicalResult AttentionValuesOp::verify() { return VerifyCacheRead(*this, getType(), getCache().getType()); }
+LogicalResult AttentionOp::verify() { return VerifyCacheRead(*this, getType(), getCache().getType()); }
+
+LogicalResult RmsNormOp::verify() {
+  return ExpectSize(*this, "gains", LastAxis(getGain().getType()), LastAxis(getType()));
+}
+
+LogicalResult LayerNormOp::verify() {
+  return ExpectSize(*this, "gains", LastAxis(getGain().getType()), LastAxis(getType()));
+}
+
+LogicalResult QuantizeOp::verify() {
+  const int64_t width = LastAxis(getInput().getType());
+  if (width % kQ8BlockSize != 0) return emitOpError() << "cannot cut " << width << " elements into blocks of 32";
+  return ExpectSize(*this, "elements a row", LastAxis(getType()), width);
+}
+
+LogicalResult FusedOp::verifyRegions() {
+  auto yield = mlir::dyn_cast<YieldOp>(getBody().front().back());
+  if (yield && yield.getOperandTypes() == getResultTypes()) return mlir::success();
+  return emitOpError("must end by yielding values of its result types");
+}
+
+LogicalResult DispatchOp::verify() {
+  return getBuffers() ? ExpectSize(*this, "buffers", std::ssize(*getBuffers()), getNumResults()) : mlir::success();
+}
+
+LogicalResult DispatchOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
+  auto kernel = symbols.lookupNearestSymbolFrom<mlir::func::FuncOp>(*this, getKernelAttr());
+  if (!kernel) return emitOpError() << "names no kernel: " << getKernelAttr();
+  if (kernel.getFunctionType() == mlir::FunctionType::get(getContext(), getOperandTypes(), getResultTypes())) {
+    return mlir::success();
+  }
+  return emitOpError() << "does not match its kernel's type, " << kernel.getFunctionType();
+}
+
+}  // namespace gemcut::ir

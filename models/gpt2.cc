@@ -1,0 +1,29 @@
+// GPT-2: learned positions, layer norms, biases everywhere and an ungated feed-forward.
+#include "models/models.h"
+
+namespace gemcut::models {
+namespace {
+
+Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
+  const LayerConfig& layer = c.layers[cache.layer];
+  std::vector<Tensor> qkv = SplitLinear(x, w / "c_attn", 3, c.hidden_size);
+  for (Tensor& part : qkv) part = SplitHeads(part, layer.query_heads);
+  return Linear(MergeHeads(Attend(qkv[0], qkv[1], qkv[2], cache, layer)), w / "c_proj", c.hidden_size);
+}
+
+Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
+  x = x + SelfAttention(LayerNorm(x, w / "ln_1", c), w / "attn", c, cache);
+  const Tensor wide = Linear(LayerNorm(x, w / "ln_2", c), w / "mlp.c_fc", c.layers[cache.layer].feed_forward_size);
+  return x + Linear(Activate(wide, c.activation), w / "mlp.c_proj", c.hidden_size);
+}
+
+}  // namespace
+
+Tensor Gpt2(const Step& step, const Weights& w, const ModelConfig& c) {
+  const Tensor words = Embed(step.tokens, w / "wte", c.vocab_size, c.hidden_size);
+  Tensor x = words + Embed(step.positions, w / "wpe", c.context_length, c.hidden_size);
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w / "h" / i, c, step.cache(i));
+  return Linear(LayerNorm(x, w / "ln_f", c), w / (c.tied_head ? "wte" : "lm_head"), c.vocab_size);
+}
+
+}  // namespace gemcut::models

@@ -1,0 +1,74 @@
+// fused { ops }, or an op alone  =>  dispatch @kernel(inputs)
+// Kernels with equal bodies are one function, so the code to generate does not grow with the number of layers.
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "mlir/IR/IRMapping.h"
+#include "passes/rewriting.h"
+
+namespace gemcut::passes {
+namespace {
+
+// A function, in no module yet, that does what `op` does. `inputs` receives its arguments.
+FuncOp Outline(mlir::Operation* op, llvm::SetVector<mlir::Value>& inputs) {
+  auto fused = mlir::dyn_cast<ir::FusedOp>(op);
+  llvm::SmallVector<mlir::Operation*> body = {op};
+  if (fused) body = llvm::to_vector(llvm::make_pointer_range(fused.getBody().front().without_terminator()));
+  const mlir::ValueRange outputs =
+      fused ? mlir::ValueRange(fused.getBody().front().back().getOperands()) : mlir::ValueRange(op->getResults());
+
+  llvm::SetVector<llvm::StringRef> kinds;
+  for (mlir::Operation* inner : body) {
+    if (!mlir::isa<ir::ReshapeOp>(inner)) kinds.insert(inner->getName().stripDialect());
+    for (const mlir::Value operand : inner->getOperands()) {
+      if (!llvm::is_contained(body, operand.getDefiningOp())) inputs.insert(operand);
+    }
+  }
+
+  mlir::OpBuilder builder(op->getContext());
+  const auto type = builder.getFunctionType(mlir::ValueRange(inputs.getArrayRef()).getTypes(), op->getResultTypes());
+  auto kernel = FuncOp::create(builder, op->getLoc(), llvm::join(kinds, "."), type);
+  kernel.setPrivate();
+  builder.setInsertionPointToEnd(kernel.addEntryBlock());
+  mlir::IRMapping mapping;
+  mapping.map(inputs, kernel.getArguments());
+  for (mlir::Operation* inner : body) builder.clone(*inner, mapping);
+  mlir::func::ReturnOp::create(builder, builder.getUnknownLoc(),
+                               llvm::map_to_vector(outputs, [&](mlir::Value value) { return mapping.lookup(value); }));
+  return kernel;
+}
+
+bool AreEqual(FuncOp a, FuncOp b) {
+  return a.getFunctionType() == b.getFunctionType() &&
+         mlir::OperationEquivalence::isRegionEquivalentTo(&a.getBody(), &b.getBody(),
+                                                          mlir::OperationEquivalence::IgnoreLocations);
+}
+
+}  // namespace
+
+mlir::LogicalResult FormDispatches(FuncOp entry) {
+  auto module = entry->getParentOfType<mlir::ModuleOp>();
+  mlir::SymbolTable symbols(module);
+  std::vector<FuncOp> kernels;
+  llvm::copy_if(module.getOps<FuncOp>(), std::back_inserter(kernels), [](FuncOp f) { return f.isPrivate(); });
+
+  for (mlir::Operation* op : OpsOf(entry)) {
+    if (ir::IsWeightOp(op) || mlir::isa<ir::ReshapeOp, ir::DispatchOp>(op)) continue;
+    llvm::SetVector<mlir::Value> inputs;
+    FuncOp kernel = Outline(op, inputs);
+    const auto twin = llvm::find_if(kernels, [&](FuncOp other) { return AreEqual(kernel, other); });
+    if (twin == kernels.end()) {
+      symbols.insert(kernel);
+      kernels.push_back(kernel);
+    } else {
+      kernel.erase();
+      kernel = *twin;
+    }
+    mlir::OpBuilder builder(op);
+    op->replaceAllUsesWith(ir::DispatchOp::create(builder, op->getLoc(), op->getResultTypes(), kernel.getName(),
+                                                  inputs.getArrayRef(), nullptr));
+    op->erase();
+  }
+  return mlir::success();
+}
+
+}  // namespace gemcut::passes

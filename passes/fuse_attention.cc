@@ -1,0 +1,55 @@
+#include "passes/rewriting.h"
+
+namespace gemcut::passes {
+namespace {
+
+// If `scores` is cap * tanh(x / cap), returns the cap and steps `scores` back to x.
+mlir::FloatAttr PeelCap(mlir::Value& scores) {
+  auto outer = SoleProducer<ir::ScaleOp>(scores);
+  auto tanh = outer ? SoleProducer<ir::TanhOp>(outer.getInput()) : nullptr;
+  auto inner = tanh ? SoleProducer<ir::ScaleOp>(tanh.getInput()) : nullptr;
+  if (!inner || inner.amount() != 1 / outer.amount()) return nullptr;
+  scores = inner.getInput();
+  return outer.getAmountAttr();
+}
+
+// values(softmax(mask(cap(scores(q, cache) * scale))), cache)  =>  attention(q, cache, scale, cap)
+// The scores, which grow with the context, are never written to memory.
+struct FuseFlashAttention : mlir::OpRewritePattern<ir::AttentionValuesOp> {
+  using Base::Base;
+
+  mlir::LogicalResult matchAndRewrite(ir::AttentionValuesOp values, mlir::PatternRewriter& rewriter) const override {
+    auto softmax = SoleProducer<ir::SoftmaxOp>(values.getInput());
+    auto mask = softmax ? SoleProducer<ir::MaskOp>(softmax.getInput()) : nullptr;
+    if (!mask) return rewriter.notifyMatchFailure(values, "not a masked softmax, or it is needed elsewhere");
+    mlir::Value uncapped = mask.getInput();
+    const mlir::FloatAttr cap = PeelCap(uncapped);
+    auto scale = SoleProducer<ir::ScaleOp>(uncapped);
+    auto scores = scale ? SoleProducer<ir::AttentionScoresOp>(scale.getInput()) : nullptr;
+    if (!scores) return rewriter.notifyMatchFailure(values, "not scaled scores, or they are needed elsewhere");
+    if (scores.getCache() != values.getCache()) {
+      return rewriter.notifyMatchFailure(values, "the keys and the values come from different caches");
+    }
+    if (scores.getPositions() != values.getPositions() || mask.getPositions() != values.getPositions() ||
+        scores.getSequences() != values.getSequences()) {
+      return rewriter.notifyMatchFailure(values, "the steps disagree on where the rows are");
+    }
+    if (std::cmp_not_equal(mask.getWindow(), values.getCache().getType().getWindow())) {
+      return rewriter.notifyMatchFailure(values, "the mask's window is not the cache's");
+    }
+    rewriter.replaceOpWithNewOp<ir::AttentionOp>(values, values.getType(), scores.getInput(), values.getCache(),
+                                                 values.getPositions(), values.getSequences(), scale.getAmountAttr(),
+                                                 cap);
+    return mlir::success();
+  }
+};
+
+}  // namespace
+
+mlir::LogicalResult FuseAttention(FuncOp entry) {
+  mlir::RewritePatternSet patterns(entry.getContext());
+  patterns.add<FuseFlashAttention>(entry.getContext());
+  return ApplyPatterns(entry, std::move(patterns));
+}
+
+}  // namespace gemcut::passes

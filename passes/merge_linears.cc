@@ -1,0 +1,42 @@
+// linear(x, a), linear(x, b)  =>  linear(x, a, b)
+// Q, K and V become one dispatch, and so do gate and up, whose product an epilogue can then take.
+#include "passes/rewriting.h"
+
+namespace gemcut::passes {
+namespace {
+
+// Float and quantized parts stay apart: they may want their input in different forms.
+bool IsQuantized(ir::LinearOp linear) {
+  return mlir::cast<ir::MatrixType>(linear.getWeights().front().getType()).getEncoding().quantized();
+}
+
+void Merge(llvm::ArrayRef<ir::LinearOp> linears) {
+  llvm::SmallVector<mlir::Value> weights;
+  llvm::SmallVector<mlir::Value> outputs;
+  llvm::SmallVector<mlir::Location> locations;
+  for (ir::LinearOp linear : linears) {
+    llvm::append_range(weights, linear.getWeights());
+    llvm::append_range(outputs, linear.getOutputs());
+    locations.push_back(linear.getLoc());
+  }
+  ir::LinearOp first = linears.front();
+  for (const mlir::Value weight : weights) HoistWeight(weight, first);
+  mlir::OpBuilder builder(first);
+  auto merged = ir::LinearOp::create(builder, builder.getFusedLoc(locations), mlir::ValueRange(outputs).getTypes(),
+                                     first.getInput(), weights);
+  for (auto [before, after] : llvm::zip(outputs, merged.getOutputs())) before.replaceAllUsesWith(after);
+  for (ir::LinearOp linear : linears) linear.erase();
+}
+
+}  // namespace
+
+mlir::LogicalResult MergeLinears(FuncOp entry) {
+  llvm::MapVector<std::pair<mlir::Value, int>, llvm::SmallVector<ir::LinearOp>> siblings;
+  for (auto linear : entry.getOps<ir::LinearOp>()) siblings[{linear.getInput(), IsQuantized(linear)}].push_back(linear);
+  for (const auto& [input, linears] : siblings) {
+    if (linears.size() > 1) Merge(linears);
+  }
+  return mlir::success();
+}
+
+}  // namespace gemcut::passes

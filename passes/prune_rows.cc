@@ -1,0 +1,51 @@
+// select_rows(f(x))  =>  f(select_rows(x)), wherever nothing reads the other rows of f(x).
+// Selection climbs from the logits until it meets what a cache write needs, so the head and most of the last layer run
+// for the wanted rows alone.
+#include "passes/rewriting.h"
+
+namespace gemcut::passes {
+namespace {
+
+bool HasRows(mlir::Type type) { return mlir::isa<mlir::RankedTensorType>(type) && !ir::IsWeight(type); }
+
+// The selection that every reader of `op` makes, or null.
+mlir::Value CommonSelection(mlir::Operation* op) {
+  if (op->getNumRegions() != 0 || !llvm::all_of(op->getResultTypes(), HasRows)) return nullptr;
+  mlir::Value wanted;
+  for (mlir::Operation* user : op->getUsers()) {
+    auto select = mlir::dyn_cast<ir::SelectRowsOp>(user);
+    if (!select || (wanted && wanted != select.getWanted())) return nullptr;
+    wanted = select.getWanted();
+  }
+  return mlir::isa_and_present<mlir::BlockArgument>(wanted) && !ir::IsWanted(op) ? wanted : nullptr;
+}
+
+void NarrowToWanted(mlir::Operation* op, mlir::Value wanted) {
+  mlir::OpBuilder builder(op);
+  for (mlir::OpOperand& operand : op->getOpOperands()) {
+    const mlir::Value all = operand.get();
+    if (!HasRows(all.getType())) continue;
+    operand.set(ir::SelectRowsOp::create(builder, op->getLoc(), ir::WantedOnly(all.getType()), all, wanted));
+  }
+  for (mlir::Value result : op->getResults()) {
+    result.setType(ir::WantedOnly(result.getType()));
+    for (mlir::Operation* select : llvm::to_vector(result.getUsers())) {
+      select->getResult(0).replaceAllUsesWith(result);
+      select->erase();
+    }
+  }
+}
+
+}  // namespace
+
+mlir::LogicalResult PruneRows(FuncOp entry) {
+  std::vector<mlir::Operation*> ops = OpsOf(entry);
+  llvm::erase_if(ops, llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp>);
+  for (mlir::Operation* op : llvm::reverse(ops)) {
+    if (llvm::any_of(op->getOperandTypes(), ir::IsQuantized)) continue;
+    if (const mlir::Value wanted = CommonSelection(op)) NarrowToWanted(op, wanted);
+  }
+  return RemoveDuplicates(entry);
+}
+
+}  // namespace gemcut::passes

@@ -1,0 +1,46 @@
+// linear(x, w)  =>  linear(x, encode(w)), for float matrices whose rows are whole blocks.
+// The token table and the head keep 8 bits, as they lose the most from fewer. Other tables stay float.
+#include "ir/attributes.h"
+#include "passes/rewriting.h"
+
+namespace gemcut::passes {
+namespace {
+
+// The matrices that face the vocabulary: the one that tokens index, and those of the last linear.
+llvm::SmallVector<mlir::Value> VocabularyMatrices(FuncOp entry) {
+  llvm::SmallVector<mlir::Value> matrices;
+  for (auto linear : entry.getOps<ir::LinearOp>()) matrices = linear.getWeights();
+  for (auto gather : entry.getOps<ir::GatherOp>()) {
+    if (gather.getIds() == entry.getArgument(ir::kTokens)) matrices.push_back(gather.getTable());
+  }
+  return matrices;
+}
+
+}  // namespace
+
+mlir::LogicalResult QuantizeWeights(FuncOp entry) {
+  const auto requested = entry->getParentOp()->getAttrOfType<mlir::StringAttr>(ir::kQuantizeAttr);
+  if (!requested) return mlir::success();
+  const Encoding* body = FindEncoding(requested.getValue());
+  if (body == nullptr || body->write == nullptr) return entry.emitError() << "cannot quantize to " << requested;
+
+  const auto vocabulary = VocabularyMatrices(entry);
+  for (mlir::Operation* op : OpsOf(entry)) {
+    const auto type = ir::IsWeightOp(op) ? mlir::dyn_cast<ir::MatrixType>(op->getResult(0).getType()) : nullptr;
+    if (!type || type.getPanels() || type.getEncoding().quantized()) continue;
+    mlir::Value matrix = op->getResult(0);
+    const bool faces_vocabulary = llvm::is_contained(vocabulary, matrix);
+    if (!faces_vocabulary && llvm::none_of(matrix.getUsers(), llvm::IsaPred<ir::LinearOp>)) continue;
+    const Encoding& encoding = faces_vocabulary ? *FindEncoding("q8_0") : *body;
+    if (type.getColumns() % encoding.block_size != 0) continue;
+
+    mlir::OpBuilder builder(op->getNextNode());
+    const auto encoded =
+        ir::MatrixType::get(type.getContext(), type.getRows(), type.getColumns(), encoding.name, false);
+    matrix.replaceUsesWithIf(ir::EncodeOp::create(builder, op->getLoc(), encoded, matrix),
+                             [](mlir::OpOperand& use) { return !ir::IsWeightOp(use.getOwner()); });
+  }
+  return mlir::success();
+}
+
+}  // namespace gemcut::passes

@@ -1,0 +1,50 @@
+#include "passes/rewriting.h"
+
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace gemcut::passes {
+
+mlir::LogicalResult ApplyPatterns(FuncOp entry, mlir::RewritePatternSet patterns) {
+  return mlir::applyPatternsGreedily(entry, std::move(patterns));
+}
+
+std::vector<mlir::Operation*> OpsOf(FuncOp entry) {
+  std::vector<mlir::Operation*> ops;
+  for (mlir::Operation& op : entry.front().without_terminator()) ops.push_back(&op);
+  return ops;
+}
+
+bool IsAvailableAt(mlir::Value value, mlir::Operation* point) {
+  mlir::Operation* definition = value.getDefiningOp();
+  return definition == nullptr || ir::IsWeight(value.getType()) || definition->isBeforeInBlock(point);
+}
+
+void HoistWeight(mlir::Value value, mlir::Operation* point) {
+  mlir::Operation* definition = value.getDefiningOp();
+  if (definition == nullptr || !ir::IsWeightOp(definition) || definition->isBeforeInBlock(point)) return;
+  for (const mlir::Value operand : definition->getOperands()) HoistWeight(operand, point);
+  definition->moveBefore(point);
+}
+
+void Fuse(llvm::ArrayRef<mlir::Operation*> ops) {
+  const auto is_outside = [&](mlir::OpOperand& use) { return !llvm::is_contained(ops, use.getOwner()); };
+  llvm::SmallVector<mlir::Value> outputs;
+  llvm::SmallVector<mlir::Location> locations;
+  for (mlir::Operation* op : ops) {
+    locations.push_back(op->getLoc());
+    for (const mlir::Value operand : op->getOperands()) HoistWeight(operand, ops.front());
+    for (const mlir::Value result : op->getResults()) {
+      if (llvm::any_of(result.getUses(), is_outside)) outputs.push_back(result);
+    }
+  }
+  if (outputs.empty()) return;
+
+  mlir::OpBuilder builder(ops.front());
+  auto fused = ir::FusedOp::create(builder, builder.getFusedLoc(locations), mlir::ValueRange(outputs).getTypes());
+  for (auto [inner, outer] : llvm::zip(outputs, fused.getResults())) inner.replaceUsesWithIf(outer, is_outside);
+  mlir::Block* body = builder.createBlock(&fused.getBody());
+  for (mlir::Operation* op : ops) op->moveBefore(body, body->end());
+  ir::YieldOp::create(builder, builder.getUnknownLoc(), outputs);
+}
+
+}  // namespace gemcut::passes

@@ -1,0 +1,30 @@
+// Steps that several passes share.
+#pragma once
+
+#include "mlir/IR/PatternMatch.h"
+#include "passes/passes.h"
+
+namespace gemcut::passes {
+
+// The op of this kind that defines `value`, if nothing but one op reads it.
+template <typename Op>
+Op SoleProducer(mlir::Value value) {
+  return llvm::all_equal(value.getUsers()) ? value.getDefiningOp<Op>() : Op();
+}
+
+// Applies the patterns until none matches, and erases the ops that they leave unused.
+mlir::LogicalResult ApplyPatterns(FuncOp entry, mlir::RewritePatternSet patterns);
+
+// The entry point's ops as they are now, in order, without its terminator.
+std::vector<mlir::Operation*> OpsOf(FuncOp entry);
+
+// Whether `op` can read `value` if it stands before `point`. Weights always can, through HoistWeight.
+bool IsAvailableAt(mlir::Value value, mlir::Operation* point);
+
+// If `value` is a weight that is defined after `point`, moves its definition before it.
+void HoistWeight(mlir::Value value, mlir::Operation* point);
+
+// Moves `ops`, which are in order, into a gemcut.fused that stands where the first of them did.
+void Fuse(llvm::ArrayRef<mlir::Operation*> ops);
+
+}  // namespace gemcut::passes
