@@ -101,6 +101,7 @@ gemcut_library(chat_template SOURCES runtime/text/chat_*.cc runtime/text/jinja/*
 gemcut_library(encoding SOURCES ir/encoding*.cc DEPS platform)
 target_compile_options(encoding PRIVATE -O3)  # Every weight passes through its loops.
 gemcut_library(checkpoint SOURCES frontend/checkpoint/*.cc DEPS encoding nlohmann_json::nlohmann_json PkgConfig::libxxhash)
+gemcut_test(checkpoint_test SOURCES tests/ir/encoding_test.cc tests/frontend/checkpoint/*.cc DEPS checkpoint)
 
 # Tokenizer descriptions.
 

@@ -10,45 +10,45 @@ namespace {
 
 constexpr uint16_t kHalfSign = 0x8000;
 
-// The bytes of a field. Copying them out tells the vectorizer that they cannot alias the codes.
-template <int Size>
-using Field = std::array<uint8_t, Size>;
+// Sixteen bytes that one instruction works on. Written as loops, the short blocks are unrolled but not vectorized.
+using Lanes = uint8_t __attribute__((vector_size(16)));
 
 template <typename T>
-T Load(const std::byte* stored) {
+T Load(const void* bytes) {
   T value;
-  std::memcpy(&value, stored, sizeof value);
+  std::memcpy(&value, bytes, sizeof value);
   return value;
 }
+
+void Store(void* bytes, Lanes lanes) { std::memcpy(bytes, &lanes, sizeof lanes); }
 
 // The low nibbles are the first `Size` codes, and the high nibbles the next.
 template <int Size>
 void SplitNibbles(const std::byte* stored, uint8_t* codes) {
-  const auto packed = Load<Field<Size>>(stored);
-  for (int i = 0; i < Size; ++i) codes[i] = packed[i] & 15;
-  for (int i = 0; i < Size; ++i) codes[Size + i] = packed[i] >> 4;
-}
-
-// Each byte holds `Bits` high bits for every 32nd code.
-template <int Bits>
-void AddHighBits(const std::byte* stored, uint8_t* codes) {
-  const auto packed = Load<Field<32>>(stored);
-  for (int run = 0; run < 8 / Bits; ++run) {
-    for (int i = 0; i < 32; ++i) codes[32 * run + i] |= (packed[i] >> (Bits * run) & ((1 << Bits) - 1)) << 4;
+  for (int i = 0; i < Size; i += 16) {
+    const auto packed = Load<Lanes>(stored + i);
+    Store(codes + i, packed & 15);
+    Store(codes + Size + i, packed >> 4);
   }
 }
 
-// Bit i of a 32-bit word is the fifth bit of code i. The table spreads eight of them at once.
+// Each of 32 bytes holds `Bits` high bits for every 32nd code.
+template <int Bits>
+void AddHighBits(const std::byte* stored, uint8_t* codes) {
+  for (int i = 0; i < 256 / Bits; i += 16) {
+    const Lanes high = Load<Lanes>(stored + i % 32) >> (i / 32 * Bits) & ((1 << Bits) - 1);
+    Store(codes + i, Load<Lanes>(codes + i) | high << 4);
+  }
+}
+
+// Bit i of a 32-bit word is the fifth bit of code i.
 void AddFifthBits(const std::byte* stored, uint8_t* codes) {
-  static constexpr auto kSpread = [] {
-    std::array<Field<8>, 256> table = {};
-    for (int i = 0; i < 256 * 8; ++i) table[i / 8][i % 8] = (i / 8 >> i % 8 & 1) << 4;
-    return table;
-  }();
-  std::array<Field<8>, 4> fifths;
-  for (int run = 0; run < 4; ++run) fifths[run] = kSpread[Load<uint8_t>(stored + run)];
-  const auto flat = std::bit_cast<Field<32>>(fifths);
-  for (int i = 0; i < 32; ++i) codes[i] |= flat[i];
+  constexpr Lanes kBit = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+  for (int i = 0; i < 32; i += 16) {
+    const Lanes pair = {Load<uint8_t>(stored + i / 8), Load<uint8_t>(stored + i / 8 + 1)};
+    const Lanes spread = __builtin_shufflevector(pair, pair, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1);
+    Store(codes + i, Load<Lanes>(codes + i) | (std::bit_cast<Lanes>((spread & kBit) == kBit) & 16));
+  }
 }
 
 void SetScales(Block& block, uint16_t scale, uint16_t offset = 0) {
@@ -115,8 +115,7 @@ void ReadQ5_1(const std::byte* stored, Block& block) {
 
 void ReadQ8_0(const std::byte* stored, Block& block) {
   SetScales(block, Load<uint16_t>(stored));
-  const auto values = Load<Field<32>>(stored + 2);
-  for (int i = 0; i < 32; ++i) block.codes[i] = values[i] ^ 128;
+  for (int i = 0; i < 32; i += 16) Store(&block.codes[i], Load<Lanes>(stored + 2 + i) ^ 128);
 }
 
 void ReadQ4_K(const std::byte* stored, Block& block) {
@@ -144,9 +143,9 @@ void WriteQ4_0(const float* weights, std::byte* stored) {
   const int32_t largest = LargestMagnitudeBits(weights);
   const float* extreme = std::find_if(weights, weights + 32, [=](float w) { return MagnitudeBits(w) == largest; });
   const float inverse = WriteScale((largest == 0 ? 0 : *extreme) / -8, stored);
-  Field<32> codes;
+  std::array<uint8_t, 32> codes;
   for (int i = 0; i < 32; ++i) codes[i] = static_cast<int>(Clamp(weights[i] * inverse + 8.5f, 0, 15));
-  for (int i = 0; i < 16; ++i) stored[2 + i] = static_cast<std::byte>(codes[i] | codes[16 + i] << 4);
+  Store(stored + 2, Load<Lanes>(codes.data()) | Load<Lanes>(codes.data() + 16) << 4);
 }
 
 void WriteQ8_0(const float* weights, std::byte* stored) {

@@ -1,0 +1,221 @@
+// The model that a GGUF file's metadata and tensor names describe.
+
+#include <cmath>
+
+#include "tests/frontend/checkpoint/writers.h"
+
+namespace gemcut {
+namespace {
+
+using testing::ElementsAre;
+using testing::FloatEq;
+
+absl::StatusOr<Checkpoint> Open(const GgufWriter& writer) {
+  const ScratchFolder folder;
+  return OpenCheckpoint(folder.Write("model.gguf", writer.Contents()));
+}
+
+// Keys are without the architecture's prefix.
+GgufWriter Model(const std::string& architecture, const std::map<std::string, std::string>& metadata = {}) {
+  GgufWriter writer = GgufWriter::Model(architecture);
+  for (const auto& [key, value] : metadata) writer.metadata[Cat(architecture, ".", key)] = value;
+  return writer;
+}
+
+ModelConfig ConfigOf(const std::string& architecture, const std::map<std::string, std::string>& metadata = {}) {
+  return Must(Open(Model(architecture, metadata))).config;
+}
+
+TEST(GgufModel, ATrainedLlamaHasItsPublishedSizes) {
+  SKIP_WITHOUT_SHARED_DATA();
+  const Checkpoint checkpoint = Must(OpenCheckpoint(SharedData("models/stories260K.gguf")));
+  const ModelConfig& config = checkpoint.config;
+  EXPECT_EQ(checkpoint.tensors.size(), 48);
+  EXPECT_THAT(checkpoint.tensors.at("layers.4.mlp.down_proj.weight").shape, ElementsAre(64, 172));
+  EXPECT_THAT((std::vector{config.hidden_size, config.vocab_size, std::ssize(config.layers)}), ElementsAre(64, 512, 5));
+  EXPECT_EQ(config.layers[0].query_heads, 8);
+  EXPECT_EQ(config.layers[0].kv_heads, 4);
+  EXPECT_FALSE(config.tied_head);
+  EXPECT_THAT(checkpoint.generation.stop_ids, ElementsAre(2));
+}
+
+TEST(GgufModel, LlamaRotatesAdjacentPairsAndHonoursAWindow) {
+  const ModelConfig config = ConfigOf("llama");
+  EXPECT_TRUE(config.layers[0].rope.adjacent_pairs);
+  EXPECT_TRUE(config.tied_head);
+  EXPECT_EQ(config.activation, Activation::kSilu);
+  EXPECT_EQ(config.epsilon, 1e-5f);
+  EXPECT_THAT(WindowsOf(config), ElementsAre(0, 0));
+  EXPECT_THAT(WindowsOf(ConfigOf("llama", {{"attention.sliding_window", U32(8)}})), ElementsAre(8, 8));
+  EXPECT_EQ(ConfigOf("mistral3").family, "llama");
+}
+
+TEST(GgufModel, AStatedHeadSizeIsUsed) {
+  const LayerConfig layer =
+      ConfigOf("llama", {{"embedding_length", U32(80)}, {"attention.key_length", U32(16)}}).layers[0];
+  EXPECT_EQ(layer.head_dim, 16);
+  EXPECT_EQ(layer.rope.frequencies.size(), 8);
+  EXPECT_EQ(layer.query_scale, 0.25f);
+}
+
+TEST(GgufModel, GemmasGainsAlreadyHaveTheirOne) {
+  for (const char* architecture : {"gemma", "gemma2", "gemma3"}) {
+    const ModelConfig config = ConfigOf(architecture);
+    EXPECT_EQ(config.family, architecture);
+    EXPECT_EQ(config.gain_offset, 0);
+    EXPECT_EQ(config.activation, Activation::kGeluTanh);
+    EXPECT_FALSE(config.layers[0].rope.adjacent_pairs);
+  }
+}
+
+TEST(GgufModel, Gemma2AlternatesAndHasBothCaps) {
+  const ModelConfig config = ConfigOf("gemma2");
+  EXPECT_THAT(WindowsOf(config), ElementsAre(4096, 0));
+  EXPECT_EQ(config.layers[1].score_cap, 50);
+  EXPECT_EQ(config.logit_cap, 30);
+  const ModelConfig stated =
+      ConfigOf("gemma2", {{"attn_logit_softcapping", F32(5)}, {"final_logit_softcapping", F32(3)}});
+  EXPECT_EQ(stated.layers[0].score_cap, 5);
+  EXPECT_EQ(stated.logit_cap, 3);
+}
+
+TEST(GgufModel, Gemma3ScalesOnlyItsGlobalLayers) {
+  const ModelConfig config = ConfigOf("gemma3", {{"block_count", U32(7)},
+                                                 {"attention.key_length", U32(4)},
+                                                 {"attention.sliding_window", U32(8)},
+                                                 {"rope.freq_base", F32(1e6)},
+                                                 {"rope.scaling.type", String("linear")},
+                                                 {"rope.scaling.factor", F32(8)}});
+  EXPECT_THAT(WindowsOf(config), ElementsAre(8, 8, 8, 8, 8, 0, 8));
+  EXPECT_THAT(config.layers[4].rope.frequencies, ElementsAre(1, FloatEq(1e-2)));
+  EXPECT_THAT(config.layers[5].rope.frequencies, ElementsAre(0.125, FloatEq(0.125e-3)));
+}
+
+TEST(GgufModel, TheWindowPatternIsAPeriodOrAList) {
+  const auto windows = [](const std::string& pattern) {
+    return WindowsOf(
+        ConfigOf("gemma3", {{"attention.sliding_window", U32(8)}, {"attention.sliding_window_pattern", pattern}}));
+  };
+  EXPECT_THAT(windows(U32(2)), ElementsAre(8, 0));
+  EXPECT_THAT(windows(Array(7, 2, Raw(false) + Raw(true))), ElementsAre(0, 8));
+}
+
+TEST(GgufModel, Only27BGemmasScaleScoresByWidthOverHeads) {
+  const auto scalar = [](const char* architecture, uint32_t layers, uint32_t width) {
+    const float scale = ConfigOf(architecture, {{"block_count", U32(layers)},
+                                                {"embedding_length", U32(width)},
+                                                {"attention.head_count", U32(32)},
+                                                {"attention.key_length", U32(128)}})
+                            .layers[0]
+                            .query_scale;
+    return 1 / (scale * scale);
+  };
+  EXPECT_FLOAT_EQ(scalar("gemma2", 46, 4608), 144);
+  EXPECT_FLOAT_EQ(scalar("gemma3", 62, 5376), 168);
+  EXPECT_FLOAT_EQ(scalar("gemma3", 46, 5376), 128);
+  EXPECT_FLOAT_EQ(ConfigOf("gemma2", {{"attention.scale", F32(0.3f)}}).layers[0].query_scale, 0.3f);
+}
+
+TEST(GgufModel, RopeFreqsDivideTheFrequencies) {
+  GgufWriter writer = Model("llama", {{"attention.key_length", U32(4)}});
+  writer.Add("rope_freqs.weight", {2}, 4);
+  const Checkpoint checkpoint = Must(Open(writer));
+  EXPECT_THAT(checkpoint.config.layers[1].rope.frequencies, ElementsAre(0.25, FloatEq(0.002)));
+  EXPECT_THAT(NamesOf(checkpoint), ElementsAre("embed_tokens.weight"));
+  writer.Add("rope_freqs.weight", {3}, 4);
+  EXPECT_THAT(ErrorOf(Open(writer)), Explains({"3 RoPE divisors"}));
+  writer.Add("rope_freqs.weight", {2}, 0);
+  EXPECT_THAT(ErrorOf(Open(writer)), Explains({"rope_freqs.weight", "positive"}));
+}
+
+TEST(GgufModel, FfnNormIsNamedForItsPlaceInEachFamily) {
+  for (const auto& [architecture, name] :
+       std::map<std::string, std::string>{{"llama", "layers.1.post_attention_layernorm.weight"},
+                                          {"gemma", "layers.1.post_attention_layernorm.weight"},
+                                          {"gemma2", "layers.1.pre_feedforward_layernorm.weight"},
+                                          {"gemma3", "layers.1.pre_feedforward_layernorm.weight"}}) {
+    GgufWriter writer = Model(architecture);
+    writer.Add("blk.1.ffn_norm.weight", {8});
+    EXPECT_EQ(Must(Open(writer)).tensors.at(name).source_name, "blk.1.ffn_norm.weight");
+  }
+}
+
+TEST(GgufModel, FusedQkvBecomesThreeRangesOfRows) {
+  GgufWriter writer = Model("llama");
+  writer.Add("blk.0.attn_qkv.weight", {16, 8});
+  writer.Add("blk.0.attn_qkv.bias", {16});
+  const Checkpoint checkpoint = Must(Open(writer));
+  EXPECT_THAT(checkpoint.tensors.at("layers.0.self_attn.q_proj.weight").shape, ElementsAre(8, 8));
+  EXPECT_THAT(checkpoint.tensors.at("layers.0.self_attn.v_proj.weight").shape, ElementsAre(4, 8));
+  EXPECT_EQ(ValuesOf(checkpoint, "layers.0.self_attn.k_proj.weight").front(), 64);
+  EXPECT_EQ(ValuesOf(checkpoint, "layers.0.self_attn.v_proj.weight").back(), 127);
+  EXPECT_THAT(ValuesOf(checkpoint, "layers.0.self_attn.k_proj.bias"), ElementsAre(8, 9, 10, 11));
+  writer.Add("blk.0.attn_q.weight", {8, 8});
+  EXPECT_THAT(ErrorOf(Open(writer)), Explains({"q_proj.weight", "twice"}));
+  writer.Add("blk.0.attn_qkv.bias", {15});
+  EXPECT_THAT(ErrorOf(Open(writer)), Explains({"attn_qkv.bias", "16 rows"}));
+}
+
+TEST(GgufModel, Gpt2KeepsItsFusedAttentionUntransposed) {
+  GgufWriter writer = Model("gpt2", {{"attention.layer_norm_epsilon", F32(1e-3f)}});
+  writer.Add("blk.0.attn_qkv.weight", {24, 8});
+  writer.Add("position_embd.weight", {64, 8});
+  writer.Add("output_norm.bias", {8});
+  const Checkpoint checkpoint = Must(Open(writer));
+  EXPECT_THAT(NamesOf(checkpoint), ElementsAre("h.0.attn.c_attn.weight", "ln_f.bias", "wpe.weight", "wte.weight"));
+  EXPECT_FALSE(checkpoint.tensors.at("h.0.attn.c_attn.weight").transposed);
+  EXPECT_EQ(checkpoint.config.epsilon, 1e-3f);
+  EXPECT_THAT(checkpoint.config.layers[0].rope.frequencies, testing::IsEmpty());
+}
+
+TEST(GgufModel, SamplingAndStopIdsAreRead) {
+  GgufWriter writer = Model("llama");
+  writer.metadata.insert({{"general.sampling.temp", F32(0.5)},
+                          {"general.sampling.top_k", U32(64)},
+                          {"general.sampling.min_p", F32(0.25)},
+                          {"general.sampling.penalty_repeat", F32(1.5)},
+                          {"tokenizer.ggml.eos_token_id", U32(3)},
+                          {"tokenizer.ggml.eot_token_id", U32(1)},
+                          {"tokenizer.ggml.eom_token_id", U32(4294967295)},
+                          {"tokenizer.ggml.suppress_tokens", Array(5, 2, Raw(4) + Raw(5))}});
+  EXPECT_THAT(Must(Open(writer)).generation,
+              testing::FieldsAre(0.5f, std::nullopt, 0.25f, 1.5f, 64, ElementsAre(1, 3), ElementsAre(4)));
+}
+
+TEST(GgufModel, WhatWouldChangeTheMathsIsRefusedByName) {
+  const auto expect_refused = [](const std::string& key, const std::string& value, const std::string& cause) {
+    EXPECT_THAT(ErrorOf(Open(Model("llama", {{key, value}}))), Explains({"model.gguf", cause}));
+  };
+  expect_refused("expert_count", U32(8), "experts");
+  expect_refused("attention.causal", Bool(false), "bidirectional");
+  expect_refused("rope.scaling.type", String("yarn"), "yarn");
+  expect_refused("rope.scaling.attn_factor", F32(2), "attention factor");
+  expect_refused("rope.dimension_count", U32(1), "rope.dimension_count of 1");
+  expect_refused("attention.value_length", U32(4), "value_length of 4");
+  expect_refused("attention.temperature_scale", F32(0.1f), "grows with position");
+  expect_refused("hidden_activation", String("relu"), "relu");
+  expect_refused("block_count", U32(0), "llama.block_count is 0");
+  expect_refused("feed_forward_length", Array(4, 2, Raw(1) + Raw(2)), "feed_forward_length is an array");
+  expect_refused("rope.freq_base", F32(std::nanf("")), "freq_base is nan");
+  expect_refused("attention.head_count_kv", U32(3), "4 query heads do not divide among 3");
+  EXPECT_THAT(ErrorOf(Open(Model("qwen3\x1b[2J"))), Explains({R"(the architecture "qwen3\x1b[2J")"}));
+
+  for (const char* name : {"blk.0.attn_q_norm.weight", "blk.0.attn_norm.bias", "blk.0.ffn_up.scale",
+                           "rope_factors_long.weight", "blk.2.ffn_up.weight"}) {
+    GgufWriter writer = Model("llama");
+    writer.Add(name, {2});
+    EXPECT_THAT(ErrorOf(Open(writer)), Explains({name}));
+  }
+}
+
+TEST(GgufModel, TheFingerprintFollowsMetadataAndWeights) {
+  GgufWriter writer = Model("llama");
+  const std::string original = Must(Open(writer)).fingerprint;
+  EXPECT_EQ(Must(Open(writer)).fingerprint, original);
+  EXPECT_NE(Must(Open(Model("llama", {{"rope.freq_base", F32(5)}}))).fingerprint, original);
+  writer.Add("token_embd.weight", {5, 8}, 1);
+  EXPECT_NE(Must(Open(writer)).fingerprint, original);
+}
+
+}  // namespace
+}  // namespace gemcut

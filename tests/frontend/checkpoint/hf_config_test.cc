@@ -1,0 +1,221 @@
+// config.json: as text, and as a description of a model.
+
+#include "frontend/checkpoint/hf_config.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "frontend/checkpoint/json_file.h"
+#include "tests/frontend/checkpoint/writers.h"
+
+namespace gemcut {
+namespace {
+
+using nlohmann::json;
+using testing::ElementsAre;
+using testing::FloatEq;
+using testing::Pointwise;
+
+absl::StatusOr<json> ReadJson(std::string_view text) {
+  const ScratchFolder folder;
+  return ReadJsonFile(folder.Write("config.json", text));
+}
+
+absl::StatusOr<HfConfig> ReadConfigFile(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(path));
+  return ReadHfConfig(settings);
+}
+
+absl::StatusOr<HfConfig> ReadConfig(std::string_view text) {
+  const ScratchFolder folder;
+  return ReadConfigFile(folder.Write("config.json", text));
+}
+
+std::vector<float> NumbersOf(const LayerConfig& layer) {
+  std::vector<float> numbers;
+  for (const int64_t size :
+       {layer.query_heads, layer.kv_heads, layer.head_dim, layer.feed_forward_size, layer.window}) {
+    numbers.push_back(size);
+  }
+  numbers.insert(numbers.end(), {layer.query_scale, layer.score_cap});
+  return numbers;
+}
+
+TEST(JsonFile, ReadsTheSameHoweverItWasSaved) {
+  const json expected = {{"name", "é😀"}};
+  EXPECT_EQ(Must(ReadJson("\xEF\xBB\xBF{\r\n\"name\": \"é😀\"\r\n}\r\n")), expected);
+  for (const std::u16string_view text : {u"\uFEFF{\"name\":\r\n\"é😀\"}", u"{\"name\": \"é😀\"}"}) {
+    std::string little, big;
+    for (const char16_t unit : text) {
+      little += Raw(unit);
+      big += Raw<uint16_t>(unit << 8 | unit >> 8);
+    }
+    EXPECT_EQ(Must(ReadJson(little)), expected);
+    EXPECT_EQ(Must(ReadJson(big)), expected);
+  }
+}
+
+TEST(JsonFile, PythonsConstantsBecomeStringsAndStringsAreLeftAlone) {
+  EXPECT_EQ(Must(ReadJson(R"({"a": [NaN, -Infinity,Infinity, -1], "b": "\" NaN \\", "c": NaN})")).dump(),
+            R"({"a":["NaN","-Infinity","Infinity",-1],"b":"\" NaN \\","c":"NaN"})");
+  EXPECT_OK(ReadJson(Cat("{\"a\": \"", std::string(100, '['), "\"}")));
+}
+
+TEST(JsonFile, AnErrorNamesTheFileAndTheLine) {
+  EXPECT_THAT(ErrorOf(ReadJson("{\r\n\"a\": 1\r\n\"b\": 2\r\n}")), Explains({"config.json", "syntax error at line 3"}));
+  EXPECT_THAT(ErrorOf(ReadJson("{\n\"a\": \"caf\xE9\"}")), Explains({"not UTF-8 at line 2"}));
+  EXPECT_THAT(ErrorOf(ReadJson("{\n\"a\": \"b\\")), Explains({"cut short at line 2"}));
+  EXPECT_THAT(ErrorOf(ReadJson("[1]")), Explains({"not an object"}));
+  EXPECT_THAT(ErrorOf(ReadJson(R"({"a": 1e999})")), Explains({"too large"}));
+  EXPECT_THAT(ErrorOf(ReadJson("<!doctype html>")), Explains({"web page"}));
+}
+
+TEST(JsonFile, SizeAndNestingAreLimited) {
+  const auto nested = [](int depth) {
+    return Cat("{\"a\":", std::string(depth - 1, '['), std::string(depth - 1, ']'), "}");
+  };
+  EXPECT_OK(ReadJson(nested(64)));
+  EXPECT_THAT(ErrorOf(ReadJson(nested(65))), Explains({"limit of 64"}));
+  const ScratchFolder folder;
+  EXPECT_THAT(ErrorOf(ReadJsonFile(folder.Write("big.json", "{  }"), 3)), Explains({"big.json", "limit of 3 bytes"}));
+}
+
+void ExpectMatches(const HfConfig& config, const json& expected) {
+  const ModelConfig& model = config.model;
+  EXPECT_EQ(model.hidden_size, expected["hidden_size"].get<int64_t>());
+  EXPECT_EQ(model.context_length, expected["context_length"].get<int64_t>());
+  EXPECT_EQ(model.epsilon, expected["epsilon"].get<float>());
+  EXPECT_EQ(model.logit_cap, expected["logit_cap"].get<float>());
+  EXPECT_EQ(model.tied_head, expected["tied_head"].get<bool>());
+  EXPECT_EQ(model.activation == Activation::kSilu, expected["silu"].get<bool>());
+  EXPECT_THAT(config.eos_ids, ElementsAre(expected["eos_id"].get<int64_t>()));
+  ASSERT_EQ(model.layers.size(), expected["layers"].size());
+  for (size_t i = 0; i < model.layers.size(); ++i) {
+    const json& frequencies = expected["frequencies"][expected["sliding"][i].get<int>()];
+    ASSERT_EQ(NumbersOf(model.layers[i]), expected["layers"][i].get<std::vector<float>>()) << i;
+    ASSERT_THAT(model.layers[i].rope.frequencies, Pointwise(FloatEq(), frequencies.get<std::vector<float>>())) << i;
+    ASSERT_FALSE(model.layers[i].rope.adjacent_pairs);
+  }
+}
+
+TEST(HfConfig, DefaultsAndEveryFormOfRopeMatchTransformers) {
+  std::ifstream lines(Fixture("checkpoint/configs.jsonl"));
+  int count = 0;
+  for (std::string line; std::getline(lines, line); ++count) {
+    const json expected = json::parse(line);
+    SCOPED_TRACE(expected["config"].dump());
+    ExpectMatches(Must(ReadConfig(expected["config"].dump())), expected);
+  }
+  EXPECT_GT(count, 20);
+}
+
+TEST(HfConfig, AStatedHeadSizeIsUsed) {
+  const LayerConfig layer = Must(ReadConfig(R"({"model_type": "mistral", "hidden_size": 80.0, "head_dim": 16,
+      "num_attention_heads": 4, "num_key_value_heads": null})"))
+                                .model.layers[0];
+  EXPECT_THAT(NumbersOf(layer), ElementsAre(4, 4, 16, 14336, 4096, 0.25, 0));
+  EXPECT_EQ(layer.rope.frequencies.size(), 8);
+}
+
+TEST(HfConfig, ASparseNestedGemma3EqualsItsFullTwin) {
+  const ModelConfig sparse = Must(ReadConfig(R"({"model_type": "gemma3", "text_config": {"hidden_size": 2560,
+      "intermediate_size": 10240, "num_hidden_layers": 7, "sliding_window": 1024,
+      "rope_scaling": {"factor": 8.0, "rope_type": "linear"}}})"))
+                                 .model;
+  const ModelConfig full = Must(ReadConfig(R"({"model_type": "gemma3_text", "hidden_size": 2560,
+      "intermediate_size": 10240, "num_hidden_layers": 7, "sliding_window": 1024, "num_attention_heads": 8,
+      "num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256,
+      "layer_types": ["sliding_attention", "sliding_attention", "sliding_attention", "sliding_attention",
+                      "sliding_attention", "full_attention", "sliding_attention"],
+      "rope_parameters": {"full_attention": {"factor": 8.0, "rope_type": "linear", "rope_theta": 1e6},
+                          "sliding_attention": {"rope_type": "default", "rope_theta": 1e4}}})"))
+                               .model;
+  ASSERT_THAT(WindowsOf(sparse), ElementsAre(1024, 1024, 1024, 1024, 1024, 0, 1024));
+  for (size_t i = 0; i < sparse.layers.size(); ++i) {
+    EXPECT_EQ(NumbersOf(sparse.layers[i]), NumbersOf(full.layers.at(i)));
+    EXPECT_EQ(sparse.layers[i].rope.frequencies, full.layers.at(i).rope.frequencies);
+  }
+}
+
+TEST(HfConfig, ReleasedConfigsGiveTheirPublishedSizesOrAClearRefusal) {
+  SKIP_WITHOUT_SHARED_DATA();
+  // Width, layers, context, MLP width, heads, KV heads, head size, window, then what scores are divided by, squared.
+  const std::map<std::string, std::vector<int64_t>> sizes = {
+      {"gemma-2-2b", {2304, 26, 8192, 9216, 8, 4, 256, 4096, 256}},
+      {"gemma-2-2b-it", {2304, 26, 8192, 9216, 8, 4, 256, 4096, 256}},
+      {"gemma-3-270m-it", {640, 18, 32768, 2048, 4, 1, 256, 512, 256}},
+      {"gemma-3-1b-it", {1152, 26, 32768, 6912, 4, 1, 256, 512, 256}},
+      {"gemma-3-27b-it", {5376, 62, 131072, 21504, 32, 16, 128, 1024, 168}},
+      {"llama-3.2-1b-instruct", {2048, 16, 131072, 8192, 32, 8, 64, 0, 64}},
+      {"mistral-7b-v0.1", {4096, 32, 32768, 14336, 32, 8, 128, 4096, 128}},
+      {"mistral-7b-instruct-v0.3", {4096, 32, 32768, 14336, 32, 8, 128, 0, 128}},
+      {"mistral-nemo-instruct-2407", {5120, 40, 131072, 14336, 32, 8, 128, 0, 128}},
+  };
+  for (const auto& [name, expected] : sizes) {
+    const ModelConfig model = Must(ReadConfigFile(SharedData("configs") / name / "config.json")).model;
+    const LayerConfig& layer = model.layers[0];
+    EXPECT_THAT(expected, ElementsAre(model.hidden_size, std::ssize(model.layers), model.context_length,
+                                      layer.feed_forward_size, layer.query_heads, layer.kv_heads, layer.head_dim,
+                                      layer.window, std::lround(1 / (layer.query_scale * layer.query_scale))))
+        << name;
+  }
+  const std::map<std::string, std::string> refused = {
+      {"bge-large-en", "bert"},
+      {"devstral-small-2-24b", "ministral3"},
+      {"gemma-4-26B-A4B", "gemma4"},
+      {"gemma-4-31B-it", "gemma4"},
+      {"gemma-4-E2B-it", "gemma4"},
+      {"gemma-4-E4B-it", "gemma4"},
+      {"mixtral-8x7b-v0.1", "mixtral"},
+      {"qwen3-0.6b", "qwen3"},
+      {"qwen3-4b", "qwen3"},
+  };
+  for (const auto& [name, type] : refused) {
+    EXPECT_THAT(ErrorOf(OpenCheckpoint(SharedData("configs") / name)), Explains({Cat("model type \"", type, "\"")}));
+  }
+}
+
+void ExpectRefused(const std::string& type, const std::string& members, const std::string& cause) {
+  EXPECT_THAT(ErrorOf(ReadConfig(Cat("{\"model_type\": \"", type, "\", ", members, "}"))),
+              Explains({"config.json", cause}));
+}
+
+TEST(HfConfig, WhatWouldChangeTheMathsIsRefusedByName) {
+  ExpectRefused("llama", R"("rope_scaling": {"type": "yarn", "factor": 4})", R"(RoPE type "yarn")");
+  ExpectRefused("gemma3_text", R"("rope_parameters": {"sliding_attention": {"rope_type": "dynamic"}})", "dynamic");
+  ExpectRefused("gemma3_text", R"("rope_parameters": {"rope_theta": 5})", "keyed by full_attention");
+  ExpectRefused("gemma2", R"("rope_parameters": {"full_attention": {"rope_theta": 5}})", "each type of layer");
+  ExpectRefused("llama", R"("partial_rotary_factor": 0.5)", "partial_rotary_factor");
+  ExpectRefused("llama", R"("hidden_act": "gelu")", R"(activation "gelu")");
+  ExpectRefused("gemma3_text", R"("use_bidirectional_attention": true)", "bidirectional");
+  ExpectRefused("mistral", R"("layer_types": ["chunked_attention"])", "chunked_attention");
+  ExpectRefused("gpt2", R"("add_cross_attention": true)", "cross-attention");
+  ExpectRefused("llama", R"("per_layer_config": {"1": {"head_dim": 8}})", "per_layer_config");
+  ExpectRefused("llama", R"("quantization_config": {"quant_method": "awq"})", "awq");
+  ExpectRefused("llama", R"("quantization": {"bits": 4})", "quantized safetensors");
+}
+
+TEST(HfConfig, AWrongValueIsNamedWithWhatItMustBe) {
+  EXPECT_THAT(ErrorOf(ReadConfig("{}")), Explains({"model_type is missing"}));
+  ExpectRefused("llama", R"("num_attention_heads": 0)", "num_attention_heads is 0, but must be a whole number from 1");
+  ExpectRefused("llama", R"("num_hidden_layers": 1e12)", "to 1024");
+  ExpectRefused("llama", R"("hidden_size": 18446744073709551615)", "hidden_size is 18446744073709551615");
+  ExpectRefused("llama", R"("hidden_size": 64.5)", "hidden_size is 64.5");
+  ExpectRefused("llama", R"("rope_theta": Infinity)", R"(rope_theta is "Infinity")");
+  ExpectRefused("llama", R"("rms_norm_eps": -1)", "rms_norm_eps is -1");
+  ExpectRefused("llama", R"("eos_token_id": "</s>")", "must be a list of whole numbers");
+  ExpectRefused("llama", R"("rope_scaling": {"type": "linear"})", "rope_scaling.factor is missing");
+  ExpectRefused("llama", R"("rope_scaling": {"type": "llama3", "factor": 8, "low_freq_factor": 4,
+      "high_freq_factor": 4})",
+                "not above");
+  ExpectRefused("gemma3", R"("text_config": {"head_dim": [8]})", "text_config.head_dim is an array");
+  ExpectRefused("gemma3", R"("text_config": 3)", "must be an object");
+  ExpectRefused("llama", R"("hidden_size": 100)", "100 does not divide among 32 heads");
+  ExpectRefused("llama", R"("num_key_value_heads": 5)", "32 query heads do not divide among 5");
+  ExpectRefused("llama", R"("head_dim": 7)", "needs an even one");
+  ExpectRefused("llama", R"("hidden_size": 1048576)", "head size is 32768");
+  ExpectRefused("gemma2", R"("layer_types": ["full_attention"])", "26 layers but 1 layer types");
+}
+
+}  // namespace
+}  // namespace gemcut

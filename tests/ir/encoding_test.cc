@@ -1,0 +1,120 @@
+#include "ir/encoding.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "frontend/checkpoint/gguf.h"
+#include "tests/support/testing.h"
+
+namespace gemcut {
+namespace {
+
+// A list of values from the file that make_encodings.py wrote.
+template <typename T>
+std::vector<T> Oracle(std::string_view name) {
+  static const auto gguf = Must(GgufFile::Open(Fixture("checkpoint/encodings.gguf")));
+  const auto tensor = std::ranges::find(gguf->tensors(), name, &GgufTensor::name);
+  if (tensor == gguf->tensors().end()) throw std::runtime_error(Cat("the fixture lacks ", name));
+  std::vector<T> values(tensor->shape[0]);
+  std::memcpy(values.data(), &gguf->file()->bytes()[tensor->offset], values.size() * sizeof(T));
+  return values;
+}
+
+std::vector<float> RoundTrip(const Encoding& encoding, std::vector<float> weights) {
+  std::vector<std::byte> stored(encoding.RowBytes(std::ssize(weights)));
+  Encode(encoding, weights, stored);
+  Decode(encoding, stored, weights);
+  return weights;
+}
+
+bool IsWritable(const Encoding& encoding) { return !encoding.quantized() || encoding.write != nullptr; }
+
+TEST(Encoding, IsFoundByItsName) {
+  EXPECT_EQ(AllEncodings().size(), 11);
+  EXPECT_EQ(FindEncoding("q6_k")->RowBytes(512), 420);
+  EXPECT_EQ(FindEncoding("q2_k"), nullptr);
+  EXPECT_EQ(FindEncoding(""), nullptr);
+}
+
+TEST(Encoding, DecodesAsTheGgufPackageDoesAtAnyAlignment) {
+  for (const Encoding& encoding : AllEncodings()) {
+    auto stored = Oracle<std::byte>(Cat(encoding.name, ".stored"));
+    stored.insert(stored.begin(), std::byte{0});
+    const auto expected = Oracle<float>(Cat(encoding.name, ".decoded"));
+    std::vector<float> weights(expected.size());
+    Decode(encoding, std::span(stored).subspan(1), weights);
+    EXPECT_EQ(weights, expected) << encoding.name;
+  }
+}
+
+TEST(Encoding, EncodesTheSameBytesAsTheGgufPackage) {
+  const auto weights = Oracle<float>("weights");
+  for (const char* name : {"f32", "f16", "bf16", "q4_0", "q8_0"}) {
+    std::vector<std::byte> stored(FindEncoding(name)->RowBytes(std::ssize(weights)));
+    Encode(*FindEncoding(name), weights, stored);
+    EXPECT_EQ(stored, Oracle<std::byte>(Cat(name, ".encoded"))) << name;
+  }
+}
+
+// Kernels pack each field into the bits that the description gives it.
+void ExpectFits(const Encoding& encoding, const Block& block) {
+  EXPECT_LT(std::ranges::max(std::span(block.codes).first(encoding.block_size)), 1 << encoding.bits);
+  EXPECT_TRUE(encoding.has_offset || block.offset == 0);
+  for (int group = 0; group < encoding.block_size / encoding.group_size; ++group) {
+    const auto fits = [](uint8_t value, int bits) { return bits == 0 ? value == 1 : value < 1 << bits; };
+    EXPECT_TRUE(fits(block.group_scales[group], encoding.group_scale_bits));
+    EXPECT_TRUE(fits(block.group_offsets[group], encoding.group_offset_bits));
+  }
+}
+
+TEST(Encoding, ReadsBlocksThatFitItsDescription) {
+  for (const Encoding& encoding : AllEncodings()) {
+    SCOPED_TRACE(encoding.name);
+    const auto stored = Oracle<std::byte>(Cat(encoding.name, ".stored"));
+    for (size_t start = 0; encoding.quantized() && start < stored.size(); start += encoding.block_bytes) {
+      Block block;
+      std::memset(&block, 0xFF, sizeof block);
+      encoding.read(&stored[start], block);
+      ExpectFits(encoding, block);
+    }
+  }
+}
+
+TEST(Encoding, DoesNotHideAWeightThatIsNotFinite) {
+  for (const Encoding& encoding : AllEncodings()) {
+    if (!IsWritable(encoding)) continue;
+    for (const float bad : {std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::infinity()}) {
+      std::vector<float> weights(32, 1);
+      weights[7] = bad;
+      EXPECT_FALSE(std::isfinite(RoundTrip(encoding, weights)[7])) << encoding.name;
+    }
+  }
+}
+
+TEST(Encoding, QuantizesWeightsTooSmallToInvertAsZero) {
+  std::vector<float> weights(32, 0);
+  weights[3] = 1e-40f;
+  for (const char* name : {"q4_0", "q8_0"}) EXPECT_THAT(RoundTrip(*FindEncoding(name), weights), testing::Each(0));
+}
+
+TEST(Half, ConvertsEveryValueAndRoundsEveryTieToEven) {
+  for (int bits = 0; bits < 0x7C00; ++bits) {
+    const int exponent = bits >> 10;
+    const float step = std::ldexp(1.0f, std::max(exponent, 1) - 25);
+    const float value = step * ((bits & 0x3FF) + (exponent == 0 ? 0 : 0x400));
+    ASSERT_EQ(HalfToFloat(bits), value);
+    ASSERT_EQ(HalfToFloat(bits | 0x8000), -value);
+    ASSERT_EQ(FloatToHalf(-value), bits | 0x8000);
+    const float tie = value + step / 2;
+    ASSERT_EQ(FloatToHalf(std::nextafter(tie, 0.0f)), bits);
+    ASSERT_EQ(FloatToHalf(tie), bits + bits % 2);
+    ASSERT_EQ(FloatToHalf(std::nextafter(tie, 1e9f)), bits + 1);
+  }
+  EXPECT_EQ(HalfToFloat(0xFC00), -std::numeric_limits<float>::infinity());
+  EXPECT_TRUE(std::isnan(HalfToFloat(0x7C01)));
+}
+
+}  // namespace
+}  // namespace gemcut
