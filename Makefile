@@ -4,9 +4,9 @@ JOBS ?= $(shell tools/jobs.sh)
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_PROMPT ?= Why is the sky blue?
 
-# The Release flags are replaced to leave out -DNDEBUG, which keeps assertions.
-CONFIGURE = cmake -S . -G Ninja --log-level=WARNING \
-  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+# The compilers go in the environment: given again with -D, they can make CMake discard all its other settings.
+# Each build replaces the Release flags, to leave out -DNDEBUG and so keep assertions.
+CONFIGURE = CC=clang-22 CXX=clang++-22 cmake -S . -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DCMAKE_PREFIX_PATH=/usr/lib/llvm-22 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-22 -DCMAKE_BUILD_TYPE=Release
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 

@@ -29,7 +29,7 @@ class Transfer {
     const CURLcode code = curl_easy_perform(curl_.get());
     RETURN_IF_ERROR(CheckInterrupt());
     RETURN_IF_ERROR(received_);
-    const Reply reply{StatusCode(), Header("X-Error-Code"), Header("X-Error-Message"), Header("Link")};
+    Reply reply{StatusCode(), Header("X-Error-Code"), Header("X-Error-Message"), Header("Link")};
     if (code != CURLE_OK && code != CURLE_HTTP_RETURNED_ERROR) return Explain(code);
     return reply;
   }

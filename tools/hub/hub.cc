@@ -66,7 +66,7 @@ class Fetcher {
 
  private:
   absl::StatusOr<fs::path> Gather(const Listing& listing, const Remote* remote) const {
-    const fs::path snapshot = store_.Snapshot(listing.commit);
+    fs::path snapshot = store_.Snapshot(listing.commit);
     if (!name_.quant.empty() || !HasFolderModel(listing)) {
       ASSIGN_OR_RETURN(const std::vector<std::string> parts, ChooseGguf(name_, listing));
       RETURN_IF_ERROR(FillSnapshot(store_, remote, listing, parts, progress_));
