@@ -88,6 +88,8 @@ gemcut_library(cpu_device SOURCES runtime/devices/cpu/*.cc DEPS artifact)
 gemcut_library(engine SOURCES runtime/engine/engine.cc runtime/engine/kv_*.cc runtime/engine/stepper.cc DEPS cpu_device)
 
 # Tokenizer.
+gemcut_library(tokenizer SOURCES runtime/text/tokenizer/*.cc
+  DEPS platform schema PkgConfig::libpcre2-8 PkgConfig::libutf8proc PkgConfig::libxxhash)
 
 # Chat templates.
 gemcut_library(chat_template SOURCES runtime/text/chat_*.cc runtime/text/jinja/*.cc
@@ -104,6 +106,8 @@ gemcut_library(checkpoint SOURCES frontend/checkpoint/*.cc DEPS encoding nlohman
 gemcut_test(checkpoint_test SOURCES tests/ir/encoding_test.cc tests/frontend/checkpoint/*.cc DEPS checkpoint)
 
 # Tokenizer descriptions.
+gemcut_library(tokenizer_reader SOURCES frontend/tokenizer/*.cc DEPS tokenizer checkpoint nlohmann_json::nlohmann_json)
+gemcut_test(tokenizer_test SOURCES tests/frontend/tokenizer/*.cc tests/runtime/text/tokenizer/*.cc DEPS tokenizer_reader)
 
 # ---- Tools that need no compiler -------------------------------------------------------------------------------------
 

@@ -15,9 +15,6 @@
 
 namespace gemcut {
 
-class Vocabulary;
-class TextEncoder;
-
 struct EncodeOptions {
   // Starts the ids with BOS, if the vocabulary calls for one and the text does not begin with it.
   bool add_bos = true;
@@ -62,10 +59,10 @@ class Tokenizer {
 
  private:
   friend class StreamDecoder;
+  struct State;
   Tokenizer() = default;
 
-  std::shared_ptr<const Vocabulary> vocabulary_;
-  std::shared_ptr<const TextEncoder> encoder_;
+  std::shared_ptr<const State> state_;
 };
 
 // Turns ids into text as they arrive. Every chunk is valid UTF-8: a character is held back until it is whole, and
@@ -77,14 +74,14 @@ class StreamDecoder {
     kContinuation  // What follows a raw prompt: a leading space is real.
   };
 
-  explicit StreamDecoder(const Tokenizer& tokenizer, Position position = Position::kStart);
+  explicit StreamDecoder(Tokenizer tokenizer, Position position = Position::kStart);
 
   std::string Push(int32_t id);
   // Ends the text. An unfinished character becomes U+FFFD.
   std::string Flush();
 
  private:
-  std::shared_ptr<const Vocabulary> vocabulary_;
+  Tokenizer tokenizer_;
   bool drop_space_;
   std::string unfinished_;
 };

@@ -1,0 +1,92 @@
+// A tokenizer as its files describe it, and the steps that fill the description in and store it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frontend/checkpoint/errors.h"
+#include "runtime/text/tokenizer/vocabulary.h"
+
+namespace gemcut {
+
+class GgufFile;
+
+inline constexpr size_t kMaxTokens = size_t{1} << 21;
+inline constexpr size_t kMaxMerges = size_t{1} << 22;
+inline constexpr size_t kMaxTokenizerFileBytes = size_t{128} << 20;
+inline constexpr size_t kMaxChatTemplateBytes = size_t{16} << 20;
+
+// Whether a token is cut out of the text before merging, and at which step.
+enum class Match : uint8_t { kNever, kRaw, kNormalized, kNormalizedWithPrefix };
+
+struct TokenDescription {
+  std::string spelling;  // As the file has it: "▁the", "Ġthe", "<0x0A>".
+  float score = 0;
+  schema::TokenKind kind = schema::TokenKind::Unused;
+  bool mergeable = false;
+  bool is_byte = false;
+  Match match = Match::kNever;
+  schema::LiteralRule rules{};
+};
+
+struct MergeDescription {
+  std::string left, right;
+};
+
+struct TokenizerDescription {
+  std::filesystem::path path;  // Of the file with the vocabulary.
+  std::vector<TokenDescription> tokens;
+  std::optional<std::vector<MergeDescription>> merges;  // Best first. Without them, the tokens' scores decide.
+
+  // As in tokenizer.fbs.
+  schema::Alphabet alphabet = schema::Alphabet::Characters;
+  bool nfc = false;
+  schema::DummyPrefix dummy_prefix = schema::DummyPrefix::Never;
+  bool space_serves_as_prefix = false;
+  std::vector<std::string_view> patterns;  // From patterns.h.
+  bool whole_words = false;
+  int32_t unknown = kNoToken;
+  bool fuse_unknown = true;
+  bool add_bos = false;
+  std::map<std::string, std::string> chat_templates;
+
+  std::map<std::string, std::string> named_tokens;  // "bos_token" is "<s>".
+  std::vector<std::string> other_special_tokens;
+
+  // Found by SettleSpecialTokens.
+  int32_t bos = kNoToken;
+  int32_t eos = kNoToken;
+  std::vector<int32_t> end_of_turn;
+};
+
+// A token of one of SentencePiece's types, which GGUF uses too. Empty for an unknown type.
+std::optional<TokenDescription> TokenOfType(std::string_view spelling, float score, int64_t type);
+
+// The value of "<0x0A>".
+std::optional<uint8_t> ByteOfSpelling(std::string_view spelling);
+
+// Reads "left right".
+std::optional<MergeDescription> ParseMerge(std::string_view line);
+
+absl::Status UnsupportedTokenizer(const std::filesystem::path& path, std::string_view feature);
+absl::Status CheckTokenizerLimit(const std::filesystem::path& path, std::string_view what, size_t count, size_t limit);
+
+absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf);
+absl::StatusOr<TokenizerDescription> ReadTokenizerJson(const std::filesystem::path& path);
+absl::StatusOr<TokenizerDescription> ReadSentencePieceModel(const std::filesystem::path& path);
+
+// Adds what transformers keeps in other files of the folder: special and added tokens, options and chat templates.
+absl::Status ReadTokenizerSettings(const std::filesystem::path& folder, TokenizerDescription& tokenizer);
+
+// Decides which tokens are control tokens and which end a turn, as files often mislabel both.
+void SettleSpecialTokens(TokenizerDescription& tokenizer);
+
+// Builds the tables, and returns a tokenizer.fbs buffer.
+absl::StatusOr<std::string> SerializeTokenizer(const TokenizerDescription& tokenizer);
+
+}  // namespace gemcut

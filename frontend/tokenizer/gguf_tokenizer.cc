@@ -1,0 +1,140 @@
+// The tokenizer.* keys of a GGUF file.
+#include <array>
+#include <utility>
+
+#include "frontend/checkpoint/gguf.h"
+#include "frontend/tokenizer/description.h"
+#include "frontend/tokenizer/patterns.h"
+
+namespace gemcut {
+namespace {
+
+// GGUF names a byte-level pre-tokenizer, and leaves what the name means to the reader.
+absl::Status ReadPreTokenizer(const GgufFile& gguf, TokenizerDescription& tokenizer) {
+  if (!gguf.Has("tokenizer.ggml.pre")) {
+    return Invalid(gguf.path(), " does not name its pre-tokenizer in tokenizer.ggml.pre; use a newer conversion");
+  }
+  ASSIGN_OR_RETURN(const std::string_view name, gguf.Get<std::string_view>("tokenizer.ggml.pre"));
+  if (name == "gpt-2") {
+    tokenizer.patterns = {patterns::kGpt2};
+  } else if (name == "smollm") {
+    tokenizer.patterns = {patterns::kEachDigit, patterns::kGpt2};
+  } else if (name == "qwen2" || name == "deepseek-r1-qwen") {
+    tokenizer.patterns = {patterns::kQwen2};
+    tokenizer.nfc = true;
+  } else if (name == "llama-bpe" || name == "llama3" || name == "llama-v3") {
+    tokenizer.patterns = {patterns::kLlama3};
+    tokenizer.whole_words = tokenizer.add_bos = true;
+  } else if (name == "tekken" || name == "pixtral") {
+    tokenizer.patterns = {patterns::kTekken};
+    tokenizer.whole_words = tokenizer.add_bos = true;
+  } else {
+    return UnsupportedTokenizer(gguf.path(), Cat("the pre-tokenizer ", Quoted(name)));
+  }
+  return absl::OkStatus();
+}
+
+// An array with an element for each token.
+template <typename T>
+absl::StatusOr<std::vector<T>> ReadColumn(const GgufFile& gguf, std::string_view key, size_t tokens, T if_missing) {
+  if (!gguf.Has(key)) return std::vector<T>(tokens, if_missing);
+  ASSIGN_OR_RETURN(std::vector<T> column, gguf.GetArray<T>(key));
+  if (column.size() == tokens) return column;
+  return Damaged(gguf.path(), Cat(key, " has ", column.size(), " entries for ", tokens, " tokens"));
+}
+
+absl::Status ReadTokens(const GgufFile& gguf, TokenizerDescription& tokenizer) {
+  constexpr int32_t kNormal = 1;
+  constexpr int32_t kUnknown = 2;
+  ASSIGN_OR_RETURN(const auto spellings, gguf.GetArray<std::string_view>("tokenizer.ggml.tokens"));
+  RETURN_IF_ERROR(CheckTokenizerLimit(gguf.path(), "tokens", spellings.size(), kMaxTokens));
+  ASSIGN_OR_RETURN(const auto scores, ReadColumn(gguf, "tokenizer.ggml.scores", spellings.size(), 0.0f));
+  ASSIGN_OR_RETURN(const auto types, ReadColumn(gguf, "tokenizer.ggml.token_type", spellings.size(), kNormal));
+  const bool has_byte_fallback = tokenizer.alphabet == schema::Alphabet::Characters;
+  tokenizer.tokens.reserve(spellings.size());
+  for (int32_t id = 0; id < std::ssize(spellings); ++id) {
+    std::optional<TokenDescription> token = TokenOfType(spellings[id], scores[id], types[id]);
+    if (!token) return Damaged(gguf.path(), Cat("token ", id, " has the unknown type ", types[id]));
+    // Some converters give byte tokens the normal type.
+    if (has_byte_fallback && ByteOfSpelling(token->spelling)) token->is_byte = true;
+    if (has_byte_fallback && types[id] == kUnknown && tokenizer.unknown == kNoToken) tokenizer.unknown = id;
+    tokenizer.tokens.push_back(*std::move(token));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadMerges(const GgufFile& gguf, TokenizerDescription& tokenizer) {
+  ASSIGN_OR_RETURN(const auto lines, gguf.GetArray<std::string_view>("tokenizer.ggml.merges"));
+  RETURN_IF_ERROR(CheckTokenizerLimit(gguf.path(), "merges", lines.size(), kMaxMerges));
+  tokenizer.merges.emplace().reserve(lines.size());
+  for (const std::string_view line : lines) {
+    std::optional<MergeDescription> merge = ParseMerge(line);
+    if (!merge) return Damaged(gguf.path(), Cat("the merge ", Quoted(line), " is not a pair"));
+    tokenizer.merges->push_back(*std::move(merge));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadNamedTokens(const GgufFile& gguf, TokenizerDescription& tokenizer) {
+  constexpr int64_t kNone = 0xFFFFFFFF;
+  // The format misspells "separator".
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kNames = {{
+      {"bos", "bos_token"},
+      {"eos", "eos_token"},
+      {"eot", "eot_token"},
+      {"eom", "eom_token"},
+      {"unknown", "unk_token"},
+      {"padding", "pad_token"},
+      {"seperator", "sep_token"},
+      {"mask", "mask_token"},
+  }};
+  for (const auto& [stem, variable] : kNames) {
+    const std::string key = Cat("tokenizer.ggml.", stem, "_token_id");
+    ASSIGN_OR_RETURN(const int64_t id, gguf.Get<int64_t>(key, kNone));
+    if (id == kNone || id == kNoToken) continue;
+    if (id < 0 || id >= std::ssize(tokenizer.tokens)) {
+      return Damaged(gguf.path(), Cat(key, " is ", id, ", of ", tokenizer.tokens.size(), " tokens"));
+    }
+    tokenizer.named_tokens.emplace(variable, tokenizer.tokens[id].spelling);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadChatTemplates(const GgufFile& gguf, TokenizerDescription& tokenizer) {
+  std::map<std::string_view, std::string> keys = {{"default", "tokenizer.chat_template"}};
+  if (gguf.Has("tokenizer.chat_templates")) {
+    ASSIGN_OR_RETURN(const auto names, gguf.GetArray<std::string_view>("tokenizer.chat_templates"));
+    for (const std::string_view name : names) keys.emplace(name, Cat("tokenizer.chat_template.", name));
+  }
+  for (const auto& [name, key] : keys) {
+    ASSIGN_OR_RETURN(const std::string_view source, gguf.Get<std::string_view>(key, ""));
+    if (!source.empty()) tokenizer.chat_templates.emplace(name, source);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf) {
+  TokenizerDescription tokenizer{.path = gguf.path()};
+  ASSIGN_OR_RETURN(const std::string_view model, gguf.Get<std::string_view>("tokenizer.ggml.model"));
+  if (model == "gpt2") {
+    tokenizer.alphabet = schema::Alphabet::Bytes;
+    RETURN_IF_ERROR(ReadPreTokenizer(gguf, tokenizer));
+  } else if (model == "llama" || model == "gemma4") {
+    ASSIGN_OR_RETURN(const bool prefix, gguf.Get<bool>("tokenizer.ggml.add_space_prefix", model == "llama"));
+    if (prefix) tokenizer.dummy_prefix = schema::DummyPrefix::EachStretch;
+    tokenizer.add_bos = true;
+  } else {
+    return UnsupportedTokenizer(gguf.path(),
+                                Cat("the tokenizer ", Quoted(model), model == "bert" ? " (WordPiece)" : ""));
+  }
+  ASSIGN_OR_RETURN(tokenizer.add_bos, gguf.Get<bool>("tokenizer.ggml.add_bos_token", tokenizer.add_bos));
+  RETURN_IF_ERROR(ReadTokens(gguf, tokenizer));
+  if (model != "llama") RETURN_IF_ERROR(ReadMerges(gguf, tokenizer));
+  RETURN_IF_ERROR(ReadNamedTokens(gguf, tokenizer));
+  RETURN_IF_ERROR(ReadChatTemplates(gguf, tokenizer));
+  return tokenizer;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,55 @@
+#include "frontend/tokenizer/read_tokenizer.h"
+
+#include <optional>
+
+#include "frontend/checkpoint/gguf.h"
+#include "frontend/tokenizer/description.h"
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+
+using MaybeTokenizer = absl::StatusOr<std::optional<TokenizerDescription>>;
+
+// A link to nothing counts, so that reading it reports the broken download.
+bool IsListed(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+MaybeTokenizer FromGguf(const GgufFile& gguf) {
+  ASSIGN_OR_RETURN(const std::string_view model, gguf.Get<std::string_view>("tokenizer.ggml.model", "none"));
+  if (model == "none" || model == "no_vocab") return std::nullopt;
+  return ReadGgufTokenizer(gguf);
+}
+
+MaybeTokenizer FromFolder(const fs::path& folder) {
+  const fs::path json = folder / "tokenizer.json";
+  const fs::path model = folder / "tokenizer.model";
+  if (IsListed(json) || IsListed(model)) {
+    ASSIGN_OR_RETURN(TokenizerDescription tokenizer,
+                     IsListed(json) ? ReadTokenizerJson(json) : ReadSentencePieceModel(model));
+    RETURN_IF_ERROR(ReadTokenizerSettings(folder, tokenizer));
+    return tokenizer;
+  }
+  for (const char* name : {"tekken.json", "vocab.txt", "vocab.json"}) {
+    if (IsListed(folder / name)) {
+      return Invalid("the tokenizer in ", folder, " is a ", name,
+                     ", which gemcut does not read; put the model's tokenizer.json beside it");
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadTokenizer(const Checkpoint& checkpoint) {
+  ASSIGN_OR_RETURN(std::optional<TokenizerDescription> tokenizer,
+                   checkpoint.gguf ? FromGguf(*checkpoint.gguf) : FromFolder(checkpoint.path));
+  if (!tokenizer) return std::string();
+  SettleSpecialTokens(*tokenizer);
+  return SerializeTokenizer(*tokenizer);
+}
+
+}  // namespace gemcut

@@ -1,0 +1,113 @@
+#include "runtime/text/tokenizer/text_encoder.h"
+
+#include <algorithm>
+#include <string>
+
+#include "runtime/text/tokenizer/merger.h"
+#include "runtime/text/tokenizer/unicode.h"
+
+namespace gemcut {
+namespace {
+
+using schema::LiteralRule;
+
+bool TouchesWord(std::string_view before, std::string_view after) {
+  return (!before.empty() && unicode::IsWordCharacter(unicode::Last(before).code)) ||
+         (!after.empty() && unicode::IsWordCharacter(unicode::First(after).code));
+}
+
+std::string_view WithoutTrailingSpace(std::string_view text) {
+  while (!text.empty() && unicode::IsSpace(unicode::Last(text).code)) text.remove_suffix(unicode::Last(text).bytes);
+  return text;
+}
+
+size_t SkipSpace(std::string_view text, size_t at) {
+  while (at < text.size()) {
+    const unicode::Character character = unicode::First(text.substr(at));
+    if (!unicode::IsSpace(character.code)) break;
+    at += character.bytes;
+  }
+  return at;
+}
+
+class TextEncoder {
+ public:
+  TextEncoder(const Vocabulary& vocabulary, std::span<const Pattern> patterns)
+      : vocabulary_(vocabulary), stored_(vocabulary.stored()), patterns_(patterns), merger_(vocabulary) {}
+
+  absl::StatusOr<std::vector<int32_t>> Run(std::string_view text, std::span<const TextRange> trusted) && {
+    RETURN_IF_ERROR(CutLiterals(vocabulary_.raw_literals(), text, trusted, [&](std::string_view stretch) {
+      const std::string normalized = Normalize(stretch, /*starts_text=*/stretch.data() == text.data());
+      return CutLiterals(vocabulary_.normalized_literals(), normalized, {},
+                         [&](std::string_view part) { return EncodePlainText(part); });
+    }));
+    return std::move(ids_);
+  }
+
+ private:
+  // Emits the literals in `text`, and passes what lies between them, if anything, to `encode`.
+  absl::Status CutLiterals(Vocabulary::Trie trie, std::string_view text, std::span<const TextRange> trusted,
+                           absl::FunctionRef<absl::Status(std::string_view)> encode) {
+    size_t done = 0;
+    for (size_t at = 0; at < text.size() && trie.size() > 1;) {
+      while (!trusted.empty() && trusted.front().end <= at) trusted = trusted.subspan(1);
+      const size_t trusted_bytes = !trusted.empty() && trusted.front().begin <= at ? trusted.front().end - at : 0;
+      const Vocabulary::Literal literal = vocabulary_.LongestLiteral(trie, text.substr(at), trusted_bytes);
+      const size_t end = at + literal.bytes;
+      if (literal.token == kNoToken ||
+          (literal.Has(LiteralRule::WholeWord) && TouchesWord(text.substr(0, at), text.substr(end)))) {
+        at = std::max(end, at + 1);
+        continue;
+      }
+      std::string_view before = text.substr(done, at - done);
+      if (literal.Has(LiteralRule::EatsSpaceBefore)) before = WithoutTrailingSpace(before);
+      if (!before.empty()) RETURN_IF_ERROR(encode(before));
+      ids_.push_back(literal.token);
+      at = done = literal.Has(LiteralRule::EatsSpaceAfter) ? SkipSpace(text, end) : end;
+    }
+    return done < text.size() ? encode(text.substr(done)) : absl::OkStatus();
+  }
+
+  std::string Normalize(std::string_view stretch, bool starts_text) const {
+    std::string text = stored_.nfc() ? unicode::ToNfc(stretch) : std::string(stretch);
+    if (stored_.alphabet() == schema::Alphabet::Characters) text = unicode::SpaceMarksToSpaces(text);
+    const bool wants_prefix = stored_.dummy_prefix() == schema::DummyPrefix::EachStretch ||
+                              (stored_.dummy_prefix() == schema::DummyPrefix::AtStart && starts_text);
+    if (wants_prefix && !(stored_.space_serves_as_prefix() && text.starts_with(' '))) text.insert(0, 1, ' ');
+    return text;
+  }
+
+  // Patterns may see only UTF-8, so any other byte is a word by itself.
+  absl::Status EncodePlainText(std::string_view text) {
+    if (patterns_.empty()) return EncodeWords(text, {});
+    while (!text.empty()) {
+      const size_t valid = unicode::ValidPrefix(text);
+      RETURN_IF_ERROR(valid > 0 ? EncodeWords(text.substr(0, valid), patterns_) : EncodeWords(text.substr(0, 1), {}));
+      text.remove_prefix(std::max<size_t>(valid, 1));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status EncodeWords(std::string_view text, std::span<const Pattern> patterns) {
+    if (patterns.empty()) {
+      merger_.Encode(text, ids_);
+      return absl::OkStatus();
+    }
+    return patterns.front().Split(text, [&](std::string_view word) { return EncodeWords(word, patterns.subspan(1)); });
+  }
+
+  const Vocabulary& vocabulary_;
+  const schema::Tokenizer& stored_;
+  std::span<const Pattern> patterns_;
+  Merger merger_;
+  std::vector<int32_t> ids_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<int32_t>> EncodeText(const Vocabulary& vocabulary, std::span<const Pattern> patterns,
+                                                std::string_view text, std::span<const TextRange> trusted) {
+  return TextEncoder(vocabulary, patterns).Run(text, trusted);
+}
+
+}  // namespace gemcut
