@@ -94,6 +94,8 @@ gemcut_library(tokenizer SOURCES runtime/text/tokenizer/*.cc
 # Chat templates.
 gemcut_library(chat_template SOURCES runtime/text/chat_*.cc runtime/text/jinja/*.cc
   DEPS platform nlohmann_json::nlohmann_json PkgConfig::libutf8proc)
+gemcut_test(chat_template_test SOURCES tests/runtime/text/chat_template_test.cc tests/runtime/text/jinja/*.cc
+  DEPS chat_template PkgConfig::libcrypto)
 
 # Sampling and generation.
 
