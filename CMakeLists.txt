@@ -98,6 +98,10 @@ gemcut_test(chat_template_test SOURCES tests/runtime/text/chat_template_test.cc 
   DEPS chat_template PkgConfig::libcrypto)
 
 # Sampling and generation.
+gemcut_library(generation
+  SOURCES runtime/engine/generator.cc runtime/engine/sampler.cc runtime/engine/stop_strings.cc runtime/text/conversation.cc
+  DEPS tokenizer chat_template)
+gemcut_test(generation_test SOURCES tests/runtime/generation/*.cc DEPS generation tokenizer_reader)
 
 # ---- Checkpoint readers: no MLIR, so that they build quickly under the sanitizers ------------------------------------
 
@@ -125,6 +129,14 @@ gemcut_test(compile_cache_test SOURCES tests/tools/cache/*.cc DEPS compile_cache
 
 # The gemcut program.
 gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform PkgConfig::libutf8proc)
+file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
+add_executable(gemcut ${cli_sources})
+target_link_libraries(gemcut PRIVATE
+  engine generation tokenizer_reader hub compile_cache terminal absl::cord CLI11::CLI11 PkgConfig::libedit)
+# Optimising CLI11 takes long, and gains nothing.
+set_source_files_properties(tools/cli/main.cc PROPERTIES
+  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
+gemcut_test(terminal_test SOURCES tests/tools/terminal/*.cc DEPS terminal)
 
 # ---- Compiler --------------------------------------------------------------------------------------------------------
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 
 #include "absl/strings/str_format.h"
 #include "runtime/platform/terminal.h"
@@ -15,11 +14,6 @@ constexpr std::chrono::milliseconds kFirstDraw{500};
 constexpr std::chrono::milliseconds kRedraw{100};
 constexpr std::chrono::milliseconds kLogLine{10'000};
 constexpr int kBarColumns = 20;
-
-bool CanRedraw() {
-  const char* kind = std::getenv("TERM");
-  return IsTerminal(stderr) && (kind == nullptr || std::string_view(kind) != "dumb");
-}
 
 std::string Amount(uint64_t amount, ProgressBar::Unit unit) {
   return unit == ProgressBar::Unit::kBytes ? FormatBytes(amount) : std::to_string(amount);
@@ -49,7 +43,7 @@ std::string_view Cut(std::string_view text, int size) {
 }  // namespace
 
 ProgressBar::ProgressBar(std::string_view label, Unit unit)
-    : label_(Printable(label)), unit_(unit), in_place_(CanRedraw()) {
+    : label_(Printable(label)), unit_(unit), in_place_(TerminalTakesEscapes(stderr)) {
   next_draw_ = start_ + (in_place_ ? kFirstDraw : kLogLine);
 }
 

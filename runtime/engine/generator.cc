@@ -1,0 +1,124 @@
+#include "runtime/engine/generator.h"
+
+#include <algorithm>
+
+#include "runtime/engine/stop_strings.h"
+#include "runtime/platform/interrupt.h"
+#include "runtime/platform/stopwatch.h"
+#include "runtime/text/context.h"
+
+namespace gemcut {
+namespace {
+
+class Generation {
+ public:
+  Generation(Model& model, const Tokenizer& tokenizer, std::span<const int32_t> prompt, const GenerateOptions& options)
+      : model_(model),
+        options_(options),
+        sampler_(options.sampling),
+        decoder_(tokenizer, options.position),
+        stop_strings_(options.stop_strings),
+        tokens_(prompt.begin(), prompt.end()),
+        reply_{.prompt_tokens = std::ssize(prompt)} {}
+
+  absl::StatusOr<Reply> Run() {
+    absl::Status status = Prefill();
+    if (status.ok()) status = Decode();
+    if (!status.ok() && !absl::IsCancelled(status)) return status;
+    const std::string unfinished = stop_strings_.Push(decoder_.Flush());
+    status.Update(Emit(unfinished + stop_strings_.Flush()));
+    if (!status.ok() && !absl::IsCancelled(status)) return status;
+    if (!status.ok()) reply_.finish = Finish::kCancelled;
+    return reply_;
+  }
+
+ private:
+  // Brings the model to the end of the prompt, and samples the first token.
+  absl::Status Prefill() {
+    const Stopwatch stopwatch;
+    const int64_t last = reply_.prompt_tokens - 1;  // Its logits are needed, so it always runs.
+    const int64_t shared = std::ranges::mismatch(tokens_, model_.tokens()).in1 - tokens_.begin();
+    model_.Rewind(std::min({shared, last, options_.reusable}));
+    reply_.cached_tokens = std::ssize(model_.tokens());
+    const auto progress = [&](int64_t done) {
+      if (options_.on_prefill) options_.on_prefill(done, reply_.prompt_tokens - reply_.cached_tokens);
+    };
+    RETURN_IF_ERROR(SampleNext({.entry = Entry::kPrefill, .progress = progress}));
+    model_.Mark();
+    reply_.prefill_seconds = stopwatch.seconds();
+    return absl::OkStatus();
+  }
+
+  absl::Status Decode() {
+    const Stopwatch stopwatch;
+    const int64_t limit = std::min(options_.max_tokens, model_.context_size() - reply_.prompt_tokens);
+    while (std::ranges::count(options_.stop_ids, tokens_.back()) == 0) {
+      RETURN_IF_ERROR(Emit(stop_strings_.Push(decoder_.Push(tokens_.back()))));
+      if (stop_strings_.stopped()) break;
+      if (reply_.sampled_tokens == limit) return absl::OkStatus();
+      RETURN_IF_ERROR(SampleNext({.entry = Entry::kDecode}));
+      reply_.decode_seconds = stopwatch.seconds();
+    }
+    reply_.finish = Finish::kStop;
+    return absl::OkStatus();
+  }
+
+  // Runs the tokens that the model has not seen, and appends the next.
+  absl::Status SampleNext(ExtendOptions step) {
+    RETURN_IF_ERROR(CheckInterrupt());
+    int32_t next = 0;
+    step.sink = [&](int64_t /*index*/, std::span<float> logits) {
+      next = sampler_.Sample(logits, tokens_, reply_.prompt_tokens);
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(model_.Extend(std::span(tokens_).subspan(model_.tokens().size()), step));
+    tokens_.push_back(next);
+    ++reply_.sampled_tokens;
+    return absl::OkStatus();
+  }
+
+  absl::Status Emit(std::string_view text) {
+    reply_.text += text;
+    return options_.on_text && !text.empty() ? options_.on_text(text) : absl::OkStatus();
+  }
+
+  Model& model_;
+  const GenerateOptions& options_;
+  Sampler sampler_;
+  StreamDecoder decoder_;
+  StopStrings stop_strings_;
+  std::vector<int32_t> tokens_;  // The prompt, then the reply.
+  Reply reply_;
+};
+
+SamplingOptions DefaultSampling(const schema::Generation& checkpoint) {
+  // A publisher who states some settings means the others to be neutral. With none, cut the tail of unlikely tokens.
+  if (!checkpoint.temperature() && !checkpoint.top_k() && !checkpoint.top_p() && !checkpoint.min_p()) {
+    return {.temperature = 0.7F, .top_k = 40, .top_p = 0.9F};
+  }
+  return {.temperature = checkpoint.temperature().value_or(1),
+          .top_k = std::max(0, checkpoint.top_k().value_or(0)),  // Some write -1 for all.
+          .top_p = checkpoint.top_p().value_or(1),
+          .min_p = checkpoint.min_p().value_or(0)};
+}
+
+}  // namespace
+
+GenerateOptions DefaultGenerateOptions(const schema::Generation& checkpoint, const Tokenizer& tokenizer) {
+  GenerateOptions options = {.sampling = DefaultSampling(checkpoint), .stop_ids = tokenizer.end_of_turn_ids()};
+  options.sampling.repeat_penalty = checkpoint.repeat_penalty().value_or(1);
+  for (const int32_t id : *checkpoint.suppressed_ids()) options.sampling.suppressed_ids.push_back(id);
+  for (const int32_t id : *checkpoint.stop_ids()) options.stop_ids.push_back(id);
+  return options;
+}
+
+absl::StatusOr<Reply> Generate(Model& model, const Tokenizer& tokenizer, std::span<const int32_t> prompt,
+                               const GenerateOptions& options) {
+  RETURN_IF_ERROR(CheckSampling(options.sampling));
+  if (options.max_tokens < 1) return Invalid("the token limit is ", options.max_tokens, "; allow at least 1");
+  if (prompt.empty()) return Invalid("the prompt is empty; give the model some text to continue");
+  RETURN_IF_ERROR(CheckPromptFits(std::ssize(prompt), model.context_size()));
+  return Generation(model, tokenizer, prompt, options).Run();
+}
+
+}  // namespace gemcut

@@ -1,0 +1,55 @@
+// Continues a prompt, one sampled token at a time.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/artifact/manifest_generated.h"
+#include "runtime/engine/model.h"
+#include "runtime/engine/sampler.h"
+#include "runtime/text/tokenizer/tokenizer.h"
+
+namespace gemcut {
+
+inline constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+
+struct GenerateOptions {
+  SamplingOptions sampling;
+  int64_t max_tokens = kUnlimited;
+  std::vector<int32_t> stop_ids;
+  std::vector<std::string> stop_strings;  // UTF-8.
+  StreamDecoder::Position position = StreamDecoder::Position::kStart;
+  // The most cached tokens to reuse. Set it where the rows that `decode` made must not stand in for `prefill`'s.
+  int64_t reusable = kUnlimited;
+  std::function<void(int64_t done, int64_t total)> on_prefill;  // Optional.
+  std::function<absl::Status(std::string_view text)> on_text;   // Optional. Each chunk is valid UTF-8.
+};
+
+// The checkpoint's own sampling, stop ids and suppressed tokens.
+GenerateOptions DefaultGenerateOptions(const schema::Generation& checkpoint, const Tokenizer& tokenizer);
+
+enum class Finish {
+  kStop,       // At a stop id or a stop string, neither of which is in the text.
+  kLength,     // At `max_tokens`, or with the context full.
+  kCancelled,  // By Ctrl-C, or by `on_text` returning Cancelled.
+};
+
+struct Reply {
+  std::string text;
+  Finish finish = Finish::kLength;
+  int64_t prompt_tokens = 0;
+  int64_t cached_tokens = 0;   // The part of the prompt that needed no work.
+  int64_t sampled_tokens = 0;  // A stop id counts.
+  double prefill_seconds = 0;  // Until the first token was sampled.
+  double decode_seconds = 0;   // From then until the last was.
+};
+
+// Reuses whatever the model has cached of `prompt`, and marks its end, which is where another try or the next turn
+// returns to. The prompt and the reply together never pass the context.
+absl::StatusOr<Reply> Generate(Model& model, const Tokenizer& tokenizer, std::span<const int32_t> prompt,
+                               const GenerateOptions& options);
+
+}  // namespace gemcut

@@ -1,0 +1,30 @@
+// Ends streamed text at the first of some strings, however the text is cut into chunks.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace gemcut {
+
+class StopStrings {
+ public:
+  // Empty strings are ignored.
+  explicit StopStrings(std::vector<std::string> stops);
+
+  // Returns the text that is now known to come before any stop string. What might start one is held back.
+  std::string Push(std::string_view chunk);
+
+  // Ends the text, and returns what was held back.
+  std::string Flush() { return std::exchange(held_, {}); }
+
+  bool stopped() const { return stopped_; }
+
+ private:
+  std::vector<std::string> stops_;
+  std::string held_;
+  bool stopped_ = false;
+};
+
+}  // namespace gemcut

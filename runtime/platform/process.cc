@@ -1,0 +1,63 @@
+#include "runtime/platform/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "runtime/platform/file.h"
+#include "runtime/platform/interrupt.h"
+
+namespace gemcut {
+namespace {
+
+absl::StatusOr<pid_t> Start(const std::filesystem::path& program, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), program.string());
+  std::vector<char*> pointers;
+  pointers.reserve(arguments.size() + 1);
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, program.c_str(), &actions, nullptr, pointers.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return FileError("run", program, error);
+  return child;
+}
+
+}  // namespace
+
+absl::StatusOr<std::filesystem::path> OwnProgram() {
+  constexpr const char* kLink = "/proc/self/exe";
+  std::error_code error;
+  std::filesystem::path program = std::filesystem::read_symlink(kLink, error);
+  if (error) return FileError("read", kLink, error.value());
+  return program;
+}
+
+absl::StatusOr<ProcessEnd> RunProgram(const std::filesystem::path& program, std::vector<std::string> arguments) {
+  std::signal(SIGCHLD, SIG_DFL);  // Were it inherited as ignored, the child's status would be thrown away.
+  ASSIGN_OR_RETURN(const pid_t child, Start(program, std::move(arguments)));
+  // A blocking wait would miss an interrupt that arrived just before it.
+  for (bool passed_on = false;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    int status = 0;
+    const pid_t ended = waitpid(child, &status, WNOHANG);
+    if (ended < 0 && errno != EINTR) return FileError("wait for", program, errno);
+    if (ended == child) {
+      return WIFSIGNALED(status) ? ProcessEnd{.signal = WTERMSIG(status)}
+                                 : ProcessEnd{.exit_status = WEXITSTATUS(status)};
+    }
+    if (!passed_on && !CheckInterrupt().ok()) passed_on = kill(child, SIGINT) == 0;
+  }
+}
+
+}  // namespace gemcut

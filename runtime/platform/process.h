@@ -1,0 +1,24 @@
+// Running another program.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "runtime/platform/status.h"
+
+namespace gemcut {
+
+// The file of the running program, with links resolved.
+absl::StatusOr<std::filesystem::path> OwnProgram();
+
+struct ProcessEnd {
+  int exit_status = 0;
+  int signal = 0;  // The signal that killed it, or 0 if it exited.
+};
+
+// Runs `program`, with no shell, and waits for it to end. It reads no input, and all its output goes to our stderr.
+// An interrupt of this process is passed on to it.
+absl::StatusOr<ProcessEnd> RunProgram(const std::filesystem::path& program, std::vector<std::string> arguments);
+
+}  // namespace gemcut

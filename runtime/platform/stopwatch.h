@@ -1,0 +1,16 @@
+// Time that has passed, unaffected by changes to the system's clock.
+#pragma once
+
+#include <chrono>
+
+namespace gemcut {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace gemcut

@@ -1,0 +1,22 @@
+// gemcut compile: writes a checkpoint's artifact.
+#include "tools/cli/compiler.h"
+#include "tools/cli/console.h"
+#include "tools/cli/model_source.h"
+#include "tools/cli/verbs.h"
+
+namespace gemcut::cli {
+
+absl::Status Compile(const CompileOptions& options) {
+  ASSIGN_OR_RETURN(const std::filesystem::path checkpoint, Locate(options.model));
+  if (Artifact::Resembles(checkpoint)) {
+    return UsageError(checkpoint, " is already compiled; name a GGUF file, a Hugging Face folder or a repository");
+  }
+  if (std::error_code ignored; std::filesystem::equivalent(checkpoint, options.output, ignored)) {
+    return UsageError("-o names the checkpoint itself, which would be lost; choose another name, such as NAME.gemcut");
+  }
+  if (!options.output.empty()) return RunCompiler(checkpoint, options.model, options.output);
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model));
+  return Print(Cat(artifact->path(), "\n"));
+}
+
+}  // namespace gemcut::cli

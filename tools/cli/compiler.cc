@@ -1,0 +1,81 @@
+#include "tools/cli/compiler.h"
+
+#include <csignal>
+
+#include "runtime/artifact/format.h"
+#include "runtime/platform/cpu_signature.h"
+#include "runtime/platform/interrupt.h"
+#include "runtime/platform/process.h"
+#include "tools/cache/compile_cache.h"
+#include "tools/cli/console.h"
+
+namespace gemcut::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::StatusOr<fs::path> FindCompiler() {
+  ASSIGN_OR_RETURN(const fs::path self, OwnProgram());
+  fs::path compiler = self.parent_path() / "gemcut-compile";
+  if (std::error_code ignored; fs::exists(compiler, ignored)) return compiler;
+  return absl::NotFoundError(
+      Cat("the compiler ", compiler, " is missing; build or install it there, or name a compiled .gemcut file"));
+}
+
+// A path that cannot be taken for a flag.
+std::string AsArgument(const fs::path& path) { return path.string().starts_with('-') ? "." / path : path; }
+
+}  // namespace
+
+std::vector<std::string> CompileFlags(const ModelOptions& options) {
+  std::vector<std::string> flags;
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) flags.insert(flags.end(), {flag, value});
+  };
+  add("--device", options.device);
+  add("--cpu", options.cpu);
+  add("--profile", AsArgument(options.profile));
+  add("--quantize", options.quantize);
+  add("--kv", options.kv);
+  add("--dump-ir", AsArgument(options.dump_ir));
+  return flags;
+}
+
+absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options) {
+  ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
+  ASSIGN_OR_RETURN(std::string identity, Fingerprint(compiler));
+  if (options.cpu.empty() || options.cpu.find("native") != std::string::npos) identity += " " + HostCpuSignature();
+  // A name that is no file is a built-in profile, or a mistake for the compiler to report.
+  if (const auto profile = MappedFile::Open(options.profile); profile.ok()) {
+    identity += Cat(" ", Checksum((*profile)->bytes()));
+  }
+  return identity;
+}
+
+absl::Status RunCompiler(const fs::path& checkpoint, const ModelOptions& options, const fs::path& output) {
+  ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
+  std::vector<std::string> arguments = CompileFlags(options);
+  arguments.insert(arguments.begin(), {AsArgument(checkpoint), "-o", AsArgument(output)});
+  ASSIGN_OR_RETURN(const ProcessEnd end, RunProgram(compiler, std::move(arguments)));
+  RETURN_IF_ERROR(CheckInterrupt());
+  if (end.signal == SIGKILL) {
+    return absl::ResourceExhaustedError("the compiler was killed, most likely for lack of memory; free some and retry");
+  }
+  if (end.signal != 0) {
+    return absl::InternalError(Cat("the compiler died of signal ", end.signal, " on ", checkpoint,
+                                   "; this is a bug in gemcut, so please report it"));
+  }
+  switch (end.exit_status) {
+    case 0:
+      return absl::OkStatus();
+    case kExitFailure:
+    case kExitUsage:
+    case kExitInterrupted:
+      return ExitWith(end.exit_status);
+    default:
+      return absl::InternalError(
+          Cat(compiler, " ended with status ", end.exit_status, "; check that it runs, or build it again"));
+  }
+}
+
+}  // namespace gemcut::cli

@@ -1,0 +1,21 @@
+// Calls gemcut-compile, which is a program of its own so that this one need not load LLVM.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tools/cli/verbs.h"
+
+namespace gemcut::cli {
+
+// The compile flags that were given, as the compiler's arguments.
+std::vector<std::string> CompileFlags(const ModelOptions& options);
+
+// Text that changes with the compiler, with a profile file's contents, and with what `--cpu native` means here.
+absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options);
+
+absl::Status RunCompiler(const std::filesystem::path& checkpoint, const ModelOptions& options,
+                         const std::filesystem::path& output);
+
+}  // namespace gemcut::cli

@@ -1,0 +1,154 @@
+// gemcut inspect: summarises a checkpoint or an artifact.
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <numeric>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "frontend/checkpoint/checkpoint.h"
+#include "frontend/tokenizer/read_tokenizer.h"
+#include "tools/cli/console.h"
+#include "tools/cli/model_source.h"
+#include "tools/cli/verbs.h"
+#include "tools/terminal/format.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace gemcut::cli {
+namespace {
+
+template <typename... Parts>
+std::string Row(const char* label, const Parts&... value) {
+  return absl::StrFormat("%-13s %s\n", Cat(label, ":"), absl::StrReplaceAll(Printable(Cat(value...)), {{"\n", " "}}));
+}
+
+class WeightTotals {
+ public:
+  void Add(std::string_view encoding, uint64_t elements, uint64_t bytes) {
+    elements_ += elements;
+    bytes_[std::string(encoding)] += bytes;
+  }
+
+  std::string Rows() const {
+    const auto format = [](std::string* out, const auto& kind) {
+      *out += Cat(FormatBytes(kind.second), " of ", kind.first);
+    };
+    return Row("parameters", elements_) + Row("weights", absl::StrJoin(bytes_, ", ", format));
+  }
+
+ private:
+  uint64_t elements_ = 0;
+  std::map<std::string, uint64_t> bytes_;
+};
+
+// Takes each layer's window.
+std::string AttentionRow(const std::vector<int64_t>& windows) {
+  std::map<int64_t, int> counts;
+  for (const int64_t window : windows) ++counts[window];
+  const auto format = [](std::string* out, const auto& kind) {
+    *out += Cat(kind.second, kind.first == 0 ? " global" : Cat(" with a window of ", kind.first));
+  };
+  return Row("layers", windows.size(), " (", absl::StrJoin(counts, ", ", format), ")");
+}
+
+template <typename Ids>
+std::string GenerationRows(const Ids& stop_ids, const std::map<std::string, std::optional<float>>& settings) {
+  std::vector<std::string> stated;
+  for (const auto& [name, value] : settings) {
+    if (value) stated.push_back(Cat(name, " ", *value));
+  }
+  return Row("sampling", stated.empty() ? "not stated" : absl::StrJoin(stated, ", ")) +
+         Row("stop ids", stop_ids.empty() ? "not stated" : absl::StrJoin(stop_ids, ", "));
+}
+
+absl::StatusOr<std::string> TokenizerRow(Bytes bytes) {
+  if (bytes.empty()) return Row("tokenizer", "none");
+  ASSIGN_OR_RETURN(const Tokenizer tokenizer, Tokenizer::Open(bytes));
+  return Row("tokenizer", tokenizer.size(), " tokens, ", tokenizer.chat_template().empty() ? "no" : "with a",
+             " chat template");
+}
+
+absl::Status InspectCheckpoint(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
+  ASSIGN_OR_RETURN(const std::string tokenizer, ReadTokenizer(checkpoint));
+  ASSIGN_OR_RETURN(const std::string tokenizer_row, TokenizerRow(AsBytes(tokenizer)));
+  const ModelConfig& config = checkpoint.config;
+  const LayerConfig& layer = config.layers.front();
+  const GenerationConfig& generation = checkpoint.generation;
+  std::vector<int64_t> windows(config.layers.size());
+  std::ranges::transform(config.layers, windows.begin(), &LayerConfig::window);
+  WeightTotals weights;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    const int64_t elements = std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
+    weights.Add(tensor.encoding->name, elements, tensor.bytes.size());
+  }
+  return Print(Row("name", checkpoint.name) + Row("format", checkpoint.gguf ? "GGUF" : "Hugging Face folder") +
+               Row("family", config.family) + AttentionRow(windows) + Row("hidden size", config.hidden_size) +
+               Row("heads", layer.query_heads, " query, ", layer.kv_heads, " key-value, of size ", layer.head_dim) +
+               Row("feed-forward", layer.feed_forward_size) + Row("vocabulary", config.vocab_size) +
+               Row("context", config.context_length) + weights.Rows() + tokenizer_row +
+               GenerationRows(generation.stop_ids, {{"temperature", generation.temperature},
+                                                    {"top-k", generation.top_k},
+                                                    {"top-p", generation.top_p},
+                                                    {"min-p", generation.min_p},
+                                                    {"repeat penalty", generation.repeat_penalty}}) +
+               Row("fingerprint", checkpoint.fingerprint));
+}
+
+std::string TargetRows(const schema::Target& target) {
+  std::vector<std::string> needs = {target.architecture()->str()};
+  for (const flatbuffers::String* feature : *target.features()) needs.push_back(feature->str());
+  std::string kernels = Cat(target.kernels()->size(), " in ", FormatBytes(target.image()->size()));
+  for (const schema::EntryPoint* entry : *target.entry_points()) {
+    kernels += Cat(", ", entry->dispatches()->size(), " dispatches in ", entry->name()->str());
+  }
+  WeightTotals weights;
+  for (const schema::Weight* weight : *target.weights()) {
+    weights.Add(weight->encoding()->str(), weight->elements(), weight->size());
+  }
+  std::vector<int64_t> windows;
+  for (const schema::Cache* cache : *target.caches()) windows.push_back(cache->window());
+  return Row("target", target.device()->str(), " ", target.name()->str(), " (", absl::StrJoin(needs, " "), ")") +
+         AttentionRow(windows) + Row("kernels", kernels) + weights.Rows();
+}
+
+absl::Status InspectArtifact(const Artifact& artifact) {
+  const schema::Manifest& manifest = artifact.manifest();
+  const schema::Model& model = *manifest.model();
+  const schema::GenerationT generation = *std::unique_ptr<schema::GenerationT>(manifest.generation()->UnPack());
+  ASSIGN_OR_RETURN(const std::string tokenizer_row, TokenizerRow(TokenizerBytes(artifact)));
+  std::string targets;
+  for (const schema::Target* target : *manifest.targets()) targets += TargetRows(*target);
+  return Print(
+      Row("name", model.name()->str()) +
+      Row("format", "gemcut artifact, version ", artifact.format_version(), ", ", FormatBytes(artifact.size())) +
+      Row("family", model.family()->str()) + Row("hidden size", model.hidden_size()) +
+      Row("vocabulary", model.vocab_size()) + Row("context", model.context_length()) + targets + tokenizer_row +
+      GenerationRows(generation.stop_ids, {{"temperature", generation.temperature},
+                                           {"top-k", generation.top_k},
+                                           {"top-p", generation.top_p},
+                                           {"min-p", generation.min_p},
+                                           {"repeat penalty", generation.repeat_penalty}}) +
+      Row("fingerprint", model.fingerprint()->str()) + Row("compiler", manifest.compiler()->str()) +
+      Row("profile", manifest.profile()->str()));
+}
+
+absl::Status CheckWeights(const Artifact& artifact) {
+  ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
+  return artifact.CheckWeights([&](uint64_t done, uint64_t total) { bar.Update(done, total); });
+}
+
+}  // namespace
+
+absl::Status Inspect(const InspectOptions& options) {
+  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model));
+  if (!options.check && IsPlainCheckpoint(path, options.model)) return InspectCheckpoint(path);
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(path, options.model));
+  RETURN_IF_ERROR(InspectArtifact(*artifact));
+  if (!options.check) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckWeights(*artifact));
+  return Print(Row("checksums", "all correct"));
+}
+
+}  // namespace gemcut::cli

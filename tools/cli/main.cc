@@ -1,0 +1,179 @@
+// The gemcut program's command line. Only this file includes CLI11, which is slow to compile.
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <new>
+
+#include "runtime/platform/interrupt.h"
+#include "tools/cli/console.h"
+#include "tools/cli/verbs.h"
+
+namespace gemcut::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+constexpr int kMostTokens = 1 << 30;
+
+using Action = std::function<absl::Status()>;
+
+CLI::Validator Between(int64_t least, int64_t most) { return CLI::Range(least, most).description(""); }
+
+void AddModel(CLI::App& verb, ModelOptions& o) {
+  verb.add_option("MODEL", o.name, "A .gemcut or GGUF file, a Hugging Face folder, or owner/repo[:quant]")->required();
+  const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
+    verb.add_option(name, value, help)->type_name(type)->group("Compiling");
+  };
+  flag("--device", o.device, "NAME", "The device to compile for: cpu");
+  flag("--cpu", o.cpu, "NAME", "The instruction set: native (the default), avx2, avx512 or portable");
+  flag("--profile", o.profile, "NAME|FILE", "default, precise, or a JSON file");
+  flag("--quantize", o.quantize, "TYPE", "Quantize float weights to q8_0 or q4_0");
+  flag("--kv", o.kv, "TYPE", "The KV cache's type: f32 or f16");
+  flag("--dump-ir", o.dump_ir, "DIR", "Compile, and write the IR after each pass");
+}
+
+void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int least_context = 1) {
+  verb.add_option("-c,--ctx-size", o.context_size, context_help)->check(Between(least_context, kMostTokens));
+  verb.add_option("-t,--threads", o.threads, "Default: one for each physical core")->check(Between(1, kMostThreads));
+  verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
+}
+
+void AddSampling(CLI::App& verb, SamplingFlags& o) {
+  const auto flag = [&](const char* name, auto& value, const char* help) {
+    return verb.add_option(name, value, help)->group("Sampling (the checkpoint's own settings are the defaults)");
+  };
+  flag("-n,--max-tokens", o.max_tokens, "The most tokens in a reply")->check(Between(1, kMostTokens));
+  flag("--temp", o.temperature, "The temperature; 0 takes the likeliest token");
+  flag("--top-k", o.top_k, "Keep this many of the likeliest tokens; 0 for all");
+  flag("--top-p", o.top_p, "Keep the fewest tokens that hold this share of the probability");
+  flag("--min-p", o.min_p, "Keep the tokens at least this likely, relative to the likeliest");
+  flag("--repeat-penalty", o.repeat_penalty, "Divide the logits of recent tokens by this");
+  flag("--repeat-last-n", o.repeat_window, "How many tokens are recent (default: 64); -1 for all");
+  flag("--presence-penalty", o.presence_penalty, "Subtract this from the logits of tokens in the reply");
+  flag("--frequency-penalty", o.frequency_penalty, "The same, for each time that a token is there");
+  flag("-s,--seed", o.seed, "The same seed gives the same reply (default: random)");
+  flag("--stop", o.stop_strings, "End the reply before this text; may be repeated")->allow_extra_args(false);
+}
+
+void Describe(CLI::App& verb, CompileOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("-o,--output", o.output, "The file to write (default: into the cache, printing its path)");
+}
+
+void Describe(CLI::App& verb, RunOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option_function<std::string>(
+      "PROMPT", [&o](const std::string& text) { o.prompt = text; }, "Follows any files and piped input");
+  verb.add_option("-f,--file", o.files, "Put a text file in the prompt; may be repeated")->allow_extra_args(false);
+  CLI::Option* raw = verb.add_flag("--raw", o.raw, "Continue the prompt as it is, with no chat template");
+  verb.add_option("--system", o.system, "The system message")->excludes(raw);
+  verb.add_option("--chat-template", o.chat_template, "A Jinja file to use in place of the model's")->excludes(raw);
+  verb.add_flag("--stats", o.stats, "Print the speed line even if stderr is no terminal");
+  AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
+  AddSampling(verb, o.sampling);
+}
+
+void Describe(CLI::App& verb, TokenizeOptions& o) {
+  AddModel(verb, o.model);
+  CLI::Option* text = verb.add_option_function<std::string>(
+      "TEXT", [&o](const std::string& given) { o.text = given; }, "Default: --file, or the piped input");
+  verb.add_option("-f,--file", o.file, "A text file")->excludes(text);
+  verb.add_flag("--no-bos", o.no_bos, "Do not start with the BOS token");
+  verb.add_flag("--special", o.special, "Read the names of control tokens as those tokens");
+}
+
+void Describe(CLI::App& verb, LogitsOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("--ids", o.ids, "Token ids, separated by commas or spaces")->required();
+  verb.add_option("-o,--output", o.output, "The .npy file to write: f32 [tokens, vocabulary]")->required();
+  CLI::Option* entry = verb.add_option("--entry", o.entry, "decode takes one id at a time (default: prefill)")
+                           ->check(CLI::IsMember({"prefill", "decode"}));
+  verb.add_option("--prefill", o.prefill, "Prefill this many ids, and decode the rest")
+      ->check(Between(0, kMostTokens))
+      ->excludes(entry);
+  AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
+}
+
+void Describe(CLI::App& verb, BenchOptions& o) {
+  AddModel(verb, o.model);
+  const auto list = [&](const char* name, std::vector<int>& values, int most, const char* help) {
+    verb.add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->check(Between(0, most));
+  };
+  list("-p,--n-prompt", o.prompt_tokens, kMostTokens, "Tokens to prefill (default: 512); 0 skips the test");
+  list("-n,--n-gen", o.generated_tokens, kMostTokens, "Tokens to decode (default: 128); 0 skips the test");
+  list("-d,--n-depth", o.depths, kMostTokens, "Tokens already in the context (default: 0)");
+  list("-t,--threads", o.threads, kMostThreads, "Default: one for each physical core");
+  verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
+  verb.add_option("-r,--repetitions", o.repeats, "Times to run each test (default: 5)")->check(Between(1, 1'000'000));
+  verb.add_option("-o,--output", o.format, "The format (default: md)")->check(CLI::IsMember({"md", "json"}));
+  verb.footer("-p, -n, -d and -t take lists, such as -d 0,4096.");
+}
+
+void Describe(CLI::App& verb, PerplexityOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("-f,--file", o.file, "The text to score")->required();
+  verb.add_option("--against", o.against, "A baseline to compare with; the compile flags do not apply to it");
+  verb.add_option("--chunks", o.windows, "Score only this many windows")->check(Between(1, kMostTokens));
+  AddEngine(verb, o.engine, "Tokens in a window (default: 512)", /*least_context=*/3);
+}
+
+void Describe(CLI::App& verb, InspectOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_flag("--check", o.check, "Read all the compiled weights and check their checksum");
+}
+
+void Describe(CLI::App& verb, CacheOptions& o) {
+  verb.require_subcommand(0, 1);
+  verb.add_subcommand("list", "List the compiled models (the default)");
+  CLI::App* remove = verb.add_subcommand("remove", "Remove compiled models");
+  CLI::Option* names = remove->add_option("NAME", o.names, "A name or a model from the list");
+  remove->add_flag("--all", o.all, "Remove them all")->excludes(names);
+  remove->callback([&o] { o.action = CacheOptions::Action::kRemove; });
+  CLI::App* limit = verb.add_subcommand("limit", "Show or set the size past which the least recently used go");
+  limit->add_option("SIZE", o.limit, "Such as 20GB");
+  limit->callback([&o] { o.action = CacheOptions::Action::kLimit; });
+}
+
+// Makes `chosen` run the verb if the command line names it.
+template <typename Options>
+void AddVerb(CLI::App& app, const char* name, absl::Status (*verb)(const Options&), const char* help, Action& chosen) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand(name, help);
+  Describe(*command, *options);
+  command->callback([&chosen, options, verb] { chosen = [options, verb] { return verb(*options); }; });
+}
+
+absl::Status Main(int argc, char** argv) {
+  CLI::App app("Compiles language models into fast kernels, and runs them.", "gemcut");
+  app.set_version_flag("--version", "gemcut " GEMCUT_VERSION);
+  app.require_subcommand(0, 1);
+  Action chosen;
+  AddVerb(app, "run", Run, "Answer a prompt, or chat if there is none", chosen);
+  AddVerb(app, "compile", Compile, "Compile a checkpoint into a .gemcut file", chosen);
+  AddVerb(app, "tokenize", Tokenize, "Print the token ids of a text", chosen);
+  AddVerb(app, "logits", Logits, "Write the logits at each position of some ids", chosen);
+  AddVerb(app, "bench", Bench, "Measure the speed of prefill and decode", chosen);
+  AddVerb(app, "perplexity", Perplexity, "Measure how well a model predicts a text", chosen);
+  AddVerb(app, "inspect", Inspect, "Summarise a checkpoint or a .gemcut file", chosen);
+  AddVerb(app, "cache", Cache, "List, remove or limit the models compiled on first use", chosen);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return ExitWith(app.exit(error));  // --help and --version.
+    const std::string verb = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
+    return UsageError(error.what(), "; see `gemcut ", verb, "--help`");
+  }
+  if (chosen) return chosen();
+  std::fputs(app.help().c_str(), stderr);
+  return ExitWith(kExitUsage);
+}
+
+}  // namespace
+}  // namespace gemcut::cli
+
+int main(int argc, char** argv) {
+  gemcut::CatchInterrupts();
+  try {
+    return gemcut::cli::Report(gemcut::cli::Main(argc, argv));
+  } catch (const std::bad_alloc&) {
+    return gemcut::cli::Report(absl::ResourceExhaustedError("out of memory; free some, or use a smaller --ctx-size"));
+  }
+}

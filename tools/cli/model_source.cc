@@ -1,0 +1,120 @@
+#include "tools/cli/model_source.h"
+
+#include <cerrno>
+#include <optional>
+
+#include "frontend/checkpoint/gguf.h"
+#include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/engine/engine.h"
+#include "tools/cache/compile_cache.h"
+#include "tools/cli/compiler.h"
+#include "tools/cli/console.h"
+#include "tools/hub/hub.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace gemcut::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::StatusOr<fs::path> Download(const hub::ModelName& name) {
+  std::string current_file;
+  std::optional<ProgressBar> bar;
+  return hub::Fetch(name, hub::Settings::FromEnvironment(), [&](std::string_view file, int64_t done, int64_t total) {
+    if (!bar || file != current_file) bar.emplace(Cat("downloading ", file), ProgressBar::Unit::kBytes);
+    current_file = file;
+    bar->Update(done, total);
+  });
+}
+
+// "models/typo.gguf" has the form of a repository's name, but is not sent to the Hub.
+bool IsMeantAsFile(const fs::path& path) {
+  const fs::path extension = path.extension();
+  return extension == ".gguf" || extension == ".gemcut" || extension == ".safetensors";
+}
+
+absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
+  options.dump_ir.clear();  // It leaves the artifact as it is.
+  CompileRequest request = {.checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options)};
+  ASSIGN_OR_RETURN(request.compiler, CompilerIdentity(options));
+  return request;
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& options) {
+  ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
+  ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
+  bool fresh = false;
+  const auto compile = [&](const fs::path& output) {
+    Notice(Cat("compiling ", options.name));
+    fresh = true;
+    return RunCompiler(checkpoint, options, output);
+  };
+  const auto on_wait = [&] { Notice(Cat("waiting for another gemcut to finish compiling ", options.name)); };
+  const CompileCache cache(folder);
+  ASSIGN_OR_RETURN(fs::path path, cache.GetOrCompile(request, compile, on_wait));
+  auto artifact = Artifact::Open(path);
+  if (fresh || (artifact.ok() && options.dump_ir.empty())) return artifact;
+
+  if (!artifact.ok()) Notice(Cat("the compiled copy of ", options.name, " in the cache is damaged"));
+  if (std::error_code error; !fs::remove(path, error) && error) return FileError("remove", path, error.value());
+  ASSIGN_OR_RETURN(path, cache.GetOrCompile(request, compile, on_wait));
+  return Artifact::Open(path);
+}
+
+}  // namespace
+
+absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
+  const fs::path path = options.name;
+  std::error_code error;
+  if (fs::exists(path, error)) {
+    const std::vector<std::string> flags = CompileFlags(options);
+    if (flags.empty() || !Artifact::Resembles(path)) return path;
+    return UsageError(path, " is already compiled, so ", flags.front(),
+                      " cannot apply; leave it out, or name the checkpoint instead");
+  }
+  if (const auto name = hub::ParseModelName(options.name); name && !IsMeantAsFile(path)) return Download(*name);
+  if (error) return FileError("open", path, error.value());
+  return absl::NotFoundError(
+      Cat("there is no model at ", path,
+          "; name a .gemcut or GGUF file, a Hugging Face folder, or a repository as owner/repo[:quant]"));
+}
+
+bool IsPlainCheckpoint(const fs::path& path, const ModelOptions& options) {
+  return CompileFlags(options).empty() && !Artifact::Resembles(path);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options) {
+  return Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const ModelOptions& options) {
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenArtifact(path, options);
+}
+
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags) {
+  return LoadModel(std::move(artifact),
+                   {.threads = flags.threads, .context_size = flags.context_size, .chunk = flags.chunk});
+}
+
+Bytes TokenizerBytes(const Artifact& artifact) {
+  const schema::Section* section = artifact.manifest().tokenizer();
+  return section == nullptr ? Bytes() : artifact.Read(*section);
+}
+
+absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options) {
+  if (!bytes.empty()) return Tokenizer::Open(bytes);
+  return Invalid(options.name, " has no tokenizer, so it cannot read text; ",
+                 "use a checkpoint with tokenizer.json, tokenizer.model or a GGUF vocabulary");
+}
+
+absl::StatusOr<std::string> ReadCheckpointTokenizer(const fs::path& path) {
+  if (std::error_code ignored; fs::is_directory(path, ignored)) return ReadTokenizer({.path = path});
+  if (auto gguf = GgufFile::Open(path); gguf.ok() && (*gguf)->Has("tokenizer.ggml.model")) {
+    return ReadTokenizer({.path = path, .gguf = *std::move(gguf)});
+  }
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));  // It may be a later part of a split file.
+  return ReadTokenizer(checkpoint);
+}
+
+}  // namespace gemcut::cli

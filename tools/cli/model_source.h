@@ -1,0 +1,36 @@
+// From a MODEL argument to something that runs, downloading and compiling on the way.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "runtime/artifact/artifact.h"
+#include "runtime/engine/model.h"
+#include "runtime/text/tokenizer/tokenizer.h"
+#include "tools/cli/verbs.h"
+
+namespace gemcut::cli {
+
+// The artifact or checkpoint that `options` name. A local file comes before a repository of the same name.
+absl::StatusOr<std::filesystem::path> Locate(const ModelOptions& options);
+
+// Whether `path`, from Locate, is a checkpoint with no compile flags, and so can be described without compiling.
+bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& options);
+
+// Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path,
+                                                             const ModelOptions& options);
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const ModelOptions& options);
+
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags);
+
+// The tokenizer.fbs buffer, or none.
+Bytes TokenizerBytes(const Artifact& artifact);
+
+// Refuses a model that has no tokenizer. `bytes` must outlive the result.
+absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options);
+
+// The tokenizer.fbs buffer of a checkpoint, which need have no weights. Empty if it has no tokenizer.
+absl::StatusOr<std::string> ReadCheckpointTokenizer(const std::filesystem::path& path);
+
+}  // namespace gemcut::cli

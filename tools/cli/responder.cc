@@ -1,0 +1,119 @@
+#include "tools/cli/responder.h"
+
+#include <algorithm>
+#include <random>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "runtime/platform/terminal.h"
+#include "tools/cli/console.h"
+#include "tools/cli/model_source.h"
+#include "tools/cli/text_input.h"
+#include "tools/terminal/format.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace gemcut::cli {
+namespace {
+
+constexpr int64_t kMostReplyRoom = 1024;
+
+GenerateOptions WithFlags(GenerateOptions options, const SamplingFlags& flags) {
+  const auto apply = [](const auto& flag, auto& setting) { setting = flag.value_or(setting); };
+  apply(flags.temperature, options.sampling.temperature);
+  apply(flags.top_k, options.sampling.top_k);
+  apply(flags.top_p, options.sampling.top_p);
+  apply(flags.min_p, options.sampling.min_p);
+  apply(flags.repeat_penalty, options.sampling.repeat_penalty);
+  apply(flags.repeat_window, options.sampling.repeat_window);
+  apply(flags.presence_penalty, options.sampling.presence_penalty);
+  apply(flags.frequency_penalty, options.sampling.frequency_penalty);
+  apply(flags.max_tokens, options.max_tokens);
+  options.sampling.seed = flags.seed ? *flags.seed : std::random_device()();
+  options.stop_strings = flags.stop_strings;
+  return options;
+}
+
+// Whether a token's keys and values are the same whichever entry point made them.
+bool EntryPointsAgree(const schema::Target* target) {
+  std::set<std::vector<uint32_t>> programs;
+  for (const schema::EntryPoint* entry : *target->entry_points()) {
+    std::vector<uint32_t> kernels;
+    for (const schema::Dispatch* dispatch : *entry->dispatches()) kernels.push_back(dispatch->kernel());
+    programs.insert(std::move(kernels));
+  }
+  return programs.size() == 1;
+}
+
+// "[prompt: 40 tokens, 31 cached, 512.0 tokens/s | reply: 9 tokens, 40.1 tokens/s | context: 49 of 8192]"
+std::string SpeedLine(const Reply& reply, int64_t context_size) {
+  const auto speed = [](int64_t tokens, double seconds) {
+    return seconds > 0 ? absl::StrFormat(", %.1f tokens/s", static_cast<double>(tokens) / seconds) : "";
+  };
+  // The first token comes from the prompt's last step.
+  return Cat("[prompt: ", reply.prompt_tokens, " tokens, ", reply.cached_tokens, " cached",
+             speed(reply.prompt_tokens - reply.cached_tokens, reply.prefill_seconds),
+             " | reply: ", reply.sampled_tokens, " tokens", speed(reply.sampled_tokens - 1, reply.decode_seconds),
+             " | context: ", reply.prompt_tokens + reply.sampled_tokens, " of ", context_size, "]\n");
+}
+
+}  // namespace
+
+absl::Status CheckSamplingFlags(const SamplingFlags& flags) {
+  absl::Status status = CheckSampling(WithFlags({}, flags).sampling);
+  for (const std::string& stop : flags.stop_strings) status.Update(DecodeText(stop, "a stop string").status());
+  return status.ok() ? status : UsageError(status.message());
+}
+
+absl::StatusOr<Responder> Responder::Open(const RunOptions& options) {
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(options.model));
+  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(*artifact), options.model));
+  Responder responder(artifact, tokenizer);
+  ASSIGN_OR_RETURN(responder.model_, Load(artifact, options.engine));
+  responder.options_ =
+      WithFlags(DefaultGenerateOptions(*artifact->manifest().generation(), tokenizer), options.sampling);
+  if (const absl::Status status = CheckSampling(responder.options_.sampling); !status.ok()) {
+    return Invalid("in the sampling settings of ", options.model.name, ", ", status.message(), " with its flag");
+  }
+  responder.show_speed_ = options.stats || IsTerminal(stderr);
+  return responder;
+}
+
+Conversation Responder::StartConversation(ChatTemplate chat_template, std::string system) const {
+  const int64_t context_size = model_->context_size();
+  const int64_t reply_room = std::min({options_.max_tokens, context_size / 4 + 1, kMostReplyRoom});
+  return {tokenizer_, std::move(chat_template), {std::move(system), context_size, reply_room}};
+}
+
+absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, StreamDecoder::Position position) {
+  ProgressBar bar("reading the prompt");
+  const bool to_terminal = IsTerminal(stdout);
+  bool line_is_open = false;
+  GenerateOptions options = options_;
+  options.position = position;
+  options.on_prefill = [&](int64_t done, int64_t total) {
+    if (done < total) bar.Update(done, total);
+  };
+  options.on_text = [&](std::string_view text) {
+    bar.Clear();
+    line_is_open = !text.ends_with('\n');
+    return to_terminal ? Print(Printable(text)) : Print(text);
+  };
+  absl::StatusOr<Reply> reply = Generate(*model_, tokenizer_, prompt, options);
+  bar.Clear();
+  const auto& targets = *artifact_->manifest().targets();
+  if (!std::all_of(targets.begin(), targets.end(), EntryPointsAgree)) options_.reusable = std::ssize(prompt);
+  if (line_is_open) RETURN_IF_ERROR(Print("\n"));
+  if (reply.ok()) ReportEnd(*reply);
+  return reply;
+}
+
+void Responder::ReportEnd(const Reply& reply) const {
+  if (reply.finish == Finish::kLength && reply.sampled_tokens == options_.max_tokens) {
+    Notice(Cat("the reply was cut at --max-tokens ", options_.max_tokens));
+  } else if (reply.finish == Finish::kLength) {
+    Notice(Cat("the reply was cut because the context of ", model_->context_size(), " tokens is full"));
+  }
+  if (show_speed_ && reply.sampled_tokens > 0) std::fputs(SpeedLine(reply, model_->context_size()).c_str(), stderr);
+}
+
+}  // namespace gemcut::cli

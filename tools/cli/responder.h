@@ -1,0 +1,46 @@
+// A loaded model that streams its replies to stdout: what a single prompt and a chat have in common.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "runtime/artifact/artifact.h"
+#include "runtime/engine/generator.h"
+#include "runtime/text/conversation.h"
+#include "tools/cli/verbs.h"
+
+namespace gemcut::cli {
+
+// Refuses values out of range, before anything is downloaded or compiled.
+absl::Status CheckSamplingFlags(const SamplingFlags& flags);
+
+class Responder {
+ public:
+  static absl::StatusOr<Responder> Open(const RunOptions& options);
+
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  std::string name() const { return artifact_->manifest().model()->name()->str(); }
+
+  Conversation StartConversation(ChatTemplate chat_template, std::string system) const;
+
+  // Prints the reply as it comes, and then says if it was cut short.
+  absl::StatusOr<Reply> Respond(std::span<const int32_t> prompt, StreamDecoder::Position position);
+
+  // Makes the next reply to the same prompt a different draw.
+  void NextSeed() { ++options_.sampling.seed; }
+
+ private:
+  Responder(std::shared_ptr<const Artifact> artifact, Tokenizer tokenizer)
+      : artifact_(std::move(artifact)), tokenizer_(std::move(tokenizer)) {}
+
+  void ReportEnd(const Reply& reply) const;
+
+  std::shared_ptr<const Artifact> artifact_;
+  Tokenizer tokenizer_;
+  std::unique_ptr<Model> model_;
+  GenerateOptions options_;
+  bool show_speed_ = false;
+};
+
+}  // namespace gemcut::cli

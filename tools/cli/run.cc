@@ -1,0 +1,89 @@
+// gemcut run: answers one prompt, or chats.
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "runtime/platform/terminal.h"
+#include "tools/cli/chat.h"
+#include "tools/cli/console.h"
+#include "tools/cli/responder.h"
+#include "tools/cli/text_input.h"
+#include "tools/cli/verbs.h"
+
+namespace gemcut::cli {
+namespace {
+
+// The files, the piped input and the argument, in that order and with blank lines between.
+absl::StatusOr<std::string> GatherPrompt(const RunOptions& options) {
+  std::vector<std::string> files = options.files;
+  if (!IsTerminal(stdin) && std::ranges::count(files, "-") == 0) files.emplace_back("-");
+  std::vector<std::string> parts;
+  for (const std::string& file : files) {
+    ASSIGN_OR_RETURN(std::string text, ReadText(file));
+    parts.push_back(WithoutLastLineEnd(std::move(text)));
+  }
+  ASSIGN_OR_RETURN(parts.emplace_back(), DecodeText(options.prompt.value_or(""), "the prompt"));
+  std::erase(parts, "");
+  if (parts.empty() && !options.raw) {
+    return UsageError("the prompt is empty; give one as an argument, with --file or by a pipe, or chat in a terminal");
+  }
+  return absl::StrJoin(parts, "\n\n");
+}
+
+absl::StatusOr<ChatTemplate> ParseTemplate(std::string_view source, std::string_view origin, std::string_view remedy) {
+  absl::StatusOr<ChatTemplate> parsed = ChatTemplate::Parse(source);
+  return parsed.ok() ? parsed : Invalid(origin, ": ", parsed.status().message(), remedy);
+}
+
+absl::StatusOr<ChatTemplate> ReadTemplate(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string source, ReadText(path));
+  if (source.empty()) return Invalid(path, " is empty; give --chat-template a file that holds a Jinja template");
+  return ParseTemplate(source, path, "");
+}
+
+absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, StreamDecoder::Position position) {
+  ASSIGN_OR_RETURN(const Reply reply, responder.Respond(prompt, position));
+  return reply.finish == Finish::kCancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
+}
+
+// The user writes the whole of a raw prompt, control tokens included.
+absl::Status Continue(Responder& responder, std::string_view text) {
+  ASSIGN_OR_RETURN(const auto ids, responder.tokenizer().Encode(text, {.parse_special = true}));
+  return Answer(responder, ids,
+                text.empty() ? StreamDecoder::Position::kStart : StreamDecoder::Position::kContinuation);
+}
+
+}  // namespace
+
+absl::Status Run(const RunOptions& options) {
+  // Whatever can be refused is, before the wait for a download or a compile.
+  RETURN_IF_ERROR(CheckSamplingFlags(options.sampling));
+  const bool chat = !options.prompt && options.files.empty() && IsTerminal(stdin);
+  if (chat && options.raw) return UsageError("--raw continues a text and cannot chat; give a prompt, or leave it out");
+  ASSIGN_OR_RETURN(const std::string prompt, chat ? std::string() : GatherPrompt(options));
+  ASSIGN_OR_RETURN(const std::string system, DecodeText(options.system, "the system message"));
+  std::optional<ChatTemplate> chat_template;
+  if (!options.chat_template.empty()) {
+    ASSIGN_OR_RETURN(chat_template, ReadTemplate(options.chat_template));
+  }
+
+  ASSIGN_OR_RETURN(Responder responder, Responder::Open(options));
+  if (options.raw) return Continue(responder, prompt);
+  if (const std::string_view own = responder.tokenizer().chat_template(); !chat_template && !own.empty()) {
+    ASSIGN_OR_RETURN(chat_template, ParseTemplate(own, options.model.name, " (see --chat-template and --raw)"));
+  }
+  if (!chat_template && (chat || !system.empty())) {
+    return Invalid(options.model.name, " has no chat template, which ", chat ? "a chat" : "--system",
+                   " needs; give it only a prompt to continue, or give --chat-template FILE");
+  }
+  if (!chat_template) {
+    Notice(Cat(options.model.name, " has no chat template, so it continues the prompt as plain text"));
+    return Continue(responder, prompt);
+  }
+
+  Conversation conversation = responder.StartConversation(*std::move(chat_template), system);
+  if (chat) return Chat(responder, std::move(conversation));
+  ASSIGN_OR_RETURN(const Conversation::Request request, conversation.Ask(prompt));
+  return Answer(responder, request.ids, StreamDecoder::Position::kStart);
+}
+
+}  // namespace gemcut::cli

@@ -1,0 +1,38 @@
+// gemcut tokenize: prints the ids of a text.
+#include "absl/strings/str_join.h"
+#include "runtime/platform/terminal.h"
+#include "tools/cli/console.h"
+#include "tools/cli/model_source.h"
+#include "tools/cli/text_input.h"
+#include "tools/cli/verbs.h"
+
+namespace gemcut::cli {
+namespace {
+
+absl::StatusOr<std::string> Input(const TokenizeOptions& options) {
+  if (options.text) return *options.text;
+  if (options.file == "-" && IsTerminal(stdin)) return UsageError("there is no text; give some, or --file, or a pipe");
+  return ReadText(options.file, LineEnds::kAsSaved);  // Carriage returns have ids too.
+}
+
+absl::Status PrintIds(Bytes tokenizer_bytes, std::string_view text, const TokenizeOptions& options) {
+  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(tokenizer_bytes, options.model));
+  ASSIGN_OR_RETURN(const auto ids,
+                   tokenizer.Encode(text, {.add_bos = !options.no_bos, .parse_special = options.special}));
+  return Print(absl::StrJoin(ids, " ") + "\n");
+}
+
+}  // namespace
+
+absl::Status Tokenize(const TokenizeOptions& options) {
+  ASSIGN_OR_RETURN(const std::string text, Input(options));
+  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model));
+  if (IsPlainCheckpoint(path, options.model)) {
+    ASSIGN_OR_RETURN(const std::string bytes, ReadCheckpointTokenizer(path));
+    return PrintIds(AsBytes(bytes), text, options);
+  }
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(path, options.model));
+  return PrintIds(TokenizerBytes(*artifact), text, options);
+}
+
+}  // namespace gemcut::cli

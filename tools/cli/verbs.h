@@ -1,0 +1,109 @@
+// What each verb is told. main.cc fills these from the command line, and each verb has a file of its own.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/platform/status.h"
+
+namespace gemcut::cli {
+
+// A MODEL argument, and how to compile it. A flag that was not given is empty; the compiler checks the others.
+struct ModelOptions {
+  std::string name;
+  std::string device, cpu, profile, quantize, kv, dump_ir;
+};
+
+// 0 leaves the choice to the machine or the model.
+struct EngineFlags {
+  int threads = 0;
+  int64_t context_size = 0;
+  int64_t chunk = 512;
+};
+
+struct CompileOptions {
+  ModelOptions model;
+  std::string output;  // Empty for the cache.
+};
+absl::Status Compile(const CompileOptions& options);
+
+// Each one given overrides the checkpoint's.
+struct SamplingFlags {
+  std::optional<float> temperature, top_p, min_p, repeat_penalty, presence_penalty, frequency_penalty;
+  std::optional<int32_t> top_k;
+  std::optional<int64_t> repeat_window, max_tokens;
+  std::optional<uint64_t> seed;
+  std::vector<std::string> stop_strings;
+};
+
+struct RunOptions {
+  ModelOptions model;
+  EngineFlags engine;
+  SamplingFlags sampling;
+  std::optional<std::string> prompt;
+  std::vector<std::string> files;
+  std::string system;
+  std::string chat_template;  // A file.
+  bool raw = false;
+  bool stats = false;
+};
+absl::Status Run(const RunOptions& options);
+
+struct TokenizeOptions {
+  ModelOptions model;
+  std::optional<std::string> text;
+  std::string file = "-";
+  bool no_bos = false;
+  bool special = false;
+};
+absl::Status Tokenize(const TokenizeOptions& options);
+
+struct LogitsOptions {
+  ModelOptions model;
+  EngineFlags engine;
+  std::string ids;
+  std::string output;
+  std::string entry = "prefill";
+  std::optional<int64_t> prefill;
+};
+absl::Status Logits(const LogitsOptions& options);
+
+struct BenchOptions {
+  ModelOptions model;
+  std::vector<int> prompt_tokens = {512};
+  std::vector<int> generated_tokens = {128};
+  std::vector<int> depths = {0};
+  std::vector<int> threads = {0};
+  int64_t chunk = 512;
+  int repeats = 5;
+  std::string format = "md";
+};
+absl::Status Bench(const BenchOptions& options);
+
+struct PerplexityOptions {
+  ModelOptions model;
+  EngineFlags engine = {.context_size = 512};
+  std::string file;
+  std::string against;
+  std::optional<int64_t> windows;
+};
+absl::Status Perplexity(const PerplexityOptions& options);
+
+struct InspectOptions {
+  ModelOptions model;
+  bool check = false;
+};
+absl::Status Inspect(const InspectOptions& options);
+
+struct CacheOptions {
+  enum class Action { kList, kRemove, kLimit };
+  Action action = Action::kList;
+  std::vector<std::string> names;
+  bool all = false;
+  std::optional<std::string> limit;
+};
+absl::Status Cache(const CacheOptions& options);
+
+}  // namespace gemcut::cli
