@@ -8,7 +8,7 @@
 namespace gemcut::jinja {
 
 inline constexpr size_t kMaxSourceBytes = 1 << 20;
-inline constexpr int kMaxSyntaxDepth = 100;       // Blocks and brackets inside one another.
+inline constexpr int kMaxSyntaxDepth = 50;        // Blocks and brackets inside one another.
 inline constexpr int kMaxExpressionHeight = 200;  // `a + b + c` is three high.
 inline constexpr int kMaxValueDepth = 100;        // Lists and dicts inside one another.
 inline constexpr int kMaxEvaluationDepth = 500;   // Blocks and expressions in progress, through all macro calls.

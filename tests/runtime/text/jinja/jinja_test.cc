@@ -124,11 +124,11 @@ TEST(JinjaLimits, BoundTheSource) {
   EXPECT_THAT(FailureOf(std::string(kMaxSourceBytes + 1, 'a')), HasSubstr("limit of 1 MiB"));
   for (std::string_view opener : {"(", "[", "{1:", "not ", "-", "f(", "a[", "a if b else ", "a is t ["}) {
     EXPECT_THAT(FailureOf(Cat("{{ ", Times(2000, opener), Times(2000, opener == "{1:" ? "}" : ""), " }}")),
-                HasSubstr("limit of 100 levels"))
+                HasSubstr("limit of 50 levels"))
         << opener;
   }
   for (std::string_view opener : {"{% if a %}", "{% for a in b %}", "{% set a %}", "{% macro m() %}"}) {
-    EXPECT_THAT(FailureOf(Times(2000, opener)), HasSubstr("limit of 100 levels")) << opener;
+    EXPECT_THAT(FailureOf(Times(2000, opener)), HasSubstr("limit of 50 levels")) << opener;
   }
   for (std::string_view link : {"+a", ".a", "|a", "()", " or a", " if a"}) {
     EXPECT_THAT(FailureOf(Cat("{{ a", Times(2000, link), " }}")), HasSubstr("limit of 200 terms")) << link;
