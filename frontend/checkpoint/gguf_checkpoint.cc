@@ -56,7 +56,7 @@ absl::Status AppendTensors(const GgufFile& part, std::vector<StoredTensor>& tens
 absl::StatusOr<std::vector<float>> TakeRopeDivisors(const fs::path& path, std::vector<StoredTensor>& tensors) {
   const auto found = std::ranges::find(tensors, kRopeDivisors, &StoredTensor::source_name);
   if (found == tensors.end()) return std::vector<float>();
-  const absl::Status damaged = Damaged(path, Cat(kRopeDivisors, " is not a short list of positive numbers"));
+  absl::Status damaged = Damaged(path, Cat(kRopeDivisors, " is not a short list of positive numbers"));
   if (found->shape.size() != 1 || found->shape[0] > kMaxHeadDim) return damaged;
   std::vector<float> divisors(found->shape[0]);
   Decode(*found->encoding, found->bytes, divisors);

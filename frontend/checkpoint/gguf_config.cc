@@ -90,6 +90,7 @@ void ReadScores(const Settings& model, const Architecture& architecture, ModelSp
 }
 
 void ReadRope(const Settings& rope, const Family& family, ModelSpec& spec) {
+  if (rope.Has("global.freq_base") && !rope.Has("freq_base")) rope.Refuse("Ollama's own RoPE keys");
   spec.rope.base = rope.Number("freq_base", 1, kMostScale).value_or(spec.rope.base);
   const std::string type = rope.Text("scaling.type").value_or("linear");
   if (type == "linear") {

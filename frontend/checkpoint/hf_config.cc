@@ -146,7 +146,9 @@ void ReadRopeParameters(const Settings& parameters, int64_t context_length, Rope
     parameters.Refuse("RoPE parameters for each type of layer in a model that has one set");
   }
   rope.base = parameters.Number("rope_theta", 1, kMostScale).value_or(rope.base);
-  const std::string type = parameters.Text(parameters.Has("rope_type") ? "rope_type" : "type").value_or("default");
+  const std::string_view type_key = parameters.Has("type") && !parameters.Has("rope_type") ? "type" : "rope_type";
+  if (parameters.Has("factor")) parameters.Require(type_key);  // Or the factor would be dropped unnoticed.
+  const std::string type = parameters.Text(type_key).value_or("default");
   if (type == "default") return;
   if (type != "linear" && type != "llama3") return parameters.Refuse(Cat("the RoPE type ", Quoted(type)));
   parameters.Require("factor");

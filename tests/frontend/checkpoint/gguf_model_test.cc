@@ -190,6 +190,7 @@ TEST(GgufModel, WhatWouldChangeTheMathsIsRefusedByName) {
   expect_refused("attention.causal", Bool(false), "bidirectional");
   expect_refused("rope.scaling.type", String("yarn"), "yarn");
   expect_refused("rope.scaling.attn_factor", F32(2), "attention factor");
+  expect_refused("rope.global.freq_base", F32(1e6), "RoPE keys");
   expect_refused("rope.dimension_count", U32(1), "rope.dimension_count of 1");
   expect_refused("attention.value_length", U32(4), "value_length of 4");
   expect_refused("attention.temperature_scale", F32(0.1f), "grows with position");

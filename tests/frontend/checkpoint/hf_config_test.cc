@@ -205,6 +205,7 @@ TEST(HfConfig, AWrongValueIsNamedWithWhatItMustBe) {
   ExpectRefused("llama", R"("rms_norm_eps": -1)", "rms_norm_eps is -1");
   ExpectRefused("llama", R"("eos_token_id": "</s>")", "must be a list of whole numbers");
   ExpectRefused("llama", R"("rope_scaling": {"type": "linear"})", "rope_scaling.factor is missing");
+  ExpectRefused("llama", R"("rope_scaling": {"factor": 8})", "rope_scaling.rope_type is missing");
   ExpectRefused("llama", R"("rope_scaling": {"type": "llama3", "factor": 8, "low_freq_factor": 4,
       "high_freq_factor": 4})",
                 "not above");
