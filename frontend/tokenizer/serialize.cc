@@ -144,7 +144,8 @@ class Serializer {
     out_.text_starts.push_back(out_.text.size());
     if (text.empty()) return absl::OkStatus();
 
-    if (token.is_byte) out_.byte_tokens[static_cast<uint8_t>(text[0])] = id;
+    const bool is_byte = token.is_byte || (merged && text.size() == 1 && in_.alphabet == schema::Alphabet::Bytes);
+    if (is_byte) out_.byte_tokens[static_cast<uint8_t>(text[0])] = id;
     if (token.match != Match::kNever) {
       Literals& literals = token.match == Match::kRaw ? raw_literals_ : normalized_literals_;
       literals.insert_or_assign(LiteralText(token), Literal{id, token.rules});

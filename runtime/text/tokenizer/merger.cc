@@ -16,13 +16,22 @@ void Merger::Encode(std::string_view word, std::vector<int32_t>& ids) {
     ids.push_back(whole);
     return;
   }
-  word_ = word;
+  word_ = starts_from_bytes_ && vocabulary_.stored().unknown() == kNoToken ? WithoutMissingBytes(word) : word;
   after_unknown_ = false;
-  for (size_t done = 0; done < word.size();) {
+  for (size_t done = 0; done < word_.size();) {
     done = TakeSymbols(done);
     MergeAll();
     for (int32_t i = 0; i != kNone; i = symbols_[i].next) Emit(symbols_[i], ids);
   }
+}
+
+// SmolLM2 has no token for some control characters. The tokenizers library drops them, and lets their neighbours merge.
+std::string_view Merger::WithoutMissingBytes(std::string_view word) {
+  const auto is_missing = [&](char byte) { return vocabulary_.ByteToken(byte) == kNoToken; };
+  if (std::ranges::none_of(word, is_missing)) return word;
+  kept_bytes_ = word;
+  std::erase_if(kept_bytes_, is_missing);
+  return kept_bytes_;
 }
 
 // Stops at the first place that no token spans, and returns it. SentencePiece takes a whole text as one word, and

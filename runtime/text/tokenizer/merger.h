@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -36,6 +37,7 @@ class Merger {
     bool operator>(const Candidate& other) const { return rank != other.rank ? rank > other.rank : left > other.left; }
   };
 
+  std::string_view WithoutMissingBytes(std::string_view word);
   size_t TakeSymbols(size_t begin);
   void Propose(int32_t left);
   void MergeAll();
@@ -44,6 +46,7 @@ class Merger {
   const Vocabulary& vocabulary_;
   const bool starts_from_bytes_;
   std::string_view word_;
+  std::string kept_bytes_;
   bool after_unknown_ = false;
   std::vector<Symbol> symbols_;
   std::vector<Candidate> heap_;
