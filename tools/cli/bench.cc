@@ -22,7 +22,7 @@ struct Test {
   int64_t tokens;
   int64_t depth;  // Tokens in the context before the timed ones.
   int threads;
-  std::vector<double> seconds = {};  // One for each repeat.
+  std::vector<double> seconds;  // One for each repeat.
 
   std::string name() const {
     return Cat(entry == Entry::kPrefill ? "pp" : "tg", tokens, depth > 0 ? Cat(" @ d", depth) : "");
@@ -50,8 +50,8 @@ std::vector<Test> Plan(const BenchOptions& options) {
   for (const int given : options.threads) {
     const int threads = given == 0 ? DefaultThreadCount() : given;
     for (const int depth : options.depths) {
-      for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads});
-      for (const int tokens : options.generated_tokens) tests.push_back({Entry::kDecode, tokens, depth, threads});
+      for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads, {}});
+      for (const int tokens : options.generated_tokens) tests.push_back({Entry::kDecode, tokens, depth, threads, {}});
     }
   }
   std::erase_if(tests, [](const Test& test) { return test.tokens == 0; });

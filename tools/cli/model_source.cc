@@ -64,7 +64,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& check
 }  // namespace
 
 absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
-  const fs::path path = options.name;
+  fs::path path = options.name;
   std::error_code error;
   if (fs::exists(path, error)) {
     const std::vector<std::string> flags = CompileFlags(options);
