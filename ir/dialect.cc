@@ -4,6 +4,34 @@
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/DialectImplementation.h"
 
+namespace gemcut::ir {
+namespace {
+
+// MLIR's own form of an array prints seven digits, so a dump would parse back to other rotary frequencies.
+void printExactFloats(mlir::OpAsmPrinter& printer, mlir::Operation* /*op*/, mlir::DenseF32ArrayAttr values) {
+  printer << "[";
+  llvm::interleaveComma(values.asArrayRef(), printer, [&](float value) { printer.printFloat(llvm::APFloat(value)); });
+  printer << "]";
+}
+
+mlir::ParseResult parseExactFloats(mlir::OpAsmParser& parser, mlir::DenseF32ArrayAttr& values) {
+  llvm::SmallVector<float> elements;
+  const auto parse_element = [&]() -> mlir::ParseResult {
+    llvm::APFloat element(0.0f);
+    if (parser.parseFloat(llvm::APFloat::IEEEsingle(), element)) return mlir::failure();
+    bool inexact = false;  // A decimal arrives as a double.
+    element.convert(llvm::APFloat::IEEEsingle(), llvm::APFloat::rmNearestTiesToEven, &inexact);
+    elements.push_back(element.convertToFloat());
+    return mlir::success();
+  };
+  if (parser.parseCommaSeparatedList(mlir::AsmParser::Delimiter::Square, parse_element)) return mlir::failure();
+  values = parser.getBuilder().getDenseF32ArrayAttr(elements);
+  return mlir::success();
+}
+
+}  // namespace
+}  // namespace gemcut::ir
+
 #include "ir/dialect.cc.inc"
 #define GET_ATTRDEF_CLASSES
 #include "ir/attributes.cc.inc"

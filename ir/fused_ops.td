@@ -33,6 +33,9 @@ def Gemcut_AttentionOp : CacheReadOp<"attention", [AllTypesMatch<["input", "resu
 
 def Gemcut_QuantizeOp : Gemcut_Op<"quantize", [Pure, SameRows]> {
   let summary = "Rounds each 32 elements to whole multiples of their largest magnitude / 127";
+  let description = [{
+    Ties go to the even multiple. A NaN makes its whole block NaN.
+  }];
   let arguments = (ins Flat:$input);
   let results = (outs Quantized:$result);
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";

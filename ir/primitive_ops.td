@@ -90,6 +90,9 @@ def Gemcut_LinearOp : Gemcut_Op<"linear", [Pure, SameRows]> {
 
 def Gemcut_RopeAnglesOp : Gemcut_Op<"rope_angles", [Pure, SameRows]> {
   let summary = "The cosines, then the sines, of each row's position times each frequency";
+  let description = [{
+    The product is rounded to f32 first, as it was when the model was trained.
+  }];
   let arguments = (ins Indices:$positions, WeightVector:$frequencies);
   let results = (outs Flat:$result);
   let assemblyFormat = "operands attr-dict `:` type(operands) `->` type($result)";

@@ -61,14 +61,15 @@ class StaticRowsOf<list<Type> elements, int rank, string what> : Type<
     what, "::mlir::RankedTensorType">;
 
 def Indices : RowsOf<[I32], [1], "an i32 for each row">;
-def Activations : RowsOf<[F32], [2, 3], "rows of f32">;
 def Flat : StaticRowsOf<[F32], 2, "f32 [rows, width]">;
 def Heads : StaticRowsOf<[F32], 3, "f32 [rows, heads, head size]">;
 def Quantized : StaticRowsOf<[Gemcut_Q8Type], 2, "q8 [rows, width]">;
 def Dense : AnyTypeOf<[Flat, Heads], "f32 rows of a fixed size", "::mlir::RankedTensorType">;
 def Scores : Type<And<[RowsOf<[F32], [3], "">.predicate,
-                       CPred<"::llvm::cast<::mlir::RankedTensorType>($_self).isDynamicDim(2)">]>,
+                       CPred<"::llvm::cast<::mlir::RankedTensorType>($_self).isDynamicDim(2)">,
+                       CPred<"!::llvm::cast<::mlir::RankedTensorType>($_self).isDynamicDim(1)">]>,
                   "f32 [rows, heads, keys]", "::mlir::RankedTensorType">;
+def Activations : AnyTypeOf<[Dense, Scores], "rows of f32", "::mlir::RankedTensorType">;
 def WeightVector : Type<And<[TensorRankOf<[F32], [1]>.predicate, HasStaticShapePred]>, "weight vector",
                         "::mlir::RankedTensorType">;
 def AnyWeight : AnyTypeOf<[Gemcut_MatrixType, WeightVector]>;

@@ -90,7 +90,7 @@ LogicalResult SliceOp::verify() {
     return matrix ? matrix.getRows() : LastAxis(type);
   };
   const int64_t count = length(getType());
-  if (const int64_t end = static_cast<int64_t>(getFirst()) + count; end > length(getInput().getType())) {
+  if (const uint64_t end = getFirst() + count; std::cmp_greater(end, length(getInput().getType()))) {
     return emitOpError() << "ends at " << end << ", past " << length(getInput().getType());
   }
   const auto matrix = mlir::dyn_cast<MatrixType>(getInput().getType());
@@ -173,7 +173,11 @@ LogicalResult CacheWriteOp::verify() {
 
 LogicalResult AttentionScoresOp::verify() { return VerifyCacheRead(*this, getInput().getType(), getCache().getType()); }
 LogicalResult AttentionValuesOp::verify() { return VerifyCacheRead(*this, getType(), getCache().getType()); }
-LogicalResult AttentionOp::verify() { return VerifyCacheRead(*this, getType(), getCache().getType()); }
+
+LogicalResult AttentionOp::verify() {
+  if (getCap() && getCap()->isZero()) return emitOpError("cannot cap scores at 0");
+  return VerifyCacheRead(*this, getType(), getCache().getType());
+}
 
 LogicalResult RmsNormOp::verify() {
   return ExpectSize(*this, "gains", LastAxis(getGain().getType()), LastAxis(getType()));
@@ -191,8 +195,11 @@ LogicalResult QuantizeOp::verify() {
 
 LogicalResult FusedOp::verifyRegions() {
   auto yield = mlir::dyn_cast<YieldOp>(getBody().front().back());
-  if (yield && yield.getOperandTypes() == getResultTypes()) return mlir::success();
-  return emitOpError("must end by yielding values of its result types");
+  if (!yield || yield.getOperandTypes() != getResultTypes()) {
+    return emitOpError("must end by yielding values of its result types");
+  }
+  const auto is_inside = [&](mlir::Value value) { return value.getParentRegion() == &getBody(); };
+  return llvm::all_of(yield.getValues(), is_inside) ? mlir::success() : emitOpError("yields a value from outside");
 }
 
 LogicalResult DispatchOp::verify() {

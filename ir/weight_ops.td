@@ -21,7 +21,7 @@ def Gemcut_ConstantOp : Gemcut_Op<"constant", [Pure]> {
   let summary = "A short vector that comes from the config, such as rotary frequencies";
   let arguments = (ins DenseF32ArrayAttr:$values);
   let results = (outs WeightVector:$result);
-  let assemblyFormat = "$values attr-dict `:` type($result)";
+  let assemblyFormat = "custom<ExactFloats>($values) attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
 
