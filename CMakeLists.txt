@@ -187,3 +187,21 @@ gemcut_mlir(passes)
 add_executable(gemcut-opt tools/opt/main.cc)
 target_link_libraries(gemcut-opt PRIVATE passes)
 gemcut_mlir(gemcut-opt)
+
+gemcut_library(reference_maths SOURCES backends/reference/maths.cc DEPS encoding)
+target_compile_options(reference_maths PRIVATE -O2)  # The tests of every backend wait on its loops.
+gemcut_library(reference SOURCES backends/reference/interpreter.cc DEPS reference_maths ir)
+gemcut_mlir(reference)
+
+# ---- Tests of the compiler -------------------------------------------------------------------------------------------
+
+if(GEMCUT_TESTS)
+  find_program(LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+  add_test(NAME lit_test COMMAND ${LIT} --succinct --no-progress-bar --verbose ${PROJECT_SOURCE_DIR}/tests
+    --param build=${PROJECT_BINARY_DIR} --path ${PROJECT_BINARY_DIR}/bin --path ${LLVM_TOOLS_BINARY_DIR})
+
+  gemcut_library(backend_test_support SOURCES tests/backends/*.cc DEPS reference passes test_support)
+  gemcut_mlir(backend_test_support)
+  gemcut_test(reference_test SOURCES tests/backends/reference/*.cc DEPS backend_test_support models)
+  gemcut_mlir(reference_test)
+endif()

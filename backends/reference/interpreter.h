@@ -1,0 +1,34 @@
+// Runs a module at any stage of the pipeline, slowly and plainly. Every other backend is tested against it.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "backends/reference/maths.h"
+#include "backends/weight_source.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace gemcut::reference {
+
+// The rows of one step, which may come from many sequences.
+struct Batch {
+  Indices tokens, positions, sequences;
+  Indices wanted;  // The rows whose logits are needed.
+};
+
+class Interpreter {
+ public:
+  // `module` must be verified, and must outlive the interpreter.
+  Interpreter(mlir::ModuleOp module, WeightSource weights) : module_(module), weights_(std::move(weights)) {}
+
+  // Returns [wanted][vocabulary]. All entry points share the caches, which a failed step leaves as they were.
+  // Once memory is planned, reading a value whose buffer has been given to another is an error.
+  absl::StatusOr<std::vector<float>> Run(std::string_view entry, const Batch& batch);
+
+ private:
+  mlir::ModuleOp module_;
+  WeightSource weights_;
+  std::vector<Cache> caches_;
+};
+
+}  // namespace gemcut::reference

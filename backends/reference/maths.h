@@ -1,0 +1,84 @@
+// What each op computes, in the plainest form: scalar loops, sums in double, and one rounding to f32 for each result.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "ir/encoding.h"
+#include "runtime/platform/status.h"
+
+namespace gemcut::reference {
+
+using Indices = std::vector<int32_t>;
+
+// [rows, heads, width]. A matrix and a flat tensor have one head, and a weight vector has one row too.
+struct Tensor {
+  Tensor(int64_t rows, int64_t heads, int64_t width)
+      : rows(rows), heads(heads), width(width), values(rows * heads * width) {}
+
+  float& at(int64_t row, int64_t head, int64_t i) { return values[(row * heads + head) * width + i]; }
+  float at(int64_t row, int64_t head, int64_t i) const { return values[(row * heads + head) * width + i]; }
+
+  int64_t rows, heads, width;
+  std::vector<float> values;
+};
+
+Tensor DecodeMatrix(const Encoding& encoding, int64_t rows, int64_t columns, std::span<const std::byte> stored);
+Tensor RoundToEncoding(const Tensor& matrix, const Encoding& encoding);
+Tensor Transpose(const Tensor& matrix);
+
+// A tensor of this shape, of the elements of `x` from `first` on.
+Tensor Reshape(const Tensor& x, int64_t first, int64_t rows, int64_t heads, int64_t width);
+Tensor TakeRows(const Tensor& x, const Indices& rows);
+
+double Silu(double x);
+double GeluTanh(double x);
+Tensor Map(const Tensor& x, const std::function<double(double)>& f);
+
+// Each axis of `b` that has one element spreads over that of `a`.
+Tensor Combine(const Tensor& a, const Tensor& b, const std::function<double(double, double)>& f);
+
+Tensor Mean(const Tensor& x);
+Tensor RmsNorm(const Tensor& x, const Tensor& gain, double epsilon);
+Tensor LayerNorm(const Tensor& x, const Tensor& gain, const Tensor& bias, double epsilon);
+
+// The values that the codes and scales stand for.
+Tensor Quantize(const Tensor& x, int64_t block_size);
+
+Tensor Linear(const Tensor& x, const Tensor& matrix);
+Tensor RopeAngles(const Indices& positions, const Tensor& frequencies);
+Tensor Rope(const Tensor& x, const Tensor& angles, bool adjacent);
+
+// One layer's keys and values, unpaged. It forgets nothing, so the window limits only what a query sees.
+struct Cache {
+  struct Entry {
+    Tensor key, value;  // One row each.
+  };
+
+  int64_t heads, head_size, window;
+  bool rounds_to_f16;
+  std::map<std::pair<int32_t, int32_t>, Entry> entries = {};  // By sequence and position.
+};
+
+struct Places {
+  const Indices& positions;
+  const Indices& sequences;
+};
+
+Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places places);
+
+// Whether the cache has every key that these rows see, which the three ops that read it rely on.
+absl::Status CheckKeysAreCached(const Cache& cache, Places places);
+
+Tensor AttentionScores(const Tensor& queries, const Cache& cache, Places places);
+Tensor Mask(const Tensor& scores, const Indices& positions, int64_t window);
+Tensor Softmax(const Tensor& scores);
+Tensor AttentionValues(const Tensor& shares, const Cache& cache, Places places);
+
+// `cap` is 0 for none.
+Tensor Attention(const Tensor& queries, const Cache& cache, Places places, double scale, double cap);
+
+}  // namespace gemcut::reference

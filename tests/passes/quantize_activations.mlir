@@ -1,0 +1,55 @@
+// RUN: gemcut-opt %s --gemcut-quantize-activations | FileCheck %s
+
+!row = tensor<?x32xf32>
+!q4 = !gemcut.matrix<32x32, q4_0>
+!f16 = !gemcut.matrix<32x32, f16>
+
+// CHECK-LABEL: func @an_input_is_rounded_once_beside_its_producer(
+// CHECK-NEXT:    %[[A:.+]] = gemcut.silu
+// CHECK-NEXT:    %[[Q:.+]] = gemcut.quantize %[[A]] : tensor<?x32xf32> -> tensor<?x32x!gemcut.q8>
+// CHECK-NEXT:    gemcut.tanh %[[A]]
+// CHECK-NEXT:    gemcut.linear %[[Q]], %arg1
+// CHECK-NEXT:    gemcut.linear %[[Q]], %arg2
+func.func @an_input_is_rounded_once_beside_its_producer(%x: !row, %v: !q4, %w: !q4) -> (!row, !row, !row) {
+  %a = gemcut.silu %x : !row
+  %b = gemcut.tanh %a : !row
+  %y = gemcut.linear %a, %v : (!row, !q4) -> !row
+  %z = gemcut.linear %a, %w : (!row, !q4) -> !row
+  return %y, %z, %b : !row, !row, !row
+}
+
+// CHECK-LABEL: func @wanted_rows_stay_wanted(
+// CHECK-NEXT:    gemcut.quantize %arg0 : {{.*}} -> tensor<?x32x!gemcut.q8, #gemcut.wanted>
+func.func @wanted_rows_stay_wanted(%x: tensor<?x32xf32, #gemcut.wanted>, %w: !q4) -> tensor<?x32xf32, #gemcut.wanted>
+    attributes {gemcut.activations = "int8"} {
+  %y = gemcut.linear %x, %w : (tensor<?x32xf32, #gemcut.wanted>, !q4) -> tensor<?x32xf32, #gemcut.wanted>
+  return %y : tensor<?x32xf32, #gemcut.wanted>
+}
+
+// CHECK-LABEL: func @a_profile_can_ask_for_f32(
+// CHECK-NOT:     gemcut.quantize
+func.func @a_profile_can_ask_for_f32(%x: !row, %w: !q4) -> !row attributes {gemcut.activations = "f32"} {
+  %y = gemcut.linear %x, %w : (!row, !q4) -> !row
+  return %y : !row
+}
+
+// CHECK-LABEL: func @float_weights_take_f32(
+// CHECK-NOT:     gemcut.quantize
+func.func @float_weights_take_f32(%x: !row, %w: !f16) -> !row {
+  %y = gemcut.linear %x, %w : (!row, !f16) -> !row
+  return %y : !row
+}
+
+// CHECK-LABEL: func @one_float_part_keeps_the_input_f32(
+// CHECK-NOT:     gemcut.quantize
+func.func @one_float_part_keeps_the_input_f32(%x: !row, %v: !q4, %w: !f16) -> (!row, !row) {
+  %y, %z = gemcut.linear %x, %v, %w : (!row, !q4, !f16) -> (!row, !row)
+  return %y, %z : !row, !row
+}
+
+// CHECK-LABEL: func @rounded_rows_are_not_rounded_again(
+// CHECK-NOT:     gemcut.quantize
+func.func @rounded_rows_are_not_rounded_again(%x: tensor<?x32x!gemcut.q8>, %w: !q4) -> !row {
+  %y = gemcut.linear %x, %w : (tensor<?x32x!gemcut.q8>, !q4) -> !row
+  return %y : !row
+}

@@ -1,0 +1,99 @@
+// RUN: gemcut-opt %s --gemcut-quantize-weights | FileCheck %s
+//
+// Running it again changes nothing.
+// RUN: gemcut-opt %s --gemcut-quantize-weights -o %t
+// RUN: gemcut-opt %t --gemcut-quantize-weights | diff %t -
+//
+// Nothing is rounded unless the module asks.
+// RUN: sed 's/^module attributes .*/module {/' %s | gemcut-opt --gemcut-quantize-weights | FileCheck %s --check-prefix=UNASKED
+// UNASKED:     func @the_body_takes
+// UNASKED-NOT: gemcut.encode
+//
+// RUN: sed '/^module/s/q4_0/q4_k/' %s | not gemcut-opt --gemcut-quantize-weights 2>&1 | FileCheck %s --check-prefix=REFUSED
+// RUN: sed '/^module/s/q4_0/q9_9/' %s | not gemcut-opt --gemcut-quantize-weights 2>&1 | FileCheck %s --check-prefix=REFUSED
+// REFUSED: error: cannot quantize to "q{{4_k|9_9}}"
+
+!ids = tensor<?xi32>
+!row = tensor<?x32xf32>
+!w = !gemcut.matrix<32x32, f16>
+
+module attributes {gemcut.quantize = "q4_0"} {
+  gemcut.weight @table from "table" : !w
+  gemcut.weight @body from "body" : !w
+  gemcut.weight @head from "head" : !w
+  gemcut.weight @narrow from "narrow" : !gemcut.matrix<32x40, f16>
+  gemcut.weight @rounded from "rounded" : !gemcut.matrix<32x32, q5_1>
+
+  // CHECK-LABEL: func @the_body_takes_the_encoding_and_the_vocabulary_keeps_8_bits(
+  // CHECK:         %[[TABLE:.+]] = gemcut.encode {{.*}} -> !gemcut.matrix<32x32, q8_0>
+  // CHECK-NEXT:    gemcut.gather %[[TABLE]][
+  // CHECK:         %[[BODY:.+]] = gemcut.encode {{.*}} -> !gemcut.matrix<32x32, q4_0>
+  // CHECK-NEXT:    gemcut.linear %{{.+}}, %[[BODY]] :
+  // CHECK:         %[[HEAD:.+]] = gemcut.encode {{.*}} -> !gemcut.matrix<32x32, q8_0>
+  // CHECK-NEXT:    gemcut.linear %{{.+}}, %[[HEAD]] :
+  func.func @the_body_takes_the_encoding_and_the_vocabulary_keeps_8_bits(%tokens: !ids) -> !row {
+    %table = gemcut.load @table : !w
+    %x = gemcut.gather %table[%tokens] : !w, !ids -> !row
+    %body = gemcut.load @body : !w
+    %y = gemcut.linear %x, %body : (!row, !w) -> !row
+    %head = gemcut.load @head : !w
+    %z = gemcut.linear %y, %head : (!row, !w) -> !row
+    return %z : !row
+  }
+
+  // CHECK-LABEL: func @a_tied_table_is_rounded_once(
+  // CHECK:         %[[TABLE:.+]] = gemcut.encode
+  // CHECK-NEXT:    %[[X:.+]] = gemcut.gather %[[TABLE]][
+  // CHECK-NEXT:    gemcut.linear %[[X]], %[[TABLE]] :
+  func.func @a_tied_table_is_rounded_once(%tokens: !ids) -> !row {
+    %table = gemcut.load @table : !w
+    %x = gemcut.gather %table[%tokens] : !w, !ids -> !row
+    %y = gemcut.linear %x, %table : (!row, !w) -> !row
+    return %y : !row
+  }
+
+  // CHECK-LABEL: func @a_transposed_matrix_is_rounded_afterwards(
+  // CHECK-NEXT:    %[[STORED:.+]] = gemcut.load
+  // CHECK-NEXT:    %[[TURNED:.+]] = gemcut.transpose %[[STORED]]
+  // CHECK-NEXT:    %[[ROUNDED:.+]] = gemcut.encode %[[TURNED]]
+  // CHECK-NEXT:    gemcut.linear %arg0, %[[ROUNDED]] :
+  func.func @a_transposed_matrix_is_rounded_afterwards(%x: !row) -> !row {
+    %stored = gemcut.load @body : !w
+    %w = gemcut.transpose %stored : !w -> !w
+    %y = gemcut.linear %x, %w : (!row, !w) -> !row
+    return %y : !row
+  }
+
+  // CHECK-LABEL: func @a_table_of_positions_stays_float(
+  // CHECK-NOT:     gemcut.encode
+  func.func @a_table_of_positions_stays_float(%tokens: !ids, %positions: !ids) -> !row {
+    %table = gemcut.load @table : !w
+    %x = gemcut.gather %table[%positions] : !w, !ids -> !row
+    return %x : !row
+  }
+
+  // CHECK-LABEL: func @rows_that_are_not_whole_blocks_stay_float(
+  // CHECK-NOT:     gemcut.encode
+  func.func @rows_that_are_not_whole_blocks_stay_float(%x: tensor<?x40xf32>) -> !row {
+    %w = gemcut.load @narrow : !gemcut.matrix<32x40, f16>
+    %y = gemcut.linear %x, %w : (tensor<?x40xf32>, !gemcut.matrix<32x40, f16>) -> !row
+    return %y : !row
+  }
+
+  // CHECK-LABEL: func @quantized_weights_are_not_rounded_again(
+  // CHECK-NOT:     gemcut.encode
+  func.func @quantized_weights_are_not_rounded_again(%x: !row) -> !row {
+    %w = gemcut.load @rounded : !gemcut.matrix<32x32, q5_1>
+    %y = gemcut.linear %x, %w : (!row, !gemcut.matrix<32x32, q5_1>) -> !row
+    return %y : !row
+  }
+
+  // CHECK-LABEL: func @panels_are_left_alone(
+  // CHECK-NOT:     gemcut.encode
+  func.func @panels_are_left_alone(%x: !row) -> !row {
+    %stored = gemcut.load @body : !w
+    %w = gemcut.pack %stored : !w -> !gemcut.matrix<32x32, f16, panels>
+    %y = gemcut.linear %x, %w : (!row, !gemcut.matrix<32x32, f16, panels>) -> !row
+    return %y : !row
+  }
+}
