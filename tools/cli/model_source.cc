@@ -83,6 +83,15 @@ bool IsPlainCheckpoint(const fs::path& path, const ModelOptions& options) {
   return CompileFlags(options).empty() && !Artifact::Resembles(path);
 }
 
+absl::Status CheckOutputSparesModel(const fs::path& output, const fs::path& model) {
+  std::error_code ignored;
+  const bool is_result = output.extension() == ".gemcut" || output.extension() == ".npy";
+  const bool in_folder =
+      !is_result && output.has_filename() && fs::equivalent(output, model / output.filename(), ignored);
+  if (!in_folder && !fs::equivalent(output, model, ignored)) return absl::OkStatus();
+  return UsageError("-o would replace ", output, ", which belongs to the model; choose another name");
+}
+
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options) {
   return Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options);
 }

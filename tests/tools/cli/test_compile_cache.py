@@ -113,6 +113,11 @@ def test_an_artifact_takes_no_compile_flags(gemcut, artifact, scratch):
     assert "already compiled" in gemcut.error("compile", artifact, "-o", scratch / "again.gemcut", status=2)
 
 
+def test_an_output_never_replaces_the_model(gemcut, checkpoint, artifact):
+    assert "belongs to the model" in gemcut.error("compile", checkpoint, "-o", checkpoint / "config.json", status=2)
+    assert "belongs to the model" in gemcut.error("logits", artifact, "--ids", 1, "-o", artifact, status=2)
+
+
 def test_the_compilers_error_is_the_only_one(gemcut, checkpoint):
     assert "q3_z" in gemcut.error("run", checkpoint, "Hi", "--quantize", "q3_z", status=2)
     (checkpoint / "config.json").write_text("{")
