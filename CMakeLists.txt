@@ -181,12 +181,34 @@ gemcut_library(builder SOURCES frontend/builder/*.cc DEPS ir checkpoint)
 gemcut_mlir(builder)
 gemcut_library(models SOURCES models/*.cc DEPS builder)
 
-gemcut_library(passes SOURCES passes/*.cc DEPS ir)
+gemcut_library(passes SOURCES passes/*.cc DEPS ir nlohmann_json::nlohmann_json)
 gemcut_mlir(passes)
 
 add_executable(gemcut-opt tools/opt/main.cc)
 target_link_libraries(gemcut-opt PRIVATE passes)
 gemcut_mlir(gemcut-opt)
+
+# These two touch every weight, so they stay optimised.
+gemcut_library(weights SOURCES backends/weights.cc DEPS ir)
+gemcut_library(panels SOURCES backends/cpu/panels/*.cc DEPS encoding platform)
+target_compile_options(panels PRIVATE -O3)
+
+gemcut_library(kernel_builder SOURCES backends/kernel/*.cc DEPS ir)
+gemcut_mlir(kernel_builder)
+gemcut_library(cpu_backend SOURCES backends/cpu/*.cc DEPS kernel_builder weights panels artifact lldELF lldCommon)
+gemcut_mlir(cpu_backend)
+
+gemcut_library(compile_module SOURCES tools/compile/compile_module.cc tools/compile/artifact_writer.cc
+  DEPS passes cpu_backend)
+gemcut_mlir(compile_module)
+set_source_files_properties(tools/compile/artifact_writer.cc PROPERTIES
+  COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
+gemcut_library(compile_checkpoint SOURCES tools/compile/compile_checkpoint.cc DEPS compile_module models tokenizer_reader)
+gemcut_mlir(compile_checkpoint)
+
+add_executable(gemcut-compile tools/compile/main.cc)
+target_link_libraries(gemcut-compile PRIVATE compile_checkpoint terminal CLI11::CLI11)
+target_compile_options(gemcut-compile PRIVATE -O0)
 
 gemcut_library(reference_maths SOURCES backends/reference/maths.cc DEPS encoding)
 target_compile_options(reference_maths PRIVATE -O2)  # The tests of every backend wait on its loops.

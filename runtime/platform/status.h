@@ -21,7 +21,7 @@ std::string Cat(const Parts&... parts) {
     } else if constexpr (requires { part.native(); }) {
       return part.native();
     } else {
-      return (part);
+      return part;
     }
   };
   return absl::StrCat(piece(parts)...);

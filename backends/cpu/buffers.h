@@ -1,0 +1,46 @@
+// How activations and caches lie in memory.
+#pragma once
+
+#include "ir/values.h"
+
+namespace gemcut::cpu {
+
+// 32 elements of a q8 row. The sums are of the values that the codes stand for: a weight's bias multiplies them.
+struct Q8Block {
+  static constexpr int kCodes = 0;
+  static constexpr int kScale = 32;
+  static constexpr int kSum = 36;
+  static constexpr int kHalfSums = 40;
+  static constexpr int kBytes = 48;
+};
+
+// The bytes of `elements` consecutive elements of a tensor.
+inline int64_t SpanBytes(mlir::Type type, int64_t elements) {
+  return ir::IsQuantized(type) ? elements / ir::kQ8BlockSize * Q8Block::kBytes : elements * 4;
+}
+
+// Rows follow each other without gaps. For scores, this is the bytes for each key.
+inline int64_t RowBytes(mlir::Type type) {
+  return SpanBytes(type, ir::HeadCount(type) * (ir::HasKeys(type) ? 1 : ir::LastAxis(type)));
+}
+
+inline constexpr int64_t kPageTokens = 64;
+
+// A page has, for each head, its keys as [head size][64] and then its values as [64][head size]. That way a lane is a
+// key for the scores and an element for the values, and neither product needs a sum across lanes.
+struct PageLayout {
+  explicit PageLayout(ir::CacheType type)
+      : format(type.getElementType().isF16() ? FloatFormat::kF16 : FloatFormat::kF32),
+        element_bytes(type.getElementType().getIntOrFloatBitWidth() / 8),
+        values_at(kPageTokens * type.getHeadDim() * element_bytes),
+        head_bytes(2 * values_at),
+        page_bytes(type.getHeads() * head_bytes) {}
+
+  FloatFormat format;
+  int64_t element_bytes;
+  int64_t values_at;
+  int64_t head_bytes;
+  int64_t page_bytes;
+};
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,123 @@
+#include "backends/cpu/dispatch_list.h"
+
+#include "backends/weights.h"
+#include "mlir/Support/DebugStringHelper.h"
+
+namespace gemcut::cpu {
+namespace {
+
+using schema::Space;
+
+template <typename T>
+T& Append(std::vector<std::unique_ptr<T>>& list) {
+  return *list.emplace_back(std::make_unique<T>());
+}
+
+schema::Extent ExtentOf(mlir::Type type) { return ir::IsWanted(type) ? schema::Extent::Wanted : schema::Extent::Rows; }
+
+// A dispatch returns the caches that it writes in the order in which it takes them.
+uint32_t LayerOf(mlir::Value cache) {
+  while (auto dispatch = cache.getDefiningOp<ir::DispatchOp>()) {
+    auto kernel = mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr());
+    mlir::Value inner = kernel.front().getTerminator()->getOperand(mlir::cast<mlir::OpResult>(cache).getResultNumber());
+    while (auto write = inner.getDefiningOp<ir::CacheWriteOp>()) inner = write.getCache();
+    cache = dispatch.getOperand(mlir::cast<mlir::BlockArgument>(inner).getArgNumber());
+  }
+  return mlir::cast<mlir::BlockArgument>(cache).getArgNumber() - ir::kFirstCache;
+}
+
+uint32_t BufferOf(mlir::Value value) {
+  const auto result = mlir::cast<mlir::OpResult>(ir::Unreshaped(value));
+  return (*mlir::cast<ir::DispatchOp>(result.getOwner()).getBuffers())[result.getResultNumber()];
+}
+
+class Lister {
+ public:
+  Lister(const KernelIndex& kernels, Program& program) : kernels_(kernels), program_(program) {}
+
+  void AddEntryPoint(mlir::func::FuncOp function) {
+    schema::EntryPointT& entry = Append(program_.target.entry_points);
+    entry.name = function.getName().str();
+    for (auto op : function.getOps<ir::DispatchOp>()) {
+      AddDispatch(op, Append(entry.dispatches));
+      for (const mlir::Value result : op.getResults()) {
+        if (!mlir::isa<ir::CacheType>(result.getType())) DescribeBuffer(result, entry);
+      }
+    }
+    entry.logits = BufferOf(function.front().getTerminator()->getOperand(0));
+  }
+
+ private:
+  static void DescribeBuffer(mlir::Value value, schema::EntryPointT& entry) {
+    while (entry.buffers.size() <= BufferOf(value)) Append(entry.buffers);
+    schema::BufferT& buffer = *entry.buffers[BufferOf(value)];
+    const auto type = mlir::cast<mlir::RankedTensorType>(value.getType());
+    buffer.extent = ExtentOf(type);
+    (ir::HasKeys(type) ? buffer.bytes_per_key : buffer.bytes_per_row) = RowBytes(type);
+  }
+
+  // In the order that Frame expects.
+  void AddDispatch(ir::DispatchOp op, schema::DispatchT& dispatch) {
+    const EmittedKernel kernel = kernels_.at(op.getKernel());
+    dispatch.name = ir::NameOf(op.getLoc());
+    dispatch.kernel = kernel.number;
+    dispatch.grid =
+        std::make_unique<schema::Grid>(ExtentOf(op.getType(0)), kernel.grid.rows_per_item, kernel.grid.items_per_block);
+    const auto bind = [&](mlir::Value value, Space space, uint32_t index, bool written) {
+      schema::BindingT& binding = Append(dispatch.bindings);
+      binding.space = space;
+      binding.index = index;
+      binding.written = written;
+      binding.type = mlir::debugString(value.getType());
+    };
+    for (const mlir::Value input : op.getInputs()) {
+      if (ir::IsWeight(input.getType())) {
+        bind(input, Space::Weight, WeightNumber(input), false);
+      } else if (mlir::isa<ir::CacheType>(input.getType())) {
+        bind(input, Space::Cache, LayerOf(input), llvm::is_contained(op.getResultTypes(), input.getType()));
+        bind(input, Space::PageTable, LayerOf(input), false);
+      } else if (const auto argument = mlir::dyn_cast<mlir::BlockArgument>(input)) {
+        bind(input, Space::Input, argument.getArgNumber(), false);
+      } else {
+        bind(input, Space::Buffer, BufferOf(input), false);
+      }
+    }
+    for (const mlir::Value result : op.getResults()) {
+      if (!mlir::isa<ir::CacheType>(result.getType())) bind(result, Space::Buffer, BufferOf(result), true);
+    }
+  }
+
+  // Entry points that derive a weight in the same way share it.
+  uint32_t WeightNumber(mlir::Value weight) {
+    const auto [known, is_new] = weight_numbers_.try_emplace(DerivationOf(weight), program_.weights.size());
+    if (is_new) {
+      program_.weights.push_back(weight);
+      schema::WeightT& described = Append(program_.target.weights);
+      const auto matrix = mlir::dyn_cast<ir::MatrixType>(weight.getType());
+      described.name = SourceNameOf(weight);
+      described.encoding = matrix ? matrix.getEncodingName().str() : "f32";
+      described.elements = matrix ? matrix.getRows() * matrix.getColumns() : ir::LastAxis(weight.getType());
+    }
+    return known->second;
+  }
+
+  const KernelIndex& kernels_;
+  Program& program_;
+  llvm::StringMap<uint32_t> weight_numbers_;
+};
+
+}  // namespace
+
+void ListDispatches(mlir::ModuleOp module, const KernelIndex& kernels, Program& program) {
+  std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
+  program.target.page_tokens = kPageTokens;
+  for (const mlir::Type type : entries.front().getArgumentTypes().drop_front(ir::kFirstCache)) {
+    schema::CacheT& cache = Append(program.target.caches);
+    cache.window = mlir::cast<ir::CacheType>(type).getWindow();
+    cache.page_bytes = PageLayout(mlir::cast<ir::CacheType>(type)).page_bytes;
+  }
+  Lister lister(kernels, program);
+  for (const mlir::func::FuncOp entry : entries) lister.AddEntryPoint(entry);
+}
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,17 @@
+// The three kinds of CPU kernel. Each emits the body of one work item for the frame's graph, and returns its grid.
+#pragma once
+
+#include "backends/cpu/frame.h"
+
+namespace gemcut::cpu {
+
+// Ops that handle each row alone.
+Grid EmitRowKernel(Frame& frame);
+
+// A linear, then its epilogue.
+Grid EmitLinearKernel(Frame& frame);
+
+// One attention, attention_scores or attention_values.
+Grid EmitAttentionKernel(Frame& frame);
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,21 @@
+// Emits the product of some rows with one strip of a packed matrix.
+#pragma once
+
+#include "backends/cpu/frame.h"
+
+namespace gemcut::cpu {
+
+struct StripProduct {
+  mlir::Value input;   // Arguments of the kernel: f32 or q8 rows,
+  mlir::Value matrix;  // and a matrix in panels.
+  Val first_row;
+  Val row_count;
+  Val first_output;
+  Val sums;  // Receives f32 [row_count][kStripRows].
+};
+
+// Each sum takes its terms in ascending order through one fixed sequence of operations, so its bits depend neither on
+// the number of rows nor on the tile that it falls in.
+void EmitStripProduct(Frame& frame, const StripProduct& product);
+
+}  // namespace gemcut::cpu

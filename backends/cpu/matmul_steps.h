@@ -1,0 +1,38 @@
+// The innermost step of a matmul, in integers or in floats.
+#pragma once
+
+#include <memory>
+
+#include "backends/cpu/frame.h"
+#include "backends/cpu/panel_reader.h"
+
+namespace gemcut::cpu {
+
+// A step advances a tile of sums by a few inputs. For each vector of outputs it needs a few vectors of unpacked
+// weights, its slots, and does not care whether they come straight from the matrix or were unpacked earlier.
+class MatmulStep {
+ public:
+  using Slots = llvm::function_ref<Val(int slot, int vector)>;
+
+  struct Shape {
+    int inputs;       // In one step.
+    int input_bytes;  // That those take in a row.
+    int slots;
+    Tile tile;           // For many rows.
+    int single_vectors;  // For one row.
+    int chunk_inputs;    // Unpacked at once for many rows: a strip of them should fit the first-level cache.
+  };
+
+  static std::unique_ptr<MatmulStep> For(const Target& target, mlir::Type input, const Encoding& weights);
+  virtual ~MatmulStep() = default;
+
+  virtual Shape shape() const = 0;
+
+  // A slot of the block's step number `step`, as a vector of i32.
+  virtual Val Unpack(const BlockReader& block, int step, int slot) const = 0;
+
+  // `sums` is [row][vector], and `inputs` has the address of each row's inputs.
+  virtual void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const = 0;
+};
+
+}  // namespace gemcut::cpu

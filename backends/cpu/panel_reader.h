@@ -1,0 +1,44 @@
+// Emits the reads of a packed matrix. The layout is in panels/layout.h.
+#pragma once
+
+#include "backends/cpu/instructions.h"
+#include "backends/cpu/panels/layout.h"
+#include "ir/dialect.h"
+
+namespace gemcut::cpu {
+
+// One block of `lanes` neighbouring rows of a panel. Every result has a lane for each row, and for 0 lanes is the
+// scalar of one row.
+class BlockReader {
+ public:
+  BlockReader(const Target& target, ir::MatrixType type, Val matrix, Val first_row, int lanes, Val block);
+
+  // The start of the block, for all 16 rows.
+  Val address() const { return block_; }
+
+  // For a quantized encoding: weight = Scale(group) * code + Bias(group).
+  Val Codes(int quad) const;  // Four bytes in each i32. Quads count from the start of the block.
+  Val Scale(int group) const;
+  Val Bias(int group) const;
+
+  // Weight `index` of the block as f32, for any encoding.
+  Val Weight(int index) const;
+
+  // For a quantized encoding and 0 lanes: the four weights of a quad, as a vector of f32.
+  Val QuadOfRow(int quad) const;
+
+ private:
+  Val Dequantize(Val codes, int group) const;
+  Val Word(int at) const;
+  Val Half(int at) const;
+  Val Field(int bit, int bits) const;
+  Val Offset(int group) const;
+
+  const Target* target_;
+  PanelLayout layout_;
+  int lanes_;
+  Val block_;
+  Val lane_;  // Of the first row, in its panel.
+};
+
+}  // namespace gemcut::cpu

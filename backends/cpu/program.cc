@@ -1,0 +1,74 @@
+#include "backends/cpu/program.h"
+
+#include "backends/cpu/dispatch_list.h"
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/machine_code.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "runtime/platform/interrupt.h"
+
+namespace gemcut::cpu {
+namespace {
+
+Grid EmitBody(Frame& frame) {
+  const mlir::Operation* first = &frame.graph().front();
+  if (mlir::isa<ir::LinearOp>(first)) return EmitLinearKernel(frame);
+  if (mlir::isa<ir::AttentionOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(first))
+    return EmitAttentionKernel(frame);
+  return EmitRowKernel(frame);
+}
+
+// Adds to `code` a KernelFunction that does one work item of `graph`, and describes it in `described`.
+Grid EmitKernel(mlir::func::FuncOp graph, const Target& target, mlir::ModuleOp code, schema::KernelT& described) {
+  const kernel::EmitInto module_scope(code.getBody());
+  auto builder = mlir::OpBuilder::atBlockEnd(code.getBody());
+  const kernel::Type pointer = kernel::Pointer();
+  const auto type = builder.getFunctionType({pointer, pointer, kernel::Int(64), pointer}, {});
+  described.name = graph.getName().str();
+  // The prefix keeps a kernel named after `tanh` from being taken for the C function.
+  auto function = mlir::func::FuncOp::create(builder, code.getLoc(), "kernel." + described.name, type);
+  mlir::Block* body = function.addEntryBlock();
+
+  const kernel::EmitInto function_scope(body);
+  Frame frame(target, graph, body->getArguments());
+  const Grid grid = EmitBody(frame);
+  builder.setInsertionPointToEnd(body);
+  mlir::func::ReturnOp::create(builder, code.getLoc());
+  described.scratch_bytes = frame.scratch_bytes();
+  return grid;
+}
+
+}  // namespace
+
+absl::StatusOr<Program> GenerateProgram(mlir::ModuleOp module, const Target& target, const Dump& dump) {
+  Program program;
+  program.target.device = "cpu";
+  program.target.name = target.name;
+  program.target.architecture = target.architecture;
+  program.target.features = target.features;
+
+  kernel::LoadDialects(*module.getContext());
+  const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(module.getContext()));
+  KernelIndex kernels;
+  for (auto graph : module.getOps<mlir::func::FuncOp>()) {
+    if (graph.isPublic()) continue;
+    const auto number = static_cast<uint32_t>(program.target.kernels.size());
+    schema::KernelT& described = *program.target.kernels.emplace_back(std::make_unique<schema::KernelT>());
+    kernels[graph.getName()] = {number, EmitKernel(graph, target, *code, described)};
+  }
+  mlir::PassManager manager(module.getContext());
+  manager.addPass(mlir::createCSEPass());
+  if (mlir::failed(manager.run(*code))) return absl::InternalError("a generated kernel is invalid; please report it");
+  RETURN_IF_ERROR(dump("kernels.mlir", [&](llvm::raw_ostream& out) { code.get().print(out); }));
+  RETURN_IF_ERROR(CheckInterrupt());
+
+  ASSIGN_OR_RETURN(const std::string object, CompileObject(*code, target, dump));
+  ASSIGN_OR_RETURN(Image image, Link(object));
+  for (const auto& described : program.target.kernels)
+    described->address = image.addresses.at("kernel." + described->name);
+  program.image = std::move(image.elf);
+  ListDispatches(module, kernels, program);
+  return program;
+}
+
+}  // namespace gemcut::cpu

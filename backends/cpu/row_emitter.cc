@@ -1,0 +1,98 @@
+// Where a row's values lie, and which code each op gets.
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/row_ops.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace gemcut::cpu {
+
+Val RowEmitter::InColumns(mlir::Type type, Val row_address) const {
+  if (!columns_) return row_address;
+  return row_address + columns_->first / ir::kQ8BlockSize * SpanBytes(type, ir::kQ8BlockSize);
+}
+
+Val RowEmitter::AddressOf(mlir::Value value) {
+  value = ir::Unreshaped(value);
+  if (mlir::isa<mlir::BlockArgument>(value)) return InColumns(value.getType(), frame_.ArgumentRow(value, row_));
+  return addresses_.at(value);
+}
+
+Val RowEmitter::Place(mlir::Value result) {
+  const mlir::Type type = result.getType();
+  for (const auto [index, returned] : llvm::enumerate(frame_.graph().getTerminator()->getOperands())) {
+    if (ir::Unreshaped(returned) != result) continue;
+    placed_results_.insert(index);
+    return addresses_[result] = InColumns(type, frame_.ResultRow(index, row_));
+  }
+  GEMCUT_CHECK(!ir::HasKeys(type));
+  return addresses_[result] = frame_.Allocate(SpanBytes(type, ir::HeadCount(type) * Width(result)));
+}
+
+int64_t RowEmitter::Width(mlir::Value value) const {
+  if (columns_) return columns_->count;
+  const auto type = mlir::cast<mlir::RankedTensorType>(value.getType());
+  return type.getRank() == 1 && !ir::IsWeight(type) ? 1 : ir::LastAxis(type);
+}
+
+Val RowEmitter::HeadBytes(mlir::Value value) const {
+  if (ir::IsWeight(value.getType())) return 0;
+  return ir::HasKeys(value.getType()) ? frame_.keys() * 4 : Val(Width(value) * 4);
+}
+
+void RowEmitter::ForEachHead(mlir::Value value, llvm::function_ref<void(Val head)> body) const {
+  const int64_t heads = ir::HeadCount(value.getType());
+  heads == 1 ? body(0) : kernel::For(0, heads, 1, body);
+}
+
+void RowEmitter::Copy(mlir::Type type, Val from, Val to) const {
+  const auto copy = [&](Val word, int lanes) { Store(to + word * 4, Load(kernel::Int(32, lanes), from + word * 4)); };
+  if (ir::HasKeys(type))
+    return kernel::For(0, frame_.RowStride(type) / 4, kRowLanes, [&](Val i) { copy(i, kRowLanes); });
+  const bool is_index = mlir::cast<mlir::RankedTensorType>(type).getRank() == 1;
+  const int64_t bytes = columns_ ? SpanBytes(type, columns_->count) : RowBytes(type);
+  ForEachVector(is_index ? 1 : bytes / 4, kRowLanes, copy);
+}
+
+void RowEmitter::Emit(mlir::Operation* op) {
+  if (op->hasTrait<ir::Pointwise>()) return EmitPointwise(op);
+  llvm::TypeSwitch<mlir::Operation*>(op)
+      .Case([](ir::ReshapeOp) {})
+      .Case([&](ir::SelectRowsOp select) {
+        const Val source_row = LoadIndex(AddressOf(select.getWanted()));
+        const Val source = frame_.ArgumentRow(select.getInput(), source_row);
+        Copy(select.getType(), source, Place(select));
+      })
+      .Case([&](ir::MeanOp mean) { EmitMean(mean); })
+      .Case<ir::RmsNormOp, ir::LayerNormOp>([&](auto norm) { EmitNorm(norm, norm.getEpsilon().convertToFloat()); })
+      .Case([&](ir::QuantizeOp quantize) { EmitQuantize(quantize); })
+      .Case([&](ir::GatherOp gather) { EmitGather(gather); })
+      .Case([&](ir::RopeAnglesOp angles) { EmitRopeAngles(angles); })
+      .Case([&](ir::RopeOp rope) { EmitRope(rope); })
+      .Case([&](ir::CacheWriteOp write) { EmitCacheWrite(write); })
+      .Case([&](ir::MaskOp mask) { EmitMask(mask); })
+      .Case([&](ir::SoftmaxOp softmax) { EmitSoftmax(softmax); })
+      .Default([](mlir::Operation* other) { Bug(Cat("no row code for ", other->getName().getStringRef().str())); });
+}
+
+void RowEmitter::Finish() {
+  for (const auto [index, returned] : llvm::enumerate(frame_.graph().getTerminator()->getOperands())) {
+    if (mlir::isa<ir::CacheType>(returned.getType()) || placed_results_.contains(index)) continue;
+    if (columns_ && !addresses_.contains(returned)) continue;  // It belongs to another part of the linear.
+    const Val source = AddressOf(returned);
+    Copy(returned.getType(), source, InColumns(returned.getType(), frame_.ResultRow(index, row_)));
+  }
+}
+
+Grid EmitRowKernel(Frame& frame) {
+  // Neighbouring keys share cache lines, which two threads should not both write.
+  const bool writes_cache = !frame.graph().getOps<ir::CacheWriteOp>().empty();
+  const Grid grid{.rows_per_item = writes_cache ? 32 : 4};
+  const Val first = frame.item() * grid.rows_per_item;
+  kernel::For(first, Min(first + grid.rows_per_item, frame.rows()), 1, [&](Val row) {
+    RowEmitter emitter(frame, row);
+    for (mlir::Operation& op : frame.graph().without_terminator()) emitter.Emit(&op);
+    emitter.Finish();
+  });
+  return grid;
+}
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,247 @@
+// The arithmetic of each row op.
+#include "backends/cpu/row_ops.h"
+
+#include <limits>
+
+#include "backends/cpu/panel_reader.h"
+#include "backends/kernel/math.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace gemcut::cpu {
+namespace {
+
+using kernel::F32;
+using kernel::For;
+using kernel::Int;
+
+constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+
+Val LoadAt(Val address, Val index, int lanes) { return Load(F32(lanes), address + index * 4); }
+void StoreAt(Val address, Val index, Val values) { Store(address + index * 4, values); }
+
+Val PointwiseValue(mlir::Operation* op, const Vals& x) {
+  return llvm::TypeSwitch<mlir::Operation*, Val>(op)
+      .Case([&](ir::AddOp) { return x[0] + x[1]; })
+      .Case([&](ir::SubOp) { return x[0] - x[1]; })
+      .Case([&](ir::MulOp) { return x[0] * x[1]; })
+      .Case([&](ir::ScaleOp scale) { return x[0] * scale.amount(); })
+      .Case([&](ir::ShiftOp shift) { return x[0] + shift.amount(); })
+      .Case([&](ir::RsqrtOp) { return 1 / Sqrt(x[0]); })
+      .Case([&](ir::TanhOp) { return Tanh(x[0]); })
+      .Case([&](ir::SiluOp) { return Silu(x[0]); })
+      .Case([&](ir::GeluTanhOp) { return GeluTanh(x[0]); })
+      .DefaultUnreachable();
+}
+
+// The mean of term(first, lanes) over `count` elements.
+Val Mean(int64_t count, llvm::function_ref<Val(Val first, int lanes)> term) {
+  const int rest = static_cast<int>(count % kRowLanes);
+  Val sums = kernel::Fold(0, count - rest, kRowLanes, {kernel::Spread(F32(kRowLanes), 0)},
+                          [&](Val i, Vals sum) { return Vals{sum[0] + term(i, kRowLanes)}; })[0];
+  if (rest != 0) {
+    const Val last = term(count - rest, rest);
+    sums = sums + Shuffle(last, kernel::Spread(last.type(), 0), kRowLanes, [&](int i) { return std::min(i, rest); });
+  }
+  return Sum(sums) / count;
+}
+
+void QuantizeBlock(Val input, Val output) {
+  const Val x = Load(F32(ir::kQ8BlockSize), input);
+  // Magnitudes order as their bits do, and a NaN's bits are the highest, so it reaches the scale and is not lost.
+  const Val magnitudes = Bitcast(Int(32, x.lanes()), x) & 0x7FFFFFFF;
+  const Val largest = Bitcast(F32(), Reduce(magnitudes, kernel::Max));
+  const Val scale = largest / 127;
+  const Val factor = Select(largest > 1e-36, 127 / largest, 0);
+  const Val codes = ShiftRightSigned(RoundedBits(x * factor) << 16, 16);
+  const Val low = Sum(Shuffle(codes, codes, 16, [](int i) { return i; }));
+  const Val high = Sum(Shuffle(codes, codes, 16, [](int i) { return 16 + i; }));
+  Store(output + Q8Block::kCodes, Convert(Int(8, x.lanes()), codes));
+  Store(output + Q8Block::kScale, scale);
+  Store(output + Q8Block::kSum, Convert(F32(), low + high) * scale);
+  Store(output + Q8Block::kHalfSums, Convert(F32(), low) * scale);
+  Store(output + (Q8Block::kHalfSums + 4), Convert(F32(), high) * scale);
+}
+
+std::pair<Val, Val> Turn(Val a, Val b, Val cos, Val sin) {
+  const Val a_cos = a * cos;
+  const Val b_cos = b * cos;
+  const Val first = a_cos - b * sin;
+  return {first, b_cos + a * sin};
+}
+
+}  // namespace
+
+Val FirstVisibleKey(Val position, int64_t window) { return window == 0 ? Val(0) : Max(position - (window - 1), 0); }
+
+Val AreVisible(Val first_key, Val position, int64_t window) {
+  const Val keys = kernel::Iota(kRowLanes) + Convert(Int(32), first_key);
+  const Val not_later = keys <= Convert(Int(32), position);
+  return window == 0 ? not_later : not_later & (keys >= Convert(Int(32), FirstVisibleKey(position, window)));
+}
+
+void RowEmitter::EmitPointwise(mlir::Operation* op) {
+  const mlir::Value result = op->getResult(0);
+  const auto inputs = llvm::map_to_vector(op->getOperands(), [&](mlir::Value operand) { return AddressOf(operand); });
+  const Val output = Place(result);
+  ForEachHead(result, [&](Val head) {
+    const auto compute = [&](Val i, int lanes) {
+      Vals x;
+      for (const auto [operand, input] : llvm::zip(op->getOperands(), inputs)) {
+        const Val start = input + head * HeadBytes(operand);
+        x.push_back(Width(operand) == Width(result) ? LoadAt(start, i, lanes) : Load(F32(), start));
+      }
+      const Val value = PointwiseValue(op, x);
+      StoreAt(output + head * HeadBytes(result), i, value);
+    };
+    if (!ir::HasKeys(result.getType())) return ForEachVector(Width(result), kRowLanes, compute);
+    For(0, frame_.keys(), kRowLanes, [&](Val i) { compute(i, kRowLanes); });
+  });
+}
+
+void RowEmitter::EmitMean(ir::MeanOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val x = input + head * HeadBytes(op.getInput());
+    StoreAt(output, head, Mean(Width(op.getInput()), [&](Val i, int lanes) { return LoadAt(x, i, lanes); }));
+  });
+}
+
+void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
+  const bool is_layer_norm = mlir::isa<ir::LayerNormOp>(op);
+  const mlir::Value result = op->getResult(0);
+  const int64_t width = Width(result);
+  const Val input = AddressOf(op->getOperand(0));
+  const Val gain = AddressOf(op->getOperand(1));
+  const Val bias = is_layer_norm ? AddressOf(op->getOperand(2)) : Val();
+  const Val output = Place(result);
+  ForEachHead(result, [&](Val head) {
+    const Val start = head * HeadBytes(result);
+    const auto raw = [&](Val i, int lanes) { return LoadAt(input + start, i, lanes); };
+    const Val mean = is_layer_norm ? Mean(width, raw) : Val();
+    const auto centred = [&](Val i, int lanes) { return is_layer_norm ? raw(i, lanes) - mean : raw(i, lanes); };
+    const auto square = [&](Val i, int lanes) {
+      const Val x = centred(i, lanes);
+      return x * x;
+    };
+    const Val factor = 1 / Sqrt(Mean(width, square) + epsilon);
+    ForEachVector(width, kRowLanes, [&](Val i, int lanes) {
+      const Val y = centred(i, lanes) * factor * LoadAt(gain, i, lanes);
+      StoreAt(output + start, i, is_layer_norm ? y + LoadAt(bias, i, lanes) : y);
+    });
+  });
+}
+
+void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val output = Place(op);
+  For(0, Width(op) / ir::kQ8BlockSize, 1,
+      [&](Val block) { QuantizeBlock(input + block * (ir::kQ8BlockSize * 4), output + block * Q8Block::kBytes); });
+}
+
+void RowEmitter::EmitGather(ir::GatherOp op) {
+  const ir::MatrixType type = op.getTable().getType();
+  const Encoding& encoding = type.getEncoding();
+  const Val id = LoadIndex(AddressOf(op.getIds()));
+  const Val output = Place(op);
+  For(0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
+    const BlockReader reader(frame_.target(), type, frame_.Argument(op.getTable()), id, 0, block);
+    const Val start = output + block * (encoding.block_size * 4);
+    if (!encoding.quantized()) return Store(start, reader.Weight(0));
+    for (int first = 0; first < encoding.block_size; first += 4) StoreAt(start, first, reader.QuadOfRow(first / 4));
+  });
+}
+
+void RowEmitter::EmitRopeAngles(ir::RopeAnglesOp op) {
+  const int64_t half = Width(op) / 2;
+  const Val position = Convert(F32(), LoadIndex(AddressOf(op.getPositions())));
+  const Val frequencies = AddressOf(op.getFrequencies());
+  const Val output = Place(op);
+  ForEachVector(half, frame_.target().lanes, [&](Val i, int lanes) {
+    const auto [cos, sin] = CosSin(LoadAt(frequencies, i, lanes) * position);
+    StoreAt(output, i, cos);
+    StoreAt(output, i + half, sin);
+  });
+}
+
+void RowEmitter::EmitRope(ir::RopeOp op) {
+  const int64_t half = Width(op) / 2;
+  const Val input = AddressOf(op.getInput());
+  const Val angles = AddressOf(op.getAngles());
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val from = input + head * HeadBytes(op);
+    const Val to = output + head * HeadBytes(op);
+    ForEachVector(half, frame_.target().lanes, [&](Val i, int lanes) {
+      const Val cos = LoadAt(angles, i, lanes);
+      const Val sin = LoadAt(angles, i + half, lanes);
+      if (!op.getAdjacent()) {
+        const auto [a, b] = Turn(LoadAt(from, i, lanes), LoadAt(from, i + half, lanes), cos, sin);
+        StoreAt(to, i, a);
+        StoreAt(to, i + half, b);
+        return;
+      }
+      const Val pairs = LoadAt(from, i * 2, 2 * lanes);
+      const auto [a, b] = Turn(Shuffle(pairs, pairs, lanes, [](int j) { return 2 * j; }),
+                               Shuffle(pairs, pairs, lanes, [](int j) { return 2 * j + 1; }), cos, sin);
+      StoreAt(to, i * 2, Shuffle(a, b, 2 * lanes, [&](int j) { return j / 2 + j % 2 * lanes; }));
+    });
+  });
+}
+
+void RowEmitter::EmitCacheWrite(ir::CacheWriteOp op) {
+  const PageLayout layout(op.getType());
+  const int64_t head_dim = op.getType().getHeadDim();
+  const Val keys = AddressOf(op.getKeys());
+  const Val values = AddressOf(op.getValues());
+  const Val position = LoadIndex(AddressOf(op.getPositions()));
+  const Val slot = position % kPageTokens;
+  const Val page = frame_.Page(op.getCache(), LoadIndex(AddressOf(op.getSequences())), position - slot);
+  ForEachHead(op.getKeys(), [&](Val head) {
+    const Val stored = page + head * layout.head_bytes;
+    ForEachVector(head_dim, frame_.target().lanes, [&](Val i, int lanes) {
+      const Val key = ToStored(frame_.target(), layout.format, LoadAt(keys, head * head_dim + i, lanes));
+      const Val value = ToStored(frame_.target(), layout.format, LoadAt(values, head * head_dim + i, lanes));
+      const Val column = stored + (i * kPageTokens + slot) * layout.element_bytes;
+      for (int j = 0; j < lanes; ++j) Store(column + j * kPageTokens * layout.element_bytes, Lane(key, j));
+      Store(stored + layout.values_at + (slot * head_dim + i) * layout.element_bytes, value);
+    });
+  });
+}
+
+void RowEmitter::EmitMask(ir::MaskOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val position = LoadIndex(AddressOf(op.getPositions()));
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val start = head * HeadBytes(op);
+    For(0, frame_.keys(), kRowLanes, [&](Val key) {
+      const Val visible = AreVisible(key, position, static_cast<int64_t>(op.getWindow()));
+      StoreAt(output + start, key, Select(visible, LoadAt(input + start, key, kRowLanes), kMinusInfinity));
+    });
+  });
+}
+
+// Masked keys add exact zeros, so the result does not depend on how many keys the step has.
+void RowEmitter::EmitSoftmax(ir::SoftmaxOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val output = Place(op);
+  const auto over_keys = [&](double initial, llvm::function_ref<Val(Val key, Val carried)> body) {
+    return kernel::Fold(0, frame_.keys(), kRowLanes, {kernel::Spread(F32(kRowLanes), initial)},
+                        [&](Val key, Vals carried) { return Vals{body(key, carried[0])}; })[0];
+  };
+  ForEachHead(op, [&](Val head) {
+    const Val x = input + head * HeadBytes(op);
+    const Val y = output + head * HeadBytes(op);
+    const auto raise = [&](Val key, Val highest) { return Max(highest, LoadAt(x, key, kRowLanes)); };
+    const Val highest = Reduce(over_keys(kMinusInfinity, raise), kernel::Max);
+    const Val total = Sum(over_keys(0, [&](Val key, Val sum) {
+      const Val share = Exp(LoadAt(x, key, kRowLanes) - highest);
+      StoreAt(y, key, share);
+      return sum + share;
+    }));
+    For(0, frame_.keys(), kRowLanes, [&](Val key) { StoreAt(y, key, LoadAt(y, key, kRowLanes) / total); });
+  });
+}
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,60 @@
+#include "backends/cpu/target.h"
+
+#include <algorithm>
+
+#include "runtime/platform/cpu.h"
+
+namespace gemcut::cpu {
+namespace {
+
+// The best first.
+std::vector<Target> AllTargets() {
+  return {
+      {.name = "avx512",
+       .architecture = "x86_64",
+       .features = {"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni"},
+       .lanes = 16,
+       .registers = 32,
+       .dot = DotInstruction::kVnni,
+       .has_fma = true,
+       .has_f16 = true,
+       .integer_tile = {2, 6},
+       .float_tile = {4, 6}},
+      {.name = "avx2",
+       .architecture = "x86_64",
+       .features = {"avx2", "fma", "f16c"},
+       .lanes = 8,
+       .registers = 16,
+       .dot = DotInstruction::kAvx2,
+       .has_fma = true,
+       .has_f16 = true,
+       .integer_tile = {2, 4},
+       .float_tile = {2, 6}},
+      {.name = "portable",
+       .architecture = std::string(HostArchitecture()),
+       .lanes = 4,
+       .registers = 16,
+       .dot = DotInstruction::kPortable,
+       .has_fma = false,
+       .has_f16 = false,
+       .integer_tile = {2, 2},
+       .float_tile = {2, 4}},
+  };
+}
+
+bool RunsHere(const Target& target) {
+  return target.architecture == HostArchitecture() && std::ranges::all_of(target.features, HostHasFeature);
+}
+
+}  // namespace
+
+absl::StatusOr<Target> FindTarget(std::string_view name) {
+  std::string names = "native";
+  for (Target& target : AllTargets()) {
+    if (name == "native" ? RunsHere(target) : name == target.name) return std::move(target);
+    names += Cat(", ", target.name);
+  }
+  return Invalid("there is no CPU target named \"", name, "\"; give --cpu one of ", names);
+}
+
+}  // namespace gemcut::cpu

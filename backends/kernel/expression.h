@@ -1,0 +1,108 @@
+// Writes kernel MLIR as if it were arithmetic: `Store(out + i, Load(type, in + i) * 2.0)` emits four ops.
+//
+// The operands of an operator are made alike: a C++ number takes the other's type, and a scalar is spread over a
+// vector. Adding to a pointer counts bytes. Integers are signed unless a name says otherwise.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "mlir/IR/Builders.h"
+
+namespace gemcut::kernel {
+
+// While one lives, this thread's expressions are appended to its block.
+class EmitInto {
+ public:
+  explicit EmitInto(mlir::Block* block);
+  EmitInto(const EmitInto&) = delete;
+  EmitInto& operator=(const EmitInto&) = delete;
+  ~EmitInto();
+
+ private:
+  mlir::OpBuilder builder_;
+  mlir::OpBuilder* outer_;
+};
+
+void LoadDialects(mlir::MLIRContext& context);
+
+using Type = mlir::Type;
+
+// Scalars for 0 lanes, and otherwise vectors.
+Type Int(int bits, int lanes = 0);
+Type F16(int lanes = 0);
+Type F32(int lanes = 0);
+Type F64(int lanes = 0);
+Type Pointer();
+
+class Val {
+ public:
+  Val() = default;
+  explicit Val(mlir::Value value) : value_(value) {}
+  Val(int number) : Val(int64_t{number}) {}
+  Val(int64_t number);
+  Val(double number);
+
+  mlir::Value value() const { return value_; }
+  Type type() const { return value_.getType(); }
+  int lanes() const;
+
+ private:
+  mlir::Value value_;
+};
+
+using Vals = std::vector<Val>;
+
+// A number, or a scalar of the right element type, as a value of `type`.
+Val Spread(Type type, Val scalar);
+
+Val operator+(Val a, Val b);
+Val operator-(Val a, Val b);
+Val operator*(Val a, Val b);
+Val operator/(Val a, Val b);  // Integers must not be negative, here and for %.
+Val operator%(Val a, Val b);
+Val operator&(Val a, Val b);
+Val operator|(Val a, Val b);
+Val operator^(Val a, Val b);
+Val operator<<(Val a, Val b);
+Val operator>>(Val a, Val b);  // Shifts zeros in.
+Val ShiftRightSigned(Val a, Val b);
+
+// False if either is NaN.
+Val operator<(Val a, Val b);
+Val operator>(Val a, Val b);
+Val operator<=(Val a, Val b);
+Val operator>=(Val a, Val b);
+Val Equal(Val a, Val b);
+
+Val Select(Val condition, Val if_true, Val if_false);
+Val Min(Val a, Val b);  // Both give `a` if either is NaN.
+Val Max(Val a, Val b);
+Val Sqrt(Val x);
+Val FusedMultiplyAdd(Val a, Val b, Val c);
+
+// Changes the element type, keeping the value. Floats do not become integers.
+Val Convert(Type type, Val x);
+Val ZeroExtend(Type type, Val x);
+Val Bitcast(Type type, Val x);
+
+Val Iota(int lanes);  // The i32 vector 0, 1, 2...
+Val Lane(Val vector, int lane);
+// Lane i of the result is lane pick(i) of a and b laid end to end.
+Val Shuffle(Val a, Val b, int lanes, llvm::function_ref<int(int)> pick);
+
+// Addresses need no alignment.
+Val Load(Type type, Val address);
+void Store(Val address, Val value);
+void Prefetch(Val address);
+
+Val Intrinsic(std::string_view name, Type result, const Vals& arguments);
+
+// for (i = begin; i < end; i += step), over i64. Fold carries values from one round to the next and returns the last.
+void For(Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body);
+Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body);
+void If(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
+
+}  // namespace gemcut::kernel

@@ -1,0 +1,104 @@
+#include "backends/kernel/math.h"
+
+#include <numbers>
+
+namespace gemcut::kernel {
+namespace {
+
+// Adding one of these leaves a number rounded to an integer, which is then the low bits of the sum.
+constexpr double kRoundF32 = 0x1.8p23;
+constexpr double kRoundF64 = 0x1.8p52;
+
+constexpr int64_t kSignBit = 0x80000000;
+
+Val BitsOf(Val x) { return Bitcast(Int(32, x.lanes()), x); }
+Val FromBits(Val bits) { return Bitcast(F32(bits.lanes()), bits); }
+
+double Factorial(int n) { return n <= 1 ? 1 : n * Factorial(n - 1); }
+
+// The sum of x^i / (first + i * stride)! for i below `terms`.
+Val Series(Val x, int first, int stride, int terms) {
+  Val sum = 1 / Factorial(first + (terms - 1) * stride);
+  for (int i = terms - 2; i >= 0; --i) sum = sum * x + 1 / Factorial(first + i * stride);
+  return sum;
+}
+
+Val TimesSigmoid(Val x, Val minus_argument) { return x / (Exp(minus_argument) + 1); }
+
+}  // namespace
+
+// exp(x) = 2^n * exp(x - n ln 2). The high part of ln 2 has few bits, so its product with n is exact.
+Val Exp(Val x) {
+  constexpr double kLn2High = 0x1.62ep-1;
+  const Val bounded = Max(Min(x, 88), -87);
+  const Val shifted = bounded * std::numbers::log2e + kRoundF32;
+  const Val n = shifted - kRoundF32;
+  const Val rest = bounded - n * kLn2High - n * (std::numbers::ln2 - kLn2High);
+  const Val power = FromBits((BitsOf(shifted) + 127) << 23);
+  return Select(x < -87, 0, Series(rest, 0, 1, 8) * power);
+}
+
+Val Tanh(Val x) {
+  const Val magnitude = FromBits(BitsOf(x) & ~kSignBit);
+  const Val e = Exp(magnitude * -2);
+  const Val far = FromBits(BitsOf((1 - e) / (1 + e)) | (BitsOf(x) & kSignBit));
+  // Near 0, 1 - e has lost its leading digits.
+  const Val square = x * x;
+  const Val near = x + x * square * ((square * (-17.0 / 315) + 2.0 / 15) * square - 1.0 / 3);
+  return Select(magnitude < 0.125, near, far);
+}
+
+Val Silu(Val x) { return TimesSigmoid(x, x * -1); }
+
+// (1 + tanh(u)) / 2 is sigmoid(2u).
+Val GeluTanh(Val x) {
+  constexpr double kFactor = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return TimesSigmoid(x, x * (x * x * (kFactor * 0.044715) + kFactor));
+}
+
+// In f64, which takes whole quarter turns out of an angle of millions without losing the rest.
+std::pair<Val, Val> CosSin(Val x) {
+  const int lanes = x.lanes();
+  const Val angle = Convert(F64(lanes), x);
+  const Val shifted = angle * (2 / std::numbers::pi) + kRoundF64;
+  const Val rest = angle - (shifted - kRoundF64) * (std::numbers::pi / 2);
+  const Val minus_square = rest * rest * -1;
+  const Val cos = Convert(F32(lanes), Series(minus_square, 0, 2, 7));
+  const Val sin = Convert(F32(lanes), Series(minus_square, 1, 2, 6) * rest);
+
+  const Val quarters = Convert(Int(32, lanes), Bitcast(Int(64, lanes), shifted));
+  const Val even = Equal(quarters & 1, 0);
+  const auto negate_in_half_turn = [](Val value, Val turn) { return FromBits(BitsOf(value) ^ ((turn & 2) << 30)); };
+  return {negate_in_half_turn(Select(even, cos, sin), quarters + 1),
+          negate_in_half_turn(Select(even, sin, cos), quarters)};
+}
+
+Val RoundedBits(Val x) { return BitsOf(x + kRoundF32); }
+
+Val Reduce(Val vector, Val (*combine)(Val, Val)) {
+  for (int half = vector.lanes() / 2; half > 0; half /= 2) {
+    const Val low = Shuffle(vector, vector, half, [](int i) { return i; });
+    const Val high = Shuffle(vector, vector, half, [&](int i) { return half + i; });
+    vector = combine(low, high);
+  }
+  return Lane(vector, 0);
+}
+
+Val HalfBitsToFloat(Val bits) {
+  const Val wide = ZeroExtend(Int(32, bits.lanes()), bits);
+  const Val magnitude = wide & 0x7FFF;
+  const Val normal = (magnitude << 13) + ((127 - 15) << 23);
+  const Val subnormal = BitsOf(Convert(F32(bits.lanes()), magnitude) * 0x1p-24);
+  const Val finite = Select(magnitude < 0x400, subnormal, normal);
+  return FromBits(Select(magnitude >= 0x7C00, normal | 0x7F800000, finite) | ((wide & 0x8000) << 16));
+}
+
+Val FloatToHalfBits(Val x) {
+  const Val magnitude = BitsOf(x) & ~kSignBit;
+  const Val normal = (magnitude - ((127 - 15) << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
+  const Val subnormal = RoundedBits(FromBits(magnitude) * 0x1p24) & 0x7FF;
+  const Val number = Select(magnitude < ((127 - 14) << 23), subnormal, Min(normal, 0x7C00));
+  return Convert(Int(16, x.lanes()), Select(magnitude > 0x7F800000, 0x7E00, number) | ((BitsOf(x) >> 16) & 0x8000));
+}
+
+}  // namespace gemcut::kernel

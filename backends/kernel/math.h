@@ -1,0 +1,30 @@
+// Functions built from plain arithmetic, so that kernels import nothing and a value's bits never depend on its lane.
+#pragma once
+
+#include <utility>
+
+#include "backends/kernel/expression.h"
+
+namespace gemcut::kernel {
+
+// All take f32 scalars or vectors, and pass NaN on.
+Val Exp(Val x);  // Exactly 0 below -87, and finite above 88.
+Val Tanh(Val x);
+Val Silu(Val x);
+Val GeluTanh(Val x);
+std::pair<Val, Val> CosSin(Val x);
+
+// The bits of the nearest integer, ties to even, in the low half of an i32. For magnitudes below 2^15.
+Val RoundedBits(Val x);
+
+// Combines a vector's lanes, a power of two of them, by halves: one fixed order on every target.
+Val Reduce(Val vector, Val (*combine)(Val, Val));
+inline Val Sum(Val vector) {
+  return Reduce(vector, [](Val a, Val b) { return a + b; });
+}
+
+// Between f32 and the bits of an f16, for targets with no instruction for it.
+Val HalfBitsToFloat(Val bits);
+Val FloatToHalfBits(Val x);
+
+}  // namespace gemcut::kernel

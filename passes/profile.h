@@ -1,0 +1,38 @@
+// A profile is the set of choices that can change a model's numbers.
+#pragma once
+
+#include <array>
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "runtime/platform/status.h"
+
+namespace gemcut::passes {
+
+inline constexpr std::array<std::string_view, 5> kFusions = {"norms", "attention", "linears", "prologues", "epilogues"};
+
+struct EntryProfile {
+  std::string activations;  // Against quantized weights: "int8" or "f32".
+  std::set<std::string> fusions;
+};
+
+struct Profile {
+  std::string name;
+  std::string kv;                               // "f16" or "f32".
+  std::map<std::string, EntryProfile> entries;  // "prefill" and "decode".
+};
+
+// Nothing for a name that is not "default" or "precise".
+std::optional<Profile> BuiltInProfile(std::string_view name);
+
+// Reads a profile file's JSON. `name` is the file's, for errors.
+absl::StatusOr<Profile> ParseProfile(const nlohmann::json& json, const std::string& name);
+
+// As a profile file would have it.
+std::string ToJson(const Profile& profile);
+
+}  // namespace gemcut::passes

@@ -1,0 +1,104 @@
+#include "tools/compile/artifact_writer.h"
+
+#include "backends/cpu/weight_bytes.h"
+#include "llvm/Config/llvm-config.h"
+#include "runtime/artifact/format.h"
+#include "runtime/platform/arithmetic.h"
+#include "runtime/platform/cpu.h"
+#include "runtime/platform/interrupt.h"
+
+namespace gemcut {
+namespace {
+
+// Appends sections to a file, after the room for its header.
+class SectionWriter {
+ public:
+  explicit SectionWriter(AtomicFile& file) : file_(file) {}
+
+  uint64_t end() const { return end_; }
+  uint64_t section_size() const { return end_ - start_; }
+
+  void Begin() {
+    start_ = end_ = RoundUp(end_, kSectionAlignment);
+    checksum_ = {};
+  }
+
+  absl::Status Append(Bytes bytes) {
+    RETURN_IF_ERROR(CheckInterrupt());
+    checksum_.Add(bytes);
+    return file_.WriteAt(std::exchange(end_, end_ + bytes.size()), bytes);
+  }
+
+  std::unique_ptr<schema::Section> Finish() const {
+    return std::make_unique<schema::Section>(start_, section_size(), checksum_.value());
+  }
+
+  absl::StatusOr<std::unique_ptr<schema::Section>> Write(Bytes whole) {
+    Begin();
+    RETURN_IF_ERROR(Append(whole));
+    return Finish();
+  }
+
+ private:
+  AtomicFile& file_;
+  uint64_t start_ = 0;
+  uint64_t end_ = sizeof(ArtifactHeader);
+  RunningChecksum checksum_;
+};
+
+// Gives each weight its place, and returns the size of them all. Large ones start on pages, so that a device can map
+// them.
+uint64_t PlaceWeights(cpu::Program& program) {
+  uint64_t end = 0;
+  for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
+    weight->size = cpu::WeightSize(value);
+    weight->offset = RoundUp(end, weight->size >= 16 * kSectionAlignment ? kSectionAlignment : kWeightAlignment);
+    end = weight->offset + weight->size;
+  }
+  return end;
+}
+
+absl::Status WriteWeights(cpu::Program& program, const WeightSource& source, const ModuleOptions& options,
+                          SectionWriter& writer) {
+  const uint64_t total = PlaceWeights(program);
+  ThreadPool pool(DefaultThreadCount());
+  for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
+    RETURN_IF_ERROR(writer.Append(std::vector<std::byte>(weight->offset - writer.section_size())));
+    RETURN_IF_ERROR(cpu::StreamWeight(value, source, pool, [&](Bytes slice) {
+      if (options.progress) options.progress(writer.section_size() + slice.size(), total);
+      return writer.Append(slice);
+    }));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status WriteArtifact(cpu::Program program, const ArtifactContents& contents, const ModuleOptions& options,
+                           AtomicFile& file) {
+  schema::ManifestT manifest;
+  manifest.compiler = "gemcut " GEMCUT_VERSION ", LLVM " LLVM_VERSION_STRING;
+  manifest.profile = contents.profile;
+  manifest.model = std::make_unique<schema::ModelT>(contents.model);
+  manifest.generation = std::make_unique<schema::GenerationT>(contents.generation);
+
+  SectionWriter writer(file);
+  ASSIGN_OR_RETURN(program.target.image, writer.Write(AsBytes(program.image)));
+  if (!contents.tokenizer.empty()) {
+    ASSIGN_OR_RETURN(manifest.tokenizer, writer.Write(AsBytes(contents.tokenizer)));
+  }
+  writer.Begin();
+  RETURN_IF_ERROR(WriteWeights(program, contents.weights, options, writer));
+  manifest.weights = writer.Finish();
+  manifest.targets.push_back(std::make_unique<schema::TargetT>(std::move(program.target)));
+
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(schema::Manifest::Pack(builder, &manifest));
+  ASSIGN_OR_RETURN(const auto section,
+                   writer.Write(std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()))));
+  const ArtifactHeader header{.file_size = writer.end(), .manifest = *section};
+  RETURN_IF_ERROR(file.WriteAt(0, std::as_bytes(std::span(&header, 1))));
+  return file.Commit();
+}
+
+}  // namespace gemcut

@@ -1,0 +1,115 @@
+#include "tools/compile/compile_checkpoint.h"
+
+#include <nlohmann/json.hpp>
+
+#include "frontend/builder/graph.h"
+#include "frontend/checkpoint/json_file.h"
+#include "frontend/tokenizer/read_tokenizer.h"
+#include "ir/attributes.h"
+#include "models/models.h"
+#include "passes/profile.h"
+#include "tools/compile/compile_module.h"
+
+namespace gemcut {
+namespace {
+
+absl::StatusOr<passes::Profile> FindProfile(const std::string& name) {
+  if (auto profile = passes::BuiltInProfile(name)) return *std::move(profile);
+  const auto json = ReadJsonFile(name);
+  if (absl::IsNotFound(json.status())) {
+    return Invalid("there is no profile named ", name, "; give --profile default, precise or the path of a JSON file");
+  }
+  RETURN_IF_ERROR(json.status());
+  return passes::ParseProfile(*json, name);
+}
+
+absl::Status CheckCanQuantize(const Checkpoint& checkpoint) {
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    if (!tensor.encoding->quantized()) continue;
+    return Invalid(checkpoint.path, " is already quantized (", tensor.source_name, " is ", tensor.encoding->name,
+                   "); leave out --quantize, or start from the float checkpoint");
+  }
+  return absl::OkStatus();
+}
+
+// The rename at the end would otherwise replace a model with its own artifact.
+absl::Status CheckOutputIsNotInput(const std::filesystem::path& output, const Checkpoint& checkpoint) {
+  std::error_code ignored;
+  const bool is_weights = output.extension() == ".gguf" || output.extension() == ".safetensors";
+  const bool clashes = std::filesystem::equivalent(output, checkpoint.path, ignored) ||
+                       (is_weights && std::filesystem::exists(output, ignored));
+  if (!clashes) return absl::OkStatus();
+  return Invalid("writing ", output, " would replace a checkpoint; give -o another name, such as model.gemcut");
+}
+
+absl::Status EmitModule(mlir::ModuleOp module, const Checkpoint& checkpoint, const passes::Profile& profile) {
+  ModelFunction* model = models::ForFamily(checkpoint.config.family);
+  GEMCUT_CHECK(model != nullptr);
+  mlir::Builder builder(module.getContext());
+  module->setAttr(ir::kFingerprintAttr, builder.getStringAttr(checkpoint.fingerprint));
+  module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
+  const mlir::Type kv_type = profile.kv == "f16" ? builder.getF16Type() : builder.getF32Type();
+  for (const std::string name : {"prefill", "decode"}) {
+    RETURN_IF_ERROR(EmitEntryPoint(module, name, model, checkpoint, kv_type));
+    const passes::EntryProfile& entry = profile.entries.at(name);
+    mlir::Operation* function = module.lookupSymbol(name);
+    function->setAttr(ir::kActivationsAttr, builder.getStringAttr(entry.activations));
+    function->setAttr(ir::kFusionsAttr, builder.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(entry.fusions)));
+  }
+  return absl::OkStatus();
+}
+
+schema::ModelT Describe(const Checkpoint& checkpoint) {
+  schema::ModelT model;
+  model.name = checkpoint.name;
+  model.family = checkpoint.config.family;
+  model.fingerprint = checkpoint.fingerprint;
+  model.layers = checkpoint.config.layers.size();
+  model.hidden_size = checkpoint.config.hidden_size;
+  model.vocab_size = checkpoint.config.vocab_size;
+  model.context_length = checkpoint.config.context_length;
+  return model;
+}
+
+schema::GenerationT Describe(const GenerationConfig& config) {
+  schema::GenerationT generation;
+  generation.temperature = config.temperature;
+  generation.top_k = config.top_k;
+  generation.top_p = config.top_p;
+  generation.min_p = config.min_p;
+  generation.repeat_penalty = config.repeat_penalty;
+  generation.stop_ids = config.stop_ids;
+  generation.suppressed_ids = config.suppressed_ids;
+  return generation;
+}
+
+}  // namespace
+
+absl::Status CompileCheckpoint(const CompileRequest& request,
+                               const std::function<void(uint64_t done, uint64_t total)>& progress) {
+  ModuleOptions options{.output = request.output, .dump_folder = request.dump_folder, .progress = progress};
+  ASSIGN_OR_RETURN(options.target, cpu::FindTarget(request.cpu));
+  ASSIGN_OR_RETURN(passes::Profile profile, FindProfile(request.profile));
+  if (!request.kv.empty()) profile.kv = request.kv;
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(request.checkpoint));
+  RETURN_IF_ERROR(CheckOutputIsNotInput(request.output, checkpoint));
+
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  context.loadDialect<ir::GemcutDialect, mlir::func::FuncDialect>();
+  const mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
+  if (!request.quantize.empty()) {
+    RETURN_IF_ERROR(CheckCanQuantize(checkpoint));
+    module.get()->setAttr(ir::kQuantizeAttr, mlir::StringAttr::get(&context, request.quantize));
+  }
+  RETURN_IF_ERROR(EmitModule(*module, checkpoint, profile));
+
+  ArtifactContents contents{
+      .weights = [&](std::string_view name) { return checkpoint.tensors.find(name)->second.bytes; },
+      .model = Describe(checkpoint),
+      .generation = Describe(checkpoint.generation),
+      .profile = passes::ToJson(profile)};
+  ASSIGN_OR_RETURN(contents.tokenizer, ReadTokenizer(checkpoint));
+  return CompileModule(*module, contents, options);
+}
+
+}  // namespace gemcut

@@ -1,0 +1,27 @@
+// From a checkpoint on disk to an artifact.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "runtime/platform/status.h"
+
+namespace gemcut {
+
+// As the command line spells them.
+struct CompileRequest {
+  std::string checkpoint;
+  std::string output;
+  std::string cpu = "native";
+  std::string profile = "default";
+  std::string quantize;  // Empty to keep the checkpoint's encodings.
+  std::string kv;        // Empty for the profile's.
+  std::string dump_folder;
+};
+
+absl::Status CompileCheckpoint(const CompileRequest& request,
+                               const std::function<void(uint64_t done, uint64_t total)>& progress);
+
+}  // namespace gemcut

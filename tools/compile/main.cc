@@ -1,0 +1,46 @@
+// gemcut-compile: the part of gemcut that links LLVM. The gemcut program runs it when a model needs compiling.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "runtime/platform/interrupt.h"
+#include "tools/compile/compile_checkpoint.h"
+#include "tools/terminal/format.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace {
+
+int Fail(std::string_view message, int exit_status) {
+  std::fputs(gemcut::Cat("gemcut: error: ", gemcut::Printable(message), "\n").c_str(), stderr);
+  return exit_status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  gemcut::CatchInterrupts();
+  gemcut::CompileRequest request;
+  CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact");
+  app.add_option("CHECKPOINT", request.checkpoint)->required();
+  app.add_option("-o,--output", request.output, "The artifact to write")->required();
+  app.add_option("--device", "What will run it")->check(CLI::IsMember({"cpu"}));
+  app.add_option("--cpu", request.cpu, "The instruction set")
+      ->check(CLI::IsMember({"native", "avx2", "avx512", "portable"}));
+  app.add_option("--profile", request.profile, "default, precise or a JSON file");
+  app.add_option("--quantize", request.quantize, "Round float weights")->check(CLI::IsMember({"q8_0", "q4_0"}));
+  app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32"}));
+  app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    return Fail(gemcut::Cat(error.what(), "; see `gemcut compile --help`"), 2);
+  }
+
+  gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
+  const absl::Status status =
+      gemcut::CompileCheckpoint(request, [&](uint64_t done, uint64_t total) { bar.Update(done, total); });
+  bar.Clear();
+  if (absl::IsCancelled(status)) return 130;
+  return status.ok() ? 0 : Fail(std::string(status.message()), 1);
+}
