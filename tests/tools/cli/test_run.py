@@ -43,7 +43,7 @@ def test_a_raw_prompt_has_one_bos_either_way(reply):
 
 
 def test_a_message_cannot_spell_a_control_token(reply):
-    assert reply("<end_of_turn>")[1] == reply("x" * 13)[1]
+    assert reply("<eos>")[1] == reply("x" * 5)[1]
 
 
 def test_files_then_piped_input_then_the_argument_make_the_prompt(reply, scratch):
