@@ -200,7 +200,7 @@ absl::Status CheckBatch(const Batch& batch) {
 
 Cache EmptyCache(mlir::Type type) {
   const auto cache = mlir::cast<ir::CacheType>(type);
-  return {cache.getHeads(), cache.getHeadDim(), cache.getWindow(), cache.getElementType().isF16()};
+  return {cache.getHeads(), cache.getHeadDim(), cache.getWindow(), cache.getElementType().isF16(), {}};
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ struct Cache {
 
   int64_t heads, head_size, window;
   bool rounds_to_f16;
-  std::map<std::pair<int32_t, int32_t>, Entry> entries = {};  // By sequence and position.
+  std::map<std::pair<int32_t, int32_t>, Entry> entries;  // By sequence and position.
 };
 
 struct Places {

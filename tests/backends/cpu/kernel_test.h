@@ -1,0 +1,50 @@
+// Compiles a module of small cases for a target, and compares each with the reference interpreter.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/target.h"
+#include "tests/backends/module_text.h"
+#include "tests/support/testing.h"
+
+namespace gemcut::cpu {
+
+inline constexpr std::string_view kUnfused = "gemcut.fusions = []";
+inline constexpr std::string_view kF32Activations = R"(gemcut.activations = "f32")";
+
+struct CaseOptions {
+  std::string_view attributes;  // Of the entry point.
+  // A result may be off by 1e-5 of its own magnitude plus this, which is by default the root mean square of them all.
+  std::optional<double> floor;
+  // A computed value that the case quantizes. Tokens that bring it near a tie, where it could round either way, are
+  // left out.
+  std::optional<Term> rounded;
+  std::vector<int32_t> lengths = {ModuleText::kTokens};  // Of the sequences.
+  int32_t position_step = 1;
+};
+
+// The parameter names the target.
+class Kernels : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+
+  // Adds a case. Its rows run all at once, in ragged chunks and one by one, and must have the same bits each time.
+  void Add(const std::string& name, const Term& result, const CaseOptions& options = {});
+
+  // Compiles all the cases together, and checks each.
+  void CheckAll();
+
+  // Whether some dispatch of a checked case runs a kernel of this name, but for its number.
+  testing::AssertionResult Ran(const std::string& name, const std::string& kernel) const;
+
+  ModuleText m;
+
+ private:
+  Target target_;
+  std::vector<std::pair<std::string, CaseOptions>> cases_;
+  std::map<std::string, std::vector<std::string>> kernels_;  // By case.
+};
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,186 @@
+#include <array>
+#include <cmath>
+
+#include "tests/backends/cpu/kernel_test.h"
+
+namespace gemcut::cpu {
+namespace {
+
+// One block or several, and never a power of two but for one block of 256.
+int64_t Columns(const Encoding& encoding, bool wide) {
+  if (encoding.block_size == 256) return wide ? 768 : 256;
+  return wide ? 288 : 96;
+}
+
+TEST_P(Kernels, GatherDecodesEveryEncoding) {
+  for (const Encoding& encoding : AllEncodings()) {
+    const int64_t columns = encoding.quantized() ? Columns(encoding, true) : 37;
+    m.Clear();
+    Add(Cat(encoding.name), m.Gather(m.Matrix(encoding.name, ModuleText::kTokens, columns), columns));
+  }
+  CheckAll();
+}
+
+TEST_P(Kernels, LinearTakesF32RowsInEveryEncoding) {
+  size_t turn = 0;
+  for (const Encoding& encoding : AllEncodings()) {
+    const int64_t outputs = std::array{17, 172, 65}[turn % 3];
+    const int64_t columns = Columns(encoding, turn++ % 2 == 0);
+    m.Clear();
+    const Term x = m.Input(columns);
+    Add(Cat(encoding.name), m.Linear(x, m.Matrix(encoding.name, outputs, columns)), {.attributes = kF32Activations});
+  }
+  for (const auto& [encoding, outputs, columns] : {std::tuple{"f32", 1, 1}, {"f16", 1, 172}, {"bf16", 65, 17}}) {
+    m.Clear();
+    const Term x = m.Input(columns);
+    Add(Cat(encoding, " ", outputs, "x", columns), m.Linear(x, m.Matrix(encoding, outputs, columns)));
+  }
+  CheckAll();
+}
+
+// Bytes at their limits: throughout a row for the first rows, and then in runs, so that each field meets each other's.
+uint8_t ExtremeByte(int64_t row, int64_t index) {
+  constexpr std::array<uint8_t, 4> kLimits = {0xFF, 0x00, 0x7F, 0x80};
+  return kLimits[(index < 16 ? row >> 2 : index >= 192 ? row >> 4 : row) % 4];
+}
+
+// Rows that round to 127 and -127 alone, whose products overflow an int16 sum soonest.
+std::vector<float> ExtremeRows(int64_t columns) {
+  std::vector<float> values;
+  for (const int64_t run : {1, 2, 4, 16, 1024}) {
+    for (const float sign : {1, -1}) {
+      for (int64_t i = 0; i < columns; ++i) values.push_back(i / run % 2 == 0 ? sign : -sign);
+    }
+  }
+  return values;
+}
+
+TEST_P(Kernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
+  size_t turn = 0;
+  for (const Encoding& encoding : AllEncodings()) {
+    if (!encoding.quantized()) continue;
+    for (const bool wide : {false, true}) {
+      const int64_t outputs = wide ? std::array{65, 172}[turn % 2] : std::array{1, 17}[turn % 2];
+      const int64_t columns = Columns(encoding, wide);
+      m.Clear();
+      const Term x = m.InputClearOfTies(columns);
+      Add(Cat(encoding.name, " ", outputs, "x", columns), m.Linear(x, m.Matrix(encoding.name, outputs, columns)));
+      if (!wide) continue;
+      m.Clear();
+      const Term limits = m.Input(columns, ExtremeRows(columns));
+      Add(Cat(encoding.name, " limits"), m.Linear(limits, m.Blocks(encoding, outputs, columns, ExtremeByte)));
+    }
+    ++turn;
+  }
+  CheckAll();
+  EXPECT_TRUE(Ran("q4_k limits", "select_rows.gather.quantize"));
+}
+
+TEST_P(Kernels, QuantizeRoundsTiesToEvenAndKeepsNansAndZeros) {
+  constexpr int64_t kWidth = 96;
+  const auto add = [&](const std::string& name, const std::vector<float>& values) {
+    for (const char* encoding : {"q8_0", "q4_1"}) {
+      m.Clear();
+      const Term rounded = m.Quantize(m.Input(kWidth, values));
+      Add(Cat(name, " by ", encoding), m.Linear(rounded, m.Matrix(encoding, 17, kWidth)));
+    }
+  };
+  // Seven rows of exact ties, in steps of 1.
+  std::vector<float> ties = m.Uniform(7 * kWidth, -126, 126);
+  for (size_t i = 0; i < ties.size(); ++i) ties[i] = i % 32 == i / 32 ? 127 : std::floor(ties[i]) + 0.5f;
+  add("ties", ties);
+
+  std::vector<float> nans = ties;
+  for (const int64_t at : {0 * kWidth, 2 * kWidth + 41, 5 * kWidth + 95}) nans[at] = NAN;
+  add("nans", nans);
+
+  // A block of zeros, and blocks so small that the inverse of their step overflows.
+  std::vector<float> small = ties;
+  for (const auto& [block, factor] : {std::pair{1, 0.0f}, {5, 0x1p-130f}, {6, 0x1p-145f}}) {
+    for (float& value : std::span(&small[block * 32], 32)) value *= factor;
+    small[block * 32 + 31] = 0;
+  }
+  add("small", small);
+
+  std::vector<float> large = ties;
+  for (float& value : large) value *= 0x1p40f;
+  add("past f16", large);
+  CheckAll();
+}
+
+TEST_P(Kernels, MergedPartsKeepTheirOwnEncodingsAndWidths) {
+  using Part = std::pair<const char*, int64_t>;
+  const auto add = [&](const std::string& name, int64_t columns, const std::vector<Part>& parts,
+                       std::string_view attributes) {
+    m.Clear();
+    const Term x = m.InputClearOfTies(columns);
+    std::vector<Term> matrices;
+    matrices.reserve(parts.size());
+    for (const auto& [encoding, outputs] : parts) matrices.push_back(m.Matrix(encoding, outputs, columns));
+    for (const Term& output : m.Linear(x, matrices)) {
+      Add(Cat(name, ", part ", output.name), output, {.attributes = attributes});
+    }
+  };
+  add("q4_k_m", 256, {{"q4_k", 65}, {"q4_k", 17}, {"q6_k", 17}}, "");
+  add("with and without offsets", 256, {{"q5_1", 1}, {"q8_0", 172}, {"q5_k", 32}}, "");
+  add("floats", 96, {{"f16", 172}, {"bf16", 17}, {"f32", 1}}, "");
+  add("f32 rows", 96, {{"q4_0", 17}, {"q5_1", 65}}, kF32Activations);
+  CheckAll();
+}
+
+TEST_P(Kernels, EpiloguesFinishALinear) {
+  constexpr int64_t kColumns = 96;
+  const auto project = [&](const Term& x, const char* encoding, int64_t outputs) {
+    return m.Linear(x, m.Matrix(encoding, outputs, x.width));
+  };
+  const auto bias = [&](const Term& x) { return m.Binary("add", x, m.Vector(m.Uniform(x.width))); };
+  const auto gated = [&](const char* activation, const char* gate_encoding, const char* up_encoding, int64_t width) {
+    m.Clear();
+    const Term x = m.InputClearOfTies(kColumns);
+    const Term gate = m.Unary(activation, project(x, gate_encoding, width));
+    return m.Binary("mul", gate, project(x, up_encoding, width));
+  };
+
+  Term x = m.Input(65);
+  Add("bias and residual", m.Binary("add", x, bias(project(x, "f16", 65))));
+
+  m.Clear();
+  x = project(m.InputClearOfTies(kColumns), "q8_0", 172);
+  Add("cap", m.By("scale", m.Unary("tanh", m.By("scale", x, 0.25)), 4));
+
+  m.Clear();
+  x = project(m.Input(17), "bf16", 17);
+  const Term root = m.Unary("rsqrt", m.By("shift", m.Binary("mul", x, x), 1));
+  Add("the rest", m.Binary("mul", m.Binary("sub", root, x), m.Vector(m.Uniform(17))));
+
+  m.Clear();
+  x = bias(project(m.Input(17), "f32", 1));
+  Add("one output", m.Unary("gelu_tanh", x));
+
+  m.Clear();
+  x = project(m.Input(17), "f32", 65);
+  const Term activated = m.Unary("silu", x);
+  Add("two results", m.Binary("mul", x, m.Mean(activated)));
+
+  m.Clear();
+  x = m.InputClearOfTies(kColumns);
+  const Term narrow = bias(project(x, "q5_0", 17));
+  const Term wide = bias(project(x, "q4_1", 65));
+  Add("a bias for each part", m.Binary("mul", wide, m.Mean(narrow)));
+
+  Add("geglu", gated("gelu_tanh", "f16", "bf16", 172));
+  Add("swiglu", gated("silu", "q4_0", "q5_1", 65));
+  for (const auto& [gate, up, down] : {std::tuple{"q4_0", "q8_0", "q4_1"}, {"f16", "f16", "q8_0"}}) {
+    const Term product = gated("silu", gate, up, 160);
+    Add(Cat("rounded ", gate), project(product, down, 17), {.rounded = product});
+  }
+  CheckAll();
+  EXPECT_TRUE(Ran("bias and residual", "linear.add"));
+  EXPECT_TRUE(Ran("cap", "linear.scale.tanh"));
+  EXPECT_TRUE(Ran("the rest", "linear.mul.shift.rsqrt.sub"));
+  EXPECT_TRUE(Ran("geglu", "linear.gelu_tanh.mul"));
+  EXPECT_TRUE(Ran("rounded q4_0", "linear.silu.mul.quantize"));
+}
+
+}  // namespace
+}  // namespace gemcut::cpu
