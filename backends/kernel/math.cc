@@ -23,7 +23,7 @@ Val Series(Val x, int first, int stride, int terms) {
   return sum;
 }
 
-Val TimesSigmoid(Val x, Val minus_argument) { return x / (Exp(minus_argument) + 1); }
+Val TimesSigmoid(Val x, Val minus_argument) { return Select(minus_argument > 88, 0, x / (Exp(minus_argument) + 1)); }
 
 }  // namespace
 
