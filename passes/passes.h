@@ -29,6 +29,7 @@ struct GraphPass {
   std::string_view name;  // Its flag in gemcut-opt is --gemcut-NAME.
   std::string_view summary;
   mlir::LogicalResult (*run)(FuncOp entry);
+  // NOLINTNEXTLINE(readability-redundant-member-init): it lets the list leave the field out.
   std::string_view fusion = {};  // The profile's switch for it, if it has one.
 
   // Runs on each entry point whose profile allows it.

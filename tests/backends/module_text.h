@@ -22,6 +22,7 @@ class ModuleText {
  public:
   static constexpr int kTokens = 300;  // The rows of every input's table.
 
+  int Between(int low, int high) { return low + random_() % (high - low + 1); }
   std::vector<float> Uniform(int64_t count, float low = -1, float high = 1);
 
   // Weights. A random matrix has random codes and group scales, and values of the order of 1 / sqrt(columns).

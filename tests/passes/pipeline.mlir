@@ -6,7 +6,8 @@
 // RUN: gemcut-opt %t --gemcut-pipeline | diff %t -
 //
 // Each dispatch is still named for a module.
-// RUN: gemcut-opt %s --gemcut-pipeline --mlir-print-debuginfo --mlir-print-local-scope | FileCheck %s --check-prefix=NAMES
+// RUN: gemcut-opt %s --gemcut-pipeline --mlir-print-debuginfo --mlir-print-local-scope \
+// RUN:   | FileCheck %s --check-prefix=NAMES
 // NAMES: gemcut.dispatch @attention({{.*}} loc("self_attn")
 // NAMES: gemcut.dispatch @linear.silu.mul.quantize({{.*}} loc(fused["gate_proj", "up_proj"
 //

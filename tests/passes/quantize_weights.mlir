@@ -5,12 +5,15 @@
 // RUN: gemcut-opt %t --gemcut-quantize-weights | diff %t -
 //
 // Nothing is rounded unless the module asks.
-// RUN: sed 's/^module attributes .*/module {/' %s | gemcut-opt --gemcut-quantize-weights | FileCheck %s --check-prefix=UNASKED
+// RUN: sed 's/^module attributes .*/module {/' %s | gemcut-opt --gemcut-quantize-weights \
+// RUN:   | FileCheck %s --check-prefix=UNASKED
 // UNASKED:     func @the_body_takes
 // UNASKED-NOT: gemcut.encode
 //
-// RUN: sed '/^module/s/q4_0/q4_k/' %s | not gemcut-opt --gemcut-quantize-weights 2>&1 | FileCheck %s --check-prefix=REFUSED
-// RUN: sed '/^module/s/q4_0/q9_9/' %s | not gemcut-opt --gemcut-quantize-weights 2>&1 | FileCheck %s --check-prefix=REFUSED
+// RUN: sed '/^module/s/q4_0/q4_k/' %s | not gemcut-opt --gemcut-quantize-weights 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=REFUSED
+// RUN: sed '/^module/s/q4_0/q9_9/' %s | not gemcut-opt --gemcut-quantize-weights 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=REFUSED
 // REFUSED: error: cannot quantize to "q{{4_k|9_9}}"
 
 !ids = tensor<?xi32>

@@ -29,11 +29,14 @@ Term RandomAttention(ModuleText& m, const Shape& s) {
 }
 
 TEST_P(Kernels, FusedAttentionTakesAnyGroupHeadSizeWindowAndCap) {
-  const std::vector<Shape> shapes = {
+  std::vector<Shape> shapes = {
       {1, 1, 8, 0, "f32"},        {2, 2, 16, 5, "f16", 2}, {1, 3, 40, 64, "f32", 50},
       {2, 4, 64, 0, "f16"},       {2, 5, 24, 1, "f32"},    {1, 6, 80, 100, "f16"},
       {3, 7, 10, 17, "f16", 1.5}, {1, 8, 128, 33, "f16"},  {1, 2, 256, 0, "f16", 3},
   };
+  for (const char* element : {"f16", "f32"}) {
+    shapes.push_back({m.Between(1, 3), m.Between(1, 8), m.Between(8, 70), m.Between(2, 140), element});
+  }
   for (const Shape& shape : shapes) Add(NameOf(shape), RandomAttention(m, shape), {.lengths = kLengths});
   CheckAll();
   for (const Shape& shape : shapes) EXPECT_TRUE(Ran(NameOf(shape), "attention"));

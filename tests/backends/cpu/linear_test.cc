@@ -21,11 +21,10 @@ TEST_P(Kernels, GatherDecodesEveryEncoding) {
   CheckAll();
 }
 
-TEST_P(Kernels, LinearTakesF32RowsInEveryEncoding) {
-  size_t turn = 0;
+TEST_P(Kernels, LinearTakesF32RowsInEveryEncodingAndAnyShape) {
   for (const Encoding& encoding : AllEncodings()) {
-    const int64_t outputs = std::array{17, 172, 65}[turn % 3];
-    const int64_t columns = Columns(encoding, turn++ % 2 == 0);
+    const int64_t outputs = m.Between(2, 200);
+    const int64_t columns = encoding.block_size * m.Between(1, 600 / encoding.block_size);
     m.Clear();
     const Term x = m.Input(columns);
     Add(Cat(encoding.name), m.Linear(x, m.Matrix(encoding.name, outputs, columns)), {.attributes = kF32Activations});

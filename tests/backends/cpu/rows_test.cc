@@ -28,7 +28,9 @@ TEST_P(Kernels, EachRowOpRunsAloneOnAnOddWidth) {
 }
 
 TEST_P(Kernels, RowOpsRunTogetherOnAnyWidth) {
-  for (const auto [heads, size] : {std::pair{0, 1}, {0, 7}, {0, 64}, {0, 1153}, {5, 1}, {3, 19}}) {
+  const std::vector<std::pair<int, int>> shapes = {
+      {0, 1}, {0, 7}, {0, 64}, {0, 1153}, {5, 1}, {0, m.Between(65, 999)}, {m.Between(2, 9), m.Between(2, 63)}};
+  for (const auto [heads, size] : shapes) {
     m.Clear();
     const int64_t width = std::max(heads, 1) * size;
     const Term x = m.Reshape(m.Input(width), heads);
