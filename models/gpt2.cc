@@ -8,13 +8,14 @@ Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache c
   const LayerConfig& layer = c.layers[cache.layer];
   std::vector<Tensor> qkv = SplitLinear(x, w / "c_attn", 3, c.hidden_size);
   for (Tensor& part : qkv) part = SplitHeads(part, layer.query_heads);
-  return Linear(MergeHeads(Attend(qkv[0], qkv[1], qkv[2], cache, layer)), w / "c_proj", c.hidden_size);
+  return Linear(MergeHeads(Attend(qkv[0], qkv[1], qkv[2], cache, layer)), w / "c_proj", c.hidden_size, Bias::kRequired);
 }
 
 Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
   x = x + SelfAttention(LayerNorm(x, w / "ln_1", c), w / "attn", c, cache);
-  const Tensor wide = Linear(LayerNorm(x, w / "ln_2", c), w / "mlp.c_fc", c.layers[cache.layer].feed_forward_size);
-  return x + Linear(Activate(wide, c.activation), w / "mlp.c_proj", c.hidden_size);
+  const int64_t width = c.layers[cache.layer].feed_forward_size;
+  const Tensor wide = Linear(LayerNorm(x, w / "ln_2", c), w / "mlp.c_fc", width, Bias::kRequired);
+  return x + Linear(Activate(wide, c.activation), w / "mlp.c_proj", c.hidden_size, Bias::kRequired);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ Val Frame::ResultRow(unsigned index, Val row) const {
 }
 
 Val Frame::RowStride(mlir::Type type) const {
-  if (mlir::cast<mlir::RankedTensorType>(type).getRank() == 1) return ir::IsWeight(type) ? 0 : 4;
+  if (ir::IsWeight(type)) return 0;
   return ir::HasKeys(type) ? keys_ * RowBytes(type) : Val(RowBytes(type));
 }
 

@@ -47,9 +47,8 @@ void RowEmitter::Copy(mlir::Type type, Val from, Val to) const {
   const auto copy = [&](Val word, int lanes) { Store(to + word * 4, Load(kernel::Int(32, lanes), from + word * 4)); };
   if (ir::HasKeys(type))
     return kernel::For(0, frame_.RowStride(type) / 4, kRowLanes, [&](Val i) { copy(i, kRowLanes); });
-  const bool is_index = mlir::cast<mlir::RankedTensorType>(type).getRank() == 1;
   const int64_t bytes = columns_ ? SpanBytes(type, columns_->count) : RowBytes(type);
-  ForEachVector(is_index ? 1 : bytes / 4, kRowLanes, copy);
+  ForEachVector(bytes / 4, kRowLanes, copy);
 }
 
 void RowEmitter::Emit(mlir::Operation* op) {

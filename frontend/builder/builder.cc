@@ -97,22 +97,22 @@ Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width) {
   return e.Wrap(e.Emit<ir::GatherOp>(e.Floats({kDynamic, width}), w.graph->LoadMatrix(w, count, width), ValueOf(ids)));
 }
 
-Tensor Linear(Tensor x, const Weights& w, int64_t outputs) {
+Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
   const Value matrix = w.graph->LoadMatrix(w, outputs, Width(x));
-  const Value bias = w.graph->HasBias(w) ? w.graph->LoadVector(w, "bias", outputs) : Value();
-  return Emitter(w).Affine(ValueOf(x), matrix, bias);
+  const bool biased = bias == Bias::kRequired || w.graph->HasBias(w);
+  return Emitter(w).Affine(ValueOf(x), matrix, biased ? w.graph->LoadVector(w, "bias", outputs) : Value());
 }
 
 std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64_t outputs_each) {
   const Emitter e(w);
   const Value matrix = w.graph->LoadMatrix(w, parts * outputs_each, Width(x));
-  const Value bias = w.graph->HasBias(w) ? w.graph->LoadVector(w, "bias", parts * outputs_each) : Value();
+  const Value bias = w.graph->LoadVector(w, "bias", parts * outputs_each);
   const auto whole = mlir::cast<ir::MatrixType>(matrix.getType());
   const auto part = ir::MatrixType::get(whole.getContext(), outputs_each, Width(x), whole.getEncodingName(), false);
   std::vector<Tensor> outputs;
   for (int64_t first = 0; first < parts * outputs_each; first += outputs_each) {
     const Value part_matrix = e.Emit<ir::SliceOp>(part, matrix, first);
-    const Value part_bias = bias ? e.Emit<ir::SliceOp>(e.Floats({outputs_each}), bias, first) : Value();
+    const Value part_bias = e.Emit<ir::SliceOp>(e.Floats({outputs_each}), bias, first);
     outputs.push_back(e.Affine(ValueOf(x), part_matrix, part_bias));
   }
   return outputs;

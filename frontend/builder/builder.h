@@ -57,10 +57,11 @@ Tensor SoftCap(Tensor x, float cap);
 // The rows of w's table of `count` by `width` that `ids` name.
 Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width);
 
-// Multiplies by w's weight, and adds its bias if it has one.
-Tensor Linear(Tensor x, const Weights& w, int64_t outputs);
+// Multiplies by w's weight, and adds its bias.
+enum class Bias { kIfPresent, kRequired };
+Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias = Bias::kIfPresent);
 
-// A linear that the checkpoint stores as one, and whose outputs are `parts` tensors side by side.
+// A linear with a bias, whose outputs are `parts` tensors side by side.
 std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64_t outputs_each);
 
 // Both work along the last axis, with the config's epsilon. RmsNorm adds the config's gain_offset to the gain.
