@@ -11,6 +11,9 @@ using kernel::Int;
 Val AsBytes(Val words) { return Bitcast(Int(8, 4 * words.lanes()), words); }
 Val AsHalves(Val words) { return Bitcast(Int(16, 2 * words.lanes()), words); }
 
+// Left to itself, LLVM finishes one sum of a tile before it starts the next, and spills the operands that they share.
+Val Pinned(Val sum) { return InOrder(sum, "v"); }
+
 // Multiplies in 16 bits, which hold any one product and which every SIMD unit has, then sums in 32.
 Val PortableDot(Val codes, Val activations) {
   const auto sum_pairs = [&](Val halves) {
@@ -60,6 +63,7 @@ void DotProduct::Add(Val codes, Val activations) {
       if (!total_.value()) total_ = kernel::Spread(codes.type(), 0);
       total_ = kernel::Intrinsic("llvm.x86.avx512.vpdpbusd.512", codes.type(),
                                  {total_, AsBytes(codes), AsBytes(activations)});
+      total_ = Pinned(total_);
       break;
   }
 }
@@ -75,13 +79,14 @@ void DotProduct::AddOnAvx2(Val codes, Val activations) {
     c = Select(c < 0, 0 - c, c);
   }
   const Val pairs = kernel::Intrinsic("llvm.x86.avx2.pmadd.ub.sw", Int(16, 16), {c, a});
-  narrow_ = narrow_terms_++ == 0 ? pairs : narrow_ + pairs;
+  narrow_ = Pinned(narrow_terms_++ == 0 ? pairs : narrow_ + pairs);
   const int largest_pair = 2 * std::min((1 << code_bits_) - 1, 128) * 127;
   if ((narrow_terms_ + 1) * largest_pair > INT16_MAX) Widen();
 }
 
 void DotProduct::Widen() {
   AddToTotal(kernel::Intrinsic("llvm.x86.avx2.pmadd.wd", Int(32, 8), {narrow_, kernel::Spread(narrow_.type(), 1)}));
+  total_ = Pinned(total_);
   narrow_terms_ = 0;
 }
 

@@ -172,6 +172,13 @@ Val Intrinsic(std::string_view name, Type result, const Vals& arguments) {
   return Emit<mlir::LLVM::CallIntrinsicOp>(result, builder->getStringAttr(name), Unwrap(arguments));
 }
 
+Val InOrder(Val x, std::string_view constraint) {
+  const std::string constraints = "=" + std::string(constraint) + ",0";
+  return Emit<mlir::LLVM::InlineAsmOp>(x.type(), mlir::ValueRange(x.value()), "", constraints,
+                                       /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                       mlir::LLVM::tailcallkind::TailCallKind::None, nullptr, nullptr);
+}
+
 Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body) {
   const auto emit_body = [&](mlir::OpBuilder&, mlir::Location, mlir::Value i, mlir::ValueRange carried) {
     Create<mlir::scf::YieldOp>(Unwrap(body(Val(i), Wrap(carried))));

@@ -100,6 +100,10 @@ void Prefetch(Val address);
 
 Val Intrinsic(std::string_view name, Type result, const Vals& arguments);
 
+// Gives `x` back through an empty piece of assembly, whose operand has this constraint. It costs no instruction, but
+// the code generator keeps all such values in the order in which they were written.
+Val InOrder(Val x, std::string_view constraint);
+
 // for (i = begin; i < end; i += step), over i64. Fold carries values from one round to the next and returns the last.
 void For(Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body);
 Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body);
