@@ -86,6 +86,8 @@ add_library(schema INTERFACE ${schema_headers})
 gemcut_library(artifact SOURCES runtime/artifact/*.cc DEPS platform schema PkgConfig::libxxhash)
 gemcut_library(cpu_device SOURCES runtime/devices/cpu/*.cc DEPS artifact)
 gemcut_library(engine SOURCES runtime/engine/engine.cc runtime/engine/kv_*.cc runtime/engine/stepper.cc DEPS cpu_device)
+gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
+  DEPS engine)
 
 # Tokenizer.
 gemcut_library(tokenizer SOURCES runtime/text/tokenizer/*.cc

@@ -1,9 +1,12 @@
 """Fixtures for the tests that run the built programs, which are in $GEMCUT_BIN or build/bin."""
 
+import functools
+import itertools
 import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -82,3 +85,33 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("../shared/data is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def compiled(shared_gemcut, tmp_path_factory):
+    """compiled(checkpoint, *flags) gives the artifact, which is made once in a run."""
+    folder = tmp_path_factory.mktemp("artifacts")
+    numbers = itertools.count()
+
+    @functools.cache
+    def compile_once(checkpoint, *flags):
+        artifact = folder / f"{next(numbers)}-{checkpoint.stem}.gemcut"
+        shared_gemcut("compile", checkpoint, "-o", artifact, *flags)
+        return artifact
+
+    return compile_once
+
+
+@pytest.fixture
+def logits_of(shared_gemcut, scratch):
+    """logits_of(artifact, ids, *flags) gives f32 [tokens, vocabulary]."""
+
+    def run(artifact, ids, *flags):
+        output = scratch / "logits.npy"
+        shared_gemcut("logits", artifact, "--ids", ",".join(map(str, ids)), "-o", output, *flags)
+        logits = np.load(output)
+        output.unlink()
+        assert logits.dtype == np.float32
+        return logits
+
+    return run

@@ -36,7 +36,8 @@ class Model {
   // Logits that are not finite are an error. After an error or Ctrl-C, tokens() ends at a whole chunk.
   virtual absl::Status Extend(std::span<const int32_t> tokens, const ExtendOptions& options) = 0;
 
-  // Keeps what a later Rewind to the present length needs, in place of the previous mark.
+  // Keeps what a later Rewind to the present length needs, in place of the previous mark. It also covers a Rewind to
+  // one token less, so that the last token of a prompt can be run again to regenerate its reply.
   virtual void Mark() = 0;
 
   // Cuts tokens() to at most `length`. Sliding layers forget old keys, so it may have to go back to the mark or to 0.

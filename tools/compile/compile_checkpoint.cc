@@ -36,7 +36,9 @@ absl::Status CheckCanQuantize(const Checkpoint& checkpoint) {
 absl::Status CheckOutputIsNotInput(const std::filesystem::path& output, const Checkpoint& checkpoint) {
   std::error_code ignored;
   const bool is_weights = output.extension() == ".gguf" || output.extension() == ".safetensors";
-  const bool clashes = std::filesystem::equivalent(output, checkpoint.path, ignored) ||
+  const bool in_folder = output.extension() != ".gemcut" &&
+                         std::filesystem::equivalent(output, checkpoint.path / output.filename(), ignored);
+  const bool clashes = in_folder || std::filesystem::equivalent(output, checkpoint.path, ignored) ||
                        (is_weights && std::filesystem::exists(output, ignored));
   if (!clashes) return absl::OkStatus();
   return Invalid("writing ", output, " would replace a checkpoint; give -o another name, such as model.gemcut");

@@ -49,6 +49,7 @@ absl::StatusOr<std::unique_ptr<Pages>> LoadImage(Bytes elf) {
     end = std::max(end, segment.address + segment.memory_size);
     segments.push_back(segment);
   }
+  if (segments.empty()) return Malformed();
 
   ASSIGN_OR_RETURN(auto pages, Pages::Reserve(end));
   for (const Segment& s : segments) std::memcpy(pages->data() + s.address, elf.data() + s.offset, s.file_size);

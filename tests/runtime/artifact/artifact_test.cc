@@ -1,0 +1,137 @@
+#include "runtime/artifact/artifact.h"
+
+#include "runtime/artifact/format.h"
+#include "tests/runtime/artifact/old_artifact.h"
+
+namespace gemcut {
+namespace {
+
+using testing::HasSubstr;
+
+class AlteredArtifact : public testing::Test {
+ protected:
+  AlteredArtifact() { std::memcpy(&header_, bytes_.data(), sizeof header_); }
+
+  absl::StatusOr<std::shared_ptr<const Artifact>> Open(std::string_view bytes) const {
+    return Artifact::Open(folder_.Write("altered.gemcut", bytes));
+  }
+
+  // Matches an error that names the file, the cause and a remedy.
+  static testing::Matcher<std::string> Says(const std::string& cause) {
+    return testing::AllOf(HasSubstr("altered.gemcut"), HasSubstr(cause), HasSubstr("; "), HasSubstr("recompile"));
+  }
+
+  std::string Flipped(size_t offset) const { return Patched(bytes_, offset, static_cast<char>(~bytes_[offset])); }
+
+  static std::array<uint64_t, 3> StartMiddleAndEnd(const schema::Section& section) {
+    return {section.offset(), section.offset() + section.size() / 2, section.offset() + section.size() - 1};
+  }
+
+  // The artifact with another manifest, whose checksum is right.
+  std::string WithManifestBytes(std::string_view manifest) const {
+    ArtifactHeader header = header_;
+    header.manifest = {header_.manifest.offset(), manifest.size(), Checksum(AsBytes(manifest))};
+    header.file_size = header.manifest.offset() + manifest.size();
+    return Patched(Cat(bytes_.substr(0, header.manifest.offset()), manifest), 0, header);
+  }
+
+  std::string WithManifest(const std::function<void(schema::ManifestT&)>& change) const {
+    schema::ManifestT manifest;
+    original_->manifest().UnPackTo(&manifest);
+    change(manifest);
+    flatbuffers::FlatBufferBuilder builder;
+    builder.Finish(schema::Manifest::Pack(builder, &manifest));
+    return WithManifestBytes(AsText(std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()))));
+  }
+
+  ScratchFolder folder_;
+  std::shared_ptr<const Artifact> original_ = OldArtifact();
+  std::string bytes_ = Contents(OldArtifactPath());
+  ArtifactHeader header_;
+};
+
+TEST(Artifact, FormatVersionOneStillOpens) {
+  const auto artifact = OldArtifact();
+  EXPECT_EQ(artifact->format_version(), 1);
+  EXPECT_EQ(artifact->manifest().model()->family()->str(), "gemma2");
+  EXPECT_EQ(artifact->manifest().model()->vocab_size(), 96);
+  EXPECT_EQ(TargetOf(*artifact).name()->str(), "portable");
+  EXPECT_OK(artifact->CheckWeights([](uint64_t, uint64_t) {}));
+}
+
+TEST_F(AlteredArtifact, ACutAnywhereIsRefused) {
+  for (size_t length = 0; length < sizeof header_; ++length) {
+    const char* cause = length < kArtifactMagic.size() ? "not a gemcut artifact" : "cut short inside its header";
+    EXPECT_THAT(ErrorOf(Open(bytes_.substr(0, length))), Says(cause)) << length;
+  }
+  std::vector<uint64_t> lengths = {sizeof header_};
+  for (const auto& section : {*TargetOf(*original_).image(), *original_->manifest().weights(), header_.manifest}) {
+    std::ranges::copy(StartMiddleAndEnd(section), std::back_inserter(lengths));
+  }
+  for (const uint64_t length : lengths) {
+    EXPECT_THAT(ErrorOf(Open(bytes_.substr(0, length))), Says(Cat("cut short: it has ", length, " bytes")));
+  }
+}
+
+TEST_F(AlteredArtifact, AnAppendedByteIsRefused) { EXPECT_THAT(ErrorOf(Open(bytes_ + '\n')), Says("too long")); }
+
+TEST_F(AlteredArtifact, ANewerFormatAsksForAnUpdate) {
+  header_.format_version = kFormatVersion + 1;
+  EXPECT_THAT(ErrorOf(Open(Patched(bytes_, 0, header_))),
+              testing::AllOf(Says(Cat("format version ", kFormatVersion + 1)), HasSubstr("update gemcut")));
+}
+
+TEST_F(AlteredArtifact, AFlippedByteOfTheHeaderIsRefused) {
+  for (size_t offset = 0; offset < sizeof header_; ++offset) {
+    if (offset >= offsetof(ArtifactHeader, reserved) && offset < offsetof(ArtifactHeader, file_size)) continue;
+    EXPECT_THAT(ErrorOf(Open(Flipped(offset))), Says("")) << offset;
+  }
+}
+
+TEST_F(AlteredArtifact, AFlippedByteOfTheManifestOrKernelsIsRefused) {
+  for (const uint64_t offset : StartMiddleAndEnd(header_.manifest)) {
+    EXPECT_THAT(ErrorOf(Open(Flipped(offset))), Says("checksum of its manifest"));
+  }
+  for (const uint64_t offset : StartMiddleAndEnd(*TargetOf(*original_).image())) {
+    EXPECT_THAT(ErrorOf(Open(Flipped(offset))), Says("checksum of its kernels"));
+  }
+}
+
+TEST_F(AlteredArtifact, AFlippedByteOfTheTokenizerIsRefused) {
+  // The model has no tokenizer, and Open does not look inside one, so the weights stand in for it.
+  bytes_ = WithManifest([](auto& m) { m.tokenizer = std::make_unique<schema::Section>(*m.weights); });
+  ASSERT_OK(Open(bytes_));
+  EXPECT_THAT(ErrorOf(Open(Flipped(original_->manifest().weights()->offset()))), Says("checksum of its tokenizer"));
+}
+
+TEST_F(AlteredArtifact, AFlippedByteOfTheWeightsIsFoundByTheFullCheck) {
+  for (const uint64_t offset : StartMiddleAndEnd(*original_->manifest().weights())) {
+    EXPECT_THAT(ErrorOf(Must(Open(Flipped(offset)))->CheckWeights([](uint64_t, uint64_t) {})),
+                Says("checksum of its weights"));
+  }
+}
+
+TEST_F(AlteredArtifact, AMalformedManifestIsRefusedThoughItsChecksumIsRight) {
+  const std::string half = bytes_.substr(header_.manifest.offset(), header_.manifest.size() / 2);
+  for (const std::string& manifest : {std::string(), std::string(64, '\xFF'), half}) {
+    EXPECT_THAT(ErrorOf(Open(WithManifestBytes(manifest))), Says("manifest is malformed"));
+  }
+}
+
+TEST_F(AlteredArtifact, AnIndexThatPointsAtNothingIsRefused) {
+  using Change = void (*)(schema::TargetT&);
+  const auto changes = std::to_array<Change>({
+      [](schema::TargetT& t) { t.page_tokens = 0; },
+      [](schema::TargetT& t) { t.weights[0]->offset = UINT64_MAX; },
+      [](schema::TargetT& t) { t.entry_points[1]->logits = t.entry_points[1]->buffers.size(); },
+      [](schema::TargetT& t) { t.entry_points[0]->dispatches[0]->kernel = t.kernels.size(); },
+      [](schema::TargetT& t) { t.entry_points[0]->dispatches[0]->bindings[0]->index = 1000; },
+  });
+  ASSERT_OK(Open(WithManifest([](auto&) {})));
+  for (const Change change : changes) {
+    EXPECT_THAT(ErrorOf(Open(WithManifest([&](auto& m) { change(*m.targets[0]); }))), Says("inconsistent"));
+  }
+}
+
+}  // namespace
+}  // namespace gemcut

@@ -1,0 +1,43 @@
+#include "runtime/platform/thread_pool.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <chrono>
+#include <latch>
+
+namespace gemcut {
+namespace {
+
+TEST(ThreadPool, RunsEachItemOnce) {
+  const int more_than_cores = static_cast<int>(std::thread::hardware_concurrency()) + 7;
+  for (const int threads : {1, 2, 5, more_than_cores}) {
+    ThreadPool pool(threads);
+    std::vector<std::atomic<int>> busy(threads);
+    for (int job = 0; job < 300; ++job) {
+      const int items = job % 3 == 0 ? 11 * job : job % 8;
+      std::vector<std::atomic<int>> runs(items);
+      pool.Run(items, [&](int64_t item, int thread) {
+        EXPECT_EQ(busy.at(thread)++, 0) << "two threads have one number, so they would share scratch memory";
+        ++runs.at(item);
+        --busy.at(thread);
+      });
+      ASSERT_EQ(std::ranges::count(runs, 1, [](const auto& count) { return count.load(); }), items) << threads;
+    }
+  }
+}
+
+TEST(ThreadPool, IdleThreadsAllJoinTheNextJob) {
+  ThreadPool pool(4);
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));  // Lets them fall asleep.
+  std::latch all_started(4);
+  std::vector<int> runs(4);
+  pool.Run(4, [&](int64_t /*item*/, int thread) {
+    all_started.arrive_and_wait();
+    ++runs[thread];
+  });
+  EXPECT_EQ(runs, std::vector<int>(4, 1));
+}
+
+}  // namespace
+}  // namespace gemcut
