@@ -64,7 +64,8 @@ endfunction()
 
 # ---- Runtime: never LLVM, MLIR or a folder above ---------------------------------------------------------------------
 
-gemcut_library(platform SOURCES runtime/platform/*.cc DEPS absl::statusor absl::str_format absl::strings Threads::Threads)
+gemcut_library(platform SOURCES runtime/platform/*.cc
+  DEPS absl::statusor absl::str_format absl::strings PkgConfig::libutf8proc Threads::Threads)
 gemcut_test(platform_test SOURCES tests/runtime/platform/*.cc DEPS platform)
 
 if(GEMCUT_TESTS)
@@ -91,7 +92,7 @@ gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/device
 
 # Tokenizer.
 gemcut_library(tokenizer SOURCES runtime/text/tokenizer/*.cc
-  DEPS platform schema PkgConfig::libpcre2-8 PkgConfig::libutf8proc PkgConfig::libxxhash)
+  DEPS artifact PkgConfig::libpcre2-8)
 
 # Chat templates.
 gemcut_library(chat_template SOURCES runtime/text/chat_*.cc runtime/text/jinja/*.cc
@@ -114,8 +115,9 @@ gemcut_library(checkpoint SOURCES frontend/checkpoint/*.cc DEPS encoding nlohman
 gemcut_test(checkpoint_test SOURCES tests/ir/encoding_test.cc tests/frontend/checkpoint/*.cc DEPS checkpoint)
 
 # Tokenizer descriptions.
-gemcut_library(tokenizer_reader SOURCES frontend/tokenizer/*.cc DEPS tokenizer checkpoint nlohmann_json::nlohmann_json)
-gemcut_test(tokenizer_test SOURCES tests/frontend/tokenizer/*.cc tests/runtime/text/tokenizer/*.cc DEPS tokenizer_reader)
+gemcut_library(tokenizer_reader SOURCES frontend/tokenizer/*.cc DEPS artifact checkpoint nlohmann_json::nlohmann_json)
+gemcut_test(tokenizer_test SOURCES tests/frontend/tokenizer/*.cc tests/runtime/text/tokenizer/*.cc
+  DEPS tokenizer tokenizer_reader)
 
 # ---- Tools that need no compiler -------------------------------------------------------------------------------------
 

@@ -16,7 +16,7 @@ constexpr int64_t kLineBytes = 64;
 constexpr int64_t kManyRows = 4;
 
 // How far ahead of its reads one row asks for weights. The hardware's own prefetch stops at each page.
-constexpr int64_t kPrefetchBytes = 2048;
+constexpr int64_t kPrefetchBytes = 1024;
 
 class StripEmitter {
  public:

@@ -60,7 +60,8 @@ class IntegerStep : public MatmulStep {
             .input_bytes = Q8Block::kBytes,
             .slots = kQuadsPerRun + 2 * groups_,
             .tile = target_.integer_tile,
-            .single_vectors = kPanelRows / target_.lanes,
+            // Two panels at once: two streams draw more from memory than one.
+            .single_vectors = std::min(4, 2 * kPanelRows / target_.lanes),
             .chunk_inputs = 256};
   }
 

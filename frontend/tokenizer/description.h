@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "frontend/checkpoint/errors.h"
-#include "runtime/text/tokenizer/vocabulary.h"
+#include "runtime/artifact/vocabulary.h"
 
 namespace gemcut {
 

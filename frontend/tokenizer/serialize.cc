@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "frontend/tokenizer/description.h"
-#include "runtime/text/tokenizer/unicode.h"
+#include "runtime/platform/unicode.h"
 
 namespace gemcut {
 namespace {

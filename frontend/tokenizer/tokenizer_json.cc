@@ -5,7 +5,7 @@
 #include "frontend/checkpoint/json_file.h"
 #include "frontend/tokenizer/json_fields.h"
 #include "frontend/tokenizer/patterns.h"
-#include "runtime/text/tokenizer/unicode.h"
+#include "runtime/platform/unicode.h"
 
 namespace gemcut {
 namespace {

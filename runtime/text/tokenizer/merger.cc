@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "runtime/text/tokenizer/unicode.h"
+#include "runtime/platform/unicode.h"
 
 namespace gemcut {
 

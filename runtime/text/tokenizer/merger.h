@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/text/tokenizer/vocabulary.h"
+#include "runtime/artifact/vocabulary.h"
 
 namespace gemcut {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "runtime/platform/unicode.h"
 #include "runtime/text/tokenizer/merger.h"
-#include "runtime/text/tokenizer/unicode.h"
 
 namespace gemcut {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/artifact/vocabulary.h"
 #include "runtime/text/tokenizer/pattern.h"
-#include "runtime/text/tokenizer/vocabulary.h"
 
 namespace gemcut {
 

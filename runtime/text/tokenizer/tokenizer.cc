@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "runtime/platform/unicode.h"
 #include "runtime/text/tokenizer/text_encoder.h"
-#include "runtime/text/tokenizer/unicode.h"
 
 namespace gemcut {
 namespace {

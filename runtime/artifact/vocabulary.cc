@@ -1,4 +1,4 @@
-#include "runtime/text/tokenizer/vocabulary.h"
+#include "runtime/artifact/vocabulary.h"
 
 #include <xxhash.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/text/tokenizer/unicode.h"
+#include "runtime/platform/unicode.h"
 
 #include <utf8proc.h>
 
