@@ -141,6 +141,22 @@ void AddVerb(CLI::App& app, const char* name, absl::Status (*verb)(const Options
   command->callback([&chosen, options, verb] { chosen = [options, verb] { return verb(*options); }; });
 }
 
+std::string SeeHelp(const CLI::App& app) {
+  const std::string verb = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
+  return Cat("see `gemcut ", verb, "--help`");
+}
+
+// Names the first word that was left over. CLI11 would list them all, backwards.
+absl::Status StrayWordError(const CLI::App& app) {
+  std::vector<std::string> words = app.remaining(/*recurse=*/true);
+  std::erase(words, "--");
+  const std::string word = words.empty() ? "--" : words.front();
+  if (word.starts_with('-')) return UsageError("there is no flag ", word, "; ", SeeHelp(app));
+  if (app.get_subcommands().empty()) return UsageError("there is no verb ", word, "; ", SeeHelp(app));
+  return UsageError("the argument \"", word, "\" is one too many; put quotes round text with spaces, or ",
+                    SeeHelp(app));
+}
+
 absl::Status Main(int argc, char** argv) {
   CLI::App app("Compiles language models into fast kernels, and runs them.", "gemcut");
   app.set_version_flag("--version", "gemcut " GEMCUT_VERSION);
@@ -156,10 +172,11 @@ absl::Status Main(int argc, char** argv) {
   AddVerb(app, "cache", Cache, "List, remove or limit the models compiled on first use", chosen);
   try {
     app.parse(argc, argv);
+  } catch (const CLI::ExtrasError&) {
+    return StrayWordError(app);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return ExitWith(app.exit(error));  // --help and --version.
-    const std::string verb = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
-    return UsageError(error.what(), "; see `gemcut ", verb, "--help`");
+    return UsageError(error.what(), "; ", SeeHelp(app));
   }
   if (chosen) return chosen();
   std::fputs(app.help().c_str(), stderr);

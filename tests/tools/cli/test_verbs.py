@@ -142,3 +142,15 @@ def test_only_check_finds_damaged_weights(gemcut, artifact, scratch):
     (scratch / "damaged.gemcut").write_bytes(data)
     gemcut("inspect", scratch / "damaged.gemcut")
     assert "checksum of its weights" in gemcut.error("inspect", scratch / "damaged.gemcut", "--check")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["rnu", "model"], "there is no verb rnu; see `gemcut --help`"),
+        (["run", "model", "Hi", "--tmp", "0"], "there is no flag --tmp; see `gemcut run --help`"),
+        (["run", "model", "Why", "is", "it"], 'the argument "is" is one too many; put quotes'),
+    ],
+)
+def test_a_stray_word_is_named(gemcut, arguments, message):
+    assert message in gemcut.error(*arguments, status=2)
