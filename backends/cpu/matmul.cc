@@ -65,6 +65,7 @@ class StripEmitter {
 
   void AccumulateBlock(Val output, Val row, Val block, Vals& sums) const {
     std::vector<BlockReader> readers;
+    readers.reserve(sums.size());
     for (int v = 0; v < std::ssize(sums); ++v) readers.push_back(Reader(output + v * lanes_, block));
     int64_t prefetched = 0;
     for (int step = 0; step < steps_per_block_; ++step) {
@@ -106,6 +107,10 @@ class StripEmitter {
     For(0, kStripRows, lanes_, [&](Val output) {
       For(0, blocks, 1, [&](Val block) {
         const BlockReader reader = Reader(output, first_block + block);
+        // The same place in the next chunk, which then arrives while the rows run over this one.
+        for (int64_t at = 0; at < block_bytes_; at += kLineBytes) {
+          Prefetch(reader.address() + (chunk_blocks_ * block_bytes_ + at));
+        }
         for (int step = 0; step < steps_per_block_; ++step) {
           for (int slot = 0; slot < shape_.slots; ++slot) {
             const Val value = step_->Unpack(reader, step, slot);

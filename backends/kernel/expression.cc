@@ -17,12 +17,12 @@ using mlir::getElementTypeOrSelf;
 thread_local mlir::OpBuilder* builder = nullptr;
 
 template <typename Op, typename... Arguments>
-Op Create(Arguments... arguments) {
+Op Create(const Arguments&... arguments) {
   return Op::create(*builder, builder->getUnknownLoc(), arguments...);
 }
 
 template <typename Op, typename... Arguments>
-Val Emit(Arguments... arguments) {
+Val Emit(const Arguments&... arguments) {
   return Val(Create<Op>(arguments...)->getResult(0));
 }
 

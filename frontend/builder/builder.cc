@@ -18,13 +18,13 @@ class Emitter {
   explicit Emitter(const Weights& w) : graph_(w.graph), location_(w.graph->Locate(w.path)) {}
 
   template <typename Op, typename... Arguments>
-  Value Emit(Arguments... arguments) const {
+  Value Emit(const Arguments&... arguments) const {
     return Op::create(graph_->builder(), location_, arguments...)->getResult(0);
   }
 
   // For ops whose result has the type of their first operand.
   template <typename Op, typename... Arguments>
-  Value Apply(Value x, Arguments... arguments) const {
+  Value Apply(Value x, const Arguments&... arguments) const {
     return Emit<Op>(x.getType(), x, arguments...);
   }
 
@@ -58,7 +58,7 @@ class Emitter {
 };
 
 template <typename Op, typename... Arguments>
-Tensor Apply(Tensor x, Arguments... arguments) {
+Tensor Apply(Tensor x, const Arguments&... arguments) {
   const Emitter e(x);
   return e.Wrap(e.Apply<Op>(ValueOf(x), arguments...));
 }

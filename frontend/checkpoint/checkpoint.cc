@@ -44,7 +44,8 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const fs::path& path) {
   const fs::file_status status = fs::status(path, error);
   if (error) return FileError("open", path, error.value());
   if (fs::is_directory(status)) return OpenFolder(path);
-  if (Extension(path) == ".safetensors" || Extension(path) == ".json") {
+  if (Extension(path) == ".safetensors" || path.filename() == "config.json" ||
+      path.filename() == "model.safetensors.index.json") {
     return OpenHfFolder(path.has_parent_path() ? path.parent_path() : ".");
   }
   return OpenGgufCheckpoint(path);  // Whatever it is called: its first bytes decide.

@@ -30,7 +30,7 @@ absl::Status Unsupported(const fs::path& path, std::string_view what, std::strin
 }
 
 absl::Status CheckNotPlaceholder(const fs::path& path, Bytes bytes) {
-  if (bytes.empty()) return Invalid(path, " is empty; download it again");
+  if (bytes.empty()) return Invalid(path, " is empty; save or download it again");
   std::string start = absl::AsciiStrToLower(std::string(AsText(bytes).substr(0, 256)));
   start.erase(0, start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"));
   if (start.starts_with("version https://git-lfs")) {

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-FIRST_TOKEN_PROMPT = "Hi"
+FIRST_TOKEN_PROMPT = "Why is the sky blue?"
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class CompileCache {
   // Writes an artifact to `output`.
   using Compile = std::function<absl::Status(const std::filesystem::path& output)>;
 
-  static constexpr int64_t kDefaultLimit = int64_t{50} << 30;
+  static constexpr int64_t kDefaultLimit = 50'000'000'000;
 
   // $XDG_CACHE_HOME/gemcut, or else ~/.cache/gemcut.
   static absl::StatusOr<std::filesystem::path> DefaultFolder();

@@ -5,6 +5,7 @@
 #include "runtime/devices/cpu/image.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/cpu.h"
+#include "runtime/platform/interrupt.h"
 
 namespace gemcut {
 namespace {
@@ -68,7 +69,9 @@ void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, con
 }
 
 void CpuDevice::Prefault(std::span<const Bytes> weights) {
-  pool_.Run(std::ssize(weights), [&](int64_t item, int /*thread*/) { gemcut::Prefault(weights[item]); });
+  pool_.Run(std::ssize(weights), [&](int64_t item, int /*thread*/) {
+    if (CheckInterrupt().ok()) gemcut::Prefault(weights[item]);
+  });
 }
 
 }  // namespace gemcut

@@ -176,7 +176,6 @@ def test_a_model_cannot_drive_the_terminal(gemcut, scratch):
     assert "\x1b" not in gemcut("inspect", model).stdout + gemcut("cache", "list").stdout
 
 
-@pytest.mark.slow
 def test_a_trained_model_remembers_the_last_turn(start, replies, smollm2):
     chat = start("--temp", 0, "--max-tokens", 60, model=smollm2)
     chat.enter("What is the capital of France?")

@@ -175,7 +175,6 @@ def test_an_interrupt_reaches_the_compiler_and_waits_for_it(gemcut, checkpoint, 
     assert not list(gemcut.cache.glob("*.*"))
 
 
-@pytest.mark.slow
 def test_ctrl_c_while_weights_are_written_leaves_no_file(gemcut, smollm2, scratch):
     (scratch / "out").mkdir()
     arguments = ("compile", smollm2, "-o", scratch / "out" / "model.gemcut", "--quantize", "q4_0")

@@ -154,7 +154,6 @@ def test_a_usage_error_comes_before_any_compile(gemcut, checkpoint, flags):
     assert not gemcut.cache.exists()
 
 
-@pytest.mark.slow
 def test_a_trained_model_answers_and_stops(gemcut, smollm2):
     result = gemcut("run", smollm2, "What is the capital of France?", "--temp", 0, "--max-tokens", 300)
     assert "Paris" in result.stdout and "<|im_end|>" not in result.stdout
