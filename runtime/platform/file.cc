@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/platform/descriptor.h"
 
 namespace gemcut {
 namespace {
@@ -102,14 +103,8 @@ AtomicFile::~AtomicFile() {
 }
 
 absl::Status AtomicFile::WriteAt(uint64_t offset, Bytes bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return FileError("write", path_, errno);
-    bytes = bytes.subspan(count);
-    offset += count;
-  }
-  return absl::OkStatus();
+  auto position = static_cast<int64_t>(offset);
+  return WriteAll(descriptor_, path_, position, bytes);
 }
 
 absl::Status AtomicFile::Commit() {

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "runtime/platform/descriptor.h"
 #include "runtime/platform/interrupt.h"
 
 namespace gemcut {
@@ -58,16 +59,7 @@ absl::StatusOr<std::unique_ptr<ResumableFile>> ResumableFile::Open(const std::fi
 
 ResumableFile::~ResumableFile() { close(descriptor_); }
 
-absl::Status ResumableFile::Append(Bytes bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), size_);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return FileError("write", path_, errno);
-    bytes = bytes.subspan(count);
-    size_ += count;
-  }
-  return absl::OkStatus();
-}
+absl::Status ResumableFile::Append(Bytes bytes) { return WriteAll(descriptor_, path_, size_, bytes); }
 
 absl::Status ResumableFile::Clear() {
   if (ftruncate(descriptor_, 0) != 0) return FileError("write", path_, errno);

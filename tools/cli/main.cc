@@ -3,6 +3,7 @@
 #include <functional>
 #include <new>
 
+#include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/platform/interrupt.h"
 #include "tools/cli/console.h"
 #include "tools/cli/verbs.h"
@@ -10,7 +11,6 @@
 namespace gemcut::cli {
 namespace {
 
-constexpr int kMostThreads = 1024;
 constexpr int kMostTokens = 1 << 30;
 
 using Action = std::function<absl::Status()>;
@@ -32,7 +32,7 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
 
 void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int least_context = 1) {
   verb.add_option("-c,--ctx-size", o.context_size, context_help)->check(Between(least_context, kMostTokens));
-  verb.add_option("-t,--threads", o.threads, "Default: one for each physical core")->check(Between(1, kMostThreads));
+  verb.add_option("-t,--threads", o.threads, "Default: one for each physical core")->check(Between(1, kMaxThreads));
   verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
 }
 
@@ -100,7 +100,7 @@ void Describe(CLI::App& verb, BenchOptions& o) {
   list("-p,--n-prompt", o.prompt_tokens, kMostTokens, "Tokens to prefill (default: 512); 0 skips the test");
   list("-n,--n-gen", o.generated_tokens, kMostTokens, "Tokens to decode (default: 128); 0 skips the test");
   list("-d,--n-depth", o.depths, kMostTokens, "Tokens already in the context (default: 0)");
-  list("-t,--threads", o.threads, kMostThreads, "Default: one for each physical core");
+  list("-t,--threads", o.threads, kMaxThreads, "Default: one for each physical core");
   verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
   verb.add_option("-r,--repetitions", o.repeats, "Times to run each test (default: 5)")->check(Between(1, 1'000'000));
   verb.add_option("-o,--output", o.format, "The format (default: md)")->check(CLI::IsMember({"md", "json"}));

@@ -7,6 +7,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "passes/passes.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/shared_files.h"
 #include "tools/compile/artifact_writer.h"
 
 namespace gemcut {
@@ -16,9 +17,7 @@ namespace {
 Dump DumpInto(const std::filesystem::path& folder) {
   return [folder, number = 0](std::string_view name, llvm::function_ref<void(llvm::raw_ostream&)> print) mutable {
     if (folder.empty()) return absl::OkStatus();
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error) return FileError("create", folder, error.value());
+    RETURN_IF_ERROR(MakeFolder(folder));
     std::string text;
     llvm::raw_string_ostream stream(text);
     print(stream);
