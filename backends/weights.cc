@@ -58,7 +58,9 @@ std::vector<float> EvaluateVector(mlir::Value vector, const WeightSource& source
       .Case([&](ir::ConstantOp constant) { values = constant.getValues(); })
       .Case([&](ir::LoadOp load) {
         auto weight = mlir::SymbolTable::lookupNearestSymbolFrom<ir::WeightOp>(load, load.getWeightAttr());
-        Decode(mlir::cast<ir::MatrixType>(weight.getType()).getEncoding(), source(load.getWeight()), values);
+        std::vector<std::byte> buffer;
+        Decode(mlir::cast<ir::MatrixType>(weight.getType()).getEncoding(), source(load.getWeight(), 0, 1, buffer),
+               values);
       })
       .Case([&](ir::SliceOp slice) {
         std::copy_n(&EvaluateVector(slice.getInput(), source)[slice.getFirst()], values.size(), values.begin());
@@ -77,9 +79,8 @@ std::vector<float> EvaluateVector(mlir::Value vector, const WeightSource& source
 
 Bytes EvaluateRows(mlir::Value matrix, int64_t first, int64_t count, const WeightSource& source,
                    std::vector<std::byte>& buffer) {
-  const int64_t row_bytes = TypeOf(matrix).getEncoding().RowBytes(TypeOf(matrix).getColumns());
   return llvm::TypeSwitch<mlir::Operation*, Bytes>(matrix.getDefiningOp())
-      .Case([&](ir::LoadOp load) { return source(load.getWeight()).subspan(first * row_bytes, count * row_bytes); })
+      .Case([&](ir::LoadOp load) { return source(load.getWeight(), first, count, buffer); })
       .Case([&](ir::SliceOp slice) {
         return EvaluateRows(slice.getInput(), first + static_cast<int64_t>(slice.getFirst()), count, source, buffer);
       })

@@ -17,8 +17,8 @@ std::string SourceNameOf(mlir::Value weight);
 
 std::vector<float> EvaluateVector(mlir::Value vector, const WeightSource& source);
 
-// Rows of a matrix that is not in panels, as its encoding stores them. They lie in the source or in `buffer`.
-// May be called from several threads at once.
+// Rows of a matrix that is not packed, counted through all its experts, as its encoding stores them. They lie in the
+// source or in `buffer`. May be called from several threads at once.
 Bytes EvaluateRows(mlir::Value matrix, int64_t first, int64_t count, const WeightSource& source,
                    std::vector<std::byte>& buffer);
 

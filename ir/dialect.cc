@@ -29,6 +29,16 @@ mlir::ParseResult parseExactFloats(mlir::OpAsmParser& parser, mlir::DenseF32Arra
   return mlir::success();
 }
 
+// As a function's results: in brackets unless there is one.
+void printResults(mlir::OpAsmPrinter& printer, mlir::Operation* /*op*/, mlir::TypeRange types) {
+  printer << (types.size() == 1 ? "" : "(") << types << (types.size() == 1 ? "" : ")");
+}
+
+mlir::ParseResult parseResults(mlir::OpAsmParser& parser, llvm::SmallVectorImpl<mlir::Type>& types) {
+  if (parser.parseOptionalLParen()) return parser.parseType(types.emplace_back());
+  return mlir::failure(parser.parseOptionalRParen() && (parser.parseTypeList(types) || parser.parseRParen()));
+}
+
 }  // namespace
 }  // namespace gemcut::ir
 
@@ -43,12 +53,15 @@ mlir::ParseResult parseExactFloats(mlir::OpAsmParser& parser, mlir::DenseF32Arra
 namespace gemcut::ir {
 namespace {
 
-mlir::ParseResult ParseTwoSizes(mlir::AsmParser& parser, llvm::SmallVectorImpl<int64_t>& sizes, bool trailing_x) {
-  if (parser.parseLess() || parser.parseDimensionList(sizes, /*allowDynamic=*/false, trailing_x)) {
-    return mlir::failure();
-  }
-  if (sizes.size() != 2) return parser.emitError(parser.getNameLoc(), "expected two sizes");
-  return mlir::success();
+mlir::ParseResult ParseSizes(mlir::AsmParser& parser, llvm::SmallVectorImpl<int64_t>& sizes, bool trailing_x) {
+  return mlir::failure(parser.parseLess() || parser.parseDimensionList(sizes, /*allowDynamic=*/false, trailing_x));
+}
+
+mlir::ParseResult ParseLayout(mlir::AsmParser& parser, Layout& layout) {
+  layout = Layout::kStored;
+  if (parser.parseOptionalComma()) return mlir::success();
+  layout = parser.parseOptionalKeyword("lines") ? Layout::kPanels : Layout::kLines;
+  return layout == Layout::kPanels ? parser.parseKeyword("panels") : mlir::success();
 }
 
 }  // namespace
@@ -65,21 +78,29 @@ void GemcutDialect::initialize() {
 mlir::Type MatrixType::parse(mlir::AsmParser& parser) {
   llvm::SmallVector<int64_t> sizes;
   llvm::StringRef encoding;
-  if (ParseTwoSizes(parser, sizes, false) || parser.parseComma() || parser.parseKeyword(&encoding)) return {};
-  const bool panels = mlir::succeeded(parser.parseOptionalComma());
-  if ((panels && parser.parseKeyword("panels")) || parser.parseGreater()) return {};
-  return parser.getChecked<MatrixType>(parser.getContext(), sizes[0], sizes[1], encoding, panels);
+  Layout layout{};
+  if (ParseSizes(parser, sizes, false)) return {};
+  if (sizes.size() == 2) sizes.insert(sizes.begin(), 0);
+  if (sizes.size() != 3) return parser.emitError(parser.getNameLoc(), "expected two or three sizes"), Type();
+  if (parser.parseComma() || parser.parseKeyword(&encoding) || ParseLayout(parser, layout) || parser.parseGreater()) {
+    return {};
+  }
+  return parser.getChecked<MatrixType>(parser.getContext(), sizes[0], sizes[1], sizes[2], encoding, layout);
 }
 
 void MatrixType::print(mlir::AsmPrinter& printer) const {
-  printer << "<" << getRows() << "x" << getColumns() << ", " << getEncodingName() << (getPanels() ? ", panels>" : ">");
+  printer << "<";
+  if (getExperts() != 0) printer << getExperts() << "x";
+  printer << getRows() << "x" << getColumns() << ", " << getEncodingName();
+  if (isPacked()) printer << (getLayout() == Layout::kPanels ? ", panels" : ", lines");
+  printer << ">";
 }
 
-mlir::LogicalResult MatrixType::verify(llvm::function_ref<mlir::InFlightDiagnostic()> error, int64_t rows,
-                                       int64_t columns, llvm::StringRef name, bool /*panels*/) {
+mlir::LogicalResult MatrixType::verify(llvm::function_ref<mlir::InFlightDiagnostic()> error, int64_t experts,
+                                       int64_t rows, int64_t columns, llvm::StringRef name, Layout /*layout*/) {
   const Encoding* encoding = FindEncoding(name);
   if (encoding == nullptr) return error() << "unknown encoding " << name;
-  if (rows < 1 || columns < 1) return error() << "a matrix cannot be empty";
+  if (experts < 0 || rows < 1 || columns < 1) return error() << "a matrix cannot be empty";
   if (columns % encoding->block_size == 0) return mlir::success();
   return error() << columns << " columns are not whole blocks of " << encoding->block_size;
 }
@@ -88,7 +109,9 @@ mlir::Type CacheType::parse(mlir::AsmParser& parser) {
   llvm::SmallVector<int64_t> sizes;
   mlir::Type element;
   int64_t window = 0;
-  if (ParseTwoSizes(parser, sizes, true) || parser.parseType(element)) return {};
+  if (ParseSizes(parser, sizes, true)) return {};
+  if (sizes.size() != 2) return parser.emitError(parser.getNameLoc(), "expected two sizes"), Type();
+  if (parser.parseType(element)) return {};
   const bool windowed = mlir::succeeded(parser.parseOptionalComma());
   if ((windowed && (parser.parseKeyword("window") || parser.parseInteger(window))) || parser.parseGreater()) return {};
   return parser.getChecked<CacheType>(parser.getContext(), sizes[0], sizes[1], element, window);
@@ -103,8 +126,11 @@ void CacheType::print(mlir::AsmPrinter& printer) const {
 mlir::LogicalResult CacheType::verify(llvm::function_ref<mlir::InFlightDiagnostic()> error, int64_t heads,
                                       int64_t head_dim, mlir::Type element, int64_t window) {
   if (heads < 1 || head_dim < 1 || window < 0) return error() << "a cache's sizes must be positive";
-  if (element.isF16() || element.isF32()) return mlir::success();
-  return error() << "a cache holds f16 or f32, not " << element;
+  if (element.isF16() || element.isF32() || element.isSignlessInteger(8) ||
+      mlir::isa<mlir::Float8E4M3FNType>(element)) {
+    return mlir::success();
+  }
+  return error() << "a cache holds f32, f16, i8 or f8E4M3FN, not " << element;
 }
 
 }  // namespace gemcut::ir

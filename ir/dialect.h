@@ -14,6 +14,10 @@
 
 namespace gemcut::ir {
 
+// How a matrix lies in memory. Panels put neighbouring rows side by side, for linears; lines keep each row in one
+// piece, for tables that are only gathered from.
+enum class Layout { kStored, kPanels, kLines };
+
 mlir::LogicalResult VerifySameRows(mlir::Operation* op);
 
 // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): MLIR derives ops from their traits indirectly.

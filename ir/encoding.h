@@ -42,6 +42,10 @@ struct Encoding {
   void (*write)(const float* weights, std::byte* stored) = nullptr;
 
   bool quantized() const { return float_format == FloatFormat::kNone; }
+  // Whether weights are small integers times a scale, so that int8 rows can multiply them.
+  bool has_integer_codes() const { return quantized(); }
+  // Whether weights are those integers themselves, with no scale.
+  bool whole() const { return false; }
   int64_t RowBytes(int64_t columns) const { return columns / block_size * block_bytes; }
 };
 

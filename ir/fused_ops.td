@@ -1,10 +1,10 @@
 // What passes make of the primitives.
 
 def Gemcut_RmsNormOp : Gemcut_Op<"rms_norm", [Pure, AllTypesMatch<["input", "result"]>]> {
-  let summary = "input / sqrt(mean(input^2) + epsilon) * gain, along the last axis";
-  let arguments = (ins Dense:$input, WeightVector:$gain, F32Attr:$epsilon);
+  let summary = "input / sqrt(mean(input^2) + epsilon), along the last axis, times the gain if there is one";
+  let arguments = (ins Dense:$input, Optional<WeightVector>:$gain, F32Attr:$epsilon);
   let results = (outs Dense:$result);
-  let assemblyFormat = "$input `,` $gain `eps` $epsilon attr-dict `:` type($input) `,` type($gain)";
+  let assemblyFormat = "$input (`,` $gain^)? `eps` $epsilon attr-dict `:` type($input) (`,` type($gain)^)?";
   let hasVerifier = 1;
 }
 
@@ -22,11 +22,11 @@ def Gemcut_AttentionOp : CacheReadOp<"attention", [AllTypesMatch<["input", "resu
   let description = [{
     A score s becomes `s * scale` and then, with a cap c, `c * tanh(s / c)`. The window is the cache's.
   }];
-  let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences, F32Attr:$scale,
-                       OptionalAttr<F32Attr>:$cap);
+  let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences,
+                       Optional<Indices>:$until, F32Attr:$scale, OptionalAttr<F32Attr>:$cap);
   let results = (outs Heads:$result);
   let assemblyFormat = [{
-    $input `,` $cache `at` $positions `,` $sequences `scale` $scale (`cap` $cap^)? attr-dict
+    $input `,` $cache `at` $positions `,` $sequences (`until` $until^)? `scale` $scale (`cap` $cap^)? attr-dict
     `:` type($input) `,` qualified(type($cache)) `,` type($positions)
   }];
 }
@@ -35,8 +35,10 @@ def Gemcut_QuantizeOp : Gemcut_Op<"quantize", [Pure, SameRows]> {
   let summary = "Rounds each 32 elements to whole multiples of their largest magnitude / 127";
   let description = [{
     Ties go to the even multiple. A NaN makes its whole block NaN.
+
+    To i8, it takes the result of a `round_div`, and changes no value. A linear of i8 rows sums in integers.
   }];
-  let arguments = (ins Flat:$input);
+  let arguments = (ins Dense:$input);
   let results = (outs Quantized:$result);
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
   let hasVerifier = 1;

@@ -1,4 +1,5 @@
-// What models emit. Every tensor's first axis is the rows of the batch, and rows affect each other only through a cache.
+// What models emit. Every tensor's first axis is the rows of the batch, and rows affect each other only through a cache
+// or a `pool`.
 
 class UnaryOp<string mnemonic, string formula>
     : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["input", "result"]>]> {
@@ -12,6 +13,7 @@ def Gemcut_RsqrtOp : UnaryOp<"rsqrt", "1 / sqrt(x)">;
 def Gemcut_TanhOp : UnaryOp<"tanh", "tanh(x)">;
 def Gemcut_SiluOp : UnaryOp<"silu", "x / (1 + exp(-x))">;
 def Gemcut_GeluTanhOp : UnaryOp<"gelu_tanh", "x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))">;
+def Gemcut_GeluErfOp : UnaryOp<"gelu_erf", "x / 2 * (1 + erf(x / sqrt(2)))">;
 
 class ScalarOp<string mnemonic, string formula>
     : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["input", "result"]>]> {
@@ -31,7 +33,7 @@ class BinaryOp<string mnemonic, string formula>
     : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["lhs", "result"]>]> {
   let summary = formula;
   let description = [{
-    `rhs` has the type of `lhs`, or is a weight vector along the last axis, or has a last axis of 1.
+    `rhs` has the type of `lhs`, or is a weight vector along the last axis, or is either with a last axis of 1.
   }];
   let arguments = (ins Activations:$lhs, Floats:$rhs);
   let results = (outs Activations:$result);
@@ -42,6 +44,7 @@ class BinaryOp<string mnemonic, string formula>
 def Gemcut_AddOp : BinaryOp<"add", "lhs + rhs">;
 def Gemcut_SubOp : BinaryOp<"sub", "lhs - rhs">;
 def Gemcut_MulOp : BinaryOp<"mul", "lhs * rhs">;
+def Gemcut_RoundDivOp : BinaryOp<"round_div", "lhs / rhs, to the nearest whole number from -128 to 127, ties to even">;
 
 def Gemcut_MeanOp : Gemcut_Op<"mean", [Pure]> {
   let summary = "Averages along the last axis, leaving it with one element";
@@ -59,32 +62,94 @@ def Gemcut_ReshapeOp : Gemcut_Op<"reshape", [Pure, SameRows]> {
   let hasVerifier = 1;
 }
 
-def Gemcut_GatherOp : Gemcut_Op<"gather", [Pure, SameRows]> {
-  let summary = "result[r] = table[ids[r]]";
-  let arguments = (ins Gemcut_MatrixType:$table, Indices:$ids);
+def Gemcut_TakeHeadOp : Gemcut_Op<"take_head", [Pure, SameRows]> {
+  let summary = "result[r] = input[r, head]";
+  let arguments = (ins Heads:$input, ConfinedAttr<I64Attr, [IntNonNegative]>:$head);
   let results = (outs Flat:$result);
+  let assemblyFormat = "$head `of` $input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_SumHeadsOp : Gemcut_Op<"sum_heads", [Pure, SameRows]> {
+  let summary = "Adds up each row's heads, in order";
+  let arguments = (ins Heads:$input);
+  let results = (outs Flat:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_GatherOp : Gemcut_Op<"gather", [Pure, SameRows]> {
+  let summary = "result[r] = table[ids[r]], with a head for each id where a row has several";
+  let arguments = (ins Gemcut_MatrixType:$table, AnyIndices:$ids);
+  let results = (outs Dense:$result);
   let assemblyFormat = "$table `[` $ids `]` attr-dict `:` qualified(type($table)) `,` type($ids) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_ByPositionOp : Gemcut_Op<"by_position", [Pure, SameRows]> {
+  let summary = "result[r, 0] = values[positions[r] / period], or the last value for a position past them all";
+  let arguments = (ins Indices:$positions, WeightVector:$values, ConfinedAttr<I64Attr, [IntPositive]>:$period);
+  let results = (outs Flat:$result);
+  let assemblyFormat = "operands `every` $period attr-dict `:` type(operands) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_RouteOp : Gemcut_Op<"route", [Pure, SameRows]> {
+  let summary = "Chooses each row's highest-scoring experts, and gives their softmax among themselves";
+  let description = [{
+    The highest comes first, and of equals the lowest index. `shares` is [rows, chosen, 1].
+  }];
+  let arguments = (ins Flat:$scores);
+  let results = (outs Choices:$choices, Heads:$shares);
+  let assemblyFormat = "$scores attr-dict `:` type($scores) `->` type(results)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_LastPositionsOp : Gemcut_Op<"last_positions", [Pure, AllTypesMatch<["positions", "sequences", "result"]>]> {
+  let summary = "For each row, the position of the last row of its sequence, whose rows are consecutive";
+  let arguments = (ins Indices:$positions, Indices:$sequences);
+  let results = (outs Indices:$result);
+  let assemblyFormat = "operands attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemcut_PoolOp : Gemcut_Op<"pool", [Pure]> {
+  let summary = "For each wanted row, the mean of its sequence up to it or, with `first`, that sequence's first row";
+  let description = [{
+    The batch must hold those rows consecutively, from position 0.
+  }];
+  let arguments = (ins Flat:$input, Indices:$positions, Indices:$wanted, UnitAttr:$first);
+  let results = (outs Flat:$result);
+  let assemblyFormat = [{
+    (`first` $first^)? $input `at` $positions `[` $wanted `]` attr-dict `:` type(operands) `->` type($result)
+  }];
   let hasVerifier = 1;
 }
 
 def Gemcut_SelectRowsOp : Gemcut_Op<"select_rows", [Pure]> {
   let summary = "Keeps the wanted rows: result[w] = input[wanted[w]]";
-  let arguments = (ins AnyTypeOf<[Activations, Indices], "", "::mlir::RankedTensorType">:$input, Indices:$wanted);
+  let arguments = (ins AnyTypeOf<[Activations, AnyIndices], "", "::mlir::RankedTensorType">:$input, Indices:$wanted);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = "$input `[` $wanted `]` attr-dict `:` type($input) `,` type($wanted) `->` type($result)";
   let hasVerifier = 1;
 }
 
-def Gemcut_LinearOp : Gemcut_Op<"linear", [Pure, SameRows]> {
+def Gemcut_LinearOp : Gemcut_Op<"linear", [Pure, SameRows, AttrSizedOperandSegments]> {
   let summary = "Multiplies each row by one or more matrices";
   let description = [{
     `outputs[p][r, n] = sum over k of input[r, k] * weights[p][n, k]`, summed in f32. Each part has its own encoding.
     Example: `%y = gemcut.linear %x, %w : (tensor<?x64xf32>, !gemcut.matrix<96x64, f16>) -> tensor<?x96xf32>`
+
+    With `choosing`, the weights are stacks, and head c of a row's output comes from expert `choices[r, c]`. The input
+    is flat, or has a head for each choice.
   }];
-  let arguments = (ins AnyTypeOf<[Flat, Quantized], "", "::mlir::RankedTensorType">:$input,
-                       Variadic<Gemcut_MatrixType>:$weights);
-  let results = (outs Variadic<Flat>:$outputs);
-  let assemblyFormat = "$input `,` $weights attr-dict `:` functional-type(operands, results)";
+  let arguments = (ins AnyTypeOf<[Dense, Quantized], "", "::mlir::RankedTensorType">:$input,
+                       Variadic<Gemcut_MatrixType>:$weights, Optional<Choices>:$choices);
+  let results = (outs Variadic<Dense>:$outputs);
+  let assemblyFormat = [{
+    $input `,` $weights (`choosing` $choices^)? attr-dict
+    `:` `(` type($input) `,` type($weights) (`choosing` type($choices)^)? `)` `->` custom<Results>(type($outputs))
+  }];
   let hasVerifier = 1;
 }
 
@@ -123,10 +188,12 @@ def Gemcut_CacheWriteOp : Gemcut_Op<"cache_write",
   let hasVerifier = 1;
 }
 
+def UntilLikePositions : OptionalTypesMatchWith<"`until` has the type of the positions", "positions", "until", "$_self">;
+
 class CacheReadOp<string mnemonic, list<Trait> traits = []>
-    : Gemcut_Op<mnemonic, [Pure, SameRows, AllTypesMatch<["positions", "sequences"]>] # traits> {
+    : Gemcut_Op<mnemonic, [Pure, SameRows, AllTypesMatch<["positions", "sequences"]>, UntilLikePositions] # traits> {
   let assemblyFormat = [{
-    $input `,` $cache `at` $positions `,` $sequences attr-dict
+    $input `,` $cache `at` $positions `,` $sequences (`until` $until^)? attr-dict
     `:` type($input) `,` qualified(type($cache)) `,` type($positions) `->` type($result)
   }];
   let hasVerifier = 1;
@@ -135,18 +202,22 @@ class CacheReadOp<string mnemonic, list<Trait> traits = []>
 def Gemcut_AttentionScoresOp : CacheReadOp<"attention_scores"> {
   let summary = "Each query head's dot product with each key that it sees, and 0 for the others";
   let description = [{
-    A row at position p sees keys k of its own sequence with `0 <= p - k < window`. Query head h reads the cache's head
-    `h / (query heads / cache heads)`.
+    A row at position p sees keys k of its own sequence with `|p - k| < window`, up to p or, if it is given, up to
+    `until`. Query head h reads the cache's head `h / (query heads / cache heads)`.
   }];
-  let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences);
+  let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences,
+                       Optional<Indices>:$until);
   let results = (outs Scores:$result);
 }
 
-def Gemcut_MaskOp : Gemcut_Op<"mask", [Pure, SameRows, AllTypesMatch<["input", "result"]>]> {
-  let summary = "Sets the scores of later keys, and of keys outside a window that is not 0, to minus infinity";
-  let arguments = (ins Scores:$input, Indices:$positions, ConfinedAttr<I64Attr, [IntNonNegative]>:$window);
+def Gemcut_MaskOp : Gemcut_Op<"mask", [Pure, SameRows, AllTypesMatch<["input", "result"]>, UntilLikePositions]> {
+  let summary = "Sets the scores of the keys that a row does not see to minus infinity. A window of 0 is none";
+  let arguments = (ins Scores:$input, Indices:$positions, Optional<Indices>:$until,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$window);
   let results = (outs Scores:$result);
-  let assemblyFormat = "$input `at` $positions `window` $window attr-dict `:` type($input) `,` type($positions)";
+  let assemblyFormat = [{
+    $input `at` $positions (`until` $until^)? `window` $window attr-dict `:` type($input) `,` type($positions)
+  }];
 }
 
 def Gemcut_SoftmaxOp : Gemcut_Op<"softmax", [Pure, AllTypesMatch<["input", "result"]>]> {
@@ -158,6 +229,7 @@ def Gemcut_SoftmaxOp : Gemcut_Op<"softmax", [Pure, AllTypesMatch<["input", "resu
 
 def Gemcut_AttentionValuesOp : CacheReadOp<"attention_values"> {
   let summary = "Each head's weighted sum of the values that it sees";
-  let arguments = (ins Scores:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences);
+  let arguments = (ins Scores:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences,
+                       Optional<Indices>:$until);
   let results = (outs Heads:$result);
 }

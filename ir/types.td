@@ -22,14 +22,30 @@ def Gemcut_MatrixType : TypeDef<Gemcut_Dialect, "Matrix"> {
   let mnemonic = "matrix";
   let summary = "weight matrix";
   let description = [{
-    Weights as [outputs, inputs], in an encoding of `ir/encoding.h`, and either in the checkpoint's row order or in panels.
-    Example: `!gemcut.matrix<2048x640, q4_0, panels>`
+    Weights as [outputs, inputs] or, for a stack of experts, [experts, outputs, inputs], in an encoding of
+    `ir/encoding.h`. They lie as the checkpoint stores them, or are packed for kernels into `panels` or `lines`.
+    Examples: `!gemcut.matrix<2048x640, q4_0, panels>`, `!gemcut.matrix<128x704x2816, q4_k>`
   }];
-  let parameters = (ins "int64_t":$rows, "int64_t":$columns, StringRefParameter<>:$encodingName, "bool":$panels);
+  let parameters = (ins "int64_t":$experts, "int64_t":$rows, "int64_t":$columns, StringRefParameter<>:$encodingName,
+                        "Layout":$layout);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     const Encoding& getEncoding() const { return *FindEncoding(getEncodingName()); }
+    bool isPacked() const { return getLayout() != Layout::kStored; }
+
+    // Through all experts. A matrix that is no stack has 0 experts.
+    int64_t getAllRows() const { return std::max<int64_t>(getExperts(), 1) * getRows(); }
+
+    MatrixType withSizes(int64_t rows, int64_t columns) const {
+      return get(getContext(), getExperts(), rows, columns, getEncodingName(), getLayout());
+    }
+    MatrixType withEncoding(llvm::StringRef name) const {
+      return get(getContext(), getExperts(), getRows(), getColumns(), name, getLayout());
+    }
+    MatrixType withLayout(Layout layout) const {
+      return get(getContext(), getExperts(), getRows(), getColumns(), getEncodingName(), layout);
+    }
   }];
 }
 
@@ -37,8 +53,8 @@ def Gemcut_CacheType : TypeDef<Gemcut_Dialect, "Cache"> {
   let mnemonic = "cache";
   let summary = "KV cache";
   let description = [{
-    One layer's paged keys and values for every sequence, as heads by head size. With a window, a query sees only that many
-    keys, its own included. Example: `!gemcut.cache<4x256xf16, window 512>`
+    One layer's paged keys and values for every sequence, as heads by head size. With a window, a query sees only the
+    keys that are fewer than that many positions away. Example: `!gemcut.cache<4x256xf16, window 512>`
   }];
   let parameters = (ins "int64_t":$heads, "int64_t":$headDim, "::mlir::Type":$elementType, "int64_t":$window);
   let hasCustomAssemblyFormat = 1;
@@ -63,7 +79,10 @@ class StaticRowsOf<list<Type> elements, int rank, string what> : Type<
 def Indices : RowsOf<[I32], [1], "an i32 for each row">;
 def Flat : StaticRowsOf<[F32], 2, "f32 [rows, width]">;
 def Heads : StaticRowsOf<[F32], 3, "f32 [rows, heads, head size]">;
-def Quantized : StaticRowsOf<[Gemcut_Q8Type], 2, "q8 [rows, width]">;
+def Choices : StaticRowsOf<[I32], 2, "i32 [rows, chosen experts]">;
+def AnyIndices : AnyTypeOf<[Indices, Choices], "one or more i32 for each row", "::mlir::RankedTensorType">;
+def Quantized : AnyTypeOf<[StaticRowsOf<[Gemcut_Q8Type, I8], 2, "">, StaticRowsOf<[Gemcut_Q8Type, I8], 3, "">],
+                          "q8 or i8 rows of a fixed size", "::mlir::RankedTensorType">;
 def Dense : AnyTypeOf<[Flat, Heads], "f32 rows of a fixed size", "::mlir::RankedTensorType">;
 def Scores : Type<And<[RowsOf<[F32], [3], "">.predicate,
                        CPred<"::llvm::cast<::mlir::RankedTensorType>($_self).isDynamicDim(2)">,

@@ -36,7 +36,12 @@ int64_t HeadCount(mlir::Type type) {
 
 bool IsQuantized(mlir::Type type) {
   const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
-  return tensor && mlir::isa<Q8Type>(tensor.getElementType());
+  return IsWhole(type) || (tensor && mlir::isa<Q8Type>(tensor.getElementType()));
+}
+
+bool IsWhole(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.getElementType().isInteger(8);
 }
 
 mlir::Value Unreshaped(mlir::Value value) {

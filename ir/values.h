@@ -8,7 +8,7 @@
 
 namespace gemcut::ir {
 
-// An entry point's first arguments. One cache for each layer follows; it returns the logits, then those caches.
+// An entry point's first arguments. Its caches follow; it returns the logits or embeddings, then those caches.
 enum EntryArgument : unsigned { kTokens, kPositions, kSequences, kWanted, kFirstCache };
 
 inline constexpr int64_t kQ8BlockSize = 32;
@@ -32,7 +32,9 @@ int64_t LastAxis(mlir::Type type);
 // How many runs of the last axis make a row: the heads of a rank 3 tensor, and otherwise 1.
 int64_t HeadCount(mlir::Type type);
 
+// Whether it is rows of q8 or of i8, and whether of i8.
 bool IsQuantized(mlir::Type type);
+bool IsWhole(mlir::Type type);
 
 // The value whose memory this one shares, looking through reshapes.
 mlir::Value Unreshaped(mlir::Value value);

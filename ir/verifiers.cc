@@ -29,9 +29,8 @@ int64_t RowElements(mlir::Type type) { return HeadCount(type) * LastAxis(type); 
 LogicalResult VerifyBroadcast(Operation* op) {
   const auto lhs = mlir::cast<RankedTensorType>(op->getOperand(0).getType());
   const mlir::Type rhs = op->getOperand(1).getType();
-  if (rhs == lhs || rhs == WithLastAxis(lhs, 1) || (IsWeight(rhs) && LastAxis(rhs) == LastAxis(lhs))) {
-    return mlir::success();
-  }
+  const bool weight_fits = IsWeight(rhs) && (LastAxis(rhs) == LastAxis(lhs) || LastAxis(rhs) == 1);
+  if (rhs == lhs || rhs == WithLastAxis(lhs, 1) || weight_fits) return mlir::success();
   return op->emitOpError() << "cannot spread " << rhs << " over " << lhs;
 }
 
@@ -44,12 +43,39 @@ LogicalResult VerifyCacheRead(Operation* op, mlir::Type heads, CacheType cache) 
   return ExpectSize(op, "result heads", HeadCount(op->getResult(0).getType()), HeadCount(op->getOperand(0).getType()));
 }
 
-MatrixType InRows(MatrixType like, int64_t rows, int64_t columns) {
-  return MatrixType::get(like.getContext(), rows, columns, like.getEncodingName(), false);
+LogicalResult ExpectUnpacked(Operation* op, MatrixType input) {
+  return input.isPacked() ? op->emitOpError("cannot read a packed matrix") : mlir::success();
 }
 
-LogicalResult ExpectUnpacked(Operation* op, MatrixType input) {
-  return input.getPanels() ? op->emitOpError("cannot read a matrix in panels") : mlir::success();
+LogicalResult ExpectPlain(Operation* op, MatrixType input) {
+  return input.getExperts() != 0 ? op->emitOpError("cannot read a stack of experts") : mlir::success();
+}
+
+// `type` must be flat if there are no choices, and otherwise have a head for each.
+LogicalResult ExpectHeadPerChoice(Operation* op, mlir::Type type, mlir::Value choices) {
+  const bool has_choices = choices && mlir::cast<RankedTensorType>(choices.getType()).getRank() == 2;
+  if (mlir::failed(ExpectSize(op, "axes", mlir::cast<RankedTensorType>(type).getRank(), has_choices ? 3 : 2))) {
+    return mlir::failure();
+  }
+  return has_choices ? ExpectSize(op, "heads", HeadCount(type), LastAxis(choices.getType())) : mlir::success();
+}
+
+LogicalResult VerifyPart(LinearOp op, MatrixType matrix, mlir::Type output) {
+  const mlir::Type input = op.getInput().getType();
+  if (mlir::failed(ExpectSize(op, "inputs", LastAxis(input), matrix.getColumns())) ||
+      mlir::failed(ExpectSize(op, "outputs", LastAxis(output), matrix.getRows())) ||
+      mlir::failed(ExpectHeadPerChoice(op, output, op.getChoices()))) {
+    return mlir::failure();
+  }
+  if (matrix.getLayout() == Layout::kLines) return op.emitOpError("cannot read a matrix in lines");
+  if (!op.getChoices() && mlir::failed(ExpectPlain(op, matrix))) return mlir::failure();
+  if (op.getChoices() && matrix.getExperts() == 0) return op.emitOpError("needs stacks of experts to choose from");
+  const auto first = mlir::cast<MatrixType>(op.getWeights().front().getType());
+  if (mlir::failed(ExpectSize(op, "experts", matrix.getExperts(), first.getExperts()))) return mlir::failure();
+  const Encoding& encoding = matrix.getEncoding();
+  if (IsWhole(input) ? encoding.whole() : !IsQuantized(input) || encoding.has_integer_codes()) return mlir::success();
+  return op.emitOpError() << "cannot multiply " << (IsWhole(input) ? "i8" : "q8") << " rows by "
+                          << matrix.getEncodingName() << " weights";
 }
 
 }  // namespace
@@ -69,7 +95,7 @@ LogicalResult LoadOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
   auto weight = symbols.lookupNearestSymbolFrom<WeightOp>(*this, getWeightAttr());
   if (!weight) return emitOpError() << "names no weight: " << getWeightAttr();
   const auto matrix = mlir::cast<MatrixType>(weight.getType());
-  if (mlir::isa<RankedTensorType>(getType()) && matrix.getRows() == 1) {
+  if (mlir::isa<RankedTensorType>(getType()) && matrix.getAllRows() == 1) {
     return ExpectSize(*this, "elements", LastAxis(getType()), matrix.getColumns());
   }
   return ExpectType(*this, getType(), matrix);
@@ -80,8 +106,8 @@ LogicalResult ConstantOp::verify() { return ExpectSize(*this, "values", std::ssi
 LogicalResult TransposeOp::verify() {
   const MatrixType input = getInput().getType();
   if (input.getEncoding().quantized()) return emitOpError("cannot transpose quantized blocks");
-  if (mlir::failed(ExpectUnpacked(*this, input))) return mlir::failure();
-  return ExpectType(*this, getType(), InRows(input, input.getColumns(), input.getRows()));
+  if (mlir::failed(ExpectUnpacked(*this, input)) || mlir::failed(ExpectPlain(*this, input))) return mlir::failure();
+  return ExpectType(*this, getType(), input.withSizes(input.getColumns(), input.getRows()));
 }
 
 LogicalResult SliceOp::verify() {
@@ -96,8 +122,8 @@ LogicalResult SliceOp::verify() {
   const auto matrix = mlir::dyn_cast<MatrixType>(getInput().getType());
   if (!matrix)
     return ExpectType(*this, getType(), RankedTensorType::get({count}, mlir::Float32Type::get(getContext())));
-  if (mlir::failed(ExpectUnpacked(*this, matrix))) return mlir::failure();
-  return ExpectType(*this, getType(), InRows(matrix, count, matrix.getColumns()));
+  if (mlir::failed(ExpectUnpacked(*this, matrix)) || mlir::failed(ExpectPlain(*this, matrix))) return mlir::failure();
+  return ExpectType(*this, getType(), matrix.withSizes(count, matrix.getColumns()));
 }
 
 LogicalResult EncodeOp::verify() {
@@ -108,19 +134,19 @@ LogicalResult EncodeOp::verify() {
   }
   if (mlir::failed(ExpectUnpacked(*this, input))) return mlir::failure();
   if (mlir::failed(ExpectSize(*this, "columns", getType().getColumns(), input.getColumns()))) return mlir::failure();
-  return ExpectType(*this, getType(), InRows(getType(), input.getRows(), input.getColumns()));
+  return ExpectType(*this, getType(), input.withEncoding(getType().getEncodingName()));
 }
 
 LogicalResult PackOp::verify() {
   const MatrixType input = getInput().getType();
   if (mlir::failed(ExpectUnpacked(*this, input))) return mlir::failure();
-  return ExpectType(*this, getType(),
-                    MatrixType::get(getContext(), input.getRows(), input.getColumns(), input.getEncodingName(), true));
+  return ExpectType(*this, getType(), input.withLayout(getType().isPacked() ? getType().getLayout() : Layout::kPanels));
 }
 
 LogicalResult AddOp::verify() { return VerifyBroadcast(*this); }
 LogicalResult SubOp::verify() { return VerifyBroadcast(*this); }
 LogicalResult MulOp::verify() { return VerifyBroadcast(*this); }
+LogicalResult RoundDivOp::verify() { return VerifyBroadcast(*this); }
 
 LogicalResult MeanOp::verify() { return ExpectType(*this, getType(), WithLastAxis(getInput().getType(), 1)); }
 
@@ -128,8 +154,45 @@ LogicalResult ReshapeOp::verify() {
   return ExpectSize(*this, "elements a row", RowElements(getType()), RowElements(getInput().getType()));
 }
 
+LogicalResult TakeHeadOp::verify() {
+  const mlir::Type input = getInput().getType();
+  if (std::cmp_greater_equal(getHead(), HeadCount(input))) {
+    return emitOpError() << "cannot take head " << getHead() << " of " << HeadCount(input);
+  }
+  return ExpectSize(*this, "elements a row", LastAxis(getType()), LastAxis(input));
+}
+
+LogicalResult SumHeadsOp::verify() {
+  return ExpectSize(*this, "elements a row", LastAxis(getType()), LastAxis(getInput().getType()));
+}
+
 LogicalResult GatherOp::verify() {
+  if (mlir::failed(ExpectPlain(*this, getTable().getType())) ||
+      mlir::failed(ExpectHeadPerChoice(*this, getType(), getIds()))) {
+    return mlir::failure();
+  }
   return ExpectSize(*this, "elements a row", LastAxis(getType()), getTable().getType().getColumns());
+}
+
+LogicalResult ByPositionOp::verify() { return ExpectSize(*this, "elements a row", LastAxis(getType()), 1); }
+
+LogicalResult RouteOp::verify() {
+  const int64_t chosen = LastAxis(getChoices().getType());
+  if (const int64_t experts = LastAxis(getScores().getType()); chosen < 1 || chosen > experts) {
+    return emitOpError() << "cannot choose " << chosen << " of " << experts << " experts";
+  }
+  return ExpectType(*this, getShares().getType(), getScores().getType().clone({mlir::ShapedType::kDynamic, chosen, 1}));
+}
+
+LogicalResult LastPositionsOp::verify() {
+  return IsWanted(getType()) ? emitOpError("needs every row") : mlir::success();
+}
+
+LogicalResult PoolOp::verify() {
+  if (IsWanted(getInput().getType()) || IsWanted(getPositions().getType()) || !IsWanted(getWanted().getType())) {
+    return emitOpError("takes all rows with their positions, and the indices of the wanted ones");
+  }
+  return ExpectType(*this, getType(), WantedOnly(getInput().getType()));
 }
 
 LogicalResult SelectRowsOp::verify() {
@@ -142,15 +205,10 @@ LogicalResult SelectRowsOp::verify() {
 LogicalResult LinearOp::verify() {
   if (getWeights().empty()) return emitOpError("needs a matrix");
   if (mlir::failed(ExpectSize(*this, "results", getNumResults(), std::ssize(getWeights())))) return mlir::failure();
+  const RankedTensorType input = getInput().getType();
+  if (input.getRank() == 3 && mlir::failed(ExpectHeadPerChoice(*this, input, getChoices()))) return mlir::failure();
   for (const auto [weight, output] : llvm::zip(getWeights().getTypes(), getResultTypes())) {
-    const auto matrix = mlir::cast<MatrixType>(weight);
-    if (mlir::failed(ExpectSize(*this, "inputs", LastAxis(getInput().getType()), matrix.getColumns())) ||
-        mlir::failed(ExpectSize(*this, "outputs", LastAxis(output), matrix.getRows()))) {
-      return mlir::failure();
-    }
-    if (IsQuantized(getInput().getType()) && !matrix.getEncoding().quantized()) {
-      return emitOpError() << "cannot multiply q8 rows by " << matrix.getEncodingName() << " weights";
-    }
+    if (mlir::failed(VerifyPart(*this, mlir::cast<MatrixType>(weight), output))) return mlir::failure();
   }
   return mlir::success();
 }
@@ -180,7 +238,7 @@ LogicalResult AttentionOp::verify() {
 }
 
 LogicalResult RmsNormOp::verify() {
-  return ExpectSize(*this, "gains", LastAxis(getGain().getType()), LastAxis(getType()));
+  return getGain() ? ExpectSize(*this, "gains", LastAxis(getGain().getType()), LastAxis(getType())) : mlir::success();
 }
 
 LogicalResult LayerNormOp::verify() {
@@ -190,7 +248,8 @@ LogicalResult LayerNormOp::verify() {
 LogicalResult QuantizeOp::verify() {
   const int64_t width = LastAxis(getInput().getType());
   if (width % kQ8BlockSize != 0) return emitOpError() << "cannot cut " << width << " elements into blocks of 32";
-  return ExpectSize(*this, "elements a row", LastAxis(getType()), width);
+  if (mlir::failed(ExpectSize(*this, "elements a row", LastAxis(getType()), width))) return mlir::failure();
+  return ExpectType(*this, getType(), getInput().getType().clone(getType().getElementType()));
 }
 
 LogicalResult FusedOp::verifyRegions() {

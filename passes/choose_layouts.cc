@@ -10,12 +10,11 @@ mlir::LogicalResult ChooseLayouts(FuncOp entry) {
     if (!mlir::isa<ir::LinearOp, ir::GatherOp>(op)) continue;
     for (mlir::OpOperand& operand : op->getOpOperands()) {
       const auto type = mlir::dyn_cast<ir::MatrixType>(operand.get().getType());
-      if (!type || type.getPanels()) continue;
+      if (!type || type.isPacked()) continue;
       mlir::Value& packed = packings[operand.get()];
       if (!packed) {
         mlir::OpBuilder builder(op);
-        const auto panels =
-            builder.getType<ir::MatrixType>(type.getRows(), type.getColumns(), type.getEncodingName(), true);
+        const auto panels = type.withLayout(ir::Layout::kPanels);
         packed = ir::PackOp::create(builder, operand.get().getLoc(), panels, operand.get());
       }
       operand.set(packed);

@@ -31,15 +31,16 @@ struct FuseFlashAttention : mlir::OpRewritePattern<ir::AttentionValuesOp> {
       return rewriter.notifyMatchFailure(values, "the keys and the values come from different caches");
     }
     if (scores.getPositions() != values.getPositions() || mask.getPositions() != values.getPositions() ||
-        scores.getSequences() != values.getSequences()) {
+        scores.getSequences() != values.getSequences() || scores.getUntil() != values.getUntil() ||
+        mask.getUntil() != values.getUntil()) {
       return rewriter.notifyMatchFailure(values, "the steps disagree on where the rows are");
     }
     if (std::cmp_not_equal(mask.getWindow(), values.getCache().getType().getWindow())) {
       return rewriter.notifyMatchFailure(values, "the mask's window is not the cache's");
     }
     rewriter.replaceOpWithNewOp<ir::AttentionOp>(values, values.getType(), scores.getInput(), values.getCache(),
-                                                 values.getPositions(), values.getSequences(), scale.getAmountAttr(),
-                                                 cap);
+                                                 values.getPositions(), values.getSequences(), values.getUntil(),
+                                                 scale.getAmountAttr(), cap);
     return mlir::success();
   }
 };

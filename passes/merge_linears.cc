@@ -23,7 +23,7 @@ void Merge(llvm::ArrayRef<ir::LinearOp> linears) {
   for (const mlir::Value weight : weights) HoistWeight(weight, first);
   mlir::OpBuilder builder(first);
   auto merged = ir::LinearOp::create(builder, builder.getFusedLoc(locations), mlir::ValueRange(outputs).getTypes(),
-                                     first.getInput(), weights);
+                                     first.getInput(), weights, first.getChoices());
   for (auto [before, after] : llvm::zip(outputs, merged.getOutputs())) before.replaceAllUsesWith(after);
   for (ir::LinearOp linear : linears) linear.erase();
 }

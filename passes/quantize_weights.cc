@@ -27,7 +27,7 @@ mlir::LogicalResult QuantizeWeights(FuncOp entry) {
   const auto vocabulary = VocabularyMatrices(entry);
   for (mlir::Operation* op : OpsOf(entry)) {
     const auto type = ir::IsWeightOp(op) ? mlir::dyn_cast<ir::MatrixType>(op->getResult(0).getType()) : nullptr;
-    if (!type || type.getPanels() || type.getEncoding().quantized()) continue;
+    if (!type || type.isPacked() || type.getEncoding().quantized()) continue;
     mlir::Value matrix = op->getResult(0);
     const bool faces_vocabulary = llvm::is_contained(vocabulary, matrix);
     if (!faces_vocabulary && llvm::none_of(matrix.getUsers(), llvm::IsaPred<ir::LinearOp>)) continue;
@@ -35,8 +35,7 @@ mlir::LogicalResult QuantizeWeights(FuncOp entry) {
     if (type.getColumns() % encoding.block_size != 0) continue;
 
     mlir::OpBuilder builder(op->getNextNode());
-    const auto encoded =
-        ir::MatrixType::get(type.getContext(), type.getRows(), type.getColumns(), encoding.name, false);
+    const ir::MatrixType encoded = type.withEncoding(encoding.name);
     matrix.replaceUsesWithIf(ir::EncodeOp::create(builder, op->getLoc(), encoded, matrix),
                              [](mlir::OpOperand& use) { return !ir::IsWeightOp(use.getOwner()); });
   }

@@ -7,7 +7,7 @@ using kernel::Int;
 
 BlockReader::BlockReader(const Target& target, ir::MatrixType type, Val matrix, Val first_row, int lanes, Val block)
     : target_(&target), layout_(type.getEncoding()), lanes_(lanes), lane_(first_row % kPanelRows) {
-  GEMCUT_CHECK(type.getPanels());
+  GEMCUT_CHECK(type.isPacked());
   const Val panel = matrix + first_row / kPanelRows * layout_.PanelBytes(type.getColumns());
   block_ = panel + block * layout_.block_bytes;
 }

@@ -172,7 +172,9 @@ class Frame {
 
   Tensor Load(ir::LoadOp load) {
     const auto type = mlir::cast<ir::MatrixType>(module_.lookupSymbol<ir::WeightOp>(load.getWeightAttr()).getType());
-    return DecodeMatrix(type.getEncoding(), type.getRows(), type.getColumns(), weights_(load.getWeight()));
+    std::vector<std::byte> buffer;
+    const Bytes stored = weights_(load.getWeight(), 0, type.getAllRows(), buffer);
+    return DecodeMatrix(type.getEncoding(), type.getAllRows(), type.getColumns(), stored);
   }
 
   Datum SelectRows(ir::SelectRowsOp select) const {

@@ -48,7 +48,7 @@ class Emitter {
   // `bias` may be null.
   Tensor Affine(Value x, Value matrix, Value bias) const {
     const mlir::Type type = Floats({kDynamic, mlir::cast<ir::MatrixType>(matrix.getType()).getRows()});
-    const Value product = Emit<ir::LinearOp>(mlir::TypeRange(type), x, mlir::ValueRange(matrix));
+    const Value product = Emit<ir::LinearOp>(mlir::TypeRange(type), x, mlir::ValueRange(matrix), Value());
     return Wrap(bias ? Apply<ir::AddOp>(product, bias) : product);
   }
 
@@ -108,7 +108,7 @@ std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64
   const Value matrix = w.graph->LoadMatrix(w, parts * outputs_each, Width(x));
   const Value bias = w.graph->LoadVector(w, "bias", parts * outputs_each);
   const auto whole = mlir::cast<ir::MatrixType>(matrix.getType());
-  const auto part = ir::MatrixType::get(whole.getContext(), outputs_each, Width(x), whole.getEncodingName(), false);
+  const auto part = whole.withSizes(outputs_each, Width(x));
   std::vector<Tensor> outputs;
   for (int64_t first = 0; first < parts * outputs_each; first += outputs_each) {
     const Value part_matrix = e.Emit<ir::SliceOp>(part, matrix, first);
@@ -160,10 +160,10 @@ Tensor Attend(Tensor q, Tensor k, Tensor v, KvCache cache, const LayerConfig& la
   stored = e.Apply<ir::CacheWriteOp>(stored, ValueOf(k), ValueOf(v), positions, sequences);
 
   const Tensor products = e.Wrap(e.Emit<ir::AttentionScoresOp>(e.Floats({kDynamic, Heads(q), kDynamic}), ValueOf(q),
-                                                               stored, positions, sequences));
+                                                               stored, positions, sequences, Value()));
   const Value scores = ValueOf(SoftCap(products * layer.query_scale, layer.score_cap));
-  const Value shares = e.Apply<ir::SoftmaxOp>(e.Apply<ir::MaskOp>(scores, positions, layer.window));
-  return e.Wrap(e.Emit<ir::AttentionValuesOp>(ValueOf(q).getType(), shares, stored, positions, sequences));
+  const Value shares = e.Apply<ir::SoftmaxOp>(e.Apply<ir::MaskOp>(scores, positions, Value(), layer.window));
+  return e.Wrap(e.Emit<ir::AttentionValuesOp>(ValueOf(q).getType(), shares, stored, positions, sequences, Value()));
 }
 
 }  // namespace gemcut

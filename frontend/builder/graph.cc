@@ -68,7 +68,8 @@ const StoredTensor* Graph::Find(const std::string& name, std::vector<int64_t> sh
 
 ir::MatrixType Graph::Declare(const std::string& name, const StoredTensor& tensor) {
   const int64_t rows = tensor.shape.size() == 2 ? tensor.shape.front() : 1;
-  const auto type = ir::MatrixType::get(builder_.getContext(), rows, tensor.shape.back(), tensor.encoding->name, false);
+  const auto type = ir::MatrixType::get(builder_.getContext(), 0, rows, tensor.shape.back(), tensor.encoding->name,
+                                        ir::Layout::kStored);
   if (symbols_.lookup(name) == nullptr) {
     mlir::OpBuilder detached(builder_.getContext());
     symbols_.insert(ir::WeightOp::create(detached, detached.getUnknownLoc(), name, tensor.source_name, type),
@@ -86,8 +87,8 @@ mlir::Value Graph::LoadVector(const Weights& w, std::string_view name, int64_t s
 mlir::Value Graph::LoadMatrix(const Weights& w, int64_t rows, int64_t columns) {
   const std::string path = (w / "weight").path;
   const StoredTensor* tensor = Find(path, {rows, columns});
-  const auto type = ir::MatrixType::get(builder_.getContext(), rows, columns,
-                                        tensor != nullptr ? tensor->encoding->name : "f32", false);
+  const auto type = ir::MatrixType::get(builder_.getContext(), 0, rows, columns,
+                                        tensor != nullptr ? tensor->encoding->name : "f32", ir::Layout::kStored);
   const mlir::Value stored =
       ir::LoadOp::create(builder_, Locate(w.path), tensor != nullptr ? Declare(path, *tensor) : type, path);
   if (tensor == nullptr || !tensor->transposed) return stored;

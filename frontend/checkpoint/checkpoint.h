@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,10 +19,20 @@ class GgufFile;
 // A tensor as its file holds it. The bytes are mapped, not read, and need not be aligned.
 struct StoredTensor {
   std::string source_name;     // Its name in the file.
-  std::vector<int64_t> shape;  // Outermost first: [out, in] for a linear.
+  std::vector<int64_t> shape;  // Outermost first: [out, in] for a linear, and [experts, out, in] for a stack.
   const Encoding* encoding = nullptr;
   bool transposed = false;  // Stored [in, out], as GPT-2's linears are in safetensors. `shape` is as stored.
   Bytes bytes;
+  // In place of `bytes`, where the file keeps the tensor in pieces: writes one row as the encoding stores it.
+  // May be called from several threads at once.
+  std::function<void(int64_t row, std::byte* stored)> assemble;
+
+  // A row is a run of the last axis.
+  int64_t RowCount() const;
+  int64_t RowBytes() const { return encoding->RowBytes(shape.empty() ? 1 : shape.back()); }
+
+  // These rows as the encoding stores them, in the file or in `buffer`.
+  Bytes Rows(int64_t first, int64_t count, std::vector<std::byte>& buffer) const;
 };
 
 struct Checkpoint {
@@ -32,6 +43,13 @@ struct Checkpoint {
   GenerationConfig generation;
   // By transformers' name without the wrapper's prefix, in either format: "embed_tokens.weight",
   // "layers.3.self_attn.q_proj.weight", "norm.weight", "lm_head.weight"; for GPT-2, "h.3.attn.c_attn.bias".
+  // Experts are three stacks, "experts.gate_proj.weight", "experts.up_proj.weight" and "experts.down_proj.weight".
+  //
+  // Beside a module's "weight" may stand these floats:
+  //   "weight_scale" multiplies it. For a linear it is [1] or [out]; for experts, [experts, 1] or [experts, out]; and
+  //       for a table, [rows, parts], with one for each equal part of a row.
+  //   "input_step" and "output_step", of shape [1] and above 0, say that a linear's input or output is rounded to
+  //       whole steps from -128 to 127.
   std::map<std::string, StoredTensor, std::less<>> tensors;
   std::shared_ptr<const GgufFile> gguf;                  // The part with the metadata. Null for a folder.
   std::vector<std::shared_ptr<const MappedFile>> files;  // Keep the tensors' bytes alive.

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace gemcut {
 
-enum class Activation { kGeluTanh, kSilu };
+enum class Activation { kGeluTanh, kGeluErf, kSilu };
 
 struct RopeConfig {
   std::vector<float> frequencies;  // head_dim / 2 of them, with any scaling applied. Empty for no rotation.
@@ -20,14 +21,33 @@ struct LayerConfig {
   int64_t kv_heads = 0;
   int64_t head_dim = 0;
   int64_t feed_forward_size = 0;
-  int64_t window = 0;  // Keys that a query sees, its own included. 0 for all.
-  float query_scale = 0;
-  float score_cap = 0;  // 0 for none.
+  int64_t window = 0;     // A query sees the keys that are fewer than this many positions away. 0 for all.
+  float query_scale = 0;  // Of the scores. It includes the square of YaRN's amplitude.
+  float score_cap = 0;    // 0 for none.
   RopeConfig rope;
+  bool keys_as_values = false;       // There is no v_proj: values start from k_proj's output.
+  std::optional<int64_t> kv_source;  // The earlier layer whose keys and values this one reads, having none of its own.
+};
+
+struct ExpertConfig {
+  int64_t count = 0;  // 0 for a dense model.
+  int64_t chosen = 0;
+  int64_t width = 0;
+};
+
+enum class Pooling { kMean, kFirst, kLast };
+
+// How an encoder turns a text's hidden states into one vector.
+struct EmbeddingConfig {
+  Pooling pooling = Pooling::kMean;
+  std::vector<int64_t> dense_sizes;  // The outputs of the linears "dense.0", "dense.1"... that follow pooling.
+  bool normalize = true;
+  std::map<std::string, std::string> prompts;  // By name, such as "query": text that goes before the input.
+  std::string default_prompt;                  // One of those names, or empty.
 };
 
 struct ModelConfig {
-  std::string family;  // "gemma", "gemma2", "gemma3", "llama" (Mistral too) or "gpt2".
+  std::string family;  // One of those in models/models.cc. Mistral is "llama".
   int64_t hidden_size = 0;
   int64_t vocab_size = 0;
   int64_t context_length = 0;
@@ -37,6 +57,13 @@ struct ModelConfig {
   bool tied_head = false;
   Activation activation = Activation::kSilu;
   std::vector<LayerConfig> layers;
+  int64_t per_layer_size = 0;  // Of the embedding that a token has for each layer. 0 for none.
+  ExpertConfig experts;
+  // At position p, queries are multiplied by query_growth[p / query_growth_period]. Empty for none.
+  std::vector<float> query_growth;
+  int64_t query_growth_period = 0;
+  std::optional<EmbeddingConfig> embedding;  // For an encoder, whose attention looks both ways.
+  bool packed_qat = false;                   // Trained with its activations rounded to fixed steps.
 };
 
 // How the checkpoint's publisher wants it sampled.

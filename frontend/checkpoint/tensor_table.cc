@@ -117,9 +117,10 @@ std::string Fingerprint(std::span<const Bytes> descriptions, const Checkpoint& c
   for (const Bytes description : descriptions) summary += hash(description);
   for (const auto& [key, tensor] : checkpoint.tensors) {
     summary += Cat(key, " ", tensor.encoding->name, " ", absl::StrJoin(tensor.shape, "x"), " ");
-    const size_t sample = std::min<size_t>(tensor.bytes.size(), 256);
-    const size_t last = tensor.bytes.size() - sample;
-    for (const size_t start : {size_t{0}, last / 2, last}) summary += AsText(tensor.bytes.subspan(start, sample));
+    const int64_t last = tensor.RowCount() - 1;
+    if (last < 0) continue;
+    std::vector<std::byte> buffer;
+    for (const int64_t row : {int64_t{0}, last / 2, last}) summary += hash(tensor.Rows(row, 1, buffer));
   }
   return hash(AsBytes(summary));
 }

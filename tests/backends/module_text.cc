@@ -56,16 +56,16 @@ Term ModuleText::Emit(const std::string& op, std::string type, int64_t width) {
   return term;
 }
 
-std::string ModuleText::Declare(const std::string& type, Bytes bytes) {
+std::string ModuleText::Declare(const std::string& type, int64_t rows, Bytes bytes) {
   const std::string name = Cat("w", stored_.size());
-  stored_[name] = AsText(bytes);
+  stored_[name] = {std::string(AsText(bytes)), std::ssize(bytes) / rows};
   declarations_ += Substitute("gemcut.weight @$0 from \"$0\" : $1\n", name, type);
   return name;
 }
 
 Term ModuleText::Stored(const Encoding& encoding, int64_t rows, int64_t columns, Bytes bytes) {
   const std::string type = MatrixType(encoding.name, rows, columns);
-  return Emit(Cat("load @", Declare(type, bytes), " : ", type), type, rows);
+  return Emit(Cat("load @", Declare(type, rows, bytes), " : ", type), type, rows);
 }
 
 Term ModuleText::Matrix(std::string_view name, int64_t rows, int64_t columns) {
@@ -94,7 +94,7 @@ Term ModuleText::Matrix(std::string_view name, int64_t columns, const std::vecto
 }
 
 Term ModuleText::Vector(const std::vector<float>& values) {
-  const std::string name = Declare(MatrixType("f32", 1, std::ssize(values)), std::as_bytes(std::span(values)));
+  const std::string name = Declare(MatrixType("f32", 1, std::ssize(values)), 1, std::as_bytes(std::span(values)));
   const std::string type = Cat("tensor<", values.size(), "xf32>");
   return Emit(Cat("load @", name, " : ", type), type, std::ssize(values));
 }
@@ -237,7 +237,10 @@ std::string ModuleText::text() const {
 }
 
 WeightSource ModuleText::weights() const {
-  return [this](std::string_view name) { return AsBytes(stored_.find(name)->second); };
+  return [this](std::string_view name, int64_t first, int64_t count, std::vector<std::byte>& /*buffer*/) {
+    const StoredRows& stored = stored_.find(name)->second;
+    return AsBytes(stored.bytes).subspan(first * stored.row_bytes, count * stored.row_bytes);
+  };
 }
 
 }  // namespace gemcut

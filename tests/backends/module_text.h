@@ -76,12 +76,17 @@ class ModuleText {
     std::map<size_t, std::string> written;
   };
 
+  struct StoredRows {
+    std::string bytes;
+    int64_t row_bytes;
+  };
+
   Term Emit(const std::string& op, std::string type, int64_t width);
   Term Stored(const Encoding& encoding, int64_t rows, int64_t columns, Bytes bytes);
-  std::string Declare(const std::string& type, Bytes bytes);
+  std::string Declare(const std::string& type, int64_t rows, Bytes bytes);
 
   std::mt19937 random_{2024};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
-  std::map<std::string, std::string, std::less<>> stored_;
+  std::map<std::string, StoredRows, std::less<>> stored_;
   std::string declarations_;
   std::vector<std::string> cache_types_;
   std::vector<Entry> entries_;

@@ -83,7 +83,7 @@ func.func @a_selection_is_marked(%x: tensor<?x4xf32>, %i: tensor<?xi32, #gemcut.
 
 func.func @linear_needs_a_matrix(%x: tensor<?x4xf32>) {
   // expected-error @+1 {{needs a matrix}}
-  "gemcut.linear"(%x) : (tensor<?x4xf32>) -> ()
+  "gemcut.linear"(%x) <{operandSegmentSizes = array<i32: 1, 0, 0>}> : (tensor<?x4xf32>) -> ()
   return
 }
 

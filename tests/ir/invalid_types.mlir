@@ -1,12 +1,12 @@
 // RUN: gemcut-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @+1 {{expected two sizes}}
-func.func private @a_matrix_has_two_axes(!gemcut.matrix<2x3x4, f32>)
+// expected-error @+1 {{expected two or three sizes}}
+func.func private @a_matrix_has_two_axes_or_three(!gemcut.matrix<2x3x4x5, f32>)
 
 // -----
 
-// expected-error @+1 {{unknown encoding q3_k}}
-func.func private @a_matrix_has_a_known_encoding(!gemcut.matrix<2x32, q3_k>)
+// expected-error @+1 {{unknown encoding q9_k}}
+func.func private @a_matrix_has_a_known_encoding(!gemcut.matrix<2x32, q9_k>)
 
 // -----
 
@@ -40,7 +40,7 @@ func.func private @a_window_is_not_negative(!gemcut.cache<1x8xf16, window -1>)
 
 // -----
 
-// expected-error @+1 {{a cache holds f16 or f32, not 'bf16'}}
+// expected-error @+1 {{a cache holds f32, f16, i8 or f8E4M3FN, not 'bf16'}}
 func.func private @a_cache_holds_f16_or_f32(!gemcut.cache<1x8xbf16>)
 
 // -----

@@ -52,7 +52,7 @@ func.func @transpose_takes_floats(%x: !gemcut.matrix<32x32, q8_0>) {
 // -----
 
 func.func @transpose_takes_rows(%x: !gemcut.matrix<32x32, f32, panels>) {
-  // expected-error @+1 {{cannot read a matrix in panels}}
+  // expected-error @+1 {{cannot read a packed matrix}}
   %y = gemcut.transpose %x : !gemcut.matrix<32x32, f32, panels> -> !gemcut.matrix<32x32, f32>
   return
 }
@@ -92,7 +92,7 @@ func.func @a_slice_of_a_vector_is_a_vector(%x: tensor<4xf32>) {
 // -----
 
 func.func @slice_takes_rows(%x: !gemcut.matrix<32x32, f32, panels>) {
-  // expected-error @+1 {{cannot read a matrix in panels}}
+  // expected-error @+1 {{cannot read a packed matrix}}
   %y = gemcut.slice %x from 0 : !gemcut.matrix<32x32, f32, panels> -> !gemcut.matrix<2x32, f32>
   return
 }
@@ -116,7 +116,7 @@ func.func @encode_needs_a_writer(%x: !gemcut.matrix<1x32, f32>) {
 // -----
 
 func.func @encode_takes_rows(%x: !gemcut.matrix<32x32, f32, panels>) {
-  // expected-error @+1 {{cannot read a matrix in panels}}
+  // expected-error @+1 {{cannot read a packed matrix}}
   %y = gemcut.encode %x : !gemcut.matrix<32x32, f32, panels> -> !gemcut.matrix<32x32, q8_0>
   return
 }
@@ -140,7 +140,7 @@ func.func @encode_keeps_the_rows(%x: !gemcut.matrix<2x32, f32>) {
 // -----
 
 func.func @a_matrix_is_packed_once(%x: !gemcut.matrix<32x32, f32, panels>) {
-  // expected-error @+1 {{cannot read a matrix in panels}}
+  // expected-error @+1 {{cannot read a packed matrix}}
   %y = gemcut.pack %x : !gemcut.matrix<32x32, f32, panels> -> !gemcut.matrix<32x32, f32, panels>
   return
 }

@@ -81,7 +81,7 @@ absl::Status InspectCheckpoint(const std::filesystem::path& path) {
   WeightTotals weights;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     const int64_t elements = std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
-    weights.Add(tensor.encoding->name, elements, tensor.bytes.size());
+    weights.Add(tensor.encoding->name, elements, tensor.RowCount() * tensor.RowBytes());
   }
   return Print(Row("name", checkpoint.name) + Row("format", checkpoint.gguf ? "GGUF" : "Hugging Face folder") +
                Row("family", config.family) + AttentionRow(windows) + Row("hidden size", config.hidden_size) +

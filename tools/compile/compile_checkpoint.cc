@@ -106,7 +106,10 @@ absl::Status CompileCheckpoint(const CompileRequest& request,
   RETURN_IF_ERROR(EmitModule(*module, checkpoint, profile));
 
   ArtifactContents contents{
-      .weights = [&](std::string_view name) { return checkpoint.tensors.find(name)->second.bytes; },
+      .weights =
+          [&](std::string_view name, int64_t first, int64_t count, std::vector<std::byte>& buffer) {
+            return checkpoint.tensors.find(name)->second.Rows(first, count, buffer);
+          },
       .model = Describe(checkpoint),
       .generation = Describe(checkpoint.generation),
       .profile = passes::ToJson(profile)};

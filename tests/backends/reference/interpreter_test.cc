@@ -56,7 +56,9 @@ constexpr const char* kAverage = R"(
 class Averaging : public testing::Test {
  protected:
   const std::vector<float> table_ = {2, 4, 8, 2049};
-  const WeightSource weights_ = [this](std::string_view) { return std::as_bytes(std::span(table_)); };
+  const WeightSource weights_ = [this](std::string_view, int64_t, int64_t, std::vector<std::byte>&) {
+    return std::as_bytes(std::span(table_));
+  };
   const Module module_ = Parse(kAverage);
   Interpreter interpreter_{*module_, weights_};
 };

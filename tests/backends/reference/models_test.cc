@@ -56,7 +56,9 @@ class TinyModel : public testing::TestWithParam<std::string> {
   }
 
   Interpreter Interpret(const Module& module) const {
-    return {*module, [this](std::string_view name) { return checkpoint_.tensors.at(std::string(name)).bytes; }};
+    return {*module, [this](std::string_view name, int64_t first, int64_t count, std::vector<std::byte>& buffer) {
+              return checkpoint_.tensors.at(std::string(name)).Rows(first, count, buffer);
+            }};
   }
 
   // Positions `first` to `end` of the fixture's tokens, all wanted.
