@@ -214,7 +214,7 @@ add_executable(gemcut-compile tools/compile/main.cc)
 target_link_libraries(gemcut-compile PRIVATE compile_checkpoint terminal CLI11::CLI11)
 target_compile_options(gemcut-compile PRIVATE -O0)
 
-gemcut_library(reference_maths SOURCES backends/reference/maths.cc DEPS encoding)
+gemcut_library(reference_maths SOURCES backends/reference/attention.cc backends/reference/maths.cc DEPS encoding)
 target_compile_options(reference_maths PRIVATE -O2)  # The tests of every backend wait on its loops.
 gemcut_library(reference SOURCES backends/reference/interpreter.cc DEPS reference_maths ir)
 gemcut_mlir(reference)

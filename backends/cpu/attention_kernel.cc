@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/row_ops.h"
+#include "backends/cpu/visible_keys.h"
 #include "backends/kernel/math.h"
 
 namespace gemcut::cpu {

@@ -49,6 +49,10 @@ class Frame {
   int64_t scratch_bytes_ = 0;
 };
 
+// Elements of an array of f32.
+inline Val LoadAt(Val address, Val index, int lanes) { return Load(kernel::F32(lanes), address + index * 4); }
+inline void StoreAt(Val address, Val index, Val values) { Store(address + index * 4, values); }
+
 // Loads an i32 as an i64.
 Val LoadIndex(Val address);
 

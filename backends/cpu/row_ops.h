@@ -57,10 +57,4 @@ class RowEmitter {
 // Rows are always taken 16 elements at a time, whatever the target, which fixes the order of their sums.
 inline constexpr int kRowLanes = 16;
 
-// The first key that a row at `position` sees.
-Val FirstVisibleKey(Val position, int64_t window);
-
-// Whether each of the 16 keys from `first_key` is one that a row at `position` sees.
-Val AreVisible(Val first_key, Val position, int64_t window);
-
 }  // namespace gemcut::cpu

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/reference/maths.h"
+#include "backends/reference/attention.h"
 #include "backends/weight_source.h"
 #include "mlir/IR/BuiltinOps.h"
 

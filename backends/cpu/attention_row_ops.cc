@@ -1,0 +1,73 @@
+// The row ops around attention: the write to the cache, the mask and the softmax.
+#include <limits>
+
+#include "backends/cpu/row_ops.h"
+#include "backends/cpu/visible_keys.h"
+#include "backends/kernel/math.h"
+
+namespace gemcut::cpu {
+namespace {
+
+using kernel::F32;
+using kernel::For;
+
+constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+
+}  // namespace
+
+void RowEmitter::EmitCacheWrite(ir::CacheWriteOp op) {
+  const PageLayout layout(op.getType());
+  const int64_t head_dim = op.getType().getHeadDim();
+  const Val keys = AddressOf(op.getKeys());
+  const Val values = AddressOf(op.getValues());
+  const Val position = LoadIndex(AddressOf(op.getPositions()));
+  const Val slot = position % kPageTokens;
+  const Val page = frame_.Page(op.getCache(), LoadIndex(AddressOf(op.getSequences())), position - slot);
+  ForEachHead(op.getKeys(), [&](Val head) {
+    const Val stored = page + head * layout.head_bytes;
+    ForEachVector(head_dim, frame_.target().lanes, [&](Val i, int lanes) {
+      const Val key = ToStored(frame_.target(), layout.format, LoadAt(keys, head * head_dim + i, lanes));
+      const Val value = ToStored(frame_.target(), layout.format, LoadAt(values, head * head_dim + i, lanes));
+      const Val column = stored + (i * kPageTokens + slot) * layout.element_bytes;
+      for (int j = 0; j < lanes; ++j) Store(column + j * kPageTokens * layout.element_bytes, Lane(key, j));
+      Store(stored + layout.values_at + (slot * head_dim + i) * layout.element_bytes, value);
+    });
+  });
+}
+
+void RowEmitter::EmitMask(ir::MaskOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val position = LoadIndex(AddressOf(op.getPositions()));
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val start = head * HeadBytes(op);
+    For(0, frame_.keys(), kRowLanes, [&](Val key) {
+      const Val visible = AreVisible(key, position, static_cast<int64_t>(op.getWindow()));
+      StoreAt(output + start, key, Select(visible, LoadAt(input + start, key, kRowLanes), kMinusInfinity));
+    });
+  });
+}
+
+// Masked keys add exact zeros, so the result does not depend on how many keys the step has.
+void RowEmitter::EmitSoftmax(ir::SoftmaxOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val output = Place(op);
+  const auto over_keys = [&](double initial, llvm::function_ref<Val(Val key, Val carried)> body) {
+    return kernel::Fold(0, frame_.keys(), kRowLanes, {kernel::Spread(F32(kRowLanes), initial)},
+                        [&](Val key, Vals carried) { return Vals{body(key, carried[0])}; })[0];
+  };
+  ForEachHead(op, [&](Val head) {
+    const Val x = input + head * HeadBytes(op);
+    const Val y = output + head * HeadBytes(op);
+    const auto raise = [&](Val key, Val highest) { return Max(highest, LoadAt(x, key, kRowLanes)); };
+    const Val highest = Reduce(over_keys(kMinusInfinity, raise), kernel::Max);
+    const Val total = Sum(over_keys(0, [&](Val key, Val sum) {
+      const Val share = Exp(LoadAt(x, key, kRowLanes) - highest);
+      StoreAt(y, key, share);
+      return sum + share;
+    }));
+    For(0, frame_.keys(), kRowLanes, [&](Val key) { StoreAt(y, key, LoadAt(y, key, kRowLanes) / total); });
+  });
+}
+
+}  // namespace gemcut::cpu
