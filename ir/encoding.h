@@ -12,40 +12,50 @@ namespace gemcut {
 inline constexpr int kMaxBlockSize = 256;
 inline constexpr int kMaxGroups = 16;
 
-// One block of a quantized encoding, taken apart. With g = i / group_size, weight i is
-//   scale * group_scales[g] * (codes[i] - zero_point) + offset * group_offsets[g]
+// One block, taken apart. With g = i / group_size, weight i is
+//   scale * unit * group_scales[g] * number(codes[i]) + offset * group_offsets[g]
+// A code's number is the float that it is, or its entry in the table, or else the code less the zero point.
 // A field that the encoding lacks reads as 1, or as 0 for `offset`.
 struct Block {
-  uint16_t scale;   // The bits of an f16.
-  uint16_t offset;  // Likewise. A format that subtracts its minimum has the sign flipped here.
+  uint32_t scale;   // Bits, in the encoding's scale_format.
+  uint16_t offset;  // The bits of an f16. A format that subtracts its minimum has the sign flipped here.
   std::array<int8_t, kMaxGroups> group_scales;
   std::array<uint8_t, kMaxGroups> group_offsets;
   std::array<uint8_t, kMaxBlockSize> codes;
 };
 
-enum class FloatFormat { kNone, kF32, kF16, kBF16 };
+// E4M3 has no infinity, and its largest number is 448. E8M0 is the exponent of an f32.
+enum class FloatFormat { kNone, kF32, kF16, kBF16, kE4M3, kE8M0 };
+
+enum class GroupScaleFormat { kUnsigned, kSigned, kE4M3 };
 
 struct Encoding {
   std::string_view name;                          // As in the IR: "bf16", "q4_k".
-  FloatFormat float_format = FloatFormat::kNone;  // kNone for a quantized encoding, which the rest describe.
-  int block_size = 1;                             // Weights in a block, along a row.
+  FloatFormat float_format = FloatFormat::kNone;  // Of the codes. kNone if they stand for integers.
+  int block_size = 1;                             // Weights in a block, along a row. 1 for plain floats.
   int block_bytes = 0;
-  int bits = 0;        // Of a code, or of a float.
-  int zero_point = 0;  // Codes are unsigned: Q8_0's are biased by 128.
-  int group_size = 0;  // Weights that share a scale: 16 or 32.
+  int bits = 0;                   // Of a code.
+  int zero_point = 0;             // What makes a code's number unsigned: 128 for Q8_0.
+  std::span<const int8_t> table;  // The numbers of the 16 codes, if they are not evenly spaced.
+  float unit = 1;                 // A power of two, for a table that counts in fractions.
+  int group_size = 0;             // Weights that share a scale. 16 or 32 for integer codes.
+  FloatFormat scale_format = FloatFormat::kNone;
   bool has_offset = false;
-  int group_scale_bits = 0;   // 0 if absent. 8-bit scales are signed, and narrower ones unsigned.
+  int group_scale_bits = 0;  // 0 if absent.
+  GroupScaleFormat group_scale_format = GroupScaleFormat::kUnsigned;
   int group_offset_bits = 0;  // 0 if absent.
   // Takes one stored block apart. `stored` need not be aligned.
   void (*read)(const std::byte* stored, Block& block) = nullptr;
   // Stores `block_size` weights as one block. Null where gemcut only reads the encoding.
   void (*write)(const float* weights, std::byte* stored) = nullptr;
 
-  bool quantized() const { return float_format == FloatFormat::kNone; }
+  // Whether it is anything but f32, f16 and bf16.
+  bool quantized() const { return bits < 16; }
+  bool has_blocks() const { return block_size > 1; }
   // Whether weights are small integers times a scale, so that int8 rows can multiply them.
-  bool has_integer_codes() const { return quantized(); }
+  bool has_integer_codes() const { return float_format == FloatFormat::kNone; }
   // Whether weights are those integers themselves, with no scale.
-  bool whole() const { return false; }
+  bool whole() const { return has_integer_codes() && scale_format == FloatFormat::kNone && group_scale_bits == 0; }
   int64_t RowBytes(int64_t columns) const { return columns / block_size * block_bytes; }
 };
 
@@ -54,11 +64,14 @@ std::span<const Encoding> AllEncodings();
 // Null for an unknown name.
 const Encoding* FindEncoding(std::string_view name);
 
-// Both take whole blocks. Encode needs a float encoding, or one with a `write`.
+// Both take whole blocks. Encode needs an encoding that is not quantized, or one with a `write`.
 void Decode(const Encoding& encoding, std::span<const std::byte> stored, std::span<float> weights);
 void Encode(const Encoding& encoding, std::span<const float> weights, std::span<std::byte> stored);
 
 float HalfToFloat(uint16_t bits);
 uint16_t FloatToHalf(float value);  // Rounds to nearest, ties to even.
+
+float E4M3ToFloat(uint8_t bits);
+uint8_t FloatToE4M3(float value);  // Rounds likewise, stops at 448, and keeps a NaN.
 
 }  // namespace gemcut

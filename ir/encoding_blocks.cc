@@ -32,13 +32,29 @@ void SplitNibbles(const std::byte* stored, uint8_t* codes) {
   }
 }
 
-// Each of 32 bytes holds `Bits` high bits for every 32nd code.
-template <int Bits>
-void AddHighBits(const std::byte* stored, uint8_t* codes) {
+// Each of 32 bytes holds `Bits` bits for every 32nd code. They go above the `Shift` bits that the code has so far.
+template <int Bits, int Shift>
+void AddStripedBits(const std::byte* stored, uint8_t* codes) {
   for (int i = 0; i < 256 / Bits; i += 16) {
-    const Lanes high = Load<Lanes>(stored + i % 32) >> (i / 32 * Bits) & ((1 << Bits) - 1);
-    Store(codes + i, Load<Lanes>(codes + i) | high << 4);
+    const Lanes bits = Load<Lanes>(stored + i % 32) >> (i / 32 * Bits) & ((1 << Bits) - 1);
+    Store(codes + i, Shift == 0 ? bits : Load<Lanes>(codes + i) | bits << Shift);
   }
+}
+
+// Cuts each byte into its lowest `Bits` bits and the rest, which become neighbours.
+template <int Bits>
+std::array<Lanes, 2> SplitNeighbours(Lanes packed) {
+  const Lanes low = packed & ((1 << Bits) - 1);
+  const Lanes high = packed >> Bits;
+  return {__builtin_shufflevector(low, high, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
+          __builtin_shufflevector(low, high, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)};
+}
+
+void SetCodes(Block& block, std::array<Lanes, 2> codes) { std::memcpy(block.codes.data(), codes.data(), sizeof codes); }
+
+// Eight bytes, and then zeros.
+Lanes LoadEight(const std::byte* stored) {
+  return std::bit_cast<Lanes>(std::array<uint64_t, 2>{Load<uint64_t>(stored)});
 }
 
 // Bit i of a 32-bit word is the fifth bit of code i.
@@ -51,7 +67,7 @@ void AddFifthBits(const std::byte* stored, uint8_t* codes) {
   }
 }
 
-void SetScales(Block& block, uint16_t scale, uint16_t offset = 0) {
+void SetScales(Block& block, uint32_t scale, uint16_t offset = 0) {
   block.scale = scale;
   block.offset = offset;
   block.group_scales.fill(1);
@@ -114,8 +130,25 @@ void ReadQ5_1(const std::byte* stored, Block& block) {
 }
 
 void ReadQ8_0(const std::byte* stored, Block& block) {
-  SetScales(block, Load<uint16_t>(stored));
-  for (int i = 0; i < 32; i += 16) Store(&block.codes[i], Load<Lanes>(stored + 2 + i) ^ 128);
+  ReadI8(stored + 2, block);
+  block.scale = Load<uint16_t>(stored);
+}
+
+void ReadQ2_K(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored + 80), Load<uint16_t>(stored + 82) ^ kHalfSign);
+  Store(block.group_scales.data(), Load<Lanes>(stored) & 15);
+  Store(block.group_offsets.data(), Load<Lanes>(stored) >> 4);
+  for (int run = 0; run < 2; ++run) AddStripedBits<2, 0>(stored + 16 + 32 * run, &block.codes[128 * run]);
+}
+
+void ReadQ3_K(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored + 108));
+  const auto scales = Load<std::array<uint8_t, 12>>(stored + 96);
+  for (int i = 0; i < 16; ++i) {
+    block.group_scales[i] = (scales[i % 8] >> (i / 8 * 4) & 15) + 16 * (scales[8 + i % 4] >> (i / 4 * 2) & 3) - 32;
+  }
+  for (int run = 0; run < 2; ++run) AddStripedBits<2, 0>(stored + 32 + 32 * run, &block.codes[128 * run]);
+  AddStripedBits<1, 2>(stored, block.codes.data());
 }
 
 void ReadQ4_K(const std::byte* stored, Block& block) {
@@ -126,7 +159,7 @@ void ReadQ4_K(const std::byte* stored, Block& block) {
 void ReadQ5_K(const std::byte* stored, Block& block) {
   ReadKScales(stored, block);
   for (int run = 0; run < 4; ++run) SplitNibbles<32>(stored + 48 + 32 * run, &block.codes[64 * run]);
-  AddHighBits<1>(stored + 16, block.codes.data());
+  AddStripedBits<1, 4>(stored + 16, block.codes.data());
 }
 
 void ReadQ6_K(const std::byte* stored, Block& block) {
@@ -134,8 +167,65 @@ void ReadQ6_K(const std::byte* stored, Block& block) {
   block.group_scales = Load<std::array<int8_t, 16>>(stored + 192);
   for (int run = 0; run < 2; ++run) {
     SplitNibbles<64>(stored + 64 * run, &block.codes[128 * run]);
-    AddHighBits<2>(stored + 128 + 32 * run, &block.codes[128 * run]);
+    AddStripedBits<2, 4>(stored + 128 + 32 * run, &block.codes[128 * run]);
   }
+}
+
+void ReadIq4_Xs(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored));
+  const auto high = Load<uint16_t>(stored + 2);
+  const auto low = Load<uint32_t>(stored + 4);
+  for (int i = 0; i < 8; ++i) {
+    block.group_scales[i] = (low >> 4 * i & 15) + 16 * (high >> 2 * i & 3) - 32;
+    SplitNibbles<16>(stored + 8 + 16 * i, &block.codes[32 * i]);
+  }
+}
+
+void ReadMxfp4(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint8_t>(stored));
+  SplitNibbles<16>(stored + 1, block.codes.data());
+}
+
+// As in ggml, a scale has no sign, and the NaN 0x7F reads as 0.
+void ReadNvfp4(const std::byte* stored, Block& block) {
+  constexpr uint64_t kLowNibbles = 0x0F0F0F0F0F0F0F0F;
+  SetScales(block, 0);
+  for (int i = 0; i < 4; ++i) {
+    const auto scale = Load<uint8_t>(stored + i);
+    block.group_scales[i] = scale == 0x7F ? 0 : scale & 0x7F;
+    const auto packed = Load<uint64_t>(stored + 4 + 8 * i);
+    Store(&block.codes[16 * i], std::bit_cast<Lanes>(std::array{packed & kLowNibbles, packed >> 4 & kLowNibbles}));
+  }
+}
+
+void ReadI2(const std::byte* stored, Block& block) {
+  SetScales(block, 0);
+  SetCodes(block, SplitNeighbours<2>(SplitNeighbours<4>(LoadEight(stored)).front()));
+}
+
+void ReadI4(const std::byte* stored, Block& block) {
+  SetScales(block, 0);
+  SetCodes(block, SplitNeighbours<4>(Load<Lanes>(stored)));
+}
+
+void ReadI8(const std::byte* stored, Block& block) {
+  SetScales(block, 0);
+  SetCodes(block, {Load<Lanes>(stored) ^ 128, Load<Lanes>(stored + 16) ^ 128});
+}
+
+void ReadI4After16(const std::byte* stored, Block& block) {
+  ReadI4(stored + 2, block);
+  block.scale = Load<uint16_t>(stored);
+}
+
+void ReadI4After32(const std::byte* stored, Block& block) {
+  ReadI4(stored + 4, block);
+  block.scale = Load<uint32_t>(stored);
+}
+
+void ReadF8_128(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint32_t>(stored));
+  std::memcpy(block.codes.data(), stored + 4, 128);
 }
 
 // The first weight of the largest magnitude becomes -8, the level that has no positive twin.

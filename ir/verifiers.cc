@@ -105,7 +105,7 @@ LogicalResult ConstantOp::verify() { return ExpectSize(*this, "values", std::ssi
 
 LogicalResult TransposeOp::verify() {
   const MatrixType input = getInput().getType();
-  if (input.getEncoding().quantized()) return emitOpError("cannot transpose quantized blocks");
+  if (input.getEncoding().has_blocks()) return emitOpError("cannot transpose quantized blocks");
   if (mlir::failed(ExpectUnpacked(*this, input)) || mlir::failed(ExpectPlain(*this, input))) return mlir::failure();
   return ExpectType(*this, getType(), input.withSizes(input.getColumns(), input.getRows()));
 }

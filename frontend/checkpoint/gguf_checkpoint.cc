@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// By ggml's numbers, gaps included. Those that FindEncoding knows are supported.
+// By ggml's numbers, gaps included. Those that FindEncoding knows are supported, but for i8, which has no scale.
 // clang-format off
 constexpr std::string_view kTypeNames[] = {
     "f32", "f16", "q4_0", "q4_1", "", "", "q5_0", "q5_1", "q8_0", "q8_1",
@@ -33,7 +33,7 @@ absl::StatusOr<TensorRecord> ReadRecord(const fs::path& path, const GgufTensor& 
   TensorRecord record = {
       .tensor = {.source_name = std::string(entry.name), .shape = entry.shape, .encoding = FindEncoding(type)},
       .offset = entry.offset};
-  if (record.tensor.encoding == nullptr) {
+  if (record.tensor.encoding == nullptr || record.tensor.encoding->whole()) {
     const std::string named = type.empty() ? Cat("number ", entry.type) : Cat(type);
     return Unsupported(path, Cat("the tensor type ", named, " for ", Quoted(entry.name)),
                        "use the model's Q4_K_M, Q5_K_M, Q6_K or Q8_0 file");
@@ -71,7 +71,7 @@ absl::Status AddQkv(const StoredTensor& fused, const TensorName& name, const Fam
   const int64_t query_rows = layer.query_heads * layer.head_dim;
   const int64_t kv_rows = layer.kv_heads * layer.head_dim;
   const int64_t all_rows = query_rows + 2 * kv_rows;
-  const bool has_rows = fused.shape.size() == 2 || (fused.shape.size() == 1 && !fused.encoding->quantized());
+  const bool has_rows = fused.shape.size() == 2 || (fused.shape.size() == 1 && !fused.encoding->has_blocks());
   if (!has_rows || fused.shape[0] != all_rows) {
     return Damaged(checkpoint.path,
                    Cat(Quoted(fused.source_name), " does not have the ", all_rows, " rows that its heads need"));

@@ -23,7 +23,7 @@ std::string MatrixType(std::string_view encoding, int64_t rows, int64_t columns)
 
 // Redraws the block's f16 scale and offset until its weights have about this magnitude.
 void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random, std::span<std::byte> stored) {
-  const auto draw = [&](uint16_t Block::* field, float size) {
+  const auto draw = [&](auto Block::* field, float size) {
     Block block;
     const auto read = [&] {
       encoding.read(stored.data(), block);
@@ -31,7 +31,7 @@ void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random,
     };
     // The high byte of either field is one of these, in every encoding.
     for (std::byte* byte : {&stored[1], &stored[3], &stored.back()}) {
-      const uint16_t before = read();
+      const auto before = read();
       *byte = ~*byte;
       const bool is_field = read() != before;
       *byte = ~*byte;

@@ -32,13 +32,23 @@ std::vector<float> RoundTrip(const Encoding& encoding, std::vector<float> weight
 bool IsWritable(const Encoding& encoding) { return !encoding.quantized() || encoding.write != nullptr; }
 
 TEST(Encoding, IsFoundByItsName) {
-  EXPECT_EQ(AllEncodings().size(), 11);
+  EXPECT_EQ(AllEncodings().size(), 25);
   EXPECT_EQ(FindEncoding("q6_k")->RowBytes(512), 420);
-  EXPECT_EQ(FindEncoding("q2_k"), nullptr);
+  EXPECT_EQ(FindEncoding("iq1_s"), nullptr);
   EXPECT_EQ(FindEncoding(""), nullptr);
 }
 
-TEST(Encoding, DecodesAsTheGgufPackageDoesAtAnyAlignment) {
+TEST(Encoding, SaysWhichRowsCanMultiplyIt) {
+  std::vector<std::string_view> whole, floats;
+  for (const Encoding& encoding : AllEncodings()) {
+    if (encoding.whole()) whole.push_back(encoding.name);
+    if (!encoding.has_integer_codes()) floats.push_back(encoding.name);
+  }
+  EXPECT_THAT(whole, testing::ElementsAre("i2", "i4", "i8"));
+  EXPECT_THAT(floats, testing::ElementsAre("f32", "f16", "bf16", "f8", "f8_128"));
+}
+
+TEST(Encoding, DecodesAsTheOraclesDoAtAnyAlignment) {
   for (const Encoding& encoding : AllEncodings()) {
     auto stored = Oracle<std::byte>(Cat(encoding.name, ".stored"));
     stored.insert(stored.begin(), std::byte{0});
@@ -64,7 +74,9 @@ void ExpectFits(const Encoding& encoding, const Block& block) {
   EXPECT_TRUE(encoding.has_offset || block.offset == 0);
   for (int group = 0; group < encoding.block_size / encoding.group_size; ++group) {
     const auto fits = [](uint8_t value, int bits) { return bits == 0 ? value == 1 : value < 1 << bits; };
-    EXPECT_TRUE(fits(block.group_scales[group], encoding.group_scale_bits));
+    const int bias =
+        encoding.group_scale_format == GroupScaleFormat::kSigned ? 1 << (encoding.group_scale_bits - 1) : 0;
+    EXPECT_TRUE(fits(block.group_scales[group] + bias, encoding.group_scale_bits));
     EXPECT_TRUE(fits(block.group_offsets[group], encoding.group_offset_bits));
   }
 }
@@ -73,7 +85,7 @@ TEST(Encoding, ReadsBlocksThatFitItsDescription) {
   for (const Encoding& encoding : AllEncodings()) {
     SCOPED_TRACE(encoding.name);
     const auto stored = Oracle<std::byte>(Cat(encoding.name, ".stored"));
-    for (size_t start = 0; encoding.quantized() && start < stored.size(); start += encoding.block_bytes) {
+    for (size_t start = 0; encoding.has_blocks() && start < stored.size(); start += encoding.block_bytes) {
       Block block;
       std::memset(&block, 0xFF, sizeof block);
       encoding.read(&stored[start], block);
@@ -114,6 +126,24 @@ TEST(Half, ConvertsEveryValueAndRoundsEveryTieToEven) {
   }
   EXPECT_EQ(HalfToFloat(0xFC00), -std::numeric_limits<float>::infinity());
   EXPECT_TRUE(std::isnan(HalfToFloat(0x7C01)));
+}
+
+TEST(E4M3, ConvertsEveryValueAndRoundsEveryTieToEven) {
+  for (int bits = 0; bits < 0x7F; ++bits) {
+    const int exponent = bits >> 3;
+    const float step = std::ldexp(1.0f, std::max(exponent, 1) - 10);
+    const float value = step * ((bits & 7) + (exponent == 0 ? 0 : 8));
+    ASSERT_EQ(E4M3ToFloat(bits), value);
+    ASSERT_EQ(E4M3ToFloat(bits | 0x80), -value);
+    ASSERT_EQ(FloatToE4M3(-value), bits | 0x80);
+    const float tie = value + step / 2;
+    ASSERT_EQ(FloatToE4M3(std::nextafter(tie, 0.0f)), bits);
+    ASSERT_EQ(FloatToE4M3(tie), bits + bits % 2);
+    ASSERT_EQ(FloatToE4M3(std::nextafter(tie, 1e9f)), std::min(bits + 1, 0x7E));
+  }
+  EXPECT_EQ(E4M3ToFloat(FloatToE4M3(-std::numeric_limits<float>::infinity())), -448);
+  EXPECT_TRUE(std::isnan(E4M3ToFloat(FloatToE4M3(std::numeric_limits<float>::quiet_NaN()))));
+  EXPECT_TRUE(std::isnan(E4M3ToFloat(0xFF)));
 }
 
 }  // namespace

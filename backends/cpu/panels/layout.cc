@@ -45,7 +45,7 @@ void PackRun(const PanelLayout& layout, const uint8_t* codes, std::byte* lane) {
 void PackBlock(const PanelLayout& layout, const std::byte* stored, int64_t row, std::byte* packed) {
   Block block;
   layout.encoding->read(stored, block);
-  Put(packed + 2 * row, block.scale);
+  Put<uint16_t>(packed + 2 * row, block.scale);
   if (layout.encoding->has_offset) Put(packed + layout.offsets_at + 2 * row, block.offset);
   if (layout.fields_at != layout.codes_at) PackGroupFields(layout, block, packed + 4 * row);
   for (int run = 0; run < layout.encoding->block_size / 32; ++run) {
