@@ -2,6 +2,9 @@
 
 #include <charconv>
 
+#include "absl/strings/str_replace.h"
+#include "runtime/platform/unicode.h"
+
 namespace gemcut {
 
 std::optional<TokenDescription> TokenOfType(std::string_view spelling, float score, int64_t type) {
@@ -40,6 +43,14 @@ std::optional<MergeDescription> ParseMerge(std::string_view line) {
   const size_t space = line.find(' ', 1);
   if (space == std::string_view::npos) return std::nullopt;
   return MergeDescription{std::string(line.substr(0, space)), std::string(line.substr(space + 1))};
+}
+
+absl::StatusOr<std::string> ReadTokenizerText(const std::filesystem::path& path, size_t limit) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  ASSIGN_OR_RETURN(std::string source, ReadFile(path, limit));
+  if (unicode::ValidPrefix(source) != source.size()) return Invalid(path, " is not UTF-8; save it as UTF-8");
+  if (source.starts_with(kByteOrderMark)) source.erase(0, kByteOrderMark.size());
+  return absl::StrReplaceAll(source, {{"\r\n", "\n"}});
 }
 
 absl::Status UnsupportedTokenizer(const std::filesystem::path& path, std::string_view feature) {

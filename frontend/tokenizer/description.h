@@ -18,6 +18,7 @@ class GgufFile;
 
 inline constexpr size_t kMaxTokens = size_t{1} << 21;
 inline constexpr size_t kMaxMerges = size_t{1} << 22;
+inline constexpr size_t kMaxWordCharacters = 1024;
 inline constexpr size_t kMaxTokenizerFileBytes = size_t{128} << 20;
 inline constexpr size_t kMaxChatTemplateBytes = size_t{16} << 20;
 
@@ -25,7 +26,7 @@ inline constexpr size_t kMaxChatTemplateBytes = size_t{16} << 20;
 enum class Match : uint8_t { kNever, kRaw, kNormalized, kNormalizedWithPrefix };
 
 struct TokenDescription {
-  std::string spelling;  // As the file has it: "▁the", "Ġthe", "<0x0A>".
+  std::string spelling;  // As the file has it: "▁the", "Ġthe", "<0x0A>", "##ing".
   float score = 0;
   schema::TokenKind kind = schema::TokenKind::Unused;
   bool mergeable = false;
@@ -36,6 +37,14 @@ struct TokenDescription {
 
 struct MergeDescription {
   std::string left, right;
+};
+
+// With the defaults of the tokenizers library.
+struct BertNormalizer {
+  bool clean = true;
+  bool space_ideographs = true;
+  std::optional<bool> strip_accents;  // Unless stated, as `lowercase`.
+  bool lowercase = true;
 };
 
 struct TokenizerDescription {
@@ -52,7 +61,11 @@ struct TokenizerDescription {
   bool whole_words = false;
   int32_t unknown = kNoToken;
   bool fuse_unknown = true;
+  std::optional<BertNormalizer> bert_normalizer;
+  size_t max_word_characters = 100;
   bool add_bos = false;
+  bool add_eos = false;  // After a text that an encoder reads. It is `closing_spelling`, or else [SEP] or EOS.
+  std::string closing_spelling;
   std::map<std::string, std::string> chat_templates;
 
   std::map<std::string, std::string> named_tokens;  // "bos_token" is "<s>".
@@ -61,6 +74,7 @@ struct TokenizerDescription {
   // Found by SettleSpecialTokens.
   int32_t bos = kNoToken;
   int32_t eos = kNoToken;
+  int32_t closing = kNoToken;
   std::vector<int32_t> end_of_turn;
 };
 
@@ -76,9 +90,13 @@ std::optional<MergeDescription> ParseMerge(std::string_view line);
 absl::Status UnsupportedTokenizer(const std::filesystem::path& path, std::string_view feature);
 absl::Status CheckTokenizerLimit(const std::filesystem::path& path, std::string_view what, size_t count, size_t limit);
 
+// The text of a file that people may have saved by hand, as UTF-8 with line feeds.
+absl::StatusOr<std::string> ReadTokenizerText(const std::filesystem::path& path, size_t limit);
+
 absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf);
 absl::StatusOr<TokenizerDescription> ReadTokenizerJson(const std::filesystem::path& path);
 absl::StatusOr<TokenizerDescription> ReadSentencePieceModel(const std::filesystem::path& path);
+absl::StatusOr<TokenizerDescription> ReadVocabTxt(const std::filesystem::path& path);
 
 // Adds what transformers keeps in other files of the folder: special and added tokens, options and chat templates.
 absl::Status ReadTokenizerSettings(const std::filesystem::path& folder, TokenizerDescription& tokenizer);

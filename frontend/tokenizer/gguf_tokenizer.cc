@@ -5,6 +5,7 @@
 #include "frontend/checkpoint/gguf.h"
 #include "frontend/tokenizer/description.h"
 #include "frontend/tokenizer/patterns.h"
+#include "runtime/platform/unicode.h"
 
 namespace gemcut {
 namespace {
@@ -75,10 +76,30 @@ absl::Status ReadMerges(const GgufFile& gguf, TokenizerDescription& tokenizer) {
   return absl::OkStatus();
 }
 
+// GGUF marks the pieces that start a word, where BERT's own files mark those that continue one.
+absl::Status ReadWordPieces(const GgufFile& gguf, TokenizerDescription& tokenizer) {
+  bool has_capitals = false;
+  for (TokenDescription& token : tokenizer.tokens) {
+    if (token.spelling.starts_with(unicode::kSpaceMark)) {
+      token.spelling.erase(0, unicode::kSpaceMark.size());
+    } else if (token.mergeable && !(token.spelling.starts_with('[') && token.spelling.ends_with(']'))) {
+      token.spelling.insert(0, "##");
+    }
+    has_capitals = has_capitals || token.spelling == "A";
+  }
+  tokenizer.merges.emplace();
+  tokenizer.add_bos = tokenizer.add_eos = true;
+  BertNormalizer& normalizer = tokenizer.bert_normalizer.emplace();
+  ASSIGN_OR_RETURN(normalizer.lowercase, gguf.Get<bool>("tokenizer.ggml.normalizer.lowercase", !has_capitals));
+  ASSIGN_OR_RETURN(normalizer.strip_accents,
+                   gguf.Get<bool>("tokenizer.ggml.normalizer.strip_accents", normalizer.lowercase));
+  return absl::OkStatus();
+}
+
 absl::Status ReadNamedTokens(const GgufFile& gguf, TokenizerDescription& tokenizer) {
   constexpr int64_t kNone = 0xFFFFFFFF;
   // The format misspells "separator".
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kNames = {{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kNames = {{
       {"bos", "bos_token"},
       {"eos", "eos_token"},
       {"eot", "eot_token"},
@@ -87,6 +108,7 @@ absl::Status ReadNamedTokens(const GgufFile& gguf, TokenizerDescription& tokeniz
       {"padding", "pad_token"},
       {"seperator", "sep_token"},
       {"mask", "mask_token"},
+      {"cls", "cls_token"},
   }};
   for (const auto& [stem, variable] : kNames) {
     const std::string key = Cat("tokenizer.ggml.", stem, "_token_id");
@@ -125,13 +147,16 @@ absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf) {
     ASSIGN_OR_RETURN(const bool prefix, gguf.Get<bool>("tokenizer.ggml.add_space_prefix", model == "llama"));
     if (prefix) tokenizer.dummy_prefix = schema::DummyPrefix::EachStretch;
     tokenizer.add_bos = true;
+  } else if (model == "bert") {
+    tokenizer.alphabet = schema::Alphabet::WordPieces;
   } else {
-    return UnsupportedTokenizer(gguf.path(),
-                                Cat("the tokenizer ", Quoted(model), model == "bert" ? " (WordPiece)" : ""));
+    return UnsupportedTokenizer(gguf.path(), Cat("the tokenizer ", Quoted(model)));
   }
   ASSIGN_OR_RETURN(tokenizer.add_bos, gguf.Get<bool>("tokenizer.ggml.add_bos_token", tokenizer.add_bos));
+  ASSIGN_OR_RETURN(tokenizer.add_eos, gguf.Get<bool>("tokenizer.ggml.add_eos_token", false));
   RETURN_IF_ERROR(ReadTokens(gguf, tokenizer));
-  if (model != "llama") RETURN_IF_ERROR(ReadMerges(gguf, tokenizer));
+  if (model != "llama")
+    RETURN_IF_ERROR(model == "bert" ? ReadWordPieces(gguf, tokenizer) : ReadMerges(gguf, tokenizer));
   RETURN_IF_ERROR(ReadNamedTokens(gguf, tokenizer));
   RETURN_IF_ERROR(ReadChatTemplates(gguf, tokenizer));
   return tokenizer;

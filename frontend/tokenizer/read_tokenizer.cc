@@ -1,6 +1,8 @@
 #include "frontend/tokenizer/read_tokenizer.h"
 
+#include <array>
 #include <optional>
+#include <utility>
 
 #include "frontend/checkpoint/gguf.h"
 #include "frontend/tokenizer/description.h"
@@ -11,6 +13,13 @@ namespace {
 namespace fs = std::filesystem;
 
 using MaybeTokenizer = absl::StatusOr<std::optional<TokenizerDescription>>;
+
+// A folder's tokenizer is the first of these that it has.
+constexpr std::array kFormats = {
+    std::pair{"tokenizer.json", &ReadTokenizerJson},
+    std::pair{"tokenizer.model", &ReadSentencePieceModel},
+    std::pair{"vocab.txt", &ReadVocabTxt},
+};
 
 // A link to nothing counts, so that reading it reports the broken download.
 bool IsListed(const fs::path& path) {
@@ -25,15 +34,13 @@ MaybeTokenizer FromGguf(const GgufFile& gguf) {
 }
 
 MaybeTokenizer FromFolder(const fs::path& folder) {
-  const fs::path json = folder / "tokenizer.json";
-  const fs::path model = folder / "tokenizer.model";
-  if (IsListed(json) || IsListed(model)) {
-    ASSIGN_OR_RETURN(TokenizerDescription tokenizer,
-                     IsListed(json) ? ReadTokenizerJson(json) : ReadSentencePieceModel(model));
+  for (const auto& [name, read] : kFormats) {
+    if (!IsListed(folder / name)) continue;
+    ASSIGN_OR_RETURN(TokenizerDescription tokenizer, read(folder / name));
     RETURN_IF_ERROR(ReadTokenizerSettings(folder, tokenizer));
     return tokenizer;
   }
-  for (const char* name : {"tekken.json", "vocab.txt", "vocab.json"}) {
+  for (const char* name : {"tekken.json", "vocab.json"}) {
     if (IsListed(folder / name)) {
       return Invalid("the tokenizer in ", folder, " is a ", name,
                      ", which gemcut does not read; put the model's tokenizer.json beside it");

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "frontend/tokenizer/description.h"
+#include "runtime/artifact/bert_normalizer.h"
 #include "runtime/platform/unicode.h"
 
 namespace gemcut {
@@ -33,6 +34,10 @@ constexpr auto kByteOfCharacter = [] {
 
 // The bytes that a spelling stands for, or nothing if no text is spelled that way.
 std::optional<std::string> Unescape(std::string_view spelling, schema::Alphabet alphabet) {
+  if (alphabet == schema::Alphabet::WordPieces) {
+    if (spelling.empty() || spelling.find(' ') != std::string_view::npos) return std::nullopt;
+    return spelling.starts_with("##") ? std::string(spelling.substr(2)) : Cat(" ", spelling);
+  }
   if (alphabet == schema::Alphabet::Characters) {
     if (spelling.find(' ') != std::string_view::npos) return std::nullopt;
     return unicode::SpaceMarksToSpaces(spelling);
@@ -80,6 +85,16 @@ std::vector<schema::LiteralNode> BuildTrie(const Literals& literals) {
 // PCRE2's \s also takes U+180E, which Unicode no longer counts as a space.
 std::string ToPcre2(std::string_view pattern) {
   return absl::StrReplaceAll(std::string(pattern), {{"\\s", "\\p{White_Space}"}, {"\\S", "\\P{White_Space}"}});
+}
+
+schema::BertStep BertSteps(const std::optional<BertNormalizer>& normalizer) {
+  schema::BertStep steps{};
+  if (!normalizer) return steps;
+  if (normalizer->clean) steps |= schema::BertStep::Clean;
+  if (normalizer->space_ideographs) steps |= schema::BertStep::SpaceIdeographs;
+  if (normalizer->strip_accents.value_or(normalizer->lowercase)) steps |= schema::BertStep::StripAccents;
+  if (normalizer->lowercase) steps |= schema::BertStep::Lowercase;
+  return steps;
 }
 
 std::vector<std::unique_ptr<schema::NamedTextT>> NamedTexts(const std::map<std::string, std::string>& texts) {
@@ -160,12 +175,14 @@ class Serializer {
     }
     if (token.kind == TokenKind::Unused) return std::string();
     if (token.kind == TokenKind::Control || in_.alphabet == schema::Alphabet::Bytes) return token.spelling;
+    if (in_.alphabet == schema::Alphabet::WordPieces) return Cat(" ", token.spelling);
     return unicode::SpaceMarksToSpaces(LiteralText(token));
   }
 
   // What the text must hold at the step that looks for the token.
   std::string LiteralText(const TokenDescription& token) const {
     if (token.match == Match::kRaw) return token.spelling;
+    if (in_.bert_normalizer) return NormalizeForBert(token.spelling, BertSteps(in_.bert_normalizer));
     std::string text = in_.nfc ? unicode::ToNfc(token.spelling) : token.spelling;
     if (in_.alphabet == schema::Alphabet::Characters) text = unicode::SpaceMarksToSpaces(text);
     return token.match == Match::kNormalizedWithPrefix ? " " + text : text;
@@ -253,6 +270,11 @@ class Serializer {
     out_.end_of_turn = in_.end_of_turn;
     out_.chat_templates = NamedTexts(in_.chat_templates);
     out_.template_variables = NamedTexts(in_.named_tokens);
+    out_.closing = in_.closing;
+    if (in_.alphabet != schema::Alphabet::WordPieces) return;
+    out_.reader_version = 2;
+    out_.bert_steps = BertSteps(in_.bert_normalizer);
+    out_.max_word_characters = in_.max_word_characters;
   }
 
   const TokenizerDescription& in_;

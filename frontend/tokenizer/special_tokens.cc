@@ -23,6 +23,12 @@ constexpr auto kEndsOfTurn = std::to_array<std::string_view>(
     {"</s>", "<eos>", "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>", "<turn|>", "<|tool_response>",
      "<|end_of_turn|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>"});
 
+constexpr auto kBertTokens = std::to_array<std::pair<std::string_view, std::string_view>>({{"cls_token", "[CLS]"},
+                                                                                           {"sep_token", "[SEP]"},
+                                                                                           {"unk_token", "[UNK]"},
+                                                                                           {"pad_token", "[PAD]"},
+                                                                                           {"mask_token", "[MASK]"}});
+
 // Those that Gemma has tokens for.
 constexpr auto kHtmlTags = std::to_array<std::string_view>(
     {"a",   "b",   "bbox",  "blockquote", "body", "caption", "code",   "div",   "em", "footer", "h1",   "h2",
@@ -60,6 +66,8 @@ class SpecialTokens {
   }
 
   void Settle() {
+    const bool is_bert = tokenizer_.alphabet == schema::Alphabet::WordPieces;
+    if (is_bert) NameBertTokens();
     for (TokenDescription& token : tokenizer_.tokens) {
       if (token.kind == TokenKind::Control || IsKnownControl(token.spelling)) Guard(token, TokenKind::Control);
     }
@@ -72,6 +80,10 @@ class SpecialTokens {
     // Gemma 4 writes nonsense without BOS, and some of its files add none.
     const bool is_gemma4 = FindControl("<bos>") != kNoToken && FindControl("<|turn>") != kNoToken;
     tokenizer_.add_bos = (tokenizer_.add_bos || is_gemma4) && tokenizer_.bos != kNoToken;
+    if (tokenizer_.add_eos) {
+      const int32_t usual = is_bert ? Named("sep_token") : tokenizer_.eos;
+      tokenizer_.closing = tokenizer_.closing_spelling.empty() ? usual : Find(tokenizer_.closing_spelling);
+    }
 
     std::set<int32_t> ends = {tokenizer_.eos, Named("eot_token"), Named("eom_token")};
     for (const std::string_view spelling : kEndsOfTurn) ends.insert(FindControl(spelling));
@@ -80,6 +92,15 @@ class SpecialTokens {
   }
 
  private:
+  void NameBertTokens() {
+    for (const auto& [name, usual] : kBertTokens) {
+      if (Find(usual) != kNoToken) tokenizer_.named_tokens.emplace(name, usual);
+    }
+    if (Named("cls_token") != kNoToken)
+      tokenizer_.named_tokens.emplace("bos_token", tokenizer_.named_tokens["cls_token"]);
+    if (tokenizer_.unknown == kNoToken) tokenizer_.unknown = Named("unk_token");
+  }
+
   // Leaves one way to reach the token: its spelling, in trusted text.
   static void Guard(TokenDescription& token, TokenKind kind) {
     token.kind = kind;

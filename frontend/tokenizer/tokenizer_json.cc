@@ -1,6 +1,8 @@
 // tokenizer.json, as Hugging Face's tokenizers library writes it.
 #include <algorithm>
+#include <span>
 #include <unordered_set>
+#include <utility>
 
 #include "frontend/checkpoint/json_file.h"
 #include "frontend/tokenizer/json_fields.h"
@@ -14,6 +16,8 @@ using json_fields::Field;
 using json_fields::Flag;
 using json_fields::Json;
 using json_fields::Text;
+
+using StepList = std::span<const Json* const>;
 
 constexpr size_t kMaxSteps = 16;
 
@@ -36,15 +40,13 @@ class JsonReader {
 
   absl::StatusOr<TokenizerDescription> Read(const Json& root) && {
     const Json& model = Field(root, "model");
-    RETURN_IF_ERROR(CheckModel(model));
-    for (const Json* step : Steps(Field(root, "normalizer"), "normalizers")) RETURN_IF_ERROR(ReadNormalizer(*step));
+    const std::vector<const Json*> normalizers = Steps(Field(root, "normalizer"), "normalizers");
     const std::vector<const Json*> pre_tokenizers = Steps(Field(root, "pre_tokenizer"), "pretokenizers");
     RETURN_IF_ERROR(CheckTokenizerLimit(tokenizer_.path, "pre-tokenizers", pre_tokenizers.size(), kMaxSteps));
-    for (const Json* step : pre_tokenizers) RETURN_IF_ERROR(ReadPreTokenizer(*step));
-    if (!spaces_are_marked_ && !IsByteLevel()) return Unsupported("BPE with neither ByteLevel nor a mark for spaces");
-
-    RETURN_IF_ERROR(ReadVocabulary(model));
-    RETURN_IF_ERROR(ReadMerges(Field(model, "merges")));
+    // Early files, GPT-2's and BERT's among them, name no type.
+    const bool is_word_piece = TypeOf(model) == "WordPiece" || model.contains("max_input_chars_per_word");
+    RETURN_IF_ERROR(is_word_piece ? ReadWordPiece(model, normalizers, pre_tokenizers)
+                                  : ReadBpe(model, normalizers, pre_tokenizers));
     for (const Json& entry : Field(root, "added_tokens")) RETURN_IF_ERROR(ReadAddedToken(entry));
     for (const Json* step : Steps(Field(root, "post_processor"), "processors")) {
       RETURN_IF_ERROR(ReadPostProcessor(*step));
@@ -58,11 +60,48 @@ class JsonReader {
   absl::Status Unsupported(std::string_view feature) const { return UnsupportedTokenizer(tokenizer_.path, feature); }
   bool IsByteLevel() const { return tokenizer_.alphabet == schema::Alphabet::Bytes; }
 
-  absl::Status CheckModel(const Json& model) const {
-    // Early files, GPT-2's among them, name no type.
+  absl::Status ReadWordPiece(const Json& model, StepList normalizers, StepList pre_tokenizers) {
+    if (!Field(model, "vocab").is_object()) return Damaged("it lacks model.vocab");
+    if (const std::string_view prefix = Text(Field(model, "continuing_subword_prefix")); prefix != "##") {
+      return Unsupported(Cat("WordPiece with the prefix ", Quoted(prefix)));
+    }
+    if (pre_tokenizers.size() != 1 || TypeOf(*pre_tokenizers[0]) != "BertPreTokenizer") {
+      return Unsupported("WordPiece with another pre-tokenizer than BertPreTokenizer");
+    }
+    for (const Json* step : normalizers) RETURN_IF_ERROR(ReadBertNormalizer(*step));
+    const Json& longest = Field(model, "max_input_chars_per_word");
+    if (longest.is_number_unsigned()) tokenizer_.max_word_characters = longest.get<size_t>();
+    RETURN_IF_ERROR(CheckTokenizerLimit(tokenizer_.path, "characters in a word", tokenizer_.max_word_characters,
+                                        kMaxWordCharacters));
+    tokenizer_.alphabet = schema::Alphabet::WordPieces;
+    tokenizer_.merges.emplace();
+    return ReadVocabulary(model);
+  }
+
+  absl::Status ReadBertNormalizer(const Json& step) {
+    if (TypeOf(step) != "BertNormalizer" || std::exchange(normalizes_, true)) {
+      return Unsupported(Cat("WordPiece with the normalizer ", Quoted(TypeOf(step))));
+    }
+    BertNormalizer& normalizer = tokenizer_.bert_normalizer.emplace();
+    normalizer.clean = Flag(step, "clean_text", true);
+    normalizer.space_ideographs = Flag(step, "handle_chinese_chars", true);
+    if (Field(step, "strip_accents").is_boolean()) normalizer.strip_accents = Flag(step, "strip_accents");
+    normalizer.lowercase = Flag(step, "lowercase", true);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadBpe(const Json& model, StepList normalizers, StepList pre_tokenizers) {
+    RETURN_IF_ERROR(CheckBpe(model));
+    for (const Json* step : normalizers) RETURN_IF_ERROR(ReadNormalizer(*step));
+    for (const Json* step : pre_tokenizers) RETURN_IF_ERROR(ReadPreTokenizer(*step));
+    if (!spaces_are_marked_ && !IsByteLevel()) return Unsupported("BPE with neither ByteLevel nor a mark for spaces");
+    RETURN_IF_ERROR(ReadVocabulary(model));
+    return ReadMerges(Field(model, "merges"));
+  }
+
+  absl::Status CheckBpe(const Json& model) const {
     const std::string_view type = TypeOf(model);
     if (!type.empty() && type != "BPE") return Unsupported(Cat("the model ", Quoted(type)));
-    if (model.contains("max_input_chars_per_word")) return Unsupported("the model \"WordPiece\"");
     if (!Field(model, "vocab").is_object() || !Field(model, "merges").is_array()) {
       return Damaged("it lacks model.vocab or model.merges");
     }
@@ -188,18 +227,41 @@ class JsonReader {
     return absl::OkStatus();
   }
 
-  // Only a token before the text matters: a model that goes on from a text must not see it closed.
   absl::Status ReadPostProcessor(const Json& step) {
     const std::string_view type = TypeOf(step);
     if (type == "ByteLevel") return absl::OkStatus();
+    if (type == "BertProcessing") {
+      const auto spelling = [&](const char* key) {
+        const Json& pair = Field(step, key);
+        return pair.is_array() && !pair.empty() ? Text(pair[0]) : "";
+      };
+      CloseWith(spelling("sep"));
+      return OpenWith(spelling("cls"));
+    }
     if (type != "TemplateProcessing") return Unsupported(Cat("the post-processor ", Quoted(type)));
+    bool after_text = false;
     for (const Json& part : Field(step, "single")) {
-      if (!part.contains("SpecialToken")) break;
-      if (tokenizer_.add_bos) return Unsupported("more than one token before each text");
-      tokenizer_.add_bos = true;
-      tokenizer_.named_tokens["bos_token"] = Text(Field(Field(part, "SpecialToken"), "id"));
+      const std::string_view spelling = Text(Field(Field(part, "SpecialToken"), "id"));
+      if (!part.contains("SpecialToken")) {
+        after_text = true;
+      } else if (after_text) {
+        CloseWith(spelling);
+      } else {
+        RETURN_IF_ERROR(OpenWith(spelling));
+      }
     }
     return absl::OkStatus();
+  }
+
+  absl::Status OpenWith(std::string_view spelling) {
+    if (std::exchange(tokenizer_.add_bos, true)) return Unsupported("more than one token before each text");
+    tokenizer_.named_tokens["bos_token"] = spelling;
+    return absl::OkStatus();
+  }
+
+  void CloseWith(std::string_view spelling) {
+    tokenizer_.add_eos = true;
+    tokenizer_.closing_spelling = spelling;
   }
 
   // Some of Mistral's files were converted with Llama 3's pattern, which their models were not trained with.

@@ -2,10 +2,8 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "frontend/checkpoint/json_file.h"
 #include "frontend/tokenizer/json_fields.h"
-#include "runtime/platform/unicode.h"
 
 namespace gemcut {
 namespace {
@@ -69,8 +67,17 @@ absl::Status ReadAddedTokens(const fs::path& folder, const Json& config, Tokeniz
   return absl::OkStatus();
 }
 
-// A tokenizer.json states its own rules, and older configs only add BOS to them.
+// As in transformers, these override a tokenizer.json too.
+void ReadBertOptions(const Json& config, BertNormalizer& normalizer) {
+  normalizer.lowercase = Flag(config, "do_lower_case", normalizer.lowercase);
+  normalizer.space_ideographs = Flag(config, "tokenize_chinese_chars", normalizer.space_ideographs);
+  if (Field(config, "strip_accents").is_boolean()) normalizer.strip_accents = Flag(config, "strip_accents");
+}
+
+// A tokenizer.json states its own rules, and older configs only add BOS and EOS to them.
 void ReadOptions(const Json& config, TokenizerDescription& tokenizer) {
+  if (tokenizer.bert_normalizer) ReadBertOptions(config, *tokenizer.bert_normalizer);
+  tokenizer.add_eos = tokenizer.add_eos || Flag(config, "add_eos_token");
   if (tokenizer.merges) {
     tokenizer.add_bos = tokenizer.add_bos || Flag(config, "add_bos_token");
     return;
@@ -91,14 +98,6 @@ void ReadListedTemplates(const Json& settings, TokenizerDescription& tokenizer) 
   }
 }
 
-absl::StatusOr<std::string> ReadTemplateFile(const fs::path& path) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  ASSIGN_OR_RETURN(std::string source, ReadFile(path, kMaxChatTemplateBytes));
-  if (unicode::ValidPrefix(source) != source.size()) return Invalid(path, " is not UTF-8; save it as UTF-8");
-  if (source.starts_with(kByteOrderMark)) source.erase(0, kByteOrderMark.size());
-  return absl::StrReplaceAll(source, {{"\r\n", "\n"}});
-}
-
 // Each source overrides those before it.
 absl::Status ReadChatTemplates(const fs::path& folder, const Json& config, TokenizerDescription& tokenizer) {
   ASSIGN_OR_RETURN(const Json processor, ReadOptionalJson(folder / "chat_template.json"));
@@ -108,10 +107,11 @@ absl::Status ReadChatTemplates(const fs::path& folder, const Json& config, Token
   for (fs::directory_iterator file(folder / "additional_chat_templates", error); file != fs::directory_iterator();
        file.increment(error)) {
     if (file->path().extension() != ".jinja") continue;
-    ASSIGN_OR_RETURN(tokenizer.chat_templates[file->path().stem()], ReadTemplateFile(file->path()));
+    ASSIGN_OR_RETURN(tokenizer.chat_templates[file->path().stem()],
+                     ReadTokenizerText(file->path(), kMaxChatTemplateBytes));
   }
   if (const fs::path path = folder / "chat_template.jinja"; Exists(path)) {
-    ASSIGN_OR_RETURN(tokenizer.chat_templates["default"], ReadTemplateFile(path));
+    ASSIGN_OR_RETURN(tokenizer.chat_templates["default"], ReadTokenizerText(path, kMaxChatTemplateBytes));
   }
   return absl::OkStatus();
 }

@@ -8,7 +8,7 @@
 namespace gemcut {
 namespace {
 
-constexpr uint32_t kReaderVersion = 1;
+constexpr uint32_t kReaderVersion = 2;
 
 static_assert(std::endian::native == std::endian::little, "the tables are read in place");
 
@@ -69,6 +69,7 @@ bool Vocabulary::IsConsistent() const {
   const bool ids_exist = std::ranges::all_of(byte_tokens_, is_token_or_none) &&
                          std::ranges::all_of(View<int32_t>(stored_->end_of_turn()), is_token) &&
                          is_token_or_none(stored_->unknown()) && is_token_or_none(stored_->eos()) &&
+                         is_token_or_none(stored_->closing()) &&
                          (stored_->add_bos() ? is_token(stored_->bos()) : is_token_or_none(stored_->bos()));
   return sizes_agree && options_are_known && ids_exist && is_trie(raw_literals_) && is_trie(normalized_literals_);
 }

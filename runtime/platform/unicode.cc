@@ -44,7 +44,7 @@ void OrderMarks(std::vector<int32_t>& codes) {
   }
 }
 
-void AppendNfc(std::string_view valid, std::string& out) {
+void AppendNormalized(std::string_view valid, utf8proc_option_t form, std::string& out) {
   if (std::ranges::all_of(valid, [](char byte) { return static_cast<uint8_t>(byte) < 0x80; })) {
     out += valid;
     return;
@@ -52,10 +52,22 @@ void AppendNfc(std::string_view valid, std::string& out) {
   std::vector<int32_t> codes = Decompose(valid);
   OrderMarks(codes);
   codes.push_back(0);  // utf8proc writes the UTF-8 over the codes, and then a terminator.
-  constexpr auto kOptions = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
-  const auto bytes = utf8proc_reencode(codes.data(), std::ssize(codes) - 1, kOptions);
+  const auto options = static_cast<utf8proc_option_t>(form | UTF8PROC_STABLE);
+  const auto bytes = utf8proc_reencode(codes.data(), std::ssize(codes) - 1, options);
   GEMCUT_CHECK(bytes >= 0);
   out.append(reinterpret_cast<const char*>(codes.data()), bytes);
+}
+
+std::string Normalize(std::string_view text, utf8proc_option_t form) {
+  std::string out;
+  while (!text.empty()) {
+    const size_t valid = ValidPrefix(text);
+    AppendNormalized(text.substr(0, valid), form, out);
+    if (valid == text.size()) break;
+    out += text[valid];
+    text.remove_prefix(valid + 1);
+  }
+  return out;
 }
 
 }  // namespace
@@ -98,11 +110,31 @@ size_t ValidPrefix(std::string_view text) {
   return length;
 }
 
+void Append(char32_t code, std::string& out) {
+  std::array<utf8proc_uint8_t, 4> bytes;
+  const auto length = utf8proc_encode_char(code, bytes.data());
+  out.append(bytes.begin(), bytes.begin() + length);
+}
+
+void AppendLowercase(char32_t code, std::string& out) {
+  Append(utf8proc_tolower(code), out);
+  if (code == U'\u0130') Append(U'\u0307', out);  // The one letter whose lower case is two characters.
+}
+
 bool IsSpace(char32_t code) {
   const utf8proc_category_t category = utf8proc_category(code);
   return (code >= '\t' && code <= '\r') || code == 0x85 ||
          (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
 }
+
+bool IsPunctuation(char32_t code) {
+  const utf8proc_category_t category = utf8proc_category(code);
+  return category >= UTF8PROC_CATEGORY_PC && category <= UTF8PROC_CATEGORY_PO;
+}
+
+bool IsNonspacingMark(char32_t code) { return utf8proc_category(code) == UTF8PROC_CATEGORY_MN; }
+
+bool IsControl(char32_t code) { return utf8proc_category(code) >= UTF8PROC_CATEGORY_CC; }
 
 bool IsWordCharacter(char32_t code) {
   const utf8proc_category_t category = utf8proc_category(code);
@@ -110,17 +142,8 @@ bool IsWordCharacter(char32_t code) {
   return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) || category == UTF8PROC_CATEGORY_PC;
 }
 
-std::string ToNfc(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const size_t valid = ValidPrefix(text);
-    AppendNfc(text.substr(0, valid), out);
-    if (valid == text.size()) break;
-    out += text[valid];
-    text.remove_prefix(valid + 1);
-  }
-  return out;
-}
+std::string ToNfc(std::string_view text) { return Normalize(text, UTF8PROC_COMPOSE); }
+std::string ToNfd(std::string_view text) { return Normalize(text, UTF8PROC_DECOMPOSE); }
 
 std::string SpaceMarksToSpaces(std::string_view text) {
   std::string out;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <string>
 
+#include "runtime/artifact/bert_normalizer.h"
 #include "runtime/platform/unicode.h"
 #include "runtime/text/tokenizer/merger.h"
+#include "runtime/text/tokenizer/word_pieces.h"
 
 namespace gemcut {
 namespace {
@@ -45,6 +47,8 @@ class TextEncoder {
   }
 
  private:
+  bool IsWordPiece() const { return stored_.alphabet() == schema::Alphabet::WordPieces; }
+
   // Emits the literals in `text`, and passes what lies between them, if anything, to `encode`.
   absl::Status CutLiterals(Vocabulary::Trie trie, std::string_view text, std::span<const TextRange> trusted,
                            absl::FunctionRef<absl::Status(std::string_view)> encode) {
@@ -69,6 +73,7 @@ class TextEncoder {
   }
 
   std::string Normalize(std::string_view stretch, bool starts_text) const {
+    if (IsWordPiece()) return NormalizeForBert(stretch, stored_.bert_steps());
     std::string text = stored_.nfc() ? unicode::ToNfc(stretch) : std::string(stretch);
     if (stored_.alphabet() == schema::Alphabet::Characters) text = unicode::SpaceMarksToSpaces(text);
     const bool wants_prefix = stored_.dummy_prefix() == schema::DummyPrefix::EachStretch ||
@@ -89,11 +94,15 @@ class TextEncoder {
   }
 
   absl::Status EncodeWords(std::string_view text, std::span<const Pattern> patterns) {
-    if (patterns.empty()) {
-      merger_.Encode(text, ids_);
-      return absl::OkStatus();
+    if (!patterns.empty()) {
+      return patterns.front().Split(text, [&](auto word) { return EncodeWords(word, patterns.subspan(1)); });
     }
-    return patterns.front().Split(text, [&](std::string_view word) { return EncodeWords(word, patterns.subspan(1)); });
+    if (IsWordPiece()) {
+      EncodeWordPieces(vocabulary_, text, ids_);
+    } else {
+      merger_.Encode(text, ids_);
+    }
+    return absl::OkStatus();
   }
 
   const Vocabulary& vocabulary_;

@@ -1,5 +1,6 @@
 #include "runtime/text/tokenizer/tokenizer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/platform/unicode.h"
@@ -11,6 +12,10 @@ namespace {
 constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
 
 std::optional<int32_t> IfToken(int32_t id) { return id == kNoToken ? std::nullopt : std::optional(id); }
+
+bool PutsSpaceInFront(const schema::Tokenizer& stored) {
+  return stored.dummy_prefix() != schema::DummyPrefix::Never || stored.alphabet() == schema::Alphabet::WordPieces;
+}
 
 }  // namespace
 
@@ -64,6 +69,21 @@ absl::StatusOr<std::vector<int32_t>> Tokenizer::Encode(const Prompt& prompt, Enc
   return state_->Encode(text, trusted, options);
 }
 
+absl::StatusOr<EnclosedText> Tokenizer::EncodeEnclosed(std::string_view text, size_t max_tokens,
+                                                       EncodeOptions options) const {
+  const std::optional<int32_t> closing = IfToken(state_->stored().closing());
+  const size_t enclosing = size_t{options.add_bos && adds_bos()} + size_t{closing.has_value()};
+  if (max_tokens <= enclosing) {
+    return Invalid("a limit of ", max_tokens, " tokens leaves no room for text; raise it to at least ", enclosing + 1);
+  }
+  ASSIGN_OR_RETURN(std::vector<int32_t> ids, Encode(text, options));
+  const size_t kept = std::min(ids.size(), closing ? max_tokens - 1 : max_tokens);
+  const size_t dropped = ids.size() - kept;
+  ids.resize(kept);
+  if (closing) ids.push_back(*closing);
+  return EnclosedText{std::move(ids), dropped};
+}
+
 std::string Tokenizer::Decode(std::span<const int32_t> ids) const {
   StreamDecoder decoder(*this);
   std::string text;
@@ -101,8 +121,7 @@ std::map<std::string, std::string> Tokenizer::template_variables() const {
 
 StreamDecoder::StreamDecoder(Tokenizer tokenizer, Position position)
     : tokenizer_(std::move(tokenizer)),
-      drop_space_(position == Position::kStart &&
-                  tokenizer_.state_->stored().dummy_prefix() != schema::DummyPrefix::Never) {}
+      drop_space_(position == Position::kStart && PutsSpaceInFront(tokenizer_.state_->stored())) {}
 
 std::string StreamDecoder::Push(int32_t id) {
   std::string_view bytes = tokenizer_.TokenText(id);

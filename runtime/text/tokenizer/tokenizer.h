@@ -22,6 +22,12 @@ struct EncodeOptions {
   bool parse_special = false;
 };
 
+// A text as an encoder reads it.
+struct EnclosedText {
+  std::vector<int32_t> ids;
+  size_t dropped = 0;  // The tokens cut from the end of the text.
+};
+
 // Cheap to copy, and safe to use from several threads.
 class Tokenizer {
  public:
@@ -36,6 +42,11 @@ class Tokenizer {
   // Gives the ids of the joined text, except that a control token must lie wholly in trusted pieces.
   absl::StatusOr<std::vector<int32_t>> Encode(const Prompt& prompt,
                                               EncodeOptions options = {.parse_special = true}) const;
+
+  // The text between the tokens that its tokenizer puts around it: [CLS] and [SEP], or BOS and EOS. Past `max_tokens`
+  // in all, the text loses its end and the closing token stays.
+  absl::StatusOr<EnclosedText> EncodeEnclosed(std::string_view text, size_t max_tokens,
+                                              EncodeOptions options = {}) const;
 
   // The text of a whole sequence, as StreamDecoder gives it.
   std::string Decode(std::span<const int32_t> ids) const;

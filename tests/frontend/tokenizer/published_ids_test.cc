@@ -13,7 +13,6 @@ namespace gemcut {
 namespace {
 
 namespace fs = std::filesystem;
-using ::testing::HasSubstr;
 
 fs::path Data(const fs::path& name) { return SharedData("tokenizers") / name; }
 
@@ -52,7 +51,7 @@ Ids ParseIds(const std::string& text) {
   return ids;
 }
 
-void ExpectLlamaCppCases(const Tokenizer& tokenizer, std::string_view name) {
+void ExpectLlamaCppCases(const Tokenizer& tokenizer, std::string_view name, bool restores_text = true) {
   const std::string stem = Cat("gguf/ggml-vocab-", name, ".gguf");
   std::vector<std::string> texts = absl::StrSplit(Contents(Data(stem + ".inp")), "\n__ggml_vocab_test__\n");
   if (texts.back().empty()) texts.pop_back();
@@ -60,16 +59,20 @@ void ExpectLlamaCppCases(const Tokenizer& tokenizer, std::string_view name) {
   ASSERT_EQ(texts.size(), 46);
   for (size_t i = 0; i < texts.size(); ++i) {
     EXPECT_EQ(Must(tokenizer.Encode(texts[i], kPlain)), ParseIds(lines.at(i))) << texts[i];
-    EXPECT_EQ(tokenizer.Decode(ParseIds(lines.at(i))), texts[i]);
+    if (restores_text) EXPECT_EQ(tokenizer.Decode(ParseIds(lines.at(i))), texts[i]);
   }
 }
 
 void ExpectKitokenCases(const Tokenizer& tokenizer, std::string_view library, std::string_view name) {
-  const EncodeOptions options = library == "tokenizers" ? kSpecial : kPlain;
+  const auto encode = [&](std::string_view text) {
+    Ids ids = Must(tokenizer.Encode(text, library == "tokenizers" ? kSpecial : kPlain));
+    if (name == "gte") ids.resize(512);  // Its file asks for padding and truncation.
+    return ids;
+  };
   const auto expected = [&](std::string_view input) {
     return Contents(Data(Cat("expected/", library, "/", input, "_tokens_", name, ".txt")));
   };
-  EXPECT_EQ(Must(tokenizer.Encode(Contents(Data("expected/utf8_input.txt")), options)), ParseIds(expected("utf8")));
+  EXPECT_EQ(encode(Contents(Data("expected/utf8_input.txt"))), ParseIds(expected("utf8")));
 
   const std::vector<std::string> texts =
       absl::StrSplit(Contents(Data("expected/small_input.txt")), '\n', absl::SkipEmpty());
@@ -77,7 +80,7 @@ void ExpectKitokenCases(const Tokenizer& tokenizer, std::string_view library, st
   ASSERT_EQ(texts.size(), lines.size());
   for (size_t i = 0; i < texts.size(); ++i) {
     const std::string text = absl::StrReplaceAll(texts[i], {{"\\n", "\n"}, {"\\s", " "}, {"\\x", ""}});
-    EXPECT_EQ(Must(tokenizer.Encode(text, options)), ParseIds(lines[i])) << text;
+    EXPECT_EQ(encode(text), ParseIds(lines[i])) << text;
   }
 }
 
@@ -138,9 +141,12 @@ TEST_F(PublishedIds, MistralChatsFromModel) {
   EXPECT_EQ(Must(v7->Encode("[TOOL_CALLS][SYSTEM_PROMPT][/SYSTEM_PROMPT]", kSpecial)), (Ids{5, 16, 17}));
 }
 
-TEST_F(PublishedIds, WordPieceIsRefusedByName) {
+TEST_F(PublishedIds, WordPieceFromGgufAndJson) {
   for (const char* name : {"gguf/ggml-vocab-bert-bge.gguf", "json/gte.json"}) {
-    EXPECT_THAT(ErrorOf(ReadTokenizerAt(Stage(ScratchFolder(), name))), HasSubstr("WordPiece"));
+    const LoadedTokenizer tokenizer = Load(name);
+    ExpectLlamaCppCases(*tokenizer, "bert-bge", /*restores_text=*/false);
+    ExpectKitokenCases(*tokenizer, "tokenizers", "gte");
+    EXPECT_EQ(Must(tokenizer->EncodeEnclosed("Hello", 512)).ids, (Ids{101, 7592, 102})) << name;
   }
 }
 

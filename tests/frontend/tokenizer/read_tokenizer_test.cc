@@ -1,7 +1,5 @@
-#include <nlohmann/json.hpp>
-
 #include "absl/strings/str_replace.h"
-#include "tests/frontend/tokenizer/load.h"
+#include "tests/frontend/tokenizer/folder.h"
 
 namespace gemcut {
 namespace {
@@ -14,20 +12,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::Pair;
-
-// A copy of a fixture, to add files to or change.
-class Folder : public ScratchFolder {
- public:
-  explicit Folder(std::string_view fixture) { fs::copy(TokenizerFixture(fixture), path()); }
-
-  void Patch(std::string_view patch) const {
-    Json json = Json::parse(Contents(path() / "tokenizer.json"));
-    json.merge_patch(Json::parse(patch));
-    Write("tokenizer.json", json.dump());
-  }
-  LoadedTokenizer Load() const { return LoadedTokenizer(path()); }
-  std::string Error() const { return ErrorOf(ReadTokenizerAt(path())); }
-};
 
 std::vector<std::pair<std::string, Ids>> ExpectedIds(const fs::path& folder) {
   return Json::parse(Contents(folder / "expected.json"));
@@ -170,7 +154,7 @@ TEST(ReadTokenizer, NamesWhatIsWrongWithAJsonFile) {
       {R"({"pre_tokenizer": {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "a+"}}})", R"("a+")"},
       {R"({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": true}})", "add_prefix_space"},
       {R"({"pre_tokenizer": null})", "neither ByteLevel nor"},
-      {R"({"post_processor": {"type": "BertProcessing"}})", R"("BertProcessing")"},
+      {R"({"post_processor": {"type": "RobertaProcessing"}})", R"("RobertaProcessing")"},
       {R"({"model": 7})", "lacks model.vocab"},
       {R"({"model": {"vocab": {"qq": -1}}})", "id is not a whole number"},
       {R"({"model": {"vocab": {"qq": 4000000000}}})", "limit of 2097152"},
@@ -241,7 +225,7 @@ TEST(ReadTokenizer, NamesWhatIsWrongWithAGgufFile) {
 }
 
 TEST(ReadTokenizer, NamesAFormatThatItDoesNotRead) {
-  for (const char* name : {"tekken.json", "vocab.txt", "vocab.json"}) {
+  for (const char* name : {"tekken.json", "vocab.json"}) {
     const ScratchFolder folder;
     folder.Write(name, "{}");
     EXPECT_THAT(ErrorOf(ReadTokenizerAt(folder.path())), HasSubstr(name));

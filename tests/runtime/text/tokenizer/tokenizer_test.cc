@@ -193,7 +193,7 @@ TEST(TokenizerBuffer, IsRefusedWhenCutShort) {
 TEST(TokenizerBuffer, IsRefusedWhenItNeedsALaterReader) {
   const std::string buffer = Must(ReadTokenizerAt(TokenizerFixture("byte_level")));
   const std::unique_ptr<schema::TokenizerT> stored = schema::UnPackTokenizer(buffer.data());
-  stored->reader_version = 2;
+  stored->reader_version = 1000;
   flatbuffers::FlatBufferBuilder builder;
   schema::FinishTokenizerBuffer(builder, schema::Tokenizer::Pack(builder, stored.get()));
   EXPECT_THAT(ErrorOf(Tokenizer::Open(std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize())))),
