@@ -60,7 +60,7 @@ absl::StatusOr<Profile> ParseProfile(const json& object, const std::string& name
       if (!value.is_string()) return Invalid(where, " is ", value.dump(), "; use a string");
       profile.name = value.get<std::string>();
     } else if (key == "kv") {
-      ASSIGN_OR_RETURN(profile.kv, OneOf(value, where, {"f16", "f32"}));
+      ASSIGN_OR_RETURN(profile.kv, OneOf(value, where, {"f16", "f32", "int8", "fp8"}));
     } else if (profile.entries.contains(key)) {
       RETURN_IF_ERROR(ReadEntry(value, where, profile.entries[key]));
     } else if (key != "base") {

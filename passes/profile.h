@@ -22,7 +22,7 @@ struct EntryProfile {
 
 struct Profile {
   std::string name;
-  std::string kv;                               // "f16" or "f32".
+  std::string kv;                               // "f32", "f16", "int8" or "fp8".
   std::map<std::string, EntryProfile> entries;  // "prefill" and "decode".
 };
 

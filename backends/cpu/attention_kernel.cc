@@ -4,6 +4,7 @@
 // are merged in order, so a row's result is the same bits in any batch.
 #include <limits>
 
+#include "backends/cpu/cache_format.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/visible_keys.h"
 #include "backends/kernel/math.h"
@@ -21,33 +22,34 @@ constexpr int kMaxHeadsPerItem = 4;
 
 class AttentionEmitter {
  public:
-  // The three ops have the same operands: input, cache, positions, sequences.
+  // The three ops have the same operands: input, cache, positions, sequences and perhaps until.
   AttentionEmitter(Frame& frame, mlir::Operation* op)
       : frame_(frame),
         target_(frame.target()),
         cache_(op->getOperand(1)),
         type_(mlir::cast<ir::CacheType>(cache_.getType())),
-        layout_(type_),
+        format_(target_, type_),
         head_dim_(type_.getHeadDim()),
-        all_heads_(ir::HeadCount(op->getOperand(0).getType())) {
+        all_heads_(ir::HeadCount(op->getOperand(0).getType())),
+        // Neighbouring items are rows of the same heads, and find their pages in the cache.
+        row_(frame.item() % frame.rows()),
+        visible_(IndexIn(op->getOperand(2)),
+                 op->getNumOperands() > 4 ? std::optional(IndexIn(op->getOperand(4))) : std::nullopt, type_.getWindow()),
+        sequence_(IndexIn(op->getOperand(3))) {
     const int64_t group = all_heads_ / type_.getHeads();
     while (group % heads_ != 0) --heads_;
     // Half the registers hold sums.
     vectors_ = static_cast<int>(llvm::bit_floor<unsigned>(target_.registers / 2 / heads_));
     vectors_ = std::min<int>(vectors_, kPageTokens / target_.lanes);
 
-    // Neighbouring items are rows of the same heads, and find their pages in the cache.
-    const Val row = frame.item() % frame.rows();
     const Val first_head = frame.item() / frame.rows() * heads_;
     const auto head_bytes = [&](mlir::Type type) { return ir::HasKeys(type) ? frame.keys() * 4 : Val(head_dim_ * 4); };
     input_stride_ = head_bytes(op->getOperand(0).getType());
     output_stride_ = head_bytes(op->getResult(0).getType());
-    input_ = frame.ArgumentRow(op->getOperand(0), row) + first_head * input_stride_;
-    output_ = frame.ResultRow(0, row) + first_head * output_stride_;
-    head_offset_ = first_head / group * layout_.head_bytes;
-    position_ = LoadIndex(frame.ArgumentRow(op->getOperand(2), row));
-    sequence_ = LoadIndex(frame.ArgumentRow(op->getOperand(3), row));
-    oldest_ = FirstVisibleKey(position_, type_.getWindow());
+    input_ = frame.ArgumentRow(op->getOperand(0), row_) + first_head * input_stride_;
+    output_ = frame.ResultRow(0, row_) + first_head * output_stride_;
+    head_offset_ = first_head / group * format_.head_bytes();
+    if (!ir::HasKeys(op->getOperand(0).getType())) input_ = format_.PrepareQueries(frame, input_, heads_);
   }
 
   Grid grid() const { return {.rows_per_item = 1, .items_per_block = all_heads_ / heads_}; }
@@ -59,8 +61,7 @@ class AttentionEmitter {
       For(first_key, first_key + kPageTokens, kRowLanes, [&](Val key) {
         for (int h = 0; h < heads_; ++h) {
           const Val at = output_ + output_stride_ * h + key * 4;
-          const Val visible = AreVisible(key, position_, type_.getWindow());
-          Store(at, Select(visible, Load(F32(kRowLanes), at), 0));
+          Store(at, Select(visible_.Among(key), Load(F32(kRowLanes), at), 0));
         }
       });
       return none;
@@ -104,9 +105,11 @@ class AttentionEmitter {
   }
 
  private:
+  Val IndexIn(mlir::Value indices) const { return LoadIndex(frame_.ArgumentRow(indices, row_)); }
+
   Vals OverPages(const Vals& initial, llvm::function_ref<Vals(Val first_key, Val page, Vals carried)> body) const {
-    const Val begin = oldest_ - oldest_ % kPageTokens;
-    return Fold(begin, position_ + 1, kPageTokens, initial, [&](Val first_key, Vals carried) {
+    const Val begin = visible_.first() - visible_.first() % kPageTokens;
+    return Fold(begin, visible_.end(), kPageTokens, initial, [&](Val first_key, Vals carried) {
       return body(first_key, frame_.Page(cache_, sequence_, first_key) + head_offset_, std::move(carried));
     });
   }
@@ -120,15 +123,13 @@ class AttentionEmitter {
     });
   }
 
-  // For each head, the sum over i of factors[head][i] * matrix[i][...], as [head][vector].
-  Vals Multiply(Val begin, Val end, Val factors, Val factor_stride, Val matrix, int64_t matrix_width, int vectors,
-                int lanes) const {
+  // For each head, the sum over i of factors[head][i] * load(i, vector), as [head][vector].
+  Vals Multiply(Val begin, Val end, Val factors, Val factor_stride, int vectors, int lanes, llvm::function_ref<Val(Val i, int vector)> load) const {
     return Fold(begin, end, 1, Vals(heads_ * vectors, Spread(F32(lanes), 0)), [&](Val i, Vals sums) {
-      const Val line = matrix + i * (matrix_width * layout_.element_bytes);
       Vals x;
       for (int h = 0; h < heads_; ++h) x.push_back(Load(F32(), factors + factor_stride * h + i * 4));
       for (int v = 0; v < vectors; ++v) {
-        const Val stored = LoadFloats(target_, layout_.format, lanes, line + v * lanes * layout_.element_bytes);
+        const Val stored = load(i, v);
         for (int h = 0; h < heads_; ++h)
           sums[h * vectors + v] = MultiplyAdd(target_, stored, x[h], sums[h * vectors + v]);
       }
@@ -140,8 +141,8 @@ class AttentionEmitter {
   void MultiplyKeys(Val page, Val scores, Val score_stride) const {
     const int lanes = target_.lanes;
     For(0, kPageTokens, vectors_ * lanes, [&](Val key) {
-      const Val keys = page + key * layout_.element_bytes;
-      const Vals sums = Multiply(0, head_dim_, input_, input_stride_, keys, kPageTokens, vectors_, lanes);
+      const auto load = [&](Val i, int v) { return format_.LoadKeys(page, key + v * lanes, i, lanes); };
+      const Vals sums = Multiply(0, head_dim_, input_, input_stride_, vectors_, lanes, load);
       for (int i = 0; i < std::ssize(sums); ++i) {
         Store(scores + score_stride * (i / vectors_) + key * 4 + i % vectors_ * lanes * 4, sums[i]);
       }
@@ -151,11 +152,11 @@ class AttentionEmitter {
   // Weighs the page's visible values by `shares`, and merges the sums into the output.
   void MultiplyValues(Val first_key, Val page, Val shares, Val share_stride,
                       llvm::function_ref<Val(int head, Val earlier, Val sum)> merge) const {
-    const Val begin = Max(oldest_ - first_key, 0);
-    const Val end = Min(position_ + 1 - first_key, kPageTokens);
+    const Val begin = Max(visible_.first() - first_key, 0);
+    const Val end = Min(visible_.end() - first_key, kPageTokens);
     const auto emit_tile = [&](Val first, int vectors, int lanes) {
-      const Val values = page + layout_.values_at + first * layout_.element_bytes;
-      const Vals sums = Multiply(begin, end, shares, share_stride, values, head_dim_, vectors, lanes);
+      const auto load = [&](Val slot, int v) { return format_.LoadValues(page, slot, first + v * lanes, lanes); };
+      const Vals sums = Multiply(begin, end, shares, share_stride, vectors, lanes, load);
       for (int i = 0; i < std::ssize(sums); ++i) {
         const Val at = output_ + first * 4 + (i / vectors * head_dim_ + i % vectors * lanes) * 4;
         Store(at, merge(i / vectors, Load(F32(lanes), at), sums[i]));
@@ -177,7 +178,7 @@ class AttentionEmitter {
     const auto finish_score = [&](Val key, Val at, Val highest) {
       Val score = Load(F32(kRowLanes), at) * op.getScale().convertToFloat();
       if (const auto cap = op.getCap()) score = Tanh(score * (1 / cap->convertToFloat())) * cap->convertToFloat();
-      score = Select(AreVisible(first_key + key, position_, type_.getWindow()), score, kMinusInfinity);
+      score = Select(visible_.Among(first_key + key), score, kMinusInfinity);
       Store(at, score);
       return Max(highest, score);
     };
@@ -194,14 +195,16 @@ class AttentionEmitter {
   const Target& target_;
   mlir::Value cache_;
   ir::CacheType type_;
-  PageLayout layout_;
+  CacheFormat format_;
   int64_t head_dim_;
   int64_t all_heads_;
+  Val row_;
+  VisibleKeys visible_;
+  Val sequence_;
   int heads_ = kMaxHeadsPerItem;
   int vectors_ = 0;
   Val input_, input_stride_, output_, output_stride_;  // Of this item's heads.
   Val head_offset_;                                    // In a page.
-  Val position_, sequence_, oldest_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The row ops around attention: the write to the cache, the mask and the softmax.
 #include <limits>
 
+#include "backends/cpu/cache_format.h"
 #include "backends/cpu/row_ops.h"
 #include "backends/cpu/visible_keys.h"
 #include "backends/kernel/math.h"
@@ -16,34 +17,27 @@ constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
 }  // namespace
 
 void RowEmitter::EmitCacheWrite(ir::CacheWriteOp op) {
-  const PageLayout layout(op.getType());
-  const int64_t head_dim = op.getType().getHeadDim();
+  const CacheFormat format(frame_.target(), op.getType());
   const Val keys = AddressOf(op.getKeys());
   const Val values = AddressOf(op.getValues());
   const Val position = LoadIndex(AddressOf(op.getPositions()));
   const Val slot = position % kPageTokens;
   const Val page = frame_.Page(op.getCache(), LoadIndex(AddressOf(op.getSequences())), position - slot);
   ForEachHead(op.getKeys(), [&](Val head) {
-    const Val stored = page + head * layout.head_bytes;
-    ForEachVector(head_dim, frame_.target().lanes, [&](Val i, int lanes) {
-      const Val key = ToStored(frame_.target(), layout.format, LoadAt(keys, head * head_dim + i, lanes));
-      const Val value = ToStored(frame_.target(), layout.format, LoadAt(values, head * head_dim + i, lanes));
-      const Val column = stored + (i * kPageTokens + slot) * layout.element_bytes;
-      for (int j = 0; j < lanes; ++j) Store(column + j * kPageTokens * layout.element_bytes, Lane(key, j));
-      Store(stored + layout.values_at + (slot * head_dim + i) * layout.element_bytes, value);
-    });
+    const Val start = head * HeadBytes(op.getKeys());
+    format.Write(page + head * format.head_bytes(), slot, keys + start, values + start);
   });
 }
 
 void RowEmitter::EmitMask(ir::MaskOp op) {
   const Val input = AddressOf(op.getInput());
-  const Val position = LoadIndex(AddressOf(op.getPositions()));
+  const auto until = op.getUntil() ? std::optional(LoadIndex(AddressOf(op.getUntil()))) : std::nullopt;
+  const VisibleKeys visible(LoadIndex(AddressOf(op.getPositions())), until, static_cast<int64_t>(op.getWindow()));
   const Val output = Place(op);
   ForEachHead(op, [&](Val head) {
     const Val start = head * HeadBytes(op);
     For(0, frame_.keys(), kRowLanes, [&](Val key) {
-      const Val visible = AreVisible(key, position, static_cast<int64_t>(op.getWindow()));
-      StoreAt(output + start, key, Select(visible, LoadAt(input + start, key, kRowLanes), kMinusInfinity));
+      StoreAt(output + start, key, Select(visible.Among(key), LoadAt(input + start, key, kRowLanes), kMinusInfinity));
     });
   });
 }

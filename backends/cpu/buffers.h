@@ -28,18 +28,21 @@ inline int64_t RowBytes(mlir::Type type) {
 inline constexpr int64_t kPageTokens = 64;
 
 // A page has, for each head, its keys as [head size][64] and then its values as [64][head size]. That way a lane is a
-// key for the scores and an element for the values, and neither product needs a sum across lanes.
+// key for the scores and an element for the values, and neither product needs a sum across lanes. In an 8-bit cache the
+// keys' scales follow and then the values', both f32 [blocks][64].
 struct PageLayout {
   explicit PageLayout(ir::CacheType type)
-      : format(type.getElementType().isF16() ? FloatFormat::kF16 : FloatFormat::kF32),
-        element_bytes(type.getElementType().getIntOrFloatBitWidth() / 8),
+      : element_bytes(type.getElementType().getIntOrFloatBitWidth() / 8),
+        blocks(element_bytes == 1 ? llvm::divideCeilSigned(type.getHeadDim(), ir::kQ8BlockSize) : 0),
         values_at(kPageTokens * type.getHeadDim() * element_bytes),
-        head_bytes(2 * values_at),
+        key_scales_at(2 * values_at),
+        value_scales_at(key_scales_at + blocks * kPageTokens * 4),
+        head_bytes(value_scales_at + blocks * kPageTokens * 4),
         page_bytes(type.getHeads() * head_bytes) {}
 
-  FloatFormat format;
   int64_t element_bytes;
-  int64_t values_at;
+  int64_t blocks;
+  int64_t values_at, key_scales_at, value_scales_at;
   int64_t head_bytes;
   int64_t page_bytes;
 };

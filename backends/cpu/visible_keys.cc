@@ -4,12 +4,16 @@ namespace gemcut::cpu {
 
 using kernel::Int;
 
-Val FirstVisibleKey(Val position, int64_t window) { return window == 0 ? Val(0) : Max(position - (window - 1), 0); }
+VisibleKeys::VisibleKeys(Val position, std::optional<Val> until, int64_t window)
+    : first_(0), last_(until.value_or(position)), windowed_(window != 0) {
+  if (windowed_) first_ = Max(position - (window - 1), 0);
+  if (windowed_ && until) last_ = Min(*until, position + (window - 1));
+}
 
-Val AreVisible(Val first_key, Val position, int64_t window) {
+Val VisibleKeys::Among(Val first_key) const {
   const Val keys = kernel::Iota(kRowLanes) + Convert(Int(32), first_key);
-  const Val not_later = keys <= Convert(Int(32), position);
-  return window == 0 ? not_later : not_later & (keys >= Convert(Int(32), FirstVisibleKey(position, window)));
+  const Val not_later = keys <= Convert(Int(32), last_);
+  return windowed_ ? not_later & (keys >= Convert(Int(32), first_)) : not_later;
 }
 
 }  // namespace gemcut::cpu

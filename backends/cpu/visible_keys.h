@@ -1,14 +1,26 @@
 // Which keys a row sees.
 #pragma once
 
+#include <optional>
+
 #include "backends/cpu/row_ops.h"
 
 namespace gemcut::cpu {
 
-// The first key that a row at `position` sees.
-Val FirstVisibleKey(Val position, int64_t window);
+class VisibleKeys {
+ public:
+  // Without `until`, a row sees no key after its own. A window of 0 is none.
+  VisibleKeys(Val position, std::optional<Val> until, int64_t window);
 
-// Whether each of the 16 keys from `first_key` is one that a row at `position` sees.
-Val AreVisible(Val first_key, Val position, int64_t window);
+  Val first() const { return first_; }
+  Val end() const { return last_ + 1; }
+
+  // Whether the row sees each of the 16 keys from `first_key`.
+  Val Among(Val first_key) const;
+
+ private:
+  Val first_, last_;
+  bool windowed_;
+};
 
 }  // namespace gemcut::cpu

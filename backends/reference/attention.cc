@@ -3,37 +3,92 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "backends/reference/loops.h"
 
 namespace gemcut::reference {
 namespace {
 
-int64_t FirstSeenKey(int64_t position, int64_t window) {
-  return window == 0 ? 0 : std::max<int64_t>(0, position - window + 1);
+constexpr size_t kBlock = 32;
+
+struct KeyRange {
+  int64_t first, end;
+  bool Contains(int64_t key) const { return first <= key && key < end; }
+};
+
+KeyRange SeenKeys(const Indices& positions, const Indices* until, int64_t row, int64_t window) {
+  const int64_t position = positions[row];
+  const int64_t end = int64_t{1} + (until != nullptr ? (*until)[row] : position);
+  if (window == 0) return {0, end};
+  return {std::max<int64_t>(0, position - window + 1), std::min(end, position + window)};
 }
 
-bool Sees(int64_t position, int64_t key, int64_t window) {
-  return FirstSeenKey(position, window) <= key && key <= position;
+KeyRange SeenKeys(const Cache& cache, Places places, int64_t row) {
+  return SeenKeys(places.positions, places.until, row, cache.window);
+}
+
+// In f32 and in this order, since a last bit can decide the rounding that follows.
+void Hadamard(std::span<float> block) {
+  for (size_t distance = 1; distance < block.size(); distance *= 2) {
+    for (size_t i = 0; i < block.size(); ++i) {
+      if ((i & distance) != 0) continue;
+      std::tie(block[i], block[i + distance]) = std::pair(block[i] + block[i + distance], block[i] - block[i + distance]);
+    }
+  }
+}
+
+// E4M3 has three bits of fraction, and no exponent below -6.
+float NearestFp8(float x) {
+  const float spacing = std::ldexp(1.0f, std::max(std::ilogb(x), -6) - 3);
+  return std::nearbyint(x / spacing) * spacing;
+}
+
+// The largest magnitude gets the largest code. Ties go to even.
+void RoundBlock(std::span<float> block, CacheElement element) {
+  float largest = 0;
+  for (const float x : block) largest = Larger(largest, std::abs(x));
+  const float step = largest / (element == CacheElement::kInt8 ? 127.0f : 448.0f);
+  for (float& x : block) {
+    const float steps = step > 1e-36f && std::isfinite(step) ? x / step : 0;
+    x = step * (element == CacheElement::kInt8 ? std::nearbyint(steps) : NearestFp8(steps));
+  }
+}
+
+// One row, as the cache gives it back. With `turned`, whole blocks are rounded in the Hadamard basis.
+Tensor Stored(Tensor row, CacheElement element, bool turned) {
+  if (element == CacheElement::kF32) return row;
+  if (element == CacheElement::kF16) return Map(row, [](float x) { return HalfToFloat(FloatToHalf(x)); });
+  for (int64_t head = 0; head < row.heads; ++head) {
+    for (int64_t first = 0; first < row.width; first += kBlock) {
+      const std::span block(&row.at(0, head, first), std::min<size_t>(kBlock, row.width - first));
+      const bool turns = turned && block.size() == kBlock;
+      if (turns) Hadamard(block);
+      RoundBlock(block, element);
+      if (!turns) continue;
+      Hadamard(block);
+      for (float& x : block) x /= kBlock;
+    }
+  }
+  return row;
 }
 
 }  // namespace
 
 Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places places) {
-  const auto stored = [&](const Tensor& all, int32_t row) {
-    const Tensor one = TakeRows(all, {row});
-    return cache.rounds_to_f16 ? Map(one, [](float x) { return HalfToFloat(FloatToHalf(x)); }) : one;
-  };
   for (int32_t row = 0; row < keys.rows; ++row) {
-    cache.entries.insert_or_assign({places.sequences[row], places.positions[row]},
-                                   Cache::Entry{stored(keys, row), stored(values, row)});
+    cache.entries.insert_or_assign(
+        {places.sequences[row], places.positions[row]},
+        Cache::Entry{Stored(TakeRows(keys, {row}), cache.element, cache.element == CacheElement::kInt8),
+                     Stored(TakeRows(values, {row}), cache.element, false)});
   }
   return cache;
 }
 
 absl::Status CheckKeysAreCached(const Cache& cache, Places places) {
-  for (size_t row = 0; row < places.positions.size(); ++row) {
-    for (int64_t key = FirstSeenKey(places.positions[row], cache.window); key <= places.positions[row]; ++key) {
+  for (int64_t row = 0; row < std::ssize(places.positions); ++row) {
+    const KeyRange seen = SeenKeys(cache, places, row);
+    for (int64_t key = seen.first; key < seen.end; ++key) {
       if (cache.entries.contains({places.sequences[row], key})) continue;
       return Invalid("sequence ", places.sequences[row], " has no key at position ", key,
                      "; step through its positions in order");
@@ -44,17 +99,19 @@ absl::Status CheckKeysAreCached(const Cache& cache, Places places) {
 
 Tensor AttentionScores(const Tensor& queries, const Cache& cache, Places places) {
   const int64_t group = queries.heads / cache.heads;
-  const int64_t keys = places.positions.empty() ? 0 : std::ranges::max(places.positions) + 1;
+  const Indices& last = places.until != nullptr ? *places.until : places.positions;
+  const int64_t keys = last.empty() ? 0 : std::ranges::max(last) + 1;
   return Generate(queries.rows, queries.heads, keys, [&](int64_t row, int64_t head, int64_t position) {
-    if (!Sees(places.positions[row], position, cache.window)) return 0.0;
+    if (!SeenKeys(cache, places, row).Contains(position)) return 0.0;
     const Tensor& key = cache.entries.at({places.sequences[row], position}).key;
     return Sum(0, key.width, [&](int64_t i) { return double{queries.at(row, head, i)} * key.at(0, head / group, i); });
   });
 }
 
-Tensor Mask(const Tensor& scores, const Indices& positions, int64_t window) {
+Tensor Mask(const Tensor& scores, const Indices& positions, const Indices* until, int64_t window) {
   return Generate(scores.rows, scores.heads, scores.width, [&](int64_t row, int64_t head, int64_t key) {
-    return Sees(positions[row], key, window) ? scores.at(row, head, key) : -std::numeric_limits<float>::infinity();
+    const bool seen = SeenKeys(positions, until, row, window).Contains(key);
+    return seen ? scores.at(row, head, key) : -std::numeric_limits<float>::infinity();
   });
 }
 
@@ -73,8 +130,7 @@ Tensor AttentionValues(const Tensor& shares, const Cache& cache, Places places) 
   const int64_t group = shares.heads / cache.heads;
   Tensor result(shares.rows, shares.heads, cache.head_size);
   for (int64_t row = 0; row < shares.rows; ++row) {
-    const int64_t first = FirstSeenKey(places.positions[row], cache.window);
-    const int64_t end = places.positions[row] + 1;
+    const auto [first, end] = SeenKeys(cache, places, row);
     std::vector<const Tensor*> seen;
     for (int64_t key = first; key < end; ++key) seen.push_back(&cache.entries.at({places.sequences[row], key}).value);
     for (int64_t head = 0; head < shares.heads; ++head) {
@@ -92,7 +148,7 @@ Tensor Attention(const Tensor& queries, const Cache& cache, Places places, doubl
   const Tensor scores = Map(AttentionScores(queries, cache, places), [&](double score) {
     return cap == 0 ? score * scale : cap * std::tanh(score * scale / cap);
   });
-  return AttentionValues(Softmax(Mask(scores, places.positions, cache.window)), cache, places);
+  return AttentionValues(Softmax(Mask(scores, places.positions, places.until, cache.window)), cache, places);
 }
 
 }  // namespace gemcut::reference

@@ -8,20 +8,23 @@
 
 namespace gemcut::reference {
 
+enum class CacheElement : uint8_t { kF32, kF16, kInt8, kFp8 };
+
 // One layer's keys and values, unpaged. It forgets nothing, so the window limits only what a query sees.
 struct Cache {
   struct Entry {
-    Tensor key, value;  // One row each.
+    Tensor key, value;  // One row each, of the values that the stored ones stand for.
   };
 
   int64_t heads, head_size, window;
-  bool rounds_to_f16;
+  CacheElement element;
   std::map<std::pair<int32_t, int32_t>, Entry> entries;  // By sequence and position.
 };
 
 struct Places {
   const Indices& positions;
   const Indices& sequences;
+  const Indices* until = nullptr;  // The last key that each row may see, if that is not its own.
 };
 
 Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places places);
@@ -30,7 +33,7 @@ Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places p
 absl::Status CheckKeysAreCached(const Cache& cache, Places places);
 
 Tensor AttentionScores(const Tensor& queries, const Cache& cache, Places places);
-Tensor Mask(const Tensor& scores, const Indices& positions, int64_t window);
+Tensor Mask(const Tensor& scores, const Indices& positions, const Indices* until, int64_t window);
 Tensor Softmax(const Tensor& scores);
 Tensor AttentionValues(const Tensor& shares, const Cache& cache, Places places);
 

@@ -53,8 +53,13 @@ class Frame {
   const Cache& CacheOf(Value value) const { return std::get<Cache>(*values_.at(value)); }
 
   template <typename Op>
+  const Indices* UntilOf(Op op) const {
+    return op.getUntil() ? &IndicesOf(op.getUntil()) : nullptr;
+  }
+
+  template <typename Op>
   Places PlacesOf(Op op) const {
-    return {IndicesOf(op.getPositions()), IndicesOf(op.getSequences())};
+    return {IndicesOf(op.getPositions()), IndicesOf(op.getSequences()), UntilOf(op)};
   }
 
   absl::StatusOr<Data> RunBlock(mlir::Block& block) {
@@ -152,12 +157,12 @@ class Frame {
         .Case([&](ir::RopeOp rope) { return Rope(in(0), in(1), rope.getAdjacent()); })
         // Attention.
         .Case([&](ir::CacheWriteOp write) {
-          return CacheWrite(CacheOf(write.getCache()), in(1), in(2), PlacesOf(write));
+          return CacheWrite(CacheOf(write.getCache()), in(1), in(2), {IndicesOf(write.getPositions()), IndicesOf(write.getSequences())});
         })
         .Case([&](ir::AttentionScoresOp read) {
           return AttentionScores(in(0), CacheOf(read.getCache()), PlacesOf(read));
         })
-        .Case([&](ir::MaskOp mask) { return Mask(in(0), IndicesOf(mask.getPositions()), mask.getWindow()); })
+        .Case([&](ir::MaskOp mask) { return Mask(in(0), IndicesOf(mask.getPositions()), UntilOf(mask), mask.getWindow()); })
         .Case([&](ir::SoftmaxOp) { return Softmax(in(0)); })
         .Case([&](ir::AttentionValuesOp read) {
           return AttentionValues(in(0), CacheOf(read.getCache()), PlacesOf(read));
@@ -200,9 +205,16 @@ absl::Status CheckBatch(const Batch& batch) {
   return CheckIndices(batch.wanted, std::ssize(batch.tokens), "wanted row");
 }
 
+CacheElement ElementOf(ir::CacheType cache) {
+  const mlir::Type element = cache.getElementType();
+  if (element.isF32()) return CacheElement::kF32;
+  if (element.isF16()) return CacheElement::kF16;
+  return element.isInteger(8) ? CacheElement::kInt8 : CacheElement::kFp8;
+}
+
 Cache EmptyCache(mlir::Type type) {
   const auto cache = mlir::cast<ir::CacheType>(type);
-  return {cache.getHeads(), cache.getHeadDim(), cache.getWindow(), cache.getElementType().isF16(), {}};
+  return {cache.getHeads(), cache.getHeadDim(), cache.getWindow(), ElementOf(cache), {}};
 }
 
 }  // namespace

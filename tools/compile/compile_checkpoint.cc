@@ -44,13 +44,19 @@ absl::Status CheckOutputIsNotInput(const std::filesystem::path& output, const Ch
   return Invalid("writing ", output, " would replace a checkpoint; give -o another name, such as model.gemcut");
 }
 
+mlir::Type CacheElementType(mlir::Builder& builder, std::string_view kv) {
+  if (kv == "int8") return builder.getI8Type();
+  if (kv == "fp8") return builder.getType<mlir::Float8E4M3FNType>();
+  return kv == "f16" ? builder.getF16Type() : builder.getF32Type();
+}
+
 absl::Status EmitModule(mlir::ModuleOp module, const Checkpoint& checkpoint, const passes::Profile& profile) {
   ModelFunction* model = models::ForFamily(checkpoint.config.family);
   GEMCUT_CHECK(model != nullptr);
   mlir::Builder builder(module.getContext());
   module->setAttr(ir::kFingerprintAttr, builder.getStringAttr(checkpoint.fingerprint));
   module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
-  const mlir::Type kv_type = profile.kv == "f16" ? builder.getF16Type() : builder.getF32Type();
+  const mlir::Type kv_type = CacheElementType(builder, profile.kv);
   for (const std::string name : {"prefill", "decode"}) {
     RETURN_IF_ERROR(EmitEntryPoint(module, name, model, checkpoint, kv_type));
     const passes::EntryProfile& entry = profile.entries.at(name);

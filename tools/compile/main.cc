@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
       ->check(CLI::IsMember({"native", "avx2", "avx512", "portable"}));
   app.add_option("--profile", request.profile, "default, precise or a JSON file");
   app.add_option("--quantize", request.quantize, "Round float weights")->check(CLI::IsMember({"q8_0", "q4_0"}));
-  app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32"}));
+  app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
   app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
   try {
     app.parse(argc, argv);
