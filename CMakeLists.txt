@@ -86,7 +86,9 @@ add_library(schema INTERFACE ${schema_headers})
 # Artifact, devices and engine.
 gemcut_library(artifact SOURCES runtime/artifact/*.cc DEPS platform schema PkgConfig::libxxhash)
 gemcut_library(cpu_device SOURCES runtime/devices/cpu/*.cc DEPS artifact)
-gemcut_library(engine SOURCES runtime/engine/engine.cc runtime/engine/kv_*.cc runtime/engine/stepper.cc DEPS cpu_device)
+gemcut_library(engine
+  SOURCES runtime/engine/embedder.cc runtime/engine/engine.cc runtime/engine/kv_*.cc runtime/engine/step*.cc
+  DEPS cpu_device)
 gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
   DEPS engine)
 

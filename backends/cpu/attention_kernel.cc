@@ -34,7 +34,8 @@ class AttentionEmitter {
         // Neighbouring items are rows of the same heads, and find their pages in the cache.
         row_(frame.item() % frame.rows()),
         visible_(IndexIn(op->getOperand(2)),
-                 op->getNumOperands() > 4 ? std::optional(IndexIn(op->getOperand(4))) : std::nullopt, type_.getWindow()),
+                 op->getNumOperands() > 4 ? std::optional(IndexIn(op->getOperand(4))) : std::nullopt,
+                 type_.getWindow()),
         sequence_(IndexIn(op->getOperand(3))) {
     const int64_t group = all_heads_ / type_.getHeads();
     while (group % heads_ != 0) --heads_;
@@ -124,7 +125,8 @@ class AttentionEmitter {
   }
 
   // For each head, the sum over i of factors[head][i] * load(i, vector), as [head][vector].
-  Vals Multiply(Val begin, Val end, Val factors, Val factor_stride, int vectors, int lanes, llvm::function_ref<Val(Val i, int vector)> load) const {
+  Vals Multiply(Val begin, Val end, Val factors, Val factor_stride, int vectors, int lanes,
+                llvm::function_ref<Val(Val i, int vector)> load) const {
     return Fold(begin, end, 1, Vals(heads_ * vectors, Spread(F32(lanes), 0)), [&](Val i, Vals sums) {
       Vals x;
       for (int h = 0; h < heads_; ++h) x.push_back(Load(F32(), factors + factor_stride * h + i * 4));

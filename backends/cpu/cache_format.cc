@@ -10,7 +10,8 @@ using kernel::Int;
 
 constexpr int kBlock = ir::kQ8BlockSize;
 
-// An fp8 code is read as an f16 with the same exponent field, which is this many times smaller. Its scale makes that up.
+// An fp8 code is read as an f16 with the same exponent field, which is this many times smaller. Its scale makes that
+// up.
 constexpr int kFp8OverF16 = 256;
 
 // Multiplies a whole block by the Hadamard matrix, whose square is 32 times the identity. A shorter one stays as it is.

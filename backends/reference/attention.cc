@@ -33,7 +33,8 @@ void Hadamard(std::span<float> block) {
   for (size_t distance = 1; distance < block.size(); distance *= 2) {
     for (size_t i = 0; i < block.size(); ++i) {
       if ((i & distance) != 0) continue;
-      std::tie(block[i], block[i + distance]) = std::pair(block[i] + block[i + distance], block[i] - block[i + distance]);
+      std::tie(block[i], block[i + distance]) =
+          std::pair(block[i] + block[i + distance], block[i] - block[i + distance]);
     }
   }
 }

@@ -157,12 +157,15 @@ class Frame {
         .Case([&](ir::RopeOp rope) { return Rope(in(0), in(1), rope.getAdjacent()); })
         // Attention.
         .Case([&](ir::CacheWriteOp write) {
-          return CacheWrite(CacheOf(write.getCache()), in(1), in(2), {IndicesOf(write.getPositions()), IndicesOf(write.getSequences())});
+          return CacheWrite(CacheOf(write.getCache()), in(1), in(2),
+                            {IndicesOf(write.getPositions()), IndicesOf(write.getSequences())});
         })
         .Case([&](ir::AttentionScoresOp read) {
           return AttentionScores(in(0), CacheOf(read.getCache()), PlacesOf(read));
         })
-        .Case([&](ir::MaskOp mask) { return Mask(in(0), IndicesOf(mask.getPositions()), UntilOf(mask), mask.getWindow()); })
+        .Case([&](ir::MaskOp mask) {
+          return Mask(in(0), IndicesOf(mask.getPositions()), UntilOf(mask), mask.getWindow());
+        })
         .Case([&](ir::SoftmaxOp) { return Softmax(in(0)); })
         .Case([&](ir::AttentionValuesOp read) {
           return AttentionValues(in(0), CacheOf(read.getCache()), PlacesOf(read));

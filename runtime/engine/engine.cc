@@ -1,24 +1,14 @@
 #include "runtime/engine/engine.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
+#include "runtime/engine/step_checks.h"
 #include "runtime/engine/stepper.h"
 #include "runtime/platform/cpu.h"
 
 namespace gemcut {
 namespace {
-
-// A chunk shrinks until its intermediate values fit: logits and unfused attention scores are large.
-constexpr int64_t kBufferBudget = int64_t{256} << 20;
-
-bool AllFinite(std::span<const float> values) {
-  constexpr uint32_t kExponent = 0x7F800000;
-  uint32_t bad = 0;  // No early exit, so that the loop vectorises.
-  for (const float value : values) bad |= (std::bit_cast<uint32_t>(value) & kExponent) == kExponent;
-  return bad == 0;
-}
 
 class CompiledModel : public Model {
  public:
@@ -28,6 +18,7 @@ class CompiledModel : public Model {
   int64_t vocab_size() const override { return vocab_size_; }
   int64_t context_size() const override { return options_.context_size; }
   std::span<const int32_t> tokens() const override { return tokens_; }
+  CacheBytes cache_bytes() const override { return stepper_->cache().touched(); }
 
   absl::Status Extend(std::span<const int32_t> tokens, const ExtendOptions& options) override {
     RETURN_IF_ERROR(CheckInput(tokens));
@@ -70,11 +61,7 @@ class CompiledModel : public Model {
       return Invalid("the input has ", total, " tokens, and the context holds ", context_size(),
                      "; shorten it or raise --ctx-size");
     }
-    for (const int32_t token : tokens) {
-      if (token >= 0 && token < vocab_size_) continue;
-      return Invalid("token id ", token, " is outside the model's vocabulary; use ids from 0 to ", vocab_size_ - 1);
-    }
-    return absl::OkStatus();
+    return CheckTokenIds(tokens, vocab_size_);
   }
 
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
@@ -86,11 +73,7 @@ class CompiledModel : public Model {
     std::iota(batch.positions.begin(), batch.positions.end(), length());
     std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
     ASSIGN_OR_RETURN(float* logits, stepper_->Run(entry, batch));
-    if (!AllFinite(std::span(logits, wanted * vocab_size_))) {
-      return absl::DataLossError(
-          "the model produced logits that are not finite; its weights may be damaged (run `gemcut inspect --check`), "
-          "or its keys and values may overflow f16 (compile with --kv f32)");
-    }
+    RETURN_IF_ERROR(CheckFinite(std::span(logits, wanted * vocab_size_), "logits"));
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
     stepper_->cache().Trim(0, length(), mark_);
     return logits;
@@ -105,10 +88,7 @@ class CompiledModel : public Model {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
-                                                 const EngineOptions& options) {
-  const schema::Model& model = *artifact->manifest().model();
-  EngineOptions chosen = options;
+absl::StatusOr<EngineOptions> WithDefaults(EngineOptions chosen, const schema::Model& model) {
   if (chosen.threads == 0) chosen.threads = DefaultThreadCount();
   if (chosen.context_size == 0) chosen.context_size = model.context_length();
   if (chosen.context_size < 1 || chosen.context_size > model.context_length()) {
@@ -117,6 +97,13 @@ absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact>
                    model.context_length());
   }
   if (chosen.chunk < 1) return Invalid("a chunk of ", chosen.chunk, " tokens is too small; give --chunk 1 or more");
+  return chosen;
+}
+
+absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
+                                                 const EngineOptions& options) {
+  const schema::Model& model = *artifact->manifest().model();
+  ASSIGN_OR_RETURN(const EngineOptions chosen, WithDefaults(options, model));
   ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), {chosen.threads, 1, chosen.context_size}));
   return std::make_unique<CompiledModel>(std::move(stepper), model.vocab_size(), chosen);
 }

@@ -14,6 +14,9 @@ struct EngineOptions {
   int64_t chunk = 512;       // The most rows in one step.
 };
 
+// Fills in what the options leave to the machine or the model, and checks the rest.
+absl::StatusOr<EngineOptions> WithDefaults(EngineOptions chosen, const schema::Model& model);
+
 // Picks the first of the artifact's targets that this machine can run, and loads it.
 absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
                                                  const EngineOptions& options);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/artifact/manifest_generated.h"
+#include "runtime/engine/cache_bytes.h"
 #include "runtime/engine/kv_pages.h"
 #include "runtime/platform/memory.h"
 
@@ -18,6 +19,7 @@ class KvCache {
   int64_t pages_per_sequence() const { return pages_per_sequence_; }
   std::byte* storage(size_t layer) const { return layers_[layer].storage->data(); }
   const int32_t* page_table(size_t layer) const { return kinds_.at(layers_[layer].window).table(); }
+  CacheBytes touched() const;
 
   // As in KvPages, for every kind of layer.
   void Cover(int64_t sequence, int64_t position);
@@ -27,6 +29,7 @@ class KvCache {
  private:
   struct Layer {
     int64_t window;
+    int64_t page_bytes;
     std::unique_ptr<Pages> storage;
   };
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 
+#include "runtime/engine/cache_bytes.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -31,6 +32,7 @@ class Model {
 
   // The tokens whose keys and values are cached.
   virtual std::span<const int32_t> tokens() const = 0;
+  virtual CacheBytes cache_bytes() const { return {}; }
 
   // Appends `tokens`, in chunks. Refuses ids outside the vocabulary and a total past the context before any work.
   // Logits that are not finite are an error. After an error or Ctrl-C, tokens() ends at a whole chunk.

@@ -23,6 +23,7 @@ struct Test {
   int64_t depth;  // Tokens in the context before the timed ones.
   int threads;
   std::vector<double> seconds;  // One for each repeat.
+  CacheBytes cache = {};
 
   std::string name() const {
     return Cat(entry == Entry::kPrefill ? "pp" : "tg", tokens, depth > 0 ? Cat(" @ d", depth) : "");
@@ -86,13 +87,15 @@ absl::Status Measure(const std::shared_ptr<const Artifact>& artifact, const Benc
     RETURN_IF_ERROR(AppendRandomTokens(*model, test.entry, test.tokens, ++seed));
     test.seconds.push_back(stopwatch.seconds());
   }
+  test.cache = model->cache_bytes();
   return absl::OkStatus();
 }
 
 std::string MarkdownRow(const Artifact& artifact, const Test& test) {
-  return absl::StrFormat("| %-30s | %9s | %7d | %15s | %10.2f ± %7.2f |\n",
+  return absl::StrFormat("| %-30s | %9s | %9s | %7d | %15s | %10.2f ± %7.2f |\n",
                          Printable(artifact.manifest().model()->name()->str()), FormatBytes(artifact.size()),
-                         test.threads, test.name(), Mean(test.speeds()), StandardDeviation(test.speeds()));
+                         FormatBytes(test.cache.global + test.cache.sliding), test.threads, test.name(),
+                         Mean(test.speeds()), StandardDeviation(test.speeds()));
 }
 
 // The names are llama-bench's, so that one script reads both.
@@ -110,6 +113,8 @@ std::string Json(const Artifact& artifact, const BenchOptions& options, const st
     result["n_prompt"] = test.entry == Entry::kPrefill ? test.tokens : 0;
     result["n_gen"] = test.entry == Entry::kDecode ? test.tokens : 0;
     result["n_depth"] = test.depth;
+    result["kv_global_bytes"] = test.cache.global;
+    result["kv_sliding_bytes"] = test.cache.sliding;
     result["avg_ns"] = std::llround(Mean(test.seconds) * 1e9);
     result["stddev_ns"] = std::llround(StandardDeviation(test.seconds) * 1e9);
     result["avg_ts"] = Mean(test.speeds());
@@ -125,7 +130,7 @@ std::string Json(const Artifact& artifact, const BenchOptions& options, const st
 absl::Status Bench(const BenchOptions& options) {
   std::vector<Test> tests = Plan(options);
   if (tests.empty()) return UsageError("-p and -n are both 0, which leaves nothing to time; raise one of them");
-  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model));
   for (const Test& test : tests) {
     if (const int64_t context = artifact->manifest().model()->context_length(); test.depth + test.tokens > context) {
       return Invalid(test.name(), " needs ", test.depth + test.tokens, " tokens, and the model's context holds ",
@@ -136,8 +141,10 @@ absl::Status Bench(const BenchOptions& options) {
   const bool markdown = options.format == "md";
   if (markdown) {
     RETURN_IF_ERROR(
-        Print("| model                          |      size | threads |            test |                  t/s |\n"
-              "| ------------------------------ | --------: | ------: | --------------: | -------------------: |\n"));
+        Print("| model                          |      size |        KV | threads |            test |                  "
+              "t/s |\n"
+              "| ------------------------------ | --------: | --------: | ------: | --------------: | "
+              "-------------------: |\n"));
   }
   for (Test& test : tests) {
     RETURN_IF_ERROR(Measure(artifact, options, test));

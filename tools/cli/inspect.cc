@@ -42,24 +42,36 @@ class WeightTotals {
   std::map<std::string, uint64_t> bytes_;
 };
 
-// Takes each layer's window.
-std::string AttentionRow(const std::vector<int64_t>& windows) {
+// "7 (1 global, 6 with a window of 8)".
+std::string CountByWindow(const std::vector<int64_t>& windows) {
   std::map<int64_t, int> counts;
   for (const int64_t window : windows) ++counts[window];
   const auto format = [](std::string* out, const auto& kind) {
     *out += Cat(kind.second, kind.first == 0 ? " global" : Cat(" with a window of ", kind.first));
   };
-  return Row("layers", windows.size(), " (", absl::StrJoin(counts, ", ", format), ")");
+  return Cat(windows.size(), " (", absl::StrJoin(counts, ", ", format), ")");
 }
 
-template <typename Ids>
-std::string GenerationRows(const Ids& stop_ids, const std::map<std::string, std::optional<float>>& settings) {
+std::string EmbeddingRows(int64_t size, bool normalized, std::vector<std::string> prompts,
+                          const std::string& default_prompt) {
+  std::ranges::replace(prompts, default_prompt, default_prompt + " (the default)");
+  return Row("embedding", size, " dimensions, ", normalized ? "" : "not ", "normalised") +
+         Row("prompts", prompts.empty() ? "none" : absl::StrJoin(prompts, ", "));
+}
+
+template <typename Generation>
+std::string GenerationRows(const Generation& generation) {
+  const std::map<std::string, std::optional<float>> settings = {{"temperature", generation.temperature},
+                                                                {"top-k", generation.top_k},
+                                                                {"top-p", generation.top_p},
+                                                                {"min-p", generation.min_p},
+                                                                {"repeat penalty", generation.repeat_penalty}};
   std::vector<std::string> stated;
   for (const auto& [name, value] : settings) {
     if (value) stated.push_back(Cat(name, " ", *value));
   }
   return Row("sampling", stated.empty() ? "not stated" : absl::StrJoin(stated, ", ")) +
-         Row("stop ids", stop_ids.empty() ? "not stated" : absl::StrJoin(stop_ids, ", "));
+         Row("stop ids", generation.stop_ids.empty() ? "not stated" : absl::StrJoin(generation.stop_ids, ", "));
 }
 
 absl::StatusOr<std::string> TokenizerRow(Bytes bytes) {
@@ -69,13 +81,34 @@ absl::StatusOr<std::string> TokenizerRow(Bytes bytes) {
              " chat template");
 }
 
+// What the model gives: an encoder's vectors, or how its tokens are sampled.
+std::string OutputRows(const Checkpoint& checkpoint) {
+  const std::optional<EmbeddingConfig>& embedding = checkpoint.config.embedding;
+  if (!embedding) return GenerationRows(checkpoint.generation);
+  std::vector<std::string> prompts;
+  for (const auto& [name, text] : embedding->prompts) prompts.push_back(name);
+  const int64_t size = embedding->dense_sizes.empty() ? checkpoint.config.hidden_size : embedding->dense_sizes.back();
+  const char* token = embedding->pooling == Pooling::kFirst ? "first token" : "last token";
+  return Row("pooling", embedding->pooling == Pooling::kMean ? "mean" : token) +
+         EmbeddingRows(size, embedding->normalize, prompts, embedding->default_prompt);
+}
+
+std::string OutputRows(const schema::Manifest& manifest) {
+  const schema::Embedding* embedding = manifest.embedding();
+  if (embedding == nullptr)
+    return GenerationRows(*std::unique_ptr<schema::GenerationT>(manifest.generation()->UnPack()));
+  std::vector<std::string> prompts;
+  for (const schema::Prompt* prompt : *embedding->prompts()) prompts.push_back(prompt->name()->str());
+  return EmbeddingRows(embedding->size(), embedding->normalized(), prompts,
+                       flatbuffers::GetString(embedding->default_prompt()));
+}
+
 absl::Status InspectCheckpoint(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
   ASSIGN_OR_RETURN(const std::string tokenizer, ReadTokenizer(checkpoint));
   ASSIGN_OR_RETURN(const std::string tokenizer_row, TokenizerRow(AsBytes(tokenizer)));
   const ModelConfig& config = checkpoint.config;
   const LayerConfig& layer = config.layers.front();
-  const GenerationConfig& generation = checkpoint.generation;
   std::vector<int64_t> windows(config.layers.size());
   std::ranges::transform(config.layers, windows.begin(), &LayerConfig::window);
   WeightTotals weights;
@@ -84,19 +117,15 @@ absl::Status InspectCheckpoint(const std::filesystem::path& path) {
     weights.Add(tensor.encoding->name, elements, tensor.RowCount() * tensor.RowBytes());
   }
   return Print(Row("name", checkpoint.name) + Row("format", checkpoint.gguf ? "GGUF" : "Hugging Face folder") +
-               Row("family", config.family) + AttentionRow(windows) + Row("hidden size", config.hidden_size) +
+               Row("family", config.family) + Row("layers", CountByWindow(windows)) +
+               Row("hidden size", config.hidden_size) +
                Row("heads", layer.query_heads, " query, ", layer.kv_heads, " key-value, of size ", layer.head_dim) +
                Row("feed-forward", layer.feed_forward_size) + Row("vocabulary", config.vocab_size) +
-               Row("context", config.context_length) + weights.Rows() + tokenizer_row +
-               GenerationRows(generation.stop_ids, {{"temperature", generation.temperature},
-                                                    {"top-k", generation.top_k},
-                                                    {"top-p", generation.top_p},
-                                                    {"min-p", generation.min_p},
-                                                    {"repeat penalty", generation.repeat_penalty}}) +
+               Row("context", config.context_length) + weights.Rows() + tokenizer_row + OutputRows(checkpoint) +
                Row("fingerprint", checkpoint.fingerprint));
 }
 
-std::string TargetRows(const schema::Target& target) {
+std::string TargetRows(const schema::Target& target, size_t layers) {
   std::vector<std::string> needs = {target.architecture()->str()};
   for (const flatbuffers::String* feature : *target.features()) needs.push_back(feature->str());
   std::string kernels = Cat(target.kernels()->size(), " in ", FormatBytes(target.image()->size()));
@@ -109,29 +138,27 @@ std::string TargetRows(const schema::Target& target) {
   }
   std::vector<int64_t> windows;
   for (const schema::Cache* cache : *target.caches()) windows.push_back(cache->window());
+  // Layers may share a cache: an encoder's do, and so do those that borrow their keys and values.
+  const std::string layer_rows = windows.size() == layers
+                                     ? Row("layers", CountByWindow(windows))
+                                     : Row("layers", layers) + Row("caches", CountByWindow(windows));
   return Row("target", target.device()->str(), " ", target.name()->str(), " (", absl::StrJoin(needs, " "), ")") +
-         AttentionRow(windows) + Row("kernels", kernels) + weights.Rows();
+         layer_rows + Row("kernels", kernels) + weights.Rows();
 }
 
 absl::Status InspectArtifact(const Artifact& artifact) {
   const schema::Manifest& manifest = artifact.manifest();
   const schema::Model& model = *manifest.model();
-  const schema::GenerationT generation = *std::unique_ptr<schema::GenerationT>(manifest.generation()->UnPack());
   ASSIGN_OR_RETURN(const std::string tokenizer_row, TokenizerRow(TokenizerBytes(artifact)));
   std::string targets;
-  for (const schema::Target* target : *manifest.targets()) targets += TargetRows(*target);
+  for (const schema::Target* target : *manifest.targets()) targets += TargetRows(*target, model.layers());
   return Print(
       Row("name", model.name()->str()) +
       Row("format", "gemcut artifact, version ", artifact.format_version(), ", ", FormatBytes(artifact.size())) +
       Row("family", model.family()->str()) + Row("hidden size", model.hidden_size()) +
       Row("vocabulary", model.vocab_size()) + Row("context", model.context_length()) + targets + tokenizer_row +
-      GenerationRows(generation.stop_ids, {{"temperature", generation.temperature},
-                                           {"top-k", generation.top_k},
-                                           {"top-p", generation.top_p},
-                                           {"min-p", generation.min_p},
-                                           {"repeat penalty", generation.repeat_penalty}}) +
-      Row("fingerprint", model.fingerprint()->str()) + Row("compiler", manifest.compiler()->str()) +
-      Row("profile", manifest.profile()->str()));
+      OutputRows(manifest) + Row("fingerprint", model.fingerprint()->str()) +
+      Row("compiler", manifest.compiler()->str()) + Row("profile", manifest.profile()->str()));
 }
 
 absl::Status CheckWeights(const Artifact& artifact) {

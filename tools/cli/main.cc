@@ -71,6 +71,35 @@ void Describe(CLI::App& verb, RunOptions& o) {
   AddSampling(verb, o.sampling);
 }
 
+// Any number of arguments, as they were typed. CLI11's own lists read "[a, b]" as two, and end at "--".
+CLI::Option* AddTexts(CLI::App& verb, std::vector<std::string>& texts, const char* help) {
+  const auto keep = [&texts](const CLI::results_t& given) {
+    texts = given;
+    return true;
+  };
+  constexpr int kUnlimited = CLI::detail::expected_max_vector_size;
+  return verb.add_option("TEXT", keep, help)->expected(kUnlimited, kUnlimited)->take_all()->option_text("TEXT ...");
+}
+
+void Describe(CLI::App& verb, EmbedOptions& o) {
+  AddModel(verb, o.model);
+  CLI::Option* texts = AddTexts(verb, o.texts, "Default: each line of --file, or of the piped input");
+  CLI::Option* file = verb.add_option("-f,--file", o.file, "A file with one text on each line")->excludes(texts);
+  CLI::Option* ids = verb.add_option("--ids", o.ids, "One text as token ids, separated by commas; may be repeated")
+                         ->allow_extra_args(false)
+                         ->excludes(texts, file);
+  verb.add_option("-o,--output", o.output, "A .npy file to write: f32 [texts, size] (default: JSON lines on stdout)");
+  CLI::Option* prompt = verb.add_option_function<std::string>(
+      "--prompt", [&o](const std::string& text) { o.prompt = text; }, "Put this before each text");
+  prompt->excludes(ids);
+  verb.add_option("--prompt-name", o.prompt_name, "Put the model's prompt of this name before each text")
+      ->excludes(ids, prompt);
+  verb.add_option("--dimensions", o.dimensions, "Keep the first N of each vector")->check(Between(1, kMostTokens));
+  verb.add_flag("--truncate", o.truncate, "Cut a text that is too long, in place of refusing it");
+  verb.add_flag("--special", o.special, "Read the names of control tokens as those tokens")->excludes(ids);
+  AddEngine(verb, o.engine, "The most tokens in a text (default: the model's own limit)");
+}
+
 void Describe(CLI::App& verb, TokenizeOptions& o) {
   AddModel(verb, o.model);
   CLI::Option* text = verb.add_option_function<std::string>(
@@ -163,6 +192,7 @@ absl::Status Main(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Action chosen;
   AddVerb(app, "run", Run, "Answer a prompt, or chat if there is none", chosen);
+  AddVerb(app, "embed", Embed, "Turn texts into vectors with an encoder", chosen);
   AddVerb(app, "compile", Compile, "Compile a checkpoint into a .gemcut file", chosen);
   AddVerb(app, "tokenize", Tokenize, "Print the token ids of a text", chosen);
   AddVerb(app, "logits", Logits, "Write the logits at each position of some ids", chosen);

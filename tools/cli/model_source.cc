@@ -101,6 +101,12 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const ModelOptions&
   return OpenArtifact(path, options);
 }
 
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options) {
+  ASSIGN_OR_RETURN(auto artifact, OpenArtifact(options));
+  if (artifact->manifest().embedding() == nullptr) return artifact;
+  return Invalid(options.name, " is an encoder, which gives embeddings and predicts no tokens; use `gemcut embed`");
+}
+
 absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags) {
   return LoadModel(std::move(artifact),
                    {.threads = flags.threads, .context_size = flags.context_size, .chunk = flags.chunk});

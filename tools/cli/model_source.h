@@ -25,6 +25,9 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesyst
                                                              const ModelOptions& options);
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const ModelOptions& options);
 
+// OpenArtifact, refusing an encoder.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options);
+
 absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags);
 
 // The tokenizer.fbs buffer, or none.

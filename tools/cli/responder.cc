@@ -65,7 +65,7 @@ absl::Status CheckSamplingFlags(const SamplingFlags& flags) {
 }
 
 absl::StatusOr<Responder> Responder::Open(const RunOptions& options) {
-  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(*artifact), options.model));
   Responder responder(artifact, tokenizer);
   ASSIGN_OR_RETURN(responder.model_, Load(artifact, options.engine));

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/terminal.h"
@@ -84,6 +86,17 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds
 std::string WithoutLastLineEnd(std::string text) {
   if (text.ends_with('\n')) text.pop_back();
   return text;
+}
+
+absl::StatusOr<std::vector<int32_t>> ParseIds(const std::string& list) {
+  std::vector<int32_t> ids;
+  for (const absl::string_view word : absl::StrSplit(list, absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty())) {
+    if (!absl::SimpleAtoi(word, &ids.emplace_back())) {
+      return UsageError("--ids has \"", word, "\", which is no token id; write them as in 2,17,5");
+    }
+  }
+  if (ids.empty()) return UsageError("--ids is empty; write them as in 2,17,5");
+  return ids;
 }
 
 }  // namespace gemcut::cli

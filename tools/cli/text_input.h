@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/platform/status.h"
 
@@ -20,5 +21,8 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds
 
 // Editors and `echo` end the last line, which is not meant as part of the text.
 std::string WithoutLastLineEnd(std::string text);
+
+// The value of --ids: at least one number, separated by commas or spaces.
+absl::StatusOr<std::vector<int32_t>> ParseIds(const std::string& list);
 
 }  // namespace gemcut::cli

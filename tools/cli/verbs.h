@@ -51,6 +51,17 @@ struct RunOptions {
 };
 absl::Status Run(const RunOptions& options);
 
+struct EmbedOptions {
+  ModelOptions model;
+  EngineFlags engine;
+  std::vector<std::string> texts, ids;
+  std::optional<std::string> file, prompt, prompt_name, output;
+  std::optional<int64_t> dimensions;
+  bool truncate = false;
+  bool special = false;
+};
+absl::Status Embed(const EmbedOptions& options);
+
 struct TokenizeOptions {
   ModelOptions model;
   std::optional<std::string> text;

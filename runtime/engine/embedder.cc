@@ -1,0 +1,69 @@
+#include "runtime/engine/embedder.h"
+
+#include <algorithm>
+
+#include "runtime/engine/step_checks.h"
+
+namespace gemcut {
+namespace {
+
+constexpr int32_t kMostTextsInStep = 64;
+
+}  // namespace
+
+absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact, const EngineOptions& options) {
+  const schema::Manifest& manifest = artifact->manifest();
+  if (manifest.embedding() == nullptr) return Invalid(artifact->path(), " gives no embeddings; use an encoder");
+  Embedder embedder;
+  embedder.size_ = manifest.embedding()->size();
+  embedder.vocab_size_ = manifest.model()->vocab_size();
+  ASSIGN_OR_RETURN(embedder.options_, WithDefaults(options, *manifest.model()));
+  const Stepper::Options sizes = {embedder.options_.threads, kMostTextsInStep, embedder.context_size()};
+  ASSIGN_OR_RETURN(embedder.stepper_, Stepper::Create(std::move(artifact), sizes));
+  ASSIGN_OR_RETURN(embedder.entry_, embedder.stepper_->FindEntry("embed"));
+  return embedder;
+}
+
+absl::Status Embedder::Check(const Text& text) const {
+  if (text.empty()) return Invalid("a text of no tokens has no embedding; leave it out");
+  if (std::ssize(text) > context_size()) {
+    return Invalid("the text has ", text.size(), " tokens, and the limit is ", context_size(), "; shorten it");
+  }
+  return CheckTokenIds(text, vocab_size_);
+}
+
+// The first text, and as many of the next as fit beside it.
+Batch Embedder::Pack(std::span<const Text> texts) const {
+  Batch batch;
+  int64_t longest = 0;
+  for (int32_t sequence = 0; sequence < std::min<int64_t>(std::ssize(texts), kMostTextsInStep); ++sequence) {
+    const Text& text = texts[sequence];
+    const int64_t rows = std::ssize(batch.tokens) + std::ssize(text);
+    longest = std::max<int64_t>(longest, std::ssize(text));
+    const bool fits =
+        rows <= options_.chunk && stepper_->BufferBytes(*entry_, rows, sequence + 1, longest) <= kBufferBudget;
+    if (sequence > 0 && !fits) break;
+    for (int32_t position = 0; position < std::ssize(text); ++position) {
+      batch.tokens.push_back(text[position]);
+      batch.positions.push_back(position);
+      batch.sequences.push_back(sequence);
+    }
+    batch.wanted.push_back(static_cast<int32_t>(rows - 1));
+  }
+  return batch;
+}
+
+absl::Status Embedder::Embed(std::span<const Text> texts, const Sink& sink) {
+  for (const Text& text : texts) RETURN_IF_ERROR(Check(text));
+  for (int64_t done = 0; done < std::ssize(texts);) {
+    const Batch batch = Pack(texts.subspan(done));
+    const int64_t count = std::ssize(batch.wanted);
+    ASSIGN_OR_RETURN(float* vectors, stepper_->Run(*entry_, batch));
+    for (int64_t sequence = 0; sequence < count; ++sequence) stepper_->cache().Trim(sequence, 0, 0);
+    RETURN_IF_ERROR(CheckFinite(std::span(vectors, count * size_), "embeddings"));
+    for (int64_t i = 0; i < count; ++i) RETURN_IF_ERROR(sink(done++, std::span(vectors + i * size_, size_)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gemcut

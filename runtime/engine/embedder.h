@@ -1,0 +1,45 @@
+// Runs an encoder, which turns each text into one vector.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/engine/engine.h"
+#include "runtime/engine/stepper.h"
+
+namespace gemcut {
+
+// Not thread-safe.
+class Embedder {
+ public:
+  using Text = std::vector<int32_t>;
+  // Takes the vector of texts[index]. It may change it, and must not keep it.
+  using Sink = std::function<absl::Status(int64_t index, std::span<float> vector)>;
+
+  // The context is the most tokens in a text. A text is never split, so one longer than a chunk has a step to itself.
+  static absl::StatusOr<Embedder> Load(std::shared_ptr<const Artifact> artifact, const EngineOptions& options);
+
+  int64_t size() const { return size_; }
+  int64_t context_size() const { return options_.context_size; }
+
+  // Refuses a text that is empty, past the context, or has an id outside the vocabulary.
+  absl::Status Check(const Text& text) const;
+
+  // Checks every text before any work, then gives `sink` their vectors in order. A vector has the same bits whatever
+  // the other texts are. One that is not finite is an error.
+  absl::Status Embed(std::span<const Text> texts, const Sink& sink);
+
+ private:
+  Embedder() = default;
+  Batch Pack(std::span<const Text> texts) const;
+
+  std::unique_ptr<Stepper> stepper_;
+  const schema::EntryPoint* entry_ = nullptr;
+  EngineOptions options_;
+  int64_t size_ = 0;
+  int64_t vocab_size_ = 0;
+};
+
+}  // namespace gemcut
