@@ -1,30 +1,21 @@
 """Writes a Hugging Face config and its weights as GGUF, by the conventions of llama.cpp's converter."""
 
+import json
 import math
+import re
 
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
+from gguf_metadata import add_metadata, complete
+from tiny_models import read_weights
 
-ARCHITECTURES = {
-    "gemma": gguf.MODEL_ARCH.GEMMA,
-    "gemma2": gguf.MODEL_ARCH.GEMMA2,
-    "gemma3_text": gguf.MODEL_ARCH.GEMMA3,
-    "mistral": gguf.MODEL_ARCH.LLAMA,
-    "llama": gguf.MODEL_ARCH.LLAMA,
-    "gpt2": gguf.MODEL_ARCH.GPT2,
-}
-
-# What transformers takes for the keys that Gemma 3's releases leave out.
-GEMMA3_DEFAULTS = {
-    "num_attention_heads": 8,
-    "num_key_value_heads": 4,
-    "max_position_embeddings": 131072,
-    "query_pre_attn_scalar": 256,
-    "rms_norm_eps": 1e-6,
-    "rope_theta": 1e6,
-    "rope_local_base_freq": 1e4,
-}
+LEFT_OUT = ("vision_tower.", "multi_modal_projector.", "model.vision_tower.", "model.embed_vision.", "pooler.")
+MIXTRAL_EXPERT = re.compile(r"model\.layers\.(\d+)\.block_sparse_moe\.experts\.(\d+)\.(w\d)\.weight")
+MIXTRAL_ROLES = {"w1": "gate", "w2": "down", "w3": "up"}
+ROUTER_SCALES = {"router.scale": "ffn_gate_inp.scale", "router.per_expert_scale": "ffn_down_exps.scale"}
+STORAGE = {"float32": Type.F32, "float16": Type.F16, "bfloat16": Type.BF16}
+ALWAYS_F32 = ("position_embd.weight", "token_types.weight", "ffn_gate_inp.weight")
 
 
 def encode_as(matrix_type, vocabulary_type=None):
@@ -36,59 +27,6 @@ def encode_as(matrix_type, vocabulary_type=None):
         return gguf.quantize(values, chosen), chosen
 
     return encode
-
-
-def complete(config):
-    """The config with its defaults filled in and its RoPE bases under their older keys."""
-    if config["model_type"] == "gpt2":
-        return config | {"num_hidden_layers": config["n_layer"]}
-    if config["model_type"] == "gemma3_text":
-        config = GEMMA3_DEFAULTS | config
-    if rope := config.get("rope_parameters"):
-        config["rope_theta"] = rope["full_attention"]["rope_theta"]
-        config["rope_local_base_freq"] = rope["sliding_attention"]["rope_theta"]
-    return {"head_dim": config["hidden_size"] // config["num_attention_heads"], "rope_scaling": {}} | config
-
-
-def add_gpt2_metadata(writer, config):
-    writer.add_context_length(config["n_ctx"])
-    writer.add_embedding_length(config["n_embd"])
-    writer.add_feed_forward_length(4 * config["n_embd"])
-    writer.add_head_count(config["n_head"])
-    writer.add_layer_norm_eps(config["layer_norm_epsilon"])
-
-
-def add_decoder_metadata(writer, config):
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_key_length(config["head_dim"])
-    writer.add_value_length(config["head_dim"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    if config.get("sliding_window"):
-        writer.add_sliding_window(config["sliding_window"])
-    if writer.arch == "llama":
-        writer.add_vocab_size(config["vocab_size"])
-        writer.add_rope_dimension_count(config["head_dim"])
-        writer.add_rope_freq_base(config["rope_theta"])
-    elif writer.arch == "gemma2":
-        writer.add_attn_logit_softcapping(config["attn_logit_softcapping"])
-        writer.add_final_logit_softcapping(config["final_logit_softcapping"])
-    elif writer.arch == "gemma3":
-        add_gemma3_metadata(writer, config)
-
-
-def add_gemma3_metadata(writer, config):
-    writer.add_rope_freq_base(config["rope_theta"])
-    if config["rope_local_base_freq"] != GEMMA3_DEFAULTS["rope_local_base_freq"]:  # So that the default is tested too.
-        writer.add_rope_freq_base_swa(config["rope_local_base_freq"])
-    if config["rope_scaling"]:
-        writer.add_rope_scaling_type(gguf.RopeScalingType(config["rope_scaling"]["rope_type"]))
-        writer.add_rope_scaling_factor(config["rope_scaling"]["factor"])
-    if "layer_types" in config:
-        writer.add_sliding_window_pattern([kind == "sliding_attention" for kind in config["layer_types"]])
 
 
 def llama3_divisors(config):
@@ -105,48 +43,86 @@ def interleave_halves(rows, head_dim):
     return rows[order.ravel()]
 
 
-def convert_values(architecture, config, name, values):
+def proportional_divisors(config):
+    """The pairs that must not turn are made to turn too slowly to matter."""
+    pairs = config["global_head_dim"] // 2
+    turning = pairs * config["rope_scaling"].get("partial_rotary_factor", 0.25)
+    return np.where(np.arange(pairs) < turning, 1, 1e30).astype(np.float32)
+
+
+def convert_values(config, name, values):
     """`name` is the tensor's in GGUF."""
+    architecture = config["architecture"]
     if architecture == "gpt2":
         return values.T if name.startswith("blk.") else values
-    if architecture == "llama":
+    if architecture in ("llama", "mistral3"):
         rotated = name.endswith(("attn_q.weight", "attn_k.weight"))
         return interleave_halves(values, config["head_dim"]) if rotated else values
+    if architecture not in ("gemma", "gemma2", "gemma3", "gemma-embedding"):
+        return values
     if name.endswith("norm.weight"):
         values = values + 1
     # GGUF has no key for the query scale, and implies head_dim at these depths, so the queries carry the rest.
-    if name.endswith("attn_q_norm.weight" if architecture == "gemma3" else "attn_q.weight"):
+    if name.endswith("attn_q.weight" if architecture in ("gemma", "gemma2") else "attn_q_norm.weight"):
         values = values * math.sqrt(config["head_dim"] / config.get("query_pre_attn_scalar", config["head_dim"]))
     return values
 
 
+def convert_name(names, source):
+    source = source.replace("language_model.", "")
+    if expert := MIXTRAL_EXPERT.fullmatch(source):
+        return f"blk.{expert[1]}.ffn_{MIXTRAL_ROLES[expert[3]]}.{expert[2]}.weight"
+    if scale := re.fullmatch(r"model\.layers\.(\d+)\.(router\.\w*scale)", source):
+        return f"blk.{scale[1]}.{ROUTER_SCALES[scale[2]]}"
+    suffixes = (".weight", ".bias")
+    name = names.get_name(source if source.endswith(suffixes) else f"{source}.weight", try_suffixes=suffixes)
+    assert name is not None, source
+    return name
+
+
+def stack_experts(tensors):
+    """Turns a tensor for each expert into one for each layer."""
+    for first in [name for name in tensors if name.endswith(".0.weight")]:
+        stem = first.removesuffix(".0.weight")
+        count = sum(name.startswith(f"{stem}.") for name in tensors)
+        tensors[f"{stem}_exps.weight"] = np.stack([tensors.pop(f"{stem}.{i}.weight") for i in range(count)])
+
+
+def split_experts(tensors):
+    """Gives the experts' gate and up rows a tensor each."""
+    for name in [name for name in tensors if "gate_up" in name]:
+        halves = np.split(tensors.pop(name), 2, axis=1)
+        tensors[name.replace("gate_up", "gate")], tensors[name.replace("gate_up", "up")] = halves
+
+
 def convert_tensors(config, weights):
-    architecture = ARCHITECTURES[config["model_type"]]
+    (architecture,) = (key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == config["architecture"])
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     tensors = {}
     if config.get("rope_scaling", {}).get("rope_type") == "llama3":
         tensors["rope_freqs.weight"] = llama3_divisors(config)
+    if config["architecture"] == "gemma4":
+        tensors["rope_freqs.weight"] = proportional_divisors(config)
     for source, values in weights.items():
-        if not source.startswith(("vision_tower.", "multi_modal_projector.")):
-            name = names.get_name(source.removeprefix("language_model."), try_suffixes=(".weight", ".bias"))
-            assert name is not None, source
-            tensors[name] = convert_values(gguf.MODEL_ARCH_NAMES[architecture], config, name, values)
+        if not source.startswith(LEFT_OUT):
+            name = convert_name(names, source)
+            tensors[name] = convert_values(config, name, values)
     return tensors
 
 
-def write_gguf(path, config, weights, encode, parts=1):
-    """Writes a file without a tokenizer, and gives its path, or that of its first part."""
+def write_gguf(path, config, weights, encode, parts=1, arrange=stack_experts):
+    """Writes a file without a tokenizer, and gives its path, or that of its first part.
+
+    `arrange` may alter the dictionary of converted tensors.
+    """
     config = complete(config)
     tensors = convert_tensors(config, weights)
-    writer = gguf.GGUFWriter(
-        path,
-        gguf.MODEL_ARCH_NAMES[ARCHITECTURES[config["model_type"]]],
-        split_max_tensors=math.ceil(len(tensors) / parts) if parts > 1 else 0,
-    )
-    writer.add_block_count(config["num_hidden_layers"])
-    (add_gpt2_metadata if writer.arch == "gpt2" else add_decoder_metadata)(writer, config)
+    arrange(tensors)
+    per_part = math.ceil(len(tensors) / parts) if parts > 1 else 0
+    writer = gguf.GGUFWriter(path, config["architecture"], split_max_tensors=per_part)
+    add_metadata(writer, config)
     for name, values in tensors.items():
-        stays_f32 = values.ndim == 1 or name == "position_embd.weight"
+        stays_f32 = values.ndim == 1 or name.endswith(ALWAYS_F32)
         data, stored_type = (values, Type.F32) if stays_f32 else encode(name, np.ascontiguousarray(values))
         writer.add_tensor(name, data, raw_dtype=stored_type)
     writer.write_header_to_file()
@@ -156,3 +132,17 @@ def write_gguf(path, config, weights, encode, parts=1):
     paths = writer.format_shard_names(path)
     assert len(paths) == parts
     return paths[0]
+
+
+def convert(model, folder, matrix_type=None, **options):
+    """Writes a TinyModel or a TinyEncoder, by default in the type that its folder has."""
+    config, weights = model.config, model.weights
+    if (pooling := model.folder / "1_Pooling" / "config.json").exists():
+        dense = {f"dense_{path.name[0]}": read_weights(path)["linear.weight"] for path in model.folder.glob("*_Dense")}
+        weights = weights | {f"{name}.weight": values for name, values in dense.items()}
+        config = config | {
+            "pooling": json.loads(pooling.read_text()).get("pooling_mode", "mean"),
+            "dense_shapes": {name: values.shape for name, values in dense.items()},
+        }
+    encode = encode_as(STORAGE[config["torch_dtype"]] if matrix_type is None else matrix_type)
+    return write_gguf(folder / "model.gguf", config, weights, encode, **options)

@@ -1,5 +1,7 @@
 """Every family gives transformers' logits at every position."""
 
+from itertools import product
+
 import pytest
 from tiny_models import (
     DEFAULT,
@@ -9,6 +11,7 @@ from tiny_models import (
     NAMES,
     PRECISE,
     PRECISE_F16_KV,
+    VARIANTS,
     TinyModel,
     assert_close,
     deviations,
@@ -20,8 +23,9 @@ EVERY_MODE = [PRECISE, PRECISE_F16_KV, DEFAULT, DEFAULT_F32_KV]
 
 
 @pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("mode", [PRECISE, DEFAULT], ids=str)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "mode"), [*product(NAMES, [PRECISE, DEFAULT]), *product(VARIANTS, [DEFAULT_F32_KV, DEFAULT])], ids=str
+)
 def test_logits_match_transformers(compiled, logits_of, name, mode, route):
     model = TinyModel(name)
     logits = logits_of(compiled(model.folder, *mode.flags), model.ids, *ROUTES[route])
@@ -48,7 +52,7 @@ def test_a_single_token_is_enough(compiled, logits_of, name):
 @pytest.mark.parametrize("chunk", [-3, 0, 3], ids=["chunk below", "chunk at", "chunk above"])
 @pytest.mark.parametrize(
     ("name", "mode"),
-    [("gemma3", mode) for mode in EVERY_MODE] + [("openchat", DEFAULT), ("openchat", DEFAULT_F32_KV)],
+    [*product(["gemma3"], EVERY_MODE), *product(["openchat", "gemma4_e2b"], [DEFAULT, DEFAULT_F32_KV])],
     ids=str,
 )
 def test_a_prompt_may_end_anywhere_near_the_window(compiled, logits_of, name, mode, chunk):

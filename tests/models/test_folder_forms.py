@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gguf_forms import GEMMA3_DEFAULTS
+from gguf_metadata import GEMMA3_DEFAULTS
 from tiny_models import DEFAULT, FOLDER, PRECISE, TinyModel, assert_same_bits
 
 FULL_GEMMA3 = GEMMA3_DEFAULTS | {"hidden_activation": "gelu_pytorch_tanh", "sliding_window_pattern": 6}
@@ -46,18 +46,22 @@ def test_gpt2_loads_as_released_without_a_prefix_and_with_its_masks(compiled, lo
     assert_same_bits(bare, logits_of(compiled(model.folder, *DEFAULT.flags), model.ids))
 
 
-@pytest.fixture
-def refusal(gemcut, scratch):
-    """refusal(model) gives the error from compiling it, which must leave no file behind."""
+def test_mistral_with_layer_types_is_ministral(assert_matches):
+    model = TinyModel("ministral")
+    model.config |= {"model_type": "mistral", "architectures": ["MistralForCausalLM"]}
+    assert_matches(model)
 
-    def refuse(model):
-        output = scratch / "out"
-        output.mkdir()
-        error = gemcut.error("compile", model.save(scratch / "model"), "-o", output / "model.gemcut")
-        assert not list(output.iterdir())
-        return error.replace(str(scratch), "")
 
-    return refuse
+def test_mistral_small_uses_its_own_head_although_its_wrapper_is_tied_by_default(assert_matches):
+    model = TinyModel("mistral_small")
+    del model.config["tie_word_embeddings"]  # As in the released configs.
+    assert_matches(model)
+
+
+def test_an_unknown_rotary_type_is_refused(refusal):
+    model = TinyModel("ministral3")
+    model.config["rope_parameters"] |= {"rope_type": "spiral", "type": "spiral"}
+    assert "spiral" in refusal(model)
 
 
 def test_a_head_size_is_not_guessed_from_the_tensors(refusal):
@@ -74,6 +78,11 @@ def test_a_head_size_is_not_guessed_from_the_tensors(refusal):
         ("gemma2", "layers.2.post_feedforward_layernorm.weight"),
         ("mistral", "layers.1.mlp.up_proj.weight"),
         ("gpt2", "h.1.mlp.c_fc.bias"),
+        ("qwen2", "layers.1.self_attn.v_proj.bias"),
+        ("mixtral", "layers.1.block_sparse_moe.experts.5.w3.weight"),
+        ("gemma4_e2b", "layers.3.self_attn.k_proj.weight"),  # Of the last layer that borrows nothing.
+        ("gemma4_12b", "layers.2.self_attn.v_proj.weight"),  # Only global layers do without.
+        ("gemma4_moe", "layers.1.router.scale"),
     ],
 )
 def test_a_missing_tensor_is_named(refusal, name, tensor):
@@ -96,6 +105,8 @@ def test_an_untied_model_needs_its_head(refusal):
         ("mistral", "layers.0.mlp.down_proj.weight", (96, 64)),  # Transposed, so the size is right.
         ("gemma3", "layers.3.self_attn.q_norm.weight", (128,)),
         ("gpt2", "h.0.attn.c_attn.weight", (48, 96)),
+        ("mixtral", "layers.0.block_sparse_moe.experts.3.w2.weight", (32, 48)),
+        ("gemma4_e2b", "layers.4.mlp.up_proj.weight", (32, 64)),  # Not doubled.
     ],
 )
 def test_a_tensor_of_the_wrong_shape_is_named_with_both_shapes(refusal, name, tensor, shape):

@@ -2,23 +2,27 @@
 
 import numpy as np
 import pytest
-from gguf import GGMLQuantizationType as Type
-from gguf_forms import encode_as, write_gguf
-from tiny_models import DEFAULT_F32_KV, F16_KV_TOLERANCE, NAMES, PRECISE, TinyModel, assert_close, deviations
+from gguf_forms import convert, split_experts
+from tiny_models import DEFAULT_F32_KV, F16_KV_TOLERANCE, NAMES, PRECISE, VARIANTS, TinyModel, assert_close, deviations
 
-STORAGE = {"float32": Type.F32, "float16": Type.F16, "bfloat16": Type.BF16}
-
-
-def convert(model, folder, parts=1):
-    encode = encode_as(STORAGE[model.config["torch_dtype"]])
-    return write_gguf(folder / "model.gguf", model.text_config, model.weights, encode, parts)
+CASES = [(name, DEFAULT_F32_KV) for name in NAMES + VARIANTS] + [("llama", PRECISE)]
 
 
-@pytest.mark.parametrize(("name", "mode"), [(name, DEFAULT_F32_KV) for name in NAMES] + [("llama", PRECISE)], ids=str)
+@pytest.mark.parametrize(("name", "mode"), CASES, ids=str)
 def test_a_gguf_file_matches_transformers(compiled, logits_of, scratch, name, mode):
     model = TinyModel(name)
     artifact = compiled(convert(model, scratch, parts=3 if name == "gemma3" else 1), *mode.flags)
     assert_close(logits_of(artifact, model.ids, "--prefill", 100), model.logits, mode.tolerance)
+
+
+def test_older_mixtral_files_have_a_tensor_for_each_expert(assert_matches, scratch):
+    model = TinyModel("mixtral")
+    assert_matches(model, convert(model, scratch, arrange=lambda _: None))
+
+
+def test_gemma4_experts_may_have_gate_and_up_apart(assert_matches, scratch):
+    model = TinyModel("gemma4_moe")
+    assert_matches(model, convert(model, scratch, arrange=split_experts))
 
 
 def test_mistral_has_no_window_when_its_file_states_none(compiled, logits_of, scratch):

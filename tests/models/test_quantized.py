@@ -24,8 +24,9 @@ def test_the_models_hold_every_block_format(quantized_gguf):
 
 @pytest.mark.parametrize(
     ("name", "flag", "matrix_type", "vocabulary_type"),
-    [("gemma", "q8_0", Type.Q8_0, Type.Q8_0), ("mistral", "q4_0", Type.Q4_0, Type.Q8_0)],
-    ids=["q8_0", "q4_0"],
+    [(name, "q8_0", Type.Q8_0, Type.Q8_0) for name in ("gemma", "gemma4_e2b", "gemma4_moe")]
+    + [("mistral", "q4_0", Type.Q4_0, Type.Q8_0)],
+    ids=["q8_0", "q8_0 with per-layer embeddings", "q8_0 with experts", "q4_0"],
 )
 def test_quantizing_matches_the_gguf_package(compiled, logits_of, scratch, name, flag, matrix_type, vocabulary_type):
     model = TinyModel(name)

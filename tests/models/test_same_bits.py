@@ -7,7 +7,9 @@ from quantized_models import IDS, MODELS
 from tiny_models import DEFAULT, FOLDER, PRECISE, TinyModel, assert_same_bits
 
 
-@pytest.fixture(params=["gemma2", "gemma3", "openchat", "llama", "gpt2", *MODELS])
+@pytest.fixture(
+    params=["gemma2", "gemma3", "openchat", "llama", "gpt2", "gemma4_e2b", "gemma4_moe", "mixtral", *MODELS]
+)
 def checkpoint_and_ids(request, quantized_gguf):
     if request.param in MODELS:
         return quantized_gguf(request.param), IDS

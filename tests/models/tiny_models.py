@@ -1,6 +1,7 @@
 """The checkpoints in tests/fixtures/models, their expected logits, and ways to save altered copies."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,11 @@ import safetensors.numpy
 
 FOLDER = Path(__file__).resolve().parent.parent / "fixtures" / "models"
 NAMES = ["gemma", "gemma2", "gemma3", "gemma3_overflow", "mistral", "openchat", "nemo", "llama", "gpt2"]
+GEMMA4 = ["gemma4_e2b", "gemma4_12b", "gemma4_moe"]
+NAMES += [*GEMMA4, "mixtral"]
+# These differ from one of those only in their configs and in an op or two, so they need fewer modes.
+VARIANTS = ["ministral", "ministral3", "mistral_small", "qwen2", "qwen3"]
+ENCODERS = ["embedding_gemma", "bert", "bert_first_token"]
 
 # In standard deviations of the expected logits.
 F32_TOLERANCE = 0.002
@@ -43,19 +49,22 @@ def decode_tensor(tensor):
     return values.astype(np.float32).reshape(tensor["shape"])
 
 
-class TinyModel:
+def read_weights(folder):
+    return {
+        name: decode_tensor(tensor)
+        for shard in sorted(folder.glob("*.safetensors"))
+        for name, tensor in sorted(safetensors.deserialize(shard.read_bytes()))
+    }
+
+
+class TinyCheckpoint:
     """A fresh copy of a fixture in memory, which a test may alter."""
 
     def __init__(self, name):
         self.folder = FOLDER / name
         self.config = json.loads((self.folder / "config.json").read_text())
-        self.ids = [int(token) for token in (self.folder / "ids.txt").read_text().split(",")]
-        self.logits = np.load(self.folder / "logits.npy")
-        self.weights = {
-            name: decode_tensor(tensor)
-            for shard in sorted(self.folder.glob("*.safetensors"))
-            for name, tensor in sorted(safetensors.deserialize(shard.read_bytes()))
-        }
+        self.texts = [list(map(int, line.split(","))) for line in (self.folder / "ids.txt").read_text().split()]
+        self.weights = read_weights(self.folder)
 
     @property
     def text_config(self):
@@ -68,6 +77,24 @@ class TinyModel:
         weights = {name: np.ascontiguousarray(values) for name, values in self.weights.items()}
         safetensors.numpy.save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
         return folder
+
+
+class TinyModel(TinyCheckpoint):
+    def __init__(self, name):
+        super().__init__(name)
+        (self.ids,) = self.texts
+        self.logits = np.load(self.folder / "logits.npy")
+
+
+class TinyEncoder(TinyCheckpoint):
+    def __init__(self, name):
+        super().__init__(name)
+        self.vectors = np.load(self.folder / "vectors.npy")
+
+    def save(self, folder):
+        """With the modules that follow the model, unaltered."""
+        shutil.copytree(self.folder, folder)
+        return super().save(folder)
 
 
 def deviations(logits, expected):

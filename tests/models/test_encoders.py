@@ -1,0 +1,42 @@
+"""Every encoder gives the vectors of sentence-transformers, for texts of many lengths."""
+
+import numpy as np
+import pytest
+from gguf_forms import convert
+from tiny_models import DEFAULT, DEFAULT_F32_KV, ENCODERS, PRECISE, TinyEncoder, assert_close, assert_same_bits
+
+
+@pytest.mark.parametrize("mode", [PRECISE, DEFAULT], ids=str)
+@pytest.mark.parametrize("name", ENCODERS)
+def test_vectors_match_sentence_transformers(compiled, vectors_of, name, mode):
+    model = TinyEncoder(name)
+    assert_close(vectors_of(compiled(model.folder, *mode.flags), model.texts), model.vectors, mode.tolerance)
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_other_texts_and_threads_change_no_bit(compiled, vectors_of, name):
+    model = TinyEncoder(name)
+    artifact = compiled(model.folder, *DEFAULT.flags)
+    alone = np.concatenate([vectors_of(artifact, [text], "--threads", 1) for text in model.texts])
+    assert_same_bits(vectors_of(artifact, model.texts, "--threads", 2), alone)
+    assert_same_bits(vectors_of(artifact, model.texts[::-1] * 3, "--threads", 5), np.tile(alone[::-1], (3, 1)))
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_a_gguf_file_matches_sentence_transformers(compiled, vectors_of, scratch, name):
+    model = TinyEncoder(name)
+    vectors = vectors_of(compiled(convert(model, scratch), *DEFAULT_F32_KV.flags), model.texts)
+    units = model.vectors / np.linalg.norm(model.vectors, axis=1, keepdims=True)  # GGUF has no key to say otherwise.
+    assert_close(vectors, units, DEFAULT_F32_KV.tolerance)
+
+
+def test_bert_loads_as_first_released_with_a_prefix_and_older_names(compiled, vectors_of, scratch):
+    model = TinyEncoder("bert")
+    model.weights = {
+        "bert." + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): values
+        for name, values in model.weights.items()
+    }
+    model.weights["cls.predictions.bias"] = np.ones(96, np.float32)
+    model.config["architectures"] = ["BertForMaskedLM"]
+    vectors = vectors_of(compiled(model.save(scratch / "older"), *DEFAULT_F32_KV.flags), model.texts)
+    assert_close(vectors, model.vectors, DEFAULT_F32_KV.tolerance)
