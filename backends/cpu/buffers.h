@@ -6,6 +6,7 @@
 namespace gemcut::cpu {
 
 // 32 elements of a q8 row. The sums are of the values that the codes stand for: a weight's bias multiplies them.
+// In an i8 row, the sum is an i32, there are no half sums, and the place of the scale has 0, or NaN if an element is.
 struct Q8Block {
   static constexpr int kCodes = 0;
   static constexpr int kScale = 32;

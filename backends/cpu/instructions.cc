@@ -1,5 +1,7 @@
 #include "backends/cpu/instructions.h"
 
+#include <bit>
+
 #include "backends/kernel/math.h"
 
 namespace gemcut::cpu {
@@ -26,6 +28,26 @@ Val PortableDot(Val codes, Val activations) {
   return even + sum_pairs((c >> 8) * ShiftRightSigned(a, 8));
 }
 
+Val WidenHalves(const Target& target, Val bits) {
+  return target.has_f16 ? Convert(F32(bits.lanes()), Bitcast(kernel::F16(bits.lanes()), bits)) : HalfBitsToFloat(bits);
+}
+
+// The bits of f16s that are 256 times too small. The shift leaves a copy of the sign in the exponent's top bit, which
+// must become 1 for a NaN and otherwise 0. Only a NaN carries into it.
+Val E4M3AsHalves(Val bytes) {
+  const Val moved = Convert(Int(16, bytes.lanes()), bytes) << 7;
+  return moved ^ ((moved + 0x80) & 0x4000);
+}
+
+// Halves the table for each bit of the indices.
+Val PortableLookUp(std::span<const uint8_t> table, Val indices) {
+  if (table.size() == 1) return kernel::Spread(indices.type(), int{static_cast<int8_t>(table.front())});
+  const int half = static_cast<int>(table.size() / 2);
+  const Val low = PortableLookUp(table.first(half), indices);
+  const Val high = PortableLookUp(table.last(half), indices);
+  return low ^ ((low ^ high) & Convert(indices.type(), (indices & half) > 0));
+}
+
 }  // namespace
 
 Val MultiplyAdd(const Target& target, Val a, Val b, Val c) {
@@ -34,9 +56,12 @@ Val MultiplyAdd(const Target& target, Val a, Val b, Val c) {
 
 Val LoadFloats(const Target& target, FloatFormat format, int lanes, Val address) {
   if (format == FloatFormat::kF32) return Load(F32(lanes), address);
-  if (format == FloatFormat::kF16 && target.has_f16) return Convert(F32(lanes), Load(kernel::F16(lanes), address));
+  if (format == FloatFormat::kE4M3) return WidenHalves(target, E4M3AsHalves(Load(Int(8, lanes), address))) * 256;
+  if (format == FloatFormat::kE8M0) {
+    return Bitcast(F32(lanes), Max(ZeroExtend(Int(32, lanes), Load(Int(8, lanes), address)) << 23, 1 << 22));
+  }
   const Val bits = Load(Int(16, lanes), address);
-  if (format == FloatFormat::kF16) return HalfBitsToFloat(bits);
+  if (format == FloatFormat::kF16) return WidenHalves(target, bits);
   return Bitcast(F32(lanes), ZeroExtend(Int(32, lanes), bits) << 16);
 }
 
@@ -47,8 +72,22 @@ Val ToStored(const Target& target, FloatFormat format, Val values) {
   return Bitcast(Int(16, values.lanes()), Convert(kernel::F16(values.lanes()), values));
 }
 
-bool DotProduct::CentresCodes(const Target& target, int code_bits) {
-  return target.dot == DotInstruction::kAvx2 && code_bits == 8;
+Val LookUpBytes(const Target& target, const std::array<uint8_t, 16>& table, Val words) {
+  if (words.lanes() == 0) return Lane(LookUpBytes(target, table, Spread(Int(32, 4), words)), 0);
+  const Val indices = AsBytes(words);
+  if (target.dot == DotInstruction::kPortable) return Bitcast(words.type(), PortableLookUp(table, indices));
+  // Each 16 bytes of a register look in their own copy of the table.
+  const auto [low, high] = std::bit_cast<std::array<int64_t, 2>>(table);
+  const Val copies = Shuffle(kernel::Spread(Int(64, 1), low), kernel::Spread(Int(64, 1), high), words.lanes() / 2,
+                             [](int i) { return i % 2; });
+  const char* shuffle = words.lanes() == 4   ? "llvm.x86.ssse3.pshuf.b.128"
+                        : words.lanes() == 8 ? "llvm.x86.avx2.pshuf.b"
+                                             : "llvm.x86.avx512.pshuf.b.512";
+  return Bitcast(words.type(), kernel::Intrinsic(shuffle, indices.type(), {Bitcast(indices.type(), copies), indices}));
+}
+
+bool DotProduct::CentresCodes(const Target& target, int largest_code) {
+  return target.dot == DotInstruction::kAvx2 && largest_code > 127;
 }
 
 void DotProduct::Add(Val codes, Val activations) {
@@ -73,14 +112,14 @@ void DotProduct::Add(Val codes, Val activations) {
 void DotProduct::AddOnAvx2(Val codes, Val activations) {
   Val c = AsBytes(codes);
   Val a = AsBytes(activations);
-  if (CentresCodes(*target_, code_bits_)) {
+  if (CentresCodes(*target_, largest_code_)) {
     c = c ^ 0x80;
     a = kernel::Intrinsic("llvm.x86.avx2.psign.b", a.type(), {a, c});
     c = Select(c < 0, 0 - c, c);
   }
   const Val pairs = kernel::Intrinsic("llvm.x86.avx2.pmadd.ub.sw", Int(16, 16), {c, a});
   narrow_ = Pinned(narrow_terms_++ == 0 ? pairs : narrow_ + pairs);
-  const int largest_pair = 2 * std::min((1 << code_bits_) - 1, 128) * 127;
+  const int largest_pair = 2 * std::min(largest_code_, 128) * 128;
   if ((narrow_terms_ + 1) * largest_pair > INT16_MAX) Widen();
 }
 

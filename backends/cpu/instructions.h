@@ -1,6 +1,8 @@
 // The few operations whose code differs between targets.
 #pragma once
 
+#include <array>
+
 #include "backends/cpu/target.h"
 #include "backends/kernel/expression.h"
 #include "ir/encoding.h"
@@ -17,15 +19,18 @@ Val MultiplyAdd(const Target& target, Val a, Val b, Val c);
 Val LoadFloats(const Target& target, FloatFormat format, int lanes, Val address);
 Val ToStored(const Target& target, FloatFormat format, Val values);
 
+// Replaces each byte of an i32 or a vector of them, which must be below 16, by its entry in the table.
+Val LookUpBytes(const Target& target, const std::array<uint8_t, 16>& table, Val words);
+
 // A running sum, in each 32-bit lane, of four unsigned codes times four signed activations.
 class DotProduct {
  public:
-  DotProduct(const Target& target, int code_bits) : target_(&target), code_bits_(code_bits) {}
+  DotProduct(const Target& target, int largest_code) : target_(&target), largest_code_(largest_code) {}
 
-  // Whether the sum is of (code - 128) * activation instead.
-  static bool CentresCodes(const Target& target, int code_bits);
+  // Whether the sum is of (code - 128) * activation instead. No activation may then be -128.
+  static bool CentresCodes(const Target& target, int largest_code);
 
-  // Both are vectors of i32. No activation is -128.
+  // Both are vectors of i32.
   void Add(Val codes, Val activations);
   Val Total();
 
@@ -35,7 +40,7 @@ class DotProduct {
   void Widen();
 
   const Target* target_;
-  int code_bits_;
+  int largest_code_;
   Val total_;
   Val narrow_;  // AVX2 sums in 16 bits for as long as that cannot overflow.
   int narrow_terms_ = 0;

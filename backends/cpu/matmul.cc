@@ -34,6 +34,8 @@ class StripEmitter {
 
   void Emit() {
     kernel::If(product_.row_count < kManyRows, [&] { EmitFewRows(); }, [&] { EmitManyRows(); });
+    For(0, product_.row_count, 1,
+        [&](Val row) { step_->Finish(InputAddress(row, 0), blocks_ * steps_per_block_, SumAddress(row, 0)); });
   }
 
  private:

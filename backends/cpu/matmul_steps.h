@@ -1,4 +1,4 @@
-// The innermost step of a matmul, in integers or in floats.
+// The innermost step of a matmul, for rows of f32, q8 or i8.
 #pragma once
 
 #include <memory>
@@ -33,6 +33,9 @@ class MatmulStep {
 
   // `sums` is [row][vector], and `inputs` has the address of each row's inputs.
   virtual void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const = 0;
+
+  // Turns one row's sums for a strip into f32, in place, after all its steps. `input` is the start of the row.
+  virtual void Finish(Val /*input*/, int64_t /*steps*/, Val /*sums*/) const {}
 };
 
 }  // namespace gemcut::cpu

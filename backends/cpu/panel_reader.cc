@@ -1,53 +1,74 @@
 #include "backends/cpu/panel_reader.h"
 
+#include "backends/cpu/weight_bytes.h"
+
 namespace gemcut::cpu {
 
 using kernel::F32;
 using kernel::Int;
 
 BlockReader::BlockReader(const Target& target, ir::MatrixType type, Val matrix, Val first_row, int lanes, Val block)
-    : target_(&target), layout_(type.getEncoding()), lanes_(lanes), lane_(first_row % kPanelRows) {
-  GEMCUT_CHECK(type.isPacked());
-  const Val panel = matrix + first_row / kPanelRows * layout_.PanelBytes(type.getColumns());
+    : target_(&target), layout_(LayoutOf(type)), lanes_(lanes), lane_(first_row % layout_.rows) {
+  GEMCUT_CHECK(type.isPacked() && lanes <= layout_.rows);
+  const Val panel = matrix + first_row / layout_.rows * layout_.PanelBytes(type.getColumns());
   block_ = panel + block * layout_.block_bytes;
 }
 
 Val BlockReader::Word(int at) const { return Load(Int(32, lanes_), block_ + lane_ * 4 + at); }
 
-Val BlockReader::Half(int at) const { return LoadFloats(*target_, FloatFormat::kF16, lanes_, block_ + lane_ * 2 + at); }
-
-Val BlockReader::Field(int bit, int bits) const {
-  const int at = layout_.fields_at + bit / 32 * kWordBytes;
-  const int low = bit % 32;
-  if (bits == 8) return Convert(F32(lanes_), ShiftRightSigned(Word(at) << (24 - low), 24));
-  Val field = Word(at) >> low;
-  if (low + bits > 32) field = field | (Word(at + kWordBytes) << (32 - low));
-  return Convert(F32(lanes_), field & ((1 << bits) - 1));
+Val BlockReader::Float(FloatFormat format, int bytes, int at) const {
+  return LoadFloats(*target_, format, lanes_, block_ + lane_ * bytes + at);
 }
 
-Val BlockReader::Codes(int quad) const {
+Val BlockReader::Field(int bit, int bits, bool is_signed) const {
+  const int at = layout_.fields_at + bit / 32 * layout_.word_bytes;
+  const int low = bit % 32;
+  Val field = Word(at) >> low;
+  if (low + bits > 32) field = field | (Word(at + layout_.word_bytes) << (32 - low));
+  return is_signed ? ShiftRightSigned(field << (32 - bits), 32 - bits) : field & ((1 << bits) - 1);
+}
+
+Val BlockReader::Levels(int quad) const {
+  const Encoding& encoding = *layout_.encoding;
   const int in_run = quad % kQuadsPerRun;
   Val codes;
-  for (const PanelLayout::Plane& plane : layout_.planes) {
-    const Val word = Word(layout_.RunAt(quad / kQuadsPerRun) + plane.WordOf(in_run) * kWordBytes);
+  for (int bits = 8; bits > 0; bits /= 2) {
+    if ((encoding.bits & bits) == 0) continue;
+    const Plane plane = Plane::Of(encoding.bits, bits);
+    const Val word = Word(layout_.RunAt(quad / kQuadsPerRun) + plane.WordOf(in_run) * layout_.word_bytes);
     const int down = plane.BitOf(in_run) - plane.shift;
-    const int64_t mask = (((int64_t{1} << plane.bits) - 1) << plane.shift) * 0x01010101;
-    const Val part = (down >= 0 ? word >> down : word << -down) & mask;
+    const Val part = (down >= 0 ? word >> down : word << -down) & (int64_t{plane.Mask()} << plane.shift);
     codes = codes.value() ? codes | part : part;
   }
-  return codes;
+  if (encoding.table.empty()) return codes;
+  std::array<uint8_t, 16> levels;
+  std::ranges::transform(encoding.table, levels.begin(), [&](int number) { return number + encoding.zero_point; });
+  return LookUpBytes(*target_, levels, codes);
 }
 
+Val BlockReader::GroupScale(int group) const {
+  const GroupScaleFormat format = layout_.encoding->group_scale_format;
+  const Val field =
+      Field(layout_.GroupScaleBit(group), layout_.encoding->group_scale_bits, format == GroupScaleFormat::kSigned);
+  if (format != GroupScaleFormat::kE4M3) return Convert(F32(lanes_), field);
+  // These are never negative or NaN. A subnormal is first read as if it had a leading 1.
+  const Val normal = Bitcast(F32(lanes_), (field << 20) + ((127 - 7) << 23));
+  return Min(normal, normal + normal - 0x1p-6);
+}
+
+// LLVM drops the factors that are 1.
 Val BlockReader::Scale(int group) const {
-  const int bits = layout_.encoding->group_scale_bits;
-  const Val scale = Half(0);
-  return bits == 0 ? scale : scale * Field(layout_.GroupScaleBit(group), bits);
+  const Encoding& encoding = *layout_.encoding;
+  Val scale = kernel::Spread(F32(lanes_), encoding.unit);
+  if (layout_.scale_bytes != 0) scale = Float(encoding.scale_format, layout_.scale_bytes, 0) * scale;
+  return encoding.group_scale_bits == 0 ? scale : scale * GroupScale(group);
 }
 
 Val BlockReader::Offset(int group) const {
   const int bits = layout_.encoding->group_offset_bits;
-  const Val offset = Half(layout_.offsets_at);
-  return bits == 0 ? offset : offset * Field(layout_.GroupOffsetBit(group), bits);
+  const Val offset = Float(FloatFormat::kF16, 2, layout_.offsets_at);
+  if (bits == 0) return offset;
+  return offset * Convert(F32(lanes_), Field(layout_.GroupOffsetBit(group), bits, /*is_signed=*/false));
 }
 
 Val BlockReader::Bias(int group) const {
@@ -59,20 +80,25 @@ Val BlockReader::Bias(int group) const {
 
 Val BlockReader::Weight(int index) const {
   const Encoding& encoding = *layout_.encoding;
-  if (!encoding.quantized()) {
-    return LoadFloats(*target_, encoding.float_format, lanes_, block_ + lane_ * encoding.block_bytes);
+  if (encoding.has_integer_codes()) {
+    return Dequantize((Levels(index / 4) >> (index % 4 * 8)) & 0xFF, index / encoding.group_size);
   }
-  return Dequantize((Codes(index / 4) >> (index % 4 * 8)) & 0xFF, index / encoding.group_size);
+  const int bytes = encoding.bits / 8;
+  return Float(encoding.float_format, bytes, layout_.codes_at + index * layout_.rows * bytes) * Scale(0);
 }
 
 Val BlockReader::QuadOfRow(int quad) const {
-  return Dequantize(ZeroExtend(Int(32, 4), Bitcast(Int(8, 4), Codes(quad))), 4 * quad / layout_.encoding->group_size);
+  return Dequantize(ZeroExtend(Int(32, 4), Bitcast(Int(8, 4), Levels(quad))), 4 * quad / layout_.encoding->group_size);
 }
 
-Val BlockReader::Dequantize(Val codes, int group) const {
-  const Val centred = Convert(F32(codes.lanes()), codes - layout_.encoding->zero_point);
+Val BlockReader::Dequantize(Val levels, int group) const {
+  const Val centred = Convert(F32(levels.lanes()), levels - layout_.encoding->zero_point);
   const Val scaled = centred * Scale(group);
   return layout_.encoding->has_offset ? scaled + Offset(group) : scaled;
+}
+
+int LargestLevel(const Encoding& encoding) {
+  return encoding.table.empty() ? (1 << encoding.bits) - 1 : std::ranges::max(encoding.table) + encoding.zero_point;
 }
 
 }  // namespace gemcut::cpu

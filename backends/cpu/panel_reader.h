@@ -13,25 +13,27 @@ class BlockReader {
  public:
   BlockReader(const Target& target, ir::MatrixType type, Val matrix, Val first_row, int lanes, Val block);
 
-  // The start of the block, for all 16 rows.
+  // The start of the block, for all the panel's rows.
   Val address() const { return block_; }
 
-  // For a quantized encoding: weight = Scale(group) * code + Bias(group).
-  Val Codes(int quad) const;  // Four bytes in each i32. Quads count from the start of the block.
+  // For integer codes: weight = Scale(group) * level + Bias(group), where a level is a code's number plus the zero
+  // point.
+  Val Levels(int quad) const;  // Four unsigned bytes in each i32. Quads count from the start of the block.
   Val Scale(int group) const;
   Val Bias(int group) const;
 
   // Weight `index` of the block as f32, for any encoding.
   Val Weight(int index) const;
 
-  // For a quantized encoding and 0 lanes: the four weights of a quad, as a vector of f32.
+  // For integer codes and 0 lanes: the four weights of a quad, as a vector of f32.
   Val QuadOfRow(int quad) const;
 
  private:
-  Val Dequantize(Val codes, int group) const;
+  Val Dequantize(Val levels, int group) const;
   Val Word(int at) const;
-  Val Half(int at) const;
-  Val Field(int bit, int bits) const;
+  Val Float(FloatFormat format, int bytes, int at) const;
+  Val Field(int bit, int bits, bool is_signed) const;
+  Val GroupScale(int group) const;
   Val Offset(int group) const;
 
   const Target* target_;
@@ -40,5 +42,8 @@ class BlockReader {
   Val block_;
   Val lane_;  // Of the first row, in its panel.
 };
+
+// The most that a byte of Levels() can be.
+int LargestLevel(const Encoding& encoding);
 
 }  // namespace gemcut::cpu

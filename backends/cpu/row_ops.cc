@@ -55,6 +55,14 @@ void QuantizeBlock(Val input, Val output) {
   Store(output + (Q8Block::kHalfSums + 4), Convert(F32(), high) * scale);
 }
 
+void NarrowWholeBlock(Val input, Val output) {
+  const Val x = Load(F32(ir::kQ8BlockSize), input);
+  const Val sum = Sum(x);
+  Store(output + Q8Block::kCodes, Convert(Int(8, x.lanes()), RoundedBits(x)));
+  Store(output + Q8Block::kScale, sum * 0);
+  Store(output + Q8Block::kSum, ShiftRightSigned(RoundedBits(sum) << 16, 16));
+}
+
 std::pair<Val, Val> Turn(Val a, Val b, Val cos, Val sin) {
   const Val a_cos = a * cos;
   const Val b_cos = b * cos;
@@ -120,8 +128,9 @@ void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
 void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
+  const auto emit_block = ir::IsWhole(op.getType()) ? NarrowWholeBlock : QuantizeBlock;
   For(0, Width(op) / ir::kQ8BlockSize, 1,
-      [&](Val block) { QuantizeBlock(input + block * (ir::kQ8BlockSize * 4), output + block * Q8Block::kBytes); });
+      [&](Val block) { emit_block(input + block * (ir::kQ8BlockSize * 4), output + block * Q8Block::kBytes); });
 }
 
 void RowEmitter::EmitGather(ir::GatherOp op) {
@@ -132,8 +141,10 @@ void RowEmitter::EmitGather(ir::GatherOp op) {
   For(0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
     const BlockReader reader(frame_.target(), type, frame_.Argument(op.getTable()), id, 0, block);
     const Val start = output + block * (encoding.block_size * 4);
-    if (!encoding.quantized()) return Store(start, reader.Weight(0));
-    for (int first = 0; first < encoding.block_size; first += 4) StoreAt(start, first, reader.QuadOfRow(first / 4));
+    const bool by_quads = encoding.has_integer_codes();
+    for (int i = 0; i < encoding.block_size; i += by_quads ? 4 : 1) {
+      StoreAt(start, i, by_quads ? reader.QuadOfRow(i / 4) : reader.Weight(i));
+    }
   });
 }
 

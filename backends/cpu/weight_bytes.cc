@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "backends/cpu/panels/layout.h"
 #include "backends/weights.h"
 #include "ir/values.h"
 #include "runtime/platform/arithmetic.h"
@@ -12,14 +11,47 @@ namespace {
 
 constexpr int64_t kSliceBytes = int64_t{8} << 20;
 
-int64_t PanelCount(ir::MatrixType type) { return RoundUp(type.getRows(), kStripRows) / kPanelRows; }
+// Of one expert, or of a plain matrix.
+int64_t PaddedRows(ir::MatrixType type) {
+  return type.getLayout() == ir::Layout::kLines ? type.getRows() : RoundUp(type.getRows(), kStripRows);
+}
+
+int64_t PackedRowBytes(ir::MatrixType type) {
+  const PanelLayout layout = LayoutOf(type);
+  return layout.PanelBytes(type.getColumns()) / layout.rows;
+}
+
+// Fills `packed` with one expert's rows from `first`, or with zeros for rows past its last. A work item has the rows of
+// a full panel.
+void PackSlice(ir::PackOp pack, int64_t expert, int64_t first, const WeightSource& source, ThreadPool& pool,
+               std::span<std::byte> packed) {
+  const ir::MatrixType type = pack.getType();
+  const PanelLayout layout = LayoutOf(type);
+  const int64_t item_bytes = kPanelRows * PackedRowBytes(type);
+  pool.Run(CeilDiv(std::ssize(packed), item_bytes), [&](int64_t item, int /*thread*/) {
+    const std::span place = packed.subspan(item * item_bytes);
+    const int64_t row = first + item * kPanelRows;
+    const int64_t rows = std::min<int64_t>(kPanelRows, type.getRows() - row);
+    if (rows < kPanelRows) std::memset(place.data(), 0, std::min(item_bytes, std::ssize(place)));
+    if (rows <= 0) return;
+    std::vector<std::byte> buffer;
+    const Bytes stored = EvaluateRows(pack.getInput(), expert * type.getRows() + row, rows, source, buffer);
+    PackRows(layout, stored, type.getColumns(), place.data());
+  });
+}
+
+int64_t ExpertCount(ir::MatrixType type) { return std::max<int64_t>(type.getExperts(), 1); }
 
 }  // namespace
+
+PanelLayout LayoutOf(ir::MatrixType type) {
+  return PanelLayout(type.getEncoding(), type.getLayout() == ir::Layout::kLines ? 1 : kPanelRows);
+}
 
 int64_t WeightSize(mlir::Value weight) {
   const auto type = mlir::dyn_cast<ir::MatrixType>(weight.getType());
   if (!type) return 4 * ir::LastAxis(weight.getType());
-  return PanelCount(type) * PanelLayout(type.getEncoding()).PanelBytes(type.getColumns());
+  return ExpertCount(type) * PaddedRows(type) * PackedRowBytes(type);
 }
 
 absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, ThreadPool& pool,
@@ -31,22 +63,15 @@ absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, Thread
   }
 
   const ir::MatrixType type = pack.getType();
-  const PanelLayout layout(type.getEncoding());
-  const int64_t panel_bytes = layout.PanelBytes(type.getColumns());
-  const int64_t slice_panels = std::min(CeilDiv(kSliceBytes, panel_bytes), PanelCount(type));
-  const auto slice = std::make_unique_for_overwrite<std::byte[]>(slice_panels * panel_bytes);
-  for (int64_t first = 0; first < PanelCount(type); first += slice_panels) {
-    const int64_t panels = std::min(slice_panels, PanelCount(type) - first);
-    pool.Run(panels, [&](int64_t index, int /*thread*/) {
-      const std::span panel(&slice[index * panel_bytes], panel_bytes);
-      std::memset(panel.data(), 0, panel.size());
-      const int64_t first_row = (first + index) * kPanelRows;
-      const int64_t rows = std::min<int64_t>(kPanelRows, type.getRows() - first_row);
-      if (rows <= 0) return;
-      std::vector<std::byte> buffer;
-      PackPanel(layout, EvaluateRows(pack.getInput(), first_row, rows, source, buffer), type.getColumns(), panel);
-    });
-    RETURN_IF_ERROR(consume(Bytes(slice.get(), panels * panel_bytes)));
+  const int64_t row_bytes = PackedRowBytes(type);
+  const int64_t slice_rows = std::min(RoundUp(CeilDiv(kSliceBytes, row_bytes), kPanelRows), PaddedRows(type));
+  const auto memory = std::make_unique_for_overwrite<std::byte[]>(slice_rows * row_bytes);
+  for (int64_t expert = 0; expert < ExpertCount(type); ++expert) {
+    for (int64_t first = 0; first < PaddedRows(type); first += slice_rows) {
+      const std::span slice(memory.get(), std::min(slice_rows, PaddedRows(type) - first) * row_bytes);
+      PackSlice(pack, expert, first, source, pool, slice);
+      RETURN_IF_ERROR(consume(slice));
+    }
   }
   return absl::OkStatus();
 }

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
+#include "backends/cpu/panels/layout.h"
 #include "backends/weight_source.h"
-#include "mlir/IR/Value.h"
+#include "ir/dialect.h"
 #include "runtime/platform/thread_pool.h"
 
 namespace gemcut::cpu {
+
+// Of a packed matrix. In a stack, expert e starts at packed row e * RoundUp(rows, kStripRows).
+PanelLayout LayoutOf(ir::MatrixType type);
 
 int64_t WeightSize(mlir::Value weight);
 

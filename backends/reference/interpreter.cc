@@ -152,7 +152,7 @@ class Frame {
         .Case([&](ir::SelectRowsOp select) { return SelectRows(select); })
         .Case([&](ir::RmsNormOp norm) { return RmsNorm(in(0), in(1), norm.getEpsilon().convertToFloat()); })
         .Case([&](ir::LayerNormOp norm) { return LayerNorm(in(0), in(1), in(2), norm.getEpsilon().convertToFloat()); })
-        .Case([&](ir::QuantizeOp) { return Quantize(in(0), ir::kQ8BlockSize); })
+        .Case([&](ir::QuantizeOp to) { return ir::IsWhole(to.getType()) ? in(0) : Quantize(in(0), ir::kQ8BlockSize); })
         .Case([&](ir::RopeAnglesOp angles) { return RopeAngles(IndicesOf(angles.getPositions()), in(1)); })
         .Case([&](ir::RopeOp rope) { return Rope(in(0), in(1), rope.getAdjacent()); })
         // Attention.

@@ -1,5 +1,6 @@
 #include "tests/backends/module_text.h"
 
+#include <bit>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
@@ -21,25 +22,37 @@ std::string MatrixType(std::string_view encoding, int64_t rows, int64_t columns)
   return Cat("!gemcut.matrix<", rows, "x", columns, ", ", encoding, ">");
 }
 
-// Redraws the block's f16 scale and offset until its weights have about this magnitude.
+// The byte of a scale that has the top of its exponent.
+uint8_t HighByte(FloatFormat format, float value) {
+  if (format == FloatFormat::kF16) return FloatToHalf(value) >> 8;
+  return std::bit_cast<uint32_t>(value) >> (format == FloatFormat::kE8M0 ? 23 : 24);
+}
+
+// Redraws the block's scale and offset until its weights have about this magnitude.
 void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random, std::span<std::byte> stored) {
-  const auto draw = [&](auto Block::* field, float size) {
+  if (encoding.scale_format == FloatFormat::kNone) return;
+  const auto draw = [&](auto Block::* field, FloatFormat format, float size) {
     Block block;
-    const auto read = [&] {
+    const auto read_high_byte = [&] {
       encoding.read(stored.data(), block);
-      return block.*field;
+      return block.*field >> (format == FloatFormat::kF32 ? 24 : format == FloatFormat::kE8M0 ? 0 : 8);
     };
-    // The high byte of either field is one of these, in every encoding.
-    for (std::byte* byte : {&stored[1], &stored[3], &stored.back()}) {
-      const auto before = read();
+    // It is one of these, in every encoding.
+    for (std::byte* byte : {&stored[0], &stored[1], &stored[3], &stored.back() - 2, &stored.back()}) {
+      const auto before = read_high_byte();
       *byte = ~*byte;
-      const bool is_field = read() != before;
+      const bool is_field = read_high_byte() != before;
       *byte = ~*byte;
-      if (is_field) *byte = static_cast<std::byte>(FloatToHalf(size * (1 + random() % 4)) >> 8 | (random() & 0x80));
+      if (!is_field) continue;
+      const float value = size * (1 + random() % 4);
+      *byte = std::byte{HighByte(format, random() & 0x80 ? -value : value)};
+      return;
     }
   };
-  draw(&Block::scale, std::ldexp(magnitude, -encoding.bits - encoding.group_scale_bits));
-  if (encoding.has_offset) draw(&Block::offset, std::ldexp(magnitude, -1 - encoding.group_offset_bits));
+  const int number_bits = encoding.table.empty() ? encoding.bits : std::bit_width<unsigned>(encoding.zero_point);
+  draw(&Block::scale, encoding.scale_format, std::ldexp(magnitude, -number_bits - encoding.group_scale_bits));
+  if (encoding.has_offset)
+    draw(&Block::offset, FloatFormat::kF16, std::ldexp(magnitude, -1 - encoding.group_offset_bits));
 }
 
 }  // namespace
@@ -70,7 +83,11 @@ Term ModuleText::Stored(const Encoding& encoding, int64_t rows, int64_t columns,
 
 Term ModuleText::Matrix(std::string_view name, int64_t rows, int64_t columns) {
   const Encoding& encoding = *FindEncoding(name);
-  if (encoding.quantized()) return Blocks(encoding, rows, columns, [&](int64_t, int64_t) { return random_(); });
+  const auto any_but_nan = [&](int64_t, int64_t) {
+    const uint8_t byte = random_();
+    return encoding.has_integer_codes() || !std::isnan(E4M3ToFloat(byte)) ? byte : 0;
+  };
+  if (encoding.quantized()) return Blocks(encoding, rows, columns, any_but_nan);
   const float bound = 2 / std::sqrt(static_cast<float>(columns));
   return Matrix(name, columns, Uniform(rows * columns, -bound, bound));
 }
@@ -91,6 +108,11 @@ Term ModuleText::Matrix(std::string_view name, int64_t columns, const std::vecto
   std::vector<std::byte> bytes(encoding.RowBytes(std::ssize(values)));
   Encode(encoding, values, bytes);
   return Stored(encoding, std::ssize(values) / columns, columns, bytes);
+}
+
+Term ModuleText::InLines(const Term& matrix) {
+  const std::string type = Cat(matrix.type.substr(0, matrix.type.size() - 1), ", lines>");
+  return Emit(Substitute("pack $0 : $1 -> $2", matrix.name, matrix.type, type), type, matrix.width);
 }
 
 Term ModuleText::Vector(const std::vector<float>& values) {
@@ -148,8 +170,8 @@ Term ModuleText::LayerNorm(const Term& x, const Term& gain, const Term& bias) {
               x.type, x.width);
 }
 
-Term ModuleText::Quantize(const Term& x) {
-  const std::string type = Cat("tensor<?x", x.width, "x!gemcut.q8>");
+Term ModuleText::Quantize(const Term& x, std::string_view element) {
+  const std::string type = Cat("tensor<?x", x.width, "x", element, ">");
   return Emit(Substitute("quantize $0 : $1 -> $2", x.name, x.type, type), type, x.width);
 }
 

@@ -28,9 +28,10 @@ class ModuleText {
   // Weights. A random matrix has random codes and group scales, and values of the order of 1 / sqrt(columns).
   Term Matrix(std::string_view encoding, int64_t rows, int64_t columns);
   Term Matrix(std::string_view encoding, int64_t columns, const std::vector<float>& values);
-  // `byte` gives each byte of each block in a row, and only the f16 scales are random.
+  // `byte` gives each byte of each block in a row, and only the scales and offsets are random.
   Term Blocks(const Encoding& encoding, int64_t rows, int64_t columns,
               const std::function<uint8_t(int64_t row, int64_t index)>& byte);
+  Term InLines(const Term& matrix);
   Term Vector(const std::vector<float>& values);
 
   // Rows that tokens choose from an f32 table, which repeats `values` as often as it takes to fill it.
@@ -46,7 +47,7 @@ class ModuleText {
   Term Mean(const Term& x, int64_t heads = 0);
   Term RmsNorm(const Term& x, const Term& gain);
   Term LayerNorm(const Term& x, const Term& gain, const Term& bias);
-  Term Quantize(const Term& x);
+  Term Quantize(const Term& x, std::string_view element = "!gemcut.q8");
   Term Reshape(const Term& x, int64_t heads);  // To flat rows if `heads` is 0.
   Term Linear(const Term& x, const Term& matrix) { return Linear(x, std::vector{matrix}).front(); }
   std::vector<Term> Linear(const Term& x, const std::vector<Term>& matrices);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <map>
 
 #include "runtime/platform/arithmetic.h"
 
@@ -13,84 +14,109 @@ void Put(std::byte* place, T value) {
   std::memcpy(place, &value, sizeof value);
 }
 
-void PackGroupFields(const PanelLayout& layout, const Block& block, std::byte* lane) {
-  std::array<uint32_t, 2 * kMaxGroups / 4 + 1> stream = {};
-  const auto add = [&](int bit, uint8_t field) {
-    const uint64_t placed = uint64_t{field} << (bit % 32);
-    stream[bit / 32] |= static_cast<uint32_t>(placed);
-    stream[bit / 32 + 1] |= static_cast<uint32_t>(placed >> 32);
-  };
-  for (int group = 0; group < layout.groups; ++group) {
-    if (layout.encoding->group_scale_bits != 0) add(layout.GroupScaleBit(group), block.group_scales[group]);
-    if (layout.encoding->group_offset_bits != 0) add(layout.GroupOffsetBit(group), block.group_offsets[group]);
-  }
-  for (int word = 0; layout.fields_at + word * kWordBytes < layout.codes_at; ++word) {
-    Put(lane + layout.fields_at + word * kWordBytes, stream[word]);
-  }
+int BytesOf(FloatFormat format) {
+  if (format == FloatFormat::kNone) return 0;
+  if (format == FloatFormat::kF32) return 4;
+  return format == FloatFormat::kF16 || format == FloatFormat::kBF16 ? 2 : 1;
 }
 
-void PackRun(const PanelLayout& layout, const uint8_t* codes, std::byte* lane) {
-  std::array<uint32_t, kQuadsPerRun> quads;
-  std::memcpy(quads.data(), codes, sizeof quads);
-  std::array<uint32_t, 8> words = {};
-  for (const PanelLayout::Plane& plane : layout.planes) {
-    const uint32_t mask = ((1U << plane.bits) - 1) * 0x01010101;
-    for (int quad = 0; quad < kQuadsPerRun; ++quad) {
-      words[plane.WordOf(quad)] |= (quads[quad] >> plane.shift & mask) << plane.BitOf(quad);
+void PackScales(const PanelLayout& layout, const Block& block, int lane, std::byte* packed) {
+  if (layout.scale_bytes == 1) Put<uint8_t>(packed + lane, block.scale);
+  if (layout.scale_bytes == 2) Put<uint16_t>(packed + 2 * lane, block.scale);
+  if (layout.scale_bytes == 4) Put(packed + 4 * lane, block.scale);
+  if (layout.encoding->has_offset) Put(packed + layout.offsets_at + 2 * lane, block.offset);
+}
+
+void PackGroupFields(const PanelLayout& layout, const Block& block, std::byte* word) {
+  uint64_t waiting = 0;
+  int waiting_bits = 0;
+  const auto add = [&](const auto& fields, int bits) {
+    for (int group = 0; bits != 0 && group < layout.groups; ++group) {
+      waiting |= static_cast<uint64_t>(fields[group] & ((1 << bits) - 1)) << waiting_bits;
+      waiting_bits += bits;
+      if (waiting_bits < 32) continue;
+      Put<uint32_t>(word, waiting);
+      word += layout.word_bytes;
+      waiting >>= 32;
+      waiting_bits -= 32;
     }
-  }
-  for (int word = 0; word < layout.encoding->bits; ++word) Put(lane + word * kWordBytes, words[word]);
+  };
+  add(block.group_scales, layout.encoding->group_scale_bits);
+  add(block.group_offsets, layout.encoding->group_offset_bits);
+  if (waiting_bits != 0) Put<uint32_t>(word, waiting);
 }
 
-void PackBlock(const PanelLayout& layout, const std::byte* stored, int64_t row, std::byte* packed) {
-  Block block;
-  layout.encoding->read(stored, block);
-  Put<uint16_t>(packed + 2 * row, block.scale);
-  if (layout.encoding->has_offset) Put(packed + layout.offsets_at + 2 * row, block.offset);
-  if (layout.fields_at != layout.codes_at) PackGroupFields(layout, block, packed + 4 * row);
-  for (int run = 0; run < layout.encoding->block_size / 32; ++run) {
-    PackRun(layout, &block.codes[32 * run], packed + layout.RunAt(run) + 4 * row);
+template <int kCodeBits, int kBits = 8>
+void PackRun(const uint8_t* codes, int word_bytes, std::byte* lane) {
+  if constexpr ((kCodeBits & kBits) != 0) {
+    constexpr Plane kPlane = Plane::Of(kCodeBits, kBits);
+    std::array<uint32_t, kQuadsPerRun> quads;
+    std::memcpy(quads.data(), codes, sizeof quads);
+    std::array<uint32_t, 8> words = {};
+    for (int quad = 0; quad < kQuadsPerRun; ++quad) {
+      const uint32_t part = kBits == kCodeBits ? quads[quad] : quads[quad] >> kPlane.shift & kPlane.Mask();
+      words[kPlane.WordOf(quad)] |= part << kPlane.BitOf(quad);
+    }
+    for (int word = kPlane.shift; word < kPlane.shift + kBits; ++word) Put(lane + word * word_bytes, words[word]);
   }
+  if constexpr (kBits > 1) PackRun<kCodeBits, kBits / 2>(codes, word_bytes, lane);
 }
 
 template <size_t kBytes>
-void InterleaveFloats(const std::byte* stored, int64_t columns, int64_t row, std::byte* panel) {
-  for (int64_t i = 0; i < columns; ++i)
-    std::memcpy(panel + (i * kPanelRows + row) * kBytes, stored + i * kBytes, kBytes);
+void Interleave(const void* floats, int64_t count, int rows, int lane, std::byte* packed) {
+  const auto* from = static_cast<const std::byte*>(floats);
+  if (rows == 1) {
+    std::memcpy(packed, from, count * kBytes);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) std::memcpy(packed + (i * kPanelRows + lane) * kBytes, from + i * kBytes, kBytes);
+}
+
+// Every weight of a model passes through here, so the width of a code is a constant. The layout is a copy, which the
+// stores cannot change.
+template <int kCodeBits>
+void PackRow(const PanelLayout layout, const std::byte* stored, int64_t columns, int lane, std::byte* packed) {
+  const Encoding encoding = *layout.encoding;
+  if (!encoding.has_blocks()) return Interleave<kCodeBits / 8>(stored, columns, layout.rows, lane, packed);
+  for (int64_t left = columns; left > 0; left -= encoding.block_size) {
+    Block block;
+    encoding.read(stored, block);
+    PackScales(layout, block, lane, packed);
+    if (layout.fields_at != layout.codes_at) PackGroupFields(layout, block, packed + layout.fields_at + 4 * lane);
+    if (encoding.has_integer_codes()) {
+      for (int run = 0; run < encoding.block_size / 32; ++run) {
+        PackRun<kCodeBits>(&block.codes[32 * run], layout.word_bytes, packed + layout.RunAt(run) + 4 * lane);
+      }
+    } else {
+      Interleave<1>(block.codes.data(), encoding.block_size, layout.rows, lane, packed + layout.codes_at);
+    }
+    stored += encoding.block_bytes;
+    packed += layout.block_bytes;
+  }
 }
 
 }  // namespace
 
-PanelLayout::PanelLayout(const Encoding& described) : encoding(&described) {
-  if (!encoding->quantized()) {
-    block_bytes = kPanelRows * encoding->block_bytes;
-    return;
-  }
-  groups = encoding->block_size / encoding->group_size;
-  offsets_at = 2 * kPanelRows;
-  fields_at = offsets_at + (encoding->has_offset ? 2 * kPanelRows : 0);
-  codes_at = fields_at + static_cast<int>(CeilDiv(GroupOffsetBit(groups), 32)) * kWordBytes;
-  block_bytes = RunAt(encoding->block_size / 32);
-  // A plane of b bits takes b words a run, so the bits before it count both its shift and its first word.
-  for (int bits = 8, placed = 0; bits > 0; bits /= 2) {
-    if ((encoding->bits & bits) == 0) continue;
-    planes.push_back({.bits = bits, .shift = placed, .first_word = placed});
-    placed += bits;
-  }
-}
+PanelLayout::PanelLayout(const Encoding& described, int panel_rows)
+    : encoding(&described),
+      rows(panel_rows),
+      word_bytes(4 * rows),
+      scale_bytes(BytesOf(encoding->scale_format)),
+      groups(encoding->has_blocks() ? encoding->block_size / encoding->group_size : 0),
+      offsets_at(scale_bytes * rows),
+      fields_at(offsets_at + (encoding->has_offset ? 2 * rows : 0)),
+      codes_at(fields_at + static_cast<int>(CeilDiv(GroupOffsetBit(groups), 32)) * word_bytes),
+      block_bytes(codes_at + encoding->block_size * encoding->bits / 8 * rows) {}
 
-void PackPanel(const PanelLayout& layout, Bytes rows, int64_t columns, std::span<std::byte> panel) {
-  const Encoding& encoding = *layout.encoding;
-  const int64_t row_bytes = encoding.RowBytes(columns);
-  for (int64_t row = 0; row < std::ssize(rows) / row_bytes; ++row) {
-    const std::byte* stored = rows.data() + row * row_bytes;
-    if (!encoding.quantized()) {
-      (encoding.bits == 32 ? InterleaveFloats<4> : InterleaveFloats<2>)(stored, columns, row, panel.data());
-      continue;
-    }
-    for (int64_t block = 0; block < columns / encoding.block_size; ++block) {
-      PackBlock(layout, stored + block * encoding.block_bytes, row, panel.data() + block * layout.block_bytes);
-    }
+void PackRows(const PanelLayout& layout, Bytes rows, int64_t columns, std::byte* panels) {
+  static const std::map<int, decltype(&PackRow<8>)> kByBits = {{2, PackRow<2>},   {3, PackRow<3>},  {4, PackRow<4>},
+                                                               {5, PackRow<5>},   {6, PackRow<6>},  {8, PackRow<8>},
+                                                               {16, PackRow<16>}, {32, PackRow<32>}};
+  const auto pack_row = kByBits.at(layout.encoding->bits);
+  const int64_t row_bytes = layout.encoding->RowBytes(columns);
+  for (int row = 0; row < std::ssize(rows) / row_bytes; ++row) {
+    pack_row(layout, &rows[row * row_bytes], columns, row % layout.rows,
+             panels + row / layout.rows * layout.PanelBytes(columns));
   }
 }
 

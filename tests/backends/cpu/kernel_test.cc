@@ -144,7 +144,7 @@ void CheckCase(const std::shared_ptr<const Artifact>& artifact, reference::Inter
 
   const auto at_once = RunCompiled(artifact, name, whole, width, {"at once", {INT32_MAX}});
   const auto close = [&](double a, double b) {
-    return a == b || std::abs(a - b) <= kTolerance * (std::abs(b) + floor);
+    return a == b || (!options.exact && std::abs(a - b) <= kTolerance * (std::abs(b) + floor));
   };
   EXPECT_TRUE(Compare(at_once, expected, close)) << name;
 

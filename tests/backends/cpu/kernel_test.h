@@ -18,6 +18,7 @@ struct CaseOptions {
   std::string_view attributes;  // Of the entry point.
   // A result may be off by 1e-5 of its own magnitude plus this, which is by default the root mean square of them all.
   std::optional<double> floor;
+  bool exact = false;  // It may not be off at all.
   // A computed value that the case quantizes. Tokens that bring it near a tie, where it could round either way, are
   // left out.
   std::optional<Term> rounded;

@@ -1,79 +1,9 @@
-#include <array>
 #include <cmath>
 
 #include "tests/backends/cpu/kernel_test.h"
 
 namespace gemcut::cpu {
 namespace {
-
-// One block or several, and never a power of two but for one block of 256.
-int64_t Columns(const Encoding& encoding, bool wide) {
-  if (encoding.block_size == 256) return wide ? 768 : 256;
-  return wide ? 288 : 96;
-}
-
-TEST_P(Kernels, GatherDecodesEveryEncoding) {
-  for (const Encoding& encoding : AllEncodings()) {
-    const int64_t columns = encoding.quantized() ? Columns(encoding, true) : 37;
-    m.Clear();
-    Add(Cat(encoding.name), m.Gather(m.Matrix(encoding.name, ModuleText::kTokens, columns), columns));
-  }
-  CheckAll();
-}
-
-TEST_P(Kernels, LinearTakesF32RowsInEveryEncodingAndAnyShape) {
-  for (const Encoding& encoding : AllEncodings()) {
-    const int64_t outputs = m.Between(2, 200);
-    const int64_t columns = encoding.block_size * m.Between(1, 600 / encoding.block_size);
-    m.Clear();
-    const Term x = m.Input(columns);
-    Add(Cat(encoding.name), m.Linear(x, m.Matrix(encoding.name, outputs, columns)), {.attributes = kF32Activations});
-  }
-  for (const auto& [encoding, outputs, columns] : {std::tuple{"f32", 1, 1}, {"f16", 1, 172}, {"bf16", 65, 17}}) {
-    m.Clear();
-    const Term x = m.Input(columns);
-    Add(Cat(encoding, " ", outputs, "x", columns), m.Linear(x, m.Matrix(encoding, outputs, columns)));
-  }
-  CheckAll();
-}
-
-// Bytes at their limits: throughout a row for the first rows, and then in runs, so that each field meets each other's.
-uint8_t ExtremeByte(int64_t row, int64_t index) {
-  constexpr std::array<uint8_t, 4> kLimits = {0xFF, 0x00, 0x7F, 0x80};
-  return kLimits[(index < 16 ? row >> 2 : index >= 192 ? row >> 4 : row) % 4];
-}
-
-// Rows that round to 127 and -127 alone, whose products overflow an int16 sum soonest.
-std::vector<float> ExtremeRows(int64_t columns) {
-  std::vector<float> values;
-  for (const int64_t run : {1, 2, 4, 16, 1024}) {
-    for (const float sign : {1, -1}) {
-      for (int64_t i = 0; i < columns; ++i) values.push_back(i / run % 2 == 0 ? sign : -sign);
-    }
-  }
-  return values;
-}
-
-TEST_P(Kernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
-  size_t turn = 0;
-  for (const Encoding& encoding : AllEncodings()) {
-    if (!encoding.quantized()) continue;
-    for (const bool wide : {false, true}) {
-      const int64_t outputs = wide ? std::array{65, 172}[turn % 2] : std::array{1, 17}[turn % 2];
-      const int64_t columns = Columns(encoding, wide);
-      m.Clear();
-      const Term x = m.InputClearOfTies(columns);
-      Add(Cat(encoding.name, " ", outputs, "x", columns), m.Linear(x, m.Matrix(encoding.name, outputs, columns)));
-      if (!wide) continue;
-      m.Clear();
-      const Term limits = m.Input(columns, ExtremeRows(columns));
-      Add(Cat(encoding.name, " limits"), m.Linear(limits, m.Blocks(encoding, outputs, columns, ExtremeByte)));
-    }
-    ++turn;
-  }
-  CheckAll();
-  EXPECT_TRUE(Ran("q4_k limits", "select_rows.gather.quantize"));
-}
 
 TEST_P(Kernels, QuantizeRoundsTiesToEvenAndKeepsNansAndZeros) {
   constexpr int64_t kWidth = 96;

@@ -1,0 +1,113 @@
+// Every encoding, through each kernel that reads weights.
+#include <array>
+#include <cmath>
+
+#include "tests/backends/cpu/kernel_test.h"
+
+namespace gemcut::cpu {
+namespace {
+
+// More than one chunk of a matmul, and never a power of two.
+int64_t Columns(const Encoding& encoding) {
+  return encoding.block_size * (encoding.block_size == 256 ? 3 : 256 / encoding.block_size + 1);
+}
+
+TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
+  // The targets take turns at the two layouts.
+  bool in_lines = GetParam() == "portable" || GetParam() == "avx512";
+  const auto any_byte = [&](int64_t, int64_t) { return m.Between(0, 255); };  // NaNs too.
+  for (const Encoding& encoding : AllEncodings()) {
+    const int64_t columns = encoding.has_blocks() ? 2 * encoding.block_size : 37;
+    m.Clear();
+    Term table = encoding.quantized() ? m.Blocks(encoding, ModuleText::kTokens, columns, any_byte)
+                                      : m.Matrix(encoding.name, ModuleText::kTokens, columns);
+    if (in_lines) table = m.InLines(table);
+    Add(Cat(encoding.name), m.Gather(table, columns), {.exact = true});
+    in_lines = !in_lines;
+  }
+  CheckAll();
+}
+
+TEST_P(Kernels, LinearTakesF32RowsInEveryEncodingAndAnyShape) {
+  for (const Encoding& encoding : AllEncodings()) {
+    const int64_t outputs = m.Between(2, 200);
+    const int64_t columns = encoding.block_size * m.Between(1, 600 / encoding.block_size);
+    m.Clear();
+    const Term x = m.Input(columns);
+    Add(Cat(encoding.name), m.Linear(x, m.Matrix(encoding.name, outputs, columns)), {.attributes = kF32Activations});
+  }
+  for (const auto& [encoding, outputs, columns] : {std::tuple{"f32", 1, 1}, {"f16", 1, 172}, {"bf16", 65, 17}}) {
+    m.Clear();
+    const Term x = m.Input(columns);
+    Add(Cat(encoding, " ", outputs, "x", columns), m.Linear(x, m.Matrix(encoding, outputs, columns)));
+  }
+  CheckAll();
+}
+
+// Bytes at their limits: throughout a row for the first rows, and then in runs, so that each field meets each other's.
+uint8_t ExtremeByte(int64_t row, int64_t index) {
+  constexpr std::array<uint8_t, 4> kLimits = {0xFF, 0x00, 0x7F, 0x80};
+  return kLimits[(index < 16 ? row >> 2 : index >= 192 ? row >> 4 : row) % 4];
+}
+
+// Rows that round to 127 and -127 alone, whose products overflow an int16 sum soonest.
+std::vector<float> ExtremeRows(int64_t columns) {
+  std::vector<float> values;
+  for (const int64_t run : {1, 2, 4, 16, 1024}) {
+    for (const float sign : {1, -1}) {
+      for (int64_t i = 0; i < columns; ++i) values.push_back(i / run % 2 == 0 ? sign : -sign);
+    }
+  }
+  return values;
+}
+
+// The codes at the ends of a table, and next to its middle, where E2M1 has its largest number.
+uint8_t ExtremeIndices(int64_t row, int64_t /*index*/) { return std::array{0x77, 0xFF, 0x00, 0x88}[row % 4]; }
+
+TEST_P(Kernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
+  size_t turn = 0;
+  for (const Encoding& encoding : AllEncodings()) {
+    if (!encoding.has_integer_codes()) continue;
+    const int64_t outputs = std::array{65, 172}[turn++ % 2];
+    const int64_t columns = Columns(encoding);
+    m.Clear();
+    const Term x = m.InputClearOfTies(columns);
+    Add(Cat(encoding.name), m.Linear(x, m.Matrix(encoding.name, outputs, columns)));
+    m.Clear();
+    const Term limits = m.Input(columns, ExtremeRows(columns));
+    const Term matrix = m.Blocks(encoding, outputs, columns, encoding.table.empty() ? ExtremeByte : ExtremeIndices);
+    Add(Cat(encoding.name, " limits"), m.Linear(limits, matrix));
+  }
+  // Less than a chunk, and less than a strip.
+  for (const auto& [encoding, outputs, columns] :
+       {std::tuple{"q4_0", 1, 96}, {"q5_1", 17, 32}, {"q6_k", 17, 256}, {"nvfp4", 1, 64}}) {
+    m.Clear();
+    const Term x = m.InputClearOfTies(columns);
+    Add(Cat(encoding, " ", outputs, "x", columns), m.Linear(x, m.Matrix(encoding, outputs, columns)));
+  }
+  CheckAll();
+  EXPECT_TRUE(Ran("q4_k limits", "select_rows.gather.quantize"));
+}
+
+// Whole numbers: at their limits for the first rows, and then any.
+std::vector<float> WholeRows(ModuleText& m, int64_t columns) {
+  std::vector<float> values = ExtremeRows(columns);
+  for (float& value : values) value = value > 0 ? 127 : -128;
+  for (int64_t i = 0; i < 13 * columns; ++i) values.push_back(m.Between(-128, 127));
+  return values;
+}
+
+TEST_P(Kernels, LinearOfWholeRowsIsExactUpToTheLimitsOfBothAndKeepsNans) {
+  for (const auto& [name, outputs, columns] : {std::tuple{"i2", 65, 288}, {"i4", 17, 32}, {"i8", 17, 4128}}) {
+    std::vector<float> rows = WholeRows(m, columns);
+    rows.back() = rows[15 * columns + 5] = NAN;
+    const auto byte = [&](int64_t row, int64_t) { return row < 4 ? ExtremeByte(row, 16) : m.Between(0, 255); };
+    m.Clear();
+    const Term x = m.Quantize(m.Input(columns, rows), "i8");
+    Add(name, m.Linear(x, m.Blocks(*FindEncoding(name), outputs, columns, byte)), {.exact = true});
+  }
+  CheckAll();
+}
+
+}  // namespace
+}  // namespace gemcut::cpu
