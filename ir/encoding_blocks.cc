@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "ir/encoding_grid.h"
+
 namespace gemcut::blocks {
 namespace {
 
@@ -191,8 +193,8 @@ void ReadNvfp4(const std::byte* stored, Block& block) {
   constexpr uint64_t kLowNibbles = 0x0F0F0F0F0F0F0F0F;
   SetScales(block, 0);
   for (int i = 0; i < 4; ++i) {
-    const auto scale = Load<uint8_t>(stored + i);
-    block.group_scales[i] = scale == 0x7F ? 0 : scale & 0x7F;
+    const auto scale = Load<uint8_t>(stored + i) & 0x7F;
+    block.group_scales[i] = scale == 0x7F ? 0 : scale;
     const auto packed = Load<uint64_t>(stored + 4 + 8 * i);
     Store(&block.codes[16 * i], std::bit_cast<Lanes>(std::array{packed & kLowNibbles, packed >> 4 & kLowNibbles}));
   }
@@ -228,11 +230,12 @@ void ReadF8_128(const std::byte* stored, Block& block) {
   std::memcpy(block.codes.data(), stored + 4, 128);
 }
 
-// The first weight of the largest magnitude becomes -8, the level that has no positive twin.
+// Off a grid, the first weight of the largest magnitude becomes -8, the level that has no positive twin.
 void WriteQ4_0(const float* weights, std::byte* stored) {
   const int32_t largest = LargestMagnitudeBits(weights);
   const float* extreme = std::find_if(weights, weights + 32, [=](float w) { return MagnitudeBits(w) == largest; });
-  const float inverse = WriteScale((largest == 0 ? 0 : *extreme) / -8, stored);
+  const float scale = FindGridScale({weights, 32}, *extreme).value_or((largest == 0 ? 0 : *extreme) / -8);
+  const float inverse = WriteScale(scale, stored);
   std::array<uint8_t, 32> codes;
   for (int i = 0; i < 32; ++i) codes[i] = static_cast<int>(Clamp(weights[i] * inverse + 8.5f, 0, 15));
   Store(stored + 2, Load<Lanes>(codes.data()) | Load<Lanes>(codes.data() + 16) << 4);

@@ -68,6 +68,40 @@ TEST(Encoding, EncodesTheSameBytesAsTheGgufPackage) {
   }
 }
 
+// Blocks whose levels run from `lowest` to `highest`, times each of these scales.
+std::vector<float> Grid(const std::vector<float>& scales, int lowest, int highest) {
+  std::vector<float> weights;
+  for (const float scale : scales) {
+    for (int i = 0; i < 32; ++i) weights.push_back(scale * (lowest + (i + 3) % (highest - lowest + 1)));
+  }
+  return weights;
+}
+
+std::vector<float> ThroughBf16AndQ4_0(const std::vector<float>& weights) {
+  return RoundTrip(*FindEncoding("q4_0"), RoundTrip(*FindEncoding("bf16"), weights));
+}
+
+TEST(Encoding, RecoversAGridWithBf16ScalesExactlyWhicheverLevelsItUses) {
+  std::vector<float> scales;
+  for (int steps = 128; steps < 256; ++steps) scales.push_back(std::ldexp(steps % 3 ? steps : -steps, -12 - steps % 7));
+  for (int lowest = -8; lowest <= 0; ++lowest) {
+    for (int highest = 0; highest <= 7; ++highest) {
+      const std::vector<float> grid = Grid(scales, lowest, highest);
+      ASSERT_EQ(ThroughBf16AndQ4_0(grid), grid) << lowest << " to " << highest;
+    }
+  }
+}
+
+TEST(Encoding, RecoversTheLevelsOfAGridWithAnyScaleToWithinTheRoundingOfBf16) {
+  std::vector<float> scales(1000);
+  for (size_t i = 0; i < scales.size(); ++i) scales[i] = 0.003f * std::pow(1.002f, i);
+  for (const auto& [lowest, highest] : {std::pair{-8, 7}, {-7, 7}, {-5, 6}, {-5, 2}, {-3, 3}}) {
+    const std::vector<float> grid = Grid(scales, lowest, highest);
+    const std::vector<float> recovered = ThroughBf16AndQ4_0(grid);
+    for (size_t i = 0; i < grid.size(); ++i) ASSERT_NEAR(recovered[i], grid[i], std::abs(grid[i]) / 128) << i;
+  }
+}
+
 // Kernels pack each field into the bits that the description gives it.
 void ExpectFits(const Encoding& encoding, const Block& block) {
   EXPECT_LT(std::ranges::max(std::span(block.codes).first(encoding.block_size)), 1 << encoding.bits);

@@ -1,0 +1,58 @@
+#include "ir/encoding_grid.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace gemcut::blocks {
+namespace {
+
+// In the bits of an f32: those that a BF16 lacks, and half the way to the next BF16.
+constexpr uint32_t kLowBits = 0xFFFF;
+constexpr uint32_t kHalfStep = 0x8000;
+
+// The positive scales that some weights allow.
+struct Range {
+  float low, high;
+
+  static Range Of(float magnitude, float level) {
+    const auto bits = std::bit_cast<uint32_t>(magnitude);
+    return {std::bit_cast<float>(bits - kHalfStep) / level, std::bit_cast<float>(bits + kHalfStep) / level};
+  }
+
+  // Rounding has hidden which it was. Training in BF16 leaves a BF16, and otherwise the middle is never far off.
+  float Likeliest() const {
+    const float middle = (low + high) / 2;
+    const auto rounded = std::bit_cast<float>((std::bit_cast<uint32_t>(middle) + kHalfStep) & ~kLowBits);
+    return low <= rounded && rounded <= high ? rounded : middle;
+  }
+};
+
+// An ordinary block fails at its first or second weight.
+std::optional<Range> FitGrid(std::span<const float> weights, float extreme, int extreme_level) {
+  const float inverse = extreme_level / std::abs(extreme);
+  Range range = Range::Of(std::abs(extreme), extreme_level);
+  for (const float weight : weights) {
+    if (weight == 0) continue;
+    const int level = std::max(1, static_cast<int>(std::abs(weight) * inverse + 0.5f));
+    const Range allowed = Range::Of(std::abs(weight), level);
+    range = {std::max(range.low, allowed.low), std::min(range.high, allowed.high)};
+    if (range.low > range.high || (std::bit_cast<uint32_t>(weight) & kLowBits) != 0) return std::nullopt;
+    if (level == 8 && (weight < 0) != (extreme < 0)) return std::nullopt;
+  }
+  return range;
+}
+
+}  // namespace
+
+std::optional<float> FindGridScale(std::span<const float> weights, float extreme) {
+  if (!std::isnormal(extreme) || std::abs(extreme) < 0x1p-24f) return std::nullopt;  // No f16 scale could serve.
+  // A grid that ends at 1, 2 or 3 is part of one that ends at 4 or 6.
+  for (const int level : {8, 4, 7, 6, 5}) {
+    if (const auto range = FitGrid(weights, extreme, level)) return std::copysign(range->Likeliest(), -extreme);
+  }
+  return std::nullopt;
+}
+
+}  // namespace gemcut::blocks
