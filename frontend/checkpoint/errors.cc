@@ -25,6 +25,13 @@ absl::Status OverLimit(const fs::path& path, std::string_view what, uint64_t cou
                  "; it is probably damaged, so download it again");
 }
 
+absl::Status Missing(const fs::path& path) { return Invalid(path, " is missing; download it into that folder"); }
+
+absl::Status OnlyPickled(const fs::path& folder) {
+  return Invalid(folder, " has its weights only in pytorch_model.bin, a pickle, which gemcut does not read; ",
+                 "save them as safetensors, or use a GGUF file");
+}
+
 absl::Status Unsupported(const fs::path& path, std::string_view what, std::string_view remedy) {
   return Invalid(path, " uses ", what, ", which gemcut does not support; ", remedy);
 }

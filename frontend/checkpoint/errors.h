@@ -16,6 +16,8 @@ std::string Quoted(std::string_view text);
 absl::Status Damaged(const std::filesystem::path& path, std::string_view why);
 absl::Status CutShort(const std::filesystem::path& path, uint64_t size, uint64_t needed);
 absl::Status OverLimit(const std::filesystem::path& path, std::string_view what, uint64_t count, uint64_t limit);
+absl::Status Missing(const std::filesystem::path& path);
+absl::Status OnlyPickled(const std::filesystem::path& folder);
 
 // A well-formed file that asks for maths that gemcut does not have.
 absl::Status Unsupported(const std::filesystem::path& path, std::string_view what,

@@ -20,6 +20,7 @@ struct ModuleName {
 struct Family {
   std::string_view name;
   Activation activation = Activation::kSilu;
+  bool encoder = false;  // Attention looks both ways, and the result is one vector for a text.
   bool rotary = true;
   bool dual_rope = false;     // Sliding layers have a RoPE base of their own, and are never scaled.
   int64_t global_period = 0;  // Every layer at a multiple of this, counting from 1, ignores the window. 0 for none.
@@ -27,11 +28,12 @@ struct Family {
   std::string_view layer_prefix = "layers.";
   std::span<const ModuleName> outer_modules;
   std::span<const ModuleName> layer_modules;
+  std::span<const ModuleName> layer_parameters;  // Tensors that are no module's weight, by their whole names.
 
   // The name in Checkpoint::tensors of the table of token embeddings.
   std::string EmbeddingName() const;
 };
 
-extern const Family kGemma, kGemma2, kGemma3, kLlama, kGpt2;
+extern const Family kGemma, kGemma2, kGemma3, kGemma4, kLlama, kMixtral, kQwen2, kQwen3, kGpt2, kEmbeddingGemma, kBert;
 
 }  // namespace gemcut

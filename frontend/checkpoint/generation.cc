@@ -2,10 +2,26 @@
 
 #include <algorithm>
 
+#include "frontend/checkpoint/family.h"
+#include "frontend/checkpoint/gguf.h"
 #include "frontend/checkpoint/limits.h"
 
 namespace gemcut {
 namespace {
+
+// Gemma 4 stops on three tokens. Only generation_config.json lists them all: config.json has one or two, and GGUF one.
+constexpr std::string_view kGemma4StopTokens[] = {"<eos>", "<turn|>", "<|tool_response>"};
+constexpr int64_t kGemma4VocabSize = 262144;
+const std::vector<int64_t> kGemma4StopIds = {1, 106, 50};
+
+std::vector<int64_t> FindGemma4StopIds(const GgufFile& file) {
+  const auto tokens = file.GetArray<std::string_view>("tokenizer.ggml.tokens");
+  std::vector<int64_t> ids;
+  for (size_t id = 0; tokens.ok() && id < tokens->size(); ++id) {
+    if (std::ranges::count(kGemma4StopTokens, (*tokens)[id]) > 0) ids.push_back(id);
+  }
+  return ids;
+}
 
 // Keeps `ids` sorted and without repeats.
 void AddIds(const std::vector<int64_t>& more, int64_t vocab_size, std::vector<int32_t>& ids) {
@@ -45,18 +61,24 @@ absl::StatusOr<GenerationConfig> ReadGenerationFile(const std::filesystem::path&
 }  // namespace
 
 absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path,
-                                                  const std::vector<int64_t>& eos_ids, int64_t vocab_size) {
+                                                  const std::vector<int64_t>& eos_ids, const ModelConfig& model) {
+  const int64_t vocab_size = model.vocab_size;
   ASSIGN_OR_RETURN(GenerationConfig config, ReadGenerationFile(path, vocab_size));
   AddIds(eos_ids, vocab_size, config.stop_ids);
+  if (model.family == kGemma4.name && vocab_size >= kGemma4VocabSize)
+    AddIds(kGemma4StopIds, vocab_size, config.stop_ids);
   return config;
 }
 
-absl::StatusOr<GenerationConfig> ReadGgufGeneration(const Settings& metadata, int64_t vocab_size) {
+absl::StatusOr<GenerationConfig> ReadGgufGeneration(const GgufFile& file, const ModelConfig& model) {
+  const int64_t vocab_size = model.vocab_size;
+  const Settings metadata = Settings::FromGguf(file);
   GenerationConfig config = ReadSampling(metadata.Under("general.sampling"), "temp", "penalty_repeat");
   const Settings tokenizer = metadata.Under("tokenizer.ggml");
   for (const std::string_view key : {"eos_token_id", "eos_token_ids", "eot_token_id", "eom_token_id"}) {
     AddIds(tokenizer.Integers(key), vocab_size, config.stop_ids);
   }
+  if (model.family == kGemma4.name) AddIds(FindGemma4StopIds(file), vocab_size, config.stop_ids);
   AddIds(tokenizer.Integers("suppress_tokens"), vocab_size, config.suppressed_ids);
   RETURN_IF_ERROR(metadata.status());
   return config;

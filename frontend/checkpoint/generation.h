@@ -12,8 +12,8 @@ namespace gemcut {
 
 // `path` is the folder's generation_config.json, which may be absent. `eos_ids` are those of its config.json.
 absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path,
-                                                  const std::vector<int64_t>& eos_ids, int64_t vocab_size);
+                                                  const std::vector<int64_t>& eos_ids, const ModelConfig& model);
 
-absl::StatusOr<GenerationConfig> ReadGgufGeneration(const Settings& metadata, int64_t vocab_size);
+absl::StatusOr<GenerationConfig> ReadGgufGeneration(const GgufFile& file, const ModelConfig& model);
 
 }  // namespace gemcut

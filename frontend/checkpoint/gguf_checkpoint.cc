@@ -1,4 +1,4 @@
-// A GGUF model, with its tensors under transformers' names.
+// A GGUF model: its parts, their tensors and the config that they state.
 
 #include <algorithm>
 
@@ -7,9 +7,10 @@
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/gguf_config.h"
 #include "frontend/checkpoint/gguf_parts.h"
+#include "frontend/checkpoint/gguf_tensors.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/model_spec.h"
-#include "frontend/checkpoint/tensor_table.h"
+#include "frontend/checkpoint/settle.h"
 
 namespace gemcut {
 namespace {
@@ -65,42 +66,6 @@ absl::StatusOr<std::vector<float>> TakeRopeDivisors(const fs::path& path, std::v
   return divisors;
 }
 
-// Adds the rows of a fused attn_qkv as three tensors.
-absl::Status AddQkv(const StoredTensor& fused, const TensorName& name, const Family& family, Checkpoint& checkpoint) {
-  const LayerConfig& layer = checkpoint.config.layers[*name.layer];
-  const int64_t query_rows = layer.query_heads * layer.head_dim;
-  const int64_t kv_rows = layer.kv_heads * layer.head_dim;
-  const int64_t all_rows = query_rows + 2 * kv_rows;
-  const bool has_rows = fused.shape.size() == 2 || (fused.shape.size() == 1 && !fused.encoding->has_blocks());
-  if (!has_rows || fused.shape[0] != all_rows) {
-    return Damaged(checkpoint.path,
-                   Cat(Quoted(fused.source_name), " does not have the ", all_rows, " rows that its heads need"));
-  }
-  Bytes rest = fused.bytes;
-  for (const auto& [module, rows] : {std::pair("self_attn.q_proj", query_rows), std::pair("self_attn.k_proj", kv_rows),
-                                     std::pair("self_attn.v_proj", kv_rows)}) {
-    StoredTensor part = fused;
-    part.shape[0] = rows;
-    part.bytes = rest.first(fused.bytes.size() / all_rows * rows);
-    rest = rest.subspan(part.bytes.size());
-    RETURN_IF_ERROR(AddTensor(checkpoint.path, name.Key(family, module), std::move(part), checkpoint));
-  }
-  return absl::OkStatus();
-}
-
-// The converter writes only what the model uses, so a stranger means maths that we lack.
-absl::Status AddRenamed(const StoredTensor& tensor, const Family& family, Checkpoint& checkpoint) {
-  const TensorName name = TensorName::Parse(tensor.source_name, "blk.");
-  RETURN_IF_ERROR(CheckLayerExists(checkpoint.path, tensor.source_name, name, checkpoint.config));
-  if (const ModuleName* module = name.FindIn(family, &ModuleName::gguf)) {
-    return AddTensor(checkpoint.path, name.Key(family, module->transformers), tensor, checkpoint);
-  }
-  if (name.layer && name.module == "attn_qkv" && (name.parameter == "weight" || name.parameter == "bias")) {
-    return AddQkv(tensor, name, family, checkpoint);
-  }
-  return Unsupported(checkpoint.path, Cat("the tensor ", Quoted(tensor.source_name), " in a ", family.name, " model"));
-}
-
 }  // namespace
 
 absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path) {
@@ -121,9 +86,9 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path) {
   descriptions.push_back(std::as_bytes(std::span(divisors)));
 
   ASSIGN_OR_RETURN(checkpoint.config, ReadGgufConfig(metadata, divisors));
-  for (const StoredTensor& tensor : tensors) RETURN_IF_ERROR(AddRenamed(tensor, *family, checkpoint));
-  RETURN_IF_ERROR(SettleEmbedding(*family, /*may_tie=*/true, checkpoint));
-  ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(metadata, checkpoint.config.vocab_size));
+  RETURN_IF_ERROR(AddGgufTensors(tensors, *family, checkpoint));
+  RETURN_IF_ERROR(SettleTensors(*family, /*may_tie=*/true, checkpoint));
+  ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(*checkpoint.gguf, checkpoint.config));
   checkpoint.fingerprint = Fingerprint(descriptions, checkpoint);
   return checkpoint;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/gguf_rope.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/model_spec.h"
 
@@ -25,9 +26,14 @@ const Architecture kArchitectures[] = {
      .defaults = {.window = 4096, .score_cap = 50, .logit_cap = 30},
      .layers_of_27b = 46},
     {.name = "gemma3", .family = &kGemma3, .layers_of_27b = 62},
+    {.name = "gemma4", .family = &kGemma4, .defaults = {.query_scalar = 1}},
     {.name = "llama", .family = &kLlama, .defaults = {.adjacent_pairs = true}},
     {.name = "mistral3", .family = &kLlama, .defaults = {.adjacent_pairs = true}},
+    {.name = "qwen2", .family = &kQwen2},
+    {.name = "qwen3", .family = &kQwen3},
     {.name = "gpt2", .family = &kGpt2, .epsilon_key = "attention.layer_norm_epsilon"},
+    {.name = "gemma-embedding", .family = &kEmbeddingGemma},
+    {.name = "bert", .family = &kBert, .epsilon_key = "attention.layer_norm_epsilon"},
 };
 
 absl::StatusOr<const Architecture*> FindArchitecture(const Settings& metadata) {
@@ -36,31 +42,87 @@ absl::StatusOr<const Architecture*> FindArchitecture(const Settings& metadata) {
   const Architecture* found = std::ranges::find(kArchitectures, name, &Architecture::name);
   if (found == std::end(kArchitectures)) metadata.Refuse(Cat("the architecture ", Quoted(name)));
   if (metadata.Text("general.type") == "adapter") metadata.Refuse("a LoRA adapter in place of a whole model");
-  if (metadata.Under(name).Integer("expert_count", 0, kMaxWidth).value_or(0) != 0) {
-    metadata.Refuse("a mixture of experts");
-  }
   RETURN_IF_ERROR(metadata.status());
   return found;
 }
 
-void ReadSizes(const Settings& model, ModelSpec& spec) {
-  const auto required = [&](std::string_view key, int64_t most) {
-    model.Require(key);
-    return model.Integer(key, 1, most).value_or(1);
-  };
-  spec.hidden_size = required("embedding_length", kMaxWidth);
-  spec.layers = required("block_count", kMaxLayers);
-  spec.feed_forward_size = required("feed_forward_length", kMaxWidth);
-  spec.context_length = required("context_length", kMaxContext);
-  spec.query_heads = required("attention.head_count", kMaxHeads);
-  spec.kv_heads = model.Integer("attention.head_count_kv", 1, kMaxHeads).value_or(0);
-  spec.head_dim = model.Integer("attention.key_length", 1, kMaxHeadDim).value_or(0);
+// Mixtral's architecture is llama, and Ollama's EmbeddingGemma's is gemma3.
+const Family& ReadFamily(const Settings& model, const Architecture& architecture) {
+  const Family* family = architecture.family;
+  const bool has_experts = model.Integer("expert_count", 0, kMaxExperts).value_or(0) != 0;
+  const std::optional<bool> causal = model.Flag("attention.causal");
+  if (family == &kLlama && has_experts) family = &kMixtral;
+  if (family == &kGemma3 && causal == false) family = &kEmbeddingGemma;
+  if (has_experts && family != &kMixtral && family != &kGemma4) model.Refuse("a mixture of experts");
+  if (causal == family->encoder) model.Refuse(*causal ? "causal attention in an encoder" : "bidirectional attention");
+  return *family;
+}
 
-  const int64_t head_dim = spec.head_dim != 0 ? spec.head_dim : spec.hidden_size / spec.query_heads;
-  for (const std::string_view key : {"attention.value_length", "rope.dimension_count"}) {
+int64_t Required(const Settings& model, std::string_view key, int64_t most) {
+  model.Require(key);
+  return model.Integer(key, 1, most).value_or(1);
+}
+
+// A size that is one number, or a list with one for each layer.
+void ReadLayerSizes(const Settings& model, std::string_view key, int64_t most, int64_t LayerOverride::* size,
+                    ModelSpec& spec) {
+  const std::vector<int64_t> sizes =
+      model.IsList(key) ? model.Integers(key) : std::vector(spec.layers, model.Integer(key, 1, most).value_or(0));
+  const auto fits = [&](int64_t value) { return value >= 1 && value <= most; };
+  if (model.IsList(key) && (std::ssize(sizes) != spec.layers || !std::ranges::all_of(sizes, fits))) {
+    return model.Reject(Cat(key, " does not list a size from 1 to ", most, " for each of ", spec.layers, " layers"));
+  }
+  for (int64_t i = 0; i < spec.layers; ++i) spec.overrides[i].*size = sizes[i];
+}
+
+// The keys with `suffix` agree on the size, as gemcut has values as wide as keys and turns whole heads.
+int64_t ReadHeadSize(const Settings& model, std::string_view suffix, int64_t usual) {
+  const std::optional<int64_t> stated = model.Integer(Cat("attention.key_length", suffix), 1, kMaxHeadDim);
+  const int64_t head_dim = stated.value_or(usual);
+  for (const std::string& key : {Cat("attention.value_length", suffix), Cat("rope.dimension_count", suffix)}) {
     const int64_t size = model.Integer(key, 1, kMaxHeadDim).value_or(head_dim);
     if (size != head_dim) model.Refuse(Cat(key, " of ", size, " with heads of size ", head_dim));
   }
+  return stated.value_or(0);
+}
+
+void ReadSizes(const Settings& model, ModelSpec& spec) {
+  spec.hidden_size = Required(model, "embedding_length", kMaxWidth);
+  spec.layers = Required(model, "block_count", kMaxLayers);
+  spec.context_length = Required(model, "context_length", kMaxContext);
+  spec.query_heads = Required(model, "attention.head_count", kMaxHeads);
+  spec.head_dim = ReadHeadSize(model, "", spec.hidden_size / spec.query_heads);
+  spec.overrides.resize(spec.layers);
+  model.Require("feed_forward_length");
+  ReadLayerSizes(model, "feed_forward_length", kMaxWidth, &LayerOverride::feed_forward_size, spec);
+  ReadLayerSizes(model, "attention.head_count_kv", kMaxHeads, &LayerOverride::kv_heads, spec);
+}
+
+void ReadExperts(const Settings& model, const Family& family, ModelSpec& spec) {
+  spec.experts.count = model.Integer("expert_count", 0, kMaxExperts).value_or(0);
+  if (spec.experts.count == 0) return;
+  spec.experts.chosen = Required(model, "expert_used_count", kMaxExperts);
+  spec.experts.width =
+      Required(model, &family == &kMixtral ? "feed_forward_length" : "expert_feed_forward_length", kMaxWidth);
+}
+
+void ReadGemma4(const Settings& model, ModelSpec& spec) {
+  spec.shared_kv_layers = model.Integer("attention.shared_kv_layers", 0, spec.layers).value_or(0);
+  spec.per_layer_size = model.Integer("embedding_length_per_layer_input", 0, kMaxHeadDim).value_or(0);
+  model.Require("attention.key_length_swa");
+  const int64_t sliding_head_dim = ReadHeadSize(model, "_swa", spec.head_dim);
+  for (size_t i = 0; i < std::min(spec.sliding.size(), spec.overrides.size()); ++i) {
+    if (spec.sliding[i]) spec.overrides[i].head_dim = sliding_head_dim;
+  }
+}
+
+// A file that states none gets the mean, as a folder does.
+Pooling ReadPooling(const Settings& model) {
+  constexpr int64_t kFirst = 2, kLast = 3, kRank = 4;
+  const int64_t type = model.Integer("pooling_type", 0, kMaxWidth).value_or(0);
+  if (type >= kRank)
+    model.Refuse(type == kRank ? "the head of a reranker or classifier" : Cat("the pooling type ", type));
+  return type == kFirst ? Pooling::kFirst : type == kLast ? Pooling::kLast : Pooling::kMean;
 }
 
 void ReadWindows(const Settings& model, const Family& family, ModelSpec& spec) {
@@ -83,51 +145,38 @@ void ReadScores(const Settings& model, const Architecture& architecture, ModelSp
     spec.query_scalar = 1 / (*scale * *scale);
   }
   spec.score_cap = model.Number("attn_logit_softcapping", 0, kMostScale).value_or(spec.score_cap);
-  if (model.Flag("attention.causal") == false) model.Refuse("bidirectional attention");
-  if (model.Number("attention.temperature_scale", 0, kMostScale).value_or(0) != 0) {
-    model.Refuse("a query scale that grows with position");
-  }
-}
-
-void ReadRope(const Settings& rope, const Family& family, ModelSpec& spec) {
-  if (rope.Has("global.freq_base") && !rope.Has("freq_base")) rope.Refuse("Ollama's own RoPE keys");
-  spec.rope.base = rope.Number("freq_base", 1, kMostScale).value_or(spec.rope.base);
-  const std::string type = rope.Text("scaling.type").value_or("linear");
-  if (type == "linear") {
-    const std::string_view key = rope.Has("scaling.factor") ? "scaling.factor" : "scale_linear";
-    const double factor = rope.Number(key, 0, kMostScale).value_or(0);
-    if (factor >= kLeastScale) spec.rope.factor = factor;  // Converters write 0 for none.
-  } else if (type != "none") {
-    rope.Refuse(Cat("the RoPE type ", Quoted(type)));
-  }
-  if (rope.Number("scaling.attn_factor", 0, kMostScale).value_or(1) != 1) rope.Refuse("a RoPE attention factor");
-  RopeSpec& local = spec.sliding_rope.emplace(family.dual_rope ? RopeSpec{} : spec.rope);
-  local.base = rope.Number("freq_base_swa", 1, kMostScale).value_or(local.base);
 }
 
 }  // namespace
 
 absl::StatusOr<const Family*> ReadGgufFamily(const Settings& metadata) {
   ASSIGN_OR_RETURN(const Architecture* architecture, FindArchitecture(metadata));
-  return architecture->family;
+  const Family& family = ReadFamily(metadata.Under(architecture->name), *architecture);
+  RETURN_IF_ERROR(metadata.status());
+  return &family;
 }
 
 absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, std::vector<float> rope_divisors) {
   ASSIGN_OR_RETURN(const Architecture* architecture, FindArchitecture(metadata));
-  const Family& family = *architecture->family;
   const Settings model = metadata.Under(architecture->name);
+  const Family& family = ReadFamily(model, *architecture);
   ModelSpec spec = architecture->defaults;
   spec.rope.divisors = std::move(rope_divisors);
   ReadSizes(model, spec);
   ReadWindows(model, family, spec);
-  ReadRope(model.Under("rope"), family, spec);
+  if (family.rotary) ReadGgufRope(model, family, spec);
+  ReadExperts(model, family, spec);
+  if (&family == &kGemma4) ReadGemma4(model, spec);
   ReadScores(model, *architecture, spec);
   model.Require(architecture->epsilon_key);
   spec.epsilon = model.Number(architecture->epsilon_key, 0, 1).value_or(0);
   spec.logit_cap = model.Number("final_logit_softcapping", 0, kMostScale).value_or(spec.logit_cap);
   const std::optional<std::string> activation = model.Text("hidden_activation");
   spec.activation = activation ? ActivationNamed(*activation, model) : family.activation;
-  return Expand(family, std::move(spec), metadata);
+  ASSIGN_OR_RETURN(ModelConfig config, Expand(family, std::move(spec), metadata));
+  if (family.encoder) config.embedding->pooling = ReadPooling(model);
+  RETURN_IF_ERROR(metadata.status());
+  return config;
 }
 
 }  // namespace gemcut

@@ -6,7 +6,11 @@
 #include "frontend/checkpoint/formats.h"
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/hf_config.h"
+#include "frontend/checkpoint/hf_tensors.h"
+#include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/safetensors.h"
+#include "frontend/checkpoint/sentence_modules.h"
+#include "frontend/checkpoint/settle.h"
 
 namespace gemcut {
 namespace {
@@ -15,13 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kIndex = "model.safetensors.index.json";
 constexpr std::string_view kSingleFile = "model.safetensors";
-
-// What wrappers put before the text model's names. Where one starts with another, the longer is first.
-constexpr std::string_view kPrefixes[] = {"model.language_model.", "language_model.model.", "language_model.", "model.",
-                                          "transformer."};
-
-// Tables that old versions of transformers saved among the weights.
-constexpr std::string_view kBuffers[] = {".rotary_emb.inv_freq", ".attn.bias", ".attn.masked_bias"};
 
 // True of a broken link too, so that the error is about that file.
 bool IsListed(const fs::path& path) {
@@ -33,48 +30,21 @@ absl::StatusOr<std::vector<fs::path>> FindWeights(const fs::path& folder) {
   if (IsListed(folder / kIndex)) return ReadShardIndex(folder / kIndex);
   if (IsListed(folder / kSingleFile)) return std::vector{folder / kSingleFile};
   if (IsListed(folder / "pytorch_model.bin") || IsListed(folder / "pytorch_model.bin.index.json")) {
-    return Invalid(folder, " has its weights only in pytorch_model.bin, a pickle, which gemcut does not read; ",
-                   "save them as safetensors, or use a GGUF file");
+    return OnlyPickled(folder);
   }
   return Invalid(folder, " has neither ", kSingleFile, " nor ", kIndex, "; download the model's weights into it");
 }
 
-std::string_view WithoutPrefix(std::string_view name) {
-  for (const std::string_view prefix : kPrefixes) {
-    if (name.starts_with(prefix)) return name.substr(prefix.size());
+absl::StatusOr<std::vector<TensorRecord>> OpenShards(Checkpoint& checkpoint) {
+  ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(checkpoint.path));
+  std::vector<TensorRecord> records;
+  for (const fs::path& shard : shards) {
+    ASSIGN_OR_RETURN(std::vector<TensorRecord> more, OpenSafetensors(shard, checkpoint));
+    std::ranges::move(more, std::back_inserter(records));
+    if (records.size() > kMaxFolderTensors)
+      return OverLimit(checkpoint.path, "tensors", records.size(), kMaxFolderTensors);
   }
-  return name;
-}
-
-absl::Status AddRecord(const fs::path& path, const TensorRecord& record, const Family& family, Checkpoint& checkpoint) {
-  const std::string& source_name = record.tensor.source_name;
-  if (std::ranges::any_of(kBuffers, [&](std::string_view end) { return source_name.ends_with(end); })) {
-    return absl::OkStatus();
-  }
-  const TensorName name = TensorName::Parse(WithoutPrefix(source_name), family.layer_prefix);
-  const ModuleName* module = name.FindIn(family, &ModuleName::transformers);
-  // Outside the layers, a stranger is a vision tower or another head. Inside, it would be part of the maths.
-  if (module == nullptr && !name.layer) return absl::OkStatus();
-  if (module == nullptr)
-    return Unsupported(path, Cat("the tensor ", Quoted(source_name), " in a ", family.name, " model"));
-  if (record.tensor.encoding == nullptr) {
-    return Unsupported(path, Cat("the type ", Quoted(record.type), " for ", Quoted(source_name)),
-                       "use a checkpoint in BF16, F16 or F32");
-  }
-  RETURN_IF_ERROR(CheckLayerExists(path, source_name, name, checkpoint.config));
-  StoredTensor tensor = record.tensor;
-  tensor.transposed = module->transposed && name.parameter == "weight";
-  return AddTensor(path, name.Key(family, module->transformers), std::move(tensor), checkpoint);
-}
-
-absl::Status AddShard(const fs::path& path, const Family& family, Checkpoint& checkpoint) {
-  absl::StatusOr<std::unique_ptr<MappedFile>> file = MappedFile::Open(path);
-  if (absl::IsNotFound(file.status())) return Invalid(path, " is missing; download it into that folder");
-  RETURN_IF_ERROR(file.status());
-  ASSIGN_OR_RETURN(const std::vector<TensorRecord> records, ReadSafetensors(path, (*file)->bytes()));
-  checkpoint.files.push_back(*std::move(file));
-  for (const TensorRecord& record : records) RETURN_IF_ERROR(AddRecord(path, record, family, checkpoint));
-  return absl::OkStatus();
+  return records;
 }
 
 // The hub's cache keeps a model in models--OWNER--NAME/snapshots/COMMIT.
@@ -87,11 +57,12 @@ std::string FolderName(const fs::path& folder) {
   return repository.substr(repository.rfind("--") + 2);
 }
 
-std::string FingerprintFolder(const Checkpoint& checkpoint) {
+std::string FingerprintFolder(std::vector<fs::path> configs, const Checkpoint& checkpoint) {
+  configs.insert(configs.begin(), {checkpoint.path / "config.json", checkpoint.path / "generation_config.json"});
   std::vector<std::unique_ptr<MappedFile>> files;
   std::vector<Bytes> descriptions;
-  for (const char* name : {"config.json", "generation_config.json"}) {
-    if (auto file = MappedFile::Open(checkpoint.path / name); file.ok()) {
+  for (const fs::path& path : configs) {
+    if (auto file = MappedFile::Open(path); file.ok()) {
       descriptions.push_back(files.emplace_back(*std::move(file))->bytes());
     }
   }
@@ -109,12 +80,16 @@ absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder) {
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
   ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
   Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .config = config.model};
-  ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(folder));
-  for (const fs::path& shard : shards) RETURN_IF_ERROR(AddShard(shard, *config.family, checkpoint));
-  RETURN_IF_ERROR(SettleEmbedding(*config.family, /*may_tie=*/config.model.tied_head, checkpoint));
+  ASSIGN_OR_RETURN(const std::vector<TensorRecord> records, OpenShards(checkpoint));
+  RETURN_IF_ERROR(AddHfTensors(records, *config.family, checkpoint));
+  std::vector<fs::path> module_configs;
+  if (config.family->encoder) {
+    ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
+  }
+  RETURN_IF_ERROR(SettleTensors(*config.family, /*may_tie=*/config.model.tied_head, checkpoint));
   ASSIGN_OR_RETURN(checkpoint.generation,
-                   ReadHfGeneration(folder / "generation_config.json", config.eos_ids, checkpoint.config.vocab_size));
-  checkpoint.fingerprint = FingerprintFolder(checkpoint);
+                   ReadHfGeneration(folder / "generation_config.json", config.eos_ids, checkpoint.config));
+  checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
   return checkpoint;
 }
 

@@ -74,14 +74,12 @@ absl::StatusOr<std::string> Prepare(std::string_view text, const fs::path& path)
   return prepared;
 }
 
-}  // namespace
-
-absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const fs::path& path) {
+absl::StatusOr<nlohmann::json> Parse(std::string_view text, const fs::path& path, std::string_view type) {
   ASSIGN_OR_RETURN(const std::string prepared, Prepare(text, path));
   try {
     nlohmann::json value = nlohmann::json::parse(prepared);  // Skips a UTF-8 BOM.
-    if (value.is_object()) return value;
-    return Invalid(path, " holds a JSON ", value.type_name(), ", not an object; check that it is the right file");
+    if (value.type_name() == type) return value;
+    return Invalid(path, " holds a JSON ", value.type_name(), ", not an ", type, "; check that it is the right file");
   } catch (const nlohmann::json::parse_error& error) {
     std::string_view what = "there is a syntax error";
     if (std::string_view(error.what()).find("ill-formed UTF-8") != std::string_view::npos) what = "it is not UTF-8";
@@ -92,13 +90,22 @@ absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const fs::
   }
 }
 
-absl::StatusOr<nlohmann::json> ReadJsonFile(const fs::path& path, size_t limit) {
+absl::StatusOr<nlohmann::json> Read(const fs::path& path, size_t limit, std::string_view type) {
   ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
   if (file->bytes().size() > limit) {
     return Invalid(path, " is larger than the limit of ", limit, " bytes; check that it is the right file");
   }
   RETURN_IF_ERROR(CheckNotPlaceholder(path, file->bytes()));
-  return ParseJsonObject(AsUtf8(std::string(AsText(file->bytes()))), path);
+  return Parse(AsUtf8(std::string(AsText(file->bytes()))), path, type);
 }
+
+}  // namespace
+
+absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const fs::path& path) {
+  return Parse(text, path, "object");
+}
+
+absl::StatusOr<nlohmann::json> ReadJsonFile(const fs::path& path, size_t limit) { return Read(path, limit, "object"); }
+absl::StatusOr<nlohmann::json> ReadJsonListFile(const fs::path& path) { return Read(path, kMaxJsonBytes, "array"); }
 
 }  // namespace gemcut

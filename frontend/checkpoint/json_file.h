@@ -17,7 +17,10 @@ inline constexpr int kMaxJsonDepth = 64;
 // `-Infinity` read as those strings. An error names the file and the line, and is NotFound if there is no such file.
 absl::StatusOr<nlohmann::json> ReadJsonFile(const std::filesystem::path& path, size_t limit = kMaxJsonBytes);
 
-// The same for UTF-8 text that came from `path`.
+// The same for a file that holds one array.
+absl::StatusOr<nlohmann::json> ReadJsonListFile(const std::filesystem::path& path);
+
+// An object in UTF-8 text that came from `path`.
 absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std::filesystem::path& path);
 
 }  // namespace gemcut

@@ -8,21 +8,23 @@
 
 #include "frontend/checkpoint/config.h"
 #include "frontend/checkpoint/family.h"
+#include "frontend/checkpoint/rope.h"
 #include "frontend/checkpoint/settings.h"
 
 namespace gemcut {
 
-struct RopeSpec {
-  // Llama 3 scales the waves that turn fewer than `low` times over the original context, keeps those that turn more
-  // than `high` times, and blends between.
-  struct Band {
-    double low, high, original_context;
-  };
+// How one layer differs from its model. A size of 0 is the model's.
+struct LayerOverride {
+  int64_t kv_heads = 0;
+  int64_t head_dim = 0;
+  int64_t feed_forward_size = 0;
+  bool keys_as_values = false;
+};
 
-  double base = 1e4;
-  double factor = 1;
-  std::optional<Band> band;     // Without one, `factor` scales every wave.
-  std::vector<float> divisors;  // One per frequency, or none.
+// At position p, queries are multiplied by 1 + rate * ln(1 + floor(p / period)).
+struct QueryGrowth {
+  double rate = 0;
+  int64_t period = 0;
 };
 
 struct ModelSpec {
@@ -45,10 +47,16 @@ struct ModelSpec {
   std::vector<bool> sliding;  // For each layer, whether it has the window.
   RopeSpec rope;
   std::optional<RopeSpec> sliding_rope;  // If it differs.
+  QueryGrowth growth;
+  std::vector<LayerOverride> overrides;  // One for each layer, or none.
+  int64_t shared_kv_layers = 0;          // This many at the end read earlier layers' keys and values.
+  int64_t per_layer_size = 0;
+  ExpertConfig experts;
 };
 
 // The range of a setting that is neither a size nor a probability. Squares and reciprocals stay within an f32.
 inline constexpr double kLeastScale = 1e-18, kMostScale = 1e18;
+inline constexpr double kMostAmplitude = 1e3;  // Of the settings that multiply queries or keys.
 
 // Which layers slide when every `period`th is global. All do for a period of 0.
 std::vector<bool> SlidingPattern(int64_t layers, int64_t period);

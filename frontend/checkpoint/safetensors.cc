@@ -56,12 +56,12 @@ absl::StatusOr<TensorRecord> ReadRecord(const fs::path& path, const std::string&
   return Damaged(path, Cat("the tensor ", Quoted(name), " has ", record.size, " bytes, but its shape needs ", size));
 }
 
+}  // namespace
+
 bool IsPlainFileName(const std::string& name) {
   const auto is_odd = [](char c) { return c == '/' || c == '\\' || absl::ascii_iscntrl(c); };
   return !name.empty() && name != "." && name != ".." && std::ranges::none_of(name, is_odd);
 }
-
-}  // namespace
 
 absl::StatusOr<std::vector<TensorRecord>> ReadSafetensors(const fs::path& path, Bytes file) {
   ASSIGN_OR_RETURN(const std::string_view text, FindHeader(path, file));
@@ -73,10 +73,18 @@ absl::StatusOr<std::vector<TensorRecord>> ReadSafetensors(const fs::path& path, 
   for (const auto& [name, entry] : header->items()) {
     ASSIGN_OR_RETURN(TensorRecord record, ReadRecord(path, name, entry));
     record.offset += sizeof(uint64_t) + text.size();
+    record.shard = path;
     records.push_back(std::move(record));
   }
   RETURN_IF_ERROR(LocateTensors(path, file, records));
   return records;
+}
+
+absl::StatusOr<std::vector<TensorRecord>> OpenSafetensors(const fs::path& path, Checkpoint& checkpoint) {
+  absl::StatusOr<std::unique_ptr<MappedFile>> file = MappedFile::Open(path);
+  if (absl::IsNotFound(file.status())) return Missing(path);
+  RETURN_IF_ERROR(file.status());
+  return ReadSafetensors(path, checkpoint.files.emplace_back(*std::move(file))->bytes());
 }
 
 absl::StatusOr<std::vector<fs::path>> ReadShardIndex(const fs::path& path) {

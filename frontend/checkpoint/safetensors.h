@@ -11,6 +11,12 @@ namespace gemcut {
 // The records' bytes lie in `file`, which holds the contents of `path`.
 absl::StatusOr<std::vector<TensorRecord>> ReadSafetensors(const std::filesystem::path& path, Bytes file);
 
+// Maps the file too, and leaves it among the checkpoint's.
+absl::StatusOr<std::vector<TensorRecord>> OpenSafetensors(const std::filesystem::path& path, Checkpoint& checkpoint);
+
+// Whether a name that one file gives for another stays within their folder.
+bool IsPlainFileName(const std::string& name);
+
 // The files that an index names, each once, all in the index's own folder.
 absl::StatusOr<std::vector<std::filesystem::path>> ReadShardIndex(const std::filesystem::path& path);
 

@@ -61,6 +61,21 @@ absl::StatusOr<Settings> Settings::FromJsonFile(const std::filesystem::path& pat
   return Settings(source, &source->root, "");
 }
 
+absl::StatusOr<std::vector<Settings>> Settings::FromJsonListFile(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(json root, ReadJsonListFile(path));
+  const auto source = std::make_shared<Source>(Source{.path = path, .root = std::move(root)});
+  std::vector<Settings> list;
+  for (const json& object : source->root) {
+    if (!object.is_object()) return Damaged(path, "it lists something other than objects");
+    list.push_back(Settings(source, &object, ""));
+  }
+  return list;
+}
+
+Settings Settings::Empty(const std::filesystem::path& path) {
+  return {std::make_shared<Source>(Source{.path = path}), nullptr, ""};
+}
+
 Settings Settings::FromGguf(const GgufFile& file) {
   return {std::make_shared<Source>(Source{.path = file.path(), .gguf = &file}), nullptr, ""};
 }
@@ -97,6 +112,13 @@ std::vector<T> Settings::List(std::string_view key, std::string_view expected, A
 
 Settings Settings::Under(std::string_view key) const {
   return {source_, FindValue(key, "an object", [](const json& v) { return v.is_object(); }), Cat(prefix_, key, ".")};
+}
+
+std::vector<std::string> Settings::Keys() const {
+  std::vector<std::string> keys;
+  if (object_ == nullptr) return keys;
+  for (const auto& item : object_->items()) keys.push_back(item.key());
+  return keys;
 }
 
 bool Settings::Has(std::string_view key) const {

@@ -21,12 +21,15 @@ class GgufFile;
 class Settings {
  public:
   static absl::StatusOr<Settings> FromJsonFile(const std::filesystem::path& path);
-  static Settings FromGguf(const GgufFile& file);  // `file` must outlive the result.
+  static absl::StatusOr<std::vector<Settings>> FromJsonListFile(const std::filesystem::path& path);  // Of objects.
+  static Settings Empty(const std::filesystem::path& path);  // For a file that is absent.
+  static Settings FromGguf(const GgufFile& file);            // `file` must outlive the result.
 
   // The settings of a nested object, or those whose GGUF keys start with `key` and a dot. They share status().
   Settings Under(std::string_view key) const;
 
-  bool Has(std::string_view key) const;  // False for null and for an empty object.
+  std::vector<std::string> Keys() const;  // Of a JSON object, sorted.
+  bool Has(std::string_view key) const;   // False for null and for an empty object.
   bool IsNull(std::string_view key) const;
   bool IsList(std::string_view key) const;
 

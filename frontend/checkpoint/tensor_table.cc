@@ -66,12 +66,32 @@ const ModuleName* TensorName::FindIn(const Family& family, std::string_view Modu
   const std::span<const ModuleName> modules = layer ? family.layer_modules : family.outer_modules;
   const auto found = std::ranges::find(modules, module, format);
   if (found == modules.end()) return nullptr;
-  const bool is_rms_norm = found->transformers.ends_with("norm");
-  return parameter == "weight" || (parameter == "bias" && !is_rms_norm) ? &*found : nullptr;
+  if (parameter == "weight") return &*found;
+  const auto has = [&](std::string_view part) { return found->transformers.find(part) != std::string_view::npos; };
+  if (has("norm")) return nullptr;  // An RMS norm: BERT's have a capital.
+  if (parameter == "bias") return has("experts.") ? nullptr : &*found;
+  if (format == &ModuleName::gguf) return parameter == "scale" ? &*found : nullptr;
+  return parameter == "weight_scale" || parameter == "input_step" || parameter == "output_step" ? &*found : nullptr;
 }
 
-std::string TensorName::Key(const Family& family, std::string_view transformers_module) const {
-  return Cat(layer ? Cat(family.layer_prefix, *layer, ".") : "", transformers_module, ".", parameter);
+std::optional<std::string> TensorName::KeyIn(const Family& family, std::string_view ModuleName::* format) const {
+  const std::string prefix = layer ? Cat(family.layer_prefix, *layer, ".") : "";
+  const std::string whole = parameter.empty() ? Cat(module) : Cat(module, ".", parameter);
+  const auto lone = std::ranges::find(family.layer_parameters, whole, format);
+  if (layer && lone != family.layer_parameters.end()) return Cat(prefix, lone->transformers);
+  const ModuleName* found = FindIn(family, format);
+  if (found == nullptr) return std::nullopt;
+  return Cat(prefix, found->transformers, ".", parameter == "scale" ? "weight_scale" : parameter);
+}
+
+std::optional<int64_t> TakeNumberAfter(std::string_view marker, std::string& name) {
+  if (name.find(marker) == std::string::npos) return std::nullopt;
+  const size_t start = name.find(marker) + marker.size();
+  uint32_t number = 0;
+  const auto [end, error] = std::from_chars(name.data() + start, name.data() + name.size(), number);
+  if (error != std::errc() || *end != '.') return std::nullopt;
+  name.erase(start, end + 1 - (name.data() + start));
+  return number;
 }
 
 absl::Status CheckLayerExists(const fs::path& path, std::string_view source_name, const TensorName& name,
@@ -84,28 +104,6 @@ absl::Status CheckLayerExists(const fs::path& path, std::string_view source_name
 absl::Status AddTensor(const fs::path& path, std::string key, StoredTensor tensor, Checkpoint& checkpoint) {
   const auto [entry, is_new] = checkpoint.tensors.emplace(std::move(key), std::move(tensor));
   return is_new ? absl::OkStatus() : Damaged(path, Cat("the tensor ", Quoted(entry->first), " appears twice"));
-}
-
-absl::Status SettleEmbedding(const Family& family, bool may_tie, Checkpoint& checkpoint) {
-  constexpr std::string_view kHead = "lm_head.weight";
-  auto& tensors = checkpoint.tensors;
-  const std::string name = family.EmbeddingName();
-  // The safetensors library keeps one name of a shared tensor, which may be the head's.
-  if (const auto head = tensors.find(kHead); may_tie && !checkpoint.gguf && head != tensors.end()) {
-    if (tensors.emplace(name, head->second).second) tensors.erase(head);
-  }
-  const auto embedding = tensors.find(name);
-  if (embedding == tensors.end()) {
-    return Invalid(checkpoint.path, " has no token embeddings; check that it holds a whole model");
-  }
-  const std::vector<int64_t>& shape = embedding->second.shape;
-  if (shape.size() != 2 || shape[0] < 1 || shape[0] > kMaxVocabulary) {
-    return Damaged(checkpoint.path, Cat("its token embeddings have the shape [", absl::StrJoin(shape, ", "),
-                                        "], and not that of a table of 1 to ", kMaxVocabulary, " rows"));
-  }
-  checkpoint.config.vocab_size = shape[0];
-  checkpoint.config.tied_head = may_tie && !tensors.contains(kHead);
-  return absl::OkStatus();
 }
 
 std::string Fingerprint(std::span<const Bytes> descriptions, const Checkpoint& checkpoint) {

@@ -20,6 +20,7 @@ struct TensorRecord {
   std::string type;     // As the format names it.
   uint64_t offset = 0;  // From the start of the file.
   uint64_t size = 0;
+  std::filesystem::path shard;  // In a folder, the file that holds it.
 };
 
 // The bytes that a tensor's shape and encoding call for.
@@ -39,18 +40,18 @@ struct TensorName {
   // The family's module that has this parameter, by its name in one format. Null if there is none.
   const ModuleName* FindIn(const Family& family, std::string_view ModuleName::* format) const;
 
-  // The key in Checkpoint::tensors, given transformers' name for the module.
-  std::string Key(const Family& family, std::string_view transformers_module) const;
+  // The key in Checkpoint::tensors, if the family has such a tensor.
+  std::optional<std::string> KeyIn(const Family& family, std::string_view ModuleName::* format) const;
 };
+
+// Removes a number and its dot from after `marker`: "experts.7.up_proj" becomes "experts.up_proj".
+std::optional<int64_t> TakeNumberAfter(std::string_view marker, std::string& name);
 
 // Fails for a layer that the config lacks, since dropping one would go unnoticed.
 absl::Status CheckLayerExists(const std::filesystem::path& path, std::string_view source_name, const TensorName& name,
                               const ModelConfig& config);
 
 absl::Status AddTensor(const std::filesystem::path& path, std::string key, StoredTensor tensor, Checkpoint& checkpoint);
-
-// Sets vocab_size and tied_head. A head that is stored is used, whatever the config says of tying.
-absl::Status SettleEmbedding(const Family& family, bool may_tie, Checkpoint& checkpoint);
 
 // Hashes `descriptions` whole, and each tensor's record with a few samples of its bytes.
 std::string Fingerprint(std::span<const Bytes> descriptions, const Checkpoint& checkpoint);

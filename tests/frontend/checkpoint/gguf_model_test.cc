@@ -186,17 +186,16 @@ TEST(GgufModel, WhatWouldChangeTheMathsIsRefusedByName) {
   const auto expect_refused = [](const std::string& key, const std::string& value, const std::string& cause) {
     EXPECT_THAT(ErrorOf(Open(Model("llama", {{key, value}}))), Explains({"model.gguf", cause}));
   };
-  expect_refused("expert_count", U32(8), "experts");
+  expect_refused("expert_count", U32(8), "expert_used_count is missing");
   expect_refused("attention.causal", Bool(false), "bidirectional");
-  expect_refused("rope.scaling.type", String("yarn"), "yarn");
+  expect_refused("rope.scaling.type", String("longrope"), "longrope");
   expect_refused("rope.scaling.attn_factor", F32(2), "attention factor");
   expect_refused("rope.global.freq_base", F32(1e6), "RoPE keys");
   expect_refused("rope.dimension_count", U32(1), "rope.dimension_count of 1");
   expect_refused("attention.value_length", U32(4), "value_length of 4");
-  expect_refused("attention.temperature_scale", F32(0.1f), "grows with position");
   expect_refused("hidden_activation", String("relu"), "relu");
   expect_refused("block_count", U32(0), "llama.block_count is 0");
-  expect_refused("feed_forward_length", Array(4, 2, Raw(1) + Raw(2)), "feed_forward_length is an array");
+  expect_refused("feed_forward_length", Array(4, 1, Raw(8)), "feed_forward_length does not list");
   expect_refused("rope.freq_base", F32(std::nanf("")), "freq_base is nan");
   expect_refused("attention.head_count_kv", U32(3), "4 query heads do not divide among 3");
   EXPECT_THAT(ErrorOf(Open(Model("qwen3\x1b[2J"))), Explains({R"(the architecture "qwen3\x1b[2J")"}));

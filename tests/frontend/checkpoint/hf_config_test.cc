@@ -137,7 +137,7 @@ TEST(HfConfig, ASparseNestedGemma3EqualsItsFullTwin) {
   }
 }
 
-TEST(HfConfig, ReleasedConfigsGiveTheirPublishedSizesOrAClearRefusal) {
+TEST(HfConfig, ReleasedConfigsGiveTheirPublishedSizes) {
   SKIP_WITHOUT_SHARED_DATA();
   // Width, layers, context, MLP width, heads, KV heads, head size, window, then what scores are divided by, squared.
   const std::map<std::string, std::vector<int64_t>> sizes = {
@@ -150,6 +150,14 @@ TEST(HfConfig, ReleasedConfigsGiveTheirPublishedSizesOrAClearRefusal) {
       {"mistral-7b-v0.1", {4096, 32, 32768, 14336, 32, 8, 128, 4096, 128}},
       {"mistral-7b-instruct-v0.3", {4096, 32, 32768, 14336, 32, 8, 128, 0, 128}},
       {"mistral-nemo-instruct-2407", {5120, 40, 131072, 14336, 32, 8, 128, 0, 128}},
+      {"mixtral-8x7b-v0.1", {4096, 32, 32768, 14336, 32, 8, 128, 0, 128}},
+      {"gemma-4-E2B-it", {1536, 35, 131072, 6144, 8, 1, 256, 512, 1}},
+      {"gemma-4-E4B-it", {2560, 42, 131072, 10240, 8, 2, 256, 512, 1}},
+      {"gemma-4-26B-A4B", {2816, 30, 262144, 2112, 16, 8, 256, 1024, 1}},
+      {"gemma-4-31B-it", {5376, 60, 262144, 21504, 32, 16, 256, 1024, 1}},
+      {"qwen3-0.6b", {1024, 28, 40960, 3072, 16, 8, 128, 0, 128}},
+      {"qwen3-4b", {2560, 36, 40960, 9728, 32, 8, 128, 0, 128}},
+      {"bge-large-en", {1024, 24, 512, 4096, 16, 16, 64, 0, 64}},
   };
   for (const auto& [name, expected] : sizes) {
     const ModelConfig model = Must(ReadConfigFile(SharedData("configs") / name / "config.json")).model;
@@ -159,20 +167,6 @@ TEST(HfConfig, ReleasedConfigsGiveTheirPublishedSizesOrAClearRefusal) {
                                       layer.window, std::lround(1 / (layer.query_scale * layer.query_scale))))
         << name;
   }
-  const std::map<std::string, std::string> refused = {
-      {"bge-large-en", "bert"},
-      {"devstral-small-2-24b", "ministral3"},
-      {"gemma-4-26B-A4B", "gemma4"},
-      {"gemma-4-31B-it", "gemma4"},
-      {"gemma-4-E2B-it", "gemma4"},
-      {"gemma-4-E4B-it", "gemma4"},
-      {"mixtral-8x7b-v0.1", "mixtral"},
-      {"qwen3-0.6b", "qwen3"},
-      {"qwen3-4b", "qwen3"},
-  };
-  for (const auto& [name, type] : refused) {
-    EXPECT_THAT(ErrorOf(OpenCheckpoint(SharedData("configs") / name)), Explains({Cat("model type \"", type, "\"")}));
-  }
 }
 
 void ExpectRefused(const std::string& type, const std::string& members, const std::string& cause) {
@@ -181,13 +175,13 @@ void ExpectRefused(const std::string& type, const std::string& members, const st
 }
 
 TEST(HfConfig, WhatWouldChangeTheMathsIsRefusedByName) {
-  ExpectRefused("llama", R"("rope_scaling": {"type": "yarn", "factor": 4})", R"(RoPE type "yarn")");
+  ExpectRefused("llama", R"("rope_scaling": {"type": "longrope", "factor": 4})", R"(RoPE type "longrope")");
   ExpectRefused("gemma3_text", R"("rope_parameters": {"sliding_attention": {"rope_type": "dynamic"}})", "dynamic");
   ExpectRefused("gemma3_text", R"("rope_parameters": {"rope_theta": 5})", "keyed by full_attention");
   ExpectRefused("gemma2", R"("rope_parameters": {"full_attention": {"rope_theta": 5}})", "each type of layer");
   ExpectRefused("llama", R"("partial_rotary_factor": 0.5)", "partial_rotary_factor");
-  ExpectRefused("llama", R"("hidden_act": "gelu")", R"(activation "gelu")");
-  ExpectRefused("gemma3_text", R"("use_bidirectional_attention": true)", "bidirectional");
+  ExpectRefused("llama", R"("hidden_act": "relu")", R"(activation "relu")");
+  ExpectRefused("gemma2", R"("use_bidirectional_attention": true)", "bidirectional");
   ExpectRefused("mistral", R"("layer_types": ["chunked_attention"])", "chunked_attention");
   ExpectRefused("gpt2", R"("add_cross_attention": true)", "cross-attention");
   ExpectRefused("llama", R"("per_layer_config": {"1": {"head_dim": 8}})", "per_layer_config");

@@ -131,7 +131,7 @@ TEST_F(HfFolder, AHeadIsTiedOnlyIfTheConfigAllowsAndNoneIsStored) {
 }
 
 TEST_F(HfFolder, ATensorThatTheModelWouldIgnoreIsRefused) {
-  for (const char* name : {"model.layers.0.self_attn.q_norm.weight", "model.layers.0.mlp.up_proj.weight_scale",
+  for (const char* name : {"model.layers.0.self_attn.q_norm.weight", "model.layers.0.mlp.up_proj.weight_zero_point",
                            "model.layers.2.mlp.up_proj.weight"}) {
     EXPECT_THAT(ErrorOf(OpenWith(Safetensors({kEmbedding, name}))), Explains({"model.safetensors", name}));
   }

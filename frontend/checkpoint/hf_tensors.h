@@ -1,0 +1,13 @@
+// The tensors of a Hugging Face folder, without their wrappers' prefixes or older spellings.
+#pragma once
+
+#include <vector>
+
+#include "frontend/checkpoint/tensor_table.h"
+
+namespace gemcut {
+
+// Fills checkpoint.tensors from the records of all shards, leaving out those that are not the text model's.
+absl::Status AddHfTensors(const std::vector<TensorRecord>& records, const Family& family, Checkpoint& checkpoint);
+
+}  // namespace gemcut

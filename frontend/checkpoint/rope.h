@@ -1,0 +1,35 @@
+// RoPE's frequencies, under each kind of scaling.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace gemcut {
+
+struct RopeSpec {
+  // Llama 3 and YaRN scale the waves that turn fewer than `low` times over the original context, keep those that turn
+  // more than `high` times, and blend between.
+  struct Band {
+    enum Ramp { kByTurns, kByIndex, kByWholeIndex };  // Llama 3's, then YaRN's without and with `truncate`.
+    double low, high, original_context;
+    Ramp ramp = kByTurns;
+  };
+
+  double base = 1e4;
+  double factor = 1;
+  std::optional<Band> band;     // Without one, `factor` scales every wave.
+  double amplitude = 1;         // Multiplies queries and keys alike.
+  double proportion = 1;        // Of the pairs that turn. The others have a frequency of 0.
+  std::vector<float> divisors;  // One per frequency, or none.
+
+  std::vector<float> Frequencies(int64_t head_dim) const;
+
+  // The context that YaRN stretches the original one to. 0 without YaRN.
+  int64_t StretchedContext() const;
+};
+
+// What YaRN multiplies queries and keys by, unless a config says otherwise.
+double YarnAmplitude(double factor, double mscale = 1);
+
+}  // namespace gemcut

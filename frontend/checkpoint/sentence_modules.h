@@ -1,0 +1,15 @@
+// The files in which sentence-transformers says how a folder's encoder gives one vector for a text.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "frontend/checkpoint/checkpoint.h"
+
+namespace gemcut {
+
+// Fills config.embedding, adds the Dense modules' tensors, and lowers config.context_length to the length that the
+// model was trained on. Returns the paths of the JSON files that have a say, whether or not they exist.
+absl::StatusOr<std::vector<std::filesystem::path>> ReadSentenceModules(Checkpoint& checkpoint);
+
+}  // namespace gemcut
