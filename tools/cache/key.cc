@@ -32,8 +32,14 @@ absl::StatusOr<CheckpointFiles> FilesOfFolder(const fs::path& folder) {
   std::error_code error;
   CheckpointFiles result{.place = fs::canonical(folder, error)};
   if (error) return FileError("open", folder, error.value());
+  const bool is_encoder = fs::exists(result.place / "modules.json", error);
   for (fs::directory_iterator it(result.place, error), end; !error && it != end; it.increment(error)) {
     if (MayBeRead(it->path())) result.files.push_back(it->path());
+    // An encoder keeps its pooling and its last linears in folders of their own.
+    for (const char* name : {"config.json", "model.safetensors"}) {
+      std::error_code ignored;
+      if (is_encoder && fs::exists(it->path() / name, ignored)) result.files.push_back(it->path() / name);
+    }
   }
   if (error) return FileError("read", folder, error.value());
   std::ranges::sort(result.files);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "tools/hub/download.h"
 #include "tools/hub/quants.h"
@@ -29,6 +30,15 @@ constexpr std::array kSmallFiles = {
     "chat_template.jinja",
     "chat_template.json",
 };
+
+// An encoder's steps after the transformer, which sentence-transformers saves in folders such as 1_Pooling.
+bool IsSentenceModuleFile(const fs::path& path) {
+  if (path == "modules.json" || path == "sentence_bert_config.json" || path == "config_sentence_transformers.json") {
+    return true;
+  }
+  const bool in_module = absl::ascii_isdigit(*path.c_str()) && path.parent_path() == *path.begin();
+  return in_module && (path.filename() == kConfig || path.filename() == kWeights);
+}
 
 bool HasFolderModel(const Listing& listing) {
   return listing.files.contains(kConfig) && (listing.files.contains(kIndex) || listing.files.contains(kWeights));
@@ -74,6 +84,9 @@ class Fetcher {
     }
     std::vector<std::string> small_files(kSmallFiles.begin(), kSmallFiles.end());
     std::erase_if(small_files, [&](const std::string& path) { return !listing.files.contains(path); });
+    for (const auto& [path, file] : listing.files) {
+      if (IsSentenceModuleFile(path)) small_files.push_back(path);
+    }
     RETURN_IF_ERROR(FillSnapshot(store_, remote, listing, small_files, progress_));
     ASSIGN_OR_RETURN(const std::vector<std::string> weights, WeightFiles(listing));
     RETURN_IF_ERROR(FillSnapshot(store_, remote, listing, weights, progress_));

@@ -105,6 +105,16 @@ TEST_F(CompileCacheTest, AFolderDependsOnItsModelFilesAndNoOthers) {
   EXPECT_FALSE(Compiles(request));
 }
 
+TEST_F(CompileCacheTest, AnEncoderDependsOnItsModules) {
+  const CompileRequest request = {.checkpoint = scratch_.Write("m/modules.json", "[]").parent_path()};
+  EXPECT_TRUE(Compiles(request));
+  for (const char* name : {"m/1_Pooling/config.json", "m/2_Dense/model.safetensors"}) {
+    scratch_.Write(name, "changed");
+    EXPECT_TRUE(Compiles(request)) << name;
+  }
+  EXPECT_FALSE(Compiles(request));
+}
+
 TEST_F(CompileCacheTest, ASplitGgufDependsOnEveryPartThroughLinks) {
   fs::create_symlink(scratch_.Write("blobs/2", "two"), scratch_.path() / "a-00002-of-00002.gguf");
   fs::create_symlink(scratch_.Write("blobs/1", "one"), scratch_.path() / "a-00001-of-00002.gguf");

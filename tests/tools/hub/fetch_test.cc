@@ -88,6 +88,22 @@ TEST_F(FetchTest, OfAFolderOnlyTheIndexedShardsAndTheFilesThatAreReadCome) {
   EXPECT_EQ(Contents(snapshot_ / "added_tokens.json"), "");
 }
 
+TEST_F(FetchTest, AnEncoderComesWithItsModules) {
+  const std::vector<std::string> read = {"config.json",
+                                         "model.safetensors",
+                                         "modules.json",
+                                         "sentence_bert_config.json",
+                                         "config_sentence_transformers.json",
+                                         "1_Pooling/config.json",
+                                         "2_Dense/model.safetensors"};
+  for (const std::string& name : read) hub_.files[name] = name;
+  for (const char* name : {"2_Dense/pytorch_model.bin", "2_Dense/old/config.json", "onnx/config.json", "1.json"}) {
+    hub_.files[name] = name;
+  }
+  ASSERT_OK(Get());
+  EXPECT_THAT(Downloads(), testing::UnorderedElementsAreArray(read));
+}
+
 TEST_F(FetchTest, AllPartsOfAQuantComeWhateverTheirFolderIsCalled) {
   hub_.files["é #1/t-Q8_0-00001-of-00002.gguf"] = "one";
   hub_.files["é #1/t-Q8_0-00002-of-00002.gguf"] = "two";
