@@ -78,7 +78,7 @@ CLI::Option* AddTexts(CLI::App& verb, std::vector<std::string>& texts, const cha
     return true;
   };
   constexpr int kUnlimited = CLI::detail::expected_max_vector_size;
-  return verb.add_option("TEXT", keep, help)->expected(kUnlimited, kUnlimited)->take_all()->option_text("TEXT ...");
+  return verb.add_option("TEXT", keep, help)->expected(kUnlimited, kUnlimited)->take_all()->option_text("...");
 }
 
 void Describe(CLI::App& verb, EmbedOptions& o) {
