@@ -42,6 +42,9 @@ Bytes Encoded(ir::EncodeOp op, int64_t first, int64_t count, const WeightSource&
 
 std::string DerivationOf(mlir::Value weight) {
   mlir::Operation* op = weight.getDefiningOp();
+  // Printing an array would round its numbers.
+  if (auto constant = mlir::dyn_cast<ir::ConstantOp>(op))
+    return Cat("=", AsText(std::as_bytes(std::span(constant.getValues()))));
   return Cat(op->getName().getStringRef().str(), mlir::debugString(op->getAttrDictionary()),
              mlir::debugString(weight.getType()), op->getNumOperands() == 0 ? "" : DerivationOf(op->getOperand(0)));
 }
@@ -58,9 +61,9 @@ std::vector<float> EvaluateVector(mlir::Value vector, const WeightSource& source
       .Case([&](ir::ConstantOp constant) { values = constant.getValues(); })
       .Case([&](ir::LoadOp load) {
         auto weight = mlir::SymbolTable::lookupNearestSymbolFrom<ir::WeightOp>(load, load.getWeightAttr());
+        const auto type = mlir::cast<ir::MatrixType>(weight.getType());
         std::vector<std::byte> buffer;
-        Decode(mlir::cast<ir::MatrixType>(weight.getType()).getEncoding(), source(load.getWeight(), 0, 1, buffer),
-               values);
+        Decode(type.getEncoding(), source(load.getWeight(), 0, type.getAllRows(), buffer), values);
       })
       .Case([&](ir::SliceOp slice) {
         std::copy_n(&EvaluateVector(slice.getInput(), source)[slice.getFirst()], values.size(), values.begin());

@@ -95,8 +95,8 @@ LogicalResult LoadOp::verifySymbolUses(mlir::SymbolTableCollection& symbols) {
   auto weight = symbols.lookupNearestSymbolFrom<WeightOp>(*this, getWeightAttr());
   if (!weight) return emitOpError() << "names no weight: " << getWeightAttr();
   const auto matrix = mlir::cast<MatrixType>(weight.getType());
-  if (mlir::isa<RankedTensorType>(getType()) && matrix.getAllRows() == 1) {
-    return ExpectSize(*this, "elements", LastAxis(getType()), matrix.getColumns());
+  if (mlir::isa<RankedTensorType>(getType()) && (matrix.getAllRows() == 1 || matrix.getColumns() == 1)) {
+    return ExpectSize(*this, "elements", LastAxis(getType()), matrix.getAllRows() * matrix.getColumns());
   }
   return ExpectType(*this, getType(), matrix);
 }

@@ -11,7 +11,7 @@ def Gemcut_WeightOp : Gemcut_Op<"weight", [Symbol, HasParent<"::mlir::ModuleOp">
 }
 
 def Gemcut_LoadOp : Gemcut_Op<"load", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "Gives a declared weight, as its matrix or, if it has one row, as an f32 vector";
+  let summary = "Gives a declared weight, as its matrix or, if it has one row or one column, as an f32 vector";
   let arguments = (ins FlatSymbolRefAttr:$weight);
   let results = (outs AnyWeight:$result);
   let assemblyFormat = "$weight attr-dict `:` type($result)";

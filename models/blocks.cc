@@ -1,22 +1,29 @@
 #include "models/blocks.h"
 
+#include <cmath>
+
 namespace gemcut::models {
+
+Tensor ProjectHeads(Tensor x, const Weights& w, int64_t heads, const LayerConfig& layer, Bias bias) {
+  return SplitHeads(Linear(x, w, heads * layer.head_dim, bias), heads);
+}
 
 Tensor RotaryAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache, HeadNorm head_norm) {
   const LayerConfig& layer = c.layers[cache.layer];
-  const auto project = [&](std::string_view name, int64_t heads) {
-    return SplitHeads(Linear(x, w / name, heads * layer.head_dim), heads);  // [rows, heads, head_dim]
-  };
-  Tensor q = project("q_proj", layer.query_heads);
-  Tensor k = project("k_proj", layer.kv_heads);
-  const Tensor v = project("v_proj", layer.kv_heads);
+  Tensor q = ProjectHeads(x, w / "q_proj", layer.query_heads, layer);
+  Tensor k = ProjectHeads(x, w / "k_proj", layer.kv_heads, layer);
+  const Tensor v = ProjectHeads(x, w / "v_proj", layer.kv_heads, layer);
   if (head_norm == HeadNorm::kRms) {
     q = RmsNorm(q, w / "q_norm", c);
     k = RmsNorm(k, w / "k_norm", c);
   }
   q = Rope(q, layer.rope);
-  k = Rope(k, layer.rope);
-  return Linear(MergeHeads(Attend(q, k, v, cache, layer)), w / "o_proj", c.hidden_size);
+  if (!c.query_growth.empty()) {
+    const Tensor growth = ByPosition(w / "q_proj", c.query_growth, c.query_growth_period);
+    q = SplitHeads(MergeHeads(q) * growth, layer.query_heads);
+  }
+  Remember(cache, Rope(k, layer.rope), v);
+  return Linear(MergeHeads(Attend(q, cache)), w / "o_proj", c.hidden_size);
 }
 
 Tensor GatedFeedForward(Tensor x, const Weights& w, const ModelConfig& c, const LayerConfig& layer) {
@@ -25,14 +32,39 @@ Tensor GatedFeedForward(Tensor x, const Weights& w, const ModelConfig& c, const 
   return Linear(gate * up, w / "down_proj", c.hidden_size);
 }
 
-Tensor PreNormLayer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
-  x = x + RotaryAttention(RmsNorm(x, w / "input_layernorm", c), w / "self_attn", c, cache, HeadNorm::kNone);
-  return x + GatedFeedForward(RmsNorm(x, w / "post_attention_layernorm", c), w / "mlp", c, c.layers[cache.layer]);
+Tensor Experts(Tensor x, const Weights& w, const ModelConfig& c, const Routing& routing) {
+  const Tensor gate = Activate(Linear(x, w / "gate_proj", c.experts.width, routing), c.activation);
+  const Tensor up = Linear(x, w / "up_proj", c.experts.width, routing);
+  return SumHeads(Linear(gate * up, w / "down_proj", c.hidden_size, routing) * routing.shares);
+}
+
+Tensor PreNormLayers(Tensor x, const Step& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm,
+                     FeedForward* feed_forward) {
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) {
+    const Weights layer = w / "layers" / i;
+    x = x + RotaryAttention(RmsNorm(x, layer / "input_layernorm", c), layer / "self_attn", c, step.cache(i), head_norm);
+    x = x + feed_forward(RmsNorm(x, layer / "post_attention_layernorm", c), layer / "mlp", c, c.layers[i]);
+  }
+  return x;
+}
+
+// Scale the rows, not the table, because the tied head reads it unscaled.
+Tensor ScaledEmbedding(Tensor ids, const Weights& w, const ModelConfig& c, int64_t width, int64_t unit) {
+  return Embed(ids, w, c.vocab_size, width) * std::sqrt(static_cast<float>(unit));
 }
 
 Tensor Logits(Tensor x, const Weights& w, const ModelConfig& c) {
   const Weights head = w / (c.tied_head ? "embed_tokens" : "lm_head");
   return SoftCap(Linear(RmsNorm(x, w / "norm", c), head, c.vocab_size), c.logit_cap);
+}
+
+Tensor TextEmbedding(Tensor x, const Weights& w, const ModelConfig& c) {
+  const EmbeddingConfig embedding = c.embedding.value_or(EmbeddingConfig());
+  x = Pool(x, embedding.pooling);
+  for (int64_t i = 0; i < std::ssize(embedding.dense_sizes); ++i) {
+    x = Linear(x, w / "dense" / i, embedding.dense_sizes[i]);
+  }
+  return embedding.normalize ? ToUnitLength(x) : x;
 }
 
 }  // namespace gemcut::models

@@ -8,7 +8,8 @@ Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache c
   const LayerConfig& layer = c.layers[cache.layer];
   std::vector<Tensor> qkv = SplitLinear(x, w / "c_attn", 3, c.hidden_size);
   for (Tensor& part : qkv) part = SplitHeads(part, layer.query_heads);
-  return Linear(MergeHeads(Attend(qkv[0], qkv[1], qkv[2], cache, layer)), w / "c_proj", c.hidden_size, Bias::kRequired);
+  Remember(cache, qkv[1], qkv[2]);
+  return Linear(MergeHeads(Attend(qkv[0], cache)), w / "c_proj", c.hidden_size, Bias::kRequired);
 }
 
 Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
@@ -22,7 +23,7 @@ Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
 
 Tensor Gpt2(const Step& step, const Weights& w, const ModelConfig& c) {
   const Tensor words = Embed(step.tokens, w / "wte", c.vocab_size, c.hidden_size);
-  Tensor x = words + Embed(step.positions, w / "wpe", c.context_length, c.hidden_size);
+  Tensor x = words + EmbedPositions(w / "wpe", c);
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w / "h" / i, c, step.cache(i));
   return Linear(LayerNorm(x, w / "ln_f", c), w / (c.tied_head ? "wte" : "lm_head"), c.vocab_size);
 }

@@ -7,7 +7,7 @@
 
 namespace gemcut::models {
 
-ModelFunction Gemma, Gemma2, Gemma3, Gpt2, Llama;
+ModelFunction Bert, EmbeddingGemma, Gemma, Gemma2, Gemma3, Gemma4, Gpt2, Llama, Mixtral, Qwen3;
 
 // The model for a ModelConfig::family, or null.
 ModelFunction* ForFamily(std::string_view family);

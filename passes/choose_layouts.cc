@@ -1,5 +1,6 @@
 // linear(x, w)  =>  linear(x, pack(w)), and likewise for gather.
-// A tied table is packed once, and both the embedding and the head read that copy.
+// A tied table is packed once, into panels, and both the embedding and the head read that copy. A table that is only
+// gathered from is packed into lines, so that a token touches no bytes but its own.
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
@@ -9,13 +10,15 @@ mlir::LogicalResult ChooseLayouts(FuncOp entry) {
   for (mlir::Operation* op : OpsOf(entry)) {
     if (!mlir::isa<ir::LinearOp, ir::GatherOp>(op)) continue;
     for (mlir::OpOperand& operand : op->getOpOperands()) {
-      const auto type = mlir::dyn_cast<ir::MatrixType>(operand.get().getType());
+      const mlir::Value matrix = operand.get();
+      const auto type = mlir::dyn_cast<ir::MatrixType>(matrix.getType());
       if (!type || type.isPacked()) continue;
-      mlir::Value& packed = packings[operand.get()];
+      mlir::Value& packed = packings[matrix];
       if (!packed) {
         mlir::OpBuilder builder(op);
-        const auto panels = type.withLayout(ir::Layout::kPanels);
-        packed = ir::PackOp::create(builder, operand.get().getLoc(), panels, operand.get());
+        const bool multiplies = llvm::any_of(matrix.getUsers(), llvm::IsaPred<ir::LinearOp>);
+        const ir::Layout layout = multiplies ? ir::Layout::kPanels : ir::Layout::kLines;
+        packed = ir::PackOp::create(builder, matrix.getLoc(), type.withLayout(layout), matrix);
       }
       operand.set(packed);
     }

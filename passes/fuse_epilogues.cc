@@ -1,4 +1,4 @@
-// f(linear(x, w))  =>  fused { f(linear(x, w)) }, where f is a bias, activation, product, residual, cap or quantize.
+// f(linear(x, w))  =>  fused { f(linear(x, w)) }, where f is a scale, bias, activation, product, residual or rounding.
 // The kernel finishes each tile of outputs while it is in the cache, so f must not need the rest of the row.
 #include "passes/rewriting.h"
 
@@ -10,8 +10,9 @@ bool CanJoin(mlir::Operation* op, llvm::ArrayRef<mlir::Operation*> group) {
   const auto is_inside = [&](mlir::Value value) { return llvm::is_contained(group, value.getDefiningOp()); };
   const int64_t width = ir::LastAxis(op->getResult(0).getType());
   return llvm::any_of(op->getOperands(), is_inside) && llvm::all_of(op->getOperands(), [&](mlir::Value operand) {
-           return ir::LastAxis(operand.getType()) == width &&
-                  (is_inside(operand) || IsAvailableAt(operand, group.front()));
+           const int64_t its_width = ir::LastAxis(operand.getType());
+           if (is_inside(operand)) return its_width == width;
+           return (its_width == width || its_width == 1) && IsAvailableAt(operand, group.front());
          });
 }
 

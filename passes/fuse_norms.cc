@@ -3,23 +3,38 @@
 namespace gemcut::passes {
 namespace {
 
-// x * rsqrt(mean(x * x) + epsilon) * gain  =>  rms_norm(x, gain, epsilon)
+// x * rsqrt(mean(x * x) + epsilon)  =>  rms_norm(x, epsilon)
 struct FuseRmsNorm : mlir::OpRewritePattern<ir::MulOp> {
   using Base::Base;
 
-  mlir::LogicalResult matchAndRewrite(ir::MulOp gained, mlir::PatternRewriter& rewriter) const override {
-    if (!ir::IsWeight(gained.getRhs().getType())) return rewriter.notifyMatchFailure(gained, "not times a gain");
-    auto scaled = SoleProducer<ir::MulOp>(gained.getLhs());
-    auto root = scaled ? SoleProducer<ir::RsqrtOp>(scaled.getRhs()) : nullptr;
+  mlir::LogicalResult matchAndRewrite(ir::MulOp scaled, mlir::PatternRewriter& rewriter) const override {
+    auto root = SoleProducer<ir::RsqrtOp>(scaled.getRhs());
     auto guarded = root ? SoleProducer<ir::ShiftOp>(root.getInput()) : nullptr;
     auto mean = guarded ? SoleProducer<ir::MeanOp>(guarded.getInput()) : nullptr;
     auto square = mean ? SoleProducer<ir::MulOp>(mean.getInput()) : nullptr;
-    if (!square) return rewriter.notifyMatchFailure(gained, "not a norm, or an intermediate is needed elsewhere");
+    if (!square) return rewriter.notifyMatchFailure(scaled, "not a norm, or an intermediate is needed elsewhere");
     const mlir::Value x = scaled.getLhs();
     if (square.getLhs() != x || square.getRhs() != x) {
-      return rewriter.notifyMatchFailure(gained, "the mean is not of the squares of what it scales");
+      return rewriter.notifyMatchFailure(scaled, "the mean is not of the squares of what it scales");
     }
-    rewriter.replaceOpWithNewOp<ir::RmsNormOp>(gained, x.getType(), x, gained.getRhs(), guarded.getAmountAttr());
+    rewriter.replaceOpWithNewOp<ir::RmsNormOp>(scaled, x.getType(), x, nullptr, guarded.getAmountAttr());
+    return mlir::success();
+  }
+};
+
+// rms_norm(x) * gain  =>  rms_norm(x, gain)
+struct FuseGain : mlir::OpRewritePattern<ir::MulOp> {
+  using Base::Base;
+
+  mlir::LogicalResult matchAndRewrite(ir::MulOp gained, mlir::PatternRewriter& rewriter) const override {
+    auto norm = SoleProducer<ir::RmsNormOp>(gained.getLhs());
+    if (!norm || norm.getGain())
+      return rewriter.notifyMatchFailure(gained, "not a bare norm, or it is needed elsewhere");
+    const mlir::Value gain = gained.getRhs();
+    if (!ir::IsWeight(gain.getType()) || ir::LastAxis(gain.getType()) != ir::LastAxis(norm.getType())) {
+      return rewriter.notifyMatchFailure(gained, "not times a gain");
+    }
+    rewriter.replaceOpWithNewOp<ir::RmsNormOp>(gained, norm.getType(), norm.getInput(), gain, norm.getEpsilonAttr());
     return mlir::success();
   }
 };
@@ -33,7 +48,7 @@ struct FuseLayerNorm : mlir::OpRewritePattern<ir::AddOp> {
     auto centred = norm ? SoleProducer<ir::SubOp>(norm.getInput()) : nullptr;
     auto mean = centred ? SoleProducer<ir::MeanOp>(centred.getRhs()) : nullptr;
     if (!mean) return rewriter.notifyMatchFailure(biased, "not a norm, or an intermediate is needed elsewhere");
-    if (biased.getRhs().getType() != norm.getGain().getType()) {
+    if (!norm.getGain() || biased.getRhs().getType() != norm.getGain().getType()) {
       return rewriter.notifyMatchFailure(biased, "what is added is not a bias");
     }
     const mlir::Value x = centred.getLhs();
@@ -48,7 +63,7 @@ struct FuseLayerNorm : mlir::OpRewritePattern<ir::AddOp> {
 
 mlir::LogicalResult FuseNorms(FuncOp entry) {
   mlir::RewritePatternSet patterns(entry.getContext());
-  patterns.add<FuseRmsNorm, FuseLayerNorm>(entry.getContext());
+  patterns.add<FuseRmsNorm, FuseGain, FuseLayerNorm>(entry.getContext());
   return ApplyPatterns(entry, std::move(patterns));
 }
 

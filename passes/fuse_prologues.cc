@@ -9,9 +9,11 @@ namespace {
 bool HandlesRowsAlone(mlir::Operation* op) {
   // A row of scores grows with the context, so it has no place in a kernel's fixed scratch.
   if (llvm::any_of(op->getResultTypes(), ir::HasKeys)) return false;
+  // A take_head is left out too, since its index would give each layer a large kernel of its own.
   return op->hasTrait<ir::Pointwise>() ||
          mlir::isa<ir::GatherOp, ir::SelectRowsOp, ir::ReshapeOp, ir::MeanOp, ir::RmsNormOp, ir::LayerNormOp,
-                   ir::RopeAnglesOp, ir::RopeOp, ir::CacheWriteOp, ir::QuantizeOp>(op);
+                   ir::RopeAnglesOp, ir::RopeOp, ir::CacheWriteOp, ir::QuantizeOp, ir::ByPositionOp, ir::RouteOp,
+                   ir::SumHeadsOp>(op);
 }
 
 }  // namespace

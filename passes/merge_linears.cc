@@ -5,9 +5,10 @@
 namespace gemcut::passes {
 namespace {
 
-// Float and quantized parts stay apart: they may want their input in different forms.
-bool IsQuantized(ir::LinearOp linear) {
-  return mlir::cast<ir::MatrixType>(linear.getWeights().front().getType()).getEncoding().quantized();
+// Floats, scaled codes and whole numbers stay apart: they may want their input in different forms.
+int KindOfWeights(ir::LinearOp linear) {
+  const Encoding& encoding = mlir::cast<ir::MatrixType>(linear.getWeights().front().getType()).getEncoding();
+  return int{encoding.has_integer_codes()} + int{encoding.whole()};
 }
 
 void Merge(llvm::ArrayRef<ir::LinearOp> linears) {
@@ -31,8 +32,11 @@ void Merge(llvm::ArrayRef<ir::LinearOp> linears) {
 }  // namespace
 
 mlir::LogicalResult MergeLinears(FuncOp entry) {
-  llvm::MapVector<std::pair<mlir::Value, int>, llvm::SmallVector<ir::LinearOp>> siblings;
-  for (auto linear : entry.getOps<ir::LinearOp>()) siblings[{linear.getInput(), IsQuantized(linear)}].push_back(linear);
+  llvm::MapVector<std::tuple<mlir::Value, mlir::Value, int64_t, int>, llvm::SmallVector<ir::LinearOp>> siblings;
+  for (auto linear : entry.getOps<ir::LinearOp>()) {
+    const int64_t experts = mlir::cast<ir::MatrixType>(linear.getWeights().front().getType()).getExperts();
+    siblings[{linear.getInput(), linear.getChoices(), experts, KindOfWeights(linear)}].push_back(linear);
+  }
   for (const auto& [input, linears] : siblings) {
     if (linears.size() > 1) Merge(linears);
   }

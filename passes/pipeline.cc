@@ -18,7 +18,7 @@ constexpr auto kPipeline = std::to_array<GraphPass>({
     {"prune-rows", "Removes work that no wanted row needs", PruneRows},
     {"merge-linears", "Joins linears that read one input", MergeLinears, "linears"},
     {"quantize-activations", "Rounds the inputs of quantized linears to int8", QuantizeActivations},
-    {"choose-layouts", "Packs matrices into panels", ChooseLayouts},
+    {"choose-layouts", "Packs matrices into panels or lines", ChooseLayouts},
     // Before prologues, which would take the same ops and send their inputs through memory.
     {"fuse-epilogues", "Finishes a linear's outputs inside its kernel", FuseEpilogues, "epilogues"},
     {"fuse-prologues", "Joins the row-by-row ops that prepare a linear or an attention", FusePrologues, "prologues"},

@@ -41,17 +41,20 @@ absl::Status ReadEntry(const json& object, const std::string& where, EntryProfil
 }  // namespace
 
 std::optional<Profile> BuiltInProfile(std::string_view name) {
-  const auto with = [&](const std::string& kv, const EntryProfile& entry) {
-    return Profile{std::string(name), kv, {{"prefill", entry}, {"decode", entry}}};
+  const auto with = [&](const std::string& kv, const EntryProfile& prefill, const EntryProfile& decode) {
+    return Profile{std::string(name), kv, {{"prefill", prefill}, {"decode", decode}, {"embed", prefill}}};
   };
-  if (name == "default") return with("f16", {"int8", std::set<std::string>(kFusions.begin(), kFusions.end())});
-  if (name == "precise") return with("f32", {"f32", {}});
+  const EntryProfile fused = {"int8", std::set<std::string>(kFusions.begin(), kFusions.end())};
+  if (name == "default") return with("f16", fused, fused);
+  if (name == "precise") return with("f32", {"f32", {}}, {"f32", {}});
+  // Keys and values rounded to f16 would flip the model's own roundings.
+  if (name == kQatProfile) return with("f32", {"int8", {}}, fused);
   return std::nullopt;
 }
 
 absl::StatusOr<Profile> ParseProfile(const json& object, const std::string& name) {
-  ASSIGN_OR_RETURN(const auto base,
-                   OneOf(object.value("base", json("default")), name + ": base", {"default", "precise"}));
+  ASSIGN_OR_RETURN(const auto base, OneOf(object.value("base", json("default")), name + ": base",
+                                          {"default", "precise", std::string(kQatProfile)}));
   Profile profile = *BuiltInProfile(base);
   profile.name = "custom";
   for (const auto& [key, value] : object.items()) {
@@ -64,7 +67,7 @@ absl::StatusOr<Profile> ParseProfile(const json& object, const std::string& name
     } else if (profile.entries.contains(key)) {
       RETURN_IF_ERROR(ReadEntry(value, where, profile.entries[key]));
     } else if (key != "base") {
-      return Invalid(name, " has the unknown key ", json(key).dump(), "; use name, base, kv, prefill, decode");
+      return Invalid(name, " has the unknown key ", json(key).dump(), "; use name, base, kv, prefill, decode, embed");
     }
   }
   return profile;

@@ -23,10 +23,13 @@ struct EntryProfile {
 struct Profile {
   std::string name;
   std::string kv;                               // "f32", "f16", "int8" or "fp8".
-  std::map<std::string, EntryProfile> entries;  // "prefill" and "decode".
+  std::map<std::string, EntryProfile> entries;  // "prefill", "decode" and "embed".
 };
 
-// Nothing for a name that is not "default" or "precise".
+// The profile that a checkpoint with static activation steps gets unless another is asked for.
+inline constexpr std::string_view kQatProfile = "qat-prefill";
+
+// Nothing for a name that is not "default", "precise" or kQatProfile.
 std::optional<Profile> BuiltInProfile(std::string_view name);
 
 // Reads a profile file's JSON. `name` is the file's, for errors.

@@ -1,6 +1,6 @@
 // select_rows(f(x))  =>  f(select_rows(x)), wherever nothing reads the other rows of f(x).
 // Selection climbs from the logits until it meets what a cache write needs, so the head and most of the last layer run
-// for the wanted rows alone.
+// for the wanted rows alone, and so do any later layers that only read others' caches.
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
@@ -40,7 +40,7 @@ void NarrowToWanted(mlir::Operation* op, mlir::Value wanted) {
 
 mlir::LogicalResult PruneRows(FuncOp entry) {
   std::vector<mlir::Operation*> ops = OpsOf(entry);
-  llvm::erase_if(ops, llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp>);
+  llvm::erase_if(ops, llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp, ir::LastPositionsOp>);
   for (mlir::Operation* op : llvm::reverse(ops)) {
     if (llvm::any_of(op->getOperandTypes(), ir::IsQuantized)) continue;
     if (const mlir::Value wanted = CommonSelection(op)) NarrowToWanted(op, wanted);

@@ -1,25 +1,44 @@
 // linear(x, quantized weights)  =>  linear(quantize(x), quantized weights)
-// The products become integer dot products. Each input is rounded once, however many linears read it.
+// The products become integer dot products. Each input is rounded once, however many linears read it, and one that the
+// model has already rounded is not rounded again.
 #include "ir/attributes.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
+namespace {
+
+bool HoldsInt8(mlir::Value value) {
+  if (auto select = value.getDefiningOp<ir::SelectRowsOp>()) value = select.getInput();
+  return value.getDefiningOp<ir::RoundDivOp>() != nullptr;
+}
+
+// The element type in which the linear should read its input, or null for f32.
+mlir::Type InputElements(ir::LinearOp linear) {
+  const auto all_weights = [&](bool (Encoding::*are)() const) {
+    return llvm::all_of(linear.getWeights().getTypes(),
+                        [&](mlir::Type type) { return (mlir::cast<ir::MatrixType>(type).getEncoding().*are)(); });
+  };
+  mlir::Builder builder(linear.getContext());
+  if (HoldsInt8(linear.getInput())) return all_weights(&Encoding::whole) ? builder.getI8Type() : mlir::Type();
+  return all_weights(&Encoding::has_integer_codes) ? builder.getType<ir::Q8Type>() : mlir::Type();
+}
+
+}  // namespace
 
 mlir::LogicalResult QuantizeActivations(FuncOp entry) {
   const auto activations = entry->getAttrOfType<mlir::StringAttr>(ir::kActivationsAttr);
   if (activations && activations != "int8") return mlir::success();
 
-  const auto is_quantized = [](mlir::Type type) { return mlir::cast<ir::MatrixType>(type).getEncoding().quantized(); };
   llvm::DenseMap<mlir::Value, mlir::Value> rounded;
   for (auto linear : entry.getOps<ir::LinearOp>()) {
     const auto input = linear.getInput();
-    if (ir::IsQuantized(input.getType()) || !llvm::all_of(linear.getWeights().getTypes(), is_quantized)) continue;
+    const mlir::Type elements = InputElements(linear);
+    if (!elements || ir::IsQuantized(input.getType())) continue;
     mlir::Value& quantized = rounded[input];
     if (!quantized) {
       mlir::OpBuilder builder(entry.getContext());
       builder.setInsertionPointAfterValue(input);  // Next to its producer, whose kernel it can join.
-      const mlir::Type type = input.getType().clone(builder.getType<ir::Q8Type>());
-      quantized = ir::QuantizeOp::create(builder, linear.getLoc(), type, input);
+      quantized = ir::QuantizeOp::create(builder, linear.getLoc(), input.getType().clone(elements), input);
     }
     linear.getInputMutable().assign(quantized);
   }

@@ -1,5 +1,6 @@
 // linear(x, w)  =>  linear(x, encode(w)), for float matrices whose rows are whole blocks.
-// The token table and the head keep 8 bits, as they lose the most from fewer. Other tables stay float.
+// The token table and the head keep 8 bits, as they lose the most from fewer. Other tables stay float, and so do
+// routers, whose small errors would choose other experts.
 #include "ir/attributes.h"
 #include "passes/rewriting.h"
 
@@ -16,6 +17,10 @@ llvm::SmallVector<mlir::Value> VocabularyMatrices(FuncOp entry) {
   return matrices;
 }
 
+bool IsBodyLinear(mlir::Operation* op) {
+  return mlir::isa<ir::LinearOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<ir::RouteOp>);
+}
+
 }  // namespace
 
 mlir::LogicalResult QuantizeWeights(FuncOp entry) {
@@ -30,7 +35,7 @@ mlir::LogicalResult QuantizeWeights(FuncOp entry) {
     if (!type || type.isPacked() || type.getEncoding().quantized()) continue;
     mlir::Value matrix = op->getResult(0);
     const bool faces_vocabulary = llvm::is_contained(vocabulary, matrix);
-    if (!faces_vocabulary && llvm::none_of(matrix.getUsers(), llvm::IsaPred<ir::LinearOp>)) continue;
+    if (!faces_vocabulary && llvm::none_of(matrix.getUsers(), IsBodyLinear)) continue;
     const Encoding& encoding = faces_vocabulary ? *FindEncoding("q8_0") : *body;
     if (type.getColumns() % encoding.block_size != 0) continue;
 

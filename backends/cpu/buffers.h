@@ -22,7 +22,7 @@ inline int64_t SpanBytes(mlir::Type type, int64_t elements) {
 
 // Rows follow each other without gaps. For scores, this is the bytes for each key.
 inline int64_t RowBytes(mlir::Type type) {
-  if (mlir::cast<mlir::RankedTensorType>(type).getElementType().isInteger(32)) return 4;  // One index.
+  if (mlir::cast<mlir::RankedTensorType>(type).getRank() == 1 && !ir::IsWeight(type)) return 4;  // One index.
   return SpanBytes(type, ir::HeadCount(type) * (ir::HasKeys(type) ? 1 : ir::LastAxis(type)));
 }
 

@@ -15,6 +15,11 @@ T& Append(std::vector<std::unique_ptr<T>>& list) {
 
 schema::Extent ExtentOf(mlir::Type type) { return ir::IsWanted(type) ? schema::Extent::Wanted : schema::Extent::Rows; }
 
+schema::Access AccessOf(ir::MatrixType matrix) {
+  if (matrix.getExperts() != 0) return schema::Access::SomeExperts;
+  return matrix.getLayout() == ir::Layout::kLines ? schema::Access::SomeRows : schema::Access::Whole;
+}
+
 // A dispatch returns the caches that it writes in the order in which it takes them.
 uint32_t LayerOf(mlir::Value cache) {
   while (auto dispatch = cache.getDefiningOp<ir::DispatchOp>()) {
@@ -63,6 +68,7 @@ class Lister {
     dispatch.kernel = kernel.number;
     dispatch.grid =
         std::make_unique<schema::Grid>(ExtentOf(op.getType(0)), kernel.grid.rows_per_item, kernel.grid.items_per_block);
+    dispatch.max_items = kernel.grid.max_items;
     const auto bind = [&](mlir::Value value, Space space, uint32_t index, bool written) {
       schema::BindingT& binding = Append(dispatch.bindings);
       binding.space = space;
@@ -96,7 +102,8 @@ class Lister {
       const auto matrix = mlir::dyn_cast<ir::MatrixType>(weight.getType());
       described.name = SourceNameOf(weight);
       described.encoding = matrix ? matrix.getEncodingName().str() : "f32";
-      described.elements = matrix ? matrix.getRows() * matrix.getColumns() : ir::LastAxis(weight.getType());
+      described.elements = matrix ? matrix.getAllRows() * matrix.getColumns() : ir::LastAxis(weight.getType());
+      described.access = matrix ? AccessOf(matrix) : schema::Access::Whole;
     }
     return known->second;
   }

@@ -1,4 +1,4 @@
-// The three kinds of CPU kernel. Each emits the body of one work item for the frame's graph, and returns its grid.
+// The four kinds of CPU kernel. Each emits the body of one work item for the frame's graph, and returns its grid.
 #pragma once
 
 #include "backends/cpu/frame.h"
@@ -10,6 +10,9 @@ Grid EmitRowKernel(Frame& frame);
 
 // A linear, then its epilogue.
 Grid EmitLinearKernel(Frame& frame);
+
+// The same, with each row choosing among experts.
+Grid EmitExpertKernel(Frame& frame);
 
 // One attention, attention_scores or attention_values.
 Grid EmitAttentionKernel(Frame& frame);

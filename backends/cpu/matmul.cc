@@ -35,7 +35,7 @@ class StripEmitter {
   void Emit() {
     kernel::If(product_.row_count < kManyRows, [&] { EmitFewRows(); }, [&] { EmitManyRows(); });
     For(0, product_.row_count, 1,
-        [&](Val row) { step_->Finish(InputAddress(row, 0), blocks_ * steps_per_block_, SumAddress(row, 0)); });
+        [&](Val row) { step_->Finish(InputRow(row), blocks_ * steps_per_block_, SumAddress(row, 0)); });
   }
 
  private:
@@ -43,9 +43,12 @@ class StripEmitter {
     return {frame_.target(), type_, frame_.Argument(product_.matrix), product_.first_output + output, lanes_, block};
   }
 
-  Val InputAddress(Val row, Val step) const {
-    const Val start = frame_.ArgumentRow(product_.input, product_.first_row + row);
-    return start + step * shape_.input_bytes;
+  // Where the input of `row + ahead` starts. Consecutive rows differ by constants, and so share a register.
+  Val InputRow(Val row, int ahead = 0) const {
+    if (!product_.input_offsets.value()) {
+      return frame_.ArgumentRow(product_.input, product_.first_row + row) + ahead * RowBytes(product_.input.getType());
+    }
+    return frame_.Argument(product_.input) + Load(kernel::Int(64), product_.input_offsets + (row + ahead) * 8);
   }
 
   Val SumAddress(Val row, Val output) const { return product_.sums + (row * kStripRows + output) * 4; }
@@ -55,9 +58,10 @@ class StripEmitter {
     const int vectors = shape_.single_vectors;
     For(0, kStripRows, vectors * lanes_, [&](Val output) {
       For(0, product_.row_count, 1, [&](Val row) {
+        const Val input = InputRow(row);
         const Vals zeros(vectors, kernel::Spread(F32(lanes_), 0));
         const Vals sums = Fold(0, blocks_, 1, zeros, [&](Val block, Vals carried) {
-          AccumulateBlock(output, row, block, carried);
+          AccumulateBlock(output, input, block, carried);
           return carried;
         });
         for (int v = 0; v < vectors; ++v) Store(SumAddress(row, output + v * lanes_), sums[v]);
@@ -65,7 +69,7 @@ class StripEmitter {
     });
   }
 
-  void AccumulateBlock(Val output, Val row, Val block, Vals& sums) const {
+  void AccumulateBlock(Val output, Val input, Val block, Vals& sums) const {
     std::vector<BlockReader> readers;
     readers.reserve(sums.size());
     for (int v = 0; v < std::ssize(sums); ++v) readers.push_back(Reader(output + v * lanes_, block));
@@ -77,7 +81,7 @@ class StripEmitter {
         }
       }
       step_->Accumulate([&](int slot, int v) { return step_->Unpack(readers[v], step, slot); },
-                        {InputAddress(row, block * steps_per_block_ + step)}, sums);
+                        {input + (block * steps_per_block_ + step) * shape_.input_bytes}, sums);
     }
   }
 
@@ -126,6 +130,8 @@ class StripEmitter {
   // Advances the sums of `rows` rows, across the strip, by the unpacked chunk.
   void EmitTiles(Val first_row, int rows, Val first_step, Val steps) const {
     const int vectors = shape_.tile.vectors;
+    Vals starts;
+    for (int row = 0; row < rows; ++row) starts.push_back(InputRow(first_row, row));
     For(0, kStripRows, vectors * lanes_, [&](Val output) {
       Vals addresses;
       Vals sums;
@@ -134,9 +140,8 @@ class StripEmitter {
         sums.push_back(Load(F32(lanes_), addresses.back()));
       }
       sums = Fold(0, steps, 1, sums, [&](Val step, Vals carried) {
-        const Val first_input = InputAddress(first_row, first_step + step);
-        Vals inputs;
-        for (int row = 0; row < rows; ++row) inputs.push_back(first_input + row * RowBytes(product_.input.getType()));
+        Vals inputs = starts;
+        for (Val& input : inputs) input = input + (first_step + step) * shape_.input_bytes;
         const auto slots = [&](int slot, int v) {
           return Load(kernel::Int(32, lanes_), SlotAddress(output, step, slot) + v * lanes_ * 4);
         };

@@ -8,10 +8,11 @@ namespace gemcut::cpu {
 struct StripProduct {
   mlir::Value input;   // Arguments of the kernel: f32 or q8 rows,
   mlir::Value matrix;  // and a matrix in panels.
-  Val first_row;
+  Val first_row;       // The rows are consecutive from this one,
+  Val input_offsets;   // or else start at these bytes of the input: the address of an i64 for each.
   Val row_count;
-  Val first_output;
-  Val sums;  // Receives f32 [row_count][kStripRows].
+  Val first_output;  // A packed row of the matrix.
+  Val sums;          // Receives f32 [row_count][kStripRows].
 };
 
 // Each sum takes its terms in ascending order through one fixed sequence of operations, so its bits depend neither on

@@ -11,8 +11,10 @@ namespace gemcut::cpu {
 namespace {
 
 Grid EmitBody(Frame& frame) {
-  const mlir::Operation* first = &frame.graph().front();
-  if (mlir::isa<ir::LinearOp>(first)) return EmitLinearKernel(frame);
+  mlir::Operation* first = &frame.graph().front();
+  if (auto linear = mlir::dyn_cast<ir::LinearOp>(first)) {
+    return linear.getChoices() ? EmitExpertKernel(frame) : EmitLinearKernel(frame);
+  }
   if (mlir::isa<ir::AttentionOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(first))
     return EmitAttentionKernel(frame);
   return EmitRowKernel(frame);

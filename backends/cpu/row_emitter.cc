@@ -7,7 +7,9 @@ namespace gemcut::cpu {
 
 Val RowEmitter::InColumns(mlir::Type type, Val row_address) const {
   if (!columns_) return row_address;
-  return row_address + columns_->first / ir::kQ8BlockSize * SpanBytes(type, ir::kQ8BlockSize);
+  const int64_t width = ir::LastAxis(type);
+  const Val head = ir::HeadCount(type) == 1 ? row_address : row_address + columns_->head * SpanBytes(type, width);
+  return width == 1 ? head : head + columns_->first / ir::kQ8BlockSize * SpanBytes(type, ir::kQ8BlockSize);
 }
 
 Val RowEmitter::AddressOf(mlir::Value value) {
@@ -24,14 +26,16 @@ Val RowEmitter::Place(mlir::Value result) {
     return addresses_[result] = InColumns(type, frame_.ResultRow(index, row_));
   }
   GEMCUT_CHECK(!ir::HasKeys(type));
-  return addresses_[result] = frame_.Allocate(SpanBytes(type, ir::HeadCount(type) * Width(result)));
+  return addresses_[result] = frame_.Allocate(SpanBytes(type, Heads(result) * Width(result)));
 }
 
 int64_t RowEmitter::Width(mlir::Value value) const {
-  if (columns_) return columns_->count;
   const auto type = mlir::cast<mlir::RankedTensorType>(value.getType());
+  if (columns_ && ir::LastAxis(type) != 1) return columns_->count;
   return type.getRank() == 1 && !ir::IsWeight(type) ? 1 : ir::LastAxis(type);
 }
+
+int64_t RowEmitter::Heads(mlir::Value value) const { return columns_ ? 1 : ir::HeadCount(value.getType()); }
 
 Val RowEmitter::HeadBytes(mlir::Value value) const {
   if (ir::IsWeight(value.getType())) return 0;
@@ -39,8 +43,7 @@ Val RowEmitter::HeadBytes(mlir::Value value) const {
 }
 
 void RowEmitter::ForEachHead(mlir::Value value, llvm::function_ref<void(Val head)> body) const {
-  const int64_t heads = ir::HeadCount(value.getType());
-  heads == 1 ? body(0) : kernel::For(0, heads, 1, body);
+  Heads(value) == 1 ? body(0) : kernel::For(0, Heads(value), 1, body);
 }
 
 void RowEmitter::Copy(mlir::Type type, Val from, Val to) const {
@@ -60,10 +63,20 @@ void RowEmitter::Emit(mlir::Operation* op) {
         const Val source = frame_.ArgumentRow(select.getInput(), source_row);
         Copy(select.getType(), source, Place(select));
       })
+      .Case([&](ir::TakeHeadOp take) {
+        const Val source =
+            AddressOf(take.getInput()) + HeadBytes(take.getInput()) * static_cast<int64_t>(take.getHead());
+        Copy(take.getType(), source, Place(take));
+      })
       .Case([&](ir::MeanOp mean) { EmitMean(mean); })
       .Case<ir::RmsNormOp, ir::LayerNormOp>([&](auto norm) { EmitNorm(norm, norm.getEpsilon().convertToFloat()); })
       .Case([&](ir::QuantizeOp quantize) { EmitQuantize(quantize); })
       .Case([&](ir::GatherOp gather) { EmitGather(gather); })
+      .Case([&](ir::RouteOp route) { EmitRoute(route); })
+      .Case([&](ir::SumHeadsOp sum) { EmitSumHeads(sum); })
+      .Case([&](ir::ByPositionOp lookup) { EmitByPosition(lookup); })
+      .Case([&](ir::LastPositionsOp last) { EmitLastPositions(last); })
+      .Case([&](ir::PoolOp pool) { EmitPool(pool); })
       .Case([&](ir::RopeAnglesOp angles) { EmitRopeAngles(angles); })
       .Case([&](ir::RopeOp rope) { EmitRope(rope); })
       .Case([&](ir::CacheWriteOp write) { EmitCacheWrite(write); })

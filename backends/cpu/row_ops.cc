@@ -17,12 +17,14 @@ Val PointwiseValue(mlir::Operation* op, const Vals& x) {
       .Case([&](ir::AddOp) { return x[0] + x[1]; })
       .Case([&](ir::SubOp) { return x[0] - x[1]; })
       .Case([&](ir::MulOp) { return x[0] * x[1]; })
+      .Case([&](ir::RoundDivOp) { return Round(Max(Min(x[0] / x[1], 127), -128)); })
       .Case([&](ir::ScaleOp scale) { return x[0] * scale.amount(); })
       .Case([&](ir::ShiftOp shift) { return x[0] + shift.amount(); })
       .Case([&](ir::RsqrtOp) { return 1 / Sqrt(x[0]); })
       .Case([&](ir::TanhOp) { return Tanh(x[0]); })
       .Case([&](ir::SiluOp) { return Silu(x[0]); })
       .Case([&](ir::GeluTanhOp) { return GeluTanh(x[0]); })
+      .Case([&](ir::GeluErfOp) { return GeluErf(x[0]); })
       .DefaultUnreachable();
 }
 
@@ -105,7 +107,8 @@ void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
   const mlir::Value result = op->getResult(0);
   const int64_t width = Width(result);
   const Val input = AddressOf(op->getOperand(0));
-  const Val gain = AddressOf(op->getOperand(1));
+  const bool has_gain = op->getNumOperands() > 1;
+  const Val gain = has_gain ? AddressOf(op->getOperand(1)) : Val();
   const Val bias = is_layer_norm ? AddressOf(op->getOperand(2)) : Val();
   const Val output = Place(result);
   ForEachHead(result, [&](Val head) {
@@ -119,7 +122,8 @@ void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
     };
     const Val factor = 1 / Sqrt(Mean(width, square) + epsilon);
     ForEachVector(width, kRowLanes, [&](Val i, int lanes) {
-      const Val y = centred(i, lanes) * factor * LoadAt(gain, i, lanes);
+      Val y = centred(i, lanes) * factor;
+      if (has_gain) y = y * LoadAt(gain, i, lanes);
       StoreAt(output + start, i, is_layer_norm ? y + LoadAt(bias, i, lanes) : y);
     });
   });
@@ -129,22 +133,25 @@ void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
   const auto emit_block = ir::IsWhole(op.getType()) ? NarrowWholeBlock : QuantizeBlock;
-  For(0, Width(op) / ir::kQ8BlockSize, 1,
+  For(0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1,
       [&](Val block) { emit_block(input + block * (ir::kQ8BlockSize * 4), output + block * Q8Block::kBytes); });
 }
 
 void RowEmitter::EmitGather(ir::GatherOp op) {
   const ir::MatrixType type = op.getTable().getType();
   const Encoding& encoding = type.getEncoding();
-  const Val id = LoadIndex(AddressOf(op.getIds()));
+  const Val ids = AddressOf(op.getIds());
   const Val output = Place(op);
-  For(0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
-    const BlockReader reader(frame_.target(), type, frame_.Argument(op.getTable()), id, 0, block);
-    const Val start = output + block * (encoding.block_size * 4);
-    const bool by_quads = encoding.has_integer_codes();
-    for (int i = 0; i < encoding.block_size; i += by_quads ? 4 : 1) {
-      StoreAt(start, i, by_quads ? reader.QuadOfRow(i / 4) : reader.Weight(i));
-    }
+  ForEachHead(op, [&](Val head) {
+    const Val id = LoadIndex(ids + head * 4);
+    For(0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
+      const BlockReader reader(frame_.target(), type, frame_.Argument(op.getTable()), id, 0, block);
+      const Val start = output + head * HeadBytes(op) + block * (encoding.block_size * 4);
+      const bool by_quads = encoding.has_integer_codes();
+      for (int i = 0; i < encoding.block_size; i += by_quads ? 4 : 1) {
+        StoreAt(start, i, by_quads ? reader.QuadOfRow(i / 4) : reader.Weight(i));
+      }
+    });
   });
 }
 

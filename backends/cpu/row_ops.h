@@ -14,6 +14,7 @@ class RowEmitter {
   struct Columns {
     Val first;
     int64_t count;
+    Val head = 0;  // Of the values that have heads.
   };
 
   RowEmitter(Frame& frame, Val row, std::optional<Columns> columns = std::nullopt)
@@ -32,6 +33,7 @@ class RowEmitter {
   Val Place(mlir::Value result);
   Val InColumns(mlir::Type type, Val row_address) const;
   int64_t Width(mlir::Value value) const;
+  int64_t Heads(mlir::Value value) const;
   Val HeadBytes(mlir::Value value) const;
   void ForEachHead(mlir::Value value, llvm::function_ref<void(Val head)> body) const;
   void Copy(mlir::Type type, Val from, Val to) const;
@@ -41,6 +43,11 @@ class RowEmitter {
   void EmitNorm(mlir::Operation* op, float epsilon);
   void EmitQuantize(ir::QuantizeOp op);
   void EmitGather(ir::GatherOp op);
+  void EmitRoute(ir::RouteOp op);
+  void EmitSumHeads(ir::SumHeadsOp op);
+  void EmitByPosition(ir::ByPositionOp op);
+  void EmitLastPositions(ir::LastPositionsOp op);
+  void EmitPool(ir::PoolOp op);
   void EmitRopeAngles(ir::RopeAnglesOp op);
   void EmitRope(ir::RopeOp op);
   void EmitCacheWrite(ir::CacheWriteOp op);

@@ -56,6 +56,16 @@ Val GeluTanh(Val x) {
   return TimesSigmoid(x, x * (x * x * (kFactor * 0.044715) + kFactor));
 }
 
+// The normal distribution's tail beyond |x|, by Abramowitz and Stegun's formula 26.2.17, which is within 7.5e-8.
+Val GeluErf(Val x) {
+  const Val t = 1 / (FromBits(BitsOf(x) & ~kSignBit) * 0.2316419 + 1);
+  const Val series = ((((t * 1.330274429 - 1.821255978) * t + 1.781477937) * t - 0.356563782) * t + 0.319381530) * t;
+  const Val tail = Exp(x * x * -0.5) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2) * series;
+  return x * Select(x < 0, tail, 1 - tail);
+}
+
+Val Round(Val x) { return x + kRoundF32 - kRoundF32; }
+
 // In f64, which takes whole quarter turns out of an angle of millions without losing the rest.
 std::pair<Val, Val> CosSin(Val x) {
   const int lanes = x.lanes();

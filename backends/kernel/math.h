@@ -12,6 +12,8 @@ Val Exp(Val x);  // Exactly 0 below -87, and finite above 88.
 Val Tanh(Val x);
 Val Silu(Val x);
 Val GeluTanh(Val x);
+Val GeluErf(Val x);
+Val Round(Val x);  // To nearest, ties to even. For magnitudes below 2^22.
 std::pair<Val, Val> CosSin(Val x);
 
 // The bits of the nearest integer, ties to even, in the low half of an i32. For magnitudes below 2^15.

@@ -105,12 +105,22 @@ class Frame {
     }
     if (auto linear = mlir::dyn_cast<ir::LinearOp>(op)) {
       Data parts;
-      for (const Value matrix : linear.getWeights()) {
-        parts.push_back(Share(Linear(TensorOf(linear.getInput()), TensorOf(matrix))));
-      }
+      for (const Value matrix : linear.getWeights()) parts.push_back(Share(Multiply(linear, matrix)));
       return parts;
     }
+    if (auto route = mlir::dyn_cast<ir::RouteOp>(op)) {
+      const Routing routing = Route(TensorOf(route.getScores()), ir::LastAxis(route.getChoices().getType()));
+      return Data{Share(routing.choices), Share(routing.shares)};
+    }
     return Data{Share(Evaluate(op))};
+  }
+
+  Tensor Multiply(ir::LinearOp linear, Value matrix) const {
+    const Tensor& x = TensorOf(linear.getInput());
+    const Value choices = linear.getChoices();
+    if (!choices) return Linear(x, TensorOf(matrix));
+    const int64_t outputs = mlir::cast<ir::MatrixType>(matrix.getType()).getRows();
+    return Linear(x, TensorOf(matrix), outputs, IndicesOf(choices), ir::LastAxis(choices.getType()));
   }
 
   // An op with one result.
@@ -138,21 +148,40 @@ class Frame {
         .Case([&](ir::TanhOp) { return Map(in(0), [](double x) { return std::tanh(x); }); })
         .Case([&](ir::SiluOp) { return Map(in(0), Silu); })
         .Case([&](ir::GeluTanhOp) { return Map(in(0), GeluTanh); })
+        .Case([&](ir::GeluErfOp) { return Map(in(0), GeluErf); })
         .Case([&](ir::ScaleOp scale) { return Map(in(0), std::bind_front(std::multiplies(), scale.amount())); })
         .Case([&](ir::ShiftOp shift) { return Map(in(0), std::bind_front(std::plus(), shift.amount())); })
         .Case([&](ir::AddOp) { return Combine(in(0), in(1), std::plus()); })
         .Case([&](ir::SubOp) { return Combine(in(0), in(1), std::minus()); })
         .Case([&](ir::MulOp) { return Combine(in(0), in(1), std::multiplies()); })
+        .Case([&](ir::RoundDivOp) { return Combine(in(0), in(1), RoundDiv); })
         // Rows.
+        .Case([&](ir::TakeHeadOp take) { return TakeHead(in(0), take.getHead()); })
+        .Case([&](ir::SumHeadsOp) { return SumHeads(in(0)); })
         .Case([&](ir::MeanOp) { return Mean(in(0)); })
         .Case([&](ir::ReshapeOp reshape) {
           return Reshape(in(0), 0, in(0).rows, ir::HeadCount(reshape.getType()), ir::LastAxis(reshape.getType()));
         })
-        .Case([&](ir::GatherOp gather) { return TakeRows(in(0), IndicesOf(gather.getIds())); })
+        .Case([&](ir::GatherOp gather) {
+          const Tensor rows = TakeRows(in(0), IndicesOf(gather.getIds()));
+          const int64_t heads = ir::HeadCount(gather.getType());
+          return Reshape(rows, 0, rows.rows / heads, heads, rows.width);
+        })
         .Case([&](ir::SelectRowsOp select) { return SelectRows(select); })
-        .Case([&](ir::RmsNormOp norm) { return RmsNorm(in(0), in(1), norm.getEpsilon().convertToFloat()); })
+        .Case([&](ir::RmsNormOp norm) {
+          const double epsilon = norm.getEpsilon().convertToFloat();
+          return norm.getGain() ? RmsNorm(in(0), in(1), epsilon) : RmsNorm(in(0), epsilon);
+        })
         .Case([&](ir::LayerNormOp norm) { return LayerNorm(in(0), in(1), in(2), norm.getEpsilon().convertToFloat()); })
         .Case([&](ir::QuantizeOp to) { return ir::IsWhole(to.getType()) ? in(0) : Quantize(in(0), ir::kQ8BlockSize); })
+        // Sequences.
+        .Case([&](ir::ByPositionOp at) { return ByPosition(IndicesOf(at.getPositions()), in(1), at.getPeriod()); })
+        .Case([&](ir::LastPositionsOp last) {
+          return LastPositions(IndicesOf(last.getPositions()), IndicesOf(last.getSequences()));
+        })
+        .Case([&](ir::PoolOp pool) {
+          return Pool(in(0), IndicesOf(pool.getPositions()), IndicesOf(pool.getWanted()), pool.getFirst());
+        })
         .Case([&](ir::RopeAnglesOp angles) { return RopeAngles(IndicesOf(angles.getPositions()), in(1)); })
         .Case([&](ir::RopeOp rope) { return Rope(in(0), in(1), rope.getAdjacent()); })
         // Attention.
@@ -182,14 +211,18 @@ class Frame {
     const auto type = mlir::cast<ir::MatrixType>(module_.lookupSymbol<ir::WeightOp>(load.getWeightAttr()).getType());
     std::vector<std::byte> buffer;
     const Bytes stored = weights_(load.getWeight(), 0, type.getAllRows(), buffer);
-    return DecodeMatrix(type.getEncoding(), type.getAllRows(), type.getColumns(), stored);
+    const Tensor matrix = DecodeMatrix(type.getEncoding(), type.getAllRows(), type.getColumns(), stored);
+    return load.getType() == type ? matrix : Reshape(matrix, 0, 1, 1, std::ssize(matrix.values));
   }
 
   Datum SelectRows(ir::SelectRowsOp select) const {
     const Indices& wanted = IndicesOf(select.getWanted());
     if (select.getInput().getType().getElementType().isF32()) return TakeRows(TensorOf(select.getInput()), wanted);
+    const int64_t width = select.getType().getRank() == 1 ? 1 : ir::LastAxis(select.getType());
     Indices selected;
-    for (const int32_t row : wanted) selected.push_back(IndicesOf(select.getInput())[row]);
+    for (const int32_t row : wanted) {
+      std::copy_n(&IndicesOf(select.getInput())[row * width], width, std::back_inserter(selected));
+    }
     return selected;
   }
 

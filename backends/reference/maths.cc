@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numbers>
+#include <numeric>
 
 #include "backends/reference/loops.h"
 
@@ -41,6 +43,13 @@ double GeluTanh(double x) {
   return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
 }
 
+double GeluErf(double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }
+
+// The quotient is rounded to f32 first, as it was when the model was trained.
+double RoundDiv(double x, double step) {
+  return std::clamp(std::nearbyint(static_cast<float>(x / step)), -128.0f, 127.0f);
+}
+
 Tensor Map(const Tensor& x, const std::function<double(double)>& f) {
   return Generate(x.rows, x.heads, x.width,
                   [&](int64_t row, int64_t head, int64_t i) { return f(x.at(row, head, i)); });
@@ -58,11 +67,25 @@ Tensor Mean(const Tensor& x) {
   });
 }
 
-Tensor RmsNorm(const Tensor& x, const Tensor& gain, double epsilon) {
+Tensor TakeHead(const Tensor& x, int64_t head) {
+  return Generate(x.rows, 1, x.width, [&](int64_t row, int64_t, int64_t i) { return x.at(row, head, i); });
+}
+
+Tensor SumHeads(const Tensor& x) {
+  return Generate(x.rows, 1, x.width, [&](int64_t row, int64_t, int64_t i) {
+    return Sum(0, x.heads, [&](int64_t head) { return x.at(row, head, i); });
+  });
+}
+
+Tensor RmsNorm(const Tensor& x, double epsilon) {
   const Tensor mean_square = Mean(Combine(x, x, std::multiplies()));
   return Generate(x.rows, x.heads, x.width, [&](int64_t row, int64_t head, int64_t i) {
-    return x.at(row, head, i) / std::sqrt(mean_square.at(row, head, 0) + epsilon) * gain.values[i];
+    return x.at(row, head, i) / std::sqrt(mean_square.at(row, head, 0) + epsilon);
   });
+}
+
+Tensor RmsNorm(const Tensor& x, const Tensor& gain, double epsilon) {
+  return Combine(RmsNorm(x, epsilon), gain, std::multiplies());
 }
 
 Tensor LayerNorm(const Tensor& x, const Tensor& gain, const Tensor& bias, double epsilon) {
@@ -85,6 +108,52 @@ Tensor Quantize(const Tensor& x, int64_t block_size) {
 Tensor Linear(const Tensor& x, const Tensor& matrix) {
   return Generate(x.rows, 1, matrix.rows, [&](int64_t row, int64_t, int64_t n) {
     return Sum(0, x.width, [&](int64_t k) { return double{x.at(row, 0, k)} * matrix.at(n, 0, k); });
+  });
+}
+
+Routing Route(const Tensor& scores, int64_t chosen) {
+  Routing routing = {{}, Tensor(scores.rows, chosen, 1)};
+  for (int64_t row = 0; row < scores.rows; ++row) {
+    const auto score = [&](int32_t expert) { return double{scores.at(row, 0, expert)}; };
+    Indices experts(scores.width);
+    std::iota(experts.begin(), experts.end(), 0);
+    std::ranges::sort(experts, {}, [&](int32_t expert) { return std::pair(-score(expert), expert); });
+    const auto share = [&](int64_t choice) { return std::exp(score(experts[choice]) - score(experts[0])); };
+    for (int64_t choice = 0; choice < chosen; ++choice) {
+      routing.choices.push_back(experts[choice]);
+      routing.shares.at(row, choice, 0) = share(choice) / Sum(0, chosen, share);
+    }
+  }
+  return routing;
+}
+
+Tensor Linear(const Tensor& x, const Tensor& stack, int64_t outputs, const Indices& choices, int64_t chosen) {
+  return Generate(x.rows, chosen, outputs, [&](int64_t row, int64_t choice, int64_t n) {
+    const int64_t line = choices[row * chosen + choice] * outputs + n;
+    const int64_t head = x.heads == 1 ? 0 : choice;
+    return Sum(0, x.width, [&](int64_t k) { return double{x.at(row, head, k)} * stack.at(line, 0, k); });
+  });
+}
+
+Tensor ByPosition(const Indices& positions, const Tensor& values, int64_t period) {
+  return Generate(std::ssize(positions), 1, 1, [&](int64_t row, int64_t, int64_t) {
+    return values.values[std::min(positions[row] / period, values.width - 1)];
+  });
+}
+
+Indices LastPositions(const Indices& positions, const Indices& sequences) {
+  std::map<int32_t, int32_t> last_of_sequence;
+  for (size_t row = 0; row < positions.size(); ++row) last_of_sequence[sequences[row]] = positions[row];
+  Indices last = sequences;
+  for (int32_t& sequence : last) sequence = last_of_sequence[sequence];
+  return last;
+}
+
+Tensor Pool(const Tensor& x, const Indices& positions, const Indices& wanted, bool first_only) {
+  return Generate(std::ssize(wanted), 1, x.width, [&](int64_t w, int64_t, int64_t i) {
+    const int64_t first = wanted[w] - positions[wanted[w]];
+    const int64_t count = first_only ? 1 : positions[wanted[w]] + 1;
+    return Sum(first, first + count, [&](int64_t row) { return x.at(row, 0, i); }) / count;
   });
 }
 

@@ -34,12 +34,17 @@ Tensor TakeRows(const Tensor& x, const Indices& rows);
 
 double Silu(double x);
 double GeluTanh(double x);
+double GeluErf(double x);
+double RoundDiv(double x, double step);
 Tensor Map(const Tensor& x, const std::function<double(double)>& f);
 
 // Each axis of `b` that has one element spreads over that of `a`.
 Tensor Combine(const Tensor& a, const Tensor& b, const std::function<double(double, double)>& f);
 
 Tensor Mean(const Tensor& x);
+Tensor TakeHead(const Tensor& x, int64_t head);
+Tensor SumHeads(const Tensor& x);
+Tensor RmsNorm(const Tensor& x, double epsilon);
 Tensor RmsNorm(const Tensor& x, const Tensor& gain, double epsilon);
 Tensor LayerNorm(const Tensor& x, const Tensor& gain, const Tensor& bias, double epsilon);
 
@@ -47,6 +52,19 @@ Tensor LayerNorm(const Tensor& x, const Tensor& gain, const Tensor& bias, double
 Tensor Quantize(const Tensor& x, int64_t block_size);
 
 Tensor Linear(const Tensor& x, const Tensor& matrix);
+
+// Choices lie row after row. A stack's rows lie expert after expert.
+struct Routing {
+  Indices choices;
+  Tensor shares;
+};
+Routing Route(const Tensor& scores, int64_t chosen);
+Tensor Linear(const Tensor& x, const Tensor& stack, int64_t outputs, const Indices& choices, int64_t chosen);
+
+Tensor ByPosition(const Indices& positions, const Tensor& values, int64_t period);
+Indices LastPositions(const Indices& positions, const Indices& sequences);
+Tensor Pool(const Tensor& x, const Indices& positions, const Indices& wanted, bool first_only);
+
 Tensor RopeAngles(const Indices& positions, const Tensor& frequencies);
 Tensor Rope(const Tensor& x, const Tensor& angles, bool adjacent);
 

@@ -21,13 +21,16 @@ struct Tensor {
   void* value;
 };
 
-// A module of the checkpoint, such as "layers.3.self_attn".
+// A module of the checkpoint, such as "layers.3.self_attn", or one of its tensors.
 struct Weights {
   Graph* graph;
   std::string path;
 
   Weights operator/(std::string_view child) const;
   Weights operator/(int64_t index) const { return *this / std::to_string(index); }
+
+  // Whether the checkpoint has a tensor of this name.
+  bool exists() const;
 };
 
 struct KvCache {
@@ -35,17 +38,20 @@ struct KvCache {
   int64_t layer;
 };
 
-// What a step is given: for each row, a token and its position.
+// What a step is given: a token for each row, and the caches.
 struct Step {
   Tensor tokens;
-  Tensor positions;
 
   KvCache cache(int64_t layer) const { return {tokens.graph, layer}; }
 };
 
-// Gives the logits of every row. Passes remove the work for the rows that nobody wants.
+// Gives the logits of every row, or an encoder's pooled vectors. Passes remove the work for rows that nobody wants.
 using ModelFunction = Tensor(const Step& step, const Weights& weights, const ModelConfig& config);
 
+// ---- Rows
+// ------------------------------------------------------------------------------------------------------------
+
+// `b` may also be a Parameter, or have a last axis of 1.
 Tensor operator+(Tensor a, Tensor b);
 Tensor operator*(Tensor a, Tensor b);
 Tensor operator*(Tensor x, float factor);
@@ -54,8 +60,29 @@ Tensor Activate(Tensor x, Activation activation);
 // cap * tanh(x / cap), or x itself for a cap of 0.
 Tensor SoftCap(Tensor x, float cap);
 
+// A tensor of the checkpoint that is a vector.
+Tensor Parameter(const Weights& tensor, int64_t size);
+
+// All work along the last axis. Normalize divides by the root mean square, and RmsNorm then applies w's gain plus the
+// config's gain_offset.
+Tensor Normalize(Tensor x, const ModelConfig& config);
+Tensor RmsNorm(Tensor x, const Weights& w, const ModelConfig& config);
+Tensor LayerNorm(Tensor x, const Weights& w, const ModelConfig& config);
+Tensor ToUnitLength(Tensor x);
+
+Tensor SplitHeads(Tensor x, int64_t heads);  // [rows, heads * size] to [rows, heads, size].
+Tensor MergeHeads(Tensor x);
+Tensor TakeHead(Tensor x, int64_t head, const Weights& user);  // `user` only names the op.
+Tensor SumHeads(Tensor x);
+
+// ---- Matrices. These also apply whatever scales and rounding steps a quantized checkpoint keeps beside w's weight.
+// ---
+
 // The rows of w's table of `count` by `width` that `ids` name.
 Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width);
+
+// Each row's entry in w's table of learned positions, which may be longer than the context.
+Tensor EmbedPositions(const Weights& w, const ModelConfig& config);
 
 // Multiplies by w's weight, and adds its bias.
 enum class Bias { kIfPresent, kRequired };
@@ -64,16 +91,36 @@ Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias = Bias::kIf
 // A linear with a bias, whose outputs are `parts` tensors side by side.
 std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64_t outputs_each);
 
-// Both work along the last axis, with the config's epsilon. RmsNorm adds the config's gain_offset to the gain.
-Tensor RmsNorm(Tensor x, const Weights& w, const ModelConfig& config);
-Tensor LayerNorm(Tensor x, const Weights& w, const ModelConfig& config);
+// The experts that each row has chosen, and their shares as [rows, chosen, 1], which add up to 1.
+struct Routing {
+  int64_t experts;
+  Tensor choices;
+  Tensor shares;
+};
+Routing Route(Tensor scores, int64_t chosen);
 
-Tensor SplitHeads(Tensor x, int64_t heads);  // [rows, heads * size] to [rows, heads, size].
-Tensor MergeHeads(Tensor x);
+// Gives a head for each choice, from that expert's matrix in w's stack. `x` is flat, or has such heads too.
+Tensor Linear(Tensor x, const Weights& w, int64_t outputs, const Routing& routing);
+
+// Each choice's element of a tensor that has one number for each expert, as [rows, chosen, 1].
+Tensor OfChosen(const Weights& tensor, const Routing& routing);
+
+// ---- Sequences
+// -------------------------------------------------------------------------------------------------------
 
 Tensor Rope(Tensor heads, const RopeConfig& rope);
 
-// Stores k and v in the cache, then attends from q with the layer's scale, cap and window.
-Tensor Attend(Tensor q, Tensor k, Tensor v, KvCache cache, const LayerConfig& layer);
+// Each row's factors[position / period], as [rows, 1].
+Tensor ByPosition(const Weights& w, const std::vector<float>& factors, int64_t period);
+
+// Stores each row's keys and values.
+void Remember(KvCache cache, Tensor k, Tensor v);
+
+// Attends from q with the layer's scale, cap and window, to its own cache or its kv_source's. An encoder's rows also
+// see later keys.
+Tensor Attend(Tensor q, KvCache cache);
+
+// One row for each sequence.
+Tensor Pool(Tensor x, Pooling pooling);
 
 }  // namespace gemcut

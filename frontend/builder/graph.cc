@@ -3,22 +3,16 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "frontend/builder/emitter.h"
 
 namespace gemcut {
 namespace {
 
-mlir::FunctionType EntryPointType(const ModelConfig& config, mlir::Type kv_type) {
-  mlir::Builder builder(kv_type.getContext());
-  constexpr int64_t kRows = mlir::ShapedType::kDynamic;
-  const mlir::Type indices = mlir::RankedTensorType::get({kRows}, builder.getI32Type());
-  llvm::SmallVector<mlir::Type> inputs = {indices, indices, indices, ir::WantedOnly(indices)};
-  llvm::SmallVector<mlir::Type> results = {
-      ir::WantedOnly(mlir::RankedTensorType::get({kRows, config.vocab_size}, builder.getF32Type()))};
-  for (const LayerConfig& layer : config.layers) {
-    inputs.push_back(ir::CacheType::get(builder.getContext(), layer.kv_heads, layer.head_dim, kv_type, layer.window));
-    results.push_back(inputs.back());
-  }
-  return builder.getFunctionType(inputs, results);
+ir::MatrixType TypeOf(mlir::MLIRContext* context, const std::vector<int64_t>& shape, std::string_view encoding) {
+  const auto from_end = [&](size_t axis, int64_t absent) {
+    return axis < shape.size() ? shape.rbegin()[axis] : absent;
+  };
+  return ir::MatrixType::get(context, from_end(2, 0), from_end(1, 1), shape.back(), encoding, ir::Layout::kStored);
 }
 
 }  // namespace
@@ -26,73 +20,106 @@ mlir::FunctionType EntryPointType(const ModelConfig& config, mlir::Type kv_type)
 absl::Status EmitEntryPoint(mlir::ModuleOp module, std::string_view name, ModelFunction* model,
                             const Checkpoint& checkpoint, mlir::Type kv_type) {
   auto at_end = mlir::OpBuilder::atBlockEnd(module.getBody());
-  auto function = mlir::func::FuncOp::create(at_end, module.getLoc(), name, EntryPointType(checkpoint.config, kv_type));
-  Graph graph(function, checkpoint);
-  const auto input = [&](ir::EntryArgument which) {
-    return Tensor{&graph, graph.argument(which).getAsOpaquePointer()};
-  };
-  const Tensor output = model({input(ir::kTokens), input(ir::kPositions)}, {&graph, ""}, checkpoint.config);
-
-  const auto logits = mlir::Value::getFromOpaquePointer(output.value);
-  llvm::SmallVector<mlir::Value> results = {ir::SelectRowsOp::create(
-      graph.builder(), logits.getLoc(), ir::WantedOnly(logits.getType()), logits, graph.argument(ir::kWanted))};
-  llvm::append_range(results, graph.caches());
-  mlir::func::ReturnOp::create(graph.builder(), module.getLoc(), results);
-  return graph.status();
+  const mlir::Type indices = mlir::RankedTensorType::get({mlir::ShapedType::kDynamic}, at_end.getI32Type());
+  const auto type = at_end.getFunctionType({indices, indices, indices, ir::WantedOnly(indices)}, {});
+  Graph graph(mlir::func::FuncOp::create(at_end, module.getLoc(), name, type), checkpoint, kv_type);
+  return graph.Finish(model({graph.argument(ir::kTokens)}, {&graph, ""}, checkpoint.config));
 }
 
-Graph::Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint)
+Graph::Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint, mlir::Type kv_type)
     : function_(function),
       checkpoint_(checkpoint),
       builder_(mlir::OpBuilder::atBlockEnd(function.addEntryBlock())),
-      symbols_(function->getParentOp()),
-      caches_(function.args_begin() + ir::kFirstCache, function.args_end()) {}
+      symbols_(function->getParentOp()) {
+  for (const LayerConfig& layer : config().layers) cache_of_layer_.push_back(PlaceCache(layer, kv_type));
+}
 
-bool Graph::HasBias(const Weights& w) const { return checkpoint_.tensors.contains((w / "bias").path); }
+// An encoder keeps nothing from step to step, so its layers take turns in one cache of each type.
+size_t Graph::PlaceCache(const LayerConfig& layer, mlir::Type kv_type) {
+  if (layer.kv_source) return cache_of_layer_.at(*layer.kv_source);
+  const auto type = builder_.getType<ir::CacheType>(layer.kv_heads, layer.head_dim, kv_type, layer.window);
+  const auto twin = llvm::find_if(caches_, [&](Tensor cache) { return ValueOf(cache).getType() == type; });
+  if (config().embedding && twin != caches_.end()) return twin - caches_.begin();
+  caches_.push_back(Wrap(function_.front().addArgument(type, function_.getLoc())));
+  return caches_.size() - 1;
+}
+
+absl::Status Graph::Finish(Tensor output) {
+  if (const mlir::Type type = ValueOf(output).getType(); !ir::IsWanted(type)) {
+    output = Emitter(output).Emit<ir::SelectRowsOp>(ir::WantedOnly(type), output, argument(ir::kWanted));
+  }
+  llvm::SmallVector<mlir::Value> results = {ValueOf(output)};
+  llvm::append_range(results, llvm::map_range(caches_, ValueOf));
+  auto last = mlir::func::ReturnOp::create(builder_, function_.getLoc(), results);
+  function_.setType(builder_.getFunctionType(function_.front().getArgumentTypes(), last.getOperandTypes()));
+  return status_;
+}
+
+std::vector<int64_t> Graph::ShapeOf(const Weights& tensor) const {
+  const auto found = checkpoint_.tensors.find(tensor.path);
+  if (found == checkpoint_.tensors.end()) return {};
+  return found->second.shape.empty() ? std::vector<int64_t>{1} : found->second.shape;
+}
 
 const StoredTensor* Graph::Find(const std::string& name, std::vector<int64_t> shape) {
   const auto found = checkpoint_.tensors.find(name);
   if (found == checkpoint_.tensors.end()) {
-    status_.Update(Invalid(checkpoint_.path, " has no tensor for ", name, ", which a ", checkpoint_.config.family,
+    status_.Update(Invalid(checkpoint_.path, " has no tensor for ", name, ", which a ", config().family,
                            " model with its config needs; download the checkpoint again, whole"));
     return nullptr;
   }
   const StoredTensor& tensor = found->second;
   if (tensor.transposed) std::ranges::reverse(shape);
-  if (tensor.shape == shape) return &tensor;
+  if (ShapeOf({this, name}) == shape) return &tensor;
   status_.Update(Invalid(checkpoint_.path, ": tensor ", tensor.source_name, " has shape [",
                          absl::StrJoin(tensor.shape, ", "), "], but the config implies [", absl::StrJoin(shape, ", "),
                          "]; check that the config and the weights come from the same model"));
   return nullptr;
 }
 
-ir::MatrixType Graph::Declare(const std::string& name, const StoredTensor& tensor) {
-  const int64_t rows = tensor.shape.size() == 2 ? tensor.shape.front() : 1;
-  const auto type = ir::MatrixType::get(builder_.getContext(), 0, rows, tensor.shape.back(), tensor.encoding->name,
-                                        ir::Layout::kStored);
+ir::MatrixType Graph::Declare(const std::string& name, const std::vector<int64_t>& shape) {
+  const StoredTensor* tensor = Find(name, shape);
+  if (tensor == nullptr) return TypeOf(builder_.getContext(), shape, "f32");
+  const ir::MatrixType type = TypeOf(builder_.getContext(), ShapeOf({this, name}), tensor->encoding->name);
   if (symbols_.lookup(name) == nullptr) {
     mlir::OpBuilder detached(builder_.getContext());
-    symbols_.insert(ir::WeightOp::create(detached, detached.getUnknownLoc(), name, tensor.source_name, type),
+    symbols_.insert(ir::WeightOp::create(detached, detached.getUnknownLoc(), name, tensor->source_name, type),
                     function_->getIterator());
   }
   return type;
 }
 
-mlir::Value Graph::LoadVector(const Weights& w, std::string_view name, int64_t size) {
-  const std::string path = (w / name).path;
-  if (const StoredTensor* tensor = Find(path, {size})) Declare(path, *tensor);
-  return ir::LoadOp::create(builder_, Locate(w.path), mlir::RankedTensorType::get({size}, builder_.getF32Type()), path);
+Tensor Graph::LoadVector(const Weights& tensor, const std::vector<int64_t>& shape) {
+  const ir::MatrixType type = Declare(tensor.path, shape);
+  return Wrap(ir::LoadOp::create(builder_, Locate(ModuleOf(tensor.path)),
+                                 VectorType(type.getRows() * type.getColumns()), tensor.path));
 }
 
-mlir::Value Graph::LoadMatrix(const Weights& w, int64_t rows, int64_t columns) {
-  const std::string path = (w / "weight").path;
-  const StoredTensor* tensor = Find(path, {rows, columns});
-  const auto type = ir::MatrixType::get(builder_.getContext(), 0, rows, columns,
-                                        tensor != nullptr ? tensor->encoding->name : "f32", ir::Layout::kStored);
-  const mlir::Value stored =
-      ir::LoadOp::create(builder_, Locate(w.path), tensor != nullptr ? Declare(path, *tensor) : type, path);
-  if (tensor == nullptr || !tensor->transposed) return stored;
-  return ir::TransposeOp::create(builder_, stored.getLoc(), type, stored);
+Tensor Graph::LoadColumn(const Weights& tensor, int64_t size) {
+  const Tensor row = LoadMatrix(tensor, {size});
+  const auto type = mlir::cast<ir::MatrixType>(ValueOf(row).getType());
+  if (type.getEncoding().quantized()) {
+    status_.Update(Invalid(checkpoint_.path, " has ", tensor.path, " quantized; use a file that keeps it in floats"));
+    return Emitter(row).Emit<ir::LoadOp>(type.withEncoding("f32").withSizes(size, 1), tensor.path);
+  }
+  return Emitter(row).Emit<ir::TransposeOp>(type.withSizes(size, 1), row);
+}
+
+Tensor Graph::LoadMatrix(const Weights& tensor, const std::vector<int64_t>& shape) {
+  const ir::MatrixType type = Declare(tensor.path, shape);
+  const Tensor stored = Wrap(ir::LoadOp::create(builder_, Locate(ModuleOf(tensor.path)), type, tensor.path));
+  const StoredTensor* found = Find(tensor.path, shape);
+  if (found == nullptr || !found->transposed) return stored;
+  return Emitter(stored).Emit<ir::TransposeOp>(type.withSizes(shape[0], shape[1]), stored);
+}
+
+std::optional<float> Graph::ReadNumber(const Weights& tensor) {
+  const StoredTensor* stored = tensor.exists() ? Find(tensor.path, {1}) : nullptr;
+  if (stored == nullptr) return std::nullopt;
+  std::vector<std::byte> buffer;
+  float number = 0;
+  Decode(*stored->encoding, stored->Rows(0, 1, buffer), {&number, 1});
+  return number;
 }
 
 }  // namespace gemcut

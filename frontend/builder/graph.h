@@ -1,6 +1,7 @@
 // The entry point under construction, and the checkpoint that its weights come from.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "frontend/builder/builder.h"
@@ -13,33 +14,51 @@ namespace gemcut {
 absl::Status EmitEntryPoint(mlir::ModuleOp module, std::string_view name, ModelFunction* model,
                             const Checkpoint& checkpoint, mlir::Type kv_type);
 
+// "layers.3.mlp" for "layers.3.mlp.up_proj".
+inline std::string_view ModuleOf(std::string_view path) { return path.substr(0, path.rfind('.')); }
+
 class Graph {
  public:
-  Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint);
+  // `function` has the arguments that come before the caches.
+  Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint, mlir::Type kv_type);
 
+  // Returns the wanted rows of `output`, and the caches.
+  absl::Status Finish(Tensor output);
+
+  const ModelConfig& config() const { return checkpoint_.config; }
   mlir::OpBuilder& builder() { return builder_; }
-  mlir::Value argument(ir::EntryArgument which) { return function_.getArgument(which); }
   mlir::Location Locate(std::string_view module) { return mlir::NameLoc::get(builder_.getStringAttr(module)); }
+  mlir::Type VectorType(int64_t size) { return mlir::RankedTensorType::get({size}, builder_.getF32Type()); }
 
-  // The newest version of each layer's cache.
-  std::vector<mlir::Value>& caches() { return caches_; }
+  Tensor argument(ir::EntryArgument which) { return Wrap(function_.getArgument(which)); }
+  Tensor& cache(int64_t layer) { return caches_[cache_of_layer_[layer]]; }  // Its newest version.
 
-  bool HasBias(const Weights& w) const;
-  mlir::Value LoadVector(const Weights& w, std::string_view name, int64_t size);
-  mlir::Value LoadMatrix(const Weights& w, int64_t rows, int64_t columns);
+  // Empty if the checkpoint lacks the tensor.
+  std::vector<int64_t> ShapeOf(const Weights& tensor) const;
 
-  const absl::Status& status() const { return status_; }
+  // A vector's shape has at most one axis that is not 1. A column is a vector as a matrix.
+  Tensor LoadVector(const Weights& tensor, const std::vector<int64_t>& shape);
+  Tensor LoadColumn(const Weights& tensor, int64_t size);
+  Tensor LoadMatrix(const Weights& tensor, const std::vector<int64_t>& shape);
+
+  // The value of a tensor of one element, if the checkpoint has it.
+  std::optional<float> ReadNumber(const Weights& tensor);
 
  private:
+  Tensor Wrap(mlir::Value value) { return {this, value.getAsOpaquePointer()}; }
+  size_t PlaceCache(const LayerConfig& layer, mlir::Type kv_type);
+
   // Null, with the fault remembered, unless the checkpoint has the tensor in this shape.
   const StoredTensor* Find(const std::string& name, std::vector<int64_t> shape);
-  ir::MatrixType Declare(const std::string& name, const StoredTensor& tensor);
+  // The type of the tensor as stored. If that is at fault, an f32 matrix of this shape.
+  ir::MatrixType Declare(const std::string& name, const std::vector<int64_t>& shape);
 
   mlir::func::FuncOp function_;
   const Checkpoint& checkpoint_;
   mlir::OpBuilder builder_;
   mlir::SymbolTable symbols_;
-  std::vector<mlir::Value> caches_;
+  std::vector<Tensor> caches_;
+  std::vector<size_t> cache_of_layer_;
   absl::Status status_;
 };
 

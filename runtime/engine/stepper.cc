@@ -22,10 +22,13 @@ absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const A
   ASSIGN_OR_RETURN(stepper->device_, CpuDevice::Load(*artifact, target, options.threads));
   ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(target, options.sequences, options.context_size));
   const Bytes section = artifact->Read(*artifact->manifest().weights());
+  std::vector<Bytes> read_whole;
   for (const schema::Weight* weight : *target.weights()) {
-    stepper->weights_.push_back(section.subspan(weight->offset(), weight->size()));
+    const Bytes bytes = stepper->weights_.emplace_back(section.subspan(weight->offset(), weight->size()));
+    if (weight->access() == schema::Access::Whole) read_whole.push_back(bytes);
+    if (weight->access() == schema::Access::SomeRows) ExpectScatteredReads(bytes);
   }
-  stepper->device_->Prefault(stepper->weights_);
+  stepper->device_->Prefault(read_whole);
   stepper->artifact_ = std::move(artifact);
   return stepper;
 }

@@ -8,6 +8,14 @@
 #include <system_error>
 
 namespace gemcut {
+namespace {
+
+void Advise(Bytes mapped, int advice) {
+  const size_t slack = reinterpret_cast<uintptr_t>(mapped.data()) % getpagesize();
+  madvise(const_cast<std::byte*>(mapped.data()) - slack, mapped.size() + slack, advice);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Pages>> Pages::Reserve(size_t bytes) {
   bytes = std::max<size_t>(bytes, 1);
@@ -31,9 +39,7 @@ absl::Status Pages::MakeExecutable() {
   return absl::OkStatus();
 }
 
-void Prefault(Bytes mapped) {
-  const size_t slack = reinterpret_cast<uintptr_t>(mapped.data()) % getpagesize();
-  madvise(const_cast<std::byte*>(mapped.data()) - slack, mapped.size() + slack, MADV_POPULATE_READ);
-}
+void Prefault(Bytes mapped) { Advise(mapped, MADV_POPULATE_READ); }
+void ExpectScatteredReads(Bytes mapped) { Advise(mapped, MADV_RANDOM); }
 
 }  // namespace gemcut

@@ -31,4 +31,7 @@ class Pages {
 // Maps part of a MappedFile now, which is cheaper than a fault for every few pages later. Only a hint.
 void Prefault(Bytes mapped);
 
+// Keeps a read in this part of a MappedFile from fetching its neighbours from the disk too. Only a hint.
+void ExpectScatteredReads(Bytes mapped);
+
 }  // namespace gemcut

@@ -78,9 +78,11 @@ func.func @a_norm_needs_the_whole_row(%x: !row, %w: !w, %gain: tensor<32xf32>) -
   return %y : !row
 }
 
-// CHECK-LABEL: func @a_factor_for_each_row_does_not_join(
-// CHECK-NOT:     gemcut.fused
-func.func @a_factor_for_each_row_does_not_join(%x: !row, %w: !w, %factor: !one) -> !row {
+// CHECK-LABEL: func @a_factor_for_each_row_joins(
+// CHECK-NEXT:    gemcut.fused
+// CHECK-NEXT:      gemcut.linear
+// CHECK-NEXT:      gemcut.mul
+func.func @a_factor_for_each_row_joins(%x: !row, %w: !w, %factor: !one) -> !row {
   %a = gemcut.linear %x, %w : (!row, !w) -> !row
   %y = gemcut.mul %a, %factor : !row, !one
   return %y : !row

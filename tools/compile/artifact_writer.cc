@@ -81,6 +81,7 @@ absl::Status WriteArtifact(cpu::Program program, const ArtifactContents& content
   manifest.profile = contents.profile;
   manifest.model = std::make_unique<schema::ModelT>(contents.model);
   manifest.generation = std::make_unique<schema::GenerationT>(contents.generation);
+  if (contents.embedding) manifest.embedding = std::make_unique<schema::EmbeddingT>(*contents.embedding);
 
   SectionWriter writer(file);
   ASSIGN_OR_RETURN(program.target.image, writer.Write(AsBytes(program.image)));

@@ -17,15 +17,32 @@ absl::StatusOr<passes::Profile> FindProfile(const std::string& name) {
   if (auto profile = passes::BuiltInProfile(name)) return *std::move(profile);
   const auto json = ReadJsonFile(name);
   if (absl::IsNotFound(json.status())) {
-    return Invalid("there is no profile named ", name, "; give --profile default, precise or the path of a JSON file");
+    return Invalid("there is no profile named ", name,
+                   "; give --profile default, precise, qat-prefill or the path of a JSON file");
   }
   RETURN_IF_ERROR(json.status());
   return passes::ParseProfile(*json, name);
 }
 
+// With only the entry points that the model has.
+absl::StatusOr<passes::Profile> ChooseProfile(const CompileRequest& request, const Checkpoint& checkpoint,
+                                              const CompileListener& listener) {
+  std::string name = request.profile.empty() ? "default" : request.profile;
+  if (request.profile.empty() && checkpoint.config.packed_qat) {
+    name = passes::kQatProfile;
+    listener.note(Cat(checkpoint.name, " is a packed QAT checkpoint, so its profile is ", name,
+                      ": fusion off in prefill, on in decode. --profile default fuses both."));
+  }
+  ASSIGN_OR_RETURN(passes::Profile profile, FindProfile(name));
+  if (!request.kv.empty()) profile.kv = request.kv;
+  const bool is_encoder = checkpoint.config.embedding.has_value();
+  std::erase_if(profile.entries, [&](const auto& entry) { return (entry.first == "embed") != is_encoder; });
+  return profile;
+}
+
 absl::Status CheckCanQuantize(const Checkpoint& checkpoint) {
   for (const auto& [name, tensor] : checkpoint.tensors) {
-    if (!tensor.encoding->quantized()) continue;
+    if (!tensor.encoding->quantized() && tensor.encoding->bits >= 16) continue;
     return Invalid(checkpoint.path, " is already quantized (", tensor.source_name, " is ", tensor.encoding->name,
                    "); leave out --quantize, or start from the float checkpoint");
   }
@@ -57,9 +74,8 @@ absl::Status EmitModule(mlir::ModuleOp module, const Checkpoint& checkpoint, con
   module->setAttr(ir::kFingerprintAttr, builder.getStringAttr(checkpoint.fingerprint));
   module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
   const mlir::Type kv_type = CacheElementType(builder, profile.kv);
-  for (const std::string name : {"prefill", "decode"}) {
+  for (const auto& [name, entry] : llvm::reverse(profile.entries)) {  // So that prefill comes before decode.
     RETURN_IF_ERROR(EmitEntryPoint(module, name, model, checkpoint, kv_type));
-    const passes::EntryProfile& entry = profile.entries.at(name);
     mlir::Operation* function = module.lookupSymbol(name);
     function->setAttr(ir::kActivationsAttr, builder.getStringAttr(entry.activations));
     function->setAttr(ir::kFusionsAttr, builder.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(entry.fusions)));
@@ -91,15 +107,27 @@ schema::GenerationT Describe(const GenerationConfig& config) {
   return generation;
 }
 
+std::optional<schema::EmbeddingT> DescribeEmbedding(const ModelConfig& config) {
+  if (!config.embedding) return std::nullopt;
+  schema::EmbeddingT embedding;
+  embedding.size = config.embedding->dense_sizes.empty() ? config.hidden_size : config.embedding->dense_sizes.back();
+  embedding.normalized = config.embedding->normalize;
+  embedding.default_prompt = config.embedding->default_prompt;
+  for (const auto& [name, text] : config.embedding->prompts) {
+    schema::PromptT& prompt = *embedding.prompts.emplace_back(std::make_unique<schema::PromptT>());
+    prompt.name = name;
+    prompt.text = text;
+  }
+  return embedding;
+}
+
 }  // namespace
 
-absl::Status CompileCheckpoint(const CompileRequest& request,
-                               const std::function<void(uint64_t done, uint64_t total)>& progress) {
-  ModuleOptions options{.output = request.output, .dump_folder = request.dump_folder, .progress = progress};
+absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener) {
+  ModuleOptions options{.output = request.output, .dump_folder = request.dump_folder, .progress = listener.progress};
   ASSIGN_OR_RETURN(options.target, cpu::FindTarget(request.cpu));
-  ASSIGN_OR_RETURN(passes::Profile profile, FindProfile(request.profile));
-  if (!request.kv.empty()) profile.kv = request.kv;
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(request.checkpoint));
+  ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(request, checkpoint, listener));
   RETURN_IF_ERROR(CheckOutputIsNotInput(request.output, checkpoint));
 
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
@@ -118,6 +146,7 @@ absl::Status CompileCheckpoint(const CompileRequest& request,
           },
       .model = Describe(checkpoint),
       .generation = Describe(checkpoint.generation),
+      .embedding = DescribeEmbedding(checkpoint.config),
       .profile = passes::ToJson(profile)};
   ASSIGN_OR_RETURN(contents.tokenizer, ReadTokenizer(checkpoint));
   return CompileModule(*module, contents, options);

@@ -15,13 +15,17 @@ struct CompileRequest {
   std::string checkpoint;
   std::string output;
   std::string cpu = "native";
-  std::string profile = "default";
+  std::string profile;   // Empty for the one that suits the checkpoint.
   std::string quantize;  // Empty to keep the checkpoint's encodings.
   std::string kv;        // Empty for the profile's.
   std::string dump_folder;
 };
 
-absl::Status CompileCheckpoint(const CompileRequest& request,
-                               const std::function<void(uint64_t done, uint64_t total)>& progress);
+struct CompileListener {
+  std::function<void(const std::string& text)> note;            // Of a choice that the user did not make.
+  std::function<void(uint64_t done, uint64_t total)> progress;  // Bytes of weights written.
+};
+
+absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener);
 
 }  // namespace gemcut

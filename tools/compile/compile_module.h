@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "backends/cpu/target.h"
@@ -17,6 +18,7 @@ struct ArtifactContents {
   WeightSource weights;
   schema::ModelT model;
   schema::GenerationT generation;
+  std::optional<schema::EmbeddingT> embedding;
   std::string profile;    // JSON.
   std::string tokenizer;  // Empty for none.
 };

@@ -9,8 +9,10 @@
 
 namespace {
 
+void Say(std::string_view message) { std::fputs(gemcut::Cat(gemcut::Printable(message), "\n").c_str(), stderr); }
+
 int Fail(std::string_view message, int exit_status) {
-  std::fputs(gemcut::Cat("gemcut: error: ", gemcut::Printable(message), "\n").c_str(), stderr);
+  Say(gemcut::Cat("gemcut: error: ", message));
   return exit_status;
 }
 
@@ -25,7 +27,7 @@ int main(int argc, char** argv) {
   app.add_option("--device", "What will run it")->check(CLI::IsMember({"cpu"}));
   app.add_option("--cpu", request.cpu, "The instruction set")
       ->check(CLI::IsMember({"native", "avx2", "avx512", "portable"}));
-  app.add_option("--profile", request.profile, "default, precise or a JSON file");
+  app.add_option("--profile", request.profile, "default, precise, qat-prefill or a JSON file");
   app.add_option("--quantize", request.quantize, "Round float weights")->check(CLI::IsMember({"q8_0", "q4_0"}));
   app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
   app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
@@ -38,8 +40,8 @@ int main(int argc, char** argv) {
   }
 
   gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
-  const absl::Status status =
-      gemcut::CompileCheckpoint(request, [&](uint64_t done, uint64_t total) { bar.Update(done, total); });
+  const absl::Status status = gemcut::CompileCheckpoint(
+      request, {.note = Say, .progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }});
   bar.Clear();
   if (absl::IsCancelled(status)) return 130;
   return status.ok() ? 0 : Fail(std::string(status.message()), 1);

@@ -63,7 +63,9 @@ void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, con
   const schema::Grid& grid = *dispatch.grid();
   const int64_t rows = grid.extent() == schema::Extent::Wanted ? step.wanted : step.rows;
   KernelFunction* kernel = kernels_[dispatch.kernel()];
-  pool_.Run(CeilDiv(rows, grid.rows_per_item()) * grid.items_per_block(), [&](int64_t item, int thread) {
+  int64_t items = CeilDiv(rows, grid.rows_per_item()) * grid.items_per_block();
+  if (dispatch.max_items() != 0) items = std::min<int64_t>(items, dispatch.max_items());
+  pool_.Run(items, [&](int64_t item, int thread) {
     Call(kernel, bindings, step, item, scratch_->data() + thread * scratch_per_thread_);
   });
 }

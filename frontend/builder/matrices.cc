@@ -1,0 +1,108 @@
+// The part of the builder that reads matrices: tables, linears and experts.
+#include "frontend/builder/emitter.h"
+
+namespace gemcut {
+namespace {
+
+Tensor Multiply(const Weights& w, Tensor x, Tensor matrix, const Routing* routing) {
+  const int64_t outputs = mlir::cast<ir::MatrixType>(ValueOf(matrix).getType()).getRows();
+  const mlir::Type type = routing ? RowsLike(x, {Width(routing->choices), outputs}) : RowsLike(x, {outputs});
+  const mlir::Value weight = ValueOf(matrix);
+  return Emitter(w).Emit<ir::LinearOp>(mlir::TypeRange(type), x, mlir::ValueRange(weight),
+                                       routing ? ValueOf(routing->choices) : mlir::Value());
+}
+
+// Follows the routing at once, so that the epilogue of any of its linears can use it.
+Tensor GatherChosen(const Weights& w, const Routing& routing, llvm::function_ref<Tensor()> load_table) {
+  const mlir::OpBuilder::InsertionGuard guard(w.graph->builder());
+  w.graph->builder().setInsertionPointAfterValue(ValueOf(routing.choices));
+  const Tensor table = load_table();
+  const int64_t width = mlir::cast<ir::MatrixType>(ValueOf(table).getType()).getColumns();
+  return Emitter(w).Emit<ir::GatherOp>(RowsLike(routing.choices, {Width(routing.choices), width}), table,
+                                       routing.choices);
+}
+
+// One factor for all outputs, or one for each. A tied table keeps its factors as a column.
+Tensor OutputScales(const Weights& scales, int64_t outputs) {
+  const std::vector<int64_t> shape = scales.graph->ShapeOf(scales);
+  if (shape.size() == 2) return scales.graph->LoadVector(scales, {outputs, 1});
+  return Parameter(scales, shape.front() == 1 ? 1 : outputs);
+}
+
+}  // namespace
+
+Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width) {
+  const auto gather = [&](const Weights& table, int64_t columns) {
+    return Emitter(w).Emit<ir::GatherOp>(RowsLike(ids, {columns}), w.graph->LoadMatrix(table, {count, columns}), ids);
+  };
+  const Tensor rows = gather(w / "weight", width);
+  const Weights scales = w / "weight_scale";
+  if (!scales.exists()) return rows;
+  const int64_t stated = w.graph->ShapeOf(scales).back();
+  const int64_t parts = stated > 0 && width % stated == 0 ? stated : 1;
+  const Tensor unscaled = SplitHeads(rows, parts);
+  return MergeHeads(unscaled * SplitHeads(gather(scales, parts), parts));
+}
+
+Tensor EmbedPositions(const Weights& w, const ModelConfig& config) {
+  const std::vector<int64_t> shape = w.graph->ShapeOf(w / "weight");
+  const int64_t count = std::max(config.context_length, shape.empty() ? 0 : shape.front());
+  return Embed(w.graph->argument(ir::kPositions), w, count, config.hidden_size);
+}
+
+// With rounding steps, the product is of whole numbers: the input's step joins the weights' scales after it.
+// The steps are constants, so linears that round one input alike are found to share it.
+Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
+  const Emitter e(w);
+  const Tensor matrix = w.graph->LoadMatrix(w / "weight", {outputs, Width(x)});
+  const std::optional<float> input_step = w.graph->ReadNumber(w / "input_step");
+  if (input_step) x = e.Apply<ir::RoundDivOp>(x, e.Constant(*input_step));
+  Tensor y = Multiply(w, x, matrix, nullptr);
+  if (const Weights scales = w / "weight_scale"; scales.exists()) {
+    const Tensor factors = OutputScales(scales, outputs);
+    y = y * (input_step ? factors * *input_step : factors);
+  } else if (input_step) {
+    y = y * e.Constant(*input_step);
+  }
+  if (bias == Bias::kRequired || (w / "bias").exists()) y = y + Parameter(w / "bias", outputs);
+  const std::optional<float> output_step = w.graph->ReadNumber(w / "output_step");
+  if (!output_step) return y;
+  const Tensor step = e.Constant(*output_step);
+  return e.Apply<ir::RoundDivOp>(y, step) * step;
+}
+
+std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64_t outputs_each) {
+  const Emitter e(w);
+  const Tensor matrix = w.graph->LoadMatrix(w / "weight", {parts * outputs_each, Width(x)});
+  const Tensor bias = Parameter(w / "bias", parts * outputs_each);
+  const auto part = mlir::cast<ir::MatrixType>(ValueOf(matrix).getType()).withSizes(outputs_each, Width(x));
+  std::vector<Tensor> outputs;
+  for (int64_t first = 0; first < parts * outputs_each; first += outputs_each) {
+    const Tensor part_matrix = e.Emit<ir::SliceOp>(part, matrix, first);
+    const Tensor part_bias = e.Emit<ir::SliceOp>(w.graph->VectorType(outputs_each), bias, first);
+    outputs.push_back(Multiply(w, x, part_matrix, nullptr) + part_bias);
+  }
+  return outputs;
+}
+
+Routing Route(Tensor scores, int64_t chosen) {
+  const Emitter e(scores);
+  auto choices = mlir::cast<mlir::RankedTensorType>(RowsLike(scores, {chosen}));
+  auto route =
+      e.Create<ir::RouteOp>(choices.clone(scores.graph->builder().getI32Type()), RowsLike(scores, {chosen, 1}), scores);
+  return {Width(scores), e.Wrap(route.getChoices()), e.Wrap(route.getShares())};
+}
+
+Tensor Linear(Tensor x, const Weights& w, int64_t outputs, const Routing& routing) {
+  const Tensor y = Multiply(w, x, w.graph->LoadMatrix(w / "weight", {routing.experts, outputs, Width(x)}), &routing);
+  const Weights scales = w / "weight_scale";
+  if (!scales.exists()) return y;
+  const int64_t width = w.graph->ShapeOf(scales).back() == 1 ? 1 : outputs;
+  return y * GatherChosen(w, routing, [&] { return w.graph->LoadMatrix(scales, {routing.experts, width}); });
+}
+
+Tensor OfChosen(const Weights& tensor, const Routing& routing) {
+  return GatherChosen(tensor, routing, [&] { return tensor.graph->LoadColumn(tensor, routing.experts); });
+}
+
+}  // namespace gemcut

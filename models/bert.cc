@@ -1,0 +1,42 @@
+// BERT, as a text encoder: learned positions, biases everywhere, and a layer norm after each sum.
+#include "models/blocks.h"
+#include "models/models.h"
+
+namespace gemcut::models {
+namespace {
+
+// Every token is of the first type, and the checkpoint gives that row alone.
+Tensor Embeddings(const Step& step, const Weights& w, const ModelConfig& c) {
+  const Tensor words = Embed(step.tokens, w / "word_embeddings", c.vocab_size, c.hidden_size);
+  const Tensor typed = words + Parameter(w / "token_type_embeddings.weight", c.hidden_size);
+  return LayerNorm(typed + EmbedPositions(w / "position_embeddings", c), w / "LayerNorm", c);
+}
+
+Tensor SelfAttention(Tensor x, const Weights& w, const LayerConfig& layer, KvCache cache) {
+  const Tensor q = ProjectHeads(x, w / "query", layer.query_heads, layer, Bias::kRequired);
+  const Tensor k = ProjectHeads(x, w / "key", layer.kv_heads, layer, Bias::kRequired);
+  const Tensor v = ProjectHeads(x, w / "value", layer.kv_heads, layer, Bias::kRequired);
+  Remember(cache, k, v);
+  return MergeHeads(Attend(q, cache));
+}
+
+Tensor AddAndNorm(Tensor x, Tensor update, const Weights& w, const ModelConfig& c) {
+  return LayerNorm(x + Linear(update, w / "dense", c.hidden_size, Bias::kRequired), w / "LayerNorm", c);
+}
+
+Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
+  const LayerConfig& layer = c.layers[cache.layer];
+  x = AddAndNorm(x, SelfAttention(x, w / "attention.self", layer, cache), w / "attention.output", c);
+  const Tensor wide = Linear(x, w / "intermediate.dense", layer.feed_forward_size, Bias::kRequired);
+  return AddAndNorm(x, Activate(wide, c.activation), w / "output", c);
+}
+
+}  // namespace
+
+Tensor Bert(const Step& step, const Weights& w, const ModelConfig& c) {
+  Tensor x = Embeddings(step, w / "embeddings", c);
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w / "encoder.layer" / i, c, step.cache(i));
+  return TextEmbedding(x, w, c);
+}
+
+}  // namespace gemcut::models
