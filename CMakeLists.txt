@@ -113,7 +113,8 @@ gemcut_test(generation_test SOURCES tests/runtime/generation/*.cc DEPS generatio
 # Encodings and file formats.
 gemcut_library(encoding SOURCES ir/encoding*.cc DEPS platform)
 target_compile_options(encoding PRIVATE -O3)  # Every weight passes through its loops.
-gemcut_library(checkpoint SOURCES frontend/checkpoint/*.cc DEPS encoding nlohmann_json::nlohmann_json PkgConfig::libxxhash)
+gemcut_library(checkpoint SOURCES frontend/checkpoint/*.cc
+  DEPS encoding nlohmann_json::nlohmann_json PkgConfig::libpcre2-8 PkgConfig::libxxhash)
 gemcut_test(checkpoint_test SOURCES tests/ir/encoding_test.cc tests/frontend/checkpoint/*.cc DEPS checkpoint)
 
 # Tokenizer descriptions.

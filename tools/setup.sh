@@ -14,7 +14,7 @@ debian=(
 )
 python=()
 python_for_tests=(pytest==9.2.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 ruff==0.17.8 mypy==2.5.0)
-python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece)
+python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece compressed-tensors==0.21.0 nvidia-modelopt==0.49.0)
 
 fail() {
   echo "setup: $*" >&2
@@ -46,13 +46,14 @@ install_debian_packages() {
 }
 
 install_python_packages() {
-  local package missing=()
+  local package stem missing=()
   if [[ ! -x .venv/bin/python || ! -x .venv/bin/pip ]]; then
     # Debian's own Python goes before any that a version manager has put on the path.
     PATH=/usr/bin:$PATH python3 -m venv --clear .venv
   fi
   for package; do
-    compgen -G ".venv/lib/python*/site-packages/${package/==/-}*.dist-info" >/dev/null || missing+=("$package")
+    stem=${package//-/_}
+    compgen -G ".venv/lib/python*/site-packages/${stem/==/-}*.dist-info" >/dev/null || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
 

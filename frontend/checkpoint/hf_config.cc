@@ -104,13 +104,6 @@ ModelSpec ReadSpec(const Settings& file, const Settings& text, const ConfigClass
   return spec;
 }
 
-absl::Status CheckNotQuantized(const Settings& settings) {
-  if (!settings.Has("quantization_config") && !settings.Has("quantization")) return absl::OkStatus();
-  const std::optional<std::string> method = settings.Under("quantization_config").Text("quant_method");
-  return Unsupported(settings.path(), Cat("quantized safetensors", method ? Cat(" (", Quoted(*method), ")") : ""),
-                     "use a GGUF file, or the float checkpoint with --quantize");
-}
-
 std::vector<int64_t> ReadEosIds(const Settings& file, const Settings& text, const ConfigClass& kind) {
   std::vector<int64_t> ids = file.Integers("eos_token_id");
   std::ranges::copy(text.Integers("eos_token_id"), std::back_inserter(ids));
@@ -136,8 +129,6 @@ absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file) {
   const ConfigClass* kind = FindConfigClass(type);
   if (kind == nullptr) file.Refuse(Cat("the model type ", Quoted(type)));
   RETURN_IF_ERROR(file.status());
-  RETURN_IF_ERROR(CheckNotQuantized(file));
-  RETURN_IF_ERROR(CheckNotQuantized(text));
 
   HfConfig config = {.family = ReadFamily(text, *kind), .eos_ids = ReadEosIds(file, text, *kind)};
   ASSIGN_OR_RETURN(config.model, Expand(*config.family, ReadSpec(file, text, *kind), file));

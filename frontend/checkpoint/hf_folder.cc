@@ -8,6 +8,7 @@
 #include "frontend/checkpoint/hf_config.h"
 #include "frontend/checkpoint/hf_tensors.h"
 #include "frontend/checkpoint/limits.h"
+#include "frontend/checkpoint/packed_weights.h"
 #include "frontend/checkpoint/safetensors.h"
 #include "frontend/checkpoint/sentence_modules.h"
 #include "frontend/checkpoint/settle.h"
@@ -58,7 +59,8 @@ std::string FolderName(const fs::path& folder) {
 }
 
 std::string FingerprintFolder(std::vector<fs::path> configs, const Checkpoint& checkpoint) {
-  configs.insert(configs.begin(), {checkpoint.path / "config.json", checkpoint.path / "generation_config.json"});
+  configs.insert(configs.begin(), {checkpoint.path / "config.json", checkpoint.path / "generation_config.json",
+                                   checkpoint.path / kModelOptConfig});
   std::vector<std::unique_ptr<MappedFile>> files;
   std::vector<Bytes> descriptions;
   for (const fs::path& path : configs) {
@@ -80,7 +82,9 @@ absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder) {
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
   ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
   Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .config = config.model};
-  ASSIGN_OR_RETURN(const std::vector<TensorRecord> records, OpenShards(checkpoint));
+  ASSIGN_OR_RETURN(std::vector<TensorRecord> records, OpenShards(checkpoint));
+  const auto is_wanted = [&](std::string_view name) { return IsInTextModel(name, *config.family); };
+  RETURN_IF_ERROR(RewritePackedWeights(settings, is_wanted, records, checkpoint.config));
   RETURN_IF_ERROR(AddHfTensors(records, *config.family, checkpoint));
   std::vector<fs::path> module_configs;
   if (config.family->encoder) {

@@ -66,6 +66,11 @@ absl::Status AddRecord(const TensorRecord& record, const Family& family, ExpertP
 
 }  // namespace
 
+bool IsInTextModel(std::string_view source_name, const Family& family) {
+  const TensorName name = TensorName::Parse(WithoutPrefix(source_name), family.layer_prefix);
+  return name.layer || std::ranges::count(family.outer_modules, name.module, &ModuleName::transformers) > 0;
+}
+
 absl::Status AddHfTensors(const std::vector<TensorRecord>& records, const Family& family, Checkpoint& checkpoint) {
   ExpertPieces pieces;
   for (const TensorRecord& record : records) RETURN_IF_ERROR(AddRecord(record, family, pieces, checkpoint));

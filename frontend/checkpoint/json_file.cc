@@ -90,13 +90,18 @@ absl::StatusOr<nlohmann::json> Parse(std::string_view text, const fs::path& path
   }
 }
 
-absl::StatusOr<nlohmann::json> Read(const fs::path& path, size_t limit, std::string_view type) {
+absl::StatusOr<std::string> ReadText(const fs::path& path, size_t limit) {
   ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
   if (file->bytes().size() > limit) {
     return Invalid(path, " is larger than the limit of ", limit, " bytes; check that it is the right file");
   }
   RETURN_IF_ERROR(CheckNotPlaceholder(path, file->bytes()));
-  return Parse(AsUtf8(std::string(AsText(file->bytes()))), path, type);
+  return AsUtf8(std::string(AsText(file->bytes())));
+}
+
+absl::StatusOr<nlohmann::json> Read(const fs::path& path, size_t limit, std::string_view type) {
+  ASSIGN_OR_RETURN(const std::string text, ReadText(path, limit));
+  return Parse(text, path, type);
 }
 
 }  // namespace
@@ -107,5 +112,28 @@ absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const fs::
 
 absl::StatusOr<nlohmann::json> ReadJsonFile(const fs::path& path, size_t limit) { return Read(path, limit, "object"); }
 absl::StatusOr<nlohmann::json> ReadJsonListFile(const fs::path& path) { return Read(path, kMaxJsonBytes, "array"); }
+
+absl::StatusOr<std::vector<std::string>> ReadKeysInOrder(const fs::path& path, std::string_view where) {
+  ASSIGN_OR_RETURN(const std::string text, ReadText(path, kMaxJsonBytes));
+  std::vector<std::string> keys;
+  std::string trail;           // The keys that lead here, each with its dot.
+  std::vector<size_t> starts;  // How much of that leads to each open object.
+  std::string_view last_string;
+  for (size_t i = 0; i < text.size(); i += text[i] == '"' ? last_string.size() : 1) {
+    if (text[i] == '"') last_string = std::string_view(text).substr(i, StringLength(std::string_view(text).substr(i)));
+    if (text[i] == '{') starts.push_back(trail.size());
+    if (text[i] == '}' && !starts.empty()) {
+      trail.resize(starts.back());
+      starts.pop_back();
+    }
+    if (text[i] != ':' || starts.empty()) continue;
+    const auto key = nlohmann::json::parse(last_string, nullptr, /*allow_exceptions=*/false);
+    if (!key.is_string()) return ErrorAt(path, text, i, "there is a syntax error");
+    trail.resize(starts.back());
+    if (trail == where) keys.push_back(key);
+    trail += Cat(key.get<std::string>(), ".");
+  }
+  return keys;
+}
 
 }  // namespace gemcut

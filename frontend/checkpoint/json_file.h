@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/platform/status.h"
 
@@ -22,5 +24,8 @@ absl::StatusOr<nlohmann::json> ReadJsonListFile(const std::filesystem::path& pat
 
 // An object in UTF-8 text that came from `path`.
 absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std::filesystem::path& path);
+
+// The keys of the object that `where` leads to, as in "outer.inner.", in the file's order: a parsed object sorts them.
+absl::StatusOr<std::vector<std::string>> ReadKeysInOrder(const std::filesystem::path& path, std::string_view where);
 
 }  // namespace gemcut

@@ -16,6 +16,12 @@ inline constexpr int64_t kMaxRank = 8;
 inline constexpr int64_t kMaxTensorElements = int64_t{1} << 40;
 inline constexpr int64_t kMaxTensorOffset = int64_t{1} << 48;
 
+// Quantized safetensors.
+inline constexpr int64_t kMaxStackNameBytes = 256;
+inline constexpr int64_t kMaxQuantizationRules = 1024;
+inline constexpr int64_t kMaxPatternBytes = 4096;
+inline constexpr int64_t kMaxPatternSteps = 1 << 25;  // For all patterns and modules together.
+
 // Models.
 inline constexpr int64_t kMaxLayers = 1024;
 inline constexpr int64_t kMaxHeads = 1024;

@@ -16,6 +16,16 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 
+struct Type {
+  std::string_view name;
+  int bytes;
+  std::string_view encoding = {};  // None for a type that means nothing without a quantization config.
+};
+
+// Those whose bytes gemcut may read. A tensor of another type is an error only if the model needs it.
+constexpr Type kTypes[] = {{"F32", 4, "f32"}, {"F16", 2, "f16"}, {"BF16", 2, "bf16"}, {"F8_E4M3", 1},
+                           {"U8", 1},         {"I8", 1},         {"I32", 4},          {"I64", 8}};
+
 // A file is the header's length, the header, then the data.
 absl::StatusOr<std::string_view> FindHeader(const fs::path& path, Bytes file) {
   RETURN_IF_ERROR(CheckNotPlaceholder(path, file));
@@ -48,10 +58,12 @@ absl::StatusOr<TensorRecord> ReadRecord(const fs::path& path, const std::string&
   TensorRecord record = {.tensor = {.source_name = name, .shape = *shape}, .type = type->get<std::string>()};
   record.offset = range->front();
   record.size = range->back() - range->front();
-  const Encoding* encoding = FindEncoding(absl::AsciiStrToLower(record.type));
-  if (encoding == nullptr || encoding->quantized()) return record;
-  record.tensor.encoding = encoding;
-  ASSIGN_OR_RETURN(const uint64_t size, StoredSize(path, record.tensor));
+  const Type* known = std::ranges::find(kTypes, record.type, &Type::name);
+  if (known == std::end(kTypes)) return record;
+  record.tensor.encoding = FindEncoding(known->encoding);
+  const StoredTensor as_f32 = {.source_name = name, .shape = *shape, .encoding = FindEncoding("f32")};
+  ASSIGN_OR_RETURN(const uint64_t f32_size, StoredSize(path, as_f32));
+  const uint64_t size = f32_size / sizeof(float) * known->bytes;
   if (size == record.size) return record;
   return Damaged(path, Cat("the tensor ", Quoted(name), " has ", record.size, " bytes, but its shape needs ", size));
 }

@@ -165,6 +165,13 @@ std::vector<int64_t> Settings::Integers(std::string_view key) const {
   return List<int64_t>(key, "whole numbers", IsInteger);
 }
 
+std::vector<std::string> Settings::KeysInOrder() const {
+  if (object_ == nullptr) return {};
+  const absl::StatusOr<std::vector<std::string>> keys = ReadKeysInOrder(path(), prefix_);
+  source_->status.Update(keys.status());
+  return keys.value_or(std::vector<std::string>());
+}
+
 void Settings::Require(std::string_view key) const {
   const json* value = Find(key);
   if (value == nullptr || value->is_null()) Reject(Cat(prefix_, key, " is missing"));

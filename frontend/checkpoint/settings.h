@@ -28,8 +28,9 @@ class Settings {
   // The settings of a nested object, or those whose GGUF keys start with `key` and a dot. They share status().
   Settings Under(std::string_view key) const;
 
-  std::vector<std::string> Keys() const;  // Of a JSON object, sorted.
-  bool Has(std::string_view key) const;   // False for null and for an empty object.
+  std::vector<std::string> Keys() const;         // Of a JSON object, sorted.
+  std::vector<std::string> KeysInOrder() const;  // The same, as the file lists them.
+  bool Has(std::string_view key) const;          // False for null and for an empty object.
   bool IsNull(std::string_view key) const;
   bool IsList(std::string_view key) const;
 

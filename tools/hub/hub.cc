@@ -22,6 +22,7 @@ constexpr std::array kSmallFiles = {
     kConfig,
     kIndex,
     "generation_config.json",
+    "hf_quant_config.json",
     "tokenizer.json",
     "tokenizer.model",
     "tokenizer_config.json",

@@ -185,8 +185,6 @@ TEST(HfConfig, WhatWouldChangeTheMathsIsRefusedByName) {
   ExpectRefused("mistral", R"("layer_types": ["chunked_attention"])", "chunked_attention");
   ExpectRefused("gpt2", R"("add_cross_attention": true)", "cross-attention");
   ExpectRefused("llama", R"("per_layer_config": {"1": {"head_dim": 8}})", "per_layer_config");
-  ExpectRefused("llama", R"("quantization_config": {"quant_method": "awq"})", "awq");
-  ExpectRefused("llama", R"("quantization": {"bits": 4})", "quantized safetensors");
 }
 
 TEST(HfConfig, AWrongValueIsNamedWithWhatItMustBe) {

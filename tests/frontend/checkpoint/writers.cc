@@ -75,7 +75,8 @@ std::vector<float> ValuesOf(const Checkpoint& checkpoint, const std::string& nam
   int64_t count = 1;
   for (const int64_t size : tensor.shape) count *= size;
   std::vector<float> values(count);
-  Decode(*tensor.encoding, tensor.bytes, values);
+  std::vector<std::byte> buffer;
+  Decode(*tensor.encoding, tensor.Rows(0, tensor.RowCount(), buffer), values);
   return values;
 }
 

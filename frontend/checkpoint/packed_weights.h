@@ -1,0 +1,23 @@
+// Quantized safetensors, whose formats keep a module's codes and scales in tensors of their own.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "frontend/checkpoint/config.h"
+#include "frontend/checkpoint/settings.h"
+#include "frontend/checkpoint/tensor_table.h"
+
+namespace gemcut {
+
+// Where ModelOpt describes its format, if config.json does not.
+inline constexpr const char* kModelOptConfig = "hf_quant_config.json";
+
+// Gives each quantized module the tensors that Checkpoint::tensors describes, under the module's name in the file, and
+// sets `model.packed_qat`. Scales are read, to check them, but weights are not. `config` is config.json. A record whose
+// name is not `wanted` stays as it is.
+absl::Status RewritePackedWeights(const Settings& config, absl::FunctionRef<bool(std::string_view name)> wanted,
+                                  std::vector<TensorRecord>& records, ModelConfig& model);
+
+}  // namespace gemcut
