@@ -54,6 +54,16 @@ class ModuleText {
   Term Angles(const std::vector<float>& frequencies);
   Term Rope(const Term& x, const Term& angles, bool adjacent);
 
+  // Any other op with one result, spelled from its name on.
+  Term Emit(const std::string& op, std::string type, int64_t width);
+
+  // Experts. Route gives the choices and their shares.
+  Term Stack(std::string_view encoding, int64_t experts, int64_t rows, int64_t columns);
+  std::pair<Term, Term> Route(const Term& scores, int64_t chosen);
+  Term GatherChosen(const Term& table, int64_t columns, const Term& choices);
+  Term Linear(const Term& x, const Term& stack, const Term& choices);
+  Term SumHeads(const Term& x);
+
   struct Attention {
     int64_t cache_heads, group, head_size, window;
     std::string_view element;
@@ -82,7 +92,6 @@ class ModuleText {
     int64_t row_bytes;
   };
 
-  Term Emit(const std::string& op, std::string type, int64_t width);
   Term Stored(const Encoding& encoding, int64_t rows, int64_t columns, Bytes bytes);
   std::string Declare(const std::string& type, int64_t rows, Bytes bytes);
 

@@ -150,3 +150,67 @@ func.func @quantize_keeps_the_width(%x: tensor<?x64xf32>) {
   %y = gemcut.quantize %x : tensor<?x64xf32> -> tensor<?x32x!gemcut.q8>
   return
 }
+
+// -----
+
+func.func @linear_reads_no_lines(%x: tensor<?x32xf32>, %w: !gemcut.matrix<8x32, f16, lines>) {
+  // expected-error @+1 {{cannot read a matrix in lines}}
+  %y = gemcut.linear %x, %w : (tensor<?x32xf32>, !gemcut.matrix<8x32, f16, lines>) -> tensor<?x8xf32>
+  return
+}
+
+// -----
+
+func.func @i8_rows_need_whole_weights(%x: tensor<?x32xi8>, %w: !gemcut.matrix<8x32, q4_0>) {
+  // expected-error @+1 {{cannot multiply i8 rows by q4_0 weights}}
+  %y = gemcut.linear %x, %w : (tensor<?x32xi8>, !gemcut.matrix<8x32, q4_0>) -> tensor<?x8xf32>
+  return
+}
+
+// -----
+
+func.func @take_head_needs_that_head(%x: tensor<?x2x8xf32>) {
+  // expected-error @+1 {{cannot take head 2 of 2}}
+  %y = gemcut.take_head 2 of %x : tensor<?x2x8xf32> -> tensor<?x8xf32>
+  return
+}
+
+// -----
+
+func.func @take_head_keeps_the_head_size(%x: tensor<?x2x8xf32>) {
+  // expected-error @+1 {{needs 8 elements a row, but has 32}}
+  %y = gemcut.take_head 1 of %x : tensor<?x2x8xf32> -> tensor<?x32xf32>
+  return
+}
+
+// -----
+
+func.func @by_position_gives_one_number(%p: tensor<?xi32>, %v: tensor<3xf32>) {
+  // expected-error @+1 {{needs 1 elements a row, but has 32}}
+  %y = gemcut.by_position %p, %v every 4 : tensor<?xi32>, tensor<3xf32> -> tensor<?x32xf32>
+  return
+}
+
+// -----
+
+func.func @last_positions_reads_all_rows(%p: tensor<?xi32, #gemcut.wanted>) {
+  // expected-error @+1 {{needs every row}}
+  %y = gemcut.last_positions %p, %p : tensor<?xi32, #gemcut.wanted>
+  return
+}
+
+// -----
+
+func.func @pool_takes_the_wanted_indices(%x: tensor<?x32xf32>, %p: tensor<?xi32>) {
+  // expected-error @+1 {{takes all rows with their positions}}
+  %y = gemcut.pool %x at %p[%p] : tensor<?x32xf32>, tensor<?xi32>, tensor<?xi32> -> tensor<?x32xf32>
+  return
+}
+
+// -----
+
+func.func @pool_gives_the_wanted_rows(%x: tensor<?x32xf32>, %p: tensor<?xi32>, %w: tensor<?xi32, #gemcut.wanted>) {
+  // expected-error @+1 {{gives 'tensor<?x32xf32, #gemcut.wanted>'}}
+  %y = gemcut.pool %x at %p[%w] : tensor<?x32xf32>, tensor<?xi32>, tensor<?xi32, #gemcut.wanted> -> tensor<?x32xf32>
+  return
+}

@@ -135,3 +135,41 @@ func.func @kernel_ops(%x: !flat, %cache: !cache) {
   %2:2 = gemcut.dispatch @kernel(%1#0, %1#1) into [3, -1] : (!flat, !cache) -> (!flat, !cache)
   return
 }
+
+// CHECK-LABEL: func @experts(
+// CHECK-SAME:    !gemcut.matrix<32x8x32, i4, panels>, %{{.*}}: !gemcut.matrix<32x1, f32, lines>
+// CHECK-NEXT:    gemcut.route %arg0 : tensor<?x32xf32> -> tensor<?x4xi32>, tensor<?x4x1xf32>
+// CHECK-NEXT:    gemcut.gather
+// CHECK-NEXT:    gemcut.round_div
+// CHECK-NEXT:    gemcut.quantize {{.*}} -> tensor<?x32xi8>
+// CHECK-NEXT:    gemcut.linear {{.*}} choosing tensor<?x4xi32>) -> tensor<?x4x8xf32>
+// CHECK-NEXT:    gemcut.gelu_erf
+// CHECK-NEXT:    gemcut.sum_heads
+// CHECK-NEXT:    gemcut.take_head 3 of
+func.func @experts(%x: !flat, %step: tensor<1xf32>, %stack: !gemcut.matrix<32x8x32, i4, panels>,
+                   %table: !gemcut.matrix<32x1, f32, lines>) {
+  %choices, %shares = gemcut.route %x : !flat -> tensor<?x4xi32>, tensor<?x4x1xf32>
+  %scales = gemcut.gather %table[%choices] : !gemcut.matrix<32x1, f32, lines>, tensor<?x4xi32> -> tensor<?x4x1xf32>
+  %whole = gemcut.round_div %x, %step : !flat, tensor<1xf32>
+  %codes = gemcut.quantize %whole : !flat -> tensor<?x32xi8>
+  %y = gemcut.linear %codes, %stack choosing %choices
+      : (tensor<?x32xi8>, !gemcut.matrix<32x8x32, i4, panels> choosing tensor<?x4xi32>) -> !heads
+  %bent = gemcut.gelu_erf %y : !heads
+  %sum = gemcut.sum_heads %bent : !heads -> tensor<?x8xf32>
+  %last = gemcut.take_head 3 of %bent : !heads -> tensor<?x8xf32>
+  return
+}
+
+// CHECK-LABEL: func @sequences(
+// CHECK-NEXT:    gemcut.by_position %arg1, %arg4 every 16 :
+// CHECK-NEXT:    gemcut.last_positions %arg1, %arg2 :
+// CHECK-NEXT:    gemcut.pool %arg0 at %arg1[%arg3] :
+// CHECK-NEXT:    gemcut.pool first %arg0 at %arg1[%arg3] :
+func.func @sequences(%x: !flat, %p: !ids, %s: !ids, %w: tensor<?xi32, #gemcut.wanted>, %factors: tensor<3xf32>) {
+  %factor = gemcut.by_position %p, %factors every 16 : !ids, tensor<3xf32> -> tensor<?x1xf32>
+  %last = gemcut.last_positions %p, %s : !ids
+  %mean = gemcut.pool %x at %p[%w] : !flat, !ids, tensor<?xi32, #gemcut.wanted> -> tensor<?x32xf32, #gemcut.wanted>
+  %first = gemcut.pool first %x at %p[%w]
+      : !flat, !ids, tensor<?xi32, #gemcut.wanted> -> tensor<?x32xf32, #gemcut.wanted>
+  return
+}

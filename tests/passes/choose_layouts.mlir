@@ -15,7 +15,7 @@ func.func @each_part_is_packed(%x: !row, %v: !q4, %w: !f16) -> (!row, !row) {
 }
 
 // CHECK-LABEL: func @a_tied_table_is_packed_once(
-// CHECK-NEXT:    %[[W:.+]] = gemcut.pack %arg1
+// CHECK-NEXT:    %[[W:.+]] = gemcut.pack %arg1 : {{.*}}, panels>
 // CHECK-NEXT:    %[[X:.+]] = gemcut.gather %[[W]][%arg0]
 // CHECK-NEXT:    gemcut.linear %[[X]], %[[W]] :
 func.func @a_tied_table_is_packed_once(%ids: tensor<?xi32>, %w: !q4) -> !row {
@@ -38,4 +38,11 @@ func.func @weights_are_transformed_before_packing(%x: !row, %v: !f16) -> !row {
 func.func @panels_are_not_packed_again(%x: !row, %w: !panels) -> !row {
   %y = gemcut.linear %x, %w : (!row, !panels) -> !row
   return %y : !row
+}
+
+// CHECK-LABEL: func @a_table_that_is_only_gathered_from_lies_in_lines(
+// CHECK-NEXT:    gemcut.pack %arg1 : {{.*}} -> !gemcut.matrix<32x32, q4_0, lines>
+func.func @a_table_that_is_only_gathered_from_lies_in_lines(%ids: tensor<?xi32>, %w: !q4) -> !row {
+  %x = gemcut.gather %w[%ids] : !q4, tensor<?xi32> -> !row
+  return %x : !row
 }

@@ -197,3 +197,25 @@ func.func @the_window_must_be_that_of_the_cache(%q: !heads, %c: !cache, %p: !ids
   %y = gemcut.attention_values %shares, %c at %p, %s : !scores, !cache, !ids -> !heads
   return %y : !heads
 }
+
+// CHECK-LABEL: func @attention_may_look_ahead(
+// CHECK-NEXT:    gemcut.attention %arg0, %arg1 at %arg2, %arg3 until %arg4 scale
+func.func @attention_may_look_ahead(%q: !heads, %c: !cache, %p: !ids, %s: !ids, %last: !ids) -> !heads {
+  %scores = gemcut.attention_scores %q, %c at %p, %s until %last : !heads, !cache, !ids -> !scores
+  %scaled = gemcut.scale %scores by 0.5 : !scores
+  %masked = gemcut.mask %scaled at %p until %last window 16 : !scores, !ids
+  %shares = gemcut.softmax %masked : !scores
+  %y = gemcut.attention_values %shares, %c at %p, %s until %last : !scores, !cache, !ids -> !heads
+  return %y : !heads
+}
+
+// CHECK-LABEL: func @the_mask_must_look_as_far_ahead(
+// CHECK-NOT:     gemcut.attention %
+func.func @the_mask_must_look_as_far_ahead(%q: !heads, %c: !cache, %p: !ids, %s: !ids, %last: !ids) -> !heads {
+  %scores = gemcut.attention_scores %q, %c at %p, %s until %last : !heads, !cache, !ids -> !scores
+  %scaled = gemcut.scale %scores by 0.5 : !scores
+  %masked = gemcut.mask %scaled at %p window 16 : !scores, !ids
+  %shares = gemcut.softmax %masked : !scores
+  %y = gemcut.attention_values %shares, %c at %p, %s until %last : !scores, !cache, !ids -> !heads
+  return %y : !heads
+}

@@ -185,3 +185,21 @@ func.func @centred_rows_that_are_needed_elsewhere_stay(%x: !row, %gain: !vector,
   %y = gemcut.add %norm, %bias : !row, !vector
   return %y, %centred : !row, !row
 }
+
+// CHECK-LABEL: func @a_gain_has_a_weight_for_each_element(
+// CHECK-NEXT:    %[[N:.+]] = gemcut.rms_norm %arg0 eps
+// CHECK-NEXT:    gemcut.mul %[[N]], %arg1
+func.func @a_gain_has_a_weight_for_each_element(%x: !row, %factor: tensor<1xf32>) -> !row {
+  %normed = gemcut.rms_norm %x eps 0.5 : !row
+  %y = gemcut.mul %normed, %factor : !row, tensor<1xf32>
+  return %y : !row
+}
+
+// CHECK-LABEL: func @a_second_gain_stays_outside(
+// CHECK-NEXT:    %[[N:.+]] = gemcut.rms_norm %arg0, %arg1 eps
+// CHECK-NEXT:    gemcut.mul %[[N]], %arg2
+func.func @a_second_gain_stays_outside(%x: !row, %gain: !vector, %another: !vector) -> !row {
+  %normed = gemcut.rms_norm %x, %gain eps 0.5 : !row, !vector
+  %y = gemcut.mul %normed, %another : !row, !vector
+  return %y : !row
+}

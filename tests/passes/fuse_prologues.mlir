@@ -91,3 +91,11 @@ func.func @scores_do_not_join(%x: !scores) -> !scores {
   %y = gemcut.tanh %a : !scores
   return %y : !scores
 }
+
+// CHECK-LABEL: func @taking_a_head_stays_alone(
+// CHECK-NOT:     gemcut.fused
+func.func @taking_a_head_stays_alone(%x: !heads) -> !row {
+  %head = gemcut.take_head 0 of %x : !heads -> !row
+  %y = gemcut.silu %head : !row
+  return %y : !row
+}

@@ -61,3 +61,29 @@ func.func @different_inputs_stay_apart(%x: !row, %a: !q4, %b: !q4, %other: !row)
   %z = gemcut.linear %other, %b : (!row, !q4) -> !row
   return %y, %z : !row, !row
 }
+
+!choices = tensor<?x2xi32>
+!stack = !gemcut.matrix<4x32x32, q4_0>
+!chosen = tensor<?x2x32xf32>
+
+// CHECK-LABEL: func @experts_merge_only_with_those_of_the_same_choices(
+// CHECK-NEXT:    gemcut.linear %arg0, %arg1, %arg1 choosing %arg3
+// CHECK-NEXT:    gemcut.linear %arg0, %arg1 choosing %arg4
+// CHECK-NEXT:    gemcut.linear %arg0, %arg2 :
+func.func @experts_merge_only_with_those_of_the_same_choices(%x: !row, %s: !stack, %w: !q4, %c: !choices, %d: !choices)
+    -> (!chosen, !chosen, !row, !chosen) {
+  %a = gemcut.linear %x, %s choosing %c : (!row, !stack choosing !choices) -> !chosen
+  %b = gemcut.linear %x, %s choosing %d : (!row, !stack choosing !choices) -> !chosen
+  %y = gemcut.linear %x, %w : (!row, !q4) -> !row
+  %z = gemcut.linear %x, %s choosing %c : (!row, !stack choosing !choices) -> !chosen
+  return %a, %b, %y, %z : !chosen, !chosen, !row, !chosen
+}
+
+// CHECK-LABEL: func @whole_numbers_stay_apart_from_scaled_codes(
+// CHECK-NEXT:    gemcut.linear %arg0, %arg1 :
+// CHECK-NEXT:    gemcut.linear %arg0, %arg2 :
+func.func @whole_numbers_stay_apart_from_scaled_codes(%x: !row, %v: !q4, %w: !gemcut.matrix<32x32, i4>) -> (!row, !row) {
+  %y = gemcut.linear %x, %v : (!row, !q4) -> !row
+  %z = gemcut.linear %x, %w : (!row, !gemcut.matrix<32x32, i4>) -> !row
+  return %y, %z : !row, !row
+}

@@ -113,3 +113,28 @@ func.func @a_dispatch_keeps_the_type_of_its_kernel(%x: !row, %wanted: !wanted) -
   %y = gemcut.select_rows %a[%wanted] : !row, !wanted -> !few
   return %y : !few
 }
+
+// CHECK-LABEL: func @a_layer_that_only_reads_a_cache_runs_for_the_wanted_rows(
+// CHECK:         gemcut.attention {{.*}} : tensor<?x1x32xf32>,
+// CHECK:         gemcut.cache_write {{.*}}, tensor<?x1x32xf32>,
+// CHECK:         gemcut.attention {{.*}} : tensor<?x1x32xf32, #gemcut.wanted>,
+// CHECK:         gemcut.attention {{.*}} : tensor<?x1x32xf32, #gemcut.wanted>,
+func.func @a_layer_that_only_reads_a_cache_runs_for_the_wanted_rows(
+    %x: !heads, %p: !ids, %s: !ids, %wanted: !wanted, %first: !cache, %second: !cache)
+    -> (tensor<?x1x32xf32, #gemcut.wanted>, !cache) {
+  %a = gemcut.attention %x, %first at %p, %s scale 1.0 : !heads, !cache, !ids
+  %shared = gemcut.cache_write %second, %a, %a at %p, %s : !cache, !heads, !ids
+  %b = gemcut.attention %a, %shared at %p, %s scale 1.0 : !heads, !cache, !ids
+  %c = gemcut.attention %b, %shared at %p, %s scale 1.0 : !heads, !cache, !ids
+  %y = gemcut.select_rows %c[%wanted] : !heads, !wanted -> tensor<?x1x32xf32, #gemcut.wanted>
+  return %y, %shared : tensor<?x1x32xf32, #gemcut.wanted>, !cache
+}
+
+// CHECK-LABEL: func @the_ends_of_sequences_are_found_among_all_rows(
+// CHECK-NEXT:    %[[LAST:.+]] = gemcut.last_positions %arg0, %arg1
+// CHECK-NEXT:    gemcut.select_rows %[[LAST]]
+func.func @the_ends_of_sequences_are_found_among_all_rows(%p: !ids, %s: !ids, %wanted: !wanted) -> !wanted {
+  %last = gemcut.last_positions %p, %s : !ids
+  %y = gemcut.select_rows %last[%wanted] : !ids, !wanted -> !wanted
+  return %y : !wanted
+}

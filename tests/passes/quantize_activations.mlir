@@ -53,3 +53,36 @@ func.func @rounded_rows_are_not_rounded_again(%x: tensor<?x32x!gemcut.q8>, %w: !
   %y = gemcut.linear %x, %w : (tensor<?x32x!gemcut.q8>, !q4) -> !row
   return %y : !row
 }
+
+!i2 = !gemcut.matrix<32x32, i2>
+
+// CHECK-LABEL: func @rows_that_the_model_has_rounded_are_narrowed_unchanged(
+// CHECK:         %[[CODES:.+]] = gemcut.quantize {{.*}} -> tensor<?x32xi8>
+// CHECK-NEXT:    gemcut.linear %[[CODES]]
+func.func @rows_that_the_model_has_rounded_are_narrowed_unchanged(%x: !row, %step: tensor<1xf32>, %w: !i2) -> !row {
+  %codes = gemcut.round_div %x, %step : !row, tensor<1xf32>
+  %y = gemcut.linear %codes, %w : (!row, !i2) -> !row
+  return %y : !row
+}
+
+// CHECK-LABEL: func @they_are_never_rounded_again(
+// CHECK-NOT:     gemcut.quantize
+func.func @they_are_never_rounded_again(%x: !row, %step: tensor<1xf32>, %w: !q4) -> !row {
+  %codes = gemcut.round_div %x, %step : !row, tensor<1xf32>
+  %y = gemcut.linear %codes, %w : (!row, !q4) -> !row
+  return %y : !row
+}
+
+// CHECK-LABEL: func @other_rows_take_scales_against_whole_weights_too(
+// CHECK-NEXT:    gemcut.quantize {{.*}} -> tensor<?x32x!gemcut.q8>
+func.func @other_rows_take_scales_against_whole_weights_too(%x: !row, %w: !i2) -> !row {
+  %y = gemcut.linear %x, %w : (!row, !i2) -> !row
+  return %y : !row
+}
+
+// CHECK-LABEL: func @fp8_weights_take_f32_rows(
+// CHECK-NOT:     gemcut.quantize
+func.func @fp8_weights_take_f32_rows(%x: tensor<?x128xf32>, %w: !gemcut.matrix<32x128, f8_128>) -> !row {
+  %y = gemcut.linear %x, %w : (tensor<?x128xf32>, !gemcut.matrix<32x128, f8_128>) -> !row
+  return %y : !row
+}

@@ -7,7 +7,7 @@
 // Nothing is rounded unless the module asks.
 // RUN: sed 's/^module attributes .*/module {/' %s | gemcut-opt --gemcut-quantize-weights \
 // RUN:   | FileCheck %s --check-prefix=UNASKED
-// UNASKED:     func @the_body_takes
+// UNASKED:     func @experts_are
 // UNASKED-NOT: gemcut.encode
 //
 // RUN: sed '/^module/s/q4_0/q4_k/' %s | not gemcut-opt --gemcut-quantize-weights 2>&1 \
@@ -24,8 +24,24 @@ module attributes {gemcut.quantize = "q4_0"} {
   gemcut.weight @table from "table" : !w
   gemcut.weight @body from "body" : !w
   gemcut.weight @head from "head" : !w
+  gemcut.weight @experts from "experts" : !gemcut.matrix<32x8x32, f16>
   gemcut.weight @narrow from "narrow" : !gemcut.matrix<32x40, f16>
   gemcut.weight @rounded from "rounded" : !gemcut.matrix<32x32, q5_1>
+
+  // CHECK-LABEL: func @experts_are_rounded_and_their_router_is_not(
+  // CHECK-NEXT:    %[[ROUTER:.+]] = gemcut.load @body
+  // CHECK-NEXT:    gemcut.linear %arg0, %[[ROUTER]]
+  // CHECK:         gemcut.encode {{.*}} -> !gemcut.matrix<32x8x32, q4_0>
+  func.func @experts_are_rounded_and_their_router_is_not(%x: !row, %head: !w) -> (tensor<?x2x8xf32>, !row) {
+    %router = gemcut.load @body : !w
+    %scores = gemcut.linear %x, %router : (!row, !w) -> !row
+    %choices, %shares = gemcut.route %scores : !row -> tensor<?x2xi32>, tensor<?x2x1xf32>
+    %stack = gemcut.load @experts : !gemcut.matrix<32x8x32, f16>
+    %y = gemcut.linear %x, %stack choosing %choices
+        : (!row, !gemcut.matrix<32x8x32, f16> choosing tensor<?x2xi32>) -> tensor<?x2x8xf32>
+    %z = gemcut.linear %x, %head : (!row, !w) -> !row
+    return %y, %z : tensor<?x2x8xf32>, !row
+  }
 
   // CHECK-LABEL: func @the_body_takes_the_encoding_and_the_vocabulary_keeps_8_bits(
   // CHECK:         %[[TABLE:.+]] = gemcut.encode {{.*}} -> !gemcut.matrix<32x32, q8_0>

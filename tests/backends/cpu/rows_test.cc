@@ -18,11 +18,19 @@ TEST_P(Kernels, EachRowOpRunsAloneOnAnOddWidth) {
   Add("mean", m.Mean(x), alone);
   Add("less a number for each row", m.Binary("sub", x, m.Mean(y)), alone);
   Add("rms_norm", m.RmsNorm(x, gain), alone);
+  Add("rms_norm with no gain", m.Emit(Cat("rms_norm ", x.name, " eps 0.5 : ", x.type), x.type, kWidth), alone);
+  Add("times one weight", m.Binary("mul", x, m.Vector({-0.3})), alone);
+  const std::string one = "tensor<?x1xf32>";
+  const Term steps = m.Vector({2, 3, 5});
+  Add("by_position", m.Emit(Cat("by_position %p, ", steps.name, " every 7 : !ids, ", steps.type, " -> ", one), one, 1),
+      alone);
   Add("layer_norm", m.LayerNorm(m.By("shift", x, 3), gain, bias), alone);
 
   m.Clear();
   const Term heads = m.Reshape(m.Input(3 * 11), 3);
   Add("times a number for each head", m.Reshape(m.Binary("mul", heads, m.Mean(heads, 3)), 0), alone);
+  const std::string head = "tensor<?x11xf32>";
+  Add("take_head", m.Emit(Cat("take_head 2 of ", heads.name, " : ", heads.type, " -> ", head), head, 11), alone);
   Add("plus a weight for each head", m.Reshape(m.Binary("add", heads, m.Vector(m.Uniform(11))), 0), alone);
   CheckAll();
 }
@@ -62,9 +70,25 @@ TEST_P(Kernels, FunctionsAreAccurateOverTheWholeRange) {
   }
   const Term x = m.Input(kWidth, values);
   // Near 0, these may be off by 3e-7: a few roundings of the 1 in their formulas.
-  for (const char* op : {"tanh", "silu", "gelu_tanh"}) Add(op, m.Unary(op, x), {.attributes = kUnfused, .floor = 0.03});
+  for (const char* op : {"tanh", "silu", "gelu_tanh", "gelu_erf"})
+    Add(op, m.Unary(op, x), {.attributes = kUnfused, .floor = 0.03});
   Add("rsqrt", m.Unary("rsqrt", x), {.attributes = kUnfused, .floor = 0});
   CheckAll();
+}
+
+TEST_P(Kernels, RoundingToStepsTakesTiesToEvenAndClamps) {
+  std::vector<float> values = {NAN, 3e38, -3e38};
+  for (int halves = -300; halves <= 300; ++halves) values.push_back(halves * 0.375f);
+  for (const float value : m.Uniform(1000, -120, 120)) values.push_back(value);
+  Add("alone", m.Binary("round_div", m.Input(37, values), m.Vector({0.75})), {.attributes = kUnfused, .exact = true});
+
+  m.Clear();
+  const Term codes = m.Binary("round_div", m.Input(64), m.Vector({0.007}));
+  const Term step = m.Vector({8});
+  const Term rounded = m.Binary("round_div", m.Linear(codes, m.Matrix("i4", 70, 64)), step);
+  Add("around a linear", m.Binary("mul", rounded, step), {.exact = true});
+  CheckAll();
+  EXPECT_TRUE(Ran("around a linear", "linear.round_div.mul"));
 }
 
 TEST_P(Kernels, RopeTurnsBothPairingsAtPositionsUpToAMillion) {
