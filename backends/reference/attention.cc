@@ -39,12 +39,6 @@ void Hadamard(std::span<float> block) {
   }
 }
 
-// E4M3 has three bits of fraction, and no exponent below -6.
-float NearestFp8(float x) {
-  const float spacing = std::ldexp(1.0f, std::max(std::ilogb(x), -6) - 3);
-  return std::nearbyint(x / spacing) * spacing;
-}
-
 // The largest magnitude gets the largest code. Ties go to even.
 void RoundBlock(std::span<float> block, CacheElement element) {
   float largest = 0;
@@ -52,7 +46,7 @@ void RoundBlock(std::span<float> block, CacheElement element) {
   const float step = largest / (element == CacheElement::kInt8 ? 127.0f : 448.0f);
   for (float& x : block) {
     const float steps = step > 1e-36f && std::isfinite(step) ? x / step : 0;
-    x = step * (element == CacheElement::kInt8 ? std::nearbyint(steps) : NearestFp8(steps));
+    x = step * (element == CacheElement::kInt8 ? std::nearbyint(steps) : E4M3ToFloat(FloatToE4M3(steps)));
   }
 }
 

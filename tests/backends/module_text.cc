@@ -216,16 +216,18 @@ Term ModuleText::Attend(const Term& queries, const Term& keys, const Term& value
                                      values.name, type, keys.type),
                           type, 0);
   written_[layer] = cache.name;
+  const std::string until = a.both_ways ? " until " + Emit("last_positions %p, %s : !ids", "!ids", 1).name : "";
   const auto read = [&](const char* op, const Term& x, const std::string& result) {
-    return Emit(Substitute("$0 $1, $2 at %p, %s : $3, $4, !ids -> $5", op, x.name, cache.name, x.type, type, result),
-                result, x.width);
+    return Emit(
+        Substitute("$0 $1, $2 at %p, %s$6 : $3, $4, !ids -> $5", op, x.name, cache.name, x.type, type, result, until),
+        result, x.width);
   };
 
   Term scores = read("attention_scores", queries, Cat("tensor<?x", a.cache_heads * a.group, "x?xf32>"));
   scores = By("scale", scores, 1 / std::sqrt(static_cast<float>(a.head_size)));
   if (a.cap != 0) scores = By("scale", Unary("tanh", By("scale", scores, 1 / a.cap)), a.cap);
-  scores = Emit(Substitute("mask $0 at %p window $1 : $2, !ids", scores.name, a.window, scores.type), scores.type,
-                scores.width);
+  scores = Emit(Substitute("mask $0 at %p$3 window $1 : $2, !ids", scores.name, a.window, scores.type, until),
+                scores.type, scores.width);
   return read("attention_values", Unary("softmax", scores), queries.type);
 }
 

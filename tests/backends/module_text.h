@@ -68,6 +68,7 @@ class ModuleText {
     int64_t cache_heads, group, head_size, window;
     std::string_view element;
     float cap = 0;
+    bool both_ways = false;
   };
   // Writes to a new cache, and attends in primitives. All three inputs have heads.
   Term Attend(const Term& queries, const Term& keys, const Term& values, const Attention& attention);

@@ -1,14 +1,17 @@
 #include <cmath>
 
+#include "absl/strings/str_split.h"
 #include "tests/backends/cpu/kernel_test.h"
+#include "tests/backends/support.h"
+#include "tools/compile/compile_module.h"
 
 namespace gemcut::cpu {
 namespace {
 
 using Shape = ModuleText::Attention;
 
-// Several sequences share each batch. Keys and values come straight from tables, so f16 rounds them as the reference
-// does.
+// Several sequences share each batch. Keys and values come straight from tables, so a cache rounds them as the
+// reference does.
 const std::vector<int32_t> kLengths = {150, 1, 67};
 
 std::string NameOf(const Shape& s) {
@@ -49,6 +52,115 @@ TEST_P(Kernels, UnfusedAttentionTakesThemToo) {
   }
   CheckAll();
   for (const Shape& shape : shapes) EXPECT_TRUE(Ran(NameOf(shape), "attention_scores"));
+}
+
+TEST_P(Kernels, AttentionLooksBothWaysUpToTheEndOfItsSequence) {
+  // Windows of 1, within a page, and just past one.
+  for (Shape shape : {Shape{2, 1, 32, 0, "f16"}, Shape{1, 3, 10, 1, "f32"}, Shape{1, 2, 16, 9, "f32", 2},
+                      Shape{1, 1, 32, 65, "i8"}}) {
+    shape.both_ways = true;
+    const Term result = RandomAttention(m, shape);
+    CaseOptions options = {.lengths = {150, 1, 64, 67, 2}, .whole_sequences = true};
+    Add(NameOf(shape), result, options);
+    options.attributes = kUnfused;
+    Add(NameOf(shape) + ", unfused", result, options);
+  }
+  CheckAll();
+  EXPECT_TRUE(Ran(NameOf({2, 1, 32, 0, "f16"}), "attention"));
+}
+
+TEST_P(Kernels, EightBitCachesTakeWholeAndPartialBlocks) {
+  for (const char* element : {"i8", "f8E4M3FN"}) {
+    for (const Shape& shape : {Shape{2, 3, 10, 17, element, 2}, Shape{2, 2, 80, 0, element}}) {
+      const Term result = RandomAttention(m, shape);
+      Add(NameOf(shape), result, {.lengths = kLengths});
+      Add(NameOf(shape) + ", unfused", result, {.attributes = kUnfused, .lengths = kLengths});
+    }
+  }
+  CheckAll();
+}
+
+TEST_P(Kernels, EightBitCachesRoundTiesToEvenAtAnyScale) {
+  for (const bool is_int8 : {true, false}) {
+    // Every code, and the points halfway to the next and just beside those, in blocks whose step is a power of two.
+    const auto value_of = [&](int code) { return is_int8 ? static_cast<float>(code) : E4M3ToFloat(code); };
+    const int last = is_int8 ? 127 : 126;
+    std::vector<float> values;
+    for (const float step : {1.0f, -0x1p-60f, 0x1p60f, 0.0f}) {
+      for (int code = 0; code < last; ++code) {
+        const float tie = (value_of(code) + value_of(code + 1)) / 2;
+        const float below = std::nextafter(tie, 0.0f);
+        for (const float x :
+             {value_of(last), value_of(code), tie, -tie, below, std::nextafter(tie, 1e9f), 0.0f, -below}) {
+          values.push_back(x * step);
+        }
+      }
+    }
+    // With a window of 1, attention gives back the value just stored.
+    m.Clear();
+    const Shape shape = {1, 1, 40, 1, is_int8 ? "i8" : "f8E4M3FN"};
+    const Term x = m.Reshape(m.Input(40), 1);
+    Add(NameOf(shape), m.Reshape(m.Attend(x, x, m.Reshape(m.Input(40, values), 1), shape), 0), {.floor = 0});
+  }
+  CheckAll();
+}
+
+TEST_P(Kernels, EightBitCachesDoNotHideANaN) {
+  std::vector<float> values = m.Uniform(97);
+  values[5] = NAN;
+  for (const char* element : {"i8", "f8E4M3FN"}) {
+    m.Clear();
+    const Term x = m.Reshape(m.Input(32), 1);
+    const Term damaged = m.Reshape(m.Input(32, values), 1);
+    Add(Cat(element, " keys"), m.Reshape(m.Attend(x, damaged, x, {1, 1, 32, 1, element}), 0));
+    Add(Cat(element, " values"), m.Reshape(m.Attend(x, x, damaged, {1, 1, 32, 1, element}), 0));
+  }
+  CheckAll();
+}
+
+TEST_P(Kernels, AttentionTakesManyWideHeadsOnOneCacheHead) {
+  for (const Shape& shape : {Shape{1, 8, 256, 40, "f8E4M3FN"}, Shape{1, 16, 256, 40, "f32"}, Shape{1, 8, 512, 0, "i8"},
+                             Shape{1, 16, 512, 0, "f16"}}) {
+    Add(NameOf(shape), RandomAttention(m, shape), {.lengths = {70}});
+  }
+  CheckAll();
+}
+
+// The loops of one block, by their assembly, that multiply and add vectors.
+std::vector<std::string> ProductLoops(const std::string& assembly) {
+  std::vector<std::string> loops;
+  for (const std::string& block : std::vector<std::string>(absl::StrSplit(assembly, "\n.LBB"))) {
+    const size_t jump = block.find(Cat(".LBB", block.substr(0, block.find(':')), "\n"));
+    if (jump != std::string::npos && block.find("vfmadd231ps") < jump) loops.push_back(block.substr(0, jump));
+  }
+  return loops;
+}
+
+TEST(AttentionLoops, KeepTheirVectorsInRegistersForWideHeads) {
+  ModuleText m;
+  for (const char* element : {"f32", "f16", "i8", "f8E4M3FN"}) {
+    for (const Shape& shape : {Shape{1, 8, 256, 512, element}, Shape{1, 16, 512, 0, element}}) {
+      m.Clear();
+      const auto heads = [&](int64_t count) { return m.Reshape(m.Input(count * shape.head_size, {1}), count); };
+      const Term queries = heads(shape.group);
+      const Term keys = heads(1);
+      m.Return(NameOf(shape), m.Reshape(m.Attend(queries, keys, keys, shape), 0));
+    }
+  }
+  ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
+  contents.model.name = contents.model.family = contents.model.fingerprint = "cases";
+  for (const char* target : {"avx2", "avx512"}) {
+    const ScratchFolder folder;
+    ASSERT_OK(CompileModule(
+        *Parse(m.text()), contents,
+        {.target = Must(FindTarget(target)), .output = folder.path() / "cases.gemcut", .dump_folder = folder.path()}));
+    std::vector<std::string> loops;
+    for (const auto& file : std::filesystem::directory_iterator(folder.path())) {
+      if (file.path().extension() == ".s") loops = ProductLoops(Must(ReadFile(file.path(), 1 << 30)));
+    }
+    EXPECT_GE(loops.size(), 16) << target;  // Keys and values, for each case.
+    for (const std::string& loop : loops) EXPECT_THAT(loop, testing::Not(testing::HasSubstr("(%rsp)"))) << target;
+  }
 }
 
 TEST_P(Kernels, AttentionSpansALongContext) {

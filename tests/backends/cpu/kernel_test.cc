@@ -77,6 +77,7 @@ struct Schedule {
   std::vector<int32_t> chunks;  // The rows that each step takes of every sequence. The last repeats.
   int threads = 1;
   bool skips_rows = false;  // Every third row is not wanted.
+  int sequences = INT_MAX;  // The most in a step.
 };
 
 // The results by row of `whole`, from fresh caches that give their old pages back as the engine does.
@@ -92,7 +93,9 @@ std::map<int32_t, Floats> RunCompiled(const std::shared_ptr<const Artifact>& art
   for (size_t step = 0; !waiting.empty(); ++step) {
     Batch batch;
     Indices wanted_rows;
+    int room = schedule.sequences;
     for (auto& [sequence, rows] : waiting) {
+      if (room-- == 0) break;
       for (int32_t left = schedule.chunks[std::min(step, schedule.chunks.size() - 1)]; left > 0 && !rows.empty();
            --left, rows.pop_front()) {
         if (!schedule.skips_rows || rows.front() % 3 != 0) {
@@ -134,6 +137,15 @@ testing::AssertionResult Compare(const std::map<int32_t, Floats>& actual, const 
   return wrong == 0 ? testing::AssertionSuccess() : testing::AssertionFailure() << wrong << " wrong; " << first;
 }
 
+std::vector<Schedule> OtherSchedules(const CaseOptions& options) {
+  if (options.whole_sequences) {
+    return {{"one by one", {INT32_MAX}, 1, false, 1}, {"in pairs, on two threads", {INT32_MAX}, 2, false, 2}};
+  }
+  const std::vector<int32_t> ragged = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 31, 33, 65};
+  return {
+      {"one by one", {1}}, {"in chunks", ragged}, {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
+}
+
 void CheckCase(const std::shared_ptr<const Artifact>& artifact, reference::Interpreter interpreter,
                const std::string& name, const CaseOptions& options) {
   const reference::Batch whole = WholeBatch(UsableTokens(interpreter, name, options), options);
@@ -151,9 +163,7 @@ void CheckCase(const std::shared_ptr<const Artifact>& artifact, reference::Inter
   Floats bits;
   for (const auto& [row, values] : at_once) bits.insert(bits.end(), values.begin(), values.end());
   const auto same = [](float a, float b) { return std::bit_cast<uint32_t>(a) == std::bit_cast<uint32_t>(b); };
-  const std::vector<int32_t> ragged = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 31, 33, 65};
-  for (const Schedule& schedule : {Schedule{"one by one", {1}}, Schedule{"in chunks", ragged},
-                                   Schedule{"in chunks, on two threads, with rows unwanted", ragged, 2, true}}) {
+  for (const Schedule& schedule : OtherSchedules(options)) {
     EXPECT_TRUE(Compare(RunCompiled(artifact, name, whole, width, schedule), bits, same))
         << name << ", " << schedule.name;
   }

@@ -24,6 +24,7 @@ struct CaseOptions {
   std::optional<Term> rounded;
   std::vector<int32_t> lengths = {ModuleText::kTokens};  // Of the sequences.
   int32_t position_step = 1;
+  bool whole_sequences = false;  // As an encoder needs them: together or one by one, but never in chunks.
 };
 
 // The parameter names the target.

@@ -72,7 +72,7 @@ def test_fused_decode_reads_the_cache_of_unfused_prefill(gemcut, logits_of, scra
     [
         ('{"base": "fast"}', 'base is "fast"; use "default" or "precise"'),
         ('{"name": 3}', "name is 3; use a string"),
-        ('{"kv": "q8_0"}', 'kv is "q8_0"; use "f16" or "f32"'),
+        ('{"kv": "q8_0"}', 'kv is "q8_0"; use "f16" or "f32" or "int8" or "fp8"'),
         ('{"decoder": {}}', 'unknown key "decoder"; use name, base, kv, prefill, decode'),
         ('{"decode": true}', "decode is true; use an object"),
         ('{"decode": {"activations": 8}}', 'decode.activations is 8; use "int8" or "f32"'),
