@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Measures gemcut beside llama.cpp on the same GGUF files, and prints Markdown tables.
+"""Measures gemcut beside llama.cpp and ik_llama.cpp on the same GGUF files, and prints Markdown tables.
 
-The programs take turns, so that a machine's changing load falls on both. Run nothing else meanwhile.
+The programs take turns, so that a machine's changing load falls on all. Run nothing else meanwhile.
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
@@ -94,6 +95,16 @@ def measure_rates(commands: dict[str, list[str]], rounds: int) -> dict[str, list
     return results
 
 
+def peer_commands(options: argparse.Namespace) -> dict[str, list[str]]:
+    """Every setting of each peer that may win a figure."""
+    commands = {f"llama.cpp -fa {flash}": [str(options.llama_bench), "-fa", flash] for flash in "01"}
+    if options.ik_llama_bench:
+        for flash, repack in itertools.product("01", repeat=2):
+            setting = ["-fa", flash, "-rtr", repack]
+            commands[" ".join(["ik_llama.cpp", *setting])] = [str(options.ik_llama_bench), *setting]
+    return commands
+
+
 def compare(model: Path, options: argparse.Namespace) -> tuple[str, str]:
     """Gives the model's row of the speed table and of the start-up table."""
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
@@ -101,8 +112,7 @@ def compare(model: Path, options: argparse.Namespace) -> tuple[str, str]:
         seconds, memory = measure_compile(options.gemcut, model, artifact)
         flags = ["-p", str(options.p), "-n", str(options.n), "-t", str(options.threads), "-r", "1", "-o", "json"]
         commands = {"gemcut": [str(options.gemcut), "bench", str(artifact), *flags]}
-        for flash in "01":
-            commands[f"llama.cpp -fa {flash}"] = [str(options.llama_bench), "-m", str(model), "-fa", flash, *flags]
+        commands |= {name: [*start, "-m", str(model), *flags] for name, start in peer_commands(options).items()}
         results = measure_rates(commands, options.rounds)
         first_token = median(measure_first_token(options.gemcut, artifact, options.threads) for _ in range(9))
 
@@ -118,6 +128,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path, help="GGUF files")
     parser.add_argument("--llama-bench", type=Path, required=True, help="a build for this machine's own CPU")
+    parser.add_argument("--ik-llama-bench", type=Path, help="ik_llama.cpp's llama-bench, likewise")
     parser.add_argument("--gemcut", type=Path, default=Path("build/bin/gemcut"))
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--rounds", type=int, default=3)
@@ -127,7 +138,7 @@ def main() -> None:
     options = parser.parse_args()
 
     speed, start_up = zip(*(compare(model, options) for model in options.models), strict=True)
-    print("| Model | Prefill | llama.cpp | Ratio | Decode | llama.cpp | Ratio |", "| --- " * 7 + "|", *speed, sep="\n")
+    print("| Model | Prefill | Best peer | Ratio | Decode | Best peer | Ratio |", "| --- " * 7 + "|", *speed, sep="\n")
     print("\n| Model | Compile | Its private memory | First token |", "| --- " * 4 + "|", *start_up, sep="\n")
 
 
