@@ -128,6 +128,8 @@ Pooling ReadPooling(const Settings& model) {
 void ReadWindows(const Settings& model, const Family& family, ModelSpec& spec) {
   constexpr std::string_view kPattern = "attention.sliding_window_pattern";
   spec.window = model.Integer("attention.sliding_window", 0, kMaxContext).value_or(spec.window);
+  // Qwen's configs state a window that is switched off, so one counts only if the file says which layers have it.
+  if ((&family == &kQwen2 || &family == &kQwen3) && !model.Has(kPattern)) spec.window = 0;
   if (spec.window == 0) {
     spec.sliding.assign(spec.layers, false);
   } else if (model.IsList(kPattern)) {

@@ -55,6 +55,7 @@ void ReadGemma4Unified(const Settings& text, ModelSpec& spec) {
   spec.query_scalar = 1;
   // "vision" concerns the tokens of images only.
   if (text.Text("use_bidirectional_attention") == "all") text.Refuse("bidirectional attention");
+  if (text.Has("rope_scaling")) text.Refuse("rope_scaling in Gemma 4");
   ReadGlobalLayers(text, spec);
   spec.shared_kv_layers = text.Integer("num_kv_shared_layers", 0, spec.layers).value_or(0);
   if (text.Flag("use_double_wide_mlp") == true) {

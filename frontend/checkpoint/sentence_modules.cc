@@ -96,6 +96,7 @@ class ModuleReader {
     const std::string type = file.Text("model_type").value_or("SentenceTransformer");
     if (type == "CrossEncoder") file.Refuse("the head of a reranker or classifier");
     if (type != "SentenceTransformer") file.Refuse(Cat("the model type ", Quoted(type)));
+    if (file.Has("truncate_dim")) file.Refuse("truncate_dim");
     const Settings prompts = file.Under("prompts");
     for (const std::string& name : prompts.Keys()) embedding_.prompts[name] = prompts.Text(name).value_or("");
     embedding_.default_prompt = file.Text("default_prompt_name").value_or("");

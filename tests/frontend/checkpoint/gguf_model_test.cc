@@ -10,16 +10,10 @@ namespace {
 using testing::ElementsAre;
 using testing::FloatEq;
 
-absl::StatusOr<Checkpoint> Open(const GgufWriter& writer) {
-  const ScratchFolder folder;
-  return OpenCheckpoint(folder.Write("model.gguf", writer.Contents()));
-}
+absl::StatusOr<Checkpoint> Open(const GgufWriter& writer) { return writer.Open(); }
 
-// Keys are without the architecture's prefix.
 GgufWriter Model(const std::string& architecture, const std::map<std::string, std::string>& metadata = {}) {
-  GgufWriter writer = GgufWriter::Model(architecture);
-  for (const auto& [key, value] : metadata) writer.metadata[Cat(architecture, ".", key)] = value;
-  return writer;
+  return GgufWriter::Model(architecture).With(metadata);
 }
 
 ModelConfig ConfigOf(const std::string& architecture, const std::map<std::string, std::string>& metadata = {}) {
@@ -182,6 +176,59 @@ TEST(GgufModel, SamplingAndStopIdsAreRead) {
               testing::FieldsAre(0.5f, std::nullopt, 0.25f, 1.5f, 64, ElementsAre(1, 3), ElementsAre(4)));
 }
 
+TEST(GgufModel, YarnAndGrowingQueriesMatchTheirFolder) {
+  const std::map<std::string, std::string> yarn = {{"attention.key_length", U32(32)},
+                                                   {"rope.scaling.type", String("yarn")},
+                                                   {"rope.scaling.factor", F32(4)},
+                                                   {"rope.scaling.original_context_length", U32(2048)},
+                                                   {"rope.scaling.yarn_beta_fast", F32(16)}};
+  const ScratchFolder folder;
+  folder.Write("model.safetensors", Safetensors({"embed_tokens.weight"}));
+  folder.Write("config.json", R"({"model_type": "qwen2", "head_dim": 32, "max_position_embeddings": 64,
+      "rope_scaling": {"type": "yarn", "factor": 4, "original_max_position_embeddings": 2048, "beta_fast": 16}})");
+  const ModelConfig qwen = ConfigOf("qwen2", yarn);
+  EXPECT_EQ(qwen.layers[0].rope.frequencies, Must(OpenCheckpoint(folder.path())).config.layers[0].rope.frequencies);
+  EXPECT_FLOAT_EQ(qwen.layers[0].query_scale, std::pow(1 + 0.1 * std::log(4), 2) / std::sqrt(32));
+  EXPECT_THAT(qwen.query_growth, testing::IsEmpty());
+
+  GgufWriter writer = Model("mistral3", yarn);
+  writer.With({{"rope.scaling.yarn_log_multiplier", F32(1)}, {"attention.temperature_scale", F32(0.5f)}});
+  const ModelConfig ministral = Must(Open(writer)).config;
+  EXPECT_FLOAT_EQ(ministral.layers[0].query_scale, 1 / std::sqrt(32));
+  EXPECT_EQ(ministral.query_growth_period, 2048);
+  EXPECT_THAT(ministral.query_growth, ElementsAre(1, FloatEq(1.3465736f), FloatEq(1.5493062f), FloatEq(1.6931472f)));
+}
+
+TEST(GgufModel, QwenRotatesHalvesAndHasAWindowOnlyWithAPattern) {
+  const ModelConfig config = ConfigOf("qwen3", {{"attention.sliding_window", U32(8)}});
+  EXPECT_EQ(config.family, "qwen3");
+  EXPECT_FALSE(config.layers[0].rope.adjacent_pairs);
+  EXPECT_THAT(WindowsOf(config), ElementsAre(0, 0));
+  EXPECT_THAT(WindowsOf(ConfigOf("qwen2", {{"attention.sliding_window", U32(8)},
+                                           {"attention.sliding_window_pattern", Array(7, 2, Raw(false) + Raw(true))}})),
+              ElementsAre(0, 8));
+}
+
+TEST(GgufModel, Qwen2NeedsItsBiases) {
+  GgufWriter writer = Model("qwen2");
+  writer.Add("blk.1.attn_k.weight", {4, 8});
+  EXPECT_THAT(ErrorOf(Open(writer)), Explains({"model.gguf", "layers.1.self_attn.k_proj.bias"}));
+  writer.Add("blk.1.attn_k.bias", {4});
+  EXPECT_OK(Open(writer));
+}
+
+TEST(GgufModel, AWeightsScaleIsKeptAndAnInputsIsNot) {
+  GgufWriter writer = Model("llama");
+  writer.Add("blk.0.attn_qkv.weight", {16, 8});
+  writer.Add("blk.0.attn_qkv.scale", {1}, 3);
+  writer.Add("blk.0.attn_qkv.input_scale", {1});
+  const Checkpoint checkpoint = Must(Open(writer));
+  EXPECT_EQ(checkpoint.tensors.size(), 7);
+  for (const char* name : {"q", "k", "v"}) {
+    EXPECT_THAT(ValuesOf(checkpoint, Cat("layers.0.self_attn.", name, "_proj.weight_scale")), ElementsAre(3));
+  }
+}
+
 TEST(GgufModel, WhatWouldChangeTheMathsIsRefusedByName) {
   const auto expect_refused = [](const std::string& key, const std::string& value, const std::string& cause) {
     EXPECT_THAT(ErrorOf(Open(Model("llama", {{key, value}}))), Explains({"model.gguf", cause}));
@@ -198,6 +245,8 @@ TEST(GgufModel, WhatWouldChangeTheMathsIsRefusedByName) {
   expect_refused("feed_forward_length", Array(4, 1, Raw(8)), "feed_forward_length does not list");
   expect_refused("rope.freq_base", F32(std::nanf("")), "freq_base is nan");
   expect_refused("attention.head_count_kv", U32(3), "4 query heads do not divide among 3");
+  for (const char* name : {"gemma3n", "gemma4-assistant"}) EXPECT_THAT(ErrorOf(Open(Model(name))), Explains({name}));
+  EXPECT_THAT(ErrorOf(Open(Model("qwen3", {{"expert_count", U32(8)}}))), Explains({"mixture of experts"}));
   EXPECT_THAT(ErrorOf(Open(Model("qwen3\x1b[2J"))), Explains({R"(the architecture "qwen3\x1b[2J")"}));
 
   for (const char* name : {"blk.0.attn_q_norm.weight", "blk.0.attn_norm.bias", "blk.0.ffn_up.scale",

@@ -87,13 +87,22 @@ void ExpectMatches(const HfConfig& config, const json& expected) {
   EXPECT_EQ(model.epsilon, expected["epsilon"].get<float>());
   EXPECT_EQ(model.logit_cap, expected["logit_cap"].get<float>());
   EXPECT_EQ(model.tied_head, expected["tied_head"].get<bool>());
-  EXPECT_EQ(model.activation == Activation::kSilu, expected["silu"].get<bool>());
-  EXPECT_THAT(config.eos_ids, ElementsAre(expected["eos_id"].get<int64_t>()));
+  const std::map<std::string, Activation> activations = {
+      {"silu", Activation::kSilu}, {"tanh", Activation::kGeluTanh}, {"erf", Activation::kGeluErf}};
+  EXPECT_EQ(model.activation, activations.at(expected["activation"]));
+  EXPECT_EQ(config.eos_ids, expected["eos_ids"].get<std::vector<int64_t>>());
+  EXPECT_EQ(model.per_layer_size, expected["per_layer_size"].get<int64_t>());
+  EXPECT_THAT(expected["experts"].get<std::vector<int64_t>>(),
+              ElementsAre(model.experts.count, model.experts.chosen, model.experts.width));
+  EXPECT_THAT(model.query_growth, Pointwise(FloatEq(), expected["growth"].get<std::vector<float>>()));
   ASSERT_EQ(model.layers.size(), expected["layers"].size());
   for (size_t i = 0; i < model.layers.size(); ++i) {
     const json& frequencies = expected["frequencies"][expected["sliding"][i].get<int>()];
     ASSERT_EQ(NumbersOf(model.layers[i]), expected["layers"][i].get<std::vector<float>>()) << i;
     ASSERT_THAT(model.layers[i].rope.frequencies, Pointwise(FloatEq(), frequencies.get<std::vector<float>>())) << i;
+    ASSERT_THAT(expected["keys"][i].get<std::vector<int64_t>>(),
+                ElementsAre(model.layers[i].keys_as_values, model.layers[i].kv_source.value_or(-1)))
+        << i;
     ASSERT_FALSE(model.layers[i].rope.adjacent_pairs);
   }
 }
@@ -106,7 +115,7 @@ TEST(HfConfig, DefaultsAndEveryFormOfRopeMatchTransformers) {
     SCOPED_TRACE(expected["config"].dump());
     ExpectMatches(Must(ReadConfig(expected["config"].dump())), expected);
   }
-  EXPECT_GT(count, 20);
+  EXPECT_GT(count, 45);
 }
 
 TEST(HfConfig, AStatedHeadSizeIsUsed) {
@@ -169,6 +178,45 @@ TEST(HfConfig, ReleasedConfigsGiveTheirPublishedSizes) {
   }
 }
 
+TEST(HfConfig, ReleasedGemma4LayersDifferAsPublished) {
+  SKIP_WITHOUT_SHARED_DATA();
+  const auto read = [](const char* name) {
+    return Must(ReadConfigFile(SharedData("configs") / name / "config.json")).model;
+  };
+  const ModelConfig e2b = read("gemma-4-E2B-it");
+  EXPECT_THAT(NumbersOf(e2b.layers[14]), ElementsAre(8, 1, 512, 6144, 0, 1, 0));
+  EXPECT_THAT(NumbersOf(e2b.layers[15]), ElementsAre(8, 1, 256, 12288, 512, 1, 0));
+  EXPECT_EQ(e2b.layers[14].kv_source, std::nullopt);
+  EXPECT_EQ(e2b.layers[15].kv_source, 13);
+  EXPECT_EQ(e2b.layers[34].kv_source, 14);
+  EXPECT_EQ(std::ranges::count(e2b.layers[4].rope.frequencies, 0.0f), 192);
+  EXPECT_EQ(e2b.per_layer_size, 256);
+  EXPECT_EQ(e2b.gain_offset, 0);
+  EXPECT_EQ(e2b.logit_cap, 30);
+  EXPECT_EQ(read("gemma-4-E4B-it").layers[24].kv_source, 22);
+  const ModelConfig moe = read("gemma-4-26B-A4B");
+  EXPECT_THAT(moe.experts, testing::FieldsAre(128, 8, 704));
+  EXPECT_THAT(NumbersOf(moe.layers[5]), ElementsAre(16, 2, 512, 2112, 0, 1, 0));
+  EXPECT_TRUE(moe.layers[5].keys_as_values);
+  EXPECT_FALSE(moe.layers[4].keys_as_values);
+  EXPECT_EQ(read("gemma-4-31B-it").layers[59].kv_heads, 4);
+}
+
+TEST(HfConfig, AWrappersTypeMayStandOverFlatKeys) {
+  const ModelConfig model =
+      Must(ReadConfig(R"({"model_type": "gemma4", "hidden_size": 64, "num_hidden_layers": 2, "global_head_dim": 16})"))
+          .model;
+  EXPECT_EQ(model.family, "gemma4");
+  EXPECT_EQ(model.layers.at(1).head_dim, 16);
+}
+
+TEST(HfConfig, YarnAddedToAConfigLengthensItsContext) {
+  EXPECT_EQ(Must(ReadConfig(R"({"model_type": "qwen3", "max_position_embeddings": 40960,
+      "rope_scaling": {"type": "yarn", "factor": 4, "original_max_position_embeddings": 32768}})"))
+                .model.context_length,
+            131072);
+}
+
 void ExpectRefused(const std::string& type, const std::string& members, const std::string& cause) {
   EXPECT_THAT(ErrorOf(ReadConfig(Cat("{\"model_type\": \"", type, "\", ", members, "}"))),
               Explains({"config.json", cause}));
@@ -179,6 +227,17 @@ TEST(HfConfig, WhatWouldChangeTheMathsIsRefusedByName) {
   ExpectRefused("gemma3_text", R"("rope_parameters": {"sliding_attention": {"rope_type": "dynamic"}})", "dynamic");
   ExpectRefused("gemma3_text", R"("rope_parameters": {"rope_theta": 5})", "keyed by full_attention");
   ExpectRefused("gemma2", R"("rope_parameters": {"full_attention": {"rope_theta": 5}})", "each type of layer");
+  for (const std::string type :
+       {"gemma3n", "gemma3n_text", "gemma4_assistant", "gemma4_unified_assistant", "qwen3_moe"}) {
+    ExpectRefused(type, R"("hidden_size": 64)", Cat("the model type \"", type, "\""));
+  }
+  ExpectRefused("mistral3", R"("text_config": {"model_type": "mistral4"})", "mistral4");
+  ExpectRefused("gemma4_text", R"("use_bidirectional_attention": "all")", "bidirectional");
+  ExpectRefused("gemma4_text", R"("per_layer_config": {"5": {"sliding_window": 8}})", "sliding_window");
+  ExpectRefused("gemma4_text", R"("rope_scaling": {"type": "linear", "factor": 2})", "rope_scaling in Gemma 4");
+  ExpectRefused("bert", R"("position_embedding_type": "relative_key")", "relative_key");
+  ExpectRefused("bert", R"("is_decoder": true)", "decoder");
+  ExpectRefused("bert", R"("architectures": ["BertForSequenceClassification"])", "reranker");
   ExpectRefused("llama", R"("partial_rotary_factor": 0.5)", "partial_rotary_factor");
   ExpectRefused("llama", R"("hidden_act": "relu")", R"(activation "relu")");
   ExpectRefused("gemma2", R"("use_bidirectional_attention": true)", "bidirectional");
@@ -208,6 +267,19 @@ TEST(HfConfig, AWrongValueIsNamedWithWhatItMustBe) {
   ExpectRefused("llama", R"("head_dim": 7)", "needs an even one");
   ExpectRefused("llama", R"("hidden_size": 1048576)", "head size is 32768");
   ExpectRefused("gemma2", R"("layer_types": ["full_attention"])", "26 layers but 1 layer types");
+  ExpectRefused("gemma4_text", R"("layer_types": [], "num_kv_shared_layers": 3)", "30 layers but 0 layer types");
+  ExpectRefused("gemma4_text", R"("num_kv_shared_layers": 31)", "from 0 to 30");
+  ExpectRefused("gemma4_text", R"("num_kv_shared_layers": 28)", "layer 5 shares keys and values, but no layer");
+  ExpectRefused("gemma4_text", R"("num_kv_shared_layers": 1, "per_layer_config": {"29": {"head_dim": 8}})",
+                "layer 23, whose heads differ");
+  ExpectRefused("gemma4_text", R"("per_layer_config": {"30": {"head_dim": 8}})", "not one of the layers");
+  ExpectRefused("gemma4_text", R"("enable_moe_block": true)", "num_experts is missing");
+  ExpectRefused("mixtral", R"("num_experts_per_tok": 9)", "9 experts of only 8");
+  ExpectRefused("mixtral", R"("num_local_experts": 1e9)", "to 1024");
+  ExpectRefused("qwen2", R"("rope_theta": 1, "rope_scaling": {"type": "yarn", "factor": 2})", "base above 1");
+  ExpectRefused("ministral3",
+                R"("rope_parameters": {"llama_4_scaling_beta": 0.1, "original_max_position_embeddings": 1})",
+                "more than 16384 times");
 }
 
 }  // namespace

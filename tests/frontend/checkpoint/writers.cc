@@ -1,5 +1,6 @@
 #include "tests/frontend/checkpoint/writers.h"
 
+#include "absl/strings/str_join.h"
 #include "runtime/platform/arithmetic.h"
 
 namespace gemcut {
@@ -9,6 +10,12 @@ std::string Counting(float first, int64_t count) {
   std::string data;
   for (int64_t i = 0; i < count; ++i) data += Raw<float>(first + i);
   return data;
+}
+
+int64_t ElementCount(const std::vector<int64_t>& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) count *= size;
+  return count;
 }
 
 std::string Padded(std::string bytes, int alignment) {
@@ -34,10 +41,14 @@ GgufWriter GgufWriter::Model(const std::string& architecture) {
   return writer;
 }
 
+GgufWriter& GgufWriter::With(const std::map<std::string, std::string>& values) {
+  const std::string architecture = metadata.at("general.architecture").substr(String("").size());
+  for (const auto& [key, value] : values) metadata[Cat(architecture, ".", key)] = value;
+  return *this;
+}
+
 void GgufWriter::Add(const std::string& name, const std::vector<int64_t>& shape, float first) {
-  int64_t count = 1;
-  for (const int64_t size : shape) count *= size;
-  tensors[name] = {shape, Counting(first, count)};
+  tensors[name] = {shape, Counting(first, ElementCount(shape))};
 }
 
 std::string GgufWriter::Header() const {
@@ -59,22 +70,33 @@ std::string GgufWriter::Contents() const {
   return contents;
 }
 
+absl::StatusOr<Checkpoint> GgufWriter::Open() const {
+  const ScratchFolder folder;
+  return OpenCheckpoint(folder.Write("model.gguf", Contents()));
+}
+
 std::string Safetensors(const std::vector<std::string>& names, float first) {
+  std::vector<Counted> tensors;
+  tensors.reserve(names.size());
+  for (const std::string& name : names) tensors.push_back({name, {5, 2}, first});
+  return SafetensorsOf(tensors);
+}
+
+std::string SafetensorsOf(const std::vector<Counted>& tensors) {
   std::string header = R"({"__metadata__":{"format":"pt"})";
   std::string data;
-  for (const std::string& name : names) {
-    header += Cat(",\"", name, R"(":{"dtype":"F32","shape":[5,2],"data_offsets":[)", data.size(), ",", data.size() + 40,
-                  "]}");
-    data += Counting(first, 10);
+  for (const auto& [name, shape, first] : tensors) {
+    const size_t start = data.size();
+    data += Counting(first, ElementCount(shape));
+    header += Cat(",\"", name, R"(":{"dtype":"F32","shape":[)", absl::StrJoin(shape, ","), R"(],"data_offsets":[)",
+                  start, ",", data.size(), "]}");
   }
   return Safetensors(header + "} ", data);
 }
 
 std::vector<float> ValuesOf(const Checkpoint& checkpoint, const std::string& name) {
   const StoredTensor& tensor = checkpoint.tensors.at(name);
-  int64_t count = 1;
-  for (const int64_t size : tensor.shape) count *= size;
-  std::vector<float> values(count);
+  std::vector<float> values(ElementCount(tensor.shape));
   std::vector<std::byte> buffer;
   Decode(*tensor.encoding, tensor.Rows(0, tensor.RowCount(), buffer), values);
   return values;

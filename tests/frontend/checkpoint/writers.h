@@ -42,11 +42,15 @@ struct GgufWriter {
   // Two layers of width 8, with 4 query heads and 2 KV heads, and only an embedding of 5 rows for weights.
   static GgufWriter Model(const std::string& architecture);
 
+  // Sets metadata under the architecture's prefix.
+  GgufWriter& With(const std::map<std::string, std::string>& values);
+
   // Adds an f32 tensor whose elements count up from `first`.
   void Add(const std::string& name, const std::vector<int64_t>& shape, float first = 0);
 
   std::string Header() const;
   std::string Contents() const;
+  absl::StatusOr<Checkpoint> Open() const;
 };
 
 // A safetensors file of the given header and data.
@@ -54,6 +58,14 @@ inline std::string Safetensors(std::string_view header, const std::string& data)
 
 // A safetensors file of f32 tensors of shape [5, 2], each counting up from `first`.
 std::string Safetensors(const std::vector<std::string>& names, float first = 0);
+
+// A safetensors file of f32 tensors of the given shapes, each counting up from its own start.
+struct Counted {
+  std::string name;
+  std::vector<int64_t> shape;
+  float first = 0;
+};
+std::string SafetensorsOf(const std::vector<Counted>& tensors);
 
 std::vector<float> ValuesOf(const Checkpoint& checkpoint, const std::string& name);
 std::vector<std::string> NamesOf(const Checkpoint& checkpoint);
