@@ -25,7 +25,7 @@ struct CheckpointFiles {
 // Leaves out notes, logs and artifacts that users keep beside a model.
 bool MayBeRead(const fs::path& file) {
   constexpr std::array kExtensions = {".json", ".safetensors", ".model", ".jinja"};
-  return std::ranges::count(kExtensions, file.extension().native()) > 0;
+  return std::ranges::count(kExtensions, file.extension().native()) > 0 || file.filename() == "vocab.txt";
 }
 
 absl::StatusOr<CheckpointFiles> FilesOfFolder(const fs::path& folder) {

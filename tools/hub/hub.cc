@@ -84,6 +84,10 @@ class Fetcher {
       return snapshot / parts.front();
     }
     std::vector<std::string> small_files(kSmallFiles.begin(), kSmallFiles.end());
+    // These forms of a tokenizer are read only in the absence of the usual two.
+    if (!listing.files.contains("tokenizer.json") && !listing.files.contains("tokenizer.model")) {
+      small_files.insert(small_files.end(), {"tekken.json", "vocab.txt"});
+    }
     std::erase_if(small_files, [&](const std::string& path) { return !listing.files.contains(path); });
     for (const auto& [path, file] : listing.files) {
       if (IsSentenceModuleFile(path)) small_files.push_back(path);

@@ -97,7 +97,8 @@ TEST_F(CompileCacheTest, ANewCompilerOrAChangedFileReplacesTheEntry) {
 TEST_F(CompileCacheTest, AFolderDependsOnItsModelFilesAndNoOthers) {
   const CompileRequest request = {.checkpoint = scratch_.Write("m/config.json", "{}").parent_path()};
   EXPECT_TRUE(Compiles(request));
-  for (const char* name : {"m/model.safetensors", "m/tokenizer.model", "m/chat_template.jinja", "m/config.json"}) {
+  for (const char* name :
+       {"m/model.safetensors", "m/tokenizer.model", "m/vocab.txt", "m/chat_template.jinja", "m/config.json"}) {
     scratch_.Write(name, "changed");
     EXPECT_TRUE(Compiles(request)) << name;
   }

@@ -78,8 +78,9 @@ TEST_F(FetchTest, FilesLandInHuggingFacesLayout) {
 TEST_F(FetchTest, OfAFolderOnlyTheIndexedShardsAndTheFilesThatAreReadCome) {
   hub_.files["model.safetensors.index.json"] = R"({"weight_map":{"a":"1.safetensors","b":"2.safetensors"}})";
   hub_.files["added_tokens.json"] = "";
-  for (const char* name : {"config.json", "tokenizer.json", "chat_template.jinja", "1.safetensors", "2.safetensors",
-                           "consolidated.safetensors", "model.safetensors", "README.md", "onnx/config.json"}) {
+  for (const char* name :
+       {"config.json", "tokenizer.json", "chat_template.jinja", "1.safetensors", "2.safetensors",
+        "consolidated.safetensors", "model.safetensors", "README.md", "onnx/config.json", "tekken.json"}) {
     hub_.files[name] = name;
   }
   ASSERT_OK(Get());
@@ -102,6 +103,12 @@ TEST_F(FetchTest, AnEncoderComesWithItsModules) {
   }
   ASSERT_OK(Get());
   EXPECT_THAT(Downloads(), testing::UnorderedElementsAreArray(read));
+}
+
+TEST_F(FetchTest, TekkenComesWhereItIsTheOnlyTokenizer) {
+  hub_.files = {{"config.json", "a"}, {"model.safetensors", "b"}, {"tekken.json", "c"}};
+  ASSERT_OK(Get());
+  EXPECT_THAT(Downloads(), UnorderedElementsAre("config.json", "model.safetensors", "tekken.json"));
 }
 
 TEST_F(FetchTest, AllPartsOfAQuantComeWhateverTheirFolderIsCalled) {
