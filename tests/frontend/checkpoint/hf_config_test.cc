@@ -166,6 +166,7 @@ TEST(HfConfig, ReleasedConfigsGiveTheirPublishedSizes) {
       {"gemma-4-31B-it", {5376, 60, 262144, 21504, 32, 16, 256, 1024, 1}},
       {"qwen3-0.6b", {1024, 28, 40960, 3072, 16, 8, 128, 0, 128}},
       {"qwen3-4b", {2560, 36, 40960, 9728, 32, 8, 128, 0, 128}},
+      {"devstral-small-2-24b", {5120, 40, 393216, 32768, 32, 8, 128, 0, 128}},
       {"bge-large-en", {1024, 24, 512, 4096, 16, 16, 64, 0, 64}},
   };
   for (const auto& [name, expected] : sizes) {

@@ -130,6 +130,12 @@ TEST_F(HfFolder, AHeadIsTiedOnlyIfTheConfigAllowsAndNoneIsStored) {
   EXPECT_THAT(NamesOf(head_only), ElementsAre("embed_tokens.weight"));
 }
 
+TEST_F(HfFolder, AScaleThatNoConfigDeclaresIsRefused) {
+  const std::string module = "model.layers.0.mlp.up_proj";
+  EXPECT_THAT(ErrorOf(OpenWith(Safetensors({kEmbedding, module + ".weight", module + ".weight_scale"}))),
+              Explains({module + ".weight_scale"}));
+}
+
 TEST_F(HfFolder, ATensorThatTheModelWouldIgnoreIsRefused) {
   for (const char* name : {"model.layers.0.self_attn.q_norm.weight", "model.layers.0.mlp.up_proj.weight_zero_point",
                            "model.layers.2.mlp.up_proj.weight"}) {
