@@ -234,8 +234,9 @@ void ReadF8_128(const std::byte* stored, Block& block) {
 void WriteQ4_0(const float* weights, std::byte* stored) {
   const int32_t largest = LargestMagnitudeBits(weights);
   const float* extreme = std::find_if(weights, weights + 32, [=](float w) { return MagnitudeBits(w) == largest; });
-  const float scale = FindGridScale({weights, 32}, *extreme).value_or((largest == 0 ? 0 : *extreme) / -8);
-  const float inverse = WriteScale(scale, stored);
+  const std::optional<float> grid =
+      FindGridScale(std::span<const float, 32>(weights, 32), std::bit_cast<float>(largest));
+  const float inverse = WriteScale(grid.value_or((largest == 0 ? 0 : *extreme) / -8), stored);
   std::array<uint8_t, 32> codes;
   for (int i = 0; i < 32; ++i) codes[i] = static_cast<int>(Clamp(weights[i] * inverse + 8.5f, 0, 15));
   Store(stored + 2, Load<Lanes>(codes.data()) | Load<Lanes>(codes.data() + 16) << 4);
@@ -243,7 +244,9 @@ void WriteQ4_0(const float* weights, std::byte* stored) {
 
 void WriteQ8_0(const float* weights, std::byte* stored) {
   constexpr float kBelowHalf = 0x1.fffffep-2f;  // Adding it and truncating is std::round, which would not vectorize.
-  const float inverse = WriteScale(std::bit_cast<float>(LargestMagnitudeBits(weights)) / 127, stored);
+  const auto largest = std::bit_cast<float>(LargestMagnitudeBits(weights));
+  const float inverse =
+      WriteScale(FindGridScale(std::span<const float, 32>(weights, 32), largest).value_or(largest / 127), stored);
   std::array<int8_t, 32> values;
   for (int i = 0; i < 32; ++i) {
     const float level = Clamp(weights[i] * inverse, -127, 127);

@@ -28,8 +28,8 @@ void ReadI4After16(const std::byte* stored, Block& block);  // After a scale of 
 void ReadI4After32(const std::byte* stored, Block& block);
 void ReadF8_128(const std::byte* stored, Block& block);
 
-// Finite weights give the bytes of ggml's reference quantizers, except that BF16 weights on a 4-bit grid keep that grid
-// in Q4_0. A NaN or infinity spoils its block's scale, so that damage is not hidden.
+// Finite weights give the bytes of ggml's reference quantizers, except that BF16 weights on a 4-bit grid keep that
+// grid. A NaN or infinity spoils its block's scale, so that damage is not hidden.
 void WriteQ4_0(const float* weights, std::byte* stored);
 void WriteQ8_0(const float* weights, std::byte* stored);
 

@@ -29,28 +29,40 @@ struct Range {
   }
 };
 
-// An ordinary block fails at its first or second weight.
-std::optional<Range> FitGrid(std::span<const float> weights, float extreme, int extreme_level) {
-  const float inverse = extreme_level / std::abs(extreme);
-  Range range = Range::Of(std::abs(extreme), extreme_level);
+// Rules out nearly every ordinary block, in a loop that vectorizes.
+bool HasWeightBelowFirstLevel(std::span<const float, 32> weights, float largest) {
+  const float least = largest / 8.125f;
+  int count = 0;
+  for (const float weight : weights)
+    count += static_cast<int>(std::abs(weight) < least) - static_cast<int>(weight == 0);
+  return count != 0;
+}
+
+std::optional<Range> FitGrid(std::span<const float> weights, float largest, int largest_level) {
+  const float inverse = largest_level / largest;
+  Range range = Range::Of(largest, largest_level);
   for (const float weight : weights) {
     if (weight == 0) continue;
     const int level = std::max(1, static_cast<int>(std::abs(weight) * inverse + 0.5f));
     const Range allowed = Range::Of(std::abs(weight), level);
     range = {std::max(range.low, allowed.low), std::min(range.high, allowed.high)};
     if (range.low > range.high || (std::bit_cast<uint32_t>(weight) & kLowBits) != 0) return std::nullopt;
-    if (level == 8 && (weight < 0) != (extreme < 0)) return std::nullopt;
   }
   return range;
 }
 
 }  // namespace
 
-std::optional<float> FindGridScale(std::span<const float> weights, float extreme) {
-  if (!std::isnormal(extreme) || std::abs(extreme) < 0x1p-24f) return std::nullopt;  // No f16 scale could serve.
+std::optional<float> FindGridScale(std::span<const float, 32> weights, float largest) {
+  if (!std::isfinite(largest) || largest < 0x1p-24f) return std::nullopt;  // No f16 scale could serve.
+  if (HasWeightBelowFirstLevel(weights, largest)) return std::nullopt;
   // A grid that ends at 1, 2 or 3 is part of one that ends at 4 or 6.
   for (const int level : {8, 4, 7, 6, 5}) {
-    if (const auto range = FitGrid(weights, extreme, level)) return std::copysign(range->Likeliest(), -extreme);
+    const std::optional<Range> range = FitGrid(weights, largest, level);
+    if (!range) continue;
+    const float extreme = *std::ranges::find(weights, largest, [](float weight) { return std::abs(weight); });
+    const float scale = std::copysign(range->Likeliest(), -extreme);
+    if (std::ranges::all_of(weights, [=](float weight) { return weight / scale < 7.5f; })) return scale;
   }
   return std::nullopt;
 }

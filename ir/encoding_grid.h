@@ -6,8 +6,8 @@
 
 namespace gemcut::blocks {
 
-// A scale such that each weight is that scale times a level from -8 to 7, rounded to BF16, if there is one. `extreme`
-// is a weight of the largest magnitude, and gets a negative level.
-std::optional<float> FindGridScale(std::span<const float> weights, float extreme);
+// A scale such that each weight is that scale times a level from -8 to 7, rounded to BF16, if there is one. `largest`
+// is the largest of their magnitudes. The first weight that has it gets a negative level.
+std::optional<float> FindGridScale(std::span<const float, 32> weights, float largest);
 
 }  // namespace gemcut::blocks

@@ -77,8 +77,8 @@ std::vector<float> Grid(const std::vector<float>& scales, int lowest, int highes
   return weights;
 }
 
-std::vector<float> ThroughBf16AndQ4_0(const std::vector<float>& weights) {
-  return RoundTrip(*FindEncoding("q4_0"), RoundTrip(*FindEncoding("bf16"), weights));
+std::vector<float> ThroughBf16(std::string_view name, const std::vector<float>& weights) {
+  return RoundTrip(*FindEncoding(name), RoundTrip(*FindEncoding("bf16"), weights));
 }
 
 TEST(Encoding, RecoversAGridWithBf16ScalesExactlyWhicheverLevelsItUses) {
@@ -87,7 +87,8 @@ TEST(Encoding, RecoversAGridWithBf16ScalesExactlyWhicheverLevelsItUses) {
   for (int lowest = -8; lowest <= 0; ++lowest) {
     for (int highest = 0; highest <= 7; ++highest) {
       const std::vector<float> grid = Grid(scales, lowest, highest);
-      ASSERT_EQ(ThroughBf16AndQ4_0(grid), grid) << lowest << " to " << highest;
+      for (const char* name : {"q4_0", "q8_0"})
+        ASSERT_EQ(ThroughBf16(name, grid), grid) << name << ", " << lowest << " to " << highest;
     }
   }
 }
@@ -97,7 +98,7 @@ TEST(Encoding, RecoversTheLevelsOfAGridWithAnyScaleToWithinTheRoundingOfBf16) {
   for (size_t i = 0; i < scales.size(); ++i) scales[i] = 0.003f * std::pow(1.002f, i);
   for (const auto& [lowest, highest] : {std::pair{-8, 7}, {-7, 7}, {-5, 6}, {-5, 2}, {-3, 3}}) {
     const std::vector<float> grid = Grid(scales, lowest, highest);
-    const std::vector<float> recovered = ThroughBf16AndQ4_0(grid);
+    const std::vector<float> recovered = ThroughBf16("q4_0", grid);
     for (size_t i = 0; i < grid.size(); ++i) ASSERT_NEAR(recovered[i], grid[i], std::abs(grid[i]) / 128) << i;
   }
 }
