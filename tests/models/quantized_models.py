@@ -38,11 +38,25 @@ MODELS = {
         | {"head_dim": 64},
         [Type.Q4_K, Type.Q5_K, Type.Q4_K, Type.Q6_K],
     ),
+    "few_bits_and_tables": (
+        SHARED
+        | {"model_type": "llama", "hidden_size": 256, "intermediate_size": 256, "num_key_value_heads": 2}
+        | {"head_dim": 64, "num_hidden_layers": 1},
+        [Type.IQ4_XS, Type.Q3_K, Type.Q2_K, Type.MXFP4, Type.IQ4_NL, Type.NVFP4],
+    ),
 }
 
 # The gguf package cannot quantize to these. For each f16 scale in a block: its offset, and a size that centres the
 # values on zero. Any bytes are valid for the other fields.
-K_SCALES = {Type.Q4_K: {0: 1, 2: 7.5}, Type.Q5_K: {0: 1, 2: 15.5}, Type.Q6_K: {208: 1}}
+F16_SCALES = {
+    Type.Q2_K: {80: 1, 82: 1.5},
+    Type.Q3_K: {108: 1},
+    Type.Q4_K: {0: 1, 2: 7.5},
+    Type.Q5_K: {0: 1, 2: 15.5},
+    Type.Q6_K: {208: 1},
+    Type.IQ4_NL: {0: 1},
+    Type.IQ4_XS: {0: 1},
+}
 
 
 def random_weights(config):
@@ -86,7 +100,10 @@ def random_blocks(name, like, block_type):
     blocks = rng.integers(256, size=(like.size // block_values, block_bytes), dtype=np.uint8)
 
     def set_scales(scales):
-        for offset, size in K_SCALES[block_type].items():
+        if block_type == Type.NVFP4:
+            blocks[:, :4] = gguf.quants.NVFP4.fp32_to_ue4m3(scales * [0.7, 0.9, 1.1, 1.3])
+            return
+        for offset, size in F16_SCALES[block_type].items():
             blocks[:, offset : offset + 2] = (scales * size).astype("<f2").view(np.uint8)
 
     scales = rng.uniform(0.5, 1.5, (len(blocks), 1))
@@ -100,10 +117,24 @@ def mixed_encoder(block_types, dequantized):
 
     def encode(name, values):
         block_type = next(turns)
-        data = random_blocks(name, values, block_type) if block_type in K_SCALES else gguf.quantize(values, block_type)
+        is_drawn = block_type in F16_SCALES or block_type == Type.NVFP4
+        data = random_blocks(name, values, block_type) if is_drawn else gguf.quantize(values, block_type)
         return (gguf.dequantize(data, block_type), Type.F32) if dequantized else (data, block_type)
 
     return encode
+
+
+def to_bf16(values):
+    return gguf.dequantize(gguf.quantize(values, Type.BF16), Type.BF16)
+
+
+def trained_blocks(values):
+    """Q4_0 blocks as training for 4 bits might leave them: the scale is a BF16, and the extreme is any of 5 to 8."""
+    blocks = values.reshape(-1, 32)
+    extreme_levels = 5 + np.abs(blocks).argmax(axis=1, keepdims=True) % 4
+    scales = to_bf16((np.abs(blocks).max(axis=1, keepdims=True) / extreme_levels).astype(np.float32))
+    codes = (np.clip(np.round(blocks / scales), -8, 7) + 8).astype(np.uint8)
+    return np.hstack([scales.astype("<f2").view(np.uint8), codes[:, :16] | codes[:, 16:] << 4]).reshape(len(values), -1)
 
 
 def write_quantized(folder, name, dequantized=False):
