@@ -32,13 +32,6 @@ Val WidenHalves(const Target& target, Val bits) {
   return target.has_f16 ? Convert(F32(bits.lanes()), Bitcast(kernel::F16(bits.lanes()), bits)) : HalfBitsToFloat(bits);
 }
 
-// The bits of f16s that are 256 times too small. The shift leaves a copy of the sign in the exponent's top bit, which
-// must become 1 for a NaN and otherwise 0. Only a NaN carries into it.
-Val E4M3AsHalves(Val bytes) {
-  const Val moved = Convert(Int(16, bytes.lanes()), bytes) << 7;
-  return moved ^ ((moved + 0x80) & 0x4000);
-}
-
 // Halves the table for each bit of the indices.
 Val PortableLookUp(std::span<const uint8_t> table, Val indices) {
   if (table.size() == 1) return kernel::Spread(indices.type(), int{static_cast<int8_t>(table.front())});
@@ -56,13 +49,19 @@ Val MultiplyAdd(const Target& target, Val a, Val b, Val c) {
 
 Val LoadFloats(const Target& target, FloatFormat format, int lanes, Val address) {
   if (format == FloatFormat::kF32) return Load(F32(lanes), address);
-  if (format == FloatFormat::kE4M3) return WidenHalves(target, E4M3AsHalves(Load(Int(8, lanes), address))) * 256;
   if (format == FloatFormat::kE8M0) {
     return Bitcast(F32(lanes), Max(ZeroExtend(Int(32, lanes), Load(Int(8, lanes), address)) << 23, 1 << 22));
   }
   const Val bits = Load(Int(16, lanes), address);
   if (format == FloatFormat::kF16) return WidenHalves(target, bits);
   return Bitcast(F32(lanes), ZeroExtend(Int(32, lanes), bits) << 16);
+}
+
+// Moved into f16s, the fields give numbers 256 times too small. The shift leaves a copy of the sign in the exponent's
+// top bit, which must become 1 for a NaN and otherwise 0. Only a NaN carries into it.
+Val LoadScaledE4M3(const Target& target, Val address, Val scales) {
+  const Val moved = Convert(Int(16, scales.lanes()), Load(Int(8, scales.lanes()), address)) << 7;
+  return WidenHalves(target, moved ^ ((moved + 0x80) & 0x4000)) * (scales * 256);
 }
 
 Val ToStored(const Target& target, FloatFormat format, Val values) {
@@ -86,7 +85,7 @@ Val LookUpBytes(const Target& target, const std::array<uint8_t, 16>& table, Val 
   return Bitcast(words.type(), kernel::Intrinsic(shuffle, indices.type(), {Bitcast(indices.type(), copies), indices}));
 }
 
-bool DotProduct::CentresCodes(const Target& target, int largest_code) {
+bool DotProduct::NeedsSignedCodes(const Target& target, int largest_code) {
   return target.dot == DotInstruction::kAvx2 && largest_code > 127;
 }
 
@@ -107,13 +106,12 @@ void DotProduct::Add(Val codes, Val activations) {
   }
 }
 
-// vpmaddubsw adds two products in 16 bits. Two of 255 * 127 would saturate, so 8-bit codes are centred and hand their
+// vpmaddubsw adds two products in 16 bits. Two of 255 * 127 would saturate, so 8-bit codes are signed, and hand their
 // sign to the activation.
 void DotProduct::AddOnAvx2(Val codes, Val activations) {
   Val c = AsBytes(codes);
   Val a = AsBytes(activations);
-  if (CentresCodes(*target_, largest_code_)) {
-    c = c ^ 0x80;
+  if (NeedsSignedCodes(*target_, largest_code_)) {
     a = kernel::Intrinsic("llvm.x86.avx2.psign.b", a.type(), {a, c});
     c = Select(c < 0, 0 - c, c);
   }

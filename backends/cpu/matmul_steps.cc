@@ -85,14 +85,15 @@ class IntegerStep : public MatmulStep {
       : target_(target),
         weights_(weights),
         groups_(static_cast<int>(ir::kQ8BlockSize) / weights.group_size),
-        has_bias_(!DotProduct::CentresCodes(target, LargestLevel(weights))) {
+        has_bias_(!DotProduct::NeedsSignedCodes(target, LargestLevel(weights))) {
     GEMCUT_CHECK(has_bias_ || (weights.zero_point == 128 && !weights.has_offset));
   }
 
   Shape shape() const override { return IntegerShape(target_, kQuadsPerRun + 2 * groups_); }
 
   Val Unpack(const BlockReader& block, int step, int slot) const override {
-    if (slot < kQuadsPerRun) return block.Levels(step * kQuadsPerRun + slot);
+    const int quad = step * kQuadsPerRun + slot;
+    if (slot < kQuadsPerRun) return has_bias_ ? block.Levels(quad) : block.Numbers(quad);
     const int group = step * groups_ + (slot - kQuadsPerRun) / 2;
     return Bitcast(Int(32, target_.lanes), slot % 2 == 0 ? block.Scale(group) : block.Bias(group));
   }
@@ -135,7 +136,9 @@ class IntegerStep : public MatmulStep {
 class WholeStep : public MatmulStep {
  public:
   WholeStep(const Target& target, const Encoding& weights)
-      : target_(target), weights_(weights), parts_(DotProduct::CentresCodes(target, LargestLevel(weights)) ? 2 : 1) {}
+      : target_(target),
+        weights_(weights),
+        parts_(DotProduct::NeedsSignedCodes(target, LargestLevel(weights)) ? 2 : 1) {}
 
   Shape shape() const override { return IntegerShape(target_, parts_ * kQuadsPerRun); }
 

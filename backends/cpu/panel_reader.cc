@@ -28,7 +28,7 @@ Val BlockReader::Field(int bit, int bits, bool is_signed) const {
   return is_signed ? ShiftRightSigned(field << (32 - bits), 32 - bits) : field & ((1 << bits) - 1);
 }
 
-Val BlockReader::Levels(int quad) const {
+Val BlockReader::Codes(int quad) const {
   const Encoding& encoding = *layout_.encoding;
   const int in_run = quad % kQuadsPerRun;
   Val codes;
@@ -40,10 +40,21 @@ Val BlockReader::Levels(int quad) const {
     const Val part = (down >= 0 ? word >> down : word << -down) & (int64_t{plane.Mask()} << plane.shift);
     codes = codes.value() ? codes | part : part;
   }
-  if (encoding.table.empty()) return codes;
-  std::array<uint8_t, 16> levels;
-  std::ranges::transform(encoding.table, levels.begin(), [&](int number) { return number + encoding.zero_point; });
-  return LookUpBytes(*target_, levels, codes);
+  return codes;
+}
+
+Val BlockReader::LookUp(Val codes, int plus) const {
+  std::array<uint8_t, 16> bytes;
+  std::ranges::transform(layout_.encoding->table, bytes.begin(), [&](int number) { return number + plus; });
+  return LookUpBytes(*target_, bytes, codes);
+}
+
+Val BlockReader::Levels(int quad) const {
+  return layout_.encoding->table.empty() ? Codes(quad) : LookUp(Codes(quad), layout_.encoding->zero_point);
+}
+
+Val BlockReader::Numbers(int quad) const {
+  return layout_.encoding->table.empty() ? Codes(quad) ^ int64_t { 0x80808080 } : LookUp(Codes(quad), 0);
 }
 
 Val BlockReader::GroupScale(int group) const {
@@ -83,8 +94,8 @@ Val BlockReader::Weight(int index) const {
   if (encoding.has_integer_codes()) {
     return Dequantize((Levels(index / 4) >> (index % 4 * 8)) & 0xFF, index / encoding.group_size);
   }
-  const int bytes = encoding.bits / 8;
-  return Float(encoding.float_format, bytes, layout_.codes_at + index * layout_.rows * bytes) * Scale(0);
+  if (!encoding.quantized()) return Float(encoding.float_format, encoding.block_bytes, 0);
+  return LoadScaledE4M3(*target_, block_ + lane_ + (layout_.codes_at + index * layout_.rows), Scale(0));
 }
 
 Val BlockReader::QuadOfRow(int quad) const {

@@ -18,7 +18,8 @@ class BlockReader {
 
   // For integer codes: weight = Scale(group) * level + Bias(group), where a level is a code's number plus the zero
   // point.
-  Val Levels(int quad) const;  // Four unsigned bytes in each i32. Quads count from the start of the block.
+  Val Levels(int quad) const;   // Four unsigned bytes in each i32. Quads count from the start of the block.
+  Val Numbers(int quad) const;  // Likewise, but signed and with no zero point, which must be 128.
   Val Scale(int group) const;
   Val Bias(int group) const;
 
@@ -30,6 +31,8 @@ class BlockReader {
 
  private:
   Val Dequantize(Val levels, int group) const;
+  Val Codes(int quad) const;
+  Val LookUp(Val codes, int plus) const;
   Val Word(int at) const;
   Val Float(FloatFormat format, int bytes, int at) const;
   Val Field(int bit, int bits, bool is_signed) const;

@@ -29,7 +29,11 @@ TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
 }
 
 TEST_P(Kernels, LinearTakesF32RowsInEveryEncodingAndAnyShape) {
+  // Long blocks compile slowly, so the two targets without dot instructions share them.
+  const bool shares = GetParam() == "portable" || GetParam() == "wide_tiles";
+  int turn = GetParam() == "portable" ? 0 : 1;
   for (const Encoding& encoding : AllEncodings()) {
+    if (shares && encoding.block_size == 256 && turn++ % 2 == 0) continue;
     const int64_t outputs = m.Between(2, 200);
     const int64_t columns = encoding.block_size * m.Between(1, 600 / encoding.block_size);
     m.Clear();
