@@ -1,6 +1,7 @@
 // linear(x, quantized weights)  =>  linear(quantize(x), quantized weights)
 // The products become integer dot products. Each input is rounded once, however many linears read it, and one that the
-// model has already rounded is not rounded again.
+// model has already rounded is not rounded again. Nor is one ahead of a rounding of the model's own, which would turn
+// its small error into whole steps.
 #include "ir/attributes.h"
 #include "passes/rewriting.h"
 
@@ -13,13 +14,14 @@ bool HoldsInt8(mlir::Value value) {
 }
 
 // The element type in which the linear should read its input, or null for f32.
-mlir::Type InputElements(ir::LinearOp linear) {
+mlir::Type InputElements(ir::LinearOp linear, mlir::Operation* last_rounding) {
   const auto all_weights = [&](bool (Encoding::*are)() const) {
     return llvm::all_of(linear.getWeights().getTypes(),
                         [&](mlir::Type type) { return (mlir::cast<ir::MatrixType>(type).getEncoding().*are)(); });
   };
   mlir::Builder builder(linear.getContext());
   if (HoldsInt8(linear.getInput())) return all_weights(&Encoding::whole) ? builder.getI8Type() : mlir::Type();
+  if (last_rounding != nullptr && linear->isBeforeInBlock(last_rounding)) return {};
   return all_weights(&Encoding::has_integer_codes) ? builder.getType<ir::Q8Type>() : mlir::Type();
 }
 
@@ -29,10 +31,13 @@ mlir::LogicalResult QuantizeActivations(FuncOp entry) {
   const auto activations = entry->getAttrOfType<mlir::StringAttr>(ir::kActivationsAttr);
   if (activations && activations != "int8") return mlir::success();
 
+  mlir::Operation* last_rounding = nullptr;
+  for (auto rounding : entry.getOps<ir::RoundDivOp>()) last_rounding = rounding;
+
   llvm::DenseMap<mlir::Value, mlir::Value> rounded;
   for (auto linear : entry.getOps<ir::LinearOp>()) {
     const auto input = linear.getInput();
-    const mlir::Type elements = InputElements(linear);
+    const mlir::Type elements = InputElements(linear, last_rounding);
     if (!elements || ir::IsQuantized(input.getType())) continue;
     mlir::Value& quantized = rounded[input];
     if (!quantized) {

@@ -80,6 +80,15 @@ func.func @other_rows_take_scales_against_whole_weights_too(%x: !row, %w: !i2) -
   return %y : !row
 }
 
+// CHECK-LABEL: func @no_error_is_added_ahead_of_the_models_own_rounding(
+// CHECK-NEXT:    gemcut.linear
+// CHECK-NEXT:    gemcut.round_div
+func.func @no_error_is_added_ahead_of_the_models_own_rounding(%x: !row, %step: tensor<1xf32>, %w: !i2) -> !row {
+  %y = gemcut.linear %x, %w : (!row, !i2) -> !row
+  %codes = gemcut.round_div %y, %step : !row, tensor<1xf32>
+  return %codes : !row
+}
+
 // CHECK-LABEL: func @fp8_weights_take_f32_rows(
 // CHECK-NOT:     gemcut.quantize
 func.func @fp8_weights_take_f32_rows(%x: tensor<?x128xf32>, %w: !gemcut.matrix<32x128, f8_128>) -> !row {
