@@ -1,0 +1,91 @@
+"""NVFP4, W4A16 and FP8 safetensors give what transformers gives for the weights that their own libraries dequantize."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+from gguf import GGMLQuantizationType as Type
+from gguf_forms import write_gguf
+from packed_models import PackedModel
+from quantized_models import INT8_TOLERANCE
+from tiny_models import DEFAULT, F16_KV_TOLERANCE, F32_TOLERANCE, PRECISE, TinyModel, assert_close, decode_tensor
+
+# Each model's quantized encodings. The default profile rounds activations for integer codes, but not for FP8.
+ENCODINGS = {
+    "compressed_w4a16": {"i4", "i4_bf16"},
+    "compressed_nvfp4": {"nvfp4"},
+    "modelopt_nvfp4": {"nvfp4"},
+    "compressed_fp8": {"f8", "f8_128"},
+    "modelopt_fp8": {"f8"},
+    "fp8_tensor": {"f8"},
+    "fp8_block": {"f8_128"},
+}
+
+
+@pytest.mark.parametrize("route", ["prefill", "decode"])
+@pytest.mark.parametrize("mode", [PRECISE, DEFAULT], ids=str)
+@pytest.mark.parametrize("name", ENCODINGS)
+def test_logits_match_transformers(compiled, logits_of, name, mode, route):
+    model = PackedModel(name)
+    tolerance = F32_TOLERANCE if mode is PRECISE else F16_KV_TOLERANCE if "fp8" in name else INT8_TOLERANCE
+    assert_close(logits_of(compiled(model.folder, *mode.flags), model.ids, "--entry", route), model.logits, tolerance)
+
+
+@pytest.mark.parametrize("name", ENCODINGS)
+def test_weights_stay_packed(compiled, shared_gemcut, name):
+    report = shared_gemcut("inspect", compiled(PackedModel(name).folder, *DEFAULT.flags)).stdout
+    assert set(re.findall(r"B of (\w+)", report)) - {"f32", "f16", "bf16"} == ENCODINGS[name]
+
+
+def test_hf_quant_config_is_enough(compiled, logits_of, scratch):
+    model = PackedModel("modelopt_fp8")
+    folder = shutil.copytree(model.folder, scratch / "older")
+    del model.config["quantization_config"]
+    (folder / "config.json").write_text(json.dumps(model.config))
+    assert_close(logits_of(compiled(folder, *PRECISE.flags), model.ids), model.logits, F32_TOLERANCE)
+
+
+def test_packed_weights_are_not_quantized_again(gemcut, scratch):
+    error = gemcut.error("compile", PackedModel("fp8_tensor").folder, "-o", scratch / "out", "--quantize", "q8_0")
+    assert "already quantized" in error
+
+
+def as_ggml_blocks(codes, scales):
+    """Each 64 weights are four scales, then four groups of 16 whose byte j holds codes j and j + 8."""
+    rows = codes["shape"][0]
+    pairs = np.frombuffer(codes["data"], np.uint8)
+    halves = np.stack([pairs & 15, pairs >> 4], axis=-1).reshape(-1, 2, 8)
+    groups = (halves[:, 0] | halves[:, 1] << 4).reshape(rows, -1, 32)
+    return np.concatenate([np.frombuffer(scales["data"], np.uint8).reshape(rows, -1, 4), groups], 2).reshape(rows, -1)
+
+
+def write_nvfp4_gguf(path, model):
+    """As llama.cpp's converter does: each expert's tensor scale is in a side tensor, the last times the router's."""
+    sizes = {key: model.config[key] for key in ("hidden_size", "moe_intermediate_size", "num_experts", "top_k_experts")}
+
+    def add_experts(tensors):
+        for layer in range(model.config["num_hidden_layers"]):
+            for part in ("gate", "up", "down"):
+                experts = [f"model.layers.{layer}.experts.{i}.{part}_proj.weight" for i in range(sizes["num_experts"])]
+                blocks = [as_ggml_blocks(model.stored[name], model.stored[f"{name}_scale"]) for name in experts]
+                scales = np.array([decode_tensor(model.stored[f"{name}_scale_2"]) for name in experts])
+                assert len(set(scales)) > 1
+                stem = f"blk.{layer}.ffn_{part}_exps"
+                tensors[f"{stem}.weight"] = np.stack(blocks)
+                tensors[f"{stem}.scale"] = scales * tensors.get(f"{stem}.scale", 1)
+                tensors[f"{stem}.input_scale"] = np.full_like(scales, 3)
+
+    def encode(_, values):
+        return values, Type.NVFP4 if values.dtype == np.uint8 else Type.F32
+
+    floats = {name: decode_tensor(tensor) for name, tensor in model.stored.items() if ".experts." not in name}
+    return write_gguf(path, TinyModel("gemma4_moe").config | sizes, floats, encode, arrange=add_experts)
+
+
+def test_nvfp4_experts_in_gguf_agree_with_their_safetensors(compiled, logits_of, scratch):
+    model = PackedModel("modelopt_nvfp4")
+    logits = logits_of(compiled(write_nvfp4_gguf(scratch / "model.gguf", model), *PRECISE.flags), model.ids)
+    assert_close(logits, logits_of(compiled(model.folder, *PRECISE.flags), model.ids), F32_TOLERANCE)
+    assert_close(logits, model.logits, F32_TOLERANCE)
