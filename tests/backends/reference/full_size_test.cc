@@ -104,6 +104,16 @@ TEST_P(ReleasedConfig, BuildsAVerifiedGraphThatReadsEveryLayersWeights) {
 INSTANTIATE_TEST_SUITE_P(, ReleasedConfig, testing::ValuesIn(ListedConfigs()),
                          [](const auto& info) { return absl::StrReplaceAll(info.param, {{"-", "_"}, {".", "_"}}); });
 
+// As transformers does in f32. In bf16 it would take 39.25, which differs by too little for a tiny model to show.
+TEST(FullSize, EmbeddingsAreScaledByTheUnroundedRootOfTheWidth) {
+  SKIP_WITHOUT_SHARED_DATA();
+  const ScratchFolder folder;
+  Module module = BuildThrough(OpenFullSize(folder, "gemma-4-E2B-it"), "remove-duplicates");
+  std::vector<float> factors;
+  module->walk([&](ir::ScaleOp scale) { factors.push_back(scale.getAmount().convertToFloat()); });
+  EXPECT_THAT(factors, testing::Contains(testing::FloatEq(39.191836f)));
+}
+
 // The ops that work on rows, by the module that they came from, such as "layers.3.mlp.up_proj".
 std::multimap<std::string, mlir::Operation*> RowOps(mlir::ModuleOp module) {
   std::multimap<std::string, mlir::Operation*> ops;
