@@ -154,7 +154,7 @@ TEST_P(TinyModel, FusionKeepsTheMeaningOfQuantizedWeights) {
 
 INSTANTIATE_TEST_SUITE_P(, TinyModel,
                          testing::Values("gemma", "gemma2", "gemma3", "gemma3_overflow", "gpt2", "llama", "mistral",
-                                         "nemo", "openchat"),
+                                         "nemo", "openchat", "gemma4_e2b", "gemma4_moe", "mixtral", "ministral3"),
                          [](const auto& info) { return info.param; });
 
 }  // namespace
