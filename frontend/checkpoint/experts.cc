@@ -12,21 +12,29 @@ namespace {
 
 constexpr char kFused[] = ".gate_up_proj.";
 
+std::string Describe(const StoredTensor& tensor) {
+  return Cat(Quoted(tensor.source_name), " (", tensor.encoding->name, " [", absl::StrJoin(tensor.shape, ", "), "])");
+}
+
 absl::StatusOr<StoredTensor> StackPieces(const std::multimap<int64_t, StoredTensor>& pieces,
                                          const Checkpoint& checkpoint) {
   const int64_t count = checkpoint.config.experts.count;
   const StoredTensor& first = pieces.begin()->second;
+  for (int64_t expert = 0; expert < count; ++expert) {
+    if (pieces.contains(expert)) continue;
+    return Damaged(checkpoint.path, Cat("its config has ", count, " experts, but expert ", expert,
+                                        " has no tensor like ", Quoted(first.source_name)));
+  }
+  if (std::ssize(pieces) != count) {
+    return Damaged(checkpoint.path, Cat("its config has ", count, " experts, but it holds ", pieces.size(),
+                                        " tensors like ", Quoted(first.source_name)));
+  }
   std::vector<StoredTensor> ordered;
   for (const auto& [expert, piece] : pieces) {
-    if (expert != std::ssize(ordered) || std::ssize(pieces) != count) {
-      return Damaged(checkpoint.path, Cat("its config has ", count, " experts, but it does not hold one tensor like ",
-                                          Quoted(piece.source_name), " for each"));
-    }
     if (piece.encoding != first.encoding || piece.shape != first.shape) {
-      return Unsupported(
-          checkpoint.path,
-          Cat("experts of different types or shapes, ", Quoted(first.source_name), " and ", Quoted(piece.source_name)),
-          "use a newer conversion of the model");
+      return Unsupported(checkpoint.path,
+                         Cat("experts of different types or shapes, ", Describe(first), " and ", Describe(piece)),
+                         "use a newer conversion of the model");
     }
     ordered.push_back(piece);
   }
