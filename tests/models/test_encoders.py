@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from gguf import GGMLQuantizationType as Type
 from gguf_forms import convert
 from tiny_models import DEFAULT, DEFAULT_F32_KV, ENCODERS, PRECISE, TinyEncoder, assert_close, assert_same_bits
 
@@ -25,7 +26,7 @@ def test_other_texts_and_threads_change_no_bit(compiled, vectors_of, name):
 @pytest.mark.parametrize("name", ENCODERS)
 def test_a_gguf_file_matches_sentence_transformers(compiled, vectors_of, scratch, name):
     model = TinyEncoder(name)
-    vectors = vectors_of(compiled(convert(model, scratch), *DEFAULT_F32_KV.flags), model.texts)
+    vectors = vectors_of(compiled(convert(model, scratch, Type.F32), *DEFAULT_F32_KV.flags), model.texts)
     units = model.vectors / np.linalg.norm(model.vectors, axis=1, keepdims=True)  # GGUF has no key to say otherwise.
     assert_close(vectors, units, DEFAULT_F32_KV.tolerance)
 

@@ -46,6 +46,14 @@ def test_gpt2_loads_as_released_without_a_prefix_and_with_its_masks(compiled, lo
     assert_same_bits(bare, logits_of(compiled(model.folder, *DEFAULT.flags), model.ids))
 
 
+def test_gemma_means_the_tanh_form_by_gelu(compiled, logits_of, scratch):
+    model = TinyModel("gemma")
+    assert model.config["hidden_act"] == "gelu"
+    released = logits_of(compiled(model.folder, *PRECISE.flags), model.ids)
+    model.config["hidden_act"] = "gelu_pytorch_tanh"
+    assert_same_bits(logits_of(compiled(model.save(scratch / "tanh"), *PRECISE.flags), model.ids), released)
+
+
 def test_mistral_with_layer_types_is_ministral(assert_matches):
     model = TinyModel("ministral")
     model.config |= {"model_type": "mistral", "architectures": ["MistralForCausalLM"]}
@@ -79,7 +87,6 @@ def test_a_head_size_is_not_guessed_from_the_tensors(refusal):
         ("mistral", "layers.1.mlp.up_proj.weight"),
         ("gpt2", "h.1.mlp.c_fc.bias"),
         ("qwen2", "layers.1.self_attn.v_proj.bias"),
-        ("mixtral", "layers.1.block_sparse_moe.experts.5.w3.weight"),
         ("gemma4_e2b", "layers.3.self_attn.k_proj.weight"),  # Of the last layer that borrows nothing.
         ("gemma4_12b", "layers.2.self_attn.v_proj.weight"),  # Only global layers do without.
         ("gemma4_moe", "layers.1.router.scale"),
@@ -90,6 +97,13 @@ def test_a_missing_tensor_is_named(refusal, name, tensor):
     (stored,) = (key for key in model.weights if key.endswith(tensor))
     del model.weights[stored]
     assert tensor in refusal(model)
+
+
+def test_a_missing_expert_is_named(refusal):
+    model = TinyModel("mixtral")
+    del model.weights["model.layers.1.block_sparse_moe.experts.5.w3.weight"]
+    error = refusal(model)
+    assert all(part in error for part in ("layers.1.", "expert 5 ", ".w3.weight")), error
 
 
 def test_an_untied_model_needs_its_head(refusal):

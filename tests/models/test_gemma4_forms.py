@@ -40,16 +40,15 @@ def test_global_head_sizes_mean_the_same_however_they_are_stated(compiled, logit
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "tensor", "sizes"),
-    [("head_dim", 48, "q_proj", ["256", "192"]), ("num_key_value_heads", 2, "k_proj", ["64", "128"])],
+    ("key", "value", "shape"), [("head_dim", 48, "[48, 32]"), ("num_key_value_heads", 2, "[128, 32]")]
 )
-def test_a_global_size_that_the_tensors_contradict_is_named(refusal, key, value, tensor, sizes):
+def test_a_global_size_that_the_tensors_contradict_is_named(refusal, key, value, shape):
     model = TinyModel("gemma4_12b")
     state_per_layer(model)
     for layer in model.text_config["per_layer_config"].values():
         layer[key] = value
     error = refusal(model)
-    assert f"layers.1.self_attn.{tensor}.weight" in error and all(size in error for size in sizes), error
+    assert all(part in error for part in ("layers.1.self_attn.k_proj.weight", "[64, 32]", shape)), error
 
 
 def perplexity_of(gemcut, folder, ids):

@@ -3,9 +3,20 @@
 import numpy as np
 import pytest
 from gguf_forms import convert, split_experts
-from tiny_models import DEFAULT_F32_KV, F16_KV_TOLERANCE, NAMES, PRECISE, VARIANTS, TinyModel, assert_close, deviations
+from tiny_models import (
+    DEFAULT_F32_KV,
+    F16_KV_TOLERANCE,
+    GEMMA4,
+    NAMES,
+    PRECISE,
+    VARIANTS,
+    TinyModel,
+    assert_close,
+    deviations,
+)
 
-CASES = [(name, DEFAULT_F32_KV) for name in NAMES + VARIANTS] + [("llama", PRECISE)]
+# test_llama_cpp.py has Gemma 4.
+CASES = [(name, DEFAULT_F32_KV) for name in NAMES + VARIANTS if name not in GEMMA4] + [("llama", PRECISE)]
 
 
 @pytest.mark.parametrize(("name", "mode"), CASES, ids=str)

@@ -26,9 +26,10 @@ DECODERS = [*GEMMA4, "mixtral", "ministral3", "mistral_small", "qwen2", "qwen3"]
 
 
 @pytest.mark.parametrize("name", GEMMA4)
-def test_gemma4_gives_the_stored_logits_of_llama_cpp(compiled, logits_of, scratch, name):
+def test_gemma4_gives_the_stored_logits_of_transformers_and_llama_cpp(compiled, logits_of, scratch, name):
     model = TinyModel(name)
-    logits = logits_of(compiled(convert(model, scratch, Type.F32), *DEFAULT_F32_KV.flags), model.ids)
+    logits = logits_of(compiled(convert(model, scratch), *DEFAULT_F32_KV.flags), model.ids, "--prefill", 100)
+    assert_close(logits, model.logits, DEFAULT_F32_KV.tolerance)
     assert_close(logits, np.load(FOLDER / "llama_cpp_logits" / f"{name}.npy"), F16_KV_TOLERANCE)  # Its cache is f16.
 
 

@@ -50,8 +50,6 @@ def test_stacks_of_blocks_match_their_dequantized_twin(compiled, logits_of, scra
     # Rounding activations to int8 gives other experts to the few tokens that are near a tie.
     artifact = compiled(blocks, *DEFAULT.flags)
     logits = logits_of(artifact, model.ids, "--threads", 1)
-    errors = deviations(logits, expected)
-    print(f"median {np.median(errors):.3f}, {(errors > INT8_TOLERANCE).sum()} positions beyond the tolerance")
-    assert np.quantile(errors, 0.9) < INT8_TOLERANCE
+    assert np.quantile(deviations(logits, expected), 0.95) < INT8_TOLERANCE
     for flags in (("--threads", 5, "--chunk", 7), ("--threads", 2, "--entry", "decode")):
         assert_same_bits(logits_of(artifact, model.ids, *flags), logits)
