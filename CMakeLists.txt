@@ -98,13 +98,14 @@ gemcut_library(tokenizer SOURCES runtime/text/tokenizer/*.cc
 
 # Chat templates.
 gemcut_library(chat_template SOURCES runtime/text/chat_*.cc runtime/text/jinja/*.cc
-  DEPS platform nlohmann_json::nlohmann_json PkgConfig::libutf8proc)
+  DEPS platform nlohmann_json::nlohmann_json)
 gemcut_test(chat_template_test SOURCES tests/runtime/text/chat_template_test.cc tests/runtime/text/jinja/*.cc
   DEPS chat_template PkgConfig::libcrypto)
 
 # Sampling and generation.
 gemcut_library(generation
-  SOURCES runtime/engine/generator.cc runtime/engine/sampler.cc runtime/engine/stop_strings.cc runtime/text/conversation.cc
+  SOURCES runtime/engine/generator.cc runtime/engine/sampler.cc runtime/engine/stop_strings.cc
+    runtime/text/conversation.cc runtime/text/reply_decoder.cc
   DEPS tokenizer chat_template)
 gemcut_test(generation_test SOURCES tests/runtime/generation/*.cc DEPS generation tokenizer_reader)
 
@@ -120,7 +121,7 @@ gemcut_test(checkpoint_test SOURCES tests/ir/encoding_test.cc tests/frontend/che
 # Tokenizer descriptions.
 gemcut_library(tokenizer_reader SOURCES frontend/tokenizer/*.cc DEPS artifact checkpoint nlohmann_json::nlohmann_json)
 gemcut_test(tokenizer_test SOURCES tests/frontend/tokenizer/*.cc tests/runtime/text/tokenizer/*.cc
-  DEPS tokenizer tokenizer_reader)
+  DEPS tokenizer tokenizer_reader chat_template)
 
 # ---- Tools that need no compiler -------------------------------------------------------------------------------------
 
@@ -135,7 +136,7 @@ gemcut_test(hub_test SOURCES tests/tools/hub/*.cc DEPS hub PkgConfig::cpp-httpli
 gemcut_test(compile_cache_test SOURCES tests/tools/cache/*.cc DEPS compile_cache)
 
 # The gemcut program.
-gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform PkgConfig::libutf8proc)
+gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform)
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_executable(gemcut ${cli_sources})
 target_link_libraries(gemcut PRIVATE

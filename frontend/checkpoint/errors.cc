@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "runtime/platform/saved_text.h"
 
 namespace gemcut {
 
@@ -38,8 +39,8 @@ absl::Status Unsupported(const fs::path& path, std::string_view what, std::strin
 
 absl::Status CheckNotPlaceholder(const fs::path& path, Bytes bytes) {
   if (bytes.empty()) return Invalid(path, " is empty; save or download it again");
-  std::string start = absl::AsciiStrToLower(std::string(AsText(bytes).substr(0, 256)));
-  start.erase(0, start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"));
+  std::string start = absl::AsciiStrToLower(std::string(WithoutByteOrderMark(AsText(bytes)).substr(0, 256)));
+  start.erase(0, start.find_first_not_of(" \t\r\n"));
   if (start.starts_with("version https://git-lfs")) {
     return Invalid(path, " is a Git LFS pointer, not the file itself; run `git lfs pull` in its repository");
   }

@@ -4,36 +4,14 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "absl/strings/str_format.h"
 #include "frontend/checkpoint/errors.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/saved_text.h"
 
 namespace gemcut {
 namespace {
 
 namespace fs = std::filesystem;
-
-// JSON has non-ASCII characters only in strings, so writing them as escapes leaves surrogate pairs to the parser.
-std::string EscapeUtf16(std::string_view bytes, bool big_endian) {
-  std::string text;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const int unit = static_cast<uint8_t>(bytes[i + !big_endian]) << 8 | static_cast<uint8_t>(bytes[i + big_endian]);
-    if (unit < 0x80) {
-      text += static_cast<char>(unit);
-    } else if (i > 0 || unit != 0xFEFF) {
-      absl::StrAppendFormat(&text, "\\u%04x", unit);
-    }
-  }
-  return text;
-}
-
-// Without a BOM, the zero beside the first character, which is ASCII, gives UTF-16 away.
-std::string AsUtf8(std::string bytes) {
-  if (bytes.size() < 2) return bytes;
-  if (bytes.starts_with("\xFF\xFE") || bytes[1] == 0) return EscapeUtf16(bytes, /*big_endian=*/false);
-  if (bytes.starts_with("\xFE\xFF") || bytes[0] == 0) return EscapeUtf16(bytes, /*big_endian=*/true);
-  return bytes;
-}
 
 absl::Status ErrorAt(const fs::path& path, std::string_view text, size_t offset, std::string_view what) {
   const auto line = 1 + std::ranges::count(text.substr(0, offset), '\n');
@@ -77,7 +55,7 @@ absl::StatusOr<std::string> Prepare(std::string_view text, const fs::path& path)
 absl::StatusOr<nlohmann::json> Parse(std::string_view text, const fs::path& path, std::string_view type) {
   ASSIGN_OR_RETURN(const std::string prepared, Prepare(text, path));
   try {
-    nlohmann::json value = nlohmann::json::parse(prepared);  // Skips a UTF-8 BOM.
+    nlohmann::json value = nlohmann::json::parse(prepared);
     if (value.type_name() == type) return value;
     return Invalid(path, " holds a JSON ", value.type_name(), ", not an ", type, "; check that it is the right file");
   } catch (const nlohmann::json::parse_error& error) {
@@ -96,7 +74,7 @@ absl::StatusOr<std::string> ReadText(const fs::path& path, size_t limit) {
     return Invalid(path, " is larger than the limit of ", limit, " bytes; check that it is the right file");
   }
   RETURN_IF_ERROR(CheckNotPlaceholder(path, file->bytes()));
-  return AsUtf8(std::string(AsText(file->bytes())));
+  return ToUtf8(AsText(file->bytes()), path.string(), FirstCharacter::kAscii);
 }
 
 absl::StatusOr<nlohmann::json> Read(const fs::path& path, size_t limit, std::string_view type) {

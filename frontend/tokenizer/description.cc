@@ -2,8 +2,7 @@
 
 #include <charconv>
 
-#include "absl/strings/str_replace.h"
-#include "runtime/platform/unicode.h"
+#include "runtime/platform/saved_text.h"
 
 namespace gemcut {
 
@@ -46,11 +45,8 @@ std::optional<MergeDescription> ParseMerge(std::string_view line) {
 }
 
 absl::StatusOr<std::string> ReadTokenizerText(const std::filesystem::path& path, size_t limit) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  ASSIGN_OR_RETURN(std::string source, ReadFile(path, limit));
-  if (unicode::ValidPrefix(source) != source.size()) return Invalid(path, " is not UTF-8; save it as UTF-8");
-  if (source.starts_with(kByteOrderMark)) source.erase(0, kByteOrderMark.size());
-  return absl::StrReplaceAll(source, {{"\r\n", "\n"}});
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, limit));
+  return DecodeText(bytes, path.string());
 }
 
 absl::Status UnsupportedTokenizer(const std::filesystem::path& path, std::string_view feature) {

@@ -96,6 +96,7 @@ absl::StatusOr<std::string> ReadTokenizerText(const std::filesystem::path& path,
 absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf);
 absl::StatusOr<TokenizerDescription> ReadTokenizerJson(const std::filesystem::path& path);
 absl::StatusOr<TokenizerDescription> ReadSentencePieceModel(const std::filesystem::path& path);
+absl::StatusOr<TokenizerDescription> ReadTekkenJson(const std::filesystem::path& path);
 absl::StatusOr<TokenizerDescription> ReadVocabTxt(const std::filesystem::path& path);
 
 // Adds what transformers keeps in other files of the folder: special and added tokens, options and chat templates.

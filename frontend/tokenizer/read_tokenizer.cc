@@ -14,10 +14,11 @@ namespace fs = std::filesystem;
 
 using MaybeTokenizer = absl::StatusOr<std::optional<TokenizerDescription>>;
 
-// A folder's tokenizer is the first of these that it has.
+// A folder's tokenizer is the first of these that it has. Fine-tuning adds its tokens only to tokenizer.json.
 constexpr std::array kFormats = {
     std::pair{"tokenizer.json", &ReadTokenizerJson},
     std::pair{"tokenizer.model", &ReadSentencePieceModel},
+    std::pair{"tekken.json", &ReadTekkenJson},
     std::pair{"vocab.txt", &ReadVocabTxt},
 };
 
@@ -40,11 +41,9 @@ MaybeTokenizer FromFolder(const fs::path& folder) {
     RETURN_IF_ERROR(ReadTokenizerSettings(folder, tokenizer));
     return tokenizer;
   }
-  for (const char* name : {"tekken.json", "vocab.json"}) {
-    if (IsListed(folder / name)) {
-      return Invalid("the tokenizer in ", folder, " is a ", name,
-                     ", which gemcut does not read; put the model's tokenizer.json beside it");
-    }
+  if (IsListed(folder / "vocab.json")) {
+    return Invalid("the tokenizer in ", folder,
+                   " is a vocab.json, which gemcut does not read; put the model's tokenizer.json beside it");
   }
   return std::nullopt;
 }

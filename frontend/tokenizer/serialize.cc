@@ -1,6 +1,5 @@
 // Builds the tables that tokenizer.fbs describes.
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <functional>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
+#include "frontend/tokenizer/byte_spelling.h"
 #include "frontend/tokenizer/description.h"
 #include "runtime/artifact/bert_normalizer.h"
 #include "runtime/platform/unicode.h"
@@ -20,18 +20,6 @@ using schema::TokenKind;
 constexpr size_t kMaxVocabularyBytes = size_t{64} << 20;
 constexpr size_t kMaxLiteralBytes = size_t{4} << 20;
 
-// GPT-2 spells a printable Latin-1 byte as itself, and the 68 others, in order, as the characters from U+0100.
-constexpr auto kByteOfCharacter = [] {
-  std::array<int, 256 + 68> bytes{};
-  bytes.fill(-1);
-  int next = 256;
-  for (int byte = 0; byte < 256; ++byte) {
-    const bool printable = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-    bytes[printable ? byte : next++] = byte;
-  }
-  return bytes;
-}();
-
 // The bytes that a spelling stands for, or nothing if no text is spelled that way.
 std::optional<std::string> Unescape(std::string_view spelling, schema::Alphabet alphabet) {
   if (alphabet == schema::Alphabet::WordPieces) {
@@ -42,14 +30,7 @@ std::optional<std::string> Unescape(std::string_view spelling, schema::Alphabet 
     if (spelling.find(' ') != std::string_view::npos) return std::nullopt;
     return unicode::SpaceMarksToSpaces(spelling);
   }
-  std::string bytes;
-  while (!spelling.empty()) {
-    const unicode::Character character = unicode::First(spelling);
-    if (character.code >= kByteOfCharacter.size() || kByteOfCharacter[character.code] < 0) return std::nullopt;
-    bytes += static_cast<char>(kByteOfCharacter[character.code]);
-    spelling.remove_prefix(character.bytes);
-  }
-  return bytes;
+  return BytesOfSpelling(spelling);
 }
 
 struct Literal {

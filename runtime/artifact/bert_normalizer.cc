@@ -39,6 +39,8 @@ void DropAccent(char32_t code, std::string& out) {
   if (!unicode::IsNonspacingMark(code)) unicode::Append(code, out);
 }
 
+void Lowercase(char32_t code, std::string& out) { out += unicode::ToCase(code, unicode::Case::kLower); }
+
 std::string Rewrite(std::string_view text, absl::FunctionRef<void(char32_t, std::string&)> rewrite) {
   std::string out;
   while (!text.empty()) {
@@ -56,7 +58,7 @@ std::string NormalizeForBert(std::string_view text, BertStep steps) {
   std::string out = Rewrite(text, has(BertStep::Clean) ? Clean : unicode::Append);
   if (has(BertStep::SpaceIdeographs)) out = Rewrite(out, SpaceIdeograph);
   if (has(BertStep::StripAccents)) out = Rewrite(unicode::ToNfd(out), DropAccent);
-  if (has(BertStep::Lowercase)) out = Rewrite(out, unicode::AppendLowercase);
+  if (has(BertStep::Lowercase)) out = Rewrite(out, Lowercase);
   return out;
 }
 

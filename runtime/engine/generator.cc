@@ -6,6 +6,7 @@
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/text/context.h"
+#include "runtime/text/reply_decoder.h"
 
 namespace gemcut {
 namespace {
@@ -16,7 +17,7 @@ class Generation {
       : model_(model),
         options_(options),
         sampler_(options.sampling),
-        decoder_(tokenizer, options.position),
+        decoder_(tokenizer, prompt, options.position),
         stop_strings_(options.stop_strings),
         tokens_(prompt.begin(), prompt.end()),
         reply_{.prompt_tokens = std::ssize(prompt)} {}
@@ -25,8 +26,9 @@ class Generation {
     absl::Status status = Prefill();
     if (status.ok()) status = Decode();
     if (!status.ok() && !absl::IsCancelled(status)) return status;
-    const std::string unfinished = stop_strings_.Push(decoder_.Flush());
-    status.Update(Emit(unfinished + stop_strings_.Flush()));
+    status.Update(Emit(decoder_.Flush()));
+    status.Update(EmitAnswer(stop_strings_.Flush()));
+    reply_.ended_in_thought = decoder_.thinking();
     if (!status.ok() && !absl::IsCancelled(status)) return status;
     if (!status.ok()) reply_.finish = Finish::kCancelled;
     return reply_;
@@ -40,11 +42,20 @@ class Generation {
     const int64_t shared = std::ranges::mismatch(tokens_, model_.tokens()).in1 - tokens_.begin();
     model_.Rewind(std::min({shared, last, options_.reusable}));
     reply_.cached_tokens = std::ssize(model_.tokens());
+    int64_t earlier = 0;
     const auto progress = [&](int64_t done) {
-      if (options_.on_prefill) options_.on_prefill(done, reply_.prompt_tokens - reply_.cached_tokens);
+      if (options_.on_prefill) options_.on_prefill(earlier + done, reply_.prompt_tokens - reply_.cached_tokens);
     };
+    // The next turn's prompt parts from this one where its thought begins, so the mark goes there.
+    const auto mark = static_cast<int64_t>(decoder_.prompt_before_thought());
+    if (reply_.cached_tokens < mark && mark <= last) {
+      const auto before_thought = std::span(tokens_).first(mark).subspan(reply_.cached_tokens);
+      RETURN_IF_ERROR(model_.Extend(before_thought, {.entry = Entry::kPrefill, .wanted = 0, .progress = progress}));
+      earlier = std::ssize(before_thought);
+      model_.Mark();
+    }
     RETURN_IF_ERROR(SampleNext({.entry = Entry::kPrefill, .progress = progress}));
-    model_.Mark();
+    if (mark > last) model_.Mark();
     reply_.prefill_seconds = stopwatch.seconds();
     return absl::OkStatus();
   }
@@ -53,7 +64,7 @@ class Generation {
     const Stopwatch stopwatch;
     const int64_t limit = std::min(options_.max_tokens, model_.context_size() - reply_.prompt_tokens);
     while (std::ranges::count(options_.stop_ids, tokens_.back()) == 0) {
-      RETURN_IF_ERROR(Emit(stop_strings_.Push(decoder_.Push(tokens_.back()))));
+      RETURN_IF_ERROR(Emit(decoder_.Push(tokens_.back())));
       if (stop_strings_.stopped()) break;
       if (reply_.sampled_tokens == limit) return absl::OkStatus();
       RETURN_IF_ERROR(SampleNext({.entry = Entry::kDecode}));
@@ -77,7 +88,13 @@ class Generation {
     return absl::OkStatus();
   }
 
-  absl::Status Emit(std::string_view text) {
+  absl::Status Emit(const ReplyChunk& chunk) {
+    reply_.thought += chunk.thought;
+    if (options_.on_thought && !chunk.thought.empty()) return options_.on_thought(chunk.thought);
+    return EmitAnswer(stop_strings_.Push(chunk.answer));
+  }
+
+  absl::Status EmitAnswer(std::string_view text) {
     reply_.text += text;
     return options_.on_text && !text.empty() ? options_.on_text(text) : absl::OkStatus();
   }
@@ -85,7 +102,7 @@ class Generation {
   Model& model_;
   const GenerateOptions& options_;
   Sampler sampler_;
-  StreamDecoder decoder_;
+  ReplyDecoder decoder_;
   StopStrings stop_strings_;
   std::vector<int32_t> tokens_;  // The prompt, then the reply.
   Reply reply_;

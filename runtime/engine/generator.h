@@ -20,12 +20,13 @@ struct GenerateOptions {
   SamplingOptions sampling;
   int64_t max_tokens = kUnlimited;
   std::vector<int32_t> stop_ids;
-  std::vector<std::string> stop_strings;  // UTF-8.
+  std::vector<std::string> stop_strings;  // UTF-8. Only the answer is searched.
   StreamDecoder::Position position = StreamDecoder::Position::kStart;
   // The most cached tokens to reuse. Set it where the rows that `decode` made must not stand in for `prefill`'s.
   int64_t reusable = kUnlimited;
   std::function<void(int64_t done, int64_t total)> on_prefill;  // Optional.
-  std::function<absl::Status(std::string_view text)> on_text;   // Optional. Each chunk is valid UTF-8.
+  // Optional. They get the answer and the thought, in chunks of valid UTF-8.
+  std::function<absl::Status(std::string_view text)> on_text, on_thought;
 };
 
 // The checkpoint's own sampling, stop ids and suppressed tokens.
@@ -34,11 +35,13 @@ GenerateOptions DefaultGenerateOptions(const schema::Generation& checkpoint, con
 enum class Finish {
   kStop,       // At a stop id or a stop string, neither of which is in the text.
   kLength,     // At `max_tokens`, or with the context full.
-  kCancelled,  // By Ctrl-C, or by `on_text` returning Cancelled.
+  kCancelled,  // By Ctrl-C, or by a callback returning Cancelled.
 };
 
 struct Reply {
-  std::string text;
+  std::string text;     // The answer.
+  std::string thought;  // What a reasoning model wrote between its markers.
+  bool ended_in_thought = false;
   Finish finish = Finish::kLength;
   int64_t prompt_tokens = 0;
   int64_t cached_tokens = 0;   // The part of the prompt that needed no work.

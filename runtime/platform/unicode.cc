@@ -16,6 +16,11 @@ namespace {
 
 bool IsContinuation(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) == 0x80; }
 
+bool IsIn(char32_t code, utf8proc_category_t first, utf8proc_category_t last) {
+  const utf8proc_category_t category = utf8proc_category(code);
+  return category >= first && category <= last;
+}
+
 int CombiningClass(int32_t code) { return utf8proc_get_property(code)->combining_class; }
 
 std::vector<int32_t> Decompose(std::string_view valid) {
@@ -116,30 +121,42 @@ void Append(char32_t code, std::string& out) {
   out.append(bytes.begin(), bytes.begin() + length);
 }
 
-void AppendLowercase(char32_t code, std::string& out) {
-  Append(utf8proc_tolower(code), out);
-  if (code == U'\u0130') Append(U'\u0307', out);  // The one letter whose lower case is two characters.
+std::string ToCase(char32_t code, Case wanted) {
+  std::string text;
+  if (wanted == Case::kLower) {
+    Append(utf8proc_tolower(code), text);
+    if (code == U'\u0130') Append(U'\u0307', text);  // The one letter whose lower case is two characters.
+    return text;
+  }
+  // utf8proc maps one character to one, but the letters that expand in upper case expand alike when folded.
+  std::array<int32_t, 4> folded{};
+  const auto count = utf8proc_decompose_char(code, folded.data(), folded.size(), UTF8PROC_CASEFOLD, nullptr);
+  if (count <= 1 || IsUpper(code)) {
+    Append(wanted == Case::kUpper ? utf8proc_toupper(code) : utf8proc_totitle(code), text);
+    return text;
+  }
+  for (int i = 0; i < count; ++i)
+    Append(i == 0 || wanted == Case::kUpper ? utf8proc_toupper(folded[i]) : folded[i], text);
+  return text;
 }
 
 bool IsSpace(char32_t code) {
-  const utf8proc_category_t category = utf8proc_category(code);
-  return (code >= '\t' && code <= '\r') || code == 0x85 ||
-         (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+  return (code >= '\t' && code <= '\r') || code == 0x85 || IsIn(code, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
 }
 
-bool IsPunctuation(char32_t code) {
-  const utf8proc_category_t category = utf8proc_category(code);
-  return category >= UTF8PROC_CATEGORY_PC && category <= UTF8PROC_CATEGORY_PO;
-}
-
+bool IsPrintable(char32_t code) { return code == ' ' || IsIn(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_SO); }
+bool IsLetter(char32_t code) { return IsIn(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LO); }
+bool IsDigit(char32_t code) { return utf8proc_category(code) == UTF8PROC_CATEGORY_ND; }
+bool IsUpper(char32_t code) { return utf8proc_category(code) == UTF8PROC_CATEGORY_LU; }
+bool IsLower(char32_t code) { return utf8proc_category(code) == UTF8PROC_CATEGORY_LL; }
+bool IsCased(char32_t code) { return IsIn(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LT); }
+bool IsPunctuation(char32_t code) { return IsIn(code, UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_PO); }
 bool IsNonspacingMark(char32_t code) { return utf8proc_category(code) == UTF8PROC_CATEGORY_MN; }
-
-bool IsControl(char32_t code) { return utf8proc_category(code) >= UTF8PROC_CATEGORY_CC; }
+bool IsControl(char32_t code) { return IsIn(code, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO); }
 
 bool IsWordCharacter(char32_t code) {
-  const utf8proc_category_t category = utf8proc_category(code);
   // Letters, marks, digits and letter-like numbers are adjacent categories.
-  return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) || category == UTF8PROC_CATEGORY_PC;
+  return IsIn(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL) || utf8proc_category(code) == UTF8PROC_CATEGORY_PC;
 }
 
 std::string ToNfc(std::string_view text) { return Normalize(text, UTF8PROC_COMPOSE); }

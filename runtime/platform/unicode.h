@@ -1,4 +1,4 @@
-// The little Unicode that a tokenizer needs. Every function takes any bytes.
+// The little Unicode that gemcut needs. Every function takes any bytes, and any code.
 #pragma once
 
 #include <cstddef>
@@ -27,9 +27,18 @@ Character Last(std::string_view text);
 size_t ValidPrefix(std::string_view text);
 
 void Append(char32_t code, std::string& out);
-void AppendLowercase(char32_t code, std::string& out);
+
+enum class Case { kLower, kUpper, kTitle };
+// May be several characters: "ß" becomes "SS".
+std::string ToCase(char32_t code, Case wanted);
 
 bool IsSpace(char32_t code);
+bool IsPrintable(char32_t code);
+bool IsLetter(char32_t code);
+bool IsDigit(char32_t code);
+bool IsUpper(char32_t code);
+bool IsLower(char32_t code);
+bool IsCased(char32_t code);
 bool IsPunctuation(char32_t code);
 bool IsNonspacingMark(char32_t code);
 // A control, format or private-use character.

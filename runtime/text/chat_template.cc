@@ -34,6 +34,7 @@ Prompt ToPrompt(const Text& text) {
 void AddOptions(Dict& variables, const ChatOptions& options) {
   for (const auto& [name, text] : options.special_tokens) Put(variables, name, Text(text, jinja::kTrusted));
   Put(variables, "add_generation_prompt", options.add_generation_prompt);
+  if (options.thinking) Put(variables, "enable_thinking", *options.thinking);
   // transformers always passes these, and templates test them with `is not none`.
   for (std::string_view name : {"tools", "documents"}) {
     if (Find(variables, name) == nullptr) Put(variables, name, nullptr);
@@ -65,21 +66,32 @@ Prompt RenderOrMerge(const jinja::Template& parsed, Dict variables, const ChatOp
   return ToPrompt(RenderMessages(parsed, variables, messages));
 }
 
-Dict ToVariables(std::span<const ChatMessage> messages) {
-  jinja::List list;
-  for (const auto& [role, content] : messages) {
-    list.emplace_back(Dict{{Text("role"), Text(role)}, {Text("content"), Text(content)}});
+Dict Part(std::string_view type, std::string_view text) {
+  return {{Text("type"), Text(type)}, {Text(type), Text(text)}};
+}
+
+Dict ToDict(const ChatMessage& message, bool thought_as_part) {
+  Dict entries = {{Text("role"), Text(message.role)}, {Text("content"), Text(message.content)}};
+  if (message.thought.empty()) return entries;
+  if (thought_as_part) {
+    Put(entries, "content", jinja::List{Part("thinking", message.thought), Part("text", message.content)});
+  } else {
+    Put(entries, "reasoning_content", Text(message.thought));
   }
-  return {{Text("messages"), std::move(list)}};
+  return entries;
 }
 
 }  // namespace
 
 absl::StatusOr<ChatTemplate> ChatTemplate::Parse(std::string_view source) {
   try {
-    auto parsed = std::make_shared<const jinja::Template>(jinja::Parse(source));
-    if (parsed->body.empty()) jinja::Fail("it is empty");
-    return ChatTemplate(std::move(parsed));
+    ChatTemplate chat;
+    chat.parsed_ = std::make_shared<const jinja::Template>(jinja::Parse(source));
+    if (chat.parsed_->body.empty()) jinja::Fail("it is empty");
+    // Mistral's templates look for a thought among the parts of the content, and others in a field of its own.
+    const auto mentions = [&](std::string_view text) { return source.find(text) != std::string_view::npos; };
+    chat.takes_thought_as_part_ = mentions("[THINK]") && (mentions("'thinking'") || mentions("\"thinking\""));
+    return chat;
   } catch (const jinja::Error& error) {
     return Invalid("cannot read the chat template", OnLine(error), ": ", error.cause,
                    "; correct it or use another one");
@@ -89,7 +101,9 @@ absl::StatusOr<ChatTemplate> ChatTemplate::Parse(std::string_view source) {
 absl::StatusOr<Prompt> ChatTemplate::Render(std::span<const ChatMessage> messages, const ChatOptions& options) const {
   try {
     const jinja::Budget budget;
-    return RenderOrMerge(*parsed_, ToVariables(messages), options);
+    jinja::List list;
+    for (const ChatMessage& message : messages) list.emplace_back(ToDict(message, takes_thought_as_part_));
+    return RenderOrMerge(*parsed_, {{Text("messages"), std::move(list)}}, options);
   } catch (const jinja::Error& error) {
     return RenderError(error);
   }
@@ -103,6 +117,15 @@ absl::StatusOr<Prompt> ChatTemplate::RenderJson(const nlohmann::ordered_json& va
   } catch (const jinja::Error& error) {
     return RenderError(error);
   }
+}
+
+absl::StatusOr<bool> ChatTemplate::HasThinkingSwitch(ChatOptions options) const {
+  const ChatMessage question = {.role = "user", .content = "?"};
+  options.thinking = true;
+  ASSIGN_OR_RETURN(const Prompt on, Render({&question, 1}, options));
+  options.thinking = false;
+  ASSIGN_OR_RETURN(const Prompt off, Render({&question, 1}, options));
+  return on != off;
 }
 
 }  // namespace gemcut

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ struct Template;
 struct ChatMessage {
   std::string role;
   std::string content;
+  std::string thought = {};  // An assistant's. The template decides whether the model sees it again.
 
   bool operator==(const ChatMessage&) const = default;
 };
@@ -29,6 +31,8 @@ struct ChatOptions {
   std::map<std::string, std::string> special_tokens;
   // Ends the prompt with the opening of the assistant's turn.
   bool add_generation_prompt = true;
+  // The variable "enable_thinking". Without it, the template follows its own default.
+  std::optional<bool> thinking;
 };
 
 // Cheap to copy, and safe to use from several threads at once.
@@ -47,9 +51,14 @@ class ChatTemplate {
   // template reads, such as "enable_thinking". All of it is untrusted, and none of it overrides `options`.
   absl::StatusOr<Prompt> RenderJson(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
 
+  // Whether `thinking` makes any difference to a prompt.
+  absl::StatusOr<bool> HasThinkingSwitch(ChatOptions options) const;
+
  private:
-  explicit ChatTemplate(std::shared_ptr<const jinja::Template> parsed) : parsed_(std::move(parsed)) {}
+  ChatTemplate() = default;
+
   std::shared_ptr<const jinja::Template> parsed_;
+  bool takes_thought_as_part_ = false;
 };
 
 }  // namespace gemcut

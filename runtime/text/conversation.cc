@@ -19,6 +19,11 @@ absl::StatusOr<Conversation::Request> Conversation::Ask(std::string question) {
   return request;
 }
 
+void Conversation::Answer(std::string answer, std::string thought) {
+  turns_.back().answer = std::move(answer);
+  turns_.back().thought = std::move(thought);
+}
+
 std::optional<std::string> Conversation::TakeBack() {
   if (turns_.empty()) return std::nullopt;
   std::string question = std::move(turns_.back().question);
@@ -32,11 +37,12 @@ absl::StatusOr<std::vector<int32_t>> Conversation::Encode(std::span<const Turn> 
   if (!options_.system.empty()) messages.push_back({"system", options_.system});
   for (const Turn& turn : earlier) {
     messages.push_back({"user", turn.question});
-    messages.push_back({"assistant", turn.answer});
+    // A reply that was cut while thinking has no answer, and some templates refuse an empty one.
+    if (!turn.answer.empty()) messages.push_back({"assistant", turn.answer, turn.thought});
   }
   messages.push_back({"user", question});
-  ASSIGN_OR_RETURN(const Prompt prompt,
-                   template_.Render(messages, {.special_tokens = tokenizer_.template_variables()}));
+  const ChatOptions options = {.special_tokens = tokenizer_.template_variables(), .thinking = options_.thinking};
+  ASSIGN_OR_RETURN(const Prompt prompt, template_.Render(messages, options));
   return tokenizer_.Encode(prompt);
 }
 

@@ -17,7 +17,8 @@ class Conversation {
   struct Options {
     std::string system;  // Empty for no system message. It is never dropped.
     int64_t context_size = 0;
-    int64_t reply_room = 0;  // Old turns are dropped to leave this many tokens for the reply.
+    int64_t reply_room = 0;        // Old turns are dropped to leave this many tokens for the reply.
+    std::optional<bool> thinking;  // As in ChatOptions.
   };
 
   struct Request {
@@ -32,7 +33,7 @@ class Conversation {
   absl::StatusOr<Request> Ask(std::string question);
 
   // Ends the turn that Ask started.
-  void Answer(std::string answer) { turns_.back().answer = std::move(answer); }
+  void Answer(std::string answer, std::string thought = {});
 
   // Removes the last turn and returns its question, if there is one.
   std::optional<std::string> TakeBack();
@@ -43,6 +44,7 @@ class Conversation {
   struct Turn {
     std::string question;
     std::string answer;
+    std::string thought;
   };
 
   absl::StatusOr<std::vector<int32_t>> Encode(std::span<const Turn> earlier, const std::string& question) const;

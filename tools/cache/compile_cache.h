@@ -16,11 +16,10 @@ namespace gemcut {
 
 // Everything that decides an artifact's bytes.
 struct CompileRequest {
-  std::filesystem::path checkpoint;           // A GGUF file or a Hugging Face folder.
-  std::string source;                         // What the user called it, for listings.
-  std::vector<std::string> flags;             // Each different list has its own entry.
-  std::vector<std::filesystem::path> inputs;  // Other files that the compiler reads, such as a profile.
-  std::string compiler;                       // Differs between any two compilers; see Fingerprint().
+  std::filesystem::path checkpoint;  // A GGUF file or a Hugging Face folder.
+  std::string source;                // What the user called it, for listings.
+  std::vector<std::string> flags;    // Each different list has its own entry.
+  std::string compiler;              // Differs between any two compilers or profile files.
 };
 
 struct CacheEntry {

@@ -102,8 +102,8 @@ absl::StatusOr<CacheKey> KeyOf(const CompileRequest& request) {
 
   // A file that cannot be read is the compiler's to report, as it knows what the file is for.
   std::vector<std::string> state = {request.compiler};
-  for (const auto* files : {&checkpoint.files, &request.inputs}) {
-    for (const fs::path& file : *files) state.push_back(Cat(file.filename(), " ", Fingerprint(file).value_or("")));
+  for (const fs::path& file : checkpoint.files) {
+    state.push_back(Cat(file.filename(), " ", Fingerprint(file).value_or("")));
   }
   return CacheKey{Cat(TitleOf(checkpoint.place), "-", Digest(identity).substr(0, kNameDigits)), Digest(state)};
 }

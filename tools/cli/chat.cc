@@ -111,10 +111,11 @@ class ChatLoop {
     }
     ASSIGN_OR_RETURN(Reply reply, responder_.Respond(request.ids, StreamDecoder::Position::kStart));
     if (reply.finish == Finish::kCancelled && reply.text.empty()) {
-      Notice("stopped before the reply began; the conversation is as it was");
+      Notice(Cat("stopped before the ", reply.thought.empty() ? "reply" : "answer",
+                 " began; the conversation is as it was"));
       return absl::OkStatus();
     }
-    next.Answer(std::move(reply.text));
+    next.Answer(std::move(reply.text), std::move(reply.thought));
     conversation_ = std::move(next);
     return absl::OkStatus();
   }

@@ -11,7 +11,7 @@ absl::Status Compile(const CompileOptions& options) {
   if (Artifact::Resembles(checkpoint)) {
     return UsageError(checkpoint, " is already compiled; name a GGUF file, a Hugging Face folder or a repository");
   }
-  RETURN_IF_ERROR(CheckOutputSparesModel(options.output, checkpoint));
+  RETURN_IF_ERROR(CheckOutputFlag(options.output, checkpoint));
   if (!options.output.empty()) return RunCompiler(checkpoint, options.model, options.output);
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model));
   return Print(Cat(artifact->path(), "\n"));

@@ -143,7 +143,7 @@ absl::Status CheckOutput(const std::string& output, const EmbedOptions& options)
   if (std::error_code ignored; options.file && std::filesystem::equivalent(output, *options.file, ignored)) {
     return UsageError("-o would replace ", output, ", which holds the texts; choose another name");
   }
-  return CheckOutputSparesModel(output, options.model.name);
+  return CheckOutputFlag(output, options.model.name);
 }
 
 }  // namespace

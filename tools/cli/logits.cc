@@ -24,7 +24,7 @@ absl::Status RunAll(Model& model, std::span<const int32_t> ids, int64_t prefille
 absl::Status Logits(const LogitsOptions& options) {
   ASSIGN_OR_RETURN(const std::vector<int32_t> ids, ParseIds(options.ids));
   const int64_t rows = std::ssize(ids);
-  RETURN_IF_ERROR(CheckOutputSparesModel(options.output, options.model.name));
+  RETURN_IF_ERROR(CheckOutputFlag(options.output, options.model.name));
   ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model));
   ASSIGN_OR_RETURN(const auto model, Load(artifact, options.engine));
   if (rows > model->context_size()) {

@@ -66,6 +66,11 @@ void Describe(CLI::App& verb, RunOptions& o) {
   CLI::Option* raw = verb.add_flag("--raw", o.raw, "Continue the prompt as it is, with no chat template");
   verb.add_option("--system", o.system, "The system message")->excludes(raw);
   verb.add_option("--chat-template", o.chat_template, "A Jinja file to use in place of the model's")->excludes(raw);
+  verb.add_option_function<std::string>(
+          "--think", [&o](const std::string& value) { o.think = value == "on"; },
+          "Whether the model reasons before it answers (default: as its template has it)")
+      ->check(CLI::IsMember({"on", "off"}))
+      ->excludes(raw);
   verb.add_flag("--stats", o.stats, "Print the speed line even if stderr is no terminal");
   AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
   AddSampling(verb, o.sampling);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "frontend/checkpoint/gguf.h"
+#include "frontend/checkpoint/output_check.h"
 #include "frontend/tokenizer/read_tokenizer.h"
 #include "runtime/engine/engine.h"
 #include "tools/cache/compile_cache.h"
@@ -83,13 +84,9 @@ bool IsPlainCheckpoint(const fs::path& path, const ModelOptions& options) {
   return CompileFlags(options).empty() && !Artifact::Resembles(path);
 }
 
-absl::Status CheckOutputSparesModel(const fs::path& output, const fs::path& model) {
-  std::error_code ignored;
-  const bool is_result = output.extension() == ".gemcut" || output.extension() == ".npy";
-  const bool in_folder =
-      !is_result && output.has_filename() && fs::equivalent(output, model / output.filename(), ignored);
-  if (!in_folder && !fs::equivalent(output, model, ignored)) return absl::OkStatus();
-  return UsageError("-o would replace ", output, ", which belongs to the model; choose another name");
+absl::Status CheckOutputFlag(const fs::path& output, const fs::path& model) {
+  const absl::Status status = CheckOutputSparesModel(output, model);
+  return status.ok() ? status : UsageError(status.message());
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options) {
@@ -120,7 +117,7 @@ Bytes TokenizerBytes(const Artifact& artifact) {
 absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options) {
   if (!bytes.empty()) return Tokenizer::Open(bytes);
   return Invalid(options.name, " has no tokenizer, so it cannot read text; ",
-                 "use a checkpoint with tokenizer.json, tokenizer.model or a GGUF vocabulary");
+                 "use a checkpoint with a tokenizer from docs/tokenizers.md");
 }
 
 absl::StatusOr<std::string> ReadCheckpointTokenizer(const fs::path& path) {

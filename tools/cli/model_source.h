@@ -17,8 +17,8 @@ absl::StatusOr<std::filesystem::path> Locate(const ModelOptions& options);
 // Whether `path`, from Locate, is a checkpoint with no compile flags, and so can be described without compiling.
 bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& options);
 
-// Refuses an output file that would replace `model`, or a file that a model's folder is read from.
-absl::Status CheckOutputSparesModel(const std::filesystem::path& output, const std::filesystem::path& model);
+// As CheckOutputSparesModel, but a refusal is an error of usage.
+absl::Status CheckOutputFlag(const std::filesystem::path& output, const std::filesystem::path& model);
 
 // Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path,

@@ -8,8 +8,8 @@
 #include "runtime/platform/terminal.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
+#include "tools/cli/reply_printer.h"
 #include "tools/cli/text_input.h"
-#include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
@@ -78,16 +78,16 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options) {
   return responder;
 }
 
-Conversation Responder::StartConversation(ChatTemplate chat_template, std::string system) const {
+Conversation Responder::StartConversation(ChatTemplate chat_template, std::string system,
+                                          std::optional<bool> think) const {
   const int64_t context_size = model_->context_size();
   const int64_t reply_room = std::min({options_.max_tokens, context_size / 4 + 1, kMostReplyRoom});
-  return {tokenizer_, std::move(chat_template), {std::move(system), context_size, reply_room}};
+  return {tokenizer_, std::move(chat_template), {std::move(system), context_size, reply_room, think}};
 }
 
 absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, StreamDecoder::Position position) {
   ProgressBar bar("reading the prompt");
-  const bool to_terminal = IsTerminal(stdout);
-  bool line_is_open = false;
+  ReplyPrinter printer;
   GenerateOptions options = options_;
   options.position = position;
   options.on_prefill = [&](int64_t done, int64_t total) {
@@ -95,23 +95,29 @@ absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, Stream
   };
   options.on_text = [&](std::string_view text) {
     bar.Clear();
-    line_is_open = !text.ends_with('\n');
-    return to_terminal ? Print(Printable(text)) : Print(text);
+    return printer.Answer(text);
+  };
+  options.on_thought = [&](std::string_view text) {
+    bar.Clear();
+    return printer.Thought(text);
   };
   absl::StatusOr<Reply> reply = Generate(*model_, tokenizer_, prompt, options);
   bar.Clear();
   const auto& targets = *artifact_->manifest().targets();
   if (!std::all_of(targets.begin(), targets.end(), EntryPointsAgree)) options_.reusable = std::ssize(prompt);
-  if (line_is_open) RETURN_IF_ERROR(Print("\n"));
+  RETURN_IF_ERROR(printer.Finish());
   if (reply.ok()) ReportEnd(*reply);
   return reply;
 }
 
 void Responder::ReportEnd(const Reply& reply) const {
+  const std::string_view when = reply.ended_in_thought ? ", while the model was still thinking" : "";
   if (reply.finish == Finish::kLength && reply.sampled_tokens == options_.max_tokens) {
-    Notice(Cat("the reply was cut at --max-tokens ", options_.max_tokens));
+    Notice(Cat("the reply was cut at --max-tokens ", options_.max_tokens, when));
   } else if (reply.finish == Finish::kLength) {
-    Notice(Cat("the reply was cut because the context of ", model_->context_size(), " tokens is full"));
+    Notice(Cat("the reply was cut because the context of ", model_->context_size(), " tokens is full", when));
+  } else if (reply.finish == Finish::kStop && reply.ended_in_thought) {
+    Notice(Cat("the reply ended", when));
   }
   if (show_speed_ && reply.sampled_tokens > 0) std::fputs(SpeedLine(reply, model_->context_size()).c_str(), stderr);
 }

@@ -1,4 +1,4 @@
-// A loaded model that streams its replies to stdout: what a single prompt and a chat have in common.
+// A loaded model that prints its replies: what a single prompt and a chat have in common.
 #pragma once
 
 #include <memory>
@@ -22,7 +22,7 @@ class Responder {
   const Tokenizer& tokenizer() const { return tokenizer_; }
   std::string name() const { return artifact_->manifest().model()->name()->str(); }
 
-  Conversation StartConversation(ChatTemplate chat_template, std::string system) const;
+  Conversation StartConversation(ChatTemplate chat_template, std::string system, std::optional<bool> think) const;
 
   // Prints the reply as it comes, and then says if it was cut short.
   absl::StatusOr<Reply> Respond(std::span<const int32_t> prompt, StreamDecoder::Position position);

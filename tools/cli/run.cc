@@ -40,6 +40,13 @@ absl::StatusOr<ChatTemplate> ReadTemplate(const std::string& path) {
   return ParseTemplate(source, path, "");
 }
 
+absl::Status CheckThinkingSwitch(const ChatTemplate& chat, const Tokenizer& tokenizer, const RunOptions& options) {
+  ASSIGN_OR_RETURN(const bool has_switch, chat.HasThinkingSwitch({.special_tokens = tokenizer.template_variables()}));
+  if (has_switch) return absl::OkStatus();
+  return Invalid("the chat template of ", options.chat_template.empty() ? options.model.name : options.chat_template,
+                 " has no switch for thinking (enable_thinking); leave out --think");
+}
+
 absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, StreamDecoder::Position position) {
   ASSIGN_OR_RETURN(const Reply reply, responder.Respond(prompt, position));
   return reply.finish == Finish::kCancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
@@ -71,8 +78,9 @@ absl::Status Run(const RunOptions& options) {
   if (const std::string_view own = responder.tokenizer().chat_template(); !chat_template && !own.empty()) {
     ASSIGN_OR_RETURN(chat_template, ParseTemplate(own, options.model.name, " (see --chat-template and --raw)"));
   }
-  if (!chat_template && (chat || !system.empty())) {
-    return Invalid(options.model.name, " has no chat template, which ", chat ? "a chat" : "--system",
+  if (!chat_template && (chat || !system.empty() || options.think)) {
+    const char* const flag = options.think ? "--think" : "--system";
+    return Invalid(options.model.name, " has no chat template, which ", chat ? "a chat" : flag,
                    " needs; give it only a prompt to continue, or give --chat-template FILE");
   }
   if (!chat_template) {
@@ -80,7 +88,8 @@ absl::Status Run(const RunOptions& options) {
     return Continue(responder, prompt);
   }
 
-  Conversation conversation = responder.StartConversation(*std::move(chat_template), system);
+  if (options.think) RETURN_IF_ERROR(CheckThinkingSwitch(*chat_template, responder.tokenizer(), options));
+  Conversation conversation = responder.StartConversation(*std::move(chat_template), system, options.think);
   if (chat) return Chat(responder, std::move(conversation));
   ASSIGN_OR_RETURN(const Conversation::Request request, conversation.Ask(prompt));
   return Answer(responder, request.ids, StreamDecoder::Position::kStart);

@@ -46,6 +46,7 @@ struct RunOptions {
   std::vector<std::string> files;
   std::string system;
   std::string chat_template;  // A file.
+  std::optional<bool> think;
   bool raw = false;
   bool stats = false;
 };

@@ -4,6 +4,7 @@
 
 #include "frontend/builder/graph.h"
 #include "frontend/checkpoint/json_file.h"
+#include "frontend/checkpoint/output_check.h"
 #include "frontend/tokenizer/read_tokenizer.h"
 #include "ir/attributes.h"
 #include "models/models.h"
@@ -47,18 +48,6 @@ absl::Status CheckCanQuantize(const Checkpoint& checkpoint) {
                    "); leave out --quantize, or start from the float checkpoint");
   }
   return absl::OkStatus();
-}
-
-// The rename at the end would otherwise replace a model with its own artifact.
-absl::Status CheckOutputIsNotInput(const std::filesystem::path& output, const Checkpoint& checkpoint) {
-  std::error_code ignored;
-  const bool is_weights = output.extension() == ".gguf" || output.extension() == ".safetensors";
-  const bool in_folder = output.extension() != ".gemcut" &&
-                         std::filesystem::equivalent(output, checkpoint.path / output.filename(), ignored);
-  const bool clashes = in_folder || std::filesystem::equivalent(output, checkpoint.path, ignored) ||
-                       (is_weights && std::filesystem::exists(output, ignored));
-  if (!clashes) return absl::OkStatus();
-  return Invalid("writing ", output, " would replace a checkpoint; give -o another name, such as model.gemcut");
 }
 
 mlir::Type CacheElementType(mlir::Builder& builder, std::string_view kv) {
@@ -128,7 +117,7 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
   ASSIGN_OR_RETURN(options.target, cpu::FindTarget(request.cpu));
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(request.checkpoint));
   ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(request, checkpoint, listener));
-  RETURN_IF_ERROR(CheckOutputIsNotInput(request.output, checkpoint));
+  RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.path));
 
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   context.loadDialect<ir::GemcutDialect, mlir::func::FuncDialect>();

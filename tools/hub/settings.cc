@@ -3,9 +3,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "runtime/platform/environment.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/saved_text.h"
 #include "tools/hub/hub.h"
 
 namespace gemcut::hub {
@@ -33,7 +33,7 @@ std::string FindToken(const std::filesystem::path& home) {
   std::filesystem::path file = EnvironmentPath({"HF_TOKEN_PATH"});
   if (file.empty() && !home.empty()) file = home / "token";
   if (token.empty()) token = ReadFile(file, kTokenFileLimit).value_or("");
-  return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(token, "\xEF\xBB\xBF")));
+  return std::string(absl::StripAsciiWhitespace(ToUtf8(token, "the token").value_or("")));
 }
 
 }  // namespace

@@ -1,21 +1,19 @@
 #include "tools/terminal/format.h"
 
-#include <utf8proc.h>
-
-#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "runtime/platform/unicode.h"
 
 namespace gemcut {
 
 std::string Printable(std::string_view text) {
   std::string printable;
   while (!text.empty()) {
-    int32_t code = 0;
-    const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
-    const size_t length = std::max<utf8proc_ssize_t>(1, utf8proc_iterate(bytes, std::ssize(text), &code));
-    if (code == '\n' || code == '\t' || (code >= 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC)) {
+    const auto [state, bytes, code] = unicode::First(text);
+    const size_t length = state == unicode::Character::kValid ? bytes : 1;
+    const bool is_control = code < ' ' || (code >= 0x7F && code < 0xA0);
+    if (code == '\n' || code == '\t' || (state == unicode::Character::kValid && !is_control)) {
       printable += text.substr(0, length);
     } else if (code != '\r') {
       printable += "\uFFFD";

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "runtime/platform/saved_text.h"
 #include "runtime/text/jinja/budget.h"
 #include "runtime/text/jinja/error.h"
 #include "runtime/text/jinja/unicode.h"
@@ -19,7 +20,7 @@ std::string Normalize(std::string_view source) {
   if (source.size() > kMaxSourceBytes) {
     Fail("it is larger than the limit of ", std::to_string(kMaxSourceBytes >> 20), " MiB");
   }
-  if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
+  source = WithoutByteOrderMark(source);
   std::string text;
   for (size_t at = 0; at < source.size();) {
     const auto [code, begin, end] = Decode(source, at);
@@ -173,7 +174,7 @@ class Lexer {
   size_t SkipName(size_t at) const {
     while (at < source_.size()) {
       const Character next = Decode(source_, at);
-      if (next.code != '_' && !IsLetter(next.code) && !IsDigit(next.code)) break;
+      if (next.code != '_' && !unicode::IsLetter(next.code) && !unicode::IsDigit(next.code)) break;
       at = next.end;
     }
     return at;

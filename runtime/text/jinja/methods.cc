@@ -78,17 +78,17 @@ Value ReplaceText(Self self, Args args) {
   return Replace(self.text(), from.text(), to.text(), IntegerOr(count, -1));
 }
 
-bool IsAlphanumeric(int32_t code) { return IsLetter(code) || IsDigit(code); }
+bool IsAlphanumeric(int32_t code) { return unicode::IsLetter(code) || unicode::IsDigit(code); }
 
-template <bool (*holds)(int32_t)>
+template <auto holds>
 Value AllCharacters(Self self, Args) {
   return self.IsTrue() && std::ranges::all_of(self.text().Characters(), holds, &Character::code);
 }
 
-template <bool (*holds)(int32_t)>
+template <auto holds>
 Value AllCased(Self self, Args) {
   Vector<Character> cased = self.text().Characters();
-  std::erase_if(cased, [](const Character& character) { return !IsCased(character.code); });
+  std::erase_if(cased, [](const Character& character) { return !unicode::IsCased(character.code); });
   return !cased.empty() && std::ranges::all_of(cased, holds, &Character::code);
 }
 
@@ -100,11 +100,11 @@ constexpr NamedBuiltin kTextMethods[] = {
     {"format", [](Self self, Args args) -> Value { return FormatBraces(self.text(), args); }},
     {"index", IndexText},
     {"isalnum", AllCharacters<IsAlphanumeric>},
-    {"isalpha", AllCharacters<IsLetter>},
-    {"isdigit", AllCharacters<IsDigit>},
-    {"islower", AllCased<IsLower>},
+    {"isalpha", AllCharacters<unicode::IsLetter>},
+    {"isdigit", AllCharacters<unicode::IsDigit>},
+    {"islower", AllCased<unicode::IsLower>},
     {"isspace", AllCharacters<IsSpace>},
-    {"isupper", AllCased<IsUpper>},
+    {"isupper", AllCased<unicode::IsUpper>},
     {"join", [](Self self, Args args) -> Value { return Join(self.text(), Iterate(args.Bind("items")[0]).items()); }},
     {"lower", OnText<Lower>},
     {"lstrip", StripEnds<Ends::kLeft>},

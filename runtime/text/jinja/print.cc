@@ -38,7 +38,7 @@ std::string CommonEscape(int32_t code, char quote) {
 }
 
 std::string PythonEscape(int32_t code) {
-  if (code == kStrayByte || IsPrintable(code)) return "";
+  if (code == kStrayByte || unicode::IsPrintable(code)) return "";
   if (code <= 0xFF) return HexEscape('x', code, 2);
   return code <= 0xFFFF ? HexEscape('u', code, 4) : HexEscape('U', code, 8);
 }

@@ -6,6 +6,8 @@
 namespace gemcut::jinja {
 namespace {
 
+using unicode::Case;
+
 using CharacterSpan = std::span<const Character>;
 
 Text Covering(const Text& text, CharacterSpan characters) {
@@ -44,13 +46,14 @@ Text ChangeCase(const Text& text, Case (*choose)(int32_t previous)) {
     const auto [code, begin, end] = characters[i];
     const int32_t previous = i == 0 ? kStartOfText : characters[i - 1].code;
     const Case wanted = choose(previous);
-    const bool ends_word = IsCased(previous) && (i + 1 == characters.size() || !IsCased(characters[i + 1].code));
+    const bool ends_word =
+        unicode::IsCased(previous) && (i + 1 == characters.size() || !unicode::IsCased(characters[i + 1].code));
     if (code == kStrayByte) {
       changed.AppendPart(text, begin, end);
     } else if (code == kCapitalSigma && wanted == Case::kLower && ends_word) {
       changed.Append("ς", text.origins()[begin]);
     } else {
-      changed.Append(ToCase(code, wanted), text.origins()[begin]);
+      changed.Append(unicode::ToCase(code, wanted), text.origins()[begin]);
     }
   }
   return changed;
@@ -158,7 +161,7 @@ Text Capitalize(const Text& text) {
 }
 
 Text Title(const Text& text) {
-  return ChangeCase(text, [](int32_t previous) { return IsCased(previous) ? Case::kLower : Case::kTitle; });
+  return ChangeCase(text, [](int32_t previous) { return unicode::IsCased(previous) ? Case::kLower : Case::kTitle; });
 }
 
 Text TitleWords(const Text& text) {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "frontend/tokenizer/patterns.h"
 #include "tests/frontend/tokenizer/load.h"
 
 namespace gemcut {
@@ -121,6 +122,17 @@ TEST_F(PublishedIds, Qwen2FromJsonWithNoBos) {
 }
 
 TEST_F(PublishedIds, NemoFromJson) { ExpectKitokenCases(*Load("json/nemo.json.gz"), "tokenizers", "mistral2410"); }
+
+TEST_F(PublishedIds, NemoFromJsonWithLlama3sPattern) {
+  const ScratchFolder folder;
+  std::string json = Contents(Stage(folder, "json/nemo.json.gz") / "tokenizer.json");
+  const auto in_json = [](std::string_view pattern) {
+    return absl::StrReplaceAll(std::string(pattern), {{"\\", "\\\\"}});
+  };
+  ASSERT_EQ(absl::StrReplaceAll({{in_json(patterns::kTekken), in_json(patterns::kLlama3)}}, &json), 1);
+  folder.Write("tokenizer.json", json);
+  ExpectKitokenCases(*LoadedTokenizer(folder.path()), "tokenizers", "mistral2410");
+}
 
 TEST_F(PublishedIds, MistralFromJson) {
   ExpectKitokenCases(*Load("json/mistral01.json"), "tokenizers", "mistral01");

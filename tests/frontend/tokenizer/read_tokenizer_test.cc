@@ -20,7 +20,9 @@ std::vector<std::pair<std::string, Ids>> ExpectedIds(const fs::path& folder) {
 TEST(ReadTokenizer, GivesTheIdsOfThePublishersLibraryInEveryFormat) {
   for (const char* name :
        {"gemma_model", "gemma_model/vocabulary.gguf", "gemma_json", "openchat_model", "openchat_model/vocabulary.gguf",
-        "prepend", "metaspace_first", "metaspace_always", "digits", "byte_level"}) {
+        "prepend", "metaspace_first", "metaspace_always", "digits", "byte_level", "tekken", "gemma4",
+        "gemma4/vocabulary.gguf", "pre_tekken/vocabulary.gguf", "pre_llama-bpe/vocabulary.gguf",
+        "pre_qwen2/vocabulary.gguf", "pre_smollm/vocabulary.gguf"}) {
     const fs::path path = TokenizerFixture(name);
     const LoadedTokenizer tokenizer(path);
     for (const auto& [text, ids] : ExpectedIds(path.has_extension() ? path.parent_path() : path)) {
@@ -97,6 +99,16 @@ TEST(ReadTokenizer, AddsBosForGemma4WhateverItsFilesSay) {
   folder.Write("added_tokens.json", R"({"<|turn>": 512, "<turn|>": 513})");
   EXPECT_EQ(Must(folder.Load()->Encode("")), Ids{2});
   EXPECT_THAT(folder.Load()->end_of_turn_ids(), Contains(513));
+}
+
+TEST(ReadTokenizer, SettlesGemma4sTokensInEitherFormat) {
+  for (const char* name : {"gemma4", "gemma4/vocabulary.gguf"}) {
+    const LoadedTokenizer gemma(TokenizerFixture(name));
+    EXPECT_THAT(gemma->end_of_turn_ids(), ElementsAre(1, 50, 106)) << name;
+    EXPECT_EQ(Must(gemma->Encode("</s>")), (Ids{2, gemma.Id("</s>")}));
+    EXPECT_EQ(gemma->Decode(Ids{1, 100, gemma.Id("</s>"), 101}), "</s>");
+    EXPECT_EQ(gemma->Decode(Must(gemma->Encode("<eos><|channel>"))), "<eos><|channel>");
+  }
 }
 
 TEST(ReadTokenizer, TakesTheChatTemplateFromTheNewestKindOfFile) {
@@ -225,11 +237,9 @@ TEST(ReadTokenizer, NamesWhatIsWrongWithAGgufFile) {
 }
 
 TEST(ReadTokenizer, NamesAFormatThatItDoesNotRead) {
-  for (const char* name : {"tekken.json", "vocab.json"}) {
-    const ScratchFolder folder;
-    folder.Write(name, "{}");
-    EXPECT_THAT(ErrorOf(ReadTokenizerAt(folder.path())), HasSubstr(name));
-  }
+  const ScratchFolder folder;
+  folder.Write("vocab.json", "{}");
+  EXPECT_THAT(ErrorOf(ReadTokenizerAt(folder.path())), HasSubstr("vocab.json"));
 }
 
 }  // namespace

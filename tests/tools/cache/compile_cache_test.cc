@@ -79,7 +79,6 @@ TEST_F(CompileCacheTest, EachListOfFlagsHasItsOwnEntry) {
 
 TEST_F(CompileCacheTest, ANewCompilerOrAChangedFileReplacesTheEntry) {
   CompileRequest request = Model("a");
-  request.inputs = {scratch_.Write("profile.json", "{}")};
   EXPECT_TRUE(Compiles(request));
   request.compiler = "two";
   EXPECT_TRUE(Compiles(request));
@@ -88,8 +87,6 @@ TEST_F(CompileCacheTest, ANewCompilerOrAChangedFileReplacesTheEntry) {
   EXPECT_TRUE(Compiles(request));
   scratch_.Write("a.gguf", "other weights");
   fs::last_write_time(request.checkpoint, later);
-  EXPECT_TRUE(Compiles(request));
-  scratch_.Write("profile.json", "{ }");
   EXPECT_TRUE(Compiles(request));
   EXPECT_THAT(Files(), ElementsAre(EndsWith(".gemcut"), EndsWith(".json")));
 }

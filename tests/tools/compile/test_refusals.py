@@ -24,7 +24,13 @@ def contents(folder):
 @pytest.mark.parametrize(("program", "verb", "status"), [("gemcut", ["compile"], 2), ("gemcut-compile", [], 1)])
 @pytest.mark.parametrize(
     ("checkpoint", "output"),
-    [("q8.gguf", "hf/../q8.gguf"), ("hf", "hf"), ("hf", "hf/model.safetensors"), ("hf", "hf/config.json")],
+    [
+        ("q8.gguf", "hf/../q8.gguf"),
+        ("hf", "hf"),
+        ("hf", "hf/model.safetensors"),
+        ("hf", "hf/config.json"),
+        ("hf", "q8.gguf"),
+    ],
 )
 def test_the_output_may_not_be_the_checkpoint(gemcut, models, program, verb, status, checkpoint, output):
     before = contents(models)

@@ -1,0 +1,54 @@
+// Turns the ids of a reply into text as they arrive, keeping a reasoning model's thought apart from its answer.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "runtime/text/tokenizer/tokenizer.h"
+
+namespace gemcut {
+
+// Each is valid UTF-8, and has no marker. At most one of them has text.
+struct ReplyChunk {
+  std::string thought;
+  std::string answer;
+};
+
+class ReplyDecoder {
+ public:
+  // The reply starts as a thought if `prompt` leaves one open.
+  ReplyDecoder(const Tokenizer& tokenizer, std::span<const int32_t> prompt, StreamDecoder::Position position);
+
+  ReplyChunk Push(int32_t id);
+  // Ends the reply, and returns what was held back.
+  ReplyChunk Flush();
+
+  bool thinking() const { return thinking_; }
+
+  // Where the thought, open or closed, that the prompt ends with begins; the prompt's length if there is none.
+  // Templates leave it out when they replay the turn.
+  size_t prompt_before_thought() const { return prompt_before_thought_; }
+
+ private:
+  struct Style;
+
+  void FindMarkers(const Tokenizer& tokenizer);
+  void ReadPrompt(const Tokenizer& tokenizer, std::span<const int32_t> prompt);
+  std::string WithoutPreamble(std::string text);
+  ReplyChunk Chunk(std::string text) const;
+
+  StreamDecoder decoder_;
+  const Style* style_ = nullptr;  // Null if the vocabulary has no markers.
+  int32_t opener_ = 0;
+  int32_t closer_ = 0;
+  size_t prompt_before_thought_;
+
+  bool thinking_ = false;
+  bool after_marker_ = false;  // No text has been given since.
+  bool label_may_come_ = false;
+  std::string held_;  // The start of what may be the label.
+};
+
+}  // namespace gemcut
