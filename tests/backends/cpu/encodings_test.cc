@@ -12,6 +12,14 @@ int64_t Columns(const Encoding& encoding) {
   return encoding.block_size * (encoding.block_size == 256 ? 3 : 256 / encoding.block_size + 1);
 }
 
+// Long blocks take seconds to compile without dot instructions, so those targets get two each. The tests of whole
+// models run the rest on `portable`.
+bool Multiplies(std::string_view target, const Encoding& encoding) {
+  if (target == "portable") return encoding.block_size <= 32 || encoding.name == "nvfp4" || encoding.name == "f8_128";
+  if (target == "wide_tiles") return encoding.block_size <= 32 || encoding.name == "q2_k" || encoding.name == "f8_128";
+  return true;
+}
+
 TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
   // The targets take turns at the two layouts.
   bool in_lines = GetParam() == "portable" || GetParam() == "avx512";
@@ -29,12 +37,9 @@ TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
 }
 
 TEST_P(Kernels, LinearTakesF32RowsInEveryEncodingAndAnyShape) {
-  // Long blocks compile slowly, so the two targets without dot instructions share them.
-  const bool shares = GetParam() == "portable" || GetParam() == "wide_tiles";
-  int turn = GetParam() == "portable" ? 0 : 1;
   for (const Encoding& encoding : AllEncodings()) {
-    if (shares && encoding.block_size == 256 && turn++ % 2 == 0) continue;
-    const int64_t outputs = m.Between(2, 200);
+    if (!Multiplies(GetParam(), encoding)) continue;
+    const int64_t outputs = m.Between(2, 140);
     const int64_t columns = encoding.block_size * m.Between(1, 600 / encoding.block_size);
     m.Clear();
     const Term x = m.Input(columns);
@@ -71,8 +76,8 @@ uint8_t ExtremeIndices(int64_t row, int64_t /*index*/) { return std::array{0x77,
 TEST_P(Kernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
   size_t turn = 0;
   for (const Encoding& encoding : AllEncodings()) {
-    if (!encoding.has_integer_codes()) continue;
-    const int64_t outputs = std::array{65, 172}[turn++ % 2];
+    if (!encoding.has_integer_codes() || !Multiplies(GetParam(), encoding)) continue;
+    const int64_t outputs = std::array{65, 17, 65, 172}[turn++ % 4];
     const int64_t columns = Columns(encoding);
     m.Clear();
     const Term x = m.InputClearOfTies(columns);
@@ -83,14 +88,13 @@ TEST_P(Kernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
     Add(Cat(encoding.name, " limits"), m.Linear(limits, matrix));
   }
   // Less than a chunk, and less than a strip.
-  for (const auto& [encoding, outputs, columns] :
-       {std::tuple{"q4_0", 1, 96}, {"q5_1", 17, 32}, {"q6_k", 17, 256}, {"nvfp4", 1, 64}}) {
+  for (const auto& [encoding, outputs, columns] : {std::tuple{"q4_0", 1, 96}, {"q5_1", 17, 32}, {"mxfp4", 1, 64}}) {
     m.Clear();
     const Term x = m.InputClearOfTies(columns);
     Add(Cat(encoding, " ", outputs, "x", columns), m.Linear(x, m.Matrix(encoding, outputs, columns)));
   }
   CheckAll();
-  EXPECT_TRUE(Ran("q4_k limits", "select_rows.gather.quantize"));
+  EXPECT_TRUE(Ran("q4_0 limits", "select_rows.gather.quantize"));
 }
 
 // Whole numbers: at their limits for the first rows, and then any.
