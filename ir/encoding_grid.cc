@@ -43,7 +43,8 @@ std::optional<Range> FitGrid(std::span<const float> weights, float largest, int 
   Range range = Range::Of(largest, largest_level);
   for (const float weight : weights) {
     if (weight == 0) continue;
-    const int level = std::max(1, static_cast<int>(std::abs(weight) * inverse + 0.5f));
+    const float steps = std::max(1.0f, std::abs(weight) * inverse + 0.5f);
+    const auto level = static_cast<int>(steps);
     const Range allowed = Range::Of(std::abs(weight), level);
     range = {std::max(range.low, allowed.low), std::min(range.high, allowed.high)};
     if (range.low > range.high || (std::bit_cast<uint32_t>(weight) & kLowBits) != 0) return std::nullopt;
