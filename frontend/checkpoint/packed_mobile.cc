@@ -18,8 +18,7 @@ std::optional<int64_t> ExpectedColumns(std::string_view module, const ModelConfi
   if (!index || *index >= std::ssize(model.layers)) return std::nullopt;
   const LayerConfig& layer = model.layers[*index];
   if (module.ends_with(".o_proj")) return layer.query_heads * layer.head_dim;
-  if (module.ends_with(".down_proj"))
-    return module.ends_with("mlp.down_proj") ? layer.feed_forward_size : model.experts.width;
+  if (module.ends_with(".down_proj")) return layer.feed_forward_size;
   return module.ends_with(".per_layer_projection") ? model.per_layer_size : model.hidden_size;
 }
 
@@ -64,6 +63,7 @@ absl::Status PutLinearScales(PackedModule& module) {
 absl::Status RewriteModule(PackedModule& module, WidthRules& widths, const ModelConfig& model) {
   const bool is_table = module.Has("embedding_quantized");
   if (!is_table && !module.HasPackedWeight()) return absl::OkStatus();
+  if (module.name().find(".experts.") != std::string::npos) return module.Refuse("mobile QAT for experts");
   ASSIGN_OR_RETURN(const int bits, widths.BitsOf(module.name()));
   ASSIGN_OR_RETURN(const StoredTensor codes,
                    TakeCodes(module, is_table ? "embedding_quantized" : "weight", bits, model));

@@ -87,6 +87,7 @@ absl::StatusOr<float> PackedModule::TakeScalar(std::string_view parameter) {
 }
 
 absl::Status PackedModule::PutWeight(std::string_view encoding, StoredTensor weight) {
+  if (name_.ends_with("_embeddings")) return Refuse("a packed table");  // BERT's, which are cut to size.
   weight.encoding = FindEncoding(encoding);
   if (const int block = weight.encoding->block_size; weight.shape[1] % block != 0) {
     return Refuse(Cat("packed rows of ", weight.shape[1], " weights (not a multiple of ", block, ")"));

@@ -65,6 +65,9 @@ std::map<std::string, PackedModule> GroupByModule(const fs::path& folder, std::v
 absl::Status RewritePackedWeights(const Settings& config, absl::FunctionRef<bool(std::string_view name)> wanted,
                                   std::vector<TensorRecord>& records, ModelConfig& model) {
   ASSIGN_OR_RETURN(const Rewrite rewrite, ChooseFormat(config, model));
+  // Its matrices are stored transposed, and one holds three projections.
+  if (rewrite && model.family == "gpt2")
+    return Unsupported(config.path(), "quantized safetensors for GPT-2", kUseAnother);
   const fs::path folder = config.path().parent_path();
   std::vector<TensorRecord> taken;
   for (TensorRecord& record : std::exchange(records, {})) {

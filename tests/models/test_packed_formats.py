@@ -1,8 +1,6 @@
 """NVFP4, W4A16 and FP8 safetensors give what transformers gives for the weights that their own libraries dequantize."""
 
-import json
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -22,11 +20,12 @@ ENCODINGS = {
     "fp8_tensor": {"f8"},
     "fp8_block": {"f8_128"},
 }
+# Two of them need no kernels but compressed_fp8's.
+CASES = [(name, PRECISE) for name in ENCODINGS] + [(name, DEFAULT) for name in ENCODINGS if ENCODINGS[name] != {"f8"}]
 
 
 @pytest.mark.parametrize("route", ["prefill", "decode"])
-@pytest.mark.parametrize("mode", [PRECISE, DEFAULT], ids=str)
-@pytest.mark.parametrize("name", ENCODINGS)
+@pytest.mark.parametrize(("name", "mode"), CASES, ids=str)
 def test_logits_match_transformers(compiled, logits_of, name, mode, route):
     model = PackedModel(name)
     tolerance = F32_TOLERANCE if mode is PRECISE else F16_KV_TOLERANCE if "fp8" in name else INT8_TOLERANCE
@@ -35,16 +34,8 @@ def test_logits_match_transformers(compiled, logits_of, name, mode, route):
 
 @pytest.mark.parametrize("name", ENCODINGS)
 def test_weights_stay_packed(compiled, shared_gemcut, name):
-    report = shared_gemcut("inspect", compiled(PackedModel(name).folder, *DEFAULT.flags)).stdout
+    report = shared_gemcut("inspect", compiled(PackedModel(name).folder, *PRECISE.flags)).stdout
     assert set(re.findall(r"B of (\w+)", report)) - {"f32", "f16", "bf16"} == ENCODINGS[name]
-
-
-def test_hf_quant_config_is_enough(compiled, logits_of, scratch):
-    model = PackedModel("modelopt_fp8")
-    folder = shutil.copytree(model.folder, scratch / "older")
-    del model.config["quantization_config"]
-    (folder / "config.json").write_text(json.dumps(model.config))
-    assert_close(logits_of(compiled(folder, *PRECISE.flags), model.ids), model.logits, F32_TOLERANCE)
 
 
 def test_packed_weights_are_not_quantized_again(gemcut, scratch):

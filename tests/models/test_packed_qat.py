@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from packed_models import PackedModel
-from tiny_models import assert_close, decode_tensor
+from tiny_models import F32_TOLERANCE, PRECISE, TinyModel, assert_close, decode_tensor
 
 MODEL = PackedModel("mobile_qat")
 
@@ -98,3 +98,18 @@ def test_the_artifacts_weights_are_as_small_as_the_checkpoints(builds, shared_ge
             floats += math.prod(tensor["shape"])
     assert sizes.pop("i2") + sizes.pop("i4") + sizes.pop("i8") == pytest.approx(codes, rel=0.002)
     assert sum(sizes.values()) <= 4 * floats
+
+
+def test_a_packed_table_may_be_the_head_too(compiled, logits_of, scratch):
+    model = TinyModel("ministral3")
+    table = model.weights["model.embed_tokens.weight"]
+    scales = np.abs(table).max(axis=1, keepdims=True) / 127
+    codes = np.round(table / scales).astype(np.int8)
+    table[...] = codes * scales
+    expected = logits_of(compiled(model.save(scratch / "float"), *PRECISE.flags), model.ids)
+
+    del model.weights["model.embed_tokens.weight"]
+    model.weights |= {"model.embed_tokens.embedding_quantized": codes, "model.embed_tokens.embedding_scale": scales}
+    model.config["quantization_config"] = {"quant_method": "gemma", "num_bits": 8, "quantize_embeddings": True}
+    logits = logits_of(compiled(model.save(scratch / "packed"), *PRECISE.flags), model.ids)
+    assert_close(logits, expected, F32_TOLERANCE)

@@ -240,6 +240,15 @@ TEST_F(Fp8, OtherTypesAndBlocksAreRefused) {
   EXPECT_THAT(Error(), Explains({"weight_block_size", "two sizes"}));
 }
 
+TEST_F(Fp8, WeightsWhoseScalesTheModelWouldMissAreRefused) {
+  model_ = R"("model_type": "gpt2", "n_embd": 64, "n_head": 2)";
+  EXPECT_THAT(Error(), Explains({"GPT-2", "GGUF"}));
+  model_ = R"("model_type": "bert", "num_attention_heads": 2)";
+  SetTensor("embeddings.token_type_embeddings.weight", "F8_E4M3", {2, 64}, kE4m3One);
+  SetTensor("embeddings.token_type_embeddings.weight_scale", "F32", {1}, Floats({3}));
+  EXPECT_THAT(Error(), Explains({"a packed table", "token_type_embeddings"}));
+}
+
 TEST_F(Fp8, TowersAreIgnoredWhateverTheirFormat) {
   SetTensor("model.vision_tower.layers.0.mlp.up_proj.weight", "F8_E5M2", {3}, "a");
   SetTensor("model.audio_tower.layers.0.mlp.up_proj.weight_scale", "F32", {}, Floats({NAN}));

@@ -80,6 +80,11 @@ TEST_F(MobileQat, AWidthThatTheStoredRowsContradictIsNamed) {
   EXPECT_THAT(Error(), Explains({"up_proj.weight", "I8", "4 bits"}));
 }
 
+TEST_F(MobileQat, ExpertsAreRefused) {
+  SetTensor("model.layers.0.mlp.experts.0.up_proj.weight", "U8", {2, 32}, "a");
+  EXPECT_THAT(Error(), Explains({"mobile QAT for experts"}));
+}
+
 TEST_F(MobileQat, BadRulesAreRefused) {
   SetRules(R"("mlp": {"num_bits": 3})");
   EXPECT_THAT(Error(), Explains({"config.json", "3-bit"}));
