@@ -78,14 +78,15 @@ TEST_F(FetchTest, FilesLandInHuggingFacesLayout) {
 TEST_F(FetchTest, OfAFolderOnlyTheIndexedShardsAndTheFilesThatAreReadCome) {
   hub_.files["model.safetensors.index.json"] = R"({"weight_map":{"a":"1.safetensors","b":"2.safetensors"}})";
   hub_.files["added_tokens.json"] = "";
-  for (const char* name :
-       {"config.json", "tokenizer.json", "chat_template.jinja", "1.safetensors", "2.safetensors",
-        "consolidated.safetensors", "model.safetensors", "README.md", "onnx/config.json", "tekken.json"}) {
+  for (const char* name : {"config.json", "hf_quant_config.json", "tokenizer.json", "chat_template.jinja",
+                           "1.safetensors", "2.safetensors", "consolidated.safetensors", "model.safetensors",
+                           "README.md", "onnx/config.json", "tekken.json"}) {
     hub_.files[name] = name;
   }
   ASSERT_OK(Get());
-  EXPECT_THAT(Downloads(), UnorderedElementsAre("config.json", "tokenizer.json", "chat_template.jinja",
-                                                "model.safetensors.index.json", "1.safetensors", "2.safetensors"));
+  EXPECT_THAT(Downloads(),
+              UnorderedElementsAre("config.json", "hf_quant_config.json", "tokenizer.json", "chat_template.jinja",
+                                   "model.safetensors.index.json", "1.safetensors", "2.safetensors"));
   EXPECT_EQ(Contents(snapshot_ / "added_tokens.json"), "");
 }
 
