@@ -21,7 +21,8 @@ struct Template;
 struct ChatMessage {
   std::string role;
   std::string content;
-  std::string thought = {};  // An assistant's. The template decides whether the model sees it again.
+  // An assistant's. The template decides whether the model sees it again.
+  std::string thought = {};  // NOLINT(readability-redundant-member-init): it lets a list in braces leave this out.
 
   bool operator==(const ChatMessage&) const = default;
 };
