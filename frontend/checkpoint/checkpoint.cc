@@ -12,13 +12,14 @@ namespace fs = std::filesystem;
 
 std::string Extension(const fs::path& path) { return absl::AsciiStrToLower(path.extension().string()); }
 
-// One file of each GGUF model in a folder, by the model's name. Vision projectors and macOS's "._" files are none.
+// One file of each GGUF model in a folder, by the model's name. Projectors, drafters and macOS's "._" files are none.
 absl::StatusOr<std::map<std::string, fs::path>> FindGgufModels(const fs::path& folder) {
   std::map<std::string, fs::path> models;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     const std::string name = GgufModelName(entry->path());
-    if (Extension(entry->path()) != ".gguf" || name.starts_with('.') || name.starts_with("mmproj")) continue;
+    const bool is_other = name.starts_with('.') || name.starts_with("mmproj") || name.starts_with("mtp-");
+    if (Extension(entry->path()) != ".gguf" || is_other) continue;
     fs::path& first = models.emplace(name, entry->path()).first->second;
     first = std::min(first, entry->path());
   }

@@ -7,15 +7,18 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "tools/hub/split_name.h"
 
 namespace gemcut::hub {
 namespace {
 
-// Those that gemcut reads: four bits first, as the usual trade of size for quality, and then upwards.
-constexpr std::array kPreferredQuants = {"Q4_K_M", "Q4_K_S", "Q4_K", "Q4_0", "Q4_1", "Q5_K_M", "Q5_K_S", "Q5_K", "Q5_0",
-                                         "Q5_1",   "Q6_K",   "Q8_0", "BF16", "F16",  "FP16",   "F32",    "FP32"};
+// Those that gemcut reads: four bits first, as the usual trade of size for quality, then upwards, and then downwards.
+constexpr std::array kPreferredQuants = {"Q4_K_M", "Q4_K_S", "Q4_K",   "Q4_K_XL",   "Q4_0",   "Q4_1",   "IQ4_NL",
+                                         "IQ4_XS", "NVFP4",  "MXFP4",  "MXFP4_MOE", "Q5_K_M", "Q5_K_S", "Q5_K",
+                                         "Q5_0",   "Q5_1",   "Q6_K",   "Q8_0",      "BF16",   "F16",    "FP16",
+                                         "F32",    "FP32",   "Q3_K_L", "Q3_K_M",    "Q3_K_S", "Q3_K",   "Q2_K"};
 
 struct Offer {
   std::string path;   // Of the only or first part.
@@ -24,7 +27,7 @@ struct Offer {
 };
 
 bool StartsWithQuant(std::string_view text) {
-  for (const std::string_view prefix : {"Q", "IQ", "TQ", "MXFP"}) {
+  for (const std::string_view prefix : {"Q", "IQ", "TQ", "MXFP", "NVFP"}) {
     if (text.starts_with(prefix) && text.size() > prefix.size() && absl::ascii_isdigit(text[prefix.size()]))
       return true;
   }
@@ -50,6 +53,12 @@ bool IsModel(const Offer& offer) {
   return !absl::StrContains(name, "mmproj") && !(offer.quant.empty() && absl::StrContains(name, "imatrix"));
 }
 
+// Gemma 4's drafter for multi-token prediction, as "mtp-NAME", "NAME-MTP" or "MTP/NAME".
+bool IsDrafter(const Offer& offer) {
+  const std::vector<std::string> words = absl::StrSplit(absl::AsciiStrToLower(offer.stem), absl::ByAnyChar("-_./"));
+  return std::ranges::count(words, "mtp") > 0;
+}
+
 // Shortest name first, so that a plain file goes before its variants.
 std::vector<Offer> ListOffers(const Listing& listing) {
   std::vector<Offer> offers;
@@ -61,6 +70,8 @@ std::vector<Offer> ListOffers(const Listing& listing) {
     Offer offer{split ? split->Part(1) : path, stem, QuantIn(stem)};
     if (IsModel(offer) && seen.insert(offer.path).second) offers.push_back(std::move(offer));
   }
+  // If all have the word, it is part of the model's own name.
+  if (!std::ranges::all_of(offers, IsDrafter)) std::erase_if(offers, IsDrafter);
   std::ranges::sort(offers, {}, [](const Offer& offer) { return std::pair(offer.stem.size(), offer.path); });
   return offers;
 }

@@ -44,14 +44,25 @@ TEST(Quants, AQuantMatchesAsAWholeWordInEitherCase) {
 
 TEST(Quants, TheDefaultIsQ4KMOrTheNextThatCanBeRead) {
   EXPECT_EQ(Choose("", {"t-Q4_0.gguf", "t-Q4_K_M.gguf", "t-Q8_0.gguf"}), "t-Q4_K_M.gguf");
-  EXPECT_EQ(Choose("", {"t-IQ4_XS.gguf", "t-Q2_K.gguf", "t-Q8_0.gguf", "t-F16.gguf"}), "t-Q8_0.gguf");
+  EXPECT_EQ(Choose("", {"t-IQ3_S.gguf", "t-Q2_K.gguf", "t-Q8_0.gguf", "t-F16.gguf"}), "t-Q8_0.gguf");
+  EXPECT_EQ(Choose("", {"t-IQ4_XS.gguf", "t-Q8_0.gguf"}), "t-IQ4_XS.gguf");
+  EXPECT_EQ(Choose("", {"t-NVFP4.gguf", "t-BF16.gguf"}), "t-NVFP4.gguf");
+  EXPECT_EQ(Choose("", {"t-Q2_K.gguf", "t-IQ1_S.gguf"}), "t-Q2_K.gguf");
   EXPECT_EQ(Choose("", {"tiny.gguf", "mmproj-F16.gguf", "imatrix.gguf"}), "tiny.gguf");
+}
+
+TEST(Quants, ADrafterIsNotTakenForTheModel) {
+  const std::vector<std::string> paths = {"t-qat-UD-Q4_K_XL.gguf", "t-qat-UD-Q2_K_XL.gguf", "t-qat-it-Q8_0.gguf",
+                                          "mtp-t-Q4_K_M.gguf",     "MTP/t-Q4_0.gguf",       "t-Q8_0-MTP.gguf"};
+  EXPECT_EQ(Choose("", paths), "t-qat-UD-Q4_K_XL.gguf");
+  EXPECT_EQ(Choose("Q8_0", paths), "t-qat-it-Q8_0.gguf");
+  EXPECT_EQ(Choose("", {"t-MTP-Q4_0.gguf", "t-MTP-Q8_0.gguf"}), "t-MTP-Q4_0.gguf");
 }
 
 TEST(Quants, AnErrorListsThoseOnOffer) {
   EXPECT_THAT(Choose("Q4", {"t-Q8_0.gguf", "t-q4_0.gguf", "mmproj-F16.gguf", "plain.gguf"}),
               EndsWith("has no Q4; write acme/tiny:QUANT with one of Q4_0, Q8_0, plain.gguf"));
-  EXPECT_THAT(Choose("", {"t-Q2_K.gguf", "t-IQ1_S.gguf"}), EndsWith("one of IQ1_S, Q2_K"));
+  EXPECT_THAT(Choose("", {"t-TQ2_0.gguf", "t-IQ1_S.gguf"}), EndsWith("one of IQ1_S, TQ2_0"));
   EXPECT_THAT(Choose("Q4_0", {"config.json", "model.safetensors"}), HasSubstr("use --quantize"));
 }
 
