@@ -151,11 +151,8 @@ absl::Status CheckOutput(const std::string& output, const EmbedOptions& options)
 absl::Status Embed(const EmbedOptions& options) {
   if (options.output) RETURN_IF_ERROR(CheckOutput(*options.output, options));
   ASSIGN_OR_RETURN(const Input input, ReadInput(options));
-  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenEncoder(options.model));
   const schema::Embedding* embedding = artifact->manifest().embedding();
-  if (embedding == nullptr) {
-    return Invalid(options.model.name, " generates text and gives no embeddings; use `gemcut run`, or name an encoder");
-  }
   if (options.dimensions > int64_t{embedding->size()}) {
     return Invalid("--dimensions is ", *options.dimensions, ", and the model's vectors have ", embedding->size(),
                    "; give at most that");

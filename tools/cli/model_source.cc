@@ -41,11 +41,32 @@ absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions 
   return request;
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& options) {
+enum class Kind { kAny, kGenerator, kEncoder };
+
+absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
+  if (wanted == Kind::kGenerator && is_encoder) {
+    return Invalid(name, " is an encoder, which gives embeddings and predicts no tokens; use `gemcut embed`");
+  }
+  if (wanted == Kind::kEncoder && !is_encoder) {
+    return Invalid(name, " generates text and gives no embeddings; use `gemcut run`, or name an encoder");
+  }
+  return absl::OkStatus();
+}
+
+// Spares a compile that would be of no use. If the checkpoint cannot be read, the compiler says why.
+absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const std::string& name) {
+  if (wanted == Kind::kAny) return absl::OkStatus();
+  const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpoint(path);
+  return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& options,
+                                                           Kind kind) {
   ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
   bool fresh = false;
-  const auto compile = [&](const fs::path& output) {
+  const auto compile = [&](const fs::path& output) -> absl::Status {
+    RETURN_IF_ERROR(CheckKindOfCheckpoint(kind, checkpoint, options.name));
     Notice(Cat("compiling ", options.name));
     fresh = true;
     return RunCompiler(checkpoint, options, output);
@@ -60,6 +81,12 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& check
   if (std::error_code error; !fs::remove(path, error) && error) return FileError("remove", path, error.value());
   ASSIGN_OR_RETURN(path, cache.GetOrCompile(request, compile, on_wait));
   return Artifact::Open(path);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options) {
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options, kind));
+  RETURN_IF_ERROR(CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name));
+  return artifact;
 }
 
 }  // namespace
@@ -90,18 +117,17 @@ absl::Status CheckOutputFlag(const fs::path& output, const fs::path& model) {
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options) {
-  return Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options);
-}
-
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const ModelOptions& options) {
-  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenArtifact(path, options);
+  return OpenAs(Kind::kAny, path, options);
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options) {
-  ASSIGN_OR_RETURN(auto artifact, OpenArtifact(options));
-  if (artifact->manifest().embedding() == nullptr) return artifact;
-  return Invalid(options.name, " is an encoder, which gives embeddings and predicts no tokens; use `gemcut embed`");
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenAs(Kind::kGenerator, path, options);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options) {
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenAs(Kind::kEncoder, path, options);
 }
 
 absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags) {

@@ -23,10 +23,10 @@ absl::Status CheckOutputFlag(const std::filesystem::path& output, const std::fil
 // Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path,
                                                              const ModelOptions& options);
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const ModelOptions& options);
 
-// OpenArtifact, refusing an encoder.
+// Locate and OpenArtifact. Each refuses the other kind of model without compiling it.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options);
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options);
 
 absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags);
 

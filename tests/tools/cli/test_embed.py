@@ -163,6 +163,15 @@ def test_each_kind_of_model_names_the_verb_for_it(gemcut, encoder, artifact, scr
     assert "use `gemcut run`" in gemcut.error("embed", artifact, "hello")
 
 
+def test_the_wrong_kind_of_checkpoint_is_refused_without_compiling(gemcut, scratch):
+    for verb, model, remedy in (
+        ("run", write_encoder(scratch / "encoder"), "use `gemcut embed`"),
+        ("embed", SOURCE, "use `gemcut run`"),
+    ):
+        stderr = gemcut(verb, model, "hello", status=1).stderr
+        assert remedy in stderr and "compiling" not in stderr.replace(str(model), "")
+
+
 def test_inspect_describes_an_encoder(gemcut, encoder, scratch):
     for model in (write_encoder(scratch / "encoder"), encoder):
         rows = {
