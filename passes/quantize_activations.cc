@@ -8,6 +8,9 @@
 namespace gemcut::passes {
 namespace {
 
+// This many products of -128 and -128 would overflow an i32.
+constexpr int64_t kTooManyWholeColumns = 1 << 17;
+
 bool HoldsInt8(mlir::Value value) {
   if (auto select = value.getDefiningOp<ir::SelectRowsOp>()) value = select.getInput();
   return value.getDefiningOp<ir::RoundDivOp>() != nullptr;
@@ -20,7 +23,10 @@ mlir::Type InputElements(ir::LinearOp linear, mlir::Operation* last_rounding) {
                         [&](mlir::Type type) { return (mlir::cast<ir::MatrixType>(type).getEncoding().*are)(); });
   };
   mlir::Builder builder(linear.getContext());
-  if (HoldsInt8(linear.getInput())) return all_weights(&Encoding::whole) ? builder.getI8Type() : mlir::Type();
+  if (HoldsInt8(linear.getInput())) {
+    const bool sums_fit = ir::LastAxis(linear.getInput().getType()) < kTooManyWholeColumns;
+    return sums_fit && all_weights(&Encoding::whole) ? builder.getI8Type() : mlir::Type();
+  }
   if (last_rounding != nullptr && linear->isBeforeInBlock(last_rounding)) return {};
   return all_weights(&Encoding::has_integer_codes) ? builder.getType<ir::Q8Type>() : mlir::Type();
 }

@@ -73,6 +73,17 @@ func.func @they_are_never_rounded_again(%x: !row, %step: tensor<1xf32>, %w: !q4)
   return %y : !row
 }
 
+!wide = tensor<?x131072xf32>
+!i8 = !gemcut.matrix<32x131072, i8>
+
+// CHECK-LABEL: func @nor_narrowed_if_their_sum_could_overflow(
+// CHECK-NOT:     gemcut.quantize
+func.func @nor_narrowed_if_their_sum_could_overflow(%x: !wide, %step: tensor<1xf32>, %w: !i8) -> !row {
+  %codes = gemcut.round_div %x, %step : !wide, tensor<1xf32>
+  %y = gemcut.linear %codes, %w : (!wide, !i8) -> !row
+  return %y : !row
+}
+
 // CHECK-LABEL: func @other_rows_take_scales_against_whole_weights_too(
 // CHECK-NEXT:    gemcut.quantize {{.*}} -> tensor<?x32x!gemcut.q8>
 func.func @other_rows_take_scales_against_whole_weights_too(%x: !row, %w: !i2) -> !row {
