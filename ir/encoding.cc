@@ -72,6 +72,8 @@ constexpr Encoding kEncodings[] = {
     {.name = "f8", .float_format = kE4M3, .block_bytes = 1, .bits = 8},
     {.name = "f8_128", .float_format = kE4M3, .block_size = 128, .block_bytes = 132, .bits = 8, .group_size = 128,
      .scale_format = kF32, .read = blocks::ReadF8_128},
+    {.name = "f8_64", .float_format = kE4M3, .block_size = 64, .block_bytes = 68, .bits = 8, .group_size = 64,
+     .scale_format = kF32, .read = blocks::ReadF8_64},
 };
 // clang-format on
 

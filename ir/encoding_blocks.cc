@@ -230,6 +230,11 @@ void ReadF8_128(const std::byte* stored, Block& block) {
   std::memcpy(block.codes.data(), stored + 4, 128);
 }
 
+void ReadF8_64(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint32_t>(stored));
+  std::memcpy(block.codes.data(), stored + 4, 64);
+}
+
 // Off a grid, the first weight of the largest magnitude becomes -8, the level that has no positive twin.
 void WriteQ4_0(const float* weights, std::byte* stored) {
   const int32_t largest = LargestMagnitudeBits(weights);

@@ -27,6 +27,7 @@ void ReadI8(const std::byte* stored, Block& block);
 void ReadI4After16(const std::byte* stored, Block& block);  // After a scale of that many bits.
 void ReadI4After32(const std::byte* stored, Block& block);
 void ReadF8_128(const std::byte* stored, Block& block);
+void ReadF8_64(const std::byte* stored, Block& block);
 
 // Finite weights give the bytes of ggml's reference quantizers, except that BF16 weights on a 4-bit grid keep that
 // grid. A NaN or infinity spoils its block's scale, so that damage is not hidden.

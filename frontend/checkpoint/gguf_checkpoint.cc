@@ -24,7 +24,7 @@ constexpr std::string_view kTypeNames[] = {
     "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "q8_k", "iq2_xxs", "iq2_xs", "iq3_xxs", "iq1_s",
     "iq4_nl", "iq3_s", "iq2_s", "iq4_xs", "i8", "i16", "i32", "i64", "f64", "iq1_m",
     "bf16", "", "", "", "tq1_0", "tq2_0", "", "", "", "mxfp4",
-    "nvfp4", "q1_0", "q2_0", "f8_e4m3"};
+    "nvfp4", "q1_0", "q2_0", "f8"};
 // clang-format on
 
 constexpr std::string_view kRopeDivisors = "rope_freqs.weight";

@@ -11,20 +11,23 @@
 namespace gemcut {
 namespace {
 
-constexpr int64_t kRun = 128;  // The weights after each scale in "f8_128".
+// The weights after each scale in "f8_128" and "f8_64". Gemma 4 26B's rows of 704 and 2112 end in half a block.
+constexpr int64_t kLongRun = 128, kShortRun = 64;
 
 absl::Status PutBlocks(PackedModule& module, const StoredTensor& codes, const Scales& scales, ScaleBlock block) {
-  if (block.columns % kRun != 0)
-    return module.Refuse(Cat("FP8 blocks ", block.columns, " wide (not a multiple of ", kRun, ")"));
-  const auto assemble = [bytes = codes.bytes, columns = codes.shape[1], scales, block](int64_t row, std::byte* stored) {
+  if (block.columns % kShortRun != 0)
+    return module.Refuse(Cat("FP8 blocks ", block.columns, " wide (not a multiple of ", kShortRun, ")"));
+  const int64_t columns = codes.shape[1];
+  const int64_t run = block.columns % kLongRun == 0 && columns % kLongRun == 0 ? kLongRun : kShortRun;
+  const auto assemble = [bytes = codes.bytes, columns, run, scales, block](int64_t row, std::byte* stored) {
     const int64_t first_scale = row / block.rows * CeilDiv(columns, block.columns);
-    for (int64_t column = 0; column < columns; column += kRun, stored += sizeof(float) + kRun) {
+    for (int64_t column = 0; column < columns; column += run, stored += sizeof(float) + run) {
       const float scale = scales[first_scale + column / block.columns];
       std::memcpy(stored, &scale, sizeof scale);
-      std::memcpy(stored + sizeof scale, &bytes[row * columns + column], kRun);
+      std::memcpy(stored + sizeof scale, &bytes[row * columns + column], run);
     }
   };
-  return module.PutWeight("f8_128", {.shape = codes.shape, .assemble = assemble});
+  return module.PutWeight(Cat("f8_", run), {.shape = codes.shape, .assemble = assemble});
 }
 
 }  // namespace

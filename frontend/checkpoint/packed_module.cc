@@ -20,14 +20,14 @@ StoredTensor Filled(std::vector<int64_t> shape, float value) {
           }};
 }
 
-bool AreUsable(const Scales& scales) {
+bool AreFinite(const Scales& scales) {
   const Encoding& encoding = *scales.tensor.encoding;
   std::array<float, 1024> buffer;
   for (int64_t first = 0; first < scales.size(); first += std::ssize(buffer)) {
     const std::span<float> values(buffer.data(), std::min(std::ssize(buffer), scales.size() - first));
     Decode(encoding, scales.tensor.bytes.subspan(encoding.RowBytes(first), encoding.RowBytes(std::ssize(values))),
            values);
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value) && value >= 0; })) return false;
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return false;
   }
   return true;
 }
@@ -76,18 +76,19 @@ absl::StatusOr<Scales> PackedModule::TakeScales(std::string_view parameter) {
   ASSIGN_OR_RETURN(StoredTensor tensor, Take(parameter, type));
   if (tensor.encoding == nullptr) return Refuse(Cat("scales of the type ", Quoted(type)));
   Scales scales = {std::move(tensor)};
-  if (!AreUsable(scales)) return Reject(parameter, "holds a scale that is negative or not finite");
+  if (!AreFinite(scales)) return Reject(parameter, "holds a scale that is not finite");
   return scales;
 }
 
 absl::StatusOr<float> PackedModule::TakeScalar(std::string_view parameter) {
   ASSIGN_OR_RETURN(const Scales scales, TakeScales(parameter));
   if (scales.size() != 1) return Misshapen(scales.tensor, "that of one number");
+  if (scales[0] < 0) return Reject(parameter, "is negative");
   return scales[0];
 }
 
 absl::Status PackedModule::PutWeight(std::string_view encoding, StoredTensor weight) {
-  if (name_.ends_with("_embeddings")) return Refuse("a packed table");  // BERT's, which are cut to size.
+  if (name_.ends_with("_embeddings")) return Refuse("a packed table");  // BERT's, whose scales the model would miss.
   weight.encoding = FindEncoding(encoding);
   if (const int block = weight.encoding->block_size; weight.shape[1] % block != 0) {
     return Refuse(Cat("packed rows of ", weight.shape[1], " weights (not a multiple of ", block, ")"));

@@ -15,7 +15,7 @@ namespace gemcut {
 inline constexpr std::string_view kUseAnother =
     "use a form from docs/formats.md, such as a GGUF file, or the float checkpoint with --quantize";
 
-// Floats in a file, each finite and not negative.
+// Floats in a file, each finite. A negative one gives a group's largest weight the level -8, as in Q4_0.
 struct Scales {
   StoredTensor tensor;
 

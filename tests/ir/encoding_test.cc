@@ -32,7 +32,7 @@ std::vector<float> RoundTrip(const Encoding& encoding, std::vector<float> weight
 bool IsWritable(const Encoding& encoding) { return !encoding.quantized() || encoding.write != nullptr; }
 
 TEST(Encoding, IsFoundByItsName) {
-  EXPECT_EQ(AllEncodings().size(), 25);
+  EXPECT_EQ(AllEncodings().size(), 26);
   EXPECT_EQ(FindEncoding("q6_k")->RowBytes(512), 420);
   EXPECT_EQ(FindEncoding("iq1_s"), nullptr);
   EXPECT_EQ(FindEncoding(""), nullptr);
@@ -45,7 +45,7 @@ TEST(Encoding, SaysWhichRowsCanMultiplyIt) {
     if (!encoding.has_integer_codes()) floats.push_back(encoding.name);
   }
   EXPECT_THAT(whole, testing::ElementsAre("i2", "i4", "i8"));
-  EXPECT_THAT(floats, testing::ElementsAre("f32", "f16", "bf16", "f8", "f8_128"));
+  EXPECT_THAT(floats, testing::ElementsAre("f32", "f16", "bf16", "f8", "f8_128", "f8_64"));
 }
 
 TEST(Encoding, DecodesAsTheOraclesDoAtAnyAlignment) {

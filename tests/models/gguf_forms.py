@@ -74,7 +74,7 @@ def convert_name(names, source):
         return f"blk.{expert[1]}.ffn_{MIXTRAL_ROLES[expert[3]]}.{expert[2]}.weight"
     if scale := re.fullmatch(r"model\.layers\.(\d+)\.(router\.\w*scale)", source):
         return f"blk.{scale[1]}.{ROUTER_SCALES[scale[2]]}"
-    suffixes = (".weight", ".bias")
+    suffixes = (".weight", ".bias", ".scale")
     name = names.get_name(source if source.endswith(suffixes) else f"{source}.weight", try_suffixes=suffixes)
     assert name is not None, source
     return name

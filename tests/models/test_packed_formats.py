@@ -10,6 +10,8 @@ from packed_models import PackedModel
 from quantized_models import INT8_TOLERANCE
 from tiny_models import DEFAULT, F16_KV_TOLERANCE, F32_TOLERANCE, PRECISE, TinyModel, assert_close, decode_tensor
 
+F8_E4M3 = 43  # Newer than the gguf package.
+
 # Each model's quantized encodings. The default profile rounds activations for integer codes, but not for FP8.
 ENCODINGS = {
     "compressed_w4a16": {"i4", "i4_bf16"},
@@ -80,3 +82,22 @@ def test_nvfp4_experts_in_gguf_agree_with_their_safetensors(compiled, logits_of,
     logits = logits_of(compiled(write_nvfp4_gguf(scratch / "model.gguf", model), *PRECISE.flags), model.ids)
     assert_close(logits, logits_of(compiled(model.folder, *PRECISE.flags), model.ids), F32_TOLERANCE)
     assert_close(logits, model.logits, F32_TOLERANCE)
+
+
+def test_fp8_in_gguf_matches_transformers(compiled, logits_of, scratch):
+    """llama.cpp's converter keeps FP8 weights that have one scale, as Ministral 3's do."""
+    model = PackedModel("fp8_tensor")
+    weights = {}
+    for name, tensor in model.stored.items():
+        if tensor["dtype"] == "F8_E4M3":
+            weights[name] = np.frombuffer(tensor["data"], np.int8).reshape(tensor["shape"])
+        elif name.endswith("_scale_inv"):
+            weights[name.replace("weight_scale_inv", "scale")] = decode_tensor(tensor).reshape(1)
+        elif name.endswith(".weight"):
+            weights[name] = decode_tensor(tensor)
+
+    def encode(_, values):
+        return values, F8_E4M3 if values.dtype == np.int8 else Type.F32
+
+    file = write_gguf(scratch / "model.gguf", model.config, weights, encode)
+    assert_close(logits_of(compiled(file, *PRECISE.flags), model.ids), model.logits, F32_TOLERANCE)

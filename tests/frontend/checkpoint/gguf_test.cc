@@ -136,9 +136,9 @@ TEST_F(Gguf, AnUnsupportedTypeIsNamedWithOneToUse) {
 
 TEST_F(Gguf, TypeNumbersAreThoseOfGgml) {
   const std::map<uint32_t, std::string> types = {
-      {0, "f32"},   {1, "f16"},     {2, "q4_0"},    {3, "q4_1"},   {6, "q5_0"},  {7, "q5_1"},
-      {8, "q8_0"},  {12, "q4_k"},   {13, "q5_k"},   {14, "q6_k"},  {30, "bf16"}, {10, "q2_k"},
-      {11, "q3_k"}, {20, "iq4_nl"}, {23, "iq4_xs"}, {39, "mxfp4"}, {40, "nvfp4"}};
+      {0, "f32"},   {1, "f16"},     {2, "q4_0"},    {3, "q4_1"},   {6, "q5_0"},   {7, "q5_1"},
+      {8, "q8_0"},  {12, "q4_k"},   {13, "q5_k"},   {14, "q6_k"},  {30, "bf16"},  {10, "q2_k"},
+      {11, "q3_k"}, {20, "iq4_nl"}, {23, "iq4_xs"}, {39, "mxfp4"}, {40, "nvfp4"}, {43, "f8"}};
   for (const auto& [number, name] : types) {
     model_.tensors["output.weight"] = {{1, 256}, std::string(1024, 0), number};
     EXPECT_EQ(Must(Open(model_.Contents())).tensors.at("lm_head.weight").encoding->name, name);
@@ -196,6 +196,7 @@ TEST_F(Gguf, AMergedFileIsWhole) { EXPECT_EQ(ErrorWith("split.count", U32(0)), "
 TEST_F(Gguf, AFolderMeansItsOnlyModel) {
   folder_.Write("config.json", "{}");
   folder_.Write("mmproj-F16.gguf", "");
+  folder_.Write("mtp-a.gguf", "");
   folder_.Write("._a.gguf", "");
   const auto path = folder_.Write("a.gguf", model_.Contents());
   EXPECT_EQ(Must(OpenCheckpoint(folder_.path())).path, path);

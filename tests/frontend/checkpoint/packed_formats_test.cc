@@ -124,6 +124,13 @@ TEST_F(W4a16, ScalesForWholeRowsStandBesideTheCodes) {
   EXPECT_THAT(Values("weight_scale"), ElementsAre(5, 6));
 }
 
+// AutoRound makes about half of them so.
+TEST_F(W4a16, ScalesMayBeNegative) {
+  Set("weight_scale", "F32", {2, 2}, Floats({-1, 2}));
+  const std::vector<float> values = Values("weight");
+  for (int i = 0; i < 256; ++i) ASSERT_EQ(values[i], (i % 16 - 8) * (i % 128 < 64 ? -1 : 2)) << i;
+}
+
 TEST_F(W4a16, ZeroPointsAreRefusedUnlessZero) {
   Set("weight_zero_point", "I8", {2, 2}, Raw(0));
   EXPECT_OK(Open());
@@ -173,6 +180,17 @@ TEST_F(Fp8, BlocksAtTheEdgesMayBeCutShort) {
   EXPECT_EQ(Form("weight"), "3x384 f8_128");
   const std::vector<float> values = Values("weight");
   for (int i = 0; i < 3 * 384; ++i) ASSERT_EQ(values[i], (1 << i % 4) * (1 + 2 * (i % 384 / 256) + 4 * (i / 768))) << i;
+}
+
+TEST_F(Fp8, ARowMayEndInHalfABlock) {
+  quantization_ = R"("quant_method": "fp8", "weight_block_size": [128, 128])";
+  Set("weight", "F8_E4M3", {2, 704}, kE4m3OneToEight);
+  Set("weight_scale_inv", "F32", {1, 6}, Floats({1, 3, 5, 7, 9, 11}));
+  EXPECT_EQ(Form("weight"), "2x704 f8_64");
+  const std::vector<float> values = Values("weight");
+  for (int i = 0; i < 2 * 704; ++i) ASSERT_EQ(values[i], (1 << i % 4) * (1 + 2 * (i % 704 / 128))) << i;
+  Set("weight", "F8_E4M3", {2, 700}, kE4m3One);
+  EXPECT_THAT(Error(), Explains({"rows of 700", "multiple of 64"}));
 }
 
 TEST_F(Fp8, OneScaleOrOneForEachRowStandsBesideTheWeights) {
@@ -230,8 +248,8 @@ TEST_F(Fp8, ASizeOfBlockIsNotGuessed) {
 TEST_F(Fp8, OtherTypesAndBlocksAreRefused) {
   Set("weight_scale_inv", "F32", {2, 6}, Floats({1}));
   EXPECT_THAT(Error(), Explains({"weight_scale_inv", "[2, 6]", "[3, 384]"}));
-  quantization_ = R"("quant_method": "fp8", "weight_block_size": [2, 64])";
-  EXPECT_THAT(Error(), Explains({"blocks 64 wide", "multiple of 128"}));
+  quantization_ = R"("quant_method": "fp8", "weight_block_size": [2, 72])";
+  EXPECT_THAT(Error(), Explains({"blocks 72 wide", "multiple of 64"}));
   Set("weight_scale_inv", "F8_E8M0", {2, 6}, "\x7F");
   EXPECT_THAT(Error(), Explains({"scales", "F8_E8M0"}));
   Set("weight", "F8_E5M2", {3, 384}, kE4m3One);

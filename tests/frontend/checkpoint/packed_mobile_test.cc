@@ -108,12 +108,12 @@ TEST_F(MobileQat, APatternThatBacktracksWithoutEndIsStopped) {
 TEST_F(MobileQat, BadScalesAreNamed) {
   for (const float bad : {-1.0f, NAN, INFINITY}) {
     Set("output_activation_scale", "F32", {}, Floats({bad}));
-    EXPECT_THAT(Error(), Explains({"up_proj.output_activation_scale", "negative or not finite"}));
+    EXPECT_THAT(Error(), Explains({"up_proj.output_activation_scale", bad < 0 ? "negative" : "not finite"}));
   }
   Set("output_activation_scale", "F32", {2}, Floats({1}));
   EXPECT_THAT(Error(), Explains({"output_activation_scale", "[2]", "one number"}));
   Set("weight_scale", "F32", {2, 1}, Floats({1, NAN}));
-  EXPECT_THAT(Error(), Explains({"up_proj.weight_scale", "negative or not finite"}));
+  EXPECT_THAT(Error(), Explains({"up_proj.weight_scale", "not finite"}));
   Set("weight_scale", "F32", {1, 2}, Floats({1}));
   EXPECT_THAT(Error(), Explains({"weight_scale", "[1, 2]", "[2, 1]"}));
   Set("weight_scale", "F32", {2, 0}, "");
