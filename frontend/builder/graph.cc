@@ -52,7 +52,18 @@ absl::Status Graph::Finish(Tensor output) {
   llvm::append_range(results, llvm::map_range(caches_, ValueOf));
   auto last = mlir::func::ReturnOp::create(builder_, function_.getLoc(), results);
   function_.setType(builder_.getFunctionType(function_.front().getArgumentTypes(), last.getOperandTypes()));
+  CheckScalesAreUsed();
   return status_;
+}
+
+// Not every way to read a weight applies its scale.
+void Graph::CheckScalesAreUsed() {
+  for (const auto& [name, tensor] : checkpoint_.tensors) {
+    if (!name.ends_with(".weight_scale") || symbols_.lookup(name) != nullptr) continue;
+    if (symbols_.lookup(Cat(ModuleOf(name), ".weight")) == nullptr) continue;
+    status_.Update(Invalid(checkpoint_.path, " has the scale ", tensor.source_name,
+                           ", which gemcut cannot apply there; use a file of another type, such as Q8_0"));
+  }
 }
 
 std::vector<int64_t> Graph::ShapeOf(const Weights& tensor) const {

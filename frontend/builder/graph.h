@@ -47,6 +47,7 @@ class Graph {
  private:
   Tensor Wrap(mlir::Value value) { return {this, value.getAsOpaquePointer()}; }
   size_t PlaceCache(const LayerConfig& layer, mlir::Type kv_type);
+  void CheckScalesAreUsed();
 
   // Null, with the fault remembered, unless the checkpoint has the tensor in this shape.
   const StoredTensor* Find(const std::string& name, std::vector<int64_t> shape);

@@ -42,6 +42,7 @@ absl::StatusOr<const Architecture*> FindArchitecture(const Settings& metadata) {
   const Architecture* found = std::ranges::find(kArchitectures, name, &Architecture::name);
   if (found == std::end(kArchitectures)) metadata.Refuse(Cat("the architecture ", Quoted(name)));
   if (metadata.Text("general.type") == "adapter") metadata.Refuse("a LoRA adapter in place of a whole model");
+  if (metadata.Has("prism.hadamard.version")) metadata.Refuse("rotated weights (prism.hadamard)");
   RETURN_IF_ERROR(metadata.status());
   return found;
 }

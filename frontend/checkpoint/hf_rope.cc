@@ -53,8 +53,6 @@ void ReadParameters(const Settings& parameters, int64_t context_length, RopeSpec
   const std::string_view type_key = parameters.Has("type") && !parameters.Has("rope_type") ? "type" : "rope_type";
   if (parameters.Has("factor")) parameters.Require(type_key);  // Or the factor would be dropped unnoticed.
   const std::string type = parameters.Text(type_key).value_or("default");
-  if (type != "proportional") RefusePartialRope(parameters);
-
   if (type == "linear") {
     rope.factor = RequiredScale(parameters, "factor");
   } else if (type == "llama3") {
@@ -67,6 +65,7 @@ void ReadParameters(const Settings& parameters, int64_t context_length, RopeSpec
   } else if (type != "default") {
     parameters.Refuse(Cat("the RoPE type ", Quoted(type)));
   }
+  if (type != "proportional") RefusePartialRope(parameters);
 }
 
 }  // namespace

@@ -42,6 +42,10 @@ void CheckLayer(const Family& family, const ModelSpec& spec, int64_t index, cons
   if (family.rotary && layer.head_dim % 2 != 0) {
     source.Reject(Cat("the head size is ", layer.head_dim, ", but RoPE needs an even one"));
   }
+  if (&family == &kGpt2 &&
+      (layer.kv_heads != spec.query_heads || layer.kv_heads * layer.head_dim != spec.hidden_size)) {
+    source.Reject("GPT-2's queries, keys and values must each be as wide as the model");
+  }
   const RopeSpec& rope = RopeOf(spec, index);
   if (const int64_t count = std::ssize(rope.divisors); count != 0 && count != layer.head_dim / 2) {
     source.Reject(Cat("there are ", count, " RoPE divisors for heads of size ", layer.head_dim));

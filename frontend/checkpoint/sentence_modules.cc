@@ -34,7 +34,7 @@ Pooling ReadPoolingMode(const Settings& file) {
   const std::string mode = absl::StrJoin(modes, "+");
   if (mode == "cls") return Pooling::kFirst;
   if (mode == "lasttoken") return Pooling::kLast;
-  if (!mode.empty() && mode != "mean") file.Refuse(Cat("the pooling mode ", Quoted(mode)));
+  if (!modes.empty() && mode != "mean") file.Refuse(Cat("the pooling mode ", Quoted(mode)));
   return Pooling::kMean;
 }
 

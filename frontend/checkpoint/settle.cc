@@ -31,21 +31,14 @@ absl::Status SettleEmbedding(const Family& family, bool may_tie, Checkpoint& che
   return absl::OkStatus();
 }
 
-// Null if the table is absent or too short, which the model reports.
-StoredTensor* CutTable(std::string_view key, int64_t rows, Checkpoint& checkpoint) {
-  const auto found = checkpoint.tensors.find(key);
-  if (found == checkpoint.tensors.end()) return nullptr;
-  StoredTensor& table = found->second;
-  if (table.shape.size() != 2 || table.shape[0] < rows) return nullptr;
-  return &(table = Slice(table, 0, 0, rows));
-}
-
-// Every token of a single text has the first type.
-void CutBertTables(Checkpoint& checkpoint) {
-  CutTable("embeddings.position_embeddings.weight", checkpoint.config.context_length, checkpoint);
-  if (StoredTensor* types = CutTable("embeddings.token_type_embeddings.weight", 1, checkpoint)) {
-    types->shape.erase(types->shape.begin());
-  }
+// Every token of a single text has the first type. The model reports a table that is absent or misshapen.
+void KeepFirstTokenType(Checkpoint& checkpoint) {
+  const auto found = checkpoint.tensors.find("embeddings.token_type_embeddings.weight");
+  if (found == checkpoint.tensors.end()) return;
+  StoredTensor& types = found->second;
+  if (types.shape.size() != 2 || types.shape[0] < 1) return;
+  types = Slice(types, 0, 0, 1);
+  types.shape.erase(types.shape.begin());
 }
 
 // Other families' biases are optional, so the model would run without these.
@@ -64,7 +57,7 @@ absl::Status CheckQwen2Biases(const Checkpoint& checkpoint) {
 }  // namespace
 
 absl::Status SettleTensors(const Family& family, bool may_tie, Checkpoint& checkpoint) {
-  if (&family == &kBert) CutBertTables(checkpoint);
+  if (&family == &kBert) KeepFirstTokenType(checkpoint);
   if (&family == &kQwen2) RETURN_IF_ERROR(CheckQwen2Biases(checkpoint));
   return SettleEmbedding(family, may_tie, checkpoint);
 }

@@ -41,3 +41,13 @@ def test_bert_loads_as_first_released_with_a_prefix_and_older_names(compiled, ve
     model.config["architectures"] = ["BertForMaskedLM"]
     vectors = vectors_of(compiled(model.save(scratch / "older"), *DEFAULT_F32_KV.flags), model.texts)
     assert_close(vectors, model.vectors, DEFAULT_F32_KV.tolerance)
+
+
+def test_bert_may_have_more_positions_than_its_limit(compiled, vectors_of, scratch):
+    model = TinyEncoder("bert")
+    folder = model.save(scratch / "limited")
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 32}')
+    short = [i for i, text in enumerate(model.texts) if len(text) <= 32]
+    assert short and model.config["max_position_embeddings"] > 32
+    vectors = vectors_of(compiled(folder, *DEFAULT_F32_KV.flags), [model.texts[i] for i in short])
+    assert_close(vectors, model.vectors[short], DEFAULT_F32_KV.tolerance)

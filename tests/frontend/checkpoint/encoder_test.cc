@@ -78,6 +78,7 @@ TEST_F(EncoderFolder, PoolingInTheOldAndTheNewSpelling) {
                 testing::Optional(testing::FieldsAre(pooling, IsEmpty(), false, IsEmpty(), "")))
         << text;
   }
+  EXPECT_THAT(ErrorOf(OpenWith("1_Pooling/config.json", R"({"pooling_mode": ""})")), Explains({"pooling mode"}));
 }
 
 TEST_F(EncoderFolder, EmbeddingGemmaHasDenseModulesAndPrompts) {
@@ -111,7 +112,6 @@ TEST_F(EncoderFolder, TheTrainedLengthLowersTheContext) {
   EXPECT_EQ(context_with("tokenizer_config.json", R"({"model_max_length": 1000000000000000019884624838656})"), 6);
   EXPECT_EQ(context_with("sentence_bert_config.json", R"({"max_seq_length": 9, "do_lower_case": true})"), 6);
   EXPECT_EQ(context_with("sentence_bert_config.json", R"({"max_seq_length": 4})"), 4);
-  EXPECT_THAT(Must(Open()).tensors.at("embeddings.position_embeddings.weight").shape, ElementsAre(4, 2));
 }
 
 TEST_F(EncoderFolder, EveryFileThatHasASayIsInTheFingerprint) {

@@ -151,7 +151,8 @@ TEST(GgufModel, FusedQkvBecomesThreeRangesOfRows) {
 }
 
 TEST(GgufModel, Gpt2KeepsItsFusedAttentionUntransposed) {
-  GgufWriter writer = Model("gpt2", {{"attention.layer_norm_epsilon", F32(1e-3f)}});
+  GgufWriter writer =
+      Model("gpt2", {{"attention.layer_norm_epsilon", F32(1e-3f)}, {"attention.head_count_kv", U32(4)}});
   writer.Add("blk.0.attn_qkv.weight", {24, 8});
   writer.Add("position_embd.weight", {64, 8});
   writer.Add("output_norm.bias", {8});
@@ -160,6 +161,14 @@ TEST(GgufModel, Gpt2KeepsItsFusedAttentionUntransposed) {
   EXPECT_FALSE(checkpoint.tensors.at("h.0.attn.c_attn.weight").transposed);
   EXPECT_EQ(checkpoint.config.epsilon, 1e-3f);
   EXPECT_THAT(checkpoint.config.layers[0].rope.frequencies, testing::IsEmpty());
+}
+
+TEST(GgufModel, Gpt2HasNoOtherSizesOfAttention) {
+  GgufWriter writer =
+      Model("gpt2", {{"attention.layer_norm_epsilon", F32(1e-3f)}, {"attention.head_count_kv", U32(2)}});
+  EXPECT_THAT(ErrorOf(Open(writer)), Explains({"as wide as the model"}));
+  writer.With({{"attention.head_count_kv", U32(4)}, {"attention.key_length", U32(4)}});
+  EXPECT_THAT(ErrorOf(Open(writer)), Explains({"as wide as the model"}));
 }
 
 TEST(GgufModel, SamplingAndStopIdsAreRead) {
@@ -247,6 +256,9 @@ TEST(GgufModel, WhatWouldChangeTheMathsIsRefusedByName) {
   expect_refused("attention.head_count_kv", U32(3), "4 query heads do not divide among 3");
   for (const char* name : {"gemma3n", "gemma4-assistant"}) EXPECT_THAT(ErrorOf(Open(Model(name))), Explains({name}));
   EXPECT_THAT(ErrorOf(Open(Model("qwen3", {{"expert_count", U32(8)}}))), Explains({"mixture of experts"}));
+  GgufWriter rotated = Model("qwen3");
+  rotated.metadata["prism.hadamard.version"] = U32(1);
+  EXPECT_THAT(ErrorOf(Open(rotated)), Explains({"rotated weights"}));
   EXPECT_THAT(ErrorOf(Open(Model("qwen3\x1b[2J"))), Explains({R"(the architecture "qwen3\x1b[2J")"}));
 
   for (const char* name : {"blk.0.attn_q_norm.weight", "blk.0.attn_norm.bias", "blk.0.ffn_up.scale",

@@ -224,7 +224,8 @@ void ExpectRefused(const std::string& type, const std::string& members, const st
 }
 
 TEST(HfConfig, WhatWouldChangeTheMathsIsRefusedByName) {
-  ExpectRefused("llama", R"("rope_scaling": {"type": "longrope", "factor": 4})", R"(RoPE type "longrope")");
+  ExpectRefused("llama", R"("rope_scaling": {"type": "longrope", "factor": 4, "partial_rotary_factor": 0.5})",
+                R"(RoPE type "longrope")");
   ExpectRefused("gemma3_text", R"("rope_parameters": {"sliding_attention": {"rope_type": "dynamic"}})", "dynamic");
   ExpectRefused("gemma3_text", R"("rope_parameters": {"rope_theta": 5})", "keyed by full_attention");
   ExpectRefused("gemma2", R"("rope_parameters": {"full_attention": {"rope_theta": 5}})", "each type of layer");

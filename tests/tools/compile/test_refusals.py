@@ -1,9 +1,10 @@
 """Requests that the compiler refuses, leaving every file as it was."""
 
+import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
-from gguf_forms import encode_as, write_gguf
-from tiny_models import TinyModel
+from gguf_forms import convert, encode_as, write_gguf
+from tiny_models import TinyEncoder, TinyModel
 
 
 @pytest.fixture
@@ -44,3 +45,11 @@ def test_a_quantized_file_is_not_quantized_again(gemcut, models):
     error = gemcut.error("compile", models / "q8.gguf", "-o", models / "out.gemcut", "--quantize", "q4_0")
     assert "q8.gguf is already quantized" in error and "leave out --quantize" in error
     assert contents(models) == before
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "scale"), [(TinyModel, "gpt2", "blk.0.attn_qkv.scale"), (TinyEncoder, "bert", "token_types.scale")]
+)
+def test_a_scale_is_never_left_out_unnoticed(gemcut, scratch, kind, name, scale):
+    file = convert(kind(name), scratch, arrange=lambda tensors: tensors.update({scale: np.float32([3])}))
+    assert f"has the scale {scale}" in gemcut.error("compile", file, "-o", scratch / "out.gemcut")
