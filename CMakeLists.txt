@@ -105,6 +105,7 @@ gemcut_test(chat_template_test SOURCES tests/runtime/text/chat_template_test.cc 
 # Sampling and generation.
 gemcut_library(generation
   SOURCES runtime/engine/generator.cc runtime/engine/sampler.cc runtime/engine/stop_strings.cc
+    runtime/engine/*_drafter.cc runtime/engine/guess_planner.cc runtime/engine/speculator.cc
     runtime/text/conversation.cc runtime/text/reply_decoder.cc
   DEPS tokenizer chat_template)
 gemcut_test(generation_test SOURCES tests/runtime/generation/*.cc DEPS generation tokenizer_reader)

@@ -50,7 +50,7 @@ class CompiledModel : public Model {
     if (!resumable(to)) to = mark_ <= to && resumable(mark_) ? mark_ : 0;
     tokens_.resize(to);
     mark_ = std::min(mark_, to);
-    stepper_->cache().Trim(0, to, mark_);
+    stepper_->cache().Trim(0, to, mark_, kShortRewind);
   }
 
  private:
@@ -75,7 +75,7 @@ class CompiledModel : public Model {
     ASSIGN_OR_RETURN(float* logits, stepper_->Run(entry, batch));
     RETURN_IF_ERROR(CheckFinite(std::span(logits, wanted * vocab_size_), "logits"));
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
-    stepper_->cache().Trim(0, length(), mark_);
+    stepper_->cache().Trim(0, length(), mark_, kShortRewind);
     return logits;
   }
 
@@ -104,7 +104,8 @@ absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact>
                                                  const EngineOptions& options) {
   const schema::Model& model = *artifact->manifest().model();
   ASSIGN_OR_RETURN(const EngineOptions chosen, WithDefaults(options, model));
-  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), {chosen.threads, 1, chosen.context_size}));
+  ASSIGN_OR_RETURN(auto stepper,
+                   Stepper::Create(std::move(artifact), {chosen.threads, 1, chosen.context_size, chosen.pool}));
   return std::make_unique<CompiledModel>(std::move(stepper), model.vocab_size(), chosen);
 }
 

@@ -56,6 +56,8 @@ class Generation {
     }
     RETURN_IF_ERROR(SampleNext({.entry = Entry::kPrefill, .progress = progress}));
     if (mark > last) model_.Mark();
+    ++reply_.sampled_tokens;
+    if (options_.speculator) RETURN_IF_ERROR(options_.speculator->Start(std::span(tokens_).first(last + 1)));
     reply_.prefill_seconds = stopwatch.seconds();
     return absl::OkStatus();
   }
@@ -63,11 +65,17 @@ class Generation {
   absl::Status Decode() {
     const Stopwatch stopwatch;
     const int64_t limit = std::min(options_.max_tokens, model_.context_size() - reply_.prompt_tokens);
-    while (std::ranges::count(options_.stop_ids, tokens_.back()) == 0) {
-      RETURN_IF_ERROR(Emit(decoder_.Push(tokens_.back())));
+    for (size_t next = reply_.prompt_tokens; std::ranges::count(options_.stop_ids, tokens_[next]) == 0; ++next) {
+      RETURN_IF_ERROR(Emit(decoder_.Push(tokens_[next])));
       if (stop_strings_.stopped()) break;
       if (reply_.sampled_tokens == limit) return absl::OkStatus();
-      RETURN_IF_ERROR(SampleNext({.entry = Entry::kDecode}));
+      if (next + 1 < tokens_.size()) {
+        ++reply_.guessed_tokens;
+      } else {
+        RETURN_IF_ERROR(options_.speculator ? Speculate(limit - reply_.sampled_tokens)
+                                            : SampleNext({.entry = Entry::kDecode}));
+      }
+      ++reply_.sampled_tokens;
       reply_.decode_seconds = stopwatch.seconds();
     }
     reply_.finish = Finish::kStop;
@@ -84,8 +92,14 @@ class Generation {
     };
     RETURN_IF_ERROR(model_.Extend(std::span(tokens_).subspan(model_.tokens().size()), step));
     tokens_.push_back(next);
-    ++reply_.sampled_tokens;
     return absl::OkStatus();
+  }
+
+  absl::Status Speculate(int64_t most) {
+    RETURN_IF_ERROR(CheckInterrupt());
+    return options_.speculator->Advance(model_, tokens_, most, [&](std::span<float> logits, auto history) {
+      return sampler_.Sample(logits, history, reply_.prompt_tokens);
+    });
   }
 
   absl::Status Emit(const ReplyChunk& chunk) {
@@ -104,7 +118,7 @@ class Generation {
   Sampler sampler_;
   ReplyDecoder decoder_;
   StopStrings stop_strings_;
-  std::vector<int32_t> tokens_;  // The prompt, then the reply.
+  std::vector<int32_t> tokens_;  // The prompt, then the reply, which may run ahead of what has been emitted.
   Reply reply_;
 };
 

@@ -10,6 +10,7 @@
 #include "runtime/artifact/manifest_generated.h"
 #include "runtime/engine/model.h"
 #include "runtime/engine/sampler.h"
+#include "runtime/engine/speculator.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 
 namespace gemcut {
@@ -24,6 +25,7 @@ struct GenerateOptions {
   StreamDecoder::Position position = StreamDecoder::Position::kStart;
   // The most cached tokens to reuse. Set it where the rows that `decode` made must not stand in for `prefill`'s.
   int64_t reusable = kUnlimited;
+  Speculator* speculator = nullptr;                             // Optional. It changes only the speed.
   std::function<void(int64_t done, int64_t total)> on_prefill;  // Optional.
   // Optional. They get the answer and the thought, in chunks of valid UTF-8.
   std::function<absl::Status(std::string_view text)> on_text, on_thought;
@@ -46,6 +48,7 @@ struct Reply {
   int64_t prompt_tokens = 0;
   int64_t cached_tokens = 0;   // The part of the prompt that needed no work.
   int64_t sampled_tokens = 0;  // A stop id counts.
+  int64_t guessed_tokens = 0;  // Those of them that needed no step of their own.
   double prefill_seconds = 0;  // Until the first token was sampled.
   double decode_seconds = 0;   // From then until the last was.
 };

@@ -34,8 +34,8 @@ bool KvCache::CanResumeAt(int64_t sequence, int64_t position) const {
   return std::ranges::all_of(kinds_, [&](const auto& kind) { return kind.second.CanResumeAt(sequence, position); });
 }
 
-void KvCache::Trim(int64_t sequence, int64_t length, int64_t mark) {
-  for (auto& [window, pages] : kinds_) pages.Trim(sequence, length, mark);
+void KvCache::Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack) {
+  for (auto& [window, pages] : kinds_) pages.Trim(sequence, length, mark, slack);
 }
 
 }  // namespace gemcut

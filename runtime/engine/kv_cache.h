@@ -24,7 +24,7 @@ class KvCache {
   // As in KvPages, for every kind of layer.
   void Cover(int64_t sequence, int64_t position);
   bool CanResumeAt(int64_t sequence, int64_t position) const;
-  void Trim(int64_t sequence, int64_t length, int64_t mark);
+  void Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack = 0);
 
  private:
   struct Layer {

@@ -34,8 +34,8 @@ bool KvPages::CanResumeAt(int64_t sequence, int64_t position) const {
   return std::find(row + oldest / page_tokens_, end, kNoPage) == end;
 }
 
-void KvPages::Trim(int64_t sequence, int64_t length, int64_t mark) {
-  const Range present = NeededAt(length);
+void KvPages::Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack) {
+  const Range present = {NeededAt(std::max<int64_t>(0, length - slack)).first, NeededAt(length).end};
   const Range marked = NeededAt(mark);
   for (int64_t index = 0; index < pages_per_sequence_; ++index) {
     int32_t& page = table_[sequence * pages_per_sequence_ + index];

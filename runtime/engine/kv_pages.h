@@ -20,8 +20,8 @@ class KvPages {
   // Whether all the earlier keys that a token at `position` sees are still here.
   bool CanResumeAt(int64_t sequence, int64_t position) const;
 
-  // Gives back every page but those needed to resume at `length` or at `mark`.
-  void Trim(int64_t sequence, int64_t length, int64_t mark);
+  // Gives back every page but those needed to resume at `length`, up to `slack` tokens before it, or at `mark`.
+  void Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack = 0);
 
   // The most pages that were ever in use at once. Ids stay below it, so it measures the memory touched.
   int64_t high_water() const { return high_water_; }

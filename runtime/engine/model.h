@@ -12,6 +12,9 @@ namespace gemcut {
 
 enum class Entry { kPrefill, kDecode };
 
+// After growing, a model can always take back this many tokens.
+inline constexpr int64_t kShortRewind = 15;
+
 // Takes the logits that follow tokens[index] of an Extend call. It may change them, and must not keep them.
 using LogitsSink = std::function<absl::Status(int64_t index, std::span<float> logits)>;
 
@@ -42,7 +45,8 @@ class Model {
   // one token less, so that the last token of a prompt can be run again to regenerate its reply.
   virtual void Mark() = 0;
 
-  // Cuts tokens() to at most `length`. Sliding layers forget old keys, so it may have to go back to the mark or to 0.
+  // Cuts tokens() to at most `length`. Sliding layers forget old keys, so past kShortRewind it may have to go back
+  // to the mark or to 0.
   virtual void Rewind(int64_t length) = 0;
 };
 

@@ -19,7 +19,10 @@ absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const A
   std::unique_ptr<Stepper> stepper(new Stepper);
   ASSIGN_OR_RETURN(stepper->target_, ChooseCpuTarget(*artifact));
   const schema::Target& target = *stepper->target_;
-  ASSIGN_OR_RETURN(stepper->device_, CpuDevice::Load(*artifact, target, options.threads));
+  if (options.pool == nullptr) {
+    ASSIGN_OR_RETURN(options.pool, StartThreads(options.threads));
+  }
+  ASSIGN_OR_RETURN(stepper->device_, CpuDevice::Load(*artifact, target, options.pool));
   ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(target, options.sequences, options.context_size));
   const Bytes section = artifact->Read(*artifact->manifest().weights());
   std::vector<Bytes> read_whole;

@@ -23,6 +23,7 @@ class Stepper {
     int threads;
     int64_t sequences;
     int64_t context_size;
+    std::shared_ptr<ThreadPool> pool = nullptr;  // Optional, in place of `threads`.
   };
   static absl::StatusOr<std::unique_ptr<Stepper>> Create(std::shared_ptr<const Artifact> artifact, Options options);
 

@@ -71,6 +71,11 @@ void Describe(CLI::App& verb, RunOptions& o) {
           "Whether the model reasons before it answers (default: as its template has it)")
       ->check(CLI::IsMember({"on", "off"}))
       ->excludes(raw);
+  CLI::Option* draft =
+      verb.add_option("--draft", o.draft, "A smaller model of the same vocabulary, to guess tokens ahead")
+          ->type_name("MODEL");
+  verb.add_flag("--no-speculation", o.no_speculation, "Guess no tokens ahead; the reply is the same either way")
+      ->excludes(draft);
   verb.add_flag("--stats", o.stats, "Print the speed line even if stderr is no terminal");
   AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
   AddSampling(verb, o.sampling);

@@ -130,9 +130,11 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& 
   return OpenAs(Kind::kEncoder, path, options);
 }
 
-absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags) {
-  return LoadModel(std::move(artifact),
-                   {.threads = flags.threads, .context_size = flags.context_size, .chunk = flags.chunk});
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags,
+                                            std::shared_ptr<ThreadPool> pool) {
+  return LoadModel(
+      std::move(artifact),
+      {.threads = flags.threads, .context_size = flags.context_size, .chunk = flags.chunk, .pool = std::move(pool)});
 }
 
 Bytes TokenizerBytes(const Artifact& artifact) {

@@ -6,6 +6,7 @@
 
 #include "runtime/artifact/artifact.h"
 #include "runtime/engine/model.h"
+#include "runtime/platform/thread_pool.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tools/cli/verbs.h"
 
@@ -28,7 +29,8 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesyst
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options);
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options);
 
-absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags);
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags,
+                                            std::shared_ptr<ThreadPool> pool = nullptr);
 
 // The tokenizer.fbs buffer, or none.
 Bytes TokenizerBytes(const Artifact& artifact);

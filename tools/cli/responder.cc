@@ -5,10 +5,13 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
+#include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/platform/cpu.h"
 #include "runtime/platform/terminal.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/reply_printer.h"
+#include "tools/cli/speculation.h"
 #include "tools/cli/text_input.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -52,7 +55,9 @@ std::string SpeedLine(const Reply& reply, int64_t context_size) {
   // The first token comes from the prompt's last step.
   return Cat("[prompt: ", reply.prompt_tokens, " tokens, ", reply.cached_tokens, " cached",
              speed(reply.prompt_tokens - reply.cached_tokens, reply.prefill_seconds),
-             " | reply: ", reply.sampled_tokens, " tokens", speed(reply.sampled_tokens - 1, reply.decode_seconds),
+             " | reply: ", reply.sampled_tokens, " tokens",
+             reply.guessed_tokens == 0 ? "" : Cat(", ", reply.guessed_tokens, " guessed"),
+             speed(reply.sampled_tokens - 1, reply.decode_seconds),
              " | context: ", reply.prompt_tokens + reply.sampled_tokens, " of ", context_size, "]\n");
 }
 
@@ -68,7 +73,10 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options) {
   ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(*artifact), options.model));
   Responder responder(artifact, tokenizer);
-  ASSIGN_OR_RETURN(responder.model_, Load(artifact, options.engine));
+  ASSIGN_OR_RETURN(const auto pool,
+                   StartThreads(options.engine.threads == 0 ? DefaultThreadCount() : options.engine.threads));
+  ASSIGN_OR_RETURN(responder.model_, Load(artifact, options.engine, pool));
+  ASSIGN_OR_RETURN(responder.speculator_, OpenSpeculator(options, tokenizer, pool));
   responder.options_ =
       WithFlags(DefaultGenerateOptions(*artifact->manifest().generation(), tokenizer), options.sampling);
   if (const absl::Status status = CheckSampling(responder.options_.sampling); !status.ok()) {
@@ -90,6 +98,7 @@ absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, Stream
   ReplyPrinter printer;
   GenerateOptions options = options_;
   options.position = position;
+  options.speculator = speculator_.get();
   options.on_prefill = [&](int64_t done, int64_t total) {
     if (done < total) bar.Update(done, total);
   };

@@ -39,6 +39,7 @@ class Responder {
   std::shared_ptr<const Artifact> artifact_;
   Tokenizer tokenizer_;
   std::unique_ptr<Model> model_;
+  std::unique_ptr<Speculator> speculator_;  // Null for none.
   GenerateOptions options_;
   bool show_speed_ = false;
 };

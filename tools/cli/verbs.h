@@ -47,6 +47,8 @@ struct RunOptions {
   std::string system;
   std::string chat_template;  // A file.
   std::optional<bool> think;
+  std::string draft;  // A MODEL.
+  bool no_speculation = false;
   bool raw = false;
   bool stats = false;
 };

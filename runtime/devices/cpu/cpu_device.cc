@@ -35,12 +35,16 @@ absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact) 
       Cat(artifact.path(), " was compiled for ", obstacle, "; recompile the checkpoint here with --cpu native"));
 }
 
-absl::StatusOr<std::unique_ptr<CpuDevice>> CpuDevice::Load(const Artifact& artifact, const schema::Target& target,
-                                                           int threads) {
+absl::StatusOr<std::shared_ptr<ThreadPool>> StartThreads(int threads) {
   if (threads < 1 || threads > kMaxThreads) {
     return Invalid("cannot run on ", threads, " threads; give --threads from 1 to ", kMaxThreads);
   }
-  std::unique_ptr<CpuDevice> device(new CpuDevice(threads));
+  return std::make_shared<ThreadPool>(threads);
+}
+
+absl::StatusOr<std::unique_ptr<CpuDevice>> CpuDevice::Load(const Artifact& artifact, const schema::Target& target,
+                                                           std::shared_ptr<ThreadPool> pool) {
+  std::unique_ptr<CpuDevice> device(new CpuDevice(std::move(pool)));
   ASSIGN_OR_RETURN(device->image_, LoadImage(artifact.Read(*target.image())));
   for (const schema::Kernel* kernel : *target.kernels()) {
     if (kernel->address() >= device->image_->size()) {
@@ -49,7 +53,7 @@ absl::StatusOr<std::unique_ptr<CpuDevice>> CpuDevice::Load(const Artifact& artif
     device->kernels_.push_back(reinterpret_cast<KernelFunction*>(device->image_->data() + kernel->address()));
     device->scratch_per_thread_ = std::max(device->scratch_per_thread_, RoundUp(kernel->scratch_bytes(), 4096));
   }
-  ASSIGN_OR_RETURN(device->scratch_, Pages::Reserve(device->scratch_per_thread_ * threads));
+  ASSIGN_OR_RETURN(device->scratch_, Pages::Reserve(device->scratch_per_thread_ * device->pool_->size()));
   return device;
 }
 
@@ -65,13 +69,13 @@ void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, con
   KernelFunction* kernel = kernels_[dispatch.kernel()];
   int64_t items = CeilDiv(rows, grid.rows_per_item()) * grid.items_per_block();
   if (dispatch.max_items() != 0) items = std::min<int64_t>(items, dispatch.max_items());
-  pool_.Run(items, [&](int64_t item, int thread) {
+  pool_->Run(items, [&](int64_t item, int thread) {
     Call(kernel, bindings, step, item, scratch_->data() + thread * scratch_per_thread_);
   });
 }
 
 void CpuDevice::Prefault(std::span<const Bytes> weights) {
-  pool_.Run(std::ssize(weights), [&](int64_t item, int /*thread*/) {
+  pool_->Run(std::ssize(weights), [&](int64_t item, int /*thread*/) {
     if (CheckInterrupt().ok()) gemcut::Prefault(weights[item]);
   });
 }

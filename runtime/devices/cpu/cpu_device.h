@@ -13,6 +13,9 @@ namespace gemcut {
 
 inline constexpr int kMaxThreads = 1024;
 
+// Refuses a count outside 1 to kMaxThreads.
+absl::StatusOr<std::shared_ptr<ThreadPool>> StartThreads(int threads);
+
 // The first of the artifact's targets that this processor can run. The error says what the processor lacks.
 absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact);
 
@@ -20,7 +23,7 @@ absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact);
 class CpuDevice {
  public:
   static absl::StatusOr<std::unique_ptr<CpuDevice>> Load(const Artifact& artifact, const schema::Target& target,
-                                                         int threads);
+                                                         std::shared_ptr<ThreadPool> pool);
 
   // Returns when every work item of the dispatch is done.
   void Run(const schema::Dispatch& dispatch, void* const* bindings, const StepSizes& step);
@@ -29,9 +32,9 @@ class CpuDevice {
   void Prefault(std::span<const Bytes> weights);
 
  private:
-  explicit CpuDevice(int threads) : pool_(threads) {}
+  explicit CpuDevice(std::shared_ptr<ThreadPool> pool) : pool_(std::move(pool)) {}
 
-  ThreadPool pool_;
+  std::shared_ptr<ThreadPool> pool_;
   std::unique_ptr<Pages> image_;
   std::vector<KernelFunction*> kernels_;
   std::unique_ptr<Pages> scratch_;

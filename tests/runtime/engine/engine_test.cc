@@ -131,6 +131,17 @@ TEST_F(Engine, RewindGoesFurtherBackOnlyWhereKeysAreForgotten) {
   }
 }
 
+TEST_F(Engine, AShortRewindIsExactWhereverThePagesEnd) {
+  for (const int64_t grown : {72, 79, 86, 87, 136}) {
+    SCOPED_TRACE(grown);
+    model_ = Fresh();
+    ASSERT_OK(model_->Extend(Text(grown), {}));
+    model_->Rewind(grown - kShortRewind);
+    ASSERT_EQ(length(), grown - kShortRewind);
+    ExpectSameAsFresh();
+  }
+}
+
 TEST_F(Engine, ARefusedRequestLeavesNoTrace) {
   ASSERT_OK(model_->Extend(Text(70), {}));
   EXPECT_THAT(ErrorOf(model_->Extend(Text(187), {})), HasSubstr("257 tokens, and the context holds 256; "));

@@ -1,0 +1,80 @@
+#include "runtime/engine/guess_planner.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gemcut {
+namespace {
+
+// What a row is taken to add until one is measured, and what the estimate drifts back to while none is, so that one
+// slow step cannot switch guessing off for good.
+constexpr double kUsualRowShare = 0.25;
+
+// While asking does not pay, it may still take this share of the time, to notice when it would again.
+constexpr double kProbingShare = 0.01;
+
+}  // namespace
+
+void GuessPlanner::HitRate::Add(bool was_right) {
+  constexpr double kKept = 0.93;
+  hits = hits * kKept + (was_right ? 1 : 0);
+  tries = tries * kKept + 1;
+}
+
+void GuessPlanner::BeginStep() {
+  ++steps_unasked_;
+  reach_ = expected_tokens_ = 1;
+  expected_seconds_ = plain_seconds_;
+}
+
+bool GuessPlanner::Pays(double chance, double seconds) const {
+  return reach_ * chance * expected_seconds_ > seconds * expected_tokens_;
+}
+
+bool GuessPlanner::WorthAsking() {
+  if (plain_seconds_ == 0) return false;
+  const double allowance = kProbingShare * plain_seconds_ * static_cast<double>(steps_unasked_ + 1);
+  if (asking_seconds_ > allowance && !Pays(overall_.value(), asking_seconds_ + row_share_ * plain_seconds_))
+    return false;
+  steps_unasked_ = 0;
+  expected_seconds_ += asking_seconds_;
+  return true;
+}
+
+bool GuessPlanner::Admit(int grade) {
+  // A higher grade that has hardly been seen is at least as good as the lower ones.
+  double chance = by_grade_[grade].value();
+  for (int lower = 0; lower < grade && by_grade_[grade].tries < 3; ++lower) {
+    chance = std::max(chance, by_grade_[lower].value());
+  }
+  if (!Pays(chance, row_share_ * plain_seconds_)) return false;
+  reach_ *= chance;
+  expected_tokens_ += reach_;
+  expected_seconds_ += row_share_ * plain_seconds_;
+  return true;
+}
+
+void GuessPlanner::NoteAsking(double seconds) {
+  asking_seconds_ = asking_seconds_ == 0 ? seconds : std::lerp(asking_seconds_, seconds, 0.2);
+}
+
+void GuessPlanner::NoteGuess(int grade, bool was_right) {
+  by_grade_[grade].Add(was_right);
+  overall_.Add(was_right);
+}
+
+void GuessPlanner::NoteStep(int64_t guesses, double seconds) {
+  if (plain_seconds_ == 0) {
+    plain_seconds_ = seconds;
+    row_share_ = kUsualRowShare;
+  } else if (guesses == 0) {
+    // A step can be slowed by chance, but not hastened.
+    plain_seconds_ = std::lerp(plain_seconds_, seconds, seconds < plain_seconds_ ? 0.5 : 0.1);
+    row_share_ = std::lerp(row_share_, kUsualRowShare, 0.005);
+  } else {
+    const double share = (seconds / plain_seconds_ - 1) / static_cast<double>(guesses);
+    row_share_ = std::lerp(row_share_, std::clamp(share, 0.01, 1.5), 0.25);
+  }
+}
+
+}  // namespace gemcut

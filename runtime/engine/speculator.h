@@ -1,0 +1,37 @@
+// Decodes several tokens in one step, by checking a drafter's guesses.
+//
+// A guess is kept only if it is the token that sampling gives anyway, and a row's logits do not depend on the rest of
+// its step. So the tokens are those of plain decoding, and the clock that the planner reads changes only the speed.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runtime/engine/guess_planner.h"
+#include "runtime/engine/model.h"
+
+namespace gemcut {
+
+class Speculator {
+ public:
+  using Clock = std::function<double()>;  // Seconds.
+
+  explicit Speculator(std::unique_ptr<Drafter> drafter, Clock clock = nullptr);
+
+  absl::Status Start(std::span<const int32_t> prompt) { return drafter_->Start(prompt); }
+
+  // Appends from 1 to `most` tokens. Before and after, `model` has read all but the last of `tokens`.
+  absl::Status Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken choose);
+
+ private:
+  // Appends the guesses that are worth checking to `tokens`, and returns them, perhaps with one more that is not.
+  absl::StatusOr<std::vector<Guess>> Draft(const Model& model, std::vector<int32_t>& tokens, int64_t most,
+                                           ChooseToken choose);
+
+  std::unique_ptr<Drafter> drafter_;
+  Clock clock_;
+  GuessPlanner planner_;
+};
+
+}  // namespace gemcut
