@@ -5,7 +5,7 @@
 
 #include "runtime/engine/step_checks.h"
 #include "runtime/engine/stepper.h"
-#include "runtime/platform/cpu.h"
+#include "runtime/platform/cores.h"
 
 namespace gemcut {
 namespace {

@@ -1,14 +1,5 @@
 #include "runtime/platform/cpu.h"
 
-#include <sched.h>
-
-#include <algorithm>
-#include <set>
-#include <string>
-#include <thread>
-
-#include "runtime/platform/file.h"
-
 namespace gemcut {
 
 #if defined(__x86_64__)
@@ -37,17 +28,5 @@ std::string_view HostArchitecture() { return "aarch64"; }
 bool HostHasFeature(std::string_view /*feature*/) { return false; }
 
 #endif
-
-int DefaultThreadCount() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return std::max(1U, std::thread::hardware_concurrency());
-  std::set<std::string> cores;  // The hardware threads of one core list the same siblings.
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed)) continue;
-    const auto siblings = ReadFile(Cat("/sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list"), 1 << 16);
-    cores.insert(siblings.value_or(Cat(cpu)));
-  }
-  return std::max<int>(1, cores.size());
-}
 
 }  // namespace gemcut

@@ -11,7 +11,4 @@ std::string_view HostArchitecture();
 // Whether both the processor and the system support a feature, named as LLVM names it. False for an unknown one.
 bool HostHasFeature(std::string_view feature);
 
-// The physical cores that this process may run on.
-int DefaultThreadCount();
-
 }  // namespace gemcut

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "runtime/engine/sampler.h"
-#include "runtime/platform/cpu.h"
+#include "runtime/platform/cores.h"
 #include "runtime/platform/stopwatch.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"

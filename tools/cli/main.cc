@@ -32,7 +32,8 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
 
 void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int least_context = 1) {
   verb.add_option("-c,--ctx-size", o.context_size, context_help)->check(Between(least_context, kMostTokens));
-  verb.add_option("-t,--threads", o.threads, "Default: one for each physical core")->check(Between(1, kMaxThreads));
+  verb.add_option("-t,--threads", o.threads, "Default: one for each physical performance core")
+      ->check(Between(1, kMaxThreads));
   verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
 }
 
@@ -139,7 +140,7 @@ void Describe(CLI::App& verb, BenchOptions& o) {
   list("-p,--n-prompt", o.prompt_tokens, kMostTokens, "Tokens to prefill (default: 512); 0 skips the test");
   list("-n,--n-gen", o.generated_tokens, kMostTokens, "Tokens to decode (default: 128); 0 skips the test");
   list("-d,--n-depth", o.depths, kMostTokens, "Tokens already in the context (default: 0)");
-  list("-t,--threads", o.threads, kMaxThreads, "Default: one for each physical core");
+  list("-t,--threads", o.threads, kMaxThreads, "Default: one for each physical performance core");
   verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
   verb.add_option("-r,--repetitions", o.repeats, "Times to run each test (default: 5)")->check(Between(1, 1'000'000));
   verb.add_option("-o,--output", o.format, "The format (default: md)")->check(CLI::IsMember({"md", "json"}));

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/platform/cpu.h"
+#include "runtime/platform/cores.h"
 #include "runtime/platform/terminal.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"

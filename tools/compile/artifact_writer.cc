@@ -4,7 +4,7 @@
 #include "llvm/Config/llvm-config.h"
 #include "runtime/artifact/format.h"
 #include "runtime/platform/arithmetic.h"
-#include "runtime/platform/cpu.h"
+#include "runtime/platform/cores.h"
 #include "runtime/platform/interrupt.h"
 
 namespace gemcut {
