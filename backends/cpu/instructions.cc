@@ -99,7 +99,7 @@ void DotProduct::Add(Val codes, Val activations) {
       break;
     case DotInstruction::kVnni:
       if (!total_.value()) total_ = kernel::Spread(codes.type(), 0);
-      total_ = kernel::Intrinsic("llvm.x86.avx512.vpdpbusd.512", codes.type(),
+      total_ = kernel::Intrinsic(Cat("llvm.x86.avx512.vpdpbusd.", 32 * codes.lanes()), codes.type(),
                                  {total_, AsBytes(codes), AsBytes(activations)});
       total_ = Pinned(total_);
       break;

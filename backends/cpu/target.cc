@@ -1,7 +1,9 @@
 #include "backends/cpu/target.h"
 
 #include <algorithm>
+#include <set>
 
+#include "absl/strings/str_split.h"
 #include "runtime/platform/cpu.h"
 
 namespace gemcut::cpu {
@@ -20,6 +22,16 @@ std::vector<Target> AllTargets() {
        .has_f16 = true,
        .integer_tile = {2, 6},
        .float_tile = {4, 6}},
+      {.name = "avxvnni",
+       .architecture = "x86_64",
+       .features = {"avx2", "fma", "f16c", "avxvnni"},
+       .lanes = 8,
+       .registers = 16,
+       .dot = DotInstruction::kVnni,
+       .has_fma = true,
+       .has_f16 = true,
+       .integer_tile = {2, 4},
+       .float_tile = {2, 6}},
       {.name = "avx2",
        .architecture = "x86_64",
        .features = {"avx2", "fma", "f16c"},
@@ -54,7 +66,18 @@ absl::StatusOr<Target> FindTarget(std::string_view name) {
     if (name == "native" ? RunsHere(target) : name == target.name) return std::move(target);
     names += Cat(", ", target.name);
   }
-  return Invalid("there is no CPU target named \"", name, "\"; give --cpu one of ", names);
+  return Invalid("there is no CPU target named \"", name, "\"; give --cpu one of ", names, ", or several with commas");
+}
+
+absl::StatusOr<std::vector<Target>> FindTargets(const std::string& names) {
+  std::set<std::string> chosen;
+  for (const std::string& name : std::vector<std::string>(absl::StrSplit(names, ','))) {
+    ASSIGN_OR_RETURN(const Target target, FindTarget(name));
+    chosen.insert(target.name);
+  }
+  std::vector<Target> targets = AllTargets();
+  std::erase_if(targets, [&](const Target& target) { return !chosen.contains(target.name); });
+  return targets;
 }
 
 }  // namespace gemcut::cpu

@@ -31,7 +31,10 @@ struct Target {
   Tile float_tile;
 };
 
-// "avx2", "avx512", "portable" (any processor of this machine's architecture), or "native" for the best that runs here.
+// "portable" suits any processor of this machine's architecture, and "native" is the best target that runs here.
 absl::StatusOr<Target> FindTarget(std::string_view name);
+
+// The targets of a list with commas, each once, the best first.
+absl::StatusOr<std::vector<Target>> FindTargets(const std::string& names);
 
 }  // namespace gemcut::cpu

@@ -12,6 +12,7 @@ bool HostHasFeature(std::string_view feature) {
   GEMCUT_FEATURE("avx2");
   GEMCUT_FEATURE("fma");
   GEMCUT_FEATURE("f16c");
+  GEMCUT_FEATURE("avxvnni");
   GEMCUT_FEATURE("avx512f");
   GEMCUT_FEATURE("avx512bw");
   GEMCUT_FEATURE("avx512dq");

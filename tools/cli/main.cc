@@ -23,7 +23,7 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
     verb.add_option(name, value, help)->type_name(type)->group("Compiling");
   };
   flag("--device", o.device, "NAME", "The device to compile for: cpu");
-  flag("--cpu", o.cpu, "NAME", "The instruction set: native (the default), avx2, avx512 or portable");
+  flag("--cpu", o.cpu, "NAME,...", "Instruction sets: native (the default), avx512, avxvnni, avx2, portable");
   flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file");
   flag("--quantize", o.quantize, "TYPE", "Quantize float weights to q8_0 or q4_0");
   flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8");

@@ -74,8 +74,8 @@ absl::Status WriteWeights(cpu::Program& program, const WeightSource& source, con
 
 }  // namespace
 
-absl::Status WriteArtifact(cpu::Program program, const ArtifactContents& contents, const ModuleOptions& options,
-                           AtomicFile& file) {
+absl::Status WriteArtifact(std::vector<cpu::Program> programs, const ArtifactContents& contents,
+                           const ModuleOptions& options, AtomicFile& file) {
   schema::ManifestT manifest;
   manifest.compiler = "gemcut " GEMCUT_VERSION ", LLVM " LLVM_VERSION_STRING;
   manifest.profile = contents.profile;
@@ -84,14 +84,20 @@ absl::Status WriteArtifact(cpu::Program program, const ArtifactContents& content
   if (contents.embedding) manifest.embedding = std::make_unique<schema::EmbeddingT>(*contents.embedding);
 
   SectionWriter writer(file);
-  ASSIGN_OR_RETURN(program.target.image, writer.Write(AsBytes(program.image)));
+  for (cpu::Program& program : programs) {
+    ASSIGN_OR_RETURN(program.target.image, writer.Write(AsBytes(program.image)));
+  }
   if (!contents.tokenizer.empty()) {
     ASSIGN_OR_RETURN(manifest.tokenizer, writer.Write(AsBytes(contents.tokenizer)));
   }
   writer.Begin();
-  RETURN_IF_ERROR(WriteWeights(program, contents.weights, options, writer));
+  RETURN_IF_ERROR(WriteWeights(programs.front(), contents.weights, options, writer));
   manifest.weights = writer.Finish();
-  manifest.targets.push_back(std::make_unique<schema::TargetT>(std::move(program.target)));
+  for (cpu::Program& program : programs) {
+    GEMCUT_CHECK(program.weights == programs.front().weights);
+    PlaceWeights(program);
+    manifest.targets.push_back(std::make_unique<schema::TargetT>(std::move(program.target)));
+  }
 
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(schema::Manifest::Pack(builder, &manifest));

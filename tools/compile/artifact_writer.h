@@ -8,7 +8,8 @@
 namespace gemcut {
 
 // Streams the weights, so memory does not grow with the model. The same inputs give the same bytes.
-absl::Status WriteArtifact(cpu::Program program, const ArtifactContents& contents, const ModuleOptions& options,
-                           AtomicFile& file);
+// The programs are of one module, and share one copy of its weights.
+absl::Status WriteArtifact(std::vector<cpu::Program> programs, const ArtifactContents& contents,
+                           const ModuleOptions& options, AtomicFile& file);
 
 }  // namespace gemcut

@@ -114,7 +114,7 @@ std::optional<schema::EmbeddingT> DescribeEmbedding(const ModelConfig& config) {
 
 absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener) {
   ModuleOptions options{.output = request.output, .dump_folder = request.dump_folder, .progress = listener.progress};
-  ASSIGN_OR_RETURN(options.target, cpu::FindTarget(request.cpu));
+  ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(request.cpu));
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(request.checkpoint));
   ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(request, checkpoint, listener));
   RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.path));

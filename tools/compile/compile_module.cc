@@ -3,6 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "backends/cpu/program.h"
 #include "ir/attributes.h"
+#include "llvm/ADT/StringExtras.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/passes.h"
@@ -52,11 +53,18 @@ absl::Status RunPasses(mlir::ModuleOp module, const Dump& dump) {
 absl::Status CompileModule(mlir::ModuleOp module, const ArtifactContents& contents, const ModuleOptions& options) {
   // First, so that a place that cannot be written is reported before the work.
   ASSIGN_OR_RETURN(const auto file, AtomicFile::Create(options.output));
-  module->setAttr(ir::kTargetAttr, mlir::StringAttr::get(module.getContext(), options.target.name));
+  const std::string names = llvm::join(llvm::map_range(options.targets, std::mem_fn(&cpu::Target::name)), ",");
+  module->setAttr(ir::kTargetAttr, mlir::StringAttr::get(module.getContext(), names));
   const Dump dump = DumpInto(options.dump_folder);
   RETURN_IF_ERROR(RunPasses(module, dump));
-  ASSIGN_OR_RETURN(cpu::Program program, cpu::GenerateProgram(module, options.target, dump));
-  return WriteArtifact(std::move(program), contents, options, *file);
+  std::vector<cpu::Program> programs;
+  for (const cpu::Target& target : options.targets) {
+    const Dump dump_kernels = [&](std::string_view name, llvm::function_ref<void(llvm::raw_ostream&)> print) {
+      return dump(options.targets.size() == 1 ? std::string(name) : Cat(target.name, "-", name), print);
+    };
+    ASSIGN_OR_RETURN(programs.emplace_back(), cpu::GenerateProgram(module, target, dump_kernels));
+  }
+  return WriteArtifact(std::move(programs), contents, options, *file);
 }
 
 }  // namespace gemcut

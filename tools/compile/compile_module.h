@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "backends/cpu/target.h"
 #include "backends/weight_source.h"
@@ -24,7 +25,7 @@ struct ArtifactContents {
 };
 
 struct ModuleOptions {
-  cpu::Target target;
+  std::vector<cpu::Target> targets;  // The best first.
   std::filesystem::path output;
   std::filesystem::path dump_folder;                            // Empty for no dumps.
   std::function<void(uint64_t done, uint64_t total)> progress;  // Optional: bytes of weights written.

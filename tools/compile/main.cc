@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "backends/cpu/target.h"
 #include "runtime/platform/interrupt.h"
 #include "tools/compile/compile_checkpoint.h"
 #include "tools/terminal/format.h"
@@ -25,8 +26,8 @@ int main(int argc, char** argv) {
   app.add_option("CHECKPOINT", request.checkpoint)->required();
   app.add_option("-o,--output", request.output, "The artifact to write")->required();
   app.add_option("--device", "What will run it")->check(CLI::IsMember({"cpu"}));
-  app.add_option("--cpu", request.cpu, "The instruction set")
-      ->check(CLI::IsMember({"native", "avx2", "avx512", "portable"}));
+  app.add_option("--cpu", request.cpu, "The instruction set, or several with commas")
+      ->check([](const std::string& names) { return std::string(gemcut::cpu::FindTargets(names).status().message()); });
   app.add_option("--profile", request.profile, "default, precise, qat-prefill or a JSON file");
   app.add_option("--quantize", request.quantize, "Round float weights")->check(CLI::IsMember({"q8_0", "q4_0"}));
   app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));

@@ -151,9 +151,10 @@ TEST(AttentionLoops, KeepTheirVectorsInRegistersForWideHeads) {
   contents.model.name = contents.model.family = contents.model.fingerprint = "cases";
   for (const char* target : {"avx2", "avx512"}) {
     const ScratchFolder folder;
-    ASSERT_OK(CompileModule(
-        *Parse(m.text()), contents,
-        {.target = Must(FindTarget(target)), .output = folder.path() / "cases.gemcut", .dump_folder = folder.path()}));
+    ASSERT_OK(CompileModule(*Parse(m.text()), contents,
+                            {.targets = Must(FindTargets(target)),
+                             .output = folder.path() / "cases.gemcut",
+                             .dump_folder = folder.path()}));
     std::vector<std::string> loops;
     for (const auto& file : std::filesystem::directory_iterator(folder.path())) {
       if (file.path().extension() == ".s") loops = ProductLoops(Must(ReadFile(file.path(), 1 << 30)));

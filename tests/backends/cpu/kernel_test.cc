@@ -193,7 +193,7 @@ void Kernels::CheckAll() {
   const ScratchFolder folder;
   ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
   contents.model.name = contents.model.family = contents.model.fingerprint = "cases";
-  ASSERT_OK(CompileModule(*compiled, contents, {.target = target_, .output = folder.path() / "cases.gemcut"}));
+  ASSERT_OK(CompileModule(*compiled, contents, {.targets = {target_}, .output = folder.path() / "cases.gemcut"}));
   const auto artifact = Must(Artifact::Open(folder.path() / "cases.gemcut"));
   for (auto entry : ir::EntryPoints(*compiled)) {
     for (auto dispatch : entry.getOps<ir::DispatchOp>()) {
@@ -212,7 +212,7 @@ testing::AssertionResult Kernels::Ran(const std::string& name, const std::string
   return testing::AssertionFailure() << name << " ran " << testing::PrintToString(kernels_.at(name));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Kernels, testing::Values("avx2", "avx512", "portable", "wide_tiles"),
+INSTANTIATE_TEST_SUITE_P(, Kernels, testing::Values("avx2", "avxvnni", "avx512", "portable", "wide_tiles"),
                          [](const auto& info) { return info.param; });
 
 }  // namespace gemcut::cpu

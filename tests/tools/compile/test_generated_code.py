@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from tiny_models import F16_KV_TOLERANCE, FOLDER, TinyModel, assert_close
+from tiny_models import F16_KV_TOLERANCE, FOLDER, TinyModel, assert_close, assert_same_bits
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this processor is not x86-64")
 
@@ -60,7 +60,11 @@ def test_each_graph_dump_parses_and_its_pass_makes_the_next(gemcut, dumped):
 @on_x86
 @pytest.mark.parametrize(
     ("cpu", "present", "absent"),
-    [("avx512", r"vpdpbusd\s.*%zmm", r"\bcall"), ("avx2", r"vpmaddubsw\s.*%ymm", r"\bcall|%zmm|vpdpbusd")],
+    [
+        ("avx512", r"vpdpbusd\s.*%zmm", r"\bcall"),
+        ("avxvnni", r"\{vex\}\s+vpdpbusd\s.*%ymm", r"\bcall|%zmm|vpmaddubsw"),
+        ("avx2", r"vpmaddubsw\s.*%ymm", r"\bcall|%zmm|vpdpbusd"),
+    ],
 )
 def test_quantized_kernels_use_integer_dot_products(dumped, cpu, present, absent):
     (file,) = dumped(cpu).glob("*.s")
@@ -70,7 +74,10 @@ def test_quantized_kernels_use_integer_dot_products(dumped, cpu, present, absent
 
 
 @on_x86
-@pytest.mark.parametrize(("cpu", "processor", "lacks"), [("avx2", OLD_CPU, "avx2"), ("avx512", AVX2_CPU, "avx512f")])
+@pytest.mark.parametrize(
+    ("cpu", "processor", "lacks"),
+    [("avx2", OLD_CPU, "avx2"), ("avxvnni", AVX2_CPU, "avxvnni"), ("avx512", AVX2_CPU, "avx512f")],
+)
 def test_an_artifact_for_another_processor_is_one_error(gemcut, dumped, emulate, scratch, cpu, processor, lacks):
     artifact = dumped(cpu).with_name("model.gemcut")
     emulate(processor)
@@ -88,3 +95,31 @@ def test_an_artifact_needs_no_more_than_its_target(gemcut, compiled, emulate, sc
     emulate(processor)
     gemcut("logits", artifact, "--ids", ",".join(map(str, model.ids)), "--prefill", 140, "-o", scratch / "logits.npy")
     assert_close(np.load(scratch / "logits.npy"), model.logits, F16_KV_TOLERANCE)
+
+
+@on_x86
+@pytest.mark.parametrize(("best", "processor"), [("portable", OLD_CPU), ("avx2", AVX2_CPU)])
+def test_the_best_of_several_targets_runs_on_one_copy_of_the_weights(
+    gemcut, compiled, emulate, scratch, best, processor
+):
+    """The two differ in their last bits, as only one rounds a multiply-add once."""
+    checkpoint = FOLDER / "gemma2"
+    several = compiled(checkpoint, "--cpu", "portable,avx2,avx512,avx2")
+    alone = compiled(checkpoint, "--profile", "default", "--cpu", best)
+    assert re.findall(r"^target: +cpu (\w+)", gemcut("inspect", several).stdout, re.MULTILINE) == [
+        "avx512",
+        "avx2",
+        "portable",
+    ]
+    assert several.read_bytes().count(weights_sample(alone)) == 1
+    emulate(processor)
+    for name, artifact in [("several", several), ("alone", alone)]:
+        gemcut("logits", artifact, "--ids", "2,17,5,40", "-o", scratch / f"{name}.npy")
+    assert_same_bits(np.load(scratch / "several.npy"), np.load(scratch / "alone.npy"))
+
+
+def weights_sample(artifact):
+    """Some bytes from the end of the weights, which the manifest follows at a multiple of 16 KiB."""
+    contents = artifact.read_bytes()
+    manifest = int.from_bytes(contents[24:32], "little")
+    return contents[:manifest].rstrip(b"\0")[-4096:]
