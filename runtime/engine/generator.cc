@@ -17,7 +17,7 @@ class Generation {
       : model_(model),
         options_(options),
         sampler_(options.sampling),
-        decoder_(tokenizer, prompt, options.position),
+        decoder_(tokenizer, prompt, options.position, options.split_thoughts),
         stop_strings_(options.stop_strings),
         tokens_(prompt.begin(), prompt.end()),
         reply_{.prompt_tokens = std::ssize(prompt)} {}

@@ -23,6 +23,7 @@ struct GenerateOptions {
   std::vector<int32_t> stop_ids;
   std::vector<std::string> stop_strings;  // UTF-8. Only the answer is searched.
   StreamDecoder::Position position = StreamDecoder::Position::kStart;
+  bool split_thoughts = true;  // Otherwise a thought is part of the text.
   // The most cached tokens to reuse. Set it where the rows that `decode` made must not stand in for `prefill`'s.
   int64_t reusable = kUnlimited;
   Speculator* speculator = nullptr;                             // Optional. It changes only the speed.

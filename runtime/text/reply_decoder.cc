@@ -23,9 +23,9 @@ struct ReplyDecoder::Style {
 };
 
 ReplyDecoder::ReplyDecoder(const Tokenizer& tokenizer, std::span<const int32_t> prompt,
-                           StreamDecoder::Position position)
+                           StreamDecoder::Position position, bool split)
     : decoder_(tokenizer, position), prompt_before_thought_(prompt.size()) {
-  FindMarkers(tokenizer);
+  if (split) FindMarkers(tokenizer);
   if (style_ != nullptr) ReadPrompt(tokenizer, prompt);
 }
 

@@ -18,8 +18,9 @@ struct ReplyChunk {
 
 class ReplyDecoder {
  public:
-  // The reply starts as a thought if `prompt` leaves one open.
-  ReplyDecoder(const Tokenizer& tokenizer, std::span<const int32_t> prompt, StreamDecoder::Position position);
+  // The reply starts as a thought if `prompt` leaves one open. Without `split`, markers are tokens like any other.
+  ReplyDecoder(const Tokenizer& tokenizer, std::span<const int32_t> prompt, StreamDecoder::Position position,
+               bool split = true);
 
   ReplyChunk Push(int32_t id);
   // Ends the reply, and returns what was held back.

@@ -109,7 +109,7 @@ class ChatLoop {
       Notice(Cat("the context is full, so the oldest ",
                  request.dropped_turns == 1 ? "turn is" : Cat(request.dropped_turns, " turns are"), " dropped"));
     }
-    ASSIGN_OR_RETURN(Reply reply, responder_.Respond(request.ids, StreamDecoder::Position::kStart));
+    ASSIGN_OR_RETURN(Reply reply, responder_.Respond(request.ids, Responder::Form::kChat));
     if (reply.finish == Finish::kCancelled && reply.text.empty()) {
       Notice(Cat("stopped before the ", reply.thought.empty() ? "reply" : "answer",
                  " began; the conversation is as it was"));

@@ -93,11 +93,12 @@ Conversation Responder::StartConversation(ChatTemplate chat_template, std::strin
   return {tokenizer_, std::move(chat_template), {std::move(system), context_size, reply_room, think}};
 }
 
-absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, StreamDecoder::Position position) {
+absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, Form form) {
   ProgressBar bar("reading the prompt");
   ReplyPrinter printer;
   GenerateOptions options = options_;
-  options.position = position;
+  options.position = form == Form::kRaw ? StreamDecoder::Position::kContinuation : StreamDecoder::Position::kStart;
+  options.split_thoughts = form == Form::kChat;
   options.speculator = speculator_.get();
   options.on_prefill = [&](int64_t done, int64_t total) {
     if (done < total) bar.Update(done, total);

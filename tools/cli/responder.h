@@ -24,8 +24,11 @@ class Responder {
 
   Conversation StartConversation(ChatTemplate chat_template, std::string system, std::optional<bool> think) const;
 
+  // A raw prompt's continuation is printed whole, thoughts and all.
+  enum class Form : uint8_t { kChat, kRaw, kRawAndEmpty };
+
   // Prints the reply as it comes, and then says if it was cut short.
-  absl::StatusOr<Reply> Respond(std::span<const int32_t> prompt, StreamDecoder::Position position);
+  absl::StatusOr<Reply> Respond(std::span<const int32_t> prompt, Form form);
 
   // Makes the next reply to the same prompt a different draw.
   void NextSeed() { ++options_.sampling.seed; }

@@ -47,16 +47,15 @@ absl::Status CheckThinkingSwitch(const ChatTemplate& chat, const Tokenizer& toke
                  " has no switch for thinking (enable_thinking); leave out --think");
 }
 
-absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, StreamDecoder::Position position) {
-  ASSIGN_OR_RETURN(const Reply reply, responder.Respond(prompt, position));
+absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, Responder::Form form) {
+  ASSIGN_OR_RETURN(const Reply reply, responder.Respond(prompt, form));
   return reply.finish == Finish::kCancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
 }
 
 // The user writes the whole of a raw prompt, control tokens included.
 absl::Status Continue(Responder& responder, std::string_view text) {
   ASSIGN_OR_RETURN(const auto ids, responder.tokenizer().Encode(text, {.parse_special = true}));
-  return Answer(responder, ids,
-                text.empty() ? StreamDecoder::Position::kStart : StreamDecoder::Position::kContinuation);
+  return Answer(responder, ids, text.empty() ? Responder::Form::kRawAndEmpty : Responder::Form::kRaw);
 }
 
 }  // namespace
@@ -92,7 +91,7 @@ absl::Status Run(const RunOptions& options) {
   Conversation conversation = responder.StartConversation(*std::move(chat_template), system, options.think);
   if (chat) return Chat(responder, std::move(conversation));
   ASSIGN_OR_RETURN(const Conversation::Request request, conversation.Ask(prompt));
-  return Answer(responder, request.ids, StreamDecoder::Position::kStart);
+  return Answer(responder, request.ids, Responder::Form::kChat);
 }
 
 }  // namespace gemcut::cli

@@ -39,6 +39,12 @@ def test_the_thought_goes_to_stderr_and_the_answer_to_stdout(gemcut, thinker):
     assert result.stderr == thinker.thought + "\ngemcut: the reply was cut at --max-tokens 24\n"
 
 
+def test_a_raw_prompt_is_continued_whole_on_stdout(gemcut, thinker):
+    text = gemcut("run", thinker.path, "--raw", transcript("Hi") + "<think>", *GREEDY).stdout
+    assert text.startswith(thinker.thought + "</think>")
+    assert text.replace("</think>", "") == thinker.thought + thinker.answer + "\n"
+
+
 @pytest.mark.parametrize("flags", [(), ("--think", "off")])
 def test_otherwise_the_reply_starts_as_an_answer(gemcut, artifact, thinker, flags):
     plain = gemcut("run", artifact, "Hi", *GREEDY).stdout[:-1]
