@@ -28,7 +28,8 @@ void GuessPlanner::BeginStep() {
 }
 
 bool GuessPlanner::Pays(double chance, double seconds) const {
-  return reach_ * chance * expected_seconds_ > seconds * expected_tokens_;
+  constexpr double kMargin = 1.1;  // Both sides are estimates, so a near tie is not worth the risk.
+  return reach_ * chance * expected_seconds_ > kMargin * seconds * expected_tokens_;
 }
 
 bool GuessPlanner::WorthAsking() {
@@ -70,10 +71,11 @@ void GuessPlanner::NoteStep(int64_t guesses, double seconds) {
   } else if (guesses == 0) {
     // A step can be slowed by chance, but not hastened.
     plain_seconds_ = std::lerp(plain_seconds_, seconds, seconds < plain_seconds_ ? 0.5 : 0.1);
-    row_share_ = std::lerp(row_share_, kUsualRowShare, 0.005);
+    row_share_ = std::lerp(row_share_, kUsualRowShare, 0.002);
   } else {
+    const double trust = 1 - 3.0 / static_cast<double>(guesses + 3);  // More rows drown more noise.
     const double share = (seconds / plain_seconds_ - 1) / static_cast<double>(guesses);
-    row_share_ = std::lerp(row_share_, std::clamp(share, 0.01, 1.5), 0.25);
+    row_share_ = std::lerp(row_share_, std::clamp(share, 0.01, 1.5), trust);
   }
 }
 

@@ -1,4 +1,4 @@
-"""Guessing tokens ahead changes no reply. How many are guessed depends on the machine's speed, so is not tested here."""
+"""Guessing tokens ahead changes no reply. How many are guessed depends on timing, so is not tested here."""
 
 import json
 
