@@ -53,7 +53,6 @@ MatmulStep::Shape IntegerShape(const Target& target, int slots) {
           .input_bytes = Q8Block::kBytes,
           .slots = slots,
           .tile = target.integer_tile,
-          // Two panels at once: two streams draw more from memory than one.
           .single_vectors = std::min(4, 2 * kPanelRows / target.lanes),
           .chunk_inputs = 256};
 }
