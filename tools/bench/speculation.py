@@ -48,10 +48,11 @@ class Reply:
 
 def run(command: list[str]) -> Reply:
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    speed = re.search(r"reply: (\d+) tokens(?:, (\d+) guessed)?, ([\d.]+) tokens/s", result.stderr)
+    speed = re.search(r"reply: (\d+) tokens, ([\d.]+) tokens/s", result.stderr)
+    guessed = re.search(r"guessed ahead: (\d+)", result.stderr)
     if result.returncode != 0 or speed is None:
         sys.exit(f"speculation.py: gemcut gave no reply to time: {result.stderr.strip()}")
-    return Reply(result.stdout, int(speed[1]), int(speed[2] or 0), float(speed[3]))
+    return Reply(result.stdout, int(speed[1]), int(guessed[1]) if guessed else 0, float(speed[2]))
 
 
 def measure(task: str, options: argparse.Namespace) -> str:

@@ -55,9 +55,7 @@ std::string SpeedLine(const Reply& reply, int64_t context_size) {
   // The first token comes from the prompt's last step.
   return Cat("[prompt: ", reply.prompt_tokens, " tokens, ", reply.cached_tokens, " cached",
              speed(reply.prompt_tokens - reply.cached_tokens, reply.prefill_seconds),
-             " | reply: ", reply.sampled_tokens, " tokens",
-             reply.guessed_tokens == 0 ? "" : Cat(", ", reply.guessed_tokens, " guessed"),
-             speed(reply.sampled_tokens - 1, reply.decode_seconds),
+             " | reply: ", reply.sampled_tokens, " tokens", speed(reply.sampled_tokens - 1, reply.decode_seconds),
              " | context: ", reply.prompt_tokens + reply.sampled_tokens, " of ", context_size, "]\n");
 }
 
@@ -129,7 +127,9 @@ void Responder::ReportEnd(const Reply& reply) const {
   } else if (reply.finish == Finish::kStop && reply.ended_in_thought) {
     Notice(Cat("the reply ended", when));
   }
-  if (show_speed_ && reply.sampled_tokens > 0) std::fputs(SpeedLine(reply, model_->context_size()).c_str(), stderr);
+  if (!show_speed_ || reply.sampled_tokens == 0) return;
+  if (reply.guessed_tokens > 0) std::fputs(Cat("[guessed ahead: ", reply.guessed_tokens, " tokens]\n").c_str(), stderr);
+  std::fputs(SpeedLine(reply, model_->context_size()).c_str(), stderr);
 }
 
 }  // namespace gemcut::cli
