@@ -37,7 +37,7 @@ absl::StatusOr<std::optional<Guess>> ModelDrafter::Next(std::span<const int32_t>
     guess = {.token = token, .grade = GradeOf(logits, token)};
     return absl::OkStatus();
   };
-  const absl::Status status = model_->Extend(Unread(tokens), {.entry = Entry::kDecode, .sink = take});
+  absl::Status status = model_->Extend(Unread(tokens), {.entry = Entry::kDecode, .sink = take});
   if (!status.ok() && !absl::IsDataLoss(status)) return status;  // Logits that are not finite only give no guess.
   return guess;
 }
