@@ -24,9 +24,9 @@ void RowEmitter::EmitRoute(ir::RouteOp op) {
       const Val is_higher = score > so_far[0];
       return Vals{Select(is_higher, score, so_far[0]), Select(is_higher, expert, so_far[1])};
     });
-    Store(shares + choice * 4, best[0]);
+    StoreAt(shares, choice, best[0]);
     Store(choices + choice * 4, Convert(kernel::Int(32), best[1]));
-    Store(scores + best[1] * 4, kernel::Spread(F32(), -std::numeric_limits<double>::infinity()));
+    StoreAt(scores, best[1], kernel::Spread(F32(), -std::numeric_limits<double>::infinity()));
   });
 
   const Val highest = Load(F32(), shares);
@@ -42,10 +42,10 @@ void RowEmitter::EmitSumHeads(ir::SumHeadsOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
   ForEachVector(Width(op), kRowLanes, [&](Val i, int lanes) {
-    const auto term = [&](Val head) { return Load(F32(lanes), input + head * HeadBytes(op.getInput()) + i * 4); };
+    const auto term = [&](Val head) { return LoadAt(input + head * HeadBytes(op.getInput()), i, lanes); };
     const Vals sum = Fold(1, ir::HeadCount(op.getInput().getType()), 1, {term(0)},
                           [&](Val head, Vals so_far) { return Vals{so_far[0] + term(head)}; });
-    Store(output + i * 4, sum[0]);
+    StoreAt(output, i, sum[0]);
   });
 }
 

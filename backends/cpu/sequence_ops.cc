@@ -30,9 +30,9 @@ void RowEmitter::EmitPool(ir::PoolOp op) {
   const Val output = Place(op);
   ForEachVector(Width(op), kRowLanes, [&](Val i, int lanes) {
     const Vals sum = Fold(first, end, 1, {kernel::Spread(F32(lanes), 0)}, [&](Val row, Vals so_far) {
-      return Vals{so_far[0] + Load(F32(lanes), frame_.ArgumentRow(op.getInput(), row) + i * 4)};
+      return Vals{so_far[0] + LoadAt(frame_.ArgumentRow(op.getInput(), row), i, lanes)};
     });
-    Store(output + i * 4, sum[0] / Convert(F32(), end - first));
+    StoreAt(output, i, sum[0] / Convert(F32(), end - first));
   });
 }
 

@@ -43,7 +43,7 @@ absl::StatusOr<passes::Profile> ChooseProfile(const CompileRequest& request, con
 
 absl::Status CheckCanQuantize(const Checkpoint& checkpoint) {
   for (const auto& [name, tensor] : checkpoint.tensors) {
-    if (!tensor.encoding->quantized() && tensor.encoding->bits >= 16) continue;
+    if (!tensor.encoding->quantized()) continue;
     return Invalid(checkpoint.path, " is already quantized (", tensor.source_name, " is ", tensor.encoding->name,
                    "); leave out --quantize, or start from the float checkpoint");
   }
