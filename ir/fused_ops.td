@@ -31,6 +31,33 @@ def Gemcut_AttentionOp : CacheReadOp<"attention", [AllTypesMatch<["input", "resu
   }];
 }
 
+def Gemcut_AttentionPartsOp : CacheReadOp<"attention_parts"> {
+  let summary = "Attention over each part of the keys, not yet divided by its total";
+  let description = [{
+    With n parts, key k is in part `k / 64 % n`. The results have all the heads of the first part, then of the next.
+    `sums` is the values, each times `exp(score - highest)`. `weights` is that highest score, and the total of those
+    factors: minus infinity and 0 if the row sees no key of the part.
+  }];
+  let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences,
+                       Optional<Indices>:$until, F32Attr:$scale, OptionalAttr<F32Attr>:$cap);
+  let results = (outs Heads:$sums, Heads:$weights);
+  let assemblyFormat = [{
+    $input `,` $cache `at` $positions `,` $sequences (`until` $until^)? `scale` $scale (`cap` $cap^)? attr-dict
+    `:` type($input) `,` qualified(type($cache)) `,` type($positions) `->` type($sums) `,` type($weights)
+  }];
+  let extraClassDeclaration = [{
+    int64_t parts() { return getSums().getType().getDimSize(1) / getInput().getType().getDimSize(1); }
+  }];
+}
+
+def Gemcut_MergePartsOp : Gemcut_Op<"merge_parts", [Pure, SameRows]> {
+  let summary = "The attention over all the keys, from the results of `attention_parts`";
+  let arguments = (ins Heads:$sums, Heads:$weights);
+  let results = (outs Heads:$result);
+  let assemblyFormat = "$sums `,` $weights attr-dict `:` type($sums) `,` type($weights) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def Gemcut_QuantizeOp : Gemcut_Op<"quantize", [Pure, SameRows]> {
   let summary = "Rounds each 32 elements to whole multiples of their largest magnitude / 127";
   let description = [{

@@ -35,12 +35,31 @@ LogicalResult VerifyBroadcast(Operation* op) {
 }
 
 // `heads` is the op's queries or its weighted values.
-LogicalResult VerifyCacheRead(Operation* op, mlir::Type heads, CacheType cache) {
+LogicalResult ExpectFitsCache(Operation* op, mlir::Type heads, CacheType cache) {
   if (HeadCount(heads) % cache.getHeads() != 0) {
     return op->emitOpError() << "cannot share " << cache.getHeads() << " cache heads among " << HeadCount(heads);
   }
-  if (mlir::failed(ExpectSize(op, "elements a head", LastAxis(heads), cache.getHeadDim()))) return mlir::failure();
+  return ExpectSize(op, "elements a head", LastAxis(heads), cache.getHeadDim());
+}
+
+LogicalResult VerifyCacheRead(Operation* op, mlir::Type heads, CacheType cache) {
+  if (mlir::failed(ExpectFitsCache(op, heads, cache))) return mlir::failure();
   return ExpectSize(op, "result heads", HeadCount(op->getResult(0).getType()), HeadCount(op->getOperand(0).getType()));
+}
+
+template <typename Op>
+LogicalResult VerifyAttention(Op op) {
+  if (op.getCap() && op.getCap()->isZero()) return op.emitOpError("cannot cap scores at 0");
+  return ExpectFitsCache(op, op.getInput().getType(), op.getCache().getType());
+}
+
+LogicalResult ExpectPartsOf(Operation* op, mlir::Type whole, RankedTensorType sums, mlir::Type weights) {
+  if (HeadCount(sums) % HeadCount(whole) != 0) {
+    return op->emitOpError() << "cannot divide " << HeadCount(sums) << " heads into parts of " << HeadCount(whole);
+  }
+  if (mlir::failed(ExpectSize(op, "elements a sum", LastAxis(sums), LastAxis(whole)))) return mlir::failure();
+  if (weights == WithLastAxis(sums, 2)) return mlir::success();
+  return op->emitOpError() << "needs two weights for each sum, but has " << weights;
 }
 
 LogicalResult ExpectUnpacked(Operation* op, MatrixType input) {
@@ -232,9 +251,15 @@ LogicalResult CacheWriteOp::verify() {
 LogicalResult AttentionScoresOp::verify() { return VerifyCacheRead(*this, getInput().getType(), getCache().getType()); }
 LogicalResult AttentionValuesOp::verify() { return VerifyCacheRead(*this, getType(), getCache().getType()); }
 
-LogicalResult AttentionOp::verify() {
-  if (getCap() && getCap()->isZero()) return emitOpError("cannot cap scores at 0");
-  return VerifyCacheRead(*this, getType(), getCache().getType());
+LogicalResult AttentionOp::verify() { return VerifyAttention(*this); }
+
+LogicalResult AttentionPartsOp::verify() {
+  if (mlir::failed(VerifyAttention(*this))) return mlir::failure();
+  return ExpectPartsOf(*this, getInput().getType(), getSums().getType(), getWeights().getType());
+}
+
+LogicalResult MergePartsOp::verify() {
+  return ExpectPartsOf(*this, getType(), getSums().getType(), getWeights().getType());
 }
 
 LogicalResult RmsNormOp::verify() {

@@ -13,7 +13,7 @@ bool HandlesRowsAlone(mlir::Operation* op) {
   return op->hasTrait<ir::Pointwise>() ||
          mlir::isa<ir::GatherOp, ir::SelectRowsOp, ir::ReshapeOp, ir::MeanOp, ir::RmsNormOp, ir::LayerNormOp,
                    ir::RopeAnglesOp, ir::RopeOp, ir::CacheWriteOp, ir::QuantizeOp, ir::ByPositionOp, ir::RouteOp,
-                   ir::SumHeadsOp>(op);
+                   ir::SumHeadsOp, ir::MergePartsOp>(op);
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ mlir::LogicalResult QuantizeWeights(FuncOp entry);
 mlir::LogicalResult FuseNorms(FuncOp entry);
 mlir::LogicalResult FuseAttention(FuncOp entry);
 mlir::LogicalResult PruneRows(FuncOp entry);
+mlir::LogicalResult SplitKeys(FuncOp entry);
 mlir::LogicalResult MergeLinears(FuncOp entry);
 mlir::LogicalResult QuantizeActivations(FuncOp entry);
 mlir::LogicalResult ChooseLayouts(FuncOp entry);

@@ -16,6 +16,8 @@ constexpr auto kPipeline = std::to_array<GraphPass>({
     {"fuse-attention", "Recognises attention, to run it without storing scores", FuseAttention, "attention"},
     // Before merging: the last layer needs K and V for every row, but Q only for the wanted ones.
     {"prune-rows", "Removes work that no wanted row needs", PruneRows},
+    // After pruning, which shows where even a prompt has few rows.
+    {"split-keys", "Shares each row's keys among threads", SplitKeys},
     {"merge-linears", "Joins linears that read one input", MergeLinears, "linears"},
     {"quantize-activations", "Rounds the inputs of quantized linears to int8", QuantizeActivations},
     {"choose-layouts", "Packs matrices into panels or lines", ChooseLayouts},

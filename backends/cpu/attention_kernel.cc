@@ -1,186 +1,156 @@
-// A work item takes one row and a few query heads that share a cache head, so that they read its keys and values once.
-//
-// Keys are taken a page at a time. Pages are aligned to absolute position, each is reduced from a fresh state, and they
-// are merged in order, so a row's result is the same bits in any batch.
+// Attention with no scores in memory. Keys are taken a page at a time, and each page is reduced from a fresh state.
+// Pages are dealt to a few parts by their absolute position, and merged into their part in order; then the parts are
+// merged in order. So a row's result is the same bits in any batch, and whether one thread takes its parts or many do.
 #include <limits>
 
-#include "backends/cpu/cache_format.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/page_products.h"
+#include "backends/cpu/partial_attention.h"
 #include "backends/cpu/visible_keys.h"
 #include "backends/kernel/math.h"
+#include "ir/key_parts.h"
+#include "runtime/platform/arithmetic.h"
 
 namespace gemcut::cpu {
 namespace {
 
 using kernel::F32;
-using kernel::Fold;
 using kernel::For;
-using kernel::Spread;
+
+static_assert(kPageTokens == ir::kKeysPerRun);
 
 constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
-constexpr int kMaxHeadsPerItem = 4;
+constexpr int64_t kScoreBytes = kPageTokens * 4;
+
+// A work item of whole attention takes enough rows that about this many query heads read a page while it is near.
+constexpr int64_t kHeadsPerPage = 16;
 
 class AttentionEmitter {
  public:
-  // The three ops have the same operands: input, cache, positions, sequences and perhaps until.
-  AttentionEmitter(Frame& frame, mlir::Operation* op)
+  template <typename Op>
+  AttentionEmitter(Frame& frame, Op op)
       : frame_(frame),
-        target_(frame.target()),
-        cache_(op->getOperand(1)),
-        type_(mlir::cast<ir::CacheType>(cache_.getType())),
-        format_(target_, type_),
+        op_(op),
+        type_(op.getCache().getType()),
+        scale_(op.getScale().convertToFloat()),
+        cap_(op.getCap() ? op.getCap()->convertToFloat() : 0),
         head_dim_(type_.getHeadDim()),
-        all_heads_(ir::HeadCount(op->getOperand(0).getType())),
-        // Neighbouring items are rows of the same heads, and find their pages in the cache.
-        row_(frame.item() % frame.rows()),
-        visible_(IndexIn(op->getOperand(2)),
-                 op->getNumOperands() > 4 ? std::optional(IndexIn(op->getOperand(4))) : std::nullopt,
-                 type_.getWindow()),
-        sequence_(IndexIn(op->getOperand(3))) {
-    const int64_t group = all_heads_ / type_.getHeads();
-    while (group % heads_ != 0) --heads_;
-    // Half the registers hold sums.
-    vectors_ = static_cast<int>(llvm::bit_floor<unsigned>(target_.registers / 2 / heads_));
-    vectors_ = std::min<int>(vectors_, kPageTokens / target_.lanes);
+        group_(ir::HeadCount(op.getInput().getType()) / type_.getHeads()),
+        products_(frame.target(), type_, group_),
+        scores_(frame.Allocate(products_.heads() * kScoreBytes)) {}
 
-    const Val first_head = frame.item() / frame.rows() * heads_;
-    const auto head_bytes = [&](mlir::Type type) { return ir::HasKeys(type) ? frame.keys() * 4 : Val(head_dim_ * 4); };
-    input_stride_ = head_bytes(op->getOperand(0).getType());
-    output_stride_ = head_bytes(op->getResult(0).getType());
-    input_ = frame.ArgumentRow(op->getOperand(0), row_) + first_head * input_stride_;
-    output_ = frame.ResultRow(0, row_) + first_head * output_stride_;
-    head_offset_ = first_head / group * format_.head_bytes();
-    if (!ir::HasKeys(op->getOperand(0).getType())) input_ = format_.PrepareQueries(frame, input_, heads_);
-  }
+  // A work item takes a few rows and one head of the cache. Neighbouring items read the same pages.
+  Grid EmitWhole() {
+    const int64_t block = CeilDiv(kHeadsPerPage, group_);
+    const Val blocks = (frame_.rows() + (block - 1)) / block;
+    const Val cache_head = frame_.item() / blocks;
+    // The last rows see the most keys, so they go first, and the light ones even out the finish.
+    const Val first_row = (blocks - 1 - frame_.item() % blocks) * block;
+    const Val rows = Min(frame_.rows() - first_row, block);
+    const Val queries = frame_.Allocate(block * group_ * head_dim_ * 4);
+    const auto weights = [&] { return frame_.Allocate(block * group_ * PartialAttention::kWeightBytes); };
+    const PartialAttention part(frame_.target(), head_dim_, frame_.Allocate(block * group_ * head_dim_ * 4), weights());
+    const auto queries_of = [&](Val i) { return queries + i * (group_ * head_dim_ * 4); };
+    const auto result_of = [&, all_weights = weights()](Val i) {
+      return PartialAttention(frame_.target(), head_dim_, InGroup(frame_.ResultRow(0, first_row + i), cache_head),
+                              all_weights + i * (group_ * PartialAttention::kWeightBytes));
+    };
 
-  Grid grid() const { return {.rows_per_item = 1, .items_per_block = all_heads_ / heads_}; }
-
-  void EmitScores() {
-    For(0, output_stride_ * heads_, kRowLanes * 4, [&](Val at) { Store(output_ + at, Spread(F32(kRowLanes), 0)); });
-    OverPages({}, [&](Val first_key, Val page, Vals none) {
-      MultiplyKeys(page, output_ + first_key * 4, output_stride_);
-      For(first_key, first_key + kPageTokens, kRowLanes, [&](Val key) {
-        for (int h = 0; h < heads_; ++h) {
-          const Val at = output_ + output_stride_ * h + key * 4;
-          Store(at, Select(visible_.Among(key), Load(F32(kRowLanes), at), 0));
-        }
+    const Vals seen = kernel::Fold(0, rows, 1, {frame_.keys(), 0}, [&](Val i, Vals range) {
+      PrepareQueries(first_row + i, cache_head, queries_of(i));
+      result_of(i).Clear(group_);
+      const VisibleKeys visible = RowOfKeys(frame_, op_, first_row + i).visible();
+      return Vals{Min(range[0], visible.first()), Max(range[1], visible.end())};
+    });
+    const int64_t parts = ir::KeyParts(type_.getHeads(), type_.getWindow());
+    For(0, parts, 1, [&](Val number) {
+      const Val begin = FirstKeyOfPart(seen[0], number, parts);
+      kernel::If(begin < seen[1], [&] {
+        part.Clear(rows * group_);
+        For(begin, seen[1], parts * kPageTokens, [&](Val first_key) {
+          For(0, rows, 1, [&](Val i) {
+            const RowOfKeys keys(frame_, op_, first_row + i);
+            kernel::If(keys.visible().AnyInPage(first_key), [&] {
+              AddPage(keys.visible(), first_key, Page(keys, cache_head, first_key), queries_of(i),
+                      part.From(i * group_));
+            });
+          });
+        });
+        For(0, rows, 1, [&](Val i) { result_of(i).Add(part.From(i * group_), group_); });
       });
-      return none;
     });
+    For(0, rows, 1, [&](Val i) { result_of(i).Finish(group_); });
+    return {.rows_per_item = block, .items_per_block = type_.getHeads()};
   }
 
-  void EmitValues() {
-    UpdateOutput([](int /*head*/, Val x) { return Spread(x.type(), 0); });
-    OverPages({}, [&](Val first_key, Val page, Vals none) {
-      MultiplyValues(first_key, page, input_ + first_key * 4, input_stride_,
-                     [](int /*head*/, Val earlier, Val sum) { return earlier + sum; });
-      return none;
+  // A work item takes one row, one head of the cache and one part. It is bound by memory, so it fetches ahead.
+  Grid EmitParts(int64_t parts) {
+    const Val row = frame_.item() % frame_.rows();
+    const Val cache_head = frame_.item() / frame_.rows() / parts;
+    const Val number = frame_.item() / frame_.rows() % parts;
+    const RowOfKeys keys(frame_, op_, row);
+    const PartialAttention part =
+        PartialAttention(frame_.target(), head_dim_, frame_.ResultRow(0, row), frame_.ResultRow(1, row))
+            .From((number * type_.getHeads() + cache_head) * group_);
+    const Val queries = frame_.Allocate(group_ * head_dim_ * 4);
+    PrepareQueries(row, cache_head, queries);
+    part.Clear(group_);
+    const Val end = keys.visible().end();
+    For(FirstKeyOfPart(keys.visible().first(), number, parts), end, parts * kPageTokens, [&](Val first_key) {
+      // After its last page, this thread will likely take the next part.
+      const Val later = first_key + parts * kPageTokens;
+      const Val next = Select(later < end, later, FirstKeyOfPart(keys.visible().first(), number + 1, parts));
+      AddPage(keys.visible(), first_key, Page(keys, cache_head, first_key), queries, part,
+              Page(keys, cache_head, Select(next < end, next, first_key)));
     });
-  }
-
-  // Carries each head's highest score so far, and its total of exp(score - highest).
-  void EmitFlash(ir::AttentionOp op) {
-    constexpr int64_t kScoreBytes = kPageTokens * 4;
-    const Val scores = frame_.Allocate(heads_ * kScoreBytes);
-    UpdateOutput([](int /*head*/, Val x) { return Spread(x.type(), 0); });
-    Vals initial(heads_, Spread(F32(), kMinusInfinity));
-    initial.resize(2 * heads_, Spread(F32(), 0));
-    const Vals final = OverPages(initial, [&](Val first_key, Val page, Vals state) {
-      MultiplyKeys(page, scores, kScoreBytes);
-      Vals earlier_weights;
-      Vals page_weights;
-      for (int h = 0; h < heads_; ++h) {
-        const auto [page_highest, page_total] = Exponentiate(op, first_key, scores + h * kScoreBytes);
-        const Val highest = Max(state[h], page_highest);
-        earlier_weights.push_back(Exp(state[h] - highest));
-        page_weights.push_back(Exp(page_highest - highest));
-        state[h] = highest;
-        state[heads_ + h] = MultiplyAdd(target_, page_total, page_weights[h], state[heads_ + h] * earlier_weights[h]);
-      }
-      MultiplyValues(first_key, page, scores, kScoreBytes, [&](int h, Val earlier, Val sum) {
-        return MultiplyAdd(target_, sum, page_weights[h], earlier * earlier_weights[h]);
-      });
-      return state;
-    });
-    UpdateOutput([&](int h, Val x) { return x / final[heads_ + h]; });
+    return {.rows_per_item = 1, .items_per_block = type_.getHeads() * parts};
   }
 
  private:
-  Val IndexIn(mlir::Value indices) const { return LoadIndex(frame_.ArgumentRow(indices, row_)); }
-
-  Vals OverPages(const Vals& initial, llvm::function_ref<Vals(Val first_key, Val page, Vals carried)> body) const {
-    const Val begin = visible_.first() - visible_.first() % kPageTokens;
-    return Fold(begin, visible_.end(), kPageTokens, initial, [&](Val first_key, Vals carried) {
-      return body(first_key, frame_.Page(cache_, sequence_, first_key) + head_offset_, std::move(carried));
-    });
+  // The start of the first page of a part that is not wholly before `first_key`.
+  static Val FirstKeyOfPart(Val first_key, Val number, int64_t parts) {
+    const Val page = first_key / kPageTokens;
+    return (page + (number + parts - page % parts) % parts) * kPageTokens;
   }
 
-  void UpdateOutput(llvm::function_ref<Val(int head, Val x)> update) const {
-    ForEachVector(head_dim_, target_.lanes, [&](Val i, int lanes) {
-      for (int h = 0; h < heads_; ++h) {
-        const Val at = output_ + (i + h * head_dim_) * 4;
-        Store(at, update(h, Load(F32(lanes), at)));
-      }
-    });
+  Val InGroup(Val row_of_heads, Val cache_head) const { return row_of_heads + cache_head * (group_ * head_dim_ * 4); }
+
+  Val Page(const RowOfKeys& keys, Val cache_head, Val first_key) const {
+    return keys.Page(first_key) + cache_head * products_.format().layout().head_bytes;
   }
 
-  // For each head, the sum over i of factors[head][i] * load(i, vector), as [head][vector].
-  Vals Multiply(Val begin, Val end, Val factors, Val factor_stride, int vectors, int lanes,
-                llvm::function_ref<Val(Val i, int vector)> load) const {
-    return Fold(begin, end, 1, Vals(heads_ * vectors, Spread(F32(lanes), 0)), [&](Val i, Vals sums) {
-      Vals x;
-      for (int h = 0; h < heads_; ++h) x.push_back(Load(F32(), factors + factor_stride * h + i * 4));
-      for (int v = 0; v < vectors; ++v) {
-        const Val stored = load(i, v);
-        for (int h = 0; h < heads_; ++h)
-          sums[h * vectors + v] = MultiplyAdd(target_, stored, x[h], sums[h * vectors + v]);
-      }
-      return sums;
-    });
+  void PrepareQueries(Val row, Val cache_head, Val to) const {
+    products_.format().PrepareQueries(InGroup(frame_.ArgumentRow(op_->getOperand(0), row), cache_head), group_, to);
   }
 
-  // Scores all 64 slots of the page. Those that the row does not see may hold anything.
-  void MultiplyKeys(Val page, Val scores, Val score_stride) const {
-    const int lanes = target_.lanes;
-    For(0, kPageTokens, vectors_ * lanes, [&](Val key) {
-      const auto load = [&](Val i, int v) { return format_.LoadKeys(page, key + v * lanes, i, lanes); };
-      const Vals sums = Multiply(0, head_dim_, input_, input_stride_, vectors_, lanes, load);
-      for (int i = 0; i < std::ssize(sums); ++i) {
-        Store(scores + score_stride * (i / vectors_) + key * 4 + i % vectors_ * lanes * 4, sums[i]);
+  void AddPage(const VisibleKeys& visible, Val first_key, Val page, Val queries, const PartialAttention& part,
+               Val next_page = {}) const {
+    For(0, group_, products_.heads(), [&](Val head) {
+      const PartialAttention heads = part.From(head);
+      const Val values = next_page.value() ? page + products_.format().layout().values_at : Val();
+      products_.MultiplyKeys(page, queries + head * (head_dim_ * 4), {scores_, kScoreBytes}, values);
+      std::vector<PartialAttention::Factors> factors;
+      factors.reserve(products_.heads());
+      for (int h = 0; h < products_.heads(); ++h) {
+        const auto [highest, total] = Exponentiate(visible, first_key, scores_ + h * kScoreBytes);
+        factors.push_back(heads.From(h).Reweigh(highest, total));
       }
-    });
-  }
-
-  // Weighs the page's visible values by `shares`, and merges the sums into the output.
-  void MultiplyValues(Val first_key, Val page, Val shares, Val share_stride,
-                      llvm::function_ref<Val(int head, Val earlier, Val sum)> merge) const {
-    const Val begin = Max(visible_.first() - first_key, 0);
-    const Val end = Min(visible_.end() - first_key, kPageTokens);
-    const auto emit_tile = [&](Val first, int vectors, int lanes) {
-      const auto load = [&](Val slot, int v) { return format_.LoadValues(page, slot, first + v * lanes, lanes); };
-      const Vals sums = Multiply(begin, end, shares, share_stride, vectors, lanes, load);
-      for (int i = 0; i < std::ssize(sums); ++i) {
-        const Val at = output_ + first * 4 + (i / vectors * head_dim_ + i % vectors * lanes) * 4;
-        Store(at, merge(i / vectors, Load(F32(lanes), at), sums[i]));
-      }
-    };
-    ForEachVector(head_dim_, vectors_ * target_.lanes, [&](Val first, int elements) {
-      const int rest = elements % target_.lanes;
-      if (elements > rest) emit_tile(first, elements / target_.lanes, target_.lanes);
-      if (rest != 0) emit_tile(first + (elements - rest), 1, rest);
+      const auto merge = [&](int h, Val earlier, Val sum) { return heads.Merged(factors[h], earlier, sum); };
+      products_.MultiplyValues(page, visible.FirstSlot(first_key), visible.EndSlot(first_key), {scores_, kScoreBytes},
+                               heads.sums(), merge, next_page);
     });
   }
 
   // Turns a page of one head's raw scores into exp(score - highest), and returns the highest and their total.
-  std::pair<Val, Val> Exponentiate(ir::AttentionOp op, Val first_key, Val scores) const {
+  std::pair<Val, Val> Exponentiate(const VisibleKeys& visible, Val first_key, Val scores) const {
     const auto over_page = [&](double initial, llvm::function_ref<Val(Val key, Val at, Val carried)> body) {
-      return Fold(0, kPageTokens, kRowLanes, {Spread(F32(kRowLanes), initial)},
-                  [&](Val key, Vals carried) { return Vals{body(key, scores + key * 4, carried[0])}; })[0];
+      return kernel::Fold(0, kPageTokens, kRowLanes, {kernel::Spread(F32(kRowLanes), initial)},
+                          [&](Val key, Vals carried) { return Vals{body(key, scores + key * 4, carried[0])}; })[0];
     };
     const auto finish_score = [&](Val key, Val at, Val highest) {
-      Val score = Load(F32(kRowLanes), at) * op.getScale().convertToFloat();
-      if (const auto cap = op.getCap()) score = Tanh(score * (1 / cap->convertToFloat())) * cap->convertToFloat();
-      score = Select(visible_.Among(first_key + key), score, kMinusInfinity);
+      Val score = Load(F32(kRowLanes), at) * scale_;
+      if (cap_ != 0) score = Tanh(score * (1 / cap_)) * cap_;
+      score = Select(visible.Among(first_key + key), score, kMinusInfinity);
       Store(at, score);
       return Max(highest, score);
     };
@@ -194,34 +164,23 @@ class AttentionEmitter {
   }
 
   Frame& frame_;
-  const Target& target_;
-  mlir::Value cache_;
+  mlir::Operation* op_;
   ir::CacheType type_;
-  CacheFormat format_;
+  float scale_, cap_;  // 0 for no cap.
   int64_t head_dim_;
-  int64_t all_heads_;
-  Val row_;
-  VisibleKeys visible_;
-  Val sequence_;
-  int heads_ = kMaxHeadsPerItem;
-  int vectors_ = 0;
-  Val input_, input_stride_, output_, output_stride_;  // Of this item's heads.
-  Val head_offset_;                                    // In a page.
+  int64_t group_;  // The query heads for each head of the cache.
+  PageProducts products_;
+  Val scores_;
 };
 
 }  // namespace
 
 Grid EmitAttentionKernel(Frame& frame) {
   mlir::Operation* op = &frame.graph().front();
-  AttentionEmitter emitter(frame, op);
-  if (auto attention = mlir::dyn_cast<ir::AttentionOp>(op)) {
-    emitter.EmitFlash(attention);
-  } else if (mlir::isa<ir::AttentionScoresOp>(op)) {
-    emitter.EmitScores();
-  } else {
-    emitter.EmitValues();
+  if (auto split = mlir::dyn_cast<ir::AttentionPartsOp>(op)) {
+    return AttentionEmitter(frame, split).EmitParts(split.parts());
   }
-  return emitter.grid();
+  return AttentionEmitter(frame, mlir::cast<ir::AttentionOp>(op)).EmitWhole();
 }
 
 }  // namespace gemcut::cpu

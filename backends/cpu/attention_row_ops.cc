@@ -1,7 +1,8 @@
-// The row ops around attention: the write to the cache, the mask and the softmax.
+// The row ops around attention: the write to the cache, the mask, the softmax and the merging of parts.
 #include <limits>
 
 #include "backends/cpu/cache_format.h"
+#include "backends/cpu/partial_attention.h"
 #include "backends/cpu/row_ops.h"
 #include "backends/cpu/visible_keys.h"
 #include "backends/kernel/math.h"
@@ -25,7 +26,7 @@ void RowEmitter::EmitCacheWrite(ir::CacheWriteOp op) {
   const Val page = frame_.Page(op.getCache(), LoadIndex(AddressOf(op.getSequences())), position - slot);
   ForEachHead(op.getKeys(), [&](Val head) {
     const Val start = head * HeadBytes(op.getKeys());
-    format.Write(page + head * format.head_bytes(), slot, keys + start, values + start);
+    format.Write(page + head * format.layout().head_bytes, slot, keys + start, values + start);
   });
 }
 
@@ -62,6 +63,16 @@ void RowEmitter::EmitSoftmax(ir::SoftmaxOp op) {
     }));
     For(0, frame_.keys(), kRowLanes, [&](Val key) { StoreAt(y, key, LoadAt(y, key, kRowLanes) / total); });
   });
+}
+
+void RowEmitter::EmitMergeParts(ir::MergePartsOp op) {
+  const int64_t heads = Heads(op);
+  const PartialAttention parts(frame_.target(), Width(op), AddressOf(op.getSums()), AddressOf(op.getWeights()));
+  const Val weights = frame_.Allocate(heads * PartialAttention::kWeightBytes);
+  const PartialAttention result(frame_.target(), Width(op), Place(op), weights);
+  result.Clear(heads);
+  For(0, Heads(op.getSums()), heads, [&](Val first_head) { result.Add(parts.From(first_head), heads); });
+  result.Finish(heads);
 }
 
 }  // namespace gemcut::cpu

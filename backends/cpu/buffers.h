@@ -26,6 +26,7 @@ inline int64_t RowBytes(mlir::Type type) {
   return SpanBytes(type, ir::HeadCount(type) * (ir::HasKeys(type) ? 1 : ir::LastAxis(type)));
 }
 
+inline constexpr int64_t kLineBytes = 64;  // Of the processor's cache.
 inline constexpr int64_t kPageTokens = 64;
 
 // A page has, for each head, its keys as [head size][64] and then its values as [64][head size]. That way a lane is a

@@ -98,15 +98,13 @@ Val CacheFormat::LoadValues(Val head, Val slot, Val first, int lanes) const {
   return Decode(codes, lanes, ScaleAt(head + layout_.value_scales_at, slot, first), 0);
 }
 
-Val CacheFormat::PrepareQueries(Frame& frame, Val queries, int heads) const {
-  if (element_ != Element::kInt8) return queries;
-  const Val turned = frame.Allocate(heads * head_dim_ * 4);
+void CacheFormat::PrepareQueries(Val queries, int64_t heads, Val to) const {
   kernel::For(0, heads * head_dim_, head_dim_, [&](Val start) {
     ForEachVector(head_dim_, kBlock, [&](Val i, int lanes) {
-      StoreAt(turned, start + i, Hadamard(LoadAt(queries, start + i, lanes)) * (lanes == kBlock ? 1.0 / kBlock : 1.0));
+      const Val x = LoadAt(queries, start + i, lanes);
+      StoreAt(to, start + i, element_ == Element::kInt8 && lanes == kBlock ? Hadamard(x) * (1.0 / kBlock) : x);
     });
   });
-  return turned;
 }
 
 }  // namespace gemcut::cpu

@@ -15,7 +15,7 @@ class CacheFormat {
  public:
   CacheFormat(const Target& target, ir::CacheType type);
 
-  int64_t head_bytes() const { return layout_.head_bytes; }
+  const PageLayout& layout() const { return layout_; }
 
   // `key` and `value` are the addresses of one head of f32.
   void Write(Val head, Val slot, Val key, Val value) const;
@@ -24,8 +24,8 @@ class CacheFormat {
   Val LoadKeys(Val head, Val first_slot, Val i, int lanes) const;
   Val LoadValues(Val head, Val slot, Val first, int lanes) const;
 
-  // The address of what LoadKeys must be multiplied by, for consecutive query heads.
-  Val PrepareQueries(Frame& frame, Val queries, int heads) const;
+  // Writes at `to` what LoadKeys must be multiplied by, for consecutive query heads.
+  void PrepareQueries(Val queries, int64_t heads, Val to) const;
 
  private:
   enum class Element : uint8_t { kFloat, kInt8, kFp8 };

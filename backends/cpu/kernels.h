@@ -1,4 +1,4 @@
-// The four kinds of CPU kernel. Each emits the body of one work item for the frame's graph, and returns its grid.
+// The kinds of CPU kernel. Each emits the body of one work item for the frame's graph, and returns its grid.
 #pragma once
 
 #include "backends/cpu/frame.h"
@@ -14,7 +14,10 @@ Grid EmitLinearKernel(Frame& frame);
 // The same, with each row choosing among experts.
 Grid EmitExpertKernel(Frame& frame);
 
-// One attention, attention_scores or attention_values.
+// One attention or attention_parts.
 Grid EmitAttentionKernel(Frame& frame);
+
+// One attention_scores or attention_values.
+Grid EmitUnfusedAttentionKernel(Frame& frame);
 
 }  // namespace gemcut::cpu

@@ -10,8 +10,6 @@ using kernel::F32;
 using kernel::Fold;
 using kernel::For;
 
-constexpr int64_t kLineBytes = 64;
-
 // From this many rows and a whole tile, unpacking the weights once into scratch costs less than doing so in registers
 // for each row.
 constexpr int64_t kManyRows = 4;

@@ -15,8 +15,8 @@ Grid EmitBody(Frame& frame) {
   if (auto linear = mlir::dyn_cast<ir::LinearOp>(first)) {
     return linear.getChoices() ? EmitExpertKernel(frame) : EmitLinearKernel(frame);
   }
-  if (mlir::isa<ir::AttentionOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(first))
-    return EmitAttentionKernel(frame);
+  if (mlir::isa<ir::AttentionOp, ir::AttentionPartsOp>(first)) return EmitAttentionKernel(frame);
+  if (mlir::isa<ir::AttentionScoresOp, ir::AttentionValuesOp>(first)) return EmitUnfusedAttentionKernel(frame);
   return EmitRowKernel(frame);
 }
 

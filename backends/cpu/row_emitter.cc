@@ -82,6 +82,7 @@ void RowEmitter::Emit(mlir::Operation* op) {
       .Case([&](ir::CacheWriteOp write) { EmitCacheWrite(write); })
       .Case([&](ir::MaskOp mask) { EmitMask(mask); })
       .Case([&](ir::SoftmaxOp softmax) { EmitSoftmax(softmax); })
+      .Case([&](ir::MergePartsOp merge) { EmitMergeParts(merge); })
       .Default([](mlir::Operation* other) { Bug(Cat("no row code for ", other->getName().getStringRef().str())); });
 }
 

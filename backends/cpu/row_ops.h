@@ -53,6 +53,7 @@ class RowEmitter {
   void EmitCacheWrite(ir::CacheWriteOp op);
   void EmitMask(ir::MaskOp op);
   void EmitSoftmax(ir::SoftmaxOp op);
+  void EmitMergeParts(ir::MergePartsOp op);
 
   Frame& frame_;
   Val row_;

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "backends/reference/loops.h"
+#include "ir/key_parts.h"
 
 namespace gemcut::reference {
 namespace {
@@ -139,11 +140,60 @@ Tensor AttentionValues(const Tensor& shares, const Cache& cache, Places places) 
   return result;
 }
 
-Tensor Attention(const Tensor& queries, const Cache& cache, Places places, double scale, double cap) {
+static Tensor MaskedScores(const Tensor& queries, const Cache& cache, Places places, double scale, double cap) {
   const Tensor scores = Map(AttentionScores(queries, cache, places), [&](double score) {
     return cap == 0 ? score * scale : cap * std::tanh(score * scale / cap);
   });
-  return AttentionValues(Softmax(Mask(scores, places.positions, places.until, cache.window)), cache, places);
+  return Mask(scores, places.positions, places.until, cache.window);
+}
+
+Tensor Attention(const Tensor& queries, const Cache& cache, Places places, double scale, double cap) {
+  return AttentionValues(Softmax(MaskedScores(queries, cache, places, scale, cap)), cache, places);
+}
+
+Parts AttentionParts(const Tensor& queries, const Cache& cache, Places places, double scale, double cap,
+                     int64_t parts) {
+  const Tensor scores = MaskedScores(queries, cache, places, scale, cap);
+  const int64_t heads = queries.heads;
+  Parts result = {{queries.rows, parts * heads, queries.width}, {queries.rows, parts * heads, 2}};
+  for (int64_t part = 0; part < parts; ++part) {
+    Tensor factors(scores.rows, heads, scores.width);
+    for (int64_t row = 0; row < scores.rows; ++row) {
+      std::vector<int64_t> keys;
+      for (auto [key, end] = SeenKeys(cache, places, row); key < end; ++key) {
+        if (key / ir::kKeysPerRun % parts == part) keys.push_back(key);
+      }
+      for (int64_t head = 0; head < heads; ++head) {
+        float highest = -std::numeric_limits<float>::infinity();
+        for (const int64_t key : keys) highest = Larger(highest, scores.at(row, head, key));
+        double total = 0;
+        for (const int64_t key : keys) {
+          total += factors.at(row, head, key) = std::exp(double{scores.at(row, head, key)} - highest);
+        }
+        result.weights.at(row, part * heads + head, 0) = highest;
+        result.weights.at(row, part * heads + head, 1) = total;
+      }
+    }
+    const Tensor sums = AttentionValues(factors, cache, places);
+    for (int64_t row = 0; row < sums.rows; ++row) {
+      std::ranges::copy(TakeRows(sums, {static_cast<int32_t>(row)}).values, &result.sums.at(row, part * heads, 0));
+    }
+  }
+  return result;
+}
+
+Tensor MergeParts(const Parts& parts, int64_t heads) {
+  const int64_t count = parts.sums.heads / heads;
+  return Generate(parts.sums.rows, heads, parts.sums.width, [&](int64_t row, int64_t head, int64_t i) {
+    const auto at = [&](const Tensor& x, int64_t part, int64_t j) { return x.at(row, part * heads + head, j); };
+    float highest = at(parts.weights, 0, 0);
+    for (int64_t part = 1; part < count; ++part) highest = Larger(highest, at(parts.weights, part, 0));
+    const auto merged = [&](const Tensor& x, int64_t j) {
+      return Sum(0, count,
+                 [&](int64_t p) { return at(x, p, j) * std::exp(double{at(parts.weights, p, 0)} - highest); });
+    };
+    return merged(parts.sums, i) / merged(parts.weights, 1);
+  });
 }
 
 }  // namespace gemcut::reference

@@ -29,7 +29,7 @@ struct Places {
 
 Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places places);
 
-// Whether the cache has every key that these rows see, which the three ops that read it rely on.
+// Whether the cache has every key that these rows see, which the ops that read it rely on.
 absl::Status CheckKeysAreCached(const Cache& cache, Places places);
 
 Tensor AttentionScores(const Tensor& queries, const Cache& cache, Places places);
@@ -39,5 +39,11 @@ Tensor AttentionValues(const Tensor& shares, const Cache& cache, Places places);
 
 // `cap` is 0 for none.
 Tensor Attention(const Tensor& queries, const Cache& cache, Places places, double scale, double cap);
+
+struct Parts {
+  Tensor sums, weights;
+};
+Parts AttentionParts(const Tensor& queries, const Cache& cache, Places places, double scale, double cap, int64_t parts);
+Tensor MergeParts(const Parts& parts, int64_t heads);
 
 }  // namespace gemcut::reference

@@ -62,6 +62,11 @@ class Frame {
     return {IndicesOf(op.getPositions()), IndicesOf(op.getSequences()), UntilOf(op)};
   }
 
+  template <typename Op>
+  static double CapOf(Op op) {
+    return op.getCap() ? op.getCap()->convertToFloat() : 0;
+  }
+
   absl::StatusOr<Data> RunBlock(mlir::Block& block) {
     for (Operation& op : block.without_terminator()) {
       RETURN_IF_ERROR(Check(&op));
@@ -84,7 +89,7 @@ class Frame {
         .Case([&](ir::GatherOp gather) {
           return CheckIndices(IndicesOf(gather.getIds()), gather.getTable().getType().getRows(), "id");
         })
-        .Case<ir::AttentionOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(
+        .Case<ir::AttentionOp, ir::AttentionPartsOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(
             [&](auto read) { return CheckKeysAreCached(CacheOf(read.getCache()), PlacesOf(read)); })
         .Default(absl::OkStatus());
   }
@@ -111,6 +116,11 @@ class Frame {
     if (auto route = mlir::dyn_cast<ir::RouteOp>(op)) {
       const Routing routing = Route(TensorOf(route.getScores()), ir::LastAxis(route.getChoices().getType()));
       return Data{Share(routing.choices), Share(routing.shares)};
+    }
+    if (auto read = mlir::dyn_cast<ir::AttentionPartsOp>(op)) {
+      const Parts parts = AttentionParts(TensorOf(read.getInput()), CacheOf(read.getCache()), PlacesOf(read),
+                                         read.getScale().convertToFloat(), CapOf(read), read.parts());
+      return Data{Share(parts.sums), Share(parts.weights)};
     }
     return Data{Share(Evaluate(op))};
   }
@@ -201,8 +211,9 @@ class Frame {
         })
         .Case([&](ir::AttentionOp read) {
           return Attention(in(0), CacheOf(read.getCache()), PlacesOf(read), read.getScale().convertToFloat(),
-                           read.getCap() ? read.getCap()->convertToFloat() : 0);
+                           CapOf(read));
         })
+        .Case([&](ir::MergePartsOp merge) { return MergeParts({in(0), in(1)}, ir::HeadCount(merge.getType())); })
         .Default(
             [](Operation* other) -> Datum { Bug(Cat("cannot interpret ", other->getName().getStringRef().str())); });
   }

@@ -118,3 +118,28 @@ func.func @a_window_is_not_negative(%x: tensor<?x2x?xf32>, %p: tensor<?xi32>) {
   %y = gemcut.mask %x at %p window -1 : tensor<?x2x?xf32>, tensor<?xi32>
   return
 }
+
+// -----
+
+func.func @each_part_has_every_head(%x: tensor<?x2x8xf32>, %c: !gemcut.cache<2x8xf16>, %p: tensor<?xi32>) {
+  // expected-error @+1 {{cannot divide 5 heads into parts of 2}}
+  %s, %w = gemcut.attention_parts %x, %c at %p, %p scale 1.0
+      : tensor<?x2x8xf32>, !gemcut.cache<2x8xf16>, tensor<?xi32> -> tensor<?x5x8xf32>, tensor<?x5x2xf32>
+  return
+}
+
+// -----
+
+func.func @merging_keeps_the_head_size(%s: tensor<?x4x8xf32>, %w: tensor<?x4x2xf32>) {
+  // expected-error @+1 {{needs 6 elements a sum, but has 8}}
+  %y = gemcut.merge_parts %s, %w : tensor<?x4x8xf32>, tensor<?x4x2xf32> -> tensor<?x2x6xf32>
+  return
+}
+
+// -----
+
+func.func @each_sum_has_its_weights(%s: tensor<?x4x8xf32>, %w: tensor<?x2x2xf32>) {
+  // expected-error @+1 {{needs two weights for each sum}}
+  %y = gemcut.merge_parts %s, %w : tensor<?x4x8xf32>, tensor<?x2x2xf32> -> tensor<?x2x8xf32>
+  return
+}

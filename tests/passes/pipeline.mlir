@@ -8,7 +8,7 @@
 // Each dispatch is still named for a module.
 // RUN: gemcut-opt %s --gemcut-pipeline --mlir-print-debuginfo --mlir-print-local-scope \
 // RUN:   | FileCheck %s --check-prefix=NAMES
-// NAMES: gemcut.dispatch @attention({{.*}} loc("self_attn")
+// NAMES: gemcut.dispatch @attention_parts({{.*}} loc("self_attn")
 // NAMES: gemcut.dispatch @linear.silu.mul.quantize({{.*}} loc(fused["gate_proj", "up_proj"
 //
 // With every fusion off and f32 activations, each kernel is one primitive.
@@ -53,8 +53,8 @@ gemcut.weight @down from "down" : !w
 //
 // All that follows the write is for the wanted rows alone.
 // CHECK: gemcut.dispatch @select_rows(%arg1, %arg3, %arg2)
-// CHECK: gemcut.dispatch @attention(%{{.+}}, %[[NEXT]], {{.*}} -> tensor<?x8x4xf32, #gemcut.wanted>
-// CHECK: gemcut.dispatch @quantize(
+// CHECK: gemcut.dispatch @attention_parts(%{{.+}}, %[[NEXT]], {{.*}} -> (tensor<?x16x4xf32, #gemcut.wanted>
+// CHECK: gemcut.dispatch @merge_parts.quantize(
 // CHECK: gemcut.dispatch @linear(
 // CHECK: %[[H:.+]]:2 = gemcut.dispatch @select_rows.add.quantize(%[[X]]#0, %arg3,
 // CHECK: gemcut.dispatch @linear.silu.mul.quantize(%[[H]]#1,

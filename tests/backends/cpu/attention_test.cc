@@ -31,6 +31,12 @@ Term RandomAttention(ModuleText& m, const Shape& s) {
   return m.Reshape(m.Attend(queries, keys, values, s), 0);
 }
 
+// With a window of 1, attention gives back the value just stored. A cache needs every row of it.
+Term ForAllRows(ModuleText& m, const Term& flat) {
+  const Term x = m.Reshape(flat, 1);
+  return m.Reshape(m.Attend(x, x, x, {1, 1, flat.width, 1, "f32"}), 0);
+}
+
 TEST_P(Kernels, FusedAttentionTakesAnyGroupHeadSizeWindowAndCap) {
   std::vector<Shape> shapes = {
       {1, 1, 8, 0, "f32"},        {2, 2, 16, 5, "f16", 2}, {1, 3, 40, 64, "f32", 50},
@@ -42,7 +48,28 @@ TEST_P(Kernels, FusedAttentionTakesAnyGroupHeadSizeWindowAndCap) {
   }
   for (const Shape& shape : shapes) Add(NameOf(shape), RandomAttention(m, shape), {.lengths = kLengths});
   CheckAll();
-  for (const Shape& shape : shapes) EXPECT_TRUE(Ran(NameOf(shape), "attention"));
+  EXPECT_TRUE(Ran(NameOf(shapes[1]), "attention"));
+  EXPECT_TRUE(Ran(NameOf(shapes[3]), "attention_parts"));
+}
+
+TEST_P(Kernels, APromptsRowsAttendWhole) {
+  // Only the entry point of this name takes prompts.
+  Add("prefill", ForAllRows(m, RandomAttention(m, {2, 3, 24, 130, "f16", 2})), {.lengths = {280, 1, 67}});
+  CheckAll();
+  EXPECT_FALSE(Ran("prefill", "attention_parts"));
+}
+
+TEST_P(Kernels, KeysGiveTheSameBitsSplitAsWhole) {
+  const Shape shape = {6, 1, 8, 0, "f16"};  // Three parts, of two pages each.
+  const Term queries = m.Reshape(m.Input(48), 6);
+  const Term keys = m.Reshape(m.Input(48), 6);
+  const Term split = m.Reshape(m.Attend(queries, keys, keys, shape), 0);
+  const Term whole = ForAllRows(m, m.Reshape(m.Attend(queries, keys, keys, shape), 0));
+  const Term magnified = m.By("scale", m.Binary("sub", split, whole), 0x1p40);
+  Add("prefill", m.Binary("add", magnified, m.Input(48)), {.exact = true, .lengths = {380}});
+  CheckAll();
+  EXPECT_TRUE(Ran("prefill", "attention_parts"));
+  EXPECT_TRUE(Ran("prefill", "attention"));
 }
 
 TEST_P(Kernels, UnfusedAttentionTakesThemToo) {
@@ -66,7 +93,7 @@ TEST_P(Kernels, AttentionLooksBothWaysUpToTheEndOfItsSequence) {
     Add(NameOf(shape) + ", unfused", result, options);
   }
   CheckAll();
-  EXPECT_TRUE(Ran(NameOf({2, 1, 32, 0, "f16"}), "attention"));
+  EXPECT_TRUE(Ran(NameOf({2, 1, 32, 0, "f16"}), "attention_parts"));
 }
 
 TEST_P(Kernels, EightBitCachesTakeWholeAndPartialBlocks) {
@@ -96,7 +123,6 @@ TEST_P(Kernels, EightBitCachesRoundTiesToEvenAtAnyScale) {
         }
       }
     }
-    // With a window of 1, attention gives back the value just stored.
     m.Clear();
     const Shape shape = {1, 1, 40, 1, is_int8 ? "i8" : "f8E4M3FN"};
     const Term x = m.Reshape(m.Input(40), 1);
@@ -201,7 +227,6 @@ TEST_P(Kernels, AnF16CacheRoundsTiesToEvenAndKeepsSubnormals) {
       values.push_back(sign * value);
     }
   }
-  // With a window of 1, attention gives back the value just stored.
   const Term x = m.Reshape(m.Input(40), 1);
   Add("values", m.Reshape(m.Attend(x, x, m.Reshape(m.Input(40, values), 1), {1, 1, 40, 1, "f16"}), 0), {.floor = 0});
   CheckAll();

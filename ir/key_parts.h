@@ -1,0 +1,19 @@
+// How attention divides a row's keys into parts, which threads can reduce side by side.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace gemcut::ir {
+
+// The runs of this many positions are dealt to the parts in turn.
+inline constexpr int64_t kKeysPerRun = 64;
+
+// Enough that one row has 16 pieces of work, but no more than the runs that fill a window. It depends on the cache
+// alone, so a row sums in one order whether or not its parts go to different threads.
+constexpr int64_t KeyParts(int64_t cache_heads, int64_t window) {
+  const int64_t parts = (16 + cache_heads - 1) / cache_heads;
+  return window == 0 ? parts : std::min(parts, (window + kKeysPerRun - 1) / kKeysPerRun);
+}
+
+}  // namespace gemcut::ir
