@@ -1,14 +1,17 @@
 // gemcut bench: times prefill and decode as llama-bench does, on random tokens and without sampling.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "absl/strings/str_format.h"
+#include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/engine/sampler.h"
 #include "runtime/platform/cores.h"
 #include "runtime/platform/stopwatch.h"
 #include "tools/cli/console.h"
+#include "tools/cli/lockstep_model.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/verbs.h"
 #include "tools/terminal/format.h"
@@ -19,18 +22,20 @@ namespace {
 
 struct Test {
   Entry entry;
-  int64_t tokens;
-  int64_t depth;  // Tokens in the context before the timed ones.
+  int64_t tokens;  // Of each sequence.
+  int64_t depth;   // Tokens in the context before the timed ones.
   int threads;
-  std::vector<double> seconds;  // One for each repeat.
+  int sequences;
+  std::vector<double> seconds = {};  // One for each repeat.
   CacheBytes cache = {};
 
   std::string name() const {
-    return Cat(entry == Entry::kPrefill ? "pp" : "tg", tokens, depth > 0 ? Cat(" @ d", depth) : "");
+    return Cat(entry == Entry::kPrefill ? "pp" : "tg", tokens, sequences > 1 ? Cat(" x", sequences) : "",
+               depth > 0 ? Cat(" @ d", depth) : "");
   }
   std::vector<double> speeds() const {
     std::vector<double> speeds = seconds;
-    for (double& value : speeds) value = static_cast<double>(tokens) / value;
+    for (double& value : speeds) value = static_cast<double>(tokens * sequences) / value;
     return speeds;
   }
 };
@@ -51,8 +56,12 @@ std::vector<Test> Plan(const BenchOptions& options) {
   for (const int given : options.threads) {
     const int threads = given == 0 ? DefaultThreadCount() : given;
     for (const int depth : options.depths) {
-      for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads, {}});
-      for (const int tokens : options.generated_tokens) tests.push_back({Entry::kDecode, tokens, depth, threads, {}});
+      for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads, 1});
+      for (const int sequences : options.sequences) {
+        for (const int tokens : options.generated_tokens) {
+          tests.push_back({Entry::kDecode, tokens, depth, threads, sequences});
+        }
+      }
     }
   }
   std::erase_if(tests, [](const Test& test) { return test.tokens == 0; });
@@ -71,23 +80,44 @@ absl::Status AppendRandomTokens(Model& model, Entry entry, int64_t count, uint64
   return absl::OkStatus();
 }
 
-absl::Status Measure(const std::shared_ptr<const Artifact>& artifact, const BenchOptions& options, Test& test) {
-  ASSIGN_OR_RETURN(const auto model, Load(artifact, {test.threads, test.depth + test.tokens, options.chunk}));
+bool CanShareContext(const Test& a, const Test& b) {
+  return a.depth > 0 && a.depth == b.depth && a.threads == b.threads && a.sequences == b.sequences;
+}
+
+absl::Status Measure(Model& model, const BenchOptions& options, Test& test) {
   ProgressBar bar(test.name());
   uint64_t seed = 0;
-  const int64_t warm_up = test.entry == Entry::kPrefill ? test.tokens : 1;
-  RETURN_IF_ERROR(AppendRandomTokens(*model, test.entry, warm_up, ++seed));
-  model->Rewind(0);
+  const auto go_to_depth = [&] {
+    model.Rewind(test.depth);
+    absl::Status status = AppendRandomTokens(model, Entry::kPrefill, test.depth - std::ssize(model.tokens()), ++seed);
+    model.Mark();
+    return status;
+  };
+  if (!options.no_warmup) {
+    RETURN_IF_ERROR(go_to_depth());
+    RETURN_IF_ERROR(AppendRandomTokens(model, test.entry, test.entry == Entry::kPrefill ? test.tokens : 1, ++seed));
+  }
   for (int repeat = 0; repeat < options.repeats; ++repeat) {
     bar.Update(repeat, options.repeats);
-    model->Rewind(test.depth);
-    RETURN_IF_ERROR(AppendRandomTokens(*model, Entry::kPrefill, test.depth - std::ssize(model->tokens()), ++seed));
-    model->Mark();
+    RETURN_IF_ERROR(go_to_depth());
     const Stopwatch stopwatch;
-    RETURN_IF_ERROR(AppendRandomTokens(*model, test.entry, test.tokens, ++seed));
+    RETURN_IF_ERROR(AppendRandomTokens(model, test.entry, test.tokens, ++seed));
     test.seconds.push_back(stopwatch.seconds());
   }
-  test.cache = model->cache_bytes();
+  test.cache = model.cache_bytes();
+  return absl::OkStatus();
+}
+
+// Fills the context once. The shortest test runs first, so that none is charged for a longer one's keys and values.
+absl::Status MeasureInOneContext(const std::shared_ptr<const Artifact>& artifact, const BenchOptions& options,
+                                 std::span<Test> tests) {
+  std::multimap<int64_t, Test*> by_length;
+  for (Test& test : tests) by_length.emplace(test.tokens, &test);
+  const Test& longest = *by_length.rbegin()->second;
+  const EngineOptions engine = {longest.threads, longest.depth + longest.tokens, options.chunk};
+  ASSIGN_OR_RETURN(const auto model, longest.sequences == 1 ? LoadModel(artifact, engine)
+                                                            : LoadLockstep(artifact, longest.sequences, engine));
+  for (const auto& [tokens, test] : by_length) RETURN_IF_ERROR(Measure(*model, options, *test));
   return absl::OkStatus();
 }
 
@@ -98,13 +128,27 @@ std::string MarkdownRow(const Artifact& artifact, const Test& test) {
                          Mean(test.speeds()), StandardDeviation(test.speeds()));
 }
 
+nlohmann::json DescribeTarget(const schema::Target& target) {
+  uint64_t parameters = 0;
+  std::map<schema::Access, uint64_t> bytes;
+  for (const schema::Weight* weight : *target.weights()) {
+    parameters += weight->elements();
+    bytes[weight->access()] += weight->size();
+  }
+  return {{"target", target.name()->str()},
+          {"model_n_params", parameters},
+          {"dense_weight_bytes", bytes[schema::Access::Whole]},
+          {"expert_weight_bytes", bytes[schema::Access::SomeExperts]}};
+}
+
 // The names are llama-bench's, so that one script reads both.
-std::string Json(const Artifact& artifact, const BenchOptions& options, const std::vector<Test>& tests) {
+absl::Status PrintJson(const Artifact& artifact, const BenchOptions& options, const std::vector<Test>& tests) {
+  ASSIGN_OR_RETURN(const schema::Target* target, ChooseCpuTarget(artifact));
   nlohmann::json results = nlohmann::json::array();
   for (const Test& test : tests) {
     std::vector<int64_t> nanoseconds(test.seconds.size());
     std::ranges::transform(test.seconds, nanoseconds.begin(), [](double s) { return std::llround(s * 1e9); });
-    nlohmann::json& result = results.emplace_back();
+    nlohmann::json& result = results.emplace_back(DescribeTarget(*target));
     result["model_filename"] = options.model.name;
     result["model_type"] = artifact.manifest().model()->name()->str();
     result["model_size"] = artifact.size();
@@ -113,6 +157,7 @@ std::string Json(const Artifact& artifact, const BenchOptions& options, const st
     result["n_prompt"] = test.entry == Entry::kPrefill ? test.tokens : 0;
     result["n_gen"] = test.entry == Entry::kDecode ? test.tokens : 0;
     result["n_depth"] = test.depth;
+    result["n_sequences"] = test.sequences;
     result["kv_global_bytes"] = test.cache.global;
     result["kv_sliding_bytes"] = test.cache.sliding;
     result["avg_ns"] = std::llround(Mean(test.seconds) * 1e9);
@@ -122,7 +167,7 @@ std::string Json(const Artifact& artifact, const BenchOptions& options, const st
     result["samples_ns"] = nanoseconds;
     result["samples_ts"] = test.speeds();
   }
-  return results.dump(2, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace) + "\n";
+  return Print(results.dump(2, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace) + "\n");
 }
 
 }  // namespace
@@ -146,11 +191,14 @@ absl::Status Bench(const BenchOptions& options) {
               "| ------------------------------ | --------: | --------: | ------: | --------------: | "
               "-------------------: |\n"));
   }
-  for (Test& test : tests) {
-    RETURN_IF_ERROR(Measure(artifact, options, test));
-    if (markdown) RETURN_IF_ERROR(Print(MarkdownRow(*artifact, test)));
+  for (auto first = tests.begin(); first != tests.end();) {
+    const auto end = std::find_if(first + 1, tests.end(), [&](const Test& t) { return !CanShareContext(*first, t); });
+    RETURN_IF_ERROR(MeasureInOneContext(artifact, options, {first, end}));
+    for (; first != end; ++first) {
+      if (markdown) RETURN_IF_ERROR(Print(MarkdownRow(*artifact, *first)));
+    }
   }
-  return markdown ? absl::OkStatus() : Print(Json(*artifact, options, tests));
+  return markdown ? absl::OkStatus() : PrintJson(*artifact, options, tests);
 }
 
 }  // namespace gemcut::cli

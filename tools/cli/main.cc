@@ -134,17 +134,19 @@ void Describe(CLI::App& verb, LogitsOptions& o) {
 
 void Describe(CLI::App& verb, BenchOptions& o) {
   AddModel(verb, o.model);
-  const auto list = [&](const char* name, std::vector<int>& values, int most, const char* help) {
-    verb.add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->check(Between(0, most));
+  const auto list = [&](const char* name, std::vector<int>& values, int most, const char* help, int least = 0) {
+    verb.add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->check(Between(least, most));
   };
   list("-p,--n-prompt", o.prompt_tokens, kMostTokens, "Tokens to prefill (default: 512); 0 skips the test");
   list("-n,--n-gen", o.generated_tokens, kMostTokens, "Tokens to decode (default: 128); 0 skips the test");
   list("-d,--n-depth", o.depths, kMostTokens, "Tokens already in the context (default: 0)");
   list("-t,--threads", o.threads, kMaxThreads, "Default: one for each physical performance core");
+  list("--sequences", o.sequences, 256, "Sequences that decode together (default: 1)", /*least=*/1);
   verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
+  verb.add_flag("--no-warmup", o.no_warmup, "Skip the untimed run before each test");
   verb.add_option("-r,--repetitions", o.repeats, "Times to run each test (default: 5)")->check(Between(1, 1'000'000));
   verb.add_option("-o,--output", o.format, "The format (default: md)")->check(CLI::IsMember({"md", "json"}));
-  verb.footer("-p, -n, -d and -t take lists, such as -d 0,4096.");
+  verb.footer("-p, -n, -d, -t and --sequences take lists, such as -d 0,4096.");
 }
 
 void Describe(CLI::App& verb, PerplexityOptions& o) {

@@ -90,8 +90,10 @@ struct BenchOptions {
   std::vector<int> generated_tokens = {128};
   std::vector<int> depths = {0};
   std::vector<int> threads = {0};
+  std::vector<int> sequences = {1};
   int64_t chunk = 512;
   int repeats = 5;
+  bool no_warmup = false;
   std::string format = "md";
 };
 absl::Status Bench(const BenchOptions& options);

@@ -115,6 +115,26 @@ def test_bench_reports_each_repeat_of_each_test(gemcut, artifact):
         assert test["stddev_ts"] == pytest.approx(statistics.stdev(test["samples_ts"]))
 
 
+def test_bench_totals_the_rate_and_the_cache_of_sequences_that_decode_together(gemcut, artifact):
+    flags = ["-p", 3, "-n", 70, "-d", 130, "-r", 2, "--sequences", "1,8"]
+    prefill, alone, together = json.loads(gemcut("bench", artifact, *flags, "-o", "json").stdout)
+    assert [test["n_sequences"] for test in (prefill, alone, together)] == [1, 1, 8]
+    assert together["samples_ts"] == pytest.approx([8 * 70e9 / ns for ns in together["samples_ns"]], rel=1e-3)
+    assert together["kv_global_bytes"] == 8 * alone["kv_global_bytes"] > 0
+    assert "tg70 x8 @ d130" in gemcut("bench", artifact, *flags, "--no-warmup").stdout
+    gemcut.error("bench", artifact, "--sequences", 0, status=2)
+
+
+def test_bench_charges_no_test_for_the_cache_of_a_longer_one_at_its_depth(gemcut, artifact):
+    def cache_bytes(prompt, generated):
+        tests = json.loads(gemcut("bench", artifact, "-p", prompt, "-n", generated, "-d", 60, "-o", "json").stdout)
+        return [test["kv_global_bytes"] for test in tests]
+
+    prefill, decode = cache_bytes(150, 2)
+    assert [prefill, decode] == cache_bytes(150, 0) + cache_bytes(0, 2)
+    assert prefill == 4 * decode > 0
+
+
 def test_bench_skips_a_test_of_zero_and_refuses_one_that_cannot_fit(gemcut, artifact):
     _, _, row = gemcut("bench", artifact, "-p", 0, "-n", 4, "-d", 9, "-r", 1).stdout.splitlines()
     assert "tg4 @ d9" in row
