@@ -219,6 +219,13 @@ add_executable(gemcut-compile tools/compile/main.cc)
 target_link_libraries(gemcut-compile PRIVATE compile_checkpoint terminal CLI11::CLI11)
 target_compile_options(gemcut-compile PRIVATE -O0)
 
+add_executable(gemcut-bench-formats
+  tools/bench/formats/main.cc tools/bench/formats/matmul_case.cc tools/bench/formats/timing.cc)
+target_link_libraries(gemcut-bench-formats PRIVATE compile_module engine CLI11::CLI11)
+gemcut_mlir(gemcut-bench-formats)
+set_source_files_properties(tools/bench/formats/main.cc tools/bench/formats/timing.cc PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON)
+
 gemcut_library(reference_maths SOURCES backends/reference/attention.cc backends/reference/maths.cc DEPS encoding)
 target_compile_options(reference_maths PRIVATE -O2)  # The tests of every backend wait on its loops.
 gemcut_library(reference SOURCES backends/reference/interpreter.cc DEPS reference_maths ir)

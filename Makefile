@@ -13,7 +13,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: all demo test test-slow lint format sanitize clean configure everything
+.PHONY: all demo bench-formats test test-slow lint format sanitize clean configure everything
 .NOTPARALLEL:
 
 all: setup-build configure
@@ -22,6 +22,9 @@ all: setup-build configure
 demo: setup-build configure
 	cmake --build build -j $(JOBS) --target gemcut gemcut-compile
 	build/bin/gemcut run "$(DEMO_MODEL)" "$(DEMO_PROMPT)" </dev/null
+
+bench-formats: setup-build configure
+	cmake --build build -j $(JOBS) --target gemcut-bench-formats
 
 test: setup-test everything
 	$(CTEST) --test-dir build
