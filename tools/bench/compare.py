@@ -1,146 +1,186 @@
 #!/usr/bin/env python3
-"""Measures gemcut beside llama.cpp and ik_llama.cpp on the same GGUF files, and prints Markdown tables.
+"""Measures gemcut beside llama.cpp and ik_llama.cpp on the same GGUF files, and writes tables and a chart.
 
 The programs take turns, so that a machine's changing load falls on all. Run nothing else meanwhile.
+With no MODEL, it draws saved results again.
 """
 
 import argparse
-import itertools
-import json
-import subprocess
+import os
+import re
 import sys
 import tempfile
-import time
-from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from typing import NamedTuple
 
-FIRST_TOKEN_PROMPT = "Why is the sky blue?"
+import chart
+import results
+import rounds
+import tables
+from process import run
+from programs import Gemcut, Peers, Work
+from results import COMPILE_MEMORY, COMPILE_TIME, MEMORY, OURS, Figure, ModelResults
+
+MEASURES = ["prefill", "decode", "depth", "first-token"]
 
 
-@dataclass(frozen=True)
-class Rates:
-    """Tokens a second."""
-
-    prefill: float
-    decode: float
+class Model(NamedTuple):
+    name: str
+    path: Path
+    depth: int
 
 
-def parse_rates(report: str) -> Rates:
-    """Reads the JSON that both `llama-bench` and `gemcut bench` write."""
-    tests = json.loads(report)
-    return Rates(
-        prefill=next(test["avg_ts"] for test in tests if test["n_prompt"]),
-        decode=next(test["avg_ts"] for test in tests if test["n_gen"]),
+def parse_model(argument: str) -> Model:
+    parts = re.fullmatch(r"(?:([^=/]+)=)?(.+?)(?:@(\d+))?", argument)
+    if parts is None or not Path(parts[2]).is_file():
+        raise argparse.ArgumentTypeError(f"{argument} names no file; give [NAME=]FILE[@DEPTH]")
+    return Model(parts[1] or Path(parts[2]).stem, Path(parts[2]).absolute(), int(parts[3] or 0))
+
+
+def positive(argument: str) -> int:
+    if int(argument) < 1:
+        raise argparse.ArgumentTypeError(f"{argument} is too few; give 1 or more")
+    return int(argument)
+
+
+def program(argument: str) -> Path:
+    return Path(argument).absolute()
+
+
+def compile_model(model: Model, gemcut: Gemcut, options: argparse.Namespace) -> ModelResults:
+    """Compiling also brings both files into the page cache."""
+    compiled = run(
+        [gemcut.program.with_name("gemcut-compile"), model.path, "-o", gemcut.artifact, "--cpu", options.cpu]
+    )
+    (test,) = gemcut.bench(Work(0, 1))
+    return ModelResults(
+        model.name,
+        target=test["target"],
+        parameters=test["model_n_params"],
+        bytes_per_token=None if test["expert_weight_bytes"] else test["dense_weight_bytes"],
+        bandwidth=options.bandwidth and options.bandwidth * 1e9,
+        figures={
+            COMPILE_TIME: Figure(samples={OURS: [compiled.seconds]}),
+            COMPILE_MEMORY: Figure(samples={OURS: [compiled.private_bytes]}),
+        },
     )
 
 
-def best_median(settings: list[list[Rates]]) -> Rates:
-    """Takes each setting's median over the rounds, then the best setting for each figure."""
-    return Rates(
-        prefill=max(median(rates.prefill for rates in rounds) for rounds in settings),
-        decode=max(median(rates.decode for rates in rounds) for rounds in settings),
-    )
-
-
-def private_bytes(pid: int) -> int:
-    """A process's resident memory that no file backs, or 0 once it has ended."""
-    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
-        if line.startswith("RssAnon:"):
-            return int(line.split()[1]) * 1024
-    return 0
-
-
-def measure_compile(gemcut: Path, model: Path, artifact: Path) -> tuple[float, int]:
-    """Gives the seconds, and the most private memory seen in samples 10 ms apart."""
-    start, peak = time.perf_counter(), 0
-    with subprocess.Popen([gemcut.with_name("gemcut-compile"), model, "-o", artifact]) as compiler:
-        while compiler.poll() is None:
-            peak = max(peak, private_bytes(compiler.pid))
-            time.sleep(0.01)
-    if compiler.returncode != 0:
-        sys.exit(f"compare.py: {model} did not compile")
-    return time.perf_counter() - start, peak
-
-
-def measure_first_token(gemcut: Path, artifact: Path, threads: int) -> float:
-    """Gives the seconds from starting the process to its first byte of output."""
-    command = [str(gemcut), "run", str(artifact), FIRST_TOKEN_PROMPT, "--raw", "--max-tokens", "1"]
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [*command, "--threads", str(threads)],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        assert process.stdout is not None
-        first_byte = process.stdout.read(1)
-        seconds = time.perf_counter() - start
-        process.stdout.read()
-    if process.returncode != 0 or not first_byte:
-        sys.exit(f"compare.py: {artifact} gave no token; use a model that has a tokenizer")
-    return seconds
-
-
-def measure_rates(commands: dict[str, list[str]], rounds: int) -> dict[str, list[Rates]]:
-    results: dict[str, list[Rates]] = defaultdict(list)
-    for _ in range(rounds):
-        for name, command in commands.items():
-            run = subprocess.run(command, capture_output=True, text=True, check=False)
-            if run.returncode != 0:
-                sys.exit(f"compare.py: {name} failed: {run.stderr.strip()}")
-            results[name].append(parse_rates(run.stdout))
-            print(name, results[name][-1], file=sys.stderr)
-    return results
-
-
-def peer_commands(options: argparse.Namespace) -> dict[str, list[str]]:
-    """Every setting of each peer that may win a figure."""
-    commands = {f"llama.cpp -fa {flash}": [str(options.llama_bench), "-fa", flash] for flash in "01"}
-    if options.ik_llama_bench:
-        for flash, repack in itertools.product("01", repeat=2):
-            setting = ["-fa", flash, "-rtr", repack]
-            commands[" ".join(["ik_llama.cpp", *setting])] = [str(options.ik_llama_bench), *setting]
-    return commands
-
-
-def compare(model: Path, options: argparse.Namespace) -> tuple[str, str]:
-    """Gives the model's row of the speed table and of the start-up table."""
+def measure(model: Model, saved: list[ModelResults], options: argparse.Namespace) -> None:
+    """Merges each figure into `saved`, and into the file of results, as soon as it is done."""
+    peers = Peers(options.llama_bench, options.ik_llama_bench, options.ik_sweep_bench, options.threads)
+    settings = peers.for_rates(model.path)
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
-        artifact = Path(folder) / "model.gemcut"
-        seconds, memory = measure_compile(options.gemcut, model, artifact)
-        flags = ["-p", str(options.p), "-n", str(options.n), "-t", str(options.threads), "-r", "1", "-o", "json"]
-        commands = {"gemcut": [str(options.gemcut), "bench", str(artifact), *flags]}
-        commands |= {name: [*start, "-m", str(model), *flags] for name, start in peer_commands(options).items()}
-        results = measure_rates(commands, options.rounds)
-        first_token = median(measure_first_token(options.gemcut, artifact, options.threads) for _ in range(9))
+        gemcut = Gemcut(options.gemcut, Path(folder).absolute() / "model.gemcut", options.threads)
+        found = compile_model(model, gemcut, options)
 
-    ours = best_median([results.pop("gemcut")])
-    peer = best_median(list(results.values()))
-    pairs = [(ours.prefill, peer.prefill), (ours.decode, peer.decode)]
-    speed = " | ".join(f"{a:.1f} | {b:.1f} | {a / b:.2f}" for a, b in pairs)
-    start_up = f"{seconds:.1f} s | {memory / 1e6:.0f} MB | {first_token * 1000:.0f} ms"
-    return f"| {model.stem} | {speed} |", f"| {model.stem} | {start_up} |"
+        def keep(figures: dict[str, Figure]) -> None:
+            if gemcut.private_bytes:
+                figures[f"{MEMORY}, {next(iter(figures))}"] = Figure(samples={OURS: list(gemcut.private_bytes)})
+            gemcut.private_bytes.clear()
+            found.figures |= figures
+            results.merge(saved, found)
+            if options.results:
+                results.save(saved, options.results)
+
+        work = Work(options.p * ("prefill" in options.only), options.n * ("decode" in options.only))
+        gemcut.private_bytes.clear()
+        if work.prompt or work.generated:
+            keep(rounds.measure_rates(gemcut, settings, work, options.rounds))
+        if "first-token" in options.only:
+            keep(rounds.measure_first_token(gemcut, peers.for_first_token(model.path), options.rounds))
+        if "depth" in options.only and model.depth:
+            shallow = shallow_figures(found, saved, [setting.name for setting in settings])
+            deep = Work(options.p, options.n, model.depth)
+            keep(rounds.measure_depth(gemcut, settings, deep, options.depth_rounds, shallow))
+
+
+def shallow_figures(model: ModelResults, saved: list[ModelResults], settings: list[str]) -> dict[str, Figure]:
+    for old in saved:
+        figures = [old.figures.get(name, Figure()) for name in (results.PREFILL, results.DECODE)]
+        if (old.name, old.target) == (model.name, model.target) and all(
+            setting in figure.samples for figure in figures for setting in settings
+        ):
+            return old.figures
+    sys.exit(f"compare.py: the depth needs every peer's prefill and decode of {model.name}; add them to --only")
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add(
+        "models", nargs="*", type=parse_model, metavar="[NAME=]MODEL[@DEPTH]", help="GGUF files; a depth adds its tests"
+    )
+    add("--llama-bench", type=program, help="a build for this machine's own CPU, or for that of --cpu")
+    add("--ik-llama-bench", type=program, help="ik_llama.cpp's llama-bench, likewise")
+    add("--ik-sweep-bench", type=program, help="its llama-sweep-bench, for a depth (default: beside its llama-bench)")
+    add("--gemcut", type=program, default="build/bin/gemcut")
+    add("--cpu", default="native", help="the instruction set that gemcut compiles for")
+    add("--threads", type=positive)
+    add("--bandwidth", type=float, help="what those threads can read from memory, in GB a second")
+    add("--only", type=lambda text: text.split(","), default=MEASURES, help=f"some of {','.join(MEASURES)}")
+    add("--rounds", type=positive, default=3, help="(default: 3)")
+    add("--depth-rounds", type=positive, default=1, help="each fills the context again (default: 1)")
+    add("-p", type=positive, default=512, help="tokens to prefill (default: 512)")
+    add("-n", type=positive, default=32, help="tokens to decode (default: 32)")
+    add("--scratch", type=Path, help="a folder with room for the largest model")
+    add("--results", type=Path, help="a JSON file that keeps every sample; new figures replace its old ones")
+    add("--merge", type=Path, action="append", default=[], help="another such file to take figures from")
+    add("--table", type=Path, help="a Markdown page to write the full tables into")
+    add("--summary", type=Path, help="one for the ratios alone")
+    add("--chart", type=Path, help="an SVG file to write")
+    options = parser.parse_intermixed_args()
+
+    if unknown := set(options.only) - set(MEASURES):
+        parser.error(f"there is no measure named {min(unknown)}; use some of {','.join(MEASURES)}")
+    if not options.models:
+        return options
+    programs = [path for path in (options.llama_bench, options.ik_llama_bench) if path]
+    if not programs or not options.threads:
+        parser.error("measuring needs --threads, and --llama-bench or --ik-llama-bench")
+    depths = [model.depth for model in options.models if model.depth and "depth" in options.only]
+    if options.ik_llama_bench and depths:
+        options.ik_sweep_bench = options.ik_sweep_bench or options.ik_llama_bench.with_name("llama-sweep-bench")
+        programs.append(options.ik_sweep_bench)
+        if any(depth % options.p for depth in depths) or options.n > options.p:
+            parser.error(
+                "ik_llama.cpp fills its context -p tokens at a time; give a multiple as the depth, and -n <= -p"
+            )
+    for path in [options.gemcut, *programs]:
+        if not os.access(path, os.X_OK):
+            parser.error(f"{path} is not a program; build it, or give its path")
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path, help="GGUF files")
-    parser.add_argument("--llama-bench", type=Path, required=True, help="a build for this machine's own CPU")
-    parser.add_argument("--ik-llama-bench", type=Path, help="ik_llama.cpp's llama-bench, likewise")
-    parser.add_argument("--gemcut", type=Path, default=Path("build/bin/gemcut"))
-    parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--scratch", type=Path, help="a folder with room for the largest model")
-    parser.add_argument("-p", type=int, default=512, help="tokens to prefill")
-    parser.add_argument("-n", type=int, default=128, help="tokens to decode")
-    options = parser.parse_args()
+    options = parse_options()
+    pages = [page for page in [(options.table, tables.full), (options.summary, tables.summary)] if page[0]]
+    for path, _ in pages:
+        tables.page_parts(path)
+    saved = results.load(options.results) if options.results and options.results.exists() else []
+    for path in options.merge:
+        for merged in results.load(path):
+            results.merge(saved, merged)
+    if options.bandwidth and not options.models:
+        for redrawn in saved:
+            redrawn.bandwidth = options.bandwidth * 1e9
+    if options.results and saved:
+        results.save(saved, options.results)
+    for model in options.models:
+        print(model.name, file=sys.stderr)
+        measure(model, saved, options)
+    if not saved:
+        sys.exit("compare.py: there are no results to draw; name a model, or a file with --results")
 
-    speed, start_up = zip(*(compare(model, options) for model in options.models), strict=True)
-    print("| Model | Prefill | Best peer | Ratio | Decode | Best peer | Ratio |", "| --- " * 7 + "|", *speed, sep="\n")
-    print("\n| Model | Compile | Its private memory | First token |", "| --- " * 4 + "|", *start_up, sep="\n")
+    print(tables.full(saved), end="")
+    for path, render in pages:
+        tables.write_into(path, render(saved))
+    if options.chart:
+        options.chart.write_text(chart.draw(saved))
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except OSError as error:
+        sys.exit(f"compare.py: {error}; check the paths given")

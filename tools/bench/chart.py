@@ -1,0 +1,61 @@
+"""Results as an SVG chart: a panel for each measure, and in it a bar for each model."""
+
+from collections.abc import Iterator
+from xml.sax.saxutils import escape
+
+from results import ModelResults
+from targets import TARGETS, Comparison, comparisons, label
+
+# The background is the page's, so each colour is a middle tone that reads on white and on black.
+TEXT, MET, MISSED = "#747d88", "#2f81f7", "#d9730d"
+
+COLUMNS = 2
+PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH = 460, 150, 150
+LEGEND_HEIGHT, TITLE_HEIGHT, ROW_HEIGHT, GAP = 34, 22, 22, 20
+
+
+def text(x: float, y: float, words: str, attributes: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" {attributes}>{escape(words)}</text>'
+
+
+def bar(x: float, y: float, width: float, colour: str) -> str:
+    return f'<rect x="{x:.0f}" y="{y:.0f}" width="{width:.1f}" height="14" rx="2" fill="{colour}"/>'
+
+
+def panel(rows: list[Comparison], results: list[ModelResults]) -> Iterator[str]:
+    target = rows[0].target
+    scale = BAR_WIDTH / max(1, *(c.ratio for c in rows))
+    yield text(0, 12, f"{target.title} (target {target.must:g}×)", 'font-size="14" font-weight="bold"')
+    for index, c in enumerate(rows):
+        top = TITLE_HEIGHT + index * ROW_HEIGHT
+        yield text(NAME_WIDTH - 8, top + 15, label(c.model, results), 'text-anchor="end"')
+        yield bar(NAME_WIDTH, top + 4, c.ratio * scale, MET if c.met else MISSED)
+        after = NAME_WIDTH + max(1, c.ratio) * scale + 6
+        yield text(after, top + 15, f"{c.ratio:.2f}×", 'font-weight="bold"')
+        yield text(after + 50, top + 15, f"{c.text(c.ours).removesuffix(' ms')} vs {c.text(c.peer)}", 'font-size="11"')
+    line = f"M{NAME_WIDTH + scale:.1f} {TITLE_HEIGHT}v{len(rows) * ROW_HEIGHT}"
+    yield f'<path d="{line}" stroke="{TEXT}" stroke-width="2"/>'
+
+
+def legend() -> Iterator[str]:
+    yield text(
+        0, 14, "gemcut's speed as a multiple of the best peer's, which the line marks. Rates are tokens a second."
+    )
+    for x, colour, words in [(640, MET, "target met"), (750, MISSED, "target missed")]:
+        yield bar(x, 3, 14, colour) + text(x + 20, 14, words)
+
+
+def draw(results: list[ModelResults]) -> str:
+    panels = [rows for target in TARGETS if (rows := list(comparisons(target, results)))]
+    shapes, top = list(legend()), LEGEND_HEIGHT
+    for first in range(0, len(panels), COLUMNS):
+        side_by_side = panels[first : first + COLUMNS]
+        for column, rows in enumerate(side_by_side):
+            shapes += [f'<g transform="translate({column * PANEL_WIDTH} {top})">', *panel(rows, results), "</g>"]
+        top += TITLE_HEIGHT + max(map(len, side_by_side)) * ROW_HEIGHT + GAP
+    width = COLUMNS * PANEL_WIDTH + 8
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{top}" viewBox="-4 0 {width} {top}" '
+        f'role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="{TEXT}">'
+    )
+    return "\n".join([opening, "<title>gemcut's speed against the best peer's</title>", *shapes, "</svg>\n"])
