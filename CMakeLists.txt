@@ -92,6 +92,12 @@ gemcut_library(engine
 gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
   DEPS engine)
 
+# The part of the kernel tests that also runs under QEMU. It needs no GoogleTest.
+gemcut_library(kernel_jobs SOURCES tests/backends/cpu/jobs/job.cc DEPS engine)
+add_executable(run-jobs tests/backends/cpu/jobs/main.cc)
+target_link_libraries(run-jobs PRIVATE kernel_jobs)
+set_target_properties(kernel_jobs run-jobs PROPERTIES EXCLUDE_FROM_ALL ON)
+
 # Tokenizer.
 gemcut_library(tokenizer SOURCES runtime/text/tokenizer/*.cc
   DEPS artifact PkgConfig::libpcre2-8)
@@ -242,6 +248,8 @@ if(GEMCUT_TESTS)
   gemcut_mlir(backend_test_support)
   gemcut_test(reference_test SOURCES tests/backends/reference/*.cc DEPS backend_test_support models)
   gemcut_mlir(reference_test)
-  gemcut_test(cpu_kernels_test SOURCES tests/backends/cpu/*.cc DEPS backend_test_support compile_module engine)
+  gemcut_test(cpu_kernels_test SOURCES tests/backends/cpu/*.cc DEPS backend_test_support compile_module kernel_jobs)
   gemcut_mlir(cpu_kernels_test)
+  set_source_files_properties(tests/backends/cpu/kernel_test.cc PROPERTIES
+    COMPILE_DEFINITIONS GEMCUT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endif()

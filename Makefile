@@ -1,6 +1,7 @@
 # Installs what is missing and calls CMake. docs/development.md describes the targets.
 
 JOBS ?= $(shell tools/jobs.sh)
+ARM_FLAGS ?= -O0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_PROMPT ?= Why is the sky blue?
 
@@ -13,7 +14,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: all demo bench-formats test test-slow lint format sanitize clean configure everything
+.PHONY: all arm demo bench-formats test test-slow lint format sanitize clean configure everything
 .NOTPARALLEL:
 
 all: setup-build configure
@@ -26,7 +27,14 @@ demo: setup-build configure
 bench-formats: setup-build configure
 	cmake --build build -j $(JOBS) --target gemcut-bench-formats
 
-test: setup-test everything
+# The runtime for 64-bit Arm Linux, which the tests run under QEMU.
+arm: setup-build
+	tools/arm_sysroot.sh build-arm/sysroot
+	$(CONFIGURE) -B build-arm --toolchain tools/arm.cmake -DCMAKE_CXX_FLAGS_RELEASE="$(ARM_FLAGS)" \
+	  -DGEMCUT_COMPILER=OFF -DGEMCUT_TESTS=OFF
+	cmake --build build-arm -j $(JOBS) --target gemcut run-jobs
+
+test: setup-test everything arm
 	$(CTEST) --test-dir build
 	.venv/bin/pytest tests -m "not slow"
 
@@ -46,7 +54,7 @@ sanitize: setup-sanitize
 	$(CTEST) --test-dir build-sanitize
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-arm build-sanitize
 
 configure:
 	$(CONFIGURE) -B build -DCMAKE_CXX_FLAGS_RELEASE="-O2 -Xclang -fno-pch-timestamp" -DGEMCUT_COMPILER=ON

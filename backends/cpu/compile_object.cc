@@ -56,7 +56,9 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Target& target) {
   if (backend == nullptr) Bug(error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  const std::string features = target.features.empty() ? "" : "+" + absl::StrJoin(target.features, ",+");
+  std::vector<std::string> wanted = target.features;
+  if (triple.isAArch64()) wanted.emplace_back("reserve-x18");  // macOS may overwrite it at any time.
+  const std::string features = wanted.empty() ? "" : "+" + absl::StrJoin(wanted, ",+");
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
       triple, triple.isX86() ? "x86-64" : "generic", features, options, llvm::Reloc::PIC_));
 }
@@ -99,7 +101,12 @@ absl::StatusOr<std::string> CompileObject(mlir::ModuleOp kernels, const Target& 
     if (function.isDeclaration()) continue;
     function.addFnAttr(llvm::Attribute::NoUnwind);
     function.addFnAttr("no-builtins");
-    if (machine->getTargetTriple().isX86()) function.addFnAttr("tune-cpu", "generic");
+    if (machine->getTargetTriple().isX86()) {
+      function.addFnAttr("tune-cpu", "generic");
+    } else {
+      function.addFnAttr("tune-cpu", "neoverse-n1");    // LLVM's generic Arm core runs in order.
+      function.addFnAttr("frame-pointer", "reserved");  // Apple requires that x29 is always a frame's address.
+    }
   }
   CleanUp(*module, *machine);
 

@@ -79,9 +79,10 @@ Val LookUpBytes(const Target& target, const std::array<uint8_t, 16>& table, Val 
   const auto [low, high] = std::bit_cast<std::array<int64_t, 2>>(table);
   const Val copies = Shuffle(kernel::Spread(Int(64, 1), low), kernel::Spread(Int(64, 1), high), words.lanes() / 2,
                              [](int i) { return i % 2; });
-  const char* shuffle = words.lanes() == 4   ? "llvm.x86.ssse3.pshuf.b.128"
-                        : words.lanes() == 8 ? "llvm.x86.avx2.pshuf.b"
-                                             : "llvm.x86.avx512.pshuf.b.512";
+  const char* shuffle = target.has_neon_dot() ? "llvm.aarch64.neon.tbl1"
+                        : words.lanes() == 4  ? "llvm.x86.ssse3.pshuf.b.128"
+                        : words.lanes() == 8  ? "llvm.x86.avx2.pshuf.b"
+                                              : "llvm.x86.avx512.pshuf.b.512";
   return Bitcast(words.type(), kernel::Intrinsic(shuffle, indices.type(), {Bitcast(indices.type(), copies), indices}));
 }
 
@@ -103,6 +104,9 @@ void DotProduct::Add(Val codes, Val activations) {
                                  {total_, AsBytes(codes), AsBytes(activations)});
       total_ = Pinned(total_);
       break;
+    case DotInstruction::kSdot:
+    case DotInstruction::kSmmla:
+      Bug("Arm's dot products are in neon_steps.cc");
   }
 }
 

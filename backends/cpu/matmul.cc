@@ -98,8 +98,7 @@ class StripEmitter {
           Prefetch(readers[v].address() + ahead + prefetched);
         }
       }
-      step_->Accumulate([&](int slot, int v) { return step_->Unpack(readers[v], step, slot); },
-                        {input + (block * steps_per_block_ + step) * shape_.input_bytes}, sums);
+      step_->AccumulatePacked(readers, step, {input + (block * steps_per_block_ + step) * shape_.input_bytes}, sums);
     }
     return sums;
   }
@@ -157,9 +156,10 @@ class StripEmitter {
       For(0, blocks, 1, [&](Val block) {
         const BlockReader reader = Reader(output, first_block + block);
         for (int step = 0; step < steps_per_block_; ++step) {
+          Vals values;  // All before the first store, so that slots can share their loads.
+          for (int slot = 0; slot < shape_.slots; ++slot) values.push_back(step_->Unpack(reader, step, slot));
           for (int slot = 0; slot < shape_.slots; ++slot) {
-            const Val value = step_->Unpack(reader, step, slot);
-            Store(SlotAddress(output, block * steps_per_block_ + step, slot), value);
+            Store(SlotAddress(output, block * steps_per_block_ + step, slot), values[slot]);
           }
         }
       });
@@ -179,7 +179,7 @@ class StripEmitter {
         addresses.push_back(SumAddress(first_row, output) + (i / vectors * kStripRows + i % vectors * lanes_) * 4);
         sums.push_back(Load(F32(lanes_), addresses.back()));
       }
-      sums = Fold(0, chunk.steps, 1, sums, [&](Val step, Vals carried) {
+      sums = Fold(0, chunk.steps, 1, step_->Arrange(sums, rows), [&](Val step, Vals carried) {
         if (rows > 1) PrefetchNext(chunk, output, first_row / rows * chunk.steps + step);
         Vals inputs = starts;
         for (Val& input : inputs) input = input + (chunk.first_step + step) * shape_.input_bytes;
@@ -189,6 +189,7 @@ class StripEmitter {
         step_->Accumulate(slots, inputs, carried);
         return carried;
       });
+      sums = step_->Restore(sums, rows);
       for (const auto [address, sum] : llvm::zip(addresses, sums)) Store(address, sum);
     });
   }

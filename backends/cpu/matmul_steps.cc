@@ -1,5 +1,7 @@
 #include "backends/cpu/matmul_steps.h"
 
+#include "backends/cpu/neon_steps.h"
+
 namespace gemcut::cpu {
 namespace {
 
@@ -159,17 +161,7 @@ class WholeStep : public MatmulStep {
   }
 
   void Finish(Val input, int64_t steps, Val sums) const override {
-    const Vals zeros = {kernel::Spread(Int(32), 0), kernel::Spread(F32(), 0)};
-    const Vals totals = kernel::Fold(0, steps, 1, zeros, [&](Val step, Vals so_far) {
-      const Val block = input + step * Q8Block::kBytes;
-      return Vals{so_far[0] + Load(Int(32), block + Q8Block::kSum), so_far[1] + Load(F32(), block + Q8Block::kScale)};
-    });
-    const Val excess = totals[0] * weights_.zero_point;
-    const Val zero_or_nan = totals[1];
-    kernel::For(0, kStripRows, target_.lanes, [&](Val i) {
-      const Val exact = Load(Int(32, target_.lanes), sums + i * 4) - excess;
-      StoreAt(sums, i, Convert(F32(target_.lanes), exact) + zero_or_nan);
-    });
+    FinishWholeSums(target_, weights_.zero_point, input, steps, sums);
   }
 
  private:
@@ -180,7 +172,22 @@ class WholeStep : public MatmulStep {
 
 }  // namespace
 
+void FinishWholeSums(const Target& target, int surplus, Val input, int64_t steps, Val sums) {
+  const Vals zeros = {kernel::Spread(Int(32), 0), kernel::Spread(F32(), 0)};
+  const Vals totals = kernel::Fold(0, steps, 1, zeros, [&](Val step, Vals so_far) {
+    const Val block = input + step * Q8Block::kBytes;
+    return Vals{so_far[0] + Load(Int(32), block + Q8Block::kSum), so_far[1] + Load(F32(), block + Q8Block::kScale)};
+  });
+  const Val excess = totals[0] * surplus;
+  const Val zero_or_nan = totals[1];
+  kernel::For(0, kStripRows, target.lanes, [&](Val i) {
+    const Val exact = Load(Int(32, target.lanes), sums + i * 4) - excess;
+    StoreAt(sums, i, Convert(F32(target.lanes), exact) + zero_or_nan);
+  });
+}
+
 std::unique_ptr<MatmulStep> MatmulStep::For(const Target& target, mlir::Type input, const Encoding& weights) {
+  if (target.has_neon_dot() && ir::IsQuantized(input)) return NeonStepFor(target, input, weights);
   if (ir::IsWhole(input)) return std::make_unique<WholeStep>(target, weights);
   if (ir::IsQuantized(input)) return std::make_unique<IntegerStep>(target, weights);
   return std::make_unique<FloatStep>(target, weights);

@@ -34,8 +34,20 @@ class MatmulStep {
   // `sums` is [row][vector], and `inputs` has the address of each row's inputs.
   virtual void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const = 0;
 
+  // The same straight from the matrix, with a block for each vector.
+  virtual void AccumulatePacked(std::span<const BlockReader> blocks, int step, const Vals& inputs, Vals& sums) const {
+    Accumulate([&](int slot, int vector) { return Unpack(blocks[vector], step, slot); }, inputs, sums);
+  }
+
+  // A step may keep a tile's sums in an order of its own. These go before and after a series of Accumulate.
+  virtual Vals Arrange(Vals sums, int /*rows*/) const { return sums; }
+  virtual Vals Restore(Vals sums, int /*rows*/) const { return sums; }
+
   // Turns one row's sums for a strip into f32, in place, after all its steps. `input` is the start of the row.
   virtual void Finish(Val /*input*/, int64_t /*steps*/, Val /*sums*/) const {}
 };
+
+// Finish for an i8 row, whose sums have the bits of an i32 and took each weight `surplus` too high.
+void FinishWholeSums(const Target& target, int surplus, Val input, int64_t steps, Val sums);
 
 }  // namespace gemcut::cpu

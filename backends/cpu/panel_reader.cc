@@ -28,6 +28,10 @@ Val BlockReader::Field(int bit, int bits, bool is_signed) const {
   return is_signed ? ShiftRightSigned(field << (32 - bits), 32 - bits) : field & ((1 << bits) - 1);
 }
 
+Val BlockReader::PlaneWord(Plane plane, int quad) const {
+  return Word(layout_.RunAt(quad / kQuadsPerRun) + plane.WordOf(quad % kQuadsPerRun) * layout_.word_bytes);
+}
+
 Val BlockReader::Codes(int quad) const {
   const Encoding& encoding = *layout_.encoding;
   const int in_run = quad % kQuadsPerRun;
@@ -35,7 +39,7 @@ Val BlockReader::Codes(int quad) const {
   for (int bits = 8; bits > 0; bits /= 2) {
     if ((encoding.bits & bits) == 0) continue;
     const Plane plane = Plane::Of(encoding.bits, bits);
-    const Val word = Word(layout_.RunAt(quad / kQuadsPerRun) + plane.WordOf(in_run) * layout_.word_bytes);
+    const Val word = PlaneWord(plane, quad);
     const int down = plane.BitOf(in_run) - plane.shift;
     const Val part = (down >= 0 ? word >> down : word << -down) & (int64_t{plane.Mask()} << plane.shift);
     codes = codes.value() ? codes | part : part;

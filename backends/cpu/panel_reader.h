@@ -23,6 +23,10 @@ class BlockReader {
   Val Scale(int group) const;
   Val Bias(int group) const;
 
+  // What those are made from.
+  Val PlaneWord(Plane plane, int quad) const;  // Has this plane's bits of the quad, among those of other quads.
+  Val Offset(int group) const;
+
   // Weight `index` of the block as f32, for any encoding.
   Val Weight(int index) const;
 
@@ -37,7 +41,6 @@ class BlockReader {
   Val Float(FloatFormat format, int bytes, int at) const;
   Val Field(int bit, int bits, bool is_signed) const;
   Val GroupScale(int group) const;
-  Val Offset(int group) const;
 
   const Target* target_;
   PanelLayout layout_;

@@ -9,7 +9,28 @@
 namespace gemcut::cpu {
 namespace {
 
-// The best first.
+Target Neon(std::string name) {
+  return {.name = std::move(name),
+          .architecture = "aarch64",
+          .features = {"dotprod"},
+          .lanes = 4,
+          .registers = 32,
+          .dot = DotInstruction::kSdot,
+          .has_fma = true,
+          .has_f16 = true,
+          .integer_tile = {2, 4},
+          .float_tile = {4, 6}};
+}
+
+Target NeonI8mm(std::string name) {
+  Target target = Neon(std::move(name));
+  target.features.emplace_back("i8mm");
+  target.dot = DotInstruction::kSmmla;
+  target.integer_tile = {4, 4};
+  return target;
+}
+
+// The best first. All Arm code keeps to Apple's rules for registers, so Apple's chips need only names of their own.
 std::vector<Target> AllTargets() {
   return {
       {.name = "avx512",
@@ -42,6 +63,10 @@ std::vector<Target> AllTargets() {
        .has_f16 = true,
        .integer_tile = {2, 4},
        .float_tile = {2, 6}},
+      NeonI8mm("neon-i8mm"),
+      NeonI8mm("apple-m2"),
+      Neon("neon"),
+      Neon("apple-m1"),
       {.name = "portable",
        .architecture = std::string(HostArchitecture()),
        .lanes = 4,
@@ -54,11 +79,11 @@ std::vector<Target> AllTargets() {
   };
 }
 
+}  // namespace
+
 bool RunsHere(const Target& target) {
   return target.architecture == HostArchitecture() && std::ranges::all_of(target.features, HostHasFeature);
 }
-
-}  // namespace
 
 absl::StatusOr<Target> FindTarget(std::string_view name) {
   std::string names = "native";

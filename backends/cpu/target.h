@@ -9,8 +9,9 @@
 
 namespace gemcut::cpu {
 
-// How four unsigned bytes are multiplied by four signed ones and summed into a lane.
-enum class DotInstruction { kPortable, kAvx2, kVnni };
+// How bytes are multiplied and summed into a lane: unsigned by signed ones, except on Arm, where both are signed.
+// kSmmla takes two rows at once, and has kSdot too.
+enum class DotInstruction { kPortable, kAvx2, kVnni, kSdot, kSmmla };
 
 // Vectors of outputs by rows of the batch: the sums that a matmul's inner loop keeps in registers.
 struct Tile {
@@ -29,7 +30,11 @@ struct Target {
   bool has_f16;  // Conversions to and from f32.
   Tile integer_tile;
   Tile float_tile;
+
+  bool has_neon_dot() const { return dot == DotInstruction::kSdot || dot == DotInstruction::kSmmla; }
 };
+
+bool RunsHere(const Target& target);
 
 // "portable" suits any processor of this machine's architecture, and "native" is the best target that runs here.
 absl::StatusOr<Target> FindTarget(std::string_view name);

@@ -2,11 +2,10 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#else
-#include <sys/auxv.h>
 #endif
 
 #include "absl/strings/str_format.h"
+#include "runtime/platform/cpu.h"
 
 namespace gemcut {
 
@@ -24,7 +23,9 @@ std::string HostCpuSignature() {
 
 #else
 
-std::string HostCpuSignature() { return absl::StrFormat("aarch64-%x-%x", getauxval(AT_HWCAP), getauxval(AT_HWCAP2)); }
+std::string HostCpuSignature() {
+  return absl::StrFormat("aarch64-%d-%d", HostHasFeature("dotprod"), HostHasFeature("i8mm"));
+}
 
 #endif
 

@@ -39,7 +39,14 @@ absl::Status Pages::MakeExecutable() {
   return absl::OkStatus();
 }
 
-void Prefault(Bytes mapped) { Advise(mapped, MADV_POPULATE_READ); }
+void Prefault(Bytes mapped) {
+#if defined(MADV_POPULATE_READ)
+  Advise(mapped, MADV_POPULATE_READ);
+#else
+  Advise(mapped, MADV_WILLNEED);
+#endif
+}
+
 void ExpectScatteredReads(Bytes mapped) { Advise(mapped, MADV_RANDOM); }
 
 }  // namespace gemcut

@@ -2,23 +2,28 @@
 
 #include <bit>
 #include <cmath>
-#include <deque>
+#include <fstream>
 #include <numeric>
 
+#include "absl/strings/str_replace.h"
 #include "ir/values.h"
-#include "runtime/engine/stepper.h"
-#include "runtime/platform/cpu.h"
+#include "runtime/platform/process.h"
+#include "tests/backends/cpu/jobs/job.h"
 #include "tests/backends/support.h"
 #include "tools/compile/compile_module.h"
 
 namespace gemcut::cpu {
 namespace {
 
+namespace fs = std::filesystem;
 using Floats = std::vector<float>;
 using reference::Indices;
 
 constexpr double kTolerance = 1e-5;
 constexpr double kTieMargin = 1e-3;  // In steps of int8.
+
+fs::path ArmBuild() { return fs::path(GEMCUT_SOURCE_DIR) / "build-arm"; }
+fs::path ArmRunner() { return ArmBuild() / "bin/run-jobs"; }
 
 std::string ProbeOf(const std::string& name) { return name + ", before rounding"; }
 
@@ -71,48 +76,33 @@ Indices UsableTokens(reference::Interpreter interpreter, const std::string& name
   return tokens;
 }
 
-// How to cut a batch into steps.
-struct Schedule {
-  std::string_view name;
-  std::vector<int32_t> chunks;  // The rows that each step takes of every sequence. The last repeats.
-  int threads = 1;
-  bool skips_rows = false;  // Every third row is not wanted.
-  int sequences = INT_MAX;  // The most in a step.
-};
-
-// The results by row of `whole`, from fresh caches that give their old pages back as the engine does.
-std::map<int32_t, Floats> RunCompiled(const std::shared_ptr<const Artifact>& artifact, const std::string& name,
-                                      const reference::Batch& whole, size_t width, const Schedule& schedule) {
-  const auto stepper = Must(Stepper::Create(
-      artifact, {schedule.threads, std::ranges::max(whole.sequences) + 1, std::ranges::max(whole.positions) + 1}));
-  const schema::EntryPoint& entry = *Must(stepper->FindEntry(name));
-  std::map<int32_t, std::deque<int32_t>, std::greater<>> waiting;  // By sequence, the last first.
-  for (const int32_t row : whole.wanted) waiting[whole.sequences[row]].push_back(row);
-
-  std::map<int32_t, Floats> results;
-  for (size_t step = 0; !waiting.empty(); ++step) {
-    Batch batch;
-    Indices wanted_rows;
-    int room = schedule.sequences;
-    for (auto& [sequence, rows] : waiting) {
-      if (room-- == 0) break;
-      for (int32_t left = schedule.chunks[std::min(step, schedule.chunks.size() - 1)]; left > 0 && !rows.empty();
-           --left, rows.pop_front()) {
-        if (!schedule.skips_rows || rows.front() % 3 != 0) {
-          batch.wanted.push_back(batch.tokens.size());
-          wanted_rows.push_back(rows.front());
-        }
-        batch.tokens.push_back(whole.tokens[rows.front()]);
-        batch.positions.push_back(whole.positions[rows.front()]);
-        batch.sequences.push_back(sequence);
-      }
-    }
-    const float* logits = Must(stepper->Run(entry, batch));
-    for (size_t i = 0; i < wanted_rows.size(); ++i)
-      results[wanted_rows[i]].assign(logits + i * width, logits + (i + 1) * width);
-    std::erase_if(waiting, [](const auto& sequence) { return sequence.second.empty(); });
-    for (const auto& [sequence, rows] : waiting) stepper->cache().Trim(sequence, whole.positions[rows.front()], 0);
+// Runs the jobs on the runtime that `make arm` built.
+std::vector<ResultRows> RunUnderQemu(const Target& target, const fs::path& artifact, const std::vector<Job>& jobs) {
+  const fs::path jobs_file = artifact.parent_path() / "jobs";
+  const fs::path results_file = artifact.parent_path() / "results";
+  std::ofstream out(jobs_file, std::ios::binary);
+  for (const Job& job : jobs) Write(out, job);
+  out.close();
+  const char* processor = target.dot == DotInstruction::kSmmla ? "max,sve=off,pauth=off" : "neoverse-n1";
+  const ProcessEnd end =
+      Must(RunProgram("/usr/bin/env", {"qemu-aarch64", "-cpu", processor, "-L", ArmBuild() / "sysroot", ArmRunner(),
+                                       artifact, jobs_file, results_file}));
+  std::ifstream in(results_file, std::ios::binary);
+  std::vector<ResultRows> results(jobs.size());
+  for (const auto [job, rows] : llvm::zip(jobs, results)) {
+    if (Read(in, rows)) continue;
+    throw std::runtime_error(
+        Cat(job.entry, ", ", job.schedule.name, " ended with status ", end.exit_status, " and signal ", end.signal));
   }
+  return results;
+}
+
+std::vector<ResultRows> RunJobs(const Target& target, const fs::path& path, const std::vector<Job>& jobs) {
+  if (!RunsHere(target)) return RunUnderQemu(target, path, jobs);
+  const auto artifact = Must(Artifact::Open(path));
+  std::vector<ResultRows> results;
+  results.reserve(jobs.size());
+  for (const Job& job : jobs) results.push_back(Must(RunJob(artifact, job)));
   return results;
 }
 
@@ -124,7 +114,7 @@ double RootMeanSquare(const Floats& values) {
 
 // Names the first of the results that `agree` rejects, and counts the rest.
 template <typename Agree>
-testing::AssertionResult Compare(const std::map<int32_t, Floats>& actual, const Floats& expected, Agree agree) {
+testing::AssertionResult Compare(const ResultRows& actual, const Floats& expected, Agree agree) {
   testing::Message first;
   int wrong = 0;
   for (const auto& [row, values] : actual) {
@@ -137,45 +127,47 @@ testing::AssertionResult Compare(const std::map<int32_t, Floats>& actual, const 
   return wrong == 0 ? testing::AssertionSuccess() : testing::AssertionFailure() << wrong << " wrong; " << first;
 }
 
-std::vector<Schedule> OtherSchedules(const CaseOptions& options) {
+// The first is compared with the reference, and the others with the first.
+std::vector<Schedule> SchedulesFor(const CaseOptions& options) {
+  const Schedule at_once = {"at once", {INT32_MAX}};
   if (options.whole_sequences) {
-    return {{"one by one", {INT32_MAX}, 1, false, 1}, {"in pairs, on two threads", {INT32_MAX}, 2, false, 2}};
+    return {at_once, {"one by one", {INT32_MAX}, 1, false, 1}, {"in pairs, on two threads", {INT32_MAX}, 2, false, 2}};
   }
   const std::vector<int32_t> ragged = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 31, 33, 65};
-  return {
-      {"one by one", {1}}, {"in chunks", ragged}, {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
+  return {at_once,
+          {"one by one", {1}},
+          {"in chunks", ragged},
+          {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
 }
 
-void CheckCase(const std::shared_ptr<const Artifact>& artifact, reference::Interpreter interpreter,
-               const std::string& name, const CaseOptions& options) {
-  const reference::Batch whole = WholeBatch(UsableTokens(interpreter, name, options), options);
-  const Floats expected = Must(interpreter.Run(name, whole));
-  const size_t width = expected.size() / whole.wanted.size();
+// `results` has those of each of the case's schedules.
+void CheckCase(const std::string& name, const CaseOptions& options, const Floats& expected,
+               std::span<const ResultRows> results) {
   const double floor = options.floor.value_or(RootMeanSquare(expected));
   ASSERT_GT(RootMeanSquare(expected), 0) << name << " computes nothing";
+  Floats bits;
+  for (const auto& [row, values] : results[0]) bits.insert(bits.end(), values.begin(), values.end());
+  ASSERT_EQ(bits.size(), expected.size()) << name;
 
-  const auto at_once = RunCompiled(artifact, name, whole, width, {"at once", {INT32_MAX}});
   const auto close = [&](double a, double b) {
     return a == b || (!options.exact && std::abs(a - b) <= kTolerance * (std::abs(b) + floor));
   };
-  EXPECT_TRUE(Compare(at_once, expected, close)) << name;
+  EXPECT_TRUE(Compare(results[0], expected, close)) << name;
 
-  Floats bits;
-  for (const auto& [row, values] : at_once) bits.insert(bits.end(), values.begin(), values.end());
   const auto same = [](float a, float b) { return std::bit_cast<uint32_t>(a) == std::bit_cast<uint32_t>(b); };
-  for (const Schedule& schedule : OtherSchedules(options)) {
-    EXPECT_TRUE(Compare(RunCompiled(artifact, name, whole, width, schedule), bits, same))
-        << name << ", " << schedule.name;
+  const std::vector<Schedule> schedules = SchedulesFor(options);
+  for (size_t i = 1; i < schedules.size(); ++i) {
+    EXPECT_TRUE(Compare(results[i], bits, same)) << name << ", " << schedules[i].name;
   }
 }
 
 }  // namespace
 
 void Kernels::SetUp() {
-  target_ = GetParam() == "wide_tiles" ? WideTiles() : Must(FindTarget(GetParam()));
-  if (target_.architecture != HostArchitecture() || !std::ranges::all_of(target_.features, HostHasFeature)) {
-    GTEST_SKIP() << "this processor cannot run " << GetParam();
-  }
+  target_ = GetParam() == "wide_tiles" ? WideTiles() : Must(FindTarget(absl::StrReplaceAll(GetParam(), {{"_", "-"}})));
+  if (RunsHere(target_)) return;
+  if (target_.architecture != "aarch64") GTEST_SKIP() << "this processor cannot run " << GetParam();
+  if (!fs::exists(ArmRunner())) GTEST_SKIP() << "there is no runtime for Arm; run `make arm`";
 }
 
 void Kernels::Add(const std::string& name, const Term& result, const CaseOptions& options) {
@@ -194,7 +186,6 @@ void Kernels::CheckAll() {
   ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
   contents.model.name = contents.model.family = contents.model.fingerprint = "cases";
   ASSERT_OK(CompileModule(*compiled, contents, {.targets = {target_}, .output = folder.path() / "cases.gemcut"}));
-  const auto artifact = Must(Artifact::Open(folder.path() / "cases.gemcut"));
   for (auto entry : ir::EntryPoints(*compiled)) {
     for (auto dispatch : entry.getOps<ir::DispatchOp>()) {
       kernels_[entry.getName().str()].push_back(dispatch.getKernel().rtrim("_0123456789").str());
@@ -204,7 +195,25 @@ void Kernels::CheckAll() {
   // The reference runs the primitives, with only the pass that changes their results.
   const Module plain = Parse(text);
   RunPass(*plain, "quantize-activations");
-  for (const auto& [name, options] : cases_) CheckCase(artifact, {*plain, m.weights()}, name, options);
+  std::vector<Job> jobs;
+  std::map<std::string, Floats> expected;
+  for (const auto& [name, options] : cases_) {
+    reference::Interpreter interpreter(*plain, m.weights());
+    const reference::Batch whole = WholeBatch(UsableTokens(interpreter, name, options), options);
+    expected[name] = Must(interpreter.Run(name, whole));
+    for (const Schedule& schedule : SchedulesFor(options)) {
+      jobs.push_back({name,
+                      {whole.tokens, whole.positions, whole.sequences, whole.wanted},
+                      expected[name].size() / whole.wanted.size(),
+                      schedule});
+    }
+  }
+  const std::vector<ResultRows> results = RunJobs(target_, folder.path() / "cases.gemcut", jobs);
+  std::span<const ResultRows> unchecked = results;
+  for (const auto& [name, options] : cases_) {
+    CheckCase(name, options, expected[name], unchecked);
+    unchecked = unchecked.subspan(SchedulesFor(options).size());
+  }
 }
 
 testing::AssertionResult Kernels::Ran(const std::string& name, const std::string& kernel) const {
@@ -212,7 +221,8 @@ testing::AssertionResult Kernels::Ran(const std::string& name, const std::string
   return testing::AssertionFailure() << name << " ran " << testing::PrintToString(kernels_.at(name));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Kernels, testing::Values("avx2", "avxvnni", "avx512", "portable", "wide_tiles"),
+INSTANTIATE_TEST_SUITE_P(, Kernels,
+                         testing::Values("avx2", "avxvnni", "avx512", "neon", "neon_i8mm", "portable", "wide_tiles"),
                          [](const auto& info) { return info.param; });
 
 }  // namespace gemcut::cpu

@@ -27,7 +27,7 @@ struct CaseOptions {
   bool whole_sequences = false;  // As an encoder needs them: together or one by one, but never in chunks.
 };
 
-// The parameter names the target.
+// The parameter names the target, with _ for -. An Arm target that this processor cannot run goes to QEMU.
 class Kernels : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;

@@ -1,0 +1,102 @@
+#include "tests/backends/cpu/jobs/job.h"
+
+#include <algorithm>
+#include <deque>
+#include <istream>
+#include <ostream>
+
+namespace gemcut::cpu {
+namespace {
+
+template <typename T>
+void Put(std::ostream& out, const T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    out.write(reinterpret_cast<const char*>(&value), sizeof value);
+  } else {
+    Put(out, value.size());
+    out.write(reinterpret_cast<const char*>(value.data()), value.size() * sizeof value[0]);
+  }
+}
+
+template <typename T>
+bool Get(std::istream& in, T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return in.read(reinterpret_cast<char*>(&value), sizeof value).good();
+  } else {
+    size_t size = 0;
+    if (!Get(in, size)) return false;
+    value.resize(size);
+    return in.read(reinterpret_cast<char*>(value.data()), size * sizeof value[0]).good();
+  }
+}
+
+auto FieldsOf(auto& job) {
+  auto& [name, chunks, threads, skips_rows, sequences] = job.schedule;
+  return std::tie(job.entry, job.whole.tokens, job.whole.positions, job.whole.sequences, job.whole.wanted, job.width,
+                  name, chunks, threads, skips_rows, sequences);
+}
+
+}  // namespace
+
+absl::StatusOr<ResultRows> RunJob(const std::shared_ptr<const Artifact>& artifact, const Job& job) {
+  const auto& [name, whole, width, schedule] = job;
+  ASSIGN_OR_RETURN(const auto stepper,
+                   Stepper::Create(artifact, {schedule.threads, std::ranges::max(whole.sequences) + 1,
+                                              std::ranges::max(whole.positions) + 1}));
+  ASSIGN_OR_RETURN(const schema::EntryPoint* entry, stepper->FindEntry(name));
+  std::map<int32_t, std::deque<int32_t>, std::greater<>> waiting;  // By sequence, the last first.
+  for (const int32_t row : whole.wanted) waiting[whole.sequences[row]].push_back(row);
+
+  ResultRows results;
+  for (size_t step = 0; !waiting.empty(); ++step) {
+    Batch batch;
+    std::vector<int32_t> wanted_rows;
+    int room = schedule.sequences;
+    for (auto& [sequence, rows] : waiting) {
+      if (room-- == 0) break;
+      for (int32_t left = schedule.chunks[std::min(step, schedule.chunks.size() - 1)]; left > 0 && !rows.empty();
+           --left, rows.pop_front()) {
+        if (!schedule.skips_rows || rows.front() % 3 != 0) {
+          batch.wanted.push_back(batch.tokens.size());
+          wanted_rows.push_back(rows.front());
+        }
+        batch.tokens.push_back(whole.tokens[rows.front()]);
+        batch.positions.push_back(whole.positions[rows.front()]);
+        batch.sequences.push_back(sequence);
+      }
+    }
+    ASSIGN_OR_RETURN(const float* logits, stepper->Run(*entry, batch));
+    for (size_t i = 0; i < wanted_rows.size(); ++i)
+      results[wanted_rows[i]].assign(logits + i * width, logits + (i + 1) * width);
+    std::erase_if(waiting, [](const auto& sequence) { return sequence.second.empty(); });
+    for (const auto& [sequence, rows] : waiting) stepper->cache().Trim(sequence, whole.positions[rows.front()], 0);
+  }
+  return results;
+}
+
+void Write(std::ostream& out, const Job& job) {
+  std::apply([&](const auto&... fields) { (Put(out, fields), ...); }, FieldsOf(job));
+}
+
+bool Read(std::istream& in, Job& job) {
+  return std::apply([&](auto&... fields) { return (Get(in, fields) && ...); }, FieldsOf(job));
+}
+
+void Write(std::ostream& out, const ResultRows& rows) {
+  Put(out, rows.size());
+  for (const auto& [row, values] : rows) {
+    Put(out, row);
+    Put(out, values);
+  }
+}
+
+bool Read(std::istream& in, ResultRows& rows) {
+  size_t count = 0;
+  if (!Get(in, count)) return false;
+  for (int32_t row = 0; count > 0; --count) {
+    if (!Get(in, row) || !Get(in, rows[row])) return false;
+  }
+  return true;
+}
+
+}  // namespace gemcut::cpu
