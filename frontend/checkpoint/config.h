@@ -64,6 +64,11 @@ struct ModelConfig {
   int64_t query_growth_period = 0;
   std::optional<EmbeddingConfig> embedding;  // For an encoder, whose attention looks both ways.
   bool packed_qat = false;                   // Trained with its activations rounded to fixed steps.
+
+  // Of an encoder's vectors.
+  int64_t EmbeddingSize() const {
+    return embedding && !embedding->dense_sizes.empty() ? embedding->dense_sizes.back() : hidden_size;
+  }
 };
 
 // How the checkpoint's publisher wants it sampled.

@@ -9,8 +9,7 @@
 namespace gemcut {
 namespace {
 
-// Gemma 4 stops on three tokens. Only generation_config.json lists them all: config.json has one or two, and GGUF one.
-constexpr std::string_view kGemma4StopTokens[] = {"<eos>", "<turn|>", "<|tool_response>"};
+// Only generation_config.json lists all of Gemma 4's stop tokens: config.json has one or two, and GGUF one.
 constexpr int64_t kGemma4VocabSize = 262144;
 const std::vector<int64_t> kGemma4StopIds = {1, 106, 50};
 

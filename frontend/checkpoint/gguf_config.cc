@@ -59,11 +59,6 @@ const Family& ReadFamily(const Settings& model, const Architecture& architecture
   return *family;
 }
 
-int64_t Required(const Settings& model, std::string_view key, int64_t most) {
-  model.Require(key);
-  return model.Integer(key, 1, most).value_or(1);
-}
-
 // A size that is one number, or a list with one for each layer.
 void ReadLayerSizes(const Settings& model, std::string_view key, int64_t most, int64_t LayerOverride::* size,
                     ModelSpec& spec) {
@@ -88,10 +83,10 @@ int64_t ReadHeadSize(const Settings& model, std::string_view suffix, int64_t usu
 }
 
 void ReadSizes(const Settings& model, ModelSpec& spec) {
-  spec.hidden_size = Required(model, "embedding_length", kMaxWidth);
-  spec.layers = Required(model, "block_count", kMaxLayers);
-  spec.context_length = Required(model, "context_length", kMaxContext);
-  spec.query_heads = Required(model, "attention.head_count", kMaxHeads);
+  spec.hidden_size = model.RequiredInteger("embedding_length", 1, kMaxWidth);
+  spec.layers = model.RequiredInteger("block_count", 1, kMaxLayers);
+  spec.context_length = model.RequiredInteger("context_length", 1, kMaxContext);
+  spec.query_heads = model.RequiredInteger("attention.head_count", 1, kMaxHeads);
   spec.head_dim = ReadHeadSize(model, "", spec.hidden_size / spec.query_heads);
   spec.overrides.resize(spec.layers);
   model.Require("feed_forward_length");
@@ -102,9 +97,9 @@ void ReadSizes(const Settings& model, ModelSpec& spec) {
 void ReadExperts(const Settings& model, const Family& family, ModelSpec& spec) {
   spec.experts.count = model.Integer("expert_count", 0, kMaxExperts).value_or(0);
   if (spec.experts.count == 0) return;
-  spec.experts.chosen = Required(model, "expert_used_count", kMaxExperts);
+  spec.experts.chosen = model.RequiredInteger("expert_used_count", 1, kMaxExperts);
   spec.experts.width =
-      Required(model, &family == &kMixtral ? "feed_forward_length" : "expert_feed_forward_length", kMaxWidth);
+      model.RequiredInteger(&family == &kMixtral ? "feed_forward_length" : "expert_feed_forward_length", 1, kMaxWidth);
 }
 
 void ReadGemma4(const Settings& model, ModelSpec& spec) {
@@ -171,8 +166,7 @@ absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, std::vector
   ReadExperts(model, family, spec);
   if (&family == &kGemma4) ReadGemma4(model, spec);
   ReadScores(model, *architecture, spec);
-  model.Require(architecture->epsilon_key);
-  spec.epsilon = model.Number(architecture->epsilon_key, 0, 1).value_or(0);
+  spec.epsilon = model.RequiredNumber(architecture->epsilon_key, 0, 1);
   spec.logit_cap = model.Number("final_logit_softcapping", 0, kMostScale).value_or(spec.logit_cap);
   const std::optional<std::string> activation = model.Text("hidden_activation");
   spec.activation = activation ? ActivationNamed(*activation, model) : family.activation;

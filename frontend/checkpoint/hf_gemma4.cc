@@ -37,14 +37,10 @@ void ReadGlobalLayers(const Settings& text, ModelSpec& spec) {
 }
 
 ExpertConfig ReadExperts(const Settings& text) {
-  const auto required = [&](std::string_view key, int64_t most) {
-    text.Require(key);
-    return text.Integer(key, 1, most).value_or(1);
-  };
   const bool old_name = text.Has("expert_intermediate_size") && !text.Has("moe_intermediate_size");
-  return {.count = required("num_experts", kMaxExperts),
-          .chosen = required("top_k_experts", kMaxExperts),
-          .width = required(old_name ? "expert_intermediate_size" : "moe_intermediate_size", kMaxWidth)};
+  return {.count = text.RequiredInteger("num_experts", 1, kMaxExperts),
+          .chosen = text.RequiredInteger("top_k_experts", 1, kMaxExperts),
+          .width = text.RequiredInteger(old_name ? "expert_intermediate_size" : "moe_intermediate_size", 1, kMaxWidth)};
 }
 
 }  // namespace

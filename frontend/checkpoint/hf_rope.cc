@@ -10,19 +10,14 @@ void RefusePartialRope(const Settings& settings) {
   if (settings.Number("partial_rotary_factor", 0, 1).value_or(1) != 1) settings.Refuse("a partial_rotary_factor");
 }
 
-double RequiredScale(const Settings& parameters, std::string_view key) {
-  parameters.Require(key);
-  return parameters.Number(key, kLeastScale, kMostScale).value_or(1);
-}
-
 double OriginalContext(const Settings& parameters, int64_t context_length) {
   return parameters.Number("original_max_position_embeddings", 1, kMaxContext).value_or(context_length);
 }
 
 void ReadLlama3(const Settings& parameters, int64_t context_length, RopeSpec& rope) {
-  rope.factor = RequiredScale(parameters, "factor");
-  rope.band = {.low = RequiredScale(parameters, "low_freq_factor"),
-               .high = RequiredScale(parameters, "high_freq_factor"),
+  rope.factor = parameters.RequiredNumber("factor", kLeastScale, kMostScale);
+  rope.band = {.low = parameters.RequiredNumber("low_freq_factor", kLeastScale, kMostScale),
+               .high = parameters.RequiredNumber("high_freq_factor", kLeastScale, kMostScale),
                .original_context = OriginalContext(parameters, context_length)};
   if (rope.band->high <= rope.band->low) parameters.Reject("high_freq_factor is not above low_freq_factor");
 }
@@ -33,8 +28,8 @@ void ReadYarn(const Settings& parameters, int64_t context_length, RopeSpec& rope
                .high = parameters.Number("beta_fast", kLeastScale, kMostScale).value_or(32),
                .original_context = OriginalContext(parameters, context_length),
                .ramp = truncate ? RopeSpec::Band::kByWholeIndex : RopeSpec::Band::kByIndex};
-  rope.factor =
-      parameters.IsNull("factor") ? context_length / rope.band->original_context : RequiredScale(parameters, "factor");
+  rope.factor = parameters.IsNull("factor") ? context_length / rope.band->original_context
+                                            : parameters.RequiredNumber("factor", kLeastScale, kMostScale);
   const double mscale = parameters.Number("mscale", 0, kMostAmplitude).value_or(0);
   const double divisor_mscale = parameters.Number("mscale_all_dim", 0, kMostAmplitude).value_or(0);
   const double usual = mscale != 0 && divisor_mscale != 0
@@ -54,7 +49,7 @@ void ReadParameters(const Settings& parameters, int64_t context_length, RopeSpec
   if (parameters.Has("factor")) parameters.Require(type_key);  // Or the factor would be dropped unnoticed.
   const std::string type = parameters.Text(type_key).value_or("default");
   if (type == "linear") {
-    rope.factor = RequiredScale(parameters, "factor");
+    rope.factor = parameters.RequiredNumber("factor", kLeastScale, kMostScale);
   } else if (type == "llama3") {
     ReadLlama3(parameters, context_length, rope);
   } else if (type == "yarn") {

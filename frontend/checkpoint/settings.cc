@@ -177,6 +177,16 @@ void Settings::Require(std::string_view key) const {
   if (value == nullptr || value->is_null()) Reject(Cat(prefix_, key, " is missing"));
 }
 
+int64_t Settings::RequiredInteger(std::string_view key, int64_t least, int64_t most) const {
+  Require(key);
+  return Integer(key, least, most).value_or(least);
+}
+
+double Settings::RequiredNumber(std::string_view key, double least, double most) const {
+  Require(key);
+  return Number(key, least, most).value_or(least);
+}
+
 void Settings::Reject(std::string_view cause) const {
   source_->status.Update(source_->gguf ? Damaged(path(), cause)
                                        : Invalid("in ", path(), ", ", cause, "; correct it, or download it again"));

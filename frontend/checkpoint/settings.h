@@ -39,6 +39,10 @@ class Settings {
   std::optional<int64_t> Integer(std::string_view key, int64_t least, int64_t most) const;
   std::optional<double> Number(std::string_view key, double least, double most) const;
 
+  // A key that is missing is wrong too. Either gives `least`.
+  int64_t RequiredInteger(std::string_view key, int64_t least, int64_t most) const;
+  double RequiredNumber(std::string_view key, double least, double most) const;
+
   // One value counts as a list of one.
   std::vector<bool> Flags(std::string_view key) const;
   std::vector<std::string> Texts(std::string_view key) const;

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "frontend/checkpoint/generation.h"
 #include "frontend/tokenizer/description.h"
 
 namespace gemcut {
@@ -18,10 +19,10 @@ constexpr auto kControlTokens = std::to_array<std::string_view>(
      "[INST]", "[/INST]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]",
      "[TOOL_CALLS]", "[TOOL_RESULTS]", "[/TOOL_RESULTS]"});
 
-// Each counts only where it is a control token. Gemma 4 opens a tool's response to hand over its turn.
-constexpr auto kEndsOfTurn = std::to_array<std::string_view>(
-    {"</s>", "<eos>", "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>", "<turn|>", "<|tool_response>",
-     "<|end_of_turn|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>"});
+// With kGemma4StopTokens. Each counts only where it is a control token.
+constexpr auto kEndsOfTurn =
+    std::to_array<std::string_view>({"</s>", "<eos>", "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>",
+                                     "<|end_of_turn|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>"});
 
 constexpr auto kBertTokens = std::to_array<std::pair<std::string_view, std::string_view>>({{"cls_token", "[CLS]"},
                                                                                            {"sep_token", "[SEP]"},
@@ -87,6 +88,7 @@ class SpecialTokens {
 
     std::set<int32_t> ends = {tokenizer_.eos, Named("eot_token"), Named("eom_token")};
     for (const std::string_view spelling : kEndsOfTurn) ends.insert(FindControl(spelling));
+    for (const std::string_view spelling : kGemma4StopTokens) ends.insert(FindControl(spelling));
     ends.erase(kNoToken);
     tokenizer_.end_of_turn.assign(ends.begin(), ends.end());
   }

@@ -87,10 +87,9 @@ std::string OutputRows(const Checkpoint& checkpoint) {
   if (!embedding) return GenerationRows(checkpoint.generation);
   std::vector<std::string> prompts;
   for (const auto& [name, text] : embedding->prompts) prompts.push_back(name);
-  const int64_t size = embedding->dense_sizes.empty() ? checkpoint.config.hidden_size : embedding->dense_sizes.back();
   const char* token = embedding->pooling == Pooling::kFirst ? "first token" : "last token";
   return Row("pooling", embedding->pooling == Pooling::kMean ? "mean" : token) +
-         EmbeddingRows(size, embedding->normalize, prompts, embedding->default_prompt);
+         EmbeddingRows(checkpoint.config.EmbeddingSize(), embedding->normalize, prompts, embedding->default_prompt);
 }
 
 std::string OutputRows(const schema::Manifest& manifest) {

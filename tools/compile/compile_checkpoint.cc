@@ -99,7 +99,7 @@ schema::GenerationT Describe(const GenerationConfig& config) {
 std::optional<schema::EmbeddingT> DescribeEmbedding(const ModelConfig& config) {
   if (!config.embedding) return std::nullopt;
   schema::EmbeddingT embedding;
-  embedding.size = config.embedding->dense_sizes.empty() ? config.hidden_size : config.embedding->dense_sizes.back();
+  embedding.size = config.EmbeddingSize();
   embedding.normalized = config.embedding->normalize;
   embedding.default_prompt = config.embedding->default_prompt;
   for (const auto& [name, text] : config.embedding->prompts) {
