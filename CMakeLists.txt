@@ -40,12 +40,25 @@ endif()
 
 # ---- How a folder becomes a target -----------------------------------------------------------------------------------
 
-# gemcut_library(NAME SOURCES globs... [DEPS targets...]): a target links only what its layer may include.
+# gemcut_reuse(TARGET OWNER) builds a target on another's precompiled header. The two must be optimised alike.
+function(gemcut_reuse name owner)
+  set_property(TARGET ${name} PROPERTY PRECOMPILE_HEADERS_REUSE_FROM ${owner})
+endfunction()
+
+# gemcut_library(NAME SOURCES globs... [DEPS targets...] [OPTIMISE flag] [PRECOMPILE header]): a target links only what
+# its layer may include.
 function(gemcut_library name)
-  cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})
+  cmake_parse_arguments(arg "" "PRECOMPILE;OPTIMISE" "SOURCES;DEPS" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${arg_DEPS})
+  target_compile_options(${name} PRIVATE ${arg_OPTIMISE})
+  if(arg_PRECOMPILE)
+    target_precompile_headers(${name} PRIVATE ${arg_PRECOMPILE})
+    target_compile_options(${name} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+  elseif(NOT arg_OPTIMISE)
+    gemcut_reuse(${name} platform)
+  endif()
 endfunction()
 
 # gemcut_test(NAME SOURCES globs... [DEPS targets...]): one GoogleTest program, which CTest runs as one test.
@@ -58,20 +71,22 @@ function(gemcut_test name)
   add_executable(${name} ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_compile_options(${name} PRIVATE -O0)  # Optimising a test takes longer than running it.
+  gemcut_reuse(${name} test_support)
   target_link_libraries(${name} PRIVATE test_support GTest::gmock_main ${arg_DEPS})
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
 # ---- Runtime: never LLVM, MLIR or a folder above ---------------------------------------------------------------------
 
-gemcut_library(platform SOURCES runtime/platform/*.cc
+gemcut_library(platform SOURCES runtime/platform/*.cc PRECOMPILE runtime/platform/precompiled.h
   DEPS absl::statusor absl::str_format absl::strings PkgConfig::libutf8proc Threads::Threads)
-gemcut_test(platform_test SOURCES tests/runtime/platform/*.cc DEPS platform)
 
 if(GEMCUT_TESTS)
-  gemcut_library(test_support SOURCES tests/support/*.cc DEPS platform GTest::gmock)
-  target_compile_definitions(test_support PRIVATE GEMCUT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  gemcut_library(test_support SOURCES tests/support/*.cc OPTIMISE -O0 PRECOMPILE tests/support/precompiled.h
+    DEPS platform GTest::gmock)
+  set_source_files_properties(tests/support/testing.cc PROPERTIES COMPILE_DEFINITIONS GEMCUT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endif()
+gemcut_test(platform_test SOURCES tests/runtime/platform/*.cc DEPS platform)
 
 file(GLOB schemas CONFIGURE_DEPENDS runtime/artifact/*.fbs)
 foreach(schema ${schemas})
@@ -87,7 +102,8 @@ add_library(schema INTERFACE ${schema_headers})
 gemcut_library(artifact SOURCES runtime/artifact/*.cc DEPS platform schema PkgConfig::libxxhash)
 gemcut_library(cpu_device SOURCES runtime/devices/cpu/*.cc DEPS artifact)
 gemcut_library(engine
-  SOURCES runtime/engine/embedder.cc runtime/engine/engine.cc runtime/engine/kv_*.cc runtime/engine/step*.cc
+  SOURCES runtime/engine/assistant.cc runtime/engine/embedder.cc runtime/engine/engine.cc runtime/engine/kv_*.cc
+    runtime/engine/step*.cc
   DEPS cpu_device)
 gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
   DEPS engine)
@@ -119,8 +135,7 @@ gemcut_test(generation_test SOURCES tests/runtime/generation/*.cc DEPS generatio
 # ---- Checkpoint readers: no MLIR, so that they build quickly under the sanitizers ------------------------------------
 
 # Encodings and file formats.
-gemcut_library(encoding SOURCES ir/encoding*.cc DEPS platform)
-target_compile_options(encoding PRIVATE -O3)  # Every weight passes through its loops.
+gemcut_library(encoding SOURCES ir/encoding*.cc DEPS platform OPTIMISE -O3)  # Every weight passes through its loops.
 gemcut_library(checkpoint SOURCES frontend/checkpoint/*.cc
   DEPS encoding nlohmann_json::nlohmann_json PkgConfig::libpcre2-8 PkgConfig::libxxhash)
 gemcut_test(checkpoint_test SOURCES tests/ir/encoding_test.cc tests/frontend/checkpoint/*.cc DEPS checkpoint)
@@ -148,9 +163,10 @@ file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_executable(gemcut ${cli_sources})
 target_link_libraries(gemcut PRIVATE
   engine generation tokenizer_reader hub compile_cache terminal absl::cord CLI11::CLI11 PkgConfig::libedit)
+gemcut_reuse(gemcut platform)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/cli/main.cc PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
 gemcut_test(terminal_test SOURCES tests/tools/terminal/*.cc DEPS terminal)
 
 # ---- Compiler --------------------------------------------------------------------------------------------------------
@@ -180,17 +196,12 @@ endforeach()
 # gemcut_mlir(TARGET) builds such a target unoptimised, on the precompiled header.
 function(gemcut_mlir name)
   target_compile_options(${name} PRIVATE -O0)
-  if(name STREQUAL ir)
-    target_precompile_headers(ir PRIVATE ir/precompiled.h)
-    target_compile_options(ir PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-  else()
-    target_precompile_headers(${name} REUSE_FROM ir)
-  endif()
+  gemcut_reuse(${name} ir)
 endfunction()
 
-gemcut_library(ir SOURCES ir/dialect.cc ir/values.cc ir/verifiers.cc DEPS encoding platform MLIR LLVM)
+gemcut_library(ir SOURCES ir/dialect.cc ir/values.cc ir/verifiers.cc OPTIMISE -O0 PRECOMPILE ir/precompiled.h
+  DEPS encoding platform MLIR LLVM)
 target_sources(ir PRIVATE ${dialect_parts})
-gemcut_mlir(ir)
 
 gemcut_library(builder SOURCES frontend/builder/*.cc DEPS ir checkpoint)
 gemcut_mlir(builder)
@@ -205,8 +216,7 @@ gemcut_mlir(gemcut-opt)
 
 # These two touch every weight, so they stay optimised.
 gemcut_library(weights SOURCES backends/weights.cc DEPS ir)
-gemcut_library(panels SOURCES backends/cpu/panels/*.cc DEPS encoding platform)
-target_compile_options(panels PRIVATE -O3)
+gemcut_library(panels SOURCES backends/cpu/panels/*.cc DEPS encoding platform OPTIMISE -O3)
 
 gemcut_library(kernel_builder SOURCES backends/kernel/*.cc DEPS ir)
 gemcut_mlir(kernel_builder)
@@ -223,17 +233,15 @@ gemcut_mlir(compile_checkpoint)
 
 add_executable(gemcut-compile tools/compile/main.cc)
 target_link_libraries(gemcut-compile PRIVATE compile_checkpoint terminal CLI11::CLI11)
-target_compile_options(gemcut-compile PRIVATE -O0)
+gemcut_mlir(gemcut-compile)
 
 add_executable(gemcut-bench-formats
   tools/bench/formats/main.cc tools/bench/formats/matmul_case.cc tools/bench/formats/timing.cc)
 target_link_libraries(gemcut-bench-formats PRIVATE compile_module engine CLI11::CLI11)
 gemcut_mlir(gemcut-bench-formats)
-set_source_files_properties(tools/bench/formats/main.cc tools/bench/formats/timing.cc PROPERTIES
-  SKIP_PRECOMPILE_HEADERS ON)
 
-gemcut_library(reference_maths SOURCES backends/reference/attention.cc backends/reference/maths.cc DEPS encoding)
-target_compile_options(reference_maths PRIVATE -O2)  # The tests of every backend wait on its loops.
+gemcut_library(reference_maths SOURCES backends/reference/attention.cc backends/reference/maths.cc DEPS encoding
+  OPTIMISE -O2)  # The tests of every backend wait on its loops.
 gemcut_library(reference SOURCES backends/reference/interpreter.cc DEPS reference_maths ir)
 gemcut_mlir(reference)
 
@@ -244,12 +252,17 @@ if(GEMCUT_TESTS)
   add_test(NAME lit_test COMMAND ${LIT} --succinct --no-progress-bar --verbose ${PROJECT_SOURCE_DIR}/tests
     --param build=${PROJECT_BINARY_DIR} --path ${PROJECT_BINARY_DIR}/bin --path ${LLVM_TOOLS_BINARY_DIR})
 
-  gemcut_library(backend_test_support SOURCES tests/backends/*.cc DEPS reference passes test_support)
-  gemcut_mlir(backend_test_support)
+  gemcut_library(backend_test_support SOURCES tests/backends/*.cc OPTIMISE -O0 PRECOMPILE tests/backends/precompiled.h
+    DEPS reference passes test_support)
   gemcut_test(reference_test SOURCES tests/backends/reference/*.cc DEPS backend_test_support models)
-  gemcut_mlir(reference_test)
+  gemcut_reuse(reference_test backend_test_support)
   gemcut_test(cpu_kernels_test SOURCES tests/backends/cpu/*.cc DEPS backend_test_support compile_module kernel_jobs)
-  gemcut_mlir(cpu_kernels_test)
+  gemcut_reuse(cpu_kernels_test backend_test_support)
+  # It takes as long as all the others together, so it runs as two halves, and they start first.
+  add_test(NAME cpu_kernels_test_2 COMMAND cpu_kernels_test --gtest_brief=1)
+  set_tests_properties(cpu_kernels_test PROPERTIES COST 1000 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
+  set_tests_properties(cpu_kernels_test_2 PROPERTIES COST 1000 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1")
   set_source_files_properties(tests/backends/cpu/kernel_test.cc PROPERTIES
     COMPILE_DEFINITIONS GEMCUT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  gemcut_test(assistant_test SOURCES tests/tools/compile/assistant_test.cc DEPS compile_checkpoint engine generation)
 endif()

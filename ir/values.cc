@@ -4,6 +4,11 @@ namespace gemcut::ir {
 
 using mlir::RankedTensorType;
 
+llvm::ArrayRef<mlir::BlockArgument> CachesOf(mlir::func::FuncOp entry) {
+  const llvm::ArrayRef<mlir::BlockArgument> arguments = entry.getArguments();
+  return arguments.drop_until([](mlir::Value v) { return mlir::isa<CacheType>(v.getType()); });
+}
+
 bool IsWeight(mlir::Type type) {
   const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
   return mlir::isa<MatrixType>(type) || (tensor && tensor.hasStaticShape());

@@ -8,8 +8,15 @@
 
 namespace gemcut::ir {
 
-// An entry point's first arguments. Its caches follow; it returns the logits or embeddings, then those caches.
-enum EntryArgument : unsigned { kTokens, kPositions, kSequences, kWanted, kFirstCache };
+// An entry point's first arguments, of which only `draft` has the last two. Its caches follow.
+enum EntryArgument : unsigned { kTokens, kPositions, kSequences, kWanted, kStates, kRotaryPositions };
+
+// Its first results, before those caches: the logits or embeddings; in a module with `draft`, the states that it takes;
+// and where `draft` scores only some tokens, their ids.
+enum EntryResult : unsigned { kLogits, kNextStates, kScoredTokens };
+
+// The arguments that are caches.
+llvm::ArrayRef<mlir::BlockArgument> CachesOf(mlir::func::FuncOp entry);
 
 inline constexpr int64_t kQ8BlockSize = 32;
 

@@ -53,9 +53,12 @@ Tensor ScaledEmbedding(Tensor ids, const Weights& w, const ModelConfig& c, int64
   return Embed(ids, w, c.vocab_size, width) * std::sqrt(static_cast<float>(unit));
 }
 
+Tensor Head(Tensor x, const Weights& w, const ModelConfig& c) {
+  return Linear(x, w / (c.tied_head ? "embed_tokens" : "lm_head"), c.vocab_size);
+}
+
 Tensor Logits(Tensor x, const Weights& w, const ModelConfig& c) {
-  const Weights head = w / (c.tied_head ? "embed_tokens" : "lm_head");
-  return SoftCap(Linear(RmsNorm(x, w / "norm", c), head, c.vocab_size), c.logit_cap);
+  return SoftCap(Head(OfferState(RmsNorm(x, w / "norm", c)), w, c), c.logit_cap);
 }
 
 Tensor TextEmbedding(Tensor x, const Weights& w, const ModelConfig& c) {

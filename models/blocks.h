@@ -26,7 +26,10 @@ Tensor PreNormLayers(Tensor x, const Step& step, const Weights& w, const ModelCo
 // A table's rows, times the square root of `unit`.
 Tensor ScaledEmbedding(Tensor ids, const Weights& w, const ModelConfig& c, int64_t width, int64_t unit);
 
-// The final norm and the vocabulary head.
+// A score for each token of the vocabulary.
+Tensor Head(Tensor x, const Weights& w, const ModelConfig& c);
+
+// The final norm, the head and its cap.
 Tensor Logits(Tensor x, const Weights& w, const ModelConfig& c);
 
 // An encoder's last steps: one vector for each text.

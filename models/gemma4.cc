@@ -1,4 +1,4 @@
-// Gemma 4. The config says which sizes have per-layer embeddings, shared keys and values, and experts.
+// Gemma 4 and its assistant. The config says which sizes have per-layer inputs, shared keys and values, and experts.
 #include <cmath>
 #include <numbers>
 #include <optional>
@@ -74,6 +74,25 @@ Tensor Gemma4(const Step& step, const Weights& w, const ModelConfig& c) {
   const auto inputs = c.per_layer_size == 0 ? std::nullopt : std::optional(PerLayerInputs(x, step.tokens, w, c));
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, inputs, w / "layers" / i, c, step.cache(i));
   return Logits(x, w, c);
+}
+
+// Its layers have no keys or values, and attend to the target's.
+Proposal Gemma4Assistant(const Step& step, Tensor state, const Weights& target, const Weights& w,
+                         const ModelConfig& c) {
+  const auto [width, clusters, chosen] = c.draft.value();
+  const Tensor embedding = ScaledEmbedding(step.tokens, target / "embed_tokens", c, width, width);
+  Tensor x = Linear(embedding, w / "pre_projection.embedding", c.hidden_size);
+  x = x + Linear(state, w / "pre_projection.state", c.hidden_size);
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, std::nullopt, w / "layers" / i, c, step.cache(i));
+  x = RmsNorm(x, w / "norm", c);
+  state = Linear(x, w / "post_projection", width);
+  if (clusters == 0) return {state, Head(x, w, c), std::nullopt};
+
+  // The clusters of the vocabulary are chosen and scored as experts are.
+  const Weights head = w / "masked_embedding";
+  const Routing best = Route(Linear(x, head / "centroids", clusters), chosen);
+  const int64_t each = c.vocab_size / clusters;
+  return {state, Linear(x, head / "clusters", each, best), RowOfChosen(head / "tokens", each, best)};
 }
 
 }  // namespace gemcut::models

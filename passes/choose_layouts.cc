@@ -4,6 +4,27 @@
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
+namespace {
+
+bool ReachesLinear(mlir::Value matrix) {
+  return llvm::any_of(matrix.getUsers(), [](mlir::Operation* user) {
+    return mlir::isa<ir::LinearOp>(user) || (ir::IsWeightOp(user) && ReachesLinear(user->getResult(0)));
+  });
+}
+
+// In any entry point, since they share their weights: `draft` only gathers from its target's tied table.
+bool IsMultiplied(mlir::Value matrix) {
+  while (auto encode = matrix.getDefiningOp<ir::EncodeOp>()) matrix = encode.getInput();
+  auto load = matrix.getDefiningOp<ir::LoadOp>();
+  if (!load) return ReachesLinear(matrix);
+  const auto stop_at_linear = [&](ir::LoadOp other) {
+    const bool found = other.getWeightAttr() == load.getWeightAttr() && ReachesLinear(other);
+    return found ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return load->getParentOfType<mlir::ModuleOp>().walk(stop_at_linear).wasInterrupted();
+}
+
+}  // namespace
 
 mlir::LogicalResult ChooseLayouts(FuncOp entry) {
   llvm::DenseMap<mlir::Value, mlir::Value> packings;
@@ -16,7 +37,7 @@ mlir::LogicalResult ChooseLayouts(FuncOp entry) {
       mlir::Value& packed = packings[matrix];
       if (!packed) {
         mlir::OpBuilder builder(op);
-        const bool multiplies = llvm::any_of(matrix.getUsers(), llvm::IsaPred<ir::LinearOp>);
+        const bool multiplies = mlir::isa<ir::LinearOp>(op) || IsMultiplied(matrix);
         const ir::Layout layout = multiplies ? ir::Layout::kPanels : ir::Layout::kLines;
         packed = ir::PackOp::create(builder, matrix.getLoc(), type.withLayout(layout), matrix);
       }

@@ -42,7 +42,8 @@ absl::Status ReadEntry(const json& object, const std::string& where, EntryProfil
 
 std::optional<Profile> BuiltInProfile(std::string_view name) {
   const auto with = [&](const std::string& kv, const EntryProfile& prefill, const EntryProfile& decode) {
-    return Profile{std::string(name), kv, {{"prefill", prefill}, {"decode", decode}, {"embed", prefill}}};
+    return Profile{
+        std::string(name), kv, {{"prefill", prefill}, {"decode", decode}, {"draft", decode}, {"embed", prefill}}};
   };
   const EntryProfile fused = {"int8", std::set<std::string>(kFusions.begin(), kFusions.end())};
   if (name == "default") return with("f16", fused, fused);
@@ -67,7 +68,8 @@ absl::StatusOr<Profile> ParseProfile(const json& object, const std::string& name
     } else if (profile.entries.contains(key)) {
       RETURN_IF_ERROR(ReadEntry(value, where, profile.entries[key]));
     } else if (key != "base") {
-      return Invalid(name, " has the unknown key ", json(key).dump(), "; use name, base, kv, prefill, decode, embed");
+      return Invalid(name, " has the unknown key ", json(key).dump(),
+                     "; use name, base, kv, prefill, decode, draft, embed");
     }
   }
   return profile;

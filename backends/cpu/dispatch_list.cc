@@ -28,7 +28,8 @@ uint32_t LayerOf(mlir::Value cache) {
     while (auto write = inner.getDefiningOp<ir::CacheWriteOp>()) inner = write.getCache();
     cache = dispatch.getOperand(mlir::cast<mlir::BlockArgument>(inner).getArgNumber());
   }
-  return mlir::cast<mlir::BlockArgument>(cache).getArgNumber() - ir::kFirstCache;
+  const auto caches = ir::CachesOf(mlir::cast<mlir::func::FuncOp>(cache.getParentBlock()->getParentOp()));
+  return llvm::find(caches, cache) - caches.begin();
 }
 
 uint32_t BufferOf(mlir::Value value) {
@@ -49,7 +50,10 @@ class Lister {
         if (!mlir::isa<ir::CacheType>(result.getType())) DescribeBuffer(result, entry);
       }
     }
-    entry.logits = BufferOf(function.front().getTerminator()->getOperand(0));
+    const auto results = function.front().getTerminator()->getOperands().drop_back(ir::CachesOf(function).size());
+    entry.logits = BufferOf(results[ir::kLogits]);
+    if (results.size() > ir::kNextStates) entry.states = BufferOf(results[ir::kNextStates]);
+    if (results.size() > ir::kScoredTokens) entry.tokens = BufferOf(results[ir::kScoredTokens]);
   }
 
  private:
@@ -118,10 +122,11 @@ class Lister {
 void ListDispatches(mlir::ModuleOp module, const KernelIndex& kernels, Program& program) {
   std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
   program.target.page_tokens = kPageTokens;
-  for (const mlir::Type type : entries.front().getArgumentTypes().drop_front(ir::kFirstCache)) {
+  for (const mlir::Value argument : ir::CachesOf(entries.front())) {
+    const auto type = mlir::cast<ir::CacheType>(argument.getType());
     schema::CacheT& cache = Append(program.target.caches);
-    cache.window = mlir::cast<ir::CacheType>(type).getWindow();
-    cache.page_bytes = PageLayout(mlir::cast<ir::CacheType>(type)).page_bytes;
+    cache.window = type.getWindow();
+    cache.page_bytes = PageLayout(type).page_bytes;
   }
   Lister lister(kernels, program);
   for (const mlir::func::FuncOp entry : entries) lister.AddEntryPoint(entry);

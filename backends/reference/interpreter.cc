@@ -274,13 +274,23 @@ absl::StatusOr<std::vector<float>> Interpreter::Run(std::string_view entry, cons
   RETURN_IF_ERROR(CheckBatch(batch));
 
   Data arguments = {Share(batch.tokens), Share(batch.positions), Share(batch.sequences), Share(batch.wanted)};
-  for (const auto [layer, type] : llvm::enumerate(function.getArgumentTypes().drop_front(ir::kFirstCache))) {
-    arguments.push_back(Share(layer < caches_.size() ? caches_[layer] : EmptyCache(type)));
+  const auto caches = ir::CachesOf(function);
+  if (function.getNumArguments() - caches.size() > ir::kStates) {
+    Tensor states(std::ssize(batch.tokens), 1, ir::LastAxis(function.getArgument(ir::kStates).getType()));
+    if (batch.states.size() != states.values.size() || batch.rotary_positions.size() != batch.tokens.size()) {
+      return Invalid(entry, " guesses from states; give each row a state and a rotary position");
+    }
+    states.values = batch.states;
+    llvm::append_values(arguments, Share(std::move(states)), Share(batch.rotary_positions));
+  }
+  for (const auto [layer, cache] : llvm::enumerate(caches)) {
+    arguments.push_back(Share(layer < caches_.size() ? caches_[layer] : EmptyCache(cache.getType())));
   }
   ASSIGN_OR_RETURN(const Data results, Frame(module_, weights_).Call(function, arguments));
 
   caches_.clear();
-  for (const auto& cache : llvm::drop_begin(results)) caches_.push_back(std::get<Cache>(*cache));
+  for (const auto& cache : llvm::ArrayRef(results).take_back(caches.size())) caches_.push_back(std::get<Cache>(*cache));
+  if (results.size() - caches.size() > ir::kNextStates) states_ = std::get<Tensor>(*results[ir::kNextStates]).values;
   return std::get<Tensor>(*results.front()).values;
 }
 

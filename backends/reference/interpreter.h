@@ -13,7 +13,9 @@ namespace gemcut::reference {
 // The rows of one step, which may come from many sequences.
 struct Batch {
   Indices tokens, positions, sequences;
-  Indices wanted;  // The rows whose logits are needed.
+  Indices wanted;                  // The rows whose logits are needed.
+  std::vector<float> states = {};  // For `draft`, as is the next.
+  Indices rotary_positions = {};
 };
 
 class Interpreter {
@@ -25,10 +27,14 @@ class Interpreter {
   // Once memory is planned, reading a value whose buffer has been given to another is an error.
   absl::StatusOr<std::vector<float>> Run(std::string_view entry, const Batch& batch);
 
+  // Those that the last step returned for `draft` to take, as [wanted][hidden size].
+  const std::vector<float>& states() const { return states_; }
+
  private:
   mlir::ModuleOp module_;
   WeightSource weights_;
   std::vector<Cache> caches_;
+  std::vector<float> states_;
 };
 
 }  // namespace gemcut::reference

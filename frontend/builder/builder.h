@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,6 +48,18 @@ struct Step {
 
 // Gives the logits of every row, or an encoder's pooled vectors. Passes remove the work for rows that nobody wants.
 using ModelFunction = Tensor(const Step& step, const Weights& weights, const ModelConfig& config);
+
+// What an assistant makes of a token and of the state that gave it.
+struct Proposal {
+  Tensor state;  // To go with the token that is chosen.
+  Tensor logits;
+  std::optional<Tensor> tokens;  // The ids that the logits are of, as floats, unless they are of all.
+};
+using AssistantFunction = Proposal(const Step& step, Tensor state, const Weights& target, const Weights& weights,
+                                   const ModelConfig& config);
+
+// Names the rows that a model's assistant starts from, should it have one.
+Tensor OfferState(Tensor state);
 
 // ---- Rows
 // ------------------------------------------------------------------------------------------------------------
@@ -101,6 +114,9 @@ Routing Route(Tensor scores, int64_t chosen);
 
 // Gives a head for each choice, from that expert's matrix in w's stack. `x` is flat, or has such heads too.
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, const Routing& routing);
+
+// Each choice's row of a table of `width` columns, as [rows, chosen, width].
+Tensor RowOfChosen(const Weights& table, int64_t width, const Routing& routing);
 
 // Each choice's element of a tensor that has one number for each expert, as [rows, chosen, 1].
 Tensor OfChosen(const Weights& tensor, const Routing& routing);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "frontend/builder/emitter.h"
+#include "frontend/checkpoint/assistant.h"
 
 namespace gemcut {
 namespace {
@@ -15,23 +16,47 @@ ir::MatrixType TypeOf(mlir::MLIRContext* context, const std::vector<int64_t>& sh
   return ir::MatrixType::get(context, from_end(2, 0), from_end(1, 1), shape.back(), encoding, ir::Layout::kStored);
 }
 
+// With a state of each row if `state_size` is not 0.
+mlir::func::FuncOp AddFunction(mlir::ModuleOp module, std::string_view name, int64_t state_size = 0) {
+  auto at_end = mlir::OpBuilder::atBlockEnd(module.getBody());
+  const mlir::Type indices = mlir::RankedTensorType::get({mlir::ShapedType::kDynamic}, at_end.getI32Type());
+  llvm::SmallVector<mlir::Type> arguments = {indices, indices, indices, ir::WantedOnly(indices)};
+  if (state_size != 0) {
+    arguments.append(
+        {mlir::RankedTensorType::get({mlir::ShapedType::kDynamic, state_size}, at_end.getF32Type()), indices});
+  }
+  return mlir::func::FuncOp::create(at_end, module.getLoc(), name, at_end.getFunctionType(arguments, {}));
+}
+
 }  // namespace
 
 absl::Status EmitEntryPoint(mlir::ModuleOp module, std::string_view name, ModelFunction* model,
                             const Checkpoint& checkpoint, mlir::Type kv_type) {
-  auto at_end = mlir::OpBuilder::atBlockEnd(module.getBody());
-  const mlir::Type indices = mlir::RankedTensorType::get({mlir::ShapedType::kDynamic}, at_end.getI32Type());
-  const auto type = at_end.getFunctionType({indices, indices, indices, ir::WantedOnly(indices)}, {});
-  Graph graph(mlir::func::FuncOp::create(at_end, module.getLoc(), name, type), checkpoint, kv_type);
+  Graph graph(AddFunction(module, name), checkpoint, checkpoint.config, kv_type);
   return graph.Finish(model({graph.argument(ir::kTokens)}, {&graph, ""}, checkpoint.config));
 }
 
-Graph::Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint, mlir::Type kv_type)
+absl::Status EmitDraftEntryPoint(mlir::ModuleOp module, std::string_view name, AssistantFunction* assistant,
+                                 const Checkpoint& checkpoint, mlir::Type kv_type) {
+  const ModelConfig& config = checkpoint.assistant->config;
+  Graph graph(AddFunction(module, name, checkpoint.config.hidden_size), checkpoint, config, kv_type);
+  const Weights target = {&graph, ""};
+  const Proposal proposal =
+      assistant({graph.argument(ir::kTokens)}, graph.argument(ir::kStates), target, target / kAssistantModule, config);
+  graph.set_state(proposal.state);
+  return graph.Finish(proposal.logits, proposal.tokens);
+}
+
+Graph::Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint, const ModelConfig& config, mlir::Type kv_type)
     : function_(function),
       checkpoint_(checkpoint),
+      config_(config),
       builder_(mlir::OpBuilder::atBlockEnd(function.addEntryBlock())),
       symbols_(function->getParentOp()) {
-  for (const LayerConfig& layer : config().layers) cache_of_layer_.push_back(PlaceCache(layer, kv_type));
+  for (const LayerConfig& layer : checkpoint.config.layers) cache_of_layer_.push_back(PlaceCache(layer, kv_type));
+  if (!config.draft) return;
+  const std::vector<size_t> of_target = std::exchange(cache_of_layer_, {});
+  for (const LayerConfig& layer : config.layers) cache_of_layer_.push_back(of_target.at(layer.kv_source.value()));
 }
 
 // An encoder keeps nothing from step to step, so its layers take turns in one cache of each type.
@@ -44,11 +69,15 @@ size_t Graph::PlaceCache(const LayerConfig& layer, mlir::Type kv_type) {
   return caches_.size() - 1;
 }
 
-absl::Status Graph::Finish(Tensor output) {
-  if (const mlir::Type type = ValueOf(output).getType(); !ir::IsWanted(type)) {
-    output = Emitter(output).Emit<ir::SelectRowsOp>(ir::WantedOnly(type), output, argument(ir::kWanted));
-  }
-  llvm::SmallVector<mlir::Value> results = {ValueOf(output)};
+absl::Status Graph::Finish(Tensor output, std::optional<Tensor> tokens) {
+  const auto wanted_rows = [&](Tensor x) {
+    const mlir::Type type = ValueOf(x).getType();
+    if (ir::IsWanted(type)) return ValueOf(x);
+    return ValueOf(Emitter(x).Emit<ir::SelectRowsOp>(ir::WantedOnly(type), x, argument(ir::kWanted)));
+  };
+  llvm::SmallVector<mlir::Value> results = {wanted_rows(output)};
+  if (checkpoint_.assistant) results.push_back(wanted_rows(state_.value()));
+  if (tokens) results.push_back(wanted_rows(*tokens));
   llvm::append_range(results, llvm::map_range(caches_, ValueOf));
   auto last = mlir::func::ReturnOp::create(builder_, function_.getLoc(), results);
   function_.setType(builder_.getFunctionType(function_.front().getArgumentTypes(), last.getOperandTypes()));
@@ -61,9 +90,13 @@ void Graph::CheckScalesAreUsed() {
   for (const auto& [name, tensor] : checkpoint_.tensors) {
     if (!name.ends_with(".weight_scale") || symbols_.lookup(name) != nullptr) continue;
     if (symbols_.lookup(Cat(ModuleOf(name), ".weight")) == nullptr) continue;
-    status_.Update(Invalid(checkpoint_.path, " has the scale ", tensor.source_name,
+    status_.Update(Invalid(OwnerOf(name).path, " has the scale ", tensor.source_name,
                            ", which gemcut cannot apply there; use a file of another type, such as Q8_0"));
   }
+}
+
+const Checkpoint& Graph::OwnerOf(std::string_view tensor) const {
+  return tensor.starts_with(kAssistantModule) ? *checkpoint_.assistant : checkpoint_;
 }
 
 std::vector<int64_t> Graph::ShapeOf(const Weights& tensor) const {
@@ -75,14 +108,14 @@ std::vector<int64_t> Graph::ShapeOf(const Weights& tensor) const {
 const StoredTensor* Graph::Find(const std::string& name, std::vector<int64_t> shape) {
   const auto found = checkpoint_.tensors.find(name);
   if (found == checkpoint_.tensors.end()) {
-    status_.Update(Invalid(checkpoint_.path, " has no tensor for ", name, ", which a ", config().family,
+    status_.Update(Invalid(OwnerOf(name).path, " has no tensor for ", name, ", which a ", config().family,
                            " model with its config needs; download the checkpoint again, whole"));
     return nullptr;
   }
   const StoredTensor& tensor = found->second;
   if (tensor.transposed) std::ranges::reverse(shape);
   if (ShapeOf({this, name}) == shape) return &tensor;
-  status_.Update(Invalid(checkpoint_.path, ": tensor ", tensor.source_name, " has shape [",
+  status_.Update(Invalid(OwnerOf(name).path, ": tensor ", tensor.source_name, " has shape [",
                          absl::StrJoin(tensor.shape, ", "), "], but the config implies [", absl::StrJoin(shape, ", "),
                          "]; check that the config and the weights come from the same model"));
   return nullptr;

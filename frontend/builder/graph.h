@@ -14,23 +14,30 @@ namespace gemcut {
 absl::Status EmitEntryPoint(mlir::ModuleOp module, std::string_view name, ModelFunction* model,
                             const Checkpoint& checkpoint, mlir::Type kv_type);
 
+// The same for the checkpoint's assistant, which reads its caches.
+absl::Status EmitDraftEntryPoint(mlir::ModuleOp module, std::string_view name, AssistantFunction* assistant,
+                                 const Checkpoint& checkpoint, mlir::Type kv_type);
+
 // "layers.3.mlp" for "layers.3.mlp.up_proj".
 inline std::string_view ModuleOf(std::string_view path) { return path.substr(0, path.rfind('.')); }
 
 class Graph {
  public:
-  // `function` has the arguments that come before the caches.
-  Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint, mlir::Type kv_type);
+  // `function` has the arguments that come before the caches. `config` is the checkpoint's, or its assistant's.
+  Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint, const ModelConfig& config, mlir::Type kv_type);
 
-  // Returns the wanted rows of `output`, and the caches.
-  absl::Status Finish(Tensor output);
+  // Returns the wanted rows of `output`, of the state if the checkpoint has an assistant, and of any `tokens`; and then
+  // the caches.
+  absl::Status Finish(Tensor output, std::optional<Tensor> tokens = std::nullopt);
+  void set_state(Tensor state) { state_ = state; }
 
-  const ModelConfig& config() const { return checkpoint_.config; }
+  const ModelConfig& config() const { return config_; }
   mlir::OpBuilder& builder() { return builder_; }
   mlir::Location Locate(std::string_view module) { return mlir::NameLoc::get(builder_.getStringAttr(module)); }
   mlir::Type VectorType(int64_t size) { return mlir::RankedTensorType::get({size}, builder_.getF32Type()); }
 
   Tensor argument(ir::EntryArgument which) { return Wrap(function_.getArgument(which)); }
+  Tensor rotary_positions() { return argument(config_.draft ? ir::kRotaryPositions : ir::kPositions); }
   Tensor& cache(int64_t layer) { return caches_[cache_of_layer_[layer]]; }  // Its newest version.
 
   // Empty if the checkpoint lacks the tensor.
@@ -48,6 +55,7 @@ class Graph {
   Tensor Wrap(mlir::Value value) { return {this, value.getAsOpaquePointer()}; }
   size_t PlaceCache(const LayerConfig& layer, mlir::Type kv_type);
   void CheckScalesAreUsed();
+  const Checkpoint& OwnerOf(std::string_view tensor) const;
 
   // Null, with the fault remembered, unless the checkpoint has the tensor in this shape.
   const StoredTensor* Find(const std::string& name, std::vector<int64_t> shape);
@@ -56,10 +64,12 @@ class Graph {
 
   mlir::func::FuncOp function_;
   const Checkpoint& checkpoint_;
+  const ModelConfig& config_;
   mlir::OpBuilder builder_;
   mlir::SymbolTable symbols_;
   std::vector<Tensor> caches_;
   std::vector<size_t> cache_of_layer_;
+  std::optional<Tensor> state_;
   absl::Status status_;
 };
 

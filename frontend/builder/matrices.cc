@@ -98,7 +98,12 @@ Tensor Linear(Tensor x, const Weights& w, int64_t outputs, const Routing& routin
   const Weights scales = w / "weight_scale";
   if (!scales.exists()) return y;
   const int64_t width = w.graph->ShapeOf(scales).back() == 1 ? 1 : outputs;
-  return y * GatherChosen(w, routing, [&] { return w.graph->LoadMatrix(scales, {routing.experts, width}); });
+  return y * RowOfChosen(scales, width, routing);
+}
+
+Tensor RowOfChosen(const Weights& table, int64_t width, const Routing& routing) {
+  return GatherChosen({table.graph, std::string(ModuleOf(table.path))}, routing,
+                      [&] { return table.graph->LoadMatrix(table, {routing.experts, width}); });
 }
 
 Tensor OfChosen(const Weights& tensor, const Routing& routing) {

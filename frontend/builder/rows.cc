@@ -22,6 +22,11 @@ Weights Weights::operator/(std::string_view child) const { return {graph, Cat(pa
 
 bool Weights::exists() const { return !graph->ShapeOf(*this).empty(); }
 
+Tensor OfferState(Tensor state) {
+  state.graph->set_state(state);
+  return state;
+}
+
 Tensor operator+(Tensor a, Tensor b) { return Emitter(b).Apply<ir::AddOp>(a, b); }
 Tensor operator*(Tensor a, Tensor b) { return Emitter(b).Apply<ir::MulOp>(a, b); }
 Tensor operator*(Tensor x, float factor) { return Emitter(x).Apply<ir::ScaleOp>(x, llvm::APFloat(factor)); }

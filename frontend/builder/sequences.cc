@@ -11,7 +11,7 @@ Weights ParentOf(Tensor x) { return Weights{x.graph, std::string(ModuleOf(ir::Na
 
 Tensor Rope(Tensor heads, const RopeConfig& rope) {
   const Emitter shared(Weights{heads.graph, "rotary_emb"});
-  const Tensor positions = heads.graph->argument(ir::kPositions);
+  const Tensor positions = heads.graph->rotary_positions();
   const Tensor angles =
       shared.Emit<ir::RopeAnglesOp>(RowsLike(positions, {Width(heads)}), positions, shared.Constant(rope.frequencies));
   return Emitter(heads).Apply<ir::RopeOp>(heads, angles, rope.adjacent_pairs);

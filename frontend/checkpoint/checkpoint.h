@@ -53,6 +53,7 @@ struct Checkpoint {
   std::map<std::string, StoredTensor, std::less<>> tensors;
   std::shared_ptr<const GgufFile> gguf;                  // The part with the metadata. Null for a folder.
   std::vector<std::shared_ptr<const MappedFile>> files;  // Keep the tensors' bytes alive.
+  std::shared_ptr<const Checkpoint> assistant;           // Null until AttachAssistant.
 };
 
 // Reads the headers only. A checkpoint is untrusted: whatever is wrong with it is an error that names the file.

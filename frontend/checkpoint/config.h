@@ -46,6 +46,13 @@ struct EmbeddingConfig {
   std::string default_prompt;                  // One of those names, or empty.
 };
 
+// Of an assistant, whose layers read the keys and values of a target's.
+struct DraftConfig {
+  int64_t target_hidden_size = 0;
+  int64_t clusters = 0;  // Equal parts of the vocabulary, of which only the chosen get logits. 0 for a whole head.
+  int64_t chosen_clusters = 0;
+};
+
 struct ModelConfig {
   std::string family;  // One of those in models/models.cc. Mistral is "llama".
   int64_t hidden_size = 0;
@@ -63,11 +70,17 @@ struct ModelConfig {
   std::vector<float> query_growth;
   int64_t query_growth_period = 0;
   std::optional<EmbeddingConfig> embedding;  // For an encoder, whose attention looks both ways.
-  bool packed_qat = false;                   // Trained with its activations rounded to fixed steps.
+  std::optional<DraftConfig> draft;  // For an assistant. Once it is attached, each kv_source is a layer of its target.
+  bool packed_qat = false;           // Trained with its activations rounded to fixed steps.
 
   // Of an encoder's vectors.
   int64_t EmbeddingSize() const {
     return embedding && !embedding->dense_sizes.empty() ? embedding->dense_sizes.back() : hidden_size;
+  }
+
+  // How many logits a row gets.
+  int64_t ScoredTokens() const {
+    return draft && draft->clusters != 0 ? vocab_size / draft->clusters * draft->chosen_clusters : vocab_size;
   }
 };
 

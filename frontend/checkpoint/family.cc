@@ -23,6 +23,10 @@ constexpr auto kGemma4Outer = With(kOuter, {{"embed_tokens_per_layer", "per_laye
                                             {"per_layer_model_projection", "per_layer_model_proj"},
                                             {"per_layer_projection_norm", "per_layer_proj_norm"}});
 
+constexpr auto kAssistantOuter = With(kOuter, {{"pre_projection", "nextn.pre_projection"},
+                                               {"post_projection", "nextn.post_projection"},
+                                               {"masked_embedding.centroids", "masked_embd_centroids"}});
+
 constexpr auto kAttention = std::to_array<ModuleName>({
     {"input_layernorm", "attn_norm"},
     {"self_attn.q_proj", "attn_q"},
@@ -105,6 +109,9 @@ constexpr Family kGemma3 = {.name = "gemma3", .activation = Activation::kGeluTan
 constexpr Family kGemma4 = {.name = "gemma4", .activation = Activation::kGeluTanh, .dual_rope = true,
                             .global_period = 6, .outer_modules = kGemma4Outer, .layer_modules = kGemma4Layer,
                             .layer_parameters = kGemma4Parameters};
+constexpr Family kGemma4Assistant = {.name = "gemma4_assistant", .activation = Activation::kGeluTanh, .dual_rope = true,
+                                     .global_period = 6, .outer_modules = kAssistantOuter,
+                                     .layer_modules = kGemma3Layer, .layer_parameters = kGemma4Parameters};
 constexpr Family kLlama = {.name = "llama", .outer_modules = kOuter, .layer_modules = kLlamaLayer};
 constexpr Family kMixtral = {.name = "mixtral", .outer_modules = kOuter, .layer_modules = kMixtralLayer};
 constexpr Family kQwen2 = {.name = "qwen2", .outer_modules = kOuter, .layer_modules = kLlamaLayer};

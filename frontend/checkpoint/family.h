@@ -34,6 +34,7 @@ struct Family {
   std::string EmbeddingName() const;
 };
 
-extern const Family kGemma, kGemma2, kGemma3, kGemma4, kLlama, kMixtral, kQwen2, kQwen3, kGpt2, kEmbeddingGemma, kBert;
+extern const Family kGemma, kGemma2, kGemma3, kGemma4, kGemma4Assistant, kLlama, kMixtral, kQwen2, kQwen3, kGpt2,
+    kEmbeddingGemma, kBert;
 
 }  // namespace gemcut

@@ -44,9 +44,11 @@ absl::StatusOr<TensorRecord> ReadRecord(const fs::path& path, const GgufTensor& 
 }
 
 absl::Status AppendTensors(const GgufFile& part, std::vector<StoredTensor>& tensors) {
-  std::vector<TensorRecord> records(part.tensors().size());
-  for (size_t i = 0; i < records.size(); ++i) {
-    ASSIGN_OR_RETURN(records[i], ReadRecord(part.path(), part.tensors()[i]));
+  std::vector<TensorRecord> records;
+  for (const GgufTensor& entry : part.tensors()) {
+    // GGUF has no key for how many of an assistant's clusters to choose, so its whole head is scored.
+    if (entry.name.starts_with("masked_embd_")) continue;
+    ASSIGN_OR_RETURN(records.emplace_back(), ReadRecord(part.path(), entry));
   }
   RETURN_IF_ERROR(LocateTensors(part.path(), part.file()->bytes(), records));
   for (TensorRecord& record : records) tensors.push_back(std::move(record.tensor));

@@ -27,6 +27,7 @@ const Architecture kArchitectures[] = {
      .layers_of_27b = 46},
     {.name = "gemma3", .family = &kGemma3, .layers_of_27b = 62},
     {.name = "gemma4", .family = &kGemma4, .defaults = {.query_scalar = 1}},
+    {.name = "gemma4-assistant", .family = &kGemma4Assistant, .defaults = {.query_scalar = 1}},
     {.name = "llama", .family = &kLlama, .defaults = {.adjacent_pairs = true}},
     {.name = "mistral3", .family = &kLlama, .defaults = {.adjacent_pairs = true}},
     {.name = "qwen2", .family = &kQwen2},
@@ -102,9 +103,13 @@ void ReadExperts(const Settings& model, const Family& family, ModelSpec& spec) {
       model.RequiredInteger(&family == &kMixtral ? "feed_forward_length" : "expert_feed_forward_length", 1, kMaxWidth);
 }
 
-void ReadGemma4(const Settings& model, ModelSpec& spec) {
-  spec.shared_kv_layers = model.Integer("attention.shared_kv_layers", 0, spec.layers).value_or(0);
-  spec.per_layer_size = model.Integer("embedding_length_per_layer_input", 0, kMaxHeadDim).value_or(0);
+void ReadGemma4(const Settings& model, const Family& family, ModelSpec& spec) {
+  if (&family == &kGemma4Assistant) {
+    spec.draft = {.target_hidden_size = model.RequiredInteger("embedding_length_out", 1, kMaxWidth)};
+  } else {
+    spec.shared_kv_layers = model.Integer("attention.shared_kv_layers", 0, spec.layers).value_or(0);
+    spec.per_layer_size = model.Integer("embedding_length_per_layer_input", 0, kMaxHeadDim).value_or(0);
+  }
   model.Require("attention.key_length_swa");
   const int64_t sliding_head_dim = ReadHeadSize(model, "_swa", spec.head_dim);
   for (size_t i = 0; i < std::min(spec.sliding.size(), spec.overrides.size()); ++i) {
@@ -164,7 +169,7 @@ absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, std::vector
   ReadWindows(model, family, spec);
   if (family.rotary) ReadGgufRope(model, family, spec);
   ReadExperts(model, family, spec);
-  if (&family == &kGemma4) ReadGemma4(model, spec);
+  if (&family == &kGemma4 || &family == &kGemma4Assistant) ReadGemma4(model, family, spec);
   ReadScores(model, *architecture, spec);
   spec.epsilon = model.RequiredNumber(architecture->epsilon_key, 0, 1);
   spec.logit_cap = model.Number("final_logit_softcapping", 0, kMostScale).value_or(spec.logit_cap);

@@ -113,6 +113,8 @@ struct Wrapper {
 constexpr Wrapper kWrappers[] = {{"gemma3", "gemma3_text"},
                                  {"gemma4", "gemma4_text"},
                                  {"gemma4_unified", "gemma4_unified_text"},
+                                 {"gemma4_assistant", "gemma4_text"},
+                                 {"gemma4_unified_assistant", "gemma4_unified_text"},
                                  {"mistral3", "mistral"}};
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/hf_classes.h"
+#include "frontend/checkpoint/hf_gemma4.h"
 #include "frontend/checkpoint/hf_rope.h"
 #include "frontend/checkpoint/limits.h"
 
@@ -116,6 +117,7 @@ std::vector<int64_t> ReadEosIds(const Settings& file, const Settings& text, cons
 absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file) {
   file.Require("model_type");
   std::string type = file.Text("model_type").value_or("");
+  const bool is_assistant = type.ends_with("_assistant");
   Settings text = file;
   if (const std::string_view wrapped = WrappedType(type); !wrapped.empty()) {
     type = wrapped;
@@ -127,11 +129,16 @@ absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file) {
     }
   }
   const ConfigClass* kind = FindConfigClass(type);
-  if (kind == nullptr) file.Refuse(Cat("the model type ", Quoted(type)));
+  if (kind == nullptr || (is_assistant && kind->family != &kGemma4)) file.Refuse(Cat("the model type ", Quoted(type)));
   RETURN_IF_ERROR(file.status());
 
   HfConfig config = {.family = ReadFamily(text, *kind), .eos_ids = ReadEosIds(file, text, *kind)};
-  ASSIGN_OR_RETURN(config.model, Expand(*config.family, ReadSpec(file, text, *kind), file));
+  ModelSpec spec = ReadSpec(file, text, *kind);
+  if (is_assistant) {
+    config.family = &kGemma4Assistant;
+    spec.draft = ReadGemma4Assistant(file, spec);
+  }
+  ASSIGN_OR_RETURN(config.model, Expand(*config.family, std::move(spec), file));
   config.model.gain_offset = config.family->gain_offset;
   return config;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/checkpoint/assistant.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/formats.h"
 #include "frontend/checkpoint/generation.h"
@@ -91,6 +92,7 @@ absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder) {
     ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
   }
   RETURN_IF_ERROR(SettleTensors(*config.family, /*may_tie=*/config.model.tied_head, checkpoint));
+  if (config.model.draft && config.model.draft->clusters != 0) RETURN_IF_ERROR(ClusterHead(records, checkpoint));
   ASSIGN_OR_RETURN(checkpoint.generation,
                    ReadHfGeneration(folder / "generation_config.json", config.eos_ids, checkpoint.config));
   checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);

@@ -68,4 +68,19 @@ void ReadGemma4(const Settings& text, ModelSpec& spec) {
   if (text.Flag("enable_moe_block") == true) spec.experts = ReadExperts(text);
 }
 
+DraftConfig ReadGemma4Assistant(const Settings& file, ModelSpec& spec) {
+  spec.shared_kv_layers = 0;  // They all share, but not among themselves.
+  spec.per_layer_size = 0;
+  if (spec.experts.count != 0) file.Refuse("experts in an assistant");
+  const int64_t usual_width = file.Text("model_type") == "gemma4_assistant" ? 1536 : 3840;
+  DraftConfig draft = {.target_hidden_size = file.Integer("backbone_hidden_size", 1, kMaxWidth).value_or(usual_width)};
+  if (file.Flag("use_ordered_embeddings") != true) return draft;
+  draft.clusters = file.Integer("num_centroids", 1, kMaxClusters).value_or(2048);
+  draft.chosen_clusters = file.Integer("centroid_intermediate_top_k", 1, kMaxClusters).value_or(32);
+  if (draft.chosen_clusters > draft.clusters) {
+    file.Reject(Cat("each token takes ", draft.chosen_clusters, " centroids of only ", draft.clusters));
+  }
+  return draft;
+}
+
 }  // namespace gemcut

@@ -27,6 +27,7 @@ inline constexpr int64_t kMaxLayers = 1024;
 inline constexpr int64_t kMaxHeads = 1024;
 inline constexpr int64_t kMaxHeadDim = 4096;
 inline constexpr int64_t kMaxExperts = 1024;
+inline constexpr int64_t kMaxClusters = 1 << 16;       // Of an assistant's vocabulary.
 inline constexpr int64_t kMaxModules = 16;             // Of sentence-transformers.
 inline constexpr int64_t kMaxGrowthPeriods = 1 << 14;  // In the context of a model whose queries grow.
 inline constexpr int64_t kMaxWidth = 1 << 20;

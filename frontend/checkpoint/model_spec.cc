@@ -141,6 +141,7 @@ absl::StatusOr<ModelConfig> Expand(const Family& family, ModelSpec spec, const S
       .activation = spec.activation,
       .per_layer_size = spec.per_layer_size,
       .experts = spec.experts,
+      .draft = spec.draft,
   };
   for (int64_t i = 0; i < spec.layers; ++i) config.layers.push_back(ExpandLayer(family, spec, i, source));
   ExpandGrowth(spec.growth, config);

@@ -52,6 +52,7 @@ struct ModelSpec {
   int64_t shared_kv_layers = 0;          // This many at the end read earlier layers' keys and values.
   int64_t per_layer_size = 0;
   ExpertConfig experts;
+  std::optional<DraftConfig> draft;
 };
 
 // The range of a setting that is neither a size nor a probability. Squares and reciprocals stay within an f32.

@@ -1,6 +1,7 @@
 #include "frontend/checkpoint/settle.h"
 
 #include "absl/strings/str_join.h"
+#include "frontend/checkpoint/assistant.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/tensor_views.h"
@@ -59,6 +60,7 @@ absl::Status CheckQwen2Biases(const Checkpoint& checkpoint) {
 absl::Status SettleTensors(const Family& family, bool may_tie, Checkpoint& checkpoint) {
   if (&family == &kBert) KeepFirstTokenType(checkpoint);
   if (&family == &kQwen2) RETURN_IF_ERROR(CheckQwen2Biases(checkpoint));
+  if (&family == &kGemma4Assistant) RETURN_IF_ERROR(SplitPreProjection(checkpoint));
   return SettleEmbedding(family, may_tie, checkpoint);
 }
 

@@ -7,7 +7,7 @@
 namespace gemcut {
 
 // Sets vocab_size and tied_head: a head that is stored is used, whatever the config says of tying. Cuts BERT's tables
-// to the rows in use, and checks that Qwen2 has its biases.
+// to the rows in use and an assistant's first linear in two, and checks that Qwen2 has its biases.
 absl::Status SettleTensors(const Family& family, bool may_tie, Checkpoint& checkpoint);
 
 }  // namespace gemcut

@@ -8,7 +8,7 @@
 
 namespace gemcut {
 
-// `count` entries of `axis`, from `first` on. Only a float tensor can be cut along its last axis.
+// `count` entries of `axis`, from `first` on. The last axis can be cut only between blocks.
 StoredTensor Slice(const StoredTensor& whole, size_t axis, int64_t first, int64_t count);
 
 // Joins tensors of one shape and encoding along a new first axis.

@@ -51,14 +51,22 @@ bool BindingIsValid(const schema::Binding& binding, const schema::EntryPoint& en
   return false;
 }
 
+bool ResultsAreValid(const schema::EntryPoint& entry, const schema::Manifest& manifest) {
+  const uint32_t last = std::max({entry.logits(), entry.states().value_or(0), entry.tokens().value_or(0)});
+  const schema::Assistant* assistant = manifest.assistant();
+  return last < entry.buffers()->size() &&
+         (assistant == nullptr || (entry.states() && assistant->scored_tokens() <= manifest.model()->vocab_size()));
+}
+
 // Whether every index in `target` points at something.
-bool TargetIsValid(const schema::Target& target, uint64_t weight_bytes) {
+bool TargetIsValid(const schema::Target& target, const schema::Manifest& manifest) {
+  const uint64_t weight_bytes = manifest.weights()->size();
   const auto weight_is_valid = [&](const schema::Weight* w) { return Within(w->offset(), w->size(), weight_bytes); };
   if (target.page_tokens() == 0 || !std::all_of(target.weights()->begin(), target.weights()->end(), weight_is_valid)) {
     return false;
   }
   for (const schema::EntryPoint* entry : *target.entry_points()) {
-    if (entry->logits() >= entry->buffers()->size()) return false;
+    if (!ResultsAreValid(*entry, manifest)) return false;
     for (const schema::Dispatch* dispatch : *entry->dispatches()) {
       if (dispatch->kernel() >= target.kernels()->size() || dispatch->grid()->rows_per_item() == 0) return false;
       for (const schema::Binding* binding : *dispatch->bindings()) {
@@ -101,7 +109,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::Open(const std::filesy
   if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(check(*manifest.tokenizer(), "tokenizer"));
   for (const schema::Target* target : *manifest.targets()) {
     RETURN_IF_ERROR(check(*target->image(), "kernels"));
-    if (!TargetIsValid(*target, manifest.weights()->size())) return Damaged(path, "its manifest is inconsistent");
+    if (!TargetIsValid(*target, manifest)) return Damaged(path, "its manifest is inconsistent");
   }
   return artifact;
 }

@@ -18,7 +18,7 @@ absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact
   embedder.size_ = manifest.embedding()->size();
   embedder.vocab_size_ = manifest.model()->vocab_size();
   ASSIGN_OR_RETURN(embedder.options_, WithDefaults(options, *manifest.model()));
-  const Stepper::Options sizes = {embedder.options_.threads, kMostTextsInStep, embedder.context_size()};
+  const Stepper::Options sizes = {embedder.options_.pool, kMostTextsInStep, embedder.context_size()};
   ASSIGN_OR_RETURN(embedder.stepper_, Stepper::Create(std::move(artifact), sizes));
   ASSIGN_OR_RETURN(embedder.entry_, embedder.stepper_->FindEntry("embed"));
   return embedder;

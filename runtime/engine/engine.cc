@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/engine/assistant.h"
 #include "runtime/engine/step_checks.h"
 #include "runtime/engine/stepper.h"
 #include "runtime/platform/cores.h"
@@ -12,8 +13,9 @@ namespace {
 
 class CompiledModel : public Model {
  public:
-  CompiledModel(std::unique_ptr<Stepper> stepper, int64_t vocab_size, const EngineOptions& options)
-      : stepper_(std::move(stepper)), vocab_size_(vocab_size), options_(options) {}
+  CompiledModel(std::unique_ptr<Stepper> stepper, std::unique_ptr<Assistant> assistant, int64_t vocab_size,
+                const EngineOptions& options)
+      : stepper_(std::move(stepper)), assistant_(std::move(assistant)), vocab_size_(vocab_size), options_(options) {}
 
   int64_t vocab_size() const override { return vocab_size_; }
   int64_t context_size() const override { return options_.context_size; }
@@ -51,6 +53,13 @@ class CompiledModel : public Model {
     tokens_.resize(to);
     mark_ = std::min(mark_, to);
     stepper_->cache().Trim(0, to, mark_, kShortRewind);
+    if (assistant_) assistant_->Rewind(to);
+  }
+
+  bool has_assistant() const override { return assistant_ != nullptr; }
+
+  absl::StatusOr<std::span<float>> Draft(std::span<const int32_t> ahead) override {
+    return assistant_ ? assistant_->Draft(length(), ahead) : std::span<float>();
   }
 
  private:
@@ -76,10 +85,12 @@ class CompiledModel : public Model {
     RETURN_IF_ERROR(CheckFinite(std::span(logits, wanted * vocab_size_), "logits"));
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
     stepper_->cache().Trim(0, length(), mark_, kShortRewind);
+    if (assistant_) assistant_->Follow(entry, wanted, length());
     return logits;
   }
 
   std::unique_ptr<Stepper> stepper_;
+  std::unique_ptr<Assistant> assistant_;  // Null for none.
   int64_t vocab_size_;
   EngineOptions options_;
   std::vector<int32_t> tokens_;
@@ -89,7 +100,6 @@ class CompiledModel : public Model {
 }  // namespace
 
 absl::StatusOr<EngineOptions> WithDefaults(EngineOptions chosen, const schema::Model& model) {
-  if (chosen.threads == 0) chosen.threads = DefaultThreadCount();
   if (chosen.context_size == 0) chosen.context_size = model.context_length();
   if (chosen.context_size < 1 || chosen.context_size > model.context_length()) {
     return Invalid("a context of ", chosen.context_size,
@@ -97,16 +107,24 @@ absl::StatusOr<EngineOptions> WithDefaults(EngineOptions chosen, const schema::M
                    model.context_length());
   }
   if (chosen.chunk < 1) return Invalid("a chunk of ", chosen.chunk, " tokens is too small; give --chunk 1 or more");
+  if (chosen.pool == nullptr) {
+    ASSIGN_OR_RETURN(chosen.pool, StartThreads(DefaultThreadCount()));
+  }
   return chosen;
 }
 
 absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
                                                  const EngineOptions& options) {
-  const schema::Model& model = *artifact->manifest().model();
+  const schema::Manifest& manifest = artifact->manifest();
+  const schema::Model& model = *manifest.model();
   ASSIGN_OR_RETURN(const EngineOptions chosen, WithDefaults(options, model));
-  ASSIGN_OR_RETURN(auto stepper,
-                   Stepper::Create(std::move(artifact), {chosen.threads, 1, chosen.context_size, chosen.pool}));
-  return std::make_unique<CompiledModel>(std::move(stepper), model.vocab_size(), chosen);
+  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), {chosen.pool, 1, chosen.context_size}));
+  std::unique_ptr<Assistant> assistant;
+  if (manifest.assistant() != nullptr) {
+    ASSIGN_OR_RETURN(const schema::EntryPoint* draft, stepper->FindEntry("draft"));
+    assistant = std::make_unique<Assistant>(*stepper, *draft, manifest);
+  }
+  return std::make_unique<CompiledModel>(std::move(stepper), std::move(assistant), model.vocab_size(), chosen);
 }
 
 }  // namespace gemcut

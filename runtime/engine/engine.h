@@ -10,11 +10,9 @@
 namespace gemcut {
 
 struct EngineOptions {
-  int threads = 0;           // 0 for DefaultThreadCount().
-  int64_t context_size = 0;  // 0 for the model's own. More than that is refused.
-  int64_t chunk = 512;       // The most rows in one step.
-  std::shared_ptr<ThreadPool> pool =
-      nullptr;  // Optional, in place of `threads`: for models that take turns on one thread.
+  std::shared_ptr<ThreadPool> pool;  // Null for DefaultThreadCount() threads. Models that take turns may share one.
+  int64_t context_size = 0;          // 0 for the model's own. More than that is refused.
+  int64_t chunk = 512;               // The most rows in one step.
 };
 
 // Fills in what the options leave to the machine or the model, and checks the rest.

@@ -48,6 +48,14 @@ class Model {
   // Cuts tokens() to at most `length`. Sliding layers forget old keys, so past kShortRewind it may have to go back
   // to the mark or to 0.
   virtual void Rewind(int64_t length) = 0;
+
+  virtual bool has_assistant() const { return false; }
+
+  // The assistant's logits for what follows tokens() and then `ahead`, with minus infinity for a token that it did not
+  // score. They are the caller's to change until the next call. None without an assistant, or if the logits after
+  // tokens() were not wanted. It takes a step for each of `ahead`, or just one where that adds a token to the last
+  // call's.
+  virtual absl::StatusOr<std::span<float>> Draft(std::span<const int32_t> /*ahead*/) { return std::span<float>(); }
 };
 
 }  // namespace gemcut

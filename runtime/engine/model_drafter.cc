@@ -6,15 +6,13 @@
 #include <utility>
 
 namespace gemcut {
-namespace {
 
-int GradeOf(std::span<float> logits, int32_t token) {
+Guess GuessFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose) {
   constexpr std::array<float, kGrades - 1> kLeads = {0, 0.5, 1, 2, 4};
+  const int32_t token = choose(logits, history);
   const float own = std::exchange(logits[token], -std::numeric_limits<float>::infinity());
-  return static_cast<int>(std::ranges::lower_bound(kLeads, own - std::ranges::max(logits)) - kLeads.begin());
+  return {token, static_cast<int>(std::ranges::lower_bound(kLeads, own - std::ranges::max(logits)) - kLeads.begin())};
 }
-
-}  // namespace
 
 std::span<const int32_t> ModelDrafter::Unread(std::span<const int32_t> tokens) {
   if (std::ssize(tokens) > model_->context_size()) return {};
@@ -33,8 +31,7 @@ absl::Status ModelDrafter::Start(std::span<const int32_t> prompt) {
 absl::StatusOr<std::optional<Guess>> ModelDrafter::Next(std::span<const int32_t> tokens, ChooseToken choose) {
   std::optional<Guess> guess;
   const auto take = [&](int64_t /*index*/, std::span<float> logits) {
-    const int32_t token = choose(logits, tokens);
-    guess = {.token = token, .grade = GradeOf(logits, token)};
+    guess = GuessFrom(logits, tokens, choose);
     return absl::OkStatus();
   };
   absl::Status status = model_->Extend(Unread(tokens), {.entry = Entry::kDecode, .sink = take});

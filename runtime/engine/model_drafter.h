@@ -8,8 +8,11 @@
 
 namespace gemcut {
 
-// It samples as the larger model will, with the same random numbers, so the two agree far more often than by chance.
-// The further its token leads the runner-up, the higher the grade. Past its context or vocabulary it makes no guess.
+// Samples as the larger model will, with the same random numbers, so that the two agree far more often than by chance.
+// The further the token leads the runner-up, the higher the grade. Changes `logits`.
+Guess GuessFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose);
+
+// Past its context or vocabulary it makes no guess.
 class ModelDrafter : public Drafter {
  public:
   explicit ModelDrafter(std::unique_ptr<Model> model) : model_(std::move(model)) {}

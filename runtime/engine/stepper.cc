@@ -15,13 +15,11 @@ int64_t SizeOf(const schema::Buffer& buffer, const StepSizes& step) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact, Options options) {
+absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact,
+                                                         const Options& options) {
   std::unique_ptr<Stepper> stepper(new Stepper);
   ASSIGN_OR_RETURN(stepper->target_, ChooseCpuTarget(*artifact));
   const schema::Target& target = *stepper->target_;
-  if (options.pool == nullptr) {
-    ASSIGN_OR_RETURN(options.pool, StartThreads(options.threads));
-  }
   ASSIGN_OR_RETURN(stepper->device_, CpuDevice::Load(*artifact, target, options.pool));
   ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(target, options.sequences, options.context_size));
   const Bytes section = artifact->Read(*artifact->manifest().weights());
@@ -74,7 +72,9 @@ const void* Stepper::Resolve(const schema::Binding& binding, const Batch& batch)
     case schema::Space::Weight:
       return weights_[index].data();
     case schema::Space::Input:  // In the order of schema::Input.
-      return std::array{&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted}[index]->data();
+      return std::to_array<const void*>({batch.tokens.data(), batch.positions.data(), batch.sequences.data(),
+                                         batch.wanted.data(), batch.states.data(),
+                                         batch.rotary_positions.data()})[index];
     case schema::Space::Buffer:
       return buffers_[index];
     case schema::Space::Cache:

@@ -14,18 +14,21 @@ namespace gemcut {
 struct Batch {
   std::vector<int32_t> tokens, positions, sequences;
   std::vector<int32_t> wanted;  // The rows whose logits are needed.
+  // For `draft`, whose rows add nothing to the cache: see schema::Input.
+  std::vector<float> states = {};
+  std::vector<int32_t> rotary_positions = {};
 };
 
 // Not thread-safe.
 class Stepper {
  public:
   struct Options {
-    int threads;
+    std::shared_ptr<ThreadPool> pool;
     int64_t sequences;
     int64_t context_size;
-    std::shared_ptr<ThreadPool> pool = nullptr;  // Optional, in place of `threads`.
   };
-  static absl::StatusOr<std::unique_ptr<Stepper>> Create(std::shared_ptr<const Artifact> artifact, Options options);
+  static absl::StatusOr<std::unique_ptr<Stepper>> Create(std::shared_ptr<const Artifact> artifact,
+                                                         const Options& options);
 
   KvCache& cache() { return cache_; }
   absl::StatusOr<const schema::EntryPoint*> FindEntry(std::string_view name) const;
@@ -35,6 +38,9 @@ class Stepper {
 
   // Returns f32 [wanted][vocabulary], valid until the next step. Ctrl-C stops it between dispatches.
   absl::StatusOr<float*> Run(const schema::EntryPoint& entry, const Batch& batch);
+
+  // Another result of the last step, by the number of its buffer.
+  const float* Result(uint32_t buffer) const { return reinterpret_cast<const float*>(buffers_[buffer]); }
 
  private:
   Stepper() = default;

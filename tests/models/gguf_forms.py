@@ -11,6 +11,7 @@ from gguf_metadata import add_metadata, complete
 from tiny_models import read_weights
 
 LEFT_OUT = ("vision_tower.", "multi_modal_projector.", "model.vision_tower.", "model.embed_vision.", "pooler.")
+LEFT_OUT += ("masked_embedding.",)
 MIXTRAL_EXPERT = re.compile(r"model\.layers\.(\d+)\.block_sparse_moe\.experts\.(\d+)\.(w\d)\.weight")
 MIXTRAL_ROLES = {"w1": "gate", "w2": "down", "w3": "up"}
 ROUTER_SCALES = {"router.scale": "ffn_gate_inp.scale", "router.per_expert_scale": "ffn_down_exps.scale"}
@@ -70,6 +71,8 @@ def convert_values(config, name, values):
 
 def convert_name(names, source):
     source = source.replace("language_model.", "")
+    if source.startswith(("pre_projection.", "post_projection.")):
+        return f"nextn.{source}"
     if expert := MIXTRAL_EXPERT.fullmatch(source):
         return f"blk.{expert[1]}.ffn_{MIXTRAL_ROLES[expert[3]]}.{expert[2]}.weight"
     if scale := re.fullmatch(r"model\.layers\.(\d+)\.(router\.\w*scale)", source):
@@ -96,12 +99,13 @@ def split_experts(tensors):
 
 
 def convert_tensors(config, weights):
-    (architecture,) = (key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == config["architecture"])
+    family = config["architecture"].removesuffix("-assistant")
+    (architecture,) = (key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == family)
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     tensors = {}
     if config.get("rope_scaling", {}).get("rope_type") == "llama3":
         tensors["rope_freqs.weight"] = llama3_divisors(config)
-    if config["architecture"] == "gemma4":
+    if family == "gemma4":
         tensors["rope_freqs.weight"] = proportional_divisors(config)
     for source, values in weights.items():
         if not source.startswith(LEFT_OUT):

@@ -37,6 +37,8 @@ DEFAULTS = {
 def architecture_of(config):
     if config["model_type"] == "mistral3":
         return "mistral3"
+    if config["model_type"].endswith("_assistant"):
+        return "gemma4-assistant"
     text = config.get("text_config", config)
     if text.get("use_bidirectional_attention") is True:
         return "gemma-embedding"
@@ -45,7 +47,8 @@ def architecture_of(config):
 
 def complete(config):
     """The text model's config with its "architecture", its defaults filled in, and RoPE under its older keys."""
-    config = config.get("text_config", config) | {"architecture": architecture_of(config)}
+    outer = {"architecture": architecture_of(config), "backbone_hidden_size": config.get("backbone_hidden_size")}
+    config = config.get("text_config", config) | outer
     if config["model_type"] == "gpt2":
         return config | {"num_hidden_layers": config["n_layer"]}
     config = {"rms_norm_eps": 1e-6, "rope_scaling": {}} | DEFAULTS.get(config["model_type"], {}) | config
@@ -53,7 +56,7 @@ def complete(config):
         config["rope_scaling"] = rope.get(FULL, rope)
         config["rope_theta"] = config["rope_scaling"]["rope_theta"]
         config["rope_local_base_freq"] = rope.get(SLIDING, {}).get("rope_theta")
-    if config["architecture"] == "gemma4":
+    if config["architecture"].startswith("gemma4"):
         last = config["num_hidden_layers"] - 1
         config.setdefault("layer_types", [FULL if i % 6 == 5 or i == last else SLIDING for i in range(last + 1)])
     return {"head_dim": config["hidden_size"] // config["num_attention_heads"]} | config
@@ -141,13 +144,20 @@ def add_gemma4(writer, config):
     writer.add_value_length_swa(config["head_dim"])
     writer.add_rope_dimension_count_swa(config["head_dim"])
     writer.add_rope_freq_base_swa(config["rope_local_base_freq"])
-    writer.add_final_logit_softcapping(config["final_logit_softcapping"])
+    if cap := config.get("final_logit_softcapping"):
+        writer.add_final_logit_softcapping(cap)
     writer.add_shared_kv_layers(shared)
     writer.add_embedding_length_per_layer_input(config.get("hidden_size_per_layer_input", 0))
     if config.get("enable_moe_block"):
         writer.add_expert_count(config["num_experts"])
         writer.add_expert_used_count(config["top_k_experts"])
         writer.add_expert_feed_forward_length(config["moe_intermediate_size"])
+
+
+def add_assistant(writer, config):
+    add_gemma4(writer, config | {"num_kv_shared_layers": config["num_hidden_layers"]})
+    writer.add_embedding_length_out(config["backbone_hidden_size"])
+    writer.add_nextn_predict_layers(config["num_hidden_layers"])
 
 
 def add_bert(writer, config):
@@ -169,6 +179,7 @@ PARTS = {
     "gemma2": [add_decoder, add_gemma2],
     "gemma3": [add_decoder, add_rope, add_gemma3],
     "gemma4": [add_gemma4, add_rope],
+    "gemma4-assistant": [add_assistant, add_rope],
     "llama": [add_decoder, add_rope, add_llama],
     "mistral3": [add_decoder, add_rope, add_llama],
     "qwen2": [add_decoder, add_rope],

@@ -41,7 +41,9 @@ DEFAULT_F32_KV = Mode("default-f32", ("--profile", "default", "--kv", "f32"), F3
 
 
 def decode_tensor(tensor):
-    """As f32, from what safetensors.deserialize gives: its numpy reader has no bf16."""
+    """As f32, from what safetensors.deserialize gives: its numpy reader has no bf16. Integers stay as they are."""
+    if tensor["dtype"] == "I64":
+        return np.frombuffer(tensor["data"], "<i8").reshape(tensor["shape"]).copy()
     if tensor["dtype"] == "BF16":
         values = (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16).view("<f4")
     else:
@@ -83,6 +85,17 @@ class TinyModel(TinyCheckpoint):
     def __init__(self, name):
         super().__init__(name)
         (self.ids,) = self.texts
+        self.logits = np.load(self.folder / "logits.npy")
+
+
+class TinyAssistant(TinyCheckpoint):
+    """Each of its texts ends with a round of GUESSES ids that the assistant reads, and has that many rows of logits."""
+
+    GUESSES = 4
+
+    def __init__(self, target):
+        super().__init__(f"{target}_assistant")
+        self.target = FOLDER / target
         self.logits = np.load(self.folder / "logits.npy")
 
 

@@ -46,3 +46,17 @@ func.func @a_table_that_is_only_gathered_from_lies_in_lines(%ids: tensor<?xi32>,
   %x = gemcut.gather %w[%ids] : !q4, tensor<?xi32> -> !row
   return %x : !row
 }
+
+// CHECK-LABEL: func @a_table_that_another_entry_point_multiplies_by_lies_in_panels(
+// CHECK:         gemcut.pack {{.*}} -> !gemcut.matrix<32x32, q4_0, panels>
+gemcut.weight @tied from "tied" : !q4
+func.func @a_table_that_another_entry_point_multiplies_by_lies_in_panels(%ids: tensor<?xi32>) -> !row {
+  %w = gemcut.load @tied : !q4
+  %x = gemcut.gather %w[%ids] : !q4, tensor<?xi32> -> !row
+  return %x : !row
+}
+func.func @the_other_entry_point(%x: !row) -> !row {
+  %w = gemcut.load @tied : !q4
+  %y = gemcut.linear %x, %w : (!row, !q4) -> !row
+  return %y : !row
+}

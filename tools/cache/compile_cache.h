@@ -20,6 +20,7 @@ struct CompileRequest {
   std::string source;                // What the user called it, for listings.
   std::vector<std::string> flags;    // Each different list has its own entry.
   std::string compiler;              // Differs between any two compilers or profile files.
+  std::filesystem::path assistant;   // The checkpoint that `flags` name beside the first, if any.
 };
 
 struct CacheEntry {

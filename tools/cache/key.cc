@@ -61,6 +61,11 @@ absl::StatusOr<CheckpointFiles> FilesOfGguf(const fs::path& file) {
   return CheckpointFiles{parts.front(), parts};
 }
 
+absl::StatusOr<CheckpointFiles> FilesOf(const fs::path& checkpoint) {
+  std::error_code ignored;
+  return fs::is_directory(checkpoint, ignored) ? FilesOfFolder(checkpoint) : FilesOfGguf(checkpoint);
+}
+
 std::string TitleOf(const fs::path& place) {
   std::string title = place.extension() == ".gguf" ? place.stem() : place.filename();
   if (const auto split = SplitName::Parse(place.filename().native())) title = split->stem;
@@ -93,10 +98,11 @@ absl::StatusOr<std::string> Fingerprint(const fs::path& file) {
 }
 
 absl::StatusOr<CacheKey> KeyOf(const CompileRequest& request) {
-  std::error_code ignored;
-  ASSIGN_OR_RETURN(const CheckpointFiles checkpoint, fs::is_directory(request.checkpoint, ignored)
-                                                         ? FilesOfFolder(request.checkpoint)
-                                                         : FilesOfGguf(request.checkpoint));
+  ASSIGN_OR_RETURN(CheckpointFiles checkpoint, FilesOf(request.checkpoint));
+  if (!request.assistant.empty()) {
+    ASSIGN_OR_RETURN(const CheckpointFiles assistant, FilesOf(request.assistant));
+    std::ranges::copy(assistant.files, std::back_inserter(checkpoint.files));
+  }
   std::vector<std::string> identity = request.flags;
   identity.push_back(checkpoint.place);
 

@@ -26,7 +26,7 @@ struct Test {
   int64_t depth;   // Tokens in the context before the timed ones.
   int threads;
   int sequences;
-  std::vector<double> seconds = {};  // One for each repeat.
+  std::vector<double> seconds;  // One for each repeat.
   CacheBytes cache = {};
 
   std::string name() const {
@@ -56,10 +56,10 @@ std::vector<Test> Plan(const BenchOptions& options) {
   for (const int given : options.threads) {
     const int threads = given == 0 ? DefaultThreadCount() : given;
     for (const int depth : options.depths) {
-      for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads, 1});
+      for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads, 1, {}});
       for (const int sequences : options.sequences) {
         for (const int tokens : options.generated_tokens) {
-          tests.push_back({Entry::kDecode, tokens, depth, threads, sequences});
+          tests.push_back({Entry::kDecode, tokens, depth, threads, sequences, {}});
         }
       }
     }
@@ -114,7 +114,9 @@ absl::Status MeasureInOneContext(const std::shared_ptr<const Artifact>& artifact
   std::multimap<int64_t, Test*> by_length;
   for (Test& test : tests) by_length.emplace(test.tokens, &test);
   const Test& longest = *by_length.rbegin()->second;
-  const EngineOptions engine = {longest.threads, longest.depth + longest.tokens, options.chunk};
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine({.threads = longest.threads,
+                                                            .context_size = longest.depth + longest.tokens,
+                                                            .chunk = options.chunk}));
   ASSIGN_OR_RETURN(const auto model, longest.sequences == 1 ? LoadModel(artifact, engine)
                                                             : LoadLockstep(artifact, longest.sequences, engine));
   for (const auto& [tokens, test] : by_length) RETURN_IF_ERROR(Measure(*model, options, *test));

@@ -12,7 +12,10 @@ absl::Status Compile(const CompileOptions& options) {
     return UsageError(checkpoint, " is already compiled; name a GGUF file, a Hugging Face folder or a repository");
   }
   RETURN_IF_ERROR(CheckOutputFlag(options.output, checkpoint));
-  if (!options.output.empty()) return RunCompiler(checkpoint, options.model, options.output);
+  if (!options.output.empty()) {
+    ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(options.model));
+    return RunCompiler(checkpoint, located, options.output);
+  }
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model));
   return Print(Cat(artifact->path(), "\n"));
 }

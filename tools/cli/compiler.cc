@@ -37,6 +37,7 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
   add("--profile", AsArgument(options.profile));
   add("--quantize", options.quantize);
   add("--kv", options.kv);
+  add("--draft", AsArgument(options.draft));
   add("--dump-ir", AsArgument(options.dump_ir));
   return flags;
 }

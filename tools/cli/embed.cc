@@ -157,8 +157,8 @@ absl::Status Embed(const EmbedOptions& options) {
     return Invalid("--dimensions is ", *options.dimensions, ", and the model's vectors have ", embedding->size(),
                    "; give at most that");
   }
-  const EngineFlags& flags = options.engine;
-  ASSIGN_OR_RETURN(Embedder embedder, Embedder::Load(artifact, {flags.threads, flags.context_size, flags.chunk}));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.engine));
+  ASSIGN_OR_RETURN(Embedder embedder, Embedder::Load(artifact, engine));
   ASSIGN_OR_RETURN(const auto texts, TokensOf(input, *artifact, embedder, options));
   return WriteVectors(embedder, texts, embedding->normalized(), options);
 }

@@ -81,8 +81,12 @@ absl::StatusOr<std::string> TokenizerRow(Bytes bytes) {
              " chat template");
 }
 
-// What the model gives: an encoder's vectors, or how its tokens are sampled.
+// What the model gives: an assistant's guesses, an encoder's vectors, or how its tokens are sampled.
 std::string OutputRows(const Checkpoint& checkpoint) {
+  if (const std::optional<DraftConfig>& draft = checkpoint.config.draft) {
+    return Row("drafts for", "gemma4 of hidden size ", draft->target_hidden_size, ", scoring ",
+               checkpoint.config.ScoredTokens(), " tokens a step");
+  }
   const std::optional<EmbeddingConfig>& embedding = checkpoint.config.embedding;
   if (!embedding) return GenerationRows(checkpoint.generation);
   std::vector<std::string> prompts;
@@ -145,6 +149,13 @@ std::string TargetRows(const schema::Target& target, size_t layers) {
          layer_rows + Row("kernels", kernels) + weights.Rows();
 }
 
+std::string AssistantRow(const schema::Assistant* assistant) {
+  if (assistant == nullptr) return "";
+  return Row("assistant", assistant->name()->str(), ", ", assistant->layers(), " layers of hidden size ",
+             assistant->hidden_size(), ", scoring ", assistant->scored_tokens(), " tokens a step, fingerprint ",
+             assistant->fingerprint()->str());
+}
+
 absl::Status InspectArtifact(const Artifact& artifact) {
   const schema::Manifest& manifest = artifact.manifest();
   const schema::Model& model = *manifest.model();
@@ -156,7 +167,7 @@ absl::Status InspectArtifact(const Artifact& artifact) {
       Row("format", "gemcut artifact, version ", artifact.format_version(), ", ", FormatBytes(artifact.size())) +
       Row("family", model.family()->str()) + Row("hidden size", model.hidden_size()) +
       Row("vocabulary", model.vocab_size()) + Row("context", model.context_length()) + targets + tokenizer_row +
-      OutputRows(manifest) + Row("fingerprint", model.fingerprint()->str()) +
+      OutputRows(manifest) + AssistantRow(manifest.assistant()) + Row("fingerprint", model.fingerprint()->str()) +
       Row("compiler", manifest.compiler()->str()) + Row("profile", manifest.profile()->str()));
 }
 

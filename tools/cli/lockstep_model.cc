@@ -90,8 +90,7 @@ absl::StatusOr<std::unique_ptr<Model>> LoadLockstep(std::shared_ptr<const Artifa
                                                     const EngineOptions& options) {
   const schema::Model& model = *artifact->manifest().model();
   ASSIGN_OR_RETURN(const EngineOptions chosen, WithDefaults(options, model));
-  ASSIGN_OR_RETURN(auto stepper,
-                   Stepper::Create(std::move(artifact), {chosen.threads, sequences, chosen.context_size, chosen.pool}));
+  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), {chosen.pool, sequences, chosen.context_size}));
   return std::make_unique<LockstepModel>(std::move(stepper), sequences, model.vocab_size(), chosen);
 }
 

@@ -1,6 +1,7 @@
 // gemcut logits: writes the logits at every position as a NumPy file.
 #include <algorithm>
 
+#include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/npy_file.h"
 #include "tools/cli/text_input.h"
@@ -19,14 +20,30 @@ absl::Status RunAll(Model& model, std::span<const int32_t> ids, int64_t prefille
   return absl::OkStatus();
 }
 
+// Gives `sink` the assistant's logits after each of `ids`.
+absl::Status RunGuesses(Model& model, std::span<const int32_t> ids, const LogitsSink& sink) {
+  for (int64_t i = 0; i < std::ssize(ids); ++i) {
+    ASSIGN_OR_RETURN(const std::span<float> logits, model.Draft(ids.first(i + 1)));
+    RETURN_IF_ERROR(sink(i, logits));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Logits(const LogitsOptions& options) {
   ASSIGN_OR_RETURN(const std::vector<int32_t> ids, ParseIds(options.ids));
   const int64_t rows = std::ssize(ids);
+  const int64_t read = rows - options.guesses;
+  if (read < 1) {
+    return UsageError("--guesses leaves the model none of the ", rows, " ids; give more ids, or fewer guesses");
+  }
   RETURN_IF_ERROR(CheckOutputFlag(options.output, options.model.name));
   ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model));
   ASSIGN_OR_RETURN(const auto model, Load(artifact, options.engine));
+  if (options.guesses > 0 && !model->has_assistant()) {
+    return Invalid(options.model.name, " has no assistant, which --guesses needs; compile it with --draft");
+  }
   if (rows > model->context_size()) {
     return Invalid("--ids has ", rows, " tokens, and the context holds ", model->context_size(), "; give fewer");
   }
@@ -38,8 +55,9 @@ absl::Status Logits(const LogitsOptions& options) {
     bar.Update(written++, rows);
     return file.Append(logits);
   };
-  const int64_t prefilled = options.entry == "decode" ? 0 : std::min(options.prefill.value_or(rows), rows);
-  RETURN_IF_ERROR(RunAll(*model, ids, prefilled, write_row));
+  const int64_t prefilled = options.entry == "decode" ? 0 : std::min(options.prefill.value_or(read), read);
+  RETURN_IF_ERROR(RunAll(*model, std::span(ids).first(read), prefilled, write_row));
+  RETURN_IF_ERROR(RunGuesses(*model, std::span(ids).subspan(read), write_row));
   return file.Commit();
 }
 

@@ -23,11 +23,18 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
     verb.add_option(name, value, help)->type_name(type)->group("Compiling");
   };
   flag("--device", o.device, "NAME", "The device to compile for: cpu");
-  flag("--cpu", o.cpu, "NAME,...", "Instruction sets: native (the default), avx512, avxvnni, avx2, portable");
+  flag("--cpu", o.cpu, "NAME,...",
+       "Instruction sets: native (the default), avx512, avx512bw, avxvnni, avx2, neon-i8mm, neon, apple-m2, "
+       "apple-m1, portable");
   flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file");
   flag("--quantize", o.quantize, "TYPE", "Quantize float weights to q8_0 or q4_0");
   flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8");
   flag("--dump-ir", o.dump_ir, "DIR", "Compile, and write the IR after each pass");
+}
+
+CLI::Option* AddDraft(CLI::App& verb, ModelOptions& o,
+                      const char* help = "Compile this Gemma 4 assistant with the model") {
+  return verb.add_option("--draft", o.draft, help)->type_name("MODEL");
 }
 
 void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int least_context = 1) {
@@ -56,6 +63,7 @@ void AddSampling(CLI::App& verb, SamplingFlags& o) {
 
 void Describe(CLI::App& verb, CompileOptions& o) {
   AddModel(verb, o.model);
+  AddDraft(verb, o.model);
   verb.add_option("-o,--output", o.output, "The file to write (default: into the cache, printing its path)");
 }
 
@@ -72,9 +80,8 @@ void Describe(CLI::App& verb, RunOptions& o) {
           "Whether the model reasons before it answers (default: as its template has it)")
       ->check(CLI::IsMember({"on", "off"}))
       ->excludes(raw);
-  CLI::Option* draft =
-      verb.add_option("--draft", o.draft, "A smaller model of the same vocabulary, to guess tokens ahead")
-          ->type_name("MODEL");
+  CLI::Option* draft = AddDraft(
+      verb, o.model, "Guess tokens ahead with the model's assistant, or with a smaller model of its vocabulary");
   verb.add_flag("--no-speculation", o.no_speculation, "Guess no tokens ahead; the reply is the same either way")
       ->excludes(draft);
   verb.add_flag("--stats", o.stats, "Print the speed line even if stderr is no terminal");
@@ -129,6 +136,9 @@ void Describe(CLI::App& verb, LogitsOptions& o) {
   verb.add_option("--prefill", o.prefill, "Prefill this many ids, and decode the rest")
       ->check(Between(0, kMostTokens))
       ->excludes(entry);
+  AddDraft(verb, o.model);
+  verb.add_option("--guesses", o.guesses, "Give the last N ids to the model's assistant, as one round of guessing")
+      ->check(Between(1, kMostTokens));
   AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
 }
 
@@ -159,6 +169,7 @@ void Describe(CLI::App& verb, PerplexityOptions& o) {
 
 void Describe(CLI::App& verb, InspectOptions& o) {
   AddModel(verb, o.model);
+  AddDraft(verb, o.model);
   verb.add_flag("--check", o.check, "Read all the compiled weights and check their checksum");
 }
 

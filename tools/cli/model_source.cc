@@ -3,10 +3,12 @@
 #include <cerrno>
 #include <optional>
 
+#include "frontend/checkpoint/assistant.h"
 #include "frontend/checkpoint/gguf.h"
 #include "frontend/checkpoint/output_check.h"
 #include "frontend/tokenizer/read_tokenizer.h"
-#include "runtime/engine/engine.h"
+#include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/platform/cores.h"
 #include "tools/cache/compile_cache.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
@@ -36,7 +38,8 @@ bool IsMeantAsFile(const fs::path& path) {
 
 absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
   options.dump_ir.clear();  // It leaves the artifact as it is.
-  CompileRequest request = {.checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options)};
+  CompileRequest request = {
+      .checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options), .assistant = options.draft};
   ASSIGN_OR_RETURN(request.compiler, CompilerIdentity(options));
   return request;
 }
@@ -55,13 +58,14 @@ absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
 
 // Spares a compile that would be of no use. If the checkpoint cannot be read, the compiler says why.
 absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const std::string& name) {
-  if (wanted == Kind::kAny) return absl::OkStatus();
   const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpoint(path);
+  if (checkpoint.ok() && checkpoint->config.draft) return AssistantAlone(name);
   return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& options,
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& given,
                                                            Kind kind) {
+  ASSIGN_OR_RETURN(const ModelOptions options, WithDraftLocated(given));
   ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
   bool fresh = false;
@@ -97,6 +101,10 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
   if (fs::exists(path, error)) {
     const std::vector<std::string> flags = CompileFlags(options);
     if (flags.empty() || !Artifact::Resembles(path)) return path;
+    if (flags.front() == "--draft") {
+      return UsageError(path, " is already compiled, and an assistant must be compiled with its model; ",
+                        "leave out --draft, or name the model's checkpoint instead");
+    }
     return UsageError(path, " is already compiled, so ", flags.front(),
                       " cannot apply; leave it out, or name the checkpoint instead");
   }
@@ -105,6 +113,22 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
   return absl::NotFoundError(
       Cat("there is no model at ", path,
           "; name a .gemcut or GGUF file, a Hugging Face folder, or a repository as owner/repo[:quant]"));
+}
+
+absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options) {
+  if (options.draft.empty()) return options;
+  ASSIGN_OR_RETURN(const fs::path path, Locate({.name = options.draft}));
+  if (Artifact::Resembles(path)) {
+    return UsageError(path, " is already compiled, so it is no assistant; give it as --draft to `gemcut run` instead");
+  }
+  // However it is spelled, it has one entry in the cache. A file keeps its own name, by which its other parts are
+  // found.
+  std::error_code error;
+  const bool is_folder = fs::is_directory(path, error);
+  const fs::path folder = fs::canonical(is_folder ? path : fs::path(".") / path.parent_path(), error);
+  if (error) return FileError("open", path, error.value());
+  options.draft = is_folder ? folder : folder / path.filename();
+  return options;
 }
 
 bool IsPlainCheckpoint(const fs::path& path, const ModelOptions& options) {
@@ -122,6 +146,10 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& pat
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenGenerator(path, options);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& path, const ModelOptions& options) {
   return OpenAs(Kind::kGenerator, path, options);
 }
 
@@ -130,11 +158,14 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& 
   return OpenAs(Kind::kEncoder, path, options);
 }
 
-absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags,
-                                            std::shared_ptr<ThreadPool> pool) {
-  return LoadModel(
-      std::move(artifact),
-      {.threads = flags.threads, .context_size = flags.context_size, .chunk = flags.chunk, .pool = std::move(pool)});
+absl::StatusOr<EngineOptions> StartEngine(const EngineFlags& flags) {
+  ASSIGN_OR_RETURN(auto pool, StartThreads(flags.threads == 0 ? DefaultThreadCount() : flags.threads));
+  return EngineOptions{std::move(pool), flags.context_size, flags.chunk};
+}
+
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags) {
+  ASSIGN_OR_RETURN(const EngineOptions options, StartEngine(flags));
+  return LoadModel(std::move(artifact), options);
 }
 
 Bytes TokenizerBytes(const Artifact& artifact) {

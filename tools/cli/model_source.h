@@ -5,8 +5,7 @@
 #include <memory>
 
 #include "runtime/artifact/artifact.h"
-#include "runtime/engine/model.h"
-#include "runtime/platform/thread_pool.h"
+#include "runtime/engine/engine.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tools/cli/verbs.h"
 
@@ -14,6 +13,9 @@ namespace gemcut::cli {
 
 // The artifact or checkpoint that `options` name. A local file comes before a repository of the same name.
 absl::StatusOr<std::filesystem::path> Locate(const ModelOptions& options);
+
+// The options with any `draft` as the whole path of a checkpoint, which may have to be downloaded.
+absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options);
 
 // Whether `path`, from Locate, is a checkpoint with no compile flags, and so can be described without compiling.
 bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& options);
@@ -29,8 +31,15 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesyst
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options);
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options);
 
-absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags,
-                                            std::shared_ptr<ThreadPool> pool = nullptr);
+// The same for a model that has been located.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const std::filesystem::path& path,
+                                                              const ModelOptions& options);
+
+// Starts the threads that the flags ask for.
+absl::StatusOr<EngineOptions> StartEngine(const EngineFlags& flags);
+
+// StartEngine and LoadModel.
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags);
 
 // The tokenizer.fbs buffer, or none.
 Bytes TokenizerBytes(const Artifact& artifact);

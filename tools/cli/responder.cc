@@ -1,12 +1,10 @@
 #include "tools/cli/responder.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <random>
-#include <set>
 
 #include "absl/strings/str_format.h"
-#include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/platform/cores.h"
 #include "runtime/platform/terminal.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
@@ -37,14 +35,9 @@ GenerateOptions WithFlags(GenerateOptions options, const SamplingFlags& flags) {
 }
 
 // Whether a token's keys and values are the same whichever entry point made them.
-bool EntryPointsAgree(const schema::Target* target) {
-  std::set<std::vector<uint32_t>> programs;
-  for (const schema::EntryPoint* entry : *target->entry_points()) {
-    std::vector<uint32_t> kernels;
-    for (const schema::Dispatch* dispatch : *entry->dispatches()) kernels.push_back(dispatch->kernel());
-    programs.insert(std::move(kernels));
-  }
-  return programs.size() == 1;
+bool EntryPointsAgree(const schema::Manifest& manifest) {
+  nlohmann::json profile = nlohmann::json::parse(manifest.profile()->str(), nullptr, /*allow_exceptions=*/false);
+  return profile.is_object() && profile["prefill"] == profile["decode"];
 }
 
 // "[prompt: 40 tokens, 31 cached, 512.0 tokens/s | reply: 9 tokens, 40.1 tokens/s | context: 49 of 8192]"
@@ -68,13 +61,13 @@ absl::Status CheckSamplingFlags(const SamplingFlags& flags) {
 }
 
 absl::StatusOr<Responder> Responder::Open(const RunOptions& options) {
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model));
+  ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.model));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(*artifact), options.model));
   Responder responder(artifact, tokenizer);
-  ASSIGN_OR_RETURN(const auto pool,
-                   StartThreads(options.engine.threads == 0 ? DefaultThreadCount() : options.engine.threads));
-  ASSIGN_OR_RETURN(responder.model_, Load(artifact, options.engine, pool));
-  ASSIGN_OR_RETURN(responder.speculator_, OpenSpeculator(options, tokenizer, pool));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.engine));
+  ASSIGN_OR_RETURN(responder.model_, LoadModel(artifact, engine));
+  ASSIGN_OR_RETURN(responder.speculator_, OpenSpeculator(options, plan, *responder.model_, tokenizer, engine));
   responder.options_ =
       WithFlags(DefaultGenerateOptions(*artifact->manifest().generation(), tokenizer), options.sampling);
   if (const absl::Status status = CheckSampling(responder.options_.sampling); !status.ok()) {
@@ -111,8 +104,7 @@ absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, Form f
   };
   absl::StatusOr<Reply> reply = Generate(*model_, tokenizer_, prompt, options);
   bar.Clear();
-  const auto& targets = *artifact_->manifest().targets();
-  if (!std::all_of(targets.begin(), targets.end(), EntryPointsAgree)) options_.reusable = std::ssize(prompt);
+  if (!EntryPointsAgree(artifact_->manifest())) options_.reusable = std::ssize(prompt);
   RETURN_IF_ERROR(printer.Finish());
   if (reply.ok()) ReportEnd(*reply);
   return reply;

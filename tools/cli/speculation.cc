@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "frontend/checkpoint/checkpoint.h"
+#include "runtime/engine/assistant_drafter.h"
 #include "runtime/engine/lookup_drafter.h"
 #include "runtime/engine/model_drafter.h"
 #include "tools/cli/model_source.h"
@@ -19,22 +21,39 @@ bool AreAlike(const Tokenizer& a, const Tokenizer& b) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Speculator>> OpenSpeculator(const RunOptions& options, const Tokenizer& tokenizer,
-                                                           std::shared_ptr<ThreadPool> pool) {
-  if (options.no_speculation) return nullptr;
-  if (options.draft.empty()) return std::make_unique<Speculator>(std::make_unique<LookupDrafter>());
+absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options) {
+  DraftPlan plan = {.model = options};
+  if (options.draft.empty()) return plan;
+  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate({.name = options.draft}));
+  bool is_assistant = false;
+  if (!Artifact::Resembles(path)) {
+    ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
+    is_assistant = checkpoint.config.draft.has_value();
+  }
+  plan.model.draft = is_assistant ? path : "";
+  plan.separate = is_assistant ? "" : path;
+  return plan;
+}
 
-  const ModelOptions draft = {.name = options.draft};
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(draft));
+absl::StatusOr<std::unique_ptr<Speculator>> OpenSpeculator(const RunOptions& options, const DraftPlan& plan,
+                                                           Model& model, const Tokenizer& tokenizer,
+                                                           EngineOptions engine) {
+  if (options.no_speculation) return nullptr;
+  if (plan.separate.empty()) {
+    if (model.has_assistant()) return std::make_unique<Speculator>(std::make_unique<AssistantDrafter>(model));
+    return std::make_unique<Speculator>(std::make_unique<LookupDrafter>());
+  }
+
+  const ModelOptions draft = {.name = options.model.draft};
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.separate, draft));
   ASSIGN_OR_RETURN(const Tokenizer its_tokenizer, OpenTokenizer(TokenizerBytes(*artifact), draft));
   if (!AreAlike(tokenizer, its_tokenizer)) {
     return Invalid(draft.name, " has another vocabulary than ", options.model.name,
                    "; give --draft a smaller model of the same family");
   }
-  EngineFlags flags = options.engine;
-  flags.context_size = std::min<int64_t>(flags.context_size, artifact->manifest().model()->context_length());
-  ASSIGN_OR_RETURN(auto model, Load(artifact, flags, std::move(pool)));
-  return std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(model)));
+  engine.context_size = std::min<int64_t>(engine.context_size, artifact->manifest().model()->context_length());
+  ASSIGN_OR_RETURN(auto smaller, LoadModel(artifact, engine));
+  return std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(smaller)));
 }
 
 }  // namespace gemcut::cli

@@ -1,17 +1,26 @@
 // From the flags to a way of guessing tokens ahead.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 
+#include "runtime/engine/engine.h"
 #include "runtime/engine/speculator.h"
-#include "runtime/platform/thread_pool.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tools/cli/verbs.h"
 
 namespace gemcut::cli {
 
-// Null for --no-speculation. `tokenizer` and `pool` are the main model's.
-absl::StatusOr<std::unique_ptr<Speculator>> OpenSpeculator(const RunOptions& options, const Tokenizer& tokenizer,
-                                                           std::shared_ptr<ThreadPool> pool);
+// What --draft names: an assistant, which is compiled with the model, or else a model of its own.
+struct DraftPlan {
+  ModelOptions model;              // With a `draft` only if that is an assistant.
+  std::filesystem::path separate;  // Empty for none.
+};
+absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options);
+
+// Null for --no-speculation. `tokenizer` and `engine` are those of `model`, which must outlive the result.
+absl::StatusOr<std::unique_ptr<Speculator>> OpenSpeculator(const RunOptions& options, const DraftPlan& plan,
+                                                           Model& model, const Tokenizer& tokenizer,
+                                                           EngineOptions engine);
 
 }  // namespace gemcut::cli

@@ -14,6 +14,7 @@ namespace gemcut::cli {
 struct ModelOptions {
   std::string name;
   std::string device, cpu, profile, quantize, kv, dump_ir;
+  std::string draft;  // An assistant to compile with it. For `run`, it may be any MODEL.
 };
 
 // 0 leaves the choice to the machine or the model.
@@ -47,7 +48,6 @@ struct RunOptions {
   std::string system;
   std::string chat_template;  // A file.
   std::optional<bool> think;
-  std::string draft;  // A MODEL.
   bool no_speculation = false;
   bool raw = false;
   bool stats = false;
@@ -81,6 +81,7 @@ struct LogitsOptions {
   std::string output;
   std::string entry = "prefill";
   std::optional<int64_t> prefill;
+  int64_t guesses = 0;
 };
 absl::Status Logits(const LogitsOptions& options);
 

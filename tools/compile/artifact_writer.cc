@@ -82,6 +82,7 @@ absl::Status WriteArtifact(std::vector<cpu::Program> programs, const ArtifactCon
   manifest.model = std::make_unique<schema::ModelT>(contents.model);
   manifest.generation = std::make_unique<schema::GenerationT>(contents.generation);
   if (contents.embedding) manifest.embedding = std::make_unique<schema::EmbeddingT>(*contents.embedding);
+  if (contents.assistant) manifest.assistant = std::make_unique<schema::AssistantT>(*contents.assistant);
 
   SectionWriter writer(file);
   for (cpu::Program& program : programs) {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/builder/graph.h"
+#include "frontend/checkpoint/assistant.h"
 #include "frontend/checkpoint/json_file.h"
 #include "frontend/checkpoint/output_check.h"
 #include "frontend/tokenizer/read_tokenizer.h"
@@ -38,6 +39,7 @@ absl::StatusOr<passes::Profile> ChooseProfile(const CompileRequest& request, con
   if (!request.kv.empty()) profile.kv = request.kv;
   const bool is_encoder = checkpoint.config.embedding.has_value();
   std::erase_if(profile.entries, [&](const auto& entry) { return (entry.first == "embed") != is_encoder; });
+  if (!checkpoint.assistant) profile.entries.erase("draft");
   return profile;
 }
 
@@ -63,8 +65,11 @@ absl::Status EmitModule(mlir::ModuleOp module, const Checkpoint& checkpoint, con
   module->setAttr(ir::kFingerprintAttr, builder.getStringAttr(checkpoint.fingerprint));
   module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
   const mlir::Type kv_type = CacheElementType(builder, profile.kv);
-  for (const auto& [name, entry] : llvm::reverse(profile.entries)) {  // So that prefill comes before decode.
-    RETURN_IF_ERROR(EmitEntryPoint(module, name, model, checkpoint, kv_type));
+  for (const std::string name : {"prefill", "decode", "draft", "embed"}) {
+    if (!profile.entries.contains(name)) continue;
+    const passes::EntryProfile& entry = profile.entries.at(name);
+    RETURN_IF_ERROR(name == "draft" ? EmitDraftEntryPoint(module, name, models::Gemma4Assistant, checkpoint, kv_type)
+                                    : EmitEntryPoint(module, name, model, checkpoint, kv_type));
     mlir::Operation* function = module.lookupSymbol(name);
     function->setAttr(ir::kActivationsAttr, builder.getStringAttr(entry.activations));
     function->setAttr(ir::kFusionsAttr, builder.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(entry.fusions)));
@@ -110,20 +115,42 @@ std::optional<schema::EmbeddingT> DescribeEmbedding(const ModelConfig& config) {
   return embedding;
 }
 
+std::optional<schema::AssistantT> DescribeAssistant(const Checkpoint* checkpoint) {
+  if (checkpoint == nullptr) return std::nullopt;
+  const ModelConfig& config = checkpoint->config;
+  schema::AssistantT assistant;
+  assistant.name = checkpoint->name;
+  assistant.fingerprint = checkpoint->fingerprint;
+  assistant.layers = config.layers.size();
+  assistant.hidden_size = config.hidden_size;
+  assistant.scored_tokens = config.ScoredTokens();
+  return assistant;
+}
+
+absl::StatusOr<Checkpoint> OpenWithAssistant(const CompileRequest& request) {
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(request.checkpoint));
+  if (checkpoint.config.draft) return AssistantAlone(checkpoint.name);
+  RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.path));
+  // An assistant that is already quantized stays as it is.
+  if (!request.quantize.empty()) RETURN_IF_ERROR(CheckCanQuantize(checkpoint));
+  if (request.assistant.empty()) return checkpoint;
+  RETURN_IF_ERROR(AttachAssistant(request.assistant, checkpoint));
+  RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.assistant->path));
+  return checkpoint;
+}
+
 }  // namespace
 
 absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener) {
   ModuleOptions options{.output = request.output, .dump_folder = request.dump_folder, .progress = listener.progress};
   ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(request.cpu));
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(request.checkpoint));
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenWithAssistant(request));
   ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(request, checkpoint, listener));
-  RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.path));
 
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   context.loadDialect<ir::GemcutDialect, mlir::func::FuncDialect>();
   const mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
   if (!request.quantize.empty()) {
-    RETURN_IF_ERROR(CheckCanQuantize(checkpoint));
     module.get()->setAttr(ir::kQuantizeAttr, mlir::StringAttr::get(&context, request.quantize));
   }
   RETURN_IF_ERROR(EmitModule(*module, checkpoint, profile));
@@ -136,6 +163,7 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
       .model = Describe(checkpoint),
       .generation = Describe(checkpoint.generation),
       .embedding = DescribeEmbedding(checkpoint.config),
+      .assistant = DescribeAssistant(checkpoint.assistant.get()),
       .profile = passes::ToJson(profile)};
   ASSIGN_OR_RETURN(contents.tokenizer, ReadTokenizer(checkpoint));
   return CompileModule(*module, contents, options);

@@ -15,9 +15,10 @@ struct CompileRequest {
   std::string checkpoint;
   std::string output;
   std::string cpu = "native";
-  std::string profile;   // Empty for the one that suits the checkpoint.
-  std::string quantize;  // Empty to keep the checkpoint's encodings.
-  std::string kv;        // Empty for the profile's.
+  std::string profile;    // Empty for the one that suits the checkpoint.
+  std::string quantize;   // Empty to keep the checkpoint's encodings.
+  std::string kv;         // Empty for the profile's.
+  std::string assistant;  // A checkpoint, or empty for none.
   std::string dump_folder;
 };
 

@@ -20,6 +20,7 @@ struct ArtifactContents {
   schema::ModelT model;
   schema::GenerationT generation;
   std::optional<schema::EmbeddingT> embedding;
+  std::optional<schema::AssistantT> assistant;
   std::string profile;    // JSON.
   std::string tokenizer;  // Empty for none.
 };

@@ -31,6 +31,7 @@ int main(int argc, char** argv) {
   app.add_option("--profile", request.profile, "default, precise, qat-prefill or a JSON file");
   app.add_option("--quantize", request.quantize, "Round float weights")->check(CLI::IsMember({"q8_0", "q4_0"}));
   app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
+  app.add_option("--draft", request.assistant, "The checkpoint of the model's assistant");
   app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
   try {
     app.parse(argc, argv);

@@ -54,13 +54,13 @@ bool IsModel(const Offer& offer) {
 }
 
 // Gemma 4's drafter for multi-token prediction, as "mtp-NAME", "NAME-MTP" or "MTP/NAME".
-bool IsDrafter(const Offer& offer) {
-  const std::vector<std::string> words = absl::StrSplit(absl::AsciiStrToLower(offer.stem), absl::ByAnyChar("-_./"));
+bool NamesDrafter(std::string_view name) {
+  const std::vector<std::string> words = absl::StrSplit(absl::AsciiStrToLower(Cat(name)), absl::ByAnyChar("-_./"));
   return std::ranges::count(words, "mtp") > 0;
 }
 
 // Shortest name first, so that a plain file goes before its variants.
-std::vector<Offer> ListOffers(const Listing& listing) {
+std::vector<Offer> ListOffers(const Listing& listing, bool of_drafters) {
   std::vector<Offer> offers;
   std::set<std::string> seen;
   for (const auto& [path, file] : listing.files) {
@@ -71,7 +71,8 @@ std::vector<Offer> ListOffers(const Listing& listing) {
     if (IsModel(offer) && seen.insert(offer.path).second) offers.push_back(std::move(offer));
   }
   // If all have the word, it is part of the model's own name.
-  if (!std::ranges::all_of(offers, IsDrafter)) std::erase_if(offers, IsDrafter);
+  const auto is_other_kind = [&](const Offer& offer) { return NamesDrafter(offer.stem) != of_drafters; };
+  if (of_drafters || !std::ranges::all_of(offers, is_other_kind)) std::erase_if(offers, is_other_kind);
   std::ranges::sort(offers, {}, [](const Offer& offer) { return std::pair(offer.stem.size(), offer.path); });
   return offers;
 }
@@ -97,6 +98,14 @@ const Offer* FindDefault(const std::vector<Offer>& offers) {
   return offers.size() == 1 ? &offers.front() : nullptr;
 }
 
+// Also "MTP" for the default, and "MTP-Q8_0" wherever the file's name has the two.
+const Offer* FindDrafter(const std::vector<Offer>& drafters, const std::string& wanted) {
+  const std::string upper = absl::AsciiStrToUpper(wanted);
+  if (upper == "MTP") return FindDefault(drafters);
+  const Offer* offer = FindWanted(drafters, wanted);
+  return offer == nullptr && upper.starts_with("MTP-") ? FindQuant(drafters, upper.substr(4)) : offer;
+}
+
 std::string Describe(const std::vector<Offer>& offers) {
   std::set<std::string> names;
   for (const Offer& offer : offers) names.insert(offer.quant.empty() ? offer.path : offer.quant);
@@ -116,10 +125,21 @@ absl::StatusOr<std::vector<std::string>> PartsOf(const Offer& offer, const Model
   return parts;
 }
 
+absl::StatusOr<std::vector<std::string>> ChooseDrafter(const ModelName& name, const Listing& listing) {
+  const std::vector<Offer> drafters = ListOffers(listing, /*of_drafters=*/true);
+  if (const Offer* offer = FindDrafter(drafters, name.quant)) return PartsOf(*offer, name, listing);
+  if (drafters.empty()) {
+    return absl::NotFoundError(Cat(name.repository, " has no MTP file; name the assistant's own repository"));
+  }
+  return absl::NotFoundError(Cat(name.repository, " has no ", name.quant, "; write ", name.repository,
+                                 ":MTP-QUANT with one of ", Describe(drafters)));
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> ChooseGguf(const ModelName& name, const Listing& listing) {
-  const std::vector<Offer> offers = ListOffers(listing);
+  if (NamesDrafter(name.quant)) return ChooseDrafter(name, listing);
+  const std::vector<Offer> offers = ListOffers(listing, /*of_drafters=*/false);
   if (offers.empty() && name.quant.empty()) {
     return absl::NotFoundError(Cat(name.repository, " has neither a GGUF model nor config.json with model.safetensors",
                                    "; choose a repository with one of those formats"));

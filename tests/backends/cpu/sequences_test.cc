@@ -37,7 +37,7 @@ void AddRow(Batch& batch, int32_t slot, int32_t sequence, int32_t position) {
 // Prefills each of `sequences` by itself, and decodes them together. Gives the bits of each one's logits.
 std::vector<std::vector<uint32_t>> Decode(const std::shared_ptr<const Artifact>& artifact,
                                           const std::vector<int32_t>& sequences) {
-  const auto stepper = Must(Stepper::Create(artifact, {2, std::ssize(sequences), 192}));
+  const auto stepper = Must(Stepper::Create(artifact, {Must(StartThreads(2)), std::ssize(sequences), 192}));
   const schema::EntryPoint& entry = *Must(stepper->FindEntry("step"));
   for (int32_t slot = 0; slot < std::ssize(sequences); ++slot) {
     Batch prompt;

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <sstream>
 
+#include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/platform/interrupt.h"
 #include "tests/runtime/artifact/old_artifact.h"
 
@@ -51,7 +52,9 @@ class Engine : public testing::Test {
     model_ = Fresh();
   }
 
-  std::unique_ptr<Model> Fresh() const { return Must(LoadModel(artifact_, {.threads = 2, .chunk = 16})); }
+  std::unique_ptr<Model> Fresh() const {
+    return Must(LoadModel(artifact_, {.pool = Must(StartThreads(2)), .chunk = 16}));
+  }
   int64_t length() const { return std::ssize(model_->tokens()); }
 
   // Continues the model, and expects the bits that a new one gives after the same tokens.
@@ -196,7 +199,7 @@ TEST_F(Engine, KeysThatOverflowedDoNotReachTheNextRequest) {
 TEST_F(Engine, OptionsOutOfRangeNameTheirFlag) {
   EXPECT_THAT(ErrorOf(LoadModel(artifact_, {.context_size = 257})), HasSubstr("--ctx-size from 1 to 256"));
   EXPECT_THAT(ErrorOf(LoadModel(artifact_, {.chunk = 0})), HasSubstr("--chunk"));
-  EXPECT_THAT(ErrorOf(LoadModel(artifact_, {.threads = 1025})), HasSubstr("--threads from 1 to 1024"));
+  EXPECT_THAT(ErrorOf(StartThreads(1025)), HasSubstr("--threads from 1 to 1024"));
 }
 
 }  // namespace

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-SOURCE = Path(__file__).resolve().parents[2] / "fixtures" / "models" / "gemma3"
+MODELS = Path(__file__).resolve().parents[2] / "fixtures" / "models"
+SOURCE = MODELS / "gemma3"
 CONTROL = ["<eos>", "<bos>", "<end_of_turn>"]
 TOKENS = [*CONTROL, "\n", " ", "é", "\r", "\x1b", *string.ascii_letters, *string.digits, *string.punctuation[:26]]
 BOS = TOKENS.index("<bos>")
@@ -28,8 +29,8 @@ def transcript(*messages, system=None):
     return "<bos>" + "".join(turn + "<end_of_turn>" for turn in turns) + "a:"
 
 
-def write_talker(folder, template=TEMPLATE, **generation):
-    shutil.copytree(SOURCE, folder)
+def write_talker(folder, template=TEMPLATE, source=SOURCE, **generation):
+    shutil.copytree(source, folder)
     files = {
         "tokenizer.json": {
             "added_tokens": [{"id": i, "content": name, "special": True} for i, name in enumerate(CONTROL)],

@@ -59,6 +59,15 @@ TEST(Quants, ADrafterIsNotTakenForTheModel) {
   EXPECT_EQ(Choose("", {"t-MTP-Q4_0.gguf", "t-MTP-Q8_0.gguf"}), "t-MTP-Q4_0.gguf");
 }
 
+TEST(Quants, ADrafterIsChosenByTheWordMtp) {
+  const std::vector<std::string> paths = {"t-Q4_K_M.gguf", "t-Q8_0.gguf", "MTP/t-Q4_0.gguf", "t-Q8_0-MTP.gguf"};
+  EXPECT_EQ(Choose("mtp", paths), "MTP/t-Q4_0.gguf");
+  EXPECT_EQ(Choose("MTP-q8_0", paths), "t-Q8_0-MTP.gguf");
+  EXPECT_EQ(Choose("t-Q8_0-MTP.gguf", paths), "t-Q8_0-MTP.gguf");
+  EXPECT_THAT(Choose("MTP-Q4_K_M", paths), EndsWith("write acme/tiny:MTP-QUANT with one of Q4_0, Q8_0"));
+  EXPECT_THAT(Choose("MTP", {"t-Q8_0.gguf"}), HasSubstr("has no MTP file"));
+}
+
 TEST(Quants, AnErrorListsThoseOnOffer) {
   EXPECT_THAT(Choose("Q4", {"t-Q8_0.gguf", "t-q4_0.gguf", "mmproj-F16.gguf", "plain.gguf"}),
               EndsWith("has no Q4; write acme/tiny:QUANT with one of Q4_0, Q8_0, plain.gguf"));

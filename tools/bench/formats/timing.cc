@@ -63,7 +63,8 @@ absl::StatusOr<std::vector<double>> TimeCase(const MatmulCase& matmul, const std
                                              const TimingOptions& options) {
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(path));
   ASSIGN_OR_RETURN(const schema::Target* target, ChooseCpuTarget(*artifact));
-  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(artifact, {options.threads, 1, 1}));
+  ASSIGN_OR_RETURN(const auto pool, StartThreads(options.threads));
+  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(artifact, {pool, 1, 1}));
   std::vector<SplitEntry> entries(matmul.entry_points());
   for (size_t number = 0; number < entries.size(); ++number) {
     ASSIGN_OR_RETURN(const schema::EntryPoint* entry, stepper->FindEntry(Cat(number)));

@@ -40,9 +40,9 @@ auto FieldsOf(auto& job) {
 
 absl::StatusOr<ResultRows> RunJob(const std::shared_ptr<const Artifact>& artifact, const Job& job) {
   const auto& [name, whole, width, schedule] = job;
-  ASSIGN_OR_RETURN(const auto stepper,
-                   Stepper::Create(artifact, {schedule.threads, std::ranges::max(whole.sequences) + 1,
-                                              std::ranges::max(whole.positions) + 1}));
+  ASSIGN_OR_RETURN(const auto pool, StartThreads(schedule.threads));
+  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(artifact, {pool, std::ranges::max(whole.sequences) + 1,
+                                                                  std::ranges::max(whole.positions) + 1}));
   ASSIGN_OR_RETURN(const schema::EntryPoint* entry, stepper->FindEntry(name));
   std::map<int32_t, std::deque<int32_t>, std::greater<>> waiting;  // By sequence, the last first.
   for (const int32_t row : whole.wanted) waiting[whole.sequences[row]].push_back(row);

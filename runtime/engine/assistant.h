@@ -1,0 +1,38 @@
+// Runs an artifact's `draft` entry point, which guesses from the state and the cache that the model left.
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "runtime/engine/stepper.h"
+
+namespace gemcut {
+
+// Follows sequence 0 of a stepper, which must outlive it.
+class Assistant {
+ public:
+  Assistant(Stepper& stepper, const schema::EntryPoint& entry, const schema::Manifest& manifest);
+
+  // After a step of the model that ends at `length`: keeps the states of its last `wanted` rows.
+  void Follow(const schema::EntryPoint& entry, int64_t wanted, int64_t length);
+
+  void Rewind(int64_t length);
+
+  // As Model::Draft, for a model that has read `length` tokens.
+  absl::StatusOr<std::span<float>> Draft(int64_t length, std::span<const int32_t> ahead);
+
+ private:
+  absl::Status Step(int32_t position, int32_t token);
+
+  Stepper& stepper_;
+  const schema::EntryPoint& entry_;
+  int64_t state_size_;
+  int64_t scored_tokens_;
+  std::map<int64_t, std::vector<float>> model_states_;  // By position, as far back as a short rewind reaches.
+  std::vector<int32_t> ahead_;                          // The tokens that state_ and logits_ follow.
+  std::vector<float> state_;
+  std::vector<float> logits_;
+};
+
+}  // namespace gemcut
