@@ -87,9 +87,11 @@ void CacheFormat::Write(Val head, Val slot, Val key, Val value) const {
   });
 }
 
-Val CacheFormat::LoadKeys(Val head, Val first_slot, Val i, int lanes) const {
+// The constant is added last, so that neighbouring vectors share their registers of addresses.
+Val CacheFormat::LoadKeys(Val head, Val first_slot, int ahead, Val i, int lanes) const {
   const Val codes = head + first_slot * layout_.element_bytes + i * (kPageTokens * layout_.element_bytes);
-  return Decode(codes, lanes, ScaleAt(head + layout_.key_scales_at, first_slot, i), lanes);
+  return Decode(codes + ahead * layout_.element_bytes, lanes,
+                ScaleAt(head + layout_.key_scales_at, first_slot, i) + ahead * 4, lanes);
 }
 
 Val CacheFormat::LoadValues(Val head, Val slot, Val first, int lanes) const {

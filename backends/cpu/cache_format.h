@@ -20,8 +20,9 @@ class CacheFormat {
   // `key` and `value` are the addresses of one head of f32.
   void Write(Val head, Val slot, Val key, Val value) const;
 
-  // Element `i` of `lanes` keys, and `lanes` elements of one value, which must not cross a multiple of 32.
-  Val LoadKeys(Val head, Val first_slot, Val i, int lanes) const;
+  // Element `i` of `lanes` keys from `first_slot + ahead`, and `lanes` elements of one value, which must not cross a
+  // multiple of 32.
+  Val LoadKeys(Val head, Val first_slot, int ahead, Val i, int lanes) const;
   Val LoadValues(Val head, Val slot, Val first, int lanes) const;
 
   // Writes at `to` what LoadKeys must be multiplied by, for consecutive query heads.

@@ -87,7 +87,7 @@ Val LookUpBytes(const Target& target, const std::array<uint8_t, 16>& table, Val 
 }
 
 bool DotProduct::NeedsSignedCodes(const Target& target, int largest_code) {
-  return target.dot == DotInstruction::kAvx2 && largest_code > 127;
+  return target.dot == DotInstruction::kMaddubs && largest_code > 127;
 }
 
 void DotProduct::Add(Val codes, Val activations) {
@@ -95,8 +95,8 @@ void DotProduct::Add(Val codes, Val activations) {
     case DotInstruction::kPortable:
       AddToTotal(PortableDot(codes, activations));
       break;
-    case DotInstruction::kAvx2:
-      AddOnAvx2(codes, activations);
+    case DotInstruction::kMaddubs:
+      AddInPairs(codes, activations);
       break;
     case DotInstruction::kVnni:
       if (!total_.value()) total_ = kernel::Spread(codes.type(), 0);
@@ -112,21 +112,25 @@ void DotProduct::Add(Val codes, Val activations) {
 
 // vpmaddubsw adds two products in 16 bits. Two of 255 * 127 would saturate, so 8-bit codes are signed, and hand their
 // sign to the activation.
-void DotProduct::AddOnAvx2(Val codes, Val activations) {
+void DotProduct::AddInPairs(Val codes, Val activations) {
+  const bool is_wide = codes.lanes() == 16;
   Val c = AsBytes(codes);
   Val a = AsBytes(activations);
   if (NeedsSignedCodes(*target_, largest_code_)) {
-    a = kernel::Intrinsic("llvm.x86.avx2.psign.b", a.type(), {a, c});
+    a = is_wide ? Select(c < 0, 0 - a, a) : kernel::Intrinsic("llvm.x86.avx2.psign.b", a.type(), {a, c});
     c = Select(c < 0, 0 - c, c);
   }
-  const Val pairs = kernel::Intrinsic("llvm.x86.avx2.pmadd.ub.sw", Int(16, 16), {c, a});
+  const Val pairs = kernel::Intrinsic(is_wide ? "llvm.x86.avx512.pmaddubs.w.512" : "llvm.x86.avx2.pmadd.ub.sw",
+                                      Int(16, 2 * codes.lanes()), {c, a});
   narrow_ = Pinned(narrow_terms_++ == 0 ? pairs : narrow_ + pairs);
   const int largest_pair = 2 * std::min(largest_code_, 128) * 128;
   if ((narrow_terms_ + 1) * largest_pair > INT16_MAX) Widen();
 }
 
 void DotProduct::Widen() {
-  AddToTotal(kernel::Intrinsic("llvm.x86.avx2.pmadd.wd", Int(32, 8), {narrow_, kernel::Spread(narrow_.type(), 1)}));
+  const int lanes = narrow_.lanes() / 2;
+  AddToTotal(kernel::Intrinsic(lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd", Int(32, lanes),
+                               {narrow_, kernel::Spread(narrow_.type(), 1)}));
   total_ = Pinned(total_);
   narrow_terms_ = 0;
 }

@@ -38,14 +38,14 @@ class DotProduct {
   Val Total();
 
  private:
-  void AddOnAvx2(Val codes, Val activations);
+  void AddInPairs(Val codes, Val activations);
   void AddToTotal(Val sums);
   void Widen();
 
   const Target* target_;
   int largest_code_;
   Val total_;
-  Val narrow_;  // AVX2 sums in 16 bits for as long as that cannot overflow.
+  Val narrow_;  // vpmaddubsw sums in 16 bits for as long as that cannot overflow.
   int narrow_terms_ = 0;
 };
 

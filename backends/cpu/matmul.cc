@@ -1,6 +1,7 @@
 #include "backends/cpu/matmul.h"
 
 #include "backends/cpu/matmul_steps.h"
+#include "backends/cpu/strip_reader.h"
 #include "runtime/platform/arithmetic.h"
 
 namespace gemcut::cpu {
@@ -10,205 +11,219 @@ using kernel::F32;
 using kernel::Fold;
 using kernel::For;
 
-// From this many rows and a whole tile, unpacking the weights once into scratch costs less than doing so in registers
-// for each row.
-constexpr int64_t kManyRows = 4;
+// How far ahead of its reads a packed tile asks for weights. The hardware's own prefetch stops at each page.
+constexpr int64_t kPrefetchBytes = 2048;
 
-// How far ahead of its reads one row asks for weights. The hardware's own prefetch stops at each page.
-constexpr int64_t kPrefetchBytes = 1024;
+// A packed tile has this many sums, which leaves registers to unpack in, and takes this many inputs at a time.
+constexpr int kPackedSums = 8;
+constexpr int64_t kPackedInputs = 128;
+
+// The parameters of a product's function.
+struct Operands {
+  Val weights;  // The strip's first panel.
+  Val input;
+  Val row_count;
+  Val sums;
+  Val unpacked, factors;  // Scratch.
+  Val input_offsets;      // None for consecutive rows.
+};
 
 class StripEmitter {
  public:
-  StripEmitter(Frame& frame, const StripProduct& product)
-      : frame_(frame),
-        product_(product),
-        type_(mlir::cast<ir::MatrixType>(product.matrix.getType())),
-        step_(MatmulStep::For(frame.target(), product.input.getType(), type_.getEncoding())),
-        shape_(step_->shape()),
-        lanes_(frame.target().lanes),
-        block_bytes_(PanelLayout(type_.getEncoding()).block_bytes),
-        steps_per_block_(type_.getEncoding().block_size / shape_.inputs),
-        blocks_(type_.getColumns() / type_.getEncoding().block_size),
-        chunk_blocks_(shape_.chunk_inputs / type_.getEncoding().block_size) {}
+  StripEmitter(const Target& target, ir::MatrixType type, mlir::Type input, const MatmulStep& step, Operands operands)
+      : step_(step),
+        shape_(step.shape()),
+        operands_(operands),
+        strip_(target, type, shape_.chunk_inputs, operands.weights, operands.factors),
+        row_bytes_(RowBytes(input)),
+        lanes_(target.lanes),
+        steps_per_piece_(strip_.piece_inputs() / shape_.inputs) {}
 
-  void Emit() {
-    ClearSums();
-    kernel::If(
-        product_.row_count < std::max<int64_t>(kManyRows, shape_.tile.rows), [&] { EmitFewRows(); },
-        [&] { EmitManyRows(); });
-    For(0, product_.row_count, 1,
-        [&](Val row) { step_->Finish(InputRow(row), blocks_ * steps_per_block_, SumAddress(row, 0)); });
+  // Takes the strip a chunk at a time. Given many rows, it unpacks the chunk into scratch and runs whole tiles over
+  // that. The rows that are left, or a few in all, read the packed weights themselves.
+  void Emit() const {
+    const Val rows = operands_.row_count;
+    const Val tiles = Select(rows < shape_.many_rows, 0, rows / shape_.tile.rows);
+    const Val first_left = tiles * shape_.tile.rows;
+    For(0, rows * kStripRows, lanes_, [&](Val i) { StoreAt(operands_.sums, i, kernel::Spread(F32(lanes_), 0)); });
+    strip_.ForEachChunk([&](Val first, Val end) {
+      kernel::If(tiles > 0, [&] { EmitUnpackedChunk(first, end, tiles); });
+      kernel::If(first_left < rows, [&] { EmitPackedChunk(first, end, first_left); });
+    });
+    For(0, rows, 1,
+        [&](Val row) { step_.Finish(InputRow(row), strip_.pieces() * steps_per_piece_, SumAddress(row, 0)); });
   }
 
  private:
-  BlockReader Reader(Val output, Val block) const {
-    return {frame_.target(), type_, frame_.Argument(product_.matrix), product_.first_output + output, lanes_, block};
-  }
-
   // Where the input of `row + ahead` starts. Consecutive rows differ by constants, and so share a register.
   Val InputRow(Val row, int ahead = 0) const {
-    if (!product_.input_offsets.value()) {
-      return frame_.ArgumentRow(product_.input, product_.first_row + row) + ahead * RowBytes(product_.input.getType());
+    if (!operands_.input_offsets.value()) return operands_.input + row * row_bytes_ + ahead * row_bytes_;
+    return operands_.input + Load(kernel::Int(64), operands_.input_offsets + (row + ahead) * 8);
+  }
+
+  Vals InputRows(Val first_row, int rows) const {
+    Vals starts;
+    for (int row = 0; row < rows; ++row) starts.push_back(InputRow(first_row, row));
+    return starts;
+  }
+
+  Vals InputsOfStep(Vals starts, Val step) const {
+    for (Val& start : starts) start = start + step * shape_.input_bytes;
+    return starts;
+  }
+
+  Val SumAddress(Val row, Val output) const { return operands_.sums + (row * kStripRows + output) * 4; }
+
+  // Loads a tile's sums, as [row][vector], and stores what `update` makes of them.
+  void UpdateSums(Val first_row, int rows, Val output, int vectors, llvm::function_ref<Vals(Vals)> update) const {
+    Vals addresses;
+    Vals sums;
+    for (int i = 0; i < rows * vectors; ++i) {
+      addresses.push_back(SumAddress(first_row, output) + (i / vectors * kStripRows + i % vectors * lanes_) * 4);
+      sums.push_back(Load(F32(lanes_), addresses.back()));
     }
-    return frame_.Argument(product_.input) + Load(kernel::Int(64), product_.input_offsets + (row + ahead) * 8);
+    for (const auto [address, sum] : llvm::zip(addresses, update(sums))) Store(address, sum);
   }
 
-  Val SumAddress(Val row, Val output) const { return product_.sums + (row * kStripRows + output) * 4; }
-
-  void ClearSums() const {
-    For(0, product_.row_count * kStripRows, lanes_,
-        [&](Val i) { StoreAt(product_.sums, i, kernel::Spread(F32(lanes_), 0)); });
+  // Bound by memory, or nearly. The strip's panels advance together, as several streams draw more from memory than one.
+  // The rows go to the tallest tiles that they fill.
+  void EmitPackedChunk(Val first_piece, Val end_piece, Val first_row) const {
+    const int64_t at_once = CeilDiv(kPackedInputs, strip_.piece_inputs());
+    const Val rows = operands_.row_count - first_row;
+    For(first_piece, end_piece, at_once, [&](Val piece) {
+      Val row = first_row;
+      for (int height = shape_.packed_rows; height > 0; height /= 2) {
+        const Val end_row = operands_.row_count - rows % height;
+        EmitPackedTiles(row, end_row, height, piece, Min(piece + at_once, end_piece));
+        row = end_row;
+      }
+    });
   }
 
-  // Block `block` of a panel or, past its end, of the same panel in the next strip, which this thread will likely take.
-  Val Upcoming(Val block) const {
-    return Select(block < blocks_, block, block + (kStripRows / kPanelRows - 1) * blocks_);
-  }
-
-  // Bound by memory: streams the weights, unpacking them in registers. The strip's panels advance together, as several
-  // streams draw more from memory than one.
-  void EmitFewRows() const {
-    const int64_t blocks_at_once = CeilDiv(ir::kQ8BlockSize, type_.getEncoding().block_size);
-    const int vectors = shape_.single_vectors;
-    For(0, blocks_, blocks_at_once, [&](Val first_block) {
-      // One loop over rows and outputs: given two, LLVM would hoist a block's inputs or weights, and spill them.
-      For(0, product_.row_count * kStripRows, vectors * lanes_, [&](Val i) {
-        const Val input = InputRow(i / kStripRows);
-        Vals sums;
-        for (int v = 0; v < vectors; ++v) sums.push_back(LoadAt(product_.sums, i + v * lanes_, lanes_));
-        const auto advance = [&](Val block, Vals carried) {
-          return AccumulateBlock(i % kStripRows, input, block, std::move(carried));
-        };
-        const Val end = Min(first_block + blocks_at_once, blocks_);
-        sums = blocks_at_once == 1 ? advance(first_block, sums) : Fold(first_block, end, 1, sums, advance);
-        for (int v = 0; v < vectors; ++v) StoreAt(product_.sums, i + v * lanes_, sums[v]);
+  void EmitPackedTiles(Val first_row, Val end_row, int height, Val first_piece, Val end_piece) const {
+    const int vectors = std::min(shape_.packed_vectors, kPackedSums / height);
+    For(first_row, end_row, height, [&](Val row) {
+      const Vals starts = InputRows(row, height);
+      For(0, kStripRows, vectors * lanes_, [&](Val output) {
+        const auto advance = [&](Val piece, Vals sums) { return AddPiece(output, starts, piece, std::move(sums)); };
+        UpdateSums(row, height, output, vectors,
+                   [&](const Vals& sums) { return Fold(first_piece, end_piece, 1, sums, advance); });
       });
     });
   }
 
-  Vals AccumulateBlock(Val output, Val input, Val block, Vals sums) const {
+  Vals AddPiece(Val output, const Vals& starts, Val piece, Vals sums) const {
+    const int vectors = static_cast<int>(sums.size() / starts.size());
     std::vector<BlockReader> readers;
-    readers.reserve(sums.size());
-    for (int v = 0; v < std::ssize(sums); ++v) readers.push_back(Reader(output + v * lanes_, block));
-    const Val ahead = (Upcoming(block + CeilDiv(kPrefetchBytes, block_bytes_)) - block) * block_bytes_;
-    int64_t prefetched = 0;
-    for (int step = 0; step < steps_per_block_; ++step) {
-      for (; prefetched < block_bytes_ * (step + 1) / steps_per_block_; prefetched += kLineBytes) {
-        for (size_t v = 0; v < readers.size(); v += kPanelRows / lanes_) {
-          Prefetch(readers[v].address() + ahead + prefetched);
-        }
+    readers.reserve(vectors);
+    for (int v = 0; v < vectors; ++v) readers.push_back(strip_.Reader(output, v * lanes_, piece));
+    const Val ahead = strip_.Upcoming(piece + CeilDiv(kPrefetchBytes, strip_.piece_bytes()));
+    int64_t asked = 0;
+    for (int step = 0; step < steps_per_piece_; ++step) {
+      for (; asked < strip_.piece_bytes() * (step + 1) / steps_per_piece_; asked += kLineBytes) {
+        strip_.Prefetch(output, vectors * lanes_, ahead, asked);
       }
-      step_->AccumulatePacked(readers, step, {input + (block * steps_per_block_ + step) * shape_.input_bytes}, sums);
+      step_.AccumulatePacked(readers, step, InputsOfStep(starts, piece * steps_per_piece_ + step), sums);
     }
     return sums;
   }
 
-  // The blocks that are unpacked at once.
+  // The pieces that are unpacked at once.
   struct Chunk {
     Val first_step, steps;
-    Val next_block;  // The start of the chunk after it,
-    Val pace;        // and the bytes of each of its panels to ask for in one step of a tile.
+    Val next;  // The start of the chunk after it, in bytes of a panel,
+    Val pace;  // and the bytes to ask for in one step of a tile.
   };
 
-  // Bound by arithmetic: unpacks a chunk of the strip, runs every row over it, and moves on to the next chunk, which
-  // has been fetched at an even pace meanwhile.
-  void EmitManyRows() {
-    unpacked_ = frame_.Allocate(chunk_blocks_ * steps_per_block_ * shape_.slots * kStripRows * 4);
-    const Val tiles = product_.row_count / shape_.tile.rows;
-    const Val in_whole_tiles = tiles * shape_.tile.rows;
-    For(0, blocks_, chunk_blocks_, [&](Val first_block) {
-      const Val blocks = Min(blocks_ - first_block, chunk_blocks_);
-      UnpackChunk(first_block, blocks);
-      const Val end = first_block + blocks;
-      const Val next_bytes = Min(blocks_ - end % blocks_, chunk_blocks_) * block_bytes_;
-      const Val steps = blocks * steps_per_block_;
-      const Chunk chunk = {first_block * steps_per_block_, steps, Upcoming(end),
-                           next_bytes / (steps * Max(tiles, 1)) + 1};
-      For(0, in_whole_tiles, shape_.tile.rows, [&](Val row) { EmitTiles(row, shape_.tile.rows, chunk); });
-      For(in_whole_tiles, product_.row_count, 1, [&](Val row) { EmitTiles(row, 1, chunk); });
-    });
-  }
-
-  // `turn` counts the steps that these outputs have taken in this chunk, over all its tiles of rows.
-  void PrefetchNext(const Chunk& chunk, Val output, Val turn) const {
-    const int64_t bytes = CeilDiv(block_bytes_, steps_per_block_);
-    for (int first = 0; first < shape_.tile.vectors * lanes_; first += kPanelRows) {
-      const Val start = Reader(output + first, chunk.next_block).address() + turn * chunk.pace;
-      for (int64_t at = 0; at < bytes; at += kLineBytes) Prefetch(start + at);
-    }
+  // Bound by arithmetic, so the next chunk is fetched at an even pace meanwhile.
+  void EmitUnpackedChunk(Val first_piece, Val end_piece, Val tiles) const {
+    UnpackChunk(first_piece, end_piece - first_piece);
+    const Val next_pieces = Min(strip_.pieces() - end_piece % strip_.pieces(), strip_.chunk_pieces());
+    const Val steps = (end_piece - first_piece) * steps_per_piece_;
+    const Chunk chunk = {first_piece * steps_per_piece_, steps, strip_.Upcoming(end_piece),
+                         next_pieces * strip_.piece_bytes() / (steps * tiles) + 1};
+    For(0, tiles, 1, [&](Val tile) { EmitUnpackedTiles(tile, chunk); });
   }
 
   // The scratch is [tile of outputs][step][slot][output], the order in which a tile reads it.
-  int64_t VectorOffset(int vector) const {
-    const int in_tile = vector % shape_.tile.vectors;
-    return ((vector - in_tile) * chunk_blocks_ * steps_per_block_ * shape_.slots + in_tile) * lanes_ * 4;
-  }
-
   Val SlotAddress(Val output, Val step, int slot) const {
     const int64_t width = shape_.tile.vectors * lanes_;
-    const Val tile = unpacked_ + output / width * VectorOffset(shape_.tile.vectors);
+    const int64_t step_bytes = shape_.slots * width * 4;
+    const Val tile = operands_.unpacked + output / width * (strip_.chunk_pieces() * steps_per_piece_ * step_bytes);
     const Val start = tile + output % width * 4;
-    return start + step * (shape_.slots * width * 4) + slot * width * 4;
+    return start + step * step_bytes + slot * width * 4;
   }
 
-  void UnpackChunk(Val first_block, Val blocks) const {
+  void UnpackChunk(Val first_piece, Val pieces) const {
     For(0, kStripRows, lanes_, [&](Val output) {
-      For(0, blocks, 1, [&](Val block) {
-        const BlockReader reader = Reader(output, first_block + block);
-        for (int step = 0; step < steps_per_block_; ++step) {
+      For(0, pieces, 1, [&](Val piece) {
+        const BlockReader reader = strip_.Reader(output, 0, first_piece + piece);
+        for (int step = 0; step < steps_per_piece_; ++step) {
           Vals values;  // All before the first store, so that slots can share their loads.
-          for (int slot = 0; slot < shape_.slots; ++slot) values.push_back(step_->Unpack(reader, step, slot));
+          for (int slot = 0; slot < shape_.slots; ++slot) values.push_back(step_.Unpack(reader, step, slot));
           for (int slot = 0; slot < shape_.slots; ++slot) {
-            Store(SlotAddress(output, block * steps_per_block_ + step, slot), values[slot]);
+            Store(SlotAddress(output, piece * steps_per_piece_ + step, slot), values[slot]);
           }
         }
       });
     });
   }
 
-  // Advances the sums of `rows` rows, across the strip, by the unpacked chunk.
-  void EmitTiles(Val first_row, int rows, const Chunk& chunk) const {
-    // A row alone needs more sums in flight than a tile's width gives it.
-    const int vectors = std::max(shape_.tile.vectors, rows == 1 ? shape_.single_vectors : 0);
-    Vals starts;
-    for (int row = 0; row < rows; ++row) starts.push_back(InputRow(first_row, row));
+  // Advances the sums of one tile of rows, across the strip, by the unpacked chunk.
+  void EmitUnpackedTiles(Val tile, const Chunk& chunk) const {
+    const auto [vectors, height] = shape_.tile;
+    const int64_t fastest_pace = CeilDiv(strip_.piece_bytes(), steps_per_piece_ * (shape_.many_rows / height));
+    const Vals starts = InputRows(tile * height, height);
     For(0, kStripRows, vectors * lanes_, [&](Val output) {
-      Vals addresses;
-      Vals sums;
-      for (int i = 0; i < rows * vectors; ++i) {
-        addresses.push_back(SumAddress(first_row, output) + (i / vectors * kStripRows + i % vectors * lanes_) * 4);
-        sums.push_back(Load(F32(lanes_), addresses.back()));
-      }
-      sums = Fold(0, chunk.steps, 1, step_->Arrange(sums, rows), [&](Val step, Vals carried) {
-        if (rows > 1) PrefetchNext(chunk, output, first_row / rows * chunk.steps + step);
-        Vals inputs = starts;
-        for (Val& input : inputs) input = input + (chunk.first_step + step) * shape_.input_bytes;
+      const auto advance = [&](Val step, Vals sums) {
+        const Val due = chunk.next + (tile * chunk.steps + step) * chunk.pace;
+        for (int64_t at = 0; at < fastest_pace; at += kLineBytes) strip_.Prefetch(output, vectors * lanes_, due, at);
         const auto slots = [&](int slot, int v) {
-          return Load(kernel::Int(32, lanes_), SlotAddress(output, step, slot) + VectorOffset(v));
+          return Load(kernel::Int(32, lanes_), SlotAddress(output, step, slot) + v * lanes_ * 4);
         };
-        step_->Accumulate(slots, inputs, carried);
-        return carried;
+        step_.Accumulate(slots, InputsOfStep(starts, chunk.first_step + step), sums);
+        return sums;
+      };
+      UpdateSums(tile * height, height, output, vectors, [&](Vals sums) {
+        return step_.Restore(Fold(0, chunk.steps, 1, step_.Arrange(std::move(sums), height), advance), height);
       });
-      sums = step_->Restore(sums, rows);
-      for (const auto [address, sum] : llvm::zip(addresses, sums)) Store(address, sum);
     });
   }
 
-  Frame& frame_;
-  const StripProduct& product_;
-  ir::MatrixType type_;
-  std::unique_ptr<MatmulStep> step_;
+  const MatmulStep& step_;
   MatmulStep::Shape shape_;
+  Operands operands_;
+  StripReader strip_;
+  int64_t row_bytes_;
   int lanes_;
-  int64_t block_bytes_;
-  int steps_per_block_;
-  int64_t blocks_;
-  int64_t chunk_blocks_;
-  Val unpacked_;
+  int steps_per_piece_;
 };
 
 }  // namespace
 
-void EmitStripProduct(Frame& frame, const StripProduct& product) { StripEmitter(frame, product).Emit(); }
+void EmitStripProduct(Frame& frame, const StripProduct& product) {
+  const auto type = mlir::cast<ir::MatrixType>(product.matrix.getType());
+  const Encoding& encoding = type.getEncoding();
+  const mlir::Type input = product.input.getType();
+  const auto step = MatmulStep::For(frame.target(), input, encoding);
+  const MatmulStep::Shape shape = step->shape();
+  const bool is_listed = product.input_offsets.value() != nullptr;
+  const int64_t panel_bytes = PanelLayout(encoding).PanelBytes(type.getColumns());
+  Vals arguments = {frame.Argument(product.matrix) + product.first_output / kPanelRows * panel_bytes,
+                    is_listed ? frame.Argument(product.input) : frame.ArgumentRow(product.input, product.first_row),
+                    product.row_count,
+                    product.sums,
+                    frame.Allocate(shape.chunk_inputs / shape.inputs * shape.slots * kStripRows * 4),
+                    frame.Allocate(StripReader::ScratchBytes(encoding, shape.chunk_inputs))};
+  if (is_listed) arguments.push_back(product.input_offsets);
+
+  const char* rows = ir::IsWhole(input) ? "i8" : ir::IsQuantized(input) ? "q8" : "f32";
+  const std::string name =
+      Cat("product.", encoding.name, ".", rows, ".", type.getColumns(), is_listed ? ".listed" : "");
+  kernel::Call(name, arguments, [&](const Vals& p) {
+    const Operands operands = {p[0], p[1], p[2], p[3], p[4], p[5], is_listed ? p[6] : Val()};
+    StripEmitter(frame.target(), type, input, *step, operands).Emit();
+  });
+}
 
 }  // namespace gemcut::cpu

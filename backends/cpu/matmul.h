@@ -11,12 +11,13 @@ struct StripProduct {
   Val first_row;       // The rows are consecutive from this one,
   Val input_offsets;   // or else start at these bytes of the input: the address of an i64 for each.
   Val row_count;
-  Val first_output;  // A packed row of the matrix.
+  Val first_output;  // A packed row of the matrix, at the start of a strip.
   Val sums;          // Receives f32 [row_count][kStripRows].
 };
 
 // Each sum takes its terms in ascending order through one fixed sequence of operations, so its bits depend neither on
-// the number of rows nor on the tile that it falls in.
+// the number of rows nor on the tile that it falls in. Products of the same encoding and width share one function, as
+// its tiles take most of the time to compile.
 void EmitStripProduct(Frame& frame, const StripProduct& product);
 
 }  // namespace gemcut::cpu

@@ -18,8 +18,10 @@ class FloatStep : public MatmulStep {
             .input_bytes = 4,
             .slots = 1,
             .tile = target_.float_tile,
-            .single_vectors = SingleVectors(),
-            .chunk_inputs = std::max(96, weights_.block_size)};
+            .many_rows = weights_.has_blocks() ? target_.float_tile.rows : 2 * target_.float_tile.rows,
+            .chunk_inputs = std::max(96, weights_.block_size),
+            .packed_rows = weights_.has_blocks() ? 1 : 4,  // A block is unrolled, so taller tiles would take much code.
+            .packed_vectors = PackedVectors()};
   }
 
   Val Unpack(const BlockReader& block, int step, int /*slot*/) const override {
@@ -41,7 +43,7 @@ class FloatStep : public MatmulStep {
  private:
   // Each sum waits for its last multiply-add, so one row needs several of them in flight, unless unpacking fills the
   // wait.
-  int SingleVectors() const {
+  int PackedVectors() const {
     if (weights_.has_integer_codes()) return 1;
     return weights_.has_blocks() ? 2 : std::min(8, kStripRows / target_.lanes);
   }
@@ -55,8 +57,10 @@ MatmulStep::Shape IntegerShape(const Target& target, int slots) {
           .input_bytes = Q8Block::kBytes,
           .slots = slots,
           .tile = target.integer_tile,
-          .single_vectors = std::min(4, 2 * kPanelRows / target.lanes),
-          .chunk_inputs = 256};
+          .many_rows = 12,
+          .chunk_inputs = 256,
+          .packed_rows = 4,
+          .packed_vectors = 4};
 }
 
 // For each row and vector: the dot product of some quads of a block of inputs with the levels that `slots` has for

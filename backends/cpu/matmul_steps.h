@@ -18,9 +18,11 @@ class MatmulStep {
     int inputs;       // In one step.
     int input_bytes;  // That those take in a row.
     int slots;
-    Tile tile;           // For many rows.
-    int single_vectors;  // For one row.
-    int chunk_inputs;    // Unpacked at once for many rows: a strip of them should fit the first-level cache.
+    Tile tile;           // Over unpacked weights,
+    int many_rows;       // which pay from this many rows.
+    int chunk_inputs;    // Unpacked at once: a strip of them should fit the first-level cache.
+    int packed_rows;     // The tallest tile over packed weights, a power of two,
+    int packed_vectors;  // and the widest.
   };
 
   static std::unique_ptr<MatmulStep> For(const Target& target, mlir::Type input, const Encoding& weights);

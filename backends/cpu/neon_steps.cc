@@ -5,8 +5,9 @@
 // A dot is exact, so `sdot` and `smmla` give the same one, and every sum goes through the same roundings.
 #include "backends/cpu/neon_steps.h"
 
+#include <bit>
+
 #include "backends/cpu/neon_codes.h"
-#include "runtime/platform/arithmetic.h"
 
 namespace gemcut::cpu {
 namespace {
@@ -19,6 +20,10 @@ constexpr int kRegisterBytes = 16;
 
 // Left to itself, LLVM starts more sums than there are registers for.
 Val Pinned(Val x) { return InOrder(x, "w"); }
+
+// A dot starts from the bits of this float, whose last place is 1, and stays far below 2^22. A subtraction then
+// converts it exactly, and can use the pipelines that `scvtf` cannot.
+constexpr float kDotBase = 0x1.8p23;
 
 Val AsBytes(Val x) { return Bitcast(Int(8, kRegisterBytes), x); }
 Val AsWords(Val x) { return Bitcast(Int(32, kLanes), x); }
@@ -101,8 +106,10 @@ class NeonStep : public MatmulStep {
             .input_bytes = Q8Block::kBytes,
             .slots = FloatSlot(groups_, 0),
             .tile = target_.integer_tile,
-            .single_vectors = kPanelRows / kLanes,
-            .chunk_inputs = 256};
+            .many_rows = 4,
+            .chunk_inputs = 256,
+            .packed_rows = 2,
+            .packed_vectors = kPanelRows / kLanes};
   }
 
   Val Unpack(const BlockReader& block, int step, int slot) const override {
@@ -128,8 +135,7 @@ class NeonStep : public MatmulStep {
     const auto offset = [&](int group, int column) { return Bitcast(F32(kLanes), at(FloatSlot(group, 1), column)); };
     std::vector<Band> bands;
     for (size_t row = 0; row < inputs.size(); row += split_) {
-      bands.push_back(split_ == 1 ? Band(inputs[row])
-                                  : Band(inputs[row], inputs[std::min(row + 1, inputs.size() - 1)]));
+      bands.push_back(split_ == 1 ? Band(inputs[row]) : Band(inputs[row], inputs[row + 1]));
     }
     Advance(bands, {codes, scale, offset}, sums);
   }
@@ -144,7 +150,6 @@ class NeonStep : public MatmulStep {
     Advance({inputs.begin(), inputs.end()}, {codes, scale, offset, ScaledSurplus()}, sums);
   }
 
-  // An odd row is paired with itself.
   Vals Arrange(Vals sums, int rows) const override {
     if (split_ == 1) return sums;
     const int vectors = static_cast<int>(sums.size()) / rows;
@@ -152,7 +157,7 @@ class NeonStep : public MatmulStep {
     for (int row = 0; row < rows; row += 2) {
       for (int column = 0; column < 2 * vectors; ++column) {
         const int v = column / 2;
-        paired.push_back(Halves(sums[row * vectors + v], sums[std::min(row + 1, rows - 1) * vectors + v], column % 2));
+        paired.push_back(Halves(sums[row * vectors + v], sums[(row + 1) * vectors + v], column % 2));
       }
     }
     return paired;
@@ -160,7 +165,7 @@ class NeonStep : public MatmulStep {
 
   Vals Restore(Vals paired, int rows) const override {
     if (split_ == 1) return paired;
-    const int vectors = static_cast<int>(std::ssize(paired) / RoundUp(rows, 2));
+    const int vectors = static_cast<int>(std::ssize(paired) / rows);
     Vals sums;
     for (int row = 0; row < rows; ++row) {
       for (int v = 0; v < vectors; ++v) {
@@ -189,45 +194,43 @@ class NeonStep : public MatmulStep {
     }
   }
 
-  // Keeps the group's inputs in registers, and passes as many columns over them at once as there is room for.
+  // Keeps the group's inputs in registers, and passes all the columns over them at once.
   void AddProducts(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {
     const int quads = kQuadsPerRun / groups_;
     std::vector<Vals> codes(bands.size());
+    const Val base = kernel::Spread(Int(32, kLanes), std::bit_cast<int>(kDotBase));
     Vals starts;
     Vals input_scales;
     for (const auto [band, its_codes] : llvm::zip(bands, codes)) {
       for (int quad = 0; quad < quads; quad += kLanes) llvm::append_range(its_codes, band.Codes(group * quads + quad));
-      starts.push_back(weights.surplus == 0 ? kernel::Spread(Int(32, kLanes), 0)
-                                            : band.SumOfCodes(group * quads, quads, -weights.surplus));
+      starts.push_back(weights.surplus == 0 ? base : base + band.SumOfCodes(group * quads, quads, -weights.surplus));
       input_scales.push_back(band.Float(Q8Block::kScale));
     }
     const int depths = static_cast<int>(codes[0].size());
     const int columns = static_cast<int>(sums.size() / bands.size());
-    const int at_once = sums.size() > 8 ? 1 : columns;
-    for (int first = 0; first < columns; first += at_once) {
-      const auto each = [&](llvm::function_ref<Val(int column)> operand,
-                            llvm::function_ref<void(size_t band, size_t sum, Val operand)> body) {
-        for (int column = first; column < first + at_once; ++column) {
-          const Val value = operand(column);
-          for (size_t band = 0; band < bands.size(); ++band) body(band, band * columns + column, value);
-        }
-      };
-      Vals dots(sums.size());
-      // Downwards, as the last of the quads that share a word can then be unpacked in its place.
-      for (int depth = depths - 1; depth >= 0; --depth) {
-        each([&](int column) { return weights.codes(group * depths + depth, column); },
-             [&](size_t band, size_t i, Val operand) {
-               if (!dots[i].value()) dots[i] = is_whole_ ? AsWords(sums[i]) : starts[band];
-               dots[i] = Pinned(bands[band].Multiply(dots[i], operand, codes[band][depth]));
-               if (is_whole_) sums[i] = Bitcast(F32(kLanes), dots[i]);
-             });
+    const auto each = [&](llvm::function_ref<Val(int column)> operand,
+                          llvm::function_ref<void(size_t band, size_t sum, Val operand)> body) {
+      for (int column = 0; column < columns; ++column) {
+        const Val value = operand(column);
+        for (size_t band = 0; band < bands.size(); ++band) body(band, band * columns + column, value);
       }
-      if (is_whole_) continue;
-      each([&](int column) { return weights.scale(group, column); },
-           [&](size_t band, size_t i, Val scale) {
-             sums[i] = Pinned(FusedMultiplyAdd(Convert(F32(kLanes), dots[i]), scale * input_scales[band], sums[i]));
+    };
+    Vals dots(sums.size());
+    // Downwards, as the last of the quads that share a word can then be unpacked in its place.
+    for (int depth = depths - 1; depth >= 0; --depth) {
+      each([&](int column) { return weights.codes(group * depths + depth, column); },
+           [&](size_t band, size_t i, Val operand) {
+             if (!dots[i].value()) dots[i] = is_whole_ ? AsWords(sums[i]) : starts[band];
+             dots[i] = Pinned(bands[band].Multiply(dots[i], operand, codes[band][depth]));
+             if (is_whole_) sums[i] = Bitcast(F32(kLanes), dots[i]);
            });
     }
+    if (is_whole_) return;
+    each([&](int column) { return weights.scale(group, column); },
+         [&](size_t band, size_t i, Val scale) {
+           const Val dot = Bitcast(F32(kLanes), dots[i]) - kDotBase;
+           sums[i] = Pinned(FusedMultiplyAdd(dot, scale * input_scales[band], sums[i]));
+         });
   }
 
   void AddOffsets(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {

@@ -36,7 +36,7 @@ Vals PageProducts::Multiply(Val begin, Val end, const PerKey& factors, const Col
 void PageProducts::MultiplyKeys(Val page, Val queries, const PerKey& scores, Val upcoming) const {
   const int lanes = target_.lanes;
   kernel::For(0, kPageTokens, vectors_ * lanes, [&](Val key) {
-    const auto load = [&](Val i, int v) { return format_.LoadKeys(page, key + v * lanes, i, lanes); };
+    const auto load = [&](Val i, int v) { return format_.LoadKeys(page, key, v * lanes, i, lanes); };
     const Val ahead = upcoming.value() ? upcoming + key * (head_dim_ * format_.layout().element_bytes) : Val();
     const Vals sums = Multiply(0, head_dim_, {queries, head_dim_ * 4}, {vectors_, lanes, load, ahead});
     for (int i = 0; i < std::ssize(sums); ++i) {

@@ -8,16 +8,56 @@ using kernel::F32;
 using kernel::Int;
 
 BlockReader::BlockReader(const Target& target, ir::MatrixType type, Val matrix, Val first_row, int lanes, Val block)
-    : target_(&target), layout_(LayoutOf(type)), lanes_(lanes), lane_(first_row % layout_.rows) {
+    : target_(&target),
+      layout_(LayoutOf(type)),
+      lanes_(lanes),
+      panel_bytes_(layout_.PanelBytes(type.getColumns())),
+      lane_(first_row % layout_.rows) {
   GEMCUT_CHECK(type.isPacked() && lanes <= layout_.rows);
-  const Val panel = matrix + first_row / layout_.rows * layout_.PanelBytes(type.getColumns());
+  const Val panel = matrix + first_row / layout_.rows * panel_bytes_;
   block_ = panel + block * layout_.block_bytes;
 }
 
-Val BlockReader::Word(int at) const { return Load(Int(32, lanes_), block_ + lane_ * 4 + at); }
+BlockReader BlockReader::Down(int rows) const {
+  BlockReader reader = *this;
+  reader.block_ = block_ + rows / layout_.rows * panel_bytes_;
+  reader.lanes_down_ = rows % layout_.rows;
+  return reader;
+}
+
+// A group's scale, which any offset follows.
+int64_t BlockReader::FactorAt(const Encoding& encoding, int group) {
+  return group * (encoding.has_offset ? 2 : 1) * kStripRows * 4;
+}
+
+int64_t BlockReader::FactorBytes(const Encoding& encoding) {
+  return FactorAt(encoding, 4 * kQuadsPerRun / encoding.group_size);
+}
+
+void BlockReader::StoreFactors(Val to) const {
+  const Encoding& encoding = *layout_.encoding;
+  std::vector<std::pair<int64_t, Val>> factors;  // All before the first store, so that they can share their loads.
+  for (int group = 0; group < encoding.block_size / encoding.group_size; ++group) {
+    factors.emplace_back(FactorAt(encoding, group), Scale(group));
+    if (encoding.has_offset) factors.emplace_back(FactorAt(encoding, group) + kStripRows * 4, Offset(group));
+  }
+  for (const auto& [at, factor] : factors) Store(to + at, factor);
+}
+
+BlockReader BlockReader::Run(Val run, Val factors) const {
+  BlockReader reader = *this;
+  reader.block_ = block_ + run * (layout_.RunAt(1) - layout_.RunAt(0));
+  reader.factors_ = factors;
+  return reader;
+}
+
+// In an array that has `bytes` for each of the panel's rows.
+Val BlockReader::Address(int bytes, int at) const { return block_ + lane_ * bytes + (lanes_down_ * bytes + at); }
+
+Val BlockReader::Word(int at) const { return Load(Int(32, lanes_), Address(4, at)); }
 
 Val BlockReader::Float(FloatFormat format, int bytes, int at) const {
-  return LoadFloats(*target_, format, lanes_, block_ + lane_ * bytes + at);
+  return LoadFloats(*target_, format, lanes_, Address(bytes, at));
 }
 
 Val BlockReader::Field(int bit, int bits, bool is_signed) const {
@@ -74,12 +114,14 @@ Val BlockReader::GroupScale(int group) const {
 // LLVM drops the factors that are 1.
 Val BlockReader::Scale(int group) const {
   const Encoding& encoding = *layout_.encoding;
+  if (factors_.value()) return Load(F32(lanes_), factors_ + FactorAt(encoding, group));
   Val scale = kernel::Spread(F32(lanes_), encoding.unit);
   if (layout_.scale_bytes != 0) scale = Float(encoding.scale_format, layout_.scale_bytes, 0) * scale;
   return encoding.group_scale_bits == 0 ? scale : scale * GroupScale(group);
 }
 
 Val BlockReader::Offset(int group) const {
+  if (factors_.value()) return Load(F32(lanes_), factors_ + (FactorAt(*layout_.encoding, group) + kStripRows * 4));
   const int bits = layout_.encoding->group_offset_bits;
   const Val offset = Float(FloatFormat::kF16, 2, layout_.offsets_at);
   if (bits == 0) return offset;
@@ -99,7 +141,7 @@ Val BlockReader::Weight(int index) const {
     return Dequantize((Levels(index / 4) >> (index % 4 * 8)) & 0xFF, index / encoding.group_size);
   }
   if (!encoding.quantized()) return Float(encoding.float_format, encoding.block_bytes, 0);
-  return LoadScaledE4M3(*target_, block_ + lane_ + (layout_.codes_at + index * layout_.rows), Scale(0));
+  return LoadScaledE4M3(*target_, Address(1, layout_.codes_at + index * layout_.rows), Scale(0));
 }
 
 Val BlockReader::QuadOfRow(int quad) const {

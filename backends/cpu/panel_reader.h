@@ -13,8 +13,16 @@ class BlockReader {
  public:
   BlockReader(const Target& target, ir::MatrixType type, Val matrix, Val first_row, int lanes, Val block);
 
-  // The start of the block, for all the panel's rows.
-  Val address() const { return block_; }
+  // The same block of later rows, at addresses that differ by constants. Those within a panel must not leave it.
+  BlockReader Down(int rows) const;
+
+  // The fields of a long block lie at bits that only unrolled code can read. So that a loop can take its runs, this
+  // first stores their scales and offsets, in rows of kStripRows floats: FactorBytes() for each run.
+  void StoreFactors(Val to) const;
+  static int64_t FactorBytes(const Encoding& encoding);
+
+  // One run, as if it were the whole block, with its own share of what StoreFactors wrote.
+  BlockReader Run(Val run, Val factors) const;
 
   // For integer codes: weight = Scale(group) * level + Bias(group), where a level is a code's number plus the zero
   // point.
@@ -34,9 +42,11 @@ class BlockReader {
   Val QuadOfRow(int quad) const;
 
  private:
+  static int64_t FactorAt(const Encoding& encoding, int group);
   Val Dequantize(Val levels, int group) const;
   Val Codes(int quad) const;
   Val LookUp(Val codes, int plus) const;
+  Val Address(int bytes, int at) const;
   Val Word(int at) const;
   Val Float(FloatFormat format, int bytes, int at) const;
   Val Field(int bit, int bits, bool is_signed) const;
@@ -45,8 +55,11 @@ class BlockReader {
   const Target* target_;
   PanelLayout layout_;
   int lanes_;
+  int64_t panel_bytes_;
+  int lanes_down_ = 0;
   Val block_;
-  Val lane_;  // Of the first row, in its panel.
+  Val lane_;     // Of the first row, in its panel.
+  Val factors_;  // None but for a run.
 };
 
 // The most that a byte of Levels() can be.

@@ -26,7 +26,7 @@ Target NeonI8mm(std::string name) {
   Target target = Neon(std::move(name));
   target.features.emplace_back("i8mm");
   target.dot = DotInstruction::kSmmla;
-  target.integer_tile = {4, 4};
+  target.integer_tile = {4, 2};  // Four rows would spill.
   return target;
 }
 
@@ -39,6 +39,16 @@ std::vector<Target> AllTargets() {
        .lanes = 16,
        .registers = 32,
        .dot = DotInstruction::kVnni,
+       .has_fma = true,
+       .has_f16 = true,
+       .integer_tile = {2, 6},
+       .float_tile = {4, 6}},
+      {.name = "avx512bw",
+       .architecture = "x86_64",
+       .features = {"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl"},
+       .lanes = 16,
+       .registers = 32,
+       .dot = DotInstruction::kMaddubs,
        .has_fma = true,
        .has_f16 = true,
        .integer_tile = {2, 6},
@@ -58,7 +68,7 @@ std::vector<Target> AllTargets() {
        .features = {"avx2", "fma", "f16c"},
        .lanes = 8,
        .registers = 16,
-       .dot = DotInstruction::kAvx2,
+       .dot = DotInstruction::kMaddubs,
        .has_fma = true,
        .has_f16 = true,
        .integer_tile = {2, 4},

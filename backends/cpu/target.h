@@ -11,7 +11,7 @@ namespace gemcut::cpu {
 
 // How bytes are multiplied and summed into a lane: unsigned by signed ones, except on Arm, where both are signed.
 // kSmmla takes two rows at once, and has kSdot too.
-enum class DotInstruction { kPortable, kAvx2, kVnni, kSdot, kSmmla };
+enum class DotInstruction { kPortable, kMaddubs, kVnni, kSdot, kSmmla };
 
 // Vectors of outputs by rows of the batch: the sums that a matmul's inner loop keeps in registers.
 struct Tile {

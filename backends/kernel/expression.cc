@@ -15,6 +15,7 @@ namespace arith = mlir::arith;
 using mlir::getElementTypeOrSelf;
 
 thread_local mlir::OpBuilder* builder = nullptr;
+thread_local mlir::Block* scope = nullptr;  // The builder's own block has no parent while a loop is being built.
 
 template <typename Op, typename... Arguments>
 Op Create(const Arguments&... arguments) {
@@ -77,9 +78,14 @@ Vals Wrap(mlir::ValueRange values) { return {values.begin(), values.end()}; }
 }  // namespace
 
 EmitInto::EmitInto(mlir::Block* block)
-    : builder_(mlir::OpBuilder::atBlockEnd(block)), outer_(std::exchange(builder, &builder_)) {}
+    : builder_(mlir::OpBuilder::atBlockEnd(block)),
+      outer_(std::exchange(builder, &builder_)),
+      outer_scope_(std::exchange(scope, block)) {}
 
-EmitInto::~EmitInto() { builder = outer_; }
+EmitInto::~EmitInto() {
+  builder = outer_;
+  scope = outer_scope_;
+}
 
 void LoadDialects(mlir::MLIRContext& context) {
   context.loadDialect<arith::ArithDialect, mlir::func::FuncDialect, mlir::LLVM::LLVMDialect, mlir::math::MathDialect,
@@ -166,7 +172,7 @@ Val Shuffle(Val a, Val b, int lanes, llvm::function_ref<int(int)> pick) {
 Val Load(Type type, Val address) { return Emit<mlir::LLVM::LoadOp>(type, address.value(), /*alignment=*/1); }
 void Store(Val address, Val value) { Create<mlir::LLVM::StoreOp>(value.value(), address.value(), /*alignment=*/1); }
 
-void Prefetch(Val address) { Create<mlir::LLVM::Prefetch>(address.value(), /*rw=*/0U, /*hint=*/3U, /*cache=*/1U); }
+void Prefetch(Val address) { Create<mlir::LLVM::Prefetch>(address.value(), /*rw=*/0U, /*hint=*/2U, /*cache=*/1U); }
 
 Val Intrinsic(std::string_view name, Type result, const Vals& arguments) {
   return Emit<mlir::LLVM::CallIntrinsicOp>(result, builder->getStringAttr(name), Unwrap(arguments));
@@ -202,6 +208,20 @@ void If(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void(
   if (!otherwise) return;
   builder->setInsertionPointToStart(branch.elseBlock());
   otherwise();
+}
+
+void Call(const std::string& name, const Vals& arguments, llvm::function_ref<void(const Vals& parameters)> body) {
+  auto module = scope->getParentOp()->getParentOfType<mlir::ModuleOp>();
+  const auto values = Unwrap(arguments);
+  auto function = module.lookupSymbol<mlir::func::FuncOp>(name);
+  if (!function) {
+    const EmitInto module_scope(module.getBody());
+    function = Create<mlir::func::FuncOp>(name, builder->getFunctionType(mlir::ValueRange(values).getTypes(), {}));
+    const EmitInto function_scope(function.addEntryBlock());
+    body(Wrap(function.getArguments()));
+    Create<mlir::func::ReturnOp>();
+  }
+  Create<mlir::func::CallOp>(function, mlir::ValueRange(values));
 }
 
 }  // namespace gemcut::kernel

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -24,6 +25,7 @@ class EmitInto {
  private:
   mlir::OpBuilder builder_;
   mlir::OpBuilder* outer_;
+  mlir::Block* outer_scope_;
 };
 
 void LoadDialects(mlir::MLIRContext& context);
@@ -96,6 +98,7 @@ Val Shuffle(Val a, Val b, int lanes, llvm::function_ref<int(int)> pick);
 // Addresses need no alignment.
 Val Load(Type type, Val address);
 void Store(Val address, Val value);
+// Into the second-level cache. Asking the first for what is in memory ties up the few slots that its loads need.
 void Prefetch(Val address);
 
 Val Intrinsic(std::string_view name, Type result, const Vals& arguments);
@@ -108,5 +111,8 @@ Val InOrder(Val x, std::string_view constraint);
 void For(Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body);
 Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body);
 void If(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
+
+// Calls the module's function of this name. The first call emits it from `body`, which may use only its parameters.
+void Call(const std::string& name, const Vals& arguments, llvm::function_ref<void(const Vals& parameters)> body);
 
 }  // namespace gemcut::kernel

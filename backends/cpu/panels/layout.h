@@ -6,8 +6,7 @@
 //   - words of 16 lanes by 32 bits, which hold each row's group scales and then group offsets, as one stream of bits;
 //   - for each input, 16 float codes;
 //   - for each 32 inputs, integer codes in planes of 8, 4, 2 and 1 bits. The four bytes of a lane belong to a quad,
-//   four
-//     consecutive inputs, and a narrow plane stacks successive quads in the same word, lowest bits first.
+//     four consecutive inputs, and a narrow plane stacks successive quads in the same word, lowest bits first.
 // No bit is added to the encoding's own, except that the stream fills whole words, and that the rows of a matrix, or of
 // each expert, are padded with zeros to a multiple of kStripRows.
 //

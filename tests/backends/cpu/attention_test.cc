@@ -59,7 +59,7 @@ TEST_P(Kernels, APromptsRowsAttendWhole) {
   EXPECT_FALSE(Ran("prefill", "attention_parts"));
 }
 
-TEST_P(Kernels, KeysGiveTheSameBitsSplitAsWhole) {
+TEST_P(LargeKernels, KeysGiveTheSameBitsSplitAsWhole) {
   const Shape shape = {6, 1, 8, 0, "f16"};  // Three parts, of two pages each.
   const Term queries = m.Reshape(m.Input(48), 6);
   const Term keys = m.Reshape(m.Input(48), 6);
@@ -144,7 +144,7 @@ TEST_P(Kernels, EightBitCachesDoNotHideANaN) {
   CheckAll();
 }
 
-TEST_P(Kernels, AttentionTakesManyWideHeadsOnOneCacheHead) {
+TEST_P(LargeKernels, AttentionTakesManyWideHeadsOnOneCacheHead) {
   for (const Shape& shape : {Shape{1, 8, 256, 40, "f8E4M3FN"}, Shape{1, 16, 256, 40, "f32"}, Shape{1, 8, 512, 0, "i8"},
                              Shape{1, 16, 512, 0, "f16"}}) {
     Add(NameOf(shape), RandomAttention(m, shape), {.lengths = {70}});
@@ -190,7 +190,7 @@ TEST(AttentionLoops, KeepTheirVectorsInRegistersForWideHeads) {
   }
 }
 
-TEST_P(Kernels, AttentionSpansALongContext) {
+TEST_P(LargeKernels, AttentionSpansALongContext) {
   for (const Shape& shape : {Shape{1, 2, 8, 0, "f16"}, Shape{1, 2, 8, 600, "f16"}}) {
     const Term result = RandomAttention(m, shape);
     Add(NameOf(shape), result, {.lengths = {1100}});

@@ -12,17 +12,9 @@ int64_t Columns(const Encoding& encoding) {
   return encoding.block_size * (encoding.block_size == 256 ? 3 : 256 / encoding.block_size + 1);
 }
 
-// Long blocks take seconds to compile without dot instructions, so those targets get two each. The tests of whole
-// models run the rest on `portable`.
-bool Multiplies(std::string_view target, const Encoding& encoding) {
-  if (target == "portable") return encoding.block_size <= 32 || encoding.name == "nvfp4" || encoding.name == "f8_128";
-  if (target == "wide_tiles") return encoding.block_size <= 32 || encoding.name == "q2_k" || encoding.name == "f8_128";
-  return true;
-}
-
 TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
   // The targets take turns at the two layouts.
-  bool in_lines = GetParam() == "portable" || GetParam() == "avx512";
+  bool in_lines = GetParam() == "portable" || GetParam().starts_with("avx512");
   const auto any_byte = [&](int64_t, int64_t) { return m.Between(0, 255); };  // NaNs too.
   for (const Encoding& encoding : AllEncodings()) {
     const int64_t columns = encoding.has_blocks() ? 2 * encoding.block_size : 37;
@@ -38,7 +30,6 @@ TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
 
 TEST_P(Kernels, LinearTakesF32RowsInEveryEncodingAndAnyShape) {
   for (const Encoding& encoding : AllEncodings()) {
-    if (!Multiplies(GetParam(), encoding)) continue;
     const int64_t outputs = m.Between(2, 140);
     const int64_t columns = encoding.block_size * m.Between(1, 600 / encoding.block_size);
     m.Clear();
@@ -73,10 +64,10 @@ std::vector<float> ExtremeRows(int64_t columns) {
 // The codes at the ends of a table, and next to its middle, where E2M1 has its largest number.
 uint8_t ExtremeIndices(int64_t row, int64_t /*index*/) { return std::array{0x77, 0xFF, 0x00, 0x88}[row % 4]; }
 
-TEST_P(Kernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
+TEST_P(DotKernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
   size_t turn = 0;
   for (const Encoding& encoding : AllEncodings()) {
-    if (!encoding.has_integer_codes() || !Multiplies(GetParam(), encoding)) continue;
+    if (!encoding.has_integer_codes()) continue;
     const int64_t outputs = std::array{65, 17, 65, 172}[turn++ % 4];
     const int64_t columns = Columns(encoding);
     m.Clear();
@@ -105,7 +96,7 @@ std::vector<float> WholeRows(ModuleText& m, int64_t columns) {
   return values;
 }
 
-TEST_P(Kernels, LinearOfWholeRowsIsExactUpToTheLimitsOfBothAndKeepsNans) {
+TEST_P(DotKernels, LinearOfWholeRowsIsExactUpToTheLimitsOfBothAndKeepsNans) {
   for (const auto& [name, outputs, columns] : {std::tuple{"i2", 65, 288}, {"i4", 17, 32}, {"i8", 17, 4128}}) {
     std::vector<float> rows = WholeRows(m, columns);
     rows.back() = rows[15 * columns + 5] = NAN;

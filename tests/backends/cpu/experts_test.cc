@@ -19,7 +19,7 @@ TEST_P(Kernels, RoutingPrefersTheHighestScoreAndThenTheLowestIndex) {
 }
 
 // One row has fewer choices than there are experts, and a whole batch has more, so both numberings of items run.
-TEST_P(Kernels, ExpertsMultiplyTheRowsThatChoseThem) {
+TEST_P(DotKernels, ExpertsMultiplyTheRowsThatChoseThem) {
   const auto [choices, shares] = m.Route(m.Input(11), 3);
   const Term scales = m.GatherChosen(m.Matrix("f32", 11, 1), 1, choices);
   const Term x = m.Input(23);

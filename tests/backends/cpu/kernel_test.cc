@@ -27,7 +27,7 @@ fs::path ArmRunner() { return ArmBuild() / "bin/run-jobs"; }
 
 std::string ProbeOf(const std::string& name) { return name + ", before rounding"; }
 
-// The tiles of avx512 on this machine's own instructions, which tests them on any machine.
+// The tiles of avx512 on this machine's own instructions, which tests them where there is no AVX-512.
 Target WideTiles() {
   const Target host = Must(FindTarget("native"));
   Target wide = Must(FindTarget("avx512"));
@@ -38,6 +38,15 @@ Target WideTiles() {
   wide.dot = DotInstruction::kPortable;
   return wide;
 }
+
+std::vector<std::string> TargetsWith(std::vector<std::string> targets) {
+  llvm::append_values(targets, "avx2", "avxvnni", "avx512bw", "avx512", "portable");
+  if (!RunsHere(Must(FindTarget("avx512bw")))) targets.emplace_back("wide_tiles");
+  if (RunsHere(Must(FindTarget("neon"))) && !llvm::is_contained(targets, "neon")) targets.emplace_back("neon");
+  return targets;
+}
+
+std::string NameOfTarget(const testing::TestParamInfo<std::string>& info) { return info.param; }
 
 // Every row of every sequence, all wanted, taking `tokens` in a scrambled order.
 reference::Batch WholeBatch(const Indices& tokens, const CaseOptions& options) {
@@ -221,8 +230,8 @@ testing::AssertionResult Kernels::Ran(const std::string& name, const std::string
   return testing::AssertionFailure() << name << " ran " << testing::PrintToString(kernels_.at(name));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Kernels,
-                         testing::Values("avx2", "avxvnni", "avx512", "neon", "neon_i8mm", "portable", "wide_tiles"),
-                         [](const auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(, Kernels, testing::ValuesIn(TargetsWith({"neon"})), NameOfTarget);
+INSTANTIATE_TEST_SUITE_P(, DotKernels, testing::ValuesIn(TargetsWith({"neon", "neon_i8mm"})), NameOfTarget);
+INSTANTIATE_TEST_SUITE_P(, LargeKernels, testing::ValuesIn(TargetsWith({})), NameOfTarget);
 
 }  // namespace gemcut::cpu

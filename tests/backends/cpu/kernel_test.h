@@ -49,4 +49,8 @@ class Kernels : public testing::TestWithParam<std::string> {
   std::map<std::string, std::vector<std::string>> kernels_;  // By case.
 };
 
+// QEMU is slow, most of all with floats, so Arm's targets do not run everything.
+class DotKernels : public Kernels {};    // Only these differ between the two, so only these run on both.
+class LargeKernels : public Kernels {};  // These run on neither, unless this processor is an Arm.
+
 }  // namespace gemcut::cpu

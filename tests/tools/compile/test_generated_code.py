@@ -61,9 +61,10 @@ def test_each_graph_dump_parses_and_its_pass_makes_the_next(gemcut, dumped):
 @pytest.mark.parametrize(
     ("cpu", "present", "absent"),
     [
-        ("avx512", r"vpdpbusd\s.*%zmm", r"\bcall"),
-        ("avxvnni", r"\{vex\}\s+vpdpbusd\s.*%ymm", r"\bcall|%zmm|vpmaddubsw"),
-        ("avx2", r"vpmaddubsw\s.*%ymm", r"\bcall|%zmm|vpdpbusd"),
+        ("avx512", r"vpdpbusd\s.*%zmm", r"vpmaddubsw"),
+        ("avx512bw", r"vpmaddubsw\s.*%zmm", r"vpdpbusd"),
+        ("avxvnni", r"\{vex\}\s+vpdpbusd\s.*%ymm", r"%zmm|vpmaddubsw"),
+        ("avx2", r"vpmaddubsw\s.*%ymm", r"%zmm|vpdpbusd"),
     ],
 )
 def test_quantized_kernels_use_integer_dot_products(dumped, cpu, present, absent):
@@ -71,6 +72,14 @@ def test_quantized_kernels_use_integer_dot_products(dumped, cpu, present, absent
     assembly = file.read_text()
     assert re.search(present, assembly)
     assert not re.search(absent, assembly)
+    assert set(re.findall(r"\bcallq?\s+(\w+)", assembly)) == {"product"}
+
+
+def test_arm_kernels_leave_alone_the_registers_that_apple_reserves(dumped):
+    (file,) = dumped("apple-m2").glob("*.s")
+    code = re.sub("//.*", "", file.read_text())
+    assert "smmla" in code
+    assert not re.search(r"\b[wx]18\b|^\s+(?!stp|ldp|str|ldr)\w+\s+[wx]29,(?! sp)", code, re.MULTILINE)
 
 
 @on_x86
