@@ -36,7 +36,7 @@ arm: setup-build
 
 test: setup-test everything arm
 	$(CTEST) --test-dir build
-	.venv/bin/pytest tests -m "not slow"
+	.venv/bin/pytest tests -m "not slow" -n $(JOBS) --dist loadfile
 
 test-slow: setup-slow everything
 	.venv/bin/pytest tests -m slow

@@ -13,7 +13,7 @@ debian=(
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
 python=()
-python_for_tests=(pytest==9.2.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 ruff==0.17.8 mypy==2.5.0)
+python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 ruff==0.17.8 mypy==2.5.0)
 python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece compressed-tensors==0.21.0 nvidia-modelopt==0.49.0)
 
 fail() {
