@@ -10,7 +10,7 @@ from targets import TARGETS, Comparison, comparisons, label
 TEXT, MET, MISSED = "#747d88", "#2f81f7", "#d9730d"
 
 COLUMNS = 2
-PANEL_WIDTH, NAME_WIDTH, BAR_WIDTH = 460, 150, 150
+LETTER_WIDTH, BAR_WIDTH, FIGURES_WIDTH, LEGEND_WIDTH = 7, 150, 170, 870
 LEGEND_HEIGHT, TITLE_HEIGHT, ROW_HEIGHT, GAP = 34, 22, 22, 20
 
 
@@ -22,18 +22,19 @@ def bar(x: float, y: float, width: float, colour: str) -> str:
     return f'<rect x="{x:.0f}" y="{y:.0f}" width="{width:.1f}" height="14" rx="2" fill="{colour}"/>'
 
 
-def panel(rows: list[Comparison], results: list[ModelResults]) -> Iterator[str]:
+def panel(rows: list[Comparison], results: list[ModelResults], left: int) -> Iterator[str]:
+    """The bars start at `left`."""
     target = rows[0].target
     scale = BAR_WIDTH / max(1, *(c.ratio for c in rows))
     yield text(0, 12, f"{target.title} (target {target.must:g}×)", 'font-size="14" font-weight="bold"')
     for index, c in enumerate(rows):
         top = TITLE_HEIGHT + index * ROW_HEIGHT
-        yield text(NAME_WIDTH - 8, top + 15, label(c.model, results), 'text-anchor="end"')
-        yield bar(NAME_WIDTH, top + 4, c.ratio * scale, MET if c.met else MISSED)
-        after = NAME_WIDTH + max(1, c.ratio) * scale + 6
+        yield text(left - 8, top + 15, label(c.model, results), 'text-anchor="end"')
+        yield bar(left, top + 4, c.ratio * scale, MET if c.met else MISSED)
+        after = left + max(1, c.ratio) * scale + 6
         yield text(after, top + 15, f"{c.ratio:.2f}×", 'font-weight="bold"')
         yield text(after + 50, top + 15, f"{c.text(c.ours).removesuffix(' ms')} vs {c.text(c.peer)}", 'font-size="11"')
-    line = f"M{NAME_WIDTH + scale:.1f} {TITLE_HEIGHT}v{len(rows) * ROW_HEIGHT}"
+    line = f"M{left + scale:.1f} {TITLE_HEIGHT}v{len(rows) * ROW_HEIGHT}"
     yield f'<path d="{line}" stroke="{TEXT}" stroke-width="2"/>'
 
 
@@ -47,13 +48,15 @@ def legend() -> Iterator[str]:
 
 def draw(results: list[ModelResults]) -> str:
     panels = [rows for target in TARGETS if (rows := list(comparisons(target, results)))]
+    left = LETTER_WIDTH * max(len(label(model, results)) for model in results) + 16
+    panel_width = left + BAR_WIDTH + FIGURES_WIDTH
     shapes, top = list(legend()), LEGEND_HEIGHT
     for first in range(0, len(panels), COLUMNS):
         side_by_side = panels[first : first + COLUMNS]
         for column, rows in enumerate(side_by_side):
-            shapes += [f'<g transform="translate({column * PANEL_WIDTH} {top})">', *panel(rows, results), "</g>"]
+            shapes += [f'<g transform="translate({column * panel_width} {top})">', *panel(rows, results, left), "</g>"]
         top += TITLE_HEIGHT + max(map(len, side_by_side)) * ROW_HEIGHT + GAP
-    width = COLUMNS * PANEL_WIDTH + 8
+    width = max(COLUMNS * panel_width, LEGEND_WIDTH)
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{top}" viewBox="-4 0 {width} {top}" '
         f'role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="{TEXT}">'
