@@ -18,7 +18,7 @@ import numpy as np
 
 FORMATS = ["q4_0", "q4_k", "q5_0", "q5_k", "q6_k", "q8_0", "iq4_xs", "mxfp4", "bf16"]
 
-# Each target's cores, by LLVM's names, with the number of their vector pipelines. LLVM has no model of Apple's M series.
+# Each target's cores, by LLVM's names, with the number of their vector pipelines. It has no model of Apple's.
 CORES = {"neon": {"neoverse-n1": 2}, "neon-i8mm": {"neoverse-v1": 4, "neoverse-v2": 4}}
 
 MULTIPLY_ADDS = {"sdot": 16, "smmla": 32, "fmla": 4}
