@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace gemcut {
 namespace {
@@ -23,6 +24,7 @@ void GuessPlanner::HitRate::Add(bool was_right) {
 
 void GuessPlanner::BeginStep() {
   ++steps_unasked_;
+  probing_credit_ = std::min(probing_credit_ + kProbingShare, kMostProbingCredit);
   reach_ = expected_tokens_ = 1;
   expected_seconds_ = plain_seconds_;
 }
@@ -34,10 +36,12 @@ bool GuessPlanner::Pays(double chance, double seconds) const {
 
 bool GuessPlanner::WorthAsking() {
   if (plain_seconds_ == 0) return false;
-  const double allowance = kProbingShare * plain_seconds_ * static_cast<double>(steps_unasked_ + 1);
-  if (asking_seconds_ > allowance && !Pays(overall_.value(), asking_seconds_ + row_share_ * plain_seconds_))
-    return false;
-  steps_unasked_ = 0;
+  const double seconds = asking_seconds_ + row_share_ * plain_seconds_;
+  is_probing_ = asking_seconds_ > kProbingShare * plain_seconds_ && !Pays(overall_.value(), seconds);
+  // A probe is one guess a step, and goes on for as long as it is right if that could pay.
+  const bool may_probe = steps_unasked_ > 0 && (probing_credit_ > 0 || (was_right_ && Pays(1, seconds)));
+  if (is_probing_ && !may_probe) return false;
+  is_behind_ = std::exchange(steps_unasked_, 0) > 1;
   expected_seconds_ += asking_seconds_;
   return true;
 }
@@ -56,12 +60,16 @@ bool GuessPlanner::Admit(int grade) {
 }
 
 void GuessPlanner::NoteAsking(double seconds) {
-  asking_seconds_ = asking_seconds_ == 0 ? seconds : std::lerp(asking_seconds_, seconds, 0.2);
+  if (is_probing_) probing_credit_ -= seconds / plain_seconds_;
+  if (asking_seconds_ == 0) asking_seconds_ = seconds;
+  // After a pause a drafter first reads the tokens that it missed, which its next guesses will not have to.
+  asking_seconds_ = std::lerp(asking_seconds_, seconds, seconds < asking_seconds_ ? 0.5 : is_behind_ ? 0 : 0.2);
 }
 
 void GuessPlanner::NoteGuess(int grade, bool was_right) {
   by_grade_[grade].Add(was_right);
   overall_.Add(was_right);
+  was_right_ = was_right;
 }
 
 void GuessPlanner::NoteStep(int64_t guesses, double seconds) {

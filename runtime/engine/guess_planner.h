@@ -35,6 +35,9 @@ class GuessPlanner {
     void Add(bool was_right);
   };
 
+  // In plain steps. A drafter starts with it, so that its first few guesses are all seen.
+  static constexpr double kMostProbingCredit = 1.5;
+
   bool Pays(double chance, double seconds) const;
 
   std::array<HitRate, kGrades> by_grade_;
@@ -43,6 +46,12 @@ class GuessPlanner {
   double row_share_ = 0;      // What each guess adds, as a share of that.
   double asking_seconds_ = 0;
   int64_t steps_unasked_ = 0;
+  double probing_credit_ = kMostProbingCredit;
+  bool was_right_ = false;  // The last guess.
+
+  // The guess being asked for.
+  bool is_probing_ = false;
+  bool is_behind_ = false;
 
   // The step being planned.
   double reach_ = 1;  // The chance that all its guesses are right.

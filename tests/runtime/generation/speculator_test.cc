@@ -141,6 +141,16 @@ TEST_F(Speculation, AGoodDraftModelPaysAndABadOneIsLeftAlone) {
   EXPECT_LT(seconds_, 599 * 1.03);
 }
 
+TEST_F(Speculation, ADraftModelPaysThoughOneRightGuessCannotShowIt) {
+  const std::string text = Noise(128, 2);
+  cost_.row = 0.15;
+  EXPECT_EQ(Run(Draft(source_ + text, 0.35), source_, text).text, text);
+  EXPECT_LT(seconds_, 128 / 1.4);
+  // Even when always right, this one takes longer than it saves.
+  EXPECT_EQ(Run(Draft(source_ + text, 0.9), source_, text).text, text);
+  EXPECT_LT(seconds_, 127 * 1.08);
+}
+
 TEST_F(Speculation, ADraftModelStopsAtTheEndOfItsContext) {
   const std::string text = Noise(600, 2);
   const Reply reply = Run(Draft(source_ + text, 0.1, /*context=*/800), source_, text);
