@@ -20,7 +20,7 @@ class FloatStep : public MatmulStep {
             .tile = target_.float_tile,
             .many_rows = weights_.has_blocks() ? target_.float_tile.rows : 2 * target_.float_tile.rows,
             .chunk_inputs = std::max(96, weights_.block_size),
-            .packed_rows = weights_.has_blocks() ? 1 : 4,  // A block is unrolled, so taller tiles would take much code.
+            .packed_rows = weights_.has_integer_codes() ? 1 : 4,  // Those take much code to unpack.
             .packed_vectors = PackedVectors()};
   }
 
