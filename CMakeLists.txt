@@ -157,12 +157,15 @@ endif()
 gemcut_test(hub_test SOURCES tests/tools/hub/*.cc DEPS hub PkgConfig::cpp-httplib)
 gemcut_test(compile_cache_test SOURCES tests/tools/cache/*.cc DEPS compile_cache)
 
+# What fits a GPU.
+gemcut_library(placement SOURCES tools/placement/*.cc DEPS checkpoint)
+
 # The gemcut program.
 gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform)
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_executable(gemcut ${cli_sources})
 target_link_libraries(gemcut PRIVATE
-  engine generation tokenizer_reader hub compile_cache terminal absl::cord CLI11::CLI11 PkgConfig::libedit)
+  engine generation tokenizer_reader hub compile_cache placement terminal absl::cord CLI11::CLI11 PkgConfig::libedit)
 gemcut_reuse(gemcut platform)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/cli/main.cc PROPERTIES
@@ -216,19 +219,24 @@ gemcut_mlir(gemcut-opt)
 
 # These two touch every weight, so they stay optimised.
 gemcut_library(weights SOURCES backends/weights.cc DEPS ir)
-gemcut_library(panels SOURCES backends/cpu/panels/*.cc DEPS encoding platform OPTIMISE -O3)
+gemcut_library(packing SOURCES backends/cpu/panels/*.cc backends/gpu/planes/*.cc DEPS encoding platform OPTIMISE -O3)
 
 gemcut_library(kernel_builder SOURCES backends/kernel/*.cc DEPS ir)
 gemcut_mlir(kernel_builder)
-gemcut_library(cpu_backend SOURCES backends/cpu/*.cc DEPS kernel_builder weights panels artifact lldELF lldCommon)
+gemcut_library(cpu_backend SOURCES backends/cpu/*.cc DEPS kernel_builder packing artifact lldELF lldCommon)
 gemcut_mlir(cpu_backend)
+gemcut_library(gpu_backend SOURCES backends/gpu/*.cc backends/vulkan/*.cc DEPS kernel_builder packing artifact)
+gemcut_mlir(gpu_backend)
 
-gemcut_library(compile_module SOURCES tools/compile/compile_module.cc tools/compile/artifact_writer.cc
-  DEPS passes cpu_backend)
+gemcut_library(compile_module
+  SOURCES backends/dispatch_list.cc backends/weight_bytes.cc tools/compile/compile_module.cc
+    tools/compile/artifact_writer.cc
+  DEPS passes cpu_backend gpu_backend weights)
 gemcut_mlir(compile_module)
 set_source_files_properties(tools/compile/artifact_writer.cc PROPERTIES
   COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
-gemcut_library(compile_checkpoint SOURCES tools/compile/compile_checkpoint.cc DEPS compile_module models tokenizer_reader)
+gemcut_library(compile_checkpoint SOURCES tools/compile/compile_checkpoint.cc 
+  DEPS compile_module models tokenizer_reader placement)
 gemcut_mlir(compile_checkpoint)
 
 add_executable(gemcut-compile tools/compile/main.cc)

@@ -11,6 +11,15 @@ inline constexpr std::string_view kProfileAttr = "gemcut.profile";
 inline constexpr std::string_view kTargetAttr = "gemcut.target";
 inline constexpr std::string_view kQuantizeAttr = "gemcut.quantize";  // The encoding for float weights, if any.
 
+// On the module of a GPU: a dictionary. If the CPU takes a share, it has these two counts, of the leading layers that
+// stay on the GPU, and of those whose experts do too.
+inline constexpr std::string_view kGpuAttr = "gemcut.gpu";
+inline constexpr std::string_view kGpuLayersKey = "layers";
+inline constexpr std::string_view kGpuExpertLayersKey = "expert_layers";
+
+// Marks an op that the GPU runs, and the kernel that it becomes.
+inline constexpr std::string_view kOnGpuAttr = "gemcut.on_gpu";
+
 // On an entry point: the fusions that its profile allows (all, if absent), and "int8" (if absent too) or "f32".
 inline constexpr std::string_view kFusionsAttr = "gemcut.fusions";
 inline constexpr std::string_view kActivationsAttr = "gemcut.activations";

@@ -57,11 +57,17 @@ mlir::ParseResult ParseSizes(mlir::AsmParser& parser, llvm::SmallVectorImpl<int6
   return mlir::failure(parser.parseLess() || parser.parseDimensionList(sizes, /*allowDynamic=*/false, trailing_x));
 }
 
+constexpr std::array<llvm::StringRef, 4> kLayoutNames = {"", "panels", "lines", "planes"};
+
 mlir::ParseResult ParseLayout(mlir::AsmParser& parser, Layout& layout) {
   layout = Layout::kStored;
   if (parser.parseOptionalComma()) return mlir::success();
-  layout = parser.parseOptionalKeyword("lines") ? Layout::kPanels : Layout::kLines;
-  return layout == Layout::kPanels ? parser.parseKeyword("panels") : mlir::success();
+  for (const Layout packed : {Layout::kLines, Layout::kPlanes}) {
+    layout = packed;
+    if (!parser.parseOptionalKeyword(kLayoutNames[static_cast<int>(packed)])) return mlir::success();
+  }
+  layout = Layout::kPanels;
+  return parser.parseKeyword("panels");
 }
 
 }  // namespace
@@ -92,7 +98,7 @@ void MatrixType::print(mlir::AsmPrinter& printer) const {
   printer << "<";
   if (getExperts() != 0) printer << getExperts() << "x";
   printer << getRows() << "x" << getColumns() << ", " << getEncodingName();
-  if (isPacked()) printer << (getLayout() == Layout::kPanels ? ", panels" : ", lines");
+  if (isPacked()) printer << ", " << kLayoutNames[static_cast<int>(getLayout())];
   printer << ">";
 }
 

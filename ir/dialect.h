@@ -15,8 +15,8 @@
 namespace gemcut::ir {
 
 // How a matrix lies in memory. Panels put neighbouring rows side by side, for linears; lines keep each row in one
-// piece, for tables that are only gathered from.
-enum class Layout { kStored, kPanels, kLines };
+// piece, for tables that are only gathered from. Those two are the CPU's, and planes are a GPU's for both uses.
+enum class Layout { kStored, kPanels, kLines, kPlanes };
 
 mlir::LogicalResult VerifySameRows(mlir::Operation* op);
 

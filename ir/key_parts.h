@@ -16,4 +16,10 @@ constexpr int64_t KeyParts(int64_t cache_heads, int64_t window) {
   return window == 0 ? parts : std::min(parts, (window + kKeysPerRun - 1) / kKeysPerRun);
 }
 
+// A GPU needs more pieces of work, but a row's parts are merged by few threads. A window may reach into one more run.
+constexpr int64_t GpuKeyParts(int64_t cache_heads, int64_t window) {
+  const int64_t parts = std::min<int64_t>(32, (128 + cache_heads - 1) / cache_heads);
+  return window == 0 ? parts : std::min(parts, (window + 2 * kKeysPerRun - 2) / kKeysPerRun);
+}
+
 }  // namespace gemcut::ir

@@ -23,7 +23,8 @@ def Gemcut_MatrixType : TypeDef<Gemcut_Dialect, "Matrix"> {
   let summary = "weight matrix";
   let description = [{
     Weights as [outputs, inputs] or, for a stack of experts, [experts, outputs, inputs], in an encoding of
-    `ir/encoding.h`. They lie as the checkpoint stores them, or are packed for kernels into `panels` or `lines`.
+    `ir/encoding.h`. They lie as the checkpoint stores them, or are packed into `panels` or `lines` for a CPU's
+    kernels, or into `planes` for a GPU's.
     Examples: `!gemcut.matrix<2048x640, q4_0, panels>`, `!gemcut.matrix<128x704x2816, q4_k>`
   }];
   let parameters = (ins "int64_t":$experts, "int64_t":$rows, "int64_t":$columns, StringRefParameter<>:$encodingName,

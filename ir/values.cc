@@ -1,5 +1,7 @@
 #include "ir/values.h"
 
+#include "ir/attributes.h"
+
 namespace gemcut::ir {
 
 using mlir::RankedTensorType;
@@ -47,6 +49,13 @@ bool IsQuantized(mlir::Type type) {
 bool IsWhole(mlir::Type type) {
   const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
   return tensor && tensor.getElementType().isInteger(8);
+}
+
+bool IsOnGpu(mlir::Operation* op) { return op->hasAttr(kOnGpuAttr); }
+
+void SetOnGpu(mlir::Operation* op, bool on_gpu) {
+  op->removeAttr(kOnGpuAttr);
+  if (on_gpu) op->setAttr(kOnGpuAttr, mlir::UnitAttr::get(op->getContext()));
 }
 
 mlir::Value Unreshaped(mlir::Value value) {

@@ -43,6 +43,9 @@ int64_t HeadCount(mlir::Type type);
 bool IsQuantized(mlir::Type type);
 bool IsWhole(mlir::Type type);
 
+bool IsOnGpu(mlir::Operation* op);
+void SetOnGpu(mlir::Operation* op, bool on_gpu);
+
 // The value whose memory this one shares, looking through reshapes.
 mlir::Value Unreshaped(mlir::Value value);
 

@@ -50,7 +50,7 @@ def Gemcut_EncodeOp : Gemcut_Op<"encode", [Pure]> {
 }
 
 def Gemcut_PackOp : Gemcut_Op<"pack", [Pure]> {
-  let summary = "Rearranges a matrix into the panels or lines that kernels read, changing no value";
+  let summary = "Rearranges a matrix into the panels, lines or planes that kernels read, changing no value";
   let arguments = (ins Gemcut_MatrixType:$input);
   let results = (outs Gemcut_MatrixType:$result);
   let assemblyFormat = "$input attr-dict `:` qualified(type($input)) `->` qualified(type($result))";

@@ -28,17 +28,18 @@ FuncOp Outline(mlir::Operation* op, llvm::SetVector<mlir::Value>& inputs) {
   const auto type = builder.getFunctionType(mlir::ValueRange(inputs.getArrayRef()).getTypes(), op->getResultTypes());
   auto kernel = FuncOp::create(builder, op->getLoc(), llvm::join(kinds, "."), type);
   kernel.setPrivate();
+  ir::SetOnGpu(kernel, ir::IsOnGpu(op));
   builder.setInsertionPointToEnd(kernel.addEntryBlock());
   mlir::IRMapping mapping;
   mapping.map(inputs, kernel.getArguments());
-  for (mlir::Operation* inner : body) builder.clone(*inner, mapping);
+  for (mlir::Operation* inner : body) ir::SetOnGpu(builder.clone(*inner, mapping), false);
   mlir::func::ReturnOp::create(builder, builder.getUnknownLoc(),
                                llvm::map_to_vector(outputs, [&](mlir::Value value) { return mapping.lookup(value); }));
   return kernel;
 }
 
 bool AreEqual(FuncOp a, FuncOp b) {
-  return a.getFunctionType() == b.getFunctionType() &&
+  return a.getFunctionType() == b.getFunctionType() && ir::IsOnGpu(a) == ir::IsOnGpu(b) &&
          mlir::OperationEquivalence::isRegionEquivalentTo(&a.getBody(), &b.getBody(),
                                                           mlir::OperationEquivalence::IgnoreLocations);
 }
@@ -64,8 +65,10 @@ mlir::LogicalResult FormDispatches(FuncOp entry) {
       kernel = *twin;
     }
     mlir::OpBuilder builder(op);
-    op->replaceAllUsesWith(ir::DispatchOp::create(builder, op->getLoc(), op->getResultTypes(), kernel.getName(),
-                                                  inputs.getArrayRef(), nullptr));
+    auto dispatch = ir::DispatchOp::create(builder, op->getLoc(), op->getResultTypes(), kernel.getName(),
+                                           inputs.getArrayRef(), nullptr);
+    ir::SetOnGpu(dispatch, ir::IsOnGpu(op));
+    op->replaceAllUsesWith(dispatch);
     op->erase();
   }
   return mlir::success();

@@ -7,6 +7,7 @@ namespace {
 
 bool CanJoin(mlir::Operation* op, llvm::ArrayRef<mlir::Operation*> group) {
   if (!op->hasTrait<ir::Pointwise>() && !mlir::isa<ir::QuantizeOp>(op)) return false;
+  if (ir::IsOnGpu(op) != ir::IsOnGpu(group.front())) return false;
   const auto is_inside = [&](mlir::Value value) { return llvm::is_contained(group, value.getDefiningOp()); };
   const int64_t width = ir::LastAxis(op->getResult(0).getType());
   return llvm::any_of(op->getOperands(), is_inside) && llvm::all_of(op->getOperands(), [&](mlir::Value operand) {

@@ -9,11 +9,18 @@ namespace {
 bool HandlesRowsAlone(mlir::Operation* op) {
   // A row of scores grows with the context, so it has no place in a kernel's fixed scratch.
   if (llvm::any_of(op->getResultTypes(), ir::HasKeys)) return false;
+  // A GPU may have to bind a table of tokens a range at a time, and then runs the whole kernel for each range.
+  if (auto gather = mlir::dyn_cast<ir::GatherOp>(op))
+    return !ir::IsOnGpu(op) || gather.getIds().getType().getRank() > 1;
   // A take_head is left out too, since its index would give each layer a large kernel of its own.
   return op->hasTrait<ir::Pointwise>() ||
-         mlir::isa<ir::GatherOp, ir::SelectRowsOp, ir::ReshapeOp, ir::MeanOp, ir::RmsNormOp, ir::LayerNormOp,
-                   ir::RopeAnglesOp, ir::RopeOp, ir::CacheWriteOp, ir::QuantizeOp, ir::ByPositionOp, ir::RouteOp,
-                   ir::SumHeadsOp, ir::MergePartsOp>(op);
+         mlir::isa<ir::SelectRowsOp, ir::ReshapeOp, ir::MeanOp, ir::RmsNormOp, ir::LayerNormOp, ir::RopeAnglesOp,
+                   ir::RopeOp, ir::CacheWriteOp, ir::QuantizeOp, ir::ByPositionOp, ir::RouteOp, ir::SumHeadsOp,
+                   ir::MergePartsOp>(op);
+}
+
+bool CanShareKernel(mlir::Operation* a, mlir::Operation* b) {
+  return ir::IsWanted(a) == ir::IsWanted(b) && ir::IsOnGpu(a) == ir::IsOnGpu(b);
 }
 
 }  // namespace
@@ -28,7 +35,7 @@ mlir::LogicalResult FusePrologues(FuncOp entry) {
   for (mlir::Operation* op : OpsOf(entry)) {
     if (ir::IsWeightOp(op)) continue;
     const bool joinable = HandlesRowsAlone(op);
-    if (!joinable || (!run.empty() && ir::IsWanted(op) != ir::IsWanted(run.front()))) finish_run();
+    if (!joinable || (!run.empty() && !CanShareKernel(op, run.front()))) finish_run();
     if (joinable) run.push_back(op);
   }
   finish_run();

@@ -17,12 +17,14 @@ mlir::LogicalResult QuantizeWeights(FuncOp entry);
 mlir::LogicalResult FuseNorms(FuncOp entry);
 mlir::LogicalResult FuseAttention(FuncOp entry);
 mlir::LogicalResult PruneRows(FuncOp entry);
+mlir::LogicalResult PlaceOps(FuncOp entry);
 mlir::LogicalResult SplitKeys(FuncOp entry);
 mlir::LogicalResult MergeLinears(FuncOp entry);
 mlir::LogicalResult QuantizeActivations(FuncOp entry);
 mlir::LogicalResult ChooseLayouts(FuncOp entry);
 mlir::LogicalResult FuseEpilogues(FuncOp entry);
 mlir::LogicalResult FusePrologues(FuncOp entry);
+mlir::LogicalResult JoinPrologues(FuncOp entry);
 mlir::LogicalResult FormDispatches(FuncOp entry);
 mlir::LogicalResult PlanMemory(FuncOp entry);
 
@@ -30,8 +32,8 @@ struct GraphPass {
   std::string_view name;  // Its flag in gemcut-opt is --gemcut-NAME.
   std::string_view summary;
   mlir::LogicalResult (*run)(FuncOp entry);
-  // NOLINTNEXTLINE(readability-redundant-member-init): it lets the list leave the field out.
   std::string_view fusion = {};  // The profile's switch for it, if it has one.
+  bool needs_gpu = false;        // It changes nothing in a module for the CPU alone.
 
   // Runs on each entry point whose profile allows it.
   std::unique_ptr<mlir::Pass> Create() const;

@@ -16,14 +16,17 @@ constexpr auto kPipeline = std::to_array<GraphPass>({
     {"fuse-attention", "Recognises attention, to run it without storing scores", FuseAttention, "attention"},
     // Before merging: the last layer needs K and V for every row, but Q only for the wanted ones.
     {"prune-rows", "Removes work that no wanted row needs", PruneRows},
+    // Before any pass that groups ops or lays out their data, which depends on the device.
+    {"place-ops", "Marks the ops that the GPU runs", PlaceOps, {}, /*needs_gpu=*/true},
     // After pruning, which shows where even a prompt has few rows.
     {"split-keys", "Shares each row's keys among threads", SplitKeys},
     {"merge-linears", "Joins linears that read one input", MergeLinears, "linears"},
     {"quantize-activations", "Rounds the inputs of quantized linears to int8", QuantizeActivations},
-    {"choose-layouts", "Packs matrices into panels or lines", ChooseLayouts},
+    {"choose-layouts", "Packs matrices into panels, lines or planes", ChooseLayouts},
     // Before prologues, which would take the same ops and send their inputs through memory.
     {"fuse-epilogues", "Finishes a linear's outputs inside its kernel", FuseEpilogues, "epilogues"},
     {"fuse-prologues", "Joins the row-by-row ops that prepare a linear or an attention", FusePrologues, "prologues"},
+    {"join-prologues", "Lets a GPU's linear prepare its own input", JoinPrologues, "prologues", /*needs_gpu=*/true},
     {"form-dispatches", "Outlines kernels, equal ones once", FormDispatches},
     // Last: lifetimes are final only once dispatches are.
     {"plan-memory", "Gives each result a buffer, reusing dead ones", PlanMemory},

@@ -40,16 +40,20 @@ mlir::LogicalResult QuantizeActivations(FuncOp entry) {
   mlir::Operation* last_rounding = nullptr;
   for (auto rounding : entry.getOps<ir::RoundDivOp>()) last_rounding = rounding;
 
-  llvm::DenseMap<mlir::Value, mlir::Value> rounded;
+  std::array<llvm::DenseMap<mlir::Value, mlir::Value>, 2> rounded;  // For each device, as their layouts differ.
   for (auto linear : entry.getOps<ir::LinearOp>()) {
     const auto input = linear.getInput();
     const mlir::Type elements = InputElements(linear, last_rounding);
     if (!elements || ir::IsQuantized(input.getType())) continue;
-    mlir::Value& quantized = rounded[input];
+    const bool on_gpu = ir::IsOnGpu(linear);
+    mlir::Value& quantized = rounded[on_gpu][input];
     if (!quantized) {
-      mlir::OpBuilder builder(entry.getContext());
-      builder.setInsertionPointAfterValue(input);  // Next to its producer, whose kernel it can join.
+      mlir::OpBuilder builder(linear);
+      // Next to its producer, whose kernel it can join.
+      mlir::Operation* producer = input.getDefiningOp();
+      if (producer == nullptr || ir::IsOnGpu(producer) == on_gpu) builder.setInsertionPointAfterValue(input);
       quantized = ir::QuantizeOp::create(builder, linear.getLoc(), input.getType().clone(elements), input);
+      ir::SetOnGpu(quantized.getDefiningOp(), on_gpu);
     }
     linear.getInputMutable().assign(quantized);
   }

@@ -3,6 +3,15 @@
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace gemcut::passes {
+namespace {
+
+bool ReachesLinear(mlir::Value matrix) {
+  return llvm::any_of(matrix.getUsers(), [](mlir::Operation* user) {
+    return mlir::isa<ir::LinearOp>(user) || (ir::IsWeightOp(user) && ReachesLinear(user->getResult(0)));
+  });
+}
+
+}  // namespace
 
 mlir::LogicalResult ApplyPatterns(FuncOp entry, mlir::RewritePatternSet patterns) {
   return mlir::applyPatternsGreedily(entry, std::move(patterns));
@@ -26,7 +35,18 @@ void HoistWeight(mlir::Value value, mlir::Operation* point) {
   definition->moveBefore(point);
 }
 
-void Fuse(llvm::ArrayRef<mlir::Operation*> ops) {
+bool IsMultiplied(mlir::Value matrix) {
+  while (auto encode = matrix.getDefiningOp<ir::EncodeOp>()) matrix = encode.getInput();
+  auto load = matrix.getDefiningOp<ir::LoadOp>();
+  if (!load) return ReachesLinear(matrix);
+  const auto stop_at_linear = [&](ir::LoadOp other) {
+    const bool found = other.getWeightAttr() == load.getWeightAttr() && ReachesLinear(other);
+    return found ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return load->getParentOfType<mlir::ModuleOp>().walk(stop_at_linear).wasInterrupted();
+}
+
+void Fuse(llvm::ArrayRef<mlir::Operation*> ops, llvm::ArrayRef<mlir::Value> kept) {
   const auto is_outside = [&](mlir::OpOperand& use) { return !llvm::is_contained(ops, use.getOwner()); };
   llvm::SmallVector<mlir::Value> outputs;
   llvm::SmallVector<mlir::Location> locations;
@@ -34,13 +54,14 @@ void Fuse(llvm::ArrayRef<mlir::Operation*> ops) {
     locations.push_back(op->getLoc());
     for (const mlir::Value operand : op->getOperands()) HoistWeight(operand, ops.front());
     for (const mlir::Value result : op->getResults()) {
-      if (llvm::any_of(result.getUses(), is_outside)) outputs.push_back(result);
+      if (llvm::any_of(result.getUses(), is_outside) || llvm::is_contained(kept, result)) outputs.push_back(result);
     }
   }
   if (outputs.empty()) return;
 
   mlir::OpBuilder builder(ops.front());
   auto fused = ir::FusedOp::create(builder, builder.getFusedLoc(locations), mlir::ValueRange(outputs).getTypes());
+  ir::SetOnGpu(fused, ir::IsOnGpu(ops.front()));
   for (auto [inner, outer] : llvm::zip(outputs, fused.getResults())) inner.replaceUsesWithIf(outer, is_outside);
   mlir::Block* body = builder.createBlock(&fused.getBody());
   for (mlir::Operation* op : ops) op->moveBefore(body, body->end());

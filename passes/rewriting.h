@@ -24,7 +24,12 @@ bool IsAvailableAt(mlir::Value value, mlir::Operation* point);
 // If `value` is a weight that is defined after `point`, moves its definition before it.
 void HoistWeight(mlir::Value value, mlir::Operation* point);
 
-// Moves `ops`, which are in order, into a gemcut.fused that stands where the first of them did.
-void Fuse(llvm::ArrayRef<mlir::Operation*> ops);
+// Whether a linear reads the matrix. That may be in any entry point, since they share their weights: `draft` only
+// gathers from its target's tied table.
+bool IsMultiplied(mlir::Value matrix);
+
+// Moves `ops`, which are in order and on one device, into a gemcut.fused that stands where the first of them did. Its
+// results are the values that other ops read, and those in `kept`.
+void Fuse(llvm::ArrayRef<mlir::Operation*> ops, llvm::ArrayRef<mlir::Value> kept = {});
 
 }  // namespace gemcut::passes

@@ -10,7 +10,7 @@ mlir::LogicalResult SplitKeys(FuncOp entry) {
   const bool takes_prompts = entry.getName() == "prefill" || entry.getName() == "embed";
   for (ir::AttentionOp whole : llvm::to_vector(entry.getOps<ir::AttentionOp>())) {
     const ir::CacheType cache = whole.getCache().getType();
-    const int64_t parts = ir::KeyParts(cache.getHeads(), cache.getWindow());
+    const int64_t parts = (ir::IsOnGpu(whole) ? ir::GpuKeyParts : ir::KeyParts)(cache.getHeads(), cache.getWindow());
     if (parts == 1 || (takes_prompts && !ir::IsWanted(whole))) continue;
     const mlir::RankedTensorType result = whole.getType();
     const auto with_parts = [&](int64_t width) {
@@ -19,8 +19,9 @@ mlir::LogicalResult SplitKeys(FuncOp entry) {
     mlir::OpBuilder builder(whole);
     auto split = ir::AttentionPartsOp::create(builder, whole.getLoc(), {with_parts(cache.getHeadDim()), with_parts(2)},
                                               whole->getOperands(), whole->getAttrs());
-    whole.replaceAllUsesWith(
-        ir::MergePartsOp::create(builder, whole.getLoc(), result, split.getSums(), split.getWeights()).getResult());
+    auto merge = ir::MergePartsOp::create(builder, whole.getLoc(), result, split.getSums(), split.getWeights());
+    ir::SetOnGpu(merge, ir::IsOnGpu(whole));
+    whole.replaceAllUsesWith(merge.getResult());
     whole.erase();
   }
   return mlir::success();

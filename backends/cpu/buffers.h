@@ -1,9 +1,15 @@
-// How activations and caches lie in memory.
+// How matrices, activations and caches lie in memory.
 #pragma once
 
+#include "backends/cpu/panels/layout.h"
 #include "ir/values.h"
 
 namespace gemcut::cpu {
+
+// Of a packed matrix. In a stack, expert e starts at packed row e * RoundUp(rows, kStripRows).
+inline PanelLayout LayoutOf(ir::MatrixType type) {
+  return PanelLayout(type.getEncoding(), type.getLayout() == ir::Layout::kLines ? 1 : kPanelRows);
+}
 
 // 32 elements of a q8 row. The sums are of the values that the codes stand for: a weight's bias multiplies them.
 // In an i8 row, the sum is an i32, there are no half sums, and the place of the scale has 0, or NaN if an element is.

@@ -31,15 +31,6 @@ Val LargestMagnitude(Val x) {
   return Bitcast(F32(), Reduce(block, kernel::Max));
 }
 
-// The nearest E4M3 code, ties to even, for magnitudes up to 448.
-Val Fp8Bits(Val x) {
-  const Val bits = Bitcast(Int(32, x.lanes()), x);
-  const Val magnitude = bits & 0x7FFFFFFF;
-  const Val normal = (magnitude - ((127 - 7) << 23) + 0x7FFFF + ((magnitude >> 20) & 1)) >> 20;
-  const Val subnormal = RoundedBits(Bitcast(x.type(), magnitude) * 0x1p9) & 0xF;
-  return Select(magnitude < ((127 - 6) << 23), subnormal, normal) | ((bits >> 24) & 0x80);
-}
-
 Val Fp8AsF16(const Target& target, Val codes) {
   const int lanes = codes.lanes();
   const Val bits = (Convert(Int(16, lanes), codes) << 7) & 0xBF80;
@@ -65,7 +56,7 @@ Val CacheFormat::Encode(Val x, Val scale_address) const {
   const Val step = LargestMagnitude(x) / (is_int8 ? 127 : 448);
   const Val steps = Select(step > 1e-36, x / step, 0);
   Store(scale_address, is_int8 ? step : step * kFp8OverF16);
-  return Convert(Int(8, x.lanes()), is_int8 ? RoundedBits(steps) : Fp8Bits(steps));
+  return Convert(Int(8, x.lanes()), is_int8 ? RoundedBits(steps) : FloatToE4M3Bits(steps));
 }
 
 Val CacheFormat::Decode(Val address, int lanes, Val scale_address, int scale_lanes) const {

@@ -3,18 +3,10 @@
 
 #include "backends/cpu/buffers.h"
 #include "backends/cpu/instructions.h"
+#include "backends/program.h"
 
 namespace gemcut::cpu {
 
-// A kernel is called for ceil(rows / rows_per_item) * items_per_block work items, or for max_items if that is fewer.
-struct Grid {
-  int64_t rows_per_item;
-  int64_t items_per_block = 1;
-  int64_t max_items = 0;  // 0 for no limit.
-};
-
-// The bindings are the graph function's arguments, each cache followed by its page table, and then its results but for
-// caches.
 class Frame {
  public:
   // `arguments` are those of a KernelFunction.

@@ -67,7 +67,7 @@ Val LoadScaledE4M3(const Target& target, Val address, Val scales) {
 Val ToStored(const Target& target, FloatFormat format, Val values) {
   if (format == FloatFormat::kF32) return values;
   GEMCUT_CHECK(format == FloatFormat::kF16);
-  if (!target.has_f16) return FloatToHalfBits(values);
+  if (!target.has_f16) return Convert(Int(16, values.lanes()), FloatToHalfBits(values));
   return Bitcast(Int(16, values.lanes()), Convert(kernel::F16(values.lanes()), values));
 }
 

@@ -1,6 +1,6 @@
 #include "backends/cpu/panel_reader.h"
 
-#include "backends/cpu/weight_bytes.h"
+#include "backends/cpu/buffers.h"
 
 namespace gemcut::cpu {
 

@@ -1,6 +1,5 @@
 #include "backends/cpu/program.h"
 
-#include "backends/cpu/dispatch_list.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/machine_code.h"
 #include "mlir/Pass/PassManager.h"
@@ -20,15 +19,14 @@ Grid EmitBody(Frame& frame) {
   return EmitRowKernel(frame);
 }
 
-// Adds to `code` a KernelFunction that does one work item of `graph`, and describes it in `described`.
-Grid EmitKernel(mlir::func::FuncOp graph, const Target& target, mlir::ModuleOp code, schema::KernelT& described) {
+// Adds to `code` a KernelFunction that does one work item of `graph`, and describes it in `program`.
+void EmitKernel(mlir::func::FuncOp graph, const Target& target, mlir::ModuleOp code, Program& program) {
   const kernel::EmitInto module_scope(code.getBody());
   auto builder = mlir::OpBuilder::atBlockEnd(code.getBody());
   const kernel::Type pointer = kernel::Pointer();
   const auto type = builder.getFunctionType({pointer, pointer, kernel::Int(64), pointer}, {});
-  described.name = graph.getName().str();
   // The prefix keeps a kernel named after `tanh` from being taken for the C function.
-  auto function = mlir::func::FuncOp::create(builder, code.getLoc(), "kernel." + described.name, type);
+  auto function = mlir::func::FuncOp::create(builder, code.getLoc(), "kernel." + graph.getName().str(), type);
   mlir::Block* body = function.addEntryBlock();
 
   const kernel::EmitInto function_scope(body);
@@ -36,27 +34,21 @@ Grid EmitKernel(mlir::func::FuncOp graph, const Target& target, mlir::ModuleOp c
   const Grid grid = EmitBody(frame);
   builder.setInsertionPointToEnd(body);
   mlir::func::ReturnOp::create(builder, code.getLoc());
-  described.scratch_bytes = frame.scratch_bytes();
-  return grid;
+  program.AddKernel(graph.getName(), grid).scratch_bytes = frame.scratch_bytes();
 }
 
 }  // namespace
 
-absl::StatusOr<Program> GenerateProgram(mlir::ModuleOp module, const Target& target, const Dump& dump) {
-  Program program;
-  program.target.device = "cpu";
+absl::Status AddKernels(mlir::ModuleOp module, const Target& target, const Dump& dump, Program& program) {
   program.target.name = target.name;
   program.target.architecture = target.architecture;
   program.target.features = target.features;
 
   kernel::LoadDialects(*module.getContext());
   const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(module.getContext()));
-  KernelIndex kernels;
+  const size_t first = program.target.kernels.size();
   for (auto graph : module.getOps<mlir::func::FuncOp>()) {
-    if (graph.isPublic()) continue;
-    const auto number = static_cast<uint32_t>(program.target.kernels.size());
-    schema::KernelT& described = *program.target.kernels.emplace_back(std::make_unique<schema::KernelT>());
-    kernels[graph.getName()] = {number, EmitKernel(graph, target, *code, described)};
+    if (graph.isPrivate() && !ir::IsOnGpu(graph)) EmitKernel(graph, target, *code, program);
   }
   mlir::PassManager manager(module.getContext());
   manager.addPass(mlir::createCSEPass());
@@ -66,11 +58,11 @@ absl::StatusOr<Program> GenerateProgram(mlir::ModuleOp module, const Target& tar
 
   ASSIGN_OR_RETURN(const std::string object, CompileObject(*code, target, dump));
   ASSIGN_OR_RETURN(Image image, Link(object));
-  for (const auto& described : program.target.kernels)
+  for (const auto& described : llvm::drop_begin(program.target.kernels, first)) {
     described->address = image.addresses.at("kernel." + described->name);
+  }
   program.image = std::move(image.elf);
-  ListDispatches(module, kernels, program);
-  return program;
+  return absl::OkStatus();
 }
 
 }  // namespace gemcut::cpu

@@ -60,6 +60,9 @@ void MakeAlike(Val& a, Val& b) {
 template <typename IntegerOp, typename FloatOp = IntegerOp>
 Val Binary(Val a, Val b) {
   MakeAlike(a, b);
+  if (AsNumber(a) && AsNumber(b) && !IsFloat(a.type())) {  // So that the result is a number too.
+    return Val(builder->createOrFold<IntegerOp>(builder->getUnknownLoc(), a.value(), b.value()));
+  }
   return IsFloat(a.type()) ? Emit<FloatOp>(a.value(), b.value()) : Emit<IntegerOp>(a.value(), b.value());
 }
 
@@ -86,6 +89,8 @@ EmitInto::~EmitInto() {
   builder = outer_;
   scope = outer_scope_;
 }
+
+mlir::OpBuilder& Builder() { return *builder; }
 
 void LoadDialects(mlir::MLIRContext& context) {
   context.loadDialect<arith::ArithDialect, mlir::func::FuncDialect, mlir::LLVM::LLVMDialect, mlir::math::MathDialect,
@@ -151,13 +156,19 @@ Val FusedMultiplyAdd(Val a, Val b, Val c) {
 Val Convert(Type type, Val x) {
   if (type == x.type()) return x;
   const bool widens = Bits(type) > Bits(x.type());
+  if (!IsFloat(type) && IsFloat(x.type())) return Emit<arith::FPToSIOp>(type, x.value());
   if (!IsFloat(type)) return widens ? Emit<arith::ExtSIOp>(type, x.value()) : Emit<arith::TruncIOp>(type, x.value());
   if (!IsFloat(x.type())) return Emit<arith::SIToFPOp>(type, x.value());
   return widens ? Emit<arith::ExtFOp>(type, x.value()) : Emit<arith::TruncFOp>(type, x.value());
 }
 
 Val ZeroExtend(Type type, Val x) { return Emit<arith::ExtUIOp>(type, x.value()); }
-Val Bitcast(Type type, Val x) { return type == x.type() ? x : Emit<mlir::LLVM::BitcastOp>(type, x.value()); }
+
+Val Bitcast(Type type, Val x) {
+  if (type == x.type()) return x;
+  const bool lane_by_lane = type == WithLanes(getElementTypeOrSelf(type), x.lanes());
+  return lane_by_lane ? Emit<arith::BitcastOp>(type, x.value()) : Emit<mlir::LLVM::BitcastOp>(type, x.value());
+}
 
 Val Iota(int lanes) { return Emit<arith::ConstantOp>(builder->getI32VectorAttr(llvm::to_vector(llvm::seq(lanes)))); }
 
@@ -186,6 +197,9 @@ Val InOrder(Val x, std::string_view constraint) {
 }
 
 Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body) {
+  MakeAlike(begin, end);
+  MakeAlike(begin, step);
+  MakeAlike(begin, end);
   const auto emit_body = [&](mlir::OpBuilder&, mlir::Location, mlir::Value i, mlir::ValueRange carried) {
     Create<mlir::scf::YieldOp>(Unwrap(body(Val(i), Wrap(carried))));
   };
@@ -208,6 +222,12 @@ void If(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void(
   if (!otherwise) return;
   builder->setInsertionPointToStart(branch.elseBlock());
   otherwise();
+}
+
+Vals Provided(Val condition, llvm::function_ref<Vals()> then, const Vals& otherwise) {
+  const auto emit_then = [&](mlir::OpBuilder&, mlir::Location) { Create<mlir::scf::YieldOp>(Unwrap(then())); };
+  const auto emit_else = [&](mlir::OpBuilder&, mlir::Location) { Create<mlir::scf::YieldOp>(Unwrap(otherwise)); };
+  return Wrap(Create<mlir::scf::IfOp>(condition.value(), emit_then, emit_else).getResults());
 }
 
 void Call(const std::string& name, const Vals& arguments, llvm::function_ref<void(const Vals& parameters)> body) {

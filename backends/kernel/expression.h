@@ -28,6 +28,9 @@ class EmitInto {
   mlir::Block* outer_scope_;
 };
 
+// The builder that expressions go to, for ops that this file lacks.
+mlir::OpBuilder& Builder();
+
 void LoadDialects(mlir::MLIRContext& context);
 
 using Type = mlir::Type;
@@ -85,7 +88,7 @@ Val Max(Val a, Val b);
 Val Sqrt(Val x);
 Val FusedMultiplyAdd(Val a, Val b, Val c);
 
-// Changes the element type, keeping the value. Floats do not become integers.
+// Changes the element type, keeping the value. A float becomes an integer by dropping its fraction.
 Val Convert(Type type, Val x);
 Val ZeroExtend(Type type, Val x);
 Val Bitcast(Type type, Val x);
@@ -107,10 +110,13 @@ Val Intrinsic(std::string_view name, Type result, const Vals& arguments);
 // the code generator keeps all such values in the order in which they were written.
 Val InOrder(Val x, std::string_view constraint);
 
-// for (i = begin; i < end; i += step), over i64. Fold carries values from one round to the next and returns the last.
+// for (i = begin; i < end; i += step), over the type of the bounds, which is i64 if they are all numbers.
+// Fold carries values from one round to the next and returns the last.
 void For(Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body);
 Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body);
 void If(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
+// The values that `then` computes if the condition holds, and `otherwise` if not.
+Vals Provided(Val condition, llvm::function_ref<Vals()> then, const Vals& otherwise);
 
 // Calls the module's function of this name. The first call emits it from `body`, which may use only its parameters.
 void Call(const std::string& name, const Vals& arguments, llvm::function_ref<void(const Vals& parameters)> body);

@@ -25,6 +25,14 @@ Val Series(Val x, int first, int stride, int terms) {
 
 Val TimesSigmoid(Val x, Val minus_argument) { return Select(minus_argument > 88, 0, x / (Exp(minus_argument) + 1)); }
 
+// The cosine and sine of an angle that is some quarter turns larger.
+std::pair<Val, Val> TurnByQuarters(Val cos, Val sin, Val quarters) {
+  const Val even = Equal(quarters & 1, 0);
+  const auto negate_in_half_turn = [](Val value, Val turn) { return FromBits(BitsOf(value) ^ ((turn & 2) << 30)); };
+  return {negate_in_half_turn(Select(even, cos, sin), quarters + 1),
+          negate_in_half_turn(Select(even, sin, cos), quarters)};
+}
+
 }  // namespace
 
 // exp(x) = 2^n * exp(x - n ln 2). The high part of ln 2 has few bits, so its product with n is exact.
@@ -75,12 +83,22 @@ std::pair<Val, Val> CosSin(Val x) {
   const Val minus_square = rest * rest * -1;
   const Val cos = Convert(F32(lanes), Series(minus_square, 0, 2, 7));
   const Val sin = Convert(F32(lanes), Series(minus_square, 1, 2, 6) * rest);
+  return TurnByQuarters(cos, sin, Convert(Int(32, lanes), Bitcast(Int(64, lanes), shifted)));
+}
 
-  const Val quarters = Convert(Int(32, lanes), Bitcast(Int(64, lanes), shifted));
-  const Val even = Equal(quarters & 1, 0);
-  const auto negate_in_half_turn = [](Val value, Val turn) { return FromBits(BitsOf(value) ^ ((turn & 2) << 30)); };
-  return {negate_in_half_turn(Select(even, cos, sin), quarters + 1),
-          negate_in_half_turn(Select(even, sin, cos), quarters)};
+// Counts in 2^-32 of a turn, so that whole turns overflow out of an i32.
+std::pair<Val, Val> CosSinWithoutF64(Val x) {
+  constexpr double kPerRadian = 0x1p31 / std::numbers::pi;
+  constexpr auto kWholePerRadian = static_cast<int64_t>(kPerRadian);
+  const Val radians = Convert(Int(32, x.lanes()), x);
+  const Val whole = Convert(x.type(), radians);
+  const Val small = whole * (kPerRadian - kWholePerRadian) + (x - whole) * kPerRadian;
+  const Val count = radians * kWholePerRadian + Convert(radians.type(), small);
+  const Val quarters = (count + (1 << 29)) >> 30;
+  const Val rest = Convert(x.type(), count - (quarters << 30)) * (1 / kPerRadian);
+  const Val minus_square = rest * rest * -1;
+  const Val cos = Series(minus_square, 0, 2, 6);
+  return TurnByQuarters(cos, Series(minus_square, 1, 2, 5) * rest, quarters);
 }
 
 Val RoundedBits(Val x) { return BitsOf(x + kRoundF32); }
@@ -108,7 +126,14 @@ Val FloatToHalfBits(Val x) {
   const Val normal = (magnitude - ((127 - 15) << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
   const Val subnormal = RoundedBits(FromBits(magnitude) * 0x1p24) & 0x7FF;
   const Val number = Select(magnitude < ((127 - 14) << 23), subnormal, Min(normal, 0x7C00));
-  return Convert(Int(16, x.lanes()), Select(magnitude > 0x7F800000, 0x7E00, number) | ((BitsOf(x) >> 16) & 0x8000));
+  return Select(magnitude > 0x7F800000, 0x7E00, number) | ((BitsOf(x) >> 16) & 0x8000);
+}
+
+Val FloatToE4M3Bits(Val x) {
+  const Val magnitude = BitsOf(x) & ~kSignBit;
+  const Val normal = (magnitude - ((127 - 7) << 23) + 0x7FFFF + ((magnitude >> 20) & 1)) >> 20;
+  const Val subnormal = RoundedBits(FromBits(magnitude) * 0x1p9) & 0xF;
+  return Select(magnitude < ((127 - 6) << 23), subnormal, normal) | ((BitsOf(x) >> 24) & 0x80);
 }
 
 }  // namespace gemcut::kernel

@@ -15,6 +15,7 @@ Val GeluTanh(Val x);
 Val GeluErf(Val x);
 Val Round(Val x);  // To nearest, ties to even. For magnitudes below 2^22.
 std::pair<Val, Val> CosSin(Val x);
+std::pair<Val, Val> CosSinWithoutF64(Val x);  // Within 2e-7, for magnitudes below 2^24.
 
 // The bits of the nearest integer, ties to even, in the low half of an i32. For magnitudes below 2^15.
 Val RoundedBits(Val x);
@@ -25,8 +26,11 @@ inline Val Sum(Val vector) {
   return Reduce(vector, [](Val a, Val b) { return a + b; });
 }
 
-// Between f32 and the bits of an f16, for targets with no instruction for it.
+// From the bits of an f16, for targets with no instruction for it.
 Val HalfBitsToFloat(Val bits);
+
+// The bits of the nearest such float, ties to even, in an i32. E4M3 is for magnitudes up to 448.
 Val FloatToHalfBits(Val x);
+Val FloatToE4M3Bits(Val x);
 
 }  // namespace gemcut::kernel

@@ -36,6 +36,12 @@ absl::StatusOr<ArtifactHeader> ReadHeader(const std::filesystem::path& path, Byt
   return header;
 }
 
+// True of a list that is absent.
+template <typename List, typename Test>
+bool All(const List* list, Test test) {
+  return list == nullptr || std::all_of(list->begin(), list->end(), test);
+}
+
 bool BindingIsValid(const schema::Binding& binding, const schema::EntryPoint& entry, const schema::Target& target) {
   switch (binding.space()) {
     case schema::Space::Weight:
@@ -52,29 +58,40 @@ bool BindingIsValid(const schema::Binding& binding, const schema::EntryPoint& en
 }
 
 bool ResultsAreValid(const schema::EntryPoint& entry, const schema::Manifest& manifest) {
-  const uint32_t last = std::max({entry.logits(), entry.states().value_or(0), entry.tokens().value_or(0)});
+  const uint32_t last =
+      std::max({entry.logits(), entry.states().value_or(0), entry.tokens().value_or(0), entry.leaders()});
   const schema::Assistant* assistant = manifest.assistant();
   return last < entry.buffers()->size() &&
          (assistant == nullptr || (entry.states() && assistant->scored_tokens() <= manifest.model()->vocab_size()));
 }
 
+bool DispatchIsValid(const schema::Dispatch& dispatch, const schema::EntryPoint& entry, const schema::Target& target) {
+  if (dispatch.kernel() >= target.kernels()->size() || dispatch.grid()->rows_per_item() == 0) return false;
+  const auto binds = [&](const schema::ShaderBinding* b) { return b->index() < dispatch.bindings()->size(); };
+  const auto launch_is_valid = [&](const schema::Launch* launch) {
+    return target.shaders() != nullptr && launch->shader() < target.shaders()->size() &&
+           launch->grid()->rows_per_item() != 0 && All(target.shaders()->Get(launch->shader())->bindings(), binds);
+  };
+  return All(dispatch.bindings(), [&](const schema::Binding* b) { return BindingIsValid(*b, entry, target); }) &&
+         All(target.kernels()->Get(dispatch.kernel())->variants(),
+             [&](const schema::Variant* variant) { return All(variant->launches(), launch_is_valid); });
+}
+
 // Whether every index in `target` points at something.
 bool TargetIsValid(const schema::Target& target, const schema::Manifest& manifest) {
-  const uint64_t weight_bytes = manifest.weights()->size();
-  const auto weight_is_valid = [&](const schema::Weight* w) { return Within(w->offset(), w->size(), weight_bytes); };
-  if (target.page_tokens() == 0 || !std::all_of(target.weights()->begin(), target.weights()->end(), weight_is_valid)) {
-    return false;
-  }
-  for (const schema::EntryPoint* entry : *target.entry_points()) {
-    if (!ResultsAreValid(*entry, manifest)) return false;
-    for (const schema::Dispatch* dispatch : *entry->dispatches()) {
-      if (dispatch->kernel() >= target.kernels()->size() || dispatch->grid()->rows_per_item() == 0) return false;
-      for (const schema::Binding* binding : *dispatch->bindings()) {
-        if (!BindingIsValid(*binding, *entry, target)) return false;
-      }
-    }
-  }
-  return true;
+  const auto weight_is_valid = [&](const schema::Weight* weight) {
+    return Within(weight->offset(), weight->size(), manifest.weights()->size());
+  };
+  const auto shader_is_valid = [&](const schema::Shader* shader) {
+    return target.shader_code() != nullptr && Within(shader->offset(), shader->size(), target.shader_code()->size());
+  };
+  const auto entry_is_valid = [&](const schema::EntryPoint* entry) {
+    const auto is_valid = [&](const schema::Dispatch* dispatch) { return DispatchIsValid(*dispatch, *entry, target); };
+    return ResultsAreValid(*entry, manifest) && All(entry->dispatches(), is_valid) &&
+           (entry->leader_dispatch() == nullptr || is_valid(entry->leader_dispatch()));
+  };
+  return target.page_tokens() != 0 && All(target.weights(), weight_is_valid) &&
+         All(target.shaders(), shader_is_valid) && All(target.entry_points(), entry_is_valid);
 }
 
 }  // namespace
@@ -109,6 +126,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::Open(const std::filesy
   if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(check(*manifest.tokenizer(), "tokenizer"));
   for (const schema::Target* target : *manifest.targets()) {
     RETURN_IF_ERROR(check(*target->image(), "kernels"));
+    if (target->shader_code() != nullptr) RETURN_IF_ERROR(check(*target->shader_code(), "shaders"));
     if (!TargetIsValid(*target, manifest)) return Damaged(path, "its manifest is inconsistent");
   }
   return artifact;

@@ -41,6 +41,35 @@ struct StepSizes {
 // `scratch` belongs to the calling thread, is aligned to 64 bytes, and carries nothing between calls.
 using KernelFunction = void(void* const* bindings, const StepSizes* step, int64_t work_item, void* scratch);
 
+// A shader's push constants.
+struct LaunchConstants {
+  int32_t rows = 0;  // The extent of its grid.
+  int32_t keys = 0;
+  int32_t pages_per_sequence = 0;
+  int32_t first_block = 0;  // These two are added to the workgroup's x and y.
+  int32_t first_item = 0;
+  int32_t first_unit = 0;  // The range of its matrices that is bound.
+  int32_t end_unit = 0;
+  int32_t leaders = 0;  // How many of a row's highest logits are needed.
+};
+
+// A row of an entry point's `leaders`: in no order, logits that include the highest and all that are not finite.
+struct LeaderList {
+  static constexpr int kCapacity = 511;
+  static constexpr int kMostAsked = 256;
+
+  struct Leader {
+    int32_t token;
+    float logit;
+  };
+  int32_t count;  // If it is past the capacity, the list is not whole.
+  int32_t unused;
+  std::array<Leader, kCapacity> leaders;
+};
+
+// The units that a GPU's matrix can be bound in are its experts, or else this many rows.
+inline constexpr int64_t kRowsPerUnit = 64;
+
 inline uint64_t Checksum(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
 // Checksum() of bytes that arrive in pieces.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/platform/arithmetic.h"
-
 namespace gemcut {
 
 KvPages::KvPages(int64_t window, int64_t page_tokens, int64_t sequences, int64_t pages_per_sequence)

@@ -1,8 +1,11 @@
 // Which page holds which positions, for all the layers of one kind (those with the same window).
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
+
+#include "runtime/platform/arithmetic.h"
 
 namespace gemcut {
 
@@ -10,6 +13,13 @@ class KvPages {
  public:
   // `window` is 0 for global layers.
   KvPages(int64_t window, int64_t page_tokens, int64_t sequences, int64_t pages_per_sequence);
+
+  // For one sequence that is trimmed after each step of at most `chunk` rows. A sliding layer keeps a window at the
+  // mark and one at the end, each with slack and partly filled pages.
+  static int64_t MostInUse(int64_t window, int64_t page_tokens, int64_t context_size, int64_t chunk) {
+    const int64_t whole = CeilDiv(context_size, page_tokens);
+    return window == 0 ? whole : std::min(whole, 2 * (CeilDiv(window, page_tokens) + 2) + CeilDiv(chunk, page_tokens));
+  }
 
   // What kernels read: page ids as [sequence][position / page_tokens].
   const int32_t* table() const { return table_.data(); }

@@ -1,6 +1,7 @@
 #include "tools/compile/artifact_writer.h"
 
-#include "backends/cpu/weight_bytes.h"
+#include "backends/weight_bytes.h"
+#include "backends/weights.h"
 #include "llvm/Config/llvm-config.h"
 #include "runtime/artifact/format.h"
 #include "runtime/platform/arithmetic.h"
@@ -46,25 +47,37 @@ class SectionWriter {
   RunningChecksum checksum_;
 };
 
-// Gives each weight its place, and returns the size of them all. Large ones start on pages, so that a device can map
-// them.
-uint64_t PlaceWeights(cpu::Program& program) {
+struct PlacedWeight {
+  mlir::Value value;
+  uint64_t offset, size;
+};
+
+// Gives each weight its place, which the programs that derive it in the same way share. Large ones start on pages, so
+// that a device can map them.
+std::vector<PlacedWeight> PlaceWeights(std::vector<Program>& programs) {
+  std::vector<PlacedWeight> placed;
+  llvm::StringMap<uint64_t> offsets;
   uint64_t end = 0;
-  for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
-    weight->size = cpu::WeightSize(value);
-    weight->offset = RoundUp(end, weight->size >= 16 * kSectionAlignment ? kSectionAlignment : kWeightAlignment);
-    end = weight->offset + weight->size;
+  for (Program& program : programs) {
+    for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
+      const uint64_t next = RoundUp(end, weight->size >= 16 * kSectionAlignment ? kSectionAlignment : kWeightAlignment);
+      const auto [known, is_new] = offsets.try_emplace(DerivationOf(value), next);
+      weight->offset = known->second;
+      if (!is_new) continue;
+      placed.push_back({value, next, weight->size});
+      end = next + weight->size;
+    }
   }
-  return end;
+  return placed;
 }
 
-absl::Status WriteWeights(cpu::Program& program, const WeightSource& source, const ModuleOptions& options,
-                          SectionWriter& writer) {
-  const uint64_t total = PlaceWeights(program);
+absl::Status WriteWeights(const std::vector<PlacedWeight>& weights, const WeightSource& source,
+                          const ModuleOptions& options, SectionWriter& writer) {
+  const uint64_t total = weights.empty() ? 0 : weights.back().offset + weights.back().size;
   ThreadPool pool(DefaultThreadCount());
-  for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
-    RETURN_IF_ERROR(writer.Append(std::vector<std::byte>(weight->offset - writer.section_size())));
-    RETURN_IF_ERROR(cpu::StreamWeight(value, source, pool, [&](Bytes slice) {
+  for (const PlacedWeight& weight : weights) {
+    RETURN_IF_ERROR(writer.Append(std::vector<std::byte>(weight.offset - writer.section_size())));
+    RETURN_IF_ERROR(StreamWeight(weight.value, source, pool, [&](Bytes slice) {
       if (options.progress) options.progress(writer.section_size() + slice.size(), total);
       return writer.Append(slice);
     }));
@@ -74,7 +87,7 @@ absl::Status WriteWeights(cpu::Program& program, const WeightSource& source, con
 
 }  // namespace
 
-absl::Status WriteArtifact(std::vector<cpu::Program> programs, const ArtifactContents& contents,
+absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
                            const ModuleOptions& options, AtomicFile& file) {
   schema::ManifestT manifest;
   manifest.compiler = "gemcut " GEMCUT_VERSION ", LLVM " LLVM_VERSION_STRING;
@@ -85,18 +98,18 @@ absl::Status WriteArtifact(std::vector<cpu::Program> programs, const ArtifactCon
   if (contents.assistant) manifest.assistant = std::make_unique<schema::AssistantT>(*contents.assistant);
 
   SectionWriter writer(file);
-  for (cpu::Program& program : programs) {
+  for (Program& program : programs) {
     ASSIGN_OR_RETURN(program.target.image, writer.Write(AsBytes(program.image)));
+    if (program.shader_code.empty()) continue;
+    ASSIGN_OR_RETURN(program.target.shader_code, writer.Write(AsBytes(program.shader_code)));
   }
   if (!contents.tokenizer.empty()) {
     ASSIGN_OR_RETURN(manifest.tokenizer, writer.Write(AsBytes(contents.tokenizer)));
   }
   writer.Begin();
-  RETURN_IF_ERROR(WriteWeights(programs.front(), contents.weights, options, writer));
+  RETURN_IF_ERROR(WriteWeights(PlaceWeights(programs), contents.weights, options, writer));
   manifest.weights = writer.Finish();
-  for (cpu::Program& program : programs) {
-    GEMCUT_CHECK(program.weights == programs.front().weights);
-    PlaceWeights(program);
+  for (Program& program : programs) {
     manifest.targets.push_back(std::make_unique<schema::TargetT>(std::move(program.target)));
   }
 

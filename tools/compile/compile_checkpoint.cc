@@ -11,6 +11,7 @@
 #include "models/models.h"
 #include "passes/profile.h"
 #include "tools/compile/compile_module.h"
+#include "tools/placement/fit.h"
 
 namespace gemcut {
 namespace {
@@ -142,9 +143,16 @@ absl::StatusOr<Checkpoint> OpenWithAssistant(const CompileRequest& request) {
 }  // namespace
 
 absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener) {
-  ModuleOptions options{.output = request.output, .dump_folder = request.dump_folder, .progress = listener.progress};
+  ModuleOptions options{.devices = request.devices,
+                        .output = request.output,
+                        .dump_folder = request.dump_folder,
+                        .progress = listener.progress};
   ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(request.cpu));
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenWithAssistant(request));
+  if (request.gpu_layers || request.gpu_expert_layers) {
+    const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
+    options.gpu_share = {layers, std::min(layers, request.gpu_expert_layers.value_or(layers))};
+  }
   ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(request, checkpoint, listener));
 
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "runtime/platform/status.h"
 
@@ -14,6 +16,8 @@ namespace gemcut {
 struct CompileRequest {
   std::string checkpoint;
   std::string output;
+  std::vector<std::string> devices = {"cpu"};
+  std::optional<int64_t> gpu_layers, gpu_expert_layers;  // If either is given, a GPU shares the model with the CPU.
   std::string cpu = "native";
   std::string profile;    // Empty for the one that suits the checkpoint.
   std::string quantize;   // Empty to keep the checkpoint's encodings.

@@ -11,6 +11,7 @@
 #include "backends/weight_source.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "runtime/artifact/manifest_generated.h"
+#include "tools/placement/gpu_share.h"
 
 namespace gemcut {
 
@@ -26,14 +27,16 @@ struct ArtifactContents {
 };
 
 struct ModuleOptions {
-  std::vector<cpu::Target> targets;  // The best first.
+  std::vector<cpu::Target> targets;            // The best first.
+  std::vector<std::string> devices = {"cpu"};  // "cpu" or "vulkan", the preferred first.
+  std::optional<GpuShare> gpu_share = {};      // None if a GPU runs it all.
   std::filesystem::path output;
   std::filesystem::path dump_folder;                            // Empty for no dumps.
   std::function<void(uint64_t done, uint64_t total)> progress;  // Optional: bytes of weights written.
 };
 
-// Runs the passes on `module`, in place, generates its kernels, and writes the artifact. Every entry point follows the
-// convention of ir::EntryArgument.
+// Runs the passes, generates the kernels, and writes the artifact. `module` is left as planned for the last device.
+// Every entry point follows the convention of ir::EntryArgument.
 absl::Status CompileModule(mlir::ModuleOp module, const ArtifactContents& contents, const ModuleOptions& options);
 
 }  // namespace gemcut

@@ -25,7 +25,15 @@ int main(int argc, char** argv) {
   CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact");
   app.add_option("CHECKPOINT", request.checkpoint)->required();
   app.add_option("-o,--output", request.output, "The artifact to write")->required();
-  app.add_option("--device", "What will run it")->check(CLI::IsMember({"cpu"}));
+  app.add_option("--device", request.devices, "What will run it, or several with commas, the preferred first")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"cpu", "vulkan"}));
+  app.add_option("--gpu-layers", request.gpu_layers,
+                 "Leave the CPU the later layers, and tables that are only looked up")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--gpu-expert-layers", request.gpu_expert_layers, "Leave the CPU the experts of later layers")
+      ->check(CLI::NonNegativeNumber);
   app.add_option("--cpu", request.cpu, "The instruction set, or several with commas")
       ->check([](const std::string& names) { return std::string(gemcut::cpu::FindTargets(names).status().message()); });
   app.add_option("--profile", request.profile, "default, precise, qat-prefill or a JSON file");

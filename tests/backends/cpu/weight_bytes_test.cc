@@ -1,4 +1,4 @@
-#include "backends/cpu/weight_bytes.h"
+#include "backends/weight_bytes.h"
 
 #include <random>
 

@@ -1,52 +1,54 @@
-#include "backends/cpu/weight_bytes.h"
+#include "backends/weight_bytes.h"
 
 #include <cstring>
 
+#include "backends/cpu/buffers.h"
+#include "backends/gpu/buffers.h"
 #include "backends/weights.h"
 #include "ir/values.h"
 #include "runtime/platform/arithmetic.h"
 
-namespace gemcut::cpu {
+namespace gemcut {
 namespace {
 
 constexpr int64_t kSliceBytes = int64_t{8} << 20;
+constexpr int64_t kItemRows = cpu::kPanelRows;  // Whole panels, in every layout.
+static_assert(kItemRows % gpu::kPanelRows == 0 && cpu::kStripRows == kRowsPerUnit);
+
+bool IsForGpu(ir::MatrixType type) { return type.getLayout() == ir::Layout::kPlanes; }
 
 // Of one expert, or of a plain matrix.
 int64_t PaddedRows(ir::MatrixType type) {
-  return type.getLayout() == ir::Layout::kLines ? type.getRows() : RoundUp(type.getRows(), kStripRows);
+  return type.getLayout() == ir::Layout::kLines ? type.getRows() : RoundUp(type.getRows(), kRowsPerUnit);
 }
 
 int64_t PackedRowBytes(ir::MatrixType type) {
-  const PanelLayout layout = LayoutOf(type);
+  if (IsForGpu(type)) return gpu::LayoutOf(type).panel_words * 4 / gpu::kPanelRows;
+  const cpu::PanelLayout layout = cpu::LayoutOf(type);
   return layout.PanelBytes(type.getColumns()) / layout.rows;
 }
 
-// Fills `packed` with one expert's rows from `first`, or with zeros for rows past its last. A work item has the rows of
-// a full panel.
+// Fills `packed` with one expert's rows from `first`, or with zeros for rows past its last.
 void PackSlice(ir::PackOp pack, int64_t expert, int64_t first, const WeightSource& source, ThreadPool& pool,
                std::span<std::byte> packed) {
   const ir::MatrixType type = pack.getType();
-  const PanelLayout layout = LayoutOf(type);
-  const int64_t item_bytes = kPanelRows * PackedRowBytes(type);
+  const int64_t item_bytes = kItemRows * PackedRowBytes(type);
   pool.Run(CeilDiv(std::ssize(packed), item_bytes), [&](int64_t item, int /*thread*/) {
     const std::span place = packed.subspan(item * item_bytes);
-    const int64_t row = first + item * kPanelRows;
-    const int64_t rows = std::min<int64_t>(kPanelRows, type.getRows() - row);
-    if (rows < kPanelRows) std::memset(place.data(), 0, std::min(item_bytes, std::ssize(place)));
+    const int64_t row = first + item * kItemRows;
+    const int64_t rows = std::min<int64_t>(kItemRows, type.getRows() - row);
+    if (rows < kItemRows) std::memset(place.data(), 0, std::min(item_bytes, std::ssize(place)));
     if (rows <= 0) return;
     std::vector<std::byte> buffer;
     const Bytes stored = EvaluateRows(pack.getInput(), expert * type.getRows() + row, rows, source, buffer);
-    PackRows(layout, stored, type.getColumns(), place.data());
+    if (IsForGpu(type)) return gpu::PackRows(gpu::LayoutOf(type), stored, place.data());
+    cpu::PackRows(cpu::LayoutOf(type), stored, type.getColumns(), place.data());
   });
 }
 
 int64_t ExpertCount(ir::MatrixType type) { return std::max<int64_t>(type.getExperts(), 1); }
 
 }  // namespace
-
-PanelLayout LayoutOf(ir::MatrixType type) {
-  return PanelLayout(type.getEncoding(), type.getLayout() == ir::Layout::kLines ? 1 : kPanelRows);
-}
 
 int64_t WeightSize(mlir::Value weight) {
   const auto type = mlir::dyn_cast<ir::MatrixType>(weight.getType());
@@ -64,7 +66,7 @@ absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, Thread
 
   const ir::MatrixType type = pack.getType();
   const int64_t row_bytes = PackedRowBytes(type);
-  const int64_t slice_rows = std::min(RoundUp(CeilDiv(kSliceBytes, row_bytes), kPanelRows), PaddedRows(type));
+  const int64_t slice_rows = std::min(RoundUp(CeilDiv(kSliceBytes, row_bytes), kItemRows), PaddedRows(type));
   const auto memory = std::make_unique_for_overwrite<std::byte[]>(slice_rows * row_bytes);
   for (int64_t expert = 0; expert < ExpertCount(type); ++expert) {
     for (int64_t first = 0; first < PaddedRows(type); first += slice_rows) {
@@ -76,4 +78,4 @@ absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, Thread
   return absl::OkStatus();
 }
 
-}  // namespace gemcut::cpu
+}  // namespace gemcut

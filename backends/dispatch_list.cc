@@ -1,29 +1,34 @@
-#include "backends/cpu/dispatch_list.h"
+#include "backends/dispatch_list.h"
 
+#include "backends/cpu/buffers.h"
+#include "backends/gpu/buffers.h"
+#include "backends/gpu/leader_kernels.h"
+#include "backends/weight_bytes.h"
 #include "backends/weights.h"
 #include "mlir/Support/DebugStringHelper.h"
 
-namespace gemcut::cpu {
+namespace gemcut {
 namespace {
 
 using schema::Space;
 
-template <typename T>
-T& Append(std::vector<std::unique_ptr<T>>& list) {
-  return *list.emplace_back(std::make_unique<T>());
-}
-
 schema::Extent ExtentOf(mlir::Type type) { return ir::IsWanted(type) ? schema::Extent::Wanted : schema::Extent::Rows; }
 
-schema::Access AccessOf(ir::MatrixType matrix) {
+mlir::func::FuncOp KernelOf(ir::DispatchOp dispatch) {
+  return mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr());
+}
+
+schema::Access AccessOf(ir::MatrixType matrix, mlir::Value argument) {
   if (matrix.getExperts() != 0) return schema::Access::SomeExperts;
-  return matrix.getLayout() == ir::Layout::kLines ? schema::Access::SomeRows : schema::Access::Whole;
+  const bool only_gathers =
+      matrix.getLayout() != ir::Layout::kPanels && llvm::all_of(argument.getUsers(), llvm::IsaPred<ir::GatherOp>);
+  return only_gathers ? schema::Access::SomeRows : schema::Access::Whole;
 }
 
 // A dispatch returns the caches that it writes in the order in which it takes them.
 uint32_t LayerOf(mlir::Value cache) {
   while (auto dispatch = cache.getDefiningOp<ir::DispatchOp>()) {
-    auto kernel = mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr());
+    mlir::func::FuncOp kernel = KernelOf(dispatch);
     mlir::Value inner = kernel.front().getTerminator()->getOperand(mlir::cast<mlir::OpResult>(cache).getResultNumber());
     while (auto write = inner.getDefiningOp<ir::CacheWriteOp>()) inner = write.getCache();
     cache = dispatch.getOperand(mlir::cast<mlir::BlockArgument>(inner).getArgNumber());
@@ -39,7 +44,7 @@ uint32_t BufferOf(mlir::Value value) {
 
 class Lister {
  public:
-  Lister(const KernelIndex& kernels, Program& program) : kernels_(kernels), program_(program) {}
+  explicit Lister(Program& program) : program_(program) {}
 
   void AddEntryPoint(mlir::func::FuncOp function) {
     schema::EntryPointT& entry = Append(program_.target.entry_points);
@@ -54,6 +59,8 @@ class Lister {
     entry.logits = BufferOf(results[ir::kLogits]);
     if (results.size() > ir::kNextStates) entry.states = BufferOf(results[ir::kNextStates]);
     if (results.size() > ir::kScoredTokens) entry.tokens = BufferOf(results[ir::kScoredTokens]);
+    if (const int64_t vocabulary = gpu::LeadersVocabulary(function))
+      gpu::AddLeaderDispatch(vocabulary, program_, entry);
   }
 
  private:
@@ -62,12 +69,13 @@ class Lister {
     schema::BufferT& buffer = *entry.buffers[BufferOf(value)];
     const auto type = mlir::cast<mlir::RankedTensorType>(value.getType());
     buffer.extent = ExtentOf(type);
-    (ir::HasKeys(type) ? buffer.bytes_per_key : buffer.bytes_per_row) = RowBytes(type);
+    uint64_t& bytes = ir::HasKeys(type) ? buffer.bytes_per_key : buffer.bytes_per_row;
+    bytes =
+        std::max<uint64_t>(bytes, ir::IsOnGpu(value.getDefiningOp()) ? 4 * gpu::RowWords(type) : cpu::RowBytes(type));
   }
 
-  // In the order that Frame expects.
   void AddDispatch(ir::DispatchOp op, schema::DispatchT& dispatch) {
-    const EmittedKernel kernel = kernels_.at(op.getKernel());
+    const Program::Kernel kernel = program_.kernels.at(op.getKernel());
     dispatch.name = ir::NameOf(op.getLoc());
     dispatch.kernel = kernel.number;
     dispatch.grid =
@@ -80,9 +88,9 @@ class Lister {
       binding.written = written;
       binding.type = mlir::debugString(value.getType());
     };
-    for (const mlir::Value input : op.getInputs()) {
+    for (const auto [input, parameter] : llvm::zip(op.getInputs(), KernelOf(op).getArguments())) {
       if (ir::IsWeight(input.getType())) {
-        bind(input, Space::Weight, WeightNumber(input), false);
+        bind(input, Space::Weight, WeightNumber(input, parameter), false);
       } else if (mlir::isa<ir::CacheType>(input.getType())) {
         bind(input, Space::Cache, LayerOf(input), llvm::is_contained(op.getResultTypes(), input.getType()));
         bind(input, Space::PageTable, LayerOf(input), false);
@@ -98,38 +106,46 @@ class Lister {
   }
 
   // Entry points that derive a weight in the same way share it.
-  uint32_t WeightNumber(mlir::Value weight) {
+  uint32_t WeightNumber(mlir::Value weight, mlir::Value parameter) {
     const auto [known, is_new] = weight_numbers_.try_emplace(DerivationOf(weight), program_.weights.size());
+    const auto matrix = mlir::dyn_cast<ir::MatrixType>(weight.getType());
+    const schema::Access access = matrix ? AccessOf(matrix, parameter) : schema::Access::Whole;
     if (is_new) {
       program_.weights.push_back(weight);
       schema::WeightT& described = Append(program_.target.weights);
-      const auto matrix = mlir::dyn_cast<ir::MatrixType>(weight.getType());
       described.name = SourceNameOf(weight);
       described.encoding = matrix ? matrix.getEncodingName().str() : "f32";
       described.elements = matrix ? matrix.getAllRows() * matrix.getColumns() : ir::LastAxis(weight.getType());
-      described.access = matrix ? AccessOf(matrix) : schema::Access::Whole;
+      described.access = access;
+      described.size = WeightSize(weight);
+      if (matrix && matrix.getLayout() == ir::Layout::kPlanes)
+        described.unit_bytes = described.size / gpu::Units(matrix);
     }
+    if (access == schema::Access::Whole) program_.target.weights[known->second]->access = access;
     return known->second;
   }
 
-  const KernelIndex& kernels_;
   Program& program_;
   llvm::StringMap<uint32_t> weight_numbers_;
 };
 
 }  // namespace
 
-void ListDispatches(mlir::ModuleOp module, const KernelIndex& kernels, Program& program) {
+void ListDispatches(mlir::ModuleOp module, Program& program) {
   std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
-  program.target.page_tokens = kPageTokens;
-  for (const mlir::Value argument : ir::CachesOf(entries.front())) {
+  static_assert(cpu::kPageTokens == gpu::kPageTokens);
+  program.target.page_tokens = cpu::kPageTokens;
+  for (const auto [layer, argument] : llvm::enumerate(ir::CachesOf(entries.front()))) {
     const auto type = mlir::cast<ir::CacheType>(argument.getType());
     schema::CacheT& cache = Append(program.target.caches);
     cache.window = type.getWindow();
-    cache.page_bytes = PageLayout(type).page_bytes;
+    const bool on_gpu = llvm::any_of(entries, [&](mlir::func::FuncOp entry) {
+      return llvm::any_of(ir::CachesOf(entry)[layer].getUsers(), ir::IsOnGpu);
+    });
+    cache.page_bytes = on_gpu ? 4 * gpu::PageLayout(type).page_words : cpu::PageLayout(type).page_bytes;
   }
-  Lister lister(kernels, program);
+  Lister lister(program);
   for (const mlir::func::FuncOp entry : entries) lister.AddEntryPoint(entry);
 }
 
-}  // namespace gemcut::cpu
+}  // namespace gemcut

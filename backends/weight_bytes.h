@@ -1,16 +1,12 @@
-// The bytes of a weight as CPU kernels read them.
+// The bytes of a weight as kernels read them.
 #pragma once
 
 #include "absl/functional/function_ref.h"
-#include "backends/cpu/panels/layout.h"
 #include "backends/weight_source.h"
 #include "ir/dialect.h"
 #include "runtime/platform/thread_pool.h"
 
-namespace gemcut::cpu {
-
-// Of a packed matrix. In a stack, expert e starts at packed row e * RoundUp(rows, kStripRows).
-PanelLayout LayoutOf(ir::MatrixType type);
+namespace gemcut {
 
 int64_t WeightSize(mlir::Value weight);
 
@@ -18,4 +14,4 @@ int64_t WeightSize(mlir::Value weight);
 absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, ThreadPool& pool,
                           absl::FunctionRef<absl::Status(Bytes)> consume);
 
-}  // namespace gemcut::cpu
+}  // namespace gemcut

@@ -1,0 +1,45 @@
+// Reads and writes the lines of a tensor of f32, q8 or i8, in a buffer or in shared memory.
+#pragma once
+
+#include "backends/gpu/frame.h"
+
+namespace gemcut::gpu {
+
+class Activations {
+ public:
+  Activations(Workgroup& workgroup, Memory memory, mlir::Type type)
+      : workgroup_(&workgroup), memory_(memory), type_(type), width_(ir::LastAxis(type)) {}
+
+  bool is_quantized() const { return ir::IsQuantized(type_); }
+  bool is_whole() const { return ir::IsWhole(type_); }
+
+  // Of a quantized run. In i8, adding the scale to a result makes it NaN if an element was.
+  Vals Codes(Val line, Val run) const;
+  struct Summary {
+    Val scale;
+    Val sums[2];  // Of the codes of each half.
+    Val SumOf(int group, int groups) const { return groups == 1 ? sums[0] + sums[1] : sums[group]; }
+  };
+  Summary SummaryOf(Val line, Val run) const;
+
+  // The 32 values of a run of f32 or q8, with zeros past the end of the line, and times any factor.
+  Vals Floats(Val line, Val run, std::optional<Val> factor = std::nullopt) const;
+
+  // Stores four floats, if `is_real`, as far as the line goes. To be quantized, the quads of a run must be with a team
+  // of eight threads, and every thread must get here.
+  void StoreQuad(Val line, Val quad, const Vals& x, Val is_real) const;
+
+ private:
+  Val SummaryAt(Val line, Val run) const;
+  void Quantize(Val line, Val quad, const Vals& x, Val is_real) const;
+
+  Workgroup* workgroup_;
+  Memory memory_;
+  mlir::Type type_;
+  int64_t width_;
+};
+
+// The bits of the largest magnitude among these values of each thread of a team of eight, or of a NaN if one is.
+Val LargestOfRun(Workgroup& workgroup, const Vals& x);
+
+}  // namespace gemcut::gpu

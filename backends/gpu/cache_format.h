@@ -1,0 +1,60 @@
+// Reads and writes the pages of one KV cache, in any of its types.
+#pragma once
+
+#include "backends/gpu/frame.h"
+
+namespace gemcut::gpu {
+
+// The first and last key that a row sees.
+struct VisibleKeys {
+  VisibleKeys(Val position, std::optional<Val> until, int64_t window);
+
+  // Of a row of an op that reads a cache.
+  static VisibleKeys Of(Frame& frame, mlir::Operation* op, Val row);
+
+  Val Has(Val key) const {
+    const Val not_before = key >= first;
+    return not_before & (key <= last);
+  }
+
+  Val first, last;
+};
+
+// A `head` here is the first word of one head's part of a page, and a slot is a position within the page.
+class CacheFormat {
+ public:
+  CacheFormat(Frame& frame, mlir::Value cache);
+
+  const PageLayout& layout() const { return layout_; }
+  Val Head(Val sequence, Val page_number, Val head_number) const;
+
+  // Every thread must get to these two, with each eight quads of a head in a team. Quads are padded with zeros.
+  void Write(Val head, Val slot, Val quad, const Vals& key, const Vals& value, Val is_real) const;
+
+  // Copies `count` heads of f32, each from line(query), into shared memory in the form that Scores reads.
+  Memory StageQueries(const Memory& source, int64_t count, llvm::function_ref<Val(Val query)> line) const;
+
+  // The dot products of one key with some of the staged queries.
+  Vals Scores(Val head, Val slot, const Memory& staged, const Vals& queries) const;
+
+  Vals ValueQuad(Val head, Val slot, Val quad) const;
+
+  // element(index) for each index of the quad, or 0 past the head's size.
+  Vals Padded(Val quad, llvm::function_ref<Val(Val index)> element) const;
+
+ private:
+  struct Encoded {
+    Vals words;
+    Val scale;
+  };
+  Encoded Encode(const Vals& x) const;
+  Vals Decode(const Vals& words, Val scales, Val slot, Val quad) const;
+  Vals Turned(Vals x, Val quad, double factor) const;
+
+  Frame& frame_;
+  ir::CacheType type_;
+  PageLayout layout_;
+  Memory pages_, table_;
+};
+
+}  // namespace gemcut::gpu

@@ -1,0 +1,129 @@
+#include "backends/gpu/planes/layout.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "runtime/platform/arithmetic.h"
+
+namespace gemcut::gpu {
+namespace {
+
+using RunWords = std::array<uint32_t, kRunInputs>;
+
+int BitsOf(FloatFormat format) {
+  if (format == FloatFormat::kNone) return 0;
+  if (format == FloatFormat::kF32) return 32;
+  return format == FloatFormat::kF16 || format == FloatFormat::kBF16 ? 16 : 8;
+}
+
+uint32_t Low(uint32_t value, int bits) { return bits == 32 ? value : value & ((1U << bits) - 1); }
+
+// Fills in one row of a panel that starts as zeros.
+class RowPacker {
+ public:
+  RowPacker(const PlaneLayout& layout, uint32_t* panel, int row) : layout_(layout), panel_(panel), row_(row) {}
+
+  void PackFloats(Bytes stored) {
+    const size_t run_bytes = kRunInputs * layout_.encoding->block_bytes;
+    for (int64_t run = 0; run < layout_.runs; ++run) {
+      RunWords words = {};
+      const Bytes rest = stored.subspan(run * run_bytes);
+      std::memcpy(words.data(), rest.data(), std::min(run_bytes, rest.size()));
+      PutWords(layout_.codes.front(), run, words);
+    }
+  }
+
+  void PackBlocks(Bytes stored) {
+    const Encoding& encoding = *layout_.encoding;
+    const int runs = encoding.block_size / kRunInputs;
+    for (int64_t index = 0; index < layout_.columns / encoding.block_size; ++index) {
+      Block block;
+      encoding.read(&stored[index * encoding.block_bytes], block);
+      if (layout_.scales.bits != 0) {
+        Put(layout_.scales, index, encoding.has_offset ? Low(block.scale, 16) | block.offset << 16 : block.scale);
+      }
+      for (int run = 0; run < runs; ++run) {
+        for (const Plane& plane : layout_.codes) PutCodes(plane, index * runs + run, &block.codes[run * kRunInputs]);
+        for (const Plane& plane : layout_.fields) Put(plane, index * runs + run, Fields(block, run) >> plane.shift);
+      }
+    }
+  }
+
+ private:
+  uint32_t Fields(const Block& block, int run) const {
+    const Encoding& encoding = *layout_.encoding;
+    uint32_t fields = 0;
+    for (int i = 0, group = run * layout_.groups; i < layout_.groups; ++i, ++group) {
+      const uint32_t scale = Low(static_cast<uint8_t>(block.group_scales[group]), encoding.group_scale_bits);
+      const uint32_t offset = Low(block.group_offsets[group], encoding.group_offset_bits);
+      fields |= (scale | offset << encoding.group_scale_bits) << i * layout_.field_bits;
+    }
+    return fields;
+  }
+
+  void Put(const Plane& plane, int64_t step, uint32_t value) {
+    const int64_t bit = (step * kPanelRows + row_) * plane.bits;
+    panel_[plane.at + bit / 32] |= Low(value, plane.bits) << bit % 32;
+  }
+
+  void PutCodes(const Plane& plane, int64_t run, const uint8_t* codes) {
+    std::array<uint32_t, kQuadsPerRun> quads;
+    std::memcpy(quads.data(), codes, sizeof quads);
+    const uint32_t flip = layout_.has_signed_codes() ? 0x80808080 : 0;
+    const uint32_t mask = Low(0xFF, plane.bits) * 0x01010101;
+    RunWords words;
+    std::fill_n(words.begin(), kQuadsPerRun, 0);
+    for (int quad = 0; quad < kQuadsPerRun; ++quad) {
+      words[quad * plane.bits / 8] |= ((quads[quad] ^ flip) >> plane.shift & mask) << quad * plane.bits % 8;
+    }
+    PutWords(plane, run, words);
+  }
+
+  // A run has a word for each bit of the plane.
+  void PutWords(const Plane& plane, int64_t run, const RunWords& words) {
+    const int width = std::min(plane.bits, 4);
+    uint32_t* item = panel_ + plane.at + (run * kPanelRows + row_) * width;
+    for (int word = 0; word < plane.bits; ++word) item[word / 4 * layout_.wide_words() + word % 4] = words[word];
+  }
+
+  const PlaneLayout& layout_;
+  uint32_t* panel_;
+  int row_;
+};
+
+}  // namespace
+
+PlaneLayout::PlaneLayout(const Encoding& encoding, int64_t columns)
+    : encoding(&encoding),
+      columns(columns),
+      runs(CeilDiv(columns, kRunInputs)),
+      groups(encoding.group_size == 16 ? 2 : 1),
+      field_bits(encoding.group_scale_bits + encoding.group_offset_bits) {
+  const auto add = [&](int bits, int shift, int64_t numbers) {
+    const Plane plane = {bits, shift, panel_words};
+    panel_words += RoundUp(CeilDiv(numbers * kPanelRows * bits, 32), 8);
+    return plane;
+  };
+  for (int bits = 32; bits > 0; bits /= 2) {
+    if ((encoding.bits & bits) != 0) codes.push_back(add(bits, encoding.bits & -2 * bits, runs * kRunInputs));
+  }
+  for (int bits = 16, all = groups * field_bits; bits > 0; bits /= 2) {
+    if ((all & bits) != 0) fields.push_back(add(bits, all & -2 * bits, runs));
+  }
+  scales = add(BitsOf(encoding.scale_format) + (encoding.has_offset ? 16 : 0), 0, columns / encoding.block_size);
+}
+
+void PackRows(const PlaneLayout& layout, Bytes rows, std::byte* panels) {
+  const int64_t row_bytes = layout.encoding->RowBytes(layout.columns);
+  const int64_t count = std::ssize(rows) / row_bytes;
+  std::vector<uint32_t> words(CeilDiv(count, kPanelRows) * layout.panel_words);
+  for (int64_t row = 0; row < count; ++row) {
+    RowPacker packer(layout, &words[row / kPanelRows * layout.panel_words], static_cast<int>(row % kPanelRows));
+    const Bytes stored = rows.subspan(row * row_bytes, row_bytes);
+    layout.encoding->has_blocks() ? packer.PackBlocks(stored) : packer.PackFloats(stored);
+  }
+  std::memcpy(panels, words.data(), words.size() * sizeof words[0]);
+}
+
+}  // namespace gemcut::gpu

@@ -1,0 +1,13 @@
+// The Vulkan backend: from a planned module to the SPIR-V of its GPU kernels.
+#pragma once
+
+#include "backends/dump.h"
+#include "backends/program.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace gemcut::vulkan {
+
+// Adds the module's kernels that are on a GPU, in variants that between them suit any with Vulkan 1.2.
+absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program);
+
+}  // namespace gemcut::vulkan

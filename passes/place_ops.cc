@@ -1,0 +1,73 @@
+// Marks the ops that the GPU runs, which is all of them unless the module's gemcut.gpu leaves the CPU a share.
+// The CPU takes the trailing layers and the head, the experts of some others, and the tables that the GPU would hold
+// only to look tokens up.
+#include "ir/attributes.h"
+#include "llvm/ADT/StringExtras.h"
+#include "passes/rewriting.h"
+
+namespace gemcut::passes {
+namespace {
+
+// The first number in a name such as "layers.3.mlp", or -1.
+int64_t LayerIn(const std::string& name) {
+  for (const llvm::StringRef part : llvm::split(name, '.')) {
+    if (int64_t layer = 0; !part.getAsInteger(10, layer)) return layer;
+  }
+  return -1;
+}
+
+int64_t CountLayers(mlir::Operation* module) {
+  int64_t count = 0;
+  module->walk([&](mlir::Operation* op) {
+    auto entry = op->getParentOfType<FuncOp>();
+    if (entry && entry.getName() != "draft") count = std::max(count, LayerIn(ir::NameOf(op->getLoc())) + 1);
+  });
+  return count;
+}
+
+void PlaceShares(FuncOp entry, int64_t layers, int64_t expert_layers) {
+  const int64_t all_layers = CountLayers(entry->getParentOp());
+  const bool is_draft = entry.getName() == "draft";  // It goes with the last layer.
+  int64_t layer = is_draft ? all_layers - 1 : 0;
+  bool among_experts = false;
+  for (mlir::Operation* op : OpsOf(entry)) {
+    if (ir::IsWeightOp(op)) continue;
+    if (!is_draft) layer = std::max(layer, LayerIn(ir::NameOf(op->getLoc())));
+    if (auto linear = mlir::dyn_cast<ir::LinearOp>(op); linear && linear.getChoices()) among_experts = !is_draft;
+    bool on_gpu = layer < (among_experts ? std::min(layers, expert_layers) : layers);
+    if (auto gather = mlir::dyn_cast<ir::GatherOp>(op); gather && gather.getIds().getType().getRank() == 1) {
+      on_gpu = layers >= all_layers && IsMultiplied(gather.getTable());
+    }
+    ir::SetOnGpu(op, on_gpu);
+    if (mlir::isa<ir::SumHeadsOp>(op)) among_experts = false;
+  }
+}
+
+// Whether every op that writes or reads this cache, or a later version of it, is on that device.
+bool StaysOn(mlir::Value cache, bool on_gpu) {
+  return llvm::all_of(cache.getUsers(), [&](mlir::Operation* user) {
+    if (mlir::isa<mlir::func::ReturnOp>(user)) return true;
+    return ir::IsOnGpu(user) == on_gpu && (!mlir::isa<ir::CacheWriteOp>(user) || StaysOn(user->getResult(0), on_gpu));
+  });
+}
+
+}  // namespace
+
+mlir::LogicalResult PlaceOps(FuncOp entry) {
+  const auto share = entry->getParentOp()->getAttrOfType<mlir::DictionaryAttr>(ir::kGpuAttr);
+  if (!share) return mlir::success();
+  if (share.empty()) {
+    for (mlir::Operation* op : OpsOf(entry)) ir::SetOnGpu(op, !ir::IsWeightOp(op));
+    return mlir::success();
+  }
+  const auto layers = share.getAs<mlir::IntegerAttr>(ir::kGpuLayersKey);
+  const auto expert_layers = share.getAs<mlir::IntegerAttr>(ir::kGpuExpertLayersKey);
+  if (!layers || !expert_layers) return entry.emitError("gemcut.gpu needs both `layers` and `expert_layers`");
+  PlaceShares(entry, layers.getInt(), expert_layers.getInt());
+  for (const mlir::Value cache : ir::CachesOf(entry)) {
+    if (!StaysOn(cache, true) && !StaysOn(cache, false)) return entry.emitError("a cache is used on both devices");
+  }
+  return mlir::success();
+}
+
+}  // namespace gemcut::passes

@@ -1,0 +1,119 @@
+#include "tools/placement/fit.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "frontend/checkpoint/assistant.h"
+#include "runtime/artifact/format.h"
+#include "runtime/engine/kv_pages.h"
+#include "runtime/engine/model.h"
+#include "runtime/engine/step_checks.h"
+
+namespace gemcut {
+namespace {
+
+constexpr int64_t kPageTokens = 64;
+
+// The first number in a name such as "layers.3.mlp.up_proj.weight".
+std::optional<int64_t> LayerIn(const std::string& name) {
+  for (const absl::string_view part : absl::StrSplit(name, '.')) {
+    if (int64_t layer = 0; absl::SimpleAtoi(part, &layer)) return layer;
+  }
+  return std::nullopt;
+}
+
+bool IsTokenTable(const std::string& name) { return name == "embed_tokens.weight" || name == "wte.weight"; }
+
+bool IsOnlyLookedUp(const std::string& name, const ModelConfig& config) {
+  return IsTokenTable(name) ? !config.tied_head : name == "embed_tokens_per_layer.weight";
+}
+
+int64_t TensorBytes(const std::string& name, const StoredTensor& tensor, const Usage& usage) {
+  const int64_t columns = tensor.shape.empty() ? 1 : tensor.shape.back();
+  if (tensor.shape.size() < 2) return 4 * columns;
+  const Encoding* encoding = tensor.encoding;
+  if (!usage.quantize.empty() && !encoding->quantized() && name != "embed_tokens_per_layer.weight") {
+    const Encoding* wanted = FindEncoding(IsTokenTable(name) || name == "lm_head.weight" ? "q8_0" : usage.quantize);
+    if (wanted != nullptr && columns % wanted->block_size == 0) encoding = wanted;
+  }
+  return RoundUp(tensor.RowCount(), kRowsPerUnit) * encoding->RowBytes(RoundUp(columns, 32));
+}
+
+int64_t WeightBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuShare>& share) {
+  const bool has_all_layers = !share || share->layers >= std::ssize(checkpoint.config.layers);
+  const auto stays = [&](const std::string& name) {
+    if (!share) return true;
+    if (const std::optional<int64_t> layer = LayerIn(name)) {
+      return *layer < (name.find("experts.") != std::string::npos ? share->expert_layers : share->layers);
+    }
+    if (IsOnlyLookedUp(name, checkpoint.config)) return false;
+    return has_all_layers || (!IsTokenTable(name) && name != "lm_head.weight");
+  };
+  int64_t total = 0;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    const bool is_own = !name.starts_with(kAssistantModule);
+    total += (is_own ? stays(name) : has_all_layers) ? TensorBytes(name, tensor, usage) : 0;
+  }
+  return total;
+}
+
+int64_t CacheBytesOf(const LayerConfig& layer, const Usage& usage) {
+  if (layer.kv_source) return 0;
+  const int64_t size = RoundUp(layer.head_dim, 32);
+  const int64_t head_bytes = usage.kv == "f32" ? 4 * size : usage.kv == "f16" ? 2 * size : size + size / 8;
+  const int64_t pages = KvPages::MostInUse(layer.window, kPageTokens, usage.context_size, usage.chunk);
+  return pages * kPageTokens * layer.kv_heads * 2 * head_bytes;
+}
+
+// A few lines of each width for a chunk's rows, and the logits of a round of guesses.
+int64_t StepBytes(const ModelConfig& config, const Usage& usage) {
+  int64_t widest = 0;
+  for (const LayerConfig& layer : config.layers) {
+    widest = std::max({widest, layer.feed_forward_size, layer.query_heads * layer.head_dim});
+  }
+  widest += config.experts.chosen * (config.experts.width + config.hidden_size);
+  const int64_t row = 4 * config.hidden_size + 3 * widest + 2 * config.per_layer_size * std::ssize(config.layers);
+  const int64_t floats = std::min(usage.chunk, usage.context_size) * row + (kShortRewind + 1) * config.vocab_size;
+  return std::min(4 * floats, kBufferBudget);
+}
+
+}  // namespace
+
+int64_t LayersThatCanStay(const Checkpoint& checkpoint, int64_t layers) {
+  const std::vector<LayerConfig>& all = checkpoint.config.layers;
+  if (layers >= std::ssize(all)) return std::ssize(all);
+  if (checkpoint.config.embedding) return 0;  // An encoder's layers take turns at the same caches.
+  const auto keep_with = [&](const LayerConfig& reader) {
+    layers = std::min(layers, reader.kv_source.value_or(layers));
+  };
+  if (checkpoint.assistant) std::ranges::for_each(checkpoint.assistant->config.layers, keep_with);
+  for (int64_t layer = std::ssize(all) - 1; layer >= layers; --layer) keep_with(all[layer]);
+  return layers;
+}
+
+int64_t GpuBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuShare>& share) {
+  const std::vector<LayerConfig>& layers = checkpoint.config.layers;
+  int64_t total = WeightBytes(checkpoint, usage, share) + StepBytes(checkpoint.config, usage);
+  for (int64_t layer = 0; layer < std::min(std::ssize(layers), share ? share->layers : INT64_MAX); ++layer) {
+    total += CacheBytesOf(layers[layer], usage);
+  }
+  return total;
+}
+
+GpuShare LargestShare(const Checkpoint& checkpoint, const Usage& usage, int64_t bytes) {
+  const int64_t all = std::ssize(checkpoint.config.layers);
+  const bool has_experts = checkpoint.config.experts.count != 0;
+  GpuShare share = {all, all};
+  while (share.layers > 0 && GpuBytes(checkpoint, usage, share) > bytes) {
+    if (has_experts && share.expert_layers > 0) {
+      --share.expert_layers;
+    } else {
+      share.layers = LayersThatCanStay(checkpoint, share.layers - 1);
+      share.expert_layers = std::min(share.expert_layers, share.layers);
+    }
+  }
+  return share;
+}
+
+}  // namespace gemcut

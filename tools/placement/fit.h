@@ -1,0 +1,30 @@
+// How much of a checkpoint fits a GPU, estimated from its headers so that the choice comes before any compiling.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "frontend/checkpoint/checkpoint.h"
+#include "tools/placement/gpu_share.h"
+
+namespace gemcut {
+
+// The choices that change a model's size.
+struct Usage {
+  int64_t context_size = 0;
+  int64_t chunk = 512;
+  std::string quantize = {};  // Empty for the checkpoint's own encodings.
+  std::string kv = "f16";
+};
+
+// The most leading layers, up to `layers`, that leave every cache on the same device as all its readers.
+int64_t LayersThatCanStay(const Checkpoint& checkpoint, int64_t layers);
+
+// The GPU's memory for weights, caches and a step's values. With no share, it has the whole model.
+int64_t GpuBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuShare>& share = {});
+
+// The largest share that takes at most `bytes`: experts leave first, from the last layer back, and then whole layers.
+// It has no layers if not even one fits.
+GpuShare LargestShare(const Checkpoint& checkpoint, const Usage& usage, int64_t bytes);
+
+}  // namespace gemcut
