@@ -101,10 +101,14 @@ add_library(schema INTERFACE ${schema_headers})
 # Artifact, devices and engine.
 gemcut_library(artifact SOURCES runtime/artifact/*.cc DEPS platform schema PkgConfig::libxxhash)
 gemcut_library(cpu_device SOURCES runtime/devices/cpu/*.cc DEPS artifact)
+find_path(VOLK_FOLDER volk.c REQUIRED)
+gemcut_library(gpu_device SOURCES runtime/devices/*.cc runtime/devices/gpu/*.cc runtime/devices/vulkan/*.cc
+  DEPS artifact ${CMAKE_DL_LIBS})
+target_include_directories(gpu_device SYSTEM PRIVATE ${VOLK_FOLDER})
 gemcut_library(engine
   SOURCES runtime/engine/assistant.cc runtime/engine/embedder.cc runtime/engine/engine.cc runtime/engine/kv_*.cc
     runtime/engine/step*.cc
-  DEPS cpu_device)
+  DEPS cpu_device gpu_device)
 gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
   DEPS engine)
 
@@ -235,7 +239,7 @@ gemcut_library(compile_module
 gemcut_mlir(compile_module)
 set_source_files_properties(tools/compile/artifact_writer.cc PROPERTIES
   COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
-gemcut_library(compile_checkpoint SOURCES tools/compile/compile_checkpoint.cc 
+gemcut_library(compile_checkpoint SOURCES tools/compile/compile_checkpoint.cc
   DEPS compile_module models tokenizer_reader placement)
 gemcut_mlir(compile_checkpoint)
 

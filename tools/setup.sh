@@ -8,7 +8,7 @@ debian=(
   # The CMake files of LLVM, MLIR and LLD refuse to load unless all the tools and libraries that they name exist.
   llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools liblld-22-dev clang-tools-22 zlib1g-dev libzstd-dev
   libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev
-  libpcre2-dev libutf8proc-dev libedit-dev
+  libpcre2-dev libutf8proc-dev libedit-dev libvulkan-dev libvulkan-volk-dev
   libcurl4-openssl-dev libssl-dev ca-certificates
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )

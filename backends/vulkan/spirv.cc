@@ -5,12 +5,12 @@
 #include "backends/gpu/workgroup.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/GPUToSPIRV/GPUToSPIRV.h"
-#include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
 #include "mlir/Conversion/MemRefToSPIRV/MemRefToSPIRV.h"
 #include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
 #include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
@@ -52,6 +52,18 @@ struct ConvertShuffle : mlir::OpConversionPattern<mlir::gpu::ShuffleOp> {
     const mlir::Value value = spirv::GroupNonUniformShuffleXorOp::create(rewriter, op.getLoc(), spirv::Scope::Subgroup,
                                                                          operands.getValue(), operands.getOffset());
     rewriter.replaceOp(op, {value, spirv::ConstantOp::getOne(rewriter.getI1Type(), op.getLoc(), rewriter)});
+    return mlir::success();
+  }
+};
+
+// MLIR's patterns would choose OpenCL's instructions.
+template <typename From, typename To>
+struct ConvertMath : mlir::OpConversionPattern<From> {
+  using mlir::OpConversionPattern<From>::OpConversionPattern;
+
+  mlir::LogicalResult matchAndRewrite(From op, From::Adaptor adaptor,
+                                      mlir::ConversionPatternRewriter& rewriter) const override {
+    rewriter.replaceOpWithNewOp<To>(op, op.getType(), adaptor.getOperands());
     return mlir::success();
   }
 };
@@ -133,10 +145,11 @@ mlir::LogicalResult ConvertOps(spirv::FuncOp main, const mlir::SPIRVTypeConverte
   mlir::RewritePatternSet patterns(main.getContext());
   mlir::ScfToSPIRVContext loops;
   patterns.add<ConvertShuffle, ConvertBuiltInCall>(types, main.getContext());
+  patterns.add<ConvertMath<mlir::math::ExpOp, spirv::GLExpOp>, ConvertMath<mlir::math::FmaOp, spirv::GLFmaOp>,
+               ConvertMath<mlir::math::SqrtOp, spirv::GLSqrtOp>>(types, main.getContext());
   mlir::arith::populateArithToSPIRVPatterns(types, patterns);
   mlir::populateGPUToSPIRVPatterns(types, patterns);
   mlir::populateGpuWMMAToSPIRVCoopMatrixKHRConversionPatterns(types, patterns);
-  mlir::populateMathToSPIRVPatterns(types, patterns);
   mlir::populateMemRefToSPIRVPatterns(types, patterns);
   mlir::populateSCFToSPIRVPatterns(types, loops, patterns);
   mlir::populateVectorToSPIRVPatterns(types, patterns);

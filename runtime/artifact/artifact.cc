@@ -72,8 +72,11 @@ bool DispatchIsValid(const schema::Dispatch& dispatch, const schema::EntryPoint&
     return target.shaders() != nullptr && launch->shader() < target.shaders()->size() &&
            launch->grid()->rows_per_item() != 0 && All(target.shaders()->Get(launch->shader())->bindings(), binds);
   };
+  const auto* variants = target.kernels()->Get(dispatch.kernel())->variants();
+  const bool on_gpu = variants != nullptr && variants->size() != 0;
+  if (on_gpu ? target.device()->string_view() == "cpu" : target.image()->size() == 0) return false;
   return All(dispatch.bindings(), [&](const schema::Binding* b) { return BindingIsValid(*b, entry, target); }) &&
-         All(target.kernels()->Get(dispatch.kernel())->variants(),
+         All(variants,
              [&](const schema::Variant* variant) { return All(variant->launches(), launch_is_valid); });
 }
 

@@ -38,6 +38,14 @@ struct StepSizes {
   int64_t pages_per_sequence = 0;
 };
 
+inline int64_t RowsOf(schema::Extent extent, const StepSizes& step) {
+  return extent == schema::Extent::Wanted ? step.wanted : step.rows;
+}
+
+inline int64_t BytesOf(const schema::Buffer& buffer, const StepSizes& step) {
+  return RowsOf(buffer.extent(), step) * (buffer.bytes_per_row() + step.keys * buffer.bytes_per_key());
+}
+
 // `scratch` belongs to the calling thread, is aligned to 64 bytes, and carries nothing between calls.
 using KernelFunction = void(void* const* bindings, const StepSizes* step, int64_t work_item, void* scratch);
 

@@ -17,8 +17,9 @@ absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact
   Embedder embedder;
   embedder.size_ = manifest.embedding()->size();
   embedder.vocab_size_ = manifest.model()->vocab_size();
-  ASSIGN_OR_RETURN(embedder.options_, WithDefaults(options, *manifest.model()));
-  const Stepper::Options sizes = {embedder.options_.pool, kMostTextsInStep, embedder.context_size()};
+  ASSIGN_OR_RETURN(StepOptions sizes, WithDefaults(options, *manifest.model(), kMostTextsInStep));
+  embedder.chunk_ = std::exchange(sizes.chunk, 0);
+  sizes.most_tokens = std::max(embedder.chunk_, sizes.context_size);
   ASSIGN_OR_RETURN(embedder.stepper_, Stepper::Create(std::move(artifact), sizes));
   ASSIGN_OR_RETURN(embedder.entry_, embedder.stepper_->FindEntry("embed"));
   return embedder;
@@ -40,8 +41,7 @@ Batch Embedder::Pack(std::span<const Text> texts) const {
     const Text& text = texts[sequence];
     const int64_t rows = std::ssize(batch.tokens) + std::ssize(text);
     longest = std::max<int64_t>(longest, std::ssize(text));
-    const bool fits =
-        rows <= options_.chunk && stepper_->BufferBytes(*entry_, rows, sequence + 1, longest) <= kBufferBudget;
+    const bool fits = rows <= chunk_ && stepper_->Fits(*entry_, rows, sequence + 1, longest);
     if (sequence > 0 && !fits) break;
     for (int32_t position = 0; position < std::ssize(text); ++position) {
       batch.tokens.push_back(text[position]);

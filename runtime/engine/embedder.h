@@ -22,7 +22,7 @@ class Embedder {
   static absl::StatusOr<Embedder> Load(std::shared_ptr<const Artifact> artifact, const EngineOptions& options);
 
   int64_t size() const { return size_; }
-  int64_t context_size() const { return options_.context_size; }
+  int64_t context_size() const { return stepper_->options().context_size; }
 
   // Refuses a text that is empty, past the context, or has an id outside the vocabulary.
   absl::Status Check(const Text& text) const;
@@ -37,7 +37,7 @@ class Embedder {
 
   std::unique_ptr<Stepper> stepper_;
   const schema::EntryPoint* entry_ = nullptr;
-  EngineOptions options_;
+  int64_t chunk_ = 0;
   int64_t size_ = 0;
   int64_t vocab_size_ = 0;
 };

@@ -13,12 +13,12 @@ namespace {
 
 class CompiledModel : public Model {
  public:
-  CompiledModel(std::unique_ptr<Stepper> stepper, std::unique_ptr<Assistant> assistant, int64_t vocab_size,
-                const EngineOptions& options)
-      : stepper_(std::move(stepper)), assistant_(std::move(assistant)), vocab_size_(vocab_size), options_(options) {}
+  CompiledModel(std::unique_ptr<Stepper> stepper, std::unique_ptr<Assistant> assistant, int64_t vocab_size)
+      : stepper_(std::move(stepper)), assistant_(std::move(assistant)), vocab_size_(vocab_size) {}
 
   int64_t vocab_size() const override { return vocab_size_; }
-  int64_t context_size() const override { return options_.context_size; }
+  int64_t context_size() const override { return stepper_->options().context_size; }
+  Placement placement() const override { return stepper_->placement(); }
   std::span<const int32_t> tokens() const override { return tokens_; }
   CacheBytes cache_bytes() const override { return stepper_->cache().touched(); }
 
@@ -28,13 +28,9 @@ class CompiledModel : public Model {
     const int64_t total = std::ssize(tokens);
     const int64_t first_wanted = total - std::min(options.wanted, total);
     for (int64_t done = 0; done < total;) {
-      const auto wanted_among = [&](int64_t rows) { return std::clamp<int64_t>(done + rows - first_wanted, 0, rows); };
-      int64_t rows = std::min(options_.chunk, total - done);
-      while (rows > 1 && stepper_->BufferBytes(*entry, rows, wanted_among(rows), length() + rows) > kBufferBudget) {
-        rows /= 2;
-      }
-      const int64_t wanted = wanted_among(rows);
-      ASSIGN_OR_RETURN(float* logits, Step(*entry, tokens.subspan(done, rows), wanted));
+      const int64_t rows = stepper_->RowsThatFit(*entry, total - done, total - std::max(first_wanted, done), length());
+      const int64_t wanted = std::clamp<int64_t>(done + rows - first_wanted, 0, rows);
+      ASSIGN_OR_RETURN(float* logits, Step(*entry, tokens.subspan(done, rows), wanted, options.leaders));
       done += rows;
       for (int64_t i = 0; i < wanted && options.sink; ++i) {
         RETURN_IF_ERROR(options.sink(done - wanted + i, std::span(logits + i * vocab_size_, vocab_size_)));
@@ -74,15 +70,15 @@ class CompiledModel : public Model {
   }
 
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
-  absl::StatusOr<float*> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens, int64_t wanted) {
+  absl::StatusOr<float*> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens, int64_t wanted, int32_t leaders) {
     Batch batch{.tokens = {tokens.begin(), tokens.end()},
                 .positions = std::vector<int32_t>(tokens.size()),
                 .sequences = std::vector<int32_t>(tokens.size(), 0),
-                .wanted = std::vector<int32_t>(wanted)};
+                .wanted = std::vector<int32_t>(wanted),
+.leaders = leaders};
     std::iota(batch.positions.begin(), batch.positions.end(), length());
     std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
-    ASSIGN_OR_RETURN(float* logits, stepper_->Run(entry, batch));
-    RETURN_IF_ERROR(CheckFinite(std::span(logits, wanted * vocab_size_), "logits"));
+    ASSIGN_OR_RETURN(float* logits, stepper_->RunForLogits(entry, batch));
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
     stepper_->cache().Trim(0, length(), mark_, kShortRewind);
     if (assistant_) assistant_->Follow(entry, wanted, length());
@@ -92,15 +88,18 @@ class CompiledModel : public Model {
   std::unique_ptr<Stepper> stepper_;
   std::unique_ptr<Assistant> assistant_;  // Null for none.
   int64_t vocab_size_;
-  EngineOptions options_;
   std::vector<int32_t> tokens_;
   int64_t mark_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<EngineOptions> WithDefaults(EngineOptions chosen, const schema::Model& model) {
-  if (chosen.context_size == 0) chosen.context_size = model.context_length();
+absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model, int64_t sequences) {
+  StepOptions chosen = {.pool = options.pool, .sequences = sequences, .context_size = options.context_size, .chunk = options.chunk, .devices = options.devices};
+  if (chosen.context_size == 0) {
+    chosen.context_size = model.context_length();
+    chosen.least_context = kLeastDefaultContext;
+  }
   if (chosen.context_size < 1 || chosen.context_size > model.context_length()) {
     return Invalid("a context of ", chosen.context_size,
                    " tokens is outside what this model supports; give --ctx-size ", "from 1 to ",
@@ -117,14 +116,14 @@ absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact>
                                                  const EngineOptions& options) {
   const schema::Manifest& manifest = artifact->manifest();
   const schema::Model& model = *manifest.model();
-  ASSIGN_OR_RETURN(const EngineOptions chosen, WithDefaults(options, model));
-  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), {chosen.pool, 1, chosen.context_size}));
+  ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(options, model));
+  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), chosen));
   std::unique_ptr<Assistant> assistant;
   if (manifest.assistant() != nullptr) {
     ASSIGN_OR_RETURN(const schema::EntryPoint* draft, stepper->FindEntry("draft"));
     assistant = std::make_unique<Assistant>(*stepper, *draft, manifest);
   }
-  return std::make_unique<CompiledModel>(std::move(stepper), std::move(assistant), model.vocab_size(), chosen);
+  return std::make_unique<CompiledModel>(std::move(stepper), std::move(assistant), model.vocab_size());
 }
 
 }  // namespace gemcut

@@ -5,18 +5,22 @@
 
 #include "runtime/artifact/artifact.h"
 #include "runtime/engine/model.h"
-#include "runtime/platform/thread_pool.h"
+#include "runtime/engine/step_options.h"
 
 namespace gemcut {
 
+// A context that was left to the model does not shrink below this.
+inline constexpr int64_t kLeastDefaultContext = 8192;
+
 struct EngineOptions {
   std::shared_ptr<ThreadPool> pool;  // Null for DefaultThreadCount() threads. Models that take turns may share one.
-  int64_t context_size = 0;          // 0 for the model's own. More than that is refused.
+  int64_t context_size = 0;          // 0 for the model's own, or less if a GPU has no room. More is refused.
   int64_t chunk = 512;               // The most rows in one step.
+  DeviceOptions devices = {};
 };
 
 // Fills in what the options leave to the machine or the model, and checks the rest.
-absl::StatusOr<EngineOptions> WithDefaults(EngineOptions chosen, const schema::Model& model);
+absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model, int64_t sequences = 1);
 
 // Picks the first of the artifact's targets that this machine can run, and loads it.
 absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,

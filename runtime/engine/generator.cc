@@ -86,6 +86,7 @@ class Generation {
   absl::Status SampleNext(ExtendOptions step) {
     RETURN_IF_ERROR(CheckInterrupt());
     int32_t next = 0;
+    step.leaders = Leaders();
     step.sink = [&](int64_t /*index*/, std::span<float> logits) {
       next = sampler_.Sample(logits, tokens_, reply_.prompt_tokens);
       return absl::OkStatus();
@@ -97,9 +98,14 @@ class Generation {
 
   absl::Status Speculate(int64_t most) {
     RETURN_IF_ERROR(CheckInterrupt());
-    return options_.speculator->Advance(model_, tokens_, most, [&](std::span<float> logits, auto history) {
-      return sampler_.Sample(logits, history, reply_.prompt_tokens);
-    });
+    const auto choose = [&](std::span<float> logits, auto history) { return sampler_.Sample(logits, history, reply_.prompt_tokens); };
+    return options_.speculator->Advance(model_, tokens_, most, choose, Leaders());
+  }
+
+  // Enough for the last row of a round of guesses.
+  int32_t Leaders() const {
+    const int64_t size = std::ssize(tokens_) + kShortRewind;
+    return sampler_.Leaders(size, size - reply_.prompt_tokens);
   }
 
   absl::Status Emit(const ReplyChunk& chunk) {

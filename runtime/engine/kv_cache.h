@@ -18,7 +18,7 @@ class KvCache {
 
   int64_t pages_per_sequence() const { return pages_per_sequence_; }
   std::byte* storage(size_t layer) const { return layers_[layer].storage->data(); }
-  const int32_t* page_table(size_t layer) const { return kinds_.at(layers_[layer].window).table(); }
+  const KvPages& pages(int64_t window) const { return kinds_.at(window); }
   CacheBytes touched() const;
 
   // As in KvPages, for every kind of layer.

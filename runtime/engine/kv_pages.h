@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "runtime/platform/arithmetic.h"
@@ -22,7 +23,7 @@ class KvPages {
   }
 
   // What kernels read: page ids as [sequence][position / page_tokens].
-  const int32_t* table() const { return table_.data(); }
+  std::span<const int32_t> table() const { return table_; }
 
   // Gives `position` a page if it has none.
   void Cover(int64_t sequence, int64_t position);

@@ -10,6 +10,17 @@
 
 namespace gemcut {
 
+namespace schema {
+struct Target;
+}  // namespace schema
+
+// Where a model runs.
+struct Placement {
+  const schema::Target* target = nullptr;
+  std::string device = "cpu";  // As --device names it.
+  std::string gpu;  // Its name and driver. Empty for none.
+};
+
 enum class Entry { kPrefill, kDecode };
 
 // After growing, a model can always take back this many tokens.
@@ -21,6 +32,8 @@ using LogitsSink = std::function<absl::Status(int64_t index, std::span<float> lo
 struct ExtendOptions {
   Entry entry = Entry::kPrefill;
   int64_t wanted = 1;  // How many of the last tokens' logits go to `sink`, in order.
+  // If the sink needs only this many of the highest, it may get the others as minus infinity. 0 for all.
+  int32_t leaders = 0;
   LogitsSink sink;
   std::function<void(int64_t done)> progress;  // Optional: called after each chunk with the tokens done.
 };
@@ -36,6 +49,7 @@ class Model {
   // The tokens whose keys and values are cached.
   virtual std::span<const int32_t> tokens() const = 0;
   virtual CacheBytes cache_bytes() const { return {}; }
+  virtual Placement placement() const { return {}; }
 
   // Appends `tokens`, in chunks. Refuses ids outside the vocabulary and a total past the context before any work.
   // Logits that are not finite are an error. After an error or Ctrl-C, tokens() ends at a whole chunk.

@@ -23,6 +23,14 @@ uint64_t Mix(uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
+constexpr int kRun = 64;
+
+bool AnyAbove(std::span<const float, kRun> logits, float least) {
+  int above = 0;  // No early exit, so that the loop vectorises.
+  for (const float logit : logits) above |= logit > least ? 1 : 0;
+  return above != 0;
+}
+
 std::unordered_map<int32_t, int> Occurrences(std::span<const int32_t> tokens) {
   std::unordered_map<int32_t, int> counts;
   for (const int32_t id : tokens) ++counts[id];
@@ -60,6 +68,15 @@ int32_t Sampler::Sample(std::span<float> logits, std::span<const int32_t> histor
   return Draw(RandomFraction(options_.seed, history.size()));
 }
 
+// A penalty that lowers a logit lets at most one other into the top k. One that raises a logit may bring in any.
+int32_t Sampler::Leaders(int64_t history_size, int64_t reply_size) const {
+  int64_t count = options_.temperature == 0 ? 1 : options_.top_k;
+  if (count == 0 || options_.repeat_penalty < 1 || options_.presence_penalty < 0 || options_.frequency_penalty < 0) return 0;
+  if (options_.repeat_penalty != 1) count += options_.repeat_window < 0 ? history_size : std::min(options_.repeat_window, history_size);
+  if (options_.presence_penalty != 0 || options_.frequency_penalty != 0) count += reply_size;
+  return static_cast<int32_t>(std::min<int64_t>(count + std::ssize(options_.suppressed_ids), INT32_MAX));
+}
+
 void Sampler::Penalize(std::span<float> logits, std::span<const int32_t> history, int64_t prompt_size) const {
   if (const float penalty = options_.repeat_penalty; penalty != 1) {
     const size_t window = options_.repeat_window < 0 ? history.size() : options_.repeat_window;
@@ -77,7 +94,7 @@ void Sampler::Penalize(std::span<float> logits, std::span<const int32_t> history
   }
 }
 
-// One pass, in which nearly every token loses a single comparison to the least likely of those kept so far.
+// One pass, in which nearly every run of tokens loses as a whole to the least likely of those kept so far.
 void Sampler::KeepTopK(std::span<const float> logits, int64_t count) {
   const auto size = static_cast<int32_t>(logits.size());
   candidates_.resize(count == 0 ? size : std::min<int64_t>(count, size));
@@ -86,6 +103,7 @@ void Sampler::KeepTopK(std::span<const float> logits, int64_t count) {
   if (id == size) return;
   std::ranges::make_heap(candidates_, Likelier);
   for (float least = candidates_.front().score; id < size; ++id) {
+    while (id % kRun == 0 && id + kRun < size && !AnyAbove(logits.subspan(id).first<kRun>(), least)) id += kRun;
     if (logits[id] <= least) continue;
     std::ranges::pop_heap(candidates_, Likelier);
     candidates_.back() = {id, logits[id]};

@@ -2,36 +2,74 @@
 
 #include <algorithm>
 
+#include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/engine/step_checks.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
 
 namespace gemcut {
 namespace {
 
-int64_t SizeOf(const schema::Buffer& buffer, const StepSizes& step) {
-  const int64_t rows = buffer.extent() == schema::Extent::Wanted ? step.wanted : step.rows;
-  return RoundUp(rows * (buffer.bytes_per_row() + step.keys * buffer.bytes_per_key()), 64);
+int64_t SizeOf(const schema::Buffer& buffer, const StepSizes& step) { return RoundUp(BytesOf(buffer, step), 64); }
+
+int64_t TotalSize(const schema::EntryPoint& entry, const StepSizes& step) {
+  int64_t total = 0;
+  for (const schema::Buffer* buffer : *entry.buffers()) total += SizeOf(*buffer, step);
+  return total;
+}
+
+// In the order of schema::Input.
+auto InputsOf(const Batch& batch) {
+  const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
+  return std::to_array({bytes(batch.tokens), bytes(batch.positions), bytes(batch.sequences), bytes(batch.wanted),
+                        bytes(batch.states), bytes(batch.rotary_positions)});
+}
+
+std::vector<bool> WeightsOnCpu(const schema::Target& target) {
+  std::vector<bool> on_cpu(target.weights()->size());
+  for (const schema::EntryPoint* entry : *target.entry_points()) {
+    for (const schema::Dispatch* dispatch : *entry->dispatches()) {
+      for (const schema::Binding* binding : *dispatch->bindings()) {
+        if (binding->space() == schema::Space::Weight && !RunsOnGpu(*dispatch, target)) on_cpu[binding->index()] = true;
+      }
+    }
+  }
+  return on_cpu;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact,
-                                                         const Options& options) {
+absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact, StepOptions options) {
+  ASSIGN_OR_RETURN(LoadedTarget loaded, ChooseTarget(*artifact, options));
   std::unique_ptr<Stepper> stepper(new Stepper);
-  ASSIGN_OR_RETURN(stepper->target_, ChooseCpuTarget(*artifact));
-  const schema::Target& target = *stepper->target_;
-  ASSIGN_OR_RETURN(stepper->device_, CpuDevice::Load(*artifact, target, options.pool));
-  ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(target, options.sequences, options.context_size));
-  const Bytes section = artifact->Read(*artifact->manifest().weights());
+  stepper->artifact_ = std::move(artifact);
+  stepper->options_ = std::move(options);
+  stepper->options_.context_size = loaded.context_size;
+  stepper->target_ = loaded.target;
+  stepper->gpu_ = std::move(loaded.gpu);
+  ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(*loaded.target, stepper->options_.sequences, loaded.context_size));
+  if (stepper->gpu_ && loaded.target->image()->size() == 0) return stepper;
+  ASSIGN_OR_RETURN(stepper->cpu_, CpuDevice::Load(*stepper->artifact_, *loaded.target, stepper->options_.pool));
+  stepper->MapWeights();
+  return stepper;
+}
+
+void Stepper::MapWeights() {
+  const Bytes section = artifact_->Read(*artifact_->manifest().weights());
+  const std::vector<bool> on_cpu = WeightsOnCpu(*target_);
   std::vector<Bytes> read_whole;
-  for (const schema::Weight* weight : *target.weights()) {
-    const Bytes bytes = stepper->weights_.emplace_back(section.subspan(weight->offset(), weight->size()));
+  for (const schema::Weight* weight : *target_->weights()) {
+    const Bytes bytes = weights_.emplace_back(section.subspan(weight->offset(), weight->size()));
+    if (!on_cpu[weights_.size() - 1]) continue;
     if (weight->access() == schema::Access::Whole) read_whole.push_back(bytes);
     if (weight->access() == schema::Access::SomeRows) ExpectScatteredReads(bytes);
   }
-  stepper->device_->Prefault(read_whole);
-  stepper->artifact_ = std::move(artifact);
-  return stepper;
+  cpu_->Prefault(read_whole);
+}
+
+Placement Stepper::placement() const {
+  if (!gpu_) return {.target = target_};
+  return {target_, gpu_->traits().id(), Cat(gpu_->traits().name, ", ", gpu_->traits().driver)};
 }
 
 absl::StatusOr<const schema::EntryPoint*> Stepper::FindEntry(std::string_view name) const {
@@ -45,15 +83,19 @@ StepSizes Stepper::SizesOf(int64_t rows, int64_t wanted, int64_t length) const {
   return {rows, wanted, RoundUp(length, target_->page_tokens()), cache_.pages_per_sequence()};
 }
 
-int64_t Stepper::BufferBytes(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const {
+bool Stepper::Fits(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const {
   const StepSizes step = SizesOf(rows, wanted, length);
-  int64_t total = 0;
-  for (const schema::Buffer* buffer : *entry.buffers()) total += SizeOf(*buffer, step);
-  return total;
+  return TotalSize(entry, step) <= kBufferBudget && (!gpu_ || gpu_->Fits(entry, step));
+}
+
+int64_t Stepper::RowsThatFit(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const {
+  int64_t taken = options_.chunk == 0 ? rows : std::min(options_.chunk, rows);
+  while (taken > 1 && !Fits(entry, taken, std::max<int64_t>(taken - (rows - wanted), 0), length + taken)) taken /= 2;
+  return taken;
 }
 
 absl::Status Stepper::PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step) {
-  const int64_t needed = BufferBytes(entry, step.rows, step.wanted, step.keys);
+  const int64_t needed = TotalSize(entry, step);
   if (arena_ == nullptr || std::cmp_less(arena_->size(), needed)) {
     ASSIGN_OR_RETURN(arena_, Pages::Reserve(2 * needed));
   }
@@ -66,41 +108,61 @@ absl::Status Stepper::PlaceBuffers(const schema::EntryPoint& entry, const StepSi
   return absl::OkStatus();
 }
 
-const void* Stepper::Resolve(const schema::Binding& binding, const Batch& batch) const {
+const void* Stepper::Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const {
   const uint32_t index = binding.index();
   switch (binding.space()) {
     case schema::Space::Weight:
       return weights_[index].data();
-    case schema::Space::Input:  // In the order of schema::Input.
-      return std::to_array<const void*>({batch.tokens.data(), batch.positions.data(), batch.sequences.data(),
-                                         batch.wanted.data(), batch.states.data(),
-                                         batch.rotary_positions.data()})[index];
+    case schema::Space::Input:
+      return inputs[index].data();
     case schema::Space::Buffer:
       return buffers_[index];
     case schema::Space::Cache:
       return cache_.storage(index);
     case schema::Space::PageTable:
-      return cache_.page_table(index);
+      return cache_.pages(target_->caches()->Get(index)->window()).table().data();
   }
   Bug("a binding's space was not checked");
+}
+
+absl::Status Stepper::RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs) {
+  RETURN_IF_ERROR(CheckInterrupt());
+  bindings_.clear();
+  for (const schema::Binding* binding : *dispatch.bindings()) bindings_.push_back(const_cast<void*>(Resolve(*binding, inputs)));
+  cpu_->Run(dispatch, bindings_.data(), step);
+  return absl::OkStatus();
+}
+
+absl::Status Stepper::RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
+                                 int32_t leaders) {
+  const auto page_table = [&](uint32_t window) {
+    GEMCUT_CHECK(cache_.pages(window).high_water() <= PagesOnGpu(window, target_->page_tokens(), options_));
+    return std::as_bytes(cache_.pages(window).table());
+  };
+  const auto run_on_cpu = [&](const schema::Dispatch& dispatch) { return RunOnCpu(dispatch, step, inputs); };
+  ASSIGN_OR_RETURN(has_only_leaders_, gpu_->Run({entry, step, inputs, page_table, leaders, run_on_cpu}, buffers_));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<float*> Stepper::Run(const schema::EntryPoint& entry, const Batch& batch) {
   const StepSizes step =
       SizesOf(std::ssize(batch.tokens), std::ssize(batch.wanted), std::ranges::max(batch.positions) + 1);
-  RETURN_IF_ERROR(PlaceBuffers(entry, step));
   for (int64_t row = 0; row < step.rows; ++row) cache_.Cover(batch.sequences[row], batch.positions[row]);
-
-  std::vector<void*> bindings;
-  for (const schema::Dispatch* dispatch : *entry.dispatches()) {
-    RETURN_IF_ERROR(CheckInterrupt());
-    bindings.clear();
-    for (const schema::Binding* binding : *dispatch->bindings()) {
-      bindings.push_back(const_cast<void*>(Resolve(*binding, batch)));
-    }
-    device_->Run(*dispatch, bindings.data(), step);
+  const auto inputs = InputsOf(batch);
+  if (gpu_) {
+    RETURN_IF_ERROR(RunWithGpu(entry, step, inputs, batch.leaders));
+  } else {
+    RETURN_IF_ERROR(PlaceBuffers(entry, step));
+    for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step, inputs));
   }
   return reinterpret_cast<float*>(buffers_[entry.logits()]);
+}
+
+absl::StatusOr<float*> Stepper::RunForLogits(const schema::EntryPoint& entry, const Batch& batch) {
+  ASSIGN_OR_RETURN(float* logits, Run(entry, batch));
+  const size_t count = has_only_leaders_ ? 0 : batch.wanted.size() * artifact_->manifest().model()->vocab_size();
+  RETURN_IF_ERROR(CheckFinite(std::span(logits, count), "logits"));
+  return logits;
 }
 
 }  // namespace gemcut

@@ -7,6 +7,8 @@
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/engine/kv_cache.h"
+#include "runtime/engine/model.h"
+#include "runtime/engine/step_target.h"
 
 namespace gemcut {
 
@@ -17,44 +19,55 @@ struct Batch {
   // For `draft`, whose rows add nothing to the cache: see schema::Input.
   std::vector<float> states = {};
   std::vector<int32_t> rotary_positions = {};
+  int32_t leaders = 0;  // As in ExtendOptions.
 };
 
 // Not thread-safe.
 class Stepper {
  public:
-  struct Options {
-    std::shared_ptr<ThreadPool> pool;
-    int64_t sequences;
-    int64_t context_size;
-  };
-  static absl::StatusOr<std::unique_ptr<Stepper>> Create(std::shared_ptr<const Artifact> artifact,
-                                                         const Options& options);
+  static absl::StatusOr<std::unique_ptr<Stepper>> Create(std::shared_ptr<const Artifact> artifact, StepOptions options);
 
+  // With the context that it has room for.
+  const StepOptions& options() const { return options_; }
+  Placement placement() const;
   KvCache& cache() { return cache_; }
   absl::StatusOr<const schema::EntryPoint*> FindEntry(std::string_view name) const;
 
-  // The memory that a step's intermediate values take, where `length` is past its highest position.
-  int64_t BufferBytes(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
+  // Whether a step's intermediate values are few enough, where `length` is past its highest position.
+  bool Fits(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
 
-  // Returns f32 [wanted][vocabulary], valid until the next step. Ctrl-C stops it between dispatches.
+  // How many to take in one step of the `rows` that follow `length` tokens. The last `wanted` of them are wanted.
+  int64_t RowsThatFit(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
+
+  // Returns f32 [wanted][vocabulary], valid until the next step. Ctrl-C stops it between dispatches or submissions.
   absl::StatusOr<float*> Run(const schema::EntryPoint& entry, const Batch& batch);
+
+  // Run, for the model's logits. Those that are not finite are an error.
+  absl::StatusOr<float*> RunForLogits(const schema::EntryPoint& entry, const Batch& batch);
 
   // Another result of the last step, by the number of its buffer.
   const float* Result(uint32_t buffer) const { return reinterpret_cast<const float*>(buffers_[buffer]); }
 
  private:
   Stepper() = default;
+  void MapWeights();
   StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
   absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
-  const void* Resolve(const schema::Binding& binding, const Batch& batch) const;
+  const void* Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const;
+  absl::Status RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs);
+  absl::Status RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs, int32_t leaders);
 
   std::shared_ptr<const Artifact> artifact_;
+  StepOptions options_ = {};
   const schema::Target* target_ = nullptr;
-  std::unique_ptr<CpuDevice> device_;
+  std::unique_ptr<CpuDevice> cpu_;  // One of these two may be null.
+  std::unique_ptr<GpuRunner> gpu_;
   KvCache cache_;
   std::vector<Bytes> weights_;
   std::unique_ptr<Pages> arena_;
   std::vector<std::byte*> buffers_;
+  std::vector<void*> bindings_;
+  bool has_only_leaders_ = false;  // Of the last step.
 };
 
 }  // namespace gemcut

@@ -39,6 +39,8 @@ absl::Status Pages::MakeExecutable() {
   return absl::OkStatus();
 }
 
+int64_t PhysicalMemory() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
+
 void Prefault(Bytes mapped) {
 #if defined(MADV_POPULATE_READ)
   Advise(mapped, MADV_POPULATE_READ);

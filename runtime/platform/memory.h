@@ -28,6 +28,9 @@ class Pages {
   size_t size_;
 };
 
+// Of the whole machine.
+int64_t PhysicalMemory();
+
 // Maps part of a MappedFile now, which is cheaper than a fault for every few pages later. Only a hint.
 void Prefault(Bytes mapped);
 

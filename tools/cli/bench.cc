@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
-#include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/engine/sampler.h"
 #include "runtime/platform/cores.h"
 #include "runtime/platform/stopwatch.h"
@@ -14,11 +13,14 @@
 #include "tools/cli/lockstep_model.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/verbs.h"
+#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
 namespace {
+
+constexpr int32_t kLeaders = 64;  // What a GPU hands back of the logits, as for Gemma's own top-k.
 
 struct Test {
   Entry entry;
@@ -28,6 +30,7 @@ struct Test {
   int sequences;
   std::vector<double> seconds;  // One for each repeat.
   CacheBytes cache = {};
+  Placement placement = {};
 
   std::string name() const {
     return Cat(entry == Entry::kPrefill ? "pp" : "tg", tokens, sequences > 1 ? Cat(" x", sequences) : "",
@@ -74,7 +77,7 @@ absl::Status AppendRandomTokens(Model& model, Entry entry, int64_t count, uint64
   for (int64_t i = 0; i < count; ++i) {
     ids[i] = static_cast<int32_t>(RandomFraction(seed, i) * static_cast<double>(model.vocab_size()));
   }
-  const ExtendOptions step = {.entry = entry, .sink = [](int64_t, std::span<float>) { return absl::OkStatus(); }};
+  const ExtendOptions step = {.entry = entry, .leaders = kLeaders, .sink = [](int64_t, std::span<float>) { return absl::OkStatus(); }};
   const int64_t stride = entry == Entry::kPrefill ? count : 1;
   for (int64_t i = 0; i < count; i += stride) RETURN_IF_ERROR(model.Extend(std::span(ids).subspan(i, stride), step));
   return absl::OkStatus();
@@ -105,6 +108,7 @@ absl::Status Measure(Model& model, const BenchOptions& options, Test& test) {
     test.seconds.push_back(stopwatch.seconds());
   }
   test.cache = model.cache_bytes();
+  test.placement = model.placement();
   return absl::OkStatus();
 }
 
@@ -114,7 +118,7 @@ absl::Status MeasureInOneContext(const std::shared_ptr<const Artifact>& artifact
   std::multimap<int64_t, Test*> by_length;
   for (Test& test : tests) by_length.emplace(test.tokens, &test);
   const Test& longest = *by_length.rbegin()->second;
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine({.threads = longest.threads,
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, {.threads = longest.threads,
                                                             .context_size = longest.depth + longest.tokens,
                                                             .chunk = options.chunk}));
   ASSIGN_OR_RETURN(const auto model, longest.sequences == 1 ? LoadModel(artifact, engine)
@@ -130,7 +134,8 @@ std::string MarkdownRow(const Artifact& artifact, const Test& test) {
                          Mean(test.speeds()), StandardDeviation(test.speeds()));
 }
 
-nlohmann::json DescribeTarget(const schema::Target& target) {
+nlohmann::json DescribeTarget(const Placement& placement) {
+  const schema::Target& target = *placement.target;
   uint64_t parameters = 0;
   std::map<schema::Access, uint64_t> bytes;
   for (const schema::Weight* weight : *target.weights()) {
@@ -138,6 +143,8 @@ nlohmann::json DescribeTarget(const schema::Target& target) {
     bytes[weight->access()] += weight->size();
   }
   return {{"target", target.name()->str()},
+          {"device", placement.device},
+          {"gpu_info", placement.gpu},
           {"model_n_params", parameters},
           {"dense_weight_bytes", bytes[schema::Access::Whole]},
           {"expert_weight_bytes", bytes[schema::Access::SomeExperts]}};
@@ -145,12 +152,11 @@ nlohmann::json DescribeTarget(const schema::Target& target) {
 
 // The names are llama-bench's, so that one script reads both.
 absl::Status PrintJson(const Artifact& artifact, const BenchOptions& options, const std::vector<Test>& tests) {
-  ASSIGN_OR_RETURN(const schema::Target* target, ChooseCpuTarget(artifact));
   nlohmann::json results = nlohmann::json::array();
   for (const Test& test : tests) {
     std::vector<int64_t> nanoseconds(test.seconds.size());
     std::ranges::transform(test.seconds, nanoseconds.begin(), [](double s) { return std::llround(s * 1e9); });
-    nlohmann::json& result = results.emplace_back(DescribeTarget(*target));
+    nlohmann::json& result = results.emplace_back(DescribeTarget(test.placement));
     result["model_filename"] = options.model.name;
     result["model_type"] = artifact.manifest().model()->name()->str();
     result["model_size"] = artifact.size();
@@ -177,7 +183,9 @@ absl::Status PrintJson(const Artifact& artifact, const BenchOptions& options, co
 absl::Status Bench(const BenchOptions& options) {
   std::vector<Test> tests = Plan(options);
   if (tests.empty()) return UsageError("-p and -n are both 0, which leaves nothing to time; raise one of them");
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model));
+  EngineFlags largest = {.chunk = options.chunk};
+  for (const Test& test : tests) largest.context_size = std::max(largest.context_size, test.sequences * (test.depth + test.tokens));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model, largest));
   for (const Test& test : tests) {
     if (const int64_t context = artifact->manifest().model()->context_length(); test.depth + test.tokens > context) {
       return Invalid(test.name(), " needs ", test.depth + test.tokens, " tokens, and the model's context holds ",

@@ -9,24 +9,11 @@
 #include "tools/cache/compile_cache.h"
 #include "tools/cli/console.h"
 #include "tools/cli/verbs.h"
+#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut::cli {
 namespace {
-
-// "20G", "1.5 GB" and "512MiB".
-absl::StatusOr<int64_t> ParseSize(const std::string& text) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  absl::string_view number = absl::StripSuffix(absl::StripAsciiWhitespace(lower), "b");
-  const bool binary = absl::ConsumeSuffix(&number, "i");
-  const size_t power = number.empty() ? 0 : std::string_view("kmgt").find(number.back()) + 1;
-  if (power > 0) number.remove_suffix(1);
-  double bytes = 0;
-  const bool parsed = absl::SimpleAtod(number, &bytes) && (power > 0 || !binary);
-  bytes *= std::pow(binary ? 1024 : 1000, power);
-  if (parsed && bytes >= 0 && bytes <= 1e18) return std::llround(bytes);
-  return UsageError("\"", text, "\" is not a size; write one such as 20GB or 512MiB");
-}
 
 absl::Status List(const CompileCache& cache) {
   ASSIGN_OR_RETURN(const std::vector<CacheEntry> entries, cache.List());

@@ -10,6 +10,7 @@
 #include "tools/cli/console.h"
 #include "tools/cli/line_editor.h"
 #include "tools/cli/text_input.h"
+#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut::cli {

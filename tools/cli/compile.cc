@@ -1,6 +1,7 @@
 // gemcut compile: writes a checkpoint's artifact.
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
+#include "tools/cli/device_plan.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/verbs.h"
 
@@ -14,9 +15,10 @@ absl::Status Compile(const CompileOptions& options) {
   RETURN_IF_ERROR(CheckOutputFlag(options.output, checkpoint));
   if (!options.output.empty()) {
     ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(options.model));
-    return RunCompiler(checkpoint, located, options.output);
+    ASSIGN_OR_RETURN(const ModelOptions planned, PlanDevices(checkpoint, located, options.engine, Purpose::kShip));
+    return RunCompiler(checkpoint, planned, options.output);
   }
-  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model, options.engine));
   return Print(Cat(artifact->path(), "\n"));
 }
 

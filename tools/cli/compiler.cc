@@ -33,6 +33,8 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
     if (!value.empty()) flags.insert(flags.end(), {flag, value});
   };
   add("--device", options.device);
+  add("--gpu-layers", options.gpu_layers ? Cat(*options.gpu_layers) : "");
+  add("--gpu-expert-layers", options.gpu_expert_layers ? Cat(*options.gpu_expert_layers) : "");
   add("--cpu", options.cpu);
   add("--profile", AsArgument(options.profile));
   add("--quantize", options.quantize);

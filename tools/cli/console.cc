@@ -6,6 +6,7 @@
 
 #include "absl/strings/cord.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut::cli {
@@ -36,6 +37,11 @@ int Report(const absl::Status& status) {
   if (!status.message().empty()) Notice(Cat("error: ", status.message()));
   const auto exit_status = status.GetPayload(kExitStatusPayload);
   return exit_status ? std::stoi(std::string(*exit_status)) : kExitFailure;
+}
+
+absl::StatusOr<int64_t> ParseSize(const std::string& text) {
+  if (const std::optional<int64_t> bytes = ParseBytes(text)) return *bytes;
+  return UsageError("\"", text, "\" is not a size; write one such as 20GB or 512MiB");
 }
 
 }  // namespace gemcut::cli

@@ -17,6 +17,9 @@ absl::Status Print(std::string_view text);
 // Writes "gemcut: TEXT" to stderr.
 void Notice(std::string_view text);
 
+// ParseBytes, with an error of usage.
+absl::StatusOr<int64_t> ParseSize(const std::string& text);
+
 // An error that ends the program with `exit_status`. An empty message means that the user has been told already.
 absl::Status ExitWith(int exit_status, std::string_view message = {});
 

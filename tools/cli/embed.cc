@@ -151,13 +151,13 @@ absl::Status CheckOutput(const std::string& output, const EmbedOptions& options)
 absl::Status Embed(const EmbedOptions& options) {
   if (options.output) RETURN_IF_ERROR(CheckOutput(*options.output, options));
   ASSIGN_OR_RETURN(const Input input, ReadInput(options));
-  ASSIGN_OR_RETURN(const auto artifact, OpenEncoder(options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenEncoder(options.model, options.engine));
   const schema::Embedding* embedding = artifact->manifest().embedding();
   if (options.dimensions > int64_t{embedding->size()}) {
     return Invalid("--dimensions is ", *options.dimensions, ", and the model's vectors have ", embedding->size(),
                    "; give at most that");
   }
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.engine));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
   ASSIGN_OR_RETURN(Embedder embedder, Embedder::Load(artifact, engine));
   ASSIGN_OR_RETURN(const auto texts, TokensOf(input, *artifact, embedder, options));
   return WriteVectors(embedder, texts, embedding->normalized(), options);

@@ -12,6 +12,8 @@
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/verbs.h"
+#include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -128,10 +130,26 @@ absl::Status InspectCheckpoint(const std::filesystem::path& path) {
                Row("fingerprint", checkpoint.fingerprint));
 }
 
-std::string TargetRows(const schema::Target& target, size_t layers) {
+// "cpu avx2 (x86_64 avx2 fma)", "vulkan" or "vulkan, with cpu avx2 (x86_64 avx2 fma)".
+std::string NameOf(const schema::Target& target) {
+  const std::string device = target.device()->str();
+  if (target.image()->size() == 0) return device;
   std::vector<std::string> needs = {target.architecture()->str()};
   for (const flatbuffers::String* feature : *target.features()) needs.push_back(feature->str());
-  std::string kernels = Cat(target.kernels()->size(), " in ", FormatBytes(target.image()->size()));
+  return Cat(device == "cpu" ? "" : device + ", with ", "cpu ", target.name()->str(), " (", absl::StrJoin(needs, " "), ")");
+}
+
+std::string ShaderRows(const schema::Target& target) {
+  if (target.shaders() == nullptr || target.shader_code() == nullptr || target.entry_points()->size() == 0) return "";
+  const auto& dispatches = *target.entry_points()->Get(0)->dispatches();
+  const auto on_gpu = std::count_if(dispatches.begin(), dispatches.end(), [&](const auto* d) { return RunsOnGpu(*d, target); });
+  return Row("shaders", target.shaders()->size(), " in ", FormatBytes(target.shader_code()->size()), ", for ", on_gpu, " of the ",
+             dispatches.size(), " dispatches in ", target.entry_points()->Get(0)->name()->str());
+}
+
+std::string TargetRows(const schema::Target& target, size_t layers) {
+  std::string kernels = Cat(target.kernels()->size());
+  if (target.image()->size() != 0) kernels += Cat(" in ", FormatBytes(target.image()->size()));
   for (const schema::EntryPoint* entry : *target.entry_points()) {
     kernels += Cat(", ", entry->dispatches()->size(), " dispatches in ", entry->name()->str());
   }
@@ -145,8 +163,7 @@ std::string TargetRows(const schema::Target& target, size_t layers) {
   const std::string layer_rows = windows.size() == layers
                                      ? Row("layers", CountByWindow(windows))
                                      : Row("layers", layers) + Row("caches", CountByWindow(windows));
-  return Row("target", target.device()->str(), " ", target.name()->str(), " (", absl::StrJoin(needs, " "), ")") +
-         layer_rows + Row("kernels", kernels) + weights.Rows();
+  return Row("target", NameOf(target)) + layer_rows + Row("kernels", kernels) + ShaderRows(target) + weights.Rows();
 }
 
 std::string AssistantRow(const schema::Assistant* assistant) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runtime/engine/sampler.h"
-#include "runtime/engine/step_checks.h"
 #include "runtime/engine/stepper.h"
 
 namespace gemcut::cli {
@@ -11,11 +10,12 @@ namespace {
 
 class LockstepModel : public Model {
  public:
-  LockstepModel(std::unique_ptr<Stepper> stepper, int32_t sequences, int64_t vocab_size, EngineOptions options)
-      : stepper_(std::move(stepper)), sequences_(sequences), vocab_size_(vocab_size), options_(std::move(options)) {}
+  LockstepModel(std::unique_ptr<Stepper> stepper, int32_t sequences, int64_t vocab_size)
+      : stepper_(std::move(stepper)), sequences_(sequences), vocab_size_(vocab_size) {}
 
   int64_t vocab_size() const override { return vocab_size_; }
-  int64_t context_size() const override { return options_.context_size; }
+  int64_t context_size() const override { return stepper_->options().context_size; }
+  Placement placement() const override { return stepper_->placement(); }
   std::span<const int32_t> tokens() const override { return tokens_; }
   CacheBytes cache_bytes() const override { return stepper_->cache().touched(); }
 
@@ -24,10 +24,9 @@ class LockstepModel : public Model {
     const bool decodes = options.entry == Entry::kDecode;
     ASSIGN_OR_RETURN(const auto* entry, stepper_->FindEntry(decodes ? "decode" : "prefill"));
     while (!tokens.empty()) {
-      int64_t rows = decodes ? 1 : std::min(options_.chunk, std::ssize(tokens));
-      while (rows > 1 && stepper_->BufferBytes(*entry, rows, 0, length() + rows) > kBufferBudget) rows /= 2;
+      const int64_t rows = decodes ? 1 : stepper_->RowsThatFit(*entry, std::ssize(tokens), 0, length());
       const auto chunk = tokens.first(rows);
-      RETURN_IF_ERROR(decodes ? DecodeTogether(*entry, chunk.front()) : PrefillInTurn(*entry, chunk));
+      RETURN_IF_ERROR(decodes ? DecodeTogether(*entry, chunk.front(), options.leaders) : PrefillInTurn(*entry, chunk));
       tokens_.insert(tokens_.end(), chunk.begin(), chunk.end());
       tokens = tokens.subspan(rows);
       Trim();
@@ -58,12 +57,11 @@ class LockstepModel : public Model {
     batch.sequences.push_back(sequence);
   }
 
-  absl::Status DecodeTogether(const schema::EntryPoint& entry, int32_t token) {
-    Batch batch;
+  absl::Status DecodeTogether(const schema::EntryPoint& entry, int32_t token, int32_t leaders) {
+    Batch batch = {.leaders = leaders};
     for (int32_t sequence = 0; sequence < sequences_; ++sequence) AddRow(batch, sequence, length(), token);
     batch.wanted = batch.sequences;
-    ASSIGN_OR_RETURN(const float* logits, stepper_->Run(entry, batch));
-    return CheckFinite(std::span(logits, sequences_ * vocab_size_), "logits");
+    return stepper_->RunForLogits(entry, batch).status();
   }
 
   absl::Status PrefillInTurn(const schema::EntryPoint& entry, std::span<const int32_t> tokens) {
@@ -79,7 +77,6 @@ class LockstepModel : public Model {
   std::unique_ptr<Stepper> stepper_;
   int32_t sequences_;
   int64_t vocab_size_;
-  EngineOptions options_;
   std::vector<int32_t> tokens_;
   int64_t mark_ = 0;
 };
@@ -89,9 +86,9 @@ class LockstepModel : public Model {
 absl::StatusOr<std::unique_ptr<Model>> LoadLockstep(std::shared_ptr<const Artifact> artifact, int32_t sequences,
                                                     const EngineOptions& options) {
   const schema::Model& model = *artifact->manifest().model();
-  ASSIGN_OR_RETURN(const EngineOptions chosen, WithDefaults(options, model));
-  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), {chosen.pool, sequences, chosen.context_size}));
-  return std::make_unique<LockstepModel>(std::move(stepper), sequences, model.vocab_size(), chosen);
+  ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(options, model, sequences));
+  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), chosen));
+  return std::make_unique<LockstepModel>(std::move(stepper), sequences, model.vocab_size());
 }
 
 }  // namespace gemcut::cli

@@ -39,8 +39,8 @@ absl::Status Logits(const LogitsOptions& options) {
     return UsageError("--guesses leaves the model none of the ", rows, " ids; give more ids, or fewer guesses");
   }
   RETURN_IF_ERROR(CheckOutputFlag(options.output, options.model.name));
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model));
-  ASSIGN_OR_RETURN(const auto model, Load(artifact, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model, options.engine));
+  ASSIGN_OR_RETURN(const auto model, Load(artifact, options.model, options.engine));
   if (options.guesses > 0 && !model->has_assistant()) {
     return Invalid(options.model.name, " has no assistant, which --guesses needs; compile it with --draft");
   }

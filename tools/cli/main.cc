@@ -22,7 +22,9 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
   const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
     verb.add_option(name, value, help)->type_name(type)->group("Compiling");
   };
-  flag("--device", o.device, "NAME", "The device to compile for: cpu");
+  verb.add_option("--device", o.device, "cpu, vulkan, vulkan:N, or vulkan,cpu (default: the best GPU that it fits, or the CPU)")->type_name("NAME,...")->group("Devices");
+  verb.add_option("--gpu-layers", o.gpu_layers, "Put this many layers on the GPU, and the rest on the CPU")->check(Between(0, kMostTokens))->group("Devices");
+  verb.add_option("--gpu-memory", o.gpu_memory, "Take the GPU to have this much free, such as 6GB")->type_name("SIZE")->group("Devices");
   flag("--cpu", o.cpu, "NAME,...",
        "Instruction sets: native (the default), avx512, avx512bw, avxvnni, avx2, neon-i8mm, neon, apple-m2, "
        "apple-m1, portable");
@@ -65,6 +67,7 @@ void Describe(CLI::App& verb, CompileOptions& o) {
   AddModel(verb, o.model);
   AddDraft(verb, o.model);
   verb.add_option("-o,--output", o.output, "The file to write (default: into the cache, printing its path)");
+  verb.add_option("-c,--ctx-size", o.engine.context_size, "Tokens of context to leave room for on a GPU (default: 8192)")->check(Between(1, kMostTokens));
 }
 
 void Describe(CLI::App& verb, RunOptions& o) {
@@ -173,6 +176,8 @@ void Describe(CLI::App& verb, InspectOptions& o) {
   verb.add_flag("--check", o.check, "Read all the compiled weights and check their checksum");
 }
 
+void Describe(CLI::App& /*verb*/, DevicesOptions& /*o*/) {}
+
 void Describe(CLI::App& verb, CacheOptions& o) {
   verb.require_subcommand(0, 1);
   verb.add_subcommand("list", "List the compiled models (the default)");
@@ -223,6 +228,7 @@ absl::Status Main(int argc, char** argv) {
   AddVerb(app, "bench", Bench, "Measure the speed of prefill and decode", chosen);
   AddVerb(app, "perplexity", Perplexity, "Measure how well a model predicts a text", chosen);
   AddVerb(app, "inspect", Inspect, "Summarise a checkpoint or a .gemcut file", chosen);
+  AddVerb(app, "devices", Devices, "List the CPU and the GPUs, with their memory and features", chosen);
   AddVerb(app, "cache", Cache, "List, remove or limit the models compiled on first use", chosen);
   try {
     app.parse(argc, argv);

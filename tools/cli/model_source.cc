@@ -12,6 +12,7 @@
 #include "tools/cache/compile_cache.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
+#include "tools/cli/device_plan.h"
 #include "tools/hub/hub.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -63,9 +64,9 @@ absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const std:
   return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& given,
-                                                           Kind kind) {
-  ASSIGN_OR_RETURN(const ModelOptions options, WithDraftLocated(given));
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& given, const EngineFlags& engine, Kind kind) {
+  ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(given));
+  ASSIGN_OR_RETURN(const ModelOptions options, PlanDevices(checkpoint, located, engine, kind == Kind::kAny ? Purpose::kKeep : Purpose::kRun));
   ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
   bool fresh = false;
@@ -87,8 +88,8 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& check
   return Artifact::Open(path);
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options) {
-  ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options, kind));
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options, const EngineFlags& engine) {
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options, engine, kind));
   RETURN_IF_ERROR(CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name));
   return artifact;
 }
@@ -97,9 +98,12 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path
 
 absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
   fs::path path = options.name;
+  RETURN_IF_ERROR(DeviceOptionsOf(options).status());
   std::error_code error;
   if (fs::exists(path, error)) {
-    const std::vector<std::string> flags = CompileFlags(options);
+    ModelOptions compiling = options;
+    compiling.device.clear();  // It also chooses among an artifact's targets.
+    const std::vector<std::string> flags = CompileFlags(compiling);
     if (flags.empty() || !Artifact::Resembles(path)) return path;
     if (flags.front() == "--draft") {
       return UsageError(path, " is already compiled, and an assistant must be compiled with its model; ",
@@ -140,31 +144,32 @@ absl::Status CheckOutputFlag(const fs::path& output, const fs::path& model) {
   return status.ok() ? status : UsageError(status.message());
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options) {
-  return OpenAs(Kind::kAny, path, options);
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options, const EngineFlags& engine) {
+  return OpenAs(Kind::kAny, path, options, engine);
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options) {
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenGenerator(path, options);
+  return OpenGenerator(path, options, engine);
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& path, const ModelOptions& options) {
-  return OpenAs(Kind::kGenerator, path, options);
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& path, const ModelOptions& options, const EngineFlags& engine) {
+  return OpenAs(Kind::kGenerator, path, options, engine);
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options) {
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenAs(Kind::kEncoder, path, options);
+  return OpenAs(Kind::kEncoder, path, options, engine);
 }
 
-absl::StatusOr<EngineOptions> StartEngine(const EngineFlags& flags) {
+absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags) {
   ASSIGN_OR_RETURN(auto pool, StartThreads(flags.threads == 0 ? DefaultThreadCount() : flags.threads));
-  return EngineOptions{std::move(pool), flags.context_size, flags.chunk};
+  ASSIGN_OR_RETURN(DeviceOptions devices, DeviceOptionsOf(model));
+  return EngineOptions{std::move(pool), flags.context_size, flags.chunk, std::move(devices)};
 }
 
-absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const EngineFlags& flags) {
-  ASSIGN_OR_RETURN(const EngineOptions options, StartEngine(flags));
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model, const EngineFlags& flags) {
+  ASSIGN_OR_RETURN(const EngineOptions options, StartEngine(model, flags));
   return LoadModel(std::move(artifact), options);
 }
 

@@ -121,10 +121,10 @@ struct Subject {
 };
 
 absl::StatusOr<Subject> Prepare(const ModelOptions& options, const EngineFlags& engine, std::string_view text) {
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options, engine));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(*artifact), options));
   Subject subject = {.bos = tokenizer.adds_bos() ? tokenizer.bos_id() : std::nullopt};
-  ASSIGN_OR_RETURN(subject.model, Load(artifact, engine));
+  ASSIGN_OR_RETURN(subject.model, Load(artifact, options, engine));
   ASSIGN_OR_RETURN(subject.ids, tokenizer.Encode(text));
   if (std::ranges::any_of(subject.ids, [&](int32_t id) { return id >= subject.model->vocab_size(); })) {
     return Invalid(options.name, " has fewer tokens than its tokenizer; use the tokenizer that it was trained with");

@@ -62,10 +62,10 @@ absl::Status CheckSamplingFlags(const SamplingFlags& flags) {
 
 absl::StatusOr<Responder> Responder::Open(const RunOptions& options) {
   ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.model, options.engine));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(*artifact), options.model));
   Responder responder(artifact, tokenizer);
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.engine));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
   ASSIGN_OR_RETURN(responder.model_, LoadModel(artifact, engine));
   ASSIGN_OR_RETURN(responder.speculator_, OpenSpeculator(options, plan, *responder.model_, tokenizer, engine));
   responder.options_ =

@@ -44,8 +44,15 @@ absl::StatusOr<std::unique_ptr<Speculator>> OpenSpeculator(const RunOptions& opt
     return std::make_unique<Speculator>(std::make_unique<LookupDrafter>());
   }
 
-  const ModelOptions draft = {.name = options.model.draft};
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.separate, draft));
+  // A checkpoint follows the model to its device, and an artifact runs where it can.
+  const ModelOptions draft = {.name = options.model.draft, .device = model.placement().device};
+  if (Artifact::Resembles(plan.separate)) {
+    engine.devices.list.clear();
+  } else {
+    ASSIGN_OR_RETURN(engine.devices.list, ParseDevices(draft.device));
+  }
+  engine.devices.gpu_memory.reset();
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.separate, draft, options.engine));
   ASSIGN_OR_RETURN(const Tokenizer its_tokenizer, OpenTokenizer(TokenizerBytes(*artifact), draft));
   if (!AreAlike(tokenizer, its_tokenizer)) {
     return Invalid(draft.name, " has another vocabulary than ", options.model.name,

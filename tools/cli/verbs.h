@@ -15,6 +15,9 @@ struct ModelOptions {
   std::string name;
   std::string device, cpu, profile, quantize, kv, dump_ir;
   std::string draft;  // An assistant to compile with it. For `run`, it may be any MODEL.
+  std::string gpu_memory;
+  std::optional<int64_t> gpu_layers;
+  std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
 };
 
 // 0 leaves the choice to the machine or the model.
@@ -26,6 +29,7 @@ struct EngineFlags {
 
 struct CompileOptions {
   ModelOptions model;
+  EngineFlags engine;  // What a GPU must have room for.
   std::string output;  // Empty for the cache.
 };
 absl::Status Compile(const CompileOptions& options);
@@ -113,6 +117,9 @@ struct InspectOptions {
   bool check = false;
 };
 absl::Status Inspect(const InspectOptions& options);
+
+struct DevicesOptions {};
+absl::Status Devices(const DevicesOptions& options);
 
 struct CacheOptions {
   enum class Action { kList, kRemove, kLimit };

@@ -23,17 +23,6 @@ std::string Printable(std::string_view text) {
   return printable;
 }
 
-std::string FormatBytes(uint64_t bytes) {
-  if (bytes < 1000) return absl::StrFormat("%d B", bytes);
-  double amount = static_cast<double>(bytes) / 1000;
-  const char* prefix = "kMGTPE";
-  while (amount >= 999.95) {
-    amount /= 1000;
-    ++prefix;
-  }
-  return absl::StrFormat("%.1f %cB", amount, *prefix);
-}
-
 std::string FormatDuration(double seconds) {
   const int64_t whole = std::llround(seconds);
   if (whole < 60) return absl::StrFormat("%ds", whole);

@@ -11,9 +11,6 @@ namespace gemcut {
 // Line feeds and tabs stay, and carriage returns are dropped.
 std::string Printable(std::string_view text);
 
-// "512 B", "1.5 MB": powers of 1000.
-std::string FormatBytes(uint64_t bytes);
-
 // "7s", "2m05s", "1h01m".
 std::string FormatDuration(double seconds);
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "runtime/platform/terminal.h"
+#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut {

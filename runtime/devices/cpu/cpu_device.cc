@@ -12,7 +12,7 @@ namespace {
 
 // Why this machine cannot run `target`, or nothing if it can.
 std::string Obstacle(const schema::Target& target) {
-  if (target.device()->str() != "cpu") return Cat("the device ", target.device()->str(), ", which this gemcut lacks");
+  if (target.architecture()->size() == 0) return "";
   if (target.architecture()->str() != HostArchitecture()) {
     return Cat("an ", target.architecture()->str(), " processor, and this one is ", HostArchitecture());
   }
@@ -25,9 +25,10 @@ std::string Obstacle(const schema::Target& target) {
 
 }  // namespace
 
-absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact) {
-  std::string obstacle = "no target";
+absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact, std::string_view device) {
+  std::string obstacle = "another device";
   for (const schema::Target* target : *artifact.manifest().targets()) {
+    if (target->device()->string_view() != device) continue;
     obstacle = Obstacle(*target);
     if (obstacle.empty()) return target;
   }
@@ -65,9 +66,8 @@ __attribute__((no_sanitize("function"))) static void Call(KernelFunction* kernel
 
 void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, const StepSizes& step) {
   const schema::Grid& grid = *dispatch.grid();
-  const int64_t rows = grid.extent() == schema::Extent::Wanted ? step.wanted : step.rows;
   KernelFunction* kernel = kernels_[dispatch.kernel()];
-  int64_t items = CeilDiv(rows, grid.rows_per_item()) * grid.items_per_block();
+  int64_t items = CeilDiv(RowsOf(grid.extent(), step), grid.rows_per_item()) * grid.items_per_block();
   if (dispatch.max_items() != 0) items = std::min<int64_t>(items, dispatch.max_items());
   pool_->Run(items, [&](int64_t item, int thread) {
     Call(kernel, bindings, step, item, scratch_->data() + thread * scratch_per_thread_);

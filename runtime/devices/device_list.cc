@@ -1,0 +1,69 @@
+#include "runtime/devices/device_list.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "runtime/devices/vulkan/vulkan.h"
+
+namespace gemcut {
+namespace {
+
+absl::Status NoGpu(std::string_view cause, std::string_view remedy = "install a GPU's driver") {
+  return absl::FailedPreconditionError(Cat(cause, "; ", remedy, ", or use --device cpu"));
+}
+
+std::string Obstacle(const GpuTraits& gpu, bool allows_software) {
+  if (!gpu.obstacle.empty()) return Cat(gpu.label(), " cannot be used: ", gpu.obstacle);
+  return gpu.kind == GpuTraits::Kind::kSoftware && !allows_software ? Cat(gpu.label(), " is a software driver") : "";
+}
+
+}  // namespace
+
+absl::StatusOr<DeviceList> ParseDevices(const std::string& text) {
+  DeviceList list;
+  if (text.empty()) return list;
+  for (const absl::string_view word : absl::StrSplit(text, ',')) {
+    absl::string_view rest = absl::StripAsciiWhitespace(word);
+    DeviceName name = {std::string(rest)};
+    if (int number = 0; absl::ConsumePrefix(&rest, "vulkan:") && absl::SimpleAtoi(rest, &number) && number >= 0) {
+      name = {"vulkan", number};
+    }
+    if (name.api != "cpu" && name.api != "vulkan") {
+      return Invalid("there is no device named \"", word, "\"; give --device cpu, vulkan, vulkan:N or vulkan,cpu");
+    }
+    if (std::ranges::count(list, name.api, &DeviceName::api) != 0) {
+      return Invalid("--device names ", name.api, " twice; name it once");
+    }
+    list.push_back(std::move(name));
+  }
+  return list;
+}
+
+absl::StatusOr<std::vector<GpuTraits>> GpusFor(const DeviceName& name, const DeviceList& list,
+                                               std::optional<int64_t> memory) {
+  absl::StatusOr<std::vector<GpuTraits>> all = vulkan::ListGpus();
+  if (!all.ok()) return NoGpu(std::string(all.status().message()));
+  std::vector<GpuTraits> gpus = *std::move(all);
+  if (name.number && *name.number >= std::ssize(gpus)) {
+    return NoGpu(Cat("there is no ", name.api, ":", *name.number), "choose one that `gemcut devices` lists");
+  }
+  if (name.number) gpus = {gpus[*name.number]};
+  const auto rank = [](const GpuTraits& gpu) { return std::tuple(gpu.kind, -gpu.free_memory, gpu.number); };
+  std::ranges::sort(gpus, {}, rank);
+
+  const bool allows_software = name.number || std::ranges::none_of(list, &DeviceName::is_cpu);
+  const std::string obstacle = Obstacle(gpus.front(), allows_software);
+  // Software is no second choice after a real GPU.
+  const bool has_real = gpus.front().kind != GpuTraits::Kind::kSoftware && obstacle.empty();
+  std::erase_if(gpus, [&](const GpuTraits& gpu) { return !Obstacle(gpu, allows_software && !has_real).empty(); });
+  if (gpus.empty()) return NoGpu(obstacle);
+  for (GpuTraits& gpu : gpus) gpu.free_memory = memory.value_or(gpu.free_memory);
+  return gpus;
+}
+
+std::string CauseOf(const absl::Status& status) { return std::string(status.message().substr(0, status.message().find("; "))); }
+
+}  // namespace gemcut

@@ -1,0 +1,176 @@
+#include "runtime/devices/gpu/gpu_runner.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "runtime/devices/gpu/stage_commands.h"
+#include "runtime/platform/interrupt.h"
+#include "runtime/platform/sizes.h"
+
+namespace gemcut {
+namespace {
+
+constexpr size_t kMostRecordings = 48;  // Every size of a round of guesses, for the model and for its assistant.
+
+int64_t LargestOf(const StepLayout& layout) { return std::ranges::max(layout.on_gpu, {}, &Extent::size).size; }
+
+// Without scores among its buffers, a step needs the number of keys only to judge its work.
+int64_t KeysToRecord(const schema::EntryPoint& entry, int64_t keys) {
+  const bool has_scores = std::any_of(entry.buffers()->begin(), entry.buffers()->end(),
+                                      [](const schema::Buffer* buffer) { return buffer->bytes_per_key() != 0; });
+  return has_scores ? keys : static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(keys, 512)));
+}
+
+// False if a list is not whole, or has a logit that is not finite.
+bool SpreadLeaders(std::span<const LeaderList> lists, std::span<float> rows) {
+  const size_t width = rows.size() / lists.size();
+  std::ranges::fill(rows, -INFINITY);
+  for (const LeaderList& list : lists) {
+    if (list.count < 1 || list.count > LeaderList::kCapacity) return false;
+    for (const auto& [token, logit] : std::span(list.leaders).first(list.count)) {
+      if (!std::isfinite(logit) || token < 0 || std::cmp_greater_equal(token, width)) return false;
+      rows[token] = logit;
+    }
+    rows = rows.subspan(width);
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> gpu, GpuTraits traits,
+                                                           const Artifact& artifact, const schema::Target& target,
+                                                           Options options) {
+  std::unique_ptr<GpuRunner> runner(new GpuRunner);
+  runner->gpu_ = std::move(gpu);
+  runner->traits_ = std::move(traits);
+  runner->target_ = &target;
+  runner->sequences_ = options.sequences;
+  runner->arena_budget_ = options.arena_budget;
+  runner->state_size_ = artifact.manifest().model()->hidden_size();
+  runner->vocabulary_ = artifact.manifest().model()->vocab_size();
+  for (const schema::EntryPoint* entry : *target.entry_points()) runner->stages_[entry] = CutIntoStages(*entry, target);
+  ASSIGN_OR_RETURN(runner->memory_, ResidentMemory::Load(*runner->gpu_, std::move(options.memory), target,
+                                                         artifact.Read(*artifact.manifest().weights())));
+  return runner;
+}
+
+StepLayout GpuRunner::LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const {
+  return {*target_, entry, stages_.at(&entry), step, sequences_, entry.name()->string_view() == "draft" ? state_size_ : 0};
+}
+
+bool GpuRunner::Fits(const schema::EntryPoint& entry, const StepSizes& step) const {
+  const StepLayout layout = LayoutOf(entry, step);
+  return layout.gpu_bytes <= arena_budget_ && LargestOf(layout) <= LargestBuffer(traits_);
+}
+
+absl::Status GpuRunner::Reserve(Arena& arena, int64_t bytes, GpuBuffer::Place place) {
+  if (bytes <= arena.size) return absl::OkStatus();
+  recordings_.clear();
+  arena = {};
+  const int64_t size = std::max(bytes, std::min(2 * bytes, arena_budget_));
+  ASSIGN_OR_RETURN(arena.buffer, gpu_->Allocate(size, place));
+  arena.size = size;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const GpuRunner::Recording*> GpuRunner::Recorded(const Step& step) {
+  StepSizes sizes = step.sizes;
+  sizes.keys = KeysToRecord(step.entry, sizes.keys);
+  const bool can_list = step.entry.leader_dispatch() != nullptr && step.leaders <= LeaderList::kMostAsked;
+  // Rounded up, since the number that a sampler needs can grow with each token.
+  const auto leaders = static_cast<int32_t>(can_list && step.leaders > 0 ? std::bit_ceil<uint32_t>(step.leaders) : 0);
+  const Shape shape = {&step.entry, sizes.rows, sizes.wanted, sizes.keys, sizes.wanted == 0 ? 0 : leaders};
+  if (const auto known = std::ranges::find(recordings_, shape, &Recording::shape); known != recordings_.end()) {
+    recordings_.splice(recordings_.begin(), recordings_, known);
+    return &recordings_.front();
+  }
+
+  Recording recording = {shape, LayoutOf(step.entry, sizes)};
+  if (const int64_t largest = LargestOf(recording.layout); largest > LargestBuffer(traits_)) {
+    return absl::ResourceExhaustedError(Cat("a step needs ", FormatBytes(largest), " in one buffer, and the limit of ",
+                                            traits_.label(), " is ", FormatBytes(LargestBuffer(traits_)),
+                                            "; shorten the text, or compile with --profile default"));
+  }
+  RETURN_IF_ERROR(Reserve(gpu_arena_, recording.layout.gpu_bytes, GpuBuffer::Place::kDevice));
+  RETURN_IF_ERROR(Reserve(host_arena_, recording.layout.host_bytes, GpuBuffer::Place::kHost));
+  RETURN_IF_ERROR(Record(sizes, recording));
+  if (recordings_.size() == kMostRecordings) recordings_.pop_back();
+  return &recordings_.emplace_front(std::move(recording));
+}
+
+absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
+  const schema::EntryPoint& entry = *recording.shape.entry;
+  const int32_t leaders = recording.shape.leaders;
+  const auto record = [&](Submissions& submissions, absl::FunctionRef<void(StageCommands&)> fill) {
+    StageCommands commands = {traits_, *target_, memory_, recording.layout, *gpu_arena_.buffer, *host_arena_.buffer, step, leaders};
+    fill(commands);
+    for (const std::vector<GpuCommand>& part : std::move(commands.list).Finish()) {
+      RETURN_IF_ERROR(CheckInterrupt());
+      ASSIGN_OR_RETURN(submissions.emplace_back(), gpu_->Record(part));
+    }
+    return absl::OkStatus();
+  };
+  bool has_inputs = false;
+  for (const Stage& stage : stages_.at(&entry)) {
+    Submissions& submissions = recording.stages.emplace_back();
+    if (!stage.on_gpu) continue;
+    RETURN_IF_ERROR(record(submissions, [&](StageCommands& commands) {
+      if (!std::exchange(has_inputs, true)) commands.UploadInputs();
+      for (const uint32_t buffer : stage.uploads) commands.Upload(buffer);
+      for (const schema::Dispatch* dispatch : stage.dispatches) commands.Run(*dispatch);
+      if (stage.has_logits && leaders != 0) commands.Run(*entry.leader_dispatch());
+      if (stage.has_logits) commands.Download(leaders != 0 ? entry.leaders() : entry.logits());
+      for (const uint32_t buffer : stage.downloads) commands.Download(buffer);
+    }));
+  }
+  if (leaders == 0) return absl::OkStatus();
+  return record(recording.all_logits, [&](StageCommands& commands) { commands.Download(entry.logits()); });
+}
+
+// The next is queued while one runs, so the GPU never idles, and Ctrl-C waits for two at most.
+absl::Status GpuRunner::Submit(const Submissions& submissions) {
+  GpuSubmission* running = nullptr;
+  absl::Status status;
+  for (const std::unique_ptr<GpuSubmission>& next : submissions) {
+    status.Update(CheckInterrupt());
+    if (status.ok()) status = next->Start();
+    if (!status.ok()) break;
+    if (running != nullptr) status = running->Finish();
+    running = next.get();
+  }
+  if (running != nullptr) status.Update(running->Finish());
+  return status;
+}
+
+absl::StatusOr<bool> GpuRunner::Run(const Step& step, std::vector<std::byte*>& buffers) {
+  ASSIGN_OR_RETURN(const Recording* recording, Recorded(step));
+  const StepLayout& layout = recording->layout;
+  std::byte* host = host_arena_.buffer->mapped();
+  const auto put = [&](Bytes bytes, Extent place) {
+    GEMCUT_CHECK(std::ssize(bytes) <= place.size);
+    std::ranges::copy(bytes, host + place.offset);
+  };
+  for (size_t input = 0; input < step.inputs.size(); ++input) put(step.inputs[input], layout.inputs[input]);
+  for (const auto& [window, place] : layout.page_tables) put(step.page_table(window), place);
+  buffers.clear();
+  for (const Extent& place : layout.on_host) buffers.push_back(host + place.offset);
+
+  const std::vector<Stage>& stages = stages_.at(&step.entry);
+  for (size_t i = 0; i < stages.size(); ++i) {
+    RETURN_IF_ERROR(Submit(recording->stages[i]));
+    if (stages[i].on_gpu) continue;
+    for (const schema::Dispatch* dispatch : stages[i].dispatches) RETURN_IF_ERROR(step.run_on_cpu(*dispatch));
+  }
+  if (recording->shape.leaders == 0) return false;
+
+  const std::span lists(reinterpret_cast<const LeaderList*>(buffers[step.entry.leaders()]), step.sizes.wanted);
+  const std::span logits(reinterpret_cast<float*>(buffers[step.entry.logits()]), step.sizes.wanted * vocabulary_);
+  if (SpreadLeaders(lists, logits)) return true;
+  RETURN_IF_ERROR(Submit(recording->all_logits));
+  return false;
+}
+
+}  // namespace gemcut

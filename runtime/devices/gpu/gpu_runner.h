@@ -1,0 +1,81 @@
+// Runs a target's steps on a GPU, and calls back for the dispatches that were left to the CPU.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "runtime/artifact/artifact.h"
+#include "runtime/devices/gpu/resident_memory.h"
+#include "runtime/devices/gpu/step_layout.h"
+
+namespace gemcut {
+
+// Not thread-safe.
+class GpuRunner {
+ public:
+  struct Options {
+    MemoryPlan memory;
+    int64_t sequences;
+    int64_t arena_budget;  // For a step's values.
+  };
+  static absl::StatusOr<std::unique_ptr<GpuRunner>> Load(std::unique_ptr<Gpu> gpu, GpuTraits traits,
+                                                         const Artifact& artifact, const schema::Target& target,
+                                                         Options options);
+
+  const GpuTraits& traits() const { return traits_; }
+
+  // Whether such a step is within the budget and the GPU's limits.
+  bool Fits(const schema::EntryPoint& entry, const StepSizes& step) const;
+
+  struct Step {
+    const schema::EntryPoint& entry;
+    StepSizes sizes;
+    std::span<const Bytes> inputs;                          // By schema::Input.
+    absl::FunctionRef<Bytes(uint32_t window)> page_table;
+    // If this many of each row's highest logits will do, the others may be left as minus infinity. 0 for all.
+    int32_t leaders;
+    absl::FunctionRef<absl::Status(const schema::Dispatch&)> run_on_cpu;
+  };
+  // Points `buffers` at the host's copies before any dispatch runs. They hold the results until the next step. Gives
+  // whether logits were left out, in which case the rest are finite.
+  absl::StatusOr<bool> Run(const Step& step, std::vector<std::byte*>& buffers);
+
+ private:
+  using Submissions = std::vector<std::unique_ptr<GpuSubmission>>;
+  struct Shape {
+    const schema::EntryPoint* entry;
+    int64_t rows, wanted, keys;
+    int32_t leaders;
+    bool operator==(const Shape&) const = default;
+  };
+  // All that depends on a step's shape alone, so that a decode's steps only copy their inputs and submit.
+  struct Recording {
+    Shape shape;
+    StepLayout layout;
+    std::vector<Submissions> stages = {};
+    Submissions all_logits = {};  // For when the leaders will not do.
+  };
+  struct Arena {
+    std::unique_ptr<GpuBuffer> buffer;
+    int64_t size = 0;
+  };
+
+  GpuRunner() = default;
+  StepLayout LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const;
+  absl::Status Reserve(Arena& arena, int64_t bytes, GpuBuffer::Place place);
+  absl::StatusOr<const Recording*> Recorded(const Step& step);
+  absl::Status Record(const StepSizes& step, Recording& recording);
+  static absl::Status Submit(const Submissions& submissions);
+
+  std::unique_ptr<Gpu> gpu_;
+  GpuTraits traits_;
+  const schema::Target* target_ = nullptr;
+  int64_t sequences_ = 0, arena_budget_ = 0, state_size_ = 0, vocabulary_ = 0;
+  std::map<const schema::EntryPoint*, std::vector<Stage>> stages_;
+  ResidentMemory memory_;
+  Arena gpu_arena_, host_arena_;
+  std::list<Recording> recordings_;  // The last used first.
+};
+
+}  // namespace gemcut

@@ -1,0 +1,95 @@
+#include "runtime/devices/gpu/memory_plan.h"
+
+#include <algorithm>
+
+#include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/platform/arithmetic.h"
+#include "runtime/platform/sizes.h"
+
+namespace gemcut {
+namespace {
+
+// Drivers are slow to find larger ones, and may fail to.
+constexpr int64_t kBlockBytes = int64_t{1} << 30;
+
+struct Uses {
+  std::vector<bool> weights, whole_weights, caches;
+};
+
+void NoteUses(const schema::Dispatch& dispatch, const schema::Target& target, Uses& uses) {
+  for (const schema::Variant* variant : *target.kernels()->Get(dispatch.kernel())->variants()) {
+    for (const schema::Launch* launch : *variant->launches()) {
+      for (const schema::ShaderBinding* bound : *target.shaders()->Get(launch->shader())->bindings()) {
+        const schema::Binding& binding = *dispatch.bindings()->Get(bound->index());
+        if (binding.space() == schema::Space::Cache) uses.caches[binding.index()] = true;
+        if (binding.space() != schema::Space::Weight) continue;
+        uses.weights[binding.index()] = true;
+        if (!launch->takes_ranges()) uses.whole_weights[binding.index()] = true;
+      }
+    }
+  }
+}
+
+Uses UsesOf(const schema::Target& target) {
+  const std::vector<bool> no_weights(target.weights()->size());
+  Uses uses = {no_weights, no_weights, std::vector<bool>(target.caches()->size())};
+  for (const schema::EntryPoint* entry : *target.entry_points()) {
+    for (const schema::Dispatch* dispatch : *entry->dispatches()) {
+      if (RunsOnGpu(*dispatch, target)) NoteUses(*dispatch, target, uses);
+    }
+  }
+  return uses;
+}
+
+// In the first block with room.
+Piece Place(int64_t size, const GpuTraits& gpu, std::vector<int64_t>& blocks) {
+  const int64_t limit = std::min(gpu.max_allocation, kBlockBytes);
+  const size_t block = std::ranges::find_if(blocks, [&](int64_t used) { return used + size <= limit; }) - blocks.begin();
+  if (block == blocks.size()) blocks.push_back(0);
+  const int64_t offset = RoundUp(blocks[block], kGpuAlignment);
+  blocks[block] = RoundUp(offset + size, kGpuAlignment);
+  return {block, offset, size};
+}
+
+absl::Status TooLarge(std::string_view what, int64_t size, const GpuTraits& gpu, std::string_view remedy) {
+  return absl::ResourceExhaustedError(Cat(what, " takes ", FormatBytes(size), " in one buffer, and the limit of ",
+                                          gpu.label(), " is ", FormatBytes(LargestBuffer(gpu)), "; ", remedy));
+}
+
+}  // namespace
+
+int64_t LargestBuffer(const GpuTraits& gpu) {
+  constexpr int64_t kAddressable = int64_t{4} << 30;  // Shaders count words in 32 bits.
+  return std::min({gpu.max_binding, gpu.max_allocation, kAddressable}) / kGpuAlignment * kGpuAlignment;
+}
+
+absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTraits& gpu,
+                                      const std::function<int64_t(int64_t window)>& pages) {
+  const Uses uses = UsesOf(target);
+  MemoryPlan plan;
+  for (const schema::Weight* weight : *target.weights()) {
+    const size_t index = plan.weights.size();
+    std::vector<Piece>& pieces = plan.weights.emplace_back();
+    if (!uses.weights[index]) continue;
+    const auto size = static_cast<int64_t>(weight->size());
+    const bool is_whole = uses.whole_weights[index] || weight->unit_bytes() == 0;
+    const int64_t unit = std::max<int64_t>(is_whole ? size : static_cast<int64_t>(weight->unit_bytes()), 1);
+    if (unit > LargestBuffer(gpu)) return TooLarge(weight->name()->str(), unit, gpu, "use another GPU, or --device cpu");
+    const int64_t step = LargestBuffer(gpu) / unit * unit;
+    for (int64_t done = 0; done < size; done += step) {
+      pieces.emplace_back(Place(std::min(step, size - done), gpu, plan.blocks)).first_unit = done / unit;
+    }
+    plan.weight_bytes += size;
+  }
+  for (const schema::Cache* cache : *target.caches()) {
+    const int64_t size = uses.caches[plan.caches.size()] ? pages(cache->window()) * cache->page_bytes() : 0;
+    if (size > LargestBuffer(gpu)) {
+      return TooLarge("a layer's KV cache", size, gpu, "lower --ctx-size, or compile with --kv int8");
+    }
+    plan.caches.push_back(size == 0 ? Piece() : Place(size, gpu, plan.blocks));
+    plan.cache_bytes += size;
+  }
+  return plan;
+}
+
+}  // namespace gemcut

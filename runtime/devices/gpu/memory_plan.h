@@ -1,0 +1,32 @@
+// Where a target's weights and caches lie in a GPU's memory, worked out before any is taken.
+#pragma once
+
+#include <functional>
+
+#include "runtime/devices/gpu/gpu.h"
+
+namespace gemcut {
+
+// One binding's worth of an allocation.
+struct Piece {
+  size_t block = 0;
+  int64_t offset = 0, size = 0;
+  int64_t first_unit = 0;  // Of a matrix that is too large for one.
+};
+
+struct MemoryPlan {
+  // What is not on the GPU has no pieces, or one of no size.
+  std::vector<std::vector<Piece>> weights;
+  std::vector<Piece> caches;
+  std::vector<int64_t> blocks;  // The size of each allocation.
+  int64_t weight_bytes = 0, cache_bytes = 0;
+};
+
+// The most that one buffer may hold.
+int64_t LargestBuffer(const GpuTraits& gpu);
+
+// `pages` gives the pages of a cache with some window. Refuses what is past LargestBuffer and cannot be cut.
+absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTraits& gpu,
+                                      const std::function<int64_t(int64_t window)>& pages);
+
+}  // namespace gemcut

@@ -1,0 +1,85 @@
+#include "runtime/devices/gpu/resident_memory.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/platform/interrupt.h"
+
+namespace gemcut {
+namespace {
+
+// Fills one half of a buffer on the host while the GPU empties the other.
+class Uploader {
+ public:
+  static constexpr int64_t kHalfBytes = int64_t{8} << 20;
+
+  Uploader(Gpu& gpu, const GpuBuffer& staging) : gpu_(gpu), staging_(staging) {}
+  Uploader(const Uploader&) = delete;
+  Uploader& operator=(const Uploader&) = delete;
+  ~Uploader() { Wait().IgnoreError(); }
+
+  absl::Status Copy(Bytes bytes, const GpuRange& to) {
+    for (int64_t done = 0; done < to.size;) {
+      if (filled_ == kHalfBytes) RETURN_IF_ERROR(Flush());
+      const int64_t size = std::min(to.size - done, kHalfBytes - filled_);
+      std::memcpy(staging_.mapped() + half_ + filled_, bytes.data() + done, size);
+      copies_.emplace_back(GpuCopy{{&staging_, half_ + filled_, size}, to.Part(done, size)});
+      filled_ += size;
+      done += size;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Flush() {
+    RETURN_IF_ERROR(CheckInterrupt());
+    RETURN_IF_ERROR(Wait());
+    ASSIGN_OR_RETURN(auto submission, gpu_.Record(std::exchange(copies_, {})));
+    RETURN_IF_ERROR(submission->Start());
+    running_ = std::move(submission);
+    half_ = kHalfBytes - half_;
+    filled_ = 0;
+    return absl::OkStatus();
+  }
+
+  absl::Status Wait() { return running_ ? std::exchange(running_, nullptr)->Finish() : absl::OkStatus(); }
+
+ private:
+  Gpu& gpu_;
+  const GpuBuffer& staging_;
+  int64_t half_ = 0, filled_ = 0;
+  std::vector<GpuCommand> copies_;
+  std::unique_ptr<GpuSubmission> running_;
+};
+
+}  // namespace
+
+absl::StatusOr<ResidentMemory> ResidentMemory::Load(Gpu& gpu, MemoryPlan plan, const schema::Target& target,
+                                                    Bytes weights) {
+  ResidentMemory memory;
+  memory.target_ = &target;
+  memory.plan_ = std::move(plan);
+  for (const int64_t size : memory.plan_.blocks) {
+    ASSIGN_OR_RETURN(memory.blocks_.emplace_back(), gpu.Allocate(size, GpuBuffer::Place::kDevice));
+  }
+  ASSIGN_OR_RETURN(const auto staging, gpu.Allocate(2 * Uploader::kHalfBytes, GpuBuffer::Place::kHost));
+  Uploader uploader(gpu, *staging);
+  for (uint32_t index = 0; index < target.weights()->size(); ++index) {
+    Bytes rest = weights.subspan(target.weights()->Get(index)->offset());
+    for (const Piece& piece : memory.Pieces(index)) {
+      RETURN_IF_ERROR(uploader.Copy(rest, memory.RangeOf(piece)));
+      rest = rest.subspan(piece.size);
+    }
+  }
+  RETURN_IF_ERROR(uploader.Flush());
+  RETURN_IF_ERROR(uploader.Wait());
+  return memory;
+}
+
+GpuRange ResidentMemory::Weight(uint32_t index, int64_t unit) const {
+  const auto unit_bytes = static_cast<int64_t>(target_->weights()->Get(index)->unit_bytes());
+  const Piece& piece = *(std::ranges::upper_bound(Pieces(index), unit, {}, &Piece::first_unit) - 1);
+  const int64_t skipped = (unit - piece.first_unit) * unit_bytes;
+  return RangeOf(piece).Part(skipped, piece.size - skipped);
+}
+
+}  // namespace gemcut

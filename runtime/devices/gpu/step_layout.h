@@ -1,0 +1,28 @@
+// Where one step's inputs and values lie, in an arena on the GPU and in another on the host.
+#pragma once
+
+#include <map>
+
+#include "runtime/devices/gpu/gpu.h"
+#include "runtime/devices/gpu/stages.h"
+
+namespace gemcut {
+
+struct Extent {
+  int64_t offset = 0, size = 0;
+};
+
+// Both arenas start with the inputs and page tables, laid out alike, so that one copy moves them. After those, each has
+// only the buffers that its side touches.
+struct StepLayout {
+  StepLayout(const schema::Target& target, const schema::EntryPoint& entry, std::span<const Stage> stages,
+             const StepSizes& step, int64_t sequences, int64_t state_size);
+
+  std::vector<Extent> inputs;              // By schema::Input.
+  std::map<uint32_t, Extent> page_tables;  // By window.
+  int64_t input_bytes = 0;
+  std::vector<Extent> on_gpu, on_host;  // By buffer.
+  int64_t gpu_bytes = 0, host_bytes = 0;
+};
+
+}  // namespace gemcut

@@ -1,0 +1,57 @@
+#include "runtime/devices/gpu/variant_choice.h"
+
+#include <algorithm>
+
+namespace gemcut {
+namespace {
+
+// What the shader needs and the GPU lacks, or nothing.
+std::string Lack(const schema::Shader& shader, const GpuTraits& gpu) {
+  const auto beyond = [](int64_t needed, const char* what, int64_t limit) {
+    return Cat(needed, " ", what, ", where the limit is ", limit);
+  };
+  if (shader.threads() > gpu.max_threads) return beyond(shader.threads(), "threads", gpu.max_threads);
+  if (shader.shared_bytes() > gpu.shared_bytes) {
+    return beyond(shader.shared_bytes(), "bytes of shared memory", gpu.shared_bytes);
+  }
+  if (shader.bindings()->size() > gpu.max_bindings) return beyond(shader.bindings()->size(), "buffers", gpu.max_bindings);
+  const int64_t subgroup = shader.subgroup_size() != 0 ? shader.subgroup_size() : gpu.subgroup;
+  if (shader.subgroups() && (subgroup == 0 || subgroup < gpu.least_subgroup || subgroup > gpu.most_subgroup)) {
+    return "subgroups of another size";
+  }
+  if (shader.integer_dot() && !gpu.integer_dot) return "integer dot products";
+  if (shader.matrix_size() != 0 && std::ranges::count(gpu.matrix_sizes, shader.matrix_size()) == 0) {
+    return "cooperative matrices";
+  }
+  return "";
+}
+
+std::string Lack(const schema::Variant& variant, const schema::Target& target, const GpuTraits& gpu) {
+  for (const schema::Launch* launch : *variant.launches()) {
+    if (std::string lack = Lack(*target.shaders()->Get(launch->shader()), gpu); !lack.empty()) return lack;
+  }
+  return "";
+}
+
+}  // namespace
+
+const schema::Variant* ChooseVariant(const schema::Kernel& kernel, int64_t rows, const schema::Target& target,
+                                     const GpuTraits& gpu) {
+  for (const schema::Variant* variant : *kernel.variants()) {
+    if ((variant->max_rows() == 0 || rows <= variant->max_rows()) && Lack(*variant, target, gpu).empty()) return variant;
+  }
+  return nullptr;
+}
+
+absl::Status CheckAbilities(const schema::Target& target, const GpuTraits& gpu) {
+  for (const schema::Kernel* kernel : *target.kernels()) {
+    const auto* variants = kernel->variants();
+    if (variants == nullptr || variants->size() == 0 || ChooseVariant(*kernel, INT64_MAX, target, gpu) != nullptr) continue;
+    return absl::FailedPreconditionError(Cat("the kernel ", kernel->name()->str(), " needs ",
+                                             Lack(*variants->Get(variants->size() - 1), target, gpu), " on ", gpu.label(),
+                                             "; use another GPU, or --device cpu"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gemcut

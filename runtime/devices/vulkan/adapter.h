@@ -1,0 +1,27 @@
+// A physical device: what it can do, and how to ask for that.
+#pragma once
+
+#include "runtime/devices/gpu/gpu.h"
+#include "runtime/devices/vulkan/api.h"
+
+namespace gemcut::vulkan {
+
+struct Adapter {
+  VkPhysicalDevice handle = VK_NULL_HANDLE;
+  GpuTraits traits;
+  uint32_t queue_family = 0;
+  VkPhysicalDeviceMemoryProperties memory = {};
+  std::string cache_id;  // The same for drivers that can read each other's pipelines.
+  bool can_pin_subgroups = false;
+
+  // The types of memory that suit a buffer, the best first.
+  std::vector<uint32_t> MemoryTypes(GpuBuffer::Place place, uint32_t allowed) const;
+
+  // With one queue, and the features that the traits promise.
+  VkResult CreateDevice(VkDevice& device) const;
+};
+
+// In the loader's order, which gives their numbers. The error says why Vulkan is not to be had.
+absl::StatusOr<std::vector<Adapter>> ListAdapters();
+
+}  // namespace gemcut::vulkan

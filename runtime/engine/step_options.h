@@ -1,0 +1,29 @@
+// What a Stepper is to hold, and where.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "runtime/devices/device_list.h"
+#include "runtime/platform/thread_pool.h"
+
+namespace gemcut {
+
+struct DeviceOptions {
+  DeviceList list = {};                    // Empty for the artifact's own, in its order.
+  std::optional<int64_t> gpu_memory = {};  // In place of what the driver says is free.
+  std::function<void(const std::string& text)> notice = {};  // Optional: told of a choice that the user did not make.
+};
+
+// A GPU's caches are allocated whole, so all but the first three are there to keep them small.
+struct StepOptions {
+  std::shared_ptr<ThreadPool> pool;
+  int64_t sequences;
+  int64_t context_size;
+  int64_t least_context = 0;  // What it may shrink to if it does not fit. 0 if it may not.
+  int64_t chunk = 0;          // The most rows of one sequence in a step, with a Trim after it. 0 for any number.
+  int64_t most_tokens = 0;    // In all the sequences at once. 0 for all their contexts.
+  DeviceOptions devices = {};
+};
+
+}  // namespace gemcut

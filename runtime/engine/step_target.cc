@@ -1,0 +1,125 @@
+#include "runtime/engine/step_target.h"
+
+#include <algorithm>
+
+#include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/devices/vulkan/vulkan.h"
+#include "runtime/engine/kv_pages.h"
+#include "runtime/engine/model.h"
+#include "runtime/engine/step_checks.h"
+#include "runtime/platform/environment.h"
+#include "runtime/platform/sizes.h"
+
+namespace gemcut {
+namespace {
+
+void Notify(const StepOptions& options, const std::string& text) {
+  if (options.devices.notice) options.devices.notice(text);
+}
+
+// Enough for a round of guesses in an empty context, and for one row in a full one.
+int64_t LeastArena(const schema::Target& target, const StepOptions& options) {
+  const int64_t pages = CeilDiv(options.context_size, target.page_tokens());
+  const int64_t rows = std::min(kShortRewind + 1, options.context_size);
+  int64_t most = 0;
+  for (const schema::EntryPoint* entry : *target.entry_points()) {
+    const std::vector<Stage> stages = CutIntoStages(*entry, target);
+    for (const StepSizes step : {StepSizes{rows, rows, target.page_tokens(), pages}, {1, 1, pages * target.page_tokens(), pages}}) {
+      most = std::max(most, StepLayout(target, *entry, stages, step, options.sequences, 0).gpu_bytes);
+    }
+  }
+  return most;
+}
+
+absl::StatusOr<GpuRunner::Options> Fit(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
+  const auto pages = [&](int64_t window) { return PagesOnGpu(window, target.page_tokens(), options); };
+  ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(target, gpu, pages));
+  const int64_t resident = plan.weight_bytes + plan.cache_bytes;
+  if (const int64_t needed = resident + LeastArena(target, options); needed > gpu.free_memory) {
+    return absl::ResourceExhaustedError(
+        Cat("the model needs ", FormatBytes(needed), " (", FormatBytes(plan.cache_bytes), " of it for a context of ",
+            options.context_size, " tokens), and ", gpu.label(), " has ", FormatBytes(gpu.free_memory),
+            " free; lower --ctx-size, or compile it here with --device ", gpu.api, " to split it with the CPU"));
+  }
+  const int64_t budget = std::min({kBufferBudget, gpu.free_memory - resident, gpu.max_allocation});
+  return GpuRunner::Options{std::move(plan), options.sequences, budget};
+}
+
+absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& artifact, const schema::Target& target,
+                                    const StepOptions& asked) {
+  RETURN_IF_ERROR(CheckAbilities(target, traits));
+  StepOptions options = asked;
+  absl::StatusOr<GpuRunner::Options> fit = Fit(target, traits, options);
+  while (!fit.ok() && options.least_context != 0 && options.context_size > options.least_context) {
+    options.context_size = std::max(options.context_size / 2, options.least_context);
+    fit = Fit(target, traits, options);
+  }
+  RETURN_IF_ERROR(fit.status());
+  const std::filesystem::path caches = UserCacheFolder();
+  const Bytes code = target.shader_code() == nullptr ? Bytes() : artifact.Read(*target.shader_code());
+  ASSIGN_OR_RETURN(auto gpu, vulkan::OpenGpu(traits.number, code, caches.empty() ? caches : caches / "gemcut/pipelines"));
+  ASSIGN_OR_RETURN(auto runner, GpuRunner::Load(std::move(gpu), traits, artifact, target, *std::move(fit)));
+  if (options.context_size != asked.context_size) {
+    Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
+                        " do not fit ", traits.label()));
+  }
+  return LoadedTarget{&target, options.context_size, std::move(runner)};
+}
+
+absl::StatusOr<LoadedTarget> LoadOn(const DeviceName& device, const DeviceList& list, const Artifact& artifact,
+                                    const StepOptions& options) {
+  ASSIGN_OR_RETURN(const schema::Target* target, ChooseCpuTarget(artifact, device.api));
+  if (device.is_cpu()) return LoadedTarget{target, options.context_size};
+  ASSIGN_OR_RETURN(const std::vector<GpuTraits> gpus, GpusFor(device, list, options.devices.gpu_memory));
+  absl::Status failure;
+  for (const GpuTraits& gpu : gpus) {
+    absl::StatusOr<LoadedTarget> loaded = LoadOn(gpu, artifact, *target, options);
+    if (loaded.ok() || absl::IsCancelled(loaded.status())) return loaded;
+    failure.Update(loaded.status());
+  }
+  return failure;
+}
+
+// Those that were asked for and that the artifact has.
+absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList asked) {
+  DeviceList own;
+  const auto is_own = [&](const DeviceName& name) { return std::ranges::count(own, name.api, &DeviceName::api) != 0; };
+  for (const schema::Target* target : *artifact.manifest().targets()) {
+    if (const DeviceName name = {target->device()->str()}; !is_own(name)) own.push_back(name);
+  }
+  if (own.empty()) return Invalid(artifact.path(), " has no target; recompile the checkpoint");
+  const std::string first = asked.empty() ? "" : asked.front().api;
+  if (asked.empty()) asked = own;
+  std::erase_if(asked, [&](const DeviceName& name) { return !is_own(name) || (!name.is_cpu() && name.api != "vulkan"); });
+  if (!asked.empty()) return asked;
+  return absl::FailedPreconditionError(
+      Cat(artifact.path(), " was compiled for the device ", own.front().api,
+          first.empty() ? ", which this gemcut lacks; update gemcut, or recompile the checkpoint"
+                        : Cat(", and not for ", first, "; leave out --device, or recompile the checkpoint with it")));
+}
+
+}  // namespace
+
+int64_t PagesOnGpu(int64_t window, int64_t page_tokens, const StepOptions& options) {
+  const int64_t chunk = options.chunk == 0 ? options.context_size : options.chunk;
+  const int64_t pages = options.sequences * KvPages::MostInUse(window, page_tokens, options.context_size, chunk);
+  return options.most_tokens == 0 ? pages : std::min(pages, CeilDiv(options.most_tokens, page_tokens) + options.sequences);
+}
+
+absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOptions& options) {
+  ASSIGN_OR_RETURN(const DeviceList list, DevicesToTry(artifact, options.devices.list));
+  absl::Status failure;
+  for (const DeviceName& device : list) {
+    absl::StatusOr<LoadedTarget> loaded = LoadOn(device, list, artifact, options);
+    if (loaded.ok() && !failure.ok()) {
+      Notify(options, Cat("running on ", loaded->gpu ? loaded->gpu->traits().label() : "the CPU", ": ", CauseOf(failure)));
+    }
+    if (loaded.ok() || absl::IsCancelled(loaded.status())) return loaded;
+    failure = failure.ok() ? loaded.status()
+                           : absl::Status(failure.code(), Cat(CauseOf(failure), ", and ", loaded.status().message()));
+  }
+  return failure;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,167 @@
+#include "tools/cli/device_plan.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "frontend/checkpoint/assistant.h"
+#include "frontend/checkpoint/json_file.h"
+#include "runtime/engine/engine.h"
+#include "runtime/platform/sizes.h"
+#include "tools/cli/console.h"
+#include "tools/placement/fit.h"
+
+namespace gemcut::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A profile that cannot be read is for the compiler to refuse.
+std::string KvType(const ModelOptions& options) {
+  if (!options.kv.empty()) return options.kv;
+  std::string base = options.profile;
+  if (const auto file = ReadJsonFile(options.profile); file.ok() && file->is_object()) {
+    const auto text = [&](const char* key) { return file->contains(key) && file->at(key).is_string() ? file->at(key).get<std::string>() : ""; };
+    if (!text("kv").empty()) return text("kv");
+    base = text("base");
+  }
+  return base == "precise" ? "f32" : "f16";
+}
+
+ModelOptions OnCpu(ModelOptions options) {
+  options.device.clear();
+  options.gpu_layers.reset();
+  return options;
+}
+
+class Planner {
+ public:
+  Planner(const Checkpoint& checkpoint, const ModelOptions& options, const EngineFlags& engine, std::optional<int64_t> memory)
+      : checkpoint_(checkpoint), options_(options), memory_(memory) {
+    const int64_t context = engine.context_size != 0 ? engine.context_size : kLeastDefaultContext;
+    usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, KvType(options)};
+  }
+
+  // With no --device.
+  absl::StatusOr<ModelOptions> Choose(const std::vector<GpuTraits>& gpus, Purpose purpose) {
+    const GpuTraits& gpu = Best(gpus);
+    const bool may_split = options_.gpu_layers || memory_;
+    if (!may_split && !Fits(gpu)) {
+      Notice(Cat("using the CPU: ", Shortfall(std::nullopt, Room(gpu), gpu.label()), " (--device vulkan splits it)"));
+      return OnCpu(options_);
+    }
+    Notice(Cat("using ", gpu.label(), ": it is the best GPU here", may_split ? "" : " that the model fits"));
+    options_.device = purpose == Purpose::kShip ? "vulkan,cpu" : "vulkan";
+    return Share(Room(gpu), gpu.label());
+  }
+
+  // For a GPU that the user asked for, which may be on another machine.
+  absl::StatusOr<ModelOptions> Share(const std::vector<GpuTraits>& gpus) {
+    if (gpus.empty()) return Share(memory_.value_or(INT64_MAX), "the GPU");
+    return Share(Room(Best(gpus)), Best(gpus).label());
+  }
+
+ private:
+  // A driver needs some for itself.
+  int64_t Room(const GpuTraits& gpu) const { return memory_.value_or(gpu.free_memory - gpu.free_memory / 16); }
+  bool Fits(const GpuTraits& gpu) const { return GpuBytes(checkpoint_, usage_) <= Room(gpu); }
+
+  const GpuTraits& Best(const std::vector<GpuTraits>& gpus) const {
+    const auto fitting = std::ranges::find_if(gpus, [&](const GpuTraits& gpu) { return Fits(gpu); });
+    return fitting == gpus.end() ? gpus.front() : *fitting;
+  }
+
+  std::string Shortfall(const std::optional<GpuShare>& share, int64_t room, const std::string& gpu) const {
+    return Cat(share ? "the least share of the model" : "the model", " needs about ", FormatBytes(GpuBytes(checkpoint_, usage_, share)),
+               " with a context of ", usage_.context_size, " tokens, and ", gpu, " has ", FormatBytes(room), " for it");
+  }
+
+  // The fewest layers that can stay.
+  GpuShare LeastShare() const {
+    int64_t layers = 1;
+    while (LayersThatCanStay(checkpoint_, layers) == 0) ++layers;
+    return {layers, 0};
+  }
+
+  absl::StatusOr<ModelOptions> Share(int64_t room, const std::string& gpu) {
+    const int64_t all = std::ssize(checkpoint_.config.layers);
+    const std::optional<int64_t> asked = std::exchange(options_.gpu_layers, std::nullopt);
+    if (asked.value_or(all) >= all && GpuBytes(checkpoint_, usage_) <= room) return options_;
+    GpuShare share = LargestShare(checkpoint_, usage_, room);
+    if (asked) {
+      share.layers = share.expert_layers = LayersThatCanStay(checkpoint_, *asked);
+      if (share.layers == 0) {
+        return Invalid("--gpu-layers ", *asked, " would part a KV cache from a layer that reads it; give at least ", LeastShare().layers);
+      }
+    } else if (share.layers == 0) {
+      return absl::ResourceExhaustedError(Cat(Shortfall(LeastShare(), room, gpu), "; lower --ctx-size, or use --device cpu"));
+    }
+    if (share.layers != asked) Notice(Cat(Describe(share), ": ", asked ? Reason(*asked) : Shortfall(std::nullopt, room, gpu)));
+    options_.gpu_layers = share.layers;
+    options_.gpu_expert_layers = share.expert_layers;
+    return options_;
+  }
+
+  std::string Reason(int64_t asked) const {
+    return asked >= std::ssize(checkpoint_.config.layers) ? "the whole model does not fit" : "a KV cache stays with the layers that read it";
+  }
+
+  std::string Describe(const GpuShare& share) const {
+    const int64_t all = std::ssize(checkpoint_.config.layers);
+    std::string text = Cat("the GPU takes ", share.layers, " of ", all, " layers");
+    if (share.expert_layers < share.layers) text += Cat(", with the experts of ", share.expert_layers);
+    return Cat(text, ", and the CPU the ", share.expert_layers == all ? "tables of embeddings" : "rest");
+  }
+
+  const Checkpoint& checkpoint_;
+  ModelOptions options_;
+  std::optional<int64_t> memory_;
+  Usage usage_;
+};
+
+absl::StatusOr<Checkpoint> OpenWithAssistant(const fs::path& path, const ModelOptions& options) {
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path));
+  if (!options.draft.empty()) RETURN_IF_ERROR(AttachAssistant(options.draft, checkpoint));
+  return checkpoint;
+}
+
+}  // namespace
+
+absl::StatusOr<DeviceOptions> DeviceOptionsOf(const ModelOptions& options) {
+  const absl::StatusOr<DeviceList> list = ParseDevices(options.device);
+  if (!list.ok()) return UsageError(list.status().message());
+  DeviceOptions devices = {.list = *list, .notice = Notice};
+  if (!options.gpu_memory.empty()) {
+    ASSIGN_OR_RETURN(devices.gpu_memory, ParseSize(options.gpu_memory));
+  }
+  const bool has_gpu_flag = options.gpu_layers.value_or(0) != 0 || devices.gpu_memory;
+  if (has_gpu_flag && list->size() == 1 && list->front().is_cpu()) {
+    return UsageError("--gpu-layers and --gpu-memory do not apply to --device cpu; leave them out, or name a GPU");
+  }
+  if (options.gpu_layers == 0) devices.list = {{"cpu"}};
+  return devices;
+}
+
+absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions options, const EngineFlags& engine, Purpose purpose) {
+  ASSIGN_OR_RETURN(const DeviceOptions devices, DeviceOptionsOf(options));
+  const bool is_free = devices.list.empty();
+  if (is_free && !options.cpu.empty() && !options.gpu_layers && !devices.gpu_memory) return options;
+  const DeviceList list = is_free ? DeviceList{{"vulkan"}, {"cpu"}} : devices.list;
+  const auto gpu = std::ranges::find(list, false, &DeviceName::is_cpu);
+  if (gpu == list.end()) return OnCpu(options);
+
+  const bool is_for_any_machine = !is_free && list.size() > 1;
+  absl::StatusOr<std::vector<GpuTraits>> gpus = std::vector<GpuTraits>();
+  if (!is_for_any_machine) gpus = GpusFor(*gpu, list, devices.gpu_memory);
+  if (!gpus.ok() && is_free) {
+    Notice(Cat("using the CPU: ", CauseOf(gpus.status())));
+    return OnCpu(options);
+  }
+  if (!gpus.ok() && purpose == Purpose::kRun) return gpus.status();
+
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenWithAssistant(path, options));
+  options.device = absl::StrJoin(list, ",", [](std::string* out, const DeviceName& name) { *out += name.api; });
+  Planner planner(checkpoint, options, engine, devices.gpu_memory);
+  return is_free ? planner.Choose(*gpus, purpose) : planner.Share(gpus.value_or(std::vector<GpuTraits>()));
+}
+
+}  // namespace gemcut::cli

@@ -1,0 +1,62 @@
+// gemcut devices: lists what can run a model here.
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "runtime/devices/vulkan/vulkan.h"
+#include "runtime/platform/cores.h"
+#include "runtime/platform/cpu.h"
+#include "runtime/platform/memory.h"
+#include "runtime/platform/sizes.h"
+#include "tools/cli/console.h"
+#include "tools/cli/verbs.h"
+#include "tools/terminal/format.h"
+
+namespace gemcut::cli {
+namespace {
+
+std::string Entry(const std::string& id, const std::vector<std::string>& lines) {
+  return Printable(absl::StrFormat("%-9s %s\n", id, absl::StrJoin(lines, "\n          ")));
+}
+
+std::string DescribeCpu() {
+  std::vector<std::string> features;
+  for (const char* feature : {"avx2", "avxvnni", "avx512bw", "avx512vnni", "neon", "dotprod", "i8mm"}) {
+    if (HostHasFeature(feature)) features.emplace_back(feature);
+  }
+  return Entry("cpu", {Cat(HostArchitecture(), ", ", DefaultThreadCount(), " threads"),
+                       Cat("memory: ", FormatBytes(PhysicalMemory())),
+                       Cat("features: ", features.empty() ? "none that kernels use" : absl::StrJoin(features, ", "))});
+}
+
+std::string FeaturesOf(const GpuTraits& gpu) {
+  std::vector<std::string> features;
+  if (gpu.subgroup != 0) {
+    features.push_back(Cat("subgroups of ", gpu.least_subgroup, gpu.least_subgroup == gpu.most_subgroup ? "" : Cat(" to ", gpu.most_subgroup)));
+  }
+  if (gpu.integer_dot) features.emplace_back("integer dot products");
+  for (const int size : gpu.matrix_sizes) features.push_back(Cat(size, "x", size, " matrices"));
+  features.push_back(Cat(gpu.shared_bytes / 1024, " KiB of shared memory"));
+  return absl::StrJoin(features, ", ");
+}
+
+std::string Describe(const GpuTraits& gpu) {
+  if (!gpu.obstacle.empty()) return Entry(gpu.id(), {gpu.name, Cat("cannot be used: ", gpu.obstacle)});
+  const char* kind = gpu.kind == GpuTraits::Kind::kDiscrete     ? "discrete"
+                     : gpu.kind == GpuTraits::Kind::kIntegrated ? "integrated"
+                                                                : "software, used only if asked for";
+  return Entry(gpu.id(), {Cat(gpu.name, ", ", kind), Cat("driver: ", gpu.driver),
+                          Cat("memory: ", FormatBytes(gpu.free_memory), " free of ", FormatBytes(gpu.memory), ", at most ",
+                              FormatBytes(std::min(gpu.max_binding, gpu.max_allocation)), " in a buffer"),
+                          Cat("features: ", FeaturesOf(gpu))});
+}
+
+}  // namespace
+
+absl::Status Devices(const DevicesOptions& /*options*/) {
+  std::string text = DescribeCpu();
+  const absl::StatusOr<std::vector<GpuTraits>> gpus = vulkan::ListGpus();
+  if (!gpus.ok()) return Print(text + Entry("vulkan", {Cat("none: ", gpus.status().message())}));
+  for (const GpuTraits& gpu : *gpus) text += Describe(gpu);
+  return Print(text);
+}
+
+}  // namespace gemcut::cli
