@@ -113,8 +113,8 @@ gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/device
   DEPS engine)
 
 # The part of the kernel tests that also runs under QEMU. It needs no GoogleTest.
-gemcut_library(kernel_jobs SOURCES tests/backends/cpu/jobs/job.cc DEPS engine)
-add_executable(run-jobs tests/backends/cpu/jobs/main.cc)
+gemcut_library(kernel_jobs SOURCES tests/backends/conformance/jobs/job.cc DEPS engine)
+add_executable(run-jobs tests/backends/conformance/jobs/main.cc)
 target_link_libraries(run-jobs PRIVATE kernel_jobs)
 set_target_properties(kernel_jobs run-jobs PROPERTIES EXCLUDE_FROM_ALL ON)
 
@@ -162,7 +162,7 @@ gemcut_test(hub_test SOURCES tests/tools/hub/*.cc DEPS hub PkgConfig::cpp-httpli
 gemcut_test(compile_cache_test SOURCES tests/tools/cache/*.cc DEPS compile_cache)
 
 # What fits a GPU.
-gemcut_library(placement SOURCES tools/placement/*.cc DEPS checkpoint)
+gemcut_library(placement SOURCES tools/placement/*.cc DEPS checkpoint schema)
 
 # The gemcut program.
 gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform)
@@ -268,13 +268,24 @@ if(GEMCUT_TESTS)
     DEPS reference passes test_support)
   gemcut_test(reference_test SOURCES tests/backends/reference/*.cc DEPS backend_test_support models)
   gemcut_reuse(reference_test backend_test_support)
-  gemcut_test(cpu_kernels_test SOURCES tests/backends/cpu/*.cc DEPS backend_test_support compile_module kernel_jobs)
-  gemcut_reuse(cpu_kernels_test backend_test_support)
-  # It takes as long as all the others together, so it runs as two halves, and they start first.
-  add_test(NAME cpu_kernels_test_2 COMMAND cpu_kernels_test --gtest_brief=1)
-  set_tests_properties(cpu_kernels_test PROPERTIES COST 1000 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
-  set_tests_properties(cpu_kernels_test_2 PROPERTIES COST 1000 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1")
-  set_source_files_properties(tests/backends/cpu/kernel_test.cc PROPERTIES
-    COMPILE_DEFINITIONS GEMCUT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  gemcut_test(backends_test SOURCES tests/backends/cpu/*.cc tests/backends/gpu/*.cc
+    DEPS backend_test_support compile_module engine)
+  gemcut_reuse(backends_test backend_test_support)
+
+  add_library(test_layer MODULE tests/gpus/layer/layer.cc tests/gpus/layer/traits.cc tests/gpus/layer/work.cc)
+  set_target_properties(test_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)
+  target_compile_options(test_layer PRIVATE -O0)
+  configure_file(tests/gpus/layer/manifest.json ${PROJECT_BINARY_DIR}/tests/layers/manifest.json COPYONLY)
+
+  gemcut_test(conformance_test SOURCES tests/backends/conformance/*.cc
+    DEPS backend_test_support compile_module kernel_jobs)
+  gemcut_reuse(conformance_test backend_test_support)
+  add_dependencies(conformance_test run-jobs test_layer)
+  set_source_files_properties(tests/backends/conformance/devices.cc PROPERTIES COMPILE_DEFINITIONS
+    "GEMCUT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";GEMCUT_RUN_JOBS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/run-jobs\"")
+  # It takes longer than all the others together, so it runs as two halves, and they start first.
+  add_test(NAME conformance_test_2 COMMAND conformance_test --gtest_brief=1)
+  set_tests_properties(conformance_test PROPERTIES COST 1000 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
+  set_tests_properties(conformance_test_2 PROPERTIES COST 1000 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1")
   gemcut_test(assistant_test SOURCES tests/tools/compile/assistant_test.cc DEPS compile_checkpoint engine generation)
 endif()

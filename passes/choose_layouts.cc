@@ -20,7 +20,11 @@ mlir::LogicalResult ChooseLayouts(FuncOp entry) {
     for (mlir::OpOperand& operand : op->getOpOperands()) {
       const mlir::Value matrix = operand.get();
       const auto type = mlir::dyn_cast<ir::MatrixType>(matrix.getType());
-      if (!type || type.isPacked()) continue;
+      if (!type) continue;
+      if (type.isPacked()) {
+        if ((type.getLayout() == ir::Layout::kPlanes) == ir::IsOnGpu(op)) continue;
+        return op->emitOpError("reads a matrix that is packed for another device; leave out its pack");
+      }
       mlir::Value& packed = packings[ir::IsOnGpu(op)][matrix];
       if (!packed) {
         mlir::OpBuilder builder(op);

@@ -1,6 +1,7 @@
 // select_rows(f(x))  =>  f(select_rows(x)), wherever nothing reads the other rows of f(x).
 // Selection climbs from the logits until it meets what a cache write needs, so the head and most of the last layer run
 // for the wanted rows alone, and so do any later layers that only read others' caches.
+#include "ir/attributes.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
@@ -39,6 +40,8 @@ void NarrowToWanted(mlir::Operation* op, mlir::Value wanted) {
 }  // namespace
 
 mlir::LogicalResult PruneRows(FuncOp entry) {
+  // A decode wants nearly every row, and on a GPU the selections would be dispatches of their own.
+  if (entry.getName() == "decode" && entry->getParentOp()->hasAttr(ir::kGpuAttr)) return mlir::success();
   std::vector<mlir::Operation*> ops = OpsOf(entry);
   llvm::erase_if(ops, llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp, ir::LastPositionsOp>);
   for (mlir::Operation* op : llvm::reverse(ops)) {

@@ -8,26 +8,30 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from quantized_models import write_quantized
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("GEMCUT_BIN", ROOT / "build" / "bin")).resolve()
 
 
 class Gemcut:
-    """Runs `gemcut` offline, with caches of its own."""
+    """Runs `gemcut` offline, with caches of its own and no GPU."""
 
     def __init__(self, home):
         self.program = BIN / "gemcut"
+        self.prefix = []  # A command that starts it.
         self.cache = home / "cache" / "gemcut"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
         self.env = inherited | {
             "XDG_CACHE_HOME": str(home / "cache"),
             "HF_HOME": str(home / "huggingface"),
             "HF_HUB_OFFLINE": "1",
+            "VK_ICD_FILENAMES": os.devnull,
+            "VK_DRIVER_FILES": os.devnull,
         }
 
     def command(self, *arguments):
-        return [str(self.program), *map(str, arguments)]
+        return [*map(str, [*self.prefix, self.program, *arguments])]
 
     def __call__(self, *arguments, status=0, stdin=b"", **options):
         """Runs one command to its end, checks the exit status, and gives its `stdout` and `stderr` as text."""
@@ -115,3 +119,29 @@ def logits_of(shared_gemcut, scratch):
         return logits
 
     return run
+
+
+def downloaded(gemcut, name):
+    """Gives back the name of a trained model, which `gemcut` then finds in the user's own Hugging Face cache."""
+    download = subprocess.run(gemcut.command("inspect", name), capture_output=True, text=True, check=False)
+    if download.returncode != 0:
+        pytest.skip(f"{name} cannot be downloaded: {download.stderr}")
+    home = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "huggingface")
+    gemcut.env |= {"HF_HOME": home} | {key: value for key, value in os.environ.items() if key.startswith("HF_")}
+    return name
+
+
+@pytest.fixture
+def smollm2(gemcut):
+    return downloaded(gemcut, "HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture
+def minilm(gemcut):
+    return downloaded(gemcut, "sentence-transformers/all-MiniLM-L6-v2")
+
+
+@pytest.fixture(scope="session")
+def quantized_gguf(tmp_path_factory):
+    """quantized_gguf(name, dequantized=False) gives the file of one of quantized_models.MODELS, written once."""
+    return functools.cache(functools.partial(write_quantized, tmp_path_factory.mktemp("quantized")))

@@ -55,7 +55,8 @@ Vals FloatProduct(const Tile& tile, const Matrix& matrix) {
     }
     return sums;
   };
-  return Fold(0, tile.all_runs, 1, Vals(4 * tile.RowsPerThread(), Float(0)), [&](Val run, Vals sums) {
+  const Vals zeros(4 * tile.RowsPerThread(), Float(0));
+  return Fold(0, tile.all_runs, 1, zeros, [&](Val run, Vals sums) {
     tile.StageWeights(matrix, run, 1, [&](Val column, Val, const Run& weights) {
       const Val place = PlaceOf(column);
       put(columns, place, kTileOutputs, weights.Weights());
@@ -63,8 +64,10 @@ Vals FloatProduct(const Tile& tile, const Matrix& matrix) {
     tile.StageRows(run, 1,
                    [&](Val row, Val, Val line, Val) { put(rows, row, tile.rows, tile.input.Floats(line, run)); });
     frame.Barrier();
-    sums = Fold(0, kQuadsPerRun, 1, sums, multiply);
+    // A run is summed by itself, or a long row would gather too much rounding.
+    const Vals more = Fold(0, kQuadsPerRun, 1, zeros, multiply);
     frame.Barrier();
+    for (const auto [sum, x] : llvm::zip(sums, more)) sum = sum + x;
     return sums;
   });
 }

@@ -130,3 +130,13 @@ def assert_same_bits(logits, expected):
     errors = deviations(logits, expected)
     wrong = np.flatnonzero((logits.view(np.uint32) != expected.view(np.uint32)).any(axis=1))
     assert wrong.size == 0, f"{wrong.size} positions differ, from {wrong[0]} on, by up to {errors.max():.2g} deviations"
+
+
+def with_vocabulary(model, size):
+    """The same model, with its rows for tokens repeated."""
+    count = model.config["vocab_size"]
+    for name, values in model.weights.items():
+        if "embed_tokens" in name or "lm_head" in name:
+            model.weights[name] = values[[i % count for i in range(size)]]
+    model.config["vocab_size"] = size
+    return model

@@ -19,7 +19,7 @@ std::string Entry(const std::string& id, const std::vector<std::string>& lines) 
 
 std::string DescribeCpu() {
   std::vector<std::string> features;
-  for (const char* feature : {"avx2", "avxvnni", "avx512bw", "avx512vnni", "neon", "dotprod", "i8mm"}) {
+  for (const char* feature : {"avx2", "avxvnni", "avx512bw", "avx512vnni", "dotprod", "i8mm"}) {
     if (HostHasFeature(feature)) features.emplace_back(feature);
   }
   return Entry("cpu", {Cat(HostArchitecture(), ", ", DefaultThreadCount(), " threads"),

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "runtime/engine/stepper.h"
-#include "tests/backends/cpu/kernel_test.h"
+#include "tests/backends/module_text.h"
 #include "tests/backends/support.h"
 #include "tools/compile/compile_module.h"
 

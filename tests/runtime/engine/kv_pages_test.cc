@@ -52,7 +52,7 @@ TEST(KvPages, SequencesShareNoPage) {
   Grow(pages, 1, 70);
   EXPECT_TRUE(pages.CanResumeAt(0, 50));
   for (int32_t page = 0; page < pages.high_water(); ++page) {
-    EXPECT_LE(std::count(pages.table(), pages.table() + 2 * kPages, page), 1);
+    EXPECT_LE(std::ranges::count(pages.table(), page), 1);
   }
 }
 

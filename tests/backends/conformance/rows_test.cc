@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "tests/backends/cpu/kernel_test.h"
+#include "tests/backends/conformance/kernel_test.h"
 
-namespace gemcut::cpu {
+namespace gemcut::conformance {
 namespace {
 
 TEST_P(Kernels, EachRowOpRunsAloneOnAnOddWidth) {
@@ -32,7 +32,7 @@ TEST_P(Kernels, EachRowOpRunsAloneOnAnOddWidth) {
   const std::string head = "tensor<?x11xf32>";
   Add("take_head", m.Emit(Cat("take_head 2 of ", heads.name, " : ", heads.type, " -> ", head), head, 11), alone);
   Add("plus a weight for each head", m.Reshape(m.Binary("add", heads, m.Vector(m.Uniform(11))), 0), alone);
-  CheckAll();
+  CheckAll("debian");
 }
 
 TEST_P(Kernels, RowOpsRunTogetherOnAnyWidth) {
@@ -54,8 +54,8 @@ TEST_P(Kernels, RowOpsRunTogetherOnAnyWidth) {
   const Term x = m.Input(96);
   const Term normed = m.RmsNorm(x, m.Vector(m.Uniform(96)));
   Add("norm and rounding", m.Binary("add", x, m.Linear(normed, m.Matrix("q4_0", 96, 96))), {.rounded = normed});
-  CheckAll();
-  EXPECT_TRUE(Ran("norm and rounding", "select_rows.gather.rms_norm.quantize"));
+  CheckAll("least");
+  EXPECT_TRUE(Ran("norm and rounding", "select_rows.gather.rms_norm.quantize", "rms_norm.quantize.linear.add"));
 }
 
 TEST_P(Kernels, FunctionsAreAccurateOverTheWholeRange) {
@@ -88,7 +88,7 @@ TEST_P(Kernels, RoundingToStepsTakesTiesToEvenAndClamps) {
   const Term rounded = m.Binary("round_div", m.Linear(codes, m.Matrix("i4", 70, 64)), step);
   Add("around a linear", m.Binary("mul", rounded, step), {.exact = true});
   CheckAll();
-  EXPECT_TRUE(Ran("around a linear", "linear.round_div.mul"));
+  EXPECT_TRUE(Ran("around a linear", "linear.round_div.mul", "round_div.quantize.linear.mul"));
 }
 
 TEST_P(Kernels, RopeTurnsBothPairingsAtPositionsUpToAMillion) {
@@ -109,4 +109,4 @@ TEST_P(Kernels, RopeTurnsBothPairingsAtPositionsUpToAMillion) {
 }
 
 }  // namespace
-}  // namespace gemcut::cpu
+}  // namespace gemcut::conformance

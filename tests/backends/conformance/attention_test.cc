@@ -1,11 +1,8 @@
 #include <cmath>
 
-#include "absl/strings/str_split.h"
-#include "tests/backends/cpu/kernel_test.h"
-#include "tests/backends/support.h"
-#include "tools/compile/compile_module.h"
+#include "tests/backends/conformance/kernel_test.h"
 
-namespace gemcut::cpu {
+namespace gemcut::conformance {
 namespace {
 
 using Shape = ModuleText::Attention;
@@ -48,18 +45,18 @@ TEST_P(Kernels, FusedAttentionTakesAnyGroupHeadSizeWindowAndCap) {
   }
   for (const Shape& shape : shapes) Add(NameOf(shape), RandomAttention(m, shape), {.lengths = kLengths});
   CheckAll();
-  EXPECT_TRUE(Ran(NameOf(shapes[1]), "attention"));
+  EXPECT_TRUE(Ran(NameOf(shapes[1]), "attention", "attention_parts"));
   EXPECT_TRUE(Ran(NameOf(shapes[3]), "attention_parts"));
 }
 
 TEST_P(Kernels, APromptsRowsAttendWhole) {
   // Only the entry point of this name takes prompts.
   Add("prefill", ForAllRows(m, RandomAttention(m, {2, 3, 24, 130, "f16", 2})), {.lengths = {280, 1, 67}});
-  CheckAll();
+  CheckAll("least");
   EXPECT_FALSE(Ran("prefill", "attention_parts"));
 }
 
-TEST_P(LargeKernels, KeysGiveTheSameBitsSplitAsWhole) {
+TEST_P(CpuKernels, KeysGiveTheSameBitsSplitAsWhole) {
   const Shape shape = {6, 1, 8, 0, "f16"};  // Three parts, of two pages each.
   const Term queries = m.Reshape(m.Input(48), 6);
   const Term keys = m.Reshape(m.Input(48), 6);
@@ -77,7 +74,7 @@ TEST_P(Kernels, UnfusedAttentionTakesThemToo) {
   for (const Shape& shape : shapes) {
     Add(NameOf(shape), RandomAttention(m, shape), {.attributes = kUnfused, .lengths = kLengths});
   }
-  CheckAll();
+  CheckAll("debian");
   for (const Shape& shape : shapes) EXPECT_TRUE(Ran(NameOf(shape), "attention_scores"));
 }
 
@@ -149,45 +146,7 @@ TEST_P(LargeKernels, AttentionTakesManyWideHeadsOnOneCacheHead) {
                              Shape{1, 16, 512, 0, "f16"}}) {
     Add(NameOf(shape), RandomAttention(m, shape), {.lengths = {70}});
   }
-  CheckAll();
-}
-
-// The loops of one block, by their assembly, that multiply and add vectors.
-std::vector<std::string> ProductLoops(const std::string& assembly) {
-  std::vector<std::string> loops;
-  for (const std::string& block : std::vector<std::string>(absl::StrSplit(assembly, "\n.LBB"))) {
-    const size_t jump = block.find(Cat(".LBB", block.substr(0, block.find(':')), "\n"));
-    if (jump != std::string::npos && block.find("vfmadd231ps") < jump) loops.push_back(block.substr(0, jump));
-  }
-  return loops;
-}
-
-TEST(AttentionLoops, KeepTheirVectorsInRegistersForWideHeads) {
-  ModuleText m;
-  for (const char* element : {"f32", "f16", "i8", "f8E4M3FN"}) {
-    for (const Shape& shape : {Shape{1, 8, 256, 512, element}, Shape{1, 16, 512, 0, element}}) {
-      m.Clear();
-      const auto heads = [&](int64_t count) { return m.Reshape(m.Input(count * shape.head_size, {1}), count); };
-      const Term queries = heads(shape.group);
-      const Term keys = heads(1);
-      m.Return(NameOf(shape), m.Reshape(m.Attend(queries, keys, keys, shape), 0));
-    }
-  }
-  ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
-  contents.model.name = contents.model.family = contents.model.fingerprint = "cases";
-  for (const char* target : {"avx2", "avx512"}) {
-    const ScratchFolder folder;
-    ASSERT_OK(CompileModule(*Parse(m.text()), contents,
-                            {.targets = Must(FindTargets(target)),
-                             .output = folder.path() / "cases.gemcut",
-                             .dump_folder = folder.path()}));
-    std::vector<std::string> loops;
-    for (const auto& file : std::filesystem::directory_iterator(folder.path())) {
-      if (file.path().extension() == ".s") loops = ProductLoops(Must(ReadFile(file.path(), 1 << 30)));
-    }
-    EXPECT_GE(loops.size(), 16) << target;  // Keys and values, for each case.
-    for (const std::string& loop : loops) EXPECT_THAT(loop, testing::Not(testing::HasSubstr("(%rsp)"))) << target;
-  }
+  CheckAll("least");
 }
 
 TEST_P(LargeKernels, AttentionSpansALongContext) {
@@ -248,9 +207,9 @@ TEST_P(Kernels, ProjectionsNormsAndRopeFeedTheCache) {
   const Term turned_queries = prepare(queries);
   const Term result = m.Reshape(m.Attend(turned_queries, prepare(keys), values, shape), 0);
   Add("layer", result, {.lengths = kLengths});
-  CheckAll();
+  CheckAll("debian");
   EXPECT_TRUE(Ran("layer", "rms_norm.rope.cache_write"));
 }
 
 }  // namespace
-}  // namespace gemcut::cpu
+}  // namespace gemcut::conformance

@@ -1,15 +1,15 @@
-// Compiles a module of small cases for a target, and compares each with the reference interpreter.
+// Compiles a module of small cases for a device, and compares each with the reference interpreter.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "backends/cpu/target.h"
+#include "tests/backends/conformance/devices.h"
 #include "tests/backends/module_text.h"
 #include "tests/support/testing.h"
 
-namespace gemcut::cpu {
+namespace gemcut::conformance {
 
 inline constexpr std::string_view kUnfused = "gemcut.fusions = []";
 inline constexpr std::string_view kF32Activations = R"(gemcut.activations = "f32")";
@@ -27,24 +27,28 @@ struct CaseOptions {
   bool whole_sequences = false;  // As an encoder needs them: together or one by one, but never in chunks.
 };
 
-// The parameter names the target, with _ for -. An Arm target that this processor cannot run goes to QEMU.
+// The parameter names the device.
 class Kernels : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
 
-  // Adds a case. Its rows run all at once, in ragged chunks and one by one, and must have the same bits each time.
+  // Adds a case. Its rows run all at once, in ragged chunks and one by one, and must have the same bits each time:
+  // on a GPU, each time that a step has few rows.
   void Add(const std::string& name, const Term& result, const CaseOptions& options = {});
 
-  // Compiles all the cases together, and checks each.
-  void CheckAll();
+  // Compiles all the cases together, and checks each. A software driver is slow to compile shaders, so `make test` runs
+  // them on one GPU of tests/gpus/run.sh, and `make test-gpus` on all.
+  void CheckAll(const std::string& gpu = "wide");
 
-  // Whether some dispatch of a checked case runs a kernel of this name, but for its number.
-  testing::AssertionResult Ran(const std::string& name, const std::string& kernel) const;
+  // Whether some dispatch of a checked case runs a kernel of this name, but for its number. A GPU may fuse otherwise.
+  testing::AssertionResult Ran(const std::string& name, const std::string& kernel, const std::string& on_gpu = "") const;
+
+  bool is_gpu() const { return device_.is_gpu(); }
 
   ModuleText m;
 
  private:
-  Target target_;
+  Device device_{GetParam()};
   std::vector<std::pair<std::string, CaseOptions>> cases_;
   std::map<std::string, std::vector<std::string>> kernels_;  // By case.
 };
@@ -52,5 +56,6 @@ class Kernels : public testing::TestWithParam<std::string> {
 // QEMU is slow, most of all with floats, so Arm's targets do not run everything.
 class DotKernels : public Kernels {};    // Only these differ between the two, so only these run on both.
 class LargeKernels : public Kernels {};  // These run on neither, unless this processor is an Arm.
+class CpuKernels : public Kernels {};    // Likewise, and for promises that a GPU does not make.
 
-}  // namespace gemcut::cpu
+}  // namespace gemcut::conformance

@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "tests/backends/cpu/kernel_test.h"
+#include "tests/backends/conformance/kernel_test.h"
 
-namespace gemcut::cpu {
+namespace gemcut::conformance {
 namespace {
 
 TEST_P(Kernels, RoutingPrefersTheHighestScoreAndThenTheLowestIndex) {
@@ -15,7 +15,7 @@ TEST_P(Kernels, RoutingPrefersTheHighestScoreAndThenTheLowestIndex) {
     Add(Cat("shares of ", experts), m.Reshape(shares, 0), {.attributes = kUnfused, .floor = 0});
     Add(Cat("choices of ", experts), m.Reshape(numbers, 0), {.exact = true});
   }
-  CheckAll();
+  CheckAll("least");
 }
 
 // One row has fewer choices than there are experts, and a whole batch has more, so both numberings of items run.
@@ -47,8 +47,8 @@ TEST_P(Kernels, AnExpertMayHaveMoreRowsThanABlockOrAListHolds) {
   const Term one = m.Route(m.Input(2), 1).first;
   Add("several items an expert", m.Reshape(m.Linear(m.Input(1100), m.Stack("f16", 2, 130, 1100), one), 0),
       {.lengths = {9}});
-  CheckAll();
+  CheckAll("matrices");
 }
 
 }  // namespace
-}  // namespace gemcut::cpu
+}  // namespace gemcut::conformance

@@ -9,7 +9,7 @@
 
 #include "runtime/engine/stepper.h"
 
-namespace gemcut::cpu {
+namespace gemcut::conformance {
 
 // How to cut a batch into steps.
 struct Schedule {
@@ -29,8 +29,9 @@ struct Job {
 
 using ResultRows = std::map<int32_t, std::vector<float>>;
 
-// The results by row of `whole`, from fresh caches that give their old pages back as the engine does.
-absl::StatusOr<ResultRows> RunJob(const std::shared_ptr<const Artifact>& artifact, const Job& job);
+// Gives `take` each job's results by row of `whole`, from empty caches that give their old pages back as the engine does.
+absl::Status RunJobs(const std::filesystem::path& artifact, std::span<const Job> jobs,
+                     const std::function<void(ResultRows)>& take);
 
 // Between the tests and `run-jobs`, on a binary stream.
 void Write(std::ostream& out, const Job& job);
@@ -38,4 +39,4 @@ void Write(std::ostream& out, const ResultRows& rows);
 bool Read(std::istream& in, Job& job);
 bool Read(std::istream& in, ResultRows& rows);
 
-}  // namespace gemcut::cpu
+}  // namespace gemcut::conformance

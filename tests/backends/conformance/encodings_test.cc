@@ -2,9 +2,9 @@
 #include <array>
 #include <cmath>
 
-#include "tests/backends/cpu/kernel_test.h"
+#include "tests/backends/conformance/kernel_test.h"
 
-namespace gemcut::cpu {
+namespace gemcut::conformance {
 namespace {
 
 // More than one chunk of a matmul, and never a power of two.
@@ -13,7 +13,7 @@ int64_t Columns(const Encoding& encoding) {
 }
 
 TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
-  // The targets take turns at the two layouts.
+  // A CPU's targets take turns at the two layouts.
   bool in_lines = GetParam() == "portable" || GetParam().starts_with("avx512");
   const auto any_byte = [&](int64_t, int64_t) { return m.Between(0, 255); };  // NaNs too.
   for (const Encoding& encoding : AllEncodings()) {
@@ -21,7 +21,7 @@ TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
     m.Clear();
     Term table = encoding.quantized() ? m.Blocks(encoding, ModuleText::kTokens, columns, any_byte)
                                       : m.Matrix(encoding.name, ModuleText::kTokens, columns);
-    if (in_lines) table = m.InLines(table);
+    if (in_lines && !is_gpu()) table = m.InLines(table);
     Add(Cat(encoding.name), m.Gather(table, columns), {.exact = true});
     in_lines = !in_lines;
   }
@@ -85,7 +85,7 @@ TEST_P(DotKernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
     Add(Cat(encoding, " ", outputs, "x", columns), m.Linear(x, m.Matrix(encoding, outputs, columns)));
   }
   CheckAll();
-  EXPECT_TRUE(Ran("q4_0 limits", "select_rows.gather.quantize"));
+  EXPECT_TRUE(Ran("q4_0 limits", "select_rows.gather.quantize", "quantize.linear"));
 }
 
 // Whole numbers: at their limits for the first rows, and then any.
@@ -105,8 +105,8 @@ TEST_P(DotKernels, LinearOfWholeRowsIsExactUpToTheLimitsOfBothAndKeepsNans) {
     const Term x = m.Quantize(m.Input(columns, rows), "i8");
     Add(name, m.Linear(x, m.Blocks(*FindEncoding(name), outputs, columns, byte)), {.exact = true});
   }
-  CheckAll();
+  CheckAll("least");
 }
 
 }  // namespace
-}  // namespace gemcut::cpu
+}  // namespace gemcut::conformance

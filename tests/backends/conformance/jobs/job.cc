@@ -1,11 +1,11 @@
-#include "tests/backends/cpu/jobs/job.h"
+#include "tests/backends/conformance/jobs/job.h"
 
 #include <algorithm>
 #include <deque>
 #include <istream>
 #include <ostream>
 
-namespace gemcut::cpu {
+namespace gemcut::conformance {
 namespace {
 
 template <typename T>
@@ -36,13 +36,8 @@ auto FieldsOf(auto& job) {
                   name, chunks, threads, skips_rows, sequences);
 }
 
-}  // namespace
-
-absl::StatusOr<ResultRows> RunJob(const std::shared_ptr<const Artifact>& artifact, const Job& job) {
+absl::StatusOr<ResultRows> RunJob(Stepper* stepper, const Job& job) {
   const auto& [name, whole, width, schedule] = job;
-  ASSIGN_OR_RETURN(const auto pool, StartThreads(schedule.threads));
-  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(artifact, {pool, std::ranges::max(whole.sequences) + 1,
-                                                                  std::ranges::max(whole.positions) + 1}));
   ASSIGN_OR_RETURN(const schema::EntryPoint* entry, stepper->FindEntry(name));
   std::map<int32_t, std::deque<int32_t>, std::greater<>> waiting;  // By sequence, the last first.
   for (const int32_t row : whole.wanted) waiting[whole.sequences[row]].push_back(row);
@@ -71,7 +66,37 @@ absl::StatusOr<ResultRows> RunJob(const std::shared_ptr<const Artifact>& artifac
     std::erase_if(waiting, [](const auto& sequence) { return sequence.second.empty(); });
     for (const auto& [sequence, rows] : waiting) stepper->cache().Trim(sequence, whole.positions[rows.front()], 0);
   }
+  for (const int32_t sequence : whole.sequences) stepper->cache().Trim(sequence, 0, 0);
   return results;
+}
+
+absl::StatusOr<std::unique_ptr<Stepper>> StepperFor(const std::shared_ptr<const Artifact>& artifact,
+                                                    std::span<const Job> jobs) {
+  ASSIGN_OR_RETURN(const auto pool, StartThreads(jobs.front().schedule.threads));
+  StepOptions options = {pool, 0, 0};
+  for (const Job& job : jobs) {
+    options.sequences = std::max<int64_t>(options.sequences, std::ranges::max(job.whole.sequences) + 1);
+    options.context_size = std::max<int64_t>(options.context_size, std::ranges::max(job.whole.positions) + 1);
+  }
+  return Stepper::Create(artifact, options);
+}
+
+}  // namespace
+
+absl::Status RunJobs(const std::filesystem::path& path, std::span<const Job> jobs,
+                     const std::function<void(ResultRows)>& take) {
+  ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(path));
+  const bool on_cpu = artifact->manifest().targets()->Get(0)->device()->str() == "cpu";
+  std::unique_ptr<Stepper> stepper;
+  for (const Job& job : jobs) {
+    // A GPU is slow to start and to compile its shaders, so it does that once.
+    if (on_cpu || stepper == nullptr) {
+      ASSIGN_OR_RETURN(stepper, StepperFor(artifact, on_cpu ? std::span(&job, 1) : jobs));
+    }
+    ASSIGN_OR_RETURN(ResultRows rows, RunJob(stepper.get(), job));
+    take(std::move(rows));
+  }
+  return absl::OkStatus();
 }
 
 void Write(std::ostream& out, const Job& job) {
@@ -99,4 +124,4 @@ bool Read(std::istream& in, ResultRows& rows) {
   return true;
 }
 
-}  // namespace gemcut::cpu
+}  // namespace gemcut::conformance

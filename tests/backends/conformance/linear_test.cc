@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "tests/backends/cpu/kernel_test.h"
+#include "tests/backends/conformance/kernel_test.h"
 
-namespace gemcut::cpu {
+namespace gemcut::conformance {
 namespace {
 
 TEST_P(Kernels, QuantizeRoundsTiesToEvenAndKeepsNansAndZeros) {
@@ -34,7 +34,7 @@ TEST_P(Kernels, QuantizeRoundsTiesToEvenAndKeepsNansAndZeros) {
   std::vector<float> large = ties;
   for (float& value : large) value *= 0x1p40f;
   add("past f16", large);
-  CheckAll();
+  CheckAll("matrices");
 }
 
 TEST_P(Kernels, MergedPartsKeepTheirOwnEncodingsAndWidths) {
@@ -105,11 +105,11 @@ TEST_P(Kernels, EpiloguesFinishALinear) {
   }
   CheckAll();
   EXPECT_TRUE(Ran("bias and residual", "linear.add"));
-  EXPECT_TRUE(Ran("cap", "linear.scale.tanh"));
+  EXPECT_TRUE(Ran("cap", "linear.scale.tanh", "quantize.linear.scale.tanh"));
   EXPECT_TRUE(Ran("the rest", "linear.mul.shift.rsqrt.sub"));
   EXPECT_TRUE(Ran("geglu", "linear.gelu_tanh.mul"));
-  EXPECT_TRUE(Ran("rounded q4_0", "linear.silu.mul.quantize"));
+  EXPECT_TRUE(Ran("rounded q4_0", "linear.silu.mul.quantize", "quantize.linear.silu.mul"));
 }
 
 }  // namespace
-}  // namespace gemcut::cpu
+}  // namespace gemcut::conformance

@@ -1,0 +1,99 @@
+#include "tests/backends/conformance/devices.h"
+
+#include <fstream>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "runtime/platform/process.h"
+#include "tests/support/testing.h"
+
+namespace gemcut::conformance {
+namespace {
+
+namespace fs = std::filesystem;
+using cpu::DotInstruction;
+using cpu::FindTarget;
+using cpu::Target;
+
+constexpr int kNotInstalled = 77;
+
+fs::path ArmBuild() { return fs::path(GEMCUT_SOURCE_DIR) / "build-arm"; }
+fs::path ArmRunner() { return ArmBuild() / "bin/run-jobs"; }
+
+// The tiles of avx512 on this machine's own instructions, which tests them where there is no AVX-512.
+Target WideTiles() {
+  const Target host = Must(FindTarget("native"));
+  Target wide = Must(FindTarget("avx512"));
+  wide.architecture = host.architecture;
+  wide.features = host.features;
+  wide.has_fma = host.has_fma;
+  wide.has_f16 = host.has_f16;
+  wide.dot = DotInstruction::kPortable;
+  return wide;
+}
+
+// `command` ends with some build of `run-jobs`.
+std::optional<std::vector<ResultRows>> RunApart(std::vector<std::string> command, const fs::path& artifact,
+                                                const std::vector<Job>& jobs) {
+  const fs::path folder = artifact.parent_path();
+  std::ofstream out(folder / "jobs", std::ios::binary);
+  for (const Job& job : jobs) Write(out, job);
+  out.close();
+  fs::remove(folder / "results");
+  command.insert(command.begin(), Cat("XDG_CACHE_HOME=", folder.string()));
+  llvm::append_values(command, artifact, folder / "jobs", folder / "results");
+  const ProcessEnd end = Must(RunProgram("/usr/bin/env", command));
+  if (end.exit_status == kNotInstalled) return std::nullopt;
+  const std::string ending = Cat(" ended with status ", end.exit_status, " and signal ", end.signal);
+  std::ifstream in(folder / "results", std::ios::binary);
+  std::vector<ResultRows> results(jobs.size());
+  for (const auto [job, rows] : llvm::zip(jobs, results)) {
+    if (!Read(in, rows)) throw std::runtime_error(Cat(job.entry, ", ", job.schedule.name, ending));
+  }
+  EXPECT_EQ(end.exit_status + end.signal, 0) << "the jobs" << ending;
+  return results;
+}
+
+}  // namespace
+
+Device::Device(const std::string& name) : name_(name), is_gpu_(name == "vulkan") {
+  target_ = name == "wide_tiles" ? WideTiles() : Must(FindTarget(is_gpu_ ? "native" : absl::StrReplaceAll(name, {{"_", "-"}})));
+}
+
+std::vector<std::string> Device::NamesWith(std::vector<std::string> first) {
+  llvm::append_values(first, "avx2", "avxvnni", "avx512bw", "avx512", "portable");
+  if (!RunsHere(Must(FindTarget("avx512bw")))) first.emplace_back("wide_tiles");
+  if (RunsHere(Must(FindTarget("neon"))) && !llvm::is_contained(first, "neon")) first.emplace_back("neon");
+  return first;
+}
+
+ModuleOptions Device::Options(const fs::path& output) const {
+  return {.targets = {target_}, .devices = {is_gpu_ ? "vulkan" : "cpu"}, .output = output};
+}
+
+std::vector<std::string> Device::Machines(const std::string& gpu) const {
+  if (!is_gpu_) return {name_};
+  const char* named = std::getenv("TEST_GPUS");
+  return absl::StrSplit(named == nullptr ? gpu : named, ' ');
+}
+
+std::optional<std::vector<ResultRows>> Device::Run(const std::string& machine, const fs::path& artifact,
+                                                   const std::vector<Job>& jobs) const {
+  if (is_gpu_) return RunApart({GEMCUT_SOURCE_DIR "/tests/gpus/run.sh", machine, GEMCUT_RUN_JOBS}, artifact, jobs);
+  if (!RunsHere(target_)) {
+    const char* processor = target_.dot == DotInstruction::kSmmla ? "max,sve=off,pauth=off" : "neoverse-n1";
+    return RunApart({"qemu-aarch64", "-cpu", processor, "-L", ArmBuild() / "sysroot", ArmRunner()}, artifact, jobs);
+  }
+  std::vector<ResultRows> results;
+  const absl::Status status = RunJobs(artifact, jobs, [&](ResultRows rows) { results.push_back(std::move(rows)); });
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+  return results;
+}
+
+std::string Device::Obstacle() const {
+  if (RunsHere(target_)) return "";
+  if (target_.architecture != "aarch64") return Cat("this processor cannot run ", name_);
+  return fs::exists(ArmRunner()) ? "" : "there is no runtime for Arm; run `make arm`";
+}
+
+}  // namespace gemcut::conformance

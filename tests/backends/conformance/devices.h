@@ -1,0 +1,36 @@
+// The devices that the conformance suite runs on, and how to run jobs on each.
+#pragma once
+
+#include "tests/backends/conformance/jobs/job.h"
+#include "tools/compile/compile_module.h"
+
+namespace gemcut::conformance {
+
+// A CPU target, with _ for -, or "vulkan". An Arm target that this processor cannot run goes to QEMU.
+class Device {
+ public:
+  explicit Device(const std::string& name);
+
+  // The names of the x86 targets and this processor's, after `first`.
+  static std::vector<std::string> NamesWith(std::vector<std::string> first);
+
+  bool is_gpu() const { return is_gpu_; }
+  ModuleOptions Options(const std::filesystem::path& output) const;
+
+  // What runs its artifacts: for a GPU, this one of tests/gpus/run.sh, or else those that $TEST_GPUS names.
+  std::vector<std::string> Machines(const std::string& gpu) const;
+
+  // Nothing if that machine is not here.
+  std::optional<std::vector<ResultRows>> Run(const std::string& machine, const std::filesystem::path& artifact,
+                                             const std::vector<Job>& jobs) const;
+
+  // Why it cannot run, if that is known without trying.
+  std::string Obstacle() const;
+
+ private:
+  std::string name_;
+  bool is_gpu_;
+  cpu::Target target_;
+};
+
+}  // namespace gemcut::conformance

@@ -1,0 +1,107 @@
+#include "tests/gpus/layer/layer.h"
+
+#include <vulkan/vk_layer.h>
+
+#include <cstdlib>
+#include <map>
+#include <sstream>
+#include <string>
+
+namespace gemcut::test_layer {
+namespace {
+
+struct Chain {
+  VkInstance instance = VK_NULL_HANDLE;
+  VkDevice device = VK_NULL_HANDLE;
+  PFN_vkGetInstanceProcAddr of_instance = nullptr;
+  PFN_vkGetDeviceProcAddr of_device = nullptr;
+} below;
+
+using Functions = std::map<std::string, PFN_vkVoidFunction, std::less<>>;
+
+Functions& Replacements() {
+  static Functions replacements;
+  return replacements;
+}
+
+// The loader's link to the next layer, which is taken off its list.
+template <typename Info>
+auto* TakeLink(const void* chain, VkStructureType type) {
+  auto* info = static_cast<Info*>(const_cast<void*>(chain));
+  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) {
+    info = static_cast<Info*>(const_cast<void*>(info->pNext));
+  }
+  auto* link = info->u.pLayerInfo;
+  info->u.pLayerInfo = link->pNext;
+  return link;
+}
+
+Functions of_instance;  // Once there is a device, asking the instance gives the top of the chain, and not the next.
+
+VkResult CreateInstance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* allocator, VkInstance* made) {
+  below.of_instance = TakeLink<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
+                          ->pfnNextGetInstanceProcAddr;
+  const auto create = reinterpret_cast<PFN_vkCreateInstance>(below.of_instance(nullptr, "vkCreateInstance"));
+  if (const VkResult result = create(info, allocator, made); result != VK_SUCCESS) return result;
+  below.instance = *made;
+  for (const auto& [name, replacement] : Replacements()) {
+    if (name.find("Device") != std::string::npos) of_instance[name] = below.of_instance(*made, name.c_str());
+  }
+  return VK_SUCCESS;
+}
+INTERCEPT(vkCreateInstance, CreateInstance);
+
+VkResult CreateDevice(VkPhysicalDevice adapter, const VkDeviceCreateInfo* info, const VkAllocationCallbacks* allocator,
+                      VkDevice* made) {
+  below.of_device = TakeLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
+                        ->pfnNextGetDeviceProcAddr;
+  const VkResult result = BELOW(vkCreateDevice)(adapter, info, allocator, made);
+  below.device = *made;
+  return result;
+}
+INTERCEPT(vkCreateDevice, CreateDevice);
+
+PFN_vkVoidFunction GetInstanceProcAddr(VkInstance instance, const char* name) {
+  const auto found = Replacements().find(name);
+  if (found != Replacements().end()) return found->second;
+  return below.of_instance == nullptr ? nullptr : below.of_instance(instance, name);
+}
+INTERCEPT(vkGetInstanceProcAddr, GetInstanceProcAddr);
+
+PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char* name) {
+  const auto found = Replacements().find(name);
+  return found != Replacements().end() ? found->second : below.of_device(device, name);
+}
+INTERCEPT(vkGetDeviceProcAddr, GetDeviceProcAddr);
+
+}  // namespace
+
+std::optional<uint64_t> Setting(std::string_view name) {
+  const char* settings = std::getenv("TEST_GPU");
+  std::istringstream words(settings == nullptr ? "" : settings);
+  std::optional<uint64_t> value;
+  for (std::string word; words >> word;) {
+    if (word == name) value = 1;
+    if (word.starts_with(std::string(name) + "=")) value = std::stoull(word.substr(name.size() + 1));
+  }
+  return value;
+}
+
+PFN_vkVoidFunction Below(const char* name) {
+  const auto found = of_instance.find(name);
+  return found != of_instance.end() ? found->second : below.of_device(below.device, name);
+}
+
+bool Intercept(const char* name, PFN_vkVoidFunction replacement) {
+  return Replacements().emplace(name, replacement).second;
+}
+
+}  // namespace gemcut::test_layer
+
+extern "C" VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface* interface) {
+  interface->loaderLayerInterfaceVersion = 2;
+  interface->pfnGetInstanceProcAddr = gemcut::test_layer::GetInstanceProcAddr;
+  interface->pfnGetDeviceProcAddr = gemcut::test_layer::GetDeviceProcAddr;
+  interface->pfnGetPhysicalDeviceProcAddr = nullptr;
+  return VK_SUCCESS;
+}

@@ -1,0 +1,51 @@
+#!/bin/bash
+# run.sh GPU COMMAND... runs a command with one GPU, which lavapipe plays, under Vulkan's validation.
+# The GPU `installed` is this machine's own, as it is.
+# The status is 77 if that GPU is not installed, and 99 if validation reported anything.
+set -uo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+layers=${GEMCUT_BIN:-$root/build/bin}/../tests/layers
+newer=$root/build-vulkan
+
+case ${1:-} in
+  debian) prefix=/usr width=256 settings= ;;
+  least) prefix=/usr width=256 settings="no_subgroups threads=128 shared=16384" ;;
+  wide) prefix=$newer width=512 settings="dot no_matrices" ;;
+  matrices) prefix=$newer width=256 settings=dot ;;
+  installed)
+    exec env -u VK_ICD_FILENAMES -u VK_DRIVER_FILES "${@:2}"
+    ;;
+  *)
+    echo "usage: tests/gpus/run.sh debian|least|wide|matrices|installed COMMAND..." >&2
+    exit 2
+    ;;
+esac
+shift
+
+driver=$prefix/share/vulkan/icd.d/lvp_icd.$(uname -m).json
+manifest=$prefix/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json
+[[ -f $driver && -f $manifest && -d $layers ]] || exit 77
+
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+# The manifest names its library alone, and putting that folder on the path would change the command's other libraries.
+if [[ $prefix == /usr ]]; then
+  cp "$manifest" "$scratch"
+else
+  sed "s|\"libVkLayer|\"$prefix/lib/libVkLayer|" "$manifest" >"$scratch/validation.json"
+fi
+printf 'khronos_validation.%s\n' "log_filename = $scratch/report" "report_flags = error,warn" \
+  "debug_action = VK_DBG_LAYER_ACTION_LOG_MSG" "check_shaders_caching = false" \
+  "$([[ $prefix == /usr ]] && echo enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT ||
+    echo validate_sync = true)" >"$scratch/vk_layer_settings.txt"
+[[ $prefix == /usr ]] || echo "khronos_validation.syncval_shader_accesses_heuristic = true" >>"$scratch/vk_layer_settings.txt"
+
+VK_ICD_FILENAMES=$driver VK_DRIVER_FILES=$driver LP_NATIVE_VECTOR_WIDTH=$width NODEVICE_SELECT=1 \
+  VK_LAYER_PATH=$scratch:$layers VK_LAYER_SETTINGS_PATH=$scratch TEST_GPU="$settings ${TEST_GPU:-}" \
+  VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation:VK_LAYER_GEMCUT_test "$@"
+status=$?
+if [[ -s $scratch/report ]]; then
+  head -c 4000 "$scratch/report" >&2
+  exit 99
+fi
+exit $status

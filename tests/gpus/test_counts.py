@@ -1,0 +1,52 @@
+"""What a step of decoding asks of a GPU. The layer drops the dispatches, so these are quick."""
+
+from collections import Counter
+
+import pytest
+from tiny_models import DEFAULT, TinyModel, with_vocabulary
+
+
+def decode(on, artifact, tokens=4):
+    """The submissions that load the weights, and then one for each step."""
+    gpu = on("debian", "idle")
+    gpu.bench(artifact, "-p", 0, "-n", tokens)
+    return gpu.submissions()
+
+
+def commands(submission, kind):
+    return [command[kind] for command in submission["commands"] if kind in command]
+
+
+def last_step(submissions):
+    return next(one for one in reversed(submissions) if commands(one, "dispatch"))
+
+
+@pytest.mark.parametrize("quantize", [(), ("--quantize", "q4_0")], ids=["floats", "q4_0"])
+@pytest.mark.parametrize(("name", "most", "outside_layers"), [("mistral", 8, 2), ("gemma3", 8, 2), ("gemma4_e2b", 10, 5)])
+def test_a_dense_layer_takes_few_dispatches_and_barriers(on, for_vulkan, name, most, outside_layers, quantize):
+    layers = TinyModel(name).text_config["num_hidden_layers"]
+    step = last_step(decode(on, for_vulkan(name, *DEFAULT.flags, *quantize)))
+    assert 4 * layers < len(commands(step, "dispatch")) <= most * layers + outside_layers
+    # Two more wait for the copies in and out.
+    assert len(commands(step, "barrier")) <= most * layers + outside_layers + 2
+
+
+def test_a_token_allocates_and_records_nothing(on, for_vulkan):
+    steps = decode(on, for_vulkan("gemma3", *DEFAULT.flags), tokens=300)[-300:]
+    assert all(commands(step, "dispatch") for step in steps)
+    assert len({(step["allocations"], step["recordings"]) for step in steps}) == 1
+
+
+def test_each_matrix_goes_to_one_dispatch_of_a_step(on, for_vulkan):
+    """tests/backends/gpu has the other half: that a dispatch loads each byte of its matrix once."""
+    submissions = decode(on, for_vulkan("mistral", *DEFAULT.flags))
+    matrices = [tuple(copy) for copy in commands(submissions[0], "copy") if copy[2] > 1024]
+    assert len(matrices) == sum(values.ndim == 2 for values in TinyModel("mistral").weights.values())
+    bound = Counter(tuple(one) for bindings in commands(last_step(submissions), "dispatch") for one in bindings)
+    assert [bound[matrix] for matrix in matrices] == [1] * len(matrices)
+
+
+def test_a_step_reads_back_its_leaders_and_not_the_vocabulary(on, for_vulkan, scratch):
+    artifact = for_vulkan(with_vocabulary(TinyModel("mistral"), 20000).save(scratch / "wordy"))
+    *_, read_back = commands(last_step(decode(on, artifact)), "copy")
+    assert read_back[2] == 4096

@@ -1,0 +1,96 @@
+"""GPUs that are small, full, old or lost."""
+
+import pytest
+from tiny_models import DEFAULT, TinyModel, assert_close, assert_same_bits, with_vocabulary
+
+MODEL = TinyModel("mistral")
+
+
+@pytest.fixture
+def artifact(for_vulkan):
+    return for_vulkan("mistral", *DEFAULT.flags)
+
+
+@pytest.fixture
+def refusal(on, artifact, scratch):
+    """refusal(settings, *flags) gives the error, and what was submitted before it."""
+
+    def refuse(settings, *flags):
+        gpu = on("debian", f"idle {settings}")
+        error = gpu.gemcut.error("bench", artifact, "-p", 0, "-n", 8, "-r", 1, *flags)
+        return error, gpu.submissions()
+
+    return refuse
+
+
+def bound_sizes(submissions):
+    return [size for one in submissions for command in one["commands"] for *_, size in command.get("dispatch", [])]
+
+
+def test_tables_past_a_binding_and_grids_past_a_limit_are_cut(on, for_vulkan, scratch):
+    limit, size = 65536, 3000
+    artifact = for_vulkan(with_vocabulary(TinyModel("mistral"), size).save(scratch / "wordy"))
+    count = MODEL.config["vocab_size"]
+    ids = [token + count * (7 * i % (size // count)) for i, token in enumerate(MODEL.ids[:40])]
+    gpu = on("wide", f"binding={limit} allocation={4 * limit} workgroups=3")
+    logits = gpu.logits(artifact, ids, "--prefill", 30, "--ctx-size", 64)
+    assert_close(logits, MODEL.logits[:40, [i % count for i in range(size)]], DEFAULT.tolerance)
+    assert limit // 2 < max(bound_sizes(gpu.submissions())) <= limit
+
+
+@pytest.mark.long_gpu
+def test_a_stack_of_experts_past_a_binding_is_cut(on, for_vulkan):
+    ids, artifact, flags = TinyModel("gemma4_moe").ids[:60], for_vulkan("gemma4_moe"), ("--ctx-size", 64, "--chunk", 20)
+    gpu = on("wide")
+    whole = gpu.logits(artifact, ids, *flags, "--prefill", 40)
+    limit = 32768
+    assert max(bound_sizes(gpu.submissions())) > limit
+    assert_same_bits(on("wide", f"binding={limit}").logits(artifact, ids, *flags, "--prefill", 40), whole)
+
+
+def test_a_cache_past_a_binding_is_refused_with_its_size_and_the_limit(refusal):
+    error, submissions = refusal("binding=50000", "-d", 4000)
+    assert "KV cache takes" in error and "is 49.9 kB; lower --ctx-size" in error
+    assert not submissions
+
+
+def test_too_little_memory_is_refused_before_loading(refusal):
+    error, submissions = refusal("", "--gpu-memory", "100kB")
+    assert "the model needs" in error and "has 100.0 kB free; lower --ctx-size" in error
+    assert not submissions
+
+
+@pytest.mark.parametrize("allocations", [0, 1, 2, 3])
+def test_memory_that_another_program_took_meanwhile_is_an_error(refusal, allocations):
+    assert "had too little memory to allocate" in refusal(f"full_after={allocations}")[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [("shared=1024", "bytes of shared memory, where the limit is 1024"), ("vulkan_1_1", "gemcut needs 1.2")],
+)
+def test_a_gpu_that_lacks_something_is_refused_at_load(refusal, settings, cause):
+    error, submissions = refusal(settings)
+    assert cause in error
+    assert not submissions
+
+
+@pytest.mark.parametrize("submissions", [0, 5], ids=["loading", "decoding"])
+@pytest.mark.parametrize(("fault", "cause"), [("lost_after", "was lost"), ("hangs_after", "gave no answer in 120 s")])
+def test_a_lost_gpu_is_an_error(refusal, fault, cause, submissions):
+    assert cause in refusal(f"{fault}={submissions}")[0]
+
+
+def test_a_submissions_work_is_bounded_as_the_context_grows(on, for_vulkan):
+    rows, heads, head_size, budget = 512, 8, 16, 2**30
+    artifact = for_vulkan("gemma3", *DEFAULT.flags)
+    counts = {}
+    for depth in (8192, 65536):
+        gpu = on("debian", "idle")
+        gpu.bench(artifact, "-p", rows, "-n", 0, "-d", depth)
+        submissions = gpu.submissions()
+        starts = [i for i, one in enumerate(submissions) if "copy" in one["commands"][0]]
+        counts[depth] = len(submissions) - starts[-1]
+        # The multiply-adds of its one global layer.
+        assert counts[depth] * budget >= 2 * rows * depth * heads * head_size
+    assert counts[65536] > 2 * counts[8192]
