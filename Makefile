@@ -1,6 +1,7 @@
 # Installs what is missing and calls CMake. docs/development.md describes the targets.
 
 JOBS ?= $(shell tools/jobs.sh)
+GPUS ?= least wide matrices
 ARM_FLAGS ?= -O0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_PROMPT ?= Why is the sky blue?
@@ -14,7 +15,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: all arm demo bench-formats test test-slow lint format sanitize clean configure everything
+.PHONY: all arm demo bench-formats test test-gpus test-slow lint format sanitize clean configure everything
 .NOTPARALLEL:
 
 all: setup-build configure
@@ -36,7 +37,12 @@ arm: setup-build
 
 test: setup-test everything arm
 	$(CTEST) --test-dir build
-	.venv/bin/pytest tests -m "not slow" -n $(JOBS) --dist loadfile
+	.venv/bin/pytest tests -m "not slow and not long_gpu" -n $(JOBS) --dist loadfile
+
+test-gpus: setup-test everything
+	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU build/tests/conformance_test --gtest_brief=1 \
+	  --gtest_filter='*/vulkan'
+	.venv/bin/pytest tests/gpus -n $(JOBS)
 
 test-slow: setup-slow everything
 	.venv/bin/pytest tests -m slow
@@ -54,7 +60,7 @@ sanitize: setup-sanitize
 	$(CTEST) --test-dir build-sanitize
 
 clean:
-	rm -rf build build-arm build-sanitize
+	rm -rf build build-arm build-sanitize build-vulkan
 
 configure:
 	$(CONFIGURE) -B build -DCMAKE_CXX_FLAGS_RELEASE="-O2 -Xclang -fno-pch-timestamp" -DGEMCUT_COMPILER=ON

@@ -2,25 +2,16 @@
 // The CPU takes the trailing layers and the head, the experts of some others, and the tables that the GPU would hold
 // only to look tokens up.
 #include "ir/attributes.h"
-#include "llvm/ADT/StringExtras.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
 namespace {
 
-// The first number in a name such as "layers.3.mlp", or -1.
-int64_t LayerIn(const std::string& name) {
-  for (const llvm::StringRef part : llvm::split(name, '.')) {
-    if (int64_t layer = 0; !part.getAsInteger(10, layer)) return layer;
-  }
-  return -1;
-}
-
 int64_t CountLayers(mlir::Operation* module) {
   int64_t count = 0;
   module->walk([&](mlir::Operation* op) {
     auto entry = op->getParentOfType<FuncOp>();
-    if (entry && entry.getName() != "draft") count = std::max(count, LayerIn(ir::NameOf(op->getLoc())) + 1);
+    if (entry && entry.getName() != "draft") count = std::max(count, LayerOf(op).value_or(-1) + 1);
   });
   return count;
 }
@@ -32,7 +23,7 @@ void PlaceShares(FuncOp entry, int64_t layers, int64_t expert_layers) {
   bool among_experts = false;
   for (mlir::Operation* op : OpsOf(entry)) {
     if (ir::IsWeightOp(op)) continue;
-    if (!is_draft) layer = std::max(layer, LayerIn(ir::NameOf(op->getLoc())));
+    if (!is_draft) layer = std::max(layer, LayerOf(op).value_or(0));
     if (auto linear = mlir::dyn_cast<ir::LinearOp>(op); linear && linear.getChoices()) among_experts = !is_draft;
     bool on_gpu = layer < (among_experts ? std::min(layers, expert_layers) : layers);
     if (auto gather = mlir::dyn_cast<ir::GatherOp>(op); gather && gather.getIds().getType().getRank() == 1) {

@@ -40,12 +40,12 @@ void NarrowToWanted(mlir::Operation* op, mlir::Value wanted) {
 }  // namespace
 
 mlir::LogicalResult PruneRows(FuncOp entry) {
-  // A decode wants nearly every row, and on a GPU the selections would be dispatches of their own.
-  if (entry.getName() == "decode" && entry->getParentOp()->hasAttr(ir::kGpuAttr)) return mlir::success();
+  // A decode wants nearly every row, and on a GPU, selections within a layer would be dispatches of their own.
+  const bool keeps_layers = entry.getName() == "decode" && entry->getParentOp()->hasAttr(ir::kGpuAttr);
   std::vector<mlir::Operation*> ops = OpsOf(entry);
   llvm::erase_if(ops, llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp, ir::LastPositionsOp>);
   for (mlir::Operation* op : llvm::reverse(ops)) {
-    if (llvm::any_of(op->getOperandTypes(), ir::IsQuantized)) continue;
+    if (llvm::any_of(op->getOperandTypes(), ir::IsQuantized) || (keeps_layers && LayerOf(op))) continue;
     if (const mlir::Value wanted = CommonSelection(op)) NarrowToWanted(op, wanted);
   }
   return RemoveDuplicates(entry);

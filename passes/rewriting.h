@@ -1,6 +1,7 @@
 // Steps that several passes share.
 #pragma once
 
+#include "ir/layer_names.h"
 #include "mlir/IR/PatternMatch.h"
 #include "passes/passes.h"
 
@@ -23,6 +24,8 @@ bool IsAvailableAt(mlir::Value value, mlir::Operation* point);
 
 // If `value` is a weight that is defined after `point`, moves its definition before it.
 void HoistWeight(mlir::Value value, mlir::Operation* point);
+
+inline std::optional<int64_t> LayerOf(mlir::Operation* op) { return ir::LayerIn(ir::NameOf(op->getLoc())); }
 
 // Whether a linear reads the matrix. That may be in any entry point, since they share their weights: `draft` only
 // gathers from its target's tied table.

@@ -12,6 +12,7 @@ debian=(
   libcurl4-openssl-dev libssl-dev ca-certificates
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
+debian_for_tests=(python3-venv qemu-user mesa-vulkan-drivers vulkan-validationlayers)
 python=()
 python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 ruff==0.17.8 mypy==2.5.0)
 python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece compressed-tensors==0.21.0 nvidia-modelopt==0.49.0)
@@ -62,14 +63,28 @@ install_python_packages() {
     fail "pip failed; check the network and the free disk space"
 }
 
+# Debian's are older than cooperative matrices.
+install_newer_vulkan() {
+  [[ -x build-vulkan/bin/spirv-val ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "setup: there is no micromamba, so some tests of Vulkan will be skipped; see docs/development.md" >&2
+    return
+  fi
+  echo "setup: installing conda-forge's lavapipe into build-vulkan" >&2
+  micromamba create --yes --quiet --prefix "$PWD/build-vulkan" --override-channels --channel conda-forge \
+    mesa-lavapipe=26.2 spirv-tools vulkan-validation-layers=1.4.341 ||
+    fail "micromamba failed; check the network and the free disk space"
+}
+
 case ${1:-} in
   build) ;;
   sanitize) debian+=(libclang-rt-22-dev) ;;
-  test) debian+=(python3-venv qemu-user) python=("${python_for_tests[@]}") ;;
-  slow) debian+=(python3-venv qemu-user) python=("${python_for_tests[@]}" "${python_oracles[@]}") ;;
+  test) debian+=("${debian_for_tests[@]}") python=("${python_for_tests[@]}") ;;
+  slow) debian+=("${debian_for_tests[@]}") python=("${python_for_tests[@]}" "${python_oracles[@]}") ;;
   lint) debian+=(python3-venv clang-format-22 clang-tidy-22 shellcheck) python=("${python_for_tests[@]}") ;;
   *) fail "usage: tools/setup.sh build|test|slow|lint|sanitize" ;;
 esac
 
 install_debian_packages "${debian[@]}"
 ((${#python[@]} == 0)) || install_python_packages "${python[@]}"
+[[ $1 != test ]] || install_newer_vulkan

@@ -1,18 +1,17 @@
 // The product on cooperative matrices. Sums are f32.
 //
 // Quantized rows and weights are each rounded to f16, which is far finer than their own steps. Weights that are floats
-// fit an f16 as they are, and their rows go in as two f16s each, so they keep the accuracy that the profile promises.
+// fit an f16 once their row is scaled, and their rows go in as two f16s each, so they keep the accuracy that the
+// profile promises.
 #include "backends/gpu/teams.h"
 #include "backends/gpu/tile_products.h"
 
 namespace gemcut::gpu {
 namespace {
 
-constexpr int kTopExponent = 14;  // A row's largest magnitude becomes 2^14 or more, and stays below 2^15.
-constexpr int kBias = 127;
 constexpr int kCollectedRows = 32;
 
-Val PowerOfTwo(Val exponent) { return AsFloat((exponent + kBias) << 23); }
+Val PowerOfTwo(Val exponent) { return AsFloat((exponent + kExponentBias) << 23); }
 
 }  // namespace
 
@@ -49,7 +48,8 @@ MatrixProduct::MatrixProduct(const Tile& tile)
     for (const Val value : x) largest[0] = Max(largest[0], AsBits(value) & INT32_MAX);
     return largest;
   });
-  const Val exponent = Max((Combine(frame, own[0], kernel::Max, team) >> 23) - (kBias + kTopExponent), 1 - kBias);
+  const Val exponent =
+      Max((Combine(frame, own[0], kernel::Max, team) >> 23) - (kExponentBias + kTopExponent), 1 - kExponentBias);
   If(Equal(member, 0), [&] { exponents_.Store(row, {exponent}); });
   frame.Barrier();
 }
@@ -60,8 +60,9 @@ void MatrixProduct::Stage(const Matrix& matrix, Val first_run) const {
     const Val first = start + step * kQuadsPerRun;
     for (int quad = 0; quad < kQuadsPerRun; ++quad) memory.Store(first + quad, run.slice(4 * quad, 4));
   };
-  tile_.StageWeights(matrix, first_run, runs_,
-                     [&](Val column, Val step, const Run& weights) { put(columns_, column, step, weights.Weights()); });
+  tile_.StageWeights(matrix, first_run, runs_, [&](Val column, Val step, const Run& weights) {
+    put(columns_, column, step, weights.WeightsTimes(PowerOfTwo(0 - matrix.Exponent(tile_.first_weight_row + column))));
+  });
   tile_.StageRows(first_run, runs_, [&](Val row, Val step, Val line, Val run) {
     Vals high = tile_.input.Floats(line, run, PowerOfTwo(0 - exponents_.Word(row)));
     if (pieces_ == 2) {
@@ -96,10 +97,13 @@ Vals MatrixProduct::MultiplyStaged(Val runs, Vals sums) const {
 }
 
 // Which thread has which element of a matrix is not known, so they pass through shared memory, some rows at a time.
-Vals MatrixProduct::Collect(const Vals& sums) const {
+Vals MatrixProduct::Collect(const Matrix& matrix, const Vals& sums) const {
   Frame& frame = tile_.frame;
   const int count = kTileOutputs / side_ / size_;
   const Memory collected = frame.Shared("collected", kCollectedRows * kTileQuads, kernel::F32(4));
+  Vals column_factors(4);
+  const Val first_column = tile_.first_weight_row + tile_.Quad() * 4;
+  for (int i = 0; i < 4; ++i) column_factors[i] = PowerOfTwo(matrix.Exponent(first_column + i));
   Vals values;
   for (int first = 0; first < tile_.rows; first += kCollectedRows) {
     If(Equal(first_row_ / kCollectedRows, first / kCollectedRows), [&] {
@@ -112,7 +116,8 @@ Vals MatrixProduct::Collect(const Vals& sums) const {
     frame.Barrier();
     for (int step = 0; step < kCollectedRows; step += tile_.RowStep()) {
       const Val factor = PowerOfTwo(exponents_.Word(tile_.FirstRow() + (first + step)));
-      for (const Val x : collected.Floats(4, frame.thread() + step * kTileQuads)) values.push_back(x * factor);
+      const Vals quad = collected.Floats(4, frame.thread() + step * kTileQuads);
+      for (int i = 0; i < 4; ++i) values.push_back(quad[i] * column_factors[i] * factor);
     }
     frame.Barrier();
   }
@@ -123,6 +128,7 @@ Vals MatrixProduct::operator()(const Matrix& matrix) const {
   const int count = kTileOutputs / side_ / size_;
   GEMCUT_CHECK(tile_.rows == kTileOutputs && count * size_ * side_ == kTileOutputs);
   return Collect(
+      matrix,
       Fold(0, tile_.all_runs, runs_, Vals(count * count, matrices::Zeros(size_)), [&](Val first_run, Vals sums) {
         Stage(matrix, first_run);
         tile_.frame.Barrier();

@@ -34,7 +34,7 @@ Vals FloatProduct(const Tile& tile, const Matrix& matrix);
 Vals IntegerProduct(const Tile& tile, const Matrix& matrix);  // Of quantized rows.
 
 // With cooperative matrices, whose f16 inputs cannot hold every row as it is. So the constructor finds the power of two
-// that brings each row into their range.
+// that brings each row into their range, as packing has for the weights.
 class MatrixProduct {
  public:
   static bool Suits(ir::LinearOp linear);
@@ -45,7 +45,7 @@ class MatrixProduct {
  private:
   void Stage(const Matrix& matrix, Val first_run) const;
   Vals MultiplyStaged(Val runs, Vals sums) const;
-  Vals Collect(const Vals& sums) const;
+  Vals Collect(const Matrix& matrix, const Vals& sums) const;
 
   const Tile& tile_;
   int size_;    // Of a matrix.

@@ -52,6 +52,11 @@ Matrix::Matrix(Frame& frame, mlir::Value argument)
   if (!layout_.encoding->table.empty()) pairs_ = FillTable(frame, layout_.encoding->table);
 }
 
+Val Matrix::Exponent(Val row) const {
+  const Val start = (row - first_row_) / kPanelRows * layout_.panel_words + layout_.exponents.at;
+  return words_.Word(start + row % kPanelRows);
+}
+
 Run::Run(const Matrix& matrix, Val row, Val run)
     : matrix_(matrix),
       layout_(matrix.layout_),
@@ -173,6 +178,19 @@ Vals Run::Weights() const {
     for (const Val number : QuadNumbers(quad, word)) weights.push_back(Scaled(number, scales_[group], offsets_[group]));
   }
   return weights;
+}
+
+// Only a scale of f16 is sure to stay in range, whatever its codes.
+Vals Run::WeightsTimes(Val power_of_two) const {
+  const auto multiply = [&](Vals values) {
+    for (Val& value : values) value = value * power_of_two;
+    return values;
+  };
+  if (layout_.encoding->scale_format != FloatFormat::kF16) return multiply(Weights());
+  Run scaled = *this;
+  scaled.scales_ = multiply(scales_);
+  if (has_offset()) scaled.offsets_ = multiply(offsets_);
+  return scaled.Weights();
 }
 
 Val Run::Weight(Val index) const {

@@ -11,6 +11,7 @@ class Matrix {
   Matrix(Frame& frame, mlir::Value argument);
 
   const PlaneLayout& layout() const { return layout_; }
+  Val Exponent(Val row) const;  // See PlaneLayout.
 
  private:
   friend class Run;
@@ -35,6 +36,7 @@ class Run {
   Vals UnbiasedBytes() const;
 
   Vals Weights() const;
+  Vals WeightsTimes(Val power_of_two) const;
 
   // One of those, which loads no more than its quad.
   Val Weight(Val index) const;

@@ -76,8 +76,7 @@ bool DispatchIsValid(const schema::Dispatch& dispatch, const schema::EntryPoint&
   const bool on_gpu = variants != nullptr && variants->size() != 0;
   if (on_gpu ? target.device()->string_view() == "cpu" : target.image()->size() == 0) return false;
   return All(dispatch.bindings(), [&](const schema::Binding* b) { return BindingIsValid(*b, entry, target); }) &&
-         All(variants,
-             [&](const schema::Variant* variant) { return All(variant->launches(), launch_is_valid); });
+         All(variants, [&](const schema::Variant* variant) { return All(variant->launches(), launch_is_valid); });
 }
 
 // Whether every index in `target` points at something.

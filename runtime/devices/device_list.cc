@@ -64,6 +64,8 @@ absl::StatusOr<std::vector<GpuTraits>> GpusFor(const DeviceName& name, const Dev
   return gpus;
 }
 
-std::string CauseOf(const absl::Status& status) { return std::string(status.message().substr(0, status.message().find("; "))); }
+std::string CauseOf(const absl::Status& status) {
+  return std::string(status.message().substr(0, status.message().find("; ")));
+}
 
 }  // namespace gemcut

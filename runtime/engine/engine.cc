@@ -70,12 +70,13 @@ class CompiledModel : public Model {
   }
 
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
-  absl::StatusOr<float*> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens, int64_t wanted, int32_t leaders) {
+  absl::StatusOr<float*> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens, int64_t wanted,
+                              int32_t leaders) {
     Batch batch{.tokens = {tokens.begin(), tokens.end()},
                 .positions = std::vector<int32_t>(tokens.size()),
                 .sequences = std::vector<int32_t>(tokens.size(), 0),
                 .wanted = std::vector<int32_t>(wanted),
-.leaders = leaders};
+                .leaders = leaders};
     std::iota(batch.positions.begin(), batch.positions.end(), length());
     std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
     ASSIGN_OR_RETURN(float* logits, stepper_->RunForLogits(entry, batch));
@@ -95,7 +96,11 @@ class CompiledModel : public Model {
 }  // namespace
 
 absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model, int64_t sequences) {
-  StepOptions chosen = {.pool = options.pool, .sequences = sequences, .context_size = options.context_size, .chunk = options.chunk, .devices = options.devices};
+  StepOptions chosen = {.pool = options.pool,
+                        .sequences = sequences,
+                        .context_size = options.context_size,
+                        .chunk = options.chunk,
+                        .devices = options.devices};
   if (chosen.context_size == 0) {
     chosen.context_size = model.context_length();
     chosen.least_context = kLeastDefaultContext;

@@ -20,7 +20,8 @@ struct EngineOptions {
 };
 
 // Fills in what the options leave to the machine or the model, and checks the rest.
-absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model, int64_t sequences = 1);
+absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model,
+                                         int64_t sequences = 1);
 
 // Picks the first of the artifact's targets that this machine can run, and loads it.
 absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,

@@ -98,7 +98,9 @@ class Generation {
 
   absl::Status Speculate(int64_t most) {
     RETURN_IF_ERROR(CheckInterrupt());
-    const auto choose = [&](std::span<float> logits, auto history) { return sampler_.Sample(logits, history, reply_.prompt_tokens); };
+    const auto choose = [&](std::span<float> logits, auto history) {
+      return sampler_.Sample(logits, history, reply_.prompt_tokens);
+    };
     return options_.speculator->Advance(model_, tokens_, most, choose, Leaders());
   }
 

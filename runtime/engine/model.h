@@ -18,7 +18,7 @@ struct Target;
 struct Placement {
   const schema::Target* target = nullptr;
   std::string device = "cpu";  // As --device names it.
-  std::string gpu;  // Its name and driver. Empty for none.
+  std::string gpu;             // Its name and driver. Empty for none.
 };
 
 enum class Entry { kPrefill, kDecode };

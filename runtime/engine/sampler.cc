@@ -71,8 +71,10 @@ int32_t Sampler::Sample(std::span<float> logits, std::span<const int32_t> histor
 // A penalty that lowers a logit lets at most one other into the top k. One that raises a logit may bring in any.
 int32_t Sampler::Leaders(int64_t history_size, int64_t reply_size) const {
   int64_t count = options_.temperature == 0 ? 1 : options_.top_k;
-  if (count == 0 || options_.repeat_penalty < 1 || options_.presence_penalty < 0 || options_.frequency_penalty < 0) return 0;
-  if (options_.repeat_penalty != 1) count += options_.repeat_window < 0 ? history_size : std::min(options_.repeat_window, history_size);
+  if (count == 0 || options_.repeat_penalty < 1 || options_.presence_penalty < 0 || options_.frequency_penalty < 0)
+    return 0;
+  if (options_.repeat_penalty != 1)
+    count += options_.repeat_window < 0 ? history_size : std::min(options_.repeat_window, history_size);
   if (options_.presence_penalty != 0 || options_.frequency_penalty != 0) count += reply_size;
   return static_cast<int32_t>(std::min<int64_t>(count + std::ssize(options_.suppressed_ids), INT32_MAX));
 }

@@ -37,7 +37,7 @@ class Sampler {
   // Chooses the token that follows `history`, whose first `prompt_size` tokens are the prompt. Changes `logits`.
   int32_t Sample(std::span<float> logits, std::span<const int32_t> history, int64_t prompt_size);
 
- // How many of the highest logits Sample needs after a history and a reply of at most these lengths. 0 for all.
+  // How many of the highest logits Sample needs after a history and a reply of at most these lengths. 0 for all.
   int32_t Leaders(int64_t history_size, int64_t reply_size) const;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 // Runs `guessed` from its last certain token on, and gives the tokens that follow that one: each guess for as long as
 // it is right, and then one more.
 absl::StatusOr<std::vector<int32_t>> Check(Model& model, std::span<const int32_t> guessed, int64_t certain,
-ChooseToken choose, int32_t leaders) {
+                                           ChooseToken choose, int32_t leaders) {
   std::vector<int32_t> found;
   const auto take = [&](int64_t row, std::span<float> logits) {
     const bool on_course = row == 0 || (row == std::ssize(found) && found.back() == guessed[certain + row - 1]);
@@ -18,10 +18,12 @@ ChooseToken choose, int32_t leaders) {
     return absl::OkStatus();
   };
   const std::span<const int32_t> rows = guessed.subspan(certain - 1);
-  const absl::Status status = model.Extend(rows, {.entry = Entry::kDecode, .wanted = std::ssize(rows), .leaders = leaders, .sink = take});
+  const absl::Status status =
+      model.Extend(rows, {.entry = Entry::kDecode, .wanted = std::ssize(rows), .leaders = leaders, .sink = take});
   model.Rewind(certain - 1 + (status.ok() ? std::ssize(found) : 0));
   // A wrong guess may overflow where the true text does not.
-  if (absl::IsDataLoss(status) && rows.size() > 1) return Check(model, guessed.first(certain), certain, choose, leaders);
+  if (absl::IsDataLoss(status) && rows.size() > 1)
+    return Check(model, guessed.first(certain), certain, choose, leaders);
   RETURN_IF_ERROR(status);
   return found;
 }
@@ -49,7 +51,8 @@ absl::StatusOr<std::vector<Guess>> Speculator::Draft(const Model& model, std::ve
   return guesses;
 }
 
-absl::Status Speculator::Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken choose, int32_t leaders) {
+absl::Status Speculator::Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken choose,
+                                 int32_t leaders) {
   const int64_t certain = std::ssize(tokens);
   GEMCUT_CHECK(std::ssize(model.tokens()) == certain - 1);
   std::vector<int32_t> guessed = tokens;

@@ -21,8 +21,10 @@ class Speculator {
 
   absl::Status Start(std::span<const int32_t> prompt) { return drafter_->Start(prompt); }
 
-  // Appends from 1 to `most` tokens. Before and after, `model` has read all but the last of `tokens`. `leaders` is how many of the highest logits `choose` needs, as in ExtendOptions.
-  absl::Status Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken choose, int32_t leaders = 0);
+  // Appends from 1 to `most` tokens. Before and after, `model` has read all but the last of `tokens`. `leaders` is how
+  // many of the highest logits `choose` needs, as in ExtendOptions.
+  absl::Status Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken choose,
+                       int32_t leaders = 0);
 
  private:
   // Appends the guesses that are worth checking to `tokens`, and returns them, perhaps with one more that is not.

@@ -10,8 +10,8 @@
 namespace gemcut {
 
 struct DeviceOptions {
-  DeviceList list = {};                    // Empty for the artifact's own, in its order.
-  std::optional<int64_t> gpu_memory = {};  // In place of what the driver says is free.
+  DeviceList list = {};                                      // Empty for the artifact's own, in its order.
+  std::optional<int64_t> gpu_memory = {};                    // In place of what the driver says is free.
   std::function<void(const std::string& text)> notice = {};  // Optional: told of a choice that the user did not make.
 };
 

@@ -25,7 +25,8 @@ int64_t LeastArena(const schema::Target& target, const StepOptions& options) {
   int64_t most = 0;
   for (const schema::EntryPoint* entry : *target.entry_points()) {
     const std::vector<Stage> stages = CutIntoStages(*entry, target);
-    for (const StepSizes step : {StepSizes{rows, rows, target.page_tokens(), pages}, {1, 1, pages * target.page_tokens(), pages}}) {
+    for (const StepSizes step :
+         {StepSizes{rows, rows, target.page_tokens(), pages}, {1, 1, pages * target.page_tokens(), pages}}) {
       most = std::max(most, StepLayout(target, *entry, stages, step, options.sequences, 0).gpu_bytes);
     }
   }
@@ -58,7 +59,8 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
   RETURN_IF_ERROR(fit.status());
   const std::filesystem::path caches = UserCacheFolder();
   const Bytes code = target.shader_code() == nullptr ? Bytes() : artifact.Read(*target.shader_code());
-  ASSIGN_OR_RETURN(auto gpu, vulkan::OpenGpu(traits.number, code, caches.empty() ? caches : caches / "gemcut/pipelines"));
+  ASSIGN_OR_RETURN(auto gpu,
+                   vulkan::OpenGpu(traits.number, code, caches.empty() ? caches : caches / "gemcut/pipelines"));
   ASSIGN_OR_RETURN(auto runner, GpuRunner::Load(std::move(gpu), traits, artifact, target, *std::move(fit)));
   if (options.context_size != asked.context_size) {
     Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
@@ -91,7 +93,8 @@ absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList ask
   if (own.empty()) return Invalid(artifact.path(), " has no target; recompile the checkpoint");
   const std::string first = asked.empty() ? "" : asked.front().api;
   if (asked.empty()) asked = own;
-  std::erase_if(asked, [&](const DeviceName& name) { return !is_own(name) || (!name.is_cpu() && name.api != "vulkan"); });
+  std::erase_if(asked,
+                [&](const DeviceName& name) { return !is_own(name) || (!name.is_cpu() && name.api != "vulkan"); });
   if (!asked.empty()) return asked;
   return absl::FailedPreconditionError(
       Cat(artifact.path(), " was compiled for the device ", own.front().api,
@@ -104,7 +107,8 @@ absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList ask
 int64_t PagesOnGpu(int64_t window, int64_t page_tokens, const StepOptions& options) {
   const int64_t chunk = options.chunk == 0 ? options.context_size : options.chunk;
   const int64_t pages = options.sequences * KvPages::MostInUse(window, page_tokens, options.context_size, chunk);
-  return options.most_tokens == 0 ? pages : std::min(pages, CeilDiv(options.most_tokens, page_tokens) + options.sequences);
+  return options.most_tokens == 0 ? pages
+                                  : std::min(pages, CeilDiv(options.most_tokens, page_tokens) + options.sequences);
 }
 
 absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOptions& options) {
@@ -113,7 +117,8 @@ absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOp
   for (const DeviceName& device : list) {
     absl::StatusOr<LoadedTarget> loaded = LoadOn(device, list, artifact, options);
     if (loaded.ok() && !failure.ok()) {
-      Notify(options, Cat("running on ", loaded->gpu ? loaded->gpu->traits().label() : "the CPU", ": ", CauseOf(failure)));
+      Notify(options,
+             Cat("running on ", loaded->gpu ? loaded->gpu->traits().label() : "the CPU", ": ", CauseOf(failure)));
     }
     if (loaded.ok() || absl::IsCancelled(loaded.status())) return loaded;
     failure = failure.ok() ? loaded.status()

@@ -39,7 +39,8 @@ std::vector<bool> WeightsOnCpu(const schema::Target& target) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact, StepOptions options) {
+absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact,
+                                                         StepOptions options) {
   ASSIGN_OR_RETURN(LoadedTarget loaded, ChooseTarget(*artifact, options));
   std::unique_ptr<Stepper> stepper(new Stepper);
   stepper->artifact_ = std::move(artifact);
@@ -128,7 +129,8 @@ const void* Stepper::Resolve(const schema::Binding& binding, std::span<const Byt
 absl::Status Stepper::RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs) {
   RETURN_IF_ERROR(CheckInterrupt());
   bindings_.clear();
-  for (const schema::Binding* binding : *dispatch.bindings()) bindings_.push_back(const_cast<void*>(Resolve(*binding, inputs)));
+  for (const schema::Binding* binding : *dispatch.bindings())
+    bindings_.push_back(const_cast<void*>(Resolve(*binding, inputs)));
   cpu_->Run(dispatch, bindings_.data(), step);
   return absl::OkStatus();
 }

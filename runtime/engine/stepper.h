@@ -55,7 +55,8 @@ class Stepper {
   absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
   const void* Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const;
   absl::Status RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs);
-  absl::Status RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs, int32_t leaders);
+  absl::Status RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
+                          int32_t leaders);
 
   std::shared_ptr<const Artifact> artifact_;
   StepOptions options_ = {};

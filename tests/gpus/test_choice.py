@@ -13,7 +13,7 @@ BRIEFLY = ("-p", 0, "-n", 1)
 def run(gemcut, model, *flags):
     """The device that ran it, and the lines that explain why."""
     result = gemcut("bench", model, *BRIEFLY, "-r", 1, "-o", "json", *flags)
-    reasons = [line for line in result.stderr.splitlines() if "compiling" not in line]
+    reasons = [line.removeprefix("gemcut: ") for line in result.stderr.splitlines() if "compiling" not in line]
     return re.search(r'"device": "(.*)"', result.stdout)[1], reasons
 
 
@@ -42,7 +42,9 @@ def test_a_loader_that_cannot_be_opened_leaves_the_cpu(gemcut, scratch):
 )
 def test_devices_lists_a_gpus_memory_and_features(on, gpu, features):
     listed = on(gpu).gemcut("devices").stdout
-    assert re.search(rf"vulkan:0 +llvmpipe.*software.*\n.*driver.*\n +memory: .* free of .*\n +features: {features}\n", listed)
+    assert re.search(
+        rf"vulkan:0 +llvmpipe.*software.*\n.*driver.*\n +memory: .* free of .*\n +features: {features}\n", listed
+    )
 
 
 def test_a_software_driver_is_never_chosen_by_itself(on):
@@ -65,7 +67,11 @@ def test_one_artifact_for_any_machine_says_why_it_fell_back(on, gemcut, compiled
     artifact = compiled(MODEL.folder, "--device", "vulkan,cpu")
     device, (reason,) = run(gemcut, artifact)
     assert device == "cpu" and reason.startswith("running on the CPU: there is no Vulkan")
-    for settings, cause in [("", "is a software driver"), ("discrete shared=1024", "shared memory"), ("discrete heap=99999", "the model needs")]:
+    for settings, cause in [
+        ("", "is a software driver"),
+        ("discrete shared=1024", "shared memory"),
+        ("discrete heap=99999", "the model needs"),
+    ]:
         device, (reason,) = run(on("debian", f"idle {settings}").gemcut, artifact)
         assert device == "cpu" and cause in reason
     assert run(on("debian", "idle discrete").gemcut, artifact) == ("vulkan:0", [])
@@ -89,12 +95,20 @@ def test_a_wrong_choice_is_refused(on, flags, status, cause):
 
 def test_a_gpu_that_was_asked_for_has_no_fallback(gemcut, for_vulkan, compiled):
     for model in (MODEL.folder, for_vulkan("mistral", *DEFAULT.flags)):
-        assert "there is no Vulkan" in gemcut.error("bench", model, "--device", "vulkan")
-    assert "and not for vulkan" in gemcut.error("bench", compiled(MODEL.folder), "--device", "vulkan")
+        assert "there is no Vulkan" in gemcut.error("bench", model, *BRIEFLY, "--device", "vulkan")
+    assert "and not for vulkan" in gemcut.error("bench", compiled(MODEL.folder), *BRIEFLY, "--device", "vulkan")
 
 
 def test_shared_kv_stays_with_its_readers(gemcut, scratch):
-    compile_with = ("compile", FOLDER / "gemma4_e2b", "-o", scratch / "out.gemcut", "--device", "vulkan", "--gpu-layers")
+    compile_with = (
+        "compile",
+        FOLDER / "gemma4_e2b",
+        "-o",
+        scratch / "out.gemcut",
+        "--device",
+        "vulkan",
+        "--gpu-layers",
+    )
     assert "takes 2 of 7 layers, and the CPU the rest: a KV cache stays" in gemcut(*compile_with, 5).stderr
 
 
@@ -105,7 +119,7 @@ def long(*values):
 @pytest.mark.parametrize(
     ("name", "flags", "said"),
     [
-        ("mixtral", ("--gpu-memory", "MIXTRAL"), "takes 2 of 2 layers, with the experts of 1"),
+        ("mixtral", ("--gpu-memory", "1290kB"), "takes 2 of 2 layers, with the experts of 1"),
         long("gemma3", ("--gpu-layers", 3), ""),
         long("gemma4_e2b", ("--gpu-layers", 5), "takes 2 of 7 layers"),
         long("gemma4_moe", ("--gpu-layers", 1), ""),

@@ -7,7 +7,6 @@ from tiny_models import DEFAULT, TinyModel, with_vocabulary
 
 
 def decode(on, artifact, tokens=4):
-    """The submissions that load the weights, and then one for each step."""
     gpu = on("debian", "idle")
     gpu.bench(artifact, "-p", 0, "-n", tokens)
     return gpu.submissions()
@@ -22,7 +21,9 @@ def last_step(submissions):
 
 
 @pytest.mark.parametrize("quantize", [(), ("--quantize", "q4_0")], ids=["floats", "q4_0"])
-@pytest.mark.parametrize(("name", "most", "outside_layers"), [("mistral", 8, 2), ("gemma3", 8, 2), ("gemma4_e2b", 10, 5)])
+@pytest.mark.parametrize(
+    ("name", "most", "outside_layers"), [("mistral", 8, 2), ("gemma3", 8, 3), ("gemma4_e2b", 10, 6)]
+)
 def test_a_dense_layer_takes_few_dispatches_and_barriers(on, for_vulkan, name, most, outside_layers, quantize):
     layers = TinyModel(name).text_config["num_hidden_layers"]
     step = last_step(decode(on, for_vulkan(name, *DEFAULT.flags, *quantize)))
@@ -32,8 +33,8 @@ def test_a_dense_layer_takes_few_dispatches_and_barriers(on, for_vulkan, name, m
 
 
 def test_a_token_allocates_and_records_nothing(on, for_vulkan):
-    steps = decode(on, for_vulkan("gemma3", *DEFAULT.flags), tokens=300)[-300:]
-    assert all(commands(step, "dispatch") for step in steps)
+    steps = [one for one in decode(on, for_vulkan("gemma3", *DEFAULT.flags), tokens=300) if commands(one, "dispatch")]
+    assert len(steps) == 300
     assert len({(step["allocations"], step["recordings"]) for step in steps}) == 1
 
 

@@ -15,7 +15,9 @@ def talker(compiled, tmp_path_factory):
     """With a vocabulary past its tokenizer's, large enough for a list of leaders, whose added tokens never lead."""
     folder = tmp_path_factory.mktemp("talker")
     model = with_vocabulary(TinyModel("mistral"), 9000)
-    model.weights["lm_head.weight"][len(TOKENS) :] *= np.linspace(0, 0.01, 9000 - len(TOKENS), dtype=np.float32)[:, None]
+    model.weights["lm_head.weight"][len(TOKENS) :] *= np.linspace(0, 0.01, 9000 - len(TOKENS), dtype=np.float32)[
+        :, None
+    ]
     return compiled(write_talker(folder / "talker", source=model.save(folder / "wordy")), "--device", "vulkan")
 
 
@@ -32,7 +34,9 @@ def test_a_greedy_reply_follows_the_highest_of_all_logits(on, talker):
     assert list(logits.argmax(axis=1)) == encode(text)
 
 
-@pytest.mark.parametrize("sampling", [("--temp", 0), ("--temp", 0.3, "--top-k", 5, "--seed", 3)], ids=["greedy", "seeded"])
+@pytest.mark.parametrize(
+    "sampling", [("--temp", 0), ("--temp", 0.3, "--top-k", 5, "--seed", 3)], ids=["greedy", "seeded"]
+)
 def test_speculation_changes_no_token(on, talker, sampling):
     gpu = on("wide")
     assert reply(gpu, talker, *sampling) == reply(gpu, talker, *sampling, "--no-speculation")
@@ -64,7 +68,9 @@ def test_compiled_shaders_are_kept_and_a_damaged_file_of_them_is_replaced(on, ta
 
 @pytest.mark.long_gpu
 def test_a_trained_model_chats(on, smollm2):
-    answer = on("wide").gemcut("run", smollm2, "What is the capital of France?", "--device", "vulkan", "--temp", 0, "--max-tokens", 12)
+    answer = on("wide").gemcut(
+        "run", smollm2, "What is the capital of France?", "--device", "vulkan", "--temp", 0, "--max-tokens", 12
+    )
     assert "Paris" in answer.stdout
 
 
@@ -72,7 +78,11 @@ def test_a_trained_model_chats(on, smollm2):
 def test_a_trained_models_perplexity_is_within_half_a_percent_of_the_cpus(on, smollm2, shared_data):
     gemcut, text = on("wide").gemcut, shared_data / "text/wikitext-2-raw-test.txt"
     on_cpu, on_gpu = (
-        float(re.search(r"\d+\.\d+", gemcut("perplexity", smollm2, "--file", text, "--chunks", 1, "--device", device).stdout)[0])
+        float(
+            re.search(
+                r"\d+\.\d+", gemcut("perplexity", smollm2, "--file", text, "--chunks", 1, "--device", device).stdout
+            )[0]
+        )
         for device in ("cpu", "vulkan")
     )
     assert on_gpu == pytest.approx(on_cpu, rel=0.005)

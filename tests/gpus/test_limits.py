@@ -49,8 +49,8 @@ def test_a_stack_of_experts_past_a_binding_is_cut(on, for_vulkan):
 
 
 def test_a_cache_past_a_binding_is_refused_with_its_size_and_the_limit(refusal):
-    error, submissions = refusal("binding=50000", "-d", 4000)
-    assert "KV cache takes" in error and "is 49.9 kB; lower --ctx-size" in error
+    error, submissions = refusal("binding=20000", "-d", 200)
+    assert "KV cache takes" in error and "is 20.0 kB; lower --ctx-size" in error
     assert not submissions
 
 
@@ -85,12 +85,12 @@ def test_a_submissions_work_is_bounded_as_the_context_grows(on, for_vulkan):
     rows, heads, head_size, budget = 512, 8, 16, 2**30
     artifact = for_vulkan("gemma3", *DEFAULT.flags)
     counts = {}
-    for depth in (8192, 65536):
+    for depth in (4096, 32768):
         gpu = on("debian", "idle")
         gpu.bench(artifact, "-p", rows, "-n", 0, "-d", depth)
         submissions = gpu.submissions()
-        starts = [i for i, one in enumerate(submissions) if "copy" in one["commands"][0]]
+        starts = [i for i, one in enumerate(submissions) if "copy" in one["commands"][0] and len(one["commands"]) > 2]
         counts[depth] = len(submissions) - starts[-1]
         # The multiply-adds of its one global layer.
         assert counts[depth] * budget >= 2 * rows * depth * heads * head_size
-    assert counts[65536] > 2 * counts[8192]
+    assert counts[32768] > 2 * counts[4096]

@@ -41,7 +41,12 @@ def root_mean_square(logits, expected):
     return np.sqrt(np.mean((logits - expected) ** 2)) / expected.std()
 
 
-QUICK = {"gemma2-precise": "least", "gemma4_e2b-default": "wide", "gemma4_moe-default": "wide", "mistral-default": "debian"}
+QUICK = {
+    "gemma2-precise": "least",
+    "gemma4_e2b-default": "wide",
+    "gemma4_moe-default": "wide",
+    "mistral-default": "debian",
+}
 
 
 @pytest.mark.parametrize(("name", "mode", "gpu"), list(cases(QUICK, NAMES + VARIANTS, [DEFAULT, PRECISE])))
@@ -58,7 +63,9 @@ def test_activations_beyond_f16_survive_every_batch_size(on, for_vulkan, mode, g
         assert_close(logits, model.logits, mode.tolerance)
 
 
-@pytest.mark.parametrize(("name", "mode", "gpu"), list(cases({"blocks_of_32-default": "matrices"}, MODELS, [DEFAULT, PRECISE])))
+@pytest.mark.parametrize(
+    ("name", "mode", "gpu"), list(cases({"blocks_of_32-default": "matrices"}, MODELS, [DEFAULT, PRECISE]))
+)
 def test_blocks_match_their_dequantized_twin(on, compiled, for_vulkan, logits_of, quantized_gguf, name, mode, gpu):
     twin = logits_of(compiled(quantized_gguf(name, dequantized=True), *PRECISE.flags), IDS)
     logits = on(gpu).logits(for_vulkan(quantized_gguf(name), *mode.flags), IDS, *ROUTE)

@@ -8,12 +8,12 @@
 #include "absl/strings/str_format.h"
 #include "runtime/engine/sampler.h"
 #include "runtime/platform/cores.h"
+#include "runtime/platform/sizes.h"
 #include "runtime/platform/stopwatch.h"
 #include "tools/cli/console.h"
 #include "tools/cli/lockstep_model.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/verbs.h"
-#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -77,7 +77,8 @@ absl::Status AppendRandomTokens(Model& model, Entry entry, int64_t count, uint64
   for (int64_t i = 0; i < count; ++i) {
     ids[i] = static_cast<int32_t>(RandomFraction(seed, i) * static_cast<double>(model.vocab_size()));
   }
-  const ExtendOptions step = {.entry = entry, .leaders = kLeaders, .sink = [](int64_t, std::span<float>) { return absl::OkStatus(); }};
+  const ExtendOptions step = {
+      .entry = entry, .leaders = kLeaders, .sink = [](int64_t, std::span<float>) { return absl::OkStatus(); }};
   const int64_t stride = entry == Entry::kPrefill ? count : 1;
   for (int64_t i = 0; i < count; i += stride) RETURN_IF_ERROR(model.Extend(std::span(ids).subspan(i, stride), step));
   return absl::OkStatus();
@@ -118,9 +119,10 @@ absl::Status MeasureInOneContext(const std::shared_ptr<const Artifact>& artifact
   std::multimap<int64_t, Test*> by_length;
   for (Test& test : tests) by_length.emplace(test.tokens, &test);
   const Test& longest = *by_length.rbegin()->second;
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, {.threads = longest.threads,
-                                                            .context_size = longest.depth + longest.tokens,
-                                                            .chunk = options.chunk}));
+  ASSIGN_OR_RETURN(const EngineOptions engine,
+                   StartEngine(options.model, {.threads = longest.threads,
+                                               .context_size = longest.depth + longest.tokens,
+                                               .chunk = options.chunk}));
   ASSIGN_OR_RETURN(const auto model, longest.sequences == 1 ? LoadModel(artifact, engine)
                                                             : LoadLockstep(artifact, longest.sequences, engine));
   for (const auto& [tokens, test] : by_length) RETURN_IF_ERROR(Measure(*model, options, *test));
@@ -184,7 +186,8 @@ absl::Status Bench(const BenchOptions& options) {
   std::vector<Test> tests = Plan(options);
   if (tests.empty()) return UsageError("-p and -n are both 0, which leaves nothing to time; raise one of them");
   EngineFlags largest = {.chunk = options.chunk};
-  for (const Test& test : tests) largest.context_size = std::max(largest.context_size, test.sequences * (test.depth + test.tokens));
+  for (const Test& test : tests)
+    largest.context_size = std::max(largest.context_size, test.sequences * (test.depth + test.tokens));
   ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model, largest));
   for (const Test& test : tests) {
     if (const int64_t context = artifact->manifest().model()->context_length(); test.depth + test.tokens > context) {

@@ -6,10 +6,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "runtime/platform/sizes.h"
 #include "tools/cache/compile_cache.h"
 #include "tools/cli/console.h"
 #include "tools/cli/verbs.h"
-#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut::cli {

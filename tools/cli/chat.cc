@@ -7,10 +7,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
 #include "tools/cli/line_editor.h"
 #include "tools/cli/text_input.h"
-#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut::cli {

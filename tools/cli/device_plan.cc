@@ -20,7 +20,9 @@ std::string KvType(const ModelOptions& options) {
   if (!options.kv.empty()) return options.kv;
   std::string base = options.profile;
   if (const auto file = ReadJsonFile(options.profile); file.ok() && file->is_object()) {
-    const auto text = [&](const char* key) { return file->contains(key) && file->at(key).is_string() ? file->at(key).get<std::string>() : ""; };
+    const auto text = [&](const char* key) {
+      return file->contains(key) && file->at(key).is_string() ? file->at(key).get<std::string>() : "";
+    };
     if (!text("kv").empty()) return text("kv");
     base = text("base");
   }
@@ -35,7 +37,8 @@ ModelOptions OnCpu(ModelOptions options) {
 
 class Planner {
  public:
-  Planner(const Checkpoint& checkpoint, const ModelOptions& options, const EngineFlags& engine, std::optional<int64_t> memory)
+  Planner(const Checkpoint& checkpoint, const ModelOptions& options, const EngineFlags& engine,
+          std::optional<int64_t> memory)
       : checkpoint_(checkpoint), options_(options), memory_(memory) {
     const int64_t context = engine.context_size != 0 ? engine.context_size : kLeastDefaultContext;
     usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, KvType(options)};
@@ -71,8 +74,9 @@ class Planner {
   }
 
   std::string Shortfall(const std::optional<GpuShare>& share, int64_t room, const std::string& gpu) const {
-    return Cat(share ? "the least share of the model" : "the model", " needs about ", FormatBytes(GpuBytes(checkpoint_, usage_, share)),
-               " with a context of ", usage_.context_size, " tokens, and ", gpu, " has ", FormatBytes(room), " for it");
+    return Cat(share ? "the least share of the model" : "the model", " needs about ",
+               FormatBytes(GpuBytes(checkpoint_, usage_, share)), " with a context of ", usage_.context_size,
+               " tokens, and ", gpu, " has ", FormatBytes(room), " for it");
   }
 
   // The fewest layers that can stay.
@@ -90,19 +94,23 @@ class Planner {
     if (asked) {
       share.layers = share.expert_layers = LayersThatCanStay(checkpoint_, *asked);
       if (share.layers == 0) {
-        return Invalid("--gpu-layers ", *asked, " would part a KV cache from a layer that reads it; give at least ", LeastShare().layers);
+        return Invalid("--gpu-layers ", *asked, " would part a KV cache from a layer that reads it; give at least ",
+                       LeastShare().layers);
       }
     } else if (share.layers == 0) {
-      return absl::ResourceExhaustedError(Cat(Shortfall(LeastShare(), room, gpu), "; lower --ctx-size, or use --device cpu"));
+      return absl::ResourceExhaustedError(
+          Cat(Shortfall(LeastShare(), room, gpu), "; lower --ctx-size, or use --device cpu"));
     }
-    if (share.layers != asked) Notice(Cat(Describe(share), ": ", asked ? Reason(*asked) : Shortfall(std::nullopt, room, gpu)));
+    if (share.layers != asked)
+      Notice(Cat(Describe(share), ": ", asked ? Reason(*asked) : Shortfall(std::nullopt, room, gpu)));
     options_.gpu_layers = share.layers;
     options_.gpu_expert_layers = share.expert_layers;
     return options_;
   }
 
   std::string Reason(int64_t asked) const {
-    return asked >= std::ssize(checkpoint_.config.layers) ? "the whole model does not fit" : "a KV cache stays with the layers that read it";
+    return asked >= std::ssize(checkpoint_.config.layers) ? "the whole model does not fit"
+                                                          : "a KV cache stays with the layers that read it";
   }
 
   std::string Describe(const GpuShare& share) const {
@@ -141,7 +149,8 @@ absl::StatusOr<DeviceOptions> DeviceOptionsOf(const ModelOptions& options) {
   return devices;
 }
 
-absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions options, const EngineFlags& engine, Purpose purpose) {
+absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions options, const EngineFlags& engine,
+                                         Purpose purpose) {
   ASSIGN_OR_RETURN(const DeviceOptions devices, DeviceOptionsOf(options));
   const bool is_free = devices.list.empty();
   if (is_free && !options.cpu.empty() && !options.gpu_layers && !devices.gpu_memory) return options;

@@ -30,7 +30,8 @@ std::string DescribeCpu() {
 std::string FeaturesOf(const GpuTraits& gpu) {
   std::vector<std::string> features;
   if (gpu.subgroup != 0) {
-    features.push_back(Cat("subgroups of ", gpu.least_subgroup, gpu.least_subgroup == gpu.most_subgroup ? "" : Cat(" to ", gpu.most_subgroup)));
+    features.push_back(Cat("subgroups of ", gpu.least_subgroup,
+                           gpu.least_subgroup == gpu.most_subgroup ? "" : Cat(" to ", gpu.most_subgroup)));
   }
   if (gpu.integer_dot) features.emplace_back("integer dot products");
   for (const int size : gpu.matrix_sizes) features.push_back(Cat(size, "x", size, " matrices"));
@@ -44,8 +45,8 @@ std::string Describe(const GpuTraits& gpu) {
                      : gpu.kind == GpuTraits::Kind::kIntegrated ? "integrated"
                                                                 : "software, used only if asked for";
   return Entry(gpu.id(), {Cat(gpu.name, ", ", kind), Cat("driver: ", gpu.driver),
-                          Cat("memory: ", FormatBytes(gpu.free_memory), " free of ", FormatBytes(gpu.memory), ", at most ",
-                              FormatBytes(std::min(gpu.max_binding, gpu.max_allocation)), " in a buffer"),
+                          Cat("memory: ", FormatBytes(gpu.free_memory), " free of ", FormatBytes(gpu.memory),
+                              ", at most ", FormatBytes(std::min(gpu.max_binding, gpu.max_allocation)), " in a buffer"),
                           Cat("features: ", FeaturesOf(gpu))});
 }
 

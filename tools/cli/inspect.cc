@@ -9,11 +9,11 @@
 #include "absl/strings/str_replace.h"
 #include "frontend/checkpoint/checkpoint.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/verbs.h"
-#include "runtime/devices/gpu/variant_choice.h"
-#include "runtime/platform/sizes.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -136,15 +136,17 @@ std::string NameOf(const schema::Target& target) {
   if (target.image()->size() == 0) return device;
   std::vector<std::string> needs = {target.architecture()->str()};
   for (const flatbuffers::String* feature : *target.features()) needs.push_back(feature->str());
-  return Cat(device == "cpu" ? "" : device + ", with ", "cpu ", target.name()->str(), " (", absl::StrJoin(needs, " "), ")");
+  return Cat(device == "cpu" ? "" : device + ", with ", "cpu ", target.name()->str(), " (", absl::StrJoin(needs, " "),
+             ")");
 }
 
 std::string ShaderRows(const schema::Target& target) {
   if (target.shaders() == nullptr || target.shader_code() == nullptr || target.entry_points()->size() == 0) return "";
   const auto& dispatches = *target.entry_points()->Get(0)->dispatches();
-  const auto on_gpu = std::count_if(dispatches.begin(), dispatches.end(), [&](const auto* d) { return RunsOnGpu(*d, target); });
-  return Row("shaders", target.shaders()->size(), " in ", FormatBytes(target.shader_code()->size()), ", for ", on_gpu, " of the ",
-             dispatches.size(), " dispatches in ", target.entry_points()->Get(0)->name()->str());
+  const auto on_gpu =
+      std::count_if(dispatches.begin(), dispatches.end(), [&](const auto* d) { return RunsOnGpu(*d, target); });
+  return Row("shaders", target.shaders()->size(), " in ", FormatBytes(target.shader_code()->size()), ", for ", on_gpu,
+             " of the ", dispatches.size(), " dispatches in ", target.entry_points()->Get(0)->name()->str());
 }
 
 std::string TargetRows(const schema::Target& target, size_t layers) {

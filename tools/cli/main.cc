@@ -22,9 +22,16 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
   const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
     verb.add_option(name, value, help)->type_name(type)->group("Compiling");
   };
-  verb.add_option("--device", o.device, "cpu, vulkan, vulkan:N, or vulkan,cpu (default: the best GPU that it fits, or the CPU)")->type_name("NAME,...")->group("Devices");
-  verb.add_option("--gpu-layers", o.gpu_layers, "Put this many layers on the GPU, and the rest on the CPU")->check(Between(0, kMostTokens))->group("Devices");
-  verb.add_option("--gpu-memory", o.gpu_memory, "Take the GPU to have this much free, such as 6GB")->type_name("SIZE")->group("Devices");
+  verb.add_option("--device", o.device,
+                  "cpu, vulkan, vulkan:N, or vulkan,cpu (default: the best GPU that it fits, or the CPU)")
+      ->type_name("NAME,...")
+      ->group("Devices");
+  verb.add_option("--gpu-layers", o.gpu_layers, "Put this many layers on the GPU, and the rest on the CPU")
+      ->check(Between(0, kMostTokens))
+      ->group("Devices");
+  verb.add_option("--gpu-memory", o.gpu_memory, "Take the GPU to have this much free, such as 6GB")
+      ->type_name("SIZE")
+      ->group("Devices");
   flag("--cpu", o.cpu, "NAME,...",
        "Instruction sets: native (the default), avx512, avx512bw, avxvnni, avx2, neon-i8mm, neon, apple-m2, "
        "apple-m1, portable");
@@ -67,7 +74,9 @@ void Describe(CLI::App& verb, CompileOptions& o) {
   AddModel(verb, o.model);
   AddDraft(verb, o.model);
   verb.add_option("-o,--output", o.output, "The file to write (default: into the cache, printing its path)");
-  verb.add_option("-c,--ctx-size", o.engine.context_size, "Tokens of context to leave room for on a GPU (default: 8192)")->check(Between(1, kMostTokens));
+  verb.add_option("-c,--ctx-size", o.engine.context_size,
+                  "Tokens of context to leave room for on a GPU (default: 8192)")
+      ->check(Between(1, kMostTokens));
 }
 
 void Describe(CLI::App& verb, RunOptions& o) {

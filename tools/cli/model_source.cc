@@ -64,9 +64,11 @@ absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const std:
   return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& given, const EngineFlags& engine, Kind kind) {
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& given,
+                                                           const EngineFlags& engine, Kind kind) {
   ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(given));
-  ASSIGN_OR_RETURN(const ModelOptions options, PlanDevices(checkpoint, located, engine, kind == Kind::kAny ? Purpose::kKeep : Purpose::kRun));
+  ASSIGN_OR_RETURN(const ModelOptions options,
+                   PlanDevices(checkpoint, located, engine, kind == Kind::kAny ? Purpose::kKeep : Purpose::kRun));
   ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
   bool fresh = false;
@@ -88,8 +90,10 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& check
   return Artifact::Open(path);
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options, const EngineFlags& engine) {
-  ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options, engine, kind));
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options,
+                                                       const EngineFlags& engine) {
+  ASSIGN_OR_RETURN(auto artifact,
+                   Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options, engine, kind));
   RETURN_IF_ERROR(CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name));
   return artifact;
 }
@@ -144,7 +148,8 @@ absl::Status CheckOutputFlag(const fs::path& output, const fs::path& model) {
   return status.ok() ? status : UsageError(status.message());
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options, const EngineFlags& engine) {
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options,
+                                                             const EngineFlags& engine) {
   return OpenAs(Kind::kAny, path, options, engine);
 }
 
@@ -153,7 +158,8 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions
   return OpenGenerator(path, options, engine);
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& path, const ModelOptions& options, const EngineFlags& engine) {
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& path, const ModelOptions& options,
+                                                              const EngineFlags& engine) {
   return OpenAs(Kind::kGenerator, path, options, engine);
 }
 
@@ -168,7 +174,8 @@ absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const Engin
   return EngineOptions{std::move(pool), flags.context_size, flags.chunk, std::move(devices)};
 }
 
-absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model, const EngineFlags& flags) {
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model,
+                                            const EngineFlags& flags) {
   ASSIGN_OR_RETURN(const EngineOptions options, StartEngine(model, flags));
   return LoadModel(std::move(artifact), options);
 }

@@ -23,21 +23,26 @@ bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& op
 // As CheckOutputSparesModel, but a refusal is an error of usage.
 absl::Status CheckOutputFlag(const std::filesystem::path& output, const std::filesystem::path& model);
 
-// Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be. `engine` is what a GPU must have room for.
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path, const ModelOptions& options, const EngineFlags& engine = {});
+// Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be. `engine` is
+// what a GPU must have room for.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path,
+                                                             const ModelOptions& options,
+                                                             const EngineFlags& engine = {});
 
 // Locate and OpenArtifact. Each refuses the other kind of model without compiling it.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine);
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine);
 
 // The same for a model that has been located.
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const std::filesystem::path& path, const ModelOptions& options, const EngineFlags& engine);
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const std::filesystem::path& path,
+                                                              const ModelOptions& options, const EngineFlags& engine);
 
 // Starts the threads that the flags ask for.
 absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags);
 
 // StartEngine and LoadModel.
-absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model, const EngineFlags& flags);
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model,
+                                            const EngineFlags& flags);
 
 // The tokenizer.fbs buffer, or none.
 Bytes TokenizerBytes(const Artifact& artifact);

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "frontend/checkpoint/assistant.h"
+#include "ir/layer_names.h"
 #include "runtime/artifact/format.h"
 #include "runtime/engine/kv_pages.h"
 #include "runtime/engine/model.h"
@@ -14,14 +13,6 @@ namespace gemcut {
 namespace {
 
 constexpr int64_t kPageTokens = 64;
-
-// The first number in a name such as "layers.3.mlp.up_proj.weight".
-std::optional<int64_t> LayerIn(const std::string& name) {
-  for (const absl::string_view part : absl::StrSplit(name, '.')) {
-    if (int64_t layer = 0; absl::SimpleAtoi(part, &layer)) return layer;
-  }
-  return std::nullopt;
-}
 
 bool IsTokenTable(const std::string& name) { return name == "embed_tokens.weight" || name == "wte.weight"; }
 
@@ -37,14 +28,14 @@ int64_t TensorBytes(const std::string& name, const StoredTensor& tensor, const U
     const Encoding* wanted = FindEncoding(IsTokenTable(name) || name == "lm_head.weight" ? "q8_0" : usage.quantize);
     if (wanted != nullptr && columns % wanted->block_size == 0) encoding = wanted;
   }
-  return RoundUp(tensor.RowCount(), kRowsPerUnit) * encoding->RowBytes(RoundUp(columns, 32));
+  return RoundUp(tensor.RowCount(), kRowsPerUnit) * (encoding->RowBytes(RoundUp(columns, 32)) + 4);
 }
 
 int64_t WeightBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuShare>& share) {
   const bool has_all_layers = !share || share->layers >= std::ssize(checkpoint.config.layers);
   const auto stays = [&](const std::string& name) {
     if (!share) return true;
-    if (const std::optional<int64_t> layer = LayerIn(name)) {
+    if (const std::optional<int64_t> layer = ir::LayerIn(name)) {
       return *layer < (name.find("experts.") != std::string::npos ? share->expert_layers : share->layers);
     }
     if (IsOnlyLookedUp(name, checkpoint.config)) return false;

@@ -4,8 +4,8 @@
 #include <cstdio>
 
 #include "absl/strings/str_format.h"
-#include "runtime/platform/terminal.h"
 #include "runtime/platform/sizes.h"
+#include "runtime/platform/terminal.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut {

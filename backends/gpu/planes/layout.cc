@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "runtime/platform/arithmetic.h"
@@ -48,6 +49,13 @@ class RowPacker {
         for (const Plane& plane : layout_.fields) Put(plane, index * runs + run, Fields(block, run) >> plane.shift);
       }
     }
+  }
+
+  void PackExponent(std::span<const float> weights) {
+    int32_t largest = 0;
+    for (const float weight : weights) largest = std::max(largest, std::bit_cast<int32_t>(weight) & INT32_MAX);
+    const int32_t exponent = std::max((largest >> 23) - kExponentBias - kTopExponent, 1 - kExponentBias);
+    Put(layout_.exponents, 0, largest == 0 ? 0 : exponent);
   }
 
  private:
@@ -112,16 +120,20 @@ PlaneLayout::PlaneLayout(const Encoding& encoding, int64_t columns)
     if ((all & bits) != 0) fields.push_back(add(bits, all & -2 * bits, runs));
   }
   scales = add(BitsOf(encoding.scale_format) + (encoding.has_offset ? 16 : 0), 0, columns / encoding.block_size);
+  exponents = add(32, 0, 1);
 }
 
 void PackRows(const PlaneLayout& layout, Bytes rows, std::byte* panels) {
   const int64_t row_bytes = layout.encoding->RowBytes(layout.columns);
   const int64_t count = std::ssize(rows) / row_bytes;
   std::vector<uint32_t> words(CeilDiv(count, kPanelRows) * layout.panel_words);
+  std::vector<float> weights(layout.columns);
   for (int64_t row = 0; row < count; ++row) {
     RowPacker packer(layout, &words[row / kPanelRows * layout.panel_words], static_cast<int>(row % kPanelRows));
     const Bytes stored = rows.subspan(row * row_bytes, row_bytes);
     layout.encoding->has_blocks() ? packer.PackBlocks(stored) : packer.PackFloats(stored);
+    Decode(*layout.encoding, stored, weights);
+    packer.PackExponent(weights);
   }
   std::memcpy(panels, words.data(), words.size() * sizeof words[0]);
 }

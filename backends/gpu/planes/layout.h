@@ -5,8 +5,9 @@
 //   - each code's low 4, 8, 16 or 32 bits, in planes of 16 bytes an item, and then any 2 and 1 bits above those. Four
 //     consecutive codes, a quad, share a word if they fit it, one in each byte, and later quads take the higher bits;
 //   - the group scales and offsets of a run, as one number cut into planes of 16, 8, 4 and 2 bits;
-//   - the scale, with any offset above it, as [block][row].
-// No bit is added to the encoding's own but padding: of a row to whole runs, and of a plane to 32 bytes.
+//   - the scale, with any offset above it, as [block][row];
+//   - each row's exponent: the power of two that its weights are divided by to suit cooperative matrices.
+// Nothing else is added to the encoding's own bits but padding: of a row to whole runs, and of a plane to 32 bytes.
 #pragma once
 
 #include <vector>
@@ -19,6 +20,10 @@ namespace gemcut::gpu {
 inline constexpr int kPanelRows = 8;
 inline constexpr int kRunInputs = 32;
 inline constexpr int kQuadsPerRun = kRunInputs / 4;
+
+// On its way into f16, a row's largest magnitude becomes 2^14 or more, and stays below 2^15.
+inline constexpr int kTopExponent = 14;
+inline constexpr int kExponentBias = 127;
 
 struct Plane {
   int bits;    // That it holds of each code or number.
@@ -42,6 +47,7 @@ struct PlaneLayout {
   int field_bits;  // Of a group's scale and offset together.
   std::vector<Plane> codes, fields;
   Plane scales = {};  // Of 0 bits if there are none.
+  Plane exponents = {};
   int64_t panel_words = 0;
 };
 

@@ -16,7 +16,8 @@ inline constexpr int kMaxThreads = 1024;
 // Refuses a count outside 1 to kMaxThreads.
 absl::StatusOr<std::shared_ptr<ThreadPool>> StartThreads(int threads);
 
-// The first of the artifact's targets for a device whose CPU kernels, if any, this processor can run. The error says what the processor lacks.
+// The first of the artifact's targets for a device whose CPU kernels, if any, this processor can run. The error says
+// what the processor lacks.
 absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact, std::string_view device = "cpu");
 
 // Not thread-safe.

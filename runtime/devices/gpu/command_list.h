@@ -5,7 +5,8 @@
 
 namespace gemcut {
 
-// The multiply-adds in one submission: about a twentieth of a second on a slow GPU of its kind, where Windows allows two.
+// The multiply-adds in one submission: about a twentieth of a second on a slow GPU of its kind, where Windows allows
+// two.
 int64_t WorkPerSubmission(const GpuTraits& gpu);
 
 class CommandList {

@@ -58,7 +58,8 @@ absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> 
 }
 
 StepLayout GpuRunner::LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const {
-  return {*target_, entry, stages_.at(&entry), step, sequences_, entry.name()->string_view() == "draft" ? state_size_ : 0};
+  return {*target_, entry,      stages_.at(&entry),
+          step,     sequences_, entry.name()->string_view() == "draft" ? state_size_ : 0};
 }
 
 bool GpuRunner::Fits(const schema::EntryPoint& entry, const StepSizes& step) const {
@@ -105,7 +106,8 @@ absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
   const schema::EntryPoint& entry = *recording.shape.entry;
   const int32_t leaders = recording.shape.leaders;
   const auto record = [&](Submissions& submissions, absl::FunctionRef<void(StageCommands&)> fill) {
-    StageCommands commands = {traits_, *target_, memory_, recording.layout, *gpu_arena_.buffer, *host_arena_.buffer, step, leaders};
+    StageCommands commands = {traits_, *target_, memory_, recording.layout, *gpu_arena_.buffer, *host_arena_.buffer,
+                              step,    leaders};
     fill(commands);
     for (const std::vector<GpuCommand>& part : std::move(commands.list).Finish()) {
       RETURN_IF_ERROR(CheckInterrupt());

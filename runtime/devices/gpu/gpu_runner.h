@@ -31,7 +31,7 @@ class GpuRunner {
   struct Step {
     const schema::EntryPoint& entry;
     StepSizes sizes;
-    std::span<const Bytes> inputs;                          // By schema::Input.
+    std::span<const Bytes> inputs;  // By schema::Input.
     absl::FunctionRef<Bytes(uint32_t window)> page_table;
     // If this many of each row's highest logits will do, the others may be left as minus infinity. 0 for all.
     int32_t leaders;

@@ -44,7 +44,8 @@ Uses UsesOf(const schema::Target& target) {
 // In the first block with room.
 Piece Place(int64_t size, const GpuTraits& gpu, std::vector<int64_t>& blocks) {
   const int64_t limit = std::min(gpu.max_allocation, kBlockBytes);
-  const size_t block = std::ranges::find_if(blocks, [&](int64_t used) { return used + size <= limit; }) - blocks.begin();
+  const size_t block =
+      std::ranges::find_if(blocks, [&](int64_t used) { return used + size <= limit; }) - blocks.begin();
   if (block == blocks.size()) blocks.push_back(0);
   const int64_t offset = RoundUp(blocks[block], kGpuAlignment);
   blocks[block] = RoundUp(offset + size, kGpuAlignment);
@@ -74,7 +75,8 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
     const auto size = static_cast<int64_t>(weight->size());
     const bool is_whole = uses.whole_weights[index] || weight->unit_bytes() == 0;
     const int64_t unit = std::max<int64_t>(is_whole ? size : static_cast<int64_t>(weight->unit_bytes()), 1);
-    if (unit > LargestBuffer(gpu)) return TooLarge(weight->name()->str(), unit, gpu, "use another GPU, or --device cpu");
+    if (unit > LargestBuffer(gpu))
+      return TooLarge(weight->name()->str(), unit, gpu, "use another GPU, or --device cpu");
     const int64_t step = LargestBuffer(gpu) / unit * unit;
     for (int64_t done = 0; done < size; done += step) {
       pieces.emplace_back(Place(std::min(step, size - done), gpu, plan.blocks)).first_unit = done / unit;

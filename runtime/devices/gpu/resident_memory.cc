@@ -8,20 +8,21 @@
 namespace gemcut {
 namespace {
 
+constexpr int64_t kMostStagedBytes = int64_t{16} << 20;
+
 // Fills one half of a buffer on the host while the GPU empties the other.
 class Uploader {
  public:
-  static constexpr int64_t kHalfBytes = int64_t{8} << 20;
-
-  Uploader(Gpu& gpu, const GpuBuffer& staging) : gpu_(gpu), staging_(staging) {}
+  Uploader(Gpu& gpu, const GpuBuffer& staging, int64_t half_bytes)
+      : gpu_(gpu), staging_(staging), half_bytes_(half_bytes) {}
   Uploader(const Uploader&) = delete;
   Uploader& operator=(const Uploader&) = delete;
   ~Uploader() { Wait().IgnoreError(); }
 
   absl::Status Copy(Bytes bytes, const GpuRange& to) {
     for (int64_t done = 0; done < to.size;) {
-      if (filled_ == kHalfBytes) RETURN_IF_ERROR(Flush());
-      const int64_t size = std::min(to.size - done, kHalfBytes - filled_);
+      if (filled_ == half_bytes_) RETURN_IF_ERROR(Flush());
+      const int64_t size = std::min(to.size - done, half_bytes_ - filled_);
       std::memcpy(staging_.mapped() + half_ + filled_, bytes.data() + done, size);
       copies_.emplace_back(GpuCopy{{&staging_, half_ + filled_, size}, to.Part(done, size)});
       filled_ += size;
@@ -36,7 +37,7 @@ class Uploader {
     ASSIGN_OR_RETURN(auto submission, gpu_.Record(std::exchange(copies_, {})));
     RETURN_IF_ERROR(submission->Start());
     running_ = std::move(submission);
-    half_ = kHalfBytes - half_;
+    half_ = half_bytes_ - half_;
     filled_ = 0;
     return absl::OkStatus();
   }
@@ -46,6 +47,7 @@ class Uploader {
  private:
   Gpu& gpu_;
   const GpuBuffer& staging_;
+  int64_t half_bytes_;
   int64_t half_ = 0, filled_ = 0;
   std::vector<GpuCommand> copies_;
   std::unique_ptr<GpuSubmission> running_;
@@ -58,11 +60,14 @@ absl::StatusOr<ResidentMemory> ResidentMemory::Load(Gpu& gpu, MemoryPlan plan, c
   ResidentMemory memory;
   memory.target_ = &target;
   memory.plan_ = std::move(plan);
+  if (memory.plan_.blocks.empty()) return memory;
   for (const int64_t size : memory.plan_.blocks) {
     ASSIGN_OR_RETURN(memory.blocks_.emplace_back(), gpu.Allocate(size, GpuBuffer::Place::kDevice));
   }
-  ASSIGN_OR_RETURN(const auto staging, gpu.Allocate(2 * Uploader::kHalfBytes, GpuBuffer::Place::kHost));
-  Uploader uploader(gpu, *staging);
+  // No larger than a block, which is known to be within the GPU's limit.
+  const int64_t half = std::min(kMostStagedBytes, std::ranges::max(memory.plan_.blocks)) / 2;
+  ASSIGN_OR_RETURN(const auto staging, gpu.Allocate(2 * half, GpuBuffer::Place::kHost));
+  Uploader uploader(gpu, *staging, half);
   for (uint32_t index = 0; index < target.weights()->size(); ++index) {
     Bytes rest = weights.subspan(target.weights()->Get(index)->offset());
     for (const Piece& piece : memory.Pieces(index)) {

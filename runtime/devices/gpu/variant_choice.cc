@@ -14,7 +14,8 @@ std::string Lack(const schema::Shader& shader, const GpuTraits& gpu) {
   if (shader.shared_bytes() > gpu.shared_bytes) {
     return beyond(shader.shared_bytes(), "bytes of shared memory", gpu.shared_bytes);
   }
-  if (shader.bindings()->size() > gpu.max_bindings) return beyond(shader.bindings()->size(), "buffers", gpu.max_bindings);
+  if (shader.bindings()->size() > gpu.max_bindings)
+    return beyond(shader.bindings()->size(), "buffers", gpu.max_bindings);
   const int64_t subgroup = shader.subgroup_size() != 0 ? shader.subgroup_size() : gpu.subgroup;
   if (shader.subgroups() && (subgroup == 0 || subgroup < gpu.least_subgroup || subgroup > gpu.most_subgroup)) {
     return "subgroups of another size";
@@ -38,7 +39,8 @@ std::string Lack(const schema::Variant& variant, const schema::Target& target, c
 const schema::Variant* ChooseVariant(const schema::Kernel& kernel, int64_t rows, const schema::Target& target,
                                      const GpuTraits& gpu) {
   for (const schema::Variant* variant : *kernel.variants()) {
-    if ((variant->max_rows() == 0 || rows <= variant->max_rows()) && Lack(*variant, target, gpu).empty()) return variant;
+    if ((variant->max_rows() == 0 || rows <= variant->max_rows()) && Lack(*variant, target, gpu).empty())
+      return variant;
   }
   return nullptr;
 }
@@ -46,10 +48,11 @@ const schema::Variant* ChooseVariant(const schema::Kernel& kernel, int64_t rows,
 absl::Status CheckAbilities(const schema::Target& target, const GpuTraits& gpu) {
   for (const schema::Kernel* kernel : *target.kernels()) {
     const auto* variants = kernel->variants();
-    if (variants == nullptr || variants->size() == 0 || ChooseVariant(*kernel, INT64_MAX, target, gpu) != nullptr) continue;
+    if (variants == nullptr || variants->size() == 0 || ChooseVariant(*kernel, INT64_MAX, target, gpu) != nullptr)
+      continue;
     return absl::FailedPreconditionError(Cat("the kernel ", kernel->name()->str(), " needs ",
-                                             Lack(*variants->Get(variants->size() - 1), target, gpu), " on ", gpu.label(),
-                                             "; use another GPU, or --device cpu"));
+                                             Lack(*variants->Get(variants->size() - 1), target, gpu), " on ",
+                                             gpu.label(), "; use another GPU, or --device cpu"));
   }
   return absl::OkStatus();
 }

@@ -40,7 +40,8 @@ class Survey {
  public:
   explicit Survey(Adapter& adapter) : adapter_(adapter), traits_(adapter.traits) {
     const auto list = [&](auto... out) { vkEnumerateDeviceExtensionProperties(adapter.handle, nullptr, out...); };
-    for (const VkExtensionProperties& found : Enumerate<VkExtensionProperties>(list)) extensions_.emplace(found.extensionName);
+    for (const VkExtensionProperties& found : Enumerate<VkExtensionProperties>(list))
+      extensions_.emplace(found.extensionName);
   }
 
   void Run() {
@@ -101,7 +102,8 @@ class Survey {
     adapter_.memory = memory.memoryProperties;
     for (uint32_t i = 0; i < adapter_.memory.memoryHeapCount; ++i) {
       const VkMemoryHeap& heap = adapter_.memory.memoryHeaps[i];
-      const bool counts = traits_.kind != GpuTraits::Kind::kDiscrete || (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0;
+      const bool counts =
+          traits_.kind != GpuTraits::Kind::kDiscrete || (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0;
       if (!counts || std::cmp_less_equal(heap.size, traits_.memory)) continue;
       traits_.memory = static_cast<int64_t>(heap.size);
       const uint64_t left = budget.heapBudget[i] - std::min(budget.heapUsage[i], budget.heapBudget[i]);
@@ -114,7 +116,9 @@ class Survey {
     const auto families = Enumerate<VkQueueFamilyProperties>(
         [&](auto... out) { vkGetPhysicalDeviceQueueFamilyProperties(adapter_.handle, out...); });
     const auto merit = [](const VkQueueFamilyProperties& family) {
-      return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) == 0 ? 0 : (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) != 0 ? 1 : 2;
+      return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) == 0    ? 0
+             : (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) != 0 ? 1
+                                                                : 2;
     };
     const auto best = std::ranges::max_element(families, {}, merit);
     if (best == families.end() || merit(*best) == 0) traits_.obstacle = "it has no queue for computing";
@@ -136,19 +140,23 @@ class Survey {
     traits_.most_subgroup = most;
     traits_.subgroup = std::clamp<int>(static_cast<int>(vulkan11_.subgroupSize), least, most);
     if (!adapter_.can_pin_subgroups) return;
-    traits_.max_threads = std::min(traits_.max_threads, int64_t{subgroups_.maxComputeWorkgroupSubgroups} * traits_.subgroup);
+    traits_.max_threads =
+        std::min(traits_.max_threads, int64_t{subgroups_.maxComputeWorkgroupSubgroups} * traits_.subgroup);
   }
 
   void ReadMatrices(const Features& features) {
-    if (!features.matrix.cooperativeMatrix || !features.vulkan12.shaderFloat16 || !features.vulkan12.vulkanMemoryModel || !features.vulkan12.vulkanMemoryModelDeviceScope) {
+    if (!features.matrix.cooperativeMatrix || !features.vulkan12.shaderFloat16 ||
+        !features.vulkan12.vulkanMemoryModel || !features.vulkan12.vulkanMemoryModelDeviceScope) {
       return;
     }
     // AMD's own drivers claim matrices on every GPU. Those that have them, from RDNA 3 on, also have this instruction.
-    const bool is_amds = vulkan12_.driverID == VK_DRIVER_ID_AMD_PROPRIETARY || vulkan12_.driverID == VK_DRIVER_ID_AMD_OPEN_SOURCE;
+    const bool is_amds =
+        vulkan12_.driverID == VK_DRIVER_ID_AMD_PROPRIETARY || vulkan12_.driverID == VK_DRIVER_ID_AMD_OPEN_SOURCE;
     if (is_amds && !dot_.integerDotProduct4x8BitPackedMixedSignednessAccelerated) return;
     const auto list = reinterpret_cast<matrices::ListShapes>(vkGetInstanceProcAddr(*Instance(), matrices::kListShapes));
     if (list == nullptr) return;
-    for (const matrices::Shape& shape : Enumerate<matrices::Shape>([&](auto... out) { list(adapter_.handle, out...); })) {
+    for (const matrices::Shape& shape :
+         Enumerate<matrices::Shape>([&](auto... out) { list(adapter_.handle, out...); })) {
       const bool sums_halves = shape.a == matrices::kFloat16 && shape.b == matrices::kFloat16 &&
                                shape.c == matrices::kFloat32 && shape.result == matrices::kFloat32;
       if (sums_halves && shape.scope == matrices::kSubgroupScope && shape.m == shape.n && shape.m == shape.k) {
@@ -214,7 +222,8 @@ VkResult Adapter::CreateDevice(VkDevice& device) const {
 absl::StatusOr<std::vector<Adapter>> ListAdapters() {
   ASSIGN_OR_RETURN(const VkInstance instance, Instance());
   std::vector<Adapter> adapters;
-  for (VkPhysicalDevice handle : Enumerate<VkPhysicalDevice>([&](auto... out) { vkEnumeratePhysicalDevices(instance, out...); })) {
+  for (VkPhysicalDevice handle :
+       Enumerate<VkPhysicalDevice>([&](auto... out) { vkEnumeratePhysicalDevices(instance, out...); })) {
     const auto number = static_cast<int>(adapters.size());
     Survey(adapters.emplace_back(Adapter{.handle = handle, .traits = {.api = "vulkan", .number = number}})).Run();
   }

@@ -7,10 +7,10 @@ namespace gemcut::vulkan {
 absl::StatusOr<std::unique_ptr<GpuBuffer>> Buffer::Allocate(Device& device, int64_t bytes, Place place) {
   std::unique_ptr<Buffer> made(new Buffer(device));
   const std::string action = Cat("allocate ", FormatBytes(bytes));
-  const VkBufferCreateInfo info = {
-      .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-      .size = static_cast<VkDeviceSize>(bytes),
-      .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+  const VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                   .size = static_cast<VkDeviceSize>(bytes),
+                                   .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                            VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   RETURN_IF_ERROR(device.Check(vkCreateBuffer(device.handle(), &info, nullptr, made->buffer_.address()), action));
   VkMemoryRequirements needs;
   vkGetBufferMemoryRequirements(device.handle(), made->buffer_.get(), &needs);

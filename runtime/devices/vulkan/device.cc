@@ -37,7 +37,8 @@ absl::Status Device::Check(VkResult result, std::string_view action) {
 
 absl::Status Device::Submit(VkCommandBuffer commands, VkFence fence) {
   RETURN_IF_ERROR(loss_);
-  const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+  const VkSubmitInfo info = {
+      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   RETURN_IF_ERROR(Check(vkResetFences(handle_, 1, &fence), "start a step"));
   return Check(vkQueueSubmit(queue_, 1, &info, fence), "start a step");
 }

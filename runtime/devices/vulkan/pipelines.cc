@@ -48,15 +48,18 @@ Pipelines::Pipelines(Device& device, Bytes code, const fs::path& folder)
   file_ = folder / absl::StrFormat("%s-%016x", device.adapter().cache_id, Checksum(code));
   const std::string data = ReadIntact(file_);
   loaded_bytes_ = data.size();
-  const VkPipelineCacheCreateInfo info = {
-      .sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, .initialDataSize = data.size(), .pInitialData = data.data()};
-  if (vkCreatePipelineCache(device.handle(), &info, nullptr, cache_.address()) != VK_SUCCESS) *cache_.address() = VK_NULL_HANDLE;
+  const VkPipelineCacheCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                          .initialDataSize = data.size(),
+                                          .pInitialData = data.data()};
+  if (vkCreatePipelineCache(device.handle(), &info, nullptr, cache_.address()) != VK_SUCCESS)
+    *cache_.address() = VK_NULL_HANDLE;
 }
 
 Pipelines::~Pipelines() {
   size_t size = 0;
   if (cache_.get() == VK_NULL_HANDLE || device_.is_lost()) return;
-  if (vkGetPipelineCacheData(device_.handle(), cache_.get(), &size, nullptr) != VK_SUCCESS || size == loaded_bytes_) return;
+  if (vkGetPipelineCacheData(device_.handle(), cache_.get(), &size, nullptr) != VK_SUCCESS || size == loaded_bytes_)
+    return;
   std::vector<std::byte> data(size);
   if (vkGetPipelineCacheData(device_.handle(), cache_.get(), &size, data.data()) != VK_SUCCESS) return;
   data.resize(size);
@@ -67,17 +70,21 @@ absl::StatusOr<const Layouts*> Pipelines::LayoutsFor(uint32_t bindings) {
   Layouts& layouts = layouts_.try_emplace(bindings, device_).first->second;
   if (layouts.pipeline.get() != VK_NULL_HANDLE) return &layouts;
   std::vector<VkDescriptorSetLayoutBinding> buffers(bindings);
-  for (uint32_t i = 0; i < bindings; ++i) buffers[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
-  const VkDescriptorSetLayoutCreateInfo set = {
-      .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, .bindingCount = bindings, .pBindings = buffers.data()};
-  RETURN_IF_ERROR(device_.Check(vkCreateDescriptorSetLayout(device_.handle(), &set, nullptr, layouts.set.address()), "load a shader"));
+  for (uint32_t i = 0; i < bindings; ++i)
+    buffers[i] = {i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
+  const VkDescriptorSetLayoutCreateInfo set = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                               .bindingCount = bindings,
+                                               .pBindings = buffers.data()};
+  RETURN_IF_ERROR(device_.Check(vkCreateDescriptorSetLayout(device_.handle(), &set, nullptr, layouts.set.address()),
+                                "load a shader"));
   const VkPushConstantRange constants = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(LaunchConstants)};
   const VkPipelineLayoutCreateInfo pipeline = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                                .setLayoutCount = 1,
                                                .pSetLayouts = layouts.set.address(),
                                                .pushConstantRangeCount = 1,
                                                .pPushConstantRanges = &constants};
-  RETURN_IF_ERROR(device_.Check(vkCreatePipelineLayout(device_.handle(), &pipeline, nullptr, layouts.pipeline.address()), "load a shader"));
+  RETURN_IF_ERROR(device_.Check(
+      vkCreatePipelineLayout(device_.handle(), &pipeline, nullptr, layouts.pipeline.address()), "load a shader"));
   return &layouts;
 }
 
@@ -104,7 +111,8 @@ absl::StatusOr<VkPipeline> Pipelines::Get(const schema::Shader& shader) {
       .requiredSubgroupSize = shader.subgroup_size() != 0 ? shader.subgroup_size() : device_.adapter().traits.subgroup};
   if (shader.subgroups()) info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   if (shader.subgroups() && device_.adapter().can_pin_subgroups) Chain(info.stage, pinned);
-  RETURN_IF_ERROR(device_.Check(vkCreateComputePipelines(device_.handle(), cache_.get(), 1, &info, nullptr, pipeline.address()), action));
+  RETURN_IF_ERROR(device_.Check(
+      vkCreateComputePipelines(device_.handle(), cache_.get(), 1, &info, nullptr, pipeline.address()), action));
   return pipeline.get();
 }
 

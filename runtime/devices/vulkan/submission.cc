@@ -61,7 +61,8 @@ absl::Status Submission::Add(const GpuLaunch& launch) {
   std::vector<VkWriteDescriptorSet> writes(count);
   for (uint32_t i = 0; i < count; ++i) {
     const GpuRange& range = launch.bindings[i];
-    buffers[i] = {Buffer::HandleOf(range), static_cast<VkDeviceSize>(range.offset), static_cast<VkDeviceSize>(range.size)};
+    buffers[i] = {Buffer::HandleOf(range), static_cast<VkDeviceSize>(range.offset),
+                  static_cast<VkDeviceSize>(range.size)};
     writes[i] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                  .dstSet = set,
                  .dstBinding = i,
@@ -72,7 +73,8 @@ absl::Status Submission::Add(const GpuLaunch& launch) {
   vkUpdateDescriptorSets(device_.handle(), count, writes.data(), 0, nullptr);
   vkCmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
   vkCmdBindDescriptorSets(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, layouts->pipeline.get(), 0, 1, &set, 0, nullptr);
-  vkCmdPushConstants(commands_, layouts->pipeline.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof launch.constants, &launch.constants);
+  vkCmdPushConstants(commands_, layouts->pipeline.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof launch.constants,
+                     &launch.constants);
   vkCmdDispatch(commands_, launch.blocks, launch.items, 1);
   return absl::OkStatus();
 }
@@ -88,9 +90,11 @@ absl::Status Submission::Add(const GpuBarrier& barrier) {
   constexpr VkPipelineStageFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
   constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
   constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
-  VkMemoryBarrier memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = kWrites, .dstAccessMask = kWrites | kReads};
+  VkMemoryBarrier memory = {
+      .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = kWrites, .dstAccessMask = kWrites | kReads};
   if (barrier.for_host) memory.dstAccessMask |= VK_ACCESS_HOST_READ_BIT;
-  vkCmdPipelineBarrier(commands_, kStages, barrier.for_host ? kStages | VK_PIPELINE_STAGE_HOST_BIT : kStages, 0, 1, &memory, 0, nullptr, 0, nullptr);
+  vkCmdPipelineBarrier(commands_, kStages, barrier.for_host ? kStages | VK_PIPELINE_STAGE_HOST_BIT : kStages, 0, 1,
+                       &memory, 0, nullptr, 0, nullptr);
   return absl::OkStatus();
 }
 

@@ -35,7 +35,8 @@ absl::StatusOr<std::vector<GpuTraits>> ListGpus() {
   return gpus;
 }
 
-absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int number, Bytes shader_code, const std::filesystem::path& pipeline_folder) {
+absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int number, Bytes shader_code,
+                                             const std::filesystem::path& pipeline_folder) {
   ASSIGN_OR_RETURN(const std::vector<Adapter> adapters, ListAdapters());
   if (number >= std::ssize(adapters)) return absl::UnavailableError(Cat("vulkan:", number, " has gone; run again"));
   ASSIGN_OR_RETURN(auto device, Device::Open(adapters[number]));

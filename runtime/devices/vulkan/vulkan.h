@@ -11,6 +11,7 @@ namespace gemcut::vulkan {
 absl::StatusOr<std::vector<GpuTraits>> ListGpus();
 
 // `shader_code` must outlive the result. Compiled shaders are kept in `pipeline_folder`, unless it is empty.
-absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int number, Bytes shader_code, const std::filesystem::path& pipeline_folder);
+absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int number, Bytes shader_code,
+                                             const std::filesystem::path& pipeline_folder);
 
 }  // namespace gemcut::vulkan

@@ -57,7 +57,8 @@ std::optional<std::vector<ResultRows>> RunApart(std::vector<std::string> command
 }  // namespace
 
 Device::Device(const std::string& name) : name_(name), is_gpu_(name == "vulkan") {
-  target_ = name == "wide_tiles" ? WideTiles() : Must(FindTarget(is_gpu_ ? "native" : absl::StrReplaceAll(name, {{"_", "-"}})));
+  target_ = name == "wide_tiles" ? WideTiles()
+                                 : Must(FindTarget(is_gpu_ ? "native" : absl::StrReplaceAll(name, {{"_", "-"}})));
 }
 
 std::vector<std::string> Device::NamesWith(std::vector<std::string> first) {

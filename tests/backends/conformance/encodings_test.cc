@@ -44,6 +44,20 @@ TEST_P(Kernels, LinearTakesF32RowsInEveryEncodingAndAnyShape) {
   CheckAll();
 }
 
+// A weight that f16 would hold badly or not at all, against an input that makes it count.
+TEST_P(Kernels, LinearTakesWeightsPastEitherEndOfF16) {
+  for (const float size : {0x1p-30f, 0x1p30f}) {
+    std::vector<float> weights = m.Uniform(70 * 64, -size, size);
+    std::vector<float> rows = m.Uniform(ModuleText::kTokens * 64);
+    for (size_t i = 0; i < weights.size(); i += 64) weights[i] *= 0x1p-16f;
+    for (size_t i = 0; i < rows.size(); i += 64) rows[i] *= 0x1p16f;
+    m.Clear();
+    const Term x = m.Input(64, rows);
+    Add(Cat("weights up to ", size), m.Linear(x, m.Matrix("bf16", 64, weights)));
+  }
+  CheckAll("matrices");
+}
+
 // Bytes at their limits: throughout a row for the first rows, and then in runs, so that each field meets each other's.
 uint8_t ExtremeByte(int64_t row, int64_t index) {
   constexpr std::array<uint8_t, 4> kLimits = {0xFF, 0x00, 0x7F, 0x80};

@@ -102,14 +102,16 @@ std::vector<Schedule> SchedulesFor(const CaseOptions& options, const Device& dev
   const std::vector<int32_t> ragged = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 31, 33, 65};
   const Schedule one_by_one = {"one by one", {1}};
   if (!device.is_gpu()) {
-    return {at_once, one_by_one, {"in chunks", ragged}, {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
+    return {
+        at_once, one_by_one, {"in chunks", ragged}, {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
   }
   const auto most = static_cast<int32_t>(gpu::kFewRows / options.lengths.size());
-  return {one_by_one, {"a few at a time", {2, 3, 4, 5, most}}, at_once, {"in chunks, with rows unwanted", ragged, 1, true}};
+  return {
+      one_by_one, {"a few at a time", {2, 3, 4, 5, most}}, at_once, {"in chunks, with rows unwanted", ragged, 1, true}};
 }
 
-// `results` has those of each schedule. The first is compared with the reference, and the others with the first, but for
-// a GPU's steps of many rows.
+// `results` has those of each schedule. The first is compared with the reference, and the others with the first, but
+// for a GPU's steps of many rows.
 void CheckCase(const std::string& name, const CaseOptions& options, const Floats& expected, const Device& device,
                const std::string& machine, bool multiplies_blocks, std::span<const ResultRows> results) {
   const double floor = options.floor.value_or(RootMeanSquare(expected));
@@ -123,7 +125,8 @@ void CheckCase(const std::string& name, const CaseOptions& options, const Floats
     const bool in_tiles = device.is_gpu() && MostRows(schedule, options) > gpu::kFewRows;
     const bool in_halves = in_tiles && (machine == "matrices" || machine == "installed") && multiplies_blocks;
     const auto close = [&](double a, double b) {
-      return a == b || (!options.exact && std::abs(a - b) <= (in_halves ? kHalfTolerance : kTolerance) * (std::abs(b) + floor));
+      return a == b ||
+             (!options.exact && std::abs(a - b) <= (in_halves ? kHalfTolerance : kTolerance) * (std::abs(b) + floor));
     };
     EXPECT_TRUE(i == 0 || in_tiles ? Compare(results[i], expected, close) : Compare(results[i], bits, same))
         << name << ", " << schedule.name << ", on " << machine;
@@ -190,13 +193,16 @@ void Kernels::CheckAll(const std::string& gpu) {
   if (!absent.empty()) GTEST_SKIP() << "these GPUs are not installed:" << absent << "; see docs/development.md";
 }
 
-testing::AssertionResult Kernels::Ran(const std::string& name, const std::string& kernel, const std::string& on_gpu) const {
-  if (llvm::is_contained(kernels_.at(name), is_gpu() && !on_gpu.empty() ? on_gpu : kernel)) return testing::AssertionSuccess();
+testing::AssertionResult Kernels::Ran(const std::string& name, const std::string& kernel,
+                                      const std::string& on_gpu) const {
+  if (llvm::is_contained(kernels_.at(name), is_gpu() && !on_gpu.empty() ? on_gpu : kernel))
+    return testing::AssertionSuccess();
   return testing::AssertionFailure() << name << " ran " << testing::PrintToString(kernels_.at(name));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Kernels, testing::ValuesIn(Device::NamesWith({"vulkan", "neon"})), NameOfDevice);
-INSTANTIATE_TEST_SUITE_P(, DotKernels, testing::ValuesIn(Device::NamesWith({"vulkan", "neon", "neon_i8mm"})), NameOfDevice);
+INSTANTIATE_TEST_SUITE_P(, DotKernels, testing::ValuesIn(Device::NamesWith({"vulkan", "neon", "neon_i8mm"})),
+                         NameOfDevice);
 INSTANTIATE_TEST_SUITE_P(, LargeKernels, testing::ValuesIn(Device::NamesWith({"vulkan"})), NameOfDevice);
 INSTANTIATE_TEST_SUITE_P(, CpuKernels, testing::ValuesIn(Device::NamesWith({})), NameOfDevice);
 

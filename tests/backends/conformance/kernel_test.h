@@ -41,7 +41,8 @@ class Kernels : public testing::TestWithParam<std::string> {
   void CheckAll(const std::string& gpu = "wide");
 
   // Whether some dispatch of a checked case runs a kernel of this name, but for its number. A GPU may fuse otherwise.
-  testing::AssertionResult Ran(const std::string& name, const std::string& kernel, const std::string& on_gpu = "") const;
+  testing::AssertionResult Ran(const std::string& name, const std::string& kernel,
+                               const std::string& on_gpu = "") const;
 
   bool is_gpu() const { return device_.is_gpu(); }
 

@@ -20,7 +20,7 @@ PFN_vkVoidFunction Below(const char* name);
 
 // Puts `replacement` in the place of a Vulkan function, when the layer is loaded.
 bool Intercept(const char* name, PFN_vkVoidFunction replacement);
-#define INTERCEPT(function, replacement)                  \
+#define INTERCEPT(function, replacement) \
   const bool k##replacement = Intercept(#function, reinterpret_cast<PFN_vkVoidFunction>(PFN_##function{replacement}))
 
 }  // namespace gemcut::test_layer

@@ -37,7 +37,8 @@ INTERCEPT(vkGetPhysicalDeviceProperties, GetProperties);
 void GetProperties2(VkPhysicalDevice adapter, VkPhysicalDeviceProperties2* all) {
   BELOW(vkGetPhysicalDeviceProperties2)(adapter, all);
   Alter(all->properties);
-  if (auto* part = Find<VkPhysicalDeviceVulkan11Properties>(all, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
+  if (auto* part =
+          Find<VkPhysicalDeviceVulkan11Properties>(all, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
     Override(part->maxMemoryAllocationSize, "allocation");
   }
   if (auto* part = Find<VkPhysicalDeviceShaderIntegerDotProductProperties>(

@@ -28,7 +28,7 @@ std::string Range(VkBuffer buffer, uint64_t offset, uint64_t size) {
 
 bool IsPast(std::string_view setting, uint64_t count) { return count > Setting(setting).value_or(UINT64_MAX); }
 
-// New memory is full of NaNs, as a real GPU's may be. All of lavapipe's can be mapped.
+// New memory is full of NaNs, as a real GPU's may be, unless no shader will run. All of lavapipe's can be mapped.
 VkResult Allocate(VkDevice device, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks* allocator,
                   VkDeviceMemory* memory) {
   ++allocations;
@@ -37,11 +37,11 @@ VkResult Allocate(VkDevice device, const VkMemoryAllocateInfo* info, const VkAll
     return VK_ERROR_OUT_OF_DEVICE_MEMORY;
   }
   VkResult result = BELOW(vkAllocateMemory)(device, info, allocator, memory);
-  if (result != VK_SUCCESS || Setting("idle")) return result;
+  if (result != VK_SUCCESS) return result;
   void* bytes = nullptr;
   result = BELOW(vkMapMemory)(device, *memory, 0, VK_WHOLE_SIZE, 0, &bytes);
   if (result != VK_SUCCESS) return result;
-  std::memset(bytes, 0xFF, info->allocationSize);
+  std::memset(bytes, Setting("idle") ? 0 : 0xFF, info->allocationSize);
   BELOW(vkUnmapMemory)(device, *memory);
   return VK_SUCCESS;
 }
@@ -89,7 +89,8 @@ void Barrier(VkCommandBuffer commands, VkPipelineStageFlags before, VkPipelineSt
              uint32_t count, const VkMemoryBarrier* memory, uint32_t buffer_count, const VkBufferMemoryBarrier* buffers,
              uint32_t image_count, const VkImageMemoryBarrier* images) {
   Append(recorded[commands].commands, R"({"barrier":true})");
-  BELOW(vkCmdPipelineBarrier)(commands, before, after, flags, count, memory, buffer_count, buffers, image_count, images);
+  BELOW(vkCmdPipelineBarrier)(commands, before, after, flags, count, memory, buffer_count, buffers, image_count,
+                              images);
 }
 INTERCEPT(vkCmdPipelineBarrier, Barrier);
 

@@ -134,5 +134,29 @@ TEST(Sampler, RefusesValuesOutOfRange) {
   EXPECT_THAT(ErrorOf(CheckSampling({.repeat_penalty = 0})), HasSubstr("repeat penalty"));
 }
 
+TEST(Sampler, ItsLeadersGiveTheTokenThatAllTheLogitsGive) {
+  std::vector<float> logits(1000);
+  for (size_t id = 0; id < logits.size(); ++id) logits[id] = static_cast<float>(id * 617 % 1000) / 500;
+  std::vector<int32_t> ranked(logits.size());
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::ranges::sort(ranked, std::greater(), [&](int32_t id) { return logits[id]; });
+  const std::vector<int32_t> history(ranked.begin() + 2, ranked.begin() + 12);  // The worst case: all are leaders.
+
+  for (int turn = 0; turn < 200; ++turn) {
+    SamplingOptions options;
+    options.temperature = turn % 2;
+    options.top_k = 5;
+    options.seed = turn;
+    options.suppressed_ids = {ranked[0], ranked[1]};
+    if (turn % 4 < 2) options.repeat_penalty = 3;
+    if (turn % 4 >= 2) options.presence_penalty = 2;
+    const int32_t leaders = Sampler(options).Leaders(std::ssize(history), std::ssize(history));
+    ASSERT_THAT(leaders, testing::AllOf(testing::Gt(0), testing::Le(17)));
+    std::vector<float> few(logits.size(), -INFINITY);
+    for (const int32_t id : std::span(ranked).first(leaders)) few[id] = logits[id];
+    EXPECT_EQ(Pick(options, few, history), Pick(options, logits, history)) << turn;
+  }
+}
+
 }  // namespace
 }  // namespace gemcut

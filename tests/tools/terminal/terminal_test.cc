@@ -1,5 +1,5 @@
-#include "tests/support/testing.h"
 #include "runtime/platform/sizes.h"
+#include "tests/support/testing.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 

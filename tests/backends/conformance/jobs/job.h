@@ -29,7 +29,8 @@ struct Job {
 
 using ResultRows = std::map<int32_t, std::vector<float>>;
 
-// Gives `take` each job's results by row of `whole`, from empty caches that give their old pages back as the engine does.
+// Gives `take` each job's results by row of `whole`, from empty caches that give their old pages back as the engine
+// does.
 absl::Status RunJobs(const std::filesystem::path& artifact, std::span<const Job> jobs,
                      const std::function<void(ResultRows)>& take);
 
