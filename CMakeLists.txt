@@ -252,6 +252,11 @@ add_executable(gemcut-bench-formats
 target_link_libraries(gemcut-bench-formats PRIVATE compile_module engine CLI11::CLI11)
 gemcut_mlir(gemcut-bench-formats)
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_executable(gemcut-bench-head EXCLUDE_FROM_ALL tools/bench/head/main.cc)
+  target_compile_options(gemcut-bench-head PRIVATE -march=cascadelake)
+endif()
+
 gemcut_library(reference_maths SOURCES backends/reference/attention.cc backends/reference/maths.cc DEPS encoding
   OPTIMISE -O2)  # The tests of every backend wait on its loops.
 gemcut_library(reference SOURCES backends/reference/interpreter.cc DEPS reference_maths ir)

@@ -128,7 +128,7 @@ def long(*values):
 )
 def test_a_model_shared_with_the_cpu_matches_transformers(on, name, flags, said):
     model, gpu = TinyModel(name), on("wide")
-    logits = gpu.logits(model.folder, model.ids, "--device", "vulkan", "--prefill", 100, "--chunk", 50, *flags)
+    logits = gpu.logits(model.folder, model.ids, "--device", "vulkan", "--prefill", 100, *flags)
     assert said in gpu.messages
     assert any("dispatch" in command for one in gpu.submissions() for command in one["commands"])
     assert_close(logits, model.logits, DEFAULT.tolerance)

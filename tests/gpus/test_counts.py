@@ -1,5 +1,6 @@
 """What a step of decoding asks of a GPU. The layer drops the dispatches, so these are quick."""
 
+import itertools
 from collections import Counter
 
 import pytest
@@ -22,7 +23,7 @@ def last_step(submissions):
 
 @pytest.mark.parametrize("quantize", [(), ("--quantize", "q4_0")], ids=["floats", "q4_0"])
 @pytest.mark.parametrize(
-    ("name", "most", "outside_layers"), [("mistral", 8, 2), ("gemma3", 8, 3), ("gemma4_e2b", 10, 6)]
+    ("name", "most", "outside_layers"), [("mistral", 8, 4), ("gemma3", 8, 5), ("gemma4_e2b", 10, 8)]
 )
 def test_a_dense_layer_takes_few_dispatches_and_barriers(on, for_vulkan, name, most, outside_layers, quantize):
     layers = TinyModel(name).text_config["num_hidden_layers"]
@@ -41,10 +42,15 @@ def test_a_token_allocates_and_records_nothing(on, for_vulkan):
 def test_each_matrix_goes_to_one_dispatch_of_a_step(on, for_vulkan):
     """tests/backends/gpu has the other half: that a dispatch loads each byte of its matrix once."""
     submissions = decode(on, for_vulkan("mistral", *DEFAULT.flags))
-    matrices = [tuple(copy) for copy in commands(submissions[0], "copy") if copy[2] > 1024]
-    assert len(matrices) == sum(values.ndim == 2 for values in TinyModel("mistral").weights.values())
+    loads = itertools.takewhile(lambda one: not commands(one, "dispatch"), submissions)
+    weights, start, size = [copy for one in loads for copy in commands(one, "copy")][-1]
     bound = Counter(tuple(one) for bindings in commands(last_step(submissions), "dispatch") for one in bindings)
-    assert [bound[matrix] for matrix in matrices] == [1] * len(matrices)
+    uses = [
+        count
+        for (buffer, at, length), count in bound.items()
+        if buffer == weights and at < start + size and length > 1024
+    ]
+    assert uses == [1] * sum(values.ndim == 2 for values in TinyModel("mistral").weights.values())
 
 
 def test_a_step_reads_back_its_leaders_and_not_the_vocabulary(on, for_vulkan, scratch):

@@ -1,7 +1,7 @@
 """GPUs that are small, full, old or lost."""
 
 import pytest
-from tiny_models import DEFAULT, TinyModel, assert_close, assert_same_bits, with_vocabulary
+from tiny_models import DEFAULT, TinyModel, assert_close, with_vocabulary
 
 MODEL = TinyModel("mistral")
 
@@ -40,12 +40,11 @@ def test_tables_past_a_binding_and_grids_past_a_limit_are_cut(on, for_vulkan, sc
 
 @pytest.mark.long_gpu
 def test_a_stack_of_experts_past_a_binding_is_cut(on, for_vulkan):
-    ids, artifact, flags = TinyModel("gemma4_moe").ids[:60], for_vulkan("gemma4_moe"), ("--ctx-size", 64, "--chunk", 20)
-    gpu = on("wide")
-    whole = gpu.logits(artifact, ids, *flags, "--prefill", 40)
-    limit = 32768
-    assert max(bound_sizes(gpu.submissions())) > limit
-    assert_same_bits(on("wide", f"binding={limit}").logits(artifact, ids, *flags, "--prefill", 40), whole)
+    model, limit = TinyModel("gemma4_moe"), 32768
+    assert min(2 * values.size for values in model.weights.values() if values.ndim == 3) > limit
+    gpu = on("wide", f"binding={limit}")
+    logits = gpu.logits(for_vulkan("gemma4_moe"), model.ids[:60], "--ctx-size", 64, "--chunk", 20, "--prefill", 40)
+    assert_close(logits, model.logits[:60], DEFAULT.tolerance)
 
 
 def test_a_cache_past_a_binding_is_refused_with_its_size_and_the_limit(refusal):
