@@ -10,6 +10,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# A target compiles as one file, in half the time. So two of its files may not define one name.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(GENERATED ${PROJECT_BINARY_DIR}/generated)
 
 # No contraction: host code that prepares weights must give the same bytes on every machine.
@@ -29,6 +32,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_program(FLATC flatc REQUIRED)
+find_path(HEADER_LIBRARIES flatbuffers/flatbuffers.h REQUIRED)  # On a Mac, no compiler looks there by itself.
+include_directories(SYSTEM ${HEADER_LIBRARIES})
 foreach(package libxxhash libpcre2-8 libutf8proc libedit libcurl libcrypto)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
@@ -103,6 +108,7 @@ gemcut_library(artifact SOURCES runtime/artifact/*.cc DEPS platform schema PkgCo
 gemcut_library(cpu_device SOURCES runtime/devices/cpu/*.cc DEPS artifact)
 find_path(VOLK_FOLDER volk.c REQUIRED)
 gemcut_library(gpu_device SOURCES runtime/devices/*.cc runtime/devices/gpu/*.cc runtime/devices/vulkan/*.cc
+    runtime/devices/metal/*.cc
   DEPS artifact ${CMAKE_DL_LIBS})
 target_include_directories(gpu_device SYSTEM PRIVATE ${VOLK_FOLDER})
 gemcut_library(engine
@@ -156,9 +162,10 @@ gemcut_library(hub SOURCES tools/hub/*.cc
   DEPS platform nlohmann_json::nlohmann_json PkgConfig::libcurl PkgConfig::libcrypto)
 gemcut_library(compile_cache SOURCES tools/cache/*.cc DEPS platform nlohmann_json::nlohmann_json PkgConfig::libxxhash)
 if(GEMCUT_TESTS)
-  pkg_check_modules(cpp-httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+  # Debian's is a library. Homebrew's is a header alone, which pkg-config does not know.
+  pkg_check_modules(cpp-httplib IMPORTED_TARGET cpp-httplib)
 endif()
-gemcut_test(hub_test SOURCES tests/tools/hub/*.cc DEPS hub PkgConfig::cpp-httplib)
+gemcut_test(hub_test SOURCES tests/tools/hub/*.cc DEPS hub $<TARGET_NAME_IF_EXISTS:PkgConfig::cpp-httplib>)
 gemcut_test(compile_cache_test SOURCES tests/tools/cache/*.cc DEPS compile_cache)
 
 # What fits a GPU.
@@ -173,7 +180,9 @@ target_link_libraries(gemcut PRIVATE
 gemcut_reuse(gemcut platform)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/cli/main.cc PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(tools/cli/main.cc tools/cli/devices.cc PROPERTIES
+  COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
 gemcut_test(terminal_test SOURCES tests/tools/terminal/*.cc DEPS terminal)
 
 # ---- Compiler --------------------------------------------------------------------------------------------------------
@@ -184,7 +193,17 @@ endif()
 
 find_package(MLIR 22.1 REQUIRED CONFIG)
 find_package(LLD 22.1 REQUIRED CONFIG)
-include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+find_path(SPIRV_CROSS_HEADERS spirv_cross/spirv_cross_c.h REQUIRED)
+set(spirv_cross_parts c-shared)
+if(APPLE)
+  set(spirv_cross_parts c msl hlsl cpp reflect glsl core)  # Homebrew's is static.
+endif()
+foreach(part ${spirv_cross_parts})
+  find_library(SPIRV_CROSS_${part} spirv-cross-${part} REQUIRED)
+  list(APPEND spirv_cross ${SPIRV_CROSS_${part}})
+endforeach()
+include_directories(BEFORE SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+include_directories(SYSTEM ${SPIRV_CROSS_HEADERS})
 
 file(GLOB definitions CONFIGURE_DEPENDS ir/*.td)
 foreach(part dialect:dialect attributes:attrdef types:typedef ops:op)
@@ -229,7 +248,8 @@ gemcut_library(kernel_builder SOURCES backends/kernel/*.cc DEPS ir)
 gemcut_mlir(kernel_builder)
 gemcut_library(cpu_backend SOURCES backends/cpu/*.cc DEPS kernel_builder packing artifact lldELF lldCommon)
 gemcut_mlir(cpu_backend)
-gemcut_library(gpu_backend SOURCES backends/gpu/*.cc backends/vulkan/*.cc DEPS kernel_builder packing artifact)
+gemcut_library(gpu_backend SOURCES backends/gpu/*.cc backends/spirv/*.cc backends/vulkan/*.cc backends/metal/*.cc
+  DEPS kernel_builder packing artifact ${spirv_cross})
 gemcut_mlir(gpu_backend)
 
 gemcut_library(compile_module
@@ -243,8 +263,10 @@ gemcut_library(compile_checkpoint SOURCES tools/compile/compile_checkpoint.cc
   DEPS compile_module models tokenizer_reader placement)
 gemcut_mlir(compile_checkpoint)
 
-add_executable(gemcut-compile tools/compile/main.cc)
-target_link_libraries(gemcut-compile PRIVATE compile_checkpoint terminal CLI11::CLI11)
+gemcut_library(cases SOURCES tools/compile/cases/*.cc DEPS encoding)
+
+add_executable(gemcut-compile tools/compile/main.cc tools/compile/self_test.cc)
+target_link_libraries(gemcut-compile PRIVATE compile_checkpoint cases reference terminal CLI11::CLI11)
 gemcut_mlir(gemcut-compile)
 
 add_executable(gemcut-bench-formats
@@ -270,7 +292,7 @@ if(GEMCUT_TESTS)
     --param build=${PROJECT_BINARY_DIR} --path ${PROJECT_BINARY_DIR}/bin --path ${LLVM_TOOLS_BINARY_DIR})
 
   gemcut_library(backend_test_support SOURCES tests/backends/*.cc OPTIMISE -O0 PRECOMPILE tests/backends/precompiled.h
-    DEPS reference passes test_support)
+    DEPS cases reference passes test_support)
   gemcut_test(reference_test SOURCES tests/backends/reference/*.cc DEPS backend_test_support models)
   gemcut_reuse(reference_test backend_test_support)
   gemcut_test(backends_test SOURCES tests/backends/cpu/*.cc tests/backends/gpu/*.cc
@@ -282,10 +304,24 @@ if(GEMCUT_TESTS)
   target_compile_options(test_layer PRIVATE -O0)
   configure_file(tests/gpus/layer/manifest.json ${PROJECT_BINARY_DIR}/tests/layers/manifest.json COPYONLY)
 
+  add_custom_target(test_gpus)
+  add_dependencies(test_gpus test_layer)
+  if(LINUX AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    file(GLOB stand_in CONFIGURE_DEPENDS tests/gpus/metal/*.cc)
+    add_library(test_metal MODULE ${stand_in})
+    set_target_properties(test_metal PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)
+    # Fibers jump between stacks, which a fortified longjmp refuses.
+    target_compile_options(test_metal PRIVATE -U_FORTIFY_SOURCE)
+    target_compile_definitions(test_metal PRIVATE TEST_METAL_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang"
+      TEST_METAL_INCLUDE="${PROJECT_SOURCE_DIR}/tests/gpus/metal/include"
+      TEST_METAL_CACHE="${PROJECT_BINARY_DIR}/tests/metal-kernels")
+    add_dependencies(test_gpus test_metal)
+  endif()
+
   gemcut_test(conformance_test SOURCES tests/backends/conformance/*.cc
     DEPS backend_test_support compile_module kernel_jobs)
   gemcut_reuse(conformance_test backend_test_support)
-  add_dependencies(conformance_test run-jobs test_layer)
+  add_dependencies(conformance_test run-jobs test_gpus)
   set_source_files_properties(tests/backends/conformance/devices.cc PROPERTIES COMPILE_DEFINITIONS
     "GEMCUT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";GEMCUT_RUN_JOBS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/run-jobs\"")
   # It takes longer than all the others together, so it runs as two halves, and they start first.

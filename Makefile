@@ -1,15 +1,23 @@
 # Installs what is missing and calls CMake. docs/development.md describes the targets.
 
 JOBS ?= $(shell tools/jobs.sh)
-GPUS ?= least wide matrices
+GPUS ?= least wide matrices metal
 ARM_FLAGS ?= -O0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_PROMPT ?= Why is the sky blue?
 
+ifeq ($(shell uname),Darwin)
+BREW := $(shell brew --prefix)
+TOOLCHAIN = CC=$(BREW)/opt/llvm@22/bin/clang CXX=$(BREW)/opt/llvm@22/bin/clang++ cmake \
+  "-DCMAKE_PREFIX_PATH=$(BREW)/opt/llvm@22;$(BREW)/opt/lld@22;$(BREW)/opt/libedit;$(BREW)/opt/curl;$(BREW)"
+else
+TOOLCHAIN = CC=clang-22 CXX=clang++-22 cmake -DCMAKE_PREFIX_PATH=/usr/lib/llvm-22 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-22
+EMULATED = arm
+endif
+
 # The compilers go in the environment: given again with -D, they can make CMake discard all its other settings.
 # Each build replaces the Release flags, to leave out -DNDEBUG and so keep assertions.
-CONFIGURE = CC=clang-22 CXX=clang++-22 cmake -S . -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-  -DCMAKE_PREFIX_PATH=/usr/lib/llvm-22 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-22 -DCMAKE_BUILD_TYPE=Release
+CONFIGURE = $(TOOLCHAIN) -S . -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Release
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
@@ -35,13 +43,13 @@ arm: setup-build
 	  -DGEMCUT_COMPILER=OFF -DGEMCUT_TESTS=OFF
 	cmake --build build-arm -j $(JOBS) --target gemcut run-jobs
 
-test: setup-test everything arm
+test: setup-test everything $(EMULATED)
 	$(CTEST) --test-dir build
 	.venv/bin/pytest tests -m "not slow and not long_gpu" -n $(JOBS) --dist loadfile
 
 test-gpus: setup-test everything
 	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU build/tests/conformance_test --gtest_brief=1 \
-	  --gtest_filter='*/vulkan'
+	  --gtest_filter='*/vulkan:*/metal'
 	.venv/bin/pytest tests/gpus -n $(JOBS)
 
 test-slow: setup-slow everything

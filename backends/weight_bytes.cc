@@ -37,7 +37,7 @@ void PackSlice(ir::PackOp pack, int64_t expert, int64_t first, const WeightSourc
     const std::span place = packed.subspan(item * item_bytes);
     const int64_t row = first + item * kItemRows;
     const int64_t rows = std::min<int64_t>(kItemRows, type.getRows() - row);
-    if (rows < kItemRows) std::memset(place.data(), 0, std::min(item_bytes, std::ssize(place)));
+    if (rows < kItemRows) std::memset(place.data(), 0, std::min<int64_t>(item_bytes, std::ssize(place)));
     if (rows <= 0) return;
     std::vector<std::byte> buffer;
     const Bytes stored = EvaluateRows(pack.getInput(), expert * type.getRows() + row, rows, source, buffer);

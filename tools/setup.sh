@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs whatever one kind of work needs and this machine lacks: Debian 12 packages, and Python ones into .venv.
+# Installs whatever one kind of work needs and this machine lacks: Debian 12's or Homebrew's packages, and Python ones into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,11 +8,15 @@ debian=(
   # The CMake files of LLVM, MLIR and LLD refuse to load unless all the tools and libraries that they name exist.
   llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools liblld-22-dev clang-tools-22 zlib1g-dev libzstd-dev
   libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev
-  libpcre2-dev libutf8proc-dev libedit-dev libvulkan-dev libvulkan-volk-dev
+  libpcre2-dev libutf8proc-dev libedit-dev libvulkan-dev libvulkan-volk-dev libspirv-cross-c-shared-dev
   libcurl4-openssl-dev libssl-dev ca-certificates
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
 debian_for_tests=(python3-venv qemu-user mesa-vulkan-drivers vulkan-validationlayers)
+homebrew=(
+  cmake ninja ccache pkgconf llvm@22 lld@22 lit abseil cli11 nlohmann-json flatbuffers xxhash pcre2 utf8proc libedit
+  vulkan-headers vulkan-volk spirv-cross curl openssl@3 googletest cpp-httplib
+)
 python=()
 python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 ruff==0.17.8 mypy==2.5.0)
 python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece compressed-tensors==0.21.0 nvidia-modelopt==0.49.0)
@@ -46,11 +50,17 @@ install_debian_packages() {
     fail "apt-get failed; check the network, and that apt's sources include bookworm-security, which has LLVM 22"
 }
 
+install_homebrew_packages() {
+  [[ $(uname -m) == arm64 ]] || fail "gemcut needs a Mac with Apple silicon, and a shell that is not under Rosetta"
+  command -v brew >/dev/null || fail "Homebrew is missing; install it from https://brew.sh"
+  brew list --versions "$@" >/dev/null || brew install "$@" || fail "brew failed; check the network, and run brew doctor"
+}
+
 install_python_packages() {
   local package stem missing=()
   if [[ ! -x .venv/bin/python || ! -x .venv/bin/pip ]]; then
-    # Debian's own Python goes before any that a version manager has put on the path.
-    PATH=/usr/bin:$PATH python3 -m venv --clear .venv
+    # The package manager's Python goes before any that a version manager has put on the path.
+    PATH=$system_python:$PATH python3 -m venv --clear .venv
   fi
   for package; do
     stem=${package//-/_}
@@ -85,6 +95,12 @@ case ${1:-} in
   *) fail "usage: tools/setup.sh build|test|slow|lint|sanitize" ;;
 esac
 
-install_debian_packages "${debian[@]}"
+if [[ $(uname) == Darwin ]]; then
+  install_homebrew_packages "${homebrew[@]}" python@3.12
+  system_python=$(brew --prefix python@3.12)/libexec/bin
+else
+  install_debian_packages "${debian[@]}"
+  system_python=/usr/bin
+fi
 ((${#python[@]} == 0)) || install_python_packages "${python[@]}"
-[[ $1 != test ]] || install_newer_vulkan
+[[ $1 != test || $(uname) == Darwin ]] || install_newer_vulkan

@@ -2,11 +2,13 @@
 //
 // A workgroup takes some queries that share a KV head: heads of its group, for one row or several. For each page,
 // threads first take a key each and score it, then take a query in teams and turn its scores into weights, and last
-// take a quad of the values each and add them up.
+// take a quad of the values each and add them up. With matrices of f32, those do the scoring, and the adding for any page
+// that all the queries see whole.
 #include <bit>
 #include <limits>
 
 #include "backends/gpu/activations.h"
+#include "backends/gpu/attention_matrices.h"
 #include "backends/gpu/bytes.h"
 #include "backends/gpu/cache_format.h"
 #include "backends/gpu/kernels.h"
@@ -23,6 +25,17 @@ constexpr double kHiddenWeight = -1;  // Not 0, which times a value that is not 
 
 int64_t CeilPower(int64_t count) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(count)); }
 
+// The most queries that a workgroup has shared memory for, or 1.
+int64_t MostQueries(const Abilities& abilities, int64_t quads) {
+  const auto words = [&](int64_t queries) {
+    const int64_t for_matrices = abilities.float_matrices ? AttentionMatrices::SharedWords(queries) : 0;
+    return queries * (4 * quads + kKeys + 1) + abilities.threads + for_matrices;
+  };
+  int64_t most = kMostQueries;
+  while (most > 1 && 4 * words(most) > abilities.shared_bytes) most /= 2;
+  return most;
+}
+
 // How the work is cut.
 struct Shape {
   Shape(const Frame& frame, mlir::Operation* op, bool many_rows) {
@@ -31,13 +44,11 @@ struct Shape {
     all_heads = ir::HeadCount(op->getOperand(0).getType());
     group = all_heads / cache.getHeads();
     parts = ir::HeadCount(op->getResult(0).getType()) / all_heads;
-    const int64_t room = frame.abilities().shared_bytes / 4 - frame.threads();
-    int64_t most = kMostQueries;
-    while (most > 1 && most * (4 * quads + kKeys + 1) > room) most /= 2;
+    const int64_t most = MostQueries(frame.abilities(), quads);
     for (heads = std::min(most, group); group % heads != 0;) --heads;
     rows = many_rows ? most / heads : 1;
     queries = rows * heads;
-    slots = std::max<int64_t>(CeilPower(queries), frame.threads() / kKeys);
+    slots = std::max<int64_t>({CeilPower(queries), frame.threads() / kKeys, frame.abilities().matrix_size});
     team = static_cast<int>(frame.threads() / slots);
     lanes = std::min<int64_t>(CeilPower(quads), frame.threads());
     column_blocks = CeilDiv(quads, lanes);
@@ -61,14 +72,15 @@ class AttentionKernel {
         shape_(shape),
         format_(frame, op->getOperand(1)),
         sequences_(frame.Argument(op->getOperand(3))),
-        weights_(frame.Shared("", shape.slots * kKeys)),
+        weights_(frame.Shared("", shape.slots * kKeys, kernel::F32())),
         factors_(frame.Shared("", shape.slots)),
         first_row_(frame.block() * shape.rows),
         part_(frame.item() / shape.column_blocks % shape.parts),
         first_head_(frame.item() / (shape.column_blocks * shape.parts) * shape.heads),
         weighed_(frame.thread() / shape.team) {
-    const Val first_quad = frame.item() % shape.column_blocks * shape.lanes;
-    quad_ = first_quad + frame.thread() % shape.lanes;
+    if (frame.abilities().float_matrices) matrices_.emplace(frame, format_, weights_, shape.slots);
+    first_quad_ = frame.item() % shape.column_blocks * shape.lanes;
+    quad_ = first_quad_ + frame.thread() % shape.lanes;
     const Val first_query = frame.thread() / shape.lanes * shape.queries_per_lane;
     for (int64_t i = 0; i < shape.queries_per_lane; ++i) summed_.push_back(first_query + i);
   }
@@ -86,9 +98,9 @@ class AttentionKernel {
   // The state is a thread's sums of values, and then the highest score and its share of the total of the query that it
   // weighs.
   Vals Start() {
-    staged_ = format_.StageQueries(frame_.Argument(op_->getOperand(0)), shape_.queries, [&](Val query) {
-      const Val start = RowOf(query) * shape_.all_heads;
-      return start + HeadOf(query);
+    staged_ = format_.StageQueries(frame_.Argument(op_->getOperand(0)), matrices_ ? shape_.slots : shape_.queries, [&](Val query) {
+      const Val start = RowOf(Clamped(query)) * shape_.all_heads;
+      return start + HeadOf(Clamped(query));
     });
     Vals state(4 * summed_.size() + 2, Float(0));
     state.end()[-2] = Float(kHiddenScore);
@@ -159,7 +171,7 @@ class AttentionKernel {
         plain_end = Select(starts_visible & by_all.Has(first_key + (kKeys - 1)), end, first);
         sums = AddValues(head, plain_end, end, /*some_are_hidden=*/true, sums);
       }
-      llvm::copy(AddValues(head, first, plain_end, /*some_are_hidden=*/false, sums), state.begin());
+      llvm::copy(AddVisibleValues(head, first, plain_end, sums), state.begin());
       frame_.Barrier();
       return state;
     });
@@ -171,7 +183,13 @@ class AttentionKernel {
     const Val first = frame_.thread() / kKeys * count;
     Vals queries(count);
     for (int64_t i = 0; i < count; ++i) queries[i] = Clamped(first + i);
-    const Vals dots = format_.Scores(head, slot, staged_, queries);
+    Vals dots(count);
+    if (matrices_) {
+      matrices_->Score(head, staged_);
+      for (int64_t i = 0; i < count; ++i) dots[i] = weights_.Float((first + i) * kKeys + slot);
+    } else {
+      dots = format_.Scores(head, slot, staged_, queries);
+    }
     for (int64_t i = 0; i < count; ++i) {
       Val score = dots[i] * op_->getAttrOfType<mlir::FloatAttr>("scale").getValueAsDouble();
       if (const auto cap = op_->getAttrOfType<mlir::FloatAttr>("cap")) {
@@ -225,6 +243,17 @@ class AttentionKernel {
     });
   }
 
+  Vals AddVisibleValues(Val head, Val first, Val end, Vals sums) {
+    if (matrices_) {
+      const Val is_whole = Equal(end - first, kKeys);
+      Vals queries = summed_;
+      for (Val& query : queries) query = Clamped(query);
+      sums = Provided(is_whole, [&] { return matrices_->AddValues(head, first_quad_, shape_.lanes, quad_, queries, sums); }, sums);
+      end = Select(is_whole, first, end);
+    }
+    return AddValues(head, first, end, /*some_are_hidden=*/false, sums);
+  }
+
   void StoreWeights(Val highest, Val total) {
     const Val is_first = Equal(frame_.thread() % shape_.team, 0);
     const Val is_own = is_first & (quad_ < shape_.lanes);
@@ -256,13 +285,19 @@ class AttentionKernel {
   Memory sequences_, staged_;
   Memory weights_;  // [query][key]: the scores, and then their weights.
   Memory factors_;  // For each query: what its earlier sums shrink by, and in the end its total.
-  Val first_row_, part_, first_head_;
+  std::optional<AttentionMatrices> matrices_;
+  Val first_row_, part_, first_head_, first_quad_;
   Val weighed_;  // The query that this thread helps to weigh.
   Val quad_;     // Of the values, which this thread adds up for each of summed_.
   Vals summed_;
 };
 
 }  // namespace
+
+bool AttentionSuitsMatrices(mlir::Operation* op, const Abilities& abilities) {
+  const PageLayout page(mlir::cast<ir::CacheType>(op->getOperand(1).getType()));
+  return abilities.float_matrices && MostQueries(abilities, page.quads) >= abilities.matrix_size;
+}
 
 Launch EmitAttentionKernel(Frame& frame, bool many_rows) {
   mlir::Operation* op = &frame.graph().front();

@@ -90,14 +90,20 @@ Vals CacheFormat::Decode(const Vals& words, Val scales, Val slot, Val quad) cons
   return x;
 }
 
+// In quads.
+Val CacheFormat::KeyAt(Val head, Val slot, Val quad) const {
+  const int per_chunk = 4 / layout_.quad_words;
+  const Val start = head / layout_.quad_words;
+  const Val chunk = start + (quad / per_chunk * kPageTokens + slot) * per_chunk;
+  return chunk + quad % per_chunk;
+}
+
 void CacheFormat::Write(Val head, Val slot, Val quad, const Vals& key, const Vals& value, Val is_real) const {
   const Encoded keys = Encode(Turned(key, quad, 1));
   const Encoded values = Encode(value);
   If(is_real, [&] {
-    const int per_chunk = 4 / layout_.quad_words;
     const Val start = head / layout_.quad_words;
-    const Val chunk = start + (quad / per_chunk * kPageTokens + slot) * per_chunk;
-    pages_.Store(chunk + quad % per_chunk, keys.words);
+    pages_.Store(KeyAt(head, slot, quad), keys.words);
     pages_.Store((slot + kPageTokens) * layout_.quads + start + quad, values.words);
     if (layout_.blocks == 0) return;
     If(Equal(quad % kQuadsPerRun, 0), [&] {
@@ -134,6 +140,11 @@ Vals CacheFormat::Scores(Val head, Val slot, const Memory& staged, const Vals& q
     }
     return sums;
   });
+}
+
+Vals CacheFormat::KeyQuad(Val head, Val slot, Val quad) const {
+  const Vals words = pages_.Words(layout_.quad_words, KeyAt(head, slot, quad));
+  return Decode(words, head + layout_.key_scales_at, slot, quad);
 }
 
 Vals CacheFormat::ValueQuad(Val head, Val slot, Val quad) const {

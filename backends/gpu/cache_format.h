@@ -37,6 +37,7 @@ class CacheFormat {
   // The dot products of one key with some of the staged queries.
   Vals Scores(Val head, Val slot, const Memory& staged, const Vals& queries) const;
 
+  Vals KeyQuad(Val head, Val slot, Val quad) const;
   Vals ValueQuad(Val head, Val slot, Val quad) const;
 
   // element(index) for each index of the quad, or 0 past the head's size.
@@ -47,6 +48,7 @@ class CacheFormat {
     Vals words;
     Val scale;
   };
+  Val KeyAt(Val head, Val slot, Val quad) const;
   Encoded Encode(const Vals& x) const;
   Vals Decode(const Vals& words, Val scales, Val slot, Val quad) const;
   Vals Turned(Vals x, Val quad, double factor) const;

@@ -17,6 +17,7 @@ Launch EmitTileKernel(Frame& frame);
 
 // One attention or attention_parts, for one row or as many as fit.
 Launch EmitAttentionKernel(Frame& frame, bool many_rows);
+bool AttentionSuitsMatrices(mlir::Operation* op, const Abilities& abilities);
 
 // One attention_scores or attention_values.
 Launch EmitUnfusedAttentionKernel(Frame& frame);

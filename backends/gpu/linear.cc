@@ -24,7 +24,7 @@ Linear::Linear(Frame& frame)
 
 int64_t Linear::most_parts() const {
   int64_t most = 0;
-  for (const PartGroup& group : groups_) most = std::max(most, std::ssize(group.outputs));
+  for (const PartGroup& group : groups_) most = std::max<int64_t>(most, std::ssize(group.outputs));
   return most;
 }
 

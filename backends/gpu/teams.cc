@@ -36,16 +36,17 @@ Val CombineInSpans(Workgroup& workgroup, Val x, Combiner combine, int team, int 
     const int span = std::min(kLeastSubgroup, team);
     return stride >= span ? x : CombineThroughMemory(workgroup, x, combine, span, stride, stride);
   }
-  for (int distance = stride; distance < std::min(team, kLargestSubgroup); distance *= 2) {
+  const int known = workgroup.abilities().subgroup_size;
+  for (int distance = stride; distance < std::min(team, known != 0 ? known : kLargestSubgroup); distance *= 2) {
     const auto both = [&] { return Vals{combine(x, workgroup.Shuffle(x, distance))}; };
-    x = (distance < kLeastSubgroup ? both() : Provided(distance < workgroup.SubgroupSize(), both, {x}))[0];
+    x = (distance < std::max(kLeastSubgroup, known) ? both() : Provided(distance < workgroup.SubgroupSize(), both, {x}))[0];
   }
   return x;
 }
 
 Val Combine(Workgroup& workgroup, Val x, Combiner combine, int team, int stride) {
   x = CombineInSpans(workgroup, x, combine, team, stride);
-  if (team <= kLeastSubgroup) return x;
+  if (team <= std::max(kLeastSubgroup, workgroup.abilities().subgroup_size)) return x;
   const Val span = Span(workgroup, team);
   return Provided(span < team, [&] { return Vals{CombineThroughMemory(workgroup, x, combine, team, stride, span)}; },
                   {x})[0];

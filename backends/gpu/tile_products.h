@@ -33,22 +33,24 @@ struct Tile {
 Vals FloatProduct(const Tile& tile, const Matrix& matrix);
 Vals IntegerProduct(const Tile& tile, const Matrix& matrix);  // Of quantized rows.
 
-// With cooperative matrices, whose f16 inputs cannot hold every row as it is. So the constructor finds the power of two
+// With cooperative matrices. Inputs of f16 cannot hold every row as it is, so for those the constructor finds the power of two
 // that brings each row into their range, as packing has for the weights.
 class MatrixProduct {
  public:
-  static bool Suits(ir::LinearOp linear);
+  static bool Suits(ir::LinearOp linear, const Abilities& abilities);
 
   explicit MatrixProduct(const Tile& tile);
   Vals operator()(const Matrix& matrix) const;
 
  private:
   void Stage(const Matrix& matrix, Val first_run) const;
+  Vals Multiply(const Matrix& matrix, Val first_run, Val end_run) const;
   Vals MultiplyStaged(Val runs, Vals sums) const;
   Vals Collect(const Matrix& matrix, const Vals& sums) const;
 
   const Tile& tile_;
   int size_;    // Of a matrix.
+  bool in_halves_;
   int pieces_;  // That a value is the sum of.
   int runs_;    // Staged at once.
   int stride_;  // Of a staged row, in quads.

@@ -73,9 +73,11 @@ class Variants {
     for (const Abilities& tier : tiers_.general) {
       Add(kFewRows, {Emit("row", tier, [](Frame& frame) { return EmitAttentionKernel(frame, /*many_rows=*/false); })});
     }
-    for (const Abilities& tier : tiers_.general) {
-      Add(kAnyRows, {Emit("tile", tier, [](Frame& frame) { return EmitAttentionKernel(frame, /*many_rows=*/true); })});
+    const auto tile = [](Frame& frame) { return EmitAttentionKernel(frame, /*many_rows=*/true); };
+    for (const Abilities& tier : tiers_.matrices) {
+      if (AttentionSuitsMatrices(&graph_.front().front(), tier)) Add(kAnyRows, {Emit("tile", tier, tile)});
     }
+    for (const Abilities& tier : tiers_.general) Add(kAnyRows, {Emit("tile", tier, tile)});
   }
 
   void AddLinear(ir::LinearOp linear) {
@@ -97,7 +99,7 @@ class Variants {
                          }));
     }
     for (const Abilities& tier : tiers_.matrices) {
-      if (MatrixProduct::Suits(linear))
+      if (MatrixProduct::Suits(linear, tier))
         add_after_prologue(kAnyRows, tiers_.general.front(), Emit("tile", tier, EmitTileKernel));
     }
     for (const Abilities& tier : tiers_.general) add_after_prologue(kAnyRows, tier, Emit("tile", tier, EmitTileKernel));

@@ -9,7 +9,7 @@ namespace gemcut::gpu {
 // The sets of abilities to generate for.
 struct Tiers {
   std::vector<Abilities> general;   // The best first. Every GPU has the last.
-  std::vector<Abilities> matrices;  // For linears of many rows, which prefer these.
+  std::vector<Abilities> matrices;  // For linears and attention of many rows, which prefer these.
 };
 
 // Up to this many rows, a step runs shaders whose results do not depend on its other rows. That covers a round of

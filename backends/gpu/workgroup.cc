@@ -56,7 +56,7 @@ mlir::Operation* AddFunction(mlir::Operation* module, int threads) {
 
 Val LoadMatrix(int size, const char* operand, const Memory& memory, Val index, int64_t stride,
                mlir::UnitAttr by_columns) {
-  const auto type = ops::MMAMatrixType::get({size, size}, kernel::F16(), operand);
+  const auto type = ops::MMAMatrixType::get({size, size}, mlir::getElementTypeOrSelf(ElementOf(memory.shared())), operand);
   return Val(Create<ops::SubgroupMmaLoadMatrixOp>(type, memory.shared(), mlir::ValueRange(ToIndex(index)),
                                                   Builder().getIndexAttr(stride), by_columns));
 }
@@ -241,6 +241,10 @@ Val matrices::LoadLeft(int size, const Memory& rows, Val index, int64_t stride) 
 
 Val matrices::LoadRight(int size, const Memory& columns, Val index, int64_t stride) {
   return LoadMatrix(size, "BOp", columns, index, stride, Builder().getUnitAttr());
+}
+
+Val matrices::LoadRightByRows(int size, const Memory& rows, Val index, int64_t stride) {
+  return LoadMatrix(size, "BOp", rows, index, stride, nullptr);
 }
 
 Val matrices::MultiplyAdd(Val left, Val right, Val sums) {

@@ -23,7 +23,8 @@ struct Abilities {
   bool subgroups = false;  // Full ones, with shuffles, of a size from 8 to 64 that is fixed when the shader is loaded.
   bool integer_dot = false;
   int matrix_size = 0;    // Of cooperative matrices. 0 for none.
-  int subgroup_size = 0;  // The one size that goes with those.
+  int subgroup_size = 0;  // If only one size will do, as with matrices.
+  bool float_matrices = false;  // Their factors may be f32, and not only f16.
 };
 
 // The names that kernel MLIR gives to what its dialects lack. The first is on a buffer, as its descriptor's number.
@@ -141,6 +142,7 @@ namespace matrices {
 Val Zeros(int size);
 Val LoadLeft(int size, const Memory& rows, Val index, int64_t stride);
 Val LoadRight(int size, const Memory& columns, Val index, int64_t stride);
+Val LoadRightByRows(int size, const Memory& rows, Val index, int64_t stride);
 Val MultiplyAdd(Val left, Val right, Val sums);
 void Store(const Memory& rows, Val index, int64_t stride, Val sums);
 }  // namespace matrices

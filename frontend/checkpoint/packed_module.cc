@@ -24,7 +24,7 @@ bool AreFinite(const Scales& scales) {
   const Encoding& encoding = *scales.tensor.encoding;
   std::array<float, 1024> buffer;
   for (int64_t first = 0; first < scales.size(); first += std::ssize(buffer)) {
-    const std::span<float> values(buffer.data(), std::min(std::ssize(buffer), scales.size() - first));
+    const std::span<float> values(buffer.data(), std::min<int64_t>(std::ssize(buffer), scales.size() - first));
     Decode(encoding, scales.tensor.bytes.subspan(encoding.RowBytes(first), encoding.RowBytes(std::ssize(values))),
            values);
     if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return false;

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <tuple>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "runtime/devices/vulkan/vulkan.h"
+#include "runtime/devices/gpu_apis.h"
 
 namespace gemcut {
 namespace {
 
-absl::Status NoGpu(std::string_view cause, std::string_view remedy = "install a GPU's driver") {
+absl::Status NoGpu(std::string_view cause, std::string_view remedy = "use a machine with such a GPU and its driver") {
   return absl::FailedPreconditionError(Cat(cause, "; ", remedy, ", or use --device cpu"));
 }
 
@@ -26,13 +26,12 @@ absl::StatusOr<DeviceList> ParseDevices(const std::string& text) {
   DeviceList list;
   if (text.empty()) return list;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {
-    absl::string_view rest = absl::StripAsciiWhitespace(word);
-    DeviceName name = {std::string(rest)};
-    if (int number = 0; absl::ConsumePrefix(&rest, "vulkan:") && absl::SimpleAtoi(rest, &number) && number >= 0) {
-      name = {"vulkan", number};
-    }
-    if (name.api != "cpu" && name.api != "vulkan") {
-      return Invalid("there is no device named \"", word, "\"; give --device cpu, vulkan, vulkan:N or vulkan,cpu");
+    const std::pair<std::string, std::string> parts = absl::StrSplit(absl::StripAsciiWhitespace(word), absl::MaxSplits(':', 1));
+    DeviceName name = {parts.first};
+    const bool is_gpu = FindGpuApi(name.api) != nullptr;
+    if (int number = 0; is_gpu && absl::SimpleAtoi(parts.second, &number) && number >= 0) name.number = number;
+    if ((!is_gpu && !name.is_cpu()) || (word.find(':') != absl::string_view::npos && !name.number)) {
+      return Invalid("there is no device named \"", word, "\"; give --device cpu, vulkan, vulkan:N, metal, or a list such as vulkan,cpu");
     }
     if (std::ranges::count(list, name.api, &DeviceName::api) != 0) {
       return Invalid("--device names ", name.api, " twice; name it once");
@@ -44,7 +43,7 @@ absl::StatusOr<DeviceList> ParseDevices(const std::string& text) {
 
 absl::StatusOr<std::vector<GpuTraits>> GpusFor(const DeviceName& name, const DeviceList& list,
                                                std::optional<int64_t> memory) {
-  absl::StatusOr<std::vector<GpuTraits>> all = vulkan::ListGpus();
+  absl::StatusOr<std::vector<GpuTraits>> all = FindGpuApi(name.api)->list();
   if (!all.ok()) return NoGpu(std::string(all.status().message()));
   std::vector<GpuTraits> gpus = *std::move(all);
   if (name.number && *name.number >= std::ssize(gpus)) {
@@ -65,7 +64,7 @@ absl::StatusOr<std::vector<GpuTraits>> GpusFor(const DeviceName& name, const Dev
 }
 
 std::string CauseOf(const absl::Status& status) {
-  return std::string(status.message().substr(0, status.message().find("; ")));
+  return std::string(status.message().substr(0, status.message().rfind("; ")));
 }
 
 }  // namespace gemcut

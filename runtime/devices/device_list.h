@@ -8,7 +8,7 @@
 namespace gemcut {
 
 struct DeviceName {
-  std::string api;  // "cpu" or "vulkan".
+  std::string api;  // "cpu", or the name of a GpuApi.
   std::optional<int> number = {};
 
   bool is_cpu() const { return api == "cpu"; }

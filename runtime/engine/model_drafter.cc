@@ -17,7 +17,7 @@ Guess GuessFrom(std::span<float> logits, std::span<const int32_t> history, Choos
 std::span<const int32_t> ModelDrafter::Unread(std::span<const int32_t> tokens) {
   if (std::ssize(tokens) > model_->context_size()) return {};
   const int64_t shared = std::ranges::mismatch(tokens, model_->tokens()).in1 - tokens.begin();
-  model_->Rewind(std::min(shared, std::ssize(tokens) - 1));
+  model_->Rewind(std::min<int64_t>(shared, std::ssize(tokens) - 1));
   const std::span<const int32_t> rest = tokens.subspan(model_->tokens().size());
   return std::ranges::max(rest) < model_->vocab_size() ? rest : std::span<const int32_t>();
 }

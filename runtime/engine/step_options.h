@@ -13,6 +13,8 @@ struct DeviceOptions {
   DeviceList list = {};                                      // Empty for the artifact's own, in its order.
   std::optional<int64_t> gpu_memory = {};                    // In place of what the driver says is free.
   std::function<void(const std::string& text)> notice = {};  // Optional: told of a choice that the user did not make.
+  // Optional: may refuse a GPU that would be chosen over the CPU.
+  std::function<absl::Status(const GpuTraits& gpu)> vet = {};
 };
 
 // A GPU's caches are allocated whole, so all but the first three are there to keep them small.

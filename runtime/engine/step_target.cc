@@ -4,7 +4,7 @@
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/gpu/variant_choice.h"
-#include "runtime/devices/vulkan/vulkan.h"
+#include "runtime/devices/gpu_apis.h"
 #include "runtime/engine/kv_pages.h"
 #include "runtime/engine/model.h"
 #include "runtime/engine/step_checks.h"
@@ -48,7 +48,7 @@ absl::StatusOr<GpuRunner::Options> Fit(const schema::Target& target, const GpuTr
 }
 
 absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& artifact, const schema::Target& target,
-                                    const StepOptions& asked) {
+                                    const StepOptions& asked, bool is_by_choice) {
   RETURN_IF_ERROR(CheckAbilities(target, traits));
   StepOptions options = asked;
   absl::StatusOr<GpuRunner::Options> fit = Fit(target, traits, options);
@@ -57,10 +57,11 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
     fit = Fit(target, traits, options);
   }
   RETURN_IF_ERROR(fit.status());
+  if (is_by_choice && options.devices.vet) RETURN_IF_ERROR(options.devices.vet(traits));
   const std::filesystem::path caches = UserCacheFolder();
   const Bytes code = target.shader_code() == nullptr ? Bytes() : artifact.Read(*target.shader_code());
   ASSIGN_OR_RETURN(auto gpu,
-                   vulkan::OpenGpu(traits.number, code, caches.empty() ? caches : caches / "gemcut/pipelines"));
+                   FindGpuApi(traits.api)->open(traits.number, code, caches.empty() ? caches : caches / "gemcut/pipelines"));
   ASSIGN_OR_RETURN(auto runner, GpuRunner::Load(std::move(gpu), traits, artifact, target, *std::move(fit)));
   if (options.context_size != asked.context_size) {
     Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
@@ -76,7 +77,7 @@ absl::StatusOr<LoadedTarget> LoadOn(const DeviceName& device, const DeviceList& 
   ASSIGN_OR_RETURN(const std::vector<GpuTraits> gpus, GpusFor(device, list, options.devices.gpu_memory));
   absl::Status failure;
   for (const GpuTraits& gpu : gpus) {
-    absl::StatusOr<LoadedTarget> loaded = LoadOn(gpu, artifact, *target, options);
+    absl::StatusOr<LoadedTarget> loaded = LoadOn(gpu, artifact, *target, options, !device.number && std::ranges::any_of(list, &DeviceName::is_cpu));
     if (loaded.ok() || absl::IsCancelled(loaded.status())) return loaded;
     failure.Update(loaded.status());
   }
@@ -94,7 +95,7 @@ absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList ask
   const std::string first = asked.empty() ? "" : asked.front().api;
   if (asked.empty()) asked = own;
   std::erase_if(asked,
-                [&](const DeviceName& name) { return !is_own(name) || (!name.is_cpu() && name.api != "vulkan"); });
+                [&](const DeviceName& name) { return !is_own(name) || (!name.is_cpu() && FindGpuApi(name.api) == nullptr); });
   if (!asked.empty()) return asked;
   return absl::FailedPreconditionError(
       Cat(artifact.path(), " was compiled for the device ", own.front().api,

@@ -1,12 +1,9 @@
 #include "runtime/platform/cores.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <limits>
 #include <set>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -88,16 +85,6 @@ int64_t CoresInControlGroups(const fs::path& root) {
 
 int CountUsableCores(std::span<const int> allowed, const fs::path& root) {
   return std::max<int>(1, std::min(CountPerformanceCores(allowed, root), CoresInControlGroups(root)));
-}
-
-int DefaultThreadCount() {
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) != 0) return std::max(1U, std::thread::hardware_concurrency());
-  std::vector<int> allowed;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) allowed.push_back(cpu);
-  }
-  return CountUsableCores(allowed, "/");
 }
 
 }  // namespace gemcut

@@ -4,12 +4,11 @@
 #include <filesystem>
 #include <span>
 
+#include "runtime/platform/system.h"
+
 namespace gemcut {
 
-// One for each physical performance core that this process may run on, within its control groups' share of the time.
-int DefaultThreadCount();
-
-// The same, for these processor numbers and with /sys and /proc under `root`.
+// Linux's DefaultThreadCount, for these processor numbers and with /sys and /proc under `root`.
 int CountUsableCores(std::span<const int> allowed, const std::filesystem::path& root);
 
 }  // namespace gemcut

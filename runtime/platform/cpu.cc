@@ -1,11 +1,6 @@
 #include "runtime/platform/cpu.h"
 
-#if defined(__aarch64__) && defined(__APPLE__)
-#include <sys/sysctl.h>
-#elif defined(__aarch64__)
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
-#endif
+#include "runtime/platform/system.h"
 
 namespace gemcut {
 
@@ -33,27 +28,7 @@ bool HostHasFeature(std::string_view feature) {
 
 std::string_view HostArchitecture() { return "aarch64"; }
 
-#if defined(__APPLE__)
-
-static bool IsSet(const char* name) {
-  int value = 0;
-  size_t size = sizeof value;
-  return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
-}
-
-bool HostHasFeature(std::string_view feature) {
-  if (feature == "dotprod") return IsSet("hw.optional.arm.FEAT_DotProd");
-  return feature == "i8mm" && IsSet("hw.optional.arm.FEAT_I8MM");
-}
-
-#else
-
-bool HostHasFeature(std::string_view feature) {
-  if (feature == "dotprod") return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-  return feature == "i8mm" && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
-}
-
-#endif
+bool HostHasFeature(std::string_view feature) { return HasArmFeature(feature); }
 
 #endif
 

@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <system_error>
 
 namespace gemcut {
 namespace {
@@ -29,14 +27,9 @@ absl::StatusOr<std::unique_ptr<Pages>> Pages::Reserve(size_t bytes) {
 
 Pages::~Pages() { munmap(data_, size_); }
 
-absl::Status Pages::MakeExecutable() {
-  if (mprotect(data_, size_, PROT_READ | PROT_EXEC) != 0) {
-    return absl::PermissionDeniedError(
-        Cat("cannot make the kernels executable: ", std::generic_category().message(errno),
-            "; allow this program executable memory in the system's security policy"));
-  }
-  __builtin___clear_cache(reinterpret_cast<char*>(data_), reinterpret_cast<char*>(data_ + size_));
-  return absl::OkStatus();
+absl::StatusOr<std::unique_ptr<Pages>> Pages::OfCode(size_t bytes, absl::FunctionRef<void(std::byte*)> fill) {
+  ASSIGN_OR_RETURN(std::byte* address, MapCode(bytes, fill));
+  return std::unique_ptr<Pages>(new Pages(address, bytes));
 }
 
 int64_t PhysicalMemory() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "runtime/platform/file.h"
+#include "runtime/platform/system.h"
 
 namespace gemcut {
 
@@ -12,15 +13,14 @@ namespace gemcut {
 class Pages {
  public:
   static absl::StatusOr<std::unique_ptr<Pages>> Reserve(size_t bytes);
+  // Read-only code, which `fill` writes.
+  static absl::StatusOr<std::unique_ptr<Pages>> OfCode(size_t bytes, absl::FunctionRef<void(std::byte*)> fill);
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages();
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
-
-  // Turns the pages from writable data into read-only code.
-  absl::Status MakeExecutable();
 
  private:
   Pages(std::byte* data, size_t size) : data_(data), size_(size) {}

@@ -13,6 +13,8 @@
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
 
+extern char** environ;  // NOLINT(readability-redundant-declaration): no header of macOS declares it.
+
 namespace gemcut {
 namespace {
 
@@ -35,14 +37,6 @@ absl::StatusOr<pid_t> Start(const std::filesystem::path& program, std::vector<st
 }
 
 }  // namespace
-
-absl::StatusOr<std::filesystem::path> OwnProgram() {
-  constexpr const char* kLink = "/proc/self/exe";
-  std::error_code error;
-  std::filesystem::path program = std::filesystem::read_symlink(kLink, error);
-  if (error) return FileError("read", kLink, error.value());
-  return program;
-}
 
 absl::StatusOr<ProcessEnd> RunProgram(const std::filesystem::path& program, std::vector<std::string> arguments) {
   std::signal(SIGCHLD, SIG_DFL);  // Were it inherited as ignored, the child's status would be thrown away.

@@ -9,9 +9,6 @@
 
 namespace gemcut {
 
-// The file of the running program, with links resolved.
-absl::StatusOr<std::filesystem::path> OwnProgram();
-
 struct ProcessEnd {
   int exit_status = 0;
   int signal = 0;  // The signal that killed it, or 0 if it exited.

@@ -1,6 +1,6 @@
 #!/bin/bash
 # run.sh GPU COMMAND... runs a command with one GPU, which lavapipe plays, under Vulkan's validation.
-# The GPU `installed` is this machine's own, as it is.
+# The GPU `metal` is a stand-in for Metal, and `installed` is this machine's own, as it is.
 # The status is 77 if that GPU is not installed, and 99 if validation reported anything.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -12,11 +12,15 @@ case ${1:-} in
   least) prefix=/usr width=256 settings="no_subgroups threads=128 shared=16384" ;;
   wide) prefix=$newer width=512 settings="dot no_matrices" ;;
   matrices) prefix=$newer width=256 settings=dot ;;
+  metal)
+    [[ -f $layers/libtest_metal.so ]] || exit 77
+    LD_PRELOAD=$layers/libtest_metal.so exec "${@:2}"
+    ;;
   installed)
     exec env -u VK_ICD_FILENAMES -u VK_DRIVER_FILES "${@:2}"
     ;;
   *)
-    echo "usage: tests/gpus/run.sh debian|least|wide|matrices|installed COMMAND..." >&2
+    echo "usage: tests/gpus/run.sh debian|least|wide|matrices|metal|installed COMMAND..." >&2
     exit 2
     ;;
 esac

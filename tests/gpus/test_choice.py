@@ -54,8 +54,9 @@ def test_a_software_driver_is_never_chosen_by_itself(on):
 
 
 def test_a_real_gpu_is_chosen_if_the_model_fits(on):
-    gemcut = on("debian", "idle discrete").gemcut
-    device, (reason,) = run(gemcut, MODEL.folder)
+    gemcut = on("debian", "discrete").gemcut
+    device, (testing, reason) = run(gemcut, MODEL.folder)
+    assert testing.startswith("testing vulkan:0")
     assert device == "vulkan:0" and reason.startswith("using vulkan:0") and "fits" in reason
     assert run(gemcut, MODEL.folder, "--device", "cpu") == ("cpu", [])
 
@@ -74,7 +75,8 @@ def test_one_artifact_for_any_machine_says_why_it_fell_back(on, gemcut, compiled
     ]:
         device, (reason,) = run(on("debian", f"idle {settings}").gemcut, artifact)
         assert device == "cpu" and cause in reason
-    assert run(on("debian", "idle discrete").gemcut, artifact) == ("vulkan:0", [])
+    device, (testing, reason) = run(on("debian", "idle discrete").gemcut, artifact)
+    assert device == "cpu" and testing.startswith("testing") and "failed `gemcut devices --self-test`" in reason
     assert run(on("debian", "idle").gemcut, artifact, "--device", "vulkan:0") == ("vulkan:0", [])
 
 
@@ -82,6 +84,8 @@ def test_one_artifact_for_any_machine_says_why_it_fell_back(on, gemcut, compiled
     ("flags", "status", "cause"),
     [
         (("--device", "vulkan:7"), 1, "there is no vulkan:7; choose one that `gemcut devices` lists"),
+        (("--device", "metal"), 1, "there is no Metal, which only macOS has"),
+        (("--device", "cpu:0"), 2, 'no device named "cpu:0"'),
         (("--device", "cuda"), 2, 'no device named "cuda"'),
         (("--device", "vulkan,vulkan:0"), 2, "twice"),
         (("--device", "cpu", "--gpu-layers", 1), 2, "do not apply to --device cpu"),

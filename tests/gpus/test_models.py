@@ -1,7 +1,8 @@
-"""Whole models on Vulkan, held to the bounds that the CPU is held to."""
+"""Whole models on GPUs, held to the bounds that the CPU is held to."""
 
 import itertools
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from tiny_models import (
     ENCODERS,
     F16_KV_TOLERANCE,
     F32_TOLERANCE,
+    FOLDER,
     NAMES,
     PRECISE,
     VARIANTS,
@@ -29,12 +31,21 @@ ROUTE = ("--chunk", 47, "--prefill", 100)
 
 
 def cases(quick, *axes):
-    """Each of the product of `axes`, with a GPU. Those in `quick` name their own, and are all that `make test` runs."""
+    """Each of the product of `axes`, on Metal and on one Vulkan GPU. `make test` runs only those that `quick` names."""
     turns = itertools.cycle(["wide", "least", "matrices", "debian"])
     for case in itertools.product(*axes):
         name = "-".join(map(str, case))
-        for gpu in os.environ.get("TEST_GPUS", quick.get(name) or next(turns)).split():
-            yield pytest.param(*case, gpu, id=f"{name}-{gpu}", marks=() if name in quick else pytest.mark.long_gpu)
+        named = quick.get(name, "").split()
+        vulkan = next((gpu for gpu in named if gpu != "metal"), next(turns))
+        for gpu in os.environ.get("TEST_GPUS", f"{vulkan} metal").split():
+            yield pytest.param(*case, gpu, id=f"{name}-{gpu}", marks=() if gpu in named else pytest.mark.long_gpu)
+
+
+@pytest.fixture
+def for_gpu(compiled, gpu):
+    """for_gpu(checkpoint, *flags) gives the artifact. A name means a tiny checkpoint."""
+    device = "metal" if gpu == "metal" or sys.platform == "darwin" else "vulkan"
+    return lambda checkpoint, *flags: compiled(FOLDER / checkpoint, "--device", device, *flags)
 
 
 def root_mean_square(logits, expected):
@@ -44,67 +55,67 @@ def root_mean_square(logits, expected):
 QUICK = {
     "gemma2-precise": "least",
     "gemma4_e2b-default": "wide",
-    "gemma4_moe-default": "wide",
-    "mistral-default": "debian",
+    "gemma4_moe-default": "wide metal",
+    "mistral-default": "debian metal",
 }
 
 
 @pytest.mark.parametrize(("name", "mode", "gpu"), list(cases(QUICK, NAMES + VARIANTS, [DEFAULT, PRECISE])))
-def test_logits_match_transformers(on, for_vulkan, name, mode, gpu):
+def test_logits_match_transformers(on, for_gpu, name, mode, gpu):
     model = TinyModel(name)
-    assert_close(on(gpu).logits(for_vulkan(name, *mode.flags), model.ids, *ROUTE), model.logits, mode.tolerance)
+    assert_close(on(gpu).logits(for_gpu(name, *mode.flags), model.ids, *ROUTE), model.logits, mode.tolerance)
 
 
 @pytest.mark.parametrize(("mode", "gpu"), list(cases({"default": "matrices"}, [DEFAULT, PRECISE])))
-def test_activations_beyond_f16_survive_every_batch_size(on, for_vulkan, mode, gpu):
+def test_activations_beyond_f16_survive_every_batch_size(on, for_gpu, mode, gpu):
     model = TinyModel("gemma3_overflow")
     for chunk in (1, 63, 64, 65):
-        logits = on(gpu).logits(for_vulkan("gemma3_overflow", *mode.flags), model.ids, "--chunk", chunk)
+        logits = on(gpu).logits(for_gpu("gemma3_overflow", *mode.flags), model.ids, "--chunk", chunk)
         assert_close(logits, model.logits, mode.tolerance)
 
 
 @pytest.mark.parametrize(
-    ("name", "mode", "gpu"), list(cases({"blocks_of_32-default": "matrices"}, MODELS, [DEFAULT, PRECISE]))
+    ("name", "mode", "gpu"), list(cases({"blocks_of_32-default": "wide metal"}, MODELS, [DEFAULT, PRECISE]))
 )
-def test_blocks_match_their_dequantized_twin(on, compiled, for_vulkan, logits_of, quantized_gguf, name, mode, gpu):
+def test_blocks_match_their_dequantized_twin(on, compiled, for_gpu, logits_of, quantized_gguf, name, mode, gpu):
     twin = logits_of(compiled(quantized_gguf(name, dequantized=True), *PRECISE.flags), IDS)
-    logits = on(gpu).logits(for_vulkan(quantized_gguf(name), *mode.flags), IDS, *ROUTE)
+    logits = on(gpu).logits(for_gpu(quantized_gguf(name), *mode.flags), IDS, *ROUTE)
     assert_close(logits, twin, F32_TOLERANCE if mode is PRECISE else INT8_TOLERANCE)
 
 
 @pytest.mark.parametrize(("name", "gpu"), list(cases({}, ENCODINGS)))
-def test_packed_safetensors_match_transformers(on, for_vulkan, name, gpu):
+def test_packed_safetensors_match_transformers(on, for_gpu, name, gpu):
     model = PackedModel(name)
-    logits = on(gpu).logits(for_vulkan(model.folder), model.ids, *ROUTE)
+    logits = on(gpu).logits(for_gpu(model.folder), model.ids, *ROUTE)
     assert_close(logits, model.logits, F16_KV_TOLERANCE if "fp8" in name else INT8_TOLERANCE)
 
 
 @pytest.mark.parametrize(("profile", "gpu"), list(cases({}, ["qat-prefill", "default", "precise"])))
-def test_packed_qat_matches_transformers(on, for_vulkan, profile, gpu):
+def test_packed_qat_matches_transformers(on, for_gpu, profile, gpu):
     model = PackedModel("mobile_qat")
-    logits = on(gpu).logits(for_vulkan(model.folder, "--profile", profile, "--kv", "f32"), model.ids, *ROUTE)
+    logits = on(gpu).logits(for_gpu(model.folder, "--profile", profile, "--kv", "f32"), model.ids, *ROUTE)
     assert_close(logits, model.logits, MOST_ERROR)
     assert root_mean_square(logits, model.logits) <= MOST_ROOT_MEAN_SQUARE
 
 
 @pytest.mark.parametrize(("kv", "mode", "gpu"), list(cases({}, TOLERANCES, [DEFAULT, PRECISE])))
-def test_eight_bit_caches_are_near_transformers(on, for_vulkan, kv, mode, gpu):
+def test_eight_bit_caches_are_near_transformers(on, for_gpu, kv, mode, gpu):
     model = TinyModel("gemma3")
-    logits = on(gpu).logits(for_vulkan("gemma3", *mode.flags, "--kv", kv), model.ids, *ROUTE)
+    logits = on(gpu).logits(for_gpu("gemma3", *mode.flags, "--kv", kv), model.ids, *ROUTE)
     assert_close(logits, model.logits, TOLERANCES[kv])
     assert root_mean_square(logits, model.logits) < RMS_TOLERANCES[kv]
 
 
 @pytest.mark.parametrize(("name", "mode", "gpu"), list(cases({"bert-default": "wide"}, ENCODERS, [DEFAULT, PRECISE])))
-def test_vectors_match_sentence_transformers(on, for_vulkan, name, mode, gpu):
+def test_vectors_match_sentence_transformers(on, for_gpu, name, mode, gpu):
     model = TinyEncoder(name)
-    assert_close(on(gpu).array("embed", for_vulkan(name, *mode.flags), model.texts), model.vectors, mode.tolerance)
+    assert_close(on(gpu).array("embed", for_gpu(name, *mode.flags), model.texts), model.vectors, mode.tolerance)
 
 
 @pytest.mark.parametrize(("target", "mode", "gpu"), list(cases({}, ["gemma4_e2b", "gemma4_12b"], [DEFAULT, PRECISE])))
-def test_an_assistants_guesses_match_transformers(on, for_vulkan, target, mode, gpu):
+def test_an_assistants_guesses_match_transformers(on, for_gpu, target, mode, gpu):
     assistant = TinyAssistant(target)
-    artifact = for_vulkan(target, "--draft", assistant.folder, *mode.flags)
+    artifact = for_gpu(target, "--draft", assistant.folder, *mode.flags)
     count = assistant.GUESSES
     logits = np.concatenate([on(gpu).logits(artifact, ids, "--guesses", count)[-count:] for ids in assistant.texts])
     scored = np.isfinite(assistant.logits)

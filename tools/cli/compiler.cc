@@ -6,6 +6,7 @@
 #include "runtime/platform/cpu_signature.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/process.h"
+#include "runtime/platform/system.h"
 #include "tools/cache/compile_cache.h"
 #include "tools/cli/console.h"
 
@@ -55,17 +56,15 @@ absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options) {
   return identity;
 }
 
-absl::Status RunCompiler(const fs::path& checkpoint, const ModelOptions& options, const fs::path& output) {
+static absl::Status CallCompiler(const std::string& subject, std::vector<std::string> arguments) {
   ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
-  std::vector<std::string> arguments = CompileFlags(options);
-  arguments.insert(arguments.begin(), {AsArgument(checkpoint), "-o", AsArgument(output)});
   ASSIGN_OR_RETURN(const ProcessEnd end, RunProgram(compiler, std::move(arguments)));
   RETURN_IF_ERROR(CheckInterrupt());
   if (end.signal == SIGKILL) {
     return absl::ResourceExhaustedError("the compiler was killed, most likely for lack of memory; free some and retry");
   }
   if (end.signal != 0) {
-    return absl::InternalError(Cat("the compiler died of signal ", end.signal, " on ", checkpoint,
+    return absl::InternalError(Cat("the compiler died of signal ", end.signal, " on ", subject,
                                    "; this is a bug in gemcut, so please report it"));
   }
   switch (end.exit_status) {
@@ -79,6 +78,16 @@ absl::Status RunCompiler(const fs::path& checkpoint, const ModelOptions& options
       return absl::InternalError(
           Cat(compiler, " ended with status ", end.exit_status, "; check that it runs, or build it again"));
   }
+}
+
+absl::Status RunCompiler(const fs::path& checkpoint, const ModelOptions& options, const fs::path& output) {
+  std::vector<std::string> arguments = CompileFlags(options);
+  arguments.insert(arguments.begin(), {AsArgument(checkpoint), "-o", AsArgument(output)});
+  return CallCompiler(checkpoint, std::move(arguments));
+}
+
+absl::Status CompileSelfTest(const std::string& device, const fs::path& output) {
+  return CallCompiler("its self-test", {"--self-test", "--device", device, "-o", AsArgument(output)});
 }
 
 }  // namespace gemcut::cli

@@ -19,4 +19,7 @@ absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options);
 absl::Status RunCompiler(const std::filesystem::path& checkpoint, const ModelOptions& options,
                          const std::filesystem::path& output);
 
+// See tools/compile/self_test.h.
+absl::Status CompileSelfTest(const std::string& device, const std::filesystem::path& output);
+
 }  // namespace gemcut::cli

@@ -5,9 +5,11 @@
 #include "absl/strings/str_join.h"
 #include "frontend/checkpoint/assistant.h"
 #include "frontend/checkpoint/json_file.h"
+#include "runtime/devices/gpu_apis.h"
 #include "runtime/engine/engine.h"
 #include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
+#include "tools/cli/self_test.h"
 #include "tools/placement/fit.h"
 
 namespace gemcut::cli {
@@ -49,11 +51,16 @@ class Planner {
     const GpuTraits& gpu = Best(gpus);
     const bool may_split = options_.gpu_layers || memory_;
     if (!may_split && !Fits(gpu)) {
-      Notice(Cat("using the CPU: ", Shortfall(std::nullopt, Room(gpu), gpu.label()), " (--device vulkan splits it)"));
+      Notice(Cat("using the CPU: ", Shortfall(std::nullopt, Room(gpu), gpu.label()), " (--device ", gpu.api, " splits it)"));
+      return OnCpu(options_);
+    }
+    if (const absl::Status vetted = VetGpu(gpu); !vetted.ok()) {
+      if (absl::IsCancelled(vetted)) return vetted;
+      Notice(Cat("using the CPU: ", CauseOf(vetted)));
       return OnCpu(options_);
     }
     Notice(Cat("using ", gpu.label(), ": it is the best GPU here", may_split ? "" : " that the model fits"));
-    options_.device = purpose == Purpose::kShip ? "vulkan,cpu" : "vulkan";
+    options_.device = purpose == Purpose::kShip ? gpu.api + ",cpu" : gpu.api;
     return Share(Room(gpu), gpu.label());
   }
 
@@ -137,7 +144,7 @@ absl::StatusOr<Checkpoint> OpenWithAssistant(const fs::path& path, const ModelOp
 absl::StatusOr<DeviceOptions> DeviceOptionsOf(const ModelOptions& options) {
   const absl::StatusOr<DeviceList> list = ParseDevices(options.device);
   if (!list.ok()) return UsageError(list.status().message());
-  DeviceOptions devices = {.list = *list, .notice = Notice};
+  DeviceOptions devices = {.list = *list, .notice = Notice, .vet = VetGpu};
   if (!options.gpu_memory.empty()) {
     ASSIGN_OR_RETURN(devices.gpu_memory, ParseSize(options.gpu_memory));
   }
@@ -154,7 +161,7 @@ absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions opti
   ASSIGN_OR_RETURN(const DeviceOptions devices, DeviceOptionsOf(options));
   const bool is_free = devices.list.empty();
   if (is_free && !options.cpu.empty() && !options.gpu_layers && !devices.gpu_memory) return options;
-  const DeviceList list = is_free ? DeviceList{{"vulkan"}, {"cpu"}} : devices.list;
+  const DeviceList list = is_free ? DeviceList{{Cat(NativeGpuApi().name)}, {"cpu"}} : devices.list;
   const auto gpu = std::ranges::find(list, false, &DeviceName::is_cpu);
   if (gpu == list.end()) return OnCpu(options);
 

@@ -1,12 +1,14 @@
-// gemcut devices: lists what can run a model here.
+// gemcut devices: lists what can run a model here, and tests it.
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "runtime/devices/vulkan/vulkan.h"
+#include "absl/strings/str_split.h"
+#include "runtime/devices/gpu_apis.h"
 #include "runtime/platform/cores.h"
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/memory.h"
 #include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
+#include "tools/cli/self_test.h"
 #include "tools/cli/verbs.h"
 #include "tools/terminal/format.h"
 
@@ -50,14 +52,29 @@ std::string Describe(const GpuTraits& gpu) {
                           Cat("features: ", FeaturesOf(gpu))});
 }
 
+// Adds its name to `failed` if it does.
+absl::Status Test(const GpuTraits* gpu, std::vector<std::string>& failed) {
+  const SelfTest test = RunSelfTest(gpu);
+  if (absl::IsCancelled(test.outcome)) return test.outcome;
+  if (!test.outcome.ok()) failed.push_back(gpu == nullptr ? "cpu" : gpu->id());
+  return Print(Entry("", absl::StrSplit(test.report, '\n', absl::SkipEmpty())));
+}
+
 }  // namespace
 
-absl::Status Devices(const DevicesOptions& /*options*/) {
-  std::string text = DescribeCpu();
-  const absl::StatusOr<std::vector<GpuTraits>> gpus = vulkan::ListGpus();
-  if (!gpus.ok()) return Print(text + Entry("vulkan", {Cat("none: ", gpus.status().message())}));
-  for (const GpuTraits& gpu : *gpus) text += Describe(gpu);
-  return Print(text);
+absl::Status Devices(const DevicesOptions& options) {
+  std::vector<std::string> failed;
+  if (options.self_test) RETURN_IF_ERROR(Print(Entry("gemcut", {GEMCUT_VERSION})));
+  RETURN_IF_ERROR(Print(DescribeCpu()));
+  if (options.self_test) RETURN_IF_ERROR(Test(nullptr, failed));
+  const absl::StatusOr<std::vector<GpuTraits>> gpus = NativeGpuApi().list();
+  if (!gpus.ok()) RETURN_IF_ERROR(Print(Entry(Cat(NativeGpuApi().name), {Cat("none: ", gpus.status().message())})));
+  for (const GpuTraits& gpu : gpus.value_or(std::vector<GpuTraits>())) {
+    RETURN_IF_ERROR(Print(Describe(gpu)));
+    if (options.self_test && gpu.obstacle.empty()) RETURN_IF_ERROR(Test(&gpu, failed));
+  }
+  if (failed.empty()) return absl::OkStatus();
+  return absl::InternalError(Cat(absl::StrJoin(failed, " and "), " failed the self-test; please report it, with all of this output"));
 }
 
 }  // namespace gemcut::cli

@@ -23,7 +23,7 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
     verb.add_option(name, value, help)->type_name(type)->group("Compiling");
   };
   verb.add_option("--device", o.device,
-                  "cpu, vulkan, vulkan:N, or vulkan,cpu (default: the best GPU that it fits, or the CPU)")
+                  "cpu, vulkan, vulkan:N, metal, or a list (default: the best GPU that it fits, or the CPU)")
       ->type_name("NAME,...")
       ->group("Devices");
   verb.add_option("--gpu-layers", o.gpu_layers, "Put this many layers on the GPU, and the rest on the CPU")
@@ -185,7 +185,9 @@ void Describe(CLI::App& verb, InspectOptions& o) {
   verb.add_flag("--check", o.check, "Read all the compiled weights and check their checksum");
 }
 
-void Describe(CLI::App& /*verb*/, DevicesOptions& /*o*/) {}
+void Describe(CLI::App& verb, DevicesOptions& o) {
+  verb.add_flag("--self-test", o.self_test, "Run each kind of kernel on each device, against known results");
+}
 
 void Describe(CLI::App& verb, CacheOptions& o) {
   verb.require_subcommand(0, 1);

@@ -118,7 +118,9 @@ struct InspectOptions {
 };
 absl::Status Inspect(const InspectOptions& options);
 
-struct DevicesOptions {};
+struct DevicesOptions {
+  bool self_test = false;
+};
 absl::Status Devices(const DevicesOptions& options);
 
 struct CacheOptions {

@@ -147,7 +147,7 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
                         .output = request.output,
                         .dump_folder = request.dump_folder,
                         .progress = listener.progress};
-  ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(request.cpu));
+  ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, request.devices)));
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenWithAssistant(request));
   if (request.gpu_layers || request.gpu_expert_layers) {
     const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));

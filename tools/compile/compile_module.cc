@@ -3,6 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "backends/cpu/program.h"
 #include "backends/dispatch_list.h"
+#include "backends/metal/program.h"
 #include "backends/vulkan/program.h"
 #include "ir/attributes.h"
 #include "llvm/ADT/StringExtras.h"
@@ -84,6 +85,7 @@ absl::Status AddPrograms(mlir::ModuleOp module, const std::string& device, const
   Program common;
   common.target.device = device;
   if (device == "vulkan") RETURN_IF_ERROR(vulkan::AddKernels(module, dump, common));
+  if (device == "metal") RETURN_IF_ERROR(metal::AddKernels(module, dump, common));
   const auto is_for_cpu = [](mlir::func::FuncOp function) { return function.isPrivate() && !ir::IsOnGpu(function); };
   if (llvm::none_of(module.getOps<mlir::func::FuncOp>(), is_for_cpu)) {
     ListDispatches(module, programs.emplace_back(std::move(common)));
@@ -99,6 +101,11 @@ absl::Status AddPrograms(mlir::ModuleOp module, const std::string& device, const
 }
 
 }  // namespace
+
+std::string CpuFor(const std::string& cpu, const std::vector<std::string>& devices) {
+  if (!cpu.empty()) return cpu;
+  return llvm::is_contained(devices, "metal") ? "apple-m2,apple-m1" : "native";
+}
 
 absl::Status CompileModule(mlir::ModuleOp module, const ArtifactContents& contents, const ModuleOptions& options) {
   // First, so that a place that cannot be written is reported before the work.

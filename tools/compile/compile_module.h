@@ -28,12 +28,15 @@ struct ArtifactContents {
 
 struct ModuleOptions {
   std::vector<cpu::Target> targets;            // The best first.
-  std::vector<std::string> devices = {"cpu"};  // "cpu" or "vulkan", the preferred first.
+  std::vector<std::string> devices = {"cpu"};  // "cpu", "vulkan" or "metal", the preferred first.
   std::optional<GpuShare> gpu_share = {};      // None if a GPU runs it all.
   std::filesystem::path output;
   std::filesystem::path dump_folder;                            // Empty for no dumps.
   std::function<void(uint64_t done, uint64_t total)> progress;  // Optional: bytes of weights written.
 };
+
+// The names in `cpu` or, with none, those that suit the machines that have these devices.
+std::string CpuFor(const std::string& cpu, const std::vector<std::string>& devices);
 
 // Runs the passes, generates the kernels, and writes the artifact. `module` is left as planned for the last device.
 // Every entry point follows the convention of ir::EntryArgument.

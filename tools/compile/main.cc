@@ -5,6 +5,7 @@
 #include "backends/cpu/target.h"
 #include "runtime/platform/interrupt.h"
 #include "tools/compile/compile_checkpoint.h"
+#include "tools/compile/self_test.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -23,12 +24,16 @@ int main(int argc, char** argv) {
   gemcut::CatchInterrupts();
   gemcut::CompileRequest request;
   CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact");
-  app.add_option("CHECKPOINT", request.checkpoint)->required();
+  bool is_self_test = false;
+  CLI::Option_group& source = *app.add_option_group("Source");
+  source.add_option("CHECKPOINT", request.checkpoint);
+  source.add_flag("--self-test", is_self_test, "Compile small cases instead, and write their right results to OUTPUT.json");
+  source.require_option(1);
   app.add_option("-o,--output", request.output, "The artifact to write")->required();
   app.add_option("--device", request.devices, "What will run it, or several with commas, the preferred first")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(CLI::IsMember({"cpu", "vulkan"}));
+      ->check(CLI::IsMember({"cpu", "vulkan", "metal"}));
   app.add_option("--gpu-layers", request.gpu_layers,
                  "Leave the CPU the later layers, and tables that are only looked up")
       ->check(CLI::NonNegativeNumber);
@@ -50,7 +55,7 @@ int main(int argc, char** argv) {
   }
 
   gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
-  const absl::Status status = gemcut::CompileCheckpoint(
+  const absl::Status status = is_self_test ? gemcut::CompileSelfTest(request.devices, request.output) : gemcut::CompileCheckpoint(
       request, {.note = Say, .progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }});
   bar.Clear();
   if (absl::IsCancelled(status)) return 130;

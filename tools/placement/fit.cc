@@ -86,7 +86,7 @@ int64_t LayersThatCanStay(const Checkpoint& checkpoint, int64_t layers) {
 int64_t GpuBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuShare>& share) {
   const std::vector<LayerConfig>& layers = checkpoint.config.layers;
   int64_t total = WeightBytes(checkpoint, usage, share) + StepBytes(checkpoint.config, usage);
-  for (int64_t layer = 0; layer < std::min(std::ssize(layers), share ? share->layers : INT64_MAX); ++layer) {
+  for (int64_t layer = 0; layer < std::min<int64_t>(std::ssize(layers), share ? share->layers : INT64_MAX); ++layer) {
     total += CacheBytesOf(layers[layer], usage);
   }
   return total;

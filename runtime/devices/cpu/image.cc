@@ -51,10 +51,9 @@ absl::StatusOr<std::unique_ptr<Pages>> LoadImage(Bytes elf) {
   }
   if (segments.empty()) return Malformed();
 
-  ASSIGN_OR_RETURN(auto pages, Pages::Reserve(end));
-  for (const Segment& s : segments) std::memcpy(pages->data() + s.address, elf.data() + s.offset, s.file_size);
-  RETURN_IF_ERROR(pages->MakeExecutable());
-  return pages;
+  return Pages::OfCode(end, [&](std::byte* pages) {
+    for (const Segment& s : segments) std::memcpy(pages + s.address, elf.data() + s.offset, s.file_size);
+  });
 }
 
 }  // namespace gemcut

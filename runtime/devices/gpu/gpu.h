@@ -26,6 +26,7 @@ struct GpuTraits {
   int64_t max_binding = 0, max_allocation = 0;  // Bytes.
   int64_t max_bindings = 0, max_threads = 0, shared_bytes = 0;
   int64_t max_workgroups = 0;  // Along one axis.
+  bool maps_files = false;  // See Gpu::Wrap.
 
   // The sizes that a shader's subgroups can be pinned to, and the one to use where any will do. 0 if there are none.
   int least_subgroup = 0, most_subgroup = 0, subgroup = 0;
@@ -41,7 +42,7 @@ class GpuBuffer {
   enum class Place { kDevice, kHost };
 
   virtual ~GpuBuffer() = default;
-  virtual std::byte* mapped() const = 0;  // Null unless it is on the host.
+  virtual std::byte* mapped() const = 0;  // Only if it is on the host.
 };
 
 struct GpuRange {
@@ -86,6 +87,8 @@ class Gpu {
  public:
   virtual ~Gpu() = default;
   virtual absl::StatusOr<std::unique_ptr<GpuBuffer>> Allocate(int64_t bytes, GpuBuffer::Place place) = 0;
+  // Where it `maps_files`: a buffer that is these bytes of a mapped file, from and to multiples of kSectionAlignment.
+  virtual absl::StatusOr<std::unique_ptr<GpuBuffer>> Wrap(Bytes /*mapped*/) { Bug("this GPU cannot map a file"); }
   virtual absl::StatusOr<std::unique_ptr<GpuSubmission>> Record(std::span<const GpuCommand> commands) = 0;
 };
 

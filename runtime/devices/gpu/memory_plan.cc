@@ -12,6 +12,8 @@ namespace {
 // Drivers are slow to find larger ones, and may fail to.
 constexpr int64_t kBlockBytes = int64_t{1} << 30;
 
+constexpr auto kPage = static_cast<int64_t>(kSectionAlignment);
+
 struct Uses {
   std::vector<bool> weights, whole_weights, caches;
 };
@@ -41,15 +43,28 @@ Uses UsesOf(const schema::Target& target) {
   return uses;
 }
 
-// In the first block with room.
-Piece Place(int64_t size, const GpuTraits& gpu, std::vector<int64_t>& blocks) {
+// In the first allocation with room.
+Piece Place(int64_t size, const GpuTraits& gpu, std::vector<MemoryBlock>& blocks) {
   const int64_t limit = std::min(gpu.max_allocation, kBlockBytes);
-  const size_t block =
-      std::ranges::find_if(blocks, [&](int64_t used) { return used + size <= limit; }) - blocks.begin();
-  if (block == blocks.size()) blocks.push_back(0);
-  const int64_t offset = RoundUp(blocks[block], kGpuAlignment);
-  blocks[block] = RoundUp(offset + size, kGpuAlignment);
+  const auto has_room = [&](const MemoryBlock& block) { return !block.mapped_from && block.size + size <= limit; };
+  const size_t block = std::ranges::find_if(blocks, has_room) - blocks.begin();
+  if (block == blocks.size()) blocks.emplace_back();
+  const int64_t offset = std::exchange(blocks[block].size, RoundUp(blocks[block].size + size, kGpuAlignment));
   return {block, offset, size};
+}
+
+// In a segment of whole pages that reaches it and can grow to its end. Two segments may share a page.
+Piece Map(int64_t offset, int64_t size, const GpuTraits& gpu, std::vector<MemoryBlock>& blocks) {
+  const int64_t first = offset / kPage * kPage, end = RoundUp(offset + size, kPage);
+  const auto can_take = [&](const MemoryBlock& block) {
+    const int64_t from = block.mapped_from.value_or(INT64_MAX);
+    return from <= first && first <= from + block.size && end - from <= gpu.max_allocation;
+  };
+  const size_t block = std::ranges::find_if(blocks, can_take) - blocks.begin();
+  if (block == blocks.size()) blocks.push_back({.mapped_from = first});
+  const int64_t from = *blocks[block].mapped_from;
+  blocks[block].size = std::max(blocks[block].size, end - from);
+  return {block, offset - from, size};
 }
 
 absl::Status TooLarge(std::string_view what, int64_t size, const GpuTraits& gpu, std::string_view remedy) {
@@ -61,7 +76,8 @@ absl::Status TooLarge(std::string_view what, int64_t size, const GpuTraits& gpu,
 
 int64_t LargestBuffer(const GpuTraits& gpu) {
   constexpr int64_t kAddressable = int64_t{4} << 30;  // Shaders count words in 32 bits.
-  return std::min({gpu.max_binding, gpu.max_allocation, kAddressable}) / kGpuAlignment * kGpuAlignment;
+  const int64_t slack = gpu.maps_files ? 2 * kPage : 0;
+  return std::min({gpu.max_binding, gpu.max_allocation - slack, kAddressable}) / kGpuAlignment * kGpuAlignment;
 }
 
 absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTraits& gpu,
@@ -79,7 +95,9 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
       return TooLarge(weight->name()->str(), unit, gpu, "use another GPU, or --device cpu");
     const int64_t step = LargestBuffer(gpu) / unit * unit;
     for (int64_t done = 0; done < size; done += step) {
-      pieces.emplace_back(Place(std::min(step, size - done), gpu, plan.blocks)).first_unit = done / unit;
+      const int64_t part = std::min(step, size - done);
+      pieces.push_back(gpu.maps_files ? Map(static_cast<int64_t>(weight->offset()) + done, part, gpu, plan.blocks) : Place(part, gpu, plan.blocks));
+      pieces.back().first_unit = done / unit;
     }
     plan.weight_bytes += size;
   }

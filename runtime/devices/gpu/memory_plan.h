@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "runtime/devices/gpu/gpu.h"
 
@@ -14,11 +15,16 @@ struct Piece {
   int64_t first_unit = 0;  // Of a matrix that is too large for one.
 };
 
+struct MemoryBlock {
+  int64_t size = 0;
+  std::optional<int64_t> mapped_from = {};  // In the weights section, if it is no allocation but a part of that.
+};
+
 struct MemoryPlan {
   // What is not on the GPU has no pieces, or one of no size.
   std::vector<std::vector<Piece>> weights;
   std::vector<Piece> caches;
-  std::vector<int64_t> blocks;  // The size of each allocation.
+  std::vector<MemoryBlock> blocks;
   int64_t weight_bytes = 0, cache_bytes = 0;
 };
 

@@ -7,7 +7,7 @@ namespace gemcut {
 
 class ResidentMemory {
  public:
-  // Allocates, and copies the weights from the artifact's section of them. Ctrl-C stops it.
+  // Allocates, and maps or copies the weights from the artifact's section of them. Ctrl-C stops it.
   static absl::StatusOr<ResidentMemory> Load(Gpu& gpu, MemoryPlan plan, const schema::Target& target, Bytes weights);
 
   GpuRange Cache(uint32_t index) const { return RangeOf(plan_.caches[index]); }

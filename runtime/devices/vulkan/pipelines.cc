@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "absl/strings/str_format.h"
+#include "runtime/devices/gpu/pipeline_files.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/shared_files.h"
 
@@ -13,7 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMostFileBytes = size_t{256} << 20;
-constexpr size_t kMostFiles = 32;
 
 // A file ends with the checksum of the rest, because drivers trust what they are given.
 std::string ReadIntact(const fs::path& file) {
@@ -25,19 +24,10 @@ std::string ReadIntact(const fs::path& file) {
   return Checksum(AsBytes(data)) == checksum ? data : "";
 }
 
-void RemoveOldest(const fs::path& folder) {
-  std::multimap<fs::file_time_type, fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-    files.emplace(it->last_write_time(error), it->path());
-  }
-  for (; files.size() > kMostFiles; files.erase(files.begin())) fs::remove(files.begin()->second, error);
-}
-
 void Save(const fs::path& file, std::vector<std::byte> data) {
   const uint64_t checksum = Checksum(data);
   std::ranges::copy(std::as_bytes(std::span(&checksum, 1)), std::back_inserter(data));
-  if (MakeFolder(file.parent_path()).ok() && WriteFile(file, data).ok()) RemoveOldest(file.parent_path());
+  if (MakeFolder(file.parent_path()).ok() && WriteFile(file, data).ok()) RemoveOldPipelineFiles(file.parent_path());
 }
 
 }  // namespace
@@ -45,7 +35,7 @@ void Save(const fs::path& file, std::vector<std::byte> data) {
 Pipelines::Pipelines(Device& device, Bytes code, const fs::path& folder)
     : device_(device), code_(code), cache_(device, vkDestroyPipelineCache) {
   if (folder.empty()) return;
-  file_ = folder / absl::StrFormat("%s-%016x", device.adapter().cache_id, Checksum(code));
+  file_ = PipelineFile(folder, device.adapter().cache_id, code);
   const std::string data = ReadIntact(file_);
   loaded_bytes_ = data.size();
   const VkPipelineCacheCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,

@@ -7,10 +7,8 @@
 
 namespace gemcut::vulkan {
 
-// By number, with the memory that is free now. The error says why there are none, and has no remedy.
+// See GpuApi.
 absl::StatusOr<std::vector<GpuTraits>> ListGpus();
-
-// `shader_code` must outlive the result. Compiled shaders are kept in `pipeline_folder`, unless it is empty.
 absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int number, Bytes shader_code,
                                              const std::filesystem::path& pipeline_folder);
 

@@ -206,7 +206,7 @@ TEST_P(Kernels, ProjectionsNormsAndRopeFeedTheCache) {
   const Term values = project("q8_0", 2);
   const Term turned_queries = prepare(queries);
   const Term result = m.Reshape(m.Attend(turned_queries, prepare(keys), values, shape), 0);
-  Add("layer", result, {.lengths = kLengths});
+  Add("layer", result, {.magnifies = true, .lengths = kLengths});
   CheckAll("debian");
   EXPECT_TRUE(Ran("layer", "rms_norm.rope.cache_write"));
 }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "runtime/devices/gpu_apis.h"
 #include "runtime/platform/process.h"
 #include "tests/support/testing.h"
 
@@ -56,7 +57,7 @@ std::optional<std::vector<ResultRows>> RunApart(std::vector<std::string> command
 
 }  // namespace
 
-Device::Device(const std::string& name) : name_(name), is_gpu_(name == "vulkan") {
+Device::Device(const std::string& name) : name_(name), is_gpu_(name == "vulkan" || name == "metal") {
   target_ = name == "wide_tiles" ? WideTiles()
                                  : Must(FindTarget(is_gpu_ ? "native" : absl::StrReplaceAll(name, {{"_", "-"}})));
 }
@@ -69,13 +70,18 @@ std::vector<std::string> Device::NamesWith(std::vector<std::string> first) {
 }
 
 ModuleOptions Device::Options(const fs::path& output) const {
-  return {.targets = {target_}, .devices = {is_gpu_ ? "vulkan" : "cpu"}, .output = output};
+  return {.targets = {target_}, .devices = {is_gpu_ ? name_ : "cpu"}, .output = output};
 }
 
 std::vector<std::string> Device::Machines(const std::string& gpu) const {
   if (!is_gpu_) return {name_};
   const char* named = std::getenv("TEST_GPUS");
-  return absl::StrSplit(named == nullptr ? gpu : named, ' ');
+  if (named == nullptr) return {name_ == "metal" ? name_ : gpu};
+  const auto has_it = [&](absl::string_view machine) {
+    const bool is_metal = machine == "metal" || (machine == "installed" && NativeGpuApi().name == "metal");
+    return is_metal == (name_ == "metal");
+  };
+  return absl::StrSplit(named, ' ', has_it);
 }
 
 std::optional<std::vector<ResultRows>> Device::Run(const std::string& machine, const fs::path& artifact,

@@ -6,7 +6,7 @@
 
 namespace gemcut::conformance {
 
-// A CPU target, with _ for -, or "vulkan". An Arm target that this processor cannot run goes to QEMU.
+// A CPU target, with _ for -, "vulkan" or "metal". An Arm target that this processor cannot run goes to QEMU.
 class Device {
  public:
   explicit Device(const std::string& name);

@@ -72,6 +72,15 @@ double RootMeanSquare(const Floats& values) {
   return std::sqrt(sum / values.size());
 }
 
+// As a root mean square.
+double ErrorOverAll(const ResultRows& actual, const Floats& expected) {
+  double squares = 0, count = 0;
+  for (const auto& [row, values] : actual) {
+    for (size_t i = 0; i < values.size(); ++i, ++count) squares += std::pow(values[i] - expected[row * values.size() + i], 2);
+  }
+  return std::sqrt(squares / count);
+}
+
 // Names the first of the results that `agree` rejects, and counts the rest.
 template <typename Agree>
 testing::AssertionResult Compare(const ResultRows& actual, const Floats& expected, Agree agree) {
@@ -100,14 +109,16 @@ std::vector<Schedule> SchedulesFor(const CaseOptions& options, const Device& dev
     return {at_once, {"one by one", {INT32_MAX}, 1, false, 1}, {"in pairs, on two threads", {INT32_MAX}, 2, false, 2}};
   }
   const std::vector<int32_t> ragged = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 31, 33, 65};
-  const Schedule one_by_one = {"one by one", {1}};
   if (!device.is_gpu()) {
     return {
-        at_once, one_by_one, {"in chunks", ragged}, {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
+        at_once, {"one by one", {1}}, {"in chunks", ragged}, {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
   }
+  // Each step is slow on a GPU that software plays.
   const auto most = static_cast<int32_t>(gpu::kFewRows / options.lengths.size());
-  return {
-      one_by_one, {"a few at a time", {2, 3, 4, 5, most}}, at_once, {"in chunks, with rows unwanted", ragged, 1, true}};
+  return {{"a few at a time", {2, 3, 4, 5, most}},
+          {.name = "one by one, for a while", .chunks = {1}, .steps = 20},
+          at_once,
+          {"in chunks, with rows unwanted", ragged, 1, true}};
 }
 
 // `results` has those of each schedule. The first is compared with the reference, and the others with the first, but
@@ -128,6 +139,10 @@ void CheckCase(const std::string& name, const CaseOptions& options, const Floats
       return a == b ||
              (!options.exact && std::abs(a - b) <= (in_halves ? kHalfTolerance : kTolerance) * (std::abs(b) + floor));
     };
+    if (in_halves && options.magnifies) {
+      EXPECT_LE(ErrorOverAll(results[i], expected), kHalfTolerance * floor) << name << ", " << schedule.name;
+      continue;
+    }
     EXPECT_TRUE(i == 0 || in_tiles ? Compare(results[i], expected, close) : Compare(results[i], bits, same))
         << name << ", " << schedule.name << ", on " << machine;
   }
@@ -137,6 +152,7 @@ void CheckCase(const std::string& name, const CaseOptions& options, const Floats
 
 void Kernels::SetUp() {
   if (const std::string obstacle = device_.Obstacle(); !obstacle.empty()) GTEST_SKIP() << obstacle;
+  if (device_.Machines("").empty()) GTEST_SKIP() << "$TEST_GPUS names no GPU with " << GetParam();
 }
 
 void Kernels::Add(const std::string& name, const Term& result, const CaseOptions& options) {
@@ -200,10 +216,10 @@ testing::AssertionResult Kernels::Ran(const std::string& name, const std::string
   return testing::AssertionFailure() << name << " ran " << testing::PrintToString(kernels_.at(name));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Kernels, testing::ValuesIn(Device::NamesWith({"vulkan", "neon"})), NameOfDevice);
-INSTANTIATE_TEST_SUITE_P(, DotKernels, testing::ValuesIn(Device::NamesWith({"vulkan", "neon", "neon_i8mm"})),
+INSTANTIATE_TEST_SUITE_P(, Kernels, testing::ValuesIn(Device::NamesWith({"vulkan", "metal", "neon"})), NameOfDevice);
+INSTANTIATE_TEST_SUITE_P(, DotKernels, testing::ValuesIn(Device::NamesWith({"vulkan", "metal", "neon", "neon_i8mm"})),
                          NameOfDevice);
-INSTANTIATE_TEST_SUITE_P(, LargeKernels, testing::ValuesIn(Device::NamesWith({"vulkan"})), NameOfDevice);
+INSTANTIATE_TEST_SUITE_P(, LargeKernels, testing::ValuesIn(Device::NamesWith({"vulkan", "metal"})), NameOfDevice);
 INSTANTIATE_TEST_SUITE_P(, CpuKernels, testing::ValuesIn(Device::NamesWith({})), NameOfDevice);
 
 }  // namespace gemcut::conformance

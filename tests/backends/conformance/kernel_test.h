@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tests/backends/conformance/devices.h"
-#include "tests/backends/module_text.h"
+#include "tools/compile/cases/module_text.h"
 #include "tests/support/testing.h"
 
 namespace gemcut::conformance {
@@ -22,6 +22,9 @@ struct CaseOptions {
   // A computed value that the case quantizes. Tokens that bring it near a tie, where it could round either way, are
   // left out.
   std::optional<Term> rounded;
+  // It multiplies or rounds the results of linears of blocks. Where those pass through f16, no bound holds for each
+  // element, and theirs applies to the root mean square of the errors.
+  bool magnifies = false;
   std::vector<int32_t> lengths = {ModuleText::kTokens};  // Of the sequences.
   int32_t position_step = 1;
   bool whole_sequences = false;  // As an encoder needs them: together or one by one, but never in chunks.

@@ -95,13 +95,13 @@ TEST_P(Kernels, EpiloguesFinishALinear) {
   x = m.InputClearOfTies(kColumns);
   const Term narrow = bias(project(x, "q5_0", 17));
   const Term wide = bias(project(x, "q4_1", 65));
-  Add("a bias for each part", m.Binary("mul", wide, m.Mean(narrow)));
+  Add("a bias for each part", m.Binary("mul", wide, m.Mean(narrow)), {.magnifies = true});
 
   Add("geglu", gated("gelu_tanh", "f16", "bf16", 172));
-  Add("swiglu", gated("silu", "q4_0", "q5_1", 65));
+  Add("swiglu", gated("silu", "q4_0", "q5_1", 65), {.magnifies = true});
   for (const auto& [gate, up, down] : {std::tuple{"q4_0", "q8_0", "q4_1"}, {"f16", "f16", "q8_0"}}) {
     const Term product = gated("silu", gate, up, 160);
-    Add(Cat("rounded ", gate), project(product, down, 17), {.rounded = product});
+    Add(Cat("rounded ", gate), project(product, down, 17), {.rounded = product, .magnifies = true});
   }
   CheckAll();
   EXPECT_TRUE(Ran("bias and residual", "linear.add"));

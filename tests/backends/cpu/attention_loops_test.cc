@@ -1,5 +1,5 @@
 #include "absl/strings/str_split.h"
-#include "tests/backends/module_text.h"
+#include "tools/compile/cases/module_text.h"
 #include "tests/backends/support.h"
 #include "tools/compile/compile_module.h"
 

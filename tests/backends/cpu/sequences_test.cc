@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "runtime/engine/stepper.h"
-#include "tests/backends/module_text.h"
+#include "tools/compile/cases/module_text.h"
 #include "tests/backends/support.h"
 #include "tools/compile/compile_module.h"
 

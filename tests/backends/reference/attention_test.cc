@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "tests/backends/module_text.h"
+#include "tools/compile/cases/module_text.h"
 #include "tests/support/testing.h"
 
 namespace gemcut::reference {

@@ -2,9 +2,7 @@
 
 #include <vulkan/vk_layer.h>
 
-#include <cstdlib>
 #include <map>
-#include <sstream>
 #include <string>
 
 namespace gemcut::test_layer {
@@ -75,17 +73,6 @@ PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char* name) {
 INTERCEPT(vkGetDeviceProcAddr, GetDeviceProcAddr);
 
 }  // namespace
-
-std::optional<uint64_t> Setting(std::string_view name) {
-  const char* settings = std::getenv("TEST_GPU");
-  std::istringstream words(settings == nullptr ? "" : settings);
-  std::optional<uint64_t> value;
-  for (std::string word; words >> word;) {
-    if (word == name) value = 1;
-    if (word.starts_with(std::string(name) + "=")) value = std::stoull(word.substr(name.size() + 1));
-  }
-  return value;
-}
 
 PFN_vkVoidFunction Below(const char* name) {
   const auto found = of_instance.find(name);

@@ -1,18 +1,13 @@
 // A Vulkan layer that makes lavapipe pass for other GPUs, fail on demand, and tell what it was asked to do.
-// It serves one instance and one thread. $TEST_GPU has its settings, as words: see docs/development.md.
+// It serves one instance and one thread.
 #pragma once
 
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan.h>
 
-#include <cstdint>
-#include <optional>
-#include <string_view>
+#include "tests/gpus/settings.h"
 
 namespace gemcut::test_layer {
-
-// The number after "name=" in the settings, or 1 for the name alone. The last counts.
-std::optional<uint64_t> Setting(std::string_view name);
 
 // The function of that name in the layer below, or in the driver.
 PFN_vkVoidFunction Below(const char* name);

@@ -26,8 +26,6 @@ std::string Range(VkBuffer buffer, uint64_t offset, uint64_t size) {
          std::to_string(size) + "]";
 }
 
-bool IsPast(std::string_view setting, uint64_t count) { return count > Setting(setting).value_or(UINT64_MAX); }
-
 // New memory is full of NaNs, as a real GPU's may be, unless no shader will run. All of lavapipe's can be mapped.
 VkResult Allocate(VkDevice device, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks* allocator,
                   VkDeviceMemory* memory) {

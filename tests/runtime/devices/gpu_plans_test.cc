@@ -28,6 +28,7 @@ class GpuPlans : public testing::Test {
     target.image = std::make_unique<schema::Section>();
     schema::WeightT& table = Add(target.weights);
     table.name = "embeddings";
+    table.offset = 64;
     table.size = 262144 * 2 * 3840;
     table.unit_bytes = kRowsPerUnit * 2 * 3840;
     Add(target.caches).page_bytes = 64 * 4096;
@@ -65,12 +66,27 @@ TEST_F(GpuPlans, ALargeTableIsCutIntoWholeUnitsWithinBothLimits) {
     EXPECT_EQ(piece.first_unit * unit, placed);
     EXPECT_LE(piece.size, 128 * kMiB);
     EXPECT_GE(piece.offset, std::exchange(ends[piece.block], piece.offset + piece.size));
-    EXPECT_LE(ends[piece.block], plan.blocks[piece.block]);
+    EXPECT_LE(ends[piece.block], plan.blocks[piece.block].size);
     placed += piece.size;
   }
   EXPECT_EQ(placed, 1920 * kMiB);
   EXPECT_EQ(plan.caches.front().size, 128 * kMiB);
-  EXPECT_THAT(plan.blocks, testing::Each(testing::Le(1024 * kMiB)));
+  for (const MemoryBlock& block : plan.blocks) EXPECT_LE(block.size, 1024 * kMiB);
+}
+
+TEST_F(GpuPlans, MappedWeightsLieWhereTheyAreInSegmentsOfWholePages) {
+  gpu.maps_files = true;
+  gpu.max_binding = gpu.max_allocation = 480 * kMiB;  // A whole number of units, which leaves no room for a page.
+  const MemoryPlan plan = Must(PlanMemory(target(), gpu, [](int64_t) { return 1; }));
+  int64_t next = 64;
+  for (const Piece& piece : plan.weights.front()) {
+    const MemoryBlock& segment = plan.blocks[piece.block];
+    EXPECT_EQ(*segment.mapped_from + piece.offset, std::exchange(next, next + piece.size));
+    EXPECT_EQ((*segment.mapped_from | segment.size) % 16384, 0);
+    EXPECT_THAT(segment.size, testing::AllOf(testing::Ge(piece.offset + piece.size), testing::Le(480 * kMiB)));
+  }
+  EXPECT_EQ(next, 64 + 1920 * kMiB);
+  EXPECT_FALSE(plan.blocks[plan.caches.front().block].mapped_from);
 }
 
 TEST_F(GpuPlans, ACachePastABindingIsRefusedWithItsSizeAndTheLimit) {

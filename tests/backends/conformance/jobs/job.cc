@@ -31,9 +31,9 @@ bool Get(std::istream& in, T& value) {
 }
 
 auto FieldsOf(auto& job) {
-  auto& [name, chunks, threads, skips_rows, sequences] = job.schedule;
+  auto& [name, chunks, threads, skips_rows, sequences, steps] = job.schedule;
   return std::tie(job.entry, job.whole.tokens, job.whole.positions, job.whole.sequences, job.whole.wanted, job.width,
-                  name, chunks, threads, skips_rows, sequences);
+                  name, chunks, threads, skips_rows, sequences, steps);
 }
 
 absl::StatusOr<ResultRows> RunJob(Stepper* stepper, const Job& job) {
@@ -43,7 +43,7 @@ absl::StatusOr<ResultRows> RunJob(Stepper* stepper, const Job& job) {
   for (const int32_t row : whole.wanted) waiting[whole.sequences[row]].push_back(row);
 
   ResultRows results;
-  for (size_t step = 0; !waiting.empty(); ++step) {
+  for (size_t step = 0; !waiting.empty() && step < schedule.steps; ++step) {
     Batch batch;
     std::vector<int32_t> wanted_rows;
     int room = schedule.sequences;

@@ -18,6 +18,7 @@ struct Schedule {
   int threads = 1;
   bool skips_rows = false;  // Every third row is not wanted.
   int sequences = INT_MAX;  // The most in a step.
+  size_t steps = SIZE_MAX;  // The rows past these are left out.
 };
 
 struct Job {

@@ -1,6 +1,6 @@
 // MLIR's own patterns convert the ops. The shader's interface, and what Vulkan wants said of its memory and arithmetic,
 // are added here.
-#include "backends/vulkan/spirv.h"
+#include "backends/spirv/spirv.h"
 
 #include "backends/gpu/workgroup.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
@@ -17,7 +17,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/Target/SPIRV/Serialization.h"
 
-namespace gemcut::vulkan {
+namespace gemcut::gpu {
 namespace {
 
 namespace spirv = mlir::spirv;
@@ -165,9 +165,9 @@ mlir::LogicalResult ConvertOps(spirv::FuncOp main, const mlir::SPIRVTypeConverte
 
 // A driver may neither reorder nor contract arithmetic: emitters say where they want a fused multiply-add. Barriers
 // order what the counters guard, so those need no ordering of their own.
-void Tighten(mlir::Operation* op) {
+void Tighten(mlir::Operation* op, bool marks_arithmetic) {
   mlir::Builder builder(op);
-  if (mlir::isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp, spirv::GLFmaOp>(op)) {
+  if (marks_arithmetic && mlir::isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp, spirv::GLFmaOp>(op)) {
     op->setAttr("no_contraction", builder.getUnitAttr());
   }
   if (auto add = mlir::dyn_cast<spirv::AtomicIAddOp>(op)) add.setSemantics(spirv::MemorySemantics::None);
@@ -198,7 +198,7 @@ void AddEntryPoint(spirv::ModuleOp module, spirv::FuncOp main, int threads) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader) {
+absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader, bool marks_arithmetic) {
   mlir::MLIRContext* context = kernel->getContext();
   context->loadDialect<spirv::SPIRVDialect>();
   const spirv::VerCapExtAttr requirements = Requirements(context, shader);
@@ -223,7 +223,7 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
     return absl::InternalError(Cat("the shader ", shader.name, " has no SPIR-V; please report it"));
   };
   if (mlir::failed(ConvertOps(main, types))) return failure();
-  main.walk(Tighten);
+  main.walk([&](mlir::Operation* op) { Tighten(op, marks_arithmetic); });
   if (shader.matrix_size != 0) main.walk(ShareExplicitly);
   AddEntryPoint(*module, main, static_cast<int>(shader.threads));
   llvm::SmallVector<uint32_t, 0> words;
@@ -231,4 +231,4 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
   return WithUnpackHalves(words, gpu::kUnpackHalves);
 }
 
-}  // namespace gemcut::vulkan
+}  // namespace gemcut::gpu

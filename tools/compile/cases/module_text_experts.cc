@@ -1,6 +1,6 @@
 // The part of ModuleText that writes routing and experts.
 #include "absl/strings/substitute.h"
-#include "tests/backends/module_text.h"
+#include "tools/compile/cases/module_text.h"
 
 namespace gemcut {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/backends/module_text.h"
+#include "tools/compile/cases/module_text.h"
 
 #include <bit>
 #include <cmath>

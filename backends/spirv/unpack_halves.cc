@@ -1,7 +1,7 @@
 // Edits a SPIR-V binary. The numbers are those of the specification, and of GLSL.std.450.
-#include "backends/vulkan/spirv.h"
+#include "backends/spirv/spirv.h"
 
-namespace gemcut::vulkan {
+namespace gemcut::gpu {
 namespace {
 
 constexpr size_t kHeaderWords = 5;
@@ -27,4 +27,4 @@ std::vector<uint32_t> WithUnpackHalves(llvm::ArrayRef<uint32_t> module, std::str
   return edited;
 }
 
-}  // namespace gemcut::vulkan
+}  // namespace gemcut::gpu

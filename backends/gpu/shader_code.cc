@@ -1,0 +1,30 @@
+#include "backends/gpu/shader_code.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "runtime/platform/interrupt.h"
+
+namespace gemcut::gpu {
+
+absl::Status AddShaders(mlir::ModuleOp module, const Language& language, const Dump& dump, Program& program) {
+  const mlir::OwningOpRef<mlir::ModuleOp> code = AddKernels(module, language.tiers, program);
+  mlir::PassManager manager(module.getContext());
+  manager.addPass(mlir::createCSEPass());
+  if (mlir::failed(manager.run(*code))) return absl::InternalError("a generated shader is invalid; please report it");
+  RETURN_IF_ERROR(dump("shaders.mlir", [&](llvm::raw_ostream& out) { code.get().print(out); }));
+
+  llvm::StringMap<uint64_t> offsets;  // Equal shaders are stored once.
+  for (const auto& [kernel, shader] : llvm::zip_equal(*code.get().getBody(), program.target.shaders)) {
+    RETURN_IF_ERROR(CheckInterrupt());
+    ASSIGN_OR_RETURN(const std::string bytes, language.translate(&kernel, *shader));
+    const std::string file = Cat(language.folder, "/", shader->name, language.extension);
+    RETURN_IF_ERROR(dump(file, [&](llvm::raw_ostream& out) { out << bytes; }));
+    const auto [known, is_new] = offsets.try_emplace(bytes, program.shader_code.size());
+    if (is_new) program.shader_code += bytes;
+    shader->offset = known->second;
+    shader->size = bytes.size();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gemcut::gpu

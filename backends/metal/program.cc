@@ -1,0 +1,39 @@
+#include "backends/metal/program.h"
+
+#include "backends/gpu/shader_code.h"
+#include "backends/metal/source.h"
+
+namespace gemcut::metal {
+namespace {
+
+// Kernels round by adding and subtracting a constant, and look for NaNs, so no profile can have fast maths. Compilers
+// before Metal 3.2 ignore the first line, and the runtime's option does its work.
+constexpr std::string_view kArithmetic = R"(#pragma clang diagnostic ignored "-Wunknown-pragmas"
+#pragma clang diagnostic ignored "-Wunused-variable"
+#pragma METAL fp math_mode(safe)
+#pragma METAL fp contract(off)
+)";
+
+gpu::Tiers MetalTiers() {
+  const gpu::Abilities simd = {
+      .name = "simd", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true, .subgroup_size = 32};
+  gpu::Abilities matrices = simd;
+  matrices.name = "matrices";
+  matrices.threads = 128;
+  matrices.matrix_size = 8;
+  matrices.float_matrices = true;
+  return {.general = {simd}, .matrices = {matrices}};
+}
+
+absl::StatusOr<std::string> ToSource(mlir::Operation* kernel, const schema::ShaderT& shader) {
+  ASSIGN_OR_RETURN(const std::string source, (shader.matrix_size != 0 ? Print : ThroughSpirv)(kernel, shader));
+  return Cat(kArithmetic, source);
+}
+
+}  // namespace
+
+absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program) {
+  return gpu::AddShaders(module, {MetalTiers(), "metal", ".metal", ToSource}, dump, program);
+}
+
+}  // namespace gemcut::metal

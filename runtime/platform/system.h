@@ -1,0 +1,23 @@
+// What differs between Linux and macOS. Each has a file of its own.
+#pragma once
+
+#include <filesystem>
+
+#include "absl/functional/function_ref.h"
+#include "runtime/platform/status.h"
+
+namespace gemcut {
+
+// The file of the running program, with links resolved.
+absl::StatusOr<std::filesystem::path> OwnProgram();
+
+// One for each physical performance core that this process may run on, within any quota of time.
+int DefaultThreadCount();
+
+// Of a 64-bit Arm processor: "dotprod" or "i8mm".
+bool HasArmFeature(std::string_view feature);
+
+// Maps pages of code, which `fill` writes. They are released by munmap.
+absl::StatusOr<std::byte*> MapCode(size_t bytes, absl::FunctionRef<void(std::byte*)> fill);
+
+}  // namespace gemcut

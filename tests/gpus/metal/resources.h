@@ -1,0 +1,28 @@
+// What a device makes and commands use.
+#pragma once
+
+#include "tests/gpus/metal/kernel.h"
+
+namespace gemcut::test_metal {
+
+struct Buffer : Object {
+  Word Receive(const Message& message) override;
+  void Die() override;
+
+  std::span<std::byte> bytes;
+  bool is_file = false;  // Which is mapped only for reading.
+};
+
+struct Pipeline : Object {
+  Word Receive(const Message& message) override;
+
+  Kernel kernel;
+  Word most_threads = 0;
+};
+
+Object* NewQueue();
+
+// Adds a line to $TEST_GPU_LOG.
+void Log(const std::string& json);
+
+}  // namespace gemcut::test_metal

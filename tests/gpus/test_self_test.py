@@ -1,0 +1,40 @@
+"""`gemcut devices --self-test`, and its part in the choice of a GPU."""
+
+import re
+
+import pytest
+from test_choice import MODEL, run
+
+KINDS = 5
+
+
+def verdicts(report, device):
+    """One for each kind of kernel and size of step."""
+    return re.findall(r"^ +(ok|WRONG|FAILED) ", re.search(rf"^{device} .*?(?=^\S|\Z)", report, re.M | re.S)[0], re.M)
+
+
+@pytest.mark.parametrize(("gpu", "device"), [("metal", "metal:0"), pytest.param("matrices", "vulkan:0", marks=pytest.mark.long_gpu)])
+def test_every_device_passes(on, gpu, device):
+    report = on(gpu).gemcut("devices", "--self-test").stdout
+    assert re.match(r"gemcut +\d+\.\d+", report) and "driver:" in report
+    assert verdicts(report, "cpu") == verdicts(report, device) == ["ok"] * 3 * KINDS
+
+
+def test_a_driver_with_fast_maths_fails_with_a_report(on):
+    result = on("metal", "plant_fast_math").gemcut("devices", "--self-test", status=1)
+    assert "WRONG" in verdicts(result.stdout, "metal:0") and set(verdicts(result.stdout, "cpu")) == {"ok"}
+    assert "metal:0 failed the self-test; please report it" in result.stderr
+
+
+def test_a_gpu_is_tested_once_for_each_driver_and_left_for_the_cpu_if_it_fails(on):
+    device, (testing, warning) = run(on("metal", "idle").gemcut, MODEL.folder)
+    assert device == "cpu" and testing == "testing metal:0 (Stand-in), once for its driver"
+    assert warning.startswith("using the CPU: warning: metal:0 (Stand-in) failed `gemcut devices --self-test`")
+    assert run(on("metal").gemcut, MODEL.folder) == ("cpu", [warning])
+    assert run(on("metal").gemcut, MODEL.folder, "--device", "metal") == ("metal:0", [])
+
+    gemcut = on("metal", "macos=16").gemcut
+    device, (again, reason) = run(gemcut, MODEL.folder)
+    assert (device, again) == ("metal:0", testing)
+    assert run(gemcut, MODEL.folder) == ("metal:0", [reason])
+    assert len(gemcut("cache", "list").stdout.splitlines()) > 1
