@@ -10,10 +10,16 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# A target compiles as one file, in half the time. So two of its files may not define one name.
+set(GENERATED ${PROJECT_BINARY_DIR}/generated)
+
+# A target compiles as one file, which is much quicker, but for those that reuse a neighbour's private names.
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-set(GENERATED ${PROJECT_BINARY_DIR}/generated)
+file(GLOB apart CONFIGURE_DEPENDS models/*.cc backends/cpu/neon_*.cc backends/cpu/attention_row_ops.cc backends/cpu/link.cc
+  frontend/checkpoint/hf_classes.cc frontend/checkpoint/hf_rope.cc frontend/checkpoint/packed_modelopt.cc
+  runtime/devices/vulkan/api.cc runtime/text/jinja/scalar_filters.cc runtime/text/jinja/tests.cc
+  tests/frontend/checkpoint/gemma4_test.cc)
+set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # No contraction: host code that prepares weights must give the same bytes on every machine.
 add_compile_options(-Wall -Wextra -Wno-missing-designated-field-initializers -Werror -ffp-contract=off)

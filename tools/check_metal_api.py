@@ -31,7 +31,9 @@ def signatures(headers: str, owner: str, selector: str) -> list[list[str]]:
     if names and owner == "NS::Object" and selector in OBJECT_METHODS:
         return [OBJECT_METHODS[selector]]
     found = []
-    for result, parameters, body in re.findall(rf"_INLINE ([^\n]*?) ?{owner}::\w+\(([^\n]*)\)(?: const)?\n\{{(.*?)\n\}}", headers, re.S):
+    for result, parameters, body in re.findall(
+        rf"_INLINE ([^\n]*?) ?{owner}::\w+\(([^\n]*)\)(?: const)?\n\{{(.*?)\n\}}", headers, re.S
+    ):
         if any(f"_PRIVATE_SEL({name})" in body for name in names):
             parameters = re.sub(r"(\(\^\w*\))\(.*?\)", r"\1", parameters)
             found.append([kind_of(part) for part in [result, *filter(None, parameters.split(","))]])
@@ -54,9 +56,13 @@ def main() -> int:
         print(__doc__, file=sys.stderr)
         return 2
     api = API.read_text()
-    headers = "\n".join(file.read_text() for part in ("Foundation", "Metal") for file in Path(sys.argv[1], part).glob("*.hpp"))
+    headers = "\n".join(
+        file.read_text() for part in ("Foundation", "Metal") for file in Path(sys.argv[1], part).glob("*.hpp")
+    )
     found = list(mismatches(api, headers))
-    print(*found, f"{api.count('Method<')} methods and {api.count('constexpr')} constants, {len(found)} wrong", sep="\n")
+    print(
+        *found, f"{api.count('Method<')} methods and {api.count('constexpr')} constants, {len(found)} wrong", sep="\n"
+    )
     return 1 if found else 0
 
 

@@ -23,8 +23,9 @@ check_types() {
   return $status
 }
 
+# Most files are checked as the build compiles them, together with the rest of their target.
 check_cpp() {
-  printf '%s\n' "${cpp[@]}" | grep '\.cc$' | xargs -P "$1" -n 1 clang-tidy-22 --quiet -p build
+  sed -n -E 's/^ *"file": "(.*\.cc|.*_cxx\.cxx)",?$/\1/p' build/compile_commands.json | xargs -d '\n' -P "$1" -n 1 clang-tidy-22 --quiet -p build
 }
 
 case ${1:-} in

@@ -2,8 +2,8 @@
 //
 // A workgroup takes some queries that share a KV head: heads of its group, for one row or several. For each page,
 // threads first take a key each and score it, then take a query in teams and turn its scores into weights, and last
-// take a quad of the values each and add them up. With matrices of f32, those do the scoring, and the adding for any page
-// that all the queries see whole.
+// take a quad of the values each and add them up. With matrices of f32, those do the scoring, and the adding for any
+// page that all the queries see whole.
 #include <bit>
 #include <limits>
 
@@ -98,10 +98,11 @@ class AttentionKernel {
   // The state is a thread's sums of values, and then the highest score and its share of the total of the query that it
   // weighs.
   Vals Start() {
-    staged_ = format_.StageQueries(frame_.Argument(op_->getOperand(0)), matrices_ ? shape_.slots : shape_.queries, [&](Val query) {
-      const Val start = RowOf(Clamped(query)) * shape_.all_heads;
-      return start + HeadOf(Clamped(query));
-    });
+    staged_ = format_.StageQueries(frame_.Argument(op_->getOperand(0)), matrices_ ? shape_.slots : shape_.queries,
+                                   [&](Val query) {
+                                     const Val start = RowOf(Clamped(query)) * shape_.all_heads;
+                                     return start + HeadOf(Clamped(query));
+                                   });
     Vals state(4 * summed_.size() + 2, Float(0));
     state.end()[-2] = Float(kHiddenScore);
     return state;
@@ -248,7 +249,8 @@ class AttentionKernel {
       const Val is_whole = Equal(end - first, kKeys);
       Vals queries = summed_;
       for (Val& query : queries) query = Clamped(query);
-      sums = Provided(is_whole, [&] { return matrices_->AddValues(head, first_quad_, shape_.lanes, quad_, queries, sums); }, sums);
+      sums = Provided(
+          is_whole, [&] { return matrices_->AddValues(head, first_quad_, shape_.lanes, quad_, queries, sums); }, sums);
       end = Select(is_whole, first, end);
     }
     return AddValues(head, first, end, /*some_are_hidden=*/false, sums);

@@ -30,7 +30,8 @@ void AttentionMatrices::Score(Val head, const Memory& staged_queries) const {
   const Val first_key = subgroup_ * (kKeyTiles * size_);
   const auto multiply = [&](Val first_quad, Val quad, Vals sums) {
     for (int64_t column = 0; column < kKeyTiles; ++column) {
-      const Val keys = matrices::LoadRight(size_, slice_, (first_key + column * size_) * kQuadsPerRun + quad, kQuadsPerRun);
+      const Val keys =
+          matrices::LoadRight(size_, slice_, (first_key + column * size_) * kQuadsPerRun + quad, kQuadsPerRun);
       for (int64_t row = 0; row < row_tiles_; ++row) {
         const Val queries = matrices::LoadLeft(size_, staged_queries, first_quad + quad + row * size_ * quads, quads);
         sums[row * kKeyTiles + column] = matrices::MultiplyAdd(queries, keys, sums[row * kKeyTiles + column]);
@@ -38,13 +39,14 @@ void AttentionMatrices::Score(Val head, const Memory& staged_queries) const {
     }
     return sums;
   };
-  const Vals dots = Fold(0, quads, kQuadsPerRun, Vals(row_tiles_ * kKeyTiles, matrices::Zeros(size_)), [&](Val first_quad, Vals sums) {
-    Stage(first_quad, [&](Val slot, Val quad) { return format_.KeyQuad(head, slot, quad); });
-    sums = Fold(0, Min(quads - first_quad, kQuadsPerRun), size_ / 4, sums,
-                [&](Val quad, const Vals& carried) { return multiply(first_quad, quad, carried); });
-    frame_.Barrier();
-    return sums;
-  });
+  const Vals dots = Fold(
+      0, quads, kQuadsPerRun, Vals(row_tiles_ * kKeyTiles, matrices::Zeros(size_)), [&](Val first_quad, Vals sums) {
+        Stage(first_quad, [&](Val slot, Val quad) { return format_.KeyQuad(head, slot, quad); });
+        sums = Fold(0, Min(quads - first_quad, kQuadsPerRun), size_ / 4, sums,
+                    [&](Val quad, const Vals& carried) { return multiply(first_quad, quad, carried); });
+        frame_.Barrier();
+        return sums;
+      });
   for (int64_t i = 0; i < std::ssize(dots); ++i) {
     matrices::Store(weights_, first_key + (i / kKeyTiles * kPageTokens + i % kKeyTiles) * size_, kPageTokens, dots[i]);
   }
@@ -52,7 +54,8 @@ void AttentionMatrices::Score(Val head, const Memory& staged_queries) const {
 }
 
 // Which thread has which element of a matrix is not known, so each slice's products pass through shared memory.
-Vals AttentionMatrices::AddValues(Val head, Val first_quad, int64_t quads, Val quad, const Vals& queries, const Vals& sums) const {
+Vals AttentionMatrices::AddValues(Val head, Val first_quad, int64_t quads, Val quad, const Vals& queries,
+                                  const Vals& sums) const {
   const Val column = subgroup_ * (size_ / 4);
   const auto multiply = [&](Val key, Vals products) {
     const Val values = matrices::LoadRightByRows(size_, slice_, key * kQuadsPerRun + column, kQuadsPerRun);
@@ -62,19 +65,22 @@ Vals AttentionMatrices::AddValues(Val head, Val first_quad, int64_t quads, Val q
     }
     return products;
   };
-  return Fold(first_quad, Min(first_quad + quads, format_.layout().quads), kQuadsPerRun, sums, [&](Val first, const Vals& carried) {
-    Stage(first, [&](Val slot, Val staged) { return format_.ValueQuad(head, slot, staged); });
-    const Vals products = Fold(0, kPageTokens, size_, Vals(row_tiles_, matrices::Zeros(size_)), multiply);
-    for (int64_t row = 0; row < row_tiles_; ++row) matrices::Store(products_, column + row * size_ * kQuadsPerRun, kQuadsPerRun, products[row]);
-    frame_.Barrier();
-    const auto collect = [&] {
-      Vals more;
-      for (const Val query : queries) llvm::append_range(more, products_.Floats(4, query * kQuadsPerRun + quad % kQuadsPerRun));
-      for (const auto [x, sum] : llvm::zip_equal(more, carried)) x = sum + x;
-      return more;
-    };
-    return Provided(Equal(quad - quad % kQuadsPerRun, first), collect, carried);
-  });
+  return Fold(first_quad, Min(first_quad + quads, format_.layout().quads), kQuadsPerRun, sums,
+              [&](Val first, const Vals& carried) {
+                Stage(first, [&](Val slot, Val staged) { return format_.ValueQuad(head, slot, staged); });
+                const Vals products = Fold(0, kPageTokens, size_, Vals(row_tiles_, matrices::Zeros(size_)), multiply);
+                for (int64_t row = 0; row < row_tiles_; ++row)
+                  matrices::Store(products_, column + row * size_ * kQuadsPerRun, kQuadsPerRun, products[row]);
+                frame_.Barrier();
+                const auto collect = [&] {
+                  Vals more;
+                  for (const Val query : queries)
+                    llvm::append_range(more, products_.Floats(4, query * kQuadsPerRun + quad % kQuadsPerRun));
+                  for (const auto [x, sum] : llvm::zip_equal(more, carried)) x = sum + x;
+                  return more;
+                };
+                return Provided(Equal(quad - quad % kQuadsPerRun, first), collect, carried);
+              });
 }
 
 }  // namespace gemcut::gpu

@@ -1,8 +1,8 @@
 // The product on cooperative matrices. Sums are f32.
 //
-// Factors are f32 too where the GPU has that. Elsewhere, quantized rows and weights are each rounded to f16, which is far finer than their own steps. Weights that are floats
-// fit an f16 once their row is scaled, and their rows go in as two f16s each, so they keep the accuracy that the
-// profile promises.
+// Factors are f32 too where the GPU has that. Elsewhere, quantized rows and weights are each rounded to f16, which is
+// far finer than their own steps. Weights that are floats fit an f16 once their row is scaled, and their rows go in as
+// two f16s each, so they keep the accuracy that the profile promises.
 #include "backends/gpu/teams.h"
 #include "backends/gpu/tile_products.h"
 

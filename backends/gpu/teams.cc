@@ -39,7 +39,8 @@ Val CombineInSpans(Workgroup& workgroup, Val x, Combiner combine, int team, int 
   const int known = workgroup.abilities().subgroup_size;
   for (int distance = stride; distance < std::min(team, known != 0 ? known : kLargestSubgroup); distance *= 2) {
     const auto both = [&] { return Vals{combine(x, workgroup.Shuffle(x, distance))}; };
-    x = (distance < std::max(kLeastSubgroup, known) ? both() : Provided(distance < workgroup.SubgroupSize(), both, {x}))[0];
+    x = (distance < std::max(kLeastSubgroup, known) ? both()
+                                                    : Provided(distance < workgroup.SubgroupSize(), both, {x}))[0];
   }
   return x;
 }

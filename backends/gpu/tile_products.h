@@ -33,8 +33,8 @@ struct Tile {
 Vals FloatProduct(const Tile& tile, const Matrix& matrix);
 Vals IntegerProduct(const Tile& tile, const Matrix& matrix);  // Of quantized rows.
 
-// With cooperative matrices. Inputs of f16 cannot hold every row as it is, so for those the constructor finds the power of two
-// that brings each row into their range, as packing has for the weights.
+// With cooperative matrices. Inputs of f16 cannot hold every row as it is, so for those the constructor finds the power
+// of two that brings each row into their range, as packing has for the weights.
 class MatrixProduct {
  public:
   static bool Suits(ir::LinearOp linear, const Abilities& abilities);
@@ -49,7 +49,7 @@ class MatrixProduct {
   Vals Collect(const Matrix& matrix, const Vals& sums) const;
 
   const Tile& tile_;
-  int size_;    // Of a matrix.
+  int size_;  // Of a matrix.
   bool in_halves_;
   int pieces_;  // That a value is the sum of.
   int runs_;    // Staged at once.

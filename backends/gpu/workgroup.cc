@@ -56,7 +56,8 @@ mlir::Operation* AddFunction(mlir::Operation* module, int threads) {
 
 Val LoadMatrix(int size, const char* operand, const Memory& memory, Val index, int64_t stride,
                mlir::UnitAttr by_columns) {
-  const auto type = ops::MMAMatrixType::get({size, size}, mlir::getElementTypeOrSelf(ElementOf(memory.shared())), operand);
+  const auto type =
+      ops::MMAMatrixType::get({size, size}, mlir::getElementTypeOrSelf(ElementOf(memory.shared())), operand);
   return Val(Create<ops::SubgroupMmaLoadMatrixOp>(type, memory.shared(), mlir::ValueRange(ToIndex(index)),
                                                   Builder().getIndexAttr(stride), by_columns));
 }

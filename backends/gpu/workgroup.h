@@ -22,8 +22,8 @@ struct Abilities {
   int shared_bytes = 16 << 10;
   bool subgroups = false;  // Full ones, with shuffles, of a size from 8 to 64 that is fixed when the shader is loaded.
   bool integer_dot = false;
-  int matrix_size = 0;    // Of cooperative matrices. 0 for none.
-  int subgroup_size = 0;  // If only one size will do, as with matrices.
+  int matrix_size = 0;          // Of cooperative matrices. 0 for none.
+  int subgroup_size = 0;        // If only one size will do, as with matrices.
   bool float_matrices = false;  // Their factors may be f32, and not only f16.
 };
 

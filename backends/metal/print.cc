@@ -1,4 +1,5 @@
-// Each value becomes a variable. Integers are unsigned, so that they wrap as MLIR's do, and are cast where a sign counts.
+// Each value becomes a variable. Integers are unsigned, so that they wrap as MLIR's do, and are cast where a sign
+// counts.
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -66,26 +67,29 @@ const std::map<std::string, std::string, std::less<>> kExpressions = {
 };
 
 std::string TypeName(mlir::Type type) {
-  if (const auto vector = mlir::dyn_cast<mlir::VectorType>(type)) return Cat(TypeName(vector.getElementType()), vector.getNumElements());
-  if (const auto matrix = mlir::dyn_cast<ops::MMAMatrixType>(type)) return Cat("simdgroup_", TypeName(matrix.getElementType()), "8x8");
+  if (const auto vector = mlir::dyn_cast<mlir::VectorType>(type))
+    return Cat(TypeName(vector.getElementType()), vector.getNumElements());
+  if (const auto matrix = mlir::dyn_cast<ops::MMAMatrixType>(type))
+    return Cat("simdgroup_", TypeName(matrix.getElementType()), "8x8");
   if (type.isInteger(1)) return "bool";
   return type.isF32() ? "float" : "uint";
 }
 
 std::string Literal(mlir::Attribute value) {
-  if (const auto integer = mlir::dyn_cast<mlir::IntegerAttr>(value)) return Cat(static_cast<uint32_t>(integer.getValue().getZExtValue()), "u");
+  if (const auto integer = mlir::dyn_cast<mlir::IntegerAttr>(value))
+    return Cat(static_cast<uint32_t>(integer.getValue().getZExtValue()), "u");
   const llvm::APFloat number = mlir::cast<mlir::FloatAttr>(value).getValue();
   if (number.isFinite()) return absl::StrFormat("%.8ef", number.convertToFloat());
   return Cat("as_type<float>(", number.bitcastToAPInt().getZExtValue(), "u)");
 }
 
 std::string KeyOf(mlir::Operation* op) {
-  const llvm::StringRef detail =
-      llvm::TypeSwitch<mlir::Operation*, llvm::StringRef>(op)
-          .Case<mlir::arith::CmpIOp, mlir::arith::CmpFOp>([](auto compare) { return stringifyEnum(compare.getPredicate()); })
-          .Case([](ops::BlockIdOp id) { return stringifyEnum(id.getDimension()); })
-          .Case([](mlir::func::CallOp call) { return call.getCallee(); })
-          .Default(llvm::StringRef());
+  const llvm::StringRef detail = llvm::TypeSwitch<mlir::Operation*, llvm::StringRef>(op)
+                                     .Case<mlir::arith::CmpIOp, mlir::arith::CmpFOp>(
+                                         [](auto compare) { return stringifyEnum(compare.getPredicate()); })
+                                     .Case([](ops::BlockIdOp id) { return stringifyEnum(id.getDimension()); })
+                                     .Case([](mlir::func::CallOp call) { return call.getCallee(); })
+                                     .Default(llvm::StringRef());
   return Cat(op->getName().getStringRef().str(), detail.empty() ? "" : " ", detail.str());
 }
 
@@ -97,8 +101,11 @@ class Printer {
   void Kernel(ops::GPUFuncOp kernel, const schema::ShaderT& shader) {
     Line("kernel void ", kMetalKernelName, "(");
     Line("    constant uint* constants [[buffer(", kMetalConstantsIndex, ")]],");
-    const auto space = [&](int64_t binding) { return shader.bindings[binding].written() ? "device " : "const device "; };
-    for (int64_t i = 0; i < std::ssize(shader.bindings); ++i) Line("    ", space(i), "void* buffer", i, " [[buffer(", i, ")]],");
+    const auto space = [&](int64_t binding) {
+      return shader.bindings[binding].written() ? "device " : "const device ";
+    };
+    for (int64_t i = 0; i < std::ssize(shader.bindings); ++i)
+      Line("    ", space(i), "void* buffer", i, " [[buffer(", i, ")]],");
     Line("    uint3 group [[threadgroup_position_in_grid]],");
     Line("    uint simdgroup [[simdgroup_index_in_threadgroup]],");
     Line("    uint lane [[thread_index_in_simdgroup]]) {");
@@ -110,7 +117,8 @@ class Printer {
         Line("threadgroup ", TypeName(type.getElementType()), " ", Name(array), "[", type.getNumElements(), "];");
         continue;
       }
-      const int64_t binding = kernel.getArgAttrOfType<mlir::IntegerAttr>(array.getArgNumber(), gpu::kBindingAttr).getInt();
+      const int64_t binding =
+          kernel.getArgAttrOfType<mlir::IntegerAttr>(array.getArgNumber(), gpu::kBindingAttr).getInt();
       const std::string pointer = Cat(space(binding), TypeName(type.getElementType()), "*");
       Line(pointer, " ", Name(array), " = (", pointer, ")buffer", binding, ";");
     }
@@ -135,13 +143,15 @@ class Printer {
   void Body(mlir::Block& block, mlir::ValueRange results) {
     ++depth_;
     // Copies, so that a yield may swap what the loop carries.
-    for (const auto [carried, result] : llvm::zip(block.getArguments().take_back(results.size()), results)) Define(carried, Name(result));
+    for (const auto [carried, result] : llvm::zip(block.getArguments().take_back(results.size()), results))
+      Define(carried, Name(result));
     for (mlir::Operation& op : block) {
       if (!mlir::isa<mlir::scf::YieldOp>(op)) {
         Statement(&op);
         continue;
       }
-      for (const auto [result, value] : llvm::zip_equal(results, op.getOperands())) Line(Name(result), " = ", Name(value), ";");
+      for (const auto [result, value] : llvm::zip_equal(results, op.getOperands()))
+        Line(Name(result), " = ", Name(value), ";");
     }
     --depth_;
   }
@@ -151,7 +161,9 @@ class Printer {
         .Case<mlir::scf::ForOp, mlir::scf::IfOp, ops::SubgroupMmaLoadMatrixOp, ops::SubgroupMmaStoreMatrixOp,
               ops::SubgroupMmaComputeOp>([&](auto known) { Write(known); })
         .Case([&](mlir::arith::ConstantOp constant) { Define(constant, Literal(constant.getValue())); })
-        .Case([&](mlir::vector::ExtractOp lane) { Define(lane, Cat(Name(lane.getSource()), ".", std::string(1, "xyzw"[lane.getStaticPosition()[0]]))); })
+        .Case([&](mlir::vector::ExtractOp lane) {
+          Define(lane, Cat(Name(lane.getSource()), ".", std::string(1, "xyzw"[lane.getStaticPosition()[0]])));
+        })
         .Default([&](mlir::Operation*) { WriteExpression(op); });
   }
 
@@ -162,7 +174,8 @@ class Printer {
       return;
     }
     std::vector<std::pair<std::string, std::string>> parts;
-    for (mlir::OpOperand& operand : op->getOpOperands()) parts.emplace_back(Cat("$", operand.getOperandNumber()), Name(operand.get()));
+    for (mlir::OpOperand& operand : op->getOpOperands())
+      parts.emplace_back(Cat("$", operand.getOperandNumber()), Name(operand.get()));
     if (op->getNumResults() == 0) return Line(absl::StrReplaceAll(form->second, parts), ";");
     parts.emplace_back("$T", TypeName(op->getResult(0).getType()));
     const bool is_pair = mlir::isa<mlir::vector::FromElementsOp>(op) && op->getNumOperands() == 2;
@@ -172,7 +185,8 @@ class Printer {
   void Write(mlir::scf::ForOp loop) {
     for (const auto [result, initial] : llvm::zip(loop.getResults(), loop.getInitArgs())) Define(result, Name(initial));
     const std::string i = Name(loop.getInductionVar());
-    Line("for (uint ", i, " = ", Name(loop.getLowerBound()), "; int(", i, ") < int(", Name(loop.getUpperBound()), "); ", i, " += ", Name(loop.getStep()), ") {");
+    Line("for (uint ", i, " = ", Name(loop.getLowerBound()), "; int(", i, ") < int(", Name(loop.getUpperBound()), "); ",
+         i, " += ", Name(loop.getStep()), ") {");
     Body(*loop.getBody(), loop.getResults());
     Line("}");
   }
@@ -192,8 +206,8 @@ class Printer {
   std::string Place(mlir::Value array, mlir::Value index, const llvm::APInt& stride) {
     mlir::Type element = mlir::cast<mlir::MemRefType>(array.getType()).getElementType();
     const auto vector = mlir::dyn_cast<mlir::VectorType>(element);
-    return Cat("(threadgroup ", TypeName(vector ? vector.getElementType() : element), "*)(", Name(array), " + ", Name(index), "), ",
-               stride.getZExtValue() * (vector ? vector.getNumElements() : 1));
+    return Cat("(threadgroup ", TypeName(vector ? vector.getElementType() : element), "*)(", Name(array), " + ",
+               Name(index), "), ", stride.getZExtValue() * (vector ? vector.getNumElements() : 1));
   }
 
   void Write(ops::SubgroupMmaLoadMatrixOp load) {
@@ -203,12 +217,14 @@ class Printer {
   }
 
   void Write(ops::SubgroupMmaStoreMatrixOp store) {
-    Line("simdgroup_store(", Name(store.getSrc()), ", ", Place(store.getDstMemref(), store.getIndices()[0], store.getLeadDimension()), ");");
+    Line("simdgroup_store(", Name(store.getSrc()), ", ",
+         Place(store.getDstMemref(), store.getIndices()[0], store.getLeadDimension()), ");");
   }
 
   void Write(ops::SubgroupMmaComputeOp product) {
     Declare(product);
-    Line("simdgroup_multiply_accumulate(", Name(product), ", ", Name(product.getOpA()), ", ", Name(product.getOpB()), ", ", Name(product.getOpC()), ");");
+    Line("simdgroup_multiply_accumulate(", Name(product), ", ", Name(product.getOpA()), ", ", Name(product.getOpB()),
+         ", ", Name(product.getOpC()), ");");
   }
 
   llvm::DenseMap<mlir::Value, std::string> names_;
@@ -221,7 +237,8 @@ absl::StatusOr<std::string> Print(mlir::Operation* kernel, const schema::ShaderT
   Printer printer;
   printer.Kernel(mlir::cast<ops::GPUFuncOp>(mlir::SymbolTable::lookupSymbolIn(kernel, "main")), shader);
   if (printer.unknown.empty()) return std::move(printer.text);
-  return absl::InternalError(Cat("the shader ", shader.name, " has ", printer.unknown, ", which has no source for Metal; please report it"));
+  return absl::InternalError(
+      Cat("the shader ", shader.name, " has ", printer.unknown, ", which has no source for Metal; please report it"));
 }
 
 }  // namespace gemcut::metal

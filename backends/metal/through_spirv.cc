@@ -24,7 +24,8 @@ const char* Cross(spvc_context context, const std::vector<uint32_t>& words, size
   spvc_compiler compiler = nullptr;
   spvc_compiler_options options = nullptr;
   if (spvc_context_parse_spirv(context, words.data(), words.size(), &parsed) != SPVC_SUCCESS ||
-      spvc_context_create_compiler(context, SPVC_BACKEND_MSL, parsed, SPVC_CAPTURE_MODE_TAKE_OWNERSHIP, &compiler) != SPVC_SUCCESS ||
+      spvc_context_create_compiler(context, SPVC_BACKEND_MSL, parsed, SPVC_CAPTURE_MODE_TAKE_OWNERSHIP, &compiler) !=
+          SPVC_SUCCESS ||
       spvc_compiler_create_compiler_options(compiler, &options) != SPVC_SUCCESS) {
     return nullptr;
   }
@@ -42,7 +43,8 @@ const char* Cross(spvc_context context, const std::vector<uint32_t>& words, size
 }  // namespace
 
 absl::StatusOr<std::string> ThroughSpirv(mlir::Operation* kernel, const schema::ShaderT& shader) {
-  // SPIRV-Cross would turn each marked operation into a call of an unoptimised function. A pragma does the same for all.
+  // SPIRV-Cross would turn each marked operation into a call of an unoptimised function. A pragma does the same for
+  // all.
   ASSIGN_OR_RETURN(const std::vector<uint32_t> words, gpu::ToSpirv(kernel, shader, /*marks_arithmetic=*/false));
   spvc_context context = nullptr;
   GEMCUT_CHECK(spvc_context_create(&context) == SPVC_SUCCESS);

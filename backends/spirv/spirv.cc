@@ -198,7 +198,8 @@ void AddEntryPoint(spirv::ModuleOp module, spirv::FuncOp main, int threads) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader, bool marks_arithmetic) {
+absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader,
+                                              bool marks_arithmetic) {
   mlir::MLIRContext* context = kernel->getContext();
   context->loadDialect<spirv::SPIRVDialect>();
   const spirv::VerCapExtAttr requirements = Requirements(context, shader);

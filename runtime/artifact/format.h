@@ -61,7 +61,8 @@ struct LaunchConstants {
   int32_t leaders = 0;  // How many of a row's highest logits are needed.
 };
 
-// A shader for Metal is the source of one kernel. Its buffers are numbered from 0, and its constants take the last index.
+// A shader for Metal is the source of one kernel. Its buffers are numbered from 0, and its constants take the last
+// index.
 inline constexpr const char* kMetalKernelName = "main0";
 inline constexpr int kMetalConstantsIndex = 30;
 

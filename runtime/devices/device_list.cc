@@ -26,12 +26,14 @@ absl::StatusOr<DeviceList> ParseDevices(const std::string& text) {
   DeviceList list;
   if (text.empty()) return list;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {
-    const std::pair<std::string, std::string> parts = absl::StrSplit(absl::StripAsciiWhitespace(word), absl::MaxSplits(':', 1));
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(absl::StripAsciiWhitespace(word), absl::MaxSplits(':', 1));
     DeviceName name = {parts.first};
     const bool is_gpu = FindGpuApi(name.api) != nullptr;
     if (int number = 0; is_gpu && absl::SimpleAtoi(parts.second, &number) && number >= 0) name.number = number;
     if ((!is_gpu && !name.is_cpu()) || (word.find(':') != absl::string_view::npos && !name.number)) {
-      return Invalid("there is no device named \"", word, "\"; give --device cpu, vulkan, vulkan:N, metal, or a list such as vulkan,cpu");
+      return Invalid("there is no device named \"", word,
+                     "\"; give --device cpu, vulkan, vulkan:N, metal, or a list such as vulkan,cpu");
     }
     if (std::ranges::count(list, name.api, &DeviceName::api) != 0) {
       return Invalid("--device names ", name.api, " twice; name it once");

@@ -12,7 +12,8 @@ struct GpuApi {
   // By number, with the memory that is free now. The error says why there are none, and has no remedy.
   absl::StatusOr<std::vector<GpuTraits>> (*list)();
   // `shader_code` must outlive the result. Compiled shaders are kept in `pipeline_folder`, unless it is empty.
-  absl::StatusOr<std::unique_ptr<Gpu>> (*open)(int number, Bytes shader_code, const std::filesystem::path& pipeline_folder);
+  absl::StatusOr<std::unique_ptr<Gpu>> (*open)(int number, Bytes shader_code,
+                                               const std::filesystem::path& pipeline_folder);
 };
 
 // Null if there is none of that name.

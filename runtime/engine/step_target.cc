@@ -60,8 +60,9 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
   if (is_by_choice && options.devices.vet) RETURN_IF_ERROR(options.devices.vet(traits));
   const std::filesystem::path caches = UserCacheFolder();
   const Bytes code = target.shader_code() == nullptr ? Bytes() : artifact.Read(*target.shader_code());
-  ASSIGN_OR_RETURN(auto gpu,
-                   FindGpuApi(traits.api)->open(traits.number, code, caches.empty() ? caches : caches / "gemcut/pipelines"));
+  ASSIGN_OR_RETURN(
+      auto gpu,
+      FindGpuApi(traits.api)->open(traits.number, code, caches.empty() ? caches : caches / "gemcut/pipelines"));
   ASSIGN_OR_RETURN(auto runner, GpuRunner::Load(std::move(gpu), traits, artifact, target, *std::move(fit)));
   if (options.context_size != asked.context_size) {
     Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
@@ -77,7 +78,8 @@ absl::StatusOr<LoadedTarget> LoadOn(const DeviceName& device, const DeviceList& 
   ASSIGN_OR_RETURN(const std::vector<GpuTraits> gpus, GpusFor(device, list, options.devices.gpu_memory));
   absl::Status failure;
   for (const GpuTraits& gpu : gpus) {
-    absl::StatusOr<LoadedTarget> loaded = LoadOn(gpu, artifact, *target, options, !device.number && std::ranges::any_of(list, &DeviceName::is_cpu));
+    absl::StatusOr<LoadedTarget> loaded =
+        LoadOn(gpu, artifact, *target, options, !device.number && std::ranges::any_of(list, &DeviceName::is_cpu));
     if (loaded.ok() || absl::IsCancelled(loaded.status())) return loaded;
     failure.Update(loaded.status());
   }
@@ -94,8 +96,9 @@ absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList ask
   if (own.empty()) return Invalid(artifact.path(), " has no target; recompile the checkpoint");
   const std::string first = asked.empty() ? "" : asked.front().api;
   if (asked.empty()) asked = own;
-  std::erase_if(asked,
-                [&](const DeviceName& name) { return !is_own(name) || (!name.is_cpu() && FindGpuApi(name.api) == nullptr); });
+  std::erase_if(asked, [&](const DeviceName& name) {
+    return !is_own(name) || (!name.is_cpu() && FindGpuApi(name.api) == nullptr);
+  });
   if (!asked.empty()) return asked;
   return absl::FailedPreconditionError(
       Cat(artifact.path(), " was compiled for the device ", own.front().api,

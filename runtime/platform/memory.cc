@@ -28,7 +28,7 @@ absl::StatusOr<std::unique_ptr<Pages>> Pages::Reserve(size_t bytes) {
 Pages::~Pages() { munmap(data_, size_); }
 
 absl::StatusOr<std::unique_ptr<Pages>> Pages::OfCode(size_t bytes, absl::FunctionRef<void(std::byte*)> fill) {
-  ASSIGN_OR_RETURN(std::byte* address, MapCode(bytes, fill));
+  ASSIGN_OR_RETURN(std::byte * address, MapCode(bytes, fill));
   return std::unique_ptr<Pages>(new Pages(address, bytes));
 }
 

@@ -74,7 +74,9 @@ def test_a_failure_of_metal_is_an_error_that_leaks_nothing(on, artifact, setting
 @pytest.mark.parametrize(("planted", "message"), [("double", "'double' requires"), ("address_space", "__local float")])
 def test_source_that_is_not_metal_is_reported_in_full(on, artifact, planted, message):
     report = on("metal", f"plant_{planted}").gemcut("bench", artifact, *BRIEFLY, status=1).stderr
-    assert re.search(rf"cannot run the shader .*error: [^\n]*{message}.*error.? generated.*; please report it", report, re.DOTALL)
+    assert re.search(
+        rf"cannot run the shader .*error: [^\n]*{message}.*error.? generated.*; please report it", report, re.DOTALL
+    )
 
 
 @pytest.mark.parametrize(
@@ -92,7 +94,9 @@ def test_the_stand_in_catches_a_broken_rule(on, artifact, planted, rule):
 @pytest.mark.parametrize("planted", ["no_barrier", "no_shader_barrier"])
 def test_a_missing_barrier_spoils_the_logits(on, artifact, scratch, planted):
     ids = MODEL.ids[:2]
-    assert deviations(on("metal").logits(artifact, ids, "--entry", "decode"), MODEL.logits[:2]).max() < DEFAULT.tolerance
+    assert (
+        deviations(on("metal").logits(artifact, ids, "--entry", "decode"), MODEL.logits[:2]).max() < DEFAULT.tolerance
+    )
     flags = ("--ids", ",".join(map(str, ids)), "--entry", "decode", "-o", scratch / "logits.npy")
     assert "not finite" in on("metal", f"plant_{planted}").gemcut.error("logits", artifact, *flags)
 

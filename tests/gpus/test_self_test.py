@@ -13,7 +13,9 @@ def verdicts(report, device):
     return re.findall(r"^ +(ok|WRONG|FAILED) ", re.search(rf"^{device} .*?(?=^\S|\Z)", report, re.M | re.S)[0], re.M)
 
 
-@pytest.mark.parametrize(("gpu", "device"), [("metal", "metal:0"), pytest.param("matrices", "vulkan:0", marks=pytest.mark.long_gpu)])
+@pytest.mark.parametrize(
+    ("gpu", "device"), [("metal", "metal:0"), pytest.param("matrices", "vulkan:0", marks=pytest.mark.long_gpu)]
+)
 def test_every_device_passes(on, gpu, device):
     report = on(gpu).gemcut("devices", "--self-test").stdout
     assert re.match(r"gemcut +\d+\.\d+", report) and "driver:" in report

@@ -16,7 +16,9 @@ from programs import parse_rates
 
 
 def bench(command: list[object], options: argparse.Namespace) -> list[dict[str, Any]]:
-    tests: list[dict[str, Any]] = json.loads(run([*command, "-p", options.p, "-n", options.n, "-r", 1, "-o", "json"]).stdout)
+    tests: list[dict[str, Any]] = json.loads(
+        run([*command, "-p", options.p, "-n", options.n, "-r", 1, "-o", "json"]).stdout
+    )
     if not tests[0]["gpu_info"]:
         raise SystemExit(f"compare_gpu.py: {command[0]} found no GPU; give a build that has a backend for this one")
     return tests
@@ -28,7 +30,9 @@ def table_row(model: Path, options: argparse.Namespace) -> str:
     rounds = [[bench(command, options) for command in commands] for _ in range(options.rounds)]
     cells = [model.stem, rounds[0][0][0]["gpu_info"]]
     for figure in range(2):
-        ours, *peers = (statistics.median(parse_rates(tests)[figure] or 0 for tests in runs) for runs in zip(*rounds, strict=True))
+        ours, *peers = (
+            statistics.median(parse_rates(tests)[figure] or 0 for tests in runs) for runs in zip(*rounds, strict=True)
+        )
         cells += [f"{ours:.3g}", f"{max(peers):.3g}", f"{ours / max(peers):.2f}"]
     return f"| {' | '.join(cells)} |"
 

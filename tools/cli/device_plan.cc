@@ -51,7 +51,8 @@ class Planner {
     const GpuTraits& gpu = Best(gpus);
     const bool may_split = options_.gpu_layers || memory_;
     if (!may_split && !Fits(gpu)) {
-      Notice(Cat("using the CPU: ", Shortfall(std::nullopt, Room(gpu), gpu.label()), " (--device ", gpu.api, " splits it)"));
+      Notice(Cat("using the CPU: ", Shortfall(std::nullopt, Room(gpu), gpu.label()), " (--device ", gpu.api,
+                 " splits it)"));
       return OnCpu(options_);
     }
     if (const absl::Status vetted = VetGpu(gpu); !vetted.ok()) {

@@ -74,7 +74,8 @@ absl::Status Devices(const DevicesOptions& options) {
     if (options.self_test && gpu.obstacle.empty()) RETURN_IF_ERROR(Test(&gpu, failed));
   }
   if (failed.empty()) return absl::OkStatus();
-  return absl::InternalError(Cat(absl::StrJoin(failed, " and "), " failed the self-test; please report it, with all of this output"));
+  return absl::InternalError(
+      Cat(absl::StrJoin(failed, " and "), " failed the self-test; please report it, with all of this output"));
 }
 
 }  // namespace gemcut::cli

@@ -19,16 +19,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int32_t kLeaders = 4;
+constexpr int32_t kAskedLeaders = 4;
 constexpr size_t kMostFileBytes = 1 << 24;
 
 // The largest, in the root mean square of `expected`. Of the logits that a GPU may leave out, only a leader counts.
 double ErrorOf(std::span<const float> actual, std::span<const float> expected, bool has_leaders) {
-  const double scale = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) / static_cast<double>(expected.size()));
+  const double scale = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) /
+                                 static_cast<double>(expected.size()));
   double most = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
     const auto is_higher = [&](float other) { return other > expected[i]; };
-    if (has_leaders && actual[i] == -INFINITY && std::ranges::count_if(expected, is_higher) >= kLeaders) continue;
+    if (has_leaders && actual[i] == -INFINITY && std::ranges::count_if(expected, is_higher) >= kAskedLeaders) continue;
     const double error = std::abs(actual[i] - expected[i]) / scale;
     most = std::isnan(error) ? INFINITY : std::max(most, error);
   }
@@ -43,17 +44,19 @@ absl::Status RunCase(Stepper& stepper, const nlohmann::json& known, int64_t widt
   stepper.cache().Trim(0, 0, 0);
   int32_t first = 0;
   for (const int32_t rows : {static_cast<int32_t>(std::ssize(expected) / width - 4), 3, 1}) {
-    Batch batch = {.sequences = std::vector<int32_t>(rows), .leaders = rows == 1 ? kLeaders : 0};
+    Batch batch = {.sequences = std::vector<int32_t>(rows), .leaders = rows == 1 ? kAskedLeaders : 0};
     for (int32_t row = 0; row < rows; ++row) {
       batch.tokens.push_back(first + row);
       batch.wanted.push_back(row);
     }
     batch.positions = batch.tokens;
     ASSIGN_OR_RETURN(const float* results, stepper.Run(*entry, batch));
-    const double error = ErrorOf(std::span(results, rows * width), std::span(expected).subspan(first * width, rows * width), rows == 1);
+    const double error =
+        ErrorOf(std::span(results, rows * width), std::span(expected).subspan(first * width, rows * width), rows == 1);
     const auto limit = known.at("tolerance").get<double>();
     const std::string name = Cat(kind, ", ", rows, rows == 1 ? " row" : " rows");
-    test.report += absl::StrFormat("%-6s %-42s error %.1e, limit %.0e\n", error <= limit ? "ok" : "WRONG", name, error, limit);
+    test.report +=
+        absl::StrFormat("%-6s %-42s error %.1e, limit %.0e\n", error <= limit ? "ok" : "WRONG", name, error, limit);
     if (error > limit) test.outcome.Update(absl::DataLossError(Cat("it gave wrong results for ", name)));
     first += rows;
   }
@@ -73,7 +76,9 @@ absl::Status RunCases(const GpuTraits* gpu, SelfTest& test) {
   const int64_t width = artifact->manifest().model()->vocab_size();
   ASSIGN_OR_RETURN(const auto pool, StartThreads(DefaultThreadCount()));
   const int64_t rows = std::ssize(cases.front().at("results")) / width;
-  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(artifact, {.pool = pool, .sequences = 1, .context_size = rows, .devices = {.list = {device}}}));
+  ASSIGN_OR_RETURN(
+      const auto stepper,
+      Stepper::Create(artifact, {.pool = pool, .sequences = 1, .context_size = rows, .devices = {.list = {device}}}));
   for (const nlohmann::json& known : cases) RETURN_IF_ERROR(RunCase(*stepper, known, width, test));
   return absl::OkStatus();
 }
@@ -96,7 +101,8 @@ SelfTest RunSelfTest(const GpuTraits* gpu) {
   }
   // Too little memory, or a lost GPU, may not recur.
   const bool is_lasting = test.outcome.ok() || absl::IsDataLoss(test.outcome) || absl::IsInternal(test.outcome);
-  if (const fs::path file = gpu != nullptr && is_lasting ? OutcomeFile(*gpu) : ""; !file.empty() && MakeFolder(file.parent_path()).ok()) {
+  if (const fs::path file = gpu != nullptr && is_lasting ? OutcomeFile(*gpu) : "";
+      !file.empty() && MakeFolder(file.parent_path()).ok()) {
     WriteFile(file, AsBytes(std::string(test.outcome.message()))).IgnoreError();
   }
   return test;
@@ -112,7 +118,8 @@ absl::Status VetGpu(const GpuTraits& gpu) {
     outcome = absl::DataLossError(*known);
   }
   if (outcome.ok() || absl::IsCancelled(outcome)) return outcome;
-  return absl::FailedPreconditionError(Cat("warning: ", gpu.label(), " failed `gemcut devices --self-test`, as ", outcome.message(), "; please report it"));
+  return absl::FailedPreconditionError(Cat("warning: ", gpu.label(), " failed `gemcut devices --self-test`, as ",
+                                           outcome.message(), "; please report it"));
 }
 
 }  // namespace gemcut::cli

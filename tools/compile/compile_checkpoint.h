@@ -18,11 +18,11 @@ struct CompileRequest {
   std::string output;
   std::vector<std::string> devices = {"cpu"};
   std::optional<int64_t> gpu_layers, gpu_expert_layers;  // If either is given, a GPU shares the model with the CPU.
-  std::string cpu;  // Empty for this machine's or, with Metal, any Apple silicon.
-  std::string profile;    // Empty for the one that suits the checkpoint.
-  std::string quantize;   // Empty to keep the checkpoint's encodings.
-  std::string kv;         // Empty for the profile's.
-  std::string assistant;  // A checkpoint, or empty for none.
+  std::string cpu;                                       // Empty for this machine's or, with Metal, any Apple silicon.
+  std::string profile;                                   // Empty for the one that suits the checkpoint.
+  std::string quantize;                                  // Empty to keep the checkpoint's encodings.
+  std::string kv;                                        // Empty for the profile's.
+  std::string assistant;                                 // A checkpoint, or empty for none.
   std::string dump_folder;
 };
 

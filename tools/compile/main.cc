@@ -27,7 +27,8 @@ int main(int argc, char** argv) {
   bool is_self_test = false;
   CLI::Option_group& source = *app.add_option_group("Source");
   source.add_option("CHECKPOINT", request.checkpoint);
-  source.add_flag("--self-test", is_self_test, "Compile small cases instead, and write their right results to OUTPUT.json");
+  source.add_flag("--self-test", is_self_test,
+                  "Compile small cases instead, and write their right results to OUTPUT.json");
   source.require_option(1);
   app.add_option("-o,--output", request.output, "The artifact to write")->required();
   app.add_option("--device", request.devices, "What will run it, or several with commas, the preferred first")
@@ -55,8 +56,11 @@ int main(int argc, char** argv) {
   }
 
   gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
-  const absl::Status status = is_self_test ? gemcut::CompileSelfTest(request.devices, request.output) : gemcut::CompileCheckpoint(
-      request, {.note = Say, .progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }});
+  const absl::Status status =
+      is_self_test
+          ? gemcut::CompileSelfTest(request.devices, request.output)
+          : gemcut::CompileCheckpoint(
+                request, {.note = Say, .progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }});
   bar.Clear();
   if (absl::IsCancelled(status)) return 130;
   return status.ok() ? 0 : Fail(std::string(status.message()), 1);

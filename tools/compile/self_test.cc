@@ -37,7 +37,8 @@ std::vector<Case> AddCases(ModuleText& m) {
   };
   Term x = m.Gather(m.Matrix("q6_k", ModuleText::kTokens, 256), 256);
   x = m.Reshape(m.RmsNorm(x, m.Vector(m.Uniform(256))), 4);
-  add({"decode", "lookup, norm, RoPE and leaders"}, m.SumHeads(m.Rope(x, m.Angles(m.Uniform(kWidth / 2, 0.01, 1)), false)));
+  add({"decode", "lookup, norm, RoPE and leaders"},
+      m.SumHeads(m.Rope(x, m.Angles(m.Uniform(kWidth / 2, 0.01, 1)), false)));
 
   x = m.Input(96);
   add({"floats", "linear of floats"}, m.Unary("gelu_tanh", m.Linear(x, m.Matrix("bf16", kWidth, 96))));
@@ -74,7 +75,8 @@ absl::Status CompileSelfTest(const std::vector<std::string>& devices, const std:
   nlohmann::json known;
   for (const auto& [entry, kind, tolerance] : cases) {
     reference::Interpreter interpreter(*plain, m.weights());
-    ASSIGN_OR_RETURN(const std::vector<float> results, interpreter.Run(entry, {rows, rows, reference::Indices(kRows), rows}));
+    ASSIGN_OR_RETURN(const std::vector<float> results,
+                     interpreter.Run(entry, {rows, rows, reference::Indices(kRows), rows}));
     known.push_back({{"entry", entry}, {"kind", kind}, {"tolerance", tolerance}, {"results", results}});
   }
   RETURN_IF_ERROR(WriteFile(Cat(output, ".json"), AsBytes(known.dump())));

@@ -26,7 +26,7 @@ struct GpuTraits {
   int64_t max_binding = 0, max_allocation = 0;  // Bytes.
   int64_t max_bindings = 0, max_threads = 0, shared_bytes = 0;
   int64_t max_workgroups = 0;  // Along one axis.
-  bool maps_files = false;  // See Gpu::Wrap.
+  bool maps_files = false;     // See Gpu::Wrap.
 
   // The sizes that a shader's subgroups can be pinned to, and the one to use where any will do. 0 if there are none.
   int least_subgroup = 0, most_subgroup = 0, subgroup = 0;

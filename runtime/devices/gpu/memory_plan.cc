@@ -96,7 +96,8 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
     const int64_t step = LargestBuffer(gpu) / unit * unit;
     for (int64_t done = 0; done < size; done += step) {
       const int64_t part = std::min(step, size - done);
-      pieces.push_back(gpu.maps_files ? Map(static_cast<int64_t>(weight->offset()) + done, part, gpu, plan.blocks) : Place(part, gpu, plan.blocks));
+      pieces.push_back(gpu.maps_files ? Map(static_cast<int64_t>(weight->offset()) + done, part, gpu, plan.blocks)
+                                      : Place(part, gpu, plan.blocks));
       pieces.back().first_unit = done / unit;
     }
     plan.weight_bytes += size;

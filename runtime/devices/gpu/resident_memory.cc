@@ -63,12 +63,14 @@ absl::StatusOr<ResidentMemory> ResidentMemory::Load(Gpu& gpu, MemoryPlan plan, c
   bool is_mapped = false;
   for (const auto& [size, mapped_from] : memory.plan_.blocks) {
     // The last page runs on past the section, up to the manifest.
-    ASSIGN_OR_RETURN(memory.blocks_.emplace_back(), mapped_from ? gpu.Wrap(Bytes(weights.data() + *mapped_from, size)) : gpu.Allocate(size, GpuBuffer::Place::kDevice));
+    ASSIGN_OR_RETURN(memory.blocks_.emplace_back(), mapped_from ? gpu.Wrap(Bytes(weights.data() + *mapped_from, size))
+                                                                : gpu.Allocate(size, GpuBuffer::Place::kDevice));
     is_mapped |= mapped_from.has_value();
   }
   if (is_mapped || memory.plan_.weight_bytes == 0) return memory;
   // No larger than a block, which is known to be within the GPU's limit.
-  const int64_t half = std::min(kMostStagedBytes, std::ranges::max(memory.plan_.blocks, {}, &MemoryBlock::size).size) / 2;
+  const int64_t half =
+      std::min(kMostStagedBytes, std::ranges::max(memory.plan_.blocks, {}, &MemoryBlock::size).size) / 2;
   ASSIGN_OR_RETURN(const auto staging, gpu.Allocate(2 * half, GpuBuffer::Place::kHost));
   Uploader uploader(gpu, *staging, half);
   for (uint32_t index = 0; index < target.weights()->size(); ++index) {

@@ -60,10 +60,12 @@ inline const Method<uint64_t()> kMaxBuffer{"maxBufferLength"};
 inline const Method<uint64_t()> kMaxShared{"maxThreadgroupMemoryLength"};
 inline const Method<Id()> kNewQueue{"newCommandQueue"};
 inline const Method<Id(uint64_t, uint64_t)> kNewBuffer{"newBufferWithLength:options:"};
-inline const Method<Id(const void*, uint64_t, uint64_t, Id)> kNewBufferOver{"newBufferWithBytesNoCopy:length:options:deallocator:"};
+inline const Method<Id(const void*, uint64_t, uint64_t, Id)> kNewBufferOver{
+    "newBufferWithBytesNoCopy:length:options:deallocator:"};
 inline const Method<Id(Id, Id, Id*)> kNewLibrary{"newLibraryWithSource:options:error:"};
 inline const Method<Id(Id, Id*)> kNewArchive{"newBinaryArchiveWithDescriptor:error:"};
-inline const Method<Id(Id, uint64_t, Id*, Id*)> kNewPipeline{"newComputePipelineStateWithDescriptor:options:reflection:error:"};
+inline const Method<Id(Id, uint64_t, Id*, Id*)> kNewPipeline{
+    "newComputePipelineStateWithDescriptor:options:reflection:error:"};
 }  // namespace device
 
 namespace buffer {  // MTL::Buffer
@@ -125,7 +127,8 @@ inline const Method<void(uint64_t)> kBarrier{"memoryBarrierWithScope:"};
 }  // namespace compute
 
 namespace blit {  // MTL::BlitCommandEncoder
-inline const Method<void(Id, uint64_t, Id, uint64_t, uint64_t)> kCopy{"copyFromBuffer:sourceOffset:toBuffer:destinationOffset:size:"};
+inline const Method<void(Id, uint64_t, Id, uint64_t, uint64_t)> kCopy{
+    "copyFromBuffer:sourceOffset:toBuffer:destinationOffset:size:"};
 }  // namespace blit
 
 }  // namespace gemcut::metal

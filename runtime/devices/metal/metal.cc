@@ -54,8 +54,11 @@ std::vector<Owned> AllDevices() {
 
 class MetalGpu : public Gpu {
  public:
-  MetalGpu(Owned gpu, Owned queue, const GpuTraits& traits, Bytes shader_code, const std::filesystem::path& pipeline_folder)
-      : gpu_(std::move(gpu)), queue_{std::move(queue), traits.label()}, pipelines_(gpu_.get(), traits, shader_code, pipeline_folder) {}
+  MetalGpu(Owned gpu, Owned queue, const GpuTraits& traits, Bytes shader_code,
+           const std::filesystem::path& pipeline_folder)
+      : gpu_(std::move(gpu)),
+        queue_{std::move(queue), traits.label()},
+        pipelines_(gpu_.get(), traits, shader_code, pipeline_folder) {}
 
   absl::StatusOr<std::unique_ptr<GpuBuffer>> Allocate(int64_t bytes, GpuBuffer::Place /*place*/) override {
     const Pool pool;
@@ -64,7 +67,8 @@ class MetalGpu : public Gpu {
 
   absl::StatusOr<std::unique_ptr<GpuBuffer>> Wrap(Bytes mapped) override {
     const Pool pool;
-    return Adopt(device::kNewBufferOver(gpu_.get(), mapped.data(), mapped.size(), kResourceStorageModeShared, nullptr), "map ", std::ssize(mapped));
+    return Adopt(device::kNewBufferOver(gpu_.get(), mapped.data(), mapped.size(), kResourceStorageModeShared, nullptr),
+                 "map ", std::ssize(mapped));
   }
 
   absl::StatusOr<std::unique_ptr<GpuSubmission>> Record(std::span<const GpuCommand> commands) override {
@@ -93,13 +97,15 @@ absl::StatusOr<std::vector<GpuTraits>> ListGpus() {
   return gpus;
 }
 
-absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int number, Bytes shader_code, const std::filesystem::path& pipeline_folder) {
+absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int number, Bytes shader_code,
+                                             const std::filesystem::path& pipeline_folder) {
   std::vector<Owned> gpus = AllDevices();
   if (number >= std::ssize(gpus)) return absl::UnavailableError(Cat("metal:", number, " has gone; run again"));
   const Pool pool;
   const GpuTraits traits = TraitsOf(gpus[number].get(), number);
   Owned queue(device::kNewQueue(gpus[number].get()));
-  if (queue.get() == nullptr) return absl::UnavailableError(Cat(traits.label(), " failed to start; run again, or use --device cpu"));
+  if (queue.get() == nullptr)
+    return absl::UnavailableError(Cat(traits.label(), " failed to start; run again, or use --device cpu"));
   return std::make_unique<MetalGpu>(std::move(gpus[number]), std::move(queue), traits, shader_code, pipeline_folder);
 }
 

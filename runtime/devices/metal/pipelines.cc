@@ -38,7 +38,8 @@ Pipelines::~Pipelines() {
   const Pool pool;
   const std::filesystem::path partial = Cat(file_, ".", std::random_device()(), ".partial");
   std::error_code ignored;
-  if (Id to = UrlOf(partial); to != nullptr && archive::kSave(archive_.get(), to, nullptr)) std::filesystem::rename(partial, file_, ignored);
+  if (Id to = UrlOf(partial); to != nullptr && archive::kSave(archive_.get(), to, nullptr))
+    std::filesystem::rename(partial, file_, ignored);
   std::filesystem::remove(partial, ignored);
   RemoveOldPipelineFiles(file_.parent_path());
 }
@@ -46,7 +47,8 @@ Pipelines::~Pipelines() {
 Owned Pipelines::Build(Id wish, Id* error) {
   if (archive_.get() != nullptr) {
     pipeline_wish::kSetArchives(wish, array::kWithObject(Class("NSArray"), archive_.get()));
-    if (Id kept = device::kNewPipeline(gpu_, wish, kPipelineOptionFailOnBinaryArchiveMiss, nullptr, nullptr)) return Owned(kept);
+    if (Id kept = device::kNewPipeline(gpu_, wish, kPipelineOptionFailOnBinaryArchiveMiss, nullptr, nullptr))
+      return Owned(kept);
     has_grown_ |= archive::kAdd(archive_.get(), wish, nullptr);
   }
   return Owned(device::kNewPipeline(gpu_, wish, kPipelineOptionNone, nullptr, error));
@@ -76,7 +78,8 @@ absl::StatusOr<Owned> Pipelines::Compile(const schema::Shader& shader) {
   if (built.get() == nullptr) return failure(Description(error));
   const uint64_t width = pipeline::kWidth(built.get()), threads = pipeline::kMaxThreads(built.get());
   if (width == shader.subgroup_size() && threads >= shader.threads()) return built;
-  return failure(Cat("it needs ", shader.threads(), " threads in groups of ", shader.subgroup_size(), ", and got ", threads, " in groups of ", width));
+  return failure(Cat("it needs ", shader.threads(), " threads in groups of ", shader.subgroup_size(), ", and got ",
+                     threads, " in groups of ", width));
 }
 
 absl::StatusOr<Id> Pipelines::Get(const schema::Shader& shader) {

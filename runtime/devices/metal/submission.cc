@@ -23,13 +23,15 @@ class Encoder {
       compute::kSetBuffer(open_, Buffer::HandleOf(launch.bindings[i]), launch.bindings[i].offset, i);
     }
     compute::kSetBytes(open_, &launch.constants, sizeof launch.constants, kMetalConstantsIndex);
-    compute::kDispatch(open_, {static_cast<uint64_t>(launch.blocks), static_cast<uint64_t>(launch.items), 1}, {launch.shader->threads(), 1, 1});
+    compute::kDispatch(open_, {static_cast<uint64_t>(launch.blocks), static_cast<uint64_t>(launch.items), 1},
+                       {launch.shader->threads(), 1, 1});
   }
 
   void Add(const GpuCopy& copy, Id /*pipeline*/) {
     if (computes_ || needs_barrier_) End();
     if (open_ == nullptr) open_ = commands::kBlit(commands_);
-    blit::kCopy(open_, Buffer::HandleOf(copy.from), copy.from.offset, Buffer::HandleOf(copy.to), copy.to.offset, copy.from.size);
+    blit::kCopy(open_, Buffer::HandleOf(copy.from), copy.from.offset, Buffer::HandleOf(copy.to), copy.to.offset,
+                copy.from.size);
   }
 
   void Add(const GpuBarrier& /*barrier*/, Id /*pipeline*/) { needs_barrier_ = open_ != nullptr; }
@@ -47,7 +49,8 @@ class Encoder {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GpuSubmission>> Submission::Record(Queue& queue, Pipelines& pipelines, std::span<const GpuCommand> commands) {
+absl::StatusOr<std::unique_ptr<GpuSubmission>> Submission::Record(Queue& queue, Pipelines& pipelines,
+                                                                  std::span<const GpuCommand> commands) {
   std::unique_ptr<Submission> made(new Submission(queue));
   for (const GpuCommand& command : commands) {
     Id& pipeline = made->commands_.emplace_back(command, nullptr).second;
@@ -62,10 +65,12 @@ absl::Status Submission::Start() {
   RETURN_IF_ERROR(queue_.failure);
   const Pool pool;
   running_ = Owned(object::kRetain(queue::kCommands(queue_.handle.get())));
-  if (running_.get() == nullptr) return absl::UnavailableError(Cat(queue_.label, " failed to start a step; run again, or use --device cpu"));
+  if (running_.get() == nullptr)
+    return absl::UnavailableError(Cat(queue_.label, " failed to start a step; run again, or use --device cpu"));
   {
     Encoder encoder(running_.get());
-    for (const auto& entry : commands_) std::visit([&](const auto& kind) { encoder.Add(kind, entry.second); }, entry.first);
+    for (const auto& entry : commands_)
+      std::visit([&](const auto& kind) { encoder.Add(kind, entry.second); }, entry.first);
   }
   commands::kCommit(running_.get());
   return absl::OkStatus();
@@ -76,8 +81,9 @@ absl::Status Submission::Finish() {
   const Owned done = std::move(running_);
   commands::kWait(done.get());
   if (commands::kStatus(done.get()) != kCommandBufferStatusCompleted) {
-    queue_.failure.Update(absl::UnavailableError(Cat("a step failed on ", queue_.label, ": ", Description(commands::kError(done.get())),
-                                                     "; run again, and if it recurs, lower --ctx-size or use --device cpu")));
+    queue_.failure.Update(
+        absl::UnavailableError(Cat("a step failed on ", queue_.label, ": ", Description(commands::kError(done.get())),
+                                   "; run again, and if it recurs, lower --ctx-size or use --device cpu")));
   }
   return queue_.failure;
 }

@@ -28,7 +28,8 @@ struct Queue {
 
 class Submission : public GpuSubmission {
  public:
-  static absl::StatusOr<std::unique_ptr<GpuSubmission>> Record(Queue& queue, Pipelines& pipelines, std::span<const GpuCommand> commands);
+  static absl::StatusOr<std::unique_ptr<GpuSubmission>> Record(Queue& queue, Pipelines& pipelines,
+                                                               std::span<const GpuCommand> commands);
 
   absl::Status Start() override;
   // The system ends commands that take too long.

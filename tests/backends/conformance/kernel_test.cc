@@ -76,7 +76,8 @@ double RootMeanSquare(const Floats& values) {
 double ErrorOverAll(const ResultRows& actual, const Floats& expected) {
   double squares = 0, count = 0;
   for (const auto& [row, values] : actual) {
-    for (size_t i = 0; i < values.size(); ++i, ++count) squares += std::pow(values[i] - expected[row * values.size() + i], 2);
+    for (size_t i = 0; i < values.size(); ++i, ++count)
+      squares += std::pow(values[i] - expected[row * values.size() + i], 2);
   }
   return std::sqrt(squares / count);
 }
@@ -110,8 +111,10 @@ std::vector<Schedule> SchedulesFor(const CaseOptions& options, const Device& dev
   }
   const std::vector<int32_t> ragged = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 31, 33, 65};
   if (!device.is_gpu()) {
-    return {
-        at_once, {"one by one", {1}}, {"in chunks", ragged}, {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
+    return {at_once,
+            {"one by one", {1}},
+            {"in chunks", ragged},
+            {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
   }
   // Each step is slow on a GPU that software plays.
   const auto most = static_cast<int32_t>(gpu::kFewRows / options.lengths.size());

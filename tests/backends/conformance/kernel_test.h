@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "tests/backends/conformance/devices.h"
-#include "tools/compile/cases/module_text.h"
 #include "tests/support/testing.h"
+#include "tools/compile/cases/module_text.h"
 
 namespace gemcut::conformance {
 

@@ -1,6 +1,6 @@
 #include "absl/strings/str_split.h"
-#include "tools/compile/cases/module_text.h"
 #include "tests/backends/support.h"
+#include "tools/compile/cases/module_text.h"
 #include "tools/compile/compile_module.h"
 
 namespace gemcut::cpu {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "runtime/engine/stepper.h"
-#include "tools/compile/cases/module_text.h"
 #include "tests/backends/support.h"
+#include "tools/compile/cases/module_text.h"
 #include "tools/compile/compile_module.h"
 
 namespace gemcut::cpu {

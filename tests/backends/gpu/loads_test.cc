@@ -8,8 +8,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "runtime/artifact/artifact.h"
-#include "tools/compile/cases/module_text.h"
 #include "tests/backends/support.h"
+#include "tools/compile/cases/module_text.h"
 #include "tools/compile/compile_module.h"
 
 namespace gemcut::gpu {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "tools/compile/cases/module_text.h"
 #include "tests/support/testing.h"
+#include "tools/compile/cases/module_text.h"
 
 namespace gemcut::reference {
 namespace {

@@ -37,7 +37,8 @@ struct CommandBuffer : Object {
 
 struct Encoder : Object {
   explicit Encoder(CommandBuffer& commands) : commands(commands) {
-    Require(commands.status == kNotEnqueued && !commands.is_encoding, "a command buffer is committed, or has an open encoder");
+    Require(commands.status == kNotEnqueued && !commands.is_encoding,
+            "a command buffer is committed, or has an open encoder");
     commands.is_encoding = true;
     commands.phases.emplace_back();
   }
@@ -66,7 +67,8 @@ struct BlitEncoder : Encoder {
     const Held from(Argument<Buffer>(m, 0)), to(Argument<Buffer>(m, 2));
     const Word source = m.registers[1], destination = m.registers[3], size = m.stack[0];
     Require((source | destination | size) % 4 == 0, "a copy is not aligned to 4 bytes");
-    Require(source + size <= from->bytes.size() && destination + size <= to->bytes.size(), "a copy reaches past its buffer");
+    Require(source + size <= from->bytes.size() && destination + size <= to->bytes.size(),
+            "a copy reaches past its buffer");
     commands->phases.back().emplace_back([=] { std::memcpy(&to->bytes[destination], &from->bytes[source], size); });
   }
 };
@@ -90,7 +92,8 @@ class ComputeEncoder : public Encoder {
       pipeline_ = Held(Argument<Pipeline>(m, 0));
     } else if (m.selector == "setBuffer:offset:atIndex:") {
       const Slot slot = {Held(Argument<Buffer>(m, 0)), m.registers[1] + misalignment};
-      Require(slot.offset % 16 == 0 && slot.offset < slot.buffer->bytes.size(), "a buffer's offset is misaligned, or past its end");
+      Require(slot.offset % 16 == 0 && slot.offset < slot.buffer->bytes.size(),
+              "a buffer's offset is misaligned, or past its end");
       SlotAt(m.registers[2] + wrong_slot) = slot;
     } else if (m.selector == "setBytes:length:atIndex:") {
       Require(m.registers[1] <= 4096, "setBytes takes at most 4 KiB");
@@ -114,19 +117,23 @@ class ComputeEncoder : public Encoder {
   void Dispatch(const std::array<Word, 6>& sizes) {
     static const bool is_idle = Setting("idle").has_value();
     Require(pipeline_.get() != nullptr, "a dispatch has no pipeline");
-    Require(sizes[0] * sizes[1] != 0 && sizes[2] * sizes[4] * sizes[5] == 1, "a dispatch is empty, or has axes that this lacks");
-    Require(sizes[3] != 0 && sizes[3] <= pipeline_->most_threads && sizes[3] % kSimdWidth == 0, "a threadgroup is too large, or not whole SIMD-groups");
+    Require(sizes[0] * sizes[1] != 0 && sizes[2] * sizes[4] * sizes[5] == 1,
+            "a dispatch is empty, or has axes that this lacks");
+    Require(sizes[3] != 0 && sizes[3] <= pipeline_->most_threads && sizes[3] % kSimdWidth == 0,
+            "a threadgroup is too large, or not whole SIMD-groups");
     for (const auto& [index, is_written] : pipeline_->kernel.buffers) {
       const Slot& slot = slots_[index];
       Require(slot.buffer.get() != nullptr || !slot.bytes.empty(), "a kernel's buffer is not bound");
-      Require(!is_written || (slot.buffer.get() != nullptr && !slot.buffer->is_file), "a kernel writes a buffer that is read-only");
+      Require(!is_written || (slot.buffer.get() != nullptr && !slot.buffer->is_file),
+              "a kernel writes a buffer that is read-only");
     }
     if (is_idle) return;
     commands->phases.back().emplace_back([pipeline = pipeline_, slots = slots_, sizes] {
       Invocation invocation = {};
       for (size_t i = 0; i < slots.size(); ++i) {
         const Slot& slot = slots[i];
-        invocation.buffers[i] = slot.buffer.get() == nullptr ? std::bit_cast<Word>(slot.bytes.data()) : std::bit_cast<Word>(&slot.buffer->bytes[slot.offset]);
+        invocation.buffers[i] = slot.buffer.get() == nullptr ? std::bit_cast<Word>(slot.bytes.data())
+                                                             : std::bit_cast<Word>(&slot.buffer->bytes[slot.offset]);
       }
       for (Word i = sizes[0] * sizes[1]; i-- > 0;) {
         invocation.group = {i % sizes[0], i / sizes[0], 0};
@@ -147,7 +154,8 @@ class ComputeEncoder : public Encoder {
 
 Word CommandBuffer::Receive(const Message& m) {
   if (m.selector == "status") return status;
-  if (m.selector == "error") return status == kError ? Autorelease(new Error("Code=2 \"Caused GPU Timeout Error\"")) : 0;
+  if (m.selector == "error")
+    return status == kError ? Autorelease(new Error("Code=2 \"Caused GPU Timeout Error\"")) : 0;
   if (m.selector == "blitCommandEncoder") return Autorelease(new BlitEncoder(*this));
   if (m.selector == "computeCommandEncoderWithDispatchType:") {
     Require(m.registers[0] == 1, "an encoder is not concurrent");
@@ -166,7 +174,9 @@ Word CommandBuffer::Receive(const Message& m) {
 }
 
 struct Queue : Object {
-  Word Receive(const Message& m) override { return m.selector == "commandBuffer" ? Autorelease(new CommandBuffer) : Unknown(m); }
+  Word Receive(const Message& m) override {
+    return m.selector == "commandBuffer" ? Autorelease(new CommandBuffer) : Unknown(m);
+  }
   void Die() override { Require(committed.empty(), "a queue is released with commands that nobody waited for"); }
 };
 

@@ -37,10 +37,12 @@ std::string ArgumentFor(const std::string& parameter, Kernel& kernel) {
     if (other.slot == slot) return "";
   }
   kernel.buffers.push_back({slot, type.find("const") == std::string::npos});
-  return slot < kBufferSlots ? (parameter[mark] == '&' ? "*(" : "(") + type + "*)given[" + std::to_string(slot) + "]" : "";
+  return slot < kBufferSlots ? (parameter[mark] == '&' ? "*(" : "(") + type + "*)given[" + std::to_string(slot) + "]"
+                             : "";
 }
 
-// The kernel's threadgroup arrays are all the zeroed data that its library has, but for a marker that keeps it from having none.
+// The kernel's threadgroup arrays are all the zeroed data that its library has, but for a marker that keeps it from
+// having none.
 std::string AddCaller(std::string& source, Kernel& kernel) {
   constexpr std::string_view kStart = "kernel void ";
   const size_t start = source.find(kStart);
@@ -56,7 +58,8 @@ std::string AddCaller(std::string& source, Kernel& kernel) {
     call += before + argument;
     at = end;
   }
-  source += "\ndevice uint test_marker[4];\nextern \"C\" kernel void test_run(const device ulong* given) { " + call + "); }\n";
+  source += "\ndevice uint test_marker[4];\nextern \"C\" kernel void test_run(const device ulong* given) { " + call +
+            "); }\n";
   return "";
 }
 
@@ -71,7 +74,8 @@ bool RunClang(std::vector<std::string> command, const fs::path& log) {
   std::array<char*, 1> no_environment = {};
   pid_t child = 0;
   int status = 0;
-  Require(posix_spawn(&child, words[0], &actions, nullptr, words.data(), no_environment.data()) == 0, "clang did not start");
+  Require(posix_spawn(&child, words[0], &actions, nullptr, words.data(), no_environment.data()) == 0,
+          "clang did not start");
   posix_spawn_file_actions_destroy(&actions);
   return waitpid(child, &status, 0) == child && status == 0;
 }
@@ -79,11 +83,29 @@ bool RunClang(std::vector<std::string> command, const fs::path& log) {
 std::string Build(const std::string& source, const std::vector<std::string>& arithmetic, const fs::path& library) {
   const std::string stem = library.string() + "." + std::to_string(getpid());
   std::ofstream(stem + ".metal") << source;
-  std::vector<std::string> command = {TEST_METAL_CLANG, "-x", "clcpp", "-cl-std=clc++2021", "-cl-no-stdinc", "-cl-single-precision-constant",
-                                      "-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64", "-Werror", "-Wno-unknown-attributes",
-                                      "-O0", "-march=native", "-fno-strict-aliasing", "-fPIC", "-shared", "-nostdlib", "-fuse-ld=lld",
+  std::vector<std::string> command = {TEST_METAL_CLANG,
+                                      "-x",
+                                      "clcpp",
+                                      "-cl-std=clc++2021",
+                                      "-cl-no-stdinc",
+                                      "-cl-single-precision-constant",
+                                      "-Xclang",
+                                      "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64",
+                                      "-Werror",
+                                      "-Wno-unknown-attributes",
+                                      "-O0",
+                                      "-march=native",
+                                      "-fno-strict-aliasing",
+                                      "-fPIC",
+                                      "-shared",
+                                      "-nostdlib",
+                                      "-fuse-ld=lld",
                                       "-Wl,--defsym=test_shared=__bss_start,--defsym=test_shared_end=_end",
-                                      "-I", TEST_METAL_INCLUDE, stem + ".metal", "-o", stem + ".so"};
+                                      "-I",
+                                      TEST_METAL_INCLUDE,
+                                      stem + ".metal",
+                                      "-o",
+                                      stem + ".so"};
   command.insert(command.end(), arithmetic.begin(), arithmetic.end());
   const bool is_built = RunClang(command, stem + ".log");
   const std::string messages = Read(stem + ".log");
@@ -102,7 +124,8 @@ std::string Compile(std::string source, bool fast_math, Kernel& kernel) {
   if (Setting("plant_no_shader_barrier")) Plant(source, "threadgroup_barrier(mem_flags::mem_threadgroup);", "");
   if (Setting("plant_double")) Plant(source, "    float ", "    double ");
   if (Setting("plant_address_space")) source += "device float* f(threadgroup float* p) { return p; }";
-  std::vector<std::string> arithmetic = {source.find("#pragma METAL fp contract(off)") == std::string::npos ? "-ffp-contract=fast" : "-ffp-contract=off"};
+  std::vector<std::string> arithmetic = {
+      source.find("#pragma METAL fp contract(off)") == std::string::npos ? "-ffp-contract=fast" : "-ffp-contract=off"};
   if (fast_math) arithmetic = {"-O1", "-ffast-math"};
   if (std::string error = AddCaller(source, kernel); !error.empty()) return error;
 
@@ -114,7 +137,8 @@ std::string Compile(std::string source, bool fast_math, Kernel& kernel) {
   void* loaded = dlopen(library.c_str(), RTLD_NOW);
   if (loaded == nullptr) Fault(dlerror());
   kernel.run = reinterpret_cast<decltype(kernel.run)>(dlsym(loaded, "test_run"));
-  kernel.shared_memory = {static_cast<std::byte*>(dlsym(loaded, "test_shared")), static_cast<std::byte*>(dlsym(loaded, "test_shared_end"))};
+  kernel.shared_memory = {static_cast<std::byte*>(dlsym(loaded, "test_shared")),
+                          static_cast<std::byte*>(dlsym(loaded, "test_shared_end"))};
   return "";
 }
 

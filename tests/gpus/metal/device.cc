@@ -99,7 +99,10 @@ Word NewBuffer(Word size, Word options, std::byte* file) {
   if (IsPast("full_after", ++allocations)) return 0;
   auto* buffer = new Buffer;
   buffer->is_file = file != nullptr;
-  buffer->bytes = {buffer->is_file ? file : static_cast<std::byte*>(std::aligned_alloc(kApplePage, size + kApplePage - size % kApplePage)), size};
+  buffer->bytes = {buffer->is_file
+                       ? file
+                       : static_cast<std::byte*>(std::aligned_alloc(kApplePage, size + kApplePage - size % kApplePage)),
+                   size};
   if (!buffer->is_file) std::memset(buffer->bytes.data(), Setting("idle") ? 0 : 0xFF, size);
   allocated += size;
   Log(std::string(R"({")") + (buffer->is_file ? "mapped" : "allocated") + R"(":)" + std::to_string(size) + "}");
@@ -109,7 +112,8 @@ Word NewBuffer(Word size, Word options, std::byte* file) {
 // This machine may map a file at a multiple of its own, smaller pages.
 Word WrapBuffer(const Message& m) {
   const Word address = m.registers[0] + Setting("plant_misaligned_buffer").value_or(0) * 64;
-  Require(address % getpagesize() == 0 && m.registers[1] % kApplePage == 0, "a buffer that is not copied must be whole pages");
+  Require(address % getpagesize() == 0 && m.registers[1] % kApplePage == 0,
+          "a buffer that is not copied must be whole pages");
   Require(msync(m.Pointer<void>(0), m.registers[1], MS_ASYNC) == 0, "a buffer reaches past its mapping");
   Require(m.registers[3] == 0, "a deallocator is not a block");
   return NewBuffer(m.registers[1], m.registers[2], m.Pointer<std::byte>(0));
@@ -119,7 +123,8 @@ Word NewLibrary(const Message& m) {
   const auto& options = Argument<CompileOptions>(m, 1);
   Require(options.version == 3 << 16, "the language is not Metal 3.0");
   Kernel kernel;
-  if (const std::string error = Compile(Argument<String>(m, 0).text, options.fast_math, kernel); !error.empty()) return Fail(m, 2, error);
+  if (const std::string error = Compile(Argument<String>(m, 0).text, options.fast_math, kernel); !error.empty())
+    return Fail(m, 2, error);
   auto* library = new Library;
   library->kernel = kernel;
   return Give(library);
@@ -141,7 +146,8 @@ Word NewPipeline(const Message& m) {
   constexpr Word kFailOnMiss = 4;
   const auto& wish = Argument<PipelineDescriptor>(m, 0);
   Require(wish.most_threads <= 1024, "a threadgroup may have at most 1024 threads");
-  if (wish.kernel().shared_memory.size() > MaxShared() + 16) return Fail(m, 3, "threadgroup memory exceeds the maximum");
+  if (wish.kernel().shared_memory.size() > MaxShared() + 16)
+    return Fail(m, 3, "threadgroup memory exceeds the maximum");
   const auto* archive = wish.archives.get() == nullptr ? nullptr : dynamic_cast<Archive*>(wish.archives->item.get());
   if (m.registers[1] == kFailOnMiss && (archive == nullptr || !archive->kernels.contains(wish.kernel().checksum))) {
     return Fail(m, 3, "the pipeline is in no archive");
@@ -156,7 +162,8 @@ struct Device : Object {
   Word Receive(const Message& m) override {
     if (m.selector == "name") return Autorelease(new String("Stand-in"));
     if (m.selector == "hasUnifiedMemory") return Setting("intel") ? 0 : 1;
-    if (m.selector == "supportsFamily:") return m.registers[0] > 1000 && m.registers[0] <= (Setting("no_matrices") ? 1005 : 1007) ? 1 : 0;
+    if (m.selector == "supportsFamily:")
+      return m.registers[0] > 1000 && m.registers[0] <= (Setting("no_matrices") ? 1005 : 1007) ? 1 : 0;
     if (m.selector == "recommendedMaxWorkingSetSize") return Setting("heap").value_or(Word{8} << 30);
     if (m.selector == "currentAllocatedSize") return allocated;
     if (m.selector == "maxBufferLength") return MaxBuffer();
@@ -177,11 +184,14 @@ void Log(const std::string& json) {
   if (const char* log = std::getenv("TEST_GPU_LOG")) std::ofstream(log, std::ios::app) << json << '\n';
 }
 
-Word Buffer::Receive(const Message& m) { return m.selector == "contents" ? std::bit_cast<Word>(bytes.data()) : Unknown(m); }
+Word Buffer::Receive(const Message& m) {
+  return m.selector == "contents" ? std::bit_cast<Word>(bytes.data()) : Unknown(m);
+}
 
 void Buffer::Die() {
   allocated -= bytes.size();
-  Require(!is_file || msync(bytes.data(), bytes.size(), MS_ASYNC) == 0, "a file was unmapped before its buffer was released");
+  Require(!is_file || msync(bytes.data(), bytes.size(), MS_ASYNC) == 0,
+          "a file was unmapped before its buffer was released");
   if (!is_file) std::free(bytes.data());
 }
 

@@ -101,7 +101,8 @@ Word Fail(const Message& message, size_t i, const std::string& why) {
 extern "C" {
 
 // Whatever the method, this reads every register and word of the stack that its arguments could be in.
-Word objc_msgSend(Object* receiver, const std::string* selector, Word a, Word b, Word c, Word d, std::array<Word, 6> stack) {
+Word objc_msgSend(Object* receiver, const std::string* selector, Word a, Word b, Word c, Word d,
+                  std::array<Word, 6> stack) {
   return receiver == nullptr ? 0 : receiver->Send({*selector, {a, b, c, d}, stack});
 }
 

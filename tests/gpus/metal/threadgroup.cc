@@ -71,7 +71,8 @@ Stop RunSimdGroup(int group) {
   for (;; ++exchanges) {
     const Stop stop = Resume(*fibers[group * kSimdWidth]);
     for (int lane = 1; lane < kSimdWidth; ++lane) {
-      Require(Resume(*fibers[group * kSimdWidth + lane]) == stop, "not all of a SIMD-group reach a barrier or a shuffle");
+      Require(Resume(*fibers[group * kSimdWidth + lane]) == stop,
+              "not all of a SIMD-group reach a barrier or a shuffle");
     }
     if (stop != Stop::kExchange) return stop;
   }
