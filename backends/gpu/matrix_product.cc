@@ -83,7 +83,7 @@ void MatrixProduct::Stage(const Matrix& matrix, Val first_run) const {
 }
 
 // `sums` is this subgroup's square of matrices, by rows.
-Vals MatrixProduct::MultiplyStaged(Val runs, Vals sums) const {
+Vals MatrixProduct::MultiplyStaged(Val runs, const Vals& sums) const {
   const int count = kTileOutputs / side_ / size_;
   return Fold(0, runs * kQuadsPerRun, size_ / 4, sums, [&](Val quad, Vals carried) {
     Vals right(count);

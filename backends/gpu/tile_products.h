@@ -45,7 +45,7 @@ class MatrixProduct {
  private:
   void Stage(const Matrix& matrix, Val first_run) const;
   Vals Multiply(const Matrix& matrix, Val first_run, Val end_run) const;
-  Vals MultiplyStaged(Val runs, Vals sums) const;
+  Vals MultiplyStaged(Val runs, const Vals& sums) const;
   Vals Collect(const Matrix& matrix, const Vals& sums) const;
 
   const Tile& tile_;

@@ -114,7 +114,7 @@ auto Run::WholePlanes() const {
 }
 
 template <typename Index, typename Fetch>
-Val Run::QuadBytes(Index quad, Fetch word) const {
+Val Run::QuadBytes(Index quad, const Fetch& word) const {
   Val bytes = I32(0);
   for (const Plane& plane : layout_.codes) {
     const Val whole = word(plane, quad * plane.bits / 8);
@@ -128,7 +128,7 @@ Val Run::QuadBytes(Index quad, Fetch word) const {
 }
 
 template <typename Index, typename Fetch>
-Vals Run::QuadNumbers(Index quad, Fetch word) const {
+Vals Run::QuadNumbers(Index quad, const Fetch& word) const {
   const Plane& plane = layout_.codes.front();
   Vals numbers;
   for (int i = 0; i < std::max(plane.bits / 8, 1); ++i) {

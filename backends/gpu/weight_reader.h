@@ -47,9 +47,9 @@ class Run {
 
   // `word(plane, i)` gives a word of the run. The quad, and so `i`, is an int or a Val.
   template <typename Index, typename Fetch>
-  Val QuadBytes(Index quad, Fetch word) const;
+  Val QuadBytes(Index quad, const Fetch& word) const;
   template <typename Index, typename Fetch>
-  Vals QuadNumbers(Index quad, Fetch word) const;
+  Vals QuadNumbers(Index quad, const Fetch& word) const;
 
   auto WholePlanes() const;
   Val Item(const Plane& plane, Val step) const;

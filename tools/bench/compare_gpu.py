@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measures gemcut beside llama.cpp on one GPU, from the same GGUF files, and prints a table.
 
-The programs take turns, each with its own warm-up, which also compiles its shaders. A figure is the median of the rounds,
-and llama.cpp's is the better with and without flash attention.
+The programs take turns, each with its own warm-up, which also compiles its shaders. A figure is the median of the
+rounds, and llama.cpp's is the better with and without flash attention.
 """
 
 import argparse

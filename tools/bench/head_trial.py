@@ -19,7 +19,8 @@ def read_head(folder: Path) -> npt.NDArray[np.float32]:
     head = tensors.get("lm_head.weight") or tensors["model.embed_tokens.weight"]
     if head["dtype"] != "BF16":
         raise SystemExit(f"the head is {head['dtype']}; give a checkpoint in BF16")
-    return (np.frombuffer(head["data"], "<u2").astype("<u4") << 16).view(np.float32).reshape(head["shape"])
+    bits = np.frombuffer(head["data"], "<u2").astype("<u4") << 16
+    return np.asarray(bits.view(np.float32).reshape(head["shape"]), np.float32)
 
 
 def main() -> None:

@@ -55,7 +55,7 @@ class Planner {
                  " splits it)"));
       return OnCpu(options_);
     }
-    if (const absl::Status vetted = VetGpu(gpu); !vetted.ok()) {
+    if (absl::Status vetted = VetGpu(gpu); !vetted.ok()) {
       if (absl::IsCancelled(vetted)) return vetted;
       Notice(Cat("using the CPU: ", CauseOf(vetted)));
       return OnCpu(options_);

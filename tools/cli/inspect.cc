@@ -132,7 +132,7 @@ absl::Status InspectCheckpoint(const std::filesystem::path& path) {
 
 // "cpu avx2 (x86_64 avx2 fma)", "vulkan" or "vulkan, with cpu avx2 (x86_64 avx2 fma)".
 std::string NameOf(const schema::Target& target) {
-  const std::string device = target.device()->str();
+  std::string device = target.device()->str();
   if (target.image()->size() == 0) return device;
   std::vector<std::string> needs = {target.architecture()->str()};
   for (const flatbuffers::String* feature : *target.features()) needs.push_back(feature->str());

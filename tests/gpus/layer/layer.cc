@@ -25,10 +25,10 @@ Functions& Replacements() {
 // The loader's link to the next layer, which is taken off its list.
 template <typename Info>
 auto* TakeLink(const void* chain, VkStructureType type) {
-  auto* info = static_cast<Info*>(const_cast<void*>(chain));
-  while (info->sType != type || info->function != VK_LAYER_LINK_INFO) {
-    info = static_cast<Info*>(const_cast<void*>(info->pNext));
+  while (static_cast<const Info*>(chain)->sType != type || static_cast<const Info*>(chain)->function != VK_LAYER_LINK_INFO) {
+    chain = static_cast<const Info*>(chain)->pNext;
   }
+  auto* info = const_cast<Info*>(static_cast<const Info*>(chain));
   auto* link = info->u.pLayerInfo;
   info->u.pLayerInfo = link->pNext;
   return link;
