@@ -10,6 +10,7 @@ newer=$root/build-vulkan
 case ${1:-} in
   debian) prefix=/usr width=256 settings= ;;
   least) prefix=/usr width=256 settings="no_subgroups threads=128 shared=16384" ;;
+  dots) prefix=$newer width=256 settings="dot no_matrices" ;;
   wide) prefix=$newer width=512 settings="dot no_matrices" ;;
   matrices) prefix=$newer width=256 settings=dot ;;
   metal)
@@ -20,7 +21,7 @@ case ${1:-} in
     exec env -u VK_ICD_FILENAMES -u VK_DRIVER_FILES "${@:2}"
     ;;
   *)
-    echo "usage: tests/gpus/run.sh debian|least|wide|matrices|metal|installed COMMAND..." >&2
+    echo "usage: tests/gpus/run.sh debian|least|dots|wide|matrices|metal|installed COMMAND..." >&2
     exit 2
     ;;
 esac
@@ -43,6 +44,11 @@ printf 'khronos_validation.%s\n' "log_filename = $scratch/report" "report_flags 
   "$([[ $prefix == /usr ]] && echo enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT ||
     echo validate_sync = true)" >"$scratch/vk_layer_settings.txt"
 [[ $prefix == /usr ]] || echo "khronos_validation.syncval_shader_accesses_heuristic = true" >>"$scratch/vk_layer_settings.txt"
+
+if grep -qsw adx /proc/cpuinfo && grep -qsw avx2 /proc/cpuinfo && ! grep -qsw avx512f /proc/cpuinfo; then
+  export LD_PRELOAD=$layers/libtest_gathers.so
+fi
+export MESA_SHADER_CACHE_DIR=$layers/../lavapipe-${prefix##*/}-$width
 
 VK_ICD_FILENAMES=$driver VK_DRIVER_FILES=$driver LP_NATIVE_VECTOR_WIDTH=$width NODEVICE_SELECT=1 \
   VK_LAYER_PATH=$scratch:$layers VK_LAYER_SETTINGS_PATH=$scratch TEST_GPU="$settings ${TEST_GPU:-}" \

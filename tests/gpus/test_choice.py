@@ -117,7 +117,7 @@ def test_shared_kv_stays_with_its_readers(gemcut, scratch):
 
 
 def long(*values):
-    return pytest.param(*values, marks=pytest.mark.long_gpu)
+    return pytest.param(*values, marks=pytest.mark.long)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def long(*values):
     ],
 )
 def test_a_model_shared_with_the_cpu_matches_transformers(on, name, flags, said):
-    model, gpu = TinyModel(name), on("wide")
+    model, gpu = TinyModel(name), on("dots")
     logits = gpu.logits(model.folder, model.ids, "--device", "vulkan", "--prefill", 100, *flags)
     assert said in gpu.messages
     assert any("dispatch" in command for one in gpu.submissions() for command in one["commands"])

@@ -26,7 +26,7 @@ def reply(gpu, model, *flags):
 
 
 def test_a_greedy_reply_follows_the_highest_of_all_logits(on, talker):
-    gpu = on("wide")
+    gpu = on("dots")
     text = reply(gpu, talker, "--temp", 0, "--no-speculation")
     assert len(text) == 40
     logits = gpu.logits(talker, [BOS, *encode(PROMPT + text)], "--prefill", len(PROMPT) + 1)[len(PROMPT) : -1]
@@ -38,7 +38,7 @@ def test_a_greedy_reply_follows_the_highest_of_all_logits(on, talker):
     "sampling", [("--temp", 0), ("--temp", 0.3, "--top-k", 5, "--seed", 3)], ids=["greedy", "seeded"]
 )
 def test_speculation_changes_no_token(on, talker, sampling):
-    gpu = on("wide")
+    gpu = on("dots")
     assert reply(gpu, talker, *sampling) == reply(gpu, talker, *sampling, "--no-speculation")
 
 
@@ -46,19 +46,19 @@ def test_logits_that_are_not_finite_are_never_sampled(on, compiled, scratch):
     model = with_vocabulary(TinyModel("mistral"), 9000)
     model.weights["lm_head.weight"][8888] = 3e38
     artifact = compiled(write_talker(scratch / "talker", source=model.save(scratch / "hot")), "--device", "vulkan")
-    assert "finite" in on("wide").gemcut.error("run", artifact, PROMPT, "--raw", "--temp", 0)
+    assert "finite" in on("dots").gemcut.error("run", artifact, PROMPT, "--raw", "--temp", 0)
 
 
-@pytest.mark.long_gpu
+@pytest.mark.long
 def test_an_assistant_on_the_gpu_changes_no_token(on, compiled, scratch):
     source, assistant = FOLDER / "gemma4_e2b", FOLDER / "gemma4_e2b_assistant"
     artifact = compiled(write_talker(scratch / "talker", source=source), "--device", "vulkan", "--draft", assistant)
-    gpu = on("wide")
+    gpu = on("dots")
     assert reply(gpu, artifact, "--temp", 0) == reply(gpu, artifact, "--temp", 0, "--no-speculation")
 
 
 def test_compiled_shaders_are_kept_and_a_damaged_file_of_them_is_replaced(on, talker):
-    gpu = on("wide")
+    gpu = on("dots")
     text = reply(gpu, talker, "--temp", 0)
     (kept,) = (gpu.gemcut.cache / "pipelines").iterdir()
     kept.write_bytes(b"damaged" * 9)
@@ -66,17 +66,17 @@ def test_compiled_shaders_are_kept_and_a_damaged_file_of_them_is_replaced(on, ta
     assert b"damaged" not in kept.read_bytes()
 
 
-@pytest.mark.long_gpu
+@pytest.mark.long
 def test_a_trained_model_chats(on, smollm2):
-    answer = on("wide").gemcut(
+    answer = on("dots").gemcut(
         "run", smollm2, "What is the capital of France?", "--device", "vulkan", "--temp", 0, "--max-tokens", 12
     )
     assert "Paris" in answer.stdout
 
 
-@pytest.mark.long_gpu
+@pytest.mark.long
 def test_a_trained_models_perplexity_is_within_half_a_percent_of_the_cpus(on, smollm2, shared_data):
-    gemcut, text = on("wide").gemcut, shared_data / "text/wikitext-2-raw-test.txt"
+    gemcut, text = on("dots").gemcut, shared_data / "text/wikitext-2-raw-test.txt"
     on_cpu, on_gpu = (
         float(
             re.search(

@@ -32,17 +32,17 @@ def test_tables_past_a_binding_and_grids_past_a_limit_are_cut(on, for_vulkan, sc
     artifact = for_vulkan(with_vocabulary(TinyModel("mistral"), size).save(scratch / "wordy"))
     count = MODEL.config["vocab_size"]
     ids = [token + count * (7 * i % (size // count)) for i, token in enumerate(MODEL.ids[:40])]
-    gpu = on("wide", f"binding={limit} allocation={4 * limit} workgroups=3")
+    gpu = on("dots", f"binding={limit} allocation={4 * limit} workgroups=3")
     logits = gpu.logits(artifact, ids, "--prefill", 30, "--ctx-size", 64)
     assert_close(logits, MODEL.logits[:40, [i % count for i in range(size)]], DEFAULT.tolerance)
     assert limit // 2 < max(bound_sizes(gpu.submissions())) <= limit
 
 
-@pytest.mark.long_gpu
+@pytest.mark.long
 def test_a_stack_of_experts_past_a_binding_is_cut(on, for_vulkan):
     model, limit = TinyModel("gemma4_moe"), 32768
     assert min(2 * values.size for values in model.weights.values() if values.ndim == 3) > limit
-    gpu = on("wide", f"binding={limit}")
+    gpu = on("dots", f"binding={limit}")
     logits = gpu.logits(for_vulkan("gemma4_moe"), model.ids[:60], "--ctx-size", 64, "--chunk", 20, "--prefill", 40)
     assert_close(logits, model.logits[:60], DEFAULT.tolerance)
 
@@ -75,7 +75,7 @@ def test_a_gpu_that_lacks_something_is_refused_at_load(refusal, settings, cause)
 
 
 @pytest.mark.parametrize("submissions", [0, 5], ids=["loading", "decoding"])
-@pytest.mark.parametrize(("fault", "cause"), [("lost_after", "was lost"), ("hangs_after", "gave no answer in 120 s")])
+@pytest.mark.parametrize(("fault", "cause"), [("lost_after", "was lost"), ("hangs_after", "gave no answer in")])
 def test_a_lost_gpu_is_an_error(refusal, fault, cause, submissions):
     assert cause in refusal(f"{fault}={submissions}")[0]
 

@@ -38,7 +38,7 @@ def cases(quick, *axes):
         named = quick.get(name, "").split()
         vulkan = next((gpu for gpu in named if gpu != "metal"), next(turns))
         for gpu in os.environ.get("TEST_GPUS", f"{vulkan} metal").split():
-            yield pytest.param(*case, gpu, id=f"{name}-{gpu}", marks=() if gpu in named else pytest.mark.long_gpu)
+            yield pytest.param(*case, gpu, id=f"{name}-{gpu}", marks=() if gpu in named else pytest.mark.long)
 
 
 @pytest.fixture
@@ -54,8 +54,8 @@ def root_mean_square(logits, expected):
 
 QUICK = {
     "gemma2-precise": "least",
-    "gemma4_e2b-default": "wide",
-    "gemma4_moe-default": "wide metal",
+    "gemma4_e2b-default": "dots",
+    "gemma4_moe-default": "dots metal",
     "mistral-default": "debian metal",
 }
 
@@ -106,7 +106,7 @@ def test_eight_bit_caches_are_near_transformers(on, for_gpu, kv, mode, gpu):
     assert root_mean_square(logits, model.logits) < RMS_TOLERANCES[kv]
 
 
-@pytest.mark.parametrize(("name", "mode", "gpu"), list(cases({"bert-default": "wide"}, ENCODERS, [DEFAULT, PRECISE])))
+@pytest.mark.parametrize(("name", "mode", "gpu"), list(cases({"bert-default": "dots"}, ENCODERS, [DEFAULT, PRECISE])))
 def test_vectors_match_sentence_transformers(on, for_gpu, name, mode, gpu):
     model = TinyEncoder(name)
     assert_close(on(gpu).array("embed", for_gpu(name, *mode.flags), model.texts), model.vectors, mode.tolerance)

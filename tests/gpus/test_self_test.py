@@ -14,7 +14,7 @@ def verdicts(report, device):
 
 
 @pytest.mark.parametrize(
-    ("gpu", "device"), [("metal", "metal:0"), pytest.param("matrices", "vulkan:0", marks=pytest.mark.long_gpu)]
+    ("gpu", "device"), [("metal", "metal:0"), pytest.param("matrices", "vulkan:0", marks=pytest.mark.long)]
 )
 def test_every_device_passes(on, gpu, device):
     report = on(gpu).gemcut("devices", "--self-test").stdout

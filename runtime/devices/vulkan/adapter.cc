@@ -123,6 +123,9 @@ class Survey {
     const auto best = std::ranges::max_element(families, {}, merit);
     if (best == families.end() || merit(*best) == 0) traits_.obstacle = "it has no queue for computing";
     adapter_.queue_family = best - families.begin();
+    adapter_.clock_bits = best == families.end() ? 0 : best->timestampValidBits;
+    adapter_.seconds_per_tick = all_.properties.limits.timestampPeriod * 1e-9;
+    traits_.has_clock = adapter_.clock_bits != 0;
   }
 
   void ReadSubgroups(const Features& features) {
@@ -170,7 +173,8 @@ class Survey {
   std::set<std::string> extensions_;
   VkPhysicalDeviceProperties2 all_ = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
   VkPhysicalDeviceVulkan11Properties vulkan11_ = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
-  VkPhysicalDeviceVulkan12Properties vulkan12_ = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, .driverID = VK_DRIVER_ID_MAX_ENUM};
+  VkPhysicalDeviceVulkan12Properties vulkan12_ = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES,
+                                                  .driverID = VK_DRIVER_ID_MAX_ENUM};
   VkPhysicalDeviceSubgroupSizeControlProperties subgroups_ = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
   VkPhysicalDeviceShaderIntegerDotProductProperties dot_ = {

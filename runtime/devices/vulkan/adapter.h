@@ -13,6 +13,8 @@ struct Adapter {
   VkPhysicalDeviceMemoryProperties memory = {};
   std::string cache_id;  // The same for drivers that can read each other's pipelines.
   bool can_pin_subgroups = false;
+  double seconds_per_tick = 0;
+  uint32_t clock_bits = 0;
 
   // The types of memory that suit a buffer, the best first.
   std::vector<uint32_t> MemoryTypes(GpuBuffer::Place place, uint32_t allowed) const;

@@ -25,7 +25,8 @@ Functions& Replacements() {
 // The loader's link to the next layer, which is taken off its list.
 template <typename Info>
 auto* TakeLink(const void* chain, VkStructureType type) {
-  while (static_cast<const Info*>(chain)->sType != type || static_cast<const Info*>(chain)->function != VK_LAYER_LINK_INFO) {
+  while (static_cast<const Info*>(chain)->sType != type ||
+         static_cast<const Info*>(chain)->function != VK_LAYER_LINK_INFO) {
     chain = static_cast<const Info*>(chain)->pNext;
   }
   auto* info = const_cast<Info*>(static_cast<const Info*>(chain));

@@ -2,7 +2,6 @@
 #include <xmmintrin.h>
 
 #include <algorithm>
-#include <csetjmp>
 #include <memory>
 
 #include "tests/gpus/metal/kernel.h"
@@ -14,16 +13,21 @@ enum class Stop { kExchange, kBarrier, kDone };
 
 using Board = std::array<std::array<uint32_t, 4>, kSimdWidth>;
 
+// For the compiler's own setjmp, which is several times as quick as the C library's.
+using Place = std::array<void*, 5>;
+
+[[gnu::noinline]] void JumpTo(Place& place) { __builtin_longjmp(place.data(), 1); }
+
 // It runs one thread after another, for as long as the program lives.
 struct Fiber {
-  std::jmp_buf place;
+  Place place;
   Stop stop;
   Invocation invocation;
   std::array<std::byte, 256 << 10> stack;
 };
 
 std::vector<std::unique_ptr<Fiber>> fibers;
-std::jmp_buf scheduler;
+Place scheduler;
 Fiber* current = nullptr;
 const Kernel* running = nullptr;
 // Lanes fill one while slower ones may still be reading the other.
@@ -33,7 +37,7 @@ size_t exchanges = 0;
 // swapcontext would make a system call each time.
 void Yield(Stop stop) {
   current->stop = stop;
-  if (_setjmp(current->place) == 0) _longjmp(scheduler, 1);
+  if (__builtin_setjmp(current->place.data()) == 0) JumpTo(scheduler);
 }
 
 // Waits for the rest of the SIMD-group, and gives what each lane brought.
@@ -57,12 +61,12 @@ void AddFiber() {
   getcontext(&start);
   start.uc_stack = {current->stack.data(), 0, current->stack.size()};
   makecontext(&start, Serve, 0);
-  if (_setjmp(scheduler) == 0) setcontext(&start);
+  if (__builtin_setjmp(scheduler.data()) == 0) setcontext(&start);
 }
 
 Stop Resume(Fiber& fiber) {
   current = &fiber;
-  if (_setjmp(scheduler) == 0) _longjmp(current->place, 1);
+  if (__builtin_setjmp(scheduler.data()) == 0) JumpTo(current->place);
   return current->stop;
 }
 
