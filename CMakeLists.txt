@@ -72,19 +72,30 @@ function(gemcut_library name)
   endif()
 endfunction()
 
-# gemcut_test(NAME SOURCES globs... [DEPS targets...]): one GoogleTest program, which CTest runs as one test.
+# gemcut_test(NAME SOURCES globs... [DEPS targets...] [SHARDS n] [WITHOUT filter]): one GoogleTest program, which CTest
+# runs as one test. A long one runs as several, which start first, so that no core is left idle at the end.
 function(gemcut_test name)
   if(NOT GEMCUT_TESTS)
     return()
   endif()
-  cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})
+  cmake_parse_arguments(arg "" "SHARDS;WITHOUT" "SOURCES;DEPS" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   add_executable(${name} ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_compile_options(${name} PRIVATE -O0)  # Optimising a test takes longer than running it.
   gemcut_reuse(${name} test_support)
   target_link_libraries(${name} PRIVATE test_support GTest::gmock_main ${arg_DEPS})
-  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set(command ${name} --gtest_brief=1 --gtest_filter=*-${arg_WITHOUT})
+  if(NOT arg_SHARDS)
+    add_test(NAME ${name} COMMAND ${command})
+    return()
+  endif()
+  math(EXPR last "${arg_SHARDS} - 1")
+  foreach(shard RANGE ${last})
+    add_test(NAME ${name}_${shard} COMMAND ${command})
+    set_tests_properties(${name}_${shard} PROPERTIES COST 1000
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=${arg_SHARDS};GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
 
 # ---- Runtime: never LLVM, MLIR or a folder above ---------------------------------------------------------------------
@@ -159,7 +170,7 @@ gemcut_test(checkpoint_test SOURCES tests/ir/encoding_test.cc tests/frontend/che
 # Tokenizer descriptions.
 gemcut_library(tokenizer_reader SOURCES frontend/tokenizer/*.cc DEPS artifact checkpoint nlohmann_json::nlohmann_json)
 gemcut_test(tokenizer_test SOURCES tests/frontend/tokenizer/*.cc tests/runtime/text/tokenizer/*.cc
-  DEPS tokenizer tokenizer_reader chat_template)
+  DEPS tokenizer tokenizer_reader chat_template SHARDS 5)
 
 # ---- Tools that need no compiler -------------------------------------------------------------------------------------
 
@@ -177,12 +188,26 @@ gemcut_test(compile_cache_test SOURCES tests/tools/cache/*.cc DEPS compile_cache
 # What fits a GPU.
 gemcut_library(placement SOURCES tools/placement/*.cc DEPS checkpoint schema)
 
-# The gemcut program.
 gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform)
+gemcut_library(npy SOURCES tools/npy/*.cc DEPS encoding)
+
+# What `inspect`, `verify` and `profile` print. The page's files become strings, with its scripts in the order of their names.
+file(GLOB page_files CONFIGURE_DEPENDS tools/inspect/page/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+foreach(page_file ${page_files})
+  get_filename_component(kind ${page_file} LAST_EXT)
+  file(READ ${page_file} text)
+  string(APPEND PAGE${kind} "${text}")
+endforeach()
+configure_file(tools/inspect/page_text.h.in ${GENERATED}/tools/inspect/page_text.h @ONLY)
+gemcut_library(reports SOURCES tools/inspect/*.cc tools/profile/*.cc DEPS engine placement tokenizer tokenizer_reader terminal
+  OPTIMISE -O0)  # Optimising its JSON would take longer than it ever runs.
+
+# The gemcut program.
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_executable(gemcut ${cli_sources})
 target_link_libraries(gemcut PRIVATE
-  engine generation tokenizer_reader hub compile_cache placement terminal absl::cord CLI11::CLI11 PkgConfig::libedit)
+  engine generation tokenizer_reader hub compile_cache npy reports absl::cord CLI11::CLI11 PkgConfig::libedit)
 gemcut_reuse(gemcut platform)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/cli/main.cc PROPERTIES
@@ -231,7 +256,7 @@ function(gemcut_mlir name)
   gemcut_reuse(${name} ir)
 endfunction()
 
-gemcut_library(ir SOURCES ir/dialect.cc ir/values.cc ir/verifiers.cc OPTIMISE -O0 PRECOMPILE ir/precompiled.h
+gemcut_library(ir SOURCES ir/dialect.cc ir/names.cc ir/values.cc ir/verifiers.cc OPTIMISE -O0 PRECOMPILE ir/precompiled.h
   DEPS encoding platform MLIR LLVM)
 target_sources(ir PRIVATE ${dialect_parts})
 
@@ -260,20 +285,27 @@ gemcut_mlir(gpu_backend)
 
 gemcut_library(compile_module
   SOURCES backends/dispatch_list.cc backends/weight_bytes.cc tools/compile/compile_module.cc
-    tools/compile/artifact_writer.cc
+    tools/compile/artifact_writer.cc tools/compile/dump_folder.cc tools/compile/graph_text.cc
+    tools/compile/run_passes.cc
   DEPS passes cpu_backend gpu_backend weights)
 gemcut_mlir(compile_module)
 set_source_files_properties(tools/compile/artifact_writer.cc PROPERTIES
   COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
-gemcut_library(compile_checkpoint SOURCES tools/compile/compile_checkpoint.cc
+gemcut_library(compile_checkpoint
+  SOURCES tools/compile/checkpoint_module.cc tools/compile/compile_checkpoint.cc tools/compile/probe_artifact.cc
+    tools/compile/resume.cc
   DEPS compile_module models tokenizer_reader placement)
 gemcut_mlir(compile_checkpoint)
 
 gemcut_library(cases SOURCES tools/compile/cases/*.cc DEPS encoding)
 
 add_executable(gemcut-compile tools/compile/main.cc tools/compile/self_test.cc)
-target_link_libraries(gemcut-compile PRIVATE compile_checkpoint cases reference terminal CLI11::CLI11)
+target_link_libraries(gemcut-compile PRIVATE verify cases terminal CLI11::CLI11)
 gemcut_mlir(gemcut-compile)
+if(LINUX)
+  # To verify, it loads a Vulkan driver, whose own LLVM would otherwise bind to what this program has of ours.
+  target_link_options(gemcut-compile PRIVATE "LINKER:--exclude-libs=ALL")
+endif()
 
 add_executable(gemcut-bench-formats
   tools/bench/formats/main.cc tools/bench/formats/matmul_case.cc tools/bench/formats/timing.cc)
@@ -285,10 +317,17 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_options(gemcut-bench-head PRIVATE -march=cascadelake)
 endif()
 
-gemcut_library(reference_maths SOURCES backends/reference/attention.cc backends/reference/maths.cc DEPS encoding
+gemcut_library(reference_maths
+  SOURCES backends/reference/attention.cc backends/reference/maths.cc backends/reference/matrix.cc DEPS encoding
   OPTIMISE -O2)  # The tests of every backend wait on its loops.
-gemcut_library(reference SOURCES backends/reference/interpreter.cc DEPS reference_maths ir)
+gemcut_library(reference
+  SOURCES backends/reference/evaluate.cc backends/reference/interpreter.cc backends/reference/walk.cc
+  DEPS reference_maths ir)
 gemcut_mlir(reference)
+
+gemcut_library(difference SOURCES tools/verify/difference/*.cc DEPS reference_maths)
+gemcut_library(verify SOURCES tools/verify/*.cc DEPS compile_checkpoint reference difference engine npy reports)
+gemcut_mlir(verify)
 
 # ---- Tests of the compiler -------------------------------------------------------------------------------------------
 
@@ -316,23 +355,22 @@ if(GEMCUT_TESTS)
     file(GLOB stand_in CONFIGURE_DEPENDS tests/gpus/metal/*.cc)
     add_library(test_metal MODULE ${stand_in})
     set_target_properties(test_metal PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)
-    # Fibers jump between stacks, which a fortified longjmp refuses.
-    target_compile_options(test_metal PRIVATE -U_FORTIFY_SOURCE)
     target_compile_definitions(test_metal PRIVATE TEST_METAL_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang"
       TEST_METAL_INCLUDE="${PROJECT_SOURCE_DIR}/tests/gpus/metal/include"
       TEST_METAL_CACHE="${PROJECT_BINARY_DIR}/tests/metal-kernels")
-    add_dependencies(test_gpus test_metal)
+
+    add_library(test_gathers MODULE tests/gpus/gathers.cc)
+    set_target_properties(test_gathers PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)
+    add_dependencies(test_gpus test_metal test_gathers)
   endif()
 
   gemcut_test(conformance_test SOURCES tests/backends/conformance/*.cc
-    DEPS backend_test_support compile_module kernel_jobs)
+    DEPS backend_test_support compile_module kernel_jobs SHARDS 11 WITHOUT *ALongContext/metal)  # `make test-gpus` runs that.
   gemcut_reuse(conformance_test backend_test_support)
   add_dependencies(conformance_test run-jobs test_gpus)
   set_source_files_properties(tests/backends/conformance/devices.cc PROPERTIES COMPILE_DEFINITIONS
     "GEMCUT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";GEMCUT_RUN_JOBS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/run-jobs\"")
-  # It takes longer than all the others together, so it runs as two halves, and they start first.
-  add_test(NAME conformance_test_2 COMMAND conformance_test --gtest_brief=1)
-  set_tests_properties(conformance_test PROPERTIES COST 1000 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0")
-  set_tests_properties(conformance_test_2 PROPERTIES COST 1000 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1")
-  gemcut_test(assistant_test SOURCES tests/tools/compile/assistant_test.cc DEPS compile_checkpoint engine generation)
+  gemcut_test(compiler_test SOURCES tests/tools/compile/*.cc tests/tools/verify/*.cc
+    DEPS backend_test_support verify generation)
+  gemcut_reuse(compiler_test backend_test_support)
 endif()

@@ -23,7 +23,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: all arm demo bench-formats test test-gpus test-slow lint format sanitize clean configure everything
+.PHONY: all arm demo bench-formats test test-long test-gpus test-slow lint format sanitize clean configure everything
 .NOTPARALLEL:
 
 all: setup-build configure
@@ -45,7 +45,11 @@ arm: setup-build
 
 test: setup-test everything $(EMULATED)
 	$(CTEST) --test-dir build
-	.venv/bin/pytest tests -m "not slow and not long_gpu" -n $(JOBS) --dist loadfile
+	.venv/bin/pytest tests -m "not slow and not long" -n $(JOBS) --dist loadfile
+
+test-long: setup-test everything
+	RANDOM_GRAPHS=200 build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
+	.venv/bin/pytest tests --ignore tests/gpus -m long -n $(JOBS)
 
 test-gpus: setup-test everything
 	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU build/tests/conformance_test --gtest_brief=1 \

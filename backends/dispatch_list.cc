@@ -42,6 +42,22 @@ uint32_t BufferOf(mlir::Value value) {
   return (*mlir::cast<ir::DispatchOp>(result.getOwner()).getBuffers())[result.getResultNumber()];
 }
 
+void CountProducts(mlir::func::FuncOp kernel, schema::DispatchT& dispatch) {
+  for (mlir::Operation& op : kernel.front()) {
+    if (auto linear = mlir::dyn_cast<ir::LinearOp>(op)) {
+      const mlir::Type input = linear.getInput().getType();
+      dispatch.integer_products = ir::IsQuantized(input);
+      for (const mlir::Type output : linear.getResultTypes()) {
+        dispatch.products += ir::HeadCount(output) * ir::LastAxis(output) * ir::LastAxis(input);
+      }
+    } else if (mlir::isa<ir::AttentionOp, ir::AttentionPartsOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(op)) {
+      const int64_t head_size = mlir::cast<ir::CacheType>(op.getOperand(1).getType()).getHeadDim();
+      const int halves = mlir::isa<ir::AttentionOp, ir::AttentionPartsOp>(op) ? 2 : 1;
+      dispatch.products_per_key += halves * ir::HeadCount(op.getOperand(0).getType()) * head_size;
+    }
+  }
+}
+
 class Lister {
  public:
   explicit Lister(Program& program) : program_(program) {}
@@ -81,12 +97,14 @@ class Lister {
     dispatch.grid =
         std::make_unique<schema::Grid>(ExtentOf(op.getType(0)), kernel.grid.rows_per_item, kernel.grid.items_per_block);
     dispatch.max_items = kernel.grid.max_items;
+    CountProducts(KernelOf(op), dispatch);
     const auto bind = [&](mlir::Value value, Space space, uint32_t index, bool written) {
       schema::BindingT& binding = Append(dispatch.bindings);
       binding.space = space;
       binding.index = index;
       binding.written = written;
       binding.type = mlir::debugString(value.getType());
+      binding.name = ir::NameOf(ir::Unreshaped(value));
     };
     for (const auto [input, parameter] : llvm::zip(op.getInputs(), KernelOf(op).getArguments())) {
       if (ir::IsWeight(input.getType())) {

@@ -12,4 +12,8 @@ namespace gemcut {
 // Calls `print` only if dumps are wanted. `name` is a file name, such as "kernels.ll".
 using Dump = std::function<absl::Status(std::string_view name, llvm::function_ref<void(llvm::raw_ostream&)> print)>;
 
+inline absl::Status NoDump(std::string_view /*name*/, llvm::function_ref<void(llvm::raw_ostream&)> /*print*/) {
+  return absl::OkStatus();
+}
+
 }  // namespace gemcut

@@ -8,6 +8,7 @@ namespace gemcut::ir {
 // On the module, all strings.
 inline constexpr std::string_view kFingerprintAttr = "gemcut.fingerprint";
 inline constexpr std::string_view kProfileAttr = "gemcut.profile";
+inline constexpr std::string_view kStageAttr = "gemcut.stage";  // The last pass that ran, or "frontend".
 inline constexpr std::string_view kTargetAttr = "gemcut.target";
 inline constexpr std::string_view kQuantizeAttr = "gemcut.quantize";  // The encoding for float weights, if any.
 

@@ -19,6 +19,7 @@ namespace gemcut::ir {
 enum class Layout { kStored, kPanels, kLines, kPlanes };
 
 mlir::LogicalResult VerifySameRows(mlir::Operation* op);
+void SuggestResultNames(mlir::Operation* op, mlir::OpAsmSetValueNameFn suggest);
 
 // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): MLIR derives ops from their traits indirectly.
 

@@ -3,6 +3,7 @@
 #define GEMCUT_TYPES_TD
 
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
 
 def Gemcut_Dialect : Dialect {
@@ -11,6 +12,10 @@ def Gemcut_Dialect : Dialect {
   let summary = "One step of a language model over a batch of rows";
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
+  let extraClassDeclaration = [{
+    // Optional: told what a pass has fused, or why it declined to.
+    std::function<void(::mlir::Operation* op, bool fused, const std::string& text)> on_decision;
+  }];
 }
 
 def Gemcut_WantedAttr : AttrDef<Gemcut_Dialect, "Wanted"> {
@@ -95,6 +100,11 @@ def WeightVector : Type<And<[TensorRankOf<[F32], [1]>.predicate, HasStaticShapeP
 def AnyWeight : AnyTypeOf<[Gemcut_MatrixType, WeightVector]>;
 def Floats : AnyTypeOf<[Activations, WeightVector], "f32 rows or a weight vector", "::mlir::RankedTensorType">;
 
-class Gemcut_Op<string mnemonic, list<Trait> traits = []> : Op<Gemcut_Dialect, mnemonic, traits>;
+class Gemcut_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Gemcut_Dialect, mnemonic, traits # [DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+  let extraClassDefinition = [{
+    void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn suggest) { SuggestResultNames(*this, suggest); }
+  }];
+}
 
 #endif

@@ -63,11 +63,6 @@ mlir::Value Unreshaped(mlir::Value value) {
   return value;
 }
 
-std::string NameOf(mlir::Location location) {
-  const auto name = location->findInstanceOf<mlir::NameLoc>();
-  return name ? name.getName().str() : "";
-}
-
 std::vector<mlir::func::FuncOp> EntryPoints(mlir::ModuleOp module) {
   std::vector<mlir::func::FuncOp> entries;
   for (auto function : module.getOps<mlir::func::FuncOp>()) {

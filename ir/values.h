@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/dialect.h"
+#include "ir/names.h"
 
 namespace gemcut::ir {
 
@@ -48,9 +48,6 @@ void SetOnGpu(mlir::Operation* op, bool on_gpu);
 
 // The value whose memory this one shares, looking through reshapes.
 mlir::Value Unreshaped(mlir::Value value);
-
-// The layer and module that a location names. For a fused op, those of its first part.
-std::string NameOf(mlir::Location location);
 
 // The public functions. The private ones are kernels.
 std::vector<mlir::func::FuncOp> EntryPoints(mlir::ModuleOp module);

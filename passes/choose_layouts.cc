@@ -28,7 +28,8 @@ mlir::LogicalResult ChooseLayouts(FuncOp entry) {
       mlir::Value& packed = packings[ir::IsOnGpu(op)][matrix];
       if (!packed) {
         mlir::OpBuilder builder(op);
-        packed = ir::PackOp::create(builder, matrix.getLoc(), type.withLayout(LayoutFor(op, matrix)), matrix);
+        const mlir::Location location = ir::NamedAfter(matrix.getLoc(), matrix, {".packed"});
+        packed = ir::PackOp::create(builder, location, type.withLayout(LayoutFor(op, matrix)), matrix);
       }
       operand.set(packed);
     }

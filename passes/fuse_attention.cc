@@ -21,27 +21,27 @@ struct FuseFlashAttention : mlir::OpRewritePattern<ir::AttentionValuesOp> {
   mlir::LogicalResult matchAndRewrite(ir::AttentionValuesOp values, mlir::PatternRewriter& rewriter) const override {
     auto softmax = SoleProducer<ir::SoftmaxOp>(values.getInput());
     auto mask = softmax ? SoleProducer<ir::MaskOp>(softmax.getInput()) : nullptr;
-    if (!mask) return rewriter.notifyMatchFailure(values, "not a masked softmax, or it is needed elsewhere");
+    if (!mask) return Decline(values, "not a masked softmax, or it is needed elsewhere");
     mlir::Value uncapped = mask.getInput();
     const mlir::FloatAttr cap = PeelCap(uncapped);
     auto scale = SoleProducer<ir::ScaleOp>(uncapped);
     auto scores = scale ? SoleProducer<ir::AttentionScoresOp>(scale.getInput()) : nullptr;
-    if (!scores) return rewriter.notifyMatchFailure(values, "not scaled scores, or they are needed elsewhere");
+    if (!scores) return Decline(values, "not scaled scores, or they are needed elsewhere");
     if (scores.getCache() != values.getCache()) {
-      return rewriter.notifyMatchFailure(values, "the keys and the values come from different caches");
+      return Decline(values, "the keys and the values come from different caches");
     }
     if (scores.getPositions() != values.getPositions() || mask.getPositions() != values.getPositions() ||
         scores.getSequences() != values.getSequences() || scores.getUntil() != values.getUntil() ||
         mask.getUntil() != values.getUntil()) {
-      return rewriter.notifyMatchFailure(values, "the steps disagree on where the rows are");
+      return Decline(values, "the steps disagree on where the rows are");
     }
     if (std::cmp_not_equal(mask.getWindow(), values.getCache().getType().getWindow())) {
-      return rewriter.notifyMatchFailure(values, "the mask's window is not the cache's");
+      return Decline(values, "the mask's window is not the cache's");
     }
-    rewriter.replaceOpWithNewOp<ir::AttentionOp>(values, values.getType(), scores.getInput(), values.getCache(),
-                                                 values.getPositions(), values.getSequences(), values.getUntil(),
-                                                 scale.getAmountAttr(), cap);
-    return mlir::success();
+    auto attention = rewriter.replaceOpWithNewOp<ir::AttentionOp>(
+        values, values.getType(), scores.getInput(), values.getCache(), values.getPositions(), values.getSequences(),
+        values.getUntil(), scale.getAmountAttr(), cap);
+    return Fused(attention, cap ? "scores, scale, cap, mask, softmax, values" : "scores, scale, mask, softmax, values");
   }
 };
 

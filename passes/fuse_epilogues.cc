@@ -5,16 +5,21 @@
 namespace gemcut::passes {
 namespace {
 
-bool CanJoin(mlir::Operation* op, llvm::ArrayRef<mlir::Operation*> group) {
-  if (!op->hasTrait<ir::Pointwise>() && !mlir::isa<ir::QuantizeOp>(op)) return false;
-  if (ir::IsOnGpu(op) != ir::IsOnGpu(group.front())) return false;
-  const auto is_inside = [&](mlir::Value value) { return llvm::is_contained(group, value.getDefiningOp()); };
+// Why an op that reads a value of the group cannot join it, or null if it can.
+const char* ObstacleToEpilogue(mlir::Operation* op, llvm::ArrayRef<mlir::Operation*> group) {
+  if (mlir::isa<ir::ReshapeOp>(op)) return "what follows works on whole heads, and a tile may have only a part of one";
+  if (!op->hasTrait<ir::Pointwise>() && !mlir::isa<ir::QuantizeOp>(op)) {
+    return "it needs more of the linear's row than one tile has";
+  }
+  if (ir::IsOnGpu(op) != ir::IsOnGpu(group.front())) return "it runs on another device than the linear";
   const int64_t width = ir::LastAxis(op->getResult(0).getType());
-  return llvm::any_of(op->getOperands(), is_inside) && llvm::all_of(op->getOperands(), [&](mlir::Value operand) {
-           const int64_t its_width = ir::LastAxis(operand.getType());
-           if (is_inside(operand)) return its_width == width;
-           return (its_width == width || its_width == 1) && IsAvailableAt(operand, group.front());
-         });
+  for (const mlir::Value operand : op->getOperands()) {
+    const bool is_inside = llvm::is_contained(group, operand.getDefiningOp());
+    const int64_t its_width = ir::LastAxis(operand.getType());
+    if (its_width != width && (is_inside || its_width != 1)) return "its operands differ in width";
+    if (!is_inside && !IsAvailableAt(operand, group.front())) return "its other operand is computed after the linear";
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -23,7 +28,13 @@ mlir::LogicalResult FuseEpilogues(FuncOp entry) {
   for (const ir::LinearOp linear : llvm::to_vector(entry.getOps<ir::LinearOp>())) {
     llvm::SmallVector<mlir::Operation*> group = {linear};
     for (mlir::Operation* op = linear->getNextNode(); op != nullptr; op = op->getNextNode()) {
-      if (CanJoin(op, group)) group.push_back(op);
+      const auto is_inside = [&](mlir::Value value) { return llvm::is_contained(group, value.getDefiningOp()); };
+      if (llvm::none_of(op->getOperands(), is_inside)) continue;
+      if (const char* obstacle = ObstacleToEpilogue(op, group); obstacle == nullptr) {
+        group.push_back(op);
+      } else if (!mlir::isa<ir::LinearOp, ir::FusedOp, mlir::func::ReturnOp>(op)) {
+        Note(op, /*fused=*/false, obstacle);
+      }
     }
     if (group.size() > 1) Fuse(group);
   }

@@ -8,17 +8,18 @@ struct FuseRmsNorm : mlir::OpRewritePattern<ir::MulOp> {
   using Base::Base;
 
   mlir::LogicalResult matchAndRewrite(ir::MulOp scaled, mlir::PatternRewriter& rewriter) const override {
+    if (!scaled.getRhs().getDefiningOp<ir::RsqrtOp>()) return mlir::failure();
     auto root = SoleProducer<ir::RsqrtOp>(scaled.getRhs());
     auto guarded = root ? SoleProducer<ir::ShiftOp>(root.getInput()) : nullptr;
     auto mean = guarded ? SoleProducer<ir::MeanOp>(guarded.getInput()) : nullptr;
     auto square = mean ? SoleProducer<ir::MulOp>(mean.getInput()) : nullptr;
-    if (!square) return rewriter.notifyMatchFailure(scaled, "not a norm, or an intermediate is needed elsewhere");
+    if (!square) return Decline(scaled, "not a norm, or an intermediate is needed elsewhere");
     const mlir::Value x = scaled.getLhs();
     if (square.getLhs() != x || square.getRhs() != x) {
-      return rewriter.notifyMatchFailure(scaled, "the mean is not of the squares of what it scales");
+      return Decline(scaled, "the mean is not of the squares of what it scales");
     }
-    rewriter.replaceOpWithNewOp<ir::RmsNormOp>(scaled, x.getType(), x, nullptr, guarded.getAmountAttr());
-    return mlir::success();
+    auto norm = rewriter.replaceOpWithNewOp<ir::RmsNormOp>(scaled, x.getType(), x, nullptr, guarded.getAmountAttr());
+    return Fused(norm, "square, mean, shift, rsqrt, mul");
   }
 };
 
@@ -27,15 +28,16 @@ struct FuseGain : mlir::OpRewritePattern<ir::MulOp> {
   using Base::Base;
 
   mlir::LogicalResult matchAndRewrite(ir::MulOp gained, mlir::PatternRewriter& rewriter) const override {
+    if (!gained.getLhs().getDefiningOp<ir::RmsNormOp>()) return mlir::failure();
     auto norm = SoleProducer<ir::RmsNormOp>(gained.getLhs());
-    if (!norm || norm.getGain())
-      return rewriter.notifyMatchFailure(gained, "not a bare norm, or it is needed elsewhere");
+    if (!norm || norm.getGain()) return Decline(gained, "the norm has a gain already, or is needed elsewhere");
     const mlir::Value gain = gained.getRhs();
     if (!ir::IsWeight(gain.getType()) || ir::LastAxis(gain.getType()) != ir::LastAxis(norm.getType())) {
-      return rewriter.notifyMatchFailure(gained, "not times a gain");
+      return Decline(gained, "the factor is not a weight of the norm's width");
     }
-    rewriter.replaceOpWithNewOp<ir::RmsNormOp>(gained, norm.getType(), norm.getInput(), gain, norm.getEpsilonAttr());
-    return mlir::success();
+    return Fused(rewriter.replaceOpWithNewOp<ir::RmsNormOp>(gained, norm.getType(), norm.getInput(), gain,
+                                                            norm.getEpsilonAttr()),
+                 "rms_norm, gain");
   }
 };
 
@@ -44,18 +46,20 @@ struct FuseLayerNorm : mlir::OpRewritePattern<ir::AddOp> {
   using Base::Base;
 
   mlir::LogicalResult matchAndRewrite(ir::AddOp biased, mlir::PatternRewriter& rewriter) const override {
+    auto candidate = biased.getLhs().getDefiningOp<ir::RmsNormOp>();
+    if (!candidate || !candidate.getInput().getDefiningOp<ir::SubOp>()) return mlir::failure();
     auto norm = SoleProducer<ir::RmsNormOp>(biased.getLhs());
     auto centred = norm ? SoleProducer<ir::SubOp>(norm.getInput()) : nullptr;
     auto mean = centred ? SoleProducer<ir::MeanOp>(centred.getRhs()) : nullptr;
-    if (!mean) return rewriter.notifyMatchFailure(biased, "not a norm, or an intermediate is needed elsewhere");
+    if (!mean) return Decline(biased, "not a norm, or an intermediate is needed elsewhere");
     if (!norm.getGain() || biased.getRhs().getType() != norm.getGain().getType()) {
-      return rewriter.notifyMatchFailure(biased, "what is added is not a bias");
+      return Decline(biased, "what is added is not a bias");
     }
     const mlir::Value x = centred.getLhs();
-    if (mean.getInput() != x) return rewriter.notifyMatchFailure(biased, "the mean is of another value");
-    rewriter.replaceOpWithNewOp<ir::LayerNormOp>(biased, x.getType(), x, norm.getGain(), biased.getRhs(),
-                                                 norm.getEpsilonAttr());
-    return mlir::success();
+    if (mean.getInput() != x) return Decline(biased, "the mean is of another value");
+    auto whole = rewriter.replaceOpWithNewOp<ir::LayerNormOp>(biased, x.getType(), x, norm.getGain(), biased.getRhs(),
+                                                              norm.getEpsilonAttr());
+    return Fused(whole, "mean, sub, rms_norm, bias");
   }
 };
 

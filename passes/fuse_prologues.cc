@@ -7,20 +7,27 @@ namespace gemcut::passes {
 namespace {
 
 bool HandlesRowsAlone(mlir::Operation* op) {
-  // A row of scores grows with the context, so it has no place in a kernel's fixed scratch.
-  if (llvm::any_of(op->getResultTypes(), ir::HasKeys)) return false;
-  // A GPU may have to bind a table of tokens a range at a time, and then runs the whole kernel for each range.
-  if (auto gather = mlir::dyn_cast<ir::GatherOp>(op))
-    return !ir::IsOnGpu(op) || gather.getIds().getType().getRank() > 1;
-  // A take_head is left out too, since its index would give each layer a large kernel of its own.
   return op->hasTrait<ir::Pointwise>() ||
          mlir::isa<ir::SelectRowsOp, ir::ReshapeOp, ir::MeanOp, ir::RmsNormOp, ir::LayerNormOp, ir::RopeAnglesOp,
                    ir::RopeOp, ir::CacheWriteOp, ir::QuantizeOp, ir::ByPositionOp, ir::RouteOp, ir::SumHeadsOp,
-                   ir::MergePartsOp>(op);
+                   ir::MergePartsOp, ir::GatherOp, ir::TakeHeadOp>(op);
 }
 
-bool CanShareKernel(mlir::Operation* a, mlir::Operation* b) {
-  return ir::IsWanted(a) == ir::IsWanted(b) && ir::IsOnGpu(a) == ir::IsOnGpu(b);
+// Each of these two gives a reason, or null for none.
+const char* WhyAlone(mlir::Operation* op) {
+  if (llvm::any_of(op->getResultTypes(), ir::HasKeys)) {
+    return "a row of scores grows with the context, so it has no place in a kernel's fixed scratch";
+  }
+  if (auto gather = mlir::dyn_cast<ir::GatherOp>(op);
+      gather && ir::IsOnGpu(op) && gather.getIds().getType().getRank() == 1) {
+    return "a GPU may have to bind the table a range at a time, and run the whole kernel for each";
+  }
+  return mlir::isa<ir::TakeHeadOp>(op) ? "its index would give each layer a large kernel of its own" : nullptr;
+}
+
+const char* WhyApart(mlir::Operation* op, mlir::Operation* earlier) {
+  if (ir::IsOnGpu(op) != ir::IsOnGpu(earlier)) return "it runs on another device than the op before it";
+  return ir::IsWanted(op) == ir::IsWanted(earlier) ? nullptr : "it or the op before it has only the wanted rows";
 }
 
 }  // namespace
@@ -34,9 +41,16 @@ mlir::LogicalResult FusePrologues(FuncOp entry) {
   };
   for (mlir::Operation* op : OpsOf(entry)) {
     if (ir::IsWeightOp(op)) continue;
-    const bool joinable = HandlesRowsAlone(op);
-    if (!joinable || (!run.empty() && !CanShareKernel(op, run.front()))) finish_run();
-    if (joinable) run.push_back(op);
+    if (!HandlesRowsAlone(op)) {
+      finish_run();
+      continue;
+    }
+    const char* alone = WhyAlone(op);
+    if (const char* obstacle = alone != nullptr || run.empty() ? alone : WhyApart(op, run.front())) {
+      Note(op, /*fused=*/false, obstacle);
+      finish_run();
+    }
+    if (alone == nullptr) run.push_back(op);
   }
   finish_run();
   return mlir::success();

@@ -23,17 +23,24 @@ bool IsCheapToRepeat(mlir::Operation* op) {
 
 // The op that prepares the input of `linear`, which is or starts `consumer`, if the two can share a kernel.
 mlir::Operation* PrologueOf(ir::LinearOp linear, mlir::Operation* consumer) {
-  const auto is_wide = [](mlir::Type type) { return ir::LastAxis(type) > kMostOutputs; };
-  if (linear.getChoices() || llvm::any_of(linear.getResultTypes(), is_wide)) return nullptr;
+  const auto decline = [&](const char* why) -> mlir::Operation* {
+    Note(linear, /*fused=*/false, why);
+    return nullptr;
+  };
   mlir::Operation* prologue = linear.getInput().getDefiningOp();
-  if (prologue == nullptr || !ir::IsOnGpu(prologue) || mlir::isa<ir::ReshapeOp>(prologue)) return nullptr;
-  if (!llvm::all_of(Inside(prologue), IsCheapToRepeat)) return nullptr;
+  if (prologue == nullptr || mlir::isa<ir::ReshapeOp>(prologue)) return nullptr;
+  const auto is_wide = [](mlir::Type type) { return ir::LastAxis(type) > kMostOutputs; };
+  if (linear.getChoices()) return decline("each row has experts of its own");
+  if (llvm::any_of(linear.getResultTypes(), is_wide)) return decline("too many workgroups would repeat the prologue");
+  if (!ir::IsOnGpu(prologue)) return decline("its input is prepared on the CPU");
+  if (!llvm::all_of(Inside(prologue), IsCheapToRepeat))
+    return decline("what prepares its input is too costly to repeat");
   // The ops between the two will go before both.
   const auto comes_earlier = [&](mlir::Operation* user) {
     mlir::Operation* outer = consumer->getBlock()->findAncestorOpInBlock(*user);
     return outer->isBeforeInBlock(consumer);
   };
-  return llvm::none_of(prologue->getUsers(), comes_earlier) ? prologue : nullptr;
+  return llvm::none_of(prologue->getUsers(), comes_earlier) ? prologue : decline("an earlier op needs the prologue");
 }
 
 // Puts the ops of a gemcut.fused in its place.

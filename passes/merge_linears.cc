@@ -36,6 +36,15 @@ void Merge(llvm::ArrayRef<ir::LinearOp> linears) {
   ir::SetOnGpu(merged, ir::IsOnGpu(first));
   for (auto [before, after] : llvm::zip(outputs, merged.getOutputs())) before.replaceAllUsesWith(after);
   for (ir::LinearOp linear : linears) linear.erase();
+  Note(merged, /*fused=*/true, std::to_string(weights.size()) + " linears");
+}
+
+// Of two linears that read one input.
+const char* WhyUnmerged(ir::LinearOp a, ir::LinearOp b) {
+  if (ir::IsOnGpu(a) != ir::IsOnGpu(b)) return "it runs on another device than the first linear of its input";
+  if (KindOfWeights(a) != KindOfWeights(b)) return "its weights want the input in another form than the first linear's";
+  if (RowsIfLarge(a) != RowsIfLarge(b)) return "a GPU may have to bind its matrix, or its sibling's, in ranges";
+  return "it chooses among other experts than the first linear of its input";
 }
 
 }  // namespace
@@ -49,7 +58,12 @@ mlir::LogicalResult MergeLinears(FuncOp entry) {
                      KindOfWeights(linear), ir::IsOnGpu(linear), RowsIfLarge(linear)};
     siblings[kin].push_back(linear);
   }
-  for (const auto& [input, linears] : siblings) {
+  llvm::DenseMap<mlir::Value, ir::LinearOp> first_readers;
+  for (const auto& [kin, linears] : siblings) {
+    const auto [first, is_new] = first_readers.try_emplace(std::get<0>(kin), linears.front());
+    if (!is_new) Note(linears.front(), /*fused=*/false, WhyUnmerged(first->second, linears.front()));
+  }
+  for (const auto& [kin, linears] : siblings) {
     if (linears.size() > 1) Merge(linears);
   }
   return mlir::success();

@@ -3,6 +3,7 @@
 #include "ir/attributes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "passes/decisions.h"
 #include "passes/passes.h"
 
 namespace gemcut::passes {
@@ -51,9 +52,15 @@ class EntryPointPass : public mlir::PassWrapper<EntryPointPass, mlir::OperationP
  protected:
   void runOnOperation() override {
     for (const FuncOp entry : ir::EntryPoints(getOperation())) {
-      if (entry->getRegion(0).empty() || !Allows(entry, pass_.fusion)) continue;
-      if (mlir::failed(pass_.run(entry))) return signalPassFailure();
+      if (entry->getRegion(0).empty()) continue;
+      if (!Allows(entry, pass_.fusion)) {
+        Note(entry, /*fused=*/false, "the profile turns off fuse_" + std::string(pass_.fusion));
+      } else if (mlir::failed(pass_.run(entry))) {
+        return signalPassFailure();
+      }
     }
+    if (!getOperation()->hasAttr(ir::kStageAttr)) return;
+    getOperation()->setAttr(ir::kStageAttr, mlir::StringAttr::get(&getContext(), pass_.name));
   }
 
  private:

@@ -26,7 +26,8 @@ void NarrowToWanted(mlir::Operation* op, mlir::Value wanted) {
   for (mlir::OpOperand& operand : op->getOpOperands()) {
     const mlir::Value all = operand.get();
     if (!HasRows(all.getType())) continue;
-    operand.set(ir::SelectRowsOp::create(builder, op->getLoc(), ir::WantedOnly(all.getType()), all, wanted));
+    const mlir::Location location = ir::NamedAfter(op->getLoc(), all, {".wanted"});
+    operand.set(ir::SelectRowsOp::create(builder, location, ir::WantedOnly(all.getType()), all, wanted));
   }
   for (mlir::Value result : op->getResults()) {
     result.setType(ir::WantedOnly(result.getType()));

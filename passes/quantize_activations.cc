@@ -52,7 +52,8 @@ mlir::LogicalResult QuantizeActivations(FuncOp entry) {
       // Next to its producer, whose kernel it can join.
       mlir::Operation* producer = input.getDefiningOp();
       if (producer == nullptr || ir::IsOnGpu(producer) == on_gpu) builder.setInsertionPointAfterValue(input);
-      quantized = ir::QuantizeOp::create(builder, linear.getLoc(), input.getType().clone(elements), input);
+      const mlir::Location location = ir::NamedAfter(linear.getLoc(), input, {".int8"});
+      quantized = ir::QuantizeOp::create(builder, location, input.getType().clone(elements), input);
       ir::SetOnGpu(quantized.getDefiningOp(), on_gpu);
     }
     linear.getInputMutable().assign(quantized);

@@ -41,7 +41,8 @@ mlir::LogicalResult QuantizeWeights(FuncOp entry) {
 
     mlir::OpBuilder builder(op->getNextNode());
     const ir::MatrixType encoded = type.withEncoding(encoding.name);
-    matrix.replaceUsesWithIf(ir::EncodeOp::create(builder, op->getLoc(), encoded, matrix),
+    const mlir::Location location = ir::NamedAfter(op->getLoc(), matrix, {".encoded"});
+    matrix.replaceUsesWithIf(ir::EncodeOp::create(builder, location, encoded, matrix),
                              [](mlir::OpOperand& use) { return !ir::IsWeightOp(use.getOwner()); });
   }
   return mlir::success();

@@ -1,5 +1,6 @@
 #include "passes/rewriting.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace gemcut::passes {
@@ -66,6 +67,11 @@ void Fuse(llvm::ArrayRef<mlir::Operation*> ops, llvm::ArrayRef<mlir::Value> kept
   mlir::Block* body = builder.createBlock(&fused.getBody());
   for (mlir::Operation* op : ops) op->moveBefore(body, body->end());
   ir::YieldOp::create(builder, builder.getUnknownLoc(), outputs);
+  llvm::SmallVector<llvm::StringRef> kinds;
+  for (mlir::Operation* op : ops) {
+    if (!mlir::isa<ir::ReshapeOp>(op)) kinds.push_back(op->getName().stripDialect());
+  }
+  Note(fused, /*fused=*/true, llvm::join(kinds, ", "));
 }
 
 }  // namespace gemcut::passes

@@ -3,6 +3,7 @@
 
 #include "ir/layer_names.h"
 #include "mlir/IR/PatternMatch.h"
+#include "passes/decisions.h"
 #include "passes/passes.h"
 
 namespace gemcut::passes {

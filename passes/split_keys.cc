@@ -17,7 +17,8 @@ mlir::LogicalResult SplitKeys(FuncOp entry) {
       return result.clone({mlir::ShapedType::kDynamic, parts * ir::HeadCount(result), width});
     };
     mlir::OpBuilder builder(whole);
-    auto split = ir::AttentionPartsOp::create(builder, whole.getLoc(), {with_parts(cache.getHeadDim()), with_parts(2)},
+    const mlir::Location location = ir::NamedAfter(whole.getLoc(), whole, {".sums", ".weights"});
+    auto split = ir::AttentionPartsOp::create(builder, location, {with_parts(cache.getHeadDim()), with_parts(2)},
                                               whole->getOperands(), whole->getAttrs());
     auto merge = ir::MergePartsOp::create(builder, whole.getLoc(), result, split.getSums(), split.getWeights());
     ir::SetOnGpu(merge, ir::IsOnGpu(whole));

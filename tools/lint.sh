@@ -32,6 +32,7 @@ case ${1:-} in
   check)
     run clang-format clang-format-22 --dry-run --Werror "${cpp[@]}"
     run includes .venv/bin/python tools/check_includes.py
+    run "op reference" .venv/bin/python tools/op_reference.py --check
     run shellcheck shellcheck .ci/run tools/*.sh
     run ruff .venv/bin/ruff check --quiet
     run "ruff format" .venv/bin/ruff format --quiet --diff
@@ -40,6 +41,7 @@ case ${1:-} in
     ;;
   format)
     run clang-format clang-format-22 -i "${cpp[@]}"
+    run "op reference" .venv/bin/python tools/op_reference.py
     run "ruff imports" .venv/bin/ruff check --quiet --select I --fix
     run "ruff format" .venv/bin/ruff format --quiet
     ;;

@@ -19,38 +19,32 @@ Grid EmitBody(Frame& frame) {
   return EmitRowKernel(frame);
 }
 
-// Adds to `code` a KernelFunction that does one work item of `graph`, and describes it in `program`.
-void EmitKernel(mlir::func::FuncOp graph, const Target& target, mlir::ModuleOp code, Program& program) {
+}  // namespace
+
+void EmitKernel(mlir::ModuleOp code, llvm::StringRef name, llvm::function_ref<void(mlir::ValueRange arguments)> emit) {
   const kernel::EmitInto module_scope(code.getBody());
   auto builder = mlir::OpBuilder::atBlockEnd(code.getBody());
   const kernel::Type pointer = kernel::Pointer();
   const auto type = builder.getFunctionType({pointer, pointer, kernel::Int(64), pointer}, {});
   // The prefix keeps a kernel named after `tanh` from being taken for the C function.
-  auto function = mlir::func::FuncOp::create(builder, code.getLoc(), "kernel." + graph.getName().str(), type);
+  auto function = mlir::func::FuncOp::create(builder, code.getLoc(), "kernel." + name.str(), type);
   mlir::Block* body = function.addEntryBlock();
-
   const kernel::EmitInto function_scope(body);
-  Frame frame(target, graph, body->getArguments());
-  const Grid grid = EmitBody(frame);
+  emit(body->getArguments());
   builder.setInsertionPointToEnd(body);
   mlir::func::ReturnOp::create(builder, code.getLoc());
-  program.AddKernel(graph.getName(), grid).scratch_bytes = frame.scratch_bytes();
 }
 
-}  // namespace
-
-absl::Status AddKernels(mlir::ModuleOp module, const Target& target, const Dump& dump, Program& program) {
+absl::Status AddImage(mlir::MLIRContext& context, const Target& target, const Dump& dump, Program& program,
+                      llvm::function_ref<void(mlir::ModuleOp code)> emit) {
   program.target.name = target.name;
   program.target.architecture = target.architecture;
   program.target.features = target.features;
-
-  kernel::LoadDialects(*module.getContext());
-  const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(module.getContext()));
+  kernel::LoadDialects(context);
+  const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
   const size_t first = program.target.kernels.size();
-  for (auto graph : module.getOps<mlir::func::FuncOp>()) {
-    if (graph.isPrivate() && !ir::IsOnGpu(graph)) EmitKernel(graph, target, *code, program);
-  }
-  mlir::PassManager manager(module.getContext());
+  emit(*code);
+  mlir::PassManager manager(&context);
   manager.addPass(mlir::createCSEPass());
   if (mlir::failed(manager.run(*code))) return absl::InternalError("a generated kernel is invalid; please report it");
   RETURN_IF_ERROR(dump("kernels.mlir", [&](llvm::raw_ostream& out) { code.get().print(out); }));
@@ -63,6 +57,19 @@ absl::Status AddKernels(mlir::ModuleOp module, const Target& target, const Dump&
   }
   program.image = std::move(image.elf);
   return absl::OkStatus();
+}
+
+absl::Status AddKernels(mlir::ModuleOp module, const Target& target, const Dump& dump, Program& program) {
+  return AddImage(*module.getContext(), target, dump, program, [&](mlir::ModuleOp code) {
+    for (auto graph : module.getOps<mlir::func::FuncOp>()) {
+      if (!graph.isPrivate() || ir::IsOnGpu(graph)) continue;
+      EmitKernel(code, graph.getName(), [&](mlir::ValueRange arguments) {
+        Frame frame(target, graph, arguments);
+        const Grid grid = EmitBody(frame);
+        program.AddKernel(graph.getName(), grid).scratch_bytes = frame.scratch_bytes();
+      });
+    }
+  });
 }
 
 }  // namespace gemcut::cpu

@@ -6,15 +6,14 @@
 
 namespace gemcut::gpu {
 
-absl::Status AddShaders(mlir::ModuleOp module, const Language& language, const Dump& dump, Program& program) {
-  const mlir::OwningOpRef<mlir::ModuleOp> code = AddKernels(module, language.tiers, program);
-  mlir::PassManager manager(module.getContext());
+absl::Status AddShaders(mlir::ModuleOp code, const Language& language, const Dump& dump, Program& program) {
+  mlir::PassManager manager(code.getContext());
   manager.addPass(mlir::createCSEPass());
-  if (mlir::failed(manager.run(*code))) return absl::InternalError("a generated shader is invalid; please report it");
-  RETURN_IF_ERROR(dump("shaders.mlir", [&](llvm::raw_ostream& out) { code.get().print(out); }));
+  if (mlir::failed(manager.run(code))) return absl::InternalError("a generated shader is invalid; please report it");
+  RETURN_IF_ERROR(dump("shaders.mlir", [&](llvm::raw_ostream& out) { code.print(out); }));
 
   llvm::StringMap<uint64_t> offsets;  // Equal shaders are stored once.
-  for (const auto& [kernel, shader] : llvm::zip_equal(*code.get().getBody(), program.target.shaders)) {
+  for (const auto& [kernel, shader] : llvm::zip_equal(*code.getBody(), program.target.shaders)) {
     RETURN_IF_ERROR(CheckInterrupt());
     ASSIGN_OR_RETURN(const std::string bytes, language.translate(&kernel, *shader));
     const std::string file = Cat(language.folder, "/", shader->name, language.extension);

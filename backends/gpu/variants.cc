@@ -2,7 +2,9 @@
 
 #include "backends/gpu/kernels.h"
 #include "backends/gpu/leader_kernels.h"
+#include "backends/gpu/probes.h"
 #include "backends/gpu/tile_products.h"
+#include "backends/probes.h"
 
 namespace gemcut::gpu {
 namespace {
@@ -42,6 +44,13 @@ class Variants {
       Add(kAnyRows, {Emit("maxima", tier, [&](Frame& frame) { return EmitGroupMaxima(frame, vocabulary); }),
                      Emit("list", tier, [&](Frame& frame) { return EmitLeaderList(frame, vocabulary); })});
     }
+  }
+
+  void AddForProbe(Launch (*emit)(Workgroup&), bool uses_matrices) {
+    for (const Abilities& tier : tiers_.matrices) {
+      if (uses_matrices) Add(kAnyRows, {Emit("probe", tier, emit)});
+    }
+    for (const Abilities& tier : tiers_.general) Add(kAnyRows, {Emit("probe", tier, emit)});
   }
 
  private:
@@ -127,6 +136,19 @@ mlir::OwningOpRef<mlir::ModuleOp> AddKernels(mlir::ModuleOp module, const Tiers&
     const int64_t vocabulary = function.isPublic() ? LeadersVocabulary(function) : 0;
     if (vocabulary == 0 || program.kernels.contains(LeadersKernelName(vocabulary))) continue;
     Variants(*code, tiers, program, LeadersKernelName(vocabulary), /*is_wanted=*/true).AddForLeaders(vocabulary);
+  }
+  return code;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> AddProbes(mlir::MLIRContext& context, const Tiers& tiers, Program& program) {
+  LoadDialects(context);
+  mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
+  for (const auto& [name, emit] : {std::pair(probes::kFill, &EmitFillProbe),
+                                   {probes::kRead, EmitReadProbe},
+                                   {probes::kFloats, EmitFloatProbe},
+                                   {probes::kIntegers, EmitIntegerProbe},
+                                   {probes::kMatrices, EmitMatrixProbe}}) {
+    Variants(*code, tiers, program, name, /*is_wanted=*/false).AddForProbe(emit, emit == EmitMatrixProbe);
   }
   return code;
 }

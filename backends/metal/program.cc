@@ -33,7 +33,7 @@ absl::StatusOr<std::string> ToSource(mlir::Operation* kernel, const schema::Shad
 }  // namespace
 
 absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program) {
-  return gpu::AddShaders(module, {MetalTiers(), "metal", ".metal", ToSource}, dump, program);
+  return gpu::AddShaders(*gpu::AddKernels(module, MetalTiers(), program), {"metal", ".metal", ToSource}, dump, program);
 }
 
 }  // namespace gemcut::metal

@@ -29,17 +29,6 @@ KeyRange SeenKeys(const Cache& cache, Places places, int64_t row) {
   return SeenKeys(places.positions, places.until, row, cache.window);
 }
 
-// In f32 and in this order, since a last bit can decide the rounding that follows.
-void Hadamard(std::span<float> block) {
-  for (size_t distance = 1; distance < block.size(); distance *= 2) {
-    for (size_t i = 0; i < block.size(); ++i) {
-      if ((i & distance) != 0) continue;
-      std::tie(block[i], block[i + distance]) =
-          std::pair(block[i] + block[i + distance], block[i] - block[i + distance]);
-    }
-  }
-}
-
 // The largest magnitude gets the largest code. Ties go to even.
 void RoundBlock(std::span<float> block, CacheElement element) {
   float largest = 0;
@@ -70,6 +59,17 @@ Tensor Stored(Tensor row, CacheElement element, bool turned) {
 }
 
 }  // namespace
+
+// In f32 and in this order, since a last bit can decide the rounding that follows.
+void Hadamard(std::span<float> block) {
+  for (size_t distance = 1; distance < block.size(); distance *= 2) {
+    for (size_t i = 0; i < block.size(); ++i) {
+      if ((i & distance) != 0) continue;
+      std::tie(block[i], block[i + distance]) =
+          std::pair(block[i] + block[i + distance], block[i] - block[i + distance]);
+    }
+  }
+}
 
 Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places places) {
   for (int32_t row = 0; row < keys.rows; ++row) {

@@ -27,6 +27,9 @@ struct Places {
   const Indices* until = nullptr;  // The last key that each row may see, if that is not its own.
 };
 
+// Twice over, it multiplies the block by its size.
+void Hadamard(std::span<float> block);
+
 Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places places);
 
 // Whether the cache has every key that these rows see, which the ops that read it rely on.

@@ -4,8 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/reference/attention.h"
-#include "backends/weight_source.h"
+#include "backends/reference/walk.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace gemcut::reference {
@@ -18,21 +17,28 @@ struct Batch {
   Indices rotary_positions = {};
 };
 
+Cache EmptyCache(mlir::Type type);
+
 class Interpreter {
  public:
   // `module` must be verified, and must outlive the interpreter.
-  Interpreter(mlir::ModuleOp module, WeightSource weights) : module_(module), weights_(std::move(weights)) {}
+  Interpreter(mlir::ModuleOp module, WeightSource weights) : module_(module), evaluate_(std::move(weights)) {}
 
   // Returns [wanted][vocabulary]. All entry points share the caches, which a failed step leaves as they were.
-  // Once memory is planned, reading a value whose buffer has been given to another is an error.
   absl::StatusOr<std::vector<float>> Run(std::string_view entry, const Batch& batch);
+
+  // The same, with `visit` computing each op.
+  absl::StatusOr<std::vector<float>> Run(std::string_view entry, const Batch& batch, const Visitor& visit);
+
+  // None stands for empty ones.
+  std::vector<Cache>& caches() { return caches_; }
 
   // Those that the last step returned for `draft` to take, as [wanted][hidden size].
   const std::vector<float>& states() const { return states_; }
 
  private:
   mlir::ModuleOp module_;
-  WeightSource weights_;
+  Evaluator evaluate_;
   std::vector<Cache> caches_;
   std::vector<float> states_;
 };

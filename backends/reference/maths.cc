@@ -10,22 +10,6 @@
 
 namespace gemcut::reference {
 
-Tensor DecodeMatrix(const Encoding& encoding, int64_t rows, int64_t columns, std::span<const std::byte> stored) {
-  Tensor matrix(rows, 1, columns);
-  Decode(encoding, stored, matrix.values);
-  return matrix;
-}
-
-Tensor RoundToEncoding(const Tensor& matrix, const Encoding& encoding) {
-  std::vector<std::byte> stored(matrix.rows * encoding.RowBytes(matrix.width));
-  Encode(encoding, matrix.values, stored);
-  return DecodeMatrix(encoding, matrix.rows, matrix.width, stored);
-}
-
-Tensor Transpose(const Tensor& matrix) {
-  return Generate(matrix.width, 1, matrix.rows, [&](int64_t row, int64_t, int64_t i) { return matrix.at(i, 0, row); });
-}
-
 Tensor Reshape(const Tensor& x, int64_t first, int64_t rows, int64_t heads, int64_t width) {
   Tensor result(rows, heads, width);
   std::copy_n(x.values.begin() + first, result.values.size(), result.values.begin());
@@ -105,12 +89,6 @@ Tensor Quantize(const Tensor& x, int64_t block_size) {
   return result;
 }
 
-Tensor Linear(const Tensor& x, const Tensor& matrix) {
-  return Generate(x.rows, 1, matrix.rows, [&](int64_t row, int64_t, int64_t n) {
-    return Sum(0, x.width, [&](int64_t k) { return double{x.at(row, 0, k)} * matrix.at(n, 0, k); });
-  });
-}
-
 Routing Route(const Tensor& scores, int64_t chosen) {
   Routing routing = {{}, Tensor(scores.rows, chosen, 1)};
   for (int64_t row = 0; row < scores.rows; ++row) {
@@ -125,14 +103,6 @@ Routing Route(const Tensor& scores, int64_t chosen) {
     }
   }
   return routing;
-}
-
-Tensor Linear(const Tensor& x, const Tensor& stack, int64_t outputs, const Indices& choices, int64_t chosen) {
-  return Generate(x.rows, chosen, outputs, [&](int64_t row, int64_t choice, int64_t n) {
-    const int64_t line = choices[row * chosen + choice] * outputs + n;
-    const int64_t head = x.heads == 1 ? 0 : choice;
-    return Sum(0, x.width, [&](int64_t k) { return double{x.at(row, head, k)} * stack.at(line, 0, k); });
-  });
 }
 
 Tensor ByPosition(const Indices& positions, const Tensor& values, int64_t period) {

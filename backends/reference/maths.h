@@ -12,7 +12,7 @@ namespace gemcut::reference {
 
 using Indices = std::vector<int32_t>;
 
-// [rows, heads, width]. A matrix and a flat tensor have one head, and a weight vector has one row too.
+// [rows, heads, width]. A flat tensor has one head, and a weight vector has one row too.
 struct Tensor {
   Tensor(int64_t rows, int64_t heads, int64_t width)
       : rows(rows), heads(heads), width(width), values(rows * heads * width) {}
@@ -23,10 +23,6 @@ struct Tensor {
   int64_t rows, heads, width;
   std::vector<float> values;
 };
-
-Tensor DecodeMatrix(const Encoding& encoding, int64_t rows, int64_t columns, std::span<const std::byte> stored);
-Tensor RoundToEncoding(const Tensor& matrix, const Encoding& encoding);
-Tensor Transpose(const Tensor& matrix);
 
 // A tensor of this shape, of the elements of `x` from `first` on.
 Tensor Reshape(const Tensor& x, int64_t first, int64_t rows, int64_t heads, int64_t width);
@@ -51,15 +47,12 @@ Tensor LayerNorm(const Tensor& x, const Tensor& gain, const Tensor& bias, double
 // The values that the codes and scales stand for.
 Tensor Quantize(const Tensor& x, int64_t block_size);
 
-Tensor Linear(const Tensor& x, const Tensor& matrix);
-
-// Choices lie row after row. A stack's rows lie expert after expert.
+// Choices lie row after row.
 struct Routing {
   Indices choices;
   Tensor shares;
 };
 Routing Route(const Tensor& scores, int64_t chosen);
-Tensor Linear(const Tensor& x, const Tensor& stack, int64_t outputs, const Indices& choices, int64_t chosen);
 
 Tensor ByPosition(const Indices& positions, const Tensor& values, int64_t period);
 Indices LastPositions(const Indices& positions, const Indices& sequences);

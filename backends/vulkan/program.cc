@@ -26,10 +26,16 @@ absl::StatusOr<std::string> ToBytes(mlir::Operation* kernel, const schema::Shade
   return std::string(AsText(std::as_bytes(std::span(words))));
 }
 
+gpu::Language Spirv() { return {"spirv", ".spv", ToBytes}; }
+
 }  // namespace
 
 absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program) {
-  return gpu::AddShaders(module, {VulkanTiers(), "spirv", ".spv", ToBytes}, dump, program);
+  return gpu::AddShaders(*gpu::AddKernels(module, VulkanTiers(), program), Spirv(), dump, program);
+}
+
+absl::Status AddProbes(mlir::MLIRContext& context, Program& program) {
+  return gpu::AddShaders(*gpu::AddProbes(context, VulkanTiers(), program), Spirv(), NoDump, program);
 }
 
 }  // namespace gemcut::vulkan

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "frontend/builder/emitter.h"
+#include "frontend/builder/value_names.h"
 #include "frontend/checkpoint/assistant.h"
 
 namespace gemcut {
@@ -81,8 +82,14 @@ absl::Status Graph::Finish(Tensor output, std::optional<Tensor> tokens) {
   llvm::append_range(results, llvm::map_range(caches_, ValueOf));
   auto last = mlir::func::ReturnOp::create(builder_, function_.getLoc(), results);
   function_.setType(builder_.getFunctionType(function_.front().getArgumentTypes(), last.getOperandTypes()));
+  NameValues(function_, module_outputs_);
   CheckScalesAreUsed();
   return status_;
+}
+
+Tensor Graph::ModuleOutput(Tensor x) {
+  module_outputs_.insert(ValueOf(x));
+  return x;
 }
 
 // Not every way to read a weight applies its scale.

@@ -29,6 +29,8 @@ class Graph {
   // Returns the wanted rows of `output`, of the state if the checkpoint has an assistant, and of any `tokens`; and then
   // the caches.
   absl::Status Finish(Tensor output, std::optional<Tensor> tokens = std::nullopt);
+  // Gives `x` back, as the result of the module that made it.
+  Tensor ModuleOutput(Tensor x);
   void set_state(Tensor state) { state_ = state; }
 
   const ModelConfig& config() const { return config_; }
@@ -69,6 +71,7 @@ class Graph {
   mlir::SymbolTable symbols_;
   std::vector<Tensor> caches_;
   std::vector<size_t> cache_of_layer_;
+  llvm::DenseSet<mlir::Value> module_outputs_;
   std::optional<Tensor> state_;
   absl::Status status_;
 };

@@ -66,9 +66,9 @@ Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
   }
   if (bias == Bias::kRequired || (w / "bias").exists()) y = y + Parameter(w / "bias", outputs);
   const std::optional<float> output_step = w.graph->ReadNumber(w / "output_step");
-  if (!output_step) return y;
+  if (!output_step) return w.graph->ModuleOutput(y);
   const Tensor step = e.Constant(*output_step);
-  return e.Apply<ir::RoundDivOp>(y, step) * step;
+  return w.graph->ModuleOutput(e.Apply<ir::RoundDivOp>(y, step) * step);
 }
 
 std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64_t outputs_each) {

@@ -47,14 +47,14 @@ Tensor RmsNorm(Tensor x, const Weights& w, const ModelConfig& config) {
   const Emitter e(w);
   Tensor gain = Parameter(w / "weight", Width(x));
   if (config.gain_offset != 0) gain = e.Apply<ir::ShiftOp>(gain, llvm::APFloat(config.gain_offset));
-  return DivideByRms(e, x, config.epsilon) * gain;
+  return w.graph->ModuleOutput(DivideByRms(e, x, config.epsilon) * gain);
 }
 
 Tensor LayerNorm(Tensor x, const Weights& w, const ModelConfig& config) {
   const Emitter e(w);
   const Tensor gain = Parameter(w / "weight", Width(x));
   const Tensor bias = Parameter(w / "bias", Width(x));
-  return DivideByRms(e, e.Apply<ir::SubOp>(x, Mean(e, x)), config.epsilon) * gain + bias;
+  return w.graph->ModuleOutput(DivideByRms(e, e.Apply<ir::SubOp>(x, Mean(e, x)), config.epsilon) * gain + bias);
 }
 
 // The epsilon only keeps a row of zeros finite.

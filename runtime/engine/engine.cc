@@ -72,12 +72,9 @@ class CompiledModel : public Model {
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
   absl::StatusOr<float*> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens, int64_t wanted,
                               int32_t leaders) {
-    Batch batch{.tokens = {tokens.begin(), tokens.end()},
-                .positions = std::vector<int32_t>(tokens.size()),
-                .sequences = std::vector<int32_t>(tokens.size(), 0),
-                .wanted = std::vector<int32_t>(wanted),
-                .leaders = leaders};
-    std::iota(batch.positions.begin(), batch.positions.end(), length());
+    Batch batch = ChunkAt(length(), tokens);
+    batch.leaders = leaders;
+    batch.wanted.resize(wanted);
     std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
     ASSIGN_OR_RETURN(float* logits, stepper_->RunForLogits(entry, batch));
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());

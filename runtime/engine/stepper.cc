@@ -6,6 +6,7 @@
 #include "runtime/engine/step_checks.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/stopwatch.h"
 
 namespace gemcut {
 namespace {
@@ -38,6 +39,15 @@ std::vector<bool> WeightsOnCpu(const schema::Target& target) {
 }
 
 }  // namespace
+
+Batch ChunkAt(int64_t first, std::span<const int32_t> tokens) {
+  Batch batch = {.tokens = {tokens.begin(), tokens.end()},
+                 .positions = std::vector<int32_t>(tokens.size()),
+                 .sequences = std::vector<int32_t>(tokens.size()),
+                 .wanted = {static_cast<int32_t>(tokens.size() - 1)}};
+  std::iota(batch.positions.begin(), batch.positions.end(), first);
+  return batch;
+}
 
 absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact,
                                                          StepOptions options) {
@@ -131,28 +141,39 @@ absl::Status Stepper::RunOnCpu(const schema::Dispatch& dispatch, const StepSizes
   bindings_.clear();
   for (const schema::Binding* binding : *dispatch.bindings())
     bindings_.push_back(const_cast<void*>(Resolve(*binding, inputs)));
+  const std::optional<Stopwatch> stopwatch = is_timing_ ? std::optional(Stopwatch()) : std::nullopt;
   cpu_->Run(dispatch, bindings_.data(), step);
+  if (stopwatch) seconds_.push_back(stopwatch->seconds());
   return absl::OkStatus();
 }
 
 absl::Status Stepper::RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
-                                 int32_t leaders) {
+                                 absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t leaders) {
   const auto page_table = [&](uint32_t window) {
     GEMCUT_CHECK(cache_.pages(window).high_water() <= PagesOnGpu(window, target_->page_tokens(), options_));
     return std::as_bytes(cache_.pages(window).table());
   };
   const auto run_on_cpu = [&](const schema::Dispatch& dispatch) { return RunOnCpu(dispatch, step, inputs); };
-  ASSIGN_OR_RETURN(has_only_leaders_, gpu_->Run({entry, step, inputs, page_table, leaders, run_on_cpu}, buffers_));
-  return absl::OkStatus();
+  return run({entry, step, inputs, page_table, leaders, run_on_cpu, is_timing_ ? &seconds_ : nullptr});
 }
 
-absl::StatusOr<float*> Stepper::Run(const schema::EntryPoint& entry, const Batch& batch) {
+StepSizes Stepper::Cover(const Batch& batch) {
   const StepSizes step =
       SizesOf(std::ssize(batch.tokens), std::ssize(batch.wanted), std::ranges::max(batch.positions) + 1);
   for (int64_t row = 0; row < step.rows; ++row) cache_.Cover(batch.sequences[row], batch.positions[row]);
+  return step;
+}
+
+absl::StatusOr<float*> Stepper::Run(const schema::EntryPoint& entry, const Batch& batch) {
+  const StepSizes step = Cover(batch);
+  seconds_.clear();
   const auto inputs = InputsOf(batch);
   if (gpu_) {
-    RETURN_IF_ERROR(RunWithGpu(entry, step, inputs, batch.leaders));
+    const auto run = [&](const GpuRunner::Step& on_gpu) {
+      ASSIGN_OR_RETURN(has_only_leaders_, gpu_->Run(on_gpu, buffers_));
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(RunWithGpu(entry, step, inputs, run, batch.leaders));
   } else {
     RETURN_IF_ERROR(PlaceBuffers(entry, step));
     for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step, inputs));
@@ -165,6 +186,48 @@ absl::StatusOr<float*> Stepper::RunForLogits(const schema::EntryPoint& entry, co
   const size_t count = has_only_leaders_ ? 0 : batch.wanted.size() * artifact_->manifest().model()->vocab_size();
   RETURN_IF_ERROR(CheckFinite(std::span(logits, count), "logits"));
   return logits;
+}
+
+absl::Status Stepper::StartTiming() {
+  is_timing_ = !gpu_ || gpu_->traits().has_clock;
+  if (is_timing_) return absl::OkStatus();
+  return absl::UnimplementedError(Cat("gemcut cannot time the dispatches of ", gpu_->traits().label(),
+                                      "; time whole steps with `gemcut bench`, or use --device cpu"));
+}
+
+absl::StatusOr<StepSizes> Stepper::Begin(const schema::EntryPoint& entry, const Batch& batch) {
+  const StepSizes step = Cover(batch);
+  RETURN_IF_ERROR(PlaceBuffers(entry, step));
+  return step;
+}
+
+absl::Status Stepper::RunAlone(const schema::EntryPoint& entry, const Batch& batch, const schema::Dispatch& dispatch) {
+  const StepSizes step = Cover(batch);
+  const auto inputs = InputsOf(batch);
+  if (!RunsOnGpu(dispatch, *target_)) return RunOnCpu(dispatch, step, inputs);
+  return RunWithGpu(entry, step, inputs,
+                    [&](const GpuRunner::Step& on_gpu) { return gpu_->RunAlone(on_gpu, dispatch, buffers_); });
+}
+
+bool Stepper::RoundsToHalves(const schema::Dispatch& dispatch, const StepSizes& step) const {
+  if (!RunsOnGpu(dispatch, *target_) || gpu_->traits().api != "vulkan") return false;
+  const int64_t rows = RowsOf(dispatch.grid()->extent(), step);
+  const auto& launches =
+      *ChooseVariant(*target_->kernels()->Get(dispatch.kernel()), rows, *target_, gpu_->traits())->launches();
+  return std::any_of(launches.begin(), launches.end(), [&](const schema::Launch* launch) {
+    return target_->shaders()->Get(launch->shader())->matrix_size() != 0;
+  });
+}
+
+// The host's own storage for a GPU's cache is otherwise unused.
+absl::StatusOr<Bytes> Stepper::ReadPage(uint32_t cache, int64_t position) {
+  const schema::Cache& described = *target_->caches()->Get(cache);
+  const int32_t id = cache_.pages(described.window()).table()[position / target_->page_tokens()];
+  GEMCUT_CHECK(id >= 0);
+  const auto offset = static_cast<int64_t>(id * described.page_bytes());
+  const std::span page(cache_.storage(cache) + offset, described.page_bytes());
+  if (IsOnGpu(cache)) RETURN_IF_ERROR(gpu_->ReadCache(cache, offset, page));
+  return Bytes(page);
 }
 
 }  // namespace gemcut

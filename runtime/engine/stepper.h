@@ -22,6 +22,9 @@ struct Batch {
   int32_t leaders = 0;  // As in ExtendOptions.
 };
 
+// Positions from `first` on of sequence 0, of which only the last is wanted.
+Batch ChunkAt(int64_t first, std::span<const int32_t> tokens);
+
 // Not thread-safe.
 class Stepper {
  public:
@@ -48,15 +51,32 @@ class Stepper {
   // Another result of the last step, by the number of its buffer.
   const float* Result(uint32_t buffer) const { return reinterpret_cast<const float*>(buffers_[buffer]); }
 
+  // From now on, each step notes the seconds of its dispatches, in order.
+  absl::Status StartTiming();
+  std::span<const double> seconds() const { return seconds_; }
+
+  // For a step that the caller runs a dispatch at a time, reading and changing the buffers in between.
+  absl::StatusOr<StepSizes> Begin(const schema::EntryPoint& entry, const Batch& batch);
+  absl::Status RunAlone(const schema::EntryPoint& entry, const Batch& batch, const schema::Dispatch& dispatch);
+  std::byte* buffer(uint32_t number) { return buffers_[number]; }
+
+  // The page of sequence 0 that holds `position`, as its device lays it out.
+  absl::StatusOr<Bytes> ReadPage(uint32_t cache, int64_t position);
+
+  // Whether the dispatch runs on cooperative matrices of f16 in such a step.
+  bool RoundsToHalves(const schema::Dispatch& dispatch, const StepSizes& step) const;
+  bool IsOnGpu(uint32_t cache) const { return gpu_ && gpu_->HasCache(cache); }
+
  private:
   Stepper() = default;
   void MapWeights();
   StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
+  StepSizes Cover(const Batch& batch);
   absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
   const void* Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const;
   absl::Status RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs);
   absl::Status RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
-                          int32_t leaders);
+                          absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t leaders = 0);
 
   std::shared_ptr<const Artifact> artifact_;
   StepOptions options_ = {};
@@ -69,6 +89,8 @@ class Stepper {
   std::vector<std::byte*> buffers_;
   std::vector<void*> bindings_;
   bool has_only_leaders_ = false;  // Of the last step.
+  bool is_timing_ = false;
+  std::vector<double> seconds_;
 };
 
 }  // namespace gemcut

@@ -46,7 +46,7 @@ def body_of(dump, entry):
 
 def ops_of(dump, entry):
     body = body_of(dump, entry)
-    merged = {"merged linear"} if re.search(r"%\w+:\d+ = gemcut\.linear", body) else set()
+    merged = {"merged linear"} if re.search(r", %[\w.]+ = gemcut\.linear", body) else set()
     return set(re.findall(r"= gemcut\.(\w+)", body)) | merged
 
 

@@ -3,21 +3,66 @@
 #include "tools/cli/console.h"
 #include "tools/cli/device_plan.h"
 #include "tools/cli/model_source.h"
+#include "tools/cli/scratch_folder.h"
 #include "tools/cli/verbs.h"
 
 namespace gemcut::cli {
 
+namespace {
+
+absl::Status CompileInto(const std::filesystem::path& output, const std::filesystem::path& checkpoint,
+                         const CompileOptions& options) {
+  ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
+  if (model.compile_from.empty()) {
+    ASSIGN_OR_RETURN(model, PlanDevices(checkpoint, model, options.engine,
+                                        model.compile_to.empty() ? Purpose::kShip : Purpose::kKeep));
+  }
+  return RunCompiler(checkpoint, model, output);
+}
+
+absl::Status CheckStageFlags(const CompileOptions& options) {
+  const ModelOptions& model = options.model;
+  if (model.compile_to == "kernels" && (model.dump_ir.empty() || !options.output.empty())) {
+    return UsageError("--compile-to kernels writes several files; give --dump-ir, and leave out -o");
+  }
+  if (model.compile_from.empty()) return absl::OkStatus();
+  if (options.output.empty() && model.compile_to.empty()) {
+    return UsageError("the cache holds nothing that was compiled from a dump; give -o");
+  }
+  if (std::error_code ignored; std::filesystem::equivalent(options.output, model.compile_from, ignored)) {
+    return UsageError("-o names the dump itself; give another file");
+  }
+  const std::vector<std::string> flags = CompileFlags({.device = model.device,
+                                                       .cpu = model.cpu,
+                                                       .profile = model.profile,
+                                                       .quantize = model.quantize,
+                                                       .kv = model.kv,
+                                                       .gpu_layers = model.gpu_layers});
+  if (flags.empty() && model.gpu_memory.empty()) return absl::OkStatus();
+  return UsageError("a dump records its devices and profile, so ", flags.empty() ? "--gpu-memory" : flags.front(),
+                    " cannot apply; leave it out, or edit the dump");
+}
+
+// The graph goes to stdout, unless it is among the dumps.
+absl::Status CompileToStage(const std::filesystem::path& checkpoint, const CompileOptions& options) {
+  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  RETURN_IF_ERROR(CompileInto(*scratch / "stage", checkpoint, options));
+  if (!options.model.dump_ir.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto graph, MappedFile::Open(*scratch / "stage"));
+  return Print(AsText(graph->bytes()));
+}
+
+}  // namespace
+
 absl::Status Compile(const CompileOptions& options) {
+  RETURN_IF_ERROR(CheckStageFlags(options));
   ASSIGN_OR_RETURN(const std::filesystem::path checkpoint, Locate(options.model));
   if (Artifact::Resembles(checkpoint)) {
     return UsageError(checkpoint, " is already compiled; name a GGUF file, a Hugging Face folder or a repository");
   }
   RETURN_IF_ERROR(CheckOutputFlag(options.output, checkpoint));
-  if (!options.output.empty()) {
-    ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(options.model));
-    ASSIGN_OR_RETURN(const ModelOptions planned, PlanDevices(checkpoint, located, options.engine, Purpose::kShip));
-    return RunCompiler(checkpoint, planned, options.output);
-  }
+  if (!options.output.empty()) return CompileInto(options.output, checkpoint, options);
+  if (!options.model.compile_to.empty()) return CompileToStage(checkpoint, options);
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model, options.engine));
   return Print(Cat(artifact->path(), "\n"));
 }

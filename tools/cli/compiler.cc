@@ -42,6 +42,9 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
   add("--kv", options.kv);
   add("--draft", AsArgument(options.draft));
   add("--dump-ir", AsArgument(options.dump_ir));
+  add("--layers", options.dump_layers);
+  add("--compile-from", AsArgument(options.compile_from));
+  add("--compile-to", options.compile_to);
   return flags;
 }
 
@@ -88,6 +91,15 @@ absl::Status RunCompiler(const fs::path& checkpoint, const ModelOptions& options
 
 absl::Status CompileSelfTest(const std::string& device, const fs::path& output) {
   return CallCompiler("its self-test", {"--self-test", "--device", device, "-o", AsArgument(output)});
+}
+
+absl::Status CompileProbes(const std::string& device, const std::string& cpu, const fs::path& output) {
+  return CallCompiler(
+      "its probes", {"--probes", "--device", device, "--cpu", cpu.empty() ? "native" : cpu, "-o", AsArgument(output)});
+}
+
+absl::Status RunVerifier(const fs::path& request, const fs::path& report) {
+  return CallCompiler("verifying", {"--verify", AsArgument(request), "-o", AsArgument(report)});
 }
 
 }  // namespace gemcut::cli

@@ -10,9 +10,9 @@
 #include "runtime/platform/terminal.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
-#include "tools/cli/npy_file.h"
 #include "tools/cli/text_input.h"
 #include "tools/cli/verbs.h"
+#include "tools/npy/npy_file.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
@@ -126,7 +126,7 @@ absl::Status WriteVectors(Embedder& embedder, std::span<const Embedder::Text> te
   const int64_t size = options.dimensions.value_or(embedder.size());
   std::optional<NpyFile> file;
   if (options.output) {
-    ASSIGN_OR_RETURN(file, NpyFile::Create(*options.output, std::ssize(texts), size));
+    ASSIGN_OR_RETURN(file, NpyFile::Create(*options.output, {std::ssize(texts), size}));
   }
   const bool to_terminal = !file && IsTerminal(stdout);
   ProgressBar bar("embedding");

@@ -1,210 +1,115 @@
-// gemcut inspect: summarises a checkpoint or an artifact.
-#include <algorithm>
-#include <functional>
-#include <map>
-#include <numeric>
-
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "frontend/checkpoint/checkpoint.h"
-#include "frontend/tokenizer/read_tokenizer.h"
-#include "runtime/devices/gpu/variant_choice.h"
-#include "runtime/platform/sizes.h"
+// gemcut inspect: describes a checkpoint or an artifact, as text, JSON or a page.
+#include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
+#include "tools/cli/device_plan.h"
 #include "tools/cli/model_source.h"
-#include "tools/cli/verbs.h"
-#include "tools/terminal/format.h"
+#include "tools/cli/scratch_folder.h"
+#include "tools/inspect/description.h"
+#include "tools/inspect/listings.h"
+#include "tools/inspect/page.h"
+#include "tools/inspect/summary.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
 namespace {
 
-template <typename... Parts>
-std::string Row(const char* label, const Parts&... value) {
-  return absl::StrFormat("%-13s %s\n", Cat(label, ":"), absl::StrReplaceAll(Printable(Cat(value...)), {{"\n", " "}}));
+absl::Status CheckContextFlag(const InspectOptions& options, int64_t most) {
+  if (options.context_size <= most) return absl::OkStatus();
+  return Invalid("a context of ", options.context_size,
+                 " tokens is past what this model supports; give --ctx-size from 1 to ", most);
 }
 
-class WeightTotals {
- public:
-  void Add(std::string_view encoding, uint64_t elements, uint64_t bytes) {
-    elements_ += elements;
-    bytes_[std::string(encoding)] += bytes;
+// Compiles a checkpoint for its first device, into "ir" and "stage" of the folder. No weight is read.
+absl::Status DumpUpTo(const char* stage, const std::filesystem::path& path, const InspectOptions& options,
+                      const ScratchFolder& scratch) {
+  ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
+  ASSIGN_OR_RETURN(model, PlanDevices(path, model, {.context_size = options.context_size}, Purpose::kKeep));
+  for (std::string* list : {&model.device, &model.cpu}) list->resize(std::min(list->find(','), list->size()));
+  model.compile_to = stage;
+  model.dump_ir = scratch / "ir";
+  model.dump_layers.clear();
+  return RunCompiler(path, model, scratch / "stage");
+}
+
+absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const InspectOptions& options) {
+  if (Artifact::Resembles(path)) {
+    ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(path));
+    if (artifact->manifest().targets()->size() == 0) return Invalid(path, " has no target; recompile the checkpoint");
+    RETURN_IF_ERROR(CheckContextFlag(options, artifact->manifest().model()->context_length()));
+    inspect::Page page(inspect::Describe(artifact->manifest(), options.context_size));
+    page.AddSources(*artifact);
+    return page;
   }
+  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  RETURN_IF_ERROR(DumpUpTo("kernels", path, options, *scratch));
+  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(*scratch / "stage"));
+  const schema::Manifest& manifest = *schema::GetManifest(file->bytes().data());
+  RETURN_IF_ERROR(CheckContextFlag(options, manifest.model()->context_length()));
+  inspect::Page page(inspect::Describe(manifest, options.context_size));
+  RETURN_IF_ERROR(page.AddDump(*scratch / "ir"));
+  return page;
+}
 
-  std::string Rows() const {
-    const auto format = [](std::string* out, const auto& kind) {
-      *out += Cat(FormatBytes(kind.second), " of ", kind.first);
-    };
-    return Row("parameters", elements_) + Row("weights", absl::StrJoin(bytes_, ", ", format));
+absl::Status WritePage(const std::filesystem::path& path, const InspectOptions& options) {
+  if (options.check || !options.model.dump_ir.empty()) {
+    return UsageError("--html goes with neither --check nor --dump-ir; run each by itself");
   }
-
- private:
-  uint64_t elements_ = 0;
-  std::map<std::string, uint64_t> bytes_;
-};
-
-// "7 (1 global, 6 with a window of 8)".
-std::string CountByWindow(const std::vector<int64_t>& windows) {
-  std::map<int64_t, int> counts;
-  for (const int64_t window : windows) ++counts[window];
-  const auto format = [](std::string* out, const auto& kind) {
-    *out += Cat(kind.second, kind.first == 0 ? " global" : Cat(" with a window of ", kind.first));
-  };
-  return Cat(windows.size(), " (", absl::StrJoin(counts, ", ", format), ")");
+  RETURN_IF_ERROR(CheckOutputFlag(options.html, path));
+  ASSIGN_OR_RETURN(const auto file, AtomicFile::Create(options.html));
+  ASSIGN_OR_RETURN(inspect::Page page, PageOf(path, options));
+  if (!options.timings.empty()) RETURN_IF_ERROR(page.AddOverlay("timings", options.timings));
+  if (!options.errors.empty()) RETURN_IF_ERROR(page.AddOverlay("errors", options.errors));
+  RETURN_IF_ERROR(file->WriteAt(0, AsBytes(page.Html())));
+  return file->Commit();
 }
 
-std::string EmbeddingRows(int64_t size, bool normalized, std::vector<std::string> prompts,
-                          const std::string& default_prompt) {
-  std::ranges::replace(prompts, default_prompt, default_prompt + " (the default)");
-  return Row("embedding", size, " dimensions, ", normalized ? "" : "not ", "normalised") +
-         Row("prompts", prompts.empty() ? "none" : absl::StrJoin(prompts, ", "));
-}
-
-template <typename Generation>
-std::string GenerationRows(const Generation& generation) {
-  const std::map<std::string, std::optional<float>> settings = {{"temperature", generation.temperature},
-                                                                {"top-k", generation.top_k},
-                                                                {"top-p", generation.top_p},
-                                                                {"min-p", generation.min_p},
-                                                                {"repeat penalty", generation.repeat_penalty}};
-  std::vector<std::string> stated;
-  for (const auto& [name, value] : settings) {
-    if (value) stated.push_back(Cat(name, " ", *value));
+absl::StatusOr<nlohmann::json> FusionsOf(const std::filesystem::path& path, const InspectOptions& options,
+                                         const nlohmann::json& model) {
+  if (Artifact::Resembles(path)) {
+    Notice("an artifact keeps only its kernels; name its checkpoint to see what was declined");
+    return inspect::FusionsOfKernels(model);
   }
-  return Row("sampling", stated.empty() ? "not stated" : absl::StrJoin(stated, ", ")) +
-         Row("stop ids", generation.stop_ids.empty() ? "not stated" : absl::StrJoin(generation.stop_ids, ", "));
-}
-
-absl::StatusOr<std::string> TokenizerRow(Bytes bytes) {
-  if (bytes.empty()) return Row("tokenizer", "none");
-  ASSIGN_OR_RETURN(const Tokenizer tokenizer, Tokenizer::Open(bytes));
-  return Row("tokenizer", tokenizer.size(), " tokens, ", tokenizer.chat_template().empty() ? "no" : "with a",
-             " chat template");
-}
-
-// What the model gives: an assistant's guesses, an encoder's vectors, or how its tokens are sampled.
-std::string OutputRows(const Checkpoint& checkpoint) {
-  if (const std::optional<DraftConfig>& draft = checkpoint.config.draft) {
-    return Row("drafts for", "gemma4 of hidden size ", draft->target_hidden_size, ", scoring ",
-               checkpoint.config.ScoredTokens(), " tokens a step");
-  }
-  const std::optional<EmbeddingConfig>& embedding = checkpoint.config.embedding;
-  if (!embedding) return GenerationRows(checkpoint.generation);
-  std::vector<std::string> prompts;
-  for (const auto& [name, text] : embedding->prompts) prompts.push_back(name);
-  const char* token = embedding->pooling == Pooling::kFirst ? "first token" : "last token";
-  return Row("pooling", embedding->pooling == Pooling::kMean ? "mean" : token) +
-         EmbeddingRows(checkpoint.config.EmbeddingSize(), embedding->normalize, prompts, embedding->default_prompt);
-}
-
-std::string OutputRows(const schema::Manifest& manifest) {
-  const schema::Embedding* embedding = manifest.embedding();
-  if (embedding == nullptr)
-    return GenerationRows(*std::unique_ptr<schema::GenerationT>(manifest.generation()->UnPack()));
-  std::vector<std::string> prompts;
-  for (const schema::Prompt* prompt : *embedding->prompts()) prompts.push_back(prompt->name()->str());
-  return EmbeddingRows(embedding->size(), embedding->normalized(), prompts,
-                       flatbuffers::GetString(embedding->default_prompt()));
-}
-
-absl::Status InspectCheckpoint(const std::filesystem::path& path) {
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
-  ASSIGN_OR_RETURN(const std::string tokenizer, ReadTokenizer(checkpoint));
-  ASSIGN_OR_RETURN(const std::string tokenizer_row, TokenizerRow(AsBytes(tokenizer)));
-  const ModelConfig& config = checkpoint.config;
-  const LayerConfig& layer = config.layers.front();
-  std::vector<int64_t> windows(config.layers.size());
-  std::ranges::transform(config.layers, windows.begin(), &LayerConfig::window);
-  WeightTotals weights;
-  for (const auto& [name, tensor] : checkpoint.tensors) {
-    const int64_t elements = std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
-    weights.Add(tensor.encoding->name, elements, tensor.RowCount() * tensor.RowBytes());
-  }
-  return Print(Row("name", checkpoint.name) + Row("format", checkpoint.gguf ? "GGUF" : "Hugging Face folder") +
-               Row("family", config.family) + Row("layers", CountByWindow(windows)) +
-               Row("hidden size", config.hidden_size) +
-               Row("heads", layer.query_heads, " query, ", layer.kv_heads, " key-value, of size ", layer.head_dim) +
-               Row("feed-forward", layer.feed_forward_size) + Row("vocabulary", config.vocab_size) +
-               Row("context", config.context_length) + weights.Rows() + tokenizer_row + OutputRows(checkpoint) +
-               Row("fingerprint", checkpoint.fingerprint));
-}
-
-// "cpu avx2 (x86_64 avx2 fma)", "vulkan" or "vulkan, with cpu avx2 (x86_64 avx2 fma)".
-std::string NameOf(const schema::Target& target) {
-  std::string device = target.device()->str();
-  if (target.image()->size() == 0) return device;
-  std::vector<std::string> needs = {target.architecture()->str()};
-  for (const flatbuffers::String* feature : *target.features()) needs.push_back(feature->str());
-  return Cat(device == "cpu" ? "" : device + ", with ", "cpu ", target.name()->str(), " (", absl::StrJoin(needs, " "),
-             ")");
-}
-
-std::string ShaderRows(const schema::Target& target) {
-  if (target.shaders() == nullptr || target.shader_code() == nullptr || target.entry_points()->size() == 0) return "";
-  const auto& dispatches = *target.entry_points()->Get(0)->dispatches();
-  const auto on_gpu =
-      std::count_if(dispatches.begin(), dispatches.end(), [&](const auto* d) { return RunsOnGpu(*d, target); });
-  return Row("shaders", target.shaders()->size(), " in ", FormatBytes(target.shader_code()->size()), ", for ", on_gpu,
-             " of the ", dispatches.size(), " dispatches in ", target.entry_points()->Get(0)->name()->str());
-}
-
-std::string TargetRows(const schema::Target& target, size_t layers) {
-  std::string kernels = Cat(target.kernels()->size());
-  if (target.image()->size() != 0) kernels += Cat(" in ", FormatBytes(target.image()->size()));
-  for (const schema::EntryPoint* entry : *target.entry_points()) {
-    kernels += Cat(", ", entry->dispatches()->size(), " dispatches in ", entry->name()->str());
-  }
-  WeightTotals weights;
-  for (const schema::Weight* weight : *target.weights()) {
-    weights.Add(weight->encoding()->str(), weight->elements(), weight->size());
-  }
-  std::vector<int64_t> windows;
-  for (const schema::Cache* cache : *target.caches()) windows.push_back(cache->window());
-  // Layers may share a cache: an encoder's do, and so do those that borrow their keys and values.
-  const std::string layer_rows = windows.size() == layers
-                                     ? Row("layers", CountByWindow(windows))
-                                     : Row("layers", layers) + Row("caches", CountByWindow(windows));
-  return Row("target", NameOf(target)) + layer_rows + Row("kernels", kernels) + ShaderRows(target) + weights.Rows();
-}
-
-std::string AssistantRow(const schema::Assistant* assistant) {
-  if (assistant == nullptr) return "";
-  return Row("assistant", assistant->name()->str(), ", ", assistant->layers(), " layers of hidden size ",
-             assistant->hidden_size(), ", scoring ", assistant->scored_tokens(), " tokens a step, fingerprint ",
-             assistant->fingerprint()->str());
-}
-
-absl::Status InspectArtifact(const Artifact& artifact) {
-  const schema::Manifest& manifest = artifact.manifest();
-  const schema::Model& model = *manifest.model();
-  ASSIGN_OR_RETURN(const std::string tokenizer_row, TokenizerRow(TokenizerBytes(artifact)));
-  std::string targets;
-  for (const schema::Target* target : *manifest.targets()) targets += TargetRows(*target, model.layers());
-  return Print(
-      Row("name", model.name()->str()) +
-      Row("format", "gemcut artifact, version ", artifact.format_version(), ", ", FormatBytes(artifact.size())) +
-      Row("family", model.family()->str()) + Row("hidden size", model.hidden_size()) +
-      Row("vocabulary", model.vocab_size()) + Row("context", model.context_length()) + targets + tokenizer_row +
-      OutputRows(manifest) + AssistantRow(manifest.assistant()) + Row("fingerprint", model.fingerprint()->str()) +
-      Row("compiler", manifest.compiler()->str()) + Row("profile", manifest.profile()->str()));
-}
-
-absl::Status CheckWeights(const Artifact& artifact) {
-  ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
-  return artifact.CheckWeights([&](uint64_t done, uint64_t total) { bar.Update(done, total); });
+  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  RETURN_IF_ERROR(DumpUpTo("join-prologues", path, options, *scratch));
+  return inspect::ReadFusions(*scratch / "ir");
 }
 
 }  // namespace
 
 absl::Status Inspect(const InspectOptions& options) {
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model));
-  if (!options.check && IsPlainCheckpoint(path, options.model)) return InspectCheckpoint(path);
-  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(path, options.model));
-  RETURN_IF_ERROR(InspectArtifact(*artifact));
-  if (!options.check) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckWeights(*artifact));
-  return Print(Row("checksums", "all correct"));
+  if (!options.html.empty()) return WritePage(path, options);
+  nlohmann::json model;
+  std::string summary;
+  std::shared_ptr<const Artifact> artifact;
+  // With --fusions, the compile flags are for the passes alone.
+  const bool passes_will_do = options.fusions && !Artifact::Resembles(path) && options.model.dump_ir.empty();
+  if (!options.check && !options.dispatches && (passes_will_do || IsPlainCheckpoint(path, options.model))) {
+    ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
+    RETURN_IF_ERROR(CheckContextFlag(options, checkpoint.config.context_length));
+    model = inspect::Describe(checkpoint, options.context_size);
+    ASSIGN_OR_RETURN(summary, inspect::Summarise(checkpoint, model));
+  } else {
+    ASSIGN_OR_RETURN(artifact, OpenArtifact(path, options.model, {.context_size = options.context_size}));
+    RETURN_IF_ERROR(CheckContextFlag(options, artifact->manifest().model()->context_length()));
+    model = inspect::Describe(artifact->manifest(), options.context_size);
+    model["format_version"] = artifact->format_version();
+    ASSIGN_OR_RETURN(summary, inspect::Summarise(*artifact, model));
+  }
+  if (!options.json) RETURN_IF_ERROR(Print(summary));
+  if (options.check) {
+    ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
+    RETURN_IF_ERROR(artifact->CheckWeights([&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
+    model["weights_checked"] = true;
+  }
+  if (options.fusions) {
+    ASSIGN_OR_RETURN(nlohmann::json fusions, FusionsOf(path, options, model));
+    model["fusions"] = std::move(fusions);
+  }
+  if (options.json) return Print(inspect::ToText(model, 1) + "\n");
+  return Print(Cat(options.check ? inspect::ChecksumsRow() : "", options.tensors ? inspect::ListTensors(model) : "",
+                   options.dispatches ? inspect::ListDispatches(model) : "",
+                   options.fusions ? inspect::ListFusions(model["fusions"]) : ""));
 }
 
 }  // namespace gemcut::cli

@@ -3,9 +3,9 @@
 
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
-#include "tools/cli/npy_file.h"
 #include "tools/cli/text_input.h"
 #include "tools/cli/verbs.h"
+#include "tools/npy/npy_file.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
@@ -48,7 +48,7 @@ absl::Status Logits(const LogitsOptions& options) {
     return Invalid("--ids has ", rows, " tokens, and the context holds ", model->context_size(), "; give fewer");
   }
 
-  ASSIGN_OR_RETURN(NpyFile file, NpyFile::Create(options.output, rows, model->vocab_size()));
+  ASSIGN_OR_RETURN(NpyFile file, NpyFile::Create(options.output, {rows, model->vocab_size()}));
   ProgressBar bar("computing logits");
   int64_t written = 0;
   const auto write_row = [&](int64_t /*index*/, std::span<float> logits) {

@@ -38,7 +38,8 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
   flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file");
   flag("--quantize", o.quantize, "TYPE", "Quantize float weights to q8_0 or q4_0");
   flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8");
-  flag("--dump-ir", o.dump_ir, "DIR", "Compile, and write the IR after each pass");
+  flag("--dump-ir", o.dump_ir, "DIR", "Compile, and write the IR after each stage");
+  flag("--layers", o.dump_layers, "N,A-B", "Dump only these layers of the graph");
 }
 
 CLI::Option* AddDraft(CLI::App& verb, ModelOptions& o,
@@ -46,11 +47,15 @@ CLI::Option* AddDraft(CLI::App& verb, ModelOptions& o,
   return verb.add_option("--draft", o.draft, help)->type_name("MODEL");
 }
 
-void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int least_context = 1) {
-  verb.add_option("-c,--ctx-size", o.context_size, context_help)->check(Between(least_context, kMostTokens));
+void AddThreadsAndChunk(CLI::App& verb, EngineFlags& o) {
   verb.add_option("-t,--threads", o.threads, "Default: one for each physical performance core")
       ->check(Between(1, kMaxThreads));
   verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
+}
+
+void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int least_context = 1) {
+  verb.add_option("-c,--ctx-size", o.context_size, context_help)->check(Between(least_context, kMostTokens));
+  AddThreadsAndChunk(verb, o);
 }
 
 void AddSampling(CLI::App& verb, SamplingFlags& o) {
@@ -77,6 +82,11 @@ void Describe(CLI::App& verb, CompileOptions& o) {
   verb.add_option("-c,--ctx-size", o.engine.context_size,
                   "Tokens of context to leave room for on a GPU (default: 8192)")
       ->check(Between(1, kMostTokens));
+  verb.add_option("--compile-to", o.model.compile_to,
+                  "Stop after frontend, a pass, or kernels; the output is then the graph")
+      ->type_name("STAGE");
+  verb.add_option("--compile-from", o.model.compile_from, "Go on from a graph that was dumped, and maybe edited")
+      ->type_name("DUMP");
 }
 
 void Describe(CLI::App& verb, RunOptions& o) {
@@ -183,6 +193,62 @@ void Describe(CLI::App& verb, InspectOptions& o) {
   AddModel(verb, o.model);
   AddDraft(verb, o.model);
   verb.add_flag("--check", o.check, "Read all the compiled weights and check their checksum");
+  verb.add_option("-c,--ctx-size", o.context_size, "The context to give the memory for (default: the model's own)")
+      ->check(Between(1, kMostTokens));
+  verb.add_flag("--tensors", o.tensors, "List the tensors and their encodings");
+  verb.add_flag("--dispatches", o.dispatches, "List each entry point's dispatches");
+  verb.add_flag("--fusions", o.fusions, "List what fused, and why other candidates did not");
+  CLI::Option* json = verb.add_flag("--json", o.json, "Print all of it as JSON");
+  CLI::Option* html = verb.add_option("--html", o.html, "Write a page with the graph, passes, code and memory plan")
+                          ->type_name("FILE")
+                          ->excludes(json);
+  verb.add_option("--timings", o.timings, "Lay the JSON of `gemcut profile` over the page's graph")
+      ->type_name("FILE")
+      ->needs(html);
+  verb.add_option("--errors", o.errors, "The same for that of `gemcut verify`")->type_name("FILE")->needs(html);
+}
+
+void Describe(CLI::App& verb, VerifyOptions& o) {
+  AddModel(verb, o.model);
+  AddDraft(verb, o.model);
+  CLI::Option* prompt = verb.add_option_function<std::string>(
+      "PROMPT", [&o](const std::string& text) { o.prompt = text; },
+      "Taken as it is (default: 16 tokens past --from-position)");
+  verb.add_option("--ids", o.ids, "The prompt as token ids, separated by commas or spaces")->excludes(prompt);
+  verb.add_option("--source", o.source, "The checkpoint that an artifact was compiled from")->type_name("MODEL");
+  verb.add_option("--decode", o.decoded, "Generate and check this many more tokens (default: 1)")
+      ->check(Between(0, kMostTokens));
+  verb.add_option("--from-position", o.from_position, "Run earlier tokens on the device alone, unchecked")
+      ->check(Between(0, kMostTokens));
+  CLI::Option* save =
+      verb.add_option("--save", o.save, "Write the reference's tensors there, as .npy files")->type_name("DIR");
+  verb.add_option("--tensors", o.patterns, "Save only these, such as 'layer3.*'")
+      ->type_name("PATTERN,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs(save);
+  CLI::Option* against =
+      verb.add_option("--against", o.against, "Compare the reference's tensors with those saved there")
+          ->type_name("DIR");
+  verb.add_option("--tolerance", o.tolerance, "The error that those may have (default: 0.02)")
+      ->check(CLI::Range(0.0, 1e9).description(""))
+      ->needs(against);
+  verb.add_flag("--json", o.json, "Print the report as JSON, with each dispatch's error");
+  AddThreadsAndChunk(verb, o.engine);
+}
+
+void Describe(CLI::App& verb, ProfileOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("-p,--n-prompt", o.prompt_tokens, "Tokens to prefill (default: 512)")->check(Between(0, kMostTokens));
+  verb.add_option("-n,--n-gen", o.generated_tokens, "Tokens to decode (default: 32)")->check(Between(0, kMostTokens));
+  verb.add_option("-d,--n-depth", o.depth, "Tokens already in the context for each (default: 0)")
+      ->check(Between(0, kMostTokens));
+  verb.add_option("--trace", o.trace, "Write a trace for Perfetto")->type_name("FILE");
+  verb.add_flag("--dispatches", o.dispatches, "List every dispatch, and not only the slowest");
+  verb.add_flag("--json", o.json, "Print all of it as JSON");
+  verb.add_flag("--no-warmup", o.no_warmup, "Skip the untimed run before each test");
+  verb.add_flag("--no-ceilings", o.no_ceilings, "Do not measure the most that the device can do");
+  AddThreadsAndChunk(verb, o.engine);
 }
 
 void Describe(CLI::App& verb, DevicesOptions& o) {
@@ -239,6 +305,8 @@ absl::Status Main(int argc, char** argv) {
   AddVerb(app, "bench", Bench, "Measure the speed of prefill and decode", chosen);
   AddVerb(app, "perplexity", Perplexity, "Measure how well a model predicts a text", chosen);
   AddVerb(app, "inspect", Inspect, "Summarise a checkpoint or a .gemcut file", chosen);
+  AddVerb(app, "verify", Verify, "Run beside the reference interpreter, and name the first op that goes wrong", chosen);
+  AddVerb(app, "profile", Profile, "Time each dispatch, kind of op and layer", chosen);
   AddVerb(app, "devices", Devices, "List the CPU and the GPUs, with their memory and features", chosen);
   AddVerb(app, "cache", Cache, "List, remove or limit the models compiled on first use", chosen);
   try {

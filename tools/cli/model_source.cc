@@ -38,7 +38,8 @@ bool IsMeantAsFile(const fs::path& path) {
 }
 
 absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
-  options.dump_ir.clear();  // It leaves the artifact as it is.
+  options.dump_ir.clear();  // These two leave the artifact as it is.
+  options.dump_layers.clear();
   CompileRequest request = {
       .checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options), .assistant = options.draft};
   ASSIGN_OR_RETURN(request.compiler, CompilerIdentity(options));
@@ -103,6 +104,9 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path
 absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
   fs::path path = options.name;
   RETURN_IF_ERROR(DeviceOptionsOf(options).status());
+  if (!options.dump_layers.empty() && options.dump_ir.empty() && options.compile_to.empty()) {
+    return UsageError("--layers narrows a dump; add --dump-ir or --compile-to, or for a GPU's share use --gpu-layers");
+  }
   std::error_code error;
   if (fs::exists(path, error)) {
     ModelOptions compiling = options;

@@ -5,7 +5,6 @@
 #include <numeric>
 #include <random>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "runtime/engine/stepper.h"
 #include "runtime/platform/environment.h"
@@ -13,6 +12,7 @@
 #include "runtime/platform/system.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
+#include "tools/cli/scratch_folder.h"
 
 namespace gemcut::cli {
 namespace {
@@ -64,10 +64,8 @@ absl::Status RunCase(Stepper& stepper, const nlohmann::json& known, int64_t widt
 }
 
 absl::Status RunCases(const GpuTraits* gpu, SelfTest& test) {
-  std::error_code error;
-  const fs::path folder = fs::temp_directory_path(error) / Cat("gemcut-self-test-", std::random_device()());
-  if (error || !fs::create_directory(folder, error)) return FileError("create", folder, error ? error.value() : EEXIST);
-  const absl::Cleanup remove = [&] { fs::remove_all(folder, error); };
+  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  const ScratchFolder& folder = *scratch;
   const DeviceName device = gpu == nullptr ? DeviceName{"cpu"} : DeviceName{gpu->api, gpu->number};
   RETURN_IF_ERROR(CompileSelfTest(device.api, folder / "cases.gemcut"));
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(folder / "cases.gemcut"));

@@ -16,6 +16,8 @@ struct ModelOptions {
   std::string device, cpu, profile, quantize, kv, dump_ir;
   std::string draft;  // An assistant to compile with it. For `run`, it may be any MODEL.
   std::string gpu_memory;
+  std::string dump_layers;
+  std::string compile_from, compile_to;  // Only for `compile`, and the second for `inspect`'s own use.
   std::optional<int64_t> gpu_layers;
   std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
 };
@@ -89,6 +91,9 @@ struct LogitsOptions {
 };
 absl::Status Logits(const LogitsOptions& options);
 
+// What a GPU hands back of the logits in a timed step, as for Gemma's own top-k.
+inline constexpr int32_t kBenchLeaders = 64;
+
 struct BenchOptions {
   ModelOptions model;
   std::vector<int> prompt_tokens = {512};
@@ -115,8 +120,36 @@ absl::Status Perplexity(const PerplexityOptions& options);
 struct InspectOptions {
   ModelOptions model;
   bool check = false;
+  bool json = false, tensors = false, dispatches = false, fusions = false;
+  int64_t context_size = 0;
+  std::string html;
+  std::string timings, errors;  // Reports to lay over the page's graph.
 };
 absl::Status Inspect(const InspectOptions& options);
+
+struct VerifyOptions {
+  ModelOptions model;
+  EngineFlags engine;
+  std::string source;  // The checkpoint, if the model is an artifact.
+  std::optional<std::string> prompt, ids;
+  std::optional<int64_t> decoded;
+  int64_t from_position = 0;
+  std::string save, against;
+  std::vector<std::string> patterns;
+  double tolerance = 0.02;
+  bool json = false;
+};
+absl::Status Verify(const VerifyOptions& options);
+
+struct ProfileOptions {
+  ModelOptions model;
+  EngineFlags engine;
+  std::optional<int64_t> prompt_tokens, generated_tokens;
+  int64_t depth = 0;
+  std::string trace;
+  bool json = false, dispatches = false, no_warmup = false, no_ceilings = false;
+};
+absl::Status Profile(const ProfileOptions& options);
 
 struct DevicesOptions {
   bool self_test = false;

@@ -85,10 +85,7 @@ absl::Status WriteWeights(const std::vector<PlacedWeight>& weights, const Weight
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
-                           const ModuleOptions& options, AtomicFile& file) {
+schema::ManifestT StartManifest(const ArtifactContents& contents) {
   schema::ManifestT manifest;
   manifest.compiler = "gemcut " GEMCUT_VERSION ", LLVM " LLVM_VERSION_STRING;
   manifest.profile = contents.profile;
@@ -96,6 +93,21 @@ absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents
   manifest.generation = std::make_unique<schema::GenerationT>(contents.generation);
   if (contents.embedding) manifest.embedding = std::make_unique<schema::EmbeddingT>(*contents.embedding);
   if (contents.assistant) manifest.assistant = std::make_unique<schema::AssistantT>(*contents.assistant);
+  return manifest;
+}
+
+std::string FinishManifest(schema::ManifestT& manifest, std::vector<Program>& programs) {
+  for (Program& program : programs) Append(manifest.targets) = std::move(program.target);
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(schema::Manifest::Pack(builder, &manifest));
+  return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
+}  // namespace
+
+absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
+                           const ModuleOptions& options, AtomicFile& file) {
+  schema::ManifestT manifest = StartManifest(contents);
 
   SectionWriter writer(file);
   for (Program& program : programs) {
@@ -109,16 +121,17 @@ absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents
   writer.Begin();
   RETURN_IF_ERROR(WriteWeights(PlaceWeights(programs), contents.weights, options, writer));
   manifest.weights = writer.Finish();
-  for (Program& program : programs) {
-    manifest.targets.push_back(std::make_unique<schema::TargetT>(std::move(program.target)));
-  }
-
-  flatbuffers::FlatBufferBuilder builder;
-  builder.Finish(schema::Manifest::Pack(builder, &manifest));
-  ASSIGN_OR_RETURN(const auto section,
-                   writer.Write(std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()))));
+  ASSIGN_OR_RETURN(const auto section, writer.Write(AsBytes(FinishManifest(manifest, programs))));
   const ArtifactHeader header{.file_size = writer.end(), .manifest = *section};
   RETURN_IF_ERROR(file.WriteAt(0, std::as_bytes(std::span(&header, 1))));
+  return file.Commit();
+}
+
+absl::Status WriteManifestAlone(std::vector<Program> programs, const ArtifactContents& contents, AtomicFile& file) {
+  schema::ManifestT manifest = StartManifest(contents);
+  manifest.weights = std::make_unique<schema::Section>();
+  for (Program& program : programs) program.target.image = std::make_unique<schema::Section>();
+  RETURN_IF_ERROR(file.WriteAt(0, AsBytes(FinishManifest(manifest, programs))));
   return file.Commit();
 }
 

@@ -12,4 +12,7 @@ namespace gemcut {
 absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
                            const ModuleOptions& options, AtomicFile& file);
 
+// The manifest that the artifact would have, but for its sections, which are empty.
+absl::Status WriteManifestAlone(std::vector<Program> programs, const ArtifactContents& contents, AtomicFile& file);
+
 }  // namespace gemcut

@@ -2,15 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "frontend/builder/graph.h"
 #include "frontend/checkpoint/assistant.h"
 #include "frontend/checkpoint/json_file.h"
 #include "frontend/checkpoint/output_check.h"
 #include "frontend/tokenizer/read_tokenizer.h"
-#include "ir/attributes.h"
-#include "models/models.h"
-#include "passes/profile.h"
-#include "tools/compile/compile_module.h"
+#include "tools/compile/checkpoint_module.h"
+#include "tools/compile/resume.h"
+#include "tools/compile/run_passes.h"
 #include "tools/placement/fit.h"
 
 namespace gemcut {
@@ -27,7 +25,6 @@ absl::StatusOr<passes::Profile> FindProfile(const std::string& name) {
   return passes::ParseProfile(*json, name);
 }
 
-// With only the entry points that the model has.
 absl::StatusOr<passes::Profile> ChooseProfile(const CompileRequest& request, const Checkpoint& checkpoint,
                                               const CompileListener& listener) {
   std::string name = request.profile.empty() ? "default" : request.profile;
@@ -38,42 +35,16 @@ absl::StatusOr<passes::Profile> ChooseProfile(const CompileRequest& request, con
   }
   ASSIGN_OR_RETURN(passes::Profile profile, FindProfile(name));
   if (!request.kv.empty()) profile.kv = request.kv;
-  const bool is_encoder = checkpoint.config.embedding.has_value();
-  std::erase_if(profile.entries, [&](const auto& entry) { return (entry.first == "embed") != is_encoder; });
-  if (!checkpoint.assistant) profile.entries.erase("draft");
+  FitToModel(profile, checkpoint);
   return profile;
 }
 
 absl::Status CheckCanQuantize(const Checkpoint& checkpoint) {
   for (const auto& [name, tensor] : checkpoint.tensors) {
-    if (!tensor.encoding->quantized()) continue;
+    // An assistant that is already quantized stays as it is.
+    if (!tensor.encoding->quantized() || name.starts_with(kAssistantModule)) continue;
     return Invalid(checkpoint.path, " is already quantized (", tensor.source_name, " is ", tensor.encoding->name,
                    "); leave out --quantize, or start from the float checkpoint");
-  }
-  return absl::OkStatus();
-}
-
-mlir::Type CacheElementType(mlir::Builder& builder, std::string_view kv) {
-  if (kv == "int8") return builder.getI8Type();
-  if (kv == "fp8") return builder.getType<mlir::Float8E4M3FNType>();
-  return kv == "f16" ? builder.getF16Type() : builder.getF32Type();
-}
-
-absl::Status EmitModule(mlir::ModuleOp module, const Checkpoint& checkpoint, const passes::Profile& profile) {
-  ModelFunction* model = models::ForFamily(checkpoint.config.family);
-  GEMCUT_CHECK(model != nullptr);
-  mlir::Builder builder(module.getContext());
-  module->setAttr(ir::kFingerprintAttr, builder.getStringAttr(checkpoint.fingerprint));
-  module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
-  const mlir::Type kv_type = CacheElementType(builder, profile.kv);
-  for (const std::string name : {"prefill", "decode", "draft", "embed"}) {
-    if (!profile.entries.contains(name)) continue;
-    const passes::EntryProfile& entry = profile.entries.at(name);
-    RETURN_IF_ERROR(name == "draft" ? EmitDraftEntryPoint(module, name, models::Gemma4Assistant, checkpoint, kv_type)
-                                    : EmitEntryPoint(module, name, model, checkpoint, kv_type));
-    mlir::Operation* function = module.lookupSymbol(name);
-    function->setAttr(ir::kActivationsAttr, builder.getStringAttr(entry.activations));
-    function->setAttr(ir::kFusionsAttr, builder.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(entry.fusions)));
   }
   return absl::OkStatus();
 }
@@ -128,16 +99,30 @@ std::optional<schema::AssistantT> DescribeAssistant(const Checkpoint* checkpoint
   return assistant;
 }
 
-absl::StatusOr<Checkpoint> OpenWithAssistant(const CompileRequest& request) {
-  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(request.checkpoint));
-  if (checkpoint.config.draft) return AssistantAlone(checkpoint.name);
-  RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.path));
-  // An assistant that is already quantized stays as it is.
+absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Start(mlir::MLIRContext& context, const CompileRequest& request,
+                                                        const Checkpoint& checkpoint, const CompileListener& listener,
+                                                        ModuleOptions& options) {
   if (!request.quantize.empty()) RETURN_IF_ERROR(CheckCanQuantize(checkpoint));
-  if (request.assistant.empty()) return checkpoint;
-  RETURN_IF_ERROR(AttachAssistant(request.assistant, checkpoint));
-  RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.assistant->path));
-  return checkpoint;
+  ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, request.devices)));
+  if (request.gpu_layers || request.gpu_expert_layers) {
+    const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
+    options.gpu_share = {layers, std::min(layers, request.gpu_expert_layers.value_or(layers))};
+  }
+  ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(request, checkpoint, listener));
+  return EmitModule(context, checkpoint, profile, request.quantize);
+}
+
+absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& checkpoint) {
+  RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.path));
+  if (checkpoint.assistant) RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.assistant->path));
+  if (const int64_t count = std::ssize(checkpoint.config.layers);
+      request.dump_layers.lower_bound(count) != request.dump_layers.end()) {
+    return Invalid(checkpoint.name, " has no layer ", *request.dump_layers.rbegin(), "; give --layers from 0 to ",
+                   count - 1);
+  }
+  const bool stops_at_graph = !request.last_stage.empty() && request.last_stage != kKernelsStage;
+  if (!stops_at_graph || request.devices.size() == 1) return absl::OkStatus();
+  return Invalid("each device has a graph of its own, and --compile-to gives one; name one --device");
 }
 
 }  // namespace
@@ -146,34 +131,25 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
   ModuleOptions options{.devices = request.devices,
                         .output = request.output,
                         .dump_folder = request.dump_folder,
-                        .progress = listener.progress};
-  ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, request.devices)));
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenWithAssistant(request));
-  if (request.gpu_layers || request.gpu_expert_layers) {
-    const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
-    options.gpu_share = {layers, std::min(layers, request.gpu_expert_layers.value_or(layers))};
+                        .progress = listener.progress,
+                        .dump_layers = request.dump_layers,
+                        .last_stage = request.last_stage,
+                        .pipeline = request.pipeline};
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenModel(request.checkpoint, request.assistant));
+  RETURN_IF_ERROR(CheckRequest(request, checkpoint));
+  const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+  ASSIGN_OR_RETURN(const auto module, request.first_dump.empty()
+                                          ? Start(*context, request, checkpoint, listener, options)
+                                          : Resume(*context, request.first_dump, checkpoint, options));
+  ArtifactContents contents{.weights = WeightsOf(checkpoint),
+                            .model = Describe(checkpoint),
+                            .generation = Describe(checkpoint.generation),
+                            .embedding = DescribeEmbedding(checkpoint.config),
+                            .assistant = DescribeAssistant(checkpoint.assistant.get()),
+                            .profile = passes::ToJson(ProfileOf(*module))};
+  if (request.last_stage.empty()) {
+    ASSIGN_OR_RETURN(contents.tokenizer, ReadTokenizer(checkpoint));
   }
-  ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(request, checkpoint, listener));
-
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  context.loadDialect<ir::GemcutDialect, mlir::func::FuncDialect>();
-  const mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
-  if (!request.quantize.empty()) {
-    module.get()->setAttr(ir::kQuantizeAttr, mlir::StringAttr::get(&context, request.quantize));
-  }
-  RETURN_IF_ERROR(EmitModule(*module, checkpoint, profile));
-
-  ArtifactContents contents{
-      .weights =
-          [&](std::string_view name, int64_t first, int64_t count, std::vector<std::byte>& buffer) {
-            return checkpoint.tensors.find(name)->second.Rows(first, count, buffer);
-          },
-      .model = Describe(checkpoint),
-      .generation = Describe(checkpoint.generation),
-      .embedding = DescribeEmbedding(checkpoint.config),
-      .assistant = DescribeAssistant(checkpoint.assistant.get()),
-      .profile = passes::ToJson(profile)};
-  ASSIGN_OR_RETURN(contents.tokenizer, ReadTokenizer(checkpoint));
   return CompileModule(*module, contents, options);
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "passes/passes.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -24,6 +25,10 @@ struct CompileRequest {
   std::string kv;                                        // Empty for the profile's.
   std::string assistant;                                 // A checkpoint, or empty for none.
   std::string dump_folder;
+  std::set<int64_t> dump_layers;  // Empty for all.
+  std::string first_dump;         // A graph to go on from, which settles the devices and the profile. Empty for none.
+  std::string last_stage;         // As in ModuleOptions.
+  std::span<const passes::GraphPass> pipeline = passes::Pipeline();
 };
 
 struct CompileListener {

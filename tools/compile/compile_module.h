@@ -10,6 +10,7 @@
 #include "backends/cpu/target.h"
 #include "backends/weight_source.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "passes/passes.h"
 #include "runtime/artifact/manifest_generated.h"
 #include "tools/placement/gpu_share.h"
 
@@ -33,7 +34,14 @@ struct ModuleOptions {
   std::filesystem::path output;
   std::filesystem::path dump_folder;                            // Empty for no dumps.
   std::function<void(uint64_t done, uint64_t total)> progress;  // Optional: bytes of weights written.
+  std::set<int64_t> dump_layers = {};                           // Empty for all.
+  // Where to stop short of an artifact. `output` then gets the graph as text or, after the kernels, the manifest alone.
+  std::string last_stage = {};
+  std::span<const passes::GraphPass> pipeline = passes::Pipeline();
 };
+
+// Tells the passes which device they work for.
+void RecordTarget(mlir::ModuleOp module, const std::string& device, const ModuleOptions& options);
 
 // The names in `cpu` or, with none, those that suit the machines that have these devices.
 std::string CpuFor(const std::string& cpu, const std::vector<std::string>& devices);

@@ -1,13 +1,18 @@
-// gemcut-compile: the part of gemcut that links LLVM. The gemcut program runs it when a model needs compiling.
+// gemcut-compile: the part of gemcut that links LLVM. The gemcut program runs it when a model needs compiling
+// or verifying.
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
 #include "backends/cpu/target.h"
+#include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
 #include "tools/compile/compile_checkpoint.h"
+#include "tools/compile/probe_artifact.h"
+#include "tools/compile/run_passes.h"
 #include "tools/compile/self_test.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
+#include "tools/verify/verify.h"
 
 namespace {
 
@@ -18,17 +23,56 @@ int Fail(std::string_view message, int exit_status) {
   return exit_status;
 }
 
+// "3,5-7". Gives why it cannot, or nothing.
+std::string ParseLayers(const std::string& list, std::set<int64_t>& layers) {
+  constexpr int64_t kMostLayers = 1 << 16;
+  for (const absl::string_view range : absl::StrSplit(list, ',')) {
+    const std::vector<absl::string_view> ends = absl::StrSplit(range, '-');
+    int64_t first = 0, last = 0;
+    if (ends.size() > 2 || !absl::SimpleAtoi(ends.front(), &first) || !absl::SimpleAtoi(ends.back(), &last) ||
+        first > last || last > kMostLayers) {
+      return gemcut::Cat("\"", range, "\" is no layer or range; write them as in 3,5-7");
+    }
+    while (first <= last) layers.insert(first++);
+  }
+  return "";
+}
+
+absl::Status VerifyInto(const std::string& output, const std::string& request_file) {
+  ASSIGN_OR_RETURN(const auto file, gemcut::MappedFile::Open(request_file));
+  gemcut::verify::Request request;
+  try {
+    request = nlohmann::json::from_cbor(gemcut::AsText(file->bytes()));
+  } catch (const nlohmann::json::exception&) {
+    return gemcut::Invalid(request_file, " is no request of this version; use `gemcut verify` from the same folder");
+  }
+  gemcut::ProgressBar bar("verifying");
+  ASSIGN_OR_RETURN(const nlohmann::json report,
+                   Verify(request, {.progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }}));
+  return gemcut::WriteFile(output,
+                           gemcut::AsBytes(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)));
+}
+
+absl::Status Compile(const gemcut::CompileRequest& request) {
+  gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
+  return CompileCheckpoint(request,
+                           {.note = Say, .progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   gemcut::CatchInterrupts();
   gemcut::CompileRequest request;
   CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact");
-  bool is_self_test = false;
+  bool is_self_test = false, is_probes = false;
+  std::string to_verify;
   CLI::Option_group& source = *app.add_option_group("Source");
   source.add_option("CHECKPOINT", request.checkpoint);
   source.add_flag("--self-test", is_self_test,
                   "Compile small cases instead, and write their right results to OUTPUT.json");
+  source.add_flag("--probes", is_probes, "Compile the kernels that measure a device's ceilings instead");
+  source.add_option("--verify", to_verify, "Do what `gemcut verify` asks in this file, and write its report");
   source.require_option(1);
   app.add_option("-o,--output", request.output, "The artifact to write")->required();
   app.add_option("--device", request.devices, "What will run it, or several with commas, the preferred first")
@@ -47,6 +91,13 @@ int main(int argc, char** argv) {
   app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
   app.add_option("--draft", request.assistant, "The checkpoint of the model's assistant");
   app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
+  app.add_option("--layers", "Dump only these layers of the graph")->check([&](const std::string& list) {
+    return ParseLayers(list, request.dump_layers);
+  });
+  app.add_option("--compile-from", request.first_dump, "A dump of the graph to go on from");
+  app.add_option("--compile-to", request.last_stage, "The stage to stop after")->check([](const std::string& name) {
+    return std::string(gemcut::CheckStageName(name).message());
+  });
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {
@@ -55,13 +106,10 @@ int main(int argc, char** argv) {
     return Fail(gemcut::Cat(error.what(), "; see `gemcut compile --help`"), 2);
   }
 
-  gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
-  const absl::Status status =
-      is_self_test
-          ? gemcut::CompileSelfTest(request.devices, request.output)
-          : gemcut::CompileCheckpoint(
-                request, {.note = Say, .progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }});
-  bar.Clear();
+  const absl::Status status = is_self_test ? gemcut::CompileSelfTest(request.devices, request.output)
+                              : is_probes  ? gemcut::CompileProbes(request.devices.front(), request.cpu, request.output)
+                              : !to_verify.empty() ? VerifyInto(request.output, to_verify)
+                                                   : Compile(request);
   if (absl::IsCancelled(status)) return 130;
   return status.ok() ? 0 : Fail(std::string(status.message()), 1);
 }

@@ -16,6 +16,7 @@ class CommandList {
   // Cuts a launch that is past the GPU's limit or the budget. `work` is one workgroup's.
   void Add(const GpuLaunch& launch, int64_t work);
   void Add(const GpuCopy& copy);
+  void Add(const GpuTimestamp& timestamp) { submissions_.back().emplace_back(timestamp); }
 
   // The commands of each submission, after which the host may read what was copied to it.
   std::vector<std::vector<GpuCommand>> Finish() &&;

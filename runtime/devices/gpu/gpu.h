@@ -26,6 +26,7 @@ struct GpuTraits {
   int64_t max_binding = 0, max_allocation = 0;  // Bytes.
   int64_t max_bindings = 0, max_threads = 0, shared_bytes = 0;
   int64_t max_workgroups = 0;  // Along one axis.
+  bool has_clock = false;      // For GpuTimestamp.
   bool maps_files = false;     // See Gpu::Wrap.
 
   // The sizes that a shader's subgroups can be pinned to, and the one to use where any will do. 0 if there are none.
@@ -71,7 +72,10 @@ struct GpuBarrier {
   bool for_host = false;  // Also before the host's reading.
 };
 
-using GpuCommand = std::variant<GpuLaunch, GpuCopy, GpuBarrier>;
+// Notes the time at which all the commands before it are done.
+struct GpuTimestamp {};
+
+using GpuCommand = std::variant<GpuLaunch, GpuCopy, GpuBarrier, GpuTimestamp>;
 
 // Commands that can be submitted again and again. It must not be destroyed while it runs.
 class GpuSubmission {
@@ -80,6 +84,9 @@ class GpuSubmission {
   virtual absl::Status Start() = 0;
   // Has a deadline. Once a GPU is lost, everything on it fails.
   virtual absl::Status Finish() = 0;
+
+  // Once it has finished: the seconds on the GPU's clock at each of its timestamps.
+  virtual absl::StatusOr<std::vector<double>> Times() { Bug("this GPU has no clock"); }
 };
 
 // Not thread-safe. It must outlive its buffers and submissions.

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "runtime/devices/gpu/stage_commands.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/sizes.h"
 
@@ -36,6 +35,18 @@ bool SpreadLeaders(std::span<const LeaderList> lists, std::span<float> rows) {
     rows = rows.subspan(width);
   }
   return true;
+}
+
+absl::Status AddIntervals(std::span<const std::unique_ptr<GpuSubmission>> submissions, std::vector<double>& seconds) {
+  std::optional<double> last;
+  for (const std::unique_ptr<GpuSubmission>& submission : submissions) {
+    ASSIGN_OR_RETURN(const std::vector<double> times, submission->Times());
+    for (const double time : times) {
+      if (last) seconds.push_back(time - *last);
+      last = time;
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -77,42 +88,56 @@ absl::Status GpuRunner::Reserve(Arena& arena, int64_t bytes, GpuBuffer::Place pl
   return absl::OkStatus();
 }
 
+absl::Status GpuRunner::Reserve(const StepLayout& layout) {
+  if (const int64_t largest = LargestOf(layout); largest > LargestBuffer(traits_)) {
+    return absl::ResourceExhaustedError(Cat("a step needs ", FormatBytes(largest), " in one buffer, and the limit of ",
+                                            traits_.label(), " is ", FormatBytes(LargestBuffer(traits_)),
+                                            "; shorten the text, or compile with --profile default"));
+  }
+  RETURN_IF_ERROR(Reserve(gpu_arena_, layout.gpu_bytes, GpuBuffer::Place::kDevice));
+  return Reserve(host_arena_, layout.host_bytes, GpuBuffer::Place::kHost);
+}
+
 absl::StatusOr<const GpuRunner::Recording*> GpuRunner::Recorded(const Step& step) {
   StepSizes sizes = step.sizes;
   sizes.keys = KeysToRecord(step.entry, sizes.keys);
   const bool can_list = step.entry.leader_dispatch() != nullptr && step.leaders <= LeaderList::kMostAsked;
   // Rounded up, since the number that a sampler needs can grow with each token.
   const auto leaders = static_cast<int32_t>(can_list && step.leaders > 0 ? std::bit_ceil<uint32_t>(step.leaders) : 0);
-  const Shape shape = {&step.entry, sizes.rows, sizes.wanted, sizes.keys, sizes.wanted == 0 ? 0 : leaders};
+  const Shape shape = {
+      &step.entry, sizes.rows, sizes.wanted, sizes.keys, sizes.wanted == 0 ? 0 : leaders, step.seconds != nullptr};
   if (const auto known = std::ranges::find(recordings_, shape, &Recording::shape); known != recordings_.end()) {
     recordings_.splice(recordings_.begin(), recordings_, known);
     return &recordings_.front();
   }
 
   Recording recording = {shape, LayoutOf(step.entry, sizes)};
-  if (const int64_t largest = LargestOf(recording.layout); largest > LargestBuffer(traits_)) {
-    return absl::ResourceExhaustedError(Cat("a step needs ", FormatBytes(largest), " in one buffer, and the limit of ",
-                                            traits_.label(), " is ", FormatBytes(LargestBuffer(traits_)),
-                                            "; shorten the text, or compile with --profile default"));
-  }
-  RETURN_IF_ERROR(Reserve(gpu_arena_, recording.layout.gpu_bytes, GpuBuffer::Place::kDevice));
-  RETURN_IF_ERROR(Reserve(host_arena_, recording.layout.host_bytes, GpuBuffer::Place::kHost));
+  RETURN_IF_ERROR(Reserve(recording.layout));
   RETURN_IF_ERROR(Record(sizes, recording));
   if (recordings_.size() == kMostRecordings) recordings_.pop_back();
   return &recordings_.emplace_front(std::move(recording));
+}
+
+StageCommands GpuRunner::StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders) const {
+  return {traits_, *target_, memory_, layout, *gpu_arena_.buffer, *host_arena_.buffer, step, leaders};
+}
+
+absl::StatusOr<GpuRunner::Submissions> GpuRunner::Record(CommandList list) {
+  Submissions submissions;
+  for (const std::vector<GpuCommand>& part : std::move(list).Finish()) {
+    RETURN_IF_ERROR(CheckInterrupt());
+    ASSIGN_OR_RETURN(submissions.emplace_back(), gpu_->Record(part));
+  }
+  return submissions;
 }
 
 absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
   const schema::EntryPoint& entry = *recording.shape.entry;
   const int32_t leaders = recording.shape.leaders;
   const auto record = [&](Submissions& submissions, absl::FunctionRef<void(StageCommands&)> fill) {
-    StageCommands commands = {traits_, *target_, memory_, recording.layout, *gpu_arena_.buffer, *host_arena_.buffer,
-                              step,    leaders};
+    StageCommands commands = StartCommands(recording.layout, step, leaders);
     fill(commands);
-    for (const std::vector<GpuCommand>& part : std::move(commands.list).Finish()) {
-      RETURN_IF_ERROR(CheckInterrupt());
-      ASSIGN_OR_RETURN(submissions.emplace_back(), gpu_->Record(part));
-    }
+    ASSIGN_OR_RETURN(submissions, Record(std::move(commands.list)));
     return absl::OkStatus();
   };
   bool has_inputs = false;
@@ -122,7 +147,11 @@ absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
     RETURN_IF_ERROR(record(submissions, [&](StageCommands& commands) {
       if (!std::exchange(has_inputs, true)) commands.UploadInputs();
       for (const uint32_t buffer : stage.uploads) commands.Upload(buffer);
-      for (const schema::Dispatch* dispatch : stage.dispatches) commands.Run(*dispatch);
+      if (recording.shape.is_timed) commands.list.Add(GpuTimestamp());
+      for (const schema::Dispatch* dispatch : stage.dispatches) {
+        commands.Run(*dispatch);
+        if (recording.shape.is_timed) commands.list.Add(GpuTimestamp());
+      }
       if (stage.has_logits && leaders != 0) commands.Run(*entry.leader_dispatch());
       if (stage.has_logits) commands.Download(leaders != 0 ? entry.leaders() : entry.logits());
       for (const uint32_t buffer : stage.downloads) commands.Download(buffer);
@@ -147,22 +176,27 @@ absl::Status GpuRunner::Submit(const Submissions& submissions) {
   return status;
 }
 
+void GpuRunner::PutInputs(const Step& step, const StepLayout& layout) const {
+  const auto put = [&](Bytes bytes, Extent place) {
+    GEMCUT_CHECK(std::ssize(bytes) <= place.size);
+    std::ranges::copy(bytes, host_arena_.buffer->mapped() + place.offset);
+  };
+  for (size_t input = 0; input < step.inputs.size(); ++input) put(step.inputs[input], layout.inputs[input]);
+  for (const auto& [window, place] : layout.page_tables) put(step.page_table(window), place);
+}
+
 absl::StatusOr<bool> GpuRunner::Run(const Step& step, std::vector<std::byte*>& buffers) {
   ASSIGN_OR_RETURN(const Recording* recording, Recorded(step));
   const StepLayout& layout = recording->layout;
   std::byte* host = host_arena_.buffer->mapped();
-  const auto put = [&](Bytes bytes, Extent place) {
-    GEMCUT_CHECK(std::ssize(bytes) <= place.size);
-    std::ranges::copy(bytes, host + place.offset);
-  };
-  for (size_t input = 0; input < step.inputs.size(); ++input) put(step.inputs[input], layout.inputs[input]);
-  for (const auto& [window, place] : layout.page_tables) put(step.page_table(window), place);
+  PutInputs(step, layout);
   buffers.clear();
   for (const Extent& place : layout.on_host) buffers.push_back(host + place.offset);
 
   const std::vector<Stage>& stages = stages_.at(&step.entry);
   for (size_t i = 0; i < stages.size(); ++i) {
     RETURN_IF_ERROR(Submit(recording->stages[i]));
+    if (step.seconds != nullptr) RETURN_IF_ERROR(AddIntervals(recording->stages[i], *step.seconds));
     if (stages[i].on_gpu) continue;
     for (const schema::Dispatch* dispatch : stages[i].dispatches) RETURN_IF_ERROR(step.run_on_cpu(*dispatch));
   }

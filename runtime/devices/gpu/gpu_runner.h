@@ -6,8 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "runtime/artifact/artifact.h"
-#include "runtime/devices/gpu/resident_memory.h"
-#include "runtime/devices/gpu/step_layout.h"
+#include "runtime/devices/gpu/stage_commands.h"
 
 namespace gemcut {
 
@@ -36,10 +35,17 @@ class GpuRunner {
     // If this many of each row's highest logits will do, the others may be left as minus infinity. 0 for all.
     int32_t leaders;
     absl::FunctionRef<absl::Status(const schema::Dispatch&)> run_on_cpu;
+    std::vector<double>* seconds;  // Optional: gets the time of each dispatch on the GPU, which must have a clock.
   };
   // Points `buffers` at the host's copies before any dispatch runs. They hold the results until the next step. Gives
   // whether logits were left out, in which case the rest are finite.
   absl::StatusOr<bool> Run(const Step& step, std::vector<std::byte*>& buffers);
+
+  // Runs one of the step's dispatches on buffers that the caller holds.
+  absl::Status RunAlone(const Step& step, const schema::Dispatch& dispatch, std::span<std::byte* const> buffers);
+
+  bool HasCache(uint32_t cache) const { return memory_.Cache(cache).size != 0; }
+  absl::Status ReadCache(uint32_t cache, int64_t offset, std::span<std::byte> bytes);
 
  private:
   using Submissions = std::vector<std::unique_ptr<GpuSubmission>>;
@@ -47,6 +53,7 @@ class GpuRunner {
     const schema::EntryPoint* entry;
     int64_t rows, wanted, keys;
     int32_t leaders;
+    bool is_timed;
     bool operator==(const Shape&) const = default;
   };
   // All that depends on a step's shape alone, so that a decode's steps only copy their inputs and submit.
@@ -64,8 +71,12 @@ class GpuRunner {
   GpuRunner() = default;
   StepLayout LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const;
   absl::Status Reserve(Arena& arena, int64_t bytes, GpuBuffer::Place place);
+  absl::Status Reserve(const StepLayout& layout);
   absl::StatusOr<const Recording*> Recorded(const Step& step);
   absl::Status Record(const StepSizes& step, Recording& recording);
+  absl::StatusOr<Submissions> Record(CommandList list);
+  StageCommands StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders) const;
+  void PutInputs(const Step& step, const StepLayout& layout) const;
   static absl::Status Submit(const Submissions& submissions);
 
   std::unique_ptr<Gpu> gpu_;

@@ -35,6 +35,7 @@ class Encoder {
   }
 
   void Add(const GpuBarrier& /*barrier*/, Id /*pipeline*/) { needs_barrier_ = open_ != nullptr; }
+  static void Add(const GpuTimestamp& /*timestamp*/, Id /*pipeline*/) { Bug("this GPU has no clock"); }
 
  private:
   void End() {

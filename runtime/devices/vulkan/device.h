@@ -23,6 +23,14 @@ class Device {
   absl::Status Submit(VkCommandBuffer commands, VkFence fence);
   absl::Status Wait(VkFence fence);
 
+  // From a reading of its clock, which may wrap round, to seconds since the first. Readings must come in order.
+  double SecondsAt(uint64_t ticks) {
+    const uint64_t mask = ~uint64_t{0} >> (64 - adapter_.clock_bits);
+    ticks_passed_ += (ticks - last_ticks_.value_or(ticks)) & mask;
+    last_ticks_ = ticks;
+    return static_cast<double>(ticks_passed_) * adapter_.seconds_per_tick;
+  }
+
   // Whether it was lost or stopped answering. Its objects are then left alone, as destroying them may wait for it.
   bool is_lost() const { return !loss_.ok(); }
 
@@ -33,6 +41,8 @@ class Device {
   VkDevice handle_ = VK_NULL_HANDLE;
   VkQueue queue_ = VK_NULL_HANDLE;
   absl::Status loss_;
+  std::optional<uint64_t> last_ticks_;
+  uint64_t ticks_passed_ = 0;
 };
 
 // Owns one object of a device.

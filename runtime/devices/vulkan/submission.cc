@@ -9,12 +9,15 @@ Submission::Submission(Device& device, Pipelines& pipelines)
       pipelines_(pipelines),
       descriptors_(device, vkDestroyDescriptorPool),
       pool_(device, vkDestroyCommandPool),
-      fence_(device, vkDestroyFence) {}
+      fence_(device, vkDestroyFence),
+      times_(device, vkDestroyQueryPool) {}
 
 absl::StatusOr<std::unique_ptr<GpuSubmission>> Submission::Record(Device& device, Pipelines& pipelines,
                                                                   std::span<const GpuCommand> commands) {
   std::unique_ptr<Submission> made(new Submission(device, pipelines));
   RETURN_IF_ERROR(made->Begin(commands));
+  const auto is_timestamp = [](const GpuCommand& command) { return std::holds_alternative<GpuTimestamp>(command); };
+  RETURN_IF_ERROR(made->MakeRoomForTimes(std::ranges::count_if(commands, is_timestamp)));
   for (const GpuCommand& command : commands) {
     RETURN_IF_ERROR(std::visit([&](const auto& kind) { return made->Add(kind); }, command));
   }
@@ -96,6 +99,32 @@ absl::Status Submission::Add(const GpuBarrier& barrier) {
   vkCmdPipelineBarrier(commands_, kStages, barrier.for_host ? kStages | VK_PIPELINE_STAGE_HOST_BIT : kStages, 0, 1,
                        &memory, 0, nullptr, 0, nullptr);
   return absl::OkStatus();
+}
+
+absl::Status Submission::MakeRoomForTimes(uint32_t count) {
+  if (count == 0) return absl::OkStatus();
+  const VkQueryPoolCreateInfo pool = {
+      .sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = count};
+  RETURN_IF_ERROR(Check(vkCreateQueryPool(device_.handle(), &pool, nullptr, times_.address())));
+  vkCmdResetQueryPool(commands_, times_.get(), 0, count);
+  return absl::OkStatus();
+}
+
+absl::Status Submission::Add(const GpuTimestamp& /*timestamp*/) {
+  vkCmdWriteTimestamp(commands_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, times_.get(), timestamps_++);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<double>> Submission::Times() {
+  std::vector<uint64_t> ticks(timestamps_);
+  std::vector<double> seconds(timestamps_);
+  if (timestamps_ == 0) return seconds;
+  const VkResult result =
+      vkGetQueryPoolResults(device_.handle(), times_.get(), 0, timestamps_, ticks.size() * sizeof ticks[0],
+                            ticks.data(), sizeof ticks[0], VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+  RETURN_IF_ERROR(device_.Check(result, "read its clock"));
+  for (size_t i = 0; i < ticks.size(); ++i) seconds[i] = device_.SecondsAt(ticks[i]);
+  return seconds;
 }
 
 }  // namespace gemcut::vulkan

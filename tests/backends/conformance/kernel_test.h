@@ -41,7 +41,7 @@ class Kernels : public testing::TestWithParam<std::string> {
 
   // Compiles all the cases together, and checks each. A software driver is slow to compile shaders, so `make test` runs
   // them on one GPU of tests/gpus/run.sh, and `make test-gpus` on all.
-  void CheckAll(const std::string& gpu = "wide");
+  void CheckAll(const std::string& gpu = "dots");
 
   // Whether some dispatch of a checked case runs a kernel of this name, but for its number. A GPU may fuse otherwise.
   testing::AssertionResult Ran(const std::string& name, const std::string& kernel,

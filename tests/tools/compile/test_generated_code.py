@@ -41,7 +41,7 @@ def emulate(gemcut, monkeypatch):
 
 
 def test_dumps_are_numbered_from_the_frontend_to_assembly(dumped):
-    numbers, stages = zip(*(file.name.split("-", 1) for file in sorted(dumped("portable").iterdir())), strict=True)
+    numbers, stages = zip(*(file.name.split("-", 1) for file in sorted(dumped("portable").glob("[0-9]*"))), strict=True)
     assert list(numbers) == [f"{number:02}" for number in range(len(numbers))]
     assert stages[0] == "frontend.mlir"
     assert stages[-4:] == ("plan-memory.mlir", "kernels.mlir", "kernels.ll", "kernels.s")

@@ -22,6 +22,8 @@ class ModuleText {
  public:
   static constexpr int kTokens = 300;  // The rows of every input's table.
 
+  explicit ModuleText(uint32_t seed = 2024) : random_(seed) {}
+
   int Between(int low, int high) { return low + random_() % (high - low + 1); }
   std::vector<float> Uniform(int64_t count, float low = -1, float high = 1);
 
@@ -96,7 +98,7 @@ class ModuleText {
   Term Stored(const Encoding& encoding, int64_t rows, int64_t columns, Bytes bytes);
   std::string Declare(const std::string& type, int64_t rows, Bytes bytes);
 
-  std::mt19937 random_{2024};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  std::mt19937 random_;
   std::map<std::string, StoredRows, std::less<>> stored_;
   std::string declarations_;
   std::vector<std::string> cache_types_;

@@ -1,0 +1,92 @@
+#include "backends/gpu/probes.h"
+
+#include "backends/probes.h"
+
+namespace gemcut::gpu {
+namespace {
+
+constexpr int64_t kStreamingItems = 1024;
+constexpr int64_t kQuadsPerItem = probes::kBytes / 16 / kStreamingItems;
+constexpr int64_t kMultiplyingItems = 48;
+constexpr Launch kMultiplying = {.items = kMultiplyingItems, .work = probes::kProducts / kMultiplyingItems};
+constexpr int kSideBySide = 4;
+constexpr int kStepsPerRound = 8;
+
+// A store that hardly ever happens, but that keeps a driver from dropping the work.
+void Keep(Workgroup& workgroup, int binding, const Vals& words) {
+  Val all = I32(0);
+  for (const Val word : words) all = all ^ word;
+  If(Equal(all, 0x5EED), [&] { workgroup.Buffer(binding).Store(workgroup.thread(), {all}); });
+}
+
+// Each thread's share of the products, as words that `step` takes to the next.
+Launch MultiplyInChains(Workgroup& workgroup, int products_per_step, llvm::function_ref<Val(Val word)> step) {
+  Vals chains(kSideBySide);
+  for (int i = 0; i < kSideBySide; ++i) chains[i] = AsBits(ToFloat(workgroup.thread() + (i + 1)));
+  const int64_t rounds = kMultiplying.work / workgroup.threads() / kSideBySide / kStepsPerRound / products_per_step;
+  Keep(workgroup, 0, Fold(0, rounds, 1, chains, [&](Val, Vals words) {
+         for (int i = 0; i < kSideBySide * kStepsPerRound; ++i) words[i % kSideBySide] = step(words[i % kSideBySide]);
+         return words;
+       }));
+  return kMultiplying;
+}
+
+}  // namespace
+
+Launch EmitFillProbe(Workgroup& workgroup) {
+  For(workgroup.thread(), kQuadsPerItem, workgroup.threads(), [&](Val quad) {
+    workgroup.Buffer(0).Store(workgroup.item() * kQuadsPerItem + quad, Vals(4, quad * 0x1F123BB5));
+  });
+  return {.items = kStreamingItems, .work = kQuadsPerItem};
+}
+
+Launch EmitReadProbe(Workgroup& workgroup) {
+  Keep(workgroup, 1,
+       Fold(workgroup.thread(), kQuadsPerItem, workgroup.threads(), Vals(4, I32(0)), [&](Val quad, Vals sums) {
+         const Vals words = workgroup.Buffer(0).Words(4, workgroup.item() * kQuadsPerItem + quad);
+         for (int i = 0; i < 4; ++i) sums[i] = sums[i] + words[i];
+         return sums;
+       }));
+  return {.items = kStreamingItems, .work = kQuadsPerItem};
+}
+
+Launch EmitFloatProbe(Workgroup& workgroup) {
+  const Val factor = 1 / ToFloat(workgroup.rows() + 1);
+  return MultiplyInChains(workgroup, 1,
+                          [&](Val word) { return AsBits(FusedMultiplyAdd(AsFloat(word), factor, factor)); });
+}
+
+Launch EmitIntegerProbe(Workgroup& workgroup) {
+  if (!workgroup.abilities().integer_dot) return EmitFloatProbe(workgroup);
+  const Val bytes = workgroup.rows() * 0x01030507;
+  return MultiplyInChains(workgroup, 4, [&](Val word) { return word + workgroup.Dot4(word, bytes); });
+}
+
+Launch EmitMatrixProbe(Workgroup& workgroup) {
+  const Abilities& abilities = workgroup.abilities();
+  const int size = abilities.matrix_size;
+  if (size == 0) return EmitFloatProbe(workgroup);
+  const int quads = size * size / 4;  // Of one matrix.
+  const int subgroups = workgroup.threads() / abilities.subgroup_size;
+  const Memory factors =
+      workgroup.Shared("factors", kSideBySide * quads, abilities.float_matrices ? kernel::F32(4) : kernel::F16(4));
+  const Memory results = workgroup.Shared("results", subgroups * kSideBySide * quads, kernel::F32(4));
+  For(workgroup.thread(), kSideBySide * quads, workgroup.threads(),
+      [&](Val quad) { factors.Store(quad, Vals(4, 1 / ToFloat(quad + 1))); });
+  workgroup.Barrier();
+  const Val right = matrices::LoadRight(size, factors, I32(0), size / 4);
+  Vals left(kSideBySide);
+  for (int i = 0; i < kSideBySide; ++i) left[i] = matrices::LoadLeft(size, factors, I32(i * quads), size / 4);
+  const int64_t rounds = kMultiplying.work / subgroups / kSideBySide / (size * size * size);
+  const Vals sums = Fold(0, rounds, 1, Vals(kSideBySide, matrices::Zeros(size)), [&](Val, Vals carried) {
+    for (int i = 0; i < kSideBySide; ++i) carried[i] = matrices::MultiplyAdd(left[i], right, carried[i]);
+    return carried;
+  });
+  const Val first = workgroup.thread() / workgroup.SubgroupSize() * (kSideBySide * quads);
+  for (int i = 0; i < kSideBySide; ++i) matrices::Store(results, first + i * quads, size / 4, sums[i]);
+  workgroup.Barrier();
+  Keep(workgroup, 0, {AsBits(results.Floats(4, workgroup.thread()).front())});
+  return kMultiplying;
+}
+
+}  // namespace gemcut::gpu

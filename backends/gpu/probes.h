@@ -1,0 +1,16 @@
+// The shaders of backends/probes.h.
+#pragma once
+
+#include "backends/gpu/frame.h"
+
+namespace gemcut::gpu {
+
+Launch EmitFillProbe(Workgroup& workgroup);
+Launch EmitReadProbe(Workgroup& workgroup);
+Launch EmitFloatProbe(Workgroup& workgroup);
+
+// Without the abilities for these two, they multiply floats.
+Launch EmitIntegerProbe(Workgroup& workgroup);
+Launch EmitMatrixProbe(Workgroup& workgroup);
+
+}  // namespace gemcut::gpu

@@ -1,0 +1,21 @@
+// Kernels that do nothing but read memory or multiply, as fast as a device can. `gemcut profile` times them.
+#pragma once
+
+#include <cstdint>
+
+namespace gemcut::probes {
+
+// Both take a buffer of kBytes, and "read" then a small one that it may write.
+inline constexpr const char* kFill = "fill";
+inline constexpr const char* kRead = "read";
+inline constexpr int64_t kBytes = int64_t{64} << 20;
+
+// These take only the small buffer, and do kProducts multiply-adds for each row. Only a GPU has the last.
+inline constexpr const char* kFloats = "floats";
+inline constexpr const char* kIntegers = "integers";
+inline constexpr const char* kMatrices = "matrices";
+inline constexpr int64_t kProducts = int64_t{3} << 26;
+
+inline constexpr int64_t kSmallBytes = 4096;
+
+}  // namespace gemcut::probes

@@ -1,0 +1,119 @@
+"""The page of gemcut inspect --html, in headless Chromium."""
+
+import json
+import re
+import shutil
+
+import pytest
+from gguf_forms import convert
+from planted import in_value, with_edit
+from tiny_models import FOLDER, TinyModel
+
+GEMMA3 = FOLDER / "gemma3"
+MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><!--DATA-->&amp;"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def open_page(browser, shared_gemcut, scratch):
+    """open_page(model, *flags) gives the page, which must throw nothing and fetch nothing."""
+    context = browser.new_context(offline=True, viewport={"width": 1400, "height": 860})
+    context.set_default_timeout(60_000)
+    faults = []
+
+    def load(model, *flags):
+        file = scratch / "page.html"
+        shared_gemcut("inspect", model, "--html", file, *flags)
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
+        page.goto(file.as_uri())
+        return page
+
+    yield load
+    context.close()
+    assert not faults
+
+
+def follow(page, name, then):
+    page.get_by_role("link", name=name, exact=True).first.click()
+    return page.wait_for_selector(then)
+
+
+def with_layers(model, count):
+    first = {name: values for name, values in model.weights.items() if "model.layers.0." in name}
+    model.weights = {name: values for name, values in model.weights.items() if ".layers." not in name}
+    for layer in range(count):
+        model.weights |= {name.replace(".0.", f".{layer}."): values for name, values in first.items()}
+    types = ["full_attention" if layer % 6 == 5 else "sliding_attention" for layer in range(count)]
+    model.text_config.update(num_hidden_layers=count, layer_types=types)
+    return model
+
+
+def test_sixty_layers_fold_and_every_view_works(open_page, scratch):
+    page = open_page(with_layers(TinyModel("gemma3"), 60).save(scratch / "deep"))
+    assert "8 layers: 11, 17, 23, 29, 35, 41, 47, 53" in page.locator("#graph .title").all_text_contents()
+    assert page.locator("#graph .node").count() < 50
+    follow(page, "unfold", "text=fold")
+    page.wait_for_function("document.querySelectorAll('#graph .node').length > 300")
+
+    page.fill("#search", "layers.37.mlp.gate_proj")
+    follow(page, "layer37.up.mul", "#code")
+    assert "gemcut.gelu_tanh" in page.text_content("#code")
+    follow(page, "Assembly", "#code:has-text('kernel.linear.gelu_tanh.mul')")
+
+    follow(page, "Passes", "#differences")
+    follow(page, "fuse-attention", "#differences .added")
+    page.select_option("select", "37")
+    page.wait_for_selector(".added:has-text('layer37')")
+    ops = lambda kind: re.findall(r"= gemcut\.(\w+)", " ".join(page.locator(kind).all_text_contents()))  # noqa: E731
+    assert ops(".removed") == ["attention_scores", "scale", "mask", "softmax", "attention_values"]
+    assert ops(".added") == ["attention"]
+
+    assert "0-59" in follow(page, "Fusions", "main:has-text('declined')").text_content()
+    follow(page, "Memory", "#plan")
+    assert page.locator("#plan rect").count() > 600
+
+
+def test_timings_and_errors_lie_over_the_graph(open_page, shared_gemcut, scratch):
+    edit = in_value("layer2.q_norm.rope", " : ", " adjacent : ")
+    artifact = with_edit(shared_gemcut, GEMMA3, scratch / "wrong.gemcut", edit)
+    errors, timings = scratch / "errors.json", scratch / "timings.json"
+    errors.write_text(shared_gemcut("verify", artifact, "--source", GEMMA3, "--json", status=1).stdout)
+    timings.write_text(shared_gemcut("profile", artifact, "-p", 8, "-n", 1, "--no-ceilings", "--json").stdout)
+    page = open_page(artifact, "--errors", errors, "--timings", timings)
+    assert page.locator("circle.wrong").count() == 1
+    assert page.locator("rect.time").count() == page.locator(".node").count()
+    assert "%layer2.q_norm.rope" in page.text_content(".fault")
+    assert "layer2.q_norm.rope" in page.text_content("aside h2")
+    follow(page, "Passes", "text=An artifact keeps no IR")
+
+    refusal = lambda *flags: shared_gemcut.error("inspect", *flags, "--html", scratch / "no.html")  # noqa: E731
+    assert "holds no timings" in refusal(artifact, "--timings", errors)
+    assert "other dispatches" in refusal(FOLDER / "llama", "--errors", errors)
+    assert not (scratch / "no.html").exists()
+
+
+def test_names_stay_text(open_page, scratch):
+    checkpoint = convert(TinyModel("llama"), scratch)
+    checkpoint = checkpoint.rename(scratch / "<img src=x onerror=alert(1)>.gguf")
+    (scratch / "profile.json").write_text(json.dumps({"name": MARKUP}))
+    page = open_page(checkpoint, "--profile", scratch / "profile.json", "--device", "metal")
+    assert page.text_content("#name") == "<img src=x onerror=alert(1)>"
+    assert page.text_content("#facts").endswith(MARKUP)
+    page.fill("#search", "<img")
+    page.wait_for_selector("text=lines of IR")
+    follow(page, "Graph", "#graph")
+    page.locator(".node").nth(2).click()
+    follow(page, "Metal", "#code:has-text('main0')")
+    assert page.locator("img").count() == 0 and page.title() != "taken"

@@ -1,0 +1,33 @@
+// The page of `gemcut inspect --html`. Its markup, styles and scripts are in page/.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "runtime/artifact/artifact.h"
+
+namespace gemcut::inspect {
+
+class Page {
+ public:
+  // `model` is a manifest's description. The page shows its first target.
+  explicit Page(nlohmann::json model);
+
+  // Takes the stages, the fusions and the generated code from a folder of --dump-ir.
+  absl::Status AddDump(const std::filesystem::path& folder);
+
+  // For a model without its checkpoint: the little code that an artifact keeps as text.
+  void AddSources(const Artifact& artifact);
+
+  // `kind` is "timings" for the JSON of `gemcut profile`, or "errors" for that of `gemcut verify`.
+  absl::Status AddOverlay(const std::string& kind, const std::filesystem::path& report);
+
+  std::string Html() const;
+
+ private:
+  nlohmann::json model_, passes_, code_ = nlohmann::json::object();
+};
+
+// The "fusions" of such a folder's index.
+absl::StatusOr<nlohmann::json> ReadFusions(const std::filesystem::path& folder);
+
+}  // namespace gemcut::inspect

@@ -1,0 +1,18 @@
+// The most that a device can do, measured.
+#pragma once
+
+#include "runtime/engine/stepper.h"
+
+namespace gemcut::profile {
+
+// Each a second. 0 if unknown.
+struct Ceilings {
+  double bytes = 0;
+  double float_products = 0, integer_products = 0;
+  double matrix_products = 0;  // On a GPU's cooperative matrices, if it has any.
+};
+
+// `probes` is the artifact of tools/compile/probe_artifact.h. Takes about a second.
+absl::StatusOr<Ceilings> MeasureCeilings(std::shared_ptr<const Artifact> probes, StepOptions options);
+
+}  // namespace gemcut::profile

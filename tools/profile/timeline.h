@@ -1,0 +1,31 @@
+// The times of a run's steps and dispatches, and what they add up to.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "tools/profile/ceilings.h"
+
+namespace gemcut::profile {
+
+// Rows of one sequence, of which the last is wanted.
+struct TimedStep {
+  const schema::EntryPoint* entry;
+  int64_t first_position, rows;
+  double start, seconds;
+  std::vector<double> dispatch_seconds;
+};
+
+struct Timeline {
+  const schema::Target& target;
+  Ceilings cpu = {}, gpu = {};
+  std::vector<TimedStep> steps = {};
+};
+
+// The "entries" that docs/debugging.md describes: time, bytes and multiply-adds for each dispatch, kind of op and
+// layer.
+nlohmann::json Summarise(const Timeline& timeline);
+
+// In the Trace Event format, which Perfetto opens. A step's dispatches are laid end to end from its start.
+nlohmann::json Trace(const Timeline& timeline);
+
+}  // namespace gemcut::profile

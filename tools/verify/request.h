@@ -1,0 +1,25 @@
+// What `gemcut verify` asks of the compiler's program, which has the reference interpreter.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+namespace gemcut::verify {
+
+struct Request {
+  std::string artifact, checkpoint;
+  std::string assistant;  // The checkpoint of the artifact's, if it has one.
+  std::string device;     // As --device names it. Empty for the artifact's first.
+  std::vector<int32_t> prompt;
+  int64_t decoded = 0;  // Tokens to generate after it, greedily.
+  int64_t chunk = 512;
+  int64_t from_position = 0;  // Earlier tokens only run on the device.
+  int threads = 0;
+  std::string save, against;          // Folders of tensors. Empty for none.
+  std::vector<std::string> patterns;  // Of the names to save, as in a shell. None for all.
+  double tolerance = 0;               // For `against`.
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, artifact, checkpoint, assistant, device, prompt, decoded, chunk,
+                                   from_position, threads, save, against, patterns, tolerance)
+
+}  // namespace gemcut::verify
