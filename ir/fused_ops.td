@@ -36,7 +36,8 @@ def Gemcut_AttentionPartsOp : CacheReadOp<"attention_parts"> {
   let description = [{
     With n parts, key k is in part `k / 64 % n`. The results have all the heads of the first part, then of the next.
     `sums` is the values, each times `exp(score - highest)`. `weights` is that highest score, and the total of those
-    factors: minus infinity and 0 if the row sees no key of the part.
+    factors: minus infinity and 0 if the row sees no key of the part. A device need then only give the total, and
+    a highest score below all others.
   }];
   let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences,
                        Optional<Indices>:$until, F32Attr:$scale, OptionalAttr<F32Attr>:$cap);

@@ -105,7 +105,8 @@ std::string Verdict(const json& report) {
   std::string text = Cat("Positions ", Shown(report["first_position"]), " to ", report["ids"].size() - 1, " on ",
                          Shown(report["device"]), "\n");
   text += report["fault"].is_null() ? DescribeSuccess(report) : DescribeFault(report["fault"]);
-  if (!report["same_fingerprint"]) text += Line("source", "its fingerprint differs, so it is another checkpoint, or another release compiled it");
+  if (!report["same_fingerprint"])
+    text += Line("source", "its fingerprint differs, so it is another checkpoint, or another release compiled it");
   if (report.contains("saved")) text += Line("saved", Cat(Shown(report["saved"]), " tensors"));
   return Printable(text);
 }

@@ -49,6 +49,18 @@ bool AreOfTypes(const std::vector<const schema::Binding*>& bindings, mlir::TypeR
   });
 }
 
+// A device may leave out the sums of a part without keys, and write the lowest float for minus infinity.
+Data WithEmptyPartsFilled(const Data& parts) {
+  auto sums = std::get<Tensor>(*parts[0]), weights = std::get<Tensor>(*parts[1]);
+  for (int64_t line = 0; line < sums.rows * sums.heads; ++line) {
+    float& highest = weights.values[2 * line];
+    if (weights.values[2 * line + 1] != 0 || !(highest <= std::numeric_limits<float>::lowest())) continue;
+    highest = -INFINITY;
+    std::fill_n(&sums.values[line * sums.width], sums.width, 0);
+  }
+  return {reference::Share(std::move(sums)), reference::Share(std::move(weights))};
+}
+
 // One step on the device, a dispatch at a time.
 class DeviceStep {
  public:
@@ -98,7 +110,7 @@ class DeviceStep {
             reference::Share(has_keys ? WithWidth(written.Read(), std::get<Tensor>(*expected).width) : written.Read()));
       }
     }
-    return results;
+    return kernel.Has<ir::AttentionPartsOp>() ? WithEmptyPartsFilled(results) : results;
   }
 
   double LimitOf(const schema::Dispatch& dispatch) const {

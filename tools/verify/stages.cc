@@ -26,13 +26,16 @@ absl::Status CheckSource(const Artifact& artifact, const Checkpoint& checkpoint)
   const ModelConfig& config = checkpoint.config;
   if (model.family()->str() != config.family || model.layers() != config.layers.size() ||
       model.hidden_size() != config.hidden_size || model.vocab_size() != config.vocab_size ||
-      (artifact.manifest().embedding() == nullptr ? 0 : artifact.manifest().embedding()->size()) != (config.embedding ? config.EmbeddingSize() : 0)) {
-    return Invalid(artifact.path(), " was not compiled from ", checkpoint.path, ", whose family or sizes differ; give --source the checkpoint of ", model.name()->str());
+      (artifact.manifest().embedding() == nullptr ? 0 : artifact.manifest().embedding()->size()) !=
+          (config.embedding ? config.EmbeddingSize() : 0)) {
+    return Invalid(artifact.path(), " was not compiled from ", checkpoint.path,
+                   ", whose family or sizes differ; give --source the checkpoint of ", model.name()->str());
   }
   const schema::Assistant* assistant = artifact.manifest().assistant();
   if ((assistant != nullptr) == (checkpoint.assistant != nullptr)) return absl::OkStatus();
   if (assistant == nullptr) return Invalid(artifact.path(), " has no assistant; leave out --draft");
-  return Invalid(artifact.path(), " has the assistant ", assistant->name()->str(), "; name its checkpoint with --draft");
+  return Invalid(artifact.path(), " has the assistant ", assistant->name()->str(),
+                 "; name its checkpoint with --draft");
 }
 
 absl::StatusOr<std::vector<Stage>> MakeStages(mlir::MLIRContext& context, const Checkpoint& checkpoint,

@@ -41,7 +41,7 @@ class Verification {
     report_ = {{"device", placement.gpu.empty() ? Cat("cpu (", placement.target->name()->str(), ")")
                                                 : Cat(placement.device, " (", placement.gpu, ")")},
                {"ids", ids_},
-{"same_fingerprint", artifact_.manifest().model()->fingerprint()->str() == checkpoint.fingerprint},
+               {"same_fingerprint", artifact_.manifest().model()->fingerprint()->str() == checkpoint.fingerprint},
                {"first_position", request_.from_position},
                {"passes", stages.size() - 1}};
     ASSIGN_OR_RETURN(report_["fault"],

@@ -23,7 +23,8 @@ absl::Status Device::Check(VkResult result, std::string_view action) {
   if (result == VK_SUCCESS) return absl::OkStatus();
   const std::string label = adapter_.traits.label();
   if (result == VK_ERROR_DEVICE_LOST || result == VK_TIMEOUT) {
-    const std::string what = result == VK_TIMEOUT ? Cat("gave no answer in ", DeadlineSeconds(adapter_.traits), " s") : "was lost";
+    const std::string what =
+        result == VK_TIMEOUT ? Cat("gave no answer in ", DeadlineSeconds(adapter_.traits), " s") : "was lost";
     return loss_ = absl::UnavailableError(Cat("the GPU ", label, " ", what, ", as when its driver resets it; ",
                                               "run again, and if it recurs, update the driver or use --device cpu"));
   }
@@ -45,7 +46,8 @@ absl::Status Device::Submit(VkCommandBuffer commands, VkFence fence) {
 
 absl::Status Device::Wait(VkFence fence) {
   RETURN_IF_ERROR(loss_);
-  return Check(vkWaitForFences(handle_, 1, &fence, VK_TRUE, DeadlineSeconds(adapter_.traits) * 1'000'000'000), "finish a step");
+  return Check(vkWaitForFences(handle_, 1, &fence, VK_TRUE, DeadlineSeconds(adapter_.traits) * 1'000'000'000),
+               "finish a step");
 }
 
 }  // namespace gemcut::vulkan

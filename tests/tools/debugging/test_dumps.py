@@ -48,7 +48,10 @@ def test_values_keep_the_models_names_through_every_pass(gemcut):
     first = graph(gemcut, GEMMA3, "frontend")
     line = '%layer3.q = gemcut.linear %layer3.input_norm, %layer3.q.weight : .* loc\\("layers.3.self_attn.q_proj"'
     assert re.search(line, first)
-    assert 'gemcut.weight @layers.3.self_attn.q_proj.weight from "language_model.model.layers.3.self_attn.q_proj.weight"' in first
+    assert (
+        'gemcut.weight @layers.3.self_attn.q_proj.weight from "language_model.model.layers.3.self_attn.q_proj.weight"'
+        in first
+    )
     assert "gemcut.cache_write %cache3, %layer3.k_norm.rope, %layer3.v.reshape at %positions, %sequences" in first
     assert "%layer3.q, %layer3.k, %layer3.v = gemcut.dispatch @linear" in graph(gemcut, GEMMA3, "plan-memory")
 
