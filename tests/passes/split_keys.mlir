@@ -6,9 +6,9 @@
 !wanted_heads = tensor<?x16x8xf32, #gemcut.wanted>
 
 // CHECK-LABEL: func @decode(
-// CHECK-NEXT:    %[[S:.+]], %[[W:.+]] = gemcut.attention_parts %arg0, %arg1 at %arg2, %arg2
+// CHECK-NEXT:    %[[PARTS:.+]]:2 = gemcut.attention_parts %arg0, %arg1 at %arg2, %arg2
 // CHECK-SAME:      scale 5.000000e-01 cap 3.000000e+01 : {{.*}} -> tensor<?x256x8xf32>, tensor<?x256x2xf32>
-// CHECK-NEXT:    %[[Y:.+]] = gemcut.merge_parts %[[S]], %[[W]] : {{.*}} -> tensor<?x16x8xf32>
+// CHECK-NEXT:    %[[Y:.+]] = gemcut.merge_parts %[[PARTS]]#0, %[[PARTS]]#1 : {{.*}} -> tensor<?x16x8xf32>
 // CHECK-NEXT:    return %[[Y]]
 func.func @decode(%q: !heads, %c: !gemcut.cache<1x8xf16>, %p: !ids) -> !heads {
   %y = gemcut.attention %q, %c at %p, %p scale 0.5 cap 30.0 : !heads, !gemcut.cache<1x8xf16>, !ids

@@ -56,8 +56,8 @@ constexpr const char* kAverage = R"(
 class Averaging : public testing::Test {
  protected:
   const std::vector<float> table_ = {2, 4, 8, 2049};
-  const WeightSource weights_ = [this](std::string_view, int64_t, int64_t, std::vector<std::byte>&) {
-    return std::as_bytes(std::span(table_));
+  const WeightSource weights_ = [this](std::string_view, int64_t first, int64_t count, std::vector<std::byte>&) {
+    return std::as_bytes(std::span(table_).subspan(first, count));
   };
   const Module module_ = Parse(kAverage);
   Interpreter interpreter_{*module_, weights_};
