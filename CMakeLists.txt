@@ -3,7 +3,7 @@ project(gemcut VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GEMCUT_COMPILER "Build the compiler, which needs MLIR and LLVM" ON)
 option(GEMCUT_TESTS "Build the tests" ON)
-option(GEMCUT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(GEMCUT_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,8 +26,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-designated-field-initializers -We
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${GENERATED})
 if(GEMCUT_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only)
-  add_link_options(-fsanitize=address,undefined)
+  add_compile_options(-fsanitize=${GEMCUT_SANITIZE} -fno-sanitize-recover=all -gline-tables-only)
+  add_link_options(-fsanitize=${GEMCUT_SANITIZE})
 endif()
 
 # ---- Dependencies ----------------------------------------------------------------------------------------------------
@@ -40,7 +40,7 @@ find_package(PkgConfig REQUIRED)
 find_program(FLATC flatc REQUIRED)
 find_path(HEADER_LIBRARIES flatbuffers/flatbuffers.h REQUIRED)  # On a Mac, no compiler looks there by itself.
 include_directories(SYSTEM ${HEADER_LIBRARIES})
-foreach(package libxxhash libpcre2-8 libutf8proc libedit libcurl libcrypto)
+foreach(package libxxhash libpcre2-8 libutf8proc libedit libcurl libcrypto libmicrohttpd)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -131,7 +131,7 @@ target_include_directories(gpu_device SYSTEM PRIVATE ${VOLK_FOLDER})
 gemcut_library(engine
   SOURCES runtime/engine/assistant.cc runtime/engine/embedder.cc runtime/engine/engine.cc runtime/engine/kv_*.cc
     runtime/engine/step*.cc
-  DEPS cpu_device gpu_device)
+  DEPS cpu_device gpu_device nlohmann_json::nlohmann_json)
 gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
   DEPS engine)
 
@@ -151,13 +151,24 @@ gemcut_library(chat_template SOURCES runtime/text/chat_*.cc runtime/text/jinja/*
 gemcut_test(chat_template_test SOURCES tests/runtime/text/chat_template_test.cc tests/runtime/text/jinja/*.cc
   DEPS chat_template PkgConfig::libcrypto)
 
+# JSON Schema and tool calls.
+gemcut_library(structure
+  SOURCES runtime/text/grammar/*.cc runtime/text/call_*.cc runtime/text/json_text.cc runtime/text/reply_*.cc
+    runtime/text/tool_style.cc
+  DEPS tokenizer nlohmann_json::nlohmann_json)
+
 # Sampling and generation.
 gemcut_library(generation
-  SOURCES runtime/engine/generator.cc runtime/engine/sampler.cc runtime/engine/stop_strings.cc
+  SOURCES runtime/engine/completion.cc runtime/engine/generator.cc runtime/engine/logprobs.cc runtime/engine/sampler.cc
+    runtime/engine/stop_strings.cc
     runtime/engine/*_drafter.cc runtime/engine/guess_planner.cc runtime/engine/speculator.cc
-    runtime/text/conversation.cc runtime/text/reply_decoder.cc
-  DEPS tokenizer chat_template)
+    runtime/text/conversation.cc
+  DEPS structure chat_template)
 gemcut_test(generation_test SOURCES tests/runtime/generation/*.cc DEPS generation tokenizer_reader)
+
+# Many replies at once, and the OpenAI API over them.
+gemcut_library(service SOURCES runtime/scheduler/*.cc runtime/service/*.cc DEPS engine generation)
+gemcut_test(service_test SOURCES tests/runtime/scheduler/*.cc tests/runtime/service/*.cc DEPS service tokenizer_reader)
 
 # ---- Checkpoint readers: no MLIR, so that they build quickly under the sanitizers ------------------------------------
 
@@ -185,6 +196,13 @@ endif()
 gemcut_test(hub_test SOURCES tests/tools/hub/*.cc DEPS hub $<TARGET_NAME_IF_EXISTS:PkgConfig::cpp-httplib>)
 gemcut_test(compile_cache_test SOURCES tests/tools/cache/*.cc DEPS compile_cache)
 
+gemcut_library(server SOURCES tools/server/*.cc DEPS service PkgConfig::libmicrohttpd PkgConfig::libcrypto)
+
+add_executable(gemcut-bench-masks tools/bench/masks/main.cc)
+target_link_libraries(gemcut-bench-masks PRIVATE structure tokenizer_reader)
+set_target_properties(gemcut-bench-masks PROPERTIES EXCLUDE_FROM_ALL ON)
+gemcut_reuse(gemcut-bench-masks platform)
+
 # What fits a GPU.
 gemcut_library(placement SOURCES tools/placement/*.cc DEPS checkpoint schema)
 
@@ -207,7 +225,7 @@ gemcut_library(reports SOURCES tools/inspect/*.cc tools/profile/*.cc DEPS engine
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_executable(gemcut ${cli_sources})
 target_link_libraries(gemcut PRIVATE
-  engine generation tokenizer_reader hub compile_cache npy reports absl::cord CLI11::CLI11 PkgConfig::libedit)
+  server tokenizer_reader hub compile_cache npy reports absl::cord CLI11::CLI11 PkgConfig::libedit)
 gemcut_reuse(gemcut platform)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/cli/main.cc PROPERTIES

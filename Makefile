@@ -23,7 +23,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: all arm demo bench-formats test test-long test-gpus test-slow lint format sanitize clean configure everything
+.PHONY: all arm demo bench-formats test test-long test-gpus test-slow test-threads soak lint format sanitize clean configure everything
 .NOTPARALLEL:
 
 all: setup-build configure
@@ -49,6 +49,7 @@ test: setup-test everything $(EMULATED)
 
 test-long: setup-test everything
 	RANDOM_GRAPHS=200 build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
+	RANDOM_SCHEDULES=5000 build/tests/service_test --gtest_brief=1 --gtest_filter='Scheduler.Random*'
 	.venv/bin/pytest tests --ignore tests/gpus -m long -n $(JOBS)
 
 test-gpus: setup-test everything
@@ -59,6 +60,18 @@ test-gpus: setup-test everything
 test-slow: setup-slow everything
 	.venv/bin/pytest tests -m slow
 
+# The server under ThreadSanitizer. The plain build's compiler makes its models.
+test-threads: setup-sanitize setup-test all
+	$(CONFIGURE) -B build-threads -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DGEMCUT_SANITIZE=thread -DGEMCUT_COMPILER=OFF
+	cmake --build build-threads -j $(JOBS) --target gemcut service_test
+	ln -sf ../../build/bin/gemcut-compile build-threads/bin/
+	build-threads/tests/service_test --gtest_brief=1
+	GEMCUT_BIN=build-threads/bin .venv/bin/pytest tests/tools/server -n $(JOBS) --dist loadfile
+
+# The pool and the queue are small, so that replies are set aside and some requests are refused.
+soak: setup-test all
+	.venv/bin/python tools/bench/soak.py "$(DEMO_MODEL)" --quantize q8_0 --ctx-size 1024 --kv-memory 64M --queue 40
+
 # clang-tidy reads the generated and precompiled headers.
 lint: setup-lint everything
 	tools/lint.sh check $(JOBS)
@@ -67,12 +80,12 @@ format: setup-lint
 	tools/lint.sh format
 
 sanitize: setup-sanitize
-	$(CONFIGURE) -B build-sanitize -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DGEMCUT_SANITIZE=ON -DGEMCUT_COMPILER=OFF
+	$(CONFIGURE) -B build-sanitize -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DGEMCUT_SANITIZE=address,undefined -DGEMCUT_COMPILER=OFF
 	cmake --build build-sanitize -j $(JOBS)
 	$(CTEST) --test-dir build-sanitize
 
 clean:
-	rm -rf build build-arm build-sanitize build-vulkan
+	rm -rf build build-arm build-sanitize build-threads build-vulkan
 
 configure:
 	$(CONFIGURE) -B build -DCMAKE_CXX_FLAGS_RELEASE="-O2 -Xclang -fno-pch-timestamp" -DGEMCUT_COMPILER=ON

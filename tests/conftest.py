@@ -131,6 +131,13 @@ def downloaded(gemcut, name):
     return name
 
 
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """trained(name) gives a `gemcut` that has that model, with a cache that the whole run shares, and the name."""
+    gemcut = Gemcut(tmp_path_factory.mktemp("trained"))
+    return lambda name: (gemcut, downloaded(gemcut, name))
+
+
 @pytest.fixture
 def smollm2(gemcut):
     return downloaded(gemcut, "HuggingFaceTB/SmolLM2-135M-Instruct")

@@ -9,16 +9,17 @@ debian=(
   llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools liblld-22-dev clang-tools-22 zlib1g-dev libzstd-dev
   libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev
   libpcre2-dev libutf8proc-dev libedit-dev libvulkan-dev libvulkan-volk-dev libspirv-cross-c-shared-dev
-  libcurl4-openssl-dev libssl-dev ca-certificates
+  libcurl4-openssl-dev libssl-dev libmicrohttpd-dev ca-certificates
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
 debian_for_tests=(python3-venv qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium)
 homebrew=(
   cmake ninja ccache pkgconf llvm@22 lld@22 lit abseil cli11 nlohmann-json flatbuffers xxhash pcre2 utf8proc libedit
-  vulkan-headers vulkan-volk spirv-cross curl openssl@3 googletest cpp-httplib
+  vulkan-headers vulkan-volk spirv-cross curl openssl@3 libmicrohttpd googletest cpp-httplib
 )
 python=()
-python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 playwright==1.66.1 ruff==0.17.8 mypy==2.5.0)
+python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 playwright==1.66.1
+  openai==3.76.1 jsonschema==4.26.0 prometheus-client==0.27.0 ruff==0.17.8 mypy==2.5.0)
 python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece compressed-tensors==0.21.0 nvidia-modelopt==0.49.0)
 
 fail() {

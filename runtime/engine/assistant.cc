@@ -8,18 +8,20 @@
 
 namespace gemcut {
 
-Assistant::Assistant(Stepper& stepper, const schema::EntryPoint& entry, const schema::Manifest& manifest)
+Assistant::Assistant(Stepper& stepper, const schema::EntryPoint& entry, const schema::Manifest& manifest,
+                     int32_t sequence)
     : stepper_(stepper),
       entry_(entry),
+      sequence_(sequence),
       state_size_(manifest.model()->hidden_size()),
       scored_tokens_(manifest.assistant()->scored_tokens()),
       logits_(manifest.model()->vocab_size()) {}
 
-void Assistant::Follow(const schema::EntryPoint& entry, int64_t wanted, int64_t length) {
+void Assistant::Follow(const schema::EntryPoint& entry, int64_t wanted, int64_t length, int64_t others) {
   const int64_t oldest = length - 1 - kShortRewind;
   model_states_.erase(model_states_.begin(), model_states_.lower_bound(oldest));
   for (int64_t position = std::max(length - wanted, oldest); position < length; ++position) {
-    const float* state = stepper_.Result(*entry.states()) + (position - (length - wanted)) * state_size_;
+    const float* state = stepper_.Result(*entry.states()) + (others + position - (length - wanted)) * state_size_;
     model_states_[position].assign(state, state + state_size_);
   }
   ahead_.clear();
@@ -48,7 +50,7 @@ absl::StatusOr<std::span<float>> Assistant::Draft(int64_t length, std::span<cons
 absl::Status Assistant::Step(int32_t position, int32_t token) {
   const Batch batch = {.tokens = {token},
                        .positions = {position - 1},
-                       .sequences = {0},
+                       .sequences = {sequence_},
                        .wanted = {0},
                        .states = state_,
                        .rotary_positions = {position}};

@@ -9,15 +9,19 @@
 
 namespace gemcut {
 
-// Follows sequence 0 of a stepper, which must outlive it.
+// Follows one sequence of a stepper, which must outlive it.
 class Assistant {
  public:
-  Assistant(Stepper& stepper, const schema::EntryPoint& entry, const schema::Manifest& manifest);
+  Assistant(Stepper& stepper, const schema::EntryPoint& entry, const schema::Manifest& manifest, int32_t sequence);
 
-  // After a step of the model that ends at `length`: keeps the states of its last `wanted` rows.
-  void Follow(const schema::EntryPoint& entry, int64_t wanted, int64_t length);
+  // After a step of the model that ends at `length`: keeps the states of its last `wanted` rows, which follow
+  // `others` wanted rows of other sequences.
+  void Follow(const schema::EntryPoint& entry, int64_t wanted, int64_t length, int64_t others = 0);
 
   void Rewind(int64_t length);
+
+  // Past the last token whose state it has.
+  int64_t length() const { return model_states_.empty() ? 0 : model_states_.rbegin()->first + 1; }
 
   // As Model::Draft, for a model that has read `length` tokens.
   absl::StatusOr<std::span<float>> Draft(int64_t length, std::span<const int32_t> ahead);
@@ -27,6 +31,7 @@ class Assistant {
 
   Stepper& stepper_;
   const schema::EntryPoint& entry_;
+  int32_t sequence_;
   int64_t state_size_;
   int64_t scored_tokens_;
   std::map<int64_t, std::vector<float>> model_states_;  // By position, as far back as a short rewind reaches.

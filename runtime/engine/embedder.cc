@@ -1,6 +1,7 @@
 #include "runtime/engine/embedder.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/engine/step_checks.h"
 
@@ -11,11 +12,19 @@ constexpr int32_t kMostTextsInStep = 64;
 
 }  // namespace
 
+std::optional<std::string> PromptNamed(const schema::Embedding& embedding, const std::string& name) {
+  for (const schema::Prompt* prompt : *embedding.prompts()) {
+    if (prompt->name()->str() == name) return prompt->text()->str();
+  }
+  return std::nullopt;
+}
+
 absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact, const EngineOptions& options) {
   const schema::Manifest& manifest = artifact->manifest();
   if (manifest.embedding() == nullptr) return Invalid(artifact->path(), " gives no embeddings; use an encoder");
   Embedder embedder;
   embedder.size_ = manifest.embedding()->size();
+  embedder.is_normalized_ = manifest.embedding()->normalized();
   embedder.vocab_size_ = manifest.model()->vocab_size();
   ASSIGN_OR_RETURN(StepOptions sizes, WithDefaults(options, *manifest.model(), kMostTextsInStep));
   embedder.chunk_ = std::exchange(sizes.chunk, 0);
@@ -58,12 +67,23 @@ absl::Status Embedder::Embed(std::span<const Text> texts, const Sink& sink) {
   for (int64_t done = 0; done < std::ssize(texts);) {
     const Batch batch = Pack(texts.subspan(done));
     const int64_t count = std::ssize(batch.wanted);
-    ASSIGN_OR_RETURN(float* vectors, stepper_->Run(*entry_, batch));
+    const absl::StatusOr<float*> result = stepper_->Run(*entry_, batch);
     for (int64_t sequence = 0; sequence < count; ++sequence) stepper_->cache().Trim(sequence, 0, 0);
+    RETURN_IF_ERROR(result.status());
+    float* vectors = *result;
     RETURN_IF_ERROR(CheckFinite(std::span(vectors, count * size_), "embeddings"));
     for (int64_t i = 0; i < count; ++i) RETURN_IF_ERROR(sink(done++, std::span(vectors + i * size_, size_)));
   }
   return absl::OkStatus();
+}
+
+std::span<float> Embedder::Shorten(std::span<float> vector, int64_t size) const {
+  vector = vector.first(size);
+  double squares = 0;
+  for (const double x : vector) squares += x * x;
+  if (!is_normalized_ || size == size_ || squares == 0) return vector;
+  for (float& x : vector) x = static_cast<float>(x / std::sqrt(squares));
+  return vector;
 }
 
 }  // namespace gemcut

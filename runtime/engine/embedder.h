@@ -11,6 +11,8 @@
 
 namespace gemcut {
 
+std::optional<std::string> PromptNamed(const schema::Embedding& embedding, const std::string& name);
+
 // Not thread-safe.
 class Embedder {
  public:
@@ -31,6 +33,9 @@ class Embedder {
   // the other texts are. One that is not finite is an error.
   absl::Status Embed(std::span<const Text> texts, const Sink& sink);
 
+  // The start of a vector, scaled to length one again if the model's vectors have that length.
+  std::span<float> Shorten(std::span<float> vector, int64_t size) const;
+
  private:
   Embedder() = default;
   Batch Pack(std::span<const Text> texts) const;
@@ -40,6 +45,7 @@ class Embedder {
   int64_t chunk_ = 0;
   int64_t size_ = 0;
   int64_t vocab_size_ = 0;
+  bool is_normalized_ = false;
 };
 
 }  // namespace gemcut

@@ -1,6 +1,7 @@
 #include "runtime/engine/engine.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "runtime/engine/assistant.h"
@@ -13,8 +14,9 @@ namespace {
 
 class CompiledModel : public Model {
  public:
-  CompiledModel(std::unique_ptr<Stepper> stepper, std::unique_ptr<Assistant> assistant, int64_t vocab_size)
-      : stepper_(std::move(stepper)), assistant_(std::move(assistant)), vocab_size_(vocab_size) {}
+  CompiledModel(std::shared_ptr<Stepper> stepper, int32_t sequence, std::unique_ptr<Assistant> assistant,
+                int64_t vocab_size)
+      : stepper_(std::move(stepper)), sequence_(sequence), assistant_(std::move(assistant)), vocab_size_(vocab_size) {}
 
   int64_t vocab_size() const override { return vocab_size_; }
   int64_t context_size() const override { return stepper_->options().context_size; }
@@ -43,12 +45,12 @@ class CompiledModel : public Model {
   void Mark() override { mark_ = length(); }
 
   void Rewind(int64_t to) override {
-    const auto resumable = [&](int64_t position) { return stepper_->cache().CanResumeAt(0, position); };
+    const auto resumable = [&](int64_t position) { return stepper_->cache().CanResumeAt(sequence_, position); };
     to = std::clamp<int64_t>(to, 0, length());
     if (!resumable(to)) to = mark_ <= to && resumable(mark_) ? mark_ : 0;
     tokens_.resize(to);
     mark_ = std::min(mark_, to);
-    stepper_->cache().Trim(0, to, mark_, kShortRewind);
+    stepper_->cache().Trim(sequence_, to, mark_, kShortRewind);
     if (assistant_) assistant_->Rewind(to);
   }
 
@@ -73,17 +75,19 @@ class CompiledModel : public Model {
   absl::StatusOr<float*> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens, int64_t wanted,
                               int32_t leaders) {
     Batch batch = ChunkAt(length(), tokens);
+    std::ranges::fill(batch.sequences, sequence_);
     batch.leaders = leaders;
     batch.wanted.resize(wanted);
     std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
     ASSIGN_OR_RETURN(float* logits, stepper_->RunForLogits(entry, batch));
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
-    stepper_->cache().Trim(0, length(), mark_, kShortRewind);
+    stepper_->cache().Trim(sequence_, length(), mark_, kShortRewind);
     if (assistant_) assistant_->Follow(entry, wanted, length());
     return logits;
   }
 
-  std::unique_ptr<Stepper> stepper_;
+  std::shared_ptr<Stepper> stepper_;
+  int32_t sequence_;
   std::unique_ptr<Assistant> assistant_;  // Null for none.
   int64_t vocab_size_;
   std::vector<int32_t> tokens_;
@@ -116,16 +120,31 @@ absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const sch
 
 absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
                                                  const EngineOptions& options) {
+  ASSIGN_OR_RETURN(auto models, LoadModels(std::move(artifact), options, 1));
+  return std::move(models.front());
+}
+
+absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadModels(std::shared_ptr<const Artifact> artifact,
+                                                               const EngineOptions& options, int32_t count) {
   const schema::Manifest& manifest = artifact->manifest();
   const schema::Model& model = *manifest.model();
-  ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(options, model));
-  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), chosen));
-  std::unique_ptr<Assistant> assistant;
-  if (manifest.assistant() != nullptr) {
-    ASSIGN_OR_RETURN(const schema::EntryPoint* draft, stepper->FindEntry("draft"));
-    assistant = std::make_unique<Assistant>(*stepper, *draft, manifest);
+  ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(options, model, count));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Stepper> stepper, Stepper::Create(std::move(artifact), chosen));
+  std::vector<std::unique_ptr<Model>> models;
+  for (int32_t sequence = 0; sequence < count; ++sequence) {
+    std::unique_ptr<Assistant> assistant;
+    if (manifest.assistant() != nullptr) {
+      ASSIGN_OR_RETURN(const schema::EntryPoint* draft, stepper->FindEntry("draft"));
+      assistant = std::make_unique<Assistant>(*stepper, *draft, manifest, sequence);
+    }
+    models.push_back(std::make_unique<CompiledModel>(stepper, sequence, std::move(assistant), model.vocab_size()));
   }
-  return std::make_unique<CompiledModel>(std::move(stepper), std::move(assistant), model.vocab_size());
+  return models;
+}
+
+bool EntryPointsAgree(const schema::Manifest& manifest) {
+  nlohmann::json profile = nlohmann::json::parse(manifest.profile()->str(), nullptr, /*allow_exceptions=*/false);
+  return profile.is_object() && profile["prefill"] == profile["decode"];
 }
 
 }  // namespace gemcut

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "runtime/artifact/artifact.h"
 #include "runtime/engine/model.h"
@@ -23,8 +24,15 @@ struct EngineOptions {
 absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model,
                                          int64_t sequences = 1);
 
+// Whether a token's keys and values are the same whichever entry point made them.
+bool EntryPointsAgree(const schema::Manifest& manifest);
+
 // Picks the first of the artifact's targets that this machine can run, and loads it.
 absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
                                                  const EngineOptions& options);
+
+// The same for several models that share their weights and take turns.
+absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadModels(std::shared_ptr<const Artifact> artifact,
+                                                               const EngineOptions& options, int32_t count);
 
 }  // namespace gemcut

@@ -2,43 +2,22 @@
 #pragma once
 
 #include <functional>
-#include <limits>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "runtime/artifact/manifest_generated.h"
+#include "runtime/engine/completion.h"
 #include "runtime/engine/model.h"
-#include "runtime/engine/sampler.h"
 #include "runtime/engine/speculator.h"
-#include "runtime/text/tokenizer/tokenizer.h"
 
 namespace gemcut {
 
-inline constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
-
-struct GenerateOptions {
-  SamplingOptions sampling;
-  int64_t max_tokens = kUnlimited;
-  std::vector<int32_t> stop_ids;
-  std::vector<std::string> stop_strings;  // UTF-8. Only the answer is searched.
-  StreamDecoder::Position position = StreamDecoder::Position::kStart;
-  bool split_thoughts = true;  // Otherwise a thought is part of the text.
+struct GenerateOptions : CompletionOptions {
   // The most cached tokens to reuse. Set it where the rows that `decode` made must not stand in for `prefill`'s.
   int64_t reusable = kUnlimited;
-  Speculator* speculator = nullptr;                             // Optional. It changes only the speed.
-  std::function<void(int64_t done, int64_t total)> on_prefill;  // Optional.
+  Speculator* speculator = nullptr;                                  // Optional. It changes only the speed.
+  std::function<void(int64_t done, int64_t total)> on_prefill = {};  // Optional.
   // Optional. They get the answer and the thought, in chunks of valid UTF-8.
-  std::function<absl::Status(std::string_view text)> on_text, on_thought;
-};
-
-// The checkpoint's own sampling, stop ids and suppressed tokens.
-GenerateOptions DefaultGenerateOptions(const schema::Generation& checkpoint, const Tokenizer& tokenizer);
-
-enum class Finish {
-  kStop,       // At a stop id or a stop string, neither of which is in the text.
-  kLength,     // At `max_tokens`, or with the context full.
-  kCancelled,  // By Ctrl-C, or by a callback returning Cancelled.
+  std::function<absl::Status(std::string_view text)> on_text = {}, on_thought = {};
 };
 
 struct Reply {

@@ -9,7 +9,7 @@ namespace {
 
 // What a row is taken to add until one is measured, and what the estimate drifts back to while none is, so that one
 // slow step cannot switch guessing off for good.
-constexpr double kUsualRowShare = 0.25;
+double UsualRowShare(double sequences) { return 1 / (3 + sequences); }
 
 // While asking does not pay, it may still take this share of the time, to notice when it would again.
 constexpr double kProbingShare = 0.01;
@@ -22,22 +22,23 @@ void GuessPlanner::HitRate::Add(bool was_right) {
   tries = tries * kKept + 1;
 }
 
-void GuessPlanner::BeginStep() {
+void GuessPlanner::BeginStep(int64_t sequences) {
+  sequences_ = static_cast<double>(sequences);
   ++steps_unasked_;
-  probing_credit_ = std::min(probing_credit_ + kProbingShare, kMostProbingCredit);
+  probing_credit_ = std::min(probing_credit_ + kProbingShare / sequences_, kMostProbingCredit);
   reach_ = expected_tokens_ = 1;
   expected_seconds_ = plain_seconds_;
 }
 
 bool GuessPlanner::Pays(double chance, double seconds) const {
   constexpr double kMargin = 1.1;  // Both sides are estimates, so a near tie is not worth the risk.
-  return reach_ * chance * expected_seconds_ > kMargin * seconds * expected_tokens_;
+  return reach_ * chance * expected_seconds_ > kMargin * seconds * (expected_tokens_ + sequences_ - 1);
 }
 
 bool GuessPlanner::WorthAsking() {
   if (plain_seconds_ == 0) return false;
   const double seconds = asking_seconds_ + row_share_ * plain_seconds_;
-  is_probing_ = asking_seconds_ > kProbingShare * plain_seconds_ && !Pays(overall_.value(), seconds);
+  is_probing_ = asking_seconds_ * sequences_ > kProbingShare * plain_seconds_ && !Pays(overall_.value(), seconds);
   // A probe is one guess a step, and goes on for as long as it is right if that could pay.
   const bool may_probe = steps_unasked_ > 0 && (probing_credit_ > 0 || (was_right_ && Pays(1, seconds)));
   if (is_probing_ && !may_probe) return false;
@@ -75,11 +76,11 @@ void GuessPlanner::NoteGuess(int grade, bool was_right) {
 void GuessPlanner::NoteStep(int64_t guesses, double seconds) {
   if (plain_seconds_ == 0) {
     plain_seconds_ = seconds;
-    row_share_ = kUsualRowShare;
+    row_share_ = UsualRowShare(sequences_);
   } else if (guesses == 0) {
     // A step can be slowed by chance, but not hastened.
     plain_seconds_ = std::lerp(plain_seconds_, seconds, seconds < plain_seconds_ ? 0.5 : 0.1);
-    row_share_ = std::lerp(row_share_, kUsualRowShare, 0.002);
+    row_share_ = std::lerp(row_share_, UsualRowShare(sequences_), 0.002);
   } else {
     const double trust = 1 - 3.0 / static_cast<double>(guesses + 3);  // More rows drown more noise.
     const double share = (seconds / plain_seconds_ - 1) / static_cast<double>(guesses);

@@ -11,7 +11,8 @@ namespace gemcut {
 // Plans one step at a time: BeginStep, then WorthAsking and Admit for each guess until either says no.
 class GuessPlanner {
  public:
-  void BeginStep();
+  // A guess delays all the `sequences` of the step, and helps only one.
+  void BeginStep(int64_t sequences = 1);
 
   // Whether another guess is likely to repay what the drafter takes to make it.
   bool WorthAsking();
@@ -54,6 +55,7 @@ class GuessPlanner {
   bool is_behind_ = false;
 
   // The step being planned.
+  double sequences_ = 1;
   double reach_ = 1;  // The chance that all its guesses are right.
   double expected_tokens_ = 1;
   double expected_seconds_ = 0;

@@ -1,24 +1,25 @@
 // The keys and values of every layer, in pages that take memory only once they are used.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <vector>
 
 #include "runtime/artifact/manifest_generated.h"
 #include "runtime/engine/cache_bytes.h"
 #include "runtime/engine/kv_pages.h"
+#include "runtime/engine/step_options.h"
 #include "runtime/platform/memory.h"
 
 namespace gemcut {
 
 class KvCache {
  public:
-  static absl::StatusOr<KvCache> Create(const schema::Target& target, int64_t sequences, int64_t context_size);
+  static absl::StatusOr<KvCache> Create(const schema::Target& target, const StepOptions& options);
 
   int64_t pages_per_sequence() const { return pages_per_sequence_; }
   std::byte* storage(size_t layer) const { return layers_[layer].storage->data(); }
-  const KvPages& pages(int64_t window) const { return kinds_.at(window); }
+  const KvPages& pages(int64_t window) const { return *std::ranges::find(kinds_, window, &KvPages::window); }
+  std::span<KvPages> kinds() { return kinds_; }
   CacheBytes touched() const;
 
   // As in KvPages, for every kind of layer.
@@ -35,7 +36,7 @@ class KvCache {
 
   int64_t pages_per_sequence_ = 0;
   std::vector<Layer> layers_;
-  std::map<int64_t, KvPages> kinds_;  // By window.
+  std::vector<KvPages> kinds_;
 };
 
 }  // namespace gemcut

@@ -73,6 +73,8 @@ int32_t Sampler::Leaders(int64_t history_size, int64_t reply_size) const {
   int64_t count = options_.temperature == 0 ? 1 : options_.top_k;
   if (count == 0 || options_.repeat_penalty < 1 || options_.presence_penalty < 0 || options_.frequency_penalty < 0)
     return 0;
+  if (std::ranges::any_of(options_.biases, [](const auto& bias) { return bias.second > 0; })) return 0;
+  count += std::ssize(options_.biases);
   if (options_.repeat_penalty != 1)
     count += options_.repeat_window < 0 ? history_size : std::min(options_.repeat_window, history_size);
   if (options_.presence_penalty != 0 || options_.frequency_penalty != 0) count += reply_size;
@@ -80,6 +82,9 @@ int32_t Sampler::Leaders(int64_t history_size, int64_t reply_size) const {
 }
 
 void Sampler::Penalize(std::span<float> logits, std::span<const int32_t> history, int64_t prompt_size) const {
+  for (const auto& [id, bias] : options_.biases) {
+    if (id >= 0 && id < std::ssize(logits)) logits[id] += bias;
+  }
   if (const float penalty = options_.repeat_penalty; penalty != 1) {
     const size_t window = options_.repeat_window < 0 ? history.size() : options_.repeat_window;
     for (const auto& [id, count] : Occurrences(history.last(std::min(window, history.size())))) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -12,14 +13,15 @@ namespace gemcut {
 // The steps apply in the order of the fields, which is transformers' order. Each default changes nothing.
 struct SamplingOptions {
   std::vector<int32_t> suppressed_ids;
-  float repeat_penalty = 1;     // Divides the positive logits of recent tokens, and multiplies the negative ones.
-  int64_t repeat_window = 64;   // How many tokens are recent, the prompt's included. -1 for all.
-  float presence_penalty = 0;   // Subtracted for a token that is in the reply.
-  float frequency_penalty = 0;  // Subtracted for each time that it is.
-  float temperature = 1;        // 0 takes the likeliest token, and the lowest id among equals.
-  int32_t top_k = 0;            // Keeps this many of the likeliest. 0 for all.
-  float top_p = 1;              // Keeps the fewest tokens that hold this share of the probability.
-  float min_p = 0;              // Keeps those at least this likely, relative to the likeliest.
+  std::map<int32_t, float> biases;  // Added to the logits of these tokens.
+  float repeat_penalty = 1;         // Divides the positive logits of recent tokens, and multiplies the negative ones.
+  int64_t repeat_window = 64;       // How many tokens are recent, the prompt's included. -1 for all.
+  float presence_penalty = 0;       // Subtracted for a token that is in the reply.
+  float frequency_penalty = 0;      // Subtracted for each time that it is.
+  float temperature = 1;            // 0 takes the likeliest token, and the lowest id among equals.
+  int32_t top_k = 0;                // Keeps this many of the likeliest. 0 for all.
+  float top_p = 1;                  // Keeps the fewest tokens that hold this share of the probability.
+  float min_p = 0;                  // Keeps those at least this likely, relative to the likeliest.
   uint64_t seed = 0;
 };
 

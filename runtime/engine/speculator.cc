@@ -35,35 +35,41 @@ Speculator::Speculator(std::unique_ptr<Drafter> drafter, Clock clock)
   if (!clock_) clock_ = [stopwatch = Stopwatch()] { return stopwatch.seconds(); };
 }
 
-absl::StatusOr<std::vector<Guess>> Speculator::Draft(const Model& model, std::vector<int32_t>& tokens, int64_t most,
-                                                     ChooseToken choose) {
-  std::vector<Guess> guesses;
-  planner_.BeginStep();
-  while (std::ssize(guesses) < most && planner_.WorthAsking()) {
+absl::StatusOr<std::vector<int32_t>> Speculator::Draft(std::span<const int32_t> tokens, int64_t most,
+                                                       int64_t vocab_size, ChooseToken guess, int64_t sequences) {
+  std::vector<int32_t> guessed(tokens.begin(), tokens.end());
+  guesses_.clear();
+  planner_.BeginStep(sequences);
+  while (std::ssize(guesses_) < std::min(most, kShortRewind) && planner_.WorthAsking()) {
     const double start = clock_();
-    ASSIGN_OR_RETURN(const std::optional<Guess> guess, drafter_->Next(tokens, choose));
+    ASSIGN_OR_RETURN(const std::optional<Guess> next, drafter_->Next(guessed, guess));
     planner_.NoteAsking(clock_() - start);
-    if (!guess || guess->token >= model.vocab_size()) break;
-    guesses.push_back(*guess);
-    if (!planner_.Admit(guess->grade)) break;
-    tokens.push_back(guess->token);
+    if (!next || next->token >= vocab_size) break;
+    guesses_.push_back(*next);
+    if (!planner_.Admit(next->grade)) break;
+    guessed.push_back(next->token);
   }
-  return guesses;
+  return std::vector(guessed.begin() + std::ssize(tokens), guessed.end());
 }
 
-absl::Status Speculator::Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken choose,
-                                 int32_t leaders) {
+void Speculator::Learn(std::span<const int32_t> found, int64_t guesses, double seconds) {
+  planner_.NoteStep(guesses, seconds);
+  for (size_t i = 0; i < std::min(guesses_.size(), found.size()); ++i) {
+    planner_.NoteGuess(guesses_[i].grade, guesses_[i].token == found[i]);
+  }
+  guesses_.clear();
+}
+
+absl::Status Speculator::Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken guess,
+                                 ChooseToken choose, int32_t leaders) {
   const int64_t certain = std::ssize(tokens);
   GEMCUT_CHECK(std::ssize(model.tokens()) == certain - 1);
-  std::vector<int32_t> guessed = tokens;
-  ASSIGN_OR_RETURN(const std::vector<Guess> guesses, Draft(model, guessed, std::min(most - 1, kShortRewind), choose));
+  ASSIGN_OR_RETURN(std::vector<int32_t> guessed, Draft(tokens, most - 1, model.vocab_size(), guess));
+  guessed.insert(guessed.begin(), tokens.begin(), tokens.end());
 
   const double start = clock_();
   ASSIGN_OR_RETURN(const std::vector<int32_t> found, Check(model, guessed, certain, choose, leaders));
-  planner_.NoteStep(std::ssize(guessed) - certain, clock_() - start);
-  for (size_t i = 0; i < std::min(guesses.size(), found.size()); ++i) {
-    planner_.NoteGuess(guesses[i].grade, guesses[i].token == found[i]);
-  }
+  Learn(found, std::ssize(guessed) - certain, clock_() - start);
   tokens.insert(tokens.end(), found.begin(), found.end());
   return absl::OkStatus();
 }

@@ -22,18 +22,21 @@ class Speculator {
   absl::Status Start(std::span<const int32_t> prompt) { return drafter_->Start(prompt); }
 
   // Appends from 1 to `most` tokens. Before and after, `model` has read all but the last of `tokens`. `leaders` is how
-  // many of the highest logits `choose` needs, as in ExtendOptions.
-  absl::Status Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken choose,
+  // many of the highest logits `choose` needs, as in ExtendOptions. The drafter samples with `guess`.
+  absl::Status Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken guess, ChooseToken choose,
                        int32_t leaders = 0);
 
- private:
-  // Appends the guesses that are worth checking to `tokens`, and returns them, perhaps with one more that is not.
-  absl::StatusOr<std::vector<Guess>> Draft(const Model& model, std::vector<int32_t>& tokens, int64_t most,
-                                           ChooseToken choose);
+  // The two halves of Advance, for a caller that runs a step of several sequences. Draft gives at most `most` tokens
+  // that are worth checking. Learn takes the tokens that did follow, and the guesses and seconds of the whole step.
+  absl::StatusOr<std::vector<int32_t>> Draft(std::span<const int32_t> tokens, int64_t most, int64_t vocab_size,
+                                             ChooseToken guess, int64_t sequences = 1);
+  void Learn(std::span<const int32_t> found, int64_t guesses, double seconds);
 
+ private:
   std::unique_ptr<Drafter> drafter_;
   Clock clock_;
   GuessPlanner planner_;
+  std::vector<Guess> guesses_;  // The last Draft's, perhaps with one more that was not worth checking.
 };
 
 }  // namespace gemcut

@@ -1,6 +1,7 @@
 // What a Stepper is to hold, and where.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 
@@ -25,7 +26,16 @@ struct StepOptions {
   int64_t least_context = 0;  // What it may shrink to if it does not fit. 0 if it may not.
   int64_t chunk = 0;          // The most rows of one sequence in a step, with a Trim after it. 0 for any number.
   int64_t most_tokens = 0;    // In all the sequences at once. 0 for all their contexts.
+  // Makes the sequences share a pool of pages, which the caller must not overdraw. 0 for a quarter of the memory.
+  std::optional<int64_t> pool_bytes = {};
   DeviceOptions devices = {};
+
+  // Halves the context, if it may.
+  bool ShrinkContext() {
+    if (least_context == 0 || context_size <= least_context) return false;
+    context_size = std::max(context_size / 2, least_context);
+    return true;
+  }
 };
 
 }  // namespace gemcut

@@ -5,10 +5,12 @@
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/devices/gpu_apis.h"
-#include "runtime/engine/kv_pages.h"
+#include "runtime/engine/kv_budget.h"
 #include "runtime/engine/model.h"
 #include "runtime/engine/step_checks.h"
+#include "runtime/platform/arithmetic.h"
 #include "runtime/platform/environment.h"
+#include "runtime/platform/memory.h"
 #include "runtime/platform/sizes.h"
 
 namespace gemcut {
@@ -34,28 +36,34 @@ int64_t LeastArena(const schema::Target& target, const StepOptions& options) {
 }
 
 absl::StatusOr<GpuRunner::Options> Fit(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
-  const auto pages = [&](int64_t window) { return PagesOnGpu(window, target.page_tokens(), options); };
+  const auto pages = [&](int64_t window) { return PagesFor(window, target, options); };
   ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(target, gpu, pages));
   const int64_t resident = plan.weight_bytes + plan.cache_bytes;
   if (const int64_t needed = resident + LeastArena(target, options); needed > gpu.free_memory) {
     return absl::ResourceExhaustedError(
         Cat("the model needs ", FormatBytes(needed), " (", FormatBytes(plan.cache_bytes), " of it for a context of ",
-            options.context_size, " tokens), and ", gpu.label(), " has ", FormatBytes(gpu.free_memory),
-            " free; lower --ctx-size, or compile it here with --device ", gpu.api, " to split it with the CPU"));
+            options.context_size, " tokens), and ", gpu.label(), " has ", FormatBytes(gpu.free_memory), " free; lower ",
+            options.pool_bytes ? "--kv-memory or " : "", "--ctx-size, or compile it here with --device ", gpu.api,
+            " to split it with the CPU"));
   }
   const int64_t budget = std::min({kBufferBudget, gpu.free_memory - resident, gpu.max_allocation});
   return GpuRunner::Options{std::move(plan), options.sequences, budget};
 }
 
+// Halves what the user left open: first a pool, and then the context.
+bool Shrink(StepOptions& options, const StepOptions& asked, const schema::Target& target) {
+  if (asked.pool_bytes != 0) return options.ShrinkContext();
+  if (*options.pool_bytes == LeastPool(target, options) && !options.ShrinkContext()) return false;
+  options.pool_bytes = std::max(*options.pool_bytes / 2, LeastPool(target, options));
+  return true;
+}
+
 absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& artifact, const schema::Target& target,
                                     const StepOptions& asked, bool is_by_choice) {
   RETURN_IF_ERROR(CheckAbilities(target, traits));
-  StepOptions options = asked;
+  ASSIGN_OR_RETURN(StepOptions options, WithPoolSized(asked, target, traits.free_memory));
   absl::StatusOr<GpuRunner::Options> fit = Fit(target, traits, options);
-  while (!fit.ok() && options.least_context != 0 && options.context_size > options.least_context) {
-    options.context_size = std::max(options.context_size / 2, options.least_context);
-    fit = Fit(target, traits, options);
-  }
+  while (!fit.ok() && Shrink(options, asked, target)) fit = Fit(target, traits, options);
   RETURN_IF_ERROR(fit.status());
   if (is_by_choice && options.devices.vet) RETURN_IF_ERROR(options.devices.vet(traits));
   const std::filesystem::path caches = UserCacheFolder();
@@ -68,13 +76,22 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
     Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
                         " do not fit ", traits.label()));
   }
-  return LoadedTarget{&target, options.context_size, std::move(runner)};
+  return LoadedTarget{&target, std::move(options), std::move(runner)};
+}
+
+absl::StatusOr<LoadedTarget> LoadOnCpu(const schema::Target& target, const StepOptions& asked) {
+  ASSIGN_OR_RETURN(StepOptions options, WithPoolSized(asked, target, PhysicalMemory()));
+  if (options.context_size != asked.context_size) {
+    Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
+                        " do not fit a --kv-memory of ", FormatBytes(*options.pool_bytes)));
+  }
+  return LoadedTarget{&target, std::move(options)};
 }
 
 absl::StatusOr<LoadedTarget> LoadOn(const DeviceName& device, const DeviceList& list, const Artifact& artifact,
                                     const StepOptions& options) {
   ASSIGN_OR_RETURN(const schema::Target* target, ChooseCpuTarget(artifact, device.api));
-  if (device.is_cpu()) return LoadedTarget{target, options.context_size};
+  if (device.is_cpu()) return LoadOnCpu(*target, options);
   ASSIGN_OR_RETURN(const std::vector<GpuTraits> gpus, GpusFor(device, list, options.devices.gpu_memory));
   absl::Status failure;
   for (const GpuTraits& gpu : gpus) {
@@ -107,13 +124,6 @@ absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList ask
 }
 
 }  // namespace
-
-int64_t PagesOnGpu(int64_t window, int64_t page_tokens, const StepOptions& options) {
-  const int64_t chunk = options.chunk == 0 ? options.context_size : options.chunk;
-  const int64_t pages = options.sequences * KvPages::MostInUse(window, page_tokens, options.context_size, chunk);
-  return options.most_tokens == 0 ? pages
-                                  : std::min(pages, CeilDiv(options.most_tokens, page_tokens) + options.sequences);
-}
 
 absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOptions& options) {
   ASSIGN_OR_RETURN(const DeviceList list, DevicesToTry(artifact, options.devices.list));

@@ -1,8 +1,10 @@
 #include "runtime/engine/stepper.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/engine/kv_budget.h"
 #include "runtime/engine/step_checks.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
@@ -50,15 +52,14 @@ Batch ChunkAt(int64_t first, std::span<const int32_t> tokens) {
 }
 
 absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact,
-                                                         StepOptions options) {
+                                                         const StepOptions& options) {
   ASSIGN_OR_RETURN(LoadedTarget loaded, ChooseTarget(*artifact, options));
   std::unique_ptr<Stepper> stepper(new Stepper);
   stepper->artifact_ = std::move(artifact);
-  stepper->options_ = std::move(options);
-  stepper->options_.context_size = loaded.context_size;
+  stepper->options_ = std::move(loaded.options);
   stepper->target_ = loaded.target;
   stepper->gpu_ = std::move(loaded.gpu);
-  ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(*loaded.target, stepper->options_.sequences, loaded.context_size));
+  ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(*loaded.target, stepper->options_));
   if (stepper->gpu_ && loaded.target->image()->size() == 0) return stepper;
   ASSIGN_OR_RETURN(stepper->cpu_, CpuDevice::Load(*stepper->artifact_, *loaded.target, stepper->options_.pool));
   stepper->MapWeights();
@@ -150,7 +151,7 @@ absl::Status Stepper::RunOnCpu(const schema::Dispatch& dispatch, const StepSizes
 absl::Status Stepper::RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
                                  absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t leaders) {
   const auto page_table = [&](uint32_t window) {
-    GEMCUT_CHECK(cache_.pages(window).high_water() <= PagesOnGpu(window, target_->page_tokens(), options_));
+    GEMCUT_CHECK(cache_.pages(window).high_water() <= PagesFor(window, *target_, options_));
     return std::as_bytes(cache_.pages(window).table());
   };
   const auto run_on_cpu = [&](const schema::Dispatch& dispatch) { return RunOnCpu(dispatch, step, inputs); };
@@ -186,6 +187,21 @@ absl::StatusOr<float*> Stepper::RunForLogits(const schema::EntryPoint& entry, co
   const size_t count = has_only_leaders_ ? 0 : batch.wanted.size() * artifact_->manifest().model()->vocab_size();
   RETURN_IF_ERROR(CheckFinite(std::span(logits, count), "logits"));
   return logits;
+}
+
+absl::Status Stepper::CopyPage(int64_t window, int32_t from, int32_t to) {
+  std::vector<uint32_t> on_gpu;
+  for (uint32_t cache = 0; cache < target_->caches()->size(); ++cache) {
+    const schema::Cache& described = *target_->caches()->Get(cache);
+    if (described.window() != window) continue;
+    if (IsOnGpu(cache)) {
+      on_gpu.push_back(cache);
+      continue;
+    }
+    const size_t bytes = described.page_bytes();
+    std::memcpy(cache_.storage(cache) + to * bytes, cache_.storage(cache) + from * bytes, bytes);
+  }
+  return on_gpu.empty() ? absl::OkStatus() : gpu_->CopyPage(on_gpu, from, to);
 }
 
 absl::Status Stepper::StartTiming() {

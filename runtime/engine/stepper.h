@@ -6,21 +6,12 @@
 #include <vector>
 
 #include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/engine/batch.h"
 #include "runtime/engine/kv_cache.h"
 #include "runtime/engine/model.h"
 #include "runtime/engine/step_target.h"
 
 namespace gemcut {
-
-// The rows of a sequence are consecutive positions, in order, that follow what its cache holds.
-struct Batch {
-  std::vector<int32_t> tokens, positions, sequences;
-  std::vector<int32_t> wanted;  // The rows whose logits are needed.
-  // For `draft`, whose rows add nothing to the cache: see schema::Input.
-  std::vector<float> states = {};
-  std::vector<int32_t> rotary_positions = {};
-  int32_t leaders = 0;  // As in ExtendOptions.
-};
 
 // Positions from `first` on of sequence 0, of which only the last is wanted.
 Batch ChunkAt(int64_t first, std::span<const int32_t> tokens);
@@ -28,7 +19,8 @@ Batch ChunkAt(int64_t first, std::span<const int32_t> tokens);
 // Not thread-safe.
 class Stepper {
  public:
-  static absl::StatusOr<std::unique_ptr<Stepper>> Create(std::shared_ptr<const Artifact> artifact, StepOptions options);
+  static absl::StatusOr<std::unique_ptr<Stepper>> Create(std::shared_ptr<const Artifact> artifact,
+                                                         const StepOptions& options);
 
   // With the context that it has room for.
   const StepOptions& options() const { return options_; }
@@ -47,6 +39,12 @@ class Stepper {
 
   // Run, for the model's logits. Those that are not finite are an error.
   absl::StatusOr<float*> RunForLogits(const schema::EntryPoint& entry, const Batch& batch);
+
+  // Whether the last step left out all but the highest logits, which are then known to be finite.
+  bool has_only_leaders() const { return has_only_leaders_; }
+
+  // In every cache with this window.
+  absl::Status CopyPage(int64_t window, int32_t from, int32_t to);
 
   // Another result of the last step, by the number of its buffer.
   const float* Result(uint32_t buffer) const { return reinterpret_cast<const float*>(buffers_[buffer]); }

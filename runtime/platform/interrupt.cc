@@ -8,8 +8,12 @@ namespace {
 
 std::atomic<bool> interrupted = false;
 std::atomic<bool> terminated = false;
+std::atomic<bool> defers = false;
+std::atomic<bool> asked_to_stop = false;
 
-void OnSignal(int signal) { (signal == SIGINT ? interrupted : terminated) = true; }
+void OnSignal(int signal) {
+  (defers.exchange(false) ? asked_to_stop : signal == SIGINT ? interrupted : terminated) = true;
+}
 
 }  // namespace
 
@@ -24,6 +28,10 @@ void CatchInterrupts() {
 absl::Status CheckInterrupt() {
   return interrupted || terminated ? absl::CancelledError("interrupted") : absl::OkStatus();
 }
+
+void DeferNextInterrupt() { defers = true; }
+
+bool WasAskedToStop() { return asked_to_stop || !CheckInterrupt().ok(); }
 
 void ClearInterrupt() { interrupted = false; }
 

@@ -11,6 +11,10 @@ void CatchInterrupts();
 // Cancelled once an interrupt has arrived, until it is cleared.
 absl::Status CheckInterrupt();
 
+// Makes the next signal only ask the program to stop, so that it can finish its work. A further one interrupts.
+void DeferNextInterrupt();
+bool WasAskedToStop();
+
 // Forgets a Ctrl-C. A request to terminate stays.
 void ClearInterrupt();
 

@@ -52,6 +52,9 @@ class ChatTemplate {
   // template reads, such as "enable_thinking". All of it is untrusted, and none of it overrides `options`.
   absl::StatusOr<Prompt> RenderJson(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
 
+  // Whether an earlier thought goes among the parts of a message's content, and not in "reasoning_content".
+  bool takes_thought_as_part() const { return takes_thought_as_part_; }
+
   // Whether `thinking` makes any difference to a prompt.
   absl::StatusOr<bool> HasThinkingSwitch(ChatOptions options) const;
 

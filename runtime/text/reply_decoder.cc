@@ -6,15 +6,12 @@
 #include <utility>
 
 namespace gemcut {
-namespace {
 
 std::optional<int32_t> TokenSpelled(const Tokenizer& tokenizer, std::string_view text) {
   const auto ids = tokenizer.Encode(text, {.add_bos = false, .parse_special = true});
   if (!ids.ok() || ids->size() != 1 || tokenizer.TokenText(ids->front()) != text) return std::nullopt;
   return ids->front();
 }
-
-}  // namespace
 
 struct ReplyDecoder::Style {
   std::string_view opener, closer;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,6 +10,9 @@
 #include "runtime/text/tokenizer/tokenizer.h"
 
 namespace gemcut {
+
+// The one token that stands for all of a marker, if the vocabulary has it.
+std::optional<int32_t> TokenSpelled(const Tokenizer& tokenizer, std::string_view text);
 
 // Each is valid UTF-8, and has no marker. At most one of them has text.
 struct ReplyChunk {
@@ -27,6 +31,11 @@ class ReplyDecoder {
   ReplyChunk Flush();
 
   bool thinking() const { return thinking_; }
+
+  struct Markers {
+    int32_t opener, closer;
+  };
+  std::optional<Markers> markers() const { return style_ ? std::optional(Markers{opener_, closer_}) : std::nullopt; }
 
   // Where the thought, open or closed, that the prompt ends with begins; the prompt's length if there is none.
   // Templates leave it out when they replay the turn.

@@ -50,6 +50,7 @@ if grep -qsw adx /proc/cpuinfo && grep -qsw avx2 /proc/cpuinfo && ! grep -qsw av
 fi
 export MESA_SHADER_CACHE_DIR=$layers/../lavapipe-${prefix##*/}-$width
 
+trap : TERM # The report is still read if a signal to the whole group ends the command.
 VK_ICD_FILENAMES=$driver VK_DRIVER_FILES=$driver LP_NATIVE_VECTOR_WIDTH=$width NODEVICE_SELECT=1 \
   VK_LAYER_PATH=$scratch:$layers VK_LAYER_SETTINGS_PATH=$scratch TEST_GPU="$settings ${TEST_GPU:-}" \
   VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation:VK_LAYER_GEMCUT_test "$@"

@@ -1,13 +1,10 @@
 // gemcut embed: turns texts into vectors.
-#include <array>
-#include <charconv>
-#include <cmath>
-
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "runtime/engine/embedder.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/terminal.h"
+#include "runtime/text/json_text.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/text_input.h"
@@ -58,12 +55,9 @@ absl::StatusOr<Input> ReadInput(const EmbedOptions& options) {
 absl::StatusOr<std::string> ChoosePrompt(const schema::Embedding& embedding, const EmbedOptions& options) {
   if (options.prompt) return DecodeText(*options.prompt, "the prompt", LineEnds::kAsSaved);
   const std::string name = options.prompt_name.value_or(flatbuffers::GetString(embedding.default_prompt()));
+  if (const auto text = PromptNamed(embedding, name); text || !options.prompt_name) return text.value_or("");
   std::vector<std::string> names;
-  for (const schema::Prompt* prompt : *embedding.prompts()) {
-    if (prompt->name()->str() == name) return prompt->text()->str();
-    names.push_back(prompt->name()->str());
-  }
-  if (!options.prompt_name) return "";
+  for (const schema::Prompt* prompt : *embedding.prompts()) names.push_back(prompt->name()->str());
   return Invalid(options.model.name, " has no prompt named \"", name, "\"; ",
                  names.empty() ? "" : Cat("use one of ", absl::StrJoin(names, ", "), ", or "),
                  "give its text with --prompt");
@@ -105,24 +99,7 @@ absl::StatusOr<std::vector<Embedder::Text>> TokensOf(const Input& input, const A
   return texts;
 }
 
-void Normalize(std::span<float> vector) {
-  double squares = 0;
-  for (const double x : vector) squares += x * x;
-  if (squares == 0) return;
-  for (float& x : vector) x = static_cast<float>(x / std::sqrt(squares));
-}
-
-// Each number has the fewest digits that read back as the same f32.
-std::string JsonLine(std::span<const float> vector) {
-  const auto format = [](std::string* out, float x) {
-    std::array<char, 32> digits;
-    out->append(digits.data(), std::to_chars(digits.begin(), digits.end(), x).ptr);
-  };
-  return Cat("[", absl::StrJoin(vector, ",", format), "]\n");
-}
-
-absl::Status WriteVectors(Embedder& embedder, std::span<const Embedder::Text> texts, bool normalized,
-                          const EmbedOptions& options) {
+absl::Status WriteVectors(Embedder& embedder, std::span<const Embedder::Text> texts, const EmbedOptions& options) {
   const int64_t size = options.dimensions.value_or(embedder.size());
   std::optional<NpyFile> file;
   if (options.output) {
@@ -132,9 +109,8 @@ absl::Status WriteVectors(Embedder& embedder, std::span<const Embedder::Text> te
   ProgressBar bar("embedding");
   RETURN_IF_ERROR(embedder.Embed(texts, [&](int64_t index, std::span<float> whole) {
     if (!to_terminal) bar.Update(index, texts.size());
-    const std::span vector = whole.first(size);
-    if (normalized && size < embedder.size()) Normalize(vector);
-    return file ? file->Append(vector) : Print(JsonLine(vector));
+    const std::span vector = embedder.Shorten(whole, size);
+    return file ? file->Append(vector) : Print(JsonList(vector) + "\n");
   }));
   return file ? file->Commit() : absl::OkStatus();
 }
@@ -160,7 +136,7 @@ absl::Status Embed(const EmbedOptions& options) {
   ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
   ASSIGN_OR_RETURN(Embedder embedder, Embedder::Load(artifact, engine));
   ASSIGN_OR_RETURN(const auto texts, TokensOf(input, *artifact, embedder, options));
-  return WriteVectors(embedder, texts, embedding->normalized(), options);
+  return WriteVectors(embedder, texts, options);
 }
 
 }  // namespace gemcut::cli

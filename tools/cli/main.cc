@@ -47,6 +47,12 @@ CLI::Option* AddDraft(CLI::App& verb, ModelOptions& o,
   return verb.add_option("--draft", o.draft, help)->type_name("MODEL");
 }
 
+void AddSpeculation(CLI::App& verb, ModelOptions& model, bool& is_off) {
+  CLI::Option* draft =
+      AddDraft(verb, model, "Guess tokens ahead with the model's assistant, or with a smaller model of its vocabulary");
+  verb.add_flag("--no-speculation", is_off, "Guess no tokens ahead; the reply is the same either way")->excludes(draft);
+}
+
 void AddThreadsAndChunk(CLI::App& verb, EngineFlags& o) {
   verb.add_option("-t,--threads", o.threads, "Default: one for each physical performance core")
       ->check(Between(1, kMaxThreads));
@@ -58,7 +64,7 @@ void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int lea
   AddThreadsAndChunk(verb, o);
 }
 
-void AddSampling(CLI::App& verb, SamplingFlags& o) {
+void AddSampling(CLI::App& verb, SamplingFlags& o, bool is_for_many = false) {
   const auto flag = [&](const char* name, auto& value, const char* help) {
     return verb.add_option(name, value, help)->group("Sampling (the checkpoint's own settings are the defaults)");
   };
@@ -71,6 +77,7 @@ void AddSampling(CLI::App& verb, SamplingFlags& o) {
   flag("--repeat-last-n", o.repeat_window, "How many tokens are recent (default: 64); -1 for all");
   flag("--presence-penalty", o.presence_penalty, "Subtract this from the logits of tokens in the reply");
   flag("--frequency-penalty", o.frequency_penalty, "The same, for each time that a token is there");
+  if (is_for_many) return;
   flag("-s,--seed", o.seed, "The same seed gives the same reply (default: random)");
   flag("--stop", o.stop_strings, "End the reply before this text; may be repeated")->allow_extra_args(false);
 }
@@ -102,13 +109,41 @@ void Describe(CLI::App& verb, RunOptions& o) {
           "Whether the model reasons before it answers (default: as its template has it)")
       ->check(CLI::IsMember({"on", "off"}))
       ->excludes(raw);
-  CLI::Option* draft = AddDraft(
-      verb, o.model, "Guess tokens ahead with the model's assistant, or with a smaller model of its vocabulary");
-  verb.add_flag("--no-speculation", o.no_speculation, "Guess no tokens ahead; the reply is the same either way")
-      ->excludes(draft);
+  verb.add_option_function<std::string>(
+          "--json-schema", [&o](const std::string& given) { o.json_schema = given; },
+          "Answer with JSON that satisfies this schema")
+      ->type_name("JSON|FILE");
+  AddSpeculation(verb, o.model, o.no_speculation);
   verb.add_flag("--stats", o.stats, "Print the speed line even if stderr is no terminal");
   AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
   AddSampling(verb, o.sampling);
+}
+
+void Describe(CLI::App& verb, ServeOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("--host", o.host, "The address to listen on (default: 127.0.0.1, this machine alone)");
+  verb.add_option("--port", o.port, "Default: 8080; 0 takes any that is free")->check(Between(0, 65535));
+  verb.add_option("-a,--alias", o.alias, "The model's name in answers")->type_name("NAME");
+  verb.add_option("--api-key", o.api_keys, "Ask clients for this key (or set GEMCUT_API_KEY); may be repeated")
+      ->type_name("KEY")
+      ->allow_extra_args(false);
+  verb.add_option("--allow-origin", o.origins, "Let web pages from there use it, or '*' for all; may be repeated")
+      ->type_name("ORIGIN")
+      ->allow_extra_args(false);
+  verb.add_option("--parallel", o.parallel, "The most replies written at once (default: 16)")->check(Between(1, 256));
+  verb.add_option("--queue", o.queue, "The most that wait for a turn (default: 256)")->check(Between(0, 512));
+  verb.add_option("--idle-timeout", o.idle_seconds,
+                  "Drop a client that neither sends nor reads for this long (default: 60)")
+      ->type_name("SECONDS")
+      ->check(Between(1, 86'400));
+  verb.add_option("--kv-memory", o.kv_memory,
+                  "For all keys and values, cached ones too (default: up to a quarter of the memory)")
+      ->type_name("SIZE");
+  verb.add_flag("--no-prefix-cache", o.no_prefix_cache, "Compute every prompt anew; the reply is the same either way");
+  verb.add_option("--chat-template", o.chat_template, "A Jinja file to use in place of the model's");
+  AddSpeculation(verb, o.model, o.no_speculation);
+  AddEngine(verb, o.engine, "Tokens of context for each request (default: the model's own)");
+  AddSampling(verb, o.sampling, /*is_for_many=*/true);
 }
 
 // Any number of arguments, as they were typed. CLI11's own lists read "[a, b]" as two, and end at "--".
@@ -298,6 +333,7 @@ absl::Status Main(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Action chosen;
   AddVerb(app, "run", Run, "Answer a prompt, or chat if there is none", chosen);
+  AddVerb(app, "serve", Serve, "Answer the OpenAI API over HTTP", chosen);
   AddVerb(app, "embed", Embed, "Turn texts into vectors with an encoder", chosen);
   AddVerb(app, "compile", Compile, "Compile a checkpoint into a .gemcut file", chosen);
   AddVerb(app, "tokenize", Tokenize, "Print the token ids of a text", chosen);

@@ -46,7 +46,7 @@ absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions 
   return request;
 }
 
-enum class Kind { kAny, kGenerator, kEncoder };
+enum class Kind { kAny, kGenerator, kEncoder, kEither };  // The last is to run, and the first to keep.
 
 absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
   if (wanted == Kind::kGenerator && is_encoder) {
@@ -170,6 +170,11 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& pa
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
   return OpenAs(Kind::kEncoder, path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine) {
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenAs(Kind::kEither, path, options, engine);
 }
 
 absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags) {

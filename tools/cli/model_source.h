@@ -33,7 +33,10 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesyst
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine);
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine);
 
-// The same for a model that has been located.
+// Locate and OpenArtifact, for a model of either kind that is about to run.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine);
+
+// OpenGenerator for a model that has been located.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const std::filesystem::path& path,
                                                               const ModelOptions& options, const EngineFlags& engine);
 

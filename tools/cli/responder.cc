@@ -1,44 +1,20 @@
 #include "tools/cli/responder.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
-#include <random>
 
 #include "absl/strings/str_format.h"
 #include "runtime/platform/terminal.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/cli/reply_printer.h"
+#include "tools/cli/sampling_flags.h"
 #include "tools/cli/speculation.h"
-#include "tools/cli/text_input.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
 namespace {
 
 constexpr int64_t kMostReplyRoom = 1024;
-
-GenerateOptions WithFlags(GenerateOptions options, const SamplingFlags& flags) {
-  const auto apply = [](const auto& flag, auto& setting) { setting = flag.value_or(setting); };
-  apply(flags.temperature, options.sampling.temperature);
-  apply(flags.top_k, options.sampling.top_k);
-  apply(flags.top_p, options.sampling.top_p);
-  apply(flags.min_p, options.sampling.min_p);
-  apply(flags.repeat_penalty, options.sampling.repeat_penalty);
-  apply(flags.repeat_window, options.sampling.repeat_window);
-  apply(flags.presence_penalty, options.sampling.presence_penalty);
-  apply(flags.frequency_penalty, options.sampling.frequency_penalty);
-  apply(flags.max_tokens, options.max_tokens);
-  options.sampling.seed = flags.seed ? *flags.seed : std::random_device()();
-  options.stop_strings = flags.stop_strings;
-  return options;
-}
-
-// Whether a token's keys and values are the same whichever entry point made them.
-bool EntryPointsAgree(const schema::Manifest& manifest) {
-  nlohmann::json profile = nlohmann::json::parse(manifest.profile()->str(), nullptr, /*allow_exceptions=*/false);
-  return profile.is_object() && profile["prefill"] == profile["decode"];
-}
 
 // "[prompt: 40 tokens, 31 cached, 512.0 tokens/s | reply: 9 tokens, 40.1 tokens/s | context: 49 of 8192]"
 std::string SpeedLine(const Reply& reply, int64_t context_size) {
@@ -54,13 +30,7 @@ std::string SpeedLine(const Reply& reply, int64_t context_size) {
 
 }  // namespace
 
-absl::Status CheckSamplingFlags(const SamplingFlags& flags) {
-  absl::Status status = CheckSampling(WithFlags({}, flags).sampling);
-  for (const std::string& stop : flags.stop_strings) status.Update(DecodeText(stop, "a stop string").status());
-  return status.ok() ? status : UsageError(status.message());
-}
-
-absl::StatusOr<Responder> Responder::Open(const RunOptions& options) {
+absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::optional<OrderedJson> schema) {
   ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
   ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.model, options.engine));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(*artifact), options.model));
@@ -68,10 +38,13 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options) {
   ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
   ASSIGN_OR_RETURN(responder.model_, LoadModel(artifact, engine));
   ASSIGN_OR_RETURN(responder.speculator_, OpenSpeculator(options, plan, *responder.model_, tokenizer, engine));
-  responder.options_ =
-      WithFlags(DefaultGenerateOptions(*artifact->manifest().generation(), tokenizer), options.sampling);
-  if (const absl::Status status = CheckSampling(responder.options_.sampling); !status.ok()) {
-    return Invalid("in the sampling settings of ", options.model.name, ", ", status.message(), " with its flag");
+  ASSIGN_OR_RETURN(responder.options_,
+                   WithSamplingFlags(DefaultCompletionOptions(*artifact->manifest().generation(), tokenizer),
+                                     options.sampling, options.model.name));
+  if (schema) {
+    responder.shape_ = {.schema = std::move(schema), .may_think = options.think.value_or(!options.raw)};
+    responder.rules_ =
+        std::make_unique<ReplyRules>(tokenizer, responder.model_->vocab_size(), UnspokenIds(responder.options_));
   }
   responder.show_speed_ = options.stats || IsTerminal(stderr);
   return responder;
@@ -87,7 +60,11 @@ Conversation Responder::StartConversation(ChatTemplate chat_template, std::strin
 absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, Form form) {
   ProgressBar bar("reading the prompt");
   ReplyPrinter printer;
-  GenerateOptions options = options_;
+  GenerateOptions options = {options_};
+  options.reusable = reusable_;
+  if (rules_) {
+    ASSIGN_OR_RETURN(options.rules, rules_->For(shape_, form == Form::kChat ? prompt : std::span<const int32_t>()));
+  }
   options.position = form == Form::kRaw ? StreamDecoder::Position::kContinuation : StreamDecoder::Position::kStart;
   options.split_thoughts = form == Form::kChat;
   options.speculator = speculator_.get();
@@ -104,7 +81,7 @@ absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, Form f
   };
   absl::StatusOr<Reply> reply = Generate(*model_, tokenizer_, prompt, options);
   bar.Clear();
-  if (!EntryPointsAgree(artifact_->manifest())) options_.reusable = std::ssize(prompt);
+  if (!EntryPointsAgree(artifact_->manifest())) reusable_ = std::ssize(prompt);
   RETURN_IF_ERROR(printer.Finish());
   if (reply.ok()) ReportEnd(*reply);
   return reply;

@@ -8,16 +8,15 @@
 #include "runtime/artifact/artifact.h"
 #include "runtime/engine/generator.h"
 #include "runtime/text/conversation.h"
+#include "runtime/text/reply_rules.h"
 #include "tools/cli/verbs.h"
 
 namespace gemcut::cli {
 
-// Refuses values out of range, before anything is downloaded or compiled.
-absl::Status CheckSamplingFlags(const SamplingFlags& flags);
-
 class Responder {
  public:
-  static absl::StatusOr<Responder> Open(const RunOptions& options);
+  // Every answer satisfies `schema`, if there is one.
+  static absl::StatusOr<Responder> Open(const RunOptions& options, std::optional<OrderedJson> schema);
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   std::string name() const { return artifact_->manifest().model()->name()->str(); }
@@ -43,7 +42,10 @@ class Responder {
   Tokenizer tokenizer_;
   std::unique_ptr<Model> model_;
   std::unique_ptr<Speculator> speculator_;  // Null for none.
-  GenerateOptions options_;
+  CompletionOptions options_;
+  int64_t reusable_ = kUnlimited;
+  ReplyShape shape_;
+  std::unique_ptr<ReplyRules> rules_;  // Null for any text.
   bool show_speed_ = false;
 };
 

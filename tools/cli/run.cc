@@ -6,6 +6,7 @@
 #include "tools/cli/chat.h"
 #include "tools/cli/console.h"
 #include "tools/cli/responder.h"
+#include "tools/cli/sampling_flags.h"
 #include "tools/cli/text_input.h"
 #include "tools/cli/verbs.h"
 
@@ -29,15 +30,20 @@ absl::StatusOr<std::string> GatherPrompt(const RunOptions& options) {
   return absl::StrJoin(parts, "\n\n");
 }
 
-absl::StatusOr<ChatTemplate> ParseTemplate(std::string_view source, std::string_view origin, std::string_view remedy) {
+absl::StatusOr<ChatTemplate> ParseOwnTemplate(std::string_view source, std::string_view model_name) {
   absl::StatusOr<ChatTemplate> parsed = ChatTemplate::Parse(source);
-  return parsed.ok() ? parsed : Invalid(origin, ": ", parsed.status().message(), remedy);
+  return parsed.ok() ? parsed
+                     : Invalid(model_name, ": ", parsed.status().message(), " (see --chat-template and --raw)");
 }
 
-absl::StatusOr<ChatTemplate> ReadTemplate(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string source, ReadText(path));
-  if (source.empty()) return Invalid(path, " is empty; give --chat-template a file that holds a Jinja template");
-  return ParseTemplate(source, path, "");
+// The schema itself, or a file that holds it.
+absl::StatusOr<OrderedJson> ReadSchema(const std::string& given) {
+  const size_t first = given.find_first_not_of(" \t\r\n");
+  const bool is_inline = first != std::string::npos && given[first] == '{';
+  ASSIGN_OR_RETURN(const std::string text, is_inline ? DecodeText(given, "the schema") : ReadText(given));
+  ASSIGN_OR_RETURN(OrderedJson schema, ParseJsonText(text, is_inline ? "the schema" : given));
+  RETURN_IF_ERROR(CheckSchema(schema));
+  return schema;
 }
 
 absl::Status CheckThinkingSwitch(const ChatTemplate& chat, const Tokenizer& tokenizer, const RunOptions& options) {
@@ -69,13 +75,18 @@ absl::Status Run(const RunOptions& options) {
   ASSIGN_OR_RETURN(const std::string system, DecodeText(options.system, "the system message"));
   std::optional<ChatTemplate> chat_template;
   if (!options.chat_template.empty()) {
-    ASSIGN_OR_RETURN(chat_template, ReadTemplate(options.chat_template));
+    ASSIGN_OR_RETURN(const std::string source, ReadTemplateSource(options.chat_template));
+    ASSIGN_OR_RETURN(chat_template, ChatTemplate::Parse(source));
+  }
+  std::optional<OrderedJson> schema;
+  if (options.json_schema) {
+    ASSIGN_OR_RETURN(schema.emplace(), ReadSchema(*options.json_schema));
   }
 
-  ASSIGN_OR_RETURN(Responder responder, Responder::Open(options));
+  ASSIGN_OR_RETURN(Responder responder, Responder::Open(options, std::move(schema)));
   if (options.raw) return Continue(responder, prompt);
   if (const std::string_view own = responder.tokenizer().chat_template(); !chat_template && !own.empty()) {
-    ASSIGN_OR_RETURN(chat_template, ParseTemplate(own, options.model.name, " (see --chat-template and --raw)"));
+    ASSIGN_OR_RETURN(chat_template, ParseOwnTemplate(own, options.model.name));
   }
   if (!chat_template && (chat || !system.empty() || options.think)) {
     const char* const flag = options.think ? "--think" : "--system";

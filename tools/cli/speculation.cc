@@ -19,6 +19,30 @@ bool AreAlike(const Tokenizer& a, const Tokenizer& b) {
   return different <= size / 20;
 }
 
+// None, unless the plan has a model of its own. A checkpoint follows the model to its device, and an artifact runs
+// where it can.
+absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadSeparate(const ModelOptions& options, const EngineFlags& flags,
+                                                                 const DraftPlan& plan, const Placement& placement,
+                                                                 const Tokenizer& tokenizer, EngineOptions engine,
+                                                                 int32_t count) {
+  if (plan.separate.empty()) return std::vector<std::unique_ptr<Model>>();
+  const ModelOptions draft = {.name = options.draft, .device = placement.device};
+  if (Artifact::Resembles(plan.separate)) {
+    engine.devices.list.clear();
+  } else {
+    ASSIGN_OR_RETURN(engine.devices.list, ParseDevices(draft.device));
+  }
+  engine.devices.gpu_memory.reset();
+  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.separate, draft, flags));
+  ASSIGN_OR_RETURN(const Tokenizer its_tokenizer, OpenTokenizer(TokenizerBytes(*artifact), draft));
+  if (!AreAlike(tokenizer, its_tokenizer)) {
+    return Invalid(draft.name, " has another vocabulary than ", options.name,
+                   "; give --draft a smaller model of the same family");
+  }
+  engine.context_size = std::min<int64_t>(engine.context_size, artifact->manifest().model()->context_length());
+  return LoadModels(artifact, engine, count);
+}
+
 }  // namespace
 
 absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options) {
@@ -37,30 +61,26 @@ absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options) {
 
 absl::StatusOr<std::unique_ptr<Speculator>> OpenSpeculator(const RunOptions& options, const DraftPlan& plan,
                                                            Model& model, const Tokenizer& tokenizer,
-                                                           EngineOptions engine) {
+                                                           const EngineOptions& engine) {
   if (options.no_speculation) return nullptr;
-  if (plan.separate.empty()) {
-    if (model.has_assistant()) return std::make_unique<Speculator>(std::make_unique<AssistantDrafter>(model));
-    return std::make_unique<Speculator>(std::make_unique<LookupDrafter>());
-  }
+  ASSIGN_OR_RETURN(auto smaller,
+                   LoadSeparate(options.model, options.engine, plan, model.placement(), tokenizer, engine, 1));
+  if (!smaller.empty()) return std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(smaller.front())));
+  if (model.has_assistant()) return std::make_unique<Speculator>(std::make_unique<AssistantDrafter>(model));
+  return std::make_unique<Speculator>(std::make_unique<LookupDrafter>());
+}
 
-  // A checkpoint follows the model to its device, and an artifact runs where it can.
-  const ModelOptions draft = {.name = options.model.draft, .device = model.placement().device};
-  if (Artifact::Resembles(plan.separate)) {
-    engine.devices.list.clear();
-  } else {
-    ASSIGN_OR_RETURN(engine.devices.list, ParseDevices(draft.device));
-  }
-  engine.devices.gpu_memory.reset();
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.separate, draft, options.engine));
-  ASSIGN_OR_RETURN(const Tokenizer its_tokenizer, OpenTokenizer(TokenizerBytes(*artifact), draft));
-  if (!AreAlike(tokenizer, its_tokenizer)) {
-    return Invalid(draft.name, " has another vocabulary than ", options.model.name,
-                   "; give --draft a smaller model of the same family");
-  }
-  engine.context_size = std::min<int64_t>(engine.context_size, artifact->manifest().model()->context_length());
-  ASSIGN_OR_RETURN(auto smaller, LoadModel(artifact, engine));
-  return std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(smaller)));
+absl::StatusOr<SpeculatorMaker> OpenSpeculators(const ModelOptions& options, const EngineFlags& flags,
+                                                const DraftPlan& plan, BatchModel& model, const Tokenizer& tokenizer,
+                                                const EngineOptions& engine) {
+  ASSIGN_OR_RETURN(auto loaded,
+                   LoadSeparate(options, flags, plan, model.placement(), tokenizer, engine, model.traits().sequences));
+  return [&model, smaller = std::make_shared<decltype(loaded)>(std::move(loaded))](int32_t sequence) {
+    std::unique_ptr<Drafter> drafter = smaller->empty()
+                                           ? model.StartAssistant(sequence)
+                                           : std::make_unique<ModelDrafter>(std::move(smaller->at(sequence)));
+    return std::make_unique<Speculator>(drafter ? std::move(drafter) : std::make_unique<LookupDrafter>());
+  };
 }
 
 }  // namespace gemcut::cli

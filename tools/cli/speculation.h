@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "runtime/engine/engine.h"
-#include "runtime/engine/speculator.h"
+#include "runtime/scheduler/scheduler.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tools/cli/verbs.h"
 
@@ -21,6 +21,11 @@ absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options);
 // Null for --no-speculation. `tokenizer` and `engine` are those of `model`, which must outlive the result.
 absl::StatusOr<std::unique_ptr<Speculator>> OpenSpeculator(const RunOptions& options, const DraftPlan& plan,
                                                            Model& model, const Tokenizer& tokenizer,
-                                                           EngineOptions engine);
+                                                           const EngineOptions& engine);
+
+// The same for each of the sequences of a server.
+absl::StatusOr<SpeculatorMaker> OpenSpeculators(const ModelOptions& options, const EngineFlags& flags,
+                                                const DraftPlan& plan, BatchModel& model, const Tokenizer& tokenizer,
+                                                const EngineOptions& engine);
 
 }  // namespace gemcut::cli

@@ -5,6 +5,7 @@
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/terminal.h"
+#include "runtime/text/chat_template.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tools/cli/console.h"
 
@@ -24,6 +25,14 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds
   const bool piped = path == "-";
   ASSIGN_OR_RETURN(const std::string bytes, piped ? ReadPipedInput() : ReadFile(path, Tokenizer::kMaxTextBytes));
   return DecodeText(bytes, piped ? "the piped input" : path.string(), line_ends);
+}
+
+absl::StatusOr<std::string> ReadTemplateSource(const std::string& path) {
+  ASSIGN_OR_RETURN(std::string source, ReadText(path));
+  if (source.empty()) return Invalid(path, " is empty; give --chat-template a file that holds a Jinja template");
+  if (const auto parsed = ChatTemplate::Parse(source); !parsed.ok())
+    return Invalid(path, ": ", parsed.status().message());
+  return source;
 }
 
 std::string WithoutLastLineEnd(std::string text) {

@@ -54,11 +54,27 @@ struct RunOptions {
   std::string system;
   std::string chat_template;  // A file.
   std::optional<bool> think;
+  std::optional<std::string> json_schema;  // Or a file.
   bool no_speculation = false;
   bool raw = false;
   bool stats = false;
 };
 absl::Status Run(const RunOptions& options);
+
+struct ServeOptions {
+  ModelOptions model;
+  EngineFlags engine;
+  SamplingFlags sampling;
+  std::string host = "127.0.0.1";
+  int port = 8080;
+  std::string alias;
+  std::vector<std::string> api_keys, origins;
+  int parallel = 16, queue = 256, idle_seconds = 60;
+  std::string kv_memory;
+  std::string chat_template;  // A file.
+  bool no_prefix_cache = false, no_speculation = false;
+};
+absl::Status Serve(const ServeOptions& options);
 
 struct EmbedOptions {
   ModelOptions model;

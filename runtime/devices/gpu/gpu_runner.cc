@@ -176,6 +176,16 @@ absl::Status GpuRunner::Submit(const Submissions& submissions) {
   return status;
 }
 
+absl::Status GpuRunner::CopyPage(std::span<const uint32_t> caches, int32_t from, int32_t to) {
+  CommandList list(traits_);
+  for (const uint32_t cache : caches) {
+    const auto bytes = static_cast<int64_t>(target_->caches()->Get(cache)->page_bytes());
+    list.Add(GpuCopy{memory_.Cache(cache).Part(from * bytes, bytes), memory_.Cache(cache).Part(to * bytes, bytes)});
+  }
+  ASSIGN_OR_RETURN(const Submissions submissions, Record(std::move(list)));
+  return Submit(submissions);
+}
+
 void GpuRunner::PutInputs(const Step& step, const StepLayout& layout) const {
   const auto put = [&](Bytes bytes, Extent place) {
     GEMCUT_CHECK(std::ssize(bytes) <= place.size);

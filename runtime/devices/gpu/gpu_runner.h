@@ -44,6 +44,8 @@ class GpuRunner {
   // Runs one of the step's dispatches on buffers that the caller holds.
   absl::Status RunAlone(const Step& step, const schema::Dispatch& dispatch, std::span<std::byte* const> buffers);
 
+  absl::Status CopyPage(std::span<const uint32_t> caches, int32_t from, int32_t to);
+
   bool HasCache(uint32_t cache) const { return memory_.Cache(cache).size != 0; }
   absl::Status ReadCache(uint32_t cache, int64_t offset, std::span<std::byte> bytes);
 

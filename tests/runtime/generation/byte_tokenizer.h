@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/text/json_text.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tests/support/testing.h"
 
@@ -24,8 +25,10 @@ inline std::vector<int32_t> ByteIds(std::string_view text) {
   return ids;
 }
 
-inline std::string ByteTokenizerBuffer(bool adds_bos) {
-  const std::map<int32_t, std::string> control = {{kEos, "<eos>"}, {kBos, "<bos>"}, {kEndOfTurn, "<end_of_turn>"}};
+inline std::string ByteTokenizerBuffer(bool adds_bos, std::span<const std::string_view> markers = {}) {
+  std::map<int32_t, std::string> control = {{kEos, "<eos>"}, {kBos, "<bos>"}, {kEndOfTurn, "<end_of_turn>"}};
+  for (const std::string_view marker : markers)
+    control.emplace(control.size(), JsonText(marker).substr(1, JsonText(marker).size() - 2));
   std::string vocabulary = R"("▁": 0)";
   std::string added;
   for (int32_t id = 1; id < kVocabulary; ++id) {

@@ -60,7 +60,7 @@ inline std::vector<int32_t> Then(std::vector<int32_t> ids, int32_t last) {
 inline GenerateOptions Defaults(const schema::GenerationT& checkpoint, const Tokenizer& tokenizer = ByteTokenizer()) {
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(schema::Generation::Pack(builder, &checkpoint));
-  return DefaultGenerateOptions(*flatbuffers::GetRoot<schema::Generation>(builder.GetBufferPointer()), tokenizer);
+  return {DefaultCompletionOptions(*flatbuffers::GetRoot<schema::Generation>(builder.GetBufferPointer()), tokenizer)};
 }
 
 }  // namespace gemcut

@@ -90,7 +90,7 @@ class Speculation : public testing::Test {
   }
 
   const std::string source_ = Noise(600, 1);
-  GenerateOptions options_ = {.sampling = {.temperature = 0}};
+  GenerateOptions options_ = {{.sampling = {.temperature = 0}}};
   Cost cost_;
   int32_t overflowing_ = -1;
   double seconds_ = 0;

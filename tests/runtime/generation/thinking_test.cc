@@ -1,7 +1,7 @@
 #include "frontend/checkpoint/generation.h"
 #include "runtime/engine/generator.h"
 #include "runtime/text/conversation.h"
-#include "tests/frontend/tokenizer/load.h"
+#include "tests/runtime/generation/family_tokenizers.h"
 #include "tests/runtime/generation/scripted_model.h"
 
 namespace gemcut {
@@ -9,34 +9,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::EndsWith;
-
-const Tokenizer& Gemma4() {
-  static const LoadedTokenizer kLoaded(TokenizerFixture("gemma4/vocabulary.gguf"));
-  return *kLoaded;
-}
-
-const Tokenizer& Qwen() {
-  static const LoadedTokenizer kLoaded(TokenizerFixture("byte_level"));
-  return *kLoaded;
-}
-
-const Tokenizer& Mistral() {
-  static const LoadedTokenizer kLoaded = [] {
-    const ScratchFolder folder;
-    folder.Write("tekken.json", Contents(TokenizerFixture("tekken/tekken.json")));
-    folder.Write("added_tokens.json", R"({"[THINK]": 34, "[/THINK]": 35})");
-    return LoadedTokenizer(folder.path());
-  }();
-  return *kLoaded;
-}
-
-Ids Encode(const Tokenizer& tokenizer, std::string_view text) { return Must(tokenizer.Encode(text, kSpecial)); }
-
-std::string Spell(const Tokenizer& tokenizer, const Ids& ids) {
-  std::string text;
-  for (const int32_t id : ids) text += tokenizer.TokenText(id);
-  return text;
-}
 
 // The reply of a model that writes `script`. Also checks that the streams add up to it.
 Reply Respond(const Tokenizer& tokenizer, std::string_view prompt, std::string_view script,
@@ -106,7 +78,7 @@ TEST(Thinking, GoesOnFromAPromptThatLeavesItOpen) {
 }
 
 TEST(Thinking, IsNotEndedByAStopString) {
-  const Reply reply = Respond(Qwen(), "a", "<think>A.B</think>C.D", {.stop_strings = {"."}});
+  const Reply reply = Respond(Qwen(), "a", "<think>A.B</think>C.D", {{.stop_strings = {"."}}});
   EXPECT_EQ(reply.thought, "A.B");
   EXPECT_EQ(reply.text, "C");
 }
@@ -116,9 +88,9 @@ TEST(Thinking, AThoughtThatEndsThePromptCostsTheNextTurnNoEarlierToken) {
   const Ids first = Encode(Gemma4(), turn + "<|channel>thought\n<channel|>");
   const Ids second = Encode(Gemma4(), turn + "Yes.<turn|>");
   ScriptedModel model({}, /*context_size=*/256);
-  Must(Generate(model, Gemma4(), first, {.max_tokens = 8}));
+  Must(Generate(model, Gemma4(), first, {{.max_tokens = 8}}));
   for (const Ids& prompt : {first, second}) {
-    EXPECT_EQ(Must(Generate(model, Gemma4(), prompt, {.max_tokens = 8})).cached_tokens, Encode(Gemma4(), turn).size());
+    EXPECT_EQ(Must(Generate(model, Gemma4(), prompt, {{.max_tokens = 8}})).cached_tokens, Encode(Gemma4(), turn).size());
   }
 }
 

@@ -29,14 +29,14 @@ def transcript(*messages, system=None):
     return "<bos>" + "".join(turn + "<end_of_turn>" for turn in turns) + "a:"
 
 
-def write_talker(folder, template=TEMPLATE, source=SOURCE, **generation):
+def write_talker(folder, template=TEMPLATE, source=SOURCE, tokens=TOKENS, **generation):
     shutil.copytree(source, folder)
     files = {
         "tokenizer.json": {
             "added_tokens": [{"id": i, "content": name, "special": True} for i, name in enumerate(CONTROL)],
             "normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
             "post_processor": {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<bos>"}}]},
-            "model": {"type": "BPE", "merges": [], "vocab": {t.replace(" ", "▁"): i for i, t in enumerate(TOKENS)}},
+            "model": {"type": "BPE", "merges": [], "vocab": {t.replace(" ", "▁"): i for i, t in enumerate(tokens)}},
         },
         "tokenizer_config.json": {"bos_token": "<bos>", "eos_token": "<eos>", "chat_template": template},
         "generation_config.json": {"suppress_tokens": UNSPOKEN} | generation,

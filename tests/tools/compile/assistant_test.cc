@@ -74,7 +74,7 @@ class WithAssistant : public testing::TestWithParam<std::string> {
     std::vector<int64_t> steps;
     while (std::ssize(tokens) < kLength && !HasFailure()) {
       const int64_t before = std::ssize(tokens);
-      EXPECT_OK(speculator.Advance(*model, tokens, kLength - before, choose));
+      EXPECT_OK(speculator.Advance(*model, tokens, kLength - before, choose, choose));
       steps.push_back(std::ssize(tokens) - before);
       EXPECT_OK(follower->Extend(model->tokens().subspan(follower->tokens().size()), {.entry = Entry::kDecode}));
       EXPECT_THAT(Draft(*model, {tokens.back()}),

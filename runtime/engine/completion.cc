@@ -1,0 +1,140 @@
+#include "runtime/engine/completion.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/engine/model.h"
+#include "runtime/text/context.h"
+
+namespace gemcut {
+namespace {
+
+SamplingOptions DefaultSampling(const schema::Generation& checkpoint) {
+  // A publisher who states some settings means the others to be neutral. With none, cut the tail of unlikely tokens.
+  if (!checkpoint.temperature() && !checkpoint.top_k() && !checkpoint.top_p() && !checkpoint.min_p()) {
+    return {.temperature = 0.7F, .top_k = 40, .top_p = 0.9F};
+  }
+  return {.temperature = checkpoint.temperature().value_or(1),
+          .top_k = std::max(0, checkpoint.top_k().value_or(0)),  // Some write -1 for all.
+          .top_p = checkpoint.top_p().value_or(1),
+          .min_p = checkpoint.min_p().value_or(0)};
+}
+
+}  // namespace
+
+CompletionOptions DefaultCompletionOptions(const schema::Generation& checkpoint, const Tokenizer& tokenizer) {
+  CompletionOptions options = {.sampling = DefaultSampling(checkpoint), .stop_ids = tokenizer.end_of_turn_ids()};
+  options.sampling.repeat_penalty = checkpoint.repeat_penalty().value_or(1);
+  for (const int32_t id : *checkpoint.suppressed_ids()) options.sampling.suppressed_ids.push_back(id);
+  for (const int32_t id : *checkpoint.stop_ids()) options.stop_ids.push_back(id);
+  return options;
+}
+
+std::vector<int32_t> UnspokenIds(const CompletionOptions& options) {
+  std::vector<int32_t> ids = options.stop_ids;
+  std::ranges::copy(options.sampling.suppressed_ids, std::back_inserter(ids));
+  return ids;
+}
+
+absl::Status CheckCompletion(const CompletionOptions& options, int64_t prompt_tokens, int64_t context_size) {
+  RETURN_IF_ERROR(CheckSampling(options.sampling));
+  if (options.max_tokens < 1) return Invalid("the token limit is ", options.max_tokens, "; allow at least 1");
+  if (prompt_tokens == 0) return Invalid("the prompt is empty; give the model some text to continue");
+  return CheckPromptFits(prompt_tokens, context_size);
+}
+
+void Delta::Append(Delta later) {
+  thought += later.thought;
+  text += later.text;
+  std::ranges::move(later.calls, std::back_inserter(calls));
+  std::ranges::move(later.logprobs, std::back_inserter(logprobs));
+}
+
+Completion::Completion(const Tokenizer& tokenizer, std::vector<int32_t> prompt, CompletionOptions options,
+                       int64_t context_size)
+    : tokenizer_(tokenizer),
+      options_(std::move(options)),
+      tokens_(std::move(prompt)),
+      prompt_size_(std::ssize(tokens_)),
+      limit_(std::min(options_.max_tokens, context_size - prompt_size_)),
+      sampler_(options_.sampling),
+      decoder_(tokenizer, tokens_, options_.position, options_.split_thoughts),
+      stop_strings_(options_.stop_strings) {
+  if (options_.rules) constraint_ = std::make_unique<grammar::Constraint>(*options_.rules, options_.stop_ids);
+  if (options_.tool_style != nullptr) splitter_.emplace(*options_.tool_style);
+}
+
+int32_t Completion::Leaders() const {
+  if (constraint_ || options_.logprobs) return 0;
+  return sampler_.Leaders(std::ssize(tokens_) + kShortRewind, reply_size() + kShortRewind);
+}
+
+absl::Status Completion::Advance(std::span<float> logits) {
+  std::vector<float> unchanged;
+  if (options_.logprobs) unchanged.assign(logits.begin(), logits.end());
+  if (constraint_) RETURN_IF_ERROR(constraint_->Mask(logits));
+  const int32_t token = sampler_.Sample(logits, tokens_, prompt_size_);
+  if (constraint_ && std::isinf(logits[token])) {
+    return Invalid("every token that the schema allows next is banned; ban fewer with logit_bias");
+  }
+  tokens_.push_back(token);
+  if (std::ranges::count(options_.stop_ids, token) != 0) {
+    End(Finish::kStop);
+    return absl::OkStatus();
+  }
+
+  if (constraint_) constraint_->Accept(token);
+  const bool was_thinking = decoder_.thinking();
+  Spell(token);
+  if (was_thinking || decoder_.thinking()) {
+    ++thought_size_;
+  } else if (options_.logprobs) {
+    delta_.logprobs.push_back(LogprobsOf(unchanged, token, *options_.logprobs));
+  }
+  const bool is_whole = (constraint_ && constraint_->is_finished()) || (has_called_ && options_.ends_at_first_call);
+  if (stop_strings_.stopped() || is_whole) {
+    End(Finish::kStop);
+  } else if (room() == 0) {
+    End(Finish::kLength);
+  }
+  return absl::OkStatus();
+}
+
+// A control token has no text, but the splitter must see those that mark a call.
+void Completion::Spell(int32_t token) {
+  const std::string_view name = tokenizer_.TokenText(token);
+  // Gemma 4 may call a tool without having closed its thought.
+  const bool opens_gemma_call =
+      splitter_ && options_.tool_style->kind == ToolStyle::kGemma && name == options_.tool_style->opener;
+  if (opens_gemma_call && decoder_.thinking()) Emit(decoder_.Push(decoder_.markers()->closer));
+  if (!splitter_ || decoder_.thinking() || !tokenizer_.IsControl(token) ||
+      std::ranges::count(kToolMarkers, name) == 0) {
+    Emit(decoder_.Push(token));
+    return;
+  }
+  Emit(decoder_.Flush());
+  Emit(splitter_->Push(name));
+}
+
+void Completion::Emit(const ReplyChunk& chunk) {
+  delta_.thought += chunk.thought;
+  Emit(splitter_ ? splitter_->Push(chunk.answer) : TextAndCalls{.text = chunk.answer});
+}
+
+void Completion::Emit(TextAndCalls parts) {
+  delta_.text += stop_strings_.Push(parts.text);
+  for (ToolCall& call : parts.calls) {
+    if (stop_strings_.stopped() || (has_called_ && options_.ends_at_first_call)) break;
+    delta_.calls.push_back(std::move(call));
+    has_called_ = true;
+  }
+}
+
+void Completion::End(Finish finish) {
+  Emit(decoder_.Flush());
+  if (splitter_) Emit(splitter_->Flush());
+  delta_.text += stop_strings_.Flush();
+  finish_ = finish;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,36 @@
+// TCP sockets, for a server.
+#pragma once
+
+#include "runtime/platform/status.h"
+
+namespace gemcut {
+
+class ListeningSocket {
+ public:
+  // Port 0 takes any that is free.
+  static absl::StatusOr<ListeningSocket> Open(const std::string& host, int port);
+  ListeningSocket(ListeningSocket&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)),
+        url_(std::move(other.url_)),
+        is_loopback_(other.is_loopback_) {}
+  ~ListeningSocket();
+
+  int descriptor() const { return descriptor_; }
+  const std::string& url() const { return url_; }
+  bool is_loopback() const { return is_loopback_; }
+
+ private:
+  explicit ListeningSocket(int descriptor) : descriptor_(descriptor) {}
+
+  int descriptor_;
+  std::string url_;
+  bool is_loopback_ = false;
+};
+
+// Whether the other end has closed a connection. It neither blocks nor takes any data.
+bool HasHungUp(int descriptor);
+
+// Lets the process have this many files open, as far as the system allows.
+void AllowOpenFiles(int count);
+
+}  // namespace gemcut

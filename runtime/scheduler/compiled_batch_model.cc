@@ -1,0 +1,87 @@
+#include "runtime/scheduler/compiled_batch_model.h"
+
+#include "runtime/engine/assistant.h"
+#include "runtime/engine/assistant_drafter.h"
+
+namespace gemcut {
+namespace {
+
+class CompiledBatchModel : public BatchModel {
+ public:
+  CompiledBatchModel(std::unique_ptr<Stepper> stepper, const schema::Manifest& manifest)
+      : stepper_(std::move(stepper)), manifest_(manifest), entries_agree_(EntryPointsAgree(manifest)) {}
+
+  absl::Status FindEntries() {
+    ASSIGN_OR_RETURN(prefill_, stepper_->FindEntry("prefill"));
+    ASSIGN_OR_RETURN(decode_, stepper_->FindEntry("decode"));
+    if (manifest_.assistant() == nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(draft_, stepper_->FindEntry("draft"));
+    return absl::OkStatus();
+  }
+
+  Traits traits() const override {
+    const StepOptions& options = stepper_->options();
+    return {manifest_.model()->vocab_size(), options.context_size, static_cast<int32_t>(options.sequences),
+            options.chunk, entries_agree_};
+  }
+  Placement placement() const override { return stepper_->placement(); }
+  std::span<KvPages> pools() override { return stepper_->cache().kinds(); }
+
+  absl::Status CopyPage(const KvPages& pool, int32_t from, int32_t to) override {
+    return stepper_->CopyPage(pool.window(), from, to);
+  }
+
+  bool Fits(Entry entry, int64_t rows, int64_t wanted, int64_t length) const override {
+    return stepper_->Fits(Find(entry), rows, wanted, length);
+  }
+
+  absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) override {
+    ASSIGN_OR_RETURN(float* logits, stepper_->Run(Find(entry), batch));
+    for (size_t first = 0, end = 0; first < batch.wanted.size(); first = end) {
+      const int32_t sequence = batch.sequences[batch.wanted[first]];
+      while (end < batch.wanted.size() && batch.sequences[batch.wanted[end]] == sequence) ++end;
+      const auto found = assistants_.find(sequence);
+      if (found == assistants_.end()) continue;
+      found->second.Follow(Find(entry), static_cast<int64_t>(end - first), batch.positions[batch.wanted[end - 1]] + 1,
+                           static_cast<int64_t>(first));
+    }
+    return Logits{{logits, batch.wanted.size() * manifest_.model()->vocab_size()}, stepper_->has_only_leaders()};
+  }
+
+  std::unique_ptr<Drafter> StartAssistant(int32_t sequence) override {
+    if (draft_ == nullptr) return nullptr;
+    Assistant& assistant = assistants_.try_emplace(sequence, *stepper_, *draft_, manifest_, sequence).first->second;
+    return std::make_unique<AssistantDrafter>([&assistant](std::span<const int32_t> tokens) {
+      return assistant.Draft(assistant.length(), tokens.subspan(assistant.length()));
+    });
+  }
+
+  void NoteLength(int32_t sequence, int64_t length) override {
+    if (const auto found = assistants_.find(sequence); found != assistants_.end()) found->second.Rewind(length);
+  }
+
+ private:
+  const schema::EntryPoint& Find(Entry entry) const { return entry == Entry::kPrefill ? *prefill_ : *decode_; }
+
+  std::unique_ptr<Stepper> stepper_;
+  const schema::Manifest& manifest_;
+  bool entries_agree_;
+  const schema::EntryPoint *prefill_ = nullptr, *decode_ = nullptr, *draft_ = nullptr;
+  std::map<int32_t, Assistant> assistants_;  // By sequence.
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const Artifact> artifact,
+                                                           const EngineOptions& options, int32_t sequences,
+                                                           int64_t pool_bytes) {
+  const schema::Manifest& manifest = artifact->manifest();
+  ASSIGN_OR_RETURN(StepOptions chosen, WithDefaults(options, *manifest.model(), sequences));
+  chosen.pool_bytes = pool_bytes;
+  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), chosen));
+  auto model = std::make_unique<CompiledBatchModel>(std::move(stepper), manifest);
+  RETURN_IF_ERROR(model->FindEntries());
+  return model;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,14 @@
+// An artifact, as a scheduler runs it.
+#pragma once
+
+#include "runtime/engine/engine.h"
+#include "runtime/scheduler/batch_model.h"
+
+namespace gemcut {
+
+// The sequences share `pool_bytes` of keys and values, as in StepOptions.
+absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const Artifact> artifact,
+                                                           const EngineOptions& options, int32_t sequences,
+                                                           int64_t pool_bytes);
+
+}  // namespace gemcut

@@ -1,0 +1,45 @@
+// A reply that a scheduler is to write.
+#pragma once
+
+#include <functional>
+
+#include "runtime/engine/completion.h"
+
+namespace gemcut {
+
+struct Outcome {
+  Finish finish;
+  int64_t cached_tokens;  // The part of the prompt that needed no work.
+  int64_t reply_tokens, thought_tokens;
+};
+
+// The functions are called on the scheduler's thread, and must not block.
+struct Job {
+  Completion completion;
+  bool reuses_prefix = true;
+  std::function<bool()> is_gone;  // Asked before each step.
+  std::function<void(Delta)> on_delta;
+  std::function<void(absl::StatusOr<Outcome>)> on_end;  // Called once, last. Cancelled if it was gone.
+};
+
+// A job, and how far the model has got with it.
+struct Task {
+  static constexpr int32_t kWaiting = -1;
+
+  Job job;
+  int64_t number;  // In the order of arrival.
+  int32_t sequence = kWaiting;
+  int64_t length = 0;                  // The tokens whose keys it has.
+  std::optional<int64_t> cached = {};  // At its first admission.
+  int64_t branch = 0;                  // Where it parts from the sequences before it.
+  int64_t last_step = 0;
+  bool must_not_guess = false;
+
+  std::span<const int32_t> tokens() const { return job.completion.tokens(); }
+  int64_t prompt_size() const { return job.completion.prompt_size(); }
+  int64_t unread() const { return std::ssize(tokens()) - length; }
+  // Otherwise it is reading its prompt, or its own reply again after it was set aside.
+  bool is_decoding() const { return length >= prompt_size() && unread() == 1; }
+};
+
+}  // namespace gemcut

@@ -1,0 +1,253 @@
+#include "runtime/scheduler/scheduler.h"
+
+#include "runtime/engine/step_checks.h"
+
+namespace gemcut {
+namespace {
+
+// A task is admitted with room for this much of its reply, so that it is not set aside again at once.
+constexpr int64_t kHeadroom = 64;
+// It is not worth a step's wait to share fewer tokens with a prompt that is still being read.
+constexpr int64_t kWorthWaitingFor = 32;
+
+absl::Status OnlyIfFatal(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) ? status : absl::OkStatus();
+}
+
+}  // namespace
+
+Scheduler::Scheduler(BatchModel& model, SchedulerOptions options)
+    : model_(model),
+      traits_(model.traits()),
+      options_(std::move(options)),
+      pages_(model),
+      planner_(model, options_.pace),
+      speculators_(traits_.sequences) {
+  for (int32_t sequence = traits_.sequences; sequence-- > 0;) free_sequences_.push_back(sequence);
+}
+
+void Scheduler::Add(Job job) { tasks_.push_back({std::move(job), arrivals_++}); }
+
+std::vector<Task*> Scheduler::Running() {
+  std::vector<Task*> running;
+  for (Task& task : tasks_) {
+    if (task.sequence != Task::kWaiting) running.push_back(&task);
+  }
+  return running;
+}
+
+absl::Status Scheduler::Step() {
+  for (auto next = tasks_.begin(); next != tasks_.end();) {
+    if (Task& task = *next++; task.job.is_gone()) End(task, absl::CancelledError("the client has gone"));
+  }
+  RETURN_IF_ERROR(AdmitWaiting());
+  if (Running().empty()) return absl::OkStatus();
+  StepPlan plan = PlanWithPages();
+  absl::Status status = AddGuesses(plan);
+  if (status.ok()) status = Run(plan);
+  if (status.ok()) return status;
+  for (const StepPart& part : plan.parts) End(*part.task, status);
+  return OnlyIfFatal(status);
+}
+
+// ---- Admission
+// -------------------------------------------------------------------------------------------------------
+
+// In order, so that a large request is not starved by small ones.
+absl::Status Scheduler::AdmitWaiting() {
+  std::vector<Task*> running = Running();
+  for (auto next = tasks_.begin(); next != tasks_.end() && !free_sequences_.empty();) {
+    Task& task = *next++;
+    if (task.sequence != Task::kWaiting || AwaitsSharedPrefix(task, running)) continue;
+    const absl::StatusOr<bool> is_admitted = Admit(task, running);
+    if (!is_admitted.ok()) {
+      End(task, is_admitted.status());
+      return OnlyIfFatal(is_admitted.status());
+    }
+    GEMCUT_CHECK(*is_admitted || !running.empty());
+    if (!*is_admitted) break;
+    running.push_back(&task);
+  }
+  return absl::OkStatus();
+}
+
+// Where the entry points differ, only the rows that `prefill` made stand for a later prompt's.
+std::span<const int32_t> Scheduler::Reusable(const Task& task, int64_t length) const {
+  if (!options_.caches_prefixes) return {};
+  return task.tokens().first(traits_.entries_agree ? length : std::min(length, task.prompt_size()));
+}
+
+bool Scheduler::AwaitsSharedPrefix(const Task& task, std::span<Task* const> running) const {
+  const std::span<const int32_t> own = Reusable(task, task.job.reuses_prefix ? task.unread() : 0);
+  return std::ranges::any_of(running, [&](const Task* other) {
+    const int64_t worthwhile = other->length + kWorthWaitingFor;
+    return worthwhile <= std::min<int64_t>(other->prompt_size(), std::ssize(own)) &&
+           std::ranges::equal(own.first(worthwhile), other->tokens().first(worthwhile));
+  });
+}
+
+absl::StatusOr<bool> Scheduler::Admit(Task& task, std::span<Task* const> running) {
+  const auto goal = [](const Task& of) {
+    return std::ssize(of.tokens()) + std::min(kHeadroom, of.job.completion.room()) - 1;
+  };
+  std::vector<Growth> others;
+  others.reserve(running.size());
+  for (const Task* other : running) others.push_back({other->sequence, other->length, goal(*other)});
+  const int32_t sequence = free_sequences_.back();
+  // The last token always runs, for its logits.
+  const std::span<const int32_t> reusable = Reusable(task, task.job.reuses_prefix ? task.unread() - 1 : 0);
+  ASSIGN_OR_RETURN(const auto match, pages_.Admit(sequence, reusable, goal(task), others));
+  if (!match) return false;
+
+  free_sequences_.pop_back();
+  task.sequence = sequence;
+  task.length = match->resumed;
+  task.branch = match->known;
+  if (options_.speculator && !speculators_[sequence]) speculators_[sequence] = options_.speculator(sequence);
+  if (!task.cached) {
+    task.cached = match->resumed;
+    stats_.prompt_tokens += task.prompt_size();
+    stats_.cached_tokens += match->resumed;
+  }
+  return true;
+}
+
+// ---- A step
+// ----------------------------------------------------------------------------------------------------------
+
+bool Scheduler::Cover(const StepPlan& plan) {
+  std::vector<Growth> step;
+  step.reserve(plan.parts.size());
+  for (const StepPart& part : plan.parts) step.push_back({part.task->sequence, part.task->length, part.end()});
+  return pages_.Cover(step);
+}
+
+// The youngest make way, and are computed again later from what the cache still has of them.
+StepPlan Scheduler::PlanWithPages() {
+  for (std::vector<Task*> running = Running();; running.pop_back()) {
+    StepPlan plan = planner_.Plan(running);
+    if (Cover(plan)) return plan;
+    GEMCUT_CHECK(running.size() > 1);
+    Release(*running.back());
+    ++stats_.set_aside;
+  }
+}
+
+// Beside a prompt's rows a guess would cost as much as it could save.
+absl::Status Scheduler::AddGuesses(StepPlan& plan) {
+  if (!options_.speculator || plan.reading_rows > 0) return absl::OkStatus();
+  for (StepPart& part : plan.parts) {
+    Completion& completion = part.task->job.completion;
+    const bool may_guess = !std::exchange(part.task->must_not_guess, false);
+    const int64_t most = may_guess ? std::min(completion.room(), traits_.chunk) - 1 : 0;
+    const auto guess = [&](std::span<float> logits, auto history) { return completion.Guess(logits, history); };
+    ASSIGN_OR_RETURN(part.guesses, speculators_[part.task->sequence]->Draft(
+                                       completion.tokens(), most, traits_.vocab_size, guess, std::ssize(plan.parts)));
+    while (!part.guesses.empty() && !(plan.Fits(model_) && Cover(plan))) part.guesses.resize(part.guesses.size() / 2);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Scheduler::Run(const StepPlan& plan) {
+  const double start = options_.clock();
+  const Batch batch = plan.ToBatch();
+  ASSIGN_OR_RETURN(BatchModel::Logits logits, model_.Run(plan.entry, batch));
+  const double model_seconds = options_.clock() - start;
+  ++stats_.steps;
+
+  std::vector<absl::Status> statuses;
+  for (const StepPart& part : plan.parts) {
+    Task& task = *part.task;
+    const size_t certain = task.tokens().size(), values = part.wanted() * traits_.vocab_size;
+    task.last_step = stats_.steps;
+    statuses.push_back(Take(part, {logits.rows.first(values), logits.has_only_leaders}));
+    logits.rows = logits.rows.subspan(values);
+    if (!options_.speculator || plan.reading_rows > 0) continue;
+    const int64_t guesses = std::ssize(batch.tokens) - std::ssize(plan.parts);
+    speculators_[task.sequence]->Learn(task.tokens().subspan(certain), guesses, model_seconds);
+  }
+  for (size_t i = 0; i < statuses.size(); ++i) {
+    Task& task = *plan.parts[i].task;
+    if (!statuses[i].ok() || task.job.completion.finish()) End(task, statuses[i]);
+  }
+  const double seconds = options_.clock() - start;
+  planner_.NoteStep(plan, seconds);
+  stats_.step_seconds += seconds;
+  return absl::OkStatus();
+}
+
+// Samples from each row for as long as the guesses are right.
+absl::Status Scheduler::Take(const StepPart& part, BatchModel::Logits logits) {
+  Task& task = *part.task;
+  Completion& completion = task.job.completion;
+  const int64_t before = task.length;
+  const bool was_reading = !task.is_decoding();
+  const int64_t wanted = part.wanted();
+  if (wanted == 0) task.length += part.rows;
+  for (int64_t row = 0; row < wanted && !completion.finish(); ++row) {
+    if (row > 0 && part.guesses[row - 1] != task.tokens().back()) break;
+    const std::span<float> values = logits.rows.subspan(row * traits_.vocab_size, traits_.vocab_size);
+    if (absl::Status status = logits.has_only_leaders ? absl::OkStatus() : CheckFinite(values, "logits");
+        !status.ok()) {
+      if (part.guesses.empty()) return status;
+      task.must_not_guess = true;  // A wrong guess may overflow where the true text does not.
+      break;
+    }
+    RETURN_IF_ERROR(completion.Advance(values));
+    task.length = std::ssize(task.tokens()) - 1;
+    ++stats_.reply_tokens;
+    stats_.guessed_tokens += row > 0 ? 1 : 0;
+  }
+  if (Delta delta = completion.Take(); !delta.empty()) task.job.on_delta(std::move(delta));
+
+  const int64_t page_tokens = model_.pools().front().page_tokens();
+  if (was_reading || before / page_tokens != task.length / page_tokens) Remember(task, /*is_leaving=*/false);
+  pages_.Trim(task.sequence, task.length);
+  model_.NoteLength(task.sequence, task.length);
+  if (!was_reading || !options_.speculator || completion.finish()) return absl::OkStatus();
+  return speculators_[task.sequence]->Start(task.tokens().first(task.length));
+}
+
+// ---- Leaving
+// ---------------------------------------------------------------------------------------------------------
+
+void Scheduler::Remember(const Task& task, bool is_leaving) {
+  const auto anchors = std::to_array<int64_t>({task.branch, task.prompt_size(), is_leaving ? task.length : 0});
+  pages_.Remember(task.sequence, Reusable(task, task.length), anchors);
+}
+
+void Scheduler::Release(Task& task) {
+  if (task.sequence == Task::kWaiting) return;
+  Remember(task, /*is_leaving=*/true);
+  pages_.Trim(task.sequence, 0);
+  model_.NoteLength(task.sequence, 0);
+  free_sequences_.push_back(std::exchange(task.sequence, Task::kWaiting));
+  task.length = 0;
+}
+
+void Scheduler::End(Task& task, const absl::Status& status) {
+  Release(task);
+  const Completion& completion = task.job.completion;
+  if (status.ok()) {
+    task.job.on_end(Outcome{*completion.finish(), *task.cached, completion.reply_size(), completion.thought_size()});
+  } else {
+    task.job.on_end(status);
+  }
+  tasks_.remove_if([&](const Task& other) { return &other == &task; });
+}
+
+void Scheduler::EndAll(const absl::Status& reason) {
+  while (!tasks_.empty()) End(tasks_.front(), reason);
+}
+
+SchedulerStats Scheduler::stats() const {
+  SchedulerStats stats = stats_;
+  stats.running = traits_.sequences - std::ssize(free_sequences_);
+  stats.waiting = std::ssize(tasks_) - stats.running;
+  for (const KvPages& pool : model_.pools()) {
+    stats.pools.push_back({pool.window(), pool.capacity(), pool.used_pages(), pool.idle_pages()});
+  }
+  return stats;
+}
+
+}  // namespace gemcut

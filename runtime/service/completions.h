@@ -1,0 +1,33 @@
+// The routes that generate text.
+#pragma once
+
+#include "runtime/scheduler/scheduler_thread.h"
+#include "runtime/service/completion_request.h"
+#include "runtime/service/queue_limit.h"
+
+namespace gemcut::service {
+
+// Safe to use from several threads.
+class Completions {
+ public:
+  // `chat_source` and `defaults` are as in TextModel.
+  Completions(std::unique_ptr<BatchModel> model, SchedulerOptions options, const Tokenizer& tokenizer,
+              std::string_view chat_source, CompletionOptions defaults);
+
+  const TextModel& model() const { return model_; }
+  const SchedulerThread& scheduler() const { return scheduler_; }
+
+  struct Client {
+    std::function<bool()> is_gone;
+    QueueLimit::Place place;
+    std::function<void()> on_first_token;  // Called on the scheduler's thread.
+  };
+  // Waits for the whole answer, unless it streams.
+  Response Respond(const CompletionRequest& request, const std::string& model_name, Client client);
+
+ private:
+  TextModel model_;
+  SchedulerThread scheduler_;
+};
+
+}  // namespace gemcut::service

@@ -1,0 +1,54 @@
+// A place in a request's JSON. Reading it as what it is not throws an ApiError that names it.
+#pragma once
+
+#include <vector>
+
+#include "runtime/service/exchange.h"
+
+namespace gemcut::service {
+
+class Field {
+ public:
+  // `body` must outlive it, and the fields taken from it.
+  explicit Field(const OrderedJson& body) : value_(&body) {}
+
+  // Null counts as absent. So is every member of an absent field.
+  explicit operator bool() const { return !value_->is_null(); }
+  Field operator[](const std::string& name) const;
+  const OrderedJson& json() const { return *value_; }
+  const std::string& path() const { return path_; }
+
+  const std::string& Text() const;
+  const OrderedJson& Object() const;
+  std::vector<Field> List(size_t least, size_t most) const;
+  std::vector<int32_t> TokenIds(int64_t vocab_size) const;
+  int64_t Integer(int64_t least, int64_t most) const;
+
+  // These leave `otherwise` for an absent field.
+  bool Flag(bool otherwise) const;
+  float Number(double least, double most, float otherwise) const;
+  int64_t Integer(int64_t least, int64_t most, int64_t otherwise) const {
+    return *this ? Integer(least, most) : otherwise;
+  }
+
+  // The message starts with the field's name.
+  template <typename... Parts>
+  [[noreturn]] void Refuse(const Parts&... parts) const {
+    throw ApiError{400, Cat(path_.empty() ? "the body" : path_, " ", parts...), path_};
+  }
+
+  // A text or a list of ids, or a list of either, as the texts and lists that it holds.
+  std::vector<Field> Inputs(size_t most) const;
+
+ private:
+  Field(const OrderedJson& value, std::string path) : value_(&value), path_(std::move(path)) {}
+  void Expect(bool is_right, std::string_view wanted) const;
+
+  const OrderedJson* value_;
+  std::string path_;
+};
+
+// As JSON, and cut short, for an error.
+std::string Quoted(std::string_view text);
+
+}  // namespace gemcut::service

@@ -1,0 +1,159 @@
+#include "runtime/service/service.h"
+
+#include <ctime>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
+#include "runtime/platform/stopwatch.h"
+#include "runtime/platform/unicode.h"
+
+namespace gemcut::service {
+namespace {
+
+constexpr int kMostReaders = 4;
+
+}  // namespace
+
+struct Service::Route {
+  std::string_view method, path;
+  Response (Service::*respond)(Request&);
+};
+
+// As with llama-server, "/v1" may be left out or added.
+const Service::Route* Service::FindRoute(std::string_view path) {
+  static constexpr Route kRoutes[] = {
+      {"POST", "/chat/completions", &Service::Chat},   {"POST", "/completions", &Service::Continue},
+      {"POST", "/embeddings", &Service::Embed},        {"POST", "/tokenize", &Service::Tokenize},
+      {"POST", "/detokenize", &Service::Detokenize},   {"GET", "/models", &Service::ListModels},
+      {"GET", "/models/{model}", &Service::ShowModel}, {"GET", "/health", &Service::Health},
+      {"GET", "/metrics", &Service::ShowMetrics}};
+  if (path.starts_with("/v1/")) path.remove_prefix(3);
+  if (path.ends_with('/')) path.remove_suffix(1);
+  const Route* route =
+      std::ranges::find(kRoutes, path.starts_with("/models/") ? "/models/{model}" : path, &Route::path);
+  return route == std::end(kRoutes) ? nullptr : route;
+}
+
+Service::Service(ServiceOptions options, std::unique_ptr<Completions> completions,
+                 std::unique_ptr<Embeddings> embeddings)
+    : options_(std::move(options)),
+      started_(std::time(nullptr)),
+      queue_(options_.most_requests),
+      readers_(kMostReaders),
+      completions_(std::move(completions)),
+      embeddings_(std::move(embeddings)) {}
+
+Response Service::Handle(Request request) {
+  const Route* route = FindRoute(request.path);
+  if (route == nullptr) {
+    return Refuse(request.path,
+                  {404, Cat("there is no route ", Quoted(request.path),
+                            "; use /v1/chat/completions, /v1/completions, /v1/embeddings or /v1/models")});
+  }
+  if (route->method != (request.method == "HEAD" ? "GET" : request.method)) {
+    return Refuse(request.path, {405, Cat("this route takes no ", Quoted(request.method), "; use ", route->method)});
+  }
+  try {
+    Response response = (this->*route->respond)(request);
+    metrics_.CountResponse(route->path, response.status);
+    return response;
+  } catch (const ApiError& error) {
+    return Refuse(request.path, error);
+  } catch (const std::bad_alloc&) {
+    return Refuse(request.path, {503, "the server is out of memory; try again soon, or send less"});
+  }
+}
+
+Response Service::Refuse(std::string_view path, const ApiError& error) {
+  const Route* route = FindRoute(path);
+  metrics_.CountResponse(route == nullptr ? "other" : route->path, error.status);
+  return ErrorResponse(error);
+}
+
+// Gives what `read` makes of the body, which is then dropped.
+template <typename Reader>
+auto Service::Read(Request& request, Reader read) {
+  readers_.acquire();
+  const absl::Cleanup release = [&] { readers_.release(); };
+  const OrderedJson json = Need(ParseJsonText(std::exchange(request.body, {}), "the body"));
+  const Field body(json);
+  body.Object();
+  return read(body);
+}
+
+Response Service::Complete(Request& request, decltype(&ReadChatRequest) read) {
+  if (!completions_) throw ApiError{400, "this model is an encoder, and generates no text; use /v1/embeddings"};
+  const Stopwatch stopwatch;
+  queue_.Enter();  // A full queue is not worth reading the body for.
+  const CompletionRequest asked = Read(request, [&](const Field& body) { return read(body, completions_->model()); });
+  const auto on_first_token = [this, stopwatch] { metrics_.CountFirstToken(stopwatch.seconds()); };
+  return completions_->Respond(asked, options_.name, {request.is_gone, queue_.Enter(asked.choices()), on_first_token});
+}
+
+Response Service::Embed(Request& request) {
+  if (!embeddings_)
+    throw ApiError{400, "this model generates text, and gives no embeddings; serve an encoder on another port"};
+  const QueueLimit::Place place = queue_.Enter();
+  const Embeddings::Order order = Read(request, [&](const Field& body) { return embeddings_->Read(body); });
+  return embeddings_->Respond(order, options_.name, request.is_gone);
+}
+
+Response Service::Tokenize(Request& request) {
+  return Read(request, [&](const Field& body) {
+    const EncodeOptions options = {body["add_special"].Flag(false), body["parse_special"].Flag(true)};
+    const std::string& text = body["content"].Text();
+    const std::vector<int32_t> ids = embeddings_ && options.add_bos
+                                         ? Need(tokenizer().EncodeEnclosed(text, SIZE_MAX, options)).ids
+                                         : Need(tokenizer().Encode(text, options));
+    const bool has_pieces = body["with_pieces"].Flag(false);
+    const auto write = [&](std::string* out, int32_t id) {
+      const std::string_view piece = tokenizer().TokenText(id);
+      const auto as_json = [&] {
+        const bool is_text = unicode::ValidPrefix(piece) == piece.size();
+        return is_text ? OrderedJson(piece) : OrderedJson(std::vector<uint8_t>(piece.begin(), piece.end()));
+      };
+      *out += has_pieces ? JsonText({{"id", id}, {"piece", as_json()}}) : Cat(id);
+    };
+    return Response{.body = Cat(R"({"tokens":[)", absl::StrJoin(ids, ",", write), "]}")};
+  });
+}
+
+Response Service::Detokenize(Request& request) {
+  return Read(request, [&](const Field& body) {
+    return Response{.body = JsonText({{"content", tokenizer().Decode(body["tokens"].TokenIds(tokenizer().size()))}})};
+  });
+}
+
+OrderedJson Service::ModelJson() const {
+  return {{"id", options_.name},
+          {"object", "model"},
+          {"created", started_},
+          {"owned_by", "gemcut"},
+          {"max_model_len", completions_ ? completions_->model().context_size : embeddings_->context_size()}};
+}
+
+Response Service::ListModels(Request& /*request*/) {
+  return {.body = JsonText({{"object", "list"}, {"data", OrderedJson::array({ModelJson()})}})};
+}
+
+Response Service::ShowModel(Request& /*request*/) { return {.body = JsonText(ModelJson())}; }
+
+Response Service::Health(Request& /*request*/) {
+  Need(failure());
+  return {.body = R"({"status":"ok"})"};
+}
+
+Response Service::ShowMetrics(Request& /*request*/) {
+  return {.body = metrics_.Text(completions_ ? std::optional(completions_->scheduler().stats()) : std::nullopt),
+          .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+const Tokenizer& Service::tokenizer() const {
+  return completions_ ? completions_->model().tokenizer : embeddings_->tokenizer();
+}
+
+absl::Status Service::failure() const {
+  return completions_ ? completions_->scheduler().failure() : embeddings_->failure();
+}
+
+}  // namespace gemcut::service

@@ -1,0 +1,17 @@
+// The fields of a request that give its reply a shape: a schema, and tools to call.
+#pragma once
+
+#include "runtime/service/field.h"
+#include "runtime/service/text_model.h"
+
+namespace gemcut::service {
+
+std::optional<OrderedJson> ReadSchema(const Field& body);
+
+// Has only the tools that may be called, and a style only if there are any.
+ReplyShape ReadShape(const Field& body, const TextModel& model);
+
+// With the members that templates take for granted.
+OrderedJson ToolsForTemplate(const Field& tools);
+
+}  // namespace gemcut::service

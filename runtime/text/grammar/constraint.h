@@ -1,0 +1,38 @@
+// Keeps one reply inside a grammar, by masking the logits of the tokens that would leave it.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "runtime/platform/status.h"
+#include "runtime/text/grammar/token_index.h"
+
+namespace gemcut::grammar {
+
+// Cheap to copy, and safe to share between threads.
+struct Rules {
+  std::shared_ptr<const Grammar> grammar;
+  std::shared_ptr<const TokenIndex> tokens;
+};
+
+class Constraint {
+ public:
+  // `stop_ids` are allowed wherever the text may end.
+  Constraint(const Rules& rules, std::vector<int32_t> stop_ids);
+
+  // Fails if no token is left.
+  absl::Status Mask(std::span<float> logits);
+  void Accept(int32_t token);
+
+  // Whether the text is whole, and nothing may follow it.
+  bool is_finished() const { return automaton_.may_end(state_) && !automaton_.may_go_on(state_); }
+
+ private:
+  std::shared_ptr<const TokenIndex> tokens_;
+  std::vector<int32_t> stop_ids_;
+  Automaton automaton_;
+  Automaton::State state_;
+  std::map<Automaton::State, TokenSet> masks_;
+};
+
+}  // namespace gemcut::grammar

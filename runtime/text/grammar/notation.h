@@ -1,0 +1,45 @@
+// How values are spelled in a grammar: as JSON, or as Gemma 4 writes a call's arguments, with bare names, no spaces,
+// and strings between two of one token.
+#pragma once
+
+#include <optional>
+
+#include "runtime/text/grammar/regex.h"
+#include "runtime/text/json_text.h"
+
+namespace gemcut::grammar {
+
+class Notation {
+ public:
+  // `quote` is that token, as a body.
+  explicit Notation(Grammar& grammar, std::optional<NodeId> quote = std::nullopt);
+
+  Grammar& grammar() const { return g_; }
+  bool is_json() const { return is_json_; }
+
+  // A space, or one line end and its indent, so that a reply cannot stall in them.
+  NodeId Space(NodeId next) { return is_json_ ? g_.Repeat(space_, 0, 1, next) : next; }
+  NodeId Open(std::string_view bracket, NodeId next) { return g_.Text(bracket, Space(next)); }
+  NodeId Close(std::string_view bracket, NodeId next) { return Space(g_.Text(bracket, next)); }
+  NodeId Comma(NodeId next) { return g_.Text(",", Space(next)); }
+
+  // With the colon.
+  NodeId Name(const std::string& name, NodeId next);
+  NodeId AnyName(NodeId next);
+
+  NodeId String(int32_t shortest, int32_t longest, NodeId next);
+  NodeId String(const Regex& regex, NodeId next) { return Quote(Match(regex, Quote(next))); }
+  NodeId Constant(const OrderedJson& value, NodeId next);
+
+ private:
+  NodeId Quote(NodeId next) { return is_json_ ? g_.Text("\"", next) : g_.Once(quote_, next); }
+  NodeId Colon(NodeId next) { return g_.Text(":", is_json_ ? g_.Either({next, g_.Text(" ", next)}) : next); }
+  NodeId OneOf(const CodeSet& codes, NodeId next);
+  NodeId Match(const Regex& regex, NodeId next);
+
+  Grammar& g_;
+  bool is_json_;
+  NodeId quote_, space_, character_;
+};
+
+}  // namespace gemcut::grammar

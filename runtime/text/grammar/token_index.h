@@ -1,0 +1,43 @@
+// A vocabulary, arranged to find quickly which tokens a grammar allows.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "runtime/text/grammar/automaton.h"
+
+namespace gemcut::grammar {
+
+using TokenSet = std::vector<uint64_t>;  // A bit for each id.
+
+inline void Insert(TokenSet& set, int32_t id) { set[id / 64] |= uint64_t{1} << id % 64; }
+
+// Safe to use from several threads.
+class TokenIndex {
+ public:
+  // The bytes of each token, which must outlive it. One that has none is allowed only where a grammar names it.
+  explicit TokenIndex(std::vector<std::string_view> texts);
+
+  int32_t size() const { return static_cast<int32_t>(texts_.size()); }
+  std::string_view text(int32_t id) const { return texts_[id]; }
+
+  TokenSet Allowed(Automaton& automaton, Automaton::State state) const;
+
+ private:
+  // Of a trie, in the order of a walk from its root.
+  struct Branch {
+    uint8_t byte;
+    uint16_t depth;  // The bytes before it.
+    int32_t token;   // -1 if none ends here.
+    int32_t end;     // Past all that hangs from it.
+  };
+  std::vector<Branch> TrieOf(std::vector<int32_t> ids) const;
+  void Walk(std::span<const Branch> trie, Automaton& automaton, Automaton::State state, TokenSet& allowed) const;
+
+  std::vector<std::string_view> texts_;
+  size_t longest_ = 0;
+  std::vector<Branch> plain_, others_;
+  std::vector<TokenSet> plain_up_to_;  // By the number of characters.
+};
+
+}  // namespace gemcut::grammar

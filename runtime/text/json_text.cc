@@ -1,0 +1,62 @@
+#include "runtime/text/json_text.h"
+
+#include <array>
+#include <charconv>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+
+namespace gemcut {
+namespace {
+
+absl::Status CheckJsonLimits(std::string_view text, std::string_view name) {
+  std::vector<int64_t> members;  // Of each object or array that is open.
+  int64_t in_all = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string) {
+      i += c == '\\' ? 1 : 0;
+    } else if (c == '{' || c == '[') {
+      members.push_back(0);
+      if (members.size() > kMostJsonDepth) {
+        return Invalid(name, " is nested more than ", kMostJsonDepth, " deep; flatten it");
+      }
+    } else if ((c == '}' || c == ']') && !members.empty()) {
+      members.pop_back();
+    } else if (c == ':' && !members.empty()) {
+      if (++members.back() <= kMostJsonMembers && ++in_all <= kMostJsonMembersInAll) continue;
+      return Invalid(name, " has more than ", kMostJsonMembers, " members in one object, or ", kMostJsonMembersInAll,
+                     " in all; send fewer");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<OrderedJson> ParseJsonText(std::string_view text, std::string_view name) {
+  RETURN_IF_ERROR(CheckJsonLimits(text, name));
+  try {
+    return OrderedJson::parse(text);
+  } catch (const OrderedJson::parse_error& error) {
+    return Invalid(name, " is not valid JSON in UTF-8 at byte ", error.byte, "; correct it there");
+  } catch (const OrderedJson::out_of_range&) {
+    return Invalid(name, " has a number too large for a double; use a smaller one");
+  }
+}
+
+std::string JsonText(const OrderedJson& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/false, OrderedJson::error_handler_t::replace);
+}
+
+std::string JsonList(std::span<const float> numbers) {
+  const auto format = [](std::string* out, float x) {
+    std::array<char, 32> digits;
+    out->append(digits.data(), std::to_chars(digits.begin(), digits.end(), x).ptr);
+  };
+  return Cat("[", absl::StrJoin(numbers, ",", format), "]");
+}
+
+}  // namespace gemcut

@@ -1,0 +1,40 @@
+// The ways in which model families write a call to a tool.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace gemcut {
+
+struct ToolStyle {
+  enum Kind : uint8_t {
+    kGemma,         // <|tool_call>call:NAME{city:<|"|>Oslo<|"|>}<tool_call|>
+    kQwen,          // <tool_call>{"name": "NAME", "arguments": {"city": "Oslo"}}</tool_call>
+    kMistralList,   // [TOOL_CALLS][{"name": "NAME", "arguments": {"city": "Oslo"}, "id": "..."}]
+    kMistralNamed,  // [TOOL_CALLS]NAME[ARGS]{"city": "Oslo"}
+    kMistralWithId  // [TOOL_CALLS]NAME[CALL_ID]...[ARGS]{"city": "Oslo"}
+  };
+  Kind kind;
+  std::string_view opener, closer = {};
+};
+
+inline constexpr std::string_view kGemmaQuote = "<|\"|>";
+inline constexpr std::string_view kMistralId = "[CALL_ID]", kMistralArguments = "[ARGS]";
+
+// All that a call may hold. A vocabulary usually has a token for each of its own.
+inline constexpr std::string_view kToolMarkers[] = {"<|tool_call>", "<tool_call|>", kGemmaQuote, "<tool_call>",
+                                                    "</tool_call>", "[TOOL_CALLS]", kMistralId,  kMistralArguments};
+
+// The style in which a chat template replays calls. Null for none that is known.
+const ToolStyle* ToolStyleOf(std::string_view chat_template);
+
+inline constexpr size_t kLongestToolName = 128;
+bool IsToolName(std::string_view name);
+
+// Nine letters or digits, which is all that Mistral's templates take.
+inline constexpr int kCallIdLength = 9;
+bool IsCallId(std::string_view id);
+std::string CallIdFrom(uint64_t bits);
+
+}  // namespace gemcut

@@ -1,0 +1,125 @@
+#include <random>
+
+#include "runtime/text/grammar/json_schema.h"
+#include "runtime/text/reply_rules.h"
+#include "tests/runtime/generation/byte_tokenizer.h"
+
+namespace gemcut::grammar {
+namespace {
+
+using testing::HasSubstr;
+using Texts = std::vector<std::string_view>;
+
+std::shared_ptr<const Grammar> GrammarOf(std::string_view schema) {
+  const auto grammar = std::make_shared<Grammar>();
+  Notation json(*grammar);
+  EXPECT_TRUE(grammar->Finish(Must(AddSchema(json, OrderedJson::parse(schema))))) << schema;
+  return grammar;
+}
+
+Automaton::State After(Automaton& automaton, Automaton::State state, std::string_view text) {
+  for (const char byte : text) state = automaton.AfterByte(state, byte);
+  return state;
+}
+
+void ExpectLanguage(std::string_view schema, const Texts& inside, const Texts& outside) {
+  Automaton automaton(GrammarOf(schema));
+  const auto accepts = [&](std::string_view text) {
+    return automaton.may_end(After(automaton, automaton.Start(), text));
+  };
+  for (const std::string_view text : inside) EXPECT_TRUE(accepts(text)) << schema << " refuses " << text;
+  for (const std::string_view text : outside) EXPECT_FALSE(accepts(text)) << schema << " allows " << text;
+}
+
+TEST(Schema, AnyValueIsJsonAndNothingElse) {
+  ExpectLanguage(
+      "{}", {"null", "-0.5e+3", R"("é\n\u00e9")", R"({"a": [1, {"b": {}}], "c":false})", "[\n  1,\n  2\n]"},
+      {"", "01", "1.", "[1,]", "{a: 1}", "\"\n\"", R"("\x")", R"("\ud800")", "\"\xC3\"", "\"\xED\xA0\x80\"", "1 2"});
+}
+
+TEST(Schema, MembersComeInOrderAndTheRequiredOnesAlways) {
+  ExpectLanguage(
+      R"({"properties": {"a": {"type": "integer"}, "b": {"const": "x"}, "c": {"type": "null"}}, "required": ["b"]})",
+      {R"({"b": "x"})", R"({"a":1,"b":"x","c":null})"},
+      {"{}", R"({"a": 1})", R"({"b": "y"})", R"({"a": 1.5, "b": "x"})", R"({"b": "x", "b": "x"})", R"({"b": "x",})"});
+}
+
+TEST(Schema, LengthsCountItemsAndCharacters) {
+  ExpectLanguage(
+      R"({"type": "array", "minItems": 2, "maxItems": 3, "prefixItems": [{"type": "null"}], "items": {"enum": [1]}})",
+      {"[null,1]", "[null, 1, 1]"}, {"[null]", "[1,1]", "[null,1,1,1]"});
+  ExpectLanguage(R"({"type": "string", "minLength": 2, "maxLength": 3})", {"\"ab\"", "\"é😀\\n\""},
+                 {"\"é\"", "\"abcd\""});
+}
+
+TEST(Schema, EveryIntegerIsInsideItsBoundsOrNot) {
+  for (const auto& [least, most] : {std::pair(-120, 37), {0, 0}, {9, 1001}, {-300, -19}}) {
+    Automaton automaton(
+        GrammarOf(Cat(R"({"type": "integer", "minimum": )", least, R"(, "exclusiveMaximum": )", most + 1, "}")));
+    for (int value = -1100; value <= 1100; ++value) {
+      ASSERT_EQ(automaton.may_end(After(automaton, automaton.Start(), Cat(value))), least <= value && value <= most)
+          << value;
+    }
+  }
+  ExpectLanguage(R"({"type": "number", "exclusiveMinimum": 0, "maximum": 1.25})", {"0.001", "1", "1.25", "1.2499"},
+                 {"0", "0.0", "-0.1", "1.251", "2", "1e3"});
+}
+
+TEST(Schema, PatternsAndFormatsHold) {
+  ExpectLanguage(R"({"type": "string", "pattern": "^[A-C]{2}-(\\d+|x\"y)$"})", {R"("AC-12")", R"("BB-x\"y")"},
+                 {R"("AD-1")", R"("AC-")", R"("AC-1 ")"});
+  ExpectLanguage(R"({"type": "string", "format": "date"})", {R"("2024-02-29")", R"("1999-12-31")"},
+                 {R"("2023-02-29")", R"("1900-02-29")", R"("2024-04-31")"});
+}
+
+TEST(Schema, AReferenceMayLeadBackToItself) {
+  ExpectLanguage(R"({"$ref": "#/$defs/tree", "$defs": {"tree": {"anyOf": [{"type": "null"},
+                     {"type": "array", "items": {"$ref": "#/$defs/tree"}}]}}})",
+                 {"null", "[[null, []], null]"}, {"[1]", "[[]"});
+}
+
+TEST(Schema, WhatCannotBeEnforcedIsRefusedByName) {
+  const auto error = [](std::string_view schema) { return ErrorOf(CheckSchema(OrderedJson::parse(schema))); };
+  EXPECT_THAT(error(R"({"properties": {"a": {"type": "array", "uniqueItems": true}}})"), HasSubstr("uniqueItems"));
+  EXPECT_THAT(error(R"({"type": "integer", "multipleOf": 3})"), HasSubstr("multipleOf"));
+  EXPECT_THAT(error(R"({"not": {}})"), HasSubstr("not"));
+  EXPECT_THAT(error(R"x({"type": "string", "pattern": "(?=a)"})x"), HasSubstr("lookaround"));
+  EXPECT_THAT(error(R"({"oneOf": [{"type": "integer"}, {"type": "number"}]})"), HasSubstr("oneOf"));
+  EXPECT_THAT(error(R"({"$ref": "other.json"})"), HasSubstr("$ref"));
+  EXPECT_THAT(error(R"({"$ref": "#"})"), HasSubstr("$ref"));
+  EXPECT_THAT(error(R"({"minItems": "two"})"), HasSubstr("minItems"));
+  EXPECT_THAT(error(R"({"type": "integer", "minimum": 3, "maximum": 2})"), HasSubstr("no value can satisfy"));
+  EXPECT_EQ(error(R"({"title": "t", "x-note": 1, "type": "array", "uniqueItems": false})"), "OK");
+}
+
+// The index takes short cuts for plain text, which trying each token in turn does not.
+TEST(Schema, TheMaskHasExactlyTheTokensThatCanFollow) {
+  std::mt19937 random(1);
+  const std::string_view pieces[] = {"a", "b", "é", "\xC3", "\xA9", " ", "\"", "\\", "n",
+                                     ":", ",", "{", "}",    "[",    "]", "1",  "\n"};
+  std::vector<std::string> texts(std::begin(pieces), std::end(pieces));
+  while (texts.size() < 700)
+    texts.push_back(texts[random() % texts.size()] + std::string(pieces[random() % std::size(pieces)]));
+  const TokenIndex index({texts.begin(), texts.end()});
+  for (const std::string_view schema :
+       {R"({"type": "object"})", R"({"items": {"type": "string", "minLength": 2, "maxLength": 5}})",
+        R"({"items": {"anyOf": [{"maxLength": 2}, {"enum": ["abab a"]}, {"pattern": "^é[ab]+$"}]}})"}) {
+    Automaton automaton(GrammarOf(schema));
+    Automaton::State state = automaton.Start();
+    for (int step = 0; step < 150; ++step) {
+      TokenSet expected((texts.size() + 63) / 64);
+      std::vector<Automaton::State> next;
+      for (int32_t id = 0; id < index.size(); ++id) {
+        if (const Automaton::State after = After(automaton, state, texts[id]); after != Automaton::kDead) {
+          Insert(expected, id);
+          next.push_back(after);
+        }
+      }
+      ASSERT_EQ(index.Allowed(automaton, state), expected) << schema << " at step " << step;
+      state = next.empty() ? automaton.Start() : next[random() % next.size()];
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gemcut::grammar

@@ -1,0 +1,104 @@
+// A scheduler over a HashModel, which checks each reply against the one written alone and without pages.
+#pragma once
+
+#include <list>
+#include <random>
+
+#include "runtime/engine/lookup_drafter.h"
+#include "runtime/scheduler/scheduler.h"
+#include "tests/runtime/scheduler/hash_model.h"
+
+namespace gemcut {
+
+using Ids = std::vector<int32_t>;
+
+// The same seed gives the same start.
+inline Ids Letters(int64_t count, uint32_t seed) {
+  std::mt19937 random(seed);
+  Ids ids(count);
+  for (int32_t& id : ids) id = kFirstByte + 'a' + static_cast<int32_t>(random() % 26);
+  return ids;
+}
+
+inline Ids operator+(Ids first, const Ids& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+struct Asked {
+  Ids prompt;
+  CompletionOptions options;
+  bool is_gone = false;
+  Delta reply = {};
+  std::vector<double> times = {};  // Of each delta.
+  std::optional<absl::StatusOr<Outcome>> end = {};
+
+  int64_t cached() const { return Must(*end).cached_tokens; }
+  Ids whole() const { return prompt + ByteIds(reply.text); }
+};
+
+class Trial {
+ public:
+  explicit Trial(HashShape shape = {}, bool speculates = false, double pace = 0.3) : model(std::move(shape)) {
+    const auto clock = [this] { return model.seconds; };
+    const auto lookup = [clock](int32_t) {
+      return std::make_unique<Speculator>(std::make_unique<LookupDrafter>(), clock);
+    };
+    scheduler.emplace(
+        model,
+        SchedulerOptions{.speculator = speculates ? SpeculatorMaker(lookup) : nullptr, .pace = pace, .clock = clock});
+  }
+
+  Asked& Ask(Ids prompt, int64_t max_tokens, float temperature = 0, bool reuses_prefix = true) {
+    const SamplingOptions sampling = {.temperature = temperature, .top_k = 4, .seed = asked.size()};
+    Asked& one =
+        asked.emplace_back(Asked{std::move(prompt), {.sampling = sampling, .max_tokens = max_tokens, .logprobs = 0}});
+    const auto on_delta = [this, &one](Delta delta) {
+      one.reply.Append(std::move(delta));
+      one.times.push_back(model.seconds);
+    };
+    const auto on_end = [this, &one](absl::StatusOr<Outcome> end) {
+      EXPECT_FALSE(one.end);
+      one.end = std::move(end);
+      Check(one);
+    };
+    scheduler->Add({Start(one), reuses_prefix, [&one] { return one.is_gone; }, on_delta, on_end});
+    return one;
+  }
+
+  void Step() { ASSERT_OK(scheduler->Step()); }
+
+  void Finish() {
+    for (int steps = 0; !scheduler->is_idle(); ++steps) {
+      ASSERT_LT(steps, 100'000);
+      Step();
+    }
+  }
+
+  Asked& Answer(Ids prompt, int64_t max_tokens) {
+    Asked& one = Ask(std::move(prompt), max_tokens);
+    Finish();
+    return one;
+  }
+
+  HashModel model;
+  std::optional<Scheduler> scheduler;
+  std::list<Asked> asked;
+
+ private:
+  static Completion Start(const Asked& one) { return {ByteTokenizer(), one.prompt, one.options, HashModel::kContext}; }
+
+  // One that failed must be right as far as it got.
+  void Check(const Asked& one) const {
+    Completion alone = Start(one);
+    while (!alone.finish() && (one.end->ok() || alone.reply_size() < std::ssize(one.reply.logprobs))) {
+      std::vector<float> logits = model.Expected(alone.tokens(), alone.prompt_size());
+      ASSERT_OK(alone.Advance(logits));
+    }
+    const Delta expected = alone.Take();
+    EXPECT_EQ(one.reply.text, expected.text);
+    EXPECT_TRUE(one.reply.logprobs == expected.logprobs);
+  }
+};
+
+}  // namespace gemcut

@@ -1,0 +1,51 @@
+#include "tools/server/guard.h"
+
+#include <openssl/crypto.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "runtime/platform/sizes.h"
+#include "runtime/service/field.h"
+
+namespace gemcut::server {
+namespace {
+
+bool HasKey(const Head& head, const GuardOptions& options) {
+  constexpr std::string_view kScheme = "bearer ";
+  const bool is_bearer = absl::StartsWithIgnoreCase(head.authorization, Cat(kScheme));
+  const std::string given = is_bearer ? head.authorization.substr(kScheme.size()) : head.api_key;
+  return std::ranges::any_of(options.api_keys, [&](const std::string& key) {
+    return key.size() == given.size() && CRYPTO_memcmp(key.data(), given.data(), key.size()) == 0;
+  });
+}
+
+}  // namespace
+
+bool AllowsOrigin(const GuardOptions& options, const std::string& origin) {
+  return std::ranges::any_of(options.origins, [&](const std::string& allowed) {
+    return allowed == "*" || absl::EqualsIgnoreCase(allowed, origin);
+  });
+}
+
+service::ApiError BodyTooLarge() {
+  return {413, Cat("the body is larger than ", FormatBytes(kMostBodyBytes), "; send less")};
+}
+
+// A page can send a form to any port without asking first, so leaving out the headers that allow it is not enough.
+std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions& options) {
+  if (!head.origin.empty() && !AllowsOrigin(options, head.origin)) {
+    return {
+        {403, Cat("pages from ", service::Quoted(head.origin), " may not use this server; serve with --allow-origin")}};
+  }
+  const bool is_open = head.is_preflight() || head.path == "/health" || head.path == "/v1/health";
+  if (!options.api_keys.empty() && !is_open && !HasKey(head, options)) {
+    return {{401, "the API key is missing or wrong; send it as \"Authorization: Bearer KEY\"", "", "invalid_api_key"}};
+  }
+  if (uint64_t bytes = 0; absl::SimpleAtoi(head.content_length, &bytes) && bytes > kMostBodyBytes)
+    return BodyTooLarge();
+  return std::nullopt;
+}
+
+}  // namespace gemcut::server

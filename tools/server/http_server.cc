@@ -1,0 +1,194 @@
+#include "tools/server/http_server.h"
+
+#include <microhttpd.h>
+
+#include <atomic>
+#include <cstring>
+
+namespace gemcut::server {
+namespace {
+
+using service::ApiError;
+using service::Response;
+
+constexpr int kMostConnections = 1000;
+constexpr size_t kMostBufferedBytes = 32 * kMostBodyBytes;  // Of the bodies of all open requests.
+constexpr size_t kStackBytes = size_t{8} << 20;             // A template recurses, and a Mac's default is small.
+constexpr size_t kStreamBlockBytes = size_t{16} << 10;
+
+std::string Header(MHD_Connection* connection, const char* name) {
+  const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+  return value == nullptr ? "" : value;
+}
+
+// While it lives, the connection waits for us, and that is not the client's idleness.
+class Patience {
+ public:
+  Patience(MHD_Connection* connection, unsigned idle_seconds) : connection_(connection), idle_seconds_(idle_seconds) {
+    MHD_set_connection_option(connection_, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+  }
+  Patience(const Patience&) = delete;
+  ~Patience() { MHD_set_connection_option(connection_, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds_); }
+
+ private:
+  MHD_Connection* connection_;
+  unsigned idle_seconds_;
+};
+
+struct OpenRequest {
+  MHD_Connection* connection;
+  unsigned idle_seconds;
+  Head head;
+  std::string body = {};
+  size_t received_bytes = 0, counted_bytes = 0;
+  std::optional<ApiError> refusal = {};
+  std::unique_ptr<service::Stream> stream = {};
+  std::string unsent = {};
+};
+
+ssize_t ReadStream(void* context, uint64_t /*position*/, char* buffer, size_t room) {
+  OpenRequest& request = *static_cast<OpenRequest*>(context);
+  if (request.unsent.empty()) {
+    const Patience patience(request.connection, request.idle_seconds);
+    std::optional<std::string> next = request.stream->Next();
+    if (!next) return MHD_CONTENT_READER_END_OF_STREAM;
+    request.unsent = *std::move(next);
+  }
+  const size_t bytes = request.unsent.copy(buffer, room);
+  request.unsent.erase(0, bytes);
+  return static_cast<ssize_t>(bytes);
+}
+
+class Daemon : public HttpServer {
+ public:
+  Daemon(service::Service& service, HttpOptions options) : service_(service), options_(std::move(options)) {}
+
+  ~Daemon() override {
+    if (daemon_ == nullptr) return;
+    MHD_quiesce_daemon(daemon_);  // Or it would close the socket, which is not its own.
+    MHD_stop_daemon(daemon_);
+  }
+
+  bool Listen(const ListeningSocket& socket) {
+    constexpr unsigned kFlags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    AllowOpenFiles(2 * kMostConnections);
+    daemon_ = MHD_start_daemon(kFlags, 0, nullptr, nullptr, OnRequest, this,             //
+                               MHD_OPTION_LISTEN_SOCKET, socket.descriptor(),            //
+                               MHD_OPTION_CONNECTION_LIMIT, unsigned{kMostConnections},  //
+                               MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds(),            //
+                               MHD_OPTION_THREAD_STACK_SIZE, kStackBytes,                //
+                               MHD_OPTION_NOTIFY_COMPLETED, OnCompleted, this, MHD_OPTION_END);
+    return daemon_ != nullptr;
+  }
+
+  void Drain() override { is_draining_ = true; }
+  int64_t open_requests() const override { return open_requests_; }
+
+ private:
+  unsigned idle_seconds() const { return options_.idle_seconds; }
+
+  // Called for the headers, for each part of the body, and once more at its end.
+  static MHD_Result OnRequest(void* self, MHD_Connection* connection, const char* path, const char* method,
+                              const char* /*version*/, const char* part, size_t* part_bytes, void** context) {
+    Daemon& daemon = *static_cast<Daemon*>(self);
+    if (*context == nullptr) return daemon.Begin(connection, method, path, *context);
+    OpenRequest& request = *static_cast<OpenRequest*>(*context);
+    if (*part_bytes == 0) return daemon.Send(request, daemon.Respond(request));
+    return daemon.Receive(request, {part, std::exchange(*part_bytes, 0)});
+  }
+
+  static void OnCompleted(void* self, MHD_Connection* /*connection*/, void** context,
+                          MHD_RequestTerminationCode /*why*/) {
+    Daemon& daemon = *static_cast<Daemon*>(self);
+    std::unique_ptr<OpenRequest> request(static_cast<OpenRequest*>(std::exchange(*context, nullptr)));
+    if (!request) return;
+    daemon.buffered_bytes_ -= request->counted_bytes;
+    request.reset();
+    --daemon.open_requests_;
+  }
+
+  MHD_Result Begin(MHD_Connection* connection, const char* method, const char* path, void*& context) {
+    ++open_requests_;
+    auto* request = new OpenRequest{connection,
+                                    idle_seconds(),
+                                    {method, path, Header(connection, "Origin"), Header(connection, "Authorization"),
+                                     Header(connection, "X-Api-Key"), Header(connection, "Content-Length")}};
+    context = request;
+    request->refusal = RefusalOf(request->head, options_.guard);
+    if (is_draining_) request->refusal = ApiError{503, "the server is stopping; try again once it has restarted"};
+    // Other refusals wait for the body, since a client that is still sending may not get to read them.
+    return request->refusal && request->refusal->status == 413 ? Send(*request, Respond(*request)) : MHD_YES;
+  }
+
+  MHD_Result Receive(OpenRequest& request, std::string_view part) {
+    request.received_bytes += part.size();
+    if (request.received_bytes > 2 * kMostBodyBytes) return MHD_NO;
+    if (request.received_bytes > kMostBodyBytes) request.refusal = BodyTooLarge();
+    if (!request.refusal && buffered_bytes_ > kMostBufferedBytes) {
+      request.refusal = ApiError{503, "the server is receiving too much at once; try again soon"};
+    }
+    if (request.refusal) return MHD_YES;
+    request.body += part;
+    request.counted_bytes += part.size();
+    buffered_bytes_ += part.size();
+    return MHD_YES;
+  }
+
+  Response Respond(OpenRequest& request) {
+    if (request.refusal) return service_.Refuse(request.head.path, *request.refusal);
+    if (request.head.is_preflight()) return {.status = 204};
+    const Patience patience(request.connection, idle_seconds());
+    const int socket = MHD_get_connection_info(request.connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return service_.Handle(
+        {request.head.method, request.head.path, std::move(request.body), [socket] { return HasHungUp(socket); }});
+  }
+
+  MHD_Result Send(OpenRequest& request, Response response) {
+    request.stream = std::move(response.stream);
+    MHD_Response* sent =
+        request.stream
+            ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, kStreamBlockBytes, ReadStream, &request, nullptr)
+            : MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY);
+    if (sent == nullptr) return MHD_NO;
+    const auto add = [&](const char* name, const std::string& value) {
+      MHD_add_response_header(sent, name, value.c_str());
+    };
+    add("Content-Type", response.content_type);
+    add("Cache-Control", "no-store");
+    add("X-Content-Type-Options", "nosniff");
+    if (request.stream) add("X-Accel-Buffering", "no");
+    if (response.status == 401) add("WWW-Authenticate", "Bearer");
+    if (response.status == 405) add("Allow", request.head.method == "POST" ? "GET, HEAD" : "POST");
+    if (response.status == 429 || response.status == 503) add("Retry-After", "1");
+    if (is_draining_) add("Connection", "close");
+    if (!request.head.origin.empty() && AllowsOrigin(options_.guard, request.head.origin)) {
+      add("Access-Control-Allow-Origin", request.head.origin);
+      add("Vary", "Origin");
+      if (request.head.is_preflight()) {
+        add("Access-Control-Allow-Methods", "GET, POST");
+        add("Access-Control-Allow-Headers", Header(request.connection, "Access-Control-Request-Headers"));
+      }
+    }
+    const MHD_Result result = MHD_queue_response(request.connection, response.status, sent);
+    MHD_destroy_response(sent);
+    return result;
+  }
+
+  service::Service& service_;
+  HttpOptions options_;
+  MHD_Daemon* daemon_ = nullptr;
+  std::atomic<bool> is_draining_ = false;
+  std::atomic<int64_t> open_requests_ = 0;
+  std::atomic<size_t> buffered_bytes_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const ListeningSocket& socket, service::Service& service,
+                                                              HttpOptions options) {
+  auto daemon = std::make_unique<Daemon>(service, std::move(options));
+  if (daemon->Listen(socket)) return daemon;
+  return absl::ResourceExhaustedError("cannot start the server's thread; close other programs, or raise `ulimit -u`");
+}
+
+}  // namespace gemcut::server
