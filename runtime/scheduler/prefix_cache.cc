@@ -31,7 +31,8 @@ std::vector<PrefixCache::Step> PrefixCache::Follow(std::span<const int32_t> toke
     Step best = {nullptr, at};
     const auto consider = [&](const Children::value_type& child) {
       const int64_t end = at + (std::ranges::mismatch(next, child.first).in1 - next.begin());
-      if (end > best.end) best = {child.second.get(), end};
+      const bool is_whole = std::ranges::count(child.second->pages, kNoPage) == 0;
+      if (end > best.end || (end == best.end && end > at && is_whole)) best = {child.second.get(), end};
     };
     const auto after = node->children.lower_bound(next);
     if (after != node->children.end()) consider(*after);

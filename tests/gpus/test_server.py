@@ -16,7 +16,7 @@ def talker(tmp_path_factory):
     ("gpu", "flags"),
     [
         ("dots", ["--device", "vulkan"]),
-        pytest.param("dots", ["--device", "vulkan", "--gpu-layers", "1"], marks=pytest.mark.long),
+        ("dots", ["--device", "vulkan", "--gpu-layers", "1"]),
         pytest.param("metal", ["--device", "metal"], marks=pytest.mark.long),
     ],
     ids=["vulkan", "split", "metal"],

@@ -46,7 +46,9 @@ def question(seed: int) -> Json:
 def gist(choices: list[Json]) -> tuple[str, list[float]]:
     """The text and the logprobs of a whole reply, or of its chunks."""
     text = "".join(choice.get("message", choice.get("delta")).get("content") or "" for choice in choices)
-    return text, [token["logprob"] for choice in choices for token in (choice["logprobs"] or {"content": []})["content"]]
+    return text, [
+        token["logprob"] for choice in choices for token in (choice["logprobs"] or {"content": []})["content"]
+    ]
 
 
 def act(server: Server, chance: random.Random, answers: list[tuple[str, list[float]]]) -> str:

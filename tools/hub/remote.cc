@@ -37,15 +37,18 @@ absl::StatusOr<Listing> Remote::List() const {
   if (!commit) return NotAHub();
 
   Listing listing{.commit = *commit};
-  std::string query = "?recursive=true&expand=false";
+  std::string tree = listing.commit, query = "?recursive=true&expand=false";
   for (int pages = 0; !query.empty(); ++pages) {
     if (pages == kPageLimit) {
       return Invalid("the list of files in ", repository_, " runs over ", kPageLimit,
                      " pages; download the model with another tool, and give its path");
     }
-    ASSIGN_OR_RETURN(const Page page, GetPage(Cat(api, "/tree/", listing.commit, query)));
-    if (!ParseTreePage(page.body, listing)) return NotAHub();
-    query = page.next_query;
+    absl::StatusOr<Page> page = GetPage(Cat(api, "/tree/", tree, query));
+    // Some mirrors list only a branch. If that has moved on, a file of the commit fails its checksum.
+    if (pages == 0 && absl::IsNotFound(page.status())) page = GetPage(Cat(api, "/tree/", tree = "main", query));
+    RETURN_IF_ERROR(page.status());
+    if (!ParseTreePage(page->body, listing)) return NotAHub();
+    query = page->next_query;
   }
   if (listing.masked) return Gated();
   return listing;

@@ -90,7 +90,8 @@ TEST(Thinking, AThoughtThatEndsThePromptCostsTheNextTurnNoEarlierToken) {
   ScriptedModel model({}, /*context_size=*/256);
   Must(Generate(model, Gemma4(), first, {{.max_tokens = 8}}));
   for (const Ids& prompt : {first, second}) {
-    EXPECT_EQ(Must(Generate(model, Gemma4(), prompt, {{.max_tokens = 8}})).cached_tokens, Encode(Gemma4(), turn).size());
+    EXPECT_EQ(Must(Generate(model, Gemma4(), prompt, {{.max_tokens = 8}})).cached_tokens,
+              Encode(Gemma4(), turn).size());
   }
 }
 

@@ -70,7 +70,7 @@ TEST(Scheduler, ALongPromptDoesNotFlushAnotherConversationsWindow) {
 }
 
 TEST(Scheduler, AWindowThatWasEvictedIsComputedAgainAndThenKept) {
-  Trial trial({.windows = {24}, .spare_pages = 4});
+  Trial trial({.windows = {24}, .spare_pages = 2});
   const Ids system = Letters(99, 1);
   trial.Answer(system + Letters(200, 2), 1);
   EXPECT_LT(trial.Answer(system + Letters(200, 3), 1).cached(), 99);

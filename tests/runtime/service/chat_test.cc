@@ -69,7 +69,7 @@ TEST(Tools, AChoiceIsEnforcedAndLetsTheFamilysOwnWritingThrough) {
   for (const Family& family : kFamilies) {
     SCOPED_TRACE(family.markers);
     ScriptedService service(Showing(family.markers));
-    const OrderedJson required = WithTools(R"({"tool_choice": "required"})");
+    const OrderedJson required = WithTools(R"({"tool_choice": "required", "reasoning_effort": "none"})");
     EXPECT_EQ(Said(service, required, family.both), kTwoCalls);
     EXPECT_THAT(Said(service, required, "I would rather not."),
                 testing::MatchesRegex(R"(\|\|(clock|weather)\(\{.*\}\)\|tool_calls)"));

@@ -279,6 +279,13 @@ TEST_F(FetchTest, ATokenCannotAddAHeader) {
   EXPECT_THAT(hub_.TakeVisits(), IsEmpty());
 }
 
+TEST_F(FetchTest, AMirrorThatListsOnlyTheBranchServesToo) {
+  hub_.lists_only_main = true;
+  for (int i = 0; i < 10; ++i) hub_.files[Cat("notes-", i, ".txt")] = "";
+  EXPECT_EQ(Must(Get()), snapshot_ / kGguf);
+  EXPECT_EQ(Contents(blob_), weights_);
+}
+
 TEST_F(FetchTest, ARefusalSaysWhatToDo) {
   hub_.file_failures = {{.status = 401, .error_code = "GatedRepo"}, {.status = 403, .error_code = "GatedRepo"}};
   EXPECT_THAT(ErrorOf(Get()), HasSubstr(Cat("accept its terms at ", hub_.endpoint(), "/acme/tiny then set HF_TOKEN")));

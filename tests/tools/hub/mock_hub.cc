@@ -50,7 +50,7 @@ class MockHub::Server {
  public:
   explicit Server(MockHub& hub) : hub_(hub) {
     Route(Cat("/api/models/", kRepository, "/revision/main"), &Server::Revision);
-    Route(Cat("/api/models/", kRepository, "/tree/c+d*"), &Server::Tree);
+    Route(Cat("/api/models/", kRepository, "/tree/(?:c+d*|main)"), &Server::Tree);
     Route(Cat("/", kRepository, "/resolve/c+d*/(.+)"), &Server::File);
     port = http_.bind_to_any_port("127.0.0.1");
     GEMCUT_CHECK(port > 0);
@@ -84,6 +84,10 @@ class MockHub::Server {
   }
 
   void Tree(const httplib::Request& request, httplib::Response& response) {
+    if (hub_.lists_only_main && !request.path.ends_with("/main")) {
+      response.status = 404;
+      return;
+    }
     const size_t first = request.has_param("cursor") ? std::stoul(request.get_param_value("cursor")) : 0;
     std::vector<std::string> entries = {R"({"type":"directory","path":"onnx"})"};
     for (size_t index = 0; const auto& [path, contents] : hub_.files) {

@@ -41,6 +41,7 @@ class MockHub {
   std::string redirect_files_to;  // Another endpoint.
   size_t cut_after = 0;           // Drops each connection after this many bytes of a file.
   bool ignore_ranges = false;
+  bool lists_only_main = false;
 
  private:
   class Server;

@@ -12,6 +12,8 @@ import pydantic
 import pytest
 from served import serving
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # For /v1/completions.
+
 FRANCE = {"model": "any", "messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0}
 
 
