@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Starts `gemcut serve`, and keeps many clients on it that ask, hang up and send nonsense.
 
-It fails unless each request gets the answer that it got alone or a clear error, no page is left in use, and the server's
-memory stays flat. It needs Linux and a chat model.
+It fails unless each request gets the answer that it got alone or a clear error, no page is left in use, and the
+server's memory stays flat. It needs Linux and a chat model.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def question(seed: int) -> Json:
 
 def gist(choices: list[Json]) -> tuple[str, list[float]]:
     """The text and the logprobs of a whole reply, or of its chunks."""
-    text = "".join(choice.get("message", choice.get("delta")).get("content") or "" for choice in choices)
+    text = "".join((choice.get("message") or choice["delta"]).get("content") or "" for choice in choices)
     return text, [
         token["logprob"] for choice in choices for token in (choice["logprobs"] or {"content": []})["content"]
     ]
