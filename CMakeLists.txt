@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gemcut VERSION 0.1.0 LANGUAGES C CXX)
+project(gemcut VERSION 0.1.0 DESCRIPTION "Compiles language models into fast kernels, and runs them" LANGUAGES C CXX)
 
 option(GEMCUT_COMPILER "Build the compiler, which needs MLIR and LLVM" ON)
 option(GEMCUT_TESTS "Build the tests" ON)
@@ -23,6 +23,9 @@ set_source_files_properties(${apart} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # No contraction: host code that prepares weights must give the same bytes on every machine.
 add_compile_options(-Wall -Wextra -Wno-missing-designated-field-initializers -Werror -ffp-contract=off)
+# The runtime's objects also make the shared library, and all share one precompiled header.
+add_compile_options(-fPIC)
+add_compile_definitions(GEMCUT_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${GENERATED})
 if(GEMCUT_SANITIZE)
@@ -130,7 +133,7 @@ gemcut_library(gpu_device SOURCES runtime/devices/*.cc runtime/devices/gpu/*.cc 
 target_include_directories(gpu_device SYSTEM PRIVATE ${VOLK_FOLDER})
 gemcut_library(engine
   SOURCES runtime/engine/assistant.cc runtime/engine/embedder.cc runtime/engine/engine.cc runtime/engine/kv_*.cc
-    runtime/engine/step*.cc
+    runtime/engine/memory_needed.cc runtime/engine/step*.cc
   DEPS cpu_device gpu_device nlohmann_json::nlohmann_json)
 gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
   DEPS engine)
@@ -169,6 +172,9 @@ gemcut_test(generation_test SOURCES tests/runtime/generation/*.cc DEPS generatio
 # Many replies at once, and the OpenAI API over them.
 gemcut_library(service SOURCES runtime/scheduler/*.cc runtime/service/*.cc DEPS engine generation)
 gemcut_test(service_test SOURCES tests/runtime/scheduler/*.cc tests/runtime/service/*.cc DEPS service tokenizer_reader)
+
+gemcut_library(capi SOURCES runtime/capi/*.cc DEPS service)
+gemcut_test(capi_test SOURCES tests/runtime/capi/*.cc DEPS capi)
 
 # ---- Checkpoint readers: no MLIR, so that they build quickly under the sanitizers ------------------------------------
 
@@ -230,9 +236,21 @@ gemcut_reuse(gemcut platform)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/cli/main.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(tools/cli/main.cc tools/cli/devices.cc PROPERTIES
-  COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
 gemcut_test(terminal_test SOURCES tests/tools/terminal/*.cc DEPS terminal)
+
+# The parsers under libFuzzer, and the replay of what it found.
+if(GEMCUT_TESTS)
+  gemcut_library(fuzz_targets SOURCES tests/fuzz/targets.cc DEPS engine structure chat_template tokenizer_reader)
+  gemcut_test(fuzz_test SOURCES tests/fuzz/replay_test.cc DEPS fuzz_targets)
+endif()
+if(GEMCUT_SANITIZE MATCHES fuzzer)
+  add_executable(fuzz tests/fuzz/main.cc)
+  target_link_libraries(fuzz PRIVATE fuzz_targets -fsanitize=fuzzer)
+endif()
+
+if(NOT GEMCUT_SANITIZE)
+  include(tools/package/install.cmake)
+endif()
 
 # ---- Compiler --------------------------------------------------------------------------------------------------------
 
@@ -307,8 +325,6 @@ gemcut_library(compile_module
     tools/compile/run_passes.cc
   DEPS passes cpu_backend gpu_backend weights)
 gemcut_mlir(compile_module)
-set_source_files_properties(tools/compile/artifact_writer.cc PROPERTIES
-  COMPILE_DEFINITIONS GEMCUT_VERSION="${PROJECT_VERSION}")
 gemcut_library(compile_checkpoint
   SOURCES tools/compile/checkpoint_module.cc tools/compile/compile_checkpoint.cc tools/compile/probe_artifact.cc
     tools/compile/resume.cc
@@ -323,6 +339,10 @@ gemcut_mlir(gemcut-compile)
 if(LINUX)
   # To verify, it loads a Vulkan driver, whose own LLVM would otherwise bind to what this program has of ours.
   target_link_options(gemcut-compile PRIVATE "LINKER:--exclude-libs=ALL")
+endif()
+
+if(NOT GEMCUT_SANITIZE)
+  gemcut_install_programs(compiler gemcut-compile gemcut-opt)
 endif()
 
 add_executable(gemcut-bench-formats

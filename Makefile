@@ -2,6 +2,8 @@
 
 JOBS ?= $(shell tools/jobs.sh)
 GPUS ?= least wide matrices metal
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 300
 ARM_FLAGS ?= -O0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_PROMPT ?= Why is the sky blue?
@@ -23,11 +25,25 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
+.PHONY: install debs wheel test-packages fuzz
 .PHONY: all arm demo bench-formats test test-long test-gpus test-slow test-threads soak lint format sanitize clean configure everything
 .NOTPARALLEL:
 
 all: setup-build configure
-	cmake --build build -j $(JOBS) --target gemcut gemcut-compile gemcut-opt
+	cmake --build build -j $(JOBS) --target gemcut gemcut-compile gemcut-opt shared_library static_library
+
+install: all
+	cmake --install build --strip --prefix "$(PREFIX)"
+
+debs: setup-packages all
+	cpack --config build/CPackConfig.cmake -B build/packages
+	mkdir -p dist && mv build/packages/*.deb dist
+
+# auditwheel puts the libraries that it needs inside it.
+wheel: setup-packages
+	rm -f build-wheel/*.whl
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .venv/bin/pip wheel --no-deps -w build-wheel --config-settings build-dir=build-wheel .
+	PATH="$(CURDIR)/.venv/bin:$$PATH" auditwheel repair -w dist build-wheel/*.whl
 
 demo: setup-build configure
 	cmake --build build -j $(JOBS) --target gemcut gemcut-compile
@@ -45,7 +61,7 @@ arm: setup-build
 
 test: setup-test everything $(EMULATED)
 	$(CTEST) --test-dir build
-	.venv/bin/pytest tests -m "not slow and not long" -n $(JOBS) --dist loadfile
+	.venv/bin/pytest tests -m "not slow and not long and not packages" -n $(JOBS) --dist loadfile
 
 test-long: setup-test everything
 	RANDOM_GRAPHS=200 build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
@@ -56,6 +72,9 @@ test-gpus: setup-test everything
 	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU build/tests/conformance_test --gtest_brief=1 \
 	  --gtest_filter='*/vulkan:*/metal'
 	.venv/bin/pytest tests/gpus -n $(JOBS)
+
+test-packages: setup-test debs wheel
+	.venv/bin/pytest tests/tools/package -m packages
 
 test-slow: setup-slow everything
 	.venv/bin/pytest tests -m slow
@@ -72,6 +91,12 @@ test-threads: setup-sanitize setup-test all
 soak: setup-test all
 	.venv/bin/python tools/bench/soak.py "$(DEMO_MODEL)" --quantize q8_0 --ctx-size 1024 --kv-memory 64M --queue 40
 
+# FUZZ names some of the targets in tests/fuzz.
+fuzz: setup-sanitize setup-test
+	$(CONFIGURE) -B build-fuzz -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DGEMCUT_SANITIZE=fuzzer-no-link,address,undefined -DGEMCUT_COMPILER=OFF
+	cmake --build build-fuzz -j $(JOBS) --target fuzz
+	.venv/bin/python tests/fuzz/run.py $(JOBS) $(FUZZ_SECONDS) $(FUZZ)
+
 # clang-tidy reads the generated and precompiled headers.
 lint: setup-lint everything
 	tools/lint.sh check $(JOBS)
@@ -85,7 +110,7 @@ sanitize: setup-sanitize
 	$(CTEST) --test-dir build-sanitize
 
 clean:
-	rm -rf build build-arm build-sanitize build-threads build-vulkan
+	rm -rf build build-arm build-fuzz build-sanitize build-threads build-vulkan build-wheel dist
 
 configure:
 	$(CONFIGURE) -B build -DCMAKE_CXX_FLAGS_RELEASE="-O2 -Xclang -fno-pch-timestamp" -DGEMCUT_COMPILER=ON

@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import subprocess
+import types
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,19 @@ def gemcut(scratch):
 def shared_gemcut(tmp_path_factory):
     """The program, with a cache that the whole run shares, so that each checkpoint compiles once."""
     return Gemcut(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The `prefix` that the build was installed into, and an `env` in which its programs and library are found."""
+    home = tmp_path_factory.mktemp("installed")
+    prefix, env = home / "prefix", Gemcut(home).env
+    subprocess.run(["cmake", "--install", BIN.parent, "--prefix", prefix, "--strip"], capture_output=True, check=True)
+    paths = {"PKG_CONFIG_PATH": "lib/pkgconfig", "LD_LIBRARY_PATH": "lib", "CMAKE_PREFIX_PATH": ""}
+    env |= {name: str(prefix / path) for name, path in paths.items()} | {"PATH": f"{prefix / 'bin'}:{env['PATH']}"}
+    env |= {"GOCACHE": str(ROOT / ".cache/go"), "GOFLAGS": "-buildvcs=false"}
+    env = {name: value for name, value in env.items() if not name.startswith("VK_")}
+    return types.SimpleNamespace(prefix=prefix, env=env)
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
 folders=(ir frontend models passes backends runtime tools tests)
-mapfile -t cpp < <(find "${folders[@]}" -name '*.cc' -o -name '*.h' | sort)
+mapfile -t cpp < <(find "${folders[@]}" -name '*.cc' -o -name '*.c' -o -name '*.h' | sort)
 failed=()
 
 run() {
@@ -19,7 +19,16 @@ check_types() {
   local folder status=0
   while read -r folder; do
     .venv/bin/mypy --no-error-summary "$folder"/*.py || status=1
-  done < <(find tools tests/fixtures -name '*.py' -exec dirname {} + | sort -u)
+  done < <(find runtime tools tests/fixtures -name '*.py' -exec dirname {} + | sort -u)
+  return $status
+}
+
+check_go() {
+  local module status=0
+  ! gofmt -l "${folders[@]}" | grep . || status=1
+  while read -r module; do
+    (cd "${module%/*}" && GOCACHE=$OLDPWD/.cache/go PKG_CONFIG_PATH=$OLDPWD/build/lib/pkgconfig go vet) || status=1
+  done < <(find "${folders[@]}" -name go.mod)
   return $status
 }
 
@@ -33,15 +42,17 @@ case ${1:-} in
     run clang-format clang-format-22 --dry-run --Werror "${cpp[@]}"
     run includes .venv/bin/python tools/check_includes.py
     run "op reference" .venv/bin/python tools/op_reference.py --check
-    run shellcheck shellcheck .ci/run tools/*.sh
+    run shellcheck shellcheck .ci/run tools/*.sh tools/package/completions/*.bash
     run ruff .venv/bin/ruff check --quiet
     run "ruff format" .venv/bin/ruff format --quiet --diff
     run mypy check_types
+    run "gofmt and go vet" check_go
     run clang-tidy check_cpp "${2:-1}"
     ;;
   format)
     run clang-format clang-format-22 -i "${cpp[@]}"
     run "op reference" .venv/bin/python tools/op_reference.py
+    run gofmt gofmt -w "${folders[@]}"
     run "ruff imports" .venv/bin/ruff check --quiet --select I --fix
     run "ruff format" .venv/bin/ruff format --quiet
     ;;

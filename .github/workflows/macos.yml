@@ -31,4 +31,4 @@ jobs:
         run: ctest --test-dir build --output-on-failure --no-tests=error -j 3
 
       - name: Whole models, on the CPU and on Metal
-        run: .venv/bin/pytest tests/models tests/gpus/test_models.py -m "not slow" -n 3
+        run: .venv/bin/pytest tests/models tests/tools/server tests/gpus/test_models.py -m "not slow" -n 3

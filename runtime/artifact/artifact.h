@@ -26,6 +26,7 @@ class Artifact {
   uint32_t format_version() const { return format_version_; }
   const schema::Manifest& manifest() const { return *manifest_; }
   Bytes Read(const schema::Section& section) const { return file_->bytes().subspan(section.offset(), section.size()); }
+  Bytes tokenizer() const { return manifest_->tokenizer() == nullptr ? Bytes() : Read(*manifest_->tokenizer()); }
 
  private:
   Artifact() = default;

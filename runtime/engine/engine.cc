@@ -96,21 +96,20 @@ class CompiledModel : public Model {
 
 }  // namespace
 
+absl::StatusOr<int64_t> ContextFor(int64_t asked, const schema::Model& model) {
+  const int64_t size = asked == 0 ? model.context_length() : asked;
+  if (size >= 1 && size <= model.context_length()) return size;
+  return Invalid("a context of ", size, " tokens is outside what this model supports; give --ctx-size from 1 to ",
+                 model.context_length());
+}
+
 absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model, int64_t sequences) {
   StepOptions chosen = {.pool = options.pool,
                         .sequences = sequences,
-                        .context_size = options.context_size,
+                        .least_context = options.context_size == 0 ? kLeastDefaultContext : 0,
                         .chunk = options.chunk,
                         .devices = options.devices};
-  if (chosen.context_size == 0) {
-    chosen.context_size = model.context_length();
-    chosen.least_context = kLeastDefaultContext;
-  }
-  if (chosen.context_size < 1 || chosen.context_size > model.context_length()) {
-    return Invalid("a context of ", chosen.context_size,
-                   " tokens is outside what this model supports; give --ctx-size ", "from 1 to ",
-                   model.context_length());
-  }
+  ASSIGN_OR_RETURN(chosen.context_size, ContextFor(options.context_size, model));
   if (chosen.chunk < 1) return Invalid("a chunk of ", chosen.chunk, " tokens is too small; give --chunk 1 or more");
   if (chosen.pool == nullptr) {
     ASSIGN_OR_RETURN(chosen.pool, StartThreads(DefaultThreadCount()));

@@ -20,6 +20,9 @@ struct EngineOptions {
   DeviceOptions devices = {};
 };
 
+// The context that was asked for, or the model's own for 0.
+absl::StatusOr<int64_t> ContextFor(int64_t asked, const schema::Model& model);
+
 // Fills in what the options leave to the machine or the model, and checks the rest.
 absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model,
                                          int64_t sequences = 1);

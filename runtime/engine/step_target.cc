@@ -125,6 +125,11 @@ absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList ask
 
 }  // namespace
 
+absl::StatusOr<const schema::Target*> FirstTarget(const Artifact& artifact, const DeviceList& asked) {
+  ASSIGN_OR_RETURN(const DeviceList list, DevicesToTry(artifact, asked));
+  return ChooseCpuTarget(artifact, list.front().api);
+}
+
 absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOptions& options) {
   ASSIGN_OR_RETURN(const DeviceList list, DevicesToTry(artifact, options.devices.list));
   absl::Status failure;

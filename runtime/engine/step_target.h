@@ -15,4 +15,7 @@ struct LoadedTarget {
 // The first of the devices that can run the artifact. A GPU's memory and limits are checked before it gets any weights.
 absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOptions& options);
 
+// The target that it would try first.
+absl::StatusOr<const schema::Target*> FirstTarget(const Artifact& artifact, const DeviceList& asked);
+
 }  // namespace gemcut

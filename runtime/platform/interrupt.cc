@@ -3,6 +3,8 @@
 #include <atomic>
 #include <csignal>
 
+#include "runtime/platform/watch.h"
+
 namespace gemcut {
 namespace {
 
@@ -26,7 +28,7 @@ void CatchInterrupts() {
 }
 
 absl::Status CheckInterrupt() {
-  return interrupted || terminated ? absl::CancelledError("interrupted") : absl::OkStatus();
+  return interrupted || terminated || IsWatchCancelled() ? absl::CancelledError("interrupted") : absl::OkStatus();
 }
 
 void DeferNextInterrupt() { defers = true; }

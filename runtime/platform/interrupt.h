@@ -8,7 +8,7 @@ namespace gemcut {
 // Makes SIGINT and SIGTERM set the flag instead of ending the process, and a file size limit fail the write instead.
 void CatchInterrupts();
 
-// Cancelled once an interrupt has arrived, until it is cleared.
+// Cancelled once an interrupt has arrived, until it is cleared, or once this thread's watch is.
 absl::Status CheckInterrupt();
 
 // Makes the next signal only ask the program to stop, so that it can finish its work. A further one interrupts.

@@ -1,13 +1,37 @@
 #include "runtime/platform/status.h"
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <stdexcept>
+#include <system_error>
 
 namespace gemcut {
+namespace {
+
+std::atomic<bool> throws_on_bugs = false;
+
+std::string BugReport(std::string_view what) { return Cat("internal error: ", what, "; please report it"); }
+
+}  // namespace
 
 void Bug(std::string_view what) {
-  std::fputs(Cat("gemcut: internal error: ", what, "; please report it\n").c_str(), stderr);
+  if (throws_on_bugs) throw std::logic_error(std::string(what));
+  std::fputs(Cat("gemcut: ", BugReport(what), "\n").c_str(), stderr);
   std::abort();
+}
+
+void ThrowOnBugs() { throws_on_bugs = true; }
+
+absl::Status StatusOfException(const std::exception& exception) {
+  if (dynamic_cast<const std::bad_alloc*>(&exception) != nullptr) {
+    return absl::ResourceExhaustedError("out of memory; free some, or use a smaller --ctx-size");
+  }
+  const auto* refusal = dynamic_cast<const std::system_error*>(&exception);
+  if (refusal != nullptr && refusal->code() == std::errc::resource_unavailable_try_again) {
+    return absl::ResourceExhaustedError("cannot start a thread; use fewer, or raise `ulimit -u`");
+  }
+  return absl::InternalError(BugReport(exception.what()));
 }
 
 }  // namespace gemcut

@@ -1,6 +1,7 @@
 // Helpers for absl::Status, which carries every error that a user can cause.
 #pragma once
 
+#include <exception>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -33,8 +34,11 @@ absl::Status Invalid(const Parts&... parts) {
   return absl::InvalidArgumentError(Cat(parts...));
 }
 
-// Stops the program on one of gemcut's own bugs.
+// Stops the program on one of gemcut's own bugs, or after ThrowOnBugs() throws std::logic_error.
 [[noreturn]] void Bug(std::string_view what);
+void ThrowOnBugs();
+
+absl::Status StatusOfException(const std::exception& exception);
 
 }  // namespace gemcut
 

@@ -27,6 +27,7 @@ class ThreadPool {
 
  private:
   void Work(int thread);
+  void Stop();
   void Drain(int thread);
 
   const int size_;

@@ -2,6 +2,7 @@
 
 #include "runtime/engine/assistant.h"
 #include "runtime/engine/assistant_drafter.h"
+#include "runtime/engine/lookup_drafter.h"
 
 namespace gemcut {
 namespace {
@@ -82,6 +83,13 @@ absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const
   auto model = std::make_unique<CompiledBatchModel>(std::move(stepper), manifest);
   RETURN_IF_ERROR(model->FindEntries());
   return model;
+}
+
+SpeculatorMaker OwnSpeculators(BatchModel& model) {
+  return [&model](int32_t sequence) {
+    std::unique_ptr<Drafter> assistant = model.StartAssistant(sequence);
+    return std::make_unique<Speculator>(assistant ? std::move(assistant) : std::make_unique<LookupDrafter>());
+  };
 }
 
 }  // namespace gemcut

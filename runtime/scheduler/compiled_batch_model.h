@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/engine/engine.h"
-#include "runtime/scheduler/batch_model.h"
+#include "runtime/scheduler/scheduler.h"
 
 namespace gemcut {
 
@@ -10,5 +10,8 @@ namespace gemcut {
 absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const Artifact> artifact,
                                                            const EngineOptions& options, int32_t sequences,
                                                            int64_t pool_bytes);
+
+// They guess with the model's assistant, or else by looking up the text. The model must outlive them.
+SpeculatorMaker OwnSpeculators(BatchModel& model);
 
 }  // namespace gemcut

@@ -20,6 +20,7 @@ struct Job {
   std::function<bool()> is_gone;  // Asked before each step.
   std::function<void(Delta)> on_delta;
   std::function<void(absl::StatusOr<Outcome>)> on_end;  // Called once, last. Cancelled if it was gone.
+  std::function<void(int64_t done, int64_t total)> on_prompt = [](int64_t, int64_t) {};  // After a step that read some.
 };
 
 // A job, and how far the model has got with it.

@@ -50,8 +50,7 @@ absl::Status Scheduler::Step() {
   return OnlyIfFatal(status);
 }
 
-// ---- Admission
-// -------------------------------------------------------------------------------------------------------
+// ---- Admission -------------------------------------------------------------------------------------------------
 
 // In order, so that a large request is not starved by small ones.
 absl::Status Scheduler::AdmitWaiting() {
@@ -112,8 +111,7 @@ absl::StatusOr<bool> Scheduler::Admit(Task& task, std::span<Task* const> running
   return true;
 }
 
-// ---- A step
-// ----------------------------------------------------------------------------------------------------------
+// ---- A step ----------------------------------------------------------------------------------------------------
 
 bool Scheduler::Cover(const StepPlan& plan) {
   std::vector<Growth> step;
@@ -198,6 +196,7 @@ absl::Status Scheduler::Take(const StepPart& part, BatchModel::Logits logits) {
     ++stats_.reply_tokens;
     stats_.guessed_tokens += row > 0 ? 1 : 0;
   }
+  if (before < task.prompt_size()) task.job.on_prompt(std::min(task.length, task.prompt_size()), task.prompt_size());
   if (Delta delta = completion.Take(); !delta.empty()) task.job.on_delta(std::move(delta));
 
   const int64_t page_tokens = model_.pools().front().page_tokens();
@@ -208,8 +207,7 @@ absl::Status Scheduler::Take(const StepPart& part, BatchModel::Logits logits) {
   return speculators_[task.sequence]->Start(task.tokens().first(task.length));
 }
 
-// ---- Leaving
-// ---------------------------------------------------------------------------------------------------------
+// ---- Leaving ---------------------------------------------------------------------------------------------------
 
 void Scheduler::Remember(const Task& task, bool is_leaving) {
   const auto anchors = std::to_array<int64_t>({task.branch, task.prompt_size(), is_leaving ? task.length : 0});
@@ -236,14 +234,14 @@ void Scheduler::End(Task& task, const absl::Status& status) {
   tasks_.remove_if([&](const Task& other) { return &other == &task; });
 }
 
-void Scheduler::EndAll(const absl::Status& reason) {
-  while (!tasks_.empty()) End(tasks_.front(), reason);
+void Scheduler::Abandon(const absl::Status& reason) {
+  for (; !tasks_.empty(); tasks_.pop_front()) tasks_.front().job.on_end(reason);
 }
 
 SchedulerStats Scheduler::stats() const {
   SchedulerStats stats = stats_;
-  stats.running = traits_.sequences - std::ssize(free_sequences_);
-  stats.waiting = std::ssize(tasks_) - stats.running;
+  stats.waiting = std::ranges::count(tasks_, Task::kWaiting, &Task::sequence);
+  stats.running = std::ssize(tasks_) - stats.waiting;
   for (const KvPages& pool : model_.pools()) {
     stats.pools.push_back({pool.window(), pool.capacity(), pool.used_pages(), pool.idle_pages()});
   }

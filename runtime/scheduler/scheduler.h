@@ -44,7 +44,8 @@ class Scheduler {
   // error is returned only if no later step can succeed.
   absl::Status Step();
 
-  void EndAll(const absl::Status& reason);
+  // Ends every job, without giving back its pages. No step may follow.
+  void Abandon(const absl::Status& reason);
   SchedulerStats stats() const;
 
  private:

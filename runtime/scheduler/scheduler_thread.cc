@@ -49,8 +49,12 @@ void SchedulerThread::Work() {
       is_last = is_stopping_;
     }
     if (is_last) status.Update(absl::CancelledError("the engine has stopped"));
-    if (status.ok()) status = scheduler_.Step();
-    if (!status.ok()) scheduler_.EndAll(status);
+    try {
+      if (status.ok()) status = scheduler_.Step();
+    } catch (const std::exception& exception) {
+      status = StatusOfException(exception);
+    }
+    if (!status.ok()) scheduler_.Abandon(status);
   }
 }
 

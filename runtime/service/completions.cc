@@ -6,9 +6,6 @@
 namespace gemcut::service {
 namespace {
 
-// Proxies drop a stream that is silent for long.
-constexpr std::chrono::seconds kKeepAlive(15);
-
 std::string Event(const OrderedJson& data) { return Cat("data: ", JsonText(data), "\n\n"); }
 
 class Replies : public Stream {
@@ -25,7 +22,8 @@ class Replies : public Stream {
     std::vector<Delta> deltas(unfinished_);
     std::vector<Outcome> ends(unfinished_);
     while (unfinished_ > 0) {
-      for (auto& [choice, news] : mailbox_->Take(kKeepAlive)) {
+      if (mailbox_->is_gone()) Need(absl::CancelledError("the client has gone"));
+      for (auto& [choice, news] : mailbox_->Take()) {
         deltas[choice].Append(std::move(news.delta));
         if (!news.end) continue;
         ends[choice] = Need(*std::move(news.end));
@@ -38,7 +36,7 @@ class Replies : public Stream {
   std::optional<std::string> Next() override {
     if (unfinished_ == 0) return std::nullopt;
     std::string events;
-    for (const auto& [choice, news] : mailbox_->Take(kKeepAlive)) {
+    for (const auto& [choice, news] : mailbox_->Take()) {
       if (!news.delta.empty()) events += Event(answer_.Chunk(choice, news.delta, nullptr));
       if (!news.end) continue;
       if (!news.end->ok()) return Last(events + Event(ErrorJson(ErrorOf(news.end->status()))));
@@ -73,7 +71,7 @@ Completions::Completions(std::unique_ptr<BatchModel> model, SchedulerOptions opt
       scheduler_(std::move(model), std::move(options)) {}
 
 Response Completions::Respond(const CompletionRequest& request, const std::string& model_name, Client client) {
-  const auto mailbox = std::make_shared<Mailbox>(std::move(client.is_gone), request.streams);
+  const auto mailbox = std::make_shared<Mailbox>(std::move(client.is_gone), request.streams, client.patience);
   auto replies = std::make_unique<Replies>(request, Answer(request, model_.tokenizer, model_name), mailbox,
                                            std::move(client.place));
   std::vector<Job> jobs;
@@ -89,6 +87,7 @@ Response Completions::Respond(const CompletionRequest& request, const std::strin
                                model_.context_size),
                     request.reuses_prefix, [mailbox] { return mailbox->is_gone(); }, on_delta,
                     [mailbox, choice](absl::StatusOr<Outcome> end) { mailbox->Put(choice, {.end = std::move(end)}); }});
+    if (choice == 0) jobs.back().on_prompt = std::bind_front(&Mailbox::NotePrompt, mailbox);
   }
   scheduler_.Add(std::move(jobs));
   if (request.streams) return {.content_type = "text/event-stream", .stream = std::move(replies)};

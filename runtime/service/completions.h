@@ -19,6 +19,7 @@ class Completions {
 
   struct Client {
     std::function<bool()> is_gone;
+    std::chrono::milliseconds patience;
     QueueLimit::Place place;
     std::function<void()> on_first_token;  // Called on the scheduler's thread.
   };

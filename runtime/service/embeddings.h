@@ -12,12 +12,12 @@ namespace gemcut::service {
 // Safe to use from several threads, which take turns.
 class Embeddings {
  public:
-  // `prompt` goes before each text.
-  Embeddings(Embedder embedder, Tokenizer tokenizer, std::string prompt)
-      : embedder_(std::move(embedder)), tokenizer_(std::move(tokenizer)), prompt_(std::move(prompt)) {}
+  static absl::StatusOr<std::unique_ptr<Embeddings>> Load(const std::shared_ptr<const Artifact>& artifact,
+                                                          const EngineOptions& options, const Tokenizer& tokenizer);
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   int64_t context_size() const { return embedder_.context_size(); }
+  int64_t size() const { return embedder_.size(); }
   // Why it can embed no more, if it cannot.
   absl::Status failure() const;
 
@@ -26,15 +26,18 @@ class Embeddings {
     int64_t dimensions;
     bool as_base64;
   };
-  Order Read(const Field& body) const;
+  Order Read(const Field& body, size_t most_texts) const;
+  void Embed(const Order& order, const Embedder::Sink& sink);
   Response Respond(const Order& order, const std::string& model_name, const std::function<bool()>& is_gone);
 
  private:
-  Embedder::Text TokensOf(const Field& input) const;
+  Embeddings(Embedder embedder, Tokenizer tokenizer, const schema::Embedding& described)
+      : embedder_(std::move(embedder)), tokenizer_(std::move(tokenizer)), described_(described) {}
+  Embedder::Text TokensOf(const Field& input, const std::string& prompt) const;
 
   Embedder embedder_;
   Tokenizer tokenizer_;
-  std::string prompt_;
+  const schema::Embedding& described_;
   std::mutex turn_;
   mutable std::mutex failure_mutex_;
   absl::Status failure_;

@@ -7,7 +7,7 @@ ApiError ErrorOf(const absl::Status& status, std::string param) {
   return {absl::IsInvalidArgument(status) ? 400
           : may_pass                      ? 503
                                           : 500,
-          std::string(status.message()), std::move(param)};
+          std::string(status.message()), std::move(param), may_pass ? "unavailable" : ""};
 }
 
 OrderedJson ErrorJson(const ApiError& error) {

@@ -1,6 +1,7 @@
 // A request and its response, whatever carries them.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -14,6 +15,8 @@ struct Request {
   std::string method, path, body = {};
   // Called from other threads too, until the response and its stream are destroyed. It must not block.
   std::function<bool()> is_gone = [] { return false; };
+  // How long it waits in silence before it asks that, and a stream sends a comment. Proxies drop one that is silent.
+  std::chrono::milliseconds patience = std::chrono::seconds(15);
 };
 
 // Destroying it cancels the work that is left.
@@ -31,7 +34,7 @@ struct Response {
   std::unique_ptr<Stream> stream = {};  // In place of `body`.
 };
 
-// Thrown inside this folder, and never out of it.
+// Service::Handle turns one into a response.
 struct ApiError {
   int status;
   std::string message;  // A cause and a remedy.

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/platform/watch.h"
 #include "runtime/scheduler/job.h"
 
 namespace gemcut::service {
@@ -19,8 +20,8 @@ struct News {
 class Mailbox {
  public:
   // Unless it `streams`, only an end wakes the reader.
-  Mailbox(std::function<bool()> is_client_gone, bool streams)
-      : is_client_gone_(std::move(is_client_gone)), streams_(streams) {}
+  Mailbox(std::function<bool()> is_client_gone, bool streams, std::chrono::milliseconds patience)
+      : is_client_gone_(std::move(is_client_gone)), streams_(streams), patience_(patience) {}
 
   void Put(int choice, News news) {
     const std::lock_guard lock(mutex_);
@@ -30,12 +31,21 @@ class Mailbox {
     if (is_ready_) ready_.notify_one();
   }
 
-  // By choice. Empty if nothing came in time.
-  std::map<int, News> Take(std::chrono::seconds patience) {
+  void NotePrompt(int64_t done, int64_t total) {
+    const std::lock_guard lock(mutex_);
+    prompt_ = {done, total};
+  }
+
+  // By choice. Empty if nothing came in time. It reports the prompt's progress to this thread's watch.
+  std::map<int, News> Take() {
     std::unique_lock lock(mutex_);
-    ready_.wait_for(lock, patience, [&] { return is_ready_; });
+    ready_.wait_for(lock, patience_, [&] { return is_ready_; });
     is_ready_ = false;
-    return std::exchange(news_, {});
+    std::map<int, News> news = std::exchange(news_, {});
+    const auto [done, total] = std::exchange(prompt_, {});
+    lock.unlock();
+    if (total != 0) ReportProgress("prompt", done, total);
+    return news;
   }
 
   bool is_gone() const {
@@ -54,7 +64,9 @@ class Mailbox {
   std::condition_variable ready_;
   std::function<bool()> is_client_gone_;
   bool streams_, is_ready_ = false;
+  std::chrono::milliseconds patience_;
   std::map<int, News> news_;
+  std::pair<int64_t, int64_t> prompt_;
 };
 
 }  // namespace gemcut::service

@@ -14,6 +14,13 @@ constexpr int kMostReaders = 4;
 
 }  // namespace
 
+absl::StatusOr<std::vector<int32_t>> TokensOfText(const Tokenizer& tokenizer, std::string_view text,
+                                                  EncodeOptions options, bool is_for_encoder) {
+  if (!is_for_encoder || !options.add_bos) return tokenizer.Encode(text, options);
+  ASSIGN_OR_RETURN(EnclosedText enclosed, tokenizer.EncodeEnclosed(text, SIZE_MAX, options));
+  return std::move(enclosed.ids);
+}
+
 struct Service::Route {
   std::string_view method, path;
   Response (Service::*respond)(Request&);
@@ -87,24 +94,27 @@ Response Service::Complete(Request& request, decltype(&ReadChatRequest) read) {
   queue_.Enter();  // A full queue is not worth reading the body for.
   const CompletionRequest asked = Read(request, [&](const Field& body) { return read(body, completions_->model()); });
   const auto on_first_token = [this, stopwatch] { metrics_.CountFirstToken(stopwatch.seconds()); };
-  return completions_->Respond(asked, options_.name, {request.is_gone, queue_.Enter(asked.choices()), on_first_token});
+  return completions_->Respond(asked, options_.name,
+                               {request.is_gone, request.patience, queue_.Enter(asked.choices()), on_first_token});
+}
+
+Embeddings& Service::embeddings() {
+  if (!embeddings_) throw ApiError{400, "this model generates text, and gives no embeddings; use an encoder"};
+  return *embeddings_;
 }
 
 Response Service::Embed(Request& request) {
-  if (!embeddings_)
-    throw ApiError{400, "this model generates text, and gives no embeddings; serve an encoder on another port"};
+  constexpr size_t kMostTexts = 2048;
+  Embeddings& encoder = embeddings();
   const QueueLimit::Place place = queue_.Enter();
-  const Embeddings::Order order = Read(request, [&](const Field& body) { return embeddings_->Read(body); });
-  return embeddings_->Respond(order, options_.name, request.is_gone);
+  const Embeddings::Order order = Read(request, [&](const Field& body) { return encoder.Read(body, kMostTexts); });
+  return encoder.Respond(order, options_.name, request.is_gone);
 }
 
 Response Service::Tokenize(Request& request) {
   return Read(request, [&](const Field& body) {
     const EncodeOptions options = {body["add_special"].Flag(false), body["parse_special"].Flag(true)};
-    const std::string& text = body["content"].Text();
-    const std::vector<int32_t> ids = embeddings_ && options.add_bos
-                                         ? Need(tokenizer().EncodeEnclosed(text, SIZE_MAX, options)).ids
-                                         : Need(tokenizer().Encode(text, options));
+    const auto ids = Need(TokensOfText(tokenizer(), body["content"].Text(), options, embeddings_ != nullptr));
     const bool has_pieces = body["with_pieces"].Flag(false);
     const auto write = [&](std::string* out, int32_t id) {
       const std::string_view piece = tokenizer().TokenText(id);
@@ -129,7 +139,7 @@ OrderedJson Service::ModelJson() const {
           {"object", "model"},
           {"created", started_},
           {"owned_by", "gemcut"},
-          {"max_model_len", completions_ ? completions_->model().context_size : embeddings_->context_size()}};
+          {"max_model_len", context_size()}};
 }
 
 Response Service::ListModels(Request& /*request*/) {
@@ -150,6 +160,10 @@ Response Service::ShowMetrics(Request& /*request*/) {
 
 const Tokenizer& Service::tokenizer() const {
   return completions_ ? completions_->model().tokenizer : embeddings_->tokenizer();
+}
+
+int64_t Service::context_size() const {
+  return completions_ ? completions_->model().context_size : embeddings_->context_size();
 }
 
 absl::Status Service::failure() const {

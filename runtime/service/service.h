@@ -9,6 +9,10 @@
 
 namespace gemcut::service {
 
+// For an encoder, `add_bos` adds its closing token too.
+absl::StatusOr<std::vector<int32_t>> TokensOfText(const Tokenizer& tokenizer, std::string_view text,
+                                                  EncodeOptions options, bool is_for_encoder);
+
 struct ServiceOptions {
   std::string name;       // The model's, in answers.
   int64_t most_requests;  // Running and waiting.
@@ -28,6 +32,10 @@ class Service {
 
   // Why it can answer no more, if it cannot.
   absl::Status failure() const;
+
+  int64_t context_size() const;
+  // Throws an ApiError unless the model is an encoder.
+  Embeddings& embeddings();
 
  private:
   struct Route;

@@ -20,7 +20,8 @@ absl::StatusOr<fs::path> FindCompiler() {
   fs::path compiler = self.parent_path() / "gemcut-compile";
   if (std::error_code ignored; fs::exists(compiler, ignored)) return compiler;
   return absl::NotFoundError(
-      Cat("the compiler ", compiler, " is missing; build or install it there, or name a compiled .gemcut file"));
+      Cat("the compiler ", compiler,
+          " is missing; build it or install the package gemcut-compiler, or name a compiled .gemcut file"));
 }
 
 // A path that cannot be taken for a flag.

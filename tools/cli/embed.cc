@@ -87,7 +87,7 @@ absl::StatusOr<std::vector<Embedder::Text>> TokensOf(const Input& input, const A
     RETURN_IF_ERROR(add({kept.begin(), kept.end()}, ids.size() - kept.size()));
   }
   if (!input.words.empty()) {
-    ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(artifact), options.model));
+    ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));
     ASSIGN_OR_RETURN(const std::string prompt, ChoosePrompt(*artifact.manifest().embedding(), options));
     for (const std::string& words : input.words) {
       ASSIGN_OR_RETURN(EnclosedText text,

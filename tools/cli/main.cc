@@ -1,10 +1,11 @@
-// The gemcut program's command line. Only this file includes CLI11, which is slow to compile.
+// The gemcut program's command line. Only this file and completions.h include CLI11, which is slow to compile.
 #include <CLI/CLI.hpp>
 #include <functional>
 #include <new>
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/platform/interrupt.h"
+#include "tools/cli/completions.h"
 #include "tools/cli/console.h"
 #include "tools/cli/verbs.h"
 
@@ -345,6 +346,7 @@ absl::Status Main(int argc, char** argv) {
   AddVerb(app, "profile", Profile, "Time each dispatch, kind of op and layer", chosen);
   AddVerb(app, "devices", Devices, "List the CPU and the GPUs, with their memory and features", chosen);
   AddVerb(app, "cache", Cache, "List, remove or limit the models compiled on first use", chosen);
+  if (argc > 1 && argv[1] == kCompleteWord) return Print(CompletionsOf(app, {argv + 2, argv + argc}));
   try {
     app.parse(argc, argv);
   } catch (const CLI::ExtrasError&) {
@@ -365,7 +367,7 @@ int main(int argc, char** argv) {
   gemcut::CatchInterrupts();
   try {
     return gemcut::cli::Report(gemcut::cli::Main(argc, argv));
-  } catch (const std::bad_alloc&) {
-    return gemcut::cli::Report(absl::ResourceExhaustedError("out of memory; free some, or use a smaller --ctx-size"));
+  } catch (const std::exception& exception) {
+    return gemcut::cli::Report(gemcut::StatusOfException(exception));
   }
 }

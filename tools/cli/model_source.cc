@@ -189,11 +189,6 @@ absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> arti
   return LoadModel(std::move(artifact), options);
 }
 
-Bytes TokenizerBytes(const Artifact& artifact) {
-  const schema::Section* section = artifact.manifest().tokenizer();
-  return section == nullptr ? Bytes() : artifact.Read(*section);
-}
-
 absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options) {
   if (!bytes.empty()) return Tokenizer::Open(bytes);
   return Invalid(options.name, " has no tokenizer, so it cannot read text; ",

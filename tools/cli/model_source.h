@@ -47,9 +47,6 @@ absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const Engin
 absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model,
                                             const EngineFlags& flags);
 
-// The tokenizer.fbs buffer, or none.
-Bytes TokenizerBytes(const Artifact& artifact);
-
 // Refuses a model that has no tokenizer. `bytes` must outlive the result.
 absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options);
 

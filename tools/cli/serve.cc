@@ -59,16 +59,6 @@ absl::StatusOr<std::unique_ptr<service::Completions>> OpenCompletions(
                                                 std::move(defaults));
 }
 
-absl::StatusOr<std::unique_ptr<service::Embeddings>> OpenEmbeddings(const ServeOptions& options,
-                                                                    const std::shared_ptr<const Artifact>& artifact,
-                                                                    const Tokenizer& tokenizer) {
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
-  ASSIGN_OR_RETURN(Embedder embedder, Embedder::Load(artifact, engine));
-  const schema::Embedding& embedding = *artifact->manifest().embedding();
-  const std::string prompt = PromptNamed(embedding, flatbuffers::GetString(embedding.default_prompt())).value_or("");
-  return std::make_unique<service::Embeddings>(std::move(embedder), tokenizer, prompt);
-}
-
 // The first signal lets the open requests finish, and a second does not.
 absl::Status RunUntilStopped(server::HttpServer& http, const service::Service& service) {
   const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(50)); };
@@ -96,11 +86,12 @@ absl::Status Serve(const ServeOptions& options) {
 
   ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
   ASSIGN_OR_RETURN(const auto artifact, OpenEitherKind(plan.model, options.engine));
-  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(*artifact), options.model));
+  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
   std::unique_ptr<service::Completions> completions;
   std::unique_ptr<service::Embeddings> embeddings;
   if (artifact->manifest().embedding() != nullptr) {
-    ASSIGN_OR_RETURN(embeddings, OpenEmbeddings(options, artifact, tokenizer));
+    ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
+    ASSIGN_OR_RETURN(embeddings, service::Embeddings::Load(artifact, engine, tokenizer));
   } else {
     ASSIGN_OR_RETURN(completions, OpenCompletions(options, plan, artifact, tokenizer, chat_source, kv_bytes));
     if (const absl::Status& chat = completions->model().chat.status(); !chat.ok()) Notice(Cat(chat.message()));

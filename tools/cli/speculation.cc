@@ -6,6 +6,7 @@
 #include "runtime/engine/assistant_drafter.h"
 #include "runtime/engine/lookup_drafter.h"
 #include "runtime/engine/model_drafter.h"
+#include "runtime/scheduler/compiled_batch_model.h"
 #include "tools/cli/model_source.h"
 
 namespace gemcut::cli {
@@ -34,7 +35,7 @@ absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadSeparate(const ModelOpti
   }
   engine.devices.gpu_memory.reset();
   ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.separate, draft, flags));
-  ASSIGN_OR_RETURN(const Tokenizer its_tokenizer, OpenTokenizer(TokenizerBytes(*artifact), draft));
+  ASSIGN_OR_RETURN(const Tokenizer its_tokenizer, OpenTokenizer(artifact->tokenizer(), draft));
   if (!AreAlike(tokenizer, its_tokenizer)) {
     return Invalid(draft.name, " has another vocabulary than ", options.name,
                    "; give --draft a smaller model of the same family");
@@ -75,11 +76,9 @@ absl::StatusOr<SpeculatorMaker> OpenSpeculators(const ModelOptions& options, con
                                                 const EngineOptions& engine) {
   ASSIGN_OR_RETURN(auto loaded,
                    LoadSeparate(options, flags, plan, model.placement(), tokenizer, engine, model.traits().sequences));
-  return [&model, smaller = std::make_shared<decltype(loaded)>(std::move(loaded))](int32_t sequence) {
-    std::unique_ptr<Drafter> drafter = smaller->empty()
-                                           ? model.StartAssistant(sequence)
-                                           : std::make_unique<ModelDrafter>(std::move(smaller->at(sequence)));
-    return std::make_unique<Speculator>(drafter ? std::move(drafter) : std::make_unique<LookupDrafter>());
+  if (loaded.empty()) return OwnSpeculators(model);
+  return [smaller = std::make_shared<decltype(loaded)>(std::move(loaded))](int32_t sequence) {
+    return std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(smaller->at(sequence))));
   };
 }
 

@@ -32,7 +32,7 @@ absl::Status Tokenize(const TokenizeOptions& options) {
     return PrintIds(AsBytes(bytes), text, options);
   }
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(path, options.model));
-  return PrintIds(TokenizerBytes(*artifact), text, options);
+  return PrintIds(artifact->tokenizer(), text, options);
 }
 
 }  // namespace gemcut::cli

@@ -22,8 +22,8 @@ absl::StatusOr<std::vector<int32_t>> SamplePrompt(const Artifact& artifact, cons
   const int64_t room = std::max<int64_t>(model.context_length() - decoded, 1);
   std::vector<int32_t> ids(std::min(options.from_position + kTokensToCheck, room));
   for (size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<int32_t>((i * 7919 + 2) % model.vocab_size());
-  if (TokenizerBytes(artifact).empty()) return ids;
-  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(artifact), options.model));
+  if (artifact.tokenizer().empty()) return ids;
+  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));
   ASSIGN_OR_RETURN(const std::vector<int32_t> sentence, tokenizer.Encode(kSampleText));
   for (size_t i = 0; i < ids.size() && sentence.size() > 1; ++i)
     ids[i] = sentence[i == 0 ? 0 : 1 + (i - 1) % (sentence.size() - 1)];
@@ -34,7 +34,7 @@ absl::StatusOr<std::vector<int32_t>> PromptToVerify(const Artifact& artifact, co
                                                     int64_t decoded) {
   if (options.ids) return ParseIds(*options.ids);
   if (options.prompt) {
-    ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(TokenizerBytes(artifact), options.model));
+    ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));
     ASSIGN_OR_RETURN(std::vector<int32_t> ids, tokenizer.Encode(*options.prompt, {.parse_special = true}));
     if (ids.empty()) return UsageError("the prompt has no tokens; give some text, or leave it out");
     return ids;

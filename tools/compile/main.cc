@@ -74,6 +74,7 @@ int main(int argc, char** argv) {
   source.add_flag("--probes", is_probes, "Compile the kernels that measure a device's ceilings instead");
   source.add_option("--verify", to_verify, "Do what `gemcut verify` asks in this file, and write its report");
   source.require_option(1);
+  app.set_version_flag("--version", "gemcut-compile " GEMCUT_VERSION);
   app.add_option("-o,--output", request.output, "The artifact to write")->required();
   app.add_option("--device", request.devices, "What will run it, or several with commas, the preferred first")
       ->delimiter(',')

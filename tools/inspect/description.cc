@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_format.h"
 #include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/engine/memory_needed.h"
 #include "tools/inspect/dispatch_names.h"
-#include "tools/inspect/memory_needed.h"
 #include "tools/placement/fit.h"
 
 namespace gemcut::inspect {

@@ -4,6 +4,7 @@
 #include "passes/passes.h"
 
 int main(int argc, char** argv) {
+  llvm::cl::SetVersionPrinter([](llvm::raw_ostream& out) { out << "gemcut-opt " GEMCUT_VERSION "\n"; });
   mlir::DialectRegistry registry;
   registry.insert<gemcut::ir::GemcutDialect, mlir::func::FuncDialect>();
   gemcut::passes::RegisterPasses();

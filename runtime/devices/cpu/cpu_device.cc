@@ -6,6 +6,7 @@
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/watch.h"
 
 namespace gemcut {
 namespace {
@@ -75,9 +76,18 @@ void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, con
 }
 
 void CpuDevice::Prefault(std::span<const Bytes> weights) {
-  pool_->Run(std::ssize(weights), [&](int64_t item, int /*thread*/) {
-    if (CheckInterrupt().ok()) gemcut::Prefault(weights[item]);
+  int64_t total = 0;
+  for (const Bytes weight : weights) total += std::ssize(weight);
+  std::atomic<int64_t> done = 0;
+  std::atomic<bool> is_cancelled = false;
+  pool_->Run(std::ssize(weights), [&](int64_t item, int thread) {
+    if (!CheckInterrupt().ok()) is_cancelled = true;
+    if (is_cancelled) return;
+    if (thread == 0) ReportProgress("weights", done, total);
+    gemcut::Prefault(weights[item]);
+    done += std::ssize(weights[item]);
   });
+  ReportProgress("weights", done, total);
 }
 
 }  // namespace gemcut

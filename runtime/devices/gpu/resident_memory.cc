@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/watch.h"
 
 namespace gemcut {
 namespace {
@@ -73,15 +74,18 @@ absl::StatusOr<ResidentMemory> ResidentMemory::Load(Gpu& gpu, MemoryPlan plan, c
       std::min(kMostStagedBytes, std::ranges::max(memory.plan_.blocks, {}, &MemoryBlock::size).size) / 2;
   ASSIGN_OR_RETURN(const auto staging, gpu.Allocate(2 * half, GpuBuffer::Place::kHost));
   Uploader uploader(gpu, *staging, half);
+  int64_t done = 0;
   for (uint32_t index = 0; index < target.weights()->size(); ++index) {
     Bytes rest = weights.subspan(target.weights()->Get(index)->offset());
     for (const Piece& piece : memory.Pieces(index)) {
+      ReportProgress("weights", std::exchange(done, done + piece.size), memory.plan_.weight_bytes);
       RETURN_IF_ERROR(uploader.Copy(rest, memory.RangeOf(piece)));
       rest = rest.subspan(piece.size);
     }
   }
   RETURN_IF_ERROR(uploader.Flush());
   RETURN_IF_ERROR(uploader.Wait());
+  ReportProgress("weights", memory.plan_.weight_bytes, memory.plan_.weight_bytes);
   return memory;
 }
 

@@ -1,31 +1,15 @@
 """embed, and what the other verbs make of an encoder."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
 import safetensors.numpy
-from talker import BOS, SOURCE, TOKENS, encode, write_talker
+from talker import BOS, SOURCE, TOKENS, encode, write_encoder
 
 EOS = TOKENS.index("<eos>")
 SIZE = 32
 LIMIT = 256
-
-
-def write_encoder(folder, **settings):
-    """A tiny EmbeddingGemma with the talker's tokenizer, which here also ends a text with EOS."""
-    shutil.copytree(SOURCE.parent / "embedding_gemma", folder)
-    tokenizer = json.loads((write_talker(folder.with_name(folder.name + " talks")) / "tokenizer.json").read_text())
-    tokenizer["post_processor"]["single"] += [{"Sequence": {"id": "A"}}, {"SpecialToken": {"id": "<eos>"}}]
-    files = {
-        "tokenizer.json": tokenizer,
-        "tokenizer_config.json": {"bos_token": "<bos>", "eos_token": "<eos>"},
-        "config_sentence_transformers.json": {"prompts": {"query": "ask: ", "document": "text: "}} | settings,
-    }
-    for name, contents in files.items():
-        (folder / name).write_text(json.dumps(contents))
-    return folder
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import json
 
 import jsonschema
 import pytest
-from talker import TOKENS, write_talker
+from talker import RICH_TOKENS, write_talker
 
 SCHEMAS = {
     "object": {
@@ -32,8 +32,13 @@ SCHEMAS = {
 
 @pytest.fixture(scope="module")
 def json_talker(compiled, tmp_path_factory):
-    braces = [{"Y": "{", "Z": "}"}.get(token, token) for token in TOKENS]
-    return compiled(write_talker(tmp_path_factory.mktemp("json") / "talker", tokens=braces))
+    return compiled(
+        write_talker(
+            tmp_path_factory.mktemp("json") / "talker",
+            tokens=RICH_TOKENS,
+            suppress_tokens=[RICH_TOKENS.index("<think>")],
+        )
+    )
 
 
 @pytest.mark.parametrize("name", SCHEMAS)

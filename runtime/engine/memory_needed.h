@@ -3,7 +3,7 @@
 
 #include "runtime/artifact/manifest_generated.h"
 
-namespace gemcut::inspect {
+namespace gemcut {
 
 struct MemoryNeeded {
   int64_t context_size, weights, kv_cache, step;
@@ -14,4 +14,4 @@ struct MemoryNeeded {
 // With a full context, for chunks of 512. `context_size` is 0 for the model's own, and no more than that.
 MemoryNeeded MemoryOf(const schema::Manifest& manifest, const schema::Target& target, int64_t context_size);
 
-}  // namespace gemcut::inspect
+}  // namespace gemcut

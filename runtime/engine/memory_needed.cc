@@ -1,11 +1,11 @@
-#include "tools/inspect/memory_needed.h"
+#include "runtime/engine/memory_needed.h"
 
 #include "runtime/artifact/format.h"
 #include "runtime/engine/engine.h"
 #include "runtime/engine/kv_pages.h"
 #include "runtime/engine/step_checks.h"
 
-namespace gemcut::inspect {
+namespace gemcut {
 
 MemoryNeeded MemoryOf(const schema::Manifest& manifest, const schema::Target& target, int64_t context_size) {
   MemoryNeeded needed = {context_size == 0 ? manifest.model()->context_length() : context_size, 0, 0, 0};
@@ -31,4 +31,4 @@ MemoryNeeded MemoryOf(const schema::Manifest& manifest, const schema::Target& ta
   return needed;
 }
 
-}  // namespace gemcut::inspect
+}  // namespace gemcut

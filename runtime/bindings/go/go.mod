@@ -1,0 +1,3 @@
+module gemcut
+
+go 1.19

@@ -1,0 +1,150 @@
+"""Opening a model, and all that it answers."""
+
+import ctypes
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gemcut._handle import Handle, Progress, Watch
+from gemcut._library import ADD_SPECIAL, PARSE_SPECIAL, Error, Info, LogCallback, MemoryStruct, Options, c_text, library
+from gemcut._programs import Place, compile, log
+from gemcut._replies import Message, Reply, Response
+from gemcut._session import Ids, Session, as_ids
+
+MAGIC = b"GEMCUT\r\n"
+
+
+log_notice = LogCallback(lambda _, message: log.warning("%s", message.decode(errors="replace")))
+
+
+def filled(kind: type[np.generic], guess: int, fill: Callable[..., None]) -> NDArray[Any]:
+    """Calls a function that takes a buffer, its capacity and where to put its count, again if it needs more."""
+    values, count = np.empty(guess, kind), ctypes.c_size_t()
+    try:
+        fill(values.ctypes.data, guess, ctypes.byref(count))
+    except Error as error:
+        if error.code != "wrong_size":
+            raise
+        return filled(kind, count.value, fill)
+    return values[: count.value]
+
+
+class Model(Handle):
+    """Any number of threads may use it at once."""
+
+    def __init__(self, artifact: Place, options: Options, progress: Progress | None = None):
+        super().__init__(library.gemcut_close)
+        watch, info, path = Watch(progress), Info(), os.fsencode(artifact)
+        with self._using(watch) as own:
+            watch.run(lambda: library.gemcut_open(path, ctypes.byref(options), watch.pointer, ctypes.byref(own)))
+            library.gemcut_describe(own, ctypes.byref(info))
+        self.vocab_size: int = info.vocab_size
+        self.context_size: int = info.context_size
+        self.embedding_size: int = info.embedding_size  # 0, unless it is an encoder.
+
+    def chat(self, messages: str | Iterable[Message], *, progress: Progress | None = None, **fields: Any) -> Reply:
+        """Starts a reply. `fields` are those of the server's /v1/chat/completions, such as `temperature` or `tools`."""
+        listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+        return Reply(self, fields | {"messages": listed}, progress)
+
+    def tokenize(self, text: str, *, add_special: bool = True, parse_special: bool = False) -> list[int]:
+        data, flags = text.encode(), ADD_SPECIAL * add_special | PARSE_SPECIAL * parse_special
+        with self._using() as own:
+            ids = filled(np.int32, len(data) + 4, lambda *to: library.gemcut_tokenize(own, data, len(data), flags, *to))
+        return list(ids.tolist())
+
+    def detokenize(self, ids: Ids) -> str:
+        tokens = as_ids(ids)
+        with self._using() as own:
+            source = (own, tokens.ctypes.data, len(tokens))
+            return (
+                filled(np.uint8, 8 * len(tokens), lambda *to: library.gemcut_detokenize(*source, *to))
+                .tobytes()
+                .decode()
+            )
+
+    def session(self) -> Session:
+        return Session(self, self.vocab_size)
+
+    def logits(self, ids: Ids) -> NDArray[np.float32]:
+        """Those after each token, as [tokens, vocabulary]."""
+        with self.session() as session:
+            return session.step(ids, len(ids))
+
+    def embed(
+        self, texts: str | Sequence[str], *, prompt_name: str | None = None, progress: Progress | None = None
+    ) -> NDArray[np.float32]:
+        """A vector for one text, or [texts, size] for several."""
+        data = [text.encode() for text in ([texts] if isinstance(texts, str) else texts)]
+        given = ((ctypes.c_char_p * len(data))(*data), (ctypes.c_size_t * len(data))(*map(len, data)), len(data))
+        vectors, watch = np.empty((len(data), self.embedding_size), np.float32), Watch(progress)
+        rest = (c_text(prompt_name, "prompt_name"), vectors.ctypes.data, vectors.size, watch.pointer)
+        with self._using(watch) as own:
+            watch.run(lambda: library.gemcut_embed(own, *given, *rest))
+        return vectors.reshape(-1) if isinstance(texts, str) else vectors
+
+    def respond(self, method: str, path: str, body: bytes = b"") -> Response:
+        """Answers one of the server's routes, for a web server of your own."""
+        return Response(self, method, path, body)
+
+
+def artifact_of(model: Place, device: str | None) -> Path:
+    path = Path(model)
+    if path.suffix == ".gemcut" and "\0" not in str(path):
+        return path
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(MAGIC)) == MAGIC:
+                return path
+    return compile(model, device=device)
+
+
+def load(
+    model: Place,
+    *,
+    device: str | None = None,
+    context_size: int = 0,
+    threads: int = 0,
+    parallel: int = 0,
+    kv_memory: int = 0,
+    chat_template: str | None = None,
+    name: str | None = None,
+    speculation: bool = True,
+    sessions_only: bool = False,
+    progress: Progress | None = None,
+) -> Model:
+    """Opens an artifact. Anything else that `gemcut run` takes is first compiled into the cache. 0 gives a default."""
+    options = Options(
+        device=c_text(device, "device"),
+        name=c_text(Path(model).name if name is None else name, "name"),
+        chat_template=c_text(chat_template, "chat_template"),
+        context_size=context_size,
+        kv_memory=kv_memory,
+        threads=threads,
+        parallel=parallel,
+        no_speculation=not speculation,
+        sessions_only=sessions_only,
+        log=log_notice,
+    )
+    return Model(artifact_of(model, device), options, progress)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """In bytes, with one full context of that many tokens."""
+
+    context_size: int
+    weights: int
+    kv_cache: int
+    scratch: int
+
+
+def estimate(model: Place, *, device: str | None = None, context_size: int = 0) -> Memory:
+    options, memory = Options(device=c_text(device, "device"), context_size=context_size), MemoryStruct()
+    library.gemcut_estimate(os.fsencode(artifact_of(model, device)), ctypes.byref(options), ctypes.byref(memory))
+    return Memory(memory.context_size, memory.weights, memory.kv_cache, memory.scratch)

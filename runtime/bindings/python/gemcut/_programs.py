@@ -1,0 +1,61 @@
+"""The command-line programs that the package carries."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from gemcut._library import Error
+
+FOLDER = Path(__file__).parent / "bin"
+ERROR_PREFIX = "gemcut: error: "
+
+Place = str | os.PathLike[str]
+log = logging.getLogger("gemcut")
+
+
+def compile(
+    model: Place,
+    output: Place | None = None,
+    *,
+    device: str | None = None,
+    cpu: str | None = None,
+    profile: Place | None = None,
+    quantize: str | None = None,
+    kv: str | None = None,
+    draft: Place | None = None,
+) -> Path:
+    """Compiles a checkpoint or a repository as `gemcut compile` does, into `output` or else the cache."""
+    given = {"output": output, "device": device, "cpu": cpu, "profile": profile, "quantize": quantize, "kv": kv}
+    flags = [f"--{name}={os.fspath(value)}" for name, value in (given | {"draft": draft}).items() if value is not None]
+    with subprocess.Popen(
+        [FOLDER / "gemcut", "compile", *flags, "--", model],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as process:
+        assert process.stdout is not None and process.stderr is not None
+        last = ""
+        try:
+            for line in process.stderr:
+                last = line.decode(errors="replace").rstrip()
+                log.info("%s", last.removeprefix("gemcut: "))
+            cached = os.fsdecode(process.stdout.read().removesuffix(b"\n"))
+        except BaseException:
+            process.terminate()
+            process.wait()
+            raise
+    if process.returncode != 0:
+        message = last if last.startswith(ERROR_PREFIX) else f"the compiler ended with {process.returncode}; try again"
+        raise Error(message.removeprefix(ERROR_PREFIX), "invalid" if process.returncode == 2 else "failed")
+    return Path(cached if output is None else output)
+
+
+def main() -> None:
+    """Becomes the program that it was started as."""
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    program = FOLDER / Path(sys.argv[0]).name
+    os.execv(program, [str(program), *sys.argv[1:]])

@@ -1,0 +1,135 @@
+"""The OpenAI routes over several replicas of a model, on Ray Serve. docs/ray.md is the manual."""
+
+import asyncio
+import hashlib
+import hmac
+import json
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ray import serve
+from ray.exceptions import RayError
+from ray.serve.config import RequestRouterConfig
+from ray.serve.exceptions import BackPressureError
+from ray.serve.experimental.consistent_hash_router import ConsistentHashRouter
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+
+import gemcut
+
+MOST_BODY_BYTES = 8 << 20
+MOST_WAITING = 256
+KEY_CHARACTERS = 256  # Of a prompt that is no chat.
+
+
+def conversation_key(body: bytes) -> str:
+    """The same for every turn of a conversation, or else empty. A system prompt alone would send all to one replica."""
+    try:
+        request = json.loads(body)
+        if "messages" in request:
+            start = next(message["content"] for message in request["messages"] if message["role"] == "user")
+        else:
+            start = request["prompt"][:KEY_CHARACTERS]
+        return hashlib.sha256(json.dumps(request.get("prompt_cache_key") or start).encode()).hexdigest()
+    except (ValueError, LookupError, TypeError, StopIteration, RecursionError):
+        return ""  # A replica says what is wrong with it.
+
+
+class Replica:
+    def __init__(self, model: str, most_requests: int, options: dict[str, Any]):
+        self.model = gemcut.load(model, **options)
+        self.threads = ThreadPoolExecutor(most_requests)
+
+    async def respond(self, method: str, path: str, body: bytes) -> AsyncIterator[Any]:
+        """Yields the status, the content type and this replica's name, and then the pieces of the body."""
+        loop = asyncio.get_running_loop()
+        with self.model.respond(method, path, body) as response:
+            yield *await loop.run_in_executor(self.threads, response.wait), serve.get_replica_context().replica_tag
+            while piece := await loop.run_in_executor(self.threads, response.read):
+                yield piece
+
+    async def check_health(self) -> None:
+        with self.model.respond("GET", "/health") as response:
+            if response.wait()[0] != 200:
+                raise RuntimeError(response.read().decode())
+
+
+def error_object(status: int, message: str) -> dict[str, Any]:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+
+def refusal(status: int, message: str) -> Response:
+    return JSONResponse(error_object(status, message), status, {"Retry-After": "1"} if status in (429, 503) else None)
+
+
+REPLICA_ENDED = "the replica that had this request has ended; send it again"
+
+
+async def rest_of(pieces: Any) -> AsyncIterator[bytes]:
+    try:
+        async for piece in pieces:
+            yield piece
+    except RayError:
+        yield f"data: {json.dumps(error_object(503, REPLICA_ENDED))}\n\n".encode()
+    finally:
+        pieces.cancel()
+
+
+class Ingress:
+    def __init__(self, replicas: Any, api_key: str | None):
+        self.replicas, self.api_key = replicas, api_key
+
+    def has_key(self, request: Request) -> bool:
+        if self.api_key is None or request.url.path in ("/health", "/v1/health"):
+            return True
+        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and hmac.compare_digest(key.encode(), self.api_key.encode())
+
+    async def __call__(self, request: Request) -> Response:
+        if "origin" in request.headers:
+            return refusal(403, "web pages may not use this server; put a proxy before it")
+        if not self.has_key(request):
+            return refusal(401, 'the API key is missing or wrong; send it as "Authorization: Bearer KEY"')
+        body = bytearray()
+        async for part in request.stream():
+            body += part
+            if len(body) > MOST_BODY_BYTES:
+                return refusal(413, "the body is larger than 8 MiB; send less")
+        path = request.url.path.removeprefix(request.scope["root_path"]).replace("\0", "%00")
+        replicas = self.replicas.options(stream=True, session_id=conversation_key(bytes(body)))
+        pieces = replicas.respond.remote(request.method, path, bytes(body))
+        try:
+            status, content_type, replica = await anext(pieces)
+            headers = {"Content-Type": content_type, "X-Gemcut-Replica": replica}
+            if content_type == "text/event-stream":
+                return StreamingResponse(rest_of(pieces), status, headers)
+            return Response(b"".join([piece async for piece in pieces]), status, headers)
+        except BackPressureError:
+            return refusal(429, "too many requests are waiting; try again soon")
+        except RayError:
+            return refusal(503, REPLICA_ENDED)
+
+
+def build(args: dict[str, Any]) -> Any:
+    """An application for `serve run`. Beside `model`, `replicas`, `gpus` and `api_key`, it takes those of `load`."""
+    counts = ("replicas", "threads", "parallel", "context_size", "kv_memory")
+    options = {name: int(value) if name in counts else value for name, value in args.items()}
+    if "model" not in options:
+        raise ValueError("there is no model; give model=PATH, with a path that every node has")
+    model, api_key, count = str(options.pop("model")), options.pop("api_key", None), options.pop("replicas", 2)
+    resources = {"num_cpus": options.setdefault("threads", 1), "num_gpus": float(options.pop("gpus", 0))}
+    # A conversation waits for its own replica behind as many as are running there, and only then tries another.
+    most_requests = 2 * options.setdefault("parallel", 16)
+    replicas = serve.deployment(Replica).options(
+        num_replicas=count,
+        max_ongoing_requests=most_requests,
+        max_queued_requests=MOST_WAITING,
+        ray_actor_options=resources,
+        request_router_config=RequestRouterConfig.model_validate({"request_router_class": ConsistentHashRouter}),
+    )
+    ingress = serve.deployment(Ingress).options(
+        max_ongoing_requests=count * most_requests + 2 * MOST_WAITING, ray_actor_options={"num_cpus": 0}
+    )
+    return ingress.bind(replicas.bind(model, most_requests, options), None if api_key is None else str(api_key))

@@ -1,0 +1,164 @@
+// The C API: opening a model, and what it can tell without running.
+#include "runtime/capi/open_model.h"
+#include "runtime/engine/memory_needed.h"
+#include "runtime/engine/step_checks.h"
+#include "runtime/platform/cores.h"
+#include "runtime/scheduler/compiled_batch_model.h"
+
+namespace gemcut::capi {
+namespace {
+
+constexpr int32_t kDefaultParallel = 16, kMostParallel = 256, kMostWaiting = 256;
+
+absl::StatusOr<gemcut_options> ReadOptions(const gemcut_options* given) {
+  gemcut_options options = {};
+  if (given == nullptr) return options;
+  RETURN_IF_ERROR((CheckStruct<gemcut_options, 80>(given, "options")));
+  const std::string_view bytes(reinterpret_cast<const char*>(given), given->struct_size);
+  if (bytes.find_first_not_of('\0', sizeof options) != std::string_view::npos) {
+    return Invalid("`options` sets a field that libgemcut " GEMCUT_VERSION " lacks; update the library");
+  }
+  bytes.copy(reinterpret_cast<char*>(&options), sizeof options);
+  if (options.parallel < 0 || options.parallel > kMostParallel) {
+    return Invalid("`parallel` is ", options.parallel, "; give 1 to ", kMostParallel);
+  }
+  if (options.kv_memory < 0) return Invalid("`kv_memory` is negative; give a number of bytes");
+  return options;
+}
+
+absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
+  RETURN_IF_ERROR(Given(path, "path"));
+  OpenModel model = {.threads = options.threads == 0 ? DefaultThreadCount() : options.threads};
+  ASSIGN_OR_RETURN(model.engine.devices.list, ParseDevices(options.device == nullptr ? "" : options.device));
+  ASSIGN_OR_RETURN(model.artifact, Artifact::Open(path));
+  model.engine.context_size = options.context_size;
+  ASSIGN_OR_RETURN(model.context_size, ContextFor(options.context_size, *model.artifact->manifest().model()));
+  if (options.log != nullptr) {
+    model.engine.devices.notice = [log = options.log, user = options.user](const std::string& text) {
+      log(user, text.c_str());
+    };
+  }
+  return model;
+}
+
+absl::StatusOr<std::unique_ptr<service::Service>> StartService(const OpenModel& model, const gemcut_options& options) {
+  const schema::Manifest& manifest = model.artifact->manifest();
+  const Tokenizer& tokenizer = *model.tokenizer;
+  const int32_t parallel = options.parallel == 0 ? kDefaultParallel : options.parallel;
+  const service::ServiceOptions named = {
+      options.name == nullptr ? model.artifact->path().filename().string() : options.name, parallel + kMostWaiting};
+  ASSIGN_OR_RETURN(const EngineOptions engine, model.StartEngine());
+  if (manifest.embedding() != nullptr) {
+    ASSIGN_OR_RETURN(auto embeddings, service::Embeddings::Load(model.artifact, engine, tokenizer));
+    return std::make_unique<service::Service>(named, nullptr, std::move(embeddings));
+  }
+  ASSIGN_OR_RETURN(auto batched, LoadBatchModel(model.artifact, engine, parallel, options.kv_memory));
+  SchedulerOptions scheduling = {.speculator = options.no_speculation != 0 ? nullptr : OwnSpeculators(*batched)};
+  const std::string_view chat = options.chat_template == nullptr ? tokenizer.chat_template() : options.chat_template;
+  auto completions =
+      std::make_unique<service::Completions>(std::move(batched), std::move(scheduling), tokenizer, chat,
+                                             DefaultCompletionOptions(*manifest.generation(), tokenizer));
+  if (options.chat_template != nullptr) RETURN_IF_ERROR(completions->model().chat.status());
+  return std::make_unique<service::Service>(named, std::move(completions), nullptr);
+}
+
+absl::StatusOr<OpenModel> Open(const char* path, const gemcut_options& options) {
+  ASSIGN_OR_RETURN(OpenModel model, Map(path, options));
+  model.service = Invalid("the model was opened with sessions_only; open it without that");
+  if (model.artifact->tokenizer().empty()) {
+    model.service = Invalid(path, " has no tokenizer, so it cannot read text; give its ids to a session");
+    model.tokenizer = model.service.status();
+    return model;
+  }
+  ASSIGN_OR_RETURN(model.tokenizer, Tokenizer::Open(model.artifact->tokenizer()));
+  if (options.sessions_only != 0) return model;
+  ASSIGN_OR_RETURN(model.service, StartService(model, options));
+  model.engine.context_size = model.context_size = (*model.service)->context_size();
+  return model;
+}
+
+template <typename Values>
+absl::Status WriteAll(const Values& values, std::string_view name, typename Values::value_type* to, size_t capacity,
+                      size_t* count) {
+  RETURN_IF_ERROR(Given(count, "the count"));
+  RETURN_IF_ERROR(Given(to, name, capacity));
+  *count = values.size();
+  if (values.size() > capacity) return WrongSize(name, capacity, values.size());
+  std::ranges::copy(values, to);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<EngineOptions> OpenModel::StartEngine() const {
+  EngineOptions started = engine;
+  ASSIGN_OR_RETURN(started.pool, StartThreads(threads));
+  return started;
+}
+
+extern "C" {
+
+gemcut_error* gemcut_estimate(const char* path, const gemcut_options* options, gemcut_memory* memory) {
+  return Guarded(nullptr, [&] {
+    RETURN_IF_ERROR((CheckStruct<gemcut_memory, 40>(memory, "memory")));
+    ASSIGN_OR_RETURN(const gemcut_options read, ReadOptions(options));
+    ASSIGN_OR_RETURN(const OpenModel model, Map(path, read));
+    ASSIGN_OR_RETURN(const schema::Target* target, FirstTarget(*model.artifact, model.engine.devices.list));
+    const MemoryNeeded needed = MemoryOf(model.artifact->manifest(), *target, model.context_size);
+    WriteStruct<gemcut_memory>({0, needed.context_size, needed.weights, needed.kv_cache, needed.step}, memory);
+    return absl::OkStatus();
+  });
+}
+
+gemcut_error* gemcut_open(const char* path, const gemcut_options* options, gemcut_watch* watch, gemcut_model** model) {
+  return Guarded(watch, [&] {
+    RETURN_IF_ERROR(Given(model, "model"));
+    ASSIGN_OR_RETURN(const gemcut_options read, ReadOptions(options));
+    ASSIGN_OR_RETURN(OpenModel open, Open(path, read));
+    RETURN_IF_ERROR(CheckInterrupt());
+    *model = new gemcut_model{std::make_shared<OpenModel>(std::move(open))};
+    return absl::OkStatus();
+  });
+}
+
+void gemcut_close(gemcut_model* model) { delete model; }
+
+gemcut_error* gemcut_describe(const gemcut_model* model, gemcut_info* info) {
+  return Guarded(nullptr, [&] {
+    RETURN_IF_ERROR(Given(model, "model"));
+    RETURN_IF_ERROR((CheckStruct<gemcut_info, 32>(info, "info")));
+    const schema::Manifest& manifest = model->open->artifact->manifest();
+    const int64_t embedding = manifest.embedding() == nullptr ? 0 : manifest.embedding()->size();
+    WriteStruct<gemcut_info>({0, manifest.model()->vocab_size(), model->open->context_size, embedding}, info);
+    return absl::OkStatus();
+  });
+}
+
+gemcut_error* gemcut_tokenize(const gemcut_model* model, const char* text, size_t size, uint32_t flags, int32_t* ids,
+                              size_t capacity, size_t* count) {
+  return Guarded(nullptr, [&] {
+    RETURN_IF_ERROR(Given(model, "model"));
+    RETURN_IF_ERROR(Given(text, "text", size));
+    if (flags > (GEMCUT_ADD_SPECIAL | GEMCUT_PARSE_SPECIAL)) return Invalid("`flags` has an unknown bit; leave it out");
+    ASSIGN_OR_RETURN(const Tokenizer tokenizer, model->open->tokenizer);
+    const EncodeOptions options = {(flags & GEMCUT_ADD_SPECIAL) != 0, (flags & GEMCUT_PARSE_SPECIAL) != 0};
+    const bool is_for_encoder = model->open->artifact->manifest().embedding() != nullptr;
+    ASSIGN_OR_RETURN(const auto all, service::TokensOfText(tokenizer, {text, size}, options, is_for_encoder));
+    return WriteAll(all, "ids", ids, capacity, count);
+  });
+}
+
+gemcut_error* gemcut_detokenize(const gemcut_model* model, const int32_t* ids, size_t count, char* text,
+                                size_t capacity, size_t* size) {
+  return Guarded(nullptr, [&] {
+    RETURN_IF_ERROR(Given(model, "model"));
+    RETURN_IF_ERROR(Given(ids, "ids", count));
+    ASSIGN_OR_RETURN(const Tokenizer tokenizer, model->open->tokenizer);
+    const int64_t vocab_size = model->open->artifact->manifest().model()->vocab_size();
+    RETURN_IF_ERROR(CheckTokenIds({ids, count}, std::max<int64_t>(vocab_size, tokenizer.size())));
+    return WriteAll(tokenizer.Decode({ids, count}), "text", text, capacity, size);
+  });
+}
+
+}  // extern "C"
+}  // namespace gemcut::capi

@@ -1,0 +1,130 @@
+"""Runs the examples in the README and docs/, with tiny checkpoints under the names that they use."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from served import write_long_talker
+from server_process import Server
+from talker import MODELS, RICH_TOKENS, write_encoder
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def blocks(page, language):
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def stand_ins(installed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stand-ins")
+    hot = {"temperature": 50, "suppress_tokens": [RICH_TOKENS.index("<think>")]}  # Any reply soon ends by chance.
+    talker = write_long_talker(folder / "MODEL", tokens=RICH_TOKENS, **hot)
+    e2b = write_long_talker(folder / "model.gguf", source=MODELS / "gemma4_e2b", **hot)
+    links = {
+        talker: [SMOLLM2, "gemma-3-4b-it-Q4_K_M.gguf", "my-model", "owner/model-GGUF", "owner/model-GGUF:q8_0"],
+        e2b: ["google/gemma-4-E2B-it"],
+        MODELS / "gemma4_e2b_assistant": ["google/gemma-4-E2B-it-assistant", "mtp-model.gguf"],
+        write_encoder(folder / "ENCODER"): [MINILM],
+    }
+    for target, names in links.items():
+        for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).symlink_to(target)
+    for name in ("notes.txt", "text.txt", "passages.txt"):
+        (folder / name).write_text("One line.\nAnother.\n")
+    (folder / "wiki.test.raw").write_text("Some words. " * 200)
+    subprocess.run(["gemcut", "compile", "MODEL", "-o", "model.gemcut"], cwd=folder, env=installed.env, check=True)
+    return folder
+
+
+@pytest.fixture
+def shell(installed, stand_ins, tmp_path):
+    """Runs a command in a copy of those files, and gives its output."""
+    shutil.copytree(stand_ins, tmp_path, symlinks=True, dirs_exist_ok=True)
+
+    def run(command, typed=b"Hello"):
+        options = {"cwd": tmp_path, "env": installed.env, "input": typed, "stdout": subprocess.PIPE}
+        return subprocess.run(["bash", "-ec", command], check=True, **options).stdout.decode()
+
+    return run
+
+
+@pytest.fixture
+def answer(shell):
+    """The command line's, to the request that the examples in C, Python and Go make."""
+    text = shell("gemcut run model.gemcut 'Why is the sky blue?' --seed 1 --max-tokens 40", b"")
+    assert len(text) > 10
+    return text
+
+
+def test_c_gives_the_command_lines_tokens_however_it_is_linked(shell, answer, tmp_path):
+    (source,), (command,), (project,) = (blocks("c-api.md", language) for language in ("c", "sh", "cmake"))
+    (tmp_path / "chat.c").write_text(source)
+    assert shell(command) == answer
+    assert (
+        shell(
+            "cc -std=c99 -Wall -pedantic -Werror -static chat.c $(pkg-config --static --cflags --libs gemcut); ./a.out"
+        )
+        == answer
+    )
+    for library in ("gemcut::gemcut", "gemcut::static"):
+        (tmp_path / "CMakeLists.txt").write_text(project.replace("gemcut::gemcut", library))
+        assert shell("(cmake -B out . && cmake --build out) >log; env -u LD_LIBRARY_PATH out/chat") == answer
+
+
+def test_python_gives_the_command_lines_tokens(shell, answer, tmp_path):
+    (tmp_path / "examples.py").write_text("\n".join(blocks("python.md", "python")))
+    printed = shell(f"PYTHONPATH={shlex.quote(str(ROOT / 'build/python'))} {shlex.quote(sys.executable)} examples.py")
+    assert printed.startswith(answer) and re.search(r"(true|false) after [1-9]", printed)
+
+
+def test_go_gives_the_command_lines_tokens(shell, answer, tmp_path):
+    (tmp_path / "main.go").write_text(*blocks("go.md", "go"))
+    assert shell(blocks("go.md", "sh")[0].replace("PATH", shlex.quote(str(ROOT)))) == answer
+
+
+def test_the_servers_example(shell, installed, stand_ins):
+    serve, curl = blocks("server.md", "sh")[0].splitlines()
+    with Server([*serve.split()[:2], stand_ins / serve.split()[2]], installed.env) as server:
+        assert '"finish_reason":"stop"' in shell(curl.replace("8080", str(server.port)) + " -sf --noproxy '*'")
+
+
+def test_the_profile_file(shell, tmp_path):
+    (tmp_path / "profile.json").write_text(*blocks("command-line.md", "json"))
+    assert "plain prefill" in shell("gemcut inspect MODEL --profile profile.json")
+
+
+# These build gemcut, need a peer or transformers, or run until they are stopped. Other tests cover what they can.
+ELSEWHERE = ("make ", "cmake ", "tools/", "build/bin/", "llama-", "serve run", "gemcut serve", "curl ", "cc ", "go ")
+IN_PLACE = {"[PROMPT]": "Hello", "vulkan:1": "vulkan:0", "git diff": "echo a", "remove NAME": "remove --all"}
+
+
+def commands(page):
+    lines = [line.strip() for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
+    return [line for line in lines if not line.startswith(ELSEWHERE)]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_every_command_succeeds(shell, page):
+    for command in commands(page):
+        for written, run in IN_PLACE.items():
+            command = command.replace(written, run)
+        shell(command)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+        file = PAGES[page].parent / (target or page)
+        assert file.exists(), target
+        headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], target

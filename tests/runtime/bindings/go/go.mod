@@ -1,0 +1,7 @@
+module gemcut_test
+
+go 1.19
+
+require gemcut v0.0.0
+
+replace gemcut => ../../../../runtime/bindings/go

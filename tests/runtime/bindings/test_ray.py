@@ -1,0 +1,75 @@
+"""Two replicas on a local Ray cluster, behind the official client."""
+
+import os
+import socket
+import sys
+
+import openai
+import pytest
+import ray
+from ray import serve
+
+from gemcut.ray_serve import build
+
+
+@pytest.fixture(scope="module")
+def client(talker):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+        memory = {"object_store_memory": 100 << 20}
+        ray.init("local", num_cpus=2, num_gpus=0, include_dashboard=False, _node_ip_address="127.0.0.1", **memory)
+    try:
+        serve.start(http_options={"host": "127.0.0.1", "port": port})
+        serve.run(build({"model": talker, "replicas": "2", "api_key": "sesame"}))
+        direct = openai.DefaultHttpxClient(trust_env=False)
+        yield openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="sesame", http_client=direct, max_retries=8)
+    finally:
+        serve.shutdown()
+        ray.shutdown()
+
+
+def ask(client, *turns, **fields):
+    """The replica, and its answer."""
+    messages = [{"role": ["user", "assistant"][i % 2], "content": turn} for i, turn in enumerate(turns)]
+    fields = {"model": "any", "messages": messages, "max_tokens": 12, "seed": 3} | fields
+    response = client.chat.completions.with_raw_response.create(**fields)
+    return response.headers["X-Gemcut-Replica"], response.parse()
+
+
+def test_conversations_are_spread_and_each_stays_with_its_prefix(client):
+    replicas = set()
+    for number in range(24):
+        opening = f"{number} is the number of this one"
+        replica, first = ask(client, opening)
+        again, second = ask(client, opening, "Yes.", "And?")
+        assert again == replica and second.usage.prompt_tokens_details.cached_tokens >= first.usage.prompt_tokens
+        replicas.add(replica)
+    assert len(replicas) == 2
+
+
+def test_routes_streams_and_refusals_are_the_servers(client, talker, shared_gemcut):
+    expected = shared_gemcut("run", talker, "Hi", "--seed", 3, "--max-tokens", 12).stdout.removesuffix("\n")
+    assert ask(client, "Hi")[1].choices[0].message.content == expected
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in ask(client, "Hi", stream=True)[1]) == expected
+    assert [model.id for model in client.models.list()] == [talker.name]
+    with pytest.raises(openai.BadRequestError, match="top_p"):
+        ask(client, "Hi", top_p=7)
+    with pytest.raises(openai.AuthenticationError):
+        ask(client.with_options(api_key="wrong"), "Hi")
+    with pytest.raises(openai.PermissionDeniedError):
+        ask(client, "Hi", extra_headers={"Origin": "https://app.example"})
+
+
+def test_service_continues_when_a_replica_is_ended(client):
+    replica, before = ask(client, "Hi")
+    _, stream = ask(client, "Hi", stream=True, n=128, max_tokens=30_000)
+    next(stream)
+    (name,) = (actor for actor in ray.util.list_named_actors(all_namespaces=True) if replica in actor["name"])
+    ray.kill(ray.get_actor(**name))
+    with pytest.raises(openai.APIError, match="has ended"):
+        list(stream)
+    other, after = ask(client, "Hi")
+    assert other != replica and after.choices == before.choices
