@@ -81,7 +81,7 @@ def test_c_gives_the_command_lines_tokens_however_it_is_linked(shell, answer, tm
 
 
 def test_python_gives_the_command_lines_tokens(shell, answer, tmp_path):
-    (tmp_path / "examples.py").write_text("\n".join(blocks("python.md", "python")))
+    (tmp_path / "examples.py").write_text("\n".join(blocks("python.md", "python") + blocks("README.md", "python")))
     printed = shell(f"PYTHONPATH={shlex.quote(str(ROOT / 'build/python'))} {shlex.quote(sys.executable)} examples.py")
     assert printed.startswith(answer) and re.search(r"(true|false) after [1-9]", printed)
 
@@ -100,6 +100,16 @@ def test_the_servers_example(shell, installed, stand_ins):
 def test_the_profile_file(shell, tmp_path):
     (tmp_path / "profile.json").write_text(*blocks("command-line.md", "json"))
     assert "plain prefill" in shell("gemcut inspect MODEL --profile profile.json")
+
+
+@pytest.mark.long
+def test_the_debugging_case(gemcut, smollm2, scratch):
+    lines = blocks("debugging.md", "console")[0].splitlines()
+    script = "\n".join(line[2:] for line in lines if line.startswith("$ "))
+    env = gemcut.env | {"PATH": f"{gemcut.program.parent}:{gemcut.env['PATH']}"}
+    result = subprocess.run(["bash", "-ec", script], cwd=scratch, env=env, input="", capture_output=True, text=True)
+    shown = [line for line in lines if line.startswith(("I am", "WRONG", "  value", "  where"))]
+    assert len(shown) == 4 and set(shown) <= set(result.stdout.splitlines()), result
 
 
 # These build gemcut, need a peer or transformers, or run until they are stopped. Other tests cover what they can.
