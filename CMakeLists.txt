@@ -240,7 +240,7 @@ gemcut_test(terminal_test SOURCES tests/tools/terminal/*.cc DEPS terminal)
 
 # The parsers under libFuzzer, and the replay of what it found.
 if(GEMCUT_TESTS)
-  gemcut_library(fuzz_targets SOURCES tests/fuzz/targets.cc DEPS engine structure chat_template tokenizer_reader)
+  gemcut_library(fuzz_targets SOURCES tests/fuzz/targets.cc DEPS engine structure chat_template tokenizer_reader test_support)
   gemcut_test(fuzz_test SOURCES tests/fuzz/replay_test.cc DEPS fuzz_targets)
 endif()
 if(GEMCUT_SANITIZE MATCHES fuzzer)
