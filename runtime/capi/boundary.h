@@ -22,7 +22,8 @@ gemcut_error* Guarded(const gemcut_watch* watch, absl::FunctionRef<absl::Status(
 inline Watch WatchOf(const gemcut_watch* watch) { return watch == nullptr ? Watch() : watch->watch; }
 
 // An array may be NULL if it is empty.
-inline absl::Status Given(const void* pointer, std::string_view name, size_t count = 1) {
+template <typename T>
+absl::Status Given(const T* pointer, std::string_view name, size_t count = 1) {
   return pointer != nullptr || count == 0 ? absl::OkStatus() : Invalid("`", name, "` is NULL; give one");
 }
 

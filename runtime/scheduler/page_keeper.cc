@@ -32,7 +32,7 @@ absl::StatusOr<std::optional<PrefixCache::Match>> PageKeeper::Admit(int32_t sequ
     Trim(sequence, 0);
     return std::nullopt;
   }
-  if (const absl::Status status = must_copy ? Unshare(sequence, match.resumed) : absl::OkStatus(); !status.ok()) {
+  if (absl::Status status = must_copy ? Unshare(sequence, match.resumed) : absl::OkStatus(); !status.ok()) {
     Trim(sequence, 0);
     return status;
   }

@@ -36,7 +36,7 @@ std::string ReadContent(const Field& content) {
 std::string ShortId(const std::string& id) { return IsCallId(id) ? id : CallIdFrom(XXH3_64bits(id.data(), id.size())); }
 
 OrderedJson ReadArguments(const Field& arguments) {
-  if (!arguments || arguments.json() == "") return OrderedJson::object();
+  if (!arguments || arguments.is_empty_text()) return OrderedJson::object();
   if (arguments.json().is_object()) return arguments.json();
   // What a model once wrote wrongly stays as it was, or the conversation could never go on.
   const absl::StatusOr<OrderedJson> parsed = ParseJsonText(arguments.Text(), arguments.path());

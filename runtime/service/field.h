@@ -16,6 +16,7 @@ class Field {
   explicit operator bool() const { return !value_->is_null(); }
   Field operator[](const std::string& name) const;
   const OrderedJson& json() const { return *value_; }
+  bool is_empty_text() const { return value_->is_string() && Text().empty(); }
   const std::string& path() const { return path_; }
 
   const std::string& Text() const;

@@ -51,7 +51,7 @@ absl::StatusOr<double> Peak(Stepper& stepper, const char* name) {
 
 absl::StatusOr<Ceilings> MeasureCeilings(std::shared_ptr<const Artifact> probes, StepOptions options) {
   options.sequences = options.context_size = 1;
-  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(std::move(probes), std::move(options)));
+  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(std::move(probes), options));
   RETURN_IF_ERROR(stepper->StartTiming());
   Ceilings ceilings;
   ASSIGN_OR_RETURN(ceilings.bytes, Bandwidth(*stepper));

@@ -94,7 +94,7 @@ TEST(Schema, WhatCannotBeEnforcedIsRefusedByName) {
 
 // The index takes short cuts for plain text, which trying each token in turn does not.
 TEST(Schema, TheMaskHasExactlyTheTokensThatCanFollow) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the cases must repeat.
   const std::string_view pieces[] = {"a", "b", "é", "\xC3", "\xA9", " ", "\"", "\\", "n",
                                      ":", ",", "{", "}",    "[",    "]", "1",  "\n"};
   std::vector<std::string> texts(std::begin(pieces), std::end(pieces));

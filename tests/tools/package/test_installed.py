@@ -2,6 +2,8 @@
 
 import re
 import subprocess
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +33,8 @@ def test_the_shared_library_is_small_and_needs_no_llvm_curl_or_vulkan(installed)
 def test_each_program_tells_the_version(installed, program):
     version = output("pkg-config", "--modversion", "gemcut", env=installed.env)
     assert output(installed.prefix / "bin" / program, "--version") == f"{program} {version}"
+    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    assert version == project["version"] + "\n"
 
 
 LINES = {"se": ["serve"], "run model --json": ["--json-schema"], "run --think o": ["off", "on"], "cache re": ["remove"]}
