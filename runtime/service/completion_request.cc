@@ -17,7 +17,8 @@ void RefuseUnsupported(const Field& body) {
       {"grammar", "use response_format"}, {"suffix", "leave it out"},           {"web_search_options", "leave it out"}};
   for (const auto& [name, remedy] : kUnsupported) {
     const Field field = body[name];
-    if (field && !field.is_empty_text() && field.json() != OrderedJson::array()) field.Refuse("is not supported; ", remedy);
+    if (field && !field.is_empty_text() && field.json() != OrderedJson::array())
+      field.Refuse("is not supported; ", remedy);
   }
 }
 

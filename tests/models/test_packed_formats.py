@@ -37,7 +37,7 @@ def test_logits_match_transformers(compiled, logits_of, name, mode, route):
 @pytest.mark.parametrize("name", ENCODINGS)
 def test_weights_stay_packed(compiled, shared_gemcut, name):
     report = shared_gemcut("inspect", compiled(PackedModel(name).folder, *PRECISE.flags)).stdout
-    assert set(re.findall(r"B of (\w+)", report)) - {"f32", "f16", "bf16"} == ENCODINGS[name]
+    assert set(re.findall(r"B of (?!weights|KV)(\w+)", report)) - {"f32", "f16", "bf16"} == ENCODINGS[name]
 
 
 def test_packed_weights_are_not_quantized_again(gemcut, scratch):

@@ -86,7 +86,9 @@ def test_the_default_profile_fuses_and_keeps_every_rounding(builds, entry):
 
 def test_the_artifacts_weights_are_as_small_as_the_checkpoints(builds, shared_gemcut):
     report = shared_gemcut("inspect", builds["chosen"].artifact).stdout
-    sizes = {encoding: 1000 * float(size) for size, encoding in re.findall(r"([\d.]+) kB of (\w+)", report)}
+    sizes = {
+        encoding: 1000 * float(size) for size, encoding in re.findall(r"([\d.]+) kB of (?!weights|KV)(\w+)", report)
+    }
     codes = floats = 0
     for name, tensor in MODEL.stored.items():
         if "vision" in name:

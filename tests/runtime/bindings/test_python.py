@@ -116,7 +116,7 @@ def test_a_checkpoint_is_compiled_and_a_failure_is_told(gemcut, scratch, monkeyp
     monkeypatch.chdir(scratch)
     write_talker(scratch / "-a talker")
     with package.load("-a talker", device="cpu") as model:
-        assert len(model.chat("Hi", max_tokens=4).text) == 4
+        assert model.chat("Hi", max_tokens=4).usage.reply_tokens == 4
     assert package.compile("-a talker", device="cpu").parent.is_relative_to(gemcut.cache)
     with pytest.raises(package.Error, match="q9 .*; "):
         package.compile("-a talker", quantize="q9")
@@ -142,6 +142,8 @@ def replies_running(model):
 
 
 def test_ctrl_c_stops_a_call_and_leaves_the_model_usable(model):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+
     def interrupt(*_):
         if not interrupted.is_set():
             interrupted.set()

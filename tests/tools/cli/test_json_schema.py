@@ -53,7 +53,7 @@ def test_random_tokens_satisfy_the_schema(gemcut, json_talker, name):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_schema_may_be_in_a_file(gemcut, json_talker, scratch, encoding):
     (scratch / "schema.json").write_text('{\r\n"const": "é"\r\n}\r\n', encoding)
-    assert gemcut("run", json_talker, "Hi", "--json-schema", scratch / "schema.json").stdout == '"é"\n'
+    assert json.loads(gemcut("run", json_talker, "Hi", "--json-schema", scratch / "schema.json").stdout) == "é"
 
 
 def test_a_keyword_that_cannot_be_enforced_is_named_before_the_model_is_read(gemcut):
