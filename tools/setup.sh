@@ -71,7 +71,7 @@ install_python_packages() {
   ((${#missing[@]})) || return 0
 
   echo "setup: installing ${missing[*]} into .venv" >&2
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check "${missing[@]}" ||
+  .venv/bin/python -m pip install --quiet --no-compile --disable-pip-version-check "${missing[@]}" ||
     fail "pip failed; check the network and the free disk space"
 }
 

@@ -22,7 +22,7 @@ struct CaseOptions {
   // A computed value that the case quantizes. Tokens that bring it near a tie, where it could round either way, are
   // left out.
   std::optional<Term> rounded;
-  // It multiplies or rounds the results of linears of blocks. Where those pass through f16, no bound holds for each
+  // It multiplies the results of linears of blocks. Where those pass through f16, no bound holds for each
   // element, and theirs applies to the root mean square of the errors.
   bool magnifies = false;
   std::vector<int32_t> lengths = {ModuleText::kTokens};  // Of the sequences.

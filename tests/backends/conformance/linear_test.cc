@@ -99,10 +99,20 @@ TEST_P(Kernels, EpiloguesFinishALinear) {
 
   Add("geglu", gated("gelu_tanh", "f16", "bf16", 172));
   Add("swiglu", gated("silu", "q4_0", "q5_1", 65), {.magnifies = true});
-  for (const auto& [gate, up, down] : {std::tuple{"q4_0", "q8_0", "q4_1"}, {"f16", "f16", "q8_0"}}) {
-    const Term product = gated("silu", gate, up, 160);
-    Add(Cat("rounded ", gate), project(product, down, 17), {.rounded = product, .magnifies = true});
-  }
+  Term product = gated("silu", "f16", "f16", 160);
+  Add("rounded f16", project(product, "q8_0", 17), {.rounded = product});
+
+  // Factors that f16 holds exactly. Any other would move the product across ties, on cooperative matrices.
+  const auto whole_steps = [&](int64_t rows, int least, int most, float step) {
+    std::vector<float> values(rows * kColumns);
+    for (size_t i = 0; i < values.size(); ++i) values[i] = step * (i % 32 == 0 ? least : m.Between(least, most));
+    return values;
+  };
+  m.Clear();
+  x = m.Input(kColumns, whole_steps(ModuleText::kTokens, -127, 127, 0x1p-7f));
+  const Term gate = m.Unary("silu", m.Linear(x, m.Matrix("q4_0", kColumns, whole_steps(160, -8, 7, 0x1p-5f))));
+  product = m.Binary("mul", gate, m.Linear(x, m.Matrix("q8_0", kColumns, whole_steps(160, -127, 127, 0x1p-9f))));
+  Add("rounded q4_0", project(product, "q4_1", 17), {.rounded = product});
   CheckAll();
   EXPECT_TRUE(Ran("bias and residual", "linear.add"));
   EXPECT_TRUE(Ran("cap", "linear.scale.tanh", "quantize.linear.scale.tanh"));
