@@ -5,7 +5,8 @@
 namespace gemcut {
 namespace {
 
-TEST(Fuzzing, WhatOnceBrokeAParserIsNowReadOrRefusedWithAReason) {
+// The folders hold any input that has broken a parser, and a few that libFuzzer made, which keep each target in use.
+TEST(Fuzzing, EachKeptInputIsReadOrRefusedWithAReason) {
   int replayed = 0;
   for (const auto& file : std::filesystem::recursive_directory_iterator(Fixture("fuzz"))) {
     if (!file.is_regular_file()) continue;

@@ -1,29 +1,33 @@
 """Two replicas on a local Ray cluster, behind the official client."""
 
 import os
+import re
 import socket
+import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import openai
 import pytest
 import ray
 from ray import serve
 
-from gemcut.ray_serve import build
-
 
 @pytest.fixture(scope="module")
 def client(talker):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        patch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    environment = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
+    with mock.patch.dict(os.environ, environment):
         memory = {"object_store_memory": 100 << 20}
         ray.init("local", num_cpus=2, num_gpus=0, include_dashboard=False, _node_ip_address="127.0.0.1", **memory)
     try:
         serve.start(http_options={"host": "127.0.0.1", "port": port})
-        serve.run(build({"model": talker, "replicas": "2", "api_key": "sesame"}))
+        (command,) = re.findall(r"^serve run .*", (Path(__file__).parents[3] / "docs/ray.md").read_text(), re.MULTILINE)
+        words = [word.replace("model.gemcut", str(talker)) for word in command.split()[1:]]
+        words += ["api_key=sesame", "--non-blocking", "--address", ray.get_runtime_context().gcs_address]
+        subprocess.run([Path(sys.executable).with_name("serve"), *words], env=os.environ | environment, check=True)
         direct = openai.DefaultHttpxClient(trust_env=False)
         yield openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="sesame", http_client=direct, max_retries=8)
     finally:
