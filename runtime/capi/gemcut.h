@@ -181,6 +181,8 @@ gemcut_error* gemcut_chat(gemcut_model* model, const gemcut_message* messages, s
                           gemcut_watch* watch, gemcut_reply** reply);
 /* Waits for the next piece. Past the last piece or an error, it gives that again. */
 gemcut_error* gemcut_reply_next(gemcut_reply* reply, gemcut_delta* delta);
+/* For a thread with other work: waits some 25 ms at most, and says whether gemcut_reply_next would return at once. */
+gemcut_error* gemcut_reply_poll(gemcut_reply* reply, int32_t* is_ready);
 /* Cancels it, if it has not ended. */
 void gemcut_reply_free(gemcut_reply* reply);
 

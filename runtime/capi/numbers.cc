@@ -6,6 +6,7 @@ struct gemcut_session {
   std::unique_ptr<gemcut::Model> model;  // It may be behind these two.
   std::vector<int32_t> tokens = {};
   std::vector<gemcut::Entry> entries = {};  // By token.
+  std::vector<float> row = {};  // Room for one token's logits, whose pages need not be faulted in at each step.
 };
 
 namespace gemcut::capi {
@@ -22,9 +23,11 @@ absl::Status CatchUp(gemcut_session& session) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<float>> Step(gemcut_session& session, std::span<const int32_t> ids, int64_t wanted) {
-  std::vector<float> logits;
-  logits.reserve(wanted * session.model->vocab_size());
+absl::Status Step(gemcut_session& session, std::span<const int32_t> ids, int64_t wanted, std::span<float> result) {
+  std::vector<float> rows;
+  std::vector<float>& logits = wanted == 1 ? session.row : rows;
+  logits.clear();
+  logits.reserve(result.size());
   const auto keep = [&](int64_t /*index*/, std::span<float> row) {
     logits.insert(logits.end(), row.begin(), row.end());
     return absl::OkStatus();
@@ -37,7 +40,8 @@ absl::StatusOr<std::vector<float>> Step(gemcut_session& session, std::span<const
   if (entry == Entry::kPrefill) session.model->Mark();
   session.entries.resize(session.tokens.size() + ids.size(), entry);
   session.tokens.insert(session.tokens.end(), ids.begin(), ids.end());
-  return logits;
+  std::ranges::copy(logits, result.begin());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -74,9 +78,7 @@ gemcut_error* gemcut_session_step(gemcut_session* session, const int32_t* ids, s
     }
     const size_t needed = wanted * session->model->vocab_size();
     if (size != needed) return WrongSize("logits", size, needed);
-    ASSIGN_OR_RETURN(const std::vector<float> all, Step(*session, {ids, count}, static_cast<int64_t>(wanted)));
-    std::ranges::copy(all, logits);
-    return absl::OkStatus();
+    return Step(*session, {ids, count}, static_cast<int64_t>(wanted), {logits, size});
   });
 }
 

@@ -73,15 +73,26 @@ void AddChunk(OrderedJson chunk, std::deque<OrderedJson>& chunks) {
 }
 
 // The chunk with the usage is the last, unless one has an error.
-absl::Status Advance(gemcut_reply& reply) {
-  if (reply.current.contains("usage") || reply.current.contains("error")) return absl::OkStatus();
-  if (reply.unread.empty()) {
-    RETURN_IF_ERROR(ReadPiece(reply.response));
-    for (absl::string_view event : absl::StrSplit(reply.response.piece, "\n\n")) {
-      if (absl::ConsumePrefix(&event, "data: ") && event != "[DONE]") AddChunk(OrderedJson::parse(event), reply.unread);
-    }
+bool HasEnded(const gemcut_reply& reply) { return reply.current.contains("usage") || reply.current.contains("error"); }
+
+bool IsReady(const gemcut_reply& reply) { return HasEnded(reply) || !reply.unread.empty(); }
+
+// Takes the chunks that come within kPatience.
+absl::Status Receive(gemcut_reply& reply) {
+  service::Response& response = reply.response.response;
+  const std::optional<std::string> events =
+      response.body.empty() ? response.stream->Next() : std::exchange(response.body, {});
+  RETURN_IF_ERROR(CheckInterrupt());
+  GEMCUT_CHECK(events);
+  for (absl::string_view event : absl::StrSplit(*events, "\n\n")) {
+    if (absl::ConsumePrefix(&event, "data: ") && event != "[DONE]") AddChunk(OrderedJson::parse(event), reply.unread);
   }
-  GEMCUT_CHECK(!reply.unread.empty());
+  return absl::OkStatus();
+}
+
+absl::Status Advance(gemcut_reply& reply) {
+  while (!IsReady(reply)) RETURN_IF_ERROR(Receive(reply));
+  if (HasEnded(reply)) return absl::OkStatus();
   reply.current = std::move(reply.unread.front());
   reply.unread.pop_front();
   return absl::OkStatus();
@@ -183,6 +194,16 @@ gemcut_error* gemcut_reply_next(gemcut_reply* reply, gemcut_delta* delta) {
       throw service::ApiError{error["code"] == "unavailable" ? 503 : 500, error["message"]};
     }
     WriteStruct(DeltaOf(*reply), delta);
+    return absl::OkStatus();
+  });
+}
+
+gemcut_error* gemcut_reply_poll(gemcut_reply* reply, int32_t* is_ready) {
+  return Guarded(reply == nullptr ? Watch() : reply->response.watch, [&] {
+    RETURN_IF_ERROR(Given(reply, "reply"));
+    RETURN_IF_ERROR(Given(is_ready, "is_ready"));
+    if (!IsReady(*reply)) RETURN_IF_ERROR(Receive(*reply));
+    *is_ready = IsReady(*reply) ? 1 : 0;
     return absl::OkStatus();
   });
 }

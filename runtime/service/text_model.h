@@ -14,7 +14,7 @@ struct TextModel {
             int64_t its_vocab_size, int64_t its_context_size)
       : tokenizer(its_tokenizer),
         chat(chat_source.empty()
-                 ? Invalid("the model has no chat template; use /v1/completions, or serve it with --chat-template")
+                 ? Invalid("the model has no chat template; give one with --chat-template, or use /v1/completions")
                  : ChatTemplate::Parse(chat_source)),
         tool_style(ToolStyleOf(chat_source)),
         defaults(std::move(its_defaults)),

@@ -66,17 +66,21 @@ func (s *Session) Step(ctx context.Context, ids []int32, wanted int) ([][]float3
 	if wanted < 0 || wanted > len(ids) {
 		return nil, &Error{Invalid, "wanted is outside the tokens; give 0 to len(ids)"}
 	}
-	s.turn.Lock()
-	defer s.turn.Unlock()
 	logits := make([]float32, wanted*s.vocabSize)
-	err := s.handle.watched(ctx, func(watch *C.gemcut_watch) *C.gemcut_error {
-		return C.gemcut_session_step(s.pointer, (*C.int32_t)(first(ids)), C.size_t(len(ids)), C.size_t(wanted),
-			(*C.float)(first(logits)), C.size_t(len(logits)), watch)
-	})
-	if err != nil {
+	if err := s.StepInto(ctx, ids, logits); err != nil {
 		return nil, err
 	}
 	return rowsOf(logits, s.vocabSize), nil
+}
+
+// StepInto is Step for a loop that reuses its memory. logits holds VocabSize values for each token wanted.
+func (s *Session) StepInto(ctx context.Context, ids []int32, logits []float32) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	return s.handle.watched(ctx, func(watch *C.gemcut_watch) *C.gemcut_error {
+		return C.gemcut_session_step(s.pointer, (*C.int32_t)(first(ids)), C.size_t(len(ids)),
+			C.size_t(len(logits)/s.vocabSize), (*C.float)(first(logits)), C.size_t(len(logits)), watch)
+	})
 }
 
 // Rewind keeps only the first length tokens.

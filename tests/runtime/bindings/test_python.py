@@ -160,6 +160,17 @@ def test_ctrl_c_stops_a_call_and_leaves_the_model_usable(model):
         assert session.length == 0 and np.array_equal(session.step([5, 6], 2), model.logits([5, 6]))
 
 
+def test_ctrl_c_stops_a_reply_that_has_no_callback(model):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupt = threading.Timer(0.1, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT))
+    pieces = []
+    with pytest.raises(KeyboardInterrupt), model.chat("Hi", **ENDLESS, ignore_eos=True) as reply:
+        interrupt.start()
+        pieces.extend(reply)
+    assert not any(piece.finish_reason for piece in pieces)
+    assert model.chat("Hi", max_tokens=2, ignore_eos=True).finish_reason == "length"
+
+
 def test_an_exception_in_a_callback_ends_the_call(model):
     with model.session() as session, pytest.raises(ZeroDivisionError):
         session.step(ids(0, 2000), progress=lambda *_: 1 / 0)

@@ -120,7 +120,7 @@ TEST_F(CApi, WhatIsMissingIsAnErrorAndNoCrash) {
         gemcut_session_step(session_, nullptr, 1, 0, nullptr, 0, nullptr), gemcut_session_rewind(session_, 1),
         gemcut_tokenize(model_, "a", 1, 0, nullptr, 0, &count), gemcut_chat(model_, nullptr, 0, "[", nullptr, &reply),
         gemcut_chat(model_, nullptr, 0, nullptr, nullptr, &reply), gemcut_reply_next(nullptr, nullptr),
-        gemcut_embed(model_, nullptr, nullptr, 0, nullptr, nullptr, 0, nullptr),
+        gemcut_embed(model_, nullptr, nullptr, 0, nullptr, nullptr, 0, nullptr), gemcut_reply_poll(nullptr, nullptr),
         gemcut_response_read(nullptr, nullptr, nullptr)}) {
     EXPECT_EQ(CodeOf(error), GEMCUT_INVALID);
   }

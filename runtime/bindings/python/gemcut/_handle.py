@@ -41,10 +41,13 @@ class Watch:
     def cancel(self) -> None:
         library.gemcut_watch_cancel(self.pointer)
 
-    def run(self, call: Callable[[], Result]) -> Result:
-        """Python hears Ctrl-C only on the main thread, and not inside a call, so another thread makes that one's."""
+    def run(self, call: Callable[[], Result], *, is_brief: bool = False) -> Result:
+        """Python hears Ctrl-C only on the main thread, and not inside a call, so another thread makes that one's.
+
+        That is too slow to do for each token. A brief call is made here, unless Ctrl-C could be lost in its callback.
+        """
         try:
-            if threading.current_thread() is not threading.main_thread():
+            if (is_brief and self.callback is None) or threading.current_thread() is not threading.main_thread():
                 return call()
             future = worker(os.getpid()).submit(call)
             try:
@@ -54,6 +57,9 @@ class Watch:
                     with suppress(BaseException):
                         self.cancel()
                         future.exception()
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
         finally:
             if self.failures:
                 raise self.failures.pop()

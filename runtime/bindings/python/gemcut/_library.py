@@ -96,6 +96,7 @@ def declare() -> None:
         "embed": [error, pointer, pointer, pointer, size, text, pointer, size, pointer],
         "chat": [error, pointer, pointer, size, text, pointer, pointer],
         "reply_next": [error, pointer, pointer],
+        "reply_poll": [error, pointer, pointer],
         "reply_free": [None, pointer],
         "respond": [error, pointer, text, text, text, size, pointer, pointer],
         "response_status": [c_int32, pointer],

@@ -65,9 +65,11 @@ class Reply(Handle):
 
     def __next__(self) -> Delta:
         if self._usage is None:
-            raw = DeltaStruct()
+            raw, is_ready = DeltaStruct(), ctypes.c_int32()
             with self._using(self._watch) as own:
-                self._watch.run(lambda: library.gemcut_reply_next(own, ctypes.byref(raw)))
+                while not is_ready:
+                    self._watch.run(lambda: library.gemcut_reply_poll(own, ctypes.byref(is_ready)), is_brief=True)
+                library.gemcut_reply_next(own, ctypes.byref(raw))
                 if not raw.is_last:
                     self._deltas.append(delta := delta_of(raw))
                     return delta

@@ -24,22 +24,29 @@ class Session(Handle):
     def __init__(self, model: Handle, vocab_size: int):
         super().__init__(library.gemcut_session_free, model)
         self._vocab_size, watch = vocab_size, Watch()
+        self._is_behind = False  # After a rewind, the next step may have to run earlier tokens again.
         with self._using(watch) as own, model._using(watch) as parent:
             watch.run(lambda: library.gemcut_session_new(parent, watch.pointer, ctypes.byref(own)))
 
     def step(self, ids: Ids, wanted: int = 1, *, progress: Progress | None = None) -> NDArray[np.float32]:
         """Appends tokens, and gives the logits after each of the last `wanted`, as [wanted, vocabulary]."""
-        tokens, watch = as_ids(ids), Watch(progress)
+        tokens = as_ids(ids)
         if not 0 <= wanted <= len(tokens):
             raise ValueError(f"wanted is {wanted}, and there are {len(tokens)} tokens; give 0 to that many")
         logits = np.empty((wanted, self._vocab_size), np.float32)
-        arguments = (tokens.ctypes.data, len(tokens), wanted, logits.ctypes.data, logits.size, watch.pointer)
+        arguments = (tokens.ctypes.data, len(tokens), wanted, logits.ctypes.data, logits.size)
+        is_brief = len(tokens) == 1 and progress is None and not self._is_behind
+        watch = None if is_brief else Watch(progress)  # One token's step is too short to need cancelling.
         with self._using(watch) as own:
             length = library.gemcut_session_length(own)
             try:
-                watch.run(lambda: library.gemcut_session_step(own, *arguments))
+                if watch is None:
+                    library.gemcut_session_step(own, *arguments, None)
+                else:
+                    watch.run(lambda: library.gemcut_session_step(own, *arguments, watch.pointer))
+                self._is_behind = False
             except BaseException:
-                library.gemcut_session_rewind(own, length)  # Ctrl-C may have come as the step ended.
+                self._rewind(own, length)  # Ctrl-C may have come as the step ended.
                 raise
         return logits
 
@@ -53,4 +60,8 @@ class Session(Handle):
         if length < 0:
             raise ValueError(f"length is {length}; give 0 or more")
         with self._using() as own:
-            library.gemcut_session_rewind(own, length)
+            self._rewind(own, length)
+
+    def _rewind(self, own: ctypes.c_void_p, length: int) -> None:
+        self._is_behind = True
+        library.gemcut_session_rewind(own, length)

@@ -89,6 +89,11 @@ func TestNumbersAreTheCommandLines(t *testing.T) {
 	equal(t, must(session.Step(ctx, []int32{5, 6, 7}, 3)), expected.Logits)
 	equal(t, session.Rewind(1), nil)
 	equal(t, must(session.Step(ctx, []int32{6}, 1)), expected.Logits[1:2])
+	row := make([]float32, model.VocabSize())
+	var refusal *gemcut.Error
+	equal(t, errors.As(session.StepInto(ctx, []int32{7}, row[1:]), &refusal), true)
+	equal(t, session.StepInto(ctx, []int32{7}, row), nil)
+	equal(t, row, expected.Logits[2])
 	equal(t, must(open(t, expected.Encoder).Embed(ctx, []string{"café", ""}, "")), expected.Vectors)
 	equal(t, must(model.Detokenize(must(model.Tokenize("a é", 0)))), "a é")
 	equal(t, must(model.Tokenize("", gemcut.AddSpecial)), []int32{1})

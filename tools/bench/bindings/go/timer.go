@@ -30,7 +30,7 @@ func main() {
 	check(json.Unmarshal([]byte(os.Args[3]), &fields))
 	model := must(gemcut.Open(ctx, os.Args[1], gemcut.Options{NoSpeculation: true}))
 	defer model.Close()
-	session := must(model.NewSession(ctx))
+	session, logits := must(model.NewSession(ctx)), make([]float32, model.VocabSize())
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		start := time.Now()
 		if lines.Text() == "chat" {
@@ -39,7 +39,7 @@ func main() {
 		} else {
 			check(session.Rewind(0))
 			for id := 0; id < tokens; id++ {
-				must(session.Step(ctx, []int32{int32(id)}, 1))
+				check(session.StepInto(ctx, []int32{int32(id)}, logits))
 			}
 		}
 		fmt.Println(time.Since(start).Seconds())
