@@ -1,5 +1,7 @@
 #include "runtime/platform/interrupt.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
 
@@ -15,6 +17,7 @@ std::atomic<bool> asked_to_stop = false;
 
 void OnSignal(int signal) {
   (defers.exchange(false) ? asked_to_stop : signal == SIGINT ? interrupted : terminated) = true;
+  if (terminated) alarm(1);  // A read that began just after the signal needs another to end it.
 }
 
 }  // namespace
@@ -24,6 +27,7 @@ void CatchInterrupts() {
   action.sa_handler = OnSignal;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
+  sigaction(SIGALRM, &action, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
