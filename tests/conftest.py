@@ -86,7 +86,8 @@ def installed(tmp_path_factory):
     subprocess.run(["cmake", "--install", BIN.parent, "--prefix", prefix, "--strip"], capture_output=True, check=True)
     paths = {"PKG_CONFIG_PATH": "lib/pkgconfig", "LD_LIBRARY_PATH": "lib", "CMAKE_PREFIX_PATH": ""}
     env |= {name: str(prefix / path) for name, path in paths.items()} | {"PATH": f"{prefix / 'bin'}:{env['PATH']}"}
-    env |= {"GOCACHE": str(ROOT / ".cache/go"), "GOFLAGS": "-buildvcs=false"}
+    # Go's cache holds the paths that pkg-config gave, so it must not outlive the prefix.
+    env |= {"GOCACHE": str(home / "go-cache"), "GOFLAGS": "-buildvcs=false"}
     env = {name: value for name, value in env.items() if not name.startswith("VK_")}
     return types.SimpleNamespace(prefix=prefix, env=env)
 
