@@ -35,15 +35,23 @@ absl::StatusOr<gemcut_response> Ask(const gemcut_model* model, service::Request 
   return gemcut_response{model->open, std::move(watch), std::move(response)};
 }
 
-absl::Status ReadPiece(gemcut_response& from) {
+// Takes what comes within kPatience, which may be nothing. False at the end of the response.
+absl::StatusOr<bool> PollPiece(gemcut_response& from) {
   from.piece = std::exchange(from.response.body, {});
-  while (from.response.stream && from.piece.empty()) {
-    std::optional<std::string> next = from.response.stream->Next();
-    RETURN_IF_ERROR(CheckInterrupt());
-    if (!next) break;
-    if (!next->starts_with(':')) from.piece = *std::move(next);  // That is a comment, to say that it still waits.
+  if (!from.piece.empty()) return true;
+  if (!from.response.stream) return false;
+  std::optional<std::string> next = from.response.stream->Next();
+  RETURN_IF_ERROR(CheckInterrupt());
+  if (!next) return false;
+  if (!next->starts_with(':')) from.piece = *std::move(next);  // That is a comment, to say that it still waits.
+  return true;
+}
+
+absl::Status ReadPiece(gemcut_response& from) {
+  while (true) {
+    ASSIGN_OR_RETURN(const bool is_open, PollPiece(from));
+    if (!is_open || !from.piece.empty()) return absl::OkStatus();
   }
-  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> ChatBody(std::span<const gemcut_message> messages, const char* request) {
@@ -79,12 +87,9 @@ bool IsReady(const gemcut_reply& reply) { return HasEnded(reply) || !reply.unrea
 
 // Takes the chunks that come within kPatience.
 absl::Status Receive(gemcut_reply& reply) {
-  service::Response& response = reply.response.response;
-  const std::optional<std::string> events =
-      response.body.empty() ? response.stream->Next() : std::exchange(response.body, {});
-  RETURN_IF_ERROR(CheckInterrupt());
-  GEMCUT_CHECK(events);
-  for (absl::string_view event : absl::StrSplit(*events, "\n\n")) {
+  ASSIGN_OR_RETURN(const bool is_open, PollPiece(reply.response));
+  GEMCUT_CHECK(is_open);
+  for (absl::string_view event : absl::StrSplit(reply.response.piece, "\n\n")) {
     if (absl::ConsumePrefix(&event, "data: ") && event != "[DONE]") AddChunk(OrderedJson::parse(event), reply.unread);
   }
   return absl::OkStatus();

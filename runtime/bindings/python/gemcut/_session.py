@@ -30,20 +30,16 @@ class Session(Handle):
 
     def step(self, ids: Ids, wanted: int = 1, *, progress: Progress | None = None) -> NDArray[np.float32]:
         """Appends tokens, and gives the logits after each of the last `wanted`, as [wanted, vocabulary]."""
-        tokens = as_ids(ids)
+        tokens, watch = as_ids(ids), Watch(progress)
         if not 0 <= wanted <= len(tokens):
             raise ValueError(f"wanted is {wanted}, and there are {len(tokens)} tokens; give 0 to that many")
         logits = np.empty((wanted, self._vocab_size), np.float32)
-        arguments = (tokens.ctypes.data, len(tokens), wanted, logits.ctypes.data, logits.size)
-        is_brief = len(tokens) == 1 and progress is None and not self._is_behind
-        watch = None if is_brief else Watch(progress)  # One token's step is too short to need cancelling.
+        arguments = (tokens.ctypes.data, len(tokens), wanted, logits.ctypes.data, logits.size, watch.pointer)
         with self._using(watch) as own:
             length = library.gemcut_session_length(own)
+            is_brief = len(tokens) == 1 and not self._is_behind
             try:
-                if watch is None:
-                    library.gemcut_session_step(own, *arguments, None)
-                else:
-                    watch.run(lambda: library.gemcut_session_step(own, *arguments, watch.pointer))
+                watch.run(lambda: library.gemcut_session_step(own, *arguments), is_brief=is_brief)
                 self._is_behind = False
             except BaseException:
                 self._rewind(own, length)  # Ctrl-C may have come as the step ended.
