@@ -121,3 +121,10 @@ def test_an_assistants_guesses_match_transformers(on, for_gpu, target, mode, gpu
     scored = np.isfinite(assistant.logits)
     np.testing.assert_array_equal(np.isneginf(logits), ~scored)
     assert_close(logits[scored][None], assistant.logits[scored][None], mode.tolerance)
+
+
+@pytest.mark.parametrize(("api", "gpu"), [("vulkan", "debian"), ("metal", "metal")])
+def test_shaders_of_format_1_still_run(on, fixtures, api, gpu):
+    model = TinyModel("mistral")
+    logits = on(gpu).logits(fixtures / "artifacts" / f"{api}-v1.gemcut", model.ids, *ROUTE, "--device", api)
+    assert_close(logits, model.logits, DEFAULT.tolerance)
