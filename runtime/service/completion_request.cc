@@ -1,6 +1,6 @@
 #include "runtime/service/completion_request.h"
 
-#include "runtime/service/chat_history.h"
+#include "runtime/service/prompt_fields.h"
 #include "runtime/service/sampling_fields.h"
 #include "runtime/service/shape_fields.h"
 
@@ -32,20 +32,8 @@ CompletionRequest ReadCommon(const Field& body, const TextModel& model) {
 }
 
 void AddPrompt(CompletionRequest& request, std::vector<int32_t> ids, const Field& field, const TextModel& model) {
-  if (const absl::Status status = CheckCompletion(request.options, std::ssize(ids), model.context_size); !status.ok()) {
-    ApiError error = ErrorOf(status, field.path());
-    if (std::ssize(ids) >= model.context_size) error.code = "context_length_exceeded";
-    throw std::move(error);
-  }
+  Need(CheckCompletion(request.options, std::ssize(ids), model.context_size), field.path());
   request.prompts.push_back(std::move(ids));
-}
-
-OrderedJson ReadTemplateVariables(const Field& body) {
-  const Field given = body["chat_template_kwargs"];
-  OrderedJson variables = given ? given.Object() : OrderedJson::object();
-  if (const Field effort = body["reasoning_effort"]) variables.emplace("enable_thinking", effort.Text() != "none");
-  variables.erase("tools");
-  return variables;
 }
 
 }  // namespace
@@ -59,13 +47,10 @@ CompletionRequest ReadChatRequest(const Field& body, const TextModel& model) {
   if (likeliest > 0 && !request.options.logprobs) body["top_logprobs"].Refuse("needs logprobs; set that to true");
 
   ReplyShape shape = ReadShape(body, model);
-  OrderedJson variables = ReadTemplateVariables(body);
-  shape.may_think = variables.value("enable_thinking", OrderedJson()) != false;
-  if (!shape.tools.empty()) variables["tools"] = ToolsForTemplate(body["tools"]);
-  variables["messages"] = ReadHistory(body["messages"], *model.chat, request.call_ids);
-  const Prompt prompt =
-      Need(model.chat->RenderJson(variables, {.special_tokens = model.tokenizer.template_variables()}), "messages");
-  AddPrompt(request, Need(model.tokenizer.Encode(prompt), "messages"), body["messages"], model);
+  ChatPrompt prompt = ReadChatPrompt(body, model, !shape.tools.empty());
+  shape.may_think = prompt.may_think;
+  request.call_ids = std::move(prompt.call_ids);
+  AddPrompt(request, std::move(prompt.ids), body["messages"], model);
 
   request.options.tool_style = shape.style;
   request.options.ends_at_first_call = !shape.may_call_many;
@@ -94,10 +79,7 @@ CompletionRequest ReadTextRequest(const Field& body, const TextModel& model) {
   const std::vector<Field> prompts = body["prompt"].Inputs(kMostChoices / request.choices_each);
   for (const Field& prompt : prompts) {
     const bool is_text = prompt.json().is_string();
-    AddPrompt(request,
-              is_text ? Need(model.tokenizer.Encode(prompt.Text(), {.parse_special = true}))
-                      : prompt.TokenIds(model.vocab_size),
-              prompt, model);
+    AddPrompt(request, ReadTextPrompt(prompt, body, model), prompt, model);
     if (echoes) request.echoes.push_back(is_text ? prompt.Text() : model.tokenizer.Decode(request.prompts.back()));
   }
   if (std::optional<OrderedJson> schema = ReadSchema(body)) {

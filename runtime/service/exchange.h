@@ -17,6 +17,8 @@ struct Request {
   std::function<bool()> is_gone = [] { return false; };
   // How long it waits in silence before it asks that, and a stream sends a comment. Proxies drop one that is silent.
   std::chrono::milliseconds patience = std::chrono::seconds(15);
+  // Who asks, such as a digest of the API key. Requests share cached prefixes only with those of the same tenant.
+  std::string tenant = {};
 };
 
 // Destroying it cancels the work that is left.

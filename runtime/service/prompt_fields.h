@@ -1,0 +1,21 @@
+// The fields of a request that become its prompt's tokens.
+#pragma once
+
+#include <set>
+
+#include "runtime/service/field.h"
+#include "runtime/service/text_model.h"
+
+namespace gemcut::service {
+
+struct ChatPrompt {
+  std::vector<int32_t> ids = {};
+  std::set<std::string> call_ids = {};  // Those that the conversation has used.
+  bool may_think = true;
+};
+
+// Both refuse a prompt that leaves no room for a reply.
+ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers_tools);
+std::vector<int32_t> ReadTextPrompt(const Field& prompt, const Field& body, const TextModel& model);
+
+}  // namespace gemcut::service
