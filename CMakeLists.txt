@@ -36,6 +36,7 @@ endif()
 # ---- Dependencies ----------------------------------------------------------------------------------------------------
 
 find_package(Threads REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(absl REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -104,7 +105,7 @@ endfunction()
 # ---- Runtime: never LLVM, MLIR or a folder above ---------------------------------------------------------------------
 
 gemcut_library(platform SOURCES runtime/platform/*.cc PRECOMPILE runtime/platform/precompiled.h
-  DEPS absl::statusor absl::str_format absl::strings PkgConfig::libutf8proc Threads::Threads)
+  DEPS absl::statusor absl::str_format absl::strings Iconv::Iconv PkgConfig::libutf8proc Threads::Threads)
 
 if(GEMCUT_TESTS)
   gemcut_library(test_support SOURCES tests/support/*.cc OPTIMISE -O0 PRECOMPILE tests/support/precompiled.h
@@ -210,7 +211,11 @@ set_target_properties(gemcut-bench-masks PROPERTIES EXCLUDE_FROM_ALL ON)
 gemcut_reuse(gemcut-bench-masks platform)
 
 # What fits a GPU.
-gemcut_library(placement SOURCES tools/placement/*.cc DEPS checkpoint schema)
+gemcut_library(profiles SOURCES passes/profiles/*.cc DEPS platform nlohmann_json::nlohmann_json)
+gemcut_library(placement SOURCES tools/placement/*.cc DEPS checkpoint profiles schema)
+
+# What an output may replace.
+gemcut_library(outputs SOURCES tools/outputs/*.cc DEPS artifact checkpoint)
 
 gemcut_library(terminal SOURCES tools/terminal/*.cc DEPS platform)
 gemcut_library(npy SOURCES tools/npy/*.cc DEPS encoding)
@@ -231,7 +236,7 @@ gemcut_library(reports SOURCES tools/inspect/*.cc tools/profile/*.cc DEPS engine
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_executable(gemcut ${cli_sources})
 target_link_libraries(gemcut PRIVATE
-  server tokenizer_reader hub compile_cache npy reports absl::cord CLI11::CLI11 PkgConfig::libedit)
+  server tokenizer_reader hub compile_cache npy outputs reports absl::cord CLI11::CLI11 PkgConfig::libedit)
 gemcut_reuse(gemcut platform)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/cli/main.cc PROPERTIES
@@ -300,7 +305,7 @@ gemcut_library(builder SOURCES frontend/builder/*.cc DEPS ir checkpoint)
 gemcut_mlir(builder)
 gemcut_library(models SOURCES models/*.cc DEPS builder)
 
-gemcut_library(passes SOURCES passes/*.cc DEPS ir nlohmann_json::nlohmann_json)
+gemcut_library(passes SOURCES passes/*.cc DEPS ir profiles)
 gemcut_mlir(passes)
 
 add_executable(gemcut-opt tools/opt/main.cc)
@@ -323,7 +328,7 @@ gemcut_library(compile_module
   SOURCES backends/dispatch_list.cc backends/weight_bytes.cc tools/compile/compile_module.cc
     tools/compile/artifact_writer.cc tools/compile/dump_folder.cc tools/compile/graph_text.cc
     tools/compile/run_passes.cc
-  DEPS passes cpu_backend gpu_backend weights)
+  DEPS passes cpu_backend gpu_backend weights outputs)
 gemcut_mlir(compile_module)
 gemcut_library(compile_checkpoint
   SOURCES tools/compile/checkpoint_module.cc tools/compile/compile_checkpoint.cc tools/compile/probe_artifact.cc

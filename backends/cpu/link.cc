@@ -1,9 +1,7 @@
 #include "backends/cpu/machine_code.h"
 #include "lld/Common/Driver.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Object/ELFObjectFile.h"
-#include "llvm/Support/FileSystem.h"
-#include "runtime/platform/file.h"
+#include "runtime/platform/temporary_folder.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -12,13 +10,9 @@ namespace {
 
 // lld reads and writes only files.
 absl::StatusOr<std::string> RunLinker(std::string_view object) {
-  llvm::SmallString<128> folder;
-  if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("gemcut", folder)) {
-    return Invalid("cannot make a temporary folder: ", error.message(), "; set TMPDIR to a folder with free space");
-  }
-  const llvm::scope_exit remover([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-  const std::string input = std::string(folder) + "/kernels.o";
-  const std::string output = std::string(folder) + "/kernels.so";
+  ASSIGN_OR_RETURN(const auto folder, TemporaryFolder::Create());
+  const std::string input = *folder / "kernels.o";
+  const std::string output = *folder / "kernels.so";
   RETURN_IF_ERROR(WriteFile(input, AsBytes(object)));
 
   std::string messages;

@@ -40,10 +40,11 @@ enum class Pooling { kMean, kFirst, kLast };
 // How an encoder turns a text's hidden states into one vector.
 struct EmbeddingConfig {
   Pooling pooling = Pooling::kMean;
-  std::vector<int64_t> dense_sizes;  // The outputs of the linears "dense.0", "dense.1"... that follow pooling.
+  std::vector<int64_t> dense_sizes = {};  // The outputs of the linears "dense.0", "dense.1"... that follow pooling.
   bool normalize = true;
-  std::map<std::string, std::string> prompts;  // By name, such as "query": text that goes before the input.
-  std::string default_prompt;                  // One of those names, or empty.
+  std::map<std::string, std::string> prompts = {};  // By name, such as "query": text that goes before the input.
+  std::string default_prompt = {};                  // One of those names, or empty.
+  bool lacks_dense = false;  // The published model has linears after pooling, and these files leave them out.
 };
 
 // Of an assistant, whose layers read the keys and values of a target's.
@@ -90,6 +91,7 @@ struct GenerationConfig {
   std::optional<int32_t> top_k;
   std::vector<int32_t> stop_ids;
   std::vector<int32_t> suppressed_ids;
+  std::optional<int32_t> repeat_window;  // How many tokens the repeat penalty looks back on. -1 for all.
 };
 
 }  // namespace gemcut

@@ -12,7 +12,4 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const std::filesystem::path& path)
 
 absl::StatusOr<Checkpoint> OpenHfFolder(const std::filesystem::path& folder);
 
-// Whether a folder has weights that OpenHfFolder would read.
-bool HasSafetensors(const std::filesystem::path& folder);
-
 }  // namespace gemcut

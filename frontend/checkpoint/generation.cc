@@ -46,6 +46,8 @@ absl::StatusOr<GenerationConfig> ReadGenerationFile(const std::filesystem::path&
   if (absl::IsNotFound(file.status())) return GenerationConfig{};
   RETURN_IF_ERROR(file.status());
   GenerationConfig config = ReadSampling(*file, "temperature", "repetition_penalty");
+  if (config.repeat_penalty.value_or(1) != 1) config.repeat_window = -1;  // As transformers applies it.
+  if (file->Flag("do_sample") == false) config.temperature = 0;
   if (file->Flag("do_sample") == true) {  // Then the file leaves out whatever equals transformers' default.
     config.temperature = config.temperature.value_or(1);
     config.top_p = config.top_p.value_or(1);
@@ -73,6 +75,7 @@ absl::StatusOr<GenerationConfig> ReadGgufGeneration(const GgufFile& file, const 
   const int64_t vocab_size = model.vocab_size;
   const Settings metadata = Settings::FromGguf(file);
   GenerationConfig config = ReadSampling(metadata.Under("general.sampling"), "temp", "penalty_repeat");
+  config.repeat_window = metadata.Integer("general.sampling.penalty_last_n", -1, kMaxContext);
   const Settings tokenizer = metadata.Under("tokenizer.ggml");
   for (const std::string_view key : {"eos_token_id", "eos_token_ids", "eot_token_id", "eom_token_id"}) {
     AddIds(tokenizer.Integers(key), vocab_size, config.stop_ids);

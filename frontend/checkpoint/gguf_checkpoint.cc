@@ -7,6 +7,7 @@
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/gguf_config.h"
 #include "frontend/checkpoint/gguf_parts.h"
+#include "frontend/checkpoint/gguf_roles.h"
 #include "frontend/checkpoint/gguf_tensors.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/model_spec.h"
@@ -47,12 +48,30 @@ absl::Status AppendTensors(const GgufFile& part, std::vector<StoredTensor>& tens
   std::vector<TensorRecord> records;
   for (const GgufTensor& entry : part.tensors()) {
     // GGUF has no key for how many of an assistant's clusters to choose, so its whole head is scored.
-    if (entry.name.starts_with("masked_embd_")) continue;
+    if (entry.name.starts_with("masked_embd_") || IsTowerTensor(entry.name)) continue;
     ASSIGN_OR_RETURN(records.emplace_back(), ReadRecord(part.path(), entry));
   }
   RETURN_IF_ERROR(LocateTensors(part.path(), part.file()->bytes(), records));
   for (TensorRecord& record : records) tensors.push_back(std::move(record.tensor));
   return absl::OkStatus();
+}
+
+absl::Status CheckIsModel(const GgufFile& file) {
+  const GgufRole role = RoleOf(file);
+  if (role == GgufRole::kProjector) {
+    return Invalid(file.path(), " is a projector (mmproj), which holds a vision or audio tower and no text model; ",
+                   "name the model's own GGUF file");
+  }
+  if (role != GgufRole::kAdapter) return absl::OkStatus();
+  return Invalid(file.path(), " is a LoRA adapter, and gemcut cannot apply adapters; ",
+                 "merge it into its base model with llama-export-lora");
+}
+
+// Ollama's converter leaves out the RoPE scaling of Gemma 3's larger sizes, which are those with a tower.
+absl::Status CheckTower(const GgufFile& file, const Family& family) {
+  if (&family != &kGemma3 || file.Has("gemma3.rope.scaling.factor")) return absl::OkStatus();
+  if (std::ranges::none_of(file.tensors(), IsTowerTensor, &GgufTensor::name)) return absl::OkStatus();
+  return OllamaLayout(file.path(), "a vision tower inside, and no RoPE scaling");
 }
 
 // Removes the tensor from `tensors`, since it is part of the config.
@@ -74,7 +93,9 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path) {
   ASSIGN_OR_RETURN(const auto parts, OpenGgufParts(path));
   Checkpoint checkpoint = {.path = parts[0]->path(), .name = GgufModelName(path), .gguf = parts[0]};
   const Settings metadata = Settings::FromGguf(*checkpoint.gguf);
+  RETURN_IF_ERROR(CheckIsModel(*checkpoint.gguf));
   ASSIGN_OR_RETURN(const Family* family, ReadGgufFamily(metadata));
+  RETURN_IF_ERROR(CheckTower(*checkpoint.gguf, *family));
 
   std::vector<StoredTensor> tensors;
   std::vector<Bytes> descriptions;

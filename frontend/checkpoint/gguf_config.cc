@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/gguf_roles.h"
 #include "frontend/checkpoint/gguf_rope.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/model_spec.h"
@@ -42,7 +45,6 @@ absl::StatusOr<const Architecture*> FindArchitecture(const Settings& metadata) {
   const std::string name = metadata.Text("general.architecture").value_or("");
   const Architecture* found = std::ranges::find(kArchitectures, name, &Architecture::name);
   if (found == std::end(kArchitectures)) metadata.Refuse(Cat("the architecture ", Quoted(name)));
-  if (metadata.Text("general.type") == "adapter") metadata.Refuse("a LoRA adapter in place of a whole model");
   if (metadata.Has("prism.hadamard.version")) metadata.Refuse("rotated weights (prism.hadamard)");
   RETURN_IF_ERROR(metadata.status());
   return found;
@@ -140,6 +142,27 @@ void ReadWindows(const Settings& model, const Family& family, ModelSpec& spec) {
   }
 }
 
+// llama.cpp's converter leaves out the window of Mistral 7B v0.1, which its fine-tunes, such as OpenChat 3.5 and
+// Zephyr, share. Later Mistrals and Llama 3 have the same sizes and no window, but a higher base for RoPE.
+bool IsFirstMistral(const Settings& metadata, const ModelSpec& spec) {
+  if (spec.rope.base != 1e4 || spec.rope.factor != 1 || !spec.rope.divisors.empty()) return false;
+  const LayerOverride& layer = spec.overrides.front();
+  const bool has_its_sizes = spec.layers == 32 && spec.hidden_size == 4096 && spec.query_heads == 32 &&
+                             layer.kv_heads == 8 && layer.feed_forward_size == 14336;
+  // Its pruned and stacked offspring have other sizes.
+  std::string name = absl::AsciiStrToLower(metadata.Text("general.name").value_or(""));
+  std::erase_if(name, std::not_fn(absl::ascii_isalnum));
+  const auto says = [&](const char* part) { return absl::StrContains(name, part); };
+  return has_its_sizes || (says("mistral7b") && says("v01")) || says("openchat35");
+}
+
+// Ollama's converter has keys of its own for scaling, and leaves out Gemma 3's. EmbeddingGemma has none.
+absl::Status CheckNotOllamasRope(const Settings& rope, const Family& family) {
+  const bool is_its_gemma = rope.Has("global.freq_base") && !rope.Has("freq_base") && !family.encoder;
+  const bool is_its_mistral = rope.Has("scaling.beta_fast") || rope.Has("scaling.mscale") || rope.Has("scaling_beta");
+  return is_its_gemma || is_its_mistral ? OllamaLayout(rope.path(), "Ollama's own RoPE keys") : absl::OkStatus();
+}
+
 void ReadScores(const Settings& model, const Architecture& architecture, ModelSpec& spec) {
   if (spec.layers == architecture.layers_of_27b) {
     spec.query_scalar = static_cast<double>(spec.hidden_size) / spec.query_heads;
@@ -165,9 +188,11 @@ absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, std::vector
   const Family& family = ReadFamily(model, *architecture);
   ModelSpec spec = architecture->defaults;
   spec.rope.divisors = std::move(rope_divisors);
+  RETURN_IF_ERROR(CheckNotOllamasRope(model.Under("rope"), family));
   ReadSizes(model, spec);
-  ReadWindows(model, family, spec);
   if (family.rotary) ReadGgufRope(model, family, spec);
+  if (&family == &kLlama && IsFirstMistral(metadata, spec)) spec.window = 4096;
+  ReadWindows(model, family, spec);
   ReadExperts(model, family, spec);
   if (&family == &kGemma4 || &family == &kGemma4Assistant) ReadGemma4(model, family, spec);
   ReadScores(model, *architecture, spec);

@@ -35,9 +35,7 @@ void ReadScaling(const Settings& rope, int64_t original_context, RopeSpec& spec)
 void ReadGgufRope(const Settings& model, const Family& family, ModelSpec& spec) {
   const Settings rope = model.Under("rope");
   if (family.encoder) spec.rope.base = 1e6;  // EmbeddingGemma's, which Ollama assumes.
-  // Ollama's files leave out the scaling of the larger Gemma 3 models. EmbeddingGemma has none.
   const bool by_ollama = rope.Has("global.freq_base") && !rope.Has("freq_base");
-  if (by_ollama && !family.encoder) rope.Refuse("Ollama's own RoPE keys");
   spec.rope.base = rope.Number(by_ollama ? "global.freq_base" : "freq_base", 1, kMostScale).value_or(spec.rope.base);
 
   int64_t original_context = rope.Integer("scaling.original_context_length", 0, kMaxContext).value_or(0);

@@ -97,6 +97,7 @@ absl::Status FindDenseSizes(Checkpoint& checkpoint) {
     }
     sizes.push_back(shape[0]);
   }
+  if (sizes.size() == 2) checkpoint.config.embedding->lacks_dense = false;
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/hf_config.h"
 #include "frontend/checkpoint/hf_tensors.h"
+#include "frontend/checkpoint/layouts.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/packed_weights.h"
 #include "frontend/checkpoint/safetensors.h"
@@ -19,26 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kIndex = "model.safetensors.index.json";
-constexpr std::string_view kSingleFile = "model.safetensors";
-
-// True of a broken link too, so that the error is about that file.
-bool IsListed(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
-
-absl::StatusOr<std::vector<fs::path>> FindWeights(const fs::path& folder) {
-  if (IsListed(folder / kIndex)) return ReadShardIndex(folder / kIndex);
-  if (IsListed(folder / kSingleFile)) return std::vector{folder / kSingleFile};
-  if (IsListed(folder / "pytorch_model.bin") || IsListed(folder / "pytorch_model.bin.index.json")) {
-    return OnlyPickled(folder);
-  }
-  return Invalid(folder, " has neither ", kSingleFile, " nor ", kIndex, "; download the model's weights into it");
-}
-
-absl::StatusOr<std::vector<TensorRecord>> OpenShards(Checkpoint& checkpoint) {
-  ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(checkpoint.path));
+absl::StatusOr<std::vector<TensorRecord>> OpenShards(const std::vector<fs::path>& shards, Checkpoint& checkpoint) {
   std::vector<TensorRecord> records;
   for (const fs::path& shard : shards) {
     ASSIGN_OR_RETURN(std::vector<TensorRecord> more, OpenSafetensors(shard, checkpoint));
@@ -74,16 +56,12 @@ std::string FingerprintFolder(std::vector<fs::path> configs, const Checkpoint& c
 
 }  // namespace
 
-bool HasSafetensors(const fs::path& folder) { return IsListed(folder / kIndex) || IsListed(folder / kSingleFile); }
-
 absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder) {
-  if (!IsListed(folder / "config.json")) {
-    return Invalid(folder, " has no config.json; name a model's Hugging Face folder, or a GGUF file");
-  }
+  ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(folder));
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
   ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
   Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .config = config.model};
-  ASSIGN_OR_RETURN(std::vector<TensorRecord> records, OpenShards(checkpoint));
+  ASSIGN_OR_RETURN(std::vector<TensorRecord> records, OpenShards(shards, checkpoint));
   const auto is_wanted = [&](std::string_view name) { return IsInTextModel(name, *config.family); };
   RETURN_IF_ERROR(RewritePackedWeights(settings, is_wanted, records, checkpoint.config));
   RETURN_IF_ERROR(AddHfTensors(records, *config.family, checkpoint));

@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/experts.h"
+#include "frontend/checkpoint/layouts.h"
 
 namespace gemcut {
 namespace {
@@ -73,6 +74,11 @@ bool IsInTextModel(std::string_view source_name, const Family& family) {
 
 absl::Status AddHfTensors(const std::vector<TensorRecord>& records, const Family& family, Checkpoint& checkpoint) {
   ExpertPieces pieces;
+  for (const TensorRecord& record : records) {
+    if (absl::StrContains(record.tensor.source_name, ".lora_A.")) {
+      return UnmergedAdapter(checkpoint.path, "has a LoRA adapter among its weights");
+    }
+  }
   for (const TensorRecord& record : records) RETURN_IF_ERROR(AddRecord(record, family, pieces, checkpoint));
   return SettleExperts(pieces, checkpoint);
 }

@@ -60,7 +60,6 @@ absl::StatusOr<nlohmann::json> Parse(std::string_view text, const fs::path& path
     return Invalid(path, " holds a JSON ", value.type_name(), ", not an ", type, "; check that it is the right file");
   } catch (const nlohmann::json::parse_error& error) {
     std::string_view what = "there is a syntax error";
-    if (std::string_view(error.what()).find("ill-formed UTF-8") != std::string_view::npos) what = "it is not UTF-8";
     if (error.byte > prepared.size()) what = "it is cut short";
     return ErrorAt(path, prepared, error.byte - 1, what);
   } catch (const nlohmann::json::out_of_range&) {
@@ -74,7 +73,7 @@ absl::StatusOr<std::string> ReadText(const fs::path& path, size_t limit) {
     return Invalid(path, " is larger than the limit of ", limit, " bytes; check that it is the right file");
   }
   RETURN_IF_ERROR(CheckNotPlaceholder(path, file->bytes()));
-  return ToUtf8(AsText(file->bytes()), path.string(), FirstCharacter::kAscii);
+  return DecodeText(AsText(file->bytes()), path.string(), LineEnds::kAsSaved);
 }
 
 absl::StatusOr<nlohmann::json> Read(const fs::path& path, size_t limit, std::string_view type) {

@@ -145,7 +145,7 @@ absl::StatusOr<ModelConfig> Expand(const Family& family, ModelSpec spec, const S
   };
   for (int64_t i = 0; i < spec.layers; ++i) config.layers.push_back(ExpandLayer(family, spec, i, source));
   ExpandGrowth(spec.growth, config);
-  if (family.encoder) config.embedding.emplace();
+  if (family.encoder) config.embedding = EmbeddingConfig{.lacks_dense = &family == &kEmbeddingGemma};
   RETURN_IF_ERROR(source.status());
   return config;
 }

@@ -8,6 +8,7 @@
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/safetensors.h"
 #include "frontend/checkpoint/settings.h"
+#include "runtime/platform/input_log.h"
 
 namespace gemcut {
 namespace {
@@ -54,7 +55,7 @@ class ModuleReader {
     if (absl::IsNotFound(modules.status())) return absl::OkStatus();
     RETURN_IF_ERROR(modules.status());
     if (modules->size() > kMaxModules) return OverLimit(files_[0], "modules", modules->size(), kMaxModules);
-    embedding_.normalize = false;
+    embedding_.normalize = embedding_.lacks_dense = false;
     RETURN_IF_ERROR(ReadPrompts());
     for (size_t i = 0; i < modules->size(); ++i) RETURN_IF_ERROR(ReadModule((*modules)[i], i));
     return modules->size() < 2 ? Unsupported(files_[0], "a model without pooling") : absl::OkStatus();
@@ -148,8 +149,7 @@ class ModuleReader {
 
   absl::Status AddLinear(const fs::path& folder, const std::string& module, bool biased) {
     const fs::path path = folder / "model.safetensors";
-    std::error_code ignored;
-    if (!fs::exists(path, ignored) && fs::exists(folder / "pytorch_model.bin", ignored)) return OnlyPickled(folder);
+    if (!IsListed(path) && IsListed(folder / "pytorch_model.bin")) return OnlyPickled(folder);
     ASSIGN_OR_RETURN(const std::vector<TensorRecord> records, OpenSafetensors(path, checkpoint_));
     for (const std::string_view parameter : {"weight", "bias"}) {
       if (parameter == "bias" && !biased) continue;

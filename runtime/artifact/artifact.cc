@@ -5,6 +5,7 @@
 
 #include "runtime/artifact/format.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/memory.h"
 
 namespace gemcut {
 namespace {
@@ -13,6 +14,12 @@ constexpr std::string_view kRemedy = "; copy it again, or recompile it with `gem
 
 absl::Status Damaged(const std::filesystem::path& path, std::string_view what) {
   return absl::DataLossError(Cat(path, " is damaged: ", what, kRemedy));
+}
+
+absl::Status WrittenOver(const std::filesystem::path& path) {
+  return absl::UnavailableError(Cat(path,
+                                    " was written over, or became unreadable, while it was in use; load it again, ",
+                                    "and replace such a file by renaming a new one over it, as `mv` does"));
 }
 
 bool StartsWithMagic(Bytes bytes) { return AsText(bytes).starts_with({kArtifactMagic.data(), kArtifactMagic.size()}); }
@@ -101,34 +108,24 @@ bool TargetIsValid(const schema::Target& target, const schema::Manifest& manifes
 absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::Open(const std::filesystem::path& path) {
   std::shared_ptr<Artifact> artifact(new Artifact);
   artifact->path_ = path;
-  ASSIGN_OR_RETURN(artifact->file_, MappedFile::Open(path));
+  ASSIGN_OR_RETURN(artifact->file_, WatchedFile::Open(path));
+  artifact->stamp_ = artifact->intact_ = artifact->file_->Stamp().value_or(FileStamp());
   ASSIGN_OR_RETURN(const ArtifactHeader header, ReadHeader(path, artifact->file_->bytes()));
   artifact->format_version_ = header.format_version;
 
-  const auto check_bounds = [&](const schema::Section& section, std::string_view name) {
-    const bool valid =
-        section.offset() % kSectionAlignment == 0 && Within(section.offset(), section.size(), header.file_size);
-    return valid ? absl::OkStatus() : Damaged(path, Cat("the place of its ", name, " is outside the file"));
-  };
-  const auto check = [&](const schema::Section& section, std::string_view name) {
-    RETURN_IF_ERROR(check_bounds(section, name));
-    const bool intact = Checksum(artifact->Read(section)) == section.checksum();
-    return intact ? absl::OkStatus() : Damaged(path, Cat("the checksum of its ", name, " is wrong"));
-  };
-
   if (header.manifest.size() > kMaxManifestBytes) return Damaged(path, "its manifest is past the limit of 256 MiB");
-  RETURN_IF_ERROR(check(header.manifest, "manifest"));
+  RETURN_IF_ERROR(artifact->Copy(header.manifest, "manifest"));
   const Bytes bytes = artifact->Read(header.manifest);
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   if (!schema::VerifyManifestBuffer(verifier)) return Damaged(path, "its manifest is malformed");
   const schema::Manifest& manifest = *schema::GetManifest(bytes.data());
   artifact->manifest_ = &manifest;
 
-  RETURN_IF_ERROR(check_bounds(*manifest.weights(), "weights"));
-  if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(check(*manifest.tokenizer(), "tokenizer"));
+  RETURN_IF_ERROR(artifact->CheckBounds(*manifest.weights(), "weights"));
+  if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(artifact->Copy(*manifest.tokenizer(), "tokenizer"));
   for (const schema::Target* target : *manifest.targets()) {
-    RETURN_IF_ERROR(check(*target->image(), "kernels"));
-    if (target->shader_code() != nullptr) RETURN_IF_ERROR(check(*target->shader_code(), "shaders"));
+    RETURN_IF_ERROR(artifact->Copy(*target->image(), "kernels"));
+    if (target->shader_code() != nullptr) RETURN_IF_ERROR(artifact->Copy(*target->shader_code(), "shaders"));
     if (!TargetIsValid(*target, manifest)) return Damaged(path, "its manifest is inconsistent");
   }
   return artifact;
@@ -139,19 +136,56 @@ bool Artifact::Resembles(const std::filesystem::path& path) {
   return file.ok() && (path.extension() == ".gemcut" || StartsWithMagic((*file)->bytes()));
 }
 
-absl::Status Artifact::CheckWeights(const std::function<void(uint64_t done, uint64_t total)>& progress) const {
-  constexpr size_t kSliceBytes = size_t{64} << 20;
-  const Bytes weights = Read(*manifest_->weights());
+absl::Status Artifact::CheckBounds(const schema::Section& section, std::string_view name) const {
+  const bool valid = section.offset() % kSectionAlignment == 0 && Within(section.offset(), section.size(), size());
+  return valid ? absl::OkStatus() : Damaged(path_, Cat("the place of its ", name, " is outside the file"));
+}
+
+absl::Status Artifact::Copy(const schema::Section& section, std::string_view name) {
+  RETURN_IF_ERROR(CheckBounds(section, name));
+  const Bytes bytes = InFile(section);
+  copies_.try_emplace({section.offset(), section.size()}, bytes.begin(), bytes.end());
+  Unfault(bytes);
+  const bool intact = Checksum(Read(section)) == section.checksum();
+  return intact ? absl::OkStatus() : Damaged(path_, Cat("the checksum of its ", name, " is wrong"));
+}
+
+Bytes Artifact::Read(const schema::Section& section) const { return copies_.at({section.offset(), section.size()}); }
+
+absl::Status Artifact::CheckWeights(const Progress& progress) const {
+  constexpr size_t kSliceBytes = size_t{16} << 20;
+  const Bytes all = weights();
   RunningChecksum checksum;
-  for (size_t done = 0; done < weights.size();) {
+  for (size_t done = 0; done < all.size();) {
     RETURN_IF_ERROR(CheckInterrupt());
-    const Bytes slice = weights.subspan(done, std::min(kSliceBytes, weights.size() - done));
+    const Bytes slice = all.subspan(done, std::min(kSliceBytes, all.size() - done));
+    Prefault(slice);
     checksum.Add(slice);
+    Unfault(slice);  // No step may ever read most of the experts, or of a table.
     done += slice.size();
-    progress(done, weights.size());
+    if (progress) progress(done, all.size());
   }
   if (checksum.value() == manifest_->weights()->checksum()) return absl::OkStatus();
   return Damaged(path_, "the checksum of its weights is wrong");
+}
+
+// A stamp also changes when the file is touched, renamed or linked, and then the checksum decides.
+absl::StatusOr<FileStamp> Artifact::IntactStamp() const {
+  const std::lock_guard lock(mutex_);
+  const std::optional<FileStamp> now = file_->Stamp();
+  if (!now || now->size != intact_.size) return WrittenOver(path_);
+  if (*now == intact_ || (now->is_unlinked && now->modified == intact_.modified)) return *now;
+  const absl::Status status = CheckWeights();
+  if (absl::IsCancelled(status)) return status;
+  if (!status.ok()) return WrittenOver(path_);
+  return intact_ = *now;
+}
+
+absl::Status Artifact::UseWeights(absl::FunctionRef<absl::Status()> use) const {
+  ASSIGN_OR_RETURN(const FileStamp before, IntactStamp());
+  absl::Status status = use();
+  ASSIGN_OR_RETURN(const FileStamp after, IntactStamp());
+  return after.modified == before.modified ? status : WrittenOver(path_);
 }
 
 }  // namespace gemcut

@@ -3,37 +3,61 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
+#include <mutex>
 
+#include "absl/functional/function_ref.h"
 #include "runtime/artifact/manifest_generated.h"
-#include "runtime/platform/file.h"
+#include "runtime/platform/watched_file.h"
 
 namespace gemcut {
 
+// Only the weights are used in place. The other sections are copied, so that nothing but numbers can change if another
+// program writes over the file.
 class Artifact {
  public:
-  // Checks the sizes, and every checksum but that of the weights.
+  // Checks the sizes, and every checksum but that of the weights, for which see checked_files.h.
   static absl::StatusOr<std::shared_ptr<const Artifact>> Open(const std::filesystem::path& path);
 
   // Whether `path` is a file that is named as an artifact or starts as one.
   static bool Resembles(const std::filesystem::path& path);
 
+  using Progress = std::function<void(uint64_t done, uint64_t total)>;
+
   // Reads all the weights and checks their checksum, reporting the bytes done.
-  absl::Status CheckWeights(const std::function<void(uint64_t done, uint64_t total)>& progress) const;
+  absl::Status CheckWeights(const Progress& progress = {}) const;
+
+  // Calls `use`, which reads the weights. Unavailable if they are no longer those that the file was opened with.
+  absl::Status UseWeights(absl::FunctionRef<absl::Status()> use) const;
 
   const std::filesystem::path& path() const { return path_; }
+  const FileStamp& stamp() const { return stamp_; }  // As it was opened.
   uint64_t size() const { return file_->bytes().size(); }
   uint32_t format_version() const { return format_version_; }
   const schema::Manifest& manifest() const { return *manifest_; }
-  Bytes Read(const schema::Section& section) const { return file_->bytes().subspan(section.offset(), section.size()); }
+  Bytes weights() const { return InFile(*manifest_->weights()); }
+  Bytes Read(const schema::Section& section) const;  // Any but the weights.
   Bytes tokenizer() const { return manifest_->tokenizer() == nullptr ? Bytes() : Read(*manifest_->tokenizer()); }
 
  private:
   Artifact() = default;
+  Bytes InFile(const schema::Section& section) const {
+    return file_->bytes().subspan(section.offset(), section.size());
+  }
+  absl::Status CheckBounds(const schema::Section& section, std::string_view name) const;
+  absl::Status Copy(const schema::Section& section, std::string_view name);
+  absl::StatusOr<FileStamp> IntactStamp() const;
+
   std::filesystem::path path_;
-  std::unique_ptr<MappedFile> file_;
+  std::unique_ptr<WatchedFile> file_;
+  FileStamp stamp_;
+  std::map<std::pair<uint64_t, uint64_t>, std::vector<std::byte>> copies_;  // By offset and size.
   uint32_t format_version_ = 0;
   const schema::Manifest* manifest_ = nullptr;
+
+  mutable std::mutex mutex_;
+  mutable FileStamp intact_;  // The latest at which the weights were right.
 };
 
 }  // namespace gemcut

@@ -53,7 +53,9 @@ Batch ChunkAt(int64_t first, std::span<const int32_t> tokens) {
 
 absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const Artifact> artifact,
                                                          const StepOptions& options) {
-  ASSIGN_OR_RETURN(LoadedTarget loaded, ChooseTarget(*artifact, options));
+  absl::StatusOr<LoadedTarget> chosen;
+  RETURN_IF_ERROR(artifact->UseWeights([&] { return (chosen = ChooseTarget(*artifact, options)).status(); }));
+  LoadedTarget loaded = *std::move(chosen);
   std::unique_ptr<Stepper> stepper(new Stepper);
   stepper->artifact_ = std::move(artifact);
   stepper->options_ = std::move(loaded.options);
@@ -67,7 +69,7 @@ absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const A
 }
 
 void Stepper::MapWeights() {
-  const Bytes section = artifact_->Read(*artifact_->manifest().weights());
+  const Bytes section = artifact_->weights();
   const std::vector<bool> on_cpu = WeightsOnCpu(*target_);
   std::vector<Bytes> read_whole;
   for (const schema::Weight* weight : *target_->weights()) {
@@ -165,7 +167,7 @@ StepSizes Stepper::Cover(const Batch& batch) {
   return step;
 }
 
-absl::StatusOr<float*> Stepper::Run(const schema::EntryPoint& entry, const Batch& batch) {
+absl::Status Stepper::RunDispatches(const schema::EntryPoint& entry, const Batch& batch) {
   const StepSizes step = Cover(batch);
   seconds_.clear();
   const auto inputs = InputsOf(batch);
@@ -174,11 +176,15 @@ absl::StatusOr<float*> Stepper::Run(const schema::EntryPoint& entry, const Batch
       ASSIGN_OR_RETURN(has_only_leaders_, gpu_->Run(on_gpu, buffers_));
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(RunWithGpu(entry, step, inputs, run, batch.leaders));
-  } else {
-    RETURN_IF_ERROR(PlaceBuffers(entry, step));
-    for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step, inputs));
+    return RunWithGpu(entry, step, inputs, run, batch.leaders);
   }
+  RETURN_IF_ERROR(PlaceBuffers(entry, step));
+  for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step, inputs));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<float*> Stepper::Run(const schema::EntryPoint& entry, const Batch& batch) {
+  RETURN_IF_ERROR(artifact_->UseWeights([&] { return RunDispatches(entry, batch); }));
   return reinterpret_cast<float*>(buffers_[entry.logits()]);
 }
 

@@ -72,6 +72,7 @@ class Stepper {
   StepSizes Cover(const Batch& batch);
   absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
   const void* Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const;
+  absl::Status RunDispatches(const schema::EntryPoint& entry, const Batch& batch);
   absl::Status RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs);
   absl::Status RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
                           absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t leaders = 0);

@@ -6,12 +6,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
-#include "runtime/platform/descriptor.h"
+#include "runtime/platform/input_log.h"
 
 namespace gemcut {
 namespace {
@@ -45,10 +44,15 @@ absl::Status FileError(std::string_view action, const std::filesystem::path& pat
 }
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::filesystem::path& path) {
+  InputLog::Note(InputLog::Question::kContents, path);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return FileError("open", path, errno);
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
+  return Map(descriptor, path);
+}
+
+absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Map(int descriptor, const std::filesystem::path& path) {
   struct stat info = {};
   if (fstat(descriptor, &info) != 0) return FileError("open", path, errno);
   if (!S_ISREG(info.st_mode)) return Invalid(path, " is not a regular file; name a file on disk");
@@ -63,6 +67,7 @@ MappedFile::~MappedFile() {
 }
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, size_t limit) {
+  InputLog::Note(InputLog::Question::kContents, path);
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return FileError("open", path, errno);
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
@@ -80,39 +85,6 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, size_t l
     contents.append(buffer.data(), count);
   }
   return contents;
-}
-
-AtomicFile::AtomicFile(std::filesystem::path path, std::filesystem::path temporary, int descriptor)
-    : path_(std::move(path)), temporary_(std::move(temporary)), descriptor_(descriptor) {}
-
-absl::StatusOr<std::unique_ptr<AtomicFile>> AtomicFile::Create(const std::filesystem::path& path) {
-  // Renaming over a device such as /dev/null would replace it.
-  if (struct stat info = {}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
-    return Invalid("cannot write ", path, ": it is not a regular file; name a file on disk");
-  }
-  static std::atomic<int> serial = 0;
-  std::filesystem::path temporary = Cat(path, ".", getpid(), "-", serial++, ".partial");
-  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-  if (descriptor < 0) return FileError("write", path, errno);
-  return std::unique_ptr<AtomicFile>(new AtomicFile(path, std::move(temporary), descriptor));
-}
-
-AtomicFile::~AtomicFile() {
-  close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-}
-
-absl::Status AtomicFile::WriteAt(uint64_t offset, Bytes bytes) {
-  auto position = static_cast<int64_t>(offset);
-  return WriteAll(descriptor_, path_, position, bytes);
-}
-
-absl::Status AtomicFile::Commit() {
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
-    return FileError("write", path_, errno);
-  }
-  temporary_.clear();
-  return absl::OkStatus();
 }
 
 absl::Status WriteFile(const std::filesystem::path& path, Bytes bytes) {

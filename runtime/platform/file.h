@@ -25,6 +25,8 @@ absl::Status FileError(std::string_view action, const std::filesystem::path& pat
 class MappedFile {
  public:
   static absl::StatusOr<std::unique_ptr<MappedFile>> Open(const std::filesystem::path& path);
+  // Leaves the descriptor open. `path` is for errors.
+  static absl::StatusOr<std::unique_ptr<MappedFile>> Map(int descriptor, const std::filesystem::path& path);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -39,7 +41,8 @@ class MappedFile {
 // Reads a file or pipe byte for byte, refusing one of more than `limit` bytes.
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, size_t limit);
 
-// A file that appears at its path, whole, on Commit(), and otherwise not at all.
+// A file that appears at its path, whole, on Commit(), and otherwise not at all. A file that it replaces keeps its
+// mode, and a link to one stays a link. If its maker is killed, the next to write in that folder removes what it left.
 class AtomicFile {
  public:
   static absl::StatusOr<std::unique_ptr<AtomicFile>> Create(const std::filesystem::path& path);

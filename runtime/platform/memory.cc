@@ -42,6 +42,8 @@ void Prefault(Bytes mapped) {
 #endif
 }
 
+void Unfault(Bytes mapped) { Advise(mapped, MADV_DONTNEED); }
+
 void ExpectScatteredReads(Bytes mapped) { Advise(mapped, MADV_RANDOM); }
 
 }  // namespace gemcut

@@ -34,6 +34,9 @@ int64_t PhysicalMemory();
 // Maps part of a MappedFile now, which is cheaper than a fault for every few pages later. Only a hint.
 void Prefault(Bytes mapped);
 
+// Unmaps part of a MappedFile until it is next read, so that it no longer counts as this process's. Only a hint.
+void Unfault(Bytes mapped);
+
 // Keeps a read in this part of a MappedFile from fetching its neighbours from the disk too. Only a hint.
 void ExpectScatteredReads(Bytes mapped);
 

@@ -1,5 +1,7 @@
 #include "runtime/platform/saved_text.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <cstdint>
 
@@ -9,25 +11,16 @@
 namespace gemcut {
 namespace {
 
-absl::StatusOr<std::string> FromUtf16(std::string_view bytes, bool big_endian, std::string_view name) {
-  const auto damaged = [&] { return Invalid(name, " starts as UTF-16 but is damaged; save it again as UTF-8"); };
-  if (bytes.size() % 2 != 0) return damaged();
-  const auto take_unit = [&]() -> char32_t {
-    const auto first = static_cast<uint8_t>(bytes[0]);
-    const auto second = static_cast<uint8_t>(bytes[1]);
-    bytes.remove_prefix(2);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  while (!bytes.empty()) {
-    char32_t code = take_unit();
-    if ((code & 0xF800) == 0xD800) {
-      const char32_t low = bytes.empty() ? 0 : take_unit();
-      if (code >= 0xDC00 || (low & 0xFC00) != 0xDC00) return damaged();
-      code = 0x10000 + ((code & 0x3FF) << 10) + (low & 0x3FF);
-    }
-    unicode::Append(code, text);
-  }
+absl::StatusOr<std::string> FromUtf16(std::string_view bytes, std::string_view name) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) return Invalid(name, " is UTF-16; save it as UTF-8");
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char *in = const_cast<char*>(bytes.data()), *out = text.data();
+  size_t unread = bytes.size(), room = text.size();
+  iconv(converter, &in, &unread, &out, &room);
+  iconv_close(converter);
+  if (unread != 0) return Invalid(name, " starts as UTF-16 but is damaged; save it again as UTF-8");
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -45,13 +38,8 @@ std::string_view WithoutByteOrderMark(std::string_view utf8) {
   return utf8.substr(utf8.starts_with(kMark) ? kMark.size() : 0);
 }
 
-absl::StatusOr<std::string> ToUtf8(std::string_view bytes, std::string_view name, FirstCharacter first) {
-  if (const bool big_endian = bytes.starts_with("\xFE\xFF"); big_endian || bytes.starts_with("\xFF\xFE")) {
-    return FromUtf16(bytes.substr(2), big_endian, name);
-  }
-  if (first == FirstCharacter::kAscii && bytes.size() >= 2 && (bytes[0] == 0) != (bytes[1] == 0)) {
-    return FromUtf16(bytes, /*big_endian=*/bytes[0] == 0, name);
-  }
+absl::StatusOr<std::string> ToUtf8(std::string_view bytes, std::string_view name) {
+  if (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE")) return FromUtf16(bytes, name);
   return std::string(WithoutByteOrderMark(bytes));
 }
 

@@ -10,12 +10,8 @@ namespace gemcut {
 
 std::string_view WithoutByteOrderMark(std::string_view utf8);
 
-// What is known of a text's first character. If it is ASCII, the zero beside it gives away UTF-16 that has no mark.
-enum class FirstCharacter { kAny, kAscii };
-
-// Converts UTF-16, and removes a byte order mark. Any other bytes pass unchecked. Errors call the text `name`.
-absl::StatusOr<std::string> ToUtf8(std::string_view bytes, std::string_view name,
-                                   FirstCharacter first = FirstCharacter::kAny);
+// Converts UTF-16 that has a byte order mark, and removes UTF-8's. Other bytes pass unchecked. Errors call it `name`.
+absl::StatusOr<std::string> ToUtf8(std::string_view bytes, std::string_view name);
 
 enum class LineEnds { kLineFeed, kAsSaved };
 

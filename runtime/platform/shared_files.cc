@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
+#include <map>
 #include <thread>
 
 #include "runtime/platform/descriptor.h"
@@ -18,6 +19,15 @@ absl::Status MakeFolder(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   return error ? FileError("create", folder, error.value()) : absl::OkStatus();
+}
+
+void KeepNewestFiles(const std::filesystem::path& folder, size_t count) {
+  std::multimap<std::filesystem::file_time_type, std::filesystem::path> files;
+  std::error_code error;
+  for (std::filesystem::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    files.emplace(it->last_write_time(error), it->path());
+  }
+  for (; files.size() > count; files.erase(files.begin())) std::filesystem::remove(files.begin()->second, error);
 }
 
 absl::StatusOr<std::unique_ptr<FileLock>> FileLock::TryAcquire(const std::filesystem::path& path) {

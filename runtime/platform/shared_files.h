@@ -13,6 +13,9 @@ namespace gemcut {
 // Makes a folder and those above it, if they are missing.
 absl::Status MakeFolder(const std::filesystem::path& folder);
 
+// Removes all but the `count` newest files of a folder, as far as it can.
+void KeepNewestFiles(const std::filesystem::path& folder, size_t count);
+
 // An exclusive flock(2), held until destruction or the end of the process. The file is made if missing, and stays.
 class FileLock {
  public:

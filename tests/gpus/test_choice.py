@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+from packed_models import PackedModel
 from tiny_models import DEFAULT, FOLDER, TinyModel, assert_close
 
 MODEL = TinyModel("mistral")
@@ -136,3 +137,15 @@ def test_a_model_shared_with_the_cpu_matches_transformers(on, name, flags, said)
     assert said in gpu.messages
     assert any("dispatch" in command for one in gpu.submissions() for command in one["commands"])
     assert_close(logits, model.logits, DEFAULT.tolerance)
+
+
+def test_the_plan_counts_the_kv_cache_of_the_profile_that_is_compiled(gemcut, scratch):
+    def need(*flags):
+        flags = ("--device", "vulkan,cpu", "--gpu-memory", "1kB", *flags)
+        error = gemcut.error("compile", PackedModel("mobile_qat").folder, "-o", scratch / "out", *flags)
+        return error.split("needs about ")[1].split(" with")[0]
+
+    (scratch / "profile.json").write_text('{"base": "qat-prefill"}')
+    f32 = need("--kv", "f32")
+    assert need() == need("--profile", "qat-prefill") == need("--profile", scratch / "profile.json") == f32
+    assert need("--profile", "default") == need("--kv", "f16") != f32

@@ -1,5 +1,7 @@
 """Every encoder gives the vectors of sentence-transformers, for texts of many lengths."""
 
+import json
+
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
@@ -51,3 +53,16 @@ def test_bert_may_have_more_positions_than_its_limit(compiled, vectors_of, scrat
     assert short and model.config["max_position_embeddings"] > 32
     vectors = vectors_of(compiled(folder, *DEFAULT_F32_KV.flags), [model.texts[i] for i in short])
     assert_close(vectors, model.vectors[short], DEFAULT_F32_KV.tolerance)
+
+
+@pytest.mark.parametrize("form", ["folder", "gguf"])
+def test_embedding_gemma_without_its_dense_modules_runs_only_on_request(gemcut, scratch, form):
+    def without_dense(tensors):
+        del tensors["dense_2.weight"], tensors["dense_3.weight"]
+
+    model = TinyEncoder("embedding_gemma")
+    path = convert(model, scratch, arrange=without_dense) if form == "gguf" else model.save(scratch / "model")
+    (scratch / "model" / "modules.json").unlink(missing_ok=True)
+    assert "lacks EmbeddingGemma's Dense modules" in gemcut.error("embed", path, "--ids", "2,5,1")
+    vector = json.loads(gemcut("embed", path, "--ids", "2,5,1", "--without-dense").stdout)
+    assert len(vector) == model.config["hidden_size"]

@@ -36,7 +36,7 @@ def test_gemma4_experts_may_have_gate_and_up_apart(assert_matches, scratch):
     assert_matches(model, convert(model, scratch, arrange=split_experts))
 
 
-def test_mistral_has_no_window_when_its_file_states_none(compiled, logits_of, scratch):
+def test_an_unknown_mistral_has_no_window_when_its_file_states_none(compiled, logits_of, scratch):
     """llama.cpp's converter drops the window of the llama architecture."""
     model = TinyModel("openchat")
     window = model.config.pop("sliding_window")

@@ -1,8 +1,8 @@
 // The cache's folder holds:
 //
 //   NAME.gemcut       an artifact
-//   NAME.json         its record, written last and removed first; modified at each use
-//   NAME.*.partial    a compile under way, or one that was killed
+//   NAME.json         its record, with what the compiler read; written last, removed first, and touched at each use
+//   NAME.*.partial    an artifact that has no record yet
 //   locks/NAME.lock   held by whoever changes any of these
 //   limit             the size limit in bytes
 #include "tools/cache/compile_cache.h"
@@ -10,10 +10,14 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <random>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "runtime/platform/environment.h"
+#include "runtime/platform/input_log.h"
 #include "runtime/platform/shared_files.h"
+#include "runtime/platform/temporary_folder.h"
 #include "tools/cache/key.h"
 
 namespace gemcut {
@@ -22,7 +26,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kLimitFile = "limit";
-constexpr size_t kRecordBytesLimit = 1 << 20;
+constexpr size_t kRecordBytesLimit = 16 << 20;
 
 // The files of one name.
 class Slot {
@@ -33,10 +37,14 @@ class Slot {
   fs::path record() const { return folder_ / Cat(name_, ".json"); }
   fs::path lock() const { return folder_ / "locks" / Cat(name_, ".lock"); }
 
-  // Empty unless the record is sound, the artifact is whole, and the entry is in `state` if that is given.
-  std::optional<CacheEntry> Read(std::optional<std::string> state = std::nullopt) const try {
+  // Empty unless the record is sound, the artifact is whole, and the entry is up to date for `request` if that is
+  // given.
+  std::optional<CacheEntry> Read(const CompileRequest* request = nullptr) const try {
     const auto json = nlohmann::json::parse(ReadFile(record(), kRecordBytesLimit).value_or("{}"));
-    if (state && json.at("state") != *state) return std::nullopt;
+    if (request != nullptr && (json.at("compiler") != absl::CEscape(request->compiler) ||
+                               InputLog::FirstChange(json.at("inputs").get<std::string>()))) {
+      return std::nullopt;
+    }
     const auto bytes = json.at("bytes").get<int64_t>();
     if (std::cmp_not_equal(fs::file_size(artifact()), bytes)) return std::nullopt;
     const auto last_use = std::chrono::time_point_cast<std::chrono::system_clock::duration>(
@@ -53,18 +61,20 @@ class Slot {
   }
 
   // Needs the lock.
-  absl::Status Fill(const CompileRequest& request, const std::string& state,
-                    const CompileCache::Compile& compile) const {
+  absl::Status Fill(const CompileRequest& request, const CompileCache::Compile& compile) const {
     RETURN_IF_ERROR(Clear());
-    // The state is in the name because the compiler of a killed process may live on, and finish at any time.
-    const fs::path output = folder_ / Cat(name_, ".", state, ".partial");
-    RETURN_IF_ERROR(compile(output));
+    // A name of its own, since the compiler of a killed process may yet finish.
+    const fs::path output = folder_ / Cat(name_, ".", std::random_device()(), ".partial");
+    ASSIGN_OR_RETURN(const std::string inputs, compile(output));
     std::error_code error;
     const uintmax_t bytes = fs::file_size(output, error);
     if (!error) fs::rename(output, artifact(), error);
     if (error) return FileError("write", artifact(), error.value());
-    const nlohmann::json json = {
-        {"source", request.source}, {"flags", request.flags}, {"state", state}, {"bytes", bytes}};
+    const nlohmann::json json = {{"source", request.source},
+                                 {"flags", request.flags},
+                                 {"compiler", absl::CEscape(request.compiler)},
+                                 {"inputs", inputs},
+                                 {"bytes", bytes}};
     return WriteFile(record(), AsBytes(json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace)));
   }
 
@@ -107,11 +117,12 @@ std::string NameOf(const fs::path& file) {
 
 // Removes what killed and failed compiles left, as far as it can. A lock tells them from those under way.
 void Sweep(const fs::path& folder) {
+  RemoveAbandonedTemporaries(folder);
   for (const fs::path& file : FilesIn(folder).value_or(std::vector<fs::path>())) {
     const Slot slot(folder, NameOf(file));
-    const bool of_an_entry = IsEntryName(NameOf(file)) && (file == slot.artifact() || file == slot.record());
+    const bool of_an_entry = file == slot.artifact() || file == slot.record();
     const auto is_leftover = [&] { return file.extension() == ".partial" || (of_an_entry && !slot.Read()); };
-    if (!is_leftover()) continue;
+    if (!IsEntryName(NameOf(file)) || !is_leftover()) continue;
     const auto lock = FileLock::TryAcquire(slot.lock());
     std::error_code ignored;
     if (lock.ok() && *lock && is_leftover()) fs::remove(file, ignored);
@@ -150,29 +161,29 @@ absl::StatusOr<fs::path> CompileCache::DefaultFolder() {
 
 absl::StatusOr<fs::path> CompileCache::GetOrCompile(const CompileRequest& request, const Compile& compile,
                                                     const std::function<void()>& on_wait) const {
-  ASSIGN_OR_RETURN(const CacheKey key, KeyOf(request));
-  const Slot slot(folder_, key.name);
-  if (slot.Read(key.state)) {
+  ASSIGN_OR_RETURN(const std::string name, EntryName(request));
+  const Slot slot(folder_, name);
+  Sweep(folder_);
+  if (slot.Read(&request)) {
     slot.MarkUsed();
     return slot.artifact();
   }
 
   ASSIGN_OR_RETURN(const int64_t limit, Limit());
-  Sweep(folder_);
   bool told = false;
   const auto tell_once = [&] {
     if (on_wait && !std::exchange(told, true)) on_wait();
   };
   ASSIGN_OR_RETURN(auto lock, FileLock::Acquire(slot.lock(), tell_once));
-  if (!slot.Read(key.state)) {
-    if (absl::Status status = slot.Fill(request, key.state, compile); !status.ok()) {
+  if (!slot.Read(&request)) {
+    if (absl::Status status = slot.Fill(request, compile); !status.ok()) {
       lock.reset();
       Sweep(folder_);
       return status;
     }
   }
   slot.MarkUsed();
-  RETURN_IF_ERROR(Evict(*this, limit, key.name));
+  RETURN_IF_ERROR(Evict(*this, limit, name));
   return slot.artifact();
 }
 

@@ -14,13 +14,12 @@
 
 namespace gemcut {
 
-// Everything that decides an artifact's bytes.
+// With the files that the compiler reads, everything that decides an artifact's bytes.
 struct CompileRequest {
   std::filesystem::path checkpoint;  // A GGUF file or a Hugging Face folder.
   std::string source;                // What the user called it, for listings.
   std::vector<std::string> flags;    // Each different list has its own entry.
   std::string compiler;              // Differs between any two compilers or profile files.
-  std::filesystem::path assistant;   // The checkpoint that `flags` name beside the first, if any.
 };
 
 struct CacheEntry {
@@ -32,14 +31,11 @@ struct CacheEntry {
   std::chrono::system_clock::time_point last_use;
 };
 
-// Text that changes when the file's place, size or time of modification does.
-absl::StatusOr<std::string> Fingerprint(const std::filesystem::path& file);
-
 // Any number of processes may use one cache at once.
 class CompileCache {
  public:
-  // Writes an artifact to `output`.
-  using Compile = std::function<absl::Status(const std::filesystem::path& output)>;
+  // Writes an artifact to `output`, and gives the text of an InputLog of its reading.
+  using Compile = std::function<absl::StatusOr<std::string>(const std::filesystem::path& output)>;
 
   static constexpr int64_t kDefaultLimit = 50'000'000'000;
 

@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <array>
 
 #include "absl/strings/ascii.h"
 #include "runtime/platform/file.h"
@@ -17,53 +16,16 @@ namespace fs = std::filesystem;
 constexpr size_t kNameDigits = 12;
 constexpr size_t kTitleLength = 60;
 
-struct CheckpointFiles {
-  fs::path place;  // The folder or the first part, spelled the same however it was named.
-  std::vector<fs::path> files;
-};
-
-// Leaves out notes, logs and artifacts that users keep beside a model.
-bool MayBeRead(const fs::path& file) {
-  constexpr std::array kExtensions = {".json", ".safetensors", ".model", ".jinja"};
-  return std::ranges::count(kExtensions, file.extension().native()) > 0 || file.filename() == "vocab.txt";
-}
-
-absl::StatusOr<CheckpointFiles> FilesOfFolder(const fs::path& folder) {
+// The folder or the first part, spelled the same however it was named.
+absl::StatusOr<fs::path> PlaceOf(const fs::path& checkpoint) {
   std::error_code error;
-  CheckpointFiles result{.place = fs::canonical(folder, error)};
-  if (error) return FileError("open", folder, error.value());
-  const bool is_encoder = fs::exists(result.place / "modules.json", error);
-  for (fs::directory_iterator it(result.place, error), end; !error && it != end; it.increment(error)) {
-    if (MayBeRead(it->path())) result.files.push_back(it->path());
-    // An encoder keeps its pooling and its last linears in folders of their own.
-    for (const char* name : {"config.json", "model.safetensors"}) {
-      std::error_code ignored;
-      if (is_encoder && fs::exists(it->path() / name, ignored)) result.files.push_back(it->path() / name);
-    }
-  }
-  if (error) return FileError("read", folder, error.value());
-  std::ranges::sort(result.files);
-  return result;
-}
-
-absl::StatusOr<CheckpointFiles> FilesOfGguf(const fs::path& file) {
-  RETURN_IF_ERROR(Fingerprint(file).status());
+  fs::path whole = fs::canonical(checkpoint, error);
+  if (!error && fs::is_directory(whole, error)) return whole;
   // Only the folder is resolved: in Hugging Face's cache each part links to a blob that has no siblings.
-  std::error_code error;
-  const fs::path folder = fs::canonical(file.has_parent_path() ? file.parent_path() : ".", error);
-  if (error) return FileError("open", file, error.value());
-  std::vector<fs::path> parts;
-  if (const auto split = SplitName::Parse(file.filename().native())) {
-    for (int number = 1; number <= split->count; ++number) parts.push_back(folder / split->Part(number));
-  } else {
-    parts.push_back(folder / file.filename());
-  }
-  return CheckpointFiles{parts.front(), parts};
-}
-
-absl::StatusOr<CheckpointFiles> FilesOf(const fs::path& checkpoint) {
-  std::error_code ignored;
-  return fs::is_directory(checkpoint, ignored) ? FilesOfFolder(checkpoint) : FilesOfGguf(checkpoint);
+  const fs::path folder = error ? fs::path() : fs::canonical("." / checkpoint.parent_path(), error);
+  if (error) return FileError("open", checkpoint, error.value());
+  const auto split = SplitName::Parse(checkpoint.filename().native());
+  return folder / (split ? fs::path(split->Part(1)) : checkpoint.filename());
 }
 
 std::string TitleOf(const fs::path& place) {
@@ -87,31 +49,11 @@ std::string Digest(const std::vector<std::string>& parts) {
 
 }  // namespace
 
-absl::StatusOr<std::string> Fingerprint(const fs::path& file) {
-  std::error_code error;
-  const fs::path target = fs::canonical(file, error);
-  const fs::file_time_type time = error ? fs::file_time_type() : fs::last_write_time(target, error);
-  if (error) return FileError("open", file, error.value());
-  const uintmax_t size = fs::file_size(target, error);
-  if (error) return Invalid(file, " is not a regular file; name a file on disk");
-  return Cat(target, " ", size, " ", static_cast<int64_t>(time.time_since_epoch().count()));
-}
-
-absl::StatusOr<CacheKey> KeyOf(const CompileRequest& request) {
-  ASSIGN_OR_RETURN(CheckpointFiles checkpoint, FilesOf(request.checkpoint));
-  if (!request.assistant.empty()) {
-    ASSIGN_OR_RETURN(const CheckpointFiles assistant, FilesOf(request.assistant));
-    std::ranges::copy(assistant.files, std::back_inserter(checkpoint.files));
-  }
+absl::StatusOr<std::string> EntryName(const CompileRequest& request) {
+  ASSIGN_OR_RETURN(const fs::path place, PlaceOf(request.checkpoint));
   std::vector<std::string> identity = request.flags;
-  identity.push_back(checkpoint.place);
-
-  // A file that cannot be read is the compiler's to report, as it knows what the file is for.
-  std::vector<std::string> state = {request.compiler};
-  for (const fs::path& file : checkpoint.files) {
-    state.push_back(Cat(file.filename(), " ", Fingerprint(file).value_or("")));
-  }
-  return CacheKey{Cat(TitleOf(checkpoint.place), "-", Digest(identity).substr(0, kNameDigits)), Digest(state)};
+  identity.push_back(place);
+  return Cat(TitleOf(place), "-", Digest(identity).substr(0, kNameDigits));
 }
 
 bool IsEntryName(std::string_view name) {

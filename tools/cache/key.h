@@ -1,4 +1,4 @@
-// Decides which entry of the cache a request belongs to, and whether that entry is still good.
+// Decides which entry of the cache a request belongs to.
 #pragma once
 
 #include <string>
@@ -8,13 +8,8 @@
 
 namespace gemcut {
 
-struct CacheKey {
-  std::string name;   // From the checkpoint's place and the flags: "gemma-3-1b-it-1f0c9a7be3d2". Has no dot.
-  std::string state;  // From the compiler and the files that it reads. An entry in another state is stale.
-};
-
-// Reads no file's contents.
-absl::StatusOr<CacheKey> KeyOf(const CompileRequest& request);
+// From the checkpoint's place and the flags: "gemma-3-1b-it-1f0c9a7be3d2". Has no dot.
+absl::StatusOr<std::string> EntryName(const CompileRequest& request);
 
 bool IsEntryName(std::string_view name);
 

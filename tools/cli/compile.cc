@@ -1,9 +1,10 @@
 // gemcut compile: writes a checkpoint's artifact.
+#include "runtime/artifact/checked_files.h"
+#include "runtime/platform/temporary_folder.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
 #include "tools/cli/device_plan.h"
 #include "tools/cli/model_source.h"
-#include "tools/cli/scratch_folder.h"
 #include "tools/cli/verbs.h"
 
 namespace gemcut::cli {
@@ -17,7 +18,9 @@ absl::Status CompileInto(const std::filesystem::path& output, const std::filesys
     ASSIGN_OR_RETURN(model, PlanDevices(checkpoint, model, options.engine,
                                         model.compile_to.empty() ? Purpose::kShip : Purpose::kKeep));
   }
-  return RunCompiler(checkpoint, model, output);
+  RETURN_IF_ERROR(RunCompiler(checkpoint, model, output).status());
+  if (const auto artifact = Artifact::Open(output); artifact.ok()) RememberAsRight(**artifact);
+  return absl::OkStatus();
 }
 
 absl::Status CheckStageFlags(const CompileOptions& options) {
@@ -28,9 +31,6 @@ absl::Status CheckStageFlags(const CompileOptions& options) {
   if (model.compile_from.empty()) return absl::OkStatus();
   if (options.output.empty() && model.compile_to.empty()) {
     return UsageError("the cache holds nothing that was compiled from a dump; give -o");
-  }
-  if (std::error_code ignored; std::filesystem::equivalent(options.output, model.compile_from, ignored)) {
-    return UsageError("-o names the dump itself; give another file");
   }
   const std::vector<std::string> flags = CompileFlags({.device = model.device,
                                                        .cpu = model.cpu,
@@ -45,7 +45,7 @@ absl::Status CheckStageFlags(const CompileOptions& options) {
 
 // The graph goes to stdout, unless it is among the dumps.
 absl::Status CompileToStage(const std::filesystem::path& checkpoint, const CompileOptions& options) {
-  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
   RETURN_IF_ERROR(CompileInto(*scratch / "stage", checkpoint, options));
   if (!options.model.dump_ir.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const auto graph, MappedFile::Open(*scratch / "stage"));
@@ -60,7 +60,7 @@ absl::Status Compile(const CompileOptions& options) {
   if (Artifact::Resembles(checkpoint)) {
     return UsageError(checkpoint, " is already compiled; name a GGUF file, a Hugging Face folder or a repository");
   }
-  RETURN_IF_ERROR(CheckOutputFlag(options.output, checkpoint));
+  RETURN_IF_ERROR(CheckOutput(options.output, options.model));
   if (!options.output.empty()) return CompileInto(options.output, checkpoint, options);
   if (!options.model.compile_to.empty()) return CompileToStage(checkpoint, options);
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model, options.engine));

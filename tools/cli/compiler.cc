@@ -4,10 +4,11 @@
 
 #include "runtime/artifact/format.h"
 #include "runtime/platform/cpu_signature.h"
+#include "runtime/platform/file_stamp.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/process.h"
 #include "runtime/platform/system.h"
-#include "tools/cache/compile_cache.h"
+#include "runtime/platform/temporary_folder.h"
 #include "tools/cli/console.h"
 
 namespace gemcut::cli {
@@ -41,6 +42,7 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
   add("--profile", AsArgument(options.profile));
   add("--quantize", options.quantize);
   add("--kv", options.kv);
+  if (options.without_dense) flags.emplace_back("--without-dense");
   add("--draft", AsArgument(options.draft));
   add("--dump-ir", AsArgument(options.dump_ir));
   add("--layers", options.dump_layers);
@@ -51,7 +53,10 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
 
 absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options) {
   ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
-  ASSIGN_OR_RETURN(std::string identity, Fingerprint(compiler));
+  const FileStamp stamp = FileStamp::Of(compiler).value_or(FileStamp());
+  // Each container of one image gives the compiler another inode and ctime.
+  std::error_code ignored;
+  std::string identity = Cat(fs::canonical(compiler, ignored), " ", stamp.size, " ", stamp.modified);
   if (options.cpu.empty() || options.cpu.find("native") != std::string::npos) identity += " " + HostCpuSignature();
   // A name that is no file is a built-in profile, or a mistake for the compiler to report.
   if (const auto profile = MappedFile::Open(options.profile); profile.ok()) {
@@ -62,10 +67,14 @@ absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options) {
 
 static absl::Status CallCompiler(const std::string& subject, std::vector<std::string> arguments) {
   ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
+  arguments.emplace_back("--end-with-parent");
   ASSIGN_OR_RETURN(const ProcessEnd end, RunProgram(compiler, std::move(arguments)));
   RETURN_IF_ERROR(CheckInterrupt());
   if (end.signal == SIGKILL) {
     return absl::ResourceExhaustedError("the compiler was killed, most likely for lack of memory; free some and retry");
+  }
+  if (end.signal == SIGBUS) {
+    return Invalid("a file of ", subject, " was cut short or became unreadable while the compiler read it; try again");
   }
   if (end.signal != 0) {
     return absl::InternalError(Cat("the compiler died of signal ", end.signal, " on ", subject,
@@ -84,10 +93,16 @@ static absl::Status CallCompiler(const std::string& subject, std::vector<std::st
   }
 }
 
-absl::Status RunCompiler(const fs::path& checkpoint, const ModelOptions& options, const fs::path& output) {
+absl::StatusOr<std::string> RunCompiler(const fs::path& checkpoint, const ModelOptions& options,
+                                        const fs::path& output) {
+  constexpr size_t kMostInputsBytes = size_t{8} << 20;
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  const fs::path inputs = *scratch / "inputs";
   std::vector<std::string> arguments = CompileFlags(options);
-  arguments.insert(arguments.begin(), {AsArgument(checkpoint), "-o", AsArgument(output)});
-  return CallCompiler(checkpoint, std::move(arguments));
+  arguments.insert(arguments.begin(),
+                   {AsArgument(checkpoint), "-o", AsArgument(output), "--inputs", AsArgument(inputs)});
+  RETURN_IF_ERROR(CallCompiler(checkpoint, std::move(arguments)));
+  return ReadFile(inputs, kMostInputsBytes);
 }
 
 absl::Status CompileSelfTest(const std::string& device, const fs::path& output) {

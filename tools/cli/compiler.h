@@ -15,9 +15,9 @@ std::vector<std::string> CompileFlags(const ModelOptions& options);
 // Text that changes with the compiler, with a profile file's contents, and with what `--cpu native` means here.
 absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options);
 
-// `options.draft` must be a path, as from WithDraftLocated.
-absl::Status RunCompiler(const std::filesystem::path& checkpoint, const ModelOptions& options,
-                         const std::filesystem::path& output);
+// `options.draft` must be a path, as from WithDraftLocated. Gives the text of an InputLog of the checkpoints.
+absl::StatusOr<std::string> RunCompiler(const std::filesystem::path& checkpoint, const ModelOptions& options,
+                                        const std::filesystem::path& output);
 
 // See tools/compile/self_test.h.
 absl::Status CompileSelfTest(const std::string& device, const std::filesystem::path& output);

@@ -4,32 +4,18 @@
 
 #include "absl/strings/str_join.h"
 #include "frontend/checkpoint/assistant.h"
-#include "frontend/checkpoint/json_file.h"
 #include "runtime/devices/gpu_apis.h"
 #include "runtime/engine/engine.h"
 #include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
 #include "tools/cli/self_test.h"
 #include "tools/placement/fit.h"
+#include "tools/placement/profile_choice.h"
 
 namespace gemcut::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A profile that cannot be read is for the compiler to refuse.
-std::string KvType(const ModelOptions& options) {
-  if (!options.kv.empty()) return options.kv;
-  std::string base = options.profile;
-  if (const auto file = ReadJsonFile(options.profile); file.ok() && file->is_object()) {
-    const auto text = [&](const char* key) {
-      return file->contains(key) && file->at(key).is_string() ? file->at(key).get<std::string>() : "";
-    };
-    if (!text("kv").empty()) return text("kv");
-    base = text("base");
-  }
-  return base == "precise" ? "f32" : "f16";
-}
 
 ModelOptions OnCpu(ModelOptions options) {
   options.device.clear();
@@ -40,10 +26,10 @@ ModelOptions OnCpu(ModelOptions options) {
 class Planner {
  public:
   Planner(const Checkpoint& checkpoint, const ModelOptions& options, const EngineFlags& engine,
-          std::optional<int64_t> memory)
+          std::optional<int64_t> memory, const std::string& kv)
       : checkpoint_(checkpoint), options_(options), memory_(memory) {
     const int64_t context = engine.context_size != 0 ? engine.context_size : kLeastDefaultContext;
-    usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, KvType(options)};
+    usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, kv};
   }
 
   // With no --device.
@@ -177,7 +163,8 @@ absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions opti
 
   ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenWithAssistant(path, options));
   options.device = absl::StrJoin(list, ",", [](std::string* out, const DeviceName& name) { *out += name.api; });
-  Planner planner(checkpoint, options, engine, devices.gpu_memory);
+  ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(options.profile, options.kv, checkpoint.config));
+  Planner planner(checkpoint, options, engine, devices.gpu_memory, profile.kv);
   return is_free ? planner.Choose(*gpus, purpose) : planner.Share(gpus.value_or(std::vector<GpuTraits>()));
 }
 

@@ -115,17 +115,11 @@ absl::Status WriteVectors(Embedder& embedder, std::span<const Embedder::Text> te
   return file ? file->Commit() : absl::OkStatus();
 }
 
-absl::Status CheckOutput(const std::string& output, const EmbedOptions& options) {
-  if (std::error_code ignored; options.file && std::filesystem::equivalent(output, *options.file, ignored)) {
-    return UsageError("-o would replace ", output, ", which holds the texts; choose another name");
-  }
-  return CheckOutputFlag(output, options.model.name);
-}
-
 }  // namespace
 
 absl::Status Embed(const EmbedOptions& options) {
-  if (options.output) RETURN_IF_ERROR(CheckOutput(*options.output, options));
+  const std::string texts_file = options.file.value_or("-") == "-" ? "/dev/stdin" : *options.file;
+  RETURN_IF_ERROR(CheckOutput(options.output.value_or(""), options.model, {texts_file}));
   ASSIGN_OR_RETURN(const Input input, ReadInput(options));
   ASSIGN_OR_RETURN(const auto artifact, OpenEncoder(options.model, options.engine));
   const schema::Embedding* embedding = artifact->manifest().embedding();

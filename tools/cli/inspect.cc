@@ -1,9 +1,10 @@
 // gemcut inspect: describes a checkpoint or an artifact, as text, JSON or a page.
+#include "runtime/artifact/checked_files.h"
+#include "runtime/platform/temporary_folder.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
 #include "tools/cli/device_plan.h"
 #include "tools/cli/model_source.h"
-#include "tools/cli/scratch_folder.h"
 #include "tools/inspect/description.h"
 #include "tools/inspect/listings.h"
 #include "tools/inspect/page.h"
@@ -21,14 +22,14 @@ absl::Status CheckContextFlag(const InspectOptions& options, int64_t most) {
 
 // Compiles a checkpoint for its first device, into "ir" and "stage" of the folder. No weight is read.
 absl::Status DumpUpTo(const char* stage, const std::filesystem::path& path, const InspectOptions& options,
-                      const ScratchFolder& scratch) {
+                      const TemporaryFolder& scratch) {
   ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
   ASSIGN_OR_RETURN(model, PlanDevices(path, model, {.context_size = options.context_size}, Purpose::kKeep));
   for (std::string* list : {&model.device, &model.cpu}) list->resize(std::min(list->find(','), list->size()));
   model.compile_to = stage;
   model.dump_ir = scratch / "ir";
   model.dump_layers.clear();
-  return RunCompiler(path, model, scratch / "stage");
+  return RunCompiler(path, model, scratch / "stage").status();
 }
 
 absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const InspectOptions& options) {
@@ -40,7 +41,7 @@ absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const In
     page.AddSources(*artifact);
     return page;
   }
-  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
   RETURN_IF_ERROR(DumpUpTo("kernels", path, options, *scratch));
   ASSIGN_OR_RETURN(const auto file, MappedFile::Open(*scratch / "stage"));
   const schema::Manifest& manifest = *schema::GetManifest(file->bytes().data());
@@ -54,7 +55,7 @@ absl::Status WritePage(const std::filesystem::path& path, const InspectOptions& 
   if (options.check || !options.model.dump_ir.empty()) {
     return UsageError("--html goes with neither --check nor --dump-ir; run each by itself");
   }
-  RETURN_IF_ERROR(CheckOutputFlag(options.html, path));
+  RETURN_IF_ERROR(CheckOutput(options.html, options.model, {options.timings, options.errors}));
   ASSIGN_OR_RETURN(const auto file, AtomicFile::Create(options.html));
   ASSIGN_OR_RETURN(inspect::Page page, PageOf(path, options));
   if (!options.timings.empty()) RETURN_IF_ERROR(page.AddOverlay("timings", options.timings));
@@ -69,7 +70,7 @@ absl::StatusOr<nlohmann::json> FusionsOf(const std::filesystem::path& path, cons
     Notice("an artifact keeps only its kernels; name its checkpoint to see what was declined");
     return inspect::FusionsOfKernels(model);
   }
-  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
   RETURN_IF_ERROR(DumpUpTo("join-prologues", path, options, *scratch));
   return inspect::ReadFusions(*scratch / "ir");
 }
@@ -99,7 +100,7 @@ absl::Status Inspect(const InspectOptions& options) {
   if (!options.json) RETURN_IF_ERROR(Print(summary));
   if (options.check) {
     ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
-    RETURN_IF_ERROR(artifact->CheckWeights([&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
+    RETURN_IF_ERROR(CheckAndRemember(*artifact, [&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
     model["weights_checked"] = true;
   }
   if (options.fusions) {

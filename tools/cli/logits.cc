@@ -38,7 +38,7 @@ absl::Status Logits(const LogitsOptions& options) {
   if (read < 1) {
     return UsageError("--guesses leaves the model none of the ", rows, " ids; give more ids, or fewer guesses");
   }
-  RETURN_IF_ERROR(CheckOutputFlag(options.output, options.model.name));
+  RETURN_IF_ERROR(CheckOutput(options.output, options.model));
   ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model, options.engine));
   ASSIGN_OR_RETURN(const auto model, Load(artifact, options.model, options.engine));
   if (options.guesses > 0 && !model->has_assistant()) {

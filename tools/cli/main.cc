@@ -18,14 +18,17 @@ using Action = std::function<absl::Status()>;
 
 CLI::Validator Between(int64_t least, int64_t most) { return CLI::Range(least, most).description(""); }
 
+std::string InLowerCase(const std::string& text) { return CLI::detail::to_lower(text); }
+
 void AddModel(CLI::App& verb, ModelOptions& o) {
   verb.add_option("MODEL", o.name, "A .gemcut or GGUF file, a Hugging Face folder, or owner/repo[:quant]")->required();
   const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
-    verb.add_option(name, value, help)->type_name(type)->group("Compiling");
+    return verb.add_option(name, value, help)->type_name(type)->group("Compiling");
   };
   verb.add_option("--device", o.device,
                   "cpu, vulkan, vulkan:N, metal, or a list (default: the best GPU that it fits, or the CPU)")
       ->type_name("NAME,...")
+      ->transform(InLowerCase)
       ->group("Devices");
   verb.add_option("--gpu-layers", o.gpu_layers, "Put this many layers on the GPU, and the rest on the CPU")
       ->check(Between(0, kMostTokens))
@@ -35,10 +38,13 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
       ->group("Devices");
   flag("--cpu", o.cpu, "NAME,...",
        "Instruction sets: native (the default), avx512, avx512bw, avxvnni, avx2, neon-i8mm, neon, apple-m2, "
-       "apple-m1, portable");
+       "apple-m1, portable")
+      ->transform(InLowerCase);
   flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file");
-  flag("--quantize", o.quantize, "TYPE", "Quantize float weights to q8_0 or q4_0");
-  flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8");
+  flag("--quantize", o.quantize, "TYPE", "Quantize float weights to q8_0 or q4_0")->transform(InLowerCase);
+  flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8")->transform(InLowerCase);
+  verb.add_flag("--without-dense", o.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules")
+      ->group("Compiling");
   flag("--dump-ir", o.dump_ir, "DIR", "Compile, and write the IR after each stage");
   flag("--layers", o.dump_layers, "N,A-B", "Dump only these layers of the graph");
 }
@@ -70,11 +76,11 @@ void AddSampling(CLI::App& verb, SamplingFlags& o, bool is_for_many = false) {
     return verb.add_option(name, value, help)->group("Sampling (the checkpoint's own settings are the defaults)");
   };
   flag("-n,--max-tokens", o.max_tokens, "The most tokens in a reply")->check(Between(1, kMostTokens));
-  flag("--temp", o.temperature, "The temperature; 0 takes the likeliest token");
+  flag("--temp,--temperature", o.temperature, "The temperature; 0 takes the likeliest token");
   flag("--top-k", o.top_k, "Keep this many of the likeliest tokens; 0 for all");
   flag("--top-p", o.top_p, "Keep the fewest tokens that hold this share of the probability");
   flag("--min-p", o.min_p, "Keep the tokens at least this likely, relative to the likeliest");
-  flag("--repeat-penalty", o.repeat_penalty, "Divide the logits of recent tokens by this");
+  flag("--repeat-penalty,--repetition-penalty", o.repeat_penalty, "Divide the logits of recent tokens by this");
   flag("--repeat-last-n", o.repeat_window, "How many tokens are recent (default: 64); -1 for all");
   flag("--presence-penalty", o.presence_penalty, "Subtract this from the logits of tokens in the reply");
   flag("--frequency-penalty", o.frequency_penalty, "The same, for each time that a token is there");
@@ -312,6 +318,10 @@ void AddVerb(CLI::App& app, const char* name, absl::Status (*verb)(const Options
   command->callback([&chosen, options, verb] { chosen = [options, verb] { return verb(*options); }; });
 }
 
+bool IsVerb(const CLI::App& app, const std::string& word) {
+  return !app.get_subcommands([&](const CLI::App* verb) { return verb->get_name() == word; }).empty();
+}
+
 std::string SeeHelp(const CLI::App& app) {
   const std::string verb = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
   return Cat("see `gemcut ", verb, "--help`");
@@ -347,8 +357,16 @@ absl::Status Main(int argc, char** argv) {
   AddVerb(app, "devices", Devices, "List the CPU and the GPUs, with their memory and features", chosen);
   AddVerb(app, "cache", Cache, "List, remove or limit the models compiled on first use", chosen);
   if (argc > 1 && argv[1] == kCompleteWord) return Print(CompletionsOf(app, {argv + 2, argv + argc}));
+  std::vector<const char*> words(argv, argv + argc);
+  if (argc > 1 && argv[1] == std::string_view("help")) {
+    words.erase(words.begin() + 1);
+    if (argc > 2 && *argv[2] != '-' && !IsVerb(app, argv[2])) {
+      return UsageError("there is no verb ", argv[2], "; ", SeeHelp(app));
+    }
+    words.push_back("--help");
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::ExtrasError&) {
     return StrayWordError(app);
   } catch (const CLI::ParseError& error) {

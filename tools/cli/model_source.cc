@@ -5,8 +5,9 @@
 
 #include "frontend/checkpoint/assistant.h"
 #include "frontend/checkpoint/gguf.h"
-#include "frontend/checkpoint/output_check.h"
+#include "frontend/checkpoint/layouts.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/artifact/checked_files.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/platform/cores.h"
 #include "tools/cache/compile_cache.h"
@@ -14,6 +15,7 @@
 #include "tools/cli/console.h"
 #include "tools/cli/device_plan.h"
 #include "tools/hub/hub.h"
+#include "tools/outputs/output_check.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
@@ -40,8 +42,7 @@ bool IsMeantAsFile(const fs::path& path) {
 absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
   options.dump_ir.clear();  // These two leave the artifact as it is.
   options.dump_layers.clear();
-  CompileRequest request = {
-      .checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options), .assistant = options.draft};
+  CompileRequest request = {.checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options)};
   ASSIGN_OR_RETURN(request.compiler, CompilerIdentity(options));
   return request;
 }
@@ -65,15 +66,23 @@ absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const std:
   return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& checkpoint, const ModelOptions& given,
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenChecked(const fs::path& path) {
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Open(path));
+  ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
+  RETURN_IF_ERROR(CheckWeightsOnce(*artifact, [&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
+  return artifact;
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named, const ModelOptions& given,
                                                            const EngineFlags& engine, Kind kind) {
+  ASSIGN_OR_RETURN(const fs::path checkpoint, ResolveCheckpoint(named));
   ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(given));
   ASSIGN_OR_RETURN(const ModelOptions options,
                    PlanDevices(checkpoint, located, engine, kind == Kind::kAny ? Purpose::kKeep : Purpose::kRun));
   ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
   bool fresh = false;
-  const auto compile = [&](const fs::path& output) -> absl::Status {
+  const auto compile = [&](const fs::path& output) -> absl::StatusOr<std::string> {
     RETURN_IF_ERROR(CheckKindOfCheckpoint(kind, checkpoint, options.name));
     Notice(Cat("compiling ", options.name));
     fresh = true;
@@ -81,20 +90,23 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& check
   };
   const auto on_wait = [&] { Notice(Cat("waiting for another gemcut to finish compiling ", options.name)); };
   const CompileCache cache(folder);
-  ASSIGN_OR_RETURN(fs::path path, cache.GetOrCompile(request, compile, on_wait));
-  auto artifact = Artifact::Open(path);
-  if (fresh || (artifact.ok() && options.dump_ir.empty())) return artifact;
-
-  if (!artifact.ok()) Notice(Cat("the compiled copy of ", options.name, " in the cache is damaged"));
-  if (std::error_code error; !fs::remove(path, error) && error) return FileError("remove", path, error.value());
-  ASSIGN_OR_RETURN(path, cache.GetOrCompile(request, compile, on_wait));
-  return Artifact::Open(path);
+  ASSIGN_OR_RETURN(const fs::path path, cache.GetOrCompile(request, compile, on_wait));
+  if (!fresh) {
+    auto artifact = OpenChecked(path);
+    if (artifact.ok() ? options.dump_ir.empty() : absl::IsCancelled(artifact.status())) return artifact;
+    if (!artifact.ok()) Notice(Cat("the compiled copy of ", options.name, " in the cache is damaged"));
+    if (std::error_code error; !fs::remove(path, error) && error) return FileError("remove", path, error.value());
+    RETURN_IF_ERROR(cache.GetOrCompile(request, compile, on_wait).status());
+  }
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Open(path));
+  RememberAsRight(*artifact);
+  return artifact;
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options,
                                                        const EngineFlags& engine) {
-  ASSIGN_OR_RETURN(auto artifact,
-                   Artifact::Resembles(path) ? Artifact::Open(path) : OpenCached(path, options, engine, kind));
+  const auto open = kind == Kind::kAny ? Artifact::Open : OpenChecked;
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? open(path) : OpenCached(path, options, engine, kind));
   RETURN_IF_ERROR(CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name));
   return artifact;
 }
@@ -129,7 +141,8 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
 
 absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options) {
   if (options.draft.empty()) return options;
-  ASSIGN_OR_RETURN(const fs::path path, Locate({.name = options.draft}));
+  ASSIGN_OR_RETURN(const fs::path named, Locate({.name = options.draft}));
+  ASSIGN_OR_RETURN(const fs::path path, ResolveCheckpoint(named));
   if (Artifact::Resembles(path)) {
     return UsageError(path, " is already compiled, so it is no assistant; give it as --draft to `gemcut run` instead");
   }
@@ -147,8 +160,15 @@ bool IsPlainCheckpoint(const fs::path& path, const ModelOptions& options) {
   return CompileFlags(options).empty() && !Artifact::Resembles(path);
 }
 
-absl::Status CheckOutputFlag(const fs::path& output, const fs::path& model) {
-  const absl::Status status = CheckOutputSparesModel(output, model);
+absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std::vector<fs::path> inputs) {
+  if (std::error_code ignored; !fs::exists(output, ignored)) return absl::OkStatus();
+  std::vector<fs::path> models(2);
+  ASSIGN_OR_RETURN(models[0], Locate(model));
+  if (!model.draft.empty()) {
+    ASSIGN_OR_RETURN(models[1], Locate({.name = model.draft}));
+  }
+  inputs.insert(inputs.end(), {model.profile, model.compile_from});
+  const absl::Status status = CheckOutputSparesInputs(output, models, inputs);
   return status.ok() ? status : UsageError(status.message());
 }
 
@@ -195,7 +215,8 @@ absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options
                  "use a checkpoint with a tokenizer from docs/tokenizers.md");
 }
 
-absl::StatusOr<std::string> ReadCheckpointTokenizer(const fs::path& path) {
+absl::StatusOr<std::string> ReadCheckpointTokenizer(const fs::path& named) {
+  ASSIGN_OR_RETURN(const fs::path path, ResolveCheckpoint(named));
   if (std::error_code ignored; fs::is_directory(path, ignored)) return ReadTokenizer({.path = path});
   if (auto gguf = GgufFile::Open(path); gguf.ok() && (*gguf)->Has("tokenizer.ggml.model")) {
     return ReadTokenizer({.path = path, .gguf = *std::move(gguf)});

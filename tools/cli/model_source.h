@@ -20,11 +20,13 @@ absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options);
 // Whether `path`, from Locate, is a checkpoint with no compile flags, and so can be described without compiling.
 bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& options);
 
-// As CheckOutputSparesModel, but a refusal is an error of usage.
-absl::Status CheckOutputFlag(const std::filesystem::path& output, const std::filesystem::path& model);
+// Refuses an `output` that would replace a file of the model or its draft, one that a compile flag names, or one of
+// `inputs`.
+absl::Status CheckOutput(const std::filesystem::path& output, const ModelOptions& model,
+                         std::vector<std::filesystem::path> inputs = {});
 
 // Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be. `engine` is
-// what a GPU must have room for.
+// what a GPU must have room for. Unlike those below, it opens an artifact whose weights are damaged, to examine it.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path,
                                                              const ModelOptions& options,
                                                              const EngineFlags& engine = {});

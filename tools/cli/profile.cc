@@ -1,10 +1,10 @@
 // gemcut profile: times each dispatch of a prefill and a decode, on random tokens.
 #include "runtime/engine/sampler.h"
 #include "runtime/platform/stopwatch.h"
+#include "runtime/platform/temporary_folder.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
-#include "tools/cli/scratch_folder.h"
 #include "tools/inspect/description.h"
 #include "tools/profile/tables.h"
 #include "tools/profile/timeline.h"
@@ -74,7 +74,7 @@ class Profiler {
 absl::StatusOr<profile::Ceilings> CeilingsOf(const std::string& device, const std::string& cpu, StepOptions options,
                                              const std::string& label, nlohmann::json& report) {
   ASSIGN_OR_RETURN(options.devices.list, ParseDevices(device));
-  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
   RETURN_IF_ERROR(CompileProbes(options.devices.list.front().api, cpu, *scratch / "probes.gemcut"));
   ASSIGN_OR_RETURN(const auto probes, Artifact::Open(*scratch / "probes.gemcut"));
   ASSIGN_OR_RETURN(const profile::Ceilings most, profile::MeasureCeilings(probes, options));
@@ -102,7 +102,7 @@ absl::Status AddCeilings(const Placement& placement, const StepOptions& options,
 
 absl::Status Profile(const ProfileOptions& options) {
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model));
-  RETURN_IF_ERROR(CheckOutputFlag(options.trace, path));
+  RETURN_IF_ERROR(CheckOutput(options.trace, options.model));
   std::unique_ptr<AtomicFile> trace;
   if (!options.trace.empty()) {
     ASSIGN_OR_RETURN(trace, AtomicFile::Create(options.trace));

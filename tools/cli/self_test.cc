@@ -10,9 +10,9 @@
 #include "runtime/platform/environment.h"
 #include "runtime/platform/shared_files.h"
 #include "runtime/platform/system.h"
+#include "runtime/platform/temporary_folder.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
-#include "tools/cli/scratch_folder.h"
 
 namespace gemcut::cli {
 namespace {
@@ -64,8 +64,8 @@ absl::Status RunCase(Stepper& stepper, const nlohmann::json& known, int64_t widt
 }
 
 absl::Status RunCases(const GpuTraits* gpu, SelfTest& test) {
-  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
-  const ScratchFolder& folder = *scratch;
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  const TemporaryFolder& folder = *scratch;
   const DeviceName device = gpu == nullptr ? DeviceName{"cpu"} : DeviceName{gpu->api, gpu->number};
   RETURN_IF_ERROR(CompileSelfTest(device.api, folder / "cases.gemcut"));
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(folder / "cases.gemcut"));

@@ -20,6 +20,7 @@ struct ModelOptions {
   std::string compile_from, compile_to;  // Only for `compile`, and the second for `inspect`'s own use.
   std::optional<int64_t> gpu_layers;
   std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
+  bool without_dense = false;
 };
 
 // 0 leaves the choice to the machine or the model.

@@ -1,8 +1,8 @@
 // gemcut verify: has the compiler's program run a model beside the reference interpreter.
+#include "runtime/platform/temporary_folder.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
-#include "tools/cli/scratch_folder.h"
 #include "tools/cli/text_input.h"
 #include "tools/inspect/description.h"
 #include "tools/inspect/verdict.h"
@@ -88,7 +88,7 @@ absl::Status Verify(const VerifyOptions& options) {
   request.decoded = options.decoded.value_or(is_encoder ? 0 : 1);
   ASSIGN_OR_RETURN(request.prompt, PromptToVerify(*artifact, options, request.decoded));
 
-  ASSIGN_OR_RETURN(const auto scratch, ScratchFolder::Create());
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
   const std::vector<uint8_t> encoded = nlohmann::json::to_cbor(request);
   RETURN_IF_ERROR(WriteFile(*scratch / "request", std::as_bytes(std::span(encoded))));
   RETURN_IF_ERROR(RunVerifier(*scratch / "request", *scratch / "report"));

@@ -6,6 +6,7 @@
 #include "runtime/artifact/format.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/cores.h"
+#include "runtime/platform/input_log.h"
 #include "runtime/platform/interrupt.h"
 
 namespace gemcut {
@@ -124,6 +125,9 @@ absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents
   ASSIGN_OR_RETURN(const auto section, writer.Write(AsBytes(FinishManifest(manifest, programs))));
   const ArtifactHeader header{.file_size = writer.end(), .manifest = *section};
   RETURN_IF_ERROR(file.WriteAt(0, std::as_bytes(std::span(&header, 1))));
+  if (const auto changed = InputLog::FirstChange(contents.inputs)) {
+    return Invalid(*changed, " changed while the model was being compiled; try again once it is written");
+  }
   return file.Commit();
 }
 

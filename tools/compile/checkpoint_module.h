@@ -4,7 +4,7 @@
 #include "backends/weight_source.h"
 #include "frontend/checkpoint/checkpoint.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "passes/profile.h"
+#include "passes/profiles/profile.h"
 
 namespace gemcut {
 

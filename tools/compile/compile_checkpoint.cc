@@ -1,40 +1,25 @@
 #include "tools/compile/compile_checkpoint.h"
 
-#include <nlohmann/json.hpp>
-
 #include "frontend/checkpoint/assistant.h"
-#include "frontend/checkpoint/json_file.h"
-#include "frontend/checkpoint/output_check.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/platform/input_log.h"
 #include "tools/compile/checkpoint_module.h"
 #include "tools/compile/resume.h"
 #include "tools/compile/run_passes.h"
+#include "tools/outputs/output_check.h"
 #include "tools/placement/fit.h"
+#include "tools/placement/profile_choice.h"
 
 namespace gemcut {
 namespace {
 
-absl::StatusOr<passes::Profile> FindProfile(const std::string& name) {
-  if (auto profile = passes::BuiltInProfile(name)) return *std::move(profile);
-  const auto json = ReadJsonFile(name);
-  if (absl::IsNotFound(json.status())) {
-    return Invalid("there is no profile named ", name,
-                   "; give --profile default, precise, qat-prefill or the path of a JSON file");
-  }
-  RETURN_IF_ERROR(json.status());
-  return passes::ParseProfile(*json, name);
-}
-
-absl::StatusOr<passes::Profile> ChooseProfile(const CompileRequest& request, const Checkpoint& checkpoint,
-                                              const CompileListener& listener) {
-  std::string name = request.profile.empty() ? "default" : request.profile;
+absl::StatusOr<passes::Profile> ProfileFor(const CompileRequest& request, const Checkpoint& checkpoint,
+                                           const CompileListener& listener) {
+  ASSIGN_OR_RETURN(passes::Profile profile, ChooseProfile(request.profile, request.kv, checkpoint.config));
   if (request.profile.empty() && checkpoint.config.packed_qat) {
-    name = passes::kQatProfile;
-    listener.note(Cat(checkpoint.name, " is a packed QAT checkpoint, so its profile is ", name,
+    listener.note(Cat(checkpoint.name, " is a packed QAT checkpoint, so its profile is ", profile.name,
                       ": fusion off in prefill, on in decode. --profile default fuses both."));
   }
-  ASSIGN_OR_RETURN(passes::Profile profile, FindProfile(name));
-  if (!request.kv.empty()) profile.kv = request.kv;
   FitToModel(profile, checkpoint);
   return profile;
 }
@@ -68,6 +53,7 @@ schema::GenerationT Describe(const GenerationConfig& config) {
   generation.top_p = config.top_p;
   generation.min_p = config.min_p;
   generation.repeat_penalty = config.repeat_penalty;
+  generation.repeat_window = config.repeat_window;
   generation.stop_ids = config.stop_ids;
   generation.suppressed_ids = config.suppressed_ids;
   return generation;
@@ -108,13 +94,37 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Start(mlir::MLIRContext& conte
     const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
     options.gpu_share = {layers, std::min(layers, request.gpu_expert_layers.value_or(layers))};
   }
-  ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(request, checkpoint, listener));
+  ASSIGN_OR_RETURN(const passes::Profile profile, ProfileFor(request, checkpoint, listener));
   return EmitModule(context, checkpoint, profile, request.quantize);
 }
 
+struct Source {
+  Checkpoint checkpoint;
+  std::string tokenizer;
+  std::string inputs;  // The text of an InputLog.
+};
+
+absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
+  InputLog log;
+  Source source;
+  ASSIGN_OR_RETURN(source.checkpoint, OpenModel(request.checkpoint, request.assistant));
+  if (request.last_stage.empty()) {
+    ASSIGN_OR_RETURN(source.tokenizer, ReadTokenizer(source.checkpoint));
+  }
+  source.inputs = log.Text();
+  return source;
+}
+
 absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& checkpoint) {
-  RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.path));
-  if (checkpoint.assistant) RETURN_IF_ERROR(CheckOutputSparesModel(request.output, checkpoint.assistant->path));
+  RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, {request.checkpoint, request.assistant},
+                                          {request.profile, request.first_dump}));
+  const bool lacks_dense = checkpoint.config.embedding && checkpoint.config.embedding->lacks_dense;
+  if (lacks_dense && !request.without_dense && request.last_stage.empty()) {
+    return Invalid(checkpoint.path, " lacks EmbeddingGemma's Dense modules, so its vectors would not be the model's; ",
+                   checkpoint.gguf ? "convert it with --sentence-transformers-dense-modules"
+                                   : "download modules.json and the numbered folders too",
+                   ", or give --without-dense to run it as it is");
+  }
   if (const int64_t count = std::ssize(checkpoint.config.layers);
       request.dump_layers.lower_bound(count) != request.dump_layers.end()) {
     return Invalid(checkpoint.name, " has no layer ", *request.dump_layers.rbegin(), "; give --layers from 0 to ",
@@ -134,22 +144,24 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
                         .progress = listener.progress,
                         .dump_layers = request.dump_layers,
                         .last_stage = request.last_stage,
-                        .pipeline = request.pipeline};
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenModel(request.checkpoint, request.assistant));
+                        .pipeline = request.pipeline,
+                        .first_dump = request.first_dump};
+  ASSIGN_OR_RETURN(const Source source, ReadSource(request));
+  const Checkpoint& checkpoint = source.checkpoint;
   RETURN_IF_ERROR(CheckRequest(request, checkpoint));
   const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
   ASSIGN_OR_RETURN(const auto module, request.first_dump.empty()
                                           ? Start(*context, request, checkpoint, listener, options)
                                           : Resume(*context, request.first_dump, checkpoint, options));
-  ArtifactContents contents{.weights = WeightsOf(checkpoint),
-                            .model = Describe(checkpoint),
-                            .generation = Describe(checkpoint.generation),
-                            .embedding = DescribeEmbedding(checkpoint.config),
-                            .assistant = DescribeAssistant(checkpoint.assistant.get()),
-                            .profile = passes::ToJson(ProfileOf(*module))};
-  if (request.last_stage.empty()) {
-    ASSIGN_OR_RETURN(contents.tokenizer, ReadTokenizer(checkpoint));
-  }
+  const ArtifactContents contents{.weights = WeightsOf(checkpoint),
+                                  .model = Describe(checkpoint),
+                                  .generation = Describe(checkpoint.generation),
+                                  .embedding = DescribeEmbedding(checkpoint.config),
+                                  .assistant = DescribeAssistant(checkpoint.assistant.get()),
+                                  .profile = passes::ToJson(ProfileOf(*module)),
+                                  .tokenizer = source.tokenizer,
+                                  .inputs = source.inputs};
+  if (!request.inputs_file.empty()) RETURN_IF_ERROR(WriteFile(request.inputs_file, AsBytes(source.inputs)));
   return CompileModule(*module, contents, options);
 }
 

@@ -29,6 +29,8 @@ struct CompileRequest {
   std::string first_dump;         // A graph to go on from, which settles the devices and the profile. Empty for none.
   std::string last_stage;         // As in ModuleOptions.
   std::span<const passes::GraphPass> pipeline = passes::Pipeline();
+  bool without_dense = false;  // Accepts an EmbeddingGemma that lacks its Dense modules.
+  std::string inputs_file;     // Gets the text of an InputLog of the checkpoints. Empty for none.
 };
 
 struct CompileListener {

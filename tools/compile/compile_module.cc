@@ -29,19 +29,21 @@ absl::Status CheckPlanned(mlir::ModuleOp module) {
 
 class Compilation {
  public:
-  explicit Compilation(const ModuleOptions& options) : options_(options), dumps_(options.dump_folder) {}
+  Compilation(const ModuleOptions& options, DumpFolder dumps) : options_(options), dumps_(std::move(dumps)) {}
 
   absl::Status Run(mlir::ModuleOp module, const ArtifactContents& contents, AtomicFile& file) {
     const bool makes_kernels = options_.last_stage.empty() || options_.last_stage == kKernelsStage;
+    absl::Status status;
     for (const std::string& device : options_.devices) {
       const mlir::ModuleOp own = &device == &options_.devices.back() ? module : *copies_.emplace_back(module.clone());
       const std::string prefix = options_.devices.size() == 1 ? "" : device;
       RecordTarget(own, device, options_);
-      absl::Status status = Transform(own, prefix);
+      status = Transform(own, prefix);
       if (status.ok() && makes_kernels) status = AddPrograms(own, device, prefix);
-      status.Update(dumps_.WriteIndex());
-      RETURN_IF_ERROR(status);
+      if (!status.ok()) break;
     }
+    status.Update(dumps_.Finish());
+    RETURN_IF_ERROR(status);
     if (options_.last_stage.empty()) return WriteArtifact(std::move(programs_), contents, options_, file);
     if (makes_kernels) return WriteManifestAlone(std::move(programs_), contents, file);
     RETURN_IF_ERROR(file.WriteAt(0, AsBytes(GraphText(module, options_.dump_layers))));
@@ -50,8 +52,12 @@ class Compilation {
 
  private:
   absl::Status Transform(mlir::ModuleOp module, const std::string& prefix) {
-    PassOptions steps = {options_.pipeline, options_.last_stage, options_.dump_folder};
+    PassOptions steps = {options_.pipeline, options_.last_stage};
     if (options_.dump_folder.empty()) return RunPasses(module, steps);
+    steps.keep_reproducer = [&](const std::string& text) -> absl::StatusOr<std::string> {
+      RETURN_IF_ERROR(dumps_.WriteUnlisted("reproducer.mlir", text));
+      return options_.dump_folder / "reproducer.mlir";
+    };
     steps.after_stage = [&](std::string_view stage, std::string_view summary) {
       return dumps_.Write(WithPrefix(prefix, Cat(stage, ".mlir")), summary,
                           [&](llvm::raw_ostream& out) { out << GraphText(module, options_.dump_layers); });
@@ -119,7 +125,8 @@ std::string CpuFor(const std::string& cpu, const std::vector<std::string>& devic
 absl::Status CompileModule(mlir::ModuleOp module, const ArtifactContents& contents, const ModuleOptions& options) {
   // First, so that a place that cannot be written is reported before the work.
   ASSIGN_OR_RETURN(const auto file, AtomicFile::Create(options.output));
-  return Compilation(options).Run(module, contents, *file);
+  ASSIGN_OR_RETURN(DumpFolder dumps, DumpFolder::Open(options.dump_folder, options.first_dump));
+  return Compilation(options, std::move(dumps)).Run(module, contents, *file);
 }
 
 }  // namespace gemcut

@@ -23,8 +23,9 @@ struct ArtifactContents {
   schema::GenerationT generation;
   std::optional<schema::EmbeddingT> embedding;
   std::optional<schema::AssistantT> assistant;
-  std::string profile;    // JSON.
-  std::string tokenizer;  // Empty for none.
+  std::string profile;      // JSON.
+  std::string tokenizer;    // Empty for none.
+  std::string inputs = {};  // The text of an InputLog. If one of them changes meanwhile, there is no artifact.
 };
 
 struct ModuleOptions {
@@ -38,6 +39,7 @@ struct ModuleOptions {
   // Where to stop short of an artifact. `output` then gets the graph as text or, after the kernels, the manifest alone.
   std::string last_stage = {};
   std::span<const passes::GraphPass> pipeline = passes::Pipeline();
+  std::filesystem::path first_dump = {};  // The file that the module was read from, if any.
 };
 
 // Tells the passes which device they work for.

@@ -5,13 +5,14 @@
 
 #include "backends/dump.h"
 #include "tools/compile/run_passes.h"
+#include "tools/outputs/dump_ledger.h"
 
 namespace gemcut {
 
 class DumpFolder {
  public:
-  // With an empty path, it writes nothing. The files that an earlier dump's index lists make way.
-  explicit DumpFolder(std::filesystem::path folder);
+  // With an empty path, it writes nothing. `input` is a graph that the compiler reads, which may be in the folder.
+  static absl::StatusOr<DumpFolder> Open(const std::filesystem::path& folder, const std::filesystem::path& input);
 
   // Writes to the next numbered file. One whose name has a folder goes there, with no number.
   absl::Status Write(std::string_view name, std::string_view summary,
@@ -22,11 +23,16 @@ class DumpFolder {
 
   void Note(const Decision& decision);
 
-  // index.md for people, and index.json, which has the fusions too.
-  absl::Status WriteIndex() const;
+  // index.md for people, and index.json, which has the fusions too. What is left of an earlier dump goes.
+  absl::Status Finish();
+
+  // Writes a file that is no stage.
+  absl::Status WriteUnlisted(const std::string& name, std::string_view text) {
+    return ledger_->Write(name, AsBytes(text));
+  }
 
  private:
-  std::filesystem::path folder_;
+  std::optional<DumpLedger> ledger_;
   int number_ = 0;
   nlohmann::json files_ = nlohmann::json::array();
   nlohmann::json decisions_ = nlohmann::json::array();

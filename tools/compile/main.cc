@@ -6,6 +6,7 @@
 #include "backends/cpu/target.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/process.h"
 #include "tools/compile/compile_checkpoint.h"
 #include "tools/compile/probe_artifact.h"
 #include "tools/compile/run_passes.h"
@@ -91,6 +92,9 @@ int main(int argc, char** argv) {
   app.add_option("--quantize", request.quantize, "Round float weights")->check(CLI::IsMember({"q8_0", "q4_0"}));
   app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
   app.add_option("--draft", request.assistant, "The checkpoint of the model's assistant");
+  app.add_flag("--without-dense", request.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules");
+  app.add_option("--inputs", request.inputs_file, "A file for the list of those that were read or looked for");
+  app.add_flag_callback("--end-with-parent", gemcut::EndWithParent, "Stop when standard input closes");
   app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
   app.add_option("--layers", "Dump only these layers of the graph")->check([&](const std::string& list) {
     return ParseLayers(list, request.dump_layers);

@@ -7,8 +7,8 @@
 #include "llvm/Support/FileSystem.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
+#include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
-#include "runtime/platform/shared_files.h"
 #include "tools/compile/graph_text.h"
 
 namespace gemcut {
@@ -39,19 +39,21 @@ std::string RunOnePass(mlir::ModuleOp module, const passes::GraphPass& pass) {
   return !returned ? "it crashed" : fault.empty() ? "it gave no reason" : fault;
 }
 
+absl::StatusOr<std::string> KeepInTemporaryFile(const std::string& text) {
+  llvm::SmallString<0> made;
+  const std::error_code error = llvm::sys::fs::createTemporaryFile("gemcut-reproducer", "mlir", made);
+  if (error) return FileError("create", "a temporary file", error.value());
+  RETURN_IF_ERROR(WriteFile(made.str().str(), AsBytes(text)));
+  return made.str().str();
+}
+
 absl::Status LeaveReproducer(mlir::ModuleOp before, std::string_view pass, const std::string& fault,
-                             const std::filesystem::path& folder) {
-  std::filesystem::path path = folder / "reproducer.mlir";
-  if (folder.empty()) {
-    llvm::SmallString<0> made;
-    const std::error_code error = llvm::sys::fs::createTemporaryFile("gemcut-reproducer", "mlir", made);
-    if (error) return FileError("create", "a temporary file", error.value());
-    path = made.str().str();
-  }
-  RETURN_IF_ERROR(MakeFolder(path.parent_path()));
-  RETURN_IF_ERROR(WriteFile(path, AsBytes(Cat("// RUN: gemcut-opt %s --gemcut-", pass, "\n", GraphText(before)))));
+                             const PassOptions& options) {
+  const std::string text = Cat("// RUN: gemcut-opt %s --gemcut-", pass, "\n", GraphText(before));
+  ASSIGN_OR_RETURN(const std::string path,
+                   options.keep_reproducer ? options.keep_reproducer(text) : KeepInTemporaryFile(text));
   return absl::InternalError(Cat("the pass ", pass, " failed (", fault, "); `gemcut-opt --gemcut-", pass, " '",
-                                 absl::StrReplaceAll(path.string(), {{"'", "'\\''"}}),
+                                 absl::StrReplaceAll(path, {{"'", "'\\''"}}),
                                  "'` repeats that, so unless you edited the graph, please report it with that file"));
 }
 
@@ -84,7 +86,7 @@ absl::Status RunPasses(mlir::ModuleOp module, const PassOptions& options) {
     if (pass.needs_gpu && !module->hasAttr(ir::kGpuAttr)) continue;
     const mlir::OwningOpRef<mlir::ModuleOp> before = module.clone();
     const std::string fault = RunOnePass(module, pass);
-    if (!fault.empty()) return LeaveReproducer(*before, pass.name, fault, options.reproducer_folder);
+    if (!fault.empty()) return LeaveReproducer(*before, pass.name, fault, options);
     RETURN_IF_ERROR(reached(pass.name, pass.summary));
   }
   return absl::OkStatus();

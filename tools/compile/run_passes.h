@@ -19,8 +19,9 @@ struct Decision {
 
 struct PassOptions {
   std::span<const passes::GraphPass> pipeline = passes::Pipeline();
-  std::string last_stage = {};                   // Empty for all.
-  std::filesystem::path reproducer_folder = {};  // Empty for that of temporary files.
+  std::string last_stage = {};  // Empty for all.
+  // Writes the text to a file, and gives its path. Without it, that is a temporary file.
+  std::function<absl::StatusOr<std::string>(const std::string& text)> keep_reproducer = {};
   // Both are optional. The first also gets the stage that the module starts at.
   std::function<absl::Status(std::string_view stage, std::string_view summary)> after_stage = {};
   std::function<void(Decision decision)> on_decision = {};

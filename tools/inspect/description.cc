@@ -5,6 +5,7 @@
 #include "runtime/engine/memory_needed.h"
 #include "tools/inspect/dispatch_names.h"
 #include "tools/placement/fit.h"
+#include "tools/placement/profile_choice.h"
 
 namespace gemcut::inspect {
 namespace {
@@ -128,7 +129,7 @@ json Describe(const Checkpoint& checkpoint, int64_t context_size) {
   const int64_t context = context_size == 0 ? config.context_length : context_size;
   described["memory"] = {
       {"context", context},
-      {"total", GpuBytes(checkpoint, {.context_size = context, .kv = config.packed_qat ? "f32" : "f16"})}};
+      {"total", GpuBytes(checkpoint, {.context_size = context, .kv = ChooseProfile("", "", config)->kv})}};
   return described;
 }
 

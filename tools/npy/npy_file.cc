@@ -47,6 +47,10 @@ absl::StatusOr<NpyFile> NpyFile::Create(const std::filesystem::path& path, const
 
 absl::Status NpyFile::Write(Bytes bytes) { return file_->WriteAt(std::exchange(size_, size_ + bytes.size()), bytes); }
 
+std::string NpyBytes(const std::vector<int64_t>& shape, std::span<const float> values) {
+  return Cat(NpyHeader(shape), AsText(std::as_bytes(values)));
+}
+
 absl::StatusOr<NpyArray> ReadNpy(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
   const std::string_view bytes = AsText(file->bytes());

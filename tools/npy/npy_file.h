@@ -21,6 +21,9 @@ class NpyFile {
   uint64_t size_ = 0;
 };
 
+// The contents of such a file.
+std::string NpyBytes(const std::vector<int64_t>& shape, std::span<const float> values);
+
 struct NpyArray {
   std::vector<int64_t> shape;
   std::vector<float> values;

@@ -16,7 +16,7 @@ list(POP_FRONT archives api)
 set(object ${PROJECT_BINARY_DIR}/libgemcut.o)
 pkg_check_modules(needed REQUIRED QUIET absl_statusor absl_str_format absl_strings libpcre2-8 libutf8proc libxxhash)
 if(APPLE)
-  set(private_libraries ${needed_LDFLAGS} -lc++)  # Homebrew has no static Abseil.
+  set(private_libraries ${needed_LDFLAGS} -liconv -lc++)  # Homebrew has no static Abseil.
   list(FILTER private_libraries INCLUDE REGEX "^-[lL]")
   target_link_options(shared_library PRIVATE LINKER:-exported_symbol,_gemcut_*)
   add_custom_command(OUTPUT ${object} DEPENDS ${parts} VERBATIM

@@ -3,11 +3,13 @@
 #include "ir/layer_names.h"
 #include "ir/values.h"
 #include "llvm/Support/GlobPattern.h"
-#include "runtime/platform/shared_files.h"
 #include "tools/npy/npy_file.h"
+#include "tools/outputs/dump_ledger.h"
 
 namespace gemcut::verify {
 namespace {
+
+constexpr std::string_view kLedgerKind = "tensors";
 
 bool Matches(const std::string& pattern, const std::string& name) {
   llvm::Expected<llvm::GlobPattern> glob = llvm::GlobPattern::create(pattern);
@@ -30,7 +32,10 @@ absl::StatusOr<SavedTensors> SavedTensors::Open(const Request& request, int64_t 
   SavedTensors tensors;
   tensors.request_ = request;
   tensors.paired_head_size_ = paired_head_size;
-  if (!request.save.empty()) RETURN_IF_ERROR(MakeFolder(request.save));
+  if (!request.save.empty()) {
+    ASSIGN_OR_RETURN(const DumpLedger ledger, DumpLedger::Open(request.save, kLedgerKind));
+    RETURN_IF_ERROR(ledger.CheckMayWrite("ids.txt"));
+  }
   if (request.against.empty()) return tensors;
   std::error_code error;
   for (const auto& file : std::filesystem::directory_iterator(request.against, error)) {
@@ -58,22 +63,20 @@ void SavedTensors::Add(const std::string& name, mlir::Type type, const Tensor& r
 
 absl::Status SavedTensors::Save(std::span<const int32_t> ids, nlohmann::json& report) const {
   if (request_.save.empty()) return absl::OkStatus();
-  const std::filesystem::path folder = request_.save;
+  ASSIGN_OR_RETURN(DumpLedger ledger, DumpLedger::Open(request_.save, kLedgerKind));
   int64_t count = 0;
   for (const auto& [name, type, rows] : gathered_) {
     if (!Saves(name)) continue;
     std::vector<int64_t> shape = {rows.rows, rows.heads, rows.width};
     if (mlir::cast<mlir::RankedTensorType>(type).getRank() < 3) shape.erase(shape.begin() + 1);
-    ASSIGN_OR_RETURN(NpyFile file, NpyFile::Create(folder / (name + ".npy"), shape));
-    RETURN_IF_ERROR(file.Append(rows.values));
-    RETURN_IF_ERROR(file.Commit());
+    RETURN_IF_ERROR(ledger.Write(name + ".npy", AsBytes(NpyBytes(shape, rows.values))));
     ++count;
   }
   if (count == 0 && report["fault"].is_null()) {
     return Invalid("no value matches --tensors; name them as a dump does, such as layer0.q or 'layer*.attn.softmax'");
   }
   report["saved"] = count;
-  return WriteFile(folder / "ids.txt", AsBytes(Cat(absl::StrJoin(ids, ","), "\n")));
+  return ledger.Write("ids.txt", AsBytes(Cat(absl::StrJoin(ids, ","), "\n")));
 }
 
 // Its rows from the first position that was checked. They may be fewer than ours.

@@ -47,7 +47,7 @@ class Verification {
     ASSIGN_OR_RETURN(report_["fault"],
                      Check(stages, reference::Evaluator(WeightsOf(checkpoint), stepper_.options().pool), tensors));
     if (report_["fault"].is_null()) {
-      absl::Status weights = artifact_.CheckWeights([](uint64_t, uint64_t) {});
+      absl::Status weights = artifact_.CheckWeights();
       if (absl::IsCancelled(weights)) return weights;
       if (!weights.ok()) report_["fault"] = {{"kind", "artifact"}, {"cause", std::string(weights.message())}};
     }

@@ -44,6 +44,70 @@ TEST(GgufModel, LlamaRotatesAdjacentPairsAndHonoursAWindow) {
   EXPECT_EQ(ConfigOf("mistral3").family, "llama");
 }
 
+// The sizes are those of the published configs.
+TEST(GgufModel, TheFirstMistralGetsTheWindowThatItsFileLacks) {
+  const auto window_with = [](const std::map<std::string, std::string>& changes) {
+    const GgufWriter writer = Model("llama", {{"block_count", U32(32)},
+                                              {"embedding_length", U32(4096)},
+                                              {"feed_forward_length", U32(14336)},
+                                              {"context_length", U32(32768)},
+                                              {"attention.head_count", U32(32)},
+                                              {"attention.head_count_kv", U32(8)}})
+                                  .With(changes);
+    const std::vector<int64_t> windows = WindowsOf(Must(writer.Open()).config);
+    EXPECT_THAT(windows, testing::Each(windows.front()));
+    return windows.front();
+  };
+  EXPECT_EQ(window_with({}), 4096);
+  EXPECT_EQ(window_with({{"rope.freq_base", F32(1e4)}, {"context_length", U32(8192)}}), 4096);  // OpenChat 3.5.
+  EXPECT_EQ(window_with({{"rope.freq_base", F32(1e6)}}), 0);                                    // v0.2 and v0.3.
+  EXPECT_EQ(window_with({{"rope.freq_base", F32(5e5)}}), 0);                                    // Llama 3 8B.
+  EXPECT_EQ(window_with({{"block_count", U32(48)}}), 0);                                        // SOLAR.
+  EXPECT_EQ(window_with({{"rope.scaling.type", String("yarn")}, {"rope.scaling.factor", F32(8)}}), 0);
+  EXPECT_EQ(window_with({{"attention.sliding_window", U32(0)}}), 0);
+
+  GgufWriter pruned = Model("llama", {{"context_length", U32(8192)}});
+  for (const auto& [name, window] : {std::pair("mistralai_mistral-7b-instruct-v0.1", 4096),
+                                     std::pair("OpenChat 3.5 0106", 4096), std::pair("openchat_8192", 0)}) {
+    pruned.metadata["general.name"] = String(name);
+    EXPECT_THAT(WindowsOf(Must(pruned.Open()).config), testing::Each(window)) << name;
+  }
+}
+
+TEST(GgufModel, ATowerInsideIsSkippedUnlessItsConverterLeftOutTheScaling) {
+  const auto with_tower = [](GgufWriter writer) {
+    for (const char* name : {"v.blk.9.attn_q.weight", "a.conv1d.0.weight", "mm.input_projection.weight"}) {
+      writer.Add(name, {2});
+    }
+    return writer.Open();
+  };
+  EXPECT_THAT(NamesOf(Must(with_tower(Model("mistral3")))), ElementsAre("embed_tokens.weight"));
+  EXPECT_OK(with_tower(Model("gemma3", {{"rope.scaling.factor", F32(8)}})));
+  EXPECT_THAT(ErrorOf(with_tower(Model("gemma3"))), Explains({"Ollama's own layout", "vision tower"}));
+}
+
+TEST(GgufModel, SideFilesAreKnownByTheirHeaders) {
+  const ScratchFolder folder;
+  GgufWriter next_layer = Model("llama"), tables = Model("llama"), statistics = Model("llama"),
+             adapter = Model("llama");
+  next_layer.Add("blk.2.attn_q.weight", {8, 8});
+  tables.tensors.clear();
+  statistics.metadata["general.type"] = String("imatrix");
+  const auto projector = folder.Write("a.gguf", Model("clip").Contents());
+  folder.Write("b.gguf", Model("dflash").Contents());
+  folder.Write("c.gguf", Model("novel", {{"target_layers", U32(1)}}).Contents());
+  folder.Write("d.gguf", next_layer.Contents());
+  folder.Write("e.gguf", tables.Contents());
+  folder.Write("f.gguf", statistics.Contents());
+  folder.Write("the model.gguf", Model("llama").Contents());
+  EXPECT_EQ(Must(OpenCheckpoint(folder.path())).name, "the model");
+  EXPECT_THAT(ErrorOf(OpenCheckpoint(projector)), Explains({"is a projector"}));
+
+  adapter.metadata["general.type"] = String("adapter");
+  EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.Write("g.gguf", adapter.Contents()))), Explains({"LoRA", "merge"}));
+  EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.path())), Explains({"LoRA adapter g.gguf", "name the model.gguf"}));
+}
+
 TEST(GgufModel, AStatedHeadSizeIsUsed) {
   const LayerConfig layer =
       ConfigOf("llama", {{"embedding_length", U32(80)}, {"attention.key_length", U32(16)}}).layers[0];
@@ -177,12 +241,13 @@ TEST(GgufModel, SamplingAndStopIdsAreRead) {
                           {"general.sampling.top_k", U32(64)},
                           {"general.sampling.min_p", F32(0.25)},
                           {"general.sampling.penalty_repeat", F32(1.5)},
+                          {"general.sampling.penalty_last_n", U32(9)},
                           {"tokenizer.ggml.eos_token_id", U32(3)},
                           {"tokenizer.ggml.eot_token_id", U32(1)},
                           {"tokenizer.ggml.eom_token_id", U32(4294967295)},
                           {"tokenizer.ggml.suppress_tokens", Array(5, 2, Raw(4) + Raw(5))}});
   EXPECT_THAT(Must(Open(writer)).generation,
-              testing::FieldsAre(0.5f, std::nullopt, 0.25f, 1.5f, 64, ElementsAre(1, 3), ElementsAre(4)));
+              testing::FieldsAre(0.5f, std::nullopt, 0.25f, 1.5f, 64, ElementsAre(1, 3), ElementsAre(4), 9));
 }
 
 TEST(GgufModel, YarnAndGrowingQueriesMatchTheirFolder) {
@@ -247,6 +312,7 @@ TEST(GgufModel, WhatWouldChangeTheMathsIsRefusedByName) {
   expect_refused("rope.scaling.type", String("longrope"), "longrope");
   expect_refused("rope.scaling.attn_factor", F32(2), "attention factor");
   expect_refused("rope.global.freq_base", F32(1e6), "RoPE keys");
+  expect_refused("rope.scaling_beta", F32(0.1), "Ollama's own layout");
   expect_refused("rope.dimension_count", U32(1), "rope.dimension_count of 1");
   expect_refused("attention.value_length", U32(4), "value_length of 4");
   expect_refused("hidden_activation", String("relu"), "relu");

@@ -44,14 +44,14 @@ std::vector<float> NumbersOf(const LayerConfig& layer) {
 TEST(JsonFile, ReadsTheSameHoweverItWasSaved) {
   const json expected = {{"name", "é😀"}};
   EXPECT_EQ(Must(ReadJson("\xEF\xBB\xBF{\r\n\"name\": \"é😀\"\r\n}\r\n")), expected);
-  for (const std::u16string_view text : {u"\uFEFF{\"name\":\r\n\"é😀\"}", u"{\"name\": \"é😀\"}"}) {
-    std::string little, big;
-    for (const char16_t unit : text) {
-      little += Raw(unit);
-      big += Raw<uint16_t>(unit << 8 | unit >> 8);
-    }
-    EXPECT_EQ(Must(ReadJson(little)), expected);
-    EXPECT_EQ(Must(ReadJson(big)), expected);
+  std::string little, big;
+  for (const char16_t unit : std::u16string_view(u"\uFEFF{\"name\":\r\n\"é😀\"}")) {
+    little += Raw(unit);
+    big += Raw<uint16_t>(unit << 8 | unit >> 8);
+  }
+  for (const std::string& marked : {little, big}) {
+    EXPECT_EQ(Must(ReadJson(marked)), expected);
+    EXPECT_THAT(ErrorOf(ReadJson(marked.substr(2))), Explains({"config.json", "save it as UTF-8"}));
   }
 }
 
@@ -63,7 +63,7 @@ TEST(JsonFile, PythonsConstantsBecomeStringsAndStringsAreLeftAlone) {
 
 TEST(JsonFile, AnErrorNamesTheFileAndTheLine) {
   EXPECT_THAT(ErrorOf(ReadJson("{\r\n\"a\": 1\r\n\"b\": 2\r\n}")), Explains({"config.json", "syntax error at line 3"}));
-  EXPECT_THAT(ErrorOf(ReadJson("{\n\"a\": \"caf\xE9\"}")), Explains({"not UTF-8 at line 2"}));
+  EXPECT_THAT(ErrorOf(ReadJson("{\n\"a\": \"caf\xE9\"}")), Explains({"not UTF-8 text: line 2"}));
   EXPECT_THAT(ErrorOf(ReadJson("{\n\"a\": \"b\\")), Explains({"cut short at line 2"}));
   EXPECT_THAT(ErrorOf(ReadJson("[1]")), Explains({"not an object"}));
   EXPECT_THAT(ErrorOf(ReadJson(R"({"a": 1e999})")), Explains({"too large"}));

@@ -36,7 +36,7 @@ class HfFolder : public testing::Test {
   ScratchFolder folder_;
 };
 
-TEST_F(HfFolder, TheIndexWinsThenModelSafetensorsAndOtherWeightsAreIgnored) {
+TEST_F(HfFolder, ModelSafetensorsWinsThenTheIndexAndOtherWeightsAreIgnored) {
   folder_.Write("consolidated.safetensors", Safetensors({"tok_embeddings.weight", kEmbedding}, 100));
   folder_.Write("model.gguf", "");
   EXPECT_EQ(ValuesOf(Must(OpenWith(Safetensors({kEmbedding}, 200))), "embed_tokens.weight")[0], 200);
@@ -44,6 +44,8 @@ TEST_F(HfFolder, TheIndexWinsThenModelSafetensorsAndOtherWeightsAreIgnored) {
   folder_.Write("a.safetensors", Safetensors({kEmbedding}, 300));
   folder_.Write("b.safetensors", Safetensors({"model.norm.weight"}, 400));
   WriteIndex("a.safetensors", "b.safetensors");
+  EXPECT_EQ(ValuesOf(Must(Open()), "embed_tokens.weight")[0], 200);
+  fs::remove(folder_.path() / "model.safetensors");
   const Checkpoint sharded = Must(Open());
   EXPECT_THAT(NamesOf(sharded), ElementsAre("embed_tokens.weight", "norm.weight"));
   EXPECT_EQ(ValuesOf(sharded, "embed_tokens.weight")[0], 300);
@@ -57,6 +59,52 @@ TEST_F(HfFolder, AMissingOrRepeatedShardIsNamed) {
   EXPECT_THAT(ErrorOf(Open()), Explains({"b.safetensors is missing"}));
   folder_.Write("b.safetensors", Safetensors({kEmbedding}));
   EXPECT_THAT(ErrorOf(Open()), Explains({"b.safetensors", "twice"}));
+}
+
+TEST_F(HfFolder, AWholeSetOfShardsStandsInForAStaleOrAbsentIndex) {
+  folder_.Write("model-00001-of-00002.safetensors", Safetensors({kEmbedding}));
+  EXPECT_THAT(ErrorOf(Open()), Explains({"download the index"}));
+  WriteIndex("model-00001-of-00005.safetensors", "model-00002-of-00005.safetensors");
+  EXPECT_THAT(ErrorOf(Open()), Explains({"index.json names model-00001-of-00005", "earlier save"}));
+  folder_.Write("model-00002-of-00002.safetensors", Safetensors({"model.norm.weight"}));
+  EXPECT_THAT(NamesOf(Must(Open())), ElementsAre("embed_tokens.weight", "norm.weight"));
+  fs::remove(folder_.path() / "model.safetensors.index.json");
+  EXPECT_THAT(NamesOf(Must(Open())), ElementsAre("embed_tokens.weight", "norm.weight"));
+}
+
+TEST_F(HfFolder, NamingSomeWeightsNeverRunsOthers) {
+  ASSERT_OK(OpenWith(Safetensors({kEmbedding})));
+  EXPECT_THAT(ErrorOf(OpenCheckpoint(folder_.Write("tuned.safetensors", Safetensors({kEmbedding}, 7)))),
+              Explains({"tuned.safetensors is not what", "model.safetensors"}));
+}
+
+TEST_F(HfFolder, AnAdapterIsRefusedAloneBesideItsBaseOrWithinIt) {
+  EXPECT_THAT(ErrorOf(OpenWith(Safetensors({kEmbedding, "base_model.model.layers.0.mlp.up_proj.lora_A.weight"}))),
+              Explains({"LoRA adapter among its weights", "merge"}));
+  ASSERT_OK(OpenWith(Safetensors({kEmbedding})));
+  folder_.Write("adapter_config.json", "{}");
+  const fs::path adapter = folder_.Write("adapter_model.safetensors", "");
+  for (const fs::path& path : {folder_.path(), adapter, folder_.path() / "model.safetensors"}) {
+    EXPECT_THAT(ErrorOf(OpenCheckpoint(path)), Explains({"LoRA adapter", "beside its base", "merge"}));
+  }
+  for (const char* name : {"config.json", "model.safetensors"}) fs::remove(folder_.path() / name);
+  EXPECT_THAT(ErrorOf(Open()), Explains({"LoRA adapter and no whole model", "merge"}));
+}
+
+TEST(ForeignLayouts, AreNamed) {
+  const std::map<std::string, std::string> names = {{"consolidated.safetensors", "Mistral's own layout"},
+                                                    {"consolidated.00.pth", "Meta's"},
+                                                    {"snapshots/0123/config.json", "Hugging Face's cache"},
+                                                    {"manifests/library/gemma3", "Ollama's store"},
+                                                    {"checkpoint-500/config.json", "trainer's output"},
+                                                    {"weights.safetensors", "rename it to model.safetensors"},
+                                                    {"onnx/model.onnx", "ONNX"},
+                                                    {"Q4_K_M/model.gguf", "name one of Q4_K_M"}};
+  for (const auto& [file, name] : names) {
+    const ScratchFolder folder;
+    folder.Write(file, "");
+    EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.path())), Explains({name}));
+  }
 }
 
 TEST_F(HfFolder, AnIndexCannotLeaveItsFolder) {
@@ -185,7 +233,8 @@ TEST_F(HfFolder, NoCutOrChangedByteCausesACrash) {
   const std::string config = R"({"model_type":"gemma3","text_config":{"num_hidden_layers":2,"head_dim":8,)"
                              R"("sliding_window_pattern":1,"rope_scaling":{"type":"linear","factor":8}}})";
   ExpectSurvivesDamage(folder_, "config.json", config, config.size());
-  const std::string index = R"({"weight_map":{"a":"model.safetensors"}})";
+  const std::string index = R"({"weight_map":{"a":"a.safetensors"}})";
+  fs::rename(folder_.path() / "model.safetensors", folder_.path() / "a.safetensors");
   ExpectSurvivesDamage(folder_, "model.safetensors.index.json", index, index.size());
 }
 
@@ -202,18 +251,19 @@ TEST_F(HfFolder, Gemma3sEndOfTurnIsOnlyInItsGenerationConfig) {
   const std::string weights = Safetensors(
       Cat("{\"", kEmbedding, R"(":{"dtype":"F16","shape":[200,1],"data_offsets":[0,400]}})"), std::string(400, 0));
   EXPECT_THAT(Must(OpenWith(weights)).generation,
-              testing::FieldsAre(1.0f, 0.95f, std::nullopt, std::nullopt, 64, ElementsAre(1, 106), testing::IsEmpty()));
+              testing::FieldsAre(1.0f, 0.95f, std::nullopt, std::nullopt, 64, ElementsAre(1, 106), testing::IsEmpty(),
+                                 std::nullopt));
   fs::remove(folder_.path() / "generation_config.json");
   EXPECT_THAT(Must(Open()).generation.stop_ids, ElementsAre(1));
 }
 
-TEST_F(HfFolder, OnlyDoSampleBringsInTransformersDefaults) {
+TEST_F(HfFolder, SamplingIsThatOfTransformers) {
   const auto none = std::nullopt;
   using testing::_;
   EXPECT_THAT(Must(GenerationWith(R"({"do_sample": false, "repetition_penalty": 1.5, "top_k": -1, "top_p": null})")),
-              testing::FieldsAre(none, none, none, 1.5f, 0, _, _));
+              testing::FieldsAre(0.0f, none, none, 1.5f, 0, _, _, -1));
   EXPECT_THAT(Must(GenerationWith(R"({"do_sample": true, "temperature": 0.5})")),
-              testing::FieldsAre(0.5f, 1.0f, none, none, 50, _, _));
+              testing::FieldsAre(0.5f, 1.0f, none, none, 50, _, _, none));
   EXPECT_THAT(ErrorOf(GenerationWith(R"({"top_p": 95})")), Explains({"generation_config.json", "top_p is 95"}));
 }
 

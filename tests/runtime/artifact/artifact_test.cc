@@ -1,5 +1,8 @@
 #include "runtime/artifact/artifact.h"
 
+#include <fstream>
+
+#include "runtime/artifact/checked_files.h"
 #include "runtime/artifact/format.h"
 #include "tests/runtime/artifact/old_artifact.h"
 
@@ -56,7 +59,7 @@ TEST(Artifact, FormatVersionOneStillOpens) {
   EXPECT_EQ(artifact->manifest().model()->family()->str(), "gemma2");
   EXPECT_EQ(artifact->manifest().model()->vocab_size(), 96);
   EXPECT_EQ(TargetOf(*artifact).name()->str(), "portable");
-  EXPECT_OK(artifact->CheckWeights([](uint64_t, uint64_t) {}));
+  EXPECT_OK(artifact->CheckWeights());
 }
 
 TEST_F(AlteredArtifact, ACutAnywhereIsRefused) {
@@ -106,9 +109,58 @@ TEST_F(AlteredArtifact, AFlippedByteOfTheTokenizerIsRefused) {
 
 TEST_F(AlteredArtifact, AFlippedByteOfTheWeightsIsFoundByTheFullCheck) {
   for (const uint64_t offset : StartMiddleAndEnd(*original_->manifest().weights())) {
-    EXPECT_THAT(ErrorOf(Must(Open(Flipped(offset)))->CheckWeights([](uint64_t, uint64_t) {})),
-                Says("checksum of its weights"));
+    EXPECT_THAT(ErrorOf(Must(Open(Flipped(offset)))->CheckWeights()), Says("checksum of its weights"));
   }
+}
+
+TEST_F(AlteredArtifact, WeightsAreCheckedOnceForEachStateOfTheFile) {
+  setenv("XDG_CACHE_HOME", folder_.path().c_str(), 1);
+  const std::filesystem::path path = folder_.Write("altered.gemcut", bytes_);
+  const auto outcome = [&] {
+    bool read = false;
+    const absl::Status status = CheckWeightsOnce(*Must(Artifact::Open(path)), [&](uint64_t, uint64_t) { read = true; });
+    return std::string(!status.ok() ? "damaged" : read ? "read" : "remembered");
+  };
+  EXPECT_EQ(outcome(), "read");
+  EXPECT_EQ(outcome(), "remembered");
+  const auto time = std::filesystem::last_write_time(path);
+  std::ofstream(path, std::ios::in) << Flipped(original_->manifest().weights()->offset());
+  std::filesystem::last_write_time(path, time);
+  EXPECT_EQ(outcome(), "damaged");
+  EXPECT_EQ(outcome(), "damaged");
+  RememberAsRight(*Must(Open(bytes_)));
+  EXPECT_EQ(outcome(), "remembered");
+}
+
+TEST_F(AlteredArtifact, WritingOverOneInUseIsAnErrorAndNoOtherChangeIs) {
+  const auto use_after = [&](const std::function<void(const std::filesystem::path&)>& change, bool meanwhile) {
+    const auto artifact = Must(Open(bytes_));
+    artifact->stamp().AwaitNextTick();
+    if (!meanwhile) change(artifact->path());
+    const absl::Status status = artifact->UseWeights([&] {
+      if (meanwhile) change(artifact->path());
+      Checksum(artifact->weights());
+      return absl::OkStatus();
+    });
+    EXPECT_EQ(artifact->manifest().model()->family()->str(), "gemma2");
+    return ErrorOf(status);
+  };
+  const std::string other = Flipped(original_->manifest().weights()->offset());
+  const auto cut = [](const auto& path) { std::filesystem::resize_file(path, 0); };
+  const auto copy_with_time = [&](const auto& path) {
+    const auto time = std::filesystem::last_write_time(path);
+    std::ofstream(path) << other;
+    std::filesystem::last_write_time(path, time);
+  };
+  const auto rename_over = [&](const auto& path) { EXPECT_OK(WriteFile(path, AsBytes(other))); };
+  const auto move_away = [&](const auto& path) { std::filesystem::rename(path, folder_.path() / "old"); };
+  for (const bool meanwhile : {false, true}) {
+    EXPECT_THAT(use_after(cut, meanwhile), HasSubstr("altered.gemcut was written over"));
+    EXPECT_THAT(use_after(copy_with_time, meanwhile), HasSubstr("altered.gemcut was written over"));
+    EXPECT_EQ(use_after(rename_over, meanwhile), "OK");
+    EXPECT_EQ(use_after(move_away, meanwhile), "OK");
+  }
+  EXPECT_EQ(use_after([&](const auto& path) { std::ofstream(path) << bytes_; }, false), "OK");
 }
 
 TEST_F(AlteredArtifact, AMalformedManifestIsRefusedThoughItsChecksumIsRight) {

@@ -14,7 +14,6 @@ TEST(SavedText, IsTheSameInEveryEncoding) {
     EXPECT_EQ(Must(DecodeText(saved, "it")), "a😊\n");
   }
   for (const std::string& unmarked : {little, big}) {
-    EXPECT_EQ(Must(ToUtf8(unmarked, "it", FirstCharacter::kAscii)), "a😊\r\n");
     EXPECT_THAT(ErrorOf(DecodeText(unmarked, "it")), HasSubstr("it is not UTF-8 text: line 1 has the byte 0x00"));
   }
 }

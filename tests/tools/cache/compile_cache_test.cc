@@ -8,6 +8,8 @@
 #include <future>
 
 #include "runtime/platform/file.h"
+#include "runtime/platform/file_stamp.h"
+#include "runtime/platform/input_log.h"
 #include "tests/support/testing.h"
 
 namespace gemcut {
@@ -33,7 +35,10 @@ class CompileCacheTest : public testing::Test {
     bool compiled = false;
     const fs::path artifact = Must(cache_.GetOrCompile(request, [&](const fs::path& output) {
       compiled = true;
-      return WriteFile(output, AsBytes(std::string(100, 'a')));
+      InputLog log;
+      ReadFile(request.checkpoint, 100).IgnoreError();
+      EXPECT_OK(WriteFile(output, AsBytes(std::string(100, 'a'))));
+      return log.Text();
     }));
     EXPECT_EQ(fs::file_size(artifact), 100);
     return compiled;
@@ -82,44 +87,17 @@ TEST_F(CompileCacheTest, ANewCompilerOrAChangedFileReplacesTheEntry) {
   EXPECT_TRUE(Compiles(request));
   request.compiler = "two";
   EXPECT_TRUE(Compiles(request));
-  const auto later = fs::last_write_time(request.checkpoint) + std::chrono::seconds(2);
-  fs::last_write_time(request.checkpoint, later);
-  EXPECT_TRUE(Compiles(request));
-  scratch_.Write("a.gguf", "other weights");
-  fs::last_write_time(request.checkpoint, later);
+  const auto time = fs::last_write_time(request.checkpoint);
+  FileStamp::Of(request.checkpoint)->AwaitNextTick();
+  scratch_.Write("a.gguf", "WEIGHTS");  // Of the same size and time, as after `cp -p`.
+  fs::last_write_time(request.checkpoint, time);
   EXPECT_TRUE(Compiles(request));
   EXPECT_THAT(Files(), ElementsAre(EndsWith(".gemcut"), EndsWith(".json")));
 }
 
-TEST_F(CompileCacheTest, AFolderDependsOnItsModelFilesAndNoOthers) {
-  const CompileRequest request = {.checkpoint = scratch_.Write("m/config.json", "{}").parent_path()};
-  EXPECT_TRUE(Compiles(request));
-  for (const char* name :
-       {"m/model.safetensors", "m/tokenizer.model", "m/vocab.txt", "m/chat_template.jinja", "m/config.json"}) {
-    scratch_.Write(name, "changed");
-    EXPECT_TRUE(Compiles(request)) << name;
-  }
-  scratch_.Write("m/notes.txt", "");
-  EXPECT_FALSE(Compiles(request));
-}
-
-TEST_F(CompileCacheTest, AnEncoderDependsOnItsModules) {
-  const CompileRequest request = {.checkpoint = scratch_.Write("m/modules.json", "[]").parent_path()};
-  EXPECT_TRUE(Compiles(request));
-  for (const char* name : {"m/1_Pooling/config.json", "m/2_Dense/model.safetensors"}) {
-    scratch_.Write(name, "changed");
-    EXPECT_TRUE(Compiles(request)) << name;
-  }
-  EXPECT_FALSE(Compiles(request));
-}
-
-TEST_F(CompileCacheTest, ASplitGgufDependsOnEveryPartThroughLinks) {
-  fs::create_symlink(scratch_.Write("blobs/2", "two"), scratch_.path() / "a-00002-of-00002.gguf");
-  fs::create_symlink(scratch_.Write("blobs/1", "one"), scratch_.path() / "a-00001-of-00002.gguf");
+TEST_F(CompileCacheTest, ThePartsOfASplitGgufShareAnEntry) {
   EXPECT_TRUE(Compiles(Model("a-00001-of-00002")));
   EXPECT_FALSE(Compiles(Model("a-00002-of-00002")));
-  scratch_.Write("blobs/2", "changed");
-  EXPECT_TRUE(Compiles(Model("a-00001-of-00002")));
 }
 
 TEST_F(CompileCacheTest, ADamagedEntryIsCompiledAgain) {
@@ -190,13 +168,16 @@ TEST_F(CompileCacheTest, ASecondUserWaitsForTheCompileUnderWayWhichNoSweepDistur
   std::promise<void> waiting;
   std::future<absl::StatusOr<fs::path>> second;
   const auto first = cache_.GetOrCompile(request, [&](const fs::path& output) {
-    scratch_.Write(output, "artifact");
+    const auto file = Must(AtomicFile::Create(output));
+    EXPECT_OK(file->WriteAt(0, AsBytes("artifact")));
     second = std::async(std::launch::async, [&] {
       return cache_.GetOrCompile(
           request, [](const fs::path&) { return Invalid("compiled twice"); }, [&] { waiting.set_value(); });
     });
     waiting.get_future().wait();
-    return cache_.RemoveAll().status();
+    EXPECT_OK(cache_.RemoveAll());
+    EXPECT_OK(file->Commit());
+    return std::string();
   });
   EXPECT_EQ(Must(second.get()), Must(first));
   EXPECT_EQ(Must(ReadFile(*first, 100)), "artifact");
@@ -208,7 +189,7 @@ TEST_F(CompileCacheTest, WhatAKilledCompileLeftIsSwept) {
     const auto die = [](const fs::path& output) {
       const auto unfinished = AtomicFile::Create(output);
       std::raise(SIGKILL);
-      return unfinished.status();
+      return Invalid("not reached");
     };
     _exit(cache_.GetOrCompile(Model("a"), die).ok() ? 0 : 1);
   }

@@ -7,7 +7,11 @@ import signal
 import subprocess
 import time
 
+import numpy as np
 import pytest
+from gguf_forms import convert
+from talker import read_logits, write_encoder
+from tiny_models import TinyModel
 
 
 def compiles(gemcut, model, *flags):
@@ -47,6 +51,57 @@ def test_a_checkpoint_compiles_once_for_each_set_of_flags(gemcut, checkpoint):
     (checkpoint / "generation_config.json").write_text('{"top_k": 3}')
     assert compiles(gemcut, checkpoint)
     assert len(cached(gemcut)) == 2
+
+
+def damage_weights(path):
+    """In place, keeping the size and the time of modification."""
+    info, data = path.stat(), np.memmap(path, np.uint8)
+    data[len(data) * 3 // 4 :][:4000] = 0
+    data.flush()
+    del data
+    os.utime(path, ns=(info.st_atime_ns, info.st_mtime_ns))
+
+
+@pytest.mark.parametrize("form", ["config.json", "a folder with a GGUF file"])
+def test_changed_weights_are_compiled_again_however_the_model_is_named(gemcut, scratch, form):
+    model, folder = TinyModel("llama"), scratch / "model"
+    folder.mkdir()
+    is_gguf = form != "config.json"
+    weights = convert(model, folder) if is_gguf else model.save(folder) / "model.safetensors"
+    name = folder if is_gguf else folder / "config.json"
+    before = read_logits(gemcut, name, [1, 5, 7], scratch)
+    for unrelated in ("notes.json", "results.safetensors", "draft.jinja", "mmproj-F16.gguf"):
+        (folder / unrelated).write_text("{}")
+    assert not compiles(gemcut, name) and not compiles(gemcut, weights)
+    damage_weights(weights)
+    assert not np.array_equal(read_logits(gemcut, name, [1, 5, 7], scratch), before)
+
+
+def test_a_file_whose_arrival_matters_is_noticed(gemcut, checkpoint):
+    assert compiles(gemcut, checkpoint)
+    (checkpoint / "additional_chat_templates").mkdir()
+    for name in ("chat_template.jinja", "additional_chat_templates/tool_use.jinja"):
+        (checkpoint / name).write_text("{{ messages[0].content }}")
+        assert compiles(gemcut, checkpoint)
+    (checkpoint / "adapter_config.json").write_text("{}")
+    assert "LoRA adapter" in gemcut.error("run", checkpoint, "Hi")
+
+
+def test_an_encoders_modules_count(gemcut, scratch):
+    folder = write_encoder(scratch / "encoder")
+    before = gemcut("embed", folder, "Hi").stdout
+    damage_weights(folder / "3_Dense" / "model.safetensors")
+    assert gemcut("embed", folder, "Hi").stdout != before
+
+
+def test_damaged_weights_never_run(gemcut, checkpoint, artifact, scratch):
+    right = read_logits(gemcut, checkpoint, [1, 5, 7], scratch)
+    damage_weights(*cached(gemcut))
+    np.testing.assert_array_equal(read_logits(gemcut, checkpoint, [1, 5, 7], scratch), right)
+    copy = shutil.copy(artifact, scratch / "copy.gemcut")
+    gemcut("run", copy, "Hi", "-n", 1)
+    damage_weights(copy)
+    assert "the checksum of its weights is wrong" in gemcut.error("run", copy, "Hi")
 
 
 def test_a_new_compiler_recompiles(gemcut, checkpoint, install_compiler):
@@ -113,11 +168,6 @@ def test_an_artifact_takes_no_compile_flags(gemcut, artifact, scratch):
     assert "already compiled" in gemcut.error("compile", artifact, "-o", scratch / "again.gemcut", status=2)
 
 
-def test_an_output_never_replaces_the_model(gemcut, checkpoint, artifact):
-    assert "belongs to the model" in gemcut.error("compile", checkpoint, "-o", checkpoint / "config.json", status=2)
-    assert "belongs to the model" in gemcut.error("logits", artifact, "--ids", 1, "-o", artifact, status=2)
-
-
 def test_the_compilers_error_is_the_only_one(gemcut, checkpoint):
     assert "q3_z" in gemcut.error("run", checkpoint, "Hi", "--quantize", "q3_z", status=2)
     (checkpoint / "config.json").write_text("{")
@@ -180,3 +230,25 @@ def test_ctrl_c_while_weights_are_written_leaves_no_file(gemcut, smollm2, scratc
     arguments = ("compile", smollm2, "-o", scratch / "out" / "model.gemcut", "--quantize", "q4_0")
     assert interrupt(gemcut, arguments, lambda: os.listdir(scratch / "out"), signal.SIGINT) == 130
     assert not os.listdir(scratch / "out")
+
+
+def test_the_compiler_ends_with_its_parent_and_the_next_run_clears_up(gemcut, checkpoint, install_compiler, scratch):
+    out, temporary = scratch / "out", scratch / "tmp"
+    out.mkdir(), temporary.mkdir()
+    gemcut.env["TMPDIR"] = str(temporary)
+    install_compiler('echo $$ > "$SCRATCH/pid"; exec "$REAL" "$@"')
+    arguments = ("compile", checkpoint, "-o", out / "model.gemcut", "--cpu", "avx2,avx512,neon,portable")
+    for kills_compiler in (False, True):
+        with subprocess.Popen(gemcut.command(*arguments), env=gemcut.env, stderr=subprocess.PIPE) as process:
+            while not os.listdir(out):
+                assert process.poll() is None
+                time.sleep(0.002)
+            process.kill()
+            if kills_compiler:
+                os.kill(int((scratch / "pid").read_text()), signal.SIGKILL)
+            process.stderr.read()  # Until the compiler has ended too.
+        assert not (out / "model.gemcut").exists()
+        assert os.listdir(temporary) and (os.listdir(out) or not kills_compiler)
+        gemcut("compile", checkpoint, "--compile-to", "frontend", "-o", out / "graph.mlir")
+        assert os.listdir(out) == ["graph.mlir"] and not os.listdir(temporary)
+        (out / "graph.mlir").unlink()

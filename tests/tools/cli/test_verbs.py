@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from talker import BOS, SOURCE, TOKENS, encode, read_logits
+from talker import BOS, SOURCE, TOKENS, encode, read_logits, write_talker
 
 
 def ids_of(result):
@@ -24,6 +24,23 @@ def test_the_program_describes_itself(gemcut):
     assert "--top-p" in gemcut("run", "--help").stdout
     assert "perplexity" in gemcut(status=2).stderr
     assert "rnu" in gemcut.error("rnu", status=2)
+
+
+def test_usual_spellings_work(gemcut, checkpoint, artifact):
+    assert gemcut("help", "run").stdout == gemcut("run", "--help").stdout
+    assert gemcut("help").stdout == gemcut("--help").stdout
+    assert "no verb rnu" in gemcut.error("help", "rnu", status=2)
+    greedy = gemcut("run", artifact, "Hi", "-n", 9, "--temp", 0).stdout
+    assert gemcut("run", artifact, "Hi", "-n", 9, "--temperature", 0, "--device", "CPU").stdout == greedy
+    graph = gemcut("compile", checkpoint, "--quantize", "Q4_0", "--kv", "F32", "--compile-to", "frontend").stdout
+    assert 'gemcut.quantize = "q4_0"' in graph
+
+
+def test_do_sample_false_is_greedy_with_a_penalty_on_the_whole_context(gemcut, scratch):
+    model = write_talker(scratch / "model", do_sample=False, temperature=5, repetition_penalty=3)
+    run = ("run", model, "Hi", "-n", 120)
+    assert gemcut(*run).stdout == gemcut(*run, "--temp", 0, "--repeat-last-n", -1).stdout
+    assert gemcut(*run).stdout != gemcut(*run, "--repeat-last-n", 64).stdout
 
 
 def test_output_that_cannot_be_written_is_an_error(gemcut, artifact):

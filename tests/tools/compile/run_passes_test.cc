@@ -19,7 +19,8 @@ TEST(RunPasses, ACrashLeavesTheGraphThatThePassWasGiven) {
                                                    entry.setName("half-done");
                                                    std::abort();
                                                  }}};
-  EXPECT_THAT(ErrorOf(RunPasses(*module, {.pipeline = pipeline, .reproducer_folder = folder.path()})),
+  const auto keep = [&](const std::string& text) { return folder.Write("reproducer.mlir", text).string(); };
+  EXPECT_THAT(ErrorOf(RunPasses(*module, {.pipeline = pipeline, .keep_reproducer = keep})),
               HasSubstr("the pass crash failed (it crashed)"));
   const Module kept = Must(ParseGraph(folder.path() / "reproducer.mlir", *TestContext()));
   EXPECT_NE(kept.get().lookupSymbol("decode"), nullptr);

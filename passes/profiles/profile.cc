@@ -1,4 +1,4 @@
-#include "passes/profile.h"
+#include "passes/profiles/profile.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
