@@ -6,6 +6,7 @@
 #include <array>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/escaping.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
@@ -27,6 +28,18 @@ class Checksum {
 
   void Add(Bytes bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
 
+  absl::Status AddFile(const fs::path& path, absl::FunctionRef<void(int64_t done)> report) {
+    constexpr size_t kSlice = 16 << 20;
+    ASSIGN_OR_RETURN(const auto mapped, MappedFile::Open(path));
+    const Bytes bytes = mapped->bytes();
+    for (size_t done = 0; done < bytes.size(); done += kSlice) {
+      report(static_cast<int64_t>(done));
+      RETURN_IF_ERROR(CheckInterrupt());
+      Add(bytes.subspan(done, std::min(kSlice, bytes.size() - done)));
+    }
+    return absl::OkStatus();
+  }
+
   std::string Finish() {
     std::array<unsigned char, EVP_MAX_MD_SIZE> digest = {};
     unsigned size = 0;
@@ -38,11 +51,16 @@ class Checksum {
   std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
 };
 
+absl::Status EndedEarly(const std::string& path, int64_t done, int64_t size) {
+  return absl::UnavailableError(Cat("the download of ", path, " ended after ", done, " of ", size,
+                                    " bytes; check the network and run the command again, which resumes"));
+}
+
 // One blob on its way to disk. Needs the blob's lock.
 class Download {
  public:
-  Download(const Remote& remote, const Listing& listing, const std::string& path, const Progress& progress)
-      : remote_(remote), commit_(listing.commit), path_(path), file_(listing.files.at(path)), progress_(progress) {}
+  Download(const Snapshot& snapshot, const std::string& path)
+      : snapshot_(snapshot), path_(path), file_(snapshot.listing.files.at(path)) {}
 
   absl::Status Into(const Store& store) {
     ASSIGN_OR_RETURN(partial_, ResumableFile::Open(store.PartialBlob(file_)));
@@ -60,15 +78,7 @@ class Download {
 
  private:
   absl::Status SumEarlierBytes(const fs::path& partial) {
-    constexpr size_t kSlice = 16 << 20;
-    ASSIGN_OR_RETURN(const auto mapped, MappedFile::Open(partial));
-    const Bytes bytes = mapped->bytes();
-    for (size_t done = 0; done < bytes.size(); done += kSlice) {
-      progress_(path_, static_cast<int64_t>(done), file_.size);
-      RETURN_IF_ERROR(CheckInterrupt());
-      checksum_.Add(bytes.subspan(done, std::min(kSlice, bytes.size() - done)));
-    }
-    return absl::OkStatus();
+    return checksum_.AddFile(partial, [this](int64_t done) { snapshot_.options.progress(path_, done, file_.size); });
   }
 
   absl::Status Restart() {
@@ -77,17 +87,18 @@ class Download {
   }
 
   absl::Status Complete() {
-    RETURN_IF_ERROR(remote_.Retry([this] { return ReadRest(); }, [this] { return partial_->size(); }));
+    RETURN_IF_ERROR(snapshot_.remote->Retry([this] { return ReadRest(); }, [this] { return partial_->size(); }));
     return checksum_.Finish() == file_.etag() ? absl::OkStatus() : Damaged("does not match its checksum");
   }
 
   absl::Status ReadRest() {
-    if (partial_->size() == file_.size) return absl::OkStatus();
     const auto receive = [this](int64_t position, Bytes piece) { return Receive(position, piece); };
-    RETURN_IF_ERROR(remote_.Read(commit_, path_, partial_->size(), receive));
-    if (partial_->size() == file_.size) return absl::OkStatus();
-    return absl::UnavailableError(Cat("the download of ", path_, " ended after ", partial_->size(), " of ", file_.size,
-                                      " bytes; check the network and run the command again, which resumes"));
+    while (partial_->size() < file_.size) {
+      const int64_t offset = partial_->size();
+      RETURN_IF_ERROR(snapshot_.remote->Read(snapshot_.listing, path_, offset, file_.size, receive));
+      if (partial_->size() <= offset) return EndedEarly(path_, partial_->size(), file_.size);
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Receive(int64_t position, Bytes piece) {
@@ -95,7 +106,7 @@ class Download {
     if (position + std::ssize(piece) > file_.size) return Damaged(Cat("is longer than its ", file_.size, " bytes"));
     RETURN_IF_ERROR(partial_->Append(piece));
     checksum_.Add(piece);
-    if (partial_->size() < file_.size) progress_(path_, partial_->size(), file_.size);
+    if (partial_->size() < file_.size) snapshot_.options.progress(path_, partial_->size(), file_.size);
     return CheckInterrupt();
   }
 
@@ -104,11 +115,9 @@ class Download {
         Cat("the download of ", path_, " ", how, "; check any proxy or mirror in between, and try again"));
   }
 
-  const Remote& remote_;
-  const std::string& commit_;
+  const Snapshot& snapshot_;
   const std::string& path_;
   const RemoteFile& file_;
-  const Progress& progress_;
   Checksum checksum_{file_};
   std::unique_ptr<ResumableFile> partial_;
 };
@@ -137,39 +146,80 @@ absl::Status CheckSpace(const Store& store, const Listing& listing, const std::v
                                           " has ", free, " MiB free; free some disk space, or set HF_HUB_CACHE"));
 }
 
-absl::Status AddFile(const Store& store, const Remote* remote, const Listing& listing, const std::string& path,
-                     const Progress& progress) {
-  const RemoteFile& file = listing.files.at(path);
-  const fs::path link = store.Snapshot(listing.commit) / path;
-  const bool had_blob = IsWhole(store.Blob(file), file);
-  if (!had_blob && remote == nullptr) return absl::NotFoundError(Cat(path, " is not in the cache"));
+// Whether `copy` has the contents of `path`. A large file is summed when first seen, and again once it is modified.
+absl::StatusOr<bool> IsIntact(const Snapshot& snapshot, const std::string& path, const fs::path& copy) {
+  const RemoteFile& file = snapshot.listing.files.at(path);
+  if (!IsWhole(copy, file) || file.sha256.empty()) return IsWhole(copy, file);
+  const fs::path record = snapshot.store.Sum(file, copy);
+  std::string sum = ReadFile(record, file.sha256.size()).value_or("");
+  if (sum.empty()) {
+    if (!WriteInFolder(record, "").ok()) return true;  // A read-only cache would be summed at every start.
+    snapshot.options.notice(Cat("checking the cached ", path));
+    Checksum checksum(file);
+    RETURN_IF_ERROR(checksum.AddFile(copy, [](int64_t /*done*/) {}));
+    sum = checksum.Finish();
+    RETURN_IF_ERROR(WriteInFolder(record, sum));
+    if (sum != file.sha256) snapshot.options.notice(Cat("the cached ", path, " is damaged"));
+  }
+  return sum == file.sha256;
+}
+
+absl::Status AddFile(const Snapshot& snapshot, const std::string& path) {
+  const Store& store = snapshot.store;
+  const RemoteFile& file = snapshot.listing.files.at(path);
+  ASSIGN_OR_RETURN(const bool was_cached, IsIntact(snapshot, path, store.Blob(file)));
+  if (!was_cached && snapshot.remote == nullptr) return absl::NotFoundError(Cat(path, " is not in the cache"));
 
   const auto show_the_other_process = [&] {
-    if (const int64_t done = BytesSoFar(store, file); done < file.size) progress(path, done, file.size);
+    if (const int64_t done = BytesSoFar(store, file); done < file.size)
+      snapshot.options.progress(path, done, file.size);
   };
   ASSIGN_OR_RETURN(const auto lock, FileLock::Acquire(store.Lock(file), show_the_other_process));
-  if (!IsWhole(link, file)) {
-    if (!had_blob && !IsWhole(store.Blob(file), file)) {
-      RETURN_IF_ERROR(Download(*remote, listing, path, progress).Into(store));
-    }
-    RETURN_IF_ERROR(store.Link(file, link));
+  ASSIGN_OR_RETURN(const fs::path copy, snapshot.Find(path));
+  if (copy.empty() && !was_cached) {
+    RETURN_IF_ERROR(Download(snapshot, path).Into(store));
+    if (!file.sha256.empty()) RETURN_IF_ERROR(WriteInFolder(store.Sum(file, store.Blob(file)), file.sha256));
   }
-  if (!had_blob) progress(path, file.size, file.size);
+  if (copy != snapshot.folder() / path) RETURN_IF_ERROR(store.Link(file, snapshot.folder() / path));
+  if (!was_cached) snapshot.options.progress(path, file.size, file.size);
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status FillSnapshot(const Store& store, const Remote* remote, const Listing& listing,
-                          const std::vector<std::string>& paths, const Progress& progress) {
-  std::vector<std::string> missing = paths;
-  std::erase_if(missing, [&](const std::string& path) {
-    return IsWhole(store.Snapshot(listing.commit) / path, listing.files.at(path));
-  });
+absl::StatusOr<fs::path> Snapshot::Find(const std::string& path) const {
+  for (const fs::path& copy : {folder() / path, store.Blob(listing.files.at(path))}) {
+    ASSIGN_OR_RETURN(const bool intact, IsIntact(*this, path, copy));
+    if (intact) return copy;
+  }
+  return fs::path();
+}
+
+absl::Status Snapshot::Fill(const std::vector<std::string>& paths) const {
+  std::vector<std::string> missing;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const bool intact, IsIntact(*this, path, folder() / path));
+    if (!intact) missing.push_back(path);
+  }
   if (remote != nullptr) RETURN_IF_ERROR(CheckSpace(store, listing, missing));
-  const Progress report = progress ? progress : [](std::string_view, int64_t, int64_t) {};
-  for (const std::string& path : missing) RETURN_IF_ERROR(AddFile(store, remote, listing, path, report));
+  for (const std::string& path : missing) RETURN_IF_ERROR(AddFile(*this, path));
   return absl::OkStatus();
+}
+
+absl::Status Snapshot::ReadStart(const std::string& path, int64_t size, std::string& start) const {
+  size = std::min(size, listing.files.at(path).size);
+  const auto receive = [&](int64_t position, Bytes piece) {
+    start.resize(position);
+    start += AsText(piece);
+    return std::ssize(start) > size ? absl::OutOfRangeError("the server ignores ranges") : absl::OkStatus();
+  };
+  const auto read_rest = [&] {
+    if (std::ssize(start) >= size) return absl::OkStatus();
+    const absl::Status status = remote->Read(listing, path, std::ssize(start), size, receive);
+    if (std::ssize(start) >= size) return CheckInterrupt();
+    return status.ok() ? EndedEarly(path, std::ssize(start), listing.files.at(path).size) : status;
+  };
+  return remote->Retry(read_rest, [&] { return std::ssize(start); });
 }
 
 }  // namespace gemcut::hub

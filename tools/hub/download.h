@@ -9,9 +9,21 @@
 
 namespace gemcut::hub {
 
-// Makes each of `paths`, which are in `listing`, appear in its snapshot. Without a `remote`, only blobs that the cache
-// already has can be used, and any other is NotFound.
-absl::Status FillSnapshot(const Store& store, const Remote* remote, const Listing& listing,
-                          const std::vector<std::string>& paths, const Progress& progress);
+// One commit's folder in the cache. Every path is one of the listing's.
+struct Snapshot {
+  std::filesystem::path folder() const { return store.Snapshot(listing.commit); }
+
+  // An intact copy of a file in the cache, or else an empty path.
+  absl::StatusOr<std::filesystem::path> Find(const std::string& path) const;
+  // Makes the files appear in the folder.
+  absl::Status Fill(const std::vector<std::string>& paths) const;
+  // Extends `start` to at least the first `size` bytes of a file, which no checksum covers. Needs the remote.
+  absl::Status ReadStart(const std::string& path, int64_t size, std::string& start) const;
+
+  const Store& store;
+  const Listing& listing;
+  const FetchOptions& options;
+  Remote* remote = nullptr;  // Without it, a file that the cache lacks is NotFound.
+};
 
 }  // namespace gemcut::hub

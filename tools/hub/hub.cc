@@ -1,134 +1,170 @@
 #include "tools/hub/hub.h"
 
-#include <array>
+#include <algorithm>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
-#include "tools/hub/download.h"
-#include "tools/hub/quants.h"
+#include "absl/strings/str_join.h"
+#include "tools/hub/folder_model.h"
+#include "tools/hub/gguf_model.h"
+#include "tools/hub/offers.h"
 
 namespace gemcut::hub {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kConfig = "config.json";
-constexpr const char* kWeights = "model.safetensors";
-constexpr const char* kIndex = "model.safetensors.index.json";
-constexpr size_t kIndexBytesLimit = 64 << 20;
-
-// What the compiler reads in a folder, besides the weights.
-constexpr std::array kSmallFiles = {
-    kConfig,
-    kIndex,
-    "generation_config.json",
-    "hf_quant_config.json",
-    "tokenizer.json",
-    "tokenizer.model",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "chat_template.jinja",
-    "chat_template.json",
+// A model that is whole in one snapshot.
+struct Model {
+  std::string commit;
+  fs::path path;
+  std::vector<std::string> files;
 };
 
-// An encoder's steps after the transformer, which sentence-transformers saves in folders such as 1_Pooling.
-bool IsSentenceModuleFile(const fs::path& path) {
-  if (path == "modules.json" || path == "sentence_bert_config.json" || path == "config_sentence_transformers.json") {
-    return true;
-  }
-  const bool in_module = absl::ascii_isdigit(*path.c_str()) && path.parent_path() == *path.begin();
-  return in_module && (path.filename() == kConfig || path.filename() == kWeights);
+template <typename Predicate>
+bool HasFile(const Listing& listing, Predicate matches) {
+  return std::ranges::any_of(listing.files, [&](const auto& entry) { return matches(entry.first); });
 }
 
-bool HasFolderModel(const Listing& listing) {
-  return listing.files.contains(kConfig) && (listing.files.contains(kIndex) || listing.files.contains(kWeights));
+absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
+  const Listing& listing = snapshot.listing;
+  // A GGUF file's address names that file. Any other file's names the model in its folder.
+  std::string prefix = name.path.empty() ? "" : name.path + "/";
+  if (listing.files.contains(name.path)) {
+    prefix = name.path.substr(0, name.path.rfind('/') + 1);
+    if (name.path.ends_with(".gguf")) name.quant = name.path;
+  } else if (!prefix.empty() && !HasFile(listing, [&](const std::string& path) { return path.starts_with(prefix); })) {
+    return absl::NotFoundError(Cat(name.repository, " has no ", name.path, "; check the address"));
+  }
+  const auto is_gguf = [&](const std::string& path) { return path.starts_with(prefix) && path.ends_with(".gguf"); };
+  if (!name.quant.empty() || (!HasFolderModel(listing, prefix) && HasFile(listing, is_gguf))) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> parts, GatherGguf(name, prefix, snapshot));
+    return Model{listing.commit, snapshot.folder() / parts.front(), parts};
+  }
+  ASSIGN_OR_RETURN(const std::vector<std::string> files, GatherFolder(name, prefix, snapshot));
+  return Model{listing.commit, (snapshot.folder() / prefix).parent_path(), files};
 }
 
 class Fetcher {
  public:
-  Fetcher(const ModelName& name, const Settings& settings, const Progress& progress)
-      : name_(name), settings_(settings), progress_(progress) {}
+  Fetcher(const ModelName& name, const Settings& settings, const FetchOptions& options)
+      : name_(name), settings_(settings), options_(options) {}
 
-  absl::StatusOr<fs::path> Run() const {
-    // Only a saved listing can show that nothing is missing. Without one, a snapshot serves if the hub is out of reach.
-    const std::optional<Listing> saved = store_.LoadListing();
-    const std::optional<Listing> known = saved ? saved : store_.ListSnapshot();
-    absl::StatusOr<fs::path> cached = known ? Gather(*known, nullptr) : absl::NotFoundError("");
-    if (absl::IsCancelled(cached.status()) || (cached.ok() && (saved || settings_.offline))) return cached;
+  absl::StatusOr<fs::path> Run() {
+    const absl::StatusOr<Model> cached = NewestCached();
+    if (absl::IsCancelled(cached.status())) return cached.status();
     if (settings_.offline) {
-      return absl::NotFoundError(Cat(name_.repository, name_.quant.empty() ? "" : ":", name_.quant,
-                                     " is not wholly in ", settings_.cache, "; unset HF_HUB_OFFLINE to download it"));
+      if (!cached.ok()) return absl::IsNotFound(cached.status()) ? NotCached() : cached.status();
+      if (cached->commit != store_.Commit(name_.revision)) NoteFallback(*cached, "it is not cached at the newest");
+      return FirstCopy(*cached);
     }
-
-    absl::StatusOr<Listing> listing;
-    const auto list = [&] {
-      listing = remote_.List();
-      return listing.status();
-    };
-    if (const absl::Status status = cached.ok() ? list() : remote_.Retry(list); !status.ok()) {
-      return cached.ok() && !absl::IsCancelled(status) ? cached : status;
-    }
-    ASSIGN_OR_RETURN(fs::path model, Gather(*listing, &remote_));
-    // Last, so that a download that fails leaves the earlier commit in use.
-    RETURN_IF_ERROR(store_.SaveListing(*listing));
-    return model;
+    const absl::StatusOr<Model> current = cached.ok() ? Update(*cached) : Download();
+    if (current.ok()) return FirstCopy(*current);
+    if (!cached.ok() || absl::IsCancelled(current.status())) return current.status();
+    NoteFallback(*cached, std::string(current.status().message()));
+    return FirstCopy(*cached);
   }
 
  private:
-  absl::StatusOr<fs::path> Gather(const Listing& listing, const Remote* remote) const {
-    fs::path snapshot = store_.Snapshot(listing.commit);
-    if (!name_.quant.empty() || !HasFolderModel(listing)) {
-      ASSIGN_OR_RETURN(const std::vector<std::string> parts, ChooseGguf(name_, listing));
-      RETURN_IF_ERROR(FillSnapshot(store_, remote, listing, parts, progress_));
-      return snapshot / parts.front();
-    }
-    std::vector<std::string> small_files(kSmallFiles.begin(), kSmallFiles.end());
-    // These forms of a tokenizer are read only in the absence of the usual two.
-    if (!listing.files.contains("tokenizer.json") && !listing.files.contains("tokenizer.model")) {
-      small_files.insert(small_files.end(), {"tekken.json", "vocab.txt"});
-    }
-    std::erase_if(small_files, [&](const std::string& path) { return !listing.files.contains(path); });
-    for (const auto& [path, file] : listing.files) {
-      if (IsSentenceModuleFile(path)) small_files.push_back(path);
-    }
-    RETURN_IF_ERROR(FillSnapshot(store_, remote, listing, small_files, progress_));
-    ASSIGN_OR_RETURN(const std::vector<std::string> weights, WeightFiles(listing));
-    RETURN_IF_ERROR(FillSnapshot(store_, remote, listing, weights, progress_));
-    return snapshot;
+  absl::StatusOr<Model> Cached(const std::string& commit) const {
+    const std::optional<Listing> saved = store_.LoadListing(commit);
+    return Gather(name_, {store_, saved ? *saved : store_.ListSnapshot(commit), options_});
   }
 
-  // Only the index tells which files are the model: Mistral's repositories hold the weights twice.
-  absl::StatusOr<std::vector<std::string>> WeightFiles(const Listing& listing) const {
-    if (!listing.files.contains(kIndex)) return std::vector<std::string>{kWeights};
-    ASSIGN_OR_RETURN(const std::string index, ReadFile(store_.Snapshot(listing.commit) / kIndex, kIndexBytesLimit));
-    const std::set<std::string> shards = ParseShardNames(index);
-    const auto broken = [&](const std::string& how) {
-      return Invalid(kIndex, " of ", name_.repository, " ", how, "; choose another repository");
-    };
-    if (shards.empty()) return broken("has no valid weight_map");
-    for (const std::string& shard : shards) {
-      if (!listing.files.contains(shard))
-        return broken(Cat("names ", absl::Utf8SafeCEscape(shard), ", which is missing"));
+  // Fetching another quant, here or with another tool, may have moved the revision on to a commit that lacks this one.
+  absl::StatusOr<Model> NewestCached() const {
+    std::vector<std::string> commits = store_.History(name_.revision);
+    std::ranges::reverse(commits);
+    absl::Status failure = absl::NotFoundError("");
+    for (const std::string& commit : commits) {
+      absl::StatusOr<Model> model = Cached(commit);
+      if (model.ok() || absl::IsCancelled(model.status())) return model;
+      if (commit == commits.front()) failure = model.status();
     }
-    return std::vector(shards.begin(), shards.end());
+    return failure;
+  }
+
+  // A commit that changed only other files leaves the model at its path, so that it is not compiled again.
+  fs::path FirstCopy(const Model& model) const {
+    for (const std::string& commit : store_.History(name_.revision)) {
+      if (commit == model.commit) break;
+      const auto is_shared = [&](const std::string& file) {
+        std::error_code ignored;
+        return fs::equivalent(store_.Snapshot(commit) / file, store_.Snapshot(model.commit) / file, ignored);
+      };
+      if (!std::ranges::all_of(model.files, is_shared)) continue;
+      if (const auto earlier = Cached(commit); earlier.ok() && earlier->files == model.files) return earlier->path;
+    }
+    return model.path;
+  }
+
+  // With a model to fall back on, the hub gets one brief chance to answer.
+  absl::StatusOr<Model> Update(const Model& cached) {
+    const bool complete = store_.LoadListing(cached.commit).has_value();  // Only a listing shows that none is missing.
+    if (complete && IsCommit(name_.revision)) return cached;
+    ASSIGN_OR_RETURN(const std::string commit, remote_.Resolve(settings_.update_timeout));
+    if (complete && commit == cached.commit && commit == store_.Commit(name_.revision)) return cached;
+    ASSIGN_OR_RETURN(const Listing listing, remote_.List(commit));
+    return Download(listing);
+  }
+
+  absl::StatusOr<Model> Download() {
+    Listing listing;
+    RETURN_IF_ERROR(remote_.Retry([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const std::string commit, remote_.Resolve());
+      ASSIGN_OR_RETURN(listing, remote_.List(commit));
+      return absl::OkStatus();
+    }));
+    return Download(listing);
+  }
+
+  absl::StatusOr<Model> Download(const Listing& listing) {
+    RETURN_IF_ERROR(store_.SaveListing(listing, name_.revision));
+    ASSIGN_OR_RETURN(Model model, Gather(name_, {store_, listing, options_, &remote_}));
+    RETURN_IF_ERROR(CarryOver(listing));
+    // Last, so that a download that fails leaves the earlier commit in use by other tools.
+    RETURN_IF_ERROR(store_.SetCommit(name_.revision, listing.commit));
+    return model;
+  }
+
+  // Hugging Face's tools look only at a revision's newest snapshot, and prune the others.
+  absl::Status CarryOver(const Listing& listing) const {
+    const std::optional<std::string> earlier = store_.Commit(name_.revision);
+    if (!earlier || *earlier == listing.commit) return absl::OkStatus();
+    for (const auto& [path, file] : store_.ListSnapshot(*earlier).files) {
+      if (!listing.files.contains(path)) continue;
+      const absl::Status status = Snapshot{store_, listing, options_}.Fill({path});
+      if (!absl::IsNotFound(status)) RETURN_IF_ERROR(status);
+    }
+    return absl::OkStatus();
+  }
+
+  void NoteFallback(const Model& model, const std::string& reason) const {
+    options_.notice(Cat("using the cached ", name_.Text(), " of commit ", model.commit.substr(0, 7), ": ",
+                        reason.substr(0, reason.rfind("; "))));
+  }
+
+  absl::Status NotCached() const {
+    std::set<std::string> files;
+    for (const std::string& commit : store_.History(name_.revision)) {
+      for (const Offer& offer : ModelsAmong(ListOffers(store_.ListSnapshot(commit)))) files.insert(offer.path);
+    }
+    return absl::NotFoundError(
+        Cat(name_.Text(), " is not wholly in ", settings_.cache, "; unset HF_HUB_OFFLINE to download it",
+            files.empty() ? "" : ", or name a cached file after the colon: ", absl::StrJoin(files, ", ")));
   }
 
   const ModelName& name_;
   const Settings& settings_;
-  const Progress& progress_;
+  const FetchOptions& options_;
   Store store_{settings_.cache, name_.repository};
-  Remote remote_{settings_, name_.repository};
+  Remote remote_{name_, settings_, options_};
 };
 
 }  // namespace
 
-absl::StatusOr<fs::path> Fetch(const ModelName& name, const Settings& settings, const Progress& progress) {
-  if (const auto parsed = ParseModelName(name.repository); !parsed || !parsed->quant.empty()) {
-    return Invalid(name.repository, " is not the name of a repository; write owner/repo");
-  }
+absl::StatusOr<fs::path> Fetch(const ModelName& name, const Settings& settings, const FetchOptions& options) {
+  RETURN_IF_ERROR(name.Check());
   if (settings.cache.empty()) return Invalid("there is no home folder to keep downloads in; set HF_HOME");
-  return Fetcher(name, settings, progress).Run();
+  return Fetcher(name, settings, options).Run();
 }
 
 }  // namespace gemcut::hub

@@ -5,22 +5,17 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/platform/status.h"
+#include "tools/hub/model_name.h"
 
 namespace gemcut::hub {
 
-// `owner/repo[:quant]`.
-struct ModelName {
-  std::string repository;  // "owner/repo"
-  std::string quant;       // Empty if none was given.
-};
-
-// Empty unless `text` has that form. So has many a relative path: look for a local file first.
-std::optional<ModelName> ParseModelName(std::string_view text);
+// Cancelled by Ctrl-C.
+absl::Status Sleep(std::chrono::seconds time);
 
 struct Settings {
   // Reads the variables that docs/downloads.md lists.
@@ -29,19 +24,35 @@ struct Settings {
   std::string endpoint;
   std::filesystem::path cache;  // Holds the `models--owner--repo` folders.
   std::string token;
+  bool withhold_token = false;
   std::filesystem::path certificates;  // Empty for the system's.
   bool offline = false;
   std::chrono::seconds stall_timeout{30};
-  std::chrono::milliseconds first_retry_delay{1000};  // Doubles with each failure in a row.
+  std::chrono::seconds update_timeout{3};  // For asking whether a cached model is still current.
+  int64_t range_bytes = 1 << 30;           // The most to ask for at once. The Hub refuses a request for over 50 GB.
+  std::function<absl::Status(std::chrono::seconds)> sleep = Sleep;
 };
 
-// Told often, on the calling thread, how much of one file is on disk; last with `done == total`.
-// Never called for a file that is already in the cache.
-using Progress = std::function<void(std::string_view file, int64_t done, int64_t total)>;
+enum class GgufKind { kModel, kDrafter };
 
-// Returns the model's folder, or its GGUF file (the first part of a split one), downloading what is missing.
-// A model that is wholly cached needs no network. Cancelled by Ctrl-C, after which the next call resumes.
+// Callbacks run on the calling thread.
+struct FetchOptions {
+  bool weights = true;  // Without them, a folder serves for its tokenizer.
+
+  // Told often how much of one file is on disk; last with `done == total`. Never called for a cached file.
+  std::function<void(std::string_view file, int64_t done, int64_t total)> progress = [](auto&&...) {};
+  // Told of a wait, and of anything that is done in place of what was asked.
+  std::function<void(std::string_view text)> notice = [](auto&&...) {};
+
+  // Refuses a model before its weights are fetched. The folder has only its config files so far.
+  std::function<absl::Status(const std::filesystem::path& folder)> check_config;
+  // The same for GGUF, given the first bytes of each part. OutOfRange asks for more of them.
+  std::function<absl::StatusOr<GgufKind>(const std::vector<std::filesystem::path>& headers)> check_gguf;
+};
+
+// Returns the model's folder, or its GGUF file (the first part of a split one), downloading what is missing or has
+// changed. A cached model serves when the hub is out of reach. Cancelled by Ctrl-C, after which the next call resumes.
 absl::StatusOr<std::filesystem::path> Fetch(const ModelName& name, const Settings& settings,
-                                            const Progress& progress = {});
+                                            const FetchOptions& options = {});
 
 }  // namespace gemcut::hub

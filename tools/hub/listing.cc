@@ -33,13 +33,6 @@ bool IsHex(std::string_view text, size_t digits) {
   return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-bool IsSafePath(const std::string& path) {
-  for (const absl::string_view part : absl::StrSplit(path, '/')) {
-    if (part.empty() || part == "." || part == "..") return false;
-  }
-  return std::ranges::none_of(path, absl::ascii_iscntrl);
-}
-
 bool Add(const std::string& path, RemoteFile file, Listing& listing) {
   if (file.sha256.starts_with('*') || file.git_sha1.starts_with('*')) {
     listing.masked = true;
@@ -54,6 +47,13 @@ bool Add(const std::string& path, RemoteFile file, Listing& listing) {
 }  // namespace
 
 bool IsCommit(std::string_view text) { return IsHex(text, 40); }
+
+bool IsSafePath(const std::string& path) {
+  for (const absl::string_view part : absl::StrSplit(path, '/')) {
+    if (part.empty() || part == "." || part == "..") return false;
+  }
+  return std::ranges::none_of(path, absl::ascii_iscntrl);
+}
 
 std::optional<std::string> ParseRevision(std::string_view json) {
   std::string commit = Text(Member(Parse(json), "sha"));
@@ -107,6 +107,13 @@ std::set<std::string> ParseShardNames(std::string_view json) {
     shards.insert(Text(shard));
   }
   return shards;
+}
+
+std::set<std::string> ParseModuleFolders(std::string_view json) {
+  std::set<std::string> folders;
+  for (const Json& module : Parse(json)) folders.insert(Text(Member(module, "path")));
+  folders.erase("");
+  return folders;
 }
 
 }  // namespace gemcut::hub

@@ -27,8 +27,10 @@ struct Listing {
 };
 
 bool IsCommit(std::string_view text);
+// Whether `path` is relative, and cannot leave its folder.
+bool IsSafePath(const std::string& path);
 
-// The commit in a reply of /api/models/REPO/revision/main.
+// The commit in a reply of /api/models/REPO/revision/REVISION.
 std::optional<std::string> ParseRevision(std::string_view json);
 
 // Adds the files in one page of /api/models/REPO/tree/COMMIT, leaving out unsafe paths. False if it is no such page.
@@ -40,5 +42,8 @@ bool ParseCachedTree(std::string_view json, Listing& listing);
 
 // The files that a model.safetensors.index.json names. Empty if it is malformed.
 std::set<std::string> ParseShardNames(std::string_view json);
+
+// The folders of the steps in a sentence-transformers model's modules.json.
+std::set<std::string> ParseModuleFolders(std::string_view json);
 
 }  // namespace gemcut::hub

@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
+#include "tools/hub/offers.h"
 #include "tools/hub/split_name.h"
 
 namespace gemcut::hub {
 namespace {
+
+using Offers = std::vector<Offer>;
+using Parts = std::vector<std::string>;
 
 // Those that gemcut reads: four bits first, as the usual trade of size for quality, then upwards, and then downwards.
 constexpr std::array kPreferredQuants = {"Q4_K_M", "Q4_K_S", "Q4_K",   "Q4_K_XL",   "Q4_0",   "Q4_1",   "IQ4_NL",
@@ -20,138 +23,152 @@ constexpr std::array kPreferredQuants = {"Q4_K_M", "Q4_K_S", "Q4_K",   "Q4_K_XL"
                                          "Q5_0",   "Q5_1",   "Q6_K",   "Q8_0",      "BF16",   "F16",    "FP16",
                                          "F32",    "FP32",   "Q3_K_L", "Q3_K_M",    "Q3_K_S", "Q3_K",   "Q2_K"};
 
-struct Offer {
-  std::string path;   // Of the only or first part.
-  std::string stem;   // The path without its part numbers and extension.
-  std::string quant;  // In upper case. Empty if the name has none.
+constexpr size_t kProbeLimit = 16;
+
+template <typename Predicate>
+Offers Where(const Offers& offers, Predicate matches) {
+  Offers found;
+  std::ranges::copy_if(offers, std::back_inserter(found), matches);
+  return found;
+}
+
+Offers WithQuant(const Offers& offers, const std::string& quant) {
+  return Where(offers, [&](const Offer& offer) { return absl::EqualsIgnoreCase(offer.quant, quant); });
+}
+
+// By a quant or by the end of a name, such as "UD-Q4_K_XL". With neither, all the usual quants, best first.
+Offers Candidates(const Offers& offers, const std::string& wanted) {
+  Offers found;
+  if (wanted.empty()) {
+    for (const char* quant : kPreferredQuants) std::ranges::move(WithQuant(offers, quant), std::back_inserter(found));
+    return found;
+  }
+  found = WithQuant(offers, wanted);
+  if (!found.empty()) return found;
+  return Where(offers, [&](const Offer& offer) { return absl::EndsWithIgnoreCase("-" + offer.stem, "-" + wanted); });
+}
+
+// By a file's whole name, with or without its folder. Any part names a split file.
+Offers Named(const Offers& offers, const std::string& name) {
+  const std::optional<SplitName> split = SplitName::Parse(name);
+  const std::string path = split ? split->Part(1) : name;
+  const Offers exact = Where(offers, [&](const Offer& offer) { return offer.path == path; });
+  return exact.empty() ? Where(offers, [&](const Offer& offer) { return offer.path.ends_with("/" + path); }) : exact;
+}
+
+class Chooser {
+ public:
+  Chooser(const ModelName& name, const Listing& listing, const GgufProbe& probe)
+      : name_(name), listing_(listing), probe_(probe) {}
+
+  absl::StatusOr<Parts> Choose() {
+    const Offers all = ListOffers(listing_);
+    const std::string& wanted = name_.quant;
+    if (all.empty()) {
+      return absl::NotFoundError(Cat(name_.repository, " has no GGUF files; leave out \":", wanted,
+                                     "\" and use --quantize, or name a GGUF repository"));
+    }
+    if (const Offers named = Named(all, wanted); !named.empty()) return Best(named, all, "QUANT");
+    if (NamesDrafter(wanted)) return ChooseDrafter(all);
+    const Offers models = ModelsAmong(all);
+    if (models.empty()) {
+      return absl::NotFoundError(Cat(name_.repository, " has only side files, such as ", all.front().path,
+                                     "; name the repository of the model itself"));
+    }
+    return wanted.empty() ? Default(models, "QUANT") : Best(Candidates(models, wanted), models, "QUANT");
+  }
+
+ private:
+  // "MTP" for the default, and "MTP-Q8_0" wherever the file's name has the two.
+  absl::StatusOr<Parts> ChooseDrafter(const Offers& all) {
+    const Offers drafters = Where(all, [](const Offer& offer) { return NamesDrafter(offer.stem); });
+    if (drafters.empty()) {
+      return absl::NotFoundError(Cat(name_.repository, " has no MTP file; name the assistant's own repository"));
+    }
+    const std::string wanted = absl::AsciiStrToUpper(name_.quant);
+    if (wanted == "MTP") return Default(drafters, "MTP-QUANT");
+    Offers found = Candidates(drafters, wanted);
+    if (found.empty() && wanted.starts_with("MTP-")) found = WithQuant(drafters, wanted.substr(4));
+    return Best(found, drafters, "MTP-QUANT");
+  }
+
+  // The best of the usual quants, or else the only model there.
+  absl::StatusOr<Parts> Default(const Offers& offers, std::string_view form) {
+    RETURN_IF_ERROR(Probe(Candidates(offers, ""), /*enough=*/1));
+    if (models_.empty()) RETURN_IF_ERROR(Probe(offers, /*enough=*/2));
+    return models_.size() > 1 ? NoneOf(offers, form) : Outcome(offers, form);
+  }
+
+  absl::StatusOr<Parts> Best(const Offers& candidates, const Offers& offers, std::string_view form) {
+    RETURN_IF_ERROR(Probe(candidates, /*enough=*/1));
+    return Outcome(offers, form);
+  }
+
+  // Goes through `candidates` until it has `enough` models. One file that is no model speaks for its series.
+  absl::Status Probe(const Offers& candidates, size_t enough) {
+    for (const Offer& offer : candidates) {
+      if (models_.size() == enough || passed_over_.size() == kProbeLimit) break;
+      if (passed_over_.contains(offer.series)) continue;
+      ASSIGN_OR_RETURN(const Parts parts, PartsOf(offer));
+      const absl::StatusOr<GgufKind> kind = probe_(parts);
+      if (!kind.ok() && !absl::IsFailedPrecondition(kind.status())) return kind.status();
+      if (kind.ok() && *kind == GgufKind::kModel) {
+        models_.push_back(parts);
+        continue;
+      }
+      passed_over_.insert(offer.series);
+      if (kind.ok() && drafter_.empty()) drafter_ = parts;
+      if (!kind.ok() && offer.bytes > refused_bytes_) {
+        refusal_ = kind.status();
+        refused_bytes_ = offer.bytes;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Of several refusals, the largest file's is likeliest to be about the model.
+  absl::StatusOr<Parts> Outcome(const Offers& offers, std::string_view form) const {
+    if (!models_.empty()) return models_.front();
+    RETURN_IF_ERROR(refusal_);
+    if (!drafter_.empty()) return drafter_;
+    return NoneOf(offers, form);
+  }
+
+  absl::Status NoneOf(const Offers& offers, std::string_view form) const {
+    std::set<std::string> names;
+    for (const Offer& offer : offers) names.insert(offer.quant.empty() ? offer.path : offer.quant);
+    return absl::NotFoundError(Cat(name_.repository, " has no ", name_.quant.empty() ? "usual quant" : name_.quant,
+                                   "; write ", name_.repository, ":", form, " with one of ",
+                                   absl::StrJoin(names, ", ")));
+  }
+
+  absl::StatusOr<Parts> PartsOf(const Offer& offer) const {
+    const std::optional<SplitName> split = SplitName::Parse(offer.path);
+    if (!split) return Parts{offer.path};
+    Parts parts;
+    for (int number = 1; number <= split->count; ++number) {
+      parts.push_back(split->Part(number));
+      if (!listing_.files.contains(parts.back())) {
+        return absl::NotFoundError(Cat(name_.repository, " lacks the part ", parts.back(), "; choose another quant"));
+      }
+    }
+    return parts;
+  }
+
+  const ModelName& name_;
+  const Listing& listing_;
+  const GgufProbe& probe_;
+  std::vector<Parts> models_;
+  Parts drafter_;
+  std::set<std::string> passed_over_;
+  absl::Status refusal_;
+  double refused_bytes_ = -1;
 };
-
-bool StartsWithQuant(std::string_view text) {
-  for (const std::string_view prefix : {"Q", "IQ", "TQ", "MXFP", "NVFP"}) {
-    if (text.starts_with(prefix) && text.size() > prefix.size() && absl::ascii_isdigit(text[prefix.size()]))
-      return true;
-  }
-  return std::ranges::any_of(std::array{"BF16", "F16", "FP16", "F32", "FP32"},
-                             [&](const char* type) { return text.starts_with(type); });
-}
-
-// "gemma-3-1b-it-q4_k_m" => "Q4_K_M"
-std::string QuantIn(const std::string& stem) {
-  const std::string name = absl::AsciiStrToUpper(stem);
-  for (size_t start = name.size(); start-- > 0;) {
-    const bool starts_word = start == 0 || !absl::ascii_isalnum(name[start - 1]);
-    if (starts_word && StartsWithQuant(std::string_view(name).substr(start))) {
-      return name.substr(start, name.find_first_of("-./ ", start) - start);
-    }
-  }
-  return "";
-}
-
-// Image encoders and calibration data come as GGUF files too.
-bool IsModel(const Offer& offer) {
-  const std::string name = absl::AsciiStrToLower(offer.stem);
-  return !absl::StrContains(name, "mmproj") && !(offer.quant.empty() && absl::StrContains(name, "imatrix"));
-}
-
-// Gemma 4's drafter for multi-token prediction, as "mtp-NAME", "NAME-MTP" or "MTP/NAME".
-bool NamesDrafter(std::string_view name) {
-  const std::vector<std::string> words = absl::StrSplit(absl::AsciiStrToLower(Cat(name)), absl::ByAnyChar("-_./"));
-  return std::ranges::count(words, "mtp") > 0;
-}
-
-// Shortest name first, so that a plain file goes before its variants.
-std::vector<Offer> ListOffers(const Listing& listing, bool of_drafters) {
-  std::vector<Offer> offers;
-  std::set<std::string> seen;
-  for (const auto& [path, file] : listing.files) {
-    if (!path.ends_with(".gguf")) continue;
-    const std::optional<SplitName> split = SplitName::Parse(path);
-    const std::string stem = split ? split->stem : std::string(absl::StripSuffix(path, ".gguf"));
-    Offer offer{split ? split->Part(1) : path, stem, QuantIn(stem)};
-    if (IsModel(offer) && seen.insert(offer.path).second) offers.push_back(std::move(offer));
-  }
-  // If all have the word, it is part of the model's own name.
-  const auto is_other_kind = [&](const Offer& offer) { return NamesDrafter(offer.stem) != of_drafters; };
-  if (of_drafters || !std::ranges::all_of(offers, is_other_kind)) std::erase_if(offers, is_other_kind);
-  std::ranges::sort(offers, {}, [](const Offer& offer) { return std::pair(offer.stem.size(), offer.path); });
-  return offers;
-}
-
-const Offer* FindQuant(const std::vector<Offer>& offers, const std::string& quant) {
-  const auto found = std::ranges::find(offers, absl::AsciiStrToUpper(quant), &Offer::quant);
-  return found == offers.end() ? nullptr : &*found;
-}
-
-// A quant, a whole file name, or the end of one, such as "UD-Q4_K_XL".
-const Offer* FindWanted(const std::vector<Offer>& offers, const std::string& wanted) {
-  if (const Offer* offer = FindQuant(offers, wanted)) return offer;
-  const auto found = std::ranges::find_if(offers, [&](const Offer& offer) {
-    return offer.path == wanted || absl::EndsWithIgnoreCase(Cat("-", offer.stem), Cat("-", wanted));
-  });
-  return found == offers.end() ? nullptr : &*found;
-}
-
-const Offer* FindDefault(const std::vector<Offer>& offers) {
-  for (const char* quant : kPreferredQuants) {
-    if (const Offer* offer = FindQuant(offers, quant)) return offer;
-  }
-  return offers.size() == 1 ? &offers.front() : nullptr;
-}
-
-// Also "MTP" for the default, and "MTP-Q8_0" wherever the file's name has the two.
-const Offer* FindDrafter(const std::vector<Offer>& drafters, const std::string& wanted) {
-  const std::string upper = absl::AsciiStrToUpper(wanted);
-  if (upper == "MTP") return FindDefault(drafters);
-  const Offer* offer = FindWanted(drafters, wanted);
-  return offer == nullptr && upper.starts_with("MTP-") ? FindQuant(drafters, upper.substr(4)) : offer;
-}
-
-std::string Describe(const std::vector<Offer>& offers) {
-  std::set<std::string> names;
-  for (const Offer& offer : offers) names.insert(offer.quant.empty() ? offer.path : offer.quant);
-  return absl::StrJoin(names, ", ");
-}
-
-absl::StatusOr<std::vector<std::string>> PartsOf(const Offer& offer, const ModelName& name, const Listing& listing) {
-  const std::optional<SplitName> split = SplitName::Parse(offer.path);
-  if (!split) return std::vector{offer.path};
-  std::vector<std::string> parts;
-  for (int number = 1; number <= split->count; ++number) {
-    parts.push_back(split->Part(number));
-    if (!listing.files.contains(parts.back())) {
-      return absl::NotFoundError(Cat(name.repository, " lacks the part ", parts.back(), "; choose another quant"));
-    }
-  }
-  return parts;
-}
-
-absl::StatusOr<std::vector<std::string>> ChooseDrafter(const ModelName& name, const Listing& listing) {
-  const std::vector<Offer> drafters = ListOffers(listing, /*of_drafters=*/true);
-  if (const Offer* offer = FindDrafter(drafters, name.quant)) return PartsOf(*offer, name, listing);
-  if (drafters.empty()) {
-    return absl::NotFoundError(Cat(name.repository, " has no MTP file; name the assistant's own repository"));
-  }
-  return absl::NotFoundError(Cat(name.repository, " has no ", name.quant, "; write ", name.repository,
-                                 ":MTP-QUANT with one of ", Describe(drafters)));
-}
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> ChooseGguf(const ModelName& name, const Listing& listing) {
-  if (NamesDrafter(name.quant)) return ChooseDrafter(name, listing);
-  const std::vector<Offer> offers = ListOffers(listing, /*of_drafters=*/false);
-  if (offers.empty() && name.quant.empty()) {
-    return absl::NotFoundError(Cat(name.repository, " has neither a GGUF model nor config.json with model.safetensors",
-                                   "; choose a repository with one of those formats"));
-  }
-  if (offers.empty()) {
-    return absl::NotFoundError(Cat(name.repository, " has no GGUF files; leave out \":", name.quant,
-                                   "\" and use --quantize, or name a GGUF repository"));
-  }
-  const Offer* offer = name.quant.empty() ? FindDefault(offers) : FindWanted(offers, name.quant);
-  if (offer != nullptr) return PartsOf(*offer, name, listing);
-  return absl::NotFoundError(Cat(name.repository, " has no ", name.quant.empty() ? "usual quant" : name.quant,
-                                 "; write ", name.repository, ":QUANT with one of ", Describe(offers)));
+absl::StatusOr<Parts> ChooseGguf(const ModelName& name, const Listing& listing, const GgufProbe& probe) {
+  return Chooser(name, listing, probe).Choose();
 }
 
 }  // namespace gemcut::hub

@@ -1,6 +1,4 @@
-// What the user asks for, by a model's name and through the environment.
-#include <algorithm>
-
+// What the user asks for through the environment.
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "runtime/platform/environment.h"
@@ -10,17 +8,6 @@
 
 namespace gemcut::hub {
 namespace {
-
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-bool IsNameCharacter(char c) { return IsWordCharacter(c) || c == '-' || c == '.'; }
-
-// The Hub's rule for an owner or a repository. "--" separates the two in the cache's folder names.
-bool IsName(std::string_view name) {
-  constexpr size_t kLongest = 96;
-  return !name.empty() && name.size() <= kLongest && std::ranges::all_of(name, IsNameCharacter) &&
-         IsWordCharacter(name.front()) && IsWordCharacter(name.back()) && name.find("--") == std::string_view::npos &&
-         name.find("..") == std::string_view::npos;
-}
 
 bool IsTrue(const std::string& text) {
   const std::string value = absl::AsciiStrToLower(text);
@@ -36,18 +23,12 @@ std::string FindToken(const std::filesystem::path& home) {
   return std::string(absl::StripAsciiWhitespace(ToUtf8(token, "the token").value_or("")));
 }
 
-}  // namespace
-
-std::optional<ModelName> ParseModelName(std::string_view text) {
-  const size_t colon = text.find(':');
-  const std::string_view repository = text.substr(0, colon);
-  const size_t slash = repository.find('/');
-  if (slash == std::string_view::npos) return std::nullopt;
-  if (!IsName(repository.substr(0, slash)) || !IsName(repository.substr(slash + 1))) return std::nullopt;
-  if (colon == std::string_view::npos) return ModelName{std::string(repository), ""};
-  if (colon + 1 == text.size()) return std::nullopt;
-  return ModelName{std::string(repository), std::string(text.substr(colon + 1))};
+void ReadSeconds(const char* variable, std::chrono::seconds& time) {
+  int seconds = 0;
+  if (absl::SimpleAtoi(Environment({variable}), &seconds) && seconds > 0) time = std::chrono::seconds(seconds);
 }
+
+}  // namespace
 
 Settings Settings::FromEnvironment() {
   std::filesystem::path home = EnvironmentPath({"HF_HOME"});
@@ -57,15 +38,15 @@ Settings Settings::FromEnvironment() {
       .endpoint = Environment({"HF_ENDPOINT"}),
       .cache = EnvironmentPath({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}),
       .token = FindToken(home),
+      .withhold_token = IsTrue(Environment({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})),
       .certificates = EnvironmentPath({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}),
       .offline = IsTrue(Environment({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})),
   };
   while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
   if (settings.endpoint.empty()) settings.endpoint = "https://huggingface.co";
   if (settings.cache.empty() && !home.empty()) settings.cache = home / "hub";
-  if (int seconds = 0; absl::SimpleAtoi(Environment({"HF_HUB_DOWNLOAD_TIMEOUT"}), &seconds) && seconds > 0) {
-    settings.stall_timeout = std::chrono::seconds(seconds);
-  }
+  ReadSeconds("HF_HUB_DOWNLOAD_TIMEOUT", settings.stall_timeout);
+  ReadSeconds("HF_HUB_ETAG_TIMEOUT", settings.update_timeout);
   return settings;
 }
 

@@ -1,68 +1,13 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <future>
 
-#include "runtime/platform/interrupt.h"
 #include "runtime/platform/shared_files.h"
-#include "tests/support/testing.h"
-#include "tests/tools/hub/mock_hub.h"
-#include "tools/hub/hub.h"
+#include "tests/tools/hub/fetch_fixture.h"
 
 namespace gemcut::hub {
 namespace {
-
-namespace fs = std::filesystem;
-using testing::AllOf;
-using testing::Each;
-using testing::ElementsAre;
-using testing::Field;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::UnorderedElementsAre;
-
-constexpr const char* kGguf = "tiny-Q4_K_M.gguf";
-
-std::string Contents(const fs::path& file) { return Must(ReadFile(file, 1 << 24)); }
-
-// No stretch repeats, so that bytes in the wrong place show.
-std::string Weights() {
-  std::string weights;
-  for (int i = 0; weights.size() < 2'000'000; ++i) weights += Cat(i, ",");
-  return weights;
-}
-
-class FetchTest : public testing::Test {
- protected:
-  FetchTest() {
-    setenv("no_proxy", "127.0.0.1", 1);
-    CatchInterrupts();
-    hub_.files = {{kGguf, weights_}};
-  }
-
-  absl::StatusOr<fs::path> Get(const std::string& quant = "", const Progress& progress = {}) const {
-    return Fetch({MockHub::kRepository, quant}, settings_, progress);
-  }
-
-  // Each as "FILE" or "FILE RANGE".
-  std::vector<std::string> Downloads() {
-    std::vector<std::string> downloads;
-    for (const auto& visit : hub_.TakeVisits()) {
-      if (!visit.file.empty()) downloads.push_back(Cat(visit.file, visit.range.empty() ? "" : " ", visit.range));
-    }
-    return downloads;
-  }
-
-  const std::string weights_ = Weights();
-  ScratchFolder scratch_;
-  MockHub hub_;
-  Settings settings_{.endpoint = hub_.endpoint(), .cache = scratch_.path() / "hub", .first_retry_delay = {}};
-  const fs::path repository_ = settings_.cache / "models--acme--tiny";
-  const fs::path snapshot_ = repository_ / "snapshots" / hub_.commit;
-  const fs::path blob_ = repository_ / "blobs" / Sha256(weights_);
-  const fs::path partial_ = Cat(blob_, ".incomplete");
-};
 
 TEST_F(FetchTest, FilesLandInHuggingFacesLayout) {
   hub_.files = {{"config.json", "hello\n"}, {"model.safetensors", "abc"}};
@@ -78,16 +23,45 @@ TEST_F(FetchTest, FilesLandInHuggingFacesLayout) {
 TEST_F(FetchTest, OfAFolderOnlyTheIndexedShardsAndTheFilesThatAreReadCome) {
   hub_.files["model.safetensors.index.json"] = R"({"weight_map":{"a":"1.safetensors","b":"2.safetensors"}})";
   hub_.files["added_tokens.json"] = "";
-  for (const char* name : {"config.json", "hf_quant_config.json", "tokenizer.json", "chat_template.jinja",
-                           "1.safetensors", "2.safetensors", "consolidated.safetensors", "model.safetensors",
-                           "README.md", "onnx/config.json", "tekken.json"}) {
+  for (const char* name :
+       {"config.json", "hf_quant_config.json", "tokenizer.json", "chat_template.jinja", "1.safetensors",
+        "2.safetensors", "consolidated.safetensors", "additional_chat_templates/tool_use.jinja",
+        "additional_chat_templates/notes.md", "README.md", "onnx/config.json", "tekken.json", "tokenizer.model"}) {
     hub_.files[name] = name;
   }
   ASSERT_OK(Get());
-  EXPECT_THAT(Downloads(),
-              UnorderedElementsAre("config.json", "hf_quant_config.json", "tokenizer.json", "chat_template.jinja",
-                                   "model.safetensors.index.json", "1.safetensors", "2.safetensors"));
+  EXPECT_THAT(Downloads(), UnorderedElementsAre("config.json", "hf_quant_config.json", "tokenizer.json",
+                                                "chat_template.jinja", "additional_chat_templates/tool_use.jinja",
+                                                "model.safetensors.index.json", "1.safetensors", "2.safetensors"));
   EXPECT_EQ(Contents(snapshot_ / "added_tokens.json"), "");
+}
+
+TEST_F(FetchTest, ASingleFileWinsOverAStaleIndex) {
+  hub_.files = {{"config.json", "a"},
+                {"model.safetensors", "b"},
+                {"model.safetensors.index.json", R"({"weight_map":{"a":"1.safetensors","b":"2.safetensors"}})"},
+                {"1.safetensors", "c"}};
+  ASSERT_OK(Get());
+  EXPECT_THAT(Downloads(), ElementsAre("config.json", "model.safetensors"));
+}
+
+TEST_F(FetchTest, AWholeSetOfShardsServesWithAnIndexOfAnotherSaveOrWithNone) {
+  hub_.files = {
+      {"config.json", "a"}, {"model-00001-of-00002.safetensors", "b"}, {"model-00002-of-00002.safetensors", "c"}};
+  ASSERT_OK(Get());
+  EXPECT_EQ(Downloads().size(), 3);
+  fs::remove_all(repository_);
+  hub_.files["model.safetensors.index.json"] = R"({"weight_map":{"a":"model-00001-of-00005.safetensors"}})";
+  EXPECT_EQ(Contents(Must(Get()) / "model-00002-of-00002.safetensors"), "c");
+  fs::remove_all(repository_);
+  hub_.files.erase("model-00002-of-00002.safetensors");
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("names model-00001-of-00005.safetensors, which is missing"));
+}
+
+TEST_F(FetchTest, AnIndexWithNoShardsDoesNotHideTheGgufFiles) {
+  hub_.files["config.json"] = "{}";
+  hub_.files["model.safetensors.index.json"] = R"({"weight_map":{"a":"1.safetensors"}})";
+  EXPECT_EQ(Must(Get()), snapshot_ / kGguf);
 }
 
 TEST_F(FetchTest, AnEncoderComesWithItsModules) {
@@ -97,9 +71,10 @@ TEST_F(FetchTest, AnEncoderComesWithItsModules) {
                                          "sentence_bert_config.json",
                                          "config_sentence_transformers.json",
                                          "1_Pooling/config.json",
-                                         "2_Dense/model.safetensors"};
+                                         "Dense/model.safetensors"};
   for (const std::string& name : read) hub_.files[name] = name;
-  for (const char* name : {"2_Dense/pytorch_model.bin", "2_Dense/old/config.json", "onnx/config.json", "1.json"}) {
+  hub_.files["modules.json"] = R"([{"path":""},{"path":"1_Pooling"},{"path":"Dense"},{"path":"3_Normalize"}])";
+  for (const char* name : {"Dense/pytorch_model.bin", "Dense/old/config.json", "onnx/config.json", "1.json"}) {
     hub_.files[name] = name;
   }
   ASSERT_OK(Get());
@@ -113,15 +88,14 @@ TEST_F(FetchTest, TekkenComesWhereItIsTheOnlyTokenizer) {
 }
 
 TEST_F(FetchTest, AllPartsOfAQuantComeWhateverTheirFolderIsCalled) {
-  hub_.files["é #1/t-Q8_0-00001-of-00002.gguf"] = "one";
-  hub_.files["é #1/t-Q8_0-00002-of-00002.gguf"] = "two";
+  hub_.files = {{"é #1/t-Q8_0-00001-of-00002.gguf", "one"}, {"é #1/t-Q8_0-00002-of-00002.gguf", "two"}};
   const fs::path first = Must(Get("q8_0"));
   EXPECT_EQ(Contents(first), "one");
   EXPECT_EQ(Contents(first.parent_path() / "t-Q8_0-00002-of-00002.gguf"), "two");
   EXPECT_EQ(Downloads().size(), 2);
 }
 
-TEST_F(FetchTest, ProgressRisesToTheTotalAndACachedModelNeedsNoRequest) {
+TEST_F(FetchTest, ProgressRisesToTheTotalAndACachedModelNeedsOneRequest) {
   std::vector<int64_t> steps;
   const auto record = [&](std::string_view file, int64_t done, int64_t total) {
     EXPECT_EQ(file, kGguf);
@@ -136,17 +110,9 @@ TEST_F(FetchTest, ProgressRisesToTheTotalAndACachedModelNeedsNoRequest) {
   steps.clear();
   hub_.TakeVisits();
   EXPECT_EQ(Must(Get("", record)), model);
-  EXPECT_THAT(hub_.TakeVisits(), IsEmpty());
+  EXPECT_THAT(hub_.TakeVisits(), ElementsAre(Field(&MockHub::Visit::file, "")));
   EXPECT_THAT(steps, IsEmpty());
-}
-
-TEST_F(FetchTest, ANewCommitKeepsTheQuantsThatDidNotChange) {
-  ASSERT_OK(Get());
-  hub_.commit.back() = 'd';
-  hub_.files["tiny-Q8_0.gguf"] = "new";
-  ASSERT_OK(Get("Q8_0"));
-  settings_.offline = true;
-  EXPECT_EQ(Must(Get()), repository_ / "snapshots" / hub_.commit / kGguf);
+  EXPECT_THAT(notices_, IsEmpty());
 }
 
 TEST_F(FetchTest, OfflineMakesNoRequestAndSaysWhatIsMissing) {
@@ -171,6 +137,39 @@ TEST_F(FetchTest, ABlobThatWasCutShortIsFetchedAgain) {
   ASSERT_OK(Get());
   fs::resize_file(blob_, 10);
   EXPECT_TRUE(Contents(Must(Get())) == weights_);
+}
+
+TEST_F(FetchTest, ABlobThatChangedIsSummedOnceAndFetchedAgainIfDamaged) {
+  ASSERT_OK(Get());
+  const auto rewrite = [&](const std::string& contents) {
+    const fs::file_time_type before = fs::last_write_time(blob_);
+    scratch_.Write(blob_, contents);
+    fs::last_write_time(blob_, before + std::chrono::seconds(1));
+  };
+  rewrite(weights_);
+  ASSERT_OK(Get());
+  ASSERT_OK(Get());
+  EXPECT_THAT(notices_, ElementsAre("checking the cached tiny-Q4_K_M.gguf"));
+
+  rewrite("x" + weights_.substr(1));
+  settings_.offline = true;
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("unset HF_HUB_OFFLINE"));
+  EXPECT_EQ(notices_.back(), "the cached tiny-Q4_K_M.gguf is damaged");
+  settings_.offline = false;
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+}
+
+TEST_F(FetchTest, AFileTooLargeForOneRequestComesInRanges) {
+  hub_.files = {{kGguf, "0123456789"}};
+  hub_.largest_reply = settings_.range_bytes = 4;
+  EXPECT_EQ(Contents(Must(Get())), "0123456789");
+  EXPECT_THAT(Downloads(), ElementsAre(Cat(kGguf, " bytes=0-3"), Cat(kGguf, " bytes=4-7"), Cat(kGguf, " bytes=8-")));
+
+  fs::remove_all(repository_);
+  hub_.largest_reply = 0;
+  hub_.ignore_ranges = true;
+  EXPECT_EQ(Contents(Must(Get())), "0123456789");
+  EXPECT_EQ(Downloads().size(), 1);
 }
 
 TEST_F(FetchTest, CtrlCStopsADownloadAndTheNextResumes) {
@@ -205,7 +204,34 @@ TEST_F(FetchTest, ABusyServerIsTriedFiveTimes) {
   hub_.api_failures = {{.status = 429}, {.status = 502}};
   hub_.file_failures.assign(9, {.status = 503});
   EXPECT_THAT(ErrorOf(Get()), HasSubstr("HTTP 503 for tiny-Q4_K_M.gguf"));
+  EXPECT_THAT(sleeps_, ElementsAre(1, 2, 1, 2, 4, 8));
   EXPECT_TRUE(Contents(Must(Get())) == weights_);
+}
+
+// The waits are huggingface_hub's: a second more than RateLimit's t if r is 0, or else than Retry-After.
+TEST_F(FetchTest, ARateLimitIsWaitedOutAndTheUserIsTold) {
+  hub_.api_failures = {{.status = 429, .headers = {{"RateLimit", R"("api";r=0;t=287)"}, {"Retry-After", "5"}}},
+                       {.status = 429, .headers = {{"RateLimit", R"("api";r=40;t=287)"}}}};
+  hub_.file_failures = {{.status = 429, .headers = {{"ratelimit", R"("a"; r=1; t=9, "resolvers"; r=0; t=25)"}}},
+                        {.status = 503, .headers = {{"RateLimit", R"("api";r=0;t=287)"}, {"Retry-After", "30"}}}};
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  EXPECT_THAT(sleeps_, ElementsAre(288, 2, 26, 31));
+  EXPECT_THAT(notices_, ElementsAre(HasSubstr("waiting 288 seconds"), HasSubstr("26"), HasSubstr("31")));
+}
+
+TEST_F(FetchTest, AWaitOfHoursIsReportedInstead) {
+  hub_.file_failures = {{.status = 429, .headers = {{"Retry-After", "7200"}}}};
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("run the command again in 7200 seconds"));
+  EXPECT_THAT(sleeps_, IsEmpty());
+}
+
+TEST_F(FetchTest, CtrlCEndsAWait) {
+  settings_.sleep = Sleep;
+  options_.notice = [](std::string_view) { std::raise(SIGINT); };
+  hub_.api_failures = {{.status = 429, .headers = {{"Retry-After", "300"}}}};
+  const auto result = Get();
+  ClearInterrupt();
+  EXPECT_TRUE(absl::IsCancelled(result.status()));
 }
 
 TEST_F(FetchTest, ADamagedPartialFileIsReplaced) {
@@ -273,6 +299,28 @@ TEST_F(FetchTest, TheTokenGoesToTheHubButNotWhereItRedirects) {
   EXPECT_THAT(storage.TakeVisits(), ElementsAre(testing::FieldsAre(kGguf, "bytes=7-", "")));
 }
 
+TEST_F(FetchTest, AnExpiredTokenIsSentOnceAndDoesNotStopAPublicModel) {
+  hub_.expired_token = settings_.token = "hf_oauth_old";
+  EXPECT_TRUE(Contents(Must(Get())) == weights_);
+  EXPECT_EQ(std::ranges::count(hub_.TakeVisits(), "Bearer hf_oauth_old", &MockHub::Visit::authorization), 1);
+  EXPECT_THAT(notices_, ElementsAre(HasSubstr("hf auth whoami")));
+}
+
+TEST_F(FetchTest, AnExpiredTokenIsBlamedForAGatedOrPrivateModel) {
+  hub_.expired_token = settings_.token = "hf_oauth_old";
+  hub_.gated = true;
+  EXPECT_THAT(ErrorOf(Get()), AllOf(HasSubstr("is gated"), HasSubstr("expired"), HasSubstr("hf auth whoami")));
+  hub_.api_failures = {{.status = 401}};
+  EXPECT_THAT(ErrorOf(Get()), AllOf(HasSubstr("cannot find acme/tiny"), HasSubstr("hf auth whoami")));
+}
+
+TEST_F(FetchTest, AWithheldTokenIsNeverSent) {
+  settings_.token = "hf_secret";
+  settings_.withhold_token = hub_.gated = true;
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("unset HF_HUB_DISABLE_IMPLICIT_TOKEN"));
+  EXPECT_THAT(hub_.TakeVisits(), AllOf(testing::SizeIs(3), Each(Field(&MockHub::Visit::authorization, ""))));
+}
+
 TEST_F(FetchTest, ATokenCannotAddAHeader) {
   settings_.token = "hf_secret\r\nRange: bytes=1-";
   EXPECT_THAT(ErrorOf(Get()), AllOf(HasSubstr("check HF_TOKEN"), testing::Not(HasSubstr("secret"))));
@@ -291,9 +339,7 @@ TEST_F(FetchTest, ARefusalSaysWhatToDo) {
   EXPECT_THAT(ErrorOf(Get()), HasSubstr(Cat("accept its terms at ", hub_.endpoint(), "/acme/tiny then set HF_TOKEN")));
   settings_.token = "hf_secret";
   EXPECT_THAT(ErrorOf(Get()), HasSubstr("with the account that your HF_TOKEN belongs to"));
-  hub_.api_failures = {{.status = 401, .error_message = "Invalid credentials in Authorization header"}};
-  EXPECT_THAT(ErrorOf(Get()), HasSubstr("rejected the token"));
-  EXPECT_THAT(ErrorOf(Fetch({"acme/other", ""}, settings_)),
+  EXPECT_THAT(ErrorOf(Fetch({.repository = "acme/other"}, settings_)),
               AllOf(HasSubstr("cannot find acme/other"), HasSubstr("check the spelling")));
   hub_.raw_tree = R"([{"type":"file","path":"a.gguf","size":1,"lfs":{"oid":"********"}}])";
   EXPECT_THAT(ErrorOf(Get()), HasSubstr("acme/tiny is gated"));
@@ -306,6 +352,7 @@ TEST_F(FetchTest, PathsFromTheServerCannotLeaveTheCache) {
   }
   hub_.files = {{"config.json", "{}"},
                 {"../a.safetensors", "x"},
+                {"b.safetensors", "y"},
                 {"model.safetensors.index.json", R"({"weight_map":{"a":"../a.safetensors"}})"}};
   EXPECT_THAT(ErrorOf(Get()), HasSubstr("names ../a.safetensors, which is missing"));
   EXPECT_THAT(Downloads(), UnorderedElementsAre("config.json", "model.safetensors.index.json"));

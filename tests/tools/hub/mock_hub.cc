@@ -10,6 +10,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut::hub {
@@ -37,6 +38,7 @@ bool Fail(std::vector<MockHub::Failure>& failures, httplib::Response& response) 
   response.status = failures.front().status;
   response.set_header("X-Error-Code", failures.front().error_code);
   response.set_header("X-Error-Message", failures.front().error_message);
+  for (const auto& [name, value] : failures.front().headers) response.set_header(name, value);
   response.set_content("an error page", "text/plain");
   failures.erase(failures.begin());
   return true;
@@ -49,7 +51,7 @@ std::string Sha256(const std::string& contents) { return Digest<SHA256_DIGEST_LE
 class MockHub::Server {
  public:
   explicit Server(MockHub& hub) : hub_(hub) {
-    Route(Cat("/api/models/", kRepository, "/revision/main"), &Server::Revision);
+    Route(Cat("/api/models/", kRepository, "/revision/.+"), &Server::Revision);
     Route(Cat("/api/models/", kRepository, "/tree/(?:c+d*|main)"), &Server::Tree);
     Route(Cat("/", kRepository, "/resolve/c+d*/(.+)"), &Server::File);
     port = http_.bind_to_any_port("127.0.0.1");
@@ -75,11 +77,24 @@ class MockHub::Server {
       visits.push_back({file, request.get_header_value("Range"), request.get_header_value("Authorization")});
       // Left in place, a range would be applied by httplib to whatever is sent.
       const_cast<httplib::Request&>(request).ranges.clear();
+      if (std::vector<Failure> refusal = Refusal(visits.back()); Fail(refusal, response)) return;
       if (!Fail(file.empty() ? hub_.api_failures : hub_.file_failures, response)) (this->*answer)(request, response);
     });
   }
 
-  void Revision(const httplib::Request& /*request*/, httplib::Response& response) {
+  std::vector<Failure> Refusal(const Visit& visit) const {
+    if (visit.authorization == Cat("Bearer ", hub_.expired_token)) {
+      return {{.status = 401, .error_message = "Invalid credentials in Authorization header"}};
+    }
+    if (hub_.gated && !visit.file.empty() && visit.authorization.empty()) return {{401, "GatedRepo", "", {}}};
+    return {};
+  }
+
+  void Revision(const httplib::Request& request, httplib::Response& response) {
+    if (!request.target.ends_with("/revision/" + hub_.revision) && !request.target.ends_with(hub_.commit)) {
+      response.status = 404;
+      return response.set_header("X-Error-Code", "RevisionNotFound");
+    }
     response.set_content(Cat(R"({"sha":")", hub_.commit, "\"}"), "application/json");
   }
 
@@ -108,10 +123,16 @@ class MockHub::Server {
     std::string body = hub_.served.contains(path) ? hub_.served.at(path) : hub_.files.at(path);
     response.status = 200;
     if (request.has_header("Range") && !hub_.ignore_ranges) {
-      const size_t start = std::stoul(request.get_header_value("Range").substr(std::size("bytes=") - 1));
+      const std::pair<std::string, std::string> range = absl::StrSplit(request.get_header_value("Range"), '-');
+      const size_t first = std::stoul(range.first.substr(std::size("bytes=") - 1));
+      const size_t last = range.second.empty() ? body.size() - 1 : std::stoul(range.second);
       response.status = 206;
-      response.set_header("Content-Range", Cat("bytes ", start, "-", body.size() - 1, "/", body.size()));
-      body.erase(0, start);
+      response.set_header("Content-Range", Cat("bytes ", first, "-", last, "/", body.size()));
+      body = body.substr(first, last + 1 - first);
+    }
+    if (hub_.largest_reply > 0 && body.size() > hub_.largest_reply) {
+      response.status = 400;
+      return;
     }
     const size_t cut = hub_.cut_after;
     if (cut == 0 || cut >= body.size()) return response.set_content(body, "application/octet-stream");

@@ -17,6 +17,7 @@ class MockHub {
     int status = 0;
     std::string error_code;
     std::string error_message;
+    std::map<std::string, std::string> headers;
   };
 
   struct Visit {
@@ -33,6 +34,10 @@ class MockHub {
   std::vector<Visit> TakeVisits();
 
   std::string commit = std::string(40, 'c');
+  std::string revision = "main";  // The one name that leads to `commit`, as a URL spells it.
+  std::string expired_token;
+  bool gated = false;                         // Files need a token.
+  size_t largest_reply = 0;                   // A request for more bytes of a file is refused.
   std::map<std::string, std::string> files;   // Those with weights are listed as large files, with a SHA-256.
   std::string raw_tree;                       // Replaces the listing.
   std::map<std::string, std::string> served;  // Contents sent in place of those listed.

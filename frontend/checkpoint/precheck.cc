@@ -1,0 +1,55 @@
+#include "frontend/checkpoint/precheck.h"
+
+#include <algorithm>
+
+#include "frontend/checkpoint/gguf_config.h"
+#include "frontend/checkpoint/hf_config.h"
+#include "frontend/checkpoint/packed_weights.h"
+
+namespace gemcut {
+
+absl::Status PrecheckHfFolder(const std::filesystem::path& folder) {
+  if (std::error_code ignored; std::filesystem::exists(folder / "adapter_config.json", ignored)) {
+    return Invalid(folder, " has a LoRA adapter beside its base, and gemcut runs no adapters; ",
+                   "merge the two with PEFT's merge_and_unload, and save that");
+  }
+  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
+  ASSIGN_OR_RETURN(HfConfig config, ReadHfConfig(settings));
+  std::vector<TensorRecord> no_tensors;  // The format of quantization is checked all the same.
+  return RewritePackedWeights(settings, [](std::string_view /*name*/) { return true; }, no_tensors, config.model);
+}
+
+absl::StatusOr<std::unique_ptr<GgufFile>> OpenGgufHeader(const std::filesystem::path& start) {
+  absl::StatusOr<std::unique_ptr<GgufFile>> header = GgufFile::Open(start);
+  if (header.ok()) return header;
+  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(start));
+  return AsText(file->bytes()).starts_with("GGUF") ? absl::OutOfRangeError(header.status().message()) : header.status();
+}
+
+absl::StatusOr<ModelConfig> PrecheckGguf(const std::vector<std::filesystem::path>& starts) {
+  std::vector<std::unique_ptr<GgufFile>> parts;
+  std::vector<GgufTensor> tensors;
+  for (const std::filesystem::path& start : starts) {
+    ASSIGN_OR_RETURN(parts.emplace_back(), OpenGgufHeader(start));
+    tensors.insert(tensors.end(), parts.back()->tensors().begin(), parts.back()->tensors().end());
+  }
+  if (parts.front()->Get<std::string_view>("general.type").value_or("") == "adapter") {
+    return Invalid(starts.front(), " is a LoRA adapter, and gemcut cannot apply adapters; ",
+                   "merge it into its base model with llama-export-lora");
+  }
+  ASSIGN_OR_RETURN(ModelConfig config, ReadGgufConfig(Settings::FromGguf(*parts.front()), /*rope_divisors=*/{}));
+
+  // A side file may carry all the metadata of its model, with only some of the tensors.
+  std::vector<std::string> modules = {"token_embd", "blk.0", Cat("blk.", config.layers.size() - 1)};
+  if (config.per_layer_size > 0) modules.emplace_back("per_layer_token_embd");
+  for (const std::string& module : modules) {
+    const auto is_in_module = [prefix = module + "."](const GgufTensor& t) { return t.name.starts_with(prefix); };
+    if (std::ranges::none_of(tensors, is_in_module)) {
+      return Invalid(starts.front(), " has no tensor of ", module, ", so it is a side file or only part of a model; ",
+                     "name the GGUF file of a whole model");
+    }
+  }
+  return config;
+}
+
+}  // namespace gemcut

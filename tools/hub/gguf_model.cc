@@ -1,0 +1,101 @@
+#include "tools/hub/gguf_model.h"
+
+#include "absl/strings/str_replace.h"
+#include "runtime/platform/shared_files.h"
+#include "tools/hub/quants.h"
+
+namespace gemcut::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A header does not state its length. Gemma's are several MiB, nearly all of it the tokenizer.
+constexpr int64_t kFirstHeaderBytes = 1 << 20;
+constexpr int64_t kHeaderBytesLimit = 256 << 20;
+
+// Checks one GGUF file by the start of each part. The starts of a file that is no model stay in the cache, so that the
+// same choice can be made offline.
+class HeaderCheck {
+ public:
+  HeaderCheck(const ModelName& name, const Snapshot& snapshot, const std::vector<std::string>& parts)
+      : name_(name), snapshot_(snapshot), parts_(parts) {}
+
+  absl::StatusOr<GgufKind> Run() {
+    RETURN_IF_ERROR(FindParts());
+    const bool fetches = snapshot_.remote != nullptr && !starts_.empty();
+    std::unique_ptr<FileLock> lock;
+    if (fetches) {
+      ASSIGN_OR_RETURN(lock, FileLock::Acquire(snapshot_.store.HeadersLock()));
+    }
+    for (int64_t size = kFirstHeaderBytes;; size *= 4) {
+      if (fetches) RETURN_IF_ERROR(FetchStarts(size));
+      const absl::StatusOr<GgufKind> kind = snapshot_.options.check_gguf(headers_);
+      if (absl::IsOutOfRange(kind.status()) && fetches && size < kHeaderBytesLimit) continue;
+      if (!kind.ok()) return Refusal(kind.status());
+      if (fetches && *kind == GgufKind::kModel) RemoveStarts();
+      return *kind;
+    }
+  }
+
+ private:
+  absl::Status FindParts() {
+    for (const std::string& part : parts_) {
+      ASSIGN_OR_RETURN(fs::path header, snapshot_.Find(part));
+      if (header.empty()) {
+        header = Saved(part);
+        starts_[part] = "";
+      }
+      if (snapshot_.remote == nullptr && SizeOnDisk(header) < 0) {
+        return absl::NotFoundError(Cat(part, " is not in the cache"));
+      }
+      headers_.push_back(header);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status FetchStarts(int64_t size) {
+    for (auto& [part, start] : starts_) {
+      // The later parts of a split file have no metadata, so they grow more slowly.
+      RETURN_IF_ERROR(snapshot_.ReadStart(part, part == parts_.front() ? size : size / 16, start));
+      RETURN_IF_ERROR(WriteInFolder(Saved(part), start));
+    }
+    return absl::OkStatus();
+  }
+
+  void RemoveStarts() const {
+    std::error_code ignored;
+    for (const auto& [part, start] : starts_) fs::remove(Saved(part), ignored);
+  }
+
+  absl::Status Refusal(const absl::Status& status) const {
+    std::string message(status.message());
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      absl::StrReplaceAll({{headers_[i].native(), Cat(parts_[i], " of ", name_.repository)}}, &message);
+    }
+    return absl::FailedPreconditionError(message);
+  }
+
+  fs::path Saved(const std::string& part) const { return snapshot_.store.Header(snapshot_.listing.files.at(part)); }
+
+  const ModelName& name_;
+  const Snapshot& snapshot_;
+  const std::vector<std::string>& parts_;
+  std::vector<fs::path> headers_;
+  std::map<std::string, std::string> starts_;  // Of the parts that the cache lacks.
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> GatherGguf(const ModelName& name, const std::string& prefix,
+                                                    const Snapshot& snapshot) {
+  const auto probe = [&](const std::vector<std::string>& parts) -> absl::StatusOr<GgufKind> {
+    return snapshot.options.check_gguf ? HeaderCheck(name, snapshot, parts).Run() : GgufKind::kModel;
+  };
+  Listing within = snapshot.listing;
+  std::erase_if(within.files, [&](const auto& entry) { return !entry.first.starts_with(prefix); });
+  ASSIGN_OR_RETURN(std::vector<std::string> parts, ChooseGguf(name, within, probe));
+  RETURN_IF_ERROR(snapshot.Fill(parts));
+  return parts;
+}
+
+}  // namespace gemcut::hub
