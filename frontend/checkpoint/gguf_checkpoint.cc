@@ -44,11 +44,13 @@ absl::StatusOr<TensorRecord> ReadRecord(const fs::path& path, const GgufTensor& 
   return record;
 }
 
+// GGUF has no key for how many of an assistant's clusters to choose, so its whole head is scored.
+bool IsSkipped(const GgufTensor& entry) { return entry.name.starts_with("masked_embd_") || IsTowerTensor(entry.name); }
+
 absl::Status AppendTensors(const GgufFile& part, std::vector<StoredTensor>& tensors) {
   std::vector<TensorRecord> records;
   for (const GgufTensor& entry : part.tensors()) {
-    // GGUF has no key for how many of an assistant's clusters to choose, so its whole head is scored.
-    if (entry.name.starts_with("masked_embd_") || IsTowerTensor(entry.name)) continue;
+    if (IsSkipped(entry)) continue;
     ASSIGN_OR_RETURN(records.emplace_back(), ReadRecord(part.path(), entry));
   }
   RETURN_IF_ERROR(LocateTensors(part.path(), part.file()->bytes(), records));
@@ -89,13 +91,25 @@ absl::StatusOr<std::vector<float>> TakeRopeDivisors(const fs::path& path, std::v
 
 }  // namespace
 
+absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file) {
+  RETURN_IF_ERROR(CheckIsModel(file));
+  ASSIGN_OR_RETURN(const Family* family, ReadGgufFamily(Settings::FromGguf(file)));
+  RETURN_IF_ERROR(CheckTower(file, *family));
+  return family;
+}
+
+absl::Status CheckGgufTensorTypes(const GgufFile& part) {
+  for (const GgufTensor& entry : part.tensors()) {
+    if (!IsSkipped(entry)) RETURN_IF_ERROR(ReadRecord(part.path(), entry).status());
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path) {
   ASSIGN_OR_RETURN(const auto parts, OpenGgufParts(path));
   Checkpoint checkpoint = {.path = parts[0]->path(), .name = GgufModelName(path), .gguf = parts[0]};
   const Settings metadata = Settings::FromGguf(*checkpoint.gguf);
-  RETURN_IF_ERROR(CheckIsModel(*checkpoint.gguf));
-  ASSIGN_OR_RETURN(const Family* family, ReadGgufFamily(metadata));
-  RETURN_IF_ERROR(CheckTower(*checkpoint.gguf, *family));
+  ASSIGN_OR_RETURN(const Family* family, CheckGgufHeader(*checkpoint.gguf));
 
   std::vector<StoredTensor> tensors;
   std::vector<Bytes> descriptions;

@@ -149,14 +149,16 @@ absl::StatusOr<fs::path> ResolveCheckpoint(const fs::path& path) {
 
 absl::StatusOr<std::vector<fs::path>> FindWeights(const fs::path& folder) {
   ASSIGN_OR_RETURN(std::vector<fs::path> weights, FindSafetensors(folder));
-  // transformers applies an adapter wherever it finds this file.
-  if (IsListed(folder / "adapter_config.json")) {
-    return UnmergedAdapter(folder, weights.empty() ? "holds a LoRA adapter and no whole model"
-                                                   : "holds a LoRA adapter (adapter_config.json) beside its base");
-  }
+  RETURN_IF_ERROR(CheckNoAdapter(folder, /*has_base=*/!weights.empty()));
   if (weights.empty()) return NoWeightsIn(folder);
   if (IsListed(folder / kConfigFile)) return weights;
   return Invalid(folder, " has no config.json; download the model's own into it");
+}
+
+absl::Status CheckNoAdapter(const fs::path& folder, bool has_base) {
+  if (!IsListed(folder / "adapter_config.json")) return absl::OkStatus();
+  return UnmergedAdapter(folder, has_base ? "holds a LoRA adapter (adapter_config.json) beside its base"
+                                          : "holds a LoRA adapter and no whole model");
 }
 
 absl::Status UnmergedAdapter(const fs::path& path, std::string_view what) {

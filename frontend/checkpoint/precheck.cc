@@ -2,17 +2,16 @@
 
 #include <algorithm>
 
+#include "frontend/checkpoint/formats.h"
 #include "frontend/checkpoint/gguf_config.h"
 #include "frontend/checkpoint/hf_config.h"
+#include "frontend/checkpoint/layouts.h"
 #include "frontend/checkpoint/packed_weights.h"
 
 namespace gemcut {
 
 absl::Status PrecheckHfFolder(const std::filesystem::path& folder) {
-  if (std::error_code ignored; std::filesystem::exists(folder / "adapter_config.json", ignored)) {
-    return Invalid(folder, " has a LoRA adapter beside its base, and gemcut runs no adapters; ",
-                   "merge the two with PEFT's merge_and_unload, and save that");
-  }
+  RETURN_IF_ERROR(CheckNoAdapter(folder, /*has_base=*/true));
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
   ASSIGN_OR_RETURN(HfConfig config, ReadHfConfig(settings));
   std::vector<TensorRecord> no_tensors;  // The format of quantization is checked all the same.
@@ -33,10 +32,7 @@ absl::StatusOr<ModelConfig> PrecheckGguf(const std::vector<std::filesystem::path
     ASSIGN_OR_RETURN(parts.emplace_back(), OpenGgufHeader(start));
     tensors.insert(tensors.end(), parts.back()->tensors().begin(), parts.back()->tensors().end());
   }
-  if (parts.front()->Get<std::string_view>("general.type").value_or("") == "adapter") {
-    return Invalid(starts.front(), " is a LoRA adapter, and gemcut cannot apply adapters; ",
-                   "merge it into its base model with llama-export-lora");
-  }
+  RETURN_IF_ERROR(CheckGgufHeader(*parts.front()).status());
   ASSIGN_OR_RETURN(ModelConfig config, ReadGgufConfig(Settings::FromGguf(*parts.front()), /*rope_divisors=*/{}));
 
   // A side file may carry all the metadata of its model, with only some of the tensors.
@@ -49,6 +45,7 @@ absl::StatusOr<ModelConfig> PrecheckGguf(const std::vector<std::filesystem::path
                      "name the GGUF file of a whole model");
     }
   }
+  for (const auto& part : parts) RETURN_IF_ERROR(CheckGgufTensorTypes(*part));
   return config;
 }
 

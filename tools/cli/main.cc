@@ -21,7 +21,9 @@ CLI::Validator Between(int64_t least, int64_t most) { return CLI::Range(least, m
 std::string InLowerCase(const std::string& text) { return CLI::detail::to_lower(text); }
 
 void AddModel(CLI::App& verb, ModelOptions& o) {
-  verb.add_option("MODEL", o.name, "A .gemcut or GGUF file, a Hugging Face folder, or owner/repo[:quant]")->required();
+  verb.add_option("MODEL", o.name,
+                  "A .gemcut or GGUF file, a Hugging Face folder, owner/repo[@revision][:quant] or its URL")
+      ->required();
   const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
     return verb.add_option(name, value, help)->type_name(type)->group("Compiling");
   };

@@ -14,7 +14,6 @@
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
 #include "tools/cli/device_plan.h"
-#include "tools/hub/hub.h"
 #include "tools/outputs/output_check.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -22,22 +21,6 @@ namespace gemcut::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-absl::StatusOr<fs::path> Download(const hub::ModelName& name) {
-  std::string current_file;
-  std::optional<ProgressBar> bar;
-  return hub::Fetch(name, hub::Settings::FromEnvironment(), [&](std::string_view file, int64_t done, int64_t total) {
-    if (!bar || file != current_file) bar.emplace(Cat("downloading ", file), ProgressBar::Unit::kBytes);
-    current_file = file;
-    bar->Update(done, total);
-  });
-}
-
-// "models/typo.gguf" has the form of a repository's name, but is not sent to the Hub.
-bool IsMeantAsFile(const fs::path& path) {
-  const fs::path extension = path.extension();
-  return extension == ".gguf" || extension == ".gemcut" || extension == ".safetensors";
-}
 
 absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
   options.dump_ir.clear();  // These two leave the artifact as it is.
@@ -113,7 +96,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path
 
 }  // namespace
 
-absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
+absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
   fs::path path = options.name;
   RETURN_IF_ERROR(DeviceOptionsOf(options).status());
   if (!options.dump_layers.empty() && options.dump_ir.empty() && options.compile_to.empty()) {
@@ -132,11 +115,9 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options) {
     return UsageError(path, " is already compiled, so ", flags.front(),
                       " cannot apply; leave it out, or name the checkpoint instead");
   }
-  if (const auto name = hub::ParseModelName(options.name); name && !IsMeantAsFile(path)) return Download(*name);
-  if (error) return FileError("open", path, error.value());
-  return absl::NotFoundError(
-      Cat("there is no model at ", path,
-          "; name a .gemcut or GGUF file, a Hugging Face folder, or a repository as owner/repo[:quant]"));
+  // A URL may be too long for a path.
+  if (error && error != std::errc::filename_too_long) return FileError("open", path, error.value());
+  return Download(options.name, CompileFlags(options).empty() ? need : Need::kModel);
 }
 
 absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options) {

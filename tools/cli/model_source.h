@@ -7,12 +7,13 @@
 #include "runtime/artifact/artifact.h"
 #include "runtime/engine/engine.h"
 #include "runtime/text/tokenizer/tokenizer.h"
+#include "tools/cli/hub_source.h"
 #include "tools/cli/verbs.h"
 
 namespace gemcut::cli {
 
 // The artifact or checkpoint that `options` name. A local file comes before a repository of the same name.
-absl::StatusOr<std::filesystem::path> Locate(const ModelOptions& options);
+absl::StatusOr<std::filesystem::path> Locate(const ModelOptions& options, Need need = Need::kModel);
 
 // The options with any `draft` as the whole path of a checkpoint, which may have to be downloaded.
 absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options);

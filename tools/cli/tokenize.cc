@@ -26,7 +26,7 @@ absl::Status PrintIds(Bytes tokenizer_bytes, std::string_view text, const Tokeni
 
 absl::Status Tokenize(const TokenizeOptions& options) {
   ASSIGN_OR_RETURN(const std::string text, Input(options));
-  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model));
+  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model, Need::kTokenizer));
   if (IsPlainCheckpoint(path, options.model)) {
     ASSIGN_OR_RETURN(const std::string bytes, ReadCheckpointTokenizer(path));
     return PrintIds(AsBytes(bytes), text, options);

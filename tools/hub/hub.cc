@@ -96,12 +96,11 @@ class Fetcher {
     return model.path;
   }
 
-  // With a model to fall back on, the hub gets one brief chance to answer.
+  // A model that is whole at its revision's commit needs no request. Otherwise the hub gets one brief chance to answer.
   absl::StatusOr<Model> Update(const Model& cached) {
     const bool complete = store_.LoadListing(cached.commit).has_value();  // Only a listing shows that none is missing.
-    if (complete && IsCommit(name_.revision)) return cached;
+    if (complete && cached.commit == store_.Commit(name_.revision)) return cached;
     ASSIGN_OR_RETURN(const std::string commit, remote_.Resolve(settings_.update_timeout));
-    if (complete && commit == cached.commit && commit == store_.Commit(name_.revision)) return cached;
     ASSIGN_OR_RETURN(const Listing listing, remote_.List(commit));
     return Download(listing);
   }

@@ -95,7 +95,7 @@ TEST_F(FetchTest, AllPartsOfAQuantComeWhateverTheirFolderIsCalled) {
   EXPECT_EQ(Downloads().size(), 2);
 }
 
-TEST_F(FetchTest, ProgressRisesToTheTotalAndACachedModelNeedsOneRequest) {
+TEST_F(FetchTest, ProgressRisesToTheTotalAndACachedModelNeedsNoRequest) {
   std::vector<int64_t> steps;
   const auto record = [&](std::string_view file, int64_t done, int64_t total) {
     EXPECT_EQ(file, kGguf);
@@ -110,7 +110,7 @@ TEST_F(FetchTest, ProgressRisesToTheTotalAndACachedModelNeedsOneRequest) {
   steps.clear();
   hub_.TakeVisits();
   EXPECT_EQ(Must(Get("", record)), model);
-  EXPECT_THAT(hub_.TakeVisits(), ElementsAre(Field(&MockHub::Visit::file, "")));
+  EXPECT_THAT(hub_.TakeVisits(), IsEmpty());
   EXPECT_THAT(steps, IsEmpty());
   EXPECT_THAT(notices_, IsEmpty());
 }

@@ -11,12 +11,18 @@ class RevisionsTest : public FetchTest {
     hub_.commit[hub_.commit.rfind('c')] = 'd';
     hub_.files[path] = contents;
   }
+
+  absl::StatusOr<fs::path> Update() {
+    fs::remove(repository_ / "refs/main");
+    return Get();
+  }
 };
 
-TEST_F(RevisionsTest, ACachedModelFollowsItsBranch) {
+TEST_F(RevisionsTest, ACachedModelStaysUntilItIsUpdated) {
   ASSERT_OK(Get());
   Push(kGguf, "second");
-  EXPECT_EQ(Contents(Must(Get())), "second");
+  EXPECT_EQ(Contents(Must(Get())), "first");
+  EXPECT_EQ(Contents(Must(Update())), "second");
   EXPECT_EQ(Contents(repository_ / "refs/main"), hub_.commit);
 }
 
@@ -24,7 +30,7 @@ TEST_F(RevisionsTest, ACommitToOtherFilesFetchesNothingAndKeepsThePath) {
   const fs::path model = Must(Get());
   hub_.TakeVisits();
   Push("README.md", "news");
-  EXPECT_EQ(Must(Get()), model);
+  EXPECT_EQ(Must(Update()), model);
   EXPECT_EQ(Must(Get()), model);
   EXPECT_THAT(Downloads(), IsEmpty());
   EXPECT_THAT(notices_, IsEmpty());
@@ -34,16 +40,16 @@ TEST_F(RevisionsTest, ANewOrRemovedFileOfTheModelChangesThePath) {
   hub_.files = {{"config.json", "a"}, {"model.safetensors", "b"}};
   ASSERT_OK(Get());
   Push("chat_template.jinja", "c");
-  EXPECT_TRUE(fs::exists(Must(Get()) / "chat_template.jinja"));
+  EXPECT_TRUE(fs::exists(Must(Update()) / "chat_template.jinja"));
   Push("generation_config.json", "d");
   hub_.files.erase("chat_template.jinja");
-  EXPECT_FALSE(fs::exists(Must(Get()) / "chat_template.jinja"));
+  EXPECT_FALSE(fs::exists(Must(Update()) / "chat_template.jinja"));
 }
 
 TEST_F(RevisionsTest, TheCacheServesWithoutAWaitWhenTheHubFails) {
   const fs::path model = Must(Get());
   hub_.api_failures = {{.status = 429, .headers = {{"Retry-After", "200"}}}};
-  EXPECT_EQ(Must(Get()), model);
+  EXPECT_EQ(Must(Update()), model);
   Push(kGguf, "second");
   hub_.file_failures = {{.status = 403}};
   EXPECT_EQ(Must(Get()), model);
