@@ -25,6 +25,7 @@ SamplingOptions DefaultSampling(const schema::Generation& checkpoint) {
 CompletionOptions DefaultCompletionOptions(const schema::Generation& checkpoint, const Tokenizer& tokenizer) {
   CompletionOptions options = {.sampling = DefaultSampling(checkpoint), .stop_ids = tokenizer.end_of_turn_ids()};
   options.sampling.repeat_penalty = checkpoint.repeat_penalty().value_or(1);
+  if (options.sampling.repeat_penalty != 1) options.sampling.repeat_window = -1;  // As transformers applies it.
   for (const int32_t id : *checkpoint.suppressed_ids()) options.sampling.suppressed_ids.push_back(id);
   for (const int32_t id : *checkpoint.stop_ids()) options.stop_ids.push_back(id);
   return options;
@@ -38,7 +39,7 @@ std::vector<int32_t> UnspokenIds(const CompletionOptions& options) {
 
 absl::Status CheckCompletion(const CompletionOptions& options, int64_t prompt_tokens, int64_t context_size) {
   RETURN_IF_ERROR(CheckSampling(options.sampling));
-  if (options.max_tokens < 1) return Invalid("the token limit is ", options.max_tokens, "; allow at least 1");
+  if (options.max_tokens < 0) return Invalid("the token limit is ", options.max_tokens, "; allow 0 or more");
   if (prompt_tokens == 0) return Invalid("the prompt is empty; give the model some text to continue");
   return CheckPromptFits(prompt_tokens, context_size);
 }
@@ -59,31 +60,53 @@ Completion::Completion(const Tokenizer& tokenizer, std::vector<int32_t> prompt, 
       limit_(std::min(options_.max_tokens, context_size - prompt_size_)),
       sampler_(options_.sampling),
       decoder_(tokenizer, tokens_, options_.position, options_.split_thoughts),
-      stop_strings_(options_.stop_strings) {
-  if (options_.rules) constraint_ = std::make_unique<grammar::Constraint>(*options_.rules, options_.stop_ids);
+      stop_strings_(options_.stop_strings, options_.keeps_stop) {
+  is_mask_pending_ = options_.rules && limit_ > 0;
+  if (is_mask_pending_) mask_ = std::make_shared<TokenMask>(*options_.rules, options_.stop_ids);
   if (options_.tool_style != nullptr) splitter_.emplace(*options_.tool_style);
 }
 
 int32_t Completion::Leaders() const {
-  if (constraint_ || options_.logprobs) return 0;
+  if (mask_ || options_.logprobs || reply_size() < options_.min_tokens) return 0;
   return sampler_.Leaders(std::ssize(tokens_) + kShortRewind, reply_size() + kShortRewind);
 }
 
 absl::Status Completion::Advance(std::span<float> logits) {
+  ComputeMask();
+  RETURN_IF_ERROR(Sample(logits));
+  ComputeMask();
+  return absl::OkStatus();
+}
+
+void Completion::ComputeMask() {
+  if (!is_mask_pending_) return;
+  mask_->Compute();
+  Resume();
+}
+
+absl::Status Completion::Sample(std::span<float> logits) {
+  GEMCUT_CHECK(!is_mask_pending_);
+  if (limit_ == 0) {
+    End(Finish::kLength);
+    return absl::OkStatus();
+  }
   std::vector<float> unchanged;
   if (options_.logprobs) unchanged.assign(logits.begin(), logits.end());
-  if (constraint_) RETURN_IF_ERROR(constraint_->Mask(logits));
+  if (mask_) RETURN_IF_ERROR(mask_->Apply(logits));
+  for (const int32_t id : options_.stop_ids) {
+    if (reply_size() < options_.min_tokens && id >= 0 && id < std::ssize(logits)) logits[id] = -INFINITY;
+  }
   const int32_t token = sampler_.Sample(logits, tokens_, prompt_size_);
-  if (constraint_ && std::isinf(logits[token])) {
+  if (mask_ && std::isinf(logits[token])) {
     return Invalid("every token that the schema allows next is banned; ban fewer with logit_bias");
   }
   tokens_.push_back(token);
   if (std::ranges::count(options_.stop_ids, token) != 0) {
+    if (options_.keeps_stop) Spell(token);
     End(Finish::kStop);
     return absl::OkStatus();
   }
 
-  if (constraint_) constraint_->Accept(token);
   const bool was_thinking = decoder_.thinking();
   Spell(token);
   if (was_thinking || decoder_.thinking()) {
@@ -91,13 +114,24 @@ absl::Status Completion::Advance(std::span<float> logits) {
   } else if (options_.logprobs) {
     delta_.logprobs.push_back(LogprobsOf(unchanged, token, *options_.logprobs));
   }
-  const bool is_whole = (constraint_ && constraint_->is_finished()) || (has_called_ && options_.ends_at_first_call);
-  if (stop_strings_.stopped() || is_whole) {
+  if (stop_strings_.stopped() || (has_called_ && options_.ends_at_first_call)) {
     End(Finish::kStop);
+  } else if (mask_) {
+    mask_->Push(token);
+    is_mask_pending_ = true;
   } else if (room() == 0) {
     End(Finish::kLength);
   }
   return absl::OkStatus();
+}
+
+void Completion::Resume() {
+  is_mask_pending_ = false;
+  if (mask_->is_finished()) {
+    End(Finish::kStop);
+  } else if (room() == 0) {
+    End(Finish::kLength);
+  }
 }
 
 // A control token has no text, but the splitter must see those that mark a call.
@@ -122,7 +156,7 @@ void Completion::Emit(const ReplyChunk& chunk) {
 }
 
 void Completion::Emit(TextAndCalls parts) {
-  delta_.text += stop_strings_.Push(parts.text);
+  delta_.text += reply_size() < options_.min_tokens ? parts.text : stop_strings_.Push(parts.text);
   for (ToolCall& call : parts.calls) {
     if (stop_strings_.stopped() || (has_called_ && options_.ends_at_first_call)) break;
     delta_.calls.push_back(std::move(call));

@@ -8,8 +8,8 @@
 #include "runtime/engine/logprobs.h"
 #include "runtime/engine/sampler.h"
 #include "runtime/engine/stop_strings.h"
+#include "runtime/engine/token_mask.h"
 #include "runtime/text/call_splitter.h"
-#include "runtime/text/grammar/constraint.h"
 #include "runtime/text/reply_decoder.h"
 
 namespace gemcut {
@@ -19,8 +19,10 @@ inline constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
 struct CompletionOptions {
   SamplingOptions sampling;
   int64_t max_tokens = kUnlimited;
+  int64_t min_tokens = 0;  // No stop id or stop string ends a reply before it has this many.
   std::vector<int32_t> stop_ids;
   std::vector<std::string> stop_strings;  // UTF-8. Only the answer is searched.
+  bool keeps_stop = false;                // Whether the text ends with what stopped it.
   StreamDecoder::Position position = StreamDecoder::Position::kStart;
   bool split_thoughts = true;  // Otherwise a thought is part of the text.
   std::optional<grammar::Rules> rules;
@@ -39,7 +41,7 @@ std::vector<int32_t> UnspokenIds(const CompletionOptions& options);
 absl::Status CheckCompletion(const CompletionOptions& options, int64_t prompt_tokens, int64_t context_size);
 
 enum class Finish {
-  kStop,       // At a stop id or a stop string, neither of which is in the text, or where the rules end.
+  kStop,       // At a stop id or a stop string, or where the rules end.
   kLength,     // At `max_tokens`, or with the context full.
   kCancelled,  // By Ctrl-C, or by a callback returning Cancelled.
 };
@@ -74,6 +76,12 @@ class Completion {
   // Samples the next token, changing `logits`. Fails if the rules leave none.
   absl::Status Advance(std::span<float> logits);
 
+  // The parts of Advance, for a caller that computes masks elsewhere. Under rules, a mask is pending at the start and
+  // after each token. Once it is computed, Resume() either ends the reply or lets the next Sample() follow.
+  absl::Status Sample(std::span<float> logits);
+  std::shared_ptr<TokenMask> pending_mask() const { return is_mask_pending_ ? mask_ : nullptr; }
+  void Resume();
+
   // What a drafter with these logits should guess after `history`.
   int32_t Guess(std::span<float> logits, std::span<const int32_t> history) {
     return sampler_.Sample(logits, history, prompt_size_);
@@ -86,6 +94,7 @@ class Completion {
   Delta Take() { return std::exchange(delta_, {}); }
 
  private:
+  void ComputeMask();
   void Spell(int32_t token);
   void Emit(const ReplyChunk& chunk);
   void Emit(TextAndCalls parts);
@@ -95,7 +104,8 @@ class Completion {
   std::vector<int32_t> tokens_;
   int64_t prompt_size_, limit_, thought_size_ = 0;
   Sampler sampler_;
-  std::unique_ptr<grammar::Constraint> constraint_;
+  std::shared_ptr<TokenMask> mask_;
+  bool is_mask_pending_ = false;
   ReplyDecoder decoder_;
   std::optional<CallSplitter> splitter_;
   StopStrings stop_strings_;

@@ -19,6 +19,13 @@ std::optional<std::string> PromptNamed(const schema::Embedding& embedding, const
   return std::nullopt;
 }
 
+void Normalize(std::span<float> vector) {
+  double squares = 0;
+  for (const double x : vector) squares += x * x;
+  if (squares == 0) return;
+  for (float& x : vector) x = static_cast<float>(x / std::sqrt(squares));
+}
+
 absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact, const EngineOptions& options) {
   const schema::Manifest& manifest = artifact->manifest();
   if (manifest.embedding() == nullptr) return Invalid(artifact->path(), " gives no embeddings; use an encoder");
@@ -65,24 +72,26 @@ Batch Embedder::Pack(std::span<const Text> texts) const {
 absl::Status Embedder::Embed(std::span<const Text> texts, const Sink& sink) {
   for (const Text& text : texts) RETURN_IF_ERROR(Check(text));
   for (int64_t done = 0; done < std::ssize(texts);) {
-    const Batch batch = Pack(texts.subspan(done));
-    const int64_t count = std::ssize(batch.wanted);
-    const absl::StatusOr<float*> result = stepper_->Run(*entry_, batch);
-    for (int64_t sequence = 0; sequence < count; ++sequence) stepper_->cache().Trim(sequence, 0, 0);
-    RETURN_IF_ERROR(result.status());
-    float* vectors = *result;
-    RETURN_IF_ERROR(CheckFinite(std::span(vectors, count * size_), "embeddings"));
-    for (int64_t i = 0; i < count; ++i) RETURN_IF_ERROR(sink(done++, std::span(vectors + i * size_, size_)));
+    ASSIGN_OR_RETURN(done, Step(texts, done, sink));
   }
   return absl::OkStatus();
 }
 
+absl::StatusOr<int64_t> Embedder::Step(std::span<const Text> texts, int64_t first, const Sink& sink) {
+  const Batch batch = Pack(texts.subspan(first));
+  const int64_t count = std::ssize(batch.wanted);
+  const absl::StatusOr<float*> result = stepper_->Run(*entry_, batch);
+  for (int64_t sequence = 0; sequence < count; ++sequence) stepper_->cache().Trim(sequence, 0, 0);
+  RETURN_IF_ERROR(result.status());
+  float* vectors = *result;
+  RETURN_IF_ERROR(CheckFinite(std::span(vectors, count * size_), "embeddings"));
+  for (int64_t i = 0; i < count; ++i) RETURN_IF_ERROR(sink(first + i, std::span(vectors + i * size_, size_)));
+  return first + count;
+}
+
 std::span<float> Embedder::Shorten(std::span<float> vector, int64_t size) const {
   vector = vector.first(size);
-  double squares = 0;
-  for (const double x : vector) squares += x * x;
-  if (!is_normalized_ || size == size_ || squares == 0) return vector;
-  for (float& x : vector) x = static_cast<float>(x / std::sqrt(squares));
+  if (is_normalized_ && size != size_) Normalize(vector);
   return vector;
 }
 

@@ -13,6 +13,9 @@ namespace gemcut {
 
 std::optional<std::string> PromptNamed(const schema::Embedding& embedding, const std::string& name);
 
+// Scales a vector to length one, unless it is zero.
+void Normalize(std::span<float> vector);
+
 // Not thread-safe.
 class Embedder {
  public:
@@ -24,6 +27,7 @@ class Embedder {
   static absl::StatusOr<Embedder> Load(std::shared_ptr<const Artifact> artifact, const EngineOptions& options);
 
   int64_t size() const { return size_; }
+  bool is_normalized() const { return is_normalized_; }
   int64_t context_size() const { return stepper_->options().context_size; }
 
   // Refuses a text that is empty, past the context, or has an id outside the vocabulary.
@@ -32,6 +36,10 @@ class Embedder {
   // Checks every text before any work, then gives `sink` their vectors in order. A vector has the same bits whatever
   // the other texts are. One that is not finite is an error.
   absl::Status Embed(std::span<const Text> texts, const Sink& sink);
+
+  // One step of that, for texts that pass Check: the one at `first` and those that fit beside it. Gives the next's
+  // index.
+  absl::StatusOr<int64_t> Step(std::span<const Text> texts, int64_t first, const Sink& sink);
 
   // The start of a vector, scaled to length one again if the model's vectors have that length.
   std::span<float> Shorten(std::span<float> vector, int64_t size) const;

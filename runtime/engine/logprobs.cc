@@ -12,6 +12,7 @@ Logprobs LogprobsOf(std::span<const float> logits, int32_t chosen, int likeliest
   double total = 0;
   Logprobs result = {.chosen = {chosen, logits[chosen]}};
   std::vector<ScoredToken>& kept = result.likeliest;
+  if (likeliest > 0) kept.reserve(likeliest + 1);
   for (int32_t id = 0; id < std::ssize(logits); ++id) {
     const float logit = logits[id];
     if (logit - top > kNegligible) total += std::exp(logit - top);

@@ -35,6 +35,14 @@ Speculator::Speculator(std::unique_ptr<Drafter> drafter, Clock clock)
   if (!clock_) clock_ = [stopwatch = Stopwatch()] { return stopwatch.seconds(); };
 }
 
+// A drafter keeps only what its next prompt shares with the last, and always reads that prompt's last token anew.
+absl::Status Speculator::Forget() {
+  constexpr int32_t kOneToken[] = {0};
+  planner_ = {};
+  guesses_.clear();
+  return drafter_->Start(kOneToken);
+}
+
 absl::StatusOr<std::vector<int32_t>> Speculator::Draft(std::span<const int32_t> tokens, int64_t most,
                                                        int64_t vocab_size, ChooseToken guess, int64_t sequences) {
   std::vector<int32_t> guessed(tokens.begin(), tokens.end());

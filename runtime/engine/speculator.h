@@ -21,6 +21,9 @@ class Speculator {
 
   absl::Status Start(std::span<const int32_t> prompt) { return drafter_->Start(prompt); }
 
+  // Drops what earlier texts have left in it, so that its speed tells nothing of them.
+  absl::Status Forget();
+
   // Appends from 1 to `most` tokens. Before and after, `model` has read all but the last of `tokens`. `leaders` is how
   // many of the highest logits `choose` needs, as in ExtendOptions. The drafter samples with `guess`.
   absl::Status Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken guess, ChooseToken choose,

@@ -5,7 +5,8 @@
 
 namespace gemcut {
 
-StopStrings::StopStrings(std::vector<std::string> stops) : stops_(std::move(stops)) {
+StopStrings::StopStrings(std::vector<std::string> stops, bool keeps_stop)
+    : stops_(std::move(stops)), keeps_stop_(keeps_stop) {
   std::erase(stops_, "");
   // Of two that end together, the longer counts.
   std::ranges::sort(stops_, std::greater(), [](const std::string& stop) { return stop.size(); });
@@ -18,7 +19,7 @@ std::string StopStrings::Push(std::string_view chunk) {
     for (const std::string& stop : stops_) {
       if (!held_.ends_with(stop)) continue;
       stopped_ = true;
-      held_.resize(held_.size() - stop.size());
+      if (!keeps_stop_) held_.resize(held_.size() - stop.size());
       return Flush();
     }
   }

@@ -21,9 +21,10 @@ int64_t PageKeeper::MostToCome(const KvPages& pool, const Growth& growth) const 
   return std::clamp<int64_t>(most - held, 0, missing);
 }
 
-absl::StatusOr<std::optional<PrefixCache::Match>> PageKeeper::Admit(int32_t sequence, std::span<const int32_t> reusable,
-                                                                    int64_t end, std::span<const Growth> others) {
-  const PrefixCache::Match match = cache_.Lend(sequence, reusable);
+absl::StatusOr<std::optional<PrefixCache::Match>> PageKeeper::Admit(int32_t sequence, std::string_view scope,
+                                                                    std::span<const int32_t> reusable, int64_t end,
+                                                                    std::span<const Growth> others) {
+  const PrefixCache::Match match = cache_.Lend(sequence, scope, reusable);
   const bool must_copy = match.resumed % pools_.front().page_tokens() != 0;
   for (const KvPages& pool : pools_) {
     int64_t wanted = MostToCome(pool, {sequence, match.resumed, end}) + (must_copy ? 1 : 0);
@@ -70,6 +71,14 @@ bool PageKeeper::Cover(std::span<const Growth> step) {
 
 void PageKeeper::Trim(int32_t sequence, int64_t length) {
   for (KvPages& pool : pools_) pool.Trim(sequence, length, 0);
+}
+
+void PageKeeper::Reset() {
+  cache_.Discard();
+  for (KvPages& pool : pools_) {
+    pool = KvPages(pool.window(), pool.page_tokens(), model_.traits().sequences, std::ssize(pool.pages_of(0)),
+                   pool.capacity());
+  }
 }
 
 }  // namespace gemcut

@@ -23,9 +23,11 @@ PrefixCache::PrefixCache(std::span<KvPages> pools)
     : pools_(pools), page_tokens_(pools.front().page_tokens()), kept_(pools.size()) {}
 
 // The child that shares the most with some tokens is next to them in order.
-std::vector<PrefixCache::Step> PrefixCache::Follow(std::span<const int32_t> tokens) const {
+std::vector<PrefixCache::Step> PrefixCache::Follow(std::string_view scope, std::span<const int32_t> tokens) const {
   std::vector<Step> path;
-  const Node* node = &root_;
+  const auto tree = root_.children.find({scope.begin(), scope.end()});
+  if (tree == root_.children.end()) return path;
+  const Node* node = tree->second.get();
   for (int64_t at = 0; at < std::ssize(tokens); at += page_tokens_) {
     const Tokens next(tokens.begin() + at, tokens.begin() + std::min<int64_t>(at + page_tokens_, std::ssize(tokens)));
     Step best = {nullptr, at};
@@ -44,8 +46,8 @@ std::vector<PrefixCache::Step> PrefixCache::Follow(std::span<const int32_t> toke
   return path;
 }
 
-PrefixCache::Match PrefixCache::Lend(int32_t sequence, std::span<const int32_t> tokens) {
-  const std::vector<Step> path = Follow(tokens);
+PrefixCache::Match PrefixCache::Lend(int32_t sequence, std::string_view scope, std::span<const int32_t> tokens) {
+  const std::vector<Step> path = Follow(scope, tokens);
   Match match;
   std::vector<int64_t> last_missing(pools_.size(), -1);
   for (const auto& [node, end] : path) {
@@ -64,19 +66,21 @@ PrefixCache::Match PrefixCache::Lend(int32_t sequence, std::span<const int32_t> 
   return match;
 }
 
-PrefixCache::Node& PrefixCache::ChildFor(Node& parent, std::span<const int32_t> tokens) {
-  const auto [place, is_new] = parent.children.try_emplace({tokens.begin(), tokens.end()});
+PrefixCache::Node& PrefixCache::ChildFor(Node& parent, Tokens tokens) {
+  const auto [place, is_new] = parent.children.try_emplace(std::move(tokens));
   if (is_new) {
     place->second = std::make_unique<Node>(Node{&parent, place, parent.index + 1, std::vector(pools_.size(), kNoPage)});
   }
   return *place->second;
 }
 
-void PrefixCache::Remember(int32_t sequence, std::span<const int32_t> tokens, std::span<const int64_t> anchors) {
+void PrefixCache::Remember(int32_t sequence, std::string_view scope, std::span<const int32_t> tokens,
+                           std::span<const int64_t> anchors) {
   ++clock_;
-  Node* node = &root_;
+  Node* node = &ChildFor(root_, {scope.begin(), scope.end()});
   for (int64_t at = 0; at < std::ssize(tokens); at += page_tokens_) {
-    node = &ChildFor(*node, tokens.subspan(at, std::min<int64_t>(page_tokens_, std::ssize(tokens) - at)));
+    node = &ChildFor(*node,
+                     {tokens.begin() + at, tokens.begin() + std::min<int64_t>(at + page_tokens_, std::ssize(tokens))});
     for (size_t pool = 0; pool < pools_.size(); ++pool) {
       const int32_t own = pools_[pool].pages_of(sequence)[node->index];
       if (own == kNoPage) continue;
@@ -144,6 +148,21 @@ void PrefixCache::Clear() {
       if (kept_[pool][page].node != nullptr) Forget(pool, page);
     }
   }
+}
+
+// Leaves first, since a long sequence is too deep a tree for recursion.
+void PrefixCache::Discard() {
+  for (Node* node = &root_; node != nullptr;) {
+    const auto first = node->children.begin();
+    if (first == node->children.end()) {
+      node = node->parent;
+    } else if (first->second == nullptr || first->second->children.empty()) {
+      node->children.erase(first);
+    } else {
+      node = first->second.get();
+    }
+  }
+  for (std::vector<Kept>& kept : kept_) kept.clear();
 }
 
 }  // namespace gemcut

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "runtime/engine/kv_pages.h"
@@ -12,6 +13,7 @@ namespace gemcut {
 
 // A node is one page's worth of tokens, or fewer at a leaf. It loses its page in each pool separately: a sequence can
 // resume wherever the global pages before it are all there, and the sliding pages of one window.
+// Each scope has a tree of its own, which goes with its last page.
 class PrefixCache {
  public:
   // The pools must outlive it.
@@ -25,16 +27,21 @@ class PrefixCache {
     int64_t resumed = 0;  // Those of them that need not be computed.
   };
   // Gives an empty sequence the pages that it needs to resume. It must copy one that is filled only in part.
-  Match Lend(int32_t sequence, std::span<const int32_t> tokens);
+  Match Lend(int32_t sequence, std::string_view scope, std::span<const int32_t> tokens);
 
   // Keeps the pages that a sequence has for `tokens`, whose keys must not change any more. `anchors` are the positions
   // at which another is likely to resume.
-  void Remember(int32_t sequence, std::span<const int32_t> tokens, std::span<const int64_t> anchors);
+  void Remember(int32_t sequence, std::string_view scope, std::span<const int32_t> tokens,
+                std::span<const int64_t> anchors);
 
   // Frees idle pages of a pool until `pages` are free. There must be enough.
   void MakeRoom(size_t pool, int64_t pages);
 
   void Clear();
+  // Forgets all without telling the pools, whatever state an exception has left it in.
+  void Discard();
+
+  size_t scopes() const { return root_.children.size(); }
 
  private:
   using Tokens = std::vector<int32_t>;
@@ -43,7 +50,7 @@ class PrefixCache {
   struct Node {
     Node* parent = nullptr;
     Children::iterator place = {};  // Among its parent's.
-    int64_t index = -1;             // Of its page in a sequence.
+    int64_t index = -2;             // Of its page in a sequence. -1 for a scope, whose tokens spell its name.
     std::vector<int32_t> pages;     // By pool.
     Children children = {};
   };
@@ -57,8 +64,8 @@ class PrefixCache {
     int64_t end;  // Of the tokens that match.
   };
 
-  std::vector<Step> Follow(std::span<const int32_t> tokens) const;
-  Node& ChildFor(Node& parent, std::span<const int32_t> tokens);
+  std::vector<Step> Follow(std::string_view scope, std::span<const int32_t> tokens) const;
+  Node& ChildFor(Node& parent, Tokens tokens);
   void Keep(Node& node, size_t pool, int32_t page);
   void Forget(size_t pool, int32_t page);
   void Prune(Node* node);

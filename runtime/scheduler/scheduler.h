@@ -18,6 +18,7 @@ struct SchedulerOptions {
   SpeculatorMaker speculator = {};  // Null for no guessing.
   double pace = 0.3;                // As in StepPlanner.
   Speculator::Clock clock = [stopwatch = Stopwatch()] { return stopwatch.seconds(); };
+  MaskThreads::Compute compute_mask = &TokenMask::Compute;
 };
 
 struct SchedulerStats {
@@ -31,29 +32,42 @@ struct SchedulerStats {
   double step_seconds = 0;
 };
 
+inline absl::Status OutOfMemory() {
+  return absl::ResourceExhaustedError("the server is out of memory; try again soon, or ask for less");
+}
+
 // Not thread-safe.
 class Scheduler {
  public:
   // `model` must outlive it.
   Scheduler(BatchModel& model, SchedulerOptions options);
 
-  void Add(Job job);
+  // Allocates nothing. Of each task, only the job is set.
+  void Add(std::list<Task> tasks);
   bool is_idle() const { return tasks_.empty(); }
 
   // Drops the jobs that are gone, admits those that fit, and runs one step. If that fails, so do the jobs in it. An
-  // error is returned only if no later step can succeed.
+  // error is returned only if no later step can succeed. If memory runs out, every job fails, and it starts afresh.
   absl::Status Step();
 
   // Ends every job, without giving back its pages. No step may follow.
   void Abandon(const absl::Status& reason);
-  SchedulerStats stats() const;
+  // Only the first call allocates.
+  const SchedulerStats& stats();
 
  private:
+  absl::Status TryStep();
+  bool Restart();
   std::vector<Task*> Running();
+  std::vector<Task*> WaitingInTurn();
+  absl::Status PrepareHelpers(Task& task);
   absl::Status AdmitWaiting();
   absl::StatusOr<bool> Admit(Task& task, std::span<Task* const> running);
   bool AwaitsSharedPrefix(const Task& task, std::span<Task* const> running) const;
   std::span<const int32_t> Reusable(const Task& task, int64_t length) const;
+  std::vector<Task*> Ready();
+  void CollectMasks();
+  bool Resume(Task& task);
   StepPlan PlanWithPages();
   absl::Status AddGuesses(StepPlan& plan);
   bool Cover(const StepPlan& plan);
@@ -72,6 +86,12 @@ class Scheduler {
   int64_t arrivals_ = 0;
   std::vector<int32_t> free_sequences_;
   std::vector<std::unique_ptr<Speculator>> speculators_;  // By sequence, and made at its first use.
+  std::vector<std::string> last_scopes_;                  // Those whose texts they have seen.
+  MaskThreads masks_;
+  MaskThreads::Clock::duration mask_patience_ = {};  // How long one step may wait for masks.
+  MaskThreads::Clock::time_point mask_deadline_;
+  absl::Status out_of_memory_ = OutOfMemory();  // Made while there is some.
+  bool must_restart_ = false;
   SchedulerStats stats_;
 };
 

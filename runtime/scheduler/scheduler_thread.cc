@@ -18,8 +18,10 @@ SchedulerThread::~SchedulerThread() {
 }
 
 void SchedulerThread::Add(std::vector<Job> jobs) {
+  std::list<Task> tasks;
+  for (Job& job : jobs) tasks.push_back({std::move(job)});
   const std::lock_guard lock(mutex_);
-  std::ranges::move(jobs, std::back_inserter(inbox_));
+  inbox_.splice(inbox_.end(), tasks);
   wake_.notify_one();
 }
 
@@ -43,12 +45,11 @@ void SchedulerThread::Work() {
       failure_ = status;
       stats_ = scheduler_.stats();
       wake_.wait(lock, [&] { return is_stopping_ || !inbox_.empty() || !scheduler_.is_idle(); });
-      for (Job& job : inbox_) scheduler_.Add(std::move(job));
-      inbox_.clear();
+      scheduler_.Add(std::exchange(inbox_, {}));
       stats_ = scheduler_.stats();
       is_last = is_stopping_;
     }
-    if (is_last) status.Update(absl::CancelledError("the engine has stopped"));
+    if (is_last) status.Update(stopped_);
     try {
       if (status.ok()) status = scheduler_.Step();
     } catch (const std::exception& exception) {

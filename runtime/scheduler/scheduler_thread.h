@@ -32,9 +32,9 @@ class SchedulerThread {
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;
-  std::vector<Job> inbox_;
+  std::list<Task> inbox_;
   bool is_stopping_ = false;
-  absl::Status failure_;
+  absl::Status failure_, stopped_ = absl::CancelledError("the engine has stopped");
   SchedulerStats stats_;
 
   std::thread thread_;

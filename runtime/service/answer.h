@@ -3,6 +3,7 @@
 
 #include "runtime/scheduler/job.h"
 #include "runtime/service/completion_request.h"
+#include "runtime/service/lazy_text.h"
 
 namespace gemcut::service {
 
@@ -11,9 +12,10 @@ class Answer {
   Answer(const CompletionRequest& request, Tokenizer tokenizer, const std::string& model_name);
 
   // Each choice's parts must come in order, and its end last.
-  OrderedJson Chunk(int choice, const Delta& delta, const Outcome* end);
-  OrderedJson UsageChunk() const;
-  OrderedJson Whole(std::span<const Delta> deltas, std::span<const Outcome> ends);
+  std::string Chunk(int choice, Delta delta, const Outcome* end);
+  std::string UsageChunk() const;
+  // This must outlive the text.
+  LazyText Whole(std::vector<Delta> deltas, std::span<const Outcome> ends);
 
  private:
   struct Progress {
@@ -22,16 +24,14 @@ class Answer {
     size_t characters = 0;  // Of its tokens so far.
   };
 
-  OrderedJson Choice(int choice, const Delta& delta, const Outcome* end);
+  void AddChoice(LazyText& out, int choice, Delta delta, const Outcome* end);
   OrderedJson Message(Progress& progress, const Delta& delta);
   std::string IdFor(const ToolCall& call);
-  OrderedJson ChatLogprobs(std::span<const Logprobs> tokens) const;
-  OrderedJson TextLogprobs(Progress& progress, std::span<const Logprobs> tokens) const;
-  OrderedJson Envelope(OrderedJson choices, bool has_usage) const;
+  std::string Usage() const;
 
   CompletionRequest request_;  // Without its prompts.
   Tokenizer tokenizer_;
-  OrderedJson head_;
+  std::string head_;  // Up to the first choice.
   std::vector<Progress> progress_;
   int64_t prompt_tokens_ = 0, cached_tokens_ = 0, reply_tokens_ = 0, thought_tokens_ = 0;
 };

@@ -3,6 +3,7 @@
 #include "runtime/service/prompt_fields.h"
 #include "runtime/service/sampling_fields.h"
 #include "runtime/service/shape_fields.h"
+#include "runtime/service/unsupported_fields.h"
 
 namespace gemcut::service {
 namespace {
@@ -10,25 +11,36 @@ namespace {
 constexpr int kMostChoices = 128;
 constexpr int kMostLogprobs = 20;
 
-// An unknown field is ignored. These are known, and an answer that ignored them would be wrong.
-void RefuseUnsupported(const Field& body) {
-  constexpr std::pair<const char*, const char*> kUnsupported[] = {
-      {"audio", "leave it out"},          {"function_call", "use tool_choice"}, {"functions", "use tools"},
-      {"grammar", "use response_format"}, {"suffix", "leave it out"},           {"web_search_options", "leave it out"}};
-  for (const auto& [name, remedy] : kUnsupported) {
-    const Field field = body[name];
-    if (field && !field.is_empty_text() && field.json() != OrderedJson::array())
-      field.Refuse("is not supported; ", remedy);
-  }
+std::string ReadSalt(const Field& salt) {
+  constexpr size_t kMostSaltBytes = 1024;
+  if (!salt) return "";
+  if (salt.Text().size() > kMostSaltBytes) salt.Refuse("has more than ", kMostSaltBytes, " bytes; shorten it");
+  return salt.Text();
 }
 
-CompletionRequest ReadCommon(const Field& body, const TextModel& model) {
-  RefuseUnsupported(body);
-  return {.choices_each = static_cast<int>(body["n"].Integer(1, kMostChoices, 1)),
-          .options = ReadSampling(body, model),
+CompletionRequest ReadCommon(const Field& body, const TextModel& model, int64_t default_tokens) {
+  RefuseUnsupported(body, RequestKind::kGeneration);
+  // Even an empty object turns the search on.
+  if (const Field search = body["web_search_options"]) search.Refuse("is not supported; leave it out");
+  if (const Field stats = body["stream_options"]["continuous_usage_stats"]; stats.Flag(false))
+    stats.Refuse("is not supported; use include_usage");
+  const auto choices = static_cast<int>(body["n"].Integer(1, kMostChoices, 1));
+  if (body["best_of"].Integer(0, kMostChoices, 1) > choices) body["best_of"].Refuse("is not supported; use n");
+  return {.choices_each = choices,
+          .options = ReadSampling(body, model, default_tokens),
           .reuses_prefix = body["cache_prompt"].Flag(true),
+          .cache_salt = ReadSalt(body["cache_salt"]),
+          .shows_thoughts = body["include_reasoning"].Flag(true),
           .streams = body["stream"].Flag(false),
           .streams_usage = body["stream_options"]["include_usage"].Flag(false)};
+}
+
+void AddRules(CompletionRequest& request, const ReplyShape& shape, std::span<const int32_t> prompt, const Field& body,
+              const TextModel& model) {
+  if (!shape.needs_rules()) return;
+  if (request.options.min_tokens > 0)
+    body["min_tokens"].Refuse("is not supported with a schema; leave out one of them");
+  request.options.rules = Need(model.rules.For(shape, prompt), shape.tools.empty() ? "response_format" : "tools");
 }
 
 void AddPrompt(CompletionRequest& request, std::vector<int32_t> ids, const Field& field, const TextModel& model) {
@@ -40,8 +52,9 @@ void AddPrompt(CompletionRequest& request, std::vector<int32_t> ids, const Field
 
 CompletionRequest ReadChatRequest(const Field& body, const TextModel& model) {
   Need(model.chat.status());
-  CompletionRequest request = ReadCommon(body, model);
+  CompletionRequest request = ReadCommon(body, model, model.defaults.max_tokens);
   request.is_chat = true;
+  if (body["echo"].Flag(false)) body["echo"].Refuse("is not supported in a chat; leave it out");
   const int likeliest = static_cast<int>(body["top_logprobs"].Integer(0, kMostLogprobs, 0));
   if (body["logprobs"].Flag(false)) request.options.logprobs = likeliest;
   if (likeliest > 0 && !request.options.logprobs) body["top_logprobs"].Refuse("needs logprobs; set that to true");
@@ -54,27 +67,25 @@ CompletionRequest ReadChatRequest(const Field& body, const TextModel& model) {
 
   request.options.tool_style = shape.style;
   request.options.ends_at_first_call = !shape.may_call_many;
-  if (shape.needs_rules()) {
-    request.options.rules =
-        Need(model.rules.For(shape, request.prompts.front()), shape.tools.empty() ? "response_format" : "tools");
-  }
+  AddRules(request, shape, request.prompts.front(), body, model);
   return request;
 }
 
 CompletionRequest ReadTextRequest(const Field& body, const TextModel& model) {
   constexpr int64_t kDefaultTokens = 16;  // As the specification has it.
-  CompletionRequest request = ReadCommon(body, model);
+  CompletionRequest request = ReadCommon(body, model, kDefaultTokens);
   CompletionOptions& options = request.options;
   options.position = StreamDecoder::Position::kContinuation;
   options.split_thoughts = false;
-  if (!body["max_tokens"] && !body["max_completion_tokens"] && !body["n_predict"]) options.max_tokens = kDefaultTokens;
+  for (const char* name : {"tools", "top_logprobs"}) {
+    if (const Field field = body[name]; !field.is_empty() && field.json() != 0)
+      field.Refuse("is only for a chat; use /v1/chat/completions");
+  }
   if (const Field logprobs = body["logprobs"]; logprobs && logprobs.json() != false) {
     options.logprobs = static_cast<int>(logprobs.json() == true ? 0 : logprobs.Integer(0, kMostLogprobs));
   }
   const bool echoes = body["echo"].Flag(false);
   if (echoes && options.logprobs) body["echo"].Refuse("is not supported with logprobs; leave out one of them");
-  if (body["best_of"].Integer(0, kMostChoices, 1) > request.choices_each)
-    body["best_of"].Refuse("is not supported; use n");
 
   const std::vector<Field> prompts = body["prompt"].Inputs(kMostChoices / request.choices_each);
   for (const Field& prompt : prompts) {
@@ -82,9 +93,7 @@ CompletionRequest ReadTextRequest(const Field& body, const TextModel& model) {
     AddPrompt(request, ReadTextPrompt(prompt, body, model), prompt, model);
     if (echoes) request.echoes.push_back(is_text ? prompt.Text() : model.tokenizer.Decode(request.prompts.back()));
   }
-  if (std::optional<OrderedJson> schema = ReadSchema(body)) {
-    options.rules = Need(model.rules.For({.schema = std::move(schema), .may_think = false}, {}), "response_format");
-  }
+  AddRules(request, {.schema = ReadSchema(body), .may_think = false}, {}, body, model);
   return request;
 }
 

@@ -14,6 +14,8 @@ struct CompletionRequest {
   int choices_each = 1;
   CompletionOptions options = {};  // The choices of one prompt take this seed and those after it.
   bool reuses_prefix = true;
+  std::string cache_salt = {};
+  bool shows_thoughts = true;
   bool streams = false, streams_usage = false;
   std::vector<std::string> echoes = {};  // By prompt, if its text is to stand before the reply.
   std::set<std::string> call_ids = {};   // Those that the conversation has used.

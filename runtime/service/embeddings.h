@@ -5,11 +5,12 @@
 
 #include "runtime/engine/embedder.h"
 #include "runtime/service/field.h"
+#include "runtime/service/ticket_lock.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 
 namespace gemcut::service {
 
-// Safe to use from several threads, which take turns.
+// Safe to use from several threads, which take turns at each step.
 class Embeddings {
  public:
   static absl::StatusOr<std::unique_ptr<Embeddings>> Load(const std::shared_ptr<const Artifact>& artifact,
@@ -25,6 +26,7 @@ class Embeddings {
     std::vector<Embedder::Text> texts;
     int64_t dimensions;
     bool as_base64;
+    bool normalizes;  // Though the model does not.
   };
   Order Read(const Field& body, size_t most_texts) const;
   void Embed(const Order& order, const Embedder::Sink& sink);
@@ -33,12 +35,15 @@ class Embeddings {
  private:
   Embeddings(Embedder embedder, Tokenizer tokenizer, const schema::Embedding& described)
       : embedder_(std::move(embedder)), tokenizer_(std::move(tokenizer)), described_(described) {}
-  Embedder::Text TokensOf(const Field& input, const std::string& prompt) const;
+  std::optional<int64_t> ReadCut(const Field& body) const;
+  bool ReadNormalization(const Field& body) const;
+  EnclosedText ReadIds(const Field& input, int64_t limit) const;
+  Embedder::Text TokensOf(const Field& input, const std::string& prompt, std::optional<int64_t> cut) const;
 
   Embedder embedder_;
   Tokenizer tokenizer_;
   const schema::Embedding& described_;
-  std::mutex turn_;
+  TicketLock turn_;
   mutable std::mutex failure_mutex_;
   absl::Status failure_;
 };

@@ -17,6 +17,7 @@ class Field {
   Field operator[](const std::string& name) const;
   const OrderedJson& json() const { return *value_; }
   bool is_empty_text() const { return value_->is_string() && Text().empty(); }
+  bool is_empty() const { return value_->empty() || is_empty_text(); }  // Absent, "", [] or {}.
   const std::string& path() const { return path_; }
 
   const std::string& Text() const;

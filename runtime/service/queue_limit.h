@@ -1,7 +1,8 @@
 // Counts the work that has been accepted and is not yet done, and refuses more past a limit.
 #pragma once
 
-#include <atomic>
+#include <mutex>
+#include <set>
 
 #include "runtime/service/exchange.h"
 
@@ -14,19 +15,30 @@ class QueueLimit {
 
   explicit QueueLimit(int64_t most) : most_(most) {}
 
-  // One free place is enough for any `count`.
-  Place Enter(int64_t count = 1) {
-    const int64_t before = taken_.fetch_add(count);
-    Place place(nullptr, [this, count](void*) { taken_ -= count; });
-    if (before < most_) return place;
-    throw ApiError{
-        429, Cat("the server has ", most_, " replies to write already; try again soon, or serve with a longer --queue"),
-        "", "queue_full"};
+  // One free place is enough for any `count`. A tenant that has no work gets in even when none is.
+  Place Enter(const std::string& tenant, int64_t count = 1) {
+    std::unique_lock lock(mutex_);
+    if (taken_ >= most_ && tenants_.contains(tenant)) {
+      throw ApiError{
+          429,
+          Cat("the server has ", most_, " replies to write already; try again soon, or serve with a longer --queue"),
+          "", "queue_full"};
+    }
+    const auto entry = tenants_.insert(tenant);
+    taken_ += count;
+    lock.unlock();
+    return Place(nullptr, [this, entry, count](void*) {
+      const std::lock_guard leaving(mutex_);
+      tenants_.erase(entry);
+      taken_ -= count;
+    });
   }
 
  private:
   int64_t most_;
-  std::atomic<int64_t> taken_ = 0;
+  std::mutex mutex_;
+  int64_t taken_ = 0;
+  std::multiset<std::string> tenants_;  // One for each place.
 };
 
 }  // namespace gemcut::service

@@ -6,7 +6,7 @@
 
 namespace gemcut::service {
 
-// What is not given stays as in the model's defaults, but for the seed, which is random.
-CompletionOptions ReadSampling(const Field& body, const TextModel& model);
+// What is not given stays as in the model's defaults, but for the seed, which is random, and the token limit.
+CompletionOptions ReadSampling(const Field& body, const TextModel& model, int64_t default_tokens);
 
 }  // namespace gemcut::service

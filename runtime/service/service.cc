@@ -6,11 +6,13 @@
 #include "absl/strings/str_join.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/platform/unicode.h"
+#include "runtime/service/unsupported_fields.h"
 
 namespace gemcut::service {
 namespace {
 
 constexpr int kMostReaders = 4;
+constexpr size_t kSmallBodyBytes = size_t{64} << 10;
 
 }  // namespace
 
@@ -46,7 +48,8 @@ Service::Service(ServiceOptions options, std::unique_ptr<Completions> completion
     : options_(std::move(options)),
       started_(std::time(nullptr)),
       queue_(options_.most_requests),
-      readers_(kMostReaders),
+      small_readers_(kMostReaders),
+      large_readers_(kMostReaders),
       completions_(std::move(completions)),
       embeddings_(std::move(embeddings)) {}
 
@@ -67,7 +70,9 @@ Response Service::Handle(Request request) {
   } catch (const ApiError& error) {
     return Refuse(request.path, error);
   } catch (const std::bad_alloc&) {
-    return Refuse(request.path, {503, "the server is out of memory; try again soon, or send less"});
+    return Refuse(request.path, ErrorOf(OutOfMemory()));
+  } catch (const std::exception& exception) {
+    return Refuse(request.path, ErrorOf(StatusOfException(exception)));
   }
 }
 
@@ -80,8 +85,9 @@ Response Service::Refuse(std::string_view path, const ApiError& error) {
 // Gives what `read` makes of the body, which is then dropped.
 template <typename Reader>
 auto Service::Read(Request& request, Reader read) {
-  readers_.acquire();
-  const absl::Cleanup release = [&] { readers_.release(); };
+  std::counting_semaphore<>& readers = request.body.size() <= kSmallBodyBytes ? small_readers_ : large_readers_;
+  readers.acquire();
+  const absl::Cleanup release = [&] { readers.release(); };
   const OrderedJson json = Need(ParseJsonText(std::exchange(request.body, {}), "the body"));
   const Field body(json);
   body.Object();
@@ -91,11 +97,12 @@ auto Service::Read(Request& request, Reader read) {
 Response Service::Complete(Request& request, decltype(&ReadChatRequest) read) {
   if (!completions_) throw ApiError{400, "this model is an encoder, and generates no text; use /v1/embeddings"};
   const Stopwatch stopwatch;
-  queue_.Enter();  // A full queue is not worth reading the body for.
+  queue_.Enter(request.tenant);  // A full queue is not worth reading the body for.
   const CompletionRequest asked = Read(request, [&](const Field& body) { return read(body, completions_->model()); });
   const auto on_first_token = [this, stopwatch] { metrics_.CountFirstToken(stopwatch.seconds()); };
   return completions_->Respond(asked, options_.name,
-                               {request.is_gone, request.patience, queue_.Enter(asked.choices()), on_first_token});
+                               {request.is_gone, request.patience, queue_.Enter(request.tenant, asked.choices()),
+                                on_first_token, request.tenant});
 }
 
 Embeddings& Service::embeddings() {
@@ -106,14 +113,16 @@ Embeddings& Service::embeddings() {
 Response Service::Embed(Request& request) {
   constexpr size_t kMostTexts = 2048;
   Embeddings& encoder = embeddings();
-  const QueueLimit::Place place = queue_.Enter();
+  const QueueLimit::Place place = queue_.Enter(request.tenant);
   const Embeddings::Order order = Read(request, [&](const Field& body) { return encoder.Read(body, kMostTexts); });
   return encoder.Respond(order, options_.name, request.is_gone);
 }
 
 Response Service::Tokenize(Request& request) {
   return Read(request, [&](const Field& body) {
-    const EncodeOptions options = {body["add_special"].Flag(false), body["parse_special"].Flag(true)};
+    RefuseUnsupported(body, RequestKind::kTokenizing);
+    const EncodeOptions options = {body["add_special"].Flag(body["add_special_tokens"].Flag(false)),
+                                   body["parse_special"].Flag(true)};
     const auto ids = Need(TokensOfText(tokenizer(), body["content"].Text(), options, embeddings_ != nullptr));
     const bool has_pieces = body["with_pieces"].Flag(false);
     const auto write = [&](std::string* out, int32_t id) {

@@ -60,7 +60,8 @@ class Service {
   int64_t started_;
   Metrics metrics_;
   QueueLimit queue_;
-  std::counting_semaphore<> readers_;  // A parsed body takes many times its size.
+  // A parsed body takes many times its size, so few are read at once. A small one never waits for a large one.
+  std::counting_semaphore<> small_readers_, large_readers_;
   std::unique_ptr<Completions> completions_;
   std::unique_ptr<Embeddings> embeddings_;
 };

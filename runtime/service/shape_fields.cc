@@ -1,9 +1,14 @@
 #include "runtime/service/shape_fields.h"
 
+#include "runtime/service/bare_schema.h"
+
 namespace gemcut::service {
 namespace {
 
 constexpr size_t kMostTools = 512;
+constexpr const char* kNamesOfParameters[] = {"parameters", "input_schema", "inputSchema", "schema", "json_schema"};
+
+OrderedJson AnyObject() { return {{"type", "object"}}; }
 
 OrderedJson NoParameters() {
   return {{"type", "object"}, {"properties", OrderedJson::object()}, {"additionalProperties", false}};
@@ -16,13 +21,33 @@ Field FunctionOf(const Field& tool) {
   return tool["function"];
 }
 
+// Null if it has none.
+const OrderedJson& ParametersOf(const Field& function, std::string& path) {
+  for (const char* name : kNamesOfParameters) {
+    const Field parameters = function[name];
+    if (!parameters) continue;
+    path = parameters.path();
+    const OrderedJson& bare = Unwrapped(parameters.Object(), path);
+    return bare.is_object() ? bare : parameters.json();
+  }
+  for (const Field& stray : {function["properties"], function["required"]}) {
+    if (!stray.is_empty()) stray.Refuse("would constrain nothing there; move it into parameters");
+  }
+  return function["parameters"].json();
+}
+
 ToolRule ReadTool(const Field& tool) {
-  const Field function = FunctionOf(tool), name = function["name"], parameters = function["parameters"];
+  const Field function = FunctionOf(tool), name = function["name"];
+  if (const Field stray = tool["parameters"]; stray && !function["parameters"])
+    stray.Refuse("would constrain nothing there; move it into function");
+  std::string path;
+  const OrderedJson& parameters = ParametersOf(function, path);
   if (!IsToolName(name.Text())) {
     name.Refuse("is ", Quoted(name.Text()), "; use 1 to ", kLongestToolName,
                 " letters, digits, dots, dashes and underscores");
   }
-  ToolRule rule = {name.Text(), parameters ? parameters.Object() : NoParameters(), function["strict"].Flag(false)};
+  ToolRule rule = {name.Text(), parameters.is_null() ? NoParameters() : parameters,
+                   function["strict"].Flag(tool["strict"].Flag(false))};
   rule.parameters["type"] = "object";
   return rule;
 }
@@ -62,22 +87,67 @@ void ReadChoice(const Field& choice, ReplyShape& shape) {
   }
 }
 
+// Parameters that are only shown to the model may be anything.
+void CheckParameters(const Field& tools, std::span<const ToolRule> enforced) {
+  for (const Field& tool : tools.List(0, kMostTools)) {
+    if (std::ranges::count(enforced, tool["function"]["name"].Text(), &ToolRule::name) == 0) continue;
+    std::string path;
+    const OrderedJson& parameters = ParametersOf(tool["function"], path);
+    Need(CheckNothingIsMisplaced(parameters, path), path);
+  }
+}
+
+// vLLM also takes one as text.
+OrderedJson ReadOneSchema(const Field& field) {
+  std::string path = field.path();
+  const OrderedJson parsed = field.json().is_string() ? Need(ParseJsonText(field.Text(), path), path) : OrderedJson();
+  const OrderedJson& schema = Unwrapped(field.json().is_string() ? parsed : field.json(), path);
+  if (schema.is_object() && schema.value("type", OrderedJson()) == "json_object" && schema.size() == 1)
+    return AnyObject();
+  Need(CheckSchema(schema), path);
+  Need(CheckNothingIsMisplaced(schema, path), path);
+  return schema;
+}
+
+void CheckStructuredOutputs(const Field& outputs) {
+  if (!outputs) return;
+  for (const auto& [name, value] : outputs.Object().items()) {
+    if (name == "json" || name == "json_object" || name == "disable_fallback" || name.starts_with('_')) continue;
+    if (const Field other = outputs[name]; !other.is_empty() && value != false)
+      other.Refuse("is not supported; give a JSON Schema as structured_outputs.json");
+  }
+}
+
 }  // namespace
 
-// llama-server also takes a schema as `json_schema`, or beside "json_object".
+// Beside OpenAI's place for a schema are llama-server's two, and vLLM's two.
 std::optional<OrderedJson> ReadSchema(const Field& body) {
-  const Field format = body["response_format"];
+  const Field format = body["response_format"], outputs = body["structured_outputs"];
   const std::string type = format && !format.Object().empty() ? format["type"].Text() : "text";
   if (type != "text" && type != "json_object" && type != "json_schema") {
     format["type"].Refuse("is ", Quoted(type), R"(; give "text", "json_object" or "json_schema")");
   }
-  for (const Field& schema : {format["json_schema"]["schema"], format["schema"], body["json_schema"]}) {
-    if (!schema) continue;
-    Need(CheckSchema(schema.json()), schema.path());
-    return std::optional<OrderedJson>(std::in_place, schema.json());
+  CheckStructuredOutputs(outputs);
+  std::optional<OrderedJson> schema;
+  bool allows_any_value = false;
+  for (const Field& field :
+       {format["json_schema"], format["schema"], body["json_schema"], body["guided_json"], outputs["json"]}) {
+    allows_any_value |= field.json() == OrderedJson::object();
+    if (field.is_empty()) continue;
+    OrderedJson read = ReadOneSchema(field);
+    if (schema && *schema != read) field.Refuse("differs from another schema of the request; give one");
+    schema.emplace(std::move(read));
   }
-  if (type == "text") return std::nullopt;
-  return std::optional<OrderedJson>(std::in_place, OrderedJson{{"type", "object"}});
+  if (schema) return schema;
+  for (const auto& [name, value] : format.json().items()) {
+    if (value.is_structured() && !value.empty())
+      format[name].Refuse("would constrain nothing there; give a JSON Schema as response_format.json_schema.schema");
+  }
+  if (type == "json_schema")
+    format["json_schema"]["schema"].Refuse(R"(is missing; give one, or the type "json_object")");
+  if (type == "json_object" || outputs["json_object"].Flag(false)) schema.emplace(AnyObject());
+  if (!schema && allows_any_value) schema.emplace(OrderedJson::object());
+  return schema;
 }
 
 ReplyShape ReadShape(const Field& body, const TextModel& model) {
@@ -86,6 +156,7 @@ ReplyShape ReadShape(const Field& body, const TextModel& model) {
   if (tools) std::ranges::transform(tools.List(0, kMostTools), std::back_inserter(shape.tools), ReadTool);
   if (const Field choice = body["tool_choice"]) ReadChoice(choice, shape);
   if (shape.tools.empty()) return shape;
+  if (shape.needs_rules()) CheckParameters(tools, shape.tools);
   shape.style = model.tool_style;
   if (shape.style != nullptr) return shape;
   tools.Refuse(
@@ -95,13 +166,18 @@ ReplyShape ReadShape(const Field& body, const TextModel& model) {
 
 OrderedJson ToolsForTemplate(const Field& tools) {
   OrderedJson all = tools.json();
-  for (OrderedJson& tool : all) {
+  auto written = all.begin();
+  for (const Field& given : tools.List(0, kMostTools)) {
+    OrderedJson& tool = *written++;
+    std::string path;
+    const OrderedJson& parameters = ParametersOf(given["function"], path);
     tool["type"] = "function";
     OrderedJson& function = tool["function"];
     function.erase("strict");
     if (function["description"].is_null()) function["description"] = "";
-    if (function["parameters"].is_null())
-      function["parameters"] = {{"type", "object"}, {"properties", OrderedJson::object()}};
+    for (const char* name : std::span(kNamesOfParameters).subspan(1)) function.erase(name);
+    function["parameters"] = parameters;
+    if (parameters.is_null()) function["parameters"] = {{"type", "object"}, {"properties", OrderedJson::object()}};
   }
   return all;
 }

@@ -152,6 +152,27 @@ TEST(Scheduler, ALostDeviceIsTheOneFailureThatStopsIt) {
   EXPECT_EQ(ErrorOf(*one.end), "lost");
 }
 
+TEST(Scheduler, RunningOutOfMemoryFailsTheJobsAndNotTheScheduler) {
+  Trial trial;
+  trial.Answer(Letters(40, 1), 5);
+  trial.model.fail = []() -> absl::Status { throw std::bad_alloc(); };  // While it copies the page that it shares.
+  const Asked& unlucky = trial.Answer(Letters(40, 1), 5);
+  EXPECT_TRUE(absl::IsResourceExhausted(unlucky.end->status()));
+  for (const KvPages& pool : trial.model.pools()) EXPECT_EQ(pool.free_pages(), pool.capacity());
+  trial.model.fail = absl::OkStatus;
+  EXPECT_EQ(trial.Answer(Letters(40, 1), 5).reply.text.size(), 5);
+}
+
+TEST(Scheduler, ALimitOfNoTokensReadsThePromptIntoTheCache) {
+  Trial trial;
+  for (const int64_t length : {1, 33, 48}) {
+    const Asked& empty = trial.Answer(Letters(length, length), 0);
+    EXPECT_EQ(Must(*empty.end).finish, Finish::kLength);
+    EXPECT_EQ(Must(*empty.end).reply_tokens, 0);
+    EXPECT_EQ(trial.Answer(empty.prompt + ByteIds("?"), 3).cached(), length);
+  }
+}
+
 // Each page is used by as many sequences as have it in their tables, or idle, or free.
 void ExpectNoPageLost(std::span<const KvPages> pools) {
   for (const KvPages& pool : pools) {
@@ -174,7 +195,10 @@ TEST(Scheduler, RandomArrivalsCancellationsEvictionsAndFailuresLeakNoPageAndRead
     Trial trial({windows[seed % 4], below(3) * below(12), static_cast<int32_t>(1 + below(6)), 1 + below(70),
                  below(4) != 0, 3 + below(90)},
                 /*speculates=*/below(2) == 0);
-    trial.model.fail = [&] { return below(150) == 0 ? absl::ResourceExhaustedError("no memory") : absl::OkStatus(); };
+    trial.model.fail = [&] {
+      if (seed % 3 == 0 && below(100) == 0) throw std::bad_alloc();
+      return below(150) == 0 ? absl::ResourceExhaustedError("no memory") : absl::OkStatus();
+    };
     const auto any_earlier = [&]() -> Asked& {
       return *std::next(trial.asked.begin(), below(std::ssize(trial.asked)));
     };
@@ -183,6 +207,7 @@ TEST(Scheduler, RandomArrivalsCancellationsEvictionsAndFailuresLeakNoPageAndRead
       if (trial.asked.size() < 20 && below(12) == 0) {
         Ids start = trial.asked.empty() || below(3) == 0 ? Ids() : any_earlier().whole();
         start.resize(std::min(std::ssize(start), below(300)));
+        trial.owner.tenant = below(4) == 0 ? "other" : "";
         trial.Ask(start + Letters(below(20) + (start.empty() ? 1 : 0), below(3)), 1 + below(below(2) == 0 ? 20 : 200),
                   below(2) == 0 ? 0 : 2, below(8) != 0);
       }

@@ -39,20 +39,23 @@ struct Asked {
 
 class Trial {
  public:
-  explicit Trial(HashShape shape = {}, bool speculates = false, double pace = 0.3) : model(std::move(shape)) {
+  explicit Trial(HashShape shape = {}, bool speculates = false, double pace = 0.3,
+                 MaskThreads::Compute compute_mask = &TokenMask::Compute)
+      : model(std::move(shape)) {
     const auto clock = [this] { return model.seconds; };
     const auto lookup = [clock](int32_t) {
       return std::make_unique<Speculator>(std::make_unique<LookupDrafter>(), clock);
     };
-    scheduler.emplace(
-        model,
-        SchedulerOptions{.speculator = speculates ? SpeculatorMaker(lookup) : nullptr, .pace = pace, .clock = clock});
+    scheduler.emplace(model, SchedulerOptions{.speculator = speculates ? SpeculatorMaker(lookup) : nullptr,
+                                              .pace = pace,
+                                              .clock = clock,
+                                              .compute_mask = std::move(compute_mask)});
   }
 
   Asked& Ask(Ids prompt, int64_t max_tokens, float temperature = 0, bool reuses_prefix = true) {
     const SamplingOptions sampling = {.temperature = temperature, .top_k = 4, .seed = asked.size()};
-    Asked& one =
-        asked.emplace_back(Asked{std::move(prompt), {.sampling = sampling, .max_tokens = max_tokens, .logprobs = 0}});
+    Asked& one = asked.emplace_back(
+        Asked{std::move(prompt), {.sampling = sampling, .max_tokens = max_tokens, .rules = rules, .logprobs = 0}});
     const auto on_delta = [this, &one](Delta delta) {
       one.reply.Append(std::move(delta));
       one.times.push_back(model.seconds);
@@ -62,7 +65,14 @@ class Trial {
       one.end = std::move(end);
       Check(one);
     };
-    scheduler->Add({Start(one), reuses_prefix, [&one] { return one.is_gone; }, on_delta, on_end});
+    std::list<Task> tasks;
+    tasks.push_back({{.completion = Start(one),
+                      .reuses_prefix = reuses_prefix,
+                      .is_gone = [&one] { return one.is_gone; },
+                      .on_delta = on_delta,
+                      .on_end = on_end,
+                      .owner = owner}});
+    scheduler->Add(std::move(tasks));
     return one;
   }
 
@@ -80,6 +90,10 @@ class Trial {
     Finish();
     return one;
   }
+
+  // Of the jobs asked for from now on.
+  Owner owner;
+  std::optional<grammar::Rules> rules;
 
   HashModel model;
   std::optional<Scheduler> scheduler;

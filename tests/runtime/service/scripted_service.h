@@ -57,21 +57,26 @@ class ScriptedBatchModel : public BatchModel {
 
 class ScriptedService {
  public:
-  explicit ScriptedService(std::string_view chat_template)
+  explicit ScriptedService(std::string_view chat_template, int64_t unsent_bytes = 1 << 28)
       : service_({"scripted", 4},
                  std::make_unique<Completions>(
                      std::make_unique<ScriptedBatchModel>(script_), SchedulerOptions{.caches_prefixes = false},
                      MarkerTokenizer(), chat_template,
-                     CompletionOptions{.sampling = {.temperature = 0}, .max_tokens = 400, .stop_ids = {kEndOfTurn}}),
+                     CompletionOptions{.sampling = {.temperature = 0}, .max_tokens = 400, .stop_ids = {kEndOfTurn}},
+                     unsent_bytes),
                  nullptr) {}
 
   const std::string& prompt() const { return script_.prompt; }
+
+  void Dictate(std::string_view written) {
+    script_.reply = Must(MarkerTokenizer().Encode(written, {.add_bos = false, .parse_special = true}));
+  }
 
   Response Post(const OrderedJson& body) { return service_.Handle({"POST", "/v1/chat/completions", JsonText(body)}); }
 
   // The first choice, after checking that the chunks of a stream add up to the same.
   OrderedJson Chat(OrderedJson body, std::string_view written) {
-    script_.reply = Must(MarkerTokenizer().Encode(written, {.add_bos = false, .parse_special = true}));
+    Dictate(written);
     body.emplace("messages", OrderedJson::parse(R"([{"role": "user", "content": "Hi"}])"));
     const Response whole = Post(body);
     if (whole.status != 200) throw std::runtime_error(whole.body);

@@ -19,7 +19,7 @@ def content(server, **fields):
 def test_a_chat_is_its_template_continued_as_run_would(server, gemcut, talker):
     expected = gemcut("run", talker, "Hello", "--temp", 0, "--max-tokens", 8).stdout.removesuffix("\n")
     assert content(server) == expected
-    assert content(server, model="gpt-anything", mirostat=2, user="me", stream_options=None, tools=[]) == expected
+    assert content(server, model="gpt-anything", mirostat=0, user="me", stream_options=None, tools=[]) == expected
     assert text(server, transcript("Hello"), max_tokens=8).lstrip() == expected
     parts = [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]
     assert content(server, messages=[{"role": "user", "content": parts}]) == content(
@@ -107,7 +107,7 @@ IMAGE = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url":
         ({"messages": []}, "messages", "messages"),
         ({"messages": [{"role": "king", "content": ""}]}, "messages[0].role", "king"),
         ({"temperature": "hot"}, "temperature", "number"),
-        ({"max_tokens": 0}, "max_tokens", "max_tokens"),
+        ({"max_tokens": -2}, "max_tokens", "max_tokens"),
         ({"n": 129}, "n", "128"),
         ({"logit_bias": {"96": 1}}, "logit_bias", "95"),
         ({"grammar": "root ::= x"}, "grammar", "response_format"),

@@ -1,0 +1,94 @@
+// Every way to give a schema constrains the reply, or is refused.
+#include "tests/runtime/service/scripted_service.h"
+
+namespace gemcut::service {
+namespace {
+
+constexpr std::string_view kToolTemplate = "{# [TOOL_CALLS][ARGS] #}{{ tools|tojson }}{{ messages[0].content }}";
+
+// With a schema of the one value {"a": 7} in place of each $.
+OrderedJson BodyWithSchema(std::string_view fields) {
+  constexpr absl::string_view kSchema = R"({"properties": {"a": {"const": 7}}, "required": ["a"]})";
+  OrderedJson body = OrderedJson::parse(absl::StrJoin(absl::StrSplit(std::string(fields), '$'), kSchema));
+  body["messages"] = {{{"role", "user"}, {"content", "Hi"}}};
+  body["reasoning_effort"] = "none";
+  return body;
+}
+
+TEST(Schemas, AWrappedOrBareOneIsEnforced) {
+  ScriptedService service(kToolTemplate);
+  for (const std::string_view fields : {
+           R"({"response_format": {"type": "json_schema", "json_schema": {"name": "n", "strict": true, "schema": $}}})",
+           R"({"response_format": {"type": "json_schema", "json_schema": $}})",
+           R"({"response_format": {"type": "json_schema", "name": "n", "schema": $}})",
+           R"({"response_format": {"type": "json_schema", "json_schema": {"schema": {"name": "n", "schema": $}}}})",
+           R"({"response_format": {"type": "json_object", "schema": {"type": "object", "schema": $}}})",
+           R"({"response_format": {"type": "json_object"}, "json_schema": $, "guided_json": $})",
+           R"({"json_schema": {"type": "json_schema", "json_schema": {"name": "n", "schema": $}}})",
+           R"({"json_schema": {}, "guided_json": {"name": "n", "parameters": $}})",
+           R"({"guided_json": "{\"const\": {\"a\": 7}}"})",
+           R"({"structured_outputs": {"json": $, "regex": null, "disable_any_whitespace": false}})",
+       }) {
+    const std::string content = service.Chat(BodyWithSchema(fields), R"({"b": 1, "c": 2})")["message"]["content"];
+    EXPECT_EQ(OrderedJson::parse(content), (OrderedJson{{"a", 7}})) << fields;
+  }
+}
+
+TEST(Schemas, AToolsWrappedParametersAreShownAndEnforced) {
+  ScriptedService service(kToolTemplate);
+  for (const std::string_view parameters : {R"("parameters": $)", R"("parameters": {"name": "n", "schema": $})",
+                                            R"("parameters": {"parameters": $})", R"("input_schema": $)"}) {
+    const OrderedJson body =
+        BodyWithSchema(Cat(R"({"tool_choice": "required", "tools": [{"function": {"name": "f", )", parameters, "}}]}"));
+    EXPECT_EQ(ScriptedService::Summary(service.Chat(body, R"([TOOL_CALLS]f[ARGS]{"b": 1})")),
+              R"(||f({"a":7})|tool_calls)");
+    EXPECT_THAT(service.prompt(), testing::HasSubstr(R"("parameters": {"properties": {"a")")) << parameters;
+  }
+}
+
+TEST(Schemas, OneThatWouldConstrainNothingIsRefusedByItsPath) {
+  ScriptedService service(kToolTemplate);
+  const std::pair<std::string_view, std::string_view> refused[] = {
+      {R"({"response_format": {"type": "json_schema"}})", "response_format.json_schema.schema"},
+      {R"({"response_format": {"type": "json_schema", "json_schema": {"name": "n"}}})", "response_format.json_schema"},
+      {R"({"response_format": {"type": "json_object", "properties": {"a": $}}})", "response_format.properties"},
+      {R"({"response_format": $})", "response_format.type"},
+      {R"({"json_schema": {"city": {"type": "string"}}})", "json_schema"},
+      {R"({"json_schema": {"title": {"type": "string"}}})", "json_schema"},
+      {R"({"json_schema": {"city": "string"}})", "json_schema"},
+      {R"({"json_schema": {"type": "object", "city": {"type": "string"}}})", "json_schema"},
+      {R"({"json_schema": {"required": [], "schema": $}})", "json_schema"},
+      {R"({"json_schema": {"properties": {"b": {"schema": $}}}})", "json_schema.properties.b"},
+      {R"({"json_schema": $, "guided_json": {"type": "null"}})", "guided_json"},
+      {R"({"structured_outputs": $})", "structured_outputs.properties"},
+      {R"({"structured_outputs": {"choice": ["a"]}})", "structured_outputs.choice"},
+      {R"({"json_schema": $, "min_tokens": 5})", "min_tokens"},
+      {R"({"tools": [{"function": {"name": "f"}, "parameters": $}]})", "tools[0].parameters"},
+      {R"({"tools": [{"function": {"name": "f", "properties": {"a": $}}}]})", "tools[0].function.properties"},
+      {R"({"tools": [{"function": {"name": "f", "strict": true, "parameters": {"a": $}}}]})",
+       "tools[0].function.parameters"},
+  };
+  for (const auto& [fields, path] : refused) {
+    const Response response = service.Post(BodyWithSchema(fields));
+    EXPECT_EQ(response.status, 400) << fields;
+    EXPECT_THAT(response.body, testing::HasSubstr(Cat(R"("message":")", path, " "))) << fields;
+  }
+}
+
+TEST(Schemas, AnnotationsAndNamesThatLookLikeWrappersAreLeftAlone) {
+  ScriptedService service(kToolTemplate);
+  for (const std::string_view fields : {
+           R"({"json_schema": {"properties": {"schema": {"type": "integer"}}}})",
+           R"({"json_schema": {"title": "Anything", "default": {"type": "cat"}, "x-tool": {"type": "hint"}}})",
+           R"({"json_schema": {"type": "object", "strict": true, "propertyNames": {"type": "string"}}})",
+           R"({"json_schema": {"properties": {"schema": {"label": "any"}}, "discriminator": {"type": "a"}}})",
+           R"({"structured_outputs": {"json_object": true}})",
+           R"({"tools": [{"function": {"name": "f", "parameters": {"only": "shown"}}}]})",
+       }) {
+    EXPECT_EQ(service.Chat(BodyWithSchema(fields), R"({"schema": 1})")["message"]["content"], R"({"schema": 1})")
+        << fields;
+  }
+}
+
+}  // namespace
+}  // namespace gemcut::service
