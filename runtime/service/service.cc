@@ -14,6 +14,13 @@ namespace {
 constexpr int kMostReaders = 4;
 constexpr size_t kSmallBodyBytes = size_t{64} << 10;
 
+// The most that a body takes while it is parsed, read and destroyed.
+size_t BytesToRead(std::string_view body) {
+  constexpr size_t kPerValue = 128, kPerByte = 4;
+  const auto starts_value = [](char c) { return c == ',' || c == ':' || c == '[' || c == '{'; };
+  return kPerValue * std::ranges::count_if(body, starts_value) + kPerByte * body.size();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<int32_t>> TokensOfText(const Tokenizer& tokenizer, std::string_view text,
@@ -87,7 +94,13 @@ template <typename Reader>
 auto Service::Read(Request& request, Reader read) {
   std::counting_semaphore<>& readers = request.body.size() <= kSmallBodyBytes ? small_readers_ : large_readers_;
   readers.acquire();
-  const absl::Cleanup release = [&] { readers.release(); };
+  const size_t bytes = BytesToRead(request.body);
+  const absl::Cleanup release = [&] {
+    reading_bytes_ -= bytes;
+    readers.release();
+  };
+  // The destructor of JSON allocates, and aborts if it cannot. This throws first, and touches no page.
+  ::operator delete(::operator new(reading_bytes_ += bytes));
   const OrderedJson json = Need(ParseJsonText(std::exchange(request.body, {}), "the body"));
   const Field body(json);
   body.Object();

@@ -62,6 +62,7 @@ class Service {
   QueueLimit queue_;
   // A parsed body takes many times its size, so few are read at once. A small one never waits for a large one.
   std::counting_semaphore<> small_readers_, large_readers_;
+  std::atomic<size_t> reading_bytes_ = 0;
   std::unique_ptr<Completions> completions_;
   std::unique_ptr<Embeddings> embeddings_;
 };

@@ -139,12 +139,12 @@ TEST(Masks, AReplyThatWaitsForOneMayBeCancelled) {
 // Trial compares each reply with the one written alone.
 TEST(Masks, LateOnesChangeNoTokenBesideDraftsAndPreemption) {
   std::atomic<int> computed = 0;
-  Trial trial({.spare_pages = 0}, /*speculates=*/true, /*pace=*/0.3, [&](TokenMask& mask) {
+  Trial trial({.windows = {0}, .spare_pages = 0}, /*speculates=*/true, /*pace=*/0.3, [&](TokenMask& mask) {
     if (++computed % 50 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(15));
     mask.Compute();
   });
-  trial.rules = RulesOfPattern("^[a-d]{200}$");
-  for (uint32_t seed = 0; seed < 3; ++seed) trial.Ask(Letters(10, seed), seed == 0 ? 180 : 250);
+  trial.rules = RulesOfPattern("^[a-d]{280}$");
+  for (uint32_t seed = 0; seed < 3; ++seed) trial.Ask(Letters(10, seed), seed == 0 ? 270 : 300);
   trial.Finish();
   for (const Asked& one : trial.asked) EXPECT_OK(*one.end);
   EXPECT_GT(trial.scheduler->stats().set_aside, 0);
