@@ -25,7 +25,7 @@ SamplingOptions DefaultSampling(const schema::Generation& checkpoint) {
 CompletionOptions DefaultCompletionOptions(const schema::Generation& checkpoint, const Tokenizer& tokenizer) {
   CompletionOptions options = {.sampling = DefaultSampling(checkpoint), .stop_ids = tokenizer.end_of_turn_ids()};
   options.sampling.repeat_penalty = checkpoint.repeat_penalty().value_or(1);
-  if (options.sampling.repeat_penalty != 1) options.sampling.repeat_window = -1;  // As transformers applies it.
+  options.sampling.repeat_window = checkpoint.repeat_window().value_or(options.sampling.repeat_window);
   for (const int32_t id : *checkpoint.suppressed_ids()) options.sampling.suppressed_ids.push_back(id);
   for (const int32_t id : *checkpoint.stop_ids()) options.stop_ids.push_back(id);
   return options;
