@@ -33,6 +33,7 @@ struct TokenDescription {
   bool is_byte = false;
   Match match = Match::kNever;
   schema::LiteralRule rules{};
+  bool sees_space_marks = false;  // The tokenizers library looks for it once spaces have become U+2581.
 };
 
 struct MergeDescription {
@@ -57,6 +58,7 @@ struct TokenizerDescription {
   bool nfc = false;
   schema::DummyPrefix dummy_prefix = schema::DummyPrefix::Never;
   bool space_serves_as_prefix = false;
+  bool later_space_serves_as_prefix = false;
   std::vector<std::string_view> patterns;  // From patterns.h.
   bool whole_words = false;
   int32_t unknown = kNoToken;

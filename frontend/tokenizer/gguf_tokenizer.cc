@@ -1,7 +1,10 @@
 // The tokenizer.* keys of a GGUF file.
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "frontend/checkpoint/gguf.h"
 #include "frontend/tokenizer/description.h"
 #include "frontend/tokenizer/patterns.h"
@@ -123,7 +126,8 @@ absl::Status ReadNamedTokens(const GgufFile& gguf, TokenizerDescription& tokeniz
 }
 
 absl::Status ReadChatTemplates(const GgufFile& gguf, TokenizerDescription& tokenizer) {
-  std::map<std::string_view, std::string> keys = {{"default", "tokenizer.chat_template"}};
+  std::map<std::string_view, std::string> keys = {{"default", "tokenizer.chat_template"},
+                                                  {"tool_use", "tokenizer.chat_template.tool_use"}};
   if (gguf.Has("tokenizer.chat_templates")) {
     ASSIGN_OR_RETURN(const auto names, gguf.GetArray<std::string_view>("tokenizer.chat_templates"));
     for (const std::string_view name : names) keys.emplace(name, Cat("tokenizer.chat_template.", name));
@@ -132,6 +136,36 @@ absl::Status ReadChatTemplates(const GgufFile& gguf, TokenizerDescription& token
     ASSIGN_OR_RETURN(const std::string_view source, gguf.Get<std::string_view>(key, ""));
     if (!source.empty()) tokenizer.chat_templates.emplace(name, source);
   }
+  return absl::OkStatus();
+}
+
+// Many files of Mistral Small 3.1 have no template. Each version of Mistral's chats added a control token.
+absl::Status NameMistralTemplate(const GgufFile& gguf, TokenizerDescription& tokenizer) {
+  if (!tokenizer.chat_templates.empty() || std::ranges::count(tokenizer.patterns, patterns::kTekken) == 0) {
+    return absl::OkStatus();
+  }
+  for (const char* key : {"general.name", "general.finetune"}) {
+    ASSIGN_OR_RETURN(const std::string_view name, gguf.Get<std::string_view>(key, ""));
+    if (absl::StrContains(absl::AsciiStrToLower(std::string(name)), "base")) return absl::OkStatus();
+  }
+  const auto has = [&](std::string_view text) {
+    return std::ranges::count(tokenizer.tokens, text, &TokenDescription::spelling) != 0;
+  };
+  if (!has("[INST]") || has("[MODEL_SETTINGS]")) return absl::OkStatus();
+  const int version = has("[CALL_ID]") && !has("[THINK]") ? 11 : has("[ARGS]") ? 13 : has("[SYSTEM_PROMPT]") ? 7 : 3;
+  tokenizer.chat_templates["default"] = Cat("mistral-v", version, "-tekken");
+  return absl::OkStatus();
+}
+
+// No Gemma has a prefix, and early files do not say so. Templates write the space after a control token themselves.
+absl::Status ReadSpacePrefix(const GgufFile& gguf, std::string_view model, TokenizerDescription& tokenizer) {
+  ASSIGN_OR_RETURN(const std::string_view architecture, gguf.Get<std::string_view>("general.architecture", ""));
+  const std::vector<TokenDescription>& tokens = tokenizer.tokens;
+  const bool has_gemmas_tokens = tokens.size() > 2 && tokens[1].spelling == "<eos>" && tokens[2].spelling == "<bos>";
+  const bool is_gemma = model == "gemma4" || architecture.starts_with("gemma") || has_gemmas_tokens;
+  ASSIGN_OR_RETURN(const bool prefix, gguf.Get<bool>("tokenizer.ggml.add_space_prefix", !is_gemma));
+  if (prefix) tokenizer.dummy_prefix = schema::DummyPrefix::EachStretch;
+  tokenizer.later_space_serves_as_prefix = true;
   return absl::OkStatus();
 }
 
@@ -144,8 +178,6 @@ absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf) {
     tokenizer.alphabet = schema::Alphabet::Bytes;
     RETURN_IF_ERROR(ReadPreTokenizer(gguf, tokenizer));
   } else if (model == "llama" || model == "gemma4") {
-    ASSIGN_OR_RETURN(const bool prefix, gguf.Get<bool>("tokenizer.ggml.add_space_prefix", model == "llama"));
-    if (prefix) tokenizer.dummy_prefix = schema::DummyPrefix::EachStretch;
     tokenizer.add_bos = true;
   } else if (model == "bert") {
     tokenizer.alphabet = schema::Alphabet::WordPieces;
@@ -155,10 +187,12 @@ absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf) {
   ASSIGN_OR_RETURN(tokenizer.add_bos, gguf.Get<bool>("tokenizer.ggml.add_bos_token", tokenizer.add_bos));
   ASSIGN_OR_RETURN(tokenizer.add_eos, gguf.Get<bool>("tokenizer.ggml.add_eos_token", false));
   RETURN_IF_ERROR(ReadTokens(gguf, tokenizer));
+  if (tokenizer.alphabet == schema::Alphabet::Characters) RETURN_IF_ERROR(ReadSpacePrefix(gguf, model, tokenizer));
   if (model != "llama")
     RETURN_IF_ERROR(model == "bert" ? ReadWordPieces(gguf, tokenizer) : ReadMerges(gguf, tokenizer));
   RETURN_IF_ERROR(ReadNamedTokens(gguf, tokenizer));
   RETURN_IF_ERROR(ReadChatTemplates(gguf, tokenizer));
+  RETURN_IF_ERROR(NameMistralTemplate(gguf, tokenizer));
   return tokenizer;
 }
 

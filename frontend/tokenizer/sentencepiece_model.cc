@@ -119,6 +119,7 @@ class ModelReader {
     if (remove_extra_spaces) return Unsupported("remove_extra_whitespaces");
     if (!escape_spaces) return Unsupported("escape_whitespaces = false");
     if (add_dummy_prefix) tokenizer_.dummy_prefix = schema::DummyPrefix::EachStretch;
+    tokenizer_.later_space_serves_as_prefix = true;
     return absl::OkStatus();
   }
 

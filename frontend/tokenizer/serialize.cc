@@ -39,6 +39,12 @@ struct Literal {
 };
 using Literals = std::map<std::string, Literal>;
 
+schema::LiteralRule RulesOf(const TokenDescription& token) {
+  using enum schema::LiteralRule;
+  const bool eats_space = (token.rules & (EatsSpaceBefore | EatsSpaceAfter)) != NONE;
+  return eats_space && token.sees_space_marks ? token.rules | SparesSpaceMarks : token.rules;
+}
+
 // Lays the nodes out breadth first, which makes each one's children adjacent.
 std::vector<schema::LiteralNode> BuildTrie(const Literals& literals) {
   struct Subtree {
@@ -144,7 +150,8 @@ class Serializer {
     if (is_byte) out_.byte_tokens[static_cast<uint8_t>(text[0])] = id;
     if (token.match != Match::kNever) {
       Literals& literals = token.match == Match::kRaw ? raw_literals_ : normalized_literals_;
-      literals.insert_or_assign(LiteralText(token), Literal{id, token.rules});
+      literals.insert_or_assign(LiteralText(token), Literal{id, RulesOf(token)});
+      if (RulesOf(token) >= schema::LiteralRule::SparesSpaceMarks) NeedReader(3);  // That rule, or a later one.
     }
     return merged ? MakeFindable(id, text) : absl::OkStatus();
   }
@@ -236,10 +243,16 @@ class Serializer {
     std::partial_sum(out_.merge_starts.begin(), out_.merge_starts.end(), out_.merge_starts.begin());
   }
 
+  void NeedReader(uint32_t version) { out_.reader_version = std::max(out_.reader_version, version); }
+
   void StoreOptions() {
     out_.nfc = in_.nfc;
     out_.dummy_prefix = in_.dummy_prefix;
     out_.space_serves_as_prefix = in_.space_serves_as_prefix;
+    out_.later_space_serves_as_prefix =
+        in_.later_space_serves_as_prefix && in_.dummy_prefix == schema::DummyPrefix::EachStretch;
+    const auto is_built_in = [](const auto& named) { return named.second.starts_with("mistral-v"); };
+    if (out_.later_space_serves_as_prefix || std::ranges::any_of(in_.chat_templates, is_built_in)) NeedReader(3);
     for (const std::string_view pattern : in_.patterns) out_.patterns.push_back(ToPcre2(pattern));
     out_.alphabet = in_.alphabet;
     out_.whole_words = in_.whole_words;
@@ -253,7 +266,7 @@ class Serializer {
     out_.template_variables = NamedTexts(in_.named_tokens);
     out_.closing = in_.closing;
     if (in_.alphabet != schema::Alphabet::WordPieces) return;
-    out_.reader_version = 2;
+    NeedReader(2);
     out_.bert_steps = BertSteps(in_.bert_normalizer);
     out_.max_word_characters = in_.max_word_characters;
   }

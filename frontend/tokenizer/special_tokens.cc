@@ -105,6 +105,7 @@ class SpecialTokens {
 
   // Leaves one way to reach the token: its spelling, in trusted text.
   static void Guard(TokenDescription& token, TokenKind kind) {
+    if (token.match == Match::kNormalizedWithPrefix) token.rules |= schema::LiteralRule::HoldsPrefix;
     token.kind = kind;
     token.match = Match::kRaw;
     token.mergeable = token.is_byte = false;

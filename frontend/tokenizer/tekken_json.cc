@@ -37,41 +37,12 @@ constexpr auto kEarlySpecialTokens = std::to_array<std::string_view>({"<unk>",
                                                                       "[/SYSTEM_PROMPT]",
                                                                       "[TOOL_CONTENT]"});
 
-// Mistral writes its chats in code, so the folder may have no template. This one gives the same ids for chats of text.
-// Refusing a repeated role has the messages joined, as Mistral joins them.
-constexpr std::string_view kChatTemplate = R"(
-{%- set systems = messages | selectattr('role', 'eq', 'system') | map(attribute='content') | select | list %}
-{%- set last = namespace(role=none, user=0) %}
-{%- for message in messages %}
-  {%- if tools or message.tool_calls or message.content is not string
-      or message.role not in ['system', 'user', 'assistant'] %}
-    {{- raise_exception('the built-in Mistral template takes only text, from the system, the user and the assistant') }}
-  {%- elif message.role == last.role and message.role != 'system' %}
-    {{- raise_exception('roles must alternate') }}
-  {%- elif message.role == 'user' %}
-    {%- set last.user = loop.index %}
-  {%- endif %}
-  {%- set last.role = message.role %}
-{%- endfor %}
-{{- bos_token }}
-{%- for message in messages %}
-  {%- if message.role == 'assistant' %}
-    {{- message.content.rstrip(' ') + eos_token }}
-  {%- elif message.role == 'user' and systems and not has_system_tokens and loop.index == last.user %}
-    {{- '[INST]' + (systems + [message.content]) | join('\n\n') + '[/INST]' }}
-  {%- elif message.role == 'user' %}
-    {{- '[INST]' + message.content + '[/INST]' }}
-  {%- elif has_system_tokens %}
-    {{- '[SYSTEM_PROMPT]' + message.content + '[/SYSTEM_PROMPT]' }}
-  {%- endif %}
-{%- endfor %})";
-
-// Versions after 13 put settings in the prompt, so they need the checkpoint's own template.
-void AddChatTemplate(std::string_view version, TokenizerDescription& tokenizer) {
-  const bool has_system_tokens = version == "v7" || version == "v11" || version == "v13";
-  if (!has_system_tokens && version != "v3") return;
-  tokenizer.chat_templates["default"] =
-      Cat("{%- set has_system_tokens = ", has_system_tokens ? "true" : "false", " %}", kChatTemplate);
+// Mistral writes its chats in code, so the folder may have no template. Versions after 13 put settings in the prompt,
+// and need the checkpoint's own.
+void NameChatTemplate(std::string_view version, TokenizerDescription& tokenizer) {
+  if (version == "v3" || version == "v7" || version == "v11" || version == "v13") {
+    tokenizer.chat_templates["default"] = Cat("mistral-", version, "-tekken");
+  }
 }
 
 absl::Status ReadSpecialTokens(const Json& root, size_t count, TokenizerDescription& tokenizer) {
@@ -137,7 +108,7 @@ absl::StatusOr<TokenizerDescription> ReadTekkenJson(const std::filesystem::path&
       .path = path, .alphabet = schema::Alphabet::Bytes, .patterns = {*known}, .whole_words = true, .add_bos = true};
   RETURN_IF_ERROR(ReadSpecialTokens(root, special.get<size_t>(), tokenizer));
   RETURN_IF_ERROR(ReadRankedTokens(Field(root, "vocab"), all.get<size_t>() - special.get<size_t>(), tokenizer));
-  AddChatTemplate(Text(Field(config, "version")), tokenizer);
+  NameChatTemplate(Text(Field(config, "version")), tokenizer);
   return tokenizer;
 }
 

@@ -223,7 +223,9 @@ class JsonReader {
                      json_fields::TokenAt(Field(entry, "id"), tokenizer_.path, tokenizer_));
     // The library normalizes such a token's own text too, and so gives it the prefix.
     const Match normalized = prepends_ ? Match::kNormalizedWithPrefix : Match::kNormalized;
-    json_fields::DescribeAddedToken(entry, normalizes_ && Flag(entry, "normalized") ? normalized : Match::kRaw, *token);
+    const bool is_normalized = normalizes_ && Flag(entry, "normalized");
+    json_fields::DescribeAddedToken(entry, is_normalized ? normalized : Match::kRaw, *token);
+    token->sees_space_marks = is_normalized && spaces_are_marked_;
     return absl::OkStatus();
   }
 

@@ -91,27 +91,28 @@ void ReadOptions(const Json& config, TokenizerDescription& tokenizer) {
 // Either one template or a list of {"name": ..., "template": ...}.
 void ReadListedTemplates(const Json& settings, TokenizerDescription& tokenizer) {
   const Json& listed = Field(settings, "chat_template");
-  if (!Text(listed).empty()) tokenizer.chat_templates["default"] = Text(listed);
+  if (!Text(listed).empty()) tokenizer.chat_templates = {{"default", std::string(Text(listed))}};
   if (!listed.is_array()) return;
   for (const Json& entry : listed) {
     tokenizer.chat_templates[std::string(Text(Field(entry, "name")))] = Text(Field(entry, "template"));
   }
 }
 
-// Each source overrides those before it.
+// Each source overrides those before it. A new default also ends their other templates, which were written to match.
 absl::Status ReadChatTemplates(const fs::path& folder, const Json& config, TokenizerDescription& tokenizer) {
   ASSIGN_OR_RETURN(const Json processor, ReadOptionalJson(folder / "chat_template.json"));
   ReadListedTemplates(processor, tokenizer);
   ReadListedTemplates(config, tokenizer);
+  if (const fs::path path = folder / "chat_template.jinja"; Exists(path)) {
+    tokenizer.chat_templates.clear();
+    ASSIGN_OR_RETURN(tokenizer.chat_templates["default"], ReadTokenizerText(path, kMaxChatTemplateBytes));
+  }
   std::error_code error;
   for (fs::directory_iterator file(folder / "additional_chat_templates", error); file != fs::directory_iterator();
        file.increment(error)) {
     if (file->path().extension() != ".jinja") continue;
     ASSIGN_OR_RETURN(tokenizer.chat_templates[file->path().stem()],
                      ReadTokenizerText(file->path(), kMaxChatTemplateBytes));
-  }
-  if (const fs::path path = folder / "chat_template.jinja"; Exists(path)) {
-    ASSIGN_OR_RETURN(tokenizer.chat_templates["default"], ReadTokenizerText(path, kMaxChatTemplateBytes));
   }
   return absl::OkStatus();
 }

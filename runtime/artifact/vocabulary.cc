@@ -8,7 +8,7 @@
 namespace gemcut {
 namespace {
 
-constexpr uint32_t kReaderVersion = 2;
+constexpr uint32_t kReaderVersion = 3;
 
 static_assert(std::endian::native == std::endian::little, "the tables are read in place");
 

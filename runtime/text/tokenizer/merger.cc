@@ -7,6 +7,14 @@
 #include "runtime/platform/unicode.h"
 
 namespace gemcut {
+namespace {
+
+// A longer word is merged a window at a time. The tokens in a window's margin may depend on what follows, so the next
+// window starts with them.
+constexpr size_t kWindowBytes = 64 << 10;
+constexpr size_t kMarginBytes = 8 << 10;
+
+}  // namespace
 
 Merger::Merger(const Vocabulary& vocabulary)
     : vocabulary_(vocabulary), starts_from_bytes_(vocabulary.stored().alphabet() == schema::Alphabet::Bytes) {}
@@ -19,9 +27,13 @@ void Merger::Encode(std::string_view word, std::vector<int32_t>& ids) {
   word_ = starts_from_bytes_ && vocabulary_.stored().unknown() == kNoToken ? WithoutMissingBytes(word) : word;
   after_unknown_ = false;
   for (size_t done = 0; done < word_.size();) {
-    done = TakeSymbols(done);
+    const size_t end = TakeSymbols(done);
+    const size_t settled = end - done < kWindowBytes ? end : end - kMarginBytes;
     MergeAll();
-    for (int32_t i = 0; i != kNone; i = symbols_[i].next) Emit(symbols_[i], ids);
+    for (int32_t i = 0; done < settled; i = symbols_[i].next) {
+      Emit(symbols_[i], ids);
+      done = symbols_[i].end;
+    }
   }
 }
 
@@ -34,8 +46,8 @@ std::string_view Merger::WithoutMissingBytes(std::string_view word) {
   return kept_bytes_;
 }
 
-// Stops at the first place that no token spans, and returns it. SentencePiece takes a whole text as one word, and
-// these cuts keep the heap small without changing the result.
+// Stops at the window's end or the first place that no token spans, and returns it. SentencePiece takes a whole text as
+// one word, and such cuts keep the heap small without changing the result.
 size_t Merger::TakeSymbols(size_t begin) {
   symbols_.clear();
   auto at = static_cast<uint32_t>(begin);
@@ -44,7 +56,7 @@ size_t Merger::TakeSymbols(size_t begin) {
     const auto index = static_cast<int32_t>(symbols_.size());
     symbols_.push_back({.begin = at, .end = end, .previous = index - 1, .next = index + 1, .token = kNoToken});
     at = end;
-  } while (at < word_.size() && vocabulary_.MayJoin(word_[at - 1], word_[at]));
+  } while (at < word_.size() && at - begin < kWindowBytes && vocabulary_.MayJoin(word_[at - 1], word_[at]));
   symbols_.back().next = kNone;
   return at;
 }

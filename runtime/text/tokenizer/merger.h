@@ -1,4 +1,4 @@
-// Byte-pair encoding of one word, in O(n log n).
+// Byte-pair encoding of one word, in linear time and bounded memory.
 #pragma once
 
 #include <cstdint>

@@ -18,15 +18,19 @@ bool TouchesWord(std::string_view before, std::string_view after) {
          (!after.empty() && unicode::IsWordCharacter(unicode::First(after).code));
 }
 
-std::string_view WithoutTrailingSpace(std::string_view text) {
-  while (!text.empty() && unicode::IsSpace(unicode::Last(text).code)) text.remove_suffix(unicode::Last(text).bytes);
+bool Eats(const Vocabulary::Literal& literal, char32_t code) {
+  return unicode::IsSpace(code) && !(code == ' ' && literal.Has(LiteralRule::SparesSpaceMarks));
+}
+
+std::string_view WithoutTrailingSpace(std::string_view text, const Vocabulary::Literal& literal) {
+  while (!text.empty() && Eats(literal, unicode::Last(text).code)) text.remove_suffix(unicode::Last(text).bytes);
   return text;
 }
 
-size_t SkipSpace(std::string_view text, size_t at) {
+size_t SkipSpace(std::string_view text, size_t at, const Vocabulary::Literal& literal) {
   while (at < text.size()) {
     const unicode::Character character = unicode::First(text.substr(at));
-    if (!unicode::IsSpace(character.code)) break;
+    if (!Eats(literal, character.code)) break;
     at += character.bytes;
   }
   return at;
@@ -52,22 +56,27 @@ class TextEncoder {
   // Emits the literals in `text`, and passes what lies between them, if anything, to `encode`.
   absl::Status CutLiterals(Vocabulary::Trie trie, std::string_view text, std::span<const TextRange> trusted,
                            absl::FunctionRef<absl::Status(std::string_view)> encode) {
-    size_t done = 0;
+    size_t done = 0, eaten = 0;
     for (size_t at = 0; at < text.size() && trie.size() > 1;) {
       while (!trusted.empty() && trusted.front().end <= at) trusted = trusted.subspan(1);
       const size_t trusted_bytes = !trusted.empty() && trusted.front().begin <= at ? trusted.front().end - at : 0;
       const Vocabulary::Literal literal = vocabulary_.LongestLiteral(trie, text.substr(at), trusted_bytes);
       const size_t end = at + literal.bytes;
+      const bool holds_space = literal.Has(LiteralRule::HoldsPrefix) && at > done && text[at - 1] == ' ';
+      const size_t begin = holds_space ? at - 1 : at;
+      at = std::max(end, at + 1);
       if (literal.token == kNoToken ||
-          (literal.Has(LiteralRule::WholeWord) && TouchesWord(text.substr(0, at), text.substr(end)))) {
-        at = std::max(end, at + 1);
+          (literal.Has(LiteralRule::WholeWord) && TouchesWord(text.substr(0, begin), text.substr(end)))) {
         continue;
       }
-      std::string_view before = text.substr(done, at - done);
-      if (literal.Has(LiteralRule::EatsSpaceBefore)) before = WithoutTrailingSpace(before);
-      if (!before.empty()) RETURN_IF_ERROR(encode(before));
+      std::string_view before = text.substr(done, std::max(begin, done) - done);
+      if (literal.Has(LiteralRule::EatsSpaceBefore)) before = WithoutTrailingSpace(before, literal);
+      if (!before.empty() || holds_space) RETURN_IF_ERROR(encode(before));
       ids_.push_back(literal.token);
-      at = done = literal.Has(LiteralRule::EatsSpaceAfter) ? SkipSpace(text, end) : end;
+      prefix_is_held_ = literal.Has(LiteralRule::HoldsPrefix);
+      done = end;
+      // As in the tokenizers library, a literal such as Gemma's line feed is still found in what was eaten.
+      if (literal.Has(LiteralRule::EatsSpaceAfter)) done = eaten = SkipSpace(text, std::max(end, eaten), literal);
     }
     return done < text.size() ? encode(text.substr(done)) : absl::OkStatus();
   }
@@ -78,7 +87,9 @@ class TextEncoder {
     if (stored_.alphabet() == schema::Alphabet::Characters) text = unicode::SpaceMarksToSpaces(text);
     const bool wants_prefix = stored_.dummy_prefix() == schema::DummyPrefix::EachStretch ||
                               (stored_.dummy_prefix() == schema::DummyPrefix::AtStart && starts_text);
-    if (wants_prefix && !(stored_.space_serves_as_prefix() && text.starts_with(' '))) text.insert(0, 1, ' ');
+    const bool space_serves =
+        stored_.space_serves_as_prefix() || (stored_.later_space_serves_as_prefix() && !starts_text);
+    if (wants_prefix && !prefix_is_held_ && !(space_serves && text.starts_with(' '))) text.insert(0, 1, ' ');
     return text;
   }
 
@@ -110,6 +121,7 @@ class TextEncoder {
   std::span<const Pattern> patterns_;
   Merger merger_;
   std::vector<int32_t> ids_;
+  bool prefix_is_held_ = false;  // By the last literal.
 };
 
 }  // namespace

@@ -32,10 +32,23 @@ struct Tokenizer::State {
                      "; split it into parts");
     }
     if (!options.parse_special) trusted = {};
-    ASSIGN_OR_RETURN(std::vector<int32_t> ids, EncodeText(vocabulary, patterns, text, trusted));
+    ASSIGN_OR_RETURN(std::vector<int32_t> ids, EncodeStart(text, trusted, std::min(options.max_tokens, kMaxTextBytes)));
     const bool has_bos = !ids.empty() && ids.front() == stored().bos();
     if (options.add_bos && stored().add_bos() && !has_bos) ids.insert(ids.begin(), stored().bos());
+    ids.resize(std::min(ids.size(), options.max_tokens));
     return ids;
+  }
+
+  // Encodes ever longer starts of the text, until one has the wanted ids and a margin for those that its cut changes.
+  absl::StatusOr<std::vector<int32_t>> EncodeStart(std::string_view text, std::span<const TextRange> trusted,
+                                                   size_t wanted) const {
+    constexpr size_t kMargin = 2 * Vocabulary::kMaxTokenBytes, kUsualTokenBytes = 5;
+    const size_t enough = wanted + kMargin;
+    for (size_t bytes = enough * kUsualTokenBytes;;) {
+      ASSIGN_OR_RETURN(std::vector<int32_t> ids, EncodeText(vocabulary, patterns, text.substr(0, bytes), trusted));
+      if (bytes >= text.size() || ids.size() >= enough) return ids;
+      bytes = bytes * enough / std::max(ids.size(), enough / 8) * 9 / 8;
+    }
   }
 };
 
@@ -76,12 +89,13 @@ absl::StatusOr<EnclosedText> Tokenizer::EncodeEnclosed(std::string_view text, si
   if (max_tokens <= enclosing) {
     return Invalid("a limit of ", max_tokens, " tokens leaves no room for text; raise it to at least ", enclosing + 1);
   }
+  options.max_tokens = std::min(max_tokens, SIZE_MAX - kCountedExcess) + kCountedExcess;
   ASSIGN_OR_RETURN(std::vector<int32_t> ids, Encode(text, options));
   const size_t kept = std::min(ids.size(), closing ? max_tokens - 1 : max_tokens);
   const size_t dropped = ids.size() - kept;
   ids.resize(kept);
   if (closing) ids.push_back(*closing);
-  return EnclosedText{std::move(ids), dropped};
+  return EnclosedText{std::move(ids), dropped, kept + dropped == options.max_tokens};
 }
 
 std::string Tokenizer::Decode(std::span<const int32_t> ids) const {
@@ -104,11 +118,14 @@ std::vector<int32_t> Tokenizer::end_of_turn_ids() const {
   return {ids.data(), ids.data() + ids.size()};
 }
 
-std::string_view Tokenizer::chat_template(std::string_view name) const {
+std::string_view Tokenizer::chat_template(std::string_view name) const { return chat_templates()[name]; }
+
+std::map<std::string_view, std::string_view> Tokenizer::chat_templates() const {
+  std::map<std::string_view, std::string_view> templates;
   for (const schema::NamedText* entry : *state_->stored().chat_templates()) {
-    if (entry->name()->string_view() == name) return entry->text()->string_view();
+    templates.emplace(entry->name()->string_view(), entry->text()->string_view());
   }
-  return {};
+  return templates;
 }
 
 std::map<std::string, std::string> Tokenizer::template_variables() const {

@@ -20,12 +20,18 @@ struct EncodeOptions {
   bool add_bos = true;
   // Whether text such as "<eos>" becomes that control token. In a Prompt, only trusted text can.
   bool parse_special = false;
+  // Gives no more ids than these, and reads little more of the text than they need.
+  size_t max_tokens = SIZE_MAX;
 };
+
+// How far past a limit tokens are counted, so that an error can say how many there are.
+inline constexpr size_t kCountedExcess = 4096;
 
 // A text as an encoder reads it.
 struct EnclosedText {
   std::vector<int32_t> ids;
-  size_t dropped = 0;  // The tokens cut from the end of the text.
+  size_t dropped = 0;          // The tokens cut from the end of the text.
+  bool may_drop_more = false;  // Counting stopped at kCountedExcess.
 };
 
 // Cheap to copy, and safe to use from several threads.
@@ -63,8 +69,9 @@ class Tokenizer {
   // The tokens that end a reply, in ascending order. A checkpoint's generation settings may list more.
   std::vector<int32_t> end_of_turn_ids() const;
 
-  // Jinja source. Empty if the checkpoint has no template of that name.
+  // Jinja source, or the name of a built-in template. Empty if the checkpoint has no template of that name.
   std::string_view chat_template(std::string_view name = "default") const;
+  std::map<std::string_view, std::string_view> chat_templates() const;
   // The special tokens as a template sees them: {"bos_token": "<s>", "eos_token": "</s>", ...}.
   std::map<std::string, std::string> template_variables() const;
 

@@ -119,10 +119,11 @@ TEST(ReadTokenizer, TakesTheChatTemplateFromTheNewestKindOfFile) {
   folder.Write("tokenizer_config.json", R"({"chat_template": [{"name": "rag", "template": "sources"},
                                                               {"name": "default", "template": "listed"}]})");
   EXPECT_EQ(folder.Load()->chat_template(), "listed");
+  EXPECT_EQ(folder.Load()->chat_template("rag"), "sources");
   folder.Write("chat_template.jinja", "\xEF\xBB\xBFone\r\ntwo");
   folder.Write("additional_chat_templates/tool_use.jinja", "tools");
   EXPECT_EQ(folder.Load()->chat_template(), "one\ntwo");
-  EXPECT_EQ(folder.Load()->chat_template("rag"), "sources");
+  EXPECT_EQ(folder.Load()->chat_template("rag"), "");
   EXPECT_EQ(folder.Load()->chat_template("tool_use"), "tools");
 
   const LoadedTokenizer gguf(TokenizerFixture("gemma_model/vocabulary.gguf"));

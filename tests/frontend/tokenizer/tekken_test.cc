@@ -34,10 +34,8 @@ TEST(Tekken, HasTheSpecialTokensAndChatsOfMistralsLibraryAtEachVersion) {
   }
 }
 
-TEST(Tekken, ItsBuiltInTemplateGivesWayToTheFoldersAndRefusesTools) {
+TEST(Tekken, ItsBuiltInTemplateGivesWayToTheFolders) {
   const Folder folder("tekken");
-  EXPECT_THAT(ErrorOf(EncodeChat(*folder.Load(), Json::parse(R"([{"role": "tool", "content": "a"}])"))),
-              HasSubstr("takes only text"));
   folder.Write("chat_template.json", R"({"chat_template": "own"})");
   EXPECT_EQ(folder.Load()->chat_template(), "own");
 }
