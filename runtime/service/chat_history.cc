@@ -12,25 +12,58 @@ namespace {
 constexpr size_t kMostMessages = 16'384;
 constexpr size_t kMostParts = 1024;
 
+constexpr const char* kThoughtFields[] = {"reasoning_content", "reasoning", "thinking"};
+// These are read here. A message's other fields reach the template as they are.
+constexpr std::string_view kReadFields[] = {"role",         "content", "name",          "tool_calls",
+                                            "tool_call_id", "refusal", "function_call", "reasoning_content",
+                                            "reasoning",    "thinking"};
+
 std::string ReadRole(const Field& role) {
   const std::string& name = role.Text();
   if (name == "developer") return "system";
+  if (name == "function") return "tool";
   if (name == "system" || name == "user" || name == "assistant" || name == "tool") return name;
   role.Refuse("is ", Quoted(name), "; give system, developer, user, assistant or tool");
 }
 
-std::string ReadContent(const Field& content) {
+OrderedJson TextPart(const OrderedJson& text) { return {{"type", "text"}, {"text", text}}; }
+
+// Mistral's API gives the thought of a part as a list of texts.
+std::string ReadThinkingPart(const Field& thinking) {
+  if (!thinking.json().is_array()) return thinking.Text();
+  std::string thought;
+  for (const Field& part : thinking.List(0, kMostParts)) thought += part["text"].Text();
+  return thought;
+}
+
+// A string, or a list of text parts with all their fields. Thoughts go to `thought`, which only an assistant has.
+OrderedJson ReadContent(const Field& content, std::string* thought) {
   if (!content.json().is_array()) return content.Text();
-  std::string text;
+  OrderedJson parts = OrderedJson::array();
   for (const Field& part : content.List(0, kMostParts)) {
     const std::string& type = part["type"].Text();
-    if (type != "text" && type != "refusal") {
+    if (type == "thinking" && thought != nullptr) {
+      *thought += ReadThinkingPart(part[type]);
+    } else if (type == "text" || type == "refusal") {
+      parts.push_back(part.json());
+      parts.back().update(TextPart(part[type].Text()));
+    } else {
       part.Refuse("is a part of type ", Quoted(type), ", and gemcut reads only text; leave it out");
     }
-    text += Cat(text.empty() ? "" : "\n", part[type].Text());
   }
-  return text;
+  return parts.empty() ? OrderedJson("") : parts;
 }
+
+// Agents also send what a tool returned without making it a string.
+OrderedJson ReadResult(const Field& content) {
+  if (!content) return "";
+  const OrderedJson& given = content.json();
+  const auto is_part = [](const OrderedJson& item) { return item.contains("type"); };
+  const bool is_content = given.is_string() || (given.is_array() && std::ranges::all_of(given, is_part));
+  return is_content ? ReadContent(content, nullptr) : OrderedJson(JsonText(given));
+}
+
+std::string TextOrNone(const Field& field) { return field ? field.Text() : ""; }
 
 // It depends on the id alone, so that each turn's prompt begins as the last one did.
 std::string ShortId(const std::string& id) { return IsCallId(id) ? id : CallIdFrom(XXH3_64bits(id.data(), id.size())); }
@@ -38,6 +71,7 @@ std::string ShortId(const std::string& id) { return IsCallId(id) ? id : CallIdFr
 OrderedJson ReadArguments(const Field& arguments) {
   if (!arguments || arguments.is_empty_text()) return OrderedJson::object();
   if (arguments.json().is_object()) return arguments.json();
+  if (!arguments.json().is_string()) return JsonText(arguments.json());
   // What a model once wrote wrongly stays as it was, or the conversation could never go on.
   const absl::StatusOr<OrderedJson> parsed = ParseJsonText(arguments.Text(), arguments.path());
   return parsed.ok() && parsed->is_object() ? *parsed : arguments.json();
@@ -48,38 +82,61 @@ class HistoryReader {
   HistoryReader(const ChatTemplate& chat, std::set<std::string>& call_ids) : chat_(chat), call_ids_(call_ids) {}
 
   OrderedJson Read(const Field& given) {
+    for (const char* name : {"audio", "images"}) {
+      const Field media = given[name];
+      if (!media.json().empty()) media.Refuse("is not text, which is all that gemcut reads; leave it out");
+    }
     const std::string role = ReadRole(given["role"]);
-    const bool may_be_empty = role == "assistant" && !given["content"];
-    OrderedJson message = {{"role", role}, {"content", may_be_empty ? "" : ReadContent(given["content"])}};
+    OrderedJson message = {{"role", role}, {"content", ""}};
     if (const Field name = given["name"]) message["name"] = name.Text();
-    if (role == "assistant") AddThoughtAndCalls(given, message);
-    if (role == "tool") {
-      const std::string id = ShortId(given["tool_call_id"] ? given["tool_call_id"].Text() : "");
+    if (role == "assistant") {
+      AddReply(given, message);
+      AddCalls(given, message);
+    } else if (role == "tool") {
+      const std::string id = ShortId(TextOrNone(given["tool_call_id"]));
+      message["content"] = ReadResult(given["content"]);
       message["tool_call_id"] = id;
       if (names_.contains(id)) message["name"] = names_[id];
+    } else {
+      message["content"] = ReadContent(given["content"], nullptr);
+    }
+    for (const auto& [name, value] : given.Object().items()) {
+      if (std::ranges::count(kReadFields, name) == 0) message[name] = value;
     }
     return message;
   }
 
  private:
-  void AddThoughtAndCalls(const Field& given, OrderedJson& message) {
-    const Field thought = given["reasoning_content"] ? given["reasoning_content"] : given["reasoning"];
-    if (thought.json().is_string() && !thought.Text().empty()) {
-      if (chat_.takes_thought_as_part()) {
-        message["content"] = OrderedJson::array(
-            {{{"type", "thinking"}, {"thinking", thought.Text()}}, {{"type", "text"}, {"text", message["content"]}}});
-      } else {
-        message["reasoning_content"] = thought.Text();
-      }
+  void AddReply(const Field& given, OrderedJson& message) const {
+    std::string thought;
+    OrderedJson content = given["content"] ? ReadContent(given["content"], &thought) : OrderedJson("");
+    if (content == "") content = TextOrNone(given["refusal"]);
+    for (const char* name : kThoughtFields) {
+      if (thought.empty() && given[name].json().is_string()) thought = given[name].Text();
     }
-    if (!given["tool_calls"]) return;
-    for (const Field& call : given["tool_calls"].List(0, kMostParts)) {
-      const std::string id = ShortId(call["id"] ? call["id"].Text() : ""), name = call["function"]["name"].Text();
-      const OrderedJson function = {{"name", name}, {"arguments", ReadArguments(call["function"]["arguments"])}};
+    if (!thought.empty() && chat_.takes_thought_as_part()) {
+      if (content.is_string()) content = OrderedJson::array({TextPart(content)});
+      content.insert(content.begin(), OrderedJson{{"type", "thinking"}, {"thinking", thought}});
+    } else if (!thought.empty()) {
+      message["reasoning_content"] = thought;
+    }
+    message["content"] = std::move(content);
+  }
+
+  void AddCalls(const Field& given, OrderedJson& message) {
+    const Field calls = given["tool_calls"], early_call = given["function_call"];
+    const auto add = [&](const std::string& its_id, const Field& name, const Field& arguments) {
+      const std::string id = ShortId(its_id);
+      names_[id] = TextOrNone(name);
+      const OrderedJson function = {{"name", names_[id]}, {"arguments", ReadArguments(arguments)}};
       message["tool_calls"].push_back({{"id", id}, {"type", "function"}, {"function", function}});
-      names_[id] = name;
       call_ids_.insert(id);
+    };
+    for (const Field& call : calls ? calls.List(0, kMostMessages) : std::vector<Field>()) {
+      const Field tool = call[call["custom"] ? "custom" : "function"];
+      add(TextOrNone(call["id"]), tool["name"], tool[call["custom"] ? "input" : "arguments"]);
     }
+    if (early_call && !message.contains("tool_calls")) add("", early_call["name"], early_call["arguments"]);
   }
 
   const ChatTemplate& chat_;
@@ -90,6 +147,7 @@ class HistoryReader {
 }  // namespace
 
 OrderedJson ReadHistory(const Field& messages, const ChatTemplate& chat, std::set<std::string>& call_ids) {
+  if (!messages) messages.Refuse("is missing from the body; give a list of them");
   HistoryReader reader(chat, call_ids);
   OrderedJson history = OrderedJson::array();
   for (const Field& message : messages.List(1, kMostMessages)) history.push_back(reader.Read(message));

@@ -8,7 +8,8 @@
 
 namespace gemcut::service {
 
-// Content becomes one string, arguments an object, and a call's id nine letters or digits, which go into `call_ids`.
+// Each has content: a string, or a list of texts and perhaps a thought. Arguments become an object if they spell one,
+// and a call's id nine letters or digits, which go into `call_ids`.
 OrderedJson ReadHistory(const Field& messages, const ChatTemplate& chat, std::set<std::string>& call_ids);
 
 }  // namespace gemcut::service

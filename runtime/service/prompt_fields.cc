@@ -1,44 +1,140 @@
 #include "runtime/service/prompt_fields.h"
 
+#include "absl/strings/ascii.h"
 #include "runtime/service/chat_history.h"
 #include "runtime/service/shape_fields.h"
+#include "runtime/text/prompt_limit.h"
 
 namespace gemcut::service {
 namespace {
 
+[[noreturn]] void RefuseAsTooLong(const absl::Status& status, const Field& field) {
+  ApiError error = ErrorOf(status, field.path());
+  error.code = "context_length_exceeded";
+  throw std::move(error);
+}
+
 std::vector<int32_t> Fitted(std::vector<int32_t> ids, const Field& field, const TextModel& model) {
-  if (const absl::Status status = CheckCompletion({}, std::ssize(ids), model.context_size); !status.ok()) {
-    ApiError error = ErrorOf(status, field.path());
-    if (std::ssize(ids) >= model.context_size) error.code = "context_length_exceeded";
-    throw std::move(error);
-  }
+  if (const absl::Status fits = CheckCountedPromptFits(ids, model.context_size); !fits.ok())
+    RefuseAsTooLong(fits, field);
+  Need(CheckCompletion({}, std::ssize(ids), model.context_size), field.path());
   return ids;
 }
 
-OrderedJson ReadTemplateVariables(const Field& body) {
+EncodeOptions ReadEncodeOptions(const Field& body, const TextModel& model) {
+  return {.add_bos = body["add_special_tokens"].Flag(true),
+          .parse_special = true,
+          .max_tokens = CountedTokens(model.context_size)};
+}
+
+std::vector<std::string_view> TextsOf(const OrderedJson& content) {
+  if (content.is_string()) return {content.get_ref<const std::string&>()};
+  std::vector<std::string_view> texts;
+  for (const OrderedJson& part : content) {
+    if (part.contains("text")) texts.emplace_back(part["text"].get_ref<const std::string&>());
+  }
+  return texts;
+}
+
+// The texts that every template prints, a line each. Templates trim them, and may drop an assistant's thought and what
+// it said beside its calls.
+std::string PrintedTexts(const OrderedJson& history) {
+  std::string printed;
+  for (const OrderedJson& message : history) {
+    if (message.contains("tool_calls")) {
+      for (const OrderedJson& call : message["tool_calls"]) printed += JsonText(call["function"]["arguments"]);
+      continue;
+    }
+    for (const std::string_view text : TextsOf(message["content"])) {
+      const bool has_thought = text.find("</think>") != text.npos || text.find("<|channel>") != text.npos;
+      if (has_thought && message["role"] == "assistant") continue;
+      const absl::string_view trimmed = absl::StripAsciiWhitespace({text.data(), text.size()});
+      printed.append(trimmed.data(), trimmed.size()).push_back('\n');
+    }
+  }
+  return printed;
+}
+
+// Rendering costs many times the history's size, and under some templates its square.
+void RefuseIfFarTooLong(const OrderedJson& history, const Field& messages, const TextModel& model) {
+  const size_t too_many = 2 * CountedTokens(model.context_size);
+  const std::string printed = PrintedTexts(history);
+  if (printed.size() < too_many) return;
+  if (Need(model.tokenizer.Encode(printed, {.max_tokens = too_many}), "messages").size() < too_many) return;
+  RefuseAsTooLong(PromptFarTooLong(model.context_size), messages);
+}
+
+// vLLM takes the arguments of transformers' apply_chat_template in either place.
+Field TemplateArgument(const Field& body, const std::string& name) {
+  return body[name] ? body[name] : body["chat_template_kwargs"][name];
+}
+
+OrderedJson ReadTemplateVariables(const Field& body, const ChatOptions& options) {
+  if (const Field source = TemplateArgument(body, "chat_template"); source && !source.is_empty_text()) {
+    source.Refuse("cannot be set in a request; choose the template at the start, with --chat-template");
+  }
   const Field given = body["chat_template_kwargs"];
   OrderedJson variables = given ? given.Object() : OrderedJson::object();
-  if (const Field effort = body["reasoning_effort"]) variables.emplace("enable_thinking", effort.Text() != "none");
-  variables.erase("tools");
+  for (const auto& [name, value] : variables.items()) {
+    if (value.is_null() || (name != "messages" && name != "tools" && !options.special_tokens.contains(name))) continue;
+    given[name].Refuse("would replace what the request or the model gives; leave it out");
+  }
+  if (const Field effort = body["reasoning_effort"]) {
+    variables.emplace("reasoning_effort", effort.Text());
+    variables.emplace("enable_thinking", effort.Text() != "none");
+  }
   return variables;
+}
+
+ChatOptions ReadChatOptions(const Field& body, const TextModel& model) {
+  ChatOptions options = {.special_tokens = model.tokenizer.template_variables()};
+  // Mistral's API marks the message itself. On an earlier one, the mark is left over from its own turn.
+  const Field last = body["messages"].List(1, SIZE_MAX).back();
+  options.continue_final_message = TemplateArgument(body, "continue_final_message").Flag(last["prefix"].Flag(false));
+  const Field opens_turn = TemplateArgument(body, "add_generation_prompt");
+  options.add_generation_prompt = opens_turn.Flag(!options.continue_final_message);
+  if (options.add_generation_prompt && options.continue_final_message) {
+    opens_turn.Refuse("opens a new turn, and continue_final_message or prefix goes on with the last; set only one");
+  }
+  return options;
+}
+
+Prompt RenderWithDocuments(const ChatTemplate& chat, OrderedJson variables, const ChatOptions& options,
+                           const Field& documents) {
+  absl::StatusOr<Prompt> without = chat.RenderJson(variables, options);
+  if (documents.json().empty()) return Need(std::move(without), "messages");
+  for (const Field& document : documents.List(1, SIZE_MAX)) variables["documents"].push_back(document.Object());
+  Prompt with = Need(chat.RenderJson(variables, options), "messages");
+  if (without.ok() && *without == with) documents.Refuse("are not read by this chat template; put them in a message");
+  return with;
 }
 
 }  // namespace
 
 ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers_tools) {
+  const absl::StatusOr<ChatTemplate>& chat = offers_tools ? model.chat_with_tools : model.chat;
+  Need(chat.status());
   ChatPrompt read;
-  OrderedJson variables = ReadTemplateVariables(body);
-  read.may_think = variables.value("enable_thinking", OrderedJson()) != false;
+  OrderedJson history = ReadHistory(body["messages"], *chat, read.call_ids);
+  RefuseIfFarTooLong(history, body["messages"], model);
+  const ChatOptions options = ReadChatOptions(body, model);
+  const std::vector<std::string_view> last_texts = TextsOf(history.back()["content"]);
+  const bool is_mid_text = options.continue_final_message && !last_texts.empty() && !last_texts.back().empty();
+  if (is_mid_text) read.position = StreamDecoder::Position::kContinuation;
+
+  OrderedJson variables = ReadTemplateVariables(body, options);
+  read.may_think = !is_mid_text && variables.value("enable_thinking", OrderedJson()) != false;
+  variables.erase("documents");
   if (offers_tools) variables["tools"] = ToolsForTemplate(body["tools"]);
-  variables["messages"] = ReadHistory(body["messages"], *model.chat, read.call_ids);
-  const Prompt prompt =
-      Need(model.chat->RenderJson(variables, {.special_tokens = model.tokenizer.template_variables()}), "messages");
-  read.ids = Fitted(Need(model.tokenizer.Encode(prompt), "messages"), body["messages"], model);
+  variables["messages"] = std::move(history);
+  const Prompt prompt = RenderWithDocuments(*chat, std::move(variables), options, TemplateArgument(body, "documents"));
+  read.ids =
+      Fitted(Need(model.tokenizer.Encode(prompt, ReadEncodeOptions(body, model)), "messages"), body["messages"], model);
   return read;
 }
 
-std::vector<int32_t> ReadTextPrompt(const Field& prompt, const Field& /*body*/, const TextModel& model) {
-  return Fitted(prompt.json().is_string() ? Need(model.tokenizer.Encode(prompt.Text(), {.parse_special = true}))
+std::vector<int32_t> ReadTextPrompt(const Field& prompt, const Field& body, const TextModel& model) {
+  return Fitted(prompt.json().is_string() ? Need(model.tokenizer.Encode(prompt.Text(), ReadEncodeOptions(body, model)))
                                           : prompt.TokenIds(model.vocab_size),
                 prompt, model);
 }

@@ -12,6 +12,7 @@ struct ChatPrompt {
   std::vector<int32_t> ids = {};
   std::set<std::string> call_ids = {};  // Those that the conversation has used.
   bool may_think = true;
+  StreamDecoder::Position position = StreamDecoder::Position::kStart;  // Of the reply in its message.
 };
 
 // Both refuse a prompt that leaves no room for a reply.

@@ -1,85 +1,53 @@
 #include "runtime/text/chat_messages.h"
 
-#include <algorithm>
-#include <iterator>
-#include <optional>
 #include <utility>
 
-#include "runtime/text/jinja/strings.h"
-
-namespace gemcut {
+namespace gemcut::chat {
 namespace {
-
-using jinja::Dict;
-using jinja::List;
-using jinja::Text;
-using jinja::Value;
 
 // Trusted, because some templates spell a control token as '<|' + role + '|>'.
 constexpr std::string_view kStandardRoles[] = {"system", "developer", "user", "assistant", "tool"};
 
-constexpr int kMaxSystemTexts = 65'000;
+constexpr size_t kMaxTexts = 65'000;
 
-// Absent unless `value` is a dict that has the key.
-Value Field(const Value& value, std::string_view key) {
-  const Value* field = value.Is(Value::kDict) ? Find(value.entries(), key) : nullptr;
-  return field != nullptr ? *field : Value();
+// A continued text gets this tail, and the prompt is cut there. Its space shows whether the template trims.
+constexpr std::string_view kTail = "X ";
+constexpr jinja::Origin kTailOrigin = kPartKey + 1;
+constexpr size_t kFirstText = kTailOrigin + 1;
+
+[[noreturn]] void Refuse(std::string_view cause) { throw jinja::Error{.cause = std::string(cause)}; }
+
+Value WithTail(const Value& content) {
+  if (!content.HasItems()) {
+    Text text = content.IsGiven() ? content.text() : Text();
+    text.Append(kTail, kTailOrigin);
+    return text;
+  }
+  List parts = content.items();
+  if (parts.empty() || !Field(parts.back(), "text").IsGiven()) parts.push_back(Part("text", Text()));
+  parts.back() = With(parts.back(), "text", WithTail(Field(parts.back(), "text")));
+  return parts;
 }
 
-Value With(const Value& dict, std::string_view key, Value field) {
-  Dict entries = dict.entries();
-  Put(entries, key, std::move(field));
+Value WithTracedKey(const Value& part) {
+  Dict entries = part.entries();
+  for (jinja::Entry& entry : entries) {
+    if (entry.key.text().view() == "type") entry.key = Text("type", kPartKey);
+  }
   return entries;
-}
-
-std::string RoleOf(const Value& message) { return std::string(Field(message, "role").text().view()); }
-bool IsSystem(const Value& message) { return RoleOf(message) == "system" || RoleOf(message) == "developer"; }
-Value WithRole(const Value& message, std::string_view role) {
-  return With(message, "role", Text(role, jinja::kTrusted));
-}
-
-// The texts of a message that holds nothing else, such as an image or a tool call, which merging would lose.
-std::optional<List> PlainTexts(const Value& message) {
-  for (const auto& [key, value] : message.entries()) {
-    const std::string_view name = key.text().view();
-    if (name != "role" && name != "content" && name != "name" && value.IsTrue()) return std::nullopt;
-  }
-  const Value content = Field(message, "content");
-  if (content.Is(Value::kText)) return List{content};
-  if (!content.HasItems()) return std::nullopt;
-  List texts;
-  for (const Value& part : content.items()) {
-    texts.push_back(Field(part, "text"));
-    if (!texts.back().Is(Value::kText)) return std::nullopt;
-  }
-  return texts;
-}
-
-// Makes one message of each run of plain ones with the same role.
-List JoinRuns(const List& messages) {
-  List joined;
-  for (auto next = messages.begin(); next != messages.end();) {
-    const Value& first = *next++;
-    const std::string role = RoleOf(first);
-    std::optional<List> texts = role == "tool" ? std::nullopt : PlainTexts(first);
-    for (; texts && next != messages.end() && RoleOf(*next) == role; ++next) {
-      const std::optional<List> more = PlainTexts(*next);
-      if (!more) break;
-      texts->insert(texts->end(), more->begin(), more->end());
-    }
-    if (texts) std::erase_if(*texts, [](const Value& text) { return !text.IsTrue(); });
-    joined.push_back(texts ? With(first, "content", Join(Text("\n\n"), *texts)) : first);
-  }
-  return joined;
 }
 
 }  // namespace
 
-ChatMessages::ChatMessages(const List& messages) {
+TracedMessages::TracedMessages(const List& messages, bool continues_last)
+    : continues_last_(continues_last), speakers_(kFirstText, Speaker::kNobody) {
   for (const Value& message : messages) messages_.push_back(Prepare(message));
+  if (!continues_last) return;
+  if (messages_.empty()) jinja::Fail("there is no message to continue");
+  messages_.back() = With(messages_.back(), "content", WithTail(Field(messages_.back(), "content")));
 }
 
-Value ChatMessages::Prepare(const Value& message) {
+Value TracedMessages::Prepare(const Value& message) {
   if (!Field(message, "role").Is(Value::kText)) {
     jinja::Fail("message ", std::to_string(messages_.size() + 1), " has no \"role\" string");
   }
@@ -90,43 +58,56 @@ Value ChatMessages::Prepare(const Value& message) {
   const std::string role = RoleOf(message);
   if (std::ranges::count(kStandardRoles, role) != 0) prepared = WithRole(prepared, role);
   const Value content = Field(prepared, "content");
-  return IsSystem(message) && content.IsGiven() ? With(prepared, "content", Trace(content)) : prepared;
+  if (!content.IsGiven()) return prepared;
+  // A template may drop what the assistant said, but not merely because it came in parts.
+  const Speaker speaker = IsSystem(message)      ? Speaker::kSystem
+                          : role == "user"       ? Speaker::kUser
+                          : role == "tool"       ? Speaker::kTool
+                          : IsTextParts(content) ? Speaker::kAssistant
+                                                 : Speaker::kNobody;
+  return With(prepared, "content", Trace(content, speaker));
 }
 
-Value ChatMessages::Trace(const Value& content) {
+Value TracedMessages::Trace(const Value& content, Speaker speaker) {
   if (content.HasItems()) {
     List parts = content.items();
-    for (Value& part : parts) part = Trace(part);
+    for (Value& part : parts) part = Trace(part.Is(Value::kDict) ? WithTracedKey(part) : part, speaker);
     return parts;
   }
-  if (const Value text = Field(content, "text"); text.IsGiven()) return With(content, "text", Trace(text));
-  if (!content.Is(Value::kText) || Strip(content.text()).empty()) return content;
-  if (next_trace_ - jinja::kFirstTraced == kMaxSystemTexts) {
-    jinja::Fail("there are more system messages than the limit of ", std::to_string(kMaxSystemTexts));
+  if (const Value text = Field(content, "text"); text.IsGiven()) return With(content, "text", Trace(text, speaker));
+  if (speaker == Speaker::kNobody || !content.Is(Value::kText) || IsBlank(content)) return content;
+  if (speakers_.size() - kFirstText == kMaxTexts) {
+    jinja::Fail("there are more texts than the limit of ", std::to_string(kMaxTexts));
   }
-  return Text(content.text().view(), next_trace_++);
+  if (speaker == Speaker::kUser) last_of_user_ = speakers_.size();
+  speakers_.push_back(speaker);
+  return Text(content.text().view(), static_cast<jinja::Origin>(speakers_.size() - 1));
 }
 
-bool ChatMessages::SystemTextIsIn(const Text& output) const {
-  std::vector<bool> seen(next_trace_);
-  for (jinja::Origin origin : output.origins()) seen[origin] = true;
-  return std::find(seen.begin() + jinja::kFirstTraced, seen.end(), false) == seen.end();
+Text TracedMessages::PromptOf(Text output) const {
+  if (!continues_last_) return output;
+  const size_t last = output.origins().rfind(kTailOrigin);
+  if (last == Text::npos) Refuse("it leaves out the message to continue");
+  if (last > 0 && output.view()[last] == kTail.back()) return output.Part(0, last - 1);
+  return Strip(output.Part(0, last), {}, jinja::Ends::kRight);
 }
 
-void ChatMessages::JoinRepeatedRoles() {
-  List ordered;
-  for (const Value& message : messages_) {
-    if (IsSystem(message)) ordered.push_back(WithRole(message, "system"));
+bool TracedMessages::IsWhole(const Text& prompt, bool assistants_parts) const {
+  const std::u16string_view origins = prompt.origins();
+  // JSON's double quotes are meant. Python's single ones come from a template that expected a string.
+  for (size_t at = origins.find(kPartKey, 1); at != Text::npos; at = origins.find(kPartKey, at + 1)) {
+    if (prompt.view()[at - 1] == '\'') Refuse("it takes no list of parts as content");
   }
-  std::ranges::remove_copy_if(messages_, std::back_inserter(ordered), IsSystem);
-  messages_ = JoinRuns(ordered);
-}
-
-void ChatMessages::FoldSystemIntoUser() {
-  for (Value& message : messages_) {
-    if (IsSystem(message)) message = WithRole(message, "user");
+  std::vector<uint8_t> seen(speakers_.size());
+  for (const jinja::Origin origin : origins) seen[origin] = 1;
+  bool is_whole = true;
+  for (size_t text = kFirstText; text < seen.size(); ++text) {
+    if (seen[text] != 0) continue;
+    if (speakers_[text] == Speaker::kSystem) Refuse("it leaves out the system message");
+    if (text == last_of_user_) Refuse(kLeavesOutUser);
+    if (speakers_[text] != Speaker::kAssistant || assistants_parts) is_whole = false;
   }
-  messages_ = JoinRuns(messages_);
+  return is_whole;
 }
 
-}  // namespace gemcut
+}  // namespace gemcut::chat

@@ -1,31 +1,38 @@
-// A conversation as a template's values, and the merging that makes it fit a strict template.
+// A conversation as a template's values, whose texts can be followed into the prompt.
 #pragma once
 
-#include "runtime/text/jinja/value.h"
+#include <vector>
 
-namespace gemcut {
+#include "runtime/text/chat_values.h"
 
-class ChatMessages {
+namespace gemcut::chat {
+
+inline constexpr std::string_view kLeavesOutUser = "it leaves out the user's message";
+
+class TracedMessages {
  public:
   // Each message must be a dict with a role. Throws jinja::Error, and needs a jinja::Budget.
-  explicit ChatMessages(const jinja::List& messages);
+  TracedMessages(const List& messages, bool continues_last);
 
-  const jinja::List& list() const { return messages_; }
+  const List& list() const { return messages_; }
 
-  // Whether something of every system text reached `output`.
-  bool SystemTextIsIn(const jinja::Text& output) const;
+  // The prompt that a template's output gives. It ends inside the last message, if that is continued.
+  Text PromptOf(Text output) const;
 
-  // Gathers the system messages into one at the start, and joins neighbouring user or assistant messages.
-  void JoinRepeatedRoles();
-  // Makes a leading system message the start of the first user message.
-  void FoldSystemIntoUser();
+  // Whether the prompt has something of each text from the system, the user and the tools, and, with
+  // `assistants_parts`, of each part from the assistant. Throws if it lacks a system text or the user's last.
+  bool IsWhole(const Text& prompt, bool assistants_parts) const;
 
  private:
-  jinja::Value Prepare(const jinja::Value& message);
-  jinja::Value Trace(const jinja::Value& content);
+  enum class Speaker : uint8_t { kNobody, kSystem, kUser, kTool, kAssistant };
 
-  jinja::List messages_;
-  jinja::Origin next_trace_ = jinja::kFirstTraced;  // Each system text has an origin of its own.
+  Value Prepare(const Value& message);
+  Value Trace(const Value& content, Speaker speaker);
+
+  List messages_;
+  bool continues_last_;
+  std::vector<Speaker> speakers_;  // By origin. Each traced text has one of its own.
+  size_t last_of_user_ = 0;
 };
 
-}  // namespace gemcut
+}  // namespace gemcut::chat

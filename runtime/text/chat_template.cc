@@ -2,8 +2,10 @@
 
 #include <utility>
 
-#include "runtime/text/chat_messages.h"
-#include "runtime/text/jinja/evaluator.h"
+#include "absl/strings/ascii.h"
+#include "nlohmann/json.hpp"
+#include "runtime/text/chat_built_ins.h"
+#include "runtime/text/chat_fitting.h"
 #include "runtime/text/jinja/json.h"
 #include "runtime/text/jinja/parser.h"
 
@@ -12,110 +14,139 @@ namespace {
 
 using jinja::Dict;
 using jinja::Text;
-using jinja::Value;
+using nlohmann::ordered_json;
 
 std::string OnLine(const jinja::Error& error) { return error.line == 0 ? "" : Cat(" (line ", error.line, ")"); }
 
-absl::Status RenderError(const jinja::Error& error) {
-  return Invalid("the chat template ", error.refusal ? "refuses" : "cannot render", " this conversation", OnLine(error),
-                 ": ", error.cause, "; change the messages or use another template");
+bool Mentions(std::string_view source, std::string_view text) { return source.find(text) != std::string_view::npos; }
+
+std::string_view Trimmed(std::string_view text) {
+  const absl::string_view trimmed = absl::StripAsciiWhitespace({text.data(), text.size()});
+  return {trimmed.data(), trimmed.size()};
 }
 
 Prompt ToPrompt(const Text& text) {
+  const std::u16string_view origins = text.origins();
   Prompt prompt;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const bool trusted = text.origins()[i] == jinja::kTrusted;
-    if (prompt.empty() || prompt.back().trusted != trusted) prompt.push_back({.trusted = trusted});
-    prompt.back().text += text.view()[i];
+  for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
+    const bool trusted = origins[begin] == jinja::kTrusted;
+    end = trusted ? origins.find_first_not_of(jinja::kTrusted, begin) : origins.find(jinja::kTrusted, begin);
+    prompt.push_back({std::string(text.view().substr(begin, end - begin)), trusted});
   }
   return prompt;
 }
 
-void AddOptions(Dict& variables, const ChatOptions& options) {
+void AddOptions(Dict& variables, const ChatOptions& options, std::string_view source) {
   for (const auto& [name, text] : options.special_tokens) Put(variables, name, Text(text, jinja::kTrusted));
-  Put(variables, "add_generation_prompt", options.add_generation_prompt);
-  if (options.thinking) Put(variables, "enable_thinking", *options.thinking);
+  Put(variables, "add_generation_prompt", options.add_generation_prompt && !options.continue_final_message);
+  if (options.thinking && Mentions(source, "enable_thinking")) {
+    Put(variables, "enable_thinking", *options.thinking);
+  } else if (options.thinking) {
+    Put(variables, "reasoning_effort", Text(*options.thinking ? "high" : "none"));
+  }
   // transformers always passes these, and templates test them with `is not none`.
   for (std::string_view name : {"tools", "documents"}) {
     if (Find(variables, name) == nullptr) Put(variables, name, nullptr);
   }
 }
 
-// Losing a system message counts as a refusal.
-Text RenderMessages(const jinja::Template& parsed, Dict variables, const ChatMessages& messages) {
-  Put(variables, "messages", messages.list());
-  Text output = jinja::Render(parsed, variables);
-  if (!messages.SystemTextIsIn(output))
-    throw jinja::Error{.cause = "it leaves out the system message", .refusal = true};
-  return output;
-}
-
-Prompt RenderOrMerge(const jinja::Template& parsed, Dict variables, const ChatOptions& options) {
-  const Value* given = Find(variables, "messages");
-  if (given == nullptr || !given->HasItems()) jinja::Fail("\"messages\" is not a list");
-  ChatMessages messages(given->items());
-  AddOptions(variables, options);
-  for (const auto merge : {&ChatMessages::JoinRepeatedRoles, &ChatMessages::FoldSystemIntoUser}) {
-    try {
-      return ToPrompt(RenderMessages(parsed, variables, messages));
-    } catch (const jinja::Error& error) {
-      if (!error.refusal) throw;
+ordered_json ToVariables(std::span<const ChatMessage> messages, bool thought_as_part) {
+  ordered_json list = ordered_json::array();
+  for (const auto& [role, content, thought] : messages) {
+    list.push_back({{"role", role}, {"content", content}});
+    if (thought.empty()) continue;
+    if (thought_as_part) {
+      list.back()["content"] = {{{"type", "thinking"}, {"thinking", thought}}, {{"type", "text"}, {"text", content}}};
+    } else {
+      list.back()["reasoning_content"] = thought;
     }
-    (messages.*merge)();
   }
-  return ToPrompt(RenderMessages(parsed, variables, messages));
+  return {{"messages", std::move(list)}};
 }
 
-Dict Part(std::string_view type, std::string_view text) {
-  return {{Text("type"), Text(type)}, {Text(type), Text(text)}};
-}
-
-Dict ToDict(const ChatMessage& message, bool thought_as_part) {
-  Dict entries = {{Text("role"), Text(message.role)}, {Text("content"), Text(message.content)}};
-  if (message.thought.empty()) return entries;
-  if (thought_as_part) {
-    Put(entries, "content", jinja::List{Part("thinking", message.thought), Part("text", message.content)});
-  } else {
-    Put(entries, "reasoning_content", Text(message.thought));
+std::string OtherChoices(const ChatTemplate::Named& own) {
+  std::string names;
+  for (const auto& [name, source] : own) {
+    if (!ChatTemplate::IsName(Trimmed(source))) names += Cat(name, ", ");
   }
-  return entries;
+  return Cat("give --chat-template a Jinja file, or one of ", names, chat::BuiltInNames());
 }
 
 }  // namespace
 
+bool ChatTemplate::IsName(std::string_view text) {
+  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
+  return !text.empty() && text.size() <= 64 && absl::ascii_isalnum(text.front()) && std::ranges::all_of(text, is_plain);
+}
+
 absl::StatusOr<ChatTemplate> ChatTemplate::Parse(std::string_view source) {
   try {
-    ChatTemplate chat;
-    chat.parsed_ = std::make_shared<const jinja::Template>(jinja::Parse(source));
-    if (chat.parsed_->body.empty()) jinja::Fail("it is empty");
+    ChatTemplate parsed;
+    const std::optional<std::string> built_in = chat::BuiltInSource(Trimmed(source));
+    parsed.is_built_in_ = built_in.has_value();
+    parsed.source_ = std::make_shared<const std::string>(built_in ? *built_in : source);
+    parsed.parsed_ = std::make_shared<const jinja::Template>(jinja::Parse(parsed.source()));
+    if (parsed.parsed_->body.empty()) jinja::Fail("it is empty");
     // Mistral's templates look for a thought among the parts of the content, and others in a field of its own.
-    const auto mentions = [&](std::string_view text) { return source.find(text) != std::string_view::npos; };
-    chat.takes_thought_as_part_ = mentions("[THINK]") && (mentions("'thinking'") || mentions("\"thinking\""));
-    return chat;
+    parsed.takes_thought_as_part_ =
+        Mentions(source, "[THINK]") && (Mentions(source, "'thinking'") || Mentions(source, "\"thinking\""));
+    return parsed;
   } catch (const jinja::Error& error) {
     return Invalid("cannot read the chat template", OnLine(error), ": ", error.cause,
                    "; correct it or use another one");
   }
 }
 
-absl::StatusOr<Prompt> ChatTemplate::Render(std::span<const ChatMessage> messages, const ChatOptions& options) const {
+absl::StatusOr<ChatTemplate> ChatTemplate::Choose(const Named& own, std::string_view given, bool with_tools,
+                                                  const ChatOptions& options) {
+  if (given.empty()) {
+    if (own.empty())
+      return Invalid("the model has no chat template; give one with --chat-template, or use /v1/completions");
+    given = with_tools && own.contains("tool_use") ? "tool_use" : "default";
+    if (!own.contains(given)) return Invalid("the model has no default chat template; ", OtherChoices(own));
+  }
+  const std::string_view source = own.contains(given) ? own.at(given) : given;
+  ASSIGN_OR_RETURN(ChatTemplate chosen, Parse(source));
+  if (IsName(Trimmed(chosen.source()))) {
+    return Invalid("there is no chat template named \"", Trimmed(source), "\"; ", OtherChoices(own));
+  }
+  if (chosen.DropsUsersText(options)) {
+    return Invalid("the chat template prints nothing of the user's message; ", OtherChoices({}));
+  }
+  return chosen;
+}
+
+bool ChatTemplate::DropsUsersText(const ChatOptions& options) const {
+  const ChatMessage question = {.role = "user", .content = "Why?"};
   try {
-    const jinja::Budget budget;
-    jinja::List list;
-    for (const ChatMessage& message : messages) list.emplace_back(ToDict(message, takes_thought_as_part_));
-    return RenderOrMerge(*parsed_, {{Text("messages"), std::move(list)}}, options);
+    RenderOrThrow(ToVariables({&question, 1}, takes_thought_as_part_), options);
+    return false;
   } catch (const jinja::Error& error) {
-    return RenderError(error);
+    return error.cause == chat::kLeavesOutUser;  // With another error, it may only want more than this gives.
   }
 }
 
-absl::StatusOr<Prompt> ChatTemplate::RenderJson(const nlohmann::ordered_json& variables,
-                                                const ChatOptions& options) const {
+Prompt ChatTemplate::RenderOrThrow(const ordered_json& variables, const ChatOptions& options) const {
+  const jinja::Budget budget;
+  Dict values = jinja::FromJson(variables).entries();
+  const jinja::Value* given = Find(values, "messages");
+  if (given == nullptr || !given->HasItems()) jinja::Fail("\"messages\" is not a list");
+  const chat::TracedMessages messages(given->items(), options.continue_final_message);
+  AddOptions(values, options, source());
+  if (is_built_in_) chat::AddBuiltInFunctions(values);
+  return ToPrompt(chat::RenderFitted(*parsed_, std::move(values), messages));
+}
+
+absl::StatusOr<Prompt> ChatTemplate::Render(std::span<const ChatMessage> messages, const ChatOptions& options) const {
+  return RenderJson(ToVariables(messages, takes_thought_as_part_), options);
+}
+
+absl::StatusOr<Prompt> ChatTemplate::RenderJson(const ordered_json& variables, const ChatOptions& options) const {
   try {
-    const jinja::Budget budget;
-    return RenderOrMerge(*parsed_, jinja::FromJson(variables).entries(), options);
+    return RenderOrThrow(variables, options);
   } catch (const jinja::Error& error) {
-    return RenderError(error);
+    return Invalid("the chat template ", error.refusal ? "refuses" : "cannot render", " this conversation",
+                   OnLine(error), ": ", error.cause, "; change the messages or use another template");
   }
 }
 

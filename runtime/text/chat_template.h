@@ -32,25 +32,40 @@ struct ChatOptions {
   std::map<std::string, std::string> special_tokens;
   // Ends the prompt with the opening of the assistant's turn.
   bool add_generation_prompt = true;
-  // The variable "enable_thinking". Without it, the template follows its own default.
+  // Ends the prompt inside the last message, so that the model goes on with it.
+  bool continue_final_message = false;
+  // The variable "enable_thinking", or else "reasoning_effort". Without it, the template follows its own default.
   std::optional<bool> thinking;
 };
 
 // Cheap to copy, and safe to use from several threads at once.
 class ChatTemplate {
  public:
-  // Errors give the line but not the file, which the caller adds.
+  using Named = std::map<std::string_view, std::string_view>;
+
+  // `source` is Jinja, or the name of a built-in template. Errors give the line but not the file, which the caller
+  // adds.
   static absl::StatusOr<ChatTemplate> Parse(std::string_view source);
+
+  // The template for a model whose checkpoint has `own`. `given` is a source or a name. If it is empty, the choice is
+  // "tool_use" for a request with tools, and otherwise "default". Refuses a template that drops what a user says.
+  static absl::StatusOr<ChatTemplate> Choose(const Named& own, std::string_view given, bool with_tools,
+                                             const ChatOptions& options);
+
+  // Whether `text` is one word, which as a template could only print itself.
+  static bool IsName(std::string_view text);
 
   // Text that came from a message is in untrusted pieces of the prompt.
   //
-  // If the template refuses the conversation or drops a system message, the messages are merged as
+  // If the template refuses the conversation or drops some of its text, the messages are repaired as
   // docs/chat-templates.md describes. If it refuses that too, the result is InvalidArgument with its own reason.
   absl::StatusOr<Prompt> Render(std::span<const ChatMessage> messages, const ChatOptions& options) const;
 
   // The same for any conversation. `variables` is an object with "messages", and perhaps "tools" or whatever else the
   // template reads, such as "enable_thinking". All of it is untrusted, and none of it overrides `options`.
   absl::StatusOr<Prompt> RenderJson(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
+
+  std::string_view source() const { return *source_; }
 
   // Whether an earlier thought goes among the parts of a message's content, and not in "reasoning_content".
   bool takes_thought_as_part() const { return takes_thought_as_part_; }
@@ -61,7 +76,12 @@ class ChatTemplate {
  private:
   ChatTemplate() = default;
 
+  Prompt RenderOrThrow(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
+  bool DropsUsersText(const ChatOptions& options) const;
+
+  std::shared_ptr<const std::string> source_;
   std::shared_ptr<const jinja::Template> parsed_;
+  bool is_built_in_ = false;
   bool takes_thought_as_part_ = false;
 };
 

@@ -1,6 +1,6 @@
 #include "runtime/text/conversation.h"
 
-#include "runtime/text/context.h"
+#include "runtime/text/prompt_limit.h"
 
 namespace gemcut {
 
@@ -13,7 +13,7 @@ absl::StatusOr<Conversation::Request> Conversation::Ask(std::string question) {
       ASSIGN_OR_RETURN(request.ids, Encode(std::span(turns_).subspan(++request.dropped_turns), question));
     }
   }
-  RETURN_IF_ERROR(CheckPromptFits(std::ssize(request.ids), options_.context_size));
+  RETURN_IF_ERROR(CheckCountedPromptFits(request.ids, options_.context_size));
   turns_.erase(turns_.begin(), turns_.begin() + request.dropped_turns);
   turns_.push_back({.question = std::move(question)});
   return request;
@@ -43,7 +43,7 @@ absl::StatusOr<std::vector<int32_t>> Conversation::Encode(std::span<const Turn> 
   messages.push_back({"user", question});
   const ChatOptions options = {.special_tokens = tokenizer_.template_variables(), .thinking = options_.thinking};
   ASSIGN_OR_RETURN(const Prompt prompt, template_.Render(messages, options));
-  return tokenizer_.Encode(prompt);
+  return tokenizer_.Encode(prompt, {.parse_special = true, .max_tokens = CountedTokens(options_.context_size)});
 }
 
 }  // namespace gemcut

@@ -19,6 +19,7 @@ class Responder {
   static absl::StatusOr<Responder> Open(const RunOptions& options, std::optional<OrderedJson> schema);
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
+  int64_t context_size() const { return model_->context_size(); }
   std::string name() const { return artifact_->manifest().model()->name()->str(); }
 
   Conversation StartConversation(ChatTemplate chat_template, std::string system, std::optional<bool> think) const;

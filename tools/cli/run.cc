@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_join.h"
 #include "runtime/platform/terminal.h"
+#include "runtime/text/prompt_limit.h"
 #include "tools/cli/chat.h"
 #include "tools/cli/console.h"
 #include "tools/cli/responder.h"
@@ -30,10 +31,14 @@ absl::StatusOr<std::string> GatherPrompt(const RunOptions& options) {
   return absl::StrJoin(parts, "\n\n");
 }
 
-absl::StatusOr<ChatTemplate> ParseOwnTemplate(std::string_view source, std::string_view model_name) {
-  absl::StatusOr<ChatTemplate> parsed = ChatTemplate::Parse(source);
-  return parsed.ok() ? parsed
-                     : Invalid(model_name, ": ", parsed.status().message(), " (see --chat-template and --raw)");
+// `given` is what --chat-template holds or names, or empty.
+absl::StatusOr<ChatTemplate> ChooseTemplate(const Tokenizer& tokenizer, std::string_view given,
+                                            const RunOptions& options) {
+  absl::StatusOr<ChatTemplate> chosen = ChatTemplate::Choose(tokenizer.chat_templates(), given, /*with_tools=*/false,
+                                                             {.special_tokens = tokenizer.template_variables()});
+  if (chosen.ok()) return chosen;
+  if (!given.empty()) return Invalid(options.chat_template, ": ", chosen.status().message());
+  return Invalid(options.model.name, ": ", chosen.status().message(), " (see --chat-template and --raw)");
 }
 
 // The schema itself, or a file that holds it.
@@ -50,7 +55,7 @@ absl::Status CheckThinkingSwitch(const ChatTemplate& chat, const Tokenizer& toke
   ASSIGN_OR_RETURN(const bool has_switch, chat.HasThinkingSwitch({.special_tokens = tokenizer.template_variables()}));
   if (has_switch) return absl::OkStatus();
   return Invalid("the chat template of ", options.chat_template.empty() ? options.model.name : options.chat_template,
-                 " has no switch for thinking (enable_thinking); leave out --think");
+                 " has no switch for thinking (enable_thinking or reasoning_effort); leave out --think");
 }
 
 absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, Responder::Form form) {
@@ -60,7 +65,9 @@ absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, Respo
 
 // The user writes the whole of a raw prompt, control tokens included.
 absl::Status Continue(Responder& responder, std::string_view text) {
-  ASSIGN_OR_RETURN(const auto ids, responder.tokenizer().Encode(text, {.parse_special = true}));
+  const EncodeOptions options = {.parse_special = true, .max_tokens = CountedTokens(responder.context_size())};
+  ASSIGN_OR_RETURN(const auto ids, responder.tokenizer().Encode(text, options));
+  RETURN_IF_ERROR(CheckCountedPromptFits(ids, responder.context_size()));
   return Answer(responder, ids, text.empty() ? Responder::Form::kRawAndEmpty : Responder::Form::kRaw);
 }
 
@@ -73,11 +80,8 @@ absl::Status Run(const RunOptions& options) {
   if (chat && options.raw) return UsageError("--raw continues a text and cannot chat; give a prompt, or leave it out");
   ASSIGN_OR_RETURN(const std::string prompt, chat ? std::string() : GatherPrompt(options));
   ASSIGN_OR_RETURN(const std::string system, DecodeText(options.system, "the system message"));
-  std::optional<ChatTemplate> chat_template;
-  if (!options.chat_template.empty()) {
-    ASSIGN_OR_RETURN(const std::string source, ReadTemplateSource(options.chat_template));
-    ASSIGN_OR_RETURN(chat_template, ChatTemplate::Parse(source));
-  }
+  ASSIGN_OR_RETURN(const std::string given_template,
+                   options.chat_template.empty() ? std::string() : ReadTemplateSource(options.chat_template));
   std::optional<OrderedJson> schema;
   if (options.json_schema) {
     ASSIGN_OR_RETURN(schema.emplace(), ReadSchema(*options.json_schema));
@@ -85,8 +89,9 @@ absl::Status Run(const RunOptions& options) {
 
   ASSIGN_OR_RETURN(Responder responder, Responder::Open(options, std::move(schema)));
   if (options.raw) return Continue(responder, prompt);
-  if (const std::string_view own = responder.tokenizer().chat_template(); !chat_template && !own.empty()) {
-    ASSIGN_OR_RETURN(chat_template, ParseOwnTemplate(own, options.model.name));
+  std::optional<ChatTemplate> chat_template;
+  if (!given_template.empty() || !responder.tokenizer().chat_templates().empty()) {
+    ASSIGN_OR_RETURN(chat_template, ChooseTemplate(responder.tokenizer(), given_template, options));
   }
   if (!chat_template && (chat || !system.empty() || options.think)) {
     const char* const flag = options.think ? "--think" : "--system";

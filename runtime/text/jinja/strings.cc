@@ -1,18 +1,11 @@
 #include "runtime/text/jinja/strings.h"
 
 #include <algorithm>
-#include <span>
 
 namespace gemcut::jinja {
 namespace {
 
 using unicode::Case;
-
-using CharacterSpan = std::span<const Character>;
-
-Text Covering(const Text& text, CharacterSpan characters) {
-  return characters.empty() ? Text() : text.Part(characters.front().begin, characters.back().end);
-}
 
 // Walks from either end, so that a limit on the splits leaves the other end whole.
 List SplitAtSpaces(const Text& text, int64_t max_splits, bool from_right) {
@@ -63,14 +56,23 @@ Text ChangeCase(const Text& text, Case (*choose)(int32_t previous)) {
 
 Text Strip(const Text& text, const Value& characters, Ends ends) {
   const auto is_stripped = [&](const Character& character) {
+    Budget::Spend(1);
     if (!characters.IsGiven()) return IsSpace(character.code);
     return characters.text().Find(text.view().substr(character.begin, character.end - character.begin)) != Text::npos;
   };
-  const Vector<Character> all = text.Characters();
-  CharacterSpan kept = all;
-  while (ends != Ends::kRight && !kept.empty() && is_stripped(kept.front())) kept = kept.subspan(1);
-  while (ends != Ends::kLeft && !kept.empty() && is_stripped(kept.back())) kept = kept.first(kept.size() - 1);
-  return Covering(text, kept);
+  size_t begin = 0, end = text.size();
+  while (ends != Ends::kRight && begin < end) {
+    const Character first = Decode(text.view(), begin);
+    if (!is_stripped(first)) break;
+    begin = first.end;
+  }
+  while (ends != Ends::kLeft && begin < end) {
+    const unicode::Character found = unicode::Last(text.view().substr(begin, end - begin));
+    const Character last = Decode(text.view(), end - (found.state == unicode::Character::kValid ? found.bytes : 1));
+    if (!is_stripped(last)) break;
+    end = last.begin;
+  }
+  return text.Part(begin, end);
 }
 
 List Split(const Text& text, const Value& separator, int64_t max_splits) {

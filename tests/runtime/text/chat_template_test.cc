@@ -93,6 +93,31 @@ TEST(ChatTemplate, NullFieldsOfAMessageAreMissing) {
             "{'role': 'user'}None");
 }
 
+TEST(ChatTemplate, IsChosenByNameAndRefusedIfItDropsWhatTheUserSays) {
+  const auto chosen = [](const ChatTemplate::Named& own, std::string_view given = "") {
+    const absl::StatusOr<ChatTemplate> chat = ChatTemplate::Choose(own, given, /*with_tools=*/false, Options());
+    return chat.ok() ? Show(chat->Render(Messages{{"user", "a"}}, Options())) : ErrorOf(chat);
+  };
+  EXPECT_EQ(chosen({{"default", "mistral-v3"}}), "<s>[INST] a[/INST]");
+  EXPECT_EQ(chosen({{"default", "mistral-v3"}}, "mistral-v7-tekken\n"), "<s>[INST]a[/INST]");
+  EXPECT_THAT(chosen({{"default", "chatml"}}), HasSubstr("no chat template named \"chatml\"; "));
+  EXPECT_THAT(chosen({{"rag", "{{ messages }}"}}),
+              MatchesRegex(".*no default chat template; .* one of rag, mistral-v1.*"));
+  for (const char* source :
+       {"-", "{{ bos_token }}User:", "{% for m in messages %}{{ m.role }}{{ m.text }}{% endfor %}"}) {
+    EXPECT_THAT(chosen({}, source), HasSubstr("prints nothing of the user's message; ")) << source;
+  }
+}
+
+TEST(ChatTemplate, ThinkingSetsTheEffortOfATemplateWithNoOtherSwitch) {
+  const auto shown = [](std::string_view source, bool thinking) {
+    return Show(Must(ChatTemplate::Parse(source)).Render({}, {.thinking = thinking}));
+  };
+  EXPECT_EQ(shown("{{ reasoning_effort }}", true), "high");
+  EXPECT_EQ(shown("{{ reasoning_effort }}", false), "none");
+  EXPECT_EQ(shown("{{ reasoning_effort }}{{ enable_thinking }}", true), "True");
+}
+
 // `m` is the user's "<a> <b>".
 std::string Marked(std::string_view source) {
   return Show(Render(Cat("{% set m = messages[0].content %}", source), {{"user", "<a> <b>"}}), "«", "»");
@@ -150,16 +175,16 @@ std::string Refusing(std::string_view refused) {
 TEST(Merging, GoesOnlyAsFarAsTheTemplateNeeds) {
   const Messages messages = {{"system", "a"}, {"user", "b"}, {"developer", "c"}, {"user", "d"}, {"user", "e"}};
   EXPECT_EQ(Show(Render(Refusing("false"), messages)), "[system:a][user:b][developer:c][user:d][user:e]");
-  EXPECT_EQ(Show(Render(Refusing("loop.index > 2"), messages)), "[system:a\n\nc][user:b\n\nd\n\ne]");
-  EXPECT_EQ(Show(Render(Refusing("m.role == 'system'"), messages)), "[user:a\n\nc\n\nb\n\nd\n\ne]");
+  EXPECT_EQ(Show(Render(Refusing("loop.index > 2"), messages)), "[system:a][user:b\n\nc\n\nd\n\ne]");
+  EXPECT_EQ(Show(Render(Refusing("m.role == 'system'"), messages)), "[user:a\n\nb][developer:c][user:d][user:e]");
   EXPECT_EQ(Show(Render(Refusing("m.role == 'system'"), {{"system", "a"}, {"assistant", "b"}})),
             "[user:a][assistant:b]");
   EXPECT_EQ(Show(Render(Refusing("m.role == 'system'"), {{"system", ""}, {"user", "b"}})), "[user:b]");
 }
 
 TEST(Merging, GivesTheReasonThatMergingCannotCure) {
-  EXPECT_THAT(ErrorOf(Render(Refusing("m.role != 'user'"), {{"system", "a"}, {"user", "b"}, {"tool", "c"}})),
-              HasSubstr(": no tool;"));
+  EXPECT_THAT(ErrorOf(Render(Refusing("m.role != 'user'"), {{"system", "a"}, {"user", "b"}, {"assistant", "c"}})),
+              HasSubstr(": no assistant;"));
 }
 
 TEST(Merging, NeverLosesSystemText) {
@@ -169,13 +194,19 @@ TEST(Merging, NeverLosesSystemText) {
   EXPECT_THAT(ErrorOf(Render("Hello", {{"system", "a"}})), HasSubstr("it leaves out the system message"));
 }
 
+TEST(Merging, LetsATemplateDropEarlierTurnsButNotTheLastQuestion) {
+  const Messages messages = {{"user", "a"}, {"assistant", "b"}, {"user", "c"}};
+  EXPECT_EQ(Show(Render("{{ messages[-1].content }}", messages)), "c");
+  EXPECT_THAT(ErrorOf(Render("{{ messages[0].content }}", messages)), HasSubstr("it leaves out the user's message"));
+}
+
 TEST(Merging, JoinsTextPartsButNotToolCalls) {
   EXPECT_EQ(Show(RenderJson(Refusing("m.role == 'system'"), R"({"messages": [
                 {"role": "system", "content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]},
                 {"role": "user", "content": "c"},
                 {"role": "assistant", "content": "d"}, {"role": "assistant", "content": "e", "tool_calls": [{}]},
                 {"role": "tool", "content": "f"}, {"role": "tool", "content": "g"}]})")),
-            "[user:a\n\nb\n\nc][assistant:d][assistant:e][tool:f][tool:g]");
+            "[user:a\nb\n\nc][assistant:d][assistant:e][tool:f][tool:g]");
 }
 
 TEST(Merging, FitsGemmaAndMistral) {

@@ -77,6 +77,13 @@ def test_a_template_file_replaces_the_models(gemcut, artifact, reply, scratch):
     assert "mine.jinja" in gemcut.error("run", artifact, "Hi", "--chat-template", template)
 
 
+def test_a_template_may_be_named_and_must_print_the_prompt(gemcut, artifact, reply, scratch):
+    assert reply("Hi", "--chat-template", "mistral-v1") == reply("--raw", "<bos> [INST] Hi [/INST]")
+    assert "mistral-v7-tekken" in gemcut.error("run", artifact, "Hi", "--chat-template", "chatml")
+    (scratch / "deaf.jinja").write_text("User: {{ prompt }}")
+    assert "prints nothing" in gemcut.error("run", artifact, "Hi", "--chat-template", scratch / "deaf.jinja")
+
+
 def test_a_model_with_no_template_continues_the_prompt(gemcut, reply, scratch):
     model = write_talker(scratch / "base", template=None)
     result = gemcut("run", model, "abc", *SEEDED)

@@ -1,0 +1,12 @@
+// Mends JSON whose text was cut inside a character, as by an agent that shortens a tool's output.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gemcut {
+
+// Bytes that are not UTF-8, and the escape of half a surrogate pair, become U+FFFD.
+std::string WithWholeCharacters(std::string_view json);
+
+}  // namespace gemcut
