@@ -157,7 +157,7 @@ gemcut_test(chat_template_test SOURCES tests/runtime/text/chat_template_test.cc 
 
 # JSON Schema and tool calls.
 gemcut_library(structure
-  SOURCES runtime/text/grammar/*.cc runtime/text/call_*.cc runtime/text/json_text.cc runtime/text/reply_*.cc
+  SOURCES runtime/text/grammar/*.cc runtime/text/call_*.cc runtime/text/json_*.cc runtime/text/reply_*.cc
     runtime/text/tool_style.cc
   DEPS tokenizer nlohmann_json::nlohmann_json)
 

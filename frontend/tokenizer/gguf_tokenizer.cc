@@ -173,7 +173,10 @@ absl::Status ReadSpacePrefix(const GgufFile& gguf, std::string_view model, Token
 
 absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf) {
   TokenizerDescription tokenizer{.path = gguf.path()};
-  ASSIGN_OR_RETURN(const std::string_view model, gguf.Get<std::string_view>("tokenizer.ggml.model"));
+  ASSIGN_OR_RETURN(std::string_view model, gguf.Get<std::string_view>("tokenizer.ggml.model"));
+  // Ollama calls Gemma 4's "llama", though it has merges, which decide.
+  const bool is_ollamas = gguf.Get<std::string_view>("tokenizer.ggml.pre").value_or("") == "gemma4";
+  if (model == "llama" && is_ollamas && gguf.Has("tokenizer.ggml.merges")) model = "gemma4";
   if (model == "gpt2") {
     tokenizer.alphabet = schema::Alphabet::Bytes;
     RETURN_IF_ERROR(ReadPreTokenizer(gguf, tokenizer));

@@ -6,6 +6,7 @@
 
 #include "frontend/checkpoint/gguf.h"
 #include "frontend/tokenizer/description.h"
+#include "runtime/platform/input_log.h"
 
 namespace gemcut {
 namespace {
@@ -21,12 +22,6 @@ constexpr std::array kFormats = {
     std::pair{"tekken.json", &ReadTekkenJson},
     std::pair{"vocab.txt", &ReadVocabTxt},
 };
-
-// A link to nothing counts, so that reading it reports the broken download.
-bool IsListed(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
 
 MaybeTokenizer FromGguf(const GgufFile& gguf) {
   ASSIGN_OR_RETURN(const std::string_view model, gguf.Get<std::string_view>("tokenizer.ggml.model", "none"));

@@ -4,6 +4,7 @@
 #include "absl/strings/numbers.h"
 #include "frontend/checkpoint/json_file.h"
 #include "frontend/tokenizer/json_fields.h"
+#include "runtime/platform/input_log.h"
 
 namespace gemcut {
 namespace {
@@ -14,13 +15,8 @@ using json_fields::Flag;
 using json_fields::Json;
 using json_fields::Text;
 
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 absl::StatusOr<Json> ReadOptionalJson(const fs::path& path) {
-  if (!Exists(path)) return Json(Json::object());
+  if (!IsListed(path)) return Json(Json::object());
   return ReadJsonFile(path);
 }
 
@@ -103,16 +99,12 @@ absl::Status ReadChatTemplates(const fs::path& folder, const Json& config, Token
   ASSIGN_OR_RETURN(const Json processor, ReadOptionalJson(folder / "chat_template.json"));
   ReadListedTemplates(processor, tokenizer);
   ReadListedTemplates(config, tokenizer);
-  if (const fs::path path = folder / "chat_template.jinja"; Exists(path)) {
+  if (const fs::path path = folder / "chat_template.jinja"; IsListed(path)) {
     tokenizer.chat_templates.clear();
     ASSIGN_OR_RETURN(tokenizer.chat_templates["default"], ReadTokenizerText(path, kMaxChatTemplateBytes));
   }
-  std::error_code error;
-  for (fs::directory_iterator file(folder / "additional_chat_templates", error); file != fs::directory_iterator();
-       file.increment(error)) {
-    if (file->path().extension() != ".jinja") continue;
-    ASSIGN_OR_RETURN(tokenizer.chat_templates[file->path().stem()],
-                     ReadTokenizerText(file->path(), kMaxChatTemplateBytes));
+  for (const fs::path& file : Glob(folder / "additional_chat_templates", "*.jinja")) {
+    ASSIGN_OR_RETURN(tokenizer.chat_templates[file.stem()], ReadTokenizerText(file, kMaxChatTemplateBytes));
   }
   return absl::OkStatus();
 }

@@ -54,7 +54,7 @@ absl::StatusOr<std::unique_ptr<service::Service>> StartService(const OpenModel& 
   }
   ASSIGN_OR_RETURN(auto batched, LoadBatchModel(model.artifact, engine, parallel, options.kv_memory));
   SchedulerOptions scheduling = {.speculator = options.no_speculation != 0 ? nullptr : OwnSpeculators(*batched)};
-  const std::string_view chat = options.chat_template == nullptr ? tokenizer.chat_template() : options.chat_template;
+  const std::string_view chat = options.chat_template == nullptr ? "" : options.chat_template;
   auto completions =
       std::make_unique<service::Completions>(std::move(batched), std::move(scheduling), tokenizer, chat,
                                              DefaultCompletionOptions(*manifest.generation(), tokenizer));

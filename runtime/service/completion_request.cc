@@ -51,7 +51,7 @@ void AddPrompt(CompletionRequest& request, std::vector<int32_t> ids, const Field
 }  // namespace
 
 CompletionRequest ReadChatRequest(const Field& body, const TextModel& model) {
-  Need(model.chat.status());
+  Need((body["tools"] ? model.chat_with_tools : model.chat).status());
   CompletionRequest request = ReadCommon(body, model, model.defaults.max_tokens);
   request.is_chat = true;
   if (body["echo"].Flag(false)) body["echo"].Refuse("is not supported in a chat; leave it out");
@@ -62,6 +62,7 @@ CompletionRequest ReadChatRequest(const Field& body, const TextModel& model) {
   ReplyShape shape = ReadShape(body, model);
   ChatPrompt prompt = ReadChatPrompt(body, model, !shape.tools.empty());
   shape.may_think = prompt.may_think;
+  request.options.position = prompt.position;
   request.call_ids = std::move(prompt.call_ids);
   AddPrompt(request, std::move(prompt.ids), body["messages"], model);
 

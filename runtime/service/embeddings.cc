@@ -60,8 +60,8 @@ Embedder::Text Embeddings::TokensOf(const Field& input, const std::string& promp
       input.json().is_string() ? Need(tokenizer_.EncodeEnclosed(prompt + input.Text(), limit)) : ReadIds(input, limit);
   if (text.dropped > 0 && !cut) {
     throw ApiError{400,
-                   Cat(input.path(), " has ", limit + text.dropped, " tokens, and the limit is ", limit,
-                       "; shorten it, or set truncate to true"),
+                   Cat(input.path(), " has ", text.may_drop_more ? "at least " : "", limit + text.dropped,
+                       " tokens, and the limit is ", limit, "; shorten it, or set truncate to true"),
                    input.path(), "context_length_exceeded"};
   }
   Need(embedder_.Check(text.ids), input.path());

@@ -9,21 +9,22 @@ namespace gemcut::service {
 
 // Safe to use from several threads.
 struct TextModel {
-  // `chat_source` is a Jinja template, or empty.
+  // `chat_source` is a Jinja template, the name of one, or empty for the model's own.
   TextModel(const Tokenizer& its_tokenizer, std::string_view chat_source, CompletionOptions its_defaults,
             int64_t its_vocab_size, int64_t its_context_size)
       : tokenizer(its_tokenizer),
-        chat(chat_source.empty()
-                 ? Invalid("the model has no chat template; give one with --chat-template, or use /v1/completions")
-                 : ChatTemplate::Parse(chat_source)),
-        tool_style(ToolStyleOf(chat_source)),
+        chat(ChatTemplate::Choose(tokenizer.chat_templates(), chat_source, /*with_tools=*/false,
+                                  {.special_tokens = tokenizer.template_variables()})),
+        chat_with_tools(ChatTemplate::Choose(tokenizer.chat_templates(), chat_source, /*with_tools=*/true,
+                                             {.special_tokens = tokenizer.template_variables()})),
+        tool_style(chat_with_tools.ok() ? ToolStyleOf(chat_with_tools->source()) : nullptr),
         defaults(std::move(its_defaults)),
         vocab_size(its_vocab_size),
         context_size(its_context_size),
         rules(tokenizer, static_cast<int32_t>(vocab_size), UnspokenIds(defaults)) {}
 
   Tokenizer tokenizer;
-  absl::StatusOr<ChatTemplate> chat;
+  absl::StatusOr<ChatTemplate> chat, chat_with_tools;
   const ToolStyle* tool_style;
   CompletionOptions defaults;
   int64_t vocab_size, context_size;

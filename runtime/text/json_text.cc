@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "runtime/text/json_repair.h"
 
 namespace gemcut {
 namespace {
@@ -39,7 +40,7 @@ absl::Status CheckJsonLimits(std::string_view text, std::string_view name) {
 absl::StatusOr<OrderedJson> ParseJsonText(std::string_view text, std::string_view name) {
   RETURN_IF_ERROR(CheckJsonLimits(text, name));
   try {
-    return OrderedJson::parse(text);
+    return OrderedJson::parse(WithWholeCharacters(text));
   } catch (const OrderedJson::parse_error& error) {
     return Invalid(name, " is not valid JSON in UTF-8 at byte ", error.byte, "; correct it there");
   } catch (const OrderedJson::out_of_range&) {

@@ -69,10 +69,10 @@ absl::StatusOr<std::vector<Embedder::Text>> TokensOf(const Input& input, const A
   const size_t limit = embedder.context_size();
   std::vector<Embedder::Text> texts;
   int64_t cut = 0;
-  const auto add = [&](Embedder::Text kept, size_t dropped) {
+  const auto add = [&](Embedder::Text kept, size_t dropped, bool may_drop_more = false) {
     if (dropped > 0 && !options.truncate) {
-      return Invalid(input.NameOf(texts.size()), " has ", kept.size() + dropped, " tokens, and the limit is ", limit,
-                     "; shorten it, or give --truncate");
+      return Invalid(input.NameOf(texts.size()), " has ", may_drop_more ? "at least " : "", kept.size() + dropped,
+                     " tokens, and the limit is ", limit, "; shorten it, or give --truncate");
     }
     if (const absl::Status status = embedder.Check(kept); !status.ok()) {
       return Invalid(input.NameOf(texts.size()), ": ", status.message());
@@ -92,7 +92,7 @@ absl::StatusOr<std::vector<Embedder::Text>> TokensOf(const Input& input, const A
     for (const std::string& words : input.words) {
       ASSIGN_OR_RETURN(EnclosedText text,
                        tokenizer.EncodeEnclosed(prompt + words, limit, {.parse_special = options.special}));
-      RETURN_IF_ERROR(add(std::move(text.ids), text.dropped));
+      RETURN_IF_ERROR(add(std::move(text.ids), text.dropped, text.may_drop_more));
     }
   }
   if (cut > 0) Notice(Cat("cut ", cut, " of ", texts.size(), " texts to ", limit, " tokens"));

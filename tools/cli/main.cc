@@ -112,7 +112,8 @@ void Describe(CLI::App& verb, RunOptions& o) {
   verb.add_option("-f,--file", o.files, "Put a text file in the prompt; may be repeated")->allow_extra_args(false);
   CLI::Option* raw = verb.add_flag("--raw", o.raw, "Continue the prompt as it is, with no chat template");
   verb.add_option("--system", o.system, "The system message")->excludes(raw);
-  verb.add_option("--chat-template", o.chat_template, "A Jinja file to use in place of the model's")->excludes(raw);
+  verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's")
+      ->excludes(raw);
   verb.add_option_function<std::string>(
           "--think", [&o](const std::string& value) { o.think = value == "on"; },
           "Whether the model reasons before it answers (default: as its template has it)")
@@ -149,7 +150,7 @@ void Describe(CLI::App& verb, ServeOptions& o) {
                   "For all keys and values, cached ones too (default: up to a quarter of the memory)")
       ->type_name("SIZE");
   verb.add_flag("--no-prefix-cache", o.no_prefix_cache, "Compute every prompt anew; the reply is the same either way");
-  verb.add_option("--chat-template", o.chat_template, "A Jinja file to use in place of the model's");
+  verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's");
   AddSpeculation(verb, o.model, o.no_speculation);
   AddEngine(verb, o.engine, "Tokens of context for each request (default: the model's own)");
   AddSampling(verb, o.sampling, /*is_for_many=*/true);

@@ -54,8 +54,7 @@ absl::StatusOr<std::unique_ptr<service::Completions>> OpenCompletions(
     ASSIGN_OR_RETURN(scheduling.speculator,
                      OpenSpeculators(options.model, options.engine, plan, *model, tokenizer, engine));
   }
-  return std::make_unique<service::Completions>(std::move(model), std::move(scheduling), tokenizer,
-                                                chat_source.empty() ? tokenizer.chat_template() : chat_source,
+  return std::make_unique<service::Completions>(std::move(model), std::move(scheduling), tokenizer, chat_source,
                                                 std::move(defaults));
 }
 
@@ -94,6 +93,7 @@ absl::Status Serve(const ServeOptions& options) {
     ASSIGN_OR_RETURN(embeddings, service::Embeddings::Load(artifact, engine, tokenizer));
   } else {
     ASSIGN_OR_RETURN(completions, OpenCompletions(options, plan, artifact, tokenizer, chat_source, kv_bytes));
+    if (!chat_source.empty()) RETURN_IF_ERROR(completions->model().chat.status());
     if (const absl::Status& chat = completions->model().chat.status(); !chat.ok()) Notice(Cat(chat.message()));
   }
   service::Service service({NameOf(options), options.parallel + options.queue}, std::move(completions),

@@ -28,6 +28,7 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds
 }
 
 absl::StatusOr<std::string> ReadTemplateSource(const std::string& path) {
+  if (std::error_code ignored; ChatTemplate::IsName(path) && !std::filesystem::exists(path, ignored)) return path;
   ASSIGN_OR_RETURN(std::string source, ReadText(path));
   if (source.empty()) return Invalid(path, " is empty; give --chat-template a file that holds a Jinja template");
   if (const auto parsed = ChatTemplate::Parse(source); !parsed.ok())

@@ -120,7 +120,7 @@ def test_a_wrong_field_is_named(server, fields, param, named):
     assert (error["type"], error["param"]) == ("invalid_request_error", param) and named in error["message"]
 
 
-@pytest.mark.parametrize("body", [b"", b"[]", b'{"messages": [', b'{"a": "\xff"}', b"[" * 1_000_000], ids=len)
+@pytest.mark.parametrize("body", [b"", b"[]", b'{"messages": [', b'{"a": \xff}', b"[" * 1_000_000], ids=len)
 def test_a_body_that_is_no_object_is_refused(server, body):
     assert "body" in refusal(server, CHAT, body)["message"]
 
