@@ -1,5 +1,6 @@
 #include "runtime/text/json_text.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <vector>
@@ -8,6 +9,13 @@
 
 namespace gemcut {
 namespace {
+
+// Of the byte at `offset`. Columns count characters.
+std::string LineAndColumn(std::string_view text, size_t offset) {
+  const std::string_view before = text.substr(0, offset), line = before.substr(before.rfind('\n') + 1);
+  return Cat("line ", std::ranges::count(before, '\n') + 1, ", column ",
+             std::ranges::count_if(line, [](char byte) { return (byte & 0xC0) != 0x80; }) + 1);
+}
 
 absl::Status CheckJsonLimits(std::string_view text, std::string_view name) {
   std::vector<int64_t> members;  // Of each object or array that is open.
@@ -21,7 +29,8 @@ absl::Status CheckJsonLimits(std::string_view text, std::string_view name) {
     } else if (c == '{' || c == '[') {
       members.push_back(0);
       if (members.size() > kMostJsonDepth) {
-        return Invalid(name, " is nested more than ", kMostJsonDepth, " deep; flatten it");
+        return Invalid(name, " is nested more than ", kMostJsonDepth, " deep at ", LineAndColumn(text, i),
+                       "; flatten it");
       }
     } else if ((c == '}' || c == ']') && !members.empty()) {
       members.pop_back();
@@ -41,7 +50,7 @@ absl::StatusOr<OrderedJson> ParseJsonText(std::string_view text, std::string_vie
   try {
     return OrderedJson::parse(text);
   } catch (const OrderedJson::parse_error& error) {
-    return Invalid(name, " is not valid JSON in UTF-8 at byte ", error.byte, "; correct it there");
+    return Invalid(name, " is not valid JSON in UTF-8 at ", LineAndColumn(text, error.byte - 1), "; correct it there");
   } catch (const OrderedJson::out_of_range&) {
     return Invalid(name, " has a number too large for a double; use a smaller one");
   }

@@ -9,7 +9,7 @@ namespace {
 
 // These two bound a long reply's memory to a few megabytes.
 constexpr size_t kMostMasks = 64;
-constexpr size_t kMostStates = 8192;
+constexpr size_t kMostStateBytes = size_t{8} << 20;
 
 }  // namespace
 
@@ -26,7 +26,9 @@ absl::Status Constraint::Mask(std::span<float> logits) {
     for (const int32_t id : stop_ids_) Insert(allowed, id);
   }
   if (automaton_.has_overflowed()) {
-    return Invalid("the schema can read the reply in too many ways at once; give it fewer alternatives that overlap");
+    return Invalid(
+        "the schema can read the reply in too many ways at once; give it fewer alternatives that overlap, or patterns "
+        "with fewer counts inside counts");
   }
   if (std::ranges::all_of(allowed, [](uint64_t word) { return word == 0; })) {
     return Invalid("the model has no token for what the schema asks for next; use a schema that it can spell");
@@ -45,12 +47,13 @@ absl::Status Constraint::Mask(std::span<float> logits) {
 }
 
 void Constraint::Accept(int32_t token) {
+  automaton_.AllowForToken();
   const std::string_view text = tokens_->text(token);
   if (text.empty()) state_ = automaton_.After(state_, kFirstToken + token);
   for (const char byte : text) state_ = automaton_.AfterByte(state_, static_cast<uint8_t>(byte));
-  if (masks_.size() < kMostMasks && automaton_.size() < kMostStates) return;
+  if (masks_.size() < kMostMasks && automaton_.bytes() < kMostStateBytes) return;
   masks_.clear();
-  if (automaton_.size() >= kMostStates) state_ = automaton_.KeepOnly(state_);
+  if (automaton_.bytes() >= kMostStateBytes) state_ = automaton_.KeepOnly(state_);
 }
 
 }  // namespace gemcut::grammar

@@ -15,12 +15,13 @@ struct Rules {
   std::shared_ptr<const TokenIndex> tokens;
 };
 
+// The work for a token is bounded. Constraints share nothing that changes, so each may be on a thread of its own.
 class Constraint {
  public:
   // `stop_ids` are allowed wherever the text may end.
   Constraint(const Rules& rules, std::vector<int32_t> stop_ids);
 
-  // Fails if no token is left.
+  // Fails if no token is left, or if finding them would take too much work.
   absl::Status Mask(std::span<float> logits);
   void Accept(int32_t token);
 

@@ -20,6 +20,27 @@ NodeId Grammar::Text(std::string_view text, NodeId next) {
   return next;
 }
 
+NodeId Grammar::AnyOfTexts(std::vector<std::string> texts, NodeId next) {
+  std::ranges::sort(texts);
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
+  return texts.empty() ? kNothing : Trie(texts, 0, next);
+}
+
+// Texts share the nodes of their common beginning, so that a state has few places however many texts there are.
+NodeId Grammar::Trie(std::span<const std::string> sorted, size_t skipped, NodeId next) {
+  const std::string_view first = sorted.front();
+  const size_t shared = std::ranges::mismatch(first, sorted.back()).in1 - first.begin();
+  std::vector<NodeId> choices;
+  while (!sorted.empty()) {
+    const auto differs = [&](const std::string& text) { return text[shared] != sorted[0][shared]; };
+    const bool has_ended = sorted[0].size() == shared;
+    const size_t count = has_ended ? 1 : std::ranges::find_if(sorted, differs) - sorted.begin();
+    choices.push_back(has_ended ? next : Trie(sorted.first(count), shared, next));
+    sorted = sorted.subspan(count);
+  }
+  return Text(first.substr(skipped, shared - skipped), choices.size() == 1 ? choices[0] : Either(choices));
+}
+
 // The range is cut until each byte of its characters has a range of its own.
 NodeId Grammar::Character(CodeRange range, NodeId next) {
   const auto cut_after = [&](char32_t code) {
@@ -45,6 +66,7 @@ NodeId Grammar::Character(CodeRange range, NodeId next) {
 
 bool Grammar::LeadsToLive(const Node& node) const {
   if (node.kind == Node::kEither) return std::ranges::any_of(node.choices, [&](NodeId id) { return is_live(id); });
+  if (node.kind == Node::kStep) return true;
   const bool can_pass = node.kind != Node::kRepeat || node.least == 0 || is_live(node.body);
   return node.kind == Node::kFinal || (node.least <= node.most && can_pass && is_live(node.next));
 }

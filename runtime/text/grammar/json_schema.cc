@@ -5,7 +5,8 @@
 
 #include "absl/strings/ascii.h"
 #include "runtime/text/grammar/numbers.h"
-#include "runtime/text/grammar/schema_reader.h"
+#include "runtime/text/grammar/schema_strings.h"
+#include "runtime/text/grammar/schema_wrapping.h"
 
 namespace gemcut::grammar {
 namespace {
@@ -13,53 +14,40 @@ namespace {
 constexpr int kMostSchemaDepth = 128;
 constexpr size_t kMostNodes = 500'000;
 
-// Each gives only texts of its format, though not all of them.
-std::string PatternOf(const std::string& format) {
-  const std::string leap_year = R"(\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00)";
-  const std::string day = R"((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)";
-  const std::string date = Cat(R"(([1-9]\d{3}-()", day, ")|(", leap_year, ")-02-29)");
-  const std::string clock = R"(([01]\d|2[0-3]):[0-5]\d)";
-  const std::string time = Cat(clock, R"(:[0-5]\d(\.\d{1,9})?(Z|[+-])", clock, ")");
-  const std::string label = "[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?", host = Cat("(", label, R"(\.){1,4}[a-z]{2,24})");
-  const std::string byte = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
-  const std::map<std::string, std::string> patterns = {
-      {"date", date},
-      {"time", time},
-      {"date-time", Cat(date, "T", time)},
-      {"duration", R"(P(\d{1,9}[YMWD]|T\d{1,9}[HMS]|T\d{1,9}H\d{1,9}M|T\d{1,9}M\d{1,9}S))"},
-      {"uuid", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"},
-      {"hostname", host},
-      {"email", Cat(R"([\w+-]{1,20}(\.[\w+-]{1,20}){0,2}@)", host)},
-      {"uri", Cat("https?://", host, R"((:\d{1,4})?(/[\w.~/?=&+-]{0,500})?)")},
-      {"ipv4", Cat(byte, R"((\.)", byte, "){3}")},
-      {"ipv6", "[0-9a-f]{1,4}(:[0-9a-f]{1,4}){7}"},
-  };
-  if (!patterns.contains(format)) CannotEnforce("format", Cat(" as ", JsonText(format)));
-  return Cat("^(", patterns.at(format), ")$");
-}
-
-int32_t CountOf(const OrderedJson& flat, const char* keyword, int32_t otherwise) {
-  return static_cast<int32_t>(std::min<double>(flat.value<double>(keyword, otherwise), kAnyNumber));
+// Adds to `path` the steps from `value` to `place`, if that is within it.
+bool FindPath(const OrderedJson& value, const OrderedJson* place, OrderedJson::json_pointer& path) {
+  if (&value == place) return true;
+  if (!value.is_structured()) return false;
+  for (const auto& item : value.items()) {
+    path.push_back(item.key());
+    if (FindPath(item.value(), place, path)) return true;
+    path.pop_back();
+  }
+  return false;
 }
 
 class SchemaCompiler {
  public:
-  SchemaCompiler(Notation& notation, const OrderedJson& root) : n_(notation), g_(notation.grammar()), reader_(root) {}
+  SchemaCompiler(Notation& notation, const OrderedJson& root)
+      : n_(notation), g_(notation.grammar()), reader_(root, notation.schema_work()) {}
 
+  NodeId Value(const OrderedJson& schema) { return Value(reader_.Flat(schema)); }
+
+ private:
   // Equal schemas share a body, which is also how one comes to hold itself.
-  NodeId Value(const OrderedJson& schema) {
-    const OrderedJson flat = reader_.Flat(schema);
-    const auto [found, is_new] = bodies_.try_emplace(JsonText(flat), kNothing);
+  NodeId Value(const FlatSchema& flat) {
+    const auto [found, is_new] = bodies_.try_emplace(JsonText(flat.json), kNothing);
     if (!is_new) return found->second;
-    if (++depth_ > kMostSchemaDepth || g_.nodes().size() > kMostNodes) throw SchemaError{"the schema is too large"};
+    if (++depth_ > kMostSchemaDepth) throw SchemaError{"the schema is too large"};
+    NeedRoom(0);
     const NodeId body = found->second = g_.Either({});
-    if (flat.contains("anyOf") || flat.contains("oneOf")) {
-      for (const OrderedJson& alternative : reader_.Alternatives(flat)) g_.AddChoice(body, Value(alternative));
-    } else if (const OrderedJson values = ValuesOf(flat); !values.is_null()) {
-      if (g_.nodes().size() + found->first.size() > kMostNodes) throw SchemaError{"the schema is too large"};
-      for (const OrderedJson& value : values) g_.AddChoice(body, n_.Constant(value, kEnd));
+    if (flat.has("anyOf") || flat.has("oneOf")) {
+      for (const FlatSchema& alternative : reader_.Alternatives(flat)) g_.AddChoice(body, Value(alternative));
+    } else if (const OrderedJson values = flat.Values(); !values.is_null()) {
+      NeedRoom(found->first.size());
+      g_.AddChoice(body, n_.AnyConstant(values));
     } else {
-      const Types types = TypesToWrite(flat);
+      const Types types = flat.TypesToWrite();
       for (const std::string& type : types) {
         if (type != "integer" || !types.contains("number")) g_.AddChoice(body, OfType(type, flat));
       }
@@ -68,40 +56,37 @@ class SchemaCompiler {
     return body;
   }
 
- private:
-  NodeId OfType(const std::string& type, const OrderedJson& flat) {
+  // Without the keyword, any value.
+  NodeId ValueOf(const FlatSchema& flat, const std::string& keyword) {
+    return flat.has(keyword) ? Value(flat.At(keyword)) : Value(FlatSchema());
+  }
+
+  void NeedRoom(size_t nodes) const {
+    if (g_.nodes().size() + nodes > kMostNodes) throw SchemaError{"the schema is too large"};
+  }
+
+  NodeId OfType(const std::string& type, const FlatSchema& flat) {
     if (type == "null") return g_.Text("null", kEnd);
     if (type == "boolean") return g_.Either({g_.Text("true", kEnd), g_.Text("false", kEnd)});
-    if (type == "string") return String(flat);
+    if (type == "string") return StringOf(n_, reader_, flat);
     if (type == "array") return Array(flat);
     if (type == "object") return Object(flat);
     std::vector<Bound> bounds;
     for (const std::string name : {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}) {
-      if (flat.contains(name)) bounds.push_back({flat[name], name.ends_with("aximum"), name.starts_with("exclusive")});
+      if (flat.has(name)) bounds.push_back({flat.At(name), name.ends_with("aximum"), name.starts_with("exclusive")});
     }
     return NumberWithin(g_, type == "integer", bounds);
   }
 
-  NodeId String(const OrderedJson& flat) {
-    const int32_t shortest = CountOf(flat, "minLength", 0), longest = CountOf(flat, "maxLength", kAnyNumber);
-    if (!flat.contains("pattern") && !flat.contains("format")) return n_.String(shortest, longest, kEnd);
-    if (flat.contains("pattern") && flat.contains("format")) CannotEnforce("format", " beside a pattern");
-    const absl::StatusOr<Regex> regex =
-        ParseRegex(flat.contains("format") ? PatternOf(flat["format"]) : flat["pattern"].get<std::string>());
-    if (!regex.ok()) CannotEnforce("pattern", Cat(" with ", regex.status().message()));
-    if (regex->Shortest() < shortest) CannotEnforce("minLength", " beside a pattern or format that allows less");
-    if (regex->Longest() > longest) CannotEnforce("maxLength", " beside a pattern or format that allows more");
-    return n_.String(*regex, kEnd);
-  }
-
-  NodeId Array(const OrderedJson& flat) {
-    const int32_t least = CountOf(flat, "minItems", 0), most = CountOf(flat, "maxItems", kAnyNumber);
-    const OrderedJson items = flat.value("items", OrderedJson(true));  // A list of them is an older prefixItems.
-    const NodeId rest = items.is_array() ? kNothing : Value(items);
+  NodeId Array(const FlatSchema& flat) {
+    const int32_t least = flat.Count("minItems", 0), most = flat.Count("maxItems", kAnyNumber);
+    const bool lists_items = flat.has("items") && flat.At("items").is_array();  // That is an older prefixItems.
+    const NodeId rest = lists_items ? kNothing : ValueOf(flat, "items");
     std::vector<NodeId> first;
-    for (const OrderedJson& item : items.is_array() ? items : flat.value("prefixItems", OrderedJson::array())) {
-      first.push_back(Value(item));
+    if (lists_items || flat.has("prefixItems")) {
+      for (const OrderedJson& item : flat.At(lists_items ? "items" : "prefixItems")) first.push_back(Value(item));
     }
+    NeedRoom(4 * first.size());
     if (first.empty()) first.push_back(rest);
     const auto count = static_cast<int32_t>(first.size());
     const NodeId close = n_.Close("]", kEnd);
@@ -115,31 +100,32 @@ class SchemaCompiler {
     return n_.Open("[", next);
   }
 
-  NodeId Object(const OrderedJson& flat) {
-    const OrderedJson others = flat.value("additionalProperties", OrderedJson(true));
-    const OrderedJson properties = flat.value("properties", OrderedJson::object());
-    const auto required = flat.value("required", std::set<std::string>());
+  NodeId Object(const FlatSchema& flat) {
+    const auto required = flat.json.value("required", std::set<std::string>());
+    std::set<std::string> undescribed = required;
     std::vector<std::pair<std::string, NodeId>> members;
-    for (const auto& [name, schema] : properties.items()) members.emplace_back(name, Value(schema));
-    for (const std::string& name : required) {
-      reader_.Spend(properties.size());
-      if (!properties.contains(name)) members.emplace_back(name, Value(others));
+    for (const auto& [name, schema] : reader_.Properties(flat)) {
+      members.emplace_back(name, Value(schema));
+      undescribed.erase(name);
     }
-    NodeId at_start = g_.Text("}", kEnd), after_one = n_.Close("}", kEnd);
+    for (const std::string& name : undescribed) members.emplace_back(name, ValueOf(flat, "additionalProperties"));
+    const NodeId empty = required.empty() ? g_.Text("}", kEnd) : kNothing;
+    NodeId close = n_.Close("}", kEnd);
     if (members.empty()) {
-      const NodeId member = n_.AnyName(Value(others));
-      at_start = g_.Either({at_start, g_.Once(member, g_.Repeat(n_.Comma(member), 0, kAnyNumber, after_one))});
+      const NodeId member = n_.AnyName(ValueOf(flat, "additionalProperties"));
+      return n_.Open("{", g_.Either({empty, g_.Once(member, g_.Repeat(n_.Comma(member), 0, kAnyNumber, close))}));
     }
     // Gemma 4 has always seen names in this order.
     if (!n_.is_json()) std::ranges::sort(members, {}, [](const auto& m) { return absl::AsciiStrToLower(m.first); });
+    NodeId next_member = kNothing;  // Any of those up to the next that is required.
     for (; !members.empty(); members.pop_back()) {
       const auto& [name, value] = members.back();
-      if (g_.nodes().size() + name.size() > kMostNodes) throw SchemaError{"the schema is too large"};
-      const NodeId member = n_.Name(name, g_.Once(value, after_one));
-      at_start = g_.Either({member, required.contains(name) ? kNothing : at_start});
-      after_one = g_.Either({n_.Comma(member), required.contains(name) ? kNothing : after_one});
+      NeedRoom(name.size());
+      const NodeId member = n_.Name(name, g_.Once(value, g_.Either({n_.Comma(next_member), close})));
+      next_member = required.contains(name) ? member : g_.Either({member, next_member});
+      if (required.contains(name)) close = kNothing;
     }
-    return n_.Open("{", at_start);
+    return n_.Open("{", g_.Either({empty, next_member}));
   }
 
   Notation& n_;
@@ -153,9 +139,12 @@ class SchemaCompiler {
 
 absl::StatusOr<NodeId> AddSchema(Notation& notation, const OrderedJson& schema) {
   try {
-    return SchemaCompiler(notation, schema).Value(schema);
+    const OrderedJson& root = Unwrapped(schema);
+    return SchemaCompiler(notation, root).Value(root);
   } catch (const SchemaError& error) {
-    return Invalid(error.cause, "; change the schema, as docs/structured-output.md describes");
+    OrderedJson::json_pointer path;
+    const bool has_path = FindPath(schema, error.place, path);
+    return Invalid(error.cause, has_path ? Cat(", at ", JsonText("#" + path.to_string())) : "", "; ", error.remedy);
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace gemcut::grammar {
 
-// Gives a body. A keyword that cannot be enforced is refused by name.
+// Gives a body. A keyword that cannot be enforced is refused by name and path.
 absl::StatusOr<NodeId> AddSchema(Notation& notation, const OrderedJson& schema);
 
 }  // namespace gemcut::grammar

@@ -62,6 +62,21 @@ NodeId Notation::String(int32_t shortest, int32_t longest, NodeId next) {
   return Quote(g_.Repeat(character_, shortest, longest, Quote(next), /*is_plain=*/true));
 }
 
+NodeId Notation::String(const Dfa& dfa, int32_t longest) {
+  if (dfa.is_empty() || dfa.states[0].distance > longest) return kNothing;
+  std::vector<NodeId> characters(dfa.code_sets.size()), states(dfa.states.size());
+  std::ranges::transform(dfa.code_sets, characters.begin(), [&](const CodeSet& codes) { return OneOf(codes, kEnd); });
+  for (size_t i = 0; i < states.size(); ++i) states[i] = g_.Either({dfa.states[i].distance == 0 ? kEnd : kNothing});
+  for (size_t i = 0; i < states.size(); ++i) {
+    for (const auto& [codes, to] : dfa.states[i].edges) {
+      const int32_t left = dfa.states[to].distance;
+      if (left >= longest) continue;
+      g_.AddChoice(states[i], g_.Step(characters[codes], longest == kAnyNumber ? longest : longest - left, states[to]));
+    }
+  }
+  return Quote(g_.Once(states[0], Quote(kEnd)));
+}
+
 NodeId Notation::Name(const std::string& name, NodeId next) {
   return g_.Text(is_json_ ? JsonText(name) : name, Colon(next));
 }
@@ -69,6 +84,23 @@ NodeId Notation::Name(const std::string& name, NodeId next) {
 NodeId Notation::AnyName(NodeId next) {
   if (is_json_) return String(0, kAnyNumber, Colon(next));
   return g_.Repeat(OneOf({{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}}, kEnd), 1, kAnyNumber, Colon(next));
+}
+
+NodeId Notation::AnyConstant(const OrderedJson& values) {
+  std::vector<std::string> bare, quoted;
+  std::vector<NodeId> choices;
+  for (const OrderedJson& value : values) {
+    if (value.is_structured()) {
+      choices.push_back(Constant(value, kEnd));
+    } else if (value.is_string() && !is_json_) {
+      quoted.push_back(value);
+    } else {
+      bare.push_back(JsonText(value));
+    }
+  }
+  choices.push_back(g_.AnyOfTexts(std::move(bare), kEnd));
+  choices.push_back(Quote(g_.AnyOfTexts(std::move(quoted), Quote(kEnd))));
+  return g_.Either(choices);
 }
 
 NodeId Notation::Constant(const OrderedJson& value, NodeId next) {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "runtime/text/grammar/regex.h"
+#include "runtime/text/grammar/dfa.h"
 #include "runtime/text/json_text.h"
 
 namespace gemcut::grammar {
@@ -16,6 +16,10 @@ class Notation {
 
   Grammar& grammar() const { return g_; }
   bool is_json() const { return is_json_; }
+  size_t& schema_work() { return schema_work_; }  // Spent on all the schemas that were added.
+
+  // The characters that every notation can write in a string that has a pattern.
+  static CodeSet Alphabet() { return {{'\b', '\n'}, {'\f', '\r'}, {' ', 0xD7FF}, {0xE000, kLastCode}}; }
 
   // A space, or one line end and its indent, so that a reply cannot stall in them.
   NodeId Space(NodeId next) { return is_json_ ? g_.Repeat(space_, 0, 1, next) : next; }
@@ -28,18 +32,24 @@ class Notation {
   NodeId AnyName(NodeId next);
 
   NodeId String(int32_t shortest, int32_t longest, NodeId next);
+  // It must have no assertions.
   NodeId String(const Regex& regex, NodeId next) { return Quote(Match(regex, Quote(next))); }
-  NodeId Constant(const OrderedJson& value, NodeId next);
+
+  // These two give a body. The first is kNothing if no text is short enough.
+  NodeId String(const Dfa& dfa, int32_t longest);
+  NodeId AnyConstant(const OrderedJson& values);
 
  private:
   NodeId Quote(NodeId next) { return is_json_ ? g_.Text("\"", next) : g_.Once(quote_, next); }
   NodeId Colon(NodeId next) { return g_.Text(":", is_json_ ? g_.Either({next, g_.Text(" ", next)}) : next); }
+  NodeId Constant(const OrderedJson& value, NodeId next);
   NodeId OneOf(const CodeSet& codes, NodeId next);
   NodeId Match(const Regex& regex, NodeId next);
 
   Grammar& g_;
   bool is_json_;
   NodeId quote_, space_, character_;
+  size_t schema_work_ = 0;
 };
 
 }  // namespace gemcut::grammar

@@ -88,17 +88,29 @@ class RegexParser {
     } else if (!Take("*")) {
       return atom;
     }
-    Take("?");  // A lazy repeat matches the same texts.
+    Take("?");                                                            // A lazy repeat matches the same texts.
+    if (atom.Shortest() == 0 && !atom.HasAssertions()) repeat.least = 0;  // Empty rounds make up any count.
     repeat.parts.push_back(std::move(atom));
     return repeat;
   }
 
   absl::StatusOr<Regex> Atom(int depth) {
     if (Take("(?:")) return Alternatives(depth + 1);
-    if (rest_.starts_with("(?")) return Invalid("a lookaround, a flag or a named group");
+    if (const bool is_negative = Take("(?!"); is_negative || Take("(?=")) {
+      Regex lookahead = {is_negative ? Regex::kNegativeLookahead : Regex::kLookahead};
+      ASSIGN_OR_RETURN(lookahead.parts.emplace_back(), Alternatives(depth + 1));
+      return lookahead;
+    }
+    if (Take("(?<=") || Take("(?<!")) return Invalid("a lookbehind");
+    if (Take("(?<") || Take("(?P<")) {
+      rest_.remove_prefix(std::min(rest_.find('>'), rest_.size()));
+      return Take(">") ? Alternatives(depth + 1) : Invalid("a group's name that has no end");
+    }
+    if (rest_.starts_with("(?")) return Invalid("a flag");
     if (Take("(")) return Alternatives(depth + 1);
     if (Take(".")) return Regex{Regex::kCharacter, Complement({{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}})};
-    if (Take("^") || Take("$")) return Invalid("an anchor inside it");
+    if (Take("^")) return Regex{Regex::kStartAnchor};
+    if (Take("$")) return Regex{Regex::kEndAnchor};
     if (Take("*") || Take("+") || Take("?") || Take("{")) return Invalid("a count of nothing");
     ASSIGN_OR_RETURN(CodeSet codes, Take("[") ? Class() : Codes());
     return Regex{Regex::kCharacter, std::move(codes)};
@@ -117,7 +129,7 @@ class RegexParser {
       }
       all.insert(all.end(), codes.begin(), codes.end());
     }
-    return is_negated ? Complement(all) : Complement(Complement(all));  // Which leaves no range twice.
+    return is_negated ? Complement(all) : InOrder(all);
   }
 
   // One character, or one escape.
@@ -143,6 +155,7 @@ class RegexParser {
 
 int64_t LengthOf(const Regex& regex, bool longest) {
   if (regex.kind == Regex::kCharacter) return 1;
+  if (regex.kind >= Regex::kStartAnchor) return 0;
   if (regex.kind == Regex::kAnyText) return longest ? kAnyNumber : 0;
   int64_t length = regex.kind == Regex::kEither && !longest ? kAnyNumber : 0;
   for (const Regex& part : regex.parts) {
@@ -155,8 +168,12 @@ int64_t LengthOf(const Regex& regex, bool longest) {
 
 }  // namespace
 
+CodeSet InOrder(CodeSet codes) { return Complement(Complement(std::move(codes))); }
+
 int64_t Regex::Shortest() const { return LengthOf(*this, /*longest=*/false); }
 int64_t Regex::Longest() const { return LengthOf(*this, /*longest=*/true); }
+
+bool Regex::HasAssertions() const { return kind >= kStartAnchor || std::ranges::any_of(parts, &Regex::HasAssertions); }
 
 absl::StatusOr<Regex> ParseRegex(std::string_view pattern) {
   if (pattern.size() > kMostPatternBytes) return Invalid("more than ", kMostPatternBytes, " bytes");

@@ -11,16 +11,30 @@ namespace gemcut::grammar {
 
 using CodeSet = std::vector<CodeRange>;
 
+// With no two ranges that overlap or touch.
+CodeSet InOrder(CodeSet codes);
+
 struct Regex {
-  enum Kind : uint8_t { kCharacter, kSequence, kEither, kRepeat, kAnyText };
+  enum Kind : uint8_t {
+    kCharacter,
+    kSequence,
+    kEither,
+    kRepeat,
+    kAnyText,
+    kStartAnchor,
+    kEndAnchor,
+    kLookahead,
+    kNegativeLookahead
+  };
   Kind kind;
-  CodeSet codes = {};
+  CodeSet codes = {};  // In order.
   std::vector<Regex> parts = {};
   int32_t least = 0, most = 0;  // The rounds of a repeat's one part.
 
   // In characters, up to kAnyNumber.
   int64_t Shortest() const;
   int64_t Longest() const;
+  bool HasAssertions() const;  // Anchors or lookaheads.
 };
 
 // Gives the texts in which a search finds `pattern`. An error's message names what is not supported.

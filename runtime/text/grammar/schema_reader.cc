@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/text/grammar/grammar.h"
+#include "runtime/text/grammar/schema_wrapping.h"
+
 namespace gemcut::grammar {
 namespace {
 
 using Json = OrderedJson;
 
-constexpr size_t kMostWork = 4'000'000;
+constexpr size_t kMostWork = 4'000'000, kMostWorkInAll = 4 * kMostWork;
 constexpr int kMostReferences = 32;
 
 const Types kAllTypes = {"array", "boolean", "integer", "null", "number", "object", "string"};
@@ -95,27 +98,32 @@ std::string TypeOf(const Json& value) { return IsWhole(value) ? "integer" : valu
 bool Has(const Json& list, const Json& value) { return std::find(list.begin(), list.end(), value) != list.end(); }
 
 // A keyword for "all the rest" would cover less beside another schema's properties or items.
-void CheckRestIsKept(const Json& schema, const Json& other) {
-  if (schema.contains("items") && other.contains("prefixItems")) CannotEnforce("items", " beside another schema's");
-  if (!schema.contains("additionalProperties") || !other.contains("properties")) return;
-  for (const auto& property : other["properties"].items()) {
-    if (schema.contains("properties") && schema["properties"].contains(property.key())) continue;
-    CannotEnforce("additionalProperties", " beside another schema's properties");
+void CheckRestIsKept(const FlatSchema& schema, const FlatSchema& other) {
+  if (schema.has("items") && other.has("prefixItems")) schema.CannotEnforce("items", " beside another schema's");
+  if (!schema.has("additionalProperties") || !other.has("properties")) return;
+  for (const auto& property : other.json["properties"].items()) {
+    if (schema.has("properties") && schema.json["properties"].contains(property.key())) continue;
+    schema.CannotEnforce("additionalProperties", " beside another schema's properties");
   }
 }
 
-// What satisfies both of two flat schemas.
-Json Both(Json a, const Json& b) {
-  CheckRestIsKept(a, b);
-  CheckRestIsKept(b, a);
-  for (const auto& [name, value] : b.items()) {
-    if (!a.contains(name) || a[name] == value) {
+// What satisfies both.
+FlatSchema Both(FlatSchema both, const FlatSchema& other) {
+  CheckRestIsKept(both, other);
+  CheckRestIsKept(other, both);
+  Json& a = both.json;
+  for (const auto& [name, value] : other.json.items()) {
+    if (a.contains(name) && a[name] == value) continue;
+    std::ranges::copy(other.All(name), std::back_inserter(both.places[name]));
+    if (!a.contains(name)) {
       a[name] = value;
     } else if (name == "required") {
       a[name].insert(a[name].end(), value.begin(), value.end());
+    } else if (name == "pattern") {
+      a[name] = Json::array({std::move(a[name]), value});
     } else if (name == "type") {
       Types types = TypesAllowed(a);
-      std::erase_if(types, [&](const std::string& type) { return !TypesAllowed(b).contains(type); });
+      std::erase_if(types, [&](const std::string& type) { return !TypesAllowed(other.json).contains(type); });
       a[name] = types;
     } else if (name == "properties") {
       for (const auto& [property, schema] : value.items()) {
@@ -123,33 +131,50 @@ Json Both(Json a, const Json& b) {
         own = own.is_null() ? schema : Json{{"allOf", Json::array({own, schema})}};
       }
     } else {
-      CannotEnforce(name, " twice over one value");
+      other.CannotEnforce(name, " twice over one value");
     }
   }
-  return a;
+  return both;
 }
 
 }  // namespace
 
-void CannotEnforce(std::string_view keyword, std::string_view when) {
-  throw SchemaError{Cat("the schema's keyword \"", keyword, "\" cannot be enforced", when)};
+void CannotEnforce(std::string_view keyword, const Json* place, std::string_view when) {
+  throw SchemaError{Cat("the schema's keyword \"", keyword, "\" cannot be enforced", when), place};
 }
 
-Types TypesToWrite(const Json& flat) {
+bool HasKeyword(const Json& value) {
+  if (!value.is_object()) return false;
+  for (const auto& [name, own] : value.items()) {
+    const Keyword* keyword = FindKeyword(name);
+    if (keyword != nullptr && keyword->is_right(own) && !AsksForNothing(name, own)) return true;
+  }
+  return false;
+}
+
+std::span<const Json* const> FlatSchema::All(const std::string& keyword) const {
+  return has(keyword) ? places.at(keyword) : std::span<const Json* const>();
+}
+
+int32_t FlatSchema::Count(const char* keyword, int32_t otherwise) const {
+  return static_cast<int32_t>(std::min<double>(json.value<double>(keyword, otherwise), kAnyNumber));
+}
+
+Types FlatSchema::TypesToWrite() const {
   Types types;
-  for (const auto& item : flat.items()) types.emplace(FindKeyword(item.key())->type);
+  for (const auto& item : json.items()) types.emplace(FindKeyword(item.key())->type);
   types.erase("");
-  return types.empty() || flat.contains("type") ? TypesAllowed(flat) : types;
+  return types.empty() || has("type") ? TypesAllowed(json) : types;
 }
 
-Json ValuesOf(const Json& flat) {
-  if (!flat.contains("const") && !flat.contains("enum")) return nullptr;
-  const Types allowed = TypesAllowed(flat);
+Json FlatSchema::Values() const {
+  if (!has("const") && !has("enum")) return nullptr;
+  const Types allowed = TypesAllowed(json);
   Json values = Json::array();
-  for (const Json& value : flat.contains("const") ? Json::array({flat["const"]}) : flat["enum"]) {
+  for (const Json& value : has("const") ? Json::array({json["const"]}) : json["enum"]) {
     if (!allowed.contains(TypeOf(value))) continue;
-    if (flat.contains("const") && flat.contains("enum") && !Has(flat["enum"], value)) continue;
-    for (const auto& item : flat.items()) {
+    if (has("const") && has("enum") && !Has(json["enum"], value)) continue;
+    for (const auto& item : json.items()) {
       if (FindKeyword(item.key())->type == value.type_name()) CannotEnforce(item.key(), " beside enum or const");
     }
     values.push_back(value);
@@ -157,60 +182,98 @@ Json ValuesOf(const Json& flat) {
   return values;
 }
 
-void SchemaReader::Spend(size_t amount) {
+void SchemaReader::Spend(size_t amount, const Json* place) {
   spent_ += amount;
-  if (spent_ > kMostWork) throw SchemaError{"the schema is too large"};
+  spent_in_all_ += amount;
+  if (spent_ > kMostWork || spent_in_all_ > kMostWorkInAll) throw SchemaError{"the schema is too large", place};
 }
 
-const Json& SchemaReader::Resolve(const std::string& reference) const {
-  if (!reference.starts_with('#')) CannotEnforce("$ref", " to another document");
+const Json& SchemaReader::Resolve(const Json& reference) const {
+  const auto& text = reference.get_ref<const std::string&>();
+  if (!text.starts_with('#')) CannotEnforce("$ref", &reference, " to another document");
   try {
-    return root_.at(Json::json_pointer(reference.substr(1)));
+    return root_.at(Json::json_pointer(text.substr(1)));
   } catch (const Json::exception&) {
-    throw SchemaError{Cat("the schema's $ref ", JsonText(reference), " leads nowhere")};
+    throw SchemaError{Cat("the schema's $ref ", JsonText(reference), " leads nowhere"), &reference};
   }
 }
 
-Json SchemaReader::Flat(const Json& schema, int depth) {
-  if (schema.is_boolean()) return schema == true ? Json::object() : Json{{"type", Json::array()}};
-  if (!schema.is_object()) throw SchemaError{Cat("a schema is of type ", schema.type_name(), ", and not an object")};
-  if (depth > kMostReferences) CannotEnforce("$ref", " where it leads only to itself");
-  Json flat = Json::object();
+FlatSchema SchemaReader::Flat(const Json& schema, int depth) {
+  if (schema == true) return {};
+  if (schema == false) return {{{"type", Json::array()}}, {{"type", {&schema}}}};
+  if (!schema.is_object()) {
+    throw SchemaError{Cat("a schema is of type ", schema.type_name(), ", and not an object"), &schema};
+  }
+  if (depth > kMostReferences) CannotEnforce("$ref", &schema, " where it leads only to itself");
+  FlatSchema flat;
   for (const auto& [name, value] : schema.items()) {
     if (AsksForNothing(name, value)) continue;
-    if (std::ranges::count(kUnenforceable, name) != 0) CannotEnforce(name);
+    if (std::ranges::count(kUnenforceable, name) != 0) CannotEnforce(name, &value);
     const Keyword* keyword = FindKeyword(name);
     if (keyword == nullptr) continue;
-    if (!keyword->is_right(value))
-      throw SchemaError{Cat("the schema's \"", name, "\" has a value that it cannot take")};
-    if (name != "$ref" && name != "allOf") flat[name] = value;
+    if (!keyword->is_right(value)) {
+      throw SchemaError{Cat("the schema's \"", name, "\" has a value that it cannot take"), &value};
+    }
+    if (name == "$ref" || name == "allOf") continue;
+    flat.json[name] = value;
+    flat.places[name] = {&value};
   }
-  Spend(32 + JsonText(flat).size());
+  CheckNothingIsStray(schema, &schema == &root_);
+  Spend(32 + schema.size() + JsonText(flat.json).size(), &schema);
   if (schema.contains("$ref")) flat = Both(std::move(flat), Flat(Resolve(schema["$ref"]), depth + 1));
-  for (const Json& part : schema.value("allOf", Json::array())) flat = Both(std::move(flat), Flat(part, depth + 1));
+  if (!schema.contains("allOf")) return flat;
+  for (const Json& part : schema["allOf"]) {
+    flat = Both(std::move(flat), Flat(part, depth + 1));
+    Spend(JsonText(flat.json).size(), &part);
+  }
   return flat;
 }
 
-// Whether it is certain that nothing written for one flat schema satisfies the other.
-bool SchemaReader::Excludes(const Json& written, const Json& other, int depth) {
+FlatSchema SchemaReader::Property(const FlatSchema& flat, const std::string& name) {
+  FlatSchema all;
+  for (const Json* properties : flat.All("properties")) {
+    if (properties->contains(name)) all = Both(std::move(all), Flat(properties->at(name)));
+  }
+  return all;
+}
+
+std::vector<std::pair<std::string, FlatSchema>> SchemaReader::Properties(const FlatSchema& flat) {
+  std::vector<std::pair<std::string, FlatSchema>> all;
+  std::map<std::string, size_t> indices;
+  for (const Json* properties : flat.All("properties")) {
+    for (const auto& [name, schema] : properties->items()) {
+      const auto [index, is_new] = indices.try_emplace(name, all.size());
+      if (is_new) all.emplace_back(name, FlatSchema());
+      FlatSchema& own = all[index->second].second;
+      own = Both(std::move(own), Flat(schema));
+    }
+  }
+  return all;
+}
+
+// Whether it is certain that nothing written for one satisfies the other.
+bool SchemaReader::Excludes(const FlatSchema& written, const FlatSchema& other, int depth) {
   Spend(32);
-  if (depth > 2 || written.contains("anyOf") || written.contains("oneOf")) return false;
-  const Types allowed = TypesAllowed(other);
-  if (const Json values = ValuesOf(written), others = ValuesOf(other); !values.is_null()) {
+  if (depth > 2 || written.has("anyOf") || written.has("oneOf")) return false;
+  const Types allowed = TypesAllowed(other.json);
+  if (const Json values = written.Values(), others = other.Values(); !values.is_null()) {
     Spend(values.size() * others.size());
     return std::none_of(values.begin(), values.end(), [&](const Json& value) {
       return allowed.contains(TypeOf(value)) && (others.is_null() || value.is_structured() || Has(others, value));
     });
   }
-  Types shared = TypesToWrite(written);
+  Types shared = written.TypesToWrite();
   if (shared.contains("number")) shared.insert("integer");
   std::erase_if(shared, [&](const std::string& type) { return !allowed.contains(type); });
   if (shared != Types{"object"}) return shared.empty();
-  const Json own = written.value("properties", Json::object()), its = other.value("properties", Json::object());
-  const Json required = written.value("required", Json::array()), demanded = other.value("required", Json::array());
+  const Json own = written.json.value("properties", Json::object());
+  const Json its = other.json.value("properties", Json::object());
+  const Json required = written.json.value("required", Json::array());
+  const Json demanded = other.json.value("required", Json::array());
   Spend((required.size() + demanded.size() + 1) * (own.size() + its.size() + required.size()));
   const auto differs = [&](const std::string& name) {
-    return own.contains(name) && its.contains(name) && Excludes(Flat(own[name]), Flat(its[name]), depth + 1);
+    return own.contains(name) && its.contains(name) &&
+           Excludes(Property(written, name), Property(other, name), depth + 1);
   };
   const auto is_missing = [&](const std::string& name) {
     return !own.empty() && !own.contains(name) && !Has(required, name);
@@ -219,16 +282,21 @@ bool SchemaReader::Excludes(const Json& written, const Json& other, int depth) {
          std::any_of(demanded.begin(), demanded.end(), is_missing);
 }
 
-std::vector<Json> SchemaReader::Alternatives(const Json& flat) {
-  const std::string keyword = flat.contains("anyOf") ? "anyOf" : "oneOf";
-  Json rest = flat;
-  rest.erase(keyword);
-  std::vector<Json> alternatives;
-  for (const Json& alternative : flat[keyword]) alternatives.push_back(Both(Flat(rest), Flat(alternative)));
+std::vector<FlatSchema> SchemaReader::Alternatives(const FlatSchema& flat) {
+  const std::string keyword = flat.has("anyOf") ? "anyOf" : "oneOf";
+  FlatSchema rest = flat;
+  rest.json.erase(keyword);
+  rest.places.erase(keyword);
+  const size_t rest_bytes = JsonText(rest.json).size();
+  std::vector<FlatSchema> alternatives;
+  for (const Json& alternative : flat.At(keyword)) {
+    Spend(32 + rest_bytes, &alternative);
+    alternatives.push_back(Both(rest, Flat(alternative)));
+  }
   for (size_t i = 0; keyword == "oneOf" && i < alternatives.size(); ++i) {
-    for (const Json& other : alternatives) {
+    for (const FlatSchema& other : alternatives) {
       if (&other == &alternatives[i] || Excludes(alternatives[i], other, 0)) continue;
-      CannotEnforce("oneOf", " where its alternatives may overlap, as those of anyOf may");
+      flat.CannotEnforce("oneOf", " where its alternatives may overlap, as those of anyOf may");
     }
   }
   return alternatives;

@@ -1,6 +1,7 @@
 // Checks a JSON Schema's keywords, and resolves those that combine schemas. Everything here throws a SchemaError.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -10,39 +11,63 @@ namespace gemcut::grammar {
 
 struct SchemaError {
   std::string cause;
+  const OrderedJson* place = nullptr;  // The value at fault, within the schema as it was given.
+  std::string remedy = "change the schema, as docs/structured-output.md describes";
 };
 
 // `when` is empty, or starts with a space.
-[[noreturn]] void CannotEnforce(std::string_view keyword, std::string_view when = "");
+[[noreturn]] void CannotEnforce(std::string_view keyword, const OrderedJson* place, std::string_view when = "");
 
 using Types = std::set<std::string>;
 
-// The types of which a flat schema's values are made: those that it names, or else that its keywords speak of.
-Types TypesToWrite(const OrderedJson& flat);
+// A schema with no `$ref` or `allOf`, whose keywords can all be enforced and have values of the right kind.
+struct FlatSchema {
+  OrderedJson json = OrderedJson::object();  // Where it is equal, the same values are allowed.
+  // Each keyword's values, within the schema as it was given. Only a keyword that can be combined has unequal ones.
+  std::map<std::string, std::vector<const OrderedJson*>> places = {};
 
-// Those of a flat schema's `const` or `enum` that have its type. Null if it has neither.
-OrderedJson ValuesOf(const OrderedJson& flat);
+  bool has(const std::string& keyword) const { return places.contains(keyword); }
+  const OrderedJson& At(const std::string& keyword) const { return *places.at(keyword).front(); }
+  std::span<const OrderedJson* const> All(const std::string& keyword) const;
+  int32_t Count(const char* keyword, int32_t otherwise) const;
+
+  // The types of which its values are made: those that it names, or else that its keywords speak of.
+  Types TypesToWrite() const;
+  // Those of its `const` or `enum` that have its type. Null if it has neither.
+  OrderedJson Values() const;
+
+  [[noreturn]] void CannotEnforce(const std::string& keyword, std::string_view when) const {
+    grammar::CannotEnforce(keyword, &At(keyword), when);
+  }
+};
+
+// Whether it is an object with a keyword that constrains values.
+bool HasKeyword(const OrderedJson& value);
 
 class SchemaReader {
  public:
-  // `root` must outlive it.
-  explicit SchemaReader(const OrderedJson& root) : root_(root) {}
+  // `root` must outlive it, and so must `spent_in_all`, which counts the work of all the schemas in one grammar.
+  SchemaReader(const OrderedJson& root, size_t& spent_in_all) : root_(root), spent_in_all_(spent_in_all) {}
 
-  // An object with no `$ref` or `allOf`, whose keywords can all be enforced and have values of the right kind.
-  OrderedJson Flat(const OrderedJson& schema, int depth = 0);
+  FlatSchema Flat(const OrderedJson& schema, int depth = 0);
 
   // Of a flat schema with `anyOf` or `oneOf`: each alternative, with the rest of the schema.
-  std::vector<OrderedJson> Alternatives(const OrderedJson& flat);
+  std::vector<FlatSchema> Alternatives(const FlatSchema& flat);
+
+  // In their order.
+  std::vector<std::pair<std::string, FlatSchema>> Properties(const FlatSchema& flat);
 
   // Counts work, so that a schema which multiplies itself is refused quickly.
-  void Spend(size_t amount);
+  void Spend(size_t amount, const OrderedJson* place = nullptr);
 
  private:
-  const OrderedJson& Resolve(const std::string& reference) const;
-  bool Excludes(const OrderedJson& written, const OrderedJson& other, int depth);
+  const OrderedJson& Resolve(const OrderedJson& reference) const;
+  FlatSchema Property(const FlatSchema& flat, const std::string& name);
+  bool Excludes(const FlatSchema& written, const FlatSchema& other, int depth);
 
   const OrderedJson& root_;
   size_t spent_ = 0;
+  size_t& spent_in_all_;
 };
 
 }  // namespace gemcut::grammar

@@ -1,35 +1,11 @@
 #include <random>
 
-#include "runtime/text/grammar/json_schema.h"
-#include "runtime/text/reply_rules.h"
-#include "tests/runtime/generation/byte_tokenizer.h"
+#include "tests/runtime/generation/grammars.h"
 
 namespace gemcut::grammar {
 namespace {
 
 using testing::HasSubstr;
-using Texts = std::vector<std::string_view>;
-
-std::shared_ptr<const Grammar> GrammarOf(std::string_view schema) {
-  const auto grammar = std::make_shared<Grammar>();
-  Notation json(*grammar);
-  EXPECT_TRUE(grammar->Finish(Must(AddSchema(json, OrderedJson::parse(schema))))) << schema;
-  return grammar;
-}
-
-Automaton::State After(Automaton& automaton, Automaton::State state, std::string_view text) {
-  for (const char byte : text) state = automaton.AfterByte(state, byte);
-  return state;
-}
-
-void ExpectLanguage(std::string_view schema, const Texts& inside, const Texts& outside) {
-  Automaton automaton(GrammarOf(schema));
-  const auto accepts = [&](std::string_view text) {
-    return automaton.may_end(After(automaton, automaton.Start(), text));
-  };
-  for (const std::string_view text : inside) EXPECT_TRUE(accepts(text)) << schema << " refuses " << text;
-  for (const std::string_view text : outside) EXPECT_FALSE(accepts(text)) << schema << " allows " << text;
-}
 
 TEST(Schema, AnyValueIsJsonAndNothingElse) {
   ExpectLanguage(
@@ -79,17 +55,66 @@ TEST(Schema, AReferenceMayLeadBackToItself) {
 }
 
 TEST(Schema, WhatCannotBeEnforcedIsRefusedByName) {
-  const auto error = [](std::string_view schema) { return ErrorOf(CheckSchema(OrderedJson::parse(schema))); };
+  const auto error = RefusalOf;
   EXPECT_THAT(error(R"({"properties": {"a": {"type": "array", "uniqueItems": true}}})"), HasSubstr("uniqueItems"));
   EXPECT_THAT(error(R"({"type": "integer", "multipleOf": 3})"), HasSubstr("multipleOf"));
   EXPECT_THAT(error(R"({"not": {}})"), HasSubstr("not"));
-  EXPECT_THAT(error(R"x({"type": "string", "pattern": "(?=a)"})x"), HasSubstr("lookaround"));
+  EXPECT_THAT(error(R"x({"type": "string", "pattern": "(?<=a)"})x"), HasSubstr("lookbehind"));
   EXPECT_THAT(error(R"({"oneOf": [{"type": "integer"}, {"type": "number"}]})"), HasSubstr("oneOf"));
   EXPECT_THAT(error(R"({"$ref": "other.json"})"), HasSubstr("$ref"));
   EXPECT_THAT(error(R"({"$ref": "#"})"), HasSubstr("$ref"));
   EXPECT_THAT(error(R"({"minItems": "two"})"), HasSubstr("minItems"));
   EXPECT_THAT(error(R"({"type": "integer", "minimum": 3, "maximum": 2})"), HasSubstr("no value can satisfy"));
   EXPECT_EQ(error(R"({"title": "t", "x-note": 1, "type": "array", "uniqueItems": false})"), "OK");
+}
+
+TEST(Schema, ARefusalHasThePathToItsKeyword) {
+  const std::pair<std::string_view, std::string_view> refused[] = {
+      {R"({"properties": {"a": {}, "b/c": {"items": {"multipleOf": 2}}}})", "#/properties/b~1c/items/multipleOf"},
+      {R"({"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"anyOf": [{}, {"not": {}}]}}})", "#/$defs/a/anyOf/1/not"},
+      {R"({"allOf": [{"pattern": "a"}, {"pattern": "\\b"}]})", "#/allOf/1/pattern"},
+      {R"({"properties": {"a": {"minimum": 1}}, "allOf": [{"properties": {"a": {"minimum": 2}}}]})",
+       "#/allOf/0/properties/a/minimum"},
+      {R"({"name": "n", "schema": {"prefixItems": [{"format": "regex"}]}})", "#/schema/prefixItems/0/format"},
+      {R"({"additionalProperties": {"$ref": "#/none"}})", "#/additionalProperties/$ref"},
+      {R"({"properties": {"a": "string"}})", "#/properties/a"},
+      {R"({"items": {"pattern": "^(?=[ab]*a[ab]{30}$)."}})", "#/items/pattern"}};
+  for (const auto& [schema, path] : refused) EXPECT_THAT(RefusalOf(schema), HasSubstr(Cat("at \"", path, "\"; ")));
+}
+
+TEST(Schema, AWrappedOneIsEnforced) {
+  const std::string schema = R"({"$ref": "#/$defs/a", "$defs": {"a": {"const": 1}}})";
+  const std::string named = Cat(R"({"name": "n", "strict": true, "schema": )", schema, "}");
+  const std::string typed = Cat(R"({"type": "json_schema", "json_schema": )", named, "}");
+  for (const std::string& wrapped : {named, typed, Cat(R"({"response_format": )", typed, "}"),
+                                     Cat(R"({"type": "function", "function": {"parameters": )", schema, "}}")}) {
+    ExpectLanguage(wrapped, {"1"}, {"2", "{}"});
+  }
+  ExpectLanguage(R"({"type": "json_object"})", {"{}"}, {"1"});
+}
+
+TEST(Schema, OneThatWouldConstrainNothingIsRefused) {
+  for (const std::string_view schema :
+       {R"({"city": {"type": "string"}})", R"({"title": {"type": "string"}})", R"({"city": "Paris"})",
+        R"({"name": "n", "strict": true})", R"({"schema": {"type": "string"}, "name": {"type": "string"}})",
+        R"({"type": "object", "city": {"type": "string"}})", R"({"items": {"type": "array"}, "sum": {"minimum": 0}})",
+        R"({"properties": {"home": {"city": "string"}}})", R"({"name": "n", "schema": {"city": {"enum": [1]}}})"}) {
+    EXPECT_THAT(RefusalOf(schema), HasSubstr("would constrain nothing")) << schema;
+  }
+  for (const std::string_view schema : {"{}", "true", R"({"description": "Any value", "x-ui": 1})",
+                                        R"({"properties": {"schema": {"label": "any"}}})"}) {
+    EXPECT_EQ(RefusalOf(schema), "OK") << schema;
+  }
+}
+
+TEST(Schema, ConstantsMayBeginAlike) {
+  ExpectLanguage(R"({"enum": [1, 12, 1, "a", "ab", "", [1], null]})",
+                 {"1", "12", "\"a\"", "\"ab\"", "\"\"", "[1]", "null"}, {"", "2", "\"b\"", "\"a"});
+}
+
+TEST(Schema, BadJsonHasItsLineAndColumn) {
+  EXPECT_THAT(ErrorOf(ParseJsonText("{\r\n  \"é\": 1,\n  \"é\" ? 2}", "it")), HasSubstr("at line 3, column 7; "));
+  EXPECT_THAT(ErrorOf(ParseJsonText("[1,", "it")), HasSubstr("at line 1, column 4; "));
 }
 
 // The index takes short cuts for plain text, which trying each token in turn does not.
