@@ -1,6 +1,7 @@
 #include "runtime/engine/kv_budget.h"
 
 #include "runtime/engine/kv_pages.h"
+#include "runtime/platform/memory_limits.h"
 #include "runtime/platform/sizes.h"
 
 namespace gemcut {
@@ -22,6 +23,11 @@ int64_t LeastPages(int64_t window, const schema::Target& target, const StepOptio
 int64_t UsualPages(int64_t window, const schema::Target& target, const StepOptions& options) {
   const int64_t whole = CeilDiv(std::min(kUsualTokens, options.context_size), target.page_tokens());
   return window == 0 ? whole : std::min(whole, CeilDiv(window, target.page_tokens()) + 2);
+}
+
+// Without a pool, even a sliding layer reserves these, though it touches few.
+int64_t WholePages(int64_t /*window*/, const schema::Target& target, const StepOptions& options) {
+  return CeilDiv(options.context_size, target.page_tokens());
 }
 
 int64_t BytesOfAll(decltype(&UsualPages) pages, const schema::Target& target, const StepOptions& options) {
@@ -64,6 +70,13 @@ absl::StatusOr<StepOptions> WithPoolSized(StepOptions options, const schema::Tar
   }
   // By itself it takes no more than a full context for each sequence, and as much again for what they leave behind.
   options.pool_bytes = is_given ? bytes : std::clamp(bytes, least, 2 * options.sequences * least);
+  return options;
+}
+
+absl::StatusOr<StepOptions> WithHostCacheSized(StepOptions options, const schema::Target& target) {
+  if (options.pool_bytes) return WithPoolSized(std::move(options), target, UsableMemory());
+  const int64_t room = AddressSpaceLeft() / 2;  // The rest is for a step's buffers, threads and the heap.
+  while (options.sequences * BytesOfAll(WholePages, target, options) > room && options.ShrinkContext()) continue;
   return options;
 }
 

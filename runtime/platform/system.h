@@ -14,6 +14,12 @@ absl::StatusOr<std::filesystem::path> OwnProgram();
 // One for each physical performance core that this process may run on, within any quota of time.
 int DefaultThreadCount();
 
+// A forked child has another.
+int64_t ProcessId();
+
+// Makes threads share the heap's arenas, each of which takes 64 MB of address space from glibc.
+void ShareHeapArenas();
+
 // Of a 64-bit Arm processor: "dotprod" or "i8mm".
 bool HasArmFeature(std::string_view feature);
 

@@ -1,8 +1,10 @@
 #if defined(__linux__)
 
+#include <malloc.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <thread>
@@ -30,6 +32,10 @@ int DefaultThreadCount() {
   }
   return CountUsableCores(allowed, "/");
 }
+
+int64_t ProcessId() { return getpid(); }
+
+void ShareHeapArenas() { mallopt(M_ARENA_MAX, 1); }
 
 #if defined(__aarch64__)
 bool HasArmFeature(std::string_view feature) {

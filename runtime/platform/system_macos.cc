@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/sysctl.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -39,6 +40,10 @@ int DefaultThreadCount() {
   const int fastest = SystemNumber("hw.perflevel0.physicalcpu");
   return std::max(fastest != 0 ? fastest : SystemNumber("hw.physicalcpu"), 1);
 }
+
+int64_t ProcessId() { return getpid(); }
+
+void ShareHeapArenas() {}
 
 bool HasArmFeature(std::string_view feature) {
   if (feature == "dotprod") return SystemNumber("hw.optional.arm.FEAT_DotProd") != 0;
