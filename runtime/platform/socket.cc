@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -60,6 +61,26 @@ bool HasHungUp(int descriptor) {
   char byte = 0;
   const ssize_t count = recv(descriptor, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
   return count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+void SendAndLinger(int descriptor, std::string_view last, const LingerLimits& limits) {
+  const auto deadline = std::chrono::steady_clock::now() + limits.in_all;
+  std::array<char, 1 << 16> discarded;
+  for (int64_t received = 0; received < limits.bytes;) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    pollfd watched = {descriptor, static_cast<int16_t>(last.empty() ? POLLIN : POLLOUT), 0};
+    if (left.count() <= 0 || poll(&watched, 1, static_cast<int>(std::min(left, limits.silence).count())) == 0) return;
+    const ssize_t count = last.empty() ? recv(descriptor, discarded.data(), discarded.size(), MSG_DONTWAIT)
+                                       : send(descriptor, last.data(), last.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0 && (errno == EAGAIN || errno == EINTR)) continue;
+    if (count <= 0) return;
+    if (last.empty()) {
+      received += count;
+    } else {
+      last.remove_prefix(count);
+      if (last.empty()) shutdown(descriptor, SHUT_WR);
+    }
+  }
 }
 
 void AllowOpenFiles(int count) {

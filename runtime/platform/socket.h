@@ -1,6 +1,8 @@
 // TCP sockets, for a server.
 #pragma once
 
+#include <chrono>
+
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -29,6 +31,15 @@ class ListeningSocket {
 
 // Whether the other end has closed a connection. It neither blocks nor takes any data.
 bool HasHungUp(int descriptor);
+
+struct LingerLimits {
+  std::chrono::milliseconds silence, in_all;
+  int64_t bytes;
+};
+
+// Sends the last bytes of a connection, and discards what arrives until the other end closes it or a limit is reached.
+// Closing a socket that has unread data resets it, and a peer that is still sending then never reads those bytes.
+void SendAndLinger(int descriptor, std::string_view last, const LingerLimits& limits);
 
 // Lets the process have this many files open, as far as the system allows.
 void AllowOpenFiles(int count);

@@ -10,18 +10,16 @@
 #include "runtime/service/field.h"
 
 namespace gemcut::server {
-namespace {
 
-bool HasKey(const Head& head, const GuardOptions& options) {
+std::string TenantOf(const Head& head, const GuardOptions& options) {
   constexpr std::string_view kScheme = "bearer ";
   const bool is_bearer = absl::StartsWithIgnoreCase(head.authorization, Cat(kScheme));
   const std::string given = is_bearer ? head.authorization.substr(kScheme.size()) : head.api_key;
-  return std::ranges::any_of(options.api_keys, [&](const std::string& key) {
+  const auto found = std::ranges::find_if(options.api_keys, [&](const std::string& key) {
     return key.size() == given.size() && CRYPTO_memcmp(key.data(), given.data(), key.size()) == 0;
   });
+  return found == options.api_keys.end() ? "" : Cat("key ", found - options.api_keys.begin());
 }
-
-}  // namespace
 
 bool AllowsOrigin(const GuardOptions& options, const std::string& origin) {
   return std::ranges::any_of(options.origins, [&](const std::string& allowed) {
@@ -40,7 +38,7 @@ std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions&
         {403, Cat("pages from ", service::Quoted(head.origin), " may not use this server; serve with --allow-origin")}};
   }
   const bool is_open = head.is_preflight() || head.path == "/health" || head.path == "/v1/health";
-  if (!options.api_keys.empty() && !is_open && !HasKey(head, options)) {
+  if (!options.api_keys.empty() && !is_open && TenantOf(head, options).empty()) {
     return {{401, "the API key is missing or wrong; send it as \"Authorization: Bearer KEY\"", "", "invalid_api_key"}};
   }
   if (uint64_t bytes = 0; absl::SimpleAtoi(head.content_length, &bytes) && bytes > kMostBodyBytes)

@@ -19,13 +19,19 @@ struct GuardOptions {
 // A header that was not sent is empty.
 struct Head {
   std::string method, path;
-  std::string origin, authorization, api_key, content_length;
+  std::string origin, authorization, api_key, content_length, transfer_encoding;
 
   bool is_preflight() const { return method == "OPTIONS" && !origin.empty(); }
+  bool has_body() const {
+    return !transfer_encoding.empty() || content_length.find_first_not_of('0') != std::string::npos;
+  }
 };
 
 bool AllowsOrigin(const GuardOptions& options, const std::string& origin);
 std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions& options);
 service::ApiError BodyTooLarge();
+
+// Which of the server's keys the request has, as service::Request::tenant. Empty for none.
+std::string TenantOf(const Head& head, const GuardOptions& options);
 
 }  // namespace gemcut::server

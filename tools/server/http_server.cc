@@ -5,20 +5,30 @@
 #include <atomic>
 #include <cstring>
 
+#include "runtime/platform/memory_limits.h"
+#include "runtime/platform/system.h"
+
 namespace gemcut::server {
 namespace {
 
 using service::ApiError;
 using service::Response;
+using Headers = std::vector<std::pair<const char*, std::string>>;
 
 constexpr int kMostConnections = 1000;
 constexpr size_t kMostBufferedBytes = 32 * kMostBodyBytes;  // Of the bodies of all open requests.
 constexpr size_t kStackBytes = size_t{8} << 20;             // A template recurses, and a Mac's default is small.
 constexpr size_t kStreamBlockBytes = size_t{16} << 10;
+constexpr std::chrono::seconds kLongestLinger(60);
+constexpr int64_t kMostDiscardedBytes = int64_t{4} << 30;
 
 std::string Header(MHD_Connection* connection, const char* name) {
   const char* value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
   return value == nullptr ? "" : value;
+}
+
+int SocketOf(MHD_Connection* connection) {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 // While it lives, the connection waits for us, and that is not the client's idleness.
@@ -40,13 +50,14 @@ struct OpenRequest {
   unsigned idle_seconds;
   Head head;
   std::string body = {};
-  size_t received_bytes = 0, counted_bytes = 0;
+  size_t counted_bytes = 0;
   std::optional<ApiError> refusal = {};
   std::unique_ptr<service::Stream> stream = {};
   std::string unsent = {};
 };
 
-ssize_t ReadStream(void* context, uint64_t /*position*/, char* buffer, size_t room) {
+// No exception may pass through libmicrohttpd, so each of its callbacks catches all.
+ssize_t ReadStream(void* context, uint64_t /*position*/, char* buffer, size_t room) try {
   OpenRequest& request = *static_cast<OpenRequest*>(context);
   if (request.unsent.empty()) {
     const Patience patience(request.connection, request.idle_seconds);
@@ -57,6 +68,8 @@ ssize_t ReadStream(void* context, uint64_t /*position*/, char* buffer, size_t ro
   const size_t bytes = request.unsent.copy(buffer, room);
   request.unsent.erase(0, bytes);
   return static_cast<ssize_t>(bytes);
+} catch (...) {
+  return MHD_CONTENT_READER_END_WITH_ERROR;
 }
 
 class Daemon : public HttpServer {
@@ -72,6 +85,7 @@ class Daemon : public HttpServer {
   bool Listen(const ListeningSocket& socket) {
     constexpr unsigned kFlags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     AllowOpenFiles(2 * kMostConnections);
+    if (AddressSpaceLeft() != kNoMemoryLimit) ShareHeapArenas();
     daemon_ = MHD_start_daemon(kFlags, 0, nullptr, nullptr, OnRequest, this,             //
                                MHD_OPTION_LISTEN_SOCKET, socket.descriptor(),            //
                                MHD_OPTION_CONNECTION_LIMIT, unsigned{kMostConnections},  //
@@ -89,12 +103,20 @@ class Daemon : public HttpServer {
 
   // Called for the headers, for each part of the body, and once more at its end.
   static MHD_Result OnRequest(void* self, MHD_Connection* connection, const char* path, const char* method,
-                              const char* /*version*/, const char* part, size_t* part_bytes, void** context) {
+                              const char* /*version*/, const char* part, size_t* part_bytes, void** context) try {
     Daemon& daemon = *static_cast<Daemon*>(self);
-    if (*context == nullptr) return daemon.Begin(connection, method, path, *context);
+    const bool is_first = *context == nullptr;
+    if (is_first) *context = daemon.Open(connection, method, path);
     OpenRequest& request = *static_cast<OpenRequest*>(*context);
-    if (*part_bytes == 0) return daemon.Send(request, daemon.Respond(request));
-    return daemon.Receive(request, {part, std::exchange(*part_bytes, 0)});
+    try {
+      if (is_first) return daemon.Begin(request);
+      if (*part_bytes == 0) return daemon.Send(request, daemon.Respond(request));
+      return daemon.Receive(request, {part, std::exchange(*part_bytes, 0)});
+    } catch (const std::exception& exception) {
+      return daemon.RefuseAndClose(request, service::ErrorOf(StatusOfException(exception)));
+    }
+  } catch (...) {
+    return MHD_NO;
   }
 
   static void OnCompleted(void* self, MHD_Connection* /*connection*/, void** context,
@@ -107,68 +129,88 @@ class Daemon : public HttpServer {
     --daemon.open_requests_;
   }
 
-  MHD_Result Begin(MHD_Connection* connection, const char* method, const char* path, void*& context) {
-    ++open_requests_;
+  OpenRequest* Open(MHD_Connection* connection, const char* method, const char* path) {
     auto* request = new OpenRequest{connection,
                                     idle_seconds(),
                                     {method, path, Header(connection, "Origin"), Header(connection, "Authorization"),
-                                     Header(connection, "X-Api-Key"), Header(connection, "Content-Length")}};
-    context = request;
-    request->refusal = RefusalOf(request->head, options_.guard);
-    if (is_draining_) request->refusal = ApiError{503, "the server is stopping; try again once it has restarted"};
-    // Other refusals wait for the body, since a client that is still sending may not get to read them.
-    return request->refusal && request->refusal->status == 413 ? Send(*request, Respond(*request)) : MHD_YES;
+                                     Header(connection, "X-Api-Key"), Header(connection, "Content-Length"),
+                                     Header(connection, "Transfer-Encoding")}};
+    ++open_requests_;
+    return request;
+  }
+
+  MHD_Result Begin(OpenRequest& request) {
+    request.refusal = RefusalOf(request.head, options_.guard);
+    if (is_draining_) request.refusal = ApiError{503, "the server is stopping; try again once it has restarted"};
+    return request.refusal && request.head.has_body() ? RefuseAndClose(request, *request.refusal) : MHD_YES;
   }
 
   MHD_Result Receive(OpenRequest& request, std::string_view part) {
-    request.received_bytes += part.size();
-    if (request.received_bytes > 2 * kMostBodyBytes) return MHD_NO;
-    if (request.received_bytes > kMostBodyBytes) request.refusal = BodyTooLarge();
-    if (!request.refusal && buffered_bytes_ > kMostBufferedBytes) {
-      request.refusal = ApiError{503, "the server is receiving too much at once; try again soon"};
+    if (request.body.size() + part.size() > kMostBodyBytes) return RefuseAndClose(request, BodyTooLarge());
+    if (buffered_bytes_ > kMostBufferedBytes) {
+      return RefuseAndClose(request, {503, "the server is receiving too much at once; try again soon"});
     }
-    if (request.refusal) return MHD_YES;
     request.body += part;
     request.counted_bytes += part.size();
     buffered_bytes_ += part.size();
     return MHD_YES;
   }
 
+  // For a client that may still be sending. libmicrohttpd cannot answer in the middle of a body, and after an earlier
+  // answer it closes the socket at once, so this one goes straight to the socket.
+  MHD_Result RefuseAndClose(OpenRequest& request, const ApiError& error) {
+    std::string().swap(request.body);
+    buffered_bytes_ -= std::exchange(request.counted_bytes, 0);
+    const Response response = service_.Refuse(request.head.path, error);
+    std::string text = Cat("HTTP/1.1 ", response.status, " ", MHD_get_reason_phrase_for(response.status), "\r\n");
+    for (const auto& [name, value] : HeadersOf(request, response)) {
+      if (value.find_first_of("\r\n") == std::string::npos) text += Cat(name, ": ", value, "\r\n");
+    }
+    text += Cat("Connection: close\r\nContent-Length: ", response.body.size(), "\r\n\r\n", response.body);
+    SendAndLinger(SocketOf(request.connection), text,
+                  {std::chrono::seconds(idle_seconds()), kLongestLinger, kMostDiscardedBytes});
+    return MHD_NO;
+  }
+
   Response Respond(OpenRequest& request) {
     if (request.refusal) return service_.Refuse(request.head.path, *request.refusal);
     if (request.head.is_preflight()) return {.status = 204};
     const Patience patience(request.connection, idle_seconds());
-    const int socket = MHD_get_connection_info(request.connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    return service_.Handle(
-        {request.head.method, request.head.path, std::move(request.body), [socket] { return HasHungUp(socket); }});
+    return service_.Handle({.method = request.head.method,
+                            .path = request.head.path,
+                            .body = std::move(request.body),
+                            .is_gone = [socket = SocketOf(request.connection)] { return HasHungUp(socket); },
+                            .tenant = TenantOf(request.head, options_.guard)});
+  }
+
+  Headers HeadersOf(const OpenRequest& request, const Response& response) const {
+    Headers headers = {
+        {"Content-Type", response.content_type}, {"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}};
+    const auto add = [&](const char* name, const std::string& value) { headers.emplace_back(name, value); };
+    if (response.stream) add("X-Accel-Buffering", "no");
+    if (response.status == 401) add("WWW-Authenticate", "Bearer");
+    if (response.status == 405) add("Allow", request.head.method == "POST" ? "GET, HEAD" : "POST");
+    if (response.status == 429 || response.status == 503) add("Retry-After", "1");
+    if (request.head.origin.empty() || !AllowsOrigin(options_.guard, request.head.origin)) return headers;
+    add("Access-Control-Allow-Origin", request.head.origin);
+    add("Vary", "Origin");
+    if (request.head.is_preflight()) {
+      add("Access-Control-Allow-Methods", "GET, POST");
+      add("Access-Control-Allow-Headers", Header(request.connection, "Access-Control-Request-Headers"));
+    }
+    return headers;
   }
 
   MHD_Result Send(OpenRequest& request, Response response) {
+    const Headers headers = HeadersOf(request, response);
     request.stream = std::move(response.stream);
     MHD_Response* sent =
         request.stream
             ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, kStreamBlockBytes, ReadStream, &request, nullptr)
             : MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY);
     if (sent == nullptr) return MHD_NO;
-    const auto add = [&](const char* name, const std::string& value) {
-      MHD_add_response_header(sent, name, value.c_str());
-    };
-    add("Content-Type", response.content_type);
-    add("Cache-Control", "no-store");
-    add("X-Content-Type-Options", "nosniff");
-    if (request.stream) add("X-Accel-Buffering", "no");
-    if (response.status == 401) add("WWW-Authenticate", "Bearer");
-    if (response.status == 405) add("Allow", request.head.method == "POST" ? "GET, HEAD" : "POST");
-    if (response.status == 429 || response.status == 503) add("Retry-After", "1");
-    if (is_draining_) add("Connection", "close");
-    if (!request.head.origin.empty() && AllowsOrigin(options_.guard, request.head.origin)) {
-      add("Access-Control-Allow-Origin", request.head.origin);
-      add("Vary", "Origin");
-      if (request.head.is_preflight()) {
-        add("Access-Control-Allow-Methods", "GET, POST");
-        add("Access-Control-Allow-Headers", Header(request.connection, "Access-Control-Request-Headers"));
-      }
-    }
+    for (const auto& [name, value] : headers) MHD_add_response_header(sent, name, value.c_str());
+    if (is_draining_) MHD_add_response_header(sent, "Connection", "close");
     const MHD_Result result = MHD_queue_response(request.connection, response.status, sent);
     MHD_destroy_response(sent);
     return result;

@@ -6,7 +6,7 @@ import socket
 from contextlib import closing
 
 import pytest
-from served import CHAT, HELLO, TEXT, refusal, serving
+from served import CHAT, HELLO, TEXT, cached, refusal, serving
 from server_process import HOST
 
 BODY = json.dumps(HELLO).encode()
@@ -45,6 +45,16 @@ def test_a_key_is_needed_for_all_but_health(gemcut, talker, in_environment):
         assert status(server, X_Api_Key="sesame") == 200
         assert [status(server, path, None) for path in ("/health", "/metrics", "/v1/models")] == [200, 401, 401]
         assert "sesame" not in server.log()
+
+
+def test_each_key_has_a_prefix_cache_of_its_own(gemcut, talker):
+    with serving(gemcut, talker, "--api-key", "first", "--api-key", "second") as server:
+
+        def count(headers):
+            return cached(json.loads(server.fetch(CHAT, BODY, headers=headers)[1]))
+
+        assert [count({"Authorization": f"Bearer {key}"}) for key in ("first", "second")] == [0, 0]
+        assert count({"X-Api-Key": "first"}) > 0
 
 
 def test_a_web_page_is_served_only_if_its_origin_is_allowed(gemcut, talker, server):
