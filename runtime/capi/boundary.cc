@@ -56,6 +56,8 @@ gemcut_error* Attempt(const Watch& watch, absl::FunctionRef<absl::Status()> work
   } catch (const std::exception& exception) {
     const absl::Status status = StatusOfException(exception);
     return error(CodeOf(status), std::string(status.message()));
+  } catch (...) {
+    return error(GEMCUT_FAILED, "the call ended with an unknown exception; let none leave a callback");
   }
 }
 

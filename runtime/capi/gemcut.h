@@ -7,6 +7,7 @@
  * Threads.  A model and a watch may be used by many threads at once. Any other handle takes one thread at a time.
  *           Callbacks run on the calling thread, inside the call, and must not use the handle that it was given.
  * Freeing.  Handles may be freed in any order, once no call is using them, and freeing NULL does nothing.
+ * Forks.    A child may open models of its own. Its parent's handles give it errors, and freeing them does nothing.
  * Text.     All text is UTF-8. A call keeps no pointer that it was given, but for a callback's `user`.
  */
 #ifndef GEMCUT_H_
@@ -71,11 +72,11 @@ typedef struct gemcut_options {
   const char* name;          /* In responses. By default, the file's. */
   const char* chat_template; /* Jinja source, in place of the model's. */
   int64_t context_size;      /* Tokens in a chat, a session or a text. By default the model's own, if that fits. */
-  int64_t kv_memory;         /* Bytes for the keys and values of all chats. By default, up to a quarter of memory. */
-  int32_t threads;           /* By default, one for each physical performance core. */
-  int32_t parallel;          /* Replies written at once, up to 256; by default 16. 256 more may wait. */
-  int32_t no_speculation;    /* The replies are the same either way. */
-  int32_t sessions_only;     /* Loads nothing for chats or embeddings, which leaves a GPU's memory to sessions. */
+  int64_t kv_memory; /* Bytes for the keys and values of all chats. By default, up to a quarter of what it may use. */
+  int32_t threads;   /* By default, one for each physical performance core. */
+  int32_t parallel;  /* Replies written at once, up to 256; by default 16. The others wait. */
+  int32_t no_speculation; /* The replies are the same either way. */
+  int32_t sessions_only;  /* Loads nothing for chats or embeddings, which leaves a GPU's memory to sessions. */
   gemcut_log_callback log;
   void* user;
 } gemcut_options;
@@ -99,7 +100,7 @@ typedef struct gemcut_info {
 /* Loads nothing. Of the options, which may be NULL, it reads `device` and `context_size`. */
 gemcut_error* gemcut_estimate(const char* path, const gemcut_options* options, gemcut_memory* memory);
 
-/* `options` may be NULL. An open model uses no processor time while it has no work. It does not survive a fork. */
+/* `options` may be NULL. An open model uses no processor time while it has no work. */
 gemcut_error* gemcut_open(const char* path, const gemcut_options* options, gemcut_watch* watch, gemcut_model** model);
 /* Its memory goes once its sessions, replies and responses are freed too. */
 void gemcut_close(gemcut_model* model);
@@ -176,7 +177,8 @@ typedef struct gemcut_reply gemcut_reply;
 
 /* Starts a reply. `request` is NULL, or JSON with any fields of the server's /v1/chat/completions, such as
  * "temperature", "response_format" and "tools". `messages` follow any that it has. Give the whole conversation each
- * time: only its new tokens are computed. Replies that are open together share their steps. */
+ * time: only its new tokens are computed. Replies that are open together share their steps, and any
+ * number may wait their turn. */
 gemcut_error* gemcut_chat(gemcut_model* model, const gemcut_message* messages, size_t count, const char* request,
                           gemcut_watch* watch, gemcut_reply** reply);
 /* Waits for the next piece. Past the last piece or an error, it gives that again. */
@@ -191,9 +193,13 @@ void gemcut_reply_free(gemcut_reply* reply);
 typedef struct gemcut_response gemcut_response;
 
 /* Answers as `gemcut serve` does, but checks no key or origin. A refusal is a response, and no error. It waits for the
- * answer, unless that is a stream. */
+ * answer, unless that is a stream. Past 256 that wait, a request gets 429. */
 gemcut_error* gemcut_respond(gemcut_model* model, const char* method, const char* path, const char* body, size_t size,
                              gemcut_watch* watch, gemcut_response** response);
+/* The same for one of several clients, which `tenant` names, such as by a digest of its API key. Tenants share no
+ * cached prefixes, whatever their requests say. The other calls are those of the tenant "". */
+gemcut_error* gemcut_respond_to(gemcut_model* model, const char* tenant, const char* method, const char* path,
+                                const char* body, size_t size, gemcut_watch* watch, gemcut_response** response);
 int32_t gemcut_response_status(const gemcut_response* response);
 const char* gemcut_response_content_type(const gemcut_response* response);
 /* Waits for more of the body, which lasts until the response's next call. At its end, `*size` is 0. */

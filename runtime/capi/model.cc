@@ -26,6 +26,10 @@ absl::StatusOr<gemcut_options> ReadOptions(const gemcut_options* given) {
   return options;
 }
 
+int32_t ParallelOf(const gemcut_options& options) {
+  return options.parallel == 0 ? kDefaultParallel : options.parallel;
+}
+
 absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
   RETURN_IF_ERROR(Given(path, "path"));
   OpenModel model = {.threads = options.threads == 0 ? DefaultThreadCount() : options.threads};
@@ -44,15 +48,14 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
 absl::StatusOr<std::unique_ptr<service::Service>> StartService(const OpenModel& model, const gemcut_options& options) {
   const schema::Manifest& manifest = model.artifact->manifest();
   const Tokenizer& tokenizer = *model.tokenizer;
-  const int32_t parallel = options.parallel == 0 ? kDefaultParallel : options.parallel;
   const service::ServiceOptions named = {
-      options.name == nullptr ? model.artifact->path().filename().string() : options.name, parallel + kMostWaiting};
+      options.name == nullptr ? model.artifact->path().filename().string() : options.name, INT64_MAX};
   ASSIGN_OR_RETURN(const EngineOptions engine, model.StartEngine());
   if (manifest.embedding() != nullptr) {
     ASSIGN_OR_RETURN(auto embeddings, service::Embeddings::Load(model.artifact, engine, tokenizer));
     return std::make_unique<service::Service>(named, nullptr, std::move(embeddings));
   }
-  ASSIGN_OR_RETURN(auto batched, LoadBatchModel(model.artifact, engine, parallel, options.kv_memory));
+  ASSIGN_OR_RETURN(auto batched, LoadBatchModel(model.artifact, engine, ParallelOf(options), options.kv_memory));
   SchedulerOptions scheduling = {.speculator = options.no_speculation != 0 ? nullptr : OwnSpeculators(*batched)};
   const std::string_view chat = options.chat_template == nullptr ? tokenizer.chat_template() : options.chat_template;
   auto completions =
@@ -73,6 +76,7 @@ absl::StatusOr<OpenModel> Open(const char* path, const gemcut_options& options) 
   ASSIGN_OR_RETURN(model.tokenizer, Tokenizer::Open(model.artifact->tokenizer()));
   if (options.sessions_only != 0) return model;
   ASSIGN_OR_RETURN(model.service, StartService(model, options));
+  model.responses = std::make_unique<service::QueueLimit>(ParallelOf(options) + kMostWaiting);
   model.engine.context_size = model.context_size = (*model.service)->context_size();
   return model;
 }
@@ -121,11 +125,11 @@ gemcut_error* gemcut_open(const char* path, const gemcut_options* options, gemcu
   });
 }
 
-void gemcut_close(gemcut_model* model) { delete model; }
+void gemcut_close(gemcut_model* model) { Free(model); }
 
 gemcut_error* gemcut_describe(const gemcut_model* model, gemcut_info* info) {
   return Guarded(nullptr, [&] {
-    RETURN_IF_ERROR(Given(model, "model"));
+    RETURN_IF_ERROR(Usable(model, "model"));
     RETURN_IF_ERROR((CheckStruct<gemcut_info, 32>(info, "info")));
     const schema::Manifest& manifest = model->open->artifact->manifest();
     const int64_t embedding = manifest.embedding() == nullptr ? 0 : manifest.embedding()->size();
@@ -137,7 +141,7 @@ gemcut_error* gemcut_describe(const gemcut_model* model, gemcut_info* info) {
 gemcut_error* gemcut_tokenize(const gemcut_model* model, const char* text, size_t size, uint32_t flags, int32_t* ids,
                               size_t capacity, size_t* count) {
   return Guarded(nullptr, [&] {
-    RETURN_IF_ERROR(Given(model, "model"));
+    RETURN_IF_ERROR(Usable(model, "model"));
     RETURN_IF_ERROR(Given(text, "text", size));
     if (flags > (GEMCUT_ADD_SPECIAL | GEMCUT_PARSE_SPECIAL)) return Invalid("`flags` has an unknown bit; leave it out");
     ASSIGN_OR_RETURN(const Tokenizer tokenizer, model->open->tokenizer);
@@ -151,7 +155,7 @@ gemcut_error* gemcut_tokenize(const gemcut_model* model, const char* text, size_
 gemcut_error* gemcut_detokenize(const gemcut_model* model, const int32_t* ids, size_t count, char* text,
                                 size_t capacity, size_t* size) {
   return Guarded(nullptr, [&] {
-    RETURN_IF_ERROR(Given(model, "model"));
+    RETURN_IF_ERROR(Usable(model, "model"));
     RETURN_IF_ERROR(Given(ids, "ids", count));
     ASSIGN_OR_RETURN(const Tokenizer tokenizer, model->open->tokenizer);
     const int64_t vocab_size = model->open->artifact->manifest().model()->vocab_size();

@@ -50,7 +50,7 @@ extern "C" {
 
 gemcut_error* gemcut_session_new(gemcut_model* model, gemcut_watch* watch, gemcut_session** session) {
   return Guarded(watch, [&] {
-    RETURN_IF_ERROR(Given(model, "model"));
+    RETURN_IF_ERROR(Usable(model, "model"));
     RETURN_IF_ERROR(Given(session, "session"));
     if (model->open->artifact->manifest().embedding() != nullptr) {
       return Invalid("this model is an encoder, and gives no logits; ask it for embeddings");
@@ -63,12 +63,12 @@ gemcut_error* gemcut_session_new(gemcut_model* model, gemcut_watch* watch, gemcu
   });
 }
 
-void gemcut_session_free(gemcut_session* session) { delete session; }
+void gemcut_session_free(gemcut_session* session) { Free(session); }
 
 gemcut_error* gemcut_session_step(gemcut_session* session, const int32_t* ids, size_t count, size_t wanted,
                                   float* logits, size_t size, gemcut_watch* watch) {
   return Guarded(watch, [&] {
-    RETURN_IF_ERROR(Given(session, "session"));
+    RETURN_IF_ERROR(Usable(session, "session"));
     RETURN_IF_ERROR(Given(ids, "ids", count));
     RETURN_IF_ERROR(Given(logits, "logits", size));
     if (wanted > count) return Invalid("`wanted` is ", wanted, ", and there are ", count, " tokens; want fewer");
@@ -86,7 +86,7 @@ size_t gemcut_session_length(const gemcut_session* session) { return session == 
 
 gemcut_error* gemcut_session_rewind(gemcut_session* session, size_t length) {
   return Guarded(nullptr, [&] {
-    RETURN_IF_ERROR(Given(session, "session"));
+    RETURN_IF_ERROR(Usable(session, "session"));
     if (length > session->tokens.size()) {
       return Invalid("`length` is ", length, ", and the session has ", session->tokens.size(), " tokens; keep fewer");
     }
@@ -99,7 +99,7 @@ gemcut_error* gemcut_session_rewind(gemcut_session* session, size_t length) {
 gemcut_error* gemcut_embed(gemcut_model* model, const char* const* texts, const size_t* text_sizes, size_t count,
                            const char* prompt_name, float* vectors, size_t size, gemcut_watch* watch) {
   return Guarded(watch, [&] {
-    RETURN_IF_ERROR(Given(model, "model"));
+    RETURN_IF_ERROR(Usable(model, "model"));
     RETURN_IF_ERROR(Given(texts, "texts", count));
     RETURN_IF_ERROR(Given(vectors, "vectors", size));
     RETURN_IF_ERROR(model->open->service.status());

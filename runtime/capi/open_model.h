@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/capi/boundary.h"
+#include "runtime/platform/system.h"
 #include "runtime/service/service.h"
 
 namespace gemcut::capi {
@@ -12,12 +13,27 @@ struct OpenModel {
   EngineOptions engine;  // Without a pool: the service and each session start their own.
   int threads;
   int64_t context_size = 0;
+  int64_t process = ProcessId();
+  std::unique_ptr<service::QueueLimit> responses = {};  // Of gemcut_respond. A chat waits, however many there are.
   // Each is there, or says why not.
   absl::StatusOr<Tokenizer> tokenizer = absl::UnknownError("");
   absl::StatusOr<std::unique_ptr<service::Service>> service = absl::UnknownError("");
 
   absl::StatusOr<EngineOptions> StartEngine() const;
 };
+
+// A forked child has none of a model's threads, and its locks may be held for ever.
+template <typename Handle>
+absl::Status Usable(const Handle* handle, std::string_view name) {
+  RETURN_IF_ERROR(Given(handle, name));
+  if (handle->open->process == ProcessId()) return absl::OkStatus();
+  return Invalid("the ", name, " was opened before a fork; open a model in this process");
+}
+
+template <typename Handle>
+void Free(const Handle* handle) {
+  if (handle != nullptr && handle->open->process == ProcessId()) delete handle;
+}
 
 }  // namespace gemcut::capi
 

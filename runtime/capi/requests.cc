@@ -9,11 +9,11 @@ struct gemcut_response {
   std::shared_ptr<const gemcut::capi::OpenModel> open;
   gemcut::Watch watch;
   gemcut::service::Response response;
+  gemcut::service::QueueLimit::Place place = {};
   std::string piece = {};  // The one last read.
 };
 
-struct gemcut_reply {
-  gemcut_response response;
+struct gemcut_reply : gemcut_response {
   std::deque<gemcut::OrderedJson> unread = {};  // Chunks, each with at most one call.
   gemcut::OrderedJson current = {};
   std::string logprobs = {};
@@ -26,13 +26,28 @@ namespace {
 constexpr std::chrono::milliseconds kPatience(25);
 
 absl::StatusOr<gemcut_response> Ask(const gemcut_model* model, service::Request request, Watch watch) {
-  RETURN_IF_ERROR(Given(model, "model"));
+  RETURN_IF_ERROR(Usable(model, "model"));
   RETURN_IF_ERROR(model->open->service.status());
   request.is_gone = [watch] { return watch.is_cancelled(); };
   request.patience = kPatience;
   service::Response response = (*model->open->service)->Handle(std::move(request));
   RETURN_IF_ERROR(CheckInterrupt());
   return gemcut_response{model->open, std::move(watch), std::move(response)};
+}
+
+// A web server must be able to turn clients away, as `gemcut serve` does.
+absl::StatusOr<gemcut_response> AskIfThereIsRoom(const gemcut_model* model, service::Request request, Watch watch) {
+  RETURN_IF_ERROR(Usable(model, "model"));
+  RETURN_IF_ERROR(model->open->service.status());
+  service::QueueLimit::Place place;
+  try {
+    if (request.method == "POST") place = model->open->responses->Enter();
+  } catch (const service::ApiError& full) {
+    return gemcut_response{model->open, std::move(watch), (*model->open->service)->Refuse(request.path, full)};
+  }
+  ASSIGN_OR_RETURN(gemcut_response answer, Ask(model, std::move(request), std::move(watch)));
+  if (answer.response.stream) answer.place = std::move(place);
+  return answer;
 }
 
 // Takes what comes within kPatience, which may be nothing. False at the end of the response.
@@ -42,8 +57,12 @@ absl::StatusOr<bool> PollPiece(gemcut_response& from) {
   if (!from.response.stream) return false;
   std::optional<std::string> next = from.response.stream->Next();
   RETURN_IF_ERROR(CheckInterrupt());
-  if (!next) return false;
-  if (!next->starts_with(':')) from.piece = *std::move(next);  // That is a comment, to say that it still waits.
+  if (!next) {
+    from.place.reset();
+    return false;
+  }
+  // A comment among events says that it still waits.
+  if (from.response.content_type != "text/event-stream" || !next->starts_with(':')) from.piece = *std::move(next);
   return true;
 }
 
@@ -80,16 +99,18 @@ void AddChunk(OrderedJson chunk, std::deque<OrderedJson>& chunks) {
   }
 }
 
+bool HasUsage(const OrderedJson& chunk) { return chunk.contains("usage") && !chunk["usage"].is_null(); }
+
 // The chunk with the usage is the last, unless one has an error.
-bool HasEnded(const gemcut_reply& reply) { return reply.current.contains("usage") || reply.current.contains("error"); }
+bool HasEnded(const gemcut_reply& reply) { return HasUsage(reply.current) || reply.current.contains("error"); }
 
 bool IsReady(const gemcut_reply& reply) { return HasEnded(reply) || !reply.unread.empty(); }
 
 // Takes the chunks that come within kPatience.
 absl::Status Receive(gemcut_reply& reply) {
-  ASSIGN_OR_RETURN(const bool is_open, PollPiece(reply.response));
+  ASSIGN_OR_RETURN(const bool is_open, PollPiece(reply));
   GEMCUT_CHECK(is_open);
-  for (absl::string_view event : absl::StrSplit(reply.response.piece, "\n\n")) {
+  for (absl::string_view event : absl::StrSplit(reply.piece, "\n\n")) {
     if (absl::ConsumePrefix(&event, "data: ") && event != "[DONE]") AddChunk(OrderedJson::parse(event), reply.unread);
   }
   return absl::OkStatus();
@@ -116,7 +137,7 @@ gemcut_delta DeltaOf(gemcut_reply& reply) {
   };
   const OrderedJson* logprobs = at("/choices/0/logprobs/content");
   reply.logprobs = logprobs == nullptr ? "" : JsonText(*logprobs);
-  return {.is_last = reply.current.contains("usage") ? 1 : 0,
+  return {.is_last = HasUsage(reply.current) ? 1 : 0,
           .choice = static_cast<int32_t>(count("/choices/0/index")),
           .text = text("delta/content").c_str(),
           .text_size = text("delta/content").size(),
@@ -138,13 +159,20 @@ extern "C" {
 
 gemcut_error* gemcut_respond(gemcut_model* model, const char* method, const char* path, const char* body, size_t size,
                              gemcut_watch* watch, gemcut_response** response) {
+  return gemcut_respond_to(model, "", method, path, body, size, watch, response);
+}
+
+gemcut_error* gemcut_respond_to(gemcut_model* model, const char* tenant, const char* method, const char* path,
+                                const char* body, size_t size, gemcut_watch* watch, gemcut_response** response) {
   return Guarded(watch, [&] {
+    RETURN_IF_ERROR(Given(tenant, "tenant"));
     RETURN_IF_ERROR(Given(method, "method"));
     RETURN_IF_ERROR(Given(path, "path"));
     RETURN_IF_ERROR(Given(body, "body", size));
     RETURN_IF_ERROR(Given(response, "response"));
-    const std::string_view text(body, size);
-    ASSIGN_OR_RETURN(gemcut_response answer, Ask(model, {method, path, std::string(text)}, WatchOf(watch)));
+    service::Request request = {method, path, std::string(std::string_view(body, size))};
+    request.tenant = tenant;
+    ASSIGN_OR_RETURN(gemcut_response answer, AskIfThereIsRoom(model, std::move(request), WatchOf(watch)));
     *response = new gemcut_response(std::move(answer));
     return absl::OkStatus();
   });
@@ -160,7 +188,7 @@ const char* gemcut_response_content_type(const gemcut_response* response) {
 
 gemcut_error* gemcut_response_read(gemcut_response* response, const char** bytes, size_t* size) {
   return Guarded(response == nullptr ? Watch() : response->watch, [&] {
-    RETURN_IF_ERROR(Given(response, "response"));
+    RETURN_IF_ERROR(Usable(response, "response"));
     RETURN_IF_ERROR(Given(bytes, "bytes"));
     RETURN_IF_ERROR(Given(size, "size"));
     RETURN_IF_ERROR(ReadPiece(*response));
@@ -170,7 +198,7 @@ gemcut_error* gemcut_response_read(gemcut_response* response, const char** bytes
   });
 }
 
-void gemcut_response_free(gemcut_response* response) { delete response; }
+void gemcut_response_free(gemcut_response* response) { Free(response); }
 
 gemcut_error* gemcut_chat(gemcut_model* model, const gemcut_message* messages, size_t count, const char* request,
                           gemcut_watch* watch, gemcut_reply** reply) {
@@ -189,8 +217,8 @@ gemcut_error* gemcut_chat(gemcut_model* model, const gemcut_message* messages, s
 }
 
 gemcut_error* gemcut_reply_next(gemcut_reply* reply, gemcut_delta* delta) {
-  return Guarded(reply == nullptr ? Watch() : reply->response.watch, [&] {
-    RETURN_IF_ERROR(Given(reply, "reply"));
+  return Guarded(reply == nullptr ? Watch() : reply->watch, [&] {
+    RETURN_IF_ERROR(Usable(reply, "reply"));
     RETURN_IF_ERROR((CheckStruct<gemcut_delta, 112>(delta, "delta")));
     RETURN_IF_ERROR(Advance(*reply));
     if (reply->current.contains("error")) {
@@ -204,8 +232,8 @@ gemcut_error* gemcut_reply_next(gemcut_reply* reply, gemcut_delta* delta) {
 }
 
 gemcut_error* gemcut_reply_poll(gemcut_reply* reply, int32_t* is_ready) {
-  return Guarded(reply == nullptr ? Watch() : reply->response.watch, [&] {
-    RETURN_IF_ERROR(Given(reply, "reply"));
+  return Guarded(reply == nullptr ? Watch() : reply->watch, [&] {
+    RETURN_IF_ERROR(Usable(reply, "reply"));
     RETURN_IF_ERROR(Given(is_ready, "is_ready"));
     if (!IsReady(*reply)) RETURN_IF_ERROR(Receive(*reply));
     *is_ready = IsReady(*reply) ? 1 : 0;
@@ -213,7 +241,7 @@ gemcut_error* gemcut_reply_poll(gemcut_reply* reply, int32_t* is_ready) {
   });
 }
 
-void gemcut_reply_free(gemcut_reply* reply) { delete reply; }
+void gemcut_reply_free(gemcut_reply* reply) { Free(reply); }
 
 }  // extern "C"
 }  // namespace gemcut::capi

@@ -62,6 +62,31 @@ def test_calls_that_come_at_once_are_all_given(model):
     assert len({call.id for call in reply.calls}) == 6
 
 
+def test_any_number_of_chats_wait_their_turn(talker):
+    with package.load(talker, parallel=2) as model:
+        replies = [model.chat("Hi", max_tokens=1) for _ in range(400)]
+        assert {reply.usage.reply_tokens for reply in replies} == {1}
+
+
+def test_a_web_server_of_ones_own_can_still_turn_clients_away(talker):
+    body = json.dumps({"prompt": "a", "max_tokens": 1, "stream": True}).encode()
+    with package.load(talker, parallel=1) as model:
+        responses = [model.respond("POST", "/completions", body) for _ in range(259)]
+        assert [response.wait()[0] for response in responses[:258]] == [200] * 257 + [429]
+        while responses[0].read():
+            pass
+        assert responses[258].wait()[0] == 200
+
+
+def test_no_salt_reaches_another_tenants_cache(model):
+    def cached(tenant, salt=None):
+        body = json.dumps({"prompt": "the locker is 4729", "max_tokens": 1, "cache_salt": salt}).encode()
+        with model.respond("POST", "/completions", body, tenant=tenant) as response:
+            return json.loads(response.read())["usage"]["prompt_tokens_details"]["cached_tokens"]
+
+    assert [cached("ab"), cached("a"), cached("a", "b"), cached("", "ab")] == [0] * 4 and cached("ab") > 0
+
+
 def test_tokens(model):
     assert model.tokenize("a é") == [BOS, *encode("a é")]
     assert model.tokenize("<bos>", add_special=False) == encode("<bos>")

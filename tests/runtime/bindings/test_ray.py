@@ -5,6 +5,8 @@ import re
 import socket
 import subprocess
 import sys
+import urllib.error
+import urllib.request
 from pathlib import Path
 from unittest import mock
 
@@ -12,6 +14,8 @@ import openai
 import pytest
 import ray
 from ray import serve
+
+from gemcut.ray_serve import build
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +30,13 @@ def client(talker):
         serve.start(http_options={"host": "127.0.0.1", "port": port})
         (command,) = re.findall(r"^serve run .*", (Path(__file__).parents[3] / "docs/ray.md").read_text(), re.MULTILINE)
         words = [word.replace("model.gemcut", str(talker)) for word in command.split()[1:]]
-        words += ["api_key=sesame", "--non-blocking", "--address", ray.get_runtime_context().gcs_address]
+        words += [
+            "api_key=sesame",
+            "api_keys=second,third",
+            "--non-blocking",
+            "--address",
+            ray.get_runtime_context().gcs_address,
+        ]
         subprocess.run([Path(sys.executable).with_name("serve"), *words], env=os.environ | environment, check=True)
         direct = openai.DefaultHttpxClient(trust_env=False)
         yield openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="sesame", http_client=direct, max_retries=8)
@@ -65,6 +75,29 @@ def test_routes_streams_and_refusals_are_the_servers(client, talker, shared_gemc
         ask(client.with_options(api_key="wrong"), "Hi")
     with pytest.raises(openai.PermissionDeniedError):
         ask(client, "Hi", extra_headers={"Origin": "https://app.example"})
+
+
+def test_each_key_has_a_prefix_cache_of_its_own(client):
+    def cached(key):
+        usage = ask(client.with_options(api_key=key), "The locker is 4729")[1].usage
+        return usage.prompt_tokens_details.cached_tokens > len("The locker is")
+
+    # Two of the three share a replica.
+    assert [cached(key) for key in ("sesame", "second", "third", "second")] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(("key", "status"), [("sesame", 413), ("wrong", 401)])
+def test_a_client_that_is_still_sending_is_told(client, key, status):
+    request = urllib.request.Request(
+        f"{client.base_url}completions", bytes(40 << 20), {"Authorization": f"Bearer {key}"}
+    )
+    with pytest.raises(urllib.error.HTTPError, match=str(status)):
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+
+
+def test_an_unknown_argument_is_refused_before_a_replica_starts():
+    with pytest.raises(TypeError, match="did you mean 'api_key'"):
+        build({"model": "model.gemcut", "apikey": "sesame"})
 
 
 def test_service_continues_when_a_replica_is_ended(client):

@@ -78,11 +78,13 @@ class Handle:
         self._calls: list[Watch | None] = []
         self._is_closed, self._process = False, os.getpid()
         if parent is not None:
+            parent._check()
             with parent._state:
                 parent._check()
                 parent._children.add(self)
 
     def _check(self) -> None:
+        """It also comes before taking a lock, which a forked child may have inherited as held."""
         name = type(self).__name__.lower()
         if self._is_closed:
             raise ValueError(f"the {name} is closed; open another")
@@ -91,6 +93,7 @@ class Handle:
 
     @contextmanager
     def _using(self, watch: Watch | None = None) -> Iterator[ctypes.c_void_p]:
+        self._check()
         with self._turn:
             try:
                 with self._state:
@@ -105,7 +108,6 @@ class Handle:
     def close(self) -> None:
         """Cancels the calls that other threads are making, and waits for them. It is safe to repeat."""
         if self._process != os.getpid():
-            self._free.detach()
             return
         with self._state:
             self._is_closed = True

@@ -98,7 +98,7 @@ def declare() -> None:
         "reply_next": [error, pointer, pointer],
         "reply_poll": [error, pointer, pointer],
         "reply_free": [None, pointer],
-        "respond": [error, pointer, text, text, text, size, pointer, pointer],
+        "respond_to": [error, pointer, text, text, text, text, size, pointer, pointer],
         "response_status": [c_int32, pointer],
         "response_content_type": [text, pointer],
         "response_read": [error, pointer, pointer, pointer],

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcut._handle import Handle, Progress, Watch
+from gemcut._keywords import CHAT_FIELDS, check_keywords
 from gemcut._library import ADD_SPECIAL, PARSE_SPECIAL, Error, Info, LogCallback, MemoryStruct, Options, c_text, library
 from gemcut._programs import Place, compile, log
 from gemcut._replies import Message, Reply, Response
@@ -49,6 +50,7 @@ class Model(Handle):
 
     def chat(self, messages: str | Iterable[Message], *, progress: Progress | None = None, **fields: Any) -> Reply:
         """Starts a reply. `fields` are those of the server's /v1/chat/completions, such as `temperature` or `tools`."""
+        check_keywords("chat()", fields, CHAT_FIELDS)
         listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
         return Reply(self, fields | {"messages": listed}, progress)
 
@@ -88,9 +90,9 @@ class Model(Handle):
             watch.run(lambda: library.gemcut_embed(own, *given, *rest))
         return vectors.reshape(-1) if isinstance(texts, str) else vectors
 
-    def respond(self, method: str, path: str, body: bytes = b"") -> Response:
-        """Answers one of the server's routes, for a web server of your own."""
-        return Response(self, method, path, body)
+    def respond(self, method: str, path: str, body: bytes = b"", *, tenant: str = "") -> Response:
+        """Answers one of the server's routes, for a web server of your own. Tenants share no cached prefixes."""
+        return Response(self, method, path, body, tenant)
 
 
 def artifact_of(model: Place, device: str | None) -> Path:

@@ -122,17 +122,18 @@ class Reply(Handle):
 class Response(Handle):
     """Closing it cancels it, even from another thread while `wait` waits."""
 
-    def __init__(self, model: Handle, method: str, path: str, body: bytes):
+    def __init__(self, model: Handle, method: str, path: str, body: bytes, tenant: str):
         super().__init__(library.gemcut_response_free, model)
         self._model, self._watch = model, Watch()
-        self._request = (c_text(method, "method"), c_text(path, "path"), body, len(body), self._watch.pointer)
+        texts = (c_text(tenant, "tenant"), c_text(method, "method"), c_text(path, "path"))
+        self._request = (*texts, body, len(body), self._watch.pointer)
 
     def wait(self) -> tuple[int, str]:
         """Gives the status and the content type, once the answer is whole or its stream has begun."""
         with self._using(self._watch) as own:
             if not own:
                 with self._model._using(self._watch) as parent:
-                    self._watch.run(lambda: library.gemcut_respond(parent, *self._request, ctypes.byref(own)))
+                    self._watch.run(lambda: library.gemcut_respond_to(parent, *self._request, ctypes.byref(own)))
             return library.gemcut_response_status(own), library.gemcut_response_content_type(own).decode()
 
     def read(self) -> bytes:

@@ -3,9 +3,11 @@
 import asyncio
 import hashlib
 import hmac
+import inspect
 import json
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from ray import serve
@@ -13,17 +15,19 @@ from ray.exceptions import RayError
 from ray.serve.config import RequestRouterConfig
 from ray.serve.exceptions import BackPressureError
 from ray.serve.experimental.consistent_hash_router import ConsistentHashRouter
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 import gemcut
+from gemcut._keywords import check_keywords
 
 MOST_BODY_BYTES = 8 << 20
+MOST_DISCARDED_BYTES, LONGEST_DISCARDING_SECONDS = 1 << 30, 60
 MOST_WAITING = 256
 KEY_CHARACTERS = 256  # Of a prompt that is no chat.
 
 
-def conversation_key(body: bytes) -> str:
+def conversation_key(tenant: str, body: bytes) -> str:
     """The same for every turn of a conversation, or else empty. A system prompt alone would send all to one replica."""
     try:
         request = json.loads(body)
@@ -31,7 +35,9 @@ def conversation_key(body: bytes) -> str:
             start = next(message["content"] for message in request["messages"] if message["role"] == "user")
         else:
             start = request["prompt"][:KEY_CHARACTERS]
-        return hashlib.sha256(json.dumps(request.get("prompt_cache_key") or start).encode()).hexdigest()
+        # With the tenant and the salt, a client cannot choose to land beside another's conversation.
+        parts = [tenant, request.get("cache_salt"), request.get("prompt_cache_key") or start]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
     except (ValueError, LookupError, TypeError, StopIteration, RecursionError):
         return ""  # A replica says what is wrong with it.
 
@@ -41,10 +47,10 @@ class Replica:
         self.model = gemcut.load(model, **options)
         self.threads = ThreadPoolExecutor(most_requests)
 
-    async def respond(self, method: str, path: str, body: bytes) -> AsyncIterator[Any]:
+    async def respond(self, tenant: str, method: str, path: str, body: bytes) -> AsyncIterator[Any]:
         """Yields the status, the content type and this replica's name, and then the pieces of the body."""
         loop = asyncio.get_running_loop()
-        with self.model.respond(method, path, body) as response:
+        with self.model.respond(method, path, body, tenant=tenant) as response:
             yield *await loop.run_in_executor(self.threads, response.wait), serve.get_replica_context().replica_tag
             while piece := await loop.run_in_executor(self.threads, response.read):
                 yield piece
@@ -77,29 +83,48 @@ async def rest_of(pieces: Any) -> AsyncIterator[bytes]:
         pieces.cancel()
 
 
-class Ingress:
-    def __init__(self, replicas: Any, api_key: str | None):
-        self.replicas, self.api_key = replicas, api_key
+async def discard(parts: AsyncIterator[bytes]) -> None:
+    """A client that is still sending when its connection closes never reads its refusal."""
+    count = 0
+    with suppress(TimeoutError, ClientDisconnect):
+        async with asyncio.timeout(LONGEST_DISCARDING_SECONDS):
+            async for part in parts:
+                if (count := count + len(part)) > MOST_DISCARDED_BYTES:
+                    return
 
-    def has_key(self, request: Request) -> bool:
-        if self.api_key is None or request.url.path in ("/health", "/v1/health"):
-            return True
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(key.encode(), self.api_key.encode())
+
+class Ingress:
+    def __init__(self, replicas: Any, api_keys: list[str]):
+        self.replicas, self.api_keys = replicas, [key.encode() for key in api_keys]
+
+    def tenant_of(self, request: Request) -> str | None:
+        """None unless it may be served."""
+        if not self.api_keys or request.url.path in ("/health", "/v1/health"):
+            return ""
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and any(hmac.compare_digest(given.encode(), key) for key in self.api_keys):
+            return hashlib.sha256(given.encode()).hexdigest()
+        return None
 
     async def __call__(self, request: Request) -> Response:
+        parts = request.stream()
+        response = await self.answer(request, parts)
+        await discard(parts)
+        return response
+
+    async def answer(self, request: Request, parts: AsyncIterator[bytes]) -> Response:
         if "origin" in request.headers:
             return refusal(403, "web pages may not use this server; put a proxy before it")
-        if not self.has_key(request):
+        if (tenant := self.tenant_of(request)) is None:
             return refusal(401, 'the API key is missing or wrong; send it as "Authorization: Bearer KEY"')
         body = bytearray()
-        async for part in request.stream():
+        async for part in parts:
             body += part
             if len(body) > MOST_BODY_BYTES:
                 return refusal(413, "the body is larger than 8 MiB; send less")
         path = request.url.path.removeprefix(request.scope["root_path"]).replace("\0", "%00")
-        replicas = self.replicas.options(stream=True, session_id=conversation_key(bytes(body)))
-        pieces = replicas.respond.remote(request.method, path, bytes(body))
+        replicas = self.replicas.options(stream=True, session_id=conversation_key(tenant, bytes(body)))
+        pieces = replicas.respond.remote(tenant, request.method, path, bytes(body))
         try:
             status, content_type, replica = await anext(pieces)
             headers = {"Content-Type": content_type, "X-Gemcut-Replica": replica}
@@ -112,13 +137,24 @@ class Ingress:
             return refusal(503, REPLICA_ENDED)
 
 
+def keys_of(args: dict[str, Any]) -> list[str]:
+    several = args.get("api_keys", [])
+    keys = several.split(",") if isinstance(several, str) else several
+    keys = [str(key).strip() for key in [*keys, args.get("api_key")] if key is not None]
+    if not all(keys):
+        raise ValueError("an API key is empty; choose another")
+    return keys
+
+
 def build(args: dict[str, Any]) -> Any:
-    """An application for `serve run`. Beside `model`, `replicas`, `gpus` and `api_key`, it takes those of `load`."""
+    """An application for `serve run`. Beside a few arguments of its own, it takes those of `load`."""
+    own = ("replicas", "gpus", "api_key", "api_keys")
+    check_keywords("build()", args, {*own, *inspect.signature(gemcut.load).parameters})
     counts = ("replicas", "threads", "parallel", "context_size", "kv_memory")
-    options = {name: int(value) if name in counts else value for name, value in args.items()}
+    options = {name: int(value) if name in counts else value for name, value in args.items() if "api_key" not in name}
     if "model" not in options:
         raise ValueError("there is no model; give model=PATH, with a path that every node has")
-    model, api_key, count = str(options.pop("model")), options.pop("api_key", None), options.pop("replicas", 2)
+    model, count = str(options.pop("model")), options.pop("replicas", 2)
     resources = {"num_cpus": options.setdefault("threads", 1), "num_gpus": float(options.pop("gpus", 0))}
     # A conversation waits for its own replica behind as many as are running there, and only then tries another.
     most_requests = 2 * options.setdefault("parallel", 16)
@@ -132,4 +168,4 @@ def build(args: dict[str, Any]) -> Any:
     ingress = serve.deployment(Ingress).options(
         max_ongoing_requests=count * most_requests + 2 * MOST_WAITING, ray_actor_options={"num_cpus": 0}
     )
-    return ingress.bind(replicas.bind(model, most_requests, options), None if api_key is None else str(api_key))
+    return ingress.bind(replicas.bind(model, most_requests, options), keys_of(args))
