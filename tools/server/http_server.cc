@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -85,12 +86,15 @@ class Daemon : public HttpServer {
   bool Listen(const ListeningSocket& socket) {
     constexpr unsigned kFlags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     AllowOpenFiles(2 * kMostConnections);
-    if (AddressSpaceLeft() != kNoMemoryLimit) ShareHeapArenas();
-    daemon_ = MHD_start_daemon(kFlags, 0, nullptr, nullptr, OnRequest, this,             //
-                               MHD_OPTION_LISTEN_SOCKET, socket.descriptor(),            //
-                               MHD_OPTION_CONNECTION_LIMIT, unsigned{kMostConnections},  //
-                               MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds(),            //
-                               MHD_OPTION_THREAD_STACK_SIZE, kStackBytes,                //
+    // Under a limit on address space, the connections' stacks must leave some for the model's steps.
+    const int64_t room = AddressSpaceLeft();
+    const auto connections = static_cast<unsigned>(std::clamp<int64_t>(room / 2 / kStackBytes, 2, kMostConnections));
+    if (room != kNoMemoryLimit) ShareHeapArenas();
+    daemon_ = MHD_start_daemon(kFlags, 0, nullptr, nullptr, OnRequest, this,   //
+                               MHD_OPTION_LISTEN_SOCKET, socket.descriptor(),  //
+                               MHD_OPTION_CONNECTION_LIMIT, connections,       //
+                               MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds(),  //
+                               MHD_OPTION_THREAD_STACK_SIZE, kStackBytes,      //
                                MHD_OPTION_NOTIFY_COMPLETED, OnCompleted, this, MHD_OPTION_END);
     return daemon_ != nullptr;
   }
