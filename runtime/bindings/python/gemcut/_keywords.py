@@ -13,9 +13,9 @@ HONOURED_FIELDS = """
 """
 # These change no reply, or else the server refuses them and says why.
 OTHER_FIELDS = """
-    audio chat_template function_call functions metadata modalities model moderation prediction prompt_cache_key
-    prompt_cache_options prompt_cache_retention safety_identifier service_tier store stream stream_options user
-    verbosity web_search_options
+    audio best_of chat_template echo function_call functions metadata modalities model moderation prediction
+    prompt_cache_key prompt_cache_options prompt_cache_retention safety_identifier service_tier store stream
+    stream_options user verbosity web_search_options
 """
 CHAT_FIELDS = frozenset((HONOURED_FIELDS + OTHER_FIELDS).split())
 
