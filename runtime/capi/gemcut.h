@@ -48,7 +48,7 @@ void gemcut_error_free(gemcut_error* error);
 
 typedef struct gemcut_watch gemcut_watch;
 
-/* `stage` is "weights", which counts bytes, "prompt", which counts tokens, or "texts". There may be more later. */
+/* `stage` is "checksum" or "weights", which count bytes, "prompt", which counts tokens, or "texts". More may come. */
 typedef void (*gemcut_progress_callback)(void* user, const char* stage, int64_t done, int64_t total);
 
 /* `progress` may be NULL. */
@@ -70,7 +70,7 @@ typedef struct gemcut_options {
   size_t struct_size;
   const char* device;        /* "cpu", "vulkan", "vulkan:N", "metal" or a list. By default, the artifact's own. */
   const char* name;          /* In responses. By default, the file's. */
-  const char* chat_template; /* Jinja source, in place of the model's. */
+  const char* chat_template; /* Jinja source or a template's name, in place of the model's. */
   int64_t context_size;      /* Tokens in a chat, a session or a text. By default the model's own, if that fits. */
   int64_t kv_memory; /* Bytes for the keys and values of all chats. By default, up to a quarter of what it may use. */
   int32_t threads;   /* By default, one for each physical performance core. */

@@ -1,4 +1,5 @@
 // The C API: opening a model, and what it can tell without running.
+#include "runtime/artifact/checked_files.h"
 #include "runtime/capi/open_model.h"
 #include "runtime/engine/memory_needed.h"
 #include "runtime/engine/step_checks.h"
@@ -67,6 +68,7 @@ absl::StatusOr<std::unique_ptr<service::Service>> StartService(const OpenModel& 
 
 absl::StatusOr<OpenModel> Open(const char* path, const gemcut_options& options) {
   ASSIGN_OR_RETURN(OpenModel model, Map(path, options));
+  RETURN_IF_ERROR(CheckWeightsOnce(*model.artifact, std::bind_front(ReportProgress, "checksum")));
   model.service = Invalid("the model was opened with sessions_only; open it without that");
   if (model.artifact->tokenizer().empty()) {
     model.service = Invalid(path, " has no tokenizer, so it cannot read text; give its ids to a session");

@@ -10,7 +10,6 @@
 #include "runtime/engine/step_checks.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/environment.h"
-#include "runtime/platform/memory.h"
 #include "runtime/platform/sizes.h"
 
 namespace gemcut {
@@ -80,10 +79,12 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
 }
 
 absl::StatusOr<LoadedTarget> LoadOnCpu(const schema::Target& target, const StepOptions& asked) {
-  ASSIGN_OR_RETURN(StepOptions options, WithPoolSized(asked, target, PhysicalMemory()));
+  ASSIGN_OR_RETURN(StepOptions options, WithHostCacheSized(asked, target));
   if (options.context_size != asked.context_size) {
     Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
-                        " do not fit a --kv-memory of ", FormatBytes(*options.pool_bytes)));
+                        " do not fit ",
+                        options.pool_bytes ? Cat("a --kv-memory of ", FormatBytes(*options.pool_bytes))
+                                           : "this process's limit on address space"));
   }
   return LoadedTarget{&target, std::move(options)};
 }

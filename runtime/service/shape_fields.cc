@@ -1,6 +1,6 @@
 #include "runtime/service/shape_fields.h"
 
-#include "runtime/service/bare_schema.h"
+#include "runtime/text/grammar/schema_wrapping.h"
 
 namespace gemcut::service {
 namespace {
@@ -27,8 +27,7 @@ const OrderedJson& ParametersOf(const Field& function, std::string& path) {
     const Field parameters = function[name];
     if (!parameters) continue;
     path = parameters.path();
-    const OrderedJson& bare = Unwrapped(parameters.Object(), path);
-    return bare.is_object() ? bare : parameters.json();
+    return grammar::Unwrapped(parameters.Object(), &path);
   }
   for (const Field& stray : {function["properties"], function["required"]}) {
     if (!stray.is_empty()) stray.Refuse("would constrain nothing there; move it into parameters");
@@ -93,7 +92,11 @@ void CheckParameters(const Field& tools, std::span<const ToolRule> enforced) {
     if (std::ranges::count(enforced, tool["function"]["name"].Text(), &ToolRule::name) == 0) continue;
     std::string path;
     const OrderedJson& parameters = ParametersOf(tool["function"], path);
-    Need(CheckNothingIsMisplaced(parameters, path), path);
+    try {
+      if (parameters.is_object()) grammar::CheckNothingIsStray(parameters, /*is_root=*/true);
+    } catch (const grammar::SchemaError& error) {
+      Need(Invalid(error.cause, "; ", error.remedy), path);
+    }
   }
 }
 
@@ -101,11 +104,8 @@ void CheckParameters(const Field& tools, std::span<const ToolRule> enforced) {
 OrderedJson ReadOneSchema(const Field& field) {
   std::string path = field.path();
   const OrderedJson parsed = field.json().is_string() ? Need(ParseJsonText(field.Text(), path), path) : OrderedJson();
-  const OrderedJson& schema = Unwrapped(field.json().is_string() ? parsed : field.json(), path);
-  if (schema.is_object() && schema.value("type", OrderedJson()) == "json_object" && schema.size() == 1)
-    return AnyObject();
+  const OrderedJson& schema = grammar::Unwrapped(field.json().is_string() ? parsed : field.json(), &path);
   Need(CheckSchema(schema), path);
-  Need(CheckNothingIsMisplaced(schema, path), path);
   return schema;
 }
 

@@ -48,10 +48,11 @@ absl::Status CheckJsonLimits(std::string_view text, std::string_view name) {
 
 absl::StatusOr<OrderedJson> ParseJsonText(std::string_view text, std::string_view name) {
   RETURN_IF_ERROR(CheckJsonLimits(text, name));
+  const std::string whole = WithWholeCharacters(text);
   try {
-    return OrderedJson::parse(WithWholeCharacters(text));
+    return OrderedJson::parse(whole);
   } catch (const OrderedJson::parse_error& error) {
-    return Invalid(name, " is not valid JSON in UTF-8 at ", LineAndColumn(text, error.byte - 1), "; correct it there");
+    return Invalid(name, " is not valid JSON at ", LineAndColumn(whole, error.byte - 1), "; correct it there");
   } catch (const OrderedJson::out_of_range&) {
     return Invalid(name, " has a number too large for a double; use a smaller one");
   }

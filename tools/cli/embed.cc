@@ -63,6 +63,14 @@ absl::StatusOr<std::string> ChoosePrompt(const schema::Embedding& embedding, con
                  "give its text with --prompt");
 }
 
+bool IsClosingToken(int32_t id, const Artifact& artifact) {
+  if (artifact.tokenizer().empty()) return false;
+  const absl::StatusOr<Tokenizer> tokenizer = Tokenizer::Open(artifact.tokenizer());
+  if (!tokenizer.ok()) return false;
+  const absl::StatusOr<EnclosedText> empty = tokenizer->EncodeEnclosed("", SIZE_MAX, {.add_bos = false});
+  return empty.ok() && empty->ids == std::vector{id};
+}
+
 // Gives every text's ids, or refuses the first that the embedder cannot take.
 absl::StatusOr<std::vector<Embedder::Text>> TokensOf(const Input& input, const Artifact& artifact,
                                                      const Embedder& embedder, const EmbedOptions& options) {
@@ -83,8 +91,9 @@ absl::StatusOr<std::vector<Embedder::Text>> TokensOf(const Input& input, const A
   };
 
   for (const Embedder::Text& ids : input.ids) {
-    const auto kept = std::span(ids).first(std::min(ids.size(), limit));
-    RETURN_IF_ERROR(add({kept.begin(), kept.end()}, ids.size() - kept.size()));
+    Embedder::Text kept(ids.begin(), ids.begin() + std::min(ids.size(), limit));
+    if (kept.size() < ids.size() && IsClosingToken(ids.back(), artifact)) kept.back() = ids.back();
+    RETURN_IF_ERROR(add(kept, ids.size() - kept.size()));
   }
   if (!input.words.empty()) {
     ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));

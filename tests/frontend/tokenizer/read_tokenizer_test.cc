@@ -31,6 +31,26 @@ TEST(ReadTokenizer, GivesTheIdsOfThePublishersLibraryInEveryFormat) {
   }
 }
 
+// Ollama's converter writes the model as "llama", and "gemma4" as the pre-tokenizer.
+TEST(ReadTokenizer, Gemma4FromOllamaStillMerges) {
+  const auto sized = [](std::string_view text) {
+    return Cat(std::string(1, static_cast<char>(text.size())), std::string(7, '\0'), text);
+  };
+  const auto entry = [&](std::string_view key, std::string_view value) {
+    return Cat(sized(key), std::string("\x08\0\0\0", 4), sized(value));
+  };
+  std::string bytes = Contents(TokenizerFixture("gemma4/vocabulary.gguf"));
+  const std::string stated = entry("tokenizer.ggml.model", "gemma4");
+  bytes.replace(bytes.find(stated), stated.size(),
+                entry("tokenizer.ggml.model", "llama") + entry("tokenizer.ggml.pre", "gemma4"));
+  ++bytes[16];  // The count of keys.
+  const ScratchFolder folder;
+  const LoadedTokenizer tokenizer(folder.Write("blob.gguf", bytes));
+  for (const auto& [text, ids] : ExpectedIds(TokenizerFixture("gemma4"))) {
+    EXPECT_EQ(Must(tokenizer->Encode(text, kSpecial)), ids) << text;
+  }
+}
+
 TEST(ReadTokenizer, GivesTheSameBytesWhereverTheFilesLie) {
   for (const char* name : {"gemma_model", "gemma_json", "byte_level"}) {
     EXPECT_EQ(Must(ReadTokenizerAt(TokenizerFixture(name))), Must(ReadTokenizerAt(Folder(name).path())));

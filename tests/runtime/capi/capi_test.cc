@@ -53,6 +53,16 @@ TEST_F(CApi, AnArtifactOfEveryFormatVersionRuns) {
   }
 }
 
+TEST_F(CApi, DamagedWeightsAreRefused) {
+  const ScratchFolder folder;
+  const std::string damaged = Patched(Contents(path_), OldArtifact()->manifest().weights()->offset(), 12345);
+  gemcut_model* model = nullptr;
+  gemcut_error* error = gemcut_open(folder.Write("a.gemcut", damaged).c_str(), nullptr, nullptr, &model);
+  ASSERT_NE(error, nullptr);
+  EXPECT_THAT(gemcut_error_message(error), testing::HasSubstr("checksum of its weights"));
+  gemcut_error_free(error);
+}
+
 TEST_F(CApi, AFailedStepWritesAndAppendsNothing) {
   const auto expect_nothing = [&] {
     EXPECT_THAT(logits_, testing::Each(kUntouched));

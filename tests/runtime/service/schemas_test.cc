@@ -57,8 +57,8 @@ TEST(Schemas, OneThatWouldConstrainNothingIsRefusedByItsPath) {
       {R"({"json_schema": {"title": {"type": "string"}}})", "json_schema"},
       {R"({"json_schema": {"city": "string"}})", "json_schema"},
       {R"({"json_schema": {"type": "object", "city": {"type": "string"}}})", "json_schema"},
-      {R"({"json_schema": {"required": [], "schema": $}})", "json_schema"},
-      {R"({"json_schema": {"properties": {"b": {"schema": $}}}})", "json_schema.properties.b"},
+      {R"({"json_schema": {"required": ["a"], "schema": $}})", "json_schema"},
+      {R"({"json_schema": {"properties": {"b": {"schema": $}}}})", "json_schema"},
       {R"({"json_schema": $, "guided_json": {"type": "null"}})", "guided_json"},
       {R"({"structured_outputs": $})", "structured_outputs.properties"},
       {R"({"structured_outputs": {"choice": ["a"]}})", "structured_outputs.choice"},
@@ -71,7 +71,7 @@ TEST(Schemas, OneThatWouldConstrainNothingIsRefusedByItsPath) {
   for (const auto& [fields, path] : refused) {
     const Response response = service.Post(BodyWithSchema(fields));
     EXPECT_EQ(response.status, 400) << fields;
-    EXPECT_THAT(response.body, testing::HasSubstr(Cat(R"("message":")", path, " "))) << fields;
+    EXPECT_EQ(OrderedJson::parse(response.body)["error"]["param"], path) << fields;
   }
 }
 

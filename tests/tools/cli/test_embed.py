@@ -100,6 +100,7 @@ def test_a_long_text_is_refused_before_any_output_or_cut_on_request(gemcut, enco
     assert vectors(cut).tolist() == embed(*as_ids(fits, "", fits))
     assert "cut 1 of 3" in cut.stderr
     assert embed("abcdef", "--truncate", "--ctx-size", 5) == embed(*as_ids("abc"))
+    assert embed(*as_ids("abcdef"), "--truncate", "--ctx-size", 5) == embed(*as_ids("abc"))
     assert "text 2 has 3 tokens" in gemcut.error("embed", encoder, "--ids", "4", "--ids", "4,5,6", "--ctx-size", 2)
 
 

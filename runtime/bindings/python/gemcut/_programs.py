@@ -26,10 +26,12 @@ def compile(
     quantize: str | None = None,
     kv: str | None = None,
     draft: Place | None = None,
+    without_dense: bool = False,
 ) -> Path:
     """Compiles a checkpoint or a repository as `gemcut compile` does, into `output` or else the cache."""
     given = {"output": output, "device": device, "cpu": cpu, "profile": profile, "quantize": quantize, "kv": kv}
     flags = [f"--{name}={os.fspath(value)}" for name, value in (given | {"draft": draft}).items() if value is not None]
+    flags += ["--without-dense"] * without_dense
     with subprocess.Popen(
         [FOLDER / "gemcut", "compile", *flags, "--", model],
         stdin=subprocess.DEVNULL,

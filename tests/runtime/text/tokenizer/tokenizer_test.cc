@@ -222,5 +222,13 @@ TEST(TokenizerBuffer, OfTheFirstVersionStillEncodes) {
   EXPECT_EQ(Must(tokenizer.Encode("a <table> the</s>", {.parse_special = true})), (Ids{1, 263, 4, 271, 2}));
 }
 
+// Nor these. The ids are those of the publishers' libraries, as in expected.json of word_piece and openchat_model.
+TEST(TokenizerBuffer, OfLaterVersionsStillEncode) {
+  const std::string second = Contents(TokenizerFixture("version2.bin"));
+  EXPECT_EQ(Must(Must(Tokenizer::Open(AsBytes(second))).EncodeEnclosed("  the Work ", 9)).ids, (Ids{2, 185, 187, 3}));
+  const std::string third = Contents(TokenizerFixture("version3.bin"));
+  EXPECT_EQ(Must(Must(Tokenizer::Open(AsBytes(third))).Encode("of[INST] the", kSpecial)), (Ids{281, 3, 271}));
+}
+
 }  // namespace
 }  // namespace gemcut
