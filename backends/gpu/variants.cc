@@ -16,6 +16,7 @@ struct Emitted {
   uint32_t shader;
   Launch launch;
   bool has_barrier;
+  std::string tier;
 };
 
 // Makes the variants of one kernel, the best first.
@@ -60,13 +61,16 @@ class Variants {
     Frame frame(code_, name, tier, graph_);
     const Launch launch = emit(frame);
     Append(program_.target.shaders) = frame.Describe();
-    return emitted_[name] = {static_cast<uint32_t>(program_.target.shaders.size() - 1), launch, frame.has_barrier()};
+    return emitted_[name] = {static_cast<uint32_t>(program_.target.shaders.size() - 1), launch, frame.has_barrier(),
+                             tier.name};
   }
 
   void Add(int64_t max_rows, llvm::ArrayRef<Emitted> shaders) {
     schema::VariantT& variant = Append(kernel_.variants);
     variant.max_rows = max_rows;
-    for (const auto& [shader, launch, has_barrier] : shaders) {
+    variant.schedule = shaders.back().tier;
+    variant.batch_invariant = max_rows != kAnyRows;
+    for (const auto& [shader, launch, has_barrier, tier] : shaders) {
       schema::LaunchT& described = Append(variant.launches);
       described.shader = shader;
       described.grid = std::make_unique<schema::Grid>(is_wanted_ ? schema::Extent::Wanted : schema::Extent::Rows,

@@ -227,7 +227,8 @@ schema::ShaderT Workgroup::Describe() const {
   shader.subgroups = abilities_.subgroups;
   shader.subgroup_size = abilities_.subgroup_size;
   shader.integer_dot = has_dot_;
-  shader.matrix_size = abilities_.matrix_size;
+  if (const int size = abilities_.matrix_size; size != 0)
+    shader.matrices = std::make_unique<schema::MatrixShape>(size, size, size, false);
   return shader;
 }
 

@@ -26,7 +26,7 @@ gpu::Tiers MetalTiers() {
 }
 
 absl::StatusOr<std::string> ToSource(mlir::Operation* kernel, const schema::ShaderT& shader) {
-  ASSIGN_OR_RETURN(const std::string source, (shader.matrix_size != 0 ? Print : ThroughSpirv)(kernel, shader));
+  ASSIGN_OR_RETURN(const std::string source, (shader.matrices != nullptr ? Print : ThroughSpirv)(kernel, shader));
   return Cat(kArithmetic, source);
 }
 

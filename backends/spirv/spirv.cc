@@ -33,7 +33,7 @@ spirv::VerCapExtAttr Requirements(mlir::MLIRContext* context, const schema::Shad
     llvm::append_values(capabilities, Capability::DotProduct, Capability::DotProductInput4x8BitPacked);
     extensions.push_back(spirv::Extension::SPV_KHR_integer_dot_product);
   }
-  if (shader.matrix_size != 0) {
+  if (shader.matrices != nullptr) {
     llvm::append_values(capabilities, Capability::Float16, Capability::CooperativeMatrixKHR,
                         Capability::VulkanMemoryModel);
     llvm::append_values(extensions, spirv::Extension::SPV_KHR_cooperative_matrix,
@@ -210,7 +210,7 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
   mlir::OpBuilder detached(context);
   const mlir::OwningOpRef<spirv::ModuleOp> module = spirv::ModuleOp::create(
       detached, kernel->getLoc(), spirv::AddressingModel::Logical,
-      shader.matrix_size != 0 ? spirv::MemoryModel::Vulkan : spirv::MemoryModel::GLSL450, requirements);
+      shader.matrices != nullptr ? spirv::MemoryModel::Vulkan : spirv::MemoryModel::GLSL450, requirements);
   module.get()->setAttr(spirv::getTargetEnvAttrName(), environment);
   if (mlir::Operation* declared = mlir::SymbolTable::lookupSymbolIn(kernel, gpu::kUnpackHalves)) {
     AddUnpackHalves(mlir::OpBuilder::atBlockEnd(module.get().getBody()), mlir::cast<mlir::func::FuncOp>(declared));
@@ -225,7 +225,7 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
   };
   if (mlir::failed(ConvertOps(main, types))) return failure();
   main.walk([&](mlir::Operation* op) { Tighten(op, marks_arithmetic); });
-  if (shader.matrix_size != 0) main.walk(ShareExplicitly);
+  if (shader.matrices != nullptr) main.walk(ShareExplicitly);
   AddEntryPoint(*module, main, static_cast<int>(shader.threads));
   llvm::SmallVector<uint32_t, 0> words;
   if (mlir::failed(spirv::serialize(*module, words))) return failure();

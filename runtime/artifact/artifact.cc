@@ -72,18 +72,24 @@ bool ResultsAreValid(const schema::EntryPoint& entry, const schema::Manifest& ma
          (assistant == nullptr || (entry.states() && assistant->scored_tokens() <= manifest.model()->vocab_size()));
 }
 
-bool DispatchIsValid(const schema::Dispatch& dispatch, const schema::EntryPoint& entry, const schema::Target& target) {
-  if (dispatch.kernel() >= target.kernels()->size() || dispatch.grid()->rows_per_item() == 0) return false;
-  const auto binds = [&](const schema::ShaderBinding* b) { return b->index() < dispatch.bindings()->size(); };
+bool VariantIsValid(const schema::Variant& variant, const schema::Dispatch& dispatch, const schema::Target& target) {
+  const size_t buffers = dispatch.bindings()->size() + flatbuffers::VectorLength(variant.scratch());
+  const auto binds = [&](const schema::ShaderBinding* binding) { return binding->index() < buffers; };
   const auto launch_is_valid = [&](const schema::Launch* launch) {
     return target.shaders() != nullptr && launch->shader() < target.shaders()->size() &&
            launch->grid()->rows_per_item() != 0 && All(target.shaders()->Get(launch->shader())->bindings(), binds);
   };
+  return All(variant.launches(), launch_is_valid) &&
+         All(variant.scratch(), [](const schema::Scratch* scratch) { return scratch->rows_per_block() != 0; });
+}
+
+bool DispatchIsValid(const schema::Dispatch& dispatch, const schema::EntryPoint& entry, const schema::Target& target) {
+  if (dispatch.kernel() >= target.kernels()->size() || dispatch.grid()->rows_per_item() == 0) return false;
   const auto* variants = target.kernels()->Get(dispatch.kernel())->variants();
   const bool on_gpu = variants != nullptr && variants->size() != 0;
   if (on_gpu ? target.device()->string_view() == "cpu" : target.image()->size() == 0) return false;
   return All(dispatch.bindings(), [&](const schema::Binding* b) { return BindingIsValid(*b, entry, target); }) &&
-         All(variants, [&](const schema::Variant* variant) { return All(variant->launches(), launch_is_valid); });
+         All(variants, [&](const schema::Variant* variant) { return VariantIsValid(*variant, dispatch, target); });
 }
 
 // Whether every index in `target` points at something.

@@ -59,6 +59,7 @@ struct LaunchConstants {
   int32_t first_unit = 0;  // The range of its matrices that is bound.
   int32_t end_unit = 0;
   int32_t leaders = 0;  // How many of a row's highest logits are needed.
+  int32_t splits = 1;
 };
 
 // A shader for Metal is the source of one kernel. Its buffers are numbered from 0, and its constants take the last

@@ -20,7 +20,7 @@ void Notify(const StepOptions& options, const std::string& text) {
 }
 
 // Enough for a round of guesses in an empty context, and for one row in a full one.
-int64_t LeastArena(const schema::Target& target, const StepOptions& options) {
+int64_t LeastArena(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
   const int64_t pages = CeilDiv(options.context_size, target.page_tokens());
   const int64_t rows = std::min(kShortRewind + 1, options.context_size);
   int64_t most = 0;
@@ -28,7 +28,7 @@ int64_t LeastArena(const schema::Target& target, const StepOptions& options) {
     const std::vector<Stage> stages = CutIntoStages(*entry, target);
     for (const StepSizes step :
          {StepSizes{rows, rows, target.page_tokens(), pages}, {1, 1, pages * target.page_tokens(), pages}}) {
-      most = std::max(most, StepLayout(target, *entry, stages, step, options.sequences, 0).gpu_bytes);
+      most = std::max(most, StepLayout(target, gpu, *entry, stages, step, options.sequences, 0).gpu_bytes);
     }
   }
   return most;
@@ -38,7 +38,7 @@ absl::StatusOr<GpuRunner::Options> Fit(const schema::Target& target, const GpuTr
   const auto pages = [&](int64_t window) { return PagesFor(window, target, options); };
   ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(target, gpu, pages));
   const int64_t resident = plan.weight_bytes + plan.cache_bytes;
-  if (const int64_t needed = resident + LeastArena(target, options); needed > gpu.free_memory) {
+  if (const int64_t needed = resident + LeastArena(target, gpu, options); needed > gpu.free_memory) {
     return absl::ResourceExhaustedError(
         Cat("the model needs ", FormatBytes(needed), " (", FormatBytes(plan.cache_bytes), " of it for a context of ",
             options.context_size, " tokens), and ", gpu.label(), " has ", FormatBytes(gpu.free_memory), " free; lower ",

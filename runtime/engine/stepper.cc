@@ -233,11 +233,10 @@ absl::Status Stepper::RunAlone(const schema::EntryPoint& entry, const Batch& bat
 
 bool Stepper::RoundsToHalves(const schema::Dispatch& dispatch, const StepSizes& step) const {
   if (!RunsOnGpu(dispatch, *target_) || gpu_->traits().api != "vulkan") return false;
-  const int64_t rows = RowsOf(dispatch.grid()->extent(), step);
-  const auto& launches =
-      *ChooseVariant(*target_->kernels()->Get(dispatch.kernel()), rows, *target_, gpu_->traits())->launches();
+  const auto& launches = *gpu_->VariantOf(dispatch, step).launches();
   return std::any_of(launches.begin(), launches.end(), [&](const schema::Launch* launch) {
-    return target_->shaders()->Get(launch->shader())->matrix_size() != 0;
+    const schema::MatrixShape* shape = target_->shaders()->Get(launch->shader())->matrices();
+    return shape != nullptr && !shape->integers();
   });
 }
 

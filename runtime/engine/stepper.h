@@ -26,6 +26,7 @@ class Stepper {
   const StepOptions& options() const { return options_; }
   Placement placement() const;
   KvCache& cache() { return cache_; }
+  GpuRunner* gpu() { return gpu_.get(); }  // Null on the CPU.
   absl::StatusOr<const schema::EntryPoint*> FindEntry(std::string_view name) const;
 
   // Whether a step's intermediate values are few enough, where `length` is past its highest position.

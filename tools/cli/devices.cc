@@ -36,7 +36,9 @@ std::string FeaturesOf(const GpuTraits& gpu) {
                            gpu.least_subgroup == gpu.most_subgroup ? "" : Cat(" to ", gpu.most_subgroup)));
   }
   if (gpu.integer_dot) features.emplace_back("integer dot products");
-  for (const int size : gpu.matrix_sizes) features.push_back(Cat(size, "x", size, " matrices"));
+  for (const schema::MatrixShape& shape : gpu.matrices) {
+    features.push_back(Cat(shape.m(), "x", shape.n(), "x", shape.k(), shape.integers() ? " int8" : "", " matrices"));
+  }
   features.push_back(Cat(gpu.shared_bytes / 1024, " KiB of shared memory"));
   return absl::StrJoin(features, ", ");
 }

@@ -32,7 +32,7 @@ struct GpuTraits {
   // The sizes that a shader's subgroups can be pinned to, and the one to use where any will do. 0 if there are none.
   int least_subgroup = 0, most_subgroup = 0, subgroup = 0;
   bool integer_dot = false;  // In hardware.
-  std::vector<int> matrix_sizes;
+  std::vector<schema::MatrixShape> matrices;
 
   std::string id() const { return Cat(api, ":", number); }
   std::string label() const { return Cat(id(), " (", name, ")"); }

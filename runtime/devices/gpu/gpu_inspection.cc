@@ -9,7 +9,7 @@ absl::Status GpuRunner::RunAlone(const Step& step, const schema::Dispatch& dispa
                                  std::span<std::byte* const> buffers) {
   // As if both devices ran it, so that both arenas have its buffers.
   const auto stages = std::to_array<Stage>({{.on_gpu = true, .dispatches = {&dispatch}}, {.dispatches = {&dispatch}}});
-  const StepLayout layout(*target_, step.entry, stages, step.sizes, sequences_, /*state_size=*/0);
+  const StepLayout layout(*target_, traits_, step.entry, stages, step.sizes, sequences_, /*state_size=*/0);
   RETURN_IF_ERROR(Reserve(layout));
   PutInputs(step, layout);
   const auto on_host = [&](uint32_t buffer) { return host_arena_.buffer->mapped() + layout.on_host[buffer].offset; };

@@ -13,7 +13,11 @@ namespace {
 
 constexpr size_t kMostRecordings = 48;  // Every size of a round of guesses, for the model and for its assistant.
 
-int64_t LargestOf(const StepLayout& layout) { return std::ranges::max(layout.on_gpu, {}, &Extent::size).size; }
+int64_t LargestOf(const StepLayout& layout) {
+  int64_t largest = std::ranges::max(layout.on_gpu, {}, &Extent::size).size;
+  for (const Extent& scratch : layout.scratch) largest = std::max(largest, scratch.size);
+  return largest;
+}
 
 // Without scores among its buffers, a step needs the number of keys only to judge its work.
 int64_t KeysToRecord(const schema::EntryPoint& entry, int64_t keys) {
@@ -68,9 +72,24 @@ absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> 
   return runner;
 }
 
+void GpuRunner::Choose(ScheduleChoice schedules) {
+  schedules_ = std::move(schedules);
+  recordings_.clear();
+}
+
+const schema::Variant& GpuRunner::VariantOf(const schema::Dispatch& dispatch, const StepSizes& step) const {
+  return ChooseVariant(*target_->kernels()->Get(dispatch.kernel()), RowsOf(dispatch.grid()->extent(), step), *target_,
+                       traits_, schedules_);
+}
+
 StepLayout GpuRunner::LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const {
-  return {*target_, entry,      stages_.at(&entry),
-          step,     sequences_, entry.name()->string_view() == "draft" ? state_size_ : 0};
+  return {*target_,
+          traits_,
+          entry,
+          stages_.at(&entry),
+          step,
+          sequences_,
+          entry.name()->string_view() == "draft" ? state_size_ : 0};
 }
 
 bool GpuRunner::Fits(const schema::EntryPoint& entry, const StepSizes& step) const {
@@ -119,7 +138,7 @@ absl::StatusOr<const GpuRunner::Recording*> GpuRunner::Recorded(const Step& step
 }
 
 StageCommands GpuRunner::StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders) const {
-  return {traits_, *target_, memory_, layout, *gpu_arena_.buffer, *host_arena_.buffer, step, leaders};
+  return {traits_, *target_, schedules_, memory_, layout, *gpu_arena_.buffer, *host_arena_.buffer, step, leaders};
 }
 
 absl::StatusOr<GpuRunner::Submissions> GpuRunner::Record(CommandList list) {

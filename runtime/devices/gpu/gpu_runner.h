@@ -24,6 +24,10 @@ class GpuRunner {
 
   const GpuTraits& traits() const { return traits_; }
 
+  // Sets the schedules of later steps.
+  void Choose(ScheduleChoice schedules);
+  const schema::Variant& VariantOf(const schema::Dispatch& dispatch, const StepSizes& step) const;
+
   // Whether such a step is within the budget and the GPU's limits.
   bool Fits(const schema::EntryPoint& entry, const StepSizes& step) const;
 
@@ -86,6 +90,7 @@ class GpuRunner {
   const schema::Target* target_ = nullptr;
   int64_t sequences_ = 0, arena_budget_ = 0, state_size_ = 0, vocabulary_ = 0;
   std::map<const schema::EntryPoint*, std::vector<Stage>> stages_;
+  ScheduleChoice schedules_;
   ResidentMemory memory_;
   Arena gpu_arena_, host_arena_;
   std::list<Recording> recordings_;  // The last used first.

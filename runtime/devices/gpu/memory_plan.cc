@@ -22,6 +22,7 @@ void NoteUses(const schema::Dispatch& dispatch, const schema::Target& target, Us
   for (const schema::Variant* variant : *target.kernels()->Get(dispatch.kernel())->variants()) {
     for (const schema::Launch* launch : *variant->launches()) {
       for (const schema::ShaderBinding* bound : *target.shaders()->Get(launch->shader())->bindings()) {
+        if (bound->index() >= dispatch.bindings()->size()) continue;  // Scratch.
         const schema::Binding& binding = *dispatch.bindings()->Get(bound->index());
         if (binding.space() == schema::Space::Cache) uses.caches[binding.index()] = true;
         if (binding.space() != schema::Space::Weight) continue;

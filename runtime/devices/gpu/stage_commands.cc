@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/platform/arithmetic.h"
 
 namespace gemcut {
 
-GpuRange StageCommands::Resolve(const schema::Binding& binding, int64_t unit) const {
+GpuRange StageCommands::Resolve(const schema::Dispatch& dispatch, uint32_t index, int64_t unit) const {
+  if (index >= dispatch.bindings()->size()) return InArena(layout.scratch[index - dispatch.bindings()->size()]);
+  const schema::Binding& binding = *dispatch.bindings()->Get(index);
   switch (binding.space()) {
     case schema::Space::Weight:
       return memory.Weight(binding.index(), unit);
@@ -27,7 +28,7 @@ void StageCommands::Run(const schema::Dispatch& dispatch) {
   const int64_t rows = RowsOf(dispatch.grid()->extent(), step);
   if (rows == 0) return;
   for (const schema::Launch* launch :
-       *ChooseVariant(*target.kernels()->Get(dispatch.kernel()), rows, target, gpu)->launches()) {
+       *ChooseVariant(*target.kernels()->Get(dispatch.kernel()), rows, target, gpu, schedules).launches()) {
     Run(dispatch, *launch, rows);
   }
 }
@@ -35,11 +36,11 @@ void StageCommands::Run(const schema::Dispatch& dispatch) {
 // Once for each range of units within which no matrix is cut.
 void StageCommands::Run(const schema::Dispatch& dispatch, const schema::Launch& launch, int64_t rows) {
   const schema::Shader& shader = *target.shaders()->Get(launch.shader());
-  std::vector<const schema::Binding*> bindings;
   std::set<int64_t> ends = {INT32_MAX};
   int64_t keys = 0;
   for (const schema::ShaderBinding* bound : *shader.bindings()) {
-    const schema::Binding& binding = *bindings.emplace_back(dispatch.bindings()->Get(bound->index()));
+    if (bound->index() >= dispatch.bindings()->size()) continue;
+    const schema::Binding& binding = *dispatch.bindings()->Get(bound->index());
     if (binding.space() == schema::Space::Cache) keys = target.caches()->Get(binding.index())->window();
     if (binding.space() != schema::Space::Weight) continue;
     for (const Piece& piece : memory.Pieces(binding.index())) ends.insert(piece.first_unit);
@@ -58,10 +59,12 @@ void StageCommands::Run(const schema::Dispatch& dispatch, const schema::Launch& 
                                     .first_item = static_cast<int32_t>(first * per_unit),
                                     .first_unit = static_cast<int32_t>(first),
                                     .end_unit = static_cast<int32_t>(end),
-                                    .leaders = leaders},
+                                    .leaders = leaders,
+                                    .splits = static_cast<int32_t>(launch.splits())},
                       .blocks = CeilDiv(rows, launch.grid()->rows_per_item()),
                       .items = per_unit == 0 ? all_items : std::min(all_items, end * per_unit) - first * per_unit};
-    for (const schema::Binding* binding : bindings) part.bindings.push_back(Resolve(*binding, first));
+    for (const schema::ShaderBinding* bound : *shader.bindings())
+      part.bindings.push_back(Resolve(dispatch, bound->index(), first));
     list.Add(part, static_cast<int64_t>(launch.work() + keys * launch.work_per_key()));
     first = end;
   }

@@ -4,12 +4,14 @@
 #include "runtime/devices/gpu/command_list.h"
 #include "runtime/devices/gpu/resident_memory.h"
 #include "runtime/devices/gpu/step_layout.h"
+#include "runtime/devices/gpu/variant_choice.h"
 
 namespace gemcut {
 
 struct StageCommands {
   const GpuTraits& gpu;
   const schema::Target& target;
+  const ScheduleChoice& schedules;
   const ResidentMemory& memory;
   const StepLayout& layout;
   const GpuBuffer& gpu_arena;
@@ -29,7 +31,7 @@ struct StageCommands {
   GpuRange OnHost(uint32_t buffer) const {
     return {&host_arena, layout.on_host[buffer].offset, layout.on_host[buffer].size};
   }
-  GpuRange Resolve(const schema::Binding& binding, int64_t unit) const;
+  GpuRange Resolve(const schema::Dispatch& dispatch, uint32_t index, int64_t unit) const;
   void Run(const schema::Dispatch& dispatch, const schema::Launch& launch, int64_t rows);
 };
 

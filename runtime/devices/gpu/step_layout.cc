@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/platform/arithmetic.h"
 
 namespace gemcut {
@@ -30,10 +31,32 @@ std::set<uint32_t> BuffersOn(bool on_gpu, const schema::EntryPoint& entry, std::
   return buffers;
 }
 
+std::vector<int64_t> ScratchSizes(const schema::Target& target, const GpuTraits& gpu, std::span<const Stage> stages,
+                                  const StepSizes& step) {
+  std::map<uint32_t, int64_t> rows_by_kernel;
+  for (const Stage& stage : stages) {
+    if (!stage.on_gpu) continue;
+    for (const schema::Dispatch* dispatch : stage.dispatches)
+      rows_by_kernel[dispatch->kernel()] = RowsOf(dispatch->grid()->extent(), step);
+  }
+  std::vector<int64_t> sizes;
+  for (const auto& [kernel, rows] : rows_by_kernel) {
+    for (const schema::Variant* variant : Candidates(*target.kernels()->Get(kernel), rows, target, gpu)) {
+      for (uint32_t i = 0; i < flatbuffers::VectorLength(variant->scratch()); ++i) {
+        const schema::Scratch& scratch = *variant->scratch()->Get(i);
+        if (i == sizes.size()) sizes.push_back(0);
+        const int64_t blocks = CeilDiv(rows, static_cast<int64_t>(scratch.rows_per_block()));
+        sizes[i] = std::max(sizes[i], blocks * static_cast<int64_t>(scratch.bytes_per_block()));
+      }
+    }
+  }
+  return sizes;
+}
+
 }  // namespace
 
-StepLayout::StepLayout(const schema::Target& target, const schema::EntryPoint& entry, std::span<const Stage> stages,
-                       const StepSizes& step, int64_t sequences, int64_t state_size)
+StepLayout::StepLayout(const schema::Target& target, const GpuTraits& gpu, const schema::EntryPoint& entry,
+                       std::span<const Stage> stages, const StepSizes& step, int64_t sequences, int64_t state_size)
     : on_gpu(entry.buffers()->size()), on_host(on_gpu) {
   for (const schema::Input input : schema::EnumValuesInput()) {
     inputs.push_back(Take(4 * step.rows * (input == schema::Input::States ? state_size : 1), input_bytes));
@@ -46,6 +69,7 @@ StepLayout::StepLayout(const schema::Target& target, const schema::EntryPoint& e
   for (const uint32_t buffer : BuffersOn(/*on_gpu=*/true, entry, stages)) {
     on_gpu[buffer] = Take(BytesOf(*entry.buffers()->Get(buffer), step), gpu_bytes);
   }
+  for (const int64_t size : ScratchSizes(target, gpu, stages, step)) scratch.push_back(Take(size, gpu_bytes));
   for (const uint32_t buffer : BuffersOn(/*on_gpu=*/false, entry, stages)) {
     on_host[buffer] = Take(BytesOf(*entry.buffers()->Get(buffer), step), host_bytes);
   }

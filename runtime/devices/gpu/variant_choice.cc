@@ -21,7 +21,11 @@ std::string Lack(const schema::Shader& shader, const GpuTraits& gpu) {
     return "subgroups of another size";
   }
   if (shader.integer_dot() && !gpu.integer_dot) return "integer dot products";
-  if (shader.matrix_size() != 0 && std::ranges::count(gpu.matrix_sizes, shader.matrix_size()) == 0) {
+  const auto fields = [](const schema::MatrixShape& shape) {
+    return std::tuple(shape.m(), shape.n(), shape.k(), shape.integers());
+  };
+  if (shader.unchecked_matrix_size() != 0 ||
+      (shader.matrices() != nullptr && std::ranges::count(gpu.matrices, fields(*shader.matrices()), fields) == 0)) {
     return "cooperative matrices";
   }
   return "";
@@ -34,22 +38,35 @@ std::string Lack(const schema::Variant& variant, const schema::Target& target, c
   return "";
 }
 
+// Whether they are different schedules for the same steps.
+bool AreAlternatives(const schema::Variant& a, const schema::Variant& b) {
+  return flatbuffers::GetStringView(a.schedule()) != flatbuffers::GetStringView(b.schedule()) &&
+         a.batch_invariant() == b.batch_invariant() && (a.batch_invariant() || a.max_rows() == b.max_rows());
+}
+
 }  // namespace
 
-const schema::Variant* ChooseVariant(const schema::Kernel& kernel, int64_t rows, const schema::Target& target,
-                                     const GpuTraits& gpu) {
+std::vector<const schema::Variant*> Candidates(const schema::Kernel& kernel, int64_t rows, const schema::Target& target,
+                                               const GpuTraits& gpu) {
+  std::vector<const schema::Variant*> candidates;
   for (const schema::Variant* variant : *kernel.variants()) {
-    if ((variant->max_rows() == 0 || rows <= variant->max_rows()) && Lack(*variant, target, gpu).empty())
-      return variant;
+    if ((variant->max_rows() != 0 && rows > variant->max_rows()) || !Lack(*variant, target, gpu).empty()) continue;
+    const auto is_alternative = [&](const schema::Variant* earlier) { return AreAlternatives(*variant, *earlier); };
+    if (std::ranges::all_of(candidates, is_alternative)) candidates.push_back(variant);
   }
-  return nullptr;
+  return candidates;
+}
+
+const schema::Variant& ChooseVariant(const schema::Kernel& kernel, int64_t rows, const schema::Target& target,
+                                     const GpuTraits& gpu, const ScheduleChoice& choice) {
+  const std::vector<const schema::Variant*> candidates = Candidates(kernel, rows, target, gpu);
+  return *(choice ? choice(kernel, candidates) : candidates.front());
 }
 
 absl::Status CheckAbilities(const schema::Target& target, const GpuTraits& gpu) {
   for (const schema::Kernel* kernel : *target.kernels()) {
     const auto* variants = kernel->variants();
-    if (variants == nullptr || variants->size() == 0 || ChooseVariant(*kernel, INT64_MAX, target, gpu) != nullptr)
-      continue;
+    if (variants == nullptr || variants->size() == 0 || !Candidates(*kernel, INT64_MAX, target, gpu).empty()) continue;
     return absl::FailedPreconditionError(Cat("the kernel ", kernel->name()->str(), " needs ",
                                              Lack(*variants->Get(variants->size() - 1), target, gpu), " on ",
                                              gpu.label(), "; use another GPU, or --device cpu"));

@@ -38,7 +38,7 @@ GpuTraits TraitsOf(Id gpu, int number) {
                       .least_subgroup = kSimdWidth,
                       .most_subgroup = kSimdWidth,
                       .subgroup = kSimdWidth};
-  if (device::kSupportsFamily(gpu, kGPUFamilyApple7)) traits.matrix_sizes = {8};
+  if (device::kSupportsFamily(gpu, kGPUFamilyApple7)) traits.matrices = {{8, 8, 8, /*_integers=*/false}};
   if (!device::kHasUnifiedMemory(gpu)) traits.obstacle = "it is not Apple silicon";
   if (IsTooOld(version)) traits.obstacle = Cat("gemcut needs macOS ", kLeastSystem, " or later");
   return traits;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kLeastSubgroup = 8;
 constexpr int kMostSubgroup = 64;
+constexpr uint32_t kIntelVendor = 0x8086;
 
 // The optional features that shaders use, to be asked about or asked for.
 struct Features {
@@ -141,7 +142,9 @@ class Survey {
     if (least > most) return;
     traits_.least_subgroup = least;
     traits_.most_subgroup = most;
-    traits_.subgroup = std::clamp<int>(static_cast<int>(vulkan11_.subgroupSize), least, most);
+    // On Intel, a subgroup has the same registers whatever its size, so a wider one leaves each thread fewer.
+    const bool is_intels = all_.properties.vendorID == kIntelVendor;
+    traits_.subgroup = is_intels ? least : std::clamp<int>(static_cast<int>(vulkan11_.subgroupSize), least, most);
     if (!adapter_.can_pin_subgroups) return;
     traits_.max_threads =
         std::min(traits_.max_threads, int64_t{subgroups_.maxComputeWorkgroupSubgroups} * traits_.subgroup);
@@ -149,7 +152,8 @@ class Survey {
 
   void ReadMatrices(const Features& features) {
     if (!features.matrix.cooperativeMatrix || !features.vulkan12.shaderFloat16 ||
-        !features.vulkan12.vulkanMemoryModel || !features.vulkan12.vulkanMemoryModelDeviceScope) {
+        !features.vulkan12.vulkanMemoryModel || !features.vulkan12.vulkanMemoryModelDeviceScope ||
+        !vulkan12_.shaderRoundingModeRTEFloat16) {
       return;
     }
     // AMD's own drivers claim matrices on every GPU. Those that have them, from RDNA 3 on, also have this instruction.
@@ -160,10 +164,13 @@ class Survey {
     if (list == nullptr) return;
     for (const matrices::Shape& shape :
          Enumerate<matrices::Shape>([&](auto... out) { list(adapter_.handle, out...); })) {
-      const bool sums_halves = shape.a == matrices::kFloat16 && shape.b == matrices::kFloat16 &&
-                               shape.c == matrices::kFloat32 && shape.result == matrices::kFloat32;
-      if (sums_halves && shape.scope == matrices::kSubgroupScope && shape.m == shape.n && shape.m == shape.k) {
-        traits_.matrix_sizes.push_back(static_cast<int>(shape.m));
+      const auto sums = [&](matrices::Component factors, matrices::Component result) {
+        return shape.a == factors && shape.b == factors && shape.c == result && shape.result == result;
+      };
+      const bool integers = features.vulkan12.shaderInt8 && sums(matrices::kInt8, matrices::kInt32);
+      if ((integers || sums(matrices::kFloat16, matrices::kFloat32)) && !shape.saturates &&
+          shape.scope == matrices::kSubgroupScope) {
+        traits_.matrices.emplace_back(shape.m, shape.n, shape.k, integers);
       }
     }
   }
@@ -202,11 +209,12 @@ std::vector<uint32_t> Adapter::MemoryTypes(GpuBuffer::Place place, uint32_t allo
 }
 
 VkResult Adapter::CreateDevice(VkDevice& device) const {
-  const bool has_matrices = !traits.matrix_sizes.empty();
+  const bool has_matrices = !traits.matrices.empty();
   Features features(traits.subgroup != 0, traits.integer_dot, has_matrices);
   features.subgroups.subgroupSizeControl = features.subgroups.computeFullSubgroups = VK_TRUE;
   features.dot.shaderIntegerDotProduct = features.matrix.cooperativeMatrix = VK_TRUE;
   features.vulkan12.shaderFloat16 = features.vulkan12.vulkanMemoryModel = has_matrices;
+  features.vulkan12.shaderInt8 = std::ranges::any_of(traits.matrices, &schema::MatrixShape::integers);
   // With Vulkan's memory model, any shader's atomics on a buffer need this.
   features.vulkan12.vulkanMemoryModelDeviceScope = has_matrices;
   const float priority = 1;

@@ -35,7 +35,7 @@ namespace matrices {
 
 inline constexpr const char* kExtension = "VK_KHR_cooperative_matrix";
 inline constexpr const char* kListShapes = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR";
-enum Component : uint32_t { kFloat16 = 0, kFloat32 = 1 };
+enum Component : uint32_t { kFloat16 = 0, kFloat32 = 1, kInt8 = 3, kInt32 = 5 };
 inline constexpr uint32_t kSubgroupScope = 3;
 
 struct Features {
