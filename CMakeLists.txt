@@ -404,7 +404,17 @@ if(GEMCUT_TESTS)
 
     add_library(test_gathers MODULE tests/gpus/gathers.cc)
     set_target_properties(test_gathers PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)
-    add_dependencies(test_gpus test_metal test_gathers)
+
+    gemcut_library(spirv_interpreter SOURCES tests/gpus/interpreter/*.cc DEPS absl::strings OPTIMISE -O2)
+    target_compile_options(spirv_interpreter PRIVATE -march=x86-64-v3 -fno-math-errno)
+    target_compile_definitions(spirv_interpreter PRIVATE SPV_ENABLE_UTILITY_CODE)
+    file(GLOB interpreter_layer CONFIGURE_DEPENDS tests/gpus/interpreter/layer/*.cc)
+    add_library(interpreter_layer MODULE tests/gpus/layer/layer.cc ${interpreter_layer})
+    set_target_properties(interpreter_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)
+    target_compile_options(interpreter_layer PRIVATE -O0)
+    target_link_libraries(interpreter_layer PRIVATE spirv_interpreter)
+    configure_file(tests/gpus/interpreter/layer/manifest.json ${PROJECT_BINARY_DIR}/tests/layers/interpreter.json COPYONLY)
+    add_dependencies(test_gpus test_metal test_gathers interpreter_layer)
   endif()
 
   gemcut_test(conformance_test SOURCES tests/backends/conformance/*.cc

@@ -1,7 +1,7 @@
 # Installs what is missing and calls CMake. docs/development.md describes the targets.
 
 JOBS ?= $(shell tools/jobs.sh)
-GPUS ?= least wide matrices metal
+GPUS ?= least wide matrices metal interpreted-nvidia interpreted-amd interpreted-intel interpreted-plain
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 300
 ARM_FLAGS ?= -O0

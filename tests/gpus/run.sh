@@ -1,7 +1,7 @@
 #!/bin/bash
 # run.sh GPU COMMAND... runs a command with one GPU, which lavapipe plays, under Vulkan's validation.
 # The GPU `metal` is a stand-in for Metal, and `installed` is this machine's own, as it is.
-# The status is 77 if that GPU is not installed, and 99 if validation reported anything.
+# The status is 77 if that GPU is not installed, 98 if the interpreter found a fault, and 99 if validation reported anything.
 set -uo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 layers=${GEMCUT_BIN:-$root/build/bin}/../tests/layers
@@ -13,6 +13,13 @@ case ${1:-} in
   dots) prefix=$newer width=256 settings="dot no_matrices" ;;
   wide) prefix=$newer width=512 settings="dot no_matrices" ;;
   matrices) prefix=$newer width=256 settings=dot ;;
+  interpreted-nvidia) prefix=$newer width=256 settings="dot subgroup=32 int8_depth=32 shared=49152" ;;
+  interpreted-amd) prefix=$newer width=256 settings="dot subgroup=64 least_subgroup=32 shared=65536" ;;
+  interpreted-intel)
+    prefix=$newer width=256
+    settings="dot vendor=$((0x8086)) subgroup=32 least_subgroup=16 matrix_rows=8 int8_depth=32 shared=65536"
+    ;;
+  interpreted-plain) prefix=$newer width=256 settings="subgroup=32 no_matrices shared=32768" ;;
   metal)
     [[ -f $layers/libtest_metal.so ]] || exit 77
     LD_PRELOAD=$layers/libtest_metal.so exec "${@:2}"
@@ -21,10 +28,15 @@ case ${1:-} in
     exec env -u VK_ICD_FILENAMES -u VK_DRIVER_FILES "${@:2}"
     ;;
   *)
-    echo "usage: tests/gpus/run.sh debian|least|dots|wide|matrices|metal|installed COMMAND..." >&2
+    echo "usage: tests/gpus/run.sh GPU COMMAND...; docs/development.md lists the GPUs" >&2
     exit 2
     ;;
 esac
+enabled=VK_LAYER_KHRONOS_validation:VK_LAYER_GEMCUT_test
+if [[ $1 == interpreted-* ]]; then
+  [[ -f $layers/libinterpreter_layer.so ]] && grep -qsw avx2 /proc/cpuinfo || exit 77
+  enabled+=:VK_LAYER_GEMCUT_interpreter
+fi
 shift
 
 driver=$prefix/share/vulkan/icd.d/lvp_icd.$(uname -m).json
@@ -53,7 +65,7 @@ export MESA_SHADER_CACHE_DIR=$layers/../lavapipe-${prefix##*/}-$width
 trap : TERM # The report is still read if a signal to the whole group ends the command.
 VK_ICD_FILENAMES=$driver VK_DRIVER_FILES=$driver LP_NATIVE_VECTOR_WIDTH=$width NODEVICE_SELECT=1 \
   VK_LAYER_PATH=$scratch:$layers VK_LAYER_SETTINGS_PATH=$scratch TEST_GPU="$settings ${TEST_GPU:-}" \
-  VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation:VK_LAYER_GEMCUT_test "$@"
+  VK_INSTANCE_LAYERS=$enabled "$@"
 status=$?
 if [[ -s $scratch/report ]]; then
   head -c 4000 "$scratch/report" >&2

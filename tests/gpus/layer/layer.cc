@@ -12,6 +12,7 @@ struct Chain {
   VkInstance instance = VK_NULL_HANDLE;
   VkDevice device = VK_NULL_HANDLE;
   PFN_vkGetInstanceProcAddr of_instance = nullptr;
+  PFN_GetPhysicalDeviceProcAddr of_adapter = nullptr;
   PFN_vkGetDeviceProcAddr of_device = nullptr;
 } below;
 
@@ -38,8 +39,9 @@ auto* TakeLink(const void* chain, VkStructureType type) {
 Functions of_instance;  // Once there is a device, asking the instance gives the top of the chain, and not the next.
 
 VkResult CreateInstance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* allocator, VkInstance* made) {
-  below.of_instance = TakeLink<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
-                          ->pfnNextGetInstanceProcAddr;
+  const auto* link = TakeLink<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
+  below.of_instance = link->pfnNextGetInstanceProcAddr;
+  below.of_adapter = link->pfnNextGetPhysicalDeviceProcAddr;
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(below.of_instance(nullptr, "vkCreateInstance"));
   if (const VkResult result = create(info, allocator, made); result != VK_SUCCESS) return result;
   below.instance = *made;
@@ -67,6 +69,12 @@ PFN_vkVoidFunction GetInstanceProcAddr(VkInstance instance, const char* name) {
 }
 INTERCEPT(vkGetInstanceProcAddr, GetInstanceProcAddr);
 
+// The loader asks here for the functions of extensions that are newer than it.
+PFN_vkVoidFunction GetAdapterProcAddr(VkInstance instance, const char* name) {
+  const auto found = Replacements().find(name);
+  return found != Replacements().end() ? found->second : below.of_adapter(instance, name);
+}
+
 PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char* name) {
   const auto found = Replacements().find(name);
   return found != Replacements().end() ? found->second : below.of_device(device, name);
@@ -90,6 +98,6 @@ extern "C" VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInter
   interface->loaderLayerInterfaceVersion = 2;
   interface->pfnGetInstanceProcAddr = gemcut::test_layer::GetInstanceProcAddr;
   interface->pfnGetDeviceProcAddr = gemcut::test_layer::GetDeviceProcAddr;
-  interface->pfnGetPhysicalDeviceProcAddr = nullptr;
+  interface->pfnGetPhysicalDeviceProcAddr = gemcut::test_layer::GetAdapterProcAddr;
   return VK_SUCCESS;
 }

@@ -18,4 +18,12 @@ bool Intercept(const char* name, PFN_vkVoidFunction replacement);
 #define INTERCEPT(function, replacement) \
   const bool k##replacement = Intercept(#function, reinterpret_cast<PFN_vkVoidFunction>(PFN_##function{replacement}))
 
+// The structure of that type in a chain, or null.
+template <typename Part>
+Part* Find(void* chain, VkStructureType type) {
+  auto* part = static_cast<VkBaseOutStructure*>(chain);
+  while (part != nullptr && part->sType != type) part = part->pNext;
+  return reinterpret_cast<Part*>(part);
+}
+
 }  // namespace gemcut::test_layer

@@ -12,13 +12,6 @@ void Override(Value& value, std::string_view setting) {
   value = static_cast<Value>(Setting(setting).value_or(value));
 }
 
-template <typename Part>
-Part* Find(void* chain, VkStructureType type) {
-  auto* part = static_cast<VkBaseOutStructure*>(chain);
-  while (part != nullptr && part->sType != type) part = part->pNext;
-  return reinterpret_cast<Part*>(part);
-}
-
 void Alter(VkPhysicalDeviceProperties& device) {
   if (Setting("discrete")) device.deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   if (Setting("vulkan_1_1")) device.apiVersion = VK_API_VERSION_1_1;

@@ -1,0 +1,64 @@
+// Finds accesses to shared memory that no barrier orders, from the latest access of each kind to each element.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "tests/gpus/interpreter/interpreter.h"
+
+namespace gemcut::interpreter {
+
+enum Access { kRead, kWrite, kAtomic };
+
+// Who made an access. No thread in particular loads or stores a matrix.
+struct Accessor {
+  static constexpr uint16_t kSeveral = UINT16_MAX;
+  uint16_t subgroup = kSeveral, thread = kSeveral;
+};
+
+class RaceDetector {
+ public:
+  struct Record {
+    uint32_t time = 0;
+    Accessor who;
+  };
+  using History = std::array<Record, 3>;  // By Access.
+
+  explicit RaceDetector(uint32_t subgroups) : subgroup_barriers_(subgroups) {}
+
+  void WorkgroupBarrier() { workgroup_barrier_ = ++now_; }
+  void SubgroupBarrier(uint32_t subgroup) { subgroup_barriers_[subgroup] = ++now_; }
+
+  void Note(History& element, Access access, Accessor who) const {
+    for (const Access earlier : {kRead, kWrite, kAtomic}) {
+      if ((earlier != access || access == kWrite) && !IsOrdered(element[earlier], who))
+        Report(earlier, element[earlier]);
+    }
+    Record& last = element[access];
+    if (!IsOrdered(last, who))
+      who = {.subgroup = last.who.subgroup == who.subgroup ? who.subgroup : Accessor::kSeveral};
+    last = {now_, who};
+  }
+
+ private:
+  bool IsOrdered(const Record& earlier, Accessor who) const {
+    if (earlier.time < workgroup_barrier_) return true;
+    if (earlier.who.subgroup != who.subgroup) return false;
+    return (who.thread != Accessor::kSeveral && earlier.who.thread == who.thread) ||
+           earlier.time < subgroup_barriers_[who.subgroup];
+  }
+
+  [[noreturn]] static void Report(Access access, const Record& record) {
+    const Accessor who = record.who;
+    const std::string name = who.thread != Accessor::kSeveral     ? "thread " + std::to_string(who.thread)
+                             : who.subgroup != Accessor::kSeveral ? "subgroup " + std::to_string(who.subgroup)
+                                                                  : "several subgroups";
+    throw Fault("a race in shared memory: no barrier follows " +
+                std::string(std::array{"a read", "a write", "an atomic"}[access]) + " by " + name);
+  }
+
+  uint32_t now_ = 0, workgroup_barrier_ = 0;
+  std::vector<uint32_t> subgroup_barriers_;
+};
+
+}  // namespace gemcut::interpreter
