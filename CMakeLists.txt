@@ -140,7 +140,9 @@ gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/device
   DEPS engine)
 
 # The part of the kernel tests that also runs under QEMU. It needs no GoogleTest.
-gemcut_library(kernel_jobs SOURCES tests/backends/conformance/jobs/job.cc DEPS engine)
+gemcut_library(kernel_jobs SOURCES tests/backends/conformance/jobs/c*.cc tests/backends/conformance/jobs/job.cc
+    tests/backends/conformance/jobs/rounds.cc
+  DEPS engine)
 add_executable(run-jobs tests/backends/conformance/jobs/main.cc)
 target_link_libraries(run-jobs PRIVATE kernel_jobs)
 set_target_properties(kernel_jobs run-jobs PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -69,8 +69,8 @@ test-long: setup-test everything
 	.venv/bin/pytest tests --ignore tests/gpus -m long -n $(JOBS)
 
 test-gpus: setup-test everything
-	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU build/tests/conformance_test --gtest_brief=1 \
-	  --gtest_filter='*/vulkan:*/metal'
+	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU TEST_SCHEDULES=all \
+	  build/tests/conformance_test --gtest_brief=1 --gtest_filter='*/vulkan:*/metal'
 	.venv/bin/pytest tests/gpus -n $(JOBS)
 
 test-packages: setup-test debs wheel

@@ -1,11 +1,13 @@
 #include "tests/backends/conformance/devices.h"
 
-#include <fstream>
+#include <sstream>
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "runtime/devices/gpu_apis.h"
+#include "runtime/platform/file.h"
 #include "runtime/platform/process.h"
+#include "tests/backends/conformance/jobs/rounds.h"
 #include "tests/support/testing.h"
 
 namespace gemcut::conformance {
@@ -33,26 +35,27 @@ Target WideTiles() {
   return wide;
 }
 
+// Lavapipe is slow to compile shaders.
+std::string SchedulesOn(const std::string& machine) {
+  if (const char* named = std::getenv("TEST_SCHEDULES")) return named;
+  return machine == "metal" || machine == "installed" || machine.starts_with("interpreted-") ? "all" : "default";
+}
+
+std::vector<std::string> LinesOf(const std::string& report) { return absl::StrSplit(report, '\n', absl::SkipEmpty()); }
+
 // `command` ends with some build of `run-jobs`.
-std::optional<std::vector<ResultRows>> RunApart(std::vector<std::string> command, const fs::path& artifact,
-                                                const std::vector<Job>& jobs) {
+std::optional<std::vector<std::string>> CheckApart(std::vector<std::string> command, const fs::path& artifact,
+                                                   std::span<const Case> cases, const std::string& schedules) {
   const fs::path folder = artifact.parent_path();
-  std::ofstream out(folder / "jobs", std::ios::binary);
-  for (const Job& job : jobs) Write(out, job);
-  out.close();
-  fs::remove(folder / "results");
+  EXPECT_OK(WriteCases(folder / "cases", cases));
+  EXPECT_OK(WriteFile(folder / "report", {}));
   command.insert(command.begin(), Cat("XDG_CACHE_HOME=", folder.string()));
-  llvm::append_values(command, artifact, folder / "jobs", folder / "results");
+  llvm::append_values(command, artifact, folder / "cases", folder / "report", schedules);
   const ProcessEnd end = Must(RunProgram("/usr/bin/env", command));
   if (end.exit_status == kNotInstalled) return std::nullopt;
-  const std::string ending = Cat(" ended with status ", end.exit_status, " and signal ", end.signal);
-  std::ifstream in(folder / "results", std::ios::binary);
-  std::vector<ResultRows> results(jobs.size());
-  for (const auto [job, rows] : llvm::zip(jobs, results)) {
-    if (!Read(in, rows)) throw std::runtime_error(Cat(job.entry, ", ", job.schedule.name, ending));
-  }
-  EXPECT_EQ(end.exit_status + end.signal, 0) << "the jobs" << ending;
-  return results;
+  EXPECT_EQ(end.exit_status + end.signal, 0)
+      << "the jobs ended with status " << end.exit_status << " and signal " << end.signal;
+  return LinesOf(Must(ReadFile(folder / "report", SIZE_MAX)));
 }
 
 }  // namespace
@@ -84,17 +87,20 @@ std::vector<std::string> Device::Machines(const std::string& gpu) const {
   return absl::StrSplit(named, ' ', has_it);
 }
 
-std::optional<std::vector<ResultRows>> Device::Run(const std::string& machine, const fs::path& artifact,
-                                                   const std::vector<Job>& jobs) const {
-  if (is_gpu_) return RunApart({GEMCUT_SOURCE_DIR "/tests/gpus/run.sh", machine, GEMCUT_RUN_JOBS}, artifact, jobs);
+std::optional<std::vector<std::string>> Device::Check(const std::string& machine, const fs::path& artifact,
+                                                      std::span<const Case> cases) const {
+  if (is_gpu_) {
+    return CheckApart({GEMCUT_SOURCE_DIR "/tests/gpus/run.sh", machine, GEMCUT_RUN_JOBS}, artifact, cases,
+                      SchedulesOn(machine));
+  }
   if (!RunsHere(target_)) {
     const char* processor = target_.dot == DotInstruction::kSmmla ? "max,sve=off,pauth=off" : "neoverse-n1";
-    return RunApart({"qemu-aarch64", "-cpu", processor, "-L", ArmBuild() / "sysroot", ArmRunner()}, artifact, jobs);
+    return CheckApart({"qemu-aarch64", "-cpu", processor, "-L", ArmBuild() / "sysroot", ArmRunner()}, artifact, cases,
+                      "default");
   }
-  std::vector<ResultRows> results;
-  const absl::Status status = RunJobs(artifact, jobs, [&](ResultRows rows) { results.push_back(std::move(rows)); });
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-  return results;
+  std::ostringstream report;
+  EXPECT_OK(CheckCases(artifact, cases, {}, report));
+  return LinesOf(report.str());
 }
 
 std::string Device::Obstacle() const {

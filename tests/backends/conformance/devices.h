@@ -1,7 +1,7 @@
 // The devices that the conformance suite runs on, and how to run jobs on each.
 #pragma once
 
-#include "tests/backends/conformance/jobs/job.h"
+#include "tests/backends/conformance/jobs/case.h"
 #include "tools/compile/compile_module.h"
 
 namespace gemcut::conformance {
@@ -20,9 +20,9 @@ class Device {
   // What runs its artifacts: for a GPU, this one of tests/gpus/run.sh, or else those that $TEST_GPUS names.
   std::vector<std::string> Machines(const std::string& gpu) const;
 
-  // Nothing if that machine is not here.
-  std::optional<std::vector<ResultRows>> Run(const std::string& machine, const std::filesystem::path& artifact,
-                                             const std::vector<Job>& jobs) const;
+  // The lines of the report that jobs/rounds.h describes. Nothing if that machine is not here.
+  std::optional<std::vector<std::string>> Check(const std::string& machine, const std::filesystem::path& artifact,
+                                                std::span<const Case> cases) const;
 
   // Why it cannot run, if that is known without trying.
   std::string Obstacle() const;

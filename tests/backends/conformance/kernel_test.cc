@@ -1,11 +1,11 @@
 #include "tests/backends/conformance/kernel_test.h"
 
-#include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "backends/gpu/variants.h"
 #include "ir/values.h"
+#include "tests/backends/conformance/jobs/rounds.h"
 #include "tests/backends/support.h"
 
 namespace gemcut::conformance {
@@ -14,9 +14,6 @@ namespace {
 using Floats = std::vector<float>;
 using reference::Indices;
 
-constexpr double kTolerance = 1e-5;
-// Cooperative matrices take quantized factors as f16, which puts each product off by up to 2^-10 of itself.
-constexpr double kHalfTolerance = 2 * 0x1p-10;
 constexpr double kTieMargin = 1e-3;  // In steps of int8.
 
 std::string ProbeOf(const std::string& name) { return name + ", before rounding"; }
@@ -72,40 +69,15 @@ double RootMeanSquare(const Floats& values) {
   return std::sqrt(sum / values.size());
 }
 
-// As a root mean square.
-double ErrorOverAll(const ResultRows& actual, const Floats& expected) {
-  double squares = 0, count = 0;
-  for (const auto& [row, values] : actual) {
-    for (size_t i = 0; i < values.size(); ++i, ++count)
-      squares += std::pow(values[i] - expected[row * values.size() + i], 2);
-  }
-  return std::sqrt(squares / count);
-}
-
-// Names the first of the results that `agree` rejects, and counts the rest.
-template <typename Agree>
-testing::AssertionResult Compare(const ResultRows& actual, const Floats& expected, Agree agree) {
-  testing::Message first;
-  int wrong = 0;
-  for (const auto& [row, values] : actual) {
-    for (size_t i = 0; i < values.size(); ++i) {
-      const float target = expected[row * values.size() + i];
-      if (agree(values[i], target) || (std::isnan(values[i]) && std::isnan(target))) continue;
-      if (wrong++ == 0) first << "element " << i << " of row " << row << " is " << values[i] << ", not " << target;
-    }
-  }
-  return wrong == 0 ? testing::AssertionSuccess() : testing::AssertionFailure() << wrong << " wrong; " << first;
-}
-
-int64_t MostRows(const Schedule& schedule, const CaseOptions& options) {
+int64_t MostRows(const Job& job, const CaseOptions& options) {
   int64_t rows = 0;
-  for (const int32_t length : options.lengths) rows += std::min(length, std::ranges::max(schedule.chunks));
+  for (const int32_t length : options.lengths) rows += std::min(length, std::ranges::max(job.chunks));
   return rows;
 }
 
 // The first wants every row. A GPU has no threads to vary, and has other kernels for a few rows.
-std::vector<Schedule> SchedulesFor(const CaseOptions& options, const Device& device) {
-  const Schedule at_once = {"at once", {INT32_MAX}};
+std::vector<Job> JobsFor(const CaseOptions& options, const Device& device) {
+  const Job at_once = {"at once", {INT32_MAX}};
   if (options.whole_sequences) {
     return {at_once, {"one by one", {INT32_MAX}, 1, false, 1}, {"in pairs, on two threads", {INT32_MAX}, 2, false, 2}};
   }
@@ -124,31 +96,22 @@ std::vector<Schedule> SchedulesFor(const CaseOptions& options, const Device& dev
           {"in chunks, with rows unwanted", ragged, 1, true}};
 }
 
-// `results` has those of each schedule. The first is compared with the reference, and the others with the first, but
-// for a GPU's steps of many rows.
-void CheckCase(const std::string& name, const CaseOptions& options, const Floats& expected, const Device& device,
-               const std::string& machine, bool multiplies_blocks, std::span<const ResultRows> results) {
-  const double floor = options.floor.value_or(RootMeanSquare(expected));
-  ASSERT_GT(RootMeanSquare(expected), 0) << name << " computes nothing";
-  Floats bits;
-  for (const auto& [row, values] : results[0]) bits.insert(bits.end(), values.begin(), values.end());
-  ASSERT_EQ(bits.size(), expected.size()) << name;
-
-  const auto same = [](float a, float b) { return std::bit_cast<uint32_t>(a) == std::bit_cast<uint32_t>(b); };
-  for (const auto [i, schedule] : llvm::enumerate(SchedulesFor(options, device))) {
-    const bool in_tiles = device.is_gpu() && MostRows(schedule, options) > gpu::kFewRows;
-    const bool in_halves = in_tiles && (machine == "matrices" || machine == "installed") && multiplies_blocks;
-    const auto close = [&](double a, double b) {
-      return a == b ||
-             (!options.exact && std::abs(a - b) <= (in_halves ? kHalfTolerance : kTolerance) * (std::abs(b) + floor));
-    };
-    if (in_halves && options.magnifies) {
-      EXPECT_LE(ErrorOverAll(results[i], expected), kHalfTolerance * floor) << name << ", " << schedule.name;
-      continue;
-    }
-    EXPECT_TRUE(i == 0 || in_tiles ? Compare(results[i], expected, close) : Compare(results[i], bits, same))
-        << name << ", " << schedule.name << ", on " << machine;
-  }
+Case CaseOf(const std::string& name, const CaseOptions& options, mlir::ModuleOp plain, const WeightSource& weights,
+            const Device& device) {
+  reference::Interpreter interpreter(plain, weights);
+  const reference::Batch whole = WholeBatch(UsableTokens(interpreter, name, options), options);
+  Case known = {.entry = name,
+                .whole = {whole.tokens, whole.positions, whole.sequences, whole.wanted},
+                .expected = Must(interpreter.Run(name, whole)),
+                .jobs = JobsFor(options, device)};
+  const double magnitude = RootMeanSquare(known.expected);
+  EXPECT_GT(magnitude, 0) << name << " computes nothing";
+  known.bounds = {.floor = options.floor.value_or(magnitude),
+                  .exact = options.exact,
+                  .may_round_to_halves = MultipliesBlocks(plain, name),
+                  .magnifies = options.magnifies};
+  for (Job& job : known.jobs) job.batch_invariant = !device.is_gpu() || MostRows(job, options) <= gpu::kFewRows;
+  return known;
 }
 
 }  // namespace
@@ -183,30 +146,21 @@ void Kernels::CheckAll(const std::string& gpu) {
   // The reference runs the primitives, with only the pass that changes their results.
   const Module plain = Parse(text);
   RunPass(*plain, "quantize-activations");
-  std::vector<Job> jobs;
-  std::map<std::string, Floats> expected;
-  for (const auto& [name, options] : cases_) {
-    reference::Interpreter interpreter(*plain, m.weights());
-    const reference::Batch whole = WholeBatch(UsableTokens(interpreter, name, options), options);
-    expected[name] = Must(interpreter.Run(name, whole));
-    for (const Schedule& schedule : SchedulesFor(options, device_)) {
-      jobs.push_back({name,
-                      {whole.tokens, whole.positions, whole.sequences, whole.wanted},
-                      expected[name].size() / whole.wanted.size(),
-                      schedule});
-    }
-  }
+  std::vector<Case> cases;
+  size_t jobs = 0;
+  for (const auto& [name, options] : cases_)
+    jobs += cases.emplace_back(CaseOf(name, options, *plain, m.weights(), device_)).jobs.size();
+
   std::string absent;
   for (const std::string& machine : device_.Machines(gpu)) {
-    const std::optional<std::vector<ResultRows>> results = device_.Run(machine, folder.path() / "cases.gemcut", jobs);
-    if (!results) {
+    const auto report = device_.Check(machine, folder.path() / "cases.gemcut", cases);
+    if (!report) {
       absent += Cat(" ", machine);
       continue;
     }
-    std::span<const ResultRows> unchecked = *results;
-    for (const auto& [name, options] : cases_) {
-      CheckCase(name, options, expected[name], device_, machine, MultipliesBlocks(*plain, name), unchecked);
-      unchecked = unchecked.subspan(SchedulesFor(options, device_).size());
+    EXPECT_GE(report->size(), jobs) << "on " << machine;
+    for (const std::string& line : *report) {
+      if (!line.ends_with(kPassed)) ADD_FAILURE() << "on " << machine << ", " << line;
     }
   }
   if (!absent.empty()) GTEST_SKIP() << "these GPUs are not installed:" << absent << "; see docs/development.md";

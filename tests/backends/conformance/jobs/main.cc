@@ -1,29 +1,31 @@
-// run-jobs ARTIFACT JOBS RESULTS: the kernel tests start this under QEMU, and for each GPU.
+// run-jobs: checks saved cases. The kernel tests start it under QEMU and for each GPU, and the GPU kit carries it.
 #include <fstream>
 #include <iostream>
 
-#include "tests/backends/conformance/jobs/job.h"
+#include "tests/backends/conformance/jobs/rounds.h"
 
 namespace gemcut::conformance {
 namespace {
 
-absl::Status RunAll(std::span<char*> arguments) {
-  if (arguments.size() != 4) return Invalid("usage: run-jobs ARTIFACT JOBS RESULTS");
-  std::ifstream in(arguments[2], std::ios::binary);
-  std::vector<Job> jobs;
-  for (Job job; Read(in, job);) jobs.push_back(job);
-  std::ofstream results(arguments[3], std::ios::binary);
-  return RunJobs(arguments[1], jobs, [&](const ResultRows& rows) {
-    Write(results, rows);
-    results.flush();  // After a crash, the first missing result names the job.
-  });
+absl::Status RunAll(const std::vector<std::string>& arguments) {
+  if (arguments.size() < 4 || arguments.size() > 5 || (arguments[3] != "default" && arguments[3] != "all")) {
+    return Invalid("usage: run-jobs ARTIFACT CASES REPORT default|all [DEVICE]");
+  }
+  RoundOptions options = {.all_schedules = arguments[3] == "all"};
+  if (arguments.size() == 5) {
+    ASSIGN_OR_RETURN(options.devices, ParseDevices(arguments[4]));
+  }
+  ASSIGN_OR_RETURN(const std::vector<Case> cases, ReadCases(arguments[1]));
+  std::ofstream report(arguments[2]);
+  RETURN_IF_ERROR(CheckCases(arguments[0], cases, options, report));
+  return report ? absl::OkStatus() : Invalid("cannot write ", arguments[2]);
 }
 
 }  // namespace
 }  // namespace gemcut::conformance
 
 int main(int argc, char** argv) {
-  const absl::Status status = gemcut::conformance::RunAll(std::span(argv, argc));
+  const absl::Status status = gemcut::conformance::RunAll({argv + 1, argv + argc});
   if (!status.ok()) std::cerr << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }
