@@ -417,6 +417,7 @@ if(GEMCUT_TESTS)
     target_link_libraries(interpreter_layer PRIVATE spirv_interpreter)
     configure_file(tests/gpus/interpreter/layer/manifest.json ${PROJECT_BINARY_DIR}/tests/layers/interpreter.json COPYONLY)
     add_dependencies(test_gpus test_metal test_gathers interpreter_layer)
+    gemcut_test(interpreter_test SOURCES tests/gpus/interpreter_test.cc DEPS spirv_interpreter)
   endif()
 
   gemcut_test(conformance_test SOURCES tests/backends/conformance/*.cc

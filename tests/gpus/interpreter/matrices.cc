@@ -50,7 +50,7 @@ Step::Action TransferMatrix(uint32_t array, MatrixType type, bool column_major) 
       if (kAccess == kWrite) Collect(group, std::span(step.operands).subspan(2), first, elements.data());
       for (size_t line = 0; line < lines; ++line) {
         auto* memory = reinterpret_cast<Component*>(
-            group.Reach(array, index + line * stride, length * sizeof(Component), kAccess, group.Subgroup(first)));
+            group.ReachLine(array, index + line * stride, length * sizeof(Component), kAccess, first));
         for (size_t i = 0; i < length; ++i) {
           uint32_t& element = elements[line * between_lines + i * within_line];
           if (kAccess == kRead) element = memory[i];

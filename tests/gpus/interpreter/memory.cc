@@ -4,29 +4,21 @@
 namespace gemcut::interpreter {
 namespace {
 
-// Calls `visit` with each active thread, and the element that its first operand names.
-template <typename Visit>
-void ForEachElement(Workgroup& group, const Step& step, uint32_t array, Access access, Visit visit) {
-  const uint32_t* indices = group[step.operands[0]];
-  const uint32_t bytes = group.array(array).element_bytes;
-  for (size_t thread = group.begin(); thread < group.end(); ++thread) {
-    if (group.IsActive(thread)) visit(thread, group.Reach(array, indices[thread], bytes, access, group.Thread(thread)));
-  }
-}
-
 template <typename Component, Access kAccess>
-Step::Action Transfer(uint32_t array) {
-  return [array](Workgroup& group, const Step& step) {
-    const std::span values = kAccess == kRead ? step.results : std::span(step.operands).subspan(1);
-    std::array<uint32_t*, 4> lanes = {};
-    for (size_t i = 0; i < values.size(); ++i) lanes[i] = group[values[i]];
-    ForEachElement(group, step, array, kAccess, [&](size_t thread, std::byte* element) {
-      auto* components = reinterpret_cast<Component*>(element);
-      for (size_t i = 0; i < lanes.size() && i < values.size(); ++i) {
-        if (kAccess == kRead) lanes[i][thread] = components[i];
-        if (kAccess == kWrite) components[i] = lanes[i][thread];
-      }
-    });
+Step::Action Transfer(uint32_t array_index) {
+  return [array_index](Workgroup& group, const Step& step) {
+    const BoundArray& array = group.ReachElements(array_index, step.operands[0], kAccess);
+    const size_t stride = array.stride / sizeof(Component);
+    const uint32_t* indices = group[step.operands[0]];
+    auto* components = reinterpret_cast<Component*>(array.data);
+    for (const Register value : kAccess == kRead ? step.results : std::span(step.operands).subspan(1)) {
+      uint32_t* lanes = group[value];
+      group.ForEachThread([=](size_t thread) {
+        if (kAccess == kRead) lanes[thread] = components[indices[thread] * stride];
+        if (kAccess == kWrite) components[indices[thread] * stride] = lanes[thread];
+      });
+      ++components;
+    }
   };
 }
 
@@ -43,10 +35,11 @@ Step::Action Load(uint32_t array, uint32_t component_bytes) { return Transfer<kR
 
 Step::Action Store(uint32_t array, uint32_t component_bytes) { return Transfer<kWrite>(array, component_bytes); }
 
-Step::Action AtomicAdd(uint32_t array) {
-  return [array](Workgroup& group, const Step& step) {
-    ForEachElement(group, step, array, kAtomic, [&](size_t thread, std::byte* element) {
-      auto& counter = *reinterpret_cast<uint32_t*>(element);
+Step::Action AtomicAdd(uint32_t array_index) {
+  return [array_index](Workgroup& group, const Step& step) {
+    const BoundArray& array = group.ReachElements(array_index, step.operands[0], kAtomic);
+    group.ForEachThread([&](size_t thread) {
+      auto& counter = *reinterpret_cast<uint32_t*>(array.data + size_t{group[step.operands[0]][thread]} * array.stride);
       group[step.results[0]][thread] = counter;
       counter += group[step.operands[1]][thread];
     });

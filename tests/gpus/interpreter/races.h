@@ -22,22 +22,37 @@ class RaceDetector {
     uint32_t time = 0;
     Accessor who;
   };
-  using History = std::array<Record, 3>;  // By Access.
+
+  // Of one array. Both members are by Access.
+  struct Log {
+    explicit Log(size_t elements) { records.fill(std::vector<Record>(elements)); }
+    std::array<std::vector<Record>, 3> records;
+    std::array<uint32_t, 3> latest = {};
+  };
 
   explicit RaceDetector(uint32_t subgroups) : subgroup_barriers_(subgroups) {}
 
   void WorkgroupBarrier() { workgroup_barrier_ = ++now_; }
   void SubgroupBarrier(uint32_t subgroup) { subgroup_barriers_[subgroup] = ++now_; }
 
-  void Note(History& element, Access access, Accessor who) const {
+  // `for_each` is given a function, and calls it with each element that one instruction touches, and its accessor.
+  template <typename ForEach>
+  void Note(Log& log, Access access, ForEach for_each) const {
     for (const Access earlier : {kRead, kWrite, kAtomic}) {
-      if ((earlier != access || access == kWrite) && !IsOrdered(element[earlier], who))
-        Report(earlier, element[earlier]);
+      if (earlier == access || log.latest[earlier] < workgroup_barrier_) continue;
+      for_each([&, records = log.records[earlier].data()](size_t element, Accessor who) {
+        if (!IsOrdered(records[element], who)) Report(earlier, records[element]);
+      });
     }
-    Record& last = element[access];
-    if (!IsOrdered(last, who))
-      who = {.subgroup = last.who.subgroup == who.subgroup ? who.subgroup : Accessor::kSeveral};
-    last = {now_, who};
+    log.latest[access] = now_;
+    for_each([&, records = log.records[access].data(), now = now_](size_t element, Accessor who) {
+      Record& last = records[element];
+      if (!IsOrdered(last, who)) {
+        if (access == kWrite) Report(kWrite, last);
+        who = {.subgroup = last.who.subgroup == who.subgroup ? who.subgroup : Accessor::kSeveral};
+      }
+      last = {now, who};
+    });
   }
 
  private:

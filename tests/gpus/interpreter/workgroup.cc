@@ -6,6 +6,18 @@
 #include "absl/strings/str_cat.h"
 
 namespace gemcut::interpreter {
+namespace {
+
+void RequireWithin(const BoundArray& array, uint64_t element, uint32_t bytes) {
+  if (element * array.stride + bytes <= array.bytes) return;
+  const std::string name = array.storage == spv::StorageClassStorageBuffer ? absl::StrCat("binding ", array.binding)
+                           : array.storage == spv::StorageClassWorkgroup   ? absl::StrCat("shared array %", array.id)
+                                                                           : "the push constants";
+  throw Fault(absl::StrCat("out of bounds: ", bytes, " bytes at element ", element, " of ", name, ", which has ",
+                           array.bytes / array.stride, " elements of ", array.stride, " bytes"));
+}
+
+}  // namespace
 
 Workgroup::Workgroup(const Program& program, const Dispatch& dispatch)
     : program_(program),
@@ -29,19 +41,38 @@ BoundArray Workgroup::Bind(const Array& array) {
   memory = memory.subspan(std::min<size_t>(array.offset, memory.size()));
   const uint64_t declared = array.length == 0 ? UINT64_MAX : uint64_t{array.length} * array.stride;
   return {array, memory.data(), std::min<uint64_t>(declared, memory.size()),
-          std::vector<RaceDetector::History>(is_shared ? array.length : 0)};
+          RaceDetector::Log(is_shared ? array.length : 0)};
 }
 
-void Workgroup::ReportOutOfBounds(const BoundArray& array, uint64_t element, uint32_t bytes) {
-  const std::string name = array.storage == spv::StorageClassStorageBuffer ? absl::StrCat("binding ", array.binding)
-                           : array.storage == spv::StorageClassWorkgroup   ? absl::StrCat("shared array %", array.id)
-                                                                           : "the push constants";
-  throw Fault(absl::StrCat("out of bounds: ", bytes, " bytes at element ", element, " of ", name, ", which has ",
-                           array.bytes / array.stride, " elements of ", array.stride, " bytes"));
+const BoundArray& Workgroup::ReachElements(uint32_t array_index, Register indices, Access access) {
+  BoundArray& array = arrays_[array_index];
+  const uint32_t* elements = (*this)[indices];
+  uint32_t last = 0;
+  for (size_t thread = begin_; thread < end_; ++thread) {
+    last = std::max(last, elements[thread] & -static_cast<uint32_t>(waits_at_[thread] == block_));
+  }
+  RequireWithin(array, last, array.element_bytes);
+  if (array.storage != spv::StorageClassWorkgroup) return array;
+  races_.Note(array.log, access, [&, shift = subgroup_shift_](auto note) {
+    ForEachThread([=](uint16_t thread) { note(elements[thread], {static_cast<uint16_t>(thread >> shift), thread}); });
+  });
+  return array;
+}
+
+std::byte* Workgroup::ReachLine(uint32_t array_index, uint64_t element, uint32_t bytes, Access access,
+                                size_t first_thread) {
+  BoundArray& array = arrays_[array_index];
+  RequireWithin(array, element, bytes);
+  if (array.storage == spv::StorageClassWorkgroup) {
+    races_.Note(array.log, access, [&](auto note) {
+      for (uint32_t i = 0; i * array.stride < bytes; ++i) note(element + i, Subgroup(first_thread));
+    });
+  }
+  return array.data + element * array.stride;
 }
 
 void Workgroup::RequireWholeSubgroups() const {
-  if (active_ == end_ - begin_) return;
+  if (!HasGaps()) return;
   for (size_t first = begin_; first < end_; first += subgroup_size()) {
     const auto count = std::count(&waits_at_[first], &waits_at_[first] + subgroup_size(), block_);
     if (count == 0 || count == subgroup_size()) continue;
@@ -59,32 +90,34 @@ uint32_t Workgroup::Uniform(Register value, size_t first_thread) {
   return lanes[0];
 }
 
-void Workgroup::SetBuiltIns(std::array<uint32_t, 3> id) {
-  for (const auto& [kind, axis, target] : program_.built_ins) {
-    const auto value = [&](uint32_t thread) -> uint32_t {
-      switch (kind) {
-        case spv::BuiltInWorkgroupId:
-          return id[axis];
-        case spv::BuiltInNumWorkgroups:
-          return dispatch_.workgroups[axis];
-        case spv::BuiltInLocalInvocationId:
-        case spv::BuiltInLocalInvocationIndex:
-          return axis == 0 ? thread : 0;
-        case spv::BuiltInGlobalInvocationId:
-          return axis == 0 ? id[0] * program_.threads + thread : id[axis];
-        case spv::BuiltInSubgroupSize:
-          return subgroup_size();
-        case spv::BuiltInNumSubgroups:
-          return lanes_ >> subgroup_shift_;
-        case spv::BuiltInSubgroupId:
-          return thread >> subgroup_shift_;
-        case spv::BuiltInSubgroupLocalInvocationId:
-          return thread & (subgroup_size() - 1);
-        default:
-          throw Fault(absl::StrCat("the interpreter lacks built-in ", kind));
-      }
-    };
-    for (uint32_t thread = 0; thread < lanes_; ++thread) (*this)[target][thread] = value(thread);
+void Workgroup::SetBuiltIn(const BuiltIn& built_in, std::array<uint32_t, 3> id) {
+  const std::span<uint32_t> lanes((*this)[built_in.target], lanes_);
+  const uint32_t axis = built_in.component;
+  const auto fill = [&](auto of_thread) {
+    for (size_t thread = 0; thread < lanes.size(); ++thread) lanes[thread] = of_thread(static_cast<uint32_t>(thread));
+  };
+  const auto fill_with = [&](uint32_t value) { std::ranges::fill(lanes, value); };
+  const auto count_from = [&](uint32_t first) { fill([=](uint32_t thread) { return first + thread; }); };
+  switch (built_in.kind) {
+    case spv::BuiltInWorkgroupId:
+      return fill_with(id[axis]);
+    case spv::BuiltInNumWorkgroups:
+      return fill_with(dispatch_.workgroups[axis]);
+    case spv::BuiltInSubgroupSize:
+      return fill_with(subgroup_size());
+    case spv::BuiltInNumSubgroups:
+      return fill_with(lanes_ >> subgroup_shift_);
+    case spv::BuiltInLocalInvocationId:
+    case spv::BuiltInLocalInvocationIndex:
+      return axis == 0 ? count_from(0) : fill_with(0);
+    case spv::BuiltInGlobalInvocationId:
+      return axis == 0 ? count_from(id[0] * program_.threads) : fill_with(id[axis]);
+    case spv::BuiltInSubgroupId:
+      return fill([shift = subgroup_shift_](uint32_t thread) { return thread >> shift; });
+    case spv::BuiltInSubgroupLocalInvocationId:
+      return fill([mask = subgroup_size() - 1](uint32_t thread) { return thread & mask; });
+    default:
+      throw Fault(absl::StrCat("the interpreter lacks built-in ", built_in.kind));
   }
 }
 
@@ -137,16 +170,19 @@ void Workgroup::Branch(const Block& block) {
 }
 
 void Workgroup::Run(std::array<uint32_t, 3> id) {
-  SetBuiltIns(id);
+  for (const BuiltIn& built_in : program_.built_ins) SetBuiltIn(built_in, id);
   std::ranges::fill(shared_, std::byte{0xFF});
   races_.WorkgroupBarrier();
   std::fill_n(waits_at_.begin(), program_.threads, 0);
   for (FindActiveThreads(); block_ != kReturned; FindActiveThreads()) {
     const Block& block = program_.blocks[block_];
-    const bool has_gaps = active_ != end_ - begin_;
     for (const Step& step : block.steps) {
       try {
-        has_gaps&& step.outlives_block ? RunMasked(step) : step.action(*this, step);
+        if (step.outlives_block && HasGaps()) {
+          RunMasked(step);
+        } else {
+          step.action(*this, step);
+        }
       } catch (const Fault& fault) {
         throw step.source->Blame(absl::StrCat(fault.what(), ", in workgroup (", id[0], ", ", id[1], ", ", id[2], ")"));
       }

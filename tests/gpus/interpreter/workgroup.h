@@ -9,7 +9,7 @@ namespace gemcut::interpreter {
 struct BoundArray : Array {
   std::byte* data = nullptr;
   uint64_t bytes = 0;
-  std::vector<RaceDetector::History> histories;  // Of each element, if it is shared.
+  RaceDetector::Log log;  // Empty, unless it is shared.
 };
 
 // Runs the workgroups of one dispatch, one after another. Each thread waits at a block, and the earliest such block
@@ -26,42 +26,44 @@ class Workgroup {
   // Whole subgroups, among which are all the active threads.
   size_t begin() const { return begin_; }
   size_t end() const { return end_; }
-  bool IsActive(size_t thread) const { return waits_at_[thread] == block_; }
   bool AllAreActive() const { return active_ == program_.threads; }
+
+  template <typename Visit>
+  void ForEachThread(Visit visit) const {
+    const uint32_t* waits_at = waits_at_.data();
+    const uint32_t block = block_;
+    const bool has_gaps = HasGaps();
+    for (size_t thread = begin_, end = end_; thread < end; ++thread) {
+      if (!has_gaps || waits_at[thread] == block) visit(thread);
+    }
+  }
 
   // Calls `visit` with the first thread of each active subgroup. It is a fault if only a part of one is active.
   template <typename Visit>
   void ForEachSubgroup(Visit visit) {
     RequireWholeSubgroups();
     for (size_t first = begin_; first < end_; first += subgroup_size()) {
-      if (IsActive(first)) visit(first);
+      if (waits_at_[first] == block_) visit(first);
     }
   }
-  void RequireWholeSubgroups() const;
 
   // The value that all of a subgroup must agree on.
   uint32_t Uniform(Register value, size_t first_thread);
 
   const Array& array(uint32_t index) const { return arrays_[index]; }
 
-  // The address of `bytes` from an element on, once they are found to be within the array and free of races.
-  std::byte* Reach(uint32_t array_index, uint64_t element, uint32_t bytes, Access access, Accessor who) {
-    BoundArray& array = arrays_[array_index];
-    if (element * array.stride + bytes > array.bytes) ReportOutOfBounds(array, element, bytes);
-    if (!array.histories.empty()) {
-      RaceDetector::History* history = &array.histories[element];
-      for (uint32_t done = 0; done < bytes; done += array.stride) races_.Note(*history++, access, who);
-    }
-    return array.data + element * array.stride;
-  }
+  // Both check an access for bounds and races. This one is of the element that each active thread names.
+  const BoundArray& ReachElements(uint32_t array_index, Register indices, Access access);
+  // This one is a subgroup's, of `bytes` from an element on, whose address it returns.
+  std::byte* ReachLine(uint32_t array_index, uint64_t element, uint32_t bytes, Access access, size_t first_thread);
 
-  Accessor Thread(size_t thread) const { return {Subgroup(thread).subgroup, static_cast<uint16_t>(thread)}; }
   Accessor Subgroup(size_t thread) const { return {.subgroup = static_cast<uint16_t>(thread >> subgroup_shift_)}; }
 
  private:
-  [[noreturn]] static void ReportOutOfBounds(const BoundArray& array, uint64_t element, uint32_t bytes);
+  bool HasGaps() const { return active_ != end_ - begin_; }
+  void RequireWholeSubgroups() const;
   BoundArray Bind(const Array& array);
-  void SetBuiltIns(std::array<uint32_t, 3> id);
+  void SetBuiltIn(const BuiltIn& built_in, std::array<uint32_t, 3> id);
   void FindActiveThreads();
   void RunMasked(const Step& step);
   void Branch(const Block& block);
