@@ -44,7 +44,7 @@ find_package(PkgConfig REQUIRED)
 find_program(FLATC flatc REQUIRED)
 find_path(HEADER_LIBRARIES flatbuffers/flatbuffers.h REQUIRED)  # On a Mac, no compiler looks there by itself.
 include_directories(SYSTEM ${HEADER_LIBRARIES})
-foreach(package libxxhash libpcre2-8 libutf8proc libedit libcurl libcrypto libmicrohttpd)
+foreach(package libxxhash libzstd libpcre2-8 libutf8proc libedit libcurl libcrypto libmicrohttpd)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
@@ -139,6 +139,16 @@ gemcut_library(engine
 gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
   DEPS engine)
 
+# The self-test and the probes, which the runtime carries compiled.
+set(bundle runtime/built_in/empty/bundle.cc)
+if(GEMCUT_COMPILER)
+  set(bundle ${GENERATED}/runtime/bundle.cc)
+  add_custom_command(OUTPUT ${bundle} DEPENDS gemcut-compile COMMAND gemcut-compile --built-in -o ${bundle})
+endif()
+gemcut_library(built_in SOURCES runtime/built_in/*.cc DEPS engine PkgConfig::libzstd)
+target_sources(built_in PRIVATE ${bundle})
+set_source_files_properties(${bundle} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+
 # The part of the kernel tests that also runs under QEMU. It needs no GoogleTest.
 gemcut_library(kernel_jobs SOURCES tests/backends/conformance/jobs/c*.cc tests/backends/conformance/jobs/job.cc
     tests/backends/conformance/jobs/rounds.cc
@@ -176,7 +186,7 @@ gemcut_test(generation_test SOURCES tests/runtime/generation/*.cc DEPS generatio
 gemcut_library(service SOURCES runtime/scheduler/*.cc runtime/service/*.cc DEPS engine generation)
 gemcut_test(service_test SOURCES tests/runtime/scheduler/*.cc tests/runtime/service/*.cc DEPS service tokenizer_reader)
 
-gemcut_library(capi SOURCES runtime/capi/*.cc DEPS service)
+gemcut_library(capi SOURCES runtime/capi/*.cc DEPS service built_in)
 gemcut_test(capi_test SOURCES tests/runtime/capi/*.cc DEPS capi)
 
 # ---- Checkpoint readers: no MLIR, so that they build quickly under the sanitizers ------------------------------------
@@ -238,7 +248,7 @@ gemcut_library(reports SOURCES tools/inspect/*.cc tools/profile/*.cc DEPS engine
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_executable(gemcut ${cli_sources})
 target_link_libraries(gemcut PRIVATE
-  server tokenizer_reader hub compile_cache npy outputs reports absl::cord CLI11::CLI11 PkgConfig::libedit)
+  server built_in tokenizer_reader hub compile_cache npy outputs reports absl::cord CLI11::CLI11 PkgConfig::libedit)
 gemcut_reuse(gemcut platform)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/cli/main.cc PROPERTIES
@@ -340,8 +350,8 @@ gemcut_mlir(compile_checkpoint)
 
 gemcut_library(cases SOURCES tools/compile/cases/*.cc DEPS encoding)
 
-add_executable(gemcut-compile tools/compile/main.cc tools/compile/self_test.cc)
-target_link_libraries(gemcut-compile PRIVATE verify cases terminal CLI11::CLI11)
+add_executable(gemcut-compile tools/compile/main.cc tools/compile/built_in.cc tools/compile/self_test.cc)
+target_link_libraries(gemcut-compile PRIVATE verify cases terminal CLI11::CLI11 PkgConfig::libzstd)
 gemcut_mlir(gemcut-compile)
 if(LINUX)
   # To verify, it loads a Vulkan driver, whose own LLVM would otherwise bind to what this program has of ours.

@@ -6,7 +6,7 @@ set -euo pipefail
 packages=(
   libc6-dev libstdc++-12-dev libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev libxxhash-dev
   libpcre2-dev libutf8proc-dev libedit-dev libcurl4-openssl-dev libssl-dev libvulkan-dev libvulkan-volk-dev
-  libmicrohttpd-dev
+  libmicrohttpd-dev libzstd-dev
 )
 
 fail() {

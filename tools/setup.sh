@@ -15,7 +15,7 @@ debian=(
 debian_for_tests=(python3-venv qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium golang-go zsh fish curl)
 homebrew=(
   cmake ninja ccache pkgconf llvm@22 lld@22 lit abseil cli11 nlohmann-json flatbuffers xxhash pcre2 utf8proc libedit
-  vulkan-headers vulkan-volk spirv-cross curl openssl@3 libmicrohttpd googletest cpp-httplib
+  vulkan-headers vulkan-volk spirv-cross curl openssl@3 libmicrohttpd googletest cpp-httplib zstd
 )
 python=()
 python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 playwright==1.66.1

@@ -115,4 +115,10 @@ absl::StatusOr<std::vector<Target>> FindTargets(const std::string& names) {
   return targets;
 }
 
+std::vector<Target> HostArchitectureTargets() {
+  std::vector<Target> targets = AllTargets();
+  std::erase_if(targets, [](const Target& target) { return target.architecture != HostArchitecture(); });
+  return targets;
+}
+
 }  // namespace gemcut::cpu

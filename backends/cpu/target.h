@@ -42,4 +42,7 @@ absl::StatusOr<Target> FindTarget(std::string_view name);
 // The targets of a list with commas, each once, the best first.
 absl::StatusOr<std::vector<Target>> FindTargets(const std::string& names);
 
+// All those for this machine's architecture, the best first.
+std::vector<Target> HostArchitectureTargets();
+
 }  // namespace gemcut::cpu

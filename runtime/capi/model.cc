@@ -1,5 +1,6 @@
 // The C API: opening a model, and what it can tell without running.
 #include "runtime/artifact/checked_files.h"
+#include "runtime/built_in/self_test.h"
 #include "runtime/capi/open_model.h"
 #include "runtime/engine/memory_needed.h"
 #include "runtime/engine/step_checks.h"
@@ -43,6 +44,7 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
       log(user, text.c_str());
     };
   }
+  model.engine.devices.vet = SelfTestOnce(model.engine.devices.notice);
   return model;
 }
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from test_choice import MODEL, run
 
-KINDS = 5
+KINDS, STEPS = 6, 6
 
 
 def verdicts(report, device):
@@ -19,7 +19,7 @@ def verdicts(report, device):
 def test_every_device_passes(on, gpu, device):
     report = on(gpu).gemcut("devices", "--self-test").stdout
     assert re.match(r"gemcut +\d+\.\d+", report) and "driver:" in report
-    assert verdicts(report, "cpu") == verdicts(report, device) == ["ok"] * 3 * KINDS
+    assert verdicts(report, "cpu") == verdicts(report, device) == ["ok"] * STEPS * KINDS
 
 
 def test_a_driver_with_fast_maths_fails_with_a_report(on):

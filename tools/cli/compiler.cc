@@ -105,15 +105,6 @@ absl::StatusOr<std::string> RunCompiler(const fs::path& checkpoint, const ModelO
   return ReadFile(inputs, kMostInputsBytes);
 }
 
-absl::Status CompileSelfTest(const std::string& device, const fs::path& output) {
-  return CallCompiler("its self-test", {"--self-test", "--device", device, "-o", AsArgument(output)});
-}
-
-absl::Status CompileProbes(const std::string& device, const std::string& cpu, const fs::path& output) {
-  return CallCompiler(
-      "its probes", {"--probes", "--device", device, "--cpu", cpu.empty() ? "native" : cpu, "-o", AsArgument(output)});
-}
-
 absl::Status RunVerifier(const fs::path& request, const fs::path& report) {
   return CallCompiler("verifying", {"--verify", AsArgument(request), "-o", AsArgument(report)});
 }

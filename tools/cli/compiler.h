@@ -19,12 +19,6 @@ absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options);
 absl::StatusOr<std::string> RunCompiler(const std::filesystem::path& checkpoint, const ModelOptions& options,
                                         const std::filesystem::path& output);
 
-// See tools/compile/self_test.h.
-absl::Status CompileSelfTest(const std::string& device, const std::filesystem::path& output);
-
-// See tools/compile/probe_artifact.h.
-absl::Status CompileProbes(const std::string& device, const std::string& cpu, const std::filesystem::path& output);
-
 // `request` is a verify::Request as CBOR, in which a path need not be UTF-8. `report` gets JSON.
 absl::Status RunVerifier(const std::filesystem::path& request, const std::filesystem::path& report);
 

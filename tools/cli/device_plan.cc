@@ -4,11 +4,11 @@
 
 #include "absl/strings/str_join.h"
 #include "frontend/checkpoint/assistant.h"
+#include "runtime/built_in/self_test.h"
 #include "runtime/devices/gpu_apis.h"
 #include "runtime/engine/engine.h"
 #include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
-#include "tools/cli/self_test.h"
 #include "tools/placement/fit.h"
 #include "tools/placement/profile_choice.h"
 
@@ -41,7 +41,7 @@ class Planner {
                  " splits it)"));
       return OnCpu(options_);
     }
-    if (absl::Status vetted = VetGpu(gpu); !vetted.ok()) {
+    if (absl::Status vetted = SelfTestOnce(Notice)(gpu); !vetted.ok()) {
       if (absl::IsCancelled(vetted)) return vetted;
       Notice(Cat("using the CPU: ", CauseOf(vetted)));
       return OnCpu(options_);
@@ -131,7 +131,7 @@ absl::StatusOr<Checkpoint> OpenWithAssistant(const fs::path& path, const ModelOp
 absl::StatusOr<DeviceOptions> DeviceOptionsOf(const ModelOptions& options) {
   const absl::StatusOr<DeviceList> list = ParseDevices(options.device);
   if (!list.ok()) return UsageError(list.status().message());
-  DeviceOptions devices = {.list = *list, .notice = Notice, .vet = VetGpu};
+  DeviceOptions devices = {.list = *list, .notice = Notice, .vet = SelfTestOnce(Notice)};
   if (!options.gpu_memory.empty()) {
     ASSIGN_OR_RETURN(devices.gpu_memory, ParseSize(options.gpu_memory));
   }

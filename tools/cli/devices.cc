@@ -2,13 +2,14 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "runtime/built_in/files.h"
+#include "runtime/built_in/self_test.h"
 #include "runtime/devices/gpu_apis.h"
 #include "runtime/platform/cores.h"
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/memory.h"
 #include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
-#include "tools/cli/self_test.h"
 #include "tools/cli/verbs.h"
 #include "tools/terminal/format.h"
 
@@ -66,7 +67,10 @@ absl::Status Test(const GpuTraits* gpu, std::vector<std::string>& failed) {
 
 absl::Status Devices(const DevicesOptions& options) {
   std::vector<std::string> failed;
-  if (options.self_test) RETURN_IF_ERROR(Print(Entry("gemcut", {GEMCUT_VERSION})));
+  if (options.self_test) {
+    RETURN_IF_ERROR(built_in::CheckPresent());
+    RETURN_IF_ERROR(Print(Entry("gemcut", {GEMCUT_VERSION})));
+  }
   RETURN_IF_ERROR(Print(DescribeCpu()));
   if (options.self_test) RETURN_IF_ERROR(Test(nullptr, failed));
   const absl::StatusOr<std::vector<GpuTraits>> gpus = NativeGpuApi().list();

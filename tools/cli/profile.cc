@@ -1,8 +1,7 @@
 // gemcut profile: times each dispatch of a prefill and a decode, on random tokens.
+#include "runtime/built_in/files.h"
 #include "runtime/engine/sampler.h"
 #include "runtime/platform/stopwatch.h"
-#include "runtime/platform/temporary_folder.h"
-#include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/inspect/description.h"
@@ -74,9 +73,7 @@ class Profiler {
 absl::StatusOr<profile::Ceilings> CeilingsOf(const std::string& device, const std::string& cpu, StepOptions options,
                                              const std::string& label, nlohmann::json& report) {
   ASSIGN_OR_RETURN(options.devices.list, ParseDevices(device));
-  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
-  RETURN_IF_ERROR(CompileProbes(options.devices.list.front().api, cpu, *scratch / "probes.gemcut"));
-  ASSIGN_OR_RETURN(const auto probes, Artifact::Open(*scratch / "probes.gemcut"));
+  ASSIGN_OR_RETURN(const auto probes, built_in::OpenProbes(cpu));
   ASSIGN_OR_RETURN(const profile::Ceilings most, profile::MeasureCeilings(probes, options));
   report["ceilings"][label] = {{"bytes", most.bytes},
                                {"float_multiply_adds", most.float_products},

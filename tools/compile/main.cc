@@ -7,10 +7,11 @@
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/process.h"
+#include "tools/compile/built_in.h"
 #include "tools/compile/compile_checkpoint.h"
+#include "tools/compile/compile_module.h"
 #include "tools/compile/probe_artifact.h"
 #include "tools/compile/run_passes.h"
-#include "tools/compile/self_test.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 #include "tools/verify/verify.h"
@@ -54,6 +55,11 @@ absl::Status VerifyInto(const std::string& output, const std::string& request_fi
                            gemcut::AsBytes(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)));
 }
 
+absl::Status Probes(const gemcut::CompileRequest& request) {
+  ASSIGN_OR_RETURN(const auto cpus, gemcut::cpu::FindTargets(gemcut::CpuFor(request.cpu, {})));
+  return gemcut::CompileProbes(request.devices, cpus, request.output);
+}
+
 absl::Status Compile(const gemcut::CompileRequest& request) {
   gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
   return CompileCheckpoint(request,
@@ -66,12 +72,11 @@ int main(int argc, char** argv) {
   gemcut::CatchInterrupts();
   gemcut::CompileRequest request;
   CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact");
-  bool is_self_test = false, is_probes = false;
+  bool is_built_in = false, is_probes = false;
   std::string to_verify;
   CLI::Option_group& source = *app.add_option_group("Source");
   source.add_option("CHECKPOINT", request.checkpoint);
-  source.add_flag("--self-test", is_self_test,
-                  "Compile small cases instead, and write their right results to OUTPUT.json");
+  source.add_flag("--built-in", is_built_in, "Write the self-test and the probes as C++ for the runtime instead");
   source.add_flag("--probes", is_probes, "Compile the kernels that measure a device's ceilings instead");
   source.add_option("--verify", to_verify, "Do what `gemcut verify` asks in this file, and write its report");
   source.require_option(1);
@@ -111,8 +116,8 @@ int main(int argc, char** argv) {
     return Fail(gemcut::Cat(error.what(), "; see `gemcut compile --help`"), 2);
   }
 
-  const absl::Status status = is_self_test ? gemcut::CompileSelfTest(request.devices, request.output)
-                              : is_probes  ? gemcut::CompileProbes(request.devices.front(), request.cpu, request.output)
+  const absl::Status status = is_built_in          ? gemcut::WriteBuiltIn(request.output)
+                              : is_probes          ? Probes(request)
                               : !to_verify.empty() ? VerifyInto(request.output, to_verify)
                                                    : Compile(request);
   if (absl::IsCancelled(status)) return 130;

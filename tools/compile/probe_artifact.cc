@@ -38,21 +38,22 @@ void AddEntryPoint(const std::string& name, Program& program) {
 
 }  // namespace
 
-absl::Status CompileProbes(const std::string& device, const std::string& cpu, const std::filesystem::path& output) {
+absl::Status CompileProbes(const std::vector<std::string>& devices, const std::vector<cpu::Target>& cpus,
+                           const std::filesystem::path& output) {
   ASSIGN_OR_RETURN(const auto file, AtomicFile::Create(output));
   const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
-  std::vector<Program> programs(1);
-  Program& program = programs.front();
-  program.target.device = device;
-  program.target.page_tokens = 1;
-  if (device == "vulkan") {
-    RETURN_IF_ERROR(vulkan::AddProbes(*context, program));
-  } else {
-    if (device != "cpu") return Invalid("there are no probes for ", device, "; use --device cpu or vulkan");
-    ASSIGN_OR_RETURN(const cpu::Target target, cpu::FindTarget(CpuFor(cpu, {})));
-    RETURN_IF_ERROR(cpu::AddProbes(*context, target, program));
+  std::vector<Program> programs;
+  for (const std::string& device : devices) {
+    if (device == "metal") return Invalid("there are no probes for ", device, "; use --device cpu or vulkan");
+    for (size_t i = 0; i < (device == "cpu" ? cpus.size() : 1); ++i) {
+      Program& program = programs.emplace_back();
+      program.target.device = device;
+      program.target.page_tokens = 1;
+      RETURN_IF_ERROR(device == "cpu" ? cpu::AddProbes(*context, cpus[i], program)
+                                      : vulkan::AddProbes(*context, program));
+      for (const auto& kernel : program.target.kernels) AddEntryPoint(kernel->name, program);
+    }
   }
-  for (const auto& kernel : program.target.kernels) AddEntryPoint(kernel->name, program);
   ArtifactContents contents{.profile = "{}"};
   contents.model.name = contents.model.family = contents.model.fingerprint = "probes";
   return WriteArtifact(std::move(programs), contents, {}, *file);

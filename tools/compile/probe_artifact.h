@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "runtime/platform/status.h"
+#include "backends/cpu/target.h"
 
 namespace gemcut {
 
-// It has an entry point for each kernel of backends/probes.h. `device` is "cpu", for the instruction set `cpu`, or
-// "vulkan".
-absl::Status CompileProbes(const std::string& device, const std::string& cpu, const std::filesystem::path& output);
+// It has an entry point for each kernel of backends/probes.h. A device is "vulkan", or "cpu" for each of `cpus`.
+absl::Status CompileProbes(const std::vector<std::string>& devices, const std::vector<cpu::Target>& cpus,
+                           const std::filesystem::path& output);
 
 }  // namespace gemcut

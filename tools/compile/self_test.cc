@@ -13,29 +13,30 @@
 namespace gemcut {
 namespace {
 
-constexpr int64_t kWidth = 64;  // Of every result, which is the artifact's vocabulary.
-constexpr int kRows = 134;      // Past two pages of keys, so that some tile sees one whole.
+constexpr int64_t kWidth = 64;     // Of every result, which is the artifact's vocabulary.
+constexpr int kRows = 260;         // A GPU has other schedules for more than 256.
+constexpr int kDistinctRows = 23;  // Of the inputs, so that they and most of the results compress well.
 
 struct Case {
   std::string entry, kind;
-  double tolerance = 1e-4;
+  bool may_round_to_halves = false;
 };
 
-Term Attention(ModuleText& m, const ModuleText::Attention& shape) {
-  const Term queries = m.Reshape(m.Input(kWidth), shape.group);
-  const Term keys = m.Reshape(m.Input(shape.head_size), 1);
-  const Term values = m.Reshape(m.Input(shape.head_size), 1);
-  return m.Reshape(m.Attend(queries, keys, values, shape), 0);
+// Two heads, as wide as cooperative matrices need, on one head of the cache.
+Term Attention(ModuleText& m) {
+  const Term queries = m.Reshape(m.Input(2 * kWidth), 2);
+  const Term keys = m.Reshape(m.Input(kWidth), 1);
+  const Term values = m.Reshape(m.Input(kWidth), 1);
+  return m.SumHeads(m.Attend(queries, keys, values, {1, 2, kWidth, 0, "f16"}));
 }
 
 std::vector<Case> AddCases(ModuleText& m) {
-  constexpr double kThroughHalves = 1e-2;
   std::vector<Case> cases;
   const auto add = [&](Case described, const Term& result) {
     m.Return(cases.emplace_back(std::move(described)).entry, result);
     m.Clear();
   };
-  Term x = m.Gather(m.Matrix("q6_k", ModuleText::kTokens, 256), 256);
+  Term x = m.Gather(m.Matrix("q6_k", kDistinctRows, 256), 256);
   x = m.Reshape(m.RmsNorm(x, m.Vector(m.Uniform(256))), 4);
   add({"decode", "lookup, norm, RoPE and leaders"},
       m.SumHeads(m.Rope(x, m.Angles(m.Uniform(kWidth / 2, 0.01, 1)), false)));
@@ -44,21 +45,27 @@ std::vector<Case> AddCases(ModuleText& m) {
   add({"floats", "linear of floats"}, m.Unary("gelu_tanh", m.Linear(x, m.Matrix("bf16", kWidth, 96))));
 
   x = m.InputClearOfTies(256);
-  add({"blocks", "linear of blocks", kThroughHalves}, m.Linear(x, m.Matrix("q4_k", kWidth, 256)));
+  add({"blocks", "linear of blocks", true}, m.Linear(x, m.Matrix("q4_k", kWidth, 256)));
 
   const auto [choices, shares] = m.Route(m.Input(4), 2);
   x = m.InputClearOfTies(64);
   x = m.Linear(x, m.Stack("q4_0", 4, kWidth, 64), choices);
-  add({"experts", "experts", kThroughHalves}, m.SumHeads(m.Binary("mul", x, shares)));
+  add({"experts", "experts", true}, m.SumHeads(m.Binary("mul", x, shares)));
 
-  add({"attention", "attention"}, Attention(m, {1, 2, kWidth / 2, 0, "f16"}));
+  add({"attention", "attention", true}, Attention(m));
+
+  // Only "prefill" takes prompts, and only in a layer before the last. A window of 1 gives back the value just stored.
+  x = m.Reshape(Attention(m), 1);
+  add({"prefill", "attention of a prompt", true}, m.Reshape(m.Attend(x, x, x, {1, 1, kWidth, 1, "f32"}), 0));
   return cases;
 }
 
 }  // namespace
 
-absl::Status CompileSelfTest(const std::vector<std::string>& devices, const std::filesystem::path& output) {
+absl::StatusOr<KnownResults> CompileSelfTest(const std::vector<cpu::Target>& cpus,
+                                             const std::filesystem::path& output) {
   ModuleText m;
+  m.RepeatInputsAfter(kDistinctRows);
   const std::vector<Case> cases = AddCases(m);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   context.loadDialect<ir::GemcutDialect, mlir::func::FuncDialect>();
@@ -72,20 +79,25 @@ absl::Status CompileSelfTest(const std::vector<std::string>& devices, const std:
   GEMCUT_CHECK(mlir::succeeded(manager.run(*plain)));
   reference::Indices rows(kRows);
   std::iota(rows.begin(), rows.end(), 0);
-  nlohmann::json known;
-  for (const auto& [entry, kind, tolerance] : cases) {
+  reference::Indices tokens = rows;
+  for (int32_t& token : tokens) token %= kDistinctRows;
+  KnownResults known;
+  nlohmann::json described;
+  for (const auto& [entry, kind, may_round_to_halves] : cases) {
     reference::Interpreter interpreter(*plain, m.weights());
     ASSIGN_OR_RETURN(const std::vector<float> results,
-                     interpreter.Run(entry, {rows, rows, reference::Indices(kRows), rows}));
-    known.push_back({{"entry", entry}, {"kind", kind}, {"tolerance", tolerance}, {"results", results}});
+                     interpreter.Run(entry, {tokens, rows, reference::Indices(kRows), rows}));
+    llvm::append_range(known.results, results);
+    described.push_back({{"entry", entry}, {"kind", kind}, {"may_round_to_halves", may_round_to_halves}});
   }
-  RETURN_IF_ERROR(WriteFile(Cat(output, ".json"), AsBytes(known.dump())));
+  known.cases = nlohmann::json({{"tokens", tokens}, {"cases", described}}).dump();
 
   ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
   contents.model.name = contents.model.family = contents.model.fingerprint = "self-test";
   contents.model.vocab_size = kWidth;
-  ASSIGN_OR_RETURN(const std::vector<cpu::Target> targets, cpu::FindTargets("native"));
-  return CompileModule(*module, contents, {.targets = targets, .devices = devices, .output = output});
+  RETURN_IF_ERROR(
+      CompileModule(*module, contents, {.targets = cpus, .devices = {"vulkan", "metal", "cpu"}, .output = output}));
+  return known;
 }
 
 }  // namespace gemcut

@@ -5,13 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "runtime/platform/status.h"
+#include "backends/cpu/target.h"
 
 namespace gemcut {
 
-// Each case is an entry point, which takes token i at position i of one sequence. Beside `output`, with ".json" added,
-// it writes a list of {"entry", "kind", "tolerance", "results"}, with the reference interpreter's results for each row.
-// A tolerance is in their root mean square.
-absl::Status CompileSelfTest(const std::vector<std::string>& devices, const std::filesystem::path& output);
+struct KnownResults {
+  // JSON: {"tokens": one for each position of a sequence, "cases": [{"entry", "kind", "may_round_to_halves"}]}.
+  std::string cases;
+  std::vector<float> results;  // The reference interpreter's, as [cases][tokens][vocabulary].
+};
+
+// For Vulkan, Metal and these CPUs. Each case is an entry point.
+absl::StatusOr<KnownResults> CompileSelfTest(const std::vector<cpu::Target>& cpus, const std::filesystem::path& output);
 
 }  // namespace gemcut

@@ -7,14 +7,15 @@ file(MAKE_DIRECTORY ${lib})
 
 # Debian's static Abseil cannot go in a shared library, so this one uses the system's.
 add_library(shared_library SHARED $<TARGET_OBJECTS:capi>)
-target_link_libraries(shared_library PRIVATE service)
+target_link_libraries(shared_library PRIVATE service built_in)
 
 # For the static one, the C API and all that it needs become one object, in which nothing else is global.
-set(parts capi service generation structure chat_template tokenizer engine gpu_device cpu_device artifact platform)
+set(parts capi service generation structure chat_template tokenizer built_in engine gpu_device cpu_device artifact platform)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 list(POP_FRONT archives api)
 set(object ${PROJECT_BINARY_DIR}/libgemcut.o)
-pkg_check_modules(needed REQUIRED QUIET absl_statusor absl_str_format absl_strings libpcre2-8 libutf8proc libxxhash)
+pkg_check_modules(needed REQUIRED QUIET absl_statusor absl_str_format absl_strings libpcre2-8 libutf8proc libxxhash
+  libzstd)
 if(APPLE)
   set(private_libraries ${needed_LDFLAGS} -liconv -lc++)  # Homebrew has no static Abseil.
   list(FILTER private_libraries INCLUDE REGEX "^-[lL]")

@@ -26,7 +26,7 @@ def test_the_shared_library_is_small_and_needs_no_llvm_curl_or_vulkan(installed)
     dynamic = output("readelf", "--dynamic", library)
     assert "soname: [libgemcut.so.0]" in dynamic
     needed = set(re.findall(r"NEEDED.*\[lib([a-z0-9+]+)", dynamic))
-    assert "c" in needed and needed <= {"c", "m", "stdc++", "gcc", "absl", "pcre2", "utf8proc", "xxhash"}
+    assert "c" in needed and needed <= {"c", "m", "stdc++", "gcc", "absl", "pcre2", "utf8proc", "xxhash", "zstd"}
 
 
 @pytest.mark.parametrize("program", ["gemcut", "gemcut-compile", "gemcut-opt"])

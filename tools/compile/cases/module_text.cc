@@ -123,7 +123,7 @@ Term ModuleText::Vector(const std::vector<float>& values) {
 
 Term ModuleText::Input(int64_t width, const std::vector<float>& values) {
   std::vector<float> table(kTokens * width);
-  for (size_t i = 0; i < table.size(); ++i) table[i] = values[i % values.size()];
+  for (size_t i = 0; i < table.size(); ++i) table[i] = values[i % (distinct_rows_ * width) % values.size()];
   return Gather(Matrix("f32", width, table), width);
 }
 

@@ -24,6 +24,9 @@ class ModuleText {
 
   explicit ModuleText(uint32_t seed = 2024) : random_(seed) {}
 
+  // From now on, an input's table starts again after this many rows, so that it compresses.
+  void RepeatInputsAfter(int rows) { distinct_rows_ = rows; }
+
   int Between(int low, int high) { return low + random_() % (high - low + 1); }
   std::vector<float> Uniform(int64_t count, float low = -1, float high = 1);
 
@@ -106,6 +109,7 @@ class ModuleText {
   std::string body_;
   std::map<size_t, std::string> written_;  // The newest version of each cache that `body_` writes.
   int terms_ = 0;
+  int distinct_rows_ = kTokens;
 };
 
 }  // namespace gemcut

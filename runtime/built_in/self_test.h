@@ -1,9 +1,11 @@
 // Runs each kind of kernel on a device, against results that are known to be right.
 #pragma once
 
+#include <functional>
+
 #include "runtime/devices/device_list.h"
 
-namespace gemcut::cli {
+namespace gemcut {
 
 struct SelfTest {
   std::string report;  // A line for each kind and size of step.
@@ -14,7 +16,8 @@ struct SelfTest {
 // On the CPU if `gpu` is null. A GPU's outcome is remembered.
 SelfTest RunSelfTest(const GpuTraits* gpu);
 
-// The outcome, which is found once for each driver and build of gemcut. It is ok where there is no compiler to ask.
-absl::Status VetGpu(const GpuTraits& gpu);
+// For DeviceOptions::vet. It gives the outcome, which is found once for each driver and build of gemcut. A build that
+// has no self-test accepts the GPU, and tells `notice`, which is optional, that it is untested.
+std::function<absl::Status(const GpuTraits& gpu)> SelfTestOnce(std::function<void(const std::string& text)> notice);
 
-}  // namespace gemcut::cli
+}  // namespace gemcut

@@ -1,0 +1,18 @@
+// The artifacts that the runtime carries, so that it can test and measure a device without the compiler.
+#pragma once
+
+#include "runtime/artifact/artifact.h"
+
+namespace gemcut::built_in {
+
+// An error if gemcut was built without its compiler, in which case all of these give it.
+absl::Status CheckPresent();
+
+// By a name of bundle.h.
+absl::StatusOr<std::string> Read(std::string_view name);
+absl::StatusOr<std::shared_ptr<const Artifact>> Open(std::string_view name);
+
+// The kernels of backends/probes.h, for the CPU target of this name. With none, for Vulkan and this processor's best.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenProbes(std::string_view cpu = "");
+
+}  // namespace gemcut::built_in

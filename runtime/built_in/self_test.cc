@@ -1,0 +1,139 @@
+#include "runtime/built_in/self_test.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "absl/strings/str_format.h"
+#include "runtime/built_in/bundle.h"
+#include "runtime/built_in/files.h"
+#include "runtime/engine/stepper.h"
+#include "runtime/platform/environment.h"
+#include "runtime/platform/shared_files.h"
+#include "runtime/platform/system.h"
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int32_t kAskedLeaders = 4;
+constexpr size_t kMostFileBytes = 1 << 24;
+// In the root mean square of the results.
+constexpr double kTolerance = 1e-4;
+constexpr double kHalvesTolerance = 1e-2;
+
+// One in each range of rows for which a GPU has schedules of its own. The later ones see more than two pages of keys.
+struct Step {
+  int32_t first, rows;
+};
+constexpr Step kSteps[] = {{0, 260}, {0, 130}, {130, 40}, {170, 20}, {190, 3}, {193, 1}};
+
+// The largest, in the root mean square of `expected`. Of the logits that a GPU may leave out, only a leader counts.
+double ErrorOf(std::span<const float> actual, std::span<const float> expected, bool has_leaders) {
+  const double scale = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) /
+                                 static_cast<double>(expected.size()));
+  double most = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const auto is_higher = [&](float other) { return other > expected[i]; };
+    if (has_leaders && actual[i] == -INFINITY && std::ranges::count_if(expected, is_higher) >= kAskedLeaders) continue;
+    const double error = std::abs(actual[i] - expected[i]) / scale;
+    most = std::isnan(error) ? INFINITY : std::max(most, error);
+  }
+  return most;
+}
+
+bool RoundsToHalves(const Stepper& stepper, const schema::EntryPoint& entry, int64_t rows) {
+  return std::any_of(entry.dispatches()->begin(), entry.dispatches()->end(), [&](const schema::Dispatch* dispatch) {
+    return stepper.RoundsToHalves(*dispatch, {rows, rows, 0, 0});
+  });
+}
+
+absl::Status RunCase(Stepper& stepper, const nlohmann::json& known, std::span<const int32_t> tokens,
+                     std::span<const float> expected, SelfTest& test) {
+  const size_t width = expected.size() / tokens.size();
+  ASSIGN_OR_RETURN(const schema::EntryPoint* entry, stepper.FindEntry(known.at("entry").get<std::string>()));
+  for (const auto [first, rows] : kSteps) {
+    if (first == 0) stepper.cache().Trim(0, 0, 0);
+    Batch batch = ChunkAt(first, tokens.subspan(first, rows));
+    batch.wanted.resize(rows);
+    std::iota(batch.wanted.begin(), batch.wanted.end(), 0);
+    batch.leaders = rows == 1 ? kAskedLeaders : 0;
+    ASSIGN_OR_RETURN(const float* results, stepper.Run(*entry, batch));
+    const double error =
+        ErrorOf(std::span(results, rows * width), expected.subspan(first * width, rows * width), rows == 1);
+    const bool in_halves = known.at("may_round_to_halves").get<bool>() && RoundsToHalves(stepper, *entry, rows);
+    const double limit = in_halves ? kHalvesTolerance : kTolerance;
+    const std::string name = Cat(known.at("kind").get<std::string>(), ", ", rows, rows == 1 ? " row" : " rows");
+    test.report +=
+        absl::StrFormat("%-6s %-42s error %.1e, limit %.0e\n", error <= limit ? "ok" : "WRONG", name, error, limit);
+    if (error > limit) test.outcome.Update(absl::DataLossError(Cat("it gave wrong results for ", name)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunCases(const GpuTraits* gpu, SelfTest& test) {
+  ASSIGN_OR_RETURN(const auto artifact, built_in::Open(built_in::kSelfTest));
+  ASSIGN_OR_RETURN(const std::string text, built_in::Read(built_in::kSelfTestCases));
+  ASSIGN_OR_RETURN(const std::string results, built_in::Read(built_in::kSelfTestResults));
+  const nlohmann::json described = nlohmann::json::parse(text);
+  const auto tokens = described.at("tokens").get<std::vector<int32_t>>();
+
+  const DeviceName device = gpu == nullptr ? DeviceName{"cpu"} : DeviceName{gpu->api, gpu->number};
+  ASSIGN_OR_RETURN(const auto pool, StartThreads(gpu == nullptr ? DefaultThreadCount() : 1));
+  const StepOptions options = {
+      .pool = pool, .sequences = 1, .context_size = std::ssize(tokens), .devices = {.list = {device}}};
+  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(artifact, options));
+  std::vector<float> expected(tokens.size() * artifact->manifest().model()->vocab_size());
+  size_t offset = 0;
+  for (const nlohmann::json& known : described.at("cases")) {
+    offset += results.copy(reinterpret_cast<char*>(expected.data()), std::span(expected).size_bytes(), offset);
+    RETURN_IF_ERROR(RunCase(*stepper, known, tokens, expected, test));
+  }
+  return absl::OkStatus();
+}
+
+// The file is empty if the GPU passed. The path is, if there is nowhere to keep it.
+fs::path OutcomeFile(const GpuTraits& gpu) {
+  if (UserCacheFolder().empty()) return {};
+  const uint64_t build = Checksum(AsBytes(built_in::kBundle.compressed));
+  const std::string key = Cat(gpu.api, "\n", gpu.name, "\n", gpu.driver, "\n", GEMCUT_VERSION, "\n", build);
+  return UserCacheFolder() / "gemcut/self-tests" / absl::StrFormat("%016x", Checksum(AsBytes(key)));
+}
+
+}  // namespace
+
+SelfTest RunSelfTest(const GpuTraits* gpu) {
+  SelfTest test;
+  if (const absl::Status status = RunCases(gpu, test); !status.ok()) {
+    test.report += Cat("FAILED ", status.message(), "\n");
+    test.outcome = absl::Status(status.code(), CauseOf(status));
+  }
+  // Too little memory, or a lost GPU, may not recur.
+  const bool is_lasting = test.outcome.ok() || absl::IsDataLoss(test.outcome) || absl::IsInternal(test.outcome);
+  if (const fs::path file = gpu != nullptr && is_lasting ? OutcomeFile(*gpu) : "";
+      !file.empty() && MakeFolder(file.parent_path()).ok()) {
+    WriteFile(file, AsBytes(std::string(test.outcome.message()))).IgnoreError();
+  }
+  return test;
+}
+
+std::function<absl::Status(const GpuTraits& gpu)> SelfTestOnce(std::function<void(const std::string& text)> notice) {
+  if (!notice) notice = [](const std::string& /*text*/) {};
+  return [notice](const GpuTraits& gpu) {
+    absl::Status outcome;
+    if (const absl::Status present = built_in::CheckPresent(); !present.ok()) {
+      notice(Cat(gpu.label(), " is untested: ", CauseOf(present)));
+    } else if (const absl::StatusOr<std::string> known = ReadFile(OutcomeFile(gpu), kMostFileBytes); !known.ok()) {
+      notice(Cat("testing ", gpu.label(), ", once for its driver"));
+      outcome = RunSelfTest(&gpu).outcome;
+    } else if (!known->empty()) {
+      outcome = absl::DataLossError(*known);
+    }
+    if (outcome.ok() || absl::IsCancelled(outcome)) return outcome;
+    return absl::FailedPreconditionError(Cat("warning: ", gpu.label(), " failed `gemcut devices --self-test`, as ",
+                                             outcome.message(), "; please report it"));
+  };
+}
+
+}  // namespace gemcut
