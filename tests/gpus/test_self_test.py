@@ -1,8 +1,12 @@
 """`gemcut devices --self-test`, and its part in the choice of a GPU."""
 
 import re
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
+from talker import write_talker
 from test_choice import MODEL, run
 
 KINDS, STEPS = 6, 6
@@ -16,8 +20,10 @@ def verdicts(report, device):
 @pytest.mark.parametrize(
     ("gpu", "device"), [("metal", "metal:0"), pytest.param("matrices", "vulkan:0", marks=pytest.mark.long)]
 )
-def test_every_device_passes(on, gpu, device):
-    report = on(gpu).gemcut("devices", "--self-test").stdout
+def test_every_device_passes_without_the_compiler(on, scratch, gpu, device):
+    gemcut = on(gpu).gemcut
+    gemcut.program = shutil.copy(gemcut.program, scratch)
+    report = gemcut("devices", "--self-test").stdout
     assert re.match(r"gemcut +\d+\.\d+", report) and "driver:" in report
     assert verdicts(report, "cpu") == verdicts(report, device) == ["ok"] * STEPS * KINDS
 
@@ -40,3 +46,13 @@ def test_a_gpu_is_tested_once_for_each_driver_and_left_for_the_cpu_if_it_fails(o
     assert (device, again) == ("metal:0", testing)
     assert run(gemcut, MODEL.folder) == ("metal:0", [reason])
     assert len(gemcut("cache", "list").stdout.splitlines()) > 1
+
+
+def test_the_library_tests_a_gpu_too(on, compiled, scratch):
+    artifact = compiled(write_talker(scratch / "talker"), "--device", "metal,cpu")
+    python = on("metal", "idle").gemcut
+    python.env["PYTHONPATH"] = str(Path(python.program).parents[1] / "python")
+    python.program = sys.executable
+    testing, warning = python("-c", "import gemcut, sys; gemcut.load(sys.argv[1])", artifact).stderr.splitlines()
+    assert testing == "testing metal:0 (Stand-in), once for its driver"
+    assert warning.startswith("running on the CPU: warning: metal:0 (Stand-in) failed `gemcut devices --self-test`")
