@@ -222,6 +222,10 @@ target_link_libraries(gemcut-bench-masks PRIVATE structure tokenizer_reader)
 set_target_properties(gemcut-bench-masks PROPERTIES EXCLUDE_FROM_ALL ON)
 gemcut_reuse(gemcut-bench-masks platform)
 
+add_executable(gemcut-random-gguf tools/bench/random_gguf/main.cc)
+target_link_libraries(gemcut-random-gguf PRIVATE artifact checkpoint)
+gemcut_reuse(gemcut-random-gguf platform)
+
 # What fits a GPU.
 gemcut_library(profiles SOURCES passes/profiles/*.cc DEPS platform nlohmann_json::nlohmann_json)
 gemcut_library(placement SOURCES tools/placement/*.cc DEPS checkpoint profiles schema)

@@ -5,6 +5,7 @@
 #include "backends/cpu/buffers.h"
 #include "backends/gpu/buffers.h"
 #include "backends/weights.h"
+#include "ir/encoding_bounds.h"
 #include "ir/values.h"
 #include "runtime/platform/arithmetic.h"
 
@@ -28,6 +29,11 @@ int64_t PackedRowBytes(ir::MatrixType type) {
   return layout.PanelBytes(type.getColumns()) / layout.rows;
 }
 
+void PackStored(ir::MatrixType type, Bytes stored, std::byte* packed) {
+  if (IsForGpu(type)) return gpu::PackRows(gpu::LayoutOf(type), stored, packed);
+  cpu::PackRows(cpu::LayoutOf(type), stored, type.getColumns(), packed);
+}
+
 // Fills `packed` with one expert's rows from `first`, or with zeros for rows past its last.
 void PackSlice(ir::PackOp pack, int64_t expert, int64_t first, const WeightSource& source, ThreadPool& pool,
                std::span<std::byte> packed) {
@@ -41,8 +47,7 @@ void PackSlice(ir::PackOp pack, int64_t expert, int64_t first, const WeightSourc
     if (rows <= 0) return;
     std::vector<std::byte> buffer;
     const Bytes stored = EvaluateRows(pack.getInput(), expert * type.getRows() + row, rows, source, buffer);
-    if (IsForGpu(type)) return gpu::PackRows(gpu::LayoutOf(type), stored, place.data());
-    cpu::PackRows(cpu::LayoutOf(type), stored, type.getColumns(), place.data());
+    PackStored(type, stored, place.data());
   });
 }
 
@@ -76,6 +81,22 @@ absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, Thread
     }
   }
   return absl::OkStatus();
+}
+
+// Packing only moves bits, so mixing packed bounds is the same as packing mixed ones.
+std::vector<std::byte> RandomPattern(mlir::Value weight, float rms, const WeightSource& source) {
+  const auto type = mlir::dyn_cast<ir::MatrixType>(weight.getType());
+  const int64_t half = type ? kItemRows * PackedRowBytes(type) : WeightSize(weight);
+  std::vector<std::byte> pattern(2 * half);
+  if (type) {
+    const RowBounds bounds = BoundsOfRandomRows(type.getEncoding(), rms, kItemRows, type.getColumns());
+    PackStored(type, bounds.low, pattern.data());
+    PackStored(type, bounds.high, pattern.data() + half);
+  } else {
+    const std::vector<float> values = EvaluateVector(weight, source);
+    for (const int64_t at : {int64_t{0}, half}) std::memcpy(pattern.data() + at, values.data(), half);
+  }
+  return pattern;
 }
 
 }  // namespace gemcut

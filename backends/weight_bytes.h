@@ -14,4 +14,8 @@ int64_t WeightSize(mlir::Value weight);
 absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, ThreadPool& pool,
                           absl::FunctionRef<absl::Status(Bytes)> consume);
 
+// What runtime/artifact/random_weights.h makes the weight from. A matrix gets that root mean square, and a vector is
+// as `source` has it.
+std::vector<std::byte> RandomPattern(mlir::Value weight, float rms, const WeightSource& source);
+
 }  // namespace gemcut

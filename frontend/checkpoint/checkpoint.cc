@@ -18,10 +18,11 @@ Bytes StoredTensor::Rows(int64_t first, int64_t count, std::vector<std::byte>& b
   return buffer;
 }
 
-absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path) {
+absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, WeightValues values) {
   ASSIGN_OR_RETURN(const std::filesystem::path place, ResolveCheckpoint(path));
   std::error_code ignored;
-  return std::filesystem::is_directory(place, ignored) ? OpenHfFolder(place) : OpenGgufCheckpoint(place);
+  return std::filesystem::is_directory(place, ignored) ? OpenHfFolder(place, values)
+                                                       : OpenGgufCheckpoint(place, values);
 }
 
 }  // namespace gemcut

@@ -26,6 +26,7 @@ struct StoredTensor {
   // In place of `bytes`, where the file keeps the tensor in pieces: writes one row as the encoding stores it.
   // May be called from several threads at once.
   std::function<void(int64_t row, std::byte* stored)> assemble;
+  float random_rms = 0;  // If its checkpoint has random weights: the root mean square that they should have.
 
   // A row is a run of the last axis.
   int64_t RowCount() const;
@@ -54,9 +55,14 @@ struct Checkpoint {
   std::shared_ptr<const GgufFile> gguf;                  // The part with the metadata. Null for a folder.
   std::vector<std::shared_ptr<const MappedFile>> files;  // Keep the tensors' bytes alive.
   std::shared_ptr<const Checkpoint> assistant;           // Null until AttachAssistant.
+  bool random_weights = false;
 };
 
+// Random weights need only config.json, or the header of a GGUF file.
+enum class WeightValues { kStored, kRandom };
+
 // Reads the headers only. A checkpoint is untrusted: whatever is wrong with it is an error that names the file.
-absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path);
+absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path,
+                                          WeightValues values = WeightValues::kStored);
 
 }  // namespace gemcut

@@ -11,6 +11,7 @@
 #include "frontend/checkpoint/gguf_tensors.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/model_spec.h"
+#include "frontend/checkpoint/random_values.h"
 #include "frontend/checkpoint/settle.h"
 
 namespace gemcut {
@@ -30,28 +31,20 @@ constexpr std::string_view kTypeNames[] = {
 
 constexpr std::string_view kRopeDivisors = "rope_freqs.weight";
 
-absl::StatusOr<TensorRecord> ReadRecord(const fs::path& path, const GgufTensor& entry) {
-  const std::string_view type = entry.type < std::size(kTypeNames) ? kTypeNames[entry.type] : "";
-  TensorRecord record = {
-      .tensor = {.source_name = std::string(entry.name), .shape = entry.shape, .encoding = FindEncoding(type)},
-      .offset = entry.offset};
-  if (record.tensor.encoding == nullptr || record.tensor.encoding->whole()) {
-    const std::string named = type.empty() ? Cat("number ", entry.type) : Cat(type);
-    return Unsupported(path, Cat("the tensor type ", named, " for ", Quoted(entry.name)),
-                       "use the model's Q4_K_M, Q5_K_M, Q6_K or Q8_0 file");
-  }
-  ASSIGN_OR_RETURN(record.size, StoredSize(path, record.tensor));
-  return record;
-}
-
 // GGUF has no key for how many of an assistant's clusters to choose, so its whole head is scored.
 bool IsSkipped(const GgufTensor& entry) { return entry.name.starts_with("masked_embd_") || IsTowerTensor(entry.name); }
 
-absl::Status AppendTensors(const GgufFile& part, std::vector<StoredTensor>& tensors) {
+absl::Status AppendTensors(const GgufFile& part, WeightValues values, std::vector<StoredTensor>& tensors) {
   std::vector<TensorRecord> records;
   for (const GgufTensor& entry : part.tensors()) {
     if (IsSkipped(entry)) continue;
-    ASSIGN_OR_RETURN(records.emplace_back(), ReadRecord(part.path(), entry));
+    ASSIGN_OR_RETURN(records.emplace_back(), ReadGgufRecord(part.path(), entry));
+  }
+  if (values == WeightValues::kRandom) {
+    for (const TensorRecord& record : records) {
+      tensors.push_back(AbsentTensor(record.tensor.source_name, record.tensor.shape, *record.tensor.encoding));
+    }
+    return absl::OkStatus();
   }
   RETURN_IF_ERROR(LocateTensors(part.path(), part.file()->bytes(), records));
   for (TensorRecord& record : records) tensors.push_back(std::move(record.tensor));
@@ -82,14 +75,28 @@ absl::StatusOr<std::vector<float>> TakeRopeDivisors(const fs::path& path, std::v
   if (found == tensors.end()) return std::vector<float>();
   absl::Status damaged = Damaged(path, Cat(kRopeDivisors, " is not a short list of positive numbers"));
   if (found->shape.size() != 1 || found->shape[0] > kMaxHeadDim) return damaged;
-  std::vector<float> divisors(found->shape[0]);
-  Decode(*found->encoding, found->bytes, divisors);
+  std::vector<float> divisors(found->shape[0], 1);  // Which serve with random weights: no value costs more time.
+  if (!found->assemble) Decode(*found->encoding, found->bytes, divisors);
   if (!std::ranges::all_of(divisors, [](float divisor) { return divisor >= kLeastScale; })) return damaged;
   tensors.erase(found);
   return divisors;
 }
 
 }  // namespace
+
+absl::StatusOr<TensorRecord> ReadGgufRecord(const fs::path& path, const GgufTensor& entry) {
+  const std::string_view type = entry.type < std::size(kTypeNames) ? kTypeNames[entry.type] : "";
+  TensorRecord record = {
+      .tensor = {.source_name = std::string(entry.name), .shape = entry.shape, .encoding = FindEncoding(type)},
+      .offset = entry.offset};
+  if (record.tensor.encoding == nullptr || record.tensor.encoding->whole()) {
+    const std::string named = type.empty() ? Cat("number ", entry.type) : Cat(type);
+    return Unsupported(path, Cat("the tensor type ", named, " for ", Quoted(entry.name)),
+                       "use the model's Q4_K_M, Q5_K_M, Q6_K or Q8_0 file");
+  }
+  ASSIGN_OR_RETURN(record.size, StoredSize(path, record.tensor));
+  return record;
+}
 
 absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file) {
   RETURN_IF_ERROR(CheckIsModel(file));
@@ -100,12 +107,12 @@ absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file) {
 
 absl::Status CheckGgufTensorTypes(const GgufFile& part) {
   for (const GgufTensor& entry : part.tensors()) {
-    if (!IsSkipped(entry)) RETURN_IF_ERROR(ReadRecord(part.path(), entry).status());
+    if (!IsSkipped(entry)) RETURN_IF_ERROR(ReadGgufRecord(part.path(), entry).status());
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path) {
+absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path, WeightValues values) {
   ASSIGN_OR_RETURN(const auto parts, OpenGgufParts(path));
   Checkpoint checkpoint = {.path = parts[0]->path(), .name = GgufModelName(path), .gguf = parts[0]};
   const Settings metadata = Settings::FromGguf(*checkpoint.gguf);
@@ -114,7 +121,7 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path) {
   std::vector<StoredTensor> tensors;
   std::vector<Bytes> descriptions;
   for (const auto& part : parts) {
-    RETURN_IF_ERROR(AppendTensors(*part, tensors));
+    RETURN_IF_ERROR(AppendTensors(*part, values, tensors));
     checkpoint.files.push_back(part->file());
     descriptions.push_back(part->header());
   }
@@ -126,6 +133,7 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path) {
   RETURN_IF_ERROR(AddGgufTensors(tensors, *family, checkpoint));
   RETURN_IF_ERROR(SettleTensors(*family, /*may_tie=*/true, checkpoint));
   ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(*checkpoint.gguf, checkpoint.config));
+  if (values == WeightValues::kRandom) Randomize(*family, checkpoint);
   checkpoint.fingerprint = Fingerprint(descriptions, checkpoint);
   return checkpoint;
 }

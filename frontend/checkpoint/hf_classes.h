@@ -27,6 +27,7 @@ enum class Windows {
 struct ConfigClass {
   std::string_view model_type;
   const Family* family;
+  int64_t vocab_size = 32000;
   int64_t eos_id = -1;
   Windows windows = Windows::kNone;
   ModelSpec defaults;

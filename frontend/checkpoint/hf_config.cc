@@ -132,7 +132,10 @@ absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file) {
   if (kind == nullptr || (is_assistant && kind->family != &kGemma4)) file.Refuse(Cat("the model type ", Quoted(type)));
   RETURN_IF_ERROR(file.status());
 
-  HfConfig config = {.family = ReadFamily(text, *kind), .eos_ids = ReadEosIds(file, text, *kind)};
+  HfConfig config = {.family = ReadFamily(text, *kind),
+                     .eos_ids = ReadEosIds(file, text, *kind),
+                     .text = text,
+                     .usual_vocab_size = kind->vocab_size};
   ModelSpec spec = ReadSpec(file, text, *kind);
   if (is_assistant) {
     config.family = &kGemma4Assistant;

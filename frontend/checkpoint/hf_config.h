@@ -11,6 +11,8 @@ struct HfConfig {
   const Family* family = nullptr;
   ModelConfig model;  // With no vocab_size, which the embedding tensor decides.
   std::vector<int64_t> eos_ids;
+  Settings text;                 // The part of the file that describes the text model.
+  int64_t usual_vocab_size = 0;  // If that states none.
 };
 
 absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file);

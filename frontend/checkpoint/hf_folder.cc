@@ -7,13 +7,16 @@
 #include "frontend/checkpoint/formats.h"
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/hf_config.h"
+#include "frontend/checkpoint/hf_implied_tensors.h"
 #include "frontend/checkpoint/hf_tensors.h"
 #include "frontend/checkpoint/layouts.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/packed_weights.h"
+#include "frontend/checkpoint/random_values.h"
 #include "frontend/checkpoint/safetensors.h"
 #include "frontend/checkpoint/sentence_modules.h"
 #include "frontend/checkpoint/settle.h"
+#include "runtime/platform/input_log.h"
 
 namespace gemcut {
 namespace {
@@ -54,9 +57,34 @@ std::string FingerprintFolder(std::vector<fs::path> configs, const Checkpoint& c
   return Fingerprint(descriptions, checkpoint);
 }
 
+absl::StatusOr<Checkpoint> OpenConfigAlone(const fs::path& folder) {
+  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
+  ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
+  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .config = config.model, .random_weights = true};
+  if (config.model.draft) return AssistantAlone(checkpoint.name);
+  std::vector<fs::path> module_configs;
+  if (config.family->encoder) {
+    ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
+  }
+  RETURN_IF_ERROR(AddImpliedTensors(settings, config, checkpoint));
+  RETURN_IF_ERROR(SettleTensors(*config.family, /*may_tie=*/config.model.tied_head, checkpoint));
+  Randomize(*config.family, checkpoint);
+  checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
+  return checkpoint;
+}
+
+// Where they are all there, their headers say more than the config does.
+bool HasAllWeights(const fs::path& folder) {
+  const absl::StatusOr<std::vector<fs::path>> shards = FindWeights(folder);
+  return shards.ok() && std::ranges::all_of(*shards, IsListed);
+}
+
 }  // namespace
 
-absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder) {
+absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, WeightValues values) {
+  if (values == WeightValues::kRandom && IsListed(folder / "config.json") && !HasAllWeights(folder)) {
+    return OpenConfigAlone(folder);
+  }
   ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(folder));
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
   ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
@@ -73,6 +101,7 @@ absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder) {
   if (config.model.draft && config.model.draft->clusters != 0) RETURN_IF_ERROR(ClusterHead(records, checkpoint));
   ASSIGN_OR_RETURN(checkpoint.generation,
                    ReadHfGeneration(folder / "generation_config.json", config.eos_ids, checkpoint.config));
+  if (values == WeightValues::kRandom) Randomize(*config.family, checkpoint);
   checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
   return checkpoint;
 }

@@ -24,27 +24,13 @@ constexpr std::string_view kDropped[] = {"activation_scale", "input_scale",  "in
 
 // Null for a checkpoint that is not quantized.
 absl::StatusOr<Rewrite> ChooseFormat(const Settings& config, ModelConfig& model) {
-  const fs::path& path = config.path();
-  const Settings owner = config.Has("quantization_config") ? config : config.Under("text_config");
-  const Settings settings = owner.Under("quantization_config");
-  const std::string method = settings.Text("quant_method").value_or("");
-  RETURN_IF_ERROR(config.status());
-  if (config.Has("quantization") || owner.Has("quantization"))
-    return Unsupported(path, "MLX's quantization", kUseAnother);
-  model.packed_qat = method == "gemma";
-  if (method == "gemma") return MobileQatFormat(settings, model);
-  if (method == "fp8") return TransformersFp8Format(settings);
-  if (method == "compressed-tensors") return CompressedTensorsFormat(settings);
-  if (!method.empty() && !method.starts_with("modelopt")) {
-    return Unsupported(path, Cat("the quantization method ", Quoted(method)), kUseAnother);
-  }
-  if (settings.Has("quant_algo")) return ModelOptFormat(settings);
-  const absl::StatusOr<Settings> file = Settings::FromJsonFile(path.parent_path() / kModelOptConfig);
-  if (file.ok()) return ModelOptFormat(file->Under("quantization"));
-  if (!absl::IsNotFound(file.status())) return file.status();
-  if (!method.empty()) return ModelOptFormat(settings);
-  if (!owner.Has("quantization_config")) return Rewrite();
-  return Unsupported(path, "a quantization_config with no quant_method", kUseAnother);
+  ASSIGN_OR_RETURN(const Quantization quantization, FindQuantization(config));
+  const auto& [method, settings] = quantization;
+  model.packed_qat = method == Quantization::kMobileQat;
+  if (method == Quantization::kMobileQat) return MobileQatFormat(settings, model);
+  if (method == Quantization::kFp8) return TransformersFp8Format(settings);
+  if (method == Quantization::kCompressedTensors) return CompressedTensorsFormat(settings);
+  return method == Quantization::kModelOpt ? ModelOptFormat(settings) : Rewrite();
 }
 
 bool IsDropped(std::string_view name) {
@@ -61,6 +47,29 @@ std::map<std::string, PackedModule> GroupByModule(const fs::path& folder, std::v
 }
 
 }  // namespace
+
+absl::StatusOr<Quantization> FindQuantization(const Settings& config) {
+  const fs::path& path = config.path();
+  const Settings owner = config.Has("quantization_config") ? config : config.Under("text_config");
+  const Settings settings = owner.Under("quantization_config");
+  const std::string method = settings.Text("quant_method").value_or("");
+  RETURN_IF_ERROR(config.status());
+  if (config.Has("quantization") || owner.Has("quantization"))
+    return Unsupported(path, "MLX's quantization", kUseAnother);
+  if (method == "gemma") return Quantization{Quantization::kMobileQat, settings};
+  if (method == "fp8") return Quantization{Quantization::kFp8, settings};
+  if (method == "compressed-tensors") return Quantization{Quantization::kCompressedTensors, settings};
+  if (!method.empty() && !method.starts_with("modelopt")) {
+    return Unsupported(path, Cat("the quantization method ", Quoted(method)), kUseAnother);
+  }
+  if (settings.Has("quant_algo")) return Quantization{Quantization::kModelOpt, settings};
+  const absl::StatusOr<Settings> file = Settings::FromJsonFile(path.parent_path() / kModelOptConfig);
+  if (file.ok()) return Quantization{Quantization::kModelOpt, file->Under("quantization")};
+  if (!absl::IsNotFound(file.status())) return file.status();
+  if (!method.empty()) return Quantization{Quantization::kModelOpt, settings};
+  if (!owner.Has("quantization_config")) return Quantization{Quantization::kNone, settings};
+  return Unsupported(path, "a quantization_config with no quant_method", kUseAnother);
+}
 
 absl::Status RewritePackedWeights(const Settings& config, absl::FunctionRef<bool(std::string_view name)> wanted,
                                   std::vector<TensorRecord>& records, ModelConfig& model) {

@@ -14,6 +14,16 @@ namespace gemcut {
 // Where ModelOpt describes its format, if config.json does not.
 inline constexpr const char* kModelOptConfig = "hf_quant_config.json";
 
+struct Quantization {
+  enum Method { kNone, kMobileQat, kFp8, kCompressedTensors, kModelOpt };
+
+  Method method;
+  Settings settings;  // The part of a file that describes it.
+};
+
+// `config` is config.json. Refuses a method that gemcut lacks.
+absl::StatusOr<Quantization> FindQuantization(const Settings& config);
+
 // Gives each quantized module the tensors that Checkpoint::tensors describes, under the module's name in the file, and
 // sets `model.packed_qat`. Scales are read, to check them, but weights are not. `config` is config.json. A record whose
 // name is not `wanted` stays as it is.

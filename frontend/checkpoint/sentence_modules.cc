@@ -144,6 +144,7 @@ class ModuleReader {
     embedding_.dense_sizes.push_back(file.Integer("out_features", 1, kMaxWidth).value_or(0));
     const bool biased = file.Flag("bias").value_or(true);
     RETURN_IF_ERROR(file.status());
+    if (checkpoint_.random_weights) return absl::OkStatus();  // Its size is all that counts.
     return AddLinear(checkpoint_.path / folder, module, biased);
   }
 

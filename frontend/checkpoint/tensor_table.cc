@@ -116,7 +116,7 @@ std::string Fingerprint(std::span<const Bytes> descriptions, const Checkpoint& c
   for (const auto& [key, tensor] : checkpoint.tensors) {
     summary += Cat(key, " ", tensor.encoding->name, " ", absl::StrJoin(tensor.shape, "x"), " ");
     const int64_t last = tensor.RowCount() - 1;
-    if (last < 0) continue;
+    if (last < 0 || checkpoint.random_weights) continue;
     std::vector<std::byte> buffer;
     for (const int64_t row : {int64_t{0}, last / 2, last}) summary += hash(tensor.Rows(row, 1, buffer));
   }

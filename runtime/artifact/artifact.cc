@@ -11,6 +11,7 @@ namespace gemcut {
 namespace {
 
 constexpr std::string_view kRemedy = "; copy it again, or recompile it with `gemcut compile`";
+constexpr uint64_t kMostGeneratedBytes = uint64_t{1} << 48;
 
 absl::Status Damaged(const std::filesystem::path& path, std::string_view what) {
   return absl::DataLossError(Cat(path, " is damaged: ", what, kRemedy));
@@ -95,7 +96,9 @@ bool DispatchIsValid(const schema::Dispatch& dispatch, const schema::EntryPoint&
 // Whether every index in `target` points at something.
 bool TargetIsValid(const schema::Target& target, const schema::Manifest& manifest) {
   const auto weight_is_valid = [&](const schema::Weight* weight) {
-    return Within(weight->offset(), weight->size(), manifest.weights()->size());
+    if (!manifest.random_weights()) return Within(weight->offset(), weight->size(), manifest.weights()->size());
+    return Within(weight->offset(), weight->size(), kMostGeneratedBytes) && weight->pattern_size() >= 2 &&
+           Within(weight->pattern_offset(), weight->pattern_size(), manifest.weights()->size());
   };
   const auto shader_is_valid = [&](const schema::Shader* shader) {
     return target.shader_code() != nullptr && Within(shader->offset(), shader->size(), target.shader_code()->size());

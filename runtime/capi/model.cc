@@ -1,6 +1,10 @@
 // The C API: opening a model, and what it can tell without running.
 #include "runtime/artifact/checked_files.h"
+<<<<<<< HEAD
 #include "runtime/built_in/self_test.h"
+=======
+#include "runtime/artifact/random_weights.h"
+>>>>>>> b2d0bce (Compile with random weights from a config or a GGUF header)
 #include "runtime/capi/open_model.h"
 #include "runtime/engine/memory_needed.h"
 #include "runtime/engine/step_checks.h"
@@ -37,6 +41,7 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
   OpenModel model = {.threads = options.threads == 0 ? DefaultThreadCount() : options.threads};
   ASSIGN_OR_RETURN(model.engine.devices.list, ParseDevices(options.device == nullptr ? "" : options.device));
   ASSIGN_OR_RETURN(model.artifact, Artifact::Open(path));
+  RETURN_IF_ERROR(CheckWeightsAreReal(*model.artifact));
   model.engine.context_size = options.context_size;
   ASSIGN_OR_RETURN(model.context_size, ContextFor(options.context_size, *model.artifact->manifest().model()));
   if (options.log != nullptr) {

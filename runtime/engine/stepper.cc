@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/devices/cpu/generated_weights.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/engine/kv_budget.h"
 #include "runtime/engine/step_checks.h"
@@ -64,13 +65,21 @@ absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const A
   ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(*loaded.target, stepper->options_));
   if (stepper->gpu_ && loaded.target->image()->size() == 0) return stepper;
   ASSIGN_OR_RETURN(stepper->cpu_, CpuDevice::Load(*stepper->artifact_, *loaded.target, stepper->options_.pool));
-  stepper->MapWeights();
+  RETURN_IF_ERROR(stepper->MapWeights());
   return stepper;
 }
 
-void Stepper::MapWeights() {
-  const Bytes section = artifact_->weights();
+absl::Status Stepper::MapWeights() {
   const std::vector<bool> on_cpu = WeightsOnCpu(*target_);
+  if (artifact_->manifest().random_weights()) {
+    ASSIGN_OR_RETURN(generated_, GenerateWeights(*artifact_, *target_, on_cpu, *options_.pool));
+    for (const schema::Weight* weight : *target_->weights()) {
+      weights_.push_back(on_cpu[weights_.size()] ? Bytes(generated_->data() + weight->offset(), weight->size())
+                                                 : Bytes());
+    }
+    return absl::OkStatus();
+  }
+  const Bytes section = artifact_->weights();
   std::vector<Bytes> read_whole;
   for (const schema::Weight* weight : *target_->weights()) {
     const Bytes bytes = weights_.emplace_back(section.subspan(weight->offset(), weight->size()));
@@ -79,6 +88,7 @@ void Stepper::MapWeights() {
     if (weight->access() == schema::Access::SomeRows) ExpectScatteredReads(bytes);
   }
   cpu_->Prefault(read_whole);
+  return absl::OkStatus();
 }
 
 Placement Stepper::placement() const {

@@ -68,7 +68,7 @@ class Stepper {
 
  private:
   Stepper() = default;
-  void MapWeights();
+  absl::Status MapWeights();
   StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
   StepSizes Cover(const Batch& batch);
   absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
@@ -85,6 +85,7 @@ class Stepper {
   std::unique_ptr<GpuRunner> gpu_;
   KvCache cache_;
   std::vector<Bytes> weights_;
+  std::unique_ptr<Pages> generated_;  // Where they lie, if they are random.
   std::unique_ptr<Pages> arena_;
   std::vector<std::byte*> buffers_;
   std::vector<void*> bindings_;

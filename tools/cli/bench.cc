@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
+#include "runtime/artifact/random_weights.h"
 #include "runtime/engine/sampler.h"
 #include "runtime/platform/cores.h"
 #include "runtime/platform/sizes.h"
@@ -128,10 +129,11 @@ absl::Status MeasureInOneContext(const std::shared_ptr<const Artifact>& artifact
 }
 
 std::string MarkdownRow(const Artifact& artifact, const Test& test) {
-  return absl::StrFormat("| %-30s | %9s | %9s | %7d | %15s | %10.2f ± %7.2f |\n",
-                         Printable(artifact.manifest().model()->name()->str()), FormatBytes(artifact.size()),
-                         FormatBytes(test.cache.global + test.cache.sliding), test.threads, test.name(),
-                         Mean(test.speeds()), StandardDeviation(test.speeds()));
+  const std::string name =
+      Cat(artifact.manifest().model()->name()->str(), artifact.manifest().random_weights() ? " (random weights)" : "");
+  return absl::StrFormat("| %-30s | %9s | %9s | %7d | %15s | %10.2f ± %7.2f |\n", Printable(name),
+                         FormatBytes(SizeWithWeights(artifact)), FormatBytes(test.cache.global + test.cache.sliding),
+                         test.threads, test.name(), Mean(test.speeds()), StandardDeviation(test.speeds()));
 }
 
 nlohmann::json DescribeTarget(const Placement& placement) {
@@ -159,7 +161,8 @@ absl::Status PrintJson(const Artifact& artifact, const BenchOptions& options, co
     nlohmann::json& result = results.emplace_back(DescribeTarget(test.placement));
     result["model_filename"] = options.model.name;
     result["model_type"] = artifact.manifest().model()->name()->str();
-    result["model_size"] = artifact.size();
+    result["model_size"] = SizeWithWeights(artifact);
+    result["random_weights"] = artifact.manifest().random_weights();
     result["n_threads"] = test.threads;
     result["n_ubatch"] = options.chunk;
     result["n_prompt"] = test.entry == Entry::kPrefill ? test.tokens : 0;
@@ -186,7 +189,7 @@ absl::Status Bench(const BenchOptions& options) {
   EngineFlags largest = {.chunk = options.chunk};
   for (const Test& test : tests)
     largest.context_size = std::max(largest.context_size, test.sequences * (test.depth + test.tokens));
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model, largest));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGeneratorToTime(options.model, largest));
   for (const Test& test : tests) {
     if (const int64_t context = artifact->manifest().model()->context_length(); test.depth + test.tokens > context) {
       return Invalid(test.name(), " needs ", test.depth + test.tokens, " tokens, and the model's context holds ",

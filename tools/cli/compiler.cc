@@ -43,6 +43,7 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
   add("--quantize", options.quantize);
   add("--kv", options.kv);
   if (options.without_dense) flags.emplace_back("--without-dense");
+  if (options.random_weights) flags.emplace_back("--random-weights");
   add("--draft", AsArgument(options.draft));
   add("--dump-ir", AsArgument(options.dump_ir));
   add("--layers", options.dump_layers);

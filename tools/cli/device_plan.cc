@@ -9,6 +9,7 @@
 #include "runtime/engine/engine.h"
 #include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
+#include "tools/cli/model_source.h"
 #include "tools/placement/fit.h"
 #include "tools/placement/profile_choice.h"
 
@@ -121,7 +122,7 @@ class Planner {
 };
 
 absl::StatusOr<Checkpoint> OpenWithAssistant(const fs::path& path, const ModelOptions& options) {
-  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path));
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpointFor(path, options));
   if (!options.draft.empty()) RETURN_IF_ERROR(AttachAssistant(options.draft, checkpoint));
   return checkpoint;
 }

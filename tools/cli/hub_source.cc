@@ -33,7 +33,7 @@ absl::StatusOr<fs::path> Download(const std::string& text, Need need) {
 
   std::string current_file;
   std::optional<ProgressBar> bar;
-  hub::FetchOptions options = {.weights = need == Need::kModel};
+  hub::FetchOptions options = {.weights = need != Need::kTokenizer, .only_description = need == Need::kDescription};
   options.progress = [&](std::string_view file, int64_t done, int64_t total) {
     if (!bar || file != current_file) bar.emplace(Cat("downloading ", file), ProgressBar::Unit::kBytes);
     current_file = file;
@@ -43,8 +43,8 @@ absl::StatusOr<fs::path> Download(const std::string& text, Need need) {
     bar.reset();
     Notice(notice);
   };
-  if (need == Need::kModel) options.check_config = PrecheckHfFolder;
-  options.check_gguf = need == Need::kModel ? CheckGgufRuns : CheckGgufTokenizes;
+  if (options.weights) options.check_config = PrecheckHfFolder;
+  options.check_gguf = options.weights ? CheckGgufRuns : CheckGgufTokenizes;
   absl::StatusOr<fs::path> path = hub::Fetch(name, settings, options);
 
   // "models/typo" is likelier a mistyped path, where there is such a folder.

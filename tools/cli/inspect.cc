@@ -86,7 +86,7 @@ absl::Status Inspect(const InspectOptions& options) {
   // With --fusions, the compile flags are for the passes alone.
   const bool passes_will_do = options.fusions && !Artifact::Resembles(path) && options.model.dump_ir.empty();
   if (!options.check && !options.dispatches && (passes_will_do || IsPlainCheckpoint(path, options.model))) {
-    ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
+    ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpointFor(path, options.model));
     RETURN_IF_ERROR(CheckContextFlag(options, checkpoint.config.context_length));
     model = inspect::Describe(checkpoint, options.context_size);
     ASSIGN_OR_RETURN(summary, inspect::Summarise(checkpoint, model));

@@ -47,9 +47,15 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
   flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8")->transform(InLowerCase);
   verb.add_flag("--without-dense", o.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules")
       ->group("Compiling");
+  verb.add_flag("--random-weights", o.random_weights,
+                "Generate the weights at load, to measure speed; needs only a config or a GGUF header")
+      ->group("");
   flag("--dump-ir", o.dump_ir, "DIR", "Compile, and write the IR after each stage");
   flag("--layers", o.dump_layers, "N,A-B", "Dump only these layers of the graph");
 }
+
+// The verbs that give a model's results take it only to say why they cannot.
+void ShowRandomWeights(CLI::App& verb) { verb.get_option("--random-weights")->group("Compiling"); }
 
 CLI::Option* AddDraft(CLI::App& verb, ModelOptions& o,
                       const char* help = "Compile this Gemma 4 assistant with the model") {
@@ -93,6 +99,7 @@ void AddSampling(CLI::App& verb, SamplingFlags& o, bool is_for_many = false) {
 
 void Describe(CLI::App& verb, CompileOptions& o) {
   AddModel(verb, o.model);
+  ShowRandomWeights(verb);
   AddDraft(verb, o.model);
   verb.add_option("-o,--output", o.output, "The file to write (default: into the cache, printing its path)");
   verb.add_option("-c,--ctx-size", o.engine.context_size,
@@ -211,6 +218,7 @@ void Describe(CLI::App& verb, LogitsOptions& o) {
 
 void Describe(CLI::App& verb, BenchOptions& o) {
   AddModel(verb, o.model);
+  ShowRandomWeights(verb);
   const auto list = [&](const char* name, std::vector<int>& values, int most, const char* help, int least = 0) {
     verb.add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->check(Between(least, most));
   };
@@ -236,6 +244,7 @@ void Describe(CLI::App& verb, PerplexityOptions& o) {
 
 void Describe(CLI::App& verb, InspectOptions& o) {
   AddModel(verb, o.model);
+  ShowRandomWeights(verb);
   AddDraft(verb, o.model);
   verb.add_flag("--check", o.check, "Read all the compiled weights and check their checksum");
   verb.add_option("-c,--ctx-size", o.context_size, "The context to give the memory for (default: the model's own)")
@@ -284,6 +293,7 @@ void Describe(CLI::App& verb, VerifyOptions& o) {
 
 void Describe(CLI::App& verb, ProfileOptions& o) {
   AddModel(verb, o.model);
+  ShowRandomWeights(verb);
   verb.add_option("-p,--n-prompt", o.prompt_tokens, "Tokens to prefill (default: 512)")->check(Between(0, kMostTokens));
   verb.add_option("-n,--n-gen", o.generated_tokens, "Tokens to decode (default: 32)")->check(Between(0, kMostTokens));
   verb.add_option("-d,--n-depth", o.depth, "Tokens already in the context for each (default: 0)")

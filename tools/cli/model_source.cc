@@ -8,6 +8,7 @@
 #include "frontend/checkpoint/layouts.h"
 #include "frontend/tokenizer/read_tokenizer.h"
 #include "runtime/artifact/checked_files.h"
+#include "runtime/artifact/random_weights.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/platform/cores.h"
 #include "tools/cache/compile_cache.h"
@@ -43,8 +44,9 @@ absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
 }
 
 // Spares a compile that would be of no use. If the checkpoint cannot be read, the compiler says why.
-absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const std::string& name) {
-  const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpoint(path);
+absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const ModelOptions& options) {
+  const std::string& name = options.name;
+  const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpointFor(path, options);
   if (checkpoint.ok() && checkpoint->config.draft) return AssistantAlone(name);
   return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
 }
@@ -66,7 +68,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
   bool fresh = false;
   const auto compile = [&](const fs::path& output) -> absl::StatusOr<std::string> {
-    RETURN_IF_ERROR(CheckKindOfCheckpoint(kind, checkpoint, options.name));
+    RETURN_IF_ERROR(CheckKindOfCheckpoint(kind, checkpoint, options));
     Notice(Cat("compiling ", options.name));
     fresh = true;
     return RunCompiler(checkpoint, options, output);
@@ -94,13 +96,33 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path
   return artifact;
 }
 
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Kind kind, const fs::path& path,
+                                                               const ModelOptions& options, const EngineFlags& engine) {
+  RETURN_IF_ERROR(CheckAsksForRealWeights(options));
+  ASSIGN_OR_RETURN(auto artifact, OpenAs(kind, path, options, engine));
+  RETURN_IF_ERROR(CheckWeightsAreReal(*artifact));
+  return artifact;
+}
+
 }  // namespace
+
+absl::Status CheckAsksForRealWeights(const ModelOptions& options) {
+  if (!options.random_weights) return absl::OkStatus();
+  return UsageError("with --random-weights the results would mean nothing; leave it out, or use `gemcut bench`");
+}
+
+absl::StatusOr<Checkpoint> OpenCheckpointFor(const fs::path& path, const ModelOptions& options) {
+  return OpenCheckpoint(path, options.random_weights ? WeightValues::kRandom : WeightValues::kStored);
+}
 
 absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
   fs::path path = options.name;
   RETURN_IF_ERROR(DeviceOptionsOf(options).status());
   if (!options.dump_layers.empty() && options.dump_ir.empty() && options.compile_to.empty()) {
     return UsageError("--layers narrows a dump; add --dump-ir or --compile-to, or for a GPU's share use --gpu-layers");
+  }
+  if (options.random_weights && !options.draft.empty()) {
+    return UsageError("guesses tell nothing with --random-weights; leave out --draft");
   }
   std::error_code error;
   if (fs::exists(path, error)) {
@@ -117,6 +139,7 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
   }
   // A URL may be too long for a path.
   if (error && error != std::errc::filename_too_long) return FileError("open", path, error.value());
+  if (options.random_weights) return Download(options.name, Need::kDescription);
   return Download(options.name, CompileFlags(options).empty() ? need : Need::kModel);
 }
 
@@ -165,17 +188,23 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& path, const ModelOptions& options,
                                                               const EngineFlags& engine) {
+  return OpenForResults(Kind::kGenerator, path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGeneratorToTime(const ModelOptions& options,
+                                                                    const EngineFlags& engine) {
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
   return OpenAs(Kind::kGenerator, path, options, engine);
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenAs(Kind::kEncoder, path, options, engine);
+  return OpenForResults(Kind::kEncoder, path, options, engine);
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenAs(Kind::kEither, path, options, engine);
+  return OpenForResults(Kind::kEither, path, options, engine);
 }
 
 absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags) {

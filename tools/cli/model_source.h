@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "frontend/checkpoint/checkpoint.h"
 #include "runtime/artifact/artifact.h"
 #include "runtime/engine/engine.h"
 #include "runtime/text/tokenizer/tokenizer.h"
@@ -32,7 +33,17 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesyst
                                                              const ModelOptions& options,
                                                              const EngineFlags& engine = {});
 
-// Locate and OpenArtifact. Each refuses the other kind of model without compiling it.
+// Refuses --random-weights, for a verb that gives a model's results.
+absl::Status CheckAsksForRealWeights(const ModelOptions& options);
+
+// OpenCheckpoint, with or without random weights.
+absl::StatusOr<Checkpoint> OpenCheckpointFor(const std::filesystem::path& path, const ModelOptions& options);
+
+// OpenGenerator, but the weights may be random.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGeneratorToTime(const ModelOptions& options,
+                                                                    const EngineFlags& engine);
+
+// Locate and OpenArtifact. Each refuses random weights and the other kind of model, without compiling it.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine);
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine);
 

@@ -134,6 +134,7 @@ absl::Status Profile(const ProfileOptions& options) {
   stepper.reset();  // The probes need the GPU's memory.
 
   nlohmann::json report = {{"model", model.name()->str()},
+                           {"random_weights", artifact->manifest().random_weights()},
                            {"device", placement.device},
                            {"depth", options.depth},
                            {"ceilings", nlohmann::json::object()}};

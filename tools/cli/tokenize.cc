@@ -1,5 +1,6 @@
 // gemcut tokenize: prints the ids of a text.
 #include "absl/strings/str_join.h"
+#include "runtime/artifact/random_weights.h"
 #include "runtime/platform/terminal.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
@@ -25,6 +26,7 @@ absl::Status PrintIds(Bytes tokenizer_bytes, std::string_view text, const Tokeni
 }  // namespace
 
 absl::Status Tokenize(const TokenizeOptions& options) {
+  RETURN_IF_ERROR(CheckAsksForRealWeights(options.model));
   ASSIGN_OR_RETURN(const std::string text, Input(options));
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model, Need::kTokenizer));
   if (IsPlainCheckpoint(path, options.model)) {
@@ -32,6 +34,7 @@ absl::Status Tokenize(const TokenizeOptions& options) {
     return PrintIds(AsBytes(bytes), text, options);
   }
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(path, options.model));
+  RETURN_IF_ERROR(CheckWeightsAreReal(*artifact));
   return PrintIds(artifact->tokenizer(), text, options);
 }
 

@@ -21,6 +21,7 @@ struct ModelOptions {
   std::optional<int64_t> gpu_layers;
   std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
   bool without_dense = false;
+  bool random_weights = false;
 };
 
 // 0 leaves the choice to the machine or the model.

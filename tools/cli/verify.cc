@@ -1,4 +1,5 @@
 // gemcut verify: has the compiler's program run a model beside the reference interpreter.
+#include "runtime/artifact/random_weights.h"
 #include "runtime/platform/temporary_folder.h"
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
@@ -46,11 +47,13 @@ absl::StatusOr<std::vector<int32_t>> PromptToVerify(const Artifact& artifact, co
 
 // Fills in the artifact, and the checkpoints that it comes from.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenWithSource(const VerifyOptions& options, verify::Request& request) {
+  RETURN_IF_ERROR(CheckAsksForRealWeights(options.model));
   ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
   request.assistant = model.draft;
   if (Artifact::Resembles(model.name)) model.draft.clear();  // It then only names a source.
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(model));
   request.checkpoint = path;
+  if (const auto artifact = Artifact::Open(path); artifact.ok()) RETURN_IF_ERROR(CheckWeightsAreReal(**artifact));
   if (Artifact::Resembles(path) == options.source.empty()) {
     return options.source.empty()
                ? UsageError(path, " is compiled, and the reference needs its checkpoint; name that with --source")

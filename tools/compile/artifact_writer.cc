@@ -86,10 +86,30 @@ absl::Status WriteWeights(const std::vector<PlacedWeight>& weights, const Weight
   return absl::OkStatus();
 }
 
+// Weights of one type and size share a pattern.
+absl::Status WritePatterns(std::vector<Program>& programs, const ArtifactContents& contents, SectionWriter& writer) {
+  llvm::DenseMap<std::pair<mlir::Type, uint32_t>, std::vector<std::byte>> made;
+  llvm::StringMap<uint64_t> offsets;
+  for (Program& program : programs) {
+    for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
+      const bool is_matrix = mlir::isa<ir::MatrixType>(value.getType());
+      const float rms = is_matrix ? contents.random_rms.at(weight->name) : 0;
+      std::vector<std::byte>& pattern = made[{value.getType(), std::bit_cast<uint32_t>(rms)}];
+      if (pattern.empty() || !is_matrix) pattern = RandomPattern(value, rms, contents.weights);
+      const auto [known, is_new] = offsets.try_emplace(AsText(pattern), writer.section_size());
+      weight->pattern_offset = known->second;
+      weight->pattern_size = pattern.size();
+      if (is_new) RETURN_IF_ERROR(writer.Append(pattern));
+    }
+  }
+  return absl::OkStatus();
+}
+
 schema::ManifestT StartManifest(const ArtifactContents& contents) {
   schema::ManifestT manifest;
   manifest.compiler = "gemcut " GEMCUT_VERSION ", LLVM " LLVM_VERSION_STRING;
   manifest.profile = contents.profile;
+  manifest.random_weights = !contents.random_rms.empty();
   manifest.model = std::make_unique<schema::ModelT>(contents.model);
   manifest.generation = std::make_unique<schema::GenerationT>(contents.generation);
   if (contents.embedding) manifest.embedding = std::make_unique<schema::EmbeddingT>(*contents.embedding);
@@ -120,7 +140,9 @@ absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents
     ASSIGN_OR_RETURN(manifest.tokenizer, writer.Write(AsBytes(contents.tokenizer)));
   }
   writer.Begin();
-  RETURN_IF_ERROR(WriteWeights(PlaceWeights(programs), contents.weights, options, writer));
+  const std::vector<PlacedWeight> placed = PlaceWeights(programs);
+  RETURN_IF_ERROR(manifest.random_weights ? WritePatterns(programs, contents, writer)
+                                          : WriteWeights(placed, contents.weights, options, writer));
   manifest.weights = writer.Finish();
   ASSIGN_OR_RETURN(const auto section, writer.Write(AsBytes(FinishManifest(manifest, programs))));
   const ArtifactHeader header{.file_size = writer.end(), .manifest = *section};

@@ -28,8 +28,8 @@ std::unique_ptr<mlir::MLIRContext> MakeContext() {
   return context;
 }
 
-absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant) {
-  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path));
+absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant, WeightValues values) {
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path, values));
   if (checkpoint.config.draft) return AssistantAlone(checkpoint.name);
   if (!assistant.empty()) RETURN_IF_ERROR(AttachAssistant(assistant, checkpoint));
   return checkpoint;

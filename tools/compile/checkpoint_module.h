@@ -12,7 +12,8 @@ namespace gemcut {
 std::unique_ptr<mlir::MLIRContext> MakeContext();
 
 // `assistant` is a checkpoint too, or empty for none.
-absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant);
+absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant,
+                                     WeightValues values = WeightValues::kStored);
 
 // Leaves only the entry points that the model has.
 void FitToModel(passes::Profile& profile, const Checkpoint& checkpoint);

@@ -85,6 +85,13 @@ std::optional<schema::AssistantT> DescribeAssistant(const Checkpoint* checkpoint
   return assistant;
 }
 
+std::map<std::string, float> RandomRmsOf(const Checkpoint& checkpoint) {
+  std::map<std::string, float> by_name;
+  if (!checkpoint.random_weights) return by_name;
+  for (const auto& [name, tensor] : checkpoint.tensors) by_name[name] = tensor.random_rms;
+  return by_name;
+}
+
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Start(mlir::MLIRContext& context, const CompileRequest& request,
                                                         const Checkpoint& checkpoint, const CompileListener& listener,
                                                         ModuleOptions& options) {
@@ -107,8 +114,10 @@ struct Source {
 absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
   InputLog log;
   Source source;
-  ASSIGN_OR_RETURN(source.checkpoint, OpenModel(request.checkpoint, request.assistant));
-  if (request.last_stage.empty()) {
+  ASSIGN_OR_RETURN(source.checkpoint,
+                   OpenModel(request.checkpoint, request.assistant,
+                             request.random_weights ? WeightValues::kRandom : WeightValues::kStored));
+  if (request.last_stage.empty() && !request.random_weights) {
     ASSIGN_OR_RETURN(source.tokenizer, ReadTokenizer(source.checkpoint));
   }
   source.inputs = log.Text();
@@ -119,7 +128,7 @@ absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& check
   RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, {request.checkpoint, request.assistant},
                                           {request.profile, request.first_dump}));
   const bool lacks_dense = checkpoint.config.embedding && checkpoint.config.embedding->lacks_dense;
-  if (lacks_dense && !request.without_dense && request.last_stage.empty()) {
+  if (lacks_dense && !request.without_dense && !request.random_weights && request.last_stage.empty()) {
     return Invalid(checkpoint.path, " lacks EmbeddingGemma's Dense modules, so its vectors would not be the model's; ",
                    checkpoint.gguf ? "convert it with --sentence-transformers-dense-modules"
                                    : "download modules.json and the numbered folders too",
@@ -160,7 +169,8 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
                                   .assistant = DescribeAssistant(checkpoint.assistant.get()),
                                   .profile = passes::ToJson(ProfileOf(*module)),
                                   .tokenizer = source.tokenizer,
-                                  .inputs = source.inputs};
+                                  .inputs = source.inputs,
+                                  .random_rms = RandomRmsOf(checkpoint)};
   if (!request.inputs_file.empty()) RETURN_IF_ERROR(WriteFile(request.inputs_file, AsBytes(source.inputs)));
   return CompileModule(*module, contents, options);
 }

@@ -30,7 +30,8 @@ struct CompileRequest {
   std::string last_stage;         // As in ModuleOptions.
   std::span<const passes::GraphPass> pipeline = passes::Pipeline();
   bool without_dense = false;  // Accepts an EmbeddingGemma that lacks its Dense modules.
-  std::string inputs_file;     // Gets the text of an InputLog of the checkpoints. Empty for none.
+  bool random_weights = false;
+  std::string inputs_file;  // Gets the text of an InputLog of the checkpoints. Empty for none.
 };
 
 struct CompileListener {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,8 @@ struct ArtifactContents {
   std::string profile;      // JSON.
   std::string tokenizer;    // Empty for none.
   std::string inputs = {};  // The text of an InputLog. If one of them changes meanwhile, there is no artifact.
+  // For weights that are generated at load: the root mean square of each tensor's, by name. Empty for real ones.
+  std::map<std::string, float> random_rms = {};
 };
 
 struct ModuleOptions {

@@ -98,6 +98,8 @@ int main(int argc, char** argv) {
   app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
   app.add_option("--draft", request.assistant, "The checkpoint of the model's assistant");
   app.add_flag("--without-dense", request.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules");
+  app.add_flag("--random-weights", request.random_weights, "Read no weights, and have the loader generate them")
+      ->excludes("--draft");
   app.add_option("--inputs", request.inputs_file, "A file for the list of those that were read or looked for");
   app.add_flag_callback("--end-with-parent", gemcut::EndWithParent, "Stop when standard input closes");
   app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");

@@ -46,15 +46,11 @@ class FolderModel {
     if (!HasFolderModel(snapshot_.listing, prefix_) && !tokenizer_serves) return WhyThereIsNone();
     RETURN_IF_ERROR(Add(Present({kConfig, kAdapterConfig, "hf_quant_config.json"})));
     RETURN_IF_ERROR(CheckConfig());
-    RETURN_IF_ERROR(Add(Tokenizer()));
-    RETURN_IF_ERROR(Add(Present({"generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
-                                 "added_tokens.json", "chat_template.jinja", "chat_template.json"})));
-    RETURN_IF_ERROR(Add(Matching(snapshot_.listing, prefix_ + "additional_chat_templates/", ".jinja")));
+    const bool only_description = snapshot_.options.only_description;
+    if (!only_description) RETURN_IF_ERROR(AddTextFiles());
     RETURN_IF_ERROR(Add(Present({kModules, "sentence_bert_config.json", "config_sentence_transformers.json"})));
-    if (snapshot_.options.weights) {
-      RETURN_IF_ERROR(AddModules());
-      RETURN_IF_ERROR(AddWeights());
-    }
+    if (snapshot_.options.weights) RETURN_IF_ERROR(AddModules());
+    if (snapshot_.options.weights && !only_description) RETURN_IF_ERROR(AddWeights());
     return files_;
   }
 
@@ -88,6 +84,13 @@ class FolderModel {
     return forms;
   }
 
+  absl::Status AddTextFiles() {
+    RETURN_IF_ERROR(Add(Tokenizer()));
+    RETURN_IF_ERROR(Add(Present({"generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
+                                 "added_tokens.json", "chat_template.jinja", "chat_template.json"})));
+    return Add(Matching(snapshot_.listing, prefix_ + "additional_chat_templates/", ".jinja"));
+  }
+
   absl::Status CheckConfig() const {
     if (!snapshot_.options.check_config) return absl::OkStatus();
     const absl::Status status = snapshot_.options.check_config((snapshot_.folder() / prefix_).parent_path());
@@ -99,7 +102,8 @@ class FolderModel {
     if (!Has(kModules)) return absl::OkStatus();
     ASSIGN_OR_RETURN(const std::string modules, Read(kModules));
     for (const std::string& folder : ParseModuleFolders(modules)) {
-      RETURN_IF_ERROR(Add(Present({Cat(folder, "/", kConfig), Cat(folder, "/", kWeights)})));
+      RETURN_IF_ERROR(Add(Present({Cat(folder, "/", kConfig)})));
+      if (!snapshot_.options.only_description) RETURN_IF_ERROR(Add(Present({Cat(folder, "/", kWeights)})));
     }
     return absl::OkStatus();
   }

@@ -32,9 +32,23 @@ class HeaderCheck {
       const absl::StatusOr<GgufKind> kind = snapshot_.options.check_gguf(headers_);
       if (absl::IsOutOfRange(kind.status()) && fetches && size < kHeaderBytesLimit) continue;
       if (!kind.ok()) return Refusal(kind.status());
-      if (fetches && *kind == GgufKind::kModel) RemoveStarts();
+      if (fetches && *kind == GgufKind::kModel && !snapshot_.options.only_description) RemoveStarts();
       return *kind;
     }
+  }
+
+  // After Run, gives the starts their own names, by which the parts of a split file are found.
+  absl::Status LinkStarts() const {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const fs::path link = snapshot_.store.Starts(snapshot_.listing.commit) / parts_[i];
+      std::error_code error;
+      if (fs::equivalent(link, headers_[i], error)) continue;
+      RETURN_IF_ERROR(MakeFolder(link.parent_path()));
+      fs::remove(link, error);
+      fs::create_symlink(headers_[i].lexically_relative(link.parent_path()), link, error);
+      if (error && error != std::errc::file_exists) return FileError("create", link, error.value());
+    }
+    return absl::OkStatus();
   }
 
  private:
@@ -89,12 +103,16 @@ class HeaderCheck {
 absl::StatusOr<std::vector<std::string>> GatherGguf(const ModelName& name, const std::string& prefix,
                                                     const Snapshot& snapshot) {
   const auto probe = [&](const std::vector<std::string>& parts) -> absl::StatusOr<GgufKind> {
-    return snapshot.options.check_gguf ? HeaderCheck(name, snapshot, parts).Run() : GgufKind::kModel;
+    if (!snapshot.options.check_gguf) return GgufKind::kModel;
+    HeaderCheck check(name, snapshot, parts);
+    ASSIGN_OR_RETURN(const GgufKind kind, check.Run());
+    if (snapshot.options.only_description) RETURN_IF_ERROR(check.LinkStarts());
+    return kind;
   };
   Listing within = snapshot.listing;
   std::erase_if(within.files, [&](const auto& entry) { return !entry.first.starts_with(prefix); });
   ASSIGN_OR_RETURN(std::vector<std::string> parts, ChooseGguf(name, within, probe));
-  RETURN_IF_ERROR(snapshot.Fill(parts));
+  if (!snapshot.options.only_description) RETURN_IF_ERROR(snapshot.Fill(parts));
   return parts;
 }
 

@@ -37,7 +37,9 @@ absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
   const auto is_gguf = [&](const std::string& path) { return path.starts_with(prefix) && path.ends_with(".gguf"); };
   if (!name.quant.empty() || (!HasFolderModel(listing, prefix) && HasFile(listing, is_gguf))) {
     ASSIGN_OR_RETURN(const std::vector<std::string> parts, GatherGguf(name, prefix, snapshot));
-    return Model{listing.commit, snapshot.folder() / parts.front(), parts};
+    const fs::path folder =
+        snapshot.options.only_description ? snapshot.store.Starts(listing.commit) : snapshot.folder();
+    return Model{listing.commit, folder / parts.front(), parts};
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> files, GatherFolder(name, prefix, snapshot));
   return Model{listing.commit, (snapshot.folder() / prefix).parent_path(), files};

@@ -38,6 +38,8 @@ enum class GgufKind { kModel, kDrafter };
 // Callbacks run on the calling thread.
 struct FetchOptions {
   bool weights = true;  // Without them, a folder serves for its tokenizer.
+  // Only what describes the model: a folder's configs, or as much of each GGUF part as `check_gguf` asks for.
+  bool only_description = false;
 
   // Told often how much of one file is on disk; last with `done == total`. Never called for a cached file.
   std::function<void(std::string_view file, int64_t done, int64_t total)> progress = [](auto&&...) {};

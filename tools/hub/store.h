@@ -10,7 +10,8 @@
 //
 //   models--OWNER--REPO/.gemcut/history         a line of "COMMIT REVISION" for each that was fetched, oldest first
 //                               sums/ETAG-TIME  the SHA-256 that a large file had when it was last modified at TIME
-//                               headers/ETAG    the start of a GGUF file that was passed over
+//                               headers/ETAG    the start of a GGUF file that was passed over, or only described
+//                               starts/COMMIT/PATH  a link to such a start, under the file's own name
 #pragma once
 
 #include <filesystem>
@@ -33,6 +34,7 @@ class Store {
   std::filesystem::path PartialBlob(const RemoteFile& file) const { return Cat(Blob(file), ".incomplete"); }
   std::filesystem::path Lock(const RemoteFile& file) const { return locks_ / Cat(file.etag(), ".lock"); }
   std::filesystem::path Header(const RemoteFile& file) const { return folder_ / ".gemcut/headers" / file.etag(); }
+  std::filesystem::path Starts(const std::string& commit) const { return folder_ / ".gemcut/starts" / commit; }
   std::filesystem::path HeadersLock() const { return locks_ / "gemcut-headers.lock"; }
   // For `copy`, a blob or a snapshot's file, as it is now.
   std::filesystem::path Sum(const RemoteFile& file, const std::filesystem::path& copy) const;

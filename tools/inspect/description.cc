@@ -123,6 +123,7 @@ json Describe(const Checkpoint& checkpoint, int64_t context_size) {
                     {"hidden_size", config.hidden_size},
                     {"vocabulary", config.vocab_size},
                     {"context", config.context_length},
+                    {"random_weights", checkpoint.random_weights},
                     {"layer_shapes", ListOf(config.layers, describe_layer)},
                     {"tensors", ListOf(checkpoint.tensors, describe_tensor)}};
   if (config.draft) return described;  // It runs only within its model.
@@ -144,6 +145,7 @@ json Describe(const schema::Manifest& manifest, int64_t context_size) {
           {"hidden_size", model.hidden_size()},
           {"vocabulary", model.vocab_size()},
           {"context", model.context_length()},
+          {"random_weights", manifest.random_weights()},
           {"compiler", manifest.compiler()->str()},
           {"profile", profile.is_discarded() ? json() : profile},
           {"assistant", manifest.assistant() == nullptr ? json() : json(manifest.assistant()->name()->str())},

@@ -157,6 +157,8 @@ std::string MemoryRow(const nlohmann::json& owner) {
              " of KV cache, ", FormatBytes(memory["step"]), " for a step");
 }
 
+std::string RandomRow(bool is_random) { return is_random ? Row("values", "random weights, generated at load") : ""; }
+
 std::string SectionRows(const nlohmann::json& model) {
   std::string rows;
   for (const nlohmann::json& section : model["sections"]) {
@@ -181,7 +183,8 @@ absl::StatusOr<std::string> Summarise(const Checkpoint& checkpoint, const nlohma
     weights.Add(tensor.encoding->name, elements, tensor.RowCount() * tensor.RowBytes());
   }
   return Row("name", checkpoint.name) + Row("format", checkpoint.gguf ? "GGUF" : "Hugging Face folder") +
-         Row("family", config.family) + Row("layers", CountByWindow(windows)) + Row("hidden size", config.hidden_size) +
+         RandomRow(checkpoint.random_weights) + Row("family", config.family) + Row("layers", CountByWindow(windows)) +
+         Row("hidden size", config.hidden_size) +
          Row("heads", layer.query_heads, " query, ", layer.kv_heads, " key-value, of size ", layer.head_dim) +
          Row("feed-forward", layer.feed_forward_size) + Row("vocabulary", config.vocab_size) +
          Row("context", config.context_length) + weights.Rows() + MemoryRow(model) + tokenizer_row +
@@ -199,9 +202,10 @@ absl::StatusOr<std::string> Summarise(const Artifact& artifact, const nlohmann::
   }
   return Row("name", model.name()->str()) +
          Row("format", "gemcut artifact, version ", artifact.format_version(), ", ", FormatBytes(artifact.size())) +
-         Row("family", model.family()->str()) + Row("hidden size", model.hidden_size()) +
-         Row("vocabulary", model.vocab_size()) + Row("context", model.context_length()) + targets + tokenizer_row +
-         OutputRows(manifest) + AssistantRow(manifest.assistant()) + Row("fingerprint", model.fingerprint()->str()) +
+         RandomRow(manifest.random_weights()) + Row("family", model.family()->str()) +
+         Row("hidden size", model.hidden_size()) + Row("vocabulary", model.vocab_size()) +
+         Row("context", model.context_length()) + targets + tokenizer_row + OutputRows(manifest) +
+         AssistantRow(manifest.assistant()) + Row("fingerprint", model.fingerprint()->str()) +
          Row("compiler", manifest.compiler()->str()) + Row("profile", manifest.profile()->str()) +
          SectionRows(described);
 }

@@ -44,7 +44,7 @@ std::vector<json> SlowestFirst(std::vector<json> rows, size_t most = SIZE_MAX) {
 }  // namespace
 
 std::string Tables(const json& report, bool all_dispatches) {
-  std::string text;
+  std::string text = report.value("random_weights", false) ? "The weights are random.\n" : "";
   for (const auto& [device, most] : report["ceilings"].items()) {
     const auto giga = [&ceilings = most](const char* key) { return ceilings[key].get<double>() / 1e9; };
     text += absl::StrFormat("%s does at most %.1f GB/s, and %.0f G multiply-adds/s in f32 or %.0f G in int8", device,

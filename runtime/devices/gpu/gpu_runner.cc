@@ -67,8 +67,7 @@ absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> 
   runner->state_size_ = artifact.manifest().model()->hidden_size();
   runner->vocabulary_ = artifact.manifest().model()->vocab_size();
   for (const schema::EntryPoint* entry : *target.entry_points()) runner->stages_[entry] = CutIntoStages(*entry, target);
-  ASSIGN_OR_RETURN(runner->memory_,
-                   ResidentMemory::Load(*runner->gpu_, std::move(options.memory), target, artifact.weights()));
+  ASSIGN_OR_RETURN(runner->memory_, ResidentMemory::Load(*runner->gpu_, std::move(options.memory), target, artifact));
   return runner;
 }
 

@@ -1,8 +1,8 @@
 #include "runtime/devices/gpu/resident_memory.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "runtime/artifact/random_weights.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/watch.h"
 
@@ -20,11 +20,11 @@ class Uploader {
   Uploader& operator=(const Uploader&) = delete;
   ~Uploader() { Wait().IgnoreError(); }
 
-  absl::Status Copy(Bytes bytes, const GpuRange& to) {
+  absl::Status Copy(const Artifact& artifact, const schema::Weight& weight, int64_t first, const GpuRange& to) {
     for (int64_t done = 0; done < to.size;) {
       if (filled_ == half_bytes_) RETURN_IF_ERROR(Flush());
       const int64_t size = std::min(to.size - done, half_bytes_ - filled_);
-      std::memcpy(staging_.mapped() + half_ + filled_, bytes.data() + done, size);
+      ReadWeight(artifact, weight, first + done, std::span(staging_.mapped() + half_ + filled_, size));
       copies_.emplace_back(GpuCopy{{&staging_, half_ + filled_, size}, to.Part(done, size)});
       filled_ += size;
       done += size;
@@ -57,16 +57,25 @@ class Uploader {
 }  // namespace
 
 absl::StatusOr<ResidentMemory> ResidentMemory::Load(Gpu& gpu, MemoryPlan plan, const schema::Target& target,
-                                                    Bytes weights) {
+                                                    const Artifact& artifact) {
   ResidentMemory memory;
   memory.target_ = &target;
   memory.plan_ = std::move(plan);
+  const bool is_random = artifact.manifest().random_weights();
   bool is_mapped = false;
   for (const auto& [size, mapped_from] : memory.plan_.blocks) {
     // The last page runs on past the section, up to the manifest.
-    ASSIGN_OR_RETURN(memory.blocks_.emplace_back(), mapped_from ? gpu.Wrap(Bytes(weights.data() + *mapped_from, size))
-                                                                : gpu.Allocate(size, GpuBuffer::Place::kDevice));
+    ASSIGN_OR_RETURN(memory.blocks_.emplace_back(),
+                     !mapped_from ? gpu.Allocate(size, GpuBuffer::Place::kDevice)
+                     : is_random  ? gpu.Allocate(size, GpuBuffer::Place::kHost)
+                                  : gpu.Wrap(Bytes(artifact.weights().data() + *mapped_from, size)));
     is_mapped |= mapped_from.has_value();
+  }
+  if (is_mapped && is_random) {
+    RETURN_IF_ERROR(memory.ForEachPiece([&](const schema::Weight& weight, int64_t first, const GpuRange& to) {
+      ReadWeight(artifact, weight, first, std::span(to.buffer->mapped() + to.offset, to.size));
+      return CheckInterrupt();
+    }));
   }
   if (is_mapped || memory.plan_.weight_bytes == 0) return memory;
   // No larger than a block, which is known to be within the GPU's limit.
@@ -74,19 +83,25 @@ absl::StatusOr<ResidentMemory> ResidentMemory::Load(Gpu& gpu, MemoryPlan plan, c
       std::min(kMostStagedBytes, std::ranges::max(memory.plan_.blocks, {}, &MemoryBlock::size).size) / 2;
   ASSIGN_OR_RETURN(const auto staging, gpu.Allocate(2 * half, GpuBuffer::Place::kHost));
   Uploader uploader(gpu, *staging, half);
-  int64_t done = 0;
-  for (uint32_t index = 0; index < target.weights()->size(); ++index) {
-    Bytes rest = weights.subspan(target.weights()->Get(index)->offset());
-    for (const Piece& piece : memory.Pieces(index)) {
-      ReportProgress("weights", std::exchange(done, done + piece.size), memory.plan_.weight_bytes);
-      RETURN_IF_ERROR(uploader.Copy(rest, memory.RangeOf(piece)));
-      rest = rest.subspan(piece.size);
-    }
-  }
+  RETURN_IF_ERROR(memory.ForEachPiece([&](const schema::Weight& weight, int64_t first, const GpuRange& to) {
+    return uploader.Copy(artifact, weight, first, to);
+  }));
   RETURN_IF_ERROR(uploader.Flush());
   RETURN_IF_ERROR(uploader.Wait());
-  ReportProgress("weights", memory.plan_.weight_bytes, memory.plan_.weight_bytes);
   return memory;
+}
+
+absl::Status ResidentMemory::ForEachPiece(PieceVisitor visit) const {
+  int64_t done = 0;
+  for (uint32_t index = 0; index < target_->weights()->size(); ++index) {
+    int64_t first = 0;
+    for (const Piece& piece : Pieces(index)) {
+      ReportProgress("weights", std::exchange(done, done + piece.size), plan_.weight_bytes);
+      RETURN_IF_ERROR(visit(*target_->weights()->Get(index), std::exchange(first, first + piece.size), RangeOf(piece)));
+    }
+  }
+  ReportProgress("weights", plan_.weight_bytes, plan_.weight_bytes);
+  return absl::OkStatus();
 }
 
 GpuRange ResidentMemory::Weight(uint32_t index, int64_t unit) const {

@@ -1,14 +1,16 @@
 // The weights and caches that stay on a GPU.
 #pragma once
 
+#include "runtime/artifact/artifact.h"
 #include "runtime/devices/gpu/memory_plan.h"
 
 namespace gemcut {
 
 class ResidentMemory {
  public:
-  // Allocates, and maps or copies the weights from the artifact's section of them. Ctrl-C stops it.
-  static absl::StatusOr<ResidentMemory> Load(Gpu& gpu, MemoryPlan plan, const schema::Target& target, Bytes weights);
+  // Allocates, and maps, copies or generates the artifact's weights. Ctrl-C stops it.
+  static absl::StatusOr<ResidentMemory> Load(Gpu& gpu, MemoryPlan plan, const schema::Target& target,
+                                             const Artifact& artifact);
 
   GpuRange Cache(uint32_t index) const { return RangeOf(plan_.caches[index]); }
   const std::vector<Piece>& Pieces(uint32_t weight) const { return plan_.weights[weight]; }
@@ -17,6 +19,9 @@ class ResidentMemory {
   GpuRange Weight(uint32_t index, int64_t unit) const;
 
  private:
+  // Gives each piece of a weight, and where in the weight it starts.
+  using PieceVisitor = absl::FunctionRef<absl::Status(const schema::Weight&, int64_t first, const GpuRange&)>;
+  absl::Status ForEachPiece(PieceVisitor visit) const;
   GpuRange RangeOf(const Piece& piece) const { return {blocks_[piece.block].get(), piece.offset, piece.size}; }
 
   const schema::Target* target_ = nullptr;

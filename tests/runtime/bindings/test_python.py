@@ -236,3 +236,8 @@ def test_a_reply_that_is_dropped_stops_and_then_every_thread_sleeps(talker):
             if earlier[0] and switches() == earlier:
                 break
         assert switches() == earlier and not replies_running(model)
+
+
+def test_random_weights_are_refused(compiled, fixtures):
+    with pytest.raises(Exception, match="has random weights"):
+        package.load(compiled(fixtures / "models/mistral", "--random-weights"))

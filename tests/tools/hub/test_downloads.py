@@ -9,7 +9,7 @@ import pytest
 from gguf_forms import convert
 from served_hub import ServedHub
 from talker import write_talker
-from tiny_models import TinyAssistant, TinyModel
+from tiny_models import TinyAssistant, TinyModel, with_vocabulary
 
 MIB = 1 << 20
 
@@ -132,3 +132,34 @@ def test_a_tensor_type_is_refused_by_the_header(gemcut, hub, scratch):
     tensor.field.parts[4][0] = gguf.GGMLQuantizationType.I64
     assert "i64" in gemcut.error("inspect", "acme/tiny")
     assert not cached_files(scratch)
+
+
+def inspect_random(gemcut, name):
+    return json.loads(gemcut("inspect", name, "--random-weights", "--fusions", "--json").stdout)
+
+
+def test_random_weights_need_only_a_folders_configs(gemcut, hub, fixtures):
+    shutil.copytree(fixtures / "models/embedding_gemma", hub.folder, dirs_exist_ok=True)
+    (hub.folder / "tokenizer.json").write_text("{}")
+    model = inspect_random(gemcut, "acme/tiny")
+    assert model["name"] == "tiny" and "dense.1.weight" in [tensor["name"] for tensor in model["tensors"]]
+    assert {path.split("/")[-1] for path in hub.sent} == {"config.json", "modules.json"}
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_random_weights_need_only_a_gguf_files_header(gemcut, hub, scratch, parts):
+    model = with_vocabulary(TinyModel("mistral"), 40000)
+    first = convert(model, hub.folder, parts=parts)
+    size = sum(file.stat().st_size for file in hub.folder.iterdir())
+    described = inspect_random(gemcut, "acme/tiny")
+    assert described["tensors"] == json.loads(gemcut("inspect", first, "--json").stdout)["tensors"]
+    assert sum(hub.sent.values()) < 1.2 * MIB < size / 4 and not cached_files(scratch)
+
+    gemcut.env["HF_HUB_OFFLINE"] = "1"
+    assert inspect_random(gemcut, "acme/tiny") == described
+    assert "not wholly" in gemcut.error("inspect", "acme/tiny")
+
+    gemcut.env["HF_HUB_OFFLINE"] = "0"
+    assert not json.loads(gemcut("inspect", "acme/tiny", "--json").stdout)["random_weights"]
+    hub.sent.clear()
+    assert inspect_random(gemcut, "acme/tiny") == described and not hub.sent

@@ -1,0 +1,13 @@
+// What a config's own quantization makes of tensors that no file holds.
+#pragma once
+
+#include "frontend/checkpoint/checkpoint.h"
+#include "frontend/checkpoint/family.h"
+#include "frontend/checkpoint/settings.h"
+
+namespace gemcut {
+
+// Gives each quantized module the encoding and the scales that RewritePackedWeights would. `config` is config.json.
+absl::Status PackImpliedTensors(const Settings& config, const Family& family, Checkpoint& checkpoint);
+
+}  // namespace gemcut

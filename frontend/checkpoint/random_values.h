@@ -1,0 +1,15 @@
+// Replaces a checkpoint's weights with numbers that keep a model's activations of ordinary size.
+#pragma once
+
+#include "frontend/checkpoint/checkpoint.h"
+#include "frontend/checkpoint/family.h"
+
+namespace gemcut {
+
+// A tensor that no file holds. It reads as zeros.
+StoredTensor AbsentTensor(std::string source_name, std::vector<int64_t> shape, const Encoding& encoding);
+
+// Keeps each tensor's shape and encoding.
+void Randomize(const Family& family, Checkpoint& checkpoint);
+
+}  // namespace gemcut

@@ -1,0 +1,62 @@
+#include "runtime/artifact/random_weights.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace gemcut {
+namespace {
+
+constexpr int64_t kNoiseWords = 512, kNoiseBytes = 8 * kNoiseWords;
+
+// SplitMix64, which can start anywhere in its sequence.
+uint64_t NoiseWord(uint64_t index) {
+  uint64_t word = index * 0x9E3779B97F4A7C15;
+  word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9;
+  word = (word ^ word >> 27) * 0x94D049BB133111EB;
+  return word ^ word >> 31;
+}
+
+}  // namespace
+
+void GenerateWeight(Bytes pattern, uint64_t seed, int64_t offset, std::span<std::byte> out) {
+  const int64_t period = std::ssize(pattern) / 2;
+  const uint64_t first_word = NoiseWord(seed + 1);
+  std::array<uint64_t, kNoiseWords> words;
+  while (!out.empty()) {
+    const int64_t place = offset % period, skipped = offset % 8;
+    const int64_t size = std::min({std::ssize(out), period - place, kNoiseBytes - skipped});
+    for (int64_t i = 0; 8 * i < skipped + size; ++i) words[i] = NoiseWord(first_word + offset / 8 + i);
+    const std::byte* noise = reinterpret_cast<const std::byte*>(words.data()) + skipped;
+    const std::byte *low = &pattern[place], *high = low + period;
+    std::byte* bytes = out.data();
+    for (int64_t i = 0; i < size; ++i) bytes[i] = (low[i] & ~noise[i]) | (high[i] & noise[i]);
+    offset += size;
+    out = out.subspan(size);
+  }
+}
+
+void ReadWeight(const Artifact& artifact, const schema::Weight& weight, int64_t offset, std::span<std::byte> out) {
+  if (!artifact.manifest().random_weights()) {
+    std::memcpy(out.data(), artifact.weights().data() + weight.offset() + offset, out.size());
+    return;
+  }
+  GenerateWeight(artifact.weights().subspan(weight.pattern_offset(), weight.pattern_size()), weight.offset(), offset,
+                 out);
+}
+
+uint64_t SizeWithWeights(const Artifact& artifact) {
+  uint64_t end = 0;
+  for (const schema::Target* target : *artifact.manifest().targets()) {
+    for (const schema::Weight* weight : *target->weights()) end = std::max(end, weight->offset() + weight->size());
+  }
+  return artifact.size() - artifact.weights().size() + end;
+}
+
+absl::Status CheckWeightsAreReal(const Artifact& artifact) {
+  if (!artifact.manifest().random_weights()) return absl::OkStatus();
+  return Invalid(artifact.path(), " has random weights, so its results would mean nothing; it is only for `gemcut ",
+                 "bench`, `profile` and `tune`, so compile the whole checkpoint without --random-weights");
+}
+
+}  // namespace gemcut
