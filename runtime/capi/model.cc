@@ -1,10 +1,7 @@
 // The C API: opening a model, and what it can tell without running.
 #include "runtime/artifact/checked_files.h"
-<<<<<<< HEAD
-#include "runtime/built_in/self_test.h"
-=======
 #include "runtime/artifact/random_weights.h"
->>>>>>> b2d0bce (Compile with random weights from a config or a GGUF header)
+#include "runtime/built_in/self_test.h"
 #include "runtime/capi/open_model.h"
 #include "runtime/engine/memory_needed.h"
 #include "runtime/engine/step_checks.h"
