@@ -49,7 +49,7 @@ def test_a_gpu_is_tested_once_for_each_driver_and_left_for_the_cpu_if_it_fails(o
 
 
 def test_the_library_tests_a_gpu_too(on, compiled, scratch):
-    artifact = compiled(write_talker(scratch / "talker"), "--device", "metal,cpu")
+    artifact = compiled(write_talker(scratch / "talker"), "--device", "metal,cpu", "--cpu", "native")
     python = on("metal", "idle").gemcut
     python.env["PYTHONPATH"] = str(Path(python.program).parents[1] / "python")
     python.program = sys.executable
