@@ -432,6 +432,23 @@ if(GEMCUT_TESTS)
     configure_file(tests/gpus/interpreter/layer/manifest.json ${PROJECT_BINARY_DIR}/tests/layers/interpreter.json COPYONLY)
     add_dependencies(test_gpus test_metal test_gathers interpreter_layer)
     gemcut_test(interpreter_test SOURCES tests/gpus/interpreter_test.cc DEPS spirv_interpreter)
+
+    # Mesa's drivers for chips that are not there.
+    pkg_check_modules(libdrm libdrm)
+    if(libdrm_FOUND)
+      add_library(intel_shim MODULE tests/gpus/drivers/intel_shim.cc)
+      target_include_directories(intel_shim SYSTEM PRIVATE ${libdrm_INCLUDE_DIRS})
+      add_library(statistics_layer MODULE tests/gpus/layer/layer.cc tests/gpus/drivers/statistics_layer.cc)
+      target_compile_options(statistics_layer PRIVATE -O0)
+      add_executable(compile-shaders tests/gpus/drivers/compile_shaders.cc)
+      target_link_libraries(compile-shaders PRIVATE gpu_device nlohmann_json::nlohmann_json)
+      target_compile_options(compile-shaders PRIVATE -O0)
+      add_dependencies(compile-shaders intel_shim statistics_layer)
+      set(folder ${PROJECT_BINARY_DIR}/tests/drivers)
+      set_target_properties(intel_shim statistics_layer compile-shaders PROPERTIES
+        LIBRARY_OUTPUT_DIRECTORY ${folder} RUNTIME_OUTPUT_DIRECTORY ${folder})
+      configure_file(tests/gpus/drivers/manifest.json ${folder}/manifest.json COPYONLY)
+    endif()
   endif()
 
   gemcut_test(conformance_test SOURCES tests/backends/conformance/*.cc

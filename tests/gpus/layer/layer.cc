@@ -52,15 +52,9 @@ VkResult CreateInstance(const VkInstanceCreateInfo* info, const VkAllocationCall
 }
 INTERCEPT(vkCreateInstance, CreateInstance);
 
-VkResult CreateDevice(VkPhysicalDevice adapter, const VkDeviceCreateInfo* info, const VkAllocationCallbacks* allocator,
-                      VkDevice* made) {
-  below.of_device = TakeLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
-                        ->pfnNextGetDeviceProcAddr;
-  const VkResult result = BELOW(vkCreateDevice)(adapter, info, allocator, made);
-  below.device = *made;
-  return result;
-}
-INTERCEPT(vkCreateDevice, CreateDevice);
+// Unless the layer has its own, whichever is registered first.
+const bool kCreateDevice =
+    Replacements().emplace("vkCreateDevice", reinterpret_cast<PFN_vkVoidFunction>(CreateDeviceBelow)).second;
 
 PFN_vkVoidFunction GetInstanceProcAddr(VkInstance instance, const char* name) {
   const auto found = Replacements().find(name);
@@ -83,13 +77,22 @@ INTERCEPT(vkGetDeviceProcAddr, GetDeviceProcAddr);
 
 }  // namespace
 
+VkResult CreateDeviceBelow(VkPhysicalDevice adapter, const VkDeviceCreateInfo* info,
+                           const VkAllocationCallbacks* allocator, VkDevice* made) {
+  below.of_device = TakeLink<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
+                        ->pfnNextGetDeviceProcAddr;
+  const VkResult result = BELOW(vkCreateDevice)(adapter, info, allocator, made);
+  below.device = *made;
+  return result;
+}
+
 PFN_vkVoidFunction Below(const char* name) {
   const auto found = of_instance.find(name);
   return found != of_instance.end() ? found->second : below.of_device(below.device, name);
 }
 
 bool Intercept(const char* name, PFN_vkVoidFunction replacement) {
-  return Replacements().emplace(name, replacement).second;
+  return Replacements().insert_or_assign(name, replacement).second;
 }
 
 }  // namespace gemcut::test_layer

@@ -13,6 +13,10 @@ namespace gemcut::test_layer {
 PFN_vkVoidFunction Below(const char* name);
 #define BELOW(function) reinterpret_cast<PFN_##function>(::gemcut::test_layer::Below(#function))
 
+// What a replacement of vkCreateDevice must call in its stead.
+VkResult CreateDeviceBelow(VkPhysicalDevice adapter, const VkDeviceCreateInfo* info,
+                           const VkAllocationCallbacks* allocator, VkDevice* made);
+
 // Puts `replacement` in the place of a Vulkan function, when the layer is loaded.
 bool Intercept(const char* name, PFN_vkVoidFunction replacement);
 #define INTERCEPT(function, replacement) \
