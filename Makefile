@@ -25,7 +25,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: install debs wheel test-packages fuzz
+.PHONY: install debs wheel test-packages fuzz gpu-kit test-gpu-kit
 .PHONY: all arm demo bench-formats test test-long test-gpus test-slow test-threads soak lint format sanitize clean configure everything
 .NOTPARALLEL:
 
@@ -44,6 +44,10 @@ wheel: setup-packages
 	rm -f build-wheel/*.whl
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .venv/bin/pip wheel --no-deps -w build-wheel --config-settings build-dir=build-wheel .
 	PATH="$(CURDIR)/.venv/bin:$$PATH" auditwheel repair -w dist build-wheel/*.whl
+
+gpu-kit: setup-test configure
+	cmake --build build -j $(JOBS) --target gemcut gemcut-random-gguf conformance_test
+	PYTHONPATH=tests/models .venv/bin/python tests/gpus/kit/build.py dist/gemcut-gpu-kit.tar.xz --jobs $(JOBS)
 
 demo: setup-build configure
 	cmake --build build -j $(JOBS) --target gemcut gemcut-compile
@@ -74,7 +78,10 @@ test-gpus: setup-test everything
 	.venv/bin/pytest tests/gpus -n $(JOBS)
 
 test-packages: setup-test debs wheel
-	.venv/bin/pytest tests/tools/package -m packages
+	.venv/bin/pytest tests/tools/package/test_packages.py
+
+test-gpu-kit: setup-packages gpu-kit
+	.venv/bin/pytest tests/tools/package/test_gpu_kit.py
 
 test-slow: setup-slow everything
 	.venv/bin/pytest tests -m slow

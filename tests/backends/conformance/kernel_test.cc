@@ -6,6 +6,7 @@
 #include "backends/gpu/variants.h"
 #include "ir/values.h"
 #include "tests/backends/conformance/jobs/rounds.h"
+#include "tests/backends/conformance/saved_cases.h"
 #include "tests/backends/support.h"
 
 namespace gemcut::conformance {
@@ -119,6 +120,7 @@ Case CaseOf(const std::string& name, const CaseOptions& options, mlir::ModuleOp 
 void Kernels::SetUp() {
   if (const std::string obstacle = device_.Obstacle(); !obstacle.empty()) GTEST_SKIP() << obstacle;
   if (device_.Machines("").empty()) GTEST_SKIP() << "$TEST_GPUS names no GPU with " << GetParam();
+  if (IsSavingCases()) ShrinkInputs(m);
 }
 
 void Kernels::Add(const std::string& name, const Term& result, const CaseOptions& options) {
@@ -150,6 +152,7 @@ void Kernels::CheckAll(const std::string& gpu) {
   size_t jobs = 0;
   for (const auto& [name, options] : cases_)
     jobs += cases.emplace_back(CaseOf(name, options, *plain, m.weights(), device_)).jobs.size();
+  if (IsSavingCases()) return SaveCases(folder.path() / "cases.gemcut", std::move(cases));
 
   std::string absent;
   for (const std::string& machine : device_.Machines(gpu)) {

@@ -123,7 +123,8 @@ Term ModuleText::Vector(const std::vector<float>& values) {
 
 Term ModuleText::Input(int64_t width, const std::vector<float>& values) {
   std::vector<float> table(kTokens * width);
-  for (size_t i = 0; i < table.size(); ++i) table[i] = values[i % (distinct_rows_ * width) % values.size()];
+  const size_t period = (width < least_repeated_width_ ? kTokens : distinct_rows_) * width;
+  for (size_t i = 0; i < table.size(); ++i) table[i] = values[i % period % values.size()];
   return Gather(Matrix("f32", width, table), width);
 }
 

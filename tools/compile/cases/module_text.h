@@ -24,8 +24,11 @@ class ModuleText {
 
   explicit ModuleText(uint32_t seed = 2024) : random_(seed) {}
 
-  // From now on, an input's table starts again after this many rows, so that it compresses.
-  void RepeatInputsAfter(int rows) { distinct_rows_ = rows; }
+  // From now on, the table of an input that is at least this wide starts again after `rows`, so that it compresses.
+  void RepeatInputsAfter(int rows, int64_t least_width = 0) {
+    distinct_rows_ = rows;
+    least_repeated_width_ = least_width;
+  }
 
   int Between(int low, int high) { return low + random_() % (high - low + 1); }
   std::vector<float> Uniform(int64_t count, float low = -1, float high = 1);
@@ -110,6 +113,7 @@ class ModuleText {
   std::map<size_t, std::string> written_;  // The newest version of each cache that `body_` writes.
   int terms_ = 0;
   int distinct_rows_ = kTokens;
+  int64_t least_repeated_width_ = 0;
 };
 
 }  // namespace gemcut

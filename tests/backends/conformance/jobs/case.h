@@ -31,6 +31,9 @@ struct Bounds {
   bool magnifies = false;            // The tolerance for that applies to the root mean square of the errors.
 };
 
+// A NaN that stands for an expected value that was not kept.
+inline constexpr uint32_t kUnknownBits = 0x7FDEAD00;
+
 struct Case {
   std::string entry;
   Batch whole;                  // Every row is wanted.

@@ -13,6 +13,8 @@ constexpr double kTolerance = 1e-5;
 // Cooperative matrices take quantized factors as f16, which puts each product off by up to 2^-10 of itself.
 constexpr double kHalfTolerance = 2 * 0x1p-10;
 
+bool IsKnown(float expected) { return std::bit_cast<uint32_t>(expected) != kUnknownBits; }
+
 // Names the first of the results that `agree` rejects, and counts the rest.
 std::string Compare(const JobResults& results, auto expected_row, auto agree) {
   std::string first;
@@ -34,8 +36,12 @@ std::string Compare(const JobResults& results, auto expected_row, auto agree) {
 double ErrorOverAll(const JobResults& results, const std::vector<float>& expected) {
   double squares = 0, count = 0;
   for (const auto& [row, values] : results.rows) {
-    for (size_t i = 0; i < values.size(); ++i, ++count)
-      squares += std::pow(values[i] - expected[row * values.size() + i], 2);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const float target = expected[row * values.size() + i];
+      if (!IsKnown(target)) continue;
+      squares += std::pow(values[i] - target, 2);
+      ++count;
+    }
   }
   return std::sqrt(squares / count);
 }
@@ -52,8 +58,8 @@ std::string CompareWithReference(const JobResults& results, const Case& known) {
   const double tolerance = in_halves ? kHalfTolerance : kTolerance;
   return Compare(
       results, [&](int32_t row) { return &known.expected[row * known.width()]; },
-      [&](double a, double b) {
-        return a == b || (!bounds.exact && std::abs(a - b) <= tolerance * (std::abs(b) + bounds.floor));
+      [&](double a, float b) {
+        return a == b || (!bounds.exact && std::abs(a - b) <= tolerance * (std::abs(b) + bounds.floor)) || !IsKnown(b);
       });
 }
 

@@ -1,0 +1,160 @@
+"""Packs the GPU kit, as `make gpu-kit` does: programs, libraries, saved cases and compiled models in one archive."""
+
+import argparse
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from quantized_models import IDS, INT8_TOLERANCE, MODELS, write_quantized
+from tiny_models import DEFAULT, PRECISE, Mode, TinyEncoder, TinyModel
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[2]
+BUILD = ROOT / "build"
+MOST_BYTES = 40_000_000
+
+PROGRAMS = ["gemcut", "run-jobs", "gemcut-random-gguf"]
+LOADER = "libvulkan.so.1"
+C_LIBRARY = re.compile(r"ld-linux.*|lib(c|m|dl|rt|pthread|resolv)\.so\.\d")
+# Mesa's drivers load these too, most of them through LLVM.
+SHARED_WITH_DRIVERS = re.compile(r"lib(stdc\+\+|gcc_s|z|zstd|lzma|edit|tinfo|bsd|md|ffi|vulkan)\.so\.\d")
+
+TINY_MODELS = {"gemma2": PRECISE} | dict.fromkeys(
+    ["gemma3", "gemma3_overflow", "gemma4_e2b", "gemma4_moe", "mistral", "mixtral"], DEFAULT
+)
+ROUTE = ["--chunk", "47", "--prefill", "100"]  # Rows in tiles, a few rows, and then one at a time.
+BENCHMARK_MODELS = ["gemma3-1b", "gemma3-4b", "gemma4-e2b", "mistral-7b"]
+EVERY_X86 = "avx512,avx512bw,avxvnni,avx2,portable"
+
+
+def call(*command: object, **environment: str) -> str:
+    result = subprocess.run(list(map(str, command)), env=os.environ | environment, capture_output=True, text=True)
+    if result.returncode != 0:
+        raise SystemExit(f"{result.stdout}{result.stderr}build.py: {' '.join(map(str, command))} failed")
+    return result.stdout
+
+
+gemcut = partial(call, BUILD / "bin/gemcut")
+
+
+def add_programs(kit: Path) -> None:
+    for script in ("run", "step.sh", "libraries.sh"):
+        shutil.copy(HERE / script, kit)
+    shutil.copy(ROOT / "LICENSE", kit)
+    commit = subprocess.run(["git", "-C", ROOT, "describe", "--always", "--dirty"], capture_output=True, text=True)
+    (kit / "version").write_text(f"{gemcut('--version').split()[-1]} {commit.stdout}".strip())
+    for program in PROGRAMS:
+        call("strip", "-o", kit / "bin" / program, BUILD / "bin" / program)
+        listed = call(BUILD / "bin" / program, LD_TRACE_LOADED_OBJECTS="1", LD_PRELOAD=LOADER)
+        for library in map(Path, re.findall(r"(/\S+) \(0x", listed)):
+            add_library(kit, library)
+    if not (kit / "lib/spare" / LOADER).exists():
+        raise SystemExit("build.py: there is no Vulkan loader to pack; install libvulkan1")
+    # A driver that was built before glibc 2.34 asks for these, which must then match the C library.
+    (libc,) = re.findall(r"(/\S+)/libc\.so\.6 \(0x", listed)
+    for name in ("libdl.so.2", "libpthread.so.0", "librt.so.1"):
+        add_library(kit, Path(libc, name))
+
+
+def add_library(kit: Path, library: Path) -> None:
+    """With its licence, where Debian's packages say what that is."""
+    name = library.name
+    folder = "libc" if C_LIBRARY.fullmatch(name) else "spare" if SHARED_WITH_DRIVERS.fullmatch(name) else "own"
+    if (kit / "lib" / folder / name).exists():
+        return
+    shutil.copy(library, kit / "lib" / folder)
+    if shutil.which("dpkg-query"):
+        package = call("dpkg-query", "--search", f"*-linux-gnu/{library.resolve().name}").split(":")[0]
+        shutil.copy(Path("/usr/share/doc", package, "copyright"), kit / "licenses" / package)
+
+
+def add_cases(kit: Path, shard: int, shards: int) -> None:
+    sharding = {"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard), "TEST_GPUS": "installed"}
+    call(BUILD / "tests/conformance_test", "--gtest_filter=*/vulkan", TEST_SAVE_CASES=str(kit / "cases"), **sharding)
+
+
+def ids_flags(*texts: Iterable[int]) -> list[str]:
+    return [word for text in texts for word in ("--ids", ",".join(map(str, text)))]
+
+
+def add_tiny(kit: Path, name: str, checkpoint: Path, mode: Mode, expected: np.ndarray, command: list[str]) -> None:
+    """As step.sh reads them."""
+    stem = kit / "tiny" / name
+    gemcut("compile", checkpoint, "--device", "vulkan", *mode.flags, "-o", stem.with_suffix(".gemcut"))
+    expected.astype("<f4").tofile(stem.with_suffix(".f32"))
+    stem.with_suffix(".txt").write_text(f"{mode.tolerance * expected.std():.9g} {' '.join(command)}\n")
+
+
+def add_tiny_model(kit: Path, name: str) -> None:
+    model = TinyModel(name)
+    add_tiny(kit, name, model.folder, TINY_MODELS[name], model.logits, ["logits", *ids_flags(model.ids), *ROUTE])
+
+
+def add_tiny_encoder(kit: Path, name: str) -> None:
+    model = TinyEncoder(name)
+    add_tiny(kit, name, model.folder, DEFAULT, model.vectors, ["embed", *ids_flags(*model.texts)])
+
+
+def add_quantized_model(kit: Path, name: str, scratch: Path) -> None:
+    """Its reference is a twin in f32, on the CPU."""
+    twin, logits = write_quantized(scratch, name, dequantized=True), scratch / f"{name}.npy"
+    gemcut("logits", twin, "--device", "cpu", *PRECISE.flags, *ids_flags(IDS), "-o", logits)
+    mode = Mode("int8", DEFAULT.flags, INT8_TOLERANCE)
+    add_tiny(kit, name, write_quantized(scratch, name), mode, np.load(logits), ["logits", *ids_flags(IDS), *ROUTE])
+
+
+def add_benchmark_model(kit: Path, name: str, suffix: str, *flags: str) -> None:
+    models = kit / "models"
+    gemcut("compile", models / f"{name}.gguf", "--random-weights", *flags, "-o", models / f"{name}{suffix}.gemcut")
+
+
+def fill(kit: Path, scratch: Path, jobs: int) -> None:
+    for folder in ("bin", "lib/own", "lib/spare", "lib/libc", "licenses", "cases", "tiny", "models"):
+        (kit / folder).mkdir(parents=True)
+    add_programs(kit)
+    call(sys.executable, ROOT / "tools/bench/model_headers.py", kit / "models", *BENCHMARK_MODELS)
+    tasks = [
+        partial(add_benchmark_model, kit, "gemma3-1b", "-cpu", "--device", "cpu", "--cpu", EVERY_X86),
+        *(partial(add_benchmark_model, kit, name, "", "--device", "vulkan") for name in BENCHMARK_MODELS),
+        *(partial(add_cases, kit, shard, jobs) for shard in range(jobs)),
+        *(partial(add_tiny_model, kit, name) for name in TINY_MODELS),
+        *(partial(add_quantized_model, kit, name, scratch) for name in MODELS),
+        partial(add_tiny_encoder, kit, "bert"),
+    ]
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(lambda task: task(), tasks))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("archive", type=Path, help="the .tar.xz file to write")
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        parser.error("the kit is for Linux on x86-64; build it there")
+    with tempfile.TemporaryDirectory() as scratch:
+        # This machine's GPU must not decide how the models are compiled.
+        os.environ.update(XDG_CACHE_HOME=scratch, VK_ICD_FILENAMES=os.devnull, VK_DRIVER_FILES=os.devnull)
+        fill(Path(scratch, "gemcut-gpu-kit"), Path(scratch), options.jobs)
+        packed = Path(scratch, "kit.tar.xz")
+        flags = ["--sort=name", "--owner=0", "--group=0", "--mode=a+rX"]
+        call("tar", "-cJf", packed, *flags, "-C", scratch, "gemcut-gpu-kit", XZ_OPT=f"-5 -T{options.jobs}")
+        size = packed.stat().st_size
+        if size > MOST_BYTES:
+            raise SystemExit(f"build.py: the kit has {size} bytes, past the limit of {MOST_BYTES}; shrink its cases")
+        options.archive.parent.mkdir(exist_ok=True)
+        shutil.move(packed, options.archive)
+    print(f"{options.archive}: {size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    main()
