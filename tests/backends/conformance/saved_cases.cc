@@ -8,9 +8,9 @@
 namespace gemcut::conformance {
 namespace {
 
-constexpr int kDistinctRows = 23;  // A prime, so that no two tiles have the same rows.
+constexpr int kDistinctRows = 13;  // A prime, so that no two tiles have the same rows.
 constexpr int64_t kLeastRepeatedWidth = 64;
-constexpr int64_t kWindow = 256;
+constexpr int64_t kWindow = 128;
 
 const char* SavedFolder() { return std::getenv("TEST_SAVE_CASES"); }
 

@@ -147,7 +147,8 @@ def main() -> None:
         fill(Path(scratch, "gemcut-gpu-kit"), Path(scratch), options.jobs)
         packed = Path(scratch, "kit.tar.xz")
         flags = ["--sort=name", "--owner=0", "--group=0", "--mode=a+rX"]
-        call("tar", "-cJf", packed, *flags, "-C", scratch, "gemcut-gpu-kit", XZ_OPT=f"-5 -T{options.jobs}")
+        # One thread and a long window, since the artifacts have many shaders in common.
+        call("tar", "-cJf", packed, *flags, "-C", scratch, "gemcut-gpu-kit", XZ_OPT="-T1 --lzma2=preset=5,dict=48MiB")
         size = packed.stat().st_size
         if size > MOST_BYTES:
             raise SystemExit(f"build.py: the kit has {size} bytes, past the limit of {MOST_BYTES}; shrink its cases")

@@ -1,12 +1,12 @@
 """The packages, where neither the checkout nor its build folder can be seen. `make test-packages` makes them first."""
 
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from minimal_debian import APT, MinimalDebian, shell
 from talker import write_talker
 
 pytestmark = pytest.mark.packages
@@ -15,15 +15,6 @@ ROOT = Path(__file__).resolve().parents[3]
 ASK = "'Hello there' --seed 3 --max-tokens 20"
 SCRIPT = """import gemcut
 print(gemcut.load(gemcut.compile("talker", "own.gemcut")).chat("Hello there", seed=3, max_tokens=20).text)"""
-APT = "apt-get install -y -qq --no-install-recommends"
-
-
-def shell(command, *prefix, **options):
-    environment = os.environ | {"PATH": "/usr/sbin:/usr/bin", "DEBIAN_FRONTEND": "noninteractive"}
-    words = [*prefix, "bash", "-ec", command]
-    return subprocess.run(
-        words, env=environment, input="", stdout=subprocess.PIPE, text=True, check=True, **options
-    ).stdout
 
 
 @pytest.fixture(scope="module")
@@ -37,28 +28,10 @@ def work(shared_gemcut, tmp_path_factory):
     return folder, reply
 
 
-@pytest.fixture(scope="module")
-def debian(work):
-    if os.geteuid() != 0:
-        pytest.skip("only root can make a Debian root")
-    root = work[0].with_name("debian")
-    shell(f"debootstrap --variant=minbase bookworm '{root}' >/dev/null")
-    (root / "etc/apt/sources.list").unlink()
-    for name in ("etc/apt", "etc/ssl/certs"):
-        shutil.copytree(Path("/", name), root / name, dirs_exist_ok=True, ignore_dangling_symlinks=True)
-    shutil.copy("/etc/hosts", root / "etc")
-    return root
-
-
 @pytest.fixture
-def in_debian(debian, work, tmp_path):
+def in_debian(work, tmp_path, tmp_path_factory):
     """Runs a command in a fresh copy of a minimal Debian."""
-    root = tmp_path / "root"
-    subprocess.run(["cp", "-a", debian, root], check=True)
-    shutil.copytree(work[0], root / "work")
-    prefix = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", f"--root={root}", "--wd=/work"]
-    shell("apt-get update -qq || true", *prefix)
-    return lambda command: shell(command, *prefix)
+    return MinimalDebian(tmp_path_factory.getbasetemp(), tmp_path / "root", work[0]).run
 
 
 def test_the_runtime_runs_an_artifact_without_llvm_and_with_the_compiler_a_checkpoint(in_debian, work):
