@@ -22,31 +22,44 @@ class Checker {
           std::ostream& report)
       : artifact_(std::move(artifact)), cases_(cases), options_(options), report_(report) {}
 
-  // A job runs while it has a new candidate. Those that must agree bit for bit run while any of them has.
-  absl::Status Check(const Case& known) {
-    std::vector<size_t> rounds(known.jobs.size(), 1);
-    size_t invariant_rounds = 1;
-    for (size_t round = 0; round < (options_.all_schedules ? std::ranges::max(rounds) : 1); ++round) {
-      std::optional<JobResults> first;
-      for (size_t i = 0; i < known.jobs.size(); ++i) {
-        const Job& job = known.jobs[i];
-        if (round >= (job.batch_invariant ? invariant_rounds : rounds[i])) continue;
-        RETURN_IF_ERROR(Start(known, job, round));
-        absl::StatusOr<JobResults> results = RunJob(*stepper_, known, job);
-        Report(!results.ok()                  ? std::string(results.status().message())
-               : job.batch_invariant && first ? CompareBits(*results, *first)
-                                              : CompareWithReference(*results, known));
-        rounds[i] = choices_.most_candidates;
-        if (job.batch_invariant) invariant_rounds = std::max(invariant_rounds, rounds[i]);
-        if (results.ok() && i == 0) first = *std::move(results);
-        // A GPU is slow to start and to compile its shaders, so it does that again only if it may be lost.
-        if (!results.ok() || stepper_->gpu() == nullptr) stepper_.reset();
+  absl::Status CheckAll() {
+    std::vector<std::vector<size_t>> candidates;  // The most that a kernel has, by case and job.
+    for (const Case& known : cases_) candidates.emplace_back(known.jobs.size(), 1);
+    for (size_t round = 0, rounds = 1; round < rounds; ++round) {
+      // In new memory, so that a schedule that leaves out a result does not find the last round's.
+      stepper_.reset();
+      for (size_t i = 0; i < cases_.size(); ++i) {
+        RETURN_IF_ERROR(Check(cases_[i], round, candidates[i]));
+        if (options_.all_schedules) rounds = std::max(rounds, std::ranges::max(candidates[i]));
       }
     }
     return absl::OkStatus();
   }
 
  private:
+  // A job runs while it has a new candidate. Those that must agree bit for bit run while any of them has.
+  absl::Status Check(const Case& known, size_t round, std::span<size_t> candidates) {
+    size_t invariant_candidates = 0;
+    for (size_t i = 0; i < known.jobs.size(); ++i) {
+      if (known.jobs[i].batch_invariant) invariant_candidates = std::max(invariant_candidates, candidates[i]);
+    }
+    std::optional<JobResults> first;
+    for (size_t i = 0; i < known.jobs.size(); ++i) {
+      const Job& job = known.jobs[i];
+      if (round >= (job.batch_invariant ? invariant_candidates : candidates[i])) continue;
+      RETURN_IF_ERROR(Start(known, job, round));
+      absl::StatusOr<JobResults> results = RunJob(*stepper_, known, job);
+      Report(!results.ok()                  ? std::string(results.status().message())
+             : job.batch_invariant && first ? CompareBits(*results, *first)
+                                            : CompareWithReference(*results, known));
+      candidates[i] = std::max(candidates[i], choices_.most_candidates);
+      // A GPU is slow to start and to compile its shaders, so within a round it does that again only if it may be lost.
+      if (!results.ok() || stepper_->gpu() == nullptr) stepper_.reset();
+      if (results.ok() && i == 0) first = *std::move(results);
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Load(std::span<const Case> cases, int threads) {
     ASSIGN_OR_RETURN(const auto pool, StartThreads(threads));
     StepOptions options = {.pool = pool, .sequences = 0, .context_size = 0, .devices = {.list = options_.devices}};
@@ -97,9 +110,7 @@ class Checker {
 absl::Status CheckCases(const std::filesystem::path& artifact, std::span<const Case> cases, const RoundOptions& options,
                         std::ostream& report) {
   ASSIGN_OR_RETURN(auto opened, Artifact::Open(artifact));
-  Checker checker(std::move(opened), cases, options, report);
-  for (const Case& known : cases) RETURN_IF_ERROR(checker.Check(known));
-  return absl::OkStatus();
+  return Checker(std::move(opened), cases, options, report).CheckAll();
 }
 
 }  // namespace gemcut::conformance
