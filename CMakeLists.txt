@@ -134,9 +134,10 @@ gemcut_library(gpu_device SOURCES runtime/devices/*.cc runtime/devices/gpu/*.cc 
 target_include_directories(gpu_device SYSTEM PRIVATE ${VOLK_FOLDER})
 gemcut_library(engine
   SOURCES runtime/engine/assistant.cc runtime/engine/embedder.cc runtime/engine/engine.cc runtime/engine/kv_*.cc
-    runtime/engine/memory_needed.cc runtime/engine/step*.cc
+    runtime/engine/memory_needed.cc runtime/engine/step*.cc runtime/tuning/*.cc
   DEPS cpu_device gpu_device nlohmann_json::nlohmann_json)
 gemcut_test(engine_test SOURCES tests/runtime/artifact/*.cc tests/runtime/devices/*.cc tests/runtime/engine/*.cc
+    tests/runtime/tuning/*.cc
   DEPS engine)
 
 # The self-test and the probes, which the runtime carries compiled.
@@ -187,7 +188,7 @@ gemcut_library(service SOURCES runtime/scheduler/*.cc runtime/service/*.cc DEPS 
 gemcut_test(service_test SOURCES tests/runtime/scheduler/*.cc tests/runtime/service/*.cc DEPS service tokenizer_reader)
 
 gemcut_library(capi SOURCES runtime/capi/*.cc DEPS service built_in)
-gemcut_test(capi_test SOURCES tests/runtime/capi/*.cc DEPS capi)
+gemcut_test(capi_test SOURCES tests/runtime/capi/*.cc tests/runtime/built_in/*.cc DEPS capi)
 
 # ---- Checkpoint readers: no MLIR, so that they build quickly under the sanitizers ------------------------------------
 

@@ -27,6 +27,7 @@ class Gemcut:
             "XDG_CACHE_HOME": str(home / "cache"),
             "HF_HOME": str(home / "huggingface"),
             "HF_HUB_OFFLINE": "1",
+            "GEMCUT_NO_TUNING": "1",
             "VK_ICD_FILENAMES": os.devnull,
             "VK_DRIVER_FILES": os.devnull,
         }

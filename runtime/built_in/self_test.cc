@@ -59,9 +59,12 @@ absl::Status RunCase(Stepper& stepper, const nlohmann::json& known, std::span<co
     batch.wanted.resize(rows);
     std::iota(batch.wanted.begin(), batch.wanted.end(), 0);
     batch.leaders = rows == 1 ? kAskedLeaders : 0;
-    ASSIGN_OR_RETURN(const float* results, stepper.Run(*entry, batch));
-    const double error =
-        ErrorOf(std::span(results, rows * width), expected.subspan(first * width, rows * width), rows == 1);
+    RETURN_IF_ERROR(stepper.Run(*entry, batch).status());
+    std::vector<float> results;
+    for (const LogitsRow& row : stepper.Logits(*entry, rows)) {
+      for (int32_t id = 0; std::cmp_less(id, width); ++id) results.push_back(row.Find(id) ? *row.Find(id) : -INFINITY);
+    }
+    const double error = ErrorOf(results, expected.subspan(first * width, rows * width), rows == 1);
     const bool in_halves = known.at("may_round_to_halves").get<bool>() && RoundsToHalves(stepper, *entry, rows);
     const double limit = in_halves ? kHalvesTolerance : kTolerance;
     const std::string name = Cat(known.at("kind").get<std::string>(), ", ", rows, rows == 1 ? " row" : " rows");

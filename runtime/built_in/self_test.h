@@ -16,7 +16,7 @@ struct SelfTest {
 // On the CPU if `gpu` is null. A GPU's outcome is remembered.
 SelfTest RunSelfTest(const GpuTraits* gpu);
 
-// For DeviceOptions::vet. It gives the outcome, which is found once for each driver and build of gemcut. A build that
+// It gives the outcome, which is found once for each driver and build of gemcut. A build that
 // has no self-test accepts the GPU, and tells `notice`, which is optional, that it is untested.
 std::function<absl::Status(const GpuTraits& gpu)> SelfTestOnce(std::function<void(const std::string& text)> notice);
 

@@ -48,7 +48,8 @@ void gemcut_error_free(gemcut_error* error);
 
 typedef struct gemcut_watch gemcut_watch;
 
-/* `stage` is "checksum" or "weights", which count bytes, "prompt", which counts tokens, or "texts". More may come. */
+/* `stage` is "checksum" or "weights", which count bytes, "tuning", in percent, "prompt", which counts tokens, or
+ * "texts". More may come. */
 typedef void (*gemcut_progress_callback)(void* user, const char* stage, int64_t done, int64_t total);
 
 /* `progress` may be NULL. */

@@ -1,7 +1,7 @@
 // The C API: opening a model, and what it can tell without running.
 #include "runtime/artifact/checked_files.h"
 #include "runtime/artifact/random_weights.h"
-#include "runtime/built_in/self_test.h"
+#include "runtime/built_in/gpu_choice.h"
 #include "runtime/capi/open_model.h"
 #include "runtime/engine/memory_needed.h"
 #include "runtime/engine/step_checks.h"
@@ -39,6 +39,7 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
   ASSIGN_OR_RETURN(model.engine.devices.list, ParseDevices(options.device == nullptr ? "" : options.device));
   ASSIGN_OR_RETURN(model.artifact, Artifact::Open(path));
   RETURN_IF_ERROR(CheckWeightsAreReal(*model.artifact));
+  model.engine.devices.tuning = TuningMode::kFirstUse;
   model.engine.context_size = options.context_size;
   ASSIGN_OR_RETURN(model.context_size, ContextFor(options.context_size, *model.artifact->manifest().model()));
   if (options.log != nullptr) {
@@ -46,7 +47,7 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
       log(user, text.c_str());
     };
   }
-  model.engine.devices.vet = SelfTestOnce(model.engine.devices.notice);
+  model.engine.devices.vet = VetByMeasuring(model.engine.devices.notice);
   return model;
 }
 

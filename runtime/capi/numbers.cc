@@ -28,8 +28,8 @@ absl::Status Step(gemcut_session& session, std::span<const int32_t> ids, int64_t
   std::vector<float>& logits = wanted == 1 ? session.row : rows;
   logits.clear();
   logits.reserve(result.size());
-  const auto keep = [&](int64_t /*index*/, std::span<float> row) {
-    logits.insert(logits.end(), row.begin(), row.end());
+  const auto keep = [&](int64_t /*index*/, LogitsRow row) {
+    logits.insert(logits.end(), row.values.begin(), row.values.end());
     return absl::OkStatus();
   };
   const auto report = [&](int64_t done) { ReportProgress("prompt", done, std::ssize(ids)); };

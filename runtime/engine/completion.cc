@@ -71,7 +71,7 @@ int32_t Completion::Leaders() const {
   return sampler_.Leaders(std::ssize(tokens_) + kShortRewind, reply_size() + kShortRewind);
 }
 
-absl::Status Completion::Advance(std::span<float> logits) {
+absl::Status Completion::Advance(LogitsRow logits) {
   ComputeMask();
   RETURN_IF_ERROR(Sample(logits));
   ComputeMask();
@@ -84,20 +84,21 @@ void Completion::ComputeMask() {
   Resume();
 }
 
-absl::Status Completion::Sample(std::span<float> logits) {
+absl::Status Completion::Sample(LogitsRow logits) {
   GEMCUT_CHECK(!is_mask_pending_);
   if (limit_ == 0) {
     End(Finish::kLength);
     return absl::OkStatus();
   }
+  GEMCUT_CHECK(logits.is_whole() || Leaders() != 0);
   std::vector<float> unchanged;
-  if (options_.logprobs) unchanged.assign(logits.begin(), logits.end());
-  if (mask_) RETURN_IF_ERROR(mask_->Apply(logits));
+  if (options_.logprobs) unchanged.assign(logits.values.begin(), logits.values.end());
+  if (mask_) RETURN_IF_ERROR(mask_->Apply(logits.values));
   for (const int32_t id : options_.stop_ids) {
-    if (reply_size() < options_.min_tokens && id >= 0 && id < std::ssize(logits)) logits[id] = -INFINITY;
+    if (float* logit = logits.Find(id); logit != nullptr && reply_size() < options_.min_tokens) *logit = -INFINITY;
   }
   const int32_t token = sampler_.Sample(logits, tokens_, prompt_size_);
-  if (mask_ && std::isinf(logits[token])) {
+  if (mask_ && std::isinf(logits.values[token])) {
     return Invalid("every token that the schema allows next is banned; ban fewer with logit_bias");
   }
   tokens_.push_back(token);

@@ -74,16 +74,16 @@ class Completion {
   int32_t Leaders() const;
 
   // Samples the next token, changing `logits`. Fails if the rules leave none.
-  absl::Status Advance(std::span<float> logits);
+  absl::Status Advance(LogitsRow logits);
 
   // The parts of Advance, for a caller that computes masks elsewhere. Under rules, a mask is pending at the start and
   // after each token. Once it is computed, Resume() either ends the reply or lets the next Sample() follow.
-  absl::Status Sample(std::span<float> logits);
+  absl::Status Sample(LogitsRow logits);
   std::shared_ptr<TokenMask> pending_mask() const { return is_mask_pending_ ? mask_ : nullptr; }
   void Resume();
 
   // What a drafter with these logits should guess after `history`.
-  int32_t Guess(std::span<float> logits, std::span<const int32_t> history) {
+  int32_t Guess(LogitsRow logits, std::span<const int32_t> history) {
     return sampler_.Sample(logits, history, prompt_size_);
   }
 

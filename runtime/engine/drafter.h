@@ -6,12 +6,13 @@
 #include <span>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/engine/logits_row.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
 
 // The token that sampling gives after `history`, for these logits. It may change them.
-using ChooseToken = absl::FunctionRef<int32_t(std::span<float> logits, std::span<const int32_t> history)>;
+using ChooseToken = absl::FunctionRef<int32_t(LogitsRow logits, std::span<const int32_t> history)>;
 
 inline constexpr int kGrades = 6;
 

@@ -26,6 +26,12 @@ void Normalize(std::span<float> vector) {
   for (float& x : vector) x = static_cast<float>(x / std::sqrt(squares));
 }
 
+absl::StatusOr<StepOptions> EncoderOptions(const EngineOptions& options, const schema::Model& model) {
+  ASSIGN_OR_RETURN(StepOptions sizes, WithDefaults(options, model, kMostTextsInStep));
+  sizes.most_tokens = std::max(std::exchange(sizes.chunk, 0), sizes.context_size);
+  return sizes;
+}
+
 absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact, const EngineOptions& options) {
   const schema::Manifest& manifest = artifact->manifest();
   if (manifest.embedding() == nullptr) return Invalid(artifact->path(), " gives no embeddings; use an encoder");
@@ -33,9 +39,8 @@ absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact
   embedder.size_ = manifest.embedding()->size();
   embedder.is_normalized_ = manifest.embedding()->normalized();
   embedder.vocab_size_ = manifest.model()->vocab_size();
-  ASSIGN_OR_RETURN(StepOptions sizes, WithDefaults(options, *manifest.model(), kMostTextsInStep));
-  embedder.chunk_ = std::exchange(sizes.chunk, 0);
-  sizes.most_tokens = std::max(embedder.chunk_, sizes.context_size);
+  embedder.chunk_ = options.chunk;
+  ASSIGN_OR_RETURN(const StepOptions sizes, EncoderOptions(options, *manifest.model()));
   ASSIGN_OR_RETURN(embedder.stepper_, Stepper::Create(std::move(artifact), sizes));
   ASSIGN_OR_RETURN(embedder.entry_, embedder.stepper_->FindEntry("embed"));
   return embedder;

@@ -16,6 +16,9 @@ std::optional<std::string> PromptNamed(const schema::Embedding& embedding, const
 // Scales a vector to length one, unless it is zero.
 void Normalize(std::span<float> vector);
 
+// WithDefaults, for steps that take several whole texts.
+absl::StatusOr<StepOptions> EncoderOptions(const EngineOptions& options, const schema::Model& model);
+
 // Not thread-safe.
 class Embedder {
  public:

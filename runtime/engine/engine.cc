@@ -32,10 +32,10 @@ class CompiledModel : public Model {
     for (int64_t done = 0; done < total;) {
       const int64_t rows = stepper_->RowsThatFit(*entry, total - done, total - std::max(first_wanted, done), length());
       const int64_t wanted = std::clamp<int64_t>(done + rows - first_wanted, 0, rows);
-      ASSIGN_OR_RETURN(float* logits, Step(*entry, tokens.subspan(done, rows), wanted, options.leaders));
+      ASSIGN_OR_RETURN(const auto logits, Step(*entry, tokens.subspan(done, rows), wanted, options.leaders));
       done += rows;
       for (int64_t i = 0; i < wanted && options.sink; ++i) {
-        RETURN_IF_ERROR(options.sink(done - wanted + i, std::span(logits + i * vocab_size_, vocab_size_)));
+        RETURN_IF_ERROR(options.sink(done - wanted + i, logits[i]));
       }
       if (options.progress) options.progress(done);
     }
@@ -72,14 +72,14 @@ class CompiledModel : public Model {
   }
 
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
-  absl::StatusOr<float*> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens, int64_t wanted,
-                              int32_t leaders) {
+  absl::StatusOr<std::span<const LogitsRow>> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens,
+                                                  int64_t wanted, int32_t leaders) {
     Batch batch = ChunkAt(length(), tokens);
     std::ranges::fill(batch.sequences, sequence_);
     batch.leaders = leaders;
     batch.wanted.resize(wanted);
     std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
-    ASSIGN_OR_RETURN(float* logits, stepper_->RunForLogits(entry, batch));
+    ASSIGN_OR_RETURN(const auto logits, stepper_->RunForLogits(entry, batch));
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
     stepper_->cache().Trim(sequence_, length(), mark_, kShortRewind);
     if (assistant_) assistant_->Follow(entry, wanted, length());

@@ -68,7 +68,7 @@ class Generation {
   absl::Status SampleNext(ExtendOptions step) {
     RETURN_IF_ERROR(CheckInterrupt());
     step.leaders = completion_.Leaders();
-    step.sink = [&](int64_t /*index*/, std::span<float> logits) { return completion_.Advance(logits); };
+    step.sink = [&](int64_t /*index*/, LogitsRow logits) { return completion_.Advance(logits); };
     const std::vector unread(completion_.tokens().begin() + std::ssize(model_.tokens()), completion_.tokens().end());
     RETURN_IF_ERROR(model_.Extend(unread, step));
     Note(Emit());
@@ -79,9 +79,9 @@ class Generation {
     RETURN_IF_ERROR(CheckInterrupt());
     std::vector tokens(completion_.tokens().begin(), completion_.tokens().end());
     const size_t certain = tokens.size();
-    const auto guess = [&](std::span<float> logits, auto history) { return completion_.Guess(logits, history); };
+    const auto guess = [&](LogitsRow logits, auto history) { return completion_.Guess(logits, history); };
     // After a step that failed, a row may come twice.
-    const auto choose = [&](std::span<float> logits, auto history) {
+    const auto choose = [&](LogitsRow logits, auto history) {
       if (history.size() == completion_.tokens().size() && !is_over()) {
         Note(completion_.Advance(logits));
         Note(Emit());

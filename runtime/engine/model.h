@@ -6,6 +6,7 @@
 #include <span>
 
 #include "runtime/engine/cache_bytes.h"
+#include "runtime/engine/logits_row.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -27,12 +28,12 @@ enum class Entry { kPrefill, kDecode };
 inline constexpr int64_t kShortRewind = 15;
 
 // Takes the logits that follow tokens[index] of an Extend call. It may change them, and must not keep them.
-using LogitsSink = std::function<absl::Status(int64_t index, std::span<float> logits)>;
+using LogitsSink = std::function<absl::Status(int64_t index, LogitsRow logits)>;
 
 struct ExtendOptions {
   Entry entry = Entry::kPrefill;
   int64_t wanted = 1;  // How many of the last tokens' logits go to `sink`, in order.
-  // If the sink needs only this many of the highest, it may get the others as minus infinity. 0 for all.
+  // If the sink needs only this many of the highest, it may get a list in place of the whole row. 0 for all.
   int32_t leaders = 0;
   LogitsSink sink;
   std::function<void(int64_t done)> progress;  // Optional: called after each chunk with the tokens done.

@@ -9,7 +9,7 @@ namespace gemcut {
 
 Guess GuessFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose) {
   constexpr std::array<float, kGrades - 1> kLeads = {0, 0.5, 1, 2, 4};
-  const int32_t token = choose(logits, history);
+  const int32_t token = choose({logits}, history);
   const float own = std::exchange(logits[token], -std::numeric_limits<float>::infinity());
   return {token, static_cast<int>(std::ranges::lower_bound(kLeads, own - std::ranges::max(logits)) - kLeads.begin())};
 }
@@ -30,8 +30,8 @@ absl::Status ModelDrafter::Start(std::span<const int32_t> prompt) {
 
 absl::StatusOr<std::optional<Guess>> ModelDrafter::Next(std::span<const int32_t> tokens, ChooseToken choose) {
   std::optional<Guess> guess;
-  const auto take = [&](int64_t /*index*/, std::span<float> logits) {
-    guess = GuessFrom(logits, tokens, choose);
+  const auto take = [&](int64_t /*index*/, LogitsRow logits) {
+    guess = GuessFrom(logits.values, tokens, choose);
     return absl::OkStatus();
   };
   absl::Status status = model_->Extend(Unread(tokens), {.entry = Entry::kDecode, .sink = take});

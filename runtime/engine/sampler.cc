@@ -58,9 +58,13 @@ double RandomFraction(uint64_t seed, uint64_t position) {
   return static_cast<double>(Mix(Mix(seed) + (position + 1) * kStride) >> 11) * 0x1p-53;
 }
 
-int32_t Sampler::Sample(std::span<float> logits, std::span<const int32_t> history, int64_t prompt_size) {
+int32_t Sampler::Sample(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size) {
   Penalize(logits, history, prompt_size);
-  KeepTopK(logits, options_.temperature == 0 ? 1 : options_.top_k);
+  KeepTopK(logits.values, options_.temperature == 0 ? 1 : options_.top_k);
+  if (!logits.is_whole()) {
+    for (Candidate& candidate : candidates_) candidate.id = logits.ids[candidate.id];
+    std::ranges::sort(candidates_, Likelier);  // As the top k of the whole row would be, even if the list has no more.
+  }
   if (candidates_.size() == 1) return candidates_.front().id;
   Weigh();
   if (options_.top_p < 1) KeepTopP();
@@ -81,23 +85,24 @@ int32_t Sampler::Leaders(int64_t history_size, int64_t reply_size) const {
   return static_cast<int32_t>(std::min<int64_t>(count + std::ssize(options_.suppressed_ids), INT32_MAX));
 }
 
-void Sampler::Penalize(std::span<float> logits, std::span<const int32_t> history, int64_t prompt_size) const {
+void Sampler::Penalize(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size) const {
   for (const auto& [id, bias] : options_.biases) {
-    if (id >= 0 && id < std::ssize(logits)) logits[id] += bias;
+    if (float* logit = logits.Find(id)) *logit += bias;
   }
   if (const float penalty = options_.repeat_penalty; penalty != 1) {
     const size_t window = options_.repeat_window < 0 ? history.size() : options_.repeat_window;
     for (const auto& [id, count] : Occurrences(history.last(std::min(window, history.size())))) {
-      logits[id] = logits[id] > 0 ? logits[id] / penalty : logits[id] * penalty;
+      if (float* logit = logits.Find(id)) *logit = *logit > 0 ? *logit / penalty : *logit * penalty;
     }
   }
   if (options_.presence_penalty != 0 || options_.frequency_penalty != 0) {
     for (const auto& [id, count] : Occurrences(history.subspan(prompt_size))) {
-      logits[id] -= options_.presence_penalty + static_cast<float>(count) * options_.frequency_penalty;
+      if (float* logit = logits.Find(id))
+        *logit -= options_.presence_penalty + static_cast<float>(count) * options_.frequency_penalty;
     }
   }
   for (const int32_t id : options_.suppressed_ids) {
-    if (id >= 0 && id < std::ssize(logits)) logits[id] = -std::numeric_limits<float>::infinity();
+    if (float* logit = logits.Find(id)) *logit = -std::numeric_limits<float>::infinity();
   }
 }
 

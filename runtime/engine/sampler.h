@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/engine/logits_row.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -37,7 +38,8 @@ class Sampler {
   explicit Sampler(SamplingOptions options) : options_(std::move(options)) {}
 
   // Chooses the token that follows `history`, whose first `prompt_size` tokens are the prompt. Changes `logits`.
-  int32_t Sample(std::span<float> logits, std::span<const int32_t> history, int64_t prompt_size);
+  // A list that has as many as Leaders() asks for gives the same token as the whole row.
+  int32_t Sample(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size);
 
   // How many of the highest logits Sample needs after a history and a reply of at most these lengths. 0 for all.
   int32_t Leaders(int64_t history_size, int64_t reply_size) const;
@@ -52,7 +54,7 @@ class Sampler {
     return a.score != b.score ? a.score > b.score : a.id < b.id;
   }
 
-  void Penalize(std::span<float> logits, std::span<const int32_t> history, int64_t prompt_size) const;
+  void Penalize(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size) const;
   void KeepTopK(std::span<const float> logits, int64_t count);
   void Weigh();
   void KeepTopP();

@@ -12,7 +12,7 @@ namespace {
 absl::StatusOr<std::vector<int32_t>> Check(Model& model, std::span<const int32_t> guessed, int64_t certain,
                                            ChooseToken choose, int32_t leaders) {
   std::vector<int32_t> found;
-  const auto take = [&](int64_t row, std::span<float> logits) {
+  const auto take = [&](int64_t row, LogitsRow logits) {
     const bool on_course = row == 0 || (row == std::ssize(found) && found.back() == guessed[certain + row - 1]);
     if (on_course) found.push_back(choose(logits, guessed.first(certain + row)));
     return absl::OkStatus();

@@ -10,12 +10,28 @@
 
 namespace gemcut {
 
+// Which schedules a GPU's kernels run. $GEMCUT_NO_TUNING makes it kOff.
+enum class TuningMode {
+  kOff,       // The defaults.
+  kStored,    // Those that an earlier tuning chose, if any.
+  kFirstUse,  // The same, but a real GPU that has none is tuned as it loads.
+};
+
+// May refuse a GPU that would be chosen over a CPU with this many threads. Otherwise it gives the reason to prefer it,
+// as words that follow its label.
+using GpuVetter = std::function<absl::StatusOr<std::string>(const GpuTraits& gpu, int threads)>;
+
 struct DeviceOptions {
   DeviceList list = {};                                      // Empty for the artifact's own, in its order.
   std::optional<int64_t> gpu_memory = {};                    // In place of what the driver says is free.
   std::function<void(const std::string& text)> notice = {};  // Optional: told of a choice that the user did not make.
-  // Optional: may refuse a GPU that would be chosen over the CPU.
-  std::function<absl::Status(const GpuTraits& gpu)> vet = {};
+  GpuVetter vet = {};                                        // Optional.
+  TuningMode tuning = TuningMode::kOff;
+  std::function<void(int64_t percent)> tuning_progress = {};  // Optional. It is told 100 last.
+
+  void Notify(const std::string& text) const {
+    if (notice) notice(text);
+  }
 };
 
 // A GPU's caches are allocated whole, so all but the first three are there to keep them small.

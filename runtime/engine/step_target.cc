@@ -15,10 +15,6 @@
 namespace gemcut {
 namespace {
 
-void Notify(const StepOptions& options, const std::string& text) {
-  if (options.devices.notice) options.devices.notice(text);
-}
-
 // Enough for a round of guesses in an empty context, and for one row in a full one.
 int64_t LeastArena(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
   const int64_t pages = CeilDiv(options.context_size, target.page_tokens());
@@ -64,16 +60,20 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
   absl::StatusOr<GpuRunner::Options> fit = Fit(target, traits, options);
   while (!fit.ok() && Shrink(options, asked, target)) fit = Fit(target, traits, options);
   RETURN_IF_ERROR(fit.status());
-  if (is_by_choice && options.devices.vet) RETURN_IF_ERROR(options.devices.vet(traits));
+  std::string merit;
+  if (is_by_choice && options.devices.vet) {
+    ASSIGN_OR_RETURN(merit, options.devices.vet(traits, options.pool->size()));
+  }
   const std::filesystem::path caches = UserCacheFolder();
   const Bytes code = target.shader_code() == nullptr ? Bytes() : artifact.Read(*target.shader_code());
   ASSIGN_OR_RETURN(
       auto gpu,
       FindGpuApi(traits.api)->open(traits.number, code, caches.empty() ? caches : caches / "gemcut/pipelines"));
   ASSIGN_OR_RETURN(auto runner, GpuRunner::Load(std::move(gpu), traits, artifact, target, *std::move(fit)));
+  if (!merit.empty()) options.devices.Notify(Cat("running on ", traits.label(), ": it ", merit));
   if (options.context_size != asked.context_size) {
-    Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
-                        " do not fit ", traits.label()));
+    options.devices.Notify(Cat("the context is ", options.context_size, " tokens, since the model's ",
+                               asked.context_size, " do not fit ", traits.label()));
   }
   return LoadedTarget{&target, std::move(options), std::move(runner)};
 }
@@ -81,10 +81,10 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
 absl::StatusOr<LoadedTarget> LoadOnCpu(const schema::Target& target, const StepOptions& asked) {
   ASSIGN_OR_RETURN(StepOptions options, WithHostCacheSized(asked, target));
   if (options.context_size != asked.context_size) {
-    Notify(options, Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
-                        " do not fit ",
-                        options.pool_bytes ? Cat("a --kv-memory of ", FormatBytes(*options.pool_bytes))
-                                           : "this process's limit on address space"));
+    options.devices.Notify(Cat("the context is ", options.context_size, " tokens, since the model's ",
+                               asked.context_size, " do not fit ",
+                               options.pool_bytes ? Cat("a --kv-memory of ", FormatBytes(*options.pool_bytes))
+                                                  : "this process's limit on address space"));
   }
   return LoadedTarget{&target, std::move(options)};
 }
@@ -137,8 +137,8 @@ absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOp
   for (const DeviceName& device : list) {
     absl::StatusOr<LoadedTarget> loaded = LoadOn(device, list, artifact, options);
     if (loaded.ok() && !failure.ok()) {
-      Notify(options,
-             Cat("running on ", loaded->gpu ? loaded->gpu->traits().label() : "the CPU", ": ", CauseOf(failure)));
+      options.devices.Notify(
+          Cat("running on ", loaded->gpu ? loaded->gpu->traits().label() : "the CPU", ": ", CauseOf(failure)));
     }
     if (loaded.ok() || absl::IsCancelled(loaded.status())) return loaded;
     failure = failure.ok() ? loaded.status()

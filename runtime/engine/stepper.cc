@@ -10,6 +10,7 @@
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/stopwatch.h"
+#include "runtime/tuning/tuner.h"
 
 namespace gemcut {
 namespace {
@@ -63,9 +64,15 @@ absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Create(std::shared_ptr<const A
   stepper->target_ = loaded.target;
   stepper->gpu_ = std::move(loaded.gpu);
   ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(*loaded.target, stepper->options_));
-  if (stepper->gpu_ && loaded.target->image()->size() == 0) return stepper;
-  ASSIGN_OR_RETURN(stepper->cpu_, CpuDevice::Load(*stepper->artifact_, *loaded.target, stepper->options_.pool));
-  RETURN_IF_ERROR(stepper->MapWeights());
+  if (!stepper->gpu_ || loaded.target->image()->size() != 0) {
+    ASSIGN_OR_RETURN(stepper->cpu_, CpuDevice::Load(*stepper->artifact_, *loaded.target, stepper->options_.pool));
+    RETURN_IF_ERROR(stepper->MapWeights());
+  }
+  ASSIGN_OR_RETURN(const bool was_tuned, TuneOnFirstUse(*stepper));
+  if (!was_tuned) return stepper;
+  stepper->arena_.reset();
+  stepper->cache_ = {};
+  ASSIGN_OR_RETURN(stepper->cache_, KvCache::Create(*loaded.target, stepper->options_));
   return stepper;
 }
 
@@ -198,11 +205,32 @@ absl::StatusOr<float*> Stepper::Run(const schema::EntryPoint& entry, const Batch
   return reinterpret_cast<float*>(buffers_[entry.logits()]);
 }
 
-absl::StatusOr<float*> Stepper::RunForLogits(const schema::EntryPoint& entry, const Batch& batch) {
-  ASSIGN_OR_RETURN(float* logits, Run(entry, batch));
-  const size_t count = has_only_leaders_ ? 0 : batch.wanted.size() * artifact_->manifest().model()->vocab_size();
-  RETURN_IF_ERROR(CheckFinite(std::span(logits, count), "logits"));
-  return logits;
+std::span<const LogitsRow> Stepper::Logits(const schema::EntryPoint& entry, int64_t wanted) {
+  logits_.clear();
+  if (!has_only_leaders_) {
+    const size_t width = artifact_->manifest().model()->vocab_size();
+    auto* rows = reinterpret_cast<float*>(buffers_[entry.logits()]);
+    for (int64_t row = 0; row < wanted; ++row) logits_.push_back({{rows + row * width, width}});
+    return logits_;
+  }
+  leader_ids_.resize(wanted * LeaderList::kCapacity);
+  leader_logits_.resize(leader_ids_.size());
+  for (LeaderList& list : std::span(reinterpret_cast<LeaderList*>(buffers_[entry.leaders()]), wanted)) {
+    const std::span leaders = std::span(list.leaders).first(list.count);
+    std::ranges::sort(leaders, {}, &LeaderList::Leader::token);
+    const size_t first = logits_.size() * LeaderList::kCapacity;
+    std::ranges::transform(leaders, &leader_ids_[first], &LeaderList::Leader::token);
+    std::ranges::transform(leaders, &leader_logits_[first], &LeaderList::Leader::logit);
+    logits_.push_back({{&leader_logits_[first], leaders.size()}, {&leader_ids_[first], leaders.size()}});
+  }
+  return logits_;
+}
+
+absl::StatusOr<std::span<const LogitsRow>> Stepper::RunForLogits(const schema::EntryPoint& entry, const Batch& batch) {
+  RETURN_IF_ERROR(Run(entry, batch).status());
+  const std::span<const LogitsRow> rows = Logits(entry, std::ssize(batch.wanted));
+  for (const LogitsRow& row : rows) RETURN_IF_ERROR(CheckFinite(row.values, "logits"));
+  return rows;
 }
 
 absl::Status Stepper::CopyPage(int64_t window, int32_t from, int32_t to) {
@@ -239,6 +267,16 @@ absl::Status Stepper::RunAlone(const schema::EntryPoint& entry, const Batch& bat
   if (!RunsOnGpu(dispatch, *target_)) return RunOnCpu(dispatch, step, inputs);
   return RunWithGpu(entry, step, inputs,
                     [&](const GpuRunner::Step& on_gpu) { return gpu_->RunAlone(on_gpu, dispatch, buffers_); });
+}
+
+absl::StatusOr<double> Stepper::TimeAlone(const schema::EntryPoint& entry, const Batch& batch,
+                                          const schema::Dispatch& dispatch,
+                                          std::span<const schema::Dispatch* const> layers, int64_t count) {
+  absl::StatusOr<double> seconds;
+  RETURN_IF_ERROR(RunWithGpu(entry, Cover(batch), InputsOf(batch), [&](const GpuRunner::Step& on_gpu) {
+    return (seconds = gpu_->TimeAlone(on_gpu, dispatch, buffers_, layers, count)).status();
+  }));
+  return seconds;
 }
 
 bool Stepper::RoundsToHalves(const schema::Dispatch& dispatch, const StepSizes& step) const {

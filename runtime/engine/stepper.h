@@ -25,6 +25,8 @@ class Stepper {
   // With the context that it has room for.
   const StepOptions& options() const { return options_; }
   Placement placement() const;
+  const Artifact& artifact() const { return *artifact_; }
+  const schema::Target& target() const { return *target_; }
   KvCache& cache() { return cache_; }
   GpuRunner* gpu() { return gpu_.get(); }  // Null on the CPU.
   absl::StatusOr<const schema::EntryPoint*> FindEntry(std::string_view name) const;
@@ -35,14 +37,15 @@ class Stepper {
   // How many to take in one step of the `rows` that follow `length` tokens. The last `wanted` of them are wanted.
   int64_t RowsThatFit(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
 
-  // Returns f32 [wanted][vocabulary], valid until the next step. Ctrl-C stops it between dispatches or submissions.
+  // Returns f32 [wanted][vocabulary], valid until the next step. If the batch asks for leaders, only Logits() has the
+  // result. Ctrl-C stops it between dispatches or submissions.
   absl::StatusOr<float*> Run(const schema::EntryPoint& entry, const Batch& batch);
 
-  // Run, for the model's logits. Those that are not finite are an error.
-  absl::StatusOr<float*> RunForLogits(const schema::EntryPoint& entry, const Batch& batch);
+  // Run, for the model's logits, of which it gives the rows or lists. Those that are not finite are an error.
+  absl::StatusOr<std::span<const LogitsRow>> RunForLogits(const schema::EntryPoint& entry, const Batch& batch);
 
-  // Whether the last step left out all but the highest logits, which are then known to be finite.
-  bool has_only_leaders() const { return has_only_leaders_; }
+  // The model's logits for each wanted row of the last step, unchecked, and valid until the next.
+  std::span<const LogitsRow> Logits(const schema::EntryPoint& entry, int64_t wanted);
 
   // In every cache with this window.
   absl::Status CopyPage(int64_t window, int32_t from, int32_t to);
@@ -57,6 +60,10 @@ class Stepper {
   // For a step that the caller runs a dispatch at a time, reading and changing the buffers in between.
   absl::StatusOr<StepSizes> Begin(const schema::EntryPoint& entry, const Batch& batch);
   absl::Status RunAlone(const schema::EntryPoint& entry, const Batch& batch, const schema::Dispatch& dispatch);
+  // As in GpuRunner.
+  absl::StatusOr<double> TimeAlone(const schema::EntryPoint& entry, const Batch& batch,
+                                   const schema::Dispatch& dispatch, std::span<const schema::Dispatch* const> layers,
+                                   int64_t count);
   std::byte* buffer(uint32_t number) { return buffers_[number]; }
 
   // The page of sequence 0 that holds `position`, as its device lays it out.
@@ -90,6 +97,9 @@ class Stepper {
   std::vector<std::byte*> buffers_;
   std::vector<void*> bindings_;
   bool has_only_leaders_ = false;  // Of the last step.
+  std::vector<LogitsRow> logits_;
+  std::vector<int32_t> leader_ids_;
+  std::vector<float> leader_logits_;
   bool is_timing_ = false;
   std::vector<double> seconds_;
 };

@@ -19,10 +19,7 @@ class BatchModel {
     int64_t chunk;       // The most rows of one sequence in a step.
     bool entries_agree;  // Whether either entry point may run any row.
   };
-  struct Logits {
-    std::span<float> rows;  // [wanted][vocabulary], valid until the next step or guess.
-    bool has_only_leaders;  // Those that were left out are minus infinity, and the others are finite.
-  };
+  using Logits = std::span<const LogitsRow>;  // For each wanted row, valid until the next step or guess.
 
   virtual ~BatchModel() = default;
   virtual Traits traits() const = 0;

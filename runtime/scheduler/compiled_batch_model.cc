@@ -37,7 +37,7 @@ class CompiledBatchModel : public BatchModel {
   }
 
   absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) override {
-    ASSIGN_OR_RETURN(float* logits, stepper_->Run(Find(entry), batch));
+    RETURN_IF_ERROR(stepper_->Run(Find(entry), batch).status());
     for (size_t first = 0, end = 0; first < batch.wanted.size(); first = end) {
       const int32_t sequence = batch.sequences[batch.wanted[first]];
       while (end < batch.wanted.size() && batch.sequences[batch.wanted[end]] == sequence) ++end;
@@ -46,7 +46,7 @@ class CompiledBatchModel : public BatchModel {
       found->second.Follow(Find(entry), static_cast<int64_t>(end - first), batch.positions[batch.wanted[end - 1]] + 1,
                            static_cast<int64_t>(first));
     }
-    return Logits{{logits, batch.wanted.size() * manifest_.model()->vocab_size()}, stepper_->has_only_leaders()};
+    return stepper_->Logits(Find(entry), std::ssize(batch.wanted));
   }
 
   std::unique_ptr<Drafter> StartAssistant(int32_t sequence) override {

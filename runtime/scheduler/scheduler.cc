@@ -245,7 +245,7 @@ absl::Status Scheduler::AddGuesses(StepPlan& plan) {
     Completion& completion = part.task->job.completion;
     const bool may_guess = !std::exchange(part.task->must_not_guess, false) && part.task->has_quick_masks;
     const int64_t most = may_guess ? std::min(completion.room(), traits_.chunk) - 1 : 0;
-    const auto guess = [&](std::span<float> logits, auto history) { return completion.Guess(logits, history); };
+    const auto guess = [&](LogitsRow logits, auto history) { return completion.Guess(logits, history); };
     ASSIGN_OR_RETURN(part.guesses, speculators_[part.task->sequence]->Draft(
                                        completion.tokens(), most, traits_.vocab_size, guess, std::ssize(plan.parts)));
     while (!part.guesses.empty() && !(plan.Fits(model_) && Cover(plan))) part.guesses.resize(part.guesses.size() / 2);
@@ -266,10 +266,10 @@ absl::Status Scheduler::Run(const StepPlan& plan) {
   std::vector<absl::Status> statuses;
   for (const StepPart& part : plan.parts) {
     Task& task = *part.task;
-    const size_t certain = task.tokens().size(), values = part.wanted() * traits_.vocab_size;
+    const size_t certain = task.tokens().size(), wanted = part.wanted();
     task.last_step = stats_.steps;
-    statuses.push_back(Take(part, {logits.rows.first(values), logits.has_only_leaders}));
-    logits.rows = logits.rows.subspan(values);
+    statuses.push_back(Take(part, logits.first(wanted)));
+    logits = logits.subspan(wanted);
     if (!options_.speculator || plan.reading_rows > 0) continue;
     const int64_t guesses = std::ssize(batch.tokens) - std::ssize(plan.parts);
     speculators_[task.sequence]->Learn(task.tokens().subspan(certain), guesses, model_seconds);
@@ -295,15 +295,13 @@ absl::Status Scheduler::Take(const StepPart& part, BatchModel::Logits logits) {
   for (int64_t row = 0; row < wanted && !completion.finish(); ++row) {
     if (row > 0 && part.guesses[row - 1] != task.tokens().back()) break;
     if (task.awaits_mask() && (!Resume(task) || completion.finish())) break;
-    const std::span<float> values = logits.rows.subspan(row * traits_.vocab_size, traits_.vocab_size);
-    if (absl::Status status = logits.has_only_leaders ? absl::OkStatus() : CheckFinite(values, "logits");
-        !status.ok()) {
+    if (absl::Status status = CheckFinite(logits[row].values, "logits"); !status.ok()) {
       if (part.guesses.empty()) return status;
       task.must_not_guess = true;  // A wrong guess may overflow where the true text does not.
       break;
     }
     const int64_t read = std::ssize(task.tokens());
-    RETURN_IF_ERROR(completion.Sample(values));
+    RETURN_IF_ERROR(completion.Sample(logits[row]));
     task.length = read;
     if (task.awaits_mask()) masks_.Submit(task.mask_work);
     stats_.reply_tokens += task.unread();

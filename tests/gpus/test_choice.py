@@ -1,7 +1,9 @@
 """Which device runs a model, what is said of that, and models that a GPU shares with the CPU."""
 
+import json
 import re
 import subprocess
+from typing import Any
 
 import pytest
 from packed_models import PackedModel
@@ -54,11 +56,28 @@ def test_a_software_driver_is_never_chosen_by_itself(on):
     assert re.fullmatch(r"using the CPU: vulkan:0 \(llvmpipe.*\) is a software driver", reason)
 
 
-def test_a_real_gpu_is_chosen_if_the_model_fits(on):
+def plant_rates(gemcut: Any, products: float, bandwidth: float) -> None:
+    """Makes the GPU's stored rates these multiples of the CPU's."""
+    files = {json.loads(file.read_text())["device"]: file for file in (gemcut.cache / "rates").iterdir()}
+    rates = json.loads(files["cpu"].read_text())
+    planted = {name: rate * products for name, rate in rates.items() if name.endswith("products")}
+    files["vulkan"].write_text(json.dumps(planted | {"bytes": rates["bytes"] * bandwidth, "device": "vulkan"}))
+
+
+def test_a_real_gpu_is_chosen_if_the_model_fits_and_it_measures_faster(on, compiled):
     gemcut = on("debian", "discrete").gemcut
-    device, (testing, reason) = run(gemcut, MODEL.folder)
-    assert testing.startswith("testing vulkan:0")
-    assert device == "vulkan:0" and reason.startswith("using vulkan:0") and "fits" in reason
+    _, (testing, measuring, reason) = run(gemcut, MODEL.folder)
+    assert testing.startswith("testing vulkan:0") and measuring.startswith("measuring vulkan:0")
+    assert re.search(r"measured [\d.]+ times the CPU's multiply-adds and [\d.]+ times its bandwidth", reason)
+
+    for model in (MODEL.folder, compiled(MODEL.folder, "--device", "vulkan,cpu")):
+        plant_rates(gemcut, 0.5, 1.2)
+        device, (reason,) = run(gemcut, model)
+        assert device == "cpu" and "is slower, having measured 0.50 times" in reason
+        assert run(gemcut, model, "--device", "vulkan") == ("vulkan:0", [])
+        plant_rates(gemcut, 4, 0.9)
+        device, (reason,) = run(gemcut, model)
+        assert device == "vulkan:0" and "measured 4.00 times the CPU's multiply-adds and 0.90 times" in reason
     assert run(gemcut, MODEL.folder, "--device", "cpu") == ("cpu", [])
 
     device, (reason,) = run(on("debian", "idle discrete heap=200000").gemcut, MODEL.folder)

@@ -4,14 +4,16 @@
 
 #include "absl/strings/str_join.h"
 #include "frontend/checkpoint/assistant.h"
-#include "runtime/built_in/self_test.h"
+#include "runtime/built_in/gpu_choice.h"
 #include "runtime/devices/gpu_apis.h"
 #include "runtime/engine/engine.h"
+#include "runtime/platform/cores.h"
 #include "runtime/platform/sizes.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_source.h"
 #include "tools/placement/fit.h"
 #include "tools/placement/profile_choice.h"
+#include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
 namespace {
@@ -28,7 +30,10 @@ class Planner {
  public:
   Planner(const Checkpoint& checkpoint, const ModelOptions& options, const EngineFlags& engine,
           std::optional<int64_t> memory, const std::string& kv)
-      : checkpoint_(checkpoint), options_(options), memory_(memory) {
+      : checkpoint_(checkpoint),
+        options_(options),
+        memory_(memory),
+        threads_(engine.threads == 0 ? DefaultThreadCount() : engine.threads) {
     const int64_t context = engine.context_size != 0 ? engine.context_size : kLeastDefaultContext;
     usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, kv};
   }
@@ -42,12 +47,14 @@ class Planner {
                  " splits it)"));
       return OnCpu(options_);
     }
-    if (absl::Status vetted = SelfTestOnce(Notice)(gpu); !vetted.ok()) {
-      if (absl::IsCancelled(vetted)) return vetted;
-      Notice(Cat("using the CPU: ", CauseOf(vetted)));
+    const absl::StatusOr<std::string> merit = VetByMeasuring(Notice)(gpu, threads_);
+    if (!merit.ok()) {
+      if (absl::IsCancelled(merit.status())) return merit.status();
+      Notice(Cat("using the CPU: ", CauseOf(merit.status())));
       return OnCpu(options_);
     }
-    Notice(Cat("using ", gpu.label(), ": it is the best GPU here", may_split ? "" : " that the model fits"));
+    Notice(Cat("using ", gpu.label(), ": it is the best GPU here", may_split ? "" : " that the model fits", ", and ",
+               *merit));
     options_.device = purpose == Purpose::kShip ? gpu.api + ",cpu" : gpu.api;
     return Share(Room(gpu), gpu.label());
   }
@@ -118,6 +125,7 @@ class Planner {
   const Checkpoint& checkpoint_;
   ModelOptions options_;
   std::optional<int64_t> memory_;
+  int threads_;
   Usage usage_;
 };
 
@@ -132,7 +140,13 @@ absl::StatusOr<Checkpoint> OpenWithAssistant(const fs::path& path, const ModelOp
 absl::StatusOr<DeviceOptions> DeviceOptionsOf(const ModelOptions& options) {
   const absl::StatusOr<DeviceList> list = ParseDevices(options.device);
   if (!list.ok()) return UsageError(list.status().message());
-  DeviceOptions devices = {.list = *list, .notice = Notice, .vet = SelfTestOnce(Notice)};
+  DeviceOptions devices = {.list = *list, .notice = Notice, .vet = VetByMeasuring(Notice)};
+  devices.tuning = options.no_tuning ? TuningMode::kOff : TuningMode::kFirstUse;
+  devices.tuning_progress = [bar = std::shared_ptr<ProgressBar>()](int64_t percent) mutable {
+    if (percent == 100) return bar.reset();
+    if (!bar) bar = std::make_shared<ProgressBar>("tuning");
+    bar->Update(percent, 100);
+  };
   if (!options.gpu_memory.empty()) {
     ASSIGN_OR_RETURN(devices.gpu_memory, ParseSize(options.gpu_memory));
   }

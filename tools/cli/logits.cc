@@ -24,7 +24,7 @@ absl::Status RunAll(Model& model, std::span<const int32_t> ids, int64_t prefille
 absl::Status RunGuesses(Model& model, std::span<const int32_t> ids, const LogitsSink& sink) {
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
     ASSIGN_OR_RETURN(const std::span<float> logits, model.Draft(ids.first(i + 1)));
-    RETURN_IF_ERROR(sink(i, logits));
+    RETURN_IF_ERROR(sink(i, {logits}));
   }
   return absl::OkStatus();
 }
@@ -51,9 +51,9 @@ absl::Status Logits(const LogitsOptions& options) {
   ASSIGN_OR_RETURN(NpyFile file, NpyFile::Create(options.output, {rows, model->vocab_size()}));
   ProgressBar bar("computing logits");
   int64_t written = 0;
-  const auto write_row = [&](int64_t /*index*/, std::span<float> logits) {
+  const auto write_row = [&](int64_t /*index*/, LogitsRow logits) {
     bar.Update(written++, rows);
-    return file.Append(logits);
+    return file.Append(logits.values);
   };
   const int64_t prefilled = options.entry == "decode" ? 0 : std::min(options.prefill.value_or(read), read);
   RETURN_IF_ERROR(RunAll(*model, std::span(ids).first(read), prefilled, write_row));

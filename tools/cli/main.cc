@@ -38,6 +38,7 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
   verb.add_option("--gpu-memory", o.gpu_memory, "Take the GPU to have this much free, such as 6GB")
       ->type_name("SIZE")
       ->group("Devices");
+  verb.add_flag("--no-tuning", o.no_tuning, "Run a GPU's default schedules, whatever has been tuned")->group("Devices");
   flag("--cpu", o.cpu, "NAME,...",
        "Instruction sets: native (the default), avx512, avx512bw, avxvnni, avx2, neon-i8mm, neon, apple-m2, "
        "apple-m1, portable")
@@ -306,6 +307,17 @@ void Describe(CLI::App& verb, ProfileOptions& o) {
   AddThreadsAndChunk(verb, o.engine);
 }
 
+void Describe(CLI::App& verb, TuneOptions& o) {
+  AddModel(verb, o.model);
+  ShowRandomWeights(verb);
+  verb.remove_option(verb.get_option("--no-tuning"));
+  AddDraft(verb, o.model);
+  verb.add_option("--time-limit", o.most_seconds, "Stop timing kernels after this long (default: time them all)")
+      ->type_name("SECONDS")
+      ->check(Between(1, 86'400));
+  AddEngine(verb, o.engine, "The most tokens of context to try (default: 4608)");
+}
+
 void Describe(CLI::App& verb, DevicesOptions& o) {
   verb.add_flag("--self-test", o.self_test, "Run each kind of kernel on each device, against known results");
 }
@@ -367,6 +379,7 @@ absl::Status Main(int argc, char** argv) {
   AddVerb(app, "inspect", Inspect, "Summarise a checkpoint or a .gemcut file", chosen);
   AddVerb(app, "verify", Verify, "Run beside the reference interpreter, and name the first op that goes wrong", chosen);
   AddVerb(app, "profile", Profile, "Time each dispatch, kind of op and layer", chosen);
+  AddVerb(app, "tune", Tune, "Find the quickest schedule of each kernel on a GPU, and keep it", chosen);
   AddVerb(app, "devices", Devices, "List the CPU and the GPUs, with their memory and features", chosen);
   AddVerb(app, "cache", Cache, "List, remove or limit the models compiled on first use", chosen);
   if (argc > 1 && argv[1] == kCompleteWord) return Print(CompletionsOf(app, {argv + 2, argv + argc}));

@@ -85,9 +85,9 @@ class Scorer {
   // Extends `model` to `tokens`, and gives the last `rows` rows to `sink`.
   static absl::Status Predict(Model& model, std::span<const int32_t> tokens, int64_t rows, const RowSink& sink) {
     int64_t row = 0;
-    const auto normalize = [&](int64_t /*index*/, std::span<float> logits) {
-      LogSoftmax(logits);
-      sink(row++, logits);
+    const auto normalize = [&](int64_t /*index*/, LogitsRow logits) {
+      LogSoftmax(logits.values);
+      sink(row++, logits.values);
       return absl::OkStatus();
     };
     return model.Extend(tokens.subspan(model.tokens().size()), {.wanted = rows, .sink = normalize});

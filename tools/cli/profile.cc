@@ -70,11 +70,11 @@ class Profiler {
 };
 
 // Adds them to the report too, under `label`.
-absl::StatusOr<profile::Ceilings> CeilingsOf(const std::string& device, const std::string& cpu, StepOptions options,
-                                             const std::string& label, nlohmann::json& report) {
+absl::StatusOr<Ceilings> CeilingsOf(const std::string& device, const std::string& cpu, StepOptions options,
+                                    const std::string& label, nlohmann::json& report) {
   ASSIGN_OR_RETURN(options.devices.list, ParseDevices(device));
   ASSIGN_OR_RETURN(const auto probes, built_in::OpenProbes(cpu));
-  ASSIGN_OR_RETURN(const profile::Ceilings most, profile::MeasureCeilings(probes, options));
+  ASSIGN_OR_RETURN(const Ceilings most, MeasureCeilings(probes, options));
   report["ceilings"][label] = {{"bytes", most.bytes},
                                {"float_multiply_adds", most.float_products},
                                {"integer_multiply_adds", most.integer_products},

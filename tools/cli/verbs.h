@@ -22,6 +22,7 @@ struct ModelOptions {
   std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
   bool without_dense = false;
   bool random_weights = false;
+  bool no_tuning = false;
 };
 
 // 0 leaves the choice to the machine or the model.
@@ -168,6 +169,13 @@ struct ProfileOptions {
   bool json = false, dispatches = false, no_warmup = false, no_ceilings = false;
 };
 absl::Status Profile(const ProfileOptions& options);
+
+struct TuneOptions {
+  ModelOptions model;
+  EngineFlags engine;
+  std::optional<int> most_seconds;
+};
+absl::Status Tune(const TuneOptions& options);
 
 struct DevicesOptions {
   bool self_test = false;

@@ -81,7 +81,8 @@ absl::Status Verify(const VerifyOptions& options) {
                              .save = options.save,
                              .against = options.against,
                              .patterns = options.patterns,
-                             .tolerance = options.tolerance};
+                             .tolerance = options.tolerance,
+                             .no_tuning = options.model.no_tuning};
   ASSIGN_OR_RETURN(const auto artifact, OpenWithSource(options, request));
   const bool is_encoder = artifact->manifest().embedding() != nullptr;
   if (is_encoder && (options.decoded.value_or(0) != 0 || options.from_position != 0)) {

@@ -21,6 +21,7 @@ void AddEntryPoint(const std::string& name, Program& program) {
   for (uint32_t large = 1; large <= (streams ? kLargeBuffers : 1); ++large) {
     schema::DispatchT& dispatch = Append(entry.dispatches);
     dispatch.kernel = kernel.number;
+    dispatch.products = streams ? 0 : probes::kProducts;
     dispatch.grid = std::make_unique<schema::Grid>(schema::Extent::Rows, 1, kernel.grid.items_per_block);
     const auto bind = [&](uint32_t buffer, bool written) {
       schema::BindingT& binding = Append(dispatch.bindings);

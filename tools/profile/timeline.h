@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tools/profile/ceilings.h"
+#include "runtime/built_in/ceilings.h"
 
 namespace gemcut::profile {
 

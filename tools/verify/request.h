@@ -17,9 +17,10 @@ struct Request {
   std::string save, against;          // Folders of tensors. Empty for none.
   std::vector<std::string> patterns;  // Of the names to save, as in a shell. None for all.
   double tolerance = 0;               // For `against`.
+  bool no_tuning = false;             // Otherwise a GPU runs the schedules that are stored for it.
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, artifact, checkpoint, assistant, device, prompt, decoded, chunk,
-                                   from_position, threads, save, against, patterns, tolerance)
+                                   from_position, threads, save, against, patterns, tolerance, no_tuning)
 
 }  // namespace gemcut::verify

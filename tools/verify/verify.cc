@@ -188,6 +188,7 @@ absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& opt
   EngineOptions engine = {.context_size = length, .chunk = checkpoint.config.embedding ? length : request.chunk};
   ASSIGN_OR_RETURN(engine.pool, StartThreads(request.threads == 0 ? DefaultThreadCount() : request.threads));
   ASSIGN_OR_RETURN(engine.devices.list, ParseDevices(request.device));
+  engine.devices.tuning = request.no_tuning ? TuningMode::kOff : TuningMode::kStored;
   ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(engine, model));
   ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(artifact, chosen));
   return Verification(request, options, *artifact, *stepper).Run(checkpoint);

@@ -5,28 +5,34 @@
 
 namespace gemcut {
 
-// The multiply-adds in one submission: about a twentieth of a second on a slow GPU of its kind, where Windows allows
-// two.
-int64_t WorkPerSubmission(const GpuTraits& gpu);
-
 class CommandList {
  public:
-  explicit CommandList(const GpuTraits& gpu) : max_workgroups_(gpu.max_workgroups), budget_(WorkPerSubmission(gpu)) {}
+  struct Submission {
+    std::vector<GpuCommand> commands;
+    int64_t work = 0;
+  };
 
-  // Cuts a launch that is past the GPU's limit or the budget. `work` is one workgroup's.
-  void Add(const GpuLaunch& launch, int64_t work);
+  // `budget` is the multiply-adds of one submission.
+  CommandList(const GpuTraits& gpu, int64_t budget) : gpu_(gpu), budget_(budget) {}
+
+  // Cuts a launch that is past the GPU's limit, or past the budget as long as its pieces still fill the GPU. `work` is
+  // one workgroup's. If it `continues` the last launch, with other workgroups of the same grid, it does not wait for
+  // it.
+  void Add(const GpuLaunch& launch, int64_t work, bool continues = false);
   void Add(const GpuCopy& copy);
-  void Add(const GpuTimestamp& timestamp) { submissions_.back().emplace_back(timestamp); }
+  void Add(const GpuTimestamp& timestamp) { submissions_.back().commands.emplace_back(timestamp); }
 
-  // The commands of each submission, after which the host may read what was copied to it.
-  std::vector<std::vector<GpuCommand>> Finish() &&;
+  // One for each submission, after which the host may read what was copied to it.
+  std::vector<Submission> Finish() &&;
 
  private:
-  void Append(GpuCommand command, std::span<const GpuRange> reads, std::span<const GpuRange> writes, int64_t work);
+  int64_t PiecesOf(int64_t count, int64_t workgroups_each, int64_t work) const;
+  void Append(GpuCommand command, std::span<const GpuRange> reads, std::span<const GpuRange> writes, int64_t work,
+              bool continues);
 
-  int64_t max_workgroups_, budget_;
-  std::vector<std::vector<GpuCommand>> submissions_ = {{}};
-  int64_t work_ = 0;                      // Of the last submission.
+  const GpuTraits& gpu_;
+  int64_t budget_;
+  std::vector<Submission> submissions_ = {{}};
   std::vector<GpuRange> read_, written_;  // Since the last barrier.
 };
 

@@ -5,8 +5,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/sizes.h"
+#include "runtime/platform/stopwatch.h"
 
 namespace gemcut {
 namespace {
@@ -19,32 +21,27 @@ int64_t LargestOf(const StepLayout& layout) {
   return largest;
 }
 
-// Without scores among its buffers, a step needs the number of keys only to judge its work.
+// Without scores among its buffers, a step needs the number of keys only to judge its work, and so to an eighth.
 int64_t KeysToRecord(const schema::EntryPoint& entry, int64_t keys) {
   const bool has_scores = std::any_of(entry.buffers()->begin(), entry.buffers()->end(),
                                       [](const schema::Buffer* buffer) { return buffer->bytes_per_key() != 0; });
-  return has_scores ? keys : static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(keys, 512)));
+  const auto eighth = static_cast<int64_t>(std::bit_floor<uint64_t>(keys) / 8);
+  return has_scores ? keys : RoundUp(keys, std::max<int64_t>(eighth, 512));
 }
 
-// False if a list is not whole, or has a logit that is not finite.
-bool SpreadLeaders(std::span<const LeaderList> lists, std::span<float> rows) {
-  const size_t width = rows.size() / lists.size();
-  std::ranges::fill(rows, -INFINITY);
-  for (const LeaderList& list : lists) {
-    if (list.count < 1 || list.count > LeaderList::kCapacity) return false;
-    for (const auto& [token, logit] : std::span(list.leaders).first(list.count)) {
-      if (!std::isfinite(logit) || token < 0 || std::cmp_greater_equal(token, width)) return false;
-      rows[token] = logit;
-    }
-    rows = rows.subspan(width);
-  }
-  return true;
+bool IsWholeAndFinite(const LeaderList& list, int64_t vocabulary) {
+  if (list.count < 1 || list.count > LeaderList::kCapacity) return false;
+  return std::ranges::all_of(std::span(list.leaders).first(list.count), [&](const LeaderList::Leader& leader) {
+    return std::isfinite(leader.logit) && leader.token >= 0 && leader.token < vocabulary;
+  });
 }
 
-absl::Status AddIntervals(std::span<const std::unique_ptr<GpuSubmission>> submissions, std::vector<double>& seconds) {
+}  // namespace
+
+absl::Status GpuRunner::AddIntervals(const Submissions& submissions, std::vector<double>& seconds) {
   std::optional<double> last;
-  for (const std::unique_ptr<GpuSubmission>& submission : submissions) {
-    ASSIGN_OR_RETURN(const std::vector<double> times, submission->Times());
+  for (const Submission& submission : submissions) {
+    ASSIGN_OR_RETURN(const std::vector<double> times, submission.commands->Times());
     for (const double time : times) {
       if (last) seconds.push_back(time - *last);
       last = time;
@@ -53,14 +50,13 @@ absl::Status AddIntervals(std::span<const std::unique_ptr<GpuSubmission>> submis
   return absl::OkStatus();
 }
 
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> gpu, GpuTraits traits,
                                                            const Artifact& artifact, const schema::Target& target,
                                                            Options options) {
   std::unique_ptr<GpuRunner> runner(new GpuRunner);
   runner->gpu_ = std::move(gpu);
   runner->traits_ = std::move(traits);
+  runner->few_rows_budget_ = runner->many_rows_budget_ = SubmissionBudget(runner->traits_.kind);
   runner->target_ = &target;
   runner->sequences_ = options.sequences;
   runner->arena_budget_ = options.arena_budget;
@@ -82,13 +78,7 @@ const schema::Variant& GpuRunner::VariantOf(const schema::Dispatch& dispatch, co
 }
 
 StepLayout GpuRunner::LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const {
-  return {*target_,
-          traits_,
-          entry,
-          stages_.at(&entry),
-          step,
-          sequences_,
-          entry.name()->string_view() == "draft" ? state_size_ : 0};
+  return {*target_, traits_, entry, stages_.at(&entry), step, sequences_, StateSizeOf(entry)};
 }
 
 bool GpuRunner::Fits(const schema::EntryPoint& entry, const StepSizes& step) const {
@@ -124,27 +114,39 @@ absl::StatusOr<const GpuRunner::Recording*> GpuRunner::Recorded(const Step& step
   const auto leaders = static_cast<int32_t>(can_list && step.leaders > 0 ? std::bit_ceil<uint32_t>(step.leaders) : 0);
   const Shape shape = {
       &step.entry, sizes.rows, sizes.wanted, sizes.keys, sizes.wanted == 0 ? 0 : leaders, step.seconds != nullptr};
+  const int64_t budget = BudgetFor(sizes).work();
   if (const auto known = std::ranges::find(recordings_, shape, &Recording::shape); known != recordings_.end()) {
     recordings_.splice(recordings_.begin(), recordings_, known);
-    return &recordings_.front();
+    if (known->budget == budget) return &*known;
+    recordings_.pop_front();
   }
 
-  Recording recording = {shape, LayoutOf(step.entry, sizes)};
+  Recording recording = {shape, LayoutOf(step.entry, sizes), budget};
   RETURN_IF_ERROR(Reserve(recording.layout));
   RETURN_IF_ERROR(Record(sizes, recording));
   if (recordings_.size() == kMostRecordings) recordings_.pop_back();
   return &recordings_.emplace_front(std::move(recording));
 }
 
-StageCommands GpuRunner::StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders) const {
-  return {traits_, *target_, schedules_, memory_, layout, *gpu_arena_.buffer, *host_arena_.buffer, step, leaders};
+StageCommands GpuRunner::StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders) {
+  return {traits_,
+          *target_,
+          schedules_,
+          memory_,
+          layout,
+          *gpu_arena_.buffer,
+          *host_arena_.buffer,
+          step,
+          leaders,
+          CommandList(traits_, BudgetFor(step).work())};
 }
 
 absl::StatusOr<GpuRunner::Submissions> GpuRunner::Record(CommandList list) {
   Submissions submissions;
-  for (const std::vector<GpuCommand>& part : std::move(list).Finish()) {
+  for (const auto& [commands, work] : std::move(list).Finish()) {
     RETURN_IF_ERROR(CheckInterrupt());
-    ASSIGN_OR_RETURN(submissions.emplace_back(), gpu_->Record(part));
+    ASSIGN_OR_RETURN(auto recorded, gpu_->Record(commands));
+    submissions.push_back({std::move(recorded), work});
   }
   return submissions;
 }
@@ -180,28 +182,40 @@ absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
 }
 
 // The next is queued while one runs, so the GPU never idles, and Ctrl-C waits for two at most.
-absl::Status GpuRunner::Submit(const Submissions& submissions) {
-  GpuSubmission* running = nullptr;
+absl::Status GpuRunner::Submit(const Submissions& submissions, SubmissionBudget* budget) {
+  const Submission* running = nullptr;
   absl::Status status;
-  for (const std::unique_ptr<GpuSubmission>& next : submissions) {
+  std::vector<TimedWork> times;
+  Stopwatch since_last;
+  const auto finish = [&] {
+    if (running == nullptr) return;
+    status.Update(running->commands->Finish());
+    times.push_back({running->work, std::exchange(since_last, {}).seconds()});
+  };
+  for (const Submission& next : submissions) {
     status.Update(CheckInterrupt());
-    if (status.ok()) status = next->Start();
+    if (status.ok()) status = next.commands->Start();
     if (!status.ok()) break;
-    if (running != nullptr) status = running->Finish();
-    running = next.get();
+    finish();
+    running = &next;
   }
-  if (running != nullptr) status.Update(running->Finish());
+  finish();
+  if (status.ok() && budget != nullptr && !times.empty()) budget->Note(times);
   return status;
 }
 
+absl::Status GpuRunner::Submit(CommandList list) {
+  ASSIGN_OR_RETURN(const Submissions submissions, Record(std::move(list)));
+  return Submit(submissions);
+}
+
 absl::Status GpuRunner::CopyPage(std::span<const uint32_t> caches, int32_t from, int32_t to) {
-  CommandList list(traits_);
+  CommandList list = StartCopies();
   for (const uint32_t cache : caches) {
     const auto bytes = static_cast<int64_t>(target_->caches()->Get(cache)->page_bytes());
     list.Add(GpuCopy{memory_.Cache(cache).Part(from * bytes, bytes), memory_.Cache(cache).Part(to * bytes, bytes)});
   }
-  ASSIGN_OR_RETURN(const Submissions submissions, Record(std::move(list)));
-  return Submit(submissions);
+  return Submit(std::move(list));
 }
 
 void GpuRunner::PutInputs(const Step& step, const StepLayout& layout) const {
@@ -223,7 +237,8 @@ absl::StatusOr<bool> GpuRunner::Run(const Step& step, std::vector<std::byte*>& b
 
   const std::vector<Stage>& stages = stages_.at(&step.entry);
   for (size_t i = 0; i < stages.size(); ++i) {
-    RETURN_IF_ERROR(Submit(recording->stages[i]));
+    SubmissionBudget& budget = BudgetFor(step.sizes);
+    RETURN_IF_ERROR(Submit(recording->stages[i], budget.work() == recording->budget ? &budget : nullptr));
     if (step.seconds != nullptr) RETURN_IF_ERROR(AddIntervals(recording->stages[i], *step.seconds));
     if (stages[i].on_gpu) continue;
     for (const schema::Dispatch* dispatch : stages[i].dispatches) RETURN_IF_ERROR(step.run_on_cpu(*dispatch));
@@ -231,8 +246,8 @@ absl::StatusOr<bool> GpuRunner::Run(const Step& step, std::vector<std::byte*>& b
   if (recording->shape.leaders == 0) return false;
 
   const std::span lists(reinterpret_cast<const LeaderList*>(buffers[step.entry.leaders()]), step.sizes.wanted);
-  const std::span logits(reinterpret_cast<float*>(buffers[step.entry.logits()]), step.sizes.wanted * vocabulary_);
-  if (SpreadLeaders(lists, logits)) return true;
+  if (std::ranges::all_of(lists, [&](const LeaderList& list) { return IsWholeAndFinite(list, vocabulary_); }))
+    return true;
   RETURN_IF_ERROR(Submit(recording->all_logits));
   return false;
 }

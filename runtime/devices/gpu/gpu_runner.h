@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "runtime/artifact/artifact.h"
 #include "runtime/devices/gpu/stage_commands.h"
+#include "runtime/devices/gpu/submission_budget.h"
 
 namespace gemcut {
 
@@ -36,25 +37,37 @@ class GpuRunner {
     StepSizes sizes;
     std::span<const Bytes> inputs;  // By schema::Input.
     absl::FunctionRef<Bytes(uint32_t window)> page_table;
-    // If this many of each row's highest logits will do, the others may be left as minus infinity. 0 for all.
+    // If this many of each row's highest logits will do, it may give the entry point's `leaders` alone. 0 for all.
     int32_t leaders;
     absl::FunctionRef<absl::Status(const schema::Dispatch&)> run_on_cpu;
     std::vector<double>* seconds;  // Optional: gets the time of each dispatch on the GPU, which must have a clock.
   };
   // Points `buffers` at the host's copies before any dispatch runs. They hold the results until the next step. Gives
-  // whether logits were left out, in which case the rest are finite.
+  // whether the leaders stand for the logits, in which case each list is whole and finite.
   absl::StatusOr<bool> Run(const Step& step, std::vector<std::byte*>& buffers);
 
   // Runs one of the step's dispatches on buffers that the caller holds.
   absl::Status RunAlone(const Step& step, const schema::Dispatch& dispatch, std::span<std::byte* const> buffers);
 
+  // The seconds for `count` runs of that dispatch, each with the weights and cache of the next of `layers`, which are
+  // dispatches of the same kernel.
+  absl::StatusOr<double> TimeAlone(const Step& step, const schema::Dispatch& dispatch,
+                                   std::span<std::byte* const> buffers, std::span<const schema::Dispatch* const> layers,
+                                   int64_t count);
+
   absl::Status CopyPage(std::span<const uint32_t> caches, int32_t from, int32_t to);
 
   bool HasCache(uint32_t cache) const { return memory_.Cache(cache).size != 0; }
   absl::Status ReadCache(uint32_t cache, int64_t offset, std::span<std::byte> bytes);
+  // Repeats `pattern` over the first bytes of a cache.
+  absl::Status FillCache(uint32_t cache, int64_t size, Bytes pattern);
 
  private:
-  using Submissions = std::vector<std::unique_ptr<GpuSubmission>>;
+  struct Submission {
+    std::unique_ptr<GpuSubmission> commands;
+    int64_t work;
+  };
+  using Submissions = std::vector<Submission>;
   struct Shape {
     const schema::EntryPoint* entry;
     int64_t rows, wanted, keys;
@@ -66,6 +79,7 @@ class GpuRunner {
   struct Recording {
     Shape shape;
     StepLayout layout;
+    int64_t budget;  // That it was cut by.
     std::vector<Submissions> stages = {};
     Submissions all_logits = {};  // For when the leaders will not do.
   };
@@ -75,15 +89,27 @@ class GpuRunner {
   };
 
   GpuRunner() = default;
+  int64_t StateSizeOf(const schema::EntryPoint& entry) const {
+    return entry.name()->string_view() == "draft" ? state_size_ : 0;
+  }
   StepLayout LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const;
   absl::Status Reserve(Arena& arena, int64_t bytes, GpuBuffer::Place place);
   absl::Status Reserve(const StepLayout& layout);
   absl::StatusOr<const Recording*> Recorded(const Step& step);
   absl::Status Record(const StepSizes& step, Recording& recording);
   absl::StatusOr<Submissions> Record(CommandList list);
-  StageCommands StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders) const;
+  StageCommands StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders);
   void PutInputs(const Step& step, const StepLayout& layout) const;
-  static absl::Status Submit(const Submissions& submissions);
+  absl::StatusOr<StepLayout> PlaceAlone(const Step& step, const schema::Dispatch& dispatch,
+                                        std::span<std::byte* const> buffers);
+  // Tells `budget`, if there is one, how long each took.
+  static absl::Status Submit(const Submissions& submissions, SubmissionBudget* budget = nullptr);
+  static absl::Status AddIntervals(const Submissions& submissions, std::vector<double>& seconds);
+  absl::Status Submit(CommandList list);
+  CommandList StartCopies() const { return {traits_, /*budget=*/0}; }
+
+  // A few rows wait on memory, and so do far fewer multiply-adds in a second than many.
+  SubmissionBudget& BudgetFor(const StepSizes& step) { return step.rows <= 16 ? few_rows_budget_ : many_rows_budget_; }
 
   std::unique_ptr<Gpu> gpu_;
   GpuTraits traits_;
@@ -91,6 +117,7 @@ class GpuRunner {
   int64_t sequences_ = 0, arena_budget_ = 0, state_size_ = 0, vocabulary_ = 0;
   std::map<const schema::EntryPoint*, std::vector<Stage>> stages_;
   ScheduleChoice schedules_;
+  SubmissionBudget few_rows_budget_, many_rows_budget_;
   ResidentMemory memory_;
   Arena gpu_arena_, host_arena_;
   std::list<Recording> recordings_;  // The last used first.

@@ -65,7 +65,8 @@ void StageCommands::Run(const schema::Dispatch& dispatch, const schema::Launch& 
                       .items = per_unit == 0 ? all_items : std::min(all_items, end * per_unit) - first * per_unit};
     for (const schema::ShaderBinding* bound : *shader.bindings())
       part.bindings.push_back(Resolve(dispatch, bound->index(), first));
-    list.Add(part, static_cast<int64_t>(launch.work() + keys * launch.work_per_key()));
+    list.Add(part, static_cast<int64_t>(launch.work() + keys * launch.work_per_key()),
+             /*continues=*/first != 0 && per_unit != 0);
     first = end;
   }
 }

@@ -18,7 +18,7 @@ struct StageCommands {
   const GpuBuffer& host_arena;
   StepSizes step;
   int32_t leaders;
-  CommandList list = CommandList(gpu);
+  CommandList list;
 
   void UploadInputs() { list.Add(GpuCopy{{&host_arena, 0, layout.input_bytes}, {&gpu_arena, 0, layout.input_bytes}}); }
   void Upload(uint32_t buffer) { list.Add(GpuCopy{OnHost(buffer), OnGpu(buffer)}); }

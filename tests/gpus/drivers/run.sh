@@ -27,6 +27,7 @@ esac
 
 # A cache of its own keeps what is learnt of this chip out of the user's.
 exec env "${setting[@]}" XDG_CACHE_HOME="$2/cache" STATISTICS_FOLDER="$2" MESA_SHADER_CACHE_DISABLE=true NODEVICE_SELECT=1 \
+  GEMCUT_NO_TUNING=1 \
   VK_DRIVER_FILES="$mesa/usr/share/vulkan/icd.d/${driver}_icd.json" \
   VK_LAYER_PATH="$built" VK_INSTANCE_LAYERS=VK_LAYER_GEMCUT_statistics \
   "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries:/usr/lib/x86_64-linux-gnu" --preload "$preload" "${@:3}"

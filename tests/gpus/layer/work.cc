@@ -3,6 +3,7 @@
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <set>
 #include <string>
 
 #include "tests/gpus/layer/layer.h"
@@ -12,11 +13,13 @@ namespace {
 
 struct Recorded {
   VkDescriptorSet bound = VK_NULL_HANDLE;
+  bool uses_subgroups = false;  // The pipeline that is bound.
   std::string commands;
 };
 
 std::map<VkCommandBuffer, Recorded> recorded;
 std::map<VkDescriptorSet, std::string> descriptors;
+std::set<VkPipeline> with_subgroups;
 uint64_t allocations = 0, allocated_bytes = 0, recordings = 0, submissions = 0;
 
 void Append(std::string& list, const std::string& item) { list += (list.empty() ? "" : ",") + item; }
@@ -64,6 +67,22 @@ VkResult Begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
 }
 INTERCEPT(vkBeginCommandBuffer, Begin);
 
+VkResult CreatePipeline(VkDevice device, VkPipelineCache cache, uint32_t count, const VkComputePipelineCreateInfo* info,
+                        const VkAllocationCallbacks* allocator, VkPipeline* made) {
+  const bool uses_subgroups = (info->stage.flags & VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT) != 0;
+  if (uses_subgroups && Setting("refuses_subgroups")) return VK_ERROR_UNKNOWN;
+  const VkResult result = BELOW(vkCreateComputePipelines)(device, cache, count, info, allocator, made);
+  uses_subgroups ? void(with_subgroups.insert(*made)) : void(with_subgroups.erase(*made));
+  return result;
+}
+INTERCEPT(vkCreateComputePipelines, CreatePipeline);
+
+void BindPipeline(VkCommandBuffer commands, VkPipelineBindPoint point, VkPipeline pipeline) {
+  recorded[commands].uses_subgroups = with_subgroups.contains(pipeline);
+  BELOW(vkCmdBindPipeline)(commands, point, pipeline);
+}
+INTERCEPT(vkCmdBindPipeline, BindPipeline);
+
 void BindSets(VkCommandBuffer commands, VkPipelineBindPoint point, VkPipelineLayout layout, uint32_t first,
               uint32_t count, const VkDescriptorSet* sets, uint32_t offset_count, const uint32_t* offsets) {
   recorded[commands].bound = *sets;
@@ -73,6 +92,7 @@ INTERCEPT(vkCmdBindDescriptorSets, BindSets);
 
 void Dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
   Append(recorded[commands].commands, R"({"dispatch":[)" + descriptors[recorded[commands].bound] + "]}");
+  if (recorded[commands].uses_subgroups && Setting("skips_subgroups")) return;
   if (!Setting("idle")) BELOW(vkCmdDispatch)(commands, x, y, z);
 }
 INTERCEPT(vkCmdDispatch, Dispatch);

@@ -1,6 +1,7 @@
 // What is worked out for a GPU before it is asked to do anything.
 #include "runtime/devices/gpu/command_list.h"
 #include "runtime/devices/gpu/memory_plan.h"
+#include "runtime/devices/gpu/submission_budget.h"
 #include "tests/support/testing.h"
 
 namespace gemcut {
@@ -17,6 +18,19 @@ struct NoMemory : GpuBuffer {
 template <typename T>
 T& Add(std::vector<std::unique_ptr<T>>& list) {
   return *list.emplace_back(std::make_unique<T>());
+}
+
+// Each launch as its workgroups, each barrier as "|", and each submission's end as ";".
+std::string Sketch(std::span<const CommandList::Submission> submissions) {
+  std::string sketch;
+  for (const CommandList::Submission& submission : submissions) {
+    for (const GpuCommand& command : submission.commands) {
+      const auto* launch = std::get_if<GpuLaunch>(&command);
+      sketch += launch == nullptr ? "| " : Cat(launch->blocks * launch->items, " ");
+    }
+    sketch += ";";
+  }
+  return sketch;
 }
 
 // One shader, which reads a table and writes a cache.
@@ -95,7 +109,7 @@ TEST_F(GpuPlans, ACachePastABindingIsRefusedWithItsSizeAndTheLimit) {
 }
 
 TEST_F(GpuPlans, ABarrierStandsOnlyBetweenCommandsThatConflict) {
-  CommandList list(gpu);
+  CommandList list(gpu, 100);
   list.Add(Launch(0, 10), 1);
   list.Add(Launch(0, 20), 1);   // Reads what another reads.
   list.Add(Launch(25, 40), 1);  // Reads what was written.
@@ -103,22 +117,18 @@ TEST_F(GpuPlans, ABarrierStandsOnlyBetweenCommandsThatConflict) {
   list.Add(Launch(70, 39), 1);  // Writes what was written.
   list.Add(Launch(10, 80), 1);  // Reads what was written before a barrier.
   const auto submissions = std::move(list).Finish();
-  ASSERT_EQ(submissions.size(), 1);
-  std::string kinds;
-  for (const GpuCommand& command : submissions.front())
-    kinds += std::holds_alternative<GpuBarrier>(command) ? '|' : 'L';
-  EXPECT_EQ(kinds, "LL|L|L|LL|");
+  EXPECT_EQ(Sketch(submissions), "1 1 | 1 | 1 | 1 1 | ;");
 }
 
 TEST_F(GpuPlans, ALongLaunchRunsEachWorkgroupOnceInSubmissionsWithinTheBudget) {
   gpu.max_workgroups = 7;
   for (const int64_t affordable : {1, 5, 30, 1000}) {
-    CommandList list(gpu);
-    list.Add(Launch(0, 10, /*blocks=*/9, /*items=*/20), WorkPerSubmission(gpu) / affordable);
+    CommandList list(gpu, affordable * 100);
+    list.Add(Launch(0, 10, /*blocks=*/9, /*items=*/20), 100);
     std::vector<int> runs(9 * 20);
-    for (const std::vector<GpuCommand>& submission : std::move(list).Finish()) {
+    for (const CommandList::Submission& submission : std::move(list).Finish()) {
       int64_t workgroups = 0;
-      for (const GpuCommand& command : submission) {
+      for (const GpuCommand& command : submission.commands) {
         const auto* part = std::get_if<GpuLaunch>(&command);
         if (part == nullptr) continue;
         EXPECT_LE(std::max(part->blocks, part->items), 7);
@@ -131,6 +141,53 @@ TEST_F(GpuPlans, ALongLaunchRunsEachWorkgroupOnceInSubmissionsWithinTheBudget) {
     }
     EXPECT_THAT(runs, testing::Each(1));
   }
+}
+
+TEST_F(GpuPlans, PiecesAreEvenAndFillTheGpuAndDoNotWaitForEachOther) {
+  gpu.kind = GpuTraits::Kind::kDiscrete;
+  const auto cut = [&](int64_t blocks, int64_t items, int64_t affordable) {
+    CommandList list(gpu, affordable * 100);
+    list.Add(Launch(0, 10, blocks, items), 100);
+    list.Add(Launch(10, 20), 0);
+    return Sketch(std::move(list).Finish());
+  };
+  EXPECT_EQ(cut(1, 1001, 1000), "500 ;501 | 1 | ;");
+  EXPECT_EQ(cut(32, 8, 16), "256 | 1 | ;");
+  EXPECT_EQ(cut(32, 25, 16), "256 ;256 ;288 | 1 | ;");
+  EXPECT_EQ(cut(600, 1, 16), "300 ;300 | 1 | ;");
+}
+
+// The budget after steps of this much work on a GPU of this rate, and the longest of their submissions.
+std::pair<int64_t, double> Settle(SubmissionBudget& budget, int64_t step_work, double rate) {
+  double longest = 0;
+  for (int step = 0; step < 5; ++step) {
+    std::vector<TimedWork> submissions;
+    for (int64_t left = step_work; left > 0; left -= budget.work()) {
+      const int64_t work = std::min(left, budget.work());
+      submissions.push_back({work, static_cast<double>(work) / rate});
+      longest = std::max(longest, submissions.back().seconds);
+    }
+    budget.Note(submissions);
+  }
+  return {budget.work(), longest};
+}
+
+TEST(SubmissionBudget, FollowsTheMeasuredRateWithoutPassingTheTarget) {
+  for (const double rate : {1e11, 1e12, 3e13}) {
+    SubmissionBudget budget(GpuTraits::Kind::kDiscrete);
+    const auto [work, longest] = Settle(budget, int64_t{20} << 40, rate);
+    EXPECT_THAT(static_cast<double>(work) / rate, testing::AllOf(testing::Ge(0.05), testing::Le(0.2))) << rate;
+    EXPECT_LE(longest, rate == 1e11 ? 0.35 : 0.101) << rate;
+  }
+}
+
+TEST(SubmissionBudget, StaysWhileNothingIsCutAndRecoversFromAStall) {
+  SubmissionBudget budget(GpuTraits::Kind::kIntegrated);
+  const int64_t first = budget.work();
+  EXPECT_EQ(Settle(budget, first / 2, 1e13).first, first);
+  budget.Note({{TimedWork{first, 3600}}});
+  EXPECT_EQ(budget.work(), first / 16);
+  EXPECT_GE(Settle(budget, first, 1e13).first, first);
 }
 
 }  // namespace

@@ -26,8 +26,8 @@ std::vector<int32_t> Text(int64_t length, int variant = 0) {
 
 std::vector<float> Logits(Model& model, Ids ids, Entry entry = Entry::kPrefill) {
   std::vector<float> all;
-  const auto keep = [&](int64_t /*index*/, std::span<float> logits) {
-    all.insert(all.end(), logits.begin(), logits.end());
+  const auto keep = [&](int64_t /*index*/, LogitsRow logits) {
+    all.insert(all.end(), logits.values.begin(), logits.values.end());
     return absl::OkStatus();
   };
   EXPECT_OK(model.Extend(ids, {.entry = entry, .wanted = std::ssize(ids), .sink = keep}));
@@ -158,8 +158,8 @@ TEST_F(Engine, ARefusedRequestLeavesNoTrace) {
 }
 
 TEST_F(Engine, AFailingSinkStopsAtAWholeChunk) {
-  const auto fail = [](int64_t index, std::span<float> logits) {
-    std::ranges::fill(logits, NAN);
+  const auto fail = [](int64_t index, LogitsRow logits) {
+    std::ranges::fill(logits.values, NAN);
     return index == 70 ? Invalid("no room") : absl::OkStatus();
   };
   EXPECT_EQ(ErrorOf(model_->Extend(Text(100), {.wanted = 100, .sink = fail})), "no room");

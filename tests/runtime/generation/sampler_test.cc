@@ -23,7 +23,7 @@ std::vector<float> LogitsOf(const std::vector<double>& chances) {
 
 int32_t Pick(const SamplingOptions& options, std::vector<float> logits, const std::vector<int32_t>& history = {},
              int64_t prompt_size = 0) {
-  return Sampler(options).Sample(logits, history, prompt_size);
+  return Sampler(options).Sample({logits}, history, prompt_size);
 }
 
 // Each token must come up as often as its weight says, within four standard deviations, and never if that is 0.
@@ -113,7 +113,7 @@ TEST(Sampler, ADrawDependsOnlyOnTheSeedAndThePosition) {
   for (int position = 20; position > 0; --position) {
     const std::vector<int32_t> history(position);
     std::vector<float> logits = flat;
-    const int32_t id = used.Sample(logits, history, 0);
+    const int32_t id = used.Sample({logits}, history, 0);
     EXPECT_EQ(id, Pick({.seed = 5}, flat, history));
     drawn.insert(id);
   }
@@ -142,19 +142,23 @@ TEST(Sampler, ItsLeadersGiveTheTokenThatAllTheLogitsGive) {
   std::ranges::sort(ranked, std::greater(), [&](int32_t id) { return logits[id]; });
   const std::vector<int32_t> history(ranked.begin() + 2, ranked.begin() + 12);  // The worst case: all are leaders.
 
-  for (int turn = 0; turn < 200; ++turn) {
+  for (int turn = 0; turn < 400; ++turn) {
     SamplingOptions options;
     options.temperature = turn % 2;
     options.top_k = 5;
     options.seed = turn;
-    options.suppressed_ids = {ranked[0], ranked[1]};
-    if (turn % 4 < 2) options.repeat_penalty = 3;
-    if (turn % 4 >= 2) options.presence_penalty = 2;
+    const int penalty = turn / 2 % 4;  // With none, the list is no longer than the top k.
+    if (penalty > 0) options.suppressed_ids = {ranked[0], ranked[1]};
+    if (penalty == 1) options.repeat_penalty = 3;
+    if (penalty == 2) options.presence_penalty = 2;
+    if (penalty == 3) options.biases = {{ranked[3], -1.0F}, {ranked[900], -1.0F}};
     const int32_t leaders = Sampler(options).Leaders(std::ssize(history), std::ssize(history));
     ASSERT_THAT(leaders, testing::AllOf(testing::Gt(0), testing::Le(17)));
-    std::vector<float> few(logits.size(), -INFINITY);
-    for (const int32_t id : std::span(ranked).first(leaders)) few[id] = logits[id];
-    EXPECT_EQ(Pick(options, few, history), Pick(options, logits, history)) << turn;
+    std::vector<int32_t> ids(ranked.begin(), ranked.begin() + leaders);
+    std::ranges::sort(ids);
+    std::vector<float> few(leaders);
+    std::ranges::transform(ids, few.begin(), [&](int32_t id) { return logits[id]; });
+    EXPECT_EQ(Sampler(options).Sample({few, ids}, history, 0), Pick(options, logits, history)) << turn;
   }
 }
 

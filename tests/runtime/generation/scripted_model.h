@@ -27,7 +27,7 @@ class ScriptedModel : public Model {
     if (options.wanted == 0) return absl::OkStatus();
     std::vector<float> logits(vocab_size_);
     logits[next_ < script_.size() ? script_[next_++] : kFirstByte + 'z'] = 50;
-    return options.sink(std::ssize(tokens) - 1, logits);
+    return options.sink(std::ssize(tokens) - 1, {logits});
   }
 
   void Mark() override { mark_ = std::ssize(tokens_); }

@@ -37,7 +37,7 @@ class Reciter : public Model {
       std::vector<float> logits(kVocabulary, -50);
       logits[next] = 0;
       logits[next + 1] = -5;
-      RETURN_IF_ERROR(options.sink(i, logits));
+      RETURN_IF_ERROR(options.sink(i, {logits}));
     }
     return absl::OkStatus();
   }

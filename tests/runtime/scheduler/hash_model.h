@@ -75,7 +75,10 @@ class HashModel : public BatchModel {
       const auto key = [&](const KvPages& pool, int64_t position) { return Key(pool, batch.sequences[row], position); };
       std::ranges::copy(LogitsAt(batch.positions[row], batch.tokens[row], key), std::back_inserter(logits_));
     }
-    return Logits{logits_, false};
+    rows_.clear();
+    for (size_t at = 0; at < logits_.size(); at += kVocabulary)
+      rows_.push_back({std::span(logits_).subspan(at, kVocabulary)});
+    return Logits(rows_);
   }
 
   std::function<absl::Status()> fail = absl::OkStatus;
@@ -114,6 +117,7 @@ class HashModel : public BatchModel {
   std::vector<KvPages> pools_;
   std::map<int64_t, std::vector<uint64_t>> keys_;  // By window.
   std::vector<float> logits_;
+  std::vector<LogitsRow> rows_;
 };
 
 }  // namespace gemcut

@@ -107,7 +107,7 @@ class Trial {
     Completion alone = Start(one);
     while (!alone.finish() && (one.end->ok() || alone.reply_size() < std::ssize(one.reply.logprobs))) {
       std::vector<float> logits = model.Expected(alone.tokens(), alone.prompt_size());
-      ASSERT_OK(alone.Advance(logits));
+      ASSERT_OK(alone.Advance({logits}));
     }
     const Delta expected = alone.Take();
     EXPECT_EQ(one.reply.text, expected.text);

@@ -44,7 +44,10 @@ class ScriptedBatchModel : public BatchModel {
     logits_.assign(kVocabulary, 0);
     for (const int32_t closer : ByteIds("\"}]")) logits_[closer] = 10;
     logits_[next_ < script_.reply.size() ? script_.reply[next_++] : kEndOfTurn] = 50;
-    return Logits{logits_, false};
+    rows_.clear();
+    for (size_t at = 0; at < logits_.size(); at += kVocabulary)
+      rows_.push_back({std::span(logits_).subspan(at, kVocabulary)});
+    return Logits(rows_);
   }
 
  private:
@@ -53,6 +56,7 @@ class ScriptedBatchModel : public BatchModel {
   KvPages pool_{0, 64, 1, kContext / 64, kContext / 64 + 1};
   size_t next_ = 0;
   std::vector<float> logits_;
+  std::vector<LogitsRow> rows_;
 };
 
 class ScriptedService {

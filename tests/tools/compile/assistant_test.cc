@@ -46,7 +46,7 @@ class WithAssistant : public testing::TestWithParam<std::string> {
     const auto model = Fresh();
     Sampler sampler(sampling);
     Tokens tokens = kPrompt;
-    const auto append = [&](int64_t /*index*/, std::span<float> logits) {
+    const auto append = [&](int64_t /*index*/, LogitsRow logits) {
       tokens.push_back(sampler.Sample(logits, tokens, std::ssize(kPrompt)));
       return absl::OkStatus();
     };
@@ -62,7 +62,7 @@ class WithAssistant : public testing::TestWithParam<std::string> {
     const auto model = Fresh(chunk);
     const auto follower = Fresh();  // Never reads a wrong guess.
     Sampler sampler(sampling);
-    const auto choose = [&](std::span<float> logits, std::span<const int32_t> history) {
+    const auto choose = [&](LogitsRow logits, std::span<const int32_t> history) {
       return sampler.Sample(logits, history, std::ssize(kPrompt));
     };
     // A step takes the same time however many rows it has, and drafting takes none.

@@ -3,7 +3,7 @@
 
 #include "runtime/engine/stepper.h"
 
-namespace gemcut::profile {
+namespace gemcut {
 
 // Each a second. 0 if unknown.
 struct Ceilings {
@@ -12,7 +12,7 @@ struct Ceilings {
   double matrix_products = 0;  // On a GPU's cooperative matrices, if it has any.
 };
 
-// `probes` is the artifact of tools/compile/probe_artifact.h. Takes about a second.
+// `probes` is from built_in::OpenProbes. Takes about a second.
 absl::StatusOr<Ceilings> MeasureCeilings(std::shared_ptr<const Artifact> probes, StepOptions options);
 
-}  // namespace gemcut::profile
+}  // namespace gemcut

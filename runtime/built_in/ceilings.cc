@@ -1,10 +1,8 @@
-#include "tools/profile/ceilings.h"
+#include "runtime/built_in/ceilings.h"
 
 #include <numeric>
 
-#include "backends/probes.h"
-
-namespace gemcut::profile {
+namespace gemcut {
 namespace {
 
 constexpr int kTries = 5;  // The best counts: others only ever slow a probe down.
@@ -27,11 +25,12 @@ absl::StatusOr<double> BestTime(Stepper& stepper, const schema::EntryPoint& entr
 }
 
 absl::StatusOr<double> Bandwidth(Stepper& stepper) {
-  ASSIGN_OR_RETURN(const schema::EntryPoint* fill, stepper.FindEntry(probes::kFill));
-  ASSIGN_OR_RETURN(const schema::EntryPoint* read, stepper.FindEntry(probes::kRead));
+  ASSIGN_OR_RETURN(const schema::EntryPoint* fill, stepper.FindEntry("fill"));
+  ASSIGN_OR_RETURN(const schema::EntryPoint* read, stepper.FindEntry("read"));
   RETURN_IF_ERROR(Time(stepper, *fill, 1).status());
   ASSIGN_OR_RETURN(const double seconds, BestTime(stepper, *read, 1));
-  return static_cast<double>(read->dispatches()->size() * probes::kBytes) / seconds;
+  const schema::Buffer& each = *read->buffers()->Get(read->dispatches()->Get(0)->bindings()->Get(0)->index());
+  return static_cast<double>(read->dispatches()->size() * each.bytes_per_row()) / seconds;
 }
 
 absl::StatusOr<double> Peak(Stepper& stepper, const char* name) {
@@ -44,21 +43,22 @@ absl::StatusOr<double> Peak(Stepper& stepper, const char* name) {
     if (seconds >= kLeastSeconds) break;
   }
   ASSIGN_OR_RETURN(const double seconds, BestTime(stepper, **entry, rows));
-  return static_cast<double>(rows * probes::kProducts) / seconds;
+  return static_cast<double>(rows * (*entry)->dispatches()->Get(0)->products()) / seconds;
 }
 
 }  // namespace
 
 absl::StatusOr<Ceilings> MeasureCeilings(std::shared_ptr<const Artifact> probes, StepOptions options) {
   options.sequences = options.context_size = 1;
+  options.devices.tuning = TuningMode::kOff;
   ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(std::move(probes), options));
   RETURN_IF_ERROR(stepper->StartTiming());
   Ceilings ceilings;
   ASSIGN_OR_RETURN(ceilings.bytes, Bandwidth(*stepper));
-  ASSIGN_OR_RETURN(ceilings.float_products, Peak(*stepper, probes::kFloats));
-  ASSIGN_OR_RETURN(ceilings.integer_products, Peak(*stepper, probes::kIntegers));
-  ASSIGN_OR_RETURN(ceilings.matrix_products, Peak(*stepper, probes::kMatrices));
+  ASSIGN_OR_RETURN(ceilings.float_products, Peak(*stepper, "floats"));
+  ASSIGN_OR_RETURN(ceilings.integer_products, Peak(*stepper, "integers"));
+  ASSIGN_OR_RETURN(ceilings.matrix_products, Peak(*stepper, "matrices"));
   return ceilings;
 }
 
-}  // namespace gemcut::profile
+}  // namespace gemcut

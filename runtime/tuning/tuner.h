@@ -1,0 +1,42 @@
+// Times each kernel's candidate schedules on the GPU that a model is loaded on, and keeps the best.
+#pragma once
+
+#include <set>
+
+#include "runtime/engine/stepper.h"
+#include "runtime/tuning/tasks.h"
+#include "runtime/tuning/verdict.h"
+
+namespace gemcut {
+
+struct TuningEffort {
+  double most_seconds;  // In all.
+  int rounds;           // Each candidate's best time counts.
+  double run_seconds;   // A timing repeats its dispatch for at least this long.
+};
+inline constexpr TuningEffort kFirstUseEffort = {20, 3, 0.003};
+inline constexpr TuningEffort kFullEffort = {INFINITY, 7, 0.005};
+
+struct TunedTask {
+  TuningTask task;
+  std::vector<Candidate> candidates = {};  // In the order of the task's schedules.
+  std::string chosen = {};
+  bool is_compared = false;  // Otherwise no result was finite, and nothing was timed.
+};
+
+struct Tuning {
+  Schedules schedules;
+  std::vector<TunedTask> done;
+  int64_t tasks = 0;             // With those that the time did not reach.
+  std::set<std::string> faults;  // A line for each candidate that was dropped.
+  absl::Status stored;
+};
+
+// Chooses schedules for the stepper's GPU, gives it them, and stores them. Whatever is not reached keeps the choice
+// that was stored, or else its default. It overwrites the caches, and so must come before any step. Ctrl-C stops it.
+absl::StatusOr<Tuning> Tune(Stepper& stepper, const TuningEffort& effort);
+
+// Gives a GPU that has just been loaded its schedules, as the options say. True if it has used the caches.
+absl::StatusOr<bool> TuneOnFirstUse(Stepper& stepper);
+
+}  // namespace gemcut
