@@ -1,5 +1,6 @@
 #include "frontend/checkpoint/hf_implied_tensors.h"
 
+#include <algorithm>
 #include <map>
 
 #include "frontend/checkpoint/errors.h"
@@ -90,15 +91,16 @@ class TensorLister {
   TensorLister(const HfConfig& config, const Encoding& floats, Checkpoint& checkpoint)
       : config_(config), floats_(floats), checkpoint_(checkpoint) {}
 
-  void Add(const std::string& key, std::vector<int64_t> shape) {
-    checkpoint_.tensors[key] = AbsentTensor(key, std::move(shape), floats_);
+  void Add(const std::string& key, std::vector<int64_t> shape, bool transposed = false) {
+    if (transposed) std::ranges::reverse(shape);
+    (checkpoint_.tensors[key] = AbsentTensor(key, std::move(shape), floats_)).transposed = transposed;
   }
 
   void AddModules(const std::string& prefix, std::span<const ModuleName> modules, const ShapeTable& shapes) {
     for (const ModuleName& module : modules) {
       const auto found = shapes.find(module.gguf);
       if (found == shapes.end()) continue;
-      Add(Cat(prefix, module.transformers, ".weight"), found->second);
+      Add(Cat(prefix, module.transformers, ".weight"), found->second, module.transposed);
       if (HasBias(module.gguf, config_)) Add(Cat(prefix, module.transformers, ".bias"), {found->second.front()});
     }
   }
@@ -112,10 +114,12 @@ class TensorLister {
     }
   }
 
+  // sentence-transformers saves these in f32.
   void AddDense(const EmbeddingConfig& embedding) {
     int64_t index = 0, inputs = checkpoint_.config.hidden_size;
     for (const int64_t outputs : embedding.dense_sizes) {
-      Add(Cat("dense.", index++, ".weight"), {outputs, std::exchange(inputs, outputs)});
+      const std::string key = Cat("dense.", index++, ".weight");
+      checkpoint_.tensors[key] = AbsentTensor(key, {outputs, std::exchange(inputs, outputs)}, *FindEncoding("f32"));
     }
   }
 

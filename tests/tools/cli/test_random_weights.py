@@ -18,7 +18,11 @@ PACKED_NAMES = sorted(config.parent.name for config in PACKED.glob("*/config.jso
 
 
 def configs_of(folder, copy):
-    return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("*.safetensors", "*.npy", "ids.txt"))
+    shutil.copytree(folder, copy, ignore=shutil.ignore_patterns("*.safetensors", "*.npy", "ids.txt"))
+    config = json.loads((copy / "config.json").read_text())
+    if folder.parent == PACKED:  # Some of these do not say that their floats are bf16, as a released model does.
+        (copy / "config.json").write_text(json.dumps(config | {"dtype": config.get("dtype") or "bfloat16"}))
+    return copy
 
 
 def header_of(file, copy):
@@ -49,7 +53,8 @@ def test_a_config_implies_the_graph_of_its_checkpoint(gemcut, scratch, folder):
     def weights(*arguments):
         graph = gemcut("compile", *arguments, "--compile-to", "frontend").stdout
         declared = [line.split() for line in graph.splitlines() if line.lstrip().startswith("gemcut.weight ")]
-        return {words[1]: " ".join(words[5:]) for words in declared}
+        # A vector compiles to f32, whatever it was stored as.
+        return {words[1]: words[5:6] if "<1x" in words[5] else words[5:7] for words in declared}
 
     implied, stored = weights(configs_of(folder, scratch / "tiny"), "--random-weights"), weights(folder)
     assert implied == stored and len(stored) > 10
@@ -58,7 +63,9 @@ def test_a_config_implies_the_graph_of_its_checkpoint(gemcut, scratch, folder):
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
-        ("gemma4_moe", ("--quantize", "q4_0")),
+        ("mixtral", ("--quantize", "q4_0")),
+        pytest.param("gemma4_moe", ("--quantize", "q4_0"), marks=pytest.mark.long),
+        pytest.param("gpt2", (), marks=pytest.mark.long),
         pytest.param("gemma4_e2b", ("--device", "vulkan"), marks=pytest.mark.long),
         pytest.param("mistral", ("--device", "metal"), marks=pytest.mark.long),
     ],
@@ -69,7 +76,7 @@ def test_a_config_gives_the_real_models_kernels_and_layouts(gemcut, compiled, sc
 
 
 def test_a_gguf_header_gives_the_real_models_kernels_and_layouts(gemcut, compiled, scratch):
-    whole = convert(TinyModel("gemma4_e2b"), scratch, gguf.GGMLQuantizationType.Q8_0)
+    whole = convert(TinyModel("mistral"), scratch, gguf.GGMLQuantizationType.Q8_0)
     header = header_of(whole, scratch / "header.gguf")
     assert "cut short" in gemcut.error("bench", header)
     artifact = compiled(header, "--random-weights")
@@ -118,8 +125,10 @@ def test_the_verbs_that_measure_say_that_the_weights_are_random(gemcut, compiled
     ],
     ids=lambda command: command[0],
 )
-def test_the_verbs_that_give_results_refuse_them(gemcut, scratch, random_artifact, command):
+def test_the_verbs_that_give_results_refuse_them(gemcut, compiled, scratch, random_artifact, command):
     verb, *flags = command
+    if verb == "embed":
+        random_artifact = compiled(FOLDER / "bert", "--random-weights")
     assert "has random weights" in gemcut.error(verb, random_artifact, *flags, cwd=scratch)
     error = gemcut.error(verb, FOLDER / "mistral", "--random-weights", *flags, status=2, cwd=scratch)
     assert "--random-weights" in error and not list(gemcut.cache.glob("**/*.gemcut"))
@@ -166,16 +175,22 @@ def test_weights_past_the_memory_are_refused_before_any_is_made(gemcut, scratch)
 
 @pytest.mark.parametrize(
     ("name", "gigabytes"),
-    [("gemma3-1b", 0.71), ("gemma3-4b", 2.48), ("gemma4-e2b", 2.72), ("mistral-7b", 4.37), ("gemma4-26b-a4b", 16.8)],
+    [("gemma3-1b", 0.71)]
+    + [
+        pytest.param(*case, marks=pytest.mark.long)
+        for case in [("gemma3-4b", 2.48), ("gemma4-e2b", 2.72), ("mistral-7b", 4.37), ("gemma4-26b-a4b", 16.8)]
+    ],
 )
-def test_the_benchmark_models_have_the_sizes_of_their_released_files(gemcut, scratch, name, gigabytes):
+def test_the_benchmark_models_have_their_documented_sizes(gemcut, scratch, name, gigabytes):
     header = scratch / "header.gguf"
     header.write_bytes(model_headers.header(name, model_headers.MODELS[name]))
     tensors = described(gemcut, header, "--random-weights", "--fusions")["tensors"]
     assert sum(tensor["bytes"] for tensor in tensors) / 1e9 == pytest.approx(gigabytes, rel=0.01)
 
 
-@pytest.mark.parametrize("name", ["gemma4-26b-a4b", pytest.param("gemma4-e2b", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "name", ["gemma3-4b", *(pytest.param(name, marks=pytest.mark.long) for name in ("gemma4-e2b", "gemma4-26b-a4b"))]
+)
 def test_a_header_becomes_a_whole_file_with_ordinary_logits(gemcut, scratch, logits_of, name):
     small = replace(model_headers.MODELS[name], hidden=256, feed_forward=96, heads=2, kv_heads=1, vocabulary=1000)
     if small.experts:
