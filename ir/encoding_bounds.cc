@@ -123,10 +123,12 @@ std::vector<std::byte> RowsOfCode(const Encoding& encoding, const Spread& spread
     return stored;
   }
   const BlockWriter writer(encoding);
-  // Codes have a mean other than 0, which scales of either sign cancel.
+  // Codes have a mean other than 0, which each pair of blocks cancels with scales of opposite sign.
   std::mt19937 signs(static_cast<uint32_t>(columns));
+  float sign = 1;
   for (int64_t i = 0; i < rows * blocks; ++i) {
-    Block block = BlockOf(encoding, spread, signs() % 2 == 0 ? 1 : -1, code);
+    if (i % 2 == 1 || signs() % 2 == 0) sign = -sign;
+    Block block = BlockOf(encoding, spread, sign, code);
     if (i % blocks == 0) block.codes[0] = spread.extreme;
     writer.Write(block, &stored[i * encoding.block_bytes]);
   }

@@ -77,9 +77,9 @@ void Randomize(const Family& family, Checkpoint& checkpoint) {
     if (scaled != checkpoint.tensors.end()) {  // It sorts before its scale, and so is done.
       const StoredTensor& matrix = scaled->second;
       SetRandom(tensor, matrix.random_rms / NearestRms(*matrix.encoding, matrix.random_rms));
-    } else if (tensor.shape.size() > 1 || tensor.encoding->quantized()) {
+    } else if (tensor.shape.size() > 1) {
       SetRandom(tensor, MatrixRms(purpose, tensor, config));
-    } else if (name.parameter == "bias" || purpose == "token_types") {
+    } else if (name.parameter == "bias" || purpose == "token_types" || tensor.encoding->quantized()) {
       SetRandom(tensor, kBiasRms);
     } else if (name.parameter.ends_with("_step")) {
       SetConstant(tensor, kRoundingStep);

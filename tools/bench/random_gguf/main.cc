@@ -4,8 +4,10 @@
 #include <cstdio>
 #include <map>
 
+#include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/formats.h"
 #include "frontend/checkpoint/gguf.h"
+#include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/tensor_table.h"
 #include "ir/encoding_bounds.h"
 #include "runtime/artifact/random_weights.h"
@@ -63,6 +65,9 @@ absl::Status WriteRandomGguf(const std::filesystem::path& header, const std::fil
   uint64_t end = 0;
   for (const GgufTensor& entry : checkpoint.gguf->tensors()) {
     ASSIGN_OR_RETURN(const TensorRecord record, ReadGgufRecord(header, entry));
+    if (!entry.shape.empty() && entry.shape.back() > kMaxWidth) {
+      return OverLimit(header, "weights in a row", entry.shape.back(), kMaxWidth);
+    }
     RETURN_IF_ERROR(WriteTensor(record, by_source[entry.name], *file));
     end = std::max(end, record.offset + record.size);
   }
