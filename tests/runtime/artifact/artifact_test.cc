@@ -170,6 +170,22 @@ TEST_F(AlteredArtifact, AMalformedManifestIsRefusedThoughItsChecksumIsRight) {
   }
 }
 
+TEST_F(AlteredArtifact, ARandomWeightsPatternMustLieInItsSection) {
+  const auto with_patterns = [&](uint64_t offset, uint64_t size) {
+    return Open(WithManifest([&](schema::ManifestT& manifest) {
+      manifest.random_weights = true;
+      for (const auto& weight : manifest.targets[0]->weights) {
+        weight->pattern_offset = offset;
+        weight->pattern_size = size;
+      }
+    }));
+  };
+  const uint64_t end = original_->weights().size();
+  EXPECT_OK(with_patterns(end - 2, 2));
+  EXPECT_THAT(ErrorOf(with_patterns(end - 1, 2)), Says("inconsistent"));
+  EXPECT_THAT(ErrorOf(with_patterns(0, 1)), Says("inconsistent"));
+}
+
 TEST_F(AlteredArtifact, AnIndexThatPointsAtNothingIsRefused) {
   using Change = void (*)(schema::TargetT&);
   const auto changes = std::to_array<Change>({

@@ -23,7 +23,8 @@ function draw() {
 const { device, cpu } = model.target;
 document.title = `${model.name} · gemcut`;
 element("name").textContent = model.name;
-element("facts").textContent = [model.family, `${model.layers} layers`, `${device} ${cpu}`.trim(), `profile ${model.profile?.name}`].join(" · ");
+element("facts").textContent = [model.family, `${model.layers} layers`, `${device} ${cpu}`.trim(), `profile ${model.profile?.name}`,
+  ...(model.random_weights ? ["random weights"] : [])].join(" · ");
 element("search").oninput = (event) => location.replace(linkTo({ search: event.target.value || null }));
 addEventListener("hashchange", draw);
 draw();
