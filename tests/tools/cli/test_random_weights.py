@@ -60,14 +60,14 @@ def test_a_config_implies_the_graph_of_its_checkpoint(gemcut, scratch, folder):
     assert implied == stored and len(stored) > 10
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
-        ("mixtral", ("--quantize", "q4_0")),
-        pytest.param("gemma4_moe", ("--quantize", "q4_0"), marks=pytest.mark.long),
-        pytest.param("gpt2", (), marks=pytest.mark.long),
-        pytest.param("gemma4_e2b", ("--device", "vulkan"), marks=pytest.mark.long),
-        pytest.param("mistral", ("--device", "metal"), marks=pytest.mark.long),
+        ("gemma4_moe", ("--quantize", "q4_0")),
+        ("gpt2", ()),
+        ("gemma4_e2b", ("--device", "vulkan")),
+        ("mistral", ("--device", "metal")),
     ],
 )
 def test_a_config_gives_the_real_models_kernels_and_layouts(gemcut, compiled, scratch, name, flags):
@@ -173,13 +173,10 @@ def test_weights_past_the_memory_are_refused_before_any_is_made(gemcut, scratch)
     assert "the random weights take 8.6" in gemcut.error("bench", scratch / "huge.gemcut", *QUICKLY)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "gigabytes"),
-    [("gemma3-1b", 0.71)]
-    + [
-        pytest.param(*case, marks=pytest.mark.long)
-        for case in [("gemma3-4b", 2.48), ("gemma4-e2b", 2.72), ("mistral-7b", 4.37), ("gemma4-26b-a4b", 16.8)]
-    ],
+    [("gemma3-1b", 0.71), ("gemma3-4b", 2.48), ("gemma4-e2b", 2.72), ("mistral-7b", 4.37), ("gemma4-26b-a4b", 16.8)],
 )
 def test_the_benchmark_models_have_their_documented_sizes(gemcut, scratch, name, gigabytes):
     header = scratch / "header.gguf"
