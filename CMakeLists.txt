@@ -148,7 +148,7 @@ if(GEMCUT_COMPILER)
 endif()
 gemcut_library(built_in SOURCES runtime/built_in/*.cc DEPS engine PkgConfig::libzstd)
 target_sources(built_in PRIVATE ${bundle})
-set_source_files_properties(${bundle} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(${bundle} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -Wno-trigraphs)
 
 # The part of the kernel tests that also runs under QEMU. It needs no GoogleTest.
 gemcut_library(kernel_jobs SOURCES tests/backends/conformance/jobs/c*.cc tests/backends/conformance/jobs/job.cc

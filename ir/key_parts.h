@@ -16,9 +16,10 @@ constexpr int64_t KeyParts(int64_t cache_heads, int64_t window) {
   return window == 0 ? parts : std::min(parts, (window + kKeysPerRun - 1) / kKeysPerRun);
 }
 
-// A GPU needs more pieces of work, but a row's parts are merged by few threads. A window may reach into one more run.
-constexpr int64_t GpuKeyParts(int64_t cache_heads, int64_t window) {
-  const int64_t parts = std::min<int64_t>(32, (128 + cache_heads - 1) / cache_heads);
+// A GPU needs 128 pieces of work. Each part has sums for all of a row's `width` elements, so a wide row gets fewer
+// parts, and its heads are dealt out too. A window may reach into one more run.
+constexpr int64_t GpuKeyParts(int64_t cache_heads, int64_t window, int64_t width) {
+  const int64_t parts = std::min((128 + cache_heads - 1) / cache_heads, std::max<int64_t>(32, (1 << 17) / width));
   return window == 0 ? parts : std::min(parts, (window + 2 * kKeysPerRun - 2) / kKeysPerRun);
 }
 

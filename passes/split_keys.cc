@@ -10,11 +10,13 @@ mlir::LogicalResult SplitKeys(FuncOp entry) {
   const bool takes_prompts = entry.getName() == "prefill" || entry.getName() == "embed";
   for (ir::AttentionOp whole : llvm::to_vector(entry.getOps<ir::AttentionOp>())) {
     const ir::CacheType cache = whole.getCache().getType();
-    const int64_t parts = (ir::IsOnGpu(whole) ? ir::GpuKeyParts : ir::KeyParts)(cache.getHeads(), cache.getWindow());
+    const int64_t width = ir::HeadCount(whole.getType()) * cache.getHeadDim();
+    const int64_t parts = ir::IsOnGpu(whole) ? ir::GpuKeyParts(cache.getHeads(), cache.getWindow(), width)
+                                             : ir::KeyParts(cache.getHeads(), cache.getWindow());
     if (parts == 1 || (takes_prompts && !ir::IsWanted(whole))) continue;
     const mlir::RankedTensorType result = whole.getType();
-    const auto with_parts = [&](int64_t width) {
-      return result.clone({mlir::ShapedType::kDynamic, parts * ir::HeadCount(result), width});
+    const auto with_parts = [&](int64_t elements) {
+      return result.clone({mlir::ShapedType::kDynamic, parts * ir::HeadCount(result), elements});
     };
     mlir::OpBuilder builder(whole);
     const mlir::Location location = ir::NamedAfter(whole.getLoc(), whole, {".sums", ".weights"});

@@ -8,47 +8,50 @@ namespace gemcut::gpu {
 
 Val LargestOfRun(Workgroup& workgroup, const Vals& x) {
   Val largest = I32(0);
-  for (const Val value : x) largest = Max(largest, AsBits(value) & INT32_MAX);
+  for (const Val value : x) largest = Max(largest, MagnitudeBits(value));
   return Combine(workgroup, largest, kernel::Max, kQuadsPerRun);
-}
-
-Vals Activations::Codes(Val line, Val run) const {
-  const Val start = line * (LineWords(type_) / 4);
-  const Val first = start + run * 2;
-  Vals codes = memory_.Words(4, first);
-  llvm::append_range(codes, memory_.Words(4, first + 1));
-  return codes;
 }
 
 // In pairs of words.
 Val Activations::SummaryAt(Val line, Val run) const { return line * (LineWords(type_) / 2) + width_ / 8 + run; }
 
-Activations::Summary Activations::SummaryOf(Val line, Val run) const {
-  const Vals words = memory_.Words(2, SummaryAt(line, run));
-  const Val low = SignedField(words[1], 0, 16);
-  return {AsFloat(words[0]), {low, ShiftRightSigned(words[1] - low, 16)}};
-}
-
-Vals Activations::Floats(Val line, Val run, std::optional<Val> factor) const {
-  Vals values;
+Vals Activations::Fetch(Val line, Val run) const {
   if (is_quantized()) {
-    Val scale = SummaryOf(line, run).scale;
-    if (factor) scale = scale * *factor;
-    for (const Val word : Codes(line, run)) {
-      for (const Val code : SignedBytes(word)) values.push_back(code * scale);
-    }
-    return values;
+    const Val start = line * (LineWords(type_) / 4);
+    const Val first = start + run * 2;
+    Vals words = memory_.Words(4, first);
+    llvm::append_range(words, memory_.Words(4, first + 1));
+    llvm::append_range(words, memory_.Words(2, SummaryAt(line, run)));
+    return words;
   }
   const int count = width_ % 4 == 0 ? 4 : 1;
   const int64_t items = width_ / count;
   const Val start = line * items;
+  Vals words;
   for (int i = 0; i < kRunInputs / count; ++i) {
     const Val item = run * (kRunInputs / count) + i;
     const bool may_be_past = width_ % kRunInputs != 0 && i * count >= width_ % kRunInputs;
-    for (const Val x : memory_.Floats(count, start + (may_be_past ? Min(item, items - 1) : item))) {
-      values.push_back(may_be_past ? Select(item < items, x, 0) : x);
-      if (factor) values.back() = values.back() * *factor;
-    }
+    for (const Val x : memory_.Words(count, start + (may_be_past ? Min(item, items - 1) : item)))
+      words.push_back(may_be_past ? Select(item < items, x, 0) : x);
+  }
+  return words;
+}
+
+Activations::Summary Activations::SummaryOf(llvm::ArrayRef<Val> fetched) {
+  const Val sums = fetched[kQuadsPerRun + 1];
+  const Val low = SignedField(sums, 0, 16);
+  return {AsFloat(fetched[kQuadsPerRun]), {low, ShiftRightSigned(sums - low, 16)}};
+}
+
+Vals Activations::Floats(llvm::ArrayRef<Val> fetched, std::optional<Val> factor) const {
+  Vals values;
+  if (!is_quantized()) {
+    for (const Val word : fetched) values.push_back(factor ? AsFloat(word) * *factor : AsFloat(word));
+    return values;
+  }
+  const Val scale = factor ? SummaryOf(fetched).scale * *factor : SummaryOf(fetched).scale;
+  for (const Val word : fetched.take_front(kQuadsPerRun)) {
+    for (const Val code : SignedBytes(word)) values.push_back(code * scale);
   }
   return values;
 }

@@ -13,17 +13,20 @@ class Activations {
   bool is_quantized() const { return ir::IsQuantized(type_); }
   bool is_whole() const { return ir::IsWhole(type_); }
 
+  // Loads a run's words: 32 floats, with zeros past the end of the line, or eight of codes and then its summary.
+  Vals Fetch(Val line, Val run) const;
+  int FetchedWords() const { return is_quantized() ? kQuadsPerRun + 2 : kRunInputs; }
+
   // Of a quantized run. In i8, adding the scale to a result makes it NaN if an element was.
-  Vals Codes(Val line, Val run) const;
   struct Summary {
     Val scale;
     Val sums[2];  // Of the codes of each half.
     Val SumOf(int group, int groups) const { return groups == 1 ? sums[0] + sums[1] : sums[group]; }
   };
-  Summary SummaryOf(Val line, Val run) const;
+  static Summary SummaryOf(llvm::ArrayRef<Val> fetched);
 
-  // The 32 values of a run of f32 or q8, with zeros past the end of the line, and times any factor.
-  Vals Floats(Val line, Val run, std::optional<Val> factor = std::nullopt) const;
+  // The 32 values of a run of f32 or q8, times any factor.
+  Vals Floats(llvm::ArrayRef<Val> fetched, std::optional<Val> factor = std::nullopt) const;
 
   // Stores four floats, if `is_real`, as far as the line goes. To be quantized, the quads of a run must be with a team
   // of eight threads, and every thread must get here.

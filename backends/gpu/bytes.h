@@ -18,6 +18,12 @@ inline Vals SignedBytes(Val word) {
   return bytes;
 }
 
+inline Vals UnsignedBytes(Val word) {
+  Vals bytes(4);
+  for (int i = 0; i < 4; ++i) bytes[i] = ToFloat(Field(word, 8 * i, 8));
+  return bytes;
+}
+
 inline Val PackBytes(const Vals& bytes) {
   return (bytes[0] & 0xFF) | (bytes[1] & 0xFF) << 8 | (bytes[2] & 0xFF) << 16 | bytes[3] << 24;
 }

@@ -76,18 +76,27 @@ CacheFormat::Encoded CacheFormat::Encode(const Vals& x) const {
   return {{PackBytes(codes)}, is_int8 ? step : step * kE4M3OverHalf};
 }
 
-// The words start at `quad`, and lie within one block.
-Vals CacheFormat::Decode(const Vals& words, Val scales, Val slot, Val quad) const {
-  const Val scale = layout_.blocks == 0 ? Val() : pages_.Float(quad / kQuadsPerRun * kPageTokens + scales + slot);
+Vals CacheFormat::Decode(llvm::ArrayRef<Val> fetched) const {
   Vals x;
-  for (const Val word : words) {
+  for (const Val word : fetched.drop_back(layout_.blocks == 0 ? 0 : 1)) {
     if (layout_.quad_words == 4) x.push_back(AsFloat(word));
     if (layout_.quad_words == 2) llvm::append_range(x, frame_.UnpackHalves(word));
     if (layout_.quad_words != 1) continue;
     const bool is_int8 = type_.getElementType().isInteger(8);
-    for (const Val steps : is_int8 ? SignedBytes(word) : E4M3BytesAsHalves(frame_, word)) x.push_back(steps * scale);
+    for (const Val steps : is_int8 ? SignedBytes(word) : E4M3BytesAsHalves(frame_, word))
+      x.push_back(steps * AsFloat(fetched.back()));
   }
   return x;
+}
+
+Val CacheFormat::BoundBits(llvm::ArrayRef<Val> fetched) const {
+  if (layout_.blocks != 0) {
+    const bool is_int8 = type_.getElementType().isInteger(8);
+    return MagnitudeBits(AsFloat(fetched.back()) * (is_int8 ? 127.0 : 448.0 / kE4M3OverHalf));
+  }
+  Val largest = I32(0);
+  for (const Val x : Decode(fetched)) largest = Max(largest, MagnitudeBits(x));
+  return largest;
 }
 
 // In quads.
@@ -114,43 +123,45 @@ void CacheFormat::Write(Val head, Val slot, Val quad, const Vals& key, const Val
   });
 }
 
+Vals CacheFormat::QueryQuad(const Memory& source, Val line, Val quad) const {
+  const int64_t size = type_.getHeadDim();
+  const Vals x = size == 4 * layout_.quads ? source.Floats(4, line * layout_.quads + quad)
+                                           : Padded(quad, [&](Val index) { return source.Float(line * size + index); });
+  return Turned(x, quad, 1.0 / kRunInputs);
+}
+
 Memory CacheFormat::StageQueries(const Memory& source, int64_t count, llvm::function_ref<Val(Val query)> line) const {
-  const Memory staged = frame_.Shared("", count * layout_.quads, kernel::F32(4));
+  const Memory staged = frame_.Shared("", count * layout_.quads, 4);
   ForAllTogether(frame_, count * layout_.quads, 1, [&](Val i, Val is_real) {
-    const Val start = line(i / layout_.quads) * type_.getHeadDim();
-    const Val quad = i % layout_.quads;
-    const Vals x = Turned(Padded(quad, [&](Val index) { return source.Float(start + index); }), quad, 1.0 / kRunInputs);
+    const Val own = line(i / layout_.quads);
+    const Vals x = QueryQuad(source, own, i % layout_.quads);
     If(is_real, [&] { staged.Store(i, x); });
   });
   frame_.Barrier();
   return staged;
 }
 
-Vals CacheFormat::Scores(Val head, Val slot, const Memory& staged, const Vals& queries) const {
-  const int per_chunk = 4 / layout_.quad_words;
-  const Val first = head / 4 + slot;
-  return Fold(0, layout_.quads / per_chunk, 1, Vals(queries.size(), Float(0)), [&](Val chunk, Vals sums) {
-    const Vals words = pages_.Words(4, first + chunk * kPageTokens);
-    const Val quad = chunk * per_chunk;
-    const Vals key = Decode(words, head + layout_.key_scales_at, slot, quad);
-    for (const auto [sum, query] : llvm::zip(sums, queries)) {
-      for (int i = 0; i < per_chunk; ++i) {
-        sum = AddProducts(sum, llvm::ArrayRef(key).slice(4 * i, 4), staged.Floats(4, query * layout_.quads + quad + i));
-      }
-    }
-    return sums;
-  });
+Vals CacheFormat::WithScale(Vals words, Val scales, Val slot, Val quad) const {
+  if (layout_.blocks != 0) words.push_back(pages_.Word(quad / kQuadsPerRun * kPageTokens + scales + slot));
+  return words;
 }
 
-Vals CacheFormat::KeyQuad(Val head, Val slot, Val quad) const {
-  const Vals words = pages_.Words(layout_.quad_words, KeyAt(head, slot, quad));
-  return Decode(words, head + layout_.key_scales_at, slot, quad);
+Vals CacheFormat::FetchKey(Val head, Val slot, Val quad, int quads) const {
+  const int at_once = std::min(quads, chunk_quads());
+  const int per_chunk = chunk_quads() / at_once;
+  const Val start = head / (at_once * layout_.quad_words) + slot * per_chunk;
+  const Val chunk = start + quad / chunk_quads() * (kPageTokens * per_chunk);
+  const Val first = per_chunk == 1 ? chunk : chunk + quad / at_once % per_chunk;
+  Vals words;
+  for (int i = 0; i < quads / at_once; ++i)
+    llvm::append_range(words, pages_.Words(at_once * layout_.quad_words, first + i * kPageTokens));
+  return WithScale(words, head + layout_.key_scales_at, slot, quad);
 }
 
-Vals CacheFormat::ValueQuad(Val head, Val slot, Val quad) const {
+Vals CacheFormat::FetchValue(Val head, Val slot, Val quad) const {
   const Val start = head / layout_.quad_words + quad;
   const Vals words = pages_.Words(layout_.quad_words, start + (slot + kPageTokens) * layout_.quads);
-  return Decode(words, head + layout_.value_scales_at, slot, quad);
+  return WithScale(words, head + layout_.value_scales_at, slot, quad);
 }
 
 }  // namespace gemcut::gpu

@@ -28,17 +28,27 @@ class CacheFormat {
   const PageLayout& layout() const { return layout_; }
   Val Head(Val sequence, Val page_number, Val head_number) const;
 
-  // Every thread must get to these two, with each eight quads of a head in a team. Quads are padded with zeros.
+  // Every thread must get to these three, with each eight quads of a head in a team. Quads are padded with zeros.
   void Write(Val head, Val slot, Val quad, const Vals& key, const Vals& value, Val is_real) const;
 
-  // Copies `count` heads of f32, each from line(query), into shared memory in the form that Scores reads.
+  // A quad of a line of f32 queries, in the form that the keys are stored in.
+  Vals QueryQuad(const Memory& source, Val line, Val quad) const;
+
+  // Copies `count` of those, each from line(query), into shared memory as [query][quad].
   Memory StageQueries(const Memory& source, int64_t count, llvm::function_ref<Val(Val query)> line) const;
 
-  // The dot products of one key with some of the staged queries.
-  Vals Scores(Val head, Val slot, const Memory& staged, const Vals& queries) const;
+  // Loading is apart from decoding, so that many loads can be in flight. The quads must lie in one block, and for a
+  // key start at a multiple of their count. An 8-bit cache's scale comes last.
+  Vals FetchKey(Val head, Val slot, Val quad, int quads) const;
+  Vals FetchValue(Val head, Val slot, Val quad) const;
+  int FetchedWords(int quads) const { return quads * layout_.quad_words + (layout_.blocks != 0 ? 1 : 0); }
+  Vals Decode(llvm::ArrayRef<Val> fetched) const;
 
-  Vals KeyQuad(Val head, Val slot, Val quad) const;
-  Vals ValueQuad(Val head, Val slot, Val quad) const;
+  // The quads in 16 bytes of a key.
+  int chunk_quads() const { return 4 / layout_.quad_words; }
+
+  // No less than the magnitude of any of the fetched elements, as its bits, and NaN if one is.
+  Val BoundBits(llvm::ArrayRef<Val> fetched) const;
 
   // element(index) for each index of the quad, or 0 past the head's size.
   Vals Padded(Val quad, llvm::function_ref<Val(Val index)> element) const;
@@ -50,7 +60,7 @@ class CacheFormat {
   };
   Val KeyAt(Val head, Val slot, Val quad) const;
   Encoded Encode(const Vals& x) const;
-  Vals Decode(const Vals& words, Val scales, Val slot, Val quad) const;
+  Vals WithScale(Vals words, Val scales, Val slot, Val quad) const;
   Vals Turned(Vals x, Val quad, double factor) const;
 
   Frame& frame_;

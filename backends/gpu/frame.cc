@@ -17,9 +17,17 @@ int Frame::BindingOf(mlir::Value argument) {
   return BindingsBefore(mlir::cast<mlir::BlockArgument>(argument).getArgNumber());
 }
 
-Memory Frame::Result(unsigned index) {
-  return Buffer(BindingsBefore(graph().getNumArguments()) + static_cast<int>(index) -
-                CountCaches(results().take_front(index)));
+int Frame::BindingsBeforeResult(unsigned index) {
+  return BindingsBefore(graph().getNumArguments()) + static_cast<int>(index) - CountCaches(results().take_front(index));
+}
+
+Memory Frame::Result(unsigned index) { return Buffer(BindingsBeforeResult(index)); }
+
+Memory Frame::ScratchBuffer(Scratch buffer, ScratchSize size) {
+  const auto number = static_cast<int>(buffer);
+  if (std::ssize(scratch_) <= number) scratch_.resize(number + 1);
+  scratch_[number] = size;
+  return Buffer(BindingsBeforeResult(results().size()) + number);
 }
 
 bool Frame::IsReadLater(unsigned index) {

@@ -16,6 +16,20 @@ struct Launch {
   int64_t work_per_key = 0;
 };
 
+// Where memory limits a shader, an element counts as this many multiply-adds.
+inline constexpr int64_t kWorkPerElement = 256;
+
+// The buffers that pass values from one launch of a variant to the next.
+enum class Scratch {
+  kFactors,         // Rows or queries as cooperative matrices take them.
+  kPartialSums,     // These two have a copy for each split.
+  kPartialWeights,  // As the second result of attention_parts.
+};
+
+struct ScratchSize {
+  int64_t rows_per_block = 1, words_per_block = 0;
+};
+
 class Frame : public Workgroup {
  public:
   Frame(mlir::ModuleOp code, const std::string& name, const Abilities& abilities, mlir::func::FuncOp graph)
@@ -27,6 +41,12 @@ class Frame : public Workgroup {
   Memory Argument(mlir::Value argument) { return Buffer(BindingOf(argument)); }
   Memory PageTable(mlir::Value cache) { return Buffer(BindingOf(cache) + 1); }
   Memory Result(unsigned index);
+
+  Memory ScratchBuffer(Scratch buffer, ScratchSize size);
+  const std::vector<ScratchSize>& scratch() const { return scratch_; }
+
+  // The workgroups that share each sum. They have consecutive items.
+  Val splits() const { return Constant(&LaunchConstants::splits); }
 
   // Whether anything reads that result after any dispatch of this kernel.
   bool IsReadLater(unsigned index);
@@ -46,8 +66,10 @@ class Frame : public Workgroup {
  private:
   int BindingOf(mlir::Value argument);
   int BindingsBefore(unsigned argument);
+  int BindingsBeforeResult(unsigned index);
 
   mlir::func::FuncOp graph_;
+  std::vector<ScratchSize> scratch_;
 };
 
 }  // namespace gemcut::gpu

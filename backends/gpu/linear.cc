@@ -6,13 +6,30 @@ namespace {
 // Reading a weight takes about as long as multiplying it by this many rows.
 constexpr int64_t kRowsPerRead = 16;
 
+bool DependsOn(mlir::Value value, mlir::Value output) {
+  mlir::Operation* op = value.getDefiningOp();
+  if (op == nullptr || op == output.getDefiningOp()) return value == output;
+  return llvm::any_of(op->getOperands(), [&](mlir::Value operand) { return DependsOn(operand, output); });
+}
+
+// A group for each part, unless the epilogue joins some.
+std::vector<PartGroup> Separated(const PartGroup& group, mlir::ValueRange results) {
+  std::vector<PartGroup> parts;
+  size_t uses = 0;
+  for (const auto [weights, output] : llvm::zip(group.weights, group.outputs)) {
+    PartGroup& part = parts.emplace_back(PartGroup{group.width, {weights}, {output}, {}});
+    for (const unsigned index : group.results) {
+      if (DependsOn(results[index], output)) part.results.push_back(index);
+    }
+    uses += part.results.size();
+  }
+  return uses == group.results.size() ? parts : std::vector{group};
+}
+
 }  // namespace
 
-Linear::Linear(Frame& frame)
-    : frame_(frame),
-      op_(*frame.graph().getOps<ir::LinearOp>().begin()),
-      input_(op_.getInput()),
-      first_matrix_(mlir::cast<ir::MatrixType>(op_.getWeights().front().getType())) {
+LinearShape::LinearShape(mlir::func::FuncOp graph, bool for_tiles)
+    : op_(*graph.getOps<ir::LinearOp>().begin()), input_(op_.getInput()) {
   for (const auto [weights, output] : llvm::zip(op_.getWeights(), op_.getOutputs())) {
     const int64_t width = ir::LastAxis(output.getType());
     const auto known = llvm::find_if(groups_, [&](const PartGroup& group) { return group.width == width; });
@@ -20,52 +37,76 @@ Linear::Linear(Frame& frame)
     group.weights.push_back(weights);
     group.outputs.push_back(output);
   }
+  const mlir::ValueRange results = graph.front().getTerminator()->getOperands();
+  for (const auto [index, result] : llvm::enumerate(results)) {
+    if (IsFromPrologue(result)) continue;
+    quantizes_ |= ir::IsQuantized(result.getType());
+    for (PartGroup& group : groups_) {
+      if (group.width == ir::LastAxis(result.getType())) group.results.push_back(index);
+    }
+  }
+  // A single group can be bound in ranges, which the largest matrices may need.
+  if (!for_tiles || (groups_.size() == 1 && most_parts() <= 2)) return;
+  for (const PartGroup& group : std::exchange(groups_, {})) llvm::append_range(groups_, Separated(group, results));
 }
 
-int64_t Linear::most_parts() const {
-  int64_t most = 0;
-  for (const PartGroup& group : groups_) most = std::max<int64_t>(most, std::ssize(group.outputs));
-  return most;
+int LinearShape::most_parts() const {
+  size_t most = 0;
+  for (const PartGroup& group : groups_) most = std::max(most, group.outputs.size());
+  return static_cast<int>(most);
 }
 
-bool Linear::quantizes() const {
-  return llvm::any_of(frame_.results(),
-                      [&](mlir::Value x) { return ir::IsQuantized(x.getType()) && !IsFromPrologue(x); });
-}
-
-Activations Linear::StoredInput() const {
-  if (mlir::isa<mlir::BlockArgument>(input_)) return {frame_, frame_.Argument(input_), input_.getType()};
-  const auto index = static_cast<unsigned>(llvm::find(frame_.results(), input_) - frame_.results().begin());
-  return {frame_, frame_.Result(index), input_.getType()};
-}
-
-int64_t Linear::Tiles(int64_t outputs) const {
+int64_t LinearShape::Tiles(int64_t outputs) const {
   int64_t tiles = 0;
   for (const PartGroup& group : groups_) tiles += CeilDiv(group.width, outputs);
   return tiles;
 }
 
-void Linear::InTile(Val tile, int64_t outputs, TileBody body) const {
+Linear::Linear(Frame& frame, bool for_tiles)
+    : LinearShape(mlir::cast<mlir::func::FuncOp>(frame.graph().getParentOp()), for_tiles), frame_(frame) {}
+
+Activations Linear::StoredInput() const {
+  if (mlir::isa<mlir::BlockArgument>(input())) return {frame_, frame_.Argument(input()), input().getType()};
+  const auto index = static_cast<unsigned>(llvm::find(frame_.results(), input()) - frame_.results().begin());
+  return {frame_, frame_.Result(index), input().getType()};
+}
+
+void Linear::InTile(Val tile, int64_t outputs, llvm::function_ref<void(const PartGroup&, Val first)> body) const {
+  FromTile(tile, outputs, {}, [&](const PartGroup& group, Val first) {
+    body(group, first);
+    return Vals();
+  });
+}
+
+Vals Linear::FromTile(Val tile, int64_t outputs, const Vals& otherwise,
+                      llvm::function_ref<Vals(const PartGroup&, Val first)> body) const {
+  Vals words = otherwise;
   int64_t first = 0;
-  for (const PartGroup& group : groups_) {
+  for (const PartGroup& group : groups()) {
     const int64_t tiles = CeilDiv(group.width, outputs);
     const auto emit = [&] {
-      std::vector<Matrix> matrices;
-      matrices.reserve(group.weights.size());
-      for (const mlir::Value weights : group.weights) matrices.emplace_back(frame_, weights);
-      body(group, matrices, (tile - first) * outputs);
+      Vals own = words;
+      llvm::copy(body(group, (tile - first) * outputs), own.begin());
+      return own;
     };
-    if (groups_.size() == 1) return emit();
+    if (groups().size() == 1) return emit();
     const Val not_before = tile >= first;
-    If(not_before & (tile < first + tiles), emit);
+    words = Provided(not_before & (tile < first + tiles), emit, words);
     first += tiles;
   }
+  return words;
+}
+
+std::vector<Matrix> Linear::MatricesOf(const PartGroup& group) const {
+  std::vector<Matrix> matrices;
+  for (const mlir::Value weights : group.weights) matrices.emplace_back(frame_, weights).LoadTable();
+  return matrices;
 }
 
 Launch Linear::PlanLaunch(int64_t rows, int64_t outputs) const {
   return {.rows_per_item = rows,
           .items = Tiles(outputs),
-          .takes_ranges = experts() != 0 || groups_.size() == 1,
+          .takes_ranges = experts() != 0 || groups().size() == 1,
           .items_per_unit = kRowsPerUnit / outputs,
           .work = std::max(rows, kRowsPerRead) * outputs * most_parts() * runs() * kRunInputs};
 }
@@ -83,10 +124,7 @@ void Linear::BindPrologue(RowValues& values, const RowValues* prepared) const {
 
 void Linear::Finish(const PartGroup& group, Val slot, Val quad, Val is_real,
                     llvm::function_ref<std::vector<Vals>()> sums, const RowValues* prepared) const {
-  llvm::SmallVector<unsigned> indices;
-  for (const auto [index, result] : llvm::enumerate(frame_.results())) {
-    if (!IsFromPrologue(result) && ir::LastAxis(result.getType()) == group.width) indices.push_back(index);
-  }
+  const llvm::ArrayRef<unsigned> indices = group.results;
   const auto epilogue = [&] {
     RowValues values(frame_, slot / chosen());
     BindPrologue(values, prepared);
@@ -96,7 +134,8 @@ void Linear::Finish(const PartGroup& group, Val slot, Val quad, Val is_real,
     for (int i = 0; i < 4; ++i) {
       for (const auto [output, sum] : llvm::zip(group.outputs, parts))
         values.Bind(output, [x = sum[i]](Val) { return x; });
-      const Val column = start + Min(quad * 4 + i, group.width - 1);
+      const Val column = group.width % 4 == 0 ? start + Min(quad, group.width / 4 - 1) * 4 + i
+                                              : start + Min(quad * 4 + i, group.width - 1);
       for (const auto [place, index] : llvm::enumerate(indices)) {
         const mlir::Value result = frame_.results()[index];
         auto quantize = result.getDefiningOp<ir::QuantizeOp>();
@@ -112,8 +151,8 @@ void Linear::Finish(const PartGroup& group, Val slot, Val quad, Val is_real,
   }
 }
 
-void QuantizedSum::Add(Workgroup& workgroup, llvm::MutableArrayRef<Val> sum, const Weights& weights, const Vals& codes,
-                       const Activations::Summary& summary) {
+void QuantizedSum::Add(Workgroup& workgroup, llvm::MutableArrayRef<Val> sum, const Weights& weights,
+                       llvm::ArrayRef<Val> codes, const Activations::Summary& summary) {
   const auto groups = static_cast<int>(weights.scales.size());
   Val scaled;
   for (int group = 0, quad = 0; group < groups; ++group) {

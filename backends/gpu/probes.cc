@@ -1,5 +1,6 @@
 #include "backends/gpu/probes.h"
 
+#include "backends/gpu/matrices.h"
 #include "backends/probes.h"
 
 namespace gemcut::gpu {
@@ -63,29 +64,31 @@ Launch EmitIntegerProbe(Workgroup& workgroup) {
 }
 
 Launch EmitMatrixProbe(Workgroup& workgroup) {
-  const Abilities& abilities = workgroup.abilities();
-  const int size = abilities.matrix_size;
-  if (size == 0) return EmitFloatProbe(workgroup);
-  const int quads = size * size / 4;  // Of one matrix.
-  const int subgroups = workgroup.threads() / abilities.subgroup_size;
-  const Memory factors =
-      workgroup.Shared("factors", kSideBySide * quads, abilities.float_matrices ? kernel::F32(4) : kernel::F16(4));
-  const Memory results = workgroup.Shared("results", subgroups * kSideBySide * quads, kernel::F32(4));
-  For(workgroup.thread(), kSideBySide * quads, workgroup.threads(),
-      [&](Val quad) { factors.Store(quad, Vals(4, 1 / ToFloat(quad + 1))); });
+  if (!workgroup.abilities().matrices) return EmitFloatProbe(workgroup);
+  const Matrices matrices(workgroup);
+  const int subgroups = workgroup.threads() / workgroup.abilities().subgroup_size;
+  const int line = matrices.WordsOf(matrices.k) / 4;  // These count items of four words.
+  const int factor_items = kSideBySide * std::max(matrices.m, matrices.n) * line;
+  const int result_items = matrices.m * matrices.n / 4;
+  const Memory factors = workgroup.Shared("factors", factor_items, 4);
+  const Memory results = workgroup.Shared("results", subgroups * result_items, 4);
+  For(workgroup.thread(), factor_items, workgroup.threads(), [&](Val item) {
+    factors.Store(item, PackFactors(workgroup, matrices.factors, Vals(128 / matrices.bits(), 1 / ToFloat(item + 1))));
+  });
   workgroup.Barrier();
-  const Val right = matrices::LoadRight(size, factors, I32(0), size / 4);
+  const Val right = matrices.LoadRight({factors, I32(0), line});
   Vals left(kSideBySide);
-  for (int i = 0; i < kSideBySide; ++i) left[i] = matrices::LoadLeft(size, factors, I32(i * quads), size / 4);
-  const int64_t rounds = kMultiplying.work / subgroups / kSideBySide / (size * size * size);
-  const Vals sums = Fold(0, rounds, 1, Vals(kSideBySide, matrices::Zeros(size)), [&](Val, Vals carried) {
-    for (int i = 0; i < kSideBySide; ++i) carried[i] = matrices::MultiplyAdd(left[i], right, carried[i]);
+  for (int i = 0; i < kSideBySide; ++i) left[i] = matrices.LoadLeft({factors, I32(i * matrices.m * line), line});
+  const int64_t rounds = kMultiplying.work / subgroups / kSideBySide / (matrices.m * matrices.n * matrices.k);
+  const Vals sums = Fold(0, rounds, 1, Vals(kSideBySide, matrices.Zeros()), [&](Val, Vals carried) {
+    for (int i = 0; i < kSideBySide; ++i) carried[i] = Matrices::MultiplyAdd(left[i], right, carried[i]);
     return carried;
   });
-  const Val first = workgroup.thread() / workgroup.SubgroupSize() * (kSideBySide * quads);
-  for (int i = 0; i < kSideBySide; ++i) matrices::Store(results, first + i * quads, size / 4, sums[i]);
+  Val total = sums.front();
+  for (const Val more : llvm::drop_begin(sums)) total = Matrices::Add(total, more);
+  Matrices::Store({results, workgroup.subgroup() * result_items, matrices.n / 4}, total);
   workgroup.Barrier();
-  Keep(workgroup, 0, {AsBits(results.Floats(4, workgroup.thread()).front())});
+  Keep(workgroup, 0, {results.Words(4, workgroup.thread() % (subgroups * result_items)).front()});
   return kMultiplying;
 }
 

@@ -6,7 +6,6 @@ namespace gemcut::gpu {
 namespace {
 
 constexpr int64_t kMostItems = 32;
-constexpr int64_t kWorkPerElement = 256;  // Memory limits these kernels, so an element counts as many multiply-adds.
 
 using Ops = llvm::SmallVector<mlir::Operation*>;
 

@@ -31,12 +31,24 @@ RowValues::Formula RowValues::OverHeads(mlir::Value value, const Formula& term,
   const int64_t width = Frame::Count(value);
   const int team = std::max(8, frame_.threads() / static_cast<int>(std::bit_ceil<uint64_t>(heads)));
   const Val member = frame_.thread() % team;
+  // A thread loads whole quads, and several at once, so that it waits for memory only once in most rows.
+  const int lanes = width % 4 == 0 ? 4 : 1;
+  const int64_t items = width / lanes;
+  const int64_t batch = std::min<int64_t>(CeilDiv(items, team), 4);
   const auto reduce = [&](Val head) {
-    const Val sum = Fold(member, width, team, {Float(0)},
-                         [&](Val i, Vals so_far) { return Vals{so_far[0] + term(head * width + i)}; })[0];
+    const Val sum = FoldOne(member, items, team * batch, Float(0), [&](Val first, Val so_far) {
+      for (int64_t b = 0; b < batch; ++b) {
+        const Val item = first + b * team;
+        const Val start = head * width + Min(item, items - 1) * lanes;
+        Val more = term(start + 0);
+        for (int i = 1; i < lanes; ++i) more = more + term(start + i);
+        so_far = so_far + Select(item < items, more, 0);
+      }
+      return so_far;
+    });
     return finish(Combine(frame_, sum, Plus, team) / width);
   };
-  if (heads == 1) return [result = reduce(0)](Val /*head*/) { return result; };
+  if (heads == 1) return [result = reduce(I32(0))](Val /*head*/) { return result; };
 
   const Memory results = frame_.Shared("", heads);
   ForAllTogether(frame_, heads * team, 1, [&](Val i, Val is_real) {
@@ -118,7 +130,9 @@ void RowValues::PrepareRoute(ir::RouteOp op) {
 }
 
 void RowValues::PrepareGather(ir::GatherOp op) {
-  Bind(op, [this, table = Matrix(frame_, op.getTable()), ids = mlir::Value(op.getIds())](Val index) {
+  Matrix table(frame_, op.getTable());
+  table.LoadTable();
+  Bind(op, [this, table, ids = mlir::Value(op.getIds())](Val index) {
     const Val id = At(ids, index / table.layout().columns);
     const Val column = index % table.layout().columns;
     const Run run(table, id, column / kRunInputs);

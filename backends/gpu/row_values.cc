@@ -3,23 +3,38 @@
 
 #include <limits>
 
+#include "backends/gpu/alignment.h"
 #include "backends/gpu/cache_format.h"
 #include "backends/gpu/teams.h"
 #include "backends/kernel/math.h"
 #include "backends/kernel/pointwise.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace gemcut::gpu {
 namespace {
 
 Val SumOver(Val begin, Val end, llvm::function_ref<Val(Val i)> term) {
-  return Fold(begin, end, 1, {Float(0)}, [&](Val i, Vals sum) { return Vals{sum[0] + term(i)}; })[0];
+  return FoldOne(begin, end, 1, Float(0), [&](Val i, Val sum) { return sum + term(i); });
+}
+
+// An index that is a multiple of four plus a constant below four, as those two.
+std::optional<std::pair<Val, int64_t>> PlaceInQuad(Val index) {
+  auto sum = index.value().getDefiningOp<mlir::arith::AddIOp>();
+  const int64_t lane = sum ? mlir::getConstantIntValue(sum.getRhs()).value_or(-1) : -1;
+  if (lane < 0 || lane >= 4 || KnownFactor(sum.getLhs()) < 4) return std::nullopt;
+  return std::pair(Val(sum.getLhs()), lane);
 }
 
 }  // namespace
 
 Val RowValues::Load(const Memory& memory, mlir::Value value, Val row, Val index) const {
-  const Val word = memory.Word(ir::IsWeight(value.getType()) ? index : row * frame_.RowSize(value) + index);
+  const Val start = ir::IsWeight(value.getType()) ? I32(0) : row * frame_.RowSize(value);
+  // The loads of a quad's elements come out equal, and so become one.
+  const bool has_quads = !ir::HasKeys(value.getType()) && ir::HeadCount(value.getType()) * Frame::Count(value) % 4 == 0;
+  const auto place = has_quads ? PlaceInQuad(index) : std::nullopt;
+  const Val word = place ? memory.Words(4, (start + place->first) / 4)[place->second] : memory.Word(start + index);
   return Bitcast(mlir::cast<mlir::RankedTensorType>(value.getType()).getElementType(), word);
 }
 

@@ -1,5 +1,6 @@
 // The two products of attention as kernels of their own. A workgroup takes one head of one row.
 #include "backends/gpu/activations.h"
+#include "backends/gpu/bytes.h"
 #include "backends/gpu/cache_format.h"
 #include "backends/gpu/kernels.h"
 
@@ -22,7 +23,11 @@ Launch EmitUnfusedAttentionKernel(Frame& frame) {
     For(frame.thread(), frame.keys(), frame.threads(), [&](Val key) {
       const auto score = [&] {
         const Val head = head_of(key);
-        return format.Scores(head, key % kPageTokens, staged, {I32(0)});
+        return Fold(0, format.layout().quads, format.chunk_quads(), {Float(0)}, [&](Val quad, Vals sum) {
+          const Vals elements = format.Decode(format.FetchKey(head, key % kPageTokens, quad, format.chunk_quads()));
+          return Vals{
+              AddProducts(sum[0], elements, staged.Floats(4 * format.chunk_quads(), quad / format.chunk_quads()))};
+        });
       };
       const Vals scores = Provided(visible.Has(key), score, {Float(0)});
       frame.Result(0).Store(first_score + key, scores);
@@ -32,7 +37,7 @@ Launch EmitUnfusedAttentionKernel(Frame& frame) {
       const Vals sums = Fold(visible.first, visible.last + 1, 1, Vals(4, Float(0)), [&](Val key, Vals so_far) {
         const Val share = input.Float(first_score + key);
         const Val head = head_of(key);
-        const Vals values = format.ValueQuad(head, key % kPageTokens, quad);
+        const Vals values = format.Decode(format.FetchValue(head, key % kPageTokens, quad));
         for (int i = 0; i < 4; ++i) so_far[i] = FusedMultiplyAdd(share, values[i], so_far[i]);
         return so_far;
       });

@@ -3,23 +3,35 @@
 #include "backends/gpu/kernels.h"
 #include "backends/gpu/leader_kernels.h"
 #include "backends/gpu/probes.h"
-#include "backends/gpu/tile_products.h"
 #include "backends/probes.h"
 
 namespace gemcut::gpu {
 namespace {
 
 constexpr int kVectorRows = 4;
-constexpr int kAnyRows = 0;
+constexpr int64_t kAnyRows = 0;
+
+// The ranges of many rows, each with schedules of its own: the most that it takes, and the number that it is planned
+// for.
+constexpr std::pair<int64_t, int64_t> kRowRanges[] = {{32, 32}, {64, 64}, {256, 128}, {kAnyRows, 512}};
 
 struct Emitted {
   uint32_t shader;
   Launch launch;
+  std::vector<ScratchSize> scratch;
   bool has_barrier;
-  std::string tier;
 };
 
-// Makes the variants of one kernel, the best first.
+// The launches of a variant. Without a split, the merge is left out.
+struct Launches {
+  std::vector<Emitted> before;
+  Emitted main;
+  std::optional<Emitted> merge = {};
+  int64_t splits = 1;
+};
+
+// Makes the variants of one kernel, the best first. The general tiers give their schedules the same names, so that a
+// GPU's candidates come only from the best.
 class Variants {
  public:
   Variants(mlir::ModuleOp code, const Tiers& tiers, Program& program, llvm::StringRef name, bool is_wanted)
@@ -28,94 +40,199 @@ class Variants {
   void AddFor(mlir::func::FuncOp graph) {
     graph_ = graph;
     mlir::Operation* first = &graph.front().front();
-    if (const auto linears = graph.getOps<ir::LinearOp>(); !linears.empty()) return AddLinear(*linears.begin());
-    if (mlir::isa<ir::AttentionOp, ir::AttentionPartsOp>(first)) return AddAttention();
+    if (!graph.getOps<ir::LinearOp>().empty()) return AddLinear();
+    if (mlir::isa<ir::AttentionOp, ir::AttentionPartsOp>(first)) return AddAttention(AttentionShape(first));
     const bool is_product = mlir::isa<ir::AttentionScoresOp, ir::AttentionValuesOp>(first);
-    const auto emit = is_product ? EmitUnfusedAttentionKernel : EmitRowKernel;
+    const auto emit = is_product                     ? EmitUnfusedAttentionKernel
+                      : IsMergeKernel(graph.front()) ? EmitMergeKernel
+                                                     : EmitRowKernel;
     // If its threads never meet, there is nothing that a better GPU would do better.
     const Emitted basic = Emit("rows", tiers_.general.back(), emit);
-    for (const Abilities& tier : llvm::drop_end(tiers_.general)) {
-      if (basic.has_barrier && !is_product) Add(kAnyRows, {Emit("rows", tier, emit)});
+    for (const Tier& tier : General(/*multiplies_integers=*/false)) {
+      Add(kAnyRows, "rows", {.main = basic.has_barrier && !is_product ? Emit("rows", tier, emit) : basic});
     }
-    Add(kAnyRows, {basic});
   }
 
   void AddForLeaders(int64_t vocabulary) {
-    for (const Abilities& tier : tiers_.general) {
-      Add(kAnyRows, {Emit("maxima", tier, [&](Frame& frame) { return EmitGroupMaxima(frame, vocabulary); }),
-                     Emit("list", tier, [&](Frame& frame) { return EmitLeaderList(frame, vocabulary); })});
+    for (const Tier& tier : General(/*multiplies_integers=*/false)) {
+      const Emitted maxima = Emit("maxima", tier, [&](Frame& frame) { return EmitGroupMaxima(frame, vocabulary); });
+      Add(kAnyRows, "list",
+          {{maxima}, Emit("list", tier, [&](Frame& frame) { return EmitLeaderList(frame, vocabulary); })});
     }
   }
 
   void AddForProbe(Launch (*emit)(Workgroup&), bool uses_matrices) {
-    for (const Abilities& tier : tiers_.matrices) {
-      if (uses_matrices) Add(kAnyRows, {Emit("probe", tier, emit)});
+    for (const Tier& tier : tiers_.matrices) {
+      if (uses_matrices && !tier.Has(MatrixShape::Factors::kInt8))
+        Add(kAnyRows, "probe", {.main = Emit("probe", tier, emit)});
     }
-    for (const Abilities& tier : tiers_.general) Add(kAnyRows, {Emit("probe", tier, emit)});
+    for (const Tier& tier : tiers_.general) Add(kAnyRows, "probe", {.main = Emit("probe", tier, emit)});
   }
 
  private:
-  Emitted Emit(std::string_view form, const Abilities& tier, llvm::function_ref<Launch(Frame&)> emit) {
+  llvm::ArrayRef<Tier> General(bool multiplies_integers) const {
+    return llvm::ArrayRef(tiers_.general).drop_while([&](const Tier& tier) {
+      return tier.integer_dot && !multiplies_integers;
+    });
+  }
+
+  // For the launches beside a tier's main one, which need none of its matrices or dot products.
+  const Tier& Plain(const Tier& tier) const {
+    return tier.subgroups ? General(/*multiplies_integers=*/false).front() : tier;
+  }
+
+  Emitted Emit(std::string_view form, Abilities tier, llvm::function_ref<Launch(Frame&)> emit, int threads = 0) {
     const std::string name = Cat(kernel_.name, "-", form, "-", tier.name);
     if (const auto known = emitted_.find(name); known != emitted_.end()) return known->second;
+    if (threads != 0) tier.threads = threads;
     Frame frame(code_, name, tier, graph_);
     const Launch launch = emit(frame);
     Append(program_.target.shaders) = frame.Describe();
-    return emitted_[name] = {static_cast<uint32_t>(program_.target.shaders.size() - 1), launch, frame.has_barrier(),
-                             tier.name};
+    const auto shader = static_cast<uint32_t>(program_.target.shaders.size() - 1);
+    return emitted_[name] = {shader, launch, frame.scratch(), frame.has_barrier()};
   }
 
-  void Add(int64_t max_rows, llvm::ArrayRef<Emitted> shaders) {
+  void AddLaunch(const Emitted& emitted, int64_t splits, bool is_split, schema::VariantT& variant) const {
+    const Launch& launch = emitted.launch;
+    const int64_t shares = is_split ? splits : 1;
+    schema::LaunchT& described = Append(variant.launches);
+    described.shader = emitted.shader;
+    described.grid = std::make_unique<schema::Grid>(is_wanted_ ? schema::Extent::Wanted : schema::Extent::Rows,
+                                                    launch.rows_per_item, launch.items * shares);
+    described.takes_ranges = launch.takes_ranges;
+    described.items_per_unit = launch.items_per_unit * shares;
+    described.work = CeilDiv(launch.work, shares);
+    described.work_per_key = CeilDiv(launch.work_per_key, shares);
+    described.splits = splits;
+  }
+
+  // The main launch has every scratch buffer.
+  schema::VariantT& Add(int64_t max_rows, const std::string& schedule, const Launches& launches) {
     schema::VariantT& variant = Append(kernel_.variants);
     variant.max_rows = max_rows;
-    variant.schedule = shaders.back().tier;
-    variant.batch_invariant = max_rows != kAnyRows;
-    for (const auto& [shader, launch, has_barrier, tier] : shaders) {
-      schema::LaunchT& described = Append(variant.launches);
-      described.shader = shader;
-      described.grid = std::make_unique<schema::Grid>(is_wanted_ ? schema::Extent::Wanted : schema::Extent::Rows,
-                                                      launch.rows_per_item, launch.items);
-      described.takes_ranges = launch.takes_ranges;
-      described.items_per_unit = launch.items_per_unit;
-      described.work = launch.work;
-      described.work_per_key = launch.work_per_key;
+    variant.schedule = schedule;
+    for (const Emitted& before : launches.before) AddLaunch(before, launches.splits, /*is_split=*/false, variant);
+    AddLaunch(launches.main, launches.splits, /*is_split=*/true, variant);
+    if (launches.splits > 1) AddLaunch(launches.merge.value(), launches.splits, /*is_split=*/false, variant);
+    const int64_t copies = launches.splits > 1 ? launches.splits : 0;
+    for (const auto [number, size] : llvm::enumerate(launches.main.scratch)) {
+      const bool is_shared = static_cast<Scratch>(number) == Scratch::kFactors;
+      variant.scratch.emplace_back(size.rows_per_block, 4 * size.words_per_block * (is_shared ? 1 : copies));
     }
+    return variant;
   }
 
-  void AddAttention() {
-    for (const Abilities& tier : tiers_.general) {
-      Add(kFewRows, {Emit("row", tier, [](Frame& frame) { return EmitAttentionKernel(frame, /*many_rows=*/false); })});
-    }
-    const auto tile = [](Frame& frame) { return EmitAttentionKernel(frame, /*many_rows=*/true); };
-    for (const Abilities& tier : tiers_.matrices) {
-      if (AttentionSuitsMatrices(&graph_.front().front(), tier)) Add(kAnyRows, {Emit("tile", tier, tile)});
-    }
-    for (const Abilities& tier : tiers_.general) Add(kAnyRows, {Emit("tile", tier, tile)});
-  }
-
-  void AddLinear(ir::LinearOp linear) {
-    const bool has_prologue = linear->getPrevNode() != nullptr;
-    const auto add_after_prologue = [&](int64_t max_rows, const Abilities& tier, const Emitted& product) {
-      has_prologue ? Add(max_rows, {Emit("rows", tier, EmitRowKernel), product}) : Add(max_rows, {product});
+  // With the fewest splits that fill a GPU, and then, if it `explores`, with more for a larger one and with none.
+  void AddSplits(std::pair<int64_t, int64_t> range, const std::string& schedule, Launches launches, int64_t most,
+                 bool explores) {
+    const Launch& main = launches.main.launch;
+    const int64_t workgroups = CeilDiv(range.second, main.rows_per_item) * main.items;
+    const auto to_reach = [&](int64_t wanted) { return std::min(most, CeilDiv(wanted, workgroups)); };
+    const auto add = [&](int64_t splits, std::string_view suffix) {
+      launches.splits = splits;
+      Add(range.first, Cat(schedule, suffix), launches);
     };
-    for (const Abilities& tier : tiers_.general) {
-      const Emitted one = Emit("vector", tier, [&](Frame& frame) { return EmitVectorKernel(frame, 1, has_prologue); });
-      if (linear.getChoices()) {
-        // Until then, few rows choose the same expert.
-        const int64_t experts = mlir::cast<ir::MatrixType>(linear.getWeights().front().getType()).getExperts();
-        Add(std::max<int64_t>(kFewRows, 2 * experts / ir::LastAxis(linear.getChoices().getType())), {one});
-        continue;
+    const int64_t usual = to_reach(kEnoughWorkgroups), more = to_reach(3 * kEnoughWorkgroups);
+    add(usual, "");
+    if (explores && more > usual) add(more, ", more splits");
+    if (explores && usual > 1) add(1, ", no split");
+  }
+
+  void AddAttention(const AttentionShape& shape) {
+    for (const Tier& tier : General(/*multiplies_integers=*/false)) {
+      const std::vector<AttentionSchedule> schedules = RowAttentionSchedules(shape, tier);
+      for (const AttentionSchedule& schedule :
+           llvm::ArrayRef(schedules).take_front(tier.subgroups ? schedules.size() : 1)) {
+        const Emitted row =
+            Emit(Cat("row", schedule.heads), tier, [&](Frame& frame) { return EmitThreadAttention(frame, schedule); });
+        Add(kFewRows, &schedule == &schedules.front() ? "row" : Cat("row, heads by ", schedule.heads), {.main = row})
+            .batch_invariant = true;
       }
-      Add(1, {one});
-      add_after_prologue(kFewRows, tier, Emit("vectors", tier, [](Frame& frame) {
-                           return EmitVectorKernel(frame, kVectorRows, false);
-                         }));
     }
-    for (const Abilities& tier : tiers_.matrices) {
-      if (MatrixProduct::Suits(linear, tier))
-        add_after_prologue(kAnyRows, tiers_.general.front(), Emit("tile", tier, EmitTileKernel));
+    for (const auto& range : kRowRanges) {
+      for (const Tier& tier : llvm::concat<const Tier>(tiers_.matrices, General(/*multiplies_integers=*/false))) {
+        if (const auto schedule = TileAttentionSchedule(shape, tier)) AddAttentionTile(range, shape, *schedule, tier);
+      }
     }
-    for (const Abilities& tier : tiers_.general) add_after_prologue(kAnyRows, tier, Emit("tile", tier, EmitTileKernel));
+  }
+
+  void AddAttentionTile(std::pair<int64_t, int64_t> range, const AttentionShape& shape,
+                        const AttentionSchedule& schedule, const Tier& tier) {
+    const auto emit = tier.matrices ? EmitMatrixAttention : EmitThreadAttention;
+    Launches launches = {.main =
+                             Emit("tile", tier, [&](Frame& frame) { return emit(frame, schedule); }, schedule.threads)};
+    if (tier.matrices) {
+      launches.before.push_back(Emit("queries", Plain(tier), [&](Frame& frame) {
+        return EmitQueryFactors(frame, schedule, tier.matrices->factors);
+      }));
+    }
+    const int64_t most = schedule.rows > 1 ? MostSplits(shape) : 1;
+    if (most > 1) launches.merge = Emit("merge", tiers_.general.back(), EmitSplitMerge);
+    AddSplits(range, tier.matrices ? tier.name : "threads", launches, most, /*explores=*/tier.subgroups);
+  }
+
+  void AddLinear() {
+    const LinearShape linear(graph_, /*for_tiles=*/true);
+    const llvm::ArrayRef<Tier> general = General(ir::IsQuantized(linear.input().getType()));
+    for (const Tier& tier : general)
+      AddVectors(LinearShape(graph_, /*for_tiles=*/false), tier, &tier == general.begin());
+    for (const auto& range : kRowRanges) {
+      if (range.first != kAnyRows && range.first <= MostVectorRows(linear)) continue;
+      // A tile of experts has only the rows that chose one.
+      const int64_t rows = linear.experts() == 0 ? range.second : range.second * linear.chosen() / linear.experts();
+      for (const Tier& tier : llvm::concat<const Tier>(tiers_.matrices, general)) {
+        const auto is_too_large = [&](TileSize size) {
+          return size.rows > std::max<int64_t>(rows, tier.tiles.back().rows);
+        };
+        const auto sizes = llvm::ArrayRef(tier.tiles).drop_while(is_too_large).take_front(2);
+        for (const TileSize& size : sizes) {
+          const bool explores = &size == sizes.begin() && tier.subgroups && !tier.Has(MatrixShape::Factors::kInt8);
+          if (const auto schedule = MatmulScheduleFor(linear, tier, size))
+            AddTile(range, linear, *schedule, tier, explores);
+        }
+      }
+    }
+  }
+
+  // Until then, few rows choose the same expert.
+  static int64_t MostVectorRows(const LinearShape& linear) {
+    return std::max<int64_t>(kFewRows, 2 * linear.experts() / linear.chosen());
+  }
+
+  std::vector<Emitted> Prologue(const LinearShape& linear, const Tier& tier) {
+    return linear.has_prologue() ? std::vector{Emit("rows", Plain(tier), EmitRowKernel)} : std::vector<Emitted>();
+  }
+
+  void AddVectors(const LinearShape& linear, const Tier& tier, bool explores) {
+    for (const auto [number, schedule] : llvm::enumerate(VectorSchedules(linear, tier))) {
+      if (number > 0 && !explores) return;
+      const std::string size = Cat(schedule.outputs, "by", schedule.threads);
+      const std::string name = number == 0 ? "vector" : Cat("vector ", size);
+      const auto emit = [&](std::string_view form, int rows, bool prepares_input) {
+        return Emit(
+            Cat(form, size), tier,
+            [&](Frame& frame) { return EmitVectorKernel(frame, schedule, rows, prepares_input); }, schedule.threads);
+      };
+      const Emitted one = emit("vector", 1, linear.has_prologue());
+      Add(linear.experts() == 0 ? 1 : MostVectorRows(linear), name, {.main = one}).batch_invariant = true;
+      if (linear.experts() == 0)
+        Add(kFewRows, name, {Prologue(linear, tier), emit("vectors", kVectorRows, false)}).batch_invariant = true;
+    }
+  }
+
+  void AddTile(std::pair<int64_t, int64_t> range, const LinearShape& linear, const MatmulSchedule& schedule,
+               const Tier& tier, bool explores) {
+    const std::string size = Cat(schedule.rows, "x", schedule.outputs, "by", schedule.threads);
+    const auto emit = [&](Frame& frame) { return EmitTileKernel(frame, schedule); };
+    Launches launches = {Prologue(linear, tier), Emit(Cat("tile", size), tier, emit, schedule.threads)};
+    if (tier.matrices && !tier.Has(MatrixShape::Factors::kInt8)) {
+      launches.before.push_back(
+          Emit("factors", Plain(tier), [&](Frame& frame) { return EmitRowFactors(frame, tier.matrices->factors); }));
+    }
+    const int64_t most = MostSplits(linear, schedule);
+    if (most > 1) launches.merge = Emit("merge", Plain(tier), EmitSplitSums, /*threads=*/128);
+    AddSplits(range, tier.matrices ? Cat(tier.name, " ", size) : Cat("threads, ", schedule.rows, " rows"), launches,
+              most, explores);
   }
 
   mlir::ModuleOp code_;

@@ -10,30 +10,33 @@
 namespace gemcut::gpu {
 namespace {
 
-constexpr int kMostOutputs = 32;  // As many as share a scale if the epilogue quantizes.
-constexpr int kEnoughWorkgroups = 192;
-
-// Few, for many workgroups; but more where a thread would have hardly any runs, or there are workgroups enough.
-int ChooseOutputs(const Frame& frame, const Linear& linear) {
-  int outputs = linear.quantizes() ? kMostOutputs : kPanelRows;
-  while (outputs < kMostOutputs && (linear.runs() < 2 * frame.threads() / outputs ||
-                                    linear.chosen() * linear.Tiles(2 * outputs) >= kEnoughWorkgroups)) {
-    outputs *= 2;
-  }
-  return outputs;
-}
+constexpr int kMostPrefetchedWords = 24;
 
 class VectorKernel {
  public:
-  VectorKernel(Frame& frame, const Linear& linear, int rows)
+  VectorKernel(Frame& frame, const Linear& linear, const VectorSchedule& schedule, int rows)
       : frame_(frame),
         linear_(linear),
         rows_(rows),
-        outputs_(ChooseOutputs(frame, linear)),
+        outputs_(schedule.outputs),
         team_(frame.threads() / (outputs_ / kPanelRows)),
         input_(linear.StoredInput()) {}
 
-  int outputs() const { return outputs_; }
+  // Loads each thread's first weights, which then arrive during the prologue. Floats would take too many registers.
+  void Prefetch(Val tile) {
+    int most = 0;
+    for (const PartGroup& group : linear_.groups()) {
+      int words = 0;
+      for (const mlir::Value weights : group.weights) words += Matrix(frame_, weights).FetchedWords();
+      most = std::max(most, words);
+    }
+    if (most > kMostPrefetchedWords) return;
+    prefetched_ = linear_.FromTile(tile, outputs_, Vals(most, I32(0)), [&](const PartGroup& group, Val first) {
+      std::vector<Matrix> matrices;
+      for (const mlir::Value weights : group.weights) matrices.emplace_back(frame_, weights);
+      return Fetch(matrices, OwnRow(first), Min(FirstRun(), linear_.runs() - 1));
+    });
+  }
 
   // Leaves the input in shared memory. The first workgroup also stores what later kernels read of the prologue.
   void RunPrologue() {
@@ -52,17 +55,27 @@ class VectorKernel {
 
   // `expert` is 0 if there are none.
   void Emit(Val tile, Val first_slot, Val expert) {
-    linear_.InTile(tile, outputs_, [&](const PartGroup& group, const std::vector<Matrix>& matrices, Val first) {
-      const Val panel = frame_.thread() / team_ * kPanelRows + first;
-      const Val lane = panel + frame_.thread() % kPanelRows;
-      const Memory partial =
-          Publish(Multiply(matrices, expert * RoundUp(group.width, kRowsPerUnit) + lane, first_slot));
+    linear_.InTile(tile, outputs_, [&](const PartGroup& group, Val first) {
+      const Val weight_row = expert * RoundUp(group.width, kRowsPerUnit) + OwnRow(first);
+      const Memory partial = Publish(Multiply(linear_.MatricesOf(group), weight_row, first_slot));
       Finish(group, partial, first, first_slot);
     });
   }
 
  private:
   Val slots() const { return frame_.rows() * linear_.chosen(); }
+
+  Val FirstRun() const { return frame_.thread() % team_ / kPanelRows; }
+  Val OwnRow(Val first) const {
+    const Val panel = frame_.thread() / team_ * kPanelRows + first;
+    return panel + frame_.thread() % kPanelRows;
+  }
+
+  static Vals Fetch(const std::vector<Matrix>& matrices, Val weight_row, Val run) {
+    Vals words;
+    for (const Matrix& matrix : matrices) llvm::append_range(words, matrix.Fetch(weight_row, run));
+    return words;
+  }
 
   // This thread's part of each sum, as [part][row].
   std::vector<Vals> Multiply(const std::vector<Matrix>& matrices, Val weight_row, Val first_slot) {
@@ -71,28 +84,38 @@ class VectorKernel {
     const Vals zero = QuantizedSum::Zero(input_.is_whole());
     Vals sums;
     for (size_t i = 0; i < matrices.size() * rows_; ++i) llvm::append_range(sums, zero);
-    const Val first_run = frame_.thread() % team_ / kPanelRows;
-    sums = Fold(first_run, linear_.runs(), team_ / kPanelRows, sums, [&](Val run, Vals carried) {
-      input_.is_quantized() ? AddIntegers(matrices, weight_row, lines, run, carried)
-                            : AddFloats(matrices, weight_row, lines, run, carried);
+    const auto add = [&](Val run, llvm::ArrayRef<Val> words, Vals carried) {
+      std::vector<Run> parts;
+      for (const Matrix& matrix : matrices) {
+        parts.emplace_back(matrix, weight_row, run, words.take_front(matrix.FetchedWords()));
+        words = words.drop_front(matrix.FetchedWords());
+      }
+      input_.is_quantized() ? AddIntegers(parts, lines, run, carried) : AddFloats(parts, lines, run, carried);
       return carried;
-    });
+    };
+    const int step = team_ / kPanelRows;
+    Val first_run = FirstRun();
+    if (!prefetched_.empty()) {
+      sums = Provided(first_run < linear_.runs(), [&] { return add(first_run, prefetched_, sums); }, sums);
+      first_run = first_run + step;
+    }
+    sums = Fold(first_run, linear_.runs(), step, sums,
+                [&](Val run, const Vals& carried) { return add(run, Fetch(matrices, weight_row, run), carried); });
     std::vector<Vals> each;
     for (llvm::ArrayRef rest(sums); !rest.empty(); rest = rest.drop_front(zero.size()))
       each.push_back(rest.take_front(zero.size()));
     return each;
   }
 
-  void AddIntegers(const std::vector<Matrix>& matrices, Val weight_row, const Vals& lines, Val run, Vals& sums) {
-    const size_t size = sums.size() / matrices.size() / rows_;
+  void AddIntegers(const std::vector<Run>& runs, const Vals& lines, Val run, Vals& sums) {
+    const size_t size = sums.size() / runs.size() / rows_;
     std::vector<QuantizedSum::Weights> parts;
-    for (const Matrix& matrix : matrices) {
-      const Run weights(matrix, weight_row, run);
+    parts.reserve(runs.size());
+    for (const Run& weights : runs)
       parts.push_back({weights.Bytes(), weights.bias(), weights.scales(), weights.offsets()});
-    }
     for (int row = 0; row < rows_; ++row) {
-      const Vals codes = input_.Codes(lines[row], run);
-      const Activations::Summary summary = input_.SummaryOf(lines[row], run);
+      const Vals codes = input_.Fetch(lines[row], run);
+      const Activations::Summary summary = Activations::SummaryOf(codes);
       for (const auto [part, weights] : llvm::enumerate(parts)) {
         QuantizedSum::Add(frame_, llvm::MutableArrayRef(sums).slice((part * rows_ + row) * size, size), weights, codes,
                           summary);
@@ -100,12 +123,12 @@ class VectorKernel {
     }
   }
 
-  void AddFloats(const std::vector<Matrix>& matrices, Val weight_row, const Vals& lines, Val run, Vals& sums) {
+  void AddFloats(const std::vector<Run>& runs, const Vals& lines, Val run, Vals& sums) {
     std::vector<Vals> parts;
-    parts.reserve(matrices.size());
-    for (const Matrix& matrix : matrices) parts.push_back(Run(matrix, weight_row, run).Weights());
+    parts.reserve(runs.size());
+    for (const Run& weights : runs) parts.push_back(weights.Weights());
     for (int row = 0; row < rows_; ++row) {
-      const Vals x = input_.Floats(lines[row], run);
+      const Vals x = input_.Floats(input_.Fetch(lines[row], run));
       for (const auto [part, weights] : llvm::enumerate(parts)) {
         sums[part * rows_ + row] = AddProducts(sums[part * rows_ + row], weights, x);
       }
@@ -173,16 +196,20 @@ class VectorKernel {
   int team_;
   int values_per_sum_ = 1;
   Activations input_;
+  Vals prefetched_;
   std::optional<RowValues> prepared_;
 };
 
 }  // namespace
 
-Launch EmitVectorKernel(Frame& frame, int rows, bool prepares_input) {
-  const Linear linear(frame);
-  VectorKernel kernel(frame, linear, rows);
-  Launch launch = linear.PlanLaunch(rows, kernel.outputs());
-  if (prepares_input) kernel.RunPrologue();
+Launch EmitVectorKernel(Frame& frame, const VectorSchedule& schedule, int rows, bool prepares_input) {
+  const Linear linear(frame, /*for_tiles=*/false);
+  VectorKernel kernel(frame, linear, schedule, rows);
+  Launch launch = linear.PlanLaunch(rows, schedule.outputs);
+  if (prepares_input) {
+    kernel.Prefetch(frame.item());
+    kernel.RunPrologue();
+  }
   if (linear.experts() == 0) {
     kernel.Emit(frame.item(), frame.block() * rows, 0);
     return launch;

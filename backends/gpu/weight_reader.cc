@@ -1,5 +1,7 @@
 #include "backends/gpu/weight_reader.h"
 
+#include <bit>
+
 #include "backends/gpu/bytes.h"
 
 namespace gemcut::gpu {
@@ -48,44 +50,72 @@ Matrix::Matrix(Frame& frame, mlir::Value argument)
       layout_(LayoutOf(mlir::cast<ir::MatrixType>(argument.getType()))),
       words_(frame.Argument(argument)),
       first_row_(frame.Constant(&LaunchConstants::first_unit) *
-                 UnitRows(mlir::cast<ir::MatrixType>(argument.getType()))) {
-  if (!layout_.encoding->table.empty()) pairs_ = FillTable(frame, layout_.encoding->table);
+                 UnitRows(mlir::cast<ir::MatrixType>(argument.getType()))) {}
+
+void Matrix::LoadTable() {
+  if (!layout_.encoding->table.empty()) pairs_ = FillTable(*frame_, layout_.encoding->table);
 }
 
-Val Matrix::Exponent(Val row) const {
-  const Val start = (row - first_row_) / kPanelRows * layout_.panel_words + layout_.exponents.at;
-  return words_.Word(start + row % kPanelRows);
+Val Matrix::RangeScale(Val row) const {
+  const Val start = PanelOf(row) * layout_.panel_words + layout_.exponents.at;
+  return AsFloat((words_.Word(start + row % kPanelRows) + kExponentBias) << 23);
 }
 
-Run::Run(const Matrix& matrix, Val row, Val run)
+int Matrix::FetchedWords() const {
+  return layout_.encoding->bits + static_cast<int>(layout_.fields.size()) + (layout_.scales.bits != 0 ? 1 : 0);
+}
+
+// It loads as many words at once as lie together.
+Vals Matrix::Fetch(Val row, Val run) const {
+  const Val panel = PanelOf(row);
+  const Val lane = row % kPanelRows;
+  Vals words;
+  for (const Plane& plane : layout_.codes) {
+    const int width = std::min(plane.bits, 4);
+    const Val start = panel * (layout_.panel_words / width) + lane;
+    const Val item = start + run * kPanelRows;
+    for (int part = 0; part < plane.bits / width; ++part)
+      llvm::append_range(words, words_.Words(width, item + (plane.at + part * layout_.wide_words()) / width));
+  }
+  const auto fetch_number = [&](const Plane& plane, Val step) {
+    const int per_word = 32 / plane.bits;
+    const Val start = panel * layout_.panel_words + plane.at;
+    words.push_back(words_.Word(start + (step * kPanelRows + lane) / per_word));
+  };
+  for (const Plane& plane : layout_.fields) fetch_number(plane, run);
+  if (layout_.scales.bits != 0) fetch_number(layout_.scales, BlockOf(run));
+  return words;
+}
+
+Run::Run(const Matrix& matrix, Val row, Val run, llvm::ArrayRef<Val> fetched)
     : matrix_(matrix),
       layout_(matrix.layout_),
-      panel_((row - matrix.first_row_) / kPanelRows),
+      panel_(matrix.PanelOf(row)),
       lane_(row % kPanelRows),
-      run_(run) {
-  ReadScales();
+      run_(run),
+      codes_(fetched.take_front(layout_.encoding->bits)) {
+  ReadScales(fetched.drop_front(codes_.size()));
 }
 
-// Of a plane of numbers.
-Val Run::Item(const Plane& plane, Val step) const {
-  const Val start = panel_ * layout_.panel_words + plane.at;
-  const Val item = step * kPanelRows + lane_;
+// Of a plane of numbers, from the word that holds it.
+Val Run::Item(const Plane& plane, Val step, Val word) const {
   const int per_word = 32 / plane.bits;
-  const Val word = matrix_.words_.Word(start + item / per_word);
+  const Val item = per_word <= kPanelRows ? lane_ : step * kPanelRows + lane_;
   return Field(word, item % per_word * plane.bits, plane.bits);
 }
 
-void Run::ReadScales() {
+void Run::ReadScales(llvm::ArrayRef<Val> words) {
   const Encoding& encoding = *layout_.encoding;
   Frame& frame = *matrix_.frame_;
-  const Val block = layout_.scales.bits == 0 ? Val() : Item(layout_.scales, run_ / (encoding.block_size / kRunInputs));
+  const Val block = layout_.scales.bits == 0 ? Val() : Item(layout_.scales, matrix_.BlockOf(run_), words.back());
   const Val scale = Widen(frame, encoding.scale_format, block) * encoding.unit;
   const Val offset = encoding.has_offset ? frame.UnpackHalves(block)[1] : Float(0);
   scales_.assign(groups(), scale);
   offsets_.assign(groups(), offset);
 
   Val fields = I32(0);
-  for (const Plane& plane : layout_.fields) fields = fields | Item(plane, run_) << plane.shift;
+  for (const auto [plane, word] : llvm::zip(layout_.fields, words))
+    fields = fields | Item(plane, run_, word) << plane.shift;
   const int bits = encoding.group_scale_bits;
   for (int group = 0; group < groups() && bits != 0; ++group) {
     const int shift = group * layout_.field_bits;
@@ -98,19 +128,9 @@ void Run::ReadScales() {
   }
 }
 
-// Loads the run's codes, as many words at once as lie together.
+// A run has a word for each bit of a code, so a plane's words start at its shift.
 auto Run::WholePlanes() const {
-  std::map<int64_t, Vals> words;
-  for (const Plane& plane : layout_.codes) {
-    const int width = std::min(plane.bits, 4);
-    const Val start = panel_ * (layout_.panel_words / width);
-    const Val item = start + run_ * kPanelRows + lane_;
-    for (int part = 0; part < plane.bits / width; ++part) {
-      llvm::append_range(words[plane.at],
-                         matrix_.words_.Words(width, item + (plane.at + part * layout_.wide_words()) / width));
-    }
-  }
-  return [words](const Plane& plane, int index) { return words.at(plane.at)[index]; };
+  return [this](const Plane& plane, int index) { return codes_[plane.shift + index]; };
 }
 
 template <typename Index, typename Fetch>
@@ -128,7 +148,7 @@ Val Run::QuadBytes(Index quad, const Fetch& word) const {
 }
 
 template <typename Index, typename Fetch>
-Vals Run::QuadNumbers(Index quad, const Fetch& word) const {
+Vals Run::QuadCodes(Index quad, const Fetch& word) const {
   const Plane& plane = layout_.codes.front();
   Vals numbers;
   for (int i = 0; i < std::max(plane.bits / 8, 1); ++i) {
@@ -140,9 +160,8 @@ Vals Run::QuadNumbers(Index quad, const Fetch& word) const {
     if (format == FloatFormat::kE4M3) {
       for (const Val half : E4M3BytesAsHalves(*matrix_.frame_, bits)) numbers.push_back(half * kE4M3OverHalf);
     }
-    if (format == FloatFormat::kNone) {
-      for (const Val byte : SignedBytes(bits)) numbers.push_back(byte - bias());
-    }
+    const bool is_signed = layout_.has_signed_codes() || !layout_.encoding->table.empty();
+    if (format == FloatFormat::kNone) llvm::append_range(numbers, is_signed ? SignedBytes(bits) : UnsignedBytes(bits));
   }
   return numbers;
 }
@@ -165,9 +184,13 @@ Vals Run::UnbiasedBytes() const {
   return bytes;
 }
 
-Val Run::Scaled(Val number, Val scale, Val offset) const {
-  if (!layout_.encoding->has_blocks()) return number;
-  return has_offset() ? FusedMultiplyAdd(scale, number, offset) : scale * number;
+Val Run::Scaled(Val code, Val scale, Val offset) const {
+  if (!layout_.encoding->has_blocks()) return code;
+  if (has_offset()) return FusedMultiplyAdd(scale, bias() == 0 ? code : code - bias(), offset);
+  if (bias() == 0) return scale * code;
+  // A power of two times the scale is exact, so this rounds once, as scale * (code - bias) does.
+  GEMCUT_CHECK(std::has_single_bit(static_cast<unsigned>(bias())));
+  return FusedMultiplyAdd(scale, code, scale * -bias());
 }
 
 Vals Run::Weights() const {
@@ -175,7 +198,7 @@ Vals Run::Weights() const {
   Vals weights;
   for (int quad = 0; quad < kQuadsPerRun; ++quad) {
     const int group = quad * groups() / kQuadsPerRun;
-    for (const Val number : QuadNumbers(quad, word)) weights.push_back(Scaled(number, scales_[group], offsets_[group]));
+    for (const Val number : QuadCodes(quad, word)) weights.push_back(Scaled(number, scales_[group], offsets_[group]));
   }
   return weights;
 }
@@ -200,7 +223,7 @@ Val Run::Weight(Val index) const {
     const Val part = item + i / 4 * layout_.wide_words();
     return matrix_.words_.Word(part + i % 4);
   };
-  const Vals numbers = QuadNumbers(index / 4, word);
+  const Vals numbers = QuadCodes(index / 4, word);
   const Val number = Pick(numbers, index % 4);
   const Val group = index / (kRunInputs / groups());
   const Val scale = Pick(scales_, group);

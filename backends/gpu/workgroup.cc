@@ -5,8 +5,8 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/status.h"
 
@@ -54,19 +54,22 @@ mlir::Operation* AddFunction(mlir::Operation* module, int threads) {
   return function;
 }
 
-Val LoadMatrix(int size, const char* operand, const Memory& memory, Val index, int64_t stride,
-               mlir::UnitAttr by_columns) {
-  const auto type =
-      ops::MMAMatrixType::get({size, size}, mlir::getElementTypeOrSelf(ElementOf(memory.shared())), operand);
-  return Val(Create<ops::SubgroupMmaLoadMatrixOp>(type, memory.shared(), mlir::ValueRange(ToIndex(index)),
-                                                  Builder().getIndexAttr(stride), by_columns));
-}
-
 }  // namespace
 
 void LoadDialects(mlir::MLIRContext& context) {
   kernel::LoadDialects(context);
   context.loadDialect<ops::GPUDialect, mlir::memref::MemRefDialect>();
+}
+
+Vals Either(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise) {
+  const auto yielding = [](llvm::function_ref<Vals()> arm) {
+    return [arm](mlir::OpBuilder&, mlir::Location) {
+      Create<mlir::scf::YieldOp>(llvm::map_to_vector(arm(), [](Val x) { return x.value(); }));
+    };
+  };
+  const mlir::ValueRange results =
+      Create<mlir::scf::IfOp>(condition.value(), yielding(then), yielding(otherwise)).getResults();
+  return {results.begin(), results.end()};
 }
 
 Val NativeExp(Val x) { return Val(Create<mlir::math::ExpOp>(x.value())); }
@@ -78,6 +81,7 @@ mlir::Value Memory::View(int lanes, bool writes) const {
 Vals Memory::Words(int count, Val index) const {
   const mlir::Value array = View(count, /*writes=*/false);
   const int lanes = LanesOf(ElementOf(array));
+  GEMCUT_CHECK(count % lanes == 0);
   Vals words;
   for (int i = 0; i < count / lanes; ++i) {
     const Val at = count == lanes ? index : index * (count / lanes) + i;
@@ -97,16 +101,14 @@ void Memory::Store(Val index, const Vals& values) const {
   const auto count = static_cast<int>(values.size());
   const mlir::Value array = View(count, /*writes=*/true);
   const mlir::Type element = ElementOf(array);
-  const mlir::Type scalar = mlir::getElementTypeOrSelf(element);
-  const auto stored = llvm::map_to_vector(
-      values, [&](Val x) { return (scalar.isF16() ? Convert(scalar, x) : Bitcast(scalar, x)).value(); });
-  if (element != scalar) {
-    const mlir::Value vector = Create<mlir::vector::FromElementsOp>(element, mlir::ValueRange(stored));
-    Create<mlir::memref::StoreOp>(vector, array, mlir::ValueRange(ToIndex(index)));
-    return;
-  }
-  for (int i = 0; i < count; ++i) {
-    Create<mlir::memref::StoreOp>(stored[i], array, mlir::ValueRange(ToIndex(count == 1 ? index : index * count + i)));
+  const int lanes = LanesOf(element);
+  GEMCUT_CHECK(count % lanes == 0);
+  const auto words = llvm::map_to_vector(values, [](Val x) { return AsBits(x).value(); });
+  for (int i = 0; i < count / lanes; ++i) {
+    const mlir::ValueRange part = mlir::ValueRange(words).slice(i * lanes, lanes);
+    const mlir::Value stored = lanes == 1 ? part.front() : Create<mlir::vector::FromElementsOp>(element, part);
+    const Val at = count == lanes ? index : index * (count / lanes) + i;
+    Create<mlir::memref::StoreOp>(stored, array, mlir::ValueRange(ToIndex(at)));
   }
 }
 
@@ -129,7 +131,8 @@ Workgroup::Workgroup(mlir::ModuleOp code, const std::string& name, Abilities abi
   const mlir::IntegerAttr no_bound;
   subgroup_size_ =
       abilities_.subgroup_size != 0 ? I32(abilities_.subgroup_size) : FromIndex(Create<ops::SubgroupSizeOp>(no_bound));
-  const Val first = FromIndex(Create<ops::SubgroupIdOp>(no_bound)) * subgroup_size_;
+  subgroup_ = FromIndex(Create<ops::SubgroupIdOp>(no_bound));
+  const Val first = subgroup_ * subgroup_size_;
   thread_ = first + FromIndex(Create<ops::LaneIdOp>(no_bound));
 }
 
@@ -165,13 +168,14 @@ mlir::Value Workgroup::BufferView(int binding, int lanes, bool writes) {
   return view = function.getArgument(last);
 }
 
-Memory Workgroup::Shared(const std::string& name, int64_t count, kernel::Type element) {
-  const mlir::MemRefType type = ArrayType(count, element, ops::AddressSpace::Workgroup);
+// Drivers lay the arrays end to end, and matrices need them to start at multiples of 16 bytes.
+Memory Workgroup::Shared(const std::string& name, int64_t count, int lanes) {
+  const int64_t words = RoundUp(count * lanes, 4);
+  const mlir::MemRefType type = ArrayType(words / lanes, Int(32, lanes == 1 ? 0 : lanes), ops::AddressSpace::Workgroup);
   mlir::Value& array = shared_[name.empty() ? std::to_string(shared_.size()) : name];
   if (!array) {
     array = mlir::cast<ops::GPUFuncOp>(function_).addWorkgroupAttribution(type, function_->getLoc());
-    shared_bytes_ +=
-        RoundUp(count * LanesOf(element) * mlir::getElementTypeOrSelf(element).getIntOrFloatBitWidth() / 8, 16);
+    shared_bytes_ += 4 * words;
   }
   GEMCUT_CHECK(array.getType() == type);
   Memory memory;
@@ -206,6 +210,8 @@ Vals Workgroup::UnpackHalves(Val word) {
   return {Lane(pair, 0), Lane(pair, 1)};
 }
 
+Val Workgroup::PackHalves(Val low, Val high) { return CallBuiltIn(kPackHalves, Int(32), {low, high}); }
+
 Val Workgroup::Dot4(Val a, Val b) {
   if (abilities_.integer_dot) {
     has_dot_ = true;
@@ -227,37 +233,10 @@ schema::ShaderT Workgroup::Describe() const {
   shader.subgroups = abilities_.subgroups;
   shader.subgroup_size = abilities_.subgroup_size;
   shader.integer_dot = has_dot_;
-  if (const int size = abilities_.matrix_size; size != 0)
-    shader.matrices = std::make_unique<schema::MatrixShape>(size, size, size, false);
+  if (const auto& shape = abilities_.matrices) {
+    shader.matrices = std::make_unique<schema::MatrixShape>(shape->m, shape->n, shape->k, shape->bits() == 8);
+  }
   return shader;
-}
-
-Val matrices::Zeros(int size) {
-  return Val(Create<ops::SubgroupMmaConstantMatrixOp>(ops::MMAMatrixType::get({size, size}, kernel::F32(), "COp"),
-                                                      Float(0).value()));
-}
-
-Val matrices::LoadLeft(int size, const Memory& rows, Val index, int64_t stride) {
-  return LoadMatrix(size, "AOp", rows, index, stride, nullptr);
-}
-
-Val matrices::LoadRight(int size, const Memory& columns, Val index, int64_t stride) {
-  return LoadMatrix(size, "BOp", columns, index, stride, Builder().getUnitAttr());
-}
-
-Val matrices::LoadRightByRows(int size, const Memory& rows, Val index, int64_t stride) {
-  return LoadMatrix(size, "BOp", rows, index, stride, nullptr);
-}
-
-Val matrices::MultiplyAdd(Val left, Val right, Val sums) {
-  const mlir::UnitAttr untransposed;
-  return Val(Create<ops::SubgroupMmaComputeOp>(sums.type(), left.value(), right.value(), sums.value(), untransposed,
-                                               untransposed));
-}
-
-void matrices::Store(const Memory& rows, Val index, int64_t stride, Val sums) {
-  Create<ops::SubgroupMmaStoreMatrixOp>(sums.value(), rows.shared(), mlir::ValueRange(ToIndex(index)),
-                                        Builder().getIndexAttr(stride), mlir::UnitAttr());
 }
 
 }  // namespace gemcut::gpu

@@ -159,7 +159,7 @@ class Printer {
   void Statement(mlir::Operation* op) {
     llvm::TypeSwitch<mlir::Operation*>(op)
         .Case<mlir::scf::ForOp, mlir::scf::IfOp, ops::SubgroupMmaLoadMatrixOp, ops::SubgroupMmaStoreMatrixOp,
-              ops::SubgroupMmaComputeOp>([&](auto known) { Write(known); })
+              ops::SubgroupMmaComputeOp, ops::SubgroupMmaElementwiseOp>([&](auto known) { Write(known); })
         .Case([&](mlir::arith::ConstantOp constant) { Define(constant, Literal(constant.getValue())); })
         .Case([&](mlir::vector::ExtractOp lane) {
           Define(lane, Cat(Name(lane.getSource()), ".", std::string(1, "xyzw"[lane.getStaticPosition()[0]])));
@@ -202,12 +202,12 @@ class Printer {
     Line("}");
   }
 
-  // The pointer to a matrix in an array of scalars or vectors, and its scalars in a row.
+  // The pointer to a matrix of floats in an array of words or vectors of them, and its floats in a row.
   std::string Place(mlir::Value array, mlir::Value index, const llvm::APInt& stride) {
-    mlir::Type element = mlir::cast<mlir::MemRefType>(array.getType()).getElementType();
-    const auto vector = mlir::dyn_cast<mlir::VectorType>(element);
-    return Cat("(threadgroup ", TypeName(vector ? vector.getElementType() : element), "*)(", Name(array), " + ",
-               Name(index), "), ", stride.getZExtValue() * (vector ? vector.getNumElements() : 1));
+    const auto type = mlir::cast<mlir::MemRefType>(array.getType());
+    const auto vector = mlir::dyn_cast<mlir::VectorType>(type.getElementType());
+    return Cat(type.hasStaticShape() ? "(threadgroup" : "(const device", " float*)(", Name(array), " + ", Name(index),
+               "), ", stride.getZExtValue() * (vector ? vector.getNumElements() : 1));
   }
 
   void Write(ops::SubgroupMmaLoadMatrixOp load) {
@@ -225,6 +225,15 @@ class Printer {
     Declare(product);
     Line("simdgroup_multiply_accumulate(", Name(product), ", ", Name(product.getOpA()), ", ", Name(product.getOpB()),
          ", ", Name(product.getOpC()), ");");
+  }
+
+  // Each of a SIMD-group's 32 threads has two of the 64 elements.
+  void Write(ops::SubgroupMmaElementwiseOp op) {
+    Declare(op);
+    for (const char* element : {".thread_elements()[0]", ".thread_elements()[1]"}) {
+      Line(Name(op), element, " = ", Name(op.getOperand(0)), element,
+           op.getOpType() == ops::MMAElementwiseOp::ADDF ? " + " : " * ", Name(op.getOperand(1)), element, ";");
+    }
   }
 
   llvm::DenseMap<mlir::Value, std::string> names_;

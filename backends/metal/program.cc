@@ -15,13 +15,12 @@ constexpr std::string_view kArithmetic = R"(#pragma clang diagnostic ignored "-W
 )";
 
 gpu::Tiers MetalTiers() {
-  const gpu::Abilities simd = {
-      .name = "simd", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true, .subgroup_size = 32};
-  gpu::Abilities matrices = simd;
+  const gpu::Tier simd = {
+      {.name = "simd", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true, .subgroup_size = 32}, {{64, 16}}};
+  gpu::Tier matrices = simd;
   matrices.name = "matrices";
-  matrices.threads = 128;
-  matrices.matrix_size = 8;
-  matrices.float_matrices = true;
+  matrices.matrices = {8, 8, 8, gpu::MatrixShape::Factors::kF32};
+  matrices.tiles = {{64, 32}, {32, 32}};
   return {.general = {simd}, .matrices = {matrices}};
 }
 

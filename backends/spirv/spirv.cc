@@ -3,18 +3,15 @@
 #include "backends/spirv/spirv.h"
 
 #include "backends/gpu/workgroup.h"
+#include "backends/spirv/patterns.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/GPUToSPIRV/GPUToSPIRV.h"
 #include "mlir/Conversion/MemRefToSPIRV/MemRefToSPIRV.h"
 #include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
 #include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Target/SPIRV/Serialization.h"
 
 namespace gemcut::gpu {
@@ -24,7 +21,7 @@ namespace spirv = mlir::spirv;
 using spirv::Capability;
 using spirv::StorageClass;
 
-spirv::VerCapExtAttr Requirements(mlir::MLIRContext* context, const schema::ShaderT& shader) {
+spirv::VerCapExtAttr Requirements(mlir::MLIRContext* context, const schema::ShaderT& shader, bool packs_halves) {
   std::vector capabilities = {Capability::Shader};
   std::vector extensions = {spirv::Extension::SPV_KHR_storage_buffer_storage_class};
   if (shader.subgroups)
@@ -33,57 +30,18 @@ spirv::VerCapExtAttr Requirements(mlir::MLIRContext* context, const schema::Shad
     llvm::append_values(capabilities, Capability::DotProduct, Capability::DotProductInput4x8BitPacked);
     extensions.push_back(spirv::Extension::SPV_KHR_integer_dot_product);
   }
+  if (packs_halves) {
+    llvm::append_values(capabilities, Capability::Float16, Capability::RoundingModeRTE);
+    extensions.push_back(spirv::Extension::SPV_KHR_float_controls);
+  }
   if (shader.matrices != nullptr) {
-    llvm::append_values(capabilities, Capability::Float16, Capability::CooperativeMatrixKHR,
-                        Capability::VulkanMemoryModel);
+    if (shader.matrices->integers()) capabilities.push_back(Capability::Int8);
+    llvm::append_values(capabilities, Capability::CooperativeMatrixKHR, Capability::VulkanMemoryModel);
     llvm::append_values(extensions, spirv::Extension::SPV_KHR_cooperative_matrix,
                         spirv::Extension::SPV_KHR_vulkan_memory_model);
   }
   return spirv::VerCapExtAttr::get(spirv::Version::V_1_3, capabilities, extensions, context);
 }
-
-// MLIR's pattern wants the size of a subgroup as a constant.
-struct ConvertShuffle : mlir::OpConversionPattern<mlir::gpu::ShuffleOp> {
-  ConvertShuffle(const mlir::TypeConverter& types, mlir::MLIRContext* context)
-      : OpConversionPattern(types, context, /*benefit=*/2) {}
-
-  mlir::LogicalResult matchAndRewrite(mlir::gpu::ShuffleOp op, OpAdaptor operands,
-                                      mlir::ConversionPatternRewriter& rewriter) const override {
-    const mlir::Value value = spirv::GroupNonUniformShuffleXorOp::create(rewriter, op.getLoc(), spirv::Scope::Subgroup,
-                                                                         operands.getValue(), operands.getOffset());
-    rewriter.replaceOp(op, {value, spirv::ConstantOp::getOne(rewriter.getI1Type(), op.getLoc(), rewriter)});
-    return mlir::success();
-  }
-};
-
-// MLIR's patterns would choose OpenCL's instructions.
-template <typename From, typename To>
-struct ConvertMath : mlir::OpConversionPattern<From> {
-  using mlir::OpConversionPattern<From>::OpConversionPattern;
-
-  mlir::LogicalResult matchAndRewrite(From op, From::Adaptor adaptor,
-                                      mlir::ConversionPatternRewriter& rewriter) const override {
-    rewriter.replaceOpWithNewOp<To>(op, op.getType(), adaptor.getOperands());
-    return mlir::success();
-  }
-};
-
-struct ConvertBuiltInCall : mlir::OpConversionPattern<mlir::func::CallOp> {
-  using OpConversionPattern::OpConversionPattern;
-
-  mlir::LogicalResult matchAndRewrite(mlir::func::CallOp call, OpAdaptor adaptor,
-                                      mlir::ConversionPatternRewriter& rewriter) const override {
-    const mlir::ValueRange operands = adaptor.getOperands();
-    if (call.getCallee() == llvm::StringRef(gpu::kDot4)) {
-      const auto packed =
-          rewriter.getAttr<spirv::PackedVectorFormatAttr>(spirv::PackedVectorFormat::PackedVectorFormat4x8Bit);
-      rewriter.replaceOpWithNewOp<spirv::SDotOp>(call, call.getType(0), operands[0], operands[1], packed);
-    } else {
-      rewriter.replaceOpWithNewOp<spirv::FunctionCallOp>(call, call.getResultTypes(), operands, call->getAttrs());
-    }
-    return mlir::success();
-  }
-};
 
 // A stand-in whose calls WithUnpackHalves replaces. Its body is there to import GLSL's instructions.
 void AddUnpackHalves(mlir::OpBuilder builder, mlir::func::FuncOp declared) {
@@ -92,21 +50,6 @@ void AddUnpackHalves(mlir::OpBuilder builder, mlir::func::FuncOp declared) {
       spirv::FuncOp::create(builder, at, declared.getName(), declared.getFunctionType()).addEntryBlock());
   const mlir::Value zero = spirv::ConstantOp::getZero(declared.getResultTypes().front(), at, builder);
   spirv::ReturnValueOp::create(builder, at, spirv::GLFAbsOp::create(builder, at, zero));
-}
-
-// MLIR leaves a loop's results unset if it makes no round.
-void GuardEmptyLoops(mlir::Operation* function) {
-  function->walk([](mlir::scf::ForOp loop) {
-    if (loop.getNumResults() == 0 || mlir::isa<mlir::gpu::MMAMatrixType>(loop.getType(0))) return;
-    mlir::OpBuilder builder(loop->getNextNode());
-    const mlir::Value runs = builder.createOrFold<mlir::arith::CmpIOp>(loop.getLoc(), mlir::arith::CmpIPredicate::slt,
-                                                                       loop.getLowerBound(), loop.getUpperBound());
-    if (mlir::matchPattern(runs, mlir::m_One())) return;
-    for (auto [result, initial] : llvm::zip(loop.getResults(), loop.getInitArgs())) {
-      auto guarded = mlir::arith::SelectOp::create(builder, loop.getLoc(), runs, result, initial);
-      result.replaceAllUsesExcept(guarded, guarded);
-    }
-  });
 }
 
 // Makes a global variable of each of the kernel's arrays, and moves its body into a function without arguments.
@@ -144,9 +87,7 @@ spirv::FuncOp MoveKernel(mlir::gpu::GPUFuncOp kernel, const schema::ShaderT& sha
 mlir::LogicalResult ConvertOps(spirv::FuncOp main, const mlir::SPIRVTypeConverter& types) {
   mlir::RewritePatternSet patterns(main.getContext());
   mlir::ScfToSPIRVContext loops;
-  patterns.add<ConvertShuffle, ConvertBuiltInCall>(types, main.getContext());
-  patterns.add<ConvertMath<mlir::math::ExpOp, spirv::GLExpOp>, ConvertMath<mlir::math::FmaOp, spirv::GLFmaOp>,
-               ConvertMath<mlir::math::SqrtOp, spirv::GLSqrtOp>>(types, main.getContext());
+  PopulateOwnPatterns(types, patterns);
   mlir::arith::populateArithToSPIRVPatterns(types, patterns);
   mlir::populateGPUToSPIRVPatterns(types, patterns);
   mlir::populateGpuWMMAToSPIRVCoopMatrixKHRConversionPatterns(types, patterns);
@@ -156,18 +97,20 @@ mlir::LogicalResult ConvertOps(spirv::FuncOp main, const mlir::SPIRVTypeConverte
   mlir::ConversionTarget target(*main.getContext());
   target.addLegalDialect<spirv::SPIRVDialect>();
   target.addLegalOp<mlir::UnrealizedConversionCastOp>();
-  if (mlir::failed(mlir::applyFullConversion(main, target, std::move(patterns)))) return mlir::failure();
+  const mlir::ConversionConfig in_place = {.allowPatternRollback = false};  // Which is quicker.
+  if (mlir::failed(mlir::applyFullConversion(main, target, std::move(patterns), in_place))) return mlir::failure();
   llvm::SmallVector<mlir::UnrealizedConversionCastOp> casts;
   main.walk([&](mlir::UnrealizedConversionCastOp cast) { casts.push_back(cast); });
   mlir::reconcileUnrealizedCasts(casts);
   return mlir::success();
 }
 
-// A driver may neither reorder nor contract arithmetic: emitters say where they want a fused multiply-add. Barriers
-// order what the counters guard, so those need no ordering of their own.
+// A driver may neither reorder nor contract arithmetic, but for that on matrices: emitters say where they want a fused
+// multiply-add. Barriers order what the counters guard, so those need no ordering of their own.
 void Tighten(mlir::Operation* op, bool marks_arithmetic) {
   mlir::Builder builder(op);
-  if (marks_arithmetic && mlir::isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp, spirv::GLFmaOp>(op)) {
+  if (marks_arithmetic && mlir::isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp, spirv::GLFmaOp>(op) &&
+      !mlir::isa<spirv::CooperativeMatrixType>(op->getResult(0).getType())) {
     op->setAttr("no_contraction", builder.getUnitAttr());
   }
   if (auto add = mlir::dyn_cast<spirv::AtomicIAddOp>(op)) add.setSemantics(spirv::MemorySemantics::None);
@@ -186,7 +129,7 @@ void ShareExplicitly(mlir::Operation* op) {
               spirv::MemoryAccessAttr::get(op->getContext(), spirv::MemoryAccess::NonPrivatePointer));
 }
 
-void AddEntryPoint(spirv::ModuleOp module, spirv::FuncOp main, int threads) {
+void AddEntryPoint(spirv::ModuleOp module, spirv::FuncOp main, int threads, bool packs_halves) {
   auto builder = mlir::OpBuilder::atBlockEnd(module.getBody());
   llvm::SmallVector<mlir::Attribute> inputs;
   for (auto global : module.getOps<spirv::GlobalVariableOp>()) {
@@ -194,6 +137,8 @@ void AddEntryPoint(spirv::ModuleOp module, spirv::FuncOp main, int threads) {
   }
   spirv::EntryPointOp::create(builder, main.getLoc(), spirv::ExecutionModel::GLCompute, main, inputs);
   spirv::ExecutionModeOp::create(builder, main.getLoc(), main, spirv::ExecutionMode::LocalSize, {threads, 1, 1});
+  if (packs_halves)
+    spirv::ExecutionModeOp::create(builder, main.getLoc(), main, spirv::ExecutionMode::RoundingModeRTE, {16});
 }
 
 }  // namespace
@@ -202,7 +147,8 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
                                               bool marks_arithmetic) {
   mlir::MLIRContext* context = kernel->getContext();
   context->loadDialect<spirv::SPIRVDialect>();
-  const spirv::VerCapExtAttr requirements = Requirements(context, shader);
+  const bool packs_halves = mlir::SymbolTable::lookupSymbolIn(kernel, gpu::kPackHalves) != nullptr;
+  const spirv::VerCapExtAttr requirements = Requirements(context, shader, packs_halves);
   const auto environment = spirv::TargetEnvAttr::get(requirements, spirv::getDefaultResourceLimits(context));
   mlir::SPIRVTypeConverter types(environment);
   mlir::populateMMAToSPIRVCoopMatrixTypeConversion(types);
@@ -216,7 +162,6 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
     AddUnpackHalves(mlir::OpBuilder::atBlockEnd(module.get().getBody()), mlir::cast<mlir::func::FuncOp>(declared));
   }
   auto function = mlir::cast<mlir::gpu::GPUFuncOp>(mlir::SymbolTable::lookupSymbolIn(kernel, "main"));
-  GuardEmptyLoops(function);
   spirv::FuncOp main = MoveKernel(function, shader, types, *module);
   function.erase();
 
@@ -226,7 +171,9 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
   if (mlir::failed(ConvertOps(main, types))) return failure();
   main.walk([&](mlir::Operation* op) { Tighten(op, marks_arithmetic); });
   if (shader.matrices != nullptr) main.walk(ShareExplicitly);
-  AddEntryPoint(*module, main, static_cast<int>(shader.threads));
+  AddEntryPoint(*module, main, static_cast<int>(shader.threads), packs_halves);
+  // The serializer does this as it reaches each loop, which is too late for the phis of a loop around it.
+  main.walk([](spirv::LoopOp loop) { loop.replaceAllUsesWith(loop.getMergeBlock()->back().getOperands()); });
   llvm::SmallVector<uint32_t, 0> words;
   if (mlir::failed(spirv::serialize(*module, words))) return failure();
   return WithUnpackHalves(words, gpu::kUnpackHalves);

@@ -7,18 +7,32 @@ namespace gemcut::vulkan {
 namespace {
 
 gpu::Tiers VulkanTiers() {
-  constexpr int kSharedBytes = 32 << 10;
-  const auto with_matrices = [](int size, int subgroup_size) {
-    return gpu::Abilities{.name = Cat("matrices", size),
-                          .shared_bytes = kSharedBytes,
-                          .subgroups = true,
-                          .matrix_size = size,
-                          .subgroup_size = subgroup_size};
+  using enum gpu::MatrixShape::Factors;
+  const gpu::Tier subgroups = {{.name = "subgroups", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true},
+                               {{64, 16}, {32, 16}}};
+  gpu::Tier dots = subgroups;
+  dots.name = "dots";
+  dots.integer_dot = true;
+  const auto matrices = [&](gpu::MatrixShape shape, int subgroup_size, int threads, std::vector<gpu::TileSize> tiles) {
+    gpu::Tier tier = {subgroups, std::move(tiles)};
+    tier.name =
+        Cat(shape.factors == kInt8 ? "int8_" : "f16_", shape.m, "x", shape.n, "x", shape.k, "_by", subgroup_size);
+    tier.threads = threads;
+    tier.subgroup_size = subgroup_size;
+    tier.matrices = shape;
+    return tier;
   };
-  const gpu::Abilities subgroups = {
-      .name = "subgroups", .threads = 256, .shared_bytes = kSharedBytes, .subgroups = true, .integer_dot = true};
-  // The first matrices are NVIDIA's and AMD's, and the second are lavapipe's.
-  return {.general = {subgroups, gpu::Abilities()}, .matrices = {with_matrices(16, 32), with_matrices(8, 8)}};
+  return {.general = {dots, subgroups, {gpu::Abilities(), {{32, 16}}}},
+          .matrices = {
+              matrices({16, 16, 16, kF16}, 32, 256, {{128, 32}, {128, 64}, {64, 32}, {32, 32}}),  // NVIDIA and AMD.
+              matrices({16, 16, 16, kF16}, 64, 256, {{128, 32}}),                                 // AMD.
+              matrices({8, 16, 16, kF16}, 16, 512, {{128, 16}, {32, 16}}),                        // Intel, from Xe2 on.
+              matrices({8, 8, 8, kF16}, 8, 128, {{64, 32}}),                                      // lavapipe.
+              matrices({16, 16, 32, kInt8}, 32, 256, {{64, 32}}),                                 // NVIDIA.
+              matrices({16, 16, 16, kInt8}, 32, 256, {{64, 32}}),                                 // AMD.
+              matrices({8, 16, 32, kInt8}, 16, 256, {{64, 16}}),                                  // Intel.
+              matrices({8, 8, 8, kInt8}, 8, 128, {{64, 32}}),                                     // lavapipe.
+          }};
 }
 
 absl::StatusOr<std::string> ToBytes(mlir::Operation* kernel, const schema::ShaderT& shader) {

@@ -56,6 +56,50 @@ TEST_P(Kernels, APromptsRowsAttendWhole) {
   EXPECT_FALSE(Ran("prefill", "attention_parts"));
 }
 
+TEST_P(LargeKernels, WorkgroupsSplitThePagesOfAPrompt) {
+  // Wide enough for matrices, and not a whole number of their slices.
+  Add("prefill", ForAllRows(m, RandomAttention(m, {1, 3, 72, 0, "f16"})), {.lengths = {290, 1, 67}});
+  Add("embed", ForAllRows(m, RandomAttention(m, {2, 1, 64, 150, "i8", 2})), {.lengths = {290}});
+  CheckAll("matrices");
+  EXPECT_FALSE(Ran("prefill", "attention_parts"));
+}
+
+TEST_P(LargeKernels, WideHeadsTakeKeysAndValuesOfAnyScale) {
+  constexpr int64_t kSize = 64;
+  // Each token's key and value have a scale of their own, far outside the range of f16.
+  const auto scaled = [&](int least, int most) {
+    std::vector<float> values = m.Uniform(ModuleText::kTokens * kSize);
+    for (int64_t token = 0; token < ModuleText::kTokens; ++token) {
+      const int exponent = m.Between(least, most);
+      for (float& value : std::span(values).subspan(token * kSize, kSize)) value = std::ldexp(value, exponent);
+    }
+    return m.Reshape(m.Input(kSize, values), 1);
+  };
+  for (const auto& [element, sign] : {std::pair{"f32", 1}, {"i8", -1}, {"f8E4M3FN", 1}}) {
+    m.Clear();
+    const Term queries = scaled(-40 * sign - 2, -40 * sign + 1);
+    const Term keys = scaled(40 * sign - 6, 40 * sign);
+    const Term values = scaled(-50 * sign - 3, -50 * sign);
+    Add(element, m.Reshape(m.Attend(queries, keys, values, {1, 1, kSize, 0, element}), 0), {.lengths = {140}});
+  }
+  CheckAll("matrices");
+}
+
+TEST_P(LargeKernels, ANaNSpoilsOnlyTheRowsThatSeeIt) {
+  constexpr int64_t kSize = 64;
+  std::vector<float> values = m.Uniform(ModuleText::kTokens * kSize);
+  for (const int64_t token : {40, 200}) std::ranges::fill(std::span(values).subspan(token * kSize, kSize), NAN);
+  for (const char* element : {"f16", "i8"}) {
+    m.Clear();
+    const Term x = m.Reshape(m.Input(kSize), 1);
+    const Term damaged = m.Reshape(m.Input(kSize, values), 1);
+    const Shape shape = {1, 1, kSize, 20, element};
+    Add(Cat(element, " keys"), m.Reshape(m.Attend(x, damaged, x, shape), 0), {.lengths = {150, 1, 149}});
+    Add(Cat(element, " values"), m.Reshape(m.Attend(x, x, damaged, shape), 0), {.lengths = {150, 1, 149}});
+  }
+  CheckAll("matrices");
+}
+
 TEST_P(CpuKernels, KeysGiveTheSameBitsSplitAsWhole) {
   const Shape shape = {6, 1, 8, 0, "f16"};  // Three parts, of two pages each.
   const Term queries = m.Reshape(m.Input(48), 6);

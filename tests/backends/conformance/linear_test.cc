@@ -57,6 +57,28 @@ TEST_P(Kernels, MergedPartsKeepTheirOwnEncodingsAndWidths) {
   CheckAll();
 }
 
+TEST_P(LargeKernels, WorkgroupsSplitTheInputsOfANarrowMatrix) {
+  // An odd number of runs, which no split or step divides.
+  constexpr int64_t kColumns = 35 * 32;
+  Term x = m.InputClearOfTies(kColumns);
+  const Term residual = m.Input(70);
+  Add("blocks", m.Binary("add", m.Linear(x, m.Matrix("q4_1", 70, kColumns)), residual));
+  m.Clear();
+  x = m.Input(kColumns + 3);
+  const Term gate = m.Unary("silu", m.Linear(x, m.Matrix("f16", 45, kColumns + 3)));
+  Add("gated floats", m.Binary("mul", gate, m.Linear(x, m.Matrix("bf16", 45, kColumns + 3))));
+  CheckAll("matrices");
+}
+
+TEST_P(Kernels, AnEpilogueMayJoinManyParts) {
+  const Term x = m.InputClearOfTies(64);
+  Term sum = m.Input(40);
+  const std::vector<Term> matrices = {m.Matrix("q4_0", 40, 64), m.Matrix("iq4_nl", 40, 64), m.Matrix("q5_1", 40, 64)};
+  for (const Term& part : m.Linear(x, matrices)) sum = m.Binary("add", sum, part);
+  Add("three", sum);
+  CheckAll("least");
+}
+
 TEST_P(Kernels, EpiloguesFinishALinear) {
   constexpr int64_t kColumns = 96;
   const auto project = [&](const Term& x, const char* encoding, int64_t outputs) {

@@ -1,0 +1,10 @@
+// The conversions to SPIR-V that MLIR lacks, or does worse for drivers. They take precedence over its own.
+#pragma once
+
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace gemcut::gpu {
+
+void PopulateOwnPatterns(const mlir::TypeConverter& types, mlir::RewritePatternSet& patterns);
+
+}  // namespace gemcut::gpu

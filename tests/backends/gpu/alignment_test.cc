@@ -1,0 +1,45 @@
+#include "backends/gpu/alignment.h"
+
+#include "backends/gpu/workgroup.h"
+#include "tests/backends/support.h"
+
+namespace gemcut::gpu {
+namespace {
+
+// A shader that loads a matrix of f16 from the second of two shared arrays of words. `%i` counts in steps of four.
+absl::Status CheckLoad(int words_before, const std::string& index, int stride) {
+  LoadDialects(*TestContext());
+  const std::string shared = "xi32, #gpu.address_space<workgroup>>";
+  Module module = Parse(Cat("gpu.module @planted { gpu.func @main(%n: index) workgroup(%before: memref<", words_before,
+                            shared, ", %tile: memref<1024", shared, ") kernel {\n", R"(
+      %c0 = arith.constant 0 : index
+      %c2 = arith.constant 2 : index
+      %c4 = arith.constant 4 : index
+      scf.for %i = %c0 to %n step %c4 {
+        %at = )",
+                            index, R"( : index
+        %matrix = gpu.subgroup_mma_load_matrix %tile[%at] {leadDimension = )",
+                            stride, " : index} : memref<1024", shared,
+                            R"( -> !gpu.mma_matrix<16x16xf16, "AOp">
+      }
+      gpu.return
+    }})"));
+  return CheckMatrixAlignment(&module->getBody()->front());
+}
+
+TEST(Alignment, AMatrixAtAMultipleOf16BytesIsAccepted) {
+  EXPECT_TRUE(CheckLoad(4, "arith.addi %i, %c4", 20).ok());
+  EXPECT_TRUE(CheckLoad(8, "arith.muli %n, %c4", 0).ok());
+}
+
+TEST(Alignment, AnyOtherIsRefused) {
+  const auto refused =
+      testing::Property(&absl::Status::ToString, testing::HasSubstr("planted may load or store a misaligned"));
+  EXPECT_THAT(CheckLoad(1, "arith.addi %i, %c4", 20), refused);
+  EXPECT_THAT(CheckLoad(4, "arith.addi %i, %c2", 20), refused);
+  EXPECT_THAT(CheckLoad(4, "arith.muli %n, %c2", 20), refused);
+  EXPECT_THAT(CheckLoad(4, "arith.addi %i, %c4", 18), refused);
+}
+
+}  // namespace
+}  // namespace gemcut::gpu
