@@ -25,7 +25,7 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: install debs wheel test-packages fuzz gpu-kit test-gpu-kit
+.PHONY: install debs wheel test-packages fuzz gpu-kit test-gpu-kit test-drivers
 .PHONY: all arm demo bench-formats test test-long test-gpus test-slow test-threads soak lint format sanitize clean configure everything
 .NOTPARALLEL:
 
@@ -77,6 +77,13 @@ test-gpus: setup-test everything
 	  build/tests/conformance_test --gtest_brief=1 --gtest_filter='*/vulkan:*/metal'
 	.venv/bin/pytest tests/gpus -n $(JOBS)
 
+# LLAMA_BENCH adds llama.cpp's own counts, and DRIVERS_FLAGS can pick chips and models.
+test-drivers: setup-test configure
+	tools/mesa_drivers.sh build-drivers
+	cmake --build build -j $(JOBS) --target gemcut gemcut-compile gemcut-random-gguf compile-shaders
+	@PYTHONPATH=tools/bench .venv/bin/python tests/gpus/drivers/report.py --jobs $(JOBS) $(DRIVERS_FLAGS) \
+	  $(if $(LLAMA_BENCH),--llama-bench "$(LLAMA_BENCH)")
+
 test-packages: setup-test debs wheel
 	.venv/bin/pytest tests/tools/package/test_packages.py
 
@@ -117,7 +124,7 @@ sanitize: setup-sanitize
 	$(CTEST) --test-dir build-sanitize
 
 clean:
-	rm -rf build build-arm build-fuzz build-sanitize build-threads build-vulkan build-wheel dist
+	rm -rf build build-arm build-drivers build-fuzz build-sanitize build-threads build-vulkan build-wheel dist
 
 configure:
 	$(CONFIGURE) -B build -DCMAKE_CXX_FLAGS_RELEASE="-O2 -Xclang -fno-pch-timestamp" -DGEMCUT_COMPILER=ON

@@ -19,7 +19,7 @@ check_types() {
   local folder status=0
   while read -r folder; do
     .venv/bin/mypy --no-error-summary "$folder"/*.py || status=1
-  done < <(find runtime tools tests/fixtures -name '*.py' -exec dirname {} + | sort -u)
+  done < <(find runtime tools tests/fixtures tests/gpus/drivers -name '*.py' -exec dirname {} + | sort -u)
   return $status
 }
 
@@ -42,7 +42,7 @@ case ${1:-} in
     run clang-format clang-format-22 --dry-run --Werror "${cpp[@]}"
     run includes .venv/bin/python tools/check_includes.py
     run "op reference" .venv/bin/python tools/op_reference.py --check
-    run shellcheck shellcheck .ci/run tools/*.sh tests/gpus/kit/{run,*.sh} tools/package/completions/*.bash
+    run shellcheck shellcheck .ci/run tools/*.sh tests/gpus/kit/{run,*.sh} tests/gpus/drivers/*.sh tools/package/completions/*.bash
     run ruff .venv/bin/ruff check --quiet
     run "ruff format" .venv/bin/ruff format --quiet --diff
     run mypy check_types

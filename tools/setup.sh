@@ -12,7 +12,7 @@ debian=(
   libcurl4-openssl-dev libssl-dev libmicrohttpd-dev ca-certificates
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
-debian_for_tests=(python3-venv qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium golang-go zsh fish curl)
+debian_for_tests=(python3-venv libdrm-dev qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium golang-go zsh fish curl)
 homebrew=(
   cmake ninja ccache pkgconf llvm@22 lld@22 lit abseil cli11 nlohmann-json flatbuffers xxhash pcre2 utf8proc libedit
   vulkan-headers vulkan-volk spirv-cross curl openssl@3 libmicrohttpd googletest cpp-httplib zstd
@@ -107,3 +107,5 @@ else
 fi
 ((${#python[@]} == 0)) || install_python_packages "${python[@]}"
 [[ $1 != test || $(uname) == Darwin ]] || install_newer_vulkan
+[[ $1 != test || $(uname) == Darwin ]] || tools/mesa_drivers.sh build-drivers ||
+  echo "setup: the tests of real drivers' compilers will be skipped" >&2

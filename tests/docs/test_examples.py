@@ -113,7 +113,19 @@ def test_the_debugging_case(gemcut, smollm2, scratch):
 
 
 # These build gemcut, need a peer or transformers, or run until they are stopped. Other tests cover what they can.
-ELSEWHERE = ("make ", "cmake ", "tools/", "build/bin/", "llama-", "serve run", "gemcut serve", "curl ", "cc ", "go ")
+ELSEWHERE = (
+    "make ",
+    "cmake ",
+    "tools/",
+    ".venv/",
+    "build/bin/",
+    "llama-",
+    "serve run",
+    "gemcut serve",
+    "curl ",
+    "cc ",
+    "go ",
+)
 IN_PLACE = {"[PROMPT]": "Hello", "vulkan:1": "vulkan:0", "git diff": "echo a", "remove NAME": "remove --all"}
 
 

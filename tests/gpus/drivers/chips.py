@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hot_loops import Executed, hot_loops
+from hot_loops import Executed, UnmatchedLoops, hot_loops
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
@@ -85,8 +85,8 @@ class Shader:
     def hot_loops(self) -> Executed | None:
         try:
             return hot_loops(self.listings, self.subgroup, least_lanes=8 if self.chip == "iris-xe" else 16)
-        except ValueError as error:
-            raise ValueError(f"cannot count {self.name}, in {self.file}: {error}") from error
+        except UnmatchedLoops as error:
+            raise UnmatchedLoops(f"cannot count {self.name}, in {self.file}: {error}") from error
 
     def instructions_per_product(self, matrix_passes: int = 1) -> float | None:
         executed = self.hot_loops

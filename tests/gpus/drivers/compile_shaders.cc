@@ -75,9 +75,8 @@ json DescribeStep(int64_t rows, const schema::Target& target, const GpuTraits& g
   json step = json::array();
   for (const schema::EntryPoint* entry : *target.entry_points()) {
     if (entry->name()->string_view() != (rows == 1 ? "decode" : "prefill")) continue;
-    for (const schema::Dispatch* dispatch : *entry->dispatches()) {
-      if (RunsOnGpu(*dispatch, target)) step.push_back(Describe(*dispatch, rows, target, gpu));
-    }
+    for (const schema::Dispatch* dispatch : *entry->dispatches())
+      step.push_back(Describe(*dispatch, rows, target, gpu));
     if (entry->leader_dispatch() != nullptr) step.push_back(Describe(*entry->leader_dispatch(), rows, target, gpu));
   }
   return step;
@@ -87,8 +86,8 @@ absl::Status CompileShaders(std::span<char*> arguments) {
   if (arguments.size() < 3) return Invalid("usage: compile-shaders ARTIFACT PATTERN ROWS...");
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(arguments[1]));
   const schema::Target& target = *artifact->manifest().targets()->Get(0);
-  if (target.device()->string_view() != "vulkan") {
-    return Invalid(arguments[1], " is not for Vulkan; compile it with --device vulkan");
+  if (target.device()->string_view() != "vulkan" || !target.name()->string_view().empty()) {
+    return Invalid(arguments[1], " is not for Vulkan alone; compile it with --device vulkan --gpu-memory 100GB");
   }
   ASSIGN_OR_RETURN(const std::vector<GpuTraits> gpus, vulkan::ListGpus());
   const GpuTraits& traits = gpus.front();

@@ -1,12 +1,22 @@
 """An artifact's shaders on a chip, and the launches of its steps."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from chips import BIN, Shader, run_on
+from figures import PREFILL_ROWS, Figures, Use, count
+
+ROWS = (1, 32, PREFILL_ROWS)
+
+
+class Cache(NamedTuple):
+    heads: int
+    head_size: int
+    window: int  # 0 for a global layer.
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,12 @@ class Dispatch:
     launches: list[dict[str, int]]
 
     @property
+    def kv(self) -> Cache:
+        found = re.search(r"<(\d+)x(\d+)x\w+(?:, window (\d+))?", self.cache)
+        assert found is not None, self.cache
+        return Cache(*(int(number or 0) for number in found.groups()))
+
+    @property
     def main_launch(self) -> dict[str, int]:
         return max(
             self.launches, key=lambda one: (one["work_per_key"] * one["workgroups"], one["work"] * one["workgroups"])
@@ -35,17 +51,32 @@ class Dispatch:
 
 @dataclass
 class Compiled:
-    driver: str
+    mesa: str  # Its version.
     shaders: dict[int, Shader]  # By the numbers that launches give.
     steps: dict[int, list[Dispatch]]  # By rows.
 
+    def figures(self) -> Figures:
+        def use(dispatch: Dispatch) -> Use:
+            shader = self.shaders[dispatch.main_launch["shader"]]
+            return Use(shader, dispatch.products + dispatch.products_per_key, dispatch.matrix_passes)
 
-def compile_shaders(artifact: Path, chip: str, folder: Path, rows: Sequence[int], pattern: str = "") -> Compiled:
-    run = run_on(chip, folder, [BIN.parent / "tests" / "drivers" / "compile-shaders", artifact, pattern, *rows])
+        prefill = [dispatch for dispatch in self.steps[PREFILL_ROWS] if dispatch.rows == PREFILL_ROWS]
+        attention = defaultdict(list)
+        for dispatch in prefill:
+            if dispatch.products_per_key:
+                attention[dispatch.kv.head_size].append(use(dispatch))
+        products, decode = ([use(one) for one in step if one.products] for step in (prefill, self.steps[1]))
+        figures = count(self.shaders.values(), products, attention, decode)
+        figures.dispatches = sum(len(dispatch.launches) for dispatch in self.steps[1])
+        return figures
+
+
+def compile_shaders(artifact: Path, chip: str, folder: Path, pattern: str = "") -> Compiled:
+    run = run_on(chip, folder, [BIN.parent / "tests" / "drivers" / "compile-shaders", artifact, pattern, *ROWS])
     report: dict[str, Any] = json.loads(run.output)
     shaders = {}
     for (number, name), shader in zip(report["shaders"], run.shaders, strict=True):
         shader.name, shader.file = name, shader.file.rename(folder / f"{name}.txt")
         shaders[number] = shader
     steps = {int(rows): [Dispatch(**one) for one in step] for rows, step in report["steps"].items()}
-    return Compiled(report["driver"], shaders, steps)
+    return Compiled(re.findall(r"Mesa ([\d.]+)", report["driver"])[0], shaders, steps)

@@ -1,20 +1,21 @@
 """What the loops that hold a shader's multiply-adds execute. docs/measuring.md has the method."""
 
-import re
+import functools
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
 from control_flow import Region
 from machine_code import Instruction, bodies
-from nir import read_nir
+from nir import DOT, FLOAT, MATRIX, read_nir
 from workgroup_trace import Trace
-
-MATRIX = re.compile(r"cmat_muladd|dpas")
-DOT = re.compile(r"[su]+dot_4x8")
-FLOAT = re.compile(r"f(fma|mad|mul)")
 
 LEAST_SHARE_OF_KIND = 1 / 3  # Fewer multiplications than this are taken to apply scales.
 LEAST_SHARE_OF_LOOP = 1 / 10
+
+
+class UnmatchedLoops(Exception):
+    """The driver changed the loops too much after its last NIR."""
 
 
 @dataclass
@@ -62,6 +63,26 @@ def executed_in(region: Region, code: list[Instruction], trace: Trace) -> Execut
     return executed
 
 
+def align(nir_sizes: list[int], code_sizes: list[int]) -> tuple[int, ...]:
+    """Which NIR each body of machine code is from, by order and size. Intel's compiler can still unroll a loop."""
+    if len(code_sizes) > len(nir_sizes):
+        raise UnmatchedLoops("its machine code has more loops than its NIR")
+
+    @functools.cache
+    def best(first: int, body: int) -> tuple[float, tuple[int, ...]]:
+        if body == len(code_sizes):
+            return 0, ()
+        choices = []
+        for place in range(first, len(nir_sizes) - len(code_sizes) + body + 1):
+            distance, places = best(place + 1, body + 1)
+            choices.append(
+                (distance + abs(math.log1p(nir_sizes[place]) - math.log1p(code_sizes[body])), (place, *places))
+            )
+        return min(choices)
+
+    return (0, *best(1, 1)[1])
+
+
 def hot_loops(listings: dict[str, str], subgroup: int, least_lanes: int) -> Executed | None:
     """The outermost loops that multiply, or the whole shader if most of that is in none. None without machine code."""
     code = list(bodies(listings, subgroup, least_lanes))
@@ -69,9 +90,10 @@ def hot_loops(listings: dict[str, str], subgroup: int, least_lanes: int) -> Exec
         return None
     trace = Trace(read_nir(next(text for name, text in listings.items() if "NIR" in name)), subgroup)
     regions = list(trace.whole.walk())
-    if len(regions) != len(code):
-        raise ValueError(f"its NIR has {len(regions) - 1} loops, and its machine code has {len(code) - 1}")
-    own = {region: executed_in(region, body, trace) for region, body in zip(regions, code, strict=True)}
+    sizes = [sum(trace.blocks[block].size() for block in region.own_blocks()) for region in regions]
+    places = align(sizes, [len(body) for body in code])
+    kept = {regions[place]: body for place, body in zip(places, code, strict=True)}
+    own = {region: executed_in(region, kept.get(region, []), trace) for region in regions}
 
     def within(region: Region) -> Executed:
         return sum((own[inner] for inner in region.walk()), Executed())
@@ -79,5 +101,9 @@ def hot_loops(listings: dict[str, str], subgroup: int, least_lanes: int) -> Exec
     whole = within(trace.whole)
     loops = map(within, trace.whole.inner_loops())
     least = LEAST_SHARE_OF_LOOP * whole.products.total()
+    for region in own.keys() - kept.keys():
+        names = (operation.name for block in region.own_blocks() for operation in trace.blocks[block].operations)
+        if own[region].products.total() > least or any(map(MATRIX.match, names)):
+            raise UnmatchedLoops("a hot loop of its NIR is not in its machine code")
     hot = sum((loop for loop in loops if loop.products.total() > least), Executed())
     return hot if 2 * hot.products.total() > whole.products.total() else whole

@@ -31,7 +31,7 @@ def signed(x: Numbers) -> Numbers:
 
 
 def bit_field(x: Numbers, offset: Numbers, width: Numbers) -> Numbers:
-    return x >> (offset & 31) & (1 << (width & 31)) - 1
+    return np.asarray(x >> (offset & 31) & (1 << (width & 31)) - 1)
 
 
 ARITHMETIC: dict[str, Callable[..., Numbers | NDArray[np.bool_]]] = {

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 VALUE = re.compile(r"\s*(?:(?:con|div) )?(\d+)(?:x(\d+))? +%(\d+) = @?(\w+)(.*)")
 OPERAND = re.compile(r"%(\d+)(?:\.(\w+))?")
+MATRIX = re.compile(r"cmat_muladd|dpas")
+DOT = re.compile(r"[su]+dot_4x8")
+FLOAT = re.compile(r"f(fma|mad|mul)")
 # These become no instruction.
 FREE = re.compile(r"load_const|undefined|phi|mov|vec\d+|(un)?pack_64|load_(scalar|vector)_arg|resource_intel")
 
@@ -25,6 +28,9 @@ class Block:
     operations: list[Operation] = field(default_factory=list)
     successors: list[int] = field(default_factory=list)
     condition: int | None = None  # If it holds, the first successor follows.
+
+    def multiplies(self) -> bool:
+        return any(kind.match(operation.name) for operation in self.operations for kind in (MATRIX, DOT, FLOAT))
 
     def size(self) -> int:
         return sum(not FREE.match(operation.name) for operation in self.operations)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from chips import CHIPS, ROOT, Shader
 from gemcut_counts import compile_shaders
-from markdown import table
+from markdown_tables import table
 
-ROWS = (1, 32, 512)
 HEADING = ("Shader", "Subgroup", "Registers", "Shared KiB", "Occupancy", "Spills", "Multiplies by",
            "Instructions for 1,024 issued")  # fmt: skip
 
@@ -32,7 +31,7 @@ def main() -> None:
     args = parser.parse_args()
 
     folder = ROOT / "build" / "tests" / "drivers" / "listings" / args.chip
-    compiled = compile_shaders(args.artifact, args.chip, folder, ROWS, args.pattern)
+    compiled = compile_shaders(args.artifact, args.chip, folder, args.pattern)
 
     def defaults(number: int) -> str:
         found = {
@@ -46,7 +45,7 @@ def main() -> None:
 
     rows = [[*describe(shader, args.commonest), defaults(number)] for number, shader in compiled.shaders.items()]
     print(table([*HEADING, "Commonest", "Default for rows: workgroups"], rows))
-    print(f"\n{compiled.driver}. The listings are in {folder}.")
+    print(f"\nMesa {compiled.mesa}. The listings are in {folder}.")
 
 
 if __name__ == "__main__":

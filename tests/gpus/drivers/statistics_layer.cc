@@ -129,7 +129,8 @@ INTERCEPT(vkCmdBindPipeline, BindPipeline);
 void PushConstants(VkCommandBuffer /*commands*/, VkPipelineLayout /*layout*/, VkShaderStageFlags /*stages*/,
                    uint32_t /*offset*/, uint32_t size, const void* values) {
   const auto* words = static_cast<const uint32_t*>(values);
-  State().constants.assign(words, words + size / sizeof *words);
+  const size_t count = size / sizeof *words;
+  State().constants.assign(words, words + count);
 }
 INTERCEPT(vkCmdPushConstants, PushConstants);
 

@@ -7,7 +7,7 @@ from control_flow import Region, find_loops
 from known_values import KnownValues
 from nir import Function
 
-ASSUMED_ROUNDS = 64  # Of a loop whose end is decided at run time.
+ASSUMED_ROUNDS = 65  # Enough to end a loop over a page of keys that tests at its top.
 MOST_ROUNDS = 1024
 
 
@@ -20,8 +20,11 @@ class Trace:
         self._known = KnownValues(function, subgroup)
         self._arrivals: dict[int, dict[int, int]] = defaultdict(dict, {0: {0: self._known.all}})
         self._longest_paths = {region: self._longest_paths_in(region) for region in self.whole.walk()}
-        self._loops_cut_short = 0
+        self._long_loops = 0
+        self._visits: list[tuple[int, int]] = []  # A block, and the threads that entered it.
         self._run_once(self.whole)
+        for block, threads in self._visits:
+            self.visits[block][threads] += 1
 
     def threads_in(self, block: int) -> int:
         return sum(threads.bit_count() * times for threads, times in self.visits[block].items())
@@ -57,7 +60,7 @@ class Trace:
             if not arrivals:
                 continue
             block, threads = self.blocks[part], sum(arrivals.values())
-            self.visits[part][threads] += 1
+            self._visits.append((part, threads))
             self._known.enter(part, arrivals)
             taken = threads
             if block.condition is not None:
@@ -71,18 +74,23 @@ class Trace:
         return has_guessed
 
     def _run_loop(self, loop: Region) -> None:
-        """One round stands for all where a loop within has been cut short."""
-        rounds, limit, cut_before = 0, MOST_ROUNDS, self._loops_cut_short
+        """If it never ends, its length is set at run time: long if it multiplies, and otherwise one round."""
+        rounds, limit, long_before = 0, MOST_ROUNDS, self._long_loops
+        after_one_round = 0
         while self._arrivals.get(loop.header) and rounds < limit:
             rounds += 1
             if self._run_once(loop):
-                limit = ASSUMED_ROUNDS + 1  # The last round may only test for the end.
-            if self._loops_cut_short > cut_before and limit != MOST_ROUNDS:
-                break
+                limit = ASSUMED_ROUNDS
+            after_one_round = after_one_round or len(self._visits)
+            if self._long_loops > long_before and limit != MOST_ROUNDS:
+                break  # The loop within outweighs all else.
         threads = sum(self._arrivals.pop(loop.header, {}).values())
         if not threads:
             return
-        self._loops_cut_short += 1
+        if any(self.blocks[block].multiplies() for block in loop.blocks):
+            self._long_loops += 1
+        else:
+            del self._visits[after_one_round:]
         ways_out = [
             (block, to) for block in loop.blocks for to in self.blocks[block].successors if to not in loop.blocks
         ]
