@@ -61,11 +61,12 @@ class MatrixAttention {
         weight_stride_(Items(queries_.pieces * kPageKeys) + 1),
         scoring_(frame, schedule.slots, kPageKeys, queries_.pieces, cache_pieces_),
         adding_(frame, schedule.slots, 4 * schedule.quads, queries_.pieces, cache_pieces_),
-        staged_(frame.Shared("",
-                             std::max({kPageKeys * key_stride_, 4 * schedule.quads * value_stride_,
-                                       schedule.slots * kScoreStride, subgroups() * matrices_.m * matrices_.n / 4}),
-                             4)),
-        weights_(frame.Shared("", schedule.slots * weight_stride_, 4)),
+        values_at_(schedule.slots * weight_stride_),
+        staged_(frame.Shared(
+            "",
+            std::max({kPageKeys * key_stride_, schedule.slots * kScoreStride,
+                      values_at_ + 4 * schedule.quads * value_stride_, subgroups() * matrices_.m * matrices_.n / 4}),
+            4)),
         rescales_(frame.Shared("", schedule.slots)),
         key_scales_(frame.Shared("", kPageKeys)),
         value_scales_(frame.Shared("", kPageKeys)) {}
@@ -158,11 +159,11 @@ class MatrixAttention {
   }
 
   // Stores the pieces of an octet of a line, each of which has `elements`.
-  void PutOctet(const Memory& memory, Val line_start, Val octet, int elements, llvm::ArrayRef<Val> words) const {
+  void PutOctet(Val line_start, Val octet, int elements, llvm::ArrayRef<Val> words) const {
     const int items = Items(kOctet);
     const Val first = line_start + octet * items;
     for (int i = 0; i < std::ssize(words) / 4; ++i)
-      memory.Store(first + (i / items * Items(elements) + i % items), words.slice(4 * i, 4));
+      staged_.Store(first + (i / items * Items(elements) + i % items), words.slice(4 * i, 4));
   }
 
   // Adds the products of the pieces, but for that of two low ones.
@@ -202,7 +203,7 @@ class MatrixAttention {
             element = is_scaled_ ? element * InverseOfPowerOfTwo(key_scales_.Float(slot)) : element;
           x = PackFactors(frame_, matrices_.factors, x, cache_pieces_);
         }
-        PutOctet(staged_, slot * key_stride_, first_octet + i, 4 * kSliceQuads, x);
+        PutOctet(slot * key_stride_, first_octet + i, 4 * kSliceQuads, x);
       }
     };
     return {fetch, store};
@@ -265,10 +266,11 @@ class MatrixAttention {
     }
     const Val inverse = is_scaled_ ? InverseOfPowerOfTwo(state.unit) : Float(0x1p14);
     for (Val& weight : weights) weight = in_halves() ? weight * inverse : weight;
+    frame_.Barrier();  // The weights take the place of the scores.
     for (int octet = 0; octet < count / kOctet; ++octet) {
       const Vals words = PackFactors(frame_, matrices_.factors, llvm::ArrayRef(weights).slice(octet * kOctet, kOctet),
                                      queries_.pieces);
-      PutOctet(weights_, attention_.own_slot() * weight_stride_, first_key / kOctet + octet, kPageKeys, words);
+      PutOctet(attention_.own_slot() * weight_stride_, first_key / kOctet + octet, kPageKeys, words);
     }
     attention_.IfFirstInTeam([&] { rescales_.Store(attention_.own_slot(), {rescale}); });
   }
@@ -310,7 +312,7 @@ class MatrixAttention {
         return Select(scale > 0, is_scaled_ ? x * InverseOfPowerOfTwo(scale) : x, 0);
       });
       for (int i = 0; i < 4; ++i)
-        PutOctet(staged_, (first_line + i * quads) * value_stride_, octet, step_keys_, Transposed(values, i));
+        PutOctet((first_line + i * quads) * value_stride_ + values_at_, octet, step_keys_, Transposed(values, i));
     };
     return {fetch, store};
   }
@@ -323,10 +325,10 @@ class MatrixAttention {
       const Val first_item = first_key / kOctet * Items(kOctet);
       for (int key = 0; key < step_keys_; key += matrices_.k) {
         const auto weights = [&](Val slot, int piece) {
-          return Lines{weights_, slot * weight_stride_ + first_item + Items(piece * kPageKeys + key), weight_stride_};
+          return Lines{staged_, slot * weight_stride_ + first_item + Items(piece * kPageKeys + key), weight_stride_};
         };
         const auto values = [&](Val line, int piece) {
-          return Lines{staged_, line * value_stride_ + Items(piece * step_keys_ + key), value_stride_};
+          return Lines{staged_, line * value_stride_ + (values_at_ + Items(piece * step_keys_ + key)), value_stride_};
         };
         Multiply(adding_, weights, values, sums);
       }
@@ -369,7 +371,9 @@ class MatrixAttention {
   // In items of four words. One of padding spreads the lines over the banks.
   int key_stride_, value_stride_, weight_stride_;
   SubgroupGrid scoring_, adding_;
-  Memory staged_, weights_, rescales_, key_scales_, value_scales_;
+  // One array holds in turn the keys, the scores, the weights followed by the values, and the results.
+  int values_at_;
+  Memory staged_, rescales_, key_scales_, value_scales_;
 };
 
 }  // namespace

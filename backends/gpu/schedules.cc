@@ -14,8 +14,8 @@ constexpr int kOutputsPerScale = 32;  // An epilogue that quantizes needs these 
 constexpr int kLeastThreads = 128;
 constexpr int kLeastStepsPerSplit = 4;
 
-// With more, an RDNA GPU could not keep 12 subgroups on each SIMD.
-constexpr int64_t kAttentionSharedBytes = 21 << 10;
+// With more, too few workgroups would share a compute unit.
+constexpr int64_t kAttentionSharedBytes = 26 << 10;
 
 int PowerOfTwoAbove(int64_t count) { return static_cast<int>(std::bit_ceil<uint64_t>(count)); }
 
@@ -135,14 +135,15 @@ std::vector<AttentionSchedule> RowAttentionSchedules(const AttentionShape& shape
 
 std::optional<AttentionSchedule> TileAttentionSchedule(const AttentionShape& shape, const Abilities& tier) {
   constexpr int kSlots = 32;
-  if (!tier.matrices) return ThatFits(shape, tier, kSlots, /*many_rows=*/true);
+  // Without matrices, Intel's threads have registers for the sums of only half as many.
+  if (!tier.matrices) return ThatFits(shape, tier, kSlots / 2, /*many_rows=*/true);
   if (tier.Has(kInt8) || shape.cache.getHeadDim() < 4 * kSliceQuads) return std::nullopt;
   AttentionSchedule schedule = WithSlots(shape, tier, kSlots, /*many_rows=*/true);
   schedule.threads = std::min(tier.threads, 8 * kSlots);
   const bool has_few_registers = tier.subgroup_size == 16;  // Intel's threads have half as many as others.
   const int most_quads = has_few_registers ? 32 : 64;
   schedule.quads = static_cast<int>(RoundUp(CeilDiv(shape.quads, CeilDiv(shape.quads, most_quads)), kSliceQuads));
-  schedule.keys = has_few_registers ? 16 : kPageTokens * kSliceQuads / PowerOfTwoAbove(schedule.quads);
+  schedule.keys = schedule.quads == kSliceQuads && !has_few_registers ? 32 : 16;
   schedule.stages = has_few_registers || shape.cache.getElementType().isF32() ? 1 : 2;
   return schedule;
 }

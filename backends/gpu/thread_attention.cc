@@ -1,8 +1,8 @@
 // Flash attention without cooperative matrices.
 //
-// To score a page, a thread takes one key, and to add up its values, one quad. With many rows, the threads that share
-// a key or a quad take different queries. With one row they all take every query, and divide the key's elements or the
-// page's keys between them, so that the whole page is in flight at once.
+// To score a page, a thread takes one key, and to add up its values, one quad. The threads that share a key or a quad
+// take different queries if there are many. Otherwise they divide the key's elements or the page's keys between them,
+// so that the whole page is in flight at once.
 #include "backends/gpu/attention.h"
 #include "backends/gpu/bytes.h"
 #include "backends/gpu/kernels.h"
@@ -16,10 +16,10 @@ constexpr int kKeys = kPageTokens;
 // Marks a key that a query does not see. Not 0, which times a value that is not finite would spoil the query's sums.
 constexpr double kUnseen = -1;
 
-// How the `sharers` threads of a key or a quad divide the work.
+// How the `sharers` threads of a key or a quad divide the work. Each loads it for at least four queries, if it can.
 struct Division {
   Division(const AttentionSchedule& schedule, int sharers)
-      : query_groups(schedule.rows == 1 ? 1 : std::min(sharers, schedule.slots)),
+      : query_groups(schedule.rows == 1 ? 1 : std::clamp(schedule.slots / 4, 1, sharers)),
         queries(schedule.rows == 1 ? schedule.heads : schedule.slots / query_groups),
         slices(sharers / query_groups) {}
 
@@ -70,7 +70,17 @@ class ThreadAttention {
     Softmax softmax = TakeSoftmax(sums);
     Score(page);
     frame_.Barrier();
-    Weigh(page, softmax);
+    const auto weigh = [&] {
+      Softmax next = softmax;
+      Weigh(page, next);
+      return Vals{next.running_max, next.denominator};
+    };
+    // Whole subgroups of any size may skip it.
+    const int weighers = static_cast<int>(RoundUp(schedule_.slots * attention_.team(), 64));
+    Vals weighed = frame_.abilities().subgroups
+                       ? Provided(frame_.thread() < weighers, weigh, {softmax.running_max, softmax.denominator})
+                       : weigh();
+    softmax = TakeSoftmax(weighed);
     frame_.Barrier();
     for (int i = 0; i < std::ssize(sums); ++i) sums[i] = sums[i] * rescales_.Float(first_added_ + i / 4);
     const auto at_edge = [&] { return AddValues(page, page.first_slot, page.end_slot, /*at_edge=*/true, sums); };
