@@ -10,6 +10,7 @@ namespace {
 // before Metal 3.2 ignore the first line, and the runtime's option does its work.
 constexpr std::string_view kArithmetic = R"(#pragma clang diagnostic ignored "-Wunknown-pragmas"
 #pragma clang diagnostic ignored "-Wunused-variable"
+#pragma clang diagnostic ignored "-Wtautological-compare"
 #pragma METAL fp math_mode(safe)
 #pragma METAL fp contract(off)
 )";

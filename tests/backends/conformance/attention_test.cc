@@ -82,7 +82,7 @@ TEST_P(LargeKernels, WideHeadsTakeKeysAndValuesOfAnyScale) {
     const Term values = scaled(-50 * sign - 3, -50 * sign);
     Add(element, m.Reshape(m.Attend(queries, keys, values, {1, 1, kSize, 0, element}), 0), {.lengths = {140}});
   }
-  CheckAll("matrices");
+  CheckAll("interpreted-intel");
 }
 
 TEST_P(LargeKernels, ANaNSpoilsOnlyTheRowsThatSeeIt) {
@@ -97,7 +97,7 @@ TEST_P(LargeKernels, ANaNSpoilsOnlyTheRowsThatSeeIt) {
     Add(Cat(element, " keys"), m.Reshape(m.Attend(x, damaged, x, shape), 0), {.lengths = {150, 1, 149}});
     Add(Cat(element, " values"), m.Reshape(m.Attend(x, x, damaged, shape), 0), {.lengths = {150, 1, 149}});
   }
-  CheckAll("matrices");
+  CheckAll("interpreted-amd");
 }
 
 TEST_P(CpuKernels, KeysGiveTheSameBitsSplitAsWhole) {

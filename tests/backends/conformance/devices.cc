@@ -35,10 +35,10 @@ Target WideTiles() {
   return wide;
 }
 
-// Lavapipe is slow to compile shaders.
+// Lavapipe and the stand-in for Metal are slow to compile shaders.
 std::string SchedulesOn(const std::string& machine) {
   if (const char* named = std::getenv("TEST_SCHEDULES")) return named;
-  return machine == "metal" || machine == "installed" || machine.starts_with("interpreted-") ? "all" : "default";
+  return machine == "installed" || machine.starts_with("interpreted-") ? "all" : "default";
 }
 
 std::vector<std::string> LinesOf(const std::string& report) { return absl::StrSplit(report, '\n', absl::SkipEmpty()); }

@@ -36,7 +36,7 @@ TEST_P(DotKernels, ExpertsMultiplyTheRowsThatChoseThem) {
   const Term heads = m.Reshape(m.InputClearOfTies(2 * 64), 2);
   Add("int8 rows", m.Reshape(m.Linear(flat, m.Stack("q4_0", 5, 65, 64), chosen), 0));
   Add("int8 heads", m.Reshape(m.Linear(heads, m.Stack("q4_0", 5, 65, 64), chosen), 0));
-  CheckAll();
+  CheckAll("interpreted-nvidia");
   EXPECT_TRUE(Ran("fused", "linear.silu.mul"));
 }
 

@@ -67,7 +67,7 @@ TEST_P(LargeKernels, WorkgroupsSplitTheInputsOfANarrowMatrix) {
   x = m.Input(kColumns + 3);
   const Term gate = m.Unary("silu", m.Linear(x, m.Matrix("f16", 45, kColumns + 3)));
   Add("gated floats", m.Binary("mul", gate, m.Linear(x, m.Matrix("bf16", 45, kColumns + 3))));
-  CheckAll("matrices");
+  CheckAll("interpreted-nvidia");
 }
 
 TEST_P(Kernels, AnEpilogueMayJoinManyParts) {
