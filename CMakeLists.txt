@@ -461,4 +461,15 @@ if(GEMCUT_TESTS)
   gemcut_test(compiler_test SOURCES tests/tools/compile/*.cc tests/tools/verify/*.cc
     DEPS backend_test_support verify generation)
   gemcut_reuse(compiler_test backend_test_support)
+  add_dependencies(compiler_test test_gpus)
+  if(LINUX)
+    target_link_options(compiler_test PRIVATE "LINKER:--exclude-libs=ALL")  # As for gemcut-compile.
+  endif()
+
+  add_test(NAME swiftshader_test COMMAND ${CMAKE_COMMAND} -E env TEST_GPUS=swiftshader $<TARGET_FILE:conformance_test>
+    --gtest_brief=1 --gtest_filter=*ProjectionsNormsAndRopeFeedTheCache/vulkan:*FunctionsAreAccurate*/vulkan)
+  add_test(NAME gpu_random_graphs_test COMMAND ${PROJECT_SOURCE_DIR}/tests/gpus/run.sh interpreted-intel
+    $<TARGET_FILE:compiler_test> --gtest_brief=1 --gtest_filter=RandomGraphs.*)
+  set_tests_properties(gpu_random_graphs_test PROPERTIES SKIP_RETURN_CODE 77
+    ENVIRONMENT "RANDOM_GRAPHS=4;RANDOM_GRAPHS_DEVICE=vulkan;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/tests/cache")
 endif()

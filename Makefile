@@ -1,7 +1,7 @@
 # Installs what is missing and calls CMake. docs/development.md describes the targets.
 
 JOBS ?= $(shell tools/jobs.sh)
-GPUS ?= least wide matrices metal interpreted-nvidia interpreted-amd interpreted-intel interpreted-plain
+GPUS ?= least wide matrices metal swiftshader interpreted-nvidia interpreted-amd interpreted-intel interpreted-plain
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 300
 ARM_FLAGS ?= -O0
@@ -69,6 +69,8 @@ test: setup-test everything $(EMULATED)
 
 test-long: setup-test everything
 	RANDOM_GRAPHS=200 build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
+	printf '%s\n' nvidia amd intel plain | XDG_CACHE_HOME="$(CURDIR)/build/tests/cache" RANDOM_GRAPHS=50 RANDOM_GRAPHS_DEVICE=vulkan \
+	  xargs -P $(JOBS) -I GPU tests/gpus/run.sh interpreted-GPU build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
 	RANDOM_SCHEDULES=5000 build/tests/service_test --gtest_brief=1 --gtest_filter='Scheduler.Random*'
 	.venv/bin/pytest tests --ignore tests/gpus -m long -n $(JOBS)
 

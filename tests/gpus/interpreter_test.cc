@@ -161,6 +161,13 @@ TEST_F(SpirvInterpreter, ThreadsLeaveALoopEachWithItsOwnPhis) {
   for (int thread = 0; thread < 64; ++thread) EXPECT_EQ(words_[thread], fibonacci[thread ^ 1]) << thread;
 }
 
+TEST_F(SpirvInterpreter, AnEndlessLoopStopsAtTheLimitOfRounds) {
+  gpu_.most_rounds = 100;
+  EXPECT_THAT(Outcome("OpBranch %header  %header = OpLabel  %more = OpULessThan %bool %thread %c1"
+                      "  OpLoopMerge %done %header None  OpBranchConditional %more %header %done  %done = OpLabel"),
+              AllOf(HasSubstr("OpLoopMerge"), HasSubstr("over 100 rounds")));
+}
+
 TEST_F(SpirvInterpreter, HalvesRoundTiesToEvenAndPackTheFirstLow) {
   Put(0, 0, 1 + 0x1p-11F);
   Put(0, 1, 1 + 0x3p-11F);

@@ -1,5 +1,5 @@
 #!/bin/bash
-# run.sh GPU COMMAND... runs a command with one GPU, which lavapipe plays, under Vulkan's validation.
+# run.sh GPU COMMAND... runs a command with one GPU, which software plays, under Vulkan's validation.
 # The GPU `metal` is a stand-in for Metal, and `installed` is this machine's own, as it is.
 # The status is 77 if that GPU is not installed, 98 if the interpreter found a fault, and 99 if validation reported anything.
 set -uo pipefail
@@ -13,6 +13,7 @@ case ${1:-} in
   dots) prefix=$newer width=256 settings="dot no_matrices" ;;
   wide) prefix=$newer width=512 settings="dot no_matrices" ;;
   matrices) prefix=$newer width=256 settings=dot ;;
+  swiftshader) prefix=/usr width=256 settings= ;;
   interpreted-nvidia) prefix=$newer width=256 settings="dot subgroup=32 int8_depth=32 shared=49152" ;;
   interpreted-amd) prefix=$newer width=256 settings="dot subgroup=64 least_subgroup=32 shared=65536" ;;
   interpreted-intel)
@@ -37,9 +38,10 @@ if [[ $1 == interpreted-* ]]; then
   [[ -f $layers/libinterpreter_layer.so ]] && grep -qsw avx2 /proc/cpuinfo || exit 77
   enabled+=:VK_LAYER_GEMCUT_interpreter
 fi
+driver=$prefix/share/vulkan/icd.d/lvp_icd.$(uname -m).json
+[[ $1 != swiftshader ]] || driver=/usr/lib/chromium/vk_swiftshader_icd.json
 shift
 
-driver=$prefix/share/vulkan/icd.d/lvp_icd.$(uname -m).json
 manifest=$prefix/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json
 [[ -f $driver && -f $manifest && -d $layers ]] || exit 77
 

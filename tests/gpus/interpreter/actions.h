@@ -18,6 +18,7 @@ Step::Action AtomicAdd(uint32_t array);                        // index, addend 
 
 // ---- Between threads.
 Step::Action Barrier(spv::Scope scope);
+Step::Action CountRound();
 Step::Action Shuffle(bool is_xor);  // value, lane or mask -> value
 Step::Action RequireUniform();      // values that a whole subgroup must be active for, and agree on ->
 

@@ -14,6 +14,10 @@ Step::Action Barrier(spv::Scope scope) {
   };
 }
 
+Step::Action CountRound() {
+  return [](Workgroup& group, const Step& /*step*/) { group.CountRound(); };
+}
+
 Step::Action Shuffle(bool is_xor) {
   return [is_xor](Workgroup& group, const Step& step) {
     const uint32_t size = group.subgroup_size();

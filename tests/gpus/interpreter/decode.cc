@@ -116,8 +116,10 @@ class Decoder {
     switch (current_->opcode) {
       case spv::OpLabel:
       case spv::OpSelectionMerge:
-      case spv::OpLoopMerge:
       case spv::OpReturn:
+        return;
+      case spv::OpLoopMerge:
+        Emit(CountRound(), {}, {});
         return;
       case spv::OpBranch:
         return EndBlock(operands[0], operands[0]);
@@ -392,6 +394,7 @@ std::shared_ptr<const Program> Decode(std::span<const uint32_t> module, const Gp
   program->module.assign(module.begin(), module.end());
   program->instructions = Parse(program->module);
   program->subgroup_size = gpu.subgroup_size;
+  program->most_rounds = gpu.most_rounds;
   Decoder(*program, gpu).DecodeModule();
   AllocateRegisters(*program);
   return program;

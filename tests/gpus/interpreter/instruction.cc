@@ -10,6 +10,7 @@ Fault Instruction::Blame(const std::string& problem) const {
       {spv::OpLoad, "OpLoad"},
       {spv::OpStore, "OpStore"},
       {spv::OpAtomicIAdd, "OpAtomicIAdd"},
+      {spv::OpLoopMerge, "OpLoopMerge"},
       {spv::OpControlBarrier, "OpControlBarrier"},
       {spv::OpGroupNonUniformShuffle, "OpGroupNonUniformShuffle"},
       {spv::OpGroupNonUniformShuffleXor, "OpGroupNonUniformShuffleXor"},

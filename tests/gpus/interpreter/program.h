@@ -54,6 +54,7 @@ struct Program {
   std::vector<uint32_t> module;
   std::vector<Instruction> instructions;
   uint32_t threads = 0, subgroup_size = 0, registers = 0, shared_bytes = 0;
+  uint64_t most_rounds = 0;
   std::vector<Array> arrays;
   std::map<uint32_t, Register> constants;  // By their bits.
   std::vector<BuiltIn> built_ins;

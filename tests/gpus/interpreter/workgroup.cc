@@ -90,6 +90,10 @@ uint32_t Workgroup::Uniform(Register value, size_t first_thread) {
   return lanes[0];
 }
 
+void Workgroup::CountRound() {
+  if (++rounds_ > program_.most_rounds) throw Fault(absl::StrCat("loops make over ", program_.most_rounds, " rounds"));
+}
+
 void Workgroup::SetBuiltIn(const BuiltIn& built_in, std::array<uint32_t, 3> id) {
   const std::span<uint32_t> lanes((*this)[built_in.target], lanes_);
   const uint32_t axis = built_in.component;
@@ -173,6 +177,7 @@ void Workgroup::Run(std::array<uint32_t, 3> id) {
   for (const BuiltIn& built_in : program_.built_ins) SetBuiltIn(built_in, id);
   std::ranges::fill(shared_, std::byte{0xFF});
   races_.WorkgroupBarrier();
+  rounds_ = 0;
   std::fill_n(waits_at_.begin(), program_.threads, 0);
   for (FindActiveThreads(); block_ != kReturned; FindActiveThreads()) {
     const Block& block = program_.blocks[block_];

@@ -21,6 +21,7 @@ class Workgroup {
 
   uint32_t* operator[](Register value) { return &registers_[size_t{value} * lanes_]; }
   uint32_t subgroup_size() const { return program_.subgroup_size; }
+  void CountRound();
   RaceDetector& races() { return races_; }
 
   // Whole subgroups, among which are all the active threads.
@@ -77,6 +78,7 @@ class Workgroup {
   std::vector<BoundArray> arrays_;
   RaceDetector races_;
   uint32_t block_ = 0, active_ = 0;
+  uint64_t rounds_ = 0;
   size_t begin_ = 0, end_ = 0;
 };
 

@@ -1,5 +1,6 @@
 // Graphs that no model has: fused, unfused and the reference must agree on each.
 #include "runtime/engine/stepper.h"
+#include "runtime/platform/arithmetic.h"
 #include "tests/backends/support.h"
 #include "tools/compile/cases/module_text.h"
 #include "tools/compile/compile_module.h"
@@ -91,16 +92,30 @@ class RandomGraph {
   std::vector<Term> values_;
 };
 
-// Seven sequences of five tokens, of which every other row is wanted.
-Batch SomeRows() {
+constexpr int32_t kSequenceTokens = 5;
+
+// Sequences of five tokens, of which every other row is wanted.
+Batch SomeRows(int32_t sequences) {
   Batch batch;
-  for (int32_t row = 0; row < 35; ++row) {
+  for (int32_t row = 0; row < sequences * kSequenceTokens; ++row) {
     batch.tokens.push_back(row * 37 % ModuleText::kTokens);
-    batch.positions.push_back(row % 5);
-    batch.sequences.push_back(row / 5);
+    batch.positions.push_back(row % kSequenceTokens);
+    batch.sequences.push_back(row / kSequenceTokens);
     if (row % 2 == 0) batch.wanted.push_back(row);
   }
   return batch;
+}
+
+// $RANDOM_GRAPHS_DEVICE names a GPU's API, for a run under tests/gpus/run.sh.
+std::string DeviceOfGraphs() {
+  const char* asked = std::getenv("RANDOM_GRAPHS_DEVICE");
+  return asked == nullptr ? "cpu" : asked;
+}
+
+bool RoundsToHalves(const Stepper& stepper, const schema::EntryPoint& entry, const Batch& batch) {
+  return std::ranges::any_of(*entry.dispatches(), [&](const schema::Dispatch* dispatch) {
+    return stepper.RoundsToHalves(*dispatch, {std::ssize(batch.tokens), std::ssize(batch.wanted), 0, 0});
+  });
 }
 
 class RandomGraphs : public testing::TestWithParam<int> {};
@@ -115,26 +130,42 @@ TEST_P(RandomGraphs, FusedUnfusedAndTheReferenceAgree) {
 
   const ScratchFolder folder;
   const ModuleOptions options = {.targets = Must(cpu::FindTargets("native")),
+                                 .devices = {DeviceOfGraphs()},
                                  .output = folder.path() / "random.gemcut"};
   ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
   contents.model.name = contents.model.family = contents.model.fingerprint = "random";
   ASSERT_OK(CompileModule(*Parse(m.text()), contents, options));
-  const auto stepper = Must(Stepper::Create(Must(Artifact::Open(options.output)), {Must(StartThreads(1)), 7, 5}));
+  // A GPU has other kernels for each range of rows.
+  const std::vector<int32_t> sizes = DeviceOfGraphs() == "cpu" ? std::vector{7} : std::vector{3, 6, 7, 21, 56};
+  const auto stepper = Must(
+      Stepper::Create(Must(Artifact::Open(options.output)), {Must(StartThreads(1)), sizes.back(), kSequenceTokens}));
+  ASSERT_EQ(stepper->gpu() == nullptr, DeviceOfGraphs() == "cpu");
 
   const Module plain = Parse(m.text());
   RunPass(*plain, "quantize-activations");
-  const Batch batch = SomeRows();
-  verify::Tensor expected(std::ssize(batch.wanted), 1, result.width), actual = expected;
-  expected.values = Must(reference::Interpreter(*plain, m.weights())
-                             .Run("unfused", {batch.tokens, batch.positions, batch.sequences, batch.wanted}));
-  for (const char* entry : {"fused", "unfused"}) {
-    std::copy_n(Must(stepper->Run(*Must(stepper->FindEntry(entry)), batch)), actual.values.size(),
-                actual.values.begin());
-    std::vector<double> errors = verify::RowErrors(actual, expected);
-    std::ranges::sort(errors);
-    // A tie of int8 may go either way, which moves the three wanted rows of a sequence by a part of a step.
-    EXPECT_LT(errors[errors.size() - (rounds ? 4 : 1)], 2e-5) << entry << "\n" << m.text();
-    EXPECT_LT(errors.back(), 0.02) << entry;
+  for (const int32_t sequences : sizes) {
+    const Batch batch = SomeRows(sequences);
+    verify::Tensor expected(std::ssize(batch.wanted), 1, result.width), actual = expected;
+    expected.values = Must(reference::Interpreter(*plain, m.weights())
+                               .Run("unfused", {batch.tokens, batch.positions, batch.sequences, batch.wanted}));
+    for (const char* name : {"fused", "unfused"}) {
+      SCOPED_TRACE(Cat(name, ", ", batch.tokens.size(), " rows"));
+      const schema::EntryPoint& entry = *Must(stepper->FindEntry(name));
+      std::copy_n(Must(stepper->Run(entry, batch)), actual.values.size(), actual.values.begin());
+      std::vector<double> errors = verify::RowErrors(actual, expected);
+      std::ranges::sort(errors);
+      // A tie of int8 may go either way, which moves the three wanted rows of a sequence by a part of a step.
+      const int64_t moved = rounds ? 3 * CeilDiv(sequences, 7) : 0;
+      const double error = errors[errors.size() - 1 - moved];
+      if (RoundsToHalves(*stepper, entry, batch)) {
+        // Through f16, any row may land a step of int8 away, and a few may then choose another expert.
+        EXPECT_LT(error, 0.02) << m.text();
+        EXPECT_TRUE(std::isfinite(errors.back()));
+      } else {
+        EXPECT_LT(error, 2e-5) << m.text();
+        EXPECT_LT(errors.back(), 0.02);
+      }
+    }
   }
 }
 

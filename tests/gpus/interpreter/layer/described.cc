@@ -12,7 +12,8 @@ interpreter::Gpu DescribedGpu() {
   const auto number = [](std::string_view name, uint32_t usual) -> uint32_t { return Setting(name).value_or(usual); };
   const uint32_t rows = number("matrix_rows", 16);
   return {.subgroup_size = number("subgroup", 32),
-          .matrices = {{rows, 16, 16, /*integers=*/false}, {rows, 16, number("int8_depth", 16), /*integers=*/true}}};
+          .matrices = {{rows, 16, 16, /*integers=*/false}, {rows, 16, number("int8_depth", 16), /*integers=*/true}},
+          .most_rounds = Setting("rounds").value_or(UINT64_MAX)};
 }
 
 namespace {
