@@ -30,9 +30,23 @@ int64_t LeastArena(const schema::Target& target, const GpuTraits& gpu, const Ste
   return most;
 }
 
+absl::Status CheckKeys(const schema::Target& target, const GpuTraits& gpu, const MemoryPlan& plan,
+                       int64_t context_size) {
+  if (gpu.max_keys == 0 || context_size <= gpu.max_keys) return absl::OkStatus();
+  for (size_t i = 0; i < plan.caches.size(); ++i) {
+    const int64_t window = target.caches()->Get(i)->window();
+    if (plan.caches[i].size == 0 || (window != 0 && window <= gpu.max_keys)) continue;
+    return absl::FailedPreconditionError(
+        Cat("the context is ", context_size, " tokens, and past ", gpu.max_keys, " the driver of ", gpu.label(),
+            " may give wrong results; lower --ctx-size, update to Mesa 25 or later, or use --device cpu"));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<GpuRunner::Options> Fit(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
   const auto pages = [&](int64_t window) { return PagesFor(window, target, options); };
   ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(target, gpu, pages));
+  RETURN_IF_ERROR(CheckKeys(target, gpu, plan, options.context_size));
   const int64_t resident = plan.weight_bytes + plan.cache_bytes;
   if (const int64_t needed = resident + LeastArena(target, gpu, options); needed > gpu.free_memory) {
     return absl::ResourceExhaustedError(

@@ -1,5 +1,6 @@
 """GPUs that are small, full, old or lost."""
 
+import numpy as np
 import pytest
 from tiny_models import DEFAULT, TinyModel, assert_close, with_vocabulary
 
@@ -53,6 +54,38 @@ def test_a_cache_past_a_binding_is_refused_with_its_size_and_the_limit(refusal):
     assert not submissions
 
 
+@pytest.fixture
+def unwindowed():
+    """A model with no window, and a context of 65,536 tokens."""
+    model = TinyModel("mistral")
+    model.config |= {"sliding_window": None, "max_position_embeddings": 65536}
+    return model
+
+
+def test_lavapipe_before_mesa_25_gets_a_context_that_its_loops_can_finish(on, for_vulkan, unwindowed, scratch):
+    arguments = ("logits", for_vulkan(unwindowed.save(scratch / "long")), "--ids", "1,2", "-o", scratch / "out.npy")
+    old = on("debian", "idle").gemcut
+    assert "the context is 8192 tokens" in old(*arguments).stderr
+    assert "may give wrong results; lower --ctx-size, update to Mesa 25" in old.error(*arguments, "--ctx-size", 8193)
+    assert "the context is" not in on("dots", "idle").gemcut(*arguments).stderr
+
+
+def test_a_window_keeps_any_context_within_the_loops_of_an_old_lavapipe(on, artifact):
+    assert on("debian", "idle").bench(artifact, "-p", 0, "-n", 1, "-d", 9000)["n_depth"] == 9000
+
+
+@pytest.mark.parametrize("tier", ["subgroup=8", "no_subgroups threads=128 shared=16384"])
+def test_attention_loops_at_most_8_times_for_a_key_of_the_widest_head(on, for_vulkan, unwindowed, scratch, tier):
+    keys, width = 256, 512
+    unwindowed.config |= {"num_attention_heads": 1, "num_key_value_heads": 1, "head_dim": width}
+    for name, values in unwindowed.weights.items():
+        if "self_attn" in name:
+            unwindowed.weights[name] = np.resize(values, (64, width) if "o_proj" in name else (width, 64))
+    artifact = for_vulkan(unwindowed.save(scratch / "wide"), "--profile", "precise")
+    gpu = on("interpreted-plain", f"{tier} rounds={8 * keys}")
+    assert np.isfinite(gpu.logits(artifact, [1] * keys, "--ctx-size", keys, "--prefill", keys - 1)).all()
+
+
 def test_too_little_memory_is_refused_before_loading(refusal):
     error, submissions = refusal("", "--gpu-memory", "100kB")
     assert "the model needs" in error and "has 100.0 kB free; lower --ctx-size" in error
@@ -85,7 +118,7 @@ def test_a_submissions_work_is_bounded_as_the_context_grows(on, for_vulkan):
     artifact = for_vulkan("gemma3", *DEFAULT.flags)
     counts = {}
     for depth in (4096, 32768):
-        gpu = on("debian", "idle")
+        gpu = on("swiftshader", "idle")
         gpu.bench(artifact, "-p", rows, "-n", 0, "-d", depth)
         submissions = gpu.submissions()
         starts = [i for i, one in enumerate(submissions) if "copy" in one["commands"][0] and len(one["commands"]) > 2]

@@ -26,6 +26,7 @@ struct GpuTraits {
   int64_t max_binding = 0, max_allocation = 0;  // Bytes.
   int64_t max_bindings = 0, max_threads = 0, shared_bytes = 0;
   int64_t max_workgroups = 0;  // Along one axis.
+  int64_t max_keys = 0;        // That a row may attend to, where the driver is known to get more wrong. Or 0.
   bool has_clock = false;      // For GpuTimestamp.
   bool maps_files = false;     // See Gpu::Wrap.
 

@@ -1,9 +1,11 @@
 #include "runtime/devices/vulkan/adapter.h"
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/strip.h"
 
 namespace gemcut::vulkan {
 namespace {
@@ -11,6 +13,18 @@ namespace {
 constexpr int kLeastSubgroup = 8;
 constexpr int kMostSubgroup = 64;
 constexpr uint32_t kIntelVendor = 0x8086;
+
+// Before Mesa 25, lavapipe silently ends a thread's loops once they have made 65,535 rounds in all. This leaves
+// attention 8 for each key, which tests/gpus/test_limits.py holds it to.
+constexpr int64_t kOldLavapipeKeys = 8192;
+
+// Its `driverVersion` is always 1, and its `driverInfo` is like "Mesa 22.3.6 (LLVM 15.0.6)".
+bool IsOldLavapipe(const VkPhysicalDeviceVulkan12Properties& driver) {
+  const absl::string_view version = absl::StripPrefix(driver.driverInfo, "Mesa ");
+  int major = 0;
+  std::from_chars(version.data(), version.data() + version.size(), major);
+  return driver.driverID == VK_DRIVER_ID_MESA_LLVMPIPE && major < 25;
+}
 
 // The optional features that shaders use, to be asked about or asked for.
 struct Features {
@@ -88,6 +102,7 @@ class Survey {
     traits_.max_allocation = static_cast<int64_t>(std::min<uint64_t>(vulkan11_.maxMemoryAllocationSize, INT64_MAX));
     traits_.max_bindings = std::min(limits.maxPerStageDescriptorStorageBuffers, limits.maxDescriptorSetStorageBuffers);
     traits_.max_threads = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
+    if (IsOldLavapipe(vulkan12_)) traits_.max_keys = kOldLavapipeKeys;
     traits_.shared_bytes = limits.maxComputeSharedMemorySize;
     traits_.max_workgroups = std::min(limits.maxComputeWorkGroupCount[0], limits.maxComputeWorkGroupCount[1]);
   }
