@@ -70,8 +70,12 @@ def test_lavapipe_before_mesa_25_gets_a_context_that_its_loops_can_finish(on, fo
     assert "the context is" not in on("dots", "idle").gemcut(*arguments).stderr
 
 
-def test_a_window_keeps_any_context_within_the_loops_of_an_old_lavapipe(on, artifact):
-    assert on("debian", "idle").bench(artifact, "-p", 0, "-n", 1, "-d", 9000)["n_depth"] == 9000
+def test_a_window_keeps_any_context_within_the_loops_of_an_old_lavapipe(on, for_vulkan, scratch):
+    model = TinyModel("mistral")
+    model.config["max_position_embeddings"] = 65536
+    gpu = on("debian", "idle")
+    gpu.logits(for_vulkan(model.save(scratch / "windowed")), [1, 2])
+    assert "the context is" not in gpu.messages
 
 
 @pytest.mark.parametrize("tier", ["subgroup=8", "no_subgroups threads=128 shared=16384"])
@@ -118,7 +122,7 @@ def test_a_submissions_work_is_bounded_as_the_context_grows(on, for_vulkan):
     artifact = for_vulkan("gemma3", *DEFAULT.flags)
     counts = {}
     for depth in (4096, 32768):
-        gpu = on("swiftshader", "idle")
+        gpu = on("interpreted-plain", "idle")
         gpu.bench(artifact, "-p", rows, "-n", 0, "-d", depth)
         submissions = gpu.submissions()
         starts = [i for i, one in enumerate(submissions) if "copy" in one["commands"][0] and len(one["commands"]) > 2]
