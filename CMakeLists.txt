@@ -430,7 +430,7 @@ if(GEMCUT_TESTS)
     set_target_properties(interpreter_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)
     target_compile_options(interpreter_layer PRIVATE -O0)
     target_link_libraries(interpreter_layer PRIVATE spirv_interpreter)
-    configure_file(tests/gpus/interpreter/layer/manifest.json ${PROJECT_BINARY_DIR}/tests/layers/interpreter.json COPYONLY)
+    configure_file(tests/gpus/interpreter/layer/manifest.json ${PROJECT_BINARY_DIR}/tests/layers/interpreter/manifest.json COPYONLY)
     add_dependencies(test_gpus test_metal test_gathers interpreter_layer)
     gemcut_test(interpreter_test SOURCES tests/gpus/interpreter_test.cc DEPS spirv_interpreter)
 

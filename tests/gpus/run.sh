@@ -65,8 +65,9 @@ fi
 export MESA_SHADER_CACHE_DIR=$layers/../lavapipe-${prefix##*/}-$width
 
 trap : TERM # The report is still read if a signal to the whole group ends the command.
+# Debian's loader stacks layers in the order of their folders, whatever the order of their names.
 VK_ICD_FILENAMES=$driver VK_DRIVER_FILES=$driver LP_NATIVE_VECTOR_WIDTH=$width NODEVICE_SELECT=1 \
-  VK_LAYER_PATH=$scratch:$layers VK_LAYER_SETTINGS_PATH=$scratch TEST_GPU="$settings ${TEST_GPU:-}" \
+  VK_LAYER_PATH=$scratch:$layers:$layers/interpreter VK_LAYER_SETTINGS_PATH=$scratch TEST_GPU="$settings ${TEST_GPU:-}" \
   VK_INSTANCE_LAYERS=$enabled "$@"
 status=$?
 if [[ -s $scratch/report ]]; then
