@@ -71,7 +71,7 @@ class Tuner {
   }
 
   void NoteFault(const Key& key, const std::string& schedule, std::string_view fault) {
-    tuning_.faults.insert(Cat("dropped the schedule ", schedule, " of the kernel ", key.first, ": ", fault));
+    tuning_.faults.insert(Cat("dropped the schedule \"", schedule, "\" of the kernel ", key.first, ": ", fault));
   }
 
   bool Replace(const schema::Dispatch& dispatch, const StepSizes& step, const absl::Status& refusal) {
@@ -137,7 +137,7 @@ class Tuner {
 
   void Try(const TuningTask& task, const std::string& schedule) {
     tuning_.schedules.chosen[{task.kernel->name()->str(), task.range}] = schedule;
-    trying_ = Cat("the schedule ", schedule, " of the kernel ", task.kernel->name()->str());
+    trying_ = Cat("the schedule \"", schedule, "\" of the kernel ", task.kernel->name()->str());
   }
 
   absl::Status Prepare(const TunedTask& tuned, const Trial& trial) {

@@ -35,7 +35,7 @@ bool DropDissenters(std::span<Candidate> candidates) {
           size_of(candidate) == 0 ? "its results are not finite"
           : size_of(candidate) < size_of(right)
               ? "its results differ from the others'"
-              : Cat("its results differ from those of ", right->schedule, ", and either may be the wrong one");
+              : Cat("its results differ from those of \"", right->schedule, "\", and either may be the wrong one");
     }
   }
 }

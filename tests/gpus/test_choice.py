@@ -40,7 +40,10 @@ def test_a_loader_that_cannot_be_opened_leaves_the_cpu(gemcut, scratch):
         ("least", "16 KiB of shared memory"),
         ("debian", "subgroups of 8, 32 KiB of shared memory"),
         ("wide", "subgroups of 16, integer dot products, 32 KiB of shared memory"),
-        ("matrices", "subgroups of 8, integer dot products, 8x8 matrices, 32 KiB of shared memory"),
+        (
+            "matrices",
+            "subgroups of 8, integer dot products, 8x8x8 matrices, 8x8x8 int8 matrices, 32 KiB of shared memory",
+        ),
     ],
 )
 def test_devices_lists_a_gpus_memory_and_features(on, gpu, features):

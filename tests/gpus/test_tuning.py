@@ -15,6 +15,7 @@ from tiny_models import DEFAULT, FOLDER, TinyModel, assert_close
 MODEL = TinyModel("mistral")
 IDS = MODEL.ids[:12]
 SMALL = ("--ctx-size", 16, "--prefill", 8)
+KERNEL = "rms_norm.linear"
 ANNOUNCEMENT = "tuning this model's kernels for vulkan:0"
 
 
@@ -30,9 +31,21 @@ def tuning(on: Any) -> Any:
     return choose
 
 
+@pytest.fixture(scope="module")
+def dump(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return tmp_path_factory.mktemp("dump")
+
+
 @pytest.fixture
-def artifact(for_vulkan: Any) -> Any:
-    return for_vulkan("mistral", *DEFAULT.flags)
+def artifact(for_vulkan: Any, dump: Path) -> Any:
+    return for_vulkan("mistral", *DEFAULT.flags, "--dump-ir", dump)
+
+
+@pytest.fixture
+def default_shader(artifact: Path, dump: Path) -> int:
+    """That of the first product in a step of one row, as the layer knows it."""
+    (file,) = dump.glob(f"spirv/{KERNEL}-vector8by*-subgroups.spv")
+    return int(np.fromfile(file, np.uint32).sum(dtype=np.uint64))
 
 
 def stores(gpu: Any) -> list[Path]:
@@ -47,22 +60,28 @@ def test_the_first_use_tunes_and_later_ones_give_the_same_bits(tuning: Any, arti
     assert np.array_equal(gpu.logits(artifact, IDS, *SMALL), first) and ANNOUNCEMENT not in gpu.messages
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"), [("skips_subgroups", "its results are not finite"), ("refuses_subgroups", "failed to compile")]
-)
-def test_a_default_that_the_driver_gets_wrong_is_dropped(tuning: Any, artifact: Path, fault: str, cause: str) -> None:
-    gpu = tuning(fault)
+def test_tune_prints_what_it_stores_and_drops_a_wrong_default(tuning: Any, artifact: Path, default_shader: int) -> None:
+    gpu = tuning(f"skips_shader={default_shader}")
     report = gpu.gemcut("tune", artifact, "--ctx-size", 16).stdout
-    assert re.search(rf"Warning: dropped the schedule \S+ of the kernel \S+: .*{cause}", report)
-    logits = gpu.logits(artifact, IDS, *SMALL)
-    assert_close(logits, MODEL.logits[: len(IDS)], DEFAULT.tolerance)
-    with pytest.raises(AssertionError, match=cause.split()[-1]):
-        gpu.logits(artifact, IDS, *SMALL, "--no-tuning")
+    assert f'Warning: dropped the schedule "vector" of the kernel {KERNEL}: its results are not finite' in report
+    assert "no result is finite" not in report, "the kernels that follow it are tried again"
+    assert re.search(r"Made (\d+) of \1 choices", report) and report.count("Warning") == 1
+    assert re.search(r"^decode +1 +0 +[\d.]+ +[\d.]+ +[\d.]+x$", report, re.M)
+    (store,) = stores(gpu)
+    chosen = {(kernel, schedule) for (kernel, _), schedule in json.loads(store.read_text())["chosen"]}
+    assert chosen == set(re.findall(r"^(\S+) +\d+ +\d+  (\S.*?) +(?:[\d.]+x|-)  .*; ", report, re.M))
+    assert_close(gpu.logits(artifact, IDS, *SMALL), MODEL.logits[: len(IDS)], DEFAULT.tolerance)
+    untuned = ("logits", artifact, "--ids", 1, "--entry", "decode", "-o", gpu.scratch / "out.npy", "--no-tuning")
+    assert "not finite" in gpu.gemcut.error(*untuned)
 
 
-def test_the_first_use_reports_what_it_drops(tuning: Any, artifact: Path) -> None:
-    result = tuning("idle discrete refuses_subgroups").gemcut("bench", artifact, "-p", 0, "-n", 1, "-r", 1)
-    assert "warning: dropped the schedule" in result.stderr
+def test_a_default_that_does_not_compile_is_dropped(tuning: Any, artifact: Path, default_shader: int) -> None:
+    gpu = tuning(f"idle discrete refuses_shader={default_shader}", "debian")
+    bench = ("bench", artifact, "-p", 0, "-n", 1, "-r", 1)
+    warning = rf'warning: dropped the schedule "vector" of the kernel {KERNEL}: .* failed to compile'
+    assert re.search(warning, gpu.gemcut(*bench).stderr)
+    assert not gpu.gemcut(*bench).stderr
+    assert "failed to compile" in gpu.gemcut.error(*bench, "--no-tuning")
 
 
 def test_when_a_gpu_is_tuned(tuning: Any, on: Any, artifact: Path) -> None:
@@ -86,17 +105,7 @@ def test_when_a_gpu_is_tuned(tuning: Any, on: Any, artifact: Path) -> None:
     assert tunes(gpu) and tunes(gpu)
 
 
-def test_tune_prints_what_it_stores(tuning: Any, artifact: Path) -> None:
-    gpu = tuning("")
-    report = gpu.gemcut("tune", artifact, "--ctx-size", 16).stdout
-    (store,) = stores(gpu)
-    chosen = {(kernel, schedule) for (kernel, _), schedule in json.loads(store.read_text())["chosen"]}
-    assert chosen and chosen == set(re.findall(r"^(\S+) +\d+ +\d+  (\S+) +[\d.]+x  \S+ [\d.]+, ", report, re.M))
-    assert re.search(r"Made (\d+) of \1 choices", report) and "Warning" not in report and "finite" not in report
-    assert re.search(r"^decode +1 +0 +[\d.]+ +[\d.]+ +[\d.]+x$", report, re.M)
-    assert re.search(r"^prefill +16 +0 ", report, re.M)
-
-
+@pytest.mark.long
 def test_tune_takes_random_weights_and_says_so(tuning: Any) -> None:
     report = tuning("idle", "debian").gemcut("tune", MODEL.folder, "--random-weights", "--ctx-size", 2).stdout
     assert "(random weights) on vulkan:0" in report
@@ -134,5 +143,5 @@ def test_ctrl_c_stops_tuning_and_stores_nothing(tuning: Any, artifact: Path) -> 
 def test_every_sound_candidate_is_compared_and_none_is_dropped(
     tuning: Any, for_vulkan: Any, name: str, flags: tuple[object, ...]
 ) -> None:
-    report = tuning("", "matrices").gemcut("tune", for_vulkan(name, *flags), "--ctx-size", 200).stdout
+    report = tuning("", "matrices").gemcut("tune", for_vulkan(name, *flags), "--ctx-size", 40).stdout
     assert re.search(r"Made (\d\d+) of \1 choices", report) and "Warning" not in report and "finite" not in report

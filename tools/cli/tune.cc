@@ -25,13 +25,13 @@ std::string KernelLines(const TunedTask& tuned) {
       return one.seconds.empty() ? INFINITY : one.seconds[i];
     };
     const auto time = [&](std::string* out, const Candidate& one) {
-      *out += Cat(one.schedule, " ", one.fault.empty() ? Microseconds(seconds(one)) : "dropped");
+      *out += Cat(one.schedule, ": ", one.fault.empty() ? Microseconds(seconds(one)) : "dropped");
     };
     const TrialStep& step = tuned.task.trials[i].step;
     const Candidate& chosen = *std::ranges::find(tuned.candidates, tuned.chosen, &Candidate::schedule);
-    lines += absl::StrFormat("%-56s %4d %5d  %-18s %6s  %s\n", tuned.task.kernel->name()->str(), step.rows, step.depth,
+    lines += absl::StrFormat("%-56s %4d %5d  %-36s %6s  %s\n", tuned.task.kernel->name()->str(), step.rows, step.depth,
                              tuned.chosen, Gain(seconds(tuned.candidates.front()), seconds(chosen)),
-                             tuned.is_compared ? absl::StrJoin(tuned.candidates, ", ", time) : "no result is finite");
+                             tuned.is_compared ? absl::StrJoin(tuned.candidates, "; ", time) : "no result is finite");
   }
   return lines;
 }
@@ -117,7 +117,7 @@ absl::Status Tune(const TuneOptions& options) {
   std::string text =
       Cat(artifact->manifest().model()->name()->str(), artifact->manifest().random_weights() ? " (random weights)" : "",
           " on ", placement.device, " (", placement.gpu, ")\n\n");
-  text += absl::StrFormat("%-56s %4s %5s  %-18s %6s  %s\n", "Kernel", "Rows", "Depth", "Chosen", "Gain",
+  text += absl::StrFormat("%-56s %4s %5s  %-36s %6s  %s\n", "Kernel", "Rows", "Depth", "Chosen", "Gain",
                           "Microseconds of each schedule, the default first");
   for (const TunedTask& tuned : tuning.done) text += KernelLines(tuned);
   text += Cat("\nMade ", tuning.done.size(), " of ", tuning.tasks, " choices.\n");

@@ -70,6 +70,8 @@ absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> 
 void GpuRunner::Choose(ScheduleChoice schedules) {
   schedules_ = std::move(schedules);
   recordings_.clear();
+  gpu_arena_ = {};  // Tuning may have needed more than any later step.
+  host_arena_ = {};
 }
 
 const schema::Variant& GpuRunner::VariantOf(const schema::Dispatch& dispatch, const StepSizes& step) const {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <fstream>
 #include <map>
-#include <set>
+#include <numeric>
 #include <string>
 
 #include "tests/gpus/layer/layer.h"
@@ -13,13 +13,14 @@ namespace {
 
 struct Recorded {
   VkDescriptorSet bound = VK_NULL_HANDLE;
-  bool uses_subgroups = false;  // The pipeline that is bound.
+  bool is_skipped = false;  // The pipeline that is bound.
   std::string commands;
 };
 
 std::map<VkCommandBuffer, Recorded> recorded;
 std::map<VkDescriptorSet, std::string> descriptors;
-std::set<VkPipeline> with_subgroups;
+std::map<VkPipeline, uint64_t> shaders;
+uint64_t last_shader = 0;
 uint64_t allocations = 0, allocated_bytes = 0, recordings = 0, submissions = 0;
 
 void Append(std::string& list, const std::string& item) { list += (list.empty() ? "" : ",") + item; }
@@ -67,18 +68,25 @@ VkResult Begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
 }
 INTERCEPT(vkBeginCommandBuffer, Begin);
 
+// A shader is known by the sum of its words.
+VkResult CreateModule(VkDevice device, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks* allocator,
+                      VkShaderModule* made) {
+  last_shader = std::accumulate(info->pCode, info->pCode + info->codeSize / 4, uint64_t{0});
+  if (Setting("refuses_shader") == last_shader) return VK_ERROR_UNKNOWN;
+  return BELOW(vkCreateShaderModule)(device, info, allocator, made);
+}
+INTERCEPT(vkCreateShaderModule, CreateModule);
+
 VkResult CreatePipeline(VkDevice device, VkPipelineCache cache, uint32_t count, const VkComputePipelineCreateInfo* info,
                         const VkAllocationCallbacks* allocator, VkPipeline* made) {
-  const bool uses_subgroups = (info->stage.flags & VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT) != 0;
-  if (uses_subgroups && Setting("refuses_subgroups")) return VK_ERROR_UNKNOWN;
   const VkResult result = BELOW(vkCreateComputePipelines)(device, cache, count, info, allocator, made);
-  uses_subgroups ? void(with_subgroups.insert(*made)) : void(with_subgroups.erase(*made));
+  shaders[*made] = last_shader;
   return result;
 }
 INTERCEPT(vkCreateComputePipelines, CreatePipeline);
 
 void BindPipeline(VkCommandBuffer commands, VkPipelineBindPoint point, VkPipeline pipeline) {
-  recorded[commands].uses_subgroups = with_subgroups.contains(pipeline);
+  recorded[commands].is_skipped = Setting("skips_shader") == shaders[pipeline];
   BELOW(vkCmdBindPipeline)(commands, point, pipeline);
 }
 INTERCEPT(vkCmdBindPipeline, BindPipeline);
@@ -92,8 +100,7 @@ INTERCEPT(vkCmdBindDescriptorSets, BindSets);
 
 void Dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
   Append(recorded[commands].commands, R"({"dispatch":[)" + descriptors[recorded[commands].bound] + "]}");
-  if (recorded[commands].uses_subgroups && Setting("skips_subgroups")) return;
-  if (!Setting("idle")) BELOW(vkCmdDispatch)(commands, x, y, z);
+  if (!Setting("idle") && !recorded[commands].is_skipped) BELOW(vkCmdDispatch)(commands, x, y, z);
 }
 INTERCEPT(vkCmdDispatch, Dispatch);
 

@@ -32,7 +32,7 @@ TEST(Verdict, EvenTheDefaultIsDroppedWhereTheOthersAgreeInAnyTrial) {
 
 TEST(Verdict, OfTwoThatDisagreeTheDefaultStaysAndOneThatIsDroppedHasNoVote) {
   EXPECT_THAT(Faults({InGroups("a", {0}), InGroups("b", {1}), {.schedule = "c", .fault = "refused", .groups = {1}}}),
-              ElementsAre("", testing::HasSubstr("those of a, and either may be"), "refused"));
+              ElementsAre("", testing::HasSubstr("those of \"a\", and either may be"), "refused"));
 }
 
 TEST(Verdict, NothingIsLearntWhereNoResultIsFinite) {
