@@ -86,8 +86,9 @@ def main() -> int:
             print(f"\nCompiling {TIMED} for Vulkan took {seconds:.0f} s, where the target is under 60.")
 
     if recorded()["mesa"] != results[0].mesa:
-        print(f"\nThe figures on record are from Mesa {recorded()['mesa']}, and were left out; see docs/measuring.md.")
+        print(f"\nDecode's instructions were not checked: their limits are from Mesa {recorded()['mesa']}.")
     misses = [f"- {result.key}: {miss}" for result in results for miss in result.misses()]
+    misses += [f"- {one.key}: nothing of llama.cpp's is on record; give LLAMA_BENCH" for one in results if not one.peer]
     print("", "Missed:" if misses else "No target is missed.", *misses, sep="\n")
     if args.record:
         record(args.record, results, build)
