@@ -48,7 +48,7 @@ kernel_test() {
   [[ $verdict == ok ]]
 }
 
-tiny_models() { basename -a -s .f32 "$kit"/tiny/*.f32 | for_each tiny_model; }
+tiny_models() { for_each tiny_model <"$work/tiny"; }
 
 # NAME.txt has the most that a value may differ from those of NAME.f32, and the verb and flags that compute them.
 tiny_model() {
@@ -73,13 +73,20 @@ tiny_model() {
 }
 
 # The rest of the time goes to loading the model and to timing whole steps.
-tune() { gemcut tune "$kit/models/$1.gemcut" --device "$device" --time-limit "$((seconds > 60 ? 30 : seconds / 2 + 1))"; }
+tune() {
+  gemcut tune "$kit/models/$1.gemcut" --device "$device" --time-limit "$((seconds / 2 + 1))" | tee "$work/$1.tuning"
+}
 
-bench() { gemcut bench "$kit/models/$1.gemcut" --device "$device" -p 8,512 -n 32 -r 3; }
+# If no choices were stored, a first use would spend this step's time on tuning.
+measure() {
+  local flags=(--device "$device" "${@:3}")
+  grep -qs '^Made .* choices' "$work/$2.tuning" || flags+=(--no-tuning)
+  gemcut "$1" "$kit/models/$2.gemcut" "${flags[@]}"
+}
 
-bench_at_depth() { gemcut bench "$kit/models/$1.gemcut" --device "$device" -p 512 -n 32 -d "$depth" -r 2; }
-
-profile() { gemcut profile "$kit/models/$1.gemcut" --device "$device" -p 512 -n 16; }
+bench() { measure bench "$1" -p 8,512 -n 32 -r 3; }
+bench_at_depth() { measure bench "$1" -p 512 -n 32 -d "$depth" -r 2; }
+profile() { measure profile "$1" -p 512 -n 16; }
 
 # llama.cpp is given the machine's own libraries, and the kit's only where the machine has none.
 bench_peer() {

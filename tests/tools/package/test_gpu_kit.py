@@ -58,7 +58,7 @@ def test_a_quick_run_passes_with_only_a_driver(kit, tmp_path, tmp_path_factory):
 
 
 def test_wrong_results_are_named_with_their_schedules(run_on):
-    status, report = run_on("discrete idle", "--quick", "--only", f"{A_TEST}|Tiny")
+    status, report = run_on("discrete idle", "--quick", "--only", f"{A_TEST}|Tiny models: mistral")
     assert status == 1 and list(summary(report).values()) == ["FAILED"] * 3
     assert re.search(rf"^FAILED +{A_TEST}: .*\n +values, a few at a time: \d+ wrong; .*; it ran \S+ as ", report, re.M)
     assert re.search(r"^FAILED +mistral: ", report, re.M) and not re.search(r"^ok +\w+: ", report, re.M)
@@ -71,10 +71,21 @@ def test_it_goes_on_past_a_lost_device(run_on):
     assert re.search(r"\| +1 \| +tg16 \|", report)
 
 
-def test_a_step_that_hangs_is_stopped_and_the_next_runs(run_on, scratch):
-    peer = scratch / "llama-bench"
-    peer.write_text('#!/bin/sh\ntrap "" TERM\nhead -c 4 "$2"; echo\nsleep 1000\n')
+def write_peer(folder, script):
+    peer = folder / "llama-bench"
+    peer.write_text(f"#!/bin/sh\n{script}\n")
     peer.chmod(0o755)
-    status, report = run_on("", "--minutes", "1", "--peer", peer, "--only", f"1b: llama|{A_TEST}|scaling")
+    return peer
+
+
+def test_a_peer_gets_the_model_as_gguf(run_on, scratch):
+    peer = write_peer(scratch, 'echo "$(head -c 4 "$2") $(wc -c <"$2")"')
+    status, report = run_on("", "--peer", peer, "--only", "1b: llama")
+    assert status == 0 and len(re.findall(r"^GGUF 7\d{8}$", report, re.M)) == 2
+
+
+def test_a_step_that_hangs_is_stopped_and_the_next_starts(run_on, scratch):
+    peer = write_peer(scratch, 'trap "" TERM; sleep 100')
+    status, report = run_on("", "--minutes", "1", "--peer", peer, "--only", "1b: llama|scaling")
     assert status == 1 and summary(report)["gemma3-1b: llama.cpp"] == "OUT OF TIME"
-    assert re.search(r"^GGUF\n(.*\n)*\$ gemcut bench", report, re.M)
+    assert "$ gemcut bench" in report
