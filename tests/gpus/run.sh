@@ -47,21 +47,25 @@ manifest=$prefix/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json
 
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
-# The manifest names its library alone, and putting that folder on the path would change the command's other libraries.
 if [[ $prefix == /usr ]]; then
   cp "$manifest" "$scratch"
+  validation=("log_filename = $scratch/report" "debug_action = VK_DBG_LAYER_ACTION_LOG_MSG"
+    "enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT")
 else
+  # The manifest names its library alone, and putting that folder on the path would change the command's other libraries.
   sed "s|\"libVkLayer|\"$prefix/lib/libVkLayer|" "$manifest" >"$scratch/validation.json"
+  # This version announces a log file on stdout, so it raises SIGTRAP instead. Only Debian's checks shaders' accesses
+  # for hazards, since this one takes a buffer that a shader declares and never touches for one.
+  validation=("debug_action = VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK" "validate_sync = true")
 fi
-printf 'khronos_validation.%s\n' "log_filename = $scratch/report" "report_flags = error,warn" \
-  "debug_action = VK_DBG_LAYER_ACTION_LOG_MSG" "check_shaders_caching = false" \
-  "$([[ $prefix == /usr ]] && echo enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT ||
-    echo validate_sync = true)" >"$scratch/vk_layer_settings.txt"
-[[ $prefix == /usr ]] || echo "khronos_validation.syncval_shader_accesses_heuristic = true" >>"$scratch/vk_layer_settings.txt"
+printf 'khronos_validation.%s\n' "report_flags = error,warn" "check_shaders_caching = false" "${validation[@]}" \
+  >"$scratch/vk_layer_settings.txt"
 
 if grep -qsw adx /proc/cpuinfo && grep -qsw avx2 /proc/cpuinfo && ! grep -qsw avx512f /proc/cpuinfo; then
   export LD_PRELOAD=$layers/libtest_gathers.so
 fi
+# The newer validation layer needs a newer C++ library than Debian's, and the loader goes on without a layer that fails.
+[[ $prefix == /usr ]] || export LD_PRELOAD="${LD_PRELOAD:-} $prefix/lib/libstdc++.so.6"
 export MESA_SHADER_CACHE_DIR=$layers/../lavapipe-${prefix##*/}-$width
 
 trap : TERM # The report is still read if a signal to the whole group ends the command.
@@ -70,7 +74,10 @@ VK_ICD_FILENAMES=$driver VK_DRIVER_FILES=$driver LP_NATIVE_VECTOR_WIDTH=$width N
   VK_LAYER_PATH=$scratch:$layers:$layers/interpreter VK_LAYER_SETTINGS_PATH=$scratch TEST_GPU="$settings ${TEST_GPU:-}" \
   VK_INSTANCE_LAYERS=$enabled "$@"
 status=$?
-if [[ -s $scratch/report ]]; then
+if ((status == 128 + $(kill -l TRAP))); then
+  echo "run.sh: Vulkan's validation stopped the command, and said why on stdout" >&2
+  exit 99
+elif [[ -s $scratch/report ]]; then
   head -c 4000 "$scratch/report" >&2
   exit 99
 fi
