@@ -5,6 +5,15 @@
 namespace gemcut::passes {
 namespace {
 
+// On a GPU, one workgroup has all the outputs that share a scale. A matrix with work for many more is better left to
+// them, and its outputs quantized in the next linear's prologue.
+bool WouldStarveGpu(ir::LinearOp linear, mlir::Type quantized) {
+  constexpr int64_t kEnoughWorkgroups = 128, kWeightsPerWorkgroup = 8192;
+  const int64_t outputs = ir::HeadCount(quantized) * ir::LastAxis(quantized);
+  return ir::IsOnGpu(linear) && !linear.getChoices() && outputs / ir::kQ8BlockSize < kEnoughWorkgroups &&
+         outputs * ir::LastAxis(linear.getInput().getType()) > kEnoughWorkgroups * kWeightsPerWorkgroup;
+}
+
 // Why an op that reads a value of the group cannot join it, or null if it can.
 const char* ObstacleToEpilogue(mlir::Operation* op, llvm::ArrayRef<mlir::Operation*> group) {
   if (mlir::isa<ir::ReshapeOp>(op)) return "what follows works on whole heads, and a tile may have only a part of one";
@@ -12,6 +21,10 @@ const char* ObstacleToEpilogue(mlir::Operation* op, llvm::ArrayRef<mlir::Operati
     return "it needs more of the linear's row than one tile has";
   }
   if (ir::IsOnGpu(op) != ir::IsOnGpu(group.front())) return "it runs on another device than the linear";
+  if (mlir::isa<ir::QuantizeOp>(op) &&
+      WouldStarveGpu(mlir::cast<ir::LinearOp>(group.front()), op->getResult(0).getType())) {
+    return "it would leave the linear too few workgroups";
+  }
   const int64_t width = ir::LastAxis(op->getResult(0).getType());
   for (const mlir::Value operand : op->getOperands()) {
     const bool is_inside = llvm::is_contained(group, operand.getDefiningOp());

@@ -103,7 +103,7 @@ class Attention {
   Launch PlanLaunch() const;
 
  private:
-  bool may_split() const { return schedule_.rows > 1 && MostSplits(shape_) > 1; }
+  bool may_split() const { return MostSplits(shape_) > 1; }
   int64_t column_blocks() const { return CeilDiv(shape_.quads, schedule_.quads); }
   Val FirstPage(const VisibleKeys& keys) const;
   Val ResultLine(Val slot) const;

@@ -19,6 +19,9 @@ constexpr int64_t kAttentionSharedBytes = 26 << 10;
 
 int PowerOfTwoAbove(int64_t count) { return static_cast<int>(std::bit_ceil<uint64_t>(count)); }
 
+// Of the tiers with matrices, Intel's give a thread half as many as the others do.
+bool HasFewRegisters(const Abilities& tier) { return tier.subgroup_size == 16; }
+
 bool AllWeights(const LinearShape& linear, llvm::function_ref<bool(const Encoding&)> test) {
   return llvm::all_of(linear.op().getWeights().getTypes(),
                       [&](mlir::Type type) { return test(mlir::cast<ir::MatrixType>(type).getEncoding()); });
@@ -54,7 +57,7 @@ MatmulSchedule OnMatrices(const LinearShape& linear, const Abilities& tier, Tile
   // A small tile does little with each run, so it takes more of them to keep enough loads in flight.
   const bool is_small =
       tier.Has(kInt8) || (size.rows == 32 && tier.Has(kF16) && ir::IsQuantized(linear.input().getType()));
-  return {threads, size.rows, outputs, /*runs=*/is_small ? 2 : 1, StagesFor(linear, 16)};
+  return {threads, size.rows, outputs, /*runs=*/is_small ? 2 : 1, StagesFor(linear, HasFewRegisters(tier) ? 8 : 16)};
 }
 
 MatmulSchedule OnThreads(const LinearShape& linear, const Abilities& tier, TileSize size) {
@@ -133,18 +136,21 @@ std::vector<AttentionSchedule> RowAttentionSchedules(const AttentionShape& shape
   return {usual, usual.heads < most.heads ? most : WithSlots(shape, tier, most.heads / 2, /*many_rows=*/false)};
 }
 
-std::optional<AttentionSchedule> TileAttentionSchedule(const AttentionShape& shape, const Abilities& tier) {
+std::optional<AttentionSchedule> TileAttentionSchedule(const AttentionShape& shape, const Abilities& tier,
+                                                       int64_t rows) {
   constexpr int kSlots = 32;
   // Without matrices, Intel's threads have registers for the sums of only half as many.
   if (!tier.matrices) return ThatFits(shape, tier, kSlots / 2, /*many_rows=*/true);
   if (tier.Has(kInt8) || shape.cache.getHeadDim() < 4 * kSliceQuads) return std::nullopt;
-  AttentionSchedule schedule = WithSlots(shape, tier, kSlots, /*many_rows=*/true);
-  schedule.threads = std::min(tier.threads, 8 * kSlots);
-  const bool has_few_registers = tier.subgroup_size == 16;  // Intel's threads have half as many as others.
-  const int most_quads = has_few_registers ? 32 : 64;
+  // Smaller tiles where splits would not give workgroups enough.
+  const bool has_few = rows * shape.heads / kSlots * shape.parts * MostSplits(shape) < kEnoughWorkgroups;
+  const int slots = has_few && tier.subgroup_size == 32 ? kSlots / 2 : kSlots;
+  AttentionSchedule schedule = WithSlots(shape, tier, slots, /*many_rows=*/true);
+  schedule.threads = std::min(tier.threads, 8 * slots);
+  const int most_quads = HasFewRegisters(tier) ? 32 : 64;
   schedule.quads = static_cast<int>(RoundUp(CeilDiv(shape.quads, CeilDiv(shape.quads, most_quads)), kSliceQuads));
-  schedule.keys = schedule.quads == kSliceQuads && !has_few_registers ? 32 : 16;
-  schedule.stages = has_few_registers || shape.cache.getElementType().isF32() ? 1 : 2;
+  schedule.keys = schedule.quads == kSliceQuads && !HasFewRegisters(tier) ? 32 : 16;
+  schedule.stages = HasFewRegisters(tier) || shape.cache.getElementType().isF32() ? 1 : 2;
   return schedule;
 }
 

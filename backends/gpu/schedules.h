@@ -45,8 +45,8 @@ struct AttentionShape {
   int64_t parts;         // 1 for attention.
 };
 
-// A workgroup takes some queries that share a head of the cache. For many rows, how many workgroups split the keys is
-// chosen at launch.
+// A workgroup takes some queries that share a head of the cache. How many workgroups split the keys is chosen at
+// launch.
 struct AttentionSchedule {
   int threads;
   int rows, heads;  // Of a workgroup's queries.
@@ -60,8 +60,9 @@ struct AttentionSchedule {
 // For one row at a time: the default, and any with more heads or fewer.
 std::vector<AttentionSchedule> RowAttentionSchedules(const AttentionShape& shape, const Abilities& tier);
 
-// Absent if the head is too narrow for the tier's matrices.
-std::optional<AttentionSchedule> TileAttentionSchedule(const AttentionShape& shape, const Abilities& tier);
+// For steps of about this many rows. Absent if the head is too narrow for the tier's matrices.
+std::optional<AttentionSchedule> TileAttentionSchedule(const AttentionShape& shape, const Abilities& tier,
+                                                       int64_t rows);
 int64_t MostSplits(const AttentionShape& shape);
 
 }  // namespace gemcut::gpu

@@ -9,11 +9,15 @@ namespace gemcut::gpu {
 namespace {
 
 constexpr int kVectorRows = 4;
+constexpr int kSmallWorkgroup = 128;
 constexpr int64_t kAnyRows = 0;
 
-// The ranges of many rows, each with schedules of its own: the most that it takes, and the number that it is planned
-// for.
-constexpr std::pair<int64_t, int64_t> kRowRanges[] = {{32, 32}, {64, 64}, {256, 128}, {kAnyRows, 512}};
+// Each range of rows has schedules of its own.
+struct RowRange {
+  int64_t most;
+  int64_t planned;  // The number for which it must fill a GPU.
+};
+constexpr RowRange kRowRanges[] = {{32, 32}, {64, 64}, {256, 128}, {kAnyRows, 512}};
 
 struct Emitted {
   uint32_t shader;
@@ -123,14 +127,13 @@ class Variants {
   }
 
   // With the fewest splits that fill a GPU, and then, if it `explores`, with more for a larger one and with none.
-  void AddSplits(std::pair<int64_t, int64_t> range, const std::string& schedule, Launches launches, int64_t most,
-                 bool explores) {
+  void AddSplits(RowRange range, const std::string& schedule, Launches launches, int64_t most, bool explores) {
     const Launch& main = launches.main.launch;
-    const int64_t workgroups = CeilDiv(range.second, main.rows_per_item) * main.items;
+    const int64_t workgroups = CeilDiv(range.planned, main.rows_per_item) * main.items;
     const auto to_reach = [&](int64_t wanted) { return std::min(most, CeilDiv(wanted, workgroups)); };
     const auto add = [&](int64_t splits, std::string_view suffix) {
       launches.splits = splits;
-      Add(range.first, Cat(schedule, suffix), launches);
+      Add(range.most, Cat(schedule, suffix), launches).batch_invariant = range.most == kFewRows;
     };
     const int64_t usual = to_reach(kEnoughWorkgroups), more = to_reach(3 * kEnoughWorkgroups);
     add(usual, "");
@@ -139,36 +142,37 @@ class Variants {
   }
 
   void AddAttention(const AttentionShape& shape) {
-    for (const Tier& tier : General(/*multiplies_integers=*/false)) {
-      const std::vector<AttentionSchedule> schedules = RowAttentionSchedules(shape, tier);
-      for (const AttentionSchedule& schedule :
-           llvm::ArrayRef(schedules).take_front(tier.subgroups ? schedules.size() : 1)) {
-        const Emitted row =
-            Emit(Cat("row", schedule.heads), tier, [&](Frame& frame) { return EmitThreadAttention(frame, schedule); });
-        Add(kFewRows, &schedule == &schedules.front() ? "row" : Cat("row, heads by ", schedule.heads), {.main = row})
-            .batch_invariant = true;
+    const llvm::ArrayRef<Tier> general = General(/*multiplies_integers=*/false);
+    for (const Tier& tier : general) {
+      for (const auto [number, schedule] : llvm::enumerate(RowAttentionSchedules(shape, tier))) {
+        if (number > 0 && !tier.subgroups) break;
+        const std::string form = Cat("row", schedule.heads);
+        AddSplits({kFewRows, kVectorRows}, number == 0 ? "row" : form, EmitAttention(form, shape, schedule, tier),
+                  MostSplits(shape), /*explores=*/false);
       }
     }
-    for (const auto& range : kRowRanges) {
-      for (const Tier& tier : llvm::concat<const Tier>(tiers_.matrices, General(/*multiplies_integers=*/false))) {
-        if (const auto schedule = TileAttentionSchedule(shape, tier)) AddAttentionTile(range, shape, *schedule, tier);
+    for (const RowRange range : kRowRanges) {
+      for (const Tier& tier : llvm::concat<const Tier>(tiers_.matrices, general)) {
+        const std::optional<AttentionSchedule> schedule = TileAttentionSchedule(shape, tier, range.planned);
+        if (!schedule) continue;
+        AddSplits(range, tier.matrices ? tier.name : "threads",
+                  EmitAttention(Cat("tile", schedule->slots), shape, *schedule, tier), MostSplits(shape),
+                  /*explores=*/tier.subgroups);
       }
     }
   }
 
-  void AddAttentionTile(std::pair<int64_t, int64_t> range, const AttentionShape& shape,
-                        const AttentionSchedule& schedule, const Tier& tier) {
+  Launches EmitAttention(const std::string& form, const AttentionShape& shape, const AttentionSchedule& schedule,
+                         const Tier& tier) {
     const auto emit = tier.matrices ? EmitMatrixAttention : EmitThreadAttention;
     Launches launches = {.main =
-                             Emit("tile", tier, [&](Frame& frame) { return emit(frame, schedule); }, schedule.threads)};
+                             Emit(form, tier, [&](Frame& frame) { return emit(frame, schedule); }, schedule.threads)};
     if (tier.matrices) {
-      launches.before.push_back(Emit("queries", Plain(tier), [&](Frame& frame) {
-        return EmitQueryFactors(frame, schedule, tier.matrices->factors);
-      }));
+      const auto queries = [&](Frame& frame) { return EmitQueryFactors(frame, schedule, tier.matrices->factors); };
+      launches.before.push_back(Emit(Cat("queries", schedule.slots), Plain(tier), queries, kSmallWorkgroup));
     }
-    const int64_t most = schedule.rows > 1 ? MostSplits(shape) : 1;
-    if (most > 1) launches.merge = Emit("merge", tiers_.general.back(), EmitSplitMerge);
-    AddSplits(range, tier.matrices ? tier.name : "threads", launches, most, /*explores=*/tier.subgroups);
+    if (MostSplits(shape) > 1) launches.merge = Emit("merge", tiers_.general.back(), EmitSplitMerge);
+    return launches;
   }
 
   void AddLinear() {
@@ -176,10 +180,10 @@ class Variants {
     const llvm::ArrayRef<Tier> general = General(ir::IsQuantized(linear.input().getType()));
     for (const Tier& tier : general)
       AddVectors(LinearShape(graph_, /*for_tiles=*/false), tier, &tier == general.begin());
-    for (const auto& range : kRowRanges) {
-      if (range.first != kAnyRows && range.first <= MostVectorRows(linear)) continue;
+    for (const RowRange range : kRowRanges) {
+      if (range.most != kAnyRows && range.most <= MostVectorRows(linear)) continue;
       // A tile of experts has only the rows that chose one.
-      const int64_t rows = linear.experts() == 0 ? range.second : range.second * linear.chosen() / linear.experts();
+      const int64_t rows = linear.experts() == 0 ? range.planned : range.planned * linear.chosen() / linear.experts();
       for (const Tier& tier : llvm::concat<const Tier>(tiers_.matrices, general)) {
         const auto is_too_large = [&](TileSize size) {
           return size.rows > std::max<int64_t>(rows, tier.tiles.back().rows);
@@ -204,6 +208,8 @@ class Variants {
   }
 
   void AddVectors(const LinearShape& linear, const Tier& tier, bool explores) {
+    // Without dot products, each row's bytes are unpacked into registers.
+    const int rows_together = ir::IsQuantized(linear.input().getType()) && !tier.integer_dot ? 2 : kVectorRows;
     for (const auto [number, schedule] : llvm::enumerate(VectorSchedules(linear, tier))) {
       if (number > 0 && !explores) return;
       const std::string size = Cat(schedule.outputs, "by", schedule.threads);
@@ -216,12 +222,12 @@ class Variants {
       const Emitted one = emit("vector", 1, linear.has_prologue());
       Add(linear.experts() == 0 ? 1 : MostVectorRows(linear), name, {.main = one}).batch_invariant = true;
       if (linear.experts() == 0)
-        Add(kFewRows, name, {Prologue(linear, tier), emit("vectors", kVectorRows, false)}).batch_invariant = true;
+        Add(kFewRows, name, {Prologue(linear, tier), emit("vectors", rows_together, false)}).batch_invariant = true;
     }
   }
 
-  void AddTile(std::pair<int64_t, int64_t> range, const LinearShape& linear, const MatmulSchedule& schedule,
-               const Tier& tier, bool explores) {
+  void AddTile(RowRange range, const LinearShape& linear, const MatmulSchedule& schedule, const Tier& tier,
+               bool explores) {
     const std::string size = Cat(schedule.rows, "x", schedule.outputs, "by", schedule.threads);
     const auto emit = [&](Frame& frame) { return EmitTileKernel(frame, schedule); };
     Launches launches = {Prologue(linear, tier), Emit(Cat("tile", size), tier, emit, schedule.threads)};
@@ -230,7 +236,7 @@ class Variants {
           Emit("factors", Plain(tier), [&](Frame& frame) { return EmitRowFactors(frame, tier.matrices->factors); }));
     }
     const int64_t most = MostSplits(linear, schedule);
-    if (most > 1) launches.merge = Emit("merge", Plain(tier), EmitSplitSums, /*threads=*/128);
+    if (most > 1) launches.merge = Emit("merge", Plain(tier), EmitSplitSums, kSmallWorkgroup);
     AddSplits(range, tier.matrices ? Cat(tier.name, " ", size) : Cat("threads, ", schedule.rows, " rows"), launches,
               most, explores);
   }

@@ -13,7 +13,7 @@ namespace gemcut {
 
 // The line ending shows a transfer in text mode.
 inline constexpr std::array<char, 8> kArtifactMagic = {'G', 'E', 'M', 'C', 'U', 'T', '\r', '\n'};
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 
 // Sections start at multiples of the largest page size that we run on.
 inline constexpr uint64_t kSectionAlignment = 16384;

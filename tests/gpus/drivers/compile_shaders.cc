@@ -65,6 +65,7 @@ json Describe(const schema::Dispatch& dispatch, int64_t step_rows, const schema:
     described["launches"].push_back(
         {{"shader", target.shaders()->Get(launch->shader())->offset()},
          {"workgroups", CeilDiv(rows, launch->grid()->rows_per_item()) * launch->grid()->items_per_block()},
+         {"rows_per_item", launch->grid()->rows_per_item()},
          {"work", launch->work()},
          {"work_per_key", launch->work_per_key()}});
   }

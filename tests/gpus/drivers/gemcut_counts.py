@@ -39,9 +39,8 @@ class Dispatch:
 
     @property
     def main_launch(self) -> dict[str, int]:
-        return max(
-            self.launches, key=lambda one: (one["work_per_key"] * one["workgroups"], one["work"] * one["workgroups"])
-        )
+        """Those that prepare rows or merge sums take one row at a time, or see no keys."""
+        return max(self.launches, key=lambda one: (one["work_per_key"], one["rows_per_item"], one["work"]))
 
     @property
     def matrix_passes(self) -> int:

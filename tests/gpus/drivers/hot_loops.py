@@ -99,11 +99,16 @@ def hot_loops(listings: dict[str, str], subgroup: int, least_lanes: int) -> Exec
         return sum((own[inner] for inner in region.walk()), Executed())
 
     whole = within(trace.whole)
+
+    def size(executed: Executed) -> int:
+        """Beside dot products, floats are multiplied only to apply scales and norms."""
+        return executed.products["dot"] if whole.products["dot"] else executed.products.total()
+
     loops = map(within, trace.whole.inner_loops())
-    least = LEAST_SHARE_OF_LOOP * whole.products.total()
+    least = LEAST_SHARE_OF_LOOP * size(whole)
     for region in own.keys() - kept.keys():
         names = (operation.name for block in region.own_blocks() for operation in trace.blocks[block].operations)
-        if own[region].products.total() > least or any(map(MATRIX.match, names)):
+        if size(own[region]) > least or any(map(MATRIX.match, names)):
             raise UnmatchedLoops("a hot loop of its NIR is not in its machine code")
-    hot = sum((loop for loop in loops if loop.products.total() > least), Executed())
-    return hot if 2 * hot.products.total() > whole.products.total() else whole
+    hot = sum((loop for loop in loops if size(loop) > least), Executed())
+    return hot if 2 * size(hot) > size(whole) else whole
