@@ -123,8 +123,9 @@ def test_an_assistants_guesses_match_transformers(on, for_gpu, target, mode, gpu
     assert_close(logits[scored][None], assistant.logits[scored][None], mode.tolerance)
 
 
-@pytest.mark.parametrize(("api", "gpu"), [("vulkan", "debian"), ("metal", "metal")])
-def test_shaders_of_format_1_still_run(on, fixtures, api, gpu):
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("api", "gpu"), [("vulkan", "interpreted-nvidia"), ("metal", "metal")])
+def test_shaders_of_every_format_still_run(on, fixtures, api, gpu, version):
     model = TinyModel("mistral")
-    logits = on(gpu).logits(fixtures / "artifacts" / f"{api}-v1.gemcut", model.ids, *ROUTE, "--device", api)
+    logits = on(gpu).logits(fixtures / "artifacts" / f"{api}-v{version}.gemcut", model.ids, *ROUTE, "--device", api)
     assert_close(logits, model.logits, DEFAULT.tolerance)

@@ -1,4 +1,4 @@
-"""Artifacts of format 1, as the first release wrote them, still give the answers of transformers."""
+"""Artifacts as each format's first release wrote them still give the answers of transformers."""
 
 import json
 import platform
@@ -36,3 +36,8 @@ def test_a_chat_template(shared_gemcut):
     flags = ("--temp", 0, "-n", 24)
     raw = shared_gemcut("run", DRAFTER, "--raw", "u:Hello<end_of_turn>a:", "--no-speculation", *flags).stdout
     assert shared_gemcut("run", DRAFTER, "Hello", *flags).stdout == raw and len(raw) == 25
+
+
+def test_random_weights(shared_gemcut):
+    artifact = ENCODER.with_name("random-v2.gemcut")
+    assert "random" in shared_gemcut("bench", artifact, "-p", 8, "-n", 2, "-r", 1, "--json").stdout

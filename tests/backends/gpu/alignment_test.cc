@@ -2,6 +2,7 @@
 
 #include "backends/gpu/workgroup.h"
 #include "tests/backends/support.h"
+#include "tests/support/testing.h"
 
 namespace gemcut::gpu {
 namespace {
@@ -33,12 +34,11 @@ TEST(Alignment, AMatrixAtAMultipleOf16BytesIsAccepted) {
 }
 
 TEST(Alignment, AnyOtherIsRefused) {
-  const auto refused =
-      testing::Property(&absl::Status::ToString, testing::HasSubstr("planted may load or store a misaligned"));
-  EXPECT_THAT(CheckLoad(1, "arith.addi %i, %c4", 20), refused);
-  EXPECT_THAT(CheckLoad(4, "arith.addi %i, %c2", 20), refused);
-  EXPECT_THAT(CheckLoad(4, "arith.muli %n, %c2", 20), refused);
-  EXPECT_THAT(CheckLoad(4, "arith.addi %i, %c4", 18), refused);
+  const auto refused = testing::HasSubstr("planted may load or store a misaligned matrix");
+  EXPECT_THAT(ErrorOf(CheckLoad(1, "arith.addi %i, %c4", 20)), refused);
+  EXPECT_THAT(ErrorOf(CheckLoad(4, "arith.addi %i, %c2", 20)), refused);
+  EXPECT_THAT(ErrorOf(CheckLoad(4, "arith.muli %n, %c2", 20)), refused);
+  EXPECT_THAT(ErrorOf(CheckLoad(4, "arith.addi %i, %c4", 18)), refused);
 }
 
 }  // namespace
