@@ -20,8 +20,9 @@ Bytes StoredTensor::Rows(int64_t first, int64_t count, std::vector<std::byte>& b
 
 absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const std::filesystem::path place, ResolveCheckpoint(path));
-  std::error_code ignored;
-  return std::filesystem::is_directory(place, ignored) ? OpenHfFolder(place) : OpenGgufCheckpoint(place);
+  RETURN_IF_ERROR(CheckNoAdapter(place));
+  const std::optional<std::filesystem::path> folder = HfFolderOf(place);
+  return folder ? OpenHfFolder(*folder) : OpenGgufCheckpoint(place);
 }
 
 }  // namespace gemcut

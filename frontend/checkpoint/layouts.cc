@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "frontend/checkpoint/adapter_files.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/gguf_parts.h"
 #include "frontend/checkpoint/gguf_roles.h"
@@ -54,8 +55,15 @@ std::string FileNames(const std::vector<fs::path>& paths) {
   return absl::StrJoin(paths, ", ", [](std::string* out, const fs::path& path) { *out += path.filename(); });
 }
 
+// Empty if there is none.
+fs::path NamedAdapterIn(const fs::path& folder) {
+  const auto* found = std::ranges::find_if(kAdapterFiles, [&](const char* name) { return IsListed(folder / name); });
+  return found == kAdapterFiles.end() ? fs::path() : folder / *found;
+}
+
 // Says what a folder without usable weights is.
 absl::Status NoWeightsIn(const fs::path& folder) {
+  if (!NamedAdapterIn(folder).empty()) return UnmergedAdapter(folder, "holds a LoRA adapter and no whole model");
   for (const auto& [pattern, what, remedy] : kForeignLayouts) {
     if (!Glob(folder, pattern).empty()) return Invalid(folder, " ", what, "; ", remedy);
   }
@@ -68,13 +76,23 @@ absl::Status NoWeightsIn(const fs::path& folder) {
   return Invalid(folder, " has no config.json; name a model's Hugging Face folder, or a GGUF file");
 }
 
-// The files that are named as transformers names shards, if they are all of one save.
-std::vector<fs::path> WholeSetOfShards(const fs::path& folder) {
-  std::vector<fs::path> shards = Glob(folder, kShardPattern);
+// `shards`, if they are all those of one save.
+std::vector<fs::path> IfWholeSet(std::vector<fs::path> shards) {
   for (size_t i = 0; i < shards.size(); ++i) {
     if (shards[i].filename() != absl::StrFormat("model-%05d-of-%05d.safetensors", i + 1, shards.size())) return {};
   }
   return shards;
+}
+
+// Either an earlier save or an unfinished download left `present`, and only the user knows which.
+absl::Status CheckNoRivalShards(const fs::path& folder, const std::vector<fs::path>& indexed) {
+  std::vector<fs::path> present = indexed, others = Glob(folder, kShardPattern);
+  std::erase_if(present, [](const fs::path& shard) { return !IsListed(shard); });
+  std::erase_if(others, [&](const fs::path& shard) { return std::ranges::count(indexed, shard) > 0; });
+  if (IfWholeSet(others).empty()) return absl::OkStatus();
+  return Invalid(folder / kIndexFile, " names files that are missing, beside a whole set of other shards (",
+                 others.front().filename(), " and on); if that set is the model, delete the index and ",
+                 FileNames(present), ", and otherwise download the index's files");
 }
 
 // As in transformers, the single file comes first: saving one over shards leaves their index behind.
@@ -84,8 +102,11 @@ absl::StatusOr<std::vector<fs::path>> FindSafetensors(const fs::path& folder) {
   if (IsListed(folder / kIndexFile)) {
     ASSIGN_OR_RETURN(indexed, ReadShardIndex(folder / kIndexFile));
   }
-  if (std::ranges::any_of(indexed, IsListed)) return indexed;
-  if (std::vector<fs::path> shards = WholeSetOfShards(folder); !shards.empty() || indexed.empty()) return shards;
+  if (std::ranges::any_of(indexed, IsListed)) {
+    if (!std::ranges::all_of(indexed, IsListed)) RETURN_IF_ERROR(CheckNoRivalShards(folder, indexed));
+    return indexed;
+  }
+  if (auto shards = IfWholeSet(Glob(folder, kShardPattern)); !shards.empty() || indexed.empty()) return shards;
   return Invalid(folder / kIndexFile, " names ", indexed.front().filename(), ", and none of its files is there; ",
                  "download them, or if the index is from an earlier save, replace it");
 }
@@ -105,6 +126,21 @@ std::map<GgufRole, std::vector<fs::path>> FindGgufFiles(const fs::path& folder) 
   return files;
 }
 
+// In any format. Empty if there is none.
+fs::path AdapterIn(const fs::path& folder) {
+  if (fs::path named = NamedAdapterIn(folder); !named.empty()) return named;
+  const InputLog apart;  // Another GGUF file's arrival is no cause to compile again.
+  const std::vector<fs::path> adapters = FindGgufFiles(folder)[GgufRole::kAdapter];
+  return adapters.empty() ? fs::path() : adapters.front();
+}
+
+absl::Status AdapterBeside(const fs::path& base, const fs::path& adapter) {
+  return Invalid(adapter.parent_path(), " holds the LoRA adapter ", adapter.filename(),
+                 " beside its base, and gemcut cannot apply adapters; merge it with ",
+                 adapter.extension() == ".gguf" ? "llama-export-lora" : "the tool that trained it",
+                 " into a new folder, or name ", base.filename(), " to run that as it is");
+}
+
 absl::StatusOr<fs::path> ResolveFolder(const fs::path& folder) {
   if (IsListed(folder / kSingleFile) || !Glob(folder, kShardPattern).empty()) return folder;
   if (const auto shards = FindSafetensors(folder); shards.ok() && !shards->empty()) return folder;
@@ -112,23 +148,29 @@ absl::StatusOr<fs::path> ResolveFolder(const fs::path& folder) {
   if (files.empty()) return folder;  // Opening it says what is missing.
   const auto& [role, candidates] = *files.begin();
   if (candidates.size() > 1) return Invalid(folder, " holds several GGUF models; name one of ", FileNames(candidates));
-  if (role == GgufRole::kModel && files.contains(GgufRole::kAdapter)) {
-    return Invalid(folder, " holds the LoRA adapter ", FileNames(files[GgufRole::kAdapter]),
-                   ", which gemcut cannot apply; merge it with llama-export-lora, or name ",
-                   candidates.front().filename(), " to run the base model");
-  }
+  if (role != GgufRole::kModel) return candidates.front();
+  const std::vector<fs::path>& adapters = files[GgufRole::kAdapter];
+  const fs::path adapter = adapters.empty() ? NamedAdapterIn(folder) : adapters.front();
+  if (!adapter.empty()) return AdapterBeside(candidates.front(), adapter);
   return candidates.front();
 }
 
 // Whoever names some weights must not get others that stand beside them. Mistral's hold the same model twice.
 absl::Status CheckIsAmongWeights(const fs::path& file, const fs::path& folder) {
   ASSIGN_OR_RETURN(const std::vector<fs::path> weights, FindWeights(folder));
+  if (std::ranges::count(kAdapterFiles, file.filename().native()) > 0) return AdapterBeside(weights.front(), file);
   if (file.filename().native().starts_with("consolidated")) return absl::OkStatus();
   const bool is_read = file.filename() == kIndexFile ? weights.front().filename() != kSingleFile
                                                      : std::ranges::count(weights, folder / file.filename()) > 0;
   if (is_read) return absl::OkStatus();
   return Invalid(file, " is not what its folder's model is read from, which is ", weights.front().filename(),
                  "; name the folder for that model, or put these weights and the JSON files in a folder of their own");
+}
+
+fs::path FolderOf(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+
+bool NamesSafetensors(const fs::path& file) {
+  return absl::EqualsIgnoreCase(file.extension().native(), ".safetensors") || file.filename() == kIndexFile;
 }
 
 }  // namespace
@@ -138,27 +180,31 @@ absl::StatusOr<fs::path> ResolveCheckpoint(const fs::path& path) {
   const fs::file_status status = fs::status(path, error);
   if (error) return FileError("open", path, error.value());
   if (fs::is_directory(status)) return ResolveFolder(path);
-  const fs::path name = path.filename(), folder = path.has_parent_path() ? path.parent_path() : ".";
-  if (name == kConfigFile || name == "params.json" || name == "adapter_config.json") return folder;
-  if (!absl::EqualsIgnoreCase(path.extension().native(), ".safetensors") && name != kIndexFile) {
-    return path;  // Whatever it is called, its first bytes decide whether it is GGUF.
-  }
-  RETURN_IF_ERROR(CheckIsAmongWeights(path, folder));
-  return folder;
+  const fs::path name = path.filename(), folder = FolderOf(path);
+  if (name == kConfigFile || name == "params.json" || name == "adapter_config.json") return ResolveFolder(folder);
+  if (!NamesSafetensors(path)) return path;  // Whatever it is called, its first bytes decide whether it is GGUF.
+  RETURN_IF_ERROR(CheckIsAmongWeights(folder / name, folder));
+  return AdapterIn(folder).empty() ? folder : path;
+}
+
+std::optional<fs::path> HfFolderOf(const fs::path& resolved) {
+  if (std::error_code ignored; fs::is_directory(resolved, ignored)) return resolved;
+  return NamesSafetensors(resolved) ? std::optional(FolderOf(resolved)) : std::nullopt;
 }
 
 absl::StatusOr<std::vector<fs::path>> FindWeights(const fs::path& folder) {
   ASSIGN_OR_RETURN(std::vector<fs::path> weights, FindSafetensors(folder));
-  RETURN_IF_ERROR(CheckNoAdapter(folder, /*has_base=*/!weights.empty()));
   if (weights.empty()) return NoWeightsIn(folder);
   if (IsListed(folder / kConfigFile)) return weights;
   return Invalid(folder, " has no config.json; download the model's own into it");
 }
 
-absl::Status CheckNoAdapter(const fs::path& folder, bool has_base) {
-  if (!IsListed(folder / "adapter_config.json")) return absl::OkStatus();
-  return UnmergedAdapter(folder, has_base ? "holds a LoRA adapter (adapter_config.json) beside its base"
-                                          : "holds a LoRA adapter and no whole model");
+absl::Status CheckNoAdapter(const fs::path& resolved) {
+  std::error_code ignored;
+  const fs::path adapter = fs::is_directory(resolved, ignored) ? AdapterIn(resolved) : fs::path();
+  if (adapter.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<fs::path> weights, FindWeights(resolved));
+  return AdapterBeside(weights.front(), adapter);
 }
 
 absl::Status UnmergedAdapter(const fs::path& path, std::string_view what) {

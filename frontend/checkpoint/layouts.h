@@ -2,20 +2,25 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "runtime/platform/status.h"
 
 namespace gemcut {
 
-// The GGUF file or the Hugging Face folder that `path` stands for.
+// The GGUF file or the Hugging Face folder that `path` stands for. A safetensors file beside an adapter stands for
+// itself, as naming it asks for the base.
 absl::StatusOr<std::filesystem::path> ResolveCheckpoint(const std::filesystem::path& path);
+
+// Of what ResolveCheckpoint gives. Nothing for a GGUF file.
+std::optional<std::filesystem::path> HfFolderOf(const std::filesystem::path& resolved);
 
 // The safetensors files of a Hugging Face folder's model. Fails unless it has a config.json too.
 absl::StatusOr<std::vector<std::filesystem::path>> FindWeights(const std::filesystem::path& folder);
 
-// Refuses a folder in which transformers would find an adapter, and apply it.
-absl::Status CheckNoAdapter(const std::filesystem::path& folder, bool has_base);
+// Refuses what ResolveCheckpoint gives, if it is a folder that holds an adapter.
+absl::Status CheckNoAdapter(const std::filesystem::path& resolved);
 
 // `what` says where the adapter is, such as "holds a LoRA adapter".
 absl::Status UnmergedAdapter(const std::filesystem::path& path, std::string_view what);

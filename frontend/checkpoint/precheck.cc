@@ -5,13 +5,11 @@
 #include "frontend/checkpoint/formats.h"
 #include "frontend/checkpoint/gguf_config.h"
 #include "frontend/checkpoint/hf_config.h"
-#include "frontend/checkpoint/layouts.h"
 #include "frontend/checkpoint/packed_weights.h"
 
 namespace gemcut {
 
 absl::Status PrecheckHfFolder(const std::filesystem::path& folder) {
-  RETURN_IF_ERROR(CheckNoAdapter(folder, /*has_base=*/true));
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
   ASSIGN_OR_RETURN(HfConfig config, ReadHfConfig(settings));
   std::vector<TensorRecord> no_tensors;  // The format of quantization is checked all the same.

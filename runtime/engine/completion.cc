@@ -61,6 +61,7 @@ Completion::Completion(const Tokenizer& tokenizer, std::vector<int32_t> prompt, 
       sampler_(options_.sampling),
       decoder_(tokenizer, tokens_, options_.position, options_.split_thoughts),
       stop_strings_(options_.stop_strings, options_.keeps_stop) {
+  if (options_.rules && !options_.rules->has_free_text) stop_strings_ = StopStrings({});
   is_mask_pending_ = options_.rules && limit_ > 0;
   if (is_mask_pending_) mask_ = std::make_shared<TokenMask>(*options_.rules, options_.stop_ids);
   if (options_.tool_style != nullptr) splitter_.emplace(*options_.tool_style);
@@ -101,7 +102,8 @@ absl::Status Completion::Sample(std::span<float> logits) {
     return Invalid("every token that the schema allows next is banned; ban fewer with logit_bias");
   }
   tokens_.push_back(token);
-  if (std::ranges::count(options_.stop_ids, token) != 0) {
+  // Inside a constrained value, a stop id is only its text.
+  if (std::ranges::count(options_.stop_ids, token) != 0 && (!mask_ || mask_->may_end())) {
     if (options_.keeps_stop) Spell(token);
     End(Finish::kStop);
     return absl::OkStatus();

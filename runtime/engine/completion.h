@@ -21,7 +21,7 @@ struct CompletionOptions {
   int64_t max_tokens = kUnlimited;
   int64_t min_tokens = 0;  // No stop id or stop string ends a reply before it has this many.
   std::vector<int32_t> stop_ids;
-  std::vector<std::string> stop_strings;  // UTF-8. Only the answer is searched.
+  std::vector<std::string> stop_strings;  // UTF-8. Only an answer that is free text is searched.
   bool keeps_stop = false;                // Whether the text ends with what stopped it.
   StreamDecoder::Position position = StreamDecoder::Position::kStart;
   bool split_thoughts = true;  // Otherwise a thought is part of the text.

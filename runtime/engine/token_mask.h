@@ -25,6 +25,7 @@ class TokenMask {
     try {
       if (!constraint_) constraint_.emplace(rules_, stop_ids_);
       if (token_) constraint_->Accept(*token_);
+      may_end_ = constraint_->may_end();
       is_finished_ = token_ && constraint_->is_finished();
       if (is_finished_) return;
       ceilings_.assign(rules_.tokens->size(), INFINITY);
@@ -33,6 +34,8 @@ class TokenMask {
       exception_ = std::current_exception();
     }
   }
+
+  bool may_end() const { return may_end_; }
 
   // Whether the text is whole, and nothing may follow it.
   bool is_finished() const { return is_finished_; }
@@ -61,7 +64,7 @@ class TokenMask {
   std::optional<grammar::Constraint> constraint_;
   std::optional<int32_t> token_;
   std::vector<float> ceilings_;  // By token: infinity, or minus infinity if it is masked.
-  bool is_finished_ = false;
+  bool may_end_ = false, is_finished_ = false;
   absl::Status failure_;
   std::exception_ptr exception_;
 };

@@ -44,9 +44,9 @@ OrderedJson ReadContent(const Field& content, std::string* thought) {
     const std::string& type = part["type"].Text();
     if (type == "thinking" && thought != nullptr) {
       *thought += ReadThinkingPart(part[type]);
-    } else if (type == "text" || type == "refusal") {
+    } else if (type == "text" || type == "input_text" || type == "output_text" || type == "refusal") {
       parts.push_back(part.json());
-      parts.back().update(TextPart(part[type].Text()));
+      parts.back().update(TextPart(part[type == "refusal" ? "refusal" : "text"].Text()));
     } else {
       part.Refuse("is a part of type ", Quoted(type), ", and gemcut reads only text; leave it out");
     }

@@ -30,7 +30,7 @@ CompletionRequest ReadCommon(const Field& body, const TextModel& model, int64_t 
           .options = ReadSampling(body, model, default_tokens),
           .reuses_prefix = body["cache_prompt"].Flag(true),
           .cache_salt = ReadSalt(body["cache_salt"]),
-          .shows_thoughts = body["include_reasoning"].Flag(true),
+          .shows_thoughts = body["include_reasoning"].Flag(!body["reasoning"]["exclude"].Flag(false)),
           .streams = body["stream"].Flag(false),
           .streams_usage = body["stream_options"]["include_usage"].Flag(false)};
 }

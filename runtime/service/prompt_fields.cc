@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "runtime/service/chat_history.h"
 #include "runtime/service/shape_fields.h"
+#include "runtime/service/thinking_fields.h"
 #include "runtime/text/prompt_limit.h"
 
 namespace gemcut::service {
@@ -79,10 +80,6 @@ OrderedJson ReadTemplateVariables(const Field& body, const ChatOptions& options)
     if (value.is_null() || (name != "messages" && name != "tools" && !options.special_tokens.contains(name))) continue;
     given[name].Refuse("would replace what the request or the model gives; leave it out");
   }
-  if (const Field effort = body["reasoning_effort"]) {
-    variables.emplace("reasoning_effort", effort.Text());
-    variables.emplace("enable_thinking", effort.Text() != "none");
-  }
   return variables;
 }
 
@@ -123,6 +120,7 @@ ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers
   if (is_mid_text) read.position = StreamDecoder::Position::kContinuation;
 
   OrderedJson variables = ReadTemplateVariables(body, options);
+  AddThinkingVariables(body, *chat, options, variables);
   read.may_think = !is_mid_text && variables.value("enable_thinking", OrderedJson()) != false;
   variables.erase("documents");
   if (offers_tools) variables["tools"] = ToolsForTemplate(body["tools"]);

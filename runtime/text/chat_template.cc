@@ -72,6 +72,23 @@ std::string OtherChoices(const ChatTemplate::Named& own) {
   return Cat("give --chat-template a Jinja file, or one of ", names, chat::BuiltInNames());
 }
 
+// `text` itself, unless it is JSON such as a tokenizer_config.json, which has one template or a list of named ones.
+absl::StatusOr<std::string> SourceIn(std::string_view text, bool with_tools) {
+  const nlohmann::json file = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!file.is_object()) return std::string(text);
+  const auto listed = file.find("chat_template");
+  if (listed != file.end() && listed->is_string()) return listed->get<std::string>();
+  for (const char* name : {with_tools ? "tool_use" : "default", "default"}) {
+    if (listed == file.end()) break;
+    for (const nlohmann::json& entry : *listed) {
+      if (!entry.contains("name") || entry["name"] != name || !entry.contains("template")) continue;
+      if (entry["template"].is_string()) return entry["template"].get<std::string>();
+    }
+  }
+  return Invalid(
+      "the chat template is JSON with no default \"chat_template\"; give Jinja, such as a chat_template.jinja");
+}
+
 }  // namespace
 
 bool ChatTemplate::IsName(std::string_view text) {
@@ -79,7 +96,8 @@ bool ChatTemplate::IsName(std::string_view text) {
   return !text.empty() && text.size() <= 64 && absl::ascii_isalnum(text.front()) && std::ranges::all_of(text, is_plain);
 }
 
-absl::StatusOr<ChatTemplate> ChatTemplate::Parse(std::string_view source) {
+absl::StatusOr<ChatTemplate> ChatTemplate::Parse(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::string source, SourceIn(text, /*with_tools=*/false));
   try {
     ChatTemplate parsed;
     const std::optional<std::string> built_in = chat::BuiltInSource(Trimmed(source));
@@ -105,7 +123,7 @@ absl::StatusOr<ChatTemplate> ChatTemplate::Choose(const Named& own, std::string_
     given = with_tools && own.contains("tool_use") ? "tool_use" : "default";
     if (!own.contains(given)) return Invalid("the model has no default chat template; ", OtherChoices(own));
   }
-  const std::string_view source = own.contains(given) ? own.at(given) : given;
+  ASSIGN_OR_RETURN(const std::string source, SourceIn(own.contains(given) ? own.at(given) : given, with_tools));
   ASSIGN_OR_RETURN(ChatTemplate chosen, Parse(source));
   if (IsName(Trimmed(chosen.source()))) {
     return Invalid("there is no chat template named \"", Trimmed(source), "\"; ", OtherChoices(own));

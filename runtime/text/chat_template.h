@@ -43,9 +43,9 @@ class ChatTemplate {
  public:
   using Named = std::map<std::string_view, std::string_view>;
 
-  // `source` is Jinja, or the name of a built-in template. Errors give the line but not the file, which the caller
-  // adds.
-  static absl::StatusOr<ChatTemplate> Parse(std::string_view source);
+  // `text` is Jinja, the name of a built-in template, or JSON with a "chat_template". Errors give the line but not the
+  // file, which the caller adds.
+  static absl::StatusOr<ChatTemplate> Parse(std::string_view text);
 
   // The template for a model whose checkpoint has `own`. `given` is a source or a name. If it is empty, the choice is
   // "tool_use" for a request with tools, and otherwise "default". Refuses a template that drops what a user says.

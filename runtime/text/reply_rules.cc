@@ -59,8 +59,8 @@ class ReplyGrammar {
         style.kind == ToolStyle::kGemma ? grammar::Notation(g_, Marker(kGemmaQuote, kEnd)) : json_;
     const NodeId any = g_.Either({});
     for (const ToolRule& tool : shape_.tools) {
-      absl::StatusOr<NodeId> arguments = AddSchema(notation, tool.parameters);
-      if (!arguments.ok() && !tool.is_strict) arguments = AddSchema(notation, {{"type", "object"}});
+      const absl::StatusOr<NodeId> arguments =
+          tool.is_strict ? AddSchema(notation, tool.parameters) : AddLooseParameters(notation, tool.parameters);
       if (!arguments.ok()) return Invalid("for the tool ", JsonText(tool.name), ", ", arguments.status().message());
       g_.AddChoice(any, Call(tool.name, *arguments));
     }
@@ -118,7 +118,7 @@ absl::StatusOr<grammar::Rules> ReplyRules::For(const ReplyShape& shape, std::spa
   }
   if (!g->Finish(start)) return NothingSatisfies();
   std::call_once(indexed_, [&] { IndexTokens(); });
-  return grammar::Rules{g, index_};
+  return grammar::Rules{g, index_, /*has_free_text=*/!shape.schema && !shape.must_call};
 }
 
 }  // namespace gemcut

@@ -15,7 +15,7 @@ namespace gemcut {
 struct ToolRule {
   std::string name;
   OrderedJson parameters;
-  bool is_strict;  // If not, parameters that cannot be enforced stand for any object.
+  bool is_strict;  // If not, keywords that cannot be enforced are left out.
 };
 
 struct ReplyShape {

@@ -60,7 +60,8 @@ absl::Status Compile(const CompileOptions& options) {
   if (Artifact::Resembles(checkpoint)) {
     return UsageError(checkpoint, " is already compiled; name a GGUF file, a Hugging Face folder or a repository");
   }
-  RETURN_IF_ERROR(CheckOutput(options.output, options.model));
+  const OutputKind kind = options.model.compile_to.empty() ? OutputKind::kArtifact : OutputKind::kOther;
+  RETURN_IF_ERROR(CheckOutput(options.output, options.model, {}, kind));
   if (!options.output.empty()) return CompileInto(options.output, checkpoint, options);
   if (!options.model.compile_to.empty()) return CompileToStage(checkpoint, options);
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model, options.engine));

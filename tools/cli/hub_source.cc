@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "frontend/checkpoint/gguf_roles.h"
 #include "frontend/checkpoint/precheck.h"
 #include "tools/cli/console.h"
 #include "tools/hub/hub.h"
@@ -13,6 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 absl::StatusOr<hub::GgufKind> CheckGgufRuns(const std::vector<fs::path>& headers) {
+  ASSIGN_OR_RETURN(const auto header, OpenGgufHeader(headers.front()));
+  if (RoleOf(*header) == GgufRole::kAdapter) return hub::GgufKind::kAdapter;
   ASSIGN_OR_RETURN(const ModelConfig config, PrecheckGguf(headers));
   return config.draft ? hub::GgufKind::kDrafter : hub::GgufKind::kModel;
 }

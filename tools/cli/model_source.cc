@@ -14,7 +14,6 @@
 #include "tools/cli/compiler.h"
 #include "tools/cli/console.h"
 #include "tools/cli/device_plan.h"
-#include "tools/outputs/output_check.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
@@ -59,6 +58,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenChecked(const fs::path& path
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named, const ModelOptions& given,
                                                            const EngineFlags& engine, Kind kind) {
   ASSIGN_OR_RETURN(const fs::path checkpoint, ResolveCheckpoint(named));
+  RETURN_IF_ERROR(CheckNoAdapter(checkpoint));
   ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(given));
   ASSIGN_OR_RETURN(const ModelOptions options,
                    PlanDevices(checkpoint, located, engine, kind == Kind::kAny ? Purpose::kKeep : Purpose::kRun));
@@ -141,15 +141,17 @@ bool IsPlainCheckpoint(const fs::path& path, const ModelOptions& options) {
   return CompileFlags(options).empty() && !Artifact::Resembles(path);
 }
 
-absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std::vector<fs::path> inputs) {
-  if (std::error_code ignored; !fs::exists(output, ignored)) return absl::OkStatus();
-  std::vector<fs::path> models(2);
-  ASSIGN_OR_RETURN(models[0], Locate(model));
-  if (!model.draft.empty()) {
-    ASSIGN_OR_RETURN(models[1], Locate({.name = model.draft}));
+absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std::vector<fs::path> inputs,
+                         OutputKind kind) {
+  std::vector<fs::path> models;
+  if (std::error_code ignored; fs::exists(output, ignored)) {
+    ASSIGN_OR_RETURN(models.emplace_back(), Locate(model));
+    if (!model.draft.empty()) {
+      ASSIGN_OR_RETURN(models.emplace_back(), Locate({.name = model.draft}));
+    }
   }
   inputs.insert(inputs.end(), {model.profile, model.compile_from});
-  const absl::Status status = CheckOutputSparesInputs(output, models, inputs);
+  const absl::Status status = CheckOutputSparesInputs(output, kind, models, inputs);
   return status.ok() ? status : UsageError(status.message());
 }
 
@@ -175,6 +177,11 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& 
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenEitherKind(path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const fs::path& path, const ModelOptions& options,
+                                                               const EngineFlags& engine) {
   return OpenAs(Kind::kEither, path, options, engine);
 }
 
@@ -198,7 +205,11 @@ absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options
 
 absl::StatusOr<std::string> ReadCheckpointTokenizer(const fs::path& named) {
   ASSIGN_OR_RETURN(const fs::path path, ResolveCheckpoint(named));
-  if (std::error_code ignored; fs::is_directory(path, ignored)) return ReadTokenizer({.path = path});
+  if (const std::optional<fs::path> folder = HfFolderOf(path)) {
+    ASSIGN_OR_RETURN(std::string tokenizer, ReadTokenizer({.path = *folder}));
+    if (tokenizer.empty()) RETURN_IF_ERROR(FindWeights(*folder).status());  // It may be no model's folder at all.
+    return tokenizer;
+  }
   if (auto gguf = GgufFile::Open(path); gguf.ok() && (*gguf)->Has("tokenizer.ggml.model")) {
     return ReadTokenizer({.path = path, .gguf = *std::move(gguf)});
   }

@@ -9,6 +9,7 @@
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tools/cli/hub_source.h"
 #include "tools/cli/verbs.h"
+#include "tools/outputs/output_check.h"
 
 namespace gemcut::cli {
 
@@ -21,10 +22,9 @@ absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options);
 // Whether `path`, from Locate, is a checkpoint with no compile flags, and so can be described without compiling.
 bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& options);
 
-// Refuses an `output` that would replace a file of the model or its draft, one that a compile flag names, or one of
-// `inputs`.
+// Refuses an `output` that would change any model, or replace a file that a compile flag names or one of `inputs`.
 absl::Status CheckOutput(const std::filesystem::path& output, const ModelOptions& model,
-                         std::vector<std::filesystem::path> inputs = {});
+                         std::vector<std::filesystem::path> inputs = {}, OutputKind kind = OutputKind::kOther);
 
 // Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be. `engine` is
 // what a GPU must have room for. Unlike those below, it opens an artifact whose weights are damaged, to examine it.
@@ -39,7 +39,9 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& 
 // Locate and OpenArtifact, for a model of either kind that is about to run.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine);
 
-// OpenGenerator for a model that has been located.
+// The same for a model that has been located.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const std::filesystem::path& path,
+                                                               const ModelOptions& options, const EngineFlags& engine);
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const std::filesystem::path& path,
                                                               const ModelOptions& options, const EngineFlags& engine);
 

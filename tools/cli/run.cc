@@ -78,7 +78,12 @@ absl::Status Run(const RunOptions& options) {
   RETURN_IF_ERROR(CheckSamplingFlags(options.sampling));
   const bool chat = !options.prompt && options.files.empty() && IsTerminal(stdin);
   if (chat && options.raw) return UsageError("--raw continues a text and cannot chat; give a prompt, or leave it out");
-  ASSIGN_OR_RETURN(const std::string prompt, chat ? std::string() : GatherPrompt(options));
+  if (std::ranges::count(options.files, "-") + (options.chat_template == "-" ? 1 : 0) +
+          (options.json_schema == "-" ? 1 : 0) >
+      1) {
+    return UsageError(
+        "the piped input can be read only once; give - to one of --file, --chat-template and --json-schema");
+  }
   ASSIGN_OR_RETURN(const std::string system, DecodeText(options.system, "the system message"));
   ASSIGN_OR_RETURN(const std::string given_template,
                    options.chat_template.empty() ? std::string() : ReadTemplateSource(options.chat_template));
@@ -86,6 +91,8 @@ absl::Status Run(const RunOptions& options) {
   if (options.json_schema) {
     ASSIGN_OR_RETURN(schema.emplace(), ReadSchema(*options.json_schema));
   }
+  // Last, as it takes the piped input if no flag did.
+  ASSIGN_OR_RETURN(const std::string prompt, chat ? std::string() : GatherPrompt(options));
 
   ASSIGN_OR_RETURN(Responder responder, Responder::Open(options, std::move(schema)));
   if (options.raw) return Continue(responder, prompt);

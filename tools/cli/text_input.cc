@@ -2,6 +2,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "nlohmann/json.hpp"
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/terminal.h"
@@ -30,9 +31,13 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds
 absl::StatusOr<std::string> ReadTemplateSource(const std::string& path) {
   if (std::error_code ignored; ChatTemplate::IsName(path) && !std::filesystem::exists(path, ignored)) return path;
   ASSIGN_OR_RETURN(std::string source, ReadText(path));
-  if (source.empty()) return Invalid(path, " is empty; give --chat-template a file that holds a Jinja template");
+  const std::string name = path == "-" ? "the piped input" : path;
+  if (source.empty()) return Invalid(name, " is empty; give --chat-template a file that holds a Jinja template");
+  if (path.ends_with(".json") && !nlohmann::json::accept(source)) {
+    return Invalid(path, " is not valid JSON; correct it, or if it is Jinja, rename it");
+  }
   if (const auto parsed = ChatTemplate::Parse(source); !parsed.ok())
-    return Invalid(path, ": ", parsed.status().message());
+    return Invalid(name, ": ", parsed.status().message());
   return source;
 }
 

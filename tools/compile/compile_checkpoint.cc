@@ -116,7 +116,8 @@ absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
 }
 
 absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& checkpoint) {
-  RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, {request.checkpoint, request.assistant},
+  const OutputKind kind = request.last_stage.empty() ? OutputKind::kArtifact : OutputKind::kOther;
+  RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, kind, {request.checkpoint, request.assistant},
                                           {request.profile, request.first_dump}));
   const bool lacks_dense = checkpoint.config.embedding && checkpoint.config.embedding->lacks_dense;
   if (lacks_dense && !request.without_dense && request.last_stage.empty()) {

@@ -1,10 +1,14 @@
 #include "tools/hub/folder_model.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "frontend/checkpoint/adapter_files.h"
+#include "tools/hub/adapters.h"
+#include "tools/hub/gguf_model.h"
 
 namespace gemcut::hub {
 namespace {
@@ -12,7 +16,6 @@ namespace {
 using Paths = std::vector<std::string>;
 
 constexpr const char* kConfig = "config.json";
-constexpr const char* kAdapterConfig = "adapter_config.json";
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kIndex = "model.safetensors.index.json";
 constexpr const char* kModules = "modules.json";
@@ -36,6 +39,12 @@ Paths WholeSetOfShards(const Listing& listing, const std::string& prefix) {
   return shards;
 }
 
+bool NamesWeights(const std::string& path) {
+  const auto has_extension = [&](const char* extension) { return path.ends_with(extension); };
+  return NamesSafetensors(path) ||
+         std::ranges::any_of(std::array{".bin", ".pt", ".pth", ".ckpt", ".npz"}, has_extension);
+}
+
 class FolderModel {
  public:
   FolderModel(const ModelName& name, const std::string& prefix, const Snapshot& snapshot)
@@ -44,7 +53,7 @@ class FolderModel {
   absl::StatusOr<Paths> Gather() {
     const bool tokenizer_serves = !snapshot_.options.weights && !Tokenizer().empty();
     if (!HasFolderModel(snapshot_.listing, prefix_) && !tokenizer_serves) return WhyThereIsNone();
-    RETURN_IF_ERROR(Add(Present({kConfig, kAdapterConfig, "hf_quant_config.json"})));
+    RETURN_IF_ERROR(Add(Present({kConfig, "hf_quant_config.json"})));
     RETURN_IF_ERROR(CheckConfig());
     RETURN_IF_ERROR(Add(Tokenizer()));
     RETURN_IF_ERROR(Add(Present({"generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
@@ -52,8 +61,11 @@ class FolderModel {
     RETURN_IF_ERROR(Add(Matching(snapshot_.listing, prefix_ + "additional_chat_templates/", ".jinja")));
     RETURN_IF_ERROR(Add(Present({kModules, "sentence_bert_config.json", "config_sentence_transformers.json"})));
     if (snapshot_.options.weights) {
+      ASSIGN_OR_RETURN(const Paths weights, FindWeights());
+      RETURN_IF_ERROR(CheckNamedFileIsAmong(weights));
+      RETURN_IF_ERROR(CheckNoAdapter(name_, prefix_, weights.front(), snapshot_.listing, ProbeOf(name_, snapshot_)));
       RETURN_IF_ERROR(AddModules());
-      RETURN_IF_ERROR(AddWeights());
+      RETURN_IF_ERROR(Add(weights));
     }
     return files_;
   }
@@ -106,10 +118,10 @@ class FolderModel {
 
   // As in transformers, a single file wins over an index, which may be left from an earlier save. Among shards, only
   // the index tells which are the model: Mistral's repositories hold the weights twice.
-  absl::Status AddWeights() {
-    if (Has(kWeights)) return Add(Present({kWeights}));
+  absl::StatusOr<Paths> FindWeights() {
+    if (Has(kWeights)) return Present({kWeights});
     const Paths numbered = WholeSetOfShards(snapshot_.listing, prefix_);
-    if (!Has(kIndex)) return Add(numbered);
+    if (!Has(kIndex)) return numbered;
     RETURN_IF_ERROR(Add(Present({kIndex})));
     ASSIGN_OR_RETURN(const std::string index, Read(kIndex));
     const std::set<std::string> shards = ParseShardNames(index);
@@ -118,16 +130,27 @@ class FolderModel {
     };
     if (shards.empty()) return broken("has no valid weight_map");
     const Paths present = Present({shards.begin(), shards.end()});
-    if (present.empty() && !numbered.empty()) return Add(numbered);  // The index is of a save with another count.
+    if (present.empty() && !numbered.empty()) return numbered;  // The index is of a save with another count.
     for (const std::string& shard : shards) {
       if (!Has(shard)) return broken(Cat("names ", absl::Utf8SafeCEscape(shard), ", which is missing"));
     }
-    return Add(present);
+    return present;
+  }
+
+  // Whoever names some weights must not get others that stand beside them.
+  absl::Status CheckNamedFileIsAmong(const Paths& weights) const {
+    const std::string& path = name_.path;
+    const bool is_read = path == prefix_ + kIndex ? !Has(kWeights) : std::ranges::count(weights, path) > 0;
+    if (!NamesWeights(path) || is_read || path.starts_with(prefix_ + "consolidated")) return absl::OkStatus();
+    if (path.starts_with(prefix_ + "pytorch_model")) return absl::OkStatus();  // The same model, as a pickle.
+    return Invalid(path, " of ", name_.repository, " is not what its folder's model is read from, which is ",
+                   weights.front(), "; name the folder for that model, or download these weights and the JSON files ",
+                   "into a folder of their own");
   }
 
   absl::Status WhyThereIsNone() const {
     const std::string name = name_.Text();
-    if (Has(kAdapterConfig)) {
+    if (!Present({kAdapterFiles.begin(), kAdapterFiles.end()}).empty()) {
       return Invalid(name, " holds a LoRA adapter and no whole model, and gemcut runs no adapters; ",
                      "merge it into its base with PEFT's merge_and_unload, and save that");
     }

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "runtime/platform/shared_files.h"
-#include "tools/hub/quants.h"
+#include "tools/hub/adapters.h"
 
 namespace gemcut::hub {
 namespace {
@@ -86,14 +86,19 @@ class HeaderCheck {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> GatherGguf(const ModelName& name, const std::string& prefix,
-                                                    const Snapshot& snapshot) {
-  const auto probe = [&](const std::vector<std::string>& parts) -> absl::StatusOr<GgufKind> {
+GgufProbe ProbeOf(const ModelName& name, const Snapshot& snapshot) {
+  return [&](const std::vector<std::string>& parts) -> absl::StatusOr<GgufKind> {
     return snapshot.options.check_gguf ? HeaderCheck(name, snapshot, parts).Run() : GgufKind::kModel;
   };
+}
+
+absl::StatusOr<std::vector<std::string>> GatherGguf(const ModelName& name, const std::string& prefix,
+                                                    const Snapshot& snapshot) {
+  const GgufProbe probe = ProbeOf(name, snapshot);
   Listing within = snapshot.listing;
   std::erase_if(within.files, [&](const auto& entry) { return !entry.first.starts_with(prefix); });
   ASSIGN_OR_RETURN(std::vector<std::string> parts, ChooseGguf(name, within, probe));
+  if (snapshot.options.weights) RETURN_IF_ERROR(CheckNoAdapter(name, prefix, parts.front(), within, probe));
   RETURN_IF_ERROR(snapshot.Fill(parts));
   return parts;
 }

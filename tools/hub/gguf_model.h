@@ -5,8 +5,13 @@
 #include <vector>
 
 #include "tools/hub/download.h"
+#include "tools/hub/quants.h"
 
 namespace gemcut::hub {
+
+// Reads headers from the hub, or without one from the cache, where NotFound says that they are not. Its arguments must
+// outlive it.
+GgufProbe ProbeOf(const ModelName& name, const Snapshot& snapshot);
 
 // Fills the snapshot with the parts of one GGUF model under `prefix`, and returns their paths in order.
 absl::StatusOr<std::vector<std::string>> GatherGguf(const ModelName& name, const std::string& prefix,

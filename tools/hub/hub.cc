@@ -26,7 +26,7 @@ bool HasFile(const Listing& listing, Predicate matches) {
 
 absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
   const Listing& listing = snapshot.listing;
-  // A GGUF file's address names that file. Any other file's names the model in its folder.
+  // The address of weights names those. Any other file's names the model in its folder.
   std::string prefix = name.path.empty() ? "" : name.path + "/";
   if (listing.files.contains(name.path)) {
     prefix = name.path.substr(0, name.path.rfind('/') + 1);
@@ -35,11 +35,16 @@ absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
     return absl::NotFoundError(Cat(name.repository, " has no ", name.path, "; check the address"));
   }
   const auto is_gguf = [&](const std::string& path) { return path.starts_with(prefix) && path.ends_with(".gguf"); };
-  if (!name.quant.empty() || (!HasFolderModel(listing, prefix) && HasFile(listing, is_gguf))) {
+  const bool is_only_gguf = !HasFolderModel(listing, prefix) && HasFile(listing, is_gguf);
+  if (!name.quant.empty() || (is_only_gguf && !NamesSafetensors(name.path))) {
     ASSIGN_OR_RETURN(const std::vector<std::string> parts, GatherGguf(name, prefix, snapshot));
     return Model{listing.commit, snapshot.folder() / parts.front(), parts};
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> files, GatherFolder(name, prefix, snapshot));
+  // Another tool may have put an adapter in the snapshot, beside which only the file stands for the base.
+  if (NamesSafetensors(name.path) && std::ranges::count(files, name.path) > 0) {
+    return Model{listing.commit, snapshot.folder() / name.path, files};
+  }
   return Model{listing.commit, (snapshot.folder() / prefix).parent_path(), files};
 }
 

@@ -33,7 +33,7 @@ struct Settings {
   std::function<absl::Status(std::chrono::seconds)> sleep = Sleep;
 };
 
-enum class GgufKind { kModel, kDrafter };
+enum class GgufKind { kModel, kDrafter, kAdapter };
 
 // Callbacks run on the calling thread.
 struct FetchOptions {
@@ -50,7 +50,8 @@ struct FetchOptions {
   std::function<absl::StatusOr<GgufKind>(const std::vector<std::filesystem::path>& headers)> check_gguf;
 };
 
-// Returns the model's folder, or its GGUF file (the first part of a split one), downloading what is missing.
+// Returns the model's folder, the file of weights that a URL names, or its GGUF file (the first part of a split one),
+// downloading what is missing.
 // A cached model serves when the hub is out of reach. Cancelled by Ctrl-C, after which the next call resumes.
 absl::StatusOr<std::filesystem::path> Fetch(const ModelName& name, const Settings& settings,
                                             const FetchOptions& options = {});

@@ -63,6 +63,7 @@ std::optional<ModelName> ParseShortName(std::string text) {
 std::optional<std::string> AfterHost(std::string_view text, std::string_view endpoint) {
   std::vector<std::string> starts = {"hf://"};
   if (!endpoint.empty()) starts.push_back(Cat(endpoint, "/"));
+  for (const char* host : kHosts) starts.push_back(Cat("git@", host, ":"));
   for (const char* scheme : {"", "https://", "http://"}) {
     for (const char* host : kHosts) starts.push_back(Cat(scheme, host, "/"));
   }
@@ -88,6 +89,7 @@ std::optional<ModelName> ParseAddress(std::string address, bool is_uri) {
   std::vector<std::string> segments = absl::StrSplit(address, '/', absl::SkipEmpty());
   if (segments.size() > 2 && segments[0] == "models") segments.erase(segments.begin());
   if (segments.size() < 2 || std::ranges::count(kOtherSections, segments[0]) > 0) return std::nullopt;
+  if (segments.size() == 2 && segments[1].ends_with(".git")) segments[1].resize(segments[1].size() - 4);  // To clone.
 
   std::optional<ModelName> name = ModelName{.repository = Cat(segments[0], "/", segments[1])};
   if (is_uri && segments.size() > 2 && !absl::StrContains(address, ':')) {

@@ -22,6 +22,11 @@ struct ModelName {
   std::string path;                    // The file or folder that a URL names. Empty for the whole repository.
 };
 
+// Whether `path` is that of a safetensors file, or of an index of some.
+inline bool NamesSafetensors(std::string_view path) {
+  return path.ends_with(".safetensors") || path.ends_with(".safetensors.index.json");
+}
+
 // Reads `owner/repo[@revision][:quant]`, or an address on huggingface.co or `endpoint`. NotFound if `text` is neither.
 // Many a relative path has the first form: look for a local file first.
 absl::StatusOr<ModelName> ParseModelName(std::string_view text, std::string_view endpoint = "");

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -17,6 +18,11 @@ namespace {
 
 // A model has at least this many times the parameters of a side file. Estimates for one model differ by less.
 constexpr double kSideFileRatio = 4;
+
+std::multiset<std::string> WordsOf(const std::string& name) {
+  const std::vector<std::string> words = absl::StrSplit(absl::AsciiStrToLower(name), absl::ByAnyChar("-_./"));
+  return {words.begin(), words.end()};
+}
 
 bool StartsWithQuant(std::string_view text) {
   for (const std::string_view prefix : {"Q", "IQ", "TQ", "MXFP", "NVFP"}) {
@@ -87,10 +93,7 @@ std::vector<Offer> ListOffers(const Listing& listing) {
 }
 
 std::vector<Offer> ModelsAmong(std::vector<Offer> offers) {
-  std::erase_if(offers, [](const Offer& offer) {
-    const std::string name = absl::AsciiStrToLower(offer.stem);
-    return absl::StrContains(name, "mmproj") || (offer.quant.empty() && absl::StrContains(name, "imatrix"));
-  });
+  std::erase_if(offers, NamesProjectorOrImatrix);
   // If all have the word, it is part of the model's own name.
   const auto is_drafter = [](const Offer& offer) { return NamesDrafter(offer.stem); };
   if (!std::ranges::all_of(offers, is_drafter)) std::erase_if(offers, is_drafter);
@@ -98,9 +101,19 @@ std::vector<Offer> ModelsAmong(std::vector<Offer> offers) {
   return offers;
 }
 
-bool NamesDrafter(const std::string& name) {
-  const std::vector<std::string> words = absl::StrSplit(absl::AsciiStrToLower(name), absl::ByAnyChar("-_./"));
-  return std::ranges::count(words, "mtp") > 0;
+bool NamesProjectorOrImatrix(const Offer& offer) {
+  const std::string name = absl::AsciiStrToLower(offer.stem);
+  return absl::StrContains(name, "mmproj") || (offer.quant.empty() && absl::StrContains(name, "imatrix"));
+}
+
+bool NamesAdapter(const std::string& name) {
+  return WordsOf(name).contains("lora") || WordsOf(name).contains("adapter");
+}
+
+bool NamesDrafter(const std::string& name) { return WordsOf(name).contains("mtp"); }
+
+bool IsVariantOf(const Offer& variant, const Offer& plain) {
+  return std::ranges::includes(WordsOf(variant.stem), WordsOf(plain.stem));
 }
 
 }  // namespace gemcut::hub

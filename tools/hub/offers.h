@@ -24,7 +24,13 @@ std::vector<Offer> ListOffers(const Listing& listing);
 // Leaves out the side files: projectors, drafters, adapters and calibration data.
 std::vector<Offer> ModelsAmong(std::vector<Offer> offers);
 
+bool NamesProjectorOrImatrix(const Offer& offer);
+bool NamesAdapter(const std::string& name);
+
 // Gemma 4's drafter for multi-token prediction, as "mtp-NAME", "NAME-MTP" or "MTP/NAME".
 bool NamesDrafter(const std::string& name);
+
+// Whether its name has all the words of the other's, as "old/NAME-imat-Q4_0" has of "NAME-Q4_0".
+bool IsVariantOf(const Offer& variant, const Offer& plain);
 
 }  // namespace gemcut::hub

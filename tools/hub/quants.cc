@@ -23,8 +23,6 @@ constexpr std::array kPreferredQuants = {"Q4_K_M", "Q4_K_S", "Q4_K",   "Q4_K_XL"
                                          "Q5_0",   "Q5_1",   "Q6_K",   "Q8_0",      "BF16",   "F16",    "FP16",
                                          "F32",    "FP32",   "Q3_K_L", "Q3_K_M",    "Q3_K_S", "Q3_K",   "Q2_K"};
 
-constexpr size_t kProbeLimit = 16;
-
 template <typename Predicate>
 Offers Where(const Offers& offers, Predicate matches) {
   Offers found;
@@ -95,13 +93,37 @@ class Chooser {
   // The best of the usual quants, or else the only model there.
   absl::StatusOr<Parts> Default(const Offers& offers, std::string_view form) {
     RETURN_IF_ERROR(Probe(Candidates(offers, ""), /*enough=*/1));
+    RETURN_IF_ERROR(CheckNoTie(offers));
     if (models_.empty()) RETURN_IF_ERROR(Probe(offers, /*enough=*/2));
     return models_.size() > 1 ? NoneOf(offers, form) : Outcome(offers, form);
   }
 
   absl::StatusOr<Parts> Best(const Offers& candidates, const Offers& offers, std::string_view form) {
     RETURN_IF_ERROR(Probe(candidates, /*enough=*/1));
+    RETURN_IF_ERROR(CheckNoTie(candidates));
     return Outcome(offers, form);
+  }
+
+  // A plain file goes before its variants. Between any other models of one quant, only the user can choose.
+  absl::Status CheckNoTie(const Offers& offers) {
+    if (models_.empty()) return absl::OkStatus();
+    const Offer& chosen = *std::ranges::find(offers, models_.front().front(), &Offer::path);
+    Parts tied = {chosen.path};
+    size_t probes = 0;
+    for (const Offer& offer : WithQuant(offers, chosen.quant)) {
+      if (IsVariantOf(offer, chosen) || passed_over_.contains(offer.series)) continue;
+      const absl::StatusOr<Parts> parts = PartsOf(offer);
+      if (!parts.ok()) continue;
+      // One header that shows a tie is enough, and one that is not cached may be a model's.
+      const bool is_probed = tied.size() == 1 && ++probes <= kProbeLimit;
+      const absl::StatusOr<GgufKind> kind = is_probed ? probe_(*parts) : GgufKind::kModel;
+      if (absl::IsFailedPrecondition(kind.status())) continue;
+      if (!absl::IsNotFound(kind.status())) RETURN_IF_ERROR(kind.status());
+      if (kind.value_or(GgufKind::kModel) == GgufKind::kModel) tied.push_back(offer.path);
+    }
+    if (tied.size() == 1) return absl::OkStatus();
+    return Invalid(name_.Text(), " could be any of several models; write ", name_.repository, ":FILE with one of ",
+                   absl::StrJoin(tied, ", "));
   }
 
   // Goes through `candidates` until it has `enough` models. One file that is no model speaks for its series.
@@ -110,7 +132,12 @@ class Chooser {
       if (models_.size() == enough || passed_over_.size() == kProbeLimit) break;
       if (passed_over_.contains(offer.series)) continue;
       ASSIGN_OR_RETURN(const Parts parts, PartsOf(offer));
-      const absl::StatusOr<GgufKind> kind = probe_(parts);
+      absl::StatusOr<GgufKind> kind = probe_(parts);
+      if (kind.ok() && *kind == GgufKind::kAdapter) {
+        kind =
+            absl::FailedPreconditionError(Cat(offer.path, " of ", name_.repository, " is a LoRA adapter, which gemcut ",
+                                              "cannot apply; merge it into its base with llama-export-lora"));
+      }
       if (!kind.ok() && !absl::IsFailedPrecondition(kind.status())) return kind.status();
       if (kind.ok() && *kind == GgufKind::kModel) {
         models_.push_back(parts);

@@ -10,6 +10,9 @@
 
 namespace gemcut::hub {
 
+// The most files whose headers one choice reads in vain.
+inline constexpr size_t kProbeLimit = 16;
+
 // Says what the parts of one GGUF file hold. FailedPrecondition if they cannot run, and any other error ends the
 // choice.
 using GgufProbe = std::function<absl::StatusOr<GgufKind>(const std::vector<std::string>& parts)>;

@@ -1,60 +1,115 @@
 #include "tools/outputs/output_check.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 
 #include "absl/strings/ascii.h"
+#include "frontend/checkpoint/adapter_files.h"
 #include "frontend/checkpoint/layouts.h"
+#include "runtime/artifact/artifact.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/input_log.h"
 
 namespace gemcut {
 namespace {
 
-bool AreOneFile(const std::filesystem::path& a, const std::filesystem::path& b) {
+namespace fs = std::filesystem;
+
+// What the readers of checkpoints and tokenizers look for, and so would take for the model's.
+constexpr std::array kSoughtNames = {"*config.json",
+                                     "config_sentence_transformers.json",
+                                     "modules.json",
+                                     "tokenizer.json",
+                                     "tokenizer.model",
+                                     "tekken.json",
+                                     "vocab.txt",
+                                     "vocab.json",
+                                     "special_tokens_map.json",
+                                     "added_tokens.json",
+                                     "chat_template.json",
+                                     "additional_chat_templates",
+                                     "*.jinja",
+                                     "*.safetensors",
+                                     "*.safetensors.index.json",
+                                     "*.gguf"};
+
+bool AreOneFile(const fs::path& a, const fs::path& b) {
   std::error_code ignored;
-  return std::filesystem::equivalent(a, b, ignored);
+  return fs::equivalent(a, b, ignored);
 }
 
 // No checkpoint has such files, so they are what an earlier command left beside it.
-bool IsResult(const std::filesystem::path& file) {
+bool IsResult(const fs::path& file) {
   constexpr std::array kExtensions = {".gemcut", ".npy", ".mlir", ".html"};
   return std::ranges::count(kExtensions, file.extension().native()) > 0;
 }
 
 // A model's files are at most one folder down, and in Hugging Face's cache they are links.
-bool IsFileOfFolder(const std::filesystem::path& file, const std::filesystem::path& folder) {
-  const auto is_it = [&](const std::filesystem::path& entry) { return !IsResult(entry) && AreOneFile(entry, file); };
-  return std::ranges::any_of(Glob(folder, "*"), [&](const std::filesystem::path& entry) {
+bool IsFileOfFolder(const fs::path& file, const fs::path& folder) {
+  const auto is_it = [&](const fs::path& entry) { return !IsResult(entry) && AreOneFile(entry, file); };
+  return std::ranges::any_of(Glob(folder, "*"), [&](const fs::path& entry) {
     return is_it(entry) || std::ranges::any_of(Glob(entry, "*"), is_it);
   });
 }
 
-bool HoldsWeights(const std::filesystem::path& path) {
+bool BelongsTo(const fs::path& model, const fs::path& file) {
+  const std::optional<fs::path> folder = HfFolderOf(ResolveCheckpoint(model).value_or(model));
+  return AreOneFile(model, file) || (folder && IsFileOfFolder(file, *folder));
+}
+
+bool HoldsWeights(const fs::path& path) {
   const std::string extension = absl::AsciiStrToLower(path.extension().native());
   const auto file = MappedFile::Open(path);
   return file.ok() &&
          (extension == ".gguf" || extension == ".safetensors" || AsText((*file)->bytes()).starts_with("GGUF"));
 }
 
+bool IsHfModel(const fs::path& folder) {
+  const auto has = [&](const char* pattern) { return !Glob(folder, pattern).empty(); };
+  return (IsListed(folder / "config.json") || IsListed(folder / "adapter_config.json")) &&
+         (has("*.safetensors") || has("pytorch_model*.bin"));
+}
+
+bool IsInHfModel(const fs::path& file) {
+  const fs::path folder = file.parent_path(), above = folder.parent_path();
+  const bool is_blob = folder.filename() == "blobs" && above.filename().native().starts_with("models--");
+  return is_blob || IsHfModel(folder) || IsHfModel(above);
+}
+
+bool WouldBeRead(const fs::path& file) {
+  const std::string name = absl::AsciiStrToLower(file.filename().native());
+  const auto matches = [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; };
+  const bool is_adapter = std::ranges::any_of(kAdapterFiles, matches);
+  if (IsInHfModel(file)) return is_adapter || std::ranges::any_of(kSoughtNames, matches);
+  return (is_adapter || matches("*.gguf") || matches("model*.safetensors")) &&
+         !Glob(file.parent_path(), "*.gguf").empty();
+}
+
 }  // namespace
 
-absl::Status CheckOutputSparesInputs(const std::filesystem::path& output,
-                                     const std::vector<std::filesystem::path>& models,
-                                     const std::vector<std::filesystem::path>& inputs) {
+absl::Status CheckOutputSparesInputs(const fs::path& output, OutputKind kind, const std::vector<fs::path>& models,
+                                     const std::vector<fs::path>& inputs) {
+  if (output.empty()) return absl::OkStatus();
   std::error_code error;
-  const std::filesystem::path target = std::filesystem::canonical(output, error);
-  if (error) return absl::OkStatus();
+  const fs::path entry = fs::weakly_canonical(fs::absolute(output, error).parent_path(), error) / output.filename();
+  const fs::path target = fs::canonical(output, error);
+  if (error) {
+    if (!WouldBeRead(entry)) return absl::OkStatus();
+    return Invalid("the output ", output, " would be read as part of the model in its folder; choose another name");
+  }
   const auto refuse = [&](const char* why) {
     return Invalid("the output would replace ", output, ", which ", why, "; choose another name");
   };
-  for (const std::filesystem::path& model : models) {
-    if (AreOneFile(model, target) || IsFileOfFolder(target, ResolveCheckpoint(model).value_or(model))) {
-      return refuse("belongs to the model");
-    }
-  }
+  const auto owns = [&](const fs::path& model) { return !model.empty() && BelongsTo(model, target); };
+  if (std::ranges::any_of(models, owns)) return refuse("belongs to the model");
   if (std::ranges::any_of(inputs, std::bind_front(AreOneFile, target))) return refuse("this command reads");
-  return HoldsWeights(output) || HoldsWeights(target) ? refuse("holds a model's weights") : absl::OkStatus();
+  if (!fs::is_regular_file(target, error)) return absl::OkStatus();
+  if (HoldsWeights(output) || HoldsWeights(target)) return refuse("holds a model's weights");
+  if (kind != OutputKind::kArtifact && Artifact::Resembles(target)) return refuse("is a compiled model");
+  const auto is_anothers = [](const fs::path& file) { return !IsResult(file) && IsInHfModel(file); };
+  return is_anothers(entry) || is_anothers(target) ? refuse("belongs to another model") : absl::OkStatus();
 }
 
 }  // namespace gemcut

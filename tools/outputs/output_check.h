@@ -8,9 +8,11 @@
 
 namespace gemcut {
 
-// Refuses an `output` that would replace one of `inputs`, a file of one of `models`, or any model's weights. A model is
-// an artifact or anything that OpenCheckpoint takes. Empty paths are skipped.
-absl::Status CheckOutputSparesInputs(const std::filesystem::path& output,
+enum class OutputKind { kArtifact, kOther };
+
+// Refuses an `output` that would replace one of `inputs` or a file of one of `models`, or that would change any other
+// model. A model is an artifact or anything that OpenCheckpoint takes. Empty paths are skipped.
+absl::Status CheckOutputSparesInputs(const std::filesystem::path& output, OutputKind kind,
                                      const std::vector<std::filesystem::path>& models,
                                      const std::vector<std::filesystem::path>& inputs);
 

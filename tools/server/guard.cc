@@ -6,7 +6,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "runtime/platform/sizes.h"
 #include "runtime/service/field.h"
 
 namespace gemcut::server {
@@ -28,7 +27,7 @@ bool AllowsOrigin(const GuardOptions& options, const std::string& origin) {
 }
 
 service::ApiError BodyTooLarge() {
-  return {413, Cat("the body is larger than ", FormatBytes(kMostBodyBytes), "; send less")};
+  return {413, Cat("the body is larger than ", kMostBodyBytes >> 20, " MiB; send less")};
 }
 
 // A page can send a form to any port without asking first, so leaving out the headers that allow it is not enough.

@@ -9,7 +9,7 @@
 
 namespace gemcut::server {
 
-inline constexpr size_t kMostBodyBytes = 8'000'000;
+inline constexpr size_t kMostBodyBytes = size_t{8} << 20;
 
 struct GuardOptions {
   std::vector<std::string> api_keys;  // None lets anyone in.

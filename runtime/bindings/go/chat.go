@@ -33,7 +33,7 @@ type Fields map[string]any
 
 // Delta is a piece of a reply. What does not apply is empty.
 type Delta struct {
-	Choice       int
+	Choice       int // With the field "n", the pieces of the choices come mixed.
 	Text         string
 	Thought      string
 	Call         *ToolCall

@@ -13,6 +13,7 @@ namespace gemcut::grammar {
 struct Rules {
   std::shared_ptr<const Grammar> grammar;
   std::shared_ptr<const TokenIndex> tokens;
+  bool has_free_text = false;  // Whether an answer may be any text, and so may be cut anywhere.
 };
 
 // The work for a token is bounded. Constraints share nothing that changes, so each may be on a thread of its own.
@@ -24,6 +25,8 @@ class Constraint {
   // Fails if no token is left, or if finding them would take too much work.
   absl::Status Mask(std::span<float> logits);
   void Accept(int32_t token);
+
+  bool may_end() const { return automaton_.may_end(state_); }
 
   // Whether the text is whole, and nothing may follow it.
   bool is_finished() const { return automaton_.may_end(state_) && !automaton_.may_go_on(state_); }

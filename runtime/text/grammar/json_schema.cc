@@ -28,8 +28,8 @@ bool FindPath(const OrderedJson& value, const OrderedJson* place, OrderedJson::j
 
 class SchemaCompiler {
  public:
-  SchemaCompiler(Notation& notation, const OrderedJson& root)
-      : n_(notation), g_(notation.grammar()), reader_(root, notation.schema_work()) {}
+  SchemaCompiler(Notation& notation, const OrderedJson& root, bool is_loose)
+      : n_(notation), g_(notation.grammar()), reader_(root, notation.schema_work(), is_loose) {}
 
   NodeId Value(const OrderedJson& schema) { return Value(reader_.Flat(schema)); }
 
@@ -135,16 +135,45 @@ class SchemaCompiler {
   int depth_ = 0;
 };
 
+OrderedJson OnlyNames(const OrderedJson& parameters) {
+  OrderedJson names = {{"type", "object"}};
+  if (parameters.contains("properties") && parameters["properties"].is_object()) {
+    for (const auto& property : parameters["properties"].items()) names["properties"][property.key()] = true;
+  }
+  if (parameters.contains("required")) names["required"] = parameters["required"];
+  return names;
+}
+
 }  // namespace
 
 absl::StatusOr<NodeId> AddSchema(Notation& notation, const OrderedJson& schema) {
   try {
     const OrderedJson& root = Unwrapped(schema);
-    return SchemaCompiler(notation, root).Value(root);
+    return SchemaCompiler(notation, root, /*is_loose=*/false).Value(root);
   } catch (const SchemaError& error) {
     OrderedJson::json_pointer path;
     const bool has_path = FindPath(schema, error.place, path);
     return Invalid(error.cause, has_path ? Cat(", at ", JsonText("#" + path.to_string())) : "", "; ", error.remedy);
+  }
+}
+
+absl::StatusOr<NodeId> AddLooseParameters(Notation& notation, OrderedJson parameters) {
+  constexpr int kMostTries = 64;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    try {
+      return SchemaCompiler(notation, parameters, /*is_loose=*/true).Value(parameters);
+    } catch (const SchemaError& error) {
+      OrderedJson::json_pointer path;
+      if (!FindPath(parameters, error.place, path) || path.empty()) break;
+      if (!error.is_of_keyword && !error.place->is_string()) break;  // A string is a pattern that is too large.
+      parameters[path.parent_pointer()].erase(path.back());
+    }
+  }
+  const OrderedJson names = OnlyNames(parameters);
+  try {
+    return SchemaCompiler(notation, names, /*is_loose=*/true).Value(names);
+  } catch (const SchemaError& error) {
+    return Invalid(error.cause, "; ", error.remedy);
   }
 }
 

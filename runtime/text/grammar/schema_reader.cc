@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/text/grammar/grammar.h"
+#include "runtime/text/grammar/schema_spelling.h"
 #include "runtime/text/grammar/schema_wrapping.h"
 
 namespace gemcut::grammar {
@@ -12,6 +13,7 @@ namespace {
 using Json = OrderedJson;
 
 constexpr size_t kMostWork = 4'000'000, kMostWorkInAll = 4 * kMostWork;
+constexpr size_t kWorkOfSpelling = 16;
 constexpr int kMostReferences = 32;
 
 const Types kAllTypes = {"array", "boolean", "integer", "null", "number", "object", "string"};
@@ -86,6 +88,11 @@ bool AsksForNothing(const std::string& name, const Json& value) {
          (name == "additionalProperties" && value == true);
 }
 
+// Zod writes the second form for a member that may be left out.
+bool AllowsNothing(const Json& schema) {
+  return schema == false || (schema.contains("not") && (schema["not"] == true || schema["not"] == Json::object()));
+}
+
 Types TypesAllowed(const Json& flat) {
   if (!flat.contains("type")) return kAllTypes;
   Types types = flat["type"].is_array() ? flat["type"].get<Types>() : Types{flat["type"].get<std::string>()};
@@ -140,7 +147,24 @@ FlatSchema Both(FlatSchema both, const FlatSchema& other) {
 }  // namespace
 
 void CannotEnforce(std::string_view keyword, const Json* place, std::string_view when) {
-  throw SchemaError{Cat("the schema's keyword \"", keyword, "\" cannot be enforced", when), place};
+  throw SchemaError{.cause = Cat("the schema's keyword \"", keyword, "\" cannot be enforced", when),
+                    .place = place,
+                    .is_of_keyword = true};
+}
+
+std::string_view LikelyKeyword(const Json& schema, const std::string& name) {
+  if (FindKeyword(name) != nullptr || std::ranges::count(kUnenforceable, name) != 0) return {};
+  const Json& value = schema[name];
+  const auto is_meant = [&](std::string_view keyword) { return IsMeantAs(name, keyword) && !schema.contains(keyword); };
+  for (const Keyword& keyword : kKeywords) {
+    // OpenAPI's generators name a component with "ref", and some languages list an object's members.
+    const bool fits = keyword.name == "$ref"
+                          ? value.is_string() && value.get_ref<const std::string&>().starts_with('#')
+                          : keyword.is_right(value) || (keyword.name == "properties" && value.is_array());
+    if (fits && is_meant(keyword.name)) return keyword.name;
+  }
+  const std::string_view* other = std::ranges::find_if(kUnenforceable, is_meant);
+  return other == std::end(kUnenforceable) || AsksForNothing(std::string(*other), value) ? std::string_view() : *other;
 }
 
 bool HasKeyword(const Json& value) {
@@ -194,13 +218,15 @@ const Json& SchemaReader::Resolve(const Json& reference) const {
   try {
     return root_.at(Json::json_pointer(text.substr(1)));
   } catch (const Json::exception&) {
-    throw SchemaError{Cat("the schema's $ref ", JsonText(reference), " leads nowhere"), &reference};
+    throw SchemaError{.cause = Cat("the schema's $ref ", JsonText(reference), " leads nowhere"),
+                      .place = &reference,
+                      .is_of_keyword = true};
   }
 }
 
 FlatSchema SchemaReader::Flat(const Json& schema, int depth) {
-  if (schema == true) return {};
-  if (schema == false) return {{{"type", Json::array()}}, {{"type", {&schema}}}};
+  if (schema == true || (is_loose_ && (!IsSchema(schema) || depth > kMostReferences))) return {};
+  if (AllowsNothing(schema)) return {{{"type", Json::array()}}, {{"type", {&schema}}}};
   if (!schema.is_object()) {
     throw SchemaError{Cat("a schema is of type ", schema.type_name(), ", and not an object"), &schema};
   }
@@ -208,9 +234,15 @@ FlatSchema SchemaReader::Flat(const Json& schema, int depth) {
   FlatSchema flat;
   for (const auto& [name, value] : schema.items()) {
     if (AsksForNothing(name, value)) continue;
-    if (std::ranges::count(kUnenforceable, name) != 0) CannotEnforce(name, &value);
     const Keyword* keyword = FindKeyword(name);
-    if (keyword == nullptr) continue;
+    if (is_loose_ && (keyword == nullptr || !keyword->is_right(value))) continue;
+    // Without the patterns, it would not be known which members are the rest.
+    if (is_loose_ && name == "additionalProperties" && schema.contains("patternProperties")) continue;
+    if (std::ranges::count(kUnenforceable, name) != 0) CannotEnforce(name, &value);
+    if (keyword == nullptr) {
+      Spend(kWorkOfSpelling, &schema);
+      continue;
+    }
     if (!keyword->is_right(value)) {
       throw SchemaError{Cat("the schema's \"", name, "\" has a value that it cannot take"), &value};
     }
@@ -218,10 +250,11 @@ FlatSchema SchemaReader::Flat(const Json& schema, int depth) {
     flat.json[name] = value;
     flat.places[name] = {&value};
   }
-  CheckNothingIsStray(schema, &schema == &root_);
+  if (!is_loose_) CheckNothingIsStray(schema, &schema == &root_);
   Spend(32 + schema.size() + JsonText(flat.json).size(), &schema);
-  if (schema.contains("$ref")) flat = Both(std::move(flat), Flat(Resolve(schema["$ref"]), depth + 1));
-  if (!schema.contains("allOf")) return flat;
+  if (schema.contains("$ref") && schema["$ref"].is_string())
+    flat = Both(std::move(flat), Flat(Resolve(schema["$ref"]), depth + 1));
+  if (!schema.contains("allOf") || !schema["allOf"].is_array()) return flat;
   for (const Json& part : schema["allOf"]) {
     flat = Both(std::move(flat), Flat(part, depth + 1));
     Spend(JsonText(flat.json).size(), &part);
@@ -293,7 +326,7 @@ std::vector<FlatSchema> SchemaReader::Alternatives(const FlatSchema& flat) {
     Spend(32 + rest_bytes, &alternative);
     alternatives.push_back(Both(rest, Flat(alternative)));
   }
-  for (size_t i = 0; keyword == "oneOf" && i < alternatives.size(); ++i) {
+  for (size_t i = 0; keyword == "oneOf" && !is_loose_ && i < alternatives.size(); ++i) {
     for (const FlatSchema& other : alternatives) {
       if (&other == &alternatives[i] || Excludes(alternatives[i], other, 0)) continue;
       flat.CannotEnforce("oneOf", " where its alternatives may overlap, as those of anyOf may");

@@ -13,6 +13,7 @@ struct SchemaError {
   std::string cause;
   const OrderedJson* place = nullptr;  // The value at fault, within the schema as it was given.
   std::string remedy = "change the schema, as docs/structured-output.md describes";
+  bool is_of_keyword = false;  // Whether `place` is a keyword's value, without which the schema would do.
 };
 
 // `when` is empty, or starts with a space.
@@ -44,10 +45,17 @@ struct FlatSchema {
 // Whether it is an object with a keyword that constrains values.
 bool HasKeyword(const OrderedJson& value);
 
+// The keyword that `schema` lacks, and that its member `name` was surely meant as. Empty if there is none.
+std::string_view LikelyKeyword(const OrderedJson& schema, const std::string& name);
+
 class SchemaReader {
  public:
   // `root` must outlive it, and so must `spent_in_all`, which counts the work of all the schemas in one grammar.
-  SchemaReader(const OrderedJson& root, size_t& spent_in_all) : root_(root), spent_in_all_(spent_in_all) {}
+  // If it `is_loose`, it passes over each member that is at fault by itself.
+  SchemaReader(const OrderedJson& root, size_t& spent_in_all, bool is_loose)
+      : root_(root), spent_in_all_(spent_in_all), is_loose_(is_loose) {}
+
+  bool is_loose() const { return is_loose_; }
 
   FlatSchema Flat(const OrderedJson& schema, int depth = 0);
 
@@ -68,6 +76,7 @@ class SchemaReader {
   const OrderedJson& root_;
   size_t spent_ = 0;
   size_t& spent_in_all_;
+  bool is_loose_;
 };
 
 }  // namespace gemcut::grammar

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/str_replace.h"
+
 namespace gemcut::grammar {
 namespace {
 
@@ -35,7 +37,8 @@ std::map<std::string, StringFormat> StringFormats() {
   const std::string atom = R"([\w!#$%&'*+/=?^`{|}~-]+)";
   const std::string in_path = R"(([\w.~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2}))", in_query = Cat("(", in_path, "|[/?])*");
   const std::string byte = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
-  return {
+  const std::string ipv4 = Cat(byte, R"((\.)", byte, "){3}"), ipv6 = "[0-9a-f]{1,4}(:[0-9a-f]{1,4}){7}";
+  std::map<std::string, StringFormat> formats = {
       {"date", {date}},
       {"time", {time}},
       {"date-time", {Cat(date, "T", time)}},
@@ -51,10 +54,24 @@ std::map<std::string, StringFormat> StringFormats() {
        {Cat("https?://", host, R"((:\d{1,4})?(/[\w.~/?=&+-]{0,500})?)"),
         Cat(R"([A-Za-z][A-Za-z0-9+.-]*:(//([\w.~:-]+@)?[A-Za-z0-9.-]*(:\d{1,5})?|)", in_path, "+)(/", in_path,
             R"(*)*(\?)", in_query, ")?(#", in_query, ")?")}},
-      {"ipv4", {Cat(byte, R"((\.)", byte, "){3}")}},
-      {"ipv6", {"[0-9a-f]{1,4}(:[0-9a-f]{1,4}){7}", AnyIpv6()}},
+      {"ipv4", {ipv4}},
+      {"ipv6", {ipv6, AnyIpv6()}},
+      {"ipvanyaddress", {Cat(ipv4, "|", ipv6), Cat(ipv4, "|", AnyIpv6())}},
   };
+  for (int version = 1; version <= 8; ++version) {
+    const std::string usual = Cat("[0-9a-f]{8}-[0-9a-f]{4}-", version, "[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}");
+    formats[Cat("uuid", version)] = {usual, absl::StrReplaceAll(usual, {{"a-f", "A-Fa-f"}, {"ab", "ABab"}})};
+  }
+  return formats;
 }
+
+// These say what a text is for, and any will do.
+constexpr std::string_view kFreeFormats[] = {"binary", "directory-path", "file-path", "password", "path"};
+
+// Each with a format whose values are all its own.
+constexpr std::pair<std::string_view, std::string_view> kWiderFormats[] = {
+    {"guid", "uuid"}, {"idn-email", "email"},   {"idn-hostname", "hostname"}, {"iri", "uri"},
+    {"url", "uri"},   {"iri-reference", "uri"}, {"uri-reference", "uri"}};
 
 class StringCompiler {
  public:
@@ -64,15 +81,18 @@ class StringCompiler {
   NodeId Body() {
     const int32_t longest = flat_.Count("maxLength", kAnyNumber);
     std::vector<Regex> regexes = Patterns();
-    if (!flat_.has("format")) {
-      return regexes.empty() ? n_.String(flat_.Count("minLength", 0), longest, kEnd) : AllOf(regexes, longest);
-    }
     static const std::map<std::string, StringFormat> kFormats = StringFormats();
-    const std::string name = flat_.json["format"];
+    std::string name = flat_.json.value("format", "");
+    for (const auto& [wider, known] : kWiderFormats) {
+      if (name == wider && regexes.empty()) name = known;
+    }
     const auto found = kFormats.find(name);
     if (found == kFormats.end()) {
-      if (regexes.empty()) flat_.CannotEnforce("format", Cat(" as ", JsonText(name)));
-      return AllOf(regexes, longest);  // The pattern says what the format is.
+      if (!regexes.empty()) return AllOf(regexes, longest);  // The pattern says what any format is.
+      if (flat_.has("format") && !reader_.is_loose() && std::ranges::count(kFreeFormats, name) == 0) {
+        flat_.CannotEnforce("format", Cat(" as ", JsonText(name)));
+      }
+      return n_.String(flat_.Count("minLength", 0), longest, kEnd);
     }
     const StringFormat& format = found->second;
     const bool is_alone = regexes.empty();

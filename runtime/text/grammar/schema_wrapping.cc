@@ -54,6 +54,10 @@ void CheckNothingIsStray(const OrderedJson& schema, bool is_root) {
                            (schema.contains("type") && schema["type"] != "object");
   const bool allows_anything = !HasKeyword(schema);
   for (const auto& [name, value] : schema.items()) {
+    if (const std::string_view keyword = IsAnnotation(name) ? "" : LikelyKeyword(schema, name); !keyword.empty()) {
+      throw SchemaError{Cat("the schema's ", JsonText(name), " would constrain nothing"), &value,
+                        Cat("write the keyword as \"", keyword, "\"")};
+    }
     if (is_complete && !(std::ranges::count(kWrappers, name) > 0 && HasKeyword(value))) continue;
     const bool is_schema = HasKeyword(value) || (allows_anything && HasKeyword({{"type", value}}));
     if (is_root && allows_anything ? is_schema || !IsAnnotation(name) : is_schema && !MayHoldSchemas(name)) {

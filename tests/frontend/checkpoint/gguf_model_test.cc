@@ -106,6 +106,10 @@ TEST(GgufModel, SideFilesAreKnownByTheirHeaders) {
   adapter.metadata["general.type"] = String("adapter");
   EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.Write("g.gguf", adapter.Contents()))), Explains({"LoRA", "merge"}));
   EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.path())), Explains({"LoRA adapter g.gguf", "name the model.gguf"}));
+  std::filesystem::remove(folder.path() / "g.gguf");
+  folder.Write("adapter_config.json", "{}");
+  EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.path())), Explains({"adapter_config.json", "name the model.gguf"}));
+  EXPECT_EQ(Must(OpenCheckpoint(folder.path() / "the model.gguf")).name, "the model");
 }
 
 TEST(GgufModel, AStatedHeadSizeIsUsed) {

@@ -72,6 +72,14 @@ TEST_F(HfFolder, AWholeSetOfShardsStandsInForAStaleOrAbsentIndex) {
   EXPECT_THAT(NamesOf(Must(Open())), ElementsAre("embed_tokens.weight", "norm.weight"));
 }
 
+TEST_F(HfFolder, ALeftoverShardOfAStaleIndexIsNamed) {
+  folder_.Write("model-00001-of-00002.safetensors", Safetensors({kEmbedding}));
+  folder_.Write("model-00002-of-00002.safetensors", Safetensors({"model.norm.weight"}));
+  folder_.Write("model-00002-of-00005.safetensors", Safetensors({kEmbedding}));
+  WriteIndex("model-00001-of-00005.safetensors", "model-00002-of-00005.safetensors");
+  EXPECT_THAT(ErrorOf(Open()), Explains({"whole set", "delete the index and model-00002-of-00005.safetensors"}));
+}
+
 TEST_F(HfFolder, NamingSomeWeightsNeverRunsOthers) {
   ASSERT_OK(OpenWith(Safetensors({kEmbedding})));
   EXPECT_THAT(ErrorOf(OpenCheckpoint(folder_.Write("tuned.safetensors", Safetensors({kEmbedding}, 7)))),
@@ -82,11 +90,16 @@ TEST_F(HfFolder, AnAdapterIsRefusedAloneBesideItsBaseOrWithinIt) {
   EXPECT_THAT(ErrorOf(OpenWith(Safetensors({kEmbedding, "base_model.model.layers.0.mlp.up_proj.lora_A.weight"}))),
               Explains({"LoRA adapter among its weights", "merge"}));
   ASSERT_OK(OpenWith(Safetensors({kEmbedding})));
-  folder_.Write("adapter_config.json", "{}");
-  const fs::path adapter = folder_.Write("adapter_model.safetensors", "");
-  for (const fs::path& path : {folder_.path(), adapter, folder_.path() / "model.safetensors"}) {
-    EXPECT_THAT(ErrorOf(OpenCheckpoint(path)), Explains({"LoRA adapter", "beside its base", "merge"}));
+  for (const char* name : {"adapter_config.json", "adapter_model.safetensors", "adapters.safetensors"}) {
+    const fs::path adapter = folder_.Write(name, "{}");
+    for (const fs::path& path : {folder_.path(), adapter, folder_.path() / "config.json"}) {
+      EXPECT_THAT(ErrorOf(OpenCheckpoint(path)), Explains({"LoRA adapter", name, "beside its base", "merge"}));
+    }
+    EXPECT_THAT(NamesOf(Must(OpenCheckpoint(folder_.path() / "model.safetensors"))),
+                ElementsAre("embed_tokens.weight"));
+    fs::remove(adapter);
   }
+  folder_.Write("adapter_config.json", "{}");
   for (const char* name : {"config.json", "model.safetensors"}) fs::remove(folder_.path() / name);
   EXPECT_THAT(ErrorOf(Open()), Explains({"LoRA adapter and no whole model", "merge"}));
 }

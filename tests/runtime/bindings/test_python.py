@@ -17,7 +17,7 @@ from talker import BOS, encode, write_talker
 
 import gemcut as package
 
-ENDLESS = {"n": 128, "max_tokens": -1}
+ENDLESS = {"max_tokens": -1}
 TOOL = {"name": "f", "parameters": {"properties": {"on": {"type": "boolean"}}, "required": ["on"]}}
 
 
@@ -205,7 +205,7 @@ def test_threads_run_during_a_call_and_close_cancels_it(talker):
     model = package.load(talker)
     session, response = (
         model.session(),
-        model.respond("POST", "/completions", json.dumps({"prompt": "a"} | ENDLESS).encode()),
+        model.respond("POST", "/completions", json.dumps({"prompt": "a", "n": 128} | ENDLESS).encode()),
     )
     with ThreadPoolExecutor() as threads:
         waiting = threads.submit(response.wait)

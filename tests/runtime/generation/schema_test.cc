@@ -1,3 +1,4 @@
+#include <array>
 #include <random>
 
 #include "tests/runtime/generation/grammars.h"
@@ -58,7 +59,7 @@ TEST(Schema, WhatCannotBeEnforcedIsRefusedByName) {
   const auto error = RefusalOf;
   EXPECT_THAT(error(R"({"properties": {"a": {"type": "array", "uniqueItems": true}}})"), HasSubstr("uniqueItems"));
   EXPECT_THAT(error(R"({"type": "integer", "multipleOf": 3})"), HasSubstr("multipleOf"));
-  EXPECT_THAT(error(R"({"not": {}})"), HasSubstr("not"));
+  EXPECT_THAT(error(R"({"not": {"const": 1}})"), HasSubstr("\"not\""));
   EXPECT_THAT(error(R"x({"type": "string", "pattern": "(?<=a)"})x"), HasSubstr("lookbehind"));
   EXPECT_THAT(error(R"({"oneOf": [{"type": "integer"}, {"type": "number"}]})"), HasSubstr("oneOf"));
   EXPECT_THAT(error(R"({"$ref": "other.json"})"), HasSubstr("$ref"));
@@ -71,7 +72,8 @@ TEST(Schema, WhatCannotBeEnforcedIsRefusedByName) {
 TEST(Schema, ARefusalHasThePathToItsKeyword) {
   const std::pair<std::string_view, std::string_view> refused[] = {
       {R"({"properties": {"a": {}, "b/c": {"items": {"multipleOf": 2}}}})", "#/properties/b~1c/items/multipleOf"},
-      {R"({"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"anyOf": [{}, {"not": {}}]}}})", "#/$defs/a/anyOf/1/not"},
+      {R"({"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"anyOf": [{}, {"not": {"const": 1}}]}}})",
+       "#/$defs/a/anyOf/1/not"},
       {R"({"allOf": [{"pattern": "a"}, {"pattern": "\\b"}]})", "#/allOf/1/pattern"},
       {R"({"properties": {"a": {"minimum": 1}}, "allOf": [{"properties": {"a": {"minimum": 2}}}]})",
        "#/allOf/0/properties/a/minimum"},
@@ -104,6 +106,65 @@ TEST(Schema, OneThatWouldConstrainNothingIsRefused) {
   for (const std::string_view schema : {"{}", "true", R"({"description": "Any value", "x-ui": 1})",
                                         R"({"properties": {"schema": {"label": "any"}}})"}) {
     EXPECT_EQ(RefusalOf(schema), "OK") << schema;
+  }
+}
+
+TEST(Schema, AMisspeltKeywordIsRefusedWithItsPathAndTheRightOne) {
+  const std::array<std::string_view, 3> refused[] = {
+      {R"({"type": "object", "propertes": {"a": {}}})", "propertes", "properties"},
+      {R"({"type": "object", "Properties": {"a": {}}})", "Properties", "properties"},
+      {R"({"type": "object", "fields": [{"name": "a"}]})", "fields", "properties"},
+      {R"({"type": "array", "item": {"type": "null"}})", "item", "items"},
+      {R"({"type": "array", "unique_items": true})", "unique_items", "uniqueItems"},
+      {R"({"type": "string", "Enum": ["a"]})", "Enum", "enum"},
+      {R"({"items": {"type": "string", "max_length": 3}})", "items/max_length", "maxLength"},
+      {R"({"type": "string", "minLenght": 3})", "minLenght", "minLength"},
+      {R"({"type": "number", "exclusive_maximum": 3})", "exclusive_maximum", "exclusiveMaximum"},
+      {R"({"properties": {"a": {"ref": "#"}}, "required": []})", "properties/a/ref", "$ref"},
+      {R"({"properties": {"a": {}}, "require": ["a"]})", "require", "required"}};
+  for (const auto& [schema, path, keyword] : refused) {
+    EXPECT_THAT(RefusalOf(schema), HasSubstr(Cat("at \"#/", path, "\"; write the keyword as \"", keyword, "\"")));
+  }
+  EXPECT_EQ(RefusalOf(R"({"type": "object", "id": "a", "ref": "A", "title": "A", "nullable": true, "example": {},
+      "examples": [], "discriminator": {"propertyName": "a"}, "xml": {"name": "a"}, "externalDocs": {"url": "a"},
+      "propertyOrdering": ["item"], "x-enum": [1], "markdownDescription": "A", "options": {"hidden": true}, "note": "a",
+      "definitions": {}, "$defs": {}, "properties": {"item": {"type": "string", "enumNames": ["A"], "ge": 1,
+      "contentEncoding": "base64", "contentMediaType": "a/b", "errorMessage": {}, "writeOnly": true}}})"),
+            "OK");
+}
+
+TEST(Schema, ZodsOptionalValueIsItsOtherAlternative) {
+  ExpectLanguage(R"({"anyOf": [{"not": {}}, {"type": "null"}]})", {"null"}, {"1", "{}", ""});
+  ExpectLanguage(R"({"properties": {"a": {"not": {}}, "b": {"const": 1}}})", {R"({"b": 1})"}, {R"({"a": 1})"});
+  EXPECT_THAT(RefusalOf(R"({"not": {}})"), HasSubstr("no value can satisfy"));
+}
+
+TEST(Schema, PydanticsFormatsHold) {
+  for (const char* format : {"path", "file-path", "directory-path", "password", "binary"}) {
+    ExpectLanguage(Cat(R"({"maxLength": 4, "format": ")", format, "\"}"), {R"("a/ b")"}, {R"("abcde")", "1"});
+  }
+  ExpectLanguage(R"({"format": "uuid4"})", {R"("f47ac10b-58cc-4372-a567-0e02b2c3d479")"},
+                 {R"("f47ac10b-58cc-1372-a567-0e02b2c3d479")", R"("f47ac10b-58cc-4372-c567-0e02b2c3d479")"});
+  ExpectLanguage(R"({"format": "ipvanyaddress"})", {R"("10.0.0.1")", R"("1:2:3:4:5:6:7:f")"}, {R"("10.0.0.256")"});
+  ExpectLanguage(R"({"format": "url"})", {R"("https://a.example/b")"}, {R"("a b")"});
+}
+
+TEST(Schema, LooseParametersLoseOnlyTheKeywordsThatCannotBeEnforced) {
+  for (const std::string_view keyword :
+       {R"("multipleOf": 2)", R"("format": "regex")", R"("pattern": "\\bx")", R"("minItems": "two")", R"("$ref": 1)",
+        R"("$ref": "#/none")", R"("oneOf": [{}, {}])", R"("allOf": [{"minimum": 1}, {"minimum": 2}])",
+        R"("pattern": "^(?=[ab]*a[ab]{30}$).")"}) {
+    const auto grammar = std::make_shared<Grammar>();
+    Notation json(*grammar);
+    const OrderedJson parameters = OrderedJson::parse(
+        Cat(R"({"required": ["a", "b"], "properties": {"b": {"const": 7}, "a": {"type": "string", )", keyword, "}}}"));
+    ASSERT_TRUE(grammar->Finish(Must(AddLooseParameters(json, parameters)))) << keyword;
+    Automaton automaton(grammar);
+    const auto accepts = [&](const char* text) { return automaton.may_end(After(automaton, automaton.Start(), text)); };
+    EXPECT_TRUE(accepts(R"({"b": 7, "a": "y"})")) << keyword;
+    for (const char* wrong : {"{}", R"({"b": 7})", R"({"b": 8, "a": "y"})", R"({"b": 7, "a": 2})"}) {
+      EXPECT_FALSE(accepts(wrong)) << keyword << " allows " << wrong;
+    }
   }
 }
 

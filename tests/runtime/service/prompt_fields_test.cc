@@ -66,6 +66,35 @@ TEST(PromptFields, TheEffortAndDocumentsReachTheTemplate) {
   EXPECT_EQ(reader.Prompt(Asking(R"({"reasoning_effort": "none", "documents": []})")), "<bos>Hi none False ");
 }
 
+TEST(PromptFields, EachWayToAskForThoughtReachesTheTemplate) {
+  const PromptReader both("{{ messages[0].content }} {{ reasoning_effort }} {{ enable_thinking }}");
+  EXPECT_EQ(both.Prompt(Asking(R"({"reasoning": {"effort": "none"}})")), "<bos>Hi none False");
+  EXPECT_EQ(both.Prompt(Asking(R"({"enable_thinking": false})")), "<bos>Hi  False");
+  EXPECT_EQ(both.Prompt(Asking(R"({"reasoning": {"enabled": true}})")), "<bos>Hi  True");
+  EXPECT_THAT(both.Prompt(Asking(R"({"reasoning": {"effort": "low"}, "reasoning_effort": "high"})")),
+              StartsWith("reasoning.effort! "));
+  const PromptReader only_effort("{{ messages[0].content }} {{ reasoning_effort }}");
+  EXPECT_EQ(only_effort.Prompt(Asking(R"({"enable_thinking": true})")), "<bos>Hi high");
+}
+
+TEST(PromptFields, AnUnknownEffortIsRefusedUnlessTheTemplateTakesIt) {
+  const PromptReader reader("{{ messages[0].content }}{{ '!' if reasoning_effort == 'deep' }}");
+  EXPECT_EQ(reader.Prompt(Asking(R"({"reasoning_effort": "deep"})")), "<bos>Hi!");
+  for (const auto& [fields, param] :
+       {std::pair(R"({"reasoning_effort": "off"})", "reasoning_effort"),
+        {R"({"reasoning": {"effort": "None"}})", "reasoning.effort"},
+        {R"({"chat_template_kwargs": {"reasoning_effort": "off"}})", "chat_template_kwargs.reasoning_effort"}}) {
+    EXPECT_THAT(reader.Prompt(Asking(fields)), AllOf(StartsWith(Cat(param, "! ")), HasSubstr("none, minimal")));
+  }
+}
+
+TEST(PromptFields, InputAndOutputTextAreText) {
+  EXPECT_EQ(PromptReader(Turns()).PromptOf(R"({"messages": [
+      {"role": "user", "content": [{"type": "input_text", "text": "a"}]},
+      {"role": "assistant", "content": [{"type": "output_text", "text": "b"}]}]})"),
+            "<bos>user:a;assistant:b;assistant:");
+}
+
 TEST(PromptFields, WhatWouldBeIgnoredIsRefusedByName) {
   for (const auto& [fields, param] :
        {std::pair(R"({"documents": [{"text": "Oak"}]})", "documents"),

@@ -46,6 +46,25 @@ TEST(Schemas, AToolsWrappedParametersAreShownAndEnforced) {
   }
 }
 
+TEST(Schemas, AToolThatIsNotStrictKeepsWhatCanBeEnforced) {
+  ScriptedService service(kToolTemplate);
+  OrderedJson body = BodyWithSchema(R"({"tool_choice": "required", "tools": [{"function": {"name": "f",
+      "parameters": {"minProperties": 1, "allOf": [$]}}}]})");
+  EXPECT_EQ(ScriptedService::Summary(service.Chat(body, "[TOOL_CALLS]f[ARGS]{}")), R"(||f({"a":7})|tool_calls)");
+  body["tools"][0]["function"]["strict"] = true;
+  EXPECT_THAT(service.Post(body).body, testing::HasSubstr("minProperties"));
+}
+
+TEST(Schemas, NoStopEndsAReplyInsideItsValue) {
+  ScriptedService service(kToolTemplate);
+  const std::string written = "{\n\"a\": 7}";
+  OrderedJson body = BodyWithSchema(R"({"response_format": {"type": "json_object"}, "stop": ["\n", "}"]})");
+  body["stop_token_ids"] = ByteIds(":");
+  EXPECT_EQ(ScriptedService::Summary(service.Chat(body, written)), Cat("|", written, "||stop"));
+  body = BodyWithSchema(R"({"tools": [{"function": {"name": "f", "strict": true}}], "stop": ["\n"]})");
+  EXPECT_EQ(ScriptedService::Summary(service.Chat(body, "Free\ntext")), "|Free||stop");
+}
+
 TEST(Schemas, OneThatWouldConstrainNothingIsRefusedByItsPath) {
   ScriptedService service(kToolTemplate);
   const std::pair<std::string_view, std::string_view> refused[] = {

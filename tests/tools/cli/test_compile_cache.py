@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 
+import gguf
 import numpy as np
 import pytest
 from gguf_forms import convert
@@ -102,6 +103,20 @@ def test_damaged_weights_never_run(gemcut, checkpoint, artifact, scratch):
     gemcut("run", copy, "Hi", "-n", 1)
     damage_weights(copy)
     assert "the checksum of its weights is wrong" in gemcut.error("run", copy, "Hi")
+    assert "the checksum of its weights is wrong" in gemcut.error("profile", copy)
+
+
+def test_a_base_beside_an_adapter_runs_only_by_its_file(gemcut, checkpoint, scratch):
+    right = read_logits(gemcut, checkpoint, [1, 5, 7], scratch)
+    writer = gguf.GGUFWriter(checkpoint / "pirate.gguf", "gemma3")
+    writer.add_type("adapter")
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    assert "LoRA adapter pirate.gguf" in gemcut.error("run", checkpoint, "Hi")
+    base = min(checkpoint.glob("*.safetensors"))
+    np.testing.assert_array_equal(read_logits(gemcut, base, [1, 5, 7], scratch), right)
+    assert gemcut("tokenize", base, "Hi").stdout == gemcut("tokenize", checkpoint, "Hi").stdout
 
 
 def test_a_new_compiler_recompiles(gemcut, checkpoint, install_compiler):

@@ -67,6 +67,22 @@ def test_no_other_input(gemcut, spares, checkpoint, scratch):
     assert piped.returncode == 2 and file.read_text() == '{"kv": "f32"}'
 
 
+def test_no_file_of_another_model(spares, checkpoint, artifact, scratch):
+    other, compiled = write_encoder(scratch / "other"), shutil.copy(artifact, scratch / "compiled")
+    (other / "README.md").write_text("Mine")
+    for file in (other / "config.json", other / "README.md", other / "1_Pooling" / "config.json"):
+        assert "another model" in spares(file, "logits", checkpoint, "--ids", 1, "-o", file)
+    for verb, *flags in (("logits", "--ids", 1, "-o"), ("inspect", "--html"), ("compile", *GRAPH, "-o")):
+        assert "is a compiled model" in spares(compiled, verb, checkpoint, *flags, compiled)
+
+
+def test_no_new_file_that_a_model_would_be_read_from(gemcut, checkpoint, artifact):
+    (checkpoint / "generation_config.json").unlink()
+    for name in ("chat_template.jinja", "generation_config.json", "adapter_config.json", "model.safetensors"):
+        assert "part of the model" in gemcut.error("logits", artifact, "--ids", 1, "-o", checkpoint / name, status=2)
+        assert not (checkpoint / name).exists()
+
+
 def test_an_earlier_result_is_replaced_and_keeps_its_mode(gemcut, checkpoint):
     output = checkpoint / "graph.mlir"
     output.write_text("old")

@@ -1,5 +1,6 @@
 """`gemcut run` with one prompt."""
 
+import json
 import re
 import signal
 import subprocess
@@ -77,6 +78,18 @@ def test_a_template_file_replaces_the_models(gemcut, artifact, reply, scratch):
     assert "mine.jinja" in gemcut.error("run", artifact, "Hi", "--chat-template", template)
 
 
+def test_a_template_may_be_piped_or_in_json(gemcut, artifact, reply, scratch):
+    source, file = "Q\n{{ messages[0].content }}", scratch / "tokenizer_config.json"
+    right = reply("--raw", "Q\nHi")
+    assert gemcut("run", artifact, "Hi", "--chat-template", "-", *SEEDED, stdin=source.encode()).stdout == right[0]
+    for listed in (source, [{"name": "rag", "template": "?"}, {"name": "default", "template": source}]):
+        file.write_text(json.dumps({"added_tokens_decoder": dict.fromkeys(range(6000), 0), "chat_template": listed}))
+        assert reply("Hi", "--chat-template", file) == right
+    for text, cause in [(json.dumps({"template": source}), '"chat_template"'), ("{" + source, "not valid JSON")]:
+        file.write_text(text)
+        assert cause in gemcut.error("run", artifact, "Hi", "--chat-template", file)
+
+
 def test_a_template_may_be_named_and_must_print_the_prompt(gemcut, artifact, reply, scratch):
     assert reply("Hi", "--chat-template", "mistral-v1") == reply("--raw", "<bos> [INST] Hi [/INST]")
     assert "mistral-v7-tekken" in gemcut.error("run", artifact, "Hi", "--chat-template", "chatml")
@@ -94,6 +107,13 @@ def test_a_model_with_no_template_continues_the_prompt(gemcut, reply, scratch):
 
 def test_a_model_with_no_tokenizer_is_refused(gemcut):
     assert "no tokenizer" in gemcut.error("run", SOURCE, "Hi")
+    assert "no tokenizer" in gemcut.error("tokenize", SOURCE, "Hi")
+
+
+@pytest.mark.parametrize(("inner", "layout"), [("snapshots", "Hugging Face's cache"), ("checkpoint-5", "trainer's")])
+def test_tokenize_names_a_folder_that_is_no_model(gemcut, scratch, inner, layout):
+    (scratch / "folder" / inner).mkdir(parents=True)
+    assert layout in gemcut.error("tokenize", scratch / "folder", "Hi")
 
 
 def test_a_seed_repeats_a_reply_and_no_seed_does_not(gemcut, artifact):

@@ -9,6 +9,7 @@ absl::StatusOr<GgufKind> CheckHeader(const std::vector<fs::path>& headers) {
   const std::string start = Contents(headers.front());
   if (!absl::StrContains(start, '.')) return absl::OutOfRangeError("the header is cut short");
   if (start.starts_with("model")) return GgufKind::kModel;
+  if (start.starts_with("adapter")) return GgufKind::kAdapter;
   return Invalid(headers.front(), " is no model");
 }
 
@@ -19,12 +20,12 @@ class ChecksTest : public FetchTest {
 
 TEST_F(ChecksTest, AConfigIsRefusedBeforeAnyOtherFileComes) {
   hub_.files = {
-      {"config.json", "a"}, {"adapter_config.json", "b"}, {"tokenizer.json", "c"}, {"model.safetensors", "d"}};
+      {"config.json", "a"}, {"hf_quant_config.json", "b"}, {"tokenizer.json", "c"}, {"model.safetensors", "d"}};
   options_.check_config = [](const fs::path& folder) {
     return Invalid(folder / "config.json", " says ", Contents(folder / "config.json"));
   };
   EXPECT_EQ(ErrorOf(Get()), "acme/tiny/config.json says a");
-  EXPECT_THAT(Downloads(), ElementsAre("config.json", "adapter_config.json"));
+  EXPECT_THAT(Downloads(), ElementsAre("config.json", "hf_quant_config.json"));
 }
 
 TEST_F(ChecksTest, ALayoutThatCannotRunIsNamedAndNothingComes) {
@@ -39,6 +40,38 @@ TEST_F(ChecksTest, ALayoutThatCannotRunIsNamedAndNothingComes) {
   EXPECT_THAT(error_for({"config.json", "pytorch_model-00001-of-00002.bin"}), HasSubstr("a pickle"));
   EXPECT_THAT(error_for({"config.json", "onnx/model.onnx"}), HasSubstr("neither a GGUF model nor"));
   EXPECT_THAT(Downloads(), IsEmpty());
+}
+
+TEST_F(ChecksTest, AUrlOfSomeWeightsNeverRunsOthers) {
+  hub_.files = {{"config.json", "a"}, {"model.safetensors", "b"}, {"model-tuned.safetensors", "c"}};
+  for (const bool offline : {false, true}) {
+    settings_.offline = offline;
+    EXPECT_EQ(Must(GetNamed("hf.co/acme/tiny/blob/main/model.safetensors")), snapshot_ / "model.safetensors");
+    EXPECT_THAT(ErrorOf(GetNamed("hf.co/acme/tiny/blob/main/model-tuned.safetensors")),
+                HasSubstr("model-tuned.safetensors of acme/tiny is not what its folder's model is read from"));
+  }
+}
+
+TEST_F(ChecksTest, AnAdapterBesideItsBaseIsRefusedUnlessTheBaseIsNamed) {
+  for (const std::string base : {"tiny-Q8_0.gguf", "model.safetensors"}) {
+    for (const char* adapter : {"adapter_config.json", "adapters.safetensors", "pirate-F16.gguf"}) {
+      fs::remove_all(repository_);
+      hub_.files = {{"config.json", "a"}, {base, "model."}, {adapter, "adapter."}};
+      const auto refusal = HasSubstr(Cat("LoRA adapter ", adapter, " beside its base"));
+      EXPECT_THAT(ErrorOf(Get()), refusal);
+      EXPECT_FALSE(fs::exists(snapshot_ / base));
+      fs::remove_all(repository_);
+      EXPECT_EQ(Must(GetNamed("hf.co/acme/tiny/blob/main/" + base)), snapshot_ / base);
+      EXPECT_THAT(ErrorOf(Get()), refusal);
+    }
+  }
+}
+
+TEST_F(ChecksTest, ATieIsRefusedThoughOneOfItsFilesIsCached) {
+  hub_.files = {{"v1/x-Q8_0.gguf", "model 1."}, {"v2/x-Q8_0.gguf", "model 2."}};
+  EXPECT_EQ(Must(Get("v1/x-Q8_0.gguf")), snapshot_ / "v1/x-Q8_0.gguf");
+  settings_.offline = true;
+  EXPECT_THAT(ErrorOf(Get()), HasSubstr("one of v1/x-Q8_0.gguf, v2/x-Q8_0.gguf"));
 }
 
 TEST_F(ChecksTest, ATokenizerComesWithoutTheWeights) {

@@ -57,6 +57,8 @@ TEST(ModelName, MayFollowTheHubsAddress) {
     EXPECT_EQ(Parsed(Cat(start, "a/b@refs/pr/3:Q8_0")), "a/b|Q8_0|refs/pr/3|") << start;
   }
   EXPECT_EQ(Parsed("hf.co/a/b.gguf"), "a/b.gguf||main|");
+  EXPECT_EQ(Parsed("https://huggingface.co/a/b.git"), "a/b||main|");
+  EXPECT_EQ(Parsed("git@hf.co:a/b.git"), "a/b||main|");
 }
 
 // But for the last two, these are as huggingface_hub's parse_hf_uri reads them.
@@ -110,6 +112,16 @@ TEST(Quants, TheDefaultIsQ4KMOrTheNextThatCanBeRead) {
   EXPECT_EQ(Choose("", {"t-NVFP4.gguf", "t-BF16.gguf"}), "t-NVFP4.gguf");
   EXPECT_EQ(Choose("", {"t-Q2_K.gguf", "t-IQ1_S.gguf"}), "t-Q2_K.gguf");
   EXPECT_EQ(Choose("", {"tiny.gguf", "mmproj-F16.gguf", "imatrix.gguf"}), "tiny.gguf");
+}
+
+TEST(Quants, APlainFileGoesBeforeItsVariantsAndAnyOtherTieIsRefused) {
+  for (const char* quant : {"", "Q8_0", "x-Q8_0.gguf"}) {
+    EXPECT_THAT(Choose(quant, {"v1/x-Q8_0.gguf", "v2/x-Q8_0.gguf", "latest/x-Q8_0.gguf"}),
+                EndsWith(":FILE with one of v1/x-Q8_0.gguf, v2/x-Q8_0.gguf, latest/x-Q8_0.gguf"));
+    EXPECT_EQ(Choose(quant, {"x-Q8_0.gguf", "old/x-Q8_0.gguf", "x-imat-Q8_0.gguf", "other-Q8_0.gguf"}), "x-Q8_0.gguf");
+  }
+  EXPECT_THAT(Choose("", {"x-9b-Q8_0.gguf", "x-12b-Q8_0.gguf"}), HasSubstr("several models"));
+  EXPECT_EQ(Choose("v2/x-Q8_0.gguf", {"v1/x-Q8_0.gguf", "v2/x-Q8_0.gguf"}), "v2/x-Q8_0.gguf");
 }
 
 TEST(Quants, ADrafterIsNotTakenForTheModel) {

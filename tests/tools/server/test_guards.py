@@ -72,6 +72,8 @@ def test_a_web_page_is_served_only_if_its_origin_is_allowed(gemcut, talker, serv
 def test_a_body_past_the_limit_is_refused_before_it_is_sent(server):
     assert status(server, body=b"{", Content_Length=str(1 << 40)) == 413
     assert status(server, body=iter([b" " * (1 << 20)] * 9)) == 413
+    assert status(server, body=b"{".ljust(8 << 20)) == 400
+    assert status(server, body=b"{".ljust((8 << 20) + 1)) == 413
     assert status(server, body=BODY + b" " * (7 << 20)) == 200
 
 

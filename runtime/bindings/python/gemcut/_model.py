@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcut._handle import Handle, Progress, Watch
-from gemcut._keywords import CHAT_FIELDS, check_keywords
+from gemcut._keywords import CHAT_FIELDS, as_json, check_keywords
 from gemcut._library import ADD_SPECIAL, PARSE_SPECIAL, Error, Info, LogCallback, MemoryStruct, Options, c_text, library
 from gemcut._programs import Place, compile, log
 from gemcut._replies import Message, Reply, Response
@@ -52,7 +52,10 @@ class Model(Handle):
         """Starts a reply. `fields` are those of the server's /v1/chat/completions, such as `temperature` or `tools`."""
         check_keywords("chat()", fields, CHAT_FIELDS)
         listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
-        return Reply(self, fields | {"messages": listed}, progress)
+        request = {name: as_json(value, name) for name, value in (fields | {"messages": listed}).items()}
+        if isinstance(choices := request.get("n"), int | float) and choices > 1:
+            raise ValueError(f"n is {choices}, and a reply is one choice; call chat() once for each, with its own seed")
+        return Reply(self, request, progress)
 
     def tokenize(self, text: str, *, add_special: bool = True, parse_special: bool = False) -> list[int]:
         data, flags = text.encode(), ADD_SPECIAL * add_special | PARSE_SPECIAL * parse_special

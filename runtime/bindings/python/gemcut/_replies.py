@@ -21,7 +21,6 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Delta:
-    choice: int
     text: str
     thought: str
     call: ToolCall | None
@@ -39,7 +38,6 @@ class Usage:
 def delta_of(raw: DeltaStruct) -> Delta:
     call = raw.call_name and ToolCall(raw.call_id.decode(), raw.call_name.decode(), json.loads(raw.call_arguments))
     return Delta(
-        raw.choice,
         ctypes.string_at(raw.text, raw.text_size).decode(),
         ctypes.string_at(raw.thought, raw.thought_size).decode(),
         call or None,
@@ -49,7 +47,7 @@ def delta_of(raw: DeltaStruct) -> Delta:
 
 
 class Reply(Handle):
-    """Iterating gives its pieces. Its properties wait for the end, and tell of the first choice. Closing cancels it."""
+    """Iterating gives its pieces. Its properties wait for the end. Closing cancels it."""
 
     def __init__(self, model: Handle, request: dict[str, Any], progress: Progress | None):
         super().__init__(library.gemcut_reply_free, model)
@@ -80,7 +78,7 @@ class Reply(Handle):
     def _whole(self) -> list[Delta]:
         for _ in self:
             pass
-        return [delta for delta in self._deltas if delta.choice == 0]
+        return self._deltas
 
     @property
     def text(self) -> str:
