@@ -175,7 +175,7 @@ absl::StatusOr<FileStamp> Artifact::IntactStamp() const {
   const std::optional<FileStamp> now = file_->Stamp();
   if (!now || now->size != intact_.size) return WrittenOver(path_);
   if (*now == intact_ || (now->is_unlinked && now->modified == intact_.modified)) return *now;
-  const absl::Status status = CheckWeights();
+  absl::Status status = CheckWeights();
   if (absl::IsCancelled(status)) return status;
   if (!status.ok()) return WrittenOver(path_);
   return intact_ = *now;

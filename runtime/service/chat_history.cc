@@ -110,7 +110,7 @@ class HistoryReader {
   void AddReply(const Field& given, OrderedJson& message) const {
     std::string thought;
     OrderedJson content = given["content"] ? ReadContent(given["content"], &thought) : OrderedJson("");
-    if (content == "") content = TextOrNone(given["refusal"]);
+    if (Field(content).is_empty_text()) content = TextOrNone(given["refusal"]);
     for (const char* name : kThoughtFields) {
       if (thought.empty() && given[name].json().is_string()) thought = given[name].Text();
     }

@@ -12,7 +12,7 @@ using SharedLogprobs = std::shared_ptr<const std::vector<Logprobs>>;
 
 // A member whose value is a list, with an item for each token.
 template <typename Describe>
-void AddList(LazyText& out, std::string_view before, const SharedLogprobs& tokens, Describe describe) {
+void AddList(LazyText& out, std::string_view before, const SharedLogprobs& tokens, const Describe& describe) {
   out.Add(Cat(before, "["));
   for (size_t first = 0; first < tokens->size(); first += kLogprobsAtOnce) {
     out.AddLater([=] {

@@ -120,7 +120,7 @@ class FolderModel {
   // the index tells which are the model: Mistral's repositories hold the weights twice.
   absl::StatusOr<Paths> FindWeights() {
     if (Has(kWeights)) return Present({kWeights});
-    const Paths numbered = WholeSetOfShards(snapshot_.listing, prefix_);
+    Paths numbered = WholeSetOfShards(snapshot_.listing, prefix_);
     if (!Has(kIndex)) return numbered;
     RETURN_IF_ERROR(Add(Present({kIndex})));
     ASSIGN_OR_RETURN(const std::string index, Read(kIndex));
@@ -129,7 +129,7 @@ class FolderModel {
       return absl::NotFoundError(Cat(kIndex, " of ", name_.repository, " ", how, "; choose another repository"));
     };
     if (shards.empty()) return broken("has no valid weight_map");
-    const Paths present = Present({shards.begin(), shards.end()});
+    Paths present = Present({shards.begin(), shards.end()});
     if (present.empty() && !numbered.empty()) return numbered;  // The index is of a save with another count.
     for (const std::string& shard : shards) {
       if (!Has(shard)) return broken(Cat("names ", absl::Utf8SafeCEscape(shard), ", which is missing"));

@@ -95,4 +95,6 @@ def test_an_assistant_in_the_wrong_place_is_refused_with_the_remedy(gemcut, arti
 
 def test_the_output_may_not_replace_the_assistant(gemcut, gemma4, scratch):
     assistant = shutil.copytree(ASSISTANT, scratch / "aide")
-    assert "would replace" in gemcut.error("compile", gemma4, "--draft", assistant, "-o", assistant / "config.json")
+    assert "would replace" in gemcut.error(
+        "compile", gemma4, "--draft", assistant, "-o", assistant / "config.json", status=2
+    )
