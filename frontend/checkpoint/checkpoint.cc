@@ -20,9 +20,9 @@ Bytes StoredTensor::Rows(int64_t first, int64_t count, std::vector<std::byte>& b
 
 absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, WeightValues values) {
   ASSIGN_OR_RETURN(const std::filesystem::path place, ResolveCheckpoint(path));
-  std::error_code ignored;
-  return std::filesystem::is_directory(place, ignored) ? OpenHfFolder(place, values)
-                                                       : OpenGgufCheckpoint(place, values);
+  RETURN_IF_ERROR(CheckNoAdapter(place));
+  const std::optional<std::filesystem::path> folder = HfFolderOf(place);
+  return folder ? OpenHfFolder(*folder, values) : OpenGgufCheckpoint(place, values);
 }
 
 }  // namespace gemcut

@@ -44,9 +44,9 @@ OrderedJson ReadContent(const Field& content, std::string* thought) {
     const std::string& type = part["type"].Text();
     if (type == "thinking" && thought != nullptr) {
       *thought += ReadThinkingPart(part[type]);
-    } else if (type == "text" || type == "refusal") {
+    } else if (type == "text" || type == "input_text" || type == "output_text" || type == "refusal") {
       parts.push_back(part.json());
-      parts.back().update(TextPart(part[type].Text()));
+      parts.back().update(TextPart(part[type == "refusal" ? "refusal" : "text"].Text()));
     } else {
       part.Refuse("is a part of type ", Quoted(type), ", and gemcut reads only text; leave it out");
     }
@@ -110,7 +110,7 @@ class HistoryReader {
   void AddReply(const Field& given, OrderedJson& message) const {
     std::string thought;
     OrderedJson content = given["content"] ? ReadContent(given["content"], &thought) : OrderedJson("");
-    if (content == "") content = TextOrNone(given["refusal"]);
+    if (Field(content).is_empty_text()) content = TextOrNone(given["refusal"]);
     for (const char* name : kThoughtFields) {
       if (thought.empty() && given[name].json().is_string()) thought = given[name].Text();
     }

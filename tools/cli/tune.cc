@@ -103,7 +103,7 @@ absl::Status Tune(const TuneOptions& options) {
     return UsageError("only a GPU's kernels have schedules to tune; name a GPU, or leave out --device");
   }
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(model));
-  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(path, model, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenToTime(path, model, options.engine));
   EngineFlags flags = options.engine;
   if (flags.context_size == 0) {
     flags.context_size = std::min<int64_t>(artifact->manifest().model()->context_length(), kTuningDepth + kManyRows);
