@@ -52,7 +52,7 @@ absl::StatusOr<std::string> MeasureAndCompare(const GpuTraits& gpu, int threads,
 
 absl::StatusOr<std::string> CompareWithCpu(const std::string& label, const Ceilings& gpu, const Ceilings& cpu) {
   const double products = BestProducts(gpu) / BestProducts(cpu), bytes = gpu.bytes / cpu.bytes;
-  const std::string ratios =
+  std::string ratios =
       absl::StrFormat("measured %.2f times the CPU's multiply-adds and %.2f times its bandwidth", products, bytes);
   if (products * bytes > 1) return ratios;
   return absl::FailedPreconditionError(Cat(label, " is slower, having ", ratios, "; name it with --device"));

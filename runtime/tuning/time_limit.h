@@ -8,7 +8,7 @@ namespace gemcut {
 
 class TimeLimit {
  public:
-  explicit TimeLimit(double seconds) : limit_(seconds), longest_piece_(std::min(0.5, seconds / 40)) {}
+  explicit TimeLimit(double seconds) : limit_(seconds), longest_piece_(std::min(1.0, seconds / 20)) {}
 
   // Asked before each piece: whether one that took twice as long as any so far would still end in time.
   bool AllowsMore(double now) {

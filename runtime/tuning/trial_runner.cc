@@ -11,16 +11,16 @@ namespace gemcut {
 namespace {
 
 // Words that are modest numbers in a cache of any type: about 0.02 as f32, at most 1.25 as f16, and finite as fp8.
-std::vector<uint32_t> RandomCacheWords() {
+std::vector<uint32_t> RandomCacheWords(int64_t seed) {
   std::vector<uint32_t> words(1'000'003);  // A prime, so that no two pages are alike.
-  std::mt19937 random;
+  std::mt19937 random(seed);
   for (uint32_t& word : words) word = (random() & 0x80BF'87BF) | 0x3C00'3000;
   return words;
 }
 
 // An encoder wants the last row of each text.
 Batch RandomBatch(const TrialStep& step, const schema::Model& model) {
-  std::mt19937 random;
+  std::mt19937 random(step.rows);
   std::vector<int32_t> tokens(step.rows);
   for (int32_t& token : tokens) token = static_cast<int32_t>(random() % model.vocab_size());
   Batch batch = ChunkAt(step.depth, tokens);
@@ -82,7 +82,7 @@ absl::Status TrialRunner::FillNewPages() {
     const schema::Cache& described = *stepper_.target().caches()->Get(cache);
     const int64_t pages = stepper_.cache().pages(described.window()).high_water();
     if (!stepper_.IsOnGpu(cache) || pages <= filled_pages_[cache]) continue;
-    if (words.empty()) words = RandomCacheWords();
+    if (words.empty()) words = RandomCacheWords(pages);
     RETURN_IF_ERROR(hooks_.proceed());
     RETURN_IF_ERROR(stepper_.gpu()->FillCache(cache, pages * static_cast<int64_t>(described.page_bytes()),
                                               std::as_bytes(std::span(words))));

@@ -42,7 +42,7 @@ class Tuner {
   absl::StatusOr<Tuning> Run() {
     Schedules& schedules = tuning_.schedules = ReadSchedules(stepper_.target(), gpu_.traits());
     gpu_.Choose(std::bind_front(&Schedules::Pick, &schedules));
-    const absl::Status status = RunTasks();
+    absl::Status status = RunTasks();
     gpu_.Choose(schedules.AsChoice());
     ShowProgress(100);
     if (absl::IsCancelled(status) || absl::IsResourceExhausted(status)) return status;
@@ -111,8 +111,8 @@ class Tuner {
     tuned.chosen = before;
     const absl::Cleanup settle = [&] { tuning_.schedules.chosen[key] = tuned.chosen; };
     const auto is_sound = [&](const Candidate& candidate) { return candidate.fault.empty(); };
-    std::vector<double> frequencies;
-    for (const Trial& trial : task.trials) frequencies.push_back(trial.frequency);
+    std::vector<double> frequencies(task.trials.size());
+    std::ranges::transform(task.trials, frequencies.begin(), &Trial::frequency);
 
     for (const Trial& trial : task.trials) RETURN_IF_ERROR(Compare(tuned, trial));
     tuned.is_compared = DropDissenters(tuned.candidates);

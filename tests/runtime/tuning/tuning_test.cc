@@ -98,7 +98,7 @@ TEST(TimeLimit, StopsWhileTheLongestPieceWouldStillEndInTime) {
     TimeLimit limit(20);
     double now = 0;
     for (int piece = 0; limit.AllowsMore(now); ++piece) now += piece % 7 == 1 ? longest : 0.001;
-    EXPECT_THAT(now, testing::AllOf(testing::Le(20), testing::Ge(19 - 2 * longest)));
+    EXPECT_THAT(now, testing::AllOf(testing::Le(20), testing::Ge(18 - 2 * longest)));
   }
 }
 
