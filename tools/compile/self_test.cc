@@ -52,11 +52,11 @@ std::vector<Case> AddCases(ModuleText& m) {
   x = m.Linear(x, m.Stack("q4_0", 4, kWidth, 64), choices);
   add({"experts", "experts", true}, m.SumHeads(m.Binary("mul", x, shares)));
 
-  add({"attention", "attention", true}, Attention(m));
+  add({"attention", "attention"}, Attention(m));
 
   // Only "prefill" takes prompts, and only in a layer before the last. A window of 1 gives back the value just stored.
   x = m.Reshape(Attention(m), 1);
-  add({"prefill", "attention of a prompt", true}, m.Reshape(m.Attend(x, x, x, {1, 1, kWidth, 1, "f32"}), 0));
+  add({"prefill", "attention of a prompt"}, m.Reshape(m.Attend(x, x, x, {1, 1, kWidth, 1, "f32"}), 0));
   return cases;
 }
 

@@ -123,7 +123,8 @@ Term ModuleText::Vector(const std::vector<float>& values) {
 
 Term ModuleText::Input(int64_t width, const std::vector<float>& values) {
   std::vector<float> table(kTokens * width);
-  const bool repeats = width >= least_repeated_width_ && values.size() >= table.size();
+  const bool repeats = width >= least_repeated_width_ && values.size() >= table.size() &&
+                       std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
   const size_t period = repeats ? distinct_rows_ * width : values.size();
   for (size_t i = 0; i < table.size(); ++i) table[i] = values[i % period];
   return Gather(Matrix("f32", width, table), width);

@@ -24,8 +24,8 @@ class ModuleText {
 
   explicit ModuleText(uint32_t seed = 2024) : random_(seed) {}
 
-  // From now on, an input that is at least this wide, and whose values would fill its table, starts again after `rows`,
-  // so that it compresses.
+  // From now on, an input that is at least this wide, and whose values are finite and would fill its table, starts
+  // again after `rows`, so that it compresses.
   void RepeatInputsAfter(int rows, int64_t least_width = 0) {
     distinct_rows_ = rows;
     least_repeated_width_ = least_width;
