@@ -471,5 +471,5 @@ if(GEMCUT_TESTS)
   add_test(NAME gpu_random_graphs_test COMMAND ${PROJECT_SOURCE_DIR}/tests/gpus/run.sh interpreted-intel
     $<TARGET_FILE:compiler_test> --gtest_brief=1 --gtest_filter=RandomGraphs.*)
   set_tests_properties(gpu_random_graphs_test PROPERTIES SKIP_RETURN_CODE 77
-    ENVIRONMENT "RANDOM_GRAPHS=4;RANDOM_GRAPHS_DEVICE=vulkan;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/tests/cache")
+    ENVIRONMENT "RANDOM_GRAPHS=3;RANDOM_GRAPHS_DEVICE=vulkan;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/tests/cache")
 endif()

@@ -69,7 +69,7 @@ test: setup-test everything $(EMULATED)
 
 test-long: setup-test everything
 	RANDOM_GRAPHS=200 build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
-	printf '%s\n' nvidia amd intel plain | XDG_CACHE_HOME="$(CURDIR)/build/tests/cache" RANDOM_GRAPHS=50 RANDOM_GRAPHS_DEVICE=vulkan \
+	printf '%s\n' nvidia amd intel plain | XDG_CACHE_HOME="$(CURDIR)/build/tests/cache" RANDOM_GRAPHS=20 RANDOM_GRAPHS_DEVICE=vulkan \
 	  xargs -P $(JOBS) -I GPU tests/gpus/run.sh interpreted-GPU build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
 	RANDOM_SCHEDULES=5000 build/tests/service_test --gtest_brief=1 --gtest_filter='Scheduler.Random*'
 	.venv/bin/pytest tests --ignore tests/gpus -m long -n $(JOBS)

@@ -86,7 +86,8 @@ void StopOnFault(const Words& code, const std::function<void()>& work) {
 
 VkResult CreateModule(VkDevice /*device*/, const VkShaderModuleCreateInfo* info,
                       const VkAllocationCallbacks* /*allocator*/, VkShaderModule* made) {
-  *made = reinterpret_cast<VkShaderModule>(new Words(info->pCode, info->pCode + info->codeSize / sizeof(uint32_t)));
+  const std::span code(info->pCode, info->codeSize / sizeof(uint32_t));
+  *made = reinterpret_cast<VkShaderModule>(new Words(code.begin(), code.end()));
   return VK_SUCCESS;
 }
 INTERCEPT(vkCreateShaderModule, CreateModule);
