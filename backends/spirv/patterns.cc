@@ -69,6 +69,15 @@ mlir::LogicalResult ConvertBuiltInCall(mlir::func::CallOp call, mlir::ValueRange
   return mlir::success();
 }
 
+// MLIR's pattern would fill a matrix of signed integers with a signless one. Emitters ask only for zeros.
+mlir::LogicalResult ConvertMatrixOfZeros(mlir::gpu::SubgroupMmaConstantMatrixOp op, mlir::ValueRange,
+                                         const mlir::TypeConverter& types, Rewriter& rewriter) {
+  const auto type = types.convertType<spirv::CooperativeMatrixType>(op.getType());
+  const mlir::Value zero = spirv::ConstantOp::getZero(type.getElementType(), op.getLoc(), rewriter);
+  rewriter.replaceOpWithNewOp<spirv::CompositeConstructOp>(op, type, zero);
+  return mlir::success();
+}
+
 // Integers are unsigned unless the instruction says otherwise.
 mlir::LogicalResult ConvertMatrixProduct(mlir::gpu::SubgroupMmaComputeOp op, mlir::ValueRange operands,
                                          const mlir::TypeConverter&, Rewriter& rewriter) {
@@ -128,6 +137,16 @@ mlir::LogicalResult ConvertYield(mlir::scf::YieldOp op, mlir::ValueRange operand
 
 }  // namespace
 
+// Mesa converts a matrix of integers to floats by the sign of its type, whatever the instruction says.
+void AddSignedSums(mlir::TypeConverter& types) {
+  types.addConversion([](mlir::gpu::MMAMatrixType type) -> std::optional<mlir::Type> {
+    if (!type.getElementType().isInteger(32)) return std::nullopt;
+    return spirv::CooperativeMatrixType::get(mlir::IntegerType::get(type.getContext(), 32, mlir::IntegerType::Signed),
+                                             type.getShape()[0], type.getShape()[1], spirv::Scope::Subgroup,
+                                             spirv::CooperativeMatrixUseKHR::MatrixAcc);
+  });
+}
+
 void PopulateOwnPatterns(const mlir::TypeConverter& types, mlir::RewritePatternSet& patterns) {
   const auto add = [&]<typename Op>(Conversion<Op> convert) {
     patterns.add<FunctionPattern<Op>>(types, patterns.getContext(), convert);
@@ -137,6 +156,7 @@ void PopulateOwnPatterns(const mlir::TypeConverter& types, mlir::RewritePatternS
   add(&ConvertMath<mlir::math::FmaOp, spirv::GLFmaOp>);
   add(&ConvertMath<mlir::math::SqrtOp, spirv::GLSqrtOp>);
   add(&ConvertBuiltInCall);
+  add(&ConvertMatrixOfZeros);
   add(&ConvertMatrixProduct);
   add(&ConvertFor);
   add(&ConvertYield);

@@ -5,6 +5,7 @@
 
 namespace gemcut::gpu {
 
+void AddSignedSums(mlir::TypeConverter& types);
 void PopulateOwnPatterns(const mlir::TypeConverter& types, mlir::RewritePatternSet& patterns);
 
 }  // namespace gemcut::gpu

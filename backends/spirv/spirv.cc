@@ -152,6 +152,7 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
   const auto environment = spirv::TargetEnvAttr::get(requirements, spirv::getDefaultResourceLimits(context));
   mlir::SPIRVTypeConverter types(environment);
   mlir::populateMMAToSPIRVCoopMatrixTypeConversion(types);
+  AddSignedSums(types);
 
   mlir::OpBuilder detached(context);
   const mlir::OwningOpRef<spirv::ModuleOp> module = spirv::ModuleOp::create(
