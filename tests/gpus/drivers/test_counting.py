@@ -141,7 +141,13 @@ def test_a_hot_loop_that_the_machine_code_lacks_is_not_counted() -> None:
 def test_a_kernel_that_matters_is_asked_for_the_workgroups_that_its_work_allows() -> None:
     def dispatch(kernel: str, products: int, products_per_key: int = 0, cache: str = "") -> Dispatch:
         return Dispatch(
-            kernel, 1, products, products_per_key, True, cache, [{"workgroups": 4, "work": 1, "work_per_key": 0}]
+            kernel,
+            1,
+            products,
+            products_per_key,
+            True,
+            cache,
+            [{"workgroups": 4, "rows_per_item": 1, "work": 1, "work_per_key": 0}],
         )
 
     step = [
