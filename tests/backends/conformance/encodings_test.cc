@@ -122,5 +122,13 @@ TEST_P(DotKernels, LinearOfWholeRowsIsExactUpToTheLimitsOfBothAndKeepsNans) {
   CheckAll("least");
 }
 
+// Int8 matrices are the default for such rows, and a driver may take their sums for unsigned.
+TEST_P(LargeKernels, NegativeSumsOfWholeRowsStayNegative) {
+  const Term x = m.Quantize(m.Input(64, WholeRows(m, 64)), "i8");
+  const auto byte = [&](int64_t, int64_t) { return m.Between(0, 255); };
+  Add("i8", m.Linear(x, m.Blocks(*FindEncoding("i8"), 9, 64, byte)), {.exact = true, .lengths = {40}});
+  CheckAll("matrices");
+}
+
 }  // namespace
 }  // namespace gemcut::conformance
