@@ -54,14 +54,17 @@ MatmulSchedule OnMatrices(const LinearShape& linear, const Abilities& tier, Tile
   const int outputs = OutputsFor(linear, tier, size);
   const int threads =
       std::clamp(size.rows * outputs * linear.most_parts() / size.sums_per_thread, kLeastThreads, tier.threads);
+  // Prefetching floats would cost the usual tiles half of their occupancy.
+  const bool prefetches_floats = !HasFewRegisters(tier) && (size.rows == 32 || size.sums_per_thread == 64);
   // A small tile does little with each run, so it takes more of them to keep enough loads in flight.
   const bool is_small =
       tier.Has(kInt8) || (size.rows == 32 && tier.Has(kF16) && ir::IsQuantized(linear.input().getType()));
-  return {threads, size.rows, outputs, /*runs=*/is_small ? 2 : 1, StagesFor(linear, HasFewRegisters(tier) ? 8 : 16)};
+  return {threads, size.rows, outputs, /*runs=*/is_small ? 2 : 1, StagesFor(linear, prefetches_floats ? 16 : 8)};
 }
 
 MatmulSchedule OnThreads(const LinearShape& linear, const Abilities& tier, TileSize size) {
-  const int outputs = OutputsFor(linear, tier, size);
+  // Experts' tiles are often part empty, and the narrower leave registers for more workgroups to fill the gaps.
+  const int outputs = linear.experts() != 0 ? kOutputsPerScale : OutputsFor(linear, tier, size);
   const int lines = size.rows + std::min(linear.most_parts(), kPartsAtOnce) * outputs;
   const int runs = MultipliesIntegers(linear, tier) ? std::max(1, tier.threads / lines) : 1;
   const bool has_small_rows = ir::IsQuantized(linear.input().getType());

@@ -182,8 +182,10 @@ class Variants {
       AddVectors(LinearShape(graph_, /*for_tiles=*/false), tier, &tier == general.begin());
     for (const RowRange range : kRowRanges) {
       if (range.most != kAnyRows && range.most <= MostVectorRows(linear)) continue;
-      // A tile of experts has only the rows that chose one.
-      const int64_t rows = linear.experts() == 0 ? range.planned : range.planned * linear.chosen() / linear.experts();
+      // A tile of experts has only the rows that chose one. It has room for twice the mean, as a second pass would
+      // unpack the weights again.
+      const int64_t rows =
+          linear.experts() == 0 ? range.planned : 2 * range.planned * linear.chosen() / linear.experts();
       for (const Tier& tier : llvm::concat<const Tier>(tiers_.matrices, general)) {
         const auto is_too_large = [&](TileSize size) {
           return size.rows > std::max<int64_t>(rows, tier.tiles.back().rows);

@@ -26,7 +26,7 @@ gpu::Tiers VulkanTiers() {
           .matrices = {
               matrices({16, 16, 16, kF16}, 32, 256, {{128, 32}, {128, 64}, {64, 32}, {32, 32}}),  // NVIDIA and AMD.
               matrices({16, 16, 16, kF16}, 64, 256, {{128, 32}}),                                 // AMD.
-              matrices({8, 16, 16, kF16}, 16, 512, {{128, 16}, {32, 16}}),                        // Intel, from Xe2 on.
+              matrices({8, 16, 16, kF16}, 16, 512, {{128, 16}, {64, 16}, {32, 16}}),              // Intel, from Xe2 on.
               matrices({8, 8, 8, kF16}, 8, 128, {{64, 32}}),                                      // lavapipe.
               matrices({16, 16, 32, kInt8}, 32, 256, {{64, 32}}),                                 // NVIDIA.
               matrices({16, 16, 16, kInt8}, 32, 256, {{64, 32}}),                                 // AMD.
