@@ -103,7 +103,8 @@ absl::Status CheckMagicAndVersion(const fs::path& path, Cursor& cursor) {
   const std::string_view magic = AsText(cursor.Take(4));
   if (cursor.ok() && magic != "GGUF") {
     return Invalid(path, " is not a GGUF file: it starts with ", Quoted(magic),
-                   "; name a GGUF file or a Hugging Face folder");
+                   magic.starts_with('{') ? "; if it is a model's config, rename it to config.json"
+                                          : "; name a GGUF file or a Hugging Face folder");
   }
   const auto version = cursor.Number<uint32_t>();
   if (!cursor.ok() || version == 2 || version == 3) return cursor.status();

@@ -41,7 +41,11 @@ absl::Status LocateTensors(const fs::path& path, Bytes file, std::vector<TensorR
     }
     end = record.offset + record.size;
   }
-  if (end > file.size()) return CutShort(path, file.size(), end);
+  if (end > file.size()) {
+    absl::Status cut = CutShort(path, file.size(), end);
+    const bool is_gguf_header = AsText(file).starts_with("GGUF") && file.size() <= records.front().offset;
+    return is_gguf_header ? Invalid(cut.message(), ", or to time its header alone, give --random-weights") : cut;
+  }
   for (TensorRecord& record : records) record.tensor.bytes = file.subspan(record.offset, record.size);
   return absl::OkStatus();
 }

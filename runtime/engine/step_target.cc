@@ -72,7 +72,9 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
   RETURN_IF_ERROR(CheckAbilities(target, traits));
   ASSIGN_OR_RETURN(StepOptions options, WithPoolSized(asked, target, traits.free_memory));
   absl::StatusOr<GpuRunner::Options> fit = Fit(target, traits, options);
-  while (!fit.ok() && Shrink(options, asked, target)) fit = Fit(target, traits, options);
+  absl::Status last_refusal;
+  while (!fit.ok() && Shrink(options, asked, target))
+    last_refusal = std::exchange(fit, Fit(target, traits, options)).status();
   RETURN_IF_ERROR(fit.status());
   std::string merit;
   if (is_by_choice && options.devices.vet) {
@@ -86,8 +88,10 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
   ASSIGN_OR_RETURN(auto runner, GpuRunner::Load(std::move(gpu), traits, artifact, target, *std::move(fit)));
   if (!merit.empty()) options.devices.Notify(Cat("running on ", traits.label(), ": it ", merit));
   if (options.context_size != asked.context_size) {
-    options.devices.Notify(Cat("the context is ", options.context_size, " tokens, since the model's ",
-                               asked.context_size, " do not fit ", traits.label()));
+    options.devices.Notify(
+        Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
+            absl::IsFailedPrecondition(last_refusal) ? " are too many for the driver of " : " do not fit ",
+            traits.label()));
   }
   return LoadedTarget{&target, std::move(options), std::move(runner)};
 }

@@ -65,7 +65,8 @@ def unwindowed():
 def test_lavapipe_before_mesa_25_gets_a_context_that_its_loops_can_finish(on, for_vulkan, unwindowed, scratch):
     arguments = ("logits", for_vulkan(unwindowed.save(scratch / "long")), "--ids", "1,2", "-o", scratch / "out.npy")
     old = on("debian", "idle").gemcut
-    assert "the context is 8192 tokens" in old(*arguments).stderr
+    notice = old(*arguments).stderr
+    assert "the context is 8192 tokens" in notice and "too many for the driver" in notice
     assert "may give wrong results; lower --ctx-size, update to Mesa 25" in old.error(*arguments, "--ctx-size", 8193)
     assert "the context is" not in on("dots", "idle").gemcut(*arguments).stderr
 

@@ -92,7 +92,11 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path
                                                        const EngineFlags& engine) {
   const auto open = kind == Kind::kAny ? Artifact::Open : OpenChecked;
   ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? open(path) : OpenCached(path, options, engine, kind));
-  RETURN_IF_ERROR(CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name));
+  const absl::Status is_kind = CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name);
+  // The verb that it would name refuses random weights.
+  if (!is_kind.ok() && artifact->manifest().random_weights())
+    return Invalid(CauseOf(is_kind), "; time its random weights with `gemcut profile`");
+  RETURN_IF_ERROR(is_kind);
   return artifact;
 }
 

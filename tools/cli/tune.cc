@@ -44,6 +44,7 @@ std::vector<TrialStep> WholeSteps(Stepper& stepper) {
     const absl::StatusOr<const schema::EntryPoint*> entry = stepper.FindEntry(name);
     if (!entry.ok()) continue;
     TrialStep step = {*entry, stepper.RowsThatFit(**entry, std::min(rows, context), 1, 0), 1};
+    if (rows > 1 && step.rows == 1) continue;  // As under --chunk 1.
     if (step.Is("decode")) step.wanted = step.rows;
     steps.push_back(step);
     step.depth = step.Is("embed") ? 0 : std::min(kTuningDepth, context - step.rows);
@@ -104,6 +105,11 @@ absl::Status Tune(const TuneOptions& options) {
   }
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(model));
   ASSIGN_OR_RETURN(const auto artifact, OpenToTime(path, model, options.engine));
+  const auto is_for_cpu = [](const schema::Target* target) { return target->device()->string_view() == "cpu"; };
+  if (const auto& targets = *artifact->manifest().targets(); std::all_of(targets.begin(), targets.end(), is_for_cpu)) {
+    return Invalid(model.name, " is compiled for the CPU, which has no schedules to tune; compile it with --device ",
+                   NativeGpuApi().name);
+  }
   EngineFlags flags = options.engine;
   if (flags.context_size == 0) {
     flags.context_size = std::min<int64_t>(artifact->manifest().model()->context_length(), kTuningDepth + kManyRows);
@@ -120,7 +126,10 @@ absl::Status Tune(const TuneOptions& options) {
   text += absl::StrFormat("%-56s %4s %5s  %-36s %6s  %s\n", "Kernel", "Rows", "Depth", "Chosen", "Gain",
                           "Microseconds of each schedule, the default first");
   for (const TunedTask& tuned : tuning.done) text += KernelLines(tuned);
-  text += Cat("\nMade ", tuning.done.size(), " of ", tuning.tasks, " choices.\n");
+  const bool is_whole = std::cmp_equal(tuning.done.size(), tuning.tasks);
+  text += Cat("\nMade ", tuning.done.size(), " of ", tuning.tasks, " choices", is_whole ? "" : " before the time limit",
+              tuning.stored.ok() ? ", and stored them" : "",
+              is_whole ? ".\n" : ". The rest keep their earlier choice, or their default.\n");
   for (const std::string& fault : tuning.faults) text += Cat("Warning: ", fault, "; please report it.\n");
   RETURN_IF_ERROR(Print(Printable(text)));
   RETURN_IF_ERROR(PrintWholeSteps(*stepper, tuning.schedules));

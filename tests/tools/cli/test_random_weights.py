@@ -203,3 +203,10 @@ def test_a_header_becomes_a_whole_file_with_ordinary_logits(gemcut, scratch, log
     logits = logits_of(whole, range(20))
     assert 0.5 < logits.std() < 2 and len(np.unique(logits[-1])) > 995
     assert b"exists" in subprocess.run(command, capture_output=True, check=False).stderr
+
+
+def test_a_wrong_verb_or_file_is_told_the_right_one(gemcut, scratch, random_artifact):
+    assert "`gemcut profile`" in gemcut.error("embed", random_artifact, "--ids", "1,2")
+    assert "compile it with --device" in gemcut.error("tune", random_artifact)
+    (scratch / "config (1).json").write_bytes((FOLDER / "mistral/config.json").read_bytes())
+    assert "rename it to config.json" in gemcut.error("inspect", scratch / "config (1).json", "--random-weights")

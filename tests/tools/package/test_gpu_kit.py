@@ -89,3 +89,9 @@ def test_a_step_that_hangs_is_stopped_and_the_next_starts(run_on, scratch):
     status, report = run_on("", "--minutes", "1", "--peer", peer, "--only", "1b: llama|scaling")
     assert status == 1 and summary(report)["gemma3-1b: llama.cpp"] == "OUT OF TIME"
     assert "$ gemcut bench" in report
+
+
+def test_a_mistaken_flag_keeps_the_earlier_report(run_on, scratch):
+    (scratch / "gemcut-gpu-report.txt").write_text("nine minutes")
+    assert run_on("", "--device", "vulkan", "--only", "self-test")[0] == 2
+    assert [path.read_text() for path in scratch.glob("gemcut-gpu-report.txt.~*")] == ["nine minutes"]
