@@ -16,7 +16,7 @@ absl::Status AddShaders(mlir::ModuleOp code, const Language& language, const Dum
   llvm::StringMap<uint64_t> offsets;  // Equal shaders are stored once.
   for (const auto& [kernel, shader] : llvm::zip_equal(*code.getBody(), program.target.shaders)) {
     RETURN_IF_ERROR(CheckInterrupt());
-    RETURN_IF_ERROR(CheckMatrixAlignment(&kernel));
+    if (shader->matrices != nullptr) RETURN_IF_ERROR(CheckMatrixAlignment(&kernel));
     ASSIGN_OR_RETURN(const std::string bytes, language.translate(&kernel, *shader));
     const std::string file = Cat(language.folder, "/", shader->name, language.extension);
     RETURN_IF_ERROR(dump(file, [&](llvm::raw_ostream& out) { out << bytes; }));

@@ -1,7 +1,5 @@
 #include "backends/gpu/weight_reader.h"
 
-#include <bit>
-
 #include "backends/gpu/bytes.h"
 
 namespace gemcut::gpu {
@@ -188,8 +186,8 @@ Val Run::Scaled(Val code, Val scale, Val offset) const {
   if (!layout_.encoding->has_blocks()) return code;
   if (has_offset()) return FusedMultiplyAdd(scale, bias() == 0 ? code : code - bias(), offset);
   if (bias() == 0) return scale * code;
-  // A power of two times the scale is exact, so this rounds once, as scale * (code - bias) does.
-  GEMCUT_CHECK(std::has_single_bit(static_cast<unsigned>(bias())));
+  if (layout_.encoding->scale_format == FloatFormat::kF32) return scale * (code - bias());
+  // A shorter scale makes both products exact, so this saves the subtraction even where a driver does not fuse it.
   return FusedMultiplyAdd(scale, code, scale * -bias());
 }
 
