@@ -452,8 +452,10 @@ if(GEMCUT_TESTS)
     endif()
   endif()
 
+  # The stand-in for Metal is slowest with these, so `make test-gpus` runs them.
+  set(long_on_metal *ALongContext/metal:*FusedAttention*/metal:*ManyWideHeads*/metal:*WideHeadsTake*/metal:*MergedParts*/metal)
   gemcut_test(conformance_test SOURCES tests/backends/conformance/*.cc
-    DEPS backend_test_support compile_module kernel_jobs SHARDS 11 WITHOUT *ALongContext/metal)  # `make test-gpus` runs that.
+    DEPS backend_test_support compile_module kernel_jobs SHARDS 11 WITHOUT ${long_on_metal})
   gemcut_reuse(conformance_test backend_test_support)
   add_dependencies(conformance_test run-jobs test_gpus)
   set_source_files_properties(tests/backends/conformance/devices.cc PROPERTIES COMPILE_DEFINITIONS
