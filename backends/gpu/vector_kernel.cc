@@ -25,16 +25,14 @@ class VectorKernel {
   // Loads each thread's first weights, which then arrive during the prologue. Floats would take too many registers.
   void Prefetch(Val tile) {
     int most = 0;
-    for (const PartGroup& group : linear_.groups()) {
-      int words = 0;
-      for (const mlir::Value weights : group.weights) words += Matrix(frame_, weights).FetchedWords();
-      most = std::max(most, words);
-    }
+    for (const PartGroup& group : linear_.groups()) most = std::max(most, FetchedWords(group));
     if (most > kMostPrefetchedWords) return;
     prefetched_ = linear_.FromTile(tile, outputs_, Vals(most, I32(0)), [&](const PartGroup& group, Val first) {
       std::vector<Matrix> matrices;
       for (const mlir::Value weights : group.weights) matrices.emplace_back(frame_, weights);
-      return Fetch(matrices, OwnRow(first), Min(FirstRun(), linear_.runs() - 1));
+      const auto fetch = [&] { return Fetch(matrices, OwnRow(first), FirstRun()); };
+      if (team_ / kPanelRows <= linear_.runs()) return fetch();
+      return Provided(FirstRun() < linear_.runs(), fetch, Vals(FetchedWords(group), I32(0)));
     });
   }
 
@@ -69,6 +67,12 @@ class VectorKernel {
   Val OwnRow(Val first) const {
     const Val panel = frame_.thread() / team_ * kPanelRows + first;
     return panel + frame_.thread() % kPanelRows;
+  }
+
+  int FetchedWords(const PartGroup& group) const {
+    int words = 0;
+    for (const mlir::Value weights : group.weights) words += Matrix(frame_, weights).FetchedWords();
+    return words;
   }
 
   static Vals Fetch(const std::vector<Matrix>& matrices, Val weight_row, Val run) {

@@ -165,7 +165,8 @@ TEST(Loads, ADecodeLoadsEachCodeOnceAndEachScaleInOneWorkgroup) {
         ASSERT_EQ(is_code ? of_word.count : std::ssize(of_word.workgroups), 1) << name << ", word " << word;
       }
     }
-    EXPECT_EQ(variants, 2) << name;
+    EXPECT_EQ(variants, encoding.has_blocks() ? 4 : 3)
+        << name;  // Two schedules of the best tier, and one of each other.
   }
 }
 
