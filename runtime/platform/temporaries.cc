@@ -59,8 +59,13 @@ absl::StatusOr<std::unique_ptr<TemporaryFolder>> TemporaryFolder::Create() {
   std::error_code error;
   const fs::path parent = fs::temp_directory_path(error);
   if (error) return Invalid("there is no temporary folder: ", error.message(), "; set TMPDIR to a folder");
-  const auto [path, descriptor] = MakeTemporary(
-      parent, [](const char* name) { return mkdir(name, 0700) == 0 ? open(name, O_RDONLY | O_CLOEXEC) : -1; });
+  const auto [path, descriptor] = MakeTemporary(parent, [](const char* name) {
+    while (mkdir(name, 0700) == 0) {
+      const int opened = open(name, O_RDONLY | O_CLOEXEC);
+      if (opened >= 0 || errno != ENOENT) return opened;  // Otherwise another process took it for abandoned.
+    }
+    return -1;
+  });
   if (descriptor < 0) return FileError("create a folder in", parent, errno);
   return std::unique_ptr<TemporaryFolder>(new TemporaryFolder(path, descriptor));
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "runtime/platform/input_log.h"
 #include "runtime/platform/temporary_folder.h"
@@ -68,6 +69,13 @@ TEST(Temporaries, ThoseOfAKilledProcessGoAndThoseInUseStay) {
   ASSERT_OK(in_use->Commit());
   EXPECT_THAT(Glob(folder.path(), "*"),
               testing::ElementsAre(folder.path() / "gemcut-notes.partial", folder.path() / "kept"));
+}
+
+TEST(Temporaries, AFolderIsMadeWhileAnotherProcessRemovesAbandonedOnes) {
+  const std::jthread remover([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) RemoveAbandonedTemporaries(std::filesystem::temp_directory_path());
+  });
+  for (int i = 0; i < 2000; ++i) ASSERT_TRUE(std::filesystem::is_directory(Must(TemporaryFolder::Create())->path()));
 }
 
 TEST(WatchedFile, WhatIsCutOffReadsAsZerosAndIsReported) {
