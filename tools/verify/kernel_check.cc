@@ -49,12 +49,13 @@ bool AreOfTypes(const std::vector<const schema::Binding*>& bindings, mlir::TypeR
   });
 }
 
-// A device may leave out the sums of a part without keys, and write the lowest float for minus infinity.
+// A device may leave out the sums of a part without keys, and write a finite score for minus infinity.
 Data WithEmptyPartsFilled(const Data& parts) {
+  constexpr float kBelowAllScores = std::numeric_limits<float>::lowest() / 2;  // Where a GPU's softmax starts.
   auto sums = std::get<Tensor>(*parts[0]), weights = std::get<Tensor>(*parts[1]);
   for (int64_t line = 0; line < sums.rows * sums.heads; ++line) {
     float& highest = weights.values[2 * line];
-    if (weights.values[2 * line + 1] != 0 || !(highest <= std::numeric_limits<float>::lowest())) continue;
+    if (weights.values[2 * line + 1] != 0 || !(highest <= kBelowAllScores)) continue;
     highest = -INFINITY;
     std::fill_n(&sums.values[line * sums.width], sums.width, 0);
   }
