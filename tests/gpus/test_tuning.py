@@ -113,7 +113,7 @@ def test_tune_takes_random_weights_and_says_so(tuning: Any) -> None:
 
 def test_tune_refuses_the_cpu(gemcut: Any, compiled: Any) -> None:
     assert "only a GPU's kernels" in gemcut.error("tune", MODEL.folder, "--device", "cpu", status=2)
-    assert "and not for vulkan" in gemcut.error("tune", compiled(MODEL.folder))
+    assert "compile it with --device vulkan" in gemcut.error("tune", compiled(MODEL.folder))
 
 
 def test_ctrl_c_stops_tuning_and_stores_nothing(tuning: Any, artifact: Path) -> None:

@@ -40,4 +40,4 @@ def test_a_chat_template(shared_gemcut):
 
 def test_random_weights(shared_gemcut):
     artifact = ENCODER.with_name("random-v2.gemcut")
-    assert "random" in shared_gemcut("bench", artifact, "-p", 8, "-n", 2, "-r", 1, "--json").stdout
+    assert "random" in shared_gemcut("bench", artifact, "-p", 8, "-n", 2, "-r", 1, "-o", "json").stdout

@@ -112,7 +112,11 @@ IMAGE = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url":
         ({"logit_bias": {"96": 1}}, "logit_bias", "95"),
         ({"grammar": "root ::= x"}, "grammar", "response_format"),
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools", "template"),
-        ({"response_format": {"type": "json_object", "schema": {"not": {}}}}, "response_format.schema", '"not"'),
+        (
+            {"response_format": {"type": "json_object", "schema": {"not": {"const": 1}}}},
+            "response_format.schema",
+            '"not"',
+        ),
     ],
 )
 def test_a_wrong_field_is_named(server, fields, param, named):
