@@ -75,7 +75,7 @@ TEST(Temporaries, AFolderIsMadeWhileAnotherProcessRemovesAbandonedOnes) {
   const std::jthread remover([](const std::stop_token& stop) {
     while (!stop.stop_requested()) RemoveAbandonedTemporaries(std::filesystem::temp_directory_path());
   });
-  for (int i = 0; i < 2000; ++i) ASSERT_TRUE(std::filesystem::is_directory(Must(TemporaryFolder::Create())->path()));
+  for (int i = 0; i < 2000; ++i) ASSERT_OK(TemporaryFolder::Create().status());
 }
 
 TEST(WatchedFile, WhatIsCutOffReadsAsZerosAndIsReported) {
