@@ -101,7 +101,8 @@ test-threads: setup-sanitize setup-test all
 	cmake --build build-threads -j $(JOBS) --target gemcut service_test
 	ln -sf ../../build/bin/gemcut-compile build-threads/bin/
 	build-threads/tests/service_test --gtest_brief=1
-	GEMCUT_BIN=build-threads/bin .venv/bin/pytest tests/tools/server -n $(JOBS) --dist loadfile
+	GEMCUT_BIN=build-threads/bin .venv/bin/pytest tests/tools/server -n $(JOBS) --dist loadfile \
+	  --ignore tests/tools/server/test_memory_limits.py # The sanitizer cannot start under those limits.
 
 # The pool and the queue are small, so that replies are set aside and some requests are refused.
 soak: setup-test all
