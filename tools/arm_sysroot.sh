@@ -9,32 +9,19 @@ packages=(
   libmicrohttpd-dev libzstd-dev
 )
 
-fail() {
-  echo "arm_sysroot: $*" >&2
-  exit 1
-}
-
-(($# == 1)) || fail "usage: tools/arm_sysroot.sh FOLDER"
-root=$(realpath -m "$1")
-[[ $(cat "$root/packages" 2>/dev/null) != "${packages[*]}" ]] || exit 0
+# shellcheck source=tools/debian_packages.sh
+source "$(dirname "$0")/debian_packages.sh"
 
 echo "arm_sysroot: downloading arm64 libraries into $root" >&2
-state=$(mktemp -d)
-trap 'rm -rf "$state"' EXIT
-mkdir -p "$root" "$state"/{lists,archives}/partial
-touch "$state/status"
-apt=(
-  apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)"
-  -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state" -o Debug::NoLocking=true
-)
+apt+=(-o APT::Architecture=arm64 -o APT::Architectures=arm64)
 # One unreachable source fails the update, although the others may have all that is needed.
 "${apt[@]}" update || true
 "${apt[@]}" install -y --download-only --no-install-recommends "${packages[@]}" ||
   fail "apt-get failed; check the network, and that apt's sources have Debian 12 for arm64"
-for archive in "$state"/archives/*.deb; do dpkg-deb --extract "$archive" "$root"; done
+unpack_downloads
 
 # An absolute link would lead out of the folder.
 find "$root" -lname '/*' -print0 | while IFS= read -r -d '' link; do
   ln -sfnr "$root$(readlink "$link")" "$link"
 done
-echo "${packages[*]}" >"$root/packages"
+mark_complete
