@@ -123,11 +123,10 @@ Attention::Weights Attention::Weigh(const Page& page, const Vals& dots, Softmax&
   Val top = softmax.running_max;
   for (const Val score : weights.scores) top = Max(top, score);
   top = Combine(frame_, top, kernel::Max, team_);
-  const auto relative = [&](Val score) { return NativeExp(Max(score - top, -200)); };
-  weights.rescale = relative(softmax.running_max);
+  weights.rescale = RelativeExp(softmax.running_max, top);
   softmax = {top, softmax.denominator * weights.rescale};
   for (const Val score : weights.scores)
-    softmax.denominator = softmax.denominator + weights.values.emplace_back(relative(score));
+    softmax.denominator = softmax.denominator + weights.values.emplace_back(RelativeExp(score, top));
   return weights;
 }
 

@@ -53,6 +53,9 @@ struct Page {
   Val is_whole;              // Whether every query sees every key.
 };
 
+// exp(score - top). The difference is clamped, so that the lowest float gives 0.
+inline Val RelativeExp(Val score, Val top) { return NativeExp(Max(score - top, -200)); }
+
 // The state of one query. Each thread of its team has a share of the denominator.
 struct Softmax {
   static Softmax Start();

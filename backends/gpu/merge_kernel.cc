@@ -18,7 +18,6 @@ struct PartialResults {
 // A thread loads `batch` parts at once. One that has no keys has a denominator of 0, and its sums were never written.
 Vals MergeQuad(Frame& frame, const PartialResults& results, Val quad, int team, int batch) {
   const Val first_line = frame.block() * results.parts * results.heads + quad / results.head_quads;
-  const auto relative = [](Val score, Val top) { return NativeExp(Max(score - top, -200)); };
   // The state is the running maximum, the denominator and the four sums.
   Vals state(6, Float(0));
   state[0] = Softmax::Start().running_max;
@@ -33,15 +32,16 @@ Vals MergeQuad(Frame& frame, const PartialResults& results, Val quad, int team, 
       llvm::append_range(parts[b], results.sums.Floats(4, line * results.head_quads + quad % results.head_quads));
       top = Max(top, parts[b][0]);
     }
-    const Val rescale = relative(std::exchange(merged[0], top), top);
+    const Val rescale = RelativeExp(std::exchange(merged[0], top), top);
     for (int i = 1; i < 6; ++i) {
       merged[i] = merged[i] * rescale;
       for (const Vals& part : parts)
-        merged[i] = Select(Equal(part[1], 0), merged[i], FusedMultiplyAdd(part[i], relative(part[0], top), merged[i]));
+        merged[i] =
+            Select(Equal(part[1], 0), merged[i], FusedMultiplyAdd(part[i], RelativeExp(part[0], top), merged[i]));
     }
     return merged;
   });
-  const Val rescale = relative(state[0], Combine(frame, state[0], kernel::Max, team));
+  const Val rescale = RelativeExp(state[0], Combine(frame, state[0], kernel::Max, team));
   for (int i = 1; i < 6; ++i) state[i] = Combine(frame, state[i] * rescale, Plus, team);
   return {state[2] / state[1], state[3] / state[1], state[4] / state[1], state[5] / state[1]};
 }
