@@ -1,6 +1,6 @@
 # Installs what is missing and calls CMake. docs/development.md describes the targets.
 
-JOBS ?= $(shell tools/jobs.sh)
+JOBS ?= $(shell tools/scripts/jobs.sh)
 GPUS ?= least wide matrices metal swiftshader interpreted-nvidia interpreted-amd interpreted-intel interpreted-plain
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 300
@@ -46,7 +46,7 @@ wheel: setup-packages
 	PATH="$(CURDIR)/.venv/bin:$$PATH" auditwheel repair -w dist build-wheel/*.whl
 
 gpu-kit: setup-test configure
-	cmake --build build -j $(JOBS) --target gemcut gemcut-random-gguf conformance_test
+	cmake --build build -j $(JOBS) --target gemcut gemcut-random-gguf backends_conformance_test
 	PYTHONPATH=tests/models .venv/bin/python tests/gpus/kit/build.py dist/gemcut-gpu-kit.tar.xz --jobs $(JOBS)
 
 demo: setup-build configure
@@ -58,8 +58,8 @@ bench-formats: setup-build configure
 
 # The runtime for 64-bit Arm Linux, which the tests run under QEMU.
 arm: setup-build
-	tools/arm_sysroot.sh build-arm/sysroot
-	$(CONFIGURE) -B build-arm --toolchain tools/arm.cmake -DCMAKE_CXX_FLAGS_RELEASE="$(ARM_FLAGS)" \
+	tools/scripts/arm_sysroot.sh build-arm/sysroot
+	$(CONFIGURE) -B build-arm --toolchain tools/scripts/arm.cmake -DCMAKE_CXX_FLAGS_RELEASE="$(ARM_FLAGS)" \
 	  -DGEMCUT_COMPILER=OFF -DGEMCUT_TESTS=OFF
 	cmake --build build-arm -j $(JOBS) --target gemcut run-jobs
 
@@ -68,20 +68,20 @@ test: setup-test everything $(EMULATED)
 	.venv/bin/pytest tests -m "not slow and not long and not packages" -n $(JOBS) --dist loadfile
 
 test-long: setup-test everything
-	RANDOM_GRAPHS=200 build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
+	RANDOM_GRAPHS=200 build/tests/tools_debug_verify_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
 	printf '%s\n' nvidia amd intel plain | XDG_CACHE_HOME="$(CURDIR)/build/tests/cache" RANDOM_GRAPHS=20 RANDOM_GRAPHS_DEVICE=vulkan \
-	  xargs -P $(JOBS) -I GPU tests/gpus/run.sh interpreted-GPU build/tests/compiler_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
-	RANDOM_SCHEDULES=5000 build/tests/service_test --gtest_brief=1 --gtest_filter='Scheduler.Random*'
+	  xargs -P $(JOBS) -I GPU tests/gpus/run.sh interpreted-GPU build/tests/tools_debug_verify_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
+	RANDOM_SCHEDULES=5000 build/tests/runtime_scheduler_test --gtest_brief=1 --gtest_filter='Scheduler.Random*'
 	.venv/bin/pytest tests --ignore tests/gpus -m long -n $(JOBS)
 
 test-gpus: setup-test everything
 	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU TEST_SCHEDULES=all \
-	  build/tests/conformance_test --gtest_brief=1 --gtest_filter='*/vulkan:*/metal'
+	  build/tests/backends_conformance_test --gtest_brief=1 --gtest_filter='*/vulkan:*/metal'
 	.venv/bin/pytest tests/gpus -n $(JOBS)
 
 # LLAMA_BENCH adds llama.cpp's own counts, and DRIVERS_FLAGS can pick chips and models.
 test-drivers: setup-test configure
-	tools/mesa_drivers.sh build-drivers
+	tools/scripts/mesa_drivers.sh build-drivers
 	cmake --build build -j $(JOBS) --target gemcut gemcut-compile gemcut-random-gguf compile-shaders
 	@PYTHONPATH=tools/bench .venv/bin/python tests/gpus/drivers/report.py --jobs $(JOBS) $(DRIVERS_FLAGS) \
 	  $(if $(LLAMA_BENCH),--llama-bench "$(LLAMA_BENCH)")
@@ -98,9 +98,9 @@ test-slow: setup-slow everything
 # The server under ThreadSanitizer. The plain build's compiler makes its models.
 test-threads: setup-sanitize setup-test all
 	$(CONFIGURE) -B build-threads -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DGEMCUT_SANITIZE=thread -DGEMCUT_COMPILER=OFF
-	cmake --build build-threads -j $(JOBS) --target gemcut service_test
+	cmake --build build-threads -j $(JOBS) --target gemcut runtime_scheduler_test runtime_service_test
 	ln -sf ../../build/bin/gemcut-compile build-threads/bin/
-	build-threads/tests/service_test --gtest_brief=1
+	$(CTEST) --test-dir build-threads -R 'runtime_(scheduler|service)_test'
 	GEMCUT_BIN=build-threads/bin .venv/bin/pytest tests/tools/server -n $(JOBS) --dist loadfile \
 	  --ignore tests/tools/server/test_memory_limits.py # The sanitizer cannot start under those limits.
 
@@ -111,15 +111,15 @@ soak: setup-test all
 # FUZZ names some of the targets in tests/fuzz.
 fuzz: setup-sanitize setup-test
 	$(CONFIGURE) -B build-fuzz -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DGEMCUT_SANITIZE=fuzzer-no-link,address,undefined -DGEMCUT_COMPILER=OFF
-	cmake --build build-fuzz -j $(JOBS) --target fuzz
+	cmake --build build-fuzz -j $(JOBS) --target fuzz-parsers
 	.venv/bin/python tests/fuzz/run.py $(JOBS) $(FUZZ_SECONDS) $(FUZZ)
 
 # clang-tidy reads the generated and precompiled headers.
 lint: setup-lint everything
-	tools/lint.sh check $(JOBS)
+	tools/scripts/lint.sh check $(JOBS)
 
 format: setup-lint
-	tools/lint.sh format
+	tools/scripts/lint.sh format
 
 sanitize: setup-sanitize
 	$(CONFIGURE) -B build-sanitize -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DGEMCUT_SANITIZE=address,undefined -DGEMCUT_COMPILER=OFF

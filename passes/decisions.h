@@ -1,7 +1,7 @@
 // How a fusion says what it did, for `gemcut inspect --fusions`. A candidate is what a reader would expect to fuse.
 #pragma once
 
-#include "ir/dialect.h"
+#include "ir/dialect/dialect.h"
 
 namespace gemcut::passes {
 

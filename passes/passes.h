@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "ir/values.h"
+#include "ir/dialect/values.h"
 #include "mlir/Pass/Pass.h"
 
 namespace gemcut::passes {

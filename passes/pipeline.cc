@@ -1,6 +1,6 @@
 #include <array>
 
-#include "ir/attributes.h"
+#include "ir/dialect/attributes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "passes/decisions.h"

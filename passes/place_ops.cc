@@ -1,7 +1,7 @@
 // Marks the ops that the GPU runs, which is all of them unless the module's gemcut.gpu leaves the CPU a share.
 // The CPU takes the trailing layers and the head, the experts of some others, and the tables that the GPU would hold
 // only to look tokens up.
-#include "ir/attributes.h"
+#include "ir/dialect/attributes.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {

@@ -1,7 +1,7 @@
 // select_rows(f(x))  =>  f(select_rows(x)), wherever nothing reads the other rows of f(x).
 // Selection climbs from the logits until it meets what a cache write needs, so the head and most of the last layer run
 // for the wanted rows alone, and so do any later layers that only read others' caches.
-#include "ir/attributes.h"
+#include "ir/dialect/attributes.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {

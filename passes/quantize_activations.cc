@@ -2,7 +2,7 @@
 // The products become integer dot products. Each input is rounded once, however many linears read it, and one that the
 // model has already rounded is not rounded again. Nor is one ahead of a rounding of the model's own, which would turn
 // its small error into whole steps.
-#include "ir/attributes.h"
+#include "ir/dialect/attributes.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {

@@ -1,7 +1,7 @@
 // linear(x, w)  =>  linear(x, encode(w)), for float matrices whose rows are whole blocks.
 // The token table and the head keep 8 bits, as they lose the most from fewer. Other tables stay float, and so do
 // routers, whose small errors would choose other experts.
-#include "ir/attributes.h"
+#include "ir/dialect/attributes.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {

@@ -1,7 +1,7 @@
 // Steps that several passes share.
 #pragma once
 
-#include "ir/layer_names.h"
+#include "ir/dialect/layer_names.h"
 #include "mlir/IR/PatternMatch.h"
 #include "passes/decisions.h"
 #include "passes/passes.h"

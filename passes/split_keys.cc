@@ -1,7 +1,7 @@
 // attention(q, cache)  =>  merge_parts(attention_parts(q, cache)), where a step has few rows.
 // One row has only as many pieces of work as the cache has heads, which for Gemma 3 1B is one. The parts of its keys go
 // to different threads, and the merge joins the prologue of the next linear, so it costs no barrier.
-#include "ir/key_parts.h"
+#include "ir/dialect/key_parts.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {

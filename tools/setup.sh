@@ -107,5 +107,5 @@ else
 fi
 ((${#python[@]} == 0)) || install_python_packages "${python[@]}"
 [[ $1 != test || $(uname) == Darwin ]] || install_newer_vulkan
-[[ $1 != test || $(uname) == Darwin ]] || tools/mesa_drivers.sh build-drivers ||
+[[ $1 != test || $(uname) == Darwin ]] || tools/scripts/mesa_drivers.sh build-drivers ||
   echo "setup: the tests of real drivers' compilers will be skipped" >&2

@@ -22,7 +22,7 @@ jobs:
         run: make setup-test everything
 
       - name: Compile every shader with Apple's compiler
-        run: tools/compile_metal_sources.sh "$RUNNER_TEMP/shaders"
+        run: tools/scripts/compile_metal_sources.sh "$RUNNER_TEMP/shaders"
 
       - name: Self-test
         run: build/bin/gemcut devices --self-test

@@ -1,8 +1,8 @@
-#include "backends/probes.h"
+#include "backends/kernel/probes.h"
 
-#include "backends/cpu/buffers.h"
-#include "backends/cpu/instructions.h"
 #include "backends/cpu/program.h"
+#include "backends/cpu/simd/buffers.h"
+#include "backends/cpu/simd/instructions.h"
 
 namespace gemcut::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include "backends/cpu/program.h"
 
-#include "backends/cpu/kernels.h"
-#include "backends/cpu/machine_code.h"
+#include "backends/cpu/llvm/machine_code.h"
+#include "backends/cpu/simd/kernels.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "runtime/platform/interrupt.h"

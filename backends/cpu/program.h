@@ -1,9 +1,9 @@
 // The CPU backend: from a planned module to the machine code of one target.
 #pragma once
 
-#include "backends/cpu/target.h"
-#include "backends/dump.h"
-#include "backends/program.h"
+#include "backends/cpu/simd/target.h"
+#include "backends/kernel/dump.h"
+#include "backends/kernel/program.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace gemcut::cpu {
@@ -11,7 +11,7 @@ namespace gemcut::cpu {
 // Adds the module's kernels that are not on a GPU.
 absl::Status AddKernels(mlir::ModuleOp module, const Target& target, const Dump& dump, Program& program);
 
-// Adds those of backends/probes.h.
+// Adds those of backends/kernel/probes.h.
 absl::Status AddProbes(mlir::MLIRContext& context, const Target& target, Program& program);
 
 // What both are made with. The first adds a KernelFunction to `code`, and the second compiles those that `emit` adds

@@ -1,7 +1,7 @@
 #include "backends/gpu/probes.h"
 
-#include "backends/gpu/matrices.h"
-#include "backends/probes.h"
+#include "backends/gpu/simt/matrices.h"
+#include "backends/kernel/probes.h"
 
 namespace gemcut::gpu {
 namespace {

@@ -1,7 +1,7 @@
-// The shaders of backends/probes.h.
+// The shaders of backends/kernel/probes.h.
 #pragma once
 
-#include "backends/gpu/frame.h"
+#include "backends/gpu/simt/frame.h"
 
 namespace gemcut::gpu {
 

@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "backends/gpu/attention.h"
-#include "backends/gpu/tile.h"
+#include "backends/gpu/attention/attention.h"
+#include "backends/gpu/matmul/tile.h"
 
 namespace gemcut::gpu {
 namespace {

@@ -2,7 +2,7 @@
 // kernel. The first suits most GPUs by what can be counted, and the runtime times the rest.
 #pragma once
 
-#include "backends/gpu/linear.h"
+#include "backends/gpu/matmul/linear.h"
 
 namespace gemcut::gpu {
 

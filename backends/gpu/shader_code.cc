@@ -1,6 +1,6 @@
 #include "backends/gpu/shader_code.h"
 
-#include "backends/gpu/alignment.h"
+#include "backends/gpu/simt/alignment.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "runtime/platform/interrupt.h"

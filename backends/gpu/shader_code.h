@@ -1,8 +1,8 @@
 // Stores each shader in the language of one API.
 #pragma once
 
-#include "backends/dump.h"
 #include "backends/gpu/variants.h"
+#include "backends/kernel/dump.h"
 
 namespace gemcut::gpu {
 

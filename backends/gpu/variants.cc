@@ -1,9 +1,9 @@
 #include "backends/gpu/variants.h"
 
 #include "backends/gpu/kernels.h"
-#include "backends/gpu/leader_kernels.h"
 #include "backends/gpu/probes.h"
-#include "backends/probes.h"
+#include "backends/gpu/rowwise/leader_kernels.h"
+#include "backends/kernel/probes.h"
 
 namespace gemcut::gpu {
 namespace {

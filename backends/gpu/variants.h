@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/gpu/schedules.h"
-#include "backends/program.h"
+#include "backends/kernel/program.h"
 
 namespace gemcut::gpu {
 
@@ -23,7 +23,7 @@ inline constexpr int kFewRows = 16;
 // Adds the module's kernels that are on a GPU. Gives a gpu.module for each of the target's shaders, in order.
 mlir::OwningOpRef<mlir::ModuleOp> AddKernels(mlir::ModuleOp module, const Tiers& tiers, Program& program);
 
-// The same for the kernels of backends/probes.h.
+// The same for the kernels of backends/kernel/probes.h.
 mlir::OwningOpRef<mlir::ModuleOp> AddProbes(mlir::MLIRContext& context, const Tiers& tiers, Program& program);
 
 }  // namespace gemcut::gpu

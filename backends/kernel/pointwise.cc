@@ -1,7 +1,7 @@
 #include "backends/kernel/pointwise.h"
 
 #include "backends/kernel/math.h"
-#include "ir/dialect.h"
+#include "ir/dialect/dialect.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace gemcut::kernel {

@@ -1,6 +1,6 @@
 #include "backends/reference/evaluate.h"
 
-#include "ir/values.h"
+#include "ir/dialect/values.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace gemcut::reference {

@@ -3,9 +3,9 @@
 
 #include <variant>
 
-#include "backends/reference/attention.h"
-#include "backends/reference/matrix.h"
-#include "backends/weight_source.h"
+#include "backends/reference/maths/attention.h"
+#include "backends/reference/maths/matrix.h"
+#include "backends/weights/weight_source.h"
 #include "mlir/IR/Operation.h"
 
 namespace gemcut::reference {

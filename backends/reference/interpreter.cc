@@ -1,6 +1,6 @@
 #include "backends/reference/interpreter.h"
 
-#include "ir/values.h"
+#include "ir/dialect/values.h"
 
 namespace gemcut::reference {
 namespace {

@@ -1,6 +1,6 @@
 #include "backends/reference/walk.h"
 
-#include "ir/values.h"
+#include "ir/dialect/values.h"
 #include "runtime/platform/interrupt.h"
 
 namespace gemcut::reference {

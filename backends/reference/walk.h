@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/reference/evaluate.h"
-#include "ir/names.h"
+#include "ir/dialect/names.h"
 
 namespace gemcut::reference {
 

@@ -6,7 +6,7 @@
 
 #include "frontend/builder/builder.h"
 #include "frontend/checkpoint/checkpoint.h"
-#include "ir/values.h"
+#include "ir/dialect/values.h"
 
 namespace gemcut {
 

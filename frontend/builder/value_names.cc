@@ -1,6 +1,6 @@
 #include "frontend/builder/value_names.h"
 
-#include "ir/layer_names.h"
+#include "ir/dialect/layer_names.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {

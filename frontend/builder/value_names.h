@@ -1,7 +1,7 @@
 // Names an entry point's values after the modules that compute them.
 #pragma once
 
-#include "ir/values.h"
+#include "ir/dialect/values.h"
 
 namespace gemcut {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "frontend/checkpoint/config.h"
-#include "ir/encoding.h"
+#include "ir/encodings/encoding.h"
 #include "runtime/platform/file.h"
 
 namespace gemcut {

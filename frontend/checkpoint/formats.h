@@ -5,8 +5,8 @@
 
 #include "frontend/checkpoint/checkpoint.h"
 #include "frontend/checkpoint/family.h"
-#include "frontend/checkpoint/gguf.h"
 #include "frontend/checkpoint/tensor_table.h"
+#include "frontend/gguf/gguf.h"
 
 namespace gemcut {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "frontend/checkpoint/family.h"
-#include "frontend/checkpoint/gguf.h"
 #include "frontend/checkpoint/limits.h"
+#include "frontend/gguf/gguf.h"
 
 namespace gemcut {
 namespace {

@@ -8,9 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "frontend/checkpoint/adapter_files.h"
 #include "frontend/checkpoint/errors.h"
-#include "frontend/checkpoint/gguf_parts.h"
-#include "frontend/checkpoint/gguf_roles.h"
-#include "frontend/checkpoint/safetensors.h"
+#include "frontend/gguf/parts.h"
+#include "frontend/gguf/roles.h"
+#include "frontend/huggingface/safetensors.h"
 #include "runtime/platform/input_log.h"
 
 namespace gemcut {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "frontend/checkpoint/formats.h"
-#include "frontend/checkpoint/gguf_config.h"
-#include "frontend/checkpoint/hf_config.h"
-#include "frontend/checkpoint/packed_weights.h"
+#include "frontend/gguf/config.h"
+#include "frontend/huggingface/config.h"
+#include "frontend/quantized/weights.h"
 
 namespace gemcut {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "frontend/checkpoint/config.h"
-#include "frontend/checkpoint/gguf.h"
+#include "frontend/gguf/gguf.h"
 
 namespace gemcut {
 

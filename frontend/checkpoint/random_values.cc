@@ -5,7 +5,7 @@
 #include <random>
 
 #include "frontend/checkpoint/tensor_table.h"
-#include "ir/encoding_bounds.h"
+#include "ir/encodings/bounds.h"
 
 namespace gemcut {
 namespace {

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/checkpoint/errors.h"
-#include "frontend/checkpoint/gguf.h"
 #include "frontend/checkpoint/json_file.h"
+#include "frontend/gguf/gguf.h"
 
 namespace gemcut {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "frontend/checkpoint/gguf.h"
+#include "frontend/gguf/gguf.h"
 #include "frontend/tokenizer/description.h"
 #include "frontend/tokenizer/patterns.h"
 #include "runtime/platform/unicode.h"

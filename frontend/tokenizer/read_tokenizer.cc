@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "frontend/checkpoint/gguf.h"
+#include "frontend/gguf/gguf.h"
 #include "frontend/tokenizer/description.h"
 #include "runtime/platform/input_log.h"
 

@@ -19,7 +19,7 @@ struct Bundle {
 
 extern const Bundle kBundle;
 
-// See tools/compile/self_test.h.
+// See tools/gemcut-compile/self_test.h.
 inline constexpr std::string_view kSelfTest = "self-test";
 inline constexpr std::string_view kSelfTestCases = "self-test.json";
 inline constexpr std::string_view kSelfTestResults = "self-test.f32";

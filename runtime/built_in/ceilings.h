@@ -1,7 +1,7 @@
 // The most that a device can do, measured.
 #pragma once
 
-#include "runtime/engine/stepper.h"
+#include "runtime/executor/executor.h"
 
 namespace gemcut {
 

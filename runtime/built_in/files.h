@@ -12,7 +12,8 @@ absl::Status CheckPresent();
 absl::StatusOr<std::string> Read(std::string_view name);
 absl::StatusOr<std::shared_ptr<const Artifact>> Open(std::string_view name);
 
-// The kernels of backends/probes.h, for the CPU target of this name. With none, for Vulkan and this processor's best.
+// The kernels of backends/kernel/probes.h, for the CPU target of this name. With none, for Vulkan and this processor's
+// best.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenProbes(std::string_view cpu = "");
 
 }  // namespace gemcut::built_in

@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "runtime/built_in/bundle.h"
 #include "runtime/built_in/files.h"
-#include "runtime/engine/stepper.h"
+#include "runtime/executor/executor.h"
 #include "runtime/platform/environment.h"
 #include "runtime/platform/shared_files.h"
 #include "runtime/platform/system.h"
@@ -43,29 +43,29 @@ double ErrorOf(std::span<const float> actual, std::span<const float> expected, b
   return most;
 }
 
-bool RoundsToHalves(const Stepper& stepper, const schema::EntryPoint& entry, int64_t rows) {
+bool RoundsToHalves(const Executor& executor, const schema::EntryPoint& entry, int64_t rows) {
   return std::any_of(entry.dispatches()->begin(), entry.dispatches()->end(), [&](const schema::Dispatch* dispatch) {
-    return stepper.RoundsToHalves(*dispatch, {rows, rows, 0, 0});
+    return executor.RoundsToHalves(*dispatch, {rows, rows, 0, 0});
   });
 }
 
-absl::Status RunCase(Stepper& stepper, const nlohmann::json& known, std::span<const int32_t> tokens,
+absl::Status RunCase(Executor& executor, const nlohmann::json& known, std::span<const int32_t> tokens,
                      std::span<const float> expected, SelfTest& test) {
   const size_t width = expected.size() / tokens.size();
-  ASSIGN_OR_RETURN(const schema::EntryPoint* entry, stepper.FindEntry(known.at("entry").get<std::string>()));
+  ASSIGN_OR_RETURN(const schema::EntryPoint* entry, executor.FindEntry(known.at("entry").get<std::string>()));
   for (const auto [first, rows] : kSteps) {
-    if (first == 0) stepper.cache().Trim(0, 0, 0);
+    if (first == 0) executor.cache().Trim(0, 0, 0);
     Batch batch = ChunkAt(first, tokens.subspan(first, rows));
     batch.wanted.resize(rows);
     std::iota(batch.wanted.begin(), batch.wanted.end(), 0);
     batch.leaders = rows == 1 ? kAskedLeaders : 0;
-    RETURN_IF_ERROR(stepper.Run(*entry, batch).status());
+    RETURN_IF_ERROR(executor.Run(*entry, batch).status());
     std::vector<float> results;
-    for (const LogitsRow& row : stepper.Logits(*entry, rows)) {
+    for (const LogitsRow& row : executor.Logits(*entry, rows)) {
       for (int32_t id = 0; std::cmp_less(id, width); ++id) results.push_back(row.Find(id) ? *row.Find(id) : -INFINITY);
     }
     const double error = ErrorOf(results, expected.subspan(first * width, rows * width), rows == 1);
-    const bool in_halves = known.at("may_round_to_halves").get<bool>() && RoundsToHalves(stepper, *entry, rows);
+    const bool in_halves = known.at("may_round_to_halves").get<bool>() && RoundsToHalves(executor, *entry, rows);
     const double limit = in_halves ? kHalvesTolerance : kTolerance;
     const std::string name = Cat(known.at("kind").get<std::string>(), ", ", rows, rows == 1 ? " row" : " rows");
     test.report +=
@@ -86,12 +86,12 @@ absl::Status RunCases(const GpuTraits* gpu, SelfTest& test) {
   ASSIGN_OR_RETURN(const auto pool, StartThreads(gpu == nullptr ? DefaultThreadCount() : 1));
   const StepOptions options = {
       .pool = pool, .sequences = 1, .context_size = std::ssize(tokens), .devices = {.list = {device}}};
-  ASSIGN_OR_RETURN(const auto stepper, Stepper::Create(artifact, options));
+  ASSIGN_OR_RETURN(const auto executor, Executor::Create(artifact, options));
   std::vector<float> expected(tokens.size() * artifact->manifest().model()->vocab_size());
   size_t offset = 0;
   for (const nlohmann::json& known : described.at("cases")) {
     offset += results.copy(reinterpret_cast<char*>(expected.data()), std::span(expected).size_bytes(), offset);
-    RETURN_IF_ERROR(RunCase(*stepper, known, tokens, expected, test));
+    RETURN_IF_ERROR(RunCase(*executor, known, tokens, expected, test));
   }
   return absl::OkStatus();
 }

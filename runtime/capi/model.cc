@@ -3,8 +3,8 @@
 #include "runtime/artifact/random_weights.h"
 #include "runtime/built_in/gpu_choice.h"
 #include "runtime/capi/open_model.h"
-#include "runtime/engine/memory_needed.h"
-#include "runtime/engine/step_checks.h"
+#include "runtime/executor/memory_needed.h"
+#include "runtime/executor/step_checks.h"
 #include "runtime/platform/cores.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 

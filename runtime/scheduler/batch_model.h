@@ -3,10 +3,10 @@
 
 #include <span>
 
-#include "runtime/engine/batch.h"
-#include "runtime/engine/drafter.h"
-#include "runtime/engine/kv_pages.h"
-#include "runtime/engine/model.h"
+#include "runtime/executor/batch.h"
+#include "runtime/executor/model.h"
+#include "runtime/kv/kv_pages.h"
+#include "runtime/speculative/drafter.h"
 
 namespace gemcut {
 

@@ -1,43 +1,43 @@
 #include "runtime/scheduler/compiled_batch_model.h"
 
-#include "runtime/engine/assistant.h"
-#include "runtime/engine/assistant_drafter.h"
-#include "runtime/engine/lookup_drafter.h"
+#include "runtime/executor/assistant.h"
+#include "runtime/speculative/assistant_drafter.h"
+#include "runtime/speculative/lookup_drafter.h"
 
 namespace gemcut {
 namespace {
 
 class CompiledBatchModel : public BatchModel {
  public:
-  CompiledBatchModel(std::unique_ptr<Stepper> stepper, const schema::Manifest& manifest)
-      : stepper_(std::move(stepper)), manifest_(manifest), entries_agree_(EntryPointsAgree(manifest)) {}
+  CompiledBatchModel(std::unique_ptr<Executor> executor, const schema::Manifest& manifest)
+      : executor_(std::move(executor)), manifest_(manifest), entries_agree_(EntryPointsAgree(manifest)) {}
 
   absl::Status FindEntries() {
-    ASSIGN_OR_RETURN(prefill_, stepper_->FindEntry("prefill"));
-    ASSIGN_OR_RETURN(decode_, stepper_->FindEntry("decode"));
+    ASSIGN_OR_RETURN(prefill_, executor_->FindEntry("prefill"));
+    ASSIGN_OR_RETURN(decode_, executor_->FindEntry("decode"));
     if (manifest_.assistant() == nullptr) return absl::OkStatus();
-    ASSIGN_OR_RETURN(draft_, stepper_->FindEntry("draft"));
+    ASSIGN_OR_RETURN(draft_, executor_->FindEntry("draft"));
     return absl::OkStatus();
   }
 
   Traits traits() const override {
-    const StepOptions& options = stepper_->options();
+    const StepOptions& options = executor_->options();
     return {manifest_.model()->vocab_size(), options.context_size, static_cast<int32_t>(options.sequences),
             options.chunk, entries_agree_};
   }
-  Placement placement() const override { return stepper_->placement(); }
-  std::span<KvPages> pools() override { return stepper_->cache().kinds(); }
+  Placement placement() const override { return executor_->placement(); }
+  std::span<KvPages> pools() override { return executor_->cache().kinds(); }
 
   absl::Status CopyPage(const KvPages& pool, int32_t from, int32_t to) override {
-    return stepper_->CopyPage(pool.window(), from, to);
+    return executor_->CopyPage(pool.window(), from, to);
   }
 
   bool Fits(Entry entry, int64_t rows, int64_t wanted, int64_t length) const override {
-    return stepper_->Fits(Find(entry), rows, wanted, length);
+    return executor_->Fits(Find(entry), rows, wanted, length);
   }
 
   absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) override {
-    RETURN_IF_ERROR(stepper_->Run(Find(entry), batch).status());
+    RETURN_IF_ERROR(executor_->Run(Find(entry), batch).status());
     for (size_t first = 0, end = 0; first < batch.wanted.size(); first = end) {
       const int32_t sequence = batch.sequences[batch.wanted[first]];
       while (end < batch.wanted.size() && batch.sequences[batch.wanted[end]] == sequence) ++end;
@@ -46,12 +46,12 @@ class CompiledBatchModel : public BatchModel {
       found->second.Follow(Find(entry), static_cast<int64_t>(end - first), batch.positions[batch.wanted[end - 1]] + 1,
                            static_cast<int64_t>(first));
     }
-    return stepper_->Logits(Find(entry), std::ssize(batch.wanted));
+    return executor_->Logits(Find(entry), std::ssize(batch.wanted));
   }
 
   std::unique_ptr<Drafter> StartAssistant(int32_t sequence) override {
     if (draft_ == nullptr) return nullptr;
-    Assistant& assistant = assistants_.try_emplace(sequence, *stepper_, *draft_, manifest_, sequence).first->second;
+    Assistant& assistant = assistants_.try_emplace(sequence, *executor_, *draft_, manifest_, sequence).first->second;
     return std::make_unique<AssistantDrafter>([&assistant](std::span<const int32_t> tokens) {
       return assistant.Draft(assistant.length(), tokens.subspan(assistant.length()));
     });
@@ -64,7 +64,7 @@ class CompiledBatchModel : public BatchModel {
  private:
   const schema::EntryPoint& Find(Entry entry) const { return entry == Entry::kPrefill ? *prefill_ : *decode_; }
 
-  std::unique_ptr<Stepper> stepper_;
+  std::unique_ptr<Executor> executor_;
   const schema::Manifest& manifest_;
   bool entries_agree_;
   const schema::EntryPoint *prefill_ = nullptr, *decode_ = nullptr, *draft_ = nullptr;
@@ -79,8 +79,8 @@ absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const
   const schema::Manifest& manifest = artifact->manifest();
   ASSIGN_OR_RETURN(StepOptions chosen, WithDefaults(options, *manifest.model(), sequences));
   chosen.pool_bytes = pool_bytes;
-  ASSIGN_OR_RETURN(auto stepper, Stepper::Create(std::move(artifact), chosen));
-  auto model = std::make_unique<CompiledBatchModel>(std::move(stepper), manifest);
+  ASSIGN_OR_RETURN(auto executor, Executor::Create(std::move(artifact), chosen));
+  auto model = std::make_unique<CompiledBatchModel>(std::move(executor), manifest);
   RETURN_IF_ERROR(model->FindEntries());
   return model;
 }

@@ -1,7 +1,7 @@
 // An artifact, as a scheduler runs it.
 #pragma once
 
-#include "runtime/engine/engine.h"
+#include "runtime/executor/engine.h"
 #include "runtime/scheduler/scheduler.h"
 
 namespace gemcut {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "runtime/engine/completion.h"
+#include "runtime/sampling/completion.h"
 #include "runtime/scheduler/mask_threads.h"
 
 namespace gemcut {

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "absl/functional/function_ref.h"
-#include "runtime/engine/token_mask.h"
+#include "runtime/sampling/token_mask.h"
 
 namespace gemcut {
 

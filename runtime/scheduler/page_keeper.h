@@ -1,8 +1,8 @@
 // Gives sequences their pages from every pool at once, through the prefix cache.
 #pragma once
 
+#include "runtime/kv/prefix_cache.h"
 #include "runtime/scheduler/batch_model.h"
-#include "runtime/scheduler/prefix_cache.h"
 
 namespace gemcut {
 

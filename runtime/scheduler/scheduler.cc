@@ -1,6 +1,6 @@
 #include "runtime/scheduler/scheduler.h"
 
-#include "runtime/engine/step_checks.h"
+#include "runtime/executor/step_checks.h"
 
 namespace gemcut {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <list>
 
-#include "runtime/engine/speculator.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/scheduler/page_keeper.h"
 #include "runtime/scheduler/step_plan.h"
+#include "runtime/speculative/speculator.h"
 
 namespace gemcut {
 

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "runtime/text/tool_style.h"
+#include "runtime/text/toolcalls/tool_style.h"
 
 namespace gemcut::service {
 namespace {

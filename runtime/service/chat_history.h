@@ -4,7 +4,7 @@
 #include <set>
 
 #include "runtime/service/field.h"
-#include "runtime/text/chat_template.h"
+#include "runtime/text/chat/chat_template.h"
 
 namespace gemcut::service {
 

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "runtime/engine/embedder.h"
+#include "runtime/executor/embedder.h"
 #include "runtime/service/field.h"
 #include "runtime/service/ticket_lock.h"
 #include "runtime/text/tokenizer/tokenizer.h"

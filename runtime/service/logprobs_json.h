@@ -1,7 +1,7 @@
 // Writes logprobs as OpenAI's two routes give them. That text is about ten times their own size.
 #pragma once
 
-#include "runtime/engine/logprobs.h"
+#include "runtime/sampling/logprobs.h"
 #include "runtime/service/lazy_text.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 

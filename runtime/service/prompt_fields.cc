@@ -4,7 +4,7 @@
 #include "runtime/service/chat_history.h"
 #include "runtime/service/shape_fields.h"
 #include "runtime/service/thinking_fields.h"
-#include "runtime/text/prompt_limit.h"
+#include "runtime/text/chat/prompt_limit.h"
 
 namespace gemcut::service {
 namespace {

@@ -1,9 +1,9 @@
 // What reading a request needs to know of a model that generates text.
 #pragma once
 
-#include "runtime/engine/completion.h"
-#include "runtime/text/chat_template.h"
-#include "runtime/text/reply_rules.h"
+#include "runtime/sampling/completion.h"
+#include "runtime/text/chat/chat_template.h"
+#include "runtime/text/reply/reply_rules.h"
 
 namespace gemcut::service {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/service/field.h"
-#include "runtime/text/chat_template.h"
+#include "runtime/text/chat/chat_template.h"
 
 namespace gemcut::service {
 

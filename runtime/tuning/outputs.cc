@@ -53,7 +53,8 @@ bool IsFinite(const Output& output) {
 
 }  // namespace
 
-// "tensor<?x8x64xf32, #gemcut.wanted>" has 8 lines of 64 in a row. backends/gpu/buffers.h lays out a quantized line.
+// "tensor<?x8x64xf32, #gemcut.wanted>" has 8 lines of 64 in a row. backends/gpu/simt/buffers.h lays out a quantized
+// line.
 Output ReadOutput(std::string_view type, const std::byte* buffer, int64_t rows) {
   const std::vector<std::string> words = absl::StrSplit(Cat(type), absl::ByAnyChar("x,>"));
   Output output;

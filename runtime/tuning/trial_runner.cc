@@ -78,14 +78,14 @@ void TrialRunner::Reset() {
 
 absl::Status TrialRunner::FillNewPages() {
   std::vector<uint32_t> words;
-  for (uint32_t cache = 0; cache < stepper_.target().caches()->size(); ++cache) {
-    const schema::Cache& described = *stepper_.target().caches()->Get(cache);
-    const int64_t pages = stepper_.cache().pages(described.window()).high_water();
-    if (!stepper_.IsOnGpu(cache) || pages <= filled_pages_[cache]) continue;
+  for (uint32_t cache = 0; cache < executor_.target().caches()->size(); ++cache) {
+    const schema::Cache& described = *executor_.target().caches()->Get(cache);
+    const int64_t pages = executor_.cache().pages(described.window()).high_water();
+    if (!executor_.IsOnGpu(cache) || pages <= filled_pages_[cache]) continue;
     if (words.empty()) words = RandomCacheWords(pages);
     RETURN_IF_ERROR(hooks_.proceed());
-    RETURN_IF_ERROR(stepper_.gpu()->FillCache(cache, pages * static_cast<int64_t>(described.page_bytes()),
-                                              std::as_bytes(std::span(words))));
+    RETURN_IF_ERROR(executor_.gpu()->FillCache(cache, pages * static_cast<int64_t>(described.page_bytes()),
+                                               std::as_bytes(std::span(words))));
     filled_pages_[cache] = pages;
   }
   return absl::OkStatus();
@@ -94,21 +94,22 @@ absl::Status TrialRunner::FillNewPages() {
 absl::Status TrialRunner::Begin(const TrialStep& step) {
   step_ = step;
   next_ = 0;
-  batch_ = RandomBatch(step, *stepper_.artifact().manifest().model());
-  for (int64_t sequence = 0; sequence < stepper_.options().sequences; ++sequence) stepper_.cache().Trim(sequence, 0, 0);
-  for (KvPages& kind : stepper_.cache().kinds()) {
+  batch_ = RandomBatch(step, *executor_.artifact().manifest().model());
+  for (int64_t sequence = 0; sequence < executor_.options().sequences; ++sequence)
+    executor_.cache().Trim(sequence, 0, 0);
+  for (KvPages& kind : executor_.cache().kinds()) {
     for (int64_t page = kind.FirstSeenAt(step.depth); page * kind.page_tokens() < step.depth; ++page) {
       kind.Cover(0, page * kind.page_tokens());
     }
   }
-  ASSIGN_OR_RETURN(sizes_, stepper_.Begin(*step.entry, batch_));
+  ASSIGN_OR_RETURN(sizes_, executor_.Begin(*step.entry, batch_));
   return FillNewPages();
 }
 
 absl::Status TrialRunner::RunOther(const schema::Dispatch& dispatch) {
   while (true) {
     RETURN_IF_ERROR(hooks_.proceed());
-    absl::Status status = stepper_.RunAlone(*step_.entry, batch_, dispatch);
+    absl::Status status = executor_.RunAlone(*step_.entry, batch_, dispatch);
     if (!absl::IsInternal(status)) return status;
     if (!hooks_.replace(dispatch, sizes_, status)) return absl::FailedPreconditionError(status.message());
   }
@@ -121,7 +122,7 @@ absl::Status TrialRunner::Prepare(const Trial& trial) {
 }
 
 std::span<std::byte> TrialRunner::BufferOf(const schema::Binding& binding) {
-  return {stepper_.buffer(binding.index()),
+  return {executor_.buffer(binding.index()),
           static_cast<size_t>(BytesOf(*step_.entry->buffers()->Get(binding.index()), sizes_))};
 }
 
@@ -140,13 +141,14 @@ absl::StatusOr<std::vector<Output>> TrialRunner::Run(const Trial& trial) {
       std::ranges::fill(buffer, std::byte{0xFF});
     }
     RETURN_IF_ERROR(hooks_.proceed());
-    RETURN_IF_ERROR(index == trial.dispatch ? stepper_.RunAlone(*step_.entry, batch_, At(index)) : RunOther(At(index)));
+    RETURN_IF_ERROR(index == trial.dispatch ? executor_.RunAlone(*step_.entry, batch_, At(index))
+                                            : RunOther(At(index)));
   }
   std::vector<Output> read;
   for (const schema::Binding* binding : *At(last).bindings()) {
     if (!IsWrittenBuffer(binding) || !IsReadAfter(*step_.entry, last, binding->index())) continue;
     const int64_t rows = RowsOf(step_.entry->buffers()->Get(binding->index())->extent(), sizes_);
-    read.push_back(ReadOutput(flatbuffers::GetStringView(binding->type()), stepper_.buffer(binding->index()), rows));
+    read.push_back(ReadOutput(flatbuffers::GetStringView(binding->type()), executor_.buffer(binding->index()), rows));
   }
   return read;
 }
@@ -166,7 +168,7 @@ absl::StatusOr<double> TrialRunner::Time(const Trial& trial, int64_t count) {
   // From where the last timing ended, since that left its weights in the GPU's caches.
   std::ranges::rotate(layers, layers.begin() + std::exchange(timed_runs_, timed_runs_ + count) % std::ssize(layers));
   RETURN_IF_ERROR(hooks_.proceed());
-  ASSIGN_OR_RETURN(const double seconds, stepper_.TimeAlone(*step_.entry, batch_, own, layers, count));
+  ASSIGN_OR_RETURN(const double seconds, executor_.TimeAlone(*step_.entry, batch_, own, layers, count));
   return seconds / static_cast<double>(count);
 }
 
@@ -175,7 +177,7 @@ absl::StatusOr<double> TrialRunner::TimeStep(const TrialStep& step) {
   step_ = {};
   batch_.leaders = 1;
   const Stopwatch stopwatch;
-  RETURN_IF_ERROR(stepper_.Run(*step.entry, batch_).status());
+  RETURN_IF_ERROR(executor_.Run(*step.entry, batch_).status());
   return stopwatch.seconds();
 }
 

@@ -1,13 +1,13 @@
 // Runs one of a loaded model's dispatches on the inputs that a real step would give it.
 #pragma once
 
-#include "runtime/engine/stepper.h"
+#include "runtime/executor/executor.h"
 #include "runtime/tuning/outputs.h"
 #include "runtime/tuning/tasks.h"
 
 namespace gemcut {
 
-// Uses the stepper's buffers and caches, which must hold nothing that is wanted, and the schedules that its GPU has.
+// Uses the executor's buffers and caches, which must hold nothing that is wanted, and the schedules that its GPU has.
 class TrialRunner {
  public:
   struct Hooks {
@@ -15,7 +15,7 @@ class TrialRunner {
     // Told that the driver refused a dispatch other than the trial's own. Gives whether it now has another schedule.
     std::function<bool(const schema::Dispatch&, const StepSizes&, const absl::Status&)> replace;
   };
-  TrialRunner(Stepper& stepper, Hooks hooks) : stepper_(stepper), hooks_(std::move(hooks)) {}
+  TrialRunner(Executor& executor, Hooks hooks) : executor_(executor), hooks_(std::move(hooks)) {}
 
   // Runs the dispatches that come before the trial's, on random tokens after random keys and values.
   absl::Status Prepare(const Trial& trial);
@@ -38,7 +38,7 @@ class TrialRunner {
   const schema::Dispatch& At(uint32_t index) const { return *step_.entry->dispatches()->Get(index); }
   std::span<std::byte> BufferOf(const schema::Binding& binding);
 
-  Stepper& stepper_;
+  Executor& executor_;
   Hooks hooks_;
   TrialStep step_;
   Batch batch_;

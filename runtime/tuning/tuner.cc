@@ -22,34 +22,34 @@ Reach ReachOf(const StepOptions& options) {
   return {std::min({kManyRows, context, options.chunk == 0 ? context : options.chunk}), context};
 }
 
-std::vector<TuningTask> TasksOf(Stepper& stepper) {
+std::vector<TuningTask> TasksOf(Executor& executor) {
   const auto fits = [&](const TrialStep& step) {
-    if (step.Is("embed") && step.wanted > stepper.options().sequences) return false;
-    return stepper.Fits(*step.entry, step.rows, step.wanted, step.depth + step.rows);
+    if (step.Is("embed") && step.wanted > executor.options().sequences) return false;
+    return executor.Fits(*step.entry, step.rows, step.wanted, step.depth + step.rows);
   };
-  return ListTuningTasks(stepper.target(), stepper.gpu()->traits(), ReachOf(stepper.options()), fits);
+  return ListTuningTasks(executor.target(), executor.gpu()->traits(), ReachOf(executor.options()), fits);
 }
 
 class Tuner {
  public:
-  Tuner(Stepper& stepper, const TuningEffort& effort)
-      : stepper_(stepper),
-        gpu_(*stepper.gpu()),
+  Tuner(Executor& executor, const TuningEffort& effort)
+      : executor_(executor),
+        gpu_(*executor.gpu()),
         effort_(effort),
         limit_(effort.most_seconds),
-        runner_(stepper, {std::bind_front(&Tuner::Proceed, this), std::bind_front(&Tuner::Replace, this)}) {}
+        runner_(executor, {std::bind_front(&Tuner::Proceed, this), std::bind_front(&Tuner::Replace, this)}) {}
 
   absl::StatusOr<Tuning> Run() {
-    Schedules& schedules = tuning_.schedules = ReadSchedules(stepper_.target(), gpu_.traits());
+    Schedules& schedules = tuning_.schedules = ReadSchedules(executor_.target(), gpu_.traits());
     gpu_.Choose(std::bind_front(&Schedules::Pick, &schedules));
     absl::Status status = RunTasks();
     gpu_.Choose(schedules.AsChoice());
     ShowProgress(100);
     if (absl::IsCancelled(status) || absl::IsResourceExhausted(status)) return status;
     // Even after another failure, so that a candidate that loses the GPU does not lose it in every run.
-    const Reach reach = ReachOf(stepper_.options());
+    const Reach reach = ReachOf(executor_.options());
     schedules.reach = {std::max(schedules.reach.rows, reach.rows), std::max(schedules.reach.context, reach.context)};
-    tuning_.stored = StoreSchedules(schedules, stepper_.target(), gpu_.traits());
+    tuning_.stored = StoreSchedules(schedules, executor_.target(), gpu_.traits());
     if (status.ok() || absl::IsDeadlineExceeded(status)) return std::move(tuning_);
     return absl::Status(status.code(), Cat("in tuning ", trying_, ", ", status.message()));
   }
@@ -59,7 +59,7 @@ class Tuner {
 
   void ShowProgress(int64_t percent) const {
     ReportProgress("tuning", percent, 100);
-    if (const auto& show = stepper_.options().devices.tuning_progress) show(percent);
+    if (const auto& show = executor_.options().devices.tuning_progress) show(percent);
   }
 
   absl::Status Proceed() {
@@ -75,11 +75,11 @@ class Tuner {
   }
 
   bool Replace(const schema::Dispatch& dispatch, const StepSizes& step, const absl::Status& refusal) {
-    if (!RunsOnGpu(dispatch, stepper_.target())) return false;
-    const schema::Kernel& kernel = *stepper_.target().kernels()->Get(dispatch.kernel());
+    if (!RunsOnGpu(dispatch, executor_.target())) return false;
+    const schema::Kernel& kernel = *executor_.target().kernels()->Get(dispatch.kernel());
     const schema::Variant& refused = gpu_.VariantOf(dispatch, step);
     const Key key = {kernel.name()->str(), RangeOf(refused)};
-    const std::vector<std::string> names = SchedulesOf(kernel, key.second, stepper_.target(), gpu_.traits());
+    const std::vector<std::string> names = SchedulesOf(kernel, key.second, executor_.target(), gpu_.traits());
     const auto found = std::ranges::find(names, flatbuffers::GetString(refused.schedule()));
     if (names.end() - found < 2) return false;
     NoteFault(key, *found, CauseOf(refusal));
@@ -88,7 +88,7 @@ class Tuner {
   }
 
   absl::Status RunTasks() {
-    const std::vector<TuningTask> all = TasksOf(stepper_);
+    const std::vector<TuningTask> all = TasksOf(executor_);
     tuning_.tasks = std::ssize(all);
     for (std::deque waiting(all.begin(), all.end()); !waiting.empty(); waiting.pop_front()) {
       ASSIGN_OR_RETURN(const bool was_wrong, RunTask(waiting.front()));
@@ -192,7 +192,7 @@ class Tuner {
     return absl::OkStatus();
   }
 
-  Stepper& stepper_;
+  Executor& executor_;
   GpuRunner& gpu_;
   TuningEffort effort_;
   Stopwatch clock_;
@@ -204,27 +204,27 @@ class Tuner {
 
 }  // namespace
 
-absl::StatusOr<Tuning> Tune(Stepper& stepper, const TuningEffort& effort) {
+absl::StatusOr<Tuning> Tune(Executor& executor, const TuningEffort& effort) {
   absl::StatusOr<Tuning> tuning;
-  RETURN_IF_ERROR(stepper.artifact().UseWeights([&] { return (tuning = Tuner(stepper, effort).Run()).status(); }));
+  RETURN_IF_ERROR(executor.artifact().UseWeights([&] { return (tuning = Tuner(executor, effort).Run()).status(); }));
   return tuning;
 }
 
-absl::StatusOr<bool> TuneOnFirstUse(Stepper& stepper) {
-  const DeviceOptions& options = stepper.options().devices;
-  if (stepper.gpu() == nullptr || options.tuning == TuningMode::kOff || !Environment({"GEMCUT_NO_TUNING"}).empty()) {
+absl::StatusOr<bool> TuneOnFirstUse(Executor& executor) {
+  const DeviceOptions& options = executor.options().devices;
+  if (executor.gpu() == nullptr || options.tuning == TuningMode::kOff || !Environment({"GEMCUT_NO_TUNING"}).empty()) {
     return false;
   }
-  const GpuTraits& gpu = stepper.gpu()->traits();
-  const Schedules stored = ReadSchedules(stepper.target(), gpu);
+  const GpuTraits& gpu = executor.gpu()->traits();
+  const Schedules stored = ReadSchedules(executor.target(), gpu);
   if (options.tuning == TuningMode::kStored || gpu.kind == GpuTraits::Kind::kSoftware ||
-      !ReachOf(stepper.options()).IsWellPast(stored.reach) || TasksOf(stepper).empty()) {
-    stepper.gpu()->Choose(stored.AsChoice());
+      !ReachOf(executor.options()).IsWellPast(stored.reach) || TasksOf(executor).empty()) {
+    executor.gpu()->Choose(stored.AsChoice());
     return false;
   }
   options.Notify(
       Cat("tuning this model's kernels for ", gpu.label(), ", once, for at most ", kFirstUseEffort.most_seconds, " s"));
-  ASSIGN_OR_RETURN(const Tuning tuning, Tune(stepper, kFirstUseEffort));
+  ASSIGN_OR_RETURN(const Tuning tuning, Tune(executor, kFirstUseEffort));
   for (const std::string& fault : tuning.faults) options.Notify(Cat("warning: ", fault, "; please report it"));
   if (!tuning.stored.ok()) options.Notify(Cat("the next run will tune again: ", tuning.stored.message()));
   return true;

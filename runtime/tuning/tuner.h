@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "runtime/engine/stepper.h"
+#include "runtime/executor/executor.h"
 #include "runtime/tuning/tasks.h"
 #include "runtime/tuning/verdict.h"
 
@@ -32,11 +32,11 @@ struct Tuning {
   absl::Status stored;
 };
 
-// Chooses schedules for the stepper's GPU, gives it them, and stores them. Whatever is not reached keeps the choice
+// Chooses schedules for the executor's GPU, gives it them, and stores them. Whatever is not reached keeps the choice
 // that was stored, or else its default. It overwrites the caches, and so must come before any step. Ctrl-C stops it.
-absl::StatusOr<Tuning> Tune(Stepper& stepper, const TuningEffort& effort);
+absl::StatusOr<Tuning> Tune(Executor& executor, const TuningEffort& effort);
 
 // Gives a GPU that has just been loaded its schedules, as the options say. True if it has used the caches.
-absl::StatusOr<bool> TuneOnFirstUse(Stepper& stepper);
+absl::StatusOr<bool> TuneOnFirstUse(Executor& executor);
 
 }  // namespace gemcut

@@ -1,5 +1,5 @@
 #include "runtime/platform/file.h"
-#include "tests/fuzz/targets.h"
+#include "tests/fuzz/targets/targets.h"
 #include "tests/support/testing.h"
 
 namespace gemcut {

@@ -18,7 +18,7 @@ import gguf
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES, BUILD = ROOT / "tests/fixtures", ROOT / "build-fuzz"
 NEXT_FILE = b"\n--file--\n"
-sys.path += [str(ROOT / "tests/models"), str(ROOT / "tests/tools/cli")]
+sys.path += [str(ROOT / "tests/models"), str(ROOT / "tests/tools/gemcut")]
 
 
 def sized(contents, header_bytes=None):
@@ -95,7 +95,7 @@ def fuzz(target, seconds):
     log = corpus.with_name("log")
     with log.open("w") as output:
         environment = os.environ | {"FUZZ_TARGET": target}
-        command = [BUILD / "bin/fuzz", *limits, corpus]
+        command = [BUILD / "tests/fuzz-parsers", *limits, corpus]
         status = subprocess.run(command, env=environment, cwd=corpus.parent, stderr=output, check=False).returncode
     print(f"{target}: {log.read_text(errors='replace').splitlines()[-1] if status == 0 else f'FAILED, see {log}'}")
     return status

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "frontend/hub/split_name.h"
 #include "runtime/platform/file.h"
-#include "tools/hub/split_name.h"
 
 namespace gemcut {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "ir/encoding.h"
+#include "ir/encodings/encoding.h"
 #include "runtime/platform/arithmetic.h"
 
 namespace gemcut {

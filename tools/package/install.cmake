@@ -6,11 +6,12 @@ file(MAKE_DIRECTORY ${lib})
 # ---- The library -----------------------------------------------------------------------------------------------------
 
 # Debian's static Abseil cannot go in a shared library, so this one uses the system's.
-add_library(shared_library SHARED $<TARGET_OBJECTS:capi>)
-target_link_libraries(shared_library PRIVATE service built_in)
+add_library(shared_library SHARED $<TARGET_OBJECTS:runtime_capi>)
+target_link_libraries(shared_library PRIVATE ${runtime_libraries} common)
 
 # For the static one, the C API and all that it needs become one object, in which nothing else is global.
-set(parts capi service generation structure chat_template tokenizer built_in engine gpu_device cpu_device artifact platform)
+set(parts runtime_capi ${runtime_libraries})
+list(REMOVE_DUPLICATES parts)
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 list(POP_FRONT archives api)
 set(object ${PROJECT_BINARY_DIR}/libgemcut.o)
@@ -45,6 +46,9 @@ function(gemcut_install_programs component)
 endfunction()
 
 gemcut_install_programs(runtime gemcut)
+if(GEMCUT_COMPILER)
+  gemcut_install_programs(compiler gemcut-compile gemcut-opt)
+endif()
 install(TARGETS shared_library LIBRARY DESTINATION lib COMPONENT runtime)
 if(SKBUILD)
   return()  # A wheel has no links, so its library has no version in its name.

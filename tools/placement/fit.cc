@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "frontend/checkpoint/assistant.h"
-#include "ir/layer_names.h"
+#include "ir/dialect/layer_names.h"
 #include "runtime/artifact/format.h"
-#include "runtime/engine/kv_pages.h"
-#include "runtime/engine/model.h"
-#include "runtime/engine/step_checks.h"
+#include "runtime/executor/model.h"
+#include "runtime/executor/step_checks.h"
+#include "runtime/kv/kv_pages.h"
 
 namespace gemcut {
 namespace {

@@ -13,7 +13,7 @@
 // Lines are the same with one row to a panel, and no padding rows.
 #pragma once
 
-#include "ir/encoding.h"
+#include "ir/encodings/encoding.h"
 #include "runtime/platform/file.h"
 
 namespace gemcut::cpu {

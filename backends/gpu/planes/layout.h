@@ -12,7 +12,7 @@
 
 #include <vector>
 
-#include "ir/encoding.h"
+#include "ir/encodings/encoding.h"
 #include "runtime/platform/file.h"
 
 namespace gemcut::gpu {

@@ -1,5 +1,5 @@
-// All that gemcut uses of Metal and Foundation. tools/check_metal_api.py holds it to Apple's headers: each namespace
-// names its class there, and each constant has its name there.
+// All that gemcut uses of Metal and Foundation. tools/scripts/check_metal_api.py holds it to Apple's headers: each
+// namespace names its class there, and each constant has its name there.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,7 @@
-#define VOLK_IMPLEMENTATION
 #include "runtime/devices/vulkan/api.h"
+
+// The definitions of what volk.h declares.
+#include <volk.c>
 
 namespace gemcut::vulkan {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "runtime/text/grammar/dfa.h"
-#include "runtime/text/json_text.h"
+#include "runtime/text/toolcalls/json_text.h"
 
 namespace gemcut::grammar {
 

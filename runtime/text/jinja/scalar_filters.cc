@@ -48,13 +48,13 @@ Value Indent(Self self, Args args) {
   return indented;
 }
 
-Value ReplaceText(Self self, Args args) {
+Value ReplaceFilter(Self self, Args args) {
   const auto [from, to, count] = args.Bind("old", "new", "count");
   return Replace(ToText(self), ToText(from), ToText(to), IntegerOr(count, -1));
 }
 
 // transformers' own tojson, which neither sorts keys nor escapes HTML.
-Value Json(Self self, Args args) {
+Value ToJsonFilter(Self self, Args args) {
   const auto [ascii, indent, separators, sort] = args.Bind("ensure_ascii", "indent", "separators", "sort_keys");
   JsonStyle style{.ascii_only = ascii.IsTrue(), .sort_keys = sort.IsTrue()};
   if (indent.IsGiven()) {
@@ -106,16 +106,16 @@ Value Round(Self self, Args args) {
 }
 
 template <Text (*change)(const Text&)>
-Value OnText(Self self, Args args) {
+Value TextFilter(Self self, Args args) {
   args.Bind();
   return change(ToText(self));
 }
 
 Value String(Self self, Args) { return ToText(self); }
 
-constexpr NamedBuiltin kFilters[] = {
+constexpr NamedBuiltin kScalarFilters[] = {
     {"abs", [](Self self, Args) { return self.number() < 0 ? Negate(self) : self; }},
-    {"capitalize", OnText<Capitalize>},
+    {"capitalize", TextFilter<Capitalize>},
     {"d", Default},
     {"default", Default},
     {"e", Escape},
@@ -124,19 +124,19 @@ constexpr NamedBuiltin kFilters[] = {
     {"format", [](Self self, Args args) -> Value { return FormatPercent(ToText(self), args.positional); }},
     {"indent", Indent},
     {"int", ToInteger},
-    {"lower", OnText<Lower>},
-    {"replace", ReplaceText},
+    {"lower", TextFilter<Lower>},
+    {"replace", ReplaceFilter},
     {"round", Round},
     {"safe", String},  // About HTML: it makes nothing trusted.
     {"string", String},
-    {"title", OnText<TitleWords>},
-    {"tojson", Json},
+    {"title", TextFilter<TitleWords>},
+    {"tojson", ToJsonFilter},
     {"trim", [](Self self, Args args) -> Value { return Strip(ToText(self), args.Bind("chars")[0]); }},
-    {"upper", OnText<Upper>},
+    {"upper", TextFilter<Upper>},
 };
 
 }  // namespace
 
-Builtin FindScalarFilter(std::string_view name) { return FindIn(kFilters, name); }
+Builtin FindScalarFilter(std::string_view name) { return FindIn(kScalarFilters, name); }
 
 }  // namespace gemcut::jinja

@@ -130,7 +130,7 @@ Value Reverse(Self self, Args) {
 
 Value Count(Self self, Args) { return Length(self); }
 
-constexpr NamedBuiltin kFilters[] = {
+constexpr NamedBuiltin kSequenceFilters[] = {
     {"count", Count},
     {"dictsort", SortDict},
     {"first", [](Self self, Args) { return GetItem(Iterate(self), 0); }},
@@ -154,6 +154,6 @@ constexpr NamedBuiltin kFilters[] = {
 
 }  // namespace
 
-Builtin FindSequenceFilter(std::string_view name) { return FindIn(kFilters, name); }
+Builtin FindSequenceFilter(std::string_view name) { return FindIn(kSequenceFilters, name); }
 
 }  // namespace gemcut::jinja

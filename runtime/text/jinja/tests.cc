@@ -6,9 +6,9 @@
 namespace gemcut::jinja {
 namespace {
 
-using enum Value::Kind;
+using Kind = Value::Kind;
 
-template <Value::Kind... kinds>
+template <Kind... kinds>
 Value IsOneOf(Self self, Args) {
   return (self.Is(kinds) || ...);
 }
@@ -21,21 +21,22 @@ Value HasParity(Self self, Args) {
 Value IsDivisible(Self self, Args args) { return Equal(Operate("%", self, args.Bind("num")[0]), 0); }
 
 constexpr NamedBuiltin kTests[] = {
-    {"defined", [](Self self, Args) -> Value { return !self.Is(kUndefined); }},
-    {"undefined", IsOneOf<kUndefined>},
-    {"none", IsOneOf<kNone>},
-    {"boolean", IsOneOf<kBool>},
+    {"defined", [](Self self, Args) -> Value { return !self.Is(Kind::kUndefined); }},
+    {"undefined", IsOneOf<Kind::kUndefined>},
+    {"none", IsOneOf<Kind::kNone>},
+    {"boolean", IsOneOf<Kind::kBool>},
     {"true", [](Self self, Args) -> Value { return self.IsSameAs(true); }},
     {"false", [](Self self, Args) -> Value { return self.IsSameAs(false); }},
-    {"integer", IsOneOf<kInteger>},
-    {"float", IsOneOf<kFloat>},
-    {"number", IsOneOf<kBool, kInteger, kFloat>},
-    {"string", IsOneOf<kText>},
-    {"mapping", IsOneOf<kDict>},
+    {"integer", IsOneOf<Kind::kInteger>},
+    {"float", IsOneOf<Kind::kFloat>},
+    {"number", IsOneOf<Kind::kBool, Kind::kInteger, Kind::kFloat>},
+    {"string", IsOneOf<Kind::kText>},
+    {"mapping", IsOneOf<Kind::kDict>},
     // Jinja's undefined value has every special method, and so passes these three.
-    {"sequence", IsOneOf<kUndefined, kText, kList, kTuple, kDict>},
-    {"iterable", IsOneOf<kUndefined, kText, kList, kTuple, kDict, kGenerator, kLoop>},
-    {"callable", IsOneOf<kUndefined, kFunction, kLoop>},
+    {"sequence", IsOneOf<Kind::kUndefined, Kind::kText, Kind::kList, Kind::kTuple, Kind::kDict>},
+    {"iterable",
+     IsOneOf<Kind::kUndefined, Kind::kText, Kind::kList, Kind::kTuple, Kind::kDict, Kind::kGenerator, Kind::kLoop>},
+    {"callable", IsOneOf<Kind::kUndefined, Kind::kFunction, Kind::kLoop>},
     {"sameas", [](Self self, Args args) -> Value { return self.IsSameAs(args.Bind("other")[0]); }},
     {"even", HasParity<0>},
     {"odd", HasParity<1>},

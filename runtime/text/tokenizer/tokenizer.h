@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "runtime/platform/file.h"
-#include "runtime/text/prompt.h"
+#include "runtime/text/tokenizer/prompt.h"
 
 namespace gemcut {
 

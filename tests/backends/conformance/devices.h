@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tests/backends/conformance/jobs/case.h"
-#include "tools/compile/compile_module.h"
+#include "tools/driver/compile_module.h"
 
 namespace gemcut::conformance {
 

@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "backends/gpu/variants.h"
-#include "ir/values.h"
+#include "ir/dialect/values.h"
 #include "tests/backends/conformance/jobs/rounds.h"
 #include "tests/backends/conformance/saved_cases.h"
-#include "tests/backends/support.h"
+#include "tests/support/compiler/support.h"
 
 namespace gemcut::conformance {
 namespace {

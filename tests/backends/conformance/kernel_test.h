@@ -7,7 +7,7 @@
 
 #include "tests/backends/conformance/devices.h"
 #include "tests/support/testing.h"
-#include "tools/compile/cases/module_text.h"
+#include "tools/driver/cases/module_text.h"
 
 namespace gemcut::conformance {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tests/backends/conformance/jobs/case.h"
-#include "tools/compile/cases/module_text.h"
+#include "tools/driver/cases/module_text.h"
 
 namespace gemcut::conformance {
 

@@ -1,7 +1,7 @@
 #include "absl/strings/str_split.h"
-#include "tests/backends/support.h"
-#include "tools/compile/cases/module_text.h"
-#include "tools/compile/compile_module.h"
+#include "tests/support/compiler/support.h"
+#include "tools/driver/cases/module_text.h"
+#include "tools/driver/compile_module.h"
 
 namespace gemcut::cpu {
 namespace {

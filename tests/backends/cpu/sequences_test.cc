@@ -2,10 +2,10 @@
 #include <bit>
 #include <cmath>
 
-#include "runtime/engine/stepper.h"
-#include "tests/backends/support.h"
-#include "tools/compile/cases/module_text.h"
-#include "tools/compile/compile_module.h"
+#include "runtime/executor/executor.h"
+#include "tests/support/compiler/support.h"
+#include "tools/driver/cases/module_text.h"
+#include "tools/driver/compile_module.h"
 
 namespace gemcut::cpu {
 namespace {
@@ -37,22 +37,22 @@ void AddRow(Batch& batch, int32_t slot, int32_t sequence, int32_t position) {
 // Prefills each of `sequences` by itself, and decodes them together. Gives the bits of each one's logits.
 std::vector<std::vector<uint32_t>> Decode(const std::shared_ptr<const Artifact>& artifact,
                                           const std::vector<int32_t>& sequences) {
-  const auto stepper = Must(Stepper::Create(artifact, {Must(StartThreads(2)), std::ssize(sequences), 192}));
-  const schema::EntryPoint& entry = *Must(stepper->FindEntry("step"));
+  const auto executor = Must(Executor::Create(artifact, {Must(StartThreads(2)), std::ssize(sequences), 192}));
+  const schema::EntryPoint& entry = *Must(executor->FindEntry("step"));
   for (int32_t slot = 0; slot < std::ssize(sequences); ++slot) {
     Batch prompt;
     for (int32_t i = 0; i < kPromptTokens[sequences[slot]]; ++i) AddRow(prompt, slot, sequences[slot], i);
-    Must(stepper->Run(entry, prompt));
+    Must(executor->Run(entry, prompt));
   }
   std::vector<std::vector<uint32_t>> bits(sequences.size());
   for (int32_t step = 0; step < kReplyTokens; ++step) {
     Batch batch;
     for (int32_t slot = 0; slot < std::ssize(sequences); ++slot) {
       AddRow(batch, slot, sequences[slot], kPromptTokens[sequences[slot]] + step);
-      stepper->cache().Trim(slot, batch.positions.back(), 0);
+      executor->cache().Trim(slot, batch.positions.back(), 0);
     }
     batch.wanted = batch.sequences;
-    const float* logits = Must(stepper->Run(entry, batch));
+    const float* logits = Must(executor->Run(entry, batch));
     for (int64_t i = 0; i < std::ssize(sequences) * kVocabulary; ++i) {
       EXPECT_TRUE(std::isnormal(logits[i]));
       bits[i / kVocabulary].push_back(std::bit_cast<uint32_t>(logits[i]));

@@ -1,9 +1,9 @@
-#include "backends/weight_bytes.h"
+#include "backends/artifact/weight_bytes.h"
 
 #include <random>
 
 #include "absl/strings/substitute.h"
-#include "tests/backends/support.h"
+#include "tests/support/compiler/support.h"
 
 namespace gemcut::cpu {
 namespace {

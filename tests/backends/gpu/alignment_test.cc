@@ -1,7 +1,7 @@
-#include "backends/gpu/alignment.h"
+#include "backends/gpu/simt/alignment.h"
 
-#include "backends/gpu/workgroup.h"
-#include "tests/backends/support.h"
+#include "backends/gpu/simt/workgroup.h"
+#include "tests/support/compiler/support.h"
 #include "tests/support/testing.h"
 
 namespace gemcut::gpu {

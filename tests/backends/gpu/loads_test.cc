@@ -2,15 +2,15 @@
 #include <set>
 
 #include "backends/gpu/planes/layout.h"
-#include "backends/gpu/workgroup.h"
+#include "backends/gpu/simt/workgroup.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "runtime/artifact/artifact.h"
-#include "tests/backends/support.h"
-#include "tools/compile/cases/module_text.h"
-#include "tools/compile/compile_module.h"
+#include "tests/support/compiler/support.h"
+#include "tools/driver/cases/module_text.h"
+#include "tools/driver/compile_module.h"
 
 namespace gemcut::gpu {
 namespace {

@@ -1,9 +1,9 @@
-#include "backends/reference/attention.h"
+#include "backends/reference/maths/attention.h"
 
 #include <cmath>
 
 #include "tests/support/testing.h"
-#include "tools/compile/cases/module_text.h"
+#include "tools/driver/cases/module_text.h"
 
 namespace gemcut::reference {
 namespace {

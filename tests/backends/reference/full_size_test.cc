@@ -6,12 +6,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "frontend/builder/graph.h"
-#include "ir/attributes.h"
-#include "ir/values.h"
+#include "ir/dialect/attributes.h"
+#include "ir/dialect/values.h"
 #include "mlir/IR/Verifier.h"
 #include "models/models.h"
 #include "passes/passes.h"
-#include "tests/backends/support.h"
+#include "tests/support/compiler/support.h"
 
 namespace gemcut {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "absl/strings/str_replace.h"
-#include "tests/backends/support.h"
+#include "tests/support/compiler/support.h"
 
 namespace gemcut::reference {
 namespace {

@@ -5,10 +5,10 @@
 #include <sstream>
 
 #include "frontend/builder/graph.h"
-#include "ir/attributes.h"
+#include "ir/dialect/attributes.h"
 #include "models/models.h"
 #include "passes/passes.h"
-#include "tests/backends/support.h"
+#include "tests/support/compiler/support.h"
 
 namespace gemcut::reference {
 namespace {

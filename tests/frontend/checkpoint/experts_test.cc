@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "tests/frontend/checkpoint/writers.h"
+#include "tests/support/writers.h"
 
 namespace gemcut {
 namespace {

@@ -1,7 +1,7 @@
 // Opens the tokenizer of a GGUF file or a folder, with no need for a model beside it.
 #pragma once
 
-#include "frontend/checkpoint/gguf.h"
+#include "frontend/gguf/gguf.h"
 #include "frontend/tokenizer/read_tokenizer.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tests/support/testing.h"

@@ -1,8 +1,8 @@
 // The built-in templates against the ids of mistral-common, which make_mistral_chats.py records, and the GGUF files
 // that need them.
-#include "runtime/text/chat_template.h"
-#include "tests/frontend/checkpoint/writers.h"
+#include "runtime/text/chat/chat_template.h"
 #include "tests/frontend/tokenizer/folder.h"
+#include "tests/support/writers.h"
 
 namespace gemcut {
 namespace {

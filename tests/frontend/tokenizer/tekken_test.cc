@@ -1,4 +1,4 @@
-#include "runtime/text/chat_template.h"
+#include "runtime/text/chat/chat_template.h"
 #include "tests/frontend/tokenizer/folder.h"
 
 namespace gemcut {

@@ -10,7 +10,7 @@ from driver_targets import compile_model, measure
 @pytest.fixture(scope="module")
 def artifact(tmp_path_factory: pytest.TempPathFactory) -> Path:
     if not is_installed():
-        pytest.skip("Mesa's drivers are not unpacked; run tools/mesa_drivers.sh build-drivers")
+        pytest.skip("Mesa's drivers are not unpacked; run tools/scripts/mesa_drivers.sh build-drivers")
     return compile_model("gemma3-1b", tmp_path_factory.mktemp("drivers"))
 
 

@@ -79,7 +79,12 @@ def add_library(kit: Path, library: Path) -> None:
 
 def add_cases(kit: Path, shard: int, shards: int) -> None:
     sharding = {"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard), "TEST_GPUS": "installed"}
-    call(BUILD / "tests/conformance_test", "--gtest_filter=*/vulkan", TEST_SAVE_CASES=str(kit / "cases"), **sharding)
+    call(
+        BUILD / "tests/backends_conformance_test",
+        "--gtest_filter=*/vulkan",
+        TEST_SAVE_CASES=str(kit / "cases"),
+        **sharding,
+    )
 
 
 def ids_flags(*texts: Iterable[int]) -> list[str]:

@@ -4,7 +4,7 @@
 
 #include "runtime/artifact/checked_files.h"
 #include "runtime/artifact/format.h"
-#include "tests/runtime/artifact/old_artifact.h"
+#include "tests/support/old_artifact.h"
 
 namespace gemcut {
 namespace {

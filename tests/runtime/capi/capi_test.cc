@@ -1,7 +1,7 @@
 // The C API's edges, under the sanitizers. What it computes is tested through the bindings.
 #include "runtime/artifact/format.h"
 #include "runtime/capi/gemcut.h"
-#include "tests/runtime/artifact/old_artifact.h"
+#include "tests/support/old_artifact.h"
 
 namespace gemcut {
 namespace {

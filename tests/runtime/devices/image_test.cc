@@ -1,6 +1,6 @@
 #include "runtime/devices/cpu/image.h"
 
-#include "tests/runtime/artifact/old_artifact.h"
+#include "tests/support/old_artifact.h"
 
 namespace gemcut {
 namespace {

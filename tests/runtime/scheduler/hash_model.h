@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "runtime/scheduler/batch_model.h"
-#include "tests/runtime/generation/byte_tokenizer.h"
+#include "tests/support/byte_tokenizer.h"
 
 namespace gemcut {
 

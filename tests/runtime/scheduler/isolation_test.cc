@@ -1,10 +1,10 @@
 // What one client's jobs may and may not do to another's.
 #include <future>
 
-#include "runtime/engine/model_drafter.h"
-#include "runtime/text/reply_rules.h"
-#include "tests/runtime/generation/scripted_model.h"
+#include "runtime/speculative/model_drafter.h"
+#include "runtime/text/reply/reply_rules.h"
 #include "tests/runtime/scheduler/trial.h"
+#include "tests/support/scripted_model.h"
 
 namespace gemcut {
 namespace {

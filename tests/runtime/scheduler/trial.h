@@ -4,8 +4,8 @@
 #include <list>
 #include <random>
 
-#include "runtime/engine/lookup_drafter.h"
 #include "runtime/scheduler/scheduler.h"
+#include "runtime/speculative/lookup_drafter.h"
 #include "tests/runtime/scheduler/hash_model.h"
 
 namespace gemcut {

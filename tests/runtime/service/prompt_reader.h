@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/service/prompt_fields.h"
-#include "tests/runtime/generation/byte_tokenizer.h"
+#include "tests/support/byte_tokenizer.h"
 
 namespace gemcut::service {
 

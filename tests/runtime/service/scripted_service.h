@@ -4,7 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "runtime/service/service.h"
-#include "tests/runtime/generation/byte_tokenizer.h"
+#include "tests/support/byte_tokenizer.h"
 
 namespace gemcut::service {
 

@@ -5,10 +5,10 @@
 
 namespace gemcut::conformance {
 
-absl::StatusOr<JobResults> RunJob(Stepper& stepper, const Case& known, const Job& job) {
+absl::StatusOr<JobResults> RunJob(Executor& executor, const Case& known, const Job& job) {
   const Batch& whole = known.whole;
   const size_t width = known.width();
-  ASSIGN_OR_RETURN(const schema::EntryPoint* entry, stepper.FindEntry(known.entry));
+  ASSIGN_OR_RETURN(const schema::EntryPoint* entry, executor.FindEntry(known.entry));
   std::map<int32_t, std::deque<int32_t>, std::greater<>> waiting;  // By sequence, the last first.
   for (const int32_t row : whole.wanted) waiting[whole.sequences[row]].push_back(row);
 
@@ -30,16 +30,16 @@ absl::StatusOr<JobResults> RunJob(Stepper& stepper, const Case& known, const Job
         batch.sequences.push_back(sequence);
       }
     }
-    ASSIGN_OR_RETURN(const float* logits, stepper.Run(*entry, batch));
+    ASSIGN_OR_RETURN(const float* logits, executor.Run(*entry, batch));
     for (size_t i = 0; i < wanted_rows.size(); ++i)
       results.rows[wanted_rows[i]].assign(logits + i * width, logits + (i + 1) * width);
     const StepSizes sizes = {std::ssize(batch.tokens), std::ssize(batch.wanted), 0, 0};
     for (const schema::Dispatch* dispatch : *entry->dispatches())
-      results.rounded_to_halves |= stepper.RoundsToHalves(*dispatch, sizes);
+      results.rounded_to_halves |= executor.RoundsToHalves(*dispatch, sizes);
     std::erase_if(waiting, [](const auto& sequence) { return sequence.second.empty(); });
-    for (const auto& [sequence, rows] : waiting) stepper.cache().Trim(sequence, whole.positions[rows.front()], 0);
+    for (const auto& [sequence, rows] : waiting) executor.cache().Trim(sequence, whole.positions[rows.front()], 0);
   }
-  for (const int32_t sequence : whole.sequences) stepper.cache().Trim(sequence, 0, 0);
+  for (const int32_t sequence : whole.sequences) executor.cache().Trim(sequence, 0, 0);
   return results;
 }
 

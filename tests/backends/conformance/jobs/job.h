@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "runtime/engine/stepper.h"
+#include "runtime/executor/executor.h"
 #include "tests/backends/conformance/jobs/case.h"
 
 namespace gemcut::conformance {
@@ -14,6 +14,6 @@ struct JobResults {
 };
 
 // It starts from empty caches, which give their old pages back as the engine does.
-absl::StatusOr<JobResults> RunJob(Stepper& stepper, const Case& known, const Job& job);
+absl::StatusOr<JobResults> RunJob(Executor& executor, const Case& known, const Job& job);
 
 }  // namespace gemcut::conformance

@@ -27,7 +27,7 @@ class Checker {
     for (const Case& known : cases_) candidates.emplace_back(known.jobs.size(), 1);
     for (size_t round = 0, rounds = 1; round < rounds; ++round) {
       // In new memory, so that a schedule that leaves out a result does not find the last round's.
-      stepper_.reset();
+      executor_.reset();
       for (size_t i = 0; i < cases_.size(); ++i) {
         RETURN_IF_ERROR(Check(cases_[i], round, candidates[i]));
         if (options_.all_schedules) rounds = std::max(rounds, std::ranges::max(candidates[i]));
@@ -48,13 +48,13 @@ class Checker {
       const Job& job = known.jobs[i];
       if (round >= (job.batch_invariant ? invariant_candidates : candidates[i])) continue;
       RETURN_IF_ERROR(Start(known, job, round));
-      absl::StatusOr<JobResults> results = RunJob(*stepper_, known, job);
+      absl::StatusOr<JobResults> results = RunJob(*executor_, known, job);
       Report(!results.ok()                  ? std::string(results.status().message())
              : job.batch_invariant && first ? CompareBits(*results, *first)
                                             : CompareWithReference(*results, known));
       candidates[i] = std::max(candidates[i], choices_.most_candidates);
       // A GPU is slow to start and to compile its shaders, so within a round it does that again only if it may be lost.
-      if (!results.ok() || stepper_->gpu() == nullptr) stepper_.reset();
+      if (!results.ok() || executor_->gpu() == nullptr) executor_.reset();
       if (results.ok() && i == 0) first = *std::move(results);
     }
     return absl::OkStatus();
@@ -67,17 +67,17 @@ class Checker {
       options.sequences = std::max<int64_t>(options.sequences, std::ranges::max(known.whole.sequences) + 1);
       options.context_size = std::max<int64_t>(options.context_size, std::ranges::max(known.whole.positions) + 1);
     }
-    ASSIGN_OR_RETURN(stepper_, Stepper::Create(artifact_, options));
+    ASSIGN_OR_RETURN(executor_, Executor::Create(artifact_, options));
     return absl::OkStatus();
   }
 
   absl::Status Start(const Case& known, const Job& job, size_t round) {
     report_ << known.entry << ", " << job.name << (round == 0 ? "" : Cat(", with candidate ", round + 1)) << std::flush;
     const bool on_cpu = artifact_->manifest().targets()->Get(0)->device()->str() == "cpu";
-    if (stepper_ == nullptr) RETURN_IF_ERROR(Load(on_cpu ? std::span(&known, 1) : cases_, job.threads));
+    if (executor_ == nullptr) RETURN_IF_ERROR(Load(on_cpu ? std::span(&known, 1) : cases_, job.threads));
     choices_ = {};
     if (on_cpu) return absl::OkStatus();
-    stepper_->gpu()->Choose([this, round](const schema::Kernel& kernel, auto candidates) {
+    executor_->gpu()->Choose([this, round](const schema::Kernel& kernel, auto candidates) {
       const schema::Variant* chosen = candidates[round < candidates.size() ? round : 0];
       choices_.most_candidates = std::max(choices_.most_candidates, candidates.size());
       choices_.schedules.insert(Cat(kernel.name()->str(), " as ", flatbuffers::GetString(chosen->schedule()),
@@ -102,7 +102,7 @@ class Checker {
   const RoundOptions& options_;
   std::ostream& report_;
   Choices choices_;
-  std::unique_ptr<Stepper> stepper_;
+  std::unique_ptr<Executor> executor_;
 };
 
 }  // namespace

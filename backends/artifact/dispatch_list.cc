@@ -1,0 +1,169 @@
+#include "backends/artifact/dispatch_list.h"
+
+#include "backends/artifact/weight_bytes.h"
+#include "backends/cpu/simd/buffers.h"
+#include "backends/gpu/rowwise/leader_kernels.h"
+#include "backends/gpu/simt/buffers.h"
+#include "backends/weights/weights.h"
+#include "mlir/Support/DebugStringHelper.h"
+
+namespace gemcut {
+namespace {
+
+using schema::Space;
+
+schema::Extent ExtentOf(mlir::Type type) { return ir::IsWanted(type) ? schema::Extent::Wanted : schema::Extent::Rows; }
+
+mlir::func::FuncOp KernelOf(ir::DispatchOp dispatch) {
+  return mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr());
+}
+
+schema::Access AccessOf(ir::MatrixType matrix, mlir::Value argument) {
+  if (matrix.getExperts() != 0) return schema::Access::SomeExperts;
+  const bool only_gathers =
+      matrix.getLayout() != ir::Layout::kPanels && llvm::all_of(argument.getUsers(), llvm::IsaPred<ir::GatherOp>);
+  return only_gathers ? schema::Access::SomeRows : schema::Access::Whole;
+}
+
+// A dispatch returns the caches that it writes in the order in which it takes them.
+uint32_t LayerOf(mlir::Value cache) {
+  while (auto dispatch = cache.getDefiningOp<ir::DispatchOp>()) {
+    mlir::func::FuncOp kernel = KernelOf(dispatch);
+    mlir::Value inner = kernel.front().getTerminator()->getOperand(mlir::cast<mlir::OpResult>(cache).getResultNumber());
+    while (auto write = inner.getDefiningOp<ir::CacheWriteOp>()) inner = write.getCache();
+    cache = dispatch.getOperand(mlir::cast<mlir::BlockArgument>(inner).getArgNumber());
+  }
+  const auto caches = ir::CachesOf(mlir::cast<mlir::func::FuncOp>(cache.getParentBlock()->getParentOp()));
+  return llvm::find(caches, cache) - caches.begin();
+}
+
+uint32_t BufferOf(mlir::Value value) {
+  const auto result = mlir::cast<mlir::OpResult>(ir::Unreshaped(value));
+  return (*mlir::cast<ir::DispatchOp>(result.getOwner()).getBuffers())[result.getResultNumber()];
+}
+
+void CountProducts(mlir::func::FuncOp kernel, schema::DispatchT& dispatch) {
+  for (mlir::Operation& op : kernel.front()) {
+    if (auto linear = mlir::dyn_cast<ir::LinearOp>(op)) {
+      const mlir::Type input = linear.getInput().getType();
+      dispatch.integer_products = ir::IsQuantized(input);
+      for (const mlir::Type output : linear.getResultTypes()) {
+        dispatch.products += ir::HeadCount(output) * ir::LastAxis(output) * ir::LastAxis(input);
+      }
+    } else if (mlir::isa<ir::AttentionOp, ir::AttentionPartsOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(op)) {
+      const int64_t head_size = mlir::cast<ir::CacheType>(op.getOperand(1).getType()).getHeadDim();
+      const int halves = mlir::isa<ir::AttentionOp, ir::AttentionPartsOp>(op) ? 2 : 1;
+      dispatch.products_per_key += halves * ir::HeadCount(op.getOperand(0).getType()) * head_size;
+    }
+  }
+}
+
+class Lister {
+ public:
+  explicit Lister(Program& program) : program_(program) {}
+
+  void AddEntryPoint(mlir::func::FuncOp function) {
+    schema::EntryPointT& entry = Append(program_.target.entry_points);
+    entry.name = function.getName().str();
+    for (auto op : function.getOps<ir::DispatchOp>()) {
+      AddDispatch(op, Append(entry.dispatches));
+      for (const mlir::Value result : op.getResults()) {
+        if (!mlir::isa<ir::CacheType>(result.getType())) DescribeBuffer(result, entry);
+      }
+    }
+    const auto results = function.front().getTerminator()->getOperands().drop_back(ir::CachesOf(function).size());
+    entry.logits = BufferOf(results[ir::kLogits]);
+    if (results.size() > ir::kNextStates) entry.states = BufferOf(results[ir::kNextStates]);
+    if (results.size() > ir::kScoredTokens) entry.tokens = BufferOf(results[ir::kScoredTokens]);
+    if (const int64_t vocabulary = gpu::LeadersVocabulary(function))
+      gpu::AddLeaderDispatch(vocabulary, program_, entry);
+  }
+
+ private:
+  static void DescribeBuffer(mlir::Value value, schema::EntryPointT& entry) {
+    while (entry.buffers.size() <= BufferOf(value)) Append(entry.buffers);
+    schema::BufferT& buffer = *entry.buffers[BufferOf(value)];
+    const auto type = mlir::cast<mlir::RankedTensorType>(value.getType());
+    buffer.extent = ExtentOf(type);
+    uint64_t& bytes = ir::HasKeys(type) ? buffer.bytes_per_key : buffer.bytes_per_row;
+    bytes =
+        std::max<uint64_t>(bytes, ir::IsOnGpu(value.getDefiningOp()) ? 4 * gpu::RowWords(type) : cpu::RowBytes(type));
+  }
+
+  void AddDispatch(ir::DispatchOp op, schema::DispatchT& dispatch) {
+    const Program::Kernel kernel = program_.kernels.at(op.getKernel());
+    dispatch.name = ir::NameOf(op.getLoc());
+    dispatch.kernel = kernel.number;
+    dispatch.grid =
+        std::make_unique<schema::Grid>(ExtentOf(op.getType(0)), kernel.grid.rows_per_item, kernel.grid.items_per_block);
+    dispatch.max_items = kernel.grid.max_items;
+    CountProducts(KernelOf(op), dispatch);
+    const auto bind = [&](mlir::Value value, Space space, uint32_t index, bool written) {
+      schema::BindingT& binding = Append(dispatch.bindings);
+      binding.space = space;
+      binding.index = index;
+      binding.written = written;
+      binding.type = mlir::debugString(value.getType());
+      binding.name = ir::NameOf(ir::Unreshaped(value));
+    };
+    for (const auto [input, parameter] : llvm::zip(op.getInputs(), KernelOf(op).getArguments())) {
+      if (ir::IsWeight(input.getType())) {
+        bind(input, Space::Weight, WeightNumber(input, parameter), false);
+      } else if (mlir::isa<ir::CacheType>(input.getType())) {
+        bind(input, Space::Cache, LayerOf(input), llvm::is_contained(op.getResultTypes(), input.getType()));
+        bind(input, Space::PageTable, LayerOf(input), false);
+      } else if (const auto argument = mlir::dyn_cast<mlir::BlockArgument>(input)) {
+        bind(input, Space::Input, argument.getArgNumber(), false);
+      } else {
+        bind(input, Space::Buffer, BufferOf(input), false);
+      }
+    }
+    for (const mlir::Value result : op.getResults()) {
+      if (!mlir::isa<ir::CacheType>(result.getType())) bind(result, Space::Buffer, BufferOf(result), true);
+    }
+  }
+
+  // Entry points that derive a weight in the same way share it.
+  uint32_t WeightNumber(mlir::Value weight, mlir::Value parameter) {
+    const auto [known, is_new] = weight_numbers_.try_emplace(DerivationOf(weight), program_.weights.size());
+    const auto matrix = mlir::dyn_cast<ir::MatrixType>(weight.getType());
+    const schema::Access access = matrix ? AccessOf(matrix, parameter) : schema::Access::Whole;
+    if (is_new) {
+      program_.weights.push_back(weight);
+      schema::WeightT& described = Append(program_.target.weights);
+      described.name = SourceNameOf(weight);
+      described.encoding = matrix ? matrix.getEncodingName().str() : "f32";
+      described.elements = matrix ? matrix.getAllRows() * matrix.getColumns() : ir::LastAxis(weight.getType());
+      described.access = access;
+      described.size = WeightSize(weight);
+      if (matrix && matrix.getLayout() == ir::Layout::kPlanes)
+        described.unit_bytes = described.size / gpu::Units(matrix);
+    }
+    if (access == schema::Access::Whole) program_.target.weights[known->second]->access = access;
+    return known->second;
+  }
+
+  Program& program_;
+  llvm::StringMap<uint32_t> weight_numbers_;
+};
+
+}  // namespace
+
+void ListDispatches(mlir::ModuleOp module, Program& program) {
+  std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
+  static_assert(cpu::kPageTokens == gpu::kPageTokens);
+  program.target.page_tokens = cpu::kPageTokens;
+  for (const auto [layer, argument] : llvm::enumerate(ir::CachesOf(entries.front()))) {
+    const auto type = mlir::cast<ir::CacheType>(argument.getType());
+    schema::CacheT& cache = Append(program.target.caches);
+    cache.window = type.getWindow();
+    const bool on_gpu = llvm::any_of(entries, [&](mlir::func::FuncOp entry) {
+      return llvm::any_of(ir::CachesOf(entry)[layer].getUsers(), ir::IsOnGpu);
+    });
+    cache.page_bytes = on_gpu ? 4 * gpu::PageLayout(type).page_words : cpu::PageLayout(type).page_bytes;
+  }
+  Lister lister(program);
+  for (const mlir::func::FuncOp entry : entries) lister.AddEntryPoint(entry);
+}
+
+}  // namespace gemcut

@@ -1,0 +1,102 @@
+#include "backends/artifact/weight_bytes.h"
+
+#include <cstring>
+
+#include "backends/cpu/simd/buffers.h"
+#include "backends/gpu/simt/buffers.h"
+#include "backends/weights/weights.h"
+#include "ir/dialect/values.h"
+#include "ir/encodings/bounds.h"
+#include "runtime/platform/arithmetic.h"
+
+namespace gemcut {
+namespace {
+
+constexpr int64_t kSliceBytes = int64_t{8} << 20;
+constexpr int64_t kItemRows = cpu::kPanelRows;  // Whole panels, in every layout.
+static_assert(kItemRows % gpu::kPanelRows == 0 && cpu::kStripRows == kRowsPerUnit);
+
+bool IsForGpu(ir::MatrixType type) { return type.getLayout() == ir::Layout::kPlanes; }
+
+// Of one expert, or of a plain matrix.
+int64_t PaddedRows(ir::MatrixType type) {
+  return type.getLayout() == ir::Layout::kLines ? type.getRows() : RoundUp(type.getRows(), kRowsPerUnit);
+}
+
+int64_t PackedRowBytes(ir::MatrixType type) {
+  if (IsForGpu(type)) return gpu::LayoutOf(type).panel_words * 4 / gpu::kPanelRows;
+  const cpu::PanelLayout layout = cpu::LayoutOf(type);
+  return layout.PanelBytes(type.getColumns()) / layout.rows;
+}
+
+void PackStored(ir::MatrixType type, Bytes stored, std::byte* packed) {
+  if (IsForGpu(type)) return gpu::PackRows(gpu::LayoutOf(type), stored, packed);
+  cpu::PackRows(cpu::LayoutOf(type), stored, type.getColumns(), packed);
+}
+
+// Fills `packed` with one expert's rows from `first`, or with zeros for rows past its last.
+void PackSlice(ir::PackOp pack, int64_t expert, int64_t first, const WeightSource& source, ThreadPool& pool,
+               std::span<std::byte> packed) {
+  const ir::MatrixType type = pack.getType();
+  const int64_t item_bytes = kItemRows * PackedRowBytes(type);
+  pool.Run(CeilDiv(std::ssize(packed), item_bytes), [&](int64_t item, int /*thread*/) {
+    const std::span place = packed.subspan(item * item_bytes);
+    const int64_t row = first + item * kItemRows;
+    const int64_t rows = std::min<int64_t>(kItemRows, type.getRows() - row);
+    if (rows < kItemRows) std::memset(place.data(), 0, std::min<int64_t>(item_bytes, std::ssize(place)));
+    if (rows <= 0) return;
+    std::vector<std::byte> buffer;
+    const Bytes stored = EvaluateRows(pack.getInput(), expert * type.getRows() + row, rows, source, buffer);
+    PackStored(type, stored, place.data());
+  });
+}
+
+int64_t ExpertCount(ir::MatrixType type) { return std::max<int64_t>(type.getExperts(), 1); }
+
+}  // namespace
+
+int64_t WeightSize(mlir::Value weight) {
+  const auto type = mlir::dyn_cast<ir::MatrixType>(weight.getType());
+  if (!type) return 4 * ir::LastAxis(weight.getType());
+  return ExpertCount(type) * PaddedRows(type) * PackedRowBytes(type);
+}
+
+absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, ThreadPool& pool,
+                          absl::FunctionRef<absl::Status(Bytes)> consume) {
+  auto pack = weight.getDefiningOp<ir::PackOp>();
+  if (!pack) {
+    const std::vector<float> values = EvaluateVector(weight, source);
+    return consume(std::as_bytes(std::span(values)));
+  }
+
+  const ir::MatrixType type = pack.getType();
+  const int64_t row_bytes = PackedRowBytes(type);
+  const int64_t slice_rows = std::min(RoundUp(CeilDiv(kSliceBytes, row_bytes), kItemRows), PaddedRows(type));
+  const auto memory = std::make_unique_for_overwrite<std::byte[]>(slice_rows * row_bytes);
+  for (int64_t expert = 0; expert < ExpertCount(type); ++expert) {
+    for (int64_t first = 0; first < PaddedRows(type); first += slice_rows) {
+      const std::span slice(memory.get(), std::min(slice_rows, PaddedRows(type) - first) * row_bytes);
+      PackSlice(pack, expert, first, source, pool, slice);
+      RETURN_IF_ERROR(consume(slice));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Packing only moves bits, so mixing packed bounds is the same as packing mixed ones.
+std::vector<std::byte> RandomPattern(mlir::Value weight, float rms, const WeightSource& source) {
+  const auto type = mlir::dyn_cast<ir::MatrixType>(weight.getType());
+  const int64_t half = type ? kItemRows * PackedRowBytes(type) : WeightSize(weight);
+  std::vector<std::byte> pattern(2 * half);
+  if (type) {
+    const RowBounds bounds = BoundsOfRandomRows(type.getEncoding(), rms, kItemRows, type.getColumns());
+    PackStored(type, bounds.low, pattern.data());
+    PackStored(type, bounds.high, pattern.data() + half);
+  } else {
+    const std::vector<float> values = EvaluateVector(weight, source);
+    for (const int64_t at : {int64_t{0}, half}) std::memcpy(pattern.data() + at, values.data(), half);
+  }
+  return pattern;
+}
+
+}  // namespace gemcut

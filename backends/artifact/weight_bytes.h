@@ -1,0 +1,21 @@
+// The bytes of a weight as kernels read them.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "backends/weights/weight_source.h"
+#include "ir/dialect/dialect.h"
+#include "runtime/platform/thread_pool.h"
+
+namespace gemcut {
+
+int64_t WeightSize(mlir::Value weight);
+
+// Hands them to `consume` in order, a few megabytes at a time.
+absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, ThreadPool& pool,
+                          absl::FunctionRef<absl::Status(Bytes)> consume);
+
+// What runtime/artifact/random_weights.h makes the weight from. A matrix gets that root mean square, and a vector is
+// as `source` has it.
+std::vector<std::byte> RandomPattern(mlir::Value weight, float rms, const WeightSource& source);
+
+}  // namespace gemcut

@@ -1,0 +1,164 @@
+#include "backends/artifact/writer.h"
+
+#include "backends/artifact/weight_bytes.h"
+#include "backends/weights/weights.h"
+#include "llvm/Config/llvm-config.h"
+#include "runtime/artifact/format.h"
+#include "runtime/platform/arithmetic.h"
+#include "runtime/platform/cores.h"
+#include "runtime/platform/input_log.h"
+#include "runtime/platform/interrupt.h"
+
+namespace gemcut {
+namespace {
+
+// Appends sections to a file, after the room for its header.
+class SectionWriter {
+ public:
+  explicit SectionWriter(AtomicFile& file) : file_(file) {}
+
+  uint64_t end() const { return end_; }
+  uint64_t section_size() const { return end_ - start_; }
+
+  void Begin() {
+    start_ = end_ = RoundUp(end_, kSectionAlignment);
+    checksum_ = {};
+  }
+
+  absl::Status Append(Bytes bytes) {
+    RETURN_IF_ERROR(CheckInterrupt());
+    checksum_.Add(bytes);
+    return file_.WriteAt(std::exchange(end_, end_ + bytes.size()), bytes);
+  }
+
+  std::unique_ptr<schema::Section> Finish() const {
+    return std::make_unique<schema::Section>(start_, section_size(), checksum_.value());
+  }
+
+  absl::StatusOr<std::unique_ptr<schema::Section>> Write(Bytes whole) {
+    Begin();
+    RETURN_IF_ERROR(Append(whole));
+    return Finish();
+  }
+
+ private:
+  AtomicFile& file_;
+  uint64_t start_ = 0;
+  uint64_t end_ = sizeof(ArtifactHeader);
+  RunningChecksum checksum_;
+};
+
+struct PlacedWeight {
+  mlir::Value value;
+  uint64_t offset, size;
+};
+
+// Gives each weight its place, which the programs that derive it in the same way share. Large ones start on pages, so
+// that a device can map them.
+std::vector<PlacedWeight> PlaceWeights(std::vector<Program>& programs) {
+  std::vector<PlacedWeight> placed;
+  llvm::StringMap<uint64_t> offsets;
+  uint64_t end = 0;
+  for (Program& program : programs) {
+    for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
+      const uint64_t next = RoundUp(end, weight->size >= 16 * kSectionAlignment ? kSectionAlignment : kWeightAlignment);
+      const auto [known, is_new] = offsets.try_emplace(DerivationOf(value), next);
+      weight->offset = known->second;
+      if (!is_new) continue;
+      placed.push_back({value, next, weight->size});
+      end = next + weight->size;
+    }
+  }
+  return placed;
+}
+
+absl::Status WriteWeights(const std::vector<PlacedWeight>& weights, const WeightSource& source,
+                          const WriteProgress& progress, SectionWriter& writer) {
+  const uint64_t total = weights.empty() ? 0 : weights.back().offset + weights.back().size;
+  ThreadPool pool(DefaultThreadCount());
+  for (const PlacedWeight& weight : weights) {
+    RETURN_IF_ERROR(writer.Append(std::vector<std::byte>(weight.offset - writer.section_size())));
+    RETURN_IF_ERROR(StreamWeight(weight.value, source, pool, [&](Bytes slice) {
+      if (progress) progress(writer.section_size() + slice.size(), total);
+      return writer.Append(slice);
+    }));
+  }
+  return absl::OkStatus();
+}
+
+// Weights of one type and size share a pattern.
+absl::Status WritePatterns(std::vector<Program>& programs, const ArtifactContents& contents, SectionWriter& writer) {
+  llvm::DenseMap<std::pair<mlir::Type, uint32_t>, std::vector<std::byte>> made;
+  llvm::StringMap<uint64_t> offsets;
+  for (Program& program : programs) {
+    for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
+      const bool is_matrix = mlir::isa<ir::MatrixType>(value.getType());
+      const float rms = is_matrix ? contents.random_rms.at(weight->name) : 0;
+      std::vector<std::byte>& pattern = made[{value.getType(), std::bit_cast<uint32_t>(rms)}];
+      if (pattern.empty() || !is_matrix) pattern = RandomPattern(value, rms, contents.weights);
+      const auto [known, is_new] = offsets.try_emplace(AsText(pattern), writer.section_size());
+      weight->pattern_offset = known->second;
+      weight->pattern_size = pattern.size();
+      if (is_new) RETURN_IF_ERROR(writer.Append(pattern));
+    }
+  }
+  return absl::OkStatus();
+}
+
+schema::ManifestT StartManifest(const ArtifactContents& contents) {
+  schema::ManifestT manifest;
+  manifest.compiler = "gemcut " GEMCUT_VERSION ", LLVM " LLVM_VERSION_STRING;
+  manifest.profile = contents.profile;
+  manifest.random_weights = !contents.random_rms.empty();
+  manifest.model = std::make_unique<schema::ModelT>(contents.model);
+  manifest.generation = std::make_unique<schema::GenerationT>(contents.generation);
+  if (contents.embedding) manifest.embedding = std::make_unique<schema::EmbeddingT>(*contents.embedding);
+  if (contents.assistant) manifest.assistant = std::make_unique<schema::AssistantT>(*contents.assistant);
+  return manifest;
+}
+
+std::string FinishManifest(schema::ManifestT& manifest, std::vector<Program>& programs) {
+  for (Program& program : programs) Append(manifest.targets) = std::move(program.target);
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(schema::Manifest::Pack(builder, &manifest));
+  return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
+}  // namespace
+
+absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
+                           const WriteProgress& progress, AtomicFile& file) {
+  schema::ManifestT manifest = StartManifest(contents);
+
+  SectionWriter writer(file);
+  for (Program& program : programs) {
+    ASSIGN_OR_RETURN(program.target.image, writer.Write(AsBytes(program.image)));
+    if (program.shader_code.empty()) continue;
+    ASSIGN_OR_RETURN(program.target.shader_code, writer.Write(AsBytes(program.shader_code)));
+  }
+  if (!contents.tokenizer.empty()) {
+    ASSIGN_OR_RETURN(manifest.tokenizer, writer.Write(AsBytes(contents.tokenizer)));
+  }
+  writer.Begin();
+  const std::vector<PlacedWeight> placed = PlaceWeights(programs);
+  RETURN_IF_ERROR(manifest.random_weights ? WritePatterns(programs, contents, writer)
+                                          : WriteWeights(placed, contents.weights, progress, writer));
+  manifest.weights = writer.Finish();
+  ASSIGN_OR_RETURN(const auto section, writer.Write(AsBytes(FinishManifest(manifest, programs))));
+  const ArtifactHeader header{.file_size = writer.end(), .manifest = *section};
+  RETURN_IF_ERROR(file.WriteAt(0, std::as_bytes(std::span(&header, 1))));
+  if (const auto changed = InputLog::FirstChange(contents.inputs)) {
+    return Invalid(*changed, " changed while the model was being compiled; try again once it is written");
+  }
+  return file.Commit();
+}
+
+absl::Status WriteManifestAlone(std::vector<Program> programs, const ArtifactContents& contents, AtomicFile& file) {
+  schema::ManifestT manifest = StartManifest(contents);
+  manifest.weights = std::make_unique<schema::Section>();
+  for (Program& program : programs) program.target.image = std::make_unique<schema::Section>();
+  RETURN_IF_ERROR(file.WriteAt(0, AsBytes(FinishManifest(manifest, programs))));
+  return file.Commit();
+}
+
+}  // namespace gemcut

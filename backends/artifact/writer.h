@@ -1,0 +1,39 @@
+// Lays a compiled program out as a file.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "backends/kernel/program.h"
+#include "backends/weights/weight_source.h"
+#include "runtime/platform/file.h"
+
+namespace gemcut {
+
+// What an artifact holds besides the compiled graph.
+struct ArtifactContents {
+  WeightSource weights;
+  schema::ModelT model;
+  schema::GenerationT generation;
+  std::optional<schema::EmbeddingT> embedding;
+  std::optional<schema::AssistantT> assistant;
+  std::string profile;      // JSON.
+  std::string tokenizer;    // Empty for none.
+  std::string inputs = {};  // The text of an InputLog. If one of them changes meanwhile, there is no artifact.
+  // For weights that are generated at load: the root mean square of each tensor's, by name. Empty for real ones.
+  std::map<std::string, float> random_rms = {};
+};
+
+// Optional. Told how many bytes of weights are written.
+using WriteProgress = std::function<void(uint64_t done, uint64_t total)>;
+
+// Streams the weights, so memory does not grow with the model. The same inputs give the same bytes.
+// The programs are of one model, and share the weights that they lay out alike.
+absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
+                           const WriteProgress& progress, AtomicFile& file);
+
+// The manifest that the artifact would have, but for its sections, which are empty.
+absl::Status WriteManifestAlone(std::vector<Program> programs, const ArtifactContents& contents, AtomicFile& file);
+
+}  // namespace gemcut

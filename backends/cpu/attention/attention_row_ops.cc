@@ -1,0 +1,76 @@
+// The row ops around attention: the write to the cache, the mask, the softmax and the merging of parts.
+#include <limits>
+
+#include "backends/cpu/attention/cache_format.h"
+#include "backends/cpu/attention/partial_attention.h"
+#include "backends/cpu/attention/visible_keys.h"
+#include "backends/cpu/rowwise/row_ops.h"
+#include "backends/kernel/math.h"
+
+namespace gemcut::cpu {
+namespace {
+
+using kernel::F32;
+using kernel::For;
+
+}  // namespace
+
+void RowEmitter::EmitCacheWrite(ir::CacheWriteOp op) {
+  const CacheFormat format(frame_.target(), op.getType());
+  const Val keys = AddressOf(op.getKeys());
+  const Val values = AddressOf(op.getValues());
+  const Val position = LoadIndex(AddressOf(op.getPositions()));
+  const Val slot = position % kPageTokens;
+  const Val page = frame_.Page(op.getCache(), LoadIndex(AddressOf(op.getSequences())), position - slot);
+  ForEachHead(op.getKeys(), [&](Val head) {
+    const Val start = head * HeadBytes(op.getKeys());
+    format.Write(page + head * format.layout().head_bytes, slot, keys + start, values + start);
+  });
+}
+
+void RowEmitter::EmitMask(ir::MaskOp op) {
+  const Val input = AddressOf(op.getInput());
+  const auto until = op.getUntil() ? std::optional(LoadIndex(AddressOf(op.getUntil()))) : std::nullopt;
+  const VisibleKeys visible(LoadIndex(AddressOf(op.getPositions())), until, static_cast<int64_t>(op.getWindow()));
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val start = head * HeadBytes(op);
+    For(0, frame_.keys(), kRowLanes, [&](Val key) {
+      StoreAt(output + start, key, Select(visible.Among(key), LoadAt(input + start, key, kRowLanes), kMinusInfinity));
+    });
+  });
+}
+
+// Masked keys add exact zeros, so the result does not depend on how many keys the step has.
+void RowEmitter::EmitSoftmax(ir::SoftmaxOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val output = Place(op);
+  const auto over_keys = [&](double initial, llvm::function_ref<Val(Val key, Val carried)> body) {
+    return kernel::Fold(0, frame_.keys(), kRowLanes, {kernel::Spread(F32(kRowLanes), initial)},
+                        [&](Val key, Vals carried) { return Vals{body(key, carried[0])}; })[0];
+  };
+  ForEachHead(op, [&](Val head) {
+    const Val x = input + head * HeadBytes(op);
+    const Val y = output + head * HeadBytes(op);
+    const auto raise = [&](Val key, Val highest) { return Max(highest, LoadAt(x, key, kRowLanes)); };
+    const Val highest = Reduce(over_keys(kMinusInfinity, raise), kernel::Max);
+    const Val total = Sum(over_keys(0, [&](Val key, Val sum) {
+      const Val share = Exp(LoadAt(x, key, kRowLanes) - highest);
+      StoreAt(y, key, share);
+      return sum + share;
+    }));
+    For(0, frame_.keys(), kRowLanes, [&](Val key) { StoreAt(y, key, LoadAt(y, key, kRowLanes) / total); });
+  });
+}
+
+void RowEmitter::EmitMergeParts(ir::MergePartsOp op) {
+  const int64_t heads = Heads(op);
+  const PartialAttention parts(frame_.target(), Width(op), AddressOf(op.getSums()), AddressOf(op.getWeights()));
+  const Val weights = frame_.Allocate(heads * PartialAttention::kWeightBytes);
+  const PartialAttention result(frame_.target(), Width(op), Place(op), weights);
+  result.Clear(heads);
+  For(0, Heads(op.getSums()), heads, [&](Val first_head) { result.Add(parts.From(first_head), heads); });
+  result.Finish(heads);
+}
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,66 @@
+#include "backends/cpu/attention/page_products.h"
+
+namespace gemcut::cpu {
+
+using kernel::F32;
+
+PageProducts::PageProducts(const Target& target, ir::CacheType type, int64_t group)
+    : target_(target), format_(target, type), head_dim_(type.getHeadDim()) {
+  while (group % heads_ != 0) --heads_;
+  // Half the registers hold sums.
+  vectors_ = static_cast<int>(llvm::bit_floor<unsigned>(target.registers / 2 / heads_));
+  vectors_ = std::min<int>(vectors_, kPageTokens / target.lanes);
+}
+
+// For each head, the sum over i of factors[head][i] * columns.load(i, vector), as [head][vector].
+Vals PageProducts::Multiply(Val begin, Val end, const PerKey& factors, const Columns& columns) const {
+  const int vectors = columns.vectors;
+  const int64_t bytes = vectors * columns.lanes * format_.layout().element_bytes;
+  const Vals zeros(heads_ * vectors, kernel::Spread(F32(columns.lanes), 0));
+  return kernel::Fold(begin, end, 1, zeros, [&](Val i, Vals sums) {
+    for (int64_t at = 0; columns.upcoming.value() && at < bytes; at += kLineBytes) {
+      Prefetch(columns.upcoming + i * bytes + at);
+    }
+    Vals x;
+    for (int h = 0; h < heads_; ++h) x.push_back(Load(F32(), factors.start + factors.head_stride * h + i * 4));
+    for (int v = 0; v < vectors; ++v) {
+      const Val stored = columns.load(i, v);
+      for (int h = 0; h < heads_; ++h) {
+        sums[h * vectors + v] = MultiplyAdd(target_, stored, x[h], sums[h * vectors + v]);
+      }
+    }
+    return sums;
+  });
+}
+
+void PageProducts::MultiplyKeys(Val page, Val queries, const PerKey& scores, Val upcoming) const {
+  const int lanes = target_.lanes;
+  kernel::For(0, kPageTokens, vectors_ * lanes, [&](Val key) {
+    const auto load = [&](Val i, int v) { return format_.LoadKeys(page, key, v * lanes, i, lanes); };
+    const Val ahead = upcoming.value() ? upcoming + key * (head_dim_ * format_.layout().element_bytes) : Val();
+    const Vals sums = Multiply(0, head_dim_, {queries, head_dim_ * 4}, {vectors_, lanes, load, ahead});
+    for (int i = 0; i < std::ssize(sums); ++i) {
+      StoreAt(scores.start + scores.head_stride * (i / vectors_) + key * 4, i % vectors_ * lanes, sums[i]);
+    }
+  });
+}
+
+void PageProducts::MultiplyValues(Val page, Val begin, Val end, const PerKey& shares, Val output, Merge merge,
+                                  Val upcoming) const {
+  const auto emit_tile = [&](Val first, int vectors, int lanes) {
+    const auto load = [&](Val slot, int v) { return format_.LoadValues(page, slot, first + v * lanes, lanes); };
+    const Val ahead = upcoming.value() ? upcoming + first * (kPageTokens * format_.layout().element_bytes) : Val();
+    const Vals sums = Multiply(begin, end, shares, {vectors, lanes, load, ahead});
+    for (int i = 0; i < std::ssize(sums); ++i) {
+      const Val at = output + first * 4 + (i / vectors * head_dim_ + i % vectors * lanes) * 4;
+      Store(at, merge(i / vectors, Load(F32(lanes), at), sums[i]));
+    }
+  };
+  ForEachVector(head_dim_, vectors_ * target_.lanes, [&](Val first, int elements) {
+    const int rest = elements % target_.lanes;
+    if (elements > rest) emit_tile(first, elements / target_.lanes, target_.lanes);
+    if (rest != 0) emit_tile(first + (elements - rest), 1, rest);
+  });
+}
+
+}  // namespace gemcut::cpu

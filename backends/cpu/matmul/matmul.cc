@@ -1,0 +1,229 @@
+#include "backends/cpu/matmul/matmul.h"
+
+#include "backends/cpu/matmul/matmul_steps.h"
+#include "backends/cpu/matmul/strip_reader.h"
+#include "runtime/platform/arithmetic.h"
+
+namespace gemcut::cpu {
+namespace {
+
+using kernel::F32;
+using kernel::Fold;
+using kernel::For;
+
+// How far ahead of its reads a packed tile asks for weights. The hardware's own prefetch stops at each page.
+constexpr int64_t kPrefetchBytes = 2048;
+
+// A packed tile has this many sums, which leaves registers to unpack in, and takes this many inputs at a time.
+constexpr int kPackedSums = 8;
+constexpr int64_t kPackedInputs = 128;
+
+// The parameters of a product's function.
+struct Operands {
+  Val weights;  // The strip's first panel.
+  Val input;
+  Val row_count;
+  Val sums;
+  Val unpacked, factors;  // Scratch.
+  Val input_offsets;      // None for consecutive rows.
+};
+
+class StripEmitter {
+ public:
+  StripEmitter(const Target& target, ir::MatrixType type, mlir::Type input, const MatmulStep& step, Operands operands)
+      : step_(step),
+        shape_(step.shape()),
+        operands_(operands),
+        strip_(target, type, shape_.chunk_inputs, operands.weights, operands.factors),
+        row_bytes_(RowBytes(input)),
+        lanes_(target.lanes),
+        steps_per_piece_(strip_.piece_inputs() / shape_.inputs) {}
+
+  // Takes the strip a chunk at a time. Given many rows, it unpacks the chunk into scratch and runs whole tiles over
+  // that. The rows that are left, or a few in all, read the packed weights themselves.
+  void Emit() const {
+    const Val rows = operands_.row_count;
+    const Val tiles = Select(rows < shape_.many_rows, 0, rows / shape_.tile.rows);
+    const Val first_left = tiles * shape_.tile.rows;
+    For(0, rows * kStripRows, lanes_, [&](Val i) { StoreAt(operands_.sums, i, kernel::Spread(F32(lanes_), 0)); });
+    strip_.ForEachChunk([&](Val first, Val end) {
+      kernel::If(tiles > 0, [&] { EmitUnpackedChunk(first, end, tiles); });
+      kernel::If(first_left < rows, [&] { EmitPackedChunk(first, end, first_left); });
+    });
+    For(0, rows, 1,
+        [&](Val row) { step_.Finish(InputRow(row), strip_.pieces() * steps_per_piece_, SumAddress(row, 0)); });
+  }
+
+ private:
+  // Where the input of `row + ahead` starts. Consecutive rows differ by constants, and so share a register.
+  Val InputRow(Val row, int ahead = 0) const {
+    if (!operands_.input_offsets.value()) return operands_.input + row * row_bytes_ + ahead * row_bytes_;
+    return operands_.input + Load(kernel::Int(64), operands_.input_offsets + (row + ahead) * 8);
+  }
+
+  Vals InputRows(Val first_row, int rows) const {
+    Vals starts;
+    for (int row = 0; row < rows; ++row) starts.push_back(InputRow(first_row, row));
+    return starts;
+  }
+
+  Vals InputsOfStep(Vals starts, Val step) const {
+    for (Val& start : starts) start = start + step * shape_.input_bytes;
+    return starts;
+  }
+
+  Val SumAddress(Val row, Val output) const { return operands_.sums + (row * kStripRows + output) * 4; }
+
+  // Loads a tile's sums, as [row][vector], and stores what `update` makes of them.
+  void UpdateSums(Val first_row, int rows, Val output, int vectors, llvm::function_ref<Vals(Vals)> update) const {
+    Vals addresses;
+    Vals sums;
+    for (int i = 0; i < rows * vectors; ++i) {
+      addresses.push_back(SumAddress(first_row, output) + (i / vectors * kStripRows + i % vectors * lanes_) * 4);
+      sums.push_back(Load(F32(lanes_), addresses.back()));
+    }
+    for (const auto [address, sum] : llvm::zip(addresses, update(sums))) Store(address, sum);
+  }
+
+  // Bound by memory, or nearly. The strip's panels advance together, as several streams draw more from memory than one.
+  // The rows go to the tallest tiles that they fill.
+  void EmitPackedChunk(Val first_piece, Val end_piece, Val first_row) const {
+    const int64_t at_once = CeilDiv(kPackedInputs, strip_.piece_inputs());
+    const Val rows = operands_.row_count - first_row;
+    For(first_piece, end_piece, at_once, [&](Val piece) {
+      Val row = first_row;
+      for (int height = shape_.packed_rows; height > 0; height /= 2) {
+        const Val end_row = operands_.row_count - rows % height;
+        EmitPackedTiles(row, end_row, height, piece, Min(piece + at_once, end_piece));
+        row = end_row;
+      }
+    });
+  }
+
+  void EmitPackedTiles(Val first_row, Val end_row, int height, Val first_piece, Val end_piece) const {
+    const int vectors = std::min(shape_.packed_vectors, kPackedSums / height);
+    For(first_row, end_row, height, [&](Val row) {
+      const Vals starts = InputRows(row, height);
+      For(0, kStripRows, vectors * lanes_, [&](Val output) {
+        const auto advance = [&](Val piece, Vals sums) { return AddPiece(output, starts, piece, std::move(sums)); };
+        UpdateSums(row, height, output, vectors,
+                   [&](const Vals& sums) { return Fold(first_piece, end_piece, 1, sums, advance); });
+      });
+    });
+  }
+
+  Vals AddPiece(Val output, const Vals& starts, Val piece, Vals sums) const {
+    const int vectors = static_cast<int>(sums.size() / starts.size());
+    std::vector<BlockReader> readers;
+    readers.reserve(vectors);
+    for (int v = 0; v < vectors; ++v) readers.push_back(strip_.Reader(output, v * lanes_, piece));
+    const Val ahead = strip_.Upcoming(piece + CeilDiv(kPrefetchBytes, strip_.piece_bytes()));
+    int64_t asked = 0;
+    for (int step = 0; step < steps_per_piece_; ++step) {
+      for (; asked < strip_.piece_bytes() * (step + 1) / steps_per_piece_; asked += kLineBytes) {
+        strip_.Prefetch(output, vectors * lanes_, ahead, asked);
+      }
+      step_.AccumulatePacked(readers, step, InputsOfStep(starts, piece * steps_per_piece_ + step), sums);
+    }
+    return sums;
+  }
+
+  // The pieces that are unpacked at once.
+  struct Chunk {
+    Val first_step, steps;
+    Val next;  // The start of the chunk after it, in bytes of a panel,
+    Val pace;  // and the bytes to ask for in one step of a tile.
+  };
+
+  // Bound by arithmetic, so the next chunk is fetched at an even pace meanwhile.
+  void EmitUnpackedChunk(Val first_piece, Val end_piece, Val tiles) const {
+    UnpackChunk(first_piece, end_piece - first_piece);
+    const Val next_pieces = Min(strip_.pieces() - end_piece % strip_.pieces(), strip_.chunk_pieces());
+    const Val steps = (end_piece - first_piece) * steps_per_piece_;
+    const Chunk chunk = {first_piece * steps_per_piece_, steps, strip_.Upcoming(end_piece),
+                         next_pieces * strip_.piece_bytes() / (steps * tiles) + 1};
+    For(0, tiles, 1, [&](Val tile) { EmitUnpackedTiles(tile, chunk); });
+  }
+
+  // The scratch is [tile of outputs][step][slot][output], the order in which a tile reads it.
+  Val SlotAddress(Val output, Val step, int slot) const {
+    const int64_t width = shape_.tile.vectors * lanes_;
+    const int64_t step_bytes = shape_.slots * width * 4;
+    const Val tile = operands_.unpacked + output / width * (strip_.chunk_pieces() * steps_per_piece_ * step_bytes);
+    const Val start = tile + output % width * 4;
+    return start + step * step_bytes + slot * width * 4;
+  }
+
+  void UnpackChunk(Val first_piece, Val pieces) const {
+    For(0, kStripRows, lanes_, [&](Val output) {
+      For(0, pieces, 1, [&](Val piece) {
+        const BlockReader reader = strip_.Reader(output, 0, first_piece + piece);
+        for (int step = 0; step < steps_per_piece_; ++step) {
+          Vals values;  // All before the first store, so that slots can share their loads.
+          for (int slot = 0; slot < shape_.slots; ++slot) values.push_back(step_.Unpack(reader, step, slot));
+          for (int slot = 0; slot < shape_.slots; ++slot) {
+            Store(SlotAddress(output, piece * steps_per_piece_ + step, slot), values[slot]);
+          }
+        }
+      });
+    });
+  }
+
+  // Advances the sums of one tile of rows, across the strip, by the unpacked chunk.
+  void EmitUnpackedTiles(Val tile, const Chunk& chunk) const {
+    const auto [vectors, height] = shape_.tile;
+    const int64_t fastest_pace = CeilDiv(strip_.piece_bytes(), steps_per_piece_ * (shape_.many_rows / height));
+    const Vals starts = InputRows(tile * height, height);
+    For(0, kStripRows, vectors * lanes_, [&](Val output) {
+      const auto advance = [&](Val step, Vals sums) {
+        const Val due = chunk.next + (tile * chunk.steps + step) * chunk.pace;
+        for (int64_t at = 0; at < fastest_pace; at += kLineBytes) strip_.Prefetch(output, vectors * lanes_, due, at);
+        const auto slots = [&](int slot, int v) {
+          return Load(kernel::Int(32, lanes_), SlotAddress(output, step, slot) + v * lanes_ * 4);
+        };
+        step_.Accumulate(slots, InputsOfStep(starts, chunk.first_step + step), sums);
+        return sums;
+      };
+      UpdateSums(tile * height, height, output, vectors, [&](Vals sums) {
+        return step_.Restore(Fold(0, chunk.steps, 1, step_.Arrange(std::move(sums), height), advance), height);
+      });
+    });
+  }
+
+  const MatmulStep& step_;
+  MatmulStep::Shape shape_;
+  Operands operands_;
+  StripReader strip_;
+  int64_t row_bytes_;
+  int lanes_;
+  int steps_per_piece_;
+};
+
+}  // namespace
+
+void EmitStripProduct(Frame& frame, const StripProduct& product) {
+  const auto type = mlir::cast<ir::MatrixType>(product.matrix.getType());
+  const Encoding& encoding = type.getEncoding();
+  const mlir::Type input = product.input.getType();
+  const auto step = MatmulStep::For(frame.target(), input, encoding);
+  const MatmulStep::Shape shape = step->shape();
+  const bool is_listed = product.input_offsets.value() != nullptr;
+  const int64_t panel_bytes = PanelLayout(encoding).PanelBytes(type.getColumns());
+  Vals arguments = {frame.Argument(product.matrix) + product.first_output / kPanelRows * panel_bytes,
+                    is_listed ? frame.Argument(product.input) : frame.ArgumentRow(product.input, product.first_row),
+                    product.row_count,
+                    product.sums,
+                    frame.Allocate(shape.chunk_inputs / shape.inputs * shape.slots * kStripRows * 4),
+                    frame.Allocate(StripReader::ScratchBytes(encoding, shape.chunk_inputs))};
+  if (is_listed) arguments.push_back(product.input_offsets);
+
+  const char* rows = ir::IsWhole(input) ? "i8" : ir::IsQuantized(input) ? "q8" : "f32";
+  const std::string name =
+      Cat("product.", encoding.name, ".", rows, ".", type.getColumns(), is_listed ? ".listed" : "");
+  kernel::Call(name, arguments, [&](const Vals& p) {
+    const Operands operands = {p[0], p[1], p[2], p[3], p[4], p[5], is_listed ? p[6] : Val()};
+    StripEmitter(frame.target(), type, input, *step, operands).Emit();
+  });
+}
+
+}  // namespace gemcut::cpu

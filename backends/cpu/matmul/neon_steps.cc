@@ -1,0 +1,262 @@
+// For each group of weights in a q8 block of inputs:
+//   sum += dot(numbers, input codes) * (scale * input scale) + offset * sum of inputs
+// and for a block of an i8 row, sum += dot(codes, inputs), in the bits of an i32.
+//
+// A dot is exact, so `sdot` and `smmla` give the same one, and every sum goes through the same roundings.
+#include "backends/cpu/matmul/neon_steps.h"
+
+#include <bit>
+
+#include "backends/cpu/matmul/neon_codes.h"
+
+namespace gemcut::cpu {
+namespace {
+
+using kernel::F32;
+using kernel::Int;
+
+constexpr int kLanes = 4;
+constexpr int kRegisterBytes = 16;
+
+// Left to itself, LLVM starts more sums than there are registers for.
+Val Pinned(Val x) { return InOrder(x, "w"); }
+
+// A dot starts from the bits of this float, whose last place is 1, and stays far below 2^22. A subtraction then
+// converts it exactly, and can use the pipelines that `scvtf` cannot.
+constexpr float kDotBase = 0x1.8p23;
+
+Val AsWords(Val x) { return Bitcast(Int(32, kLanes), x); }
+
+Val Dot(std::string_view instruction, Val sums, Val a, Val b) {
+  return kernel::Intrinsic(Cat("llvm.aarch64.neon.", instruction), sums.type(), {sums, AsBytes(a), AsBytes(b)});
+}
+
+// The low or high half of `a`, and then that of `b`.
+Val Halves(Val a, Val b, int half) {
+  const auto wide = [](Val x) { return Bitcast(Int(64, 2), x); };
+  return Bitcast(a.type(), Shuffle(wide(a), wide(b), 2, [&](int i) { return 2 * i + half; }));
+}
+
+// The inputs of a register of sums. Alone, a row has four outputs there. A pair has two outputs of its first row, and
+// then the same two of its second.
+class Band {
+ public:
+  explicit Band(Val row) : first_(row) {}
+  Band(Val first, Val second) : first_(first), second_(second) {}
+
+  // What multiplies each of a register's four quads of inputs, or each of its two halves for a pair.
+  Vals Codes(int first_quad) const {
+    const auto load = [&](Val row) { return Load(Int(32, kLanes), row + (Q8Block::kCodes + 4 * first_quad)); };
+    const Val codes = load(first_);
+    if (is_pair()) return {Halves(codes, load(second_), 0), Halves(codes, load(second_), 1)};
+    Vals quads;  // These cost nothing: `sdot` takes the index of a lane.
+    for (int quad = 0; quad < kLanes; ++quad) quads.push_back(Shuffle(codes, codes, kLanes, [&](int) { return quad; }));
+    return quads;
+  }
+
+  Val Multiply(Val dots, Val weights, Val codes) const {
+    return is_pair() ? Dot("smmla", dots, codes, weights) : Dot("sdot", dots, weights, codes);
+  }
+
+  // One of the block's floats.
+  Val Float(int at) const {
+    if (!is_pair()) return Load(F32(), first_ + at);
+    return Shuffle(Load(F32(1), first_ + at), Load(F32(1), second_ + at), kLanes, [](int i) { return i / 2; });
+  }
+
+  // In every lane, the sum of some of one row's codes times `factor`.
+  Val SumOfCodes(int first_quad, int quads, int factor) const {
+    Val sum = kernel::Spread(Int(32, kLanes), 0);
+    for (int quad = first_quad; quad < first_quad + quads; quad += kLanes) {
+      const Val codes = Load(Int(32, kLanes), first_ + (Q8Block::kCodes + 4 * quad));
+      sum = Dot("sdot", sum, codes, kernel::Spread(Int(8, kRegisterBytes), factor));
+    }
+    for (int i = 0; i < 2; ++i) sum = kernel::Intrinsic("llvm.aarch64.neon.addp", sum.type(), {sum, sum});
+    return sum;
+  }
+
+ private:
+  bool is_pair() const { return second_.value() != nullptr; }
+
+  Val first_, second_;
+};
+
+// The weights of a tile, by column: the outputs of a register of sums.
+struct Columns {
+  llvm::function_ref<Val(int depth, int column)> codes;  // Depth counts quads, or pairs of them for pairs of rows.
+  llvm::function_ref<Val(int group, int column)> scale, offset;
+  int surplus = 0;  // Of the codes.
+};
+
+// The slots are the eight quads, and then each group's scale and offset. For `smmla` a vector of outputs is two
+// columns, and each of those has a slot for every two quads, and for each scale and offset.
+class NeonStep : public MatmulStep {
+ public:
+  NeonStep(const Target& target, const Encoding& weights, bool is_whole)
+      : target_(target),
+        weights_(weights),
+        is_whole_(is_whole),
+        split_(target.dot == DotInstruction::kSmmla ? 2 : 1),
+        groups_(static_cast<int>(ir::kQ8BlockSize) / weights.group_size),
+        floats_(is_whole ? 0 : 1 + int{weights.has_offset}) {}
+
+  Shape shape() const override {
+    return {.inputs = ir::kQ8BlockSize,
+            .input_bytes = Q8Block::kBytes,
+            .slots = FloatSlot(groups_, 0),
+            .tile = target_.integer_tile,
+            .many_rows = 4,
+            .chunk_inputs = 256,
+            .packed_rows = 2,
+            .packed_vectors = kPanelRows / kLanes};
+  }
+
+  Val Unpack(const BlockReader& block, int step, int slot) const override {
+    const int half = slot % split_;
+    if (slot >= kQuadsPerRun) {
+      const int index = (slot - kQuadsPerRun) / split_;
+      const int group = step * groups_ + index / floats_;
+      const Val value = AsWords(index % floats_ == 0 ? block.Scale(group) : block.Offset(group));
+      return split_ == 1 ? value : Halves(value, value, half);
+    }
+    const auto quad = [&](int i) {
+      return AsWords(SignedCodes(target_, weights_, block, step * kQuadsPerRun + i) - ScaledSurplus());
+    };
+    if (split_ == 1) return quad(slot);
+    const Val first = quad(slot - half);
+    return Shuffle(first, quad(slot - half + 1), kLanes, [&](int i) { return i % 2 * kLanes + 2 * half + i / 2; });
+  }
+
+  void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const override {
+    const auto at = [&](int slot, int column) { return slots(slot + column % split_, column / split_); };
+    const auto codes = [&](int depth, int column) { return at(depth * split_, column); };
+    const auto scale = [&](int group, int column) { return Bitcast(F32(kLanes), at(FloatSlot(group, 0), column)); };
+    const auto offset = [&](int group, int column) { return Bitcast(F32(kLanes), at(FloatSlot(group, 1), column)); };
+    std::vector<Band> bands;
+    for (size_t row = 0; row < inputs.size(); row += split_) {
+      bands.push_back(split_ == 1 ? Band(inputs[row]) : Band(inputs[row], inputs[row + 1]));
+    }
+    Advance(bands, {codes, scale, offset}, sums);
+  }
+
+  // Rearranging the weights for `smmla` would cost what it saves.
+  void AccumulatePacked(std::span<const BlockReader> blocks, int step, const Vals& inputs, Vals& sums) const override {
+    const auto codes = [&](int quad, int v) {
+      return SignedCodes(target_, weights_, blocks[v], step * kQuadsPerRun + quad);
+    };
+    const auto scale = [&](int group, int v) { return blocks[v].Scale(step * groups_ + group); };
+    const auto offset = [&](int group, int v) { return blocks[v].Offset(step * groups_ + group); };
+    Advance({inputs.begin(), inputs.end()}, {codes, scale, offset, ScaledSurplus()}, sums);
+  }
+
+  Vals Arrange(Vals sums, int rows) const override {
+    if (split_ == 1) return sums;
+    const int vectors = static_cast<int>(sums.size()) / rows;
+    Vals paired;
+    for (int row = 0; row < rows; row += 2) {
+      for (int column = 0; column < 2 * vectors; ++column) {
+        const int v = column / 2;
+        paired.push_back(Halves(sums[row * vectors + v], sums[(row + 1) * vectors + v], column % 2));
+      }
+    }
+    return paired;
+  }
+
+  Vals Restore(Vals paired, int rows) const override {
+    if (split_ == 1) return paired;
+    const int vectors = static_cast<int>(std::ssize(paired) / rows);
+    Vals sums;
+    for (int row = 0; row < rows; ++row) {
+      for (int v = 0; v < vectors; ++v) {
+        const int low = 2 * (row / 2 * vectors + v);
+        sums.push_back(Halves(paired[low], paired[low + 1], row % 2));
+      }
+    }
+    return sums;
+  }
+
+  void Finish(Val input, int64_t steps, Val sums) const override {
+    if (is_whole_) FinishWholeSums(target_, CodeSurplus(weights_), input, steps, sums);
+  }
+
+ private:
+  int FloatSlot(int group, int index) const { return kQuadsPerRun + (group * floats_ + index) * split_; }
+
+  // Whole sums lose their surplus once, in Finish.
+  int ScaledSurplus() const { return is_whole_ ? 0 : CodeSurplus(weights_); }
+
+  // `sums` is [band][column].
+  void Advance(const std::vector<Band>& bands, const Columns& weights, Vals& sums) const {
+    for (int group = 0; group < groups_; ++group) {
+      AddProducts(bands, weights, group, sums);
+      if (weights_.has_offset) AddOffsets(bands, weights, group, sums);
+    }
+  }
+
+  // Keeps the group's inputs in registers, and passes all the columns over them at once.
+  void AddProducts(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {
+    const int quads = kQuadsPerRun / groups_;
+    std::vector<Vals> codes(bands.size());
+    const Val base = kernel::Spread(Int(32, kLanes), std::bit_cast<int>(kDotBase));
+    Vals starts;
+    Vals input_scales;
+    for (const auto [band, its_codes] : llvm::zip(bands, codes)) {
+      for (int quad = 0; quad < quads; quad += kLanes) llvm::append_range(its_codes, band.Codes(group * quads + quad));
+      starts.push_back(weights.surplus == 0 ? base : base + band.SumOfCodes(group * quads, quads, -weights.surplus));
+      input_scales.push_back(band.Float(Q8Block::kScale));
+    }
+    const int depths = static_cast<int>(codes[0].size());
+    const int columns = static_cast<int>(sums.size() / bands.size());
+    const auto each = [&](llvm::function_ref<Val(int column)> operand,
+                          llvm::function_ref<void(size_t band, size_t sum, Val operand)> body) {
+      for (int column = 0; column < columns; ++column) {
+        const Val value = operand(column);
+        for (size_t band = 0; band < bands.size(); ++band) body(band, band * columns + column, value);
+      }
+    };
+    Vals dots(sums.size());
+    // Downwards, as the last of the quads that share a word can then be unpacked in its place.
+    for (int depth = depths - 1; depth >= 0; --depth) {
+      each([&](int column) { return weights.codes(group * depths + depth, column); },
+           [&](size_t band, size_t i, Val operand) {
+             if (!dots[i].value()) dots[i] = is_whole_ ? AsWords(sums[i]) : starts[band];
+             dots[i] = Pinned(bands[band].Multiply(dots[i], operand, codes[band][depth]));
+             if (is_whole_) sums[i] = Bitcast(F32(kLanes), dots[i]);
+           });
+    }
+    if (is_whole_) return;
+    each([&](int column) { return weights.scale(group, column); },
+         [&](size_t band, size_t i, Val scale) {
+           const Val dot = Bitcast(F32(kLanes), dots[i]) - kDotBase;
+           sums[i] = Pinned(FusedMultiplyAdd(dot, scale * input_scales[band], sums[i]));
+         });
+  }
+
+  void AddOffsets(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {
+    const int at = groups_ == 1 ? Q8Block::kSum : Q8Block::kHalfSums + 4 * group;
+    const auto input_sums = llvm::map_to_vector(bands, [&](const Band& band) { return band.Float(at); });
+    const int columns = static_cast<int>(sums.size() / bands.size());
+    for (int column = 0; column < columns; ++column) {
+      const Val offset = weights.offset(group, column);
+      for (size_t band = 0; band < bands.size(); ++band) {
+        Val& sum = sums[band * columns + column];
+        sum = Pinned(FusedMultiplyAdd(offset, input_sums[band], sum));
+      }
+    }
+  }
+
+  const Target& target_;
+  const Encoding& weights_;
+  bool is_whole_;
+  int split_;  // The columns in a vector of unpacked outputs, and the rows in a band.
+  int groups_;
+  int floats_;  // Of a group.
+};
+
+}  // namespace
+
+std::unique_ptr<MatmulStep> NeonStepFor(const Target& target, mlir::Type input, const Encoding& weights) {
+  return std::make_unique<NeonStep>(target, weights, ir::IsWhole(input));
+}
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,179 @@
+// The arithmetic of each row op.
+#include "backends/cpu/rowwise/row_ops.h"
+
+#include "backends/cpu/simd/panel_reader.h"
+#include "backends/kernel/math.h"
+#include "backends/kernel/pointwise.h"
+
+namespace gemcut::cpu {
+namespace {
+
+using kernel::F32;
+using kernel::For;
+using kernel::Int;
+
+// The mean of term(first, lanes) over `count` elements.
+Val Mean(int64_t count, llvm::function_ref<Val(Val first, int lanes)> term) {
+  const int rest = static_cast<int>(count % kRowLanes);
+  Val sums = kernel::Fold(0, count - rest, kRowLanes, {kernel::Spread(F32(kRowLanes), 0)},
+                          [&](Val i, Vals sum) { return Vals{sum[0] + term(i, kRowLanes)}; })[0];
+  if (rest != 0) {
+    const Val last = term(count - rest, rest);
+    sums = sums + Shuffle(last, kernel::Spread(last.type(), 0), kRowLanes, [&](int i) { return std::min(i, rest); });
+  }
+  return Sum(sums) / count;
+}
+
+void QuantizeBlock(Val input, Val output) {
+  const Val x = Load(F32(ir::kQ8BlockSize), input);
+  // Magnitudes order as their bits do, and a NaN's bits are the highest, so it reaches the scale and is not lost.
+  const Val magnitudes = Bitcast(Int(32, x.lanes()), x) & 0x7FFFFFFF;
+  const Val largest = Bitcast(F32(), Reduce(magnitudes, kernel::Max));
+  const Val scale = largest / 127;
+  const Val factor = Select(largest > 1e-36, 127 / largest, 0);
+  const Val codes = ShiftRightSigned(RoundedBits(x * factor) << 16, 16);
+  const Val low = Sum(Shuffle(codes, codes, 16, [](int i) { return i; }));
+  const Val high = Sum(Shuffle(codes, codes, 16, [](int i) { return 16 + i; }));
+  Store(output + Q8Block::kCodes, Convert(Int(8, x.lanes()), codes));
+  Store(output + Q8Block::kScale, scale);
+  Store(output + Q8Block::kSum, Convert(F32(), low + high) * scale);
+  Store(output + Q8Block::kHalfSums, Convert(F32(), low) * scale);
+  Store(output + (Q8Block::kHalfSums + 4), Convert(F32(), high) * scale);
+}
+
+void NarrowWholeBlock(Val input, Val output) {
+  const Val x = Load(F32(ir::kQ8BlockSize), input);
+  const Val sum = Sum(x);
+  Store(output + Q8Block::kCodes, Convert(Int(8, x.lanes()), RoundedBits(x)));
+  Store(output + Q8Block::kScale, sum * 0);
+  Store(output + Q8Block::kSum, ShiftRightSigned(RoundedBits(sum) << 16, 16));
+}
+
+std::pair<Val, Val> Turn(Val a, Val b, Val cos, Val sin) {
+  const Val a_cos = a * cos;
+  const Val b_cos = b * cos;
+  const Val first = a_cos - b * sin;
+  return {first, b_cos + a * sin};
+}
+
+}  // namespace
+
+void RowEmitter::EmitPointwise(mlir::Operation* op) {
+  const mlir::Value result = op->getResult(0);
+  const auto inputs = llvm::map_to_vector(op->getOperands(), [&](mlir::Value operand) { return AddressOf(operand); });
+  const Val output = Place(result);
+  ForEachHead(result, [&](Val head) {
+    const auto compute = [&](Val i, int lanes) {
+      Vals x;
+      for (const auto [operand, input] : llvm::zip(op->getOperands(), inputs)) {
+        const Val start = input + head * HeadBytes(operand);
+        x.push_back(Width(operand) == Width(result) ? LoadAt(start, i, lanes) : Load(F32(), start));
+      }
+      const Val value = PointwiseValue(op, x);
+      StoreAt(output + head * HeadBytes(result), i, value);
+    };
+    if (!ir::HasKeys(result.getType())) return ForEachVector(Width(result), kRowLanes, compute);
+    For(0, frame_.keys(), kRowLanes, [&](Val i) { compute(i, kRowLanes); });
+  });
+}
+
+void RowEmitter::EmitMean(ir::MeanOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val x = input + head * HeadBytes(op.getInput());
+    StoreAt(output, head, Mean(Width(op.getInput()), [&](Val i, int lanes) { return LoadAt(x, i, lanes); }));
+  });
+}
+
+void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
+  const bool is_layer_norm = mlir::isa<ir::LayerNormOp>(op);
+  const mlir::Value result = op->getResult(0);
+  const int64_t width = Width(result);
+  const Val input = AddressOf(op->getOperand(0));
+  const bool has_gain = op->getNumOperands() > 1;
+  const Val gain = has_gain ? AddressOf(op->getOperand(1)) : Val();
+  const Val bias = is_layer_norm ? AddressOf(op->getOperand(2)) : Val();
+  const Val output = Place(result);
+  ForEachHead(result, [&](Val head) {
+    const Val start = head * HeadBytes(result);
+    const auto raw = [&](Val i, int lanes) { return LoadAt(input + start, i, lanes); };
+    const Val mean = is_layer_norm ? Mean(width, raw) : Val();
+    const auto centred = [&](Val i, int lanes) { return is_layer_norm ? raw(i, lanes) - mean : raw(i, lanes); };
+    const auto square = [&](Val i, int lanes) {
+      const Val x = centred(i, lanes);
+      return x * x;
+    };
+    const Val factor = 1 / Sqrt(Mean(width, square) + epsilon);
+    ForEachVector(width, kRowLanes, [&](Val i, int lanes) {
+      Val y = centred(i, lanes) * factor;
+      if (has_gain) y = y * LoadAt(gain, i, lanes);
+      StoreAt(output + start, i, is_layer_norm ? y + LoadAt(bias, i, lanes) : y);
+    });
+  });
+}
+
+void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val output = Place(op);
+  const auto emit_block = ir::IsWhole(op.getType()) ? NarrowWholeBlock : QuantizeBlock;
+  For(0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1,
+      [&](Val block) { emit_block(input + block * (ir::kQ8BlockSize * 4), output + block * Q8Block::kBytes); });
+}
+
+void RowEmitter::EmitGather(ir::GatherOp op) {
+  const ir::MatrixType type = op.getTable().getType();
+  const Encoding& encoding = type.getEncoding();
+  const Val ids = AddressOf(op.getIds());
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val id = LoadIndex(ids + head * 4);
+    For(0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
+      const BlockReader reader(frame_.target(), type, frame_.Argument(op.getTable()), id, 0, block);
+      const Val start = output + head * HeadBytes(op) + block * (encoding.block_size * 4);
+      const bool by_quads = encoding.has_integer_codes();
+      for (int i = 0; i < encoding.block_size; i += by_quads ? 4 : 1) {
+        StoreAt(start, i, by_quads ? reader.QuadOfRow(i / 4) : reader.Weight(i));
+      }
+    });
+  });
+}
+
+void RowEmitter::EmitRopeAngles(ir::RopeAnglesOp op) {
+  const int64_t half = Width(op) / 2;
+  const Val position = Convert(F32(), LoadIndex(AddressOf(op.getPositions())));
+  const Val frequencies = AddressOf(op.getFrequencies());
+  const Val output = Place(op);
+  ForEachVector(half, frame_.target().lanes, [&](Val i, int lanes) {
+    const auto [cos, sin] = CosSin(LoadAt(frequencies, i, lanes) * position);
+    StoreAt(output, i, cos);
+    StoreAt(output, i + half, sin);
+  });
+}
+
+void RowEmitter::EmitRope(ir::RopeOp op) {
+  const int64_t half = Width(op) / 2;
+  const Val input = AddressOf(op.getInput());
+  const Val angles = AddressOf(op.getAngles());
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val from = input + head * HeadBytes(op);
+    const Val to = output + head * HeadBytes(op);
+    ForEachVector(half, frame_.target().lanes, [&](Val i, int lanes) {
+      const Val cos = LoadAt(angles, i, lanes);
+      const Val sin = LoadAt(angles, i + half, lanes);
+      if (!op.getAdjacent()) {
+        const auto [a, b] = Turn(LoadAt(from, i, lanes), LoadAt(from, i + half, lanes), cos, sin);
+        StoreAt(to, i, a);
+        StoreAt(to, i + half, b);
+        return;
+      }
+      const Val pairs = LoadAt(from, i * 2, 2 * lanes);
+      const auto [a, b] = Turn(Shuffle(pairs, pairs, lanes, [](int j) { return 2 * j; }),
+                               Shuffle(pairs, pairs, lanes, [](int j) { return 2 * j + 1; }), cos, sin);
+      StoreAt(to, i * 2, Shuffle(a, b, 2 * lanes, [&](int j) { return j / 2 + j % 2 * lanes; }));
+    });
+  });
+}
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,58 @@
+// How matrices, activations and caches lie in memory.
+#pragma once
+
+#include "backends/cpu/panels/layout.h"
+#include "ir/dialect/values.h"
+
+namespace gemcut::cpu {
+
+// Of a packed matrix. In a stack, expert e starts at packed row e * RoundUp(rows, kStripRows).
+inline PanelLayout LayoutOf(ir::MatrixType type) {
+  return PanelLayout(type.getEncoding(), type.getLayout() == ir::Layout::kLines ? 1 : kPanelRows);
+}
+
+// 32 elements of a q8 row. The sums are of the values that the codes stand for: a weight's bias multiplies them.
+// In an i8 row, the sum is an i32, there are no half sums, and the place of the scale has 0, or NaN if an element is.
+struct Q8Block {
+  static constexpr int kCodes = 0;
+  static constexpr int kScale = 32;
+  static constexpr int kSum = 36;
+  static constexpr int kHalfSums = 40;
+  static constexpr int kBytes = 48;
+};
+
+// The bytes of `elements` consecutive elements of a tensor.
+inline int64_t SpanBytes(mlir::Type type, int64_t elements) {
+  return ir::IsQuantized(type) ? elements / ir::kQ8BlockSize * Q8Block::kBytes : elements * 4;
+}
+
+// Rows follow each other without gaps. For scores, this is the bytes for each key.
+inline int64_t RowBytes(mlir::Type type) {
+  if (mlir::cast<mlir::RankedTensorType>(type).getRank() == 1 && !ir::IsWeight(type)) return 4;  // One index.
+  return SpanBytes(type, ir::HeadCount(type) * (ir::HasKeys(type) ? 1 : ir::LastAxis(type)));
+}
+
+inline constexpr int64_t kLineBytes = 64;  // Of the processor's cache.
+inline constexpr int64_t kPageTokens = 64;
+
+// A page has, for each head, its keys as [head size][64] and then its values as [64][head size]. That way a lane is a
+// key for the scores and an element for the values, and neither product needs a sum across lanes. In an 8-bit cache the
+// keys' scales follow and then the values', both f32 [blocks][64].
+struct PageLayout {
+  explicit PageLayout(ir::CacheType type)
+      : element_bytes(type.getElementType().getIntOrFloatBitWidth() / 8),
+        blocks(element_bytes == 1 ? llvm::divideCeilSigned(type.getHeadDim(), ir::kQ8BlockSize) : 0),
+        values_at(kPageTokens * type.getHeadDim() * element_bytes),
+        key_scales_at(2 * values_at),
+        value_scales_at(key_scales_at + blocks * kPageTokens * 4),
+        head_bytes(value_scales_at + blocks * kPageTokens * 4),
+        page_bytes(type.getHeads() * head_bytes) {}
+
+  int64_t element_bytes;
+  int64_t blocks;
+  int64_t values_at, key_scales_at, value_scales_at;
+  int64_t head_bytes;
+  int64_t page_bytes;
+};
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,161 @@
+#include "backends/cpu/simd/panel_reader.h"
+
+#include "backends/cpu/simd/buffers.h"
+
+namespace gemcut::cpu {
+
+using kernel::F32;
+using kernel::Int;
+
+BlockReader::BlockReader(const Target& target, ir::MatrixType type, Val matrix, Val first_row, int lanes, Val block)
+    : target_(&target),
+      layout_(LayoutOf(type)),
+      lanes_(lanes),
+      panel_bytes_(layout_.PanelBytes(type.getColumns())),
+      lane_(first_row % layout_.rows) {
+  GEMCUT_CHECK(type.isPacked() && lanes <= layout_.rows);
+  const Val panel = matrix + first_row / layout_.rows * panel_bytes_;
+  block_ = panel + block * layout_.block_bytes;
+}
+
+BlockReader BlockReader::Down(int rows) const {
+  BlockReader reader = *this;
+  reader.block_ = block_ + rows / layout_.rows * panel_bytes_;
+  reader.lanes_down_ = rows % layout_.rows;
+  return reader;
+}
+
+// A group's scale, which any offset follows.
+int64_t BlockReader::FactorAt(const Encoding& encoding, int group) {
+  return group * (encoding.has_offset ? 2 : 1) * kStripRows * 4;
+}
+
+int64_t BlockReader::FactorBytes(const Encoding& encoding) {
+  return FactorAt(encoding, 4 * kQuadsPerRun / encoding.group_size);
+}
+
+void BlockReader::StoreFactors(Val to) const {
+  const Encoding& encoding = *layout_.encoding;
+  std::vector<std::pair<int64_t, Val>> factors;  // All before the first store, so that they can share their loads.
+  for (int group = 0; group < encoding.block_size / encoding.group_size; ++group) {
+    factors.emplace_back(FactorAt(encoding, group), Scale(group));
+    if (encoding.has_offset) factors.emplace_back(FactorAt(encoding, group) + kStripRows * 4, Offset(group));
+  }
+  for (const auto& [at, factor] : factors) Store(to + at, factor);
+}
+
+BlockReader BlockReader::Run(Val run, Val factors) const {
+  BlockReader reader = *this;
+  reader.block_ = block_ + run * (layout_.RunAt(1) - layout_.RunAt(0));
+  reader.factors_ = factors;
+  return reader;
+}
+
+// In an array that has `bytes` for each of the panel's rows.
+Val BlockReader::Address(int bytes, int at) const { return block_ + lane_ * bytes + (lanes_down_ * bytes + at); }
+
+Val BlockReader::Word(int at) const { return Load(Int(32, lanes_), Address(4, at)); }
+
+Val BlockReader::Float(FloatFormat format, int bytes, int at) const {
+  return LoadFloats(*target_, format, lanes_, Address(bytes, at));
+}
+
+Val BlockReader::Field(int bit, int bits, bool is_signed) const {
+  const int at = layout_.fields_at + bit / 32 * layout_.word_bytes;
+  const int low = bit % 32;
+  Val field = Word(at) >> low;
+  if (low + bits > 32) field = field | (Word(at + layout_.word_bytes) << (32 - low));
+  return is_signed ? ShiftRightSigned(field << (32 - bits), 32 - bits) : field & ((1 << bits) - 1);
+}
+
+Val BlockReader::PlaneWord(Plane plane, int quad) const {
+  return Word(layout_.RunAt(quad / kQuadsPerRun) + plane.WordOf(quad % kQuadsPerRun) * layout_.word_bytes);
+}
+
+Val BlockReader::Codes(int quad) const {
+  const Encoding& encoding = *layout_.encoding;
+  const int in_run = quad % kQuadsPerRun;
+  Val codes;
+  for (int bits = 8; bits > 0; bits /= 2) {
+    if ((encoding.bits & bits) == 0) continue;
+    const Plane plane = Plane::Of(encoding.bits, bits);
+    const Val word = PlaneWord(plane, quad);
+    const int down = plane.BitOf(in_run) - plane.shift;
+    const Val part = (down >= 0 ? word >> down : word << -down) & (int64_t{plane.Mask()} << plane.shift);
+    codes = codes.value() ? codes | part : part;
+  }
+  return codes;
+}
+
+Val BlockReader::LookUp(Val codes, int plus) const {
+  std::array<uint8_t, 16> bytes;
+  std::ranges::transform(layout_.encoding->table, bytes.begin(), [&](int number) { return number + plus; });
+  return LookUpBytes(*target_, bytes, codes);
+}
+
+Val BlockReader::Levels(int quad) const {
+  return layout_.encoding->table.empty() ? Codes(quad) : LookUp(Codes(quad), layout_.encoding->zero_point);
+}
+
+Val BlockReader::Numbers(int quad) const {
+  return layout_.encoding->table.empty() ? Codes(quad) ^ int64_t { 0x80808080 } : LookUp(Codes(quad), 0);
+}
+
+Val BlockReader::GroupScale(int group) const {
+  const GroupScaleFormat format = layout_.encoding->group_scale_format;
+  const Val field =
+      Field(layout_.GroupScaleBit(group), layout_.encoding->group_scale_bits, format == GroupScaleFormat::kSigned);
+  if (format != GroupScaleFormat::kE4M3) return Convert(F32(lanes_), field);
+  // These are never negative or NaN. A subnormal is first read as if it had a leading 1.
+  const Val normal = Bitcast(F32(lanes_), (field << 20) + ((127 - 7) << 23));
+  return Min(normal, normal + normal - 0x1p-6);
+}
+
+// LLVM drops the factors that are 1.
+Val BlockReader::Scale(int group) const {
+  const Encoding& encoding = *layout_.encoding;
+  if (factors_.value()) return Load(F32(lanes_), factors_ + FactorAt(encoding, group));
+  Val scale = kernel::Spread(F32(lanes_), encoding.unit);
+  if (layout_.scale_bytes != 0) scale = Float(encoding.scale_format, layout_.scale_bytes, 0) * scale;
+  return encoding.group_scale_bits == 0 ? scale : scale * GroupScale(group);
+}
+
+Val BlockReader::Offset(int group) const {
+  if (factors_.value()) return Load(F32(lanes_), factors_ + (FactorAt(*layout_.encoding, group) + kStripRows * 4));
+  const int bits = layout_.encoding->group_offset_bits;
+  const Val offset = Float(FloatFormat::kF16, 2, layout_.offsets_at);
+  if (bits == 0) return offset;
+  return offset * Convert(F32(lanes_), Field(layout_.GroupOffsetBit(group), bits, /*is_signed=*/false));
+}
+
+Val BlockReader::Bias(int group) const {
+  const Encoding& encoding = *layout_.encoding;
+  if (encoding.zero_point == 0 && encoding.has_offset) return Offset(group);
+  const Val bias = Scale(group) * -encoding.zero_point;
+  return encoding.has_offset ? bias + Offset(group) : bias;
+}
+
+Val BlockReader::Weight(int index) const {
+  const Encoding& encoding = *layout_.encoding;
+  if (encoding.has_integer_codes()) {
+    return Dequantize((Levels(index / 4) >> (index % 4 * 8)) & 0xFF, index / encoding.group_size);
+  }
+  if (!encoding.quantized()) return Float(encoding.float_format, encoding.block_bytes, 0);
+  return LoadScaledE4M3(*target_, Address(1, layout_.codes_at + index * layout_.rows), Scale(0));
+}
+
+Val BlockReader::QuadOfRow(int quad) const {
+  return Dequantize(ZeroExtend(Int(32, 4), Bitcast(Int(8, 4), Levels(quad))), 4 * quad / layout_.encoding->group_size);
+}
+
+Val BlockReader::Dequantize(Val levels, int group) const {
+  const Val centred = Convert(F32(levels.lanes()), levels - layout_.encoding->zero_point);
+  const Val scaled = centred * Scale(group);
+  return layout_.encoding->has_offset ? scaled + Offset(group) : scaled;
+}
+
+int LargestLevel(const Encoding& encoding) {
+  return encoding.table.empty() ? (1 << encoding.bits) - 1 : std::ranges::max(encoding.table) + encoding.zero_point;
+}
+
+}  // namespace gemcut::cpu

@@ -1,0 +1,124 @@
+#include "backends/cpu/simd/target.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "runtime/platform/cpu.h"
+
+namespace gemcut::cpu {
+namespace {
+
+Target Neon(std::string name) {
+  return {.name = std::move(name),
+          .architecture = "aarch64",
+          .features = {"dotprod"},
+          .lanes = 4,
+          .registers = 32,
+          .dot = DotInstruction::kSdot,
+          .has_fma = true,
+          .has_f16 = true,
+          .integer_tile = {2, 4},
+          .float_tile = {4, 6}};
+}
+
+Target NeonI8mm(std::string name) {
+  Target target = Neon(std::move(name));
+  target.features.emplace_back("i8mm");
+  target.dot = DotInstruction::kSmmla;
+  target.integer_tile = {4, 2};  // Four rows would spill.
+  return target;
+}
+
+// The best first. All Arm code keeps to Apple's rules for registers, so Apple's chips need only names of their own.
+std::vector<Target> AllTargets() {
+  return {
+      {.name = "avx512",
+       .architecture = "x86_64",
+       .features = {"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni"},
+       .lanes = 16,
+       .registers = 32,
+       .dot = DotInstruction::kVnni,
+       .has_fma = true,
+       .has_f16 = true,
+       .integer_tile = {2, 6},
+       .float_tile = {4, 6}},
+      {.name = "avx512bw",
+       .architecture = "x86_64",
+       .features = {"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl"},
+       .lanes = 16,
+       .registers = 32,
+       .dot = DotInstruction::kMaddubs,
+       .has_fma = true,
+       .has_f16 = true,
+       .integer_tile = {2, 6},
+       .float_tile = {4, 6}},
+      {.name = "avxvnni",
+       .architecture = "x86_64",
+       .features = {"avx2", "fma", "f16c", "avxvnni"},
+       .lanes = 8,
+       .registers = 16,
+       .dot = DotInstruction::kVnni,
+       .has_fma = true,
+       .has_f16 = true,
+       .integer_tile = {2, 4},
+       .float_tile = {2, 6}},
+      {.name = "avx2",
+       .architecture = "x86_64",
+       .features = {"avx2", "fma", "f16c"},
+       .lanes = 8,
+       .registers = 16,
+       .dot = DotInstruction::kMaddubs,
+       .has_fma = true,
+       .has_f16 = true,
+       .integer_tile = {2, 4},
+       .float_tile = {2, 6}},
+      NeonI8mm("neon-i8mm"),
+      NeonI8mm("apple-m2"),
+      Neon("neon"),
+      Neon("apple-m1"),
+      {.name = "portable",
+       .architecture = std::string(HostArchitecture()),
+       .lanes = 4,
+       .registers = 16,
+       .dot = DotInstruction::kPortable,
+       .has_fma = false,
+       .has_f16 = false,
+       .integer_tile = {2, 2},
+       .float_tile = {2, 4}},
+  };
+}
+
+}  // namespace
+
+bool RunsHere(const Target& target) {
+  return target.architecture == HostArchitecture() && std::ranges::all_of(target.features, HostHasFeature);
+}
+
+absl::StatusOr<Target> FindTarget(std::string_view name) {
+  std::string names = "native";
+  for (Target& target : AllTargets()) {
+    if (name == "native" ? RunsHere(target) : name == target.name) return std::move(target);
+    names += Cat(", ", target.name);
+  }
+  return Invalid("there is no CPU target named \"", name, "\"; give --cpu one of ", names, ", or several with commas");
+}
+
+absl::StatusOr<std::vector<Target>> FindTargets(const std::string& names) {
+  std::set<std::string> chosen;
+  for (const std::string& name : std::vector<std::string>(absl::StrSplit(names, ','))) {
+    ASSIGN_OR_RETURN(const Target target, FindTarget(name));
+    chosen.insert(target.name);
+  }
+  std::vector<Target> targets = AllTargets();
+  std::erase_if(targets, [&](const Target& target) { return !chosen.contains(target.name); });
+  return targets;
+}
+
+std::vector<Target> HostArchitectureTargets() {
+  std::vector<Target> targets = AllTargets();
+  std::erase_if(targets, [](const Target& target) { return target.architecture != HostArchitecture(); });
+  return targets;
+}
+
+}  // namespace gemcut::cpu

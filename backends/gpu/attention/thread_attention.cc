@@ -1,0 +1,221 @@
+// Flash attention without cooperative matrices.
+//
+// To score a page, a thread takes one key, and to add up its values, one quad. The threads that share a key or a quad
+// take different queries if there are many. Otherwise they divide the key's elements or the page's keys between them,
+// so that the whole page is in flight at once.
+#include "backends/gpu/attention/attention.h"
+#include "backends/gpu/kernels.h"
+#include "backends/gpu/simt/bytes.h"
+#include "backends/gpu/simt/teams.h"
+
+namespace gemcut::gpu {
+namespace {
+
+constexpr int kKeys = kPageTokens;
+
+// Marks a key that a query does not see. Not 0, which times a value that is not finite would spoil the query's sums.
+constexpr double kUnseen = -1;
+
+// How the `sharers` threads of a key or a quad divide the work. Each loads it for at least four queries, if it can.
+struct Division {
+  Division(const AttentionSchedule& schedule, int sharers)
+      : query_groups(schedule.rows == 1 ? 1 : std::clamp(schedule.slots / 4, 1, sharers)),
+        queries(schedule.rows == 1 ? schedule.heads : schedule.slots / query_groups),
+        slices(sharers / query_groups) {}
+
+  int query_groups, queries;  // The latter of one thread.
+  int slices;                 // Of each sum.
+};
+
+class ThreadAttention {
+ public:
+  ThreadAttention(Frame& frame, const AttentionSchedule& schedule)
+      : frame_(frame),
+        schedule_(schedule),
+        attention_(frame, schedule),
+        format_(attention_.format()),
+        scoring_(schedule, schedule.threads / kKeys),
+        adding_(schedule, schedule.threads / schedule.quads),
+        scores_(frame.Shared("", scoring_.slices * schedule.slots * kKeys)),
+        rescales_(frame.Shared("", schedule.slots)),
+        quad_(attention_.first_quad() + frame.thread() % schedule.quads),
+        first_added_(frame.thread() / schedule.quads % adding_.query_groups * adding_.queries),
+        key_slice_(frame.thread() / (schedule.quads * adding_.query_groups)) {}
+
+  // The state is this thread's sums, as [query][4], and then the softmax of the query that it weighs.
+  Launch Emit() {
+    attention_.ForEachSegment([&](const Segment& segment) {
+      queries_ = format_.StageQueries(attention_.query_buffer(), scoring_.query_groups * scoring_.queries,
+                                      [&](Val slot) { return attention_.QueryLine(slot); });
+      Vals state(4 * adding_.queries, Float(0));
+      llvm::append_values(state, Softmax::Start().running_max, Softmax::Start().denominator);
+      state = attention_.ForEachPage(segment, state,
+                                     [&](const Page& page, const Vals& carried) { return AddPage(page, carried); });
+      const Softmax softmax = TakeSoftmax(state);
+      Finish(segment, softmax, state);
+    });
+    return attention_.PlanLaunch();
+  }
+
+ private:
+  static Softmax TakeSoftmax(Vals& state) {
+    const Softmax softmax = {state[state.size() - 2], state.back()};
+    state.resize(state.size() - 2);
+    return softmax;
+  }
+
+  bool has_one_row() const { return schedule_.rows == 1; }
+
+  Vals AddPage(const Page& page, Vals sums) {
+    Softmax softmax = TakeSoftmax(sums);
+    Score(page);
+    frame_.Barrier();
+    const auto weigh = [&] {
+      Softmax next = softmax;
+      Weigh(page, next);
+      return Vals{next.running_max, next.denominator};
+    };
+    // Whole subgroups of any size may skip it.
+    const int weighers = static_cast<int>(RoundUp(schedule_.slots * attention_.team(), 64));
+    Vals weighed = frame_.abilities().subgroups
+                       ? Provided(frame_.thread() < weighers, weigh, {softmax.running_max, softmax.denominator})
+                       : weigh();
+    softmax = TakeSoftmax(weighed);
+    frame_.Barrier();
+    for (int i = 0; i < std::ssize(sums); ++i) sums[i] = sums[i] * rescales_.Float(first_added_ + i / 4);
+    const auto at_edge = [&] { return AddValues(page, page.first_slot, page.end_slot, /*at_edge=*/true, sums); };
+    const auto whole = [&] { return AddValues(page, I32(0), I32(kKeys), /*at_edge=*/false, sums); };
+    sums = Either(page.is_whole, whole, at_edge);
+    frame_.Barrier();
+    llvm::append_values(sums, softmax.running_max, softmax.denominator);
+    return sums;
+  }
+
+  // Leaves the dot products in shared memory, as [slice][query][key]. With many rows, loading the queries would be a
+  // third of the work, so four neighbouring threads take four keys, and each every fourth chunk of them.
+  void Score(const Page& page) const {
+    const int keys = has_one_row() || !frame_.abilities().subgroups ? 1 : 4;
+    const int quads = std::min(format_.chunk_quads(), keys == 1 ? 4 : 2);
+    const int64_t chunks = format_.layout().quads / quads;
+    int batch = has_one_row() ? (scoring_.queries > 4 ? 4 : 8) : 1;
+    while (batch > 1 && chunks % (scoring_.slices * batch) != 0) batch /= 2;
+    const Val member = frame_.thread() % keys;
+    const Val first_slot = frame_.thread() % kKeys - member;
+    const Val first_query = frame_.thread() / kKeys % scoring_.query_groups * scoring_.queries;
+    const Val slice = frame_.thread() / (kKeys * scoring_.query_groups);
+    const auto add = [&](Val first_chunk, Vals sums) {
+      std::vector<Vals> fetched(batch * keys);
+      for (int i = 0; i < batch * keys; ++i)
+        fetched[i] = format_.FetchKey(page.head, first_slot + i % keys, (first_chunk + i / keys) * quads, quads);
+      const Val start = first_query * chunks + first_chunk;
+      for (int i = 0; i < batch * keys; ++i) {
+        const Vals key = format_.Decode(fetched[i]);
+        for (int query = 0; query < scoring_.queries; ++query) {
+          Val& sum = sums[query * keys + i % keys];
+          sum = AddProducts(sum, key, queries_.Floats(4 * quads, start + (query * chunks + i / keys)));
+        }
+      }
+      return sums;
+    };
+    Vals dots = Fold((slice * keys + member) * batch, chunks, scoring_.slices * keys * batch,
+                     Vals(scoring_.queries * keys, Float(0)), add);
+    for (Val& dot : dots) dot = Combine(frame_, dot, Plus, keys);
+    const Val first = (slice * schedule_.slots + first_query) * kKeys + frame_.thread() % kKeys;
+    for (int query = 0; query < scoring_.queries; ++query)
+      scores_.Store(first + query * kKeys, {Pick(llvm::ArrayRef(dots).slice(query * keys, keys), member)});
+  }
+
+  // The weights take the place of the first slice's dot products.
+  void Weigh(const Page& page, Softmax& softmax) const {
+    const int count = attention_.keys_per_thread();
+    const Val first = (attention_.own_slot() * kKeys + attention_.first_own_key()) / count;
+    const int slots = scoring_.query_groups * scoring_.queries;
+    const auto load = [&] {
+      Vals dots = scores_.Floats(count, first);
+      for (int slice = 1; slice < scoring_.slices; ++slice) {
+        for (const auto [dot, x] :
+             llvm::zip(dots, scores_.Floats(count, first + slice * schedule_.slots * kKeys / count)))
+          dot = dot + x;
+      }
+      return dots;
+    };
+    const Vals dots = Provided(frame_.thread() < slots * attention_.team(), load, Vals(count, Float(0)));
+    Attention::Weights weights = attention_.Weigh(page, dots, softmax);
+    for (int i = 0; i < count && !has_one_row(); ++i)
+      weights.values[i] = Select(weights.IsUnseen(i), kUnseen, weights.values[i]);
+    attention_.IfInTeam([&] { scores_.Store(first, weights.values); });
+    attention_.IfFirstInTeam([&] { rescales_.Store(attention_.own_slot(), {weights.rescale}); });
+  }
+
+  // At an edge, a batch of keys may reach past those that were written, and reads the nearest of them instead.
+  Vals AddValues(const Page& page, Val first, Val end, bool at_edge, const Vals& initial) const {
+    const bool has_registers = format_.layout().quad_words < 4 && (has_one_row() || !at_edge);
+    const int batch = has_registers && adding_.slices <= 8 ? 8 : 4;
+    const Val quad = Min(quad_, format_.layout().quads - 1);
+    return Fold((first / batch + key_slice_) * batch, end, adding_.slices * batch, initial, [&](Val slot, Vals sums) {
+      std::vector<Vals> fetched(batch);
+      for (int b = 0; b < batch; ++b)
+        fetched[b] = format_.FetchValue(page.head, at_edge ? Min(Max(slot + b, first), end - 1) : slot + b, quad);
+      const Val start = first_added_ * (kKeys / batch) + slot / batch;
+      for (int query = 0; query < adding_.queries; ++query) {
+        const Vals weights = scores_.Floats(batch, start + query * (kKeys / batch));
+        for (int b = 0; b < batch; ++b) {
+          for (const auto [sum, value] :
+               llvm::zip(llvm::MutableArrayRef(sums).slice(4 * query, 4), format_.Decode(fetched[b]))) {
+            const Val more = FusedMultiplyAdd(weights[b], value, sum);
+            sum = at_edge && !has_one_row() ? Select(weights[b] < 0, sum, more) : more;
+          }
+        }
+      }
+      return sums;
+    });
+  }
+
+  // Gives the threads of the first slice the sums of all.
+  Vals AddSlices(llvm::ArrayRef<Val> own) const {
+    if (adding_.slices == 1) return own;
+    const Memory slices = frame_.Shared("slices", frame_.threads(), 4);
+    slices.Store(frame_.thread(), own);
+    frame_.Barrier();
+    const int stride = frame_.threads() / adding_.slices;
+    const Val end = Select(frame_.thread() < stride, I32(std::min(adding_.slices, kKeys / 4) * stride), 0);
+    const Vals total = Fold(frame_.thread() + stride, end, stride, own, [&](Val other, Vals sums) {
+      for (const auto [sum, x] : llvm::zip(sums, slices.Floats(4, other))) sum = sum + x;
+      return sums;
+    });
+    frame_.Barrier();
+    return total;
+  }
+
+  void Finish(const Segment& segment, const Softmax& softmax, llvm::ArrayRef<Val> sums) const {
+    attention_.FinishSoftmax(segment, softmax, Float(1), rescales_);
+    for (int query = 0; query < adding_.queries; ++query) {
+      Vals total = AddSlices(sums.slice(4 * query, 4));
+      for (Val& x : total) x = x * rescales_.Float(first_added_ + query);
+      attention_.StoreQuads(segment, first_added_ + query, quad_, total, Equal(key_slice_, 0));
+    }
+  }
+
+  Frame& frame_;
+  AttentionSchedule schedule_;
+  Attention attention_;
+  const CacheFormat& format_;
+  Division scoring_, adding_;
+  Memory queries_, scores_;
+  Memory rescales_;  // For each query: what its earlier sums shrink by, and in the end their factor.
+  Val quad_, first_added_, key_slice_;
+};
+
+}  // namespace
+
+int64_t ThreadAttentionBytes(const AttentionShape& shape, const AttentionSchedule& schedule) {
+  const int score_slices = Division(schedule, schedule.threads / kKeys).slices;
+  const bool adds_slices = Division(schedule, schedule.threads / schedule.quads).slices > 1;
+  return 4 * (schedule.slots * (4 * shape.quads + score_slices * kKeys + 1) + (adds_slices ? 4 * schedule.threads : 0));
+}
+
+Launch EmitThreadAttention(Frame& frame, const AttentionSchedule& schedule) {
+  return ThreadAttention(frame, schedule).Emit();
+}
+
+}  // namespace gemcut::gpu

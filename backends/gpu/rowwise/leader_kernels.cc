@@ -1,0 +1,106 @@
+#include "backends/gpu/rowwise/leader_kernels.h"
+
+#include "backends/gpu/simt/teams.h"
+
+namespace gemcut::gpu {
+namespace {
+
+enum Binding { kLogits, kMaxima, kList };
+
+constexpr int kGroups = 1024;
+constexpr int kGroupsPerItem = 8;
+constexpr int kListItems = 64;
+constexpr int kThresholdBits = 18;  // The rest would leave out hardly another logit.
+constexpr int64_t kListWords = sizeof(LeaderList) / 4;
+
+// A logit that is not finite comes first, so that the host gets to see it.
+Val RankOf(Val logit) {
+  const Val order = OrderOf(logit);
+  return Select((AsBits(logit) & INT32_MAX) >= 0x7F800000, INT32_MAX, order);
+}
+
+Val LogitOf(Workgroup& workgroup, int64_t vocabulary, Val token) {
+  return workgroup.Buffer(kLogits).Float(workgroup.block() * vocabulary + token);
+}
+
+// The highest rank, to a few bits, that enough groups reach.
+Val Threshold(Workgroup& workgroup) {
+  Vals maxima(kGroups / workgroup.threads());
+  const Val first = workgroup.block() * kGroups + workgroup.thread();
+  for (int i = 0; i < std::ssize(maxima); ++i)
+    maxima[i] = workgroup.Buffer(kMaxima).Word(first + i * workgroup.threads());
+  return Fold(0, kThresholdBits, 1, {I32(INT32_MIN)}, [&](Val round, Vals reached) {
+    const Val higher = reached[0] + (I32(INT32_MIN) >> round);
+    Val count = I32(0);
+    for (const Val maximum : maxima) count = count + Select(maximum >= higher, I32(1), 0);
+    count = Combine(workgroup, count, Plus, workgroup.threads());
+    return Vals{Select(count >= workgroup.Constant(&LaunchConstants::leaders), higher, reached[0])};
+  })[0];
+}
+
+}  // namespace
+
+int64_t LeadersVocabulary(mlir::func::FuncOp entry) {
+  if (entry.getName() != "prefill" && entry.getName() != "decode") return 0;
+  const mlir::Value logits = entry.front().getTerminator()->getOperand(ir::kLogits);
+  return ir::IsOnGpu(ir::Unreshaped(logits).getDefiningOp()) ? RowWords(logits.getType()) : 0;
+}
+
+std::string LeadersKernelName(int64_t vocabulary) { return Cat("leaders_of_", vocabulary); }
+
+Launch EmitGroupMaxima(Workgroup& workgroup, int64_t vocabulary) {
+  const Val first_group = workgroup.item() * kGroupsPerItem;
+  const Val group = first_group + workgroup.thread() % kGroupsPerItem;
+  const Val member = workgroup.thread() / kGroupsPerItem;
+  const Vals own =
+      Fold(member * kGroups + group, vocabulary, workgroup.threads() / kGroupsPerItem * kGroups, {I32(INT32_MIN)},
+           [&](Val token, Vals best) { return Vals{Max(best[0], RankOf(LogitOf(workgroup, vocabulary, token)))}; });
+  const Val highest = Combine(workgroup, own[0], kernel::Max, workgroup.threads(), kGroupsPerItem);
+  If(Equal(member, 0), [&] {
+    workgroup.Buffer(kMaxima).Store(workgroup.block() * kGroups + group, {highest});
+    If(Equal(group, 0), [&] { workgroup.Buffer(kList).Store(workgroup.block() * kListWords, {I32(0)}); });
+  });
+  return {.items = kGroups / kGroupsPerItem, .work = vocabulary};
+}
+
+Launch EmitLeaderList(Workgroup& workgroup, int64_t vocabulary) {
+  const Val threshold = Threshold(workgroup);
+  const Memory list = workgroup.Buffer(kList);
+  const Val start = workgroup.block() * kListWords;
+  For(workgroup.item() * workgroup.threads() + workgroup.thread(), vocabulary, kListItems * workgroup.threads(),
+      [&](Val token) {
+        const Val logit = LogitOf(workgroup, vocabulary, token);
+        If(RankOf(logit) >= threshold, [&] {
+          const Val place = list.AtomicAdd(start, 1);
+          If(place < LeaderList::kCapacity, [&] {
+            const Val at = (place + 1) * 2 + start;
+            list.Store(at, {token});
+            list.Store(at + 1, {logit});
+          });
+        });
+      });
+  return {.items = kListItems, .work = vocabulary};
+}
+
+void AddLeaderDispatch(int64_t vocabulary, const Program& program, schema::EntryPointT& entry) {
+  schema::DispatchT& dispatch = *(entry.leader_dispatch = std::make_unique<schema::DispatchT>());
+  dispatch.name = "leaders";
+  dispatch.kernel = program.kernels.at(LeadersKernelName(vocabulary)).number;
+  dispatch.grid = std::make_unique<schema::Grid>(schema::Extent::Wanted, 1, 1);
+  const auto bind = [&](uint32_t buffer, bool written) {
+    schema::BindingT& binding = Append(dispatch.bindings);
+    binding.space = schema::Space::Buffer;
+    binding.index = buffer;
+    binding.written = written;
+  };
+  bind(entry.logits, false);
+  for (const int64_t words : {int64_t{kGroups}, kListWords}) {
+    bind(entry.buffers.size(), true);
+    schema::BufferT& buffer = Append(entry.buffers);
+    buffer.extent = schema::Extent::Wanted;
+    buffer.bytes_per_row = 4 * words;
+  }
+  entry.leaders = entry.buffers.size() - 1;
+}
+
+}  // namespace gemcut::gpu

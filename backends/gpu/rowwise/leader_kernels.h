@@ -1,0 +1,22 @@
+// Lists each row's highest logits, so that a step need not send the host a vocabulary.
+//
+// One launch finds the highest of each of 1024 interleaved groups of tokens. The k-th highest of those is no higher
+// than the k-th highest logit, and seldom much lower, so a second launch lists the logits that reach it.
+#pragma once
+
+#include "backends/gpu/simt/frame.h"
+#include "backends/kernel/program.h"
+
+namespace gemcut::gpu {
+
+// The number of logits in a row, if the entry point's are sampled from and a GPU makes them, and otherwise 0.
+int64_t LeadersVocabulary(mlir::func::FuncOp entry);
+
+std::string LeadersKernelName(int64_t vocabulary);
+Launch EmitGroupMaxima(Workgroup& workgroup, int64_t vocabulary);
+Launch EmitLeaderList(Workgroup& workgroup, int64_t vocabulary);
+
+// Adds the dispatch of that kernel, and its buffers.
+void AddLeaderDispatch(int64_t vocabulary, const Program& program, schema::EntryPointT& entry);
+
+}  // namespace gemcut::gpu

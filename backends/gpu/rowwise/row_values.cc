@@ -1,0 +1,206 @@
+// The formula of each op's elements, and the writing of a row.
+#include "backends/gpu/rowwise/row_values.h"
+
+#include <limits>
+
+#include "backends/gpu/formats/cache_format.h"
+#include "backends/gpu/simt/alignment.h"
+#include "backends/gpu/simt/teams.h"
+#include "backends/kernel/math.h"
+#include "backends/kernel/pointwise.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+namespace gemcut::gpu {
+namespace {
+
+Val SumOver(Val begin, Val end, llvm::function_ref<Val(Val i)> term) {
+  return FoldOne(begin, end, 1, Float(0), [&](Val i, Val sum) { return sum + term(i); });
+}
+
+// An index that is a multiple of four plus a constant below four, as those two.
+std::optional<std::pair<Val, int64_t>> PlaceInQuad(Val index) {
+  auto sum = index.value().getDefiningOp<mlir::arith::AddIOp>();
+  const int64_t lane = sum ? mlir::getConstantIntValue(sum.getRhs()).value_or(-1) : -1;
+  if (lane < 0 || lane >= 4 || KnownFactor(sum.getLhs()) < 4) return std::nullopt;
+  return std::pair(Val(sum.getLhs()), lane);
+}
+
+}  // namespace
+
+Val RowValues::Load(const Memory& memory, mlir::Value value, Val row, Val index) const {
+  const Val start = ir::IsWeight(value.getType()) ? I32(0) : row * frame_.RowSize(value);
+  // The loads of a quad's elements come out equal, and so become one.
+  const bool has_quads = !ir::HasKeys(value.getType()) && ir::HeadCount(value.getType()) * Frame::Count(value) % 4 == 0;
+  const auto place = has_quads ? PlaceInQuad(index) : std::nullopt;
+  const Val word = place ? memory.Words(4, (start + place->first) / 4)[place->second] : memory.Word(start + index);
+  return Bitcast(mlir::cast<mlir::RankedTensorType>(value.getType()).getElementType(), word);
+}
+
+Val RowValues::Argument(mlir::Value value, Val row, Val index) const {
+  return Load(frame_.Argument(ir::Unreshaped(value)), value, row, index);
+}
+
+void RowValues::BindToMemory(mlir::Value value, const Memory& memory) {
+  Bind(value, [=, this](Val index) { return Load(memory, value, row_, index); });
+}
+
+Val RowValues::At(mlir::Value value, Val index) const {
+  value = ir::Unreshaped(value);
+  if (const auto bound = formulas_.find(value); bound != formulas_.end()) return bound->second(I32(index));
+  return mlir::isa<mlir::BlockArgument>(value) ? Argument(value, row_, index)
+                                               : Compute(value.getDefiningOp(), I32(index));
+}
+
+Val RowValues::Compute(mlir::Operation* op, Val index) const {
+  if (op->hasTrait<ir::Pointwise>()) return Pointwise(op, index);
+  return llvm::TypeSwitch<mlir::Operation*, Val>(op)
+      .Case([&](ir::SelectRowsOp select) { return Argument(select.getInput(), At(select.getWanted(), 0), index); })
+      .Case([&](ir::TakeHeadOp take) {
+        return At(take.getInput(), index + static_cast<int64_t>(take.getHead()) * Frame::Count(take));
+      })
+      .Case([&](ir::SumHeadsOp sum) {
+        return SumOver(0, ir::HeadCount(sum.getInput().getType()),
+                       [&](Val head) { return At(sum.getInput(), head * Frame::Count(sum) + index); });
+      })
+      .Case([&](ir::ByPositionOp lookup) {
+        const Val period = At(lookup.getPositions(), 0) / static_cast<int64_t>(lookup.getPeriod());
+        return At(lookup.getValues(), Min(period, Frame::Count(lookup.getValues()) - 1));
+      })
+      .Case([&](ir::RopeAnglesOp angles) { return RopeAngle(angles, index); })
+      .Case([&](ir::RopeOp rope) { return Rope(rope, index); })
+      .Case([&](ir::MaskOp mask) { return Mask(mask, index); })
+      .Case([&](ir::MergePartsOp merge) { return MergeParts(merge, index); })
+      .Case([&](ir::LastPositionsOp last) { return LastPosition(last); })
+      .Case([&](ir::PoolOp pool) { return Pool(pool, index); })
+      .Default(
+          [](mlir::Operation* other) -> Val { Bug(Cat("no GPU code for ", other->getName().getStringRef().str())); });
+}
+
+Val RowValues::Pointwise(mlir::Operation* op, Val index) const {
+  const mlir::Value result = op->getResult(0);
+  Vals x;
+  for (const mlir::Value operand : op->getOperands()) {
+    const bool is_weight = ir::IsWeight(operand.getType());
+    Val at = index;
+    if (ir::LastAxis(operand.getType()) != ir::LastAxis(result.getType())) {
+      at = is_weight ? I32(0) : index / frame_.Width(result);
+    } else if (is_weight && ir::HeadCount(result.getType()) > 1) {
+      at = index % frame_.Width(result);
+    }
+    x.push_back(At(operand, at));
+  }
+  return PointwiseValue(op, x);
+}
+
+Val RowValues::RopeAngle(ir::RopeAnglesOp op, Val index) const {
+  const int64_t half = Frame::Count(op) / 2;
+  const Val position = ToFloat(At(op.getPositions(), 0));
+  const auto [cos, sin] = CosSinWithoutF64(At(op.getFrequencies(), index % half) * position);
+  return Select(index < half, cos, sin);
+}
+
+Val RowValues::Rope(ir::RopeOp op, Val index) const {
+  const int64_t half = Frame::Count(op) / 2;
+  const int64_t apart = op.getAdjacent() ? 1 : half;
+  const Val is_first = Equal(index / apart % 2, 0);
+  const Val pair = (op.getAdjacent() ? index / 2 : index) % half;
+  const Val own = At(op.getInput(), index);
+  const Val partner = At(op.getInput(), index + Select(is_first, I32(apart), -apart));
+  const Val along = own * At(op.getAngles(), pair);
+  const Val across = partner * At(op.getAngles(), pair + half);
+  return along + Select(is_first, across * -1, across);
+}
+
+Val RowValues::Mask(ir::MaskOp op, Val index) const {
+  const auto until = op.getUntil() ? std::optional(At(op.getUntil(), 0)) : std::nullopt;
+  const VisibleKeys visible(At(op.getPositions(), 0), until, static_cast<int64_t>(op.getWindow()));
+  const Val score = At(op.getInput(), index);
+  return Select(visible.Has(index % frame_.keys()), score, -std::numeric_limits<double>::infinity());
+}
+
+// A part that has no keys has a total of 0, and its sums were never written.
+Val RowValues::MergeParts(ir::MergePartsOp op, Val index) const {
+  const int64_t heads = ir::HeadCount(op.getType());
+  const int64_t size = Frame::Count(op);
+  const Val head = index / size;
+  const auto over_parts = [&](const Vals& initial, llvm::function_ref<Vals(Val first, Val highest, Vals)> body) {
+    return Fold(0, ir::HeadCount(op.getSums().getType()), heads, initial, [&](Val first, const Vals& carried) {
+      return body(first, At(op.getWeights(), (first + head) * 2), carried);
+    });
+  };
+  const Val top = over_parts({Float(std::numeric_limits<float>::lowest())},
+                             [](Val, Val highest, Vals most) { return Vals{Max(most[0], highest)}; })[0];
+  const Vals merged = over_parts({Float(0), Float(0)}, [&](Val first, Val highest, Vals sums) {
+    const Val total = At(op.getWeights(), (first + head) * 2 + 1);
+    const Val factor = NativeExp(highest - top);
+    const Val sum = FusedMultiplyAdd(At(op.getSums(), first * size + index), factor, sums[0]);
+    const Val is_empty = Equal(total, 0);
+    return Vals{Select(is_empty, sums[0], sum), Select(is_empty, sums[1], FusedMultiplyAdd(total, factor, sums[1]))};
+  });
+  return merged[0] / merged[1];
+}
+
+Val RowValues::LastPosition(ir::LastPositionsOp op) const {
+  const Val own = At(op.getSequences(), 0);
+  const Vals last = Fold(row_, frame_.rows(), 1, {row_}, [&](Val row, Vals so_far) {
+    return Vals{Select(Equal(Argument(op.getSequences(), row, 0), own), row, so_far[0])};
+  });
+  return Argument(op.getPositions(), last[0], 0);
+}
+
+Val RowValues::Pool(ir::PoolOp op, Val index) const {
+  const Val last = At(op.getWanted(), 0);
+  const Val first = last - Argument(op.getPositions(), last, 0);
+  const Val end = (op.getFirst() ? first : last) + 1;
+  const Val sum = SumOver(first, end, [&](Val row) { return Argument(op.getInput(), row, index); });
+  return sum / ToFloat(end - first);
+}
+
+void RowValues::Write(mlir::Value value, const Memory& memory, Val row, int64_t items) const {
+  const mlir::Type type = value.getType();
+  const int64_t heads = ir::HeadCount(type);
+  if (ir::IsQuantized(type)) {
+    const int64_t quads = Frame::Count(value) / 4;
+    return ForAllTogether(frame_, heads * quads, items, [&](Val quad, Val is_real) {
+      Vals x(4);
+      for (int i = 0; i < 4; ++i) x[i] = At(value.getDefiningOp<ir::QuantizeOp>().getInput(), quad * 4 + i);
+      const Val first_line = row * heads;
+      const Val line = first_line + quad / quads;
+      Activations(frame_, memory, type).StoreQuad(line, quad % quads, x, is_real);
+    });
+  }
+  const Val size = frame_.RowSize(value);
+  const auto store = [&](Val i) {
+    const Val x = At(value, i);
+    memory.Store(row * size + i, {x});
+  };
+  if (!ir::HasKeys(type)) {
+    const Val first = items == 1 ? frame_.thread() : frame_.item() * frame_.threads() + frame_.thread();
+    return For(first, size, items * frame_.threads(), store);
+  }
+  const Val start = frame_.item() * frame_.keys();  // A workgroup has one head of scores.
+  For(frame_.thread(), frame_.keys(), frame_.threads(), [&](Val key) { store(start + key); });
+}
+
+void RowValues::WriteCache(ir::CacheWriteOp op, int64_t items) const {
+  const CacheFormat format(frame_, op.getCache());
+  const int64_t quads = format.layout().quads;
+  const Val position = At(op.getPositions(), 0);
+  const Val sequence = At(op.getSequences(), 0);
+  const Val page_number = position / kPageTokens;
+  const Val slot = position % kPageTokens;
+  ForAllTogether(frame_, op.getType().getHeads() * quads, items, [&](Val i, Val is_real) {
+    const Val head = i / quads;
+    const Val quad = i % quads;
+    const auto quad_of = [&](mlir::Value heads) {
+      return format.Padded(quad, [&](Val index) { return At(heads, head * Frame::Count(heads) + index); });
+    };
+    const Vals key = quad_of(op.getKeys());
+    const Vals value = quad_of(op.getValues());
+    format.Write(format.Head(sequence, page_number, head), slot, quad, key, value, is_real);
+  });
+}
+
+}  // namespace gemcut::gpu

@@ -1,0 +1,60 @@
+// The values of one row of a kernel, as formulas. Prologues, epilogues and unfused ops are all made of these.
+//
+// Nothing between the ops is stored. An element is computed from the kernel's arguments by whichever thread asks for
+// it, and only what takes the whole row, such as a norm's factor, is worked out beforehand.
+#pragma once
+
+#include <functional>
+
+#include "backends/gpu/formats/activations.h"
+
+namespace gemcut::gpu {
+
+class RowValues {
+ public:
+  // Takes an index through all the heads of the row.
+  using Formula = std::function<Val(Val index)>;
+
+  RowValues(Frame& frame, Val row) : frame_(frame), row_(row) {}
+
+  // Says where a value comes from, in place of its op.
+  void Bind(mlir::Value value, Formula formula) { formulas_[ir::Unreshaped(value)] = std::move(formula); }
+  void BindToMemory(mlir::Value value, const Memory& memory);
+
+  // Whether the op's elements depend on a sum or a choice over its row.
+  static bool NeedsWholeRow(mlir::Operation* op);
+
+  // Every thread must do this for each op, in order, before any asks for its elements.
+  void Prepare(mlir::Operation* op);
+
+  Val At(mlir::Value value, Val index) const;
+
+  // These share the work among the threads of `items` workgroups, which must all get here.
+  void Write(mlir::Value value, const Memory& memory, Val row, int64_t items) const;
+  void WriteCache(ir::CacheWriteOp op, int64_t items) const;
+
+ private:
+  Val Load(const Memory& memory, mlir::Value value, Val row, Val index) const;
+  Val Argument(mlir::Value value, Val row, Val index) const;
+  Val Compute(mlir::Operation* op, Val index) const;
+  Val Pointwise(mlir::Operation* op, Val index) const;
+  Val Rope(ir::RopeOp op, Val index) const;
+  Val RopeAngle(ir::RopeAnglesOp op, Val index) const;
+  Val Mask(ir::MaskOp op, Val index) const;
+  Val MergeParts(ir::MergePartsOp op, Val index) const;
+  Val LastPosition(ir::LastPositionsOp op) const;
+  Val Pool(ir::PoolOp op, Val index) const;
+
+  // finish(the mean of term over a head of `value`), by head.
+  Formula OverHeads(mlir::Value value, const Formula& term, llvm::function_ref<Val(Val mean)> finish) const;
+  void PrepareNorm(mlir::Operation* op, float epsilon);
+  void PrepareSoftmax(ir::SoftmaxOp op);
+  void PrepareRoute(ir::RouteOp op);
+  void PrepareGather(ir::GatherOp op);
+
+  Frame& frame_;
+  Val row_;
+  llvm::DenseMap<mlir::Value, Formula> formulas_;
+};
+
+}  // namespace gemcut::gpu

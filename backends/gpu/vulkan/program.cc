@@ -1,0 +1,55 @@
+#include "backends/gpu/vulkan/program.h"
+
+#include "backends/gpu/shader_code.h"
+#include "backends/gpu/spirv/spirv.h"
+
+namespace gemcut::vulkan {
+namespace {
+
+gpu::Tiers VulkanTiers() {
+  using enum gpu::MatrixShape::Factors;
+  const gpu::Tier subgroups = {{.name = "subgroups", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true},
+                               {{64, 16}, {32, 16}}};
+  gpu::Tier dots = subgroups;
+  dots.name = "dots";
+  dots.integer_dot = true;
+  const auto matrices = [&](gpu::MatrixShape shape, int subgroup_size, int threads, std::vector<gpu::TileSize> tiles) {
+    gpu::Tier tier = {subgroups, std::move(tiles)};
+    tier.name =
+        Cat(shape.factors == kInt8 ? "int8_" : "f16_", shape.m, "x", shape.n, "x", shape.k, "_by", subgroup_size);
+    tier.threads = threads;
+    tier.subgroup_size = subgroup_size;
+    tier.matrices = shape;
+    return tier;
+  };
+  return {.general = {dots, subgroups, {gpu::Abilities(), {{32, 16}}}},
+          .matrices = {
+              matrices({16, 16, 16, kF16}, 32, 256, {{128, 32}, {128, 64}, {64, 32}, {32, 32}}),  // NVIDIA and AMD.
+              matrices({16, 16, 16, kF16}, 64, 256, {{128, 32}}),                                 // AMD.
+              matrices({8, 16, 16, kF16}, 16, 512, {{128, 16}, {64, 16}, {32, 16}}),              // Intel, from Xe2 on.
+              matrices({8, 8, 8, kF16}, 8, 128, {{64, 32}}),                                      // lavapipe.
+              matrices({16, 16, 32, kInt8}, 32, 256, {{64, 32}}),                                 // NVIDIA.
+              matrices({16, 16, 16, kInt8}, 32, 256, {{64, 32}}),                                 // AMD.
+              matrices({8, 16, 32, kInt8}, 16, 256, {{64, 16}}),                                  // Intel.
+              matrices({8, 8, 8, kInt8}, 8, 128, {{64, 32}}),                                     // lavapipe.
+          }};
+}
+
+absl::StatusOr<std::string> ToBytes(mlir::Operation* kernel, const schema::ShaderT& shader) {
+  ASSIGN_OR_RETURN(const std::vector<uint32_t> words, gpu::ToSpirv(kernel, shader, /*marks_arithmetic=*/true));
+  return std::string(AsText(std::as_bytes(std::span(words))));
+}
+
+gpu::Language Spirv() { return {"spirv", ".spv", ToBytes}; }
+
+}  // namespace
+
+absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program) {
+  return gpu::AddShaders(*gpu::AddKernels(module, VulkanTiers(), program), Spirv(), dump, program);
+}
+
+absl::Status AddProbes(mlir::MLIRContext& context, Program& program) {
+  return gpu::AddShaders(*gpu::AddProbes(context, VulkanTiers(), program), Spirv(), NoDump, program);
+}
+
+}  // namespace gemcut::vulkan

@@ -1,0 +1,141 @@
+// A GGUF model: its parts, their tensors and the config that they state.
+
+#include <algorithm>
+
+#include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/formats.h"
+#include "frontend/checkpoint/generation.h"
+#include "frontend/checkpoint/limits.h"
+#include "frontend/checkpoint/model_spec.h"
+#include "frontend/checkpoint/random_values.h"
+#include "frontend/checkpoint/settle.h"
+#include "frontend/gguf/config.h"
+#include "frontend/gguf/parts.h"
+#include "frontend/gguf/roles.h"
+#include "frontend/gguf/tensors.h"
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+
+// By ggml's numbers, gaps included. Those that FindEncoding knows are supported, but for i8, which has no scale.
+// clang-format off
+constexpr std::string_view kTypeNames[] = {
+    "f32", "f16", "q4_0", "q4_1", "", "", "q5_0", "q5_1", "q8_0", "q8_1",
+    "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "q8_k", "iq2_xxs", "iq2_xs", "iq3_xxs", "iq1_s",
+    "iq4_nl", "iq3_s", "iq2_s", "iq4_xs", "i8", "i16", "i32", "i64", "f64", "iq1_m",
+    "bf16", "", "", "", "tq1_0", "tq2_0", "", "", "", "mxfp4",
+    "nvfp4", "q1_0", "q2_0", "f8"};
+// clang-format on
+
+constexpr std::string_view kRopeDivisors = "rope_freqs.weight";
+
+// GGUF has no key for how many of an assistant's clusters to choose, so its whole head is scored.
+bool IsSkipped(const GgufTensor& entry) { return entry.name.starts_with("masked_embd_") || IsTowerTensor(entry.name); }
+
+absl::Status AppendTensors(const GgufFile& part, WeightValues values, std::vector<StoredTensor>& tensors) {
+  std::vector<TensorRecord> records;
+  for (const GgufTensor& entry : part.tensors()) {
+    if (IsSkipped(entry)) continue;
+    ASSIGN_OR_RETURN(records.emplace_back(), ReadGgufRecord(part.path(), entry));
+  }
+  if (values == WeightValues::kRandom) {
+    for (const TensorRecord& record : records) {
+      tensors.push_back(AbsentTensor(record.tensor.source_name, record.tensor.shape, *record.tensor.encoding));
+    }
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(LocateTensors(part.path(), part.file()->bytes(), records));
+  for (TensorRecord& record : records) tensors.push_back(std::move(record.tensor));
+  return absl::OkStatus();
+}
+
+absl::Status CheckIsModel(const GgufFile& file) {
+  const GgufRole role = RoleOf(file);
+  if (role == GgufRole::kProjector) {
+    return Invalid(file.path(), " is a projector (mmproj), which holds a vision or audio tower and no text model; ",
+                   "name the model's own GGUF file");
+  }
+  if (role != GgufRole::kAdapter) return absl::OkStatus();
+  return Invalid(file.path(), " is a LoRA adapter, and gemcut cannot apply adapters; ",
+                 "merge it into its base model with llama-export-lora");
+}
+
+// Ollama's converter leaves out the RoPE scaling of Gemma 3's larger sizes, which are those with a tower.
+absl::Status CheckTower(const GgufFile& file, const Family& family) {
+  if (&family != &kGemma3 || file.Has("gemma3.rope.scaling.factor")) return absl::OkStatus();
+  if (std::ranges::none_of(file.tensors(), IsTowerTensor, &GgufTensor::name)) return absl::OkStatus();
+  return OllamaLayout(file.path(), "a vision tower inside, and no RoPE scaling");
+}
+
+// Removes the tensor from `tensors`, since it is part of the config.
+absl::StatusOr<std::vector<float>> TakeRopeDivisors(const fs::path& path, std::vector<StoredTensor>& tensors) {
+  const auto found = std::ranges::find(tensors, kRopeDivisors, &StoredTensor::source_name);
+  if (found == tensors.end()) return std::vector<float>();
+  absl::Status damaged = Damaged(path, Cat(kRopeDivisors, " is not a short list of positive numbers"));
+  if (found->shape.size() != 1 || found->shape[0] > kMaxHeadDim) return damaged;
+  std::vector<float> divisors(found->shape[0], 1);  // Which serve with random weights: no value costs more time.
+  if (!found->assemble) Decode(*found->encoding, found->bytes, divisors);
+  if (!std::ranges::all_of(divisors, [](float divisor) { return divisor >= kLeastScale; })) return damaged;
+  tensors.erase(found);
+  return divisors;
+}
+
+}  // namespace
+
+absl::StatusOr<TensorRecord> ReadGgufRecord(const fs::path& path, const GgufTensor& entry) {
+  const std::string_view type = entry.type < std::size(kTypeNames) ? kTypeNames[entry.type] : "";
+  TensorRecord record = {
+      .tensor = {.source_name = std::string(entry.name), .shape = entry.shape, .encoding = FindEncoding(type)},
+      .offset = entry.offset};
+  if (record.tensor.encoding == nullptr || record.tensor.encoding->whole()) {
+    const std::string named = type.empty() ? Cat("number ", entry.type) : Cat(type);
+    return Unsupported(path, Cat("the tensor type ", named, " for ", Quoted(entry.name)),
+                       "use the model's Q4_K_M, Q5_K_M, Q6_K or Q8_0 file");
+  }
+  ASSIGN_OR_RETURN(record.size, StoredSize(path, record.tensor));
+  return record;
+}
+
+absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file) {
+  RETURN_IF_ERROR(CheckIsModel(file));
+  ASSIGN_OR_RETURN(const Family* family, ReadGgufFamily(Settings::FromGguf(file)));
+  RETURN_IF_ERROR(CheckTower(file, *family));
+  return family;
+}
+
+absl::Status CheckGgufTensorTypes(const GgufFile& part) {
+  for (const GgufTensor& entry : part.tensors()) {
+    if (!IsSkipped(entry)) RETURN_IF_ERROR(ReadGgufRecord(part.path(), entry).status());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path, WeightValues values) {
+  ASSIGN_OR_RETURN(const auto parts, OpenGgufParts(path));
+  Checkpoint checkpoint = {.path = parts[0]->path(), .name = GgufModelName(path), .gguf = parts[0]};
+  const Settings metadata = Settings::FromGguf(*checkpoint.gguf);
+  ASSIGN_OR_RETURN(const Family* family, CheckGgufHeader(*checkpoint.gguf));
+
+  std::vector<StoredTensor> tensors;
+  std::vector<Bytes> descriptions;
+  for (const auto& part : parts) {
+    RETURN_IF_ERROR(AppendTensors(*part, values, tensors));
+    checkpoint.files.push_back(part->file());
+    descriptions.push_back(part->header());
+  }
+  if (tensors.empty()) return Invalid(path, " holds no weights; name the GGUF file of a whole model");
+  ASSIGN_OR_RETURN(const std::vector<float> divisors, TakeRopeDivisors(checkpoint.path, tensors));
+  descriptions.push_back(std::as_bytes(std::span(divisors)));
+
+  ASSIGN_OR_RETURN(checkpoint.config, ReadGgufConfig(metadata, divisors));
+  RETURN_IF_ERROR(AddGgufTensors(tensors, *family, checkpoint));
+  RETURN_IF_ERROR(SettleTensors(*family, /*may_tie=*/true, checkpoint));
+  ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(*checkpoint.gguf, checkpoint.config));
+  if (values == WeightValues::kRandom) Randomize(*family, checkpoint);
+  checkpoint.fingerprint = Fingerprint(descriptions, checkpoint);
+  return checkpoint;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,199 @@
+#include "frontend/hub/folder_model.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "frontend/checkpoint/adapter_files.h"
+#include "frontend/hub/adapters.h"
+#include "frontend/hub/gguf_model.h"
+
+namespace gemcut::hub {
+namespace {
+
+using Paths = std::vector<std::string>;
+
+constexpr const char* kConfig = "config.json";
+constexpr const char* kWeights = "model.safetensors";
+constexpr const char* kIndex = "model.safetensors.index.json";
+constexpr const char* kModules = "modules.json";
+constexpr size_t kJsonBytesLimit = 64 << 20;
+
+// The files of one folder that are named START*END.
+Paths Matching(const Listing& listing, const std::string& start, std::string_view end) {
+  Paths paths;
+  for (auto it = listing.files.lower_bound(start); it != listing.files.end() && it->first.starts_with(start); ++it) {
+    if (it->first.ends_with(end) && it->first.find('/', start.size()) == std::string::npos) paths.push_back(it->first);
+  }
+  return paths;
+}
+
+// The files that are named as transformers names shards, if they are all of one save.
+Paths WholeSetOfShards(const Listing& listing, const std::string& prefix) {
+  Paths shards = Matching(listing, prefix + "model-0", ".safetensors");
+  for (size_t i = 0; i < shards.size(); ++i) {
+    if (shards[i] != absl::StrFormat("%smodel-%05d-of-%05d.safetensors", prefix, i + 1, shards.size())) return {};
+  }
+  return shards;
+}
+
+bool NamesWeights(const std::string& path) {
+  const auto has_extension = [&](const char* extension) { return path.ends_with(extension); };
+  return NamesSafetensors(path) ||
+         std::ranges::any_of(std::array{".bin", ".pt", ".pth", ".ckpt", ".npz"}, has_extension);
+}
+
+class FolderModel {
+ public:
+  FolderModel(const ModelName& name, const std::string& prefix, const Snapshot& snapshot)
+      : name_(name), prefix_(prefix), snapshot_(snapshot) {}
+
+  absl::StatusOr<Paths> Gather() {
+    const bool tokenizer_serves = !snapshot_.options.weights && !Tokenizer().empty();
+    if (!HasFolderModel(snapshot_.listing, prefix_) && !tokenizer_serves) return WhyThereIsNone();
+    RETURN_IF_ERROR(Add(Present({kConfig, "hf_quant_config.json"})));
+    RETURN_IF_ERROR(CheckConfig());
+    const bool only_description = snapshot_.options.only_description;
+    if (!only_description) RETURN_IF_ERROR(AddTextFiles());
+    RETURN_IF_ERROR(Add(Present({kModules, "sentence_bert_config.json", "config_sentence_transformers.json"})));
+    if (snapshot_.options.weights && !only_description) RETURN_IF_ERROR(AddWeights());
+    if (snapshot_.options.weights) RETURN_IF_ERROR(AddModules());
+    return files_;
+  }
+
+ private:
+  bool Has(const std::string& name) const { return snapshot_.listing.files.contains(prefix_ + name); }
+  bool Has(const std::string& start, std::string_view end) const {
+    return !Matching(snapshot_.listing, prefix_ + start, end).empty();
+  }
+
+  Paths Present(const Paths& names) const {
+    Paths paths;
+    for (const std::string& name : names) {
+      if (Has(name)) paths.push_back(prefix_ + name);
+    }
+    return paths;
+  }
+
+  absl::Status Add(const Paths& paths) {
+    files_.insert(files_.end(), paths.begin(), paths.end());
+    return snapshot_.Fill(paths);
+  }
+
+  absl::StatusOr<std::string> Read(const std::string& name) const {
+    return ReadFile(snapshot_.folder() / (prefix_ + name), kJsonBytesLimit);
+  }
+
+  // Only the first of its forms is read.
+  Paths Tokenizer() const {
+    Paths forms = Present({"tokenizer.json", "tokenizer.model", "tekken.json", "vocab.txt", "vocab.json"});
+    if (!forms.empty()) forms.resize(1);
+    return forms;
+  }
+
+  absl::Status AddTextFiles() {
+    RETURN_IF_ERROR(Add(Tokenizer()));
+    RETURN_IF_ERROR(Add(Present({"generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
+                                 "added_tokens.json", "chat_template.jinja", "chat_template.json"})));
+    return Add(Matching(snapshot_.listing, prefix_ + "additional_chat_templates/", ".jinja"));
+  }
+
+  absl::Status CheckConfig() const {
+    if (!snapshot_.options.check_config) return absl::OkStatus();
+    const absl::Status status = snapshot_.options.check_config((snapshot_.folder() / prefix_).parent_path());
+    return {status.code(), absl::StrReplaceAll(status.message(), {{snapshot_.folder().native(), name_.repository}})};
+  }
+
+  // An encoder's steps after the transformer, which sentence-transformers saves in folders such as 1_Pooling.
+  absl::Status AddModules() {
+    if (!Has(kModules)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::string modules, Read(kModules));
+    for (const std::string& folder : ParseModuleFolders(modules)) {
+      RETURN_IF_ERROR(Add(Present({Cat(folder, "/", kConfig)})));
+      if (!snapshot_.options.only_description) RETURN_IF_ERROR(Add(Present({Cat(folder, "/", kWeights)})));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddWeights() {
+    ASSIGN_OR_RETURN(const Paths weights, FindWeights());
+    RETURN_IF_ERROR(CheckNamedFileIsAmong(weights));
+    RETURN_IF_ERROR(CheckNoAdapter(name_, prefix_, weights.front(), snapshot_.listing, ProbeOf(name_, snapshot_)));
+    return Add(weights);
+  }
+
+  // As in transformers, a single file wins over an index, which may be left from an earlier save. Among shards, only
+  // the index tells which are the model: Mistral's repositories hold the weights twice.
+  absl::StatusOr<Paths> FindWeights() {
+    if (Has(kWeights)) return Present({kWeights});
+    Paths numbered = WholeSetOfShards(snapshot_.listing, prefix_);
+    if (!Has(kIndex)) return numbered;
+    RETURN_IF_ERROR(Add(Present({kIndex})));
+    ASSIGN_OR_RETURN(const std::string index, Read(kIndex));
+    const std::set<std::string> shards = ParseShardNames(index);
+    const auto broken = [&](const std::string& how) {
+      return absl::NotFoundError(Cat(kIndex, " of ", name_.repository, " ", how, "; choose another repository"));
+    };
+    if (shards.empty()) return broken("has no valid weight_map");
+    Paths present = Present({shards.begin(), shards.end()});
+    if (present.empty() && !numbered.empty()) return numbered;  // The index is of a save with another count.
+    for (const std::string& shard : shards) {
+      if (!Has(shard)) return broken(Cat("names ", absl::Utf8SafeCEscape(shard), ", which is missing"));
+    }
+    return present;
+  }
+
+  // Whoever names some weights must not get others that stand beside them.
+  absl::Status CheckNamedFileIsAmong(const Paths& weights) const {
+    const std::string& path = name_.path;
+    const bool is_read = path == prefix_ + kIndex ? !Has(kWeights) : std::ranges::count(weights, path) > 0;
+    if (!NamesWeights(path) || is_read || path.starts_with(prefix_ + "consolidated")) return absl::OkStatus();
+    if (path.starts_with(prefix_ + "pytorch_model")) return absl::OkStatus();  // The same model, as a pickle.
+    return Invalid(path, " of ", name_.repository, " is not what its folder's model is read from, which is ",
+                   weights.front(), "; name the folder for that model, or download these weights and the JSON files ",
+                   "into a folder of their own");
+  }
+
+  absl::Status WhyThereIsNone() const {
+    const std::string name = name_.Text();
+    if (!Present({kAdapterFiles.begin(), kAdapterFiles.end()}).empty()) {
+      return Invalid(name, " holds a LoRA adapter and no whole model, and gemcut runs no adapters; ",
+                     "merge it into its base with PEFT's merge_and_unload, and save that");
+    }
+    if (Has("params.json") && Has("consolidated", "")) {
+      return Invalid(name, " has only Mistral's own layout (params.json and consolidated weights), which gemcut does ",
+                     "not read; name a repository of this model in GGUF or in transformers' layout");
+    }
+    if (Has("pytorch_model", ".bin")) {
+      return Invalid(name, " has its weights only in pytorch_model.bin, a pickle, which gemcut does not read; name a ",
+                     "GGUF repository, or a pull request that adds safetensors, as ", name_.repository, "@refs/pr/N");
+    }
+    return absl::NotFoundError(Cat(name, " has neither a GGUF model nor config.json with model.safetensors",
+                                   "; choose a repository with one of those formats"));
+  }
+
+  const ModelName& name_;
+  const std::string& prefix_;
+  const Snapshot& snapshot_;
+  Paths files_;
+};
+
+}  // namespace
+
+bool HasFolderModel(const Listing& listing, const std::string& prefix) {
+  // A repository of GGUF files may have kept the config and the index of the model that it was made from.
+  const auto is_shard = [&](const std::string& path) {
+    return !path.starts_with(prefix + "adapter_") && !path.starts_with(prefix + "consolidated");
+  };
+  const auto has = [&](const char* name) { return listing.files.contains(prefix + name); };
+  const bool has_indexed = has(kIndex) && std::ranges::any_of(Matching(listing, prefix, ".safetensors"), is_shard);
+  return has(kConfig) && (has(kWeights) || has_indexed || !WholeSetOfShards(listing, prefix).empty());
+}
+
+absl::StatusOr<Paths> GatherFolder(const ModelName& name, const std::string& prefix, const Snapshot& snapshot) {
+  return FolderModel(name, prefix, snapshot).Gather();
+}
+
+}  // namespace gemcut::hub

@@ -1,0 +1,20 @@
+// A model as transformers saves it: config.json, safetensors weights and a tokenizer.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontend/hub/download.h"
+
+namespace gemcut::hub {
+
+// In both, `prefix` is empty for the top of the repository, or else a folder's path with a slash at its end.
+
+bool HasFolderModel(const Listing& listing, const std::string& prefix);
+
+// Fills the snapshot with the files that the readers open, and returns their paths. If there is no such model, the
+// error says what is there instead.
+absl::StatusOr<std::vector<std::string>> GatherFolder(const ModelName& name, const std::string& prefix,
+                                                      const Snapshot& snapshot);
+
+}  // namespace gemcut::hub

@@ -1,0 +1,125 @@
+#include "frontend/hub/gguf_model.h"
+
+#include "absl/strings/str_replace.h"
+#include "frontend/hub/adapters.h"
+#include "runtime/platform/shared_files.h"
+
+namespace gemcut::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A header does not state its length. Gemma's are several MiB, nearly all of it the tokenizer.
+constexpr int64_t kFirstHeaderBytes = 1 << 20;
+constexpr int64_t kHeaderBytesLimit = 256 << 20;
+
+// Checks one GGUF file by the start of each part. The starts of a file that is no model stay in the cache, so that the
+// same choice can be made offline.
+class HeaderCheck {
+ public:
+  HeaderCheck(const ModelName& name, const Snapshot& snapshot, const std::vector<std::string>& parts)
+      : name_(name), snapshot_(snapshot), parts_(parts) {}
+
+  absl::StatusOr<GgufKind> Run() {
+    RETURN_IF_ERROR(FindParts());
+    const bool fetches = snapshot_.remote != nullptr && !starts_.empty();
+    std::unique_ptr<FileLock> lock;
+    if (fetches) {
+      ASSIGN_OR_RETURN(lock, FileLock::Acquire(snapshot_.store.HeadersLock()));
+    }
+    for (int64_t size = kFirstHeaderBytes;; size *= 4) {
+      if (fetches) RETURN_IF_ERROR(FetchStarts(size));
+      const absl::StatusOr<GgufKind> kind = snapshot_.options.check_gguf(headers_);
+      if (absl::IsOutOfRange(kind.status()) && fetches && size < kHeaderBytesLimit) continue;
+      if (!kind.ok()) return Refusal(kind.status());
+      if (fetches && *kind == GgufKind::kModel && !snapshot_.options.only_description) RemoveStarts();
+      return *kind;
+    }
+  }
+
+  // After Run, gives the starts their own names, by which the parts of a split file are found.
+  absl::Status LinkStarts() const {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const fs::path link = snapshot_.store.Starts(snapshot_.listing.commit) / parts_[i];
+      std::error_code error;
+      if (fs::equivalent(link, headers_[i], error)) continue;
+      RETURN_IF_ERROR(MakeFolder(link.parent_path()));
+      fs::remove(link, error);
+      fs::create_symlink(headers_[i].lexically_relative(link.parent_path()), link, error);
+      if (error && error != std::errc::file_exists) return FileError("create", link, error.value());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status FindParts() {
+    for (const std::string& part : parts_) {
+      ASSIGN_OR_RETURN(fs::path header, snapshot_.Find(part));
+      if (header.empty()) {
+        header = Saved(part);
+        starts_[part] = "";
+      }
+      if (snapshot_.remote == nullptr && SizeOnDisk(header) < 0) {
+        return absl::NotFoundError(Cat(part, " is not in the cache"));
+      }
+      headers_.push_back(header);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status FetchStarts(int64_t size) {
+    for (auto& [part, start] : starts_) {
+      // The later parts of a split file have no metadata, so they grow more slowly.
+      RETURN_IF_ERROR(snapshot_.ReadStart(part, part == parts_.front() ? size : size / 16, start));
+      RETURN_IF_ERROR(WriteInFolder(Saved(part), start));
+    }
+    return absl::OkStatus();
+  }
+
+  void RemoveStarts() const {
+    std::error_code ignored;
+    for (const auto& [part, start] : starts_) fs::remove(Saved(part), ignored);
+  }
+
+  absl::Status Refusal(const absl::Status& status) const {
+    std::string message(status.message());
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      absl::StrReplaceAll({{headers_[i].native(), Cat(parts_[i], " of ", name_.repository)}}, &message);
+    }
+    return absl::FailedPreconditionError(message);
+  }
+
+  fs::path Saved(const std::string& part) const { return snapshot_.store.Header(snapshot_.listing.files.at(part)); }
+
+  const ModelName& name_;
+  const Snapshot& snapshot_;
+  const std::vector<std::string>& parts_;
+  std::vector<fs::path> headers_;
+  std::map<std::string, std::string> starts_;  // Of the parts that the cache lacks.
+};
+
+}  // namespace
+
+GgufProbe ProbeOf(const ModelName& name, const Snapshot& snapshot) {
+  return [&](const std::vector<std::string>& parts) -> absl::StatusOr<GgufKind> {
+    if (!snapshot.options.check_gguf) return GgufKind::kModel;
+    HeaderCheck check(name, snapshot, parts);
+    ASSIGN_OR_RETURN(const GgufKind kind, check.Run());
+    if (snapshot.options.only_description) RETURN_IF_ERROR(check.LinkStarts());
+    return kind;
+  };
+}
+
+absl::StatusOr<std::vector<std::string>> GatherGguf(const ModelName& name, const std::string& prefix,
+                                                    const Snapshot& snapshot) {
+  const GgufProbe probe = ProbeOf(name, snapshot);
+  Listing within = snapshot.listing;
+  std::erase_if(within.files, [&](const auto& entry) { return !entry.first.starts_with(prefix); });
+  ASSIGN_OR_RETURN(std::vector<std::string> parts, ChooseGguf(name, within, probe));
+  if (snapshot.options.only_description) return parts;
+  if (snapshot.options.weights) RETURN_IF_ERROR(CheckNoAdapter(name, prefix, parts.front(), within, probe));
+  RETURN_IF_ERROR(snapshot.Fill(parts));
+  return parts;
+}
+
+}  // namespace gemcut::hub

@@ -1,0 +1,20 @@
+// A model in GGUF: choosing its file, checking its header and fetching it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontend/hub/download.h"
+#include "frontend/hub/quants.h"
+
+namespace gemcut::hub {
+
+// Reads headers from the hub, or without one from the cache, where NotFound says that they are not. Its arguments must
+// outlive it.
+GgufProbe ProbeOf(const ModelName& name, const Snapshot& snapshot);
+
+// Fills the snapshot with the parts of one GGUF model under `prefix`, and returns their paths in order.
+absl::StatusOr<std::vector<std::string>> GatherGguf(const ModelName& name, const std::string& prefix,
+                                                    const Snapshot& snapshot);
+
+}  // namespace gemcut::hub

@@ -1,0 +1,109 @@
+// A Hugging Face folder: config.json beside one safetensors file or an index of several.
+
+#include <algorithm>
+
+#include "frontend/checkpoint/assistant.h"
+#include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/formats.h"
+#include "frontend/checkpoint/generation.h"
+#include "frontend/checkpoint/layouts.h"
+#include "frontend/checkpoint/limits.h"
+#include "frontend/checkpoint/random_values.h"
+#include "frontend/checkpoint/settle.h"
+#include "frontend/huggingface/config.h"
+#include "frontend/huggingface/implied_tensors.h"
+#include "frontend/huggingface/safetensors.h"
+#include "frontend/huggingface/sentence_modules.h"
+#include "frontend/huggingface/tensors.h"
+#include "frontend/quantized/weights.h"
+#include "runtime/platform/input_log.h"
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::StatusOr<std::vector<TensorRecord>> OpenShards(const std::vector<fs::path>& shards, Checkpoint& checkpoint) {
+  std::vector<TensorRecord> records;
+  for (const fs::path& shard : shards) {
+    ASSIGN_OR_RETURN(std::vector<TensorRecord> more, OpenSafetensors(shard, checkpoint));
+    std::ranges::move(more, std::back_inserter(records));
+    if (records.size() > kMaxFolderTensors)
+      return OverLimit(checkpoint.path, "tensors", records.size(), kMaxFolderTensors);
+  }
+  return records;
+}
+
+// The hub's cache keeps a model in models--OWNER--NAME/snapshots/COMMIT.
+std::string FolderName(const fs::path& folder) {
+  std::error_code ignored;
+  fs::path full = fs::absolute(folder, ignored).lexically_normal();
+  if (!full.has_filename()) full = full.parent_path();
+  const std::string repository = full.parent_path().parent_path().filename();
+  if (full.parent_path().filename() != "snapshots" || !repository.starts_with("models--")) return full.filename();
+  return repository.substr(repository.rfind("--") + 2);
+}
+
+std::string FingerprintFolder(std::vector<fs::path> configs, const Checkpoint& checkpoint) {
+  configs.insert(configs.begin(), {checkpoint.path / "config.json", checkpoint.path / "generation_config.json",
+                                   checkpoint.path / kModelOptConfig});
+  std::vector<std::unique_ptr<MappedFile>> files;
+  std::vector<Bytes> descriptions;
+  for (const fs::path& path : configs) {
+    if (auto file = MappedFile::Open(path); file.ok()) {
+      descriptions.push_back(files.emplace_back(*std::move(file))->bytes());
+    }
+  }
+  return Fingerprint(descriptions, checkpoint);
+}
+
+absl::StatusOr<Checkpoint> OpenConfigAlone(const fs::path& folder) {
+  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
+  ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
+  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .config = config.model, .random_weights = true};
+  if (config.model.draft) return AssistantAlone(checkpoint.name);
+  std::vector<fs::path> module_configs;
+  if (config.family->encoder) {
+    ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
+  }
+  RETURN_IF_ERROR(AddImpliedTensors(settings, config, checkpoint));
+  RETURN_IF_ERROR(SettleTensors(*config.family, /*may_tie=*/config.model.tied_head, checkpoint));
+  Randomize(*config.family, checkpoint);
+  checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
+  return checkpoint;
+}
+
+// Where they are all there, their headers say more than the config does.
+bool HasAllWeights(const fs::path& folder) {
+  const absl::StatusOr<std::vector<fs::path>> shards = FindWeights(folder);
+  return shards.ok() && std::ranges::all_of(*shards, IsListed);
+}
+
+}  // namespace
+
+absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, WeightValues values) {
+  if (values == WeightValues::kRandom && IsListed(folder / "config.json") && !HasAllWeights(folder)) {
+    return OpenConfigAlone(folder);
+  }
+  ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(folder));
+  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
+  ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
+  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .config = config.model};
+  ASSIGN_OR_RETURN(std::vector<TensorRecord> records, OpenShards(shards, checkpoint));
+  const auto is_wanted = [&](std::string_view name) { return IsInTextModel(name, *config.family); };
+  RETURN_IF_ERROR(RewritePackedWeights(settings, is_wanted, records, checkpoint.config));
+  RETURN_IF_ERROR(AddHfTensors(records, *config.family, checkpoint));
+  std::vector<fs::path> module_configs;
+  if (config.family->encoder) {
+    ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
+  }
+  RETURN_IF_ERROR(SettleTensors(*config.family, /*may_tie=*/config.model.tied_head, checkpoint));
+  if (config.model.draft && config.model.draft->clusters != 0) RETURN_IF_ERROR(ClusterHead(records, checkpoint));
+  ASSIGN_OR_RETURN(checkpoint.generation,
+                   ReadHfGeneration(folder / "generation_config.json", config.eos_ids, checkpoint.config));
+  if (values == WeightValues::kRandom) Randomize(*config.family, checkpoint);
+  checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
+  return checkpoint;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,86 @@
+#include "frontend/huggingface/tensors.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/experts.h"
+#include "frontend/checkpoint/layouts.h"
+
+namespace gemcut {
+namespace {
+
+// What wrappers put before the text model's names. Where one starts with another, the longer is first.
+constexpr std::string_view kPrefixes[] = {
+    "model.language_model.", "language_model.model.", "language_model.", "model.", "transformer.", "bert."};
+
+// Tables that old versions of transformers saved among the weights.
+constexpr std::string_view kBuffers[] = {".rotary_emb.inv_freq", ".attn.bias", ".attn.masked_bias"};
+
+std::string_view WithoutPrefix(std::string_view name) {
+  for (const std::string_view prefix : kPrefixes) {
+    if (name.starts_with(prefix)) return name.substr(prefix.size());
+  }
+  return name;
+}
+
+std::string Respelled(std::string_view source_name) {
+  std::string name(WithoutPrefix(source_name));
+  name = absl::StrReplaceAll(name, {{".block_sparse_moe.", ".mlp."},
+                                    {".w1.", ".gate_proj."},
+                                    {".w3.", ".up_proj."},
+                                    {".w2.", ".down_proj."},
+                                    {"LayerNorm.gamma", "LayerNorm.weight"},
+                                    {"LayerNorm.beta", "LayerNorm.bias"}});
+  // A stack of experts is a parameter, and not a module.
+  if (absl::StrContains(name, ".experts.") && name.ends_with("_proj")) name += ".weight";
+  return name;
+}
+
+absl::Status AddRecord(const TensorRecord& record, const Family& family, ExpertPieces& pieces, Checkpoint& checkpoint) {
+  const std::string& source_name = record.tensor.source_name;
+  if (std::ranges::any_of(kBuffers, [&](std::string_view end) { return source_name.ends_with(end); })) {
+    return absl::OkStatus();
+  }
+  const std::filesystem::path& path = record.shard.empty() ? checkpoint.path : record.shard;
+  std::string spelling = Respelled(source_name);
+  const std::optional<int64_t> expert = TakeNumberAfter(".experts.", spelling);
+  const TensorName name = TensorName::Parse(spelling, family.layer_prefix);
+  const std::optional<std::string> key = name.KeyIn(family, &ModuleName::transformers);
+  // Outside the layers, a stranger is a vision tower or another head. Inside, it would be part of the maths.
+  if (!key && !name.layer) return absl::OkStatus();
+  if (!key) return Unsupported(path, Cat("the tensor ", Quoted(source_name), " in a ", family.name, " model"));
+  if (record.tensor.encoding == nullptr) {
+    return Unsupported(path, Cat("the type ", Quoted(record.type), " for ", Quoted(source_name)),
+                       "use a checkpoint in BF16, F16 or F32");
+  }
+  RETURN_IF_ERROR(CheckLayerExists(path, source_name, name, checkpoint.config));
+  StoredTensor tensor = record.tensor;
+  if (tensor.shape.empty() && name.parameter != "weight") tensor.shape = {1};
+  const ModuleName* module = name.FindIn(family, &ModuleName::transformers);
+  tensor.transposed = module != nullptr && module->transposed && name.parameter == "weight";
+  if (!expert) return AddTensor(path, *key, std::move(tensor), checkpoint);
+  pieces[*key].emplace(*expert, std::move(tensor));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsInTextModel(std::string_view source_name, const Family& family) {
+  const TensorName name = TensorName::Parse(WithoutPrefix(source_name), family.layer_prefix);
+  return name.layer || std::ranges::count(family.outer_modules, name.module, &ModuleName::transformers) > 0;
+}
+
+absl::Status AddHfTensors(const std::vector<TensorRecord>& records, const Family& family, Checkpoint& checkpoint) {
+  ExpertPieces pieces;
+  for (const TensorRecord& record : records) {
+    if (absl::StrContains(record.tensor.source_name, ".lora_A.")) {
+      return UnmergedAdapter(checkpoint.path, "has a LoRA adapter among its weights");
+    }
+  }
+  for (const TensorRecord& record : records) RETURN_IF_ERROR(AddRecord(record, family, pieces, checkpoint));
+  return SettleExperts(pieces, checkpoint);
+}
+
+}  // namespace gemcut

@@ -1,0 +1,99 @@
+#include "frontend/quantized/weights.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "frontend/checkpoint/errors.h"
+#include "frontend/quantized/formats.h"
+#include "frontend/quantized/stacks.h"
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+
+// For rounding activations and the KV cache, which a profile and --kv decide instead.
+constexpr std::string_view kDropped[] = {"activation_scale", "input_scale",  "input_global_scale",
+                                         "input_zero_point", "output_scale", "output_zero_point",
+                                         "q_scale",          "q_zero_point", "k_scale",
+                                         "k_zero_point",     "k_bias",       "k_cache_scale",
+                                         "v_scale",          "v_zero_point", "v_bias",
+                                         "v_cache_scale",    "kv_scale",     "prob_scale"};
+
+// Null for a checkpoint that is not quantized.
+absl::StatusOr<Rewrite> ChooseFormat(const Settings& config, ModelConfig& model) {
+  ASSIGN_OR_RETURN(const Quantization quantization, FindQuantization(config));
+  const auto& [method, settings] = quantization;
+  model.packed_qat = method == Quantization::kMobileQat;
+  if (method == Quantization::kMobileQat) return MobileQatFormat(settings, model);
+  if (method == Quantization::kFp8) return TransformersFp8Format(settings);
+  if (method == Quantization::kCompressedTensors) return CompressedTensorsFormat(settings);
+  return method == Quantization::kModelOpt ? ModelOptFormat(settings) : Rewrite();
+}
+
+bool IsDropped(std::string_view name) {
+  return std::ranges::count(kDropped, name.substr(name.rfind('.') + 1)) > 0 || name.ends_with("_proj_activation_scale");
+}
+
+std::map<std::string, PackedModule> GroupByModule(const fs::path& folder, std::vector<TensorRecord> records) {
+  std::map<std::string, PackedModule> modules;
+  for (TensorRecord& record : records) {
+    const std::string owner = record.tensor.source_name.substr(0, record.tensor.source_name.rfind('.'));
+    modules.try_emplace(owner, folder, owner).first->second.Add(std::move(record));
+  }
+  return modules;
+}
+
+}  // namespace
+
+absl::StatusOr<Quantization> FindQuantization(const Settings& config) {
+  const fs::path& path = config.path();
+  const Settings owner = config.Has("quantization_config") ? config : config.Under("text_config");
+  const Settings settings = owner.Under("quantization_config");
+  const std::string method = settings.Text("quant_method").value_or("");
+  RETURN_IF_ERROR(config.status());
+  if (config.Has("quantization") || owner.Has("quantization"))
+    return Unsupported(path, "MLX's quantization", kUseAnother);
+  if (method == "gemma") return Quantization{Quantization::kMobileQat, settings};
+  if (method == "fp8") return Quantization{Quantization::kFp8, settings};
+  if (method == "compressed-tensors") return Quantization{Quantization::kCompressedTensors, settings};
+  if (!method.empty() && !method.starts_with("modelopt")) {
+    return Unsupported(path, Cat("the quantization method ", Quoted(method)), kUseAnother);
+  }
+  if (settings.Has("quant_algo")) return Quantization{Quantization::kModelOpt, settings};
+  const absl::StatusOr<Settings> file = Settings::FromJsonFile(path.parent_path() / kModelOptConfig);
+  if (file.ok()) return Quantization{Quantization::kModelOpt, file->Under("quantization")};
+  if (!absl::IsNotFound(file.status())) return file.status();
+  if (!method.empty()) return Quantization{Quantization::kModelOpt, settings};
+  if (!owner.Has("quantization_config")) return Quantization{Quantization::kNone, settings};
+  return Unsupported(path, "a quantization_config with no quant_method", kUseAnother);
+}
+
+absl::Status RewritePackedWeights(const Settings& config, absl::FunctionRef<bool(std::string_view name)> wanted,
+                                  std::vector<TensorRecord>& records, ModelConfig& model) {
+  ASSIGN_OR_RETURN(const Rewrite rewrite, ChooseFormat(config, model));
+  // Its matrices are stored transposed, and one holds three projections.
+  if (rewrite && model.family == "gpt2")
+    return Unsupported(config.path(), "quantized safetensors for GPT-2", kUseAnother);
+  const fs::path folder = config.path().parent_path();
+  std::vector<TensorRecord> taken;
+  for (TensorRecord& record : std::exchange(records, {})) {
+    const std::string& name = record.tensor.source_name;
+    if (!absl::StrContains(name, '.') || !wanted(name)) {
+      records.push_back(std::move(record));
+    } else if (rewrite && IsFp8Stack(record)) {
+      RETURN_IF_ERROR(SplitFp8Stack(folder, record, model.experts.count, taken));
+    } else if (!rewrite || !IsDropped(name)) {
+      taken.push_back(std::move(record));
+    }
+  }
+  for (auto& [name, module] : GroupByModule(folder, std::move(taken))) {
+    if (rewrite) RETURN_IF_ERROR(rewrite(module));
+    RETURN_IF_ERROR(module.Finish(records));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gemcut

@@ -1,0 +1,74 @@
+#include "ir/dialect/values.h"
+
+#include "ir/dialect/attributes.h"
+
+namespace gemcut::ir {
+
+using mlir::RankedTensorType;
+
+llvm::ArrayRef<mlir::BlockArgument> CachesOf(mlir::func::FuncOp entry) {
+  const llvm::ArrayRef<mlir::BlockArgument> arguments = entry.getArguments();
+  return arguments.drop_until([](mlir::Value v) { return mlir::isa<CacheType>(v.getType()); });
+}
+
+bool IsWeight(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return mlir::isa<MatrixType>(type) || (tensor && tensor.hasStaticShape());
+}
+
+bool IsWeightOp(mlir::Operation* op) { return op->getNumResults() == 1 && IsWeight(op->getResult(0).getType()); }
+
+bool IsWanted(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return tensor && mlir::isa_and_present<WantedAttr>(tensor.getEncoding());
+}
+
+bool IsWanted(mlir::Operation* op) { return op->getNumResults() > 0 && IsWanted(op->getResult(0).getType()); }
+
+RankedTensorType WantedOnly(mlir::Type type) {
+  return mlir::cast<RankedTensorType>(type).cloneWithEncoding(WantedAttr::get(type.getContext()));
+}
+
+bool HasKeys(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.getRank() == 3 && tensor.isDynamicDim(2);
+}
+
+int64_t LastAxis(mlir::Type type) { return mlir::cast<RankedTensorType>(type).getShape().back(); }
+
+int64_t HeadCount(mlir::Type type) {
+  const auto tensor = mlir::cast<RankedTensorType>(type);
+  return tensor.getRank() == 3 ? tensor.getDimSize(1) : 1;
+}
+
+bool IsQuantized(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return IsWhole(type) || (tensor && mlir::isa<Q8Type>(tensor.getElementType()));
+}
+
+bool IsWhole(mlir::Type type) {
+  const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.getElementType().isInteger(8);
+}
+
+bool IsOnGpu(mlir::Operation* op) { return op->hasAttr(kOnGpuAttr); }
+
+void SetOnGpu(mlir::Operation* op, bool on_gpu) {
+  op->removeAttr(kOnGpuAttr);
+  if (on_gpu) op->setAttr(kOnGpuAttr, mlir::UnitAttr::get(op->getContext()));
+}
+
+mlir::Value Unreshaped(mlir::Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>()) value = reshape.getInput();
+  return value;
+}
+
+std::vector<mlir::func::FuncOp> EntryPoints(mlir::ModuleOp module) {
+  std::vector<mlir::func::FuncOp> entries;
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    if (function.isPublic()) entries.push_back(function);
+  }
+  return entries;
+}
+
+}  // namespace gemcut::ir

@@ -1,0 +1,263 @@
+#include "ir/encodings/blocks.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "ir/encodings/grid.h"
+
+namespace gemcut::blocks {
+namespace {
+
+constexpr uint16_t kHalfSign = 0x8000;
+
+// Sixteen bytes that one instruction works on. Written as loops, the short blocks are unrolled but not vectorized.
+using Lanes = uint8_t __attribute__((vector_size(16)));
+
+template <typename T>
+T Load(const void* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+void Store(void* bytes, Lanes lanes) { std::memcpy(bytes, &lanes, sizeof lanes); }
+
+// The low nibbles are the first `Size` codes, and the high nibbles the next.
+template <int Size>
+void SplitNibbles(const std::byte* stored, uint8_t* codes) {
+  for (int i = 0; i < Size; i += 16) {
+    const auto packed = Load<Lanes>(stored + i);
+    Store(codes + i, packed & 15);
+    Store(codes + Size + i, packed >> 4);
+  }
+}
+
+// Each of 32 bytes holds `Bits` bits for every 32nd code. They go above the `Shift` bits that the code has so far.
+template <int Bits, int Shift>
+void AddStripedBits(const std::byte* stored, uint8_t* codes) {
+  for (int i = 0; i < 256 / Bits; i += 16) {
+    const Lanes bits = Load<Lanes>(stored + i % 32) >> (i / 32 * Bits) & ((1 << Bits) - 1);
+    Store(codes + i, Shift == 0 ? bits : Load<Lanes>(codes + i) | bits << Shift);
+  }
+}
+
+// Cuts each byte into its lowest `Bits` bits and the rest, which become neighbours.
+template <int Bits>
+std::array<Lanes, 2> SplitNeighbours(Lanes packed) {
+  const Lanes low = packed & ((1 << Bits) - 1);
+  const Lanes high = packed >> Bits;
+  return {__builtin_shufflevector(low, high, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
+          __builtin_shufflevector(low, high, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)};
+}
+
+void SetCodes(Block& block, std::array<Lanes, 2> codes) { std::memcpy(block.codes.data(), codes.data(), sizeof codes); }
+
+// Eight bytes, and then zeros.
+Lanes LoadEight(const std::byte* stored) {
+  return std::bit_cast<Lanes>(std::array<uint64_t, 2>{Load<uint64_t>(stored)});
+}
+
+// Bit i of a 32-bit word is the fifth bit of code i.
+void AddFifthBits(const std::byte* stored, uint8_t* codes) {
+  constexpr Lanes kBit = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+  for (int i = 0; i < 32; i += 16) {
+    const Lanes pair = {Load<uint8_t>(stored + i / 8), Load<uint8_t>(stored + i / 8 + 1)};
+    const Lanes spread = __builtin_shufflevector(pair, pair, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1);
+    Store(codes + i, Load<Lanes>(codes + i) | (std::bit_cast<Lanes>((spread & kBit) == kBit) & 16));
+  }
+}
+
+void SetScales(Block& block, uint32_t scale, uint16_t offset = 0) {
+  block.scale = scale;
+  block.offset = offset;
+  block.group_scales.fill(1);
+  block.group_offsets.fill(1);
+}
+
+// Two halves, then eight scales and eight minimums of 6 bits in 12 bytes. The first four of each have a byte apiece,
+// whose spare bits complete the nibbles of the last four.
+void ReadKScales(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored), Load<uint16_t>(stored + 2) ^ kHalfSign);
+  const auto [scales, minimums, nibbles] = Load<std::array<uint32_t, 3>>(stored + 4);
+  const auto unpack = [](uint32_t first, uint32_t last) {
+    return std::array{first & 0x3F3F3F3F, (last & 0x0F0F0F0F) | (first >> 2 & 0x30303030)};
+  };
+  std::memcpy(block.group_scales.data(), unpack(scales, nibbles).data(), 8);
+  std::memcpy(block.group_offsets.data(), unpack(minimums, nibbles >> 4).data(), 8);
+}
+
+int32_t MagnitudeBits(float value) { return std::bit_cast<int32_t>(std::abs(value)); }
+
+// Comparing bits vectorizes, and ranks a NaN above everything.
+int32_t LargestMagnitudeBits(const float* weights) {
+  int32_t largest = 0;
+  for (int i = 0; i < 32; ++i) largest = std::max(largest, MagnitudeBits(weights[i]));
+  return largest;
+}
+
+// Unlike std::clamp, this turns a NaN into a number, which can then become an integer.
+float Clamp(float value, float low, float high) { return std::min(high, std::max(low, value)); }
+
+// Stores the scale, and returns what to multiply weights by. As in ggml, that comes from the unrounded scale.
+float WriteScale(float scale, std::byte* stored) {
+  const uint16_t half = FloatToHalf(scale);
+  std::memcpy(stored, &half, sizeof half);
+  return scale == 0 ? 0 : 1 / scale;
+}
+
+}  // namespace
+
+void ReadQ4_0(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored));
+  SplitNibbles<16>(stored + 2, block.codes.data());
+}
+
+void ReadQ4_1(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored), Load<uint16_t>(stored + 2));
+  SplitNibbles<16>(stored + 4, block.codes.data());
+}
+
+void ReadQ5_0(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored));
+  SplitNibbles<16>(stored + 6, block.codes.data());
+  AddFifthBits(stored + 2, block.codes.data());
+}
+
+void ReadQ5_1(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored), Load<uint16_t>(stored + 2));
+  SplitNibbles<16>(stored + 8, block.codes.data());
+  AddFifthBits(stored + 4, block.codes.data());
+}
+
+void ReadQ8_0(const std::byte* stored, Block& block) {
+  ReadI8(stored + 2, block);
+  block.scale = Load<uint16_t>(stored);
+}
+
+void ReadQ2_K(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored + 80), Load<uint16_t>(stored + 82) ^ kHalfSign);
+  Store(block.group_scales.data(), Load<Lanes>(stored) & 15);
+  Store(block.group_offsets.data(), Load<Lanes>(stored) >> 4);
+  for (int run = 0; run < 2; ++run) AddStripedBits<2, 0>(stored + 16 + 32 * run, &block.codes[128 * run]);
+}
+
+void ReadQ3_K(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored + 108));
+  const auto scales = Load<std::array<uint8_t, 12>>(stored + 96);
+  for (int i = 0; i < 16; ++i) {
+    block.group_scales[i] = (scales[i % 8] >> (i / 8 * 4) & 15) + 16 * (scales[8 + i % 4] >> (i / 4 * 2) & 3) - 32;
+  }
+  for (int run = 0; run < 2; ++run) AddStripedBits<2, 0>(stored + 32 + 32 * run, &block.codes[128 * run]);
+  AddStripedBits<1, 2>(stored, block.codes.data());
+}
+
+void ReadQ4_K(const std::byte* stored, Block& block) {
+  ReadKScales(stored, block);
+  for (int run = 0; run < 4; ++run) SplitNibbles<32>(stored + 16 + 32 * run, &block.codes[64 * run]);
+}
+
+void ReadQ5_K(const std::byte* stored, Block& block) {
+  ReadKScales(stored, block);
+  for (int run = 0; run < 4; ++run) SplitNibbles<32>(stored + 48 + 32 * run, &block.codes[64 * run]);
+  AddStripedBits<1, 4>(stored + 16, block.codes.data());
+}
+
+void ReadQ6_K(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored + 208));
+  block.group_scales = Load<std::array<int8_t, 16>>(stored + 192);
+  for (int run = 0; run < 2; ++run) {
+    SplitNibbles<64>(stored + 64 * run, &block.codes[128 * run]);
+    AddStripedBits<2, 4>(stored + 128 + 32 * run, &block.codes[128 * run]);
+  }
+}
+
+void ReadIq4_Xs(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint16_t>(stored));
+  const auto high = Load<uint16_t>(stored + 2);
+  const auto low = Load<uint32_t>(stored + 4);
+  for (int i = 0; i < 8; ++i) {
+    block.group_scales[i] = (low >> 4 * i & 15) + 16 * (high >> 2 * i & 3) - 32;
+    SplitNibbles<16>(stored + 8 + 16 * i, &block.codes[32 * i]);
+  }
+}
+
+void ReadMxfp4(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint8_t>(stored));
+  SplitNibbles<16>(stored + 1, block.codes.data());
+}
+
+// As in ggml, a scale has no sign, and the NaN 0x7F reads as 0.
+void ReadNvfp4(const std::byte* stored, Block& block) {
+  constexpr uint64_t kLowNibbles = 0x0F0F0F0F0F0F0F0F;
+  SetScales(block, 0);
+  for (int i = 0; i < 4; ++i) {
+    const auto scale = Load<uint8_t>(stored + i) & 0x7F;
+    block.group_scales[i] = scale == 0x7F ? 0 : scale;
+    const auto packed = Load<uint64_t>(stored + 4 + 8 * i);
+    Store(&block.codes[16 * i], std::bit_cast<Lanes>(std::array{packed & kLowNibbles, packed >> 4 & kLowNibbles}));
+  }
+}
+
+void ReadI2(const std::byte* stored, Block& block) {
+  SetScales(block, 0);
+  SetCodes(block, SplitNeighbours<2>(SplitNeighbours<4>(LoadEight(stored)).front()));
+}
+
+void ReadI4(const std::byte* stored, Block& block) {
+  SetScales(block, 0);
+  SetCodes(block, SplitNeighbours<4>(Load<Lanes>(stored)));
+}
+
+void ReadI8(const std::byte* stored, Block& block) {
+  SetScales(block, 0);
+  SetCodes(block, {Load<Lanes>(stored) ^ 128, Load<Lanes>(stored + 16) ^ 128});
+}
+
+void ReadI4After16(const std::byte* stored, Block& block) {
+  ReadI4(stored + 2, block);
+  block.scale = Load<uint16_t>(stored);
+}
+
+void ReadI4After32(const std::byte* stored, Block& block) {
+  ReadI4(stored + 4, block);
+  block.scale = Load<uint32_t>(stored);
+}
+
+void ReadF8_128(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint32_t>(stored));
+  std::memcpy(block.codes.data(), stored + 4, 128);
+}
+
+void ReadF8_64(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint32_t>(stored));
+  std::memcpy(block.codes.data(), stored + 4, 64);
+}
+
+// Off a grid, the first weight of the largest magnitude becomes -8, the level that has no positive twin.
+void WriteQ4_0(const float* weights, std::byte* stored) {
+  const int32_t largest = LargestMagnitudeBits(weights);
+  const float* extreme = std::find_if(weights, weights + 32, [=](float w) { return MagnitudeBits(w) == largest; });
+  const std::optional<float> grid =
+      FindGridScale(std::span<const float, 32>(weights, 32), std::bit_cast<float>(largest));
+  const float inverse = WriteScale(grid.value_or((largest == 0 ? 0 : *extreme) / -8), stored);
+  std::array<uint8_t, 32> codes;
+  for (int i = 0; i < 32; ++i) codes[i] = static_cast<int>(Clamp(weights[i] * inverse + 8.5f, 0, 15));
+  Store(stored + 2, Load<Lanes>(codes.data()) | Load<Lanes>(codes.data() + 16) << 4);
+}
+
+void WriteQ8_0(const float* weights, std::byte* stored) {
+  constexpr float kBelowHalf = 0x1.fffffep-2f;  // Adding it and truncating is std::round, which would not vectorize.
+  const auto largest = std::bit_cast<float>(LargestMagnitudeBits(weights));
+  const float inverse =
+      WriteScale(FindGridScale(std::span<const float, 32>(weights, 32), largest).value_or(largest / 127), stored);
+  std::array<int8_t, 32> values;
+  for (int i = 0; i < 32; ++i) {
+    const float level = Clamp(weights[i] * inverse, -127, 127);
+    values[i] = static_cast<int>(level + std::copysign(kBelowHalf, level));
+  }
+  std::memcpy(stored + 2, values.data(), values.size());
+}
+
+}  // namespace gemcut::blocks

@@ -1,0 +1,151 @@
+#include "ir/encodings/bounds.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <random>
+
+namespace gemcut {
+namespace {
+
+constexpr float kRmsOfMantissa = 1.5275f;  // Of numbers spread evenly from 1 to 2.
+constexpr float kLeastNormalHalf = 0x1p-14f, kLeastNormalE4M3 = 0x1p-6f;
+
+float PowerOfTwoNear(float value) { return std::exp2(std::round(std::log2(value))); }
+
+uint32_t BitsOfFloat(FloatFormat format, float value) {
+  if (format == FloatFormat::kF16) return FloatToHalf(value);
+  if (format == FloatFormat::kE4M3) return FloatToE4M3(value);
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return format == FloatFormat::kBF16 ? bits >> 16 : format == FloatFormat::kE8M0 ? bits >> 23 & 0xFF : bits;
+}
+
+// The codes between `low` and `high`, and what multiplies them.
+struct Spread {
+  uint32_t low = 0, high = 0;
+  uint32_t extreme = 0;  // The code of the largest magnitude.
+  float centre = 0;      // What an offset takes from each code's number.
+  float code_rms = 0;
+  float scale = 1;
+};
+
+// One exponent, with any sign and mantissa.
+Spread SpreadOfFloats(const Encoding& encoding, float rms) {
+  const FloatFormat format = encoding.float_format;
+  const float least = format == FloatFormat::kE4M3 ? kLeastNormalE4M3 : kLeastNormalHalf;
+  const float power = encoding.has_blocks() ? 1 : std::max(PowerOfTwoNear(rms / kRmsOfMantissa), least);
+  const uint32_t low = BitsOfFloat(format, power), high = BitsOfFloat(format, -2 * power) - 1;
+  return {.low = low, .high = high, .extreme = high, .code_rms = power * kRmsOfMantissa};
+}
+
+Spread SpreadOfIntegers(const Encoding& encoding) {
+  Spread spread = {.high = (1U << encoding.bits) - 1};
+  if (encoding.has_offset) spread.centre = static_cast<float>(spread.high) / 2;
+  float squares = 0, largest = 0;
+  for (int code = 0; code < 1 << encoding.bits; ++code) {
+    const int number = encoding.table.empty() ? code - encoding.zero_point : encoding.table[code];
+    const float magnitude = std::abs(static_cast<float>(number) - spread.centre) * encoding.unit;
+    squares += magnitude * magnitude;
+    if (magnitude > largest) spread.extreme = code;
+    largest = std::max(largest, magnitude);
+  }
+  spread.code_rms = std::sqrt(squares / static_cast<float>(1 << encoding.bits));
+  return spread;
+}
+
+Spread SpreadOf(const Encoding& encoding, float rms) {
+  Spread spread = encoding.has_integer_codes() ? SpreadOfIntegers(encoding) : SpreadOfFloats(encoding, rms);
+  const float wanted = std::max(rms / spread.code_rms, kLeastNormalHalf);
+  if (encoding.group_scale_format == GroupScaleFormat::kE4M3) {
+    spread.scale = E4M3ToFloat(FloatToE4M3(std::max(wanted, kLeastNormalE4M3)));
+  } else if (encoding.scale_format != FloatFormat::kNone) {
+    spread.scale = encoding.scale_format == FloatFormat::kE8M0 ? PowerOfTwoNear(wanted) : wanted;
+  }
+  return spread;
+}
+
+// The inverse of an encoding's `read`, which only moves and flips bits. It finds where each stored bit goes by
+// reading a block with that bit alone.
+class BlockWriter {
+ public:
+  explicit BlockWriter(const Encoding& encoding) {
+    std::vector<std::byte> stored(encoding.block_bytes);
+    encoding.read(stored.data(), of_zeros_);
+    for (int bit = 0; bit < 8 * encoding.block_bytes; ++bit) {
+      stored[bit / 8] = std::byte{1} << bit % 8;
+      Block block = {};
+      encoding.read(stored.data(), block);
+      stored[bit / 8] = {};
+      for (int place = 0; place < 8 * static_cast<int>(kFieldBytes); ++place) {
+        if (!IsFlipped(block, place)) continue;
+        moves_.emplace_back(bit, place);  // Any higher places only extend a sign.
+        break;
+      }
+    }
+  }
+
+  // `stored` starts as zeros.
+  void Write(const Block& block, std::byte* stored) const {
+    for (const auto& [bit, place] : moves_) {
+      if (IsFlipped(block, place)) stored[bit / 8] |= std::byte{1} << bit % 8;
+    }
+  }
+
+ private:
+  static constexpr size_t kFieldBytes = offsetof(Block, codes) + kMaxBlockSize;
+
+  bool IsFlipped(const Block& block, int place) const {
+    const auto byte = [&](const Block& of) { return reinterpret_cast<const uint8_t*>(&of)[place / 8]; };
+    return ((byte(block) ^ byte(of_zeros_)) >> place % 8 & 1) != 0;
+  }
+
+  Block of_zeros_ = {};
+  std::vector<std::pair<int, int>> moves_;
+};
+
+Block BlockOf(const Encoding& encoding, const Spread& spread, float sign, uint32_t code) {
+  Block block = {.scale = BitsOfFloat(encoding.scale_format, sign * spread.scale),
+                 .offset = FloatToHalf(-sign * spread.scale * spread.centre)};
+  block.group_scales.fill(encoding.group_scale_format == GroupScaleFormat::kE4M3 ? FloatToE4M3(spread.scale) : 1);
+  block.group_offsets.fill(1);
+  block.codes.fill(code);
+  return block;
+}
+
+std::vector<std::byte> RowsOfCode(const Encoding& encoding, const Spread& spread, uint32_t code, int64_t rows,
+                                  int64_t columns) {
+  const int64_t blocks = columns / encoding.block_size;
+  std::vector<std::byte> stored(rows * blocks * encoding.block_bytes);
+  if (!encoding.has_blocks()) {
+    for (int64_t i = 0; i < rows * blocks; ++i)
+      std::memcpy(&stored[i * encoding.block_bytes], &code, encoding.block_bytes);
+    return stored;
+  }
+  const BlockWriter writer(encoding);
+  // Codes have a mean other than 0, which each pair of blocks cancels with scales of opposite sign.
+  std::mt19937 signs(static_cast<uint32_t>(columns));
+  float sign = 1;
+  for (int64_t i = 0; i < rows * blocks; ++i) {
+    if (i % 2 == 1 || signs() % 2 == 0) sign = -sign;
+    Block block = BlockOf(encoding, spread, sign, code);
+    if (i % blocks == 0) block.codes[0] = spread.extreme;
+    writer.Write(block, &stored[i * encoding.block_bytes]);
+  }
+  return stored;
+}
+
+}  // namespace
+
+RowBounds BoundsOfRandomRows(const Encoding& encoding, float rms, int64_t rows, int64_t columns) {
+  const Spread spread = SpreadOf(encoding, rms);
+  return {RowsOfCode(encoding, spread, spread.low, rows, columns),
+          RowsOfCode(encoding, spread, spread.high, rows, columns)};
+}
+
+float NearestRms(const Encoding& encoding, float rms) {
+  const Spread spread = SpreadOf(encoding, rms);
+  return spread.code_rms * spread.scale;
+}
+
+}  // namespace gemcut

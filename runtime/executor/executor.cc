@@ -1,0 +1,303 @@
+#include "runtime/executor/executor.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/devices/cpu/generated_weights.h"
+#include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/executor/step_checks.h"
+#include "runtime/kv/kv_budget.h"
+#include "runtime/platform/arithmetic.h"
+#include "runtime/platform/interrupt.h"
+#include "runtime/platform/stopwatch.h"
+#include "runtime/tuning/tuner.h"
+
+namespace gemcut {
+namespace {
+
+int64_t SizeOf(const schema::Buffer& buffer, const StepSizes& step) { return RoundUp(BytesOf(buffer, step), 64); }
+
+int64_t TotalSize(const schema::EntryPoint& entry, const StepSizes& step) {
+  int64_t total = 0;
+  for (const schema::Buffer* buffer : *entry.buffers()) total += SizeOf(*buffer, step);
+  return total;
+}
+
+// In the order of schema::Input.
+auto InputsOf(const Batch& batch) {
+  const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
+  return std::to_array({bytes(batch.tokens), bytes(batch.positions), bytes(batch.sequences), bytes(batch.wanted),
+                        bytes(batch.states), bytes(batch.rotary_positions)});
+}
+
+std::vector<bool> WeightsOnCpu(const schema::Target& target) {
+  std::vector<bool> on_cpu(target.weights()->size());
+  for (const schema::EntryPoint* entry : *target.entry_points()) {
+    for (const schema::Dispatch* dispatch : *entry->dispatches()) {
+      for (const schema::Binding* binding : *dispatch->bindings()) {
+        if (binding->space() == schema::Space::Weight && !RunsOnGpu(*dispatch, target)) on_cpu[binding->index()] = true;
+      }
+    }
+  }
+  return on_cpu;
+}
+
+}  // namespace
+
+Batch ChunkAt(int64_t first, std::span<const int32_t> tokens) {
+  Batch batch = {.tokens = {tokens.begin(), tokens.end()},
+                 .positions = std::vector<int32_t>(tokens.size()),
+                 .sequences = std::vector<int32_t>(tokens.size()),
+                 .wanted = {static_cast<int32_t>(tokens.size() - 1)}};
+  std::iota(batch.positions.begin(), batch.positions.end(), first);
+  return batch;
+}
+
+absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::shared_ptr<const Artifact> artifact,
+                                                           const StepOptions& options) {
+  absl::StatusOr<LoadedTarget> chosen;
+  RETURN_IF_ERROR(artifact->UseWeights([&] { return (chosen = ChooseTarget(*artifact, options)).status(); }));
+  LoadedTarget loaded = *std::move(chosen);
+  std::unique_ptr<Executor> executor(new Executor);
+  executor->artifact_ = std::move(artifact);
+  executor->options_ = std::move(loaded.options);
+  executor->target_ = loaded.target;
+  executor->gpu_ = std::move(loaded.gpu);
+  ASSIGN_OR_RETURN(executor->cache_, KvCache::Create(*loaded.target, executor->options_));
+  if (!executor->gpu_ || loaded.target->image()->size() != 0) {
+    ASSIGN_OR_RETURN(executor->cpu_, CpuDevice::Load(*executor->artifact_, *loaded.target, executor->options_.pool));
+    RETURN_IF_ERROR(executor->MapWeights());
+  }
+  ASSIGN_OR_RETURN(const bool was_tuned, TuneOnFirstUse(*executor));
+  if (!was_tuned) return executor;
+  executor->arena_.reset();
+  executor->cache_ = {};
+  ASSIGN_OR_RETURN(executor->cache_, KvCache::Create(*loaded.target, executor->options_));
+  return executor;
+}
+
+absl::Status Executor::MapWeights() {
+  const std::vector<bool> on_cpu = WeightsOnCpu(*target_);
+  if (artifact_->manifest().random_weights()) {
+    ASSIGN_OR_RETURN(generated_, GenerateWeights(*artifact_, *target_, on_cpu, *options_.pool));
+    for (const schema::Weight* weight : *target_->weights()) {
+      weights_.push_back(on_cpu[weights_.size()] ? Bytes(generated_->data() + weight->offset(), weight->size())
+                                                 : Bytes());
+    }
+    return absl::OkStatus();
+  }
+  const Bytes section = artifact_->weights();
+  std::vector<Bytes> read_whole;
+  for (const schema::Weight* weight : *target_->weights()) {
+    const Bytes bytes = weights_.emplace_back(section.subspan(weight->offset(), weight->size()));
+    if (!on_cpu[weights_.size() - 1]) continue;
+    if (weight->access() == schema::Access::Whole) read_whole.push_back(bytes);
+    if (weight->access() == schema::Access::SomeRows) ExpectScatteredReads(bytes);
+  }
+  cpu_->Prefault(read_whole);
+  return absl::OkStatus();
+}
+
+Placement Executor::placement() const {
+  if (!gpu_) return {.target = target_};
+  return {target_, gpu_->traits().id(), Cat(gpu_->traits().name, ", ", gpu_->traits().driver)};
+}
+
+absl::StatusOr<const schema::EntryPoint*> Executor::FindEntry(std::string_view name) const {
+  for (const schema::EntryPoint* entry : *target_->entry_points()) {
+    if (entry->name()->str() == name) return entry;
+  }
+  return Invalid(artifact_->path(), " has no entry point named ", name, "; use a model that generates text");
+}
+
+StepSizes Executor::SizesOf(int64_t rows, int64_t wanted, int64_t length) const {
+  return {rows, wanted, RoundUp(length, target_->page_tokens()), cache_.pages_per_sequence()};
+}
+
+bool Executor::Fits(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const {
+  const StepSizes step = SizesOf(rows, wanted, length);
+  return TotalSize(entry, step) <= kBufferBudget && (!gpu_ || gpu_->Fits(entry, step));
+}
+
+int64_t Executor::RowsThatFit(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const {
+  int64_t taken = options_.chunk == 0 ? rows : std::min(options_.chunk, rows);
+  while (taken > 1 && !Fits(entry, taken, std::max<int64_t>(taken - (rows - wanted), 0), length + taken)) taken /= 2;
+  return taken;
+}
+
+absl::Status Executor::PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step) {
+  const int64_t needed = TotalSize(entry, step);
+  if (arena_ == nullptr || std::cmp_less(arena_->size(), needed)) {
+    ASSIGN_OR_RETURN(arena_, Pages::Reserve(2 * needed));
+  }
+  buffers_.clear();
+  std::byte* next = arena_->data();
+  for (const schema::Buffer* buffer : *entry.buffers()) {
+    buffers_.push_back(next);
+    next += SizeOf(*buffer, step);
+  }
+  return absl::OkStatus();
+}
+
+const void* Executor::Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const {
+  const uint32_t index = binding.index();
+  switch (binding.space()) {
+    case schema::Space::Weight:
+      return weights_[index].data();
+    case schema::Space::Input:
+      return inputs[index].data();
+    case schema::Space::Buffer:
+      return buffers_[index];
+    case schema::Space::Cache:
+      return cache_.storage(index);
+    case schema::Space::PageTable:
+      return cache_.pages(target_->caches()->Get(index)->window()).table().data();
+  }
+  Bug("a binding's space was not checked");
+}
+
+absl::Status Executor::RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step,
+                                std::span<const Bytes> inputs) {
+  RETURN_IF_ERROR(CheckInterrupt());
+  bindings_.clear();
+  for (const schema::Binding* binding : *dispatch.bindings())
+    bindings_.push_back(const_cast<void*>(Resolve(*binding, inputs)));
+  const std::optional<Stopwatch> stopwatch = is_timing_ ? std::optional(Stopwatch()) : std::nullopt;
+  cpu_->Run(dispatch, bindings_.data(), step);
+  if (stopwatch) seconds_.push_back(stopwatch->seconds());
+  return absl::OkStatus();
+}
+
+absl::Status Executor::RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
+                                  absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t leaders) {
+  const auto page_table = [&](uint32_t window) {
+    GEMCUT_CHECK(cache_.pages(window).high_water() <= PagesFor(window, *target_, options_));
+    return std::as_bytes(cache_.pages(window).table());
+  };
+  const auto run_on_cpu = [&](const schema::Dispatch& dispatch) { return RunOnCpu(dispatch, step, inputs); };
+  return run({entry, step, inputs, page_table, leaders, run_on_cpu, is_timing_ ? &seconds_ : nullptr});
+}
+
+StepSizes Executor::Cover(const Batch& batch) {
+  const StepSizes step =
+      SizesOf(std::ssize(batch.tokens), std::ssize(batch.wanted), std::ranges::max(batch.positions) + 1);
+  for (int64_t row = 0; row < step.rows; ++row) cache_.Cover(batch.sequences[row], batch.positions[row]);
+  return step;
+}
+
+absl::Status Executor::RunDispatches(const schema::EntryPoint& entry, const Batch& batch) {
+  const StepSizes step = Cover(batch);
+  seconds_.clear();
+  const auto inputs = InputsOf(batch);
+  if (gpu_) {
+    const auto run = [&](const GpuRunner::Step& on_gpu) {
+      ASSIGN_OR_RETURN(has_only_leaders_, gpu_->Run(on_gpu, buffers_));
+      return absl::OkStatus();
+    };
+    return RunWithGpu(entry, step, inputs, run, batch.leaders);
+  }
+  RETURN_IF_ERROR(PlaceBuffers(entry, step));
+  for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step, inputs));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<float*> Executor::Run(const schema::EntryPoint& entry, const Batch& batch) {
+  RETURN_IF_ERROR(artifact_->UseWeights([&] { return RunDispatches(entry, batch); }));
+  return reinterpret_cast<float*>(buffers_[entry.logits()]);
+}
+
+std::span<const LogitsRow> Executor::Logits(const schema::EntryPoint& entry, int64_t wanted) {
+  logits_.clear();
+  if (!has_only_leaders_) {
+    const size_t width = artifact_->manifest().model()->vocab_size();
+    auto* rows = reinterpret_cast<float*>(buffers_[entry.logits()]);
+    for (int64_t row = 0; row < wanted; ++row) logits_.push_back({{rows + row * width, width}});
+    return logits_;
+  }
+  leader_ids_.resize(wanted * LeaderList::kCapacity);
+  leader_logits_.resize(leader_ids_.size());
+  for (LeaderList& list : std::span(reinterpret_cast<LeaderList*>(buffers_[entry.leaders()]), wanted)) {
+    const std::span leaders = std::span(list.leaders).first(list.count);
+    std::ranges::sort(leaders, {}, &LeaderList::Leader::token);
+    const size_t first = logits_.size() * LeaderList::kCapacity;
+    std::ranges::transform(leaders, &leader_ids_[first], &LeaderList::Leader::token);
+    std::ranges::transform(leaders, &leader_logits_[first], &LeaderList::Leader::logit);
+    logits_.push_back({{&leader_logits_[first], leaders.size()}, {&leader_ids_[first], leaders.size()}});
+  }
+  return logits_;
+}
+
+absl::StatusOr<std::span<const LogitsRow>> Executor::RunForLogits(const schema::EntryPoint& entry, const Batch& batch) {
+  RETURN_IF_ERROR(Run(entry, batch).status());
+  const std::span<const LogitsRow> rows = Logits(entry, std::ssize(batch.wanted));
+  for (const LogitsRow& row : rows) RETURN_IF_ERROR(CheckFinite(row.values, "logits"));
+  return rows;
+}
+
+absl::Status Executor::CopyPage(int64_t window, int32_t from, int32_t to) {
+  std::vector<uint32_t> on_gpu;
+  for (uint32_t cache = 0; cache < target_->caches()->size(); ++cache) {
+    const schema::Cache& described = *target_->caches()->Get(cache);
+    if (described.window() != window) continue;
+    if (IsOnGpu(cache)) {
+      on_gpu.push_back(cache);
+      continue;
+    }
+    const size_t bytes = described.page_bytes();
+    std::memcpy(cache_.storage(cache) + to * bytes, cache_.storage(cache) + from * bytes, bytes);
+  }
+  return on_gpu.empty() ? absl::OkStatus() : gpu_->CopyPage(on_gpu, from, to);
+}
+
+absl::Status Executor::StartTiming() {
+  is_timing_ = !gpu_ || gpu_->traits().has_clock;
+  if (is_timing_) return absl::OkStatus();
+  return absl::UnimplementedError(Cat("gemcut cannot time the dispatches of ", gpu_->traits().label(),
+                                      "; time whole steps with `gemcut bench`, or use --device cpu"));
+}
+
+absl::StatusOr<StepSizes> Executor::Begin(const schema::EntryPoint& entry, const Batch& batch) {
+  const StepSizes step = Cover(batch);
+  RETURN_IF_ERROR(PlaceBuffers(entry, step));
+  return step;
+}
+
+absl::Status Executor::RunAlone(const schema::EntryPoint& entry, const Batch& batch, const schema::Dispatch& dispatch) {
+  const StepSizes step = Cover(batch);
+  const auto inputs = InputsOf(batch);
+  if (!RunsOnGpu(dispatch, *target_)) return RunOnCpu(dispatch, step, inputs);
+  return RunWithGpu(entry, step, inputs,
+                    [&](const GpuRunner::Step& on_gpu) { return gpu_->RunAlone(on_gpu, dispatch, buffers_); });
+}
+
+absl::StatusOr<double> Executor::TimeAlone(const schema::EntryPoint& entry, const Batch& batch,
+                                           const schema::Dispatch& dispatch,
+                                           std::span<const schema::Dispatch* const> layers, int64_t count) {
+  absl::StatusOr<double> seconds;
+  RETURN_IF_ERROR(RunWithGpu(entry, Cover(batch), InputsOf(batch), [&](const GpuRunner::Step& on_gpu) {
+    return (seconds = gpu_->TimeAlone(on_gpu, dispatch, buffers_, layers, count)).status();
+  }));
+  return seconds;
+}
+
+bool Executor::RoundsToHalves(const schema::Dispatch& dispatch, const StepSizes& step) const {
+  if (!RunsOnGpu(dispatch, *target_) || gpu_->traits().api != "vulkan") return false;
+  const auto& launches = *gpu_->VariantOf(dispatch, step).launches();
+  return std::any_of(launches.begin(), launches.end(), [&](const schema::Launch* launch) {
+    const schema::MatrixShape* shape = target_->shaders()->Get(launch->shader())->matrices();
+    return shape != nullptr && !shape->integers();
+  });
+}
+
+// The host's own storage for a GPU's cache is otherwise unused.
+absl::StatusOr<Bytes> Executor::ReadPage(uint32_t cache, int64_t position) {
+  const schema::Cache& described = *target_->caches()->Get(cache);
+  const int32_t id = cache_.pages(described.window()).table()[position / target_->page_tokens()];
+  GEMCUT_CHECK(id >= 0);
+  const auto offset = static_cast<int64_t>(id * described.page_bytes());
+  const std::span page(cache_.storage(cache) + offset, described.page_bytes());
+  if (IsOnGpu(cache)) RETURN_IF_ERROR(gpu_->ReadCache(cache, offset, page));
+  return Bytes(page);
+}
+
+}  // namespace gemcut

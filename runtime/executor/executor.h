@@ -1,0 +1,107 @@
+// Runs one step: an entry point over a batch of rows, which may come from many sequences.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/executor/batch.h"
+#include "runtime/executor/model.h"
+#include "runtime/executor/step_target.h"
+#include "runtime/kv/kv_cache.h"
+
+namespace gemcut {
+
+// Positions from `first` on of sequence 0, of which only the last is wanted.
+Batch ChunkAt(int64_t first, std::span<const int32_t> tokens);
+
+// Not thread-safe.
+class Executor {
+ public:
+  static absl::StatusOr<std::unique_ptr<Executor>> Create(std::shared_ptr<const Artifact> artifact,
+                                                          const StepOptions& options);
+
+  // With the context that it has room for.
+  const StepOptions& options() const { return options_; }
+  Placement placement() const;
+  const Artifact& artifact() const { return *artifact_; }
+  const schema::Target& target() const { return *target_; }
+  KvCache& cache() { return cache_; }
+  GpuRunner* gpu() { return gpu_.get(); }  // Null on the CPU.
+  absl::StatusOr<const schema::EntryPoint*> FindEntry(std::string_view name) const;
+
+  // Whether a step's intermediate values are few enough, where `length` is past its highest position.
+  bool Fits(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
+
+  // How many to take in one step of the `rows` that follow `length` tokens. The last `wanted` of them are wanted.
+  int64_t RowsThatFit(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
+
+  // Returns f32 [wanted][vocabulary], valid until the next step. If the batch asks for leaders, only Logits() has the
+  // result. Ctrl-C stops it between dispatches or submissions.
+  absl::StatusOr<float*> Run(const schema::EntryPoint& entry, const Batch& batch);
+
+  // Run, for the model's logits, of which it gives the rows or lists. Those that are not finite are an error.
+  absl::StatusOr<std::span<const LogitsRow>> RunForLogits(const schema::EntryPoint& entry, const Batch& batch);
+
+  // The model's logits for each wanted row of the last step, unchecked, and valid until the next.
+  std::span<const LogitsRow> Logits(const schema::EntryPoint& entry, int64_t wanted);
+
+  // In every cache with this window.
+  absl::Status CopyPage(int64_t window, int32_t from, int32_t to);
+
+  // Another result of the last step, by the number of its buffer.
+  const float* Result(uint32_t buffer) const { return reinterpret_cast<const float*>(buffers_[buffer]); }
+
+  // From now on, each step notes the seconds of its dispatches, in order.
+  absl::Status StartTiming();
+  std::span<const double> seconds() const { return seconds_; }
+
+  // For a step that the caller runs a dispatch at a time, reading and changing the buffers in between.
+  absl::StatusOr<StepSizes> Begin(const schema::EntryPoint& entry, const Batch& batch);
+  absl::Status RunAlone(const schema::EntryPoint& entry, const Batch& batch, const schema::Dispatch& dispatch);
+  // As in GpuRunner.
+  absl::StatusOr<double> TimeAlone(const schema::EntryPoint& entry, const Batch& batch,
+                                   const schema::Dispatch& dispatch, std::span<const schema::Dispatch* const> layers,
+                                   int64_t count);
+  std::byte* buffer(uint32_t number) { return buffers_[number]; }
+
+  // The page of sequence 0 that holds `position`, as its device lays it out.
+  absl::StatusOr<Bytes> ReadPage(uint32_t cache, int64_t position);
+
+  // Whether the dispatch runs on cooperative matrices of f16 in such a step.
+  bool RoundsToHalves(const schema::Dispatch& dispatch, const StepSizes& step) const;
+  bool IsOnGpu(uint32_t cache) const { return gpu_ && gpu_->HasCache(cache); }
+
+ private:
+  Executor() = default;
+  absl::Status MapWeights();
+  StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
+  StepSizes Cover(const Batch& batch);
+  absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
+  const void* Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const;
+  absl::Status RunDispatches(const schema::EntryPoint& entry, const Batch& batch);
+  absl::Status RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs);
+  absl::Status RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
+                          absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t leaders = 0);
+
+  std::shared_ptr<const Artifact> artifact_;
+  StepOptions options_ = {};
+  const schema::Target* target_ = nullptr;
+  std::unique_ptr<CpuDevice> cpu_;  // One of these two may be null.
+  std::unique_ptr<GpuRunner> gpu_;
+  KvCache cache_;
+  std::vector<Bytes> weights_;
+  std::unique_ptr<Pages> generated_;  // Where they lie, if they are random.
+  std::unique_ptr<Pages> arena_;
+  std::vector<std::byte*> buffers_;
+  std::vector<void*> bindings_;
+  bool has_only_leaders_ = false;  // Of the last step.
+  std::vector<LogitsRow> logits_;
+  std::vector<int32_t> leader_ids_;
+  std::vector<float> leader_logits_;
+  bool is_timing_ = false;
+  std::vector<double> seconds_;
+};
+
+}  // namespace gemcut

@@ -1,0 +1,34 @@
+#include "runtime/executor/memory_needed.h"
+
+#include "runtime/artifact/format.h"
+#include "runtime/executor/engine.h"
+#include "runtime/executor/step_checks.h"
+#include "runtime/kv/kv_pages.h"
+
+namespace gemcut {
+
+MemoryNeeded MemoryOf(const schema::Manifest& manifest, const schema::Target& target, int64_t context_size) {
+  MemoryNeeded needed = {context_size == 0 ? manifest.model()->context_length() : context_size, 0, 0, 0};
+  const bool is_encoder = manifest.embedding() != nullptr;  // It takes a text in one step.
+  const int64_t chunk = is_encoder ? needed.context_size : std::min(EngineOptions().chunk, needed.context_size);
+  for (const schema::Weight* weight : *target.weights()) needed.weights += static_cast<int64_t>(weight->size());
+  for (const schema::Cache* cache : *target.caches()) {
+    needed.kv_cache += static_cast<int64_t>(cache->page_bytes()) *
+                       KvPages::MostInUse(cache->window(), target.page_tokens(), needed.context_size, chunk);
+  }
+  for (const schema::EntryPoint* entry : *target.entry_points()) {
+    const bool takes_prompts = is_encoder || entry->name()->string_view() == "prefill";
+    StepSizes step = {
+        .rows = takes_prompts ? chunk : 1, .wanted = 1, .keys = RoundUp(needed.context_size, target.page_tokens())};
+    const auto size = [&] {
+      int64_t bytes = 0;
+      for (const schema::Buffer* buffer : *entry->buffers()) bytes += BytesOf(*buffer, step);
+      return bytes;
+    };
+    while (!is_encoder && step.rows > 1 && size() > kBufferBudget) step.rows /= 2;
+    needed.step = std::max(needed.step, size());
+  }
+  return needed;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,19 @@
+// What every driver of an Executor keeps to.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runtime/platform/status.h"
+
+namespace gemcut {
+
+// A step shrinks until its intermediate values fit: logits and unfused attention scores are large.
+inline constexpr int64_t kBufferBudget = int64_t{256} << 20;
+
+absl::Status CheckTokenIds(std::span<const int32_t> tokens, int64_t vocab_size);
+
+// `what` names the results in the error, in the plural.
+absl::Status CheckFinite(std::span<const float> results, std::string_view what);
+
+}  // namespace gemcut

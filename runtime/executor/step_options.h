@@ -1,0 +1,57 @@
+// What an Executor is to hold, and where.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+#include "runtime/devices/device_list.h"
+#include "runtime/platform/thread_pool.h"
+
+namespace gemcut {
+
+// Which schedules a GPU's kernels run. $GEMCUT_NO_TUNING makes it kOff.
+enum class TuningMode {
+  kOff,       // The defaults.
+  kStored,    // Those that an earlier tuning chose, if any.
+  kFirstUse,  // The same, but a real GPU that has none is tuned as it loads.
+};
+
+// May refuse a GPU that would be chosen over a CPU with this many threads. Otherwise it gives the reason to prefer it,
+// as words that follow its label.
+using GpuVetter = std::function<absl::StatusOr<std::string>(const GpuTraits& gpu, int threads)>;
+
+struct DeviceOptions {
+  DeviceList list = {};                                      // Empty for the artifact's own, in its order.
+  std::optional<int64_t> gpu_memory = {};                    // In place of what the driver says is free.
+  std::function<void(const std::string& text)> notice = {};  // Optional: told of a choice that the user did not make.
+  GpuVetter vet = {};                                        // Optional.
+  TuningMode tuning = TuningMode::kOff;
+  std::function<void(int64_t percent)> tuning_progress = {};  // Optional. It is told 100 last.
+
+  void Notify(const std::string& text) const {
+    if (notice) notice(text);
+  }
+};
+
+// A GPU's caches are allocated whole, so all but the first three are there to keep them small.
+struct StepOptions {
+  std::shared_ptr<ThreadPool> pool;
+  int64_t sequences;
+  int64_t context_size;
+  int64_t least_context = 0;  // What it may shrink to if it does not fit. 0 if it may not.
+  int64_t chunk = 0;          // The most rows of one sequence in a step, with a Trim after it. 0 for any number.
+  int64_t most_tokens = 0;    // In all the sequences at once. 0 for all their contexts.
+  // Makes the sequences share a pool of pages, which the caller must not overdraw. 0 for a quarter of the memory.
+  std::optional<int64_t> pool_bytes = {};
+  DeviceOptions devices = {};
+
+  // Halves the context, if it may.
+  bool ShrinkContext() {
+    if (least_context == 0 || context_size <= least_context) return false;
+    context_size = std::max(context_size / 2, least_context);
+    return true;
+  }
+};
+
+}  // namespace gemcut

@@ -1,0 +1,42 @@
+// The keys and values of every layer, in pages that take memory only once they are used.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/artifact/manifest_generated.h"
+#include "runtime/executor/step_options.h"
+#include "runtime/kv/cache_bytes.h"
+#include "runtime/kv/kv_pages.h"
+#include "runtime/platform/memory.h"
+
+namespace gemcut {
+
+class KvCache {
+ public:
+  static absl::StatusOr<KvCache> Create(const schema::Target& target, const StepOptions& options);
+
+  int64_t pages_per_sequence() const { return pages_per_sequence_; }
+  std::byte* storage(size_t layer) const { return layers_[layer].storage->data(); }
+  const KvPages& pages(int64_t window) const { return *std::ranges::find(kinds_, window, &KvPages::window); }
+  std::span<KvPages> kinds() { return kinds_; }
+  CacheBytes touched() const;
+
+  // As in KvPages, for every kind of layer.
+  void Cover(int64_t sequence, int64_t position);
+  bool CanResumeAt(int64_t sequence, int64_t position) const;
+  void Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack = 0);
+
+ private:
+  struct Layer {
+    int64_t window;
+    int64_t page_bytes;
+    std::unique_ptr<Pages> storage;
+  };
+
+  int64_t pages_per_sequence_ = 0;
+  std::vector<Layer> layers_;
+  std::vector<KvPages> kinds_;
+};
+
+}  // namespace gemcut

@@ -1,0 +1,177 @@
+#include "runtime/sampling/completion.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/executor/model.h"
+#include "runtime/text/chat/context.h"
+
+namespace gemcut {
+namespace {
+
+SamplingOptions DefaultSampling(const schema::Generation& checkpoint) {
+  // A publisher who states some settings means the others to be neutral. With none, cut the tail of unlikely tokens.
+  if (!checkpoint.temperature() && !checkpoint.top_k() && !checkpoint.top_p() && !checkpoint.min_p()) {
+    return {.temperature = 0.7F, .top_k = 40, .top_p = 0.9F};
+  }
+  return {.temperature = checkpoint.temperature().value_or(1),
+          .top_k = std::max(0, checkpoint.top_k().value_or(0)),  // Some write -1 for all.
+          .top_p = checkpoint.top_p().value_or(1),
+          .min_p = checkpoint.min_p().value_or(0)};
+}
+
+}  // namespace
+
+CompletionOptions DefaultCompletionOptions(const schema::Generation& checkpoint, const Tokenizer& tokenizer) {
+  CompletionOptions options = {.sampling = DefaultSampling(checkpoint), .stop_ids = tokenizer.end_of_turn_ids()};
+  options.sampling.repeat_penalty = checkpoint.repeat_penalty().value_or(1);
+  options.sampling.repeat_window = checkpoint.repeat_window().value_or(options.sampling.repeat_window);
+  for (const int32_t id : *checkpoint.suppressed_ids()) options.sampling.suppressed_ids.push_back(id);
+  for (const int32_t id : *checkpoint.stop_ids()) options.stop_ids.push_back(id);
+  return options;
+}
+
+std::vector<int32_t> UnspokenIds(const CompletionOptions& options) {
+  std::vector<int32_t> ids = options.stop_ids;
+  std::ranges::copy(options.sampling.suppressed_ids, std::back_inserter(ids));
+  return ids;
+}
+
+absl::Status CheckCompletion(const CompletionOptions& options, int64_t prompt_tokens, int64_t context_size) {
+  RETURN_IF_ERROR(CheckSampling(options.sampling));
+  if (options.max_tokens < 0) return Invalid("the token limit is ", options.max_tokens, "; allow 0 or more");
+  if (prompt_tokens == 0) return Invalid("the prompt is empty; give the model some text to continue");
+  return CheckPromptFits(prompt_tokens, context_size);
+}
+
+void Delta::Append(Delta later) {
+  thought += later.thought;
+  text += later.text;
+  std::ranges::move(later.calls, std::back_inserter(calls));
+  std::ranges::move(later.logprobs, std::back_inserter(logprobs));
+}
+
+Completion::Completion(const Tokenizer& tokenizer, std::vector<int32_t> prompt, CompletionOptions options,
+                       int64_t context_size)
+    : tokenizer_(tokenizer),
+      options_(std::move(options)),
+      tokens_(std::move(prompt)),
+      prompt_size_(std::ssize(tokens_)),
+      limit_(std::min(options_.max_tokens, context_size - prompt_size_)),
+      sampler_(options_.sampling),
+      decoder_(tokenizer, tokens_, options_.position, options_.split_thoughts),
+      stop_strings_(options_.stop_strings, options_.keeps_stop) {
+  if (options_.rules && !options_.rules->has_free_text) stop_strings_ = StopStrings({});
+  is_mask_pending_ = options_.rules && limit_ > 0;
+  if (is_mask_pending_) mask_ = std::make_shared<TokenMask>(*options_.rules, options_.stop_ids);
+  if (options_.tool_style != nullptr) splitter_.emplace(*options_.tool_style);
+}
+
+int32_t Completion::Leaders() const {
+  if (mask_ || options_.logprobs || reply_size() < options_.min_tokens) return 0;
+  return sampler_.Leaders(std::ssize(tokens_) + kShortRewind, reply_size() + kShortRewind);
+}
+
+absl::Status Completion::Advance(LogitsRow logits) {
+  ComputeMask();
+  RETURN_IF_ERROR(Sample(logits));
+  ComputeMask();
+  return absl::OkStatus();
+}
+
+void Completion::ComputeMask() {
+  if (!is_mask_pending_) return;
+  mask_->Compute();
+  Resume();
+}
+
+absl::Status Completion::Sample(LogitsRow logits) {
+  GEMCUT_CHECK(!is_mask_pending_);
+  if (limit_ == 0) {
+    End(Finish::kLength);
+    return absl::OkStatus();
+  }
+  GEMCUT_CHECK(logits.is_whole() || Leaders() != 0);
+  std::vector<float> unchanged;
+  if (options_.logprobs) unchanged.assign(logits.values.begin(), logits.values.end());
+  if (mask_) RETURN_IF_ERROR(mask_->Apply(logits.values));
+  for (const int32_t id : options_.stop_ids) {
+    if (float* logit = logits.Find(id); logit != nullptr && reply_size() < options_.min_tokens) *logit = -INFINITY;
+  }
+  const int32_t token = sampler_.Sample(logits, tokens_, prompt_size_);
+  if (mask_ && std::isinf(logits.values[token])) {
+    return Invalid("every token that the schema allows next is banned; ban fewer with logit_bias");
+  }
+  tokens_.push_back(token);
+  // Inside a constrained value, a stop id is only its text.
+  if (std::ranges::count(options_.stop_ids, token) != 0 && (!mask_ || mask_->may_end())) {
+    if (options_.keeps_stop) Spell(token);
+    End(Finish::kStop);
+    return absl::OkStatus();
+  }
+
+  const bool was_thinking = decoder_.thinking();
+  Spell(token);
+  if (was_thinking || decoder_.thinking()) {
+    ++thought_size_;
+  } else if (options_.logprobs) {
+    delta_.logprobs.push_back(LogprobsOf(unchanged, token, *options_.logprobs));
+  }
+  if (stop_strings_.stopped() || (has_called_ && options_.ends_at_first_call)) {
+    End(Finish::kStop);
+  } else if (mask_) {
+    mask_->Push(token);
+    is_mask_pending_ = true;
+  } else if (room() == 0) {
+    End(Finish::kLength);
+  }
+  return absl::OkStatus();
+}
+
+void Completion::Resume() {
+  is_mask_pending_ = false;
+  if (mask_->is_finished()) {
+    End(Finish::kStop);
+  } else if (room() == 0) {
+    End(Finish::kLength);
+  }
+}
+
+// A control token has no text, but the splitter must see those that mark a call.
+void Completion::Spell(int32_t token) {
+  const std::string_view name = tokenizer_.TokenText(token);
+  // Gemma 4 may call a tool without having closed its thought.
+  const bool opens_gemma_call =
+      splitter_ && options_.tool_style->kind == ToolStyle::kGemma && name == options_.tool_style->opener;
+  if (opens_gemma_call && decoder_.thinking()) Emit(decoder_.Push(decoder_.markers()->closer));
+  if (!splitter_ || decoder_.thinking() || !tokenizer_.IsControl(token) ||
+      std::ranges::count(kToolMarkers, name) == 0) {
+    Emit(decoder_.Push(token));
+    return;
+  }
+  Emit(decoder_.Flush());
+  Emit(splitter_->Push(name));
+}
+
+void Completion::Emit(const ReplyChunk& chunk) {
+  delta_.thought += chunk.thought;
+  Emit(splitter_ ? splitter_->Push(chunk.answer) : TextAndCalls{.text = chunk.answer});
+}
+
+void Completion::Emit(TextAndCalls parts) {
+  delta_.text += reply_size() < options_.min_tokens ? parts.text : stop_strings_.Push(parts.text);
+  for (ToolCall& call : parts.calls) {
+    if (stop_strings_.stopped() || (has_called_ && options_.ends_at_first_call)) break;
+    delta_.calls.push_back(std::move(call));
+    has_called_ = true;
+  }
+}
+
+void Completion::End(Finish finish) {
+  Emit(decoder_.Flush());
+  if (splitter_) Emit(splitter_->Flush());
+  delta_.text += stop_strings_.Flush();
+  finish_ = finish;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,42 @@
+#include "runtime/speculative/model_drafter.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+namespace gemcut {
+
+Guess GuessFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose) {
+  constexpr std::array<float, kGrades - 1> kLeads = {0, 0.5, 1, 2, 4};
+  const int32_t token = choose({logits}, history);
+  const float own = std::exchange(logits[token], -std::numeric_limits<float>::infinity());
+  return {token, static_cast<int>(std::ranges::lower_bound(kLeads, own - std::ranges::max(logits)) - kLeads.begin())};
+}
+
+std::span<const int32_t> ModelDrafter::Unread(std::span<const int32_t> tokens) {
+  if (std::ssize(tokens) > model_->context_size()) return {};
+  const int64_t shared = std::ranges::mismatch(tokens, model_->tokens()).in1 - tokens.begin();
+  model_->Rewind(std::min<int64_t>(shared, std::ssize(tokens) - 1));
+  const std::span<const int32_t> rest = tokens.subspan(model_->tokens().size());
+  return std::ranges::max(rest) < model_->vocab_size() ? rest : std::span<const int32_t>();
+}
+
+absl::Status ModelDrafter::Start(std::span<const int32_t> prompt) {
+  RETURN_IF_ERROR(model_->Extend(Unread(prompt), {.entry = Entry::kPrefill, .wanted = 0}));
+  model_->Mark();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Guess>> ModelDrafter::Next(std::span<const int32_t> tokens, ChooseToken choose) {
+  std::optional<Guess> guess;
+  const auto take = [&](int64_t /*index*/, LogitsRow logits) {
+    guess = GuessFrom(logits.values, tokens, choose);
+    return absl::OkStatus();
+  };
+  absl::Status status = model_->Extend(Unread(tokens), {.entry = Entry::kDecode, .sink = take});
+  if (!status.ok() && !absl::IsDataLoss(status)) return status;  // Logits that are not finite only give no guess.
+  return guess;
+}
+
+}  // namespace gemcut

@@ -1,0 +1,228 @@
+#include "runtime/text/chat/repairs.h"
+
+#include <map>
+#include <span>
+#include <utility>
+
+#include "runtime/text/jinja/print.h"
+
+namespace gemcut::chat {
+namespace {
+
+Value Message(std::string_view role, std::string_view content) {
+  return With(WithRole(Dict(), role), "content", Text(content));
+}
+
+bool HasCalls(const Value& message) {
+  const Value calls = Field(message, "tool_calls");
+  return calls.HasItems() && calls.IsTrue();
+}
+
+// Whether a tool's result may follow.
+bool IsCallOrResult(const Value& message) { return HasCalls(message) || RoleOf(message) == "tool"; }
+
+Text JoinNonEmpty(std::string_view separator, List texts) {
+  std::erase_if(texts, [](const Value& text) { return !text.IsTrue(); });
+  return Join(Text(separator), texts);
+}
+
+// One string, unless it holds more than text.
+Value ContentOf(const Value& message) {
+  Value content = Field(message, "content");
+  if (!IsTextParts(content)) return content.IsGiven() ? content : Text();
+  List texts;
+  for (const Value& part : content.items()) texts.push_back(Field(part, "text"));
+  return JoinNonEmpty("\n", std::move(texts));
+}
+
+// With blank lines between them. The result is a list of parts if any of them is.
+Value JoinContents(const List& contents) {
+  if (std::ranges::all_of(contents, [](const Value& content) { return content.Is(Value::kText); })) {
+    return JoinNonEmpty("\n\n", contents);
+  }
+  List parts;
+  for (const Value& content : contents) {
+    if (!content.IsTrue()) continue;
+    if (!parts.empty()) parts.push_back(Part("text", Text("\n\n")));
+    const List more = content.HasItems() ? content.items() : List{Part("text", content)};
+    parts.insert(parts.end(), more.begin(), more.end());
+  }
+  return parts;
+}
+
+// The last message, with the contents and thoughts of all.
+Value JoinMessages(std::span<const Value> run) {
+  if (run.size() == 1) return run.front();
+  List contents, thoughts;
+  for (const Value& message : run) {
+    contents.push_back(ContentOf(message));
+    thoughts.push_back(Field(message, "reasoning_content"));
+  }
+  const Value joined = With(run.back(), "content", JoinContents(contents));
+  const Text thought = JoinNonEmpty("\n\n", std::move(thoughts));
+  return thought.empty() ? joined : With(joined, "reasoning_content", thought);
+}
+
+// "Tool result (NAME): BODY"
+Value Quote(std::string_view label, const Value& name, const Value& body) {
+  Text quoted(label);
+  if (name.IsTrue()) quoted.Append(Join(ToText(name), {Text(" ("), Text(")")}));
+  quoted.Append(": ");
+  quoted.Append(body.Is(Value::kText) || !body.IsGiven() ? ToText(body) : ToJson(body, {}));
+  return quoted;
+}
+
+Value ResultAsUsers(const Value& result) {
+  return With(Message("user", ""), "content", Quote("Tool result", Field(result, "name"), ContentOf(result)));
+}
+
+void JoinParts(List& messages) {
+  for (Value& message : messages) {
+    if (IsTextParts(Field(message, "content"))) message = With(message, "content", ContentOf(message));
+  }
+}
+
+void MakeParts(List& messages) {
+  for (Value& message : messages) {
+    const Value content = Field(message, "content");
+    if (content.Is(Value::kText)) message = With(message, "content", List{Part("text", content)});
+  }
+}
+
+void WrapArguments(List& messages) {
+  for (Value& message : messages) {
+    if (!HasCalls(message)) continue;
+    List calls = Field(message, "tool_calls").items();
+    for (Value& call : calls) {
+      const Value function = Field(call, "function"), arguments = Field(function, "arguments");
+      if (!arguments.Is(Value::kText)) continue;
+      call = With(call, "function", With(function, "arguments", Dict{{Text("invalid_json"), arguments}}));
+    }
+    message = With(message, "tool_calls", std::move(calls));
+  }
+}
+
+// Each call gets a message of its own, followed by its result. Results that match no call come last.
+void SplitCalls(List& messages) {
+  const auto id_of = [](const Value& owner, const char* key) { return std::string(ToText(Field(owner, key)).view()); };
+  List split;
+  for (size_t next = 0; next < messages.size();) {
+    const Value message = messages[next++], calls = Field(message, "tool_calls");
+    if (!HasCalls(message) || calls.items().size() == 1) {
+      split.push_back(message);
+      continue;
+    }
+    std::multimap<std::string, Value> results;
+    for (; next < messages.size() && RoleOf(messages[next]) == "tool"; ++next) {
+      results.emplace(id_of(messages[next], "tool_call_id"), messages[next]);
+    }
+    for (const Value& call : calls.items()) {
+      const bool is_first = &call == &calls.items().front();
+      split.push_back(With(is_first ? message : Message("assistant", ""), "tool_calls", List{call}));
+      const std::string id = id_of(call, "id");
+      if (results.contains(id)) split.push_back(results.extract(results.lower_bound(id)).mapped());
+    }
+    for (const auto& [id, result] : results) split.push_back(result);
+  }
+  messages = std::move(split);
+}
+
+void QuoteTools(List& messages) {
+  for (Value& message : messages) {
+    if (RoleOf(message) == "tool") message = ResultAsUsers(message);
+    if (!HasCalls(message)) continue;
+    List contents = {ContentOf(message)};
+    const Value calls = Field(message, "tool_calls");
+    for (const Value& call : calls.items()) {
+      const Value function = Field(call, "function");
+      contents.push_back(Quote("Tool call", Field(function, "name"), Field(function, "arguments")));
+    }
+    message = With(Without(message, "tool_calls"), "content", JoinContents(contents));
+  }
+}
+
+void QuoteStrayResults(List& messages) {
+  for (size_t i = 0; i < messages.size(); ++i) {
+    if (RoleOf(messages[i]) != "tool" || (i > 0 && IsCallOrResult(messages[i - 1]))) continue;
+    messages[i] = ResultAsUsers(messages[i]);
+  }
+}
+
+void QuoteLaterSystem(List& messages) {
+  for (Value& message : std::span(std::ranges::find_if_not(messages, IsSystem), messages.end())) {
+    if (IsSystem(message)) message = WithRole(message, "user");
+  }
+}
+
+void FoldSystem(List& messages) {
+  auto end = std::ranges::find_if_not(messages, IsSystem);
+  if (end == messages.begin()) return;
+  if (end != messages.end() && RoleOf(*end) == "user") ++end;
+  messages.front() = WithRole(JoinMessages({messages.begin(), end}), "user");
+  messages.erase(messages.begin() + 1, end);
+}
+
+void FillOrDropEmpty(List& messages) {
+  const auto is_empty = [](const Value& message) { return !HasCalls(message) && IsBlank(ContentOf(message)); };
+  std::erase_if(messages, [&](const Value& message) {
+    return (IsSystem(message) || RoleOf(message) == "assistant") && is_empty(message);
+  });
+  for (Value& message : messages) {
+    if (is_empty(message)) message = With(message, "content", Text("(empty)"));
+  }
+}
+
+// Calls end a run, because their results must follow them.
+void JoinRuns(List& messages) {
+  for (Value& message : std::span(messages.begin(), std::ranges::find_if_not(messages, IsSystem))) {
+    message = WithRole(message, "system");
+  }
+  List joined;
+  for (auto first = messages.begin(), end = first; first != messages.end(); first = end) {
+    const std::string role = RoleOf(*end++);
+    while (end != messages.end() && RoleOf(*end) == role && !IsCallOrResult(end[-1])) ++end;
+    joined.push_back(JoinMessages({first, end}));
+  }
+  messages = std::move(joined);
+}
+
+// Mistral's templates want an answer between two messages of the user, and count no call as one.
+void CloseInterruptedTurns(List& messages) {
+  List closed;
+  for (const Value& message : messages) {
+    if (RoleOf(message) == "user" && !closed.empty() && IsCallOrResult(closed.back())) {
+      closed.push_back(Message("assistant", "(interrupted)"));
+    }
+    closed.push_back(message);
+  }
+  messages = std::move(closed);
+}
+
+void OpenWithUser(List& messages) {
+  const auto first = std::ranges::find_if_not(messages, IsSystem);
+  if (first == messages.end() || RoleOf(*first) == "assistant") messages.insert(first, Message("user", "(empty)"));
+}
+
+}  // namespace
+
+List Repaired(List messages, Repairs repairs) {
+  // Those that change a role or drop a message come before those that look at the order of roles.
+  static constexpr std::pair<Repair, void (*)(List&)> kSteps[] = {{kJoinParts, JoinParts},
+                                                                  {kQuoteTools, QuoteTools},
+                                                                  {kWrapArguments, WrapArguments},
+                                                                  {kFillOrDropEmpty, FillOrDropEmpty},
+                                                                  {kQuoteLaterSystem, QuoteLaterSystem},
+                                                                  {kQuoteStrayResults, QuoteStrayResults},
+                                                                  {kFoldSystem, FoldSystem},
+                                                                  {kJoinRuns, JoinRuns},
+                                                                  {kSplitCalls, SplitCalls},
+                                                                  {kCloseInterruptedTurns, CloseInterruptedTurns},
+                                                                  {kOpenWithUser, OpenWithUser},
+                                                                  {kMakeParts, MakeParts}};
+  for (const auto& [repair, step] : kSteps) {
+    if (repairs[repair]) step(messages);
+  }
+  return messages;
+}
+
+}  // namespace gemcut::chat

@@ -1,5 +1,0 @@
-// The headers that take most of the time to compile a test of the compiler.
-#pragma once
-
-#include "ir/precompiled.h"
-#include "tests/support/precompiled.h"

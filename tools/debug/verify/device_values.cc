@@ -1,0 +1,184 @@
+#include "tools/debug/verify/device_values.h"
+
+#include "backends/cpu/simd/buffers.h"
+#include "backends/gpu/simt/buffers.h"
+#include "tools/debug/verify/difference/difference.h"
+
+namespace gemcut::verify {
+namespace {
+
+constexpr int64_t kBlock = ir::kQ8BlockSize;
+constexpr auto kSpoiled = std::byte{0xFF};
+
+template <typename T>
+T Get(const std::byte* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+template <typename T>
+void Put(std::byte* address, T value) {
+  std::memcpy(address, &value, sizeof value);
+}
+
+int64_t SizeOf(const DeviceBuffer& buffer) {
+  const int64_t row = buffer.on_gpu ? 4 * gpu::RowWords(buffer.type) : cpu::RowBytes(buffer.type);
+  return buffer.rows * row * (ir::HasKeys(buffer.type) ? buffer.keys : 1);
+}
+
+// Where a block of a quantized value has its codes, and its scale, which the sums follow.
+std::pair<std::byte*, std::byte*> BlockAt(const DeviceBuffer& buffer, int64_t block) {
+  if (!buffer.on_gpu) {
+    std::byte* start = buffer.bytes + block * cpu::Q8Block::kBytes;
+    return {start + cpu::Q8Block::kCodes, start + cpu::Q8Block::kScale};
+  }
+  const int64_t width = ir::LastAxis(buffer.type);
+  std::byte* line = buffer.bytes + block / (width / kBlock) * 4 * gpu::LineWords(buffer.type);
+  const int64_t run = block % (width / kBlock);
+  return {line + run * kBlock, line + width + run * 8};
+}
+
+void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float> values) {
+  const auto [codes, summary] = BlockAt(buffer, block);
+  const bool is_whole = ir::IsWhole(buffer.type);
+  float largest = 0;
+  for (const float value : values) largest = std::max(largest, std::abs(value));
+  const float scale = is_whole ? 1 : largest / 127;
+  std::array<int32_t, 2> sums = {};
+  for (int64_t i = 0; i < kBlock; ++i) {
+    const auto code = static_cast<int8_t>(scale == 0 ? 0 : std::lround(values[i] / scale));
+    Put(codes + i, code);
+    sums[i / 16] += code;
+  }
+  Put<float>(summary, is_whole ? 0 : scale);
+  if (buffer.on_gpu) return Put<int32_t>(summary + 4, sums[0] + 65536 * sums[1]);
+  if (is_whole) return Put<int32_t>(codes + cpu::Q8Block::kSum, sums[0] + sums[1]);
+  Put<float>(codes + cpu::Q8Block::kSum, static_cast<float>(sums[0] + sums[1]) * scale);
+  for (const int64_t half : {0, 1})
+    Put<float>(codes + cpu::Q8Block::kHalfSums + 4 * half, static_cast<float>(sums[half]) * scale);
+}
+
+// A block whose sums are not those of its codes reads as NaN.
+void ReadBlock(const DeviceBuffer& buffer, int64_t block, std::span<float> values) {
+  const auto [codes, summary] = BlockAt(buffer, block);
+  const bool is_whole = ir::IsWhole(buffer.type);
+  const float scale = Get<float>(summary) + (is_whole ? 1.0f : 0.0f);
+  std::array<int32_t, 2> sums = {};
+  for (int64_t i = 0; i < kBlock; ++i) {
+    values[i] = static_cast<float>(Get<int8_t>(codes + i)) * scale;
+    sums[i / 16] += Get<int8_t>(codes + i);
+  }
+  const auto has = [&, codes = codes](int offset, int32_t sum) {
+    return Get<float>(codes + offset) == static_cast<float>(sum) * scale;
+  };
+  const bool sums_agree = buffer.on_gpu ? Get<int32_t>(summary + 4) == sums[0] + 65536 * sums[1]
+                          : is_whole
+                              ? Get<int32_t>(codes + cpu::Q8Block::kSum) == sums[0] + sums[1]
+                              : has(cpu::Q8Block::kSum, sums[0] + sums[1]) && has(cpu::Q8Block::kHalfSums, sums[0]) &&
+                                    has(cpu::Q8Block::kHalfSums + 4, sums[1]);
+  if (!sums_agree) std::ranges::fill(values, NAN);
+}
+
+// In bytes, from the start of a page.
+struct PagePlaces {
+  int64_t element_bytes;
+  int64_t head_bytes, values_at, value_stride, key_scales_at, value_scales_at;
+  int64_t key_run;  // The elements of a key that lie together.
+};
+
+PagePlaces PlacesIn(ir::CacheType type, bool on_gpu) {
+  if (!on_gpu) {
+    const cpu::PageLayout l(type);
+    return {l.element_bytes,
+            l.head_bytes,
+            l.values_at,
+            type.getHeadDim() * l.element_bytes,
+            l.key_scales_at,
+            l.value_scales_at,
+            1};
+  }
+  const gpu::PageLayout l(type);
+  return {l.quad_words,        4 * l.head_words,      4 * l.values_at,  4 * l.quads * l.quad_words,
+          4 * l.key_scales_at, 4 * l.value_scales_at, 16 / l.quad_words};
+}
+
+float CacheElementAt(const std::byte* address, const std::byte* scale, reference::CacheElement element) {
+  using enum reference::CacheElement;
+  if (element == kF32) return Get<float>(address);
+  if (element == kF16) return HalfToFloat(Get<uint16_t>(address));
+  // An fp8 scale is stored 256 times too large, for kernels that read the codes as f16.
+  const float steps =
+      element == kInt8 ? static_cast<float>(Get<int8_t>(address)) : E4M3ToFloat(Get<uint8_t>(address)) / 256;
+  return steps * Get<float>(scale);
+}
+
+reference::Cache::Entry EntryIn(Bytes page, int64_t slot, const PagePlaces& at, const reference::Cache& cache) {
+  reference::Cache::Entry entry = {{1, cache.heads, cache.head_size}, {1, cache.heads, cache.head_size}};
+  for (int64_t head = 0; head < cache.heads; ++head) {
+    const std::byte* start = page.data() + head * at.head_bytes;
+    for (int64_t i = 0; i < cache.head_size; ++i) {
+      const int64_t key = ((i / at.key_run * cpu::kPageTokens + slot) * at.key_run + i % at.key_run) * at.element_bytes;
+      const int64_t value = at.values_at + slot * at.value_stride + i * at.element_bytes;
+      const int64_t scale = at.element_bytes == 1 ? (i / kBlock * cpu::kPageTokens + slot) * 4 : 0;
+      entry.key.at(0, head, i) = CacheElementAt(start + key, start + at.key_scales_at + scale, cache.element);
+      entry.value.at(0, head, i) = CacheElementAt(start + value, start + at.value_scales_at + scale, cache.element);
+    }
+    for (int64_t i = 0; cache.element == reference::CacheElement::kInt8 && i + kBlock <= cache.head_size; i += kBlock) {
+      const std::span<float> turned(&entry.key.at(0, head, i), kBlock);
+      reference::Hadamard(turned);
+      for (float& x : turned) x /= kBlock;
+    }
+  }
+  return entry;
+}
+
+}  // namespace
+
+void DeviceBuffer::Write(const reference::Datum& datum, float filling) const {
+  const auto copy = [&](const auto& values) { std::ranges::copy(std::as_bytes(std::span(values)), bytes); };
+  if (const auto* indices = std::get_if<reference::Indices>(&datum)) return copy(*indices);
+  const auto& tensor = std::get<Tensor>(datum);
+  if (ir::HasKeys(type)) return copy(WithWidth(tensor, keys, filling).values);
+  if (!ir::IsQuantized(type)) return copy(tensor.values);
+  for (int64_t block = 0; block < std::ssize(tensor.values) / kBlock; ++block) {
+    WriteBlock(*this, block, std::span(tensor.values).subspan(block * kBlock, kBlock));
+  }
+}
+
+Tensor DeviceBuffer::Read() const {
+  const auto shaped = mlir::cast<mlir::RankedTensorType>(type);
+  Tensor tensor(rows, ir::HeadCount(type), shaped.getRank() == 1 ? 1 : ir::HasKeys(type) ? keys : ir::LastAxis(type));
+  const int64_t count = std::ssize(tensor.values);
+  if (ir::IsQuantized(type)) {
+    for (int64_t block = 0; block < count / kBlock; ++block)
+      ReadBlock(*this, block, std::span(tensor.values).subspan(block * kBlock, kBlock));
+  } else if (shaped.getElementType().isF32()) {
+    std::memcpy(tensor.values.data(), bytes, 4 * count);
+  } else {
+    for (int64_t i = 0; i < count; ++i) tensor.values[i] = static_cast<float>(Get<int32_t>(bytes + 4 * i));
+  }
+  return tensor;
+}
+
+void DeviceBuffer::Spoil() const { std::fill_n(bytes, SizeOf(*this), kSpoiled); }
+
+bool DeviceBuffer::IsSpoiled() const {
+  return std::all_of(bytes, bytes + SizeOf(*this), [](std::byte byte) { return byte == kSpoiled; });
+}
+
+absl::Status ReadCache(Executor& executor, uint32_t number, mlir::Type type, int64_t first, int64_t end,
+                       reference::Cache& cache) {
+  const PagePlaces places = PlacesIn(mlir::cast<ir::CacheType>(type), executor.IsOnGpu(number));
+  Bytes page;
+  for (int64_t position = first; position < end; ++position) {
+    const int64_t slot = position % cpu::kPageTokens;
+    if (slot == 0 || position == first) {
+      ASSIGN_OR_RETURN(page, executor.ReadPage(number, position));
+    }
+    cache.entries.insert_or_assign({0, static_cast<int32_t>(position)}, EntryIn(page, slot, places, cache));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gemcut::verify

@@ -1,0 +1,32 @@
+// The first thing that a check finds wrong.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "backends/reference/interpreter.h"
+#include "tools/debug/verify/difference/difference.h"
+
+namespace gemcut::verify {
+
+// The JSON that docs/debugging.md describes. Null for none.
+using Fault = nlohmann::json;
+
+// A step: rows of one sequence through an entry point.
+struct Step {
+  std::string entry;
+  reference::Batch batch;
+};
+
+// A value of the step as rows of numbers. For a cache, those are the step's keys, and then as further heads its values.
+Tensor RowsOf(const reference::Datum& datum, mlir::Type type, const Step& step);
+
+// Says where `value` stands in the model. `name` is its name there.
+Fault FaultAt(const std::string& kind, const Step& step, mlir::Value value, const std::string& name, int64_t row);
+
+// Adds the error of the row, and its worst element.
+void AddDifference(Fault& fault, const Tensor& actual, const Tensor& expected, int64_t row, double limit);
+
+// JSON has no infinity and no NaN, so those become text.
+nlohmann::json Number(double value);
+
+}  // namespace gemcut::verify

@@ -1,0 +1,62 @@
+#include "tools/debug/verify/stages.h"
+
+#include "tools/driver/checkpoint_module.h"
+#include "tools/driver/compile_module.h"
+#include "tools/driver/run_passes.h"
+
+namespace gemcut::verify {
+namespace {
+
+// The value of --quantize. With q4_0, the token tables are still q8_0.
+std::string QuantizationOf(const schema::Target& target, const Checkpoint& checkpoint) {
+  std::string quantize;
+  for (const schema::Weight* weight : *target.weights()) {
+    const auto stored = checkpoint.tensors.find(weight->name()->str());
+    if (stored == checkpoint.tensors.end() || stored->second.encoding->quantized()) continue;
+    const std::string encoding = weight->encoding()->str();
+    if (encoding == "q4_0" || (encoding == "q8_0" && quantize.empty())) quantize = encoding;
+  }
+  return quantize;
+}
+
+}  // namespace
+
+absl::Status CheckSource(const Artifact& artifact, const Checkpoint& checkpoint) {
+  const schema::Model& model = *artifact.manifest().model();
+  const ModelConfig& config = checkpoint.config;
+  if (model.family()->str() != config.family || model.layers() != config.layers.size() ||
+      model.hidden_size() != config.hidden_size || model.vocab_size() != config.vocab_size ||
+      (artifact.manifest().embedding() == nullptr ? 0 : artifact.manifest().embedding()->size()) !=
+          (config.embedding ? config.EmbeddingSize() : 0)) {
+    return Invalid(artifact.path(), " was not compiled from ", checkpoint.path,
+                   ", whose family or sizes differ; give --source the checkpoint of ", model.name()->str());
+  }
+  const schema::Assistant* assistant = artifact.manifest().assistant();
+  if ((assistant != nullptr) == (checkpoint.assistant != nullptr)) return absl::OkStatus();
+  if (assistant == nullptr) return Invalid(artifact.path(), " has no assistant; leave out --draft");
+  return Invalid(artifact.path(), " has the assistant ", assistant->name()->str(),
+                 "; name its checkpoint with --draft");
+}
+
+absl::StatusOr<std::vector<Stage>> MakeStages(mlir::MLIRContext& context, const Checkpoint& checkpoint,
+                                              const schema::Manifest& manifest, const schema::Target& target,
+                                              std::span<const passes::GraphPass> pipeline) {
+  const auto recorded = nlohmann::json::parse(manifest.profile()->str(), nullptr, /*allow_exceptions=*/false);
+  if (!recorded.is_object()) return absl::DataLossError("the artifact's profile is damaged; recompile it");
+  ASSIGN_OR_RETURN(passes::Profile profile, passes::ParseProfile(recorded, "the artifact's profile"));
+  FitToModel(profile, checkpoint);
+  ASSIGN_OR_RETURN(const auto module, EmitModule(context, checkpoint, profile, QuantizationOf(target, checkpoint)));
+  ModuleOptions options;
+  if (target.gpu_layers()) options.gpu_share = {*target.gpu_layers(), target.gpu_expert_layers().value_or(0)};
+  RecordTarget(*module, target.device()->str(), options);
+
+  std::vector<Stage> stages;
+  const auto keep = [&](std::string_view stage, std::string_view /*summary*/) {
+    stages.push_back({std::string(stage), module.get().clone()});
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(RunPasses(*module, {.pipeline = pipeline, .after_stage = keep}));
+  return stages;
+}
+
+}  // namespace gemcut::verify

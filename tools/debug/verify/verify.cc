@@ -1,0 +1,197 @@
+#include "tools/debug/verify/verify.h"
+
+#include "runtime/executor/engine.h"
+#include "runtime/executor/step_checks.h"
+#include "runtime/platform/cores.h"
+#include "tools/debug/verify/device_values.h"
+#include "tools/debug/verify/kernel_check.h"
+#include "tools/debug/verify/stages.h"
+#include "tools/driver/checkpoint_module.h"
+
+namespace gemcut::verify {
+namespace {
+
+// The check of the graph holds every value of this many rows.
+constexpr int64_t kRowsAtOnce = 16;
+
+// For an artifact whose dispatches cannot be compared one by one. Honest drift stays well below it.
+constexpr double kMostDrift = 0.25;
+
+// Some of a run's tokens, which go through an entry point together.
+struct Span {
+  const schema::EntryPoint* entry;
+  int64_t first, rows;
+  std::vector<float> logits = {};  // Of its last row, with the device left to itself.
+};
+
+class Verification {
+ public:
+  Verification(const Request& request, const Options& options, const Artifact& artifact, Executor& executor)
+      : request_(request), options_(options), artifact_(artifact), executor_(executor), ids_(request.prompt) {}
+
+  absl::StatusOr<nlohmann::json> Run(const Checkpoint& checkpoint) {
+    const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+    const Placement placement = executor_.placement();
+    ASSIGN_OR_RETURN(const std::vector<Stage> stages,
+                     MakeStages(*context, checkpoint, artifact_.manifest(), *placement.target, options_.pipeline));
+    const LayerConfig& layer = checkpoint.config.layers.front();
+    ASSIGN_OR_RETURN(SavedTensors tensors,
+                     SavedTensors::Open(request_, layer.rope.adjacent_pairs ? layer.head_dim : 0));
+    RETURN_IF_ERROR(RunFreely());
+    report_ = {{"device", placement.gpu.empty() ? Cat("cpu (", placement.target->name()->str(), ")")
+                                                : Cat(placement.device, " (", placement.gpu, ")")},
+               {"ids", ids_},
+               {"same_fingerprint", artifact_.manifest().model()->fingerprint()->str() == checkpoint.fingerprint},
+               {"first_position", request_.from_position},
+               {"passes", stages.size() - 1}};
+    ASSIGN_OR_RETURN(report_["fault"],
+                     Check(stages, reference::Evaluator(WeightsOf(checkpoint), executor_.options().pool), tensors));
+    if (report_["fault"].is_null()) {
+      absl::Status weights = artifact_.CheckWeights();
+      if (absl::IsCancelled(weights)) return weights;
+      if (!weights.ok()) report_["fault"] = {{"kind", "artifact"}, {"cause", std::string(weights.message())}};
+    }
+    RETURN_IF_ERROR(tensors.Save(ids_, report_));
+    ASSIGN_OR_RETURN(const Fault difference, tensors.Compare(report_));
+    if (report_["fault"].is_null()) report_["fault"] = difference;
+    return report_;
+  }
+
+ private:
+  bool is_encoder() const { return artifact_.manifest().embedding() != nullptr; }
+
+  Step StepOf(const schema::EntryPoint* entry, int64_t first, int64_t rows) const {
+    const Batch batch = ChunkAt(first, std::span(ids_).subspan(first, rows));
+    return {entry->name()->str(), {batch.tokens, batch.positions, batch.sequences, batch.wanted}};
+  }
+
+  void Trim(const Span& span) { executor_.cache().Trim(0, span.first + span.rows, 0, kShortRewind); }
+
+  absl::Status RunOnDevice(Span& span) {
+    ASSIGN_OR_RETURN(const float* logits,
+                     executor_.Run(*span.entry, ChunkAt(span.first, std::span(ids_).subspan(span.first, span.rows))));
+    const schema::Manifest& manifest = artifact_.manifest();
+    span.logits.assign(logits, logits + (is_encoder() ? manifest.embedding()->size() : manifest.model()->vocab_size()));
+    Trim(span);
+    return absl::OkStatus();
+  }
+
+  // As `gemcut run` would. This cuts the prompt into spans, and chooses the tokens that follow it.
+  absl::Status RunFreely() {
+    ASSIGN_OR_RETURN(const schema::EntryPoint* prefill, executor_.FindEntry(is_encoder() ? "embed" : "prefill"));
+    const int64_t prompt = std::ssize(request_.prompt);
+    for (int64_t done = 0; done < prompt + request_.decoded; done += spans_.back().rows) {
+      Span span = {prefill, done, 1};
+      if (done < prompt) {
+        const int64_t left = (done < request_.from_position ? std::min(prompt, request_.from_position) : prompt) - done;
+        span.rows = is_encoder() ? left : executor_.RowsThatFit(*prefill, left, 1, done);
+      } else {
+        ASSIGN_OR_RETURN(span.entry, executor_.FindEntry("decode"));
+        const std::vector<float>& logits = spans_.back().logits;
+        ids_.push_back(static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin()));
+      }
+      if (done > 0 && done <= request_.from_position) spans_.back().logits = {};
+      RETURN_IF_ERROR(RunOnDevice(spans_.emplace_back(span)));
+    }
+    executor_.cache().Trim(0, 0, 0);
+    return absl::OkStatus();
+  }
+
+  // What the device has stored of the keys that a token at the first checked position sees.
+  absl::StatusOr<std::vector<reference::Cache>> CachesOfDevice(mlir::ModuleOp module) {
+    std::vector<reference::Cache> caches;
+    for (const mlir::Value argument : ir::CachesOf(ir::EntryPoints(module).front())) {
+      reference::Cache& cache = caches.emplace_back(reference::EmptyCache(argument.getType()));
+      const int64_t end = request_.from_position;
+      const int64_t first = cache.window == 0 ? 0 : std::max<int64_t>(0, end - cache.window + 1);
+      RETURN_IF_ERROR(ReadCache(executor_, caches.size() - 1, argument.getType(), first, end, cache));
+    }
+    return caches;
+  }
+
+  absl::StatusOr<Fault> CheckGraph(GraphCheck& graph, const Span& span) {
+    const int64_t end = span.first + span.rows, most = is_encoder() ? span.rows : kRowsAtOnce;
+    for (int64_t first = span.first; first < end; first += most) {
+      options_.progress(first - request_.from_position, ids_.size() - request_.from_position);
+      ASSIGN_OR_RETURN(Fault fault, graph.Run(StepOf(span.entry, first, std::min(most, end - first))));
+      if (!fault.is_null()) return fault;
+    }
+    drift_ = std::max(drift_, RowErrors(AsRow(span.logits), AsRow(graph.logits())).front());
+    report_["drift"] = Number(drift_);
+    return Fault();
+  }
+
+  absl::StatusOr<Fault> Check(std::span<const Stage> stages, const reference::Evaluator& evaluate,
+                              SavedTensors& tensors) {
+    const mlir::ModuleOp planned = *stages.back().module;
+    const bool has_same_dispatches = HasDispatchesOf(*executor_.placement().target, planned);
+    if (!has_same_dispatches && request_.from_position != 0) {
+      return Invalid(
+          artifact_.path(),
+          " has other dispatches than this gemcut makes, so its caches cannot be read; leave out --from-position");
+    }
+    GraphCheck graph(stages, evaluate, tensors);
+    KernelCheck kernels(planned, evaluate, executor_);
+    auto span = spans_.begin();
+    for (; span->first < request_.from_position; ++span) {
+      Span unchecked = *span;
+      RETURN_IF_ERROR(RunOnDevice(unchecked));
+    }
+    ASSIGN_OR_RETURN(const std::vector<reference::Cache> caches, CachesOfDevice(planned));
+    graph.StartFrom(caches);
+    kernels.StartFrom(caches);
+
+    Fault fault;
+    for (; span != spans_.end() && fault.is_null(); ++span) {
+      ASSIGN_OR_RETURN(fault, CheckGraph(graph, *span));
+      if (!fault.is_null() || !has_same_dispatches) continue;
+      ASSIGN_OR_RETURN(fault, kernels.Run(StepOf(span->entry, span->first, span->rows)));
+      Trim(*span);
+    }
+    report_["entries"] = kernels.Errors();
+    if (!fault.is_null() || (has_same_dispatches ? std::isfinite(drift_) : drift_ <= kMostDrift)) return fault;
+    return Fault{
+        {"kind", "artifact"},
+        {"cause",
+         has_same_dispatches
+             ? "each dispatch is right alone, but together they give logits that are not finite"
+             : "its logits are far from the reference's, and its dispatches are not those that this gemcut makes"}};
+  }
+
+  const Request& request_;
+  const Options& options_;
+  const Artifact& artifact_;
+  Executor& executor_;
+  std::vector<int32_t> ids_;
+  std::vector<Span> spans_;
+  double drift_ = 0;
+  nlohmann::json report_;
+};
+
+}  // namespace
+
+absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& options) {
+  ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(request.artifact));
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenModel(request.checkpoint, request.assistant));
+  RETURN_IF_ERROR(CheckSource(*artifact, checkpoint));
+  const schema::Model& model = *artifact->manifest().model();
+  RETURN_IF_ERROR(CheckTokenIds(request.prompt, model.vocab_size()));
+  const int64_t length = std::ssize(request.prompt) + request.decoded;
+  if (length > model.context_length()) {
+    return Invalid("the prompt and --decode come to ", length, " tokens, and the context holds ",
+                   model.context_length(), "; give fewer");
+  }
+  if (request.from_position >= length) {
+    return Invalid("--from-position ", request.from_position, " leaves none of the ", length,
+                   " tokens to check; lower it, or raise --decode");
+  }
+  EngineOptions engine = {.context_size = length, .chunk = checkpoint.config.embedding ? length : request.chunk};
+  ASSIGN_OR_RETURN(engine.pool, StartThreads(request.threads == 0 ? DefaultThreadCount() : request.threads));
+  ASSIGN_OR_RETURN(engine.devices.list, ParseDevices(request.device));
+  engine.devices.tuning = request.no_tuning ? TuningMode::kOff : TuningMode::kStored;
+  ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(engine, model));
+  ASSIGN_OR_RETURN(const auto executor, Executor::Create(artifact, chosen));
+  return Verification(request, options, *artifact, *executor).Run(checkpoint);
+}
+
+}  // namespace gemcut::verify

@@ -1,0 +1,179 @@
+#include "tools/driver/compile_checkpoint.h"
+
+#include "frontend/checkpoint/assistant.h"
+#include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/platform/input_log.h"
+#include "tools/driver/checkpoint_module.h"
+#include "tools/driver/resume.h"
+#include "tools/driver/run_passes.h"
+#include "tools/outputs/output_check.h"
+#include "tools/placement/fit.h"
+#include "tools/placement/profile_choice.h"
+
+namespace gemcut {
+namespace {
+
+absl::StatusOr<passes::Profile> ProfileFor(const CompileRequest& request, const Checkpoint& checkpoint,
+                                           const CompileListener& listener) {
+  ASSIGN_OR_RETURN(passes::Profile profile, ChooseProfile(request.profile, request.kv, checkpoint.config));
+  if (request.profile.empty() && checkpoint.config.packed_qat) {
+    listener.note(Cat(checkpoint.name, " is a packed QAT checkpoint, so its profile is ", profile.name,
+                      ": fusion off in prefill, on in decode. --profile default fuses both."));
+  }
+  FitToModel(profile, checkpoint);
+  return profile;
+}
+
+absl::Status CheckCanQuantize(const Checkpoint& checkpoint) {
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    // An assistant that is already quantized stays as it is.
+    if (!tensor.encoding->quantized() || name.starts_with(kAssistantModule)) continue;
+    return Invalid(checkpoint.path, " is already quantized (", tensor.source_name, " is ", tensor.encoding->name,
+                   "); leave out --quantize, or start from the float checkpoint");
+  }
+  return absl::OkStatus();
+}
+
+schema::ModelT Describe(const Checkpoint& checkpoint) {
+  schema::ModelT model;
+  model.name = checkpoint.name;
+  model.family = checkpoint.config.family;
+  model.fingerprint = checkpoint.fingerprint;
+  model.layers = checkpoint.config.layers.size();
+  model.hidden_size = checkpoint.config.hidden_size;
+  model.vocab_size = checkpoint.config.vocab_size;
+  model.context_length = checkpoint.config.context_length;
+  return model;
+}
+
+schema::GenerationT Describe(const GenerationConfig& config) {
+  schema::GenerationT generation;
+  generation.temperature = config.temperature;
+  generation.top_k = config.top_k;
+  generation.top_p = config.top_p;
+  generation.min_p = config.min_p;
+  generation.repeat_penalty = config.repeat_penalty;
+  generation.repeat_window = config.repeat_window;
+  generation.stop_ids = config.stop_ids;
+  generation.suppressed_ids = config.suppressed_ids;
+  return generation;
+}
+
+std::optional<schema::EmbeddingT> DescribeEmbedding(const ModelConfig& config) {
+  if (!config.embedding) return std::nullopt;
+  schema::EmbeddingT embedding;
+  embedding.size = config.EmbeddingSize();
+  embedding.normalized = config.embedding->normalize;
+  embedding.default_prompt = config.embedding->default_prompt;
+  for (const auto& [name, text] : config.embedding->prompts) {
+    schema::PromptT& prompt = *embedding.prompts.emplace_back(std::make_unique<schema::PromptT>());
+    prompt.name = name;
+    prompt.text = text;
+  }
+  return embedding;
+}
+
+std::optional<schema::AssistantT> DescribeAssistant(const Checkpoint* checkpoint) {
+  if (checkpoint == nullptr) return std::nullopt;
+  const ModelConfig& config = checkpoint->config;
+  schema::AssistantT assistant;
+  assistant.name = checkpoint->name;
+  assistant.fingerprint = checkpoint->fingerprint;
+  assistant.layers = config.layers.size();
+  assistant.hidden_size = config.hidden_size;
+  assistant.scored_tokens = config.ScoredTokens();
+  return assistant;
+}
+
+std::map<std::string, float> RandomRmsOf(const Checkpoint& checkpoint) {
+  std::map<std::string, float> by_name;
+  if (!checkpoint.random_weights) return by_name;
+  for (const auto& [name, tensor] : checkpoint.tensors) by_name[name] = tensor.random_rms;
+  return by_name;
+}
+
+absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Start(mlir::MLIRContext& context, const CompileRequest& request,
+                                                        const Checkpoint& checkpoint, const CompileListener& listener,
+                                                        ModuleOptions& options) {
+  if (!request.quantize.empty()) RETURN_IF_ERROR(CheckCanQuantize(checkpoint));
+  ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, request.devices)));
+  if (request.gpu_layers || request.gpu_expert_layers) {
+    const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
+    options.gpu_share = {layers, std::min(layers, request.gpu_expert_layers.value_or(layers))};
+  }
+  ASSIGN_OR_RETURN(const passes::Profile profile, ProfileFor(request, checkpoint, listener));
+  return EmitModule(context, checkpoint, profile, request.quantize);
+}
+
+struct Source {
+  Checkpoint checkpoint;
+  std::string tokenizer;
+  std::string inputs;  // The text of an InputLog.
+};
+
+absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
+  InputLog log;
+  Source source;
+  ASSIGN_OR_RETURN(source.checkpoint,
+                   OpenModel(request.checkpoint, request.assistant,
+                             request.random_weights ? WeightValues::kRandom : WeightValues::kStored));
+  if (request.last_stage.empty() && !request.random_weights) {
+    ASSIGN_OR_RETURN(source.tokenizer, ReadTokenizer(source.checkpoint));
+  }
+  source.inputs = log.Text();
+  return source;
+}
+
+absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& checkpoint) {
+  const OutputKind kind = request.last_stage.empty() ? OutputKind::kArtifact : OutputKind::kOther;
+  RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, kind, {request.checkpoint, request.assistant},
+                                          {request.profile, request.first_dump}));
+  const bool lacks_dense = checkpoint.config.embedding && checkpoint.config.embedding->lacks_dense;
+  if (lacks_dense && !request.without_dense && !request.random_weights && request.last_stage.empty()) {
+    return Invalid(checkpoint.path, " lacks EmbeddingGemma's Dense modules, so its vectors would not be the model's; ",
+                   checkpoint.gguf ? "convert it with --sentence-transformers-dense-modules"
+                                   : "download modules.json and the numbered folders too",
+                   ", or give --without-dense to run it as it is");
+  }
+  if (const int64_t count = std::ssize(checkpoint.config.layers);
+      request.dump_layers.lower_bound(count) != request.dump_layers.end()) {
+    return Invalid(checkpoint.name, " has no layer ", *request.dump_layers.rbegin(), "; give --layers from 0 to ",
+                   count - 1);
+  }
+  const bool stops_at_graph = !request.last_stage.empty() && request.last_stage != kKernelsStage;
+  if (!stops_at_graph || request.devices.size() == 1) return absl::OkStatus();
+  return Invalid("each device has a graph of its own, and --compile-to gives one; name one --device");
+}
+
+}  // namespace
+
+absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener) {
+  ModuleOptions options{.devices = request.devices,
+                        .output = request.output,
+                        .dump_folder = request.dump_folder,
+                        .progress = listener.progress,
+                        .dump_layers = request.dump_layers,
+                        .last_stage = request.last_stage,
+                        .pipeline = request.pipeline,
+                        .first_dump = request.first_dump};
+  ASSIGN_OR_RETURN(const Source source, ReadSource(request));
+  const Checkpoint& checkpoint = source.checkpoint;
+  RETURN_IF_ERROR(CheckRequest(request, checkpoint));
+  const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+  ASSIGN_OR_RETURN(const auto module, request.first_dump.empty()
+                                          ? Start(*context, request, checkpoint, listener, options)
+                                          : Resume(*context, request.first_dump, checkpoint, options));
+  const ArtifactContents contents{.weights = WeightsOf(checkpoint),
+                                  .model = Describe(checkpoint),
+                                  .generation = Describe(checkpoint.generation),
+                                  .embedding = DescribeEmbedding(checkpoint.config),
+                                  .assistant = DescribeAssistant(checkpoint.assistant.get()),
+                                  .profile = passes::ToJson(ProfileOf(*module)),
+                                  .tokenizer = source.tokenizer,
+                                  .inputs = source.inputs,
+                                  .random_rms = RandomRmsOf(checkpoint)};
+  if (!request.inputs_file.empty()) RETURN_IF_ERROR(WriteFile(request.inputs_file, AsBytes(source.inputs)));
+  return CompileModule(*module, contents, options);
+}
+
+}  // namespace gemcut

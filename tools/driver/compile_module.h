@@ -1,0 +1,41 @@
+// From a module of primitives to an artifact.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/artifact/writer.h"
+#include "backends/cpu/simd/target.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "passes/passes.h"
+#include "tools/placement/gpu_share.h"
+
+namespace gemcut {
+
+struct ModuleOptions {
+  std::vector<cpu::Target> targets;            // The best first.
+  std::vector<std::string> devices = {"cpu"};  // "cpu", "vulkan" or "metal", the preferred first.
+  std::optional<GpuShare> gpu_share = {};      // None if a GPU runs it all.
+  std::filesystem::path output;
+  std::filesystem::path dump_folder;  // Empty for no dumps.
+  WriteProgress progress;
+  std::set<int64_t> dump_layers = {};  // Empty for all.
+  // Where to stop short of an artifact. `output` then gets the graph as text or, after the kernels, the manifest alone.
+  std::string last_stage = {};
+  std::span<const passes::GraphPass> pipeline = passes::Pipeline();
+  std::filesystem::path first_dump = {};  // The file that the module was read from, if any.
+};
+
+// Tells the passes which device they work for.
+void RecordTarget(mlir::ModuleOp module, const std::string& device, const ModuleOptions& options);
+
+// The names in `cpu` or, with none, those that suit the machines that have these devices.
+std::string CpuFor(const std::string& cpu, const std::vector<std::string>& devices);
+
+// Runs the passes, generates the kernels, and writes the artifact. `module` is left as planned for the last device.
+// Every entry point follows the convention of ir::EntryArgument.
+absl::Status CompileModule(mlir::ModuleOp module, const ArtifactContents& contents, const ModuleOptions& options);
+
+}  // namespace gemcut

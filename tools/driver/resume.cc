@@ -1,0 +1,99 @@
+#include "tools/driver/resume.h"
+
+#include "ir/dialect/attributes.h"
+#include "mlir/Support/DebugStringHelper.h"
+#include "tools/driver/checkpoint_module.h"
+#include "tools/driver/graph_text.h"
+#include "tools/driver/run_passes.h"
+
+namespace gemcut {
+namespace {
+
+absl::StatusOr<std::string> Recorded(mlir::ModuleOp module, std::string_view attribute) {
+  if (const auto text = module->getAttrOfType<mlir::StringAttr>(attribute)) return text.str();
+  return Invalid("its module has no ", attribute, "; name a graph that --dump-ir or --compile-to wrote");
+}
+
+absl::Status CheckStages(mlir::ModuleOp module, const std::string& last_stage) {
+  ASSIGN_OR_RETURN(const std::string stage, Recorded(module, ir::kStageAttr));
+  RETURN_IF_ERROR(CheckStageName(stage));
+  const auto place = [](std::string_view name) {
+    const auto all = passes::Pipeline();
+    return name == kFrontendStage ? -1 : std::ranges::find(all, name, &passes::GraphPass::name) - all.begin();
+  };
+  if (stage == kKernelsStage) return Invalid("its ", ir::kStageAttr, " is past the graph; name the last pass that ran");
+  if (place(last_stage) >= place(stage)) return absl::OkStatus();
+  return Invalid("it is from after ", stage, ", which is past ", last_stage, "; give --compile-to a later stage");
+}
+
+// As RecordTarget wrote it: "avx2,avx512", "vulkan" or "vulkan+avx2".
+absl::Status ReadTarget(mlir::ModuleOp module, ModuleOptions& options) {
+  ASSIGN_OR_RETURN(const std::string target, Recorded(module, ir::kTargetAttr));
+  const auto [gpu, cpus] = llvm::StringRef(target).split('+');
+  const bool has_gpu = gpu == "vulkan" || gpu == "metal";
+  const auto share = module->getAttrOfType<mlir::DictionaryAttr>(ir::kGpuAttr);
+  if (has_gpu != static_cast<bool>(share)) {
+    return Invalid("its ", ir::kTargetAttr, " and ", ir::kGpuAttr,
+                   " disagree; dump it again for the --device that you want");
+  }
+  options.devices = {has_gpu ? gpu.str() : "cpu"};
+  ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(has_gpu ? cpus.str() : target, options.devices)));
+  if (!has_gpu) return absl::OkStatus();
+  const auto layers = share.getAs<mlir::IntegerAttr>(ir::kGpuLayersKey);
+  const auto expert_layers = share.getAs<mlir::IntegerAttr>(ir::kGpuExpertLayersKey);
+  if (layers && expert_layers) options.gpu_share = {layers.getInt(), expert_layers.getInt()};
+  return absl::OkStatus();
+}
+
+// The caches may differ, but must be the same in every entry point.
+bool TakesAndGivesTheSame(mlir::func::FuncOp entry, mlir::func::FuncOp model, mlir::func::FuncOp first) {
+  const auto caches = [](mlir::func::FuncOp f) { return f.getArgumentTypes().take_back(ir::CachesOf(f).size()); };
+  const size_t count = caches(model).size();
+  return !entry.empty() && caches(entry).size() == count && caches(entry) == caches(first) &&
+         llvm::all_of(caches(entry), llvm::IsaPred<ir::CacheType>) && entry.getNumResults() == model.getNumResults() &&
+         entry.getArgumentTypes().drop_back(count) == model.getArgumentTypes().drop_back(count) &&
+         entry.getResultTypes().drop_back(count) == model.getResultTypes().drop_back(count);
+}
+
+absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
+  ASSIGN_OR_RETURN(const std::string fingerprint, Recorded(module, ir::kFingerprintAttr));
+  if (fingerprint != checkpoint.fingerprint) {
+    return Invalid("it is of another checkpoint than ", checkpoint.path, "; name the one that it was dumped from");
+  }
+  if ((module.lookupSymbol("draft") != nullptr) != (checkpoint.assistant != nullptr)) {
+    return Invalid("it was dumped with another --draft; give the same one, or none if it had none");
+  }
+  passes::Profile profile = *passes::BuiltInProfile("default");
+  FitToModel(profile, checkpoint);
+  ASSIGN_OR_RETURN(const auto fresh, EmitModule(*module.getContext(), checkpoint, profile, ""));
+
+  const mlir::SymbolTable symbols(*fresh);
+  for (auto weight : module.getOps<ir::WeightOp>()) {
+    auto own = symbols.lookup<ir::WeightOp>(weight.getSymName());
+    if (own && own.getType() == weight.getType()) continue;
+    return Invalid("it declares the weight ", weight.getSymName().str(), ", which the checkpoint ",
+                   own ? "has as " + mlir::debugString(own.getType()) : "lacks",
+                   "; leave the declarations as they were");
+  }
+  const std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
+  const auto is_as_it_was = [&](mlir::func::FuncOp entry) {
+    auto own = symbols.lookup<mlir::func::FuncOp>(entry.getName());
+    return own && !entries.front()->getRegion(0).empty() && TakesAndGivesTheSame(entry, own, entries.front());
+  };
+  if (entries.size() == profile.entries.size() && llvm::all_of(entries, is_as_it_was)) return absl::OkStatus();
+  return Invalid("its entry points are not the model's; leave their names, arguments and results as they were");
+}
+
+}  // namespace
+
+absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Resume(mlir::MLIRContext& context, const std::filesystem::path& dump,
+                                                         const Checkpoint& checkpoint, ModuleOptions& options) {
+  ASSIGN_OR_RETURN(auto module, ParseGraph(dump, context));
+  absl::Status status = CheckStages(*module, options.last_stage);
+  if (status.ok()) status = ReadTarget(*module, options);
+  if (status.ok()) status = CheckSuits(*module, checkpoint);
+  if (status.ok()) return module;
+  return Invalid("cannot compile from ", dump, ": ", status.message());
+}
+
+}  // namespace gemcut

@@ -1,0 +1,127 @@
+// gemcut-compile: the part of gemcut that links LLVM. The gemcut program runs it when a model needs compiling
+// or verifying.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "backends/cpu/simd/target.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/interrupt.h"
+#include "runtime/platform/process.h"
+#include "tools/debug/verify/verify.h"
+#include "tools/driver/compile_checkpoint.h"
+#include "tools/driver/compile_module.h"
+#include "tools/driver/probe_artifact.h"
+#include "tools/driver/run_passes.h"
+#include "tools/gemcut-compile/built_in.h"
+#include "tools/terminal/format.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace {
+
+void Say(std::string_view message) { std::fputs(gemcut::Cat(gemcut::Printable(message), "\n").c_str(), stderr); }
+
+int Fail(std::string_view message, int exit_status) {
+  Say(gemcut::Cat("gemcut: error: ", message));
+  return exit_status;
+}
+
+// "3,5-7". Gives why it cannot, or nothing.
+std::string ParseLayers(const std::string& list, std::set<int64_t>& layers) {
+  constexpr int64_t kMostLayers = 1 << 16;
+  for (const absl::string_view range : absl::StrSplit(list, ',')) {
+    const std::vector<absl::string_view> ends = absl::StrSplit(range, '-');
+    int64_t first = 0, last = 0;
+    if (ends.size() > 2 || !absl::SimpleAtoi(ends.front(), &first) || !absl::SimpleAtoi(ends.back(), &last) ||
+        first > last || last > kMostLayers) {
+      return gemcut::Cat("\"", range, "\" is no layer or range; write them as in 3,5-7");
+    }
+    while (first <= last) layers.insert(first++);
+  }
+  return "";
+}
+
+absl::Status VerifyInto(const std::string& output, const std::string& request_file) {
+  ASSIGN_OR_RETURN(const auto file, gemcut::MappedFile::Open(request_file));
+  gemcut::verify::Request request;
+  try {
+    request = nlohmann::json::from_cbor(gemcut::AsText(file->bytes()));
+  } catch (const nlohmann::json::exception&) {
+    return gemcut::Invalid(request_file, " is no request of this version; use `gemcut verify` from the same folder");
+  }
+  gemcut::ProgressBar bar("verifying");
+  ASSIGN_OR_RETURN(const nlohmann::json report,
+                   Verify(request, {.progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }}));
+  return gemcut::WriteFile(output,
+                           gemcut::AsBytes(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)));
+}
+
+absl::Status Probes(const gemcut::CompileRequest& request) {
+  ASSIGN_OR_RETURN(const auto cpus, gemcut::cpu::FindTargets(gemcut::CpuFor(request.cpu, {})));
+  return gemcut::CompileProbes(request.devices, cpus, request.output);
+}
+
+absl::Status Compile(const gemcut::CompileRequest& request) {
+  gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
+  return CompileCheckpoint(request,
+                           {.note = Say, .progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }});
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  gemcut::CatchInterrupts();
+  gemcut::CompileRequest request;
+  CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact");
+  bool is_built_in = false, is_probes = false;
+  std::string to_verify;
+  CLI::Option_group& source = *app.add_option_group("Source");
+  source.add_option("CHECKPOINT", request.checkpoint);
+  source.add_flag("--built-in", is_built_in, "Write the self-test and the probes as C++ for the runtime instead");
+  source.add_flag("--probes", is_probes, "Compile the kernels that measure a device's ceilings instead");
+  source.add_option("--verify", to_verify, "Do what `gemcut verify` asks in this file, and write its report");
+  source.require_option(1);
+  app.set_version_flag("--version", "gemcut-compile " GEMCUT_VERSION);
+  app.add_option("-o,--output", request.output, "The artifact to write")->required();
+  app.add_option("--device", request.devices, "What will run it, or several with commas, the preferred first")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"cpu", "vulkan", "metal"}));
+  app.add_option("--gpu-layers", request.gpu_layers,
+                 "Leave the CPU the later layers, and tables that are only looked up")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--gpu-expert-layers", request.gpu_expert_layers, "Leave the CPU the experts of later layers")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--cpu", request.cpu, "The instruction set, or several with commas")
+      ->check([](const std::string& names) { return std::string(gemcut::cpu::FindTargets(names).status().message()); });
+  app.add_option("--profile", request.profile, "default, precise, qat-prefill or a JSON file");
+  app.add_option("--quantize", request.quantize, "Round float weights")->check(CLI::IsMember({"q8_0", "q4_0"}));
+  app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
+  app.add_option("--draft", request.assistant, "The checkpoint of the model's assistant");
+  app.add_flag("--without-dense", request.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules");
+  app.add_flag("--random-weights", request.random_weights, "Read no weights, and have the loader generate them")
+      ->excludes("--draft");
+  app.add_option("--inputs", request.inputs_file, "A file for the list of those that were read or looked for");
+  app.add_flag_callback("--end-with-parent", gemcut::EndWithParent, "Stop when standard input closes");
+  app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
+  app.add_option("--layers", "Dump only these layers of the graph")->check([&](const std::string& list) {
+    return ParseLayers(list, request.dump_layers);
+  });
+  app.add_option("--compile-from", request.first_dump, "A dump of the graph to go on from");
+  app.add_option("--compile-to", request.last_stage, "The stage to stop after")->check([](const std::string& name) {
+    return std::string(gemcut::CheckStageName(name).message());
+  });
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    return Fail(gemcut::Cat(error.what(), "; see `gemcut compile --help`"), 2);
+  }
+
+  const absl::Status status = is_built_in          ? gemcut::WriteBuiltIn(request.output)
+                              : is_probes          ? Probes(request)
+                              : !to_verify.empty() ? VerifyInto(request.output, to_verify)
+                                                   : Compile(request);
+  if (absl::IsCancelled(status)) return 130;
+  return status.ok() ? 0 : Fail(std::string(status.message()), 1);
+}

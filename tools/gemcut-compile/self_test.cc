@@ -1,0 +1,103 @@
+#include "tools/gemcut-compile/self_test.h"
+
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "backends/reference/interpreter.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "passes/passes.h"
+#include "tools/driver/cases/module_text.h"
+#include "tools/driver/compile_module.h"
+
+namespace gemcut {
+namespace {
+
+constexpr int64_t kWidth = 64;     // Of every result, which is the artifact's vocabulary.
+constexpr int kRows = 260;         // A GPU has other schedules for more than 256.
+constexpr int kDistinctRows = 23;  // Of the inputs, so that they and most of the results compress well.
+
+struct Case {
+  std::string entry, kind;
+  bool may_round_to_halves = false;
+};
+
+// Two heads, as wide as cooperative matrices need, on one head of the cache.
+Term Attention(ModuleText& m) {
+  const Term queries = m.Reshape(m.Input(2 * kWidth), 2);
+  const Term keys = m.Reshape(m.Input(kWidth), 1);
+  const Term values = m.Reshape(m.Input(kWidth), 1);
+  return m.SumHeads(m.Attend(queries, keys, values, {1, 2, kWidth, 0, "f16"}));
+}
+
+std::vector<Case> AddCases(ModuleText& m) {
+  std::vector<Case> cases;
+  const auto add = [&](Case described, const Term& result) {
+    m.Return(cases.emplace_back(std::move(described)).entry, result);
+    m.Clear();
+  };
+  Term x = m.Gather(m.Matrix("q6_k", kDistinctRows, 256), 256);
+  x = m.Reshape(m.RmsNorm(x, m.Vector(m.Uniform(256))), 4);
+  add({"decode", "lookup, norm, RoPE and leaders"},
+      m.SumHeads(m.Rope(x, m.Angles(m.Uniform(kWidth / 2, 0.01, 1)), false)));
+
+  x = m.Input(96);
+  add({"floats", "linear of floats"}, m.Unary("gelu_tanh", m.Linear(x, m.Matrix("bf16", kWidth, 96))));
+
+  x = m.InputClearOfTies(256);
+  add({"blocks", "linear of blocks", true}, m.Linear(x, m.Matrix("q4_k", kWidth, 256)));
+
+  const auto [choices, shares] = m.Route(m.Input(4), 2);
+  x = m.InputClearOfTies(64);
+  x = m.Linear(x, m.Stack("q4_0", 4, kWidth, 64), choices);
+  add({"experts", "experts", true}, m.SumHeads(m.Binary("mul", x, shares)));
+
+  add({"attention", "attention"}, Attention(m));
+
+  // Only "prefill" takes prompts, and only in a layer before the last. A window of 1 gives back the value just stored.
+  x = m.Reshape(Attention(m), 1);
+  add({"prefill", "attention of a prompt"}, m.Reshape(m.Attend(x, x, x, {1, 1, kWidth, 1, "f32"}), 0));
+  return cases;
+}
+
+}  // namespace
+
+absl::StatusOr<KnownResults> CompileSelfTest(const std::vector<cpu::Target>& cpus,
+                                             const std::filesystem::path& output) {
+  ModuleText m;
+  m.RepeatInputsAfter(kDistinctRows);
+  const std::vector<Case> cases = AddCases(m);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  context.loadDialect<ir::GemcutDialect, mlir::func::FuncDialect>();
+  const auto module = mlir::parseSourceString<mlir::ModuleOp>(m.text(), &context);
+  GEMCUT_CHECK(module.get() != nullptr);
+
+  // The reference runs the primitives, with only the pass that changes their results.
+  const mlir::OwningOpRef<mlir::ModuleOp> plain = module.get().clone();
+  mlir::PassManager manager(&context);
+  manager.addPass(std::ranges::find(passes::Pipeline(), "quantize-activations", &passes::GraphPass::name)->Create());
+  GEMCUT_CHECK(mlir::succeeded(manager.run(*plain)));
+  reference::Indices rows(kRows);
+  std::iota(rows.begin(), rows.end(), 0);
+  reference::Indices tokens = rows;
+  for (int32_t& token : tokens) token %= kDistinctRows;
+  KnownResults known;
+  nlohmann::json described;
+  for (const auto& [entry, kind, may_round_to_halves] : cases) {
+    reference::Interpreter interpreter(*plain, m.weights());
+    ASSIGN_OR_RETURN(const std::vector<float> results,
+                     interpreter.Run(entry, {tokens, rows, reference::Indices(kRows), rows}));
+    llvm::append_range(known.results, results);
+    described.push_back({{"entry", entry}, {"kind", kind}, {"may_round_to_halves", may_round_to_halves}});
+  }
+  known.cases = nlohmann::json({{"tokens", tokens}, {"cases", described}}).dump();
+
+  ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
+  contents.model.name = contents.model.family = contents.model.fingerprint = "self-test";
+  contents.model.vocab_size = kWidth;
+  RETURN_IF_ERROR(
+      CompileModule(*module, contents, {.targets = cpus, .devices = {"vulkan", "metal", "cpu"}, .output = output}));
+  return known;
+}
+
+}  // namespace gemcut

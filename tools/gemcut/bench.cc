@@ -1,0 +1,218 @@
+// gemcut bench: times prefill and decode as llama-bench does, on random tokens and without sampling.
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "absl/strings/str_format.h"
+#include "runtime/artifact/random_weights.h"
+#include "runtime/platform/cores.h"
+#include "runtime/platform/sizes.h"
+#include "runtime/platform/stopwatch.h"
+#include "runtime/sampling/sampler.h"
+#include "tools/gemcut/console.h"
+#include "tools/gemcut/lockstep_model.h"
+#include "tools/gemcut/model_source.h"
+#include "tools/gemcut/verbs.h"
+#include "tools/terminal/format.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace gemcut::cli {
+namespace {
+
+struct Test {
+  Entry entry;
+  int64_t tokens;  // Of each sequence.
+  int64_t depth;   // Tokens in the context before the timed ones.
+  int threads;
+  int sequences;
+  std::vector<double> seconds;  // One for each repeat.
+  CacheBytes cache = {};
+  Placement placement = {};
+
+  std::string name() const {
+    return Cat(entry == Entry::kPrefill ? "pp" : "tg", tokens, sequences > 1 ? Cat(" x", sequences) : "",
+               depth > 0 ? Cat(" @ d", depth) : "");
+  }
+  std::vector<double> speeds() const {
+    std::vector<double> speeds = seconds;
+    for (double& value : speeds) value = static_cast<double>(tokens * sequences) / value;
+    return speeds;
+  }
+};
+
+double Mean(const std::vector<double>& samples) {
+  return std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
+}
+
+double StandardDeviation(const std::vector<double>& samples) {
+  const double mean = Mean(samples);
+  double squares = 0;
+  for (const double sample : samples) squares += (sample - mean) * (sample - mean);
+  return samples.size() < 2 ? 0 : std::sqrt(squares / static_cast<double>(samples.size() - 1));
+}
+
+std::vector<Test> Plan(const BenchOptions& options) {
+  std::vector<Test> tests;
+  for (const int given : options.threads) {
+    const int threads = given == 0 ? DefaultThreadCount() : given;
+    for (const int depth : options.depths) {
+      for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads, 1, {}});
+      for (const int sequences : options.sequences) {
+        for (const int tokens : options.generated_tokens) {
+          tests.push_back({Entry::kDecode, tokens, depth, threads, sequences, {}});
+        }
+      }
+    }
+  }
+  std::erase_if(tests, [](const Test& test) { return test.tokens == 0; });
+  return tests;
+}
+
+// Prefill wants the last token's logits, and decode each token's.
+absl::Status AppendRandomTokens(Model& model, Entry entry, int64_t count, uint64_t seed) {
+  std::vector<int32_t> ids(count);
+  for (int64_t i = 0; i < count; ++i) {
+    ids[i] = static_cast<int32_t>(RandomFraction(seed, i) * static_cast<double>(model.vocab_size()));
+  }
+  const ExtendOptions step = {
+      .entry = entry, .leaders = kBenchLeaders, .sink = [](int64_t, LogitsRow) { return absl::OkStatus(); }};
+  const int64_t stride = entry == Entry::kPrefill ? count : 1;
+  for (int64_t i = 0; i < count; i += stride) RETURN_IF_ERROR(model.Extend(std::span(ids).subspan(i, stride), step));
+  return absl::OkStatus();
+}
+
+bool CanShareContext(const Test& a, const Test& b) {
+  return a.depth > 0 && a.depth == b.depth && a.threads == b.threads && a.sequences == b.sequences;
+}
+
+absl::Status Measure(Model& model, const BenchOptions& options, Test& test) {
+  ProgressBar bar(test.name());
+  uint64_t seed = 0;
+  const auto go_to_depth = [&] {
+    model.Rewind(test.depth);
+    absl::Status status = AppendRandomTokens(model, Entry::kPrefill, test.depth - std::ssize(model.tokens()), ++seed);
+    model.Mark();
+    return status;
+  };
+  if (!options.no_warmup) {
+    RETURN_IF_ERROR(go_to_depth());
+    RETURN_IF_ERROR(AppendRandomTokens(model, test.entry, test.entry == Entry::kPrefill ? test.tokens : 1, ++seed));
+  }
+  for (int repeat = 0; repeat < options.repeats; ++repeat) {
+    bar.Update(repeat, options.repeats);
+    RETURN_IF_ERROR(go_to_depth());
+    const Stopwatch stopwatch;
+    RETURN_IF_ERROR(AppendRandomTokens(model, test.entry, test.tokens, ++seed));
+    test.seconds.push_back(stopwatch.seconds());
+  }
+  test.cache = model.cache_bytes();
+  test.placement = model.placement();
+  return absl::OkStatus();
+}
+
+// Fills the context once. The shortest test runs first, so that none is charged for a longer one's keys and values.
+absl::Status MeasureInOneContext(const std::shared_ptr<const Artifact>& artifact, const BenchOptions& options,
+                                 std::span<Test> tests) {
+  std::multimap<int64_t, Test*> by_length;
+  for (Test& test : tests) by_length.emplace(test.tokens, &test);
+  const Test& longest = *by_length.rbegin()->second;
+  ASSIGN_OR_RETURN(const EngineOptions engine,
+                   StartEngine(options.model, {.threads = longest.threads,
+                                               .context_size = longest.depth + longest.tokens,
+                                               .chunk = options.chunk}));
+  ASSIGN_OR_RETURN(const auto model, longest.sequences == 1 ? LoadModel(artifact, engine)
+                                                            : LoadLockstep(artifact, longest.sequences, engine));
+  for (const auto& [tokens, test] : by_length) RETURN_IF_ERROR(Measure(*model, options, *test));
+  return absl::OkStatus();
+}
+
+std::string MarkdownRow(const Artifact& artifact, const Test& test) {
+  const std::string name =
+      Cat(artifact.manifest().model()->name()->str(), artifact.manifest().random_weights() ? " (random weights)" : "");
+  return absl::StrFormat("| %-30s | %9s | %9s | %7d | %15s | %10.2f ± %7.2f |\n", Printable(name),
+                         FormatBytes(SizeWithWeights(artifact)), FormatBytes(test.cache.global + test.cache.sliding),
+                         test.threads, test.name(), Mean(test.speeds()), StandardDeviation(test.speeds()));
+}
+
+nlohmann::json DescribeTarget(const Placement& placement) {
+  const schema::Target& target = *placement.target;
+  uint64_t parameters = 0;
+  std::map<schema::Access, uint64_t> bytes;
+  for (const schema::Weight* weight : *target.weights()) {
+    parameters += weight->elements();
+    bytes[weight->access()] += weight->size();
+  }
+  return {{"target", target.name()->str()},
+          {"device", placement.device},
+          {"gpu_info", placement.gpu},
+          {"model_n_params", parameters},
+          {"dense_weight_bytes", bytes[schema::Access::Whole]},
+          {"expert_weight_bytes", bytes[schema::Access::SomeExperts]}};
+}
+
+// The names are llama-bench's, so that one script reads both.
+absl::Status PrintJson(const Artifact& artifact, const BenchOptions& options, const std::vector<Test>& tests) {
+  nlohmann::json results = nlohmann::json::array();
+  for (const Test& test : tests) {
+    std::vector<int64_t> nanoseconds(test.seconds.size());
+    std::ranges::transform(test.seconds, nanoseconds.begin(), [](double s) { return std::llround(s * 1e9); });
+    nlohmann::json& result = results.emplace_back(DescribeTarget(test.placement));
+    result["model_filename"] = options.model.name;
+    result["model_type"] = artifact.manifest().model()->name()->str();
+    result["model_size"] = SizeWithWeights(artifact);
+    result["random_weights"] = artifact.manifest().random_weights();
+    result["n_threads"] = test.threads;
+    result["n_ubatch"] = options.chunk;
+    result["n_prompt"] = test.entry == Entry::kPrefill ? test.tokens : 0;
+    result["n_gen"] = test.entry == Entry::kDecode ? test.tokens : 0;
+    result["n_depth"] = test.depth;
+    result["n_sequences"] = test.sequences;
+    result["kv_global_bytes"] = test.cache.global;
+    result["kv_sliding_bytes"] = test.cache.sliding;
+    result["avg_ns"] = std::llround(Mean(test.seconds) * 1e9);
+    result["stddev_ns"] = std::llround(StandardDeviation(test.seconds) * 1e9);
+    result["avg_ts"] = Mean(test.speeds());
+    result["stddev_ts"] = StandardDeviation(test.speeds());
+    result["samples_ns"] = nanoseconds;
+    result["samples_ts"] = test.speeds();
+  }
+  return Print(results.dump(2, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace
+
+absl::Status Bench(const BenchOptions& options) {
+  std::vector<Test> tests = Plan(options);
+  if (tests.empty()) return UsageError("-p and -n are both 0, which leaves nothing to time; raise one of them");
+  EngineFlags largest = {.chunk = options.chunk};
+  for (const Test& test : tests)
+    largest.context_size = std::max(largest.context_size, test.sequences * (test.depth + test.tokens));
+  ASSIGN_OR_RETURN(const auto artifact, OpenGeneratorToTime(options.model, largest));
+  for (const Test& test : tests) {
+    if (const int64_t context = artifact->manifest().model()->context_length(); test.depth + test.tokens > context) {
+      return Invalid(test.name(), " needs ", test.depth + test.tokens, " tokens, and the model's context holds ",
+                     context, "; lower -p, -n or -d");
+    }
+  }
+
+  const bool markdown = options.format == "md";
+  if (markdown) {
+    RETURN_IF_ERROR(
+        Print("| model                          |      size |        KV | threads |            test |                  "
+              "t/s |\n"
+              "| ------------------------------ | --------: | --------: | ------: | --------------: | "
+              "-------------------: |\n"));
+  }
+  for (auto first = tests.begin(); first != tests.end();) {
+    const auto end = std::find_if(first + 1, tests.end(), [&](const Test& t) { return !CanShareContext(*first, t); });
+    RETURN_IF_ERROR(MeasureInOneContext(artifact, options, {first, end}));
+    for (; first != end; ++first) {
+      if (markdown) RETURN_IF_ERROR(Print(MarkdownRow(*artifact, *first)));
+    }
+  }
+  return markdown ? absl::OkStatus() : PrintJson(*artifact, options, tests);
+}
+
+}  // namespace gemcut::cli

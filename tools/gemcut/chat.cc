@@ -1,0 +1,137 @@
+#include "tools/gemcut/chat.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "runtime/platform/interrupt.h"
+#include "runtime/platform/sizes.h"
+#include "tools/gemcut/console.h"
+#include "tools/gemcut/line_editor.h"
+#include "tools/gemcut/text_input.h"
+#include "tools/terminal/format.h"
+
+namespace gemcut::cli {
+namespace {
+
+constexpr const char* kHelp =
+    "/clear       forget the conversation\n"
+    "/regen       answer the last message again\n"
+    "/read FILE   put a text file before the next message\n"
+    "/help        show this\n"
+    "/exit        leave, as Ctrl-D does\n"
+    "Ctrl-C stops a reply. End a line with \\ to go on to another. Start a message with // to send one /.\n";
+
+// Undoes what typing a path, or dropping a file on the terminal, adds to it.
+std::filesystem::path TypedPath(std::string text) {
+  if (std::error_code ignored; std::filesystem::exists(text, ignored)) return std::filesystem::path(".") / text;
+  if (text.size() >= 2 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'')) {
+    text = text.substr(1, text.size() - 2);
+  }
+  absl::StrReplaceAll({{"\\ ", " "}}, &text);
+  if (const char* home = std::getenv("HOME"); home != nullptr && text.starts_with("~/")) text.replace(0, 1, home);
+  return text == "-" ? "./-" : text;
+}
+
+class ChatLoop {
+ public:
+  ChatLoop(Responder& responder, Conversation conversation)
+      : responder_(responder), conversation_(std::move(conversation)) {}
+
+  absl::Status Run() {
+    Notice(Cat("chatting with ", responder_.name(), "; /help lists the commands"));
+    while (!done_) {
+      ClearInterrupt();
+      RETURN_IF_ERROR(CheckInterrupt());  // Only a request to terminate is left.
+      const absl::StatusOr<std::optional<std::string>> line = editor_.ReadMessage();
+      if (line.ok() && !*line) break;
+      ClearInterrupt();  // One that came just before the prompt is not meant for this message.
+      Report(line.ok() ? Handle(**line) : line.status());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Handle(const std::string& line) {
+    const std::string trimmed(absl::StripAsciiWhitespace(line));
+    if (trimmed.empty()) return absl::OkStatus();
+    if (line.starts_with("//")) return Send(line.substr(1));
+    // "/etc/hosts is what?" is a message.
+    const std::string word = trimmed.substr(0, trimmed.find_first_of(" \t\n"));
+    if (!line.starts_with('/') || word.size() == 1 || !std::ranges::all_of(word.substr(1), absl::ascii_isalpha)) {
+      return Send(line);
+    }
+    return Command(word, std::string(absl::StripAsciiWhitespace(trimmed.substr(word.size()))));
+  }
+
+  absl::Status Command(const std::string& name, const std::string& argument) {
+    if (name == "/read") return Attach(argument);
+    if (name == "/regen") return Regenerate();
+    if (name == "/clear") {
+      conversation_.Clear();
+      attached_.clear();
+      Notice("the conversation is cleared");
+    } else if (name == "/help") {
+      std::fputs(kHelp, stderr);
+    } else if (name == "/exit" || name == "/quit" || name == "/bye") {
+      done_ = true;
+    } else {
+      return Invalid("there is no command ", name, "; see /help, or start with // to send it as a message");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Attach(const std::string& name) {
+    if (name.empty()) return Invalid("/read has no file; write /read FILE");
+    ASSIGN_OR_RETURN(const std::string text, ReadText(TypedPath(name)));
+    attached_ += WithoutLastLineEnd(text) + "\n\n";
+    Notice(Cat(name, " (", FormatBytes(text.size()), ") goes with your next message"));
+    return absl::OkStatus();
+  }
+
+  absl::Status Send(const std::string& message) {
+    return TakeTurn(conversation_, std::exchange(attached_, {}) + message);
+  }
+
+  absl::Status Regenerate() {
+    Conversation earlier = conversation_;
+    const std::optional<std::string> question = earlier.TakeBack();
+    if (!question) return Invalid("there is no reply to make again; send a message first");
+    responder_.NextSeed();
+    return TakeTurn(std::move(earlier), *question);
+  }
+
+  // `next` becomes the conversation once it has an answer, or the start of one.
+  absl::Status TakeTurn(Conversation next, const std::string& question) {
+    ASSIGN_OR_RETURN(const Conversation::Request request, next.Ask(question));
+    if (request.dropped_turns > 0) {
+      Notice(Cat("the context is full, so the oldest ",
+                 request.dropped_turns == 1 ? "turn is" : Cat(request.dropped_turns, " turns are"), " dropped"));
+    }
+    ASSIGN_OR_RETURN(Reply reply, responder_.Respond(request.ids, Responder::Form::kChat));
+    if (reply.finish == Finish::kCancelled && reply.text.empty()) {
+      Notice(Cat("stopped before the ", reply.thought.empty() ? "reply" : "answer",
+                 " began; the conversation is as it was"));
+      return absl::OkStatus();
+    }
+    next.Answer(std::move(reply.text), std::move(reply.thought));
+    conversation_ = std::move(next);
+    return absl::OkStatus();
+  }
+
+  Responder& responder_;
+  Conversation conversation_;
+  LineEditor editor_;
+  std::string attached_;
+  bool done_ = false;
+};
+
+}  // namespace
+
+absl::Status Chat(Responder& responder, Conversation conversation) {
+  return ChatLoop(responder, std::move(conversation)).Run();
+}
+
+}  // namespace gemcut::cli

@@ -1,0 +1,71 @@
+// gemcut compile: writes a checkpoint's artifact.
+#include "runtime/artifact/checked_files.h"
+#include "runtime/platform/temporary_folder.h"
+#include "tools/gemcut/compiler.h"
+#include "tools/gemcut/console.h"
+#include "tools/gemcut/device_plan.h"
+#include "tools/gemcut/model_source.h"
+#include "tools/gemcut/verbs.h"
+
+namespace gemcut::cli {
+
+namespace {
+
+absl::Status CompileInto(const std::filesystem::path& output, const std::filesystem::path& checkpoint,
+                         const CompileOptions& options) {
+  ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
+  if (model.compile_from.empty()) {
+    ASSIGN_OR_RETURN(model, PlanDevices(checkpoint, model, options.engine,
+                                        model.compile_to.empty() ? Purpose::kShip : Purpose::kKeep));
+  }
+  RETURN_IF_ERROR(RunCompiler(checkpoint, model, output).status());
+  if (const auto artifact = Artifact::Open(output); artifact.ok()) RememberAsRight(**artifact);
+  return absl::OkStatus();
+}
+
+absl::Status CheckStageFlags(const CompileOptions& options) {
+  const ModelOptions& model = options.model;
+  if (model.compile_to == "kernels" && (model.dump_ir.empty() || !options.output.empty())) {
+    return UsageError("--compile-to kernels writes several files; give --dump-ir, and leave out -o");
+  }
+  if (model.compile_from.empty()) return absl::OkStatus();
+  if (options.output.empty() && model.compile_to.empty()) {
+    return UsageError("the cache holds nothing that was compiled from a dump; give -o");
+  }
+  const std::vector<std::string> flags = CompileFlags({.device = model.device,
+                                                       .cpu = model.cpu,
+                                                       .profile = model.profile,
+                                                       .quantize = model.quantize,
+                                                       .kv = model.kv,
+                                                       .gpu_layers = model.gpu_layers});
+  if (flags.empty() && model.gpu_memory.empty()) return absl::OkStatus();
+  return UsageError("a dump records its devices and profile, so ", flags.empty() ? "--gpu-memory" : flags.front(),
+                    " cannot apply; leave it out, or edit the dump");
+}
+
+// The graph goes to stdout, unless it is among the dumps.
+absl::Status CompileToStage(const std::filesystem::path& checkpoint, const CompileOptions& options) {
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  RETURN_IF_ERROR(CompileInto(*scratch / "stage", checkpoint, options));
+  if (!options.model.dump_ir.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto graph, MappedFile::Open(*scratch / "stage"));
+  return Print(AsText(graph->bytes()));
+}
+
+}  // namespace
+
+absl::Status Compile(const CompileOptions& options) {
+  RETURN_IF_ERROR(CheckStageFlags(options));
+  ASSIGN_OR_RETURN(const std::filesystem::path checkpoint, Locate(options.model));
+  if (Artifact::Resembles(checkpoint)) {
+    return UsageError(checkpoint, " is already compiled; name a GGUF file, a Hugging Face folder or a repository");
+  }
+  const OutputKind kind = options.model.compile_to.empty() ? OutputKind::kArtifact : OutputKind::kOther;
+  RETURN_IF_ERROR(CheckOutput(options.output, options.model, {}, kind));
+  if (!options.output.empty()) return CompileInto(options.output, checkpoint, options);
+  if (!options.model.compile_to.empty()) return CompileToStage(checkpoint, options);
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model, options.engine));
+  return Print(Cat(artifact->path(), "\n"));
+}
+
+}  // namespace gemcut::cli

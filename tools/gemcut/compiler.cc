@@ -1,0 +1,113 @@
+#include "tools/gemcut/compiler.h"
+
+#include <csignal>
+
+#include "runtime/artifact/format.h"
+#include "runtime/platform/cpu_signature.h"
+#include "runtime/platform/file_stamp.h"
+#include "runtime/platform/interrupt.h"
+#include "runtime/platform/process.h"
+#include "runtime/platform/system.h"
+#include "runtime/platform/temporary_folder.h"
+#include "tools/gemcut/console.h"
+
+namespace gemcut::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::StatusOr<fs::path> FindCompiler() {
+  ASSIGN_OR_RETURN(const fs::path self, OwnProgram());
+  fs::path compiler = self.parent_path() / "gemcut-compile";
+  if (std::error_code ignored; fs::exists(compiler, ignored)) return compiler;
+  return absl::NotFoundError(
+      Cat("the compiler ", compiler,
+          " is missing; build it or install the package gemcut-compiler, or name a compiled .gemcut file"));
+}
+
+// A path that cannot be taken for a flag.
+std::string AsArgument(const fs::path& path) { return path.string().starts_with('-') ? "." / path : path; }
+
+}  // namespace
+
+std::vector<std::string> CompileFlags(const ModelOptions& options) {
+  std::vector<std::string> flags;
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) flags.insert(flags.end(), {flag, value});
+  };
+  add("--device", options.device);
+  add("--gpu-layers", options.gpu_layers ? Cat(*options.gpu_layers) : "");
+  add("--gpu-expert-layers", options.gpu_expert_layers ? Cat(*options.gpu_expert_layers) : "");
+  add("--cpu", options.cpu);
+  add("--profile", AsArgument(options.profile));
+  add("--quantize", options.quantize);
+  add("--kv", options.kv);
+  if (options.without_dense) flags.emplace_back("--without-dense");
+  if (options.random_weights) flags.emplace_back("--random-weights");
+  add("--draft", AsArgument(options.draft));
+  add("--dump-ir", AsArgument(options.dump_ir));
+  add("--layers", options.dump_layers);
+  add("--compile-from", AsArgument(options.compile_from));
+  add("--compile-to", options.compile_to);
+  return flags;
+}
+
+absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options) {
+  ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
+  const FileStamp stamp = FileStamp::Of(compiler).value_or(FileStamp());
+  // Each container of one image gives the compiler another inode and ctime.
+  std::error_code ignored;
+  std::string identity = Cat(fs::canonical(compiler, ignored), " ", stamp.size, " ", stamp.modified);
+  if (options.cpu.empty() || options.cpu.find("native") != std::string::npos) identity += " " + HostCpuSignature();
+  // A name that is no file is a built-in profile, or a mistake for the compiler to report.
+  if (const auto profile = MappedFile::Open(options.profile); profile.ok()) {
+    identity += Cat(" ", Checksum((*profile)->bytes()));
+  }
+  return identity;
+}
+
+static absl::Status CallCompiler(const std::string& subject, std::vector<std::string> arguments) {
+  ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
+  arguments.emplace_back("--end-with-parent");
+  ASSIGN_OR_RETURN(const ProcessEnd end, RunProgram(compiler, std::move(arguments)));
+  RETURN_IF_ERROR(CheckInterrupt());
+  if (end.signal == SIGKILL) {
+    return absl::ResourceExhaustedError("the compiler was killed, most likely for lack of memory; free some and retry");
+  }
+  if (end.signal == SIGBUS) {
+    return Invalid("a file of ", subject, " was cut short or became unreadable while the compiler read it; try again");
+  }
+  if (end.signal != 0) {
+    return absl::InternalError(Cat("the compiler died of signal ", end.signal, " on ", subject,
+                                   "; this is a bug in gemcut, so please report it"));
+  }
+  switch (end.exit_status) {
+    case 0:
+      return absl::OkStatus();
+    case kExitFailure:
+    case kExitUsage:
+    case kExitInterrupted:
+      return ExitWith(end.exit_status);
+    default:
+      return absl::InternalError(
+          Cat(compiler, " ended with status ", end.exit_status, "; check that it runs, or build it again"));
+  }
+}
+
+absl::StatusOr<std::string> RunCompiler(const fs::path& checkpoint, const ModelOptions& options,
+                                        const fs::path& output) {
+  constexpr size_t kMostInputsBytes = size_t{8} << 20;
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  const fs::path inputs = *scratch / "inputs";
+  std::vector<std::string> arguments = CompileFlags(options);
+  arguments.insert(arguments.begin(),
+                   {AsArgument(checkpoint), "-o", AsArgument(output), "--inputs", AsArgument(inputs)});
+  RETURN_IF_ERROR(CallCompiler(checkpoint, std::move(arguments)));
+  return ReadFile(inputs, kMostInputsBytes);
+}
+
+absl::Status RunVerifier(const fs::path& request, const fs::path& report) {
+  return CallCompiler("verifying", {"--verify", AsArgument(request), "-o", AsArgument(report)});
+}
+
+}  // namespace gemcut::cli

@@ -1,0 +1,25 @@
+// Calls gemcut-compile, which is a program of its own so that this one need not load LLVM.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tools/gemcut/verbs.h"
+
+namespace gemcut::cli {
+
+// The compile flags that were given, as the compiler's arguments.
+std::vector<std::string> CompileFlags(const ModelOptions& options);
+
+// Text that changes with the compiler, with a profile file's contents, and with what `--cpu native` means here.
+absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options);
+
+// `options.draft` must be a path, as from WithDraftLocated. Gives the text of an InputLog of the checkpoints.
+absl::StatusOr<std::string> RunCompiler(const std::filesystem::path& checkpoint, const ModelOptions& options,
+                                        const std::filesystem::path& output);
+
+// `request` is a verify::Request as CBOR, in which a path need not be UTF-8. `report` gets JSON.
+absl::Status RunVerifier(const std::filesystem::path& request, const std::filesystem::path& report);
+
+}  // namespace gemcut::cli

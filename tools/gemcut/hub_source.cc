@@ -1,0 +1,60 @@
+#include "tools/gemcut/hub_source.h"
+
+#include <optional>
+
+#include "frontend/checkpoint/precheck.h"
+#include "frontend/gguf/roles.h"
+#include "frontend/hub/hub.h"
+#include "tools/gemcut/console.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace gemcut::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::StatusOr<hub::GgufKind> CheckGgufRuns(const std::vector<fs::path>& headers) {
+  ASSIGN_OR_RETURN(const auto header, OpenGgufHeader(headers.front()));
+  if (RoleOf(*header) == GgufRole::kAdapter) return hub::GgufKind::kAdapter;
+  ASSIGN_OR_RETURN(const ModelConfig config, PrecheckGguf(headers));
+  return config.draft ? hub::GgufKind::kDrafter : hub::GgufKind::kModel;
+}
+
+// A model that cannot run may still tokenize.
+absl::StatusOr<hub::GgufKind> CheckGgufTokenizes(const std::vector<fs::path>& headers) {
+  absl::StatusOr<hub::GgufKind> kind = CheckGgufRuns(headers);
+  if (kind.ok()) return kind;
+  ASSIGN_OR_RETURN(const auto header, OpenGgufHeader(headers.front()));
+  return header->Has("tokenizer.ggml.tokens") ? hub::GgufKind::kModel : kind;
+}
+
+}  // namespace
+
+absl::StatusOr<fs::path> Download(const std::string& text, Need need) {
+  const hub::Settings settings = hub::Settings::FromEnvironment();
+  ASSIGN_OR_RETURN(const hub::ModelName name, hub::ParseModelName(text, settings.endpoint));
+
+  std::string current_file;
+  std::optional<ProgressBar> bar;
+  hub::FetchOptions options = {.weights = need != Need::kTokenizer, .only_description = need == Need::kDescription};
+  options.progress = [&](std::string_view file, int64_t done, int64_t total) {
+    if (!bar || file != current_file) bar.emplace(Cat("downloading ", file), ProgressBar::Unit::kBytes);
+    current_file = file;
+    bar->Update(done, total);
+  };
+  options.notice = [&](std::string_view notice) {
+    bar.reset();
+    Notice(notice);
+  };
+  if (options.weights) options.check_config = PrecheckHfFolder;
+  options.check_gguf = options.weights ? CheckGgufRuns : CheckGgufTokenizes;
+  absl::StatusOr<fs::path> path = hub::Fetch(name, settings, options);
+
+  // "models/typo" is likelier a mistyped path, where there is such a folder.
+  std::error_code ignored;
+  const bool is_absent = absl::IsNotFound(path.status()) || absl::IsUnavailable(path.status());
+  if (!is_absent || !fs::is_directory(text.substr(0, text.find('/')), ignored)) return path;
+  return absl::NotFoundError(Cat("there is no model at ", text, ", and as a repository, ", path.status().message()));
+}
+
+}  // namespace gemcut::cli

@@ -1,0 +1,116 @@
+// gemcut inspect: describes a checkpoint or an artifact, as text, JSON or a page.
+#include "runtime/artifact/checked_files.h"
+#include "runtime/platform/temporary_folder.h"
+#include "tools/debug/inspect/description.h"
+#include "tools/debug/inspect/listings.h"
+#include "tools/debug/inspect/page.h"
+#include "tools/debug/inspect/summary.h"
+#include "tools/gemcut/compiler.h"
+#include "tools/gemcut/console.h"
+#include "tools/gemcut/device_plan.h"
+#include "tools/gemcut/model_source.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace gemcut::cli {
+namespace {
+
+absl::Status CheckContextFlag(const InspectOptions& options, int64_t most) {
+  if (options.context_size <= most) return absl::OkStatus();
+  return Invalid("a context of ", options.context_size,
+                 " tokens is past what this model supports; give --ctx-size from 1 to ", most);
+}
+
+// Compiles a checkpoint for its first device, into "ir" and "stage" of the folder. No weight is read.
+absl::Status DumpUpTo(const char* stage, const std::filesystem::path& path, const InspectOptions& options,
+                      const TemporaryFolder& scratch) {
+  ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
+  ASSIGN_OR_RETURN(model, PlanDevices(path, model, {.context_size = options.context_size}, Purpose::kKeep));
+  for (std::string* list : {&model.device, &model.cpu}) list->resize(std::min(list->find(','), list->size()));
+  model.compile_to = stage;
+  model.dump_ir = scratch / "ir";
+  model.dump_layers.clear();
+  return RunCompiler(path, model, scratch / "stage").status();
+}
+
+absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const InspectOptions& options) {
+  if (Artifact::Resembles(path)) {
+    ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(path));
+    if (artifact->manifest().targets()->size() == 0) return Invalid(path, " has no target; recompile the checkpoint");
+    RETURN_IF_ERROR(CheckContextFlag(options, artifact->manifest().model()->context_length()));
+    inspect::Page page(inspect::Describe(artifact->manifest(), options.context_size));
+    page.AddSources(*artifact);
+    return page;
+  }
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  RETURN_IF_ERROR(DumpUpTo("kernels", path, options, *scratch));
+  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(*scratch / "stage"));
+  const schema::Manifest& manifest = *schema::GetManifest(file->bytes().data());
+  RETURN_IF_ERROR(CheckContextFlag(options, manifest.model()->context_length()));
+  inspect::Page page(inspect::Describe(manifest, options.context_size));
+  RETURN_IF_ERROR(page.AddDump(*scratch / "ir"));
+  return page;
+}
+
+absl::Status WritePage(const std::filesystem::path& path, const InspectOptions& options) {
+  if (options.check || !options.model.dump_ir.empty()) {
+    return UsageError("--html goes with neither --check nor --dump-ir; run each by itself");
+  }
+  RETURN_IF_ERROR(CheckOutput(options.html, options.model, {options.timings, options.errors}));
+  ASSIGN_OR_RETURN(const auto file, AtomicFile::Create(options.html));
+  ASSIGN_OR_RETURN(inspect::Page page, PageOf(path, options));
+  if (!options.timings.empty()) RETURN_IF_ERROR(page.AddOverlay("timings", options.timings));
+  if (!options.errors.empty()) RETURN_IF_ERROR(page.AddOverlay("errors", options.errors));
+  RETURN_IF_ERROR(file->WriteAt(0, AsBytes(page.Html())));
+  return file->Commit();
+}
+
+absl::StatusOr<nlohmann::json> FusionsOf(const std::filesystem::path& path, const InspectOptions& options,
+                                         const nlohmann::json& model) {
+  if (Artifact::Resembles(path)) {
+    Notice("an artifact keeps only its kernels; name its checkpoint to see what was declined");
+    return inspect::FusionsOfKernels(model);
+  }
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  RETURN_IF_ERROR(DumpUpTo("join-prologues", path, options, *scratch));
+  return inspect::ReadFusions(*scratch / "ir");
+}
+
+}  // namespace
+
+absl::Status Inspect(const InspectOptions& options) {
+  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model));
+  if (!options.html.empty()) return WritePage(path, options);
+  nlohmann::json model;
+  std::string summary;
+  std::shared_ptr<const Artifact> artifact;
+  // With --fusions, the compile flags are for the passes alone.
+  const bool passes_will_do = options.fusions && !Artifact::Resembles(path) && options.model.dump_ir.empty();
+  if (!options.check && !options.dispatches && (passes_will_do || IsPlainCheckpoint(path, options.model))) {
+    ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpointFor(path, options.model));
+    RETURN_IF_ERROR(CheckContextFlag(options, checkpoint.config.context_length));
+    model = inspect::Describe(checkpoint, options.context_size);
+    ASSIGN_OR_RETURN(summary, inspect::Summarise(checkpoint, model));
+  } else {
+    ASSIGN_OR_RETURN(artifact, OpenArtifact(path, options.model, {.context_size = options.context_size}));
+    RETURN_IF_ERROR(CheckContextFlag(options, artifact->manifest().model()->context_length()));
+    model = inspect::Describe(artifact->manifest(), options.context_size);
+    model["format_version"] = artifact->format_version();
+    ASSIGN_OR_RETURN(summary, inspect::Summarise(*artifact, model));
+  }
+  if (!options.json) RETURN_IF_ERROR(Print(summary));
+  if (options.check) {
+    ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
+    RETURN_IF_ERROR(CheckAndRemember(*artifact, [&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
+    model["weights_checked"] = true;
+  }
+  if (options.fusions) {
+    ASSIGN_OR_RETURN(nlohmann::json fusions, FusionsOf(path, options, model));
+    model["fusions"] = std::move(fusions);
+  }
+  if (options.json) return Print(inspect::ToText(model, 1) + "\n");
+  return Print(Cat(options.check ? inspect::ChecksumsRow() : "", options.tensors ? inspect::ListTensors(model) : "",
+                   options.dispatches ? inspect::ListDispatches(model) : "",
+                   options.fusions ? inspect::ListFusions(model["fusions"]) : ""));
+}
+
+}  // namespace gemcut::cli

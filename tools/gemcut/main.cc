@@ -1,0 +1,417 @@
+// The gemcut program's command line. Only this file and completions.h include CLI11, which is slow to compile.
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <new>
+
+#include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/platform/interrupt.h"
+#include "tools/gemcut/completions.h"
+#include "tools/gemcut/console.h"
+#include "tools/gemcut/verbs.h"
+
+namespace gemcut::cli {
+namespace {
+
+constexpr int kMostTokens = 1 << 30;
+
+using Action = std::function<absl::Status()>;
+
+CLI::Validator Between(int64_t least, int64_t most) { return CLI::Range(least, most).description(""); }
+
+std::string InLowerCase(const std::string& text) { return CLI::detail::to_lower(text); }
+
+void AddModel(CLI::App& verb, ModelOptions& o) {
+  verb.add_option("MODEL", o.name,
+                  "A .gemcut or GGUF file, a Hugging Face folder, owner/repo[@revision][:quant] or its URL")
+      ->required();
+  const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
+    return verb.add_option(name, value, help)->type_name(type)->group("Compiling");
+  };
+  verb.add_option("--device", o.device,
+                  "cpu, vulkan, vulkan:N, metal, or a list (default: the best GPU that it fits, or the CPU)")
+      ->type_name("NAME,...")
+      ->transform(InLowerCase)
+      ->group("Devices");
+  verb.add_option("--gpu-layers", o.gpu_layers, "Put this many layers on the GPU, and the rest on the CPU")
+      ->check(Between(0, kMostTokens))
+      ->group("Devices");
+  verb.add_option("--gpu-memory", o.gpu_memory, "Take the GPU to have this much free, such as 6GB")
+      ->type_name("SIZE")
+      ->group("Devices");
+  verb.add_flag("--no-tuning", o.no_tuning, "Run a GPU's default schedules, whatever has been tuned")->group("Devices");
+  flag("--cpu", o.cpu, "NAME,...",
+       "Instruction sets: native (the default), avx512, avx512bw, avxvnni, avx2, neon-i8mm, neon, apple-m2, "
+       "apple-m1, portable")
+      ->transform(InLowerCase);
+  flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file");
+  flag("--quantize", o.quantize, "TYPE", "Quantize float weights to q8_0 or q4_0")->transform(InLowerCase);
+  flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8")->transform(InLowerCase);
+  verb.add_flag("--without-dense", o.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules")
+      ->group("Compiling");
+  verb.add_flag("--random-weights", o.random_weights,
+                "Generate the weights at load, to measure speed; needs only a config or a GGUF header")
+      ->group("");
+  flag("--dump-ir", o.dump_ir, "DIR", "Compile, and write the IR after each stage");
+  flag("--layers", o.dump_layers, "N,A-B", "Dump only these layers of the graph");
+}
+
+// The verbs that give a model's results take it only to say why they cannot.
+void ShowRandomWeights(CLI::App& verb) { verb.get_option("--random-weights")->group("Compiling"); }
+
+CLI::Option* AddDraft(CLI::App& verb, ModelOptions& o,
+                      const char* help = "Compile this Gemma 4 assistant with the model") {
+  return verb.add_option("--draft", o.draft, help)->type_name("MODEL");
+}
+
+void AddSpeculation(CLI::App& verb, ModelOptions& model, bool& is_off) {
+  CLI::Option* draft =
+      AddDraft(verb, model, "Guess tokens ahead with the model's assistant, or with a smaller model of its vocabulary");
+  verb.add_flag("--no-speculation", is_off, "Guess no tokens ahead; the reply is the same either way")->excludes(draft);
+}
+
+void AddThreadsAndChunk(CLI::App& verb, EngineFlags& o) {
+  verb.add_option("-t,--threads", o.threads, "Default: one for each physical performance core")
+      ->check(Between(1, kMaxThreads));
+  verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
+}
+
+void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int least_context = 1) {
+  verb.add_option("-c,--ctx-size", o.context_size, context_help)->check(Between(least_context, kMostTokens));
+  AddThreadsAndChunk(verb, o);
+}
+
+void AddSampling(CLI::App& verb, SamplingFlags& o, bool is_for_many = false) {
+  const auto flag = [&](const char* name, auto& value, const char* help) {
+    return verb.add_option(name, value, help)->group("Sampling (the checkpoint's own settings are the defaults)");
+  };
+  flag("-n,--max-tokens", o.max_tokens, "The most tokens in a reply")->check(Between(1, kMostTokens));
+  flag("--temp,--temperature", o.temperature, "The temperature; 0 takes the likeliest token");
+  flag("--top-k", o.top_k, "Keep this many of the likeliest tokens; 0 for all");
+  flag("--top-p", o.top_p, "Keep the fewest tokens that hold this share of the probability");
+  flag("--min-p", o.min_p, "Keep the tokens at least this likely, relative to the likeliest");
+  flag("--repeat-penalty,--repetition-penalty", o.repeat_penalty, "Divide the logits of recent tokens by this");
+  flag("--repeat-last-n", o.repeat_window, "How many tokens are recent (default: 64); -1 for all");
+  flag("--presence-penalty", o.presence_penalty, "Subtract this from the logits of tokens in the reply");
+  flag("--frequency-penalty", o.frequency_penalty, "The same, for each time that a token is there");
+  if (is_for_many) return;
+  flag("-s,--seed", o.seed, "The same seed gives the same reply (default: random)");
+  flag("--stop", o.stop_strings, "End the reply before this text; may be repeated")->allow_extra_args(false);
+}
+
+void Describe(CLI::App& verb, CompileOptions& o) {
+  AddModel(verb, o.model);
+  ShowRandomWeights(verb);
+  AddDraft(verb, o.model);
+  verb.add_option("-o,--output", o.output, "The file to write (default: into the cache, printing its path)");
+  verb.add_option("-c,--ctx-size", o.engine.context_size,
+                  "Tokens of context to leave room for on a GPU (default: 8192)")
+      ->check(Between(1, kMostTokens));
+  verb.add_option("--compile-to", o.model.compile_to,
+                  "Stop after frontend, a pass, or kernels; the output is then the graph")
+      ->type_name("STAGE");
+  verb.add_option("--compile-from", o.model.compile_from, "Go on from a graph that was dumped, and maybe edited")
+      ->type_name("DUMP");
+}
+
+void Describe(CLI::App& verb, RunOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option_function<std::string>(
+      "PROMPT", [&o](const std::string& text) { o.prompt = text; }, "Follows any files and piped input");
+  verb.add_option("-f,--file", o.files, "Put a text file in the prompt; may be repeated")->allow_extra_args(false);
+  CLI::Option* raw = verb.add_flag("--raw", o.raw, "Continue the prompt as it is, with no chat template");
+  verb.add_option("--system", o.system, "The system message")->excludes(raw);
+  verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's")
+      ->excludes(raw);
+  verb.add_option_function<std::string>(
+          "--think", [&o](const std::string& value) { o.think = value == "on"; },
+          "Whether the model reasons before it answers (default: as its template has it)")
+      ->check(CLI::IsMember({"on", "off"}))
+      ->excludes(raw);
+  verb.add_option_function<std::string>(
+          "--json-schema", [&o](const std::string& given) { o.json_schema = given; },
+          "Answer with JSON that satisfies this schema")
+      ->type_name("JSON|FILE");
+  AddSpeculation(verb, o.model, o.no_speculation);
+  verb.add_flag("--stats", o.stats, "Print the speed line even if stderr is no terminal");
+  AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
+  AddSampling(verb, o.sampling);
+}
+
+void Describe(CLI::App& verb, ServeOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("--host", o.host, "The address to listen on (default: 127.0.0.1, this machine alone)");
+  verb.add_option("--port", o.port, "Default: 8080; 0 takes any that is free")->check(Between(0, 65535));
+  verb.add_option("-a,--alias", o.alias, "The model's name in answers")->type_name("NAME");
+  verb.add_option("--api-key", o.api_keys, "Ask clients for this key (or set GEMCUT_API_KEY); may be repeated")
+      ->type_name("KEY")
+      ->allow_extra_args(false);
+  verb.add_option("--allow-origin", o.origins, "Let web pages from there use it, or '*' for all; may be repeated")
+      ->type_name("ORIGIN")
+      ->allow_extra_args(false);
+  verb.add_option("--parallel", o.parallel, "The most replies written at once (default: 16)")->check(Between(1, 256));
+  verb.add_option("--queue", o.queue, "The most that wait for a turn (default: 256)")->check(Between(0, 512));
+  verb.add_option("--idle-timeout", o.idle_seconds,
+                  "Drop a client that neither sends nor reads for this long (default: 60)")
+      ->type_name("SECONDS")
+      ->check(Between(1, 86'400));
+  verb.add_option("--kv-memory", o.kv_memory,
+                  "For all keys and values, cached ones too (default: up to a quarter of the memory)")
+      ->type_name("SIZE");
+  verb.add_flag("--no-prefix-cache", o.no_prefix_cache, "Compute every prompt anew; the reply is the same either way");
+  verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's");
+  AddSpeculation(verb, o.model, o.no_speculation);
+  AddEngine(verb, o.engine, "Tokens of context for each request (default: the model's own)");
+  AddSampling(verb, o.sampling, /*is_for_many=*/true);
+}
+
+// Any number of arguments, as they were typed. CLI11's own lists read "[a, b]" as two, and end at "--".
+CLI::Option* AddTexts(CLI::App& verb, std::vector<std::string>& texts, const char* help) {
+  const auto keep = [&texts](const CLI::results_t& given) {
+    texts = given;
+    return true;
+  };
+  constexpr int kUnlimited = CLI::detail::expected_max_vector_size;
+  return verb.add_option("TEXT", keep, help)->expected(kUnlimited, kUnlimited)->take_all()->option_text("...");
+}
+
+void Describe(CLI::App& verb, EmbedOptions& o) {
+  AddModel(verb, o.model);
+  CLI::Option* texts = AddTexts(verb, o.texts, "Default: each line of --file, or of the piped input");
+  CLI::Option* file = verb.add_option("-f,--file", o.file, "A file with one text on each line")->excludes(texts);
+  CLI::Option* ids = verb.add_option("--ids", o.ids, "One text as token ids, separated by commas; may be repeated")
+                         ->allow_extra_args(false)
+                         ->excludes(texts, file);
+  verb.add_option("-o,--output", o.output, "A .npy file to write: f32 [texts, size] (default: JSON lines on stdout)");
+  CLI::Option* prompt = verb.add_option_function<std::string>(
+      "--prompt", [&o](const std::string& text) { o.prompt = text; }, "Put this before each text");
+  prompt->excludes(ids);
+  verb.add_option("--prompt-name", o.prompt_name, "Put the model's prompt of this name before each text")
+      ->excludes(ids, prompt);
+  verb.add_option("--dimensions", o.dimensions, "Keep the first N of each vector")->check(Between(1, kMostTokens));
+  verb.add_flag("--truncate", o.truncate, "Cut a text that is too long, in place of refusing it");
+  verb.add_flag("--special", o.special, "Read the names of control tokens as those tokens")->excludes(ids);
+  AddEngine(verb, o.engine, "The most tokens in a text (default: the model's own limit)");
+}
+
+void Describe(CLI::App& verb, TokenizeOptions& o) {
+  AddModel(verb, o.model);
+  CLI::Option* text = verb.add_option_function<std::string>(
+      "TEXT", [&o](const std::string& given) { o.text = given; }, "Default: --file, or the piped input");
+  verb.add_option("-f,--file", o.file, "A text file")->excludes(text);
+  verb.add_flag("--no-bos", o.no_bos, "Do not start with the BOS token");
+  verb.add_flag("--special", o.special, "Read the names of control tokens as those tokens");
+}
+
+void Describe(CLI::App& verb, LogitsOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("--ids", o.ids, "Token ids, separated by commas or spaces")->required();
+  verb.add_option("-o,--output", o.output, "The .npy file to write: f32 [tokens, vocabulary]")->required();
+  CLI::Option* entry = verb.add_option("--entry", o.entry, "decode takes one id at a time (default: prefill)")
+                           ->check(CLI::IsMember({"prefill", "decode"}));
+  verb.add_option("--prefill", o.prefill, "Prefill this many ids, and decode the rest")
+      ->check(Between(0, kMostTokens))
+      ->excludes(entry);
+  AddDraft(verb, o.model);
+  verb.add_option("--guesses", o.guesses, "Give the last N ids to the model's assistant, as one round of guessing")
+      ->check(Between(1, kMostTokens));
+  AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
+}
+
+void Describe(CLI::App& verb, BenchOptions& o) {
+  AddModel(verb, o.model);
+  ShowRandomWeights(verb);
+  const auto list = [&](const char* name, std::vector<int>& values, int most, const char* help, int least = 0) {
+    verb.add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->check(Between(least, most));
+  };
+  list("-p,--n-prompt", o.prompt_tokens, kMostTokens, "Tokens to prefill (default: 512); 0 skips the test");
+  list("-n,--n-gen", o.generated_tokens, kMostTokens, "Tokens to decode (default: 128); 0 skips the test");
+  list("-d,--n-depth", o.depths, kMostTokens, "Tokens already in the context (default: 0)");
+  list("-t,--threads", o.threads, kMaxThreads, "Default: one for each physical performance core");
+  list("--sequences", o.sequences, 256, "Sequences that decode together (default: 1)", /*least=*/1);
+  verb.add_option("--chunk", o.chunk, "The most tokens in one step (default: 512)")->check(Between(1, kMostTokens));
+  verb.add_flag("--no-warmup", o.no_warmup, "Skip the untimed run before each test");
+  verb.add_option("-r,--repetitions", o.repeats, "Times to run each test (default: 5)")->check(Between(1, 1'000'000));
+  verb.add_option("-o,--output", o.format, "The format (default: md)")->check(CLI::IsMember({"md", "json"}));
+  verb.footer("-p, -n, -d, -t and --sequences take lists, such as -d 0,4096.");
+}
+
+void Describe(CLI::App& verb, PerplexityOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("-f,--file", o.file, "The text to score")->required();
+  verb.add_option("--against", o.against, "A baseline to compare with; the compile flags do not apply to it");
+  verb.add_option("--chunks", o.windows, "Score only this many windows")->check(Between(1, kMostTokens));
+  AddEngine(verb, o.engine, "Tokens in a window (default: 512)", /*least_context=*/3);
+}
+
+void Describe(CLI::App& verb, InspectOptions& o) {
+  AddModel(verb, o.model);
+  ShowRandomWeights(verb);
+  AddDraft(verb, o.model);
+  verb.add_flag("--check", o.check, "Read all the compiled weights and check their checksum");
+  verb.add_option("-c,--ctx-size", o.context_size, "The context to give the memory for (default: the model's own)")
+      ->check(Between(1, kMostTokens));
+  verb.add_flag("--tensors", o.tensors, "List the tensors and their encodings");
+  verb.add_flag("--dispatches", o.dispatches, "List each entry point's dispatches");
+  verb.add_flag("--fusions", o.fusions, "List what fused, and why other candidates did not");
+  CLI::Option* json = verb.add_flag("--json", o.json, "Print all of it as JSON");
+  CLI::Option* html = verb.add_option("--html", o.html, "Write a page with the graph, passes, code and memory plan")
+                          ->type_name("FILE")
+                          ->excludes(json);
+  verb.add_option("--timings", o.timings, "Lay the JSON of `gemcut profile` over the page's graph")
+      ->type_name("FILE")
+      ->needs(html);
+  verb.add_option("--errors", o.errors, "The same for that of `gemcut verify`")->type_name("FILE")->needs(html);
+}
+
+void Describe(CLI::App& verb, VerifyOptions& o) {
+  AddModel(verb, o.model);
+  AddDraft(verb, o.model);
+  CLI::Option* prompt = verb.add_option_function<std::string>(
+      "PROMPT", [&o](const std::string& text) { o.prompt = text; },
+      "Taken as it is (default: 16 tokens past --from-position)");
+  verb.add_option("--ids", o.ids, "The prompt as token ids, separated by commas or spaces")->excludes(prompt);
+  verb.add_option("--source", o.source, "The checkpoint that an artifact was compiled from")->type_name("MODEL");
+  verb.add_option("--decode", o.decoded, "Generate and check this many more tokens (default: 1)")
+      ->check(Between(0, kMostTokens));
+  verb.add_option("--from-position", o.from_position, "Run earlier tokens on the device alone, unchecked")
+      ->check(Between(0, kMostTokens));
+  CLI::Option* save =
+      verb.add_option("--save", o.save, "Write the reference's tensors there, as .npy files")->type_name("DIR");
+  verb.add_option("--tensors", o.patterns, "Save only these, such as 'layer3.*'")
+      ->type_name("PATTERN,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs(save);
+  CLI::Option* against =
+      verb.add_option("--against", o.against, "Compare the reference's tensors with those saved there")
+          ->type_name("DIR");
+  verb.add_option("--tolerance", o.tolerance, "The error that those may have (default: 0.02)")
+      ->check(CLI::Range(0.0, 1e9).description(""))
+      ->needs(against);
+  verb.add_flag("--json", o.json, "Print the report as JSON, with each dispatch's error");
+  AddThreadsAndChunk(verb, o.engine);
+}
+
+void Describe(CLI::App& verb, ProfileOptions& o) {
+  AddModel(verb, o.model);
+  ShowRandomWeights(verb);
+  verb.add_option("-p,--n-prompt", o.prompt_tokens, "Tokens to prefill (default: 512)")->check(Between(0, kMostTokens));
+  verb.add_option("-n,--n-gen", o.generated_tokens, "Tokens to decode (default: 32)")->check(Between(0, kMostTokens));
+  verb.add_option("-d,--n-depth", o.depth, "Tokens already in the context for each (default: 0)")
+      ->check(Between(0, kMostTokens));
+  verb.add_option("--trace", o.trace, "Write a trace for Perfetto")->type_name("FILE");
+  verb.add_flag("--dispatches", o.dispatches, "List every dispatch, and not only the slowest");
+  verb.add_flag("--json", o.json, "Print all of it as JSON");
+  verb.add_flag("--no-warmup", o.no_warmup, "Skip the untimed run before each test");
+  verb.add_flag("--no-ceilings", o.no_ceilings, "Do not measure the most that the device can do");
+  AddThreadsAndChunk(verb, o.engine);
+}
+
+void Describe(CLI::App& verb, TuneOptions& o) {
+  AddModel(verb, o.model);
+  ShowRandomWeights(verb);
+  verb.remove_option(verb.get_option("--no-tuning"));
+  AddDraft(verb, o.model);
+  verb.add_option("--time-limit", o.most_seconds, "Stop timing kernels after this long (default: time them all)")
+      ->type_name("SECONDS")
+      ->check(Between(1, 86'400));
+  AddEngine(verb, o.engine, "The most tokens of context to try (default: 4608)");
+}
+
+void Describe(CLI::App& verb, DevicesOptions& o) {
+  verb.add_flag("--self-test", o.self_test, "Run each kind of kernel on each device, against known results");
+}
+
+void Describe(CLI::App& verb, CacheOptions& o) {
+  verb.require_subcommand(0, 1);
+  verb.add_subcommand("list", "List the compiled models (the default)");
+  CLI::App* remove = verb.add_subcommand("remove", "Remove compiled models");
+  CLI::Option* names = remove->add_option("NAME", o.names, "A name or a model from the list");
+  remove->add_flag("--all", o.all, "Remove them all")->excludes(names);
+  remove->callback([&o] { o.action = CacheOptions::Action::kRemove; });
+  CLI::App* limit = verb.add_subcommand("limit", "Show or set the size past which the least recently used go");
+  limit->add_option("SIZE", o.limit, "Such as 20GB");
+  limit->callback([&o] { o.action = CacheOptions::Action::kLimit; });
+}
+
+// Makes `chosen` run the verb if the command line names it.
+template <typename Options>
+void AddVerb(CLI::App& app, const char* name, absl::Status (*verb)(const Options&), const char* help, Action& chosen) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand(name, help);
+  Describe(*command, *options);
+  command->callback([&chosen, options, verb] { chosen = [options, verb] { return verb(*options); }; });
+}
+
+bool IsVerb(const CLI::App& app, const std::string& word) {
+  return !app.get_subcommands([&](const CLI::App* verb) { return verb->get_name() == word; }).empty();
+}
+
+std::string SeeHelp(const CLI::App& app) {
+  const std::string verb = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
+  return Cat("see `gemcut ", verb, "--help`");
+}
+
+// Names the first word that was left over. CLI11 would list them all, backwards.
+absl::Status StrayWordError(const CLI::App& app) {
+  std::vector<std::string> words = app.remaining(/*recurse=*/true);
+  std::erase(words, "--");
+  const std::string word = words.empty() ? "--" : words.front();
+  if (word.starts_with('-')) return UsageError("there is no flag ", word, "; ", SeeHelp(app));
+  if (app.get_subcommands().empty()) return UsageError("there is no verb ", word, "; ", SeeHelp(app));
+  return UsageError("the argument \"", word, "\" is one too many; put quotes round text with spaces, or ",
+                    SeeHelp(app));
+}
+
+absl::Status Main(int argc, char** argv) {
+  CLI::App app("Compiles language models into fast kernels, and runs them.", "gemcut");
+  app.set_version_flag("--version", "gemcut " GEMCUT_VERSION);
+  app.require_subcommand(0, 1);
+  Action chosen;
+  AddVerb(app, "run", Run, "Answer a prompt, or chat if there is none", chosen);
+  AddVerb(app, "serve", Serve, "Answer the OpenAI API over HTTP", chosen);
+  AddVerb(app, "embed", Embed, "Turn texts into vectors with an encoder", chosen);
+  AddVerb(app, "compile", Compile, "Compile a checkpoint into a .gemcut file", chosen);
+  AddVerb(app, "tokenize", Tokenize, "Print the token ids of a text", chosen);
+  AddVerb(app, "logits", Logits, "Write the logits at each position of some ids", chosen);
+  AddVerb(app, "bench", Bench, "Measure the speed of prefill and decode", chosen);
+  AddVerb(app, "perplexity", Perplexity, "Measure how well a model predicts a text", chosen);
+  AddVerb(app, "inspect", Inspect, "Summarise a checkpoint or a .gemcut file", chosen);
+  AddVerb(app, "verify", Verify, "Run beside the reference interpreter, and name the first op that goes wrong", chosen);
+  AddVerb(app, "profile", Profile, "Time each dispatch, kind of op and layer", chosen);
+  AddVerb(app, "tune", Tune, "Find the quickest schedule of each kernel on a GPU, and keep it", chosen);
+  AddVerb(app, "devices", Devices, "List the CPU and the GPUs, with their memory and features", chosen);
+  AddVerb(app, "cache", Cache, "List, remove or limit the models compiled on first use", chosen);
+  if (argc > 1 && argv[1] == kCompleteWord) return Print(CompletionsOf(app, {argv + 2, argv + argc}));
+  std::vector<const char*> words(argv, argv + argc);
+  if (argc > 1 && argv[1] == std::string_view("help")) {
+    words.erase(words.begin() + 1);
+    if (argc > 2 && *argv[2] != '-' && !IsVerb(app, argv[2])) {
+      return UsageError("there is no verb ", argv[2], "; ", SeeHelp(app));
+    }
+    words.push_back("--help");
+  }
+  try {
+    app.parse(static_cast<int>(words.size()), words.data());
+  } catch (const CLI::ExtrasError&) {
+    return StrayWordError(app);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return ExitWith(app.exit(error));  // --help and --version.
+    return UsageError(error.what(), "; ", SeeHelp(app));
+  }
+  if (chosen) return chosen();
+  std::fputs(app.help().c_str(), stderr);
+  return ExitWith(kExitUsage);
+}
+
+}  // namespace
+}  // namespace gemcut::cli
+
+int main(int argc, char** argv) {
+  gemcut::CatchInterrupts();
+  try {
+    return gemcut::cli::Report(gemcut::cli::Main(argc, argv));
+  } catch (const std::exception& exception) {
+    return gemcut::cli::Report(gemcut::StatusOfException(exception));
+  }
+}

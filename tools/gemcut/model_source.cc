@@ -1,0 +1,253 @@
+#include "tools/gemcut/model_source.h"
+
+#include <cerrno>
+#include <optional>
+
+#include "frontend/checkpoint/assistant.h"
+#include "frontend/checkpoint/layouts.h"
+#include "frontend/gguf/gguf.h"
+#include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/artifact/checked_files.h"
+#include "runtime/artifact/random_weights.h"
+#include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/platform/cores.h"
+#include "tools/cache/compile_cache.h"
+#include "tools/gemcut/compiler.h"
+#include "tools/gemcut/console.h"
+#include "tools/gemcut/device_plan.h"
+#include "tools/terminal/progress_bar.h"
+
+namespace gemcut::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
+  options.dump_ir.clear();  // These two leave the artifact as it is.
+  options.dump_layers.clear();
+  CompileRequest request = {.checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options)};
+  ASSIGN_OR_RETURN(request.compiler, CompilerIdentity(options));
+  return request;
+}
+
+enum class Kind { kAny, kGenerator, kEncoder, kEither };  // The last is to run, and the first to keep.
+
+absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
+  if (wanted == Kind::kGenerator && is_encoder) {
+    return Invalid(name, " is an encoder, which gives embeddings and predicts no tokens; use `gemcut embed`");
+  }
+  if (wanted == Kind::kEncoder && !is_encoder) {
+    return Invalid(name, " generates text and gives no embeddings; use `gemcut run`, or name an encoder");
+  }
+  return absl::OkStatus();
+}
+
+// Spares a compile that would be of no use. If the checkpoint cannot be read, the compiler says why.
+absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const ModelOptions& options) {
+  const std::string& name = options.name;
+  const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpointFor(path, options);
+  if (checkpoint.ok() && checkpoint->config.draft) return AssistantAlone(name);
+  return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenChecked(const fs::path& path) {
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Open(path));
+  ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
+  RETURN_IF_ERROR(CheckWeightsOnce(*artifact, [&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
+  return artifact;
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named, const ModelOptions& given,
+                                                           const EngineFlags& engine, Kind kind) {
+  ASSIGN_OR_RETURN(const fs::path checkpoint, ResolveCheckpoint(named));
+  RETURN_IF_ERROR(CheckNoAdapter(checkpoint));
+  ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(given));
+  ASSIGN_OR_RETURN(const ModelOptions options,
+                   PlanDevices(checkpoint, located, engine, kind == Kind::kAny ? Purpose::kKeep : Purpose::kRun));
+  ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
+  ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
+  bool fresh = false;
+  const auto compile = [&](const fs::path& output) -> absl::StatusOr<std::string> {
+    RETURN_IF_ERROR(CheckKindOfCheckpoint(kind, checkpoint, options));
+    Notice(Cat("compiling ", options.name));
+    fresh = true;
+    return RunCompiler(checkpoint, options, output);
+  };
+  const auto on_wait = [&] { Notice(Cat("waiting for another gemcut to finish compiling ", options.name)); };
+  const CompileCache cache(folder);
+  ASSIGN_OR_RETURN(const fs::path path, cache.GetOrCompile(request, compile, on_wait));
+  if (!fresh) {
+    auto artifact = OpenChecked(path);
+    if (artifact.ok() ? options.dump_ir.empty() : absl::IsCancelled(artifact.status())) return artifact;
+    if (!artifact.ok()) Notice(Cat("the compiled copy of ", options.name, " in the cache is damaged"));
+    if (std::error_code error; !fs::remove(path, error) && error) return FileError("remove", path, error.value());
+    RETURN_IF_ERROR(cache.GetOrCompile(request, compile, on_wait).status());
+  }
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Open(path));
+  RememberAsRight(*artifact);
+  return artifact;
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options,
+                                                       const EngineFlags& engine) {
+  const auto open = kind == Kind::kAny ? Artifact::Open : OpenChecked;
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? open(path) : OpenCached(path, options, engine, kind));
+  const absl::Status is_kind = CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name);
+  // The verb that it would name refuses random weights.
+  if (!is_kind.ok() && artifact->manifest().random_weights())
+    return Invalid(CauseOf(is_kind), "; time its random weights with `gemcut profile`");
+  RETURN_IF_ERROR(is_kind);
+  return artifact;
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Kind kind, const fs::path& path,
+                                                               const ModelOptions& options, const EngineFlags& engine) {
+  RETURN_IF_ERROR(CheckAsksForRealWeights(options));
+  ASSIGN_OR_RETURN(auto artifact, OpenAs(kind, path, options, engine));
+  RETURN_IF_ERROR(CheckWeightsAreReal(*artifact));
+  return artifact;
+}
+
+}  // namespace
+
+absl::Status CheckAsksForRealWeights(const ModelOptions& options) {
+  if (!options.random_weights) return absl::OkStatus();
+  return UsageError("with --random-weights the results would mean nothing; leave it out, or use `gemcut bench`");
+}
+
+absl::StatusOr<Checkpoint> OpenCheckpointFor(const fs::path& path, const ModelOptions& options) {
+  return OpenCheckpoint(path, options.random_weights ? WeightValues::kRandom : WeightValues::kStored);
+}
+
+absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
+  fs::path path = options.name;
+  RETURN_IF_ERROR(DeviceOptionsOf(options).status());
+  if (!options.dump_layers.empty() && options.dump_ir.empty() && options.compile_to.empty()) {
+    return UsageError("--layers narrows a dump; add --dump-ir or --compile-to, or for a GPU's share use --gpu-layers");
+  }
+  if (options.random_weights && !options.draft.empty()) {
+    return UsageError("guesses tell nothing with --random-weights; leave out --draft");
+  }
+  std::error_code error;
+  if (fs::exists(path, error)) {
+    ModelOptions compiling = options;
+    compiling.device.clear();  // It also chooses among an artifact's targets.
+    const std::vector<std::string> flags = CompileFlags(compiling);
+    if (flags.empty() || !Artifact::Resembles(path)) return path;
+    if (flags.front() == "--draft") {
+      return UsageError(path, " is already compiled, and an assistant must be compiled with its model; ",
+                        "leave out --draft, or name the model's checkpoint instead");
+    }
+    return UsageError(path, " is already compiled, so ", flags.front(),
+                      " cannot apply; leave it out, or name the checkpoint instead");
+  }
+  // A URL may be too long for a path.
+  if (error && error != std::errc::filename_too_long) return FileError("open", path, error.value());
+  if (options.random_weights) return Download(options.name, Need::kDescription);
+  return Download(options.name, CompileFlags(options).empty() ? need : Need::kModel);
+}
+
+absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options) {
+  if (options.draft.empty()) return options;
+  ASSIGN_OR_RETURN(const fs::path named, Locate({.name = options.draft}));
+  ASSIGN_OR_RETURN(const fs::path path, ResolveCheckpoint(named));
+  if (Artifact::Resembles(path)) {
+    return UsageError(path, " is already compiled, so it is no assistant; give it as --draft to `gemcut run` instead");
+  }
+  // However it is spelled, it has one entry in the cache. A file keeps its own name, by which its other parts are
+  // found.
+  std::error_code error;
+  const bool is_folder = fs::is_directory(path, error);
+  const fs::path folder = fs::canonical(is_folder ? path : fs::path(".") / path.parent_path(), error);
+  if (error) return FileError("open", path, error.value());
+  options.draft = is_folder ? folder : folder / path.filename();
+  return options;
+}
+
+bool IsPlainCheckpoint(const fs::path& path, const ModelOptions& options) {
+  return CompileFlags(options).empty() && !Artifact::Resembles(path);
+}
+
+absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std::vector<fs::path> inputs,
+                         OutputKind kind) {
+  std::vector<fs::path> models;
+  if (std::error_code ignored; fs::exists(output, ignored)) {
+    ASSIGN_OR_RETURN(models.emplace_back(), Locate(model));
+    if (!model.draft.empty()) {
+      ASSIGN_OR_RETURN(models.emplace_back(), Locate({.name = model.draft}));
+    }
+  }
+  inputs.insert(inputs.end(), {model.profile, model.compile_from});
+  const absl::Status status = CheckOutputSparesInputs(output, kind, models, inputs);
+  return status.ok() ? status : UsageError(status.message());
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options,
+                                                             const EngineFlags& engine) {
+  return OpenAs(Kind::kAny, path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine) {
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenGenerator(path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& path, const ModelOptions& options,
+                                                              const EngineFlags& engine) {
+  return OpenForResults(Kind::kGenerator, path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGeneratorToTime(const ModelOptions& options,
+                                                                    const EngineFlags& engine) {
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenAs(Kind::kGenerator, path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine) {
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenForResults(Kind::kEncoder, path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine) {
+  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
+  return OpenForResults(Kind::kEither, path, options, engine);
+}
+
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenToTime(const fs::path& path, const ModelOptions& options,
+                                                           const EngineFlags& engine) {
+  return OpenAs(Kind::kEither, path, options, engine);
+}
+
+absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags) {
+  ASSIGN_OR_RETURN(auto pool, StartThreads(flags.threads == 0 ? DefaultThreadCount() : flags.threads));
+  ASSIGN_OR_RETURN(DeviceOptions devices, DeviceOptionsOf(model));
+  return EngineOptions{std::move(pool), flags.context_size, flags.chunk, std::move(devices)};
+}
+
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model,
+                                            const EngineFlags& flags) {
+  ASSIGN_OR_RETURN(const EngineOptions options, StartEngine(model, flags));
+  return LoadModel(std::move(artifact), options);
+}
+
+absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options) {
+  if (!bytes.empty()) return Tokenizer::Open(bytes);
+  return Invalid(options.name, " has no tokenizer, so it cannot read text; ",
+                 "use a checkpoint with a tokenizer from docs/tokenizers.md");
+}
+
+absl::StatusOr<std::string> ReadCheckpointTokenizer(const fs::path& named) {
+  ASSIGN_OR_RETURN(const fs::path path, ResolveCheckpoint(named));
+  if (const std::optional<fs::path> folder = HfFolderOf(path)) {
+    ASSIGN_OR_RETURN(std::string tokenizer, ReadTokenizer({.path = *folder}));
+    if (tokenizer.empty()) RETURN_IF_ERROR(FindWeights(*folder).status());  // It may be no model's folder at all.
+    return tokenizer;
+  }
+  if (auto gguf = GgufFile::Open(path); gguf.ok() && (*gguf)->Has("tokenizer.ggml.model")) {
+    return ReadTokenizer({.path = path, .gguf = *std::move(gguf)});
+  }
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));  // It may be a later part of a split file.
+  return ReadTokenizer(checkpoint);
+}
+
+}  // namespace gemcut::cli

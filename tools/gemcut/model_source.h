@@ -1,0 +1,74 @@
+// From a MODEL argument to something that runs, downloading and compiling on the way.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "frontend/checkpoint/checkpoint.h"
+#include "runtime/artifact/artifact.h"
+#include "runtime/executor/engine.h"
+#include "runtime/text/tokenizer/tokenizer.h"
+#include "tools/gemcut/hub_source.h"
+#include "tools/gemcut/verbs.h"
+#include "tools/outputs/output_check.h"
+
+namespace gemcut::cli {
+
+// The artifact or checkpoint that `options` name. A local file comes before a repository of the same name.
+absl::StatusOr<std::filesystem::path> Locate(const ModelOptions& options, Need need = Need::kModel);
+
+// The options with any `draft` as the whole path of a checkpoint, which may have to be downloaded.
+absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options);
+
+// Whether `path`, from Locate, is a checkpoint with no compile flags, and so can be described without compiling.
+bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& options);
+
+// Refuses an `output` that would change any model, or replace a file that a compile flag names or one of `inputs`.
+absl::Status CheckOutput(const std::filesystem::path& output, const ModelOptions& model,
+                         std::vector<std::filesystem::path> inputs = {}, OutputKind kind = OutputKind::kOther);
+
+// Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be. `engine` is
+// what a GPU must have room for. Unlike those below, it opens an artifact whose weights are damaged, to examine it.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path,
+                                                             const ModelOptions& options,
+                                                             const EngineFlags& engine = {});
+
+// Refuses --random-weights, for a verb that gives a model's results.
+absl::Status CheckAsksForRealWeights(const ModelOptions& options);
+
+// OpenCheckpoint, with or without random weights.
+absl::StatusOr<Checkpoint> OpenCheckpointFor(const std::filesystem::path& path, const ModelOptions& options);
+
+// OpenArtifact, for a model of either kind that is about to be timed. Its weights may be random.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenToTime(const std::filesystem::path& path,
+                                                           const ModelOptions& options, const EngineFlags& engine);
+
+// OpenGenerator, but the weights may be random.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGeneratorToTime(const ModelOptions& options,
+                                                                    const EngineFlags& engine);
+
+// Locate and OpenArtifact. Each refuses random weights and the other kind of model, without compiling it.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine);
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine);
+
+// Locate and OpenArtifact, for a model of either kind that is about to run.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine);
+
+// OpenGenerator, for a model that has been located.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const std::filesystem::path& path,
+                                                              const ModelOptions& options, const EngineFlags& engine);
+
+// Starts the threads that the flags ask for.
+absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags);
+
+// StartEngine and LoadModel.
+absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model,
+                                            const EngineFlags& flags);
+
+// Refuses a model that has no tokenizer. `bytes` must outlive the result.
+absl::StatusOr<Tokenizer> OpenTokenizer(Bytes bytes, const ModelOptions& options);
+
+// The tokenizer.fbs buffer of a checkpoint, which need have no weights. Empty if it has no tokenizer.
+absl::StatusOr<std::string> ReadCheckpointTokenizer(const std::filesystem::path& path);
+
+}  // namespace gemcut::cli

@@ -1,0 +1,120 @@
+// gemcut run: answers one prompt, or chats.
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "runtime/platform/terminal.h"
+#include "runtime/text/chat/prompt_limit.h"
+#include "tools/gemcut/chat.h"
+#include "tools/gemcut/console.h"
+#include "tools/gemcut/responder.h"
+#include "tools/gemcut/sampling_flags.h"
+#include "tools/gemcut/text_input.h"
+#include "tools/gemcut/verbs.h"
+
+namespace gemcut::cli {
+namespace {
+
+// The files, the piped input and the argument, in that order and with blank lines between.
+absl::StatusOr<std::string> GatherPrompt(const RunOptions& options) {
+  std::vector<std::string> files = options.files;
+  if (!IsTerminal(stdin) && std::ranges::count(files, "-") == 0) files.emplace_back("-");
+  std::vector<std::string> parts;
+  for (const std::string& file : files) {
+    ASSIGN_OR_RETURN(std::string text, ReadText(file));
+    parts.push_back(WithoutLastLineEnd(std::move(text)));
+  }
+  ASSIGN_OR_RETURN(parts.emplace_back(), DecodeText(options.prompt.value_or(""), "the prompt"));
+  std::erase(parts, "");
+  if (parts.empty() && !options.raw) {
+    return UsageError("the prompt is empty; give one as an argument, with --file or by a pipe, or chat in a terminal");
+  }
+  return absl::StrJoin(parts, "\n\n");
+}
+
+// `given` is what --chat-template holds or names, or empty.
+absl::StatusOr<ChatTemplate> ChooseTemplate(const Tokenizer& tokenizer, std::string_view given,
+                                            const RunOptions& options) {
+  absl::StatusOr<ChatTemplate> chosen = ChatTemplate::Choose(tokenizer.chat_templates(), given, /*with_tools=*/false,
+                                                             {.special_tokens = tokenizer.template_variables()});
+  if (chosen.ok()) return chosen;
+  if (!given.empty()) return Invalid(options.chat_template, ": ", chosen.status().message());
+  return Invalid(options.model.name, ": ", chosen.status().message(), " (see --chat-template and --raw)");
+}
+
+// The schema itself, or a file that holds it.
+absl::StatusOr<OrderedJson> ReadSchema(const std::string& given) {
+  const size_t first = given.find_first_not_of(" \t\r\n");
+  const bool is_inline = first != std::string::npos && given[first] == '{';
+  ASSIGN_OR_RETURN(const std::string text, is_inline ? DecodeText(given, "the schema") : ReadText(given));
+  ASSIGN_OR_RETURN(OrderedJson schema, ParseJsonText(text, is_inline ? "the schema" : given));
+  RETURN_IF_ERROR(CheckSchema(schema));
+  return schema;
+}
+
+absl::Status CheckThinkingSwitch(const ChatTemplate& chat, const Tokenizer& tokenizer, const RunOptions& options) {
+  ASSIGN_OR_RETURN(const bool has_switch, chat.HasThinkingSwitch({.special_tokens = tokenizer.template_variables()}));
+  if (has_switch) return absl::OkStatus();
+  return Invalid("the chat template of ", options.chat_template.empty() ? options.model.name : options.chat_template,
+                 " has no switch for thinking (enable_thinking or reasoning_effort); leave out --think");
+}
+
+absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, Responder::Form form) {
+  ASSIGN_OR_RETURN(const Reply reply, responder.Respond(prompt, form));
+  return reply.finish == Finish::kCancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
+}
+
+// The user writes the whole of a raw prompt, control tokens included.
+absl::Status Continue(Responder& responder, std::string_view text) {
+  const EncodeOptions options = {.parse_special = true, .max_tokens = CountedTokens(responder.context_size())};
+  ASSIGN_OR_RETURN(const auto ids, responder.tokenizer().Encode(text, options));
+  RETURN_IF_ERROR(CheckCountedPromptFits(ids, responder.context_size()));
+  return Answer(responder, ids, text.empty() ? Responder::Form::kRawAndEmpty : Responder::Form::kRaw);
+}
+
+}  // namespace
+
+absl::Status Run(const RunOptions& options) {
+  // Whatever can be refused is, before the wait for a download or a compile.
+  RETURN_IF_ERROR(CheckSamplingFlags(options.sampling));
+  const bool chat = !options.prompt && options.files.empty() && IsTerminal(stdin);
+  if (chat && options.raw) return UsageError("--raw continues a text and cannot chat; give a prompt, or leave it out");
+  if (std::ranges::count(options.files, "-") + (options.chat_template == "-" ? 1 : 0) +
+          (options.json_schema == "-" ? 1 : 0) >
+      1) {
+    return UsageError(
+        "the piped input can be read only once; give - to one of --file, --chat-template and --json-schema");
+  }
+  ASSIGN_OR_RETURN(const std::string system, DecodeText(options.system, "the system message"));
+  ASSIGN_OR_RETURN(const std::string given_template,
+                   options.chat_template.empty() ? std::string() : ReadTemplateSource(options.chat_template));
+  std::optional<OrderedJson> schema;
+  if (options.json_schema) {
+    ASSIGN_OR_RETURN(schema.emplace(), ReadSchema(*options.json_schema));
+  }
+  // Last, as it takes the piped input if no flag did.
+  ASSIGN_OR_RETURN(const std::string prompt, chat ? std::string() : GatherPrompt(options));
+
+  ASSIGN_OR_RETURN(Responder responder, Responder::Open(options, std::move(schema)));
+  if (options.raw) return Continue(responder, prompt);
+  std::optional<ChatTemplate> chat_template;
+  if (!given_template.empty() || !responder.tokenizer().chat_templates().empty()) {
+    ASSIGN_OR_RETURN(chat_template, ChooseTemplate(responder.tokenizer(), given_template, options));
+  }
+  if (!chat_template && (chat || !system.empty() || options.think)) {
+    const char* const flag = options.think ? "--think" : "--system";
+    return Invalid(options.model.name, " has no chat template, which ", chat ? "a chat" : flag,
+                   " needs; give it only a prompt to continue, or give --chat-template FILE");
+  }
+  if (!chat_template) {
+    Notice(Cat(options.model.name, " has no chat template, so it continues the prompt as plain text"));
+    return Continue(responder, prompt);
+  }
+
+  if (options.think) RETURN_IF_ERROR(CheckThinkingSwitch(*chat_template, responder.tokenizer(), options));
+  Conversation conversation = responder.StartConversation(*std::move(chat_template), system, options.think);
+  if (chat) return Chat(responder, std::move(conversation));
+  ASSIGN_OR_RETURN(const Conversation::Request request, conversation.Ask(prompt));
+  return Answer(responder, request.ids, Responder::Form::kChat);
+}
+
+}  // namespace gemcut::cli

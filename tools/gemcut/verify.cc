@@ -1,0 +1,106 @@
+// gemcut verify: has the compiler's program run a model beside the reference interpreter.
+#include "runtime/artifact/random_weights.h"
+#include "runtime/platform/temporary_folder.h"
+#include "tools/debug/inspect/description.h"
+#include "tools/debug/inspect/verdict.h"
+#include "tools/debug/verify/request.h"
+#include "tools/gemcut/compiler.h"
+#include "tools/gemcut/console.h"
+#include "tools/gemcut/model_source.h"
+#include "tools/gemcut/text_input.h"
+
+namespace gemcut::cli {
+namespace {
+
+constexpr int64_t kTokensToCheck = 16;
+constexpr std::string_view kSampleText =
+    "A compiler turns 1 graph into many kernels, and each must give what the model says.";
+
+// A sentence over and over or, without a tokenizer, ids from all over the vocabulary.
+absl::StatusOr<std::vector<int32_t>> SamplePrompt(const Artifact& artifact, const VerifyOptions& options,
+                                                  int64_t decoded) {
+  const schema::Model& model = *artifact.manifest().model();
+  const int64_t room = std::max<int64_t>(model.context_length() - decoded, 1);
+  std::vector<int32_t> ids(std::min(options.from_position + kTokensToCheck, room));
+  for (size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<int32_t>((i * 7919 + 2) % model.vocab_size());
+  if (artifact.tokenizer().empty()) return ids;
+  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));
+  ASSIGN_OR_RETURN(const std::vector<int32_t> sentence, tokenizer.Encode(kSampleText));
+  for (size_t i = 0; i < ids.size() && sentence.size() > 1; ++i)
+    ids[i] = sentence[i == 0 ? 0 : 1 + (i - 1) % (sentence.size() - 1)];
+  return ids;
+}
+
+absl::StatusOr<std::vector<int32_t>> PromptToVerify(const Artifact& artifact, const VerifyOptions& options,
+                                                    int64_t decoded) {
+  if (options.ids) return ParseIds(*options.ids);
+  if (options.prompt) {
+    ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));
+    ASSIGN_OR_RETURN(std::vector<int32_t> ids, tokenizer.Encode(*options.prompt, {.parse_special = true}));
+    if (ids.empty()) return UsageError("the prompt has no tokens; give some text, or leave it out");
+    return ids;
+  }
+  if (options.against.empty()) return SamplePrompt(artifact, options, decoded);
+  ASSIGN_OR_RETURN(const std::string saved, ReadText(std::filesystem::path(options.against) / "ids.txt"));
+  return ParseIds(saved);
+}
+
+// Fills in the artifact, and the checkpoints that it comes from.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenWithSource(const VerifyOptions& options, verify::Request& request) {
+  RETURN_IF_ERROR(CheckAsksForRealWeights(options.model));
+  ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
+  request.assistant = model.draft;
+  if (Artifact::Resembles(model.name)) model.draft.clear();  // It then only names a source.
+  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(model));
+  request.checkpoint = path;
+  if (const auto artifact = Artifact::Open(path); artifact.ok()) RETURN_IF_ERROR(CheckWeightsAreReal(**artifact));
+  if (Artifact::Resembles(path) == options.source.empty()) {
+    return options.source.empty()
+               ? UsageError(path, " is compiled, and the reference needs its checkpoint; name that with --source")
+               : UsageError(path, " is a checkpoint, and so its own source; leave out --source");
+  }
+  if (!options.source.empty()) {
+    ASSIGN_OR_RETURN(request.checkpoint, Locate({.name = options.source}));
+  }
+  ASSIGN_OR_RETURN(auto artifact, OpenArtifact(path, model, options.engine));
+  request.artifact = artifact->path();
+  return artifact;
+}
+
+}  // namespace
+
+absl::Status Verify(const VerifyOptions& options) {
+  if (std::error_code ignored;
+      !options.save.empty() && std::filesystem::equivalent(options.save, options.against, ignored)) {
+    return UsageError("--save would overwrite what --against reads; give them different folders");
+  }
+  verify::Request request = {.device = options.model.gpu_layers == 0 ? "cpu" : options.model.device,
+                             .chunk = options.engine.chunk,
+                             .from_position = options.from_position,
+                             .threads = options.engine.threads,
+                             .save = options.save,
+                             .against = options.against,
+                             .patterns = options.patterns,
+                             .tolerance = options.tolerance,
+                             .no_tuning = options.model.no_tuning};
+  ASSIGN_OR_RETURN(const auto artifact, OpenWithSource(options, request));
+  const bool is_encoder = artifact->manifest().embedding() != nullptr;
+  if (is_encoder && (options.decoded.value_or(0) != 0 || options.from_position != 0)) {
+    return UsageError(options.model.name,
+                      " is an encoder, which takes a text in one step; leave out --decode and --from-position");
+  }
+  request.decoded = options.decoded.value_or(is_encoder ? 0 : 1);
+  ASSIGN_OR_RETURN(request.prompt, PromptToVerify(*artifact, options, request.decoded));
+
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  const std::vector<uint8_t> encoded = nlohmann::json::to_cbor(request);
+  RETURN_IF_ERROR(WriteFile(*scratch / "request", std::as_bytes(std::span(encoded))));
+  RETURN_IF_ERROR(RunVerifier(*scratch / "request", *scratch / "report"));
+  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(*scratch / "report"));
+  nlohmann::json report = nlohmann::json::parse(AsText(file->bytes()));
+  report["verdict"] = inspect::Verdict(report);
+  RETURN_IF_ERROR(Print(options.json ? inspect::ToText(report, 1) + "\n" : report["verdict"].get<std::string>()));
+  return report["fault"].is_null() ? absl::OkStatus() : ExitWith(kExitFailure);
+}
+
+}  // namespace gemcut::cli
