@@ -5,8 +5,8 @@
 
 #include "runtime/devices/cpu/generated_weights.h"
 #include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/executor/kv_budget.h"
 #include "runtime/executor/step_checks.h"
-#include "runtime/kv/kv_budget.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/stopwatch.h"
@@ -63,7 +63,7 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::shared_ptr<const
   executor->options_ = std::move(loaded.options);
   executor->target_ = loaded.target;
   executor->gpu_ = std::move(loaded.gpu);
-  ASSIGN_OR_RETURN(executor->cache_, KvCache::Create(*loaded.target, executor->options_));
+  ASSIGN_OR_RETURN(executor->cache_, CreateKvCache(*loaded.target, executor->options_));
   if (!executor->gpu_ || loaded.target->image()->size() != 0) {
     ASSIGN_OR_RETURN(executor->cpu_, CpuDevice::Load(*executor->artifact_, *loaded.target, executor->options_.pool));
     RETURN_IF_ERROR(executor->MapWeights());
@@ -72,7 +72,7 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::shared_ptr<const
   if (!was_tuned) return executor;
   executor->arena_.reset();
   executor->cache_ = {};
-  ASSIGN_OR_RETURN(executor->cache_, KvCache::Create(*loaded.target, executor->options_));
+  ASSIGN_OR_RETURN(executor->cache_, CreateKvCache(*loaded.target, executor->options_));
   return executor;
 }
 
@@ -181,7 +181,7 @@ absl::Status Executor::RunWithGpu(const schema::EntryPoint& entry, const StepSiz
 StepSizes Executor::Cover(const Batch& batch) {
   const StepSizes step =
       SizesOf(std::ssize(batch.tokens), std::ssize(batch.wanted), std::ranges::max(batch.positions) + 1);
-  for (int64_t row = 0; row < step.rows; ++row) cache_.Cover(batch.sequences[row], batch.positions[row]);
+  for (int64_t row = 0; row < step.rows; ++row) cache_.Allocate(batch.sequences[row], batch.positions[row]);
   return step;
 }
 

@@ -5,9 +5,9 @@
 #include <functional>
 #include <span>
 
+#include "runtime/executor/logits_row.h"
 #include "runtime/kv/cache_bytes.h"
 #include "runtime/platform/status.h"
-#include "runtime/sampling/logits_row.h"
 
 namespace gemcut {
 

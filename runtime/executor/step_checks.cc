@@ -17,9 +17,10 @@ absl::Status CheckFinite(std::span<const float> results, std::string_view what) 
   uint32_t bad = 0;  // No early exit, so that the loop vectorises.
   for (const float value : results) bad |= (std::bit_cast<uint32_t>(value) & kExponent) == kExponent;
   if (bad == 0) return absl::OkStatus();
-  return absl::DataLossError(Cat("the model produced ", what,
-                                 " that are not finite; its weights may be damaged (run `gemcut inspect --check`), "
-                                 "or its keys and values may overflow f16 (compile with --kv f32)"));
+  return absl::Status(kNotFinite,
+                      Cat("the model produced ", what,
+                          " that are not finite; its weights may be damaged (run `gemcut inspect --check`), "
+                          "or its keys and values may overflow f16 (compile with --kv f32)"));
 }
 
 }  // namespace gemcut

@@ -13,6 +13,10 @@ inline constexpr int64_t kBufferBudget = int64_t{256} << 20;
 
 absl::Status CheckTokenIds(std::span<const int32_t> tokens, int64_t vocab_size);
 
+// The status of results that are infinite or NaN. The runtime uses this code for nothing else.
+inline constexpr absl::StatusCode kNotFinite = absl::StatusCode::kOutOfRange;
+inline bool IsNotFinite(const absl::Status& status) { return status.code() == kNotFinite; }
+
 // `what` names the results in the error, in the plural.
 absl::Status CheckFinite(std::span<const float> results, std::string_view what);
 

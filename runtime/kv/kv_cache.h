@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "runtime/artifact/manifest_generated.h"
-#include "runtime/executor/step_options.h"
 #include "runtime/kv/cache_bytes.h"
 #include "runtime/kv/kv_pages.h"
 #include "runtime/platform/memory.h"
@@ -14,16 +14,18 @@ namespace gemcut {
 
 class KvCache {
  public:
-  static absl::StatusOr<KvCache> Create(const schema::Target& target, const StepOptions& options);
+  // `capacity` gives the size in pages of the pool for a window, as KvPages takes it.
+  static absl::StatusOr<KvCache> Create(const schema::Target& target, int64_t sequences, int64_t context_size,
+                                        absl::FunctionRef<int64_t(int64_t window)> capacity);
 
   int64_t pages_per_sequence() const { return pages_per_sequence_; }
   std::byte* storage(size_t layer) const { return layers_[layer].storage->data(); }
-  const KvPages& pages(int64_t window) const { return *std::ranges::find(kinds_, window, &KvPages::window); }
-  std::span<KvPages> kinds() { return kinds_; }
+  const KvPages& pages(int64_t window) const { return *std::ranges::find(pools_, window, &KvPages::window); }
+  std::span<KvPages> pools() { return pools_; }
   CacheBytes touched() const;
 
   // As in KvPages, for every kind of layer.
-  void Cover(int64_t sequence, int64_t position);
+  void Allocate(int64_t sequence, int64_t position);
   bool CanResumeAt(int64_t sequence, int64_t position) const;
   void Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack = 0);
 
@@ -36,7 +38,7 @@ class KvCache {
 
   int64_t pages_per_sequence_ = 0;
   std::vector<Layer> layers_;
-  std::vector<KvPages> kinds_;
+  std::vector<KvPages> pools_;
 };
 
 }  // namespace gemcut

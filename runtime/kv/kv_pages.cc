@@ -14,7 +14,7 @@ KvPages::KvPages(int64_t window, int64_t page_tokens, int64_t sequences, int64_t
       capacity_(capacity == 0 ? sequences * pages_per_sequence : capacity),
       table_(sequences * pages_per_sequence, kNoPage) {}
 
-void KvPages::Cover(int64_t sequence, int64_t position) {
+void KvPages::Allocate(int64_t sequence, int64_t position) {
   const int64_t index = position / page_tokens_;
   if (pages_of(sequence)[index] != kNoPage) return;
   GEMCUT_CHECK(free_pages() > 0);
@@ -32,13 +32,13 @@ void KvPages::Place(int64_t sequence, int64_t index, int32_t page) {
   const int32_t old = std::exchange(table_[sequence * pages_per_sequence_ + index], page);
   if (old == kNoPage || --holders_[old].users > 0) return;
   --used_;
-  if (!holders_[old].is_kept) free_.push_back(old);
+  if (!holders_[old].is_cached) free_.push_back(old);
 }
 
-void KvPages::SetKept(int32_t page, bool is_kept) {
-  GEMCUT_CHECK(holders_[page].is_kept != is_kept);
-  holders_[page].is_kept = is_kept;
-  if (!is_kept && !is_used(page)) free_.push_back(page);
+void KvPages::SetCached(int32_t page, bool is_cached) {
+  GEMCUT_CHECK(holders_[page].is_cached != is_cached);
+  holders_[page].is_cached = is_cached;
+  if (!is_cached && !is_used(page)) free_.push_back(page);
 }
 
 int64_t KvPages::FirstSeenAt(int64_t position) const {

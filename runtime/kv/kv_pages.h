@@ -35,7 +35,7 @@ class KvPages {
   }
 
   // Gives `position` a page if it has none. One must be free.
-  void Cover(int64_t sequence, int64_t position);
+  void Allocate(int64_t sequence, int64_t position);
 
   // The index of the page with the oldest key that a token at `position` sees.
   int64_t FirstSeenAt(int64_t position) const;
@@ -48,7 +48,7 @@ class KvPages {
 
   // Puts a page that is kept or in use at an index of a sequence, in place of any that is there. kNoPage leaves none.
   void Place(int64_t sequence, int64_t index, int32_t page);
-  void SetKept(int32_t page, bool is_kept);
+  void SetCached(int32_t page, bool is_cached);
   bool is_used(int32_t page) const { return holders_[page].users > 0; }
 
   int64_t capacity() const { return capacity_; }
@@ -62,7 +62,7 @@ class KvPages {
  private:
   struct Holders {
     int32_t users = 0;
-    bool is_kept = false;
+    bool is_cached = false;
   };
   struct Range {
     int64_t first, end;

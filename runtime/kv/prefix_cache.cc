@@ -97,14 +97,14 @@ void PrefixCache::Remember(int32_t sequence, std::string_view scope, std::span<c
 void PrefixCache::Keep(Node& node, size_t pool, int32_t page) {
   if (std::ssize(kept_[pool]) <= page) kept_[pool].resize(page + 1);
   if (kept_[pool][page].node != nullptr) Forget(pool, page);
-  pools_[pool].SetKept(page, true);
+  pools_[pool].SetCached(page, true);
   kept_[pool][page].node = &node;
   node.pages[pool] = page;
 }
 
 void PrefixCache::Forget(size_t pool, int32_t page) {
   Node* node = std::exchange(kept_[pool][page], {}).node;
-  pools_[pool].SetKept(page, false);
+  pools_[pool].SetCached(page, false);
   node->pages[pool] = kNoPage;
   Prune(node);
 }

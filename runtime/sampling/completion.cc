@@ -67,9 +67,9 @@ Completion::Completion(const Tokenizer& tokenizer, std::vector<int32_t> prompt, 
   if (options_.tool_style != nullptr) splitter_.emplace(*options_.tool_style);
 }
 
-int32_t Completion::Leaders() const {
+int32_t Completion::TopKNeeded() const {
   if (mask_ || options_.logprobs || reply_size() < options_.min_tokens) return 0;
-  return sampler_.Leaders(std::ssize(tokens_) + kShortRewind, reply_size() + kShortRewind);
+  return sampler_.TopKNeeded(std::ssize(tokens_) + kShortRewind, reply_size() + kShortRewind);
 }
 
 absl::Status Completion::Advance(LogitsRow logits) {
@@ -91,7 +91,7 @@ absl::Status Completion::Sample(LogitsRow logits) {
     End(Finish::kLength);
     return absl::OkStatus();
   }
-  GEMCUT_CHECK(logits.is_whole() || Leaders() != 0);
+  GEMCUT_CHECK(logits.is_whole() || TopKNeeded() != 0);
   std::vector<float> unchanged;
   if (options_.logprobs) unchanged.assign(logits.values.begin(), logits.values.end());
   if (mask_) RETURN_IF_ERROR(mask_->Apply(logits.values));

@@ -71,7 +71,7 @@ class Completion {
   std::optional<Finish> finish() const { return finish_; }
 
   // How many of the highest logits Advance needs, up to the last row of a round of guesses. 0 for all.
-  int32_t Leaders() const;
+  int32_t TopKNeeded() const;
 
   // Samples the next token, changing `logits`. Fails if the rules leave none.
   absl::Status Advance(LogitsRow logits);

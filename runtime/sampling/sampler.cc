@@ -73,7 +73,7 @@ int32_t Sampler::Sample(LogitsRow logits, std::span<const int32_t> history, int6
 }
 
 // A penalty that lowers a logit lets at most one other into the top k. One that raises a logit may bring in any.
-int32_t Sampler::Leaders(int64_t history_size, int64_t reply_size) const {
+int32_t Sampler::TopKNeeded(int64_t history_size, int64_t reply_size) const {
   int64_t count = options_.temperature == 0 ? 1 : options_.top_k;
   if (count == 0 || options_.repeat_penalty < 1 || options_.presence_penalty < 0 || options_.frequency_penalty < 0)
     return 0;

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "runtime/executor/logits_row.h"
 #include "runtime/platform/status.h"
-#include "runtime/sampling/logits_row.h"
 
 namespace gemcut {
 
@@ -38,11 +38,11 @@ class Sampler {
   explicit Sampler(SamplingOptions options) : options_(std::move(options)) {}
 
   // Chooses the token that follows `history`, whose first `prompt_size` tokens are the prompt. Changes `logits`.
-  // A list that has as many as Leaders() asks for gives the same token as the whole row.
+  // A list that has as many as TopKNeeded() asks for gives the same token as the whole row.
   int32_t Sample(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size);
 
   // How many of the highest logits Sample needs after a history and a reply of at most these lengths. 0 for all.
-  int32_t Leaders(int64_t history_size, int64_t reply_size) const;
+  int32_t TopKNeeded(int64_t history_size, int64_t reply_size) const;
 
  private:
   struct Candidate {

@@ -26,7 +26,7 @@ class CompiledBatchModel : public BatchModel {
             options.chunk, entries_agree_};
   }
   Placement placement() const override { return executor_->placement(); }
-  std::span<KvPages> pools() override { return executor_->cache().kinds(); }
+  std::span<KvPages> pools() override { return executor_->cache().pools(); }
 
   absl::Status CopyPage(const KvPages& pool, int32_t from, int32_t to) override {
     return executor_->CopyPage(pool.window(), from, to);

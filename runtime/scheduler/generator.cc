@@ -67,7 +67,7 @@ class Generation {
   // Runs the tokens that the model has not seen, and appends the next.
   absl::Status SampleNext(ExtendOptions step) {
     RETURN_IF_ERROR(CheckInterrupt());
-    step.leaders = completion_.Leaders();
+    step.leaders = completion_.TopKNeeded();
     step.sink = [&](int64_t /*index*/, LogitsRow logits) { return completion_.Advance(logits); };
     const std::vector unread(completion_.tokens().begin() + std::ssize(model_.tokens()), completion_.tokens().end());
     RETURN_IF_ERROR(model_.Extend(unread, step));
@@ -89,7 +89,7 @@ class Generation {
       }
       return completion_.tokens()[std::min(history.size(), completion_.tokens().size() - 1)];
     };
-    return options_.speculator->Advance(model_, tokens, completion_.room(), guess, choose, completion_.Leaders());
+    return options_.speculator->Advance(model_, tokens, completion_.room(), guess, choose, completion_.TopKNeeded());
   }
 
   absl::Status Emit() {

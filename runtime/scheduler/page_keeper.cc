@@ -48,7 +48,7 @@ absl::Status PageKeeper::Unshare(int32_t sequence, int64_t position) {
     const int32_t shared = pool.pages_of(sequence)[index];
     cache_.MakeRoom(number, 1);
     pool.Place(sequence, index, KvPages::kNoPage);
-    pool.Cover(sequence, position);
+    pool.Allocate(sequence, position);
     RETURN_IF_ERROR(model_.CopyPage(pool, shared, pool.pages_of(sequence)[index]));
   }
   return absl::OkStatus();
@@ -63,7 +63,7 @@ bool PageKeeper::Cover(std::span<const Growth> step) {
   for (size_t pool = 0; pool < pools_.size(); ++pool) {
     cache_.MakeRoom(pool, missing[pool]);
     for (const auto& [sequence, length, end] : step) {
-      for (int64_t position = length; position < end; ++position) pools_[pool].Cover(sequence, position);
+      for (int64_t position = length; position < end; ++position) pools_[pool].Allocate(sequence, position);
     }
   }
   return true;

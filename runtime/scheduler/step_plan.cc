@@ -33,7 +33,7 @@ Batch StepPlan::ToBatch() const {
       batch.sequences.push_back(task.sequence);
     }
     if (part.wanted() == 0) continue;
-    const int32_t leaders = task.job.completion.Leaders();
+    const int32_t leaders = task.job.completion.TopKNeeded();
     needs_all_logits |= leaders == 0;
     batch.leaders = needs_all_logits ? 0 : std::max(batch.leaders, leaders);
   }

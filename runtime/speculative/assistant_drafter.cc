@@ -1,12 +1,13 @@
 #include "runtime/speculative/assistant_drafter.h"
 
+#include "runtime/executor/step_checks.h"
 #include "runtime/speculative/model_drafter.h"
 
 namespace gemcut {
 
 absl::StatusOr<std::optional<Guess>> AssistantDrafter::Next(std::span<const int32_t> tokens, ChooseToken choose) {
   const absl::StatusOr<std::span<float>> logits = draft_(tokens);
-  if (absl::IsDataLoss(logits.status())) return std::nullopt;  // Logits that are not finite only give no guess.
+  if (IsNotFinite(logits.status())) return std::nullopt;  // Logits that are not finite only give no guess.
   RETURN_IF_ERROR(logits.status());
   if (logits->empty()) return std::nullopt;
   return GuessFrom(*logits, tokens, choose);

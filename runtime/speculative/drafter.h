@@ -6,8 +6,8 @@
 #include <span>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/executor/logits_row.h"
 #include "runtime/platform/status.h"
-#include "runtime/sampling/logits_row.h"
 
 namespace gemcut {
 

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "runtime/executor/step_checks.h"
+
 namespace gemcut {
 
 Guess GuessFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose) {
@@ -35,7 +37,7 @@ absl::StatusOr<std::optional<Guess>> ModelDrafter::Next(std::span<const int32_t>
     return absl::OkStatus();
   };
   absl::Status status = model_->Extend(Unread(tokens), {.entry = Entry::kDecode, .sink = take});
-  if (!status.ok() && !absl::IsDataLoss(status)) return status;  // Logits that are not finite only give no guess.
+  if (!status.ok() && !IsNotFinite(status)) return status;  // Logits that are not finite only give no guess.
   return guess;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/executor/step_checks.h"
 #include "runtime/platform/stopwatch.h"
 
 namespace gemcut {
@@ -22,8 +23,7 @@ absl::StatusOr<std::vector<int32_t>> Check(Model& model, std::span<const int32_t
       model.Extend(rows, {.entry = Entry::kDecode, .wanted = std::ssize(rows), .leaders = leaders, .sink = take});
   model.Rewind(certain - 1 + (status.ok() ? std::ssize(found) : 0));
   // A wrong guess may overflow where the true text does not.
-  if (absl::IsDataLoss(status) && rows.size() > 1)
-    return Check(model, guessed.first(certain), certain, choose, leaders);
+  if (IsNotFinite(status) && rows.size() > 1) return Check(model, guessed.first(certain), certain, choose, leaders);
   RETURN_IF_ERROR(status);
   return found;
 }

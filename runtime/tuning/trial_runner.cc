@@ -97,9 +97,9 @@ absl::Status TrialRunner::Begin(const TrialStep& step) {
   batch_ = RandomBatch(step, *executor_.artifact().manifest().model());
   for (int64_t sequence = 0; sequence < executor_.options().sequences; ++sequence)
     executor_.cache().Trim(sequence, 0, 0);
-  for (KvPages& kind : executor_.cache().kinds()) {
-    for (int64_t page = kind.FirstSeenAt(step.depth); page * kind.page_tokens() < step.depth; ++page) {
-      kind.Cover(0, page * kind.page_tokens());
+  for (KvPages& pool : executor_.cache().pools()) {
+    for (int64_t page = pool.FirstSeenAt(step.depth); page * pool.page_tokens() < step.depth; ++page) {
+      pool.Allocate(0, page * pool.page_tokens());
     }
   }
   ASSIGN_OR_RETURN(sizes_, executor_.Begin(*step.entry, batch_));

@@ -14,7 +14,7 @@ constexpr int64_t kContext = kPageTokens * kPages;
 // Appends tokens one at a time, as decoding does.
 void Grow(KvPages& pages, int64_t sequence, int64_t length, int64_t mark = 0) {
   for (int64_t position = 0; position < length; ++position) {
-    pages.Cover(sequence, position);
+    pages.Allocate(sequence, position);
     pages.Trim(sequence, position + 1, std::min(mark, position + 1));
     ASSERT_TRUE(pages.CanResumeAt(sequence, position + 1));
   }

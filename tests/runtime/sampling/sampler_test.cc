@@ -152,7 +152,7 @@ TEST(Sampler, ItsLeadersGiveTheTokenThatAllTheLogitsGive) {
     if (penalty == 1) options.repeat_penalty = 3;
     if (penalty == 2) options.presence_penalty = 2;
     if (penalty == 3) options.biases = {{ranked[3], -1.0F}, {ranked[900], -1.0F}};
-    const int32_t leaders = Sampler(options).Leaders(std::ssize(history), std::ssize(history));
+    const int32_t leaders = Sampler(options).TopKNeeded(std::ssize(history), std::ssize(history));
     ASSERT_THAT(leaders, testing::AllOf(testing::Gt(0), testing::Le(17)));
     std::vector<int32_t> ids(ranked.begin(), ranked.begin() + leaders);
     std::ranges::sort(ids);

@@ -36,7 +36,7 @@ TEST(Tenants, AScopeGoesWithItsLastPage) {
   PrefixCache cache({&pool, 1});
   for (int salt = 0; salt < 100; ++salt) {
     cache.MakeRoom(0, 1);
-    pool.Cover(0, 0);
+    pool.Allocate(0, 0);
     cache.Remember(0, Cat(salt), Letters(4, 1), {});
     cache.Remember(0, Cat("empty ", salt), {}, {});
     pool.Trim(0, 0, 0);

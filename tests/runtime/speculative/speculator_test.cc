@@ -1,5 +1,6 @@
 #include "runtime/speculative/speculator.h"
 
+#include "runtime/executor/step_checks.h"
 #include "runtime/speculative/lookup_drafter.h"
 #include "runtime/speculative/model_drafter.h"
 #include "tests/support/scripted_model.h"
@@ -26,7 +27,7 @@ class Reciter : public Model {
 
   absl::Status Extend(std::span<const int32_t> tokens, const ExtendOptions& options) override {
     if (tokens.empty()) return absl::OkStatus();
-    if (std::ranges::count(tokens, overflowing) != 0) return absl::DataLossError("not finite");
+    if (std::ranges::count(tokens, overflowing) != 0) return absl::Status(kNotFinite, "not finite");
     EXPECT_LE(std::ssize(tokens_) + std::ssize(tokens), context);
     if (options.entry == Entry::kDecode) clock_ += cost_.step + cost_.row * static_cast<double>(tokens.size() - 1);
     for (int64_t i = 0; i < std::ssize(tokens); ++i) {

@@ -1,4 +1,4 @@
-#include "runtime/kv/kv_budget.h"
+#include "runtime/executor/kv_budget.h"
 
 #include "runtime/kv/kv_pages.h"
 #include "runtime/platform/memory_limits.h"
@@ -55,6 +55,11 @@ int64_t PagesFor(int64_t window, const schema::Target& target, const StepOptions
   const int64_t pages = options.sequences * PagesOfOne(window, target, options);
   if (options.most_tokens == 0) return pages;
   return std::min(pages, CeilDiv(options.most_tokens, target.page_tokens()) + options.sequences);
+}
+
+absl::StatusOr<KvCache> CreateKvCache(const schema::Target& target, const StepOptions& options) {
+  const auto capacity = [&](int64_t window) { return options.pool_bytes ? PagesFor(window, target, options) : 0; };
+  return KvCache::Create(target, options.sequences, options.context_size, capacity);
 }
 
 absl::StatusOr<StepOptions> WithPoolSized(StepOptions options, const schema::Target& target, int64_t device_memory) {

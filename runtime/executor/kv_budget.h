@@ -3,11 +3,14 @@
 
 #include "runtime/artifact/manifest_generated.h"
 #include "runtime/executor/step_options.h"
+#include "runtime/kv/kv_cache.h"
 
 namespace gemcut {
 
 // The most pages that the sequences can have in use in each cache with this window, or else its share of their pool.
 int64_t PagesFor(int64_t window, const schema::Target& target, const StepOptions& options);
+
+absl::StatusOr<KvCache> CreateKvCache(const schema::Target& target, const StepOptions& options);
 
 // The pool that one sequence needs to fill its context.
 int64_t LeastPool(const schema::Target& target, const StepOptions& options);
