@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "runtime/platform/options.h"
+
 namespace gemcut {
 namespace {
 
@@ -56,7 +58,8 @@ uint64_t SizeWithWeights(const Artifact& artifact) {
 absl::Status CheckWeightsAreReal(const Artifact& artifact) {
   if (!artifact.manifest().random_weights()) return absl::OkStatus();
   return Invalid(artifact.path(), " has random weights, so its results would mean nothing; it is only for `gemcut ",
-                 "bench`, `profile` and `tune`, so compile the whole checkpoint without --random-weights");
+                 "bench`, `profile` and `tune`, so compile the whole checkpoint",
+                 IsCommandLine() ? Cat(" without ", OptionName(Option::kCompileRandomWeights)) : " with its weights");
 }
 
 }  // namespace gemcut

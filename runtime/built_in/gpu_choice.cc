@@ -4,6 +4,7 @@
 #include "runtime/built_in/files.h"
 #include "runtime/built_in/self_test.h"
 #include "runtime/platform/cpu_signature.h"
+#include "runtime/platform/options.h"
 #include "runtime/tuning/measurement_file.h"
 
 namespace gemcut {
@@ -55,7 +56,8 @@ absl::StatusOr<std::string> CompareWithCpu(const std::string& label, const Ceili
   std::string ratios =
       absl::StrFormat("measured %.2f times the CPU's multiply-adds and %.2f times its bandwidth", products, bytes);
   if (products * bytes > 1) return ratios;
-  return absl::FailedPreconditionError(Cat(label, " is slower, having ", ratios, "; name it with --device"));
+  return absl::FailedPreconditionError(
+      Cat(label, " is slower, having ", ratios, "; name it with ", OptionName(Option::kDevice)));
 }
 
 GpuVetter VetByMeasuring(const std::function<void(const std::string& text)>& notice) {

@@ -1,5 +1,6 @@
 #include "runtime/capi/boundary.h"
 
+#include "runtime/platform/options.h"
 #include "runtime/service/exchange.h"
 
 struct gemcut_error {
@@ -11,7 +12,7 @@ namespace gemcut::capi {
 namespace {
 
 // It is never freed, since there may be no memory to make another.
-gemcut_error out_of_memory = {GEMCUT_NO_MEMORY, "out of memory; free some, or use a smaller context_size"};
+gemcut_error out_of_memory = {GEMCUT_NO_MEMORY, "out of memory; free some, or use a smaller context"};
 
 // A code that nothing else in the runtime uses.
 constexpr absl::StatusCode kWrongSize = absl::StatusCode::kAborted;
@@ -94,6 +95,8 @@ const char* gemcut_error_message(const gemcut_error* error) { return error == nu
 void gemcut_error_free(gemcut_error* error) {
   if (error != &capi::out_of_memory) delete error;
 }
+
+void gemcut_use_go_names() { gemcut::SetFrontEnd(gemcut::FrontEnd::kGo); }
 
 gemcut_error* gemcut_watch_new(gemcut_progress_callback progress, void* user, gemcut_watch** watch) {
   return capi::Guarded(nullptr, [&] {

@@ -40,9 +40,12 @@ typedef enum gemcut_code {
 typedef struct gemcut_error gemcut_error;
 
 gemcut_code gemcut_error_code(const gemcut_error* error);
-/* "cause; remedy", until the error is freed. Where it names a flag, such as --ctx-size, set the like option. */
+/* "cause; remedy", until the error is freed. It names an option by its field in gemcut_options. */
 const char* gemcut_error_message(const gemcut_error* error);
 void gemcut_error_free(gemcut_error* error);
+
+/* For the Go package. From this call on, the process's errors and notices name an option by its field in Go. */
+void gemcut_use_go_names(void);
 
 /* ---- Watching and cancelling: a call that may take long takes a watch, or NULL ---- */
 

@@ -6,6 +6,7 @@
 #include "runtime/executor/memory_needed.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/cores.h"
+#include "runtime/platform/options.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 
 namespace gemcut::capi {
@@ -23,9 +24,9 @@ absl::StatusOr<gemcut_options> ReadOptions(const gemcut_options* given) {
   }
   bytes.copy(reinterpret_cast<char*>(&options), sizeof options);
   if (options.parallel < 0 || options.parallel > kMostParallel) {
-    return Invalid("`parallel` is ", options.parallel, "; give 1 to ", kMostParallel);
+    return Invalid(OptionName(Option::kParallel), " is ", options.parallel, "; give 1 to ", kMostParallel);
   }
-  if (options.kv_memory < 0) return Invalid("`kv_memory` is negative; give a number of bytes");
+  if (options.kv_memory < 0) return Invalid(OptionName(Option::kKvMemory), " is negative; give a number of bytes");
   return options;
 }
 
@@ -74,7 +75,7 @@ absl::StatusOr<std::unique_ptr<service::Service>> StartService(const OpenModel& 
 absl::StatusOr<OpenModel> Open(const char* path, const gemcut_options& options) {
   ASSIGN_OR_RETURN(OpenModel model, Map(path, options));
   RETURN_IF_ERROR(CheckWeightsOnce(*model.artifact, std::bind_front(ReportProgress, "checksum")));
-  model.service = Invalid("the model was opened with sessions_only; open it without that");
+  model.service = Invalid("the model was opened with ", OptionName(Option::kSessionsOnly), "; open it without that");
   if (model.artifact->tokenizer().empty()) {
     model.service = Invalid(path, " has no tokenizer, so it cannot read text; give its ids to a session");
     model.tokenizer = model.service.status();

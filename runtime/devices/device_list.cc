@@ -7,12 +7,13 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "runtime/devices/gpu_apis.h"
+#include "runtime/platform/options.h"
 
 namespace gemcut {
 namespace {
 
 absl::Status NoGpu(std::string_view cause, std::string_view remedy = "use a machine with such a GPU and its driver") {
-  return absl::FailedPreconditionError(Cat(cause, "; ", remedy, ", or use --device cpu"));
+  return absl::FailedPreconditionError(Cat(cause, "; ", remedy, ", or ", UseCpuRemedy()));
 }
 
 std::string Obstacle(const GpuTraits& gpu, bool allows_software) {
@@ -32,11 +33,11 @@ absl::StatusOr<DeviceList> ParseDevices(const std::string& text) {
     const bool is_gpu = FindGpuApi(name.api) != nullptr;
     if (int number = 0; is_gpu && absl::SimpleAtoi(parts.second, &number) && number >= 0) name.number = number;
     if ((!is_gpu && !name.is_cpu()) || (word.find(':') != absl::string_view::npos && !name.number)) {
-      return Invalid("there is no device named \"", word,
-                     "\"; give --device cpu, vulkan, vulkan:N, metal, or a list such as vulkan,cpu");
+      return Invalid("there is no device named \"", word, "\"; give ", OptionName(Option::kDevice),
+                     " cpu, vulkan, vulkan:N, metal, or a list such as vulkan,cpu");
     }
     if (std::ranges::count(list, name.api, &DeviceName::api) != 0) {
-      return Invalid("--device names ", name.api, " twice; name it once");
+      return Invalid(OptionName(Option::kDevice), " names ", name.api, " twice; name it once");
     }
     list.push_back(std::move(name));
   }

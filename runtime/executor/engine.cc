@@ -8,6 +8,7 @@
 #include "runtime/executor/executor.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/cores.h"
+#include "runtime/platform/options.h"
 
 namespace gemcut {
 namespace {
@@ -69,7 +70,7 @@ class CompiledModel : public Model {
   absl::Status CheckInput(std::span<const int32_t> tokens) const {
     if (const int64_t total = length() + std::ssize(tokens); total > context_size()) {
       return Invalid("the input has ", total, " tokens, and the context holds ", context_size(),
-                     "; shorten it or raise --ctx-size");
+                     "; shorten it or raise ", OptionName(Option::kContextSize));
     }
     return CheckTokenIds(tokens, vocab_size_);
   }
@@ -102,8 +103,8 @@ class CompiledModel : public Model {
 absl::StatusOr<int64_t> ContextFor(int64_t asked, const schema::Model& model) {
   const int64_t size = asked == 0 ? model.context_length() : asked;
   if (size >= 1 && size <= model.context_length()) return size;
-  return Invalid("a context of ", size, " tokens is outside what this model supports; give --ctx-size from 1 to ",
-                 model.context_length());
+  return Invalid("a context of ", size, " tokens is outside what this model supports; give ",
+                 OptionName(Option::kContextSize), " from 1 to ", model.context_length());
 }
 
 absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const schema::Model& model, int64_t sequences) {
@@ -113,7 +114,10 @@ absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const sch
                         .chunk = options.chunk,
                         .devices = options.devices};
   ASSIGN_OR_RETURN(chosen.context_size, ContextFor(options.context_size, model));
-  if (chosen.chunk < 1) return Invalid("a chunk of ", chosen.chunk, " tokens is too small; give --chunk 1 or more");
+  if (chosen.chunk < 1) {
+    return Invalid("a chunk of ", chosen.chunk, " tokens is too small; give ", OptionName(Option::kChunk),
+                   " 1 or more");
+  }
   if (chosen.pool == nullptr) {
     ASSIGN_OR_RETURN(chosen.pool, StartThreads(DefaultThreadCount()));
   }

@@ -9,6 +9,7 @@
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/tuning/tuner.h"
 
@@ -253,7 +254,7 @@ absl::Status Executor::StartTiming() {
   is_timing_ = !gpu_ || gpu_->traits().has_clock;
   if (is_timing_) return absl::OkStatus();
   return absl::UnimplementedError(Cat("gemcut cannot time the dispatches of ", gpu_->traits().label(),
-                                      "; time whole steps with `gemcut bench`, or use --device cpu"));
+                                      "; time whole steps with `gemcut bench`, or ", UseCpuRemedy()));
 }
 
 absl::StatusOr<StepSizes> Executor::Begin(const schema::EntryPoint& entry, const Batch& batch) {

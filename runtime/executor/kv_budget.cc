@@ -2,6 +2,7 @@
 
 #include "runtime/kv/kv_pages.h"
 #include "runtime/platform/memory_limits.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/sizes.h"
 
 namespace gemcut {
@@ -70,8 +71,8 @@ absl::StatusOr<StepOptions> WithPoolSized(StepOptions options, const schema::Tar
   const int64_t least = LeastPool(target, options);
   if (is_given && bytes < least) {
     return absl::ResourceExhaustedError(Cat("a context of ", options.context_size, " tokens needs ", FormatBytes(least),
-                                            ", and --kv-memory is ", FormatBytes(bytes),
-                                            "; raise it, or lower --ctx-size"));
+                                            ", and ", OptionName(Option::kKvMemory), " is ", FormatBytes(bytes),
+                                            "; raise it, or lower ", OptionName(Option::kContextSize)));
   }
   // By itself it takes no more than a full context for each sequence, and as much again for what they leave behind.
   options.pool_bytes = is_given ? bytes : std::clamp(bytes, least, 2 * options.sequences * least);

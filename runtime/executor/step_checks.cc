@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "runtime/platform/options.h"
+
 namespace gemcut {
 
 absl::Status CheckTokenIds(std::span<const int32_t> tokens, int64_t vocab_size) {
@@ -20,7 +22,8 @@ absl::Status CheckFinite(std::span<const float> results, std::string_view what) 
   return absl::Status(kNotFinite,
                       Cat("the model produced ", what,
                           " that are not finite; its weights may be damaged (run `gemcut inspect --check`), "
-                          "or its keys and values may overflow f16 (compile with --kv f32)"));
+                          "or its keys and values may overflow f16 (compile with ",
+                          OptionSetTo(Option::kCompileKv, "f32"), ")"));
 }
 
 }  // namespace gemcut

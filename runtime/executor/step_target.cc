@@ -10,6 +10,7 @@
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/environment.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/sizes.h"
 
 namespace gemcut {
@@ -36,9 +37,10 @@ absl::Status CheckKeys(const schema::Target& target, const GpuTraits& gpu, const
   for (size_t i = 0; i < plan.caches.size(); ++i) {
     const int64_t window = target.caches()->Get(i)->window();
     if (plan.caches[i].size == 0 || (window != 0 && window <= gpu.max_keys)) continue;
-    return absl::FailedPreconditionError(
-        Cat("the context is ", context_size, " tokens, and past ", gpu.max_keys, " the driver of ", gpu.label(),
-            " may give wrong results; lower --ctx-size, update to Mesa 25 or later, or use --device cpu"));
+    return absl::FailedPreconditionError(Cat("the context is ", context_size, " tokens, and past ", gpu.max_keys,
+                                             " the driver of ", gpu.label(), " may give wrong results; lower ",
+                                             OptionName(Option::kContextSize), ", update to Mesa 25 or later, or ",
+                                             UseCpuRemedy()));
   }
   return absl::OkStatus();
 }
@@ -52,8 +54,8 @@ absl::StatusOr<GpuRunner::Options> Fit(const schema::Target& target, const GpuTr
     return absl::ResourceExhaustedError(
         Cat("the model needs ", FormatBytes(needed), " (", FormatBytes(plan.cache_bytes), " of it for a context of ",
             options.context_size, " tokens), and ", gpu.label(), " has ", FormatBytes(gpu.free_memory), " free; lower ",
-            options.pool_bytes ? "--kv-memory or " : "", "--ctx-size, or compile it here with --device ", gpu.api,
-            " to split it with the CPU"));
+            options.pool_bytes ? Cat(OptionName(Option::kKvMemory), " or ") : "", OptionName(Option::kContextSize),
+            ", or compile it here with ", OptionSetTo(Option::kCompileDevice, gpu.api), " to split it with the CPU"));
   }
   const int64_t budget = std::min({kBufferBudget, gpu.free_memory - resident, gpu.max_allocation});
   return GpuRunner::Options{std::move(plan), options.sequences, budget};
@@ -99,10 +101,10 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
 absl::StatusOr<LoadedTarget> LoadOnCpu(const schema::Target& target, const StepOptions& asked) {
   ASSIGN_OR_RETURN(StepOptions options, WithHostCacheSized(asked, target));
   if (options.context_size != asked.context_size) {
-    options.devices.Notify(Cat("the context is ", options.context_size, " tokens, since the model's ",
-                               asked.context_size, " do not fit ",
-                               options.pool_bytes ? Cat("a --kv-memory of ", FormatBytes(*options.pool_bytes))
-                                                  : "this process's limit on address space"));
+    options.devices.Notify(
+        Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size, " do not fit ",
+            options.pool_bytes ? Cat("a ", OptionName(Option::kKvMemory), " of ", FormatBytes(*options.pool_bytes))
+                               : "this process's limit on address space"));
   }
   return LoadedTarget{&target, std::move(options)};
 }
@@ -139,7 +141,8 @@ absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList ask
   return absl::FailedPreconditionError(
       Cat(artifact.path(), " was compiled for the device ", own.front().api,
           first.empty() ? ", which this gemcut lacks; update gemcut, or recompile the checkpoint"
-                        : Cat(", and not for ", first, "; leave out --device, or recompile the checkpoint with it")));
+                        : Cat(", and not for ", first, "; leave out ", OptionName(Option::kDevice),
+                              ", or recompile the checkpoint with it")));
 }
 
 }  // namespace

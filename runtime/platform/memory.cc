@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "runtime/platform/options.h"
+
 namespace gemcut {
 namespace {
 
@@ -19,8 +21,8 @@ absl::StatusOr<std::unique_ptr<Pages>> Pages::Reserve(size_t bytes) {
   bytes = std::max<size_t>(bytes, 1);
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (address == MAP_FAILED) {
-    return absl::ResourceExhaustedError(
-        Cat("cannot reserve ", bytes, " bytes of memory; lower --ctx-size, or raise the limit on address space"));
+    return absl::ResourceExhaustedError(Cat("cannot reserve ", bytes, " bytes of memory; lower ",
+                                            OptionName(Option::kContextSize), ", or raise the limit on address space"));
   }
   return std::unique_ptr<Pages>(new Pages(static_cast<std::byte*>(address), bytes));
 }

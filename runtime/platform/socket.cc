@@ -14,14 +14,16 @@
 #include <memory>
 #include <system_error>
 
+#include "runtime/platform/options.h"
+
 namespace gemcut {
 
 absl::StatusOr<ListeningSocket> ListeningSocket::Open(const std::string& host, int port) {
   const addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), Cat(port).c_str(), &hints, &found); error != 0) {
-    return Invalid("cannot find the host ", host, ": ", gai_strerror(error),
-                   "; give --host an address of this machine");
+    return Invalid("cannot find the host ", host, ": ", gai_strerror(error), "; give ", OptionName(Option::kHost),
+                   " an address of this machine");
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
   // "localhost" has an address of each kind, and more clients try the older.
@@ -41,7 +43,7 @@ absl::StatusOr<ListeningSocket> ListeningSocket::Open(const std::string& host, i
     const int error = errno;
     return absl::FailedPreconditionError(Cat("cannot listen on port ", port, " of ", host, ": ",
                                              std::generic_category().message(error), "; give another ",
-                                             error == EADDRNOTAVAIL ? "--host" : "--port"));
+                                             OptionName(error == EADDRNOTAVAIL ? Option::kHost : Option::kPort)));
   }
   std::array<char, NI_MAXHOST> number = {};
   std::array<char, NI_MAXSERV> service = {};

@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "runtime/platform/options.h"
+
 namespace gemcut {
 namespace {
 
@@ -25,7 +27,8 @@ void ThrowOnBugs() { throws_on_bugs = true; }
 
 absl::Status StatusOfException(const std::exception& exception) {
   if (dynamic_cast<const std::bad_alloc*>(&exception) != nullptr) {
-    return absl::ResourceExhaustedError("out of memory; free some, or use a smaller --ctx-size");
+    return absl::ResourceExhaustedError(
+        Cat("out of memory; free some, or use a smaller ", OptionName(Option::kContextSize)));
   }
   const auto* refusal = dynamic_cast<const std::system_error*>(&exception);
   if (refusal != nullptr && refusal->code() == std::errc::resource_unavailable_try_again) {

@@ -10,6 +10,7 @@
 #include <cerrno>
 
 #include "runtime/platform/file.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/system.h"
 
 namespace gemcut {
@@ -56,7 +57,8 @@ absl::StatusOr<std::byte*> MapCode(size_t bytes, absl::FunctionRef<void(std::byt
   if (address == MAP_FAILED) {
     return absl::PermissionDeniedError(
         Cat("macOS refused memory for the kernels: ", std::generic_category().message(errno),
-            "; sign the app with the entitlement com.apple.security.cs.allow-jit, or use --device metal"));
+            "; sign the app with the entitlement com.apple.security.cs.allow-jit, or use ",
+            OptionSetTo(Option::kDevice, "metal")));
   }
   pthread_jit_write_protect_np(0);
   fill(static_cast<std::byte*>(address));

@@ -1,6 +1,7 @@
 #include "runtime/service/prompt_fields.h"
 
 #include "absl/strings/ascii.h"
+#include "runtime/platform/options.h"
 #include "runtime/service/chat_history.h"
 #include "runtime/service/shape_fields.h"
 #include "runtime/service/thinking_fields.h"
@@ -72,7 +73,8 @@ Field TemplateArgument(const Field& body, const std::string& name) {
 
 OrderedJson ReadTemplateVariables(const Field& body, const ChatOptions& options) {
   if (const Field source = TemplateArgument(body, "chat_template"); source && !source.is_empty_text()) {
-    source.Refuse("cannot be set in a request; choose the template at the start, with --chat-template");
+    source.Refuse("cannot be set in a request; choose the template at the start, with ",
+                  OptionName(Option::kChatTemplate));
   }
   const Field given = body["chat_template_kwargs"];
   OrderedJson variables = given ? given.Object() : OrderedJson::object();

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "runtime/platform/options.h"
 #include "runtime/service/exchange.h"
 
 namespace gemcut::service {
@@ -19,10 +20,10 @@ class QueueLimit {
   Place Enter(const std::string& tenant = {}, int64_t count = 1) {
     std::unique_lock lock(mutex_);
     if (taken_ >= most_ && tenants_.contains(tenant)) {
-      throw ApiError{
-          429,
-          Cat("the server has ", most_, " replies to write already; try again soon, or serve with a longer --queue"),
-          "", "queue_full"};
+      throw ApiError{429,
+                     Cat("the server has ", most_, " replies to write already; try again soon",
+                         IsCommandLine() ? Cat(", or serve with a longer ", OptionName(Option::kQueue)) : ""),
+                     "", "queue_full"};
     }
     const auto entry = tenants_.insert(tenant);
     taken_ += count;

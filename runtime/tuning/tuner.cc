@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "runtime/platform/environment.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/platform/watch.h"
 #include "runtime/tuning/time_limit.h"
@@ -122,7 +123,7 @@ class Tuner {
     const Candidate* first = Quickest(tuned.candidates, frequencies);
     if (first == nullptr)
       return absl::FailedPreconditionError(
-          Cat(tuned.candidates.back().fault, "; update the driver, or use --device cpu"));
+          Cat(tuned.candidates.back().fault, "; update the driver, or ", UseCpuRemedy()));
     const bool was_wrong = !is_sound(*std::ranges::find(tuned.candidates, before, &Candidate::schedule));
     if (was_wrong) tuned.chosen = first->schedule;
     if (!tuned.is_compared || !std::ranges::all_of(tuned.candidates, is_sound)) runner_.Reset();

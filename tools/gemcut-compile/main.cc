@@ -6,6 +6,7 @@
 #include "backends/cpu/simd/target.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/process.h"
 #include "tools/debug/verify/verify.h"
 #include "tools/driver/compile_checkpoint.h"
@@ -69,6 +70,7 @@ absl::Status Compile(const gemcut::CompileRequest& request) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  gemcut::SetFrontEnd(gemcut::FrontEnd::kCommandLine);
   gemcut::CatchInterrupts();
   gemcut::CompileRequest request;
   CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact");

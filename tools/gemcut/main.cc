@@ -5,6 +5,7 @@
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/options.h"
 #include "tools/gemcut/completions.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/verbs.h"
@@ -408,6 +409,7 @@ absl::Status Main(int argc, char** argv) {
 }  // namespace gemcut::cli
 
 int main(int argc, char** argv) {
+  gemcut::SetFrontEnd(gemcut::FrontEnd::kCommandLine);
   gemcut::CatchInterrupts();
   try {
     return gemcut::cli::Report(gemcut::cli::Main(argc, argv));

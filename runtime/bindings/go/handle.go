@@ -14,6 +14,8 @@ import (
 	"unsafe"
 )
 
+func init() { C.gemcut_use_go_names() }
+
 // Code says what kind of failure an Error is. Treat one that you do not know as Failed.
 type Code int
 

@@ -6,6 +6,7 @@
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/watch.h"
 
 namespace gemcut {
@@ -21,7 +22,9 @@ std::string Obstacle(const schema::Target& target) {
   for (const flatbuffers::String* feature : *target.features()) {
     if (!HostHasFeature(feature->str())) missing += Cat(missing.empty() ? "" : ", ", feature->str());
   }
-  return missing.empty() ? "" : Cat("--cpu ", target.name()->str(), ", and this processor lacks ", missing);
+  if (missing.empty()) return "";
+  const std::string name = target.name()->str();
+  return Cat(IsCommandLine() ? OptionSetTo(Option::kCompileCpu, name) : name, ", and this processor lacks ", missing);
 }
 
 }  // namespace
@@ -33,13 +36,15 @@ absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact, 
     obstacle = Obstacle(*target);
     if (obstacle.empty()) return target;
   }
-  return absl::FailedPreconditionError(
-      Cat(artifact.path(), " was compiled for ", obstacle, "; recompile the checkpoint here with --cpu native"));
+  return absl::FailedPreconditionError(Cat(artifact.path(), " was compiled for ", obstacle,
+                                           "; recompile the checkpoint here with ",
+                                           OptionSetTo(Option::kCompileCpu, "native")));
 }
 
 absl::StatusOr<std::shared_ptr<ThreadPool>> StartThreads(int threads) {
   if (threads < 1 || threads > kMaxThreads) {
-    return Invalid("cannot run on ", threads, " threads; give --threads from 1 to ", kMaxThreads);
+    return Invalid("cannot run on ", threads, " threads; give ", OptionName(Option::kThreads), " from 1 to ",
+                   kMaxThreads);
   }
   return std::make_shared<ThreadPool>(threads);
 }

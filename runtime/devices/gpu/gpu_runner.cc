@@ -7,6 +7,7 @@
 
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/sizes.h"
 #include "runtime/platform/stopwatch.h"
 
@@ -102,7 +103,8 @@ absl::Status GpuRunner::Reserve(const StepLayout& layout) {
   if (const int64_t largest = LargestOf(layout); largest > LargestBuffer(traits_)) {
     return absl::ResourceExhaustedError(Cat("a step needs ", FormatBytes(largest), " in one buffer, and the limit of ",
                                             traits_.label(), " is ", FormatBytes(LargestBuffer(traits_)),
-                                            "; shorten the text, or compile with --profile default"));
+                                            "; shorten the text, or compile with ",
+                                            OptionSetTo(Option::kCompileProfile, "default")));
   }
   RETURN_IF_ERROR(Reserve(gpu_arena_, layout.gpu_bytes, GpuBuffer::Place::kDevice));
   return Reserve(host_arena_, layout.host_bytes, GpuBuffer::Place::kHost);

@@ -4,6 +4,7 @@
 
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/platform/arithmetic.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/sizes.h"
 
 namespace gemcut {
@@ -92,8 +93,10 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
     const auto size = static_cast<int64_t>(weight->size());
     const bool is_whole = uses.whole_weights[index] || weight->unit_bytes() == 0;
     const int64_t unit = std::max<int64_t>(is_whole ? size : static_cast<int64_t>(weight->unit_bytes()), 1);
-    if (unit > LargestBuffer(gpu))
-      return TooLarge(weight->name()->str(), unit, gpu, "use another GPU, or --device cpu");
+    if (unit > LargestBuffer(gpu)) {
+      return TooLarge(weight->name()->str(), unit, gpu,
+                      Cat("use another GPU, or ", OptionSetTo(Option::kDevice, "cpu")));
+    }
     const int64_t step = LargestBuffer(gpu) / unit * unit;
     for (int64_t done = 0; done < size; done += step) {
       const int64_t part = std::min(step, size - done);
@@ -106,7 +109,9 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
   for (const schema::Cache* cache : *target.caches()) {
     const int64_t size = uses.caches[plan.caches.size()] ? pages(cache->window()) * cache->page_bytes() : 0;
     if (size > LargestBuffer(gpu)) {
-      return TooLarge("a layer's KV cache", size, gpu, "lower --ctx-size, or compile with --kv int8");
+      return TooLarge("a layer's KV cache", size, gpu,
+                      Cat("lower ", OptionName(Option::kContextSize), ", or compile with ",
+                          OptionSetTo(Option::kCompileKv, "int8")));
     }
     plan.caches.push_back(size == 0 ? Piece() : Place(size, gpu, plan.blocks));
     plan.cache_bytes += size;

@@ -2,6 +2,7 @@
 
 #include "runtime/devices/metal/api.h"
 #include "runtime/devices/metal/submission.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/sizes.h"
 
 namespace gemcut::metal {
@@ -78,8 +79,8 @@ class MetalGpu : public Gpu {
  private:
   absl::StatusOr<std::unique_ptr<GpuBuffer>> Adopt(Id made, std::string_view action, int64_t bytes) const {
     if (made != nullptr) return std::make_unique<Buffer>(Owned(made));
-    return absl::ResourceExhaustedError(Cat(queue_.label, " had too little memory to ", action, FormatBytes(bytes),
-                                            "; close other programs, lower --ctx-size, or give --gpu-memory"));
+    return absl::ResourceExhaustedError(
+        Cat(queue_.label, " had too little memory to ", action, FormatBytes(bytes), "; ", GpuMemoryRemedy()));
   }
 
   Owned gpu_;
@@ -105,7 +106,7 @@ absl::StatusOr<std::unique_ptr<Gpu>> OpenGpu(int number, Bytes shader_code,
   const GpuTraits traits = TraitsOf(gpus[number].get(), number);
   Owned queue(device::kNewQueue(gpus[number].get()));
   if (queue.get() == nullptr)
-    return absl::UnavailableError(Cat(traits.label(), " failed to start; run again, or use --device cpu"));
+    return absl::UnavailableError(Cat(traits.label(), " failed to start; run again, or ", UseCpuRemedy()));
   return std::make_unique<MetalGpu>(std::move(gpus[number]), std::move(queue), traits, shader_code, pipeline_folder);
 }
 

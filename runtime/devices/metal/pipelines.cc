@@ -5,6 +5,7 @@
 #include "runtime/devices/gpu/pipeline_files.h"
 #include "runtime/devices/metal/api.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/options.h"
 #include "runtime/platform/shared_files.h"
 
 namespace gemcut::metal {
@@ -58,7 +59,7 @@ absl::StatusOr<Owned> Pipelines::Compile(const schema::Shader& shader) {
   const Pool pool;
   const auto failure = [&](const std::string& reason) {
     return absl::InternalError(Cat(label_, " cannot run the shader ", shader.name()->str(), ": ", reason,
-                                   "; please report it, and use --device cpu"));
+                                   "; please report it, and ", UseCpuRemedy()));
   };
   const Owned options = New("MTLCompileOptions");
   compile_options::kSetFastMath(options.get(), false);

@@ -1,5 +1,7 @@
 #include "runtime/devices/metal/submission.h"
 
+#include "runtime/platform/options.h"
+
 namespace gemcut::metal {
 namespace {
 
@@ -67,7 +69,7 @@ absl::Status Submission::Start() {
   const Pool pool;
   running_ = Owned(object::kRetain(queue::kCommands(queue_.handle.get())));
   if (running_.get() == nullptr)
-    return absl::UnavailableError(Cat(queue_.label, " failed to start a step; run again, or use --device cpu"));
+    return absl::UnavailableError(Cat(queue_.label, " failed to start a step; run again, or ", UseCpuRemedy()));
   {
     Encoder encoder(running_.get());
     for (const auto& entry : commands_)
@@ -82,9 +84,9 @@ absl::Status Submission::Finish() {
   const Owned done = std::move(running_);
   commands::kWait(done.get());
   if (commands::kStatus(done.get()) != kCommandBufferStatusCompleted) {
-    queue_.failure.Update(
-        absl::UnavailableError(Cat("a step failed on ", queue_.label, ": ", Description(commands::kError(done.get())),
-                                   "; run again, and if it recurs, lower --ctx-size or use --device cpu")));
+    queue_.failure.Update(absl::UnavailableError(
+        Cat("a step failed on ", queue_.label, ": ", Description(commands::kError(done.get())),
+            "; run again, and if it recurs, lower ", OptionName(Option::kContextSize), " or ", UseCpuRemedy())));
   }
   return queue_.failure;
 }

@@ -1,5 +1,7 @@
 #include "runtime/devices/vulkan/device.h"
 
+#include "runtime/platform/options.h"
+
 namespace gemcut::vulkan {
 namespace {
 
@@ -26,14 +28,13 @@ absl::Status Device::Check(VkResult result, std::string_view action) {
     const std::string what =
         result == VK_TIMEOUT ? Cat("gave no answer in ", DeadlineSeconds(adapter_.traits), " s") : "was lost";
     return loss_ = absl::UnavailableError(Cat("the GPU ", label, " ", what, ", as when its driver resets it; ",
-                                              "run again, and if it recurs, update the driver or use --device cpu"));
+                                              "run again, and if it recurs, update the driver or ", UseCpuRemedy()));
   }
   if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY) {
-    return absl::ResourceExhaustedError(Cat(label, " had too little memory to ", action,
-                                            "; close other programs, lower --ctx-size, or give --gpu-memory"));
+    return absl::ResourceExhaustedError(Cat(label, " had too little memory to ", action, "; ", GpuMemoryRemedy()));
   }
   return absl::InternalError(Cat(label, " failed to ", action, ", with Vulkan's error ", static_cast<int>(result),
-                                 "; update its driver, or use --device cpu"));
+                                 "; update its driver, or ", UseCpuRemedy()));
 }
 
 absl::Status Device::Submit(VkCommandBuffer commands, VkFence fence) {

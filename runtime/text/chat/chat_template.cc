@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "nlohmann/json.hpp"
+#include "runtime/platform/options.h"
 #include "runtime/text/chat/built_ins.h"
 #include "runtime/text/chat/fitting.h"
 #include "runtime/text/jinja/json.h"
@@ -69,7 +70,8 @@ std::string OtherChoices(const ChatTemplate::Named& own) {
   for (const auto& [name, source] : own) {
     if (!ChatTemplate::IsName(Trimmed(source))) names += Cat(name, ", ");
   }
-  return Cat("give --chat-template a Jinja file, or one of ", names, chat::BuiltInNames());
+  return Cat("give ", OptionName(Option::kChatTemplate), IsCommandLine() ? " a Jinja file" : " Jinja source",
+             ", or one of ", names, chat::BuiltInNames());
 }
 
 // `text` itself, unless it is JSON such as a tokenizer_config.json, which has one template or a list of named ones.
@@ -118,8 +120,10 @@ absl::StatusOr<ChatTemplate> ChatTemplate::Parse(std::string_view text) {
 absl::StatusOr<ChatTemplate> ChatTemplate::Choose(const Named& own, std::string_view given, bool with_tools,
                                                   const ChatOptions& options) {
   if (given.empty()) {
-    if (own.empty())
-      return Invalid("the model has no chat template; give one with --chat-template, or use /v1/completions");
+    if (own.empty()) {
+      return Invalid("the model has no chat template; give one with ", OptionName(Option::kChatTemplate),
+                     IsCommandLine() ? ", or use /v1/completions" : "");
+    }
     given = with_tools && own.contains("tool_use") ? "tool_use" : "default";
     if (!own.contains(given)) return Invalid("the model has no default chat template; ", OtherChoices(own));
   }

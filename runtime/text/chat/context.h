@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "runtime/platform/options.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -10,7 +11,8 @@ namespace gemcut {
 inline absl::Status CheckPromptFits(int64_t prompt_tokens, int64_t context_tokens) {
   if (prompt_tokens < context_tokens) return absl::OkStatus();
   return Invalid("the prompt has ", prompt_tokens, " tokens, which leaves no room to reply in a context of ",
-                 context_tokens, "; shorten it, or raise --ctx-size if the model allows more");
+                 context_tokens, "; shorten it, or raise ", OptionName(Option::kContextSize),
+                 " if the model allows more");
 }
 
 }  // namespace gemcut

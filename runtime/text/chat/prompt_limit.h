@@ -1,6 +1,7 @@
 // Refuses a prompt that is too long without reading all of it.
 #pragma once
 
+#include "runtime/platform/options.h"
 #include "runtime/text/chat/context.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 
@@ -10,8 +11,8 @@ namespace gemcut {
 inline size_t CountedTokens(int64_t context_tokens) { return context_tokens + kCountedExcess; }
 
 inline absl::Status PromptFarTooLong(int64_t context_tokens) {
-  return Invalid("the prompt has far more tokens than the context of ", context_tokens,
-                 "; shorten it, or raise --ctx-size if the model allows more");
+  return Invalid("the prompt has far more tokens than the context of ", context_tokens, "; shorten it, or raise ",
+                 OptionName(Option::kContextSize), " if the model allows more");
 }
 
 // For ids that were encoded up to CountedTokens.

@@ -238,6 +238,23 @@ def test_a_reply_that_is_dropped_stops_and_then_every_thread_sleeps(talker):
         assert switches() == earlier and not replies_running(model)
 
 
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"context_size": 10**9}, "give `context_size` from 1 to"),
+        ({"context_size": 64}, "shorten it, or raise `context_size` if"),
+        ({"kv_memory": 1024}, "`kv_memory` is 1.0 kB; raise it, or lower `context_size`"),
+        ({"threads": -1}, "give `threads` from 1 to"),
+        ({"device": "vulkan"}, "leave out `device`"),
+        ({"chat_template": "chatml"}, "give `chat_template` Jinja source"),
+    ],
+)
+def test_an_error_names_the_keyword_and_no_flag(talker, options, remedy):
+    with pytest.raises(package.Error) as error, package.load(talker, **options) as model:
+        model.chat("a" * 100)
+    assert remedy in str(error.value) and " --" not in str(error.value)
+
+
 def test_random_weights_are_refused(compiled, fixtures):
     with pytest.raises(Exception, match="has random weights"):
         package.load(compiled(fixtures / "models/mistral", "--random-weights"))

@@ -118,6 +118,21 @@ TEST_F(CApi, AStructFromALaterHeaderWorksUnlessItAsksForMore) {
   EXPECT_EQ(CodeOf(gemcut_describe(model_, &unsized)), GEMCUT_INVALID);
 }
 
+TEST_F(CApi, AnErrorNamesTheFieldOfTheOptions) {
+  const auto error_of = [&](gemcut_options options) {
+    options.struct_size = sizeof options;
+    gemcut_model* model = nullptr;
+    gemcut_error* error = gemcut_open(path_.c_str(), &options, nullptr, &model);
+    std::string message = gemcut_error_message(error);
+    gemcut_error_free(error);
+    gemcut_close(model);
+    return message;
+  };
+  EXPECT_THAT(error_of({.context_size = 257}), testing::EndsWith("; give `context_size` from 1 to 256"));
+  EXPECT_THAT(error_of({.device = "cuda"}), testing::HasSubstr("; give `device` cpu, vulkan"));
+  EXPECT_THAT(error_of({.parallel = -1}), testing::StartsWith("`parallel` is -1"));
+}
+
 TEST_F(CApi, WhatIsMissingIsAnErrorAndNoCrash) {
   gemcut_model* other = nullptr;
   gemcut_reply* reply = nullptr;

@@ -197,9 +197,9 @@ TEST_F(Engine, KeysThatOverflowedDoNotReachTheNextRequest) {
 }
 
 TEST_F(Engine, OptionsOutOfRangeNameTheirFlag) {
-  EXPECT_THAT(ErrorOf(LoadModel(artifact_, {.context_size = 257})), HasSubstr("--ctx-size from 1 to 256"));
+  EXPECT_THAT(ErrorOf(LoadModel(artifact_, {.context_size = 257})), HasSubstr("`context_size` from 1 to 256"));
   EXPECT_THAT(ErrorOf(LoadModel(artifact_, {.chunk = 0})), HasSubstr("--chunk"));
-  EXPECT_THAT(ErrorOf(StartThreads(1025)), HasSubstr("--threads from 1 to 1024"));
+  EXPECT_THAT(ErrorOf(StartThreads(1025)), HasSubstr("`threads` from 1 to 1024"));
 }
 
 }  // namespace

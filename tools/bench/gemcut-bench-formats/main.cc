@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/platform/cores.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/options.h"
 #include "tools/bench/gemcut-bench-formats/timing.h"
 
 namespace gemcut::bench {
@@ -111,6 +112,7 @@ void Describe(CLI::App& app, Options& o) {
 }  // namespace gemcut::bench
 
 int main(int argc, char** argv) {
+  gemcut::SetFrontEnd(gemcut::FrontEnd::kCommandLine);
   gemcut::CatchInterrupts();
   gemcut::bench::Options options;
   CLI::App app("Times each weight format's matmul, and prints its share of the machine's ceiling");

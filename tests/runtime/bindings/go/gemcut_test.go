@@ -139,6 +139,11 @@ func TestAnErrorHasACodeAndAMessage(t *testing.T) {
 	equal(t, errors.As(err, &failure) && failure.Code == gemcut.Invalid && strings.Contains(err.Error(), "top_p"), true)
 }
 
+func TestAnErrorNamesTheFieldOfTheOptions(t *testing.T) {
+	_, err := gemcut.Open(ctx, expected.Talker, gemcut.Options{KVMemory: 1024})
+	equal(t, strings.HasSuffix(err.Error(), "`KVMemory` is 1.0 kB; raise it, or lower `ContextSize`"), true)
+}
+
 func TestANoticeGoesToTheLog(t *testing.T) {
 	var notices []string
 	options := gemcut.Options{KVMemory: 5 << 20, Log: func(text string) { notices = append(notices, text) }}
