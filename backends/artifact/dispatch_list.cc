@@ -2,7 +2,7 @@
 
 #include "backends/artifact/weight_bytes.h"
 #include "backends/cpu/simd/buffers.h"
-#include "backends/gpu/rowwise/leader_kernels.h"
+#include "backends/gpu/rowwise/top_k_kernels.h"
 #include "backends/gpu/simt/buffers.h"
 #include "backends/weights/weights.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -75,8 +75,7 @@ class Lister {
     entry.logits = BufferOf(results[ir::kLogits]);
     if (results.size() > ir::kNextStates) entry.states = BufferOf(results[ir::kNextStates]);
     if (results.size() > ir::kScoredTokens) entry.tokens = BufferOf(results[ir::kScoredTokens]);
-    if (const int64_t vocabulary = gpu::LeadersVocabulary(function))
-      gpu::AddLeaderDispatch(vocabulary, program_, entry);
+    if (const int64_t vocabulary = gpu::TopKVocabulary(function)) gpu::AddTopKDispatch(vocabulary, program_, entry);
   }
 
  private:
@@ -151,8 +150,7 @@ class Lister {
 
 void ListDispatches(mlir::ModuleOp module, Program& program) {
   std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
-  static_assert(cpu::kPageTokens == gpu::kPageTokens);
-  program.target.page_tokens = cpu::kPageTokens;
+  program.target.page_tokens = kPageTokens;
   for (const auto [layer, argument] : llvm::enumerate(ir::CachesOf(entries.front()))) {
     const auto type = mlir::cast<ir::CacheType>(argument.getType());
     schema::CacheT& cache = Append(program.target.caches);

@@ -2,7 +2,7 @@
 
 #include "backends/gpu/kernels.h"
 #include "backends/gpu/probes.h"
-#include "backends/gpu/rowwise/leader_kernels.h"
+#include "backends/gpu/rowwise/top_k_kernels.h"
 #include "backends/kernel/probes.h"
 
 namespace gemcut::gpu {
@@ -57,11 +57,11 @@ class Variants {
     }
   }
 
-  void AddForLeaders(int64_t vocabulary) {
+  void AddForTopK(int64_t vocabulary) {
     for (const Tier& tier : General(/*multiplies_integers=*/false)) {
       const Emitted maxima = Emit("maxima", tier, [&](Frame& frame) { return EmitGroupMaxima(frame, vocabulary); });
       Add(kAnyRows, "list",
-          {{maxima}, Emit("list", tier, [&](Frame& frame) { return EmitLeaderList(frame, vocabulary); })});
+          {{maxima}, Emit("list", tier, [&](Frame& frame) { return EmitTopKList(frame, vocabulary); })});
     }
   }
 
@@ -262,9 +262,9 @@ mlir::OwningOpRef<mlir::ModuleOp> AddKernels(mlir::ModuleOp module, const Tiers&
       Variants(*code, tiers, program, function.getName(), ir::IsWanted(function.getResultTypes().front()))
           .AddFor(function);
     }
-    const int64_t vocabulary = function.isPublic() ? LeadersVocabulary(function) : 0;
-    if (vocabulary == 0 || program.kernels.contains(LeadersKernelName(vocabulary))) continue;
-    Variants(*code, tiers, program, LeadersKernelName(vocabulary), /*is_wanted=*/true).AddForLeaders(vocabulary);
+    const int64_t vocabulary = function.isPublic() ? TopKVocabulary(function) : 0;
+    if (vocabulary == 0 || program.kernels.contains(TopKKernelName(vocabulary))) continue;
+    Variants(*code, tiers, program, TopKKernelName(vocabulary), /*is_wanted=*/true).AddForTopK(vocabulary);
   }
   return code;
 }

@@ -16,10 +16,6 @@ struct Tiers {
   std::vector<Tier> matrices;  // For linears and attention of many rows, which prefer these.
 };
 
-// Up to this many rows, a step runs shaders whose results do not depend on its other rows. That covers a round of
-// drafts, so that speculation changes no token.
-inline constexpr int kFewRows = 16;
-
 // Adds the module's kernels that are on a GPU. Gives a gpu.module for each of the target's shaders, in order.
 mlir::OwningOpRef<mlir::ModuleOp> AddKernels(mlir::ModuleOp module, const Tiers& tiers, Program& program);
 

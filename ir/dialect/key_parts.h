@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "runtime/artifact/step_constants.h"
+
 namespace gemcut::ir {
 
 // The runs of this many positions are dealt to the parts in turn.
-inline constexpr int64_t kKeysPerRun = 64;
+inline constexpr int64_t kKeysPerRun = kPageTokens;
 
 // Enough that one row has 16 pieces of work, but no more than the runs that fill a window. It depends on the cache
 // alone, so a row sums in one order whether or not its parts go to different threads.

@@ -67,7 +67,7 @@ bool BindingIsValid(const schema::Binding& binding, const schema::EntryPoint& en
 
 bool ResultsAreValid(const schema::EntryPoint& entry, const schema::Manifest& manifest) {
   const uint32_t last =
-      std::max({entry.logits(), entry.states().value_or(0), entry.tokens().value_or(0), entry.leaders()});
+      std::max({entry.logits(), entry.states().value_or(0), entry.tokens().value_or(0), entry.top_k_buffer()});
   const schema::Assistant* assistant = manifest.assistant();
   return last < entry.buffers()->size() &&
          (assistant == nullptr || (entry.states() && assistant->scored_tokens() <= manifest.model()->vocab_size()));
@@ -106,7 +106,7 @@ bool TargetIsValid(const schema::Target& target, const schema::Manifest& manifes
   const auto entry_is_valid = [&](const schema::EntryPoint* entry) {
     const auto is_valid = [&](const schema::Dispatch* dispatch) { return DispatchIsValid(*dispatch, *entry, target); };
     return ResultsAreValid(*entry, manifest) && All(entry->dispatches(), is_valid) &&
-           (entry->leader_dispatch() == nullptr || is_valid(entry->leader_dispatch()));
+           (entry->top_k_dispatch() == nullptr || is_valid(entry->top_k_dispatch()));
   };
   return target.page_tokens() != 0 && All(target.weights(), weight_is_valid) &&
          All(target.shaders(), shader_is_valid) && All(target.entry_points(), entry_is_valid);

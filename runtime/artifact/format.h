@@ -58,7 +58,7 @@ struct LaunchConstants {
   int32_t first_item = 0;
   int32_t first_unit = 0;  // The range of its matrices that is bound.
   int32_t end_unit = 0;
-  int32_t leaders = 0;  // How many of a row's highest logits are needed.
+  int32_t top_k = 0;  // How many of a row's highest logits are needed.
   int32_t splits = 1;
 };
 
@@ -67,18 +67,18 @@ struct LaunchConstants {
 inline constexpr const char* kMetalKernelName = "main0";
 inline constexpr int kMetalConstantsIndex = 30;
 
-// A row of an entry point's `leaders`: in no order, logits that include the highest and all that are not finite.
-struct LeaderList {
+// A row of an entry point's `top_k_buffer`: in no order, logits that include the highest and all that are not finite.
+struct TopKList {
   static constexpr int kCapacity = 511;
   static constexpr int kMostAsked = 256;
 
-  struct Leader {
+  struct Item {
     int32_t token;
     float logit;
   };
   int32_t count;  // If it is past the capacity, the list is not whole.
   int32_t unused;
-  std::array<Leader, kCapacity> leaders;
+  std::array<Item, kCapacity> items;
 };
 
 // The units that a GPU's matrix can be bound in are its experts, or else this many rows.

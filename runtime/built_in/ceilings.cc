@@ -50,7 +50,7 @@ absl::StatusOr<double> Peak(Executor& executor, const char* name) {
 
 absl::StatusOr<Ceilings> MeasureCeilings(std::shared_ptr<const Artifact> probes, StepOptions options) {
   options.sequences = options.context_size = 1;
-  options.devices.tuning = TuningMode::kOff;
+  options.devices.tune = nullptr;
   ASSIGN_OR_RETURN(const auto executor, Executor::Create(std::move(probes), options));
   RETURN_IF_ERROR(executor->StartTiming());
   Ceilings ceilings;

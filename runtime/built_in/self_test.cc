@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int32_t kAskedLeaders = 4;
+constexpr int32_t kAskedTopK = 4;
 constexpr size_t kMostFileBytes = 1 << 24;
 // In the root mean square of the results.
 constexpr double kTolerance = 1e-4;
@@ -29,14 +29,14 @@ struct Step {
 };
 constexpr Step kSteps[] = {{0, 260}, {0, 130}, {130, 40}, {170, 20}, {190, 3}, {193, 1}};
 
-// The largest, in the root mean square of `expected`. Of the logits that a GPU may leave out, only a leader counts.
-double ErrorOf(std::span<const float> actual, std::span<const float> expected, bool has_leaders) {
+// The largest, in the root mean square of `expected`. Of the logits that a GPU may leave out, only the top-k count.
+double ErrorOf(std::span<const float> actual, std::span<const float> expected, bool has_top_k) {
   const double scale = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) /
                                  static_cast<double>(expected.size()));
   double most = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
     const auto is_higher = [&](float other) { return other > expected[i]; };
-    if (has_leaders && actual[i] == -INFINITY && std::ranges::count_if(expected, is_higher) >= kAskedLeaders) continue;
+    if (has_top_k && actual[i] == -INFINITY && std::ranges::count_if(expected, is_higher) >= kAskedTopK) continue;
     const double error = std::abs(actual[i] - expected[i]) / scale;
     most = std::isnan(error) ? INFINITY : std::max(most, error);
   }
@@ -58,7 +58,7 @@ absl::Status RunCase(Executor& executor, const nlohmann::json& known, std::span<
     Batch batch = ChunkAt(first, tokens.subspan(first, rows));
     batch.wanted.resize(rows);
     std::iota(batch.wanted.begin(), batch.wanted.end(), 0);
-    batch.leaders = rows == 1 ? kAskedLeaders : 0;
+    batch.top_k = rows == 1 ? kAskedTopK : 0;
     RETURN_IF_ERROR(executor.Run(*entry, batch).status());
     std::vector<float> results;
     for (const LogitsRow& row : executor.Logits(*entry, rows)) {

@@ -8,6 +8,7 @@
 #include "runtime/platform/cores.h"
 #include "runtime/platform/options.h"
 #include "runtime/scheduler/compiled_batch_model.h"
+#include "runtime/tuning/tuner.h"
 
 namespace gemcut::capi {
 namespace {
@@ -40,7 +41,7 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
   ASSIGN_OR_RETURN(model.engine.devices.list, ParseDevices(options.device == nullptr ? "" : options.device));
   ASSIGN_OR_RETURN(model.artifact, Artifact::Open(path));
   RETURN_IF_ERROR(CheckWeightsAreReal(*model.artifact));
-  model.engine.devices.tuning = TuningMode::kFirstUse;
+  model.engine.devices.tune = TuneOnFirstUse;
   model.engine.context_size = options.context_size;
   ASSIGN_OR_RETURN(model.context_size, ContextFor(options.context_size, *model.artifact->manifest().model()));
   if (options.log != nullptr) {

@@ -36,7 +36,7 @@ class CompiledModel : public Model {
     for (int64_t done = 0; done < total;) {
       const int64_t rows = executor_->RowsThatFit(*entry, total - done, total - std::max(first_wanted, done), length());
       const int64_t wanted = std::clamp<int64_t>(done + rows - first_wanted, 0, rows);
-      ASSIGN_OR_RETURN(const auto logits, Step(*entry, tokens.subspan(done, rows), wanted, options.leaders));
+      ASSIGN_OR_RETURN(const auto logits, Step(*entry, tokens.subspan(done, rows), wanted, options.top_k));
       done += rows;
       for (int64_t i = 0; i < wanted && options.sink; ++i) {
         RETURN_IF_ERROR(options.sink(done - wanted + i, logits[i]));
@@ -77,10 +77,10 @@ class CompiledModel : public Model {
 
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
   absl::StatusOr<std::span<const LogitsRow>> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens,
-                                                  int64_t wanted, int32_t leaders) {
+                                                  int64_t wanted, int32_t top_k) {
     Batch batch = ChunkAt(length(), tokens);
     std::ranges::fill(batch.sequences, sequence_);
-    batch.leaders = leaders;
+    batch.top_k = top_k;
     batch.wanted.resize(wanted);
     std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
     ASSIGN_OR_RETURN(const auto logits, executor_->RunForLogits(entry, batch));

@@ -11,7 +11,6 @@
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/options.h"
 #include "runtime/platform/stopwatch.h"
-#include "runtime/tuning/tuner.h"
 
 namespace gemcut {
 namespace {
@@ -64,17 +63,23 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::shared_ptr<const
   executor->options_ = std::move(loaded.options);
   executor->target_ = loaded.target;
   executor->gpu_ = std::move(loaded.gpu);
-  ASSIGN_OR_RETURN(executor->cache_, CreateKvCache(*loaded.target, executor->options_));
+  RETURN_IF_ERROR(executor->ResetCache());
   if (!executor->gpu_ || loaded.target->image()->size() != 0) {
     ASSIGN_OR_RETURN(executor->cpu_, CpuDevice::Load(*executor->artifact_, *loaded.target, executor->options_.pool));
     RETURN_IF_ERROR(executor->MapWeights());
   }
-  ASSIGN_OR_RETURN(const bool was_tuned, TuneOnFirstUse(*executor));
-  if (!was_tuned) return executor;
-  executor->arena_.reset();
-  executor->cache_ = {};
-  ASSIGN_OR_RETURN(executor->cache_, CreateKvCache(*loaded.target, executor->options_));
+  const GpuTuner& tune = executor->options_.devices.tune;
+  if (!executor->gpu_ || !tune) return executor;
+  ASSIGN_OR_RETURN(const bool has_run_steps, tune(*executor));
+  if (has_run_steps) RETURN_IF_ERROR(executor->ResetCache());
   return executor;
+}
+
+absl::Status Executor::ResetCache() {
+  arena_.reset();
+  cache_ = {};  // Freed first, since the address space may not hold two.
+  ASSIGN_OR_RETURN(cache_, CreateKvCache(*target_, options_));
+  return absl::OkStatus();
 }
 
 absl::Status Executor::MapWeights() {
@@ -170,13 +175,13 @@ absl::Status Executor::RunOnCpu(const schema::Dispatch& dispatch, const StepSize
 }
 
 absl::Status Executor::RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
-                                  absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t leaders) {
+                                  absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t top_k) {
   const auto page_table = [&](uint32_t window) {
     GEMCUT_CHECK(cache_.pages(window).high_water() <= PagesFor(window, *target_, options_));
     return std::as_bytes(cache_.pages(window).table());
   };
   const auto run_on_cpu = [&](const schema::Dispatch& dispatch) { return RunOnCpu(dispatch, step, inputs); };
-  return run({entry, step, inputs, page_table, leaders, run_on_cpu, is_timing_ ? &seconds_ : nullptr});
+  return run({entry, step, inputs, page_table, top_k, run_on_cpu, is_timing_ ? &seconds_ : nullptr});
 }
 
 StepSizes Executor::Cover(const Batch& batch) {
@@ -192,10 +197,10 @@ absl::Status Executor::RunDispatches(const schema::EntryPoint& entry, const Batc
   const auto inputs = InputsOf(batch);
   if (gpu_) {
     const auto run = [&](const GpuRunner::Step& on_gpu) {
-      ASSIGN_OR_RETURN(has_only_leaders_, gpu_->Run(on_gpu, buffers_));
+      ASSIGN_OR_RETURN(has_only_top_k_, gpu_->Run(on_gpu, buffers_));
       return absl::OkStatus();
     };
-    return RunWithGpu(entry, step, inputs, run, batch.leaders);
+    return RunWithGpu(entry, step, inputs, run, batch.top_k);
   }
   RETURN_IF_ERROR(PlaceBuffers(entry, step));
   for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step, inputs));
@@ -209,21 +214,21 @@ absl::StatusOr<float*> Executor::Run(const schema::EntryPoint& entry, const Batc
 
 std::span<const LogitsRow> Executor::Logits(const schema::EntryPoint& entry, int64_t wanted) {
   logits_.clear();
-  if (!has_only_leaders_) {
+  if (!has_only_top_k_) {
     const size_t width = artifact_->manifest().model()->vocab_size();
     auto* rows = reinterpret_cast<float*>(buffers_[entry.logits()]);
     for (int64_t row = 0; row < wanted; ++row) logits_.push_back({{rows + row * width, width}});
     return logits_;
   }
-  leader_ids_.resize(wanted * LeaderList::kCapacity);
-  leader_logits_.resize(leader_ids_.size());
-  for (LeaderList& list : std::span(reinterpret_cast<LeaderList*>(buffers_[entry.leaders()]), wanted)) {
-    const std::span leaders = std::span(list.leaders).first(list.count);
-    std::ranges::sort(leaders, {}, &LeaderList::Leader::token);
-    const size_t first = logits_.size() * LeaderList::kCapacity;
-    std::ranges::transform(leaders, &leader_ids_[first], &LeaderList::Leader::token);
-    std::ranges::transform(leaders, &leader_logits_[first], &LeaderList::Leader::logit);
-    logits_.push_back({{&leader_logits_[first], leaders.size()}, {&leader_ids_[first], leaders.size()}});
+  top_k_ids_.resize(wanted * TopKList::kCapacity);
+  top_k_logits_.resize(top_k_ids_.size());
+  for (TopKList& list : std::span(reinterpret_cast<TopKList*>(buffers_[entry.top_k_buffer()]), wanted)) {
+    const std::span items = std::span(list.items).first(list.count);
+    std::ranges::sort(items, {}, &TopKList::Item::token);
+    const size_t first = logits_.size() * TopKList::kCapacity;
+    std::ranges::transform(items, &top_k_ids_[first], &TopKList::Item::token);
+    std::ranges::transform(items, &top_k_logits_[first], &TopKList::Item::logit);
+    logits_.push_back({{&top_k_logits_[first], items.size()}, {&top_k_ids_[first], items.size()}});
   }
   return logits_;
 }

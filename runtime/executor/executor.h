@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/artifact/batch.h"
 #include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/executor/batch.h"
 #include "runtime/executor/model.h"
 #include "runtime/executor/step_target.h"
 #include "runtime/kv/kv_cache.h"
@@ -37,7 +37,7 @@ class Executor {
   // How many to take in one step of the `rows` that follow `length` tokens. The last `wanted` of them are wanted.
   int64_t RowsThatFit(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
 
-  // Returns f32 [wanted][vocabulary], valid until the next step. If the batch asks for leaders, only Logits() has the
+  // Returns f32 [wanted][vocabulary], valid until the next step. If the batch asks for top_k, only Logits() has the
   // result. Ctrl-C stops it between dispatches or submissions.
   absl::StatusOr<float*> Run(const schema::EntryPoint& entry, const Batch& batch);
 
@@ -75,6 +75,7 @@ class Executor {
 
  private:
   Executor() = default;
+  absl::Status ResetCache();
   absl::Status MapWeights();
   StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
   StepSizes Cover(const Batch& batch);
@@ -83,7 +84,7 @@ class Executor {
   absl::Status RunDispatches(const schema::EntryPoint& entry, const Batch& batch);
   absl::Status RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs);
   absl::Status RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
-                          absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t leaders = 0);
+                          absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t top_k = 0);
 
   std::shared_ptr<const Artifact> artifact_;
   StepOptions options_ = {};
@@ -96,10 +97,10 @@ class Executor {
   std::unique_ptr<Pages> arena_;
   std::vector<std::byte*> buffers_;
   std::vector<void*> bindings_;
-  bool has_only_leaders_ = false;  // Of the last step.
+  bool has_only_top_k_ = false;  // Of the last step.
   std::vector<LogitsRow> logits_;
-  std::vector<int32_t> leader_ids_;
-  std::vector<float> leader_logits_;
+  std::vector<int32_t> top_k_ids_;
+  std::vector<float> top_k_logits_;
   bool is_timing_ = false;
   std::vector<double> seconds_;
 };

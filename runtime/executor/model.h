@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 
+#include "runtime/artifact/step_constants.h"
 #include "runtime/executor/logits_row.h"
 #include "runtime/kv/cache_bytes.h"
 #include "runtime/platform/status.h"
@@ -24,9 +25,6 @@ struct Placement {
 
 enum class Entry { kPrefill, kDecode };
 
-// After growing, a model can always take back this many tokens.
-inline constexpr int64_t kShortRewind = 15;
-
 // Takes the logits that follow tokens[index] of an Extend call. It may change them, and must not keep them.
 using LogitsSink = std::function<absl::Status(int64_t index, LogitsRow logits)>;
 
@@ -34,7 +32,7 @@ struct ExtendOptions {
   Entry entry = Entry::kPrefill;
   int64_t wanted = 1;  // How many of the last tokens' logits go to `sink`, in order.
   // If the sink needs only this many of the highest, it may get a list in place of the whole row. 0 for all.
-  int32_t leaders = 0;
+  int32_t top_k = 0;
   LogitsSink sink;
   std::function<void(int64_t done)> progress;  // Optional: called after each chunk with the tokens done.
 };

@@ -10,23 +10,22 @@
 
 namespace gemcut {
 
-// Which schedules a GPU's kernels run. $GEMCUT_NO_TUNING makes it kOff.
-enum class TuningMode {
-  kOff,       // The defaults.
-  kStored,    // Those that an earlier tuning chose, if any.
-  kFirstUse,  // The same, but a real GPU that has none is tuned as it loads.
-};
+class Executor;
+
+// Chooses the schedules of a GPU that has just been loaded, and returns whether it ran steps to do so.
+// runtime/tuning/tuner.h has the implementations.
+using GpuTuner = std::function<absl::StatusOr<bool>(Executor& executor)>;
 
 // May refuse a GPU that would be chosen over a CPU with this many threads. Otherwise it gives the reason to prefer it,
 // as words that follow its label.
 using GpuVetter = std::function<absl::StatusOr<std::string>(const GpuTraits& gpu, int threads)>;
 
 struct DeviceOptions {
-  DeviceList list = {};                                      // Empty for the artifact's own, in its order.
-  std::optional<int64_t> gpu_memory = {};                    // In place of what the driver says is free.
-  std::function<void(const std::string& text)> notice = {};  // Optional: told of a choice that the user did not make.
-  GpuVetter vet = {};                                        // Optional.
-  TuningMode tuning = TuningMode::kOff;
+  DeviceList list = {};                                       // Empty for the artifact's own, in its order.
+  std::optional<int64_t> gpu_memory = {};                     // In place of what the driver says is free.
+  std::function<void(const std::string& text)> notice = {};   // Optional: told of a choice that the user did not make.
+  GpuVetter vet = {};                                         // Optional.
+  GpuTuner tune = {};                                         // Optional. Without it, the default schedules run.
   std::function<void(int64_t percent)> tuning_progress = {};  // Optional. It is told 100 last.
 
   void Notify(const std::string& text) const {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "runtime/executor/batch.h"
+#include "runtime/artifact/batch.h"
 #include "runtime/executor/model.h"
 #include "runtime/kv/kv_pages.h"
 #include "runtime/speculative/drafter.h"

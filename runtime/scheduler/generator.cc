@@ -67,7 +67,7 @@ class Generation {
   // Runs the tokens that the model has not seen, and appends the next.
   absl::Status SampleNext(ExtendOptions step) {
     RETURN_IF_ERROR(CheckInterrupt());
-    step.leaders = completion_.TopKNeeded();
+    step.top_k = completion_.TopKNeeded();
     step.sink = [&](int64_t /*index*/, LogitsRow logits) { return completion_.Advance(logits); };
     const std::vector unread(completion_.tokens().begin() + std::ssize(model_.tokens()), completion_.tokens().end());
     RETURN_IF_ERROR(model_.Extend(unread, step));

@@ -33,9 +33,9 @@ Batch StepPlan::ToBatch() const {
       batch.sequences.push_back(task.sequence);
     }
     if (part.wanted() == 0) continue;
-    const int32_t leaders = task.job.completion.TopKNeeded();
-    needs_all_logits |= leaders == 0;
-    batch.leaders = needs_all_logits ? 0 : std::max(batch.leaders, leaders);
+    const int32_t top_k = task.job.completion.TopKNeeded();
+    needs_all_logits |= top_k == 0;
+    batch.top_k = needs_all_logits ? 0 : std::max(batch.top_k, top_k);
   }
   return batch;
 }

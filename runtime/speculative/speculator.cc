@@ -11,7 +11,7 @@ namespace {
 // Runs `guessed` from its last certain token on, and gives the tokens that follow that one: each guess for as long as
 // it is right, and then one more.
 absl::StatusOr<std::vector<int32_t>> Check(Model& model, std::span<const int32_t> guessed, int64_t certain,
-                                           ChooseToken choose, int32_t leaders) {
+                                           ChooseToken choose, int32_t top_k) {
   std::vector<int32_t> found;
   const auto take = [&](int64_t row, LogitsRow logits) {
     const bool on_course = row == 0 || (row == std::ssize(found) && found.back() == guessed[certain + row - 1]);
@@ -20,10 +20,10 @@ absl::StatusOr<std::vector<int32_t>> Check(Model& model, std::span<const int32_t
   };
   const std::span<const int32_t> rows = guessed.subspan(certain - 1);
   const absl::Status status =
-      model.Extend(rows, {.entry = Entry::kDecode, .wanted = std::ssize(rows), .leaders = leaders, .sink = take});
+      model.Extend(rows, {.entry = Entry::kDecode, .wanted = std::ssize(rows), .top_k = top_k, .sink = take});
   model.Rewind(certain - 1 + (status.ok() ? std::ssize(found) : 0));
   // A wrong guess may overflow where the true text does not.
-  if (IsNotFinite(status) && rows.size() > 1) return Check(model, guessed.first(certain), certain, choose, leaders);
+  if (IsNotFinite(status) && rows.size() > 1) return Check(model, guessed.first(certain), certain, choose, top_k);
   RETURN_IF_ERROR(status);
   return found;
 }
@@ -69,14 +69,14 @@ void Speculator::Learn(std::span<const int32_t> found, int64_t guesses, double s
 }
 
 absl::Status Speculator::Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken guess,
-                                 ChooseToken choose, int32_t leaders) {
+                                 ChooseToken choose, int32_t top_k) {
   const int64_t certain = std::ssize(tokens);
   GEMCUT_CHECK(std::ssize(model.tokens()) == certain - 1);
   ASSIGN_OR_RETURN(std::vector<int32_t> guessed, Draft(tokens, most - 1, model.vocab_size(), guess));
   guessed.insert(guessed.begin(), tokens.begin(), tokens.end());
 
   const double start = clock_();
-  ASSIGN_OR_RETURN(const std::vector<int32_t> found, Check(model, guessed, certain, choose, leaders));
+  ASSIGN_OR_RETURN(const std::vector<int32_t> found, Check(model, guessed, certain, choose, top_k));
   Learn(found, std::ssize(guessed) - certain, clock_() - start);
   tokens.insert(tokens.end(), found.begin(), found.end());
   return absl::OkStatus();

@@ -24,10 +24,10 @@ class Speculator {
   // Drops what earlier texts have left in it, so that its speed tells nothing of them.
   absl::Status Forget();
 
-  // Appends from 1 to `most` tokens. Before and after, `model` has read all but the last of `tokens`. `leaders` is how
+  // Appends from 1 to `most` tokens. Before and after, `model` has read all but the last of `tokens`. `top_k` is how
   // many of the highest logits `choose` needs, as in ExtendOptions. The drafter samples with `guess`.
   absl::Status Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken guess, ChooseToken choose,
-                       int32_t leaders = 0);
+                       int32_t top_k = 0);
 
   // The two halves of Advance, for a caller that runs a step of several sequences. Draft gives at most `most` tokens
   // that are worth checking. Learn takes the tokens that did follow, and the guesses and seconds of the whole step.

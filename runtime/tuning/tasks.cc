@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "runtime/artifact/step_constants.h"
+
 namespace gemcut {
 namespace {
 
 constexpr int64_t kShallowDepth = 128;
-constexpr int64_t kFewRows = 16;
 constexpr double kPromptStepFrequency = 1.0 / 64;
 constexpr double kSmallShare = 0.01;
 

@@ -175,7 +175,7 @@ absl::StatusOr<double> TrialRunner::Time(const Trial& trial, int64_t count) {
 absl::StatusOr<double> TrialRunner::TimeStep(const TrialStep& step) {
   RETURN_IF_ERROR(Begin(step));
   step_ = {};
-  batch_.leaders = 1;
+  batch_.top_k = 1;
   const Stopwatch stopwatch;
   RETURN_IF_ERROR(executor_.Run(*step.entry, batch_).status());
   return stopwatch.seconds();

@@ -33,17 +33,18 @@ std::vector<TuningTask> TasksOf(Executor& executor) {
 
 class Tuner {
  public:
-  Tuner(Executor& executor, const TuningEffort& effort)
+  Tuner(Executor& executor, const TuningEffort& effort, Schedules stored)
       : executor_(executor),
         gpu_(*executor.gpu()),
         effort_(effort),
         limit_(effort.most_seconds),
-        runner_(executor, {std::bind_front(&Tuner::Proceed, this), std::bind_front(&Tuner::Replace, this)}) {}
+        runner_(executor, {std::bind_front(&Tuner::Proceed, this), std::bind_front(&Tuner::Replace, this)}),
+        tuning_{.schedules = std::move(stored)} {}
 
-  absl::StatusOr<Tuning> Run() {
-    Schedules& schedules = tuning_.schedules = ReadSchedules(executor_.target(), gpu_.traits());
+  absl::StatusOr<Tuning> Run(std::span<const TuningTask> tasks) {
+    Schedules& schedules = tuning_.schedules;
     gpu_.Choose(std::bind_front(&Schedules::Pick, &schedules));
-    absl::Status status = RunTasks();
+    absl::Status status = RunTasks(tasks);
     gpu_.Choose(schedules.AsChoice());
     ShowProgress(100);
     if (absl::IsCancelled(status) || absl::IsResourceExhausted(status)) return status;
@@ -88,8 +89,7 @@ class Tuner {
     return true;
   }
 
-  absl::Status RunTasks() {
-    const std::vector<TuningTask> all = TasksOf(executor_);
+  absl::Status RunTasks(std::span<const TuningTask> all) {
     tuning_.tasks = std::ssize(all);
     for (std::deque waiting(all.begin(), all.end()); !waiting.empty(); waiting.pop_front()) {
       ASSIGN_OR_RETURN(const bool was_wrong, RunTask(waiting.front()));
@@ -203,29 +203,43 @@ class Tuner {
   std::string trying_;
 };
 
-}  // namespace
-
-absl::StatusOr<Tuning> Tune(Executor& executor, const TuningEffort& effort) {
+absl::StatusOr<Tuning> RunTuner(Executor& executor, const TuningEffort& effort, Schedules stored,
+                                std::span<const TuningTask> tasks) {
+  Tuner tuner(executor, effort, std::move(stored));
   absl::StatusOr<Tuning> tuning;
-  RETURN_IF_ERROR(executor.artifact().UseWeights([&] { return (tuning = Tuner(executor, effort).Run()).status(); }));
+  RETURN_IF_ERROR(executor.artifact().UseWeights([&] { return (tuning = tuner.Run(tasks)).status(); }));
   return tuning;
 }
 
+Schedules StoredSchedules(Executor& executor) { return ReadSchedules(executor.target(), executor.gpu()->traits()); }
+
+bool IsTuningOff() { return !Environment({"GEMCUT_NO_TUNING"}).empty(); }
+
+}  // namespace
+
+absl::StatusOr<Tuning> Tune(Executor& executor, const TuningEffort& effort) {
+  return RunTuner(executor, effort, StoredSchedules(executor), TasksOf(executor));
+}
+
+absl::StatusOr<bool> UseStoredSchedules(Executor& executor) {
+  if (!IsTuningOff()) executor.gpu()->Choose(StoredSchedules(executor).AsChoice());
+  return false;
+}
+
 absl::StatusOr<bool> TuneOnFirstUse(Executor& executor) {
-  const DeviceOptions& options = executor.options().devices;
-  if (executor.gpu() == nullptr || options.tuning == TuningMode::kOff || !Environment({"GEMCUT_NO_TUNING"}).empty()) {
-    return false;
-  }
+  if (IsTuningOff()) return false;
   const GpuTraits& gpu = executor.gpu()->traits();
-  const Schedules stored = ReadSchedules(executor.target(), gpu);
-  if (options.tuning == TuningMode::kStored || gpu.kind == GpuTraits::Kind::kSoftware ||
-      !ReachOf(executor.options()).IsWellPast(stored.reach) || TasksOf(executor).empty()) {
+  const Schedules stored = StoredSchedules(executor);
+  const bool is_due = gpu.kind != GpuTraits::Kind::kSoftware && ReachOf(executor.options()).IsWellPast(stored.reach);
+  const std::vector<TuningTask> tasks = is_due ? TasksOf(executor) : std::vector<TuningTask>();
+  if (tasks.empty()) {
     executor.gpu()->Choose(stored.AsChoice());
     return false;
   }
+  const DeviceOptions& options = executor.options().devices;
   options.Notify(
       Cat("tuning this model's kernels for ", gpu.label(), ", once, for at most ", kFirstUseEffort.most_seconds, " s"));
-  ASSIGN_OR_RETURN(const Tuning tuning, Tune(executor, kFirstUseEffort));
+  ASSIGN_OR_RETURN(const Tuning tuning, RunTuner(executor, kFirstUseEffort, stored, tasks));
   for (const std::string& fault : tuning.faults) options.Notify(Cat("warning: ", fault, "; please report it"));
   if (!tuning.stored.ok()) options.Notify(Cat("the next run will tune again: ", tuning.stored.message()));
   return true;

@@ -36,7 +36,9 @@ struct Tuning {
 // that was stored, or else its default. It overwrites the caches, and so must come before any step. Ctrl-C stops it.
 absl::StatusOr<Tuning> Tune(Executor& executor, const TuningEffort& effort);
 
-// Gives a GPU that has just been loaded its schedules, as the options say. True if it has used the caches.
+// These two are GpuTuners, and do nothing if $GEMCUT_NO_TUNING is set. The first applies the schedules that an earlier
+// tuning stored, if any. The second also tunes a real GPU that has none.
+absl::StatusOr<bool> UseStoredSchedules(Executor& executor);
 absl::StatusOr<bool> TuneOnFirstUse(Executor& executor);
 
 }  // namespace gemcut

@@ -53,7 +53,7 @@ def test_each_matrix_goes_to_one_dispatch_of_a_step(on, for_vulkan):
     assert uses == [1] * sum(values.ndim == 2 for values in TinyModel("mistral").weights.values())
 
 
-def test_a_step_reads_back_its_leaders_and_not_the_vocabulary(on, for_vulkan, scratch):
+def test_a_step_reads_back_its_top_k_and_not_the_vocabulary(on, for_vulkan, scratch):
     artifact = for_vulkan(with_vocabulary(TinyModel("mistral"), 20000).save(scratch / "wordy"))
     *_, read_back = commands(last_step(decode(on, artifact)), "copy")
     assert read_back[2] == 4096

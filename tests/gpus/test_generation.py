@@ -12,7 +12,7 @@ PROMPT = "abc abc abc abc ab"
 
 @pytest.fixture(scope="module")
 def talker(compiled, tmp_path_factory):
-    """With a vocabulary past its tokenizer's, large enough for a list of leaders, whose added tokens never lead."""
+    """With a vocabulary past its tokenizer's, large enough for a top-k list, whose added tokens never lead."""
     folder = tmp_path_factory.mktemp("talker")
     model = with_vocabulary(TinyModel("mistral"), 9000)
     model.weights["lm_head.weight"][len(TOKENS) :] *= np.linspace(0, 0.01, 9000 - len(TOKENS), dtype=np.float32)[

@@ -77,7 +77,7 @@ absl::Status AppendRandomTokens(Model& model, Entry entry, int64_t count, uint64
     ids[i] = static_cast<int32_t>(RandomFraction(seed, i) * static_cast<double>(model.vocab_size()));
   }
   const ExtendOptions step = {
-      .entry = entry, .leaders = kBenchLeaders, .sink = [](int64_t, LogitsRow) { return absl::OkStatus(); }};
+      .entry = entry, .top_k = kBenchTopK, .sink = [](int64_t, LogitsRow) { return absl::OkStatus(); }};
   const int64_t stride = entry == Entry::kPrefill ? count : 1;
   for (int64_t i = 0; i < count; i += stride) RETURN_IF_ERROR(model.Extend(std::span(ids).subspan(i, stride), step));
   return absl::OkStatus();

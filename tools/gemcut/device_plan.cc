@@ -9,6 +9,7 @@
 #include "runtime/executor/engine.h"
 #include "runtime/platform/cores.h"
 #include "runtime/platform/sizes.h"
+#include "runtime/tuning/tuner.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
 #include "tools/placement/fit.h"
@@ -141,7 +142,7 @@ absl::StatusOr<DeviceOptions> DeviceOptionsOf(const ModelOptions& options) {
   const absl::StatusOr<DeviceList> list = ParseDevices(options.device);
   if (!list.ok()) return UsageError(list.status().message());
   DeviceOptions devices = {.list = *list, .notice = Notice, .vet = VetByMeasuring(Notice)};
-  devices.tuning = options.no_tuning ? TuningMode::kOff : TuningMode::kFirstUse;
+  if (!options.no_tuning) devices.tune = TuneOnFirstUse;
   devices.tuning_progress = [bar = std::shared_ptr<ProgressBar>()](int64_t percent) mutable {
     if (percent == 100) return bar.reset();
     if (!bar) bar = std::make_shared<ProgressBar>("tuning");

@@ -26,7 +26,7 @@ class LockstepModel : public Model {
     while (!tokens.empty()) {
       const int64_t rows = decodes ? 1 : executor_->RowsThatFit(*entry, std::ssize(tokens), 0, length());
       const auto chunk = tokens.first(rows);
-      RETURN_IF_ERROR(decodes ? DecodeTogether(*entry, chunk.front(), options.leaders) : PrefillInTurn(*entry, chunk));
+      RETURN_IF_ERROR(decodes ? DecodeTogether(*entry, chunk.front(), options.top_k) : PrefillInTurn(*entry, chunk));
       tokens_.insert(tokens_.end(), chunk.begin(), chunk.end());
       tokens = tokens.subspan(rows);
       Trim();
@@ -57,8 +57,8 @@ class LockstepModel : public Model {
     batch.sequences.push_back(sequence);
   }
 
-  absl::Status DecodeTogether(const schema::EntryPoint& entry, int32_t token, int32_t leaders) {
-    Batch batch = {.leaders = leaders};
+  absl::Status DecodeTogether(const schema::EntryPoint& entry, int32_t token, int32_t top_k) {
+    Batch batch = {.top_k = top_k};
     for (int32_t sequence = 0; sequence < sequences_; ++sequence) AddRow(batch, sequence, length(), token);
     batch.wanted = batch.sequences;
     return executor_->RunForLogits(entry, batch).status();

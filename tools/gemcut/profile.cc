@@ -47,7 +47,7 @@ class Profiler {
                                                  : executor_.RowsThatFit(*entry, count - done, 1, position));
       for (int32_t& id : ids) id = static_cast<int32_t>(RandomFraction(0, drawn_++) * static_cast<double>(vocab_size_));
       Batch batch = ChunkAt(position, ids);
-      batch.leaders = kBenchLeaders;
+      batch.top_k = kBenchTopK;
       const double start = clock_.seconds();
       RETURN_IF_ERROR(executor_.Run(*entry, batch).status());
       steps_.push_back({entry,

@@ -89,7 +89,7 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadOnGpu(const std::shared_ptr<const 
   const schema::Manifest& manifest = artifact->manifest();
   ASSIGN_OR_RETURN(StepOptions sizes, manifest.embedding() != nullptr ? EncoderOptions(engine, *manifest.model())
                                                                       : WithDefaults(engine, *manifest.model()));
-  sizes.devices.tuning = TuningMode::kOff;
+  sizes.devices.tune = nullptr;
   ASSIGN_OR_RETURN(auto executor, Executor::Create(artifact, sizes));
   if (executor->gpu() != nullptr) return executor;
   return Invalid("only a GPU's kernels have schedules to tune; give --device ", NativeGpuApi().name);

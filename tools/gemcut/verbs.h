@@ -111,7 +111,7 @@ struct LogitsOptions {
 absl::Status Logits(const LogitsOptions& options);
 
 // What a GPU hands back of the logits in a timed step, as for Gemma's own top-k.
-inline constexpr int32_t kBenchLeaders = 64;
+inline constexpr int32_t kBenchTopK = 64;
 
 struct BenchOptions {
   ModelOptions model;

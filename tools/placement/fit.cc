@@ -5,14 +5,13 @@
 #include "frontend/checkpoint/assistant.h"
 #include "ir/dialect/layer_names.h"
 #include "runtime/artifact/format.h"
+#include "runtime/artifact/step_constants.h"
 #include "runtime/executor/model.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/kv/kv_pages.h"
 
 namespace gemcut {
 namespace {
-
-constexpr int64_t kPageTokens = 64;
 
 bool IsTokenTable(const std::string& name) { return name == "embed_tokens.weight" || name == "wte.weight"; }
 

@@ -17,8 +17,6 @@ namespace {
 using kernel::F32;
 using kernel::For;
 
-static_assert(kPageTokens == ir::kKeysPerRun);
-
 constexpr int64_t kScoreBytes = kPageTokens * 4;
 
 // A work item of whole attention takes enough rows that about this many query heads read a page while it is near.

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/panels/layout.h"
 #include "ir/dialect/values.h"
+#include "runtime/artifact/step_constants.h"
 
 namespace gemcut::cpu {
 
@@ -33,7 +34,6 @@ inline int64_t RowBytes(mlir::Type type) {
 }
 
 inline constexpr int64_t kLineBytes = 64;  // Of the processor's cache.
-inline constexpr int64_t kPageTokens = 64;
 
 // A page has, for each head, its keys as [head size][64] and then its values as [64][head size]. That way a lane is a
 // key for the scores and an element for the values, and neither product needs a sum across lanes. In an 8-bit cache the

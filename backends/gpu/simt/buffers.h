@@ -4,6 +4,7 @@
 #include "backends/gpu/planes/layout.h"
 #include "ir/dialect/values.h"
 #include "runtime/artifact/format.h"
+#include "runtime/artifact/step_constants.h"
 #include "runtime/platform/arithmetic.h"
 
 namespace gemcut::gpu {
@@ -28,8 +29,6 @@ inline int64_t LineWords(mlir::Type type) {
 
 // Rows follow each other without gaps. For scores, this is the words for each key.
 inline int64_t RowWords(mlir::Type type) { return ir::HeadCount(type) * LineWords(type); }
-
-inline constexpr int64_t kPageTokens = 64;
 
 // A page has, for each head, its keys as [chunk of 16 bytes][64] and then its values as [64][head size]. That way a
 // thread has a key for the scores and a quad for the values, and neighbouring threads read neighbouring bytes. In an

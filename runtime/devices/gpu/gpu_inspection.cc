@@ -14,7 +14,7 @@ absl::StatusOr<StepLayout> GpuRunner::PlaceAlone(const Step& step, const schema:
   StepLayout layout(*target_, traits_, step.entry, stages, step.sizes, sequences_, StateSizeOf(step.entry));
   RETURN_IF_ERROR(Reserve(layout));
   PutInputs(step, layout);
-  StageCommands commands = StartCommands(layout, step.sizes, /*leaders=*/0);
+  StageCommands commands = StartCommands(layout, step.sizes, /*top_k=*/0);
   commands.UploadInputs();
   for (const schema::Binding* binding : *dispatch.bindings()) {
     if (binding->space() != schema::Space::Buffer) continue;
@@ -30,7 +30,7 @@ absl::StatusOr<StepLayout> GpuRunner::PlaceAlone(const Step& step, const schema:
 absl::Status GpuRunner::RunAlone(const Step& step, const schema::Dispatch& dispatch,
                                  std::span<std::byte* const> buffers) {
   ASSIGN_OR_RETURN(const StepLayout layout, PlaceAlone(step, dispatch, buffers));
-  StageCommands commands = StartCommands(layout, step.sizes, /*leaders=*/0);
+  StageCommands commands = StartCommands(layout, step.sizes, /*top_k=*/0);
   commands.Run(dispatch);
   std::vector<uint32_t> written;
   for (const schema::Binding* binding : *dispatch.bindings()) {
@@ -50,7 +50,7 @@ absl::StatusOr<double> GpuRunner::TimeAlone(const Step& step, const schema::Disp
                                             std::span<const schema::Dispatch* const> layers, int64_t count) {
   ASSIGN_OR_RETURN(const StepLayout placed, PlaceAlone(step, dispatch, buffers));
   StepLayout layout = placed;
-  StageCommands commands = StartCommands(layout, step.sizes, /*leaders=*/0);
+  StageCommands commands = StartCommands(layout, step.sizes, /*top_k=*/0);
   for (int64_t run = 0; run < count; ++run) {
     const schema::Dispatch& layer = *layers[run % layers.size()];
     for (uint32_t i = 0; i < layer.bindings()->size(); ++i) {

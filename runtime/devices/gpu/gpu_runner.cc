@@ -30,10 +30,10 @@ int64_t KeysToRecord(const schema::EntryPoint& entry, int64_t keys) {
   return has_scores ? keys : RoundUp(keys, std::max<int64_t>(eighth, 512));
 }
 
-bool IsWholeAndFinite(const LeaderList& list, int64_t vocabulary) {
-  if (list.count < 1 || list.count > LeaderList::kCapacity) return false;
-  return std::ranges::all_of(std::span(list.leaders).first(list.count), [&](const LeaderList::Leader& leader) {
-    return std::isfinite(leader.logit) && leader.token >= 0 && leader.token < vocabulary;
+bool IsWholeAndFinite(const TopKList& list, int64_t vocabulary) {
+  if (list.count < 1 || list.count > TopKList::kCapacity) return false;
+  return std::ranges::all_of(std::span(list.items).first(list.count), [&](const TopKList::Item& item) {
+    return std::isfinite(item.logit) && item.token >= 0 && item.token < vocabulary;
   });
 }
 
@@ -113,11 +113,11 @@ absl::Status GpuRunner::Reserve(const StepLayout& layout) {
 absl::StatusOr<const GpuRunner::Recording*> GpuRunner::Recorded(const Step& step) {
   StepSizes sizes = step.sizes;
   sizes.keys = KeysToRecord(step.entry, sizes.keys);
-  const bool can_list = step.entry.leader_dispatch() != nullptr && step.leaders <= LeaderList::kMostAsked;
+  const bool can_list = step.entry.top_k_dispatch() != nullptr && step.top_k <= TopKList::kMostAsked;
   // Rounded up, since the number that a sampler needs can grow with each token.
-  const auto leaders = static_cast<int32_t>(can_list && step.leaders > 0 ? std::bit_ceil<uint32_t>(step.leaders) : 0);
+  const auto top_k = static_cast<int32_t>(can_list && step.top_k > 0 ? std::bit_ceil<uint32_t>(step.top_k) : 0);
   const Shape shape = {
-      &step.entry, sizes.rows, sizes.wanted, sizes.keys, sizes.wanted == 0 ? 0 : leaders, step.seconds != nullptr};
+      &step.entry, sizes.rows, sizes.wanted, sizes.keys, sizes.wanted == 0 ? 0 : top_k, step.seconds != nullptr};
   const int64_t budget = BudgetFor(sizes).work();
   if (const auto known = std::ranges::find(recordings_, shape, &Recording::shape); known != recordings_.end()) {
     recordings_.splice(recordings_.begin(), recordings_, known);
@@ -132,7 +132,7 @@ absl::StatusOr<const GpuRunner::Recording*> GpuRunner::Recorded(const Step& step
   return &recordings_.emplace_front(std::move(recording));
 }
 
-StageCommands GpuRunner::StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders) {
+StageCommands GpuRunner::StartCommands(const StepLayout& layout, const StepSizes& step, int32_t top_k) {
   return {traits_,
           *target_,
           schedules_,
@@ -141,7 +141,7 @@ StageCommands GpuRunner::StartCommands(const StepLayout& layout, const StepSizes
           *gpu_arena_.buffer,
           *host_arena_.buffer,
           step,
-          leaders,
+          top_k,
           CommandList(traits_, BudgetFor(step).work())};
 }
 
@@ -157,9 +157,9 @@ absl::StatusOr<GpuRunner::Submissions> GpuRunner::Record(CommandList list) {
 
 absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
   const schema::EntryPoint& entry = *recording.shape.entry;
-  const int32_t leaders = recording.shape.leaders;
+  const int32_t top_k = recording.shape.top_k;
   const auto record = [&](Submissions& submissions, absl::FunctionRef<void(StageCommands&)> fill) {
-    StageCommands commands = StartCommands(recording.layout, step, leaders);
+    StageCommands commands = StartCommands(recording.layout, step, top_k);
     fill(commands);
     ASSIGN_OR_RETURN(submissions, Record(std::move(commands.list)));
     return absl::OkStatus();
@@ -176,12 +176,12 @@ absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
         commands.Run(*dispatch);
         if (recording.shape.is_timed) commands.list.Add(GpuTimestamp());
       }
-      if (stage.has_logits && leaders != 0) commands.Run(*entry.leader_dispatch());
-      if (stage.has_logits) commands.Download(leaders != 0 ? entry.leaders() : entry.logits());
+      if (stage.has_logits && top_k != 0) commands.Run(*entry.top_k_dispatch());
+      if (stage.has_logits) commands.Download(top_k != 0 ? entry.top_k_buffer() : entry.logits());
       for (const uint32_t buffer : stage.downloads) commands.Download(buffer);
     }));
   }
-  if (leaders == 0) return absl::OkStatus();
+  if (top_k == 0) return absl::OkStatus();
   return record(recording.all_logits, [&](StageCommands& commands) { commands.Download(entry.logits()); });
 }
 
@@ -247,10 +247,10 @@ absl::StatusOr<bool> GpuRunner::Run(const Step& step, std::vector<std::byte*>& b
     if (stages[i].on_gpu) continue;
     for (const schema::Dispatch* dispatch : stages[i].dispatches) RETURN_IF_ERROR(step.run_on_cpu(*dispatch));
   }
-  if (recording->shape.leaders == 0) return false;
+  if (recording->shape.top_k == 0) return false;
 
-  const std::span lists(reinterpret_cast<const LeaderList*>(buffers[step.entry.leaders()]), step.sizes.wanted);
-  if (std::ranges::all_of(lists, [&](const LeaderList& list) { return IsWholeAndFinite(list, vocabulary_); }))
+  const std::span lists(reinterpret_cast<const TopKList*>(buffers[step.entry.top_k_buffer()]), step.sizes.wanted);
+  if (std::ranges::all_of(lists, [&](const TopKList& list) { return IsWholeAndFinite(list, vocabulary_); }))
     return true;
   RETURN_IF_ERROR(Submit(recording->all_logits));
   return false;

@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "runtime/artifact/artifact.h"
+#include "runtime/artifact/step_constants.h"
 #include "runtime/devices/gpu/stage_commands.h"
 #include "runtime/devices/gpu/submission_budget.h"
 
@@ -37,13 +38,13 @@ class GpuRunner {
     StepSizes sizes;
     std::span<const Bytes> inputs;  // By schema::Input.
     absl::FunctionRef<Bytes(uint32_t window)> page_table;
-    // If this many of each row's highest logits will do, it may give the entry point's `leaders` alone. 0 for all.
-    int32_t leaders;
+    // If this many of each row's highest logits will do, it may give the entry point's `top_k` alone. 0 for all.
+    int32_t top_k;
     absl::FunctionRef<absl::Status(const schema::Dispatch&)> run_on_cpu;
     std::vector<double>* seconds;  // Optional: gets the time of each dispatch on the GPU, which must have a clock.
   };
   // Points `buffers` at the host's copies before any dispatch runs. They hold the results until the next step. Gives
-  // whether the leaders stand for the logits, in which case each list is whole and finite.
+  // whether the top_k stand for the logits, in which case each list is whole and finite.
   absl::StatusOr<bool> Run(const Step& step, std::vector<std::byte*>& buffers);
 
   // Runs one of the step's dispatches on buffers that the caller holds.
@@ -71,7 +72,7 @@ class GpuRunner {
   struct Shape {
     const schema::EntryPoint* entry;
     int64_t rows, wanted, keys;
-    int32_t leaders;
+    int32_t top_k;
     bool is_timed;
     bool operator==(const Shape&) const = default;
   };
@@ -81,7 +82,7 @@ class GpuRunner {
     StepLayout layout;
     int64_t budget;  // That it was cut by.
     std::vector<Submissions> stages = {};
-    Submissions all_logits = {};  // For when the leaders will not do.
+    Submissions all_logits = {};  // For when the top_k will not do.
   };
   struct Arena {
     std::unique_ptr<GpuBuffer> buffer;
@@ -98,7 +99,7 @@ class GpuRunner {
   absl::StatusOr<const Recording*> Recorded(const Step& step);
   absl::Status Record(const StepSizes& step, Recording& recording);
   absl::StatusOr<Submissions> Record(CommandList list);
-  StageCommands StartCommands(const StepLayout& layout, const StepSizes& step, int32_t leaders);
+  StageCommands StartCommands(const StepLayout& layout, const StepSizes& step, int32_t top_k);
   void PutInputs(const Step& step, const StepLayout& layout) const;
   absl::StatusOr<StepLayout> PlaceAlone(const Step& step, const schema::Dispatch& dispatch,
                                         std::span<std::byte* const> buffers);
@@ -109,7 +110,9 @@ class GpuRunner {
   CommandList StartCopies() const { return {traits_, /*budget=*/0}; }
 
   // A few rows wait on memory, and so do far fewer multiply-adds in a second than many.
-  SubmissionBudget& BudgetFor(const StepSizes& step) { return step.rows <= 16 ? few_rows_budget_ : many_rows_budget_; }
+  SubmissionBudget& BudgetFor(const StepSizes& step) {
+    return step.rows <= kFewRows ? few_rows_budget_ : many_rows_budget_;
+  }
 
   std::unique_ptr<Gpu> gpu_;
   GpuTraits traits_;

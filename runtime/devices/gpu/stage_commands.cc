@@ -59,7 +59,7 @@ void StageCommands::Run(const schema::Dispatch& dispatch, const schema::Launch& 
                                     .first_item = static_cast<int32_t>(first * per_unit),
                                     .first_unit = static_cast<int32_t>(first),
                                     .end_unit = static_cast<int32_t>(end),
-                                    .leaders = leaders,
+                                    .top_k = top_k,
                                     .splits = static_cast<int32_t>(launch.splits())},
                       .blocks = CeilDiv(rows, launch.grid()->rows_per_item()),
                       .items = per_unit == 0 ? all_items : std::min(all_items, end * per_unit) - first * per_unit};

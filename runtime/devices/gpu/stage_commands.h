@@ -17,7 +17,7 @@ struct StageCommands {
   const GpuBuffer& gpu_arena;
   const GpuBuffer& host_arena;
   StepSizes step;
-  int32_t leaders;
+  int32_t top_k;
   CommandList list;
 
   void UploadInputs() { list.Add(GpuCopy{{&host_arena, 0, layout.input_bytes}, {&gpu_arena, 0, layout.input_bytes}}); }

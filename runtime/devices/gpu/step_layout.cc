@@ -26,8 +26,9 @@ std::set<uint32_t> BuffersOn(bool on_gpu, const schema::EntryPoint& entry, std::
     if (stage.on_gpu == on_gpu) std::ranges::for_each(stage.dispatches, add);
     buffers.insert(stage.downloads.begin(), stage.downloads.end());
   }
-  if (on_gpu && entry.leader_dispatch() != nullptr) add(entry.leader_dispatch());
-  if (!on_gpu) buffers.insert({entry.logits(), entry.leader_dispatch() == nullptr ? entry.logits() : entry.leaders()});
+  if (on_gpu && entry.top_k_dispatch() != nullptr) add(entry.top_k_dispatch());
+  if (!on_gpu)
+    buffers.insert({entry.logits(), entry.top_k_dispatch() == nullptr ? entry.logits() : entry.top_k_buffer()});
   return buffers;
 }
 

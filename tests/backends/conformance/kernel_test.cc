@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "backends/gpu/variants.h"
 #include "ir/dialect/values.h"
+#include "runtime/artifact/step_constants.h"
 #include "tests/backends/conformance/jobs/rounds.h"
 #include "tests/backends/conformance/saved_cases.h"
 #include "tests/support/compiler/support.h"
@@ -90,7 +90,7 @@ std::vector<Job> JobsFor(const CaseOptions& options, const Device& device) {
             {"in chunks, on two threads, with rows unwanted", ragged, 2, true}};
   }
   // Each step is slow on a GPU that software plays.
-  const auto most = static_cast<int32_t>(gpu::kFewRows / options.lengths.size());
+  const auto most = static_cast<int32_t>(kFewRows / options.lengths.size());
   return {{"a few at a time", {2, 3, 4, 5, most}},
           {.name = "one by one, for a while", .chunks = {1}, .steps = 20},
           at_once,
@@ -111,7 +111,7 @@ Case CaseOf(const std::string& name, const CaseOptions& options, mlir::ModuleOp 
                   .exact = options.exact,
                   .may_round_to_halves = MultipliesBlocks(plain, name),
                   .magnifies = options.magnifies};
-  for (Job& job : known.jobs) job.batch_invariant = !device.is_gpu() || MostRows(job, options) <= gpu::kFewRows;
+  for (Job& job : known.jobs) job.batch_invariant = !device.is_gpu() || MostRows(job, options) <= kFewRows;
   return known;
 }
 

@@ -78,7 +78,7 @@ json DescribeStep(int64_t rows, const schema::Target& target, const GpuTraits& g
     if (entry->name()->string_view() != (rows == 1 ? "decode" : "prefill")) continue;
     for (const schema::Dispatch* dispatch : *entry->dispatches())
       step.push_back(Describe(*dispatch, rows, target, gpu));
-    if (entry->leader_dispatch() != nullptr) step.push_back(Describe(*entry->leader_dispatch(), rows, target, gpu));
+    if (entry->top_k_dispatch() != nullptr) step.push_back(Describe(*entry->top_k_dispatch(), rows, target, gpu));
   }
   return step;
 }

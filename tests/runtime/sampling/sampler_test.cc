@@ -134,13 +134,13 @@ TEST(Sampler, RefusesValuesOutOfRange) {
   EXPECT_THAT(ErrorOf(CheckSampling({.repeat_penalty = 0})), HasSubstr("repeat penalty"));
 }
 
-TEST(Sampler, ItsLeadersGiveTheTokenThatAllTheLogitsGive) {
+TEST(Sampler, ItsTopKGivesTheTokenThatAllTheLogitsGive) {
   std::vector<float> logits(1000);
   for (size_t id = 0; id < logits.size(); ++id) logits[id] = static_cast<float>(id * 617 % 1000) / 500;
   std::vector<int32_t> ranked(logits.size());
   std::iota(ranked.begin(), ranked.end(), 0);
   std::ranges::sort(ranked, std::greater(), [&](int32_t id) { return logits[id]; });
-  const std::vector<int32_t> history(ranked.begin() + 2, ranked.begin() + 12);  // The worst case: all are leaders.
+  const std::vector<int32_t> history(ranked.begin() + 2, ranked.begin() + 12);  // The worst case: all are in the top-k.
 
   for (int turn = 0; turn < 400; ++turn) {
     SamplingOptions options;
@@ -152,11 +152,11 @@ TEST(Sampler, ItsLeadersGiveTheTokenThatAllTheLogitsGive) {
     if (penalty == 1) options.repeat_penalty = 3;
     if (penalty == 2) options.presence_penalty = 2;
     if (penalty == 3) options.biases = {{ranked[3], -1.0F}, {ranked[900], -1.0F}};
-    const int32_t leaders = Sampler(options).TopKNeeded(std::ssize(history), std::ssize(history));
-    ASSERT_THAT(leaders, testing::AllOf(testing::Gt(0), testing::Le(17)));
-    std::vector<int32_t> ids(ranked.begin(), ranked.begin() + leaders);
+    const int32_t top_k = Sampler(options).TopKNeeded(std::ssize(history), std::ssize(history));
+    ASSERT_THAT(top_k, testing::AllOf(testing::Gt(0), testing::Le(17)));
+    std::vector<int32_t> ids(ranked.begin(), ranked.begin() + top_k);
     std::ranges::sort(ids);
-    std::vector<float> few(leaders);
+    std::vector<float> few(top_k);
     std::ranges::transform(ids, few.begin(), [&](int32_t id) { return logits[id]; });
     EXPECT_EQ(Sampler(options).Sample({few, ids}, history, 0), Pick(options, logits, history)) << turn;
   }

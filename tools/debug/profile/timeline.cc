@@ -1,14 +1,12 @@
 #include "tools/debug/profile/timeline.h"
 
 #include "absl/strings/match.h"
+#include "runtime/artifact/step_constants.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "tools/debug/inspect/dispatch_names.h"
 
 namespace gemcut::profile {
 namespace {
-
-// Up to this many rows, no GPU uses its matrices.
-constexpr int64_t kRowsWithoutMatrices = 16;
 
 struct Cost {
   double seconds = 0, bytes = 0, products = 0;
@@ -81,7 +79,7 @@ Cost CostOf(const schema::Dispatch& dispatch, const TimedStep& step, const Timel
 
   const Ceilings& ceilings = RunsOnGpu(dispatch, target) ? timeline.gpu : timeline.cpu;
   double peak = dispatch.integer_products() ? ceilings.integer_products : ceilings.float_products;
-  if (rows > kRowsWithoutMatrices && dispatch.products() != 0) peak = std::max(peak, ceilings.matrix_products);
+  if (rows > kFewRows && dispatch.products() != 0) peak = std::max(peak, ceilings.matrix_products);
   if (ceilings.bytes > 0) cost.memory_seconds = cost.bytes / ceilings.bytes;
   if (peak > 0) cost.arithmetic_seconds = cost.products / peak;
   return cost;

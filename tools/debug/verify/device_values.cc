@@ -118,9 +118,9 @@ reference::Cache::Entry EntryIn(Bytes page, int64_t slot, const PagePlaces& at, 
   for (int64_t head = 0; head < cache.heads; ++head) {
     const std::byte* start = page.data() + head * at.head_bytes;
     for (int64_t i = 0; i < cache.head_size; ++i) {
-      const int64_t key = ((i / at.key_run * cpu::kPageTokens + slot) * at.key_run + i % at.key_run) * at.element_bytes;
+      const int64_t key = ((i / at.key_run * kPageTokens + slot) * at.key_run + i % at.key_run) * at.element_bytes;
       const int64_t value = at.values_at + slot * at.value_stride + i * at.element_bytes;
-      const int64_t scale = at.element_bytes == 1 ? (i / kBlock * cpu::kPageTokens + slot) * 4 : 0;
+      const int64_t scale = at.element_bytes == 1 ? (i / kBlock * kPageTokens + slot) * 4 : 0;
       entry.key.at(0, head, i) = CacheElementAt(start + key, start + at.key_scales_at + scale, cache.element);
       entry.value.at(0, head, i) = CacheElementAt(start + value, start + at.value_scales_at + scale, cache.element);
     }
@@ -172,7 +172,7 @@ absl::Status ReadCache(Executor& executor, uint32_t number, mlir::Type type, int
   const PagePlaces places = PlacesIn(mlir::cast<ir::CacheType>(type), executor.IsOnGpu(number));
   Bytes page;
   for (int64_t position = first; position < end; ++position) {
-    const int64_t slot = position % cpu::kPageTokens;
+    const int64_t slot = position % kPageTokens;
     if (slot == 0 || position == first) {
       ASSIGN_OR_RETURN(page, executor.ReadPage(number, position));
     }

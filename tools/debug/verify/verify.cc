@@ -3,6 +3,7 @@
 #include "runtime/executor/engine.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/cores.h"
+#include "runtime/tuning/tuner.h"
 #include "tools/debug/verify/device_values.h"
 #include "tools/debug/verify/kernel_check.h"
 #include "tools/debug/verify/stages.h"
@@ -188,7 +189,7 @@ absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& opt
   EngineOptions engine = {.context_size = length, .chunk = checkpoint.config.embedding ? length : request.chunk};
   ASSIGN_OR_RETURN(engine.pool, StartThreads(request.threads == 0 ? DefaultThreadCount() : request.threads));
   ASSIGN_OR_RETURN(engine.devices.list, ParseDevices(request.device));
-  engine.devices.tuning = request.no_tuning ? TuningMode::kOff : TuningMode::kStored;
+  if (!request.no_tuning) engine.devices.tune = UseStoredSchedules;
   ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(engine, model));
   ASSIGN_OR_RETURN(const auto executor, Executor::Create(artifact, chosen));
   return Verification(request, options, *artifact, *executor).Run(checkpoint);

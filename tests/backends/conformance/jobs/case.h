@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/executor/batch.h"
+#include "runtime/artifact/batch.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut::conformance {

@@ -13,7 +13,7 @@ struct Batch {
   // For `draft`, whose rows add nothing to the cache: see schema::Input.
   std::vector<float> states = {};
   std::vector<int32_t> rotary_positions = {};
-  int32_t leaders = 0;  // As in ExtendOptions.
+  int32_t top_k = 0;  // As in ExtendOptions.
 };
 
 }  // namespace gemcut

@@ -10,13 +10,13 @@
 namespace gemcut::gpu {
 
 // The number of logits in a row, if the entry point's are sampled from and a GPU makes them, and otherwise 0.
-int64_t LeadersVocabulary(mlir::func::FuncOp entry);
+int64_t TopKVocabulary(mlir::func::FuncOp entry);
 
-std::string LeadersKernelName(int64_t vocabulary);
+std::string TopKKernelName(int64_t vocabulary);
 Launch EmitGroupMaxima(Workgroup& workgroup, int64_t vocabulary);
-Launch EmitLeaderList(Workgroup& workgroup, int64_t vocabulary);
+Launch EmitTopKList(Workgroup& workgroup, int64_t vocabulary);
 
 // Adds the dispatch of that kernel, and its buffers.
-void AddLeaderDispatch(int64_t vocabulary, const Program& program, schema::EntryPointT& entry);
+void AddTopKDispatch(int64_t vocabulary, const Program& program, schema::EntryPointT& entry);
 
 }  // namespace gemcut::gpu

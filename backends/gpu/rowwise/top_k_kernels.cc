@@ -1,4 +1,4 @@
-#include "backends/gpu/rowwise/leader_kernels.h"
+#include "backends/gpu/rowwise/top_k_kernels.h"
 
 #include "backends/gpu/simt/teams.h"
 
@@ -11,7 +11,7 @@ constexpr int kGroups = 1024;
 constexpr int kGroupsPerItem = 8;
 constexpr int kListItems = 64;
 constexpr int kThresholdBits = 18;  // The rest would leave out hardly another logit.
-constexpr int64_t kListWords = sizeof(LeaderList) / 4;
+constexpr int64_t kListWords = sizeof(TopKList) / 4;
 
 // A logit that is not finite comes first, so that the host gets to see it.
 Val RankOf(Val logit) {
@@ -34,19 +34,19 @@ Val Threshold(Workgroup& workgroup) {
     Val count = I32(0);
     for (const Val maximum : maxima) count = count + Select(maximum >= higher, I32(1), 0);
     count = Combine(workgroup, count, Plus, workgroup.threads());
-    return Vals{Select(count >= workgroup.Constant(&LaunchConstants::leaders), higher, reached[0])};
+    return Vals{Select(count >= workgroup.Constant(&LaunchConstants::top_k), higher, reached[0])};
   })[0];
 }
 
 }  // namespace
 
-int64_t LeadersVocabulary(mlir::func::FuncOp entry) {
+int64_t TopKVocabulary(mlir::func::FuncOp entry) {
   if (entry.getName() != "prefill" && entry.getName() != "decode") return 0;
   const mlir::Value logits = entry.front().getTerminator()->getOperand(ir::kLogits);
   return ir::IsOnGpu(ir::Unreshaped(logits).getDefiningOp()) ? RowWords(logits.getType()) : 0;
 }
 
-std::string LeadersKernelName(int64_t vocabulary) { return Cat("leaders_of_", vocabulary); }
+std::string TopKKernelName(int64_t vocabulary) { return Cat("leaders_of_", vocabulary); }
 
 Launch EmitGroupMaxima(Workgroup& workgroup, int64_t vocabulary) {
   const Val first_group = workgroup.item() * kGroupsPerItem;
@@ -63,7 +63,7 @@ Launch EmitGroupMaxima(Workgroup& workgroup, int64_t vocabulary) {
   return {.items = kGroups / kGroupsPerItem, .work = vocabulary};
 }
 
-Launch EmitLeaderList(Workgroup& workgroup, int64_t vocabulary) {
+Launch EmitTopKList(Workgroup& workgroup, int64_t vocabulary) {
   const Val threshold = Threshold(workgroup);
   const Memory list = workgroup.Buffer(kList);
   const Val start = workgroup.block() * kListWords;
@@ -72,7 +72,7 @@ Launch EmitLeaderList(Workgroup& workgroup, int64_t vocabulary) {
         const Val logit = LogitOf(workgroup, vocabulary, token);
         If(RankOf(logit) >= threshold, [&] {
           const Val place = list.AtomicAdd(start, 1);
-          If(place < LeaderList::kCapacity, [&] {
+          If(place < TopKList::kCapacity, [&] {
             const Val at = (place + 1) * 2 + start;
             list.Store(at, {token});
             list.Store(at + 1, {logit});
@@ -82,10 +82,10 @@ Launch EmitLeaderList(Workgroup& workgroup, int64_t vocabulary) {
   return {.items = kListItems, .work = vocabulary};
 }
 
-void AddLeaderDispatch(int64_t vocabulary, const Program& program, schema::EntryPointT& entry) {
-  schema::DispatchT& dispatch = *(entry.leader_dispatch = std::make_unique<schema::DispatchT>());
+void AddTopKDispatch(int64_t vocabulary, const Program& program, schema::EntryPointT& entry) {
+  schema::DispatchT& dispatch = *(entry.top_k_dispatch = std::make_unique<schema::DispatchT>());
   dispatch.name = "leaders";
-  dispatch.kernel = program.kernels.at(LeadersKernelName(vocabulary)).number;
+  dispatch.kernel = program.kernels.at(TopKKernelName(vocabulary)).number;
   dispatch.grid = std::make_unique<schema::Grid>(schema::Extent::Wanted, 1, 1);
   const auto bind = [&](uint32_t buffer, bool written) {
     schema::BindingT& binding = Append(dispatch.bindings);
@@ -100,7 +100,7 @@ void AddLeaderDispatch(int64_t vocabulary, const Program& program, schema::Entry
     buffer.extent = schema::Extent::Wanted;
     buffer.bytes_per_row = 4 * words;
   }
-  entry.leaders = entry.buffers.size() - 1;
+  entry.top_k_buffer = entry.buffers.size() - 1;
 }
 
 }  // namespace gemcut::gpu
