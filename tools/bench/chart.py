@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from xml.sax.saxutils import escape
 
+from measures import MEASURES, Comparison, comparisons, label
 from results import ModelResults
-from targets import TARGETS, Comparison, comparisons, label
 
 # The background is the page's, so each colour is a middle tone that reads on white and on black.
-TEXT, MET, MISSED = "#747d88", "#2f81f7", "#d9730d"
+TEXT, FASTER, SLOWER = "#747d88", "#2f81f7", "#d9730d"
 
 COLUMNS = 2
 LETTER_WIDTH, BAR_WIDTH, FIGURES_WIDTH, LEGEND_WIDTH = 7, 150, 170, 870
@@ -24,13 +24,12 @@ def bar(x: float, y: float, width: float, colour: str) -> str:
 
 def panel(rows: list[Comparison], results: list[ModelResults], left: int) -> Iterator[str]:
     """The bars start at `left`."""
-    target = rows[0].target
     scale = BAR_WIDTH / max(1, *(c.ratio for c in rows))
-    yield text(0, 12, f"{target.title} (target {target.must:g}×)", 'font-size="14" font-weight="bold"')
+    yield text(0, 12, rows[0].measure.title, 'font-size="14" font-weight="bold"')
     for index, c in enumerate(rows):
         top = TITLE_HEIGHT + index * ROW_HEIGHT
         yield text(left - 8, top + 15, label(c.model, results), 'text-anchor="end"')
-        yield bar(left, top + 4, c.ratio * scale, MET if c.met else MISSED)
+        yield bar(left, top + 4, c.ratio * scale, FASTER if c.ratio >= 1 else SLOWER)
         after = left + max(1, c.ratio) * scale + 6
         yield text(after, top + 15, f"{c.ratio:.2f}×", 'font-weight="bold"')
         yield text(after + 50, top + 15, f"{c.text(c.ours).removesuffix(' ms')} vs {c.text(c.peer)}", 'font-size="11"')
@@ -42,12 +41,12 @@ def legend() -> Iterator[str]:
     yield text(
         0, 14, "gemcut's speed as a multiple of the best peer's, which the line marks. Rates are tokens a second."
     )
-    for x, colour, words in [(640, MET, "target met"), (750, MISSED, "target missed")]:
+    for x, colour, words in [(640, FASTER, "faster"), (750, SLOWER, "slower")]:
         yield bar(x, 3, 14, colour) + text(x + 20, 14, words)
 
 
 def draw(results: list[ModelResults]) -> str:
-    panels = [rows for target in TARGETS if (rows := list(comparisons(target, results)))]
+    panels = [rows for measure in MEASURES if (rows := list(comparisons(measure, results)))]
     left = LETTER_WIDTH * max(len(label(model, results)) for model in results) + 16
     panel_width = left + BAR_WIDTH + FIGURES_WIDTH
     shapes, top = list(legend()), LEGEND_HEIGHT

@@ -1,12 +1,11 @@
-"""Results as Markdown, and how they get into a page."""
+"""Results as Markdown, and their insertion into a page."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-import targets
-from results import COMPILE_MEMORY, COMPILE_TIME, FIRST_TOKEN, ModelResults
-from targets import TARGETS, Comparison, comparisons, label
+from measures import MEASURES, Comparison, bandwidth_share, comparisons, label, most_memory
+from results import COMPILE_MEMORY, COMPILE_TIME, ModelResults
 
 BEGIN, END = "<!-- compare.py writes from here -->", "<!-- to here -->"
 
@@ -15,51 +14,37 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, ["---"] * len(header), *rows])
 
 
-def verdict(goal: str, met: bool) -> str:
-    return f"{goal}: {'met' if met else '**missed**'}"
-
-
-def aim(c: Comparison) -> str:
-    if c.target.aim is not None:
-        return verdict(f"{c.target.aim:g}", c.ratio >= c.target.aim)
-    if c.target.figure == FIRST_TOKEN and c.model.parameters < targets.SMALL_MODEL_PARAMETERS:
-        return verdict(c.text(targets.SMALL_MODEL_FIRST_TOKEN), c.ours < targets.SMALL_MODEL_FIRST_TOKEN)
-    return ""
-
-
 def against_peers(results: list[ModelResults]) -> str:
     rows = [
         [
-            f"{target.title}: {c.model.figures[target.figure].size}",
+            f"{measure.title}: {c.model.figures[measure.figure].size}",
             label(c.model, results),
             c.text(c.ours),
             c.text(c.peer),
             f"`{c.setting}`",
             "{}, {}".format(*c.runs),
             f"{c.ratio:.2f}",
-            verdict(f"{target.must:g}", c.met),
-            aim(c),
         ]
-        for target in TARGETS
-        for c in comparisons(target, results)
+        for measure in MEASURES
+        for c in comparisons(measure, results)
     ]
-    return table(["Measure", "Model", "gemcut", "Best peer", "Its setting", "Runs", "Ratio", "Must reach", "Aim"], rows)
+    return table(["Measure", "Model", "gemcut", "Best peer", "Its setting", "Runs", "Ratio"], rows)
 
 
 def resources(results: list[ModelResults]) -> str:
     def row(model: ModelResults) -> list[str]:
-        cells = [label(model, results), f"{model.bytes_per_token / 1e9:.2f} GB" if model.bytes_per_token else ""]
-        share, memory = targets.bandwidth_share(model), targets.most_memory(model)
-        if share is None or model.bandwidth is None:
-            cells.append("")
-        else:
-            cells.append(verdict(f"{share:.1%} of {model.bandwidth / 1e9:g} GB/s", share >= targets.BANDWIDTH_AIM))
-        cells.append("" if memory is None else verdict(f"{memory / 1e6:.0f} MB", memory < targets.MEMORY_LIMIT))
+        share, memory = bandwidth_share(model), most_memory(model)
         seconds, compile_memory = (model.figures[name].ours() for name in (COMPILE_TIME, COMPILE_MEMORY))
-        return [*cells, f"{seconds:.1f} s", f"{compile_memory / 1e6:.0f} MB"]
+        return [
+            label(model, results),
+            f"{model.bytes_per_token / 1e9:.2f} GB" if model.bytes_per_token else "",
+            f"{share:.1%} of {model.bandwidth / 1e9:g} GB/s" if share and model.bandwidth else "",
+            "" if memory is None else f"{memory / 1e6:.0f} MB",
+            f"{seconds:.1f} s",
+            f"{compile_memory / 1e6:.0f} MB",
+        ]
 
-    bandwidth = f"Decode's share of the bandwidth (aim: {targets.BANDWIDTH_AIM:.0%})"
-    memory = f"Private memory beyond the KV (limit: {targets.MEMORY_LIMIT / 1e6:.0f} MB)"
+    bandwidth, memory = "Decode's share of the bandwidth", "Private memory beyond the KV"
     return table(["Model", "Read for a token", bandwidth, memory, "Compile", "Its private memory"], map(row, results))
 
 
@@ -69,11 +54,11 @@ def full(results: list[ModelResults]) -> str:
 
 def summary(results: list[ModelResults]) -> str:
     """Each model's ratios alone, for a README."""
-    ratios = {t.title: {c.model.name: c for c in reversed(list(comparisons(t, results)))} for t in TARGETS}
+    ratios = {m.title: {c.model.name: c for c in reversed(list(comparisons(m, results)))} for m in MEASURES}
     columns = {title: by_model for title, by_model in ratios.items() if by_model}
 
     def cell(c: Comparison | None) -> str:
-        return "" if c is None else f"{c.ratio:.2f}×" + ("" if c.met else f" (target {c.target.must:g}, missed)")
+        return "" if c is None else f"{c.ratio:.2f}×"
 
     names = dict.fromkeys(model.name for model in results)
     rows = ([name, *(cell(by_model.get(name)) for by_model in columns.values())] for name in names)

@@ -82,17 +82,9 @@ def row(tables, start):
 
 def test_the_peer_gets_its_best_setting_for_each_figure_but_not_its_luckiest_round(measured):
     prefill, decode = row(measured.tables, "Prefill: 512"), row(measured.tables, "Decode: 32")
-    assert prefill[2:] == [
-        "140",
-        "100",
-        "`ik_llama.cpp -fa 1 -rtr 0`",
-        "3, 3",
-        "1.40",
-        "1.5: **missed**",
-        "2: **missed**",
-    ]
+    assert prefill[2:] == ["140", "100", "`ik_llama.cpp -fa 1 -rtr 0`", "3, 3", "1.40"]
     assert decode[2:7] == ["19.0", "20.0", "`ik_llama.cpp -fa 1 -rtr 1`", "3, 3", "0.95"]
-    assert row(measured.tables, "8 sequences")[6:] == ["5.00", "4: met", "6: **missed**"]
+    assert row(measured.tables, "8 sequences")[6:] == ["5.00"]
 
 
 def test_a_setting_runs_again_only_for_a_figure_that_it_came_close_to_winning(measured):
@@ -114,7 +106,7 @@ def test_only_settings_that_can_win_fill_a_depth(measured):
         "llama 0",
     ]
     assert row(measured.tables, "Prefill at a depth")[2:5] == ["120", "80.0", "`ik_llama.cpp -fa 0 -rtr 0`"]
-    assert row(measured.tables, "Decode at a depth")[6:8] == ["0.93", "1: **missed**"]
+    assert row(measured.tables, "Decode at a depth")[6:] == ["0.93"]
 
 
 def test_a_first_token_takes_our_prompts_length_and_no_warm_up_and_slow_settings_are_cut_short(measured):
@@ -135,8 +127,8 @@ def test_output_is_timed_when_it_comes_and_not_at_the_exit(monkeypatch):
 
 def test_the_bandwidth_and_the_memory_beyond_the_cache_are_reported(measured):
     cells = row(measured.tables, "A & B")
-    assert cells[1:3] == ["2.00 GB", "95.0% of 40 GB/s: met"]
-    assert 10 <= int(cells[3].removesuffix(" MB: met")) < 30  # 30 MB and Python's own, less 20 MB of cache.
+    assert cells[1:3] == ["2.00 GB", "95.0% of 40 GB/s"]
+    assert 10 <= int(cells[3].removesuffix(" MB")) < 30  # 30 MB and Python's own, less 20 MB of cache.
 
 
 def test_the_chart_has_a_bar_for_each_row_of_the_table(measured):
@@ -156,10 +148,9 @@ def test_saved_runs_merge_and_are_written_between_a_pages_marks(measured, compar
     tables = compare(*merged, "--table", "page.md", "--summary", "summary.md")
     assert len(compare.calls()) == calls
     assert set(measured.tables.splitlines()) < set(tables.splitlines())
-    avx2 = row(tables, "Prefill, AVX2")
-    assert (avx2[1], avx2[7]) == ("A & B (avx2)", "1.2: met")
+    assert row(tables, "Prefill: 512 tokens | A & B (avx2)")[6] == "1.40"
     assert (compare.home / "page.md").read_text() == f"{begin}\n{tables}\n{end}"
-    assert row((compare.home / "summary.md").read_text(), "A & B")[1:3] == ["1.40× (target 1.5, missed)", "1.40×"]
+    assert row((compare.home / "summary.md").read_text(), "A & B")[1:3] == ["1.40×", "0.95×"]
 
 
 def test_mistakes_are_reported_before_anything_is_measured(compare):
