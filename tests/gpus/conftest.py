@@ -35,7 +35,7 @@ class Gpu:
         return result
 
     def submissions(self):
-        """Those since the last call, as the layer logged them."""
+        """Returns the submissions that the layer has logged since the last call."""
         lines = self.log.read_text().splitlines() if self.log.exists() else []
         self.log.unlink(missing_ok=True)
         return [json.loads(line) for line in lines]

@@ -1,4 +1,4 @@
-"""Which device runs a model, what is said of that, and models that a GPU shares with the CPU."""
+"""The choice of device, its notices, and offloading to the CPU."""
 
 import json
 import re
@@ -153,7 +153,7 @@ def long(*values):
         long("gpt2", ("--gpu-layers", 1), ""),
     ],
 )
-def test_a_model_shared_with_the_cpu_matches_transformers(on, name, flags, said):
+def test_an_offloaded_model_matches_transformers(on, name, flags, said):
     model, gpu = TinyModel(name), on("dots")
     logits = gpu.logits(model.folder, model.ids, "--device", "vulkan", "--prefill", 100, *flags)
     assert said in gpu.messages

@@ -1,4 +1,4 @@
-"""Replies from a GPU, whose steps read back only the leading logits."""
+"""Replies from a GPU, whose steps read back only the top-k logits."""
 
 import re
 
@@ -12,7 +12,7 @@ PROMPT = "abc abc abc abc ab"
 
 @pytest.fixture(scope="module")
 def talker(compiled, tmp_path_factory):
-    """With a vocabulary past its tokenizer's, large enough for a top-k list, whose added tokens never lead."""
+    """Pads the vocabulary enough for a top-k list. The added tokens never have the highest logit."""
     folder = tmp_path_factory.mktemp("talker")
     model = with_vocabulary(TinyModel("mistral"), 9000)
     model.weights["lm_head.weight"][len(TOKENS) :] *= np.linspace(0, 0.01, 9000 - len(TOKENS), dtype=np.float32)[
@@ -37,7 +37,7 @@ def test_a_greedy_reply_follows_the_highest_of_all_logits(on, talker):
 @pytest.mark.parametrize(
     "sampling", [("--temp", 0), ("--temp", 0.3, "--top-k", 5, "--seed", 3)], ids=["greedy", "seeded"]
 )
-def test_speculation_changes_no_token(on, talker, sampling):
+def test_speculative_decoding_changes_no_token(on, talker, sampling):
     gpu = on("dots")
     assert reply(gpu, talker, *sampling) == reply(gpu, talker, *sampling, "--no-speculation")
 

@@ -1,4 +1,4 @@
-"""The test GPUs stand on the layers that run.sh asks for. Vulkan's loader silently drops or reorders them."""
+"""The test GPUs have the layers that run.sh asks for. Vulkan's loader can silently drop or reorder them."""
 
 import re
 

@@ -117,6 +117,6 @@ def test_a_mac_without_matrices_runs_the_plain_tiles(on, artifact):
 
 
 @pytest.mark.long
-def test_a_model_shared_with_the_cpu_matches_transformers(on):
+def test_an_offloaded_model_matches_transformers(on):
     model, flags = TinyModel("gemma3"), ("--device", "metal", "--cpu", "native", "--gpu-layers", 3, "--prefill", 100)
     assert_close(on("metal").logits(FOLDER / "gemma3", model.ids, *flags), model.logits, DEFAULT.tolerance)

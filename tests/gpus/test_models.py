@@ -1,4 +1,4 @@
-"""Whole models on GPUs, held to the bounds that the CPU is held to."""
+"""Whole models on GPUs, within the CPU's tolerances."""
 
 import itertools
 import os
@@ -32,11 +32,11 @@ ROUTE = ("--chunk", 47, "--prefill", 100)
 
 def cases(quick, *axes):
     """Each of the product of `axes`, on Metal and on one Vulkan GPU. `make test` runs only those that `quick` names."""
-    turns = itertools.cycle(["wide", "least", "matrices", "debian"])
+    in_order = itertools.cycle(["wide", "least", "matrices", "debian"])
     for case in itertools.product(*axes):
         name = "-".join(map(str, case))
         named = quick.get(name, "").split()
-        vulkan = next((gpu for gpu in named if gpu != "metal"), next(turns))
+        vulkan = next((gpu for gpu in named if gpu != "metal"), next(in_order))
         for gpu in os.environ.get("TEST_GPUS", f"{vulkan} metal").split():
             yield pytest.param(*case, gpu, id=f"{name}-{gpu}", marks=() if gpu in named else pytest.mark.long)
 
@@ -113,10 +113,10 @@ def test_vectors_match_sentence_transformers(on, for_gpu, name, mode, gpu):
 
 
 @pytest.mark.parametrize(("target", "mode", "gpu"), list(cases({}, ["gemma4_e2b", "gemma4_12b"], [DEFAULT, PRECISE])))
-def test_an_assistants_guesses_match_transformers(on, for_gpu, target, mode, gpu):
+def test_an_assistants_draft_logits_match_transformers(on, for_gpu, target, mode, gpu):
     assistant = TinyAssistant(target)
     artifact = for_gpu(target, "--draft", assistant.folder, *mode.flags)
-    count = assistant.GUESSES
+    count = assistant.DRAFT_LENGTH
     logits = np.concatenate([on(gpu).logits(artifact, ids, "--guesses", count)[-count:] for ids in assistant.texts])
     scored = np.isfinite(assistant.logits)
     np.testing.assert_array_equal(np.isneginf(logits), ~scored)

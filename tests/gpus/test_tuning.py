@@ -43,7 +43,7 @@ def artifact(for_vulkan: Any, dump: Path) -> Any:
 
 @pytest.fixture
 def default_shader(artifact: Path, dump: Path) -> int:
-    """That of the first product in a step of one row, as the layer knows it."""
+    """Returns the layer's id for the shader of the first matmul in a step of one row."""
     (file,) = dump.glob(f"spirv/{KERNEL}-vector8by*-subgroups.spv")
     return int(np.fromfile(file, np.uint32).sum(dtype=np.uint64))
 
@@ -52,7 +52,7 @@ def stores(gpu: Any) -> list[Path]:
     return list((gpu.gemcut.cache / "schedules").glob("*"))
 
 
-def test_the_first_use_tunes_and_later_ones_give_the_same_bits(tuning: Any, artifact: Path) -> None:
+def test_the_first_use_tunes_and_later_ones_are_bit_identical(tuning: Any, artifact: Path) -> None:
     gpu = tuning("discrete")
     first = gpu.logits(artifact, IDS, *SMALL)
     assert ANNOUNCEMENT in gpu.messages and "warning" not in gpu.messages

@@ -33,8 +33,8 @@ def encode_as(matrix_type, vocabulary_type=None):
 def llama3_divisors(config):
     scaling, head_dim = config["rope_scaling"], config["head_dim"]
     wavelengths = 2 * np.pi * config["rope_theta"] ** (np.arange(0, head_dim, 2) / head_dim)
-    turns = scaling["original_max_position_embeddings"] / wavelengths
-    kept = np.interp(turns, [scaling["low_freq_factor"], scaling["high_freq_factor"]], [0, 1])
+    rotations = scaling["original_max_position_embeddings"] / wavelengths
+    kept = np.interp(rotations, [scaling["low_freq_factor"], scaling["high_freq_factor"]], [0, 1])
     return (1 / (kept + (1 - kept) / scaling["factor"])).astype(np.float32)
 
 
@@ -45,7 +45,7 @@ def interleave_halves(rows, head_dim):
 
 
 def proportional_divisors(config):
-    """The pairs that must not turn are made to turn too slowly to matter."""
+    """Pairs that must not rotate get a frequency too low to matter."""
     pairs = config["global_head_dim"] // 2
     turning = pairs * config["rope_scaling"].get("partial_rotary_factor", 0.25)
     return np.where(np.arange(pairs) < turning, 1, 1e30).astype(np.float32)

@@ -113,10 +113,10 @@ def random_blocks(name, like, block_type):
 
 
 def mixed_encoder(block_types, dequantized):
-    turns = itertools.cycle(block_types)
+    in_order = itertools.cycle(block_types)
 
     def encode(name, values):
-        block_type = next(turns)
+        block_type = next(in_order)
         is_drawn = block_type in F16_SCALES or block_type == Type.NVFP4
         data = random_blocks(name, values, block_type) if is_drawn else gguf.quantize(values, block_type)
         return (gguf.dequantize(data, block_type), Type.F32) if dequantized else (data, block_type)

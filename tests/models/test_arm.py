@@ -45,7 +45,7 @@ def test_float_weights_match_transformers(compiled, logits_on, name, cpu, proces
 
 
 @pytest.mark.parametrize("name", ["blocks_of_32", "few_bits_and_tables"])
-def test_blocks_give_the_same_bits_with_either_dot_product(compiled, logits_of, logits_on, quantized_gguf, name):
+def test_blocks_are_bit_identical_with_either_dot_product(compiled, logits_of, logits_on, quantized_gguf, name):
     twin = logits_of(compiled(quantized_gguf(name, dequantized=True), *PRECISE.flags), IDS)
     artifact = compiled(quantized_gguf(name), *DEFAULT.flags, "--cpu", "apple-m1,apple-m2")
     logits = logits_on(I8MM, artifact, IDS, "--threads", 1)

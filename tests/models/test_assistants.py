@@ -1,4 +1,4 @@
-"""Gemma 4's assistant gives the logits of transformers' drafting, through rounds of chained guesses."""
+"""Gemma 4's assistant gives the same logits as in transformers, for every token of a draft."""
 
 import re
 
@@ -20,22 +20,24 @@ from tiny_models import (
 
 # The first shares keys and values among its own layers, and its assistant scores only some clusters of tokens.
 TARGETS = ["gemma4_e2b", "gemma4_12b"]
-GUESSES = TinyAssistant.GUESSES
+DRAFT_LENGTH = TinyAssistant.DRAFT_LENGTH
 
 
 @pytest.fixture
-def guesses_of(logits_of):
-    """guesses_of(artifact, assistant, *flags) gives the logits of each guess of each of the fixture's rounds."""
+def draft_logits(logits_of):
+    """draft_logits(artifact, assistant, *flags) gives the logits of each token of the fixture's drafts."""
 
     def run(artifact, assistant, *flags):
-        rounds = [logits_of(artifact, ids, "--guesses", GUESSES, *flags)[-GUESSES:] for ids in assistant.texts]
+        rounds = [
+            logits_of(artifact, ids, "--guesses", DRAFT_LENGTH, *flags)[-DRAFT_LENGTH:] for ids in assistant.texts
+        ]
         return np.concatenate(rounds)
 
     return run
 
 
 def scored(logits, expected):
-    """Both, at the tokens that `expected` scores."""
+    """Returns both sets of logits, at the tokens that `expected` scores."""
     mask = np.isfinite(expected)
     return logits[mask].reshape(len(mask), -1), expected[mask].reshape(len(mask), -1)
 
@@ -43,25 +45,25 @@ def scored(logits, expected):
 @pytest.mark.parametrize("route", ["prefill", "decode"])
 @pytest.mark.parametrize("mode", [PRECISE, DEFAULT], ids=str)
 @pytest.mark.parametrize("target", TARGETS)
-def test_guesses_match_transformers(compiled, guesses_of, target, mode, route):
+def test_draft_logits_match_transformers(compiled, draft_logits, target, mode, route):
     assistant = TinyAssistant(target)
     artifact = compiled(assistant.target, "--draft", assistant.folder, *mode.flags)
-    logits = guesses_of(artifact, assistant, "--entry", route)
+    logits = draft_logits(artifact, assistant, "--entry", route)
     np.testing.assert_array_equal(np.isneginf(logits), np.isneginf(assistant.logits))
     assert_close(*scored(logits, assistant.logits), mode.tolerance)
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_gguf_assistant_matches_and_scores_every_token(compiled, guesses_of, scratch, target):
+def test_a_gguf_assistant_matches_and_scores_every_token(compiled, draft_logits, scratch, target):
     assistant = TinyAssistant(target)
-    logits = guesses_of(
+    logits = draft_logits(
         compiled(assistant.target, "--draft", convert(assistant, scratch), *DEFAULT_F32_KV.flags), assistant
     )
     assert np.isfinite(logits).all()
     assert_close(*scored(logits, assistant.logits), DEFAULT_F32_KV.tolerance)
 
 
-def test_a_quantized_assistant_equals_its_dequantized_weights(compiled, guesses_of, scratch):
+def test_a_quantized_assistant_equals_its_dequantized_weights(compiled, draft_logits, scratch):
     """Its first linear is cut in two between blocks."""
     assistant = TinyAssistant("gemma4_12b")
     rounded = convert(assistant, scratch, Type.Q8_0)
@@ -69,7 +71,7 @@ def test_a_quantized_assistant_equals_its_dequantized_weights(compiled, guesses_
         if values.ndim == 2:
             assistant.weights[name] = gguf.dequantize(gguf.quantize(values, Type.Q8_0), Type.Q8_0)
     logits, expected = (
-        guesses_of(compiled(assistant.target, "--draft", draft, *PRECISE.flags), assistant)
+        draft_logits(compiled(assistant.target, "--draft", draft, *PRECISE.flags), assistant)
         for draft in (rounded, assistant.save(scratch / "floats"))
     )
     assert_close(logits, expected, PRECISE.tolerance)
@@ -83,15 +85,15 @@ def test_an_assistant_leaves_its_targets_logits_as_they_were(compiled, logits_of
     assert_same_bits(logits_of(paired, model.ids, "--prefill", 50), logits_of(alone, model.ids, "--prefill", 50))
 
 
-def test_quantizing_a_pair_keeps_its_guesses_and_one_copy_of_the_targets_table(compiled, guesses_of, gemcut):
+def test_quantizing_a_pair_keeps_its_draft_logits_and_one_copy_of_the_targets_table(compiled, draft_logits, gemcut):
     assistant = TinyAssistant("gemma4_e2b")
     paired = compiled(assistant.target, "--draft", assistant.folder, "--quantize", "q8_0")
-    assert (guesses_of(paired, assistant).argmax(1) == assistant.logits.argmax(1)).mean() >= 0.9
+    assert (draft_logits(paired, assistant).argmax(1) == assistant.logits.argmax(1)).mean() >= 0.9
 
     def parameters(artifact):
         return int(re.search(r"parameters: +(\d+)", gemcut("inspect", artifact).stdout)[1])
 
-    # Both turn their heads by the same frequencies.
+    # Both rotate their heads by the same frequencies.
     added = parameters(paired) - parameters(compiled(assistant.target, "--quantize", "q8_0"))
     assert added == sum(values.size for values in assistant.weights.values())
 

@@ -1,4 +1,4 @@
-"""The other instruction sets give the answers that the native one is held to."""
+"""The other instruction sets meet the same tolerances as the native one."""
 
 from pathlib import Path
 

@@ -74,7 +74,7 @@ def test_an_unknown_rotary_type_is_refused(refusal):
 
 def test_a_head_size_is_not_guessed_from_the_tensors(refusal):
     model = TinyModel("nemo")
-    del model.config["head_dim"]  # Which leaves 80 / 4, where the tensors have 16.
+    del model.config["head_dim"]  # That leaves 80 / 4, where the tensors have 16.
     error = refusal(model)
     assert "self_attn" in error and "80" in error
 

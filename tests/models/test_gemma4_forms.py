@@ -76,7 +76,7 @@ def test_layers_borrow_keys_and_values_when_generating_and_when_scoring(gemcut, 
     rows = model.logits[half:-1].astype(np.float64)
     losses = np.logaddexp.reduce(rows, axis=1) - rows[np.arange(len(rows)), model.ids[half + 1 :]]
     assert np.log(perplexity) == pytest.approx(losses.mean(), abs=1e-3)
-    artifact = gemcut("compile", folder, *DEFAULT_F32_KV.flags).stdout.strip()  # Which is in the cache by now.
+    artifact = gemcut("compile", folder, *DEFAULT_F32_KV.flags).stdout.strip()  # It is in the cache by now.
     assert_close(logits_of(artifact, model.ids, "--prefill", 20), model.logits, DEFAULT_F32_KV.tolerance)
 
 

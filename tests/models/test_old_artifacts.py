@@ -23,13 +23,11 @@ def test_an_encoder(shared_gemcut, vectors_of):
 def test_a_model_and_its_drafter(logits_of):
     model, assistant = TinyModel("gemma4_e2b"), TinyAssistant("gemma4_e2b")
     assert_close(logits_of(DRAFTER, model.ids, "--prefill", 100), model.logits, DEFAULT.tolerance)
-    count = assistant.GUESSES
-    guesses = np.concatenate([logits_of(DRAFTER, ids, "--guesses", count)[-count:] for ids in assistant.texts])
+    count = assistant.DRAFT_LENGTH
+    drafts = np.concatenate([logits_of(DRAFTER, ids, "--guesses", count)[-count:] for ids in assistant.texts])
     scored = np.isfinite(assistant.logits)
-    np.testing.assert_array_equal(np.isfinite(guesses), scored)
-    assert_close(
-        *(logits[scored].reshape(len(scored), -1) for logits in (guesses, assistant.logits)), DEFAULT.tolerance
-    )
+    np.testing.assert_array_equal(np.isfinite(drafts), scored)
+    assert_close(*(logits[scored].reshape(len(scored), -1) for logits in (drafts, assistant.logits)), DEFAULT.tolerance)
 
 
 def test_a_chat_template(shared_gemcut):

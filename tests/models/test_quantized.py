@@ -33,7 +33,7 @@ def test_quantizing_matches_the_gguf_package(compiled, logits_of, scratch, name,
     model = TinyModel(name)
     file = write_gguf(scratch / "model.gguf", model.config, model.weights, encode_as(matrix_type, vocabulary_type))
     expected = logits_of(compiled(file, *PRECISE.flags), model.ids)
-    assert deviations(expected, model.logits).max() > 3 * F32_TOLERANCE  # Or ignoring the flag would pass.
+    assert deviations(expected, model.logits).max() > 3 * F32_TOLERANCE  # Otherwise ignoring the flag would pass.
     logits = logits_of(compiled(model.folder, *PRECISE.flags, "--quantize", flag), model.ids)
     assert_close(logits, expected, F32_TOLERANCE)
 

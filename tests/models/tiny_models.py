@@ -89,9 +89,9 @@ class TinyModel(TinyCheckpoint):
 
 
 class TinyAssistant(TinyCheckpoint):
-    """Each of its texts ends with a round of GUESSES ids that the assistant reads, and has that many rows of logits."""
+    """Each text ends with a draft of DRAFT_LENGTH ids that the assistant reads, and has that many rows of logits."""
 
-    GUESSES = 4
+    DRAFT_LENGTH = 4
 
     def __init__(self, target):
         super().__init__(f"{target}_assistant")

@@ -89,7 +89,7 @@ absl::Status FuzzJinja(std::string_view input) {
   return chat.RenderJson(kVariables, {.special_tokens = {{"bos_token", "<s>"}}}).status();
 }
 
-// Whatever a schema lets a model finish must be JSON.
+// Any text that a schema's grammar accepts must be valid JSON.
 absl::Status FuzzSchema(std::string_view input) {
   static const auto kBytes = [] {
     static std::array<char, 256> bytes;
@@ -139,7 +139,7 @@ absl::Status FuzzCalls(std::string_view input) {
   return absl::OkStatus();
 }
 
-// It replaces the manifest of a real artifact, under a right checksum. No kernel runs.
+// The input replaces a real artifact's manifest, with a valid checksum. No kernel runs.
 absl::Status FuzzManifest(std::string_view input) {
   static const std::string kArtifact = Must(ReadFile(Fixture("artifacts/gemma2-v1.gemcut"), 1 << 20));
   ArtifactHeader header;

@@ -1,4 +1,4 @@
-// Each parser that we wrote, as a function of any bytes.
+// A fuzz target for each of gemcut's parsers.
 #pragma once
 
 #include <map>
@@ -7,7 +7,7 @@
 
 namespace gemcut {
 
-// It gives the parser's verdict, and stops the program if it has broken a promise.
+// Returns the parser's status, and aborts if the parser broke an invariant.
 using FuzzTarget = absl::Status (*)(std::string_view input);
 
 const std::map<std::string, FuzzTarget>& FuzzTargets();

@@ -1,4 +1,4 @@
-"""Runs a program on a chip that is not there, and reads what the chip's driver made of its shaders."""
+"""Runs a program on a simulated chip, and reads the driver's statistics for its shaders."""
 
 import json
 import os
@@ -28,7 +28,7 @@ CHIPS = {
     "m1": "M1",
 }
 
-# A multiprocessor's shared memory on GeForce's Ampere, and what each workgroup takes of it unasked.
+# A multiprocessor's shared memory on GeForce Ampere, and the part of it reserved for each workgroup.
 AMPERE_SHARED_BYTES, AMPERE_RESERVED_BYTES = 100 << 10, 1 << 10
 
 
@@ -66,7 +66,7 @@ class Shader:
 
     @property
     def spills(self) -> int:
-        """To memory: the driver's count or, if it only keeps an array there, that array's words."""
+        """Counts spills to memory: the driver's count or, if it only keeps an array there, that array's words."""
         counted = self.statistic("Spilled VGPRs", "Spills to memory", "Spills")
         assert counted is not None, f"the driver for {self.chip} gave no count of spills"
         return counted or -(-(self.statistic("Scratch size", "SLM size", "Scratch Memory Size", "Scratch") or 0) // 4)

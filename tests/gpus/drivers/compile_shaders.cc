@@ -17,7 +17,7 @@ namespace {
 
 using nlohmann::json;
 
-// By their offset in the code, which shaders that are alike share.
+// Keyed by offset in the code, which identical shaders share.
 using Shaders = std::map<uint64_t, const schema::Shader*>;
 
 Shaders CandidateShaders(const schema::Target& target, const GpuTraits& gpu) {

@@ -1,4 +1,4 @@
-"""Holds a model's counts on a chip to their targets."""
+"""Checks a model's counts on a chip against their limits."""
 
 import json
 import operator
@@ -27,7 +27,7 @@ def recorded() -> dict[str, Any]:
 
 
 def compile_for_vulkan(source: Path, *flags: str) -> Path:
-    """It is shown no GPU, since what did not fit this machine's would go to the CPU."""
+    """Hides this machine's GPU, since whatever did not fit it would be offloaded to the CPU."""
     artifact = source.with_suffix(".gemcut")
     command = [BIN / "gemcut", "compile", source, "--device", "vulkan", "-o", artifact, *flags]
     environment = os.environ | {"VK_DRIVER_FILES": os.devnull, "VK_ICD_FILENAMES": os.devnull}

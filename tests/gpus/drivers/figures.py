@@ -11,7 +11,7 @@ PREFILL_ROWS = 512
 
 class Use(NamedTuple):
     shader: Shader
-    products: float  # What it weighs in a mean.
+    products: float  # Its weight in a mean.
     matrix_passes: int = 1
 
 

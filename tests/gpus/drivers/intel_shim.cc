@@ -87,10 +87,10 @@ int Answer(unsigned number, void* argument) {
       static_cast<drm_get_cap*>(argument)->value = 1;
       return 0;
     case _IOC_NR(DRM_IOCTL_I915_GETPARAM):
-      *static_cast<drm_i915_getparam*>(argument)->value = 4;  // Yes, or a version that is new enough.
+      *static_cast<drm_i915_getparam*>(argument)->value = 4;  // Reads as true, or as a recent enough version.
       return 0;
     case _IOC_NR(DRM_IOCTL_I915_GEM_CREATE):
-    case _IOC_NR(DRM_IOCTL_I915_GEM_CREATE_EXT):  // It begins in the same way.
+    case _IOC_NR(DRM_IOCTL_I915_GEM_CREATE_EXT):  // Its struct has the same first fields.
       static_cast<drm_i915_gem_create*>(argument)->handle = handles++;
       return 0;
     case _IOC_NR(DRM_IOCTL_I915_GEM_USERPTR):
@@ -108,7 +108,7 @@ int Answer(unsigned number, void* argument) {
       Answer(*std::bit_cast<drm_i915_query_item*>(static_cast<drm_i915_query*>(argument)->items_ptr));
       return 0;
     case _IOC_NR(DRM_IOCTL_I915_GEM_CONTEXT_GETPARAM):
-      static_cast<drm_i915_gem_context_param*>(argument)->value = uint64_t{1} << 48;  // Of the address space.
+      static_cast<drm_i915_gem_context_param*>(argument)->value = uint64_t{1} << 48;  // The size of the address space.
       return 0;
     default:
       return 0;

@@ -18,7 +18,8 @@ from markdown_tables import line, table
 from model_headers import MODELS
 
 TIMED = "gemma3-4b"
-# There llama.cpp does two multiply-adds of f16 in one instruction, and sums in f16. It is printed, but does not fail.
+# On RDNA 2, llama.cpp does two f16 multiply-adds in one instruction and sums in f16. This is printed, but does not
+# fail.
 OUT_OF_REACH = re.compile(r"- rdna2 \S+: attention's instructions")
 LEGEND = """\
 After the stroke is llama.cpp's figure, or in the last three columns the target. Bold is a target missed.

@@ -70,7 +70,7 @@ void WriteStatistics(VkDevice device, const VkPipelineExecutableInfoKHR& executa
   }
 }
 
-// Asked three times: for their number, their sizes and their text.
+// Vulkan needs three calls: for the count, the sizes and the text.
 void WriteListings(VkDevice device, const VkPipelineExecutableInfoKHR& executable, std::ostream&& out) {
   const auto get = BELOW(vkGetPipelineExecutableInternalRepresentationsKHR);
   uint32_t count = 0;

@@ -50,7 +50,7 @@ class Trace:
         return paths
 
     def _run_once(self, region: Region) -> bool:
-        """Gives whether one of its own branches could not be decided. Those go the longer way."""
+        """Returns whether any of its branches was undecidable. Those take the longer path."""
         has_guessed = False
         for part in region.parts:
             if isinstance(part, Region):
@@ -74,7 +74,7 @@ class Trace:
         return has_guessed
 
     def _run_loop(self, loop: Region) -> None:
-        """If it never ends, its length is set at run time: long if it multiplies, and otherwise one round."""
+        """If it never ends, its trip count is dynamic: assume many iterations if it multiplies, and otherwise one."""
         rounds, limit, long_before = 0, MOST_ROUNDS, self._long_loops
         after_one_round = 0
         while self._arrivals.get(loop.header) and rounds < limit:

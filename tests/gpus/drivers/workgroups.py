@@ -1,4 +1,4 @@
-"""Whether the kernels that matter to a step have workgroups enough to fill a large GPU."""
+"""Whether a step's large kernels have enough workgroups to fill a large GPU."""
 
 import math
 from collections import Counter
@@ -11,7 +11,7 @@ ENOUGH = 128
 DEPTHS = (0, 16384)
 LEAST_SHARE = 0.02
 
-# The least that is worth a workgroup.
+# The least work that justifies a workgroup.
 PAGE_KEYS, TILE_QUERIES = 64, 16
 TILE_ROWS, TILE_WEIGHTS = 16, 8192  # A block of 32 weights for each of 256 threads.
 

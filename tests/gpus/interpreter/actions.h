@@ -1,4 +1,4 @@
-// What steps do. Each comment gives a step's operands, and then its results.
+// The interpreter's operations. Each comment gives a step's operands, and then its results.
 #pragma once
 
 #include "tests/gpus/interpreter/program.h"

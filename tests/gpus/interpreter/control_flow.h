@@ -16,7 +16,7 @@ struct ControlFlow {
     uint32_t value;
   };
 
-  // Of those that can be reached, in structured order: a construct, its continue target, and then its merge block.
+  // Returns the reachable blocks in structured order: a construct, its continue target, and then its merge block.
   std::map<uint32_t, uint32_t> positions;
   std::map<uint32_t, std::vector<Incoming>> handed_on;
 };

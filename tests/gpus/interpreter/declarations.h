@@ -9,7 +9,7 @@ struct Type {
   uint32_t opcode = 0;
   uint32_t bits = 0;  // Of a scalar, or of each component.
   bool is_float = false;
-  uint32_t registers = 0;  // That a value takes.
+  uint32_t registers = 0;  // The registers that one value needs.
   uint32_t inner = 0;      // The type that an array holds, that a pointer points to, or of a structure's only member.
   uint32_t length = 0;     // Of an array, or 0 if it is a runtime array.
   MatrixType matrix;

@@ -140,7 +140,7 @@ class Decoder {
     }
   }
 
-  // Phis change all at once, so each reads registers of its own, which the block before it fills.
+  // Phis update simultaneously, so each reads private registers that the predecessor block fills.
   const Registers& IncomingOf(const Instruction& phi) {
     Registers& incoming = incoming_[phi.result];
     if (incoming.empty()) incoming = Fresh(declared_.type(phi.type).registers);

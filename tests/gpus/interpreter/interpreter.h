@@ -21,7 +21,7 @@ struct MatrixShape {
 struct Gpu {
   uint32_t subgroup_size;
   std::vector<MatrixShape> matrices;
-  uint64_t most_rounds = UINT64_MAX;  // Of all the loops of a workgroup together.
+  uint64_t most_rounds = UINT64_MAX;  // The limit on loop iterations, summed over a workgroup.
 };
 
 struct Dispatch {

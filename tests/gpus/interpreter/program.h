@@ -1,6 +1,6 @@
-// A decoded shader. A register holds 32 bits for each thread of a workgroup, and a step runs for all of them at once.
-// A vector is a register for each component, with a narrow one in the low bits. A matrix is dealt to its subgroup in
-// row-major order: element i is in lane i % subgroup_size of register i / subgroup_size.
+// A decoded shader. A register holds 32 bits for each thread of a workgroup, and a step runs for all of them at once. A
+// vector has a register for each component, with narrow ones in the low bits. A matrix is distributed over its subgroup
+// in row-major order: element i is in lane i % subgroup_size of register i / subgroup_size.
 #pragma once
 
 #include <functional>
@@ -23,7 +23,7 @@ struct Step {
   Action action;
   Registers results, operands;
   const Instruction* source = nullptr;
-  bool outlives_block = false;  // So the workgroup restores what the action wrote for inactive threads.
+  bool outlives_block = false;  // If set, the workgroup restores inactive threads' results.
 };
 
 inline constexpr uint32_t kReturned = UINT32_MAX;
@@ -31,7 +31,7 @@ inline constexpr uint32_t kReturned = UINT32_MAX;
 struct Block {
   std::vector<Step> steps;
   std::optional<Register> condition;
-  uint32_t if_true = kReturned, if_false = kReturned;  // Blocks. The same, if there is no condition.
+  uint32_t if_true = kReturned, if_false = kReturned;  // Successor blocks, equal if there is no condition.
 };
 
 // A variable in a binding, the push constants or shared memory.

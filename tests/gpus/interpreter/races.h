@@ -10,7 +10,7 @@ namespace gemcut::interpreter {
 
 enum Access { kRead, kWrite, kAtomic };
 
-// Who made an access. No thread in particular loads or stores a matrix.
+// The thread that made an access. A matrix load or store belongs to no single thread.
 struct Accessor {
   static constexpr uint16_t kSeveral = UINT16_MAX;
   uint16_t subgroup = kSeveral, thread = kSeveral;
@@ -23,7 +23,7 @@ class RaceDetector {
     Accessor who;
   };
 
-  // Of one array. Both members are by Access.
+  // The accesses to one array. Both members are indexed by Access.
   struct Log {
     explicit Log(size_t elements) { records.fill(std::vector<Record>(elements)); }
     std::array<std::vector<Record>, 3> records;

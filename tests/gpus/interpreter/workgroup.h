@@ -53,9 +53,9 @@ class Workgroup {
 
   const Array& array(uint32_t index) const { return arrays_[index]; }
 
-  // Both check an access for bounds and races. This one is of the element that each active thread names.
+  // Both check an access for bounds and races. This one checks the element that each active thread addresses.
   const BoundArray& ReachElements(uint32_t array_index, Register indices, Access access);
-  // This one is a subgroup's, of `bytes` from an element on, whose address it returns.
+  // This one checks a subgroup's access of `bytes` from an element, and returns that element's address.
   std::byte* ReachLine(uint32_t array_index, uint64_t element, uint32_t bytes, Access access, size_t first_thread);
 
   Accessor Subgroup(size_t thread) const { return {.subgroup = static_cast<uint16_t>(thread >> subgroup_shift_)}; }

@@ -52,7 +52,7 @@ VkResult CreateInstance(const VkInstanceCreateInfo* info, const VkAllocationCall
 }
 INTERCEPT(vkCreateInstance, CreateInstance);
 
-// Unless the layer has its own, whichever is registered first.
+// These are defaults, which the layer's other files override in any order of registration.
 const bool kCreateDevice =
     Replacements().emplace("vkCreateDevice", reinterpret_cast<PFN_vkVoidFunction>(CreateDeviceBelow)).second;
 

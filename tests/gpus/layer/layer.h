@@ -1,5 +1,5 @@
-// A Vulkan layer that makes lavapipe pass for other GPUs, fail on demand, and tell what it was asked to do.
-// It serves one instance and one thread.
+// A Vulkan layer that makes lavapipe imitate other GPUs, fail on demand, and log its work. It serves one instance and
+// one thread.
 #pragma once
 
 #define VK_NO_PROTOTYPES
@@ -13,7 +13,7 @@ namespace gemcut::test_layer {
 PFN_vkVoidFunction Below(const char* name);
 #define BELOW(function) reinterpret_cast<PFN_##function>(::gemcut::test_layer::Below(#function))
 
-// What a replacement of vkCreateDevice must call in its stead.
+// A replacement of vkCreateDevice must call this to create the device.
 VkResult CreateDeviceBelow(VkPhysicalDevice adapter, const VkDeviceCreateInfo* info,
                            const VkAllocationCallbacks* allocator, VkDevice* made);
 

@@ -1,4 +1,4 @@
-// What the GPU says of itself. The validation layer is above this one, and so holds the program to these limits.
+// Overrides the GPU's reported properties. The validation layer is above this one, so it enforces these limits.
 #include <algorithm>
 #include <vector>
 

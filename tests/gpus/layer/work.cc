@@ -68,7 +68,7 @@ VkResult Begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
 }
 INTERCEPT(vkBeginCommandBuffer, Begin);
 
-// A shader is known by the sum of its words.
+// The sum of its words identifies a shader.
 VkResult CreateModule(VkDevice device, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks* allocator,
                       VkShaderModule* made) {
   last_shader = std::accumulate(info->pCode, info->pCode + info->codeSize / 4, uint64_t{0});
@@ -130,7 +130,7 @@ VkResult Submit(VkQueue queue, uint32_t count, const VkSubmitInfo* info, VkFence
 }
 INTERCEPT(vkQueueSubmit, Submit);
 
-// A GPU that hangs lets any deadline pass at once. With no deadline, the program would never return.
+// A hung GPU times out at once. Without a deadline, the program would never return.
 VkResult Wait(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all, uint64_t nanoseconds) {
   const VkResult result = BELOW(vkWaitForFences)(device, count, fences, all, nanoseconds);
   if (!IsPast("hangs_after", submissions)) return result;

@@ -1,5 +1,4 @@
-// Queues, command buffers and encoders. Commands run only once they are waited for, and those that nothing orders run
-// last first.
+// Queues, command buffers and encoders. Commands run only when waited for, and unordered ones run in reverse.
 #include <cstring>
 #include <deque>
 #include <functional>

@@ -92,7 +92,7 @@ struct Archive : Object {
   std::set<Word> kernels;
 };
 
-// Metal's are zeroed. These are full of NaNs, as nothing should count on that.
+// Metal zeroes new buffers. These are filled with NaNs, to catch code that relies on that.
 Word NewBuffer(Word size, Word options, std::byte* file) {
   Require(options == 0, "a buffer is not shared, or its hazards are not tracked");
   Require(size != 0 && size <= MaxBuffer(), "a buffer is empty, or past maxBufferLength");

@@ -34,7 +34,7 @@ struct Kernel {
 // Gives the compiler's messages if it fails.
 std::string Compile(std::string source, bool fast_math, Kernel& kernel);
 
-// Threads run as far as they can in turn, so one that a barrier does not hold back sees memory too early or too late.
+// Each thread runs as far as it can before the next starts, so a missing barrier gives wrong results.
 void RunThreadgroup(const Kernel& kernel, Invocation invocation, int threads);
 
 }  // namespace gemcut::test_metal

@@ -31,7 +31,7 @@ struct Message {
   bool Flag(size_t i) const { return (registers[i] & 0xFF) != 0; }
 };
 
-// It starts with one reference. A dead one stays in memory, so that a message to it can be caught.
+// An object starts with one reference. A released one stays in memory, so that a use after free is caught.
 class Object {
  public:
   Object();

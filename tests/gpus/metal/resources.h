@@ -10,7 +10,7 @@ struct Buffer : Object {
   void Die() override;
 
   std::span<std::byte> bytes;
-  bool is_file = false;  // Which is mapped only for reading.
+  bool is_file = false;  // A file is mapped read-only.
 };
 
 struct Pipeline : Object {

@@ -18,7 +18,7 @@ using Place = std::array<void*, 5>;
 
 [[gnu::noinline]] void JumpTo(Place& place) { __builtin_longjmp(place.data(), 1); }
 
-// It runs one thread after another, for as long as the program lives.
+// A fiber is reused for one thread after another, and never destroyed.
 struct Fiber {
   Place place;
   Stop stop;
@@ -30,7 +30,7 @@ std::vector<std::unique_ptr<Fiber>> fibers;
 Place scheduler;
 Fiber* current = nullptr;
 const Kernel* running = nullptr;
-// Lanes fill one while slower ones may still be reading the other.
+// Double-buffered: lanes fill one while slower lanes may still read the other.
 std::array<Board, 2> boards;
 size_t exchanges = 0;
 
@@ -40,7 +40,7 @@ void Yield(Stop stop) {
   if (__builtin_setjmp(current->place.data()) == 0) JumpTo(scheduler);
 }
 
-// Waits for the rest of the SIMD-group, and gives what each lane brought.
+// Waits for the rest of the SIMD-group, and returns each lane's value.
 const Board& Exchange(const Board::value_type& words) {
   Board& board = boards[exchanges % 2];
   board[current->invocation.thread % kSimdWidth] = words;
@@ -70,7 +70,7 @@ Stop Resume(Fiber& fiber) {
   return current->stop;
 }
 
-// Up to its next barrier, or its end.
+// Runs a thread until its next barrier or its end.
 Stop RunSimdGroup(int group) {
   for (;; ++exchanges) {
     const Stop stop = Resume(*fibers[group * kSimdWidth]);

@@ -1,5 +1,5 @@
-// Keeps shaders and commands from the driver, and runs them when they are submitted. The driver is left with memory,
-// descriptors and fences.
+// Intercepts shaders and commands, and interprets them on submission. The driver still handles memory, descriptors and
+// fences.
 #include <chrono>
 #include <cstring>
 #include <filesystem>

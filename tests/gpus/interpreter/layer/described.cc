@@ -1,4 +1,4 @@
-// What an interpreted GPU says of its subgroups and matrices, in every structure in which Vulkan can ask.
+// Reports an interpreted GPU's subgroups and matrices, in every Vulkan structure that has them.
 #include "tests/gpus/interpreter/layer/described.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-"""A token's logits depend on the tokens before it and on nothing else, and an artifact only on its inputs."""
+"""Determinism: logits are batch-invariant and independent of threads, and compiling is reproducible."""
 
 import itertools
 
