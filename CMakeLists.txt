@@ -115,7 +115,7 @@ set_source_files_properties(${bundle} PROPERTIES
 
 # Programs link the libraries by group. Any folder that these patterns leave out is in the group `core`.
 set(compiler_folders "ir/dialect|frontend/builder|models|passes$|backends|tools/(driver|debug/verify|gemcut-|bench/.*formats)")
-set(serving_folders "runtime/(sampling|speculative|scheduler|service|text/(chat|jinja|grammar|toolcalls|reply))")
+set(serving_folders "runtime/(sampling|speculative|scheduler|service|text/(chat|jinja|json|grammar|toolcalls|reply))")
 string(APPEND serving_folders "|frontend/hub|tools/(server|cache)")
 set(embedding_folders "runtime/(built_in|capi)")  # These need the bundle, which gemcut-compile writes.
 

@@ -13,7 +13,7 @@ namespace {
 
 std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-// By its header, or by its name where that is not cached.
+// Decides by the file's header, or by its name if the header is not cached.
 absl::StatusOr<bool> IsAdapter(const Offer& offer, const GgufProbe& probe) {
   const absl::StatusOr<GgufKind> kind = probe({offer.path});
   if (kind.ok()) return *kind == GgufKind::kAdapter;
@@ -23,12 +23,13 @@ absl::StatusOr<bool> IsAdapter(const Offer& offer, const GgufProbe& probe) {
 }
 
 bool MayBeAdapter(const Offer& offer) {
-  constexpr std::array kTypes = {"", "F32", "FP32", "F16", "FP16", "BF16", "Q8_0"};  // All that their converter writes.
+  // The adapter converter's output types.
+  constexpr std::array kTypes = {"", "F32", "FP32", "F16", "FP16", "BF16", "Q8_0"};
   if (NamesAdapter(offer.stem)) return true;
   return std::ranges::count(kTypes, offer.quant) > 0 && !NamesProjectorOrImatrix(offer) && !NamesDrafter(offer.stem);
 }
 
-// Its path is empty if there is none.
+// Returns an Offer with an empty path if there is no adapter.
 absl::StatusOr<Offer> FindAdapter(const std::set<std::string>& folders, const std::string& base, const Listing& listing,
                                   const GgufProbe& probe) {
   for (const std::string& folder : folders) {
@@ -37,7 +38,7 @@ absl::StatusOr<Offer> FindAdapter(const std::set<std::string>& folders, const st
     }
   }
   const std::vector<Offer> offers = ListOffers(listing);
-  std::set<std::string> seen;  // One file speaks for its series.
+  std::set<std::string> seen;  // One file is enough to classify its series.
   if (const auto own = std::ranges::find(offers, base, &Offer::path); own != offers.end()) seen.insert(own->series);
   for (const Offer& offer : offers) {
     if (seen.size() == kProbeLimit) break;
@@ -52,7 +53,7 @@ absl::StatusOr<Offer> FindAdapter(const std::set<std::string>& folders, const st
 
 absl::Status CheckNoAdapter(const ModelName& name, const std::string& prefix, const std::string& base,
                             const Listing& listing, const GgufProbe& probe) {
-  // Even if the base is singled out, so that the cache knows of the adapter when the repository is next named.
+  // This runs even if the base was named explicitly, so that the adapter's header is cached for later offline runs.
   ASSIGN_OR_RETURN(const Offer adapter, FindAdapter({prefix, FolderOf(base)}, base, listing, probe));
   const bool is_by_quant = !name.quant.empty() && !absl::EqualsIgnoreCase(name.quant, adapter.quant);
   if (adapter.path.empty() || is_by_quant || NamesSafetensors(name.path)) return absl::OkStatus();

@@ -1,12 +1,12 @@
-// Finds the LoRA adapter without which a repository's model would only be its base.
+// Detects a LoRA adapter in a repository, so that its base model is not run in its place.
 #pragma once
 
 #include "frontend/hub/quants.h"
 
 namespace gemcut::hub {
 
-// Refuses `base`, a file of weights, if an adapter lies beside it or in the folder `prefix`, unless `name` singles it
-// out.
+// Refuses the weights file `base` if an adapter is beside it or in the folder `prefix`, unless `name` selects `base`
+// explicitly.
 absl::Status CheckNoAdapter(const ModelName& name, const std::string& prefix, const std::string& base,
                             const Listing& listing, const GgufProbe& probe);
 

@@ -56,7 +56,7 @@ absl::Status EndedEarly(const std::string& path, int64_t done, int64_t size) {
                                     " bytes; check the network and run the command again, which resumes"));
 }
 
-// One blob on its way to disk. Needs the blob's lock.
+// The download of one blob. The caller must hold the blob's lock.
 class Download {
  public:
   Download(const Snapshot& snapshot, const std::string& path)
@@ -66,7 +66,7 @@ class Download {
     ASSIGN_OR_RETURN(partial_, ResumableFile::Open(store.PartialBlob(file_)));
     RETURN_IF_ERROR(partial_->size() <= file_.size ? SumEarlierBytes(store.PartialBlob(file_)) : Restart());
     absl::Status status = Complete();
-    if (absl::IsDataLoss(status)) {  // The damage may lie in what an earlier run left.
+    if (absl::IsDataLoss(status)) {  // The damage may be in the resumed part.
       RETURN_IF_ERROR(Restart());
       status = Complete();
     }
@@ -134,7 +134,7 @@ absl::Status CheckSpace(const Store& store, const Listing& listing, const std::v
   RETURN_IF_ERROR(MakeFolder(store.folder() / "blobs"));
   std::error_code error;
   const fs::space_info space = fs::space(store.folder() / "blobs", error);
-  if (error || space.capacity == 0) return absl::OkStatus();  // Not every file system can tell.
+  if (error || space.capacity == 0) return absl::OkStatus();  // Some file systems report no capacity.
   int64_t needed = 0;                                         // In mebibytes, so that no listing overflows it.
   for (const std::string& path : paths) {
     const RemoteFile& file = listing.files.at(path);
@@ -146,14 +146,14 @@ absl::Status CheckSpace(const Store& store, const Listing& listing, const std::v
                                           " has ", free, " MiB free; free some disk space, or set HF_HUB_CACHE"));
 }
 
-// Whether `copy` has the contents of `path`. A large file is summed when first seen, and again once it is modified.
+// Whether `copy` has the contents of `path`. A large file is hashed on first use, and again after it is modified.
 absl::StatusOr<bool> IsIntact(const Snapshot& snapshot, const std::string& path, const fs::path& copy) {
   const RemoteFile& file = snapshot.listing.files.at(path);
   if (!IsWhole(copy, file) || file.sha256.empty()) return IsWhole(copy, file);
   const fs::path record = snapshot.store.Sum(file, copy);
   std::string sum = ReadFile(record, file.sha256.size()).value_or("");
   if (sum.empty()) {
-    if (!WriteInFolder(record, "").ok()) return true;  // A read-only cache would be summed at every start.
+    if (!WriteInFolder(record, "").ok()) return true;  // A read-only cache would be hashed at every start.
     snapshot.options.notice(Cat("checking the cached ", path));
     Checksum checksum(file);
     RETURN_IF_ERROR(checksum.AddFile(copy, [](int64_t /*done*/) {}));

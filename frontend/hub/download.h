@@ -13,9 +13,9 @@ namespace gemcut::hub {
 struct Snapshot {
   std::filesystem::path folder() const { return store.Snapshot(listing.commit); }
 
-  // An intact copy of a file in the cache, or else an empty path.
+  // Returns the path of an intact cached copy, or an empty path.
   absl::StatusOr<std::filesystem::path> Find(const std::string& path) const;
-  // Makes the files appear in the folder.
+  // Downloads or links the files into the folder.
   absl::Status Fill(const std::vector<std::string>& paths) const;
   // Extends `start` to at least the first `size` bytes of a file, which no checksum covers. Needs the remote.
   absl::Status ReadStart(const std::string& path, int64_t size, std::string& start) const;
@@ -23,7 +23,7 @@ struct Snapshot {
   const Store& store;
   const Listing& listing;
   const FetchOptions& options;
-  Remote* remote = nullptr;  // Without it, a file that the cache lacks is NotFound.
+  Remote* remote = nullptr;  // If null, an uncached file is NotFound.
 };
 
 }  // namespace gemcut::hub

@@ -30,8 +30,8 @@ Paths Matching(const Listing& listing, const std::string& start, std::string_vie
   return paths;
 }
 
-// The files that are named as transformers names shards, if they are all of one save.
-Paths WholeSetOfShards(const Listing& listing, const std::string& prefix) {
+// Returns the shards with transformers' numbered names, if they form one complete set.
+Paths CompleteShardSet(const Listing& listing, const std::string& prefix) {
   Paths shards = Matching(listing, prefix + "model-0", ".safetensors");
   for (size_t i = 0; i < shards.size(); ++i) {
     if (shards[i] != absl::StrFormat("%smodel-%05d-of-%05d.safetensors", prefix, i + 1, shards.size())) return {};
@@ -86,7 +86,7 @@ class FolderModel {
     return ReadFile(snapshot_.folder() / (prefix_ + name), kJsonBytesLimit);
   }
 
-  // Only the first of its forms is read.
+  // Returns only the first tokenizer format that is present, because readers ignore the others.
   Paths Tokenizer() const {
     Paths forms = Present({"tokenizer.json", "tokenizer.model", "tekken.json", "vocab.txt", "vocab.json"});
     if (!forms.empty()) forms.resize(1);
@@ -128,7 +128,7 @@ class FolderModel {
   // the index tells which are the model: Mistral's repositories hold the weights twice.
   absl::StatusOr<Paths> FindWeights() {
     if (Has(kWeights)) return Present({kWeights});
-    Paths numbered = WholeSetOfShards(snapshot_.listing, prefix_);
+    Paths numbered = CompleteShardSet(snapshot_.listing, prefix_);
     if (!Has(kIndex)) return numbered;
     RETURN_IF_ERROR(Add(Present({kIndex})));
     ASSIGN_OR_RETURN(const std::string index, Read(kIndex));
@@ -138,14 +138,14 @@ class FolderModel {
     };
     if (shards.empty()) return broken("has no valid weight_map");
     Paths present = Present({shards.begin(), shards.end()});
-    if (present.empty() && !numbered.empty()) return numbered;  // The index is of a save with another count.
+    if (present.empty() && !numbered.empty()) return numbered;  // The index is stale.
     for (const std::string& shard : shards) {
       if (!Has(shard)) return broken(Cat("names ", absl::Utf8SafeCEscape(shard), ", which is missing"));
     }
     return present;
   }
 
-  // Whoever names some weights must not get others that stand beside them.
+  // If the user named a weights file, refuse to run other weights from its folder.
   absl::Status CheckNamedFileIsAmong(const Paths& weights) const {
     const std::string& path = name_.path;
     const bool is_read = path == prefix_ + kIndex ? !Has(kWeights) : std::ranges::count(weights, path) > 0;
@@ -189,7 +189,7 @@ bool HasFolderModel(const Listing& listing, const std::string& prefix) {
   };
   const auto has = [&](const char* name) { return listing.files.contains(prefix + name); };
   const bool has_indexed = has(kIndex) && std::ranges::any_of(Matching(listing, prefix, ".safetensors"), is_shard);
-  return has(kConfig) && (has(kWeights) || has_indexed || !WholeSetOfShards(listing, prefix).empty());
+  return has(kConfig) && (has(kWeights) || has_indexed || !CompleteShardSet(listing, prefix).empty());
 }
 
 absl::StatusOr<Paths> GatherFolder(const ModelName& name, const std::string& prefix, const Snapshot& snapshot) {

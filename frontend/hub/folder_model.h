@@ -8,7 +8,7 @@
 
 namespace gemcut::hub {
 
-// In both, `prefix` is empty for the top of the repository, or else a folder's path with a slash at its end.
+// In both functions, `prefix` is empty for the repository's root, or else a folder's path with a trailing slash.
 
 bool HasFolderModel(const Listing& listing, const std::string& prefix);
 

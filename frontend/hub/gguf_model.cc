@@ -13,8 +13,8 @@ namespace fs = std::filesystem;
 constexpr int64_t kFirstHeaderBytes = 1 << 20;
 constexpr int64_t kHeaderBytesLimit = 256 << 20;
 
-// Checks one GGUF file by the start of each part. The starts of a file that is no model stay in the cache, so that the
-// same choice can be made offline.
+// Checks a GGUF file from the first bytes of each part. If it is not a model, those bytes are cached, so that the same
+// choice can be made offline.
 class HeaderCheck {
  public:
   HeaderCheck(const ModelName& name, const Snapshot& snapshot, const std::vector<std::string>& parts)
@@ -37,7 +37,7 @@ class HeaderCheck {
     }
   }
 
-  // After Run, gives the starts their own names, by which the parts of a split file are found.
+  // After Run, links the cached headers under their file names, which is how the parts of a split file are found.
   absl::Status LinkStarts() const {
     for (size_t i = 0; i < parts_.size(); ++i) {
       const fs::path link = snapshot_.store.Starts(snapshot_.listing.commit) / parts_[i];
@@ -95,7 +95,7 @@ class HeaderCheck {
   const Snapshot& snapshot_;
   const std::vector<std::string>& parts_;
   std::vector<fs::path> headers_;
-  std::map<std::string, std::string> starts_;  // Of the parts that the cache lacks.
+  std::map<std::string, std::string> starts_;  // The first bytes of each uncached part.
 };
 
 }  // namespace

@@ -9,8 +9,8 @@
 
 namespace gemcut::hub {
 
-// Reads headers from the hub, or without one from the cache, where NotFound says that they are not. Its arguments must
-// outlive it.
+// Returns a probe that reads headers from the hub, or offline from the cache, where a missing header is NotFound. The
+// arguments must outlive it.
 GgufProbe ProbeOf(const ModelName& name, const Snapshot& snapshot);
 
 // Fills the snapshot with the parts of one GGUF model under `prefix`, and returns their paths in order.

@@ -24,8 +24,8 @@ constexpr long kBufferBytes = 1 << 19;
 
 using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
 
-// When a quota that is used up returns: 55 seconds for `"api";r=0;t=55`. Every reply has this header, whatever its
-// cause.
+// Returns the time until an exhausted quota resets: 55 seconds for `"api";r=0;t=55`. Every reply has this header, even
+// one that was not rate-limited.
 std::optional<std::chrono::seconds> QuotaReset(const std::string& rate_limit) {
   for (const absl::string_view quota : absl::StrSplit(rate_limit, ',')) {
     bool used_up = false;
@@ -72,7 +72,7 @@ class Transfer {
     Set(CURLOPT_MAXREDIRS, kRedirectLimit);
     Set(CURLOPT_FAILONERROR, 1L);
     Set(CURLOPT_NOSIGNAL, 1L);
-    Set(CURLOPT_QUICK_EXIT, 1L);  // Or a timeout would wait for a name server that is silent.
+    Set(CURLOPT_QUICK_EXIT, 1L);  // Otherwise a timeout waits for an unresponsive DNS server.
     Set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
     Set(CURLOPT_TIMEOUT, static_cast<long>(request_.timeout.count()));
     Set(CURLOPT_LOW_SPEED_LIMIT, 1L);

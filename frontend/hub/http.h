@@ -14,12 +14,12 @@
 namespace gemcut::hub {
 
 struct Request {
-  std::string path;    // Below the endpoint, already escaped. There is no way to name another host.
-  int64_t offset = 0;  // Of the first byte wanted.
-  int64_t end = 0;     // After the last byte wanted, or 0 for the end of the file.
+  std::string path;    // Escaped, and relative to the endpoint, so it cannot name another host.
+  int64_t offset = 0;  // The first byte of the range.
+  int64_t end = 0;     // The end of the range, or 0 for the end of the file.
   std::string token;
   std::chrono::seconds timeout{0};  // For the whole request, or 0 for none.
-  // Takes the body of a successful reply, piece by piece. The first is at 0 if the server ignored the range.
+  // Receives the body of a successful reply in pieces. The first is at position 0 if the server ignored the range.
   std::function<absl::Status(int64_t position, Bytes piece)> receive;
 };
 
@@ -31,13 +31,13 @@ struct Reply {
   std::string error_code;                    // X-Error-Code
   std::string error_message;                 // X-Error-Message
   std::string link;                          // Link
-  std::optional<std::chrono::seconds> wait;  // Before another request, by RateLimit or else Retry-After.
+  std::optional<std::chrono::seconds> wait;  // The delay that RateLimit or Retry-After asks for.
 };
 
-// Unavailable for a failure of the network that may pass.
+// Returns Unavailable for a network failure that may be transient.
 absl::StatusOr<Reply> Get(const Settings& settings, const Request& request);
 
-// Escapes all that is special in a URL, slashes included, and undoes that.
+// Percent-encoding and decoding. Slashes are encoded too.
 std::string Escape(const std::string& text);
 std::string Unescape(const std::string& text);
 

@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A model that is whole in one snapshot.
+// A model whose files are all in one snapshot.
 struct Model {
   std::string commit;
   fs::path path;
@@ -26,7 +26,7 @@ bool HasFile(const Listing& listing, Predicate matches) {
 
 absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
   const Listing& listing = snapshot.listing;
-  // The address of weights names those. Any other file's names the model in its folder.
+  // The URL of a weights file selects that file. The URL of any other file selects the model in its folder.
   std::string prefix = name.path.empty() ? "" : name.path + "/";
   if (listing.files.contains(name.path)) {
     prefix = name.path.substr(0, name.path.rfind('/') + 1);
@@ -43,7 +43,7 @@ absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
     return Model{listing.commit, folder / parts.front(), parts};
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> files, GatherFolder(name, prefix, snapshot));
-  // Another tool may have put an adapter in the snapshot, beside which only the file stands for the base.
+  // Another tool may have put an adapter in the snapshot, and then only the file's own path selects the base.
   if (NamesSafetensors(name.path) && std::ranges::count(files, name.path) > 0) {
     return Model{listing.commit, snapshot.folder() / name.path, files};
   }
@@ -103,9 +103,11 @@ class Fetcher {
     return model.path;
   }
 
-  // A model that is whole at its revision's commit needs no request. Otherwise the hub gets one brief chance to answer.
+  // A model that is fully cached at its revision's commit needs no request. Otherwise one request is made, with a short
+  // timeout.
   absl::StatusOr<Model> Update(const Model& cached) {
-    const bool complete = store_.LoadListing(cached.commit).has_value();  // Only a listing shows that none is missing.
+    // Only a listing proves that no file is missing.
+    const bool complete = store_.LoadListing(cached.commit).has_value();
     if (complete && cached.commit == store_.Commit(name_.revision)) return cached;
     ASSIGN_OR_RETURN(const std::string commit, remote_.Resolve(settings_.update_timeout));
     ASSIGN_OR_RETURN(const Listing listing, remote_.List(commit));
@@ -126,7 +128,7 @@ class Fetcher {
     RETURN_IF_ERROR(store_.SaveListing(listing, name_.revision));
     ASSIGN_OR_RETURN(Model model, Gather(name_, {store_, listing, options_, &remote_}));
     RETURN_IF_ERROR(CarryOver(listing));
-    // Last, so that a download that fails leaves the earlier commit in use by other tools.
+    // The ref is updated last, so that other tools keep the earlier commit if a download fails.
     RETURN_IF_ERROR(store_.SetCommit(name_.revision, listing.commit));
     return model;
   }

@@ -37,18 +37,18 @@ enum class GgufKind { kModel, kDrafter, kAdapter };
 
 // Callbacks run on the calling thread.
 struct FetchOptions {
-  bool weights = true;  // Without them, a folder serves for its tokenizer.
-  // Only what describes the model: a folder's configs, or as much of each GGUF part as `check_gguf` asks for.
+  bool weights = true;  // If false, a folder is fetched only for its tokenizer.
+  // Fetches only a folder's configs, or as much of each GGUF part as `check_gguf` asks for.
   bool only_description = false;
 
-  // Told often how much of one file is on disk; last with `done == total`. Never called for a cached file.
+  // Called as a file downloads, finally with `done == total`. Never called for a cached file.
   std::function<void(std::string_view file, int64_t done, int64_t total)> progress = [](auto&&...) {};
-  // Told of a wait, and of anything that is done in place of what was asked.
+  // Called to report a wait or a fallback.
   std::function<void(std::string_view text)> notice = [](auto&&...) {};
 
   // Refuses a model before its weights are fetched. The folder has only its config files so far.
   std::function<absl::Status(const std::filesystem::path& folder)> check_config;
-  // The same for GGUF, given the first bytes of each part. OutOfRange asks for more of them.
+  // Does the same for GGUF, given the first bytes of each part. OutOfRange asks for more bytes.
   std::function<absl::StatusOr<GgufKind>(const std::vector<std::filesystem::path>& headers)> check_gguf;
 };
 

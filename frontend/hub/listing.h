@@ -22,7 +22,7 @@ struct RemoteFile {
 
 struct Listing {
   std::string commit;
-  std::map<std::string, RemoteFile> files;  // By a relative path that cannot leave its folder.
+  std::map<std::string, RemoteFile> files;  // Keyed by relative paths, which all pass IsSafePath.
   bool masked = false;                      // The hub hides checksums from those without access to a gated model.
 };
 

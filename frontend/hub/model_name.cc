@@ -59,7 +59,7 @@ std::optional<ModelName> ParseShortName(std::string text) {
   return ModelName{text, quant.value_or(""), Unescape(revision.value_or(kMainBranch)), ""};
 }
 
-// What follows the host, if that is the hub's.
+// Returns what follows the host, if the host is the hub's.
 std::optional<std::string> AfterHost(std::string_view text, std::string_view endpoint) {
   std::vector<std::string> starts = {"hf://"};
   if (!endpoint.empty()) starts.push_back(Cat(endpoint, "/"));
@@ -73,7 +73,7 @@ std::optional<std::string> AfterHost(std::string_view text, std::string_view end
   return std::nullopt;
 }
 
-// REVISION/PATH. A revision's own slashes are escaped, but for those of the hub's special refs.
+// Parses REVISION/PATH. Slashes in a revision are escaped, except in the hub's special refs.
 void ReadLocation(Segments segments, ModelName& name) {
   if (segments.empty()) return;
   const bool special =
@@ -89,7 +89,8 @@ std::optional<ModelName> ParseAddress(std::string address, bool is_uri) {
   std::vector<std::string> segments = absl::StrSplit(address, '/', absl::SkipEmpty());
   if (segments.size() > 2 && segments[0] == "models") segments.erase(segments.begin());
   if (segments.size() < 2 || std::ranges::count(kOtherSections, segments[0]) > 0) return std::nullopt;
-  if (segments.size() == 2 && segments[1].ends_with(".git")) segments[1].resize(segments[1].size() - 4);  // To clone.
+  // A clone URL.
+  if (segments.size() == 2 && segments[1].ends_with(".git")) segments[1].resize(segments[1].size() - 4);
 
   std::optional<ModelName> name = ModelName{.repository = Cat(segments[0], "/", segments[1])};
   if (is_uri && segments.size() > 2 && !absl::StrContains(address, ':')) {

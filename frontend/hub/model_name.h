@@ -17,7 +17,7 @@ struct ModelName {
   absl::Status Check() const;
 
   std::string repository;              // "owner/repo"
-  std::string quant;                   // Or a GGUF file's name. Empty if none was given.
+  std::string quant;                   // A quant or a GGUF file's name. Empty if none was given.
   std::string revision = kMainBranch;  // A branch, a tag, a commit or "refs/pr/N".
   std::string path;                    // The file or folder that a URL names. Empty for the whole repository.
 };
@@ -27,8 +27,8 @@ inline bool NamesSafetensors(std::string_view path) {
   return path.ends_with(".safetensors") || path.ends_with(".safetensors.index.json");
 }
 
-// Reads `owner/repo[@revision][:quant]`, or an address on huggingface.co or `endpoint`. NotFound if `text` is neither.
-// Many a relative path has the first form: look for a local file first.
+// Parses `owner/repo[@revision][:quant]`, or a URL on huggingface.co or `endpoint`, and otherwise returns NotFound. A
+// relative path can have the first form, so callers look for a local file first.
 absl::StatusOr<ModelName> ParseModelName(std::string_view text, std::string_view endpoint = "");
 
 }  // namespace gemcut::hub

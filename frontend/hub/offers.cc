@@ -52,14 +52,14 @@ std::string SeriesOf(const std::string& stem, const std::string& quant) {
   return series;
 }
 
-// A quant takes about one bit a weight more than its name says.
+// Estimates the parameter count. A quant takes about one more bit for each weight than its name says.
 double Parameters(const Offer& offer, double bits_if_unnamed) {
   const size_t digits = offer.quant.find_first_of("0123456789");
   if (digits == std::string::npos) return offer.bytes * 8 / bits_if_unnamed;
   return offer.bytes * 8 / (1 + std::clamp(std::strtol(offer.quant.c_str() + digits, nullptr, 10), 1L, 32L));
 }
 
-// Where the estimate is in doubt, a series stays.
+// Drops the series that are too small to be the model. A series whose size is uncertain is kept.
 void DropSmallSeries(std::vector<Offer>& offers) {
   std::map<std::string, double> least, most;
   for (const Offer& offer : offers) {
@@ -94,7 +94,7 @@ std::vector<Offer> ListOffers(const Listing& listing) {
 
 std::vector<Offer> ModelsAmong(std::vector<Offer> offers) {
   std::erase_if(offers, NamesProjectorOrImatrix);
-  // If all have the word, it is part of the model's own name.
+  // If every file's name has the word, it is part of the model's name.
   const auto is_drafter = [](const Offer& offer) { return NamesDrafter(offer.stem); };
   if (!std::ranges::all_of(offers, is_drafter)) std::erase_if(offers, is_drafter);
   DropSmallSeries(offers);

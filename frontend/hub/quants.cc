@@ -17,7 +17,7 @@ namespace {
 using Offers = std::vector<Offer>;
 using Parts = std::vector<std::string>;
 
-// Those that gemcut reads: four bits first, as the usual trade of size for quality, then upwards, and then downwards.
+// The supported quants by preference: four bits first, as the usual trade-off, then larger ones, then smaller ones.
 constexpr std::array kPreferredQuants = {"Q4_K_M", "Q4_K_S", "Q4_K",   "Q4_K_XL",   "Q4_0",   "Q4_1",   "IQ4_NL",
                                          "IQ4_XS", "NVFP4",  "MXFP4",  "MXFP4_MOE", "Q5_K_M", "Q5_K_S", "Q5_K",
                                          "Q5_0",   "Q5_1",   "Q6_K",   "Q8_0",      "BF16",   "F16",    "FP16",
@@ -34,7 +34,8 @@ Offers WithQuant(const Offers& offers, const std::string& quant) {
   return Where(offers, [&](const Offer& offer) { return absl::EqualsIgnoreCase(offer.quant, quant); });
 }
 
-// By a quant or by the end of a name, such as "UD-Q4_K_XL". With neither, all the usual quants, best first.
+// Selects by a quant or by the end of a name, such as "UD-Q4_K_XL". If `wanted` is empty, returns the preferred quants
+// in order.
 Offers Candidates(const Offers& offers, const std::string& wanted) {
   Offers found;
   if (wanted.empty()) {
@@ -46,7 +47,7 @@ Offers Candidates(const Offers& offers, const std::string& wanted) {
   return Where(offers, [&](const Offer& offer) { return absl::EndsWithIgnoreCase("-" + offer.stem, "-" + wanted); });
 }
 
-// By a file's whole name, with or without its folder. Any part names a split file.
+// Selects by a file's full name, with or without its folder. Any part's name selects a split file.
 Offers Named(const Offers& offers, const std::string& name) {
   const std::optional<SplitName> split = SplitName::Parse(name);
   const std::string path = split ? split->Part(1) : name;
@@ -77,7 +78,7 @@ class Chooser {
   }
 
  private:
-  // "MTP" for the default, and "MTP-Q8_0" wherever the file's name has the two.
+  // "MTP" selects the default drafter, and "MTP-Q8_0" one whose name has both words in any position.
   absl::StatusOr<Parts> ChooseDrafter(const Offers& all) {
     const Offers drafters = Where(all, [](const Offer& offer) { return NamesDrafter(offer.stem); });
     if (drafters.empty()) {
@@ -90,7 +91,7 @@ class Chooser {
     return Best(found, drafters, "MTP-QUANT");
   }
 
-  // The best of the usual quants, or else the only model there.
+  // Chooses the most preferred quant, or else the only model.
   absl::StatusOr<Parts> Default(const Offers& offers, std::string_view form) {
     RETURN_IF_ERROR(Probe(Candidates(offers, ""), /*enough=*/1));
     RETURN_IF_ERROR(CheckNoTie(offers));
@@ -104,7 +105,7 @@ class Chooser {
     return Outcome(offers, form);
   }
 
-  // A plain file goes before its variants. Between any other models of one quant, only the user can choose.
+  // A plain file wins over its variants. Any other tie within a quant is refused, so that the user chooses.
   absl::Status CheckNoTie(const Offers& offers) {
     if (models_.empty()) return absl::OkStatus();
     const Offer& chosen = *std::ranges::find(offers, models_.front().front(), &Offer::path);
@@ -114,7 +115,7 @@ class Chooser {
       if (IsVariantOf(offer, chosen) || passed_over_.contains(offer.series)) continue;
       const absl::StatusOr<Parts> parts = PartsOf(offer);
       if (!parts.ok()) continue;
-      // One header that shows a tie is enough, and one that is not cached may be a model's.
+      // One header is enough to confirm a tie. A file whose header is not cached counts as a model.
       const bool is_probed = tied.size() == 1 && ++probes <= kProbeLimit;
       const absl::StatusOr<GgufKind> kind = is_probed ? probe_(*parts) : GgufKind::kModel;
       if (absl::IsFailedPrecondition(kind.status())) continue;
@@ -126,7 +127,7 @@ class Chooser {
                    absl::StrJoin(tied, ", "));
   }
 
-  // Goes through `candidates` until it has `enough` models. One file that is no model speaks for its series.
+  // Probes `candidates` until it has found `enough` models. A file that is not a model rules out its series.
   absl::Status Probe(const Offers& candidates, size_t enough) {
     for (const Offer& offer : candidates) {
       if (models_.size() == enough || passed_over_.size() == kProbeLimit) break;
@@ -153,7 +154,7 @@ class Chooser {
     return absl::OkStatus();
   }
 
-  // Of several refusals, the largest file's is likeliest to be about the model.
+  // If several files were refused, reports the largest, which is most likely the model.
   absl::StatusOr<Parts> Outcome(const Offers& offers, std::string_view form) const {
     if (!models_.empty()) return models_.front();
     RETURN_IF_ERROR(refusal_);

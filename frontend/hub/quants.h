@@ -10,10 +10,10 @@
 
 namespace gemcut::hub {
 
-// The most files whose headers one choice reads in vain.
+// The most headers of non-models that one choice reads.
 inline constexpr size_t kProbeLimit = 16;
 
-// Says what the parts of one GGUF file hold. FailedPrecondition if they cannot run, and any other error ends the
+// Classifies a GGUF file from its parts. FailedPrecondition means that it cannot run, and any other error aborts the
 // choice.
 using GgufProbe = std::function<absl::StatusOr<GgufKind>(const std::vector<std::string>& parts)>;
 

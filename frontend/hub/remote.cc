@@ -13,10 +13,11 @@ namespace {
 constexpr size_t kPageBytesLimit = 16 << 20;
 constexpr int kPageLimit = 100;
 constexpr int kAttempts = 5;
-constexpr std::chrono::seconds kLongestWait{600};  // The Hub's quotas return every five minutes.
+constexpr std::chrono::seconds kLongestWait{600};  // The Hub's quotas reset every five minutes.
 constexpr const char* kRenewToken = "run `hf auth whoami` to refresh it, or set HF_TOKEN to a new one";
 
-// The query in `<URL?QUERY>; rel="next"`. The rest is dropped: a mirror's links name the hub that it copies.
+// Returns the query in `<URL?QUERY>; rel="next"`. The URL is dropped, because a mirror's links point to the original
+// hub.
 std::string NextQuery(const std::string& link) {
   const size_t relation = link.find("rel=\"next\"");
   if (relation == std::string::npos) return "";
@@ -82,7 +83,7 @@ absl::Status Remote::Retry(const std::function<absl::Status()>& attempt, const s
       failures = 1;
     }
     if (!absl::IsUnavailable(status) || failures == kAttempts || wait_ > kLongestWait) return status;
-    // The hub rounds its time down.
+    // The hub rounds the delay down, so add a second.
     const std::chrono::seconds pause(wait_ ? wait_->count() + 1 : 1 << (failures - 1));
     if (wait_) options_.notice(Cat(settings_.endpoint, " is limiting requests; waiting ", pause.count(), " seconds"));
     RETURN_IF_ERROR(settings_.sleep(pause));
@@ -143,7 +144,7 @@ absl::Status Remote::Check(const Reply& reply, const std::string& what) const {
                                          ", and that HF_TOKEN may read it"));
 }
 
-// The end of an error about access, if the user has a token that was not used.
+// Returns the end of an access error's message, if the user has a token that was not sent.
 std::optional<std::string> Remote::TokenTrouble() const {
   if (token_rejected_) return Cat(", and the hub rejected the token, which may have expired; ", kRenewToken);
   if (!settings_.withhold_token || settings_.token.empty()) return std::nullopt;

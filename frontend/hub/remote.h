@@ -17,17 +17,17 @@ class Remote {
   Remote(const ModelName& name, const Settings& settings, const FetchOptions& options)
       : name_(name), settings_(settings), options_(options) {}
 
-  // The commit of the name's revision. Makes one attempt, as the next two do.
+  // Returns the commit of the name's revision. This and the next two methods do not retry.
   absl::StatusOr<std::string> Resolve(std::chrono::seconds timeout = {});
 
   absl::StatusOr<Listing> List(const std::string& commit);
 
-  // Passes one range of a file to `receive`: from `offset` to `end`, or less if that is a lot to ask for at once.
+  // Passes the range from `offset` to `end` to `receive`, cut to the limit for one request.
   absl::Status Read(const Listing& listing, const std::string& path, int64_t offset, int64_t end,
                     decltype(Request::receive) receive);
 
-  // Repeats `attempt` while it is Unavailable, with growing pauses or those that the hub asks for. Gives up after
-  // several failures in a row, not counting those by which `reached` has set a new record.
+  // Retries `attempt` while it is Unavailable, with exponential backoff or the delay that the hub asks for. Gives up
+  // after several consecutive failures. The count restarts whenever `reached` shows progress.
   absl::Status Retry(const std::function<absl::Status()>& attempt, const std::function<int64_t()>& reached = {});
 
  private:
@@ -47,7 +47,7 @@ class Remote {
   const Settings& settings_;
   const FetchOptions& options_;
   bool token_rejected_ = false;
-  std::optional<std::chrono::seconds> wait_;  // That the last reply asked for.
+  std::optional<std::chrono::seconds> wait_;  // The delay that the last reply asked for.
 };
 
 }  // namespace gemcut::hub

@@ -1,4 +1,4 @@
-// What the user asks for through the environment.
+// Reads the hub's settings from environment variables.
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "frontend/hub/hub.h"

@@ -62,7 +62,7 @@ absl::Status Store::SetCommit(const std::string& revision, const std::string& co
 
 std::string Store::ReadHistory() const { return ReadFile(folder_ / kHistory, kHistoryBytesLimit).value_or(""); }
 
-// Other tools keep no history. What they fetched under no name that remains is taken for an earlier main.
+// Other tools keep no history, so a snapshot that no ref names is assumed to be an earlier commit of main.
 std::vector<std::string> Store::UnclaimedSnapshots(const std::string& history) const {
   std::set<std::string> named;
   std::error_code error;
@@ -111,14 +111,14 @@ Listing Store::ListSnapshot(const std::string& commit) const {
 }
 
 absl::Status Store::SaveListing(const Listing& listing, const std::string& revision) const {
-  RETURN_IF_ERROR(MakeFolder(folder_ / "snapshots"));  // Without it, `hf cache` takes the repository for corrupt.
+  RETURN_IF_ERROR(MakeFolder(folder_ / "snapshots"));  // `hf cache` reports a repository without it as corrupt.
   RETURN_IF_ERROR(WriteInFolder(Tree(listing.commit), FormatCachedTree(listing)));
   ASSIGN_OR_RETURN(const auto lock, FileLock::Acquire(locks_ / "gemcut-history.lock"));
   std::string history = ReadHistory();
   const auto add = [&](const std::string& commit, const std::string& name) {
     if (const std::string line = Cat(commit, " ", name, "\n"); !absl::StrContains(history, line)) history += line;
   };
-  // What other tools fetched is written down while the refs still show it.
+  // Record the commits that other tools fetched, before the refs are overwritten.
   for (const std::string& name : {std::string(kMainBranch), revision}) {
     for (const std::string& commit : History(name)) add(commit, name);
   }

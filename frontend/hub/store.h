@@ -36,13 +36,13 @@ class Store {
   std::filesystem::path Header(const RemoteFile& file) const { return folder_ / ".gemcut/headers" / file.etag(); }
   std::filesystem::path Starts(const std::string& commit) const { return folder_ / ".gemcut/starts" / commit; }
   std::filesystem::path HeadersLock() const { return locks_ / "gemcut-headers.lock"; }
-  // For `copy`, a blob or a snapshot's file, as it is now.
+  // Returns the path of the checksum record for `copy`, a blob or a snapshot's file, at its current mtime.
   std::filesystem::path Sum(const RemoteFile& file, const std::filesystem::path& copy) const;
 
   // The commit that `revision` was last seen at.
   std::optional<std::string> Commit(const std::string& revision) const;
   absl::Status SetCommit(const std::string& revision, const std::string& commit) const;
-  // All that it has been seen at, oldest first.
+  // Returns every commit that `revision` has been seen at, oldest first.
   std::vector<std::string> History(const std::string& revision) const;
 
   std::optional<Listing> LoadListing(const std::string& commit) const;
@@ -63,10 +63,10 @@ class Store {
   std::filesystem::path locks_;
 };
 
-// -1 if there is no such file.
+// Returns -1 if the file does not exist.
 int64_t SizeOnDisk(const std::filesystem::path& file);
 
-// WriteFile, with the folders above the file.
+// Like WriteFile, but creates the parent folders.
 absl::Status WriteInFolder(const std::filesystem::path& file, const std::string& contents);
 
 }  // namespace gemcut::hub

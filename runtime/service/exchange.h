@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/text/toolcalls/json_text.h"
+#include "runtime/text/json/json_text.h"
 
 namespace gemcut::service {
 

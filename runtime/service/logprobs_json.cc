@@ -3,7 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runtime/platform/unicode.h"
-#include "runtime/text/toolcalls/json_text.h"
+#include "runtime/text/json/json_text.h"
 
 namespace gemcut::service {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_format.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/text/json/json_text.h"
 #include "runtime/text/tokenizer/tokenizer.h"
-#include "runtime/text/toolcalls/json_text.h"
 #include "tests/support/testing.h"
 
 namespace gemcut {

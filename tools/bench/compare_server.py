@@ -48,7 +48,7 @@ def first_token_seconds(server: Server, body: Json) -> float:
 
 
 def under_load(server: Server, options: argparse.Namespace) -> tuple[float, float]:
-    """Each client asks again as soon as it is answered."""
+    """Each client sends its next request as soon as it has a reply."""
     bodies = [request(seed, options.p, options.n) for seed in range(options.clients * options.requests)]
     start = time.perf_counter()
     with ThreadPoolExecutor(options.clients) as clients:

@@ -41,7 +41,7 @@ class Model:
     vocabulary: int
     context: int
     window: int = 0
-    # Gemma 4, as are the rest.
+    # This field and the rest are for Gemma 4.
     global_every: int = 0
     global_head_size: int = 0
     global_kv_heads: int = 0  # If it is given, a global layer's keys are also its values.
@@ -61,7 +61,7 @@ class Model:
         return self.feed_forward * (2 if layer >= self.layers - self.shared_kv_layers else 1)
 
     def shortened(self, layers: int) -> "Model":
-        """As large a share of them borrow their keys and values, once there is a layer of each kind to lend them."""
+        """Keeps the model's proportion of layers that share keys and values, after one owning layer of each kind."""
         shared = min(layers * self.shared_kv_layers // self.layers, max(layers - self.global_every, 0))
         return replace(self, layers=layers, shared_kv_layers=shared)
 

@@ -19,7 +19,7 @@ class Run:
     stdout: str = ""
     stderr: str = ""
     seconds: float = math.inf  # From the start until the awaited output, or else until the end.
-    private_bytes: int = 0  # The most that was seen.
+    private_bytes: int = 0  # The highest sample.
 
 
 def private_bytes(pid: int) -> int:
@@ -31,8 +31,8 @@ def private_bytes(pid: int) -> int:
 
 
 def run(command: Sequence[object], awaited: bytes | None = None, patience: float = math.inf) -> Run:
-    """`awaited` is what stdout must come to hold; b"" is any output. After `patience` seconds without it, the program
-    is stopped, and its seconds are infinite."""
+    """Waits until stdout contains `awaited`, where b"" matches any output. After `patience` seconds the program is
+    stopped, and its time is infinite."""
     words = [str(word) for word in command]
     result, output = Run(), b""
     # Some peers write a log into their working folder.

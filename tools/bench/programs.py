@@ -1,4 +1,4 @@
-"""How gemcut and each setting of each peer are asked for a figure."""
+"""The commands that measure gemcut and each setting of each peer."""
 
 import itertools
 import json
@@ -87,7 +87,7 @@ class LlamaCpp:
 
     @property
     def attention(self) -> str:
-        """Settings that are equal in this slow down alike as the context grows."""
+        """Settings with the same attention slow down equally as the context grows."""
         return f"llama.cpp -fa {self.flash}"
 
     @property

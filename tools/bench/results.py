@@ -20,7 +20,7 @@ SEQUENCES = 8
 
 @dataclass
 class Figure:
-    """One measure of one model. All its samples come from one run, since only then do they compare."""
+    """One measure of one model. All its samples come from one run, so that they are comparable."""
 
     size: str = ""  # Such as "512 tokens".
     samples: dict[str, list[float]] = field(default_factory=dict)  # By setting.
@@ -46,7 +46,7 @@ class ModelResults:
 
 
 def speed(figure: str, value: float) -> float:
-    """A value turned so that more is better."""
+    """Converts a value so that higher is better."""
     return 1 / value if figure == FIRST_TOKEN else value
 
 

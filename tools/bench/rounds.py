@@ -1,4 +1,4 @@
-"""Who runs when. The programs take turns, and a peer's setting runs again only while it may still win a figure."""
+"""The order of runs. Programs alternate, and a peer's setting is repeated only while it may still be the best."""
 
 import math
 import sys
@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from programs import Gemcut, LlamaCpp, Rates, Work, parse_rates
 from results import DECODE, DEEP_DECODE, DEEP_PREFILL, FIRST_TOKEN, PREFILL, SEQUENCES, TOGETHER, Figure, speed
 
-CLOSE = 0.9  # Of the best peer's median.
-FIRST_TOKEN_PATIENCE = 1.5  # Times the best peer's.
+CLOSE = 0.9  # A fraction of the best peer's median.
+FIRST_TOKEN_PATIENCE = 1.5  # A multiple of the best peer's time.
 
 
 def contends(setting: str, name: str, figure: Figure) -> bool:
@@ -48,8 +48,8 @@ def measure_rates(gemcut: Gemcut, peers: Sequence[LlamaCpp], work: Work, rounds:
 
 
 def deep_candidates(peers: Sequence[LlamaCpp], shallow: dict[str, Figure]) -> list[LlamaCpp]:
-    """Of settings with the same attention, only the best at each figure of an empty context can be the best in a full
-    one. The fastest come first, as they rule out the most."""
+    """Among settings with the same attention, only the best in an empty context can be the best at a depth. The fastest
+    come first, because they rule out the most."""
     prefill, decode = shallow[PREFILL].peers(), shallow[DECODE].peers()
 
     def leads(peer: LlamaCpp, rates: dict[str, float]) -> bool:
@@ -87,7 +87,7 @@ def measure_first_token(gemcut: Gemcut, peers: Sequence[LlamaCpp], rounds: int) 
     for _ in range(rounds):
         record(figures, FIRST_TOKEN, gemcut.name, gemcut.first_token()[0])
         for peer in peers:
-            # A setting that has a time is never cut short, so that its median is not of its good runs alone.
+            # A setting that has finished once is never stopped early, which would bias its median.
             best = math.inf if peer.name in figure.samples else min(figure.peers().values(), default=math.inf)
             if math.isfinite(seconds := peer.first_token(tokens, FIRST_TOKEN_PATIENCE * best)):
                 record(figures, FIRST_TOKEN, peer.name, seconds)

@@ -1,4 +1,4 @@
-"""Starts `gemcut serve` or llama-server on a free port of this machine, and asks it things."""
+"""Starts `gemcut serve` or llama-server on a free local port, and sends it requests."""
 
 import http.client
 import json
@@ -60,7 +60,7 @@ class Server:
             os.killpg(self.process.pid, number)
 
     def stop(self) -> int:
-        """Lets it drain, and gives its exit status."""
+        """Stops it gracefully, and returns its exit status."""
         if self.process.poll() is None:
             self.send(signal.SIGTERM)
         return self.process.wait(PATIENCE)

@@ -52,7 +52,7 @@ def gist(choices: list[Json]) -> tuple[str, list[float]]:
 
 
 def act(server: Server, chance: random.Random, answers: list[tuple[str, list[float]]]) -> str:
-    """Does one thing, and names what came of it."""
+    """Makes one request, and names the outcome."""
     seed = chance.randrange(len(answers))
     kind = chance.choice(["ask", "ask", "stream", "stream", "leave a stream", "leave at once", "nonsense"])
     if kind == "leave at once":

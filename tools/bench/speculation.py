@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures `gemcut run` with speculation beside plain decoding, checks that the replies are equal, and prints a table.
+"""Times `gemcut run` with and without speculative decoding, checks that the replies are equal, and prints a table.
 
 It needs a trained chat model. The runs take turns, so that a machine's changing load falls on both.
 """
@@ -42,41 +42,41 @@ TASKS = {
 class Reply:
     text: str
     tokens: int
-    guessed: int
+    accepted: int  # Draft tokens.
     rate: float  # Tokens a second.
 
 
 def run(command: list[str]) -> Reply:
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     speed = re.search(r"reply: (\d+) tokens, ([\d.]+) tokens/s", result.stderr)
-    guessed = re.search(r"guessed ahead: (\d+)", result.stderr)
+    accepted = re.search(r"guessed ahead: (\d+)", result.stderr)
     if result.returncode != 0 or speed is None:
         sys.exit(f"speculation.py: gemcut gave no reply to time: {result.stderr.strip()}")
-    return Reply(result.stdout, int(speed[1]), int(guessed[1]) if guessed else 0, float(speed[2]))
+    return Reply(result.stdout, int(speed[1]), int(accepted[1]) if accepted else 0, float(speed[2]))
 
 
 def measure(task: str, options: argparse.Namespace) -> str:
     command = [str(options.gemcut), "run", options.model, *TASKS[task], "--max-tokens", str(options.n), "--stats"]
-    guessing = ["--draft", options.draft] if options.draft else []
-    pairs = [(run([*command, "--no-speculation"]), run([*command, *guessing])) for _ in range(options.rounds)]
+    drafter = ["--draft", options.draft] if options.draft else []
+    pairs = [(run([*command, "--no-speculation"]), run([*command, *drafter])) for _ in range(options.rounds)]
     if any(plain.text != fast.text for plain, fast in pairs):
         sys.exit(f"speculation.py: the replies differ in '{task}', which is a bug in gemcut; please report it")
-    guessed = median(fast.guessed for _, fast in pairs)
+    accepted = median(fast.accepted for _, fast in pairs)
     plain_rate = median(plain.rate for plain, _ in pairs)
     ratio = median(fast.rate / plain.rate for plain, fast in pairs)
-    return f"| {task} | {pairs[0][0].tokens} | {guessed:.0f} | {plain_rate:.0f} | {ratio:.2f} |"
+    return f"| {task} | {pairs[0][0].tokens} | {accepted:.0f} | {plain_rate:.0f} | {ratio:.2f} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="anything that `gemcut run` takes")
-    parser.add_argument("--draft", help="a draft model; without one, guesses are looked up")
+    parser.add_argument("--draft", help="a draft model; without one, it uses prompt lookup")
     parser.add_argument("--gemcut", type=Path, default=Path("build/bin/gemcut"))
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("-n", type=int, default=128, help="the most tokens in a reply")
     options = parser.parse_args()
 
-    print("| Task | Tokens | Guessed | Plain, tokens a second | Ratio |", "| --- " * 5 + "|", sep="\n")
+    print("| Task | Tokens | Accepted | Plain, tokens a second | Ratio |", "| --- " * 5 + "|", sep="\n")
     for task in TASKS:
         print(measure(task, options))
 

@@ -66,7 +66,7 @@ def summary(results: list[ModelResults]) -> str:
 
 
 def page_parts(path: Path) -> tuple[str, str]:
-    """What comes before and after the tables. A page that exists must say where they go."""
+    """Returns the text before and after the tables. An existing page must have the marker lines."""
     if not path.exists():
         return BEGIN, END + "\n"
     parts = re.fullmatch(f"(.*?{re.escape(BEGIN)}).*?({re.escape(END)}.*)", path.read_text(), re.DOTALL)

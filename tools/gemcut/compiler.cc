@@ -25,7 +25,7 @@ absl::StatusOr<fs::path> FindCompiler() {
           " is missing; build it or install the package gemcut-compiler, or name a compiled .gemcut file"));
 }
 
-// A path that cannot be taken for a flag.
+// Returns a form of the path that does not look like a flag.
 std::string AsArgument(const fs::path& path) { return path.string().starts_with('-') ? "." / path : path; }
 
 }  // namespace
@@ -55,11 +55,11 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
 absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options) {
   ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
   const FileStamp stamp = FileStamp::Of(compiler).value_or(FileStamp());
-  // Each container of one image gives the compiler another inode and ctime.
+  // The inode and ctime are ignored, because they differ between containers of one image.
   std::error_code ignored;
   std::string identity = Cat(fs::canonical(compiler, ignored), " ", stamp.size, " ", stamp.modified);
   if (options.cpu.empty() || options.cpu.find("native") != std::string::npos) identity += " " + HostCpuSignature();
-  // A name that is no file is a built-in profile, or a mistake for the compiler to report.
+  // A name that is not a file is a built-in profile, or an error that the compiler reports.
   if (const auto profile = MappedFile::Open(options.profile); profile.ok()) {
     identity += Cat(" ", Checksum((*profile)->bytes()));
   }

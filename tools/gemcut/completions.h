@@ -1,4 +1,4 @@
-// What the shells' completion scripts ask of the program, so that they need no list of flags of their own.
+// Answers the shells' completion scripts, so that they need no list of flags.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -9,7 +9,7 @@ namespace gemcut::cli {
 
 inline constexpr std::string_view kCompleteWord = "--complete";
 
-// The verbs, flags or values that the last of `words` may become, one on each line. None if it should be a file.
+// Returns the completions of the last of `words`, one on each line, or none if it should be a file.
 inline std::string CompletionsOf(const CLI::App& app, const std::vector<std::string>& words) {
   if (words.empty()) return "";
   const CLI::App* verb = &app;

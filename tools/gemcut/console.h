@@ -1,4 +1,4 @@
-// How the program speaks: results to stdout, all else to stderr, and an exit status.
+// The program's output: results on stdout, everything else on stderr, and an exit status.
 #pragma once
 
 #include <string_view>
@@ -17,7 +17,7 @@ absl::Status Print(std::string_view text);
 // Writes "gemcut: TEXT" to stderr.
 void Notice(std::string_view text);
 
-// ParseBytes, with an error of usage.
+// Like ParseBytes, but fails with a usage error.
 absl::StatusOr<int64_t> ParseSize(const std::string& text);
 
 // An error that ends the program with `exit_status`. An empty message means that the user has been told already.

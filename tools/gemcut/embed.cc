@@ -4,7 +4,7 @@
 #include "runtime/executor/embedder.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/terminal.h"
-#include "runtime/text/toolcalls/json_text.h"
+#include "runtime/text/json/json_text.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
 #include "tools/gemcut/text_input.h"

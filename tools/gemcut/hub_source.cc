@@ -50,7 +50,7 @@ absl::StatusOr<fs::path> Download(const std::string& text, Need need) {
   options.check_gguf = options.weights ? CheckGgufRuns : CheckGgufTokenizes;
   absl::StatusOr<fs::path> path = hub::Fetch(name, settings, options);
 
-  // "models/typo" is likelier a mistyped path, where there is such a folder.
+  // "models/typo" is probably a mistyped path if the folder "models" exists.
   std::error_code ignored;
   const bool is_absent = absl::IsNotFound(path.status()) || absl::IsUnavailable(path.status());
   if (!is_absent || !fs::is_directory(text.substr(0, text.find('/')), ignored)) return path;

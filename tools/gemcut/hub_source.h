@@ -1,4 +1,4 @@
-// A MODEL argument that is no local path: its download, with the frontend's checks and the terminal's progress bar.
+// Downloads a MODEL that is not a local path, with the frontend's checks and a progress bar.
 #pragma once
 
 #include <filesystem>

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kHistorySize = 1000;
 
-// In bracketed paste mode a terminal marks what is pasted, so that its line ends need not send it.
+// In bracketed paste mode the terminal marks pasted text, so that its line ends do not submit the message.
 constexpr const char* kBracketPastes = "\x1b[?2004h";
 constexpr const char* kStopBracketing = "\x1b[?2004l";
 constexpr const char* kPasteStart = "\\e[200~";  // As libedit spells it.

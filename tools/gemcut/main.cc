@@ -56,7 +56,7 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
   flag("--layers", o.dump_layers, "N,A-B", "Dump only these layers of the graph");
 }
 
-// The verbs that give a model's results take it only to say why they cannot.
+// The flag is hidden by default: verbs that give a model's results accept it only to explain why they refuse it.
 void ShowRandomWeights(CLI::App& verb) { verb.get_option("--random-weights")->group("Compiling"); }
 
 CLI::Option* AddDraft(CLI::App& verb, ModelOptions& o,
@@ -165,7 +165,7 @@ void Describe(CLI::App& verb, ServeOptions& o) {
   AddSampling(verb, o.sampling, /*is_for_many=*/true);
 }
 
-// Any number of arguments, as they were typed. CLI11's own lists read "[a, b]" as two, and end at "--".
+// Takes any number of arguments verbatim. CLI11's own lists split "[a, b]" in two, and end at "--".
 CLI::Option* AddTexts(CLI::App& verb, std::vector<std::string>& texts, const char* help) {
   const auto keep = [&texts](const CLI::results_t& given) {
     texts = given;

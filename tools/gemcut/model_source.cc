@@ -23,14 +23,14 @@ namespace {
 namespace fs = std::filesystem;
 
 absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
-  options.dump_ir.clear();  // These two leave the artifact as it is.
+  options.dump_ir.clear();  // The dump flags do not change the artifact.
   options.dump_layers.clear();
   CompileRequest request = {.checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options)};
   ASSIGN_OR_RETURN(request.compiler, CompilerIdentity(options));
   return request;
 }
 
-enum class Kind { kAny, kGenerator, kEncoder, kEither };  // The last is to run, and the first to keep.
+enum class Kind { kAnyToKeep, kGenerator, kEncoder, kAnyToRun };
 
 absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
   if (wanted == Kind::kGenerator && is_encoder) {
@@ -42,7 +42,7 @@ absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
   return absl::OkStatus();
 }
 
-// Spares a compile that would be of no use. If the checkpoint cannot be read, the compiler says why.
+// Avoids a useless compile. If the checkpoint cannot be read, the compiler reports why.
 absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const ModelOptions& options) {
   const std::string& name = options.name;
   const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpointFor(path, options);
@@ -63,7 +63,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named
   RETURN_IF_ERROR(CheckNoAdapter(checkpoint));
   ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(given));
   ASSIGN_OR_RETURN(const ModelOptions options,
-                   PlanDevices(checkpoint, located, engine, kind == Kind::kAny ? Purpose::kKeep : Purpose::kRun));
+                   PlanDevices(checkpoint, located, engine, kind == Kind::kAnyToKeep ? Purpose::kKeep : Purpose::kRun));
   ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
   bool fresh = false;
@@ -90,10 +90,10 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options,
                                                        const EngineFlags& engine) {
-  const auto open = kind == Kind::kAny ? Artifact::Open : OpenChecked;
+  const auto open = kind == Kind::kAnyToKeep ? Artifact::Open : OpenChecked;
   ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? open(path) : OpenCached(path, options, engine, kind));
   const absl::Status is_kind = CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name);
-  // The verb that it would name refuses random weights.
+  // CheckKind's remedy names a verb that refuses random weights.
   if (!is_kind.ok() && artifact->manifest().random_weights())
     return Invalid(CauseOf(is_kind), "; time its random weights with `gemcut profile`");
   RETURN_IF_ERROR(is_kind);
@@ -131,7 +131,7 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
   std::error_code error;
   if (fs::exists(path, error)) {
     ModelOptions compiling = options;
-    compiling.device.clear();  // It also chooses among an artifact's targets.
+    compiling.device.clear();  // --device is allowed, because it also chooses among an artifact's targets.
     const std::vector<std::string> flags = CompileFlags(compiling);
     if (flags.empty() || !Artifact::Resembles(path)) return path;
     if (flags.front() == "--draft") {
@@ -154,8 +154,7 @@ absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options) {
   if (Artifact::Resembles(path)) {
     return UsageError(path, " is already compiled, so it is no assistant; give it as --draft to `gemcut run` instead");
   }
-  // However it is spelled, it has one entry in the cache. A file keeps its own name, by which its other parts are
-  // found.
+  // A canonical path gives the draft one cache entry. A file keeps its name, which locates its other parts.
   std::error_code error;
   const bool is_folder = fs::is_directory(path, error);
   const fs::path folder = fs::canonical(is_folder ? path : fs::path(".") / path.parent_path(), error);
@@ -184,7 +183,7 @@ absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std:
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options,
                                                              const EngineFlags& engine) {
-  return OpenAs(Kind::kAny, path, options, engine);
+  return OpenAs(Kind::kAnyToKeep, path, options, engine);
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine) {
@@ -210,12 +209,12 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& 
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenForResults(Kind::kEither, path, options, engine);
+  return OpenForResults(Kind::kAnyToRun, path, options, engine);
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenToTime(const fs::path& path, const ModelOptions& options,
                                                            const EngineFlags& engine) {
-  return OpenAs(Kind::kEither, path, options, engine);
+  return OpenAs(Kind::kAnyToRun, path, options, engine);
 }
 
 absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags) {
@@ -240,7 +239,7 @@ absl::StatusOr<std::string> ReadCheckpointTokenizer(const fs::path& named) {
   ASSIGN_OR_RETURN(const fs::path path, ResolveCheckpoint(named));
   if (const std::optional<fs::path> folder = HfFolderOf(path)) {
     ASSIGN_OR_RETURN(std::string tokenizer, ReadTokenizer({.path = *folder}));
-    if (tokenizer.empty()) RETURN_IF_ERROR(FindWeights(*folder).status());  // It may be no model's folder at all.
+    if (tokenizer.empty()) RETURN_IF_ERROR(FindWeights(*folder).status());  // The folder may not hold a model at all.
     return tokenizer;
   }
   if (auto gguf = GgufFile::Open(path); gguf.ok() && (*gguf)->Has("tokenizer.ggml.model")) {

@@ -1,4 +1,4 @@
-// From a MODEL argument to something that runs, downloading and compiling on the way.
+// Turns a MODEL argument into a runnable model, downloading and compiling it as needed.
 #pragma once
 
 #include <filesystem>
@@ -17,7 +17,7 @@ namespace gemcut::cli {
 // The artifact or checkpoint that `options` name. A local file comes before a repository of the same name.
 absl::StatusOr<std::filesystem::path> Locate(const ModelOptions& options, Need need = Need::kModel);
 
-// The options with any `draft` as the whole path of a checkpoint, which may have to be downloaded.
+// Returns the options with `draft` resolved to a checkpoint's absolute path, downloading it if needed.
 absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options);
 
 // Whether `path`, from Locate, is a checkpoint with no compile flags, and so can be described without compiling.
@@ -27,8 +27,8 @@ bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& op
 absl::Status CheckOutput(const std::filesystem::path& output, const ModelOptions& model,
                          std::vector<std::filesystem::path> inputs = {}, OutputKind kind = OutputKind::kOther);
 
-// Opens the artifact at `path`, or the cache's artifact for the checkpoint there, compiling it if need be. `engine` is
-// what a GPU must have room for. Unlike those below, it opens an artifact whose weights are damaged, to examine it.
+// Opens the artifact at `path`, or compiles the checkpoint there into the cache. A GPU must have room for `engine`.
+// Unlike the functions below, it accepts an artifact with damaged weights, so that it can be inspected.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path,
                                                              const ModelOptions& options,
                                                              const EngineFlags& engine = {});

@@ -1,4 +1,4 @@
-// Reads text as people save it.
+// Reads text files and standard input, in any supported encoding.
 #pragma once
 
 #include <filesystem>
@@ -13,10 +13,10 @@ namespace gemcut::cli {
 // Decodes a file, or standard input if `path` is "-".
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds line_ends = LineEnds::kLineFeed);
 
-// The text of a file that holds a chat template which can be parsed. A name that is no file's stays a name.
+// Reads and validates a chat template's file. If no such file exists, returns the argument as a template's name.
 absl::StatusOr<std::string> ReadTemplateSource(const std::string& path);
 
-// Editors and `echo` end the last line, which is not meant as part of the text.
+// Removes the final line end, which editors and `echo` add.
 std::string WithoutLastLineEnd(std::string text);
 
 // The value of --ids: at least one number, separated by commas or spaces.

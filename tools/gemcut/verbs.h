@@ -1,4 +1,4 @@
-// What each verb is told. main.cc fills these from the command line, and each verb has a file of its own.
+// The options of each verb. main.cc fills them from the command line, and each verb has its own file.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ struct ModelOptions {
   std::string draft;  // An assistant to compile with it. For `run`, it may be any MODEL.
   std::string gpu_memory;
   std::string dump_layers;
-  std::string compile_from, compile_to;  // Only for `compile`, and the second for `inspect`'s own use.
+  std::string compile_from, compile_to;  // Flags of `compile`. `inspect` also sets the second itself.
   std::optional<int64_t> gpu_layers;
   std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
   bool without_dense = false;
@@ -25,7 +25,7 @@ struct ModelOptions {
   bool no_tuning = false;
 };
 
-// 0 leaves the choice to the machine or the model.
+// A value of 0 selects the machine's or the model's default.
 struct EngineFlags {
   int threads = 0;
   int64_t context_size = 0;
@@ -57,7 +57,7 @@ struct RunOptions {
   std::string system;
   std::string chat_template;  // A file.
   std::optional<bool> think;
-  std::optional<std::string> json_schema;  // Or a file.
+  std::optional<std::string> json_schema;  // JSON, or a file's name.
   bool no_speculation = false;
   bool raw = false;
   bool stats = false;
@@ -110,7 +110,7 @@ struct LogitsOptions {
 };
 absl::Status Logits(const LogitsOptions& options);
 
-// What a GPU hands back of the logits in a timed step, as for Gemma's own top-k.
+// How many top-k logits a GPU returns in a timed step. It matches Gemma's default top-k.
 inline constexpr int32_t kBenchTopK = 64;
 
 struct BenchOptions {

@@ -68,7 +68,7 @@ constexpr std::string_view kTurns = R"(
   {%- endif %}
 {%- endfor %})";
 
-// A version's source spells only its own way to call, because that is how its ToolStyle is found.
+// Each version's source contains only its own call syntax, because ToolStyleOf detects the style from the source.
 constexpr std::string_view kCallsAsList = R"([TOOL_CALLS]{{ space }}[
   {%- for call in all %}
     {{- ', ' if not loop.first }}
@@ -89,7 +89,7 @@ constexpr std::string_view kResultAlone = "{{ words }}";
 struct BuiltIn {
   std::string_view name;
   int version;
-  std::string_view space;  // SentencePiece puts one before each text, and Tekken does not.
+  std::string_view space;  // SentencePiece puts a space before each text, and Tekken does not.
   std::string_view calls, result;
 };
 
@@ -102,7 +102,7 @@ constexpr BuiltIn kBuiltIns[] = {{"mistral-v1", 1, " ", "", ""},
                                  {"mistral-v11-tekken", 11, "", kCallsWithIds, kResultWithId},
                                  {"mistral-v13-tekken", 13, "", kCallsByName, kResultAlone}};
 
-// A text that is JSON, spaced as Python writes it. Any other becomes a JSON string.
+// Reformats JSON text with Python's spacing. Any other text becomes a JSON string.
 Value AsJson(jinja::Self /*self*/, jinja::Args args) {
   const auto [given] = args.Bind("text");
   const Text& text = given.text();

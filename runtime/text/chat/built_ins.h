@@ -1,4 +1,4 @@
-// Templates for the versions of Mistral's chats, which Mistral writes in code and checkpoints only name.
+// Jinja versions of Mistral's chat formats, which Mistral defines in code and checkpoints only name.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace gemcut::chat {
 // The Jinja source of the template of that name, such as "mistral-v7-tekken".
 std::optional<std::string> BuiltInSource(std::string_view name);
 
-// Separated by commas, for an error.
+// Returns the names, separated by commas, for an error message.
 std::string BuiltInNames();
 
 // Adds the function that those sources call.

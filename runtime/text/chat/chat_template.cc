@@ -74,7 +74,7 @@ std::string OtherChoices(const ChatTemplate::Named& own) {
              ", or one of ", names, chat::BuiltInNames());
 }
 
-// `text` itself, unless it is JSON such as a tokenizer_config.json, which has one template or a list of named ones.
+// Returns `text`, or the template inside it if it is JSON such as a tokenizer_config.json.
 absl::StatusOr<std::string> SourceIn(std::string_view text, bool with_tools) {
   const nlohmann::json file = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!file.is_object()) return std::string(text);
@@ -144,7 +144,7 @@ bool ChatTemplate::DropsUsersText(const ChatOptions& options) const {
     RenderOrThrow(ToVariables({&question, 1}, takes_thought_as_part_), options);
     return false;
   } catch (const jinja::Error& error) {
-    return error.cause == chat::kLeavesOutUser;  // With another error, it may only want more than this gives.
+    return error.cause == chat::kLeavesOutUser;  // Another error may only mean that this probe is too simple.
   }
 }
 

@@ -21,7 +21,7 @@ struct Template;
 struct ChatMessage {
   std::string role;
   std::string content;
-  // An assistant's. The template decides whether the model sees it again.
+  // The assistant's reasoning. The template decides whether the model sees it again.
   std::string thought = {};  // NOLINT(readability-redundant-member-init): it lets a list in braces leave this out.
 
   bool operator==(const ChatMessage&) const = default;
@@ -47,8 +47,8 @@ class ChatTemplate {
   // file, which the caller adds.
   static absl::StatusOr<ChatTemplate> Parse(std::string_view text);
 
-  // The template for a model whose checkpoint has `own`. `given` is a source or a name. If it is empty, the choice is
-  // "tool_use" for a request with tools, and otherwise "default". Refuses a template that drops what a user says.
+  // Picks among the checkpoint's templates, `own`. `given` is a source or a name. If it is empty, the choice is
+  // "tool_use" for a request with tools, and otherwise "default". Refuses a template that drops the user's text.
   static absl::StatusOr<ChatTemplate> Choose(const Named& own, std::string_view given, bool with_tools,
                                              const ChatOptions& options);
 
@@ -61,8 +61,8 @@ class ChatTemplate {
   // docs/chat-templates.md describes. If it refuses that too, the result is InvalidArgument with its own reason.
   absl::StatusOr<Prompt> Render(std::span<const ChatMessage> messages, const ChatOptions& options) const;
 
-  // The same for any conversation. `variables` is an object with "messages", and perhaps "tools" or whatever else the
-  // template reads, such as "enable_thinking". All of it is untrusted, and none of it overrides `options`.
+  // Renders any conversation. `variables` is an object with "messages", and optionally "tools" or anything else that
+  // the template reads. All of it is untrusted, and none of it overrides `options`.
   absl::StatusOr<Prompt> RenderJson(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
 
   std::string_view source() const { return *source_; }

@@ -8,7 +8,7 @@ absl::StatusOr<Conversation::Request> Conversation::Ask(std::string question) {
   Request request;
   ASSIGN_OR_RETURN(request.ids, Encode(turns_, question));
   if (const int64_t budget = options_.context_size - options_.reply_room; std::ssize(request.ids) > budget) {
-    // After a drop the whole prompt is computed again, so free enough that the next turn need not drop too.
+    // Dropping a turn forces a full prefill, so drop enough that the next turn fits too.
     while (std::ssize(request.ids) > budget * 3 / 4 && request.dropped_turns < std::ssize(turns_)) {
       ASSIGN_OR_RETURN(request.ids, Encode(std::span(turns_).subspan(++request.dropped_turns), question));
     }

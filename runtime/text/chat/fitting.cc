@@ -20,12 +20,12 @@ class Fitting {
     bool fits = Fits(repairs);
     while (!fits && tried < kMakeParts) fits = Fits(repairs.set(tried++));
     const jinja::Error reason = error_;
-    // A template that refuses a string in its own words wants parts with fields that cannot be made up.
+    // A template that explicitly refuses a string needs parts with fields that a repair cannot invent.
     if (!fits && !reason.refusal) fits = Fits(repairs.set(tried++));
     if (!fits && !partial_) throw jinja::Error(reason);
     if (!fits) return *std::move(partial_);
 
-    // A needless repair would change turns that the prefix cache holds.
+    // Undo unneeded repairs, which would change turns that the prefix cache holds.
     for (int repair = tried - 2; repair >= 0; --repair) {
       if (!Fits(repairs.reset(repair))) repairs.set(repair);
     }
@@ -33,7 +33,7 @@ class Fitting {
   }
 
  private:
-  // Whether the template takes the messages so repaired, and leaves nothing out.
+  // Whether the template accepts the repaired messages, and omits none of them.
   bool Fits(Repairs repairs) {
     try {
       const Value form = Repaired(messages_.list(), repairs);
@@ -41,7 +41,7 @@ class Fitting {
       if (Equal(form, std::exchange(last_form_, form))) return false;
       Put(variables_, "messages", form);
       Text prompt = messages_.PromptOf(jinja::Render(parsed_, variables_));
-      if (!messages_.IsWhole(prompt, /*assistants_parts=*/!repairs[kJoinParts])) {
+      if (!messages_.IsComplete(prompt, /*assistants_parts=*/!repairs[kJoinParts])) {
         if (!partial_) partial_ = std::move(prompt);
         return false;
       }
@@ -60,7 +60,7 @@ class Fitting {
 
   Value last_form_, whole_form_;
   Text whole_;
-  std::optional<Text> partial_;  // The first prompt of a template that leaves out earlier turns in every form.
+  std::optional<Text> partial_;  // The fallback for a template that omits earlier turns under every repair.
   jinja::Error error_;
 };
 

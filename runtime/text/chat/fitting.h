@@ -6,7 +6,7 @@
 
 namespace gemcut::chat {
 
-// `variables` are all but "messages". Throws the template's reason if no repair helps.
+// `variables` has everything except "messages". Throws the template's own error if no repair helps.
 Text RenderFitted(const jinja::Template& parsed, Dict variables, const TracedMessages& messages);
 
 }  // namespace gemcut::chat

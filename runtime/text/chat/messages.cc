@@ -5,12 +5,13 @@
 namespace gemcut::chat {
 namespace {
 
-// Trusted, because some templates spell a control token as '<|' + role + '|>'.
+// These roles are trusted, because some templates build a control token as '<|' + role + '|>'.
 constexpr std::string_view kStandardRoles[] = {"system", "developer", "user", "assistant", "tool"};
 
 constexpr size_t kMaxTexts = 65'000;
 
-// A continued text gets this tail, and the prompt is cut there. Its space shows whether the template trims.
+// This sentinel is appended to a continued text, and the prompt is cut at it. Its space reveals whether the template
+// trims.
 constexpr std::string_view kTail = "X ";
 constexpr jinja::Origin kTailOrigin = kPartKey + 1;
 constexpr size_t kFirstText = kTailOrigin + 1;
@@ -51,7 +52,7 @@ Value TracedMessages::Prepare(const Value& message) {
   if (!Field(message, "role").Is(Value::kText)) {
     jinja::Fail("message ", std::to_string(messages_.size() + 1), " has no \"role\" string");
   }
-  // As in transformers: templates cope with a missing key better than with none.
+  // Null fields are removed as in transformers, because templates handle a missing key better than none.
   Dict entries = message.entries();
   std::erase_if(entries, [](const jinja::Entry& entry) { return entry.value.Is(Value::kNone); });
   Value prepared = std::move(entries);
@@ -59,7 +60,7 @@ Value TracedMessages::Prepare(const Value& message) {
   if (std::ranges::count(kStandardRoles, role) != 0) prepared = WithRole(prepared, role);
   const Value content = Field(prepared, "content");
   if (!content.IsGiven()) return prepared;
-  // A template may drop what the assistant said, but not merely because it came in parts.
+  // A template may omit the assistant's text, but not just because it came as a list of parts.
   const Speaker speaker = IsSystem(message)      ? Speaker::kSystem
                           : role == "user"       ? Speaker::kUser
                           : role == "tool"       ? Speaker::kTool
@@ -92,9 +93,10 @@ Text TracedMessages::PromptOf(Text output) const {
   return Strip(output.Part(0, last), {}, jinja::Ends::kRight);
 }
 
-bool TracedMessages::IsWhole(const Text& prompt, bool assistants_parts) const {
+bool TracedMessages::IsComplete(const Text& prompt, bool assistants_parts) const {
   const std::u16string_view origins = prompt.origins();
-  // JSON's double quotes are meant. Python's single ones come from a template that expected a string.
+  // Double quotes mean deliberate JSON. Single quotes mean that the template expected a string and printed a Python
+  // dict.
   for (size_t at = origins.find(kPartKey, 1); at != Text::npos; at = origins.find(kPartKey, at + 1)) {
     if (prompt.view()[at - 1] == '\'') Refuse("it takes no list of parts as content");
   }

@@ -1,4 +1,4 @@
-// A conversation as a template's values, whose texts can be followed into the prompt.
+// A conversation as template values, tagged so that each text can be traced into the prompt.
 #pragma once
 
 #include <vector>
@@ -16,12 +16,12 @@ class TracedMessages {
 
   const List& list() const { return messages_; }
 
-  // The prompt that a template's output gives. It ends inside the last message, if that is continued.
+  // Converts a template's output to the prompt, which ends inside the last message if that is continued.
   Text PromptOf(Text output) const;
 
-  // Whether the prompt has something of each text from the system, the user and the tools, and, with
-  // `assistants_parts`, of each part from the assistant. Throws if it lacks a system text or the user's last.
-  bool IsWhole(const Text& prompt, bool assistants_parts) const;
+  // Whether the prompt contains some of each system, user and tool text, and with `assistants_parts` some of each
+  // assistant part. Throws if a system text or the user's last text is missing.
+  bool IsComplete(const Text& prompt, bool assistants_parts) const;
 
  private:
   enum class Speaker : uint8_t { kNobody, kSystem, kUser, kTool, kAssistant };
@@ -31,7 +31,7 @@ class TracedMessages {
 
   List messages_;
   bool continues_last_;
-  std::vector<Speaker> speakers_;  // By origin. Each traced text has one of its own.
+  std::vector<Speaker> speakers_;  // Indexed by origin, which is unique to each traced text.
   size_t last_of_user_ = 0;
 };
 

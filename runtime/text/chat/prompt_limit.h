@@ -15,7 +15,7 @@ inline absl::Status PromptFarTooLong(int64_t context_tokens) {
                  OptionName(Option::kContextSize), " if the model allows more");
 }
 
-// For ids that were encoded up to CountedTokens.
+// Checks ids whose encoding stopped at CountedTokens.
 inline absl::Status CheckCountedPromptFits(std::span<const int32_t> ids, int64_t context_tokens) {
   return ids.size() < CountedTokens(context_tokens) ? CheckPromptFits(std::ssize(ids), context_tokens)
                                                     : PromptFarTooLong(context_tokens);

@@ -26,7 +26,7 @@ Text JoinNonEmpty(std::string_view separator, List texts) {
   return Join(Text(separator), texts);
 }
 
-// One string, unless it holds more than text.
+// Returns the content as one string, unless it has parts that are not text.
 Value ContentOf(const Value& message) {
   Value content = Field(message, "content");
   if (!IsTextParts(content)) return content.IsGiven() ? content : Text();
@@ -35,7 +35,7 @@ Value ContentOf(const Value& message) {
   return JoinNonEmpty("\n", std::move(texts));
 }
 
-// With blank lines between them. The result is a list of parts if any of them is.
+// Joins contents with blank lines. The result is a list of parts if any input is.
 Value JoinContents(const List& contents) {
   if (std::ranges::all_of(contents, [](const Value& content) { return content.Is(Value::kText); })) {
     return JoinNonEmpty("\n\n", contents);
@@ -50,7 +50,7 @@ Value JoinContents(const List& contents) {
   return parts;
 }
 
-// The last message, with the contents and thoughts of all.
+// Returns the last message, with the contents and thoughts of all the messages.
 Value JoinMessages(std::span<const Value> run) {
   if (run.size() == 1) return run.front();
   List contents, thoughts;
@@ -172,7 +172,7 @@ void FillOrDropEmpty(List& messages) {
   }
 }
 
-// Calls end a run, because their results must follow them.
+// Joins consecutive messages of one role. A tool call ends a group, because its results must follow it.
 void JoinRuns(List& messages) {
   for (Value& message : std::span(messages.begin(), std::ranges::find_if_not(messages, IsSystem))) {
     message = WithRole(message, "system");
@@ -186,7 +186,7 @@ void JoinRuns(List& messages) {
   messages = std::move(joined);
 }
 
-// Mistral's templates want an answer between two messages of the user, and count no call as one.
+// Mistral's templates require an answer between two user messages, and a tool call does not count as one.
 void CloseInterruptedTurns(List& messages) {
   List closed;
   for (const Value& message : messages) {
@@ -206,7 +206,7 @@ void OpenWithUser(List& messages) {
 }  // namespace
 
 List Repaired(List messages, Repairs repairs) {
-  // Those that change a role or drop a message come before those that look at the order of roles.
+  // Repairs that change a role or drop a message run before those that depend on the order of roles.
   static constexpr std::pair<Repair, void (*)(List&)> kSteps[] = {{kJoinParts, JoinParts},
                                                                   {kQuoteTools, QuoteTools},
                                                                   {kWrapArguments, WrapArguments},

@@ -1,5 +1,5 @@
-// The changes that make a conversation fit a strict template. None loses text of the system, the user or a tool, and
-// none moves a text to an earlier turn, so that each turn's prompt begins as the last one did.
+// Repairs that make a conversation acceptable to a strict template. None loses system, user or tool text. None moves
+// text to an earlier turn, so each turn's prompt still extends the previous one.
 #pragma once
 
 #include <bitset>
@@ -8,7 +8,7 @@
 
 namespace gemcut::chat {
 
-// The mildest first. docs/chat-templates.md describes each.
+// Ordered from the least invasive. docs/chat-templates.md describes each.
 enum Repair : uint8_t {
   kJoinParts,
   kWrapArguments,

@@ -13,7 +13,7 @@ using jinja::List;
 using jinja::Text;
 using jinja::Value;
 
-// The origin of the key "type" in a part of a content, which shows when a template prints the part's dict.
+// Tags the key "type" of a content part, to detect a template that prints the part's dict.
 inline constexpr jinja::Origin kPartKey = jinja::kFirstTraced;
 
 // Absent unless `value` is a dict that has the key.
@@ -45,7 +45,7 @@ inline Value Part(std::string_view type, const Value& text) {
   return Dict{{Text("type", kPartKey), Text(type)}, {Text(type), text}};
 }
 
-// Whether `content` is a list of parts that hold nothing but text, such as an image or a thought.
+// Whether `content` is a list of text parts only, with no image or thought.
 inline bool IsTextParts(const Value& content) {
   const auto has_text = [](const Value& part) { return Field(part, "text").Is(Value::kText); };
   return content.HasItems() && std::ranges::all_of(content.items(), has_text);

@@ -1,4 +1,4 @@
-// Keeps one reply inside a grammar, by masking the logits of the tokens that would leave it.
+// Constrained decoding: masks the logits of the tokens that a grammar does not allow next.
 #pragma once
 
 #include <map>
@@ -16,7 +16,7 @@ struct Rules {
   bool has_free_text = false;  // Whether an answer may be any text, and so may be cut anywhere.
 };
 
-// The work for a token is bounded. Constraints share nothing that changes, so each may be on a thread of its own.
+// The work for each token is bounded. Constraints share no mutable state, so each may run on its own thread.
 class Constraint {
  public:
   // `stop_ids` are allowed wherever the text may end.
@@ -28,7 +28,7 @@ class Constraint {
 
   bool may_end() const { return automaton_.may_end(state_); }
 
-  // Whether the text is whole, and nothing may follow it.
+  // Whether the text is complete, and nothing may follow it.
   bool is_finished() const { return automaton_.may_end(state_) && !automaton_.may_go_on(state_); }
 
  private:

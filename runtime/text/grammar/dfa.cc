@@ -1,5 +1,5 @@
-// By Brzozowski's derivatives. A term is a set of ways in which the text may go on to its end, and its derivative by a
-// character is what is left of those that begin with it.
+// Builds the DFA from Brzozowski derivatives. A term is a set of suffixes. Its derivative by a character is the
+// remainders of the suffixes that start with that character.
 #include "runtime/text/grammar/dfa.h"
 
 #include <algorithm>
@@ -21,7 +21,7 @@ void CollectCodeSets(const Regex& regex, std::set<CodeSet>& sets) {
   for (const Regex& part : regex.parts) CollectCodeSets(part, sets);
 }
 
-// Divides the alphabet into classes, whose characters no expression tells apart.
+// Partitions the alphabet into equivalence classes, whose characters no expression tells apart.
 std::vector<CodeSet> ClassesOf(std::span<const Regex> regexes, const CodeSet& alphabet, Spend spend) {
   std::set<CodeSet> sets = {alphabet};
   for (const Regex& regex : regexes) CollectCodeSets(regex, sets);
@@ -44,28 +44,29 @@ std::vector<CodeSet> ClassesOf(std::span<const Regex> regexes, const CodeSet& al
   return classes;
 }
 
-// Equal terms have one number. A symbol is the number of a class, or the number of classes for the end of the text.
+// Interns terms, so that equal terms have one id. A symbol is a class's index, or the class count for the end of the
+// text.
 class Terms {
  public:
   using Id = int32_t;
   static constexpr Id kNone = 0, kAll = 1, kEndOfText = 2;
 
   Terms(const std::vector<CodeSet>& classes, Spend spend) : classes_(classes), spend_(spend) {
-    for (const Id id : {kNone, kAll, kEndOfText}) Number({.kind = Term::kConstant, .done = id});
+    for (const Id id : {kNone, kAll, kEndOfText}) Intern({.kind = Term::kConstant, .done = id});
   }
 
-  // What is left of `regex` after `done` of its parts or rounds, and then `rest`.
+  // Returns the term for `regex` after `done` of its parts or iterations, followed by `rest`.
   Id Then(const Regex& regex, int32_t done, Id rest) {
     if (regex.kind == Regex::kSequence && done == std::ssize(regex.parts)) return rest;
     if (regex.kind == Regex::kRepeat && done == regex.most) return rest;
     if (regex.kind == Regex::kRepeat && regex.most == kAnyNumber) done = std::min(done, regex.least);
     if (regex.kind == Regex::kAnyText && rest == kEndOfText) return kAll;
-    return Number({Term::kThen, &regex, done, rest});
+    return Intern({Term::kThen, &regex, done, rest});
   }
 
   Id And(const std::vector<Id>& parts) { return Join(Term::kAnd, parts); }
 
-  // By the end of the text, it is kAll or kNone.
+  // The derivative by the end of the text is kAll or kNone.
   Id Derivative(Id id, size_t symbol) {
     spend_(1);
     if (id == kEndOfText) return symbol == classes_.size() ? kAll : kNone;
@@ -78,7 +79,7 @@ class Terms {
     return derivatives_[at];
   }
 
-  // From now on, no symbol is the text's first.
+  // Makes start anchors fail in all later derivatives.
   void LeaveStart() {
     is_at_start_ = false;
     std::ranges::fill(derivatives_, kUnknown);
@@ -97,7 +98,7 @@ class Terms {
     auto operator<=>(const Term&) const = default;
   };
 
-  Id Number(Term new_term) {
+  Id Intern(Term new_term) {
     spend_(8 + new_term.parts.size());
     const auto [found, is_new] = numbers_.try_emplace(std::move(new_term), static_cast<Id>(terms_.size()));
     const auto& [term, id] = *found;
@@ -113,8 +114,8 @@ class Terms {
     return id;
   }
 
-  // Of two terms of one shape, whether all of `b`'s texts are `a`'s.
-  bool Covers(Id a, Id b) {
+  // Whether `a` contains every text of `b`. Both must have the same shape.
+  bool Subsumes(Id a, Id b) {
     for (; a != b; a = terms_[a]->rest, b = terms_[b]->rest) {
       spend_(1);
       const int32_t lead = terms_[a]->done - terms_[b]->done;
@@ -137,20 +138,20 @@ class Terms {
     std::vector<Id> parts;
     for (const Id id : all) {
       const auto alike = std::ranges::equal_range(all, shapes_[id], {}, [&](Id other) { return shapes_[other]; });
-      const auto covers = [&](Id other) { return other != id && Covers(other, id); };
-      if (kind == Term::kAnd || std::ranges::none_of(alike, covers)) parts.push_back(id);
+      const auto subsumes = [&](Id other) { return other != id && Subsumes(other, id); };
+      if (kind == Term::kAnd || std::ranges::none_of(alike, subsumes)) parts.push_back(id);
     }
-    return parts.empty() ? neutral : parts.size() == 1 ? parts[0] : Number({.kind = kind, .parts = std::move(parts)});
+    return parts.empty() ? neutral : parts.size() == 1 ? parts[0] : Intern({.kind = kind, .parts = std::move(parts)});
   }
 
   Id Or(const std::vector<Id>& parts) { return Join(Term::kOr, parts); }
-  Id Not(Id id) { return id == kNone ? kAll : id == kAll ? kNone : Number({.kind = Term::kNot, .rest = id}); }
+  Id Not(Id id) { return id == kNone ? kAll : id == kAll ? kNone : Intern({.kind = Term::kNot, .rest = id}); }
 
   Id Derive(const Term& term, size_t symbol) {
     if (term.kind == Term::kNot) return Not(Derivative(term.rest, symbol));
     if (term.kind == Term::kThen) {
-      const Id taken = Taking(*term.regex, term.done, term.rest, symbol);
-      const Id condition = Passing(*term.regex, term.done, symbol);
+      const Id taken = Consuming(*term.regex, term.done, term.rest, symbol);
+      const Id condition = MatchingEmpty(*term.regex, term.done, symbol);
       return condition == kNone ? taken : Or({taken, And({condition, Derivative(term.rest, symbol)})});
     }
     std::vector<Id> parts;
@@ -159,8 +160,8 @@ class Terms {
     return Join(term.kind, parts);
   }
 
-  // What may follow the symbol, if `regex` is to match nothing more just before it.
-  Id Passing(const Regex& regex, int32_t done, size_t symbol) {
+  // Returns the condition on the text after `symbol` under which `regex` matches the empty string before `symbol`.
+  Id MatchingEmpty(const Regex& regex, int32_t done, size_t symbol) {
     spend_(1);
     switch (regex.kind) {
       case Regex::kCharacter:
@@ -176,36 +177,37 @@ class Terms {
       case Regex::kNegativeLookahead:
         return Not(Derivative(Then(regex.parts[0], 0, kAll), symbol));
       case Regex::kRepeat:
-        return done >= regex.least ? kAll : Passing(regex.parts[0], 0, symbol);
+        return done >= regex.least ? kAll : MatchingEmpty(regex.parts[0], 0, symbol);
       case Regex::kSequence:
       case Regex::kEither:
         break;
     }
     std::vector<Id> parts;
     for (const Regex& part : std::span(regex.parts).subspan(done)) {
-      parts.push_back(Passing(part, 0, symbol));
+      parts.push_back(MatchingEmpty(part, 0, symbol));
       if (regex.kind == Regex::kSequence && parts.back() == kNone) break;
     }
     return regex.kind == Regex::kSequence ? And(parts) : Or(parts);
   }
 
-  // What may follow the symbol, if `regex` is to take it.
-  Id Taking(const Regex& regex, int32_t done, Id rest, size_t symbol) {
+  // Returns the derivative for the cases in which `regex` itself consumes `symbol`.
+  Id Consuming(const Regex& regex, int32_t done, Id rest, size_t symbol) {
     spend_(1);
     if (symbol == classes_.size()) return kNone;
     if (regex.kind == Regex::kCharacter) return Contains(regex.codes, classes_[symbol][0].first) ? rest : kNone;
     if (regex.kind == Regex::kAnyText) return Then(regex, 0, rest);
     std::vector<Id> ways;
     if (regex.kind == Regex::kEither) {
-      for (const Regex& part : regex.parts) ways.push_back(Taking(part, 0, rest, symbol));
+      for (const Regex& part : regex.parts) ways.push_back(Consuming(part, 0, rest, symbol));
     } else if (regex.kind == Regex::kSequence || regex.kind == Regex::kRepeat) {
-      // Any part or round may take it, if those before it match nothing. No round past the least need do that.
+      // Any part may consume it if the earlier ones match the empty string. Empty iterations past the minimum add
+      // nothing.
       const bool is_repeat = regex.kind == Regex::kRepeat;
       const int32_t end = is_repeat ? std::min(regex.most - 1, std::max(regex.least, done)) + 1 : regex.parts.size();
       for (Id condition = kAll; done < end && condition != kNone; ++done) {
         const Regex& part = regex.parts[is_repeat ? 0 : done];
-        ways.push_back(And({condition, Taking(part, 0, Then(regex, done + 1, rest), symbol)}));
-        condition = And({condition, Passing(part, 0, symbol)});
+        ways.push_back(And({condition, Consuming(part, 0, Then(regex, done + 1, rest), symbol)}));
+        condition = And({condition, MatchingEmpty(part, 0, symbol)});
       }
     }
     return Or(ways);
@@ -216,13 +218,13 @@ class Terms {
   bool is_at_start_ = true;
   std::map<Term, Id> numbers_;
   std::vector<const Term*> terms_;
-  std::vector<Id> derivatives_;  // By term and symbol.
-  // Terms of one shape differ only in rounds of which more, or fewer, can do no harm.
+  std::vector<Id> derivatives_;  // Indexed by term and symbol.
+  // Terms of one shape differ only in iteration counts in which one can subsume the other, as in Automaton::ShapeOf.
   std::vector<Id> shapes_;
   std::map<std::tuple<const Regex*, int32_t, Id>, Id> shape_numbers_;
 };
 
-// A search backwards from the states where a text may end.
+// Runs a breadth-first search backwards from the accepting states.
 void MeasureDistances(std::vector<Dfa::State>& states) {
   std::vector<std::vector<size_t>> sources(states.size());
   std::vector<size_t> reached;
@@ -244,10 +246,10 @@ void MeasureDistances(std::vector<Dfa::State>& states) {
 Dfa DfaOf(std::span<const Regex> regexes, const CodeSet& alphabet, Spend spend) {
   const std::vector<CodeSet> classes = ClassesOf(regexes, alphabet, spend);
   Terms terms(classes, spend);
-  std::vector<Terms::Id> wholes;
-  for (const Regex& regex : regexes) wholes.push_back(terms.Then(regex, 0, Terms::kEndOfText));
-  std::vector<Terms::Id> term_of_state = {terms.And(wholes)};
-  std::map<Terms::Id, int32_t> state_of_term;  // But for the start, to which nothing leads back.
+  std::vector<Terms::Id> roots;
+  for (const Regex& regex : regexes) roots.push_back(terms.Then(regex, 0, Terms::kEndOfText));
+  std::vector<Terms::Id> term_of_state = {terms.And(roots)};
+  std::map<Terms::Id, int32_t> state_of_term;  // Omits the start state, which no edge returns to.
   std::map<std::vector<size_t>, int32_t> code_set_of_symbols;
   Dfa dfa;
   while (dfa.states.size() < term_of_state.size()) {
@@ -266,7 +268,7 @@ Dfa DfaOf(std::span<const Regex> regexes, const CodeSet& alphabet, Spend spend) 
       if (is_new_set) {
         CodeSet all;
         for (const size_t symbol : symbols) all.insert(all.end(), classes[symbol].begin(), classes[symbol].end());
-        spend(32 * all.size());  // For the nodes that will spell it.
+        spend(32 * all.size());  // Pays for the grammar nodes that this set will need.
         dfa.code_sets.push_back(InOrder(std::move(all)));
       }
       state.edges.push_back({codes->second, to->second});

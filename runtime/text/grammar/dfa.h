@@ -1,5 +1,5 @@
-// The texts that several regular expressions all match, lookaheads and anchors too, as a deterministic automaton. It is
-// built whole, since only then is it known which beginnings can still be finished.
+// A DFA for the intersection of regular expressions, with their lookaheads and anchors. It is built eagerly, because
+// only the complete DFA shows which prefixes can still be completed.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -12,7 +12,7 @@ struct Dfa {
     int32_t codes, to;  // Indices of `code_sets` and `states`.
   };
   struct State {
-    int32_t distance = kAnyNumber;  // The fewest characters to the end of a text, if it leads to one.
+    int32_t distance = kAnyNumber;  // The fewest characters to an accepting state, if one is reachable.
     std::vector<Edge> edges = {};
   };
   std::vector<CodeSet> code_sets;
@@ -21,7 +21,7 @@ struct Dfa {
   bool is_empty() const { return states[0].distance == kAnyNumber; }
 };
 
-// Its texts have only characters of `alphabet`. `spend` is told of the work as it is done, and throws to end it.
+// The DFA accepts only characters of `alphabet`. `spend` is called with the work done, and may throw to abort.
 Dfa DfaOf(std::span<const Regex> regexes, const CodeSet& alphabet, absl::FunctionRef<void(size_t)> spend);
 
 }  // namespace gemcut::grammar

@@ -26,7 +26,7 @@ NodeId Grammar::AnyOfTexts(std::vector<std::string> texts, NodeId next) {
   return texts.empty() ? kNothing : Trie(texts, 0, next);
 }
 
-// Texts share the nodes of their common beginning, so that a state has few places however many texts there are.
+// Texts share the nodes of a common prefix, which keeps the automaton's states small.
 NodeId Grammar::Trie(std::span<const std::string> sorted, size_t skipped, NodeId next) {
   const std::string_view first = sorted.front();
   const size_t shared = std::ranges::mismatch(first, sorted.back()).in1 - first.begin();
@@ -41,7 +41,7 @@ NodeId Grammar::Trie(std::span<const std::string> sorted, size_t skipped, NodeId
   return Text(first.substr(skipped, shared - skipped), choices.size() == 1 ? choices[0] : Either(choices));
 }
 
-// The range is cut until each byte of its characters has a range of its own.
+// Splits the range until each byte of the UTF-8 encoding varies independently within one range.
 NodeId Grammar::Character(CodeRange range, NodeId next) {
   const auto cut_after = [&](char32_t code) {
     return Either({Character({range.first, code}, next), Character({code + 1, range.last}, next)});

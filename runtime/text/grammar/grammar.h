@@ -1,4 +1,5 @@
-// A set of texts, as a network of nodes. It is built from the end: each node is given the one that follows it.
+// A grammar for constrained decoding, as an NFA with counted repeats. It is built backwards: each node is created with
+// its successor. A "body" is a subgraph that ends at kEnd, which a repeat can call.
 #pragma once
 
 #include <compare>
@@ -13,24 +14,24 @@ namespace gemcut::grammar {
 
 using NodeId = int32_t;
 
-inline constexpr NodeId kEnd = 0;      // Of the whole text, or of one round of a repeat's body.
-inline constexpr NodeId kNothing = 1;  // Leads nowhere.
+inline constexpr NodeId kEnd = 0;      // Ends the whole text, or one iteration of a body.
+inline constexpr NodeId kNothing = 1;  // Matches nothing.
 inline constexpr int32_t kAnyNumber = std::numeric_limits<int32_t>::max();
 
-// A symbol is a byte, or this plus the id of a token that stands for no text.
+// A symbol is a byte, or kFirstToken plus the id of a token that has no text.
 inline constexpr int32_t kFirstToken = 256;
 
 struct Node {
   enum Kind : uint8_t { kFinal, kSymbols, kEither, kRepeat, kStep };
   Kind kind;
-  // Of a repeat whose body takes any one plain character. If it has a limit, no such character may follow it.
+  // Marks a repeat whose body matches any one plain character. If it is bounded, no plain character may follow it.
   bool is_plain = false;
-  int32_t least = 0, most = 0;  // Symbols, or rounds.
+  int32_t least = 0, most = 0;  // The range of symbols, or of iterations.
   NodeId body = kEnd, next = kEnd;
   std::vector<NodeId> choices = {};
 };
 
-// One that JSON writes as it is. Most tokens have no others, and can be allowed in a string without being looked at.
+// A plain character needs no escape in JSON. Most tokens are all plain, so a string can allow them in bulk.
 inline bool IsPlain(char32_t code) { return code >= ' ' && code != '"' && code != '\\'; }
 
 struct CodeRange {
@@ -47,23 +48,23 @@ class Grammar {
   NodeId Token(int32_t id, NodeId next) { return Symbols(kFirstToken + id, kFirstToken + id, next); }
   NodeId Text(std::string_view text, NodeId next);
   NodeId AnyOfTexts(std::vector<std::string> texts, NodeId next);
-  NodeId Character(CodeRange range, NodeId next);  // In UTF-8.
+  NodeId Character(CodeRange range, NodeId next);  // Matches its UTF-8 encoding.
   NodeId Either(std::vector<NodeId> choices) { return Add({.kind = Node::kEither, .choices = std::move(choices)}); }
   NodeId Repeat(NodeId body, int32_t least, int32_t most, NodeId next, bool is_plain = false) {
     return Add({Node::kRepeat, is_plain, least, most, body, next});
   }
   NodeId Once(NodeId body, NodeId next) { return Repeat(body, 1, 1, next); }
   NodeId AnyText(NodeId next) { return Repeat(Symbols(0, 255, kEnd), 0, kAnyNumber, next, /*is_plain=*/true); }
-  // An edge of a DFA whose states are Eithers. It is taken only as one of the first `most` steps, and `next` must then
+  // An edge of a DFA whose states are Either nodes. It can be taken only within the first `most` steps, and `next` must
   // lead to kEnd.
   NodeId Step(NodeId body, int32_t most, NodeId next) {
     return Add({.kind = Node::kStep, .most = most, .body = body, .next = next});
   }
 
-  // Gives an Either another choice, which may lead back to it.
+  // Adds a choice to an Either node, which may form a cycle.
   void AddChoice(NodeId either, NodeId choice) { nodes_[either].choices.push_back(choice); }
 
-  // Ends the building. False if no text is in the set.
+  // Completes the grammar. Returns false if it matches no text.
   bool Finish(NodeId start);
 
   NodeId start() const { return start_; }

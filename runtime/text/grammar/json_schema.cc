@@ -34,7 +34,7 @@ class SchemaCompiler {
   NodeId Value(const OrderedJson& schema) { return Value(reader_.Flat(schema)); }
 
  private:
-  // Equal schemas share a body, which is also how one comes to hold itself.
+  // Equal schemas share one body, which also makes recursion work.
   NodeId Value(const FlatSchema& flat) {
     const auto [found, is_new] = bodies_.try_emplace(JsonText(flat.json), kNothing);
     if (!is_new) return found->second;
@@ -56,7 +56,7 @@ class SchemaCompiler {
     return body;
   }
 
-  // Without the keyword, any value.
+  // Matches any value if the keyword is absent.
   NodeId ValueOf(const FlatSchema& flat, const std::string& keyword) {
     return flat.has(keyword) ? Value(flat.At(keyword)) : Value(FlatSchema());
   }
@@ -80,7 +80,8 @@ class SchemaCompiler {
 
   NodeId Array(const FlatSchema& flat) {
     const int32_t least = flat.Count("minItems", 0), most = flat.Count("maxItems", kAnyNumber);
-    const bool lists_items = flat.has("items") && flat.At("items").is_array();  // That is an older prefixItems.
+    // Older drafts spell prefixItems this way.
+    const bool lists_items = flat.has("items") && flat.At("items").is_array();
     const NodeId rest = lists_items ? kNothing : ValueOf(flat, "items");
     std::vector<NodeId> first;
     if (lists_items || flat.has("prefixItems")) {
@@ -115,9 +116,9 @@ class SchemaCompiler {
       const NodeId member = n_.AnyName(ValueOf(flat, "additionalProperties"));
       return n_.Open("{", g_.Either({empty, g_.Once(member, g_.Repeat(n_.Comma(member), 0, kAnyNumber, close))}));
     }
-    // Gemma 4 has always seen names in this order.
+    // Gemma 4's template sorts the names, so the model expects that order.
     if (!n_.is_json()) std::ranges::sort(members, {}, [](const auto& m) { return absl::AsciiStrToLower(m.first); });
-    NodeId next_member = kNothing;  // Any of those up to the next that is required.
+    NodeId next_member = kNothing;  // Matches any member up to the next required one.
     for (; !members.empty(); members.pop_back()) {
       const auto& [name, value] = members.back();
       NeedRoom(name.size());
@@ -165,7 +166,7 @@ absl::StatusOr<NodeId> AddLooseParameters(Notation& notation, OrderedJson parame
     } catch (const SchemaError& error) {
       OrderedJson::json_pointer path;
       if (!FindPath(parameters, error.place, path) || path.empty()) break;
-      if (!error.is_of_keyword && !error.place->is_string()) break;  // A string is a pattern that is too large.
+      if (!error.is_of_keyword && !error.place->is_string()) break;  // A string here is a pattern that is too large.
       parameters[path.parent_pointer()].erase(path.back());
     }
   }

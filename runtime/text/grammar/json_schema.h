@@ -5,11 +5,11 @@
 
 namespace gemcut::grammar {
 
-// Gives a body. A keyword that cannot be enforced is refused by name and path.
+// Returns a body. A keyword that cannot be enforced is refused by name and path.
 absl::StatusOr<NodeId> AddSchema(Notation& notation, const OrderedJson& schema);
 
-// The same for the parameters of a tool that is not strict, less each keyword that cannot be enforced. Of parameters
-// that are too large even so, only the members' names are kept.
+// Does the same for a non-strict tool's parameters, but drops the keywords that cannot be enforced. If the schema is
+// still too large, only the members' names are kept.
 absl::StatusOr<NodeId> AddLooseParameters(Notation& notation, OrderedJson parameters);
 
 }  // namespace gemcut::grammar

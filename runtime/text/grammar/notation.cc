@@ -7,7 +7,7 @@ namespace {
 
 constexpr int32_t kMostIndent = 24;
 
-// \uXXXX, but for the surrogates, which are no characters alone.
+// Matches \uXXXX, except for surrogates, which are not characters on their own.
 NodeId CodeEscape(Grammar& g) {
   const auto digit = [&](NodeId next) {
     return g.Either({g.Symbols('0', '9', next), g.Symbols('a', 'f', next), g.Symbols('A', 'F', next)});

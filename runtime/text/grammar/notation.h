@@ -1,41 +1,41 @@
-// How values are spelled in a grammar: as JSON, or as Gemma 4 writes a call's arguments, with bare names, no spaces,
-// and strings between two of one token.
+// The syntax of values in a grammar: JSON, or Gemma 4's syntax for a call's arguments, which has bare names, no spaces,
+// and a quote token around strings.
 #pragma once
 
 #include <optional>
 
 #include "runtime/text/grammar/dfa.h"
-#include "runtime/text/toolcalls/json_text.h"
+#include "runtime/text/json/json_text.h"
 
 namespace gemcut::grammar {
 
 class Notation {
  public:
-  // `quote` is that token, as a body.
+  // `quote` is a body that matches Gemma 4's quote token. Without it, the notation is JSON.
   explicit Notation(Grammar& grammar, std::optional<NodeId> quote = std::nullopt);
 
   Grammar& grammar() const { return g_; }
   bool is_json() const { return is_json_; }
-  size_t& schema_work() { return schema_work_; }  // Spent on all the schemas that were added.
+  size_t& schema_work() { return schema_work_; }  // The work spent on all added schemas.
 
   // The characters that every notation can write in a string that has a pattern.
   static CodeSet Alphabet() { return {{'\b', '\n'}, {'\f', '\r'}, {' ', 0xD7FF}, {0xE000, kLastCode}}; }
 
-  // A space, or one line end and its indent, so that a reply cannot stall in them.
+  // Allows at most one space, or one line end with its indent, so that a reply cannot loop on white space.
   NodeId Space(NodeId next) { return is_json_ ? g_.Repeat(space_, 0, 1, next) : next; }
   NodeId Open(std::string_view bracket, NodeId next) { return g_.Text(bracket, Space(next)); }
   NodeId Close(std::string_view bracket, NodeId next) { return Space(g_.Text(bracket, next)); }
   NodeId Comma(NodeId next) { return g_.Text(",", Space(next)); }
 
-  // With the colon.
+  // Matches a member's name and its colon.
   NodeId Name(const std::string& name, NodeId next);
   NodeId AnyName(NodeId next);
 
   NodeId String(int32_t shortest, int32_t longest, NodeId next);
-  // It must have no assertions.
+  // `regex` must have no assertions.
   NodeId String(const Regex& regex, NodeId next) { return Quote(Match(regex, Quote(next))); }
 
-  // These two give a body. The first is kNothing if no text is short enough.
+  // These two return a body. The first returns kNothing if every match is too long.
   NodeId String(const Dfa& dfa, int32_t longest);
   NodeId AnyConstant(const OrderedJson& values);
 

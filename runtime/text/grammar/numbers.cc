@@ -11,12 +11,12 @@ namespace {
 constexpr int kWholeDigits = 18;
 constexpr int kFractionDigits = 12;
 
-// A number, in units of its last allowed digit.
+// A fixed-point number, in units of the last allowed digit.
 using Units = __int128;
 
 Units PowerOfTen(int exponent) { return exponent == 0 ? 1 : 10 * PowerOfTen(exponent - 1); }
 
-// The last number that the bound allows. It is read from its shortest decimal, so that 0.1 is no more than "0.1".
+// Returns the extreme value that the bound allows. It parses the bound's shortest decimal form, so that 0.1 is exact.
 Units UnitsOf(const Bound& bound, int decimals) {
   std::string text = bound.number.dump();
   if (bound.number.is_number_float()) {
@@ -51,7 +51,7 @@ class Digits {
   }
 
  private:
-  // The last `count` digits, where they are worth from `low` to `high`. Zeros at the end may be left out.
+  // Matches the last `count` digits, with a value from `low` to `high`. Trailing zeros are optional.
   NodeId Last(int count, Units low, Units high) {
     if (low > high) return kNothing;
     if (count == 0) return kEnd;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/text/grammar/grammar.h"
-#include "runtime/text/toolcalls/json_text.h"
+#include "runtime/text/json/json_text.h"
 
 namespace gemcut::grammar {
 

@@ -89,7 +89,7 @@ class RegexParser {
       return atom;
     }
     Take("?");                                                            // A lazy repeat matches the same texts.
-    if (atom.Shortest() == 0 && !atom.HasAssertions()) repeat.least = 0;  // Empty rounds make up any count.
+    if (atom.Shortest() == 0 && !atom.HasAssertions()) repeat.least = 0;  // Empty iterations satisfy any minimum.
     repeat.parts.push_back(std::move(atom));
     return repeat;
   }
@@ -132,7 +132,7 @@ class RegexParser {
     return is_negated ? Complement(all) : InOrder(all);
   }
 
-  // One character, or one escape.
+  // Parses one character or one escape.
   absl::StatusOr<CodeSet> Codes() {
     const auto one = [](char32_t code) { return CodeSet{{code, code}}; };
     const bool is_escaped = Take("\\");

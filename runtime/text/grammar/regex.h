@@ -1,4 +1,4 @@
-// The regular expressions of JSON Schema's `pattern`, as a tree. PCRE2 can match one, but cannot say what may follow.
+// Parses JSON Schema's `pattern` into a syntax tree. PCRE2 can match a pattern, but cannot list what may come next.
 #pragma once
 
 #include <string_view>
@@ -11,7 +11,7 @@ namespace gemcut::grammar {
 
 using CodeSet = std::vector<CodeRange>;
 
-// With no two ranges that overlap or touch.
+// Sorts the ranges, and merges those that overlap or touch.
 CodeSet InOrder(CodeSet codes);
 
 struct Regex {
@@ -27,17 +27,17 @@ struct Regex {
     kNegativeLookahead
   };
   Kind kind;
-  CodeSet codes = {};  // In order.
+  CodeSet codes = {};  // Sorted and merged.
   std::vector<Regex> parts = {};
-  int32_t least = 0, most = 0;  // The rounds of a repeat's one part.
+  int32_t least = 0, most = 0;  // A repeat's range of iterations.
 
-  // In characters, up to kAnyNumber.
+  // The bounds on a match's length in characters, at most kAnyNumber.
   int64_t Shortest() const;
   int64_t Longest() const;
   bool HasAssertions() const;  // Anchors or lookaheads.
 };
 
-// Gives the texts in which a search finds `pattern`. An error's message names what is not supported.
+// The result matches every text that contains a match of `pattern`. An error names the unsupported feature.
 absl::StatusOr<Regex> ParseRegex(std::string_view pattern);
 
 }  // namespace gemcut::grammar

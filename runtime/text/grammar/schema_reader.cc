@@ -21,8 +21,10 @@ const Types kAllTypes = {"array", "boolean", "integer", "null", "number", "objec
 bool IsSchema(const Json& value) { return value.is_object() || value.is_boolean(); }
 bool IsString(const Json& value) { return value.is_string(); }
 bool IsNumber(const Json& value) { return value.is_number(); }
-bool IsWhole(const Json& value) { return value.is_number() && std::trunc(value.get<double>()) == value.get<double>(); }
-bool IsCount(const Json& value) { return IsWhole(value) && value >= 0; }
+bool IsComplete(const Json& value) {
+  return value.is_number() && std::trunc(value.get<double>()) == value.get<double>();
+}
+bool IsCount(const Json& value) { return IsComplete(value) && value >= 0; }
 bool IsType(const Json& value) { return value.is_string() && kAllTypes.contains(value.get<std::string>()); }
 template <bool (*kIs)(const Json&)>
 bool IsListOf(const Json& value) {
@@ -32,7 +34,7 @@ bool IsListOf(const Json& value) {
 struct Keyword {
   std::string_view name;
   bool (*is_right)(const Json&);
-  std::string_view type = {};  // The only one that it says anything of.
+  std::string_view type = {};  // The only type that the keyword constrains.
 };
 constexpr Keyword kKeywords[] = {
     {"type", [](const Json& value) { return IsType(value) || IsListOf<IsType>(value); }},
@@ -100,11 +102,11 @@ Types TypesAllowed(const Json& flat) {
   return types;
 }
 
-std::string TypeOf(const Json& value) { return IsWhole(value) ? "integer" : value.type_name(); }
+std::string TypeOf(const Json& value) { return IsComplete(value) ? "integer" : value.type_name(); }
 
 bool Has(const Json& list, const Json& value) { return std::find(list.begin(), list.end(), value) != list.end(); }
 
-// A keyword for "all the rest" would cover less beside another schema's properties or items.
+// `items` and `additionalProperties` would cover less if merged with another schema's `prefixItems` or `properties`.
 void CheckRestIsKept(const FlatSchema& schema, const FlatSchema& other) {
   if (schema.has("items") && other.has("prefixItems")) schema.CannotEnforce("items", " beside another schema's");
   if (!schema.has("additionalProperties") || !other.has("properties")) return;
@@ -114,7 +116,7 @@ void CheckRestIsKept(const FlatSchema& schema, const FlatSchema& other) {
   }
 }
 
-// What satisfies both.
+// Returns the intersection of two schemas.
 FlatSchema Both(FlatSchema both, const FlatSchema& other) {
   CheckRestIsKept(both, other);
   CheckRestIsKept(other, both);
@@ -236,7 +238,7 @@ FlatSchema SchemaReader::Flat(const Json& schema, int depth) {
     if (AsksForNothing(name, value)) continue;
     const Keyword* keyword = FindKeyword(name);
     if (is_loose_ && (keyword == nullptr || !keyword->is_right(value))) continue;
-    // Without the patterns, it would not be known which members are the rest.
+    // `patternProperties` is skipped, so the additional properties are unknown.
     if (is_loose_ && name == "additionalProperties" && schema.contains("patternProperties")) continue;
     if (std::ranges::count(kUnenforceable, name) != 0) CannotEnforce(name, &value);
     if (keyword == nullptr) {
@@ -284,7 +286,7 @@ std::vector<std::pair<std::string, FlatSchema>> SchemaReader::Properties(const F
   return all;
 }
 
-// Whether it is certain that nothing written for one satisfies the other.
+// Whether it can be proved that no value generated for `written` satisfies `other`.
 bool SchemaReader::Excludes(const FlatSchema& written, const FlatSchema& other, int depth) {
   Spend(32);
   if (depth > 2 || written.has("anyOf") || written.has("oneOf")) return false;

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "runtime/text/toolcalls/json_text.h"
+#include "runtime/text/json/json_text.h"
 
 namespace gemcut::grammar {
 
@@ -13,7 +13,7 @@ struct SchemaError {
   std::string cause;
   const OrderedJson* place = nullptr;  // The value at fault, within the schema as it was given.
   std::string remedy = "change the schema, as docs/structured-output.md describes";
-  bool is_of_keyword = false;  // Whether `place` is a keyword's value, without which the schema would do.
+  bool is_of_keyword = false;  // Whether `place` is a keyword's value, and removing the keyword fixes the error.
 };
 
 // `when` is empty, or starts with a space.
@@ -23,8 +23,8 @@ using Types = std::set<std::string>;
 
 // A schema with no `$ref` or `allOf`, whose keywords can all be enforced and have values of the right kind.
 struct FlatSchema {
-  OrderedJson json = OrderedJson::object();  // Where it is equal, the same values are allowed.
-  // Each keyword's values, within the schema as it was given. Only a keyword that can be combined has unequal ones.
+  OrderedJson json = OrderedJson::object();  // Schemas with equal `json` allow the same values.
+  // Points at each keyword's values in the original schema. They differ only for a keyword that can be combined.
   std::map<std::string, std::vector<const OrderedJson*>> places = {};
 
   bool has(const std::string& keyword) const { return places.contains(keyword); }
@@ -32,9 +32,9 @@ struct FlatSchema {
   std::span<const OrderedJson* const> All(const std::string& keyword) const;
   int32_t Count(const char* keyword, int32_t otherwise) const;
 
-  // The types of which its values are made: those that it names, or else that its keywords speak of.
+  // Returns the types to generate: those that it names, or else those that its keywords imply.
   Types TypesToWrite() const;
-  // Those of its `const` or `enum` that have its type. Null if it has neither.
+  // Returns the values of `const` or `enum` that have the schema's type, or null if it has neither keyword.
   OrderedJson Values() const;
 
   [[noreturn]] void CannotEnforce(const std::string& keyword, std::string_view when) const {
@@ -45,13 +45,13 @@ struct FlatSchema {
 // Whether it is an object with a keyword that constrains values.
 bool HasKeyword(const OrderedJson& value);
 
-// The keyword that `schema` lacks, and that its member `name` was surely meant as. Empty if there is none.
+// Returns the keyword that member `name` misspells, if `schema` lacks that keyword, or else "".
 std::string_view LikelyKeyword(const OrderedJson& schema, const std::string& name);
 
 class SchemaReader {
  public:
-  // `root` must outlive it, and so must `spent_in_all`, which counts the work of all the schemas in one grammar.
-  // If it `is_loose`, it passes over each member that is at fault by itself.
+  // `root` and `spent_in_all`, which counts the work of all schemas in one grammar, must outlive the reader. With
+  // `is_loose`, it skips each member that is invalid on its own.
   SchemaReader(const OrderedJson& root, size_t& spent_in_all, bool is_loose)
       : root_(root), spent_in_all_(spent_in_all), is_loose_(is_loose) {}
 
@@ -59,13 +59,13 @@ class SchemaReader {
 
   FlatSchema Flat(const OrderedJson& schema, int depth = 0);
 
-  // Of a flat schema with `anyOf` or `oneOf`: each alternative, with the rest of the schema.
+  // Returns each alternative of `anyOf` or `oneOf`, merged with the rest of the schema.
   std::vector<FlatSchema> Alternatives(const FlatSchema& flat);
 
-  // In their order.
+  // Returns the properties in the schema's order.
   std::vector<std::pair<std::string, FlatSchema>> Properties(const FlatSchema& flat);
 
-  // Counts work, so that a schema which multiplies itself is refused quickly.
+  // Counts work, so that a schema which expands exponentially is refused quickly.
   void Spend(size_t amount, const OrderedJson* place = nullptr);
 
  private:

@@ -1,11 +1,11 @@
-// Keywords that are misspelt, or are another schema language's. JSON Schema would take them for annotations.
+// Detects keywords that are misspelt or from another schema language, which JSON Schema would ignore.
 #pragma once
 
 #include <string_view>
 
 namespace gemcut::grammar {
 
-// Whether `name` is `keyword` but for its case, its separators or a slip of the keyboard, or is another word for it.
+// Whether `name` is a synonym of `keyword`, or differs only in case, separators or a typo.
 bool IsMeantAs(std::string_view name, std::string_view keyword);
 
 }  // namespace gemcut::grammar

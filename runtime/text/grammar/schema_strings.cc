@@ -8,10 +8,10 @@
 namespace gemcut::grammar {
 namespace {
 
-// Both patterns give only texts of the format.
+// Both patterns match only valid strings of the format.
 struct StringFormat {
-  std::string usual;     // The short and common ones, which every reader takes.
-  std::string all = {};  // For a pattern to choose from, where the usual ones are too few.
+  std::string usual;     // Short, common values that every parser accepts.
+  std::string all = {};  // A wider set, for a schema whose `pattern` the usual values do not satisfy.
   int32_t longest = kAnyNumber;
 };
 
@@ -65,10 +65,10 @@ std::map<std::string, StringFormat> StringFormats() {
   return formats;
 }
 
-// These say what a text is for, and any will do.
+// These formats describe a purpose, and allow any string.
 constexpr std::string_view kFreeFormats[] = {"binary", "directory-path", "file-path", "password", "path"};
 
-// Each with a format whose values are all its own.
+// Each format is paired with a narrower one, whose values all satisfy it.
 constexpr std::pair<std::string_view, std::string_view> kWiderFormats[] = {
     {"guid", "uuid"}, {"idn-email", "email"},   {"idn-hostname", "hostname"}, {"iri", "uri"},
     {"url", "uri"},   {"iri-reference", "uri"}, {"uri-reference", "uri"}};
@@ -88,7 +88,7 @@ class StringCompiler {
     }
     const auto found = kFormats.find(name);
     if (found == kFormats.end()) {
-      if (!regexes.empty()) return AllOf(regexes, longest);  // The pattern says what any format is.
+      if (!regexes.empty()) return AllOf(regexes, longest);  // The pattern defines an unknown format.
       if (flat_.has("format") && !reader_.is_loose() && std::ranges::count(kFreeFormats, name) == 0) {
         flat_.CannotEnforce("format", Cat(" as ", JsonText(name)));
       }
@@ -99,7 +99,7 @@ class StringCompiler {
     regexes.push_back(*ParseRegex(Cat("^(", is_alone || format.all.empty() ? format.usual : format.all, ")$")));
     const NodeId both = AllOf(regexes, std::min(longest, format.longest));
     if (both != kNothing || is_alone) return both;
-    // Times without seconds or an offset, which RFC 3339 lacks, go by these names too.
+    // Schemas also use these names for times without seconds or an offset, which RFC 3339 forbids.
     if (!name.ends_with("time")) flat_.CannotEnforce("format", " beside a pattern that allows none of its values");
     regexes.pop_back();
     return AllOf(regexes, longest);

@@ -6,7 +6,7 @@
 
 namespace gemcut::grammar {
 
-// Gives a body, or throws a SchemaError.
+// Returns a body, or throws a SchemaError.
 NodeId StringOf(Notation& notation, SchemaReader& reader, const FlatSchema& flat);
 
 }  // namespace gemcut::grammar

@@ -32,7 +32,7 @@ bool HasAny(const OrderedJson& object, std::initializer_list<const char*> names)
 const OrderedJson& Unwrapped(const OrderedJson& given, std::string* path) {
   static const OrderedJson kAnyObject = {{"type", "object"}};
   if (!given.is_object()) return given;
-  // A wrapper may say that it is an object, and nothing else.
+  // A wrapper may have "type": "object", but no other keyword.
   const auto is_keyword = [](const auto& member) {
     return member.value() != "object" && HasKeyword({{member.key(), member.value()}});
   };

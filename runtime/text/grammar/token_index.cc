@@ -9,7 +9,7 @@ namespace {
 
 constexpr int32_t kLongestPlain = 32;
 
-// In characters. 0 unless they are all whole and plain.
+// Returns the length in characters, or 0 unless all of them are complete and plain.
 int32_t PlainLength(std::string_view text) {
   int32_t length = 0;
   for (; !text.empty(); ++length) {
@@ -51,7 +51,7 @@ std::vector<TokenIndex::Branch> TokenIndex::TrieOf(std::vector<int32_t> ids) con
   for (const int32_t id : ids) {
     const std::string_view text = texts_[id];
     const size_t shared = std::ranges::mismatch(text, last).in1 - text.begin();
-    leave_to(std::min(shared, text.size() - 1));  // Two tokens of one text get a branch each.
+    leave_to(std::min(shared, text.size() - 1));  // Tokens with equal text get separate leaves.
     while (path.size() < text.size()) {
       trie.push_back({static_cast<uint8_t>(text[path.size()]), static_cast<uint16_t>(path.size()), -1, 0});
       path.push_back(trie.size() - 1);

@@ -1,4 +1,4 @@
-// A vocabulary, arranged to find quickly which tokens a grammar allows.
+// An index of the vocabulary, which finds the tokens that a grammar allows.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,8 @@ inline void Insert(TokenSet& set, int32_t id) { set[id / 64] |= uint64_t{1} << i
 // Safe to use from several threads.
 class TokenIndex {
  public:
-  // The bytes of each token, which must outlive it. One that has none is allowed only where a grammar names it.
+  // `texts` has each token's bytes, and must outlive the index. An empty token is allowed only where a grammar names
+  // it.
   explicit TokenIndex(std::vector<std::string_view> texts);
 
   int32_t size() const { return static_cast<int32_t>(texts_.size()); }
@@ -24,12 +25,12 @@ class TokenIndex {
   TokenSet Allowed(Automaton& automaton, Automaton::State state) const;
 
  private:
-  // Of a trie, in the order of a walk from its root.
+  // A node of a trie, stored in preorder.
   struct Branch {
     uint8_t byte;
-    uint16_t depth;  // The bytes before it.
+    uint16_t depth;  // The length of its prefix.
     int32_t token;   // -1 if none ends here.
-    int32_t end;     // Past all that hangs from it.
+    int32_t end;     // The index after its subtree.
   };
   std::vector<Branch> TrieOf(std::vector<int32_t> ids) const;
   void Walk(std::span<const Branch> trie, Automaton& automaton, Automaton::State state, TokenSet& allowed) const;
@@ -37,7 +38,7 @@ class TokenIndex {
   std::vector<std::string_view> texts_;
   size_t longest_ = 0;
   std::vector<Branch> plain_, others_;
-  std::vector<TokenSet> plain_up_to_;  // By the number of characters.
+  std::vector<TokenSet> plain_up_to_;  // Element n has the plain tokens of at most n characters.
 };
 
 }  // namespace gemcut::grammar

@@ -1,4 +1,4 @@
-// Looking inside a value.
+// Attribute access, indexing, slicing and iteration.
 #pragma once
 
 #include <string_view>

@@ -15,8 +15,8 @@ inline constexpr int kMaxEvaluationDepth = 500;   // Blocks and expressions in p
 inline constexpr size_t kMaxRangeItems = 100'000;
 inline constexpr size_t kMaxTextBytes = 16 << 20;  // Any one string, and the output.
 
-// What one rendering may still use. While it lives, all work on its thread is charged to it, so that no operation
-// needs to be handed it or can forget it. It must outlive every Text and Value made meanwhile.
+// The resources left to one rendering. It is thread-local, so every operation is charged without passing it around. It
+// must outlive every Text and Value created during its lifetime.
 class Budget {
  public:
   explicit Budget(size_t steps = 100'000'000, size_t bytes = 512 << 20);
@@ -38,7 +38,7 @@ class Budget {
   size_t bytes_ = 0;
 };
 
-// An allocator that asks the budget first.
+// An allocator that charges the budget.
 template <typename T>
 struct Metered {
   using value_type = T;

@@ -81,7 +81,7 @@ class Evaluator {
     return Flow::kNext;
   }
 
-  // What one turn sets is gone by the next, which is why templates use namespaces.
+  // Variables set in one iteration do not survive to the next, which is why templates use namespaces.
   Flow Run(const For& loop, Scope& scope, Text& out) {
     const Value items = ItemsOf(loop, scope);
     for (size_t i = 0; i < items.items().size(); ++i) {

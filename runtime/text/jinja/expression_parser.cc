@@ -11,7 +11,7 @@ namespace {
 
 using enum Expression::Kind;
 
-// From the loosest to the tightest. All group to the left, even "**".
+// Ordered by rising precedence. All are left-associative, even "**".
 constexpr std::string_view kBinaryLevels[][4] = {{"+", "-"}, {"~"}, {"*", "/", "//", "%"}, {"**"}};
 
 bool SeesAny(const TokenStream& tokens, std::initializer_list<std::string_view> words) {

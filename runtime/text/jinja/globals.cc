@@ -1,4 +1,4 @@
-// The functions that every template sees. `namespace` is the evaluator's, which owns what it makes.
+// The global functions. The evaluator implements `namespace`, because it owns the namespaces.
 #include <string>
 
 #include "runtime/platform/local_time.h"

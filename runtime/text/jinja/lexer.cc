@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t npos = std::string_view::npos;
 
-// Without a byte order mark, with "\n" for every line end, and without the last one, which Jinja drops.
+// Removes a byte order mark, converts line ends to "\n", and drops the final one, as Jinja does.
 std::string Normalize(std::string_view source) {
   if (source.size() > kMaxSourceBytes) {
     Fail("it is larger than the limit of ", std::to_string(kMaxSourceBytes >> 20), " MiB");
@@ -122,7 +122,7 @@ class Lexer {
     SkipCloser(/*trim=*/true);
   }
 
-  // Where a block tag closes if it holds `word` alone, from `at` on; otherwise npos.
+  // Returns the end of the block tag at `at` if it contains only `word`, and otherwise npos.
   size_t FindCloserAfter(std::string_view word, size_t at) const {
     at = SkipSpace(source_, at);
     if (!source_.substr(at).starts_with(word)) return npos;

@@ -1,4 +1,4 @@
-// The methods of strings, lists, dicts and `loop`. As in transformers' sandbox, none changes its owner.
+// The methods of strings, lists, dicts and `loop`. As in transformers' sandbox, none mutates its object.
 #include <algorithm>
 
 #include "runtime/text/jinja/access.h"

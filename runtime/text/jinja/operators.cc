@@ -146,7 +146,7 @@ bool Less(const Value& left, const Value& right) {
   return theirs != right.items().end() && (mine == left.items().end() || Less(*mine, *theirs));
 }
 
-// A linked list's sort is stable, and stays in bounds even when NaN leaves the keys without an order.
+// std::list's sort is stable, and stays in bounds even when a NaN key breaks the ordering.
 Dict SortedByKey(const Dict& entries, bool reverse) {
   std::list<Entry, Metered<Entry>> sorted(entries.begin(), entries.end());
   sorted.sort([&](const Entry& a, const Entry& b) {

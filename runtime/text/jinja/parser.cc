@@ -46,7 +46,7 @@ class Parser {
     if (tag == "set") return {line, ParseSet()};
     if (tag == "macro") return {line, ParseMacro()};
     if (tag == "filter") return {line, Print{ParseCapture(expressions_.Filter(Capture()), "endfilter")}};
-    // It marks the assistant's words for training, and prints them as they are.
+    // This tag marks the assistant's text for training, and prints its body unchanged.
     if (tag == "generation") return {line, Print{ParseCapture(Capture(), "endgeneration")}};
     if (tag == "break" || tag == "continue") {
       if (!in_loop_) FailAt(line, "'", tag, "' is not directly inside a loop");
@@ -56,7 +56,7 @@ class Parser {
     FailAt(line, "the tag '", tag, "' is not supported");
   }
 
-  // From the end of this tag up to the name of the next one among `enders`, the first of which closes the block.
+  // Parses a body up to the next tag named in `enders`, of which the first closes the block.
   Body ParseBody(std::initializer_list<std::string_view> enders, bool in_loop) {
     const int line = tokens_.line();
     const Descent descent = tokens_.Descend();
@@ -117,7 +117,7 @@ class Parser {
 
   Expression Capture() const { return {.kind = Expression::kCapture, .line = tokens_.line()}; }
 
-  // Parses any more filters of a capture, and then its body, which is the innermost of their subjects.
+  // Parses a capture's remaining filters, and then its body, which is the input of the first filter.
   Expression ParseCapture(Expression filtered, std::string_view ender) {
     while (tokens_.Accept("|")) filtered = expressions_.Filter(std::move(filtered));
     const Descent descent = tokens_.Descend(filtered.height);

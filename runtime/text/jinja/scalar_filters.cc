@@ -127,7 +127,7 @@ constexpr NamedBuiltin kScalarFilters[] = {
     {"lower", TextFilter<Lower>},
     {"replace", ReplaceFilter},
     {"round", Round},
-    {"safe", String},  // About HTML: it makes nothing trusted.
+    {"safe", String},  // Concerns only HTML escaping, and does not make text trusted.
     {"string", String},
     {"title", TextFilter<TitleWords>},
     {"tojson", ToJsonFilter},

@@ -1,4 +1,4 @@
-// The variables of a template, of one turn of a loop, or of one call of a macro.
+// The variables of a template, of one loop iteration, or of one macro call.
 #pragma once
 
 #include <memory>
@@ -36,7 +36,7 @@ class Scope {
     variables_.emplace_back(name, std::move(value));
   }
 
-  // How a macro refers to the scope that holds it: without owning it, yet able to tell when it has ended.
+  // A weak reference from a macro to its defining scope, which detects that the scope has ended.
   std::weak_ptr<const Scope> Watch() {
     if (!alive_) alive_ = {this, [](const Scope*) {}};
     return alive_;

@@ -13,7 +13,7 @@ namespace {
 
 List ItemsOf(Self self) { return Iterate(self).items(); }
 
-// `map` and `select` take anything false, such as none, for an empty list.
+// `map` and `select` treat any false value, such as none, as an empty list.
 List ItemsOrNothing(Self self) { return self.IsTrue() ? ItemsOf(self) : List(); }
 
 Value Generator(List items) { return {std::move(items), Value::kGenerator}; }
@@ -32,7 +32,7 @@ Value Follow(Value item, const Value& path, const Value& fallback = {}) {
   return item;
 }
 
-// Each item, under the key by which it is compared.
+// Pairs each item with its sort key.
 Dict WithKeys(const List& items, const Value& case_sensitive, const Value& path) {
   Dict keyed;
   for (const Value& item : items) {

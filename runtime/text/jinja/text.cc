@@ -39,7 +39,7 @@ Vector<Character> Text::Characters() const {
   return characters;
 }
 
-// A search can take the product of the two lengths, so each false start is paid for.
+// A search can take quadratic time, so each partial match is charged.
 size_t Text::Find(std::string_view needle, size_t from) const {
   if (needle.empty()) return from <= size() ? from : npos;
   for (size_t at = view().find(needle[0], from); at != npos; at = view().find(needle[0], at + 1)) {

@@ -1,4 +1,4 @@
-// A string in which every byte remembers where it came from.
+// A string that records the origin of every byte.
 #pragma once
 
 #include <string>

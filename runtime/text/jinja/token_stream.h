@@ -1,4 +1,4 @@
-// The parsers' place among the tokens.
+// The parsers' cursor over the tokens.
 #pragma once
 
 #include <string>
@@ -52,7 +52,7 @@ class TokenStream {
     FailAt(line(), "expected ", wanted, " but found '", Peek().text, "'");
   }
 
-  // Held while parsing what is nested.
+  // A guard that limits the depth of nesting.
   Descent Descend(int levels = 1) { return {depth_, kMaxSyntaxDepth, line(), levels}; }
 
  private:

@@ -105,7 +105,7 @@ struct Entry {
   Value value;
 };
 
-// The `loop` variable in one turn of a for loop.
+// The `loop` variable in one iteration of a for loop.
 struct Loop {
   Value items;
   size_t index;

@@ -15,8 +15,8 @@ std::optional<int32_t> TokenSpelled(const Tokenizer& tokenizer, std::string_view
 
 struct ReplyDecoder::Style {
   std::string_view opener, closer;
-  std::string_view label;    // Follows the opener, and is no part of the thought.
-  std::string_view padding;  // Characters that may follow either marker, and are no part of the text.
+  std::string_view label;    // Follows the opener, and is dropped.
+  std::string_view padding;  // These characters are dropped after either marker.
 };
 
 ReplyDecoder::ReplyDecoder(const Tokenizer& tokenizer, std::span<const int32_t> prompt,

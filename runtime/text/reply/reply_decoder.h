@@ -11,10 +11,10 @@
 
 namespace gemcut {
 
-// The one token that stands for all of a marker, if the vocabulary has it.
+// Returns the single token whose text is `text`, if the vocabulary has one.
 std::optional<int32_t> TokenSpelled(const Tokenizer& tokenizer, std::string_view text);
 
-// Each is valid UTF-8, and has no marker. At most one of them has text.
+// Both fields are valid UTF-8 without markers, and at most one is non-empty.
 struct ReplyChunk {
   std::string thought;
   std::string answer;
@@ -37,8 +37,8 @@ class ReplyDecoder {
   };
   std::optional<Markers> markers() const { return style_ ? std::optional(Markers{opener_, closer_}) : std::nullopt; }
 
-  // Where the thought, open or closed, that the prompt ends with begins; the prompt's length if there is none.
-  // Templates leave it out when they replay the turn.
+  // If the prompt ends with a thought, open or closed, returns where it begins, and otherwise the prompt's length.
+  // Templates omit that thought when they render the turn again.
   size_t prompt_before_thought() const { return prompt_before_thought_; }
 
  private:
@@ -56,9 +56,9 @@ class ReplyDecoder {
   size_t prompt_before_thought_;
 
   bool thinking_ = false;
-  bool after_marker_ = false;  // No text has been given since.
+  bool after_marker_ = false;  // No text has followed the last marker.
   bool label_may_come_ = false;
-  std::string held_;  // The start of what may be the label.
+  std::string held_;  // Held back because it may be a prefix of the label.
 };
 
 }  // namespace gemcut

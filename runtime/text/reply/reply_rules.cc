@@ -40,7 +40,7 @@ class ReplyGrammar {
     return g_.Repeat(letter, kCallIdLength, kCallIdLength, next);
   }
 
-  // As a body, without the opener and the closer.
+  // Returns a body for one call, without its opener and closer.
   NodeId Call(const std::string& name, NodeId arguments) {
     const ToolStyle::Kind kind = shape_.style->kind;
     if (kind == ToolStyle::kGemma) return g_.Text(Cat("call:", name), arguments);
@@ -91,7 +91,7 @@ absl::Status CheckSchema(const OrderedJson& schema) {
 }
 
 void ReplyRules::IndexTokens() const {
-  std::vector<int32_t> textless = unspoken_;
+  std::vector<int32_t> textless = non_text_ids_;
   for (const std::string_view marker : kToolMarkers) textless.push_back(TokenSpelled(tokenizer_, marker).value_or(-1));
   if (const auto markers = ReplyDecoder(tokenizer_, {}, StreamDecoder::Position::kStart).markers()) {
     textless.insert(textless.end(), {markers->opener, markers->closer});

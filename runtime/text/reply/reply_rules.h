@@ -1,4 +1,4 @@
-// The grammar of a whole reply: perhaps a thought, and then JSON or calls to tools.
+// Builds the grammar for constrained decoding of a reply: an optional thought, then JSON or tool calls.
 #pragma once
 
 #include <algorithm>
@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "runtime/text/grammar/constraint.h"
+#include "runtime/text/json/json_text.h"
 #include "runtime/text/tokenizer/tokenizer.h"
-#include "runtime/text/toolcalls/json_text.h"
 #include "runtime/text/toolcalls/tool_style.h"
 
 namespace gemcut {
@@ -15,18 +15,18 @@ namespace gemcut {
 struct ToolRule {
   std::string name;
   OrderedJson parameters;
-  bool is_strict;  // If not, keywords that cannot be enforced are left out.
+  bool is_strict;  // If false, keywords that cannot be enforced are dropped.
 };
 
 struct ReplyShape {
-  std::optional<OrderedJson> schema = {};  // Of an answer that is no call. None for any text.
+  std::optional<OrderedJson> schema = {};  // Constrains an answer that is not a call. None allows any text.
   const ToolStyle* style = nullptr;
   std::vector<ToolRule> tools = {};
   bool must_call = false, may_call_many = true;
-  bool knows_other_tools = false;  // From its prompt, which it may not call.
-  bool may_think = true;           // Where the prompt leaves that to the model.
+  bool knows_other_tools = false;  // The prompt lists tools that the model may not call.
+  bool may_think = true;           // Applies if the prompt does not decide it.
 
-  // If not, the model is free to write as it will.
+  // If false, the reply is unconstrained.
   bool needs_rules() const {
     return schema || must_call || knows_other_tools || std::ranges::any_of(tools, &ToolRule::is_strict);
   }
@@ -38,11 +38,11 @@ absl::Status CheckSchema(const OrderedJson& schema);
 // One for each model. Safe to use from several threads.
 class ReplyRules {
  public:
-  // `unspoken` are the tokens that are no part of any text: those that stop a reply, and the suppressed ones.
-  ReplyRules(Tokenizer tokenizer, int32_t vocab_size, std::vector<int32_t> unspoken)
-      : tokenizer_(std::move(tokenizer)), vocab_size_(vocab_size), unspoken_(std::move(unspoken)) {}
+  // `non_text_ids` are the tokens that never appear in text: stop tokens and suppressed tokens.
+  ReplyRules(Tokenizer tokenizer, int32_t vocab_size, std::vector<int32_t> non_text_ids)
+      : tokenizer_(std::move(tokenizer)), vocab_size_(vocab_size), non_text_ids_(std::move(non_text_ids)) {}
 
-  // The first call arranges the vocabulary, which takes a tenth of a second for a large one.
+  // The first call indexes the vocabulary, which takes about 0.1 s for a large one.
   absl::StatusOr<grammar::Rules> For(const ReplyShape& shape, std::span<const int32_t> prompt) const;
 
  private:
@@ -50,7 +50,7 @@ class ReplyRules {
 
   Tokenizer tokenizer_;
   int32_t vocab_size_;
-  std::vector<int32_t> unspoken_;
+  std::vector<int32_t> non_text_ids_;
   mutable std::once_flag indexed_;
   mutable std::shared_ptr<const grammar::TokenIndex> index_;
 };

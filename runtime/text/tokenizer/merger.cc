@@ -46,8 +46,8 @@ std::string_view Merger::WithoutMissingBytes(std::string_view word) {
   return kept_bytes_;
 }
 
-// Stops at the window's end or the first place that no token spans, and returns it. SentencePiece takes a whole text as
-// one word, and such cuts keep the heap small without changing the result.
+// Returns where it stopped: at the window's end, or at the first boundary that no token spans. SentencePiece treats a
+// text as one word, and these cuts keep the heap small without changing the result.
 size_t Merger::TakeSymbols(size_t begin) {
   symbols_.clear();
   auto at = static_cast<uint32_t>(begin);

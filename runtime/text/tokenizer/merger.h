@@ -10,7 +10,7 @@
 
 namespace gemcut {
 
-// Keeps its working memory from word to word.
+// Reuses its buffers from word to word.
 class Merger {
  public:
   explicit Merger(const Vocabulary& vocabulary);

@@ -19,7 +19,7 @@ std::string Describe(int error) {
   return reinterpret_cast<const char*>(message.data());
 }
 
-// Backing out of a run of spaces takes a step for each, so a long run would pass the default limit on steps.
+// Backtracking takes one step for each space, so a long run of spaces would exceed the default match limit.
 pcre2_match_context* UnlimitedContext() {
   static pcre2_match_context* const context = [] {
     pcre2_match_context* created = pcre2_match_context_create(nullptr);

@@ -1,4 +1,4 @@
-// Text that remembers who wrote it, so that a user's words never become control tokens.
+// A prompt as trusted and untrusted pieces, so that a user's text never becomes a control token.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ struct PromptPiece {
   bool operator==(const PromptPiece&) const = default;
 };
 
-// The pieces are one text: where they meet is no boundary for the tokenizer.
+// The pieces are tokenized as one text, so a token may span two of them.
 using Prompt = std::vector<PromptPiece>;
 
 }  // namespace gemcut

@@ -75,7 +75,7 @@ class TextEncoder {
       ids_.push_back(literal.token);
       prefix_is_held_ = literal.Has(LiteralRule::HoldsPrefix);
       done = end;
-      // As in the tokenizers library, a literal such as Gemma's line feed is still found in what was eaten.
+      // As in the tokenizers library, a literal such as Gemma's line feed still matches inside stripped white space.
       if (literal.Has(LiteralRule::EatsSpaceAfter)) done = eaten = SkipSpace(text, std::max(end, eaten), literal);
     }
     return done < text.size() ? encode(text.substr(done)) : absl::OkStatus();
@@ -121,7 +121,7 @@ class TextEncoder {
   std::span<const Pattern> patterns_;
   Merger merger_;
   std::vector<int32_t> ids_;
-  bool prefix_is_held_ = false;  // By the last literal.
+  bool prefix_is_held_ = false;  // The last literal already includes the prefix.
 };
 
 }  // namespace

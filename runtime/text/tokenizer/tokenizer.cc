@@ -39,7 +39,7 @@ struct Tokenizer::State {
     return ids;
   }
 
-  // Encodes ever longer starts of the text, until one has the wanted ids and a margin for those that its cut changes.
+  // Encodes growing prefixes of the text, until one yields the wanted ids plus a margin for those that the cut affects.
   absl::StatusOr<std::vector<int32_t>> EncodeStart(std::string_view text, std::span<const TextRange> trusted,
                                                    size_t wanted) const {
     constexpr size_t kMargin = 2 * Vocabulary::kMaxTokenBytes, kUsualTokenBytes = 5;

@@ -20,14 +20,14 @@ struct EncodeOptions {
   bool add_bos = true;
   // Whether text such as "<eos>" becomes that control token. In a Prompt, only trusted text can.
   bool parse_special = false;
-  // Gives no more ids than these, and reads little more of the text than they need.
+  // Limits the number of ids. Encoding stops soon after reaching it.
   size_t max_tokens = SIZE_MAX;
 };
 
 // How far past a limit tokens are counted, so that an error can say how many there are.
 inline constexpr size_t kCountedExcess = 4096;
 
-// A text as an encoder reads it.
+// The tokens of a text for an encoder model.
 struct EnclosedText {
   std::vector<int32_t> ids;
   size_t dropped = 0;          // The tokens cut from the end of the text.
@@ -49,8 +49,8 @@ class Tokenizer {
   absl::StatusOr<std::vector<int32_t>> Encode(const Prompt& prompt,
                                               EncodeOptions options = {.parse_special = true}) const;
 
-  // The text between the tokens that its tokenizer puts around it: [CLS] and [SEP], or BOS and EOS. Past `max_tokens`
-  // in all, the text loses its end and the closing token stays.
+  // Encodes the text between [CLS] and [SEP], or BOS and EOS. Beyond `max_tokens` in total, the text is truncated and
+  // the closing token is kept.
   absl::StatusOr<EnclosedText> EncodeEnclosed(std::string_view text, size_t max_tokens,
                                               EncodeOptions options = {}) const;
 

@@ -11,7 +11,7 @@ namespace {
 // BERT counts ASCII's symbols, such as $ and +, as punctuation too.
 bool StandsAlone(char32_t code) { return code < 0x80 ? absl::ascii_ispunct(code) : unicode::IsPunctuation(code); }
 
-// False if some part of `word` is in no piece. It starts with a space, as do the pieces that may start a word.
+// Returns false if no pieces cover `word`. `word` starts with a space, as word-initial pieces do.
 bool Spell(const Vocabulary& vocabulary, std::string_view word, std::vector<int32_t>& ids) {
   while (!word.empty()) {
     size_t bytes = 1;

@@ -1,11 +1,11 @@
 #include "runtime/text/toolcalls/call_reader.h"
 
-#include "runtime/text/toolcalls/json_text.h"
+#include "runtime/text/json/json_text.h"
 
 namespace gemcut {
 namespace {
 
-// One reader serves JSON and Gemma 4's notation, since models mix the two. A method that gives false has set `state_`.
+// Parses both JSON and Gemma 4's notation, because models mix them. A method that returns false has set `state_`.
 class CallReader {
  public:
   explicit CallReader(std::string_view text) : size_(text.size()), rest_(text) {}
@@ -13,27 +13,27 @@ class CallReader {
   CallReading Read(ToolStyle::Kind kind) {
     const bool is_json = kind == ToolStyle::kQwen || kind == ToolStyle::kMistralList;
     if (!(is_json ? ReadDescribed() : ReadNamed(kind == ToolStyle::kGemma))) return {state_};
-    return {CallReading::kWhole, std::move(calls_), size_ - rest_.size()};
+    return {CallReading::kComplete, std::move(calls_), size_ - rest_.size()};
   }
 
  private:
   static constexpr std::string_view kBlanks = " \t\r\n";
 
   bool Stop(CallReading::State state) {
-    if (state_ == CallReading::kWhole) state_ = state;
+    if (state_ == CallReading::kComplete) state_ = state;
     return false;
   }
 
   bool Take(std::string_view text) {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(kBlanks), rest_.size()));
     if (rest_.size() < text.size() && text.starts_with(rest_)) Stop(CallReading::kUnfinished);
-    if (state_ != CallReading::kWhole || !rest_.starts_with(text)) return false;
+    if (state_ != CallReading::kComplete || !rest_.starts_with(text)) return false;
     rest_.remove_prefix(text.size());
     return true;
   }
-  bool Expect(std::string_view text) { return Take(text) || Stop(CallReading::kWrong); }
+  bool Expect(std::string_view text) { return Take(text) || Stop(CallReading::kMalformed); }
 
-  // Up to one of `ends`, without the blanks around it.
+  // Reads up to one of `ends`, and trims the result.
   bool ReadBare(std::string_view ends, std::string& word) {
     const size_t end = rest_.find_first_of(ends);
     if (end == std::string_view::npos) return Stop(CallReading::kUnfinished);
@@ -41,10 +41,10 @@ class CallReader {
     word.erase(0, word.find_first_not_of(kBlanks));
     word.erase(word.find_last_not_of(kBlanks) + 1);
     rest_.remove_prefix(end);
-    return (state_ == CallReading::kWhole && !word.empty()) || Stop(CallReading::kWrong);
+    return (state_ == CallReading::kComplete && !word.empty()) || Stop(CallReading::kMalformed);
   }
 
-  // After its first quote. As in JSON, but it may hold line ends, and stand between single quotes.
+  // Reads a string after its opening quote. Unlike JSON, it may have raw line ends and single quotes.
   bool ReadQuoted(char quote, OrderedJson& value) {
     std::string json = "\"";
     for (size_t i = 0; i < rest_.size(); ++i) {
@@ -52,7 +52,7 @@ class CallReader {
       if (c == quote) {
         rest_.remove_prefix(i + 1);
         value = OrderedJson::parse(json + '"', nullptr, /*allow_exceptions=*/false);
-        return value.is_string() || Stop(CallReading::kWrong);
+        return value.is_string() || Stop(CallReading::kMalformed);
       }
       if (c == '\\' && i + 1 < rest_.size()) {
         json += rest_[++i] == '\'' ? std::string("'") : std::string{c, rest_[i]};
@@ -66,7 +66,7 @@ class CallReader {
     return Stop(CallReading::kUnfinished);
   }
 
-  // False with no state set if no string starts here.
+  // Returns false without setting `state_` if no string starts here.
   bool ReadString(OrderedJson& value) {
     if (Take("\"")) return ReadQuoted('"', value);
     if (Take("'")) return ReadQuoted('\'', value);
@@ -83,12 +83,12 @@ class CallReader {
     std::string name;
     if (ReadString(quoted)) name = quoted.get<std::string>();
     if (!quoted.is_string() && !ReadBare(":{}<", name)) return false;
-    if (std::ssize(object) == kMostJsonMembers) return Stop(CallReading::kWrong);
+    if (std::ssize(object) == kMostJsonMembers) return Stop(CallReading::kMalformed);
     return Expect(":") && ReadValue(object[name], depth);
   }
 
   bool ReadValue(OrderedJson& value, int depth) {
-    if (depth == kMostJsonDepth) return Stop(CallReading::kWrong);
+    if (depth == kMostJsonDepth) return Stop(CallReading::kMalformed);
     if (const bool is_object = Take("{"); is_object || Take("[")) {
       const std::string_view close = is_object ? "}" : "]";
       value = is_object ? OrderedJson::object() : OrderedJson::array();
@@ -101,15 +101,15 @@ class CallReader {
     std::string word;
     if (ReadString(value)) return true;
     if (!ReadBare(",{}[]<", word)) return false;
-    // A template that printed values as Python does has taught some models these.
+    // Some models write Python's literals, which their templates printed in training.
     word = word == "None" ? "null" : word == "True" ? "true" : word == "False" ? "false" : word;
     value = OrderedJson::parse(word, nullptr, /*allow_exceptions=*/false);
-    return !value.is_discarded() || Stop(CallReading::kWrong);
+    return !value.is_discarded() || Stop(CallReading::kMalformed);
   }
 
   bool Add(ToolCall call, OrderedJson arguments) {
     if (arguments.is_string()) arguments = ParseJsonText(arguments.get<std::string>(), "").value_or(nullptr);
-    if (!arguments.is_object() || call.name.empty()) return Stop(CallReading::kWrong);
+    if (!arguments.is_object() || call.name.empty()) return Stop(CallReading::kMalformed);
     call.arguments = JsonText(arguments);
     calls_.push_back(std::move(call));
     return true;
@@ -117,7 +117,7 @@ class CallReader {
 
   bool StartsStructure() {
     const std::string_view before = rest_;
-    const bool starts = Take("{") || Take("[") || Stop(CallReading::kWrong);
+    const bool starts = Take("{") || Take("[") || Stop(CallReading::kMalformed);
     rest_ = before;
     return starts;
   }
@@ -135,17 +135,17 @@ class CallReader {
     OrderedJson value;
     if (!StartsStructure() || !ReadValue(value, 0)) return false;
     for (OrderedJson& call : value.is_array() ? value : OrderedJson::array({value})) {
-      if (!call.is_object()) return Stop(CallReading::kWrong);
+      if (!call.is_object()) return Stop(CallReading::kMalformed);
       const auto text = [&](const char* key) { return call[key].is_string() ? call[key].get<std::string>() : ""; };
       const OrderedJson arguments = call.value("arguments", call.value("parameters", OrderedJson::object()));
       if (!Add({.name = text("name"), .id = text("id")}, arguments)) return false;
     }
-    return !calls_.empty() || Stop(CallReading::kWrong);
+    return !calls_.empty() || Stop(CallReading::kMalformed);
   }
 
   size_t size_;
   std::string_view rest_;
-  CallReading::State state_ = CallReading::kWhole;
+  CallReading::State state_ = CallReading::kComplete;
   std::vector<ToolCall> calls_;
 };
 

@@ -1,4 +1,4 @@
-// Reads what follows the opener of a tool call.
+// Parses the text after the opening marker of a tool call.
 #pragma once
 
 #include <string>
@@ -11,19 +11,19 @@ namespace gemcut {
 struct ToolCall {
   std::string name;
   std::string arguments;  // A JSON object.
-  std::string id = {};    // If the model wrote one.
+  std::string id = {};    // Empty unless the model wrote one.
 
   bool operator==(const ToolCall&) const = default;
 };
 
 struct CallReading {
-  enum State : uint8_t { kWhole, kUnfinished, kWrong };
+  enum State : uint8_t { kComplete, kUnfinished, kMalformed };
   State state;
   std::vector<ToolCall> calls = {};
-  size_t bytes = 0;  // Up to the last bracket, and without any closer.
+  size_t bytes = 0;  // The length through the last bracket, without a closing marker.
 };
 
-// More text changes only a reading that is unfinished.
+// Only a kUnfinished result can change when more text arrives.
 CallReading ReadCalls(const ToolStyle& style, std::string_view text);
 
 }  // namespace gemcut

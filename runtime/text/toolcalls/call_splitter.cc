@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::string_view kAroundCalls = " \n";
 
-// Where the opener stands, or else where the text's end might be the start of one.
+// Returns the position of the opener, or of a prefix of it at the end of the text.
 size_t WhereOpenerMayStart(std::string_view text, std::string_view opener) {
   if (const size_t at = text.find(opener); at != std::string_view::npos) return at;
   size_t at = text.size() - std::min(text.size(), opener.size());
@@ -23,7 +23,7 @@ TextAndCalls CallSplitter::Push(std::string_view chunk) {
   return is_in_call_ && !may_end_call ? TextAndCalls() : Split(/*at_end=*/false);
 }
 
-// False while it cannot tell yet.
+// Returns false if it needs more text to decide.
 bool CallSplitter::SkipCloser(bool at_end) {
   while (true) {
     held_.erase(0, held_.find_first_not_of(kAroundCalls));
@@ -49,13 +49,13 @@ TextAndCalls CallSplitter::Split(bool at_end) {
       break;
     }
     CallReading reading = ReadCalls(style_, std::string_view(held_).substr(call));
-    if (reading.state == CallReading::kWhole) {
+    if (reading.state == CallReading::kComplete) {
       give(blanks);
       held_.erase(0, call - blanks + reading.bytes);
       std::ranges::move(reading.calls, std::back_inserter(out.calls));
       is_in_call_ = false;
       is_after_call_ = true;
-    } else if (reading.state == CallReading::kWrong || at_end) {
+    } else if (reading.state == CallReading::kMalformed || at_end) {
       give(call);
     } else {
       give(blanks);

@@ -1,4 +1,4 @@
-// Takes the tool calls out of an answer as it arrives. The result does not depend on how the text is cut.
+// Extracts tool calls from a streamed answer. The result does not depend on how the text is chunked.
 #pragma once
 
 #include "runtime/text/toolcalls/call_reader.h"
@@ -10,12 +10,12 @@ struct TextAndCalls {
   std::vector<ToolCall> calls;
 };
 
-// A call is held back until it is whole. One that cannot be read is given as text, markers and all.
+// A call is buffered until it is complete. One that cannot be parsed is returned as text, with its markers.
 class CallSplitter {
  public:
   explicit CallSplitter(const ToolStyle& style) : style_(style) {}
 
-  // The markers must be spelled out in `chunk`.
+  // `chunk` must contain the markers as text.
   TextAndCalls Push(std::string_view chunk);
   TextAndCalls Flush() { return Split(/*at_end=*/true); }
 

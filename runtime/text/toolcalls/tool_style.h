@@ -22,17 +22,17 @@ struct ToolStyle {
 inline constexpr std::string_view kGemmaQuote = "<|\"|>";
 inline constexpr std::string_view kMistralId = "[CALL_ID]", kMistralArguments = "[ARGS]";
 
-// All that a call may hold. A vocabulary usually has a token for each of its own.
+// Every marker that a call may contain. A vocabulary usually has one token for each marker of its style.
 inline constexpr std::string_view kToolMarkers[] = {"<|tool_call>", "<tool_call|>", kGemmaQuote, "<tool_call>",
                                                     "</tool_call>", "[TOOL_CALLS]", kMistralId,  kMistralArguments};
 
-// The style in which a chat template replays calls. Null for none that is known.
+// Detects the style in which a chat template renders calls. Returns null if it is unknown.
 const ToolStyle* ToolStyleOf(std::string_view chat_template);
 
 inline constexpr size_t kLongestToolName = 128;
 bool IsToolName(std::string_view name);
 
-// Nine letters or digits, which is all that Mistral's templates take.
+// Mistral's templates accept only ids of nine letters or digits.
 inline constexpr int kCallIdLength = 9;
 bool IsCallId(std::string_view id);
 std::string CallIdFrom(uint64_t bits);

@@ -19,7 +19,7 @@ constexpr std::string_view kExpertsPrefix = "experts:";
 struct Options {
   std::vector<std::string> formats;
   std::string cpu = "native";
-  double bandwidth = 0, int8_peak = 0, f32_peak = 0;  // In thousands of millions a second.
+  double bandwidth = 0, int8_peak = 0, f32_peak = 0;  // In units of 1e9 a second.
   std::pair<int64_t, int64_t> shape = {4096, 4096};
   std::pair<int64_t, int64_t> expert_shape = {704, 2816};
   int64_t megabytes = 192;

@@ -40,7 +40,7 @@ func.func @"$NUMBER"(%tokens: !ids, %positions: !ids, %sequences: !ids, %wanted:
 
 constexpr std::string_view kProduct = "%y = gemcut.linear %x, %w : (!x, !weights) -> !y";
 
-// Packed QAT rounds its rows to whole numbers itself.
+// Packed QAT rounds its rows to integers itself.
 constexpr std::string_view kWholeProduct = R"(
   %whole = gemcut.quantize %x : !x -> tensor<?x$INPUTSxi8>
   %y = gemcut.linear %whole, %w : (tensor<?x$INPUTSxi8>, !weights) -> !y
@@ -73,7 +73,7 @@ std::string ModuleText(const MatmulCase& matmul) {
                                     {"$ENCODING", Cat(matmul.encoding->name)}});
 }
 
-// Random bytes, drawn again until a block's weights are ordinary numbers: some processors are slow on the others.
+// Draws random bytes until a block's weights are normal numbers, because some processors are slow on the others.
 std::vector<std::byte> RandomRow(const Encoding& encoding, int64_t columns, std::mt19937& random) {
   std::vector<std::byte> row(encoding.RowBytes(columns));
   std::vector<float> weights(encoding.block_size);

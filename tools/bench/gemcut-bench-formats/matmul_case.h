@@ -20,8 +20,8 @@ inline constexpr int32_t kTokens = 64;
 struct MatmulCase {
   const Encoding* encoding;
   bool experts;
-  int64_t outputs, inputs;  // Of one matrix or expert.
-  int64_t least_bytes;      // Of all the weights.
+  int64_t outputs, inputs;  // The shape of one matrix or expert.
+  int64_t least_bytes;      // The minimum total size of the weights.
 
   int64_t matrix_bytes() const { return outputs * encoding->RowBytes(inputs); }
   // Each has weights of its own, and is named by its number.

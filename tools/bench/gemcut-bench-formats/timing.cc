@@ -9,7 +9,7 @@
 namespace gemcut::bench {
 namespace {
 
-// The counts of rows take turns, so that a machine's changing load falls on all.
+// The row counts are interleaved, so that changing load affects them equally.
 constexpr int kRounds = 7;
 
 // An entry point with the same buffers, and only the dispatches from `first` up to `end`.

@@ -8,7 +8,7 @@ namespace gemcut::bench {
 struct TimingOptions {
   std::vector<int64_t> rows = {1, 4, 8, 512};
   int threads = 0;
-  double seconds = 0.4;  // To spend on each count of rows.
+  double seconds = 0.4;  // The time for each row count.
 };
 
 // The median seconds of a step, for each count of rows. `path` is what CompileCase wrote.

@@ -1,4 +1,4 @@
-// Times the masking of tokens for some schemas, over the vocabulary of a GGUF file, and prints a table.
+// Times constrained decoding's token masks for some schemas, over a GGUF file's vocabulary, and prints a table.
 #include <iostream>
 #include <numeric>
 
@@ -28,7 +28,7 @@ constexpr std::pair<const char*, const char*> kSchemas[] = {
       "summary": {"minLength": 20, "maxLength": 80}, "works": {"maxItems": 5, "items": {"properties": {
         "title": {"maxLength": 60}, "pages": {"type": "integer", "minimum": 1}, "score": {"minimum": 0, "maximum": 10}}}}}})"}};
 
-// Each is a new request, so nothing that was learned for one serves the next.
+// Each repetition starts a new request, so no cached state carries over.
 absl::Status PrintRow(const char* name, const char* schema, const ReplyRules& rules, const Tokenizer& tokenizer) {
   ASSIGN_OR_RETURN(const std::vector<int32_t> reply,
                    tokenizer.Encode(OrderedJson::parse(kReply).dump(2), {.add_bos = false}));

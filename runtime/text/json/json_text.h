@@ -1,4 +1,4 @@
-// JSON that comes from a client or a model, and so has limits.
+// Parses untrusted JSON from a client or a model, within limits.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -10,14 +10,14 @@
 
 namespace gemcut {
 
-// A template prints members in their order, and a schema asks for them in it.
+// Member order matters both to templates and to schemas.
 using OrderedJson = nlohmann::ordered_json;
 
 inline constexpr int kMostJsonDepth = 64;
-inline constexpr int64_t kMostJsonMembers = 4096;  // Of one object. Each is compared with all before it.
+inline constexpr int64_t kMostJsonMembers = 4096;  // For each object, because insertion takes linear time.
 inline constexpr int64_t kMostJsonMembersInAll = 200'000;
 
-// Errors call the text `name`, and quote none of it.
+// Errors refer to the text as `name`, and never quote it.
 absl::StatusOr<OrderedJson> ParseJsonText(std::string_view text, std::string_view name);
 
 // Bytes that are not UTF-8 become U+FFFD.

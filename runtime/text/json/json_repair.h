@@ -1,4 +1,4 @@
-// Mends JSON whose text was cut inside a character, as by an agent that shortens a tool's output.
+// Repairs JSON whose text was cut inside a character, as when an agent truncates a tool's output.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-#include "runtime/text/toolcalls/json_text.h"
+#include "runtime/text/json/json_text.h"
 
 #include <algorithm>
 #include <array>
@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "runtime/text/toolcalls/json_repair.h"
+#include "runtime/text/json/json_repair.h"
 
 namespace gemcut {
 namespace {
 
-// Of the byte at `offset`. Columns count characters.
+// Locates the byte at `offset`. Columns count characters.
 std::string LineAndColumn(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset), line = before.substr(before.rfind('\n') + 1);
   return Cat("line ", std::ranges::count(before, '\n') + 1, ", column ",
@@ -19,7 +19,7 @@ std::string LineAndColumn(std::string_view text, size_t offset) {
 }
 
 absl::Status CheckJsonLimits(std::string_view text, std::string_view name) {
-  std::vector<int64_t> members;  // Of each object or array that is open.
+  std::vector<int64_t> members;  // The member count of each open object or array.
   int64_t in_all = 0;
   bool in_string = false;
   for (size_t i = 0; i < text.size(); ++i) {

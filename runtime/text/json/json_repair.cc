@@ -1,4 +1,4 @@
-#include "runtime/text/toolcalls/json_repair.h"
+#include "runtime/text/json/json_repair.h"
 
 #include <charconv>
 #include <cstdint>
