@@ -72,7 +72,7 @@ target_link_libraries(common INTERFACE absl::statusor absl::str_format absl::str
 
 if(GEMCUT_COMPILER)
   file(GLOB definitions CONFIGURE_DEPENDS ir/dialect/*.td)
-  foreach(part dialect:dialect attributes:attrdef types:typedef ops:op)
+  foreach(part dialect:dialect attributes:attrdef types:typedef interfaces:op-interface ops:op)
     string(REPLACE ":" ";" part ${part})
     list(GET part 0 stem)
     list(GET part 1 generator)

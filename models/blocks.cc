@@ -41,7 +41,7 @@ Tensor Experts(Tensor x, const Weights& w, const ModelConfig& c, const Routing& 
 Tensor PreNormLayers(Tensor x, const Step& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm,
                      FeedForward* feed_forward) {
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) {
-    const Weights layer = w / "layers" / i;
+    const Weights layer = w.Layer("layers", i);
     x = x + RotaryAttention(RmsNorm(x, layer / "input_layernorm", c), layer / "self_attn", c, step.cache(i), head_norm);
     x = x + feed_forward(RmsNorm(x, layer / "post_attention_layernorm", c), layer / "mlp", c, c.layers[i]);
   }
@@ -65,7 +65,7 @@ Tensor TextEmbedding(Tensor x, const Weights& w, const ModelConfig& c) {
   const EmbeddingConfig embedding = c.embedding.value_or(EmbeddingConfig());
   x = Pool(x, embedding.pooling);
   for (int64_t i = 0; i < std::ssize(embedding.dense_sizes); ++i) {
-    x = Linear(x, w / "dense" / i, embedding.dense_sizes[i]);
+    x = Linear(x, w / "dense" / std::to_string(i), embedding.dense_sizes[i]);
   }
   return embedding.normalize ? ToUnitLength(x) : x;
 }

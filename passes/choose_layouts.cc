@@ -6,15 +6,16 @@
 namespace gemcut::passes {
 namespace {
 
-ir::Layout LayoutFor(mlir::Operation* reader, mlir::Value matrix) {
+ir::Layout LayoutFor(mlir::Operation* reader, mlir::Value matrix, const MultipliedMatrices& multiplied) {
   if (ir::IsOnGpu(reader)) return ir::Layout::kPlanes;
-  return mlir::isa<ir::LinearOp>(reader) || IsMultiplied(matrix) ? ir::Layout::kPanels : ir::Layout::kLines;
+  return mlir::isa<ir::LinearOp>(reader) || multiplied.Contains(matrix) ? ir::Layout::kPanels : ir::Layout::kLines;
 }
 
 }  // namespace
 
 mlir::LogicalResult ChooseLayouts(FuncOp entry) {
-  std::array<llvm::DenseMap<mlir::Value, mlir::Value>, 2> packings;  // For each device.
+  const MultipliedMatrices multiplied(entry->getParentOp());
+  std::array<llvm::DenseMap<mlir::Value, mlir::Value>, 2> packings;  // Indexed by IsOnGpu.
   for (mlir::Operation* op : OpsOf(entry)) {
     if (!mlir::isa<ir::LinearOp, ir::GatherOp>(op)) continue;
     for (mlir::OpOperand& operand : op->getOpOperands()) {
@@ -29,7 +30,8 @@ mlir::LogicalResult ChooseLayouts(FuncOp entry) {
       if (!packed) {
         mlir::OpBuilder builder(op);
         const mlir::Location location = ir::NamedAfter(matrix.getLoc(), matrix, {".packed"});
-        packed = ir::PackOp::create(builder, location, type.withLayout(LayoutFor(op, matrix)), matrix);
+        packed = ir::PackOp::create(builder, location, type.withLayout(LayoutFor(op, matrix, multiplied)), matrix);
+        if (mlir::Operation* source = matrix.getDefiningOp()) ir::SetLayer(packed.getDefiningOp(), ir::LayerOf(source));
       }
       operand.set(packed);
     }

@@ -1,4 +1,5 @@
-// How a fusion says what it did, for `gemcut inspect --fusions`. A candidate is what a reader would expect to fuse.
+// Reports each fusion that is made or declined, for `gemcut inspect --fusions`. A candidate is an op that a reader of
+// the graph would expect to be fused.
 #pragma once
 
 #include "ir/dialect/dialect.h"

@@ -8,14 +8,9 @@
 namespace gemcut::passes {
 namespace {
 
-// A function, in no module yet, that does what `op` does. `inputs` receives its arguments.
+// Copies `op` into a new function that is in no module yet. `inputs` receives the values to pass as its arguments.
 FuncOp Outline(mlir::Operation* op, llvm::SetVector<mlir::Value>& inputs) {
-  auto fused = mlir::dyn_cast<ir::FusedOp>(op);
-  llvm::SmallVector<mlir::Operation*> body = {op};
-  if (fused) body = llvm::to_vector(llvm::make_pointer_range(fused.getBody().front().without_terminator()));
-  const mlir::ValueRange outputs =
-      fused ? mlir::ValueRange(fused.getBody().front().back().getOperands()) : mlir::ValueRange(op->getResults());
-
+  const auto body = InnerOps(op);
   llvm::SetVector<llvm::StringRef> kinds;
   for (mlir::Operation* inner : body) {
     if (!mlir::isa<ir::ReshapeOp>(inner)) kinds.insert(inner->getName().stripDialect());
@@ -32,9 +27,15 @@ FuncOp Outline(mlir::Operation* op, llvm::SetVector<mlir::Value>& inputs) {
   builder.setInsertionPointToEnd(kernel.addEntryBlock());
   mlir::IRMapping mapping;
   mapping.map(inputs, kernel.getArguments());
-  for (mlir::Operation* inner : body) ir::SetOnGpu(builder.clone(*inner, mapping), false);
-  mlir::func::ReturnOp::create(builder, builder.getUnknownLoc(),
-                               llvm::map_to_vector(outputs, [&](mlir::Value value) { return mapping.lookup(value); }));
+  for (mlir::Operation* inner : body) {
+    // The dispatch keeps the placement, so that all layers can share the kernel.
+    mlir::Operation* copy = builder.clone(*inner, mapping);
+    ir::SetOnGpu(copy, false);
+    ir::SetLayer(copy, std::nullopt);
+  }
+  mlir::func::ReturnOp::create(
+      builder, builder.getUnknownLoc(),
+      llvm::map_to_vector(InnerResults(op), [&](mlir::Value value) { return mapping.lookup(value); }));
   return kernel;
 }
 
@@ -56,18 +57,18 @@ mlir::LogicalResult FormDispatches(FuncOp entry) {
     if (ir::IsWeightOp(op) || mlir::isa<ir::ReshapeOp, ir::DispatchOp>(op)) continue;
     llvm::SetVector<mlir::Value> inputs;
     FuncOp kernel = Outline(op, inputs);
-    const auto twin = llvm::find_if(kernels, [&](FuncOp other) { return AreEqual(kernel, other); });
-    if (twin == kernels.end()) {
+    const auto equal = llvm::find_if(kernels, [&](FuncOp other) { return AreEqual(kernel, other); });
+    if (equal == kernels.end()) {
       symbols.insert(kernel);
       kernels.push_back(kernel);
     } else {
       kernel.erase();
-      kernel = *twin;
+      kernel = *equal;
     }
     mlir::OpBuilder builder(op);
     auto dispatch = ir::DispatchOp::create(builder, op->getLoc(), op->getResultTypes(), kernel.getName(),
                                            inputs.getArrayRef(), nullptr);
-    ir::SetOnGpu(dispatch, ir::IsOnGpu(op));
+    ir::CopyPlacement(op, dispatch);
     op->replaceAllUsesWith(dispatch);
     op->erase();
   }

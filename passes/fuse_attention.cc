@@ -38,9 +38,9 @@ struct FuseFlashAttention : mlir::OpRewritePattern<ir::AttentionValuesOp> {
     if (std::cmp_not_equal(mask.getWindow(), values.getCache().getType().getWindow())) {
       return Decline(values, "the mask's window is not the cache's");
     }
-    auto attention = rewriter.replaceOpWithNewOp<ir::AttentionOp>(
-        values, values.getType(), scores.getInput(), values.getCache(), values.getPositions(), values.getSequences(),
-        values.getUntil(), scale.getAmountAttr(), cap);
+    auto attention = Replace<ir::AttentionOp>(rewriter, values, values.getType(), scores.getInput(), values.getCache(),
+                                              values.getPositions(), values.getSequences(), values.getUntil(),
+                                              scale.getAmountAttr(), cap);
     return Fused(attention, cap ? "scores, scale, cap, mask, softmax, values" : "scores, scale, mask, softmax, values");
   }
 };

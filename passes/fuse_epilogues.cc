@@ -1,17 +1,20 @@
 // f(linear(x, w))  =>  fused { f(linear(x, w)) }, where f is a scale, bias, activation, product, residual or rounding.
 // The kernel finishes each tile of outputs while it is in the cache, so f must not need the rest of the row.
+#include "ir/dialect/parallelism.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
 namespace {
 
-// On a GPU, one workgroup has all the outputs that share a scale. A matrix with work for many more is better left to
-// them, and its outputs quantized in the next linear's prologue.
+// A GPU epilogue that quantizes needs each block of 32 outputs in one workgroup. If that leaves a large matrix too few
+// workgroups, its outputs are better quantized in the next linear's prologue.
 bool WouldStarveGpu(ir::LinearOp linear, mlir::Type quantized) {
-  constexpr int64_t kEnoughWorkgroups = 128, kWeightsPerWorkgroup = 8192;
+  constexpr int64_t kWeightsPerWorkgroup = 8192;
+  if (!ir::IsOnGpu(linear) || linear.getChoices()) return false;
   const int64_t outputs = ir::HeadCount(quantized) * ir::LastAxis(quantized);
-  return ir::IsOnGpu(linear) && !linear.getChoices() && outputs / ir::kQ8BlockSize < kEnoughWorkgroups &&
-         outputs * ir::LastAxis(linear.getInput().getType()) > kEnoughWorkgroups * kWeightsPerWorkgroup;
+  const int64_t weights = outputs * ir::LastAxis(linear.getInput().getType());
+  const bool could_fill_gpu = weights > ir::kWorkgroupsToFillGpu * kWeightsPerWorkgroup;
+  return could_fill_gpu && outputs / ir::kQ8BlockSize < ir::kWorkgroupsToFillGpu;
 }
 
 // Why an op that reads a value of the group cannot join it, or null if it can.

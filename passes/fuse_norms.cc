@@ -18,7 +18,7 @@ struct FuseRmsNorm : mlir::OpRewritePattern<ir::MulOp> {
     if (square.getLhs() != x || square.getRhs() != x) {
       return Decline(scaled, "the mean is not of the squares of what it scales");
     }
-    auto norm = rewriter.replaceOpWithNewOp<ir::RmsNormOp>(scaled, x.getType(), x, nullptr, guarded.getAmountAttr());
+    auto norm = Replace<ir::RmsNormOp>(rewriter, scaled, x.getType(), x, nullptr, guarded.getAmountAttr());
     return Fused(norm, "square, mean, shift, rsqrt, mul");
   }
 };
@@ -35,8 +35,7 @@ struct FuseGain : mlir::OpRewritePattern<ir::MulOp> {
     if (!ir::IsWeight(gain.getType()) || ir::LastAxis(gain.getType()) != ir::LastAxis(norm.getType())) {
       return Decline(gained, "the factor is not a weight of the norm's width");
     }
-    return Fused(rewriter.replaceOpWithNewOp<ir::RmsNormOp>(gained, norm.getType(), norm.getInput(), gain,
-                                                            norm.getEpsilonAttr()),
+    return Fused(Replace<ir::RmsNormOp>(rewriter, gained, norm.getType(), norm.getInput(), gain, norm.getEpsilonAttr()),
                  "rms_norm, gain");
   }
 };
@@ -57,9 +56,9 @@ struct FuseLayerNorm : mlir::OpRewritePattern<ir::AddOp> {
     }
     const mlir::Value x = centred.getLhs();
     if (mean.getInput() != x) return Decline(biased, "the mean is of another value");
-    auto whole = rewriter.replaceOpWithNewOp<ir::LayerNormOp>(biased, x.getType(), x, norm.getGain(), biased.getRhs(),
-                                                              norm.getEpsilonAttr());
-    return Fused(whole, "mean, sub, rms_norm, bias");
+    auto layer_norm = Replace<ir::LayerNormOp>(rewriter, biased, x.getType(), x, norm.getGain(), biased.getRhs(),
+                                               norm.getEpsilonAttr());
+    return Fused(layer_norm, "mean, sub, rms_norm, bias");
   }
 };
 

@@ -33,9 +33,9 @@ struct GraphPass {
   std::string_view summary;
   mlir::LogicalResult (*run)(FuncOp entry);
   std::string_view fusion = {};  // The profile's switch for it, if it has one.
-  bool needs_gpu = false;        // It changes nothing in a module for the CPU alone.
+  bool needs_gpu = false;        // Whether it is skipped in a module for the CPU alone.
 
-  // Runs on each entry point whose profile allows it.
+  // An MLIR pass that calls `run` on each entry point whose profile allows it.
   std::unique_ptr<mlir::Pass> Create() const;
 };
 

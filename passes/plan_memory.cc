@@ -1,5 +1,5 @@
-// Gives each result of a dispatch a numbered buffer, and reuses a buffer once its last reader has run.
-// A buffer holds values of one type's size, so its bytes are one formula in the rows and keys of a step.
+// Gives each result of a dispatch a numbered buffer, and reuses a buffer once its last reader has run. The values that
+// share a buffer have one size class, so its size is one formula in the rows and keys of a step.
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
@@ -17,7 +17,7 @@ mlir::Operation* LastReader(mlir::Value value) {
   return last;
 }
 
-// Types with the same answer take the same number of bytes.
+// Types of the same size class take the same number of bytes.
 mlir::Type SizeClass(mlir::Type type) {
   const auto tensor = mlir::cast<mlir::RankedTensorType>(type);
   if (tensor.getRank() < 3 || ir::HasKeys(type)) return type;

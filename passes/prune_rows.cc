@@ -1,6 +1,6 @@
 // select_rows(f(x))  =>  f(select_rows(x)), wherever nothing reads the other rows of f(x).
-// Selection climbs from the logits until it meets what a cache write needs, so the head and most of the last layer run
-// for the wanted rows alone, and so do any later layers that only read others' caches.
+// The selection moves up from the logits until it meets a value that a cache write needs. So the head and most of the
+// last layer run for the wanted rows alone, and so do any later layers that only read earlier layers' caches.
 #include "ir/dialect/attributes.h"
 #include "passes/rewriting.h"
 
@@ -9,7 +9,7 @@ namespace {
 
 bool HasRows(mlir::Type type) { return mlir::isa<mlir::RankedTensorType>(type) && !ir::IsWeight(type); }
 
-// The selection that every reader of `op` makes, or null.
+// The indices of the wanted rows if every reader of `op` selects them, and otherwise null.
 mlir::Value CommonSelection(mlir::Operation* op) {
   if (op->getNumRegions() != 0 || !llvm::all_of(op->getResultTypes(), HasRows)) return nullptr;
   mlir::Value wanted;
@@ -27,7 +27,9 @@ void NarrowToWanted(mlir::Operation* op, mlir::Value wanted) {
     const mlir::Value all = operand.get();
     if (!HasRows(all.getType())) continue;
     const mlir::Location location = ir::NamedAfter(op->getLoc(), all, {".wanted"});
-    operand.set(ir::SelectRowsOp::create(builder, location, ir::WantedOnly(all.getType()), all, wanted));
+    auto select = ir::SelectRowsOp::create(builder, location, ir::WantedOnly(all.getType()), all, wanted);
+    ir::CopyPlacement(op, select);
+    operand.set(select);
   }
   for (mlir::Value result : op->getResults()) {
     result.setType(ir::WantedOnly(result.getType()));
@@ -46,7 +48,7 @@ mlir::LogicalResult PruneRows(FuncOp entry) {
   std::vector<mlir::Operation*> ops = OpsOf(entry);
   llvm::erase_if(ops, llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp, ir::LastPositionsOp>);
   for (mlir::Operation* op : llvm::reverse(ops)) {
-    if (llvm::any_of(op->getOperandTypes(), ir::IsQuantized) || (keeps_layers && LayerOf(op))) continue;
+    if (llvm::any_of(op->getOperandTypes(), ir::IsQuantized) || (keeps_layers && ir::LayerOf(op))) continue;
     if (const mlir::Value wanted = CommonSelection(op)) NarrowToWanted(op, wanted);
   }
   return RemoveDuplicates(entry);

@@ -7,7 +7,7 @@
 namespace gemcut::passes {
 namespace {
 
-// The matrices that face the vocabulary: the one that tokens index, and those of the last linear.
+// The matrices with a row for each token: the embedding table, and those of the last linear.
 llvm::SmallVector<mlir::Value> VocabularyMatrices(FuncOp entry) {
   llvm::SmallVector<mlir::Value> matrices;
   for (auto linear : entry.getOps<ir::LinearOp>()) matrices = linear.getWeights();
@@ -42,8 +42,9 @@ mlir::LogicalResult QuantizeWeights(FuncOp entry) {
     mlir::OpBuilder builder(op->getNextNode());
     const ir::MatrixType encoded = type.withEncoding(encoding.name);
     const mlir::Location location = ir::NamedAfter(op->getLoc(), matrix, {".encoded"});
-    matrix.replaceUsesWithIf(ir::EncodeOp::create(builder, location, encoded, matrix),
-                             [](mlir::OpOperand& use) { return !ir::IsWeightOp(use.getOwner()); });
+    auto encode = ir::EncodeOp::create(builder, location, encoded, matrix);
+    ir::CopyPlacement(op, encode);
+    matrix.replaceUsesWithIf(encode, [](mlir::OpOperand& use) { return !ir::IsWeightOp(use.getOwner()); });
   }
   return mlir::success();
 }

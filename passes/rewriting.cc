@@ -24,6 +24,17 @@ std::vector<mlir::Operation*> OpsOf(FuncOp entry) {
   return ops;
 }
 
+llvm::SmallVector<mlir::Operation*> InnerOps(mlir::Operation* op) {
+  auto fused = mlir::dyn_cast<ir::FusedOp>(op);
+  if (!fused) return {op};
+  return llvm::SmallVector<mlir::Operation*>(llvm::make_pointer_range(fused.getBody().front().without_terminator()));
+}
+
+mlir::ValueRange InnerResults(mlir::Operation* op) {
+  if (auto fused = mlir::dyn_cast<ir::FusedOp>(op)) return fused.getYielded();
+  return op->getResults();
+}
+
 bool IsAvailableAt(mlir::Value value, mlir::Operation* point) {
   mlir::Operation* definition = value.getDefiningOp();
   return definition == nullptr || ir::IsWeight(value.getType()) || definition->isBeforeInBlock(point);
@@ -36,15 +47,16 @@ void HoistWeight(mlir::Value value, mlir::Operation* point) {
   definition->moveBefore(point);
 }
 
-bool IsMultiplied(mlir::Value matrix) {
+MultipliedMatrices::MultipliedMatrices(mlir::Operation* module) {
+  module->walk([&](ir::LoadOp load) {
+    if (ReachesLinear(load)) symbols_.insert(load.getWeightAttr());
+  });
+}
+
+bool MultipliedMatrices::Contains(mlir::Value matrix) const {
   while (auto encode = matrix.getDefiningOp<ir::EncodeOp>()) matrix = encode.getInput();
   auto load = matrix.getDefiningOp<ir::LoadOp>();
-  if (!load) return ReachesLinear(matrix);
-  const auto stop_at_linear = [&](ir::LoadOp other) {
-    const bool found = other.getWeightAttr() == load.getWeightAttr() && ReachesLinear(other);
-    return found ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-  };
-  return load->getParentOfType<mlir::ModuleOp>().walk(stop_at_linear).wasInterrupted();
+  return load ? symbols_.contains(load.getWeightAttr()) : ReachesLinear(matrix);
 }
 
 void Fuse(llvm::ArrayRef<mlir::Operation*> ops, llvm::ArrayRef<mlir::Value> kept) {
@@ -62,7 +74,7 @@ void Fuse(llvm::ArrayRef<mlir::Operation*> ops, llvm::ArrayRef<mlir::Value> kept
 
   mlir::OpBuilder builder(ops.front());
   auto fused = ir::FusedOp::create(builder, builder.getFusedLoc(locations), mlir::ValueRange(outputs).getTypes());
-  ir::SetOnGpu(fused, ir::IsOnGpu(ops.front()));
+  ir::CopyPlacement(ops.front(), fused);
   for (auto [inner, outer] : llvm::zip(outputs, fused.getResults())) inner.replaceUsesWithIf(outer, is_outside);
   mlir::Block* body = builder.createBlock(&fused.getBody());
   for (mlir::Operation* op : ops) op->moveBefore(body, body->end());

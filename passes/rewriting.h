@@ -1,17 +1,26 @@
 // Steps that several passes share.
 #pragma once
 
-#include "ir/dialect/layer_names.h"
+#include "llvm/ADT/DenseSet.h"
 #include "mlir/IR/PatternMatch.h"
 #include "passes/decisions.h"
 #include "passes/passes.h"
 
 namespace gemcut::passes {
 
-// The op of this kind that defines `value`, if nothing but one op reads it.
+// The op of type `Op` that defines `value`, or null if it is of another type or `value` has several readers.
 template <typename Op>
 Op SoleProducer(mlir::Value value) {
   return llvm::all_equal(value.getUsers()) ? value.getDefiningOp<Op>() : Op();
+}
+
+// Replaces `old` with a new op that keeps its location, layer and device.
+template <typename Op, typename... Arguments>
+Op Replace(mlir::PatternRewriter& rewriter, mlir::Operation* old, const Arguments&... arguments) {
+  Op made = Op::create(rewriter, old->getLoc(), arguments...);
+  ir::CopyPlacement(old, made);
+  rewriter.replaceOp(old, made);
+  return made;
 }
 
 // Applies the patterns until none matches, and erases the ops that they leave unused.
@@ -20,17 +29,26 @@ mlir::LogicalResult ApplyPatterns(FuncOp entry, mlir::RewritePatternSet patterns
 // The entry point's ops as they are now, in order, without its terminator.
 std::vector<mlir::Operation*> OpsOf(FuncOp entry);
 
-// Whether `op` can read `value` if it stands before `point`. Weights always can, through HoistWeight.
+// The ops inside a gemcut.fused, or else `op` alone, and the values that those ops give as the results of `op`.
+llvm::SmallVector<mlir::Operation*> InnerOps(mlir::Operation* op);
+mlir::ValueRange InnerResults(mlir::Operation* op);
+
+// Whether an op just before `point` can read `value`. It can read any weight, through HoistWeight.
 bool IsAvailableAt(mlir::Value value, mlir::Operation* point);
 
 // If `value` is a weight that is defined after `point`, moves its definition before it.
 void HoistWeight(mlir::Value value, mlir::Operation* point);
 
-inline std::optional<int64_t> LayerOf(mlir::Operation* op) { return ir::LayerIn(ir::NameOf(op->getLoc())); }
+// The matrices that a linear reads in any entry point of a module. Entry points share their weights, so a table may be
+// multiplied in one and only gathered from in another.
+class MultipliedMatrices {
+ public:
+  explicit MultipliedMatrices(mlir::Operation* module);
+  bool Contains(mlir::Value matrix) const;
 
-// Whether a linear reads the matrix. That may be in any entry point, since they share their weights: `draft` only
-// gathers from its target's tied table.
-bool IsMultiplied(mlir::Value matrix);
+ private:
+  llvm::DenseSet<mlir::Attribute> symbols_;
+};
 
 // Moves `ops`, which are in order and on one device, into a gemcut.fused that stands where the first of them did. Its
 // results are the values that other ops read, and those in `kept`.

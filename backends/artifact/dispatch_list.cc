@@ -50,10 +50,10 @@ void CountProducts(mlir::func::FuncOp kernel, schema::DispatchT& dispatch) {
       for (const mlir::Type output : linear.getResultTypes()) {
         dispatch.products += ir::HeadCount(output) * ir::LastAxis(output) * ir::LastAxis(input);
       }
-    } else if (mlir::isa<ir::AttentionOp, ir::AttentionPartsOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(op)) {
-      const int64_t head_size = mlir::cast<ir::CacheType>(op.getOperand(1).getType()).getHeadDim();
-      const int halves = mlir::isa<ir::AttentionOp, ir::AttentionPartsOp>(op) ? 2 : 1;
-      dispatch.products_per_key += halves * ir::HeadCount(op.getOperand(0).getType()) * head_size;
+    } else if (auto attention = mlir::dyn_cast<ir::AttentionOpInterface>(op)) {
+      const int64_t head_size = attention.getCache().getType().getHeadDim();
+      const int matmuls = mlir::isa<ir::FlashAttentionOpInterface>(op) ? 2 : 1;
+      dispatch.products_per_key += matmuls * ir::HeadCount(attention.getInput().getType()) * head_size;
     }
   }
 }

@@ -33,7 +33,7 @@ bool SuitsMatrices(const LinearShape& linear, const Abilities& tier) {
   if (tier.Has(kInt8)) {
     return ir::IsQuantized(input) && AllWeights(linear, [](const Encoding& e) { return e.group_size != 16; });
   }
-  if (ir::IsQuantized(input) || tier.Has(kF32)) return !ir::IsWhole(input);
+  if (ir::IsQuantized(input) || tier.Has(kF32)) return !ir::IsI8(input);
   // Against float rows, a weight must be exact as an f16.
   return AllWeights(linear, [](const Encoding& e) { return !e.has_blocks() && e.bits <= 16; });
 }
@@ -104,7 +104,7 @@ std::vector<VectorSchedule> VectorSchedules(const LinearShape& linear, const Abi
   };
   // More outputs repeat the prologue less often, where there are workgroups enough.
   int outputs = linear.quantizes() ? kOutputsPerScale : kPanelRows;
-  while (outputs < kOutputsPerScale && linear.chosen() * linear.Tiles(2 * outputs) >= 3 * kEnoughWorkgroups / 2)
+  while (outputs < kOutputsPerScale && linear.chosen() * linear.Tiles(2 * outputs) >= 3 * ir::kWorkgroupsToFillGpu / 2)
     outputs *= 2;
   if (outputs < kOutputsPerScale) return {with(outputs), with(kOutputsPerScale)};
   if (with(outputs).threads == kLeastThreads) return {with(outputs)};
@@ -118,7 +118,7 @@ std::optional<MatmulSchedule> MatmulScheduleFor(const LinearShape& linear, const
 
 // Experts have workgroups enough, and the exact sums of i8 rows would be rounded between launches.
 int64_t MostSplits(const LinearShape& linear, const MatmulSchedule& schedule) {
-  if (linear.experts() != 0 || ir::IsWhole(linear.input().getType())) return 1;
+  if (linear.experts() != 0 || ir::IsI8(linear.input().getType())) return 1;
   return std::max<int64_t>(linear.runs() / std::max(schedule.runs, kLeastStepsPerSplit), 1);
 }
 
@@ -133,7 +133,7 @@ std::vector<AttentionSchedule> RowAttentionSchedules(const AttentionShape& shape
   // Heads that share a workgroup share the reading of the cache, but may leave too few workgroups.
   const AttentionSchedule most = ThatFits(shape, tier, 8, /*many_rows=*/false);
   AttentionSchedule usual = most;
-  while (usual.heads > 1 && shape.heads / usual.heads * shape.parts < kEnoughWorkgroups)
+  while (usual.heads > 1 && shape.heads / usual.heads * shape.parts < ir::kWorkgroupsToFillGpu)
     usual = WithSlots(shape, tier, usual.heads / 2, /*many_rows=*/false);
   if (most.heads == 1) return {usual};
   return {usual, usual.heads < most.heads ? most : WithSlots(shape, tier, most.heads / 2, /*many_rows=*/false)};
@@ -146,7 +146,7 @@ std::optional<AttentionSchedule> TileAttentionSchedule(const AttentionShape& sha
   if (!tier.matrices) return ThatFits(shape, tier, kSlots / 2, /*many_rows=*/true);
   if (tier.Has(kInt8) || shape.cache.getHeadDim() < 4 * kSliceQuads) return std::nullopt;
   // Smaller tiles where splits would not give workgroups enough.
-  const bool has_few = rows * shape.heads / kSlots * shape.parts * MostSplits(shape) < kEnoughWorkgroups;
+  const bool has_few = rows * shape.heads / kSlots * shape.parts * MostSplits(shape) < ir::kWorkgroupsToFillGpu;
   const int slots = has_few && tier.subgroup_size == 32 ? kSlots / 2 : kSlots;
   AttentionSchedule schedule = WithSlots(shape, tier, slots, /*many_rows=*/true);
   schedule.threads = std::min(tier.threads, 8 * slots);

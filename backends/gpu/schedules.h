@@ -3,11 +3,9 @@
 #pragma once
 
 #include "backends/gpu/matmul/linear.h"
+#include "ir/dialect/parallelism.h"
 
 namespace gemcut::gpu {
-
-// The workgroups that fill a large GPU.
-inline constexpr int64_t kEnoughWorkgroups = 128;
 
 // A linear for a few rows. It does not depend on their number, so neither do a row's bits.
 struct VectorSchedule {

@@ -135,7 +135,7 @@ class Variants {
       launches.splits = splits;
       Add(range.most, Cat(schedule, suffix), launches).batch_invariant = range.most == kFewRows;
     };
-    const int64_t usual = to_reach(kEnoughWorkgroups), more = to_reach(3 * kEnoughWorkgroups);
+    const int64_t usual = to_reach(ir::kWorkgroupsToFillGpu), more = to_reach(3 * ir::kWorkgroupsToFillGpu);
     add(usual, "");
     if (explores && more > usual) add(more, ", more splits");
     if (explores && usual > 1) add(1, ", no split");

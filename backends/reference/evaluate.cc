@@ -38,7 +38,7 @@ class Evaluation {
     }
     if (auto read = mlir::dyn_cast<ir::AttentionPartsOp>(op)) {
       const Parts parts = AttentionParts(TensorOf(read.getInput()), CacheOf(read.getCache()), PlacesOf(read),
-                                         read.getScale().convertToFloat(), CapOf(read), read.parts());
+                                         read.getScale().convertToFloat(), CapOf(read), read.splits());
       return Data{Share(parts.sums), Share(parts.weights)};
     }
     return Data{Share(Evaluate(op))};
@@ -123,7 +123,7 @@ class Evaluation {
           return norm.getGain() ? RmsNorm(in(0), in(1), epsilon) : RmsNorm(in(0), epsilon);
         })
         .Case([&](ir::LayerNormOp norm) { return LayerNorm(in(0), in(1), in(2), norm.getEpsilon().convertToFloat()); })
-        .Case([&](ir::QuantizeOp to) { return ir::IsWhole(to.getType()) ? in(0) : Quantize(in(0), ir::kQ8BlockSize); })
+        .Case([&](ir::QuantizeOp to) { return ir::IsI8(to.getType()) ? in(0) : Quantize(in(0), ir::kQ8BlockSize); })
         // Sequences.
         .Case([&](ir::ByPositionOp at) { return ByPosition(IndicesOf(at.getPositions()), in(1), at.getPeriod()); })
         .Case([&](ir::LastPositionsOp last) {

@@ -26,9 +26,11 @@ struct Tensor {
 struct Weights {
   Graph* graph;
   std::string path;
+  std::optional<int64_t> layer = {};  // The model's layer that holds the module, if any.
 
   Weights operator/(std::string_view child) const;
-  Weights operator/(int64_t index) const { return *this / std::to_string(index); }
+  // One of the model's layers, from the list of this name. Its ops get the attribute gemcut.layer.
+  Weights Layer(std::string_view list, int64_t index) const;
 
   // Whether the checkpoint has a tensor of this name.
   bool exists() const;

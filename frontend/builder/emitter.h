@@ -6,6 +6,10 @@
 namespace gemcut {
 
 inline mlir::Value ValueOf(Tensor x) { return mlir::Value::getFromOpaquePointer(x.value); }
+inline std::optional<int64_t> LayerOf(Tensor x) {
+  mlir::Operation* op = ValueOf(x).getDefiningOp();
+  return op == nullptr ? std::nullopt : ir::LayerOf(op);
+}
 inline int64_t Width(Tensor x) { return ir::LastAxis(ValueOf(x).getType()); }
 inline int64_t Heads(Tensor x) { return ir::HeadCount(ValueOf(x).getType()); }
 
@@ -16,15 +20,17 @@ inline mlir::Type RowsLike(Tensor x, llvm::ArrayRef<int64_t> row_shape) {
   return mlir::cast<mlir::RankedTensorType>(ValueOf(x).getType()).clone(shape, x.graph->builder().getF32Type());
 }
 
-// Emits ops under the name of one module. An op without weights takes the name of the op that feeds it.
+// Emits ops under the name of one module. An op without weights takes the name and the layer of the op that feeds it.
 class Emitter {
  public:
-  explicit Emitter(Tensor x) : graph_(x.graph), location_(ValueOf(x).getLoc()) {}
-  explicit Emitter(const Weights& w) : graph_(w.graph), location_(w.graph->Locate(w.path)) {}
+  explicit Emitter(Tensor x) : graph_(x.graph), location_(ValueOf(x).getLoc()), layer_(LayerOf(x)) {}
+  explicit Emitter(const Weights& w) : graph_(w.graph), location_(w.graph->Locate(w.path)), layer_(w.layer) {}
 
   template <typename Op, typename... Arguments>
   Op Create(const Arguments&... arguments) const {
-    return Op::create(graph_->builder(), location_, Unwrap(arguments)...);
+    Op op = Op::create(graph_->builder(), location_, Unwrap(arguments)...);
+    ir::SetLayer(op, layer_);
+    return op;
   }
 
   template <typename Op, typename... Arguments>
@@ -53,6 +59,7 @@ class Emitter {
 
   Graph* graph_;
   mlir::Location location_;
+  std::optional<int64_t> layer_;
 };
 
 }  // namespace gemcut

@@ -10,6 +10,11 @@
 namespace gemcut {
 namespace {
 
+Tensor Load(const Weights& tensor, mlir::Type type) {
+  return Emitter(Weights{tensor.graph, std::string(ModuleOf(tensor.path)), tensor.layer})
+      .Emit<ir::LoadOp>(type, tensor.path);
+}
+
 ir::MatrixType TypeOf(mlir::MLIRContext* context, const std::vector<int64_t>& shape, std::string_view encoding) {
   const auto from_end = [&](size_t axis, int64_t absent) {
     return axis < shape.size() ? shape.rbegin()[axis] : absent;
@@ -142,8 +147,7 @@ ir::MatrixType Graph::Declare(const std::string& name, const std::vector<int64_t
 
 Tensor Graph::LoadVector(const Weights& tensor, const std::vector<int64_t>& shape) {
   const ir::MatrixType type = Declare(tensor.path, shape);
-  return Wrap(ir::LoadOp::create(builder_, Locate(ModuleOf(tensor.path)),
-                                 VectorType(type.getRows() * type.getColumns()), tensor.path));
+  return Load(tensor, VectorType(type.getRows() * type.getColumns()));
 }
 
 Tensor Graph::LoadColumn(const Weights& tensor, int64_t size) {
@@ -158,7 +162,7 @@ Tensor Graph::LoadColumn(const Weights& tensor, int64_t size) {
 
 Tensor Graph::LoadMatrix(const Weights& tensor, const std::vector<int64_t>& shape) {
   const ir::MatrixType type = Declare(tensor.path, shape);
-  const Tensor stored = Wrap(ir::LoadOp::create(builder_, Locate(ModuleOf(tensor.path)), type, tensor.path));
+  const Tensor stored = Load(tensor, type);
   const StoredTensor* found = Find(tensor.path, shape);
   if (found == nullptr || !found->transposed) return stored;
   return Emitter(stored).Emit<ir::TransposeOp>(type.withSizes(shape[0], shape[1]), stored);

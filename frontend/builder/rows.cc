@@ -18,7 +18,13 @@ Tensor DivideByRms(const Emitter& e, Tensor x, float epsilon) {
 
 }  // namespace
 
-Weights Weights::operator/(std::string_view child) const { return {graph, Cat(path, path.empty() ? "" : ".", child)}; }
+Weights Weights::operator/(std::string_view child) const {
+  return {graph, Cat(path, path.empty() ? "" : ".", child), layer};
+}
+
+Weights Weights::Layer(std::string_view list, int64_t index) const {
+  return {graph, Cat((*this / list).path, ".", index), index};
+}
 
 bool Weights::exists() const { return !graph->ShapeOf(*this).empty(); }
 

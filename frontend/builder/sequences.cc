@@ -5,7 +5,9 @@ namespace gemcut {
 namespace {
 
 // The module that holds the one that made `x`: "self_attn" for the output of its "q_proj".
-Weights ParentOf(Tensor x) { return Weights{x.graph, std::string(ModuleOf(ir::NameOf(ValueOf(x).getLoc())))}; }
+Weights ParentOf(Tensor x) {
+  return Weights{x.graph, std::string(ModuleOf(ir::NameOf(ValueOf(x).getLoc()))), LayerOf(x)};
+}
 
 }  // namespace
 

@@ -89,7 +89,7 @@ absl::StatusOr<TensorRecord> ReadGgufRecord(const fs::path& path, const GgufTens
   TensorRecord record = {
       .tensor = {.source_name = std::string(entry.name), .shape = entry.shape, .encoding = FindEncoding(type)},
       .offset = entry.offset};
-  if (record.tensor.encoding == nullptr || record.tensor.encoding->whole()) {
+  if (record.tensor.encoding == nullptr || record.tensor.encoding->is_unscaled_integer()) {
     const std::string named = type.empty() ? Cat("number ", entry.type) : Cat(type);
     return Unsupported(path, Cat("the tensor type ", named, " for ", Quoted(entry.name)),
                        "use the model's Q4_K_M, Q5_K_M, Q6_K or Q8_0 file");

@@ -12,14 +12,17 @@ inline constexpr std::string_view kStageAttr = "gemcut.stage";  // The last pass
 inline constexpr std::string_view kTargetAttr = "gemcut.target";
 inline constexpr std::string_view kQuantizeAttr = "gemcut.quantize";  // The encoding for float weights, if any.
 
-// On the module of a GPU: a dictionary. If the CPU takes a share, it has these two counts, of the leading layers that
-// stay on the GPU, and of those whose experts do too.
+// On a module for a GPU: a dictionary. It is empty if the GPU runs everything. Otherwise it counts the leading layers
+// that are offloaded to the GPU, and those whose experts are offloaded too.
 inline constexpr std::string_view kGpuAttr = "gemcut.gpu";
 inline constexpr std::string_view kGpuLayersKey = "layers";
 inline constexpr std::string_view kGpuExpertLayersKey = "expert_layers";
 
 // Marks an op that the GPU runs, and the kernel that it becomes.
 inline constexpr std::string_view kOnGpuAttr = "gemcut.on_gpu";
+
+// On an op: the index of the model's layer that it belongs to. The embedding, the head and any tower have none.
+inline constexpr std::string_view kLayerAttr = "gemcut.layer";
 
 // On an entry point: the fusions that its profile allows (all, if absent), and "int8" (if absent too) or "f32".
 inline constexpr std::string_view kFusionsAttr = "gemcut.fusions";

@@ -29,7 +29,7 @@ mlir::ParseResult parseExactFloats(mlir::OpAsmParser& parser, mlir::DenseF32Arra
   return mlir::success();
 }
 
-// As a function's results: in brackets unless there is one.
+// Prints types as a function's results are printed: in parentheses unless there is exactly one.
 void printResults(mlir::OpAsmPrinter& printer, mlir::Operation* /*op*/, mlir::TypeRange types) {
   printer << (types.size() == 1 ? "" : "(") << types << (types.size() == 1 ? "" : ")");
 }
@@ -43,6 +43,7 @@ mlir::ParseResult parseResults(mlir::OpAsmParser& parser, llvm::SmallVectorImpl<
 }  // namespace gemcut::ir
 
 #include "ir/dialect/dialect.cc.inc"
+#include "ir/dialect/interfaces.cc.inc"
 #define GET_ATTRDEF_CLASSES
 #include "ir/dialect/attributes.cc.inc"
 #define GET_TYPEDEF_CLASSES

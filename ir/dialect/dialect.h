@@ -14,8 +14,8 @@
 
 namespace gemcut::ir {
 
-// How a matrix lies in memory. Panels put neighbouring rows side by side, for linears; lines keep each row in one
-// piece, for tables that are only gathered from. Those two are the CPU's, and planes are a GPU's for both uses.
+// The memory layout of a matrix. On the CPU, panels interleave neighbouring rows for matmuls, and lines keep each row
+// contiguous for tables that are only gathered from. A GPU uses planes for both.
 enum class Layout { kStored, kPanels, kLines, kPlanes };
 
 mlir::LogicalResult VerifySameRows(mlir::Operation* op);
@@ -27,7 +27,16 @@ void SuggestResultNames(mlir::Operation* op, mlir::OpAsmSetValueNameFn suggest);
 template <typename Op>
 struct Pointwise : mlir::OpTrait::TraitBase<Op, Pointwise> {};
 
-// The op's tensors all have every row, or all have only the wanted ones.
+// Each row of the result depends on one row of each operand, so a chain of such ops can share a kernel. `mask` and
+// `softmax` lack the trait: their rows grow with the context, so they always get kernels of their own.
+template <typename Op>
+struct RowWise : mlir::OpTrait::TraitBase<Op, RowWise> {};
+
+// A row-wise op that reduces over its input's last axis before it can give any element.
+template <typename Op>
+struct RowReduction : mlir::OpTrait::TraitBase<Op, RowReduction> {};
+
+// Either all of the op's tensors have every row, or all have only the wanted rows.
 template <typename Op>
 struct SameRows : mlir::OpTrait::TraitBase<Op, SameRows> {
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): that is how a trait verifies.
@@ -43,5 +52,7 @@ struct SameRows : mlir::OpTrait::TraitBase<Op, SameRows> {
 #include "ir/dialect/attributes.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "ir/dialect/types.h.inc"
+// Interfaces name the types, and ops implement the interfaces.
+#include "ir/dialect/interfaces.h.inc"
 #define GET_OP_CLASSES
 #include "ir/dialect/ops.h.inc"

@@ -1,15 +1,19 @@
-// What passes make of the primitives.
+// The ops that passes make from the primitives.
 
-def Gemcut_RmsNormOp : Gemcut_Op<"rms_norm", [Pure, AllTypesMatch<["input", "result"]>]> {
+def Gemcut_RmsNormOp : Gemcut_Op<"rms_norm",
+    [Pure, RowWise, RowReduction, NormOpInterface, AllTypesMatch<["input", "result"]>]> {
   let summary = "input / sqrt(mean(input^2) + epsilon), along the last axis, times the gain if there is one";
   let arguments = (ins Dense:$input, Optional<WeightVector>:$gain, F32Attr:$epsilon);
   let results = (outs Dense:$result);
   let assemblyFormat = "$input (`,` $gain^)? `eps` $epsilon attr-dict `:` type($input) (`,` type($gain)^)?";
+  let extraClassDeclaration = [{
+    ::mlir::Value getBias() { return nullptr; }
+  }];
   let hasVerifier = 1;
 }
 
 def Gemcut_LayerNormOp : Gemcut_Op<"layer_norm",
-    [Pure, AllTypesMatch<["input", "result"]>, AllTypesMatch<["gain", "bias"]>]> {
+    [Pure, RowWise, RowReduction, NormOpInterface, AllTypesMatch<["input", "result"]>, AllTypesMatch<["gain", "bias"]>]> {
   let summary = "rms_norm(input - mean(input), gain) + bias";
   let arguments = (ins Dense:$input, WeightVector:$gain, WeightVector:$bias, F32Attr:$epsilon);
   let results = (outs Dense:$result);
@@ -17,8 +21,8 @@ def Gemcut_LayerNormOp : Gemcut_Op<"layer_norm",
   let hasVerifier = 1;
 }
 
-def Gemcut_AttentionOp : CacheReadOp<"attention", [AllTypesMatch<["input", "result"]>]> {
-  let summary = "Scores, mask, softmax and values in one, with no scores in memory";
+def Gemcut_AttentionOp : CacheReadOp<"attention", [FlashAttentionOpInterface, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Flash attention: scores, mask, softmax and values in one op, with no scores in memory";
   let description = [{
     A score s becomes `s * scale` and then, with a cap c, `c * tanh(s / c)`. The window is the cache's.
   }];
@@ -29,38 +33,44 @@ def Gemcut_AttentionOp : CacheReadOp<"attention", [AllTypesMatch<["input", "resu
     $input `,` $cache `at` $positions `,` $sequences (`until` $until^)? `scale` $scale (`cap` $cap^)? attr-dict
     `:` type($input) `,` qualified(type($cache)) `,` type($positions)
   }];
+  let extraClassDeclaration = [{
+    int64_t splits() { return 1; }
+  }];
 }
 
-def Gemcut_AttentionPartsOp : CacheReadOp<"attention_parts"> {
-  let summary = "Attention over each part of the keys, not yet divided by its total";
+def Gemcut_AttentionPartsOp : CacheReadOp<"attention_parts", [FlashAttentionOpInterface]> {
+  let summary = "Flash decoding: attention over each split of the keys, not yet divided by the softmax denominator";
   let description = [{
-    With n parts, key k is in part `k / 64 % n`. The results have all the heads of the first part, then of the next.
-    `sums` is the values, each times `exp(score - highest)`. `weights` is that highest score, and the total of those
-    factors: minus infinity and 0 if the row sees no key of the part. A device need then only give the total, and
-    a highest score below all others.
+    With n splits, key k is in split `k / 64 % n`. The results have all the heads of the first split, then of the next.
+    `accumulators` is the sum of the values, each times `exp(score - max)`. `softmax_stats` is that maximum score, and
+    the denominator, which is the sum of those factors. They are minus infinity and 0 if the row sees no key of the
+    split. A device need then give only the denominator, and a maximum below all others.
   }];
   let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences,
                        Optional<Indices>:$until, F32Attr:$scale, OptionalAttr<F32Attr>:$cap);
-  let results = (outs Heads:$sums, Heads:$weights);
+  let results = (outs Heads:$accumulators, Heads:$softmax_stats);
   let assemblyFormat = [{
     $input `,` $cache `at` $positions `,` $sequences (`until` $until^)? `scale` $scale (`cap` $cap^)? attr-dict
-    `:` type($input) `,` qualified(type($cache)) `,` type($positions) `->` type($sums) `,` type($weights)
+    `:` type($input) `,` qualified(type($cache)) `,` type($positions)
+    `->` type($accumulators) `,` type($softmax_stats)
   }];
   let extraClassDeclaration = [{
-    int64_t parts() { return getSums().getType().getDimSize(1) / getInput().getType().getDimSize(1); }
+    int64_t splits() { return getAccumulators().getType().getDimSize(1) / getInput().getType().getDimSize(1); }
   }];
 }
 
-def Gemcut_MergePartsOp : Gemcut_Op<"merge_parts", [Pure, SameRows]> {
+def Gemcut_MergePartsOp : Gemcut_Op<"merge_parts", [Pure, RowWise, SameRows]> {
   let summary = "The attention over all the keys, from the results of `attention_parts`";
-  let arguments = (ins Heads:$sums, Heads:$weights);
+  let arguments = (ins Heads:$accumulators, Heads:$softmax_stats);
   let results = (outs Heads:$result);
-  let assemblyFormat = "$sums `,` $weights attr-dict `:` type($sums) `,` type($weights) `->` type($result)";
+  let assemblyFormat = [{
+    $accumulators `,` $softmax_stats attr-dict `:` type($accumulators) `,` type($softmax_stats) `->` type($result)
+  }];
   let hasVerifier = 1;
 }
 
-def Gemcut_QuantizeOp : Gemcut_Op<"quantize", [Pure, SameRows]> {
-  let summary = "Rounds each 32 elements to whole multiples of their largest magnitude / 127";
+def Gemcut_QuantizeOp : Gemcut_Op<"quantize", [Pure, RowWise, SameRows]> {
+  let summary = "Rounds each 32 elements to integer multiples of their largest magnitude / 127";
   let description = [{
     Ties go to the even multiple. A NaN makes its whole block NaN.
 
@@ -77,6 +87,9 @@ def Gemcut_FusedOp : Gemcut_Op<"fused", [RecursiveMemoryEffects, SingleBlock, No
   let results = (outs Variadic<AnyType>:$outputs);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$body attr-dict `:` type($outputs)";
+  let extraClassDeclaration = [{
+    ::mlir::OperandRange getYielded() { return getBody().front().back().getOperands(); }
+  }];
   let hasRegionVerifier = 1;
 }
 

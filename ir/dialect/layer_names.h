@@ -1,4 +1,4 @@
-// What the name of a checkpoint's tensor or module says.
+// Reads layer numbers out of the names of tensors and values. Passes use the attribute `gemcut.layer` instead.
 #pragma once
 
 #include <optional>
@@ -26,7 +26,7 @@ inline std::optional<int64_t> LayerOfValue(const std::string& name) {
   return absl::StartsWith(name, "layer") ? LayerIn(name.substr(5, name.find('.') - 5)) : std::nullopt;
 }
 
-// As values are named: "layer3.q" for "layers.3.self_attn.q_proj". A short name stays as it is.
+// Shortens a module's name to a value's: "layer3.q" for "layers.3.self_attn.q_proj". A short name is unchanged.
 inline std::string ShortName(const std::string& name) {
   const std::vector<std::string> parts = absl::StrSplit(name, '.');
   std::vector<std::string> kept;

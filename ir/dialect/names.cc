@@ -16,7 +16,7 @@ llvm::SmallVector<mlir::NameLoc> PartsOf(mlir::Location location) {
   return parts;
 }
 
-// A dump that was edited by hand may have too few or too many.
+// A dump that was edited by hand may have too few names or too many, and then all are dropped.
 Names NamesIn(mlir::Location location, size_t count) {
   Names names;
   for (const mlir::NameLoc part : PartsOf(location)) names.push_back(NameOf(part.getChildLoc()));
@@ -83,7 +83,7 @@ Names ResultNames(mlir::Operation* op) {
   auto fused = mlir::dyn_cast<FusedOp>(op);
   if (!fused) return NamesIn(op->getLoc(), op->getNumResults());
   Names names;
-  for (const mlir::Value value : fused.getBody().front().back().getOperands()) names.push_back(NameOf(value));
+  for (const mlir::Value value : fused.getYielded()) names.push_back(NameOf(value));
   return names;
 }
 
@@ -101,12 +101,12 @@ std::set<int64_t> LayersOf(mlir::Operation* op) {
   return layers;
 }
 
-// A kernel serves many layers, so its values go without theirs.
+// A kernel serves many layers, so the names of its values leave the layer out.
 void SuggestResultNames(mlir::Operation* op, mlir::OpAsmSetValueNameFn suggest) {
   auto function = op->getParentOfType<mlir::func::FuncOp>();
   const Names names = ResultNames(op);
-  for (const auto& [result, whole] : llvm::zip(op->getResults(), names)) {
-    llvm::StringRef name = whole;
+  for (const auto& [result, full_name] : llvm::zip(op->getResults(), names)) {
+    llvm::StringRef name = full_name;
     if (function && function.isPrivate() && name.starts_with("layer")) name = name.split('.').second;
     if (!name.empty()) suggest(result, name);
   }

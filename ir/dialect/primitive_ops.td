@@ -2,7 +2,7 @@
 // or a `pool`.
 
 class UnaryOp<string mnemonic, string formula>
-    : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["input", "result"]>]> {
+    : Gemcut_Op<mnemonic, [Pure, Pointwise, RowWise, AllTypesMatch<["input", "result"]>]> {
   let summary = formula;
   let arguments = (ins Activations:$input);
   let results = (outs Activations:$result);
@@ -16,7 +16,7 @@ def Gemcut_GeluTanhOp : UnaryOp<"gelu_tanh", "x / 2 * (1 + tanh(sqrt(2 / pi) * (
 def Gemcut_GeluErfOp : UnaryOp<"gelu_erf", "x / 2 * (1 + erf(x / sqrt(2)))">;
 
 class ScalarOp<string mnemonic, string formula>
-    : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["input", "result"]>]> {
+    : Gemcut_Op<mnemonic, [Pure, Pointwise, RowWise, AllTypesMatch<["input", "result"]>]> {
   let summary = formula;
   let arguments = (ins Floats:$input, F32Attr:$amount);
   let results = (outs Floats:$result);
@@ -30,7 +30,7 @@ def Gemcut_ScaleOp : ScalarOp<"scale", "x * amount">;
 def Gemcut_ShiftOp : ScalarOp<"shift", "x + amount">;
 
 class BinaryOp<string mnemonic, string formula>
-    : Gemcut_Op<mnemonic, [Pure, Pointwise, AllTypesMatch<["lhs", "result"]>]> {
+    : Gemcut_Op<mnemonic, [Pure, Pointwise, RowWise, AllTypesMatch<["lhs", "result"]>]> {
   let summary = formula;
   let description = [{
     `rhs` has the type of `lhs`, or is a weight vector along the last axis, or is either with a last axis of 1.
@@ -44,9 +44,9 @@ class BinaryOp<string mnemonic, string formula>
 def Gemcut_AddOp : BinaryOp<"add", "lhs + rhs">;
 def Gemcut_SubOp : BinaryOp<"sub", "lhs - rhs">;
 def Gemcut_MulOp : BinaryOp<"mul", "lhs * rhs">;
-def Gemcut_RoundDivOp : BinaryOp<"round_div", "lhs / rhs, to the nearest whole number from -128 to 127, ties to even">;
+def Gemcut_RoundDivOp : BinaryOp<"round_div", "lhs / rhs, to the nearest integer from -128 to 127, ties to even">;
 
-def Gemcut_MeanOp : Gemcut_Op<"mean", [Pure]> {
+def Gemcut_MeanOp : Gemcut_Op<"mean", [Pure, RowWise, RowReduction]> {
   let summary = "Averages along the last axis, leaving it with one element";
   let arguments = (ins Dense:$input);
   let results = (outs Dense:$result);
@@ -54,7 +54,7 @@ def Gemcut_MeanOp : Gemcut_Op<"mean", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Gemcut_ReshapeOp : Gemcut_Op<"reshape", [Pure, SameRows]> {
+def Gemcut_ReshapeOp : Gemcut_Op<"reshape", [Pure, RowWise, SameRows]> {
   let summary = "Splits each row into heads, or joins them, moving nothing";
   let arguments = (ins Dense:$input);
   let results = (outs Dense:$result);
@@ -62,7 +62,7 @@ def Gemcut_ReshapeOp : Gemcut_Op<"reshape", [Pure, SameRows]> {
   let hasVerifier = 1;
 }
 
-def Gemcut_TakeHeadOp : Gemcut_Op<"take_head", [Pure, SameRows]> {
+def Gemcut_TakeHeadOp : Gemcut_Op<"take_head", [Pure, RowWise, SameRows]> {
   let summary = "result[r] = input[r, head]";
   let arguments = (ins Heads:$input, ConfinedAttr<I64Attr, [IntNonNegative]>:$head);
   let results = (outs Flat:$result);
@@ -70,7 +70,7 @@ def Gemcut_TakeHeadOp : Gemcut_Op<"take_head", [Pure, SameRows]> {
   let hasVerifier = 1;
 }
 
-def Gemcut_SumHeadsOp : Gemcut_Op<"sum_heads", [Pure, SameRows]> {
+def Gemcut_SumHeadsOp : Gemcut_Op<"sum_heads", [Pure, RowWise, SameRows]> {
   let summary = "Adds up each row's heads, in order";
   let arguments = (ins Heads:$input);
   let results = (outs Flat:$result);
@@ -78,15 +78,19 @@ def Gemcut_SumHeadsOp : Gemcut_Op<"sum_heads", [Pure, SameRows]> {
   let hasVerifier = 1;
 }
 
-def Gemcut_GatherOp : Gemcut_Op<"gather", [Pure, SameRows]> {
+def Gemcut_GatherOp : Gemcut_Op<"gather", [Pure, RowWise, SameRows]> {
   let summary = "result[r] = table[ids[r]], with a head for each id where a row has several";
   let arguments = (ins Gemcut_MatrixType:$table, AnyIndices:$ids);
   let results = (outs Dense:$result);
   let assemblyFormat = "$table `[` $ids `]` attr-dict `:` qualified(type($table)) `,` type($ids) `->` type($result)";
+  let extraClassDeclaration = [{
+    // True for a lookup by token or position, and false for one by each row's chosen experts.
+    bool hasOneIdPerRow() { return getIds().getType().getRank() == 1; }
+  }];
   let hasVerifier = 1;
 }
 
-def Gemcut_ByPositionOp : Gemcut_Op<"by_position", [Pure, SameRows]> {
+def Gemcut_ByPositionOp : Gemcut_Op<"by_position", [Pure, RowWise, SameRows]> {
   let summary = "result[r, 0] = values[positions[r] / period], or the last value for a position past them all";
   let arguments = (ins Indices:$positions, WeightVector:$values, ConfinedAttr<I64Attr, [IntPositive]>:$period);
   let results = (outs Flat:$result);
@@ -94,10 +98,10 @@ def Gemcut_ByPositionOp : Gemcut_Op<"by_position", [Pure, SameRows]> {
   let hasVerifier = 1;
 }
 
-def Gemcut_RouteOp : Gemcut_Op<"route", [Pure, SameRows]> {
+def Gemcut_RouteOp : Gemcut_Op<"route", [Pure, RowWise, RowReduction, SameRows]> {
   let summary = "Chooses each row's highest-scoring experts, and gives their softmax among themselves";
   let description = [{
-    The highest comes first, and of equals the lowest index. `shares` is [rows, chosen, 1].
+    The highest comes first, and ties go to the lowest index. `shares` is the routing weights, as [rows, chosen, 1].
   }];
   let arguments = (ins Flat:$scores);
   let results = (outs Choices:$choices, Heads:$shares);
@@ -126,7 +130,7 @@ def Gemcut_PoolOp : Gemcut_Op<"pool", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Gemcut_SelectRowsOp : Gemcut_Op<"select_rows", [Pure]> {
+def Gemcut_SelectRowsOp : Gemcut_Op<"select_rows", [Pure, RowWise]> {
   let summary = "Keeps the wanted rows: result[w] = input[wanted[w]]";
   let arguments = (ins AnyTypeOf<[Activations, AnyIndices], "", "::mlir::RankedTensorType">:$input, Indices:$wanted);
   let results = (outs AnyRankedTensor:$result);
@@ -137,7 +141,7 @@ def Gemcut_SelectRowsOp : Gemcut_Op<"select_rows", [Pure]> {
 def Gemcut_LinearOp : Gemcut_Op<"linear", [Pure, SameRows, AttrSizedOperandSegments]> {
   let summary = "Multiplies each row by one or more matrices";
   let description = [{
-    `outputs[p][r, n] = sum over k of input[r, k] * weights[p][n, k]`, summed in f32. Each part has its own encoding.
+    `outputs[p][r, n] = sum over k of input[r, k] * weights[p][n, k]`, summed in f32. Each matrix has its own encoding.
     Example: `%y = gemcut.linear %x, %w : (tensor<?x64xf32>, !gemcut.matrix<96x64, f16>) -> tensor<?x96xf32>`
 
     With `choosing`, the weights are stacks, and head c of a row's output comes from expert `choices[r, c]`. The input
@@ -150,10 +154,14 @@ def Gemcut_LinearOp : Gemcut_Op<"linear", [Pure, SameRows, AttrSizedOperandSegme
     $input `,` $weights (`choosing` $choices^)? attr-dict
     `:` `(` type($input) `,` type($weights) (`choosing` type($choices)^)? `)` `->` custom<Results>(type($outputs))
   }];
+  let extraClassDeclaration = [{
+    auto getMatrixTypes() { return llvm::map_range(getWeights().getTypes(), llvm::CastTo<MatrixType>); }
+    MatrixType getFirstMatrixType() { return *getMatrixTypes().begin(); }
+  }];
   let hasVerifier = 1;
 }
 
-def Gemcut_RopeAnglesOp : Gemcut_Op<"rope_angles", [Pure, SameRows]> {
+def Gemcut_RopeAnglesOp : Gemcut_Op<"rope_angles", [Pure, RowWise, SameRows]> {
   let summary = "The cosines, then the sines, of each row's position times each frequency";
   let description = [{
     The product is rounded to f32 first, as it was when the model was trained.
@@ -164,8 +172,8 @@ def Gemcut_RopeAnglesOp : Gemcut_Op<"rope_angles", [Pure, SameRows]> {
   let hasVerifier = 1;
 }
 
-def Gemcut_RopeOp : Gemcut_Op<"rope", [Pure, SameRows, AllTypesMatch<["input", "result"]>]> {
-  let summary = "Turns pairs of each head's elements: (a, b) becomes (a cos - b sin, b cos + a sin)";
+def Gemcut_RopeOp : Gemcut_Op<"rope", [Pure, RowWise, SameRows, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Rotates pairs of each head's elements: (a, b) becomes (a cos - b sin, b cos + a sin)";
   let description = [{
     Pair i is elements (i, i + head size / 2) or, with `adjacent`, (2i, 2i + 1).
   }];
@@ -176,7 +184,7 @@ def Gemcut_RopeOp : Gemcut_Op<"rope", [Pure, SameRows, AllTypesMatch<["input", "
 }
 
 def Gemcut_CacheWriteOp : Gemcut_Op<"cache_write",
-    [Pure, SameRows, AllTypesMatch<["cache", "result"]>, AllTypesMatch<["keys", "values"]>,
+    [Pure, RowWise, SameRows, AllTypesMatch<["cache", "result"]>, AllTypesMatch<["keys", "values"]>,
      AllTypesMatch<["positions", "sequences"]>]> {
   let summary = "Gives the cache with each row's key and value stored at its sequence and position";
   let arguments = (ins Gemcut_CacheType:$cache, Heads:$keys, Heads:$values, Indices:$positions, Indices:$sequences);
@@ -191,7 +199,8 @@ def Gemcut_CacheWriteOp : Gemcut_Op<"cache_write",
 def UntilLikePositions : OptionalTypesMatchWith<"`until` has the type of the positions", "positions", "until", "$_self">;
 
 class CacheReadOp<string mnemonic, list<Trait> traits = []>
-    : Gemcut_Op<mnemonic, [Pure, SameRows, AllTypesMatch<["positions", "sequences"]>, UntilLikePositions] # traits> {
+    : Gemcut_Op<mnemonic, [Pure, SameRows, AttentionOpInterface, AllTypesMatch<["positions", "sequences"]>,
+                           UntilLikePositions] # traits> {
   let assemblyFormat = [{
     $input `,` $cache `at` $positions `,` $sequences (`until` $until^)? attr-dict
     `:` type($input) `,` qualified(type($cache)) `,` type($positions) `->` type($result)
@@ -203,7 +212,7 @@ def Gemcut_AttentionScoresOp : CacheReadOp<"attention_scores"> {
   let summary = "Each query head's dot product with each key that it sees, and 0 for the others";
   let description = [{
     A row at position p sees keys k of its own sequence with `|p - k| < window`, up to p or, if it is given, up to
-    `until`. Query head h reads the cache's head `h / (query heads / cache heads)`.
+    `until`. Query head h reads the cache's head `h / (query heads / cache heads)`, as in grouped-query attention.
   }];
   let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences,
                        Optional<Indices>:$until);

@@ -12,8 +12,9 @@ def Gemcut_Dialect : Dialect {
   let summary = "One step of a language model over a batch of rows";
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
   let extraClassDeclaration = [{
-    // Optional: told what a pass has fused, or why it declined to.
+    // If set, this is called with each fusion that a pass makes or declines.
     std::function<void(::mlir::Operation* op, bool fused, const std::string& text)> on_decision;
   }];
 }
@@ -28,7 +29,7 @@ def Gemcut_MatrixType : TypeDef<Gemcut_Dialect, "Matrix"> {
   let summary = "weight matrix";
   let description = [{
     Weights as [outputs, inputs] or, for a stack of experts, [experts, outputs, inputs], in an encoding of
-    `ir/encodings/encoding.h`. They lie as the checkpoint stores them, or are packed into `panels` or `lines` for a CPU's
+    `ir/encodings/encoding.h`. They are laid out as in the checkpoint, or packed into `panels` or `lines` for a CPU's
     kernels, or into `planes` for a GPU's.
     Examples: `!gemcut.matrix<2048x640, q4_0, panels>`, `!gemcut.matrix<128x704x2816, q4_k>`
   }];
@@ -40,7 +41,7 @@ def Gemcut_MatrixType : TypeDef<Gemcut_Dialect, "Matrix"> {
     const Encoding& getEncoding() const { return *FindEncoding(getEncodingName()); }
     bool isPacked() const { return getLayout() != Layout::kStored; }
 
-    // Through all experts. A matrix that is no stack has 0 experts.
+    // The rows of all experts together. A plain matrix has 0 experts.
     int64_t getAllRows() const { return std::max<int64_t>(getExperts(), 1) * getRows(); }
 
     MatrixType withSizes(int64_t rows, int64_t columns) const {

@@ -43,10 +43,10 @@ int64_t HeadCount(mlir::Type type) {
 
 bool IsQuantized(mlir::Type type) {
   const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
-  return IsWhole(type) || (tensor && mlir::isa<Q8Type>(tensor.getElementType()));
+  return IsI8(type) || (tensor && mlir::isa<Q8Type>(tensor.getElementType()));
 }
 
-bool IsWhole(mlir::Type type) {
+bool IsI8(mlir::Type type) {
   const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
   return tensor && tensor.getElementType().isInteger(8);
 }
@@ -56,6 +56,26 @@ bool IsOnGpu(mlir::Operation* op) { return op->hasAttr(kOnGpuAttr); }
 void SetOnGpu(mlir::Operation* op, bool on_gpu) {
   op->removeAttr(kOnGpuAttr);
   if (on_gpu) op->setAttr(kOnGpuAttr, mlir::UnitAttr::get(op->getContext()));
+}
+
+std::optional<int64_t> LayerOf(mlir::Operation* op) {
+  const auto layer = op->getAttrOfType<mlir::IntegerAttr>(kLayerAttr);
+  return layer ? std::optional(layer.getInt()) : std::nullopt;
+}
+
+void SetLayer(mlir::Operation* op, std::optional<int64_t> layer) {
+  op->removeAttr(kLayerAttr);
+  if (layer) op->setAttr(kLayerAttr, mlir::Builder(op).getI64IntegerAttr(*layer));
+}
+
+void CopyPlacement(mlir::Operation* from, mlir::Operation* to) {
+  SetLayer(to, LayerOf(from));
+  SetOnGpu(to, IsOnGpu(from));
+}
+
+mlir::Value CacheBeforeWrites(mlir::Value cache) {
+  while (auto write = cache.getDefiningOp<CacheWriteOp>()) cache = write.getCache();
+  return cache;
 }
 
 mlir::Value Unreshaped(mlir::Value value) {

@@ -1,6 +1,7 @@
 // Questions that passes and backends ask of the dialect's values.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,20 +32,30 @@ bool IsWanted(mlir::Operation* op);
 // The type with only the wanted rows.
 mlir::RankedTensorType WantedOnly(mlir::Type type);
 
-// Whether its last axis is the keys, whose number is dynamic.
+// Whether the type is attention scores, whose last axis is the keys and has a dynamic size.
 bool HasKeys(mlir::Type type);
 
 int64_t LastAxis(mlir::Type type);
 
-// How many runs of the last axis make a row: the heads of a rank 3 tensor, and otherwise 1.
+// The heads of a rank 3 tensor, and otherwise 1.
 int64_t HeadCount(mlir::Type type);
 
-// Whether it is rows of q8 or of i8, and whether of i8.
+// IsQuantized accepts rows of q8 or of i8, and IsI8 only the latter.
 bool IsQuantized(mlir::Type type);
-bool IsWhole(mlir::Type type);
+bool IsI8(mlir::Type type);
 
 bool IsOnGpu(mlir::Operation* op);
 void SetOnGpu(mlir::Operation* op, bool on_gpu);
+
+// The model's layer that the op belongs to, from its `gemcut.layer`.
+std::optional<int64_t> LayerOf(mlir::Operation* op);
+void SetLayer(mlir::Operation* op, std::optional<int64_t> layer);
+
+// Gives `to` the layer and the device of `from`. Every pass does this for the ops that it makes.
+void CopyPlacement(mlir::Operation* from, mlir::Operation* to);
+
+// The cache as it was before any cache_write in its block.
+mlir::Value CacheBeforeWrites(mlir::Value cache);
 
 // The value whose memory this one shares, looking through reshapes.
 mlir::Value Unreshaped(mlir::Value value);

@@ -1,4 +1,5 @@
 // The constraints that an op's definition cannot state.
+#include "ir/dialect/attributes.h"
 #include "ir/dialect/values.h"
 
 namespace gemcut::ir {
@@ -26,40 +27,44 @@ RankedTensorType WithLastAxis(RankedTensorType type, int64_t size) {
 
 int64_t RowElements(mlir::Type type) { return HeadCount(type) * LastAxis(type); }
 
-LogicalResult VerifyBroadcast(Operation* op) {
-  const auto lhs = mlir::cast<RankedTensorType>(op->getOperand(0).getType());
-  const mlir::Type rhs = op->getOperand(1).getType();
+LogicalResult VerifyBroadcast(auto op) {
+  const RankedTensorType lhs = op.getLhs().getType();
+  const mlir::Type rhs = op.getRhs().getType();
   const bool weight_fits = IsWeight(rhs) && (LastAxis(rhs) == LastAxis(lhs) || LastAxis(rhs) == 1);
   if (rhs == lhs || rhs == WithLastAxis(lhs, 1) || weight_fits) return mlir::success();
   return op->emitOpError() << "cannot spread " << rhs << " over " << lhs;
 }
 
-// `heads` is the op's queries or its weighted values.
-LogicalResult ExpectFitsCache(Operation* op, mlir::Type heads, CacheType cache) {
+// `heads` is the type of the op's queries, or of its weighted values.
+LogicalResult ExpectFitsCache(AttentionOpInterface op, mlir::Type heads) {
+  const CacheType cache = op.getCache().getType();
   if (HeadCount(heads) % cache.getHeads() != 0) {
     return op->emitOpError() << "cannot share " << cache.getHeads() << " cache heads among " << HeadCount(heads);
   }
   return ExpectSize(op, "elements a head", LastAxis(heads), cache.getHeadDim());
 }
 
-LogicalResult VerifyCacheRead(Operation* op, mlir::Type heads, CacheType cache) {
-  if (mlir::failed(ExpectFitsCache(op, heads, cache))) return mlir::failure();
-  return ExpectSize(op, "result heads", HeadCount(op->getResult(0).getType()), HeadCount(op->getOperand(0).getType()));
+LogicalResult VerifyAttentionProduct(AttentionOpInterface op, mlir::Type heads, mlir::Type result) {
+  if (mlir::failed(ExpectFitsCache(op, heads))) return mlir::failure();
+  return ExpectSize(op, "result heads", HeadCount(result), HeadCount(op.getInput().getType()));
 }
 
-template <typename Op>
-LogicalResult VerifyAttention(Op op) {
+LogicalResult VerifyAttention(auto op) {
   if (op.getCap() && op.getCap()->isZero()) return op.emitOpError("cannot cap scores at 0");
-  return ExpectFitsCache(op, op.getInput().getType(), op.getCache().getType());
+  return ExpectFitsCache(op, op.getInput().getType());
 }
 
-LogicalResult ExpectPartsOf(Operation* op, mlir::Type whole, RankedTensorType sums, mlir::Type weights) {
-  if (HeadCount(sums) % HeadCount(whole) != 0) {
-    return op->emitOpError() << "cannot divide " << HeadCount(sums) << " heads into parts of " << HeadCount(whole);
+// `merged` is the type of the attention over all the splits.
+LogicalResult ExpectSplitsOf(auto op, mlir::Type merged) {
+  const RankedTensorType accumulators = op.getAccumulators().getType();
+  if (HeadCount(accumulators) % HeadCount(merged) != 0) {
+    return op.emitOpError() << "cannot divide " << HeadCount(accumulators) << " heads into parts of "
+                            << HeadCount(merged);
   }
-  if (mlir::failed(ExpectSize(op, "elements a sum", LastAxis(sums), LastAxis(whole)))) return mlir::failure();
-  if (weights == WithLastAxis(sums, 2)) return mlir::success();
-  return op->emitOpError() << "needs two weights for each sum, but has " << weights;
+  if (mlir::failed(ExpectSize(op, "elements a sum", LastAxis(accumulators), LastAxis(merged)))) return mlir::failure();
+  const mlir::Type stats = op.getSoftmaxStats().getType();
+  if (stats == WithLastAxis(accumulators, 2)) return mlir::success();
+  return op.emitOpError() << "needs a maximum and a denominator for each head, but has " << stats;
 }
 
 LogicalResult ExpectUnpacked(Operation* op, MatrixType input) {
@@ -79,7 +84,7 @@ LogicalResult ExpectHeadPerChoice(Operation* op, mlir::Type type, mlir::Value ch
   return has_choices ? ExpectSize(op, "heads", HeadCount(type), LastAxis(choices.getType())) : mlir::success();
 }
 
-LogicalResult VerifyPart(LinearOp op, MatrixType matrix, mlir::Type output) {
+LogicalResult VerifyProjection(LinearOp op, MatrixType matrix, mlir::Type output) {
   const mlir::Type input = op.getInput().getType();
   if (mlir::failed(ExpectSize(op, "inputs", LastAxis(input), matrix.getColumns())) ||
       mlir::failed(ExpectSize(op, "outputs", LastAxis(output), matrix.getRows())) ||
@@ -89,15 +94,23 @@ LogicalResult VerifyPart(LinearOp op, MatrixType matrix, mlir::Type output) {
   if (matrix.getLayout() == Layout::kLines) return op.emitOpError("cannot read a matrix in lines");
   if (!op.getChoices() && mlir::failed(ExpectPlain(op, matrix))) return mlir::failure();
   if (op.getChoices() && matrix.getExperts() == 0) return op.emitOpError("needs stacks of experts to choose from");
-  const auto first = mlir::cast<MatrixType>(op.getWeights().front().getType());
+  const MatrixType first = op.getFirstMatrixType();
   if (mlir::failed(ExpectSize(op, "experts", matrix.getExperts(), first.getExperts()))) return mlir::failure();
   const Encoding& encoding = matrix.getEncoding();
-  if (IsWhole(input) ? encoding.whole() : !IsQuantized(input) || encoding.has_integer_codes()) return mlir::success();
-  return op.emitOpError() << "cannot multiply " << (IsWhole(input) ? "i8" : "q8") << " rows by "
+  if (IsI8(input) ? encoding.is_unscaled_integer() : !IsQuantized(input) || encoding.has_integer_codes())
+    return mlir::success();
+  return op.emitOpError() << "cannot multiply " << (IsI8(input) ? "i8" : "q8") << " rows by "
                           << matrix.getEncodingName() << " weights";
 }
 
 }  // namespace
+
+LogicalResult GemcutDialect::verifyOperationAttribute(Operation* op, mlir::NamedAttribute attribute) {
+  if (attribute.getName() != kLayerAttr) return mlir::success();
+  const auto layer = mlir::dyn_cast<mlir::IntegerAttr>(attribute.getValue());
+  if (layer && layer.getType().isSignlessInteger(64) && layer.getInt() >= 0) return mlir::success();
+  return op->emitOpError() << "needs an i64 of 0 or more as its " << kLayerAttr << ", but has " << attribute.getValue();
+}
 
 LogicalResult VerifySameRows(Operation* op) {
   bool has_all = false;
@@ -226,8 +239,8 @@ LogicalResult LinearOp::verify() {
   if (mlir::failed(ExpectSize(*this, "results", getNumResults(), std::ssize(getWeights())))) return mlir::failure();
   const RankedTensorType input = getInput().getType();
   if (input.getRank() == 3 && mlir::failed(ExpectHeadPerChoice(*this, input, getChoices()))) return mlir::failure();
-  for (const auto [weight, output] : llvm::zip(getWeights().getTypes(), getResultTypes())) {
-    if (mlir::failed(VerifyPart(*this, mlir::cast<MatrixType>(weight), output))) return mlir::failure();
+  for (const auto [matrix, output] : llvm::zip(getMatrixTypes(), getResultTypes())) {
+    if (mlir::failed(VerifyProjection(*this, matrix, output))) return mlir::failure();
   }
   return mlir::success();
 }
@@ -248,19 +261,17 @@ LogicalResult CacheWriteOp::verify() {
   return ExpectSize(*this, "elements a head", LastAxis(keys), getType().getHeadDim());
 }
 
-LogicalResult AttentionScoresOp::verify() { return VerifyCacheRead(*this, getInput().getType(), getCache().getType()); }
-LogicalResult AttentionValuesOp::verify() { return VerifyCacheRead(*this, getType(), getCache().getType()); }
+LogicalResult AttentionScoresOp::verify() { return VerifyAttentionProduct(*this, getInput().getType(), getType()); }
+LogicalResult AttentionValuesOp::verify() { return VerifyAttentionProduct(*this, getType(), getType()); }
 
 LogicalResult AttentionOp::verify() { return VerifyAttention(*this); }
 
 LogicalResult AttentionPartsOp::verify() {
   if (mlir::failed(VerifyAttention(*this))) return mlir::failure();
-  return ExpectPartsOf(*this, getInput().getType(), getSums().getType(), getWeights().getType());
+  return ExpectSplitsOf(*this, getInput().getType());
 }
 
-LogicalResult MergePartsOp::verify() {
-  return ExpectPartsOf(*this, getType(), getSums().getType(), getWeights().getType());
-}
+LogicalResult MergePartsOp::verify() { return ExpectSplitsOf(*this, getType()); }
 
 LogicalResult RmsNormOp::verify() {
   return getGain() ? ExpectSize(*this, "gains", LastAxis(getGain().getType()), LastAxis(getType())) : mlir::success();

@@ -34,7 +34,7 @@ def Gemcut_TransposeOp : Gemcut_Op<"transpose", [Pure]> {
 }
 
 def Gemcut_SliceOp : Gemcut_Op<"slice", [Pure]> {
-  let summary = "Takes a run of a matrix's rows or of a vector's elements";
+  let summary = "Takes a range of a matrix's rows or of a vector's elements";
   let arguments = (ins AnyWeight:$input, ConfinedAttr<I64Attr, [IntNonNegative]>:$first);
   let results = (outs AnyWeight:$result);
   let assemblyFormat = "$input `from` $first attr-dict `:` type($input) `->` type($result)";

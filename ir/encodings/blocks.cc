@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint16_t kHalfSign = 0x8000;
 
-// Sixteen bytes that one instruction works on. Written as loops, the short blocks are unrolled but not vectorized.
+// A 128-bit SIMD vector. The compiler unrolls plain loops over short blocks, but does not vectorize them.
 using Lanes = uint8_t __attribute__((vector_size(16)));
 
 template <typename T>
@@ -54,7 +54,7 @@ std::array<Lanes, 2> SplitNeighbours(Lanes packed) {
 
 void SetCodes(Block& block, std::array<Lanes, 2> codes) { std::memcpy(block.codes.data(), codes.data(), sizeof codes); }
 
-// Eight bytes, and then zeros.
+// Loads eight bytes into the low lanes, and zeros into the rest.
 Lanes LoadEight(const std::byte* stored) {
   return std::bit_cast<Lanes>(std::array<uint64_t, 2>{Load<uint64_t>(stored)});
 }
@@ -76,8 +76,8 @@ void SetScales(Block& block, uint32_t scale, uint16_t offset = 0) {
   block.group_offsets.fill(1);
 }
 
-// Two halves, then eight scales and eight minimums of 6 bits in 12 bytes. The first four of each have a byte apiece,
-// whose spare bits complete the nibbles of the last four.
+// Reads a K-quant's header: two f16s, then eight scales and eight minimums of 6 bits in 12 bytes. The first four of
+// each have a byte apiece, whose spare bits complete the nibbles of the last four.
 void ReadKScales(const std::byte* stored, Block& block) {
   SetScales(block, Load<uint16_t>(stored), Load<uint16_t>(stored + 2) ^ kHalfSign);
   const auto [scales, minimums, nibbles] = Load<std::array<uint32_t, 3>>(stored + 4);
@@ -140,7 +140,7 @@ void ReadQ2_K(const std::byte* stored, Block& block) {
   SetScales(block, Load<uint16_t>(stored + 80), Load<uint16_t>(stored + 82) ^ kHalfSign);
   Store(block.group_scales.data(), Load<Lanes>(stored) & 15);
   Store(block.group_offsets.data(), Load<Lanes>(stored) >> 4);
-  for (int run = 0; run < 2; ++run) AddStripedBits<2, 0>(stored + 16 + 32 * run, &block.codes[128 * run]);
+  for (int chunk = 0; chunk < 2; ++chunk) AddStripedBits<2, 0>(stored + 16 + 32 * chunk, &block.codes[128 * chunk]);
 }
 
 void ReadQ3_K(const std::byte* stored, Block& block) {
@@ -149,27 +149,27 @@ void ReadQ3_K(const std::byte* stored, Block& block) {
   for (int i = 0; i < 16; ++i) {
     block.group_scales[i] = (scales[i % 8] >> (i / 8 * 4) & 15) + 16 * (scales[8 + i % 4] >> (i / 4 * 2) & 3) - 32;
   }
-  for (int run = 0; run < 2; ++run) AddStripedBits<2, 0>(stored + 32 + 32 * run, &block.codes[128 * run]);
+  for (int chunk = 0; chunk < 2; ++chunk) AddStripedBits<2, 0>(stored + 32 + 32 * chunk, &block.codes[128 * chunk]);
   AddStripedBits<1, 2>(stored, block.codes.data());
 }
 
 void ReadQ4_K(const std::byte* stored, Block& block) {
   ReadKScales(stored, block);
-  for (int run = 0; run < 4; ++run) SplitNibbles<32>(stored + 16 + 32 * run, &block.codes[64 * run]);
+  for (int chunk = 0; chunk < 4; ++chunk) SplitNibbles<32>(stored + 16 + 32 * chunk, &block.codes[64 * chunk]);
 }
 
 void ReadQ5_K(const std::byte* stored, Block& block) {
   ReadKScales(stored, block);
-  for (int run = 0; run < 4; ++run) SplitNibbles<32>(stored + 48 + 32 * run, &block.codes[64 * run]);
+  for (int chunk = 0; chunk < 4; ++chunk) SplitNibbles<32>(stored + 48 + 32 * chunk, &block.codes[64 * chunk]);
   AddStripedBits<1, 4>(stored + 16, block.codes.data());
 }
 
 void ReadQ6_K(const std::byte* stored, Block& block) {
   SetScales(block, Load<uint16_t>(stored + 208));
   block.group_scales = Load<std::array<int8_t, 16>>(stored + 192);
-  for (int run = 0; run < 2; ++run) {
-    SplitNibbles<64>(stored + 64 * run, &block.codes[128 * run]);
-    AddStripedBits<2, 4>(stored + 128 + 32 * run, &block.codes[128 * run]);
+  for (int chunk = 0; chunk < 2; ++chunk) {
+    SplitNibbles<64>(stored + 64 * chunk, &block.codes[128 * chunk]);
+    AddStripedBits<2, 4>(stored + 128 + 32 * chunk, &block.codes[128 * chunk]);
   }
 }
 
@@ -235,7 +235,7 @@ void ReadF8_64(const std::byte* stored, Block& block) {
   std::memcpy(block.codes.data(), stored + 4, 64);
 }
 
-// Off a grid, the first weight of the largest magnitude becomes -8, the level that has no positive twin.
+// Unless the weights lie on a QAT grid, the first weight of the largest magnitude becomes -8, as in ggml.
 void WriteQ4_0(const float* weights, std::byte* stored) {
   const int32_t largest = LargestMagnitudeBits(weights);
   const float* extreme = std::find_if(weights, weights + 32, [=](float w) { return MagnitudeBits(w) == largest; });
@@ -251,10 +251,10 @@ void WriteQ8_0(const float* weights, std::byte* stored) {
   constexpr float kBelowHalf = 0x1.fffffep-2f;  // Adding it and truncating is std::round, which would not vectorize.
   const auto largest = std::bit_cast<float>(LargestMagnitudeBits(weights));
   const float inverse =
-      WriteScale(FindGridScale(std::span<const float, 32>(weights, 32), largest).value_or(largest / 127), stored);
+      WriteScale(FindGridScale(std::span<const float, 32>(weights, 32), largest).value_or(largest / kMaxInt8), stored);
   std::array<int8_t, 32> values;
   for (int i = 0; i < 32; ++i) {
-    const float level = Clamp(weights[i] * inverse, -127, 127);
+    const float level = Clamp(weights[i] * inverse, -kMaxInt8, kMaxInt8);
     values[i] = static_cast<int>(level + std::copysign(kBelowHalf, level));
   }
   std::memcpy(stored + 2, values.data(), values.size());

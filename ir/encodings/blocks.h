@@ -24,7 +24,7 @@ void ReadNvfp4(const std::byte* stored, Block& block);
 void ReadI2(const std::byte* stored, Block& block);
 void ReadI4(const std::byte* stored, Block& block);
 void ReadI8(const std::byte* stored, Block& block);
-void ReadI4After16(const std::byte* stored, Block& block);  // After a scale of that many bits.
+void ReadI4After16(const std::byte* stored, Block& block);  // The codes follow a scale of that many bits.
 void ReadI4After32(const std::byte* stored, Block& block);
 void ReadF8_128(const std::byte* stored, Block& block);
 void ReadF8_64(const std::byte* stored, Block& block);

@@ -9,8 +9,8 @@
 namespace gemcut {
 namespace {
 
-constexpr float kRmsOfMantissa = 1.5275f;  // Of numbers spread evenly from 1 to 2.
-constexpr float kLeastNormalHalf = 0x1p-14f, kLeastNormalE4M3 = 0x1p-6f;
+constexpr float kRmsOfMantissa = 1.5275f;  // Of numbers range evenly from 1 to 2.
+constexpr float kMinNormalHalf = 0x1p-14f, kMinNormalE4M3 = 0x1p-6f;
 
 float PowerOfTwoNear(float value) { return std::exp2(std::round(std::log2(value))); }
 
@@ -21,48 +21,48 @@ uint32_t BitsOfFloat(FloatFormat format, float value) {
   return format == FloatFormat::kBF16 ? bits >> 16 : format == FloatFormat::kE8M0 ? bits >> 23 & 0xFF : bits;
 }
 
-// The codes between `low` and `high`, and what multiplies them.
-struct Spread {
+// The range of random codes, and the scale that multiplies them.
+struct CodeRange {
   uint32_t low = 0, high = 0;
   uint32_t extreme = 0;  // The code of the largest magnitude.
-  float centre = 0;      // What an offset takes from each code's number.
+  float centre = 0;      // The amount that the encoding's offset subtracts from each code.
   float code_rms = 0;
   float scale = 1;
 };
 
-// One exponent, with any sign and mantissa.
-Spread SpreadOfFloats(const Encoding& encoding, float rms) {
+// Random floats share one exponent, and have any sign and mantissa.
+CodeRange RangeOfFloats(const Encoding& encoding, float rms) {
   const FloatFormat format = encoding.float_format;
-  const float least = format == FloatFormat::kE4M3 ? kLeastNormalE4M3 : kLeastNormalHalf;
+  const float least = format == FloatFormat::kE4M3 ? kMinNormalE4M3 : kMinNormalHalf;
   const float power = encoding.has_blocks() ? 1 : std::max(PowerOfTwoNear(rms / kRmsOfMantissa), least);
   const uint32_t low = BitsOfFloat(format, power), high = BitsOfFloat(format, -2 * power) - 1;
   return {.low = low, .high = high, .extreme = high, .code_rms = power * kRmsOfMantissa};
 }
 
-Spread SpreadOfIntegers(const Encoding& encoding) {
-  Spread spread = {.high = (1U << encoding.bits) - 1};
-  if (encoding.has_offset) spread.centre = static_cast<float>(spread.high) / 2;
+CodeRange RangeOfIntegers(const Encoding& encoding) {
+  CodeRange range = {.high = (1U << encoding.bits) - 1};
+  if (encoding.has_offset) range.centre = static_cast<float>(range.high) / 2;
   float squares = 0, largest = 0;
   for (int code = 0; code < 1 << encoding.bits; ++code) {
     const int number = encoding.table.empty() ? code - encoding.zero_point : encoding.table[code];
-    const float magnitude = std::abs(static_cast<float>(number) - spread.centre) * encoding.unit;
+    const float magnitude = std::abs(static_cast<float>(number) - range.centre) * encoding.unit;
     squares += magnitude * magnitude;
-    if (magnitude > largest) spread.extreme = code;
+    if (magnitude > largest) range.extreme = code;
     largest = std::max(largest, magnitude);
   }
-  spread.code_rms = std::sqrt(squares / static_cast<float>(1 << encoding.bits));
-  return spread;
+  range.code_rms = std::sqrt(squares / static_cast<float>(1 << encoding.bits));
+  return range;
 }
 
-Spread SpreadOf(const Encoding& encoding, float rms) {
-  Spread spread = encoding.has_integer_codes() ? SpreadOfIntegers(encoding) : SpreadOfFloats(encoding, rms);
-  const float wanted = std::max(rms / spread.code_rms, kLeastNormalHalf);
+CodeRange RangeOf(const Encoding& encoding, float rms) {
+  CodeRange range = encoding.has_integer_codes() ? RangeOfIntegers(encoding) : RangeOfFloats(encoding, rms);
+  const float wanted = std::max(rms / range.code_rms, kMinNormalHalf);
   if (encoding.group_scale_format == GroupScaleFormat::kE4M3) {
-    spread.scale = E4M3ToFloat(FloatToE4M3(std::max(wanted, kLeastNormalE4M3)));
+    range.scale = E4M3ToFloat(FloatToE4M3(std::max(wanted, kMinNormalE4M3)));
   } else if (encoding.scale_format != FloatFormat::kNone) {
-    spread.scale = encoding.scale_format == FloatFormat::kE8M0 ? PowerOfTwoNear(wanted) : wanted;
+    range.scale = encoding.scale_format == FloatFormat::kE8M0 ? PowerOfTwoNear(wanted) : wanted;
   }
-  return spread;
+  return range;
 }
 
 // The inverse of an encoding's `read`, which only moves and flips bits. It finds where each stored bit goes by
@@ -104,16 +104,16 @@ class BlockWriter {
   std::vector<std::pair<int, int>> moves_;
 };
 
-Block BlockOf(const Encoding& encoding, const Spread& spread, float sign, uint32_t code) {
-  Block block = {.scale = BitsOfFloat(encoding.scale_format, sign * spread.scale),
-                 .offset = FloatToHalf(-sign * spread.scale * spread.centre)};
-  block.group_scales.fill(encoding.group_scale_format == GroupScaleFormat::kE4M3 ? FloatToE4M3(spread.scale) : 1);
+Block BlockOf(const Encoding& encoding, const CodeRange& range, float sign, uint32_t code) {
+  Block block = {.scale = BitsOfFloat(encoding.scale_format, sign * range.scale),
+                 .offset = FloatToHalf(-sign * range.scale * range.centre)};
+  block.group_scales.fill(encoding.group_scale_format == GroupScaleFormat::kE4M3 ? FloatToE4M3(range.scale) : 1);
   block.group_offsets.fill(1);
   block.codes.fill(code);
   return block;
 }
 
-std::vector<std::byte> RowsOfCode(const Encoding& encoding, const Spread& spread, uint32_t code, int64_t rows,
+std::vector<std::byte> RowsOfCode(const Encoding& encoding, const CodeRange& range, uint32_t code, int64_t rows,
                                   int64_t columns) {
   const int64_t blocks = columns / encoding.block_size;
   std::vector<std::byte> stored(rows * blocks * encoding.block_bytes);
@@ -128,8 +128,8 @@ std::vector<std::byte> RowsOfCode(const Encoding& encoding, const Spread& spread
   float sign = 1;
   for (int64_t i = 0; i < rows * blocks; ++i) {
     if (i % 2 == 1 || signs() % 2 == 0) sign = -sign;
-    Block block = BlockOf(encoding, spread, sign, code);
-    if (i % blocks == 0) block.codes[0] = spread.extreme;
+    Block block = BlockOf(encoding, range, sign, code);
+    if (i % blocks == 0) block.codes[0] = range.extreme;
     writer.Write(block, &stored[i * encoding.block_bytes]);
   }
   return stored;
@@ -138,14 +138,14 @@ std::vector<std::byte> RowsOfCode(const Encoding& encoding, const Spread& spread
 }  // namespace
 
 RowBounds BoundsOfRandomRows(const Encoding& encoding, float rms, int64_t rows, int64_t columns) {
-  const Spread spread = SpreadOf(encoding, rms);
-  return {RowsOfCode(encoding, spread, spread.low, rows, columns),
-          RowsOfCode(encoding, spread, spread.high, rows, columns)};
+  const CodeRange range = RangeOf(encoding, rms);
+  return {RowsOfCode(encoding, range, range.low, rows, columns),
+          RowsOfCode(encoding, range, range.high, rows, columns)};
 }
 
 float NearestRms(const Encoding& encoding, float rms) {
-  const Spread spread = SpreadOf(encoding, rms);
-  return spread.code_rms * spread.scale;
+  const CodeRange range = RangeOf(encoding, rms);
+  return range.code_rms * range.scale;
 }
 
 }  // namespace gemcut

@@ -1,4 +1,4 @@
-// What random weights are made of, in any encoding.
+// Bounds from which random weights can be drawn, in any encoding.
 #pragma once
 
 #include <vector>
@@ -13,10 +13,11 @@ struct RowBounds {
   std::vector<std::byte> low, high;
 };
 
-// The weights then have the root mean square NearestRms(encoding, rms).
+// Weights drawn from these bounds have the root mean square NearestRms(encoding, rms).
 RowBounds BoundsOfRandomRows(const Encoding& encoding, float rms, int64_t rows, int64_t columns);
 
-// Floats come within a factor of 1.5. An encoding without a scale has only its codes' own.
+// The closest root mean square that the encoding can give. Floats come within a factor of 1.5. An encoding without a
+// scale always gives that of its codes.
 float NearestRms(const Encoding& encoding, float rms);
 
 }  // namespace gemcut

@@ -56,7 +56,7 @@ constexpr Encoding kEncodings[] = {
      .unit = 0.5, .group_size = 16, .group_scale_bits = 8, .group_scale_format = GroupScaleFormat::kE4M3,
      .read = blocks::ReadNvfp4},
 
-    // What quantized safetensors become: the scale, if there is one, and then the codes in order, lowest bits first.
+    // The encodings of quantized safetensors: any scale, and then the codes in order, lowest bits first.
     {.name = "i2", .block_size = 32, .block_bytes = 8, .bits = 2, .zero_point = 2, .group_size = 32,
      .read = blocks::ReadI2},
     {.name = "i4", .block_size = 32, .block_bytes = 16, .bits = 4, .zero_point = 8, .group_size = 32,
@@ -85,7 +85,7 @@ uint32_t RoundOff(uint32_t bits, int count) { return (bits + (1 << (count - 1)) 
 
 float BFloatToFloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
-// The highest exponent is no number, and reads as infinity.
+// The highest exponent encodes NaN, but reads as infinity here.
 float E8M0ToFloat(uint8_t bits) { return bits == 0 ? 0x1p-127f : std::bit_cast<float>(uint32_t{bits} << 23); }
 
 uint16_t FloatToBFloat(float value) {
@@ -110,7 +110,7 @@ void NarrowAll(std::span<const float> weights, std::byte* stored) {
   }
 }
 
-// No format at all reads as 1, which is what a missing scale is.
+// FloatFormat::kNone reads as 1, the value of a missing scale.
 void Widen(FloatFormat format, const void* stored, std::span<float> values) {
   switch (format) {
     case kNone:
@@ -206,21 +206,20 @@ uint16_t FloatToHalf(float value) {
   const float magnitude = std::abs(value);
   if (std::isnan(value)) return sign | 0x7E00;
   if (magnitude >= 0x1p16f) return sign | 0x7C00;
-  // Floats near a half are spaced as subnormal f16s are, so the addition does the rounding.
+  // Floats near 0.5 have the spacing of subnormal f16s, so the addition does the rounding.
   if (magnitude < 0x1p-14f) return sign | (std::bit_cast<uint32_t>(magnitude + 0.5f) & 0x7FF);
   return sign | RoundOff(std::bit_cast<uint32_t>(magnitude) - kExponentGap, 13);
 }
 
-// Moved into an f16, the fields give a number 256 times too small, subnormal or not.
 float E4M3ToFloat(uint8_t bits) {
   const int magnitude = bits & 0x7F;
-  return HalfToFloat((bits & 0x80) << 8 | (magnitude == 0x7F ? 0x7E00 : magnitude << 7)) * 256;
+  return HalfToFloat((bits & 0x80) << 8 | (magnitude == 0x7F ? 0x7E00 : magnitude << 7)) * kE4M3OverHalf;
 }
 
 uint8_t FloatToE4M3(float value) {
   const uint32_t sign = std::bit_cast<uint32_t>(value) >> 24 & 0x80;
   if (std::isnan(value)) return sign | 0x7F;
-  const float magnitude = std::min(std::abs(value), 448.0f);
+  const float magnitude = std::min<float>(std::abs(value), kMaxE4M3);
   // Floats near 2^14 are spaced as the subnormals are.
   if (magnitude < 0x1p-6f) return sign | (std::bit_cast<uint32_t>(magnitude + 0x1p14f) & 0xF);
   return sign | RoundOff(std::bit_cast<uint32_t>(magnitude) - ((127 - 7) << 23), 20);

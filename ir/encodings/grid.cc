@@ -8,7 +8,7 @@
 namespace gemcut::blocks {
 namespace {
 
-// In the bits of an f32: those that a BF16 lacks, and half the way to the next BF16.
+// The bits of an f32 that a BF16 lacks, and half a BF16's last place.
 constexpr uint32_t kLowBits = 0xFFFF;
 constexpr uint32_t kHalfStep = 0x8000;
 
@@ -21,7 +21,7 @@ struct Range {
     return {std::bit_cast<float>(bits - kHalfStep) / level, std::bit_cast<float>(bits + kHalfStep) / level};
   }
 
-  // Rounding has hidden which it was. Training in BF16 leaves a BF16, and otherwise the middle is never far off.
+  // Rounding hides the exact scale. Training in BF16 leaves a BF16 scale, and otherwise the middle is never far off.
   float Likeliest() const {
     const float middle = (low + high) / 2;
     const auto rounded = std::bit_cast<float>((std::bit_cast<uint32_t>(middle) + kHalfStep) & ~kLowBits);

@@ -35,7 +35,7 @@ Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
 
 Tensor Bert(const Step& step, const Weights& w, const ModelConfig& c) {
   Tensor x = Embeddings(step, w / "embeddings", c);
-  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w / "encoder.layer" / i, c, step.cache(i));
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w.Layer("encoder.layer", i), c, step.cache(i));
   return TextEmbedding(x, w, c);
 }
 

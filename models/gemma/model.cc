@@ -21,7 +21,7 @@ Tensor SandwichLayer(Tensor x, const Weights& w, const ModelConfig& c, KvCache c
 Tensor Stack(const Step& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm) {
   Tensor x = Embedding(step, w, c);
   for (int64_t i = 0; i < std::ssize(c.layers); ++i)
-    x = SandwichLayer(x, w / "layers" / i, c, step.cache(i), head_norm);
+    x = SandwichLayer(x, w.Layer("layers", i), c, step.cache(i), head_norm);
   return x;
 }
 

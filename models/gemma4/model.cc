@@ -72,7 +72,7 @@ Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const Mod
 Tensor Gemma4(const Step& step, const Weights& w, const ModelConfig& c) {
   Tensor x = ScaledEmbedding(step.tokens, w / "embed_tokens", c, c.hidden_size, c.hidden_size);
   const auto inputs = c.per_layer_size == 0 ? std::nullopt : std::optional(PerLayerInputs(x, step.tokens, w, c));
-  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, inputs, w / "layers" / i, c, step.cache(i));
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, inputs, w.Layer("layers", i), c, step.cache(i));
   return Logits(x, w, c);
 }
 
@@ -83,7 +83,7 @@ Proposal Gemma4Assistant(const Step& step, Tensor state, const Weights& target, 
   const Tensor embedding = ScaledEmbedding(step.tokens, target / "embed_tokens", c, width, width);
   Tensor x = Linear(embedding, w / "pre_projection.embedding", c.hidden_size);
   x = x + Linear(state, w / "pre_projection.state", c.hidden_size);
-  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, std::nullopt, w / "layers" / i, c, step.cache(i));
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, std::nullopt, w.Layer("layers", i), c, step.cache(i));
   x = RmsNorm(x, w / "norm", c);
   state = Linear(x, w / "post_projection", width);
   if (clusters == 0) return {state, Head(x, w, c), std::nullopt};

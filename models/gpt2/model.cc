@@ -24,7 +24,7 @@ Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
 Tensor Gpt2(const Step& step, const Weights& w, const ModelConfig& c) {
   const Tensor words = Embed(step.tokens, w / "wte", c.vocab_size, c.hidden_size);
   Tensor x = words + EmbedPositions(w / "wpe", c);
-  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w / "h" / i, c, step.cache(i));
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w.Layer("h", i), c, step.cache(i));
   return Linear(LayerNorm(x, w / "ln_f", c), w / (c.tied_head ? "wte" : "lm_head"), c.vocab_size);
 }
 

@@ -29,13 +29,13 @@ struct Profile {
 // The profile that a checkpoint with static activation steps gets unless another is asked for.
 inline constexpr std::string_view kQatProfile = "qat-prefill";
 
-// Nothing for a name that is not "default", "precise" or kQatProfile.
+// Returns nullopt unless the name is "default", "precise" or kQatProfile.
 std::optional<Profile> BuiltInProfile(std::string_view name);
 
 // Reads a profile file's JSON. `name` is the file's, for errors.
 absl::StatusOr<Profile> ParseProfile(const nlohmann::json& json, const std::string& name);
 
-// As a profile file would have it.
+// The profile as the text of a profile file.
 std::string ToJson(const Profile& profile);
 
 }  // namespace gemcut::passes

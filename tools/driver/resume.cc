@@ -14,6 +14,13 @@ absl::StatusOr<std::string> Recorded(mlir::ModuleOp module, std::string_view att
   return Invalid("its module has no ", attribute, "; name a graph that --dump-ir or --compile-to wrote");
 }
 
+bool HasLayers(mlir::ModuleOp module) {
+  const auto stop_at_layer = [](mlir::Operation* op) {
+    return ir::LayerOf(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return module.walk(stop_at_layer).wasInterrupted();
+}
+
 absl::Status CheckStages(mlir::ModuleOp module, const std::string& last_stage) {
   ASSIGN_OR_RETURN(const std::string stage, Recorded(module, ir::kStageAttr));
   RETURN_IF_ERROR(CheckStageName(stage));
@@ -22,6 +29,10 @@ absl::Status CheckStages(mlir::ModuleOp module, const std::string& last_stage) {
     return name == kFrontendStage ? -1 : std::ranges::find(all, name, &passes::GraphPass::name) - all.begin();
   };
   if (stage == kKernelsStage) return Invalid("its ", ir::kStageAttr, " is past the graph; name the last pass that ran");
+  if (module->hasAttr(ir::kGpuAttr) && place(stage) < place("place-ops") && !HasLayers(module)) {
+    return Invalid("no op has a ", ir::kLayerAttr,
+                   ", which placement on a GPU needs; dump it again, and repeat any edits");
+  }
   if (place(last_stage) >= place(stage)) return absl::OkStatus();
   return Invalid("it is from after ", stage, ", which is past ", last_stage, "; give --compile-to a later stage");
 }

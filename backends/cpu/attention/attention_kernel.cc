@@ -8,7 +8,7 @@
 #include "backends/cpu/attention/visible_keys.h"
 #include "backends/cpu/simd/kernels.h"
 #include "backends/kernel/math.h"
-#include "ir/dialect/key_parts.h"
+#include "ir/dialect/parallelism.h"
 #include "runtime/platform/arithmetic.h"
 
 namespace gemcut::cpu {
@@ -59,7 +59,7 @@ class AttentionEmitter {
       const VisibleKeys visible = RowOfKeys(frame_, op_, first_row + i).visible();
       return Vals{Min(range[0], visible.first()), Max(range[1], visible.end())};
     });
-    const int64_t parts = ir::KeyParts(type_.getHeads(), type_.getWindow());
+    const int64_t parts = ir::KeySplits(type_.getHeads(), type_.getWindow());
     For(0, parts, 1, [&](Val number) {
       const Val begin = FirstKeyOfPart(seen[0], number, parts);
       kernel::If(begin < seen[1], [&] {
@@ -175,7 +175,7 @@ class AttentionEmitter {
 Grid EmitAttentionKernel(Frame& frame) {
   mlir::Operation* op = &frame.graph().front();
   if (auto split = mlir::dyn_cast<ir::AttentionPartsOp>(op)) {
-    return AttentionEmitter(frame, split).EmitParts(split.parts());
+    return AttentionEmitter(frame, split).EmitParts(split.splits());
   }
   return AttentionEmitter(frame, mlir::cast<ir::AttentionOp>(op)).EmitWhole();
 }

@@ -65,11 +65,12 @@ void RowEmitter::EmitSoftmax(ir::SoftmaxOp op) {
 
 void RowEmitter::EmitMergeParts(ir::MergePartsOp op) {
   const int64_t heads = Heads(op);
-  const PartialAttention parts(frame_.target(), Width(op), AddressOf(op.getSums()), AddressOf(op.getWeights()));
+  const PartialAttention parts(frame_.target(), Width(op), AddressOf(op.getAccumulators()),
+                               AddressOf(op.getSoftmaxStats()));
   const Val weights = frame_.Allocate(heads * PartialAttention::kWeightBytes);
   const PartialAttention result(frame_.target(), Width(op), Place(op), weights);
   result.Clear(heads);
-  For(0, Heads(op.getSums()), heads, [&](Val first_head) { result.Add(parts.From(first_head), heads); });
+  For(0, Heads(op.getAccumulators()), heads, [&](Val first_head) { result.Add(parts.From(first_head), heads); });
   result.Finish(heads);
 }
 

@@ -217,7 +217,7 @@ void EmitStripProduct(Frame& frame, const StripProduct& product) {
                     frame.Allocate(StripReader::ScratchBytes(encoding, shape.chunk_inputs))};
   if (is_listed) arguments.push_back(product.input_offsets);
 
-  const char* rows = ir::IsWhole(input) ? "i8" : ir::IsQuantized(input) ? "q8" : "f32";
+  const char* rows = ir::IsI8(input) ? "i8" : ir::IsQuantized(input) ? "q8" : "f32";
   const std::string name =
       Cat("product.", encoding.name, ".", rows, ".", type.getColumns(), is_listed ? ".listed" : "");
   kernel::Call(name, arguments, [&](const Vals& p) {

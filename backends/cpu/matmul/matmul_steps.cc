@@ -192,7 +192,7 @@ void FinishWholeSums(const Target& target, int surplus, Val input, int64_t steps
 
 std::unique_ptr<MatmulStep> MatmulStep::For(const Target& target, mlir::Type input, const Encoding& weights) {
   if (target.has_neon_dot() && ir::IsQuantized(input)) return NeonStepFor(target, input, weights);
-  if (ir::IsWhole(input)) return std::make_unique<WholeStep>(target, weights);
+  if (ir::IsI8(input)) return std::make_unique<WholeStep>(target, weights);
   if (ir::IsQuantized(input)) return std::make_unique<IntegerStep>(target, weights);
   return std::make_unique<FloatStep>(target, weights);
 }

@@ -256,7 +256,7 @@ class NeonStep : public MatmulStep {
 }  // namespace
 
 std::unique_ptr<MatmulStep> NeonStepFor(const Target& target, mlir::Type input, const Encoding& weights) {
-  return std::make_unique<NeonStep>(target, weights, ir::IsWhole(input));
+  return std::make_unique<NeonStep>(target, weights, ir::IsI8(input));
 }
 
 }  // namespace gemcut::cpu

@@ -116,7 +116,7 @@ void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
 void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
-  const auto emit_block = ir::IsWhole(op.getType()) ? NarrowWholeBlock : QuantizeBlock;
+  const auto emit_block = ir::IsI8(op.getType()) ? NarrowWholeBlock : QuantizeBlock;
   For(0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1,
       [&](Val block) { emit_block(input + block * (ir::kQ8BlockSize * 4), output + block * Q8Block::kBytes); });
 }

@@ -80,15 +80,16 @@ bool IsMergeKernel(mlir::Block& graph) {
 Launch EmitMergeKernel(Frame& frame) {
   constexpr int kBatch = 4;
   ir::MergePartsOp merge = *frame.graph().getOps<ir::MergePartsOp>().begin();
-  const int64_t heads = ir::HeadCount(merge.getType()), parts = ir::HeadCount(merge.getSums().getType()) / heads;
+  const int64_t heads = ir::HeadCount(merge.getType()),
+                parts = ir::HeadCount(merge.getAccumulators().getType()) / heads;
   const int64_t head_quads = Frame::Count(merge) / 4, quads = heads * head_quads;
   // A workgroup has whole runs, which it may have to quantize.
   const int team =
       std::min(static_cast<int>(std::bit_ceil<uint64_t>(CeilDiv(parts, kBatch))), frame.threads() / kQuadsPerRun);
   const int count = frame.threads() / team;
   const Val first = frame.item() * count;
-  const PartialResults results = {frame.Argument(merge.getSums()), frame.Argument(merge.getWeights()), I32(parts),
-                                  heads, head_quads};
+  const PartialResults results = {frame.Argument(merge.getAccumulators()), frame.Argument(merge.getSoftmaxStats()),
+                                  I32(parts), heads, head_quads};
   const Vals merged = MergeQuad(frame, results, Min(first + frame.thread() / team, quads - 1), team, kBatch);
   const Memory shared = frame.Shared("", 4 * count);
   If(Equal(frame.thread() % team, 0), [&] { shared.Store(frame.thread() / team, merged); });

@@ -11,7 +11,7 @@ class Activations {
       : workgroup_(&workgroup), memory_(memory), type_(type), width_(ir::LastAxis(type)) {}
 
   bool is_quantized() const { return ir::IsQuantized(type_); }
-  bool is_whole() const { return ir::IsWhole(type_); }
+  bool is_whole() const { return ir::IsI8(type_); }
 
   // Loads a run's words: 32 floats, with zeros past the end of the line, or eight of codes and then its summary.
   Vals Fetch(Val line, Val run) const;

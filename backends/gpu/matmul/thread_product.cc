@@ -152,7 +152,7 @@ class ThreadProduct {
 
 bool MultipliesIntegers(const LinearShape& linear, const Abilities& abilities) {
   const mlir::Type input = linear.input().getType();
-  return ir::IsWhole(input) || (ir::IsQuantized(input) && abilities.integer_dot);
+  return ir::IsI8(input) || (ir::IsQuantized(input) && abilities.integer_dot);
 }
 
 void MultiplyOnThreads(const Tile& tile, TakeSums take) {

@@ -126,16 +126,16 @@ Val RowValues::MergeParts(ir::MergePartsOp op, Val index) const {
   const int64_t size = Frame::Count(op);
   const Val head = index / size;
   const auto over_parts = [&](const Vals& initial, llvm::function_ref<Vals(Val first, Val highest, Vals)> body) {
-    return Fold(0, ir::HeadCount(op.getSums().getType()), heads, initial, [&](Val first, const Vals& carried) {
-      return body(first, At(op.getWeights(), (first + head) * 2), carried);
+    return Fold(0, ir::HeadCount(op.getAccumulators().getType()), heads, initial, [&](Val first, const Vals& carried) {
+      return body(first, At(op.getSoftmaxStats(), (first + head) * 2), carried);
     });
   };
   const Val top = over_parts({Float(std::numeric_limits<float>::lowest())},
                              [](Val, Val highest, Vals most) { return Vals{Max(most[0], highest)}; })[0];
   const Vals merged = over_parts({Float(0), Float(0)}, [&](Val first, Val highest, Vals sums) {
-    const Val total = At(op.getWeights(), (first + head) * 2 + 1);
+    const Val total = At(op.getSoftmaxStats(), (first + head) * 2 + 1);
     const Val factor = NativeExp(highest - top);
-    const Val sum = FusedMultiplyAdd(At(op.getSums(), first * size + index), factor, sums[0]);
+    const Val sum = FusedMultiplyAdd(At(op.getAccumulators(), first * size + index), factor, sums[0]);
     const Val is_empty = Equal(total, 0);
     return Vals{Select(is_empty, sums[0], sum), Select(is_empty, sums[1], FusedMultiplyAdd(total, factor, sums[1]))};
   });

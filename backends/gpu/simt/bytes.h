@@ -28,9 +28,6 @@ inline Val PackBytes(const Vals& bytes) {
   return (bytes[0] & 0xFF) | (bytes[1] & 0xFF) << 8 | (bytes[2] & 0xFF) << 16 | bytes[3] << 24;
 }
 
-// An E4M3 is read as the f16 with the same fields, which is this many times smaller.
-inline constexpr int kE4M3OverHalf = 256;
-
 inline Vals E4M3BytesAsHalves(Workgroup& workgroup, Val word) {
   const auto from_high_bytes = [&](Val bytes) {
     const Val magnitudes = (bytes >> 1) & 0x3F803F80;

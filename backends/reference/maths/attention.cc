@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "backends/reference/maths/loops.h"
-#include "ir/dialect/key_parts.h"
+#include "runtime/artifact/step_constants.h"
 
 namespace gemcut::reference {
 namespace {
@@ -161,7 +161,7 @@ Parts AttentionParts(const Tensor& queries, const Cache& cache, Places places, d
     for (int64_t row = 0; row < scores.rows; ++row) {
       std::vector<int64_t> keys;
       for (auto [key, end] = SeenKeys(cache, places, row); key < end; ++key) {
-        if (key / ir::kKeysPerRun % parts == part) keys.push_back(key);
+        if (key / kPageTokens % parts == part) keys.push_back(key);
       }
       for (int64_t head = 0; head < heads; ++head) {
         float highest = -std::numeric_limits<float>::infinity();

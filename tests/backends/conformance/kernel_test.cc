@@ -21,7 +21,7 @@ std::string ProbeOf(const std::string& name) { return name + ", before rounding"
 
 bool MultipliesBlocks(mlir::ModuleOp module, const std::string& entry) {
   return llvm::any_of(module.lookupSymbol<mlir::func::FuncOp>(entry).getOps<ir::LinearOp>(), [](ir::LinearOp linear) {
-    return ir::IsQuantized(linear.getInput().getType()) && !ir::IsWhole(linear.getInput().getType());
+    return ir::IsQuantized(linear.getInput().getType()) && !ir::IsI8(linear.getInput().getType());
   });
 }
 

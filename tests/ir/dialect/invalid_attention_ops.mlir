@@ -139,7 +139,7 @@ func.func @merging_keeps_the_head_size(%s: tensor<?x4x8xf32>, %w: tensor<?x4x2xf
 // -----
 
 func.func @each_sum_has_its_weights(%s: tensor<?x4x8xf32>, %w: tensor<?x2x2xf32>) {
-  // expected-error @+1 {{needs two weights for each sum}}
+  // expected-error @+1 {{needs a maximum and a denominator for each head}}
   %y = gemcut.merge_parts %s, %w : tensor<?x4x8xf32>, tensor<?x2x2xf32> -> tensor<?x2x8xf32>
   return
 }

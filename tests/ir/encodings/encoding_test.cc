@@ -41,7 +41,7 @@ TEST(Encoding, IsFoundByItsName) {
 TEST(Encoding, SaysWhichRowsCanMultiplyIt) {
   std::vector<std::string_view> whole, floats;
   for (const Encoding& encoding : AllEncodings()) {
-    if (encoding.whole()) whole.push_back(encoding.name);
+    if (encoding.is_unscaled_integer()) whole.push_back(encoding.name);
     if (!encoding.has_integer_codes()) floats.push_back(encoding.name);
   }
   EXPECT_THAT(whole, testing::ElementsAre("i2", "i4", "i8"));

@@ -46,7 +46,7 @@ def test_every_family_goes_on_from_its_first_dump_to_the_same_plan(gemcut, scrat
 
 def test_values_keep_the_models_names_through_every_pass(gemcut):
     first = graph(gemcut, GEMMA3, "frontend")
-    line = '%layer3.q = gemcut.linear %layer3.input_norm, %layer3.q.weight : .* loc\\("layers.3.self_attn.q_proj"'
+    line = '%layer3.q = gemcut.linear %layer3.input_norm, %layer3.q.weight .* loc\\("layers.3.self_attn.q_proj"'
     assert re.search(line, first)
     assert (
         'gemcut.weight @layers.3.self_attn.q_proj.weight from "language_model.model.layers.3.self_attn.q_proj.weight"'
@@ -54,6 +54,26 @@ def test_values_keep_the_models_names_through_every_pass(gemcut):
     )
     assert "gemcut.cache_write %cache3, %layer3.k_norm.rope, %layer3.v.reshape at %positions, %sequences" in first
     assert "%layer3.q, %layer3.k, %layer3.v = gemcut.dispatch @linear" in graph(gemcut, GEMMA3, "plan-memory")
+
+
+def test_every_pass_keeps_each_op_in_the_layer_of_its_module(gemcut, scratch):
+    flags = ("--device", "vulkan", "--quantize", "q4_0", "--dump-ir", scratch)
+    graph(gemcut, FOLDER / "gemma4_moe", "plan-memory", *flags)
+    dumps = sorted(scratch.glob("[0-9]*.mlir"))
+    assert len(dumps) == 16
+    for dump in dumps:
+        entries, _, kernels = dump.read_text().partition("func.func private")
+        assert "gemcut.layer" in entries and "gemcut.layer" not in kernels, dump.name
+        for op in entries.splitlines():
+            module = re.findall(r'loc\((?:fused\[)?"layers\.(\d+)', op)
+            assert re.findall(r"gemcut\.layer = (\d+)", op) == module, f"{dump.name}: {op}"
+
+
+def test_a_dump_without_layers_is_not_placed_on_a_gpu(gemcut, scratch):
+    text = graph(gemcut, LLAMA, "frontend", "--device", "vulkan", "--gpu-layers", 1)
+    (scratch / "dump.mlir").write_text(re.sub(r" \{gemcut\.layer = \d+ : i64\}", "", text))
+    error = gemcut.error("compile", LLAMA, "--compile-from", scratch / "dump.mlir", "-o", scratch / "out")
+    assert "no op has a gemcut.layer" in error and "dump it again" in error
 
 
 def test_the_index_lists_every_file_and_an_old_dump_makes_way(gemcut, scratch):

@@ -86,7 +86,7 @@ def test_sixty_layers_fold_and_every_view_works(open_page, scratch):
 
 
 def test_timings_and_errors_lie_over_the_graph(open_page, shared_gemcut, scratch):
-    edit = in_value("layer2.q_norm.rope", " : ", " adjacent : ")
+    edit = in_value("layer2.q_norm.rope", " {", " adjacent {")
     artifact = with_edit(shared_gemcut, GEMMA3, scratch / "wrong.gemcut", edit)
     errors, timings = scratch / "errors.json", scratch / "timings.json"
     errors.write_text(shared_gemcut("verify", artifact, "--source", GEMMA3, "--json", status=1).stdout)

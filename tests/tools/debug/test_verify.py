@@ -77,7 +77,7 @@ def test_a_swapped_nibble(gemcut, compiled, scratch):
 
 
 def test_a_fault_inside_a_fused_kernel_names_its_suspects(gemcut, scratch):
-    artifact = with_edit(gemcut, GEMMA3, scratch / "a.gemcut", in_value("layer2.q_norm.rope", " : ", " adjacent : "))
+    artifact = with_edit(gemcut, GEMMA3, scratch / "a.gemcut", in_value("layer2.q_norm.rope", " {", " adjacent {"))
     fault = fault_in(gemcut, artifact, "--source", GEMMA3)
     assert (fault["value"], fault["position"]) == ("layer2.q_norm.rope", 1)
     assert [suspect["value"] for suspect in fault["suspects"]] == ["layer2.q_norm", "layer2.q_norm.rope"]

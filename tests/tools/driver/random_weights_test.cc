@@ -50,7 +50,7 @@ TEST(RandomWeights, HaveTheSizeThatWasAskedAndDistinctRowsInEveryEncoding) {
     std::set<std::vector<float>> rows;
     for (auto row = weights.begin(); row != weights.end(); row += kBoundColumns) rows.emplace(row, row + kBoundColumns);
     EXPECT_EQ(rows.size(), 4 * kBoundRows);
-    if (encoding.whole()) continue;  // A tensor of scales brings these to size.
+    if (encoding.is_unscaled_integer()) continue;  // A tensor of scales brings these to size.
     EXPECT_NEAR(std::log(rms / kRms), 0, std::log(1.5));
     EXPECT_NEAR(std::accumulate(weights.begin(), weights.end(), 0.0) / weights.size(), 0, 0.02 * rms);
   }

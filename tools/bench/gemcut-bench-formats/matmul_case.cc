@@ -56,9 +56,9 @@ constexpr std::string_view kExpertProduct = R"(
 )";
 
 std::string ModuleText(const MatmulCase& matmul) {
-  const std::string_view product = matmul.experts             ? kExpertProduct
-                                   : matmul.encoding->whole() ? kWholeProduct
-                                                              : kProduct;
+  const std::string_view product = matmul.experts                           ? kExpertProduct
+                                   : matmul.encoding->is_unscaled_integer() ? kWholeProduct
+                                                                            : kProduct;
   std::string text(kPreamble);
   for (int64_t number = 0; number < matmul.entry_points(); ++number) {
     text += absl::StrReplaceAll(Cat(kEntryPoint), {{"$NUMBER", Cat(number)}, {"$PRODUCT", Cat(product)}});

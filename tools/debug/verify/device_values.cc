@@ -41,7 +41,7 @@ std::pair<std::byte*, std::byte*> BlockAt(const DeviceBuffer& buffer, int64_t bl
 
 void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float> values) {
   const auto [codes, summary] = BlockAt(buffer, block);
-  const bool is_whole = ir::IsWhole(buffer.type);
+  const bool is_whole = ir::IsI8(buffer.type);
   float largest = 0;
   for (const float value : values) largest = std::max(largest, std::abs(value));
   const float scale = is_whole ? 1 : largest / 127;
@@ -62,7 +62,7 @@ void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float
 // A block whose sums are not those of its codes reads as NaN.
 void ReadBlock(const DeviceBuffer& buffer, int64_t block, std::span<float> values) {
   const auto [codes, summary] = BlockAt(buffer, block);
-  const bool is_whole = ir::IsWhole(buffer.type);
+  const bool is_whole = ir::IsI8(buffer.type);
   const float scale = Get<float>(summary) + (is_whole ? 1.0f : 0.0f);
   std::array<int32_t, 2> sums = {};
   for (int64_t i = 0; i < kBlock; ++i) {
