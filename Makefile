@@ -3,6 +3,7 @@
 JOBS ?= $(shell tools/scripts/jobs.sh)
 GPUS ?= least wide matrices metal swiftshader interpreted-nvidia interpreted-amd interpreted-intel interpreted-plain
 PREFIX ?= /usr/local
+LONG ?= cpu gpus threads oracles
 FUZZ_SECONDS ?= 300
 ARM_FLAGS ?= -O0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
@@ -21,12 +22,13 @@ endif
 # Each build replaces the Release flags, to leave out -DNDEBUG and so keep assertions.
 CONFIGURE = $(TOOLCHAIN) -S . -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_BUILD_TYPE=Release
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS)
+PYTEST = .venv/bin/pytest -n $(JOBS) --dist loadfile
 
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: install debs wheel test-packages fuzz gpu-kit test-gpu-kit test-drivers
-.PHONY: all arm demo bench-formats test test-long test-gpus test-slow test-threads soak lint format sanitize clean configure everything
+.PHONY: all install debs wheel gpu-kit demo bench-formats arm
+.PHONY: test test-all test-long test-drivers test-packages fuzz soak lint format sanitize clean configure everything
 .NOTPARALLEL:
 
 all: setup-build configure
@@ -45,7 +47,7 @@ wheel: setup-packages
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .venv/bin/pip wheel --no-deps -w build-wheel --config-settings build-dir=build-wheel .
 	PATH="$(CURDIR)/.venv/bin:$$PATH" auditwheel repair -w dist build-wheel/*.whl
 
-gpu-kit: setup-test configure
+gpu-kit: setup-test-all configure
 	cmake --build build -j $(JOBS) --target gemcut gemcut-random-gguf backends_conformance_test
 	PYTHONPATH=tests/models .venv/bin/python tests/gpus/kit/build.py dist/gemcut-gpu-kit.tar.xz --jobs $(JOBS)
 
@@ -63,46 +65,51 @@ arm: setup-build
 	  -DGEMCUT_COMPILER=OFF -DGEMCUT_TESTS=OFF
 	cmake --build build-arm -j $(JOBS) --target gemcut run-jobs
 
-test: setup-test everything $(EMULATED)
-	$(CTEST) --test-dir build
-	.venv/bin/pytest tests -m "not slow and not long and not packages" -n $(JOBS) --dist loadfile
+# test_ray.py cannot even be collected without Ray.
+test: setup-test configure
+	cmake --build build -j $(JOBS) --target for_test
+	$(CTEST) --test-dir build --label-exclude extra
+	$(PYTEST) -m "not (extra or long or slow or packages)" --ignore tests/runtime/bindings/test_ray.py
 
-test-long: setup-test everything
+test-all: test setup-test-all everything $(EMULATED)
+	$(CTEST) --test-dir build --label-regex extra
+	$(PYTEST) -m "extra and not (long or slow or packages)"
+
+test-long: $(addprefix long-,$(LONG))
+
+long-cpu: setup-test-all everything
 	RANDOM_GRAPHS=200 build/tests/tools_debug_verify_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
-	printf '%s\n' nvidia amd intel plain | XDG_CACHE_HOME="$(CURDIR)/build/tests/cache" RANDOM_GRAPHS=20 RANDOM_GRAPHS_DEVICE=vulkan \
-	  xargs -P $(JOBS) -I GPU tests/gpus/run.sh interpreted-GPU build/tests/tools_debug_verify_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
 	RANDOM_SCHEDULES=5000 build/tests/runtime_scheduler_test --gtest_brief=1 --gtest_filter='Scheduler.Random*'
-	.venv/bin/pytest tests --ignore tests/gpus -m long -n $(JOBS)
+	$(PYTEST) --dist load -m long --ignore tests/gpus
 
-test-gpus: setup-test everything
+long-gpus: setup-test-all everything
 	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU TEST_SCHEDULES=all \
 	  build/tests/backends_conformance_test --gtest_brief=1 --gtest_filter='*/vulkan:*/metal'
-	.venv/bin/pytest tests/gpus -n $(JOBS)
+	printf '%s\n' $(filter interpreted-%,$(GPUS)) | xargs -r -P $(JOBS) -I GPU tests/gpus/run.sh GPU \
+	  env XDG_CACHE_HOME="$(CURDIR)/build/tests/cache" RANDOM_GRAPHS=20 RANDOM_GRAPHS_DEVICE=vulkan \
+	  build/tests/tools_debug_verify_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
+	$(PYTEST) --dist load -m long tests/gpus
+
+# The server under ThreadSanitizer, which cannot start under a memory limit. The plain build's compiler makes its models.
+long-threads: setup-sanitize setup-test all
+	$(CONFIGURE) -B build-threads -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DGEMCUT_SANITIZE=thread -DGEMCUT_COMPILER=OFF
+	cmake --build build-threads -j $(JOBS) --target gemcut runtime_scheduler_test runtime_service_test
+	ln -sf ../../build/bin/gemcut-compile build-threads/bin/
+	$(CTEST) --test-dir build-threads -R 'runtime_(scheduler|service)_test'
+	GEMCUT_BIN=build-threads/bin $(PYTEST) tests/tools/server --ignore tests/tools/server/test_memory_limits.py
+
+long-oracles: setup-oracles everything
+	.venv/bin/pytest -m slow
 
 # LLAMA_BENCH adds llama.cpp's own counts, and DRIVERS_FLAGS can pick chips and models.
-test-drivers: setup-test configure
+test-drivers: setup-test-all configure
 	tools/scripts/mesa_drivers.sh build-drivers
 	cmake --build build -j $(JOBS) --target gemcut gemcut-compile gemcut-random-gguf compile-shaders
 	@PYTHONPATH=tools/bench .venv/bin/python tests/gpus/drivers/report.py --jobs $(JOBS) $(DRIVERS_FLAGS) \
 	  $(if $(LLAMA_BENCH),--llama-bench "$(LLAMA_BENCH)")
 
-test-packages: setup-test debs wheel
-	.venv/bin/pytest tests/tools/package/test_packages.py
-
-test-gpu-kit: setup-packages gpu-kit
-	.venv/bin/pytest tests/tools/package/test_gpu_kit.py
-
-test-slow: setup-slow everything
-	.venv/bin/pytest tests -m slow
-
-# The server under ThreadSanitizer. The plain build's compiler makes its models.
-test-threads: setup-sanitize setup-test all
-	$(CONFIGURE) -B build-threads -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DGEMCUT_SANITIZE=thread -DGEMCUT_COMPILER=OFF
-	cmake --build build-threads -j $(JOBS) --target gemcut runtime_scheduler_test runtime_service_test
-	ln -sf ../../build/bin/gemcut-compile build-threads/bin/
-	$(CTEST) --test-dir build-threads -R 'runtime_(scheduler|service)_test'
-	GEMCUT_BIN=build-threads/bin .venv/bin/pytest tests/tools/server -n $(JOBS) --dist loadfile \
-	  --ignore tests/tools/server/test_memory_limits.py # The sanitizer cannot start under those limits.
+test-packages: setup-test-all debs wheel gpu-kit
+	.venv/bin/pytest -m packages tests/tools/package
 
 # The pool and the queue are small, so that replies are set aside and some requests are refused.
 soak: setup-test all

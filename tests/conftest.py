@@ -59,6 +59,13 @@ class Gemcut:
         return errors[0]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(ROOT / "tests" / "gpus"):
+            item.add_marker("extra")
+
+
 @pytest.fixture
 def scratch(tmp_path):
     """A fresh folder whose name has a space and an accent, as users' folders do."""

@@ -12,14 +12,16 @@ debian=(
   libcurl4-openssl-dev libssl-dev libmicrohttpd-dev ca-certificates
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
-debian_for_tests=(python3-venv libdrm-dev qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium golang-go zsh fish curl)
+debian_for_tests=(python3-venv curl)
+debian_for_all_tests=(libdrm-dev qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium golang-go zsh fish)
 homebrew=(
   cmake ninja ccache pkgconf llvm@22 lld@22 lit abseil cli11 nlohmann-json flatbuffers xxhash pcre2 utf8proc libedit
   vulkan-headers vulkan-volk spirv-cross curl openssl@3 libmicrohttpd googletest cpp-httplib zstd
 )
 python=()
-python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 playwright==1.66.1
-  openai==3.76.1 jsonschema==4.26.0 prometheus-client==0.27.0 ruff==0.17.8 mypy==2.5.0 'ray[serve]==2.61.0' huggingface_hub==2.8.0)
+python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 openai==3.76.1
+  jsonschema==4.26.0 prometheus-client==0.27.0 huggingface_hub==2.8.0 mypy==2.5.0)
+python_for_all_tests=(playwright==1.66.1 'ray[serve]==2.61.0')
 python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece compressed-tensors==0.21.0 nvidia-modelopt==0.49.0)
 
 fail() {
@@ -92,10 +94,16 @@ case ${1:-} in
   build) ;;
   sanitize) debian+=(libclang-rt-22-dev) ;;
   test) debian+=("${debian_for_tests[@]}") python=("${python_for_tests[@]}") ;;
-  slow) debian+=("${debian_for_tests[@]}") python=("${python_for_tests[@]}" "${python_oracles[@]}") ;;
-  lint) debian+=(python3-venv clang-format-22 clang-tidy-22 shellcheck golang-go) python=("${python_for_tests[@]}") ;;
+  test-all | oracles)
+    debian+=("${debian_for_tests[@]}" "${debian_for_all_tests[@]}") python=("${python_for_tests[@]}" "${python_for_all_tests[@]}")
+    [[ $1 != oracles ]] || python+=("${python_oracles[@]}")
+    ;;
+  lint)
+    debian+=(python3-venv libdrm-dev clang-format-22 clang-tidy-22 shellcheck golang-go)
+    python=("${python_for_tests[@]}" "${python_for_all_tests[@]}" ruff==0.17.8)
+    ;;
   packages) debian+=(python3-venv dpkg-dev file debootstrap) python=(auditwheel==6.8.2 patchelf==0.19.3.0) ;;
-  *) fail "usage: tools/setup.sh build|test|slow|lint|sanitize|packages" ;;
+  *) fail "usage: tools/setup.sh build|test|test-all|oracles|lint|sanitize|packages" ;;
 esac
 
 if [[ $(uname) == Darwin ]]; then
@@ -106,6 +114,6 @@ else
   system_python=/usr/bin
 fi
 ((${#python[@]} == 0)) || install_python_packages "${python[@]}"
-[[ $1 != test || $(uname) == Darwin ]] || install_newer_vulkan
-[[ $1 != test || $(uname) == Darwin ]] || tools/scripts/mesa_drivers.sh build-drivers ||
+[[ $1 != test-all || $(uname) == Darwin ]] || install_newer_vulkan
+[[ $1 != test-all || $(uname) == Darwin ]] || tools/scripts/mesa_drivers.sh build-drivers ||
   echo "setup: the tests of real drivers' compilers will be skipped" >&2

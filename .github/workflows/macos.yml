@@ -19,7 +19,7 @@ jobs:
       - uses: actions/checkout@v4
 
       - name: Build
-        run: make setup-test everything
+        run: make setup-test-all everything
 
       - name: Compile every shader with Apple's compiler
         run: tools/scripts/compile_metal_sources.sh "$RUNNER_TEMP/shaders"

@@ -13,7 +13,7 @@ from server_process import Server
 from talker import MODELS, RICH_TOKENS, write_encoder
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {page.name: page for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]}
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -86,6 +86,7 @@ def test_python_gives_the_command_lines_tokens(shell, answer, tmp_path):
     assert printed.startswith(answer) and re.search(r"(true|false) after [1-9]", printed)
 
 
+@pytest.mark.extra
 def test_go_gives_the_command_lines_tokens(shell, answer, tmp_path):
     (tmp_path / "main.go").write_text(*blocks("go.md", "go"))
     assert shell(blocks("go.md", "sh")[0].replace("PATH", shlex.quote(str(ROOT)))) == answer

@@ -8,6 +8,8 @@ import pytest
 from quantized_models import IDS, INT8_TOLERANCE
 from tiny_models import DEFAULT, FOLDER, PRECISE, TinyModel, assert_close, assert_same_bits
 
+pytestmark = pytest.mark.extra
+
 BUILD = Path(__file__).parents[2] / "build-arm"
 
 # Processors for QEMU: with neither dot product, with one, and with both.
@@ -18,7 +20,7 @@ PLAIN, DOTPROD, I8MM = "cortex-a72", "neoverse-n1", "max,sve=off,pauth=off"
 def on(gemcut, monkeypatch):
     """on(processor) gives the Arm program, running on that processor."""
     if not (shutil.which("qemu-aarch64") and (BUILD / "bin/gemcut").exists()):
-        pytest.skip("there is no qemu-aarch64 or no runtime for Arm; run `make test`")
+        pytest.skip("there is no qemu-aarch64 or no runtime for Arm; run `make test-all`")
 
     def choose(processor):
         start = ["qemu-aarch64", "-cpu", processor, "-L", BUILD / "sysroot", BUILD / "bin/gemcut"]

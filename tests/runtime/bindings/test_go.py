@@ -4,7 +4,10 @@ import json
 import subprocess
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.extra
 def test_the_go_package(shared_gemcut, installed, talker, encoder, logits_of):
     expected = {
         "Talker": str(talker),

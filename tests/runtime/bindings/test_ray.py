@@ -17,6 +17,8 @@ from ray import serve
 
 from gemcut.ray_serve import build
 
+pytestmark = pytest.mark.extra
+
 
 @pytest.fixture(scope="module")
 def client(talker):

@@ -9,6 +9,8 @@ from gguf_forms import convert
 from planted import in_value, with_edit
 from tiny_models import FOLDER, TinyModel
 
+pytestmark = pytest.mark.extra
+
 GEMMA3 = FOLDER / "gemma3"
 MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><!--DATA-->&amp;"
 

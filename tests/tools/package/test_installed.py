@@ -47,7 +47,7 @@ SHELLS = {
 }
 
 
-@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize("shell", ["bash", *(pytest.param(name, marks=pytest.mark.extra) for name in ("zsh", "fish"))])
 def test_a_shell_completes_verbs_flags_and_values(installed, shell):
     for line, expected in LINES.items():
         words = output(shell, "-c", SHELLS[shell], installed.prefix / "share", line, env=installed.env).split()
