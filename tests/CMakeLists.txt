@@ -35,7 +35,7 @@ set(frontend_tokenizer_test_shards 5)
 set(backends_conformance_test_shards 11)
 # The stand-in for Metal is slowest with these, so `make test-long` runs them.
 set(backends_conformance_test_filter
-  -*ALongContext/metal:*FusedAttention*/metal:*ManyWideHeads*/metal:*WideHeadsTake*/metal:*MergedParts*/metal)
+  -*ALongContext/metal:*FusedAttention*/metal:*ManyWideHeads*/metal:*WideHeadsTake*/metal:*MergedProjections*/metal)
 
 gemcut_folders(folders tests/ir tests/frontend tests/models tests/passes tests/backends tests/runtime tests/tools)
 foreach(folder ${folders} tests/fuzz)

@@ -25,7 +25,7 @@ schema::Access AccessOf(ir::MatrixType matrix, mlir::Value argument) {
   return only_gathers ? schema::Access::SomeRows : schema::Access::Whole;
 }
 
-// A dispatch returns the caches that it writes in the order in which it takes them.
+// Which of the entry point's caches this is a version of.
 uint32_t LayerOf(mlir::Value cache) {
   while (auto dispatch = cache.getDefiningOp<ir::DispatchOp>()) {
     mlir::func::FuncOp kernel = KernelOf(dispatch);

@@ -13,12 +13,12 @@ namespace gemcut {
 namespace {
 
 constexpr int64_t kSliceBytes = int64_t{8} << 20;
-constexpr int64_t kItemRows = cpu::kPanelRows;  // Whole panels, in every layout.
+constexpr int64_t kItemRows = cpu::kPanelRows;  // A multiple of every layout's panel.
 static_assert(kItemRows % gpu::kPanelRows == 0 && cpu::kStripRows == kRowsPerUnit);
 
 bool IsForGpu(ir::MatrixType type) { return type.getLayout() == ir::Layout::kPlanes; }
 
-// Of one expert, or of a plain matrix.
+// The rows of one expert, or of a plain matrix, with their padding.
 int64_t PaddedRows(ir::MatrixType type) {
   return type.getLayout() == ir::Layout::kLines ? type.getRows() : RoundUp(type.getRows(), kRowsPerUnit);
 }

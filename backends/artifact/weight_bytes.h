@@ -10,12 +10,12 @@ namespace gemcut {
 
 int64_t WeightSize(mlir::Value weight);
 
-// Hands them to `consume` in order, a few megabytes at a time.
+// Passes the weight's bytes to `consume` in order, a few megabytes at a time.
 absl::Status StreamWeight(mlir::Value weight, const WeightSource& source, ThreadPool& pool,
                           absl::FunctionRef<absl::Status(Bytes)> consume);
 
-// What runtime/artifact/random_weights.h makes the weight from. A matrix gets that root mean square, and a vector is
-// as `source` has it.
+// The pattern from which the runtime generates a random weight. A matrix gets the root mean square `rms`, and a vector
+// keeps the values that `source` has.
 std::vector<std::byte> RandomPattern(mlir::Value weight, float rms, const WeightSource& source);
 
 }  // namespace gemcut

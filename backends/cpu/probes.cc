@@ -12,7 +12,7 @@ constexpr int kStreams = 4;  // One stream leaves most of a core's requests to m
 constexpr int kAheadBytes = 1024;
 constexpr int kChains = 12;  // Enough to hide any instruction's latency, and few enough for 16 registers.
 
-// The best that the target has: `sums` plus products of bytes.
+// Adds products of bytes to `sums`, with the target's fastest instruction.
 Val DotStep(const Target& target, Val sums, Val bytes) {
   const int lanes = target.lanes;
   const Val a = Bitcast(kernel::Int(8, 4 * lanes), bytes);
@@ -37,34 +37,36 @@ Val DotStep(const Target& target, Val sums, Val bytes) {
   return sums + dot.Total();
 }
 
-// One work item's share of probes::kProducts. The scratch takes the results, so that they are computed.
+// One work item's share of probes::kProducts. The results are stored in scratch, so that LLVM cannot drop them.
 void EmitChains(kernel::Type type, Val item, Val scratch, int64_t products_per_step,
                 llvm::function_ref<Val(Val)> step) {
   Vals chains(kChains);
   for (int i = 0; i < kChains; ++i)
-    chains[i] = Convert(type, kernel::Spread(kernel::Int(32, mlir::cast<mlir::VectorType>(type).getNumElements()),
-                                             Convert(kernel::Int(32), item + i)));
+    chains[i] = Convert(type, kernel::Broadcast(kernel::Int(32, mlir::cast<mlir::VectorType>(type).getNumElements()),
+                                                Convert(kernel::Int(32), item + i)));
   chains =
       kernel::Fold(0, probes::kProducts / kProbeItems / kChains / products_per_step, 1, chains, [&](Val, Vals sums) {
         for (Val& sum : sums) sum = step(sum);
         return sums;
       });
-  for (int i = 0; i < kChains; ++i) Store(scratch + i * kLineBytes, chains[i]);
+  for (int i = 0; i < kChains; ++i) Store(scratch + i * kCacheLineBytes, chains[i]);
 }
 
 void EmitStreams(const Target& target, Val buffer, Val item, Val scratch, bool fills) {
   constexpr int64_t kStreamBytes = probes::kBytes / kProbeItems / kStreams;
   const kernel::Type type = kernel::Int(32, target.lanes);
   const Val start = buffer + item * (kStreams * kStreamBytes);
-  const Vals seen = kernel::Fold(0, kStreamBytes, kLineBytes, {kernel::Spread(type, 1)}, [&](Val offset, Vals bits) {
-    for (int stream = 0; stream < kStreams; ++stream) {
-      const Val line = start + offset + stream * kStreamBytes;
-      if (fills) Store(line, bits[0]);
-      if (!fills) Prefetch(line + kAheadBytes);
-      for (int at = 0; at < kLineBytes && !fills; at += 4 * target.lanes) bits[0] = bits[0] | Load(type, line + at);
-    }
-    return bits;
-  });
+  const Vals seen =
+      kernel::Fold(0, kStreamBytes, kCacheLineBytes, {kernel::Broadcast(type, 1)}, [&](Val offset, Vals bits) {
+        for (int stream = 0; stream < kStreams; ++stream) {
+          const Val line = start + offset + stream * kStreamBytes;
+          if (fills) Store(line, bits[0]);
+          if (!fills) Prefetch(line + kAheadBytes);
+          for (int at = 0; at < kCacheLineBytes && !fills; at += 4 * target.lanes)
+            bits[0] = bits[0] | Load(type, line + at);
+        }
+        return bits;
+      });
   Store(scratch, seen[0]);
 }
 
@@ -76,22 +78,22 @@ absl::Status AddProbes(mlir::MLIRContext& context, const Target& target, Program
       EmitKernel(code, name, [&](mlir::ValueRange arguments) {
         emit(Load(kernel::Pointer(), Val(arguments[0])), Val(arguments[2]), Val(arguments[3]));
       });
-      program.AddKernel(name, {.items_per_block = kProbeItems}).scratch_bytes = kChains * kLineBytes;
+      program.AddKernel(name, {.items_per_block = kProbeItems}).scratch_bytes = kChains * kCacheLineBytes;
     };
     add(probes::kFill,
         [&](Val buffer, Val item, Val scratch) { EmitStreams(target, buffer, item, scratch, /*fills=*/true); });
     add(probes::kRead,
         [&](Val buffer, Val item, Val scratch) { EmitStreams(target, buffer, item, scratch, /*fills=*/false); });
     add(probes::kFloats, [&](Val, Val item, Val scratch) {
-      const Val half = kernel::Spread(kernel::F32(target.lanes), 0.5);
-      // An Arm instruction adds into its own result, and only a sum that stays there needs no copy.
+      const Val half = kernel::Broadcast(kernel::F32(target.lanes), 0.5);
+      // Arm's FMA accumulates in place, so the chain must be the addend, or each step would need a copy.
       const Val factor =
-          Convert(half.type(), kernel::Spread(kernel::Int(32, target.lanes), Convert(kernel::Int(32), item)));
+          Convert(half.type(), kernel::Broadcast(kernel::Int(32, target.lanes), Convert(kernel::Int(32), item)));
       EmitChains(half.type(), item, scratch, target.lanes,
                  [&](Val x) { return target.has_fma ? FusedMultiplyAdd(factor, half, x) : x * half + half; });
     });
     add(probes::kIntegers, [&](Val, Val item, Val scratch) {
-      const Val bytes = kernel::Spread(kernel::Int(32, target.lanes), Convert(kernel::Int(32), item));
+      const Val bytes = kernel::Broadcast(kernel::Int(32, target.lanes), Convert(kernel::Int(32), item));
       const int products = target.lanes * (target.dot == DotInstruction::kSmmla ? 8 : 4);
       EmitChains(bytes.type(), item, scratch, products, [&](Val sums) { return DotStep(target, sums, bytes); });
     });

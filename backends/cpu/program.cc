@@ -1,7 +1,9 @@
 #include "backends/cpu/program.h"
 
+#include "backends/cpu/attention/kernels.h"
 #include "backends/cpu/llvm/machine_code.h"
-#include "backends/cpu/simd/kernels.h"
+#include "backends/cpu/matmul/kernels.h"
+#include "backends/cpu/rowwise/row_ops.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "runtime/platform/interrupt.h"
@@ -14,8 +16,8 @@ Grid EmitBody(Frame& frame) {
   if (auto linear = mlir::dyn_cast<ir::LinearOp>(first)) {
     return linear.getChoices() ? EmitExpertKernel(frame) : EmitLinearKernel(frame);
   }
-  if (mlir::isa<ir::AttentionOp, ir::AttentionPartsOp>(first)) return EmitAttentionKernel(frame);
-  if (mlir::isa<ir::AttentionScoresOp, ir::AttentionValuesOp>(first)) return EmitUnfusedAttentionKernel(frame);
+  if (mlir::isa<ir::FlashAttentionOpInterface>(first)) return EmitAttentionKernel(frame);
+  if (mlir::isa<ir::AttentionOpInterface>(first)) return EmitUnfusedAttentionKernel(frame);
   return EmitRowKernel(frame);
 }
 

@@ -11,11 +11,11 @@ namespace gemcut::cpu {
 // Adds the module's kernels that are not on a GPU.
 absl::Status AddKernels(mlir::ModuleOp module, const Target& target, const Dump& dump, Program& program);
 
-// Adds those of backends/kernel/probes.h.
+// Adds the probe kernels.
 absl::Status AddProbes(mlir::MLIRContext& context, const Target& target, Program& program);
 
-// What both are made with. The first adds a KernelFunction to `code`, and the second compiles those that `emit` adds
-// to both `code` and the program.
+// EmitKernel adds a KernelFunction to `code`. AddImage compiles the kernels that `emit` adds to both `code` and the
+// program.
 void EmitKernel(mlir::ModuleOp code, llvm::StringRef name, llvm::function_ref<void(mlir::ValueRange arguments)> emit);
 absl::Status AddImage(mlir::MLIRContext& context, const Target& target, const Dump& dump, Program& program,
                       llvm::function_ref<void(mlir::ModuleOp code)> emit);

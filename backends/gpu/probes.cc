@@ -20,7 +20,7 @@ void Keep(Workgroup& workgroup, int binding, const Vals& words) {
   If(Equal(all, 0x5EED), [&] { workgroup.Buffer(binding).Store(workgroup.thread(), {all}); });
 }
 
-// Each thread's share of the products, as words that `step` takes to the next.
+// Does each thread's share of the products, in independent chains that `step` advances.
 Launch MultiplyInChains(Workgroup& workgroup, int products_per_step, llvm::function_ref<Val(Val word)> step) {
   Vals chains(kSideBySide);
   for (int i = 0; i < kSideBySide; ++i) chains[i] = AsBits(ToFloat(workgroup.thread() + (i + 1)));
@@ -58,35 +58,36 @@ Launch EmitFloatProbe(Workgroup& workgroup) {
 }
 
 Launch EmitIntegerProbe(Workgroup& workgroup) {
-  if (!workgroup.abilities().integer_dot) return EmitFloatProbe(workgroup);
+  if (!workgroup.capabilities().integer_dot) return EmitFloatProbe(workgroup);
   const Val bytes = workgroup.rows() * 0x01030507;
   return MultiplyInChains(workgroup, 4, [&](Val word) { return word + workgroup.Dot4(word, bytes); });
 }
 
 Launch EmitMatrixProbe(Workgroup& workgroup) {
-  if (!workgroup.abilities().matrices) return EmitFloatProbe(workgroup);
-  const Matrices matrices(workgroup);
-  const int subgroups = workgroup.threads() / workgroup.abilities().subgroup_size;
-  const int line = matrices.WordsOf(matrices.k) / 4;  // These count items of four words.
-  const int factor_items = kSideBySide * std::max(matrices.m, matrices.n) * line;
+  if (!workgroup.capabilities().matrices) return EmitFloatProbe(workgroup);
+  const CoopMatrices matrices(workgroup);
+  const int subgroups = workgroup.threads() / workgroup.capabilities().subgroup_size;
+  const int stride = matrices.WordsOf(matrices.k) / 4;  // These count items of four words.
+  const int operand_items = kSideBySide * std::max(matrices.m, matrices.n) * stride;
   const int result_items = matrices.m * matrices.n / 4;
-  const Memory factors = workgroup.Shared("factors", factor_items, 4);
+  const Memory operands = workgroup.Shared("factors", operand_items, 4);
   const Memory results = workgroup.Shared("results", subgroups * result_items, 4);
-  For(workgroup.thread(), factor_items, workgroup.threads(), [&](Val item) {
-    factors.Store(item, PackFactors(workgroup, matrices.factors, Vals(128 / matrices.bits(), 1 / ToFloat(item + 1))));
+  For(workgroup.thread(), operand_items, workgroup.threads(), [&](Val item) {
+    operands.Store(item,
+                   PackOperands(workgroup, matrices.operands, Vals(128 / matrices.bits(), 1 / ToFloat(item + 1))));
   });
   workgroup.Barrier();
-  const Val right = matrices.LoadRight({factors, I32(0), line});
+  const Val right = matrices.LoadRight({operands, I32(0), stride});
   Vals left(kSideBySide);
-  for (int i = 0; i < kSideBySide; ++i) left[i] = matrices.LoadLeft({factors, I32(i * matrices.m * line), line});
+  for (int i = 0; i < kSideBySide; ++i) left[i] = matrices.LoadLeft({operands, I32(i * matrices.m * stride), stride});
   const int64_t rounds = kMultiplying.work / subgroups / kSideBySide / (matrices.m * matrices.n * matrices.k);
   const Vals sums = Fold(0, rounds, 1, Vals(kSideBySide, matrices.Zeros()), [&](Val, Vals carried) {
-    for (int i = 0; i < kSideBySide; ++i) carried[i] = Matrices::MultiplyAdd(left[i], right, carried[i]);
+    for (int i = 0; i < kSideBySide; ++i) carried[i] = CoopMatrices::MultiplyAdd(left[i], right, carried[i]);
     return carried;
   });
   Val total = sums.front();
-  for (const Val more : llvm::drop_begin(sums)) total = Matrices::Add(total, more);
-  Matrices::Store({results, workgroup.subgroup() * result_items, matrices.n / 4}, total);
+  for (const Val more : llvm::drop_begin(sums)) total = CoopMatrices::Add(total, more);
+  CoopMatrices::Store({results, workgroup.subgroup() * result_items, matrices.n / 4}, total);
   workgroup.Barrier();
   Keep(workgroup, 0, {results.Words(4, workgroup.thread() % (subgroups * result_items)).front()});
   return kMultiplying;

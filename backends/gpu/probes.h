@@ -9,7 +9,7 @@ Launch EmitFillProbe(Workgroup& workgroup);
 Launch EmitReadProbe(Workgroup& workgroup);
 Launch EmitFloatProbe(Workgroup& workgroup);
 
-// Without the abilities for these two, they multiply floats.
+// On a GPU without integer dot products or cooperative matrices, these two multiply floats.
 Launch EmitIntegerProbe(Workgroup& workgroup);
 Launch EmitMatrixProbe(Workgroup& workgroup);
 

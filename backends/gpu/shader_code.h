@@ -7,7 +7,7 @@
 namespace gemcut::gpu {
 
 struct Language {
-  std::string folder, extension;  // Of its dumps.
+  std::string folder, extension;  // These name its dumps.
   // `kernel` is a gpu.module from Workgroup, and may be left empty.
   absl::StatusOr<std::string> (*translate)(mlir::Operation* kernel, const schema::ShaderT& shader);
 };

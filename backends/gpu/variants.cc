@@ -1,21 +1,24 @@
 #include "backends/gpu/variants.h"
 
-#include "backends/gpu/kernels.h"
+#include "backends/gpu/attention/kernels.h"
+#include "backends/gpu/matmul/kernels.h"
 #include "backends/gpu/probes.h"
+#include "backends/gpu/rowwise/kernels.h"
 #include "backends/gpu/rowwise/top_k_kernels.h"
 #include "backends/kernel/probes.h"
+#include "ir/dialect/parallelism.h"
 
 namespace gemcut::gpu {
 namespace {
 
-constexpr int kVectorRows = 4;
+constexpr int kMatvecRows = 4;
 constexpr int kSmallWorkgroup = 128;
 constexpr int64_t kAnyRows = 0;
 
 // Each range of rows has schedules of its own.
 struct RowRange {
-  int64_t most;
-  int64_t planned;  // The number for which it must fill a GPU.
+  int64_t max;
+  int64_t planned;  // The number of rows at which the schedule must fill a GPU.
 };
 constexpr RowRange kRowRanges[] = {{32, 32}, {64, 64}, {256, 128}, {kAnyRows, 512}};
 
@@ -26,7 +29,7 @@ struct Emitted {
   bool has_barrier;
 };
 
-// The launches of a variant. Without a split, the merge is left out.
+// The launches of a variant. With one split, the merge is left out.
 struct Launches {
   std::vector<Emitted> before;
   Emitted main;
@@ -34,8 +37,8 @@ struct Launches {
   int64_t splits = 1;
 };
 
-// Makes the variants of one kernel, the best first. The general tiers give their schedules the same names, so that a
-// GPU's candidates come only from the best.
+// Makes the variants of one kernel, the best first. The general tiers give their schedules the same names, so that
+// autotuning takes its candidates only from a GPU's best tier.
 class Variants {
  public:
   Variants(mlir::ModuleOp code, const Tiers& tiers, Program& program, llvm::StringRef name, bool is_wanted)
@@ -45,12 +48,12 @@ class Variants {
     graph_ = graph;
     mlir::Operation* first = &graph.front().front();
     if (!graph.getOps<ir::LinearOp>().empty()) return AddLinear();
-    if (mlir::isa<ir::AttentionOp, ir::AttentionPartsOp>(first)) return AddAttention(AttentionShape(first));
-    const bool is_product = mlir::isa<ir::AttentionScoresOp, ir::AttentionValuesOp>(first);
+    if (auto op = mlir::dyn_cast<ir::FlashAttentionOpInterface>(first)) return AddAttention(AttentionShape(op));
+    const bool is_product = mlir::isa<ir::AttentionOpInterface>(first);
     const auto emit = is_product                     ? EmitUnfusedAttentionKernel
                       : IsMergeKernel(graph.front()) ? EmitMergeKernel
                                                      : EmitRowKernel;
-    // If its threads never meet, there is nothing that a better GPU would do better.
+    // A shader without barriers gains nothing from subgroups, so every tier workgroups the basic one.
     const Emitted basic = Emit("rows", tiers_.general.back(), emit);
     for (const Tier& tier : General(/*multiplies_integers=*/false)) {
       Add(kAnyRows, "rows", {.main = basic.has_barrier && !is_product ? Emit("rows", tier, emit) : basic});
@@ -67,7 +70,7 @@ class Variants {
 
   void AddForProbe(Launch (*emit)(Workgroup&), bool uses_matrices) {
     for (const Tier& tier : tiers_.matrices) {
-      if (uses_matrices && !tier.Has(MatrixShape::Factors::kInt8))
+      if (uses_matrices && !tier.Has(MatrixShape::OperandType::kInt8))
         Add(kAnyRows, "probe", {.main = Emit("probe", tier, emit)});
     }
     for (const Tier& tier : tiers_.general) Add(kAnyRows, "probe", {.main = Emit("probe", tier, emit)});
@@ -80,12 +83,12 @@ class Variants {
     });
   }
 
-  // For the launches beside a tier's main one, which need none of its matrices or dot products.
+  // The tier for a variant's auxiliary launches, which need neither matrices nor dot products.
   const Tier& Plain(const Tier& tier) const {
     return tier.subgroups ? General(/*multiplies_integers=*/false).front() : tier;
   }
 
-  Emitted Emit(std::string_view form, Abilities tier, llvm::function_ref<Launch(Frame&)> emit, int threads = 0) {
+  Emitted Emit(std::string_view form, Capabilities tier, llvm::function_ref<Launch(Frame&)> emit, int threads = 0) {
     const std::string name = Cat(kernel_.name, "-", form, "-", tier.name);
     if (const auto known = emitted_.find(name); known != emitted_.end()) return known->second;
     if (threads != 0) tier.threads = threads;
@@ -98,15 +101,15 @@ class Variants {
 
   void AddLaunch(const Emitted& emitted, int64_t splits, bool is_split, schema::VariantT& variant) const {
     const Launch& launch = emitted.launch;
-    const int64_t shares = is_split ? splits : 1;
+    const int64_t workgroups = is_split ? splits : 1;
     schema::LaunchT& described = Append(variant.launches);
     described.shader = emitted.shader;
     described.grid = std::make_unique<schema::Grid>(is_wanted_ ? schema::Extent::Wanted : schema::Extent::Rows,
-                                                    launch.rows_per_item, launch.items * shares);
+                                                    launch.rows_per_item, launch.items * workgroups);
     described.takes_ranges = launch.takes_ranges;
-    described.items_per_unit = launch.items_per_unit * shares;
-    described.work = CeilDiv(launch.work, shares);
-    described.work_per_key = CeilDiv(launch.work_per_key, shares);
+    described.items_per_unit = launch.items_per_unit * workgroups;
+    described.work = CeilDiv(launch.work, workgroups);
+    described.work_per_key = CeilDiv(launch.work_per_key, workgroups);
     described.splits = splits;
   }
 
@@ -120,20 +123,21 @@ class Variants {
     if (launches.splits > 1) AddLaunch(launches.merge.value(), launches.splits, /*is_split=*/false, variant);
     const int64_t copies = launches.splits > 1 ? launches.splits : 0;
     for (const auto [number, size] : llvm::enumerate(launches.main.scratch)) {
-      const bool is_shared = static_cast<Scratch>(number) == Scratch::kFactors;
+      const bool is_shared = static_cast<Scratch>(number) == Scratch::kOperands;
       variant.scratch.emplace_back(size.rows_per_block, 4 * size.words_per_block * (is_shared ? 1 : copies));
     }
     return variant;
   }
 
-  // With the fewest splits that fill a GPU, and then, if it `explores`, with more for a larger one and with none.
-  void AddSplits(RowRange range, const std::string& schedule, Launches launches, int64_t most, bool explores) {
+  // Adds a variant with the fewest splits that fill a GPU. If it `explores`, it also adds one with more splits, for a
+  // larger GPU, and one with none.
+  void AddSplits(RowRange range, const std::string& schedule, Launches launches, int64_t max, bool explores) {
     const Launch& main = launches.main.launch;
     const int64_t workgroups = CeilDiv(range.planned, main.rows_per_item) * main.items;
-    const auto to_reach = [&](int64_t wanted) { return std::min(most, CeilDiv(wanted, workgroups)); };
+    const auto to_reach = [&](int64_t wanted) { return std::min(max, CeilDiv(wanted, workgroups)); };
     const auto add = [&](int64_t splits, std::string_view suffix) {
       launches.splits = splits;
-      Add(range.most, Cat(schedule, suffix), launches).batch_invariant = range.most == kFewRows;
+      Add(range.max, Cat(schedule, suffix), launches).batch_invariant = range.max == kFewRows;
     };
     const int64_t usual = to_reach(ir::kWorkgroupsToFillGpu), more = to_reach(3 * ir::kWorkgroupsToFillGpu);
     add(usual, "");
@@ -147,8 +151,8 @@ class Variants {
       for (const auto [number, schedule] : llvm::enumerate(RowAttentionSchedules(shape, tier))) {
         if (number > 0 && !tier.subgroups) break;
         const std::string form = Cat("row", schedule.heads);
-        AddSplits({kFewRows, kVectorRows}, number == 0 ? "row" : form, EmitAttention(form, shape, schedule, tier),
-                  MostSplits(shape), /*explores=*/false);
+        AddSplits({kFewRows, kMatvecRows}, number == 0 ? "row" : form, EmitAttention(form, shape, schedule, tier),
+                  MaxSplits(shape), /*explores=*/false);
       }
     }
     for (const RowRange range : kRowRanges) {
@@ -156,7 +160,7 @@ class Variants {
         const std::optional<AttentionSchedule> schedule = TileAttentionSchedule(shape, tier, range.planned);
         if (!schedule) continue;
         AddSplits(range, tier.matrices ? tier.name : "threads",
-                  EmitAttention(Cat("tile", schedule->slots), shape, *schedule, tier), MostSplits(shape),
+                  EmitAttention(Cat("tile", schedule->slots), shape, *schedule, tier), MaxSplits(shape),
                   /*explores=*/tier.subgroups);
       }
     }
@@ -168,10 +172,10 @@ class Variants {
     Launches launches = {.main =
                              Emit(form, tier, [&](Frame& frame) { return emit(frame, schedule); }, schedule.threads)};
     if (tier.matrices) {
-      const auto queries = [&](Frame& frame) { return EmitQueryFactors(frame, schedule, tier.matrices->factors); };
+      const auto queries = [&](Frame& frame) { return EmitQueryOperands(frame, schedule, tier.matrices->operands); };
       launches.before.push_back(Emit(Cat("queries", schedule.slots), Plain(tier), queries, kSmallWorkgroup));
     }
-    if (MostSplits(shape) > 1) launches.merge = Emit("merge", tiers_.general.back(), EmitSplitMerge);
+    if (MaxSplits(shape) > 1) launches.merge = Emit("merge", tiers_.general.back(), EmitSplitMerge);
     return launches;
   }
 
@@ -179,9 +183,9 @@ class Variants {
     const LinearShape linear(graph_, /*for_tiles=*/true);
     const llvm::ArrayRef<Tier> general = General(ir::IsQuantized(linear.input().getType()));
     for (const Tier& tier : general)
-      AddVectors(LinearShape(graph_, /*for_tiles=*/false), tier, &tier == general.begin());
+      AddMatvecs(LinearShape(graph_, /*for_tiles=*/false), tier, &tier == general.begin());
     for (const RowRange range : kRowRanges) {
-      if (range.most != kAnyRows && range.most <= MostVectorRows(linear)) continue;
+      if (range.max != kAnyRows && range.max <= MaxMatvecRows(linear)) continue;
       // A tile of experts has only the rows that chose one. It has room for twice the mean, as a second pass would
       // unpack the weights again.
       const int64_t rows =
@@ -192,7 +196,7 @@ class Variants {
         };
         const auto sizes = llvm::ArrayRef(tier.tiles).drop_while(is_too_large).take_front(2);
         for (const TileSize& size : sizes) {
-          const bool explores = &size == sizes.begin() && tier.subgroups && !tier.Has(MatrixShape::Factors::kInt8);
+          const bool explores = &size == sizes.begin() && tier.subgroups && !tier.Has(MatrixShape::OperandType::kInt8);
           if (const auto schedule = MatmulScheduleFor(linear, tier, size))
             AddTile(range, linear, *schedule, tier, explores);
         }
@@ -200,8 +204,8 @@ class Variants {
     }
   }
 
-  // Until then, few rows choose the same expert.
-  static int64_t MostVectorRows(const LinearShape& linear) {
+  // Up to this many rows, few of them choose the same expert, so a tile would be mostly empty.
+  static int64_t MaxMatvecRows(const LinearShape& linear) {
     return std::max<int64_t>(kFewRows, 2 * linear.experts() / linear.chosen());
   }
 
@@ -209,20 +213,20 @@ class Variants {
     return linear.has_prologue() ? std::vector{Emit("rows", Plain(tier), EmitRowKernel)} : std::vector<Emitted>();
   }
 
-  void AddVectors(const LinearShape& linear, const Tier& tier, bool explores) {
+  void AddMatvecs(const LinearShape& linear, const Tier& tier, bool explores) {
     // Without dot products, each row's bytes are unpacked into registers.
-    const int rows_together = ir::IsQuantized(linear.input().getType()) && !tier.integer_dot ? 2 : kVectorRows;
-    for (const auto [number, schedule] : llvm::enumerate(VectorSchedules(linear, tier))) {
+    const int rows_together = ir::IsQuantized(linear.input().getType()) && !tier.integer_dot ? 2 : kMatvecRows;
+    for (const auto [number, schedule] : llvm::enumerate(MatvecSchedules(linear, tier))) {
       if (number > 0 && !explores) return;
       const std::string size = Cat(schedule.outputs, "by", schedule.threads);
       const std::string name = number == 0 ? "vector" : Cat("vector ", size);
       const auto emit = [&](std::string_view form, int rows, bool prepares_input) {
         return Emit(
             Cat(form, size), tier,
-            [&](Frame& frame) { return EmitVectorKernel(frame, schedule, rows, prepares_input); }, schedule.threads);
+            [&](Frame& frame) { return EmitMatvecKernel(frame, schedule, rows, prepares_input); }, schedule.threads);
       };
       const Emitted one = emit("vector", 1, linear.has_prologue());
-      Add(linear.experts() == 0 ? 1 : MostVectorRows(linear), name, {.main = one}).batch_invariant = true;
+      Add(linear.experts() == 0 ? 1 : MaxMatvecRows(linear), name, {.main = one}).batch_invariant = true;
       if (linear.experts() == 0)
         Add(kFewRows, name, {Prologue(linear, tier), emit("vectors", rows_together, false)}).batch_invariant = true;
     }
@@ -233,14 +237,14 @@ class Variants {
     const std::string size = Cat(schedule.rows, "x", schedule.outputs, "by", schedule.threads);
     const auto emit = [&](Frame& frame) { return EmitTileKernel(frame, schedule); };
     Launches launches = {Prologue(linear, tier), Emit(Cat("tile", size), tier, emit, schedule.threads)};
-    if (tier.matrices && !tier.Has(MatrixShape::Factors::kInt8)) {
+    if (tier.matrices && !tier.Has(MatrixShape::OperandType::kInt8)) {
       launches.before.push_back(
-          Emit("factors", Plain(tier), [&](Frame& frame) { return EmitRowFactors(frame, tier.matrices->factors); }));
+          Emit("factors", Plain(tier), [&](Frame& frame) { return EmitRowOperands(frame, tier.matrices->operands); }));
     }
-    const int64_t most = MostSplits(linear, schedule);
-    if (most > 1) launches.merge = Emit("merge", Plain(tier), EmitSplitSums, kSmallWorkgroup);
+    const int64_t max = MaxSplits(linear, schedule);
+    if (max > 1) launches.merge = Emit("merge", Plain(tier), EmitSplitSums, kSmallWorkgroup);
     AddSplits(range, tier.matrices ? Cat(tier.name, " ", size) : Cat("threads, ", schedule.rows, " rows"), launches,
-              most, explores);
+              max, explores);
   }
 
   mlir::ModuleOp code_;

@@ -53,8 +53,8 @@ Val Constant(Type type, mlir::Attribute number) {
 
 void MakeAlike(Val& a, Val& b) {
   const Type type = AsNumber(a) || (a.lanes() == 0 && !AsNumber(b)) ? b.type() : a.type();
-  a = Spread(type, a);
-  b = Spread(type, b);
+  a = Broadcast(type, a);
+  b = Broadcast(type, b);
 }
 
 template <typename IntegerOp, typename FloatOp = IntegerOp>
@@ -111,7 +111,7 @@ int Val::lanes() const {
   return vector ? static_cast<int>(vector.getNumElements()) : 0;
 }
 
-Val Spread(Type type, Val scalar) {
+Val Broadcast(Type type, Val scalar) {
   if (scalar.type() == type) return scalar;
   if (const mlir::Attribute number = AsNumber(scalar)) return Constant(type, number);
   return Emit<mlir::vector::BroadcastOp>(type, scalar.value());
@@ -150,7 +150,7 @@ Val Sqrt(Val x) { return Emit<mlir::math::SqrtOp>(x.value()); }
 
 Val FusedMultiplyAdd(Val a, Val b, Val c) {
   MakeAlike(a, b);
-  return Emit<mlir::math::FmaOp>(a.value(), b.value(), Spread(a.type(), c).value());
+  return Emit<mlir::math::FmaOp>(a.value(), b.value(), Broadcast(a.type(), c).value());
 }
 
 Val Convert(Type type, Val x) {
@@ -224,9 +224,13 @@ void If(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void(
   otherwise();
 }
 
-Vals Provided(Val condition, llvm::function_ref<Vals()> then, const Vals& otherwise) {
+Vals IfElse(Val condition, llvm::function_ref<Vals()> then, const Vals& otherwise) {
+  return IfElse(condition, then, [&] { return otherwise; });
+}
+
+Vals IfElse(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise) {
   const auto emit_then = [&](mlir::OpBuilder&, mlir::Location) { Create<mlir::scf::YieldOp>(Unwrap(then())); };
-  const auto emit_else = [&](mlir::OpBuilder&, mlir::Location) { Create<mlir::scf::YieldOp>(Unwrap(otherwise)); };
+  const auto emit_else = [&](mlir::OpBuilder&, mlir::Location) { Create<mlir::scf::YieldOp>(Unwrap(otherwise())); };
   return Wrap(Create<mlir::scf::IfOp>(condition.value(), emit_then, emit_else).getResults());
 }
 

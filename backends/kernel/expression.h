@@ -1,7 +1,7 @@
 // Writes kernel MLIR as if it were arithmetic: `Store(out + i, Load(type, in + i) * 2.0)` emits four ops.
 //
-// The operands of an operator are made alike: a C++ number takes the other's type, and a scalar is spread over a
-// vector. Adding to a pointer counts bytes. Integers are signed unless a name says otherwise.
+// The operands of an operator are converted to one type: a C++ number takes the other's type, and a scalar is broadcast
+// to a vector. Adding to a pointer counts bytes. Integers are signed unless a name says otherwise.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 namespace gemcut::kernel {
 
-// While one lives, this thread's expressions are appended to its block.
+// While an EmitInto is alive, this thread's expressions are appended to its block.
 class EmitInto {
  public:
   explicit EmitInto(mlir::Block* block);
@@ -35,7 +35,7 @@ void LoadDialects(mlir::MLIRContext& context);
 
 using Type = mlir::Type;
 
-// Scalars for 0 lanes, and otherwise vectors.
+// These are scalar types for 0 lanes, and otherwise vector types.
 Type Int(int bits, int lanes = 0);
 Type F16(int lanes = 0);
 Type F32(int lanes = 0);
@@ -61,7 +61,7 @@ class Val {
 using Vals = std::vector<Val>;
 
 // A number, or a scalar of the right element type, as a value of `type`.
-Val Spread(Type type, Val scalar);
+Val Broadcast(Type type, Val scalar);
 
 Val operator+(Val a, Val b);
 Val operator-(Val a, Val b);
@@ -75,7 +75,7 @@ Val operator<<(Val a, Val b);
 Val operator>>(Val a, Val b);  // Shifts zeros in.
 Val ShiftRightSigned(Val a, Val b);
 
-// False if either is NaN.
+// Comparisons are false if either operand is NaN.
 Val operator<(Val a, Val b);
 Val operator>(Val a, Val b);
 Val operator<=(Val a, Val b);
@@ -101,22 +101,23 @@ Val Shuffle(Val a, Val b, int lanes, llvm::function_ref<int(int)> pick);
 // Addresses need no alignment.
 Val Load(Type type, Val address);
 void Store(Val address, Val value);
-// Into the second-level cache. Asking the first for what is in memory ties up the few slots that its loads need.
+// Prefetches into L2. A prefetch into L1 would hold one of the few fill buffers that loads need.
 void Prefetch(Val address);
 
 Val Intrinsic(std::string_view name, Type result, const Vals& arguments);
 
-// Gives `x` back through an empty piece of assembly, whose operand has this constraint. It costs no instruction, but
-// the code generator keeps all such values in the order in which they were written.
+// Passes `x` through an empty inline assembly statement with this operand constraint. That costs no instruction, but
+// stops the code generator from reordering such values.
 Val InOrder(Val x, std::string_view constraint);
 
-// for (i = begin; i < end; i += step), over the type of the bounds, which is i64 if they are all numbers.
-// Fold carries values from one round to the next and returns the last.
+// for (i = begin; i < end; i += step), over the type of the bounds, which is i64 if they are all numbers. Fold also
+// carries values from each iteration to the next, and returns the final ones.
 void For(Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body);
 Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body);
 void If(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
-// The values that `then` computes if the condition holds, and `otherwise` if not.
-Vals Provided(Val condition, llvm::function_ref<Vals()> then, const Vals& otherwise);
+// The values that `then` computes if the condition holds, and otherwise those that `otherwise` has or computes.
+Vals IfElse(Val condition, llvm::function_ref<Vals()> then, const Vals& otherwise);
+Vals IfElse(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise);
 
 // Calls the module's function of this name. The first call emits it from `body`, which may use only its parameters.
 void Call(const std::string& name, const Vals& arguments, llvm::function_ref<void(const Vals& parameters)> body);

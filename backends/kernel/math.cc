@@ -25,12 +25,14 @@ Val Series(Val x, int first, int stride, int terms) {
 
 Val TimesSigmoid(Val x, Val minus_argument) { return Select(minus_argument > 88, 0, x / (Exp(minus_argument) + 1)); }
 
-// The cosine and sine of an angle that is some quarter turns larger.
-std::pair<Val, Val> TurnByQuarters(Val cos, Val sin, Val quarters) {
-  const Val even = Equal(quarters & 1, 0);
-  const auto negate_in_half_turn = [](Val value, Val turn) { return FromBits(BitsOf(value) ^ ((turn & 2) << 30)); };
-  return {negate_in_half_turn(Select(even, cos, sin), quarters + 1),
-          negate_in_half_turn(Select(even, sin, cos), quarters)};
+// The cosine and sine of the angle plus `quadrants` times pi / 2.
+std::pair<Val, Val> RotateByQuadrants(Val cos, Val sin, Val quadrants) {
+  const Val even = Equal(quadrants & 1, 0);
+  const auto negate_in_lower_half = [](Val value, Val quadrant) {
+    return FromBits(BitsOf(value) ^ ((quadrant & 2) << 30));
+  };
+  return {negate_in_lower_half(Select(even, cos, sin), quadrants + 1),
+          negate_in_lower_half(Select(even, sin, cos), quadrants)};
 }
 
 }  // namespace
@@ -74,7 +76,7 @@ Val GeluErf(Val x) {
 
 Val Round(Val x) { return x + kRoundF32 - kRoundF32; }
 
-// In f64, which takes whole quarter turns out of an angle of millions without losing the rest.
+// The range reduction is in f64, so that an angle of millions of radians keeps its fraction.
 std::pair<Val, Val> CosSin(Val x) {
   const int lanes = x.lanes();
   const Val angle = Convert(F64(lanes), x);
@@ -83,22 +85,22 @@ std::pair<Val, Val> CosSin(Val x) {
   const Val minus_square = rest * rest * -1;
   const Val cos = Convert(F32(lanes), Series(minus_square, 0, 2, 7));
   const Val sin = Convert(F32(lanes), Series(minus_square, 1, 2, 6) * rest);
-  return TurnByQuarters(cos, sin, Convert(Int(32, lanes), Bitcast(Int(64, lanes), shifted)));
+  return RotateByQuadrants(cos, sin, Convert(Int(32, lanes), Bitcast(Int(64, lanes), shifted)));
 }
 
-// Counts in 2^-32 of a turn, so that whole turns overflow out of an i32.
+// The range reduction counts in 2^-32 of a revolution, so that full revolutions overflow out of an i32.
 std::pair<Val, Val> CosSinWithoutF64(Val x) {
   constexpr double kPerRadian = 0x1p31 / std::numbers::pi;
-  constexpr auto kWholePerRadian = static_cast<int64_t>(kPerRadian);
+  constexpr auto kIntegerPerRadian = static_cast<int64_t>(kPerRadian);
   const Val radians = Convert(Int(32, x.lanes()), x);
-  const Val whole = Convert(x.type(), radians);
-  const Val small = whole * (kPerRadian - kWholePerRadian) + (x - whole) * kPerRadian;
-  const Val count = radians * kWholePerRadian + Convert(radians.type(), small);
-  const Val quarters = (count + (1 << 29)) >> 30;
-  const Val rest = Convert(x.type(), count - (quarters << 30)) * (1 / kPerRadian);
+  const Val truncated = Convert(x.type(), radians);
+  const Val small = truncated * (kPerRadian - kIntegerPerRadian) + (x - truncated) * kPerRadian;
+  const Val count = radians * kIntegerPerRadian + Convert(radians.type(), small);
+  const Val quadrants = (count + (1 << 29)) >> 30;
+  const Val rest = Convert(x.type(), count - (quadrants << 30)) * (1 / kPerRadian);
   const Val minus_square = rest * rest * -1;
   const Val cos = Series(minus_square, 0, 2, 6);
-  return TurnByQuarters(cos, Series(minus_square, 1, 2, 5) * rest, quarters);
+  return RotateByQuadrants(cos, Series(minus_square, 1, 2, 5) * rest, quadrants);
 }
 
 Val RoundedBits(Val x) { return BitsOf(x + kRoundF32); }

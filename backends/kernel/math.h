@@ -20,16 +20,16 @@ std::pair<Val, Val> CosSinWithoutF64(Val x);  // Within 2e-7, for magnitudes bel
 // The bits of the nearest integer, ties to even, in the low half of an i32. For magnitudes below 2^15.
 Val RoundedBits(Val x);
 
-// Combines a vector's lanes, a power of two of them, by halves: one fixed order on every target.
+// Reduces a vector's lanes, a power of two of them, as a tree. The order is the same on every target.
 Val Reduce(Val vector, Val (*combine)(Val, Val));
 inline Val Sum(Val vector) {
   return Reduce(vector, [](Val a, Val b) { return a + b; });
 }
 
-// From the bits of an f16, for targets with no instruction for it.
+// Widens the bits of an f16, for targets with no instruction for it.
 Val HalfBitsToFloat(Val bits);
 
-// The bits of the nearest such float, ties to even, in an i32. E4M3 is for magnitudes up to 448.
+// The bits of the nearest f16 or E4M3, ties to even, in an i32. E4M3 is for magnitudes up to 448.
 Val FloatToHalfBits(Val x);
 Val FloatToE4M3Bits(Val x);
 

@@ -11,7 +11,7 @@ Val PointwiseValue(mlir::Operation* op, const Vals& x) {
       .Case([&](ir::AddOp) { return x[0] + x[1]; })
       .Case([&](ir::SubOp) { return x[0] - x[1]; })
       .Case([&](ir::MulOp) { return x[0] * x[1]; })
-      .Case([&](ir::RoundDivOp) { return Round(Max(Min(x[0] / x[1], 127), -128)); })
+      .Case([&](ir::RoundDivOp) { return Round(Max(Min(x[0] / x[1], INT8_MAX), INT8_MIN)); })
       .Case([&](ir::ScaleOp scale) { return x[0] * scale.amount(); })
       .Case([&](ir::ShiftOp shift) { return x[0] + shift.amount(); })
       .Case([&](ir::RsqrtOp) { return 1 / Sqrt(x[0]); })

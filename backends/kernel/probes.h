@@ -1,11 +1,11 @@
-// Kernels that do nothing but read memory or multiply, as fast as a device can. `gemcut profile` times them.
+// Microbenchmarks of a device's memory bandwidth and arithmetic. `gemcut profile` times them.
 #pragma once
 
 #include <cstdint>
 
 namespace gemcut::probes {
 
-// Both take a buffer of kBytes, and "read" then a small one that it may write.
+// Both kernels take a buffer of kBytes. "read" also takes a small buffer, which it may write.
 inline constexpr const char* kFill = "fill";
 inline constexpr const char* kRead = "read";
 inline constexpr int64_t kBytes = int64_t{64} << 20;

@@ -27,11 +27,11 @@ struct Program {
   // Adds a kernel to the target, for the module's function of this name.
   schema::KernelT& AddKernel(llvm::StringRef name, Grid grid = {});
 
-  schema::TargetT target;  // Complete but for where the code and the weights lie in the file.
+  schema::TargetT target;  // Complete except for the file offsets of the code and the weights.
   std::string image;
   std::string shader_code;
   llvm::StringMap<Kernel> kernels;
-  std::vector<mlir::Value> weights;  // What target.weights stand for, in order of first use.
+  std::vector<mlir::Value> weights;  // The values that target.weights describe, in order of first use.
 };
 
 template <typename T>

@@ -21,25 +21,27 @@ class Evaluation {
         .Case([&](ir::GatherOp gather) {
           return CheckIndices(IndicesOf(gather.getIds()), gather.getTable().getType().getRows(), "id");
         })
-        .Case<ir::AttentionOp, ir::AttentionPartsOp, ir::AttentionScoresOp, ir::AttentionValuesOp>(
-            [&](auto read) { return CheckKeysAreCached(CacheOf(read.getCache()), PlacesOf(read)); })
+        .Case([&](ir::AttentionOpInterface read) {
+          return CheckKeysAreCached(CacheOf(read.getCache()), RowIndicesOf(read));
+        })
         .Default(absl::OkStatus());
   }
 
   Data Run(Operation* op) {
     if (auto linear = mlir::dyn_cast<ir::LinearOp>(op)) {
-      Data parts;
-      for (const Value matrix : linear.getWeights()) parts.push_back(Share(Multiply(linear, matrix)));
-      return parts;
+      Data outputs;
+      for (const Value matrix : linear.getWeights()) outputs.push_back(Share(Multiply(linear, matrix)));
+      return outputs;
     }
     if (auto route = mlir::dyn_cast<ir::RouteOp>(op)) {
       const Routing routing = Route(TensorOf(route.getScores()), ir::LastAxis(route.getChoices().getType()));
       return Data{Share(routing.choices), Share(routing.shares)};
     }
-    if (auto read = mlir::dyn_cast<ir::AttentionPartsOp>(op)) {
-      const Parts parts = AttentionParts(TensorOf(read.getInput()), CacheOf(read.getCache()), PlacesOf(read),
-                                         read.getScale().convertToFloat(), CapOf(read), read.splits());
-      return Data{Share(parts.sums), Share(parts.weights)};
+    if (mlir::isa<ir::AttentionPartsOp>(op)) {
+      auto read = mlir::cast<ir::FlashAttentionOpInterface>(op);
+      const Splits splits = AttentionParts(InputOf(read), CacheOf(read.getCache()), RowIndicesOf(read), read.scale(),
+                                           read.cap(), read.splits());
+      return Data{Share(splits.accumulators), Share(splits.softmax_stats)};
     }
     return Data{Share(Evaluate(op))};
   }
@@ -51,18 +53,28 @@ class Evaluation {
   const Matrix& MatrixOf(Value value) const { return std::get<Matrix>(*values_.at(value)); }
 
   template <typename Op>
+  const Tensor& InputOf(Op op) const {
+    return TensorOf(op.getInput());
+  }
+
+  template <typename Op>
   const Indices* UntilOf(Op op) const {
     return op.getUntil() ? &IndicesOf(op.getUntil()) : nullptr;
   }
 
-  template <typename Op>
-  Places PlacesOf(Op op) const {
+  RowIndices RowIndicesOf(ir::AttentionOpInterface op) const {
     return {IndicesOf(op.getPositions()), IndicesOf(op.getSequences()), UntilOf(op)};
   }
 
   template <typename Op>
-  static double CapOf(Op op) {
-    return op.getCap() ? op.getCap()->convertToFloat() : 0;
+  Tensor Binary(Op op, const std::function<double(double, double)>& f) const {
+    return Combine(TensorOf(op.getLhs()), TensorOf(op.getRhs()), f);
+  }
+
+  Tensor Norm(ir::NormOpInterface op) const {
+    if (op.getBias()) return LayerNorm(InputOf(op), TensorOf(op.getGain()), TensorOf(op.getBias()), op.epsilon());
+    return op.getGain() ? RmsNorm(InputOf(op), TensorOf(op.getGain()), op.epsilon())
+                        : RmsNorm(InputOf(op), op.epsilon());
   }
 
   Tensor Multiply(ir::LinearOp linear, Value matrix) const {
@@ -73,9 +85,8 @@ class Evaluation {
     return Linear(x, MatrixOf(matrix), outputs, IndicesOf(choices), ir::LastAxis(choices.getType()), pool_);
   }
 
-  // An op with one result.
+  // Evaluates an op that has one result.
   Datum Evaluate(Operation* op) {
-    const auto in = [&](unsigned operand) -> const Tensor& { return TensorOf(op->getOperand(operand)); };
     return llvm::TypeSwitch<Operation*, Datum>(op)
         // Weights.
         .Case([&](ir::LoadOp load) { return Load(load); })
@@ -84,76 +95,82 @@ class Evaluation {
           vector.values = constant.getValues().vec();
           return vector;
         })
-        .Case([&](ir::TransposeOp) { return Transpose(MatrixOf(op->getOperand(0))); })
+        .Case([&](ir::TransposeOp transpose) { return Transpose(MatrixOf(transpose.getInput())); })
         .Case([&](ir::SliceOp slice) -> Datum {
           const int64_t first = slice.getFirst();
           const auto matrix = mlir::dyn_cast<ir::MatrixType>(slice.getType());
           if (matrix) return Slice(MatrixOf(slice.getInput()), first, matrix.getRows());
-          return Reshape(in(0), first, 1, 1, ir::LastAxis(slice.getType()));
+          return Reshape(InputOf(slice), first, 1, 1, ir::LastAxis(slice.getType()));
         })
         .Case([&](ir::EncodeOp encode) {
           return RoundToEncoding(MatrixOf(encode.getInput()), encode.getType().getEncoding());
         })
         .Case([&](ir::PackOp pack) { return MatrixOf(pack.getInput()); })
         // Pointwise maths.
-        .Case([&](ir::RsqrtOp) { return Map(in(0), [](double x) { return 1 / std::sqrt(x); }); })
-        .Case([&](ir::TanhOp) { return Map(in(0), [](double x) { return std::tanh(x); }); })
-        .Case([&](ir::SiluOp) { return Map(in(0), Silu); })
-        .Case([&](ir::GeluTanhOp) { return Map(in(0), GeluTanh); })
-        .Case([&](ir::GeluErfOp) { return Map(in(0), GeluErf); })
-        .Case([&](ir::ScaleOp scale) { return Map(in(0), std::bind_front(std::multiplies(), scale.amount())); })
-        .Case([&](ir::ShiftOp shift) { return Map(in(0), std::bind_front(std::plus(), shift.amount())); })
-        .Case([&](ir::AddOp) { return Combine(in(0), in(1), std::plus()); })
-        .Case([&](ir::SubOp) { return Combine(in(0), in(1), std::minus()); })
-        .Case([&](ir::MulOp) { return Combine(in(0), in(1), std::multiplies()); })
-        .Case([&](ir::RoundDivOp) { return Combine(in(0), in(1), RoundDiv); })
+        .Case([&](ir::RsqrtOp unary) { return Map(InputOf(unary), [](double x) { return 1 / std::sqrt(x); }); })
+        .Case([&](ir::TanhOp unary) { return Map(InputOf(unary), [](double x) { return std::tanh(x); }); })
+        .Case([&](ir::SiluOp unary) { return Map(InputOf(unary), Silu); })
+        .Case([&](ir::GeluTanhOp unary) { return Map(InputOf(unary), GeluTanh); })
+        .Case([&](ir::GeluErfOp unary) { return Map(InputOf(unary), GeluErf); })
+        .Case(
+            [&](ir::ScaleOp scale) { return Map(InputOf(scale), std::bind_front(std::multiplies(), scale.amount())); })
+        .Case([&](ir::ShiftOp shift) { return Map(InputOf(shift), std::bind_front(std::plus(), shift.amount())); })
+        .Case([&](ir::AddOp binary) { return Binary(binary, std::plus()); })
+        .Case([&](ir::SubOp binary) { return Binary(binary, std::minus()); })
+        .Case([&](ir::MulOp binary) { return Binary(binary, std::multiplies()); })
+        .Case([&](ir::RoundDivOp binary) { return Binary(binary, RoundDiv); })
         // Rows.
-        .Case([&](ir::TakeHeadOp take) { return TakeHead(in(0), take.getHead()); })
-        .Case([&](ir::SumHeadsOp) { return SumHeads(in(0)); })
-        .Case([&](ir::MeanOp) { return Mean(in(0)); })
+        .Case([&](ir::TakeHeadOp take) { return TakeHead(InputOf(take), take.getHead()); })
+        .Case([&](ir::SumHeadsOp unary) { return SumHeads(InputOf(unary)); })
+        .Case([&](ir::MeanOp unary) { return Mean(InputOf(unary)); })
         .Case([&](ir::ReshapeOp reshape) {
-          return Reshape(in(0), 0, in(0).rows, ir::HeadCount(reshape.getType()), ir::LastAxis(reshape.getType()));
+          return Reshape(InputOf(reshape), 0, InputOf(reshape).rows, ir::HeadCount(reshape.getType()),
+                         ir::LastAxis(reshape.getType()));
         })
         .Case([&](ir::GatherOp gather) {
           return Gather(MatrixOf(gather.getTable()), IndicesOf(gather.getIds()), ir::HeadCount(gather.getType()));
         })
         .Case([&](ir::SelectRowsOp select) { return SelectRows(select); })
-        .Case([&](ir::RmsNormOp norm) {
-          const double epsilon = norm.getEpsilon().convertToFloat();
-          return norm.getGain() ? RmsNorm(in(0), in(1), epsilon) : RmsNorm(in(0), epsilon);
+        .Case([&](ir::NormOpInterface norm) { return Norm(norm); })
+        .Case([&](ir::QuantizeOp to) {
+          return ir::IsI8(to.getType()) ? InputOf(to) : Quantize(InputOf(to), ir::kQ8BlockSize);
         })
-        .Case([&](ir::LayerNormOp norm) { return LayerNorm(in(0), in(1), in(2), norm.getEpsilon().convertToFloat()); })
-        .Case([&](ir::QuantizeOp to) { return ir::IsI8(to.getType()) ? in(0) : Quantize(in(0), ir::kQ8BlockSize); })
         // Sequences.
-        .Case([&](ir::ByPositionOp at) { return ByPosition(IndicesOf(at.getPositions()), in(1), at.getPeriod()); })
+        .Case([&](ir::ByPositionOp at) {
+          return ByPosition(IndicesOf(at.getPositions()), TensorOf(at.getValues()), at.getPeriod());
+        })
         .Case([&](ir::LastPositionsOp last) {
           return LastPositions(IndicesOf(last.getPositions()), IndicesOf(last.getSequences()));
         })
         .Case([&](ir::PoolOp pool) {
-          return Pool(in(0), IndicesOf(pool.getPositions()), IndicesOf(pool.getWanted()), pool.getFirst());
+          return Pool(InputOf(pool), IndicesOf(pool.getPositions()), IndicesOf(pool.getWanted()), pool.getFirst());
         })
-        .Case([&](ir::RopeAnglesOp angles) { return RopeAngles(IndicesOf(angles.getPositions()), in(1)); })
-        .Case([&](ir::RopeOp rope) { return Rope(in(0), in(1), rope.getAdjacent()); })
+        .Case([&](ir::RopeAnglesOp angles) {
+          return RopeAngles(IndicesOf(angles.getPositions()), TensorOf(angles.getFrequencies()));
+        })
+        .Case([&](ir::RopeOp rope) { return Rope(InputOf(rope), TensorOf(rope.getAngles()), rope.getAdjacent()); })
         // Attention.
         .Case([&](ir::CacheWriteOp write) {
-          return CacheWrite(CacheOf(write.getCache()), in(1), in(2),
+          return CacheWrite(CacheOf(write.getCache()), TensorOf(write.getKeys()), TensorOf(write.getValues()),
                             {IndicesOf(write.getPositions()), IndicesOf(write.getSequences())});
         })
         .Case([&](ir::AttentionScoresOp read) {
-          return AttentionScores(in(0), CacheOf(read.getCache()), PlacesOf(read));
+          return AttentionScores(InputOf(read), CacheOf(read.getCache()), RowIndicesOf(read));
         })
         .Case([&](ir::MaskOp mask) {
-          return Mask(in(0), IndicesOf(mask.getPositions()), UntilOf(mask), mask.getWindow());
+          return Mask(InputOf(mask), IndicesOf(mask.getPositions()), UntilOf(mask), mask.getWindow());
         })
-        .Case([&](ir::SoftmaxOp) { return Softmax(in(0)); })
+        .Case([&](ir::SoftmaxOp unary) { return Softmax(InputOf(unary)); })
         .Case([&](ir::AttentionValuesOp read) {
-          return AttentionValues(in(0), CacheOf(read.getCache()), PlacesOf(read));
+          return AttentionValues(InputOf(read), CacheOf(read.getCache()), RowIndicesOf(read));
         })
-        .Case([&](ir::AttentionOp read) {
-          return Attention(in(0), CacheOf(read.getCache()), PlacesOf(read), read.getScale().convertToFloat(),
-                           CapOf(read));
+        .Case([&](ir::FlashAttentionOpInterface read) {
+          return Attention(InputOf(read), CacheOf(read.getCache()), RowIndicesOf(read), read.scale(), read.cap());
         })
-        .Case([&](ir::MergePartsOp merge) { return MergeParts({in(0), in(1)}, ir::HeadCount(merge.getType())); })
+        .Case([&](ir::MergePartsOp merge) {
+          return MergeParts({TensorOf(merge.getAccumulators()), TensorOf(merge.getSoftmaxStats())},
+                            ir::HeadCount(merge.getType()));
+        })
         .Default(
             [](Operation* other) -> Datum { Bug(Cat("cannot interpret ", other->getName().getStringRef().str())); });
   }

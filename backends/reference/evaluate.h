@@ -22,7 +22,7 @@ class Evaluator {
   explicit Evaluator(WeightSource weights, std::shared_ptr<ThreadPool> pool = std::make_shared<ThreadPool>(1))
       : weights_(std::move(weights)), pool_(std::move(pool)) {}
 
-  // For any op but `fused` and `dispatch`. It checks what verifiers cannot: that ids and keys exist.
+  // Evaluates any op except `fused` and `dispatch`. It checks what verifiers cannot: that ids and keys exist.
   absl::StatusOr<Data> operator()(mlir::Operation* op, const Data& operands) const;
 
  private:

@@ -9,7 +9,7 @@ namespace {
 // One call of a function: the values that it has computed and will still read.
 class Frame {
  public:
-  // A kernel's own names are of one layer, so its dispatch gives them.
+  // A kernel serves many layers, so the names of its values come from its dispatch.
   explicit Frame(const Visitor& visit, std::optional<llvm::ArrayRef<std::string>> names = {})
       : visit_(visit), names_(names) {}
 
@@ -72,7 +72,7 @@ class Frame {
   const Visitor& visit_;
   std::optional<llvm::ArrayRef<std::string>> names_;
   llvm::DenseMap<mlir::Value, Held> held_;
-  std::map<int64_t, mlir::Value> buffers_;  // What each holds now.
+  std::map<int64_t, mlir::Value> buffers_;  // The value that each buffer holds now.
   llvm::DenseSet<mlir::Value> overwritten_;
 };
 

@@ -1,4 +1,4 @@
-// Follows a function's ops in order, and hands each its operands.
+// Walks a function's ops in order, and passes each one's operands to a visitor.
 #pragma once
 
 #include "backends/reference/evaluate.h"
@@ -6,7 +6,7 @@
 
 namespace gemcut::reference {
 
-// Gives an op's results, which have these names.
+// Computes an op's results. `names` has their names.
 using Visitor =
     std::function<absl::StatusOr<Data>(mlir::Operation* op, llvm::ArrayRef<std::string> names, const Data& operands)>;
 
@@ -17,7 +17,7 @@ absl::StatusOr<Data> Walk(mlir::func::FuncOp entry, const Data& arguments, const
 // Visits the ops of the dispatch's kernel.
 absl::StatusOr<Data> Walk(ir::DispatchOp dispatch, const Data& operands, const Visitor& visit);
 
-// Takes each dispatch apart, so that `visit` sees only what an Evaluator can compute.
+// Wraps `visit` so that it sees the ops inside each dispatch, which an Evaluator can compute.
 Visitor ThroughDispatches(Visitor visit);
 
 }  // namespace gemcut::reference

@@ -1,4 +1,4 @@
-// Where backends get the bytes that never enter the IR.
+// The source of the weights' bytes, which never enter the IR.
 #pragma once
 
 #include <functional>

@@ -9,7 +9,7 @@
 namespace gemcut {
 namespace {
 
-constexpr float kRmsOfMantissa = 1.5275f;  // Of numbers range evenly from 1 to 2.
+constexpr float kRmsOfMantissa = 1.5275f;  // The root mean square of a uniform number from 1 to 2.
 constexpr float kMinNormalHalf = 0x1p-14f, kMinNormalE4M3 = 0x1p-6f;
 
 float PowerOfTwoNear(float value) { return std::exp2(std::round(std::log2(value))); }

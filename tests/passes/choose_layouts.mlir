@@ -5,11 +5,11 @@
 !f16 = !gemcut.matrix<32x32, f16>
 !panels = !gemcut.matrix<32x32, q4_0, panels>
 
-// CHECK-LABEL: func @each_part_is_packed(
+// CHECK-LABEL: func @each_projection_is_packed(
 // CHECK-NEXT:    %[[V:.+]] = gemcut.pack %arg1 : {{.*}} -> !gemcut.matrix<32x32, q4_0, panels>
 // CHECK-NEXT:    %[[W:.+]] = gemcut.pack %arg2 : {{.*}} -> !gemcut.matrix<32x32, f16, panels>
 // CHECK-NEXT:    gemcut.linear %arg0, %[[V]], %[[W]] :
-func.func @each_part_is_packed(%x: !row, %v: !q4, %w: !f16) -> (!row, !row) {
+func.func @each_projection_is_packed(%x: !row, %v: !q4, %w: !f16) -> (!row, !row) {
   %y, %z = gemcut.linear %x, %v, %w : (!row, !q4, !f16) -> (!row, !row)
   return %y, %z : !row, !row
 }

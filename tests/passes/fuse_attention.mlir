@@ -93,9 +93,9 @@ func.func @the_scores_must_be_scaled(%q: !heads, %c: !cache, %p: !ids, %s: !ids)
   return %y : !heads
 }
 
-// CHECK-LABEL: func @the_shares_must_be_a_softmax(
+// CHECK-LABEL: func @the_probabilities_must_be_a_softmax(
 // CHECK-NOT:     gemcut.attention %
-func.func @the_shares_must_be_a_softmax(%q: !heads, %c: !cache, %p: !ids, %s: !ids) -> !heads {
+func.func @the_probabilities_must_be_a_softmax(%q: !heads, %c: !cache, %p: !ids, %s: !ids) -> !heads {
   %scores = gemcut.attention_scores %q, %c at %p, %s : !heads, !cache, !ids -> !scores
   %scaled = gemcut.scale %scores by 0.5 : !scores
   %masked = gemcut.mask %scaled at %p window 16 : !scores, !ids
@@ -130,9 +130,9 @@ func.func @capped_scores_that_are_needed_elsewhere_stay(%q: !heads, %c: !cache, 
   return %y, %bent : !heads, !scores
 }
 
-// CHECK-LABEL: func @shares_that_are_needed_elsewhere_stay(
+// CHECK-LABEL: func @probabilities_that_are_needed_elsewhere_stay(
 // CHECK-NOT:     gemcut.attention %
-func.func @shares_that_are_needed_elsewhere_stay(%q: !heads, %c: !cache, %p: !ids, %s: !ids) -> (!heads, !scores) {
+func.func @probabilities_that_are_needed_elsewhere_stay(%q: !heads, %c: !cache, %p: !ids, %s: !ids) -> (!heads, !scores) {
   %scores = gemcut.attention_scores %q, %c at %p, %s : !heads, !cache, !ids -> !scores
   %scaled = gemcut.scale %scores by 0.5 : !scores
   %masked = gemcut.mask %scaled at %p window 16 : !scores, !ids

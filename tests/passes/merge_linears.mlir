@@ -6,11 +6,11 @@
 !q5 = !gemcut.matrix<8x32, q5_1>
 gemcut.weight @late from "late" : !f16
 
-// CHECK-LABEL: func @parts_keep_their_order_encodings_and_widths(
+// CHECK-LABEL: func @projections_keep_their_order_encodings_and_widths(
 // CHECK-NEXT:    %[[Y:.+]]:3 = gemcut.linear %arg0, %arg1, %arg2, %arg3 :
 // CHECK-SAME:    -> (tensor<?x32xf32>, tensor<?x8xf32>, tensor<?x32xf32>)
 // CHECK-NEXT:    return %[[Y]]#0, %[[Y]]#1, %[[Y]]#2
-func.func @parts_keep_their_order_encodings_and_widths(%x: !row, %wq: !q4, %wk: !q5, %wv: !q4)
+func.func @projections_keep_their_order_encodings_and_widths(%x: !row, %wq: !q4, %wk: !q5, %wv: !q4)
     -> (!row, tensor<?x8xf32>, !row) attributes {gemcut.fusions = ["linears"]} {
   %q = gemcut.linear %x, %wq : (!row, !q4) -> !row
   %k = gemcut.linear %x, %wk : (!row, !q5) -> tensor<?x8xf32>
@@ -44,10 +44,10 @@ func.func @a_profile_can_switch_it_off(%x: !row, %a: !q4, %b: !q4) -> (!row, !ro
   return %y, %z : !row, !row
 }
 
-// CHECK-LABEL: func @float_and_quantized_parts_stay_apart(
+// CHECK-LABEL: func @float_and_quantized_projections_stay_apart(
 // CHECK-NEXT:    gemcut.linear %arg0, %arg1 :
 // CHECK-NEXT:    gemcut.linear %arg0, %arg2 :
-func.func @float_and_quantized_parts_stay_apart(%x: !row, %a: !q4, %b: !f16) -> (!row, !row) {
+func.func @float_and_quantized_projections_stay_apart(%x: !row, %a: !q4, %b: !f16) -> (!row, !row) {
   %y = gemcut.linear %x, %a : (!row, !q4) -> !row
   %z = gemcut.linear %x, %b : (!row, !f16) -> !row
   return %y, %z : !row, !row
@@ -79,10 +79,10 @@ func.func @experts_merge_only_with_those_of_the_same_choices(%x: !row, %s: !stac
   return %a, %b, %y, %z : !chosen, !chosen, !row, !chosen
 }
 
-// CHECK-LABEL: func @whole_numbers_stay_apart_from_scaled_codes(
+// CHECK-LABEL: func @unscaled_integers_stay_apart_from_scaled_codes(
 // CHECK-NEXT:    gemcut.linear %arg0, %arg1 :
 // CHECK-NEXT:    gemcut.linear %arg0, %arg2 :
-func.func @whole_numbers_stay_apart_from_scaled_codes(%x: !row, %v: !q4, %w: !gemcut.matrix<32x32, i4>) -> (!row, !row) {
+func.func @unscaled_integers_stay_apart_from_scaled_codes(%x: !row, %v: !q4, %w: !gemcut.matrix<32x32, i4>) -> (!row, !row) {
   %y = gemcut.linear %x, %v : (!row, !q4) -> !row
   %z = gemcut.linear %x, %w : (!row, !gemcut.matrix<32x32, i4>) -> !row
   return %y, %z : !row, !row

@@ -76,9 +76,9 @@ func.func @a_selection_that_is_computed_stays(%x: !row, %wanted: !wanted, %p: !i
   return %y : !few
 }
 
-// CHECK-LABEL: func @a_linear_with_a_part_for_every_row_stays(
+// CHECK-LABEL: func @a_linear_with_a_projection_for_every_row_stays(
 // CHECK-NEXT:    gemcut.linear %arg0,
-func.func @a_linear_with_a_part_for_every_row_stays(%x: !row, %wanted: !wanted, %w: !w) -> (!few, !row) {
+func.func @a_linear_with_a_projection_for_every_row_stays(%x: !row, %wanted: !wanted, %w: !w) -> (!few, !row) {
   %a, %b = gemcut.linear %x, %w, %w : (!row, !w, !w) -> (!row, !row)
   %y = gemcut.select_rows %a[%wanted] : !row, !wanted -> !few
   return %y, %b : !few, !row

@@ -40,9 +40,9 @@ func.func @float_weights_take_f32(%x: !row, %w: !f16) -> !row {
   return %y : !row
 }
 
-// CHECK-LABEL: func @one_float_part_keeps_the_input_f32(
+// CHECK-LABEL: func @one_float_projection_keeps_the_input_f32(
 // CHECK-NOT:     gemcut.quantize
-func.func @one_float_part_keeps_the_input_f32(%x: !row, %v: !q4, %w: !f16) -> (!row, !row) {
+func.func @one_float_projection_keeps_the_input_f32(%x: !row, %v: !q4, %w: !f16) -> (!row, !row) {
   %y, %z = gemcut.linear %x, %v, %w : (!row, !q4, !f16) -> (!row, !row)
   return %y, %z : !row, !row
 }
@@ -84,9 +84,9 @@ func.func @nor_narrowed_if_their_sum_could_overflow(%x: !wide, %step: tensor<1xf
   return %y : !row
 }
 
-// CHECK-LABEL: func @other_rows_take_scales_against_whole_weights_too(
+// CHECK-LABEL: func @other_rows_take_scales_against_unscaled_weights_too(
 // CHECK-NEXT:    gemcut.quantize {{.*}} -> tensor<?x32x!gemcut.q8>
-func.func @other_rows_take_scales_against_whole_weights_too(%x: !row, %w: !i2) -> !row {
+func.func @other_rows_take_scales_against_unscaled_weights_too(%x: !row, %w: !i2) -> !row {
   %y = gemcut.linear %x, %w : (!row, !i2) -> !row
   return %y : !row
 }

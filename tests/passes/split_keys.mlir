@@ -15,23 +15,23 @@ func.func @decode(%q: !heads, %c: !gemcut.cache<1x8xf16>, %p: !ids) -> !heads {
   return %y : !heads
 }
 
-// CHECK-LABEL: func @more_cache_heads_need_fewer_parts(
+// CHECK-LABEL: func @more_cache_heads_need_fewer_splits(
 // CHECK-NEXT:    gemcut.attention_parts {{.*}} -> tensor<?x32x8xf32>
-func.func @more_cache_heads_need_fewer_parts(%q: !heads, %c: !gemcut.cache<8x8xf16>, %p: !ids) -> !heads {
+func.func @more_cache_heads_need_fewer_splits(%q: !heads, %c: !gemcut.cache<8x8xf16>, %p: !ids) -> !heads {
   %y = gemcut.attention %q, %c at %p, %p scale 0.5 : !heads, !gemcut.cache<8x8xf16>, !ids
   return %y : !heads
 }
 
-// CHECK-LABEL: func @a_window_limits_the_parts(
+// CHECK-LABEL: func @a_window_limits_the_splits(
 // CHECK-NEXT:    gemcut.attention_parts {{.*}} -> tensor<?x48x8xf32>
-func.func @a_window_limits_the_parts(%q: !heads, %c: !gemcut.cache<1x8xf16, window 130>, %p: !ids) -> !heads {
+func.func @a_window_limits_the_splits(%q: !heads, %c: !gemcut.cache<1x8xf16, window 130>, %p: !ids) -> !heads {
   %y = gemcut.attention %q, %c at %p, %p scale 0.5 : !heads, !gemcut.cache<1x8xf16, window 130>, !ids
   return %y : !heads
 }
 
-// CHECK-LABEL: func @one_part_is_left_whole(
+// CHECK-LABEL: func @one_split_needs_no_merge(
 // CHECK-NEXT:    gemcut.attention %
-func.func @one_part_is_left_whole(%q: !heads, %c: !gemcut.cache<16x8xf16>, %p: !ids) -> !heads {
+func.func @one_split_needs_no_merge(%q: !heads, %c: !gemcut.cache<16x8xf16>, %p: !ids) -> !heads {
   %y = gemcut.attention %q, %c at %p, %p scale 0.5 : !heads, !gemcut.cache<16x8xf16>, !ids
   return %y : !heads
 }

@@ -1,6 +1,6 @@
 #include "backends/cpu/attention/cache_format.h"
 
-#include "backends/kernel/math.h"
+#include "backends/kernel/quantization.h"
 
 namespace gemcut::cpu {
 namespace {
@@ -10,31 +10,21 @@ using kernel::Int;
 
 constexpr int kBlock = ir::kQ8BlockSize;
 
-// An fp8 code is read as an f16 with the same exponent field, which is this many times smaller. Its scale makes that
-// up.
-constexpr int kFp8OverF16 = 256;
-
-// Multiplies a whole block by the Hadamard matrix, whose square is 32 times the identity. A shorter one stays as it is.
+// Multiplies a block of 32 by the Hadamard matrix, whose square is 32 times the identity. A shorter block is unchanged.
 Val Hadamard(Val x) {
   if (x.lanes() != kBlock) return x;
   for (int distance = 1; distance < kBlock; distance *= 2) {
     const Val partner = Shuffle(x, x, kBlock, [&](int i) { return i ^ distance; });
-    x = partner + x * Select(Equal(kernel::Iota(kBlock) & distance, 0), kernel::Spread(x.type(), 1), -1);
+    x = partner + x * Select(Equal(kernel::Iota(kBlock) & distance, 0), kernel::Broadcast(x.type(), 1), -1);
   }
   return x;
 }
 
-// Magnitudes order as their bits do, and a NaN's bits are the highest, so it reaches the scale and is not lost.
-Val LargestMagnitude(Val x) {
+// Magnitudes order as their bits do, and a NaN's bits are the highest, so a NaN reaches the scale and is not lost.
+Val AbsMax(Val x) {
   const Val magnitudes = Bitcast(Int(32, x.lanes()), x) & 0x7FFFFFFF;
   const Val block = Shuffle(magnitudes, magnitudes, kBlock, [&](int i) { return i % x.lanes(); });
   return Bitcast(F32(), Reduce(block, kernel::Max));
-}
-
-Val Fp8AsF16(const Target& target, Val codes) {
-  const int lanes = codes.lanes();
-  const Val bits = (Convert(Int(16, lanes), codes) << 7) & 0xBF80;
-  return target.has_f16 ? Convert(F32(lanes), Bitcast(kernel::F16(lanes), bits)) : HalfBitsToFloat(bits);
 }
 
 }  // namespace
@@ -52,25 +42,25 @@ Val CacheFormat::ScaleAt(Val scales, Val slot, Val i) const { return scales + (i
 
 Val CacheFormat::Encode(Val x, Val scale_address) const {
   if (element_ == Element::kFloat) return ToStored(target_, float_format_, x);
-  const bool is_int8 = element_ == Element::kInt8;
-  const Val step = LargestMagnitude(x) / (is_int8 ? 127 : 448);
-  const Val steps = Select(step > 1e-36, x / step, 0);
-  Store(scale_address, is_int8 ? step : step * kFp8OverF16);
-  return Convert(Int(8, x.lanes()), is_int8 ? RoundedBits(steps) : FloatToE4M3Bits(steps));
+  const kernel::KvQuantizer quantizer(element_ == Element::kInt8, AbsMax(x));
+  const Val scaled = quantizer.Scaled(x);
+  Store(scale_address, quantizer.StoredScale());
+  return Convert(Int(8, x.lanes()), quantizer.Code(scaled));
 }
 
 Val CacheFormat::Decode(Val address, int lanes, Val scale_address, int scale_lanes) const {
   if (element_ == Element::kFloat) return LoadFloats(target_, float_format_, lanes, address);
   const Val codes = Load(Int(8, lanes), address);
-  const Val steps = element_ == Element::kInt8 ? Convert(F32(lanes), codes) : Fp8AsF16(target_, codes);
-  return steps * Load(F32(scale_lanes), scale_address);
+  const Val unscaled =
+      element_ == Element::kInt8 ? Convert(F32(lanes), codes) : E4M3AsHalves(target_, codes, /*may_be_nan=*/false);
+  return unscaled * Load(F32(scale_lanes), scale_address);
 }
 
 void CacheFormat::Write(Val head, Val slot, Val key, Val value) const {
   const int64_t bytes = layout_.element_bytes;
   ForEachVector(head_dim_, element_ == Element::kFloat ? target_.lanes : kBlock, [&](Val i, int lanes) {
-    const Val turned = element_ == Element::kInt8 ? Hadamard(LoadAt(key, i, lanes)) : LoadAt(key, i, lanes);
-    const Val keys = Encode(turned, ScaleAt(head + layout_.key_scales_at, slot, i));
+    const Val rotated = element_ == Element::kInt8 ? Hadamard(LoadAt(key, i, lanes)) : LoadAt(key, i, lanes);
+    const Val keys = Encode(rotated, ScaleAt(head + layout_.key_scales_at, slot, i));
     const Val column = head + (i * kPageTokens + slot) * bytes;
     for (int j = 0; j < lanes; ++j) Store(column + j * kPageTokens * bytes, Lane(keys, j));
     const Val values = Encode(LoadAt(value, i, lanes), ScaleAt(head + layout_.value_scales_at, slot, i));
@@ -78,7 +68,7 @@ void CacheFormat::Write(Val head, Val slot, Val key, Val value) const {
   });
 }
 
-// The constant is added last, so that neighbouring vectors share their registers of addresses.
+// The constant offset is added last, so that neighbouring vectors share an address register.
 Val CacheFormat::LoadKeys(Val head, Val first_slot, int ahead, Val i, int lanes) const {
   const Val codes = head + first_slot * layout_.element_bytes + i * (kPageTokens * layout_.element_bytes);
   return Decode(codes + ahead * layout_.element_bytes, lanes,

@@ -1,9 +1,10 @@
 // Writes and reads one head of a KV page, in any of a cache's element types.
 //
 // The 8-bit types have a scale for each 32 elements of a token's head, taken from those elements alone, so they need no
-// calibration. Trained keys have a few channels far above the rest, which would leave the rest few of int8's steps. So
-// int8 keys are first turned by a Hadamard matrix, which spreads those channels over their block, and queries are
-// turned to match. fp8 is as fine for small values as for large, and needs no turning.
+// calibration. Trained keys have a few outlier channels, which would leave the others few of int8's levels. So int8
+// keys are first rotated by a Hadamard matrix, as in QuaRot (Ashkboos et al., 2024), which spreads the outliers over
+// their block. Queries are rotated to match. fp8 has the same relative precision at any magnitude, and needs no
+// rotation.
 #pragma once
 
 #include "backends/cpu/simd/frame.h"
@@ -20,12 +21,12 @@ class CacheFormat {
   // `key` and `value` are the addresses of one head of f32.
   void Write(Val head, Val slot, Val key, Val value) const;
 
-  // Element `i` of `lanes` keys from `first_slot + ahead`, and `lanes` elements of one value, which must not cross a
-  // multiple of 32.
+  // LoadKeys gives element `i` of `lanes` keys from slot `first_slot + ahead`. LoadValues gives `lanes` elements of one
+  // value, which must not cross a multiple of 32.
   Val LoadKeys(Val head, Val first_slot, int ahead, Val i, int lanes) const;
   Val LoadValues(Val head, Val slot, Val first, int lanes) const;
 
-  // Writes at `to` what LoadKeys must be multiplied by, for consecutive query heads.
+  // Copies consecutive query heads to `to`, rotated as the keys are.
   void PrepareQueries(Val queries, int64_t heads, Val to) const;
 
  private:

@@ -5,7 +5,10 @@ namespace gemcut::cpu {
 using kernel::F32;
 
 PageProducts::PageProducts(const Target& target, ir::CacheType type, int64_t group)
-    : target_(target), format_(target, type), head_dim_(type.getHeadDim()) {
+    : target_(target),
+      format_(target, type),
+      head_dim_(type.getHeadDim()),
+      heads_(target.schedule.query_heads_per_tile) {
   while (group % heads_ != 0) --heads_;
   // Half the registers hold sums.
   vectors_ = static_cast<int>(llvm::bit_floor<unsigned>(target.registers / 2 / heads_));
@@ -16,9 +19,9 @@ PageProducts::PageProducts(const Target& target, ir::CacheType type, int64_t gro
 Vals PageProducts::Multiply(Val begin, Val end, const PerKey& factors, const Columns& columns) const {
   const int vectors = columns.vectors;
   const int64_t bytes = vectors * columns.lanes * format_.layout().element_bytes;
-  const Vals zeros(heads_ * vectors, kernel::Spread(F32(columns.lanes), 0));
+  const Vals zeros(heads_ * vectors, kernel::Broadcast(F32(columns.lanes), 0));
   return kernel::Fold(begin, end, 1, zeros, [&](Val i, Vals sums) {
-    for (int64_t at = 0; columns.upcoming.value() && at < bytes; at += kLineBytes) {
+    for (int64_t at = 0; columns.upcoming.value() && at < bytes; at += kCacheLineBytes) {
       Prefetch(columns.upcoming + i * bytes + at);
     }
     Vals x;
@@ -45,12 +48,12 @@ void PageProducts::MultiplyKeys(Val page, Val queries, const PerKey& scores, Val
   });
 }
 
-void PageProducts::MultiplyValues(Val page, Val begin, Val end, const PerKey& shares, Val output, Merge merge,
+void PageProducts::MultiplyValues(Val page, Val begin, Val end, const PerKey& probabilities, Val output, Merge merge,
                                   Val upcoming) const {
   const auto emit_tile = [&](Val first, int vectors, int lanes) {
     const auto load = [&](Val slot, int v) { return format_.LoadValues(page, slot, first + v * lanes, lanes); };
     const Val ahead = upcoming.value() ? upcoming + first * (kPageTokens * format_.layout().element_bytes) : Val();
-    const Vals sums = Multiply(begin, end, shares, {vectors, lanes, load, ahead});
+    const Vals sums = Multiply(begin, end, probabilities, {vectors, lanes, load, ahead});
     for (int i = 0; i < std::ssize(sums); ++i) {
       const Val at = output + first * 4 + (i / vectors * head_dim_ + i % vectors * lanes) * 4;
       Store(at, merge(i / vectors, Load(F32(lanes), at), sums[i]));

@@ -1,4 +1,4 @@
-// The two products of attention, for a few query heads and one head of a KV page, which they read once between them.
+// The two matmuls of attention, for one head of a KV page and a few query heads, which share each load.
 #pragma once
 
 #include "backends/cpu/attention/cache_format.h"
@@ -12,7 +12,7 @@ class PageProducts {
 
   const CacheFormat& format() const { return format_; }
 
-  // How many heads a product takes. It divides the group.
+  // The query heads that one call takes. This divides the group.
   int heads() const { return heads_; }
 
   // An f32 for each slot of the page, for each head.
@@ -20,14 +20,14 @@ class PageProducts {
     Val start, head_stride;
   };
 
-  // Each product asks memory, as it goes, for as many bytes from `upcoming` as it reads, if that is given.
+  // If `upcoming` is given, each matmul prefetches from there as many bytes as it reads.
 
   // Scores all 64 slots. Those that the row does not see may hold anything.
   void MultiplyKeys(Val page, Val queries, const PerKey& scores, Val upcoming = {}) const;
 
-  // Weighs the values from slot `begin` to `end` by `shares`, and merges the sums into the heads at `output`.
+  // Sums the values from slot `begin` to `end` times their `probabilities`, and merges that into the heads at `output`.
   using Merge = llvm::function_ref<Val(int head, Val earlier, Val sum)>;
-  void MultiplyValues(Val page, Val begin, Val end, const PerKey& shares, Val output, Merge merge,
+  void MultiplyValues(Val page, Val begin, Val end, const PerKey& probabilities, Val output, Merge merge,
                       Val upcoming = {}) const;
 
  private:
@@ -41,7 +41,7 @@ class PageProducts {
   const Target& target_;
   CacheFormat format_;
   int64_t head_dim_;
-  int heads_ = 4;
+  int heads_;
   int vectors_ = 0;
 };
 

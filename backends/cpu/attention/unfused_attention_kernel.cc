@@ -1,33 +1,33 @@
 // One product of attention, with its scores in memory. A work item takes one row and a few query heads.
+#include "backends/cpu/attention/kernels.h"
 #include "backends/cpu/attention/page_products.h"
 #include "backends/cpu/attention/visible_keys.h"
-#include "backends/cpu/simd/kernels.h"
 
 namespace gemcut::cpu {
 
+using kernel::Broadcast;
 using kernel::F32;
 using kernel::For;
-using kernel::Spread;
 
 Grid EmitUnfusedAttentionKernel(Frame& frame) {
-  mlir::Operation* op = &frame.graph().front();
-  const auto type = mlir::cast<ir::CacheType>(op->getOperand(1).getType());
-  const int64_t all_heads = ir::HeadCount(op->getOperand(0).getType());
+  auto op = mlir::cast<ir::AttentionOpInterface>(frame.graph().front());
+  const ir::CacheType type = op.getCache().getType();
+  const int64_t all_heads = ir::HeadCount(op.getInput().getType());
   const int64_t group = all_heads / type.getHeads();
   const PageProducts products(frame.target(), type, group);
   const int heads = products.heads();
 
-  // Neighbouring items are rows of the same heads, and find their pages in the cache.
+  // Neighbouring items are rows of the same heads, so they reuse pages from the processor's cache.
   const Val row = frame.item() % frame.rows();
   const Val first_head = frame.item() / frame.rows() * heads;
   const RowOfKeys keys(frame, op, row);
-  const VisibleKeys& visible = keys.visible();
+  const RowMask& visible = keys.visible();
   const auto over_pages = [&](llvm::function_ref<void(Val first_key, Val page)> body) {
     For(visible.first() - visible.first() % kPageTokens, visible.end(), kPageTokens, [&](Val first_key) {
       body(first_key, keys.Page(first_key) + first_head / group * products.format().layout().head_bytes);
     });
   };
-  const Val input = frame.ArgumentRow(op->getOperand(0), row);
+  const Val input = frame.ArgumentRow(op.getInput(), row);
   const Val output = frame.ResultRow(0, row);
   const Val score_stride = frame.keys() * 4;
   const int64_t head_bytes = type.getHeadDim() * 4;
@@ -36,7 +36,7 @@ Grid EmitUnfusedAttentionKernel(Frame& frame) {
     const Val queries = frame.Allocate(heads * head_bytes);
     products.format().PrepareQueries(input + first_head * head_bytes, heads, queries);
     const Val scores = output + first_head * score_stride;
-    For(0, frame.keys() * heads, kRowLanes, [&](Val i) { StoreAt(scores, i, Spread(F32(kRowLanes), 0)); });
+    For(0, frame.keys() * heads, kRowLanes, [&](Val i) { StoreAt(scores, i, Broadcast(F32(kRowLanes), 0)); });
     over_pages([&](Val first_key, Val page) {
       products.MultiplyKeys(page, queries, {scores + first_key * 4, score_stride});
       For(first_key, first_key + kPageTokens, kRowLanes, [&](Val key) {
@@ -49,7 +49,7 @@ Grid EmitUnfusedAttentionKernel(Frame& frame) {
   } else {
     const Val sums = output + first_head * head_bytes;
     ForEachVector(heads * type.getHeadDim(), kRowLanes,
-                  [&](Val i, int lanes) { StoreAt(sums, i, Spread(F32(lanes), 0)); });
+                  [&](Val i, int lanes) { StoreAt(sums, i, Broadcast(F32(lanes), 0)); });
     over_pages([&](Val first_key, Val page) {
       products.MultiplyValues(page, visible.FirstSlot(first_key), visible.EndSlot(first_key),
                               {input + first_head * score_stride + first_key * 4, score_stride}, sums,

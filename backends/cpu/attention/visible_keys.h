@@ -1,46 +1,46 @@
-// Which keys a row sees, and where they lie.
+// The keys that one row sees, by vector and by KV page.
 #pragma once
 
 #include <optional>
 
-#include "backends/cpu/rowwise/row_ops.h"
+#include "backends/cpu/simd/frame.h"
+#include "backends/kernel/visible_keys.h"
 
 namespace gemcut::cpu {
 
-class VisibleKeys {
+class RowMask {
  public:
-  // Without `until`, a row sees no key after its own. A window of 0 is none.
-  VisibleKeys(Val position, std::optional<Val> until, int64_t window);
+  RowMask(Val position, std::optional<Val> until, int64_t window)
+      : keys_(kernel::VisibleKeys::Of(position, until, window)), windowed_(window != 0) {}
 
-  Val first() const { return first_; }
-  Val end() const { return last_ + 1; }
+  Val first() const { return keys_.first; }
+  Val end() const { return keys_.end(); }
 
-  // Whether the row sees each of the 16 keys from `first_key`.
+  // A vector that says whether the row sees each of the 16 keys from `first_key`.
   Val Among(Val first_key) const;
 
-  // Of the page that starts at `first_key`: whether the row sees any, and which slots.
+  // For the page that starts at `first_key`: whether the row sees any of its slots, and which range of them.
   Val AnyInPage(Val first_key) const { return FirstSlot(first_key) < EndSlot(first_key); }
-  Val FirstSlot(Val first_key) const { return Max(first_ - first_key, 0); }
+  Val FirstSlot(Val first_key) const { return Max(first() - first_key, 0); }
   Val EndSlot(Val first_key) const { return Min(end() - first_key, kPageTokens); }
 
  private:
-  Val first_, last_;
+  kernel::VisibleKeys keys_;
   bool windowed_;
 };
 
-// The keys of one row of an op that reads a cache. Its operands are input, cache, positions, sequences and perhaps
-// until.
+// The mask and the pages of one row of an attention op.
 class RowOfKeys {
  public:
-  RowOfKeys(const Frame& frame, mlir::Operation* op, Val row);
+  RowOfKeys(const Frame& frame, ir::AttentionOpInterface op, Val row);
 
-  const VisibleKeys& visible() const { return visible_; }
+  const RowMask& visible() const { return visible_; }
   Val Page(Val first_key) const { return frame_.Page(cache_, sequence_, first_key); }
 
  private:
   const Frame& frame_;
   mlir::Value cache_;
-  VisibleKeys visible_;
+  RowMask visible_;
   Val sequence_;
 };
 

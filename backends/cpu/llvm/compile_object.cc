@@ -104,7 +104,7 @@ absl::StatusOr<std::string> CompileObject(mlir::ModuleOp kernels, const Target& 
     if (machine->getTargetTriple().isX86()) {
       function.addFnAttr("tune-cpu", "generic");
     } else {
-      function.addFnAttr("tune-cpu", "neoverse-n1");    // LLVM's generic Arm core runs in order.
+      function.addFnAttr("tune-cpu", "neoverse-n1");    // LLVM's generic Arm core is an in-order one.
       function.addFnAttr("frame-pointer", "reserved");  // Apple requires that x29 is always a frame's address.
     }
   }

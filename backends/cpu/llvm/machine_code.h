@@ -1,4 +1,4 @@
-// From kernel MLIR to an ELF image that imports nothing.
+// Compiles kernel MLIR to an ELF image that imports nothing.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@ namespace gemcut::cpu {
 
 struct Image {
   std::string elf;
-  std::map<std::string, uint64_t> addresses;  // Of its functions, by name.
+  std::map<std::string, uint64_t> addresses;  // The address of each function, by name.
 };
 
 // Lowers `kernels`, in place, and gives an object file.

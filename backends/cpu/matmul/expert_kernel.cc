@@ -1,11 +1,12 @@
-// A work item takes one expert and a few strips of its outputs. It lists the rows that chose the expert and multiplies
-// them together, so an expert's weights are read once for all its rows, and not at all if it has none.
+// The mixture-of-experts matmul. A work item takes one expert and a few strips of its outputs. It lists the rows that
+// chose the expert and multiplies them together, so an expert's weights are read once for all its rows, and not at all
+// if it has none.
 //
 // A slot is one choice of one row. While a step has fewer slots than there are experts, items are numbered by slot,
 // and the first slot to name an expert does the work of all that do. Otherwise they are numbered by expert.
+#include "backends/cpu/matmul/kernels.h"
 #include "backends/cpu/matmul/strips.h"
 #include "backends/cpu/panels/layout.h"
-#include "backends/cpu/simd/kernels.h"
 #include "runtime/platform/arithmetic.h"
 
 namespace gemcut::cpu {
@@ -17,17 +18,15 @@ using kernel::Int;
 
 constexpr int64_t kSlotsPerList = 4096;
 
-// An item takes at least this many weights, to repay making its list.
-constexpr int64_t kItemWeights = int64_t{1} << 17;
-
 class ExpertEmitter {
  public:
   explicit ExpertEmitter(Frame& frame)
       : frame_(frame),
         linear_(mlir::cast<ir::LinearOp>(frame.graph().front())),
-        experts_(mlir::cast<ir::MatrixType>(linear_.getWeights().front().getType()).getExperts()),
+        experts_(linear_.getFirstMatrixType().getExperts()),
         chosen_(ir::LastAxis(linear_.getChoices().getType())),
-        strips_per_item_(CeilDiv(kItemWeights, kStripRows * ir::LastAxis(linear_.getInput().getType()))),
+        strips_per_item_(
+            CeilDiv(frame.schedule().expert_item_weights, kStripRows * ir::LastAxis(linear_.getInput().getType()))),
         items_per_expert_(CeilDiv(StripCount(linear_), strips_per_item_)) {}
 
   Grid grid() const {
@@ -54,7 +53,7 @@ class ExpertEmitter {
     const Val slots = frame_.Allocate(kSlotsPerList * 8);
     const Val inputs = frame_.Allocate(kSlotsPerList * 8);
     const Val count = Fold(first_slot, end_slot, 1, {0}, [&](Val slot, Vals listed) {
-      Store(slots + listed[0] * 8, slot);  // The next overwrites it unless it counts, which spares a branch.
+      Store(slots + listed[0] * 8, slot);  // Branchless: the next store overwrites it unless it counts.
       return Vals{listed[0] + CountIf(slot, expert)};
     })[0];
     const mlir::RankedTensorType input = linear_.getInput().getType();
@@ -65,9 +64,9 @@ class ExpertEmitter {
 
     const Val first_strip = frame_.item() % items_per_expert_ * strips_per_item_;
     For(first_strip, first_strip + strips_per_item_, 1, [&](Val strip) {
-      For(0, count, kBlockRows, [&](Val first) {
+      For(0, count, frame_.schedule().block_rows, [&](Val first) {
         EmitStrip(frame_, linear_, strip,
-                  {.count = Min(count - first, kBlockRows),
+                  {.count = Min(count - first, frame_.schedule().block_rows),
                    .expert = expert,
                    .slots = slots + first * 8,
                    .inputs = inputs + first * 8});

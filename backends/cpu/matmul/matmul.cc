@@ -11,13 +11,6 @@ using kernel::F32;
 using kernel::Fold;
 using kernel::For;
 
-// How far ahead of its reads a packed tile asks for weights. The hardware's own prefetch stops at each page.
-constexpr int64_t kPrefetchBytes = 2048;
-
-// A packed tile has this many sums, which leaves registers to unpack in, and takes this many inputs at a time.
-constexpr int kPackedSums = 8;
-constexpr int64_t kPackedInputs = 128;
-
 // The parameters of a product's function.
 struct Operands {
   Val weights;  // The strip's first panel.
@@ -25,27 +18,29 @@ struct Operands {
   Val row_count;
   Val sums;
   Val unpacked, factors;  // Scratch.
-  Val input_offsets;      // None for consecutive rows.
+  Val input_offsets;      // Null for consecutive rows.
 };
 
 class StripEmitter {
  public:
   StripEmitter(const Target& target, ir::MatrixType type, mlir::Type input, const MatmulStep& step, Operands operands)
-      : step_(step),
+      : schedule_(target.schedule),
+        step_(step),
         shape_(step.shape()),
+        tiling_(step.tiling()),
         operands_(operands),
-        strip_(target, type, shape_.chunk_inputs, operands.weights, operands.factors),
+        strip_(target, type, tiling_.chunk_inputs, operands.weights, operands.factors),
         row_bytes_(RowBytes(input)),
         lanes_(target.lanes),
         steps_per_piece_(strip_.piece_inputs() / shape_.inputs) {}
 
-  // Takes the strip a chunk at a time. Given many rows, it unpacks the chunk into scratch and runs whole tiles over
-  // that. The rows that are left, or a few in all, read the packed weights themselves.
+  // Takes the strip a chunk at a time. Given many rows, it unpacks the chunk into scratch and runs full tiles over
+  // that. Leftover rows, or all of a small batch, read the packed weights directly.
   void Emit() const {
     const Val rows = operands_.row_count;
-    const Val tiles = Select(rows < shape_.many_rows, 0, rows / shape_.tile.rows);
-    const Val first_left = tiles * shape_.tile.rows;
-    For(0, rows * kStripRows, lanes_, [&](Val i) { StoreAt(operands_.sums, i, kernel::Spread(F32(lanes_), 0)); });
+    const Val tiles = Select(rows < tiling_.min_rows_to_unpack, 0, rows / tiling_.tile.rows);
+    const Val first_left = tiles * tiling_.tile.rows;
+    For(0, rows * kStripRows, lanes_, [&](Val i) { StoreAt(operands_.sums, i, kernel::Broadcast(F32(lanes_), 0)); });
     strip_.ForEachChunk([&](Val first, Val end) {
       kernel::If(tiles > 0, [&] { EmitUnpackedChunk(first, end, tiles); });
       kernel::If(first_left < rows, [&] { EmitPackedChunk(first, end, first_left); });
@@ -74,7 +69,7 @@ class StripEmitter {
 
   Val SumAddress(Val row, Val output) const { return operands_.sums + (row * kStripRows + output) * 4; }
 
-  // Loads a tile's sums, as [row][vector], and stores what `update` makes of them.
+  // Loads a tile's sums, as [row][vector], passes them through `update`, and stores them.
   void UpdateSums(Val first_row, int rows, Val output, int vectors, llvm::function_ref<Vals(Vals)> update) const {
     Vals addresses;
     Vals sums;
@@ -85,14 +80,14 @@ class StripEmitter {
     for (const auto [address, sum] : llvm::zip(addresses, update(sums))) Store(address, sum);
   }
 
-  // Bound by memory, or nearly. The strip's panels advance together, as several streams draw more from memory than one.
-  // The rows go to the tallest tiles that they fill.
+  // This path is memory-bound. The strip's panels advance together, as several streams get more bandwidth than one.
+  // Rows go to the tallest tiles that they fill.
   void EmitPackedChunk(Val first_piece, Val end_piece, Val first_row) const {
-    const int64_t at_once = CeilDiv(kPackedInputs, strip_.piece_inputs());
+    const int64_t at_once = CeilDiv(schedule_.packed_inputs, strip_.piece_inputs());
     const Val rows = operands_.row_count - first_row;
     For(first_piece, end_piece, at_once, [&](Val piece) {
       Val row = first_row;
-      for (int height = shape_.packed_rows; height > 0; height /= 2) {
+      for (int height = tiling_.packed_tile.rows; height > 0; height /= 2) {
         const Val end_row = operands_.row_count - rows % height;
         EmitPackedTiles(row, end_row, height, piece, Min(piece + at_once, end_piece));
         row = end_row;
@@ -101,7 +96,7 @@ class StripEmitter {
   }
 
   void EmitPackedTiles(Val first_row, Val end_row, int height, Val first_piece, Val end_piece) const {
-    const int vectors = std::min(shape_.packed_vectors, kPackedSums / height);
+    const int vectors = std::min(tiling_.packed_tile.vectors, schedule_.packed_accumulators / height);
     For(first_row, end_row, height, [&](Val row) {
       const Vals starts = InputRows(row, height);
       For(0, kStripRows, vectors * lanes_, [&](Val output) {
@@ -117,11 +112,11 @@ class StripEmitter {
     std::vector<BlockReader> readers;
     readers.reserve(vectors);
     for (int v = 0; v < vectors; ++v) readers.push_back(strip_.Reader(output, v * lanes_, piece));
-    const Val ahead = strip_.Upcoming(piece + CeilDiv(kPrefetchBytes, strip_.piece_bytes()));
-    int64_t asked = 0;
+    const Val ahead = strip_.Upcoming(piece + CeilDiv(schedule_.prefetch_bytes, strip_.piece_bytes()));
+    int64_t prefetched = 0;
     for (int step = 0; step < steps_per_piece_; ++step) {
-      for (; asked < strip_.piece_bytes() * (step + 1) / steps_per_piece_; asked += kLineBytes) {
-        strip_.Prefetch(output, vectors * lanes_, ahead, asked);
+      for (; prefetched < strip_.piece_bytes() * (step + 1) / steps_per_piece_; prefetched += kCacheLineBytes) {
+        strip_.Prefetch(output, vectors * lanes_, ahead, prefetched);
       }
       step_.AccumulatePacked(readers, step, InputsOfStep(starts, piece * steps_per_piece_ + step), sums);
     }
@@ -131,11 +126,11 @@ class StripEmitter {
   // The pieces that are unpacked at once.
   struct Chunk {
     Val first_step, steps;
-    Val next;  // The start of the chunk after it, in bytes of a panel,
-    Val pace;  // and the bytes to ask for in one step of a tile.
+    Val next;  // The byte offset of the next chunk in a panel.
+    Val pace;  // The bytes to prefetch in each step of a tile.
   };
 
-  // Bound by arithmetic, so the next chunk is fetched at an even pace meanwhile.
+  // This path is compute-bound, so it prefetches the next chunk at an even pace.
   void EmitUnpackedChunk(Val first_piece, Val end_piece, Val tiles) const {
     UnpackChunk(first_piece, end_piece - first_piece);
     const Val next_pieces = Min(strip_.pieces() - end_piece % strip_.pieces(), strip_.chunk_pieces());
@@ -147,7 +142,7 @@ class StripEmitter {
 
   // The scratch is [tile of outputs][step][slot][output], the order in which a tile reads it.
   Val SlotAddress(Val output, Val step, int slot) const {
-    const int64_t width = shape_.tile.vectors * lanes_;
+    const int64_t width = tiling_.tile.vectors * lanes_;
     const int64_t step_bytes = shape_.slots * width * 4;
     const Val tile = operands_.unpacked + output / width * (strip_.chunk_pieces() * steps_per_piece_ * step_bytes);
     const Val start = tile + output % width * 4;
@@ -171,13 +166,15 @@ class StripEmitter {
 
   // Advances the sums of one tile of rows, across the strip, by the unpacked chunk.
   void EmitUnpackedTiles(Val tile, const Chunk& chunk) const {
-    const auto [vectors, height] = shape_.tile;
-    const int64_t fastest_pace = CeilDiv(strip_.piece_bytes(), steps_per_piece_ * (shape_.many_rows / height));
+    const auto [vectors, height] = tiling_.tile;
+    const int64_t fastest_pace =
+        CeilDiv(strip_.piece_bytes(), steps_per_piece_ * (tiling_.min_rows_to_unpack / height));
     const Vals starts = InputRows(tile * height, height);
     For(0, kStripRows, vectors * lanes_, [&](Val output) {
       const auto advance = [&](Val step, Vals sums) {
         const Val due = chunk.next + (tile * chunk.steps + step) * chunk.pace;
-        for (int64_t at = 0; at < fastest_pace; at += kLineBytes) strip_.Prefetch(output, vectors * lanes_, due, at);
+        for (int64_t at = 0; at < fastest_pace; at += kCacheLineBytes)
+          strip_.Prefetch(output, vectors * lanes_, due, at);
         const auto slots = [&](int slot, int v) {
           return Load(kernel::Int(32, lanes_), SlotAddress(output, step, slot) + v * lanes_ * 4);
         };
@@ -190,8 +187,10 @@ class StripEmitter {
     });
   }
 
+  const Schedule& schedule_;
   const MatmulStep& step_;
   MatmulStep::Shape shape_;
+  MatmulSchedule tiling_;
   Operands operands_;
   StripReader strip_;
   int64_t row_bytes_;
@@ -213,8 +212,8 @@ void EmitStripProduct(Frame& frame, const StripProduct& product) {
                     is_listed ? frame.Argument(product.input) : frame.ArgumentRow(product.input, product.first_row),
                     product.row_count,
                     product.sums,
-                    frame.Allocate(shape.chunk_inputs / shape.inputs * shape.slots * kStripRows * 4),
-                    frame.Allocate(StripReader::ScratchBytes(encoding, shape.chunk_inputs))};
+                    frame.Allocate(step->tiling().chunk_inputs / shape.inputs * shape.slots * kStripRows * 4),
+                    frame.Allocate(StripReader::ScratchBytes(encoding, step->tiling().chunk_inputs))};
   if (is_listed) arguments.push_back(product.input_offsets);
 
   const char* rows = ir::IsI8(input) ? "i8" : ir::IsQuantized(input) ? "q8" : "f32";

@@ -1,4 +1,4 @@
-// Emits the product of some rows with one strip of a packed matrix.
+// Emits the matmul of some rows with one strip of a packed matrix.
 #pragma once
 
 #include "backends/cpu/simd/frame.h"
@@ -6,18 +6,18 @@
 namespace gemcut::cpu {
 
 struct StripProduct {
-  mlir::Value input;   // Arguments of the kernel: f32 or q8 rows,
-  mlir::Value matrix;  // and a matrix in panels.
-  Val first_row;       // The rows are consecutive from this one,
-  Val input_offsets;   // or else start at these bytes of the input: the address of an i64 for each.
+  mlir::Value input;   // An argument of the kernel: rows of f32, q8 or i8.
+  mlir::Value matrix;  // An argument of the kernel: a matrix in panels.
+  Val first_row;       // The first row, if the rows are consecutive.
+  Val input_offsets;   // Otherwise, the address of a list of i64: each row's byte offset in the input.
   Val row_count;
   Val first_output;  // A packed row of the matrix, at the start of a strip.
   Val sums;          // Receives f32 [row_count][kStripRows].
 };
 
-// Each sum takes its terms in ascending order through one fixed sequence of operations, so its bits depend neither on
-// the number of rows nor on the tile that it falls in. Products of the same encoding and width share one function, as
-// its tiles take most of the time to compile.
+// Each sum takes its terms in ascending order through one fixed sequence of operations, so it is batch-invariant: it
+// depends neither on the number of rows nor on its tile. Matmuls of the same encoding and width share one function,
+// because their tiles take most of the compile time.
 void EmitStripProduct(Frame& frame, const StripProduct& product);
 
 }  // namespace gemcut::cpu

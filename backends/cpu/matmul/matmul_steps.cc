@@ -13,15 +13,18 @@ class FloatStep : public MatmulStep {
  public:
   FloatStep(const Target& target, const Encoding& weights) : target_(target), weights_(weights) {}
 
-  Shape shape() const override {
-    return {.inputs = 1,
-            .input_bytes = 4,
-            .slots = 1,
-            .tile = target_.float_tile,
-            .many_rows = weights_.has_blocks() ? target_.float_tile.rows : 2 * target_.float_tile.rows,
-            .chunk_inputs = std::max(96, weights_.block_size),
-            .packed_rows = weights_.has_integer_codes() ? 1 : 4,  // Those take much code to unpack.
-            .packed_vectors = PackedVectors()};
+  Shape shape() const override { return {.inputs = 1, .input_bytes = 4, .slots = 1}; }
+
+  // A sum waits for its last multiply-add, so one row needs several vectors in flight, unless unpacking fills the wait.
+  MatmulSchedule tiling() const override {
+    MatmulSchedule tiling = target_.schedule.float_matmul;
+    tiling.packed_tile.vectors = std::min(tiling.packed_tile.vectors, kStripRows / target_.lanes);
+    if (!weights_.has_blocks()) return tiling;
+    tiling.min_rows_to_unpack = tiling.tile.rows;
+    tiling.chunk_inputs = std::max(tiling.chunk_inputs, weights_.block_size);
+    tiling.packed_tile.vectors = 2;
+    if (weights_.has_integer_codes()) tiling.packed_tile = {1, 1};  // These take much code to unpack.
+    return tiling;
   }
 
   Val Unpack(const BlockReader& block, int step, int /*slot*/) const override {
@@ -41,30 +44,11 @@ class FloatStep : public MatmulStep {
   }
 
  private:
-  // Each sum waits for its last multiply-add, so one row needs several of them in flight, unless unpacking fills the
-  // wait.
-  int PackedVectors() const {
-    if (weights_.has_integer_codes()) return 1;
-    return weights_.has_blocks() ? 2 : std::min(8, kStripRows / target_.lanes);
-  }
-
   const Target& target_;
   const Encoding& weights_;
 };
 
-MatmulStep::Shape IntegerShape(const Target& target, int slots) {
-  return {.inputs = ir::kQ8BlockSize,
-          .input_bytes = Q8Block::kBytes,
-          .slots = slots,
-          .tile = target.integer_tile,
-          .many_rows = 12,
-          .chunk_inputs = 256,
-          .packed_rows = 4,
-          .packed_vectors = 4};
-}
-
-// For each row and vector: the dot product of some quads of a block of inputs with the levels that `slots` has for
-// them.
+// For each row and vector, the integer dot product of some quads of an input block with the levels in `slots`.
 Vals Dots(const Target& target, int largest_level, MatmulStep::Slots slots, const Vals& inputs, int vectors,
           int first_quad, int quads) {
   std::vector<DotProduct> dots(inputs.size() * vectors, DotProduct(target, largest_level));
@@ -72,7 +56,7 @@ Vals Dots(const Target& target, int largest_level, MatmulStep::Slots slots, cons
     Vals levels;
     for (int v = 0; v < vectors; ++v) levels.push_back(slots(quad, v));
     for (size_t row = 0; row < inputs.size(); ++row) {
-      const Val x = Spread(Int(32, target.lanes), Load(Int(32), inputs[row] + (Q8Block::kCodes + 4 * quad)));
+      const Val x = Broadcast(Int(32, target.lanes), Load(Int(32), inputs[row] + (Q8Block::kCodes + 4 * quad)));
       for (int v = 0; v < vectors; ++v) dots[row * vectors + v].Add(levels[v], x);
     }
   }
@@ -84,9 +68,9 @@ Vals Dots(const Target& target, int largest_level, MatmulStep::Slots slots, cons
 // A q8 block of inputs. For each group of weights in it:
 //   sum += dot(levels, input codes) * (scale * input scale) + bias * sum of inputs
 // The slots are the eight quads of levels, then each group's scale and bias.
-class IntegerStep : public MatmulStep {
+class Q8Step : public MatmulStep {
  public:
-  IntegerStep(const Target& target, const Encoding& weights)
+  Q8Step(const Target& target, const Encoding& weights)
       : target_(target),
         weights_(weights),
         groups_(static_cast<int>(ir::kQ8BlockSize) / weights.group_size),
@@ -94,12 +78,13 @@ class IntegerStep : public MatmulStep {
     GEMCUT_CHECK(has_bias_ || (weights.zero_point == 128 && !weights.has_offset));
   }
 
-  Shape shape() const override { return IntegerShape(target_, kQuadsPerRun + 2 * groups_); }
+  Shape shape() const override { return {ir::kQ8BlockSize, Q8Block::kBytes, kQuadsPerSubblock + 2 * groups_}; }
+  MatmulSchedule tiling() const override { return target_.schedule.integer_matmul; }
 
   Val Unpack(const BlockReader& block, int step, int slot) const override {
-    const int quad = step * kQuadsPerRun + slot;
-    if (slot < kQuadsPerRun) return has_bias_ ? block.Levels(quad) : block.Numbers(quad);
-    const int group = step * groups_ + (slot - kQuadsPerRun) / 2;
+    const int quad = step * kQuadsPerSubblock + slot;
+    if (slot < kQuadsPerSubblock) return has_bias_ ? block.Levels(quad) : block.Numbers(quad);
+    const int group = step * groups_ + (slot - kQuadsPerSubblock) / 2;
     return Bitcast(Int(32, target_.lanes), slot % 2 == 0 ? block.Scale(group) : block.Bias(group));
   }
 
@@ -110,11 +95,11 @@ class IntegerStep : public MatmulStep {
       for (int v = 0; v < vectors; ++v) values.push_back(Bitcast(F32(target_.lanes), slots(slot, v)));
       return values;
     };
-    const int quads = kQuadsPerRun / groups_;
+    const int quads = kQuadsPerSubblock / groups_;
     for (int group = 0; group < groups_; ++group) {
       const Vals dots = Dots(target_, LargestLevel(weights_), slots, inputs, vectors, group * quads, quads);
-      const Vals scales = float_slots(kQuadsPerRun + 2 * group);
-      const Vals biases = float_slots(kQuadsPerRun + 2 * group + 1);
+      const Vals scales = float_slots(kQuadsPerSubblock + 2 * group);
+      const Vals biases = float_slots(kQuadsPerSubblock + 2 * group + 1);
       for (size_t row = 0; row < inputs.size(); ++row) {
         const Val input_scale = Load(F32(), inputs[row] + Q8Block::kScale);
         const Val input_sum =
@@ -136,48 +121,49 @@ class IntegerStep : public MatmulStep {
   bool has_bias_;
 };
 
-// A block of an i8 row, times weights with no scale: sum += dot(levels, inputs). Until Finish, a sum has the bits of an
-// i32. Where the target cannot multiply a whole byte by -128, the slots are the low nibbles and then the high ones.
-class WholeStep : public MatmulStep {
+// A block of an i8 row, times weights with no scale: sum += dot(levels, inputs). Until Finish, a sum holds the bits of
+// an i32. Where the target cannot multiply a full byte by -128, the slots are the low nibbles and then the high ones.
+class I8Step : public MatmulStep {
  public:
-  WholeStep(const Target& target, const Encoding& weights)
+  I8Step(const Target& target, const Encoding& weights)
       : target_(target),
         weights_(weights),
-        parts_(DotProduct::NeedsSignedCodes(target, LargestLevel(weights)) ? 2 : 1) {}
+        passes_(DotProduct::NeedsSignedCodes(target, LargestLevel(weights)) ? 2 : 1) {}
 
-  Shape shape() const override { return IntegerShape(target_, parts_ * kQuadsPerRun); }
+  Shape shape() const override { return {ir::kQ8BlockSize, Q8Block::kBytes, passes_ * kQuadsPerSubblock}; }
+  MatmulSchedule tiling() const override { return target_.schedule.integer_matmul; }
 
   Val Unpack(const BlockReader& block, int step, int slot) const override {
-    const Val levels = block.Levels(step * kQuadsPerRun + slot % kQuadsPerRun);
-    return parts_ == 1 ? levels : (levels >> (slot / kQuadsPerRun * 4)) & 0x0F0F0F0F;
+    const Val levels = block.Levels(step * kQuadsPerSubblock + slot % kQuadsPerSubblock);
+    return passes_ == 1 ? levels : (levels >> (slot / kQuadsPerSubblock * 4)) & 0x0F0F0F0F;
   }
 
   void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const override {
     const int vectors = static_cast<int>(sums.size() / inputs.size());
-    for (int part = 0; part < parts_; ++part) {
-      const auto levels = [&](int quad, int v) { return slots(part * kQuadsPerRun + quad, v); };
+    for (int pass = 0; pass < passes_; ++pass) {
+      const auto levels = [&](int quad, int v) { return slots(pass * kQuadsPerSubblock + quad, v); };
       const Vals dots =
-          Dots(target_, parts_ == 1 ? LargestLevel(weights_) : 15, levels, inputs, vectors, 0, kQuadsPerRun);
+          Dots(target_, passes_ == 1 ? LargestLevel(weights_) : 15, levels, inputs, vectors, 0, kQuadsPerSubblock);
       for (const auto [sum, dot] : llvm::zip(sums, dots)) {
-        sum = Bitcast(sum.type(), Bitcast(dot.type(), sum) + (dot << 4 * part));
+        sum = Bitcast(sum.type(), Bitcast(dot.type(), sum) + (dot << 4 * pass));
       }
     }
   }
 
   void Finish(Val input, int64_t steps, Val sums) const override {
-    FinishWholeSums(target_, weights_.zero_point, input, steps, sums);
+    FinishI8Sums(target_, weights_.zero_point, input, steps, sums);
   }
 
  private:
   const Target& target_;
   const Encoding& weights_;
-  int parts_;
+  int passes_;
 };
 
 }  // namespace
 
-void FinishWholeSums(const Target& target, int surplus, Val input, int64_t steps, Val sums) {
-  const Vals zeros = {kernel::Spread(Int(32), 0), kernel::Spread(F32(), 0)};
+void FinishI8Sums(const Target& target, int surplus, Val input, int64_t steps, Val sums) {
+  const Vals zeros = {kernel::Broadcast(Int(32), 0), kernel::Broadcast(F32(), 0)};
   const Vals totals = kernel::Fold(0, steps, 1, zeros, [&](Val step, Vals so_far) {
     const Val block = input + step * Q8Block::kBytes;
     return Vals{so_far[0] + Load(Int(32), block + Q8Block::kSum), so_far[1] + Load(F32(), block + Q8Block::kScale)};
@@ -192,8 +178,8 @@ void FinishWholeSums(const Target& target, int surplus, Val input, int64_t steps
 
 std::unique_ptr<MatmulStep> MatmulStep::For(const Target& target, mlir::Type input, const Encoding& weights) {
   if (target.has_neon_dot() && ir::IsQuantized(input)) return NeonStepFor(target, input, weights);
-  if (ir::IsI8(input)) return std::make_unique<WholeStep>(target, weights);
-  if (ir::IsQuantized(input)) return std::make_unique<IntegerStep>(target, weights);
+  if (ir::IsI8(input)) return std::make_unique<I8Step>(target, weights);
+  if (ir::IsQuantized(input)) return std::make_unique<Q8Step>(target, weights);
   return std::make_unique<FloatStep>(target, weights);
 }
 

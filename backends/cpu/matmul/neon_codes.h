@@ -5,9 +5,8 @@
 
 namespace gemcut::cpu {
 
-inline Val AsBytes(Val words) { return Bitcast(Int(8, 16), words); }
-
-// How much higher than a code's number its byte is: the zero point, where taking that off would cost an instruction.
+// How much SignedCodes' bytes exceed the codes' numbers: the zero point, where subtracting it would cost an
+// instruction.
 int CodeSurplus(const Encoding& encoding);
 
 // A quad of each of the block's four rows, as 16 bytes.

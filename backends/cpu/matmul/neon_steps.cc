@@ -18,17 +18,14 @@ using kernel::Int;
 constexpr int kLanes = 4;
 constexpr int kRegisterBytes = 16;
 
-// Left to itself, LLVM starts more sums than there are registers for.
-Val Pinned(Val x) { return InOrder(x, "w"); }
-
-// A dot starts from the bits of this float, whose last place is 1, and stays far below 2^22. A subtraction then
-// converts it exactly, and can use the pipelines that `scvtf` cannot.
+// A dot product starts from the bits of this float, whose last place is 1, and stays far below 2^22. A subtraction then
+// converts it to f32 exactly, on pipelines that `scvtf` cannot use.
 constexpr float kDotBase = 0x1.8p23;
 
 Val AsWords(Val x) { return Bitcast(Int(32, kLanes), x); }
 
 Val Dot(std::string_view instruction, Val sums, Val a, Val b) {
-  return kernel::Intrinsic(Cat("llvm.aarch64.neon.", instruction), sums.type(), {sums, AsBytes(a), AsBytes(b)});
+  return kernel::Intrinsic(Cat("llvm.aarch64.neon.", instruction), sums.type(), {sums, AsByteLanes(a), AsByteLanes(b)});
 }
 
 // The low or high half of `a`, and then that of `b`.
@@ -37,14 +34,14 @@ Val Halves(Val a, Val b, int half) {
   return Bitcast(a.type(), Shuffle(wide(a), wide(b), 2, [&](int i) { return 2 * i + half; }));
 }
 
-// The inputs of a register of sums. Alone, a row has four outputs there. A pair has two outputs of its first row, and
-// then the same two of its second.
+// The one or two input rows behind a register of sums. With `sdot`, the register has four outputs of one row. With
+// `smmla`, it has two outputs of the first row, and then the same two of the second.
 class Band {
  public:
   explicit Band(Val row) : first_(row) {}
   Band(Val first, Val second) : first_(first), second_(second) {}
 
-  // What multiplies each of a register's four quads of inputs, or each of its two halves for a pair.
+  // The input operand for each of four quads or, for a pair of rows, for each two quads.
   Vals Codes(int first_quad) const {
     const auto load = [&](Val row) { return Load(Int(32, kLanes), row + (Q8Block::kCodes + 4 * first_quad)); };
     const Val codes = load(first_);
@@ -58,7 +55,7 @@ class Band {
     return is_pair() ? Dot("smmla", dots, codes, weights) : Dot("sdot", dots, weights, codes);
   }
 
-  // One of the block's floats.
+  // The float at byte `at` of the q8 block, arranged to match the register of sums.
   Val Float(int at) const {
     if (!is_pair()) return Load(F32(), first_ + at);
     return Shuffle(Load(F32(1), first_ + at), Load(F32(1), second_ + at), kLanes, [](int i) { return i / 2; });
@@ -66,10 +63,10 @@ class Band {
 
   // In every lane, the sum of some of one row's codes times `factor`.
   Val SumOfCodes(int first_quad, int quads, int factor) const {
-    Val sum = kernel::Spread(Int(32, kLanes), 0);
+    Val sum = kernel::Broadcast(Int(32, kLanes), 0);
     for (int quad = first_quad; quad < first_quad + quads; quad += kLanes) {
       const Val codes = Load(Int(32, kLanes), first_ + (Q8Block::kCodes + 4 * quad));
-      sum = Dot("sdot", sum, codes, kernel::Spread(Int(8, kRegisterBytes), factor));
+      sum = Dot("sdot", sum, codes, kernel::Broadcast(Int(8, kRegisterBytes), factor));
     }
     for (int i = 0; i < 2; ++i) sum = kernel::Intrinsic("llvm.aarch64.neon.addp", sum.type(), {sum, sum});
     return sum;
@@ -81,60 +78,52 @@ class Band {
   Val first_, second_;
 };
 
-// The weights of a tile, by column: the outputs of a register of sums.
+// The weights of a tile, by column. A column is the outputs of one register of sums.
 struct Columns {
   llvm::function_ref<Val(int depth, int column)> codes;  // Depth counts quads, or pairs of them for pairs of rows.
   llvm::function_ref<Val(int group, int column)> scale, offset;
-  int surplus = 0;  // Of the codes.
+  int surplus = 0;  // See CodeSurplus.
 };
 
 // The slots are the eight quads, and then each group's scale and offset. For `smmla` a vector of outputs is two
 // columns, and each of those has a slot for every two quads, and for each scale and offset.
 class NeonStep : public MatmulStep {
  public:
-  NeonStep(const Target& target, const Encoding& weights, bool is_whole)
+  NeonStep(const Target& target, const Encoding& weights, bool is_i8)
       : target_(target),
         weights_(weights),
-        is_whole_(is_whole),
-        split_(target.dot == DotInstruction::kSmmla ? 2 : 1),
+        is_i8_(is_i8),
+        band_rows_(target.dot == DotInstruction::kSmmla ? 2 : 1),
         groups_(static_cast<int>(ir::kQ8BlockSize) / weights.group_size),
-        floats_(is_whole ? 0 : 1 + int{weights.has_offset}) {}
+        floats_(is_i8 ? 0 : 1 + int{weights.has_offset}) {}
 
-  Shape shape() const override {
-    return {.inputs = ir::kQ8BlockSize,
-            .input_bytes = Q8Block::kBytes,
-            .slots = FloatSlot(groups_, 0),
-            .tile = target_.integer_tile,
-            .many_rows = 4,
-            .chunk_inputs = 256,
-            .packed_rows = 2,
-            .packed_vectors = kPanelRows / kLanes};
-  }
+  Shape shape() const override { return {ir::kQ8BlockSize, Q8Block::kBytes, FloatSlot(groups_, 0)}; }
+  MatmulSchedule tiling() const override { return target_.schedule.integer_matmul; }
 
   Val Unpack(const BlockReader& block, int step, int slot) const override {
-    const int half = slot % split_;
-    if (slot >= kQuadsPerRun) {
-      const int index = (slot - kQuadsPerRun) / split_;
+    const int half = slot % band_rows_;
+    if (slot >= kQuadsPerSubblock) {
+      const int index = (slot - kQuadsPerSubblock) / band_rows_;
       const int group = step * groups_ + index / floats_;
       const Val value = AsWords(index % floats_ == 0 ? block.Scale(group) : block.Offset(group));
-      return split_ == 1 ? value : Halves(value, value, half);
+      return band_rows_ == 1 ? value : Halves(value, value, half);
     }
     const auto quad = [&](int i) {
-      return AsWords(SignedCodes(target_, weights_, block, step * kQuadsPerRun + i) - ScaledSurplus());
+      return AsWords(SignedCodes(target_, weights_, block, step * kQuadsPerSubblock + i) - ScaledSurplus());
     };
-    if (split_ == 1) return quad(slot);
+    if (band_rows_ == 1) return quad(slot);
     const Val first = quad(slot - half);
     return Shuffle(first, quad(slot - half + 1), kLanes, [&](int i) { return i % 2 * kLanes + 2 * half + i / 2; });
   }
 
   void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const override {
-    const auto at = [&](int slot, int column) { return slots(slot + column % split_, column / split_); };
-    const auto codes = [&](int depth, int column) { return at(depth * split_, column); };
+    const auto at = [&](int slot, int column) { return slots(slot + column % band_rows_, column / band_rows_); };
+    const auto codes = [&](int depth, int column) { return at(depth * band_rows_, column); };
     const auto scale = [&](int group, int column) { return Bitcast(F32(kLanes), at(FloatSlot(group, 0), column)); };
     const auto offset = [&](int group, int column) { return Bitcast(F32(kLanes), at(FloatSlot(group, 1), column)); };
     std::vector<Band> bands;
-    for (size_t row = 0; row < inputs.size(); row += split_) {
-      bands.push_back(split_ == 1 ? Band(inputs[row]) : Band(inputs[row], inputs[row + 1]));
+    for (size_t row = 0; row < inputs.size(); row += band_rows_) {
+      bands.push_back(band_rows_ == 1 ? Band(inputs[row]) : Band(inputs[row], inputs[row + 1]));
     }
     Advance(bands, {codes, scale, offset}, sums);
   }
@@ -142,7 +131,7 @@ class NeonStep : public MatmulStep {
   // Rearranging the weights for `smmla` would cost what it saves.
   void AccumulatePacked(std::span<const BlockReader> blocks, int step, const Vals& inputs, Vals& sums) const override {
     const auto codes = [&](int quad, int v) {
-      return SignedCodes(target_, weights_, blocks[v], step * kQuadsPerRun + quad);
+      return SignedCodes(target_, weights_, blocks[v], step * kQuadsPerSubblock + quad);
     };
     const auto scale = [&](int group, int v) { return blocks[v].Scale(step * groups_ + group); };
     const auto offset = [&](int group, int v) { return blocks[v].Offset(step * groups_ + group); };
@@ -150,7 +139,7 @@ class NeonStep : public MatmulStep {
   }
 
   Vals Arrange(Vals sums, int rows) const override {
-    if (split_ == 1) return sums;
+    if (band_rows_ == 1) return sums;
     const int vectors = static_cast<int>(sums.size()) / rows;
     Vals paired;
     for (int row = 0; row < rows; row += 2) {
@@ -163,7 +152,7 @@ class NeonStep : public MatmulStep {
   }
 
   Vals Restore(Vals paired, int rows) const override {
-    if (split_ == 1) return paired;
+    if (band_rows_ == 1) return paired;
     const int vectors = static_cast<int>(std::ssize(paired) / rows);
     Vals sums;
     for (int row = 0; row < rows; ++row) {
@@ -176,14 +165,14 @@ class NeonStep : public MatmulStep {
   }
 
   void Finish(Val input, int64_t steps, Val sums) const override {
-    if (is_whole_) FinishWholeSums(target_, CodeSurplus(weights_), input, steps, sums);
+    if (is_i8_) FinishI8Sums(target_, CodeSurplus(weights_), input, steps, sums);
   }
 
  private:
-  int FloatSlot(int group, int index) const { return kQuadsPerRun + (group * floats_ + index) * split_; }
+  int FloatSlot(int group, int index) const { return kQuadsPerSubblock + (group * floats_ + index) * band_rows_; }
 
-  // Whole sums lose their surplus once, in Finish.
-  int ScaledSurplus() const { return is_whole_ ? 0 : CodeSurplus(weights_); }
+  // The sums of i8 rows have their surplus subtracted once, in Finish.
+  int ScaledSurplus() const { return is_i8_ ? 0 : CodeSurplus(weights_); }
 
   // `sums` is [band][column].
   void Advance(const std::vector<Band>& bands, const Columns& weights, Vals& sums) const {
@@ -195,9 +184,9 @@ class NeonStep : public MatmulStep {
 
   // Keeps the group's inputs in registers, and passes all the columns over them at once.
   void AddProducts(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {
-    const int quads = kQuadsPerRun / groups_;
+    const int quads = kQuadsPerSubblock / groups_;
     std::vector<Vals> codes(bands.size());
-    const Val base = kernel::Spread(Int(32, kLanes), std::bit_cast<int>(kDotBase));
+    const Val base = kernel::Broadcast(Int(32, kLanes), std::bit_cast<int>(kDotBase));
     Vals starts;
     Vals input_scales;
     for (const auto [band, its_codes] : llvm::zip(bands, codes)) {
@@ -215,20 +204,20 @@ class NeonStep : public MatmulStep {
       }
     };
     Vals dots(sums.size());
-    // Downwards, as the last of the quads that share a word can then be unpacked in its place.
+    // The loop counts down, so that the last of the quads that share a word can be unpacked in place.
     for (int depth = depths - 1; depth >= 0; --depth) {
       each([&](int column) { return weights.codes(group * depths + depth, column); },
            [&](size_t band, size_t i, Val operand) {
-             if (!dots[i].value()) dots[i] = is_whole_ ? AsWords(sums[i]) : starts[band];
-             dots[i] = Pinned(bands[band].Multiply(dots[i], operand, codes[band][depth]));
-             if (is_whole_) sums[i] = Bitcast(F32(kLanes), dots[i]);
+             if (!dots[i].value()) dots[i] = is_i8_ ? AsWords(sums[i]) : starts[band];
+             dots[i] = Pinned(target_, bands[band].Multiply(dots[i], operand, codes[band][depth]));
+             if (is_i8_) sums[i] = Bitcast(F32(kLanes), dots[i]);
            });
     }
-    if (is_whole_) return;
+    if (is_i8_) return;
     each([&](int column) { return weights.scale(group, column); },
          [&](size_t band, size_t i, Val scale) {
            const Val dot = Bitcast(F32(kLanes), dots[i]) - kDotBase;
-           sums[i] = Pinned(FusedMultiplyAdd(dot, scale * input_scales[band], sums[i]));
+           sums[i] = Pinned(target_, FusedMultiplyAdd(dot, scale * input_scales[band], sums[i]));
          });
   }
 
@@ -240,17 +229,17 @@ class NeonStep : public MatmulStep {
       const Val offset = weights.offset(group, column);
       for (size_t band = 0; band < bands.size(); ++band) {
         Val& sum = sums[band * columns + column];
-        sum = Pinned(FusedMultiplyAdd(offset, input_sums[band], sum));
+        sum = Pinned(target_, FusedMultiplyAdd(offset, input_sums[band], sum));
       }
     }
   }
 
   const Target& target_;
   const Encoding& weights_;
-  bool is_whole_;
-  int split_;  // The columns in a vector of unpacked outputs, and the rows in a band.
+  bool is_i8_;
+  int band_rows_;  // The rows in a band, which is also the columns in a vector of unpacked outputs.
   int groups_;
-  int floats_;  // Of a group.
+  int floats_;  // The floats of a group: its scale and any offset.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The innermost step of a matmul on Arm, for rows of q8 or i8.
+// The matmul microkernel on Arm, for rows of q8 or i8.
 #pragma once
 
 #include "backends/cpu/matmul/matmul_steps.h"

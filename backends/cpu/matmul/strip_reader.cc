@@ -4,7 +4,7 @@ namespace gemcut::cpu {
 namespace {
 
 int PiecesPerBlock(const Encoding& encoding) {
-  return encoding.has_integer_codes() ? encoding.block_size / (4 * kQuadsPerRun) : 1;
+  return encoding.has_integer_codes() ? encoding.block_size / (4 * kQuadsPerSubblock) : 1;
 }
 
 int64_t ChunkPieces(const Encoding& encoding, int chunk_inputs) {
@@ -48,7 +48,7 @@ void StripReader::ForEachChunk(llvm::function_ref<void(Val first_piece, Val end_
 BlockReader StripReader::Reader(Val output, int ahead, Val piece) const {
   const BlockReader block =
       BlockReader(target_, type_, weights_, output, target_.lanes, piece / pieces_per_block_).Down(ahead);
-  return pieces_per_block_ == 1 ? block : block.Run(piece % pieces_per_block_, Factors(output, piece) + ahead * 4);
+  return pieces_per_block_ == 1 ? block : block.Subblock(piece % pieces_per_block_, Factors(output, piece) + ahead * 4);
 }
 
 Val StripReader::Upcoming(Val piece) const {

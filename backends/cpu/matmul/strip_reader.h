@@ -1,5 +1,5 @@
-// Emits the reads of one strip of a packed matrix, a piece at a time. A piece is a block or, where blocks of integer
-// codes are long, one run of a block. So a loop over pieces is short code in every encoding.
+// Emits the reads of one strip of a packed matrix, a piece at a time. A piece is a block or, for a K-quant's
+// super-block, one subblock. So a loop over pieces is short in every encoding.
 #pragma once
 
 #include "backends/cpu/simd/panel_reader.h"
@@ -15,19 +15,19 @@ class StripReader {
   int64_t pieces() const { return pieces_; }
   int64_t chunk_pieces() const { return chunk_pieces_; }
   int piece_inputs() const { return type_.getEncoding().block_size / pieces_per_block_; }
-  int64_t piece_bytes() const { return piece_bytes_; }  // Its share of a panel.
+  int64_t piece_bytes() const { return piece_bytes_; }  // The bytes of one piece in a panel.
 
   void ForEachChunk(llvm::function_ref<void(Val first_piece, Val end_piece)> body) const;
 
-  // A piece of the current chunk, for the vector of outputs from `output + ahead`. The first is a multiple of a power
-  // of two that is above the second.
+  // Reads a piece of the current chunk, for the vector of outputs from `output + ahead`. `output` must be a multiple of
+  // a power of two that exceeds `ahead`.
   BlockReader Reader(Val output, int ahead, Val piece) const;
 
-  // The bytes from the start of a panel to one of its pieces or, past its end, to one of the same panel in the next
-  // strip, which this thread will likely take.
+  // The byte offset of a piece in its panel. Past the last piece, it continues in the same panel of the next strip,
+  // which this thread will likely take.
   Val Upcoming(Val piece) const;
 
-  // Asks for the line `bytes + more` into the panels of some outputs.
+  // Prefetches the cache line at offset `bytes + more` in each panel of these outputs.
   void Prefetch(Val output, int outputs, Val bytes, int64_t more) const;
 
  private:

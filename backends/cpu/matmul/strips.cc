@@ -25,7 +25,7 @@ RowEmitter EmitterFor(Frame& frame, ir::LinearOp linear, const StripRows& rows, 
   return {frame, slot / chosen, columns};
 }
 
-void EmitParts(Frame& frame, ir::LinearOp linear, int64_t width, Val first_output, const StripRows& rows) {
+void EmitProjections(Frame& frame, ir::LinearOp linear, int64_t width, Val first_output, const StripRows& rows) {
   StripProduct product{.input = linear.getInput(), .row_count = rows.count, .first_output = first_output};
   if (linear.getChoices()) {
     product.input_offsets = rows.inputs;
@@ -33,19 +33,19 @@ void EmitParts(Frame& frame, ir::LinearOp linear, int64_t width, Val first_outpu
   } else {
     product.first_row = rows.first;
   }
-  llvm::SmallVector<std::pair<mlir::Value, Val>> parts;
+  llvm::SmallVector<std::pair<mlir::Value, Val>> projections;
   for (const auto [matrix, output] : llvm::zip(linear.getWeights(), linear.getOutputs())) {
     if (ir::LastAxis(output.getType()) != width) continue;
     product.matrix = matrix;
-    product.sums = frame.Allocate(kBlockRows * kStripRows * 4);
+    product.sums = frame.Allocate(frame.schedule().block_rows * kStripRows * 4);
     EmitStripProduct(frame, product);
-    parts.emplace_back(output, product.sums);
+    projections.emplace_back(output, product.sums);
   }
 
   const auto emit_epilogue = [&](int64_t outputs) {
     kernel::For(0, rows.count, 1, [&](Val i) {
       RowEmitter emitter = EmitterFor(frame, linear, rows, i, {first_output, outputs});
-      for (const auto& [output, sums] : parts) emitter.Bind(output, sums + i * (kStripRows * 4));
+      for (const auto& [output, sums] : projections) emitter.Bind(output, sums + i * (kStripRows * 4));
       for (mlir::Operation& op : llvm::drop_begin(frame.graph().without_terminator())) {
         if (ir::LastAxis(op.getResult(0).getType()) == width) emitter.Emit(&op);
       }
@@ -70,7 +70,7 @@ void EmitStrip(Frame& frame, ir::LinearOp linear, Val strip, const StripRows& ro
   for (const int64_t width : Widths(linear)) {
     const Val first_output = (strip - first_strip) * kStripRows;
     const Val has_begun = first_output >= 0;
-    If(has_begun & (first_output < width), [&] { EmitParts(frame, linear, width, first_output, rows); });
+    If(has_begun & (first_output < width), [&] { EmitProjections(frame, linear, width, first_output, rows); });
     first_strip += CeilDiv(width, kStripRows);
   }
 }

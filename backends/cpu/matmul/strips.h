@@ -1,23 +1,21 @@
-// Emits a linear and its epilogue, one strip of outputs at a time.
+// Emits a linear and its epilogue, one strip at a time. A strip is kStripRows consecutive outputs.
 #pragma once
 
 #include "backends/cpu/simd/frame.h"
 
 namespace gemcut::cpu {
 
-// The most rows that a strip takes at once: a multiple of every tile's rows.
-inline constexpr int64_t kBlockRows = 264;
-
 // The rows that a strip is computed for.
 struct StripRows {
   Val count;
-  Val first;   // Without experts, they are consecutive from this one.
-  Val expert;  // With experts, they are those that chose this one, and these are the addresses of lists of i64:
-  Val slots;   // each one's row * chosen + choice,
-  Val inputs;  // and where its input starts, in bytes.
+  Val first;  // Without experts: the first of the rows, which are consecutive.
+  // With experts: the expert that the rows chose, and the addresses of two lists of i64.
+  Val expert;
+  Val slots;   // Each row's slot, which is row * chosen + choice.
+  Val inputs;  // The byte offset of each row's input.
 };
 
-// Parts of the same width share their strips, so that an epilogue can combine them.
+// Projections of the same width share their strips, so that an epilogue can combine them.
 int64_t StripCount(ir::LinearOp linear);
 
 void EmitStrip(Frame& frame, ir::LinearOp linear, Val strip, const StripRows& rows);

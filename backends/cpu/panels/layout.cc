@@ -47,19 +47,19 @@ void PackGroupFields(const PanelLayout& layout, const Block& block, std::byte* w
 }
 
 template <int kCodeBits, int kBits = 8>
-void PackRun(const uint8_t* codes, int word_bytes, std::byte* lane) {
+void PackSubblock(const uint8_t* codes, int word_bytes, std::byte* lane) {
   if constexpr ((kCodeBits & kBits) != 0) {
-    constexpr Plane kPlane = Plane::Of(kCodeBits, kBits);
-    std::array<uint32_t, kQuadsPerRun> quads;
+    constexpr BitPlane kBitPlane = BitPlane::Of(kCodeBits, kBits);
+    std::array<uint32_t, kQuadsPerSubblock> quads;
     std::memcpy(quads.data(), codes, sizeof quads);
     std::array<uint32_t, 8> words = {};
-    for (int quad = 0; quad < kQuadsPerRun; ++quad) {
-      const uint32_t part = kBits == kCodeBits ? quads[quad] : quads[quad] >> kPlane.shift & kPlane.Mask();
-      words[kPlane.WordOf(quad)] |= part << kPlane.BitOf(quad);
+    for (int quad = 0; quad < kQuadsPerSubblock; ++quad) {
+      const uint32_t part = kBits == kCodeBits ? quads[quad] : quads[quad] >> kBitPlane.shift & kBitPlane.Mask();
+      words[kBitPlane.WordOf(quad)] |= part << kBitPlane.BitOf(quad);
     }
-    for (int word = kPlane.shift; word < kPlane.shift + kBits; ++word) Put(lane + word * word_bytes, words[word]);
+    for (int word = kBitPlane.shift; word < kBitPlane.shift + kBits; ++word) Put(lane + word * word_bytes, words[word]);
   }
-  if constexpr (kBits > 1) PackRun<kCodeBits, kBits / 2>(codes, word_bytes, lane);
+  if constexpr (kBits > 1) PackSubblock<kCodeBits, kBits / 2>(codes, word_bytes, lane);
 }
 
 template <size_t kBytes>
@@ -72,8 +72,8 @@ void Interleave(const void* floats, int64_t count, int rows, int lane, std::byte
   for (int64_t i = 0; i < count; ++i) std::memcpy(packed + (i * kPanelRows + lane) * kBytes, from + i * kBytes, kBytes);
 }
 
-// Every weight of a model passes through here, so the width of a code is a constant. The layout is a copy, which the
-// stores cannot change.
+// Every weight of a model passes through here, so the width of a code is a template parameter. The layout is passed by
+// value, so that the compiler knows that the stores cannot change it.
 template <int kCodeBits>
 void PackRow(const PanelLayout layout, const std::byte* stored, int64_t columns, int lane, std::byte* packed) {
   const Encoding encoding = *layout.encoding;
@@ -84,8 +84,9 @@ void PackRow(const PanelLayout layout, const std::byte* stored, int64_t columns,
     PackScales(layout, block, lane, packed);
     if (layout.fields_at != layout.codes_at) PackGroupFields(layout, block, packed + layout.fields_at + 4 * lane);
     if (encoding.has_integer_codes()) {
-      for (int run = 0; run < encoding.block_size / 32; ++run) {
-        PackRun<kCodeBits>(&block.codes[32 * run], layout.word_bytes, packed + layout.RunAt(run) + 4 * lane);
+      for (int subblock = 0; subblock < encoding.block_size / 32; ++subblock) {
+        PackSubblock<kCodeBits>(&block.codes[32 * subblock], layout.word_bytes,
+                                packed + layout.SubblockAt(subblock) + 4 * lane);
       }
     } else {
       Interleave<1>(block.codes.data(), encoding.block_size, layout.rows, lane, packed + layout.codes_at);

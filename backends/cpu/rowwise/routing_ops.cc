@@ -1,4 +1,4 @@
-// The row ops that choose experts and join their outputs.
+// The row-wise ops of a mixture of experts: top-k routing, and the sum of the experts' outputs.
 #include <limits>
 
 #include "backends/cpu/rowwise/row_ops.h"
@@ -10,32 +10,32 @@ using kernel::F32;
 using kernel::Fold;
 using kernel::For;
 
-// Takes the highest score out of a copy, once for each choice.
+// Top-k by selection: each choice takes the highest score out of a copy of the scores.
 void RowEmitter::EmitRoute(ir::RouteOp op) {
   const int64_t experts = Width(op.getScores());
   const int64_t chosen = Width(op.getChoices());
   const Val scores = frame_.Allocate(experts * 4);
   Copy(op.getScores().getType(), AddressOf(op.getScores()), scores);
   const Val choices = Place(op.getChoices());
-  const Val shares = Place(op.getShares());
+  const Val routing_weights = Place(op.getShares());
   For(0, chosen, 1, [&](Val choice) {
     const Vals best = Fold(1, experts, 1, {Load(F32(), scores), 0}, [&](Val expert, Vals so_far) {
       const Val score = Load(F32(), scores + expert * 4);
       const Val is_higher = score > so_far[0];
       return Vals{Select(is_higher, score, so_far[0]), Select(is_higher, expert, so_far[1])};
     });
-    StoreAt(shares, choice, best[0]);
+    StoreAt(routing_weights, choice, best[0]);
     Store(choices + choice * 4, Convert(kernel::Int(32), best[1]));
-    StoreAt(scores, best[1], kernel::Spread(F32(), -std::numeric_limits<double>::infinity()));
+    StoreAt(scores, best[1], kernel::Broadcast(F32(), -std::numeric_limits<double>::infinity()));
   });
 
-  const Val highest = Load(F32(), shares);
-  const Val total = Fold(0, chosen * 4, 4, {kernel::Spread(F32(), 0)}, [&](Val at, Vals sum) {
-    const Val share = Exp(Load(F32(), shares + at) - highest);
-    Store(shares + at, share);
-    return Vals{sum[0] + share};
+  const Val highest = Load(F32(), routing_weights);
+  const Val total = Fold(0, chosen * 4, 4, {kernel::Broadcast(F32(), 0)}, [&](Val at, Vals sum) {
+    const Val exponential = Exp(Load(F32(), routing_weights + at) - highest);
+    Store(routing_weights + at, exponential);
+    return Vals{sum[0] + exponential};
   })[0];
-  For(0, chosen * 4, 4, [&](Val at) { Store(shares + at, Load(F32(), shares + at) / total); });
+  For(0, chosen * 4, 4, [&](Val at) { Store(routing_weights + at, Load(F32(), routing_weights + at) / total); });
 }
 
 void RowEmitter::EmitSumHeads(ir::SumHeadsOp op) {

@@ -1,6 +1,5 @@
-// Where a row's values lie, and which code each op gets.
+// Places a row's values in memory, and picks the code for each op.
 #include "backends/cpu/rowwise/row_ops.h"
-#include "backends/cpu/simd/kernels.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace gemcut::cpu {
@@ -69,7 +68,7 @@ void RowEmitter::Emit(mlir::Operation* op) {
         Copy(take.getType(), source, Place(take));
       })
       .Case([&](ir::MeanOp mean) { EmitMean(mean); })
-      .Case<ir::RmsNormOp, ir::LayerNormOp>([&](auto norm) { EmitNorm(norm, norm.getEpsilon().convertToFloat()); })
+      .Case([&](ir::NormOpInterface norm) { EmitNorm(norm); })
       .Case([&](ir::QuantizeOp quantize) { EmitQuantize(quantize); })
       .Case([&](ir::GatherOp gather) { EmitGather(gather); })
       .Case([&](ir::RouteOp route) { EmitRoute(route); })
@@ -89,16 +88,15 @@ void RowEmitter::Emit(mlir::Operation* op) {
 void RowEmitter::Finish() {
   for (const auto [index, returned] : llvm::enumerate(frame_.graph().getTerminator()->getOperands())) {
     if (mlir::isa<ir::CacheType>(returned.getType()) || placed_results_.contains(index)) continue;
-    if (columns_ && !addresses_.contains(returned)) continue;  // It belongs to another part of the linear.
+    if (columns_ && !addresses_.contains(returned)) continue;  // It comes from another projection.
     const Val source = AddressOf(returned);
     Copy(returned.getType(), source, InColumns(returned.getType(), frame_.ResultRow(index, row_)));
   }
 }
 
 Grid EmitRowKernel(Frame& frame) {
-  // Neighbouring keys share cache lines, which two threads should not both write.
   const bool writes_cache = !frame.graph().getOps<ir::CacheWriteOp>().empty();
-  const Grid grid{.rows_per_item = writes_cache ? 32 : 4};
+  const Grid grid{.rows_per_item = writes_cache ? frame.schedule().kv_rows_per_item : frame.schedule().rows_per_item};
   const Val first = frame.item() * grid.rows_per_item;
   kernel::For(first, Min(first + grid.rows_per_item, frame.rows()), 1, [&](Val row) {
     RowEmitter emitter(frame, row);

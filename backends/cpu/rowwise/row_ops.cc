@@ -4,6 +4,7 @@
 #include "backends/cpu/simd/panel_reader.h"
 #include "backends/kernel/math.h"
 #include "backends/kernel/pointwise.h"
+#include "backends/kernel/quantization.h"
 
 namespace gemcut::cpu {
 namespace {
@@ -15,22 +16,22 @@ using kernel::Int;
 // The mean of term(first, lanes) over `count` elements.
 Val Mean(int64_t count, llvm::function_ref<Val(Val first, int lanes)> term) {
   const int rest = static_cast<int>(count % kRowLanes);
-  Val sums = kernel::Fold(0, count - rest, kRowLanes, {kernel::Spread(F32(kRowLanes), 0)},
+  Val sums = kernel::Fold(0, count - rest, kRowLanes, {kernel::Broadcast(F32(kRowLanes), 0)},
                           [&](Val i, Vals sum) { return Vals{sum[0] + term(i, kRowLanes)}; })[0];
   if (rest != 0) {
     const Val last = term(count - rest, rest);
-    sums = sums + Shuffle(last, kernel::Spread(last.type(), 0), kRowLanes, [&](int i) { return std::min(i, rest); });
+    sums = sums + Shuffle(last, kernel::Broadcast(last.type(), 0), kRowLanes, [&](int i) { return std::min(i, rest); });
   }
   return Sum(sums) / count;
 }
 
 void QuantizeBlock(Val input, Val output) {
   const Val x = Load(F32(ir::kQ8BlockSize), input);
-  // Magnitudes order as their bits do, and a NaN's bits are the highest, so it reaches the scale and is not lost.
+  // Magnitudes order as their bits do, and a NaN's bits are the highest, so a NaN reaches the scale and is not lost.
   const Val magnitudes = Bitcast(Int(32, x.lanes()), x) & 0x7FFFFFFF;
   const Val largest = Bitcast(F32(), Reduce(magnitudes, kernel::Max));
-  const Val scale = largest / 127;
-  const Val factor = Select(largest > 1e-36, 127 / largest, 0);
+  const Val scale = Q8Scale(largest);
+  const Val factor = Q8Factor(largest);
   const Val codes = ShiftRightSigned(RoundedBits(x * factor) << 16, 16);
   const Val low = Sum(Shuffle(codes, codes, 16, [](int i) { return i; }));
   const Val high = Sum(Shuffle(codes, codes, 16, [](int i) { return 16 + i; }));
@@ -41,7 +42,7 @@ void QuantizeBlock(Val input, Val output) {
   Store(output + (Q8Block::kHalfSums + 4), Convert(F32(), high) * scale);
 }
 
-void NarrowWholeBlock(Val input, Val output) {
+void NarrowToI8(Val input, Val output) {
   const Val x = Load(F32(ir::kQ8BlockSize), input);
   const Val sum = Sum(x);
   Store(output + Q8Block::kCodes, Convert(Int(8, x.lanes()), RoundedBits(x)));
@@ -49,7 +50,7 @@ void NarrowWholeBlock(Val input, Val output) {
   Store(output + Q8Block::kSum, ShiftRightSigned(RoundedBits(sum) << 16, 16));
 }
 
-std::pair<Val, Val> Turn(Val a, Val b, Val cos, Val sin) {
+std::pair<Val, Val> Rotate(Val a, Val b, Val cos, Val sin) {
   const Val a_cos = a * cos;
   const Val b_cos = b * cos;
   const Val first = a_cos - b * sin;
@@ -86,14 +87,13 @@ void RowEmitter::EmitMean(ir::MeanOp op) {
   });
 }
 
-void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
+void RowEmitter::EmitNorm(ir::NormOpInterface op) {
   const bool is_layer_norm = mlir::isa<ir::LayerNormOp>(op);
   const mlir::Value result = op->getResult(0);
   const int64_t width = Width(result);
-  const Val input = AddressOf(op->getOperand(0));
-  const bool has_gain = op->getNumOperands() > 1;
-  const Val gain = has_gain ? AddressOf(op->getOperand(1)) : Val();
-  const Val bias = is_layer_norm ? AddressOf(op->getOperand(2)) : Val();
+  const Val input = AddressOf(op.getInput());
+  const Val gain = op.getGain() ? AddressOf(op.getGain()) : Val();
+  const Val bias = op.getBias() ? AddressOf(op.getBias()) : Val();
   const Val output = Place(result);
   ForEachHead(result, [&](Val head) {
     const Val start = head * HeadBytes(result);
@@ -104,11 +104,11 @@ void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
       const Val x = centred(i, lanes);
       return x * x;
     };
-    const Val factor = 1 / Sqrt(Mean(width, square) + epsilon);
+    const Val factor = 1 / Sqrt(Mean(width, square) + op.epsilon());
     ForEachVector(width, kRowLanes, [&](Val i, int lanes) {
       Val y = centred(i, lanes) * factor;
-      if (has_gain) y = y * LoadAt(gain, i, lanes);
-      StoreAt(output + start, i, is_layer_norm ? y + LoadAt(bias, i, lanes) : y);
+      if (op.getGain()) y = y * LoadAt(gain, i, lanes);
+      StoreAt(output + start, i, op.getBias() ? y + LoadAt(bias, i, lanes) : y);
     });
   });
 }
@@ -116,7 +116,7 @@ void RowEmitter::EmitNorm(mlir::Operation* op, float epsilon) {
 void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
-  const auto emit_block = ir::IsI8(op.getType()) ? NarrowWholeBlock : QuantizeBlock;
+  const auto emit_block = ir::IsI8(op.getType()) ? NarrowToI8 : QuantizeBlock;
   For(0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1,
       [&](Val block) { emit_block(input + block * (ir::kQ8BlockSize * 4), output + block * Q8Block::kBytes); });
 }
@@ -163,14 +163,14 @@ void RowEmitter::EmitRope(ir::RopeOp op) {
       const Val cos = LoadAt(angles, i, lanes);
       const Val sin = LoadAt(angles, i + half, lanes);
       if (!op.getAdjacent()) {
-        const auto [a, b] = Turn(LoadAt(from, i, lanes), LoadAt(from, i + half, lanes), cos, sin);
+        const auto [a, b] = Rotate(LoadAt(from, i, lanes), LoadAt(from, i + half, lanes), cos, sin);
         StoreAt(to, i, a);
         StoreAt(to, i + half, b);
         return;
       }
       const Val pairs = LoadAt(from, i * 2, 2 * lanes);
-      const auto [a, b] = Turn(Shuffle(pairs, pairs, lanes, [](int j) { return 2 * j; }),
-                               Shuffle(pairs, pairs, lanes, [](int j) { return 2 * j + 1; }), cos, sin);
+      const auto [a, b] = Rotate(Shuffle(pairs, pairs, lanes, [](int j) { return 2 * j; }),
+                                 Shuffle(pairs, pairs, lanes, [](int j) { return 2 * j + 1; }), cos, sin);
       StoreAt(to, i * 2, Shuffle(a, b, 2 * lanes, [&](int j) { return j / 2 + j % 2 * lanes; }));
     });
   });

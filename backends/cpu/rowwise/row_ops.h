@@ -1,4 +1,4 @@
-// Emits the ops that handle one row alone. Prologues, epilogues and unfused ops are all made of these.
+// Emits the row-wise ops. Prologues, epilogues and unfused ops are all made of these.
 #pragma once
 
 #include <optional>
@@ -14,7 +14,7 @@ class RowEmitter {
   struct Columns {
     Val first;
     int64_t count;
-    Val head = 0;  // Of the values that have heads.
+    Val head = 0;  // The head, for values that have heads.
   };
 
   RowEmitter(Frame& frame, Val row, std::optional<Columns> columns = std::nullopt)
@@ -40,7 +40,7 @@ class RowEmitter {
 
   void EmitPointwise(mlir::Operation* op);
   void EmitMean(ir::MeanOp op);
-  void EmitNorm(mlir::Operation* op, float epsilon);
+  void EmitNorm(ir::NormOpInterface op);
   void EmitQuantize(ir::QuantizeOp op);
   void EmitGather(ir::GatherOp op);
   void EmitRoute(ir::RouteOp op);
@@ -62,7 +62,7 @@ class RowEmitter {
   llvm::DenseSet<unsigned> placed_results_;
 };
 
-// Rows are always taken 16 elements at a time, whatever the target, which fixes the order of their sums.
-inline constexpr int kRowLanes = 16;
+// Emits one work item's code for a graph of row-wise ops, and returns its grid.
+Grid EmitRowKernel(Frame& frame);
 
 }  // namespace gemcut::cpu

@@ -29,7 +29,7 @@ void RowEmitter::EmitPool(ir::PoolOp op) {
   const Val end = (op.getFirst() ? first : last) + 1;
   const Val output = Place(op);
   ForEachVector(Width(op), kRowLanes, [&](Val i, int lanes) {
-    const Vals sum = Fold(first, end, 1, {kernel::Spread(F32(lanes), 0)}, [&](Val row, Vals so_far) {
+    const Vals sum = Fold(first, end, 1, {kernel::Broadcast(F32(lanes), 0)}, [&](Val row, Vals so_far) {
       return Vals{so_far[0] + LoadAt(frame_.ArgumentRow(op.getInput(), row), i, lanes)};
     });
     StoreAt(output, i, sum[0] / Convert(F32(), end - first));

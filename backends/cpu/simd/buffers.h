@@ -1,4 +1,4 @@
-// How matrices, activations and caches lie in memory.
+// The memory layouts of the CPU's matrices, activations and KV caches.
 #pragma once
 
 #include "backends/cpu/panels/layout.h"
@@ -7,13 +7,14 @@
 
 namespace gemcut::cpu {
 
-// Of a packed matrix. In a stack, expert e starts at packed row e * RoundUp(rows, kStripRows).
+// The layout of a packed matrix. In a stack, expert e starts at packed row e * RoundUp(rows, kStripRows).
 inline PanelLayout LayoutOf(ir::MatrixType type) {
   return PanelLayout(type.getEncoding(), type.getLayout() == ir::Layout::kLines ? 1 : kPanelRows);
 }
 
-// 32 elements of a q8 row. The sums are of the values that the codes stand for: a weight's bias multiplies them.
-// In an i8 row, the sum is an i32, there are no half sums, and the place of the scale has 0, or NaN if an element is.
+// The byte offsets in a block of 32 q8 activations, which is like ggml's Q8_1. The sums are of the dequantized values,
+// and multiply the weights' bias. In an i8 row the sum is an i32, there are no half sums, and the scale field is 0, or
+// NaN if any element is.
 struct Q8Block {
   static constexpr int kCodes = 0;
   static constexpr int kScale = 32;
@@ -33,11 +34,11 @@ inline int64_t RowBytes(mlir::Type type) {
   return SpanBytes(type, ir::HeadCount(type) * (ir::HasKeys(type) ? 1 : ir::LastAxis(type)));
 }
 
-inline constexpr int64_t kLineBytes = 64;  // Of the processor's cache.
+inline constexpr int64_t kCacheLineBytes = 64;
 
-// A page has, for each head, its keys as [head size][64] and then its values as [64][head size]. That way a lane is a
-// key for the scores and an element for the values, and neither product needs a sum across lanes. In an 8-bit cache the
-// keys' scales follow and then the values', both f32 [blocks][64].
+// A KV page has, for each head, its keys as [head size][64] and then its values as [64][head size]. So a lane holds one
+// key when scoring and one element when summing values, and neither product needs a sum across lanes. An 8-bit cache
+// then has the keys' scales and the values' scales, both f32 [blocks][64].
 struct PageLayout {
   explicit PageLayout(ir::CacheType type)
       : element_bytes(type.getElementType().getIntOrFloatBitWidth() / 8),

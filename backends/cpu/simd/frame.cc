@@ -39,7 +39,7 @@ Val Frame::RowStride(mlir::Type type) const {
 }
 
 Val Frame::Page(mlir::Value cache, Val sequence, Val first_key) const {
-  while (auto write = cache.getDefiningOp<ir::CacheWriteOp>()) cache = write.getCache();
+  cache = ir::CacheBeforeWrites(cache);
   const Val table = page_tables_[mlir::cast<mlir::BlockArgument>(cache).getArgNumber()];
   const Val table_row = sequence * pages_per_sequence_;
   const Val page = LoadIndex(table + (table_row + first_key / kPageTokens) * 4);

@@ -1,4 +1,4 @@
-// What the code of one kernel can reach: its bindings, the step's sizes, its work item and its scratch.
+// The context of one kernel's code: its bindings, the step's sizes, its work item and its scratch memory.
 #pragma once
 
 #include "backends/cpu/simd/buffers.h"
@@ -13,13 +13,14 @@ class Frame {
   Frame(const Target& target, mlir::func::FuncOp graph, mlir::ValueRange arguments);
 
   const Target& target() const { return target_; }
+  const Schedule& schedule() const { return target_.schedule; }
   mlir::Block& graph() const { return *graph_; }
 
   Val item() const { return item_; }
-  Val rows() const { return rows_; }  // All or the wanted ones, as the kernel's results have.
+  Val rows() const { return rows_; }  // The count of all rows or of the wanted ones, as the kernel's results have.
   Val keys() const { return keys_; }
 
-  // The start of an argument of the graph function, and one of its rows.
+  // The address of an argument of the graph function, and that of one of its rows.
   Val Argument(mlir::Value argument) const;
   Val ArgumentRow(mlir::Value argument, Val row) const {
     return Argument(argument) + row * RowStride(argument.getType());
@@ -30,7 +31,7 @@ class Frame {
   // The page of `cache` that holds a sequence's keys from `first_key`, a multiple of kPageTokens.
   Val Page(mlir::Value cache, Val sequence, Val first_key) const;
 
-  // Sets scratch aside for the rest of the kernel.
+  // Reserves scratch memory for the rest of the kernel.
   Val Allocate(int64_t bytes);
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
@@ -42,7 +43,10 @@ class Frame {
   int64_t scratch_bytes_ = 0;
 };
 
-// Elements of an array of f32.
+// Reductions over a row always take 16 elements at a time, whatever the target, which fixes the order of their sums.
+inline constexpr int kRowLanes = 16;
+
+// These load and store elements of an f32 array.
 inline Val LoadAt(Val address, Val index, int lanes) { return Load(kernel::F32(lanes), address + index * 4); }
 inline void StoreAt(Val address, Val index, Val values) { Store(address + index * 4, values); }
 

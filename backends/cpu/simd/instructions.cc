@@ -10,11 +10,7 @@ namespace {
 using kernel::F32;
 using kernel::Int;
 
-Val AsBytes(Val words) { return Bitcast(Int(8, 4 * words.lanes()), words); }
-Val AsHalves(Val words) { return Bitcast(Int(16, 2 * words.lanes()), words); }
-
-// Left to itself, LLVM finishes one sum of a tile before it starts the next, and spills the operands that they share.
-Val Pinned(Val sum) { return InOrder(sum, "v"); }
+Val AsShortLanes(Val words) { return Bitcast(Int(16, 2 * words.lanes()), words); }
 
 // Multiplies in 16 bits, which hold any one product and which every SIMD unit has, then sums in 32.
 Val PortableDot(Val codes, Val activations) {
@@ -22,8 +18,8 @@ Val PortableDot(Val codes, Val activations) {
     const Val words = Bitcast(codes.type(), halves);
     return ShiftRightSigned(words << 16, 16) + ShiftRightSigned(words, 16);
   };
-  const Val c = AsHalves(codes);
-  const Val a = AsHalves(activations);
+  const Val c = AsShortLanes(codes);
+  const Val a = AsShortLanes(activations);
   const Val even = sum_pairs((c & 0xFF) * ShiftRightSigned(a << 8, 8));
   return even + sum_pairs((c >> 8) * ShiftRightSigned(a, 8));
 }
@@ -32,9 +28,9 @@ Val WidenHalves(const Target& target, Val bits) {
   return target.has_f16 ? Convert(F32(bits.lanes()), Bitcast(kernel::F16(bits.lanes()), bits)) : HalfBitsToFloat(bits);
 }
 
-// Halves the table for each bit of the indices.
+// A binary tree of selects, with one level for each bit of the indices.
 Val PortableLookUp(std::span<const uint8_t> table, Val indices) {
-  if (table.size() == 1) return kernel::Spread(indices.type(), int{static_cast<int8_t>(table.front())});
+  if (table.size() == 1) return kernel::Broadcast(indices.type(), int{static_cast<int8_t>(table.front())});
   const int half = static_cast<int>(table.size() / 2);
   const Val low = PortableLookUp(table.first(half), indices);
   const Val high = PortableLookUp(table.last(half), indices);
@@ -42,6 +38,13 @@ Val PortableLookUp(std::span<const uint8_t> table, Val indices) {
 }
 
 }  // namespace
+
+Val AsByteLanes(Val vector) {
+  const auto type = mlir::cast<mlir::VectorType>(vector.type());
+  return Bitcast(Int(8, vector.lanes() * static_cast<int>(type.getElementTypeBitWidth()) / 8), vector);
+}
+
+Val Pinned(const Target& target, Val accumulator) { return InOrder(accumulator, target.has_neon_dot() ? "w" : "v"); }
 
 Val MultiplyAdd(const Target& target, Val a, Val b, Val c) {
   return target.has_fma ? FusedMultiplyAdd(a, b, c) : a * b + c;
@@ -57,11 +60,11 @@ Val LoadFloats(const Target& target, FloatFormat format, int lanes, Val address)
   return Bitcast(F32(lanes), ZeroExtend(Int(32, lanes), bits) << 16);
 }
 
-// Moved into f16s, the fields give numbers 256 times too small. The shift leaves a copy of the sign in the exponent's
-// top bit, which must become 1 for a NaN and otherwise 0. Only a NaN carries into it.
-Val LoadScaledE4M3(const Target& target, Val address, Val scales) {
-  const Val moved = Convert(Int(16, scales.lanes()), Load(Int(8, scales.lanes()), address)) << 7;
-  return WidenHalves(target, moved ^ ((moved + 0x80) & 0x4000)) * (scales * 256);
+// The shift leaves a copy of the sign in the exponent's top bit, which must become 1 for a NaN and otherwise 0. Adding
+// 0x80 carries into that bit only for a NaN.
+Val E4M3AsHalves(const Target& target, Val bytes, bool may_be_nan) {
+  const Val moved = Convert(Int(16, bytes.lanes()), bytes) << 7;
+  return WidenHalves(target, may_be_nan ? moved ^ ((moved + 0x80) & 0x4000) : moved & 0xBF80);
 }
 
 Val ToStored(const Target& target, FloatFormat format, Val values) {
@@ -72,12 +75,12 @@ Val ToStored(const Target& target, FloatFormat format, Val values) {
 }
 
 Val LookUpBytes(const Target& target, const std::array<uint8_t, 16>& table, Val words) {
-  if (words.lanes() == 0) return Lane(LookUpBytes(target, table, Spread(Int(32, 4), words)), 0);
-  const Val indices = AsBytes(words);
+  if (words.lanes() == 0) return Lane(LookUpBytes(target, table, Broadcast(Int(32, 4), words)), 0);
+  const Val indices = AsByteLanes(words);
   if (target.dot == DotInstruction::kPortable) return Bitcast(words.type(), PortableLookUp(table, indices));
   // Each 16 bytes of a register look in their own copy of the table.
   const auto [low, high] = std::bit_cast<std::array<int64_t, 2>>(table);
-  const Val copies = Shuffle(kernel::Spread(Int(64, 1), low), kernel::Spread(Int(64, 1), high), words.lanes() / 2,
+  const Val copies = Shuffle(kernel::Broadcast(Int(64, 1), low), kernel::Broadcast(Int(64, 1), high), words.lanes() / 2,
                              [](int i) { return i % 2; });
   const char* shuffle = target.has_neon_dot() ? "llvm.aarch64.neon.tbl1"
                         : words.lanes() == 4  ? "llvm.x86.ssse3.pshuf.b.128"
@@ -99,10 +102,10 @@ void DotProduct::Add(Val codes, Val activations) {
       AddInPairs(codes, activations);
       break;
     case DotInstruction::kVnni:
-      if (!total_.value()) total_ = kernel::Spread(codes.type(), 0);
+      if (!total_.value()) total_ = kernel::Broadcast(codes.type(), 0);
       total_ = kernel::Intrinsic(Cat("llvm.x86.avx512.vpdpbusd.", 32 * codes.lanes()), codes.type(),
-                                 {total_, AsBytes(codes), AsBytes(activations)});
-      total_ = Pinned(total_);
+                                 {total_, AsByteLanes(codes), AsByteLanes(activations)});
+      total_ = Pinned(*target_, total_);
       break;
     case DotInstruction::kSdot:
     case DotInstruction::kSmmla:
@@ -110,19 +113,19 @@ void DotProduct::Add(Val codes, Val activations) {
   }
 }
 
-// vpmaddubsw adds two products in 16 bits. Two of 255 * 127 would saturate, so 8-bit codes are signed, and hand their
-// sign to the activation.
+// vpmaddubsw adds two products in 16 bits, and two of 255 * 127 would saturate. So 8-bit codes are signed, and their
+// sign is moved to the activation.
 void DotProduct::AddInPairs(Val codes, Val activations) {
   const bool is_wide = codes.lanes() == 16;
-  Val c = AsBytes(codes);
-  Val a = AsBytes(activations);
+  Val c = AsByteLanes(codes);
+  Val a = AsByteLanes(activations);
   if (NeedsSignedCodes(*target_, largest_code_)) {
     a = is_wide ? Select(c < 0, 0 - a, a) : kernel::Intrinsic("llvm.x86.avx2.psign.b", a.type(), {a, c});
     c = Select(c < 0, 0 - c, c);
   }
   const Val pairs = kernel::Intrinsic(is_wide ? "llvm.x86.avx512.pmaddubs.w.512" : "llvm.x86.avx2.pmadd.ub.sw",
                                       Int(16, 2 * codes.lanes()), {c, a});
-  narrow_ = Pinned(narrow_terms_++ == 0 ? pairs : narrow_ + pairs);
+  narrow_ = Pinned(*target_, narrow_terms_++ == 0 ? pairs : narrow_ + pairs);
   const int largest_pair = 2 * std::min(largest_code_, 128) * 128;
   if ((narrow_terms_ + 1) * largest_pair > INT16_MAX) Widen();
 }
@@ -130,8 +133,8 @@ void DotProduct::AddInPairs(Val codes, Val activations) {
 void DotProduct::Widen() {
   const int lanes = narrow_.lanes() / 2;
   AddToTotal(kernel::Intrinsic(lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd", Int(32, lanes),
-                               {narrow_, kernel::Spread(narrow_.type(), 1)}));
-  total_ = Pinned(total_);
+                               {narrow_, kernel::Broadcast(narrow_.type(), 1)}));
+  total_ = Pinned(*target_, total_);
   narrow_terms_ = 0;
 }
 

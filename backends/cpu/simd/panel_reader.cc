@@ -25,18 +25,18 @@ BlockReader BlockReader::Down(int rows) const {
   return reader;
 }
 
-// A group's scale, which any offset follows.
+// The offset of a group's scale in what StoreFactors writes. Any offset follows the scale.
 int64_t BlockReader::FactorAt(const Encoding& encoding, int group) {
   return group * (encoding.has_offset ? 2 : 1) * kStripRows * 4;
 }
 
 int64_t BlockReader::FactorBytes(const Encoding& encoding) {
-  return FactorAt(encoding, 4 * kQuadsPerRun / encoding.group_size);
+  return FactorAt(encoding, 4 * kQuadsPerSubblock / encoding.group_size);
 }
 
 void BlockReader::StoreFactors(Val to) const {
   const Encoding& encoding = *layout_.encoding;
-  std::vector<std::pair<int64_t, Val>> factors;  // All before the first store, so that they can share their loads.
+  std::vector<std::pair<int64_t, Val>> factors;  // All precede the first store, so that they can share loads.
   for (int group = 0; group < encoding.block_size / encoding.group_size; ++group) {
     factors.emplace_back(FactorAt(encoding, group), Scale(group));
     if (encoding.has_offset) factors.emplace_back(FactorAt(encoding, group) + kStripRows * 4, Offset(group));
@@ -44,14 +44,14 @@ void BlockReader::StoreFactors(Val to) const {
   for (const auto& [at, factor] : factors) Store(to + at, factor);
 }
 
-BlockReader BlockReader::Run(Val run, Val factors) const {
+BlockReader BlockReader::Subblock(Val subblock, Val factors) const {
   BlockReader reader = *this;
-  reader.block_ = block_ + run * (layout_.RunAt(1) - layout_.RunAt(0));
+  reader.block_ = block_ + subblock * (layout_.SubblockAt(1) - layout_.SubblockAt(0));
   reader.factors_ = factors;
   return reader;
 }
 
-// In an array that has `bytes` for each of the panel's rows.
+// The address of this reader's rows in an array at `at`, which has `bytes` for each row of the panel.
 Val BlockReader::Address(int bytes, int at) const { return block_ + lane_ * bytes + (lanes_down_ * bytes + at); }
 
 Val BlockReader::Word(int at) const { return Load(Int(32, lanes_), Address(4, at)); }
@@ -68,20 +68,21 @@ Val BlockReader::Field(int bit, int bits, bool is_signed) const {
   return is_signed ? ShiftRightSigned(field << (32 - bits), 32 - bits) : field & ((1 << bits) - 1);
 }
 
-Val BlockReader::PlaneWord(Plane plane, int quad) const {
-  return Word(layout_.RunAt(quad / kQuadsPerRun) + plane.WordOf(quad % kQuadsPerRun) * layout_.word_bytes);
+Val BlockReader::BitPlaneWord(BitPlane bit_plane, int quad) const {
+  return Word(layout_.SubblockAt(quad / kQuadsPerSubblock) +
+              bit_plane.WordOf(quad % kQuadsPerSubblock) * layout_.word_bytes);
 }
 
 Val BlockReader::Codes(int quad) const {
   const Encoding& encoding = *layout_.encoding;
-  const int in_run = quad % kQuadsPerRun;
+  const int in_subblock = quad % kQuadsPerSubblock;
   Val codes;
   for (int bits = 8; bits > 0; bits /= 2) {
     if ((encoding.bits & bits) == 0) continue;
-    const Plane plane = Plane::Of(encoding.bits, bits);
-    const Val word = PlaneWord(plane, quad);
-    const int down = plane.BitOf(in_run) - plane.shift;
-    const Val part = (down >= 0 ? word >> down : word << -down) & (int64_t{plane.Mask()} << plane.shift);
+    const BitPlane bit_plane = BitPlane::Of(encoding.bits, bits);
+    const Val word = BitPlaneWord(bit_plane, quad);
+    const int down = bit_plane.BitOf(in_subblock) - bit_plane.shift;
+    const Val part = (down >= 0 ? word >> down : word << -down) & (int64_t{bit_plane.Mask()} << bit_plane.shift);
     codes = codes.value() ? codes | part : part;
   }
   return codes;
@@ -115,7 +116,7 @@ Val BlockReader::GroupScale(int group) const {
 Val BlockReader::Scale(int group) const {
   const Encoding& encoding = *layout_.encoding;
   if (factors_.value()) return Load(F32(lanes_), factors_ + FactorAt(encoding, group));
-  Val scale = kernel::Spread(F32(lanes_), encoding.unit);
+  Val scale = kernel::Broadcast(F32(lanes_), encoding.unit);
   if (layout_.scale_bytes != 0) scale = Float(encoding.scale_format, layout_.scale_bytes, 0) * scale;
   return encoding.group_scale_bits == 0 ? scale : scale * GroupScale(group);
 }
@@ -141,7 +142,10 @@ Val BlockReader::Weight(int index) const {
     return Dequantize((Levels(index / 4) >> (index % 4 * 8)) & 0xFF, index / encoding.group_size);
   }
   if (!encoding.quantized()) return Float(encoding.float_format, encoding.block_bytes, 0);
-  return LoadScaledE4M3(*target_, Address(1, layout_.codes_at + index * layout_.rows), Scale(0));
+  const Val address = Address(1, layout_.codes_at + index * layout_.rows);
+  const Val scale = Scale(0);
+  const Val halves = E4M3AsHalves(*target_, Load(Int(8, lanes_), address), /*may_be_nan=*/true);
+  return halves * (scale * kE4M3OverHalf);
 }
 
 Val BlockReader::QuadOfRow(int quad) const {

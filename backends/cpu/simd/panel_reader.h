@@ -7,32 +7,33 @@
 
 namespace gemcut::cpu {
 
-// One block of `lanes` neighbouring rows of a panel. Every result has a lane for each row, and for 0 lanes is the
-// scalar of one row.
+// Reads one block of `lanes` neighbouring rows of a panel. Every result has a lane for each row. With 0 lanes, results
+// are scalars of one row.
 class BlockReader {
  public:
   BlockReader(const Target& target, ir::MatrixType type, Val matrix, Val first_row, int lanes, Val block);
 
-  // The same block of later rows, at addresses that differ by constants. Those within a panel must not leave it.
+  // A reader of the same block, `rows` rows further down, at constant offsets. Its lanes must stay within one panel.
   BlockReader Down(int rows) const;
 
-  // The fields of a long block lie at bits that only unrolled code can read. So that a loop can take its runs, this
-  // first stores their scales and offsets, in rows of kStripRows floats: FactorBytes() for each run.
+  // The group scales of a K-quant's super-block lie at bit offsets that only unrolled code can read. So that a loop can
+  // take its subblocks, this first stores their scales and offsets in rows of kStripRows floats. Each subblock takes
+  // FactorBytes().
   void StoreFactors(Val to) const;
   static int64_t FactorBytes(const Encoding& encoding);
 
-  // One run, as if it were the whole block, with its own share of what StoreFactors wrote.
-  BlockReader Run(Val run, Val factors) const;
+  // A reader of one subblock. `factors` is that subblock's part of what StoreFactors wrote.
+  BlockReader Subblock(Val subblock, Val factors) const;
 
   // For integer codes: weight = Scale(group) * level + Bias(group), where a level is a code's number plus the zero
   // point.
   Val Levels(int quad) const;   // Four unsigned bytes in each i32. Quads count from the start of the block.
-  Val Numbers(int quad) const;  // Likewise, but signed and with no zero point, which must be 128.
+  Val Numbers(int quad) const;  // Signed bytes without the zero point, which must be 128.
   Val Scale(int group) const;
   Val Bias(int group) const;
 
-  // What those are made from.
-  Val PlaneWord(Plane plane, int quad) const;  // Has this plane's bits of the quad, among those of other quads.
+  // The raw fields behind those.
+  Val BitPlaneWord(BitPlane bit_plane, int quad) const;  // The word that holds this bit plane of the quad.
   Val Offset(int group) const;
 
   // Weight `index` of the block as f32, for any encoding.
@@ -58,11 +59,11 @@ class BlockReader {
   int64_t panel_bytes_;
   int lanes_down_ = 0;
   Val block_;
-  Val lane_;     // Of the first row, in its panel.
-  Val factors_;  // None but for a run.
+  Val lane_;     // The first row's lane in its panel.
+  Val factors_;  // Null unless this reads one subblock.
 };
 
-// The most that a byte of Levels() can be.
+// The largest value of a byte of Levels().
 int LargestLevel(const Encoding& encoding);
 
 }  // namespace gemcut::cpu

@@ -9,7 +9,16 @@
 namespace gemcut::cpu {
 namespace {
 
+Schedule WithTiles(Tile integers, Tile floats) {
+  return {.integer_matmul = {.tile = integers, .min_rows_to_unpack = 12, .chunk_inputs = 256, .packed_tile = {4, 4}},
+          .float_matmul = {
+              .tile = floats, .min_rows_to_unpack = 2 * floats.rows, .chunk_inputs = 96, .packed_tile = {8, 4}}};
+}
+
 Target Neon(std::string name) {
+  Schedule schedule = WithTiles({2, 4}, {4, 6});
+  schedule.integer_matmul.min_rows_to_unpack = 4;
+  schedule.integer_matmul.packed_tile.rows = 2;
   return {.name = std::move(name),
           .architecture = "aarch64",
           .features = {"dotprod"},
@@ -18,19 +27,18 @@ Target Neon(std::string name) {
           .dot = DotInstruction::kSdot,
           .has_fma = true,
           .has_f16 = true,
-          .integer_tile = {2, 4},
-          .float_tile = {4, 6}};
+          .schedule = schedule};
 }
 
 Target NeonI8mm(std::string name) {
   Target target = Neon(std::move(name));
   target.features.emplace_back("i8mm");
   target.dot = DotInstruction::kSmmla;
-  target.integer_tile = {4, 2};  // Four rows would spill.
+  target.schedule.integer_matmul.tile = {4, 2};  // Four rows would spill.
   return target;
 }
 
-// The best first. All Arm code keeps to Apple's rules for registers, so Apple's chips need only names of their own.
+// The best target comes first. All Arm code follows Apple's register conventions, so Apple's chips differ only in name.
 std::vector<Target> AllTargets() {
   return {
       {.name = "avx512",
@@ -41,8 +49,7 @@ std::vector<Target> AllTargets() {
        .dot = DotInstruction::kVnni,
        .has_fma = true,
        .has_f16 = true,
-       .integer_tile = {2, 6},
-       .float_tile = {4, 6}},
+       .schedule = WithTiles({2, 6}, {4, 6})},
       {.name = "avx512bw",
        .architecture = "x86_64",
        .features = {"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl"},
@@ -51,8 +58,7 @@ std::vector<Target> AllTargets() {
        .dot = DotInstruction::kMaddubs,
        .has_fma = true,
        .has_f16 = true,
-       .integer_tile = {2, 6},
-       .float_tile = {4, 6}},
+       .schedule = WithTiles({2, 6}, {4, 6})},
       {.name = "avxvnni",
        .architecture = "x86_64",
        .features = {"avx2", "fma", "f16c", "avxvnni"},
@@ -61,8 +67,7 @@ std::vector<Target> AllTargets() {
        .dot = DotInstruction::kVnni,
        .has_fma = true,
        .has_f16 = true,
-       .integer_tile = {2, 4},
-       .float_tile = {2, 6}},
+       .schedule = WithTiles({2, 4}, {2, 6})},
       {.name = "avx2",
        .architecture = "x86_64",
        .features = {"avx2", "fma", "f16c"},
@@ -71,8 +76,7 @@ std::vector<Target> AllTargets() {
        .dot = DotInstruction::kMaddubs,
        .has_fma = true,
        .has_f16 = true,
-       .integer_tile = {2, 4},
-       .float_tile = {2, 6}},
+       .schedule = WithTiles({2, 4}, {2, 6})},
       NeonI8mm("neon-i8mm"),
       NeonI8mm("apple-m2"),
       Neon("neon"),
@@ -84,8 +88,7 @@ std::vector<Target> AllTargets() {
        .dot = DotInstruction::kPortable,
        .has_fma = false,
        .has_f16 = false,
-       .integer_tile = {2, 2},
-       .float_tile = {2, 4}},
+       .schedule = WithTiles({2, 2}, {2, 4})},
   };
 }
 

@@ -1,27 +1,30 @@
-// What the shaders of flash attention share: which queries and pages a workgroup has, and the online softmax.
+// What the shaders of flash attention (Dao et al., 2022) share: a workgroup's queries and pages, and the online
+// softmax.
 //
-// The pages of a row are dealt in turn to the parts of an attention_parts, or to the splits of an attention. For each
-// page a kernel scores its keys, turns the scores into weights, and adds up its values.
+// As in flash decoding (Dao et al., 2023), a row's pages are assigned to splits round-robin. An attention_splits has a
+// fixed number of splits, and an attention gets its number at launch. For each page, a kernel scores the keys, turns
+// the scores into unnormalized probabilities, and accumulates the values.
 #pragma once
 
+#include "backends/gpu/attention/schedule.h"
 #include "backends/gpu/formats/cache_format.h"
-#include "backends/gpu/schedules.h"
 
 namespace gemcut::gpu {
 
-// On matrices, keys are staged in slices of this many quads, and heads are padded to whole slices.
+// With cooperative matrices, keys are staged in slices of this many quads, and heads are padded to a multiple of it.
 inline constexpr int kSliceQuads = 16;
 
 // The shared memory that attention takes without matrices.
 int64_t ThreadAttentionBytes(const AttentionShape& shape, const AttentionSchedule& schedule);
 
-// The queries of one workgroup, by their slots. Padding repeats the last real query.
+// The queries of one workgroup, indexed by slot. Padding slots repeat the last query.
 class QueryTile {
  public:
-  QueryTile(Frame& frame, const AttentionSchedule& schedule, Val head_group);
+  QueryTile(Frame& frame, const AttentionShape& shape, const AttentionSchedule& schedule, Val head_group);
 
   Val RowOf(Val slot) const;
   Val HeadOf(Val slot) const { return first_head_ + Clamped(slot) % schedule_.heads; }
+  Val HeadRowOf(Val slot) const { return RowOf(slot) * all_heads_ + HeadOf(slot); }
   Val first_row() const { return first_row_; }
   Val first_head() const { return first_head_; }
 
@@ -30,10 +33,12 @@ class QueryTile {
 
   Frame& frame_;
   AttentionSchedule schedule_;
+  int64_t all_heads_;
   Val first_row_, first_head_;
 };
 
-// The consecutive rows of a tile that are in one sequence. While it is worked on, other queries' sums mean nothing.
+// The consecutive rows of a tile that belong to one sequence. While a segment is processed, the accumulators of the
+// tile's other queries hold garbage.
 struct Segment {
   Val Has(Val slot) const {
     const Val not_before = slot >= first_slot;
@@ -42,23 +47,29 @@ struct Segment {
 
   Val sequence;
   Val first_slot, end_slot;
-  VisibleKeys by_any, by_all;  // Of its rows.
+  VisibleKeys by_any, by_all;  // The keys that some row sees, and those that every row sees.
 };
 
 // One head of a page.
 struct Page {
   Val head;
   Val first_key;
-  Val first_slot, end_slot;  // Of the keys that some query of the segment sees. The others may hold anything.
-  Val is_whole;              // Whether every query sees every key.
+  Val first_slot, end_slot;  // The slots that some query of the segment sees. The others may hold anything.
+  Val is_unmasked;           // Whether every query sees every key.
 };
 
-// exp(score - top). The difference is clamped, so that the lowest float gives 0.
-inline Val RelativeExp(Val score, Val top) { return NativeExp(Max(score - top, -200)); }
+// exp(score - max). The difference is clamped, so that the lowest float gives 0.
+inline Val RelativeExp(Val score, Val max) { return NativeExp(Max(score - max, -200)); }
 
-// The state of one query. Each thread of its team has a share of the denominator.
+// The online softmax state of one query: FlashAttention's m and l. Each thread of the query's cluster holds a part of
+// the denominator.
 struct Softmax {
   static Softmax Start();
+
+  // Loops and branches carry flat lists of values.
+  Vals Flat() const { return {running_max, denominator}; }
+  static Softmax From(llvm::ArrayRef<Val> flat) { return {flat[0], flat[1]}; }
+
   Val running_max, denominator;
 };
 
@@ -70,62 +81,62 @@ class Attention {
   const CacheFormat& format() const { return format_; }
   const QueryTile& queries() const { return queries_; }
   Val head_group() const { return queries_.first_head() / schedule_.heads; }
-  Val first_quad() const { return first_quad_; }  // Of the values that this workgroup adds up.
-  Memory query_buffer() const { return frame_.Argument(op_->getOperand(0)); }
-  Val QueryLine(Val slot) const { return queries_.RowOf(slot) * shape_.heads + queries_.HeadOf(slot); }
+  Val first_quad() const { return first_quad_; }  // The first quad of the values that this workgroup accumulates.
+  Memory query_buffer() const { return frame_.Argument(op_.getInput()); }
 
-  // Calls `body` for each segment that has a page in this workgroup's part, and marks the part as empty for the others.
+  // Calls `body` for each segment that has a page in this workgroup's split, and marks the split as empty for the
+  // others.
   void ForEachSegment(llvm::function_ref<void(const Segment& segment)> body) const;
   Vals ForEachPage(const Segment& segment, const Vals& initial,
                    llvm::function_ref<Vals(const Page& page, Vals state)> body) const;
 
-  // In the softmax, a team of threads takes a query, and each of them some consecutive keys. Threads beyond the last
-  // team repeat its work, and must store nothing.
-  int team() const { return team_; }
-  int keys_per_thread() const { return kPageTokens / team_; }
+  // In the softmax, a cluster of threads takes a query, and each thread some consecutive keys. Threads beyond the last
+  // cluster repeat its work, and must store nothing.
+  int cluster_size() const { return cluster_size_; }
+  int keys_per_thread() const { return kPageTokens / cluster_size_; }
   Val own_slot() const { return own_slot_; }
-  Val first_own_key() const { return frame_.thread() % team_ * keys_per_thread(); }
-  void IfInTeam(llvm::function_ref<void()> body) const;
-  void IfFirstInTeam(llvm::function_ref<void()> body) const;
+  Val first_own_key() const { return frame_.thread() % cluster_size_ * keys_per_thread(); }
+  void IfInCluster(llvm::function_ref<void()> body) const;
+  void IfFirstInCluster(llvm::function_ref<void()> body) const;
 
-  struct Weights {
+  struct Probabilities {
     Val IsUnseen(int key) const;
 
     Vals values;  // 0 for a key that the query does not see.
     Vals scores;
-    Val rescale;  // What the query's earlier sums shrink by.
+    Val rescale;  // The factor that corrects the query's accumulators for its new maximum.
   };
-  // From the dot products of this thread's keys. Every thread must get here.
-  Weights Weigh(const Page& page, const Vals& dots, Softmax& softmax) const;
+  // One step of the online softmax, from the dot products of this thread's keys. Every thread must get here.
+  Probabilities UpdateSoftmax(const Page& page, const Vals& dots, Softmax& softmax) const;
 
-  // Stores what a merge needs of each query, and leaves in `factors` what its sums are multiplied by: `scale`, which
-  // may differ between queries, over the denominator if nothing is to be merged. Every thread must get here.
+  // Stores each query's softmax state if splits must be merged. Leaves in `factors` the final factor on its
+  // accumulators: `scale`, divided by the denominator if there is no merge. Every thread must get here.
   void FinishSoftmax(const Segment& segment, const Softmax& softmax, Val scale, const Memory& factors) const;
   void StoreQuads(const Segment& segment, Val slot, Val first_quad, llvm::ArrayRef<Val> sums, Val is_own) const;
 
   Launch PlanLaunch() const;
 
  private:
-  bool may_split() const { return MostSplits(shape_) > 1; }
+  bool may_split() const { return MaxSplits(shape_) > 1; }
   int64_t column_blocks() const { return CeilDiv(shape_.quads, schedule_.quads); }
   Val FirstPage(const VisibleKeys& keys) const;
-  Val ResultLine(Val slot) const;
+  Val ResultHeadRow(Val slot) const;
   void StoreSoftmax(const Segment& segment, const Softmax& softmax) const;
 
   Frame& frame_;
-  mlir::Operation* op_;
+  mutable ir::FlashAttentionOpInterface op_;  // MLIR's getters are not const.
   AttentionShape shape_;
   AttentionSchedule schedule_;
   CacheFormat format_;
   Memory sequences_;
-  Val parts_, part_, first_quad_;  // The parts, or else the splits.
+  Val splits_, split_, first_quad_;
   QueryTile queries_;
-  int team_;
+  int cluster_size_;
   Val own_slot_;
 };
 
-// Each split's results, laid out as those of attention_parts.
-Memory SplitValueSums(Frame& frame, const AttentionShape& shape);
+// The scratch buffers for each split's results, laid out as those of attention_splits.
+Memory SplitAccumulators(Frame& frame, const AttentionShape& shape);
 Memory SplitSoftmaxes(Frame& frame, const AttentionShape& shape);
 
 }  // namespace gemcut::gpu

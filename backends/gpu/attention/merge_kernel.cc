@@ -1,62 +1,85 @@
-// Merges the parts of attention. A team of threads takes one quad of the result, and each of them every few parts.
+// Merges the splits of flash decoding. A cluster of threads takes one quad of the result, and each thread every few
+// splits.
 #include <bit>
 
 #include "backends/gpu/attention/attention.h"
-#include "backends/gpu/kernels.h"
-#include "backends/gpu/simt/teams.h"
+#include "backends/gpu/attention/kernels.h"
+#include "backends/gpu/rowwise/row_values.h"
+#include "backends/gpu/simt/clusters.h"
 
 namespace gemcut::gpu {
 namespace {
 
-// What attention_parts gives for the workgroup's row.
+// The results of all the splits, as attention_splits gives them.
 struct PartialResults {
-  Memory sums, softmaxes;
-  Val parts;
+  Memory accumulators, softmaxes;
+  Val splits;
   int64_t heads, head_quads;
 };
 
-// A thread loads `batch` parts at once. One that has no keys has a denominator of 0, and its sums were never written.
-Vals MergeQuad(Frame& frame, const PartialResults& results, Val quad, int team, int batch) {
-  const Val first_line = frame.block() * results.parts * results.heads + quad / results.head_quads;
-  // The state is the running maximum, the denominator and the four sums.
-  Vals state(6, Float(0));
-  state[0] = Softmax::Start().running_max;
-  state = Fold(frame.thread() % team, results.parts, team * batch, state, [&](Val first, Vals merged) {
-    std::vector<Vals> parts(batch);
-    Val top = merged[0];
-    for (int b = 0; b < batch; ++b) {
-      const Val part = first + b * team;
-      const Val line = first_line + Min(part, results.parts - 1) * results.heads;
-      parts[b] = results.softmaxes.Floats(2, line);
-      parts[b][1] = Select(part < results.parts, parts[b][1], 0);
-      llvm::append_range(parts[b], results.sums.Floats(4, line * results.head_quads + quad % results.head_quads));
-      top = Max(top, parts[b][0]);
+// The softmax state and one quad of accumulators, for one split or for several merged.
+struct QuadState {
+  Val running_max;
+  Vals sums;  // The denominator and then the four accumulators, which all rescale alike.
+
+  Val denominator() const { return sums.front(); }
+  Vals Flat() const {
+    Vals flat = {running_max};
+    llvm::append_range(flat, sums);
+    return flat;
+  }
+  static QuadState From(llvm::ArrayRef<Val> flat) { return {flat.front(), flat.drop_front()}; }
+};
+
+// A thread loads `batch` splits at once. One that has no keys has a denominator of 0, and its accumulators are
+// unwritten.
+Vals MergeQuad(Frame& frame, const PartialResults& results, Val quad, int cluster_size, int batch) {
+  const Val first_head_row = frame.block() * results.splits * results.heads + quad / results.head_quads;
+  const auto load = [&](Val split) {
+    const Val head_row = first_head_row + Min(split, results.splits - 1) * results.heads;
+    const Softmax softmax = Softmax::From(results.softmaxes.Floats(2, head_row));
+    QuadState state = {softmax.running_max, {Select(split < results.splits, softmax.denominator, 0)}};
+    llvm::append_range(state.sums,
+                       results.accumulators.Floats(4, head_row * results.head_quads + quad % results.head_quads));
+    return state;
+  };
+  const auto add_batch = [&](Val first, const Vals& carried) {
+    QuadState merged = QuadState::From(carried);
+    std::vector<QuadState> loaded;
+    Val new_max = merged.running_max;
+    for (int b = 0; b < batch; ++b)
+      new_max = Max(new_max, loaded.emplace_back(load(first + b * cluster_size)).running_max);
+    const Val rescale = RelativeExp(std::exchange(merged.running_max, new_max), new_max);
+    for (const auto [i, sum] : llvm::enumerate(merged.sums)) {
+      sum = sum * rescale;
+      for (const QuadState& split : loaded) {
+        const Val is_empty = Equal(split.denominator(), 0);
+        sum = Select(is_empty, sum, FusedMultiplyAdd(split.sums[i], RelativeExp(split.running_max, new_max), sum));
+      }
     }
-    const Val rescale = RelativeExp(std::exchange(merged[0], top), top);
-    for (int i = 1; i < 6; ++i) {
-      merged[i] = merged[i] * rescale;
-      for (const Vals& part : parts)
-        merged[i] =
-            Select(Equal(part[1], 0), merged[i], FusedMultiplyAdd(part[i], RelativeExp(part[0], top), merged[i]));
-    }
-    return merged;
-  });
-  const Val rescale = RelativeExp(state[0], Combine(frame, state[0], kernel::Max, team));
-  for (int i = 1; i < 6; ++i) state[i] = Combine(frame, state[i] * rescale, Plus, team);
-  return {state[2] / state[1], state[3] / state[1], state[4] / state[1], state[5] / state[1]};
+    return merged.Flat();
+  };
+  const Vals zeros(5, Float(0));
+  const QuadState start = {Softmax::Start().running_max, zeros};
+  QuadState own = QuadState::From(
+      Fold(frame.thread() % cluster_size, results.splits, cluster_size * batch, start.Flat(), add_batch));
+  const Val rescale = RelativeExp(own.running_max, ClusterReduce(frame, own.running_max, kernel::Max, cluster_size));
+  for (Val& sum : own.sums) sum = ClusterReduce(frame, sum * rescale, Plus, cluster_size);
+  Vals result;
+  for (const Val accumulator : llvm::drop_begin(own.sums)) result.push_back(accumulator / own.denominator());
+  return result;
 }
 
 }  // namespace
 
 Launch EmitSplitMerge(Frame& frame) {
-  mlir::Operation* op = &frame.graph().front();
-  const AttentionShape shape(op);
+  const AttentionShape shape(mlir::cast<ir::FlashAttentionOpInterface>(frame.graph().front()));
   const int64_t head_quads = shape.cache.getHeadDim() / 4, quads = shape.heads * head_quads;
-  const PartialResults results = {SplitValueSums(frame, shape), SplitSoftmaxes(frame, shape), frame.splits(),
+  const PartialResults results = {SplitAccumulators(frame, shape), SplitSoftmaxes(frame, shape), frame.splits(),
                                   shape.heads, head_quads};
   const Val quad = frame.item() * frame.threads() + frame.thread();
   If(quad < quads, [&] {
-    const Vals merged = MergeQuad(frame, results, quad, /*team=*/1, /*batch=*/2);
+    const Vals merged = MergeQuad(frame, results, quad, /*cluster=*/1, /*batch=*/2);
     frame.Result(0).Store(frame.block() * quads + quad, merged);
   });
   return {.items = CeilDiv(quads, frame.threads()), .work = 4 * frame.threads() * kWorkPerElement};
@@ -66,14 +89,14 @@ bool IsMergeKernel(mlir::Block& graph) {
   const auto merges = graph.getOps<ir::MergePartsOp>();
   if (!llvm::hasSingleElement(merges) || Frame::Count(*merges.begin()) % 4 != 0) return false;
   const auto size = [](mlir::Value value) { return ir::HeadCount(value.getType()) * Frame::Count(value); };
-  const auto keeps_places = [](mlir::Operation& op) {
+  const auto is_elementwise = [](mlir::Operation& op) {
     return op.hasTrait<ir::Pointwise>() || mlir::isa<ir::MergePartsOp, ir::ReshapeOp, ir::QuantizeOp>(op);
   };
-  const auto is_whole_row = [&](mlir::Value result) {
+  const auto spans_row = [&](mlir::Value result) {
     return size(result) == size(*merges.begin()) && Frame::Count(result) % 4 == 0;
   };
-  return llvm::all_of(graph.without_terminator(), keeps_places) &&
-         llvm::all_of(graph.getTerminator()->getOperands(), is_whole_row) &&
+  return llvm::all_of(graph.without_terminator(), is_elementwise) &&
+         llvm::all_of(graph.getTerminator()->getOperands(), spans_row) &&
          llvm::all_of((*merges.begin())->getOperands(), llvm::IsaPred<mlir::BlockArgument>);
 }
 
@@ -81,18 +104,19 @@ Launch EmitMergeKernel(Frame& frame) {
   constexpr int kBatch = 4;
   ir::MergePartsOp merge = *frame.graph().getOps<ir::MergePartsOp>().begin();
   const int64_t heads = ir::HeadCount(merge.getType()),
-                parts = ir::HeadCount(merge.getAccumulators().getType()) / heads;
+                splits = ir::HeadCount(merge.getAccumulators().getType()) / heads;
   const int64_t head_quads = Frame::Count(merge) / 4, quads = heads * head_quads;
-  // A workgroup has whole runs, which it may have to quantize.
-  const int team =
-      std::min(static_cast<int>(std::bit_ceil<uint64_t>(CeilDiv(parts, kBatch))), frame.threads() / kQuadsPerRun);
-  const int count = frame.threads() / team;
+  // A workgroup takes entire subblocks, since it may have to quantize them.
+  const int cluster_size =
+      std::min(static_cast<int>(std::bit_ceil<uint64_t>(CeilDiv(splits, kBatch))), frame.threads() / kQuadsPerSubblock);
+  const int count = frame.threads() / cluster_size;
   const Val first = frame.item() * count;
   const PartialResults results = {frame.Argument(merge.getAccumulators()), frame.Argument(merge.getSoftmaxStats()),
-                                  I32(parts), heads, head_quads};
-  const Vals merged = MergeQuad(frame, results, Min(first + frame.thread() / team, quads - 1), team, kBatch);
+                                  I32(splits), heads, head_quads};
+  const Vals merged =
+      MergeQuad(frame, results, Min(first + frame.thread() / cluster_size, quads - 1), cluster_size, kBatch);
   const Memory shared = frame.Shared("", 4 * count);
-  If(Equal(frame.thread() % team, 0), [&] { shared.Store(frame.thread() / team, merged); });
+  If(Equal(frame.thread() % cluster_size, 0), [&] { shared.Store(frame.thread() / cluster_size, merged); });
   frame.Barrier();
 
   RowValues values(frame, frame.block());
@@ -104,11 +128,11 @@ Launch EmitMergeKernel(Frame& frame) {
     auto quantize = result.getDefiningOp<ir::QuantizeOp>();
     Vals x(4);
     for (int i = 0; i < 4; ++i) x[i] = values.At(quantize ? quantize.getInput() : result, quad * 4 + i);
-    const int64_t line_quads = Frame::Count(result) / 4;
-    const Val line = frame.block() * (quads / line_quads) + quad / line_quads;
-    Activations(frame, frame.Result(index), result.getType()).StoreQuad(line, quad % line_quads, x, own < end);
+    const int64_t head_row_quads = Frame::Count(result) / 4;
+    const Val head_row = frame.block() * (quads / head_row_quads) + quad / head_row_quads;
+    Activations(frame, frame.Result(index), result.getType()).StoreQuad(head_row, quad % head_row_quads, x, own < end);
   }
-  return {.items = CeilDiv(quads, count), .work = 4 * count * parts * kWorkPerElement};
+  return {.items = CeilDiv(quads, count), .work = 4 * count * splits * kWorkPerElement};
 }
 
 }  // namespace gemcut::gpu

@@ -1,30 +1,31 @@
 // Flash attention without cooperative matrices.
 //
-// To score a page, a thread takes one key, and to add up its values, one quad. The threads that share a key or a quad
-// take different queries if there are many. Otherwise they divide the key's elements or the page's keys between them,
-// so that the whole page is in flight at once.
+// When scoring a page, a thread takes one key. When accumulating its values, a thread takes one quad. The threads that
+// share a key or a quad take different queries if there are many. Otherwise they divide the key's elements or the
+// page's keys between them, so that the loads of the whole page are in flight at once.
 #include "backends/gpu/attention/attention.h"
-#include "backends/gpu/kernels.h"
+#include "backends/gpu/attention/kernels.h"
 #include "backends/gpu/simt/bytes.h"
-#include "backends/gpu/simt/teams.h"
+#include "backends/gpu/simt/clusters.h"
 
 namespace gemcut::gpu {
 namespace {
 
 constexpr int kKeys = kPageTokens;
 
-// Marks a key that a query does not see. Not 0, which times a value that is not finite would spoil the query's sums.
+// The probability that marks a masked key. It is not 0, because 0 times a value that is not finite would be NaN.
 constexpr double kUnseen = -1;
 
-// How the `sharers` threads of a key or a quad divide the work. Each loads it for at least four queries, if it can.
+// How the `sharers` threads of a key or a quad divide the work. If possible, each load serves at least four queries.
 struct Division {
   Division(const AttentionSchedule& schedule, int sharers)
       : query_groups(schedule.rows == 1 ? 1 : std::clamp(schedule.slots / 4, 1, sharers)),
         queries(schedule.rows == 1 ? schedule.heads : schedule.slots / query_groups),
         slices(sharers / query_groups) {}
 
-  int query_groups, queries;  // The latter of one thread.
-  int slices;                 // Of each sum.
+  int query_groups;
+  int queries;  // The queries of one thread.
+  int slices;   // The number of threads that share each sum.
 };
 
 class ThreadAttention {
@@ -42,59 +43,62 @@ class ThreadAttention {
         first_added_(frame.thread() / schedule.quads % adding_.query_groups * adding_.queries),
         key_slice_(frame.thread() / (schedule.quads * adding_.query_groups)) {}
 
-  // The state is this thread's sums, as [query][4], and then the softmax of the query that it weighs.
   Launch Emit() {
     attention_.ForEachSegment([&](const Segment& segment) {
       queries_ = format_.StageQueries(attention_.query_buffer(), scoring_.query_groups * scoring_.queries,
-                                      [&](Val slot) { return attention_.QueryLine(slot); });
-      Vals state(4 * adding_.queries, Float(0));
-      llvm::append_values(state, Softmax::Start().running_max, Softmax::Start().denominator);
-      state = attention_.ForEachPage(segment, state,
-                                     [&](const Page& page, const Vals& carried) { return AddPage(page, carried); });
-      const Softmax softmax = TakeSoftmax(state);
-      Finish(segment, softmax, state);
+                                      [&](Val slot) { return attention_.queries().HeadRowOf(slot); });
+      const State start = {Vals(4 * adding_.queries, Float(0)), Softmax::Start()};
+      const auto add_page = [&](const Page& page, const Vals& carried) {
+        return AddPage(page, State::From(carried)).Flat();
+      };
+      const State state = State::From(attention_.ForEachPage(segment, start.Flat(), add_page));
+      Finish(segment, state.softmax, state.accumulators);
     });
     return attention_.PlanLaunch();
   }
 
  private:
-  static Softmax TakeSoftmax(Vals& state) {
-    const Softmax softmax = {state[state.size() - 2], state.back()};
-    state.resize(state.size() - 2);
-    return softmax;
-  }
+  // What a thread carries from page to page.
+  struct State {
+    Vals accumulators;  // As [query][4].
+    Softmax softmax;    // For the query of this thread's cluster.
+
+    Vals Flat() const {
+      Vals flat = accumulators;
+      llvm::append_range(flat, softmax.Flat());
+      return flat;
+    }
+    static State From(llvm::ArrayRef<Val> flat) { return {flat.drop_back(2), Softmax::From(flat.take_back(2))}; }
+  };
 
   bool has_one_row() const { return schedule_.rows == 1; }
 
-  Vals AddPage(const Page& page, Vals sums) {
-    Softmax softmax = TakeSoftmax(sums);
+  State AddPage(const Page& page, State state) {
     Score(page);
     frame_.Barrier();
-    const auto weigh = [&] {
-      Softmax next = softmax;
-      Weigh(page, next);
-      return Vals{next.running_max, next.denominator};
+    const auto update = [&] {
+      Softmax next = state.softmax;
+      UpdateSoftmax(page, next);
+      return next.Flat();
     };
-    // Whole subgroups of any size may skip it.
-    const int weighers = static_cast<int>(RoundUp(schedule_.slots * attention_.team(), 64));
-    Vals weighed = frame_.abilities().subgroups
-                       ? Provided(frame_.thread() < weighers, weigh, {softmax.running_max, softmax.denominator})
-                       : weigh();
-    softmax = TakeSoftmax(weighed);
+    // Subgroups without a query skip the softmax. No subgroup has more than 64 threads.
+    const int active = static_cast<int>(RoundUp(schedule_.slots * attention_.cluster_size(), 64));
+    const Softmax softmax = Softmax::From(
+        frame_.capabilities().subgroups ? IfElse(frame_.thread() < active, update, state.softmax.Flat()) : update());
     frame_.Barrier();
+    Vals& sums = state.accumulators;
     for (int i = 0; i < std::ssize(sums); ++i) sums[i] = sums[i] * rescales_.Float(first_added_ + i / 4);
     const auto at_edge = [&] { return AddValues(page, page.first_slot, page.end_slot, /*at_edge=*/true, sums); };
-    const auto whole = [&] { return AddValues(page, I32(0), I32(kKeys), /*at_edge=*/false, sums); };
-    sums = Either(page.is_whole, whole, at_edge);
+    const auto unmasked = [&] { return AddValues(page, I32(0), I32(kKeys), /*at_edge=*/false, sums); };
+    const Vals accumulators = IfElse(page.is_unmasked, unmasked, at_edge);
     frame_.Barrier();
-    llvm::append_values(sums, softmax.running_max, softmax.denominator);
-    return sums;
+    return {accumulators, softmax};
   }
 
   // Leaves the dot products in shared memory, as [slice][query][key]. With many rows, loading the queries would be a
   // third of the work, so four neighbouring threads take four keys, and each every fourth chunk of them.
   void Score(const Page& page) const {
-    const int keys = has_one_row() || !frame_.abilities().subgroups ? 1 : 4;
+    const int keys = has_one_row() || !frame_.capabilities().subgroups ? 1 : 4;
     const int quads = std::min(format_.chunk_quads(), keys == 1 ? 4 : 2);
     const int64_t chunks = format_.layout().quads / quads;
     int batch = has_one_row() ? (scoring_.queries > 4 ? 4 : 8) : 1;
@@ -119,14 +123,14 @@ class ThreadAttention {
     };
     Vals dots = Fold((slice * keys + member) * batch, chunks, scoring_.slices * keys * batch,
                      Vals(scoring_.queries * keys, Float(0)), add);
-    for (Val& dot : dots) dot = Combine(frame_, dot, Plus, keys);
+    for (Val& dot : dots) dot = ClusterReduce(frame_, dot, Plus, keys);
     const Val first = (slice * schedule_.slots + first_query) * kKeys + frame_.thread() % kKeys;
     for (int query = 0; query < scoring_.queries; ++query)
       scores_.Store(first + query * kKeys, {Pick(llvm::ArrayRef(dots).slice(query * keys, keys), member)});
   }
 
-  // The weights take the place of the first slice's dot products.
-  void Weigh(const Page& page, Softmax& softmax) const {
+  // The probabilities overwrite the first slice's dot products.
+  void UpdateSoftmax(const Page& page, Softmax& softmax) const {
     const int count = attention_.keys_per_thread();
     const Val first = (attention_.own_slot() * kKeys + attention_.first_own_key()) / count;
     const int slots = scoring_.query_groups * scoring_.queries;
@@ -139,15 +143,16 @@ class ThreadAttention {
       }
       return dots;
     };
-    const Vals dots = Provided(frame_.thread() < slots * attention_.team(), load, Vals(count, Float(0)));
-    Attention::Weights weights = attention_.Weigh(page, dots, softmax);
+    const Vals dots = IfElse(frame_.thread() < slots * attention_.cluster_size(), load, Vals(count, Float(0)));
+    Attention::Probabilities probabilities = attention_.UpdateSoftmax(page, dots, softmax);
     for (int i = 0; i < count && !has_one_row(); ++i)
-      weights.values[i] = Select(weights.IsUnseen(i), kUnseen, weights.values[i]);
-    attention_.IfInTeam([&] { scores_.Store(first, weights.values); });
-    attention_.IfFirstInTeam([&] { rescales_.Store(attention_.own_slot(), {weights.rescale}); });
+      probabilities.values[i] = Select(probabilities.IsUnseen(i), kUnseen, probabilities.values[i]);
+    attention_.IfInCluster([&] { scores_.Store(first, probabilities.values); });
+    attention_.IfFirstInCluster([&] { rescales_.Store(attention_.own_slot(), {probabilities.rescale}); });
   }
 
-  // At an edge, a batch of keys may reach past those that were written, and reads the nearest of them instead.
+  // In a page that is partly masked, a batch of keys may reach past the visible ones. It reads the nearest of those
+  // instead.
   Vals AddValues(const Page& page, Val first, Val end, bool at_edge, const Vals& initial) const {
     const bool has_registers = format_.layout().quad_words < 4 && (has_one_row() || !at_edge);
     const int batch = has_registers && adding_.slices <= 8 ? 8 : 4;
@@ -158,12 +163,12 @@ class ThreadAttention {
         fetched[b] = format_.FetchValue(page.head, at_edge ? Min(Max(slot + b, first), end - 1) : slot + b, quad);
       const Val start = first_added_ * (kKeys / batch) + slot / batch;
       for (int query = 0; query < adding_.queries; ++query) {
-        const Vals weights = scores_.Floats(batch, start + query * (kKeys / batch));
+        const Vals probabilities = scores_.Floats(batch, start + query * (kKeys / batch));
         for (int b = 0; b < batch; ++b) {
           for (const auto [sum, value] :
                llvm::zip(llvm::MutableArrayRef(sums).slice(4 * query, 4), format_.Decode(fetched[b]))) {
-            const Val more = FusedMultiplyAdd(weights[b], value, sum);
-            sum = at_edge && !has_one_row() ? Select(weights[b] < 0, sum, more) : more;
+            const Val more = FusedMultiplyAdd(probabilities[b], value, sum);
+            sum = at_edge && !has_one_row() ? Select(probabilities[b] < 0, sum, more) : more;
           }
         }
       }
@@ -171,7 +176,7 @@ class ThreadAttention {
     });
   }
 
-  // Gives the threads of the first slice the sums of all.
+  // Adds up the slices' accumulators, in the threads of the first slice.
   Vals AddSlices(llvm::ArrayRef<Val> own) const {
     if (adding_.slices == 1) return own;
     const Memory slices = frame_.Shared("slices", frame_.threads(), 4);
@@ -202,7 +207,7 @@ class ThreadAttention {
   const CacheFormat& format_;
   Division scoring_, adding_;
   Memory queries_, scores_;
-  Memory rescales_;  // For each query: what its earlier sums shrink by, and in the end their factor.
+  Memory rescales_;  // For each query: the correction for its new maximum, and at the end its final factor.
   Val quad_, first_added_, key_slice_;
 };
 

@@ -1,25 +1,25 @@
 // The two products of attention as kernels of their own. A workgroup takes one head of one row.
+#include "backends/gpu/attention/kernels.h"
 #include "backends/gpu/formats/activations.h"
 #include "backends/gpu/formats/cache_format.h"
-#include "backends/gpu/kernels.h"
 #include "backends/gpu/simt/bytes.h"
 
 namespace gemcut::gpu {
 
 Launch EmitUnfusedAttentionKernel(Frame& frame) {
-  mlir::Operation* op = &frame.graph().front();
+  auto op = mlir::cast<ir::AttentionOpInterface>(frame.graph().front());
   const int64_t heads = ir::HeadCount(op->getResult(0).getType());
-  const CacheFormat format(frame, op->getOperand(1));
-  const VisibleKeys visible = VisibleKeys::Of(frame, op, frame.block());
-  const Memory input = frame.Argument(op->getOperand(0));
-  const Val sequence = frame.Argument(op->getOperand(3)).Word(frame.block());
-  const Val cache_head = frame.item() / (heads / mlir::cast<ir::CacheType>(op->getOperand(1).getType()).getHeads());
-  const Val line = frame.block() * heads + frame.item();
-  const Val first_score = line * frame.keys();
+  const CacheFormat format(frame, op.getCache());
+  const VisibleKeys visible = KeysOfRow(frame, op, frame.block());
+  const Memory input = frame.Argument(op.getInput());
+  const Val sequence = frame.Argument(op.getSequences()).Word(frame.block());
+  const Val cache_head = frame.item() / (heads / op.getCache().getType().getHeads());
+  const Val head_row = frame.block() * heads + frame.item();
+  const Val first_score = head_row * frame.keys();
   const auto head_of = [&](Val key) { return format.Head(sequence, key / kPageTokens, cache_head); };
 
   if (mlir::isa<ir::AttentionScoresOp>(op)) {
-    const Memory staged = format.StageQueries(input, 1, [&](Val) { return line; });
+    const Memory staged = format.StageQueries(input, 1, [&](Val) { return head_row; });
     For(frame.thread(), frame.keys(), frame.threads(), [&](Val key) {
       const auto score = [&] {
         const Val head = head_of(key);
@@ -29,19 +29,19 @@ Launch EmitUnfusedAttentionKernel(Frame& frame) {
               AddProducts(sum[0], elements, staged.Floats(4 * format.chunk_quads(), quad / format.chunk_quads()))};
         });
       };
-      const Vals scores = Provided(visible.Has(key), score, {Float(0)});
+      const Vals scores = IfElse(visible.Has(key), score, {Float(0)});
       frame.Result(0).Store(first_score + key, scores);
     });
   } else {
     For(frame.thread(), format.layout().quads, frame.threads(), [&](Val quad) {
-      const Vals sums = Fold(visible.first, visible.last + 1, 1, Vals(4, Float(0)), [&](Val key, Vals so_far) {
-        const Val share = input.Float(first_score + key);
+      const Vals sums = Fold(visible.first, visible.end(), 1, Vals(4, Float(0)), [&](Val key, Vals so_far) {
+        const Val probability = input.Float(first_score + key);
         const Val head = head_of(key);
         const Vals values = format.Decode(format.FetchValue(head, key % kPageTokens, quad));
-        for (int i = 0; i < 4; ++i) so_far[i] = FusedMultiplyAdd(share, values[i], so_far[i]);
+        for (int i = 0; i < 4; ++i) so_far[i] = FusedMultiplyAdd(probability, values[i], so_far[i]);
         return so_far;
       });
-      Activations(frame, frame.Result(0), op->getResult(0).getType()).StoreQuad(line, quad, sums, quad >= 0);
+      Activations(frame, frame.Result(0), op->getResult(0).getType()).StoreQuad(head_row, quad, sums, quad >= 0);
     });
   }
   return {.items = heads, .work_per_key = format.layout().quads * 64};

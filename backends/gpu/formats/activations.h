@@ -1,4 +1,4 @@
-// Reads and writes the lines of a tensor of f32, q8 or i8, in a buffer or in shared memory.
+// Reads and writes the head rows of a tensor of f32, q8 or i8, in a buffer or in shared memory.
 #pragma once
 
 #include "backends/gpu/simt/frame.h"
@@ -11,30 +11,30 @@ class Activations {
       : workgroup_(&workgroup), memory_(memory), type_(type), width_(ir::LastAxis(type)) {}
 
   bool is_quantized() const { return ir::IsQuantized(type_); }
-  bool is_whole() const { return ir::IsI8(type_); }
+  bool is_i8() const { return ir::IsI8(type_); }
 
-  // Loads a run's words: 32 floats, with zeros past the end of the line, or eight of codes and then its summary.
-  Vals Fetch(Val line, Val run) const;
-  int FetchedWords() const { return is_quantized() ? kQuadsPerRun + 2 : kRunInputs; }
+  // Loads a subblock: 32 floats, with zeros past the end of the head row, or eight words of codes and two of summary.
+  Vals Fetch(Val head_row, Val subblock) const;
+  int FetchedWords() const { return is_quantized() ? kQuadsPerSubblock + 2 : kSubblockInputs; }
 
-  // Of a quantized run. In i8, adding the scale to a result makes it NaN if an element was.
+  // The scale and the sums of a quantized subblock. In i8, adding the scale to a result makes it NaN if an element was.
   struct Summary {
     Val scale;
-    Val sums[2];  // Of the codes of each half.
+    Val sums[2];  // The sum of the codes in each half.
     Val SumOf(int group, int groups) const { return groups == 1 ? sums[0] + sums[1] : sums[group]; }
   };
   static Summary SummaryOf(llvm::ArrayRef<Val> fetched);
 
-  // The 32 values of a run of f32 or q8, times any factor.
+  // The 32 values of a subblock of f32 or q8, times any factor.
   Vals Floats(llvm::ArrayRef<Val> fetched, std::optional<Val> factor = std::nullopt) const;
 
-  // Stores four floats, if `is_real`, as far as the line goes. To be quantized, the quads of a run must be with a team
-  // of eight threads, and every thread must get here.
-  void StoreQuad(Val line, Val quad, const Vals& x, Val is_real) const;
+  // Stores four floats if `in_bounds`, stopping at the end of the head row. To be quantized, a subblock's eight quads
+  // must be in one cluster of eight threads, and every thread must get here.
+  void StoreQuad(Val head_row, Val quad, const Vals& x, Val in_bounds) const;
 
  private:
-  Val SummaryAt(Val line, Val run) const;
-  void Quantize(Val line, Val quad, const Vals& x, Val is_real) const;
+  Val SummaryAt(Val head_row, Val subblock) const;
+  void Quantize(Val head_row, Val quad, const Vals& x, Val in_bounds) const;
 
   Workgroup* workgroup_;
   Memory memory_;
@@ -42,7 +42,7 @@ class Activations {
   int64_t width_;
 };
 
-// The bits of the largest magnitude among these values of each thread of a team of eight, or of a NaN if one is.
-Val LargestOfRun(Workgroup& workgroup, const Vals& x);
+// The bits of the largest magnitude in `x` over a cluster of eight threads, or of a NaN if there is one.
+Val SubblockAbsMax(Workgroup& workgroup, const Vals& x);
 
 }  // namespace gemcut::gpu

@@ -63,15 +63,15 @@ int Matrix::FetchedWords() const {
   return layout_.encoding->bits + static_cast<int>(layout_.fields.size()) + (layout_.scales.bits != 0 ? 1 : 0);
 }
 
-// It loads as many words at once as lie together.
-Vals Matrix::Fetch(Val row, Val run) const {
+// Each load takes as many words as are contiguous.
+Vals Matrix::Fetch(Val row, Val subblock) const {
   const Val panel = PanelOf(row);
   const Val lane = row % kPanelRows;
   Vals words;
   for (const Plane& plane : layout_.codes) {
     const int width = std::min(plane.bits, 4);
     const Val start = panel * (layout_.panel_words / width) + lane;
-    const Val item = start + run * kPanelRows;
+    const Val item = start + subblock * kPanelRows;
     for (int part = 0; part < plane.bits / width; ++part)
       llvm::append_range(words, words_.Words(width, item + (plane.at + part * layout_.wide_words()) / width));
   }
@@ -80,32 +80,32 @@ Vals Matrix::Fetch(Val row, Val run) const {
     const Val start = panel * layout_.panel_words + plane.at;
     words.push_back(words_.Word(start + (step * kPanelRows + lane) / per_word));
   };
-  for (const Plane& plane : layout_.fields) fetch_number(plane, run);
-  if (layout_.scales.bits != 0) fetch_number(layout_.scales, BlockOf(run));
+  for (const Plane& plane : layout_.fields) fetch_number(plane, subblock);
+  if (layout_.scales.bits != 0) fetch_number(layout_.scales, BlockOf(subblock));
   return words;
 }
 
-Run::Run(const Matrix& matrix, Val row, Val run, llvm::ArrayRef<Val> fetched)
+Subblock::Subblock(const Matrix& matrix, Val row, Val subblock, llvm::ArrayRef<Val> fetched)
     : matrix_(matrix),
       layout_(matrix.layout_),
       panel_(matrix.PanelOf(row)),
       lane_(row % kPanelRows),
-      run_(run),
+      subblock_(subblock),
       codes_(fetched.take_front(layout_.encoding->bits)) {
   ReadScales(fetched.drop_front(codes_.size()));
 }
 
-// Of a plane of numbers, from the word that holds it.
-Val Run::Item(const Plane& plane, Val step, Val word) const {
+// Extracts this row's item of a plane of scales from the word that holds it.
+Val Subblock::Item(const Plane& plane, Val step, Val word) const {
   const int per_word = 32 / plane.bits;
   const Val item = per_word <= kPanelRows ? lane_ : step * kPanelRows + lane_;
   return Field(word, item % per_word * plane.bits, plane.bits);
 }
 
-void Run::ReadScales(llvm::ArrayRef<Val> words) {
+void Subblock::ReadScales(llvm::ArrayRef<Val> words) {
   const Encoding& encoding = *layout_.encoding;
   Frame& frame = *matrix_.frame_;
-  const Val block = layout_.scales.bits == 0 ? Val() : Item(layout_.scales, matrix_.BlockOf(run_), words.back());
+  const Val block = layout_.scales.bits == 0 ? Val() : Item(layout_.scales, matrix_.BlockOf(subblock_), words.back());
   const Val scale = Widen(frame, encoding.scale_format, block) * encoding.unit;
   const Val offset = encoding.has_offset ? frame.UnpackHalves(block)[1] : Float(0);
   scales_.assign(groups(), scale);
@@ -113,7 +113,7 @@ void Run::ReadScales(llvm::ArrayRef<Val> words) {
 
   Val fields = I32(0);
   for (const auto [plane, word] : llvm::zip(layout_.fields, words))
-    fields = fields | Item(plane, run_, word) << plane.shift;
+    fields = fields | Item(plane, subblock_, word) << plane.shift;
   const int bits = encoding.group_scale_bits;
   for (int group = 0; group < groups() && bits != 0; ++group) {
     const int shift = group * layout_.field_bits;
@@ -126,18 +126,18 @@ void Run::ReadScales(llvm::ArrayRef<Val> words) {
   }
 }
 
-// A run has a word for each bit of a code, so a plane's words start at its shift.
-auto Run::WholePlanes() const {
+// A subblock has a word for each bit of a code, so a plane's words start at its shift.
+auto Subblock::FetchedPlanes() const {
   return [this](const Plane& plane, int index) { return codes_[plane.shift + index]; };
 }
 
 template <typename Index, typename Fetch>
-Val Run::QuadBytes(Index quad, const Fetch& word) const {
+Val Subblock::QuadBytes(Index quad, const Fetch& word) const {
   Val bytes = I32(0);
   for (const Plane& plane : layout_.codes) {
-    const Val whole = word(plane, quad * plane.bits / 8);
-    if (plane.bits == 8) return whole;
-    bytes = bytes | ((whole >> quad * plane.bits % 8) & ((1 << plane.bits) - 1) * kEachByte) << plane.shift;
+    const Val packed = word(plane, quad * plane.bits / 8);
+    if (plane.bits == 8) return packed;
+    bytes = bytes | ((packed >> quad * plane.bits % 8) & ((1 << plane.bits) - 1) * kEachByte) << plane.shift;
   }
   if (layout_.encoding->table.empty()) return bytes;
   const Val pairs = bytes | bytes >> 4;
@@ -146,7 +146,7 @@ Val Run::QuadBytes(Index quad, const Fetch& word) const {
 }
 
 template <typename Index, typename Fetch>
-Vals Run::QuadCodes(Index quad, const Fetch& word) const {
+Vals Subblock::QuadCodes(Index quad, const Fetch& word) const {
   const Plane& plane = layout_.codes.front();
   Vals numbers;
   for (int i = 0; i < std::max(plane.bits / 8, 1); ++i) {
@@ -164,25 +164,25 @@ Vals Run::QuadCodes(Index quad, const Fetch& word) const {
   return numbers;
 }
 
-int Run::bias() const {
+int Subblock::bias() const {
   return layout_.has_signed_codes() || !layout_.encoding->table.empty() ? 0 : layout_.encoding->zero_point;
 }
 
-Vals Run::Bytes() const {
-  const auto word = WholePlanes();
-  Vals bytes(kQuadsPerRun);
-  for (int quad = 0; quad < kQuadsPerRun; ++quad) bytes[quad] = QuadBytes(quad, word);
+Vals Subblock::Bytes() const {
+  const auto word = FetchedPlanes();
+  Vals bytes(kQuadsPerSubblock);
+  for (int quad = 0; quad < kQuadsPerSubblock; ++quad) bytes[quad] = QuadBytes(quad, word);
   return bytes;
 }
 
 // With 128 added, no byte borrows from the next.
-Vals Run::UnbiasedBytes() const {
+Vals Subblock::UnbiasedBytes() const {
   Vals bytes = Bytes();
   for (Val& quad : bytes) quad = bias() == 0 ? quad : (quad + (128 - bias()) * kEachByte) ^ 128 * kEachByte;
   return bytes;
 }
 
-Val Run::Scaled(Val code, Val scale, Val offset) const {
+Val Subblock::Scaled(Val code, Val scale, Val offset) const {
   if (!layout_.encoding->has_blocks()) return code;
   if (has_offset()) return FusedMultiplyAdd(scale, bias() == 0 ? code : code - bias(), offset);
   if (bias() == 0) return scale * code;
@@ -191,39 +191,39 @@ Val Run::Scaled(Val code, Val scale, Val offset) const {
   return FusedMultiplyAdd(scale, code, scale * -bias());
 }
 
-Vals Run::Weights() const {
-  const auto word = WholePlanes();
+Vals Subblock::Weights() const {
+  const auto word = FetchedPlanes();
   Vals weights;
-  for (int quad = 0; quad < kQuadsPerRun; ++quad) {
-    const int group = quad * groups() / kQuadsPerRun;
+  for (int quad = 0; quad < kQuadsPerSubblock; ++quad) {
+    const int group = quad * groups() / kQuadsPerSubblock;
     for (const Val number : QuadCodes(quad, word)) weights.push_back(Scaled(number, scales_[group], offsets_[group]));
   }
   return weights;
 }
 
 // Only a scale of f16 is sure to stay in range, whatever its codes.
-Vals Run::WeightsTimes(Val power_of_two) const {
+Vals Subblock::WeightsTimes(Val power_of_two) const {
   const auto multiply = [&](Vals values) {
     for (Val& value : values) value = value * power_of_two;
     return values;
   };
   if (layout_.encoding->scale_format != FloatFormat::kF16) return multiply(Weights());
-  Run scaled = *this;
+  Subblock scaled = *this;
   scaled.scales_ = multiply(scales_);
   if (has_offset()) scaled.offsets_ = multiply(offsets_);
   return scaled.Weights();
 }
 
-Val Run::Weight(Val index) const {
+Val Subblock::Weight(Val index) const {
   const auto word = [&](const Plane& plane, Val i) {
     const Val start = panel_ * layout_.panel_words + plane.at;
-    const Val item = start + (run_ * kPanelRows + lane_) * std::min(plane.bits, 4);
+    const Val item = start + (subblock_ * kPanelRows + lane_) * std::min(plane.bits, 4);
     const Val part = item + i / 4 * layout_.wide_words();
     return matrix_.words_.Word(part + i % 4);
   };
   const Vals numbers = QuadCodes(index / 4, word);
   const Val number = Pick(numbers, index % 4);
-  const Val group = index / (kRunInputs / groups());
+  const Val group = index / (kSubblockInputs / groups());
   const Val scale = Pick(scales_, group);
   return Scaled(number, scale, Pick(offsets_, group));
 }

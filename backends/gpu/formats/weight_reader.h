@@ -9,33 +9,35 @@ class Matrix {
  public:
   Matrix(Frame& frame, mlir::Value argument);
 
-  // Fills the shared memory that an encoding with a table needs. Every thread must get here before any makes a Run.
+  // Copies an encoding's lookup table, if it has one, into shared memory. Every thread must get here before any makes a
+  // Subblock.
   void LoadTable();
 
   const PlaneLayout& layout() const { return layout_; }
   Val RangeScale(Val row) const;  // The power of two that brings the row into the range of f16.
 
-  // Loads a run's words: its codes plane by plane, those with its group scales, and that with its block's scale.
-  Vals Fetch(Val row, Val run) const;
+  // Loads a subblock's words: its codes plane by plane, then its group scales, then its block's scale.
+  Vals Fetch(Val row, Val subblock) const;
   int FetchedWords() const;
 
  private:
-  friend class Run;
+  friend class Subblock;
   Val PanelOf(Val row) const { return (row - first_row_) / kPanelRows; }
-  Val BlockOf(Val run) const { return run / (layout_.encoding->block_size / kRunInputs); }
+  Val BlockOf(Val subblock) const { return subblock / (layout_.encoding->block_size / kSubblockInputs); }
 
   Frame* frame_;
   PlaneLayout layout_;
   Memory words_;
-  Memory pairs_;  // For a table: the two numbers, as bytes, of each two codes.
+  Memory pairs_;  // The lookup table, which maps each pair of codes to their two numbers, as bytes.
   Val first_row_;
 };
 
 // 32 consecutive weights of one packed row. A weight is its number times the scale of its group, plus any offset.
-class Run {
+class Subblock {
  public:
-  Run(const Matrix& matrix, Val row, Val run, llvm::ArrayRef<Val> fetched);
-  Run(const Matrix& matrix, Val row, Val run) : Run(matrix, row, run, matrix.Fetch(row, run)) {}
+  Subblock(const Matrix& matrix, Val row, Val subblock, llvm::ArrayRef<Val> fetched);
+  Subblock(const Matrix& matrix, Val row, Val subblock)
+      : Subblock(matrix, row, subblock, matrix.Fetch(row, subblock)) {}
 
   const Vals& scales() const { return scales_; }
   Vals offsets() const { return has_offset() ? offsets_ : Vals(); }
@@ -48,27 +50,27 @@ class Run {
   Vals Weights() const;
   Vals WeightsTimes(Val power_of_two) const;
 
-  // One of those, which loads no more than its quad.
+  // One weight. This loads no more than its quad.
   Val Weight(Val index) const;
 
  private:
   int groups() const { return layout_.groups; }
   bool has_offset() const { return layout_.encoding->has_offset; }
 
-  // `word(plane, i)` gives a word of the run. The quad, and so `i`, is an int or a Val.
+  // `word(plane, i)` gives a word of the subblock. The quad, and so `i`, is an int or a Val.
   template <typename Index, typename Fetch>
   Val QuadBytes(Index quad, const Fetch& word) const;
   template <typename Index, typename Fetch>
   Vals QuadCodes(Index quad, const Fetch& word) const;
 
-  auto WholePlanes() const;
+  auto FetchedPlanes() const;
   Val Item(const Plane& plane, Val step, Val word) const;
   Val Scaled(Val code, Val scale, Val offset) const;
   void ReadScales(llvm::ArrayRef<Val> words);
 
   const Matrix& matrix_;
   const PlaneLayout& layout_;
-  Val panel_, lane_, run_;
+  Val panel_, lane_, subblock_;
   Vals codes_, scales_, offsets_;
 };
 

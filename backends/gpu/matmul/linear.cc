@@ -12,18 +12,18 @@ bool DependsOn(mlir::Value value, mlir::Value output) {
   return llvm::any_of(op->getOperands(), [&](mlir::Value operand) { return DependsOn(operand, output); });
 }
 
-// A group for each part, unless the epilogue joins some.
-std::vector<PartGroup> Separated(const PartGroup& group, mlir::ValueRange results) {
-  std::vector<PartGroup> parts;
+// A group for each projection, unless the epilogue joins some.
+std::vector<ProjectionGroup> Separated(const ProjectionGroup& group, mlir::ValueRange results) {
+  std::vector<ProjectionGroup> projections;
   size_t uses = 0;
   for (const auto [weights, output] : llvm::zip(group.weights, group.outputs)) {
-    PartGroup& part = parts.emplace_back(PartGroup{group.width, {weights}, {output}, {}});
+    ProjectionGroup& projection = projections.emplace_back(ProjectionGroup{group.width, {weights}, {output}, {}});
     for (const unsigned index : group.results) {
-      if (DependsOn(results[index], output)) part.results.push_back(index);
+      if (DependsOn(results[index], output)) projection.results.push_back(index);
     }
-    uses += part.results.size();
+    uses += projection.results.size();
   }
-  return uses == group.results.size() ? parts : std::vector{group};
+  return uses == group.results.size() ? projections : std::vector{group};
 }
 
 }  // namespace
@@ -32,8 +32,8 @@ LinearShape::LinearShape(mlir::func::FuncOp graph, bool for_tiles)
     : op_(*graph.getOps<ir::LinearOp>().begin()), input_(op_.getInput()) {
   for (const auto [weights, output] : llvm::zip(op_.getWeights(), op_.getOutputs())) {
     const int64_t width = ir::LastAxis(output.getType());
-    const auto known = llvm::find_if(groups_, [&](const PartGroup& group) { return group.width == width; });
-    PartGroup& group = known == groups_.end() ? groups_.emplace_back(PartGroup{.width = width}) : *known;
+    const auto known = llvm::find_if(groups_, [&](const ProjectionGroup& group) { return group.width == width; });
+    ProjectionGroup& group = known == groups_.end() ? groups_.emplace_back(ProjectionGroup{.width = width}) : *known;
     group.weights.push_back(weights);
     group.outputs.push_back(output);
   }
@@ -41,24 +41,25 @@ LinearShape::LinearShape(mlir::func::FuncOp graph, bool for_tiles)
   for (const auto [index, result] : llvm::enumerate(results)) {
     if (IsFromPrologue(result)) continue;
     quantizes_ |= ir::IsQuantized(result.getType());
-    for (PartGroup& group : groups_) {
+    for (ProjectionGroup& group : groups_) {
       if (group.width == ir::LastAxis(result.getType())) group.results.push_back(index);
     }
   }
   // A single group can be bound in ranges, which the largest matrices may need.
-  if (!for_tiles || (groups_.size() == 1 && most_parts() <= 2)) return;
-  for (const PartGroup& group : std::exchange(groups_, {})) llvm::append_range(groups_, Separated(group, results));
+  if (!for_tiles || (groups_.size() == 1 && max_projections() <= 2)) return;
+  for (const ProjectionGroup& group : std::exchange(groups_, {}))
+    llvm::append_range(groups_, Separated(group, results));
 }
 
-int LinearShape::most_parts() const {
-  size_t most = 0;
-  for (const PartGroup& group : groups_) most = std::max(most, group.outputs.size());
-  return static_cast<int>(most);
+int LinearShape::max_projections() const {
+  size_t max = 0;
+  for (const ProjectionGroup& group : groups_) max = std::max(max, group.outputs.size());
+  return static_cast<int>(max);
 }
 
 int64_t LinearShape::Tiles(int64_t outputs) const {
   int64_t tiles = 0;
-  for (const PartGroup& group : groups_) tiles += CeilDiv(group.width, outputs);
+  for (const ProjectionGroup& group : groups_) tiles += CeilDiv(group.width, outputs);
   return tiles;
 }
 
@@ -71,18 +72,18 @@ Activations Linear::StoredInput() const {
   return {frame_, frame_.Result(index), input().getType()};
 }
 
-void Linear::InTile(Val tile, int64_t outputs, llvm::function_ref<void(const PartGroup&, Val first)> body) const {
-  FromTile(tile, outputs, {}, [&](const PartGroup& group, Val first) {
+void Linear::InTile(Val tile, int64_t outputs, llvm::function_ref<void(const ProjectionGroup&, Val first)> body) const {
+  FromTile(tile, outputs, {}, [&](const ProjectionGroup& group, Val first) {
     body(group, first);
     return Vals();
   });
 }
 
 Vals Linear::FromTile(Val tile, int64_t outputs, const Vals& otherwise,
-                      llvm::function_ref<Vals(const PartGroup&, Val first)> body) const {
+                      llvm::function_ref<Vals(const ProjectionGroup&, Val first)> body) const {
   Vals words = otherwise;
   int64_t first = 0;
-  for (const PartGroup& group : groups()) {
+  for (const ProjectionGroup& group : groups()) {
     const int64_t tiles = CeilDiv(group.width, outputs);
     const auto emit = [&] {
       Vals own = words;
@@ -91,13 +92,13 @@ Vals Linear::FromTile(Val tile, int64_t outputs, const Vals& otherwise,
     };
     if (groups().size() == 1) return emit();
     const Val not_before = tile >= first;
-    words = Provided(not_before & (tile < first + tiles), emit, words);
+    words = IfElse(not_before & (tile < first + tiles), emit, words);
     first += tiles;
   }
   return words;
 }
 
-std::vector<Matrix> Linear::MatricesOf(const PartGroup& group) const {
+std::vector<Matrix> Linear::MatricesOf(const ProjectionGroup& group) const {
   std::vector<Matrix> matrices;
   for (const mlir::Value weights : group.weights) matrices.emplace_back(frame_, weights).LoadTable();
   return matrices;
@@ -108,7 +109,7 @@ Launch Linear::PlanLaunch(int64_t rows, int64_t outputs) const {
           .items = Tiles(outputs),
           .takes_ranges = experts() != 0 || groups().size() == 1,
           .items_per_unit = kRowsPerUnit / outputs,
-          .work = std::max(rows, kRowsPerRead) * outputs * most_parts() * runs() * kRunInputs};
+          .work = std::max(rows, kRowsPerRead) * outputs * max_projections() * subblocks() * kSubblockInputs};
 }
 
 void Linear::BindPrologue(RowValues& values, const RowValues* prepared) const {
@@ -122,17 +123,17 @@ void Linear::BindPrologue(RowValues& values, const RowValues* prepared) const {
   }
 }
 
-void Linear::Finish(const PartGroup& group, Val slot, Val quad, Val is_real,
+void Linear::Finish(const ProjectionGroup& group, Val slot, Val quad, Val in_bounds,
                     llvm::function_ref<std::vector<Vals>()> sums, const RowValues* prepared) const {
   const llvm::ArrayRef<unsigned> indices = group.results;
   const auto epilogue = [&] {
     RowValues values(frame_, slot / chosen());
     BindPrologue(values, prepared);
-    const std::vector<Vals> parts = sums();
+    const std::vector<Vals> projections = sums();
     const Val start = slot % chosen() * group.width;
     Vals finished(4 * indices.size());
     for (int i = 0; i < 4; ++i) {
-      for (const auto [output, sum] : llvm::zip(group.outputs, parts))
+      for (const auto [output, sum] : llvm::zip(group.outputs, projections))
         values.Bind(output, [x = sum[i]](Val) { return x; });
       const Val column = group.width % 4 == 0 ? start + Min(quad, group.width / 4 - 1) * 4 + i
                                               : start + Min(quad * 4 + i, group.width - 1);
@@ -144,10 +145,10 @@ void Linear::Finish(const PartGroup& group, Val slot, Val quad, Val is_real,
     }
     return finished;
   };
-  const Vals finished = Provided(is_real, epilogue, Vals(4 * indices.size(), Float(0)));
+  const Vals finished = IfElse(in_bounds, epilogue, Vals(4 * indices.size(), Float(0)));
   for (const auto [place, index] : llvm::enumerate(indices)) {
     const Activations output(frame_, frame_.Result(index), frame_.results()[index].getType());
-    output.StoreQuad(slot, quad, llvm::ArrayRef(finished).slice(4 * place, 4), is_real);
+    output.StoreQuad(slot, quad, llvm::ArrayRef(finished).slice(4 * place, 4), in_bounds);
   }
 }
 
@@ -157,7 +158,7 @@ void QuantizedSum::Add(Workgroup& workgroup, llvm::MutableArrayRef<Val> sum, con
   Val scaled;
   for (int group = 0, quad = 0; group < groups; ++group) {
     Val dot = weights.bias == 0 ? I32(0) : summary.SumOf(group, groups) * -weights.bias;
-    for (; quad < (group + 1) * kQuadsPerRun / groups; ++quad)
+    for (; quad < (group + 1) * kQuadsPerSubblock / groups; ++quad)
       dot = dot + workgroup.Dot4(weights.bytes[quad], codes[quad]);
     if (sum.size() == 2) {
       sum[0] = sum[0] + summary.scale;

@@ -1,4 +1,5 @@
-// What the shaders of a linear share: how its outputs are dealt to workgroups, and its epilogue.
+// What the shaders of a linear share: the assignment of its outputs to workgroups, and its epilogue. A projection is
+// one of a merged linear's matrices, such as gate or up.
 #pragma once
 
 #include "backends/gpu/formats/weight_reader.h"
@@ -6,30 +7,31 @@
 
 namespace gemcut::gpu {
 
-// Parts of one width, of which a workgroup takes the same outputs, and the kernel's results that are made of them.
-struct PartGroup {
+// Projections of one width, of which a workgroup takes the same outputs, and the kernel's results that depend on them.
+struct ProjectionGroup {
   int64_t width;
   llvm::SmallVector<mlir::Value> weights, outputs;
   llvm::SmallVector<unsigned> results;
 };
 
-// What a schedule depends on.
+// The sizes of a linear that its schedule depends on.
 class LinearShape {
  public:
-  // For tiles, parts that no epilogue joins may get groups of their own, so that all workgroups have the same work.
+  // With `for_tiles`, projections that no epilogue joins may get separate groups, so that all workgroups have equal
+  // work.
   LinearShape(mlir::func::FuncOp graph, bool for_tiles);
 
   ir::LinearOp op() const { return op_; }
   mlir::Value input() const { return input_; }
-  int64_t runs() const { return CeilDiv(ir::LastAxis(input_.getType()), kRunInputs); }
+  int64_t subblocks() const { return CeilDiv(ir::LastAxis(input_.getType()), kSubblockInputs); }
   int64_t experts() const { return mlir::cast<ir::MatrixType>(groups_.front().weights.front().getType()).getExperts(); }
   int64_t chosen() const { return ir::HeadCount(groups_.front().outputs.front().getType()); }
-  const std::vector<PartGroup>& groups() const { return groups_; }
-  int most_parts() const;  // In a group.
+  const std::vector<ProjectionGroup>& groups() const { return groups_; }
+  int max_projections() const;  // The most projections in one group.
   bool quantizes() const { return quantizes_; }
   bool has_prologue() const { return op_->getPrevNode() != nullptr; }
 
-  // The tiles of `outputs` outputs, through all the groups, of one expert if there are any.
+  // The number of tiles of `outputs` outputs in all the groups, for one expert if there are any.
   int64_t Tiles(int64_t outputs) const;
 
  protected:
@@ -38,37 +40,37 @@ class LinearShape {
  private:
   ir::LinearOp op_;
   mlir::Value input_;
-  std::vector<PartGroup> groups_;
+  std::vector<ProjectionGroup> groups_;
   bool quantizes_ = false;
 };
 
-// A slot is a row or, with experts, one of a row's choices. It is also the number of the line that it gives.
+// A slot is a row or, with experts, one of a row's choices. It is also the index of the head row that it produces.
 class Linear : public LinearShape {
  public:
   Linear(Frame& frame, bool for_tiles);
 
-  // The input as another launch left it.
+  // The input, as an earlier launch stored it.
   Activations StoredInput() const;
-  Val InputLine(Val slot) const { return ir::HeadCount(input().getType()) > 1 ? slot : slot / chosen(); }
+  Val InputHeadRow(Val slot) const { return ir::HeadCount(input().getType()) > 1 ? slot : slot / chosen(); }
 
   // Calls body(group, first output) for the group that a tile is in.
-  void InTile(Val tile, int64_t outputs, llvm::function_ref<void(const PartGroup& group, Val first)> body) const;
+  void InTile(Val tile, int64_t outputs, llvm::function_ref<void(const ProjectionGroup& group, Val first)> body) const;
 
-  // The same, for a body that gives as many words as `otherwise` has, or fewer.
+  // Like InTile, for a body that returns up to as many words as `otherwise` has.
   Vals FromTile(Val tile, int64_t outputs, const Vals& otherwise,
-                llvm::function_ref<Vals(const PartGroup& group, Val first)> body) const;
+                llvm::function_ref<Vals(const ProjectionGroup& group, Val first)> body) const;
 
-  // With their tables loaded, so every thread must get here.
-  std::vector<Matrix> MatricesOf(const PartGroup& group) const;
+  // The group's matrices. This loads their lookup tables, so every thread must get here.
+  std::vector<Matrix> MatricesOf(const ProjectionGroup& group) const;
 
-  // With the matrices' ranges, and the work of a tile of this many rows.
+  // The launch for tiles of this many rows and outputs.
   Launch PlanLaunch(int64_t rows, int64_t outputs) const;
 
-  // Runs the epilogue for a quad of outputs, whose sums `sums` gives for each part, and stores the results. The quads
-  // of each 32 outputs must be with a team of eight threads, and every thread must get here. `prepared` has the
+  // Runs the epilogue for a quad of outputs, and stores the results. `sums` gives each projection's quad. The quads of
+  // each 32 outputs must be in one cluster of eight threads, and every thread must get here. `prepared` has the
   // prologue's values if this workgroup ran it.
-  void Finish(const PartGroup& group, Val slot, Val quad, Val is_real, llvm::function_ref<std::vector<Vals>()> sums,
-              const RowValues* prepared = nullptr) const;
+  void Finish(const ProjectionGroup& group, Val slot, Val quad, Val in_bounds,
+              llvm::function_ref<std::vector<Vals>()> sums, const RowValues* prepared = nullptr) const;
 
  private:
   void BindPrologue(RowValues& values, const RowValues* prepared) const;
@@ -76,13 +78,14 @@ class Linear : public LinearShape {
   Frame& frame_;
 };
 
-// A sum of products of quantized runs. For i8 rows the integer is the exact sum, and the float only carries a NaN.
+// A sum of integer dot products of subblocks. For i8 rows it is an exact integer, beside a float that only carries a
+// NaN.
 class QuantizedSum {
  public:
-  static Vals Zero(bool is_whole) { return is_whole ? Vals{Float(0), I32(0)} : Vals{Float(0)}; }
+  static Vals Zero(bool is_i8) { return is_i8 ? Vals{Float(0), I32(0)} : Vals{Float(0)}; }
   static Val Value(llvm::ArrayRef<Val> sum) { return sum.size() == 1 ? sum[0] : ToFloat(sum[1]) + sum[0]; }
 
-  // What a run of weights brings: see Run.
+  // The unpacked weights of one subblock. See Subblock.
   struct Weights {
     Vals bytes;
     int bias;

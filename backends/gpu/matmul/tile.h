@@ -1,13 +1,13 @@
-// The ways to multiply a tile of rows by a tile of a group's matrices.
+// One workgroup's tile of a matmul, and the two ways to compute it.
 #pragma once
 
-#include "backends/gpu/schedules.h"
+#include "backends/gpu/matmul/schedule.h"
 #include "backends/gpu/simt/staging.h"
 
 namespace gemcut::gpu {
 
-// The matrices that are multiplied by one staging of the rows.
-inline constexpr int kPartsAtOnce = 2;
+// The most projections that share one staging of the rows.
+inline constexpr int kProjectionsAtOnce = 2;
 
 struct Tile {
   // A thread finishes one quad of outputs, of every few rows.
@@ -16,17 +16,17 @@ struct Tile {
   Val FirstRow() const { return frame.thread() / quads(); }
   Val Quad() const { return frame.thread() % quads(); }
 
-  int most_columns() const { return std::min(linear.most_parts(), kPartsAtOnce) * schedule.outputs; }
+  int max_columns() const { return std::min(linear.max_projections(), kProjectionsAtOnce) * schedule.outputs; }
 
-  // These give each of a step's runs to a thread, to put in shared memory. A run past the last repeats it.
-  using PutWeights = std::function<void(Val column, Val run_of_step, const Run& weights)>;
-  using PutRow = std::function<void(Val row, Val run_of_step, llvm::ArrayRef<Val> fetched)>;
+  // These assign each subblock of a step to a thread, which puts it in shared memory. Any past the end repeat the last.
+  using PutWeights = std::function<void(Val column, Val subblock_of_step, const Subblock& weights)>;
+  using PutRow = std::function<void(Val row, Val subblock_of_step, llvm::ArrayRef<Val> fetched)>;
   void StageWeights(Staging& staging, const Matrix& matrix, llvm::function_ref<PutWeights(Val column)> plan) const;
   void StageRows(Staging& staging, const PutRow& put) const;
 
-  // Runs the steps, and calls `multiply` for each staged run.
+  // Runs the main loop, and calls `multiply` for each staged subblock.
   Vals Accumulate(const Staging& staging, const Vals& zeros,
-                  llvm::function_ref<Vals(Val run_of_step, Vals sums)> multiply) const;
+                  llvm::function_ref<Vals(Val subblock_of_step, Vals sums)> multiply) const;
 
   Frame& frame;
   const Linear& linear;
@@ -34,16 +34,17 @@ struct Tile {
   const Activations& input;
   const std::vector<Matrix>& matrices;
   Val first_weight_row;
-  Val first_run, end_run;            // Of this split.
-  Val real_rows;                     // There may be more than the tile has.
-  std::function<Val(Val row)> line;  // Of the input. A row past the last repeats it.
+  Val first_subblock, end_subblock;  // The inputs of this split.
+  Val remaining_rows;                // The rows from the tile's first to the batch's end, which may exceed the tile.
+  std::function<Val(Val row)> head_row;  // Each row's head row in the input. Rows past the last repeat it.
 };
 
-// Takes the four sums of each part at Tile::Quad() of a row. Every thread calls it together.
-using TakeSums = llvm::function_ref<void(Val row, const std::vector<Vals>& parts)>;
+// Receives each projection's four sums at Tile::Quad() of a row. All threads call it together.
+using TakeSums = llvm::function_ref<void(Val row, const std::vector<Vals>& projections)>;
 
-// Each thread multiplies a few rows by four columns of each part: in integers if this says so, and otherwise in f32.
-bool MultipliesIntegers(const LinearShape& linear, const Abilities& abilities);
+// Each thread multiplies a few rows by four columns of each projection, in integers or in f32 as MultipliesIntegers
+// says.
+bool MultipliesIntegers(const LinearShape& linear, const Capabilities& capabilities);
 void MultiplyOnThreads(const Tile& tile, TakeSums take);
 
 void MultiplyOnMatrices(const Tile& tile, TakeSums take);

@@ -1,15 +1,15 @@
-// A linear for many rows. A workgroup takes some outputs of a tile of rows or, with experts, of the rows that chose
-// one.
+// The matmul for many rows. A workgroup takes some outputs for a tile of rows or, with experts, for the rows that chose
+// one expert.
 //
 // Where that leaves too few workgroups, several split the inputs (split-K). Each then stores its sums, and one more
 // launch adds them in order and runs the epilogue.
-#include "backends/gpu/kernels.h"
+#include "backends/gpu/matmul/kernels.h"
 #include "backends/gpu/matmul/tile.h"
 
 namespace gemcut::gpu {
 namespace {
 
-// The sums of each split, as [row][split][part][quad], with each part padded to whole units.
+// The sums of each split, as [row][split][projection][quad], with each projection padded to a multiple of kRowsPerUnit.
 class SplitSums {
  public:
   SplitSums(Frame& frame, const Linear& linear) : frame_(frame) {
@@ -57,17 +57,18 @@ class TileKernel {
   }
 
  private:
-  bool may_split() const { return MostSplits(linear_, schedule_) > 1; }
+  bool may_split() const { return MaxSplits(linear_, schedule_) > 1; }
 
-  // Of the tile's rows, the first `count` are real.
+  // Only the first `count` of the tile's rows are in bounds.
   void EmitTile(Val index, Val expert, Val count, llvm::function_ref<Val(Val row)> slot_of) {
     const auto slot = [&](Val row) { return slot_of(Min(row, count - 1)); };
     const Val splits = may_split() ? frame_.splits() : I32(1);
     const Val split = frame_.item() % splits;
-    const auto first_run_of = [&](Val part) {
-      return Min(part * CeilDiv(linear_.runs(), schedule_.runs) / splits * schedule_.runs, linear_.runs());
+    const auto first_subblock_of = [&](Val number) {
+      return Min(number * CeilDiv(linear_.subblocks(), schedule_.subblocks) / splits * schedule_.subblocks,
+                 linear_.subblocks());
     };
-    linear_.InTile(index, schedule_.outputs, [&](const PartGroup& group, Val first) {
+    linear_.InTile(index, schedule_.outputs, [&](const ProjectionGroup& group, Val first) {
       const std::vector<Matrix> matrices = linear_.MatricesOf(group);
       const Tile tile = {.frame = frame_,
                          .linear = linear_,
@@ -75,32 +76,32 @@ class TileKernel {
                          .input = input_,
                          .matrices = matrices,
                          .first_weight_row = expert * RoundUp(group.width, kRowsPerUnit) + first,
-                         .first_run = first_run_of(split),
-                         .end_run = first_run_of(split + 1),
-                         .real_rows = count,
-                         .line = [&](Val row) { return linear_.InputLine(slot(row)); }};
+                         .first_subblock = first_subblock_of(split),
+                         .end_subblock = first_subblock_of(split + 1),
+                         .remaining_rows = count,
+                         .head_row = [&](Val row) { return linear_.InputHeadRow(slot(row)); }};
       const Val first_quad = first / 4;
       const Val quad = first_quad + tile.Quad();
-      const auto take = [&](Val row, const std::vector<Vals>& parts) {
+      const auto take = [&](Val row, const std::vector<Vals>& projections) {
         const Val own = slot(row);
-        const Val is_real = row < count;
-        const auto finish = [&] { linear_.Finish(group, own, quad, is_real, [&] { return parts; }); };
+        const Val in_bounds = row < count;
+        const auto finish = [&] { linear_.Finish(group, own, quad, in_bounds, [&] { return projections; }); };
         if (!may_split()) return finish();
-        If(Equal(splits, 1), finish, [&] { If(is_real, [&] { StoreSplit(group, own, split, quad, parts); }); });
+        If(Equal(splits, 1), finish, [&] { If(in_bounds, [&] { StoreSplit(group, own, split, quad, projections); }); });
       };
-      (frame_.abilities().matrices ? MultiplyOnMatrices : MultiplyOnThreads)(tile, take);
+      (frame_.capabilities().matrices ? MultiplyOnMatrices : MultiplyOnThreads)(tile, take);
     });
   }
 
-  void StoreSplit(const PartGroup& group, Val row, Val split, Val quad, const std::vector<Vals>& parts) {
+  void StoreSplit(const ProjectionGroup& group, Val row, Val split, Val quad, const std::vector<Vals>& projections) {
     const SplitSums stored(frame_, linear_);
-    for (const auto [output, sums] : llvm::zip_equal(group.outputs, parts))
+    for (const auto [output, sums] : llvm::zip_equal(group.outputs, projections))
       stored.Store(row, split, output, quad, sums);
   }
 
   // The workgroup lists the slots of a block of rows that chose its expert. Their order changes no result.
   Launch EmitForExperts(Launch launch) {
-    const int64_t rows = frame_.abilities().shared_bytes / 64;
+    const int64_t rows = frame_.capabilities().shared_bytes / 64;
     const Val expert = frame_.item() / launch.items;
     const Memory list = frame_.Shared("", rows);  // A row chooses an expert only once.
     const Memory listed = frame_.Shared("", 1);
@@ -139,12 +140,12 @@ Launch EmitSplitSums(Frame& frame) {
   const Linear linear(frame, /*for_tiles=*/true);
   const SplitSums stored(frame, linear);
   const int64_t outputs = 4 * frame.threads();
-  linear.InTile(frame.item(), outputs, [&](const PartGroup& group, Val first) {
+  linear.InTile(frame.item(), outputs, [&](const ProjectionGroup& group, Val first) {
     const Val quad = first / 4 + frame.thread();
     linear.Finish(group, frame.block(), quad, quad < CeilDiv(group.width, 4), [&] {
-      std::vector<Vals> parts;
-      for (const mlir::Value output : group.outputs) parts.push_back(stored.Total(frame.block(), output, quad));
-      return parts;
+      std::vector<Vals> projections;
+      for (const mlir::Value output : group.outputs) projections.push_back(stored.Total(frame.block(), output, quad));
+      return projections;
     });
   });
   return {.items = linear.Tiles(outputs), .work = outputs * kWorkPerElement};

@@ -16,7 +16,7 @@ namespace {
 
 namespace ops = mlir::gpu;
 
-// By an op's name, with any predicate or callee. $0 is its first operand, and $T its type.
+// Each op's source, keyed by its name and any predicate or callee. $0 is its first operand, and $T its type.
 const std::map<std::string, std::string, std::less<>> kExpressions = {
     {"arith.addi", "$0 + $1"},
     {"arith.subi", "$0 - $1"},
@@ -139,10 +139,10 @@ class Printer {
     Line(TypeName(value.getType()), " ", Name(value), " = ", expression, ";");
   }
 
-  // What it yields goes to `results`.
+  // Prints a block, and assigns what it yields to `results`.
   void Body(mlir::Block& block, mlir::ValueRange results) {
     ++depth_;
-    // Copies, so that a yield may swap what the loop carries.
+    // Carried values are copied, so that a yield may swap them.
     for (const auto [carried, result] : llvm::zip(block.getArguments().take_back(results.size()), results))
       Define(carried, Name(result));
     for (mlir::Operation& op : block) {
@@ -202,7 +202,7 @@ class Printer {
     Line("}");
   }
 
-  // The pointer to a matrix of floats in an array of words or vectors of them, and its floats in a row.
+  // The pointer and the stride, in floats, of a matrix in an array of words or of vectors.
   std::string Place(mlir::Value array, mlir::Value index, const llvm::APInt& stride) {
     const auto type = mlir::cast<mlir::MemRefType>(array.getType());
     const auto vector = mlir::dyn_cast<mlir::VectorType>(type.getElementType());

@@ -20,7 +20,7 @@ gpu::Tiers MetalTiers() {
       {.name = "simd", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true, .subgroup_size = 32}, {{64, 16}}};
   gpu::Tier matrices = simd;
   matrices.name = "matrices";
-  matrices.matrices = {8, 8, 8, gpu::MatrixShape::Factors::kF32};
+  matrices.matrices = {8, 8, 8, gpu::MatrixShape::OperandType::kF32};
   matrices.tiles = {{64, 32}, {32, 32}};
   return {.general = {simd}, .matrices = {matrices}};
 }

@@ -8,10 +8,10 @@
 
 namespace gemcut::metal {
 
-// By SPIRV-Cross, which cannot express matrices. `kernel` is left empty.
+// Translates through SPIRV-Cross, which cannot express cooperative matrices. `kernel` is left empty.
 absl::StatusOr<std::string> ThroughSpirv(mlir::Operation* kernel, const schema::ShaderT& shader);
 
-// Op by op.
+// Prints the source directly, op by op.
 absl::StatusOr<std::string> Print(mlir::Operation* kernel, const schema::ShaderT& shader);
 
 }  // namespace gemcut::metal

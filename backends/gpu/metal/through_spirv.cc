@@ -18,7 +18,7 @@ bool Bind(spvc_compiler compiler, unsigned set, unsigned binding, unsigned index
   return spvc_compiler_msl_add_resource_binding(compiler, &place) == SPVC_SUCCESS;
 }
 
-// Null on a failure.
+// Returns null on a failure.
 const char* Cross(spvc_context context, const std::vector<uint32_t>& words, size_t bindings) {
   spvc_parsed_ir parsed = nullptr;
   spvc_compiler compiler = nullptr;
@@ -31,7 +31,7 @@ const char* Cross(spvc_context context, const std::vector<uint32_t>& words, size
   }
   spvc_compiler_options_set_uint(options, SPVC_COMPILER_OPTION_MSL_VERSION, SPVC_MAKE_MSL_VERSION(3, 0, 0));
   spvc_compiler_options_set_bool(options, SPVC_COMPILER_OPTION_MSL_FORCE_NATIVE_ARRAYS, SPVC_TRUE);
-  // Or a shuffle could end up in one arm of a choice, where not all of its SIMD-group would reach it.
+  // Without temporaries, a shuffle could move into one arm of a select, which only part of its SIMD-group would reach.
   spvc_compiler_options_set_bool(options, SPVC_COMPILER_OPTION_FORCE_TEMPORARY, SPVC_TRUE);
   bool is_ready = spvc_compiler_install_compiler_options(compiler, options) == SPVC_SUCCESS &&
                   Bind(compiler, SPVC_MSL_PUSH_CONSTANT_DESC_SET, SPVC_MSL_PUSH_CONSTANT_BINDING, kMetalConstantsIndex);

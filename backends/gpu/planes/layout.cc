@@ -10,7 +10,7 @@
 namespace gemcut::gpu {
 namespace {
 
-using RunWords = std::array<uint32_t, kRunInputs>;
+using SubblockWords = std::array<uint32_t, kSubblockInputs>;
 
 int BitsOf(FloatFormat format) {
   if (format == FloatFormat::kNone) return 0;
@@ -26,27 +26,29 @@ class RowPacker {
   RowPacker(const PlaneLayout& layout, uint32_t* panel, int row) : layout_(layout), panel_(panel), row_(row) {}
 
   void PackFloats(Bytes stored) {
-    const size_t run_bytes = kRunInputs * layout_.encoding->block_bytes;
-    for (int64_t run = 0; run < layout_.runs; ++run) {
-      RunWords words = {};
-      const Bytes rest = stored.subspan(run * run_bytes);
-      std::memcpy(words.data(), rest.data(), std::min(run_bytes, rest.size()));
-      PutWords(layout_.codes.front(), run, words);
+    const size_t subblock_bytes = kSubblockInputs * layout_.encoding->block_bytes;
+    for (int64_t subblock = 0; subblock < layout_.subblocks; ++subblock) {
+      SubblockWords words = {};
+      const Bytes rest = stored.subspan(subblock * subblock_bytes);
+      std::memcpy(words.data(), rest.data(), std::min(subblock_bytes, rest.size()));
+      PutWords(layout_.codes.front(), subblock, words);
     }
   }
 
   void PackBlocks(Bytes stored) {
     const Encoding& encoding = *layout_.encoding;
-    const int runs = encoding.block_size / kRunInputs;
+    const int subblocks = encoding.block_size / kSubblockInputs;
     for (int64_t index = 0; index < layout_.columns / encoding.block_size; ++index) {
       Block block;
       encoding.read(&stored[index * encoding.block_bytes], block);
       if (layout_.scales.bits != 0) {
         Put(layout_.scales, index, encoding.has_offset ? Low(block.scale, 16) | block.offset << 16 : block.scale);
       }
-      for (int run = 0; run < runs; ++run) {
-        for (const Plane& plane : layout_.codes) PutCodes(plane, index * runs + run, &block.codes[run * kRunInputs]);
-        for (const Plane& plane : layout_.fields) Put(plane, index * runs + run, Fields(block, run) >> plane.shift);
+      for (int subblock = 0; subblock < subblocks; ++subblock) {
+        for (const Plane& plane : layout_.codes)
+          PutCodes(plane, index * subblocks + subblock, &block.codes[subblock * kSubblockInputs]);
+        for (const Plane& plane : layout_.fields)
+          Put(plane, index * subblocks + subblock, Fields(block, subblock) >> plane.shift);
       }
     }
   }
@@ -59,10 +61,10 @@ class RowPacker {
   }
 
  private:
-  uint32_t Fields(const Block& block, int run) const {
+  uint32_t Fields(const Block& block, int subblock) const {
     const Encoding& encoding = *layout_.encoding;
     uint32_t fields = 0;
-    for (int i = 0, group = run * layout_.groups; i < layout_.groups; ++i, ++group) {
+    for (int i = 0, group = subblock * layout_.groups; i < layout_.groups; ++i, ++group) {
       const uint32_t scale = Low(static_cast<uint8_t>(block.group_scales[group]), encoding.group_scale_bits);
       const uint32_t offset = Low(block.group_offsets[group], encoding.group_offset_bits);
       fields |= (scale | offset << encoding.group_scale_bits) << i * layout_.field_bits;
@@ -75,23 +77,23 @@ class RowPacker {
     panel_[plane.at + bit / 32] |= Low(value, plane.bits) << bit % 32;
   }
 
-  void PutCodes(const Plane& plane, int64_t run, const uint8_t* codes) {
-    std::array<uint32_t, kQuadsPerRun> quads;
+  void PutCodes(const Plane& plane, int64_t subblock, const uint8_t* codes) {
+    std::array<uint32_t, kQuadsPerSubblock> quads;
     std::memcpy(quads.data(), codes, sizeof quads);
     const uint32_t flip = layout_.has_signed_codes() ? 0x80808080 : 0;
     const uint32_t mask = Low(0xFF, plane.bits) * 0x01010101;
-    RunWords words;
-    std::fill_n(words.begin(), kQuadsPerRun, 0);
-    for (int quad = 0; quad < kQuadsPerRun; ++quad) {
+    SubblockWords words;
+    std::fill_n(words.begin(), kQuadsPerSubblock, 0);
+    for (int quad = 0; quad < kQuadsPerSubblock; ++quad) {
       words[quad * plane.bits / 8] |= ((quads[quad] ^ flip) >> plane.shift & mask) << quad * plane.bits % 8;
     }
-    PutWords(plane, run, words);
+    PutWords(plane, subblock, words);
   }
 
-  // A run has a word for each bit of the plane.
-  void PutWords(const Plane& plane, int64_t run, const RunWords& words) {
+  // A subblock has a word for each bit of the plane.
+  void PutWords(const Plane& plane, int64_t subblock, const SubblockWords& words) {
     const int width = std::min(plane.bits, 4);
-    uint32_t* item = panel_ + plane.at + (run * kPanelRows + row_) * width;
+    uint32_t* item = panel_ + plane.at + (subblock * kPanelRows + row_) * width;
     for (int word = 0; word < plane.bits; ++word) item[word / 4 * layout_.wide_words() + word % 4] = words[word];
   }
 
@@ -105,7 +107,7 @@ class RowPacker {
 PlaneLayout::PlaneLayout(const Encoding& encoding, int64_t columns)
     : encoding(&encoding),
       columns(columns),
-      runs(CeilDiv(columns, kRunInputs)),
+      subblocks(CeilDiv(columns, kSubblockInputs)),
       groups(encoding.group_size == 16 ? 2 : 1),
       field_bits(encoding.group_scale_bits + encoding.group_offset_bits) {
   const auto add = [&](int bits, int shift, int64_t numbers) {
@@ -114,10 +116,10 @@ PlaneLayout::PlaneLayout(const Encoding& encoding, int64_t columns)
     return plane;
   };
   for (int bits = 32; bits > 0; bits /= 2) {
-    if ((encoding.bits & bits) != 0) codes.push_back(add(bits, encoding.bits & -2 * bits, runs * kRunInputs));
+    if ((encoding.bits & bits) != 0) codes.push_back(add(bits, encoding.bits & -2 * bits, subblocks * kSubblockInputs));
   }
   for (int bits = 16, all = groups * field_bits; bits > 0; bits /= 2) {
-    if ((all & bits) != 0) fields.push_back(add(bits, all & -2 * bits, runs));
+    if ((all & bits) != 0) fields.push_back(add(bits, all & -2 * bits, subblocks));
   }
   scales = add(BitsOf(encoding.scale_format) + (encoding.has_offset ? 16 : 0), 0, columns / encoding.block_size);
   exponents = add(32, 0, 1);

@@ -1,18 +1,19 @@
-// A workgroup takes one row or, if no op needs a row whole, a share of one.
-#include "backends/gpu/kernels.h"
+// The row-wise kernel. A workgroup takes one row or, if no op reduces over it, a part of one.
+#include "backends/gpu/rowwise/kernels.h"
 #include "backends/gpu/rowwise/row_values.h"
 
 namespace gemcut::gpu {
 namespace {
 
-constexpr int64_t kMostItems = 32;
+constexpr int64_t kMaxItems = 32;
 
 using Ops = llvm::SmallVector<mlir::Operation*>;
 
 int64_t LargestRow(const Ops& ops) {
   int64_t largest = 1;
   for (mlir::Operation* op : ops) {
-    const mlir::Value value = mlir::isa<ir::CacheWriteOp>(op) ? op->getOperand(1) : op->getResult(0);
+    auto write = mlir::dyn_cast<ir::CacheWriteOp>(op);
+    const mlir::Value value = write ? mlir::Value(write.getKeys()) : op->getResult(0);
     largest = std::max(largest, ir::HeadCount(value.getType()) * Frame::Count(value));
   }
   return largest;
@@ -23,8 +24,9 @@ Launch PlanRows(const Frame& frame, const Ops& ops) {
     return {.items = ir::HeadCount(type), .work_per_key = kWorkPerElement};
   }
   const bool by_quads = llvm::any_of(ops, llvm::IsaPred<ir::QuantizeOp, ir::CacheWriteOp>);
-  const int64_t shares = std::min(CeilDiv(LargestRow(ops), frame.threads() * (by_quads ? 4 : 1)), kMostItems);
-  const int64_t items = llvm::any_of(ops, RowValues::NeedsWholeRow) ? 1 : shares;
+  const auto reduces = [](mlir::Operation* op) { return op->hasTrait<ir::RowReduction>(); };
+  const int64_t workgroups = std::min(CeilDiv(LargestRow(ops), frame.threads() * (by_quads ? 4 : 1)), kMaxItems);
+  const int64_t items = llvm::any_of(ops, reduces) ? 1 : workgroups;
   return {.items = items, .work = LargestRow(ops) / items * kWorkPerElement};
 }
 
@@ -47,7 +49,7 @@ Launch EmitRowKernel(Frame& frame) {
   ops.erase(llvm::find_if(ops, llvm::IsaPred<ir::LinearOp>), ops.end());
   Launch launch = PlanRows(frame, ops);
   auto gather = mlir::dyn_cast<ir::GatherOp>(ops.front());
-  launch.takes_ranges = gather && ops.size() == 1 && gather.getIds().getType().getRank() == 1;
+  launch.takes_ranges = gather && ops.size() == 1 && gather.hasOneIdPerRow();
   if (!launch.takes_ranges) {
     EmitRow(frame, ops, launch.items);
     return launch;

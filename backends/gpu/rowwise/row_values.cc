@@ -5,7 +5,7 @@
 
 #include "backends/gpu/formats/cache_format.h"
 #include "backends/gpu/simt/alignment.h"
-#include "backends/gpu/simt/teams.h"
+#include "backends/gpu/simt/clusters.h"
 #include "backends/kernel/math.h"
 #include "backends/kernel/pointwise.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -19,7 +19,7 @@ Val SumOver(Val begin, Val end, llvm::function_ref<Val(Val i)> term) {
   return FoldOne(begin, end, 1, Float(0), [&](Val i, Val sum) { return sum + term(i); });
 }
 
-// An index that is a multiple of four plus a constant below four, as those two.
+// Splits an index into a multiple of four and a constant below four, if it is known to have that form.
 std::optional<std::pair<Val, int64_t>> PlaceInQuad(Val index) {
   auto sum = index.value().getDefiningOp<mlir::arith::AddIOp>();
   const int64_t lane = sum ? mlir::getConstantIntValue(sum.getRhs()).value_or(-1) : -1;
@@ -31,7 +31,7 @@ std::optional<std::pair<Val, int64_t>> PlaceInQuad(Val index) {
 
 Val RowValues::Load(const Memory& memory, mlir::Value value, Val row, Val index) const {
   const Val start = ir::IsWeight(value.getType()) ? I32(0) : row * frame_.RowSize(value);
-  // The loads of a quad's elements come out equal, and so become one.
+  // A quad's elements then emit equal loads, which CSE merges into one.
   const bool has_quads = !ir::HasKeys(value.getType()) && ir::HeadCount(value.getType()) * Frame::Count(value) % 4 == 0;
   const auto place = has_quads ? PlaceInQuad(index) : std::nullopt;
   const Val word = place ? memory.Words(4, (start + place->first) / 4)[place->second] : memory.Word(start + index);
@@ -115,29 +115,30 @@ Val RowValues::Rope(ir::RopeOp op, Val index) const {
 
 Val RowValues::Mask(ir::MaskOp op, Val index) const {
   const auto until = op.getUntil() ? std::optional(At(op.getUntil(), 0)) : std::nullopt;
-  const VisibleKeys visible(At(op.getPositions(), 0), until, static_cast<int64_t>(op.getWindow()));
+  const VisibleKeys visible = VisibleKeys::Of(At(op.getPositions(), 0), until, static_cast<int64_t>(op.getWindow()));
   const Val score = At(op.getInput(), index);
   return Select(visible.Has(index % frame_.keys()), score, -std::numeric_limits<double>::infinity());
 }
 
-// A part that has no keys has a total of 0, and its sums were never written.
+// A split that has no keys has a denominator of 0, and its accumulators are unwritten.
 Val RowValues::MergeParts(ir::MergePartsOp op, Val index) const {
   const int64_t heads = ir::HeadCount(op.getType());
   const int64_t size = Frame::Count(op);
   const Val head = index / size;
-  const auto over_parts = [&](const Vals& initial, llvm::function_ref<Vals(Val first, Val highest, Vals)> body) {
+  const auto over_splits = [&](const Vals& initial, llvm::function_ref<Vals(Val first, Val split_max, Vals)> body) {
     return Fold(0, ir::HeadCount(op.getAccumulators().getType()), heads, initial, [&](Val first, const Vals& carried) {
       return body(first, At(op.getSoftmaxStats(), (first + head) * 2), carried);
     });
   };
-  const Val top = over_parts({Float(std::numeric_limits<float>::lowest())},
-                             [](Val, Val highest, Vals most) { return Vals{Max(most[0], highest)}; })[0];
-  const Vals merged = over_parts({Float(0), Float(0)}, [&](Val first, Val highest, Vals sums) {
-    const Val total = At(op.getSoftmaxStats(), (first + head) * 2 + 1);
-    const Val factor = NativeExp(highest - top);
+  const Val max = over_splits({Float(std::numeric_limits<float>::lowest())},
+                              [](Val, Val split_max, Vals so_far) { return Vals{Max(so_far[0], split_max)}; })[0];
+  const Vals merged = over_splits({Float(0), Float(0)}, [&](Val first, Val split_max, Vals sums) {
+    const Val denominator = At(op.getSoftmaxStats(), (first + head) * 2 + 1);
+    const Val factor = NativeExp(split_max - max);
     const Val sum = FusedMultiplyAdd(At(op.getAccumulators(), first * size + index), factor, sums[0]);
-    const Val is_empty = Equal(total, 0);
-    return Vals{Select(is_empty, sums[0], sum), Select(is_empty, sums[1], FusedMultiplyAdd(total, factor, sums[1]))};
+    const Val is_empty = Equal(denominator, 0);
+    return Vals{Select(is_empty, sums[0], sum),
+                Select(is_empty, sums[1], FusedMultiplyAdd(denominator, factor, sums[1]))};
   });
   return merged[0] / merged[1];
 }
@@ -163,12 +164,12 @@ void RowValues::Write(mlir::Value value, const Memory& memory, Val row, int64_t 
   const int64_t heads = ir::HeadCount(type);
   if (ir::IsQuantized(type)) {
     const int64_t quads = Frame::Count(value) / 4;
-    return ForAllTogether(frame_, heads * quads, items, [&](Val quad, Val is_real) {
+    return ForAllUniformly(frame_, heads * quads, items, [&](Val quad, Val in_bounds) {
       Vals x(4);
       for (int i = 0; i < 4; ++i) x[i] = At(value.getDefiningOp<ir::QuantizeOp>().getInput(), quad * 4 + i);
-      const Val first_line = row * heads;
-      const Val line = first_line + quad / quads;
-      Activations(frame_, memory, type).StoreQuad(line, quad % quads, x, is_real);
+      const Val first_head_row = row * heads;
+      const Val head_row = first_head_row + quad / quads;
+      Activations(frame_, memory, type).StoreQuad(head_row, quad % quads, x, in_bounds);
     });
   }
   const Val size = frame_.RowSize(value);
@@ -191,7 +192,7 @@ void RowValues::WriteCache(ir::CacheWriteOp op, int64_t items) const {
   const Val sequence = At(op.getSequences(), 0);
   const Val page_number = position / kPageTokens;
   const Val slot = position % kPageTokens;
-  ForAllTogether(frame_, op.getType().getHeads() * quads, items, [&](Val i, Val is_real) {
+  ForAllUniformly(frame_, op.getType().getHeads() * quads, items, [&](Val i, Val in_bounds) {
     const Val head = i / quads;
     const Val quad = i % quads;
     const auto quad_of = [&](mlir::Value heads) {
@@ -199,7 +200,7 @@ void RowValues::WriteCache(ir::CacheWriteOp op, int64_t items) const {
     };
     const Vals key = quad_of(op.getKeys());
     const Vals value = quad_of(op.getValues());
-    format.Write(format.Head(sequence, page_number, head), slot, quad, key, value, is_real);
+    format.Write(format.Head(sequence, page_number, head), slot, quad, key, value, in_bounds);
   });
 }
 

@@ -12,7 +12,7 @@ namespace gemcut::gpu {
 
 class RowValues {
  public:
-  // Takes an index through all the heads of the row.
+  // Computes the element at an index that counts through all the heads of the row.
   using Formula = std::function<Val(Val index)>;
 
   RowValues(Frame& frame, Val row) : frame_(frame), row_(row) {}
@@ -20,9 +20,6 @@ class RowValues {
   // Says where a value comes from, in place of its op.
   void Bind(mlir::Value value, Formula formula) { formulas_[ir::Unreshaped(value)] = std::move(formula); }
   void BindToMemory(mlir::Value value, const Memory& memory);
-
-  // Whether the op's elements depend on a sum or a choice over its row.
-  static bool NeedsWholeRow(mlir::Operation* op);
 
   // Every thread must do this for each op, in order, before any asks for its elements.
   void Prepare(mlir::Operation* op);
@@ -45,9 +42,9 @@ class RowValues {
   Val LastPosition(ir::LastPositionsOp op) const;
   Val Pool(ir::PoolOp op, Val index) const;
 
-  // finish(the mean of term over a head of `value`), by head.
+  // A formula from each head of `value` to finish(the mean of `term` over that head).
   Formula OverHeads(mlir::Value value, const Formula& term, llvm::function_ref<Val(Val mean)> finish) const;
-  void PrepareNorm(mlir::Operation* op, float epsilon);
+  void PrepareNorm(ir::NormOpInterface op);
   void PrepareSoftmax(ir::SoftmaxOp op);
   void PrepareRoute(ir::RouteOp op);
   void PrepareGather(ir::GatherOp op);

@@ -1,6 +1,6 @@
 #include "backends/gpu/rowwise/top_k_kernels.h"
 
-#include "backends/gpu/simt/teams.h"
+#include "backends/gpu/simt/clusters.h"
 
 namespace gemcut::gpu {
 namespace {
@@ -33,7 +33,7 @@ Val Threshold(Workgroup& workgroup) {
     const Val higher = reached[0] + (I32(INT32_MIN) >> round);
     Val count = I32(0);
     for (const Val maximum : maxima) count = count + Select(maximum >= higher, I32(1), 0);
-    count = Combine(workgroup, count, Plus, workgroup.threads());
+    count = ClusterReduce(workgroup, count, Plus, workgroup.threads());
     return Vals{Select(count >= workgroup.Constant(&LaunchConstants::top_k), higher, reached[0])};
   })[0];
 }
@@ -55,7 +55,7 @@ Launch EmitGroupMaxima(Workgroup& workgroup, int64_t vocabulary) {
   const Vals own =
       Fold(member * kGroups + group, vocabulary, workgroup.threads() / kGroupsPerItem * kGroups, {I32(INT32_MIN)},
            [&](Val token, Vals best) { return Vals{Max(best[0], RankOf(LogitOf(workgroup, vocabulary, token)))}; });
-  const Val highest = Combine(workgroup, own[0], kernel::Max, workgroup.threads(), kGroupsPerItem);
+  const Val highest = ClusterReduce(workgroup, own[0], kernel::Max, workgroup.threads(), kGroupsPerItem);
   If(Equal(member, 0), [&] {
     workgroup.Buffer(kMaxima).Store(workgroup.block() * kGroups + group, {highest});
     If(Equal(group, 0), [&] { workgroup.Buffer(kList).Store(workgroup.block() * kListWords, {I32(0)}); });

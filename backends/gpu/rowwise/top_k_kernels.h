@@ -1,4 +1,4 @@
-// Lists each row's highest logits, so that a step need not send the host a vocabulary.
+// Top-k on the GPU, so that a step need not copy every logit to the host.
 //
 // One launch finds the highest of each of 1024 interleaved groups of tokens. The k-th highest of those is no higher
 // than the k-th highest logit, and seldom much lower, so a second launch lists the logits that reach it.

@@ -34,10 +34,10 @@ bool StartsAligned(mlir::Value array) {
 
 bool IsAligned(auto access, mlir::Value array, mlir::Value matrix) {
   const auto type = mlir::cast<mlir::gpu::MMAMatrixType>(matrix.getType());
-  const int64_t line =
+  const int64_t row_bytes =
       type.getShape()[access.getTranspose() ? 0 : 1] * type.getElementType().getIntOrFloatBitWidth() / 8;
   const int64_t elements = std::gcd(KnownFactor(access.getIndices().front()), access.getLeadDimension().getSExtValue());
-  return StartsAligned(array) && elements * ElementBytes(array) % std::min(line, kMatrixAlignment) == 0;
+  return StartsAligned(array) && elements * ElementBytes(array) % std::min(row_bytes, kMatrixAlignment) == 0;
 }
 
 }  // namespace

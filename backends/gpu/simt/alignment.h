@@ -1,4 +1,4 @@
-// What is known of an address before its shader runs.
+// Static analysis of the alignment of a shader's addresses.
 #pragma once
 
 #include "mlir/IR/Operation.h"

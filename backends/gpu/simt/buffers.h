@@ -1,4 +1,4 @@
-// How matrices, activations and caches lie in a GPU's memory, which kernels address in words of 32 bits.
+// The memory layouts of a GPU's matrices, activations and KV caches. Kernels address them in words of 32 bits.
 #pragma once
 
 #include "backends/gpu/planes/layout.h"
@@ -11,7 +11,8 @@ namespace gemcut::gpu {
 
 inline PlaneLayout LayoutOf(ir::MatrixType type) { return {type.getEncoding(), type.getColumns()}; }
 
-// The packed rows of each unit that a matrix can be bound in.
+// A matrix that is too large for one binding is bound a range of units at a time. A unit is kRowsPerUnit rows, or one
+// expert.
 inline int64_t UnitRows(ir::MatrixType type) {
   return type.getExperts() == 0 ? kRowsPerUnit : RoundUp(type.getRows(), kRowsPerUnit);
 }
@@ -19,25 +20,26 @@ inline int64_t Units(ir::MatrixType type) {
   return type.getExperts() == 0 ? CeilDiv(type.getRows(), kRowsPerUnit) : type.getExperts();
 }
 
-// A line is one head of a row. If it is quantized, it has its codes, and then two words for each run: the scale, and
-// the sum of the first 16 codes plus 65536 times that of the others. In i8, the scale is 0, or NaN if an element is.
-inline int64_t LineWords(mlir::Type type) {
+// A head row is one head of one row, or all of a row that has no heads. If it is quantized, it has its codes, and then
+// two words for each subblock: the scale, and the sum of the first 16 codes plus 65536 times that of the others. In i8,
+// the scale is 0, or NaN if any element is.
+inline int64_t HeadRowWords(mlir::Type type) {
   if (mlir::cast<mlir::RankedTensorType>(type).getRank() == 1 && !ir::IsWeight(type)) return 1;  // One index.
   const int64_t width = ir::HasKeys(type) ? 1 : ir::LastAxis(type);
-  return ir::IsQuantized(type) ? RoundUp(width / 4 + width / kRunInputs * 2, 4) : width;
+  return ir::IsQuantized(type) ? RoundUp(width / 4 + width / kSubblockInputs * 2, 4) : width;
 }
 
 // Rows follow each other without gaps. For scores, this is the words for each key.
-inline int64_t RowWords(mlir::Type type) { return ir::HeadCount(type) * LineWords(type); }
+inline int64_t RowWords(mlir::Type type) { return ir::HeadCount(type) * HeadRowWords(type); }
 
-// A page has, for each head, its keys as [chunk of 16 bytes][64] and then its values as [64][head size]. That way a
-// thread has a key for the scores and a quad for the values, and neighbouring threads read neighbouring bytes. In an
-// 8-bit cache the keys' scales follow and then the values', both f32 [blocks][64]. Heads are padded with zeros.
+// A KV page has, for each head, its keys as [chunk of 16 bytes][64] and then its values as [64][head size]. So a thread
+// holds one key when scoring and one quad when summing values, and the loads of both are coalesced. An 8-bit cache then
+// has the keys' scales and the values' scales, both f32 [blocks][64]. Heads are padded with zeros.
 struct PageLayout {
   explicit PageLayout(ir::CacheType type)
       : quad_words(static_cast<int>(type.getElementType().getIntOrFloatBitWidth() / 8)),
         quads(RoundUp(type.getHeadDim(), quad_words == 1 ? ir::kQ8BlockSize : 8) / 4),
-        blocks(quad_words == 1 ? quads / kQuadsPerRun : 0),
+        blocks(quad_words == 1 ? quads / kQuadsPerSubblock : 0),
         values_at(kPageTokens * quads * quad_words),
         key_scales_at(2 * values_at),
         value_scales_at(key_scales_at + blocks * kPageTokens),

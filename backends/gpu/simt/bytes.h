@@ -1,7 +1,8 @@
-// Takes words apart into the small numbers that they hold, lowest bits first, and puts them together.
+// Unpacks and packs the bit fields of a word, lowest bits first.
 #pragma once
 
 #include "backends/gpu/simt/workgroup.h"
+#include "ir/encodings/encoding.h"
 
 namespace gemcut::gpu {
 
@@ -28,6 +29,7 @@ inline Val PackBytes(const Vals& bytes) {
   return (bytes[0] & 0xFF) | (bytes[1] & 0xFF) << 8 | (bytes[2] & 0xFF) << 16 | bytes[3] << 24;
 }
 
+// Reads four E4M3 bytes as f16s, and so gives f32s that are kE4M3OverHalf times too small.
 inline Vals E4M3BytesAsHalves(Workgroup& workgroup, Val word) {
   const auto from_high_bytes = [&](Val bytes) {
     const Val magnitudes = (bytes >> 1) & 0x3F803F80;

@@ -44,7 +44,7 @@ Val Frame::IsBound(Val unit) const {
 }
 
 int64_t Frame::Count(mlir::Value value) {
-  return ir::IsQuantized(value.getType()) ? ir::LastAxis(value.getType()) : LineWords(value.getType());
+  return ir::IsQuantized(value.getType()) ? ir::LastAxis(value.getType()) : HeadRowWords(value.getType());
 }
 
 }  // namespace gemcut::gpu

@@ -6,7 +6,7 @@
 
 namespace gemcut::gpu {
 
-// What an emitter says of its shader. See schema::Launch.
+// How to launch a shader, as its emitter reports it. See schema::Launch.
 struct Launch {
   int64_t rows_per_item = 1;
   int64_t items = 1;
@@ -16,14 +16,14 @@ struct Launch {
   int64_t work_per_key = 0;
 };
 
-// Where memory limits a shader, an element counts as this many multiply-adds.
+// In the work of a memory-bound shader, each element counts as this many multiply-adds.
 inline constexpr int64_t kWorkPerElement = 256;
 
 // The buffers that pass values from one launch of a variant to the next.
 enum class Scratch {
-  kFactors,         // Rows or queries as cooperative matrices take them.
-  kPartialSums,     // These two have a copy for each split.
-  kPartialWeights,  // As the second result of attention_parts.
+  kOperands,          // Rows or queries, converted into operands for cooperative matrices.
+  kPartialSums,       // The partial sums of each split.
+  kPartialSoftmaxes,  // The maximum and the denominator of each split of attention.
 };
 
 struct ScratchSize {
@@ -32,8 +32,8 @@ struct ScratchSize {
 
 class Frame : public Workgroup {
  public:
-  Frame(mlir::ModuleOp code, const std::string& name, const Abilities& abilities, mlir::func::FuncOp graph)
-      : Workgroup(code, name, abilities), graph_(graph) {}
+  Frame(mlir::ModuleOp code, const std::string& name, const Capabilities& capabilities, mlir::func::FuncOp graph)
+      : Workgroup(code, name, capabilities), graph_(graph) {}
 
   mlir::Block& graph() { return graph_.front(); }
   mlir::ValueRange results() { return graph().getTerminator()->getOperands(); }
@@ -45,7 +45,7 @@ class Frame : public Workgroup {
   Memory ScratchBuffer(Scratch buffer, ScratchSize size);
   const std::vector<ScratchSize>& scratch() const { return scratch_; }
 
-  // The workgroups that share each sum. They have consecutive items.
+  // The number of workgroups that share each sum, as in split-K. They have consecutive items.
   Val splits() const { return Constant(&LaunchConstants::splits); }
 
   // Whether anything reads that result after any dispatch of this kernel.
@@ -56,11 +56,11 @@ class Frame : public Workgroup {
   // Whether this unit of the kernel's matrices is in the range that is bound.
   Val IsBound(Val unit) const;
 
-  // The elements of one head, and of one row.
+  // The number of elements in one head, and in one row.
   Val Width(mlir::Value value) const { return ir::HasKeys(value.getType()) ? keys() : I32(Count(value)); }
   Val RowSize(mlir::Value value) const { return Width(value) * ir::HeadCount(value.getType()); }
 
-  // Width(), for anything but scores.
+  // Width() as a constant, for anything but attention scores.
   static int64_t Count(mlir::Value value);
 
  private:

@@ -14,24 +14,24 @@ Op CreateMatrixOp(const Arguments&... arguments) {
   return Op::create(kernel::Builder(), kernel::Builder().getUnknownLoc(), arguments...);
 }
 
-mlir::Value FirstOf(const Lines& lines) {
-  return CreateMatrixOp<mlir::arith::IndexCastOp>(kernel::Builder().getIndexType(), I32(lines.first).value());
+mlir::Value FirstOf(const MatrixView& view) {
+  return CreateMatrixOp<mlir::arith::IndexCastOp>(kernel::Builder().getIndexType(), I32(view.first).value());
 }
 
-mlir::Type FactorType(const MatrixShape& shape) {
-  if (shape.factors == MatrixShape::Factors::kInt8) return kernel::Builder().getIntegerType(8, /*isSigned=*/true);
-  return shape.factors == MatrixShape::Factors::kF16 ? kernel::F16() : kernel::F32();
+mlir::Type OperandElement(const MatrixShape& shape) {
+  if (shape.operands == MatrixShape::OperandType::kInt8) return kernel::Builder().getIntegerType(8, /*isSigned=*/true);
+  return shape.operands == MatrixShape::OperandType::kF16 ? kernel::F16() : kernel::F32();
 }
 
 MMAMatrixType SumsType(const MatrixShape& shape, mlir::Type element) {
   return MMAMatrixType::get({shape.m, shape.n}, element, "COp");
 }
 
-Val LoadMatrix(MMAMatrixType type, const Lines& lines, bool by_columns) {
+Val LoadMatrix(MMAMatrixType type, const MatrixView& view, bool by_columns) {
   mlir::OpBuilder& builder = kernel::Builder();
   return Val(CreateMatrixOp<mlir::gpu::SubgroupMmaLoadMatrixOp>(
-      type, lines.memory.View(4, /*writes=*/false), mlir::ValueRange(FirstOf(lines)),
-      builder.getIndexAttr(lines.stride), by_columns ? builder.getUnitAttr() : nullptr));
+      type, view.memory.View(4, /*writes=*/false), mlir::ValueRange(FirstOf(view)), builder.getIndexAttr(view.stride),
+      by_columns ? builder.getUnitAttr() : nullptr));
 }
 
 Val Elementwise(mlir::gpu::MMAElementwiseOp op, Val a, Val b) {
@@ -41,53 +41,53 @@ Val Elementwise(mlir::gpu::MMAElementwiseOp op, Val a, Val b) {
 
 }  // namespace
 
-Val Matrices::LoadLeft(const Lines& rows) const {
-  return LoadMatrix(MMAMatrixType::get({m, k}, FactorType(*this), "AOp"), rows, /*by_columns=*/false);
+Val CoopMatrices::LoadLeft(const MatrixView& rows) const {
+  return LoadMatrix(MMAMatrixType::get({m, k}, OperandElement(*this), "AOp"), rows, /*by_columns=*/false);
 }
 
-Val Matrices::LoadRight(const Lines& columns) const {
-  return LoadMatrix(MMAMatrixType::get({k, n}, FactorType(*this), "BOp"), columns, /*by_columns=*/true);
+Val CoopMatrices::LoadRight(const MatrixView& columns) const {
+  return LoadMatrix(MMAMatrixType::get({k, n}, OperandElement(*this), "BOp"), columns, /*by_columns=*/true);
 }
 
-Val Matrices::MultiplyAdd(Val left, Val right, Val sums) {
+Val CoopMatrices::MultiplyAdd(Val left, Val right, Val sums) {
   const mlir::UnitAttr untransposed;
   return Val(CreateMatrixOp<mlir::gpu::SubgroupMmaComputeOp>(sums.type(), left.value(), right.value(), sums.value(),
                                                              untransposed, untransposed));
 }
 
-Val Matrices::Zeros() const {
+Val CoopMatrices::Zeros() const {
   return Val(CreateMatrixOp<mlir::gpu::SubgroupMmaConstantMatrixOp>(SumsType(*this, kernel::F32()), Float(0).value()));
 }
 
-Val Matrices::IntegerZeros() const {
+Val CoopMatrices::IntegerZeros() const {
   return Val(CreateMatrixOp<mlir::gpu::SubgroupMmaConstantMatrixOp>(SumsType(*this, kernel::Int(32)), I32(0).value()));
 }
 
-void Matrices::Store(const Lines& rows, Val sums) {
+void CoopMatrices::Store(const MatrixView& rows, Val sums) {
   CreateMatrixOp<mlir::gpu::SubgroupMmaStoreMatrixOp>(sums.value(), rows.memory.View(4, /*writes=*/true),
                                                       mlir::ValueRange(FirstOf(rows)),
                                                       kernel::Builder().getIndexAttr(rows.stride), mlir::UnitAttr());
 }
 
-Val Matrices::BroadcastRows(const Memory& floats, Val first) const {
+Val CoopMatrices::BroadcastRows(const Memory& floats, Val first) const {
   return LoadMatrix(SumsType(*this, kernel::F32()), {floats, first, 0}, /*by_columns=*/true);
 }
 
-Val Matrices::BroadcastColumns(const Memory& floats, Val first) const {
+Val CoopMatrices::BroadcastColumns(const Memory& floats, Val first) const {
   return LoadMatrix(SumsType(*this, kernel::F32()), {floats, first, 0}, /*by_columns=*/false);
 }
 
-Val Matrices::Add(Val a, Val b) { return Elementwise(mlir::gpu::MMAElementwiseOp::ADDF, a, b); }
-Val Matrices::Multiply(Val a, Val b) { return Elementwise(mlir::gpu::MMAElementwiseOp::MULF, a, b); }
+Val CoopMatrices::Add(Val a, Val b) { return Elementwise(mlir::gpu::MMAElementwiseOp::ADDF, a, b); }
+Val CoopMatrices::Multiply(Val a, Val b) { return Elementwise(mlir::gpu::MMAElementwiseOp::MULF, a, b); }
 
-Val Matrices::ToFloats(Val integers) const {
+Val CoopMatrices::ToFloats(Val integers) const {
   return workgroup_.CallBuiltIn(kMatrixToFloats, SumsType(*this, kernel::F32()), {integers});
 }
 
 SubgroupGrid::SubgroupGrid(Workgroup& workgroup, int block_rows, int block_columns, int loads_per_row,
                            int loads_per_column)
-    : shape(Matrices(workgroup)) {
-  const int subgroups = workgroup.threads() / workgroup.abilities().subgroup_size;
+    : shape(CoopMatrices(workgroup)) {
+  const int subgroups = workgroup.threads() / workgroup.capabilities().subgroup_size;
   const auto loads = [&](int i, int j) { return i * shape.m * loads_per_row + j * shape.n * loads_per_column; };
   for (int across = 1; across <= subgroups; across *= 2) {
     const int width = across * shape.n, height = subgroups / across * shape.m;
@@ -102,18 +102,18 @@ SubgroupGrid::SubgroupGrid(Workgroup& workgroup, int block_rows, int block_colum
   first_column = workgroup.subgroup() % across * (columns * shape.n);
 }
 
-Vals PackFactors(Workgroup& workgroup, MatrixShape::Factors factors, llvm::ArrayRef<Val> values, int pieces) {
+Vals PackOperands(Workgroup& workgroup, MatrixShape::OperandType operands, llvm::ArrayRef<Val> values, int terms) {
   Vals words;
-  if (factors == MatrixShape::Factors::kF32) {
+  if (operands == MatrixShape::OperandType::kF32) {
     for (const Val x : values) words.push_back(AsBits(x));
     return words;
   }
-  Vals parts = values;
-  for (size_t i = 0; pieces == 2 && i < values.size(); ++i) {
-    parts[i] = AsFloat(AsBits(values[i]) & -(1 << 13));  // The bits that an f16 has.
-    parts.push_back(values[i] - parts[i]);
+  Vals split = values;
+  for (size_t i = 0; terms == 2 && i < values.size(); ++i) {
+    split[i] = AsFloat(AsBits(values[i]) & -(1 << 13));  // The bits that an f16 has.
+    split.push_back(values[i] - split[i]);
   }
-  for (size_t i = 0; i < parts.size(); i += 2) words.push_back(workgroup.PackHalves(parts[i], parts[i + 1]));
+  for (size_t i = 0; i < split.size(); i += 2) words.push_back(workgroup.PackHalves(split[i], split[i + 1]));
   return words;
 }
 

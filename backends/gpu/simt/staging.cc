@@ -33,7 +33,7 @@ Vals Staging::Fetch(Val step) const {
         return fetched;
       };
       const Vals others(words.begin(), words.begin() + task.words);
-      llvm::copy(task.is_own ? Provided(*task.is_own, fetch, others) : fetch(), words.begin());
+      llvm::copy(task.is_own ? IfElse(*task.is_own, fetch, others) : fetch(), words.begin());
     }
     llvm::append_range(all, words);
   }
@@ -50,8 +50,8 @@ void Staging::ForEachTask(llvm::function_ref<void(const Task& task, int first_wo
   }
 }
 
-Vals Staging::Run(Val begin, Val end, int stride, const Vals& sums,
-                  llvm::function_ref<Vals(Val step, Vals sums)> multiply) const {
+Vals Staging::Loop(Val begin, Val end, int stride, const Vals& sums,
+                   llvm::function_ref<Vals(Val step, Vals sums)> multiply) const {
   const bool prefetches = stages_ == 2;
   Vals initial = sums;
   if (prefetches) llvm::append_range(initial, Fetch(I32(begin)));

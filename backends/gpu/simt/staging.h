@@ -1,4 +1,4 @@
-// The loop of every tiled kernel: threads copy a step's factors into shared memory, and then all multiply them.
+// The main loop of every tiled kernel: threads copy a step's operands into shared memory, and then all multiply them.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@ namespace gemcut::gpu {
 
 class Staging {
  public:
-  // With two stages, the next step's words are fetched into registers during this step's products.
+  // Two stages make a software pipeline: the next step's words are fetched into registers during this step's products.
   Staging(Workgroup& workgroup, int stages) : workgroup_(workgroup), stages_(stages) {}
 
   // What one thread copies in each step. Fetching only loads, and storing does any unpacking.
@@ -23,8 +23,8 @@ class Staging {
   void Add(int count, int words, llvm::function_ref<Copy(Val index)> plan);
 
   // Every thread must get here. The first step may be fetched even if there are none.
-  Vals Run(Val begin, Val end, int stride, const Vals& sums,
-           llvm::function_ref<Vals(Val step, Vals sums)> multiply) const;
+  Vals Loop(Val begin, Val end, int stride, const Vals& sums,
+            llvm::function_ref<Vals(Val step, Vals sums)> multiply) const;
 
  private:
   struct Task {

@@ -5,7 +5,6 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/status.h"
@@ -44,7 +43,7 @@ mlir::Operation* AddModule(mlir::ModuleOp code, const std::string& name) {
   return ops::GPUModuleOp::create(builder, code.getLoc(), name);
 }
 
-// Its first argument is the constants.
+// The function's first argument is the push constants.
 mlir::Operation* AddFunction(mlir::Operation* module, int threads) {
   auto builder = mlir::OpBuilder::atBlockEnd(&module->getRegion(0).front());
   const mlir::Type constants = mlir::MemRefType::get({sizeof(LaunchConstants) / 4}, builder.getI32Type());
@@ -59,17 +58,6 @@ mlir::Operation* AddFunction(mlir::Operation* module, int threads) {
 void LoadDialects(mlir::MLIRContext& context) {
   kernel::LoadDialects(context);
   context.loadDialect<ops::GPUDialect, mlir::memref::MemRefDialect>();
-}
-
-Vals Either(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise) {
-  const auto yielding = [](llvm::function_ref<Vals()> arm) {
-    return [arm](mlir::OpBuilder&, mlir::Location) {
-      Create<mlir::scf::YieldOp>(llvm::map_to_vector(arm(), [](Val x) { return x.value(); }));
-    };
-  };
-  const mlir::ValueRange results =
-      Create<mlir::scf::IfOp>(condition.value(), yielding(then), yielding(otherwise)).getResults();
-  return {results.begin(), results.end()};
 }
 
 Val NativeExp(Val x) { return Val(Create<mlir::math::ExpOp>(x.value())); }
@@ -117,20 +105,20 @@ Val Memory::AtomicAdd(Val index, Val amount) const {
                                                View(1, /*writes=*/true), mlir::ValueRange(ToIndex(index))));
 }
 
-Workgroup::Workgroup(mlir::ModuleOp code, const std::string& name, Abilities abilities)
-    : abilities_(std::move(abilities)),
+Workgroup::Workgroup(mlir::ModuleOp code, const std::string& name, Capabilities capabilities)
+    : capabilities_(std::move(capabilities)),
       module_(AddModule(code, name)),
-      function_(AddFunction(module_, abilities_.threads)),
+      function_(AddFunction(module_, capabilities_.threads)),
       scope_(&function_->getRegion(0).front()) {
   block_ = FromIndex(Create<ops::BlockIdOp>(ops::Dimension::x)) + Constant(&LaunchConstants::first_block);
   item_ = FromIndex(Create<ops::BlockIdOp>(ops::Dimension::y)) + Constant(&LaunchConstants::first_item);
-  if (!abilities_.subgroups) {
+  if (!capabilities_.subgroups) {
     thread_ = FromIndex(Create<ops::ThreadIdOp>(ops::Dimension::x));
     return;
   }
   const mlir::IntegerAttr no_bound;
-  subgroup_size_ =
-      abilities_.subgroup_size != 0 ? I32(abilities_.subgroup_size) : FromIndex(Create<ops::SubgroupSizeOp>(no_bound));
+  subgroup_size_ = capabilities_.subgroup_size != 0 ? I32(capabilities_.subgroup_size)
+                                                    : FromIndex(Create<ops::SubgroupSizeOp>(no_bound));
   subgroup_ = FromIndex(Create<ops::SubgroupIdOp>(no_bound));
   const Val first = subgroup_ * subgroup_size_;
   thread_ = first + FromIndex(Create<ops::LaneIdOp>(no_bound));
@@ -213,7 +201,7 @@ Vals Workgroup::UnpackHalves(Val word) {
 Val Workgroup::PackHalves(Val low, Val high) { return CallBuiltIn(kPackHalves, Int(32), {low, high}); }
 
 Val Workgroup::Dot4(Val a, Val b) {
-  if (abilities_.integer_dot) {
+  if (capabilities_.integer_dot) {
     has_dot_ = true;
     return CallBuiltIn(kDot4, Int(32), {a, b});
   }
@@ -228,12 +216,12 @@ schema::ShaderT Workgroup::Describe() const {
   schema::ShaderT shader;
   shader.name = mlir::SymbolTable::getSymbolName(module_).str();
   shader.bindings = bindings_;
-  shader.threads = abilities_.threads;
+  shader.threads = capabilities_.threads;
   shader.shared_bytes = shared_bytes_;
-  shader.subgroups = abilities_.subgroups;
-  shader.subgroup_size = abilities_.subgroup_size;
+  shader.subgroups = capabilities_.subgroups;
+  shader.subgroup_size = capabilities_.subgroup_size;
   shader.integer_dot = has_dot_;
-  if (const auto& shape = abilities_.matrices) {
+  if (const auto& shape = capabilities_.matrices) {
     shader.matrices = std::make_unique<schema::MatrixShape>(shape->m, shape->n, shape->k, shape->bits() == 8);
   }
   return shader;

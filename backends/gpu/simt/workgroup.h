@@ -1,5 +1,5 @@
-// What the code of one shader can reach: its thread's number, its constants, its memory and a few instructions.
-// Integers are all i32, and values are scalars but on their way to and from memory.
+// The context of one shader's code: its thread's index, its push constants, its memory and a few instructions. Integers
+// are all i32, and values are scalars except on their way to and from memory.
 #pragma once
 
 #include <map>
@@ -16,30 +16,33 @@ namespace gemcut::gpu {
 using kernel::Val;
 using kernel::Vals;
 
-// Cooperative matrices that add [m][k] times [k][n] to [m][n]. Sums of floats are f32, and those of int8 are int32.
+// The shape of a cooperative matrix multiply-add: [m][n] += [m][k] * [k][n]. Floats accumulate in f32, and int8 in i32.
 struct MatrixShape {
-  enum class Factors { kF16, kF32, kInt8 };
+  enum class OperandType { kF16, kF32, kInt8 };
   int m, n, k;
-  Factors factors;
+  OperandType operands;
 
-  int bits() const { return factors == Factors::kF32 ? 32 : factors == Factors::kF16 ? 16 : 8; }
+  int bits() const { return operands == OperandType::kF32 ? 32 : operands == OperandType::kF16 ? 16 : 8; }
   int WordsOf(int elements) const { return elements * bits() / 32; }
 };
 
-// What a shader may ask of a GPU. The defaults are the least that Vulkan allows one to have.
-struct Abilities {
+// The GPU features that a shader may use. The defaults are the minimum that Vulkan guarantees.
+struct Capabilities {
   std::string name = "basic";
   int threads = 128;
   int shared_bytes = 16 << 10;
-  bool subgroups = false;  // Full ones, with shuffles, of a size from 8 to 64 that is fixed when the shader is loaded.
+  bool subgroups = false;  // Full subgroups with shuffles, of a size from 8 to 64 that is fixed at load time.
   bool integer_dot = false;
-  int subgroup_size = 0;  // If only one size will do, as with matrices.
+  int subgroup_size = 0;  // Nonzero if the shader needs exactly this size, as cooperative matrices do.
   std::optional<MatrixShape> matrices;
 
-  bool Has(MatrixShape::Factors factors) const { return matrices && matrices->factors == factors; }
+  bool Has(MatrixShape::OperandType operands) const { return matrices && matrices->operands == operands; }
+
+  // Among the GPUs with matrices, Intel's give a thread half as many registers as the others do.
+  bool has_few_registers() const { return subgroup_size == 16; }
 };
 
-// The names that kernel MLIR gives to what its dialects lack. The first is on a buffer, as its descriptor's number.
+// Names in kernel MLIR for what its dialects lack. kBindingAttr marks a buffer with its descriptor's index.
 inline constexpr std::string_view kBindingAttr = "gemcut.binding";
 inline constexpr std::string_view kUnpackHalves = "unpack_halves";
 inline constexpr std::string_view kPackHalves = "pack_halves";
@@ -48,15 +51,15 @@ inline constexpr std::string_view kMatrixToFloats = "matrix_to_floats";
 
 void LoadDialects(mlir::MLIRContext& context);
 
-inline Val I32(Val number) { return Spread(kernel::Int(32), number); }
-inline Val Float(Val number) { return Spread(kernel::F32(), number); }
+inline Val I32(Val number) { return Broadcast(kernel::Int(32), number); }
+inline Val Float(Val number) { return Broadcast(kernel::F32(), number); }
 inline Val AsFloat(Val bits) { return Bitcast(kernel::F32(), bits); }
 inline Val AsBits(Val x) { return Bitcast(kernel::Int(32), x); }
-inline Val MagnitudeBits(Val x) { return AsBits(x) & INT32_MAX; }  // They order as magnitudes do, with NaN last.
+inline Val MagnitudeBits(Val x) { return AsBits(x) & INT32_MAX; }  // These order as magnitudes do, with NaN last.
 inline Val ToFloat(Val integer) { return Convert(kernel::F32(), integer); }
 
-// As in the expression layer, but over i32. They are objects so that an argument's namespace cannot bring in the
-// others.
+// The expression layer's loops, over i32. They are objects, so that argument-dependent lookup cannot pick the
+// originals.
 inline constexpr auto For = [](Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body) {
   kernel::For(I32(begin), end, step, body);
 };
@@ -70,16 +73,13 @@ inline Val FoldOne(Val begin, Val end, Val step, Val initial, llvm::function_ref
   return Fold(begin, end, step, {initial}, [&](Val i, Vals carried) { return Vals{body(i, carried[0])}; })[0];
 }
 
-// The values of one arm or of the other.
-Vals Either(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise);
-
-// The GPU's own, which is quicker than kernel::Exp and a few bits less exact.
+// The GPU's own exp, which is quicker than kernel::Exp and a few bits less exact.
 Val NativeExp(Val x);
 
 class Workgroup;
 
-// An array in a buffer or in shared memory. An index counts items of as many words as are loaded or stored: 1, 2 or 4,
-// or in shared memory any multiple of the array's own element.
+// An array in a buffer or in shared memory. An index counts in units of the access: 1, 2 or 4 words or, in shared
+// memory, any multiple of the array's element.
 class Memory {
  public:
   Memory() = default;
@@ -90,9 +90,9 @@ class Memory {
   Val Float(Val index) const { return Floats(1, index).front(); }
 
   void Store(Val index, const Vals& values) const;
-  Val AtomicAdd(Val index, Val amount) const;  // Gives what was there.
+  Val AtomicAdd(Val index, Val amount) const;  // Returns the old value.
 
-  // The memref. A buffer's has elements of that many words.
+  // The memref. For a buffer, its elements have `lanes` words.
   mlir::Value View(int lanes, bool writes) const;
 
  private:
@@ -106,29 +106,29 @@ class Memory {
 // Adds a gpu.module with one kernel to `code`. While it lives, expressions go to that kernel.
 class Workgroup {
  public:
-  Workgroup(mlir::ModuleOp code, const std::string& name, Abilities abilities);
+  Workgroup(mlir::ModuleOp code, const std::string& name, Capabilities capabilities);
   Workgroup(const Workgroup&) = delete;
   Workgroup& operator=(const Workgroup&) = delete;
   ~Workgroup();
 
-  const Abilities& abilities() const { return abilities_; }
-  int threads() const { return abilities_.threads; }
-  Val thread() const { return thread_; }  // Those of a subgroup are consecutive.
+  const Capabilities& capabilities() const { return capabilities_; }
+  int threads() const { return capabilities_.threads; }
+  Val thread() const { return thread_; }  // The threads of a subgroup are consecutive.
   Val block() const { return block_; }
   Val item() const { return item_; }
   Val Constant(int32_t LaunchConstants::* field) const;
   Val rows() const { return Constant(&LaunchConstants::rows); }
 
-  // By its place among the dispatch's bindings.
+  // `binding` is an index into the dispatch's bindings.
   Memory Buffer(int binding);
 
   // Shared memory with `count` elements of `lanes` words. A name gives the same array again, and "" a new one.
   Memory Shared(const std::string& name, int64_t count, int lanes = 1);
 
-  // Every thread must reach it. What any has stored in shared memory, all can then load.
+  // Every thread must reach the barrier. It makes earlier stores to shared memory visible to all of them.
   void Barrier();
 
-  // These need `subgroups`. Shuffle gives the x of the thread whose number differs in the bits of `distance`.
+  // These need `subgroups`. Shuffle returns the x of thread `thread() ^ distance`.
   Val SubgroupSize() const { return subgroup_size_; }
   Val Shuffle(Val x, int distance);
   Val subgroup() const { return subgroup_; }
@@ -142,7 +142,7 @@ class Workgroup {
 
   Val CallBuiltIn(std::string_view name, kernel::Type result, const Vals& arguments);
 
-  // What the shader has needed so far.
+  // The bindings, memory and features that the shader has used so far.
   schema::ShaderT Describe() const;
   bool has_barrier() const { return has_barrier_; }
   mlir::Operation* module() const { return module_; }
@@ -151,7 +151,7 @@ class Workgroup {
   friend class Memory;
   mlir::Value BufferView(int binding, int lanes, bool writes);
 
-  Abilities abilities_;
+  Capabilities capabilities_;
   mlir::Operation* module_;
   mlir::Operation* function_;
   kernel::EmitInto scope_;

@@ -91,8 +91,8 @@ mlir::LogicalResult ConvertMatrixProduct(mlir::gpu::SubgroupMmaComputeOp op, mli
 }
 
 // MLIR's pattern also stores each carried value in a variable, which drivers then keep twice, and which is unset after
-// a loop of no rounds. Here the results are the header's phis. Emitters unroll where they want it, and a driver's own
-// unrolling causes spills.
+// a loop of no iterations. Here the results are the header's phis. Emitters unroll where they want it, and a driver's
+// own unrolling causes spills.
 mlir::LogicalResult ConvertFor(mlir::scf::ForOp op, mlir::ValueRange operands, const mlir::TypeConverter&,
                                Rewriter& rewriter) {
   const mlir::Location at = op.getLoc();

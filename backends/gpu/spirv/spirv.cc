@@ -97,7 +97,7 @@ mlir::LogicalResult ConvertOps(spirv::FuncOp main, const mlir::SPIRVTypeConverte
   mlir::ConversionTarget target(*main.getContext());
   target.addLegalDialect<spirv::SPIRVDialect>();
   target.addLegalOp<mlir::UnrealizedConversionCastOp>();
-  const mlir::ConversionConfig in_place = {.allowPatternRollback = false};  // Which is quicker.
+  const mlir::ConversionConfig in_place = {.allowPatternRollback = false};  // This is quicker.
   if (mlir::failed(mlir::applyFullConversion(main, target, std::move(patterns), in_place))) return mlir::failure();
   llvm::SmallVector<mlir::UnrealizedConversionCastOp> casts;
   main.walk([&](mlir::UnrealizedConversionCastOp cast) { casts.push_back(cast); });
@@ -105,8 +105,8 @@ mlir::LogicalResult ConvertOps(spirv::FuncOp main, const mlir::SPIRVTypeConverte
   return mlir::success();
 }
 
-// A driver may neither reorder nor contract arithmetic, but for that on matrices: emitters say where they want a fused
-// multiply-add. Barriers order what the counters guard, so those need no ordering of their own.
+// Forbids a driver to reorder or contract arithmetic, except on matrices: emitters ask for each fused multiply-add.
+// Atomics get no ordering, because barriers already order what they guard.
 void Tighten(mlir::Operation* op, bool marks_arithmetic) {
   mlir::Builder builder(op);
   if (marks_arithmetic && mlir::isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp, spirv::GLFmaOp>(op) &&

@@ -7,7 +7,7 @@ namespace gemcut::vulkan {
 namespace {
 
 gpu::Tiers VulkanTiers() {
-  using enum gpu::MatrixShape::Factors;
+  using enum gpu::MatrixShape::OperandType;
   const gpu::Tier subgroups = {{.name = "subgroups", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true},
                                {{64, 16}, {32, 16}}};
   gpu::Tier dots = subgroups;
@@ -16,13 +16,13 @@ gpu::Tiers VulkanTiers() {
   const auto matrices = [&](gpu::MatrixShape shape, int subgroup_size, int threads, std::vector<gpu::TileSize> tiles) {
     gpu::Tier tier = {subgroups, std::move(tiles)};
     tier.name =
-        Cat(shape.factors == kInt8 ? "int8_" : "f16_", shape.m, "x", shape.n, "x", shape.k, "_by", subgroup_size);
+        Cat(shape.operands == kInt8 ? "int8_" : "f16_", shape.m, "x", shape.n, "x", shape.k, "_by", subgroup_size);
     tier.threads = threads;
     tier.subgroup_size = subgroup_size;
     tier.matrices = shape;
     return tier;
   };
-  return {.general = {dots, subgroups, {gpu::Abilities(), {{32, 16}}}},
+  return {.general = {dots, subgroups, {gpu::Capabilities(), {{32, 16}}}},
           .matrices = {
               matrices({16, 16, 16, kF16}, 32, 256, {{128, 32}, {128, 64}, {64, 32}, {32, 32}}),  // NVIDIA and AMD.
               matrices({16, 16, 16, kF16}, 64, 256, {{128, 32}}),                                 // AMD.

@@ -10,7 +10,7 @@ namespace gemcut::vulkan {
 // Adds the module's kernels that are on a GPU, in variants that between them suit any with Vulkan 1.2.
 absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program);
 
-// The same for those of backends/kernel/probes.h.
+// Likewise for the probe kernels.
 absl::Status AddProbes(mlir::MLIRContext& context, Program& program);
 
 }  // namespace gemcut::vulkan

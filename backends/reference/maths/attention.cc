@@ -25,8 +25,8 @@ KeyRange SeenKeys(const Indices& positions, const Indices* until, int64_t row, i
   return {std::max<int64_t>(0, position - window + 1), std::min(end, position + window)};
 }
 
-KeyRange SeenKeys(const Cache& cache, Places places, int64_t row) {
-  return SeenKeys(places.positions, places.until, row, cache.window);
+KeyRange SeenKeys(const Cache& cache, RowIndices rows, int64_t row) {
+  return SeenKeys(rows.positions, rows.until, row, cache.window);
 }
 
 // The largest magnitude gets the largest code. Ties go to even.
@@ -40,17 +40,17 @@ void RoundBlock(std::span<float> block, CacheElement element) {
   }
 }
 
-// One row, as the cache gives it back. With `turned`, whole blocks are rounded in the Hadamard basis.
-Tensor Stored(Tensor row, CacheElement element, bool turned) {
+// One row, rounded as the cache stores it. With `rotated`, full blocks are rounded in the Hadamard basis.
+Tensor Stored(Tensor row, CacheElement element, bool rotated) {
   if (element == CacheElement::kF32) return row;
   if (element == CacheElement::kF16) return Map(row, [](float x) { return HalfToFloat(FloatToHalf(x)); });
   for (int64_t head = 0; head < row.heads; ++head) {
     for (int64_t first = 0; first < row.width; first += kBlock) {
       const std::span block(&row.at(0, head, first), std::min<size_t>(kBlock, row.width - first));
-      const bool turns = turned && block.size() == kBlock;
-      if (turns) Hadamard(block);
+      const bool rotates = rotated && block.size() == kBlock;
+      if (rotates) Hadamard(block);
       RoundBlock(block, element);
-      if (!turns) continue;
+      if (!rotates) continue;
       Hadamard(block);
       for (float& x : block) x /= kBlock;
     }
@@ -60,7 +60,7 @@ Tensor Stored(Tensor row, CacheElement element, bool turned) {
 
 }  // namespace
 
-// In f32 and in this order, since a last bit can decide the rounding that follows.
+// The additions are in f32 and in this order, since a last bit can decide the rounding that follows.
 void Hadamard(std::span<float> block) {
   for (size_t distance = 1; distance < block.size(); distance *= 2) {
     for (size_t i = 0; i < block.size(); ++i) {
@@ -71,35 +71,35 @@ void Hadamard(std::span<float> block) {
   }
 }
 
-Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places places) {
+Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, RowIndices rows) {
   for (int32_t row = 0; row < keys.rows; ++row) {
     cache.entries.insert_or_assign(
-        {places.sequences[row], places.positions[row]},
+        {rows.sequences[row], rows.positions[row]},
         Cache::Entry{Stored(TakeRows(keys, {row}), cache.element, cache.element == CacheElement::kInt8),
                      Stored(TakeRows(values, {row}), cache.element, false)});
   }
   return cache;
 }
 
-absl::Status CheckKeysAreCached(const Cache& cache, Places places) {
-  for (int64_t row = 0; row < std::ssize(places.positions); ++row) {
-    const KeyRange seen = SeenKeys(cache, places, row);
+absl::Status CheckKeysAreCached(const Cache& cache, RowIndices rows) {
+  for (int64_t row = 0; row < std::ssize(rows.positions); ++row) {
+    const KeyRange seen = SeenKeys(cache, rows, row);
     for (int64_t key = seen.first; key < seen.end; ++key) {
-      if (cache.entries.contains({places.sequences[row], key})) continue;
-      return Invalid("sequence ", places.sequences[row], " has no key at position ", key,
+      if (cache.entries.contains({rows.sequences[row], key})) continue;
+      return Invalid("sequence ", rows.sequences[row], " has no key at position ", key,
                      "; step through its positions in order");
     }
   }
   return absl::OkStatus();
 }
 
-Tensor AttentionScores(const Tensor& queries, const Cache& cache, Places places) {
+Tensor AttentionScores(const Tensor& queries, const Cache& cache, RowIndices rows) {
   const int64_t group = queries.heads / cache.heads;
-  const Indices& last = places.until != nullptr ? *places.until : places.positions;
+  const Indices& last = rows.until != nullptr ? *rows.until : rows.positions;
   const int64_t keys = last.empty() ? 0 : std::ranges::max(last) + 1;
   return Generate(queries.rows, queries.heads, keys, [&](int64_t row, int64_t head, int64_t position) {
-    if (!SeenKeys(cache, places, row).Contains(position)) return 0.0;
-    const Tensor& key = cache.entries.at({places.sequences[row], position}).key;
+    if (!SeenKeys(cache, rows, row).Contains(position)) return 0.0;
+    const Tensor& key = cache.entries.at({rows.sequences[row], position}).key;
     return Sum(0, key.width, [&](int64_t i) { return double{queries.at(row, head, i)} * key.at(0, head / group, i); });
   });
 }
@@ -122,13 +122,13 @@ Tensor Softmax(const Tensor& scores) {
   return shares;
 }
 
-Tensor AttentionValues(const Tensor& shares, const Cache& cache, Places places) {
+Tensor AttentionValues(const Tensor& shares, const Cache& cache, RowIndices rows) {
   const int64_t group = shares.heads / cache.heads;
   Tensor result(shares.rows, shares.heads, cache.head_size);
   for (int64_t row = 0; row < shares.rows; ++row) {
-    const auto [first, end] = SeenKeys(cache, places, row);
+    const auto [first, end] = SeenKeys(cache, rows, row);
     std::vector<const Tensor*> seen;
-    for (int64_t key = first; key < end; ++key) seen.push_back(&cache.entries.at({places.sequences[row], key}).value);
+    for (int64_t key = first; key < end; ++key) seen.push_back(&cache.entries.at({rows.sequences[row], key}).value);
     for (int64_t head = 0; head < shares.heads; ++head) {
       for (int64_t i = 0; i < cache.head_size; ++i) {
         result.at(row, head, i) = Sum(first, end, [&](int64_t key) {
@@ -140,28 +140,28 @@ Tensor AttentionValues(const Tensor& shares, const Cache& cache, Places places) 
   return result;
 }
 
-static Tensor MaskedScores(const Tensor& queries, const Cache& cache, Places places, double scale, double cap) {
-  const Tensor scores = Map(AttentionScores(queries, cache, places), [&](double score) {
+static Tensor MaskedScores(const Tensor& queries, const Cache& cache, RowIndices rows, double scale, double cap) {
+  const Tensor scores = Map(AttentionScores(queries, cache, rows), [&](double score) {
     return cap == 0 ? score * scale : cap * std::tanh(score * scale / cap);
   });
-  return Mask(scores, places.positions, places.until, cache.window);
+  return Mask(scores, rows.positions, rows.until, cache.window);
 }
 
-Tensor Attention(const Tensor& queries, const Cache& cache, Places places, double scale, double cap) {
-  return AttentionValues(Softmax(MaskedScores(queries, cache, places, scale, cap)), cache, places);
+Tensor Attention(const Tensor& queries, const Cache& cache, RowIndices rows, double scale, double cap) {
+  return AttentionValues(Softmax(MaskedScores(queries, cache, rows, scale, cap)), cache, rows);
 }
 
-Parts AttentionParts(const Tensor& queries, const Cache& cache, Places places, double scale, double cap,
-                     int64_t parts) {
-  const Tensor scores = MaskedScores(queries, cache, places, scale, cap);
+Splits AttentionParts(const Tensor& queries, const Cache& cache, RowIndices rows, double scale, double cap,
+                      int64_t splits) {
+  const Tensor scores = MaskedScores(queries, cache, rows, scale, cap);
   const int64_t heads = queries.heads;
-  Parts result = {{queries.rows, parts * heads, queries.width}, {queries.rows, parts * heads, 2}};
-  for (int64_t part = 0; part < parts; ++part) {
+  Splits result = {{queries.rows, splits * heads, queries.width}, {queries.rows, splits * heads, 2}};
+  for (int64_t split = 0; split < splits; ++split) {
     Tensor factors(scores.rows, heads, scores.width);
     for (int64_t row = 0; row < scores.rows; ++row) {
       std::vector<int64_t> keys;
-      for (auto [key, end] = SeenKeys(cache, places, row); key < end; ++key) {
-        if (key / kPageTokens % parts == part) keys.push_back(key);
+      for (auto [key, end] = SeenKeys(cache, rows, row); key < end; ++key) {
+        if (key / kPageTokens % splits == split) keys.push_back(key);
       }
       for (int64_t head = 0; head < heads; ++head) {
         float highest = -std::numeric_limits<float>::infinity();
@@ -170,30 +170,33 @@ Parts AttentionParts(const Tensor& queries, const Cache& cache, Places places, d
         for (const int64_t key : keys) {
           total += factors.at(row, head, key) = std::exp(double{scores.at(row, head, key)} - highest);
         }
-        result.weights.at(row, part * heads + head, 0) = highest;
-        result.weights.at(row, part * heads + head, 1) = total;
+        result.softmax_stats.at(row, split * heads + head, 0) = highest;
+        result.softmax_stats.at(row, split * heads + head, 1) = total;
       }
     }
-    const Tensor sums = AttentionValues(factors, cache, places);
+    const Tensor sums = AttentionValues(factors, cache, rows);
     for (int64_t row = 0; row < sums.rows; ++row) {
-      std::ranges::copy(TakeRows(sums, {static_cast<int32_t>(row)}).values, &result.sums.at(row, part * heads, 0));
+      std::ranges::copy(TakeRows(sums, {static_cast<int32_t>(row)}).values,
+                        &result.accumulators.at(row, split * heads, 0));
     }
   }
   return result;
 }
 
-Tensor MergeParts(const Parts& parts, int64_t heads) {
-  const int64_t count = parts.sums.heads / heads;
-  return Generate(parts.sums.rows, heads, parts.sums.width, [&](int64_t row, int64_t head, int64_t i) {
-    const auto at = [&](const Tensor& x, int64_t part, int64_t j) { return x.at(row, part * heads + head, j); };
-    float highest = at(parts.weights, 0, 0);
-    for (int64_t part = 1; part < count; ++part) highest = Larger(highest, at(parts.weights, part, 0));
-    const auto merged = [&](const Tensor& x, int64_t j) {
-      return Sum(0, count,
-                 [&](int64_t p) { return at(x, p, j) * std::exp(double{at(parts.weights, p, 0)} - highest); });
-    };
-    return merged(parts.sums, i) / merged(parts.weights, 1);
-  });
+Tensor MergeParts(const Splits& splits, int64_t heads) {
+  const int64_t count = splits.accumulators.heads / heads;
+  return Generate(
+      splits.accumulators.rows, heads, splits.accumulators.width, [&](int64_t row, int64_t head, int64_t i) {
+        const auto at = [&](const Tensor& x, int64_t split, int64_t j) { return x.at(row, split * heads + head, j); };
+        float highest = at(splits.softmax_stats, 0, 0);
+        for (int64_t split = 1; split < count; ++split) highest = Larger(highest, at(splits.softmax_stats, split, 0));
+        const auto merged = [&](const Tensor& x, int64_t j) {
+          return Sum(0, count, [&](int64_t p) {
+            return at(x, p, j) * std::exp(double{at(splits.softmax_stats, p, 0)} - highest);
+          });
+        };
+        return merged(splits.accumulators, i) / merged(splits.softmax_stats, 1);
+      });
 }
 
 }  // namespace gemcut::reference

@@ -1,4 +1,4 @@
-// What the cache and the attention ops compute, in the manner of maths.h.
+// The reference maths of the KV cache and of attention.
 #pragma once
 
 #include <map>
@@ -10,10 +10,10 @@ namespace gemcut::reference {
 
 enum class CacheElement : uint8_t { kF32, kF16, kInt8, kFp8 };
 
-// One layer's keys and values, unpaged. It forgets nothing, so the window limits only what a query sees.
+// One layer's keys and values, unpaged. Nothing is evicted, so the window limits only what a query sees.
 struct Cache {
   struct Entry {
-    Tensor key, value;  // One row each, of the values that the stored ones stand for.
+    Tensor key, value;  // One row each, already rounded to the cache's element type.
   };
 
   int64_t heads, head_size, window;
@@ -21,32 +21,33 @@ struct Cache {
   std::map<std::pair<int32_t, int32_t>, Entry> entries;  // By sequence and position.
 };
 
-struct Places {
+struct RowIndices {
   const Indices& positions;
   const Indices& sequences;
   const Indices* until = nullptr;  // The last key that each row may see, if that is not its own.
 };
 
-// Twice over, it multiplies the block by its size.
+// The unnormalized Walsh-Hadamard transform. Applied twice, it multiplies the block by its size.
 void Hadamard(std::span<float> block);
 
-Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, Places places);
+Cache CacheWrite(Cache cache, const Tensor& keys, const Tensor& values, RowIndices rows);
 
 // Whether the cache has every key that these rows see, which the ops that read it rely on.
-absl::Status CheckKeysAreCached(const Cache& cache, Places places);
+absl::Status CheckKeysAreCached(const Cache& cache, RowIndices rows);
 
-Tensor AttentionScores(const Tensor& queries, const Cache& cache, Places places);
+Tensor AttentionScores(const Tensor& queries, const Cache& cache, RowIndices rows);
 Tensor Mask(const Tensor& scores, const Indices& positions, const Indices* until, int64_t window);
 Tensor Softmax(const Tensor& scores);
-Tensor AttentionValues(const Tensor& shares, const Cache& cache, Places places);
+Tensor AttentionValues(const Tensor& shares, const Cache& cache, RowIndices rows);
 
 // `cap` is 0 for none.
-Tensor Attention(const Tensor& queries, const Cache& cache, Places places, double scale, double cap);
+Tensor Attention(const Tensor& queries, const Cache& cache, RowIndices rows, double scale, double cap);
 
-struct Parts {
-  Tensor sums, weights;
+struct Splits {
+  Tensor accumulators, softmax_stats;
 };
-Parts AttentionParts(const Tensor& queries, const Cache& cache, Places places, double scale, double cap, int64_t parts);
-Tensor MergeParts(const Parts& parts, int64_t heads);
+Splits AttentionParts(const Tensor& queries, const Cache& cache, RowIndices rows, double scale, double cap,
+                      int64_t splits);
+Tensor MergeParts(const Splits& splits, int64_t heads);
 
 }  // namespace gemcut::reference

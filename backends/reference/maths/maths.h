@@ -34,7 +34,7 @@ double GeluErf(double x);
 double RoundDiv(double x, double step);
 Tensor Map(const Tensor& x, const std::function<double(double)>& f);
 
-// Each axis of `b` that has one element spreads over that of `a`.
+// Each axis of `b` that has one element is broadcast over that of `a`.
 Tensor Combine(const Tensor& a, const Tensor& b, const std::function<double(double, double)>& f);
 
 Tensor Mean(const Tensor& x);
@@ -44,10 +44,10 @@ Tensor RmsNorm(const Tensor& x, double epsilon);
 Tensor RmsNorm(const Tensor& x, const Tensor& gain, double epsilon);
 Tensor LayerNorm(const Tensor& x, const Tensor& gain, const Tensor& bias, double epsilon);
 
-// The values that the codes and scales stand for.
+// Rounds `x` to q8, and returns the dequantized values.
 Tensor Quantize(const Tensor& x, int64_t block_size);
 
-// Choices lie row after row.
+// `choices` is [rows][chosen], and `shares` has their routing weights.
 struct Routing {
   Indices choices;
   Tensor shares;

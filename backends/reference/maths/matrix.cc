@@ -10,16 +10,17 @@ namespace {
 
 constexpr int64_t kRowsAtOnce = 16;
 
-// Several sums side by side, which a processor need not wait for.
+// Independent partial sums hide the latency of each addition.
 double Dot(const double* a, const double* b, int64_t size) {
   constexpr int64_t kSums = 16;
   std::array<double, kSums> sums = {};
-  const int64_t whole = size / kSums * kSums;
-  for (int64_t k = 0; k < whole; k += kSums) {
+  const int64_t unrolled = size / kSums * kSums;
+  for (int64_t k = 0; k < unrolled; k += kSums) {
 #pragma unroll
     for (int64_t i = 0; i < kSums; ++i) sums[i] += a[k + i] * b[k + i];
   }
-  return Sum(0, kSums, [&](int64_t i) { return sums[i]; }) + Sum(whole, size, [&](int64_t k) { return a[k] * b[k]; });
+  return Sum(0, kSums, [&](int64_t i) { return sums[i]; }) +
+         Sum(unrolled, size, [&](int64_t k) { return a[k] * b[k]; });
 }
 
 struct Product {
@@ -57,10 +58,10 @@ Matrix RoundToEncoding(const Matrix& matrix, const Encoding& encoding) {
 }
 
 Matrix Transpose(const Matrix& matrix) {
-  const auto whole = std::make_shared<const Tensor>(matrix.read(0, matrix.rows));
-  return {matrix.columns, matrix.rows, [whole](int64_t first, int64_t count) {
-            return Generate(count, 1, whole->rows,
-                            [&](int64_t row, int64_t, int64_t i) { return whole->at(i, 0, first + row); });
+  const auto source = std::make_shared<const Tensor>(matrix.read(0, matrix.rows));
+  return {matrix.columns, matrix.rows, [source](int64_t first, int64_t count) {
+            return Generate(count, 1, source->rows,
+                            [&](int64_t row, int64_t, int64_t i) { return source->at(i, 0, first + row); });
           }};
 }
 

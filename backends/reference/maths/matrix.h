@@ -17,7 +17,7 @@ Matrix RoundToEncoding(const Matrix& matrix, const Encoding& encoding);
 Matrix Transpose(const Matrix& matrix);
 Matrix Slice(const Matrix& matrix, int64_t first, int64_t rows);
 
-// With a head for each of a row's ids.
+// The result has a head for each of a row's ids.
 Tensor Gather(const Matrix& table, const Indices& ids, int64_t heads);
 
 Tensor Linear(const Tensor& x, const Matrix& matrix, ThreadPool& pool);

@@ -49,7 +49,7 @@ TEST_P(Kernels, FusedAttentionTakesAnyGroupHeadSizeWindowAndCap) {
   EXPECT_TRUE(Ran(NameOf(shapes[3]), "attention_parts"));
 }
 
-TEST_P(Kernels, APromptsRowsAttendWhole) {
+TEST_P(Kernels, APromptsRowsAttendWithoutSplits) {
   // Only the entry point of this name takes prompts.
   Add("prefill", ForAllRows(m, RandomAttention(m, {2, 3, 24, 130, "f16", 2})), {.lengths = {280, 1, 67}});
   CheckAll("least");
@@ -100,8 +100,8 @@ TEST_P(LargeKernels, ANaNSpoilsOnlyTheRowsThatSeeIt) {
   CheckAll("interpreted-amd");
 }
 
-TEST_P(CpuKernels, KeysGiveTheSameBitsSplitAsWhole) {
-  const Shape shape = {6, 1, 8, 0, "f16"};  // Three parts, of two pages each.
+TEST_P(CpuKernels, SplittingTheKeysChangesNoBit) {
+  const Shape shape = {6, 1, 8, 0, "f16"};  // The keys make three splits of two pages each.
   const Term queries = m.Reshape(m.Input(48), 6);
   const Term keys = m.Reshape(m.Input(48), 6);
   const Term split = m.Reshape(m.Attend(queries, keys, keys, shape), 0);
@@ -137,7 +137,7 @@ TEST_P(Kernels, AttentionLooksBothWaysUpToTheEndOfItsSequence) {
   EXPECT_TRUE(Ran(NameOf({2, 1, 32, 0, "f16"}), "attention_parts"));
 }
 
-TEST_P(Kernels, EightBitCachesTakeWholeAndPartialBlocks) {
+TEST_P(Kernels, EightBitCachesTakeFullAndPartialBlocks) {
   for (const char* element : {"i8", "f8E4M3FN"}) {
     for (const Shape& shape : {Shape{2, 3, 10, 17, element, 2}, Shape{2, 2, 80, 0, element}}) {
       const Term result = RandomAttention(m, shape);
@@ -203,7 +203,7 @@ TEST_P(LargeKernels, AttentionSpansALongContext) {
 }
 
 TEST_P(Kernels, ScoresPastTheRangeOfExpAreSafe) {
-  // Small whole numbers make the scores exact: around 0, around 128 and around -128.
+  // Small integers make the scores exact: around 0, around 128 and around -128.
   const auto whole = [&](float low, float high) {
     std::vector<float> values = m.Uniform(ModuleText::kTokens * 16, low, high);
     for (float& value : values) value = std::round(value);

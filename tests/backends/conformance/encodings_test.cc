@@ -13,7 +13,7 @@ int64_t Columns(const Encoding& encoding) {
 }
 
 TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
-  // A CPU's targets take turns at the two layouts.
+  // The CPU's targets alternate between the two layouts.
   bool in_lines = GetParam() == "portable" || GetParam().starts_with("avx512");
   const auto any_byte = [&](int64_t, int64_t) { return m.Between(0, 255); };  // NaNs too.
   for (const Encoding& encoding : AllEncodings()) {
@@ -102,7 +102,7 @@ TEST_P(DotKernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
   EXPECT_TRUE(Ran("q4_0 limits", "select_rows.gather.quantize", "quantize.linear"));
 }
 
-// Whole numbers: at their limits for the first rows, and then any.
+// The integers are at their limits in the first rows, and then random.
 std::vector<float> WholeRows(ModuleText& m, int64_t columns) {
   std::vector<float> values = ExtremeRows(columns);
   for (float& value : values) value = value > 0 ? 127 : -128;
@@ -110,7 +110,7 @@ std::vector<float> WholeRows(ModuleText& m, int64_t columns) {
   return values;
 }
 
-TEST_P(DotKernels, LinearOfWholeRowsIsExactUpToTheLimitsOfBothAndKeepsNans) {
+TEST_P(DotKernels, LinearOfI8RowsIsExactUpToTheLimitsOfBothAndKeepsNans) {
   for (const auto& [name, outputs, columns] : {std::tuple{"i2", 65, 288}, {"i4", 17, 32}, {"i8", 17, 4128}}) {
     std::vector<float> rows = WholeRows(m, columns);
     rows.back() = rows[15 * columns + 5] = NAN;
@@ -123,7 +123,7 @@ TEST_P(DotKernels, LinearOfWholeRowsIsExactUpToTheLimitsOfBothAndKeepsNans) {
 }
 
 // Int8 matrices are the default for such rows, and a driver may take their sums for unsigned.
-TEST_P(LargeKernels, NegativeSumsOfWholeRowsStayNegative) {
+TEST_P(LargeKernels, NegativeSumsOfI8RowsStayNegative) {
   const Term x = m.Quantize(m.Input(64, WholeRows(m, 64)), "i8");
   const auto byte = [&](int64_t, int64_t) { return m.Between(0, 255); };
   Add("i8", m.Linear(x, m.Blocks(*FindEncoding("i8"), 9, 64, byte)), {.exact = true, .lengths = {40}});

@@ -37,7 +37,7 @@ TEST_P(Kernels, QuantizeRoundsTiesToEvenAndKeepsNansAndZeros) {
   CheckAll("matrices");
 }
 
-TEST_P(Kernels, MergedPartsKeepTheirOwnEncodingsAndWidths) {
+TEST_P(Kernels, MergedProjectionsKeepTheirOwnEncodingsAndWidths) {
   using Part = std::pair<const char*, int64_t>;
   const auto add = [&](const std::string& name, int64_t columns, const std::vector<Part>& parts,
                        std::string_view attributes) {
@@ -58,7 +58,7 @@ TEST_P(Kernels, MergedPartsKeepTheirOwnEncodingsAndWidths) {
 }
 
 TEST_P(LargeKernels, WorkgroupsSplitTheInputsOfANarrowMatrix) {
-  // An odd number of runs, which no split or step divides.
+  // An odd number of subblocks, which no split or step divides.
   constexpr int64_t kColumns = 35 * 32;
   Term x = m.InputClearOfTies(kColumns);
   const Term residual = m.Input(70);
@@ -70,7 +70,7 @@ TEST_P(LargeKernels, WorkgroupsSplitTheInputsOfANarrowMatrix) {
   CheckAll("interpreted-nvidia");
 }
 
-TEST_P(Kernels, AnEpilogueMayJoinManyParts) {
+TEST_P(Kernels, AnEpilogueMayJoinManyProjections) {
   const Term x = m.InputClearOfTies(64);
   Term sum = m.Input(40);
   const std::vector<Term> matrices = {m.Matrix("q4_0", 40, 64), m.Matrix("iq4_nl", 40, 64), m.Matrix("q5_1", 40, 64)};

@@ -91,7 +91,7 @@ TEST_P(Kernels, RoundingToStepsTakesTiesToEvenAndClamps) {
   EXPECT_TRUE(Ran("around a linear", "linear.round_div.mul", "round_div.quantize.linear.mul"));
 }
 
-TEST_P(Kernels, RopeTurnsBothPairingsAtPositionsUpToAMillion) {
+TEST_P(Kernels, RopeRotatesBothPairingsAtPositionsUpToAMillion) {
   for (const auto [heads, size] : {std::pair{3, 2}, {2, 22}, {1, 128}}) {
     m.Clear();
     std::vector<float> frequencies(size / 2);

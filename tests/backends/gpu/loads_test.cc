@@ -15,7 +15,7 @@
 namespace gemcut::gpu {
 namespace {
 
-constexpr int kSubgroupSize = 32;       // Which no driver in the tests has.
+constexpr int kSubgroupSize = 32;       // No driver in the tests has this.
 using Number = std::optional<int64_t>;  // Unknown if it depends on what memory holds.
 
 Number Calculate(llvm::StringRef op, int64_t a, int64_t b) {
@@ -37,7 +37,7 @@ class Thread {
  public:
   Thread(int64_t descriptor, int64_t item, int64_t thread) : descriptor_(descriptor), item_(item), thread_(thread) {}
 
-  std::vector<int64_t> words;  // That it loads of that descriptor's buffer.
+  std::vector<int64_t> words;  // The words that the thread loads from that descriptor's buffer.
 
   void Run(mlir::Block& block) {
     for (mlir::Operation& op : block) {

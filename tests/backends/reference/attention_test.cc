@@ -27,9 +27,9 @@ TEST(ReferenceAttention, UntilOpensTheWindowToLaterKeys) {
   const Indices positions = {0, 1, 2, 3}, sequences = {0, 0, 0, 0}, until = {3, 3, 3, 3};
   const Tensor zeros(4, 1, 1);
   const auto means = [&](int64_t window, const Indices* last) {
-    const Places places = {positions, sequences, last};
-    const Cache cache = CacheWrite({1, 1, window, CacheElement::kF32, {}}, zeros, Rows(1, {3, 9, 27, 81}), places);
-    return Attention(zeros, cache, places, 1, 0).values;
+    const RowIndices rows = {positions, sequences, last};
+    const Cache cache = CacheWrite({1, 1, window, CacheElement::kF32, {}}, zeros, Rows(1, {3, 9, 27, 81}), rows);
+    return Attention(zeros, cache, rows, 1, 0).values;
   };
   EXPECT_THAT(means(0, &until), ElementsAre(30, 30, 30, 30));
   EXPECT_THAT(means(2, &until), ElementsAre(6, FloatEq(13), FloatEq(39), 54));

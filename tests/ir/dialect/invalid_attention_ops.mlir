@@ -8,7 +8,7 @@ func.func @each_frequency_has_a_cosine_and_a_sine(%p: tensor<?xi32>, %f: tensor<
 
 // -----
 
-func.func @rope_turns_pairs(%x: tensor<?x2x5xf32>, %angles: tensor<?x5xf32>) {
+func.func @rope_rotates_pairs(%x: tensor<?x2x5xf32>, %angles: tensor<?x5xf32>) {
   // expected-error @+1 {{cannot pair 5 elements}}
   %y = gemcut.rope %x, %angles : tensor<?x2x5xf32>, tensor<?x5xf32>
   return
@@ -121,7 +121,7 @@ func.func @a_window_is_not_negative(%x: tensor<?x2x?xf32>, %p: tensor<?xi32>) {
 
 // -----
 
-func.func @each_part_has_every_head(%x: tensor<?x2x8xf32>, %c: !gemcut.cache<2x8xf16>, %p: tensor<?xi32>) {
+func.func @each_split_has_every_head(%x: tensor<?x2x8xf32>, %c: !gemcut.cache<2x8xf16>, %p: tensor<?xi32>) {
   // expected-error @+1 {{cannot divide 5 heads into parts of 2}}
   %s, %w = gemcut.attention_parts %x, %c at %p, %p scale 1.0
       : tensor<?x2x8xf32>, !gemcut.cache<2x8xf16>, tensor<?xi32> -> tensor<?x5x8xf32>, tensor<?x5x2xf32>

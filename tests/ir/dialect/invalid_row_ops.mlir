@@ -161,7 +161,7 @@ func.func @linear_reads_no_lines(%x: tensor<?x32xf32>, %w: !gemcut.matrix<8x32, 
 
 // -----
 
-func.func @i8_rows_need_whole_weights(%x: tensor<?x32xi8>, %w: !gemcut.matrix<8x32, q4_0>) {
+func.func @i8_rows_need_unscaled_weights(%x: tensor<?x32xi8>, %w: !gemcut.matrix<8x32, q4_0>) {
   // expected-error @+1 {{cannot multiply i8 rows by q4_0 weights}}
   %y = gemcut.linear %x, %w : (tensor<?x32xi8>, !gemcut.matrix<8x32, q4_0>) -> tensor<?x8xf32>
   return

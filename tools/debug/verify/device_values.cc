@@ -34,7 +34,7 @@ std::pair<std::byte*, std::byte*> BlockAt(const DeviceBuffer& buffer, int64_t bl
     return {start + cpu::Q8Block::kCodes, start + cpu::Q8Block::kScale};
   }
   const int64_t width = ir::LastAxis(buffer.type);
-  std::byte* line = buffer.bytes + block / (width / kBlock) * 4 * gpu::LineWords(buffer.type);
+  std::byte* line = buffer.bytes + block / (width / kBlock) * 4 * gpu::HeadRowWords(buffer.type);
   const int64_t run = block % (width / kBlock);
   return {line + run * kBlock, line + width + run * 8};
 }

@@ -19,13 +19,14 @@ Fault NotFiniteIn(mlir::Value value, const std::string& name, const reference::D
   fault["element"] = {{"head", first->head},
                       {"index", first->index},
                       {"actual", Number(rows.at(first->row, first->head, first->index))}};
-  if (!mlir::isa<ir::CacheWriteOp>(op)) return fault;
+  auto write = mlir::dyn_cast<ir::CacheWriteOp>(op);
+  if (!write) return fault;
   const int64_t heads = rows.heads / 2;
-  const bool is_key = first->head < heads;
+  mlir::OpOperand& written = first->head < heads ? write.getKeysMutable() : write.getValuesMutable();
   fault["element"]["head"] = first->head % heads;
   fault["element"]["expected"] =
-      std::get<Tensor>(*operands[is_key ? 1 : 2]).at(first->row, first->head % heads, first->index);
-  fault["overflow"] = ir::NameOf(op->getOperand(is_key ? 1 : 2));
+      std::get<Tensor>(*operands[written.getOperandNumber()]).at(first->row, first->head % heads, first->index);
+  fault["overflow"] = ir::NameOf(written.get());
   return fault;
 }
 

@@ -1,8 +1,8 @@
-// The row ops around attention: the write to the cache, the mask, the softmax and the merging of parts.
+// The row-wise ops around attention: the KV cache write, the mask, the softmax and the merging of splits.
 #include <limits>
 
 #include "backends/cpu/attention/cache_format.h"
-#include "backends/cpu/attention/partial_attention.h"
+#include "backends/cpu/attention/online_softmax.h"
 #include "backends/cpu/attention/visible_keys.h"
 #include "backends/cpu/rowwise/row_ops.h"
 #include "backends/kernel/math.h"
@@ -31,7 +31,7 @@ void RowEmitter::EmitCacheWrite(ir::CacheWriteOp op) {
 void RowEmitter::EmitMask(ir::MaskOp op) {
   const Val input = AddressOf(op.getInput());
   const auto until = op.getUntil() ? std::optional(LoadIndex(AddressOf(op.getUntil()))) : std::nullopt;
-  const VisibleKeys visible(LoadIndex(AddressOf(op.getPositions())), until, static_cast<int64_t>(op.getWindow()));
+  const RowMask visible(LoadIndex(AddressOf(op.getPositions())), until, static_cast<int64_t>(op.getWindow()));
   const Val output = Place(op);
   ForEachHead(op, [&](Val head) {
     const Val start = head * HeadBytes(op);
@@ -46,31 +46,31 @@ void RowEmitter::EmitSoftmax(ir::SoftmaxOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
   const auto over_keys = [&](double initial, llvm::function_ref<Val(Val key, Val carried)> body) {
-    return kernel::Fold(0, frame_.keys(), kRowLanes, {kernel::Spread(F32(kRowLanes), initial)},
+    return kernel::Fold(0, frame_.keys(), kRowLanes, {kernel::Broadcast(F32(kRowLanes), initial)},
                         [&](Val key, Vals carried) { return Vals{body(key, carried[0])}; })[0];
   };
   ForEachHead(op, [&](Val head) {
     const Val x = input + head * HeadBytes(op);
     const Val y = output + head * HeadBytes(op);
-    const auto raise = [&](Val key, Val highest) { return Max(highest, LoadAt(x, key, kRowLanes)); };
-    const Val highest = Reduce(over_keys(kMinusInfinity, raise), kernel::Max);
-    const Val total = Sum(over_keys(0, [&](Val key, Val sum) {
-      const Val share = Exp(LoadAt(x, key, kRowLanes) - highest);
-      StoreAt(y, key, share);
-      return sum + share;
+    const auto raise = [&](Val key, Val max) { return Max(max, LoadAt(x, key, kRowLanes)); };
+    const Val max = Reduce(over_keys(kMinusInfinity, raise), kernel::Max);
+    const Val denominator = Sum(over_keys(0, [&](Val key, Val sum) {
+      const Val probability = Exp(LoadAt(x, key, kRowLanes) - max);
+      StoreAt(y, key, probability);
+      return sum + probability;
     }));
-    For(0, frame_.keys(), kRowLanes, [&](Val key) { StoreAt(y, key, LoadAt(y, key, kRowLanes) / total); });
+    For(0, frame_.keys(), kRowLanes, [&](Val key) { StoreAt(y, key, LoadAt(y, key, kRowLanes) / denominator); });
   });
 }
 
 void RowEmitter::EmitMergeParts(ir::MergePartsOp op) {
   const int64_t heads = Heads(op);
-  const PartialAttention parts(frame_.target(), Width(op), AddressOf(op.getAccumulators()),
-                               AddressOf(op.getSoftmaxStats()));
-  const Val weights = frame_.Allocate(heads * PartialAttention::kWeightBytes);
-  const PartialAttention result(frame_.target(), Width(op), Place(op), weights);
+  const OnlineSoftmax splits(frame_.target(), Width(op), AddressOf(op.getAccumulators()),
+                             AddressOf(op.getSoftmaxStats()));
+  const Val stats = frame_.Allocate(heads * OnlineSoftmax::kStatsBytes);
+  const OnlineSoftmax result(frame_.target(), Width(op), Place(op), stats);
   result.Clear(heads);
-  For(0, Heads(op.getAccumulators()), heads, [&](Val first_head) { result.Add(parts.From(first_head), heads); });
+  For(0, Heads(op.getAccumulators()), heads, [&](Val first_head) { result.Add(splits.From(first_head), heads); });
   result.Finish(heads);
 }
 

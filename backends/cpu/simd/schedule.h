@@ -1,0 +1,44 @@
+// How the CPU's kernels tile their work, apart from what they compute. No value here changes the order of a sum, so
+// every schedule gives the same bits. The sizes that do fix that order are kRowLanes, the KV page and ir::KeySplits.
+#pragma once
+
+#include <cstdint>
+
+namespace gemcut::cpu {
+
+// A register tile: the accumulators of a matmul's inner loop, as vectors of outputs by rows of the batch.
+struct Tile {
+  int vectors;
+  int rows;
+};
+
+// A matmul of many rows unpacks a chunk of weights into scratch, and runs `tile` over that. Fewer rows read the packed
+// weights directly, in smaller tiles.
+struct MatmulSchedule {
+  Tile tile;
+  int min_rows_to_unpack;
+  int chunk_inputs;  // The inputs that are unpacked at once. A strip of them should fit in L1.
+  Tile packed_tile;  // The most vectors, and the most rows, of a tile over packed weights. The rows are a power of two.
+};
+
+struct Schedule {
+  MatmulSchedule integer_matmul;  // For rows of q8 or i8.
+  MatmulSchedule float_matmul;    // For rows of f32 times plain floats. FloatStep adapts it to other weights.
+
+  int64_t block_rows = 264;  // The rows of a matmul's work item: a multiple of every tile's rows.
+  int packed_accumulators =
+      8;  // The vectors of sums in a tile over packed weights, which leaves registers to unpack in.
+  int64_t packed_inputs = 128;    // The inputs that such a tile takes before it stores its sums.
+  int64_t prefetch_bytes = 2048;  // How far ahead it prefetches. The hardware's own prefetcher stops at each page.
+
+  int64_t expert_item_weights = 1 << 17;  // The fewest weights in an expert's work item, which repay listing its rows.
+
+  int query_heads_per_tile = 4;       // The most query heads that share each load of a key or a value.
+  int64_t query_heads_per_item = 16;  // A prompt's work item takes enough rows that this many heads reuse each KV page.
+
+  int64_t rows_per_item = 4;  // The rows of a row-wise kernel's work item.
+  // More if it writes a KV cache: neighbouring keys share cache lines, which two threads should not both write.
+  int64_t kv_rows_per_item = 32;
+};
+
+}  // namespace gemcut::cpu
