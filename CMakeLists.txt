@@ -114,7 +114,7 @@ set_source_files_properties(${bundle} PROPERTIES
 # runtime_kv. tools/scripts/check_includes.py has the rules for which may use which.
 
 # Programs link the libraries by group. Any folder that these patterns leave out is in the group `core`.
-set(compiler_folders "ir/dialect|frontend/builder|models|passes$|backends|tools/(driver|debug/verify|gemcut-|bench/.*formats)")
+set(compiler_folders "ir/dialect|frontend/builder|models$|passes$|backends|tools/(driver|debug/verify|gemcut-|bench/.*formats)")
 set(serving_folders "runtime/(sampling|speculative|scheduler|service|text/(chat|jinja|json|grammar|toolcalls|reply))")
 string(APPEND serving_folders "|frontend/hub|tools/(server|cache)")
 set(embedding_folders "runtime/(built_in|capi)")  # These need the bundle, which gemcut-compile writes.
@@ -183,7 +183,7 @@ function(gemcut_group out folder)
   endforeach()
 endfunction()
 
-gemcut_folders(folders ir frontend models passes backends runtime tools)
+gemcut_folders(folders ir frontend passes backends runtime tools)
 list(PREPEND folders runtime/platform ir/dialect)  # The rest use their precompiled headers.
 list(REMOVE_DUPLICATES folders)
 foreach(folder ${folders})
@@ -215,6 +215,22 @@ foreach(folder ${folders})
     gemcut_precompile(${name} runtime_platform runtime/platform/precompiled.h)
   endif()
 endforeach()
+
+# models/ makes two libraries, however many families it has. `models` describes them to the readers, and
+# `models_forward` has their forward passes, which call the builder and so belong to the compiler.
+file(GLOB_RECURSE description_sources CONFIGURE_DEPENDS models/*.cc)
+file(GLOB forward_sources CONFIGURE_DEPENDS models/blocks.cc models/models.cc models/*/model.cc)
+list(REMOVE_ITEM description_sources ${forward_sources})
+add_library(models STATIC ${description_sources})
+target_link_libraries(models PRIVATE common)
+target_link_libraries(core INTERFACE models)
+gemcut_precompile(models runtime_platform)
+if(GEMCUT_COMPILER)
+  add_library(models_forward STATIC ${forward_sources})
+  target_link_libraries(models_forward PRIVATE common)
+  target_link_libraries(compiler INTERFACE models_forward)
+  gemcut_precompile(models_forward runtime_platform)
+endif()
 
 target_sources(runtime_built_in PRIVATE ${bundle})
 target_link_libraries(gemcut PRIVATE embedding absl::cord)

@@ -3,6 +3,17 @@
 #include <cmath>
 
 namespace gemcut::models {
+namespace {
+
+Tensor SandwichLayer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache, HeadNorm head_norm) {
+  const Tensor attended = RotaryAttention(RmsNorm(x, w / "input_layernorm", c), w / "self_attn", c, cache, head_norm);
+  x = x + RmsNorm(attended, w / "post_attention_layernorm", c);
+  const Tensor mixed =
+      GatedFeedForward(RmsNorm(x, w / "pre_feedforward_layernorm", c), w / "mlp", c, c.layers[cache.layer]);
+  return x + RmsNorm(mixed, w / "post_feedforward_layernorm", c);
+}
+
+}  // namespace
 
 Tensor ProjectHeads(Tensor x, const Weights& w, int64_t heads, const LayerConfig& layer, Bias bias) {
   return SplitHeads(Linear(x, w, heads * layer.head_dim, bias), heads);
@@ -48,7 +59,14 @@ Tensor PreNormLayers(Tensor x, const Step& step, const Weights& w, const ModelCo
   return x;
 }
 
-// Scale the rows, not the table, because the tied head reads it unscaled.
+Tensor SandwichLayers(Tensor x, const Step& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm) {
+  for (int64_t i = 0; i < std::ssize(c.layers); ++i) {
+    x = SandwichLayer(x, w.Layer("layers", i), c, step.cache(i), head_norm);
+  }
+  return x;
+}
+
+// The rows are scaled, and not the table, because the tied head reads it unscaled.
 Tensor ScaledEmbedding(Tensor ids, const Weights& w, const ModelConfig& c, int64_t width, int64_t unit) {
   return Embed(ids, w, c.vocab_size, width) * std::sqrt(static_cast<float>(unit));
 }

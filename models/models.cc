@@ -2,19 +2,29 @@
 
 #include <map>
 
+#include "models/registry.h"
+
 namespace gemcut::models {
 
+#define GEMCUT_DECLARE_MODEL(name) \
+  namespace name {                 \
+  ModelFunction Forward;           \
+  }
+#define GEMCUT_DECLARE_ASSISTANT(name) \
+  namespace name {                     \
+  AssistantFunction Forward;           \
+  }
+GEMCUT_FAMILIES(GEMCUT_DECLARE_MODEL, GEMCUT_DECLARE_ASSISTANT)
+
+#define GEMCUT_FORWARD(name) {#name, name::Forward},
+#define GEMCUT_OMIT(name)
+
 ModelFunction* ForFamily(std::string_view family) {
-  static const std::map<std::string_view, ModelFunction*> kFamilies = {
-      {"bert", Bert},       {"embeddinggemma", EmbeddingGemma},
-      {"gemma", Gemma},     {"gemma2", Gemma2},
-      {"gemma3", Gemma3},   {"gemma4", Gemma4},
-      {"gpt2", Gpt2},       {"llama", Llama},
-      {"mixtral", Mixtral}, {"qwen2", Llama},
-      {"qwen3", Qwen3},
-  };
-  const auto found = kFamilies.find(family);
-  return found == kFamilies.end() ? nullptr : found->second;
+  return std::map<std::string_view, ModelFunction*>{GEMCUT_FAMILIES(GEMCUT_FORWARD, GEMCUT_OMIT)}.at(family);
+}
+
+AssistantFunction* ForAssistant(std::string_view family) {
+  return std::map<std::string_view, AssistantFunction*>{GEMCUT_FAMILIES(GEMCUT_OMIT, GEMCUT_FORWARD)}.at(family);
 }
 
 }  // namespace gemcut::models

@@ -1,4 +1,4 @@
-// The families that gemcut runs.
+// The forward pass of each family in the registry.
 #pragma once
 
 #include <string_view>
@@ -7,10 +7,8 @@
 
 namespace gemcut::models {
 
-ModelFunction Bert, EmbeddingGemma, Gemma, Gemma2, Gemma3, Gemma4, Gpt2, Llama, Mixtral, Qwen3;
-AssistantFunction Gemma4Assistant;
-
-// The model for a ModelConfig::family, or null.
+// `family` is a ModelConfig::family that the registry lists as a model, or as an assistant.
 ModelFunction* ForFamily(std::string_view family);
+AssistantFunction* ForAssistant(std::string_view family);
 
 }  // namespace gemcut::models

@@ -5,7 +5,6 @@
 #include "absl/strings/str_join.h"
 #include "frontend/builder/emitter.h"
 #include "frontend/builder/value_names.h"
-#include "frontend/checkpoint/assistant.h"
 
 namespace gemcut {
 namespace {

@@ -1,8 +1,5 @@
 #include "frontend/checkpoint/checkpoint.h"
 
-#include "frontend/checkpoint/formats.h"
-#include "frontend/checkpoint/layouts.h"
-
 namespace gemcut {
 
 int64_t StoredTensor::RowCount() const {
@@ -16,13 +13,6 @@ Bytes StoredTensor::Rows(int64_t first, int64_t count, std::vector<std::byte>& b
   buffer.resize(count * RowBytes());
   for (int64_t i = 0; i < count; ++i) assemble(first + i, buffer.data() + i * RowBytes());
   return buffer;
-}
-
-absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, WeightValues values) {
-  ASSIGN_OR_RETURN(const std::filesystem::path place, ResolveCheckpoint(path));
-  RETURN_IF_ERROR(CheckNoAdapter(place));
-  const std::optional<std::filesystem::path> folder = HfFolderOf(place);
-  return folder ? OpenHfFolder(*folder, values) : OpenGgufCheckpoint(place, values);
 }
 
 }  // namespace gemcut

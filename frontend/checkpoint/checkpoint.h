@@ -15,6 +15,10 @@
 namespace gemcut {
 
 class GgufFile;
+struct Family;
+
+// Checkpoint::tensors keeps an attached assistant's tensors under this module.
+inline constexpr std::string_view kAssistantModule = "assistant";
 
 // A tensor as its file holds it. The bytes are mapped, not read, and need not be aligned.
 struct StoredTensor {
@@ -40,6 +44,7 @@ struct Checkpoint {
   std::filesystem::path path;
   std::string name;         // For people: "SmolLM2-135M-Instruct".
   std::string fingerprint;  // Of the contents: the config, the tensor table and samples of the weights.
+  const Family* family = nullptr;
   ModelConfig config;
   GenerationConfig generation;
   // By transformers' name without the wrapper's prefix, in either format: "embed_tokens.weight",
@@ -60,9 +65,5 @@ struct Checkpoint {
 
 // Random weights need only config.json, or the header of a GGUF file.
 enum class WeightValues { kStored, kRandom };
-
-// Reads the headers only. A checkpoint is untrusted: whatever is wrong with it is an error that names the file.
-absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path,
-                                          WeightValues values = WeightValues::kStored);
 
 }  // namespace gemcut

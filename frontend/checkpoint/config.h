@@ -55,7 +55,7 @@ struct DraftConfig {
 };
 
 struct ModelConfig {
-  std::string family;  // One of those in models/models.cc. Mistral is "llama".
+  std::string family;  // A Family::name. Mistral's is "llama".
   int64_t hidden_size = 0;
   int64_t vocab_size = 0;
   int64_t context_length = 0;

@@ -1,5 +1,6 @@
 #include "frontend/checkpoint/errors.h"
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "runtime/platform/saved_text.h"
@@ -11,6 +12,10 @@ namespace fs = std::filesystem;
 std::string Quoted(std::string_view text) {
   constexpr size_t kShown = 100;
   return Cat("\"", absl::CHexEscape(std::string(text.substr(0, kShown))), text.size() > kShown ? "...\"" : "\"");
+}
+
+std::string FileNames(const std::vector<fs::path>& paths) {
+  return absl::StrJoin(paths, ", ", [](std::string* out, const fs::path& path) { *out += path.filename(); });
 }
 
 absl::Status Damaged(const fs::path& path, std::string_view why) {
@@ -31,6 +36,16 @@ absl::Status Missing(const fs::path& path) { return Invalid(path, " is missing; 
 absl::Status OnlyPickled(const fs::path& folder) {
   return Invalid(folder, " has its weights only in pytorch_model.bin, a pickle, which gemcut does not read; ",
                  "save them as safetensors, or use a GGUF file");
+}
+
+absl::Status UnmergedAdapter(const fs::path& path, std::string_view what) {
+  return Invalid(path, " ", what, ", and gemcut cannot apply adapters; merge it into its base model with PEFT's ",
+                 "merge_and_unload(), and save that in a new folder");
+}
+
+absl::Status AssistantAlone(std::string_view name) {
+  return Invalid(name, " is an assistant, which only guesses tokens for a Gemma 4 model; name that model, and give ",
+                 "this one to --draft");
 }
 
 absl::Status Unsupported(const fs::path& path, std::string_view what, std::string_view remedy) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/platform/file.h"
 
@@ -13,11 +14,20 @@ namespace gemcut {
 // Text from a file, made fit for a message: in quotes, short, and with no control characters for a terminal to obey.
 std::string Quoted(std::string_view text);
 
+// The last component of each path, with commas between.
+std::string FileNames(const std::vector<std::filesystem::path>& paths);
+
 absl::Status Damaged(const std::filesystem::path& path, std::string_view why);
 absl::Status CutShort(const std::filesystem::path& path, uint64_t size, uint64_t needed);
 absl::Status OverLimit(const std::filesystem::path& path, std::string_view what, uint64_t count, uint64_t limit);
 absl::Status Missing(const std::filesystem::path& path);
 absl::Status OnlyPickled(const std::filesystem::path& folder);
+
+// `what` says where the adapter is, such as "holds a LoRA adapter".
+absl::Status UnmergedAdapter(const std::filesystem::path& path, std::string_view what);
+
+// The error for an assistant that was given as a model.
+absl::Status AssistantAlone(std::string_view name);
 
 // A well-formed file that asks for maths that gemcut does not have.
 absl::Status Unsupported(const std::filesystem::path& path, std::string_view what,

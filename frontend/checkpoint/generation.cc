@@ -2,25 +2,10 @@
 
 #include <algorithm>
 
-#include "frontend/checkpoint/family.h"
 #include "frontend/checkpoint/limits.h"
-#include "frontend/gguf/gguf.h"
 
 namespace gemcut {
 namespace {
-
-// Only generation_config.json lists all of Gemma 4's stop tokens: config.json has one or two, and GGUF one.
-constexpr int64_t kGemma4VocabSize = 262144;
-const std::vector<int64_t> kGemma4StopIds = {1, 106, 50};
-
-std::vector<int64_t> FindGemma4StopIds(const GgufFile& file) {
-  const auto tokens = file.GetArray<std::string_view>("tokenizer.ggml.tokens");
-  std::vector<int64_t> ids;
-  for (size_t id = 0; tokens.ok() && id < tokens->size(); ++id) {
-    if (std::ranges::count(kGemma4StopTokens, (*tokens)[id]) > 0) ids.push_back(id);
-  }
-  return ids;
-}
 
 // Keeps `ids` sorted and without repeats.
 void AddIds(const std::vector<int64_t>& more, int64_t vocab_size, std::vector<int32_t>& ids) {
@@ -62,25 +47,20 @@ absl::StatusOr<GenerationConfig> ReadGenerationFile(const std::filesystem::path&
 }  // namespace
 
 absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path,
-                                                  const std::vector<int64_t>& eos_ids, const ModelConfig& model) {
-  const int64_t vocab_size = model.vocab_size;
+                                                  const std::vector<int64_t>& stop_ids, int64_t vocab_size) {
   ASSIGN_OR_RETURN(GenerationConfig config, ReadGenerationFile(path, vocab_size));
-  AddIds(eos_ids, vocab_size, config.stop_ids);
-  if (model.family == kGemma4.name && vocab_size >= kGemma4VocabSize)
-    AddIds(kGemma4StopIds, vocab_size, config.stop_ids);
+  AddIds(stop_ids, vocab_size, config.stop_ids);
   return config;
 }
 
-absl::StatusOr<GenerationConfig> ReadGgufGeneration(const GgufFile& file, const ModelConfig& model) {
-  const int64_t vocab_size = model.vocab_size;
-  const Settings metadata = Settings::FromGguf(file);
+absl::StatusOr<GenerationConfig> ReadGgufGeneration(const Settings& metadata, const std::vector<int64_t>& stop_ids, int64_t vocab_size) {
   GenerationConfig config = ReadSampling(metadata.Under("general.sampling"), "temp", "penalty_repeat");
   config.repeat_window = metadata.Integer("general.sampling.penalty_last_n", -1, kMaxContext);
   const Settings tokenizer = metadata.Under("tokenizer.ggml");
   for (const std::string_view key : {"eos_token_id", "eos_token_ids", "eot_token_id", "eom_token_id"}) {
     AddIds(tokenizer.Integers(key), vocab_size, config.stop_ids);
   }
-  if (model.family == kGemma4.name) AddIds(FindGemma4StopIds(file), vocab_size, config.stop_ids);
+  AddIds(stop_ids, vocab_size, config.stop_ids);
   AddIds(tokenizer.Integers("suppress_tokens"), vocab_size, config.suppressed_ids);
   RETURN_IF_ERROR(metadata.status());
   return config;

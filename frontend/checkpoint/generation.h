@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <string_view>
 #include <vector>
 
 #include "frontend/checkpoint/config.h"
@@ -11,13 +10,8 @@
 
 namespace gemcut {
 
-// Gemma 4 opens a tool's response to hand over its turn.
-inline constexpr std::string_view kGemma4StopTokens[] = {"<eos>", "<turn|>", "<|tool_response>"};
-
-// `path` is the folder's generation_config.json, which may be absent. `eos_ids` are those of its config.json.
-absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path,
-                                                  const std::vector<int64_t>& eos_ids, const ModelConfig& model);
-
-absl::StatusOr<GenerationConfig> ReadGgufGeneration(const GgufFile& file, const ModelConfig& model);
+// Both add `stop_ids` to those that they read. `path` is the folder's generation_config.json, which may be absent.
+absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path, const std::vector<int64_t>& stop_ids, int64_t vocab_size);
+absl::StatusOr<GenerationConfig> ReadGgufGeneration(const Settings& metadata, const std::vector<int64_t>& stop_ids, int64_t vocab_size);
 
 }  // namespace gemcut

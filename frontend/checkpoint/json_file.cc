@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "absl/strings/str_split.h"
+#include "runtime/platform/json_limits.h"
 #include "frontend/checkpoint/errors.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/saved_text.h"
@@ -18,50 +20,37 @@ absl::Status ErrorAt(const fs::path& path, std::string_view text, size_t offset,
   return Invalid(path, " is not usable JSON: ", what, " at line ", line, "; correct it, or download it again");
 }
 
-// The length of the string that opens `text`, quotes included.
-size_t StringLength(std::string_view text) {
-  size_t i = 1;
-  while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
-  return i + 1;
-}
-
-std::string_view PythonConstantAt(std::string_view text) {
-  for (const std::string_view constant : {"NaN", "Infinity", "-Infinity"}) {
-    if (text.front() == constant.front() && text.starts_with(constant)) return constant;
-  }
-  return {};
-}
-
-// Bounds the nesting, because copying or printing a value recurses, and puts quotes round Python's constants.
-absl::StatusOr<std::string> Prepare(std::string_view text, const fs::path& path) {
-  std::string prepared;
+// Python writes NaN and the infinities bare, which is not JSON. This puts them in quotes.
+std::string QuotePythonConstants(std::string_view text) {
+  std::string quoted;
   size_t copied = 0;
-  int depth = 0;
-  for (size_t i = 0; i < text.size();) {
-    const char c = text[i];
-    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (depth > kMaxJsonDepth) return ErrorAt(path, text, i, Cat("nesting passes the limit of ", kMaxJsonDepth));
-    if (const std::string_view constant = PythonConstantAt(text.substr(i)); !constant.empty()) {
-      prepared += Cat(text.substr(copied, i - copied), "\"", constant, "\"");
-      copied = i += constant.size();
-    } else {
-      i += c == '"' ? StringLength(text.substr(i)) : 1;
+  ForEachOutsideJsonStrings(text, [&](size_t i) {
+    for (const std::string_view constant : {"NaN", "Infinity", "-Infinity"}) {
+      if (i < copied || text[i] != constant.front() || !text.substr(i).starts_with(constant)) continue;
+      quoted += Cat(text.substr(copied, i - copied), "\"", constant, "\"");
+      copied = i + constant.size();
     }
-  }
-  prepared += text.substr(copied);
-  return prepared;
+    return true;
+  });
+  quoted += text.substr(copied);
+  return quoted;
 }
 
-absl::StatusOr<nlohmann::json> Parse(std::string_view text, const fs::path& path, std::string_view type) {
-  ASSIGN_OR_RETURN(const std::string prepared, Prepare(text, path));
+template <typename Json = nlohmann::json>
+absl::StatusOr<Json> Parse(std::string_view text, const fs::path& path, std::string_view type) {
+  constexpr JsonKeys kKeys = std::is_same_v<Json, nlohmann::json> ? JsonKeys::kSorted : JsonKeys::kOrdered;
+  if (const std::optional<JsonExcess> excess = FindJsonExcess(text, kKeys)) {
+    return ErrorAt(path, text, excess->offset,
+                   excess->is_depth ? Cat("nesting passes the limit of ", kMostJsonDepth)
+                                    : Cat("members pass the limit of ", kMostJsonMembers, " in one object, or ", kMostJsonMembersInAll, " in all,"));
+  }
+  const std::string quoted = QuotePythonConstants(text);
   try {
-    nlohmann::json value = nlohmann::json::parse(prepared);
+    Json value = Json::parse(quoted);
     if (value.type_name() == type) return value;
     return Invalid(path, " holds a JSON ", value.type_name(), ", not an ", type, "; check that it is the right file");
   } catch (const nlohmann::json::parse_error& error) {
-    std::string_view what = "there is a syntax error";
-    if (error.byte > prepared.size()) what = "it is cut short";
-    return ErrorAt(path, prepared, error.byte - 1, what);
+    return ErrorAt(path, quoted, error.byte - 1, error.byte > quoted.size() ? "it is cut short" : "there is a syntax error");
   } catch (const nlohmann::json::out_of_range&) {
     return Damaged(path, "it holds a number too large to read");
   }
@@ -92,24 +81,14 @@ absl::StatusOr<nlohmann::json> ReadJsonListFile(const fs::path& path) { return R
 
 absl::StatusOr<std::vector<std::string>> ReadKeysInOrder(const fs::path& path, std::string_view where) {
   ASSIGN_OR_RETURN(const std::string text, ReadText(path, kMaxJsonBytes));
-  std::vector<std::string> keys;
-  std::string trail;           // The keys that lead here, each with its dot.
-  std::vector<size_t> starts;  // How much of that leads to each open object.
-  std::string_view last_string;
-  for (size_t i = 0; i < text.size(); i += text[i] == '"' ? last_string.size() : 1) {
-    if (text[i] == '"') last_string = std::string_view(text).substr(i, StringLength(std::string_view(text).substr(i)));
-    if (text[i] == '{') starts.push_back(trail.size());
-    if (text[i] == '}' && !starts.empty()) {
-      trail.resize(starts.back());
-      starts.pop_back();
-    }
-    if (text[i] != ':' || starts.empty()) continue;
-    const auto key = nlohmann::json::parse(last_string, nullptr, /*allow_exceptions=*/false);
-    if (!key.is_string()) return ErrorAt(path, text, i, "there is a syntax error");
-    trail.resize(starts.back());
-    if (trail == where) keys.push_back(key);
-    trail += Cat(key.get<std::string>(), ".");
+  ASSIGN_OR_RETURN(const auto root, Parse<nlohmann::ordered_json>(text, path, "object"));
+  const nlohmann::ordered_json* object = &root;
+  for (const absl::string_view key : absl::StrSplit(std::string(where), '.', absl::SkipEmpty())) {
+    if (!object->contains(std::string(key))) return Damaged(path, "it changed while it was being read");
+    object = &object->at(std::string(key));
   }
+  std::vector<std::string> keys;
+  for (const auto& item : object->items()) keys.push_back(item.key());
   return keys;
 }
 

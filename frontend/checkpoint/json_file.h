@@ -13,7 +13,6 @@
 namespace gemcut {
 
 inline constexpr size_t kMaxJsonBytes = 16 << 20;
-inline constexpr int kMaxJsonDepth = 64;
 
 // Reads a file that holds one JSON object, in UTF-8, or in UTF-16 with a BOM. Python's `NaN`, `Infinity` and
 // `-Infinity` read as those strings. An error names the file and the line, and is NotFound if there is no such file.

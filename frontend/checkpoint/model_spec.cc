@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "frontend/checkpoint/family.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
 
@@ -41,10 +42,6 @@ void CheckLayer(const Family& family, const ModelSpec& spec, int64_t index, cons
   }
   if (family.rotary && layer.head_dim % 2 != 0) {
     source.Reject(Cat("the head size is ", layer.head_dim, ", but RoPE needs an even one"));
-  }
-  if (&family == &kGpt2 &&
-      (layer.kv_heads != spec.query_heads || layer.kv_heads * layer.head_dim != spec.hidden_size)) {
-    source.Reject("GPT-2's queries, keys and values must each be as wide as the model");
   }
   const RopeSpec& rope = RopeOf(spec, index);
   if (const int64_t count = std::ssize(rope.divisors); count != 0 && count != layer.head_dim / 2) {
@@ -145,7 +142,7 @@ absl::StatusOr<ModelConfig> Expand(const Family& family, ModelSpec spec, const S
   };
   for (int64_t i = 0; i < spec.layers; ++i) config.layers.push_back(ExpandLayer(family, spec, i, source));
   ExpandGrowth(spec.growth, config);
-  if (family.encoder) config.embedding = EmbeddingConfig{.lacks_dense = &family == &kEmbeddingGemma};
+  if (family.encoder) config.embedding = EmbeddingConfig{.lacks_dense = family.dense_modules != 0};
   RETURN_IF_ERROR(source.status());
   return config;
 }

@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "frontend/checkpoint/config.h"
-#include "frontend/checkpoint/family.h"
 #include "frontend/checkpoint/rope.h"
 #include "frontend/checkpoint/settings.h"
 
 namespace gemcut {
+
+struct Family;
 
 // How one layer differs from its model. A size of 0 is the model's.
 struct LayerOverride {

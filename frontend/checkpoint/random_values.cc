@@ -16,24 +16,20 @@ constexpr float kAttentionShare = 0.125f;
 constexpr float kBiasRms = 0.02f;
 constexpr float kRoundingStep = 1.0f / 16;
 
-// The module's name in GGUF, which says what it is for in every family. Empty for a tensor of no module.
-std::string_view PurposeOf(const TensorName& name, const Family& family) {
-  const ModuleName* module = name.FindIn(family, &ModuleName::transformers);
-  return module == nullptr ? "" : module->gguf;
-}
-
-float MatrixRms(std::string_view purpose, const StoredTensor& matrix, const ModelConfig& config) {
-  if (purpose == "token_embd" && !config.tied_head && !config.embedding && !config.family.starts_with("gemma"))
+float MatrixRms(std::string_view role, const StoredTensor& matrix, const Checkpoint& checkpoint) {
+  const ModelConfig& config = checkpoint.config;
+  if (role == "token_embd" && !config.tied_head && !config.embedding && !checkpoint.family->scales_embeddings) {
     return 1;
-  const int64_t inputs = purpose == "per_layer_token_embd" ? config.per_layer_size
+  }
+  const int64_t inputs = role == "per_layer_token_embd" ? config.per_layer_size
                          : matrix.transposed               ? matrix.shape.front()
                                                            : matrix.shape.back();
-  return (purpose == "attn_output" ? kAttentionShare : 1) / std::sqrt(static_cast<float>(std::max<int64_t>(inputs, 1)));
+  return (role == "attn_output" ? kAttentionShare : 1) / std::sqrt(static_cast<float>(std::max<int64_t>(inputs, 1)));
 }
 
-float GainOf(std::string_view purpose, const TensorName& name, const ModelConfig& config) {
-  if (purpose == "post_attention_norm") return kAttentionShare;
-  if (purpose != "attn_q_norm") return 1;
+float GainOf(std::string_view role, const TensorName& name, const ModelConfig& config) {
+  if (role == "post_attention_norm") return kAttentionShare;
+  if (role != "attn_q_norm") return 1;
   // Scores then have a variance of 1, whatever their own scale.
   const LayerConfig& layer = config.layers[name.layer.value_or(0)];
   return 1 / (layer.query_scale * std::sqrt(static_cast<float>(layer.head_dim)));
@@ -64,12 +60,13 @@ StoredTensor AbsentTensor(std::string source_name, std::vector<int64_t> shape, c
   return tensor;
 }
 
-void Randomize(const Family& family, Checkpoint& checkpoint) {
+void Randomize(Checkpoint& checkpoint) {
+  const Family& family = *checkpoint.family;
   const ModelConfig& config = checkpoint.config;
   checkpoint.random_weights = true;
   for (auto& [key, tensor] : checkpoint.tensors) {
     const TensorName name = TensorName::Parse(key, family.layer_prefix);
-    const std::string_view purpose = PurposeOf(name, family);
+    const std::string_view role = name.RoleIn(family);
     const bool is_scale = name.parameter == "weight_scale";
     const auto scaled =
         is_scale ? checkpoint.tensors.find(key.substr(0, key.rfind("_scale"))) : checkpoint.tensors.end();
@@ -78,13 +75,13 @@ void Randomize(const Family& family, Checkpoint& checkpoint) {
       const StoredTensor& matrix = scaled->second;
       SetRandom(tensor, matrix.random_rms / NearestRms(*matrix.encoding, matrix.random_rms));
     } else if (tensor.shape.size() > 1) {
-      SetRandom(tensor, MatrixRms(purpose, tensor, config));
-    } else if (name.parameter == "bias" || purpose == "token_types" || tensor.encoding->quantized()) {
+      SetRandom(tensor, MatrixRms(role, tensor, checkpoint));
+    } else if (name.parameter == "bias" || role == "token_types" || tensor.encoding->quantized()) {
       SetRandom(tensor, kBiasRms);
     } else if (name.parameter.ends_with("_step")) {
       SetConstant(tensor, kRoundingStep);
     } else {
-      SetConstant(tensor, GainOf(purpose, name, config) - config.gain_offset);
+      SetConstant(tensor, GainOf(role, name, config) - config.gain_offset);
     }
   }
 }

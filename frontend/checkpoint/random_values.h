@@ -2,7 +2,6 @@
 #pragma once
 
 #include "frontend/checkpoint/checkpoint.h"
-#include "frontend/checkpoint/family.h"
 
 namespace gemcut {
 
@@ -10,6 +9,6 @@ namespace gemcut {
 StoredTensor AbsentTensor(std::string source_name, std::vector<int64_t> shape, const Encoding& encoding);
 
 // Keeps each tensor's shape and encoding.
-void Randomize(const Family& family, Checkpoint& checkpoint);
+void Randomize(Checkpoint& checkpoint);
 
 }  // namespace gemcut

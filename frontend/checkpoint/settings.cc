@@ -6,26 +6,11 @@
 
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/json_file.h"
-#include "frontend/gguf/gguf.h"
 
 namespace gemcut {
 namespace {
 
 using nlohmann::json;
-
-template <typename T>
-bool ConvertAs(const GgufFile& file, const std::string& key, json& value) {
-  if (const absl::StatusOr<T> scalar = file.Get<T>(key); scalar.ok()) value = *scalar;
-  if (const absl::StatusOr<std::vector<T>> array = file.GetArray<T>(key); array.ok()) value = *array;
-  return !value.is_null();
-}
-
-// Narrowest kind first, as an integer would also pass for a float or a flag.
-void Convert(const GgufFile& file, const std::string& key, json& value) {
-  if (ConvertAs<int64_t>(file, key, value) || ConvertAs<float>(file, key, value)) return;
-  if (ConvertAs<bool>(file, key, value) || ConvertAs<std::string_view>(file, key, value)) return;
-  value = "too large";  // Only a u64 can fit no kind.
-}
 
 bool IsFlag(const json& value) { return value.is_boolean() || value == 0 || value == 1; }
 bool IsText(const json& value) { return value.is_string(); }
@@ -47,8 +32,8 @@ std::string Describe(const json& value) {
 
 struct Settings::Source {
   std::filesystem::path path;
-  const GgufFile* gguf;
-  json root;  // For GGUF, the values that have been asked for.
+  Lookup lookup;  // Null for a JSON file.
+  json root;      // With a lookup, it caches the values that have been asked for.
   absl::Status status;
 };
 
@@ -76,17 +61,16 @@ Settings Settings::Empty(const std::filesystem::path& path) {
   return {std::make_shared<Source>(Source{.path = path}), nullptr, ""};
 }
 
-Settings Settings::FromGguf(const GgufFile& file) {
-  return {std::make_shared<Source>(Source{.path = file.path(), .gguf = &file}), nullptr, ""};
+Settings Settings::FromLookup(const std::filesystem::path& path, Lookup lookup) {
+  return {std::make_shared<Source>(Source{.path = path, .lookup = std::move(lookup)}), nullptr, ""};
 }
 
 const json* Settings::Find(std::string_view key) const {
-  if (source_->gguf == nullptr) return object_ != nullptr && object_->contains(key) ? &object_->at(key) : nullptr;
+  if (!source_->lookup) return object_ != nullptr && object_->contains(key) ? &object_->at(key) : nullptr;
   const std::string full_key = Cat(prefix_, key);
-  if (!source_->gguf->Has(full_key)) return nullptr;
   json& value = source_->root[full_key];
-  if (value.is_null()) Convert(*source_->gguf, full_key, value);
-  return &value;
+  if (value.is_null()) value = source_->lookup(full_key);
+  return value.is_null() ? nullptr : &value;
 }
 
 template <typename Accepts>
@@ -188,7 +172,7 @@ double Settings::RequiredNumber(std::string_view key, double least, double most)
 }
 
 void Settings::Reject(std::string_view cause) const {
-  source_->status.Update(source_->gguf ? Damaged(path(), cause)
+  source_->status.Update(source_->lookup ? Damaged(path(), cause)
                                        : Invalid("in ", path(), ", ", cause, "; correct it, or download it again"));
 }
 

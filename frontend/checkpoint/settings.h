@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -14,8 +15,6 @@
 
 namespace gemcut {
 
-class GgufFile;
-
 // A getter gives nothing for a key that is missing, null or wrong. A wrong one also sets status(), which keeps the
 // file's first error, so a reader is a plain list of keys with one check at its end.
 class Settings {
@@ -23,9 +22,12 @@ class Settings {
   static absl::StatusOr<Settings> FromJsonFile(const std::filesystem::path& path);
   static absl::StatusOr<std::vector<Settings>> FromJsonListFile(const std::filesystem::path& path);  // Of objects.
   static Settings Empty(const std::filesystem::path& path);  // For a file that is absent.
-  static Settings FromGguf(const GgufFile& file);            // `file` must outlive the result.
 
-  // The settings of a nested object, or those whose GGUF keys start with `key` and a dot. They share status().
+  // For a binary file with flat, dotted keys. `lookup` returns null for a key that is missing.
+  using Lookup = std::function<nlohmann::json(const std::string& key)>;
+  static Settings FromLookup(const std::filesystem::path& path, Lookup lookup);
+
+  // The settings of a nested object, or those whose flat keys start with `key` and a dot. They share status().
   Settings Under(std::string_view key) const;
 
   std::vector<std::string> Keys() const;         // Of a JSON object, sorted.

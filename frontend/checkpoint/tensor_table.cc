@@ -72,10 +72,15 @@ const ModuleName* TensorName::FindIn(const Family& family, std::string_view Modu
   if (found == modules.end()) return nullptr;
   if (parameter == "weight") return &*found;
   const auto has = [&](std::string_view part) { return found->transformers.find(part) != std::string_view::npos; };
-  if (has("norm")) return nullptr;  // An RMS norm: BERT's have a capital.
+  if (has("norm") && family.biases != Biases::kAll) return nullptr;  // An RMS norm has only its gain.
   if (parameter == "bias") return has("experts.") ? nullptr : &*found;
   if (format == &ModuleName::gguf) return parameter == "scale" ? &*found : nullptr;
   return parameter == "weight_scale" || parameter == "input_step" || parameter == "output_step" ? &*found : nullptr;
+}
+
+std::string_view TensorName::RoleIn(const Family& family) const {
+  const ModuleName* found = FindIn(family, &ModuleName::transformers);
+  return found == nullptr ? "" : found->gguf;
 }
 
 std::optional<std::string> TensorName::KeyIn(const Family& family, std::string_view ModuleName::* format) const {

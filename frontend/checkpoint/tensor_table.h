@@ -40,9 +40,15 @@ struct TensorName {
   // The family's module that has this parameter, by its name in one format. Null if there is none.
   const ModuleName* FindIn(const Family& family, std::string_view ModuleName::* format) const;
 
+  // The role of the module of this key of Checkpoint::tensors, such as "attn_q". Empty for a tensor of no module.
+  std::string_view RoleIn(const Family& family) const;
+
   // The key in Checkpoint::tensors, if the family has such a tensor.
   std::optional<std::string> KeyIn(const Family& family, std::string_view ModuleName::* format) const;
 };
+
+// Whether a module of this role is a table, whose rows are looked up.
+inline bool IsTableRole(std::string_view role) { return role.ends_with("_embd") || role == "token_types"; }
 
 // Removes a number and its dot from after `marker`: "experts.7.up_proj" becomes "experts.up_proj".
 std::optional<int64_t> TakeNumberAfter(std::string_view marker, std::string& name);

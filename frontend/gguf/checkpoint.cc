@@ -1,14 +1,14 @@
-// A GGUF model: its parts, their tensors and the config that they state.
+#include "frontend/gguf/checkpoint.h"
 
 #include <algorithm>
 
 #include "frontend/checkpoint/errors.h"
-#include "frontend/checkpoint/formats.h"
+#include "frontend/gguf/metadata.h"
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/model_spec.h"
 #include "frontend/checkpoint/random_values.h"
-#include "frontend/checkpoint/settle.h"
+#include "frontend/checkpoint/embeddings.h"
 #include "frontend/gguf/config.h"
 #include "frontend/gguf/parts.h"
 #include "frontend/gguf/roles.h"
@@ -31,13 +31,15 @@ constexpr std::string_view kTypeNames[] = {
 
 constexpr std::string_view kRopeDivisors = "rope_freqs.weight";
 
-// GGUF has no key for how many of an assistant's clusters to choose, so its whole head is scored.
-bool IsSkipped(const GgufTensor& entry) { return entry.name.starts_with("masked_embd_") || IsTowerTensor(entry.name); }
+bool IsSkipped(const GgufTensor& entry, const Family& family) {
+  const auto starts = [&](std::string_view prefix) { return entry.name.starts_with(prefix); };
+  return IsTowerTensor(entry.name) || std::ranges::any_of(family.gguf.skipped_prefixes, starts);
+}
 
-absl::Status AppendTensors(const GgufFile& part, WeightValues values, std::vector<StoredTensor>& tensors) {
+absl::Status AppendTensors(const GgufFile& part, const Family& family, WeightValues values, std::vector<StoredTensor>& tensors) {
   std::vector<TensorRecord> records;
   for (const GgufTensor& entry : part.tensors()) {
-    if (IsSkipped(entry)) continue;
+    if (IsSkipped(entry, family)) continue;
     ASSIGN_OR_RETURN(records.emplace_back(), ReadGgufRecord(part.path(), entry));
   }
   if (values == WeightValues::kRandom) {
@@ -62,11 +64,14 @@ absl::Status CheckIsModel(const GgufFile& file) {
                  "merge it into its base model with llama-export-lora");
 }
 
-// Ollama's converter leaves out the RoPE scaling of Gemma 3's larger sizes, which are those with a tower.
-absl::Status CheckTower(const GgufFile& file, const Family& family) {
-  if (&family != &kGemma3 || file.Has("gemma3.rope.scaling.factor")) return absl::OkStatus();
-  if (std::ranges::none_of(file.tensors(), IsTowerTensor, &GgufTensor::name)) return absl::OkStatus();
-  return OllamaLayout(file.path(), "a vision tower inside, and no RoPE scaling");
+std::vector<int64_t> FindTokenIds(const GgufFile& file, const std::vector<std::string_view>& spellings) {
+  std::vector<int64_t> ids;
+  if (spellings.empty()) return ids;
+  const auto tokens = file.GetArray<std::string_view>("tokenizer.ggml.tokens");
+  for (size_t id = 0; tokens.ok() && id < tokens->size(); ++id) {
+    if (std::ranges::count(spellings, (*tokens)[id]) > 0) ids.push_back(id);
+  }
+  return ids;
 }
 
 // Removes the tensor from `tensors`, since it is part of the config.
@@ -98,30 +103,30 @@ absl::StatusOr<TensorRecord> ReadGgufRecord(const fs::path& path, const GgufTens
   return record;
 }
 
-absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file) {
+absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file, Families families) {
   RETURN_IF_ERROR(CheckIsModel(file));
-  ASSIGN_OR_RETURN(const Family* family, ReadGgufFamily(Settings::FromGguf(file)));
-  RETURN_IF_ERROR(CheckTower(file, *family));
+  ASSIGN_OR_RETURN(const Family* family, ReadGgufFamily(MetadataOf(file), families));
+  if (family->gguf.check_header != nullptr) RETURN_IF_ERROR(family->gguf.check_header(file));
   return family;
 }
 
-absl::Status CheckGgufTensorTypes(const GgufFile& part) {
+absl::Status CheckGgufTensorTypes(const GgufFile& part, const Family& family) {
   for (const GgufTensor& entry : part.tensors()) {
-    if (!IsSkipped(entry)) RETURN_IF_ERROR(ReadGgufRecord(part.path(), entry).status());
+    if (!IsSkipped(entry, family)) RETURN_IF_ERROR(ReadGgufRecord(part.path(), entry).status());
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path, WeightValues values) {
+absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path, Families families, WeightValues values) {
   ASSIGN_OR_RETURN(const auto parts, OpenGgufParts(path));
-  Checkpoint checkpoint = {.path = parts[0]->path(), .name = GgufModelName(path), .gguf = parts[0]};
-  const Settings metadata = Settings::FromGguf(*checkpoint.gguf);
-  ASSIGN_OR_RETURN(const Family* family, CheckGgufHeader(*checkpoint.gguf));
+  ASSIGN_OR_RETURN(const Family* family, CheckGgufHeader(*parts[0], families));
+  Checkpoint checkpoint = {.path = parts[0]->path(), .name = GgufModelName(path), .family = family, .gguf = parts[0]};
+  const Settings metadata = MetadataOf(*checkpoint.gguf);
 
   std::vector<StoredTensor> tensors;
   std::vector<Bytes> descriptions;
   for (const auto& part : parts) {
-    RETURN_IF_ERROR(AppendTensors(*part, values, tensors));
+    RETURN_IF_ERROR(AppendTensors(*part, *family, values, tensors));
     checkpoint.files.push_back(part->file());
     descriptions.push_back(part->header());
   }
@@ -129,11 +134,13 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path, WeightValues
   ASSIGN_OR_RETURN(const std::vector<float> divisors, TakeRopeDivisors(checkpoint.path, tensors));
   descriptions.push_back(std::as_bytes(std::span(divisors)));
 
-  ASSIGN_OR_RETURN(checkpoint.config, ReadGgufConfig(metadata, divisors));
+  ASSIGN_OR_RETURN(checkpoint.config, ReadGgufConfig(metadata, *family, divisors));
   RETURN_IF_ERROR(AddGgufTensors(tensors, *family, checkpoint));
-  RETURN_IF_ERROR(SettleTensors(*family, /*may_tie=*/true, checkpoint));
-  ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(*checkpoint.gguf, checkpoint.config));
-  if (values == WeightValues::kRandom) Randomize(*family, checkpoint);
+  if (family->adjust_tensors != nullptr) RETURN_IF_ERROR(family->adjust_tensors(checkpoint));
+  RETURN_IF_ERROR(FindEmbeddings(/*may_tie=*/true, checkpoint));
+  const std::vector<int64_t> stop_ids = FindTokenIds(*checkpoint.gguf, family->gguf.stop_tokens);
+  ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(metadata, stop_ids, checkpoint.config.vocab_size));
+  if (values == WeightValues::kRandom) Randomize(checkpoint);
   checkpoint.fingerprint = Fingerprint(descriptions, checkpoint);
   return checkpoint;
 }

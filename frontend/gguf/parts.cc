@@ -1,10 +1,7 @@
 #include "frontend/gguf/parts.h"
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
+#include "frontend/gguf/split_name.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
 
@@ -19,7 +16,7 @@ struct Place {
 
   bool operator==(const Place&) const = default;
   std::string Describe() const { return Cat("part ", index + 1, " of ", count); }
-  std::string Suffix() const { return absl::StrFormat("-%05d-of-%05d.gguf", index + 1, count); }
+  std::string Suffix() const { return SplitName{.count = count}.Part(index + 1); }
 };
 
 absl::StatusOr<Place> ReadPlace(const GgufFile& file) {
@@ -58,12 +55,9 @@ absl::Status CheckTensorCount(const std::vector<std::shared_ptr<const GgufFile>>
 }  // namespace
 
 std::string GgufModelName(const fs::path& path) {
-  constexpr std::string_view kPattern = "-00000-of-00000";
-  std::string name = absl::EqualsIgnoreCase(path.extension().string(), ".gguf") ? path.stem() : path.filename();
-  std::string masked = name;
-  std::ranges::replace_if(masked, absl::ascii_isdigit, '0');
-  if (masked.ends_with(kPattern)) name.resize(name.size() - kPattern.size());
-  return name;
+  const std::string name = absl::EqualsIgnoreCase(path.extension().string(), ".gguf") ? path.stem() : path.filename();
+  const std::optional<SplitName> split = SplitName::Parse(name + ".gguf");
+  return split ? split->stem : name;
 }
 
 absl::StatusOr<std::vector<std::shared_ptr<const GgufFile>>> OpenGgufParts(const fs::path& path) {

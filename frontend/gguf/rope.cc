@@ -34,7 +34,6 @@ void ReadScaling(const Settings& rope, int64_t original_context, RopeSpec& spec)
 
 void ReadGgufRope(const Settings& model, const Family& family, ModelSpec& spec) {
   const Settings rope = model.Under("rope");
-  if (family.encoder) spec.rope.base = 1e6;  // EmbeddingGemma's, which Ollama assumes.
   const bool by_ollama = rope.Has("global.freq_base") && !rope.Has("freq_base");
   spec.rope.base = rope.Number(by_ollama ? "global.freq_base" : "freq_base", 1, kMostScale).value_or(spec.rope.base);
 

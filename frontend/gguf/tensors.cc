@@ -55,8 +55,7 @@ absl::Status AddRenamed(const StoredTensor& tensor, const Family& family, Expert
                         Checkpoint& checkpoint) {
   // An input's scale is for hardware that multiplies 4-bit or 8-bit floats.
   if (tensor.source_name.ends_with(".input_scale")) return absl::OkStatus();
-  // Ollama names EmbeddingGemma's last linears as we do.
-  std::string spelling = absl::StrReplaceAll(tensor.source_name, {{"dense.0.", "dense_2."}, {"dense.1.", "dense_3."}});
+  std::string spelling = absl::StrReplaceAll(tensor.source_name, family.gguf.respellings);
   const std::optional<int64_t> expert = TakeExpert(spelling);
   const TensorName name = TensorName::Parse(spelling, "blk.");
   RETURN_IF_ERROR(CheckLayerExists(checkpoint.path, tensor.source_name, name, checkpoint.config));
@@ -77,18 +76,10 @@ absl::Status CheckScalesHaveWeights(const Checkpoint& checkpoint) {
   return absl::OkStatus();
 }
 
-void FindKeysAsValues(const Family& family, Checkpoint& checkpoint) {
-  for (size_t i = 0; i < checkpoint.config.layers.size(); ++i) {
-    LayerConfig& layer = checkpoint.config.layers[i];
-    layer.keys_as_values = layer.window == 0 && !layer.kv_source &&
-                           !checkpoint.tensors.contains(Cat(family.layer_prefix, i, ".self_attn.v_proj.weight"));
-  }
-}
-
 // The converter leaves these out unless it is asked for them.
 absl::Status FindDenseSizes(Checkpoint& checkpoint) {
   std::vector<int64_t>& sizes = checkpoint.config.embedding->dense_sizes;
-  for (const size_t index : {0, 1}) {
+  for (size_t index = 0; index < checkpoint.family->dense_modules; ++index) {
     const auto found = checkpoint.tensors.find(Cat("dense.", index, ".weight"));
     if (found == checkpoint.tensors.end()) continue;
     const std::vector<int64_t>& shape = found->second.shape;
@@ -97,7 +88,7 @@ absl::Status FindDenseSizes(Checkpoint& checkpoint) {
     }
     sizes.push_back(shape[0]);
   }
-  if (sizes.size() == 2) checkpoint.config.embedding->lacks_dense = false;
+  if (sizes.size() == checkpoint.family->dense_modules) checkpoint.config.embedding->lacks_dense = false;
   return absl::OkStatus();
 }
 
@@ -107,7 +98,6 @@ absl::Status AddGgufTensors(const std::vector<StoredTensor>& tensors, const Fami
   ExpertPieces pieces;
   for (const StoredTensor& tensor : tensors) RETURN_IF_ERROR(AddRenamed(tensor, family, pieces, checkpoint));
   RETURN_IF_ERROR(SettleExperts(pieces, checkpoint));
-  if (&family == &kGemma4) FindKeysAsValues(family, checkpoint);
   if (family.encoder) RETURN_IF_ERROR(FindDenseSizes(checkpoint));
   return CheckScalesHaveWeights(checkpoint);
 }

@@ -7,8 +7,7 @@
 
 namespace gemcut {
 
-// Fills checkpoint.tensors, and sets what only the tensors show: the layers without a value projection, and the
-// linears that follow pooling.
+// Fills checkpoint.tensors, and sets the sizes of the linears that follow pooling, which no key states.
 absl::Status AddGgufTensors(const std::vector<StoredTensor>& tensors, const Family& family, Checkpoint& checkpoint);
 
 }  // namespace gemcut

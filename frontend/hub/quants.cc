@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "frontend/hub/offers.h"
-#include "frontend/hub/split_name.h"
+#include "frontend/gguf/split_name.h"
 
 namespace gemcut::hub {
 namespace {

@@ -4,8 +4,6 @@
 
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
-#include "frontend/huggingface/classes.h"
-#include "frontend/huggingface/gemma4.h"
 #include "frontend/huggingface/rope.h"
 
 namespace gemcut {
@@ -31,7 +29,7 @@ double ReadCap(const Settings& text, std::string_view key, double cap) {
   return text.IsNull(key) ? 0 : text.Number(key, kLeastScale, kMostScale).value_or(cap);
 }
 
-std::vector<bool> ReadLayerTypes(const Settings& text, const ConfigClass& kind, int64_t layers) {
+std::vector<bool> ReadLayerTypes(const Settings& text, const Family& family, const ConfigClass& kind, int64_t layers) {
   std::vector<bool> sliding;
   if (text.Has("layer_types")) {
     for (const std::string& type : text.Texts("layer_types")) {
@@ -45,12 +43,11 @@ std::vector<bool> ReadLayerTypes(const Settings& text, const ConfigClass& kind, 
     for (int64_t i = 0; i < layers; ++i) sliding.push_back(i >= first);
     return sliding;
   }
-  const int64_t usual = kind.family->global_period;
-  const bool stated = kind.family == &kGemma3;
-  return SlidingPattern(layers, stated ? text.Integer("sliding_window_pattern", 1, kMaxLayers).value_or(usual) : usual);
+  const std::string_view key = kind.keys.global_period;
+  return SlidingPattern(layers, key.empty() ? family.global_period : text.Integer(key, 1, kMaxLayers).value_or(family.global_period));
 }
 
-void ReadWindows(const Settings& text, const ConfigClass& kind, ModelSpec& spec) {
+void ReadWindows(const Settings& text, const Family& family, const ConfigClass& kind, ModelSpec& spec) {
   spec.sliding.assign(spec.layers, true);
   const bool off = kind.windows == Windows::kOptIn && text.Flag("use_sliding_window") != true;
   if (kind.windows == Windows::kNone || off) {
@@ -59,7 +56,7 @@ void ReadWindows(const Settings& text, const ConfigClass& kind, ModelSpec& spec)
   }
   spec.window =
       text.IsNull("sliding_window") ? 0 : text.Integer("sliding_window", 1, kMaxContext).value_or(spec.window);
-  if (kind.windows != Windows::kEveryLayer) spec.sliding = ReadLayerTypes(text, kind, spec.layers);
+  if (kind.windows != Windows::kEveryLayer) spec.sliding = ReadLayerTypes(text, family, kind, spec.layers);
 }
 
 // As in transformers, a class ignores a key that it has no default for.
@@ -70,38 +67,30 @@ void ReadScores(const Settings& text, ModelSpec& spec) {
   }
 }
 
-const Family* ReadFamily(const Settings& text, const ConfigClass& kind) {
-  const bool is_gemma4 = kind.family == &kGemma4;  // Which has its own meaning for two of these keys.
-  const bool both_ways = !is_gemma4 && text.Flag("use_bidirectional_attention") == true;
-  const Family* family = both_ways && kind.family == &kGemma3 ? &kEmbeddingGemma : kind.family;
-  if (!family->encoder && (both_ways || text.Flag("is_causal") == false)) text.Refuse("bidirectional attention");
-  if (!is_gemma4 && text.Has("per_layer_config")) text.Refuse("per_layer_config");
+void RefuseUnsupported(const Settings& text, const Family& family, const ConfigClass& kind) {
+  const bool is_bidirectional = !kind.keys.bidirectional.empty() && text.Flag(kind.keys.bidirectional) == true;
+  if (!family.encoder && (is_bidirectional || text.Flag("is_causal") == false)) text.Refuse("bidirectional attention");
+  if (!family.hf.reads_per_layer_config && text.Has("per_layer_config")) text.Refuse("per_layer_config");
   if (text.Flag("add_cross_attention") == true) text.Refuse("cross-attention");
-  for (const std::string& name : family->encoder ? text.Texts("architectures") : std::vector<std::string>()) {
+  for (const std::string& name : family.encoder ? text.Texts("architectures") : std::vector<std::string>()) {
     if (name.ends_with("ForSequenceClassification")) text.Refuse("the head of a reranker or classifier");
   }
-  return family;
 }
 
-Activation ReadActivation(const Settings& text, const ConfigClass& kind) {
-  const std::optional<std::string> name = text.Text(kind.keys.activation);
-  // Gemma 1 was released with "gelu", though it was trained with the tanh form.
-  if (!name || (kind.family == &kGemma && name == "gelu")) return kind.family->activation;
-  return ActivationNamed(*name, text);
-}
-
-ModelSpec ReadSpec(const Settings& file, const Settings& text, const ConfigClass& kind) {
+ModelSpec ReadSpec(const Settings& file, const Settings& text, const Family& family, const ConfigClass& kind) {
   ModelSpec spec = kind.defaults;
   ReadSizes(text, kind.keys, spec);
-  ReadWindows(text, kind, spec);
+  ReadWindows(text, family, kind, spec);
   ReadScores(text, spec);
-  if (kind.family->rotary) ReadHfRope(text, *kind.family, spec);
-  spec.activation = ReadActivation(text, kind);
+  if (family.rotary) ReadHfRope(text, family, spec);
+  const std::optional<std::string> activation = text.Text(kind.keys.activation);
+  spec.activation = activation ? ActivationNamed(*activation, text) : family.activation;
   spec.epsilon = text.Number(kind.keys.epsilon, 0, 1).value_or(spec.epsilon);
   spec.logit_cap = ReadCap(text, "final_logit_softcapping", spec.logit_cap);
   if (file.Has("text_config")) spec.tied_head = true;  // The default of every wrapper.
   spec.tied_head = file.Flag("tie_word_embeddings").value_or(text.Flag("tie_word_embeddings").value_or(spec.tied_head));
   if (kind.read_own_keys != nullptr) kind.read_own_keys(text, spec);
+  if (family.hf.read_wrapper_keys != nullptr) family.hf.read_wrapper_keys(file, spec);
   return spec;
 }
 
@@ -112,15 +101,47 @@ std::vector<int64_t> ReadEosIds(const Settings& file, const Settings& text, cons
   return ids;
 }
 
+struct FoundClass {
+  const Family* family = nullptr;
+  const ConfigClass* kind = nullptr;
+};
+
+// An assistant's text model has the same type as its target's, so only the wrapper around it selects an assistant.
+FoundClass FindClass(std::string_view type, const Settings& text, const Family* wrapper_owner, Families families) {
+  const bool wraps_assistant = wrapper_owner != nullptr && !wrapper_owner->drafts_for.empty();
+  FoundClass unconditional;
+  for (const Family& family : families) {
+    if (wraps_assistant ? &family != wrapper_owner : !family.drafts_for.empty()) continue;
+    for (const ConfigClass& kind : family.hf.classes) {
+      if (kind.model_type != type) continue;
+      if (kind.condition == nullptr) {
+        unconditional = {&family, &kind};
+      } else if (kind.condition(text)) {
+        return {&family, &kind};
+      }
+    }
+  }
+  return unconditional;
+}
+
+// Returns two nulls if `type` is not a wrapper's.
+std::pair<const Family*, const WrapperClass*> FindWrapper(std::string_view type, Families families) {
+  for (const Family& family : families) {
+    const auto found = std::ranges::find(family.hf.wrappers, type, &WrapperClass::model_type);
+    if (found != family.hf.wrappers.end()) return {&family, &*found};
+  }
+  return {};
+}
+
 }  // namespace
 
-absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file) {
+absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file, Families families) {
   file.Require("model_type");
   std::string type = file.Text("model_type").value_or("");
-  const bool is_assistant = type.ends_with("_assistant");
   Settings text = file;
-  if (const std::string_view wrapped = WrappedType(type); !wrapped.empty()) {
-    type = wrapped;
+  const auto [wrapper_owner, wrapper] = FindWrapper(type, families);
+  if (wrapper != nullptr) {
+    type = wrapper->default_text_type;
     // Some tools save the text model's keys flat, under the wrapper's type.
     if (file.Has("text_config") || !file.Has("hidden_size")) {
       file.Require("text_config");
@@ -128,19 +149,13 @@ absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file) {
       type = text.Text("model_type").value_or(type);
     }
   }
-  const ConfigClass* kind = FindConfigClass(type);
-  if (kind == nullptr || (is_assistant && kind->family != &kGemma4)) file.Refuse(Cat("the model type ", Quoted(type)));
+  const auto [family, kind] = FindClass(type, text, wrapper_owner, families);
+  if (kind == nullptr) file.Refuse(Cat("the model type ", Quoted(type)));
   RETURN_IF_ERROR(file.status());
 
-  HfConfig config = {.family = ReadFamily(text, *kind),
-                     .eos_ids = ReadEosIds(file, text, *kind),
-                     .text = text,
-                     .usual_vocab_size = kind->vocab_size};
-  ModelSpec spec = ReadSpec(file, text, *kind);
-  if (is_assistant) {
-    config.family = &kGemma4Assistant;
-    spec.draft = ReadGemma4Assistant(file, spec);
-  }
+  RefuseUnsupported(text, *family, *kind);
+  HfConfig config = {.family = family, .eos_ids = ReadEosIds(file, text, *kind), .text = text, .usual_vocab_size = kind->vocab_size};
+  ModelSpec spec = ReadSpec(file, text, *family, *kind);
   ASSIGN_OR_RETURN(config.model, Expand(*config.family, std::move(spec), file));
   config.model.gain_offset = config.family->gain_offset;
   return config;

@@ -15,6 +15,6 @@ struct HfConfig {
   int64_t usual_vocab_size = 0;  // If that states none.
 };
 
-absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file);
+absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file, Families families);
 
 }  // namespace gemcut

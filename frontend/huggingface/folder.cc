@@ -1,15 +1,13 @@
-// A Hugging Face folder: config.json beside one safetensors file or an index of several.
+#include "frontend/huggingface/folder.h"
 
 #include <algorithm>
 
-#include "frontend/checkpoint/assistant.h"
 #include "frontend/checkpoint/errors.h"
-#include "frontend/checkpoint/formats.h"
 #include "frontend/checkpoint/generation.h"
-#include "frontend/checkpoint/layouts.h"
+#include "frontend/huggingface/weight_files.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/random_values.h"
-#include "frontend/checkpoint/settle.h"
+#include "frontend/checkpoint/embeddings.h"
 #include "frontend/huggingface/config.h"
 #include "frontend/huggingface/implied_tensors.h"
 #include "frontend/huggingface/safetensors.h"
@@ -57,18 +55,29 @@ std::string FingerprintFolder(std::vector<fs::path> configs, const Checkpoint& c
   return Fingerprint(descriptions, checkpoint);
 }
 
-absl::StatusOr<Checkpoint> OpenConfigAlone(const fs::path& folder) {
+absl::Status FinishTensors(Checkpoint& checkpoint) {
+  if (checkpoint.family->adjust_tensors != nullptr) RETURN_IF_ERROR(checkpoint.family->adjust_tensors(checkpoint));
+  return FindEmbeddings(/*may_tie=*/checkpoint.config.tied_head, checkpoint);
+}
+
+std::vector<int64_t> StopIds(const HfConfig& config, int64_t vocab_size) {
+  std::vector<int64_t> ids = config.eos_ids;
+  if (vocab_size >= config.usual_vocab_size) std::ranges::copy(config.family->hf.stop_ids, std::back_inserter(ids));
+  return ids;
+}
+
+absl::StatusOr<Checkpoint> OpenConfigAlone(const fs::path& folder, Families families) {
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
-  ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
-  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .config = config.model, .random_weights = true};
+  ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings, families));
+  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .family = config.family, .config = config.model, .random_weights = true};
   if (config.model.draft) return AssistantAlone(checkpoint.name);
   std::vector<fs::path> module_configs;
   if (config.family->encoder) {
     ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
   }
   RETURN_IF_ERROR(AddImpliedTensors(settings, config, checkpoint));
-  RETURN_IF_ERROR(SettleTensors(*config.family, /*may_tie=*/config.model.tied_head, checkpoint));
-  Randomize(*config.family, checkpoint);
+  RETURN_IF_ERROR(FinishTensors(checkpoint));
+  Randomize(checkpoint);
   checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
   return checkpoint;
 }
@@ -81,27 +90,28 @@ bool HasAllWeights(const fs::path& folder) {
 
 }  // namespace
 
-absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, WeightValues values) {
+absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, Families families, WeightValues values) {
   if (values == WeightValues::kRandom && IsListed(folder / "config.json") && !HasAllWeights(folder)) {
-    return OpenConfigAlone(folder);
+    return OpenConfigAlone(folder, families);
   }
   ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(folder));
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
-  ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings));
-  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .config = config.model};
+  ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings, families));
+  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .family = config.family, .config = config.model};
   ASSIGN_OR_RETURN(std::vector<TensorRecord> records, OpenShards(shards, checkpoint));
   const auto is_wanted = [&](std::string_view name) { return IsInTextModel(name, *config.family); };
-  RETURN_IF_ERROR(RewritePackedWeights(settings, is_wanted, records, checkpoint.config));
+  RETURN_IF_ERROR(RewritePackedWeights(settings, *config.family, is_wanted, records, checkpoint.config));
   RETURN_IF_ERROR(AddHfTensors(records, *config.family, checkpoint));
   std::vector<fs::path> module_configs;
   if (config.family->encoder) {
     ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
   }
-  RETURN_IF_ERROR(SettleTensors(*config.family, /*may_tie=*/config.model.tied_head, checkpoint));
-  if (config.model.draft && config.model.draft->clusters != 0) RETURN_IF_ERROR(ClusterHead(records, checkpoint));
+  RETURN_IF_ERROR(FinishTensors(checkpoint));
+  if (config.family->hf.use_records != nullptr) RETURN_IF_ERROR(config.family->hf.use_records(records, checkpoint));
+  const int64_t vocab_size = checkpoint.config.vocab_size;
   ASSIGN_OR_RETURN(checkpoint.generation,
-                   ReadHfGeneration(folder / "generation_config.json", config.eos_ids, checkpoint.config));
-  if (values == WeightValues::kRandom) Randomize(*config.family, checkpoint);
+                   ReadHfGeneration(folder / "generation_config.json", StopIds(config, vocab_size), vocab_size));
+  if (values == WeightValues::kRandom) Randomize(checkpoint);
   checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
   return checkpoint;
 }

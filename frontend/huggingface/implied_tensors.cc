@@ -12,21 +12,15 @@
 namespace gemcut {
 namespace {
 
-// By the modules' names in GGUF, which mean the same in every family. A family takes those that it has.
-using ShapeTable = std::map<std::string_view, std::vector<int64_t>>;
-
+// These two give the shapes of the usual roles. A family takes those for which it has a module.
 ShapeTable OuterShapes(const ModelConfig& c) {
-  const int64_t hidden = c.hidden_size, per_layer = c.per_layer_size * std::ssize(c.layers);
+  const int64_t hidden = c.hidden_size;
   ShapeTable shapes = {{"token_embd", {c.vocab_size, hidden}},
                        {"position_embd", {c.context_length, hidden}},
                        {"token_types", {1, hidden}},
                        {"token_embd_norm", {hidden}},
                        {"output_norm", {hidden}}};
   if (!c.tied_head && !c.embedding) shapes["output"] = {c.vocab_size, hidden};
-  if (per_layer == 0) return shapes;
-  shapes["per_layer_token_embd"] = {c.vocab_size, per_layer};
-  shapes["per_layer_model_proj"] = {per_layer, hidden};
-  shapes["per_layer_proj_norm"] = {c.per_layer_size};
   return shapes;
 }
 
@@ -36,7 +30,7 @@ ShapeTable LayerShapes(const ModelConfig& c, const LayerConfig& layer) {
   ShapeTable shapes = {{"attn_q", {queries, hidden}},      {"attn_qkv", {3 * hidden, hidden}},
                        {"attn_output", {hidden, queries}}, {"attn_q_norm", {layer.head_dim}},
                        {"ffn_gate", {wide, hidden}},       {"ffn_up", {wide, hidden}},
-                       {"ffn_down", {hidden, wide}},       {"layer_output_scale.weight", {1}}};
+                       {"ffn_down", {hidden, wide}}};
   for (const char* norm :
        {"attn_norm", "ffn_norm", "post_attention_norm", "post_ffw_norm", "attn_output_norm", "layer_output_norm"}) {
     shapes[norm] = {hidden};
@@ -46,33 +40,24 @@ ShapeTable LayerShapes(const ModelConfig& c, const LayerConfig& layer) {
     shapes["attn_k_norm"] = {layer.head_dim};
     if (!layer.keys_as_values) shapes["attn_v"] = {keys, hidden};
   }
-  if (c.per_layer_size != 0) {
-    shapes["inp_gate"] = {c.per_layer_size, hidden};
-    shapes["proj"] = {hidden, c.per_layer_size};
-    shapes["post_norm"] = {hidden};
-  }
   if (c.experts.count == 0) return shapes;
   shapes["ffn_gate_inp"] = {c.experts.count, hidden};
   shapes["ffn_gate_exps"] = shapes["ffn_up_exps"] = {c.experts.count, c.experts.width, hidden};
   shapes["ffn_down_exps"] = {c.experts.count, hidden, c.experts.width};
-  shapes["ffn_down_exps.scale"] = {c.experts.count};
-  for (const char* gain : {"ffn_gate_inp.scale", "pre_ffw_norm_2", "post_ffw_norm_1", "post_ffw_norm_2"}) {
-    shapes[gain] = {hidden};
-  }
   return shapes;
 }
 
-bool IsTableOrHead(std::string_view purpose) {
-  return purpose.ends_with("_embd") || purpose == "token_types" || purpose == "output";
+bool HasBias(std::string_view role, const HfConfig& config) {
+  const bool is_qkv = role == "attn_q" || role == "attn_k" || role == "attn_v";
+  if (config.family->biases == Biases::kAll) return !IsTableRole(role) && role != "output";
+  if (config.family->biases == Biases::kQkv) return is_qkv;
+  if (is_qkv || role == "attn_output") return config.text.Flag("attention_bias") == true;
+  return (role == "ffn_gate" || role == "ffn_up" || role == "ffn_down") && config.text.Flag("mlp_bias") == true;
 }
 
-bool HasBias(std::string_view purpose, const HfConfig& config) {
-  if (config.family == &kGpt2 || config.family == &kBert) return !IsTableOrHead(purpose);
-  if (purpose == "attn_q" || purpose == "attn_k" || purpose == "attn_v" || purpose == "attn_output") {
-    return config.family == &kQwen2 ? purpose != "attn_output" : config.text.Flag("attention_bias") == true;
-  }
-  return (purpose == "ffn_gate" || purpose == "ffn_up" || purpose == "ffn_down") &&
-         config.text.Flag("mlp_bias") == true;
+ShapeTable WithOwnShapes(ShapeTable shapes, const Checkpoint& checkpoint) {
+  if (const auto own_shapes = checkpoint.family->hf.own_shapes) shapes.merge(own_shapes(checkpoint.config));
+  return shapes;
 }
 
 // As in transformers, a config that names none is of f32.
@@ -107,7 +92,7 @@ class TensorLister {
 
   void AddLayer(int64_t index) {
     const std::string prefix = Cat(config_.family->layer_prefix, index, ".");
-    const ShapeTable shapes = LayerShapes(checkpoint_.config, checkpoint_.config.layers[index]);
+    const ShapeTable shapes = WithOwnShapes(LayerShapes(checkpoint_.config, checkpoint_.config.layers[index]), checkpoint_);
     AddModules(prefix, config_.family->layer_modules, shapes);
     for (const ModuleName& parameter : config_.family->layer_parameters) {
       if (shapes.contains(parameter.gguf)) Add(Cat(prefix, parameter.transformers), shapes.at(parameter.gguf));
@@ -136,7 +121,7 @@ absl::Status AddImpliedTensors(const Settings& file, const HfConfig& config, Che
   model.vocab_size = config.text.Integer("vocab_size", 1, kMaxVocabulary).value_or(config.usual_vocab_size);
   ASSIGN_OR_RETURN(const Encoding* floats, StatedFloatType(file, config.text));
   TensorLister lister(config, *floats, checkpoint);
-  lister.AddModules("", config.family->outer_modules, OuterShapes(model));
+  lister.AddModules("", config.family->outer_modules, WithOwnShapes(OuterShapes(model), checkpoint));
   for (int64_t layer = 0; layer < std::ssize(model.layers); ++layer) lister.AddLayer(layer);
   if (model.embedding) lister.AddDense(*model.embedding);
   RETURN_IF_ERROR(file.status());

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "runtime/platform/json_limits.h"
 #include "absl/strings/ascii.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/json_file.h"
@@ -78,7 +79,7 @@ bool IsPlainFileName(const std::string& name) {
 absl::StatusOr<std::vector<TensorRecord>> ReadSafetensors(const fs::path& path, Bytes file) {
   ASSIGN_OR_RETURN(const std::string_view text, FindHeader(path, file));
   absl::StatusOr<json> header = ParseJsonObject(text, path);
-  if (!header.ok()) return Damaged(path, Cat("its header is not valid JSON of at most ", kMaxJsonDepth, " levels"));
+  if (!header.ok()) return Damaged(path, Cat("its header is not valid JSON of at most ", kMostJsonDepth, " levels"));
   header->erase("__metadata__");
   if (header->size() > kMaxTensors) return OverLimit(path, "tensors", header->size(), kMaxTensors);
   std::vector<TensorRecord> records;

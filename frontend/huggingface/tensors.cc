@@ -6,33 +6,29 @@
 #include "absl/strings/str_replace.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/experts.h"
-#include "frontend/checkpoint/layouts.h"
 
 namespace gemcut {
 namespace {
 
 // What wrappers put before the text model's names. Where one starts with another, the longer is first.
 constexpr std::string_view kPrefixes[] = {
-    "model.language_model.", "language_model.model.", "language_model.", "model.", "transformer.", "bert."};
+    "model.language_model.", "language_model.model.", "language_model.", "model."};
 
-// Tables that old versions of transformers saved among the weights.
-constexpr std::string_view kBuffers[] = {".rotary_emb.inv_freq", ".attn.bias", ".attn.masked_bias"};
-
-std::string_view WithoutPrefix(std::string_view name) {
+std::string_view WithoutPrefix(std::string_view name, const Family& family) {
   for (const std::string_view prefix : kPrefixes) {
     if (name.starts_with(prefix)) return name.substr(prefix.size());
   }
-  return name;
+  return name.starts_with(family.hf.tensor_prefix) ? name.substr(family.hf.tensor_prefix.size()) : name;
 }
 
-std::string Respelled(std::string_view source_name) {
-  std::string name(WithoutPrefix(source_name));
-  name = absl::StrReplaceAll(name, {{".block_sparse_moe.", ".mlp."},
-                                    {".w1.", ".gate_proj."},
-                                    {".w3.", ".up_proj."},
-                                    {".w2.", ".down_proj."},
-                                    {"LayerNorm.gamma", "LayerNorm.weight"},
-                                    {"LayerNorm.beta", "LayerNorm.bias"}});
+// Old versions of transformers saved some constant tables among the weights.
+bool IsConstantTable(std::string_view name, const Family& family) {
+  const auto ends = [&](std::string_view suffix) { return name.ends_with(suffix); };
+  return ends(".rotary_emb.inv_freq") || std::ranges::any_of(family.hf.skipped_suffixes, ends);
+}
+
+std::string Respelled(std::string_view source_name, const Family& family) {
+  std::string name = absl::StrReplaceAll(std::string(WithoutPrefix(source_name, family)), family.hf.respellings);
   // A stack of experts is a parameter, and not a module.
   if (absl::StrContains(name, ".experts.") && name.ends_with("_proj")) name += ".weight";
   return name;
@@ -40,11 +36,9 @@ std::string Respelled(std::string_view source_name) {
 
 absl::Status AddRecord(const TensorRecord& record, const Family& family, ExpertPieces& pieces, Checkpoint& checkpoint) {
   const std::string& source_name = record.tensor.source_name;
-  if (std::ranges::any_of(kBuffers, [&](std::string_view end) { return source_name.ends_with(end); })) {
-    return absl::OkStatus();
-  }
+  if (IsConstantTable(source_name, family)) return absl::OkStatus();
   const std::filesystem::path& path = record.shard.empty() ? checkpoint.path : record.shard;
-  std::string spelling = Respelled(source_name);
+  std::string spelling = Respelled(source_name, family);
   const std::optional<int64_t> expert = TakeNumberAfter(".experts.", spelling);
   const TensorName name = TensorName::Parse(spelling, family.layer_prefix);
   const std::optional<std::string> key = name.KeyIn(family, &ModuleName::transformers);
@@ -68,7 +62,7 @@ absl::Status AddRecord(const TensorRecord& record, const Family& family, ExpertP
 }  // namespace
 
 bool IsInTextModel(std::string_view source_name, const Family& family) {
-  const TensorName name = TensorName::Parse(WithoutPrefix(source_name), family.layer_prefix);
+  const TensorName name = TensorName::Parse(WithoutPrefix(source_name, family), family.layer_prefix);
   return name.layer || std::ranges::count(family.outer_modules, name.module, &ModuleName::transformers) > 0;
 }
 

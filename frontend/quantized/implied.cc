@@ -186,19 +186,16 @@ absl::Status PackModule(const std::string& module, const Packing& packing, Check
 }  // namespace
 
 absl::Status PackImpliedTensors(const Settings& config, const Family& family, Checkpoint& checkpoint) {
-  std::vector<TensorRecord> no_tensors;  // It checks the format all the same.
-  RETURN_IF_ERROR(
-      RewritePackedWeights(config, [](std::string_view /*name*/) { return true; }, no_tensors, checkpoint.config));
+  RETURN_IF_ERROR(CheckQuantization(config, family, checkpoint.config));
   ASSIGN_OR_RETURN(const Quantization quantization, FindQuantization(config));
   if (quantization.method == Quantization::kNone) return absl::OkStatus();
   ASSIGN_OR_RETURN(const PackingRule rule, RuleOf(quantization));
   std::vector<std::pair<std::string, Packing>> packings;
   for (const auto& [key, tensor] : checkpoint.tensors) {
-    const ModuleName* kind = TensorName::Parse(key, family.layer_prefix).FindIn(family, &ModuleName::transformers);
-    if (tensor.shape.size() < 2 || kind == nullptr || kind->gguf == "ffn_gate_inp") continue;  // Routers stay float.
+    const std::string_view role = TensorName::Parse(key, family.layer_prefix).RoleIn(family);
+    if (tensor.shape.size() < 2 || role.empty() || role == "ffn_gate_inp") continue;  // Routers stay float.
     const std::string module = key.substr(0, key.rfind('.'));
-    const bool is_table = kind->gguf.ends_with("_embd") || kind->gguf == "token_types";
-    ASSIGN_OR_RETURN(Packing packing, rule({NamesInFiles(module, config.Has("text_config")), is_table, tensor}));
+    ASSIGN_OR_RETURN(Packing packing, rule({NamesInFiles(module, config.Has("text_config")), IsTableRole(role), tensor}));
     if (!packing.encoding.empty()) packings.emplace_back(module, std::move(packing));
   }
   RETURN_IF_ERROR(quantization.settings.status());

@@ -71,12 +71,13 @@ absl::StatusOr<Quantization> FindQuantization(const Settings& config) {
   return Unsupported(path, "a quantization_config with no quant_method", kUseAnother);
 }
 
-absl::Status RewritePackedWeights(const Settings& config, absl::FunctionRef<bool(std::string_view name)> wanted,
+absl::Status RewritePackedWeights(const Settings& config, const Family& family, absl::FunctionRef<bool(std::string_view name)> wanted,
                                   std::vector<TensorRecord>& records, ModelConfig& model) {
   ASSIGN_OR_RETURN(const Rewrite rewrite, ChooseFormat(config, model));
-  // Its matrices are stored transposed, and one holds three projections.
-  if (rewrite && model.family == "gpt2")
-    return Unsupported(config.path(), "quantized safetensors for GPT-2", kUseAnother);
+  // The formats' readers assume that a matrix is stored as [out, in].
+  if (rewrite && std::ranges::any_of(family.layer_modules, &ModuleName::transposed)) {
+    return Unsupported(config.path(), Cat("quantized safetensors for ", family.title), kUseAnother);
+  }
   const fs::path folder = config.path().parent_path();
   std::vector<TensorRecord> taken;
   for (TensorRecord& record : std::exchange(records, {})) {
@@ -94,6 +95,11 @@ absl::Status RewritePackedWeights(const Settings& config, absl::FunctionRef<bool
     RETURN_IF_ERROR(module.Finish(records));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckQuantization(const Settings& config, const Family& family, ModelConfig& model) {
+  std::vector<TensorRecord> none;
+  return RewritePackedWeights(config, family, [](std::string_view /*name*/) { return true; }, none, model);
 }
 
 }  // namespace gemcut

@@ -15,6 +15,7 @@
 namespace gemcut {
 
 class GgufFile;
+struct Family;
 
 inline constexpr size_t kMaxTokens = size_t{1} << 21;
 inline constexpr size_t kMaxMerges = size_t{1} << 22;
@@ -95,7 +96,7 @@ absl::Status CheckTokenizerLimit(const std::filesystem::path& path, std::string_
 // The text of a file that people may have saved by hand, as UTF-8 with line feeds.
 absl::StatusOr<std::string> ReadTokenizerText(const std::filesystem::path& path, size_t limit);
 
-absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf);
+absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf, const Family* family);
 absl::StatusOr<TokenizerDescription> ReadTokenizerJson(const std::filesystem::path& path);
 absl::StatusOr<TokenizerDescription> ReadSentencePieceModel(const std::filesystem::path& path);
 absl::StatusOr<TokenizerDescription> ReadTekkenJson(const std::filesystem::path& path);

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "frontend/checkpoint/family.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "frontend/gguf/gguf.h"
@@ -12,6 +13,20 @@
 
 namespace gemcut {
 namespace {
+
+enum class Algorithm { kSentencePiece, kCharacterBpe, kByteLevelBpe, kWordPiece };
+
+// GGUF names each algorithm after the first model that used it, whichever family the file holds.
+absl::StatusOr<Algorithm> ReadAlgorithm(const GgufFile& gguf) {
+  ASSIGN_OR_RETURN(const std::string_view name, gguf.Get<std::string_view>("tokenizer.ggml.model"));
+  if (name == "gpt2") return Algorithm::kByteLevelBpe;
+  if (name == "bert") return Algorithm::kWordPiece;
+  if (name == "gemma4") return Algorithm::kCharacterBpe;
+  if (name != "llama") return UnsupportedTokenizer(gguf.path(), Cat("the tokenizer ", Quoted(name)));
+  // Ollama writes "llama" for character BPE too, and marks it with a pre-tokenizer and merges.
+  const bool is_marked = gguf.Get<std::string_view>("tokenizer.ggml.pre").value_or("") == "gemma4";
+  return is_marked && gguf.Has("tokenizer.ggml.merges") ? Algorithm::kCharacterBpe : Algorithm::kSentencePiece;
+}
 
 // GGUF names a byte-level pre-tokenizer, and leaves what the name means to the reader.
 absl::Status ReadPreTokenizer(const GgufFile& gguf, TokenizerDescription& tokenizer) {
@@ -157,42 +172,41 @@ absl::Status NameMistralTemplate(const GgufFile& gguf, TokenizerDescription& tok
   return absl::OkStatus();
 }
 
-// No Gemma has a prefix, and early files do not say so. Templates write the space after a control token themselves.
-absl::Status ReadSpacePrefix(const GgufFile& gguf, std::string_view model, TokenizerDescription& tokenizer) {
-  ASSIGN_OR_RETURN(const std::string_view architecture, gguf.Get<std::string_view>("general.architecture", ""));
+// Early files lack the key. Gemma's vocabulary never has a prefix, even in a file whose family is not known.
+absl::Status ReadSpacePrefix(const GgufFile& gguf, bool usual, TokenizerDescription& tokenizer) {
   const std::vector<TokenDescription>& tokens = tokenizer.tokens;
   const bool has_gemmas_tokens = tokens.size() > 2 && tokens[1].spelling == "<eos>" && tokens[2].spelling == "<bos>";
-  const bool is_gemma = model == "gemma4" || architecture.starts_with("gemma") || has_gemmas_tokens;
-  ASSIGN_OR_RETURN(const bool prefix, gguf.Get<bool>("tokenizer.ggml.add_space_prefix", !is_gemma));
+  ASSIGN_OR_RETURN(const bool prefix, gguf.Get<bool>("tokenizer.ggml.add_space_prefix", usual && !has_gemmas_tokens));
   if (prefix) tokenizer.dummy_prefix = schema::DummyPrefix::EachStretch;
-  tokenizer.later_space_serves_as_prefix = true;
+  tokenizer.later_space_serves_as_prefix = true;  // Templates write the space after a control token themselves.
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf) {
+absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf, const Family* family) {
+  ASSIGN_OR_RETURN(const Algorithm algorithm, ReadAlgorithm(gguf));
   TokenizerDescription tokenizer{.path = gguf.path()};
-  ASSIGN_OR_RETURN(std::string_view model, gguf.Get<std::string_view>("tokenizer.ggml.model"));
-  // Ollama calls Gemma 4's "llama", though it has merges, which decide.
-  const bool is_ollamas = gguf.Get<std::string_view>("tokenizer.ggml.pre").value_or("") == "gemma4";
-  if (model == "llama" && is_ollamas && gguf.Has("tokenizer.ggml.merges")) model = "gemma4";
-  if (model == "gpt2") {
+  if (algorithm == Algorithm::kByteLevelBpe) {
     tokenizer.alphabet = schema::Alphabet::Bytes;
     RETURN_IF_ERROR(ReadPreTokenizer(gguf, tokenizer));
-  } else if (model == "llama" || model == "gemma4") {
-    tokenizer.add_bos = true;
-  } else if (model == "bert") {
+  } else if (algorithm == Algorithm::kWordPiece) {
     tokenizer.alphabet = schema::Alphabet::WordPieces;
   } else {
-    return UnsupportedTokenizer(gguf.path(), Cat("the tokenizer ", Quoted(model)));
+    tokenizer.add_bos = true;
   }
   ASSIGN_OR_RETURN(tokenizer.add_bos, gguf.Get<bool>("tokenizer.ggml.add_bos_token", tokenizer.add_bos));
   ASSIGN_OR_RETURN(tokenizer.add_eos, gguf.Get<bool>("tokenizer.ggml.add_eos_token", false));
   RETURN_IF_ERROR(ReadTokens(gguf, tokenizer));
-  if (tokenizer.alphabet == schema::Alphabet::Characters) RETURN_IF_ERROR(ReadSpacePrefix(gguf, model, tokenizer));
-  if (model != "llama")
-    RETURN_IF_ERROR(model == "bert" ? ReadWordPieces(gguf, tokenizer) : ReadMerges(gguf, tokenizer));
+  if (tokenizer.alphabet == schema::Alphabet::Characters) {
+    const bool usual = algorithm == Algorithm::kSentencePiece && (family == nullptr || family->gguf.add_space_prefix);
+    RETURN_IF_ERROR(ReadSpacePrefix(gguf, usual, tokenizer));
+  }
+  if (algorithm == Algorithm::kWordPiece) {
+    RETURN_IF_ERROR(ReadWordPieces(gguf, tokenizer));
+  } else if (algorithm != Algorithm::kSentencePiece) {
+    RETURN_IF_ERROR(ReadMerges(gguf, tokenizer));
+  }
   RETURN_IF_ERROR(ReadNamedTokens(gguf, tokenizer));
   RETURN_IF_ERROR(ReadChatTemplates(gguf, tokenizer));
   RETURN_IF_ERROR(NameMistralTemplate(gguf, tokenizer));

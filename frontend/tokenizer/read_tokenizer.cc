@@ -23,10 +23,10 @@ constexpr std::array kFormats = {
     std::pair{"vocab.txt", &ReadVocabTxt},
 };
 
-MaybeTokenizer FromGguf(const GgufFile& gguf) {
+MaybeTokenizer FromGguf(const GgufFile& gguf, const Family* family) {
   ASSIGN_OR_RETURN(const std::string_view model, gguf.Get<std::string_view>("tokenizer.ggml.model", "none"));
   if (model == "none" || model == "no_vocab") return std::nullopt;
-  return ReadGgufTokenizer(gguf);
+  return ReadGgufTokenizer(gguf, family);
 }
 
 MaybeTokenizer FromFolder(const fs::path& folder) {
@@ -47,7 +47,7 @@ MaybeTokenizer FromFolder(const fs::path& folder) {
 
 absl::StatusOr<std::string> ReadTokenizer(const Checkpoint& checkpoint) {
   ASSIGN_OR_RETURN(std::optional<TokenizerDescription> tokenizer,
-                   checkpoint.gguf ? FromGguf(*checkpoint.gguf) : FromFolder(checkpoint.path));
+                   checkpoint.gguf ? FromGguf(*checkpoint.gguf, checkpoint.family) : FromFolder(checkpoint.path));
   if (!tokenizer) return std::string();
   SettleSpecialTokens(*tokenizer);
   return SerializeTokenizer(*tokenizer);

@@ -8,7 +8,7 @@
 namespace gemcut {
 
 // Returns a tokenizer.fbs buffer, or an empty string if the checkpoint has no tokenizer.
-// Uses only `checkpoint.gguf` and `checkpoint.path`. The same files give the same bytes.
+// It uses only the checkpoint's `path`, `gguf` and `family`, and the last two may be null. The result is deterministic.
 absl::StatusOr<std::string> ReadTokenizer(const Checkpoint& checkpoint);
 
 }  // namespace gemcut

@@ -5,7 +5,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "frontend/checkpoint/generation.h"
 #include "frontend/tokenizer/description.h"
 
 namespace gemcut {
@@ -19,10 +18,10 @@ constexpr auto kControlTokens = std::to_array<std::string_view>(
      "[INST]", "[/INST]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]",
      "[TOOL_CALLS]", "[TOOL_RESULTS]", "[/TOOL_RESULTS]"});
 
-// With kGemma4StopTokens. Each counts only where it is a control token.
+// Each of these ends a turn if it is a control token. After <|tool_response>, it is a tool's turn.
 constexpr auto kEndsOfTurn =
     std::to_array<std::string_view>({"</s>", "<eos>", "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>",
-                                     "<|end_of_turn|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>"});
+                                     "<|end_of_turn|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<turn|>", "<|tool_response>"});
 
 constexpr auto kBertTokens = std::to_array<std::pair<std::string_view, std::string_view>>({{"cls_token", "[CLS]"},
                                                                                            {"sep_token", "[SEP]"},
@@ -88,7 +87,6 @@ class SpecialTokens {
 
     std::set<int32_t> ends = {tokenizer_.eos, Named("eot_token"), Named("eom_token")};
     for (const std::string_view spelling : kEndsOfTurn) ends.insert(FindControl(spelling));
-    for (const std::string_view spelling : kGemma4StopTokens) ends.insert(FindControl(spelling));
     ends.erase(kNoToken);
     tokenizer_.end_of_turn.assign(ends.begin(), ends.end());
   }

@@ -1,11 +1,10 @@
 // BERT, as a text encoder: learned positions, biases everywhere, and a layer norm after each sum.
 #include "models/blocks.h"
-#include "models/models.h"
 
-namespace gemcut::models {
+namespace gemcut::models::bert {
 namespace {
 
-// Every token is of the first type, and the checkpoint gives that row alone.
+// Every token has the first token type, so family.cc keeps only that row of the table.
 Tensor Embeddings(const Step& step, const Weights& w, const ModelConfig& c) {
   const Tensor words = Embed(step.tokens, w / "word_embeddings", c.vocab_size, c.hidden_size);
   const Tensor typed = words + Parameter(w / "token_type_embeddings.weight", c.hidden_size);
@@ -33,10 +32,10 @@ Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
 
 }  // namespace
 
-Tensor Bert(const Step& step, const Weights& w, const ModelConfig& c) {
+Tensor Forward(const Step& step, const Weights& w, const ModelConfig& c) {
   Tensor x = Embeddings(step, w / "embeddings", c);
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w.Layer("encoder.layer", i), c, step.cache(i));
   return TextEmbedding(x, w, c);
 }
 
-}  // namespace gemcut::models
+}  // namespace gemcut::models::bert

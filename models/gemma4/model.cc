@@ -1,12 +1,12 @@
-// Gemma 4 and its assistant. The config says which sizes have per-layer inputs, shared keys and values, and experts.
+// Gemma 4. The config says whether a model has per-layer inputs, shared keys and values, and experts.
+#include "models/gemma4/model.h"
+
 #include <cmath>
 #include <numbers>
-#include <optional>
 
 #include "models/blocks.h"
-#include "models/models.h"
 
-namespace gemcut::models {
+namespace gemcut::models::gemma4 {
 namespace {
 
 float InverseRoot(int64_t size) { return 1 / std::sqrt(static_cast<float>(size)); }
@@ -32,7 +32,7 @@ Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache c
   return Linear(MergeHeads(Attend(Rope(q, layer.rope), cache)), w / "o_proj", c.hidden_size);
 }
 
-// The router reads the stream through a norm of its own, and weighs each expert after the shares are made to add to 1.
+// The router has a norm of its own, and applies each expert's scale after the routing weights are normalised.
 Routing Router(Tensor x, const Weights& w, const ModelConfig& c) {
   const Tensor gain = Parameter(w / "scale", c.hidden_size) * InverseRoot(c.hidden_size);
   Routing routing = Route(Linear(Normalize(x, c) * gain, w / "proj", c.experts.count), c.experts.chosen);
@@ -52,11 +52,13 @@ Tensor Mixture(Tensor x, const Weights& w, const ModelConfig& c, const LayerConf
   return shared + RmsNorm(routed, w / "post_feedforward_layernorm_2", c);
 }
 
-// The stream, with no norm, gates the token's input to this layer.
+// The residual stream, without a norm, gates the token's per-layer input.
 Tensor PerLayerTerm(Tensor x, Tensor input, const Weights& w, const ModelConfig& c) {
   const Tensor gate = Activate(Linear(x, w / "per_layer_input_gate", c.per_layer_size), c.activation);
   return RmsNorm(Linear(gate * input, w / "per_layer_projection", c.hidden_size), w / "post_per_layer_input_norm", c);
 }
+
+}  // namespace
 
 Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const ModelConfig& c, KvCache cache) {
   const Tensor attended = SelfAttention(RmsNorm(x, w / "input_layernorm", c), w / "self_attn", c, cache);
@@ -67,32 +69,11 @@ Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const Mod
   return scalar.exists() ? x * Parameter(scalar, 1) : x;
 }
 
-}  // namespace
-
-Tensor Gemma4(const Step& step, const Weights& w, const ModelConfig& c) {
+Tensor Forward(const Step& step, const Weights& w, const ModelConfig& c) {
   Tensor x = ScaledEmbedding(step.tokens, w / "embed_tokens", c, c.hidden_size, c.hidden_size);
   const auto inputs = c.per_layer_size == 0 ? std::nullopt : std::optional(PerLayerInputs(x, step.tokens, w, c));
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, inputs, w.Layer("layers", i), c, step.cache(i));
   return Logits(x, w, c);
 }
 
-// Its layers have no keys or values, and attend to the target's.
-Proposal Gemma4Assistant(const Step& step, Tensor state, const Weights& target, const Weights& w,
-                         const ModelConfig& c) {
-  const auto [width, clusters, chosen] = c.draft.value();
-  const Tensor embedding = ScaledEmbedding(step.tokens, target / "embed_tokens", c, width, width);
-  Tensor x = Linear(embedding, w / "pre_projection.embedding", c.hidden_size);
-  x = x + Linear(state, w / "pre_projection.state", c.hidden_size);
-  for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, std::nullopt, w.Layer("layers", i), c, step.cache(i));
-  x = RmsNorm(x, w / "norm", c);
-  state = Linear(x, w / "post_projection", width);
-  if (clusters == 0) return {state, Head(x, w, c), std::nullopt};
-
-  // The clusters of the vocabulary are chosen and scored as experts are.
-  const Weights head = w / "masked_embedding";
-  const Routing best = Route(Linear(x, head / "centroids", clusters), chosen);
-  const int64_t each = c.vocab_size / clusters;
-  return {state, Linear(x, head / "clusters", each, best), RowOfChosen(head / "tokens", each, best)};
-}
-
-}  // namespace gemcut::models
+}  // namespace gemcut::models::gemma4

@@ -1,7 +1,7 @@
 // GPT-2: learned positions, layer norms, biases everywhere and an ungated feed-forward.
-#include "models/models.h"
+#include "frontend/builder/builder.h"
 
-namespace gemcut::models {
+namespace gemcut::models::gpt2 {
 namespace {
 
 Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
@@ -21,11 +21,11 @@ Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
 
 }  // namespace
 
-Tensor Gpt2(const Step& step, const Weights& w, const ModelConfig& c) {
+Tensor Forward(const Step& step, const Weights& w, const ModelConfig& c) {
   const Tensor words = Embed(step.tokens, w / "wte", c.vocab_size, c.hidden_size);
   Tensor x = words + EmbedPositions(w / "wpe", c);
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w.Layer("h", i), c, step.cache(i));
   return Linear(LayerNorm(x, w / "ln_f", c), w / (c.tied_head ? "wte" : "lm_head"), c.vocab_size);
 }
 
-}  // namespace gemcut::models
+}  // namespace gemcut::models::gpt2

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "frontend/checkpoint/checkpoint.h"
+#include "models/registry.h"
+#include "frontend/open/open.h"
 #include "tests/support/testing.h"
 
 namespace gemcut {
@@ -25,6 +26,10 @@ inline std::string Bool(bool value) { return Raw(7) + Raw(value); }
 inline std::string String(std::string_view text) { return Raw(8) + Sized(text); }
 inline std::string Array(int type, uint64_t count, const std::string& elements) {
   return Raw(9) + Raw(type) + Raw(count) + elements;
+}
+
+inline absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path) {
+  return OpenCheckpoint(path, models::Registry());
 }
 
 struct GgufWriter {

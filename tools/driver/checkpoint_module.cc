@@ -1,7 +1,9 @@
 #include "tools/driver/checkpoint_module.h"
 
+#include "frontend/open/open.h"
+#include "models/registry.h"
 #include "frontend/builder/graph.h"
-#include "frontend/checkpoint/assistant.h"
+#include "frontend/checkpoint/errors.h"
 #include "ir/dialect/attributes.h"
 #include "models/models.h"
 
@@ -29,9 +31,9 @@ std::unique_ptr<mlir::MLIRContext> MakeContext() {
 }
 
 absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant, WeightValues values) {
-  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path, values));
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path, models::Registry(), values));
   if (checkpoint.config.draft) return AssistantAlone(checkpoint.name);
-  if (!assistant.empty()) RETURN_IF_ERROR(AttachAssistant(assistant, checkpoint));
+  if (!assistant.empty()) RETURN_IF_ERROR(AttachAssistant(assistant, models::Registry(), checkpoint));
   return checkpoint;
 }
 
@@ -45,7 +47,6 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& 
                                                              const passes::Profile& profile,
                                                              const std::string& quantize) {
   ModelFunction* model = models::ForFamily(checkpoint.config.family);
-  GEMCUT_CHECK(model != nullptr);
   mlir::Builder builder(&context);
   mlir::OwningOpRef<mlir::ModuleOp> made = mlir::ModuleOp::create(builder.getUnknownLoc());
   mlir::ModuleOp module = *made;
@@ -56,7 +57,7 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& 
   for (const std::string name : {"prefill", "decode", "draft", "embed"}) {
     if (!profile.entries.contains(name)) continue;
     const passes::EntryProfile& entry = profile.entries.at(name);
-    RETURN_IF_ERROR(name == "draft" ? EmitDraftEntryPoint(module, name, models::Gemma4Assistant, checkpoint, kv_type)
+    RETURN_IF_ERROR(name == "draft" ? EmitDraftEntryPoint(module, name, models::ForAssistant(checkpoint.assistant->config.family), checkpoint, kv_type)
                                     : EmitEntryPoint(module, name, model, checkpoint, kv_type));
     mlir::Operation* function = module.lookupSymbol(name);
     function->setAttr(ir::kActivationsAttr, builder.getStringAttr(entry.activations));

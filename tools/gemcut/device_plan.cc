@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "models/registry.h"
 #include "absl/strings/str_join.h"
-#include "frontend/checkpoint/assistant.h"
+#include "frontend/open/open.h"
 #include "runtime/built_in/gpu_choice.h"
 #include "runtime/devices/gpu_apis.h"
 #include "runtime/executor/engine.h"
@@ -132,7 +133,7 @@ class Planner {
 
 absl::StatusOr<Checkpoint> OpenWithAssistant(const fs::path& path, const ModelOptions& options) {
   ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpointFor(path, options));
-  if (!options.draft.empty()) RETURN_IF_ERROR(AttachAssistant(options.draft, checkpoint));
+  if (!options.draft.empty()) RETURN_IF_ERROR(AttachAssistant(options.draft, models::Registry(), checkpoint));
   return checkpoint;
 }
 

@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "frontend/checkpoint/precheck.h"
+#include "models/registry.h"
+#include "frontend/open/precheck.h"
 #include "frontend/gguf/roles.h"
 #include "frontend/hub/hub.h"
 #include "tools/gemcut/console.h"
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 absl::StatusOr<hub::GgufKind> CheckGgufRuns(const std::vector<fs::path>& headers) {
   ASSIGN_OR_RETURN(const auto header, OpenGgufHeader(headers.front()));
   if (RoleOf(*header) == GgufRole::kAdapter) return hub::GgufKind::kAdapter;
-  ASSIGN_OR_RETURN(const ModelConfig config, PrecheckGguf(headers));
+  ASSIGN_OR_RETURN(const ModelConfig config, PrecheckGguf(headers, models::Registry()));
   return config.draft ? hub::GgufKind::kDrafter : hub::GgufKind::kModel;
 }
 
@@ -46,7 +47,9 @@ absl::StatusOr<fs::path> Download(const std::string& text, Need need) {
     bar.reset();
     Notice(notice);
   };
-  if (options.weights) options.check_config = PrecheckHfFolder;
+  if (options.weights) {
+ options.check_config = [](const fs::path& folder) { return PrecheckHfFolder(folder, models::Registry()); };
+}
   options.check_gguf = options.weights ? CheckGgufRuns : CheckGgufTokenizes;
   absl::StatusOr<fs::path> path = hub::Fetch(name, settings, options);
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "frontend/checkpoint/checkpoint.h"
+#include "models/registry.h"
+#include "frontend/open/open.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 #include "runtime/speculative/assistant_drafter.h"
 #include "runtime/speculative/lookup_drafter.h"
@@ -52,7 +53,7 @@ absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options) {
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate({.name = options.draft}));
   bool is_assistant = false;
   if (!Artifact::Resembles(path)) {
-    ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
+    ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path, models::Registry()));
     is_assistant = checkpoint.config.draft.has_value();
   }
   plan.model.draft = is_assistant ? path : "";

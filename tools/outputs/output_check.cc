@@ -7,7 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "frontend/checkpoint/adapter_files.h"
-#include "frontend/checkpoint/layouts.h"
+#include "frontend/open/resolve.h"
 #include "runtime/artifact/artifact.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/input_log.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "frontend/checkpoint/assistant.h"
 #include "ir/dialect/layer_names.h"
 #include "runtime/artifact/format.h"
 #include "runtime/artifact/step_constants.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <vector>
 
 #include "absl/strings/str_join.h"
 #include "runtime/text/json/json_repair.h"
@@ -19,29 +18,12 @@ std::string LineAndColumn(std::string_view text, size_t offset) {
 }
 
 absl::Status CheckJsonLimits(std::string_view text, std::string_view name) {
-  std::vector<int64_t> members;  // The member count of each open object or array.
-  int64_t in_all = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      i += c == '\\' ? 1 : 0;
-    } else if (c == '{' || c == '[') {
-      members.push_back(0);
-      if (members.size() > kMostJsonDepth) {
-        return Invalid(name, " is nested more than ", kMostJsonDepth, " deep at ", LineAndColumn(text, i),
-                       "; flatten it");
-      }
-    } else if ((c == '}' || c == ']') && !members.empty()) {
-      members.pop_back();
-    } else if (c == ':' && !members.empty()) {
-      if (++members.back() <= kMostJsonMembers && ++in_all <= kMostJsonMembersInAll) continue;
-      return Invalid(name, " has more than ", kMostJsonMembers, " members in one object, or ", kMostJsonMembersInAll,
-                     " in all; send fewer");
-    }
+  const std::optional<JsonExcess> excess = FindJsonExcess(text, JsonKeys::kOrdered);
+  if (!excess) return absl::OkStatus();
+  if (excess->is_depth) {
+    return Invalid(name, " is nested more than ", kMostJsonDepth, " deep at ", LineAndColumn(text, excess->offset), "; flatten it");
   }
-  return absl::OkStatus();
+  return Invalid(name, " has more than ", kMostJsonMembers, " members in one object, or ", kMostJsonMembersInAll, " in all; send fewer");
 }
 
 }  // namespace

@@ -6,16 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/platform/json_limits.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
 
 // Member order matters both to templates and to schemas.
 using OrderedJson = nlohmann::ordered_json;
-
-inline constexpr int kMostJsonDepth = 64;
-inline constexpr int64_t kMostJsonMembers = 4096;  // For each object, because insertion takes linear time.
-inline constexpr int64_t kMostJsonMembersInAll = 200'000;
 
 // Errors refer to the text as `name`, and never quote it.
 absl::StatusOr<OrderedJson> ParseJsonText(std::string_view text, std::string_view name);

@@ -3,6 +3,8 @@
 
 #include <numeric>
 
+#include "models/registry.h"
+#include "frontend/open/open.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "frontend/builder/graph.h"
@@ -52,7 +54,7 @@ void WriteSafetensors(const ScratchFolder& folder, const std::string& list) {
 Checkpoint OpenFullSize(const ScratchFolder& folder, const std::string& name) {
   std::filesystem::copy(SharedData("configs") / name / "config.json", folder.path());
   WriteSafetensors(folder, Must(ReadFile(Fixture("full_size") / (name + ".txt"), 1 << 20)));
-  return Must(OpenCheckpoint(folder.path()));
+  return Must(OpenCheckpoint(folder.path(), models::Registry()));
 }
 
 // Each pass verifies what it leaves.

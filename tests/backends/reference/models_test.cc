@@ -4,6 +4,8 @@
 #include <numeric>
 #include <sstream>
 
+#include "models/registry.h"
+#include "frontend/open/open.h"
 #include "frontend/builder/graph.h"
 #include "ir/dialect/attributes.h"
 #include "models/models.h"
@@ -34,7 +36,7 @@ double Deviations(const Floats& actual, const Floats& expected) {
 
 class TinyModel : public testing::TestWithParam<std::string> {
  protected:
-  TinyModel() : folder_(Fixture("models") / GetParam()), checkpoint_(Must(OpenCheckpoint(folder_))) {
+  TinyModel() : folder_(Fixture("models") / GetParam()), checkpoint_(Must(OpenCheckpoint(folder_, models::Registry()))) {
     std::istringstream ids(Must(ReadFile(folder_ / "ids.txt", 1 << 20)));
     for (std::string id; std::getline(ids, id, ',');) ids_.push_back(std::stoi(id));
     // An .npy file ends with its elements.

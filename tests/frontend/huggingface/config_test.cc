@@ -23,7 +23,7 @@ absl::StatusOr<json> ReadJson(std::string_view text) {
 
 absl::StatusOr<HfConfig> ReadConfigFile(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(path));
-  return ReadHfConfig(settings);
+  return ReadHfConfig(settings, models::Registry());
 }
 
 absl::StatusOr<HfConfig> ReadConfig(std::string_view text) {

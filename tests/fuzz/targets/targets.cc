@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "models/registry.h"
+#include "frontend/open/open.h"
 #include "absl/strings/str_split.h"
 #include "frontend/gguf/gguf.h"
 #include "frontend/tokenizer/read_tokenizer.h"
@@ -31,7 +33,7 @@ fs::path WritePadded(const ScratchFolder& folder, const char* name, std::string_
 }
 
 absl::Status UseCheckpoint(const fs::path& path) {
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path));
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path, models::Registry()));
   std::vector<std::byte> buffer;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     if (tensor.RowCount() > 0) Checksum(tensor.Rows(tensor.RowCount() - 1, 1, buffer));

@@ -4,8 +4,9 @@
 #include <cstdio>
 #include <map>
 
+#include "models/registry.h"
 #include "frontend/checkpoint/errors.h"
-#include "frontend/checkpoint/formats.h"
+#include "frontend/gguf/checkpoint.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/tensor_table.h"
 #include "frontend/gguf/gguf.h"
@@ -55,7 +56,7 @@ absl::Status WriteRandomGguf(const std::filesystem::path& header, const std::fil
   if (std::error_code ignored; std::filesystem::exists(output, ignored)) {
     return Invalid(output, " exists, and may be a real model; remove it, or choose another name");
   }
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenGgufCheckpoint(header, WeightValues::kRandom));
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenGgufCheckpoint(header, models::Registry(), WeightValues::kRandom));
   if (checkpoint.files.size() > 1) return Invalid(header, " is split; join its parts with llama-gguf-split --merge");
   std::map<std::string_view, const StoredTensor*> by_source;
   for (const auto& [key, tensor] : checkpoint.tensors) by_source[tensor.source_name] = &tensor;

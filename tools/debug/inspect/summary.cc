@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "frontend/checkpoint/family.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -80,7 +81,7 @@ absl::StatusOr<std::string> TokenizerRow(Bytes bytes) {
 // What the model gives: an assistant's guesses, an encoder's vectors, or how its tokens are sampled.
 std::string OutputRows(const Checkpoint& checkpoint) {
   if (const std::optional<DraftConfig>& draft = checkpoint.config.draft) {
-    return Row("drafts for", "gemma4 of hidden size ", draft->target_hidden_size, ", scoring ",
+    return Row("drafts for", checkpoint.family->drafts_for, " of hidden size ", draft->target_hidden_size, ", scoring ",
                checkpoint.config.ScoredTokens(), " tokens a step");
   }
   const std::optional<EmbeddingConfig>& embedding = checkpoint.config.embedding;

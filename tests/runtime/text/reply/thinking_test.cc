@@ -1,3 +1,4 @@
+#include "frontend/gguf/metadata.h"
 #include "frontend/checkpoint/generation.h"
 #include "runtime/scheduler/generator.h"
 #include "runtime/text/chat/conversation.h"
@@ -97,7 +98,7 @@ TEST(Thinking, AThoughtThatEndsThePromptCostsTheNextTurnNoEarlierToken) {
 
 TEST(Gemma4Gguf, StopsAtAllThreeIdsThoughItStatesOneAndSuppressesWhatItLists) {
   const auto file = Must(GgufFile::Open(TokenizerFixture("gemma4/vocabulary.gguf")));
-  const GenerationConfig config = Must(ReadGgufGeneration(*file, {.vocab_size = Gemma4().size()}));
+  const GenerationConfig config = Must(ReadGgufGeneration(MetadataOf(*file), /*stop_ids=*/{}, Gemma4().size()));
   ASSERT_THAT(config.stop_ids, ElementsAre(106));
   const GenerateOptions options =
       Defaults({.stop_ids = config.stop_ids, .suppressed_ids = config.suppressed_ids}, Gemma4());

@@ -1,18 +1,45 @@
-#include "frontend/checkpoint/assistant.h"
-
 #include <algorithm>
 #include <cstring>
 
+#include "frontend/checkpoint/limits.h"
+#include "frontend/checkpoint/tensor_table.h"
+#include "models/gemma4/config.h"
+#include "models/module_names.h"
+#include "models/registry.h"
 #include "absl/strings/str_join.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/tensor_views.h"
 
-namespace gemcut {
+namespace gemcut::models::gemma4_assistant {
 namespace {
 
 constexpr std::string_view kOrdering = "masked_embedding.token_ordering";
 
-// Removes a module's weight, which is about to be rearranged, and so may have no scales or bias beside it.
+constexpr ModuleName kProjections[] = {{"pre_projection", "nextn.pre_projection"},
+                                       {"post_projection", "nextn.post_projection"},
+                                       {"masked_embedding.centroids", "masked_embd_centroids"}};
+
+void ReadWrapperKeys(const Settings& file, ModelSpec& spec) {
+  spec.shared_kv_layers = 0;  // Every layer reads the target's caches, and none reads another layer's.
+  spec.per_layer_size = 0;
+  if (spec.experts.count != 0) file.Refuse("experts in an assistant");
+  const int64_t usual_width = file.Text("model_type") == "gemma4_assistant" ? 1536 : 3840;
+  DraftConfig& draft = spec.draft.emplace();
+  draft.target_hidden_size = file.Integer("backbone_hidden_size", 1, kMaxWidth).value_or(usual_width);
+  if (file.Flag("use_ordered_embeddings") != true) return;
+  draft.clusters = file.Integer("num_centroids", 1, kMaxClusters).value_or(2048);
+  draft.chosen_clusters = file.Integer("centroid_intermediate_top_k", 1, kMaxClusters).value_or(32);
+  if (draft.chosen_clusters > draft.clusters) {
+    file.Reject(Cat("each token takes ", draft.chosen_clusters, " centroids of only ", draft.clusters));
+  }
+}
+
+void ReadGgufKeys(const Settings& model, ModelSpec& spec) {
+  spec.draft = {.target_hidden_size = model.RequiredInteger("embedding_length_out", 1, kMaxWidth)};
+  gemma4::ReadGgufSlidingHeads(model, spec);
+}
+
+// Removes a module's weight in order to rearrange it. Scales or a bias beside it would not follow, so they are refused.
 absl::StatusOr<StoredTensor> TakeLoneWeight(std::string_view module, Checkpoint& assistant) {
   auto weight = assistant.tensors.extract(Cat(module, ".weight"));
   if (weight.empty()) return Damaged(assistant.path, Cat("it has no tensor for ", module));
@@ -24,7 +51,7 @@ absl::StatusOr<StoredTensor> TakeLoneWeight(std::string_view module, Checkpoint&
   return std::move(weight.mapped());
 }
 
-// Every token once, cluster by cluster.
+// Returns the token ids, cluster by cluster.
 absl::StatusOr<std::vector<int32_t>> ReadOrdering(const std::vector<TensorRecord>& records,
                                                   const Checkpoint& assistant) {
   const int64_t vocab_size = assistant.config.vocab_size;
@@ -51,14 +78,16 @@ std::string DescribeKeys(const LayerConfig& layer) {
              layer.window == 0 ? " in a global layer" : Cat(" with a window of ", layer.window));
 }
 
-// Gives each layer the target's last keys and values of its own kind.
-absl::Status Fit(Checkpoint& assistant, const Checkpoint& target) {
+// Each sliding layer reads the target's last sliding cache, and each global layer its last global one.
+absl::Status FitToTarget(Checkpoint& assistant, const Checkpoint& target) {
   const auto misfit = [&](const auto&... why) {
     return Invalid(assistant.name, " is not the assistant of ", target.name, ": ", why...,
                    "; give --draft the assistant that was released with the model");
   };
   const ModelConfig& theirs = target.config;
-  if (theirs.family != kGemma4.name) return misfit("it drafts for gemma4, and that model is ", theirs.family);
+  if (const std::string_view wanted = assistant.family->drafts_for; theirs.family != wanted) {
+    return misfit("it drafts for ", wanted, ", and that model is ", theirs.family);
+  }
   if (const int64_t width = assistant.config.draft->target_hidden_size; width != theirs.hidden_size) {
     return misfit("it needs a hidden size of ", width, ", and that model has ", theirs.hidden_size);
   }
@@ -78,8 +107,7 @@ absl::Status Fit(Checkpoint& assistant, const Checkpoint& target) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
+// pre_projection reads an embedding and a state side by side. This splits it into one linear for each.
 absl::Status SplitPreProjection(Checkpoint& assistant) {
   ASSIGN_OR_RETURN(const StoredTensor whole, TakeLoneWeight("pre_projection", assistant));
   const int64_t half = assistant.config.draft->target_hidden_size;
@@ -93,9 +121,12 @@ absl::Status SplitPreProjection(Checkpoint& assistant) {
   return absl::OkStatus();
 }
 
+// Replaces the head with "masked_embedding.clusters", a stack of each cluster's rows, and "masked_embedding.tokens",
+// which has those rows' token ids as floats.
 absl::Status ClusterHead(const std::vector<TensorRecord>& records, Checkpoint& assistant) {
   const ModelConfig& config = assistant.config;
   const int64_t clusters = config.draft->clusters;
+  if (clusters == 0) return absl::OkStatus();
   if (config.vocab_size % clusters != 0) {
     return Damaged(assistant.path,
                    Cat("its ", config.vocab_size, " tokens do not divide among ", clusters, " centroids"));
@@ -128,21 +159,28 @@ absl::Status ClusterHead(const std::vector<TensorRecord>& records, Checkpoint& a
   return absl::OkStatus();
 }
 
-absl::Status AttachAssistant(const std::filesystem::path& path, Checkpoint& target) {
-  ASSIGN_OR_RETURN(Checkpoint assistant, OpenCheckpoint(path));
-  if (!assistant.config.draft) {
-    return Invalid(assistant.name, " is a model of its own, and only a Gemma 4 assistant is compiled with its target; ",
-                   "give --draft to `gemcut run` instead");
-  }
-  RETURN_IF_ERROR(Fit(assistant, target));
-  for (const auto& [name, tensor] : assistant.tensors) target.tensors[Cat(kAssistantModule, ".", name)] = tensor;
-  target.assistant = std::make_shared<const Checkpoint>(std::move(assistant));
-  return absl::OkStatus();
+}  // namespace
+
+Family Describe() {
+  Family family = gemma4::Describe();
+  family.name = "gemma4_assistant";
+  family.drafts_for = "gemma4";
+  family.outer_modules = Join({kDecoderModules, kProjections});
+  family.layer_modules = gemma3::Describe().layer_modules;
+  family.adjust_tensors = SplitPreProjection;
+  family.fit_to_target = FitToTarget;
+  family.hf = {.classes = gemma4::ConfigClasses(),
+               .wrappers = {{"gemma4_assistant", "gemma4_text"}, {"gemma4_unified_assistant", "gemma4_unified_text"}},
+               .reads_per_layer_config = true,
+               .read_wrapper_keys = ReadWrapperKeys,
+               .use_records = ClusterHead};
+  // GGUF has no key for how many clusters to choose, so their tensors are skipped and the whole head is scored.
+  family.gguf = {.architectures = {{"gemma4-assistant"}},
+                 .defaults = {.query_scalar = 1},
+                 .read_own_keys = ReadGgufKeys,
+                 .add_space_prefix = false,
+                 .skipped_prefixes = {"masked_embd_"}};
+  return family;
 }
 
-absl::Status AssistantAlone(std::string_view name) {
-  return Invalid(name, " is an assistant, which only guesses tokens for a Gemma 4 model; name that model, and give ",
-                 "this one to --draft");
-}
-
-}  // namespace gemcut
+}  // namespace gemcut::models::gemma4_assistant

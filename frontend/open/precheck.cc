@@ -1,19 +1,19 @@
-#include "frontend/checkpoint/precheck.h"
+#include "frontend/open/precheck.h"
 
 #include <algorithm>
 
-#include "frontend/checkpoint/formats.h"
+#include "frontend/gguf/metadata.h"
+#include "frontend/gguf/checkpoint.h"
 #include "frontend/gguf/config.h"
 #include "frontend/huggingface/config.h"
 #include "frontend/quantized/weights.h"
 
 namespace gemcut {
 
-absl::Status PrecheckHfFolder(const std::filesystem::path& folder) {
+absl::Status PrecheckHfFolder(const std::filesystem::path& folder, Families families) {
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
-  ASSIGN_OR_RETURN(HfConfig config, ReadHfConfig(settings));
-  std::vector<TensorRecord> no_tensors;  // The format of quantization is checked all the same.
-  return RewritePackedWeights(settings, [](std::string_view /*name*/) { return true; }, no_tensors, config.model);
+  ASSIGN_OR_RETURN(HfConfig config, ReadHfConfig(settings, families));
+  return CheckQuantization(settings, *config.family, config.model);
 }
 
 absl::StatusOr<std::unique_ptr<GgufFile>> OpenGgufHeader(const std::filesystem::path& start) {
@@ -23,15 +23,15 @@ absl::StatusOr<std::unique_ptr<GgufFile>> OpenGgufHeader(const std::filesystem::
   return AsText(file->bytes()).starts_with("GGUF") ? absl::OutOfRangeError(header.status().message()) : header.status();
 }
 
-absl::StatusOr<ModelConfig> PrecheckGguf(const std::vector<std::filesystem::path>& starts) {
+absl::StatusOr<ModelConfig> PrecheckGguf(const std::vector<std::filesystem::path>& starts, Families families) {
   std::vector<std::unique_ptr<GgufFile>> parts;
   std::vector<GgufTensor> tensors;
   for (const std::filesystem::path& start : starts) {
     ASSIGN_OR_RETURN(parts.emplace_back(), OpenGgufHeader(start));
     tensors.insert(tensors.end(), parts.back()->tensors().begin(), parts.back()->tensors().end());
   }
-  RETURN_IF_ERROR(CheckGgufHeader(*parts.front()).status());
-  ASSIGN_OR_RETURN(ModelConfig config, ReadGgufConfig(Settings::FromGguf(*parts.front()), /*rope_divisors=*/{}));
+  ASSIGN_OR_RETURN(const Family* family, CheckGgufHeader(*parts.front(), families));
+  ASSIGN_OR_RETURN(ModelConfig config, ReadGgufConfig(MetadataOf(*parts.front()), *family, /*rope_divisors=*/{}));
 
   // A side file may carry all the metadata of its model, with only some of the tensors.
   std::vector<std::string> modules = {"token_embd", "blk.0", Cat("blk.", config.layers.size() - 1)};
@@ -43,7 +43,7 @@ absl::StatusOr<ModelConfig> PrecheckGguf(const std::vector<std::filesystem::path
                      "name the GGUF file of a whole model");
     }
   }
-  for (const auto& part : parts) RETURN_IF_ERROR(CheckGgufTensorTypes(*part));
+  for (const auto& part : parts) RETURN_IF_ERROR(CheckGgufTensorTypes(*part, *family));
   return config;
 }
 

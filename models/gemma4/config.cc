@@ -1,15 +1,16 @@
-#include "frontend/huggingface/gemma4.h"
+#include "models/gemma4/config.h"
 
 #include <algorithm>
 
+#include "frontend/gguf/config.h"
 #include "absl/strings/numbers.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
 
-namespace gemcut {
+namespace gemcut::models::gemma4 {
 namespace {
 
-// How transformers saves the global layers' sizes: {"05": {"head_dim": 512, "num_key_value_heads": 2}}.
+// transformers saves the global layers' sizes as {"05": {"head_dim": 512, "num_key_value_heads": 2}}.
 void ReadPerLayerConfig(const Settings& by_layer, ModelSpec& spec) {
   for (const std::string& name : by_layer.Keys()) {
     int64_t index = 0;
@@ -27,7 +28,7 @@ void ReadPerLayerConfig(const Settings& by_layer, ModelSpec& spec) {
 
 void ReadGlobalLayers(const Settings& text, ModelSpec& spec) {
   const bool keys_as_values = text.Flag("attention_k_eq_v").value_or(false);
-  const bool by_layer = std::ranges::count(text.Keys(), "per_layer_config") > 0;  // Even an empty one decides.
+  const bool by_layer = std::ranges::count(text.Keys(), "per_layer_config") > 0;  // An empty one counts too.
   LayerOverride global = {.keys_as_values = keys_as_values};
   if (!by_layer) global.head_dim = text.Integer("global_head_dim", 1, kMaxHeadDim).value_or(512);
   if (!by_layer && keys_as_values)
@@ -43,13 +44,11 @@ ExpertConfig ReadExperts(const Settings& text) {
           .width = text.RequiredInteger(old_name ? "expert_intermediate_size" : "moe_intermediate_size", 1, kMaxWidth)};
 }
 
-}  // namespace
-
-void ReadGemma4Unified(const Settings& text, ModelSpec& spec) {
-  if (std::ssize(spec.sliding) != spec.layers) return;  // Expand reports it.
-  spec.sliding.back() = false;                          // Even against layer_types.
+void ReadUnifiedKeys(const Settings& text, ModelSpec& spec) {
+  if (std::ssize(spec.sliding) != spec.layers) return;  // Expand reports the mismatch.
+  spec.sliding.back() = false;                          // The last layer is global, whatever layer_types says.
   spec.query_scalar = 1;
-  // "vision" concerns the tokens of images only.
+  // The other value, "vision", affects only the tokens of images.
   if (text.Text("use_bidirectional_attention") == "all") text.Refuse("bidirectional attention");
   if (text.Has("rope_scaling")) text.Refuse("rope_scaling in Gemma 4");
   ReadGlobalLayers(text, spec);
@@ -61,26 +60,44 @@ void ReadGemma4Unified(const Settings& text, ModelSpec& spec) {
   }
 }
 
-void ReadGemma4(const Settings& text, ModelSpec& spec) {
-  ReadGemma4Unified(text, spec);
+void ReadTextKeys(const Settings& text, ModelSpec& spec) {
+  ReadUnifiedKeys(text, spec);
   constexpr std::string_view kPerLayer = "hidden_size_per_layer_input";
   spec.per_layer_size = text.IsNull(kPerLayer) ? 0 : text.Integer(kPerLayer, 0, kMaxHeadDim).value_or(256);
   if (text.Flag("enable_moe_block") == true) spec.experts = ReadExperts(text);
 }
 
-DraftConfig ReadGemma4Assistant(const Settings& file, ModelSpec& spec) {
-  spec.shared_kv_layers = 0;  // They all share, but not among themselves.
-  spec.per_layer_size = 0;
-  if (spec.experts.count != 0) file.Refuse("experts in an assistant");
-  const int64_t usual_width = file.Text("model_type") == "gemma4_assistant" ? 1536 : 3840;
-  DraftConfig draft = {.target_hidden_size = file.Integer("backbone_hidden_size", 1, kMaxWidth).value_or(usual_width)};
-  if (file.Flag("use_ordered_embeddings") != true) return draft;
-  draft.clusters = file.Integer("num_centroids", 1, kMaxClusters).value_or(2048);
-  draft.chosen_clusters = file.Integer("centroid_intermediate_top_k", 1, kMaxClusters).value_or(32);
-  if (draft.chosen_clusters > draft.clusters) {
-    file.Reject(Cat("each token takes ", draft.chosen_clusters, " centroids of only ", draft.clusters));
-  }
-  return draft;
+}  // namespace
+
+std::vector<ConfigClass> ConfigClasses() {
+  // clang-format off
+  const ConfigClass text = {
+      .model_type = "gemma4_text", .vocab_size = 262144, .eos_id = 1, .windows = Windows::kByType,
+      .defaults = {.hidden_size = 2304, .layers = 30, .feed_forward_size = 9216, .query_heads = 8, .kv_heads = 4,
+                   .head_dim = 256, .context_length = 131072, .window = 512, .tied_head = true,
+                   .rope = {.base = 1e6, .proportion = 0.25}},
+      .keys = {.activation = "hidden_activation", .bidirectional = ""}, .read_own_keys = ReadTextKeys};
+  // clang-format on
+  ConfigClass unified = text;
+  unified.model_type = "gemma4_unified_text";
+  unified.defaults.context_length = 262144;
+  unified.defaults.window = 1024;
+  unified.read_own_keys = ReadUnifiedKeys;
+  return {text, unified};
 }
 
-}  // namespace gemcut
+void ReadGgufKeys(const Settings& model, ModelSpec& spec) {
+  spec.shared_kv_layers = model.Integer("attention.shared_kv_layers", 0, spec.layers).value_or(0);
+  spec.per_layer_size = model.Integer("embedding_length_per_layer_input", 0, kMaxHeadDim).value_or(0);
+  ReadGgufSlidingHeads(model, spec);
+}
+
+void ReadGgufSlidingHeads(const Settings& model, ModelSpec& spec) {
+  model.Require("attention.key_length_swa");
+  const int64_t sliding_head_dim = ReadGgufHeadSize(model, "_swa", spec.head_dim);
+  for (size_t i = 0; i < std::min(spec.sliding.size(), spec.overrides.size()); ++i) {
+    if (spec.sliding[i]) spec.overrides[i].head_dim = sliding_head_dim;
+  }
+}
+
+}  // namespace gemcut::models::gemma4

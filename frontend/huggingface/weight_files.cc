@@ -1,0 +1,116 @@
+#include "frontend/huggingface/weight_files.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "frontend/checkpoint/adapter_files.h"
+#include "frontend/checkpoint/errors.h"
+#include "frontend/huggingface/safetensors.h"
+#include "runtime/platform/input_log.h"
+
+namespace gemcut {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kShardPattern = "model-[0-9]*-of-[0-9]*.safetensors";
+
+struct ForeignLayout {
+  const char* pattern;
+  const char* what;
+  const char* remedy = "use the model's Hugging Face folder, with config.json and model.safetensors, or a GGUF file";
+};
+
+// The first that matches names the folder.
+constexpr ForeignLayout kForeignLayouts[] = {
+    {"consolidated*.safetensors", "is in Mistral's own layout (params.json and consolidated.safetensors)"},
+    {"consolidated*.pt*", "is in Meta's or Mistral's own layout (params.json and consolidated.pth)"},
+    {"pytorch_model*.bin*", "has its weights only in pytorch_model.bin, a pickle, which gemcut does not read",
+     "save them as safetensors, or use a GGUF file"},
+    {"snapshots", "is a repository in Hugging Face's cache",
+     "name it as owner/repo, or name a folder in its snapshots"},
+    {"manifests", "is Ollama's store", "name the file in its blobs that `ollama show --modelfile MODEL` gives as FROM"},
+    {"checkpoint-[0-9]*", "is a trainer's output", "name one of its checkpoint-N folders"},
+    {"*.safetensors", "has safetensors files, but neither model.safetensors nor model.safetensors.index.json",
+     "if one is the whole model, rename it to model.safetensors, and otherwise download the index"},
+    {"*.gemcut", "holds compiled models", "name the .gemcut file itself"},
+    {"*.onnx", "holds an ONNX model"},
+    {"onnx", "holds an ONNX model"},
+    {"*.h5", "holds a Keras or TensorFlow model"},
+    {"flax_model*", "holds a Flax model"},
+    {"*_METADATA", "holds an Orbax checkpoint"},
+    {"openvino_model*", "holds an OpenVINO model"},
+    {"*.litertlm", "holds a LiteRT model"},
+};
+
+// Says what a folder without usable weights is.
+absl::Status NoWeightsIn(const fs::path& folder) {
+  if (!NamedAdapterIn(folder).empty()) return UnmergedAdapter(folder, "holds a LoRA adapter and no whole model");
+  for (const auto& [pattern, what, remedy] : kForeignLayouts) {
+    if (!Glob(folder, pattern).empty()) return Invalid(folder, " ", what, "; ", remedy);
+  }
+  if (IsListed(folder / kConfigFile)) {
+    return Invalid(folder, " has neither ", kSingleFile, " nor ", kIndexFile, "; download the model's weights into it");
+  }
+  std::vector<fs::path> inner = Glob(folder, "*");
+  std::erase_if(inner, [](const fs::path& p) { return !IsListed(p / kConfigFile) && Glob(p, "*.gguf").empty(); });
+  if (!inner.empty()) return Invalid(folder, " has its models in folders; name one of ", FileNames(inner));
+  return Invalid(folder, " has no config.json; name a model's Hugging Face folder, or a GGUF file");
+}
+
+// `shards`, if they are all those of one save.
+std::vector<fs::path> IfWholeSet(std::vector<fs::path> shards) {
+  for (size_t i = 0; i < shards.size(); ++i) {
+    if (shards[i].filename() != absl::StrFormat("model-%05d-of-%05d.safetensors", i + 1, shards.size())) return {};
+  }
+  return shards;
+}
+
+// Either an earlier save or an unfinished download left `present`, and only the user knows which.
+absl::Status CheckNoRivalShards(const fs::path& folder, const std::vector<fs::path>& indexed) {
+  std::vector<fs::path> present = indexed, others = Glob(folder, kShardPattern);
+  std::erase_if(present, [](const fs::path& shard) { return !IsListed(shard); });
+  std::erase_if(others, [&](const fs::path& shard) { return std::ranges::count(indexed, shard) > 0; });
+  if (IfWholeSet(others).empty()) return absl::OkStatus();
+  return Invalid(folder / kIndexFile, " names files that are missing, beside a whole set of other shards (",
+                 others.front().filename(), " and on); if that set is the model, delete the index and ",
+                 FileNames(present), ", and otherwise download the index's files");
+}
+
+// As in transformers, the single file comes first: saving one over shards leaves their index behind.
+absl::StatusOr<std::vector<fs::path>> FindSafetensors(const fs::path& folder) {
+  if (IsListed(folder / kSingleFile)) return std::vector{folder / kSingleFile};
+  std::vector<fs::path> indexed;
+  if (IsListed(folder / kIndexFile)) {
+    ASSIGN_OR_RETURN(indexed, ReadShardIndex(folder / kIndexFile));
+  }
+  if (std::ranges::any_of(indexed, IsListed)) {
+    if (!std::ranges::all_of(indexed, IsListed)) RETURN_IF_ERROR(CheckNoRivalShards(folder, indexed));
+    return indexed;
+  }
+  if (auto shards = IfWholeSet(Glob(folder, kShardPattern)); !shards.empty() || indexed.empty()) return shards;
+  return Invalid(folder / kIndexFile, " names ", indexed.front().filename(), ", and none of its files is there; ",
+                 "download them, or if the index is from an earlier save, replace it");
+}
+
+}  // namespace
+
+fs::path NamedAdapterIn(const fs::path& folder) {
+  const auto* found = std::ranges::find_if(kAdapterFiles, [&](const char* name) { return IsListed(folder / name); });
+  return found == kAdapterFiles.end() ? fs::path() : folder / *found;
+}
+
+bool HasSafetensors(const fs::path& folder) {
+  if (IsListed(folder / kSingleFile) || !Glob(folder, kShardPattern).empty()) return true;
+  const auto shards = FindSafetensors(folder);
+  return shards.ok() && !shards->empty();
+}
+
+absl::StatusOr<std::vector<fs::path>> FindWeights(const fs::path& folder) {
+  ASSIGN_OR_RETURN(std::vector<fs::path> weights, FindSafetensors(folder));
+  if (weights.empty()) return NoWeightsIn(folder);
+  if (IsListed(folder / kConfigFile)) return weights;
+  return Invalid(folder, " has no config.json; download the model's own into it");
+}
+
+}  // namespace gemcut

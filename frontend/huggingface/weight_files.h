@@ -1,0 +1,24 @@
+// Finds the safetensors files of a Hugging Face folder's model among whatever else is kept there.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "runtime/platform/status.h"
+
+namespace gemcut {
+
+inline constexpr const char* kConfigFile = "config.json";
+inline constexpr const char* kIndexFile = "model.safetensors.index.json";
+inline constexpr const char* kSingleFile = "model.safetensors";
+
+// Fails unless the folder has a config.json too. If the folder has another layout, the error names it.
+absl::StatusOr<std::vector<std::filesystem::path>> FindWeights(const std::filesystem::path& folder);
+
+// Whether the folder has at least part of a model in safetensors.
+bool HasSafetensors(const std::filesystem::path& folder);
+
+// Returns a file with one of the names in kAdapterFiles, or an empty path.
+std::filesystem::path NamedAdapterIn(const std::filesystem::path& folder);
+
+}  // namespace gemcut

@@ -1,0 +1,28 @@
+#include "frontend/open/open.h"
+
+#include "frontend/gguf/checkpoint.h"
+#include "frontend/huggingface/folder.h"
+#include "frontend/open/resolve.h"
+
+namespace gemcut {
+
+absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, Families families, WeightValues values) {
+  ASSIGN_OR_RETURN(const std::filesystem::path place, ResolveCheckpoint(path));
+  RETURN_IF_ERROR(CheckNoAdapter(place));
+  const std::optional<std::filesystem::path> folder = HfFolderOf(place);
+  return folder ? OpenHfFolder(*folder, families, values) : OpenGgufCheckpoint(place, families, values);
+}
+
+absl::Status AttachAssistant(const std::filesystem::path& path, Families families, Checkpoint& target) {
+  ASSIGN_OR_RETURN(Checkpoint assistant, OpenCheckpoint(path, families));
+  if (!assistant.config.draft) {
+    return Invalid(assistant.name, " is a model of its own, and only a Gemma 4 assistant is compiled with its target; ",
+                   "give --draft to `gemcut run` instead");
+  }
+  RETURN_IF_ERROR(assistant.family->fit_to_target(assistant, target));
+  for (const auto& [name, tensor] : assistant.tensors) target.tensors[Cat(kAssistantModule, ".", name)] = tensor;
+  target.assistant = std::make_shared<const Checkpoint>(std::move(assistant));
+  return absl::OkStatus();
+}
+
+}  // namespace gemcut
