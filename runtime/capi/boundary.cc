@@ -1,7 +1,7 @@
 #include "runtime/capi/boundary.h"
 
+#include "runtime/executor/step_checks.h"
 #include "runtime/platform/options.h"
-#include "runtime/service/exchange.h"
 
 struct gemcut_error {
   gemcut_code code;
@@ -31,15 +31,11 @@ gemcut_code CodeOf(const absl::Status& status) {
       return GEMCUT_CANCELLED;
     case absl::StatusCode::kUnavailable:
       return GEMCUT_UNAVAILABLE;
+    case kNotFinite:
+      return GEMCUT_NOT_FINITE;
     default:
       return GEMCUT_FAILED;
   }
-}
-
-gemcut_code CodeOf(const service::ApiError& error) {
-  if (error.status == 429) return GEMCUT_BUSY;
-  if (error.status == 503) return GEMCUT_UNAVAILABLE;
-  return error.status < 500 ? GEMCUT_INVALID : GEMCUT_FAILED;
 }
 
 gemcut_error* Attempt(const Watch& watch, absl::FunctionRef<absl::Status()> work) {
@@ -52,8 +48,6 @@ gemcut_error* Attempt(const Watch& watch, absl::FunctionRef<absl::Status()> work
     const Watching watching(watch);
     const absl::Status status = work();
     return status.ok() ? nullptr : error(CodeOf(status), std::string(status.message()));
-  } catch (const service::ApiError& refusal) {
-    return error(CodeOf(refusal), refusal.message);
   } catch (const std::exception& exception) {
     const absl::Status status = StatusOfException(exception);
     return error(CodeOf(status), std::string(status.message()));

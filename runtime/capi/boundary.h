@@ -1,4 +1,4 @@
-// What every function of the C API does at its edge: check the arguments, attend to a watch, and let nothing escape.
+// What every function of the C API does at its edge: check the arguments, honour a watch, and let no exception escape.
 #pragma once
 
 #include <algorithm>

@@ -34,7 +34,8 @@ typedef enum gemcut_code {
   GEMCUT_BUSY = 5, /* Too many requests are waiting. */
   GEMCUT_CANCELLED = 6,
   GEMCUT_UNAVAILABLE = 7, /* The device is lost: close the model, and open it again. */
-  GEMCUT_FAILED = 8       /* Anything else. Treat a code that you do not know as this. */
+  GEMCUT_FAILED = 8,      /* Anything else. Treat a code that you do not know as this. */
+  GEMCUT_NOT_FINITE = 9   /* The model computed an infinity or a NaN for this input. Other inputs may still work. */
 } gemcut_code;
 
 typedef struct gemcut_error gemcut_error;
@@ -79,7 +80,7 @@ typedef struct gemcut_options {
   int64_t kv_memory; /* Bytes for the keys and values of all chats. By default, up to a quarter of what it may use. */
   int32_t threads;   /* By default, one for each physical performance core. */
   int32_t parallel;  /* Replies written at once, up to 256; by default 16. The others wait. */
-  int32_t no_speculation; /* The replies are the same either way. */
+  int32_t no_speculation; /* Turns off speculative decoding, which changes no reply. */
   int32_t sessions_only;  /* Loads nothing for chats or embeddings, which leaves a GPU's memory to sessions. */
   gemcut_log_callback log;
   void* user;
@@ -167,13 +168,13 @@ typedef struct gemcut_delta {
   size_t text_size;
   const char* thought;
   size_t thought_size;
-  const char* call_id; /* These three are one whole call to a tool. */
+  const char* call_id; /* These three are one complete tool call. */
   const char* call_name;
   const char* call_arguments; /* JSON. */
   const char* finish_reason;  /* "stop", "length" or "tool_calls", as a choice ends. */
   const char* logprobs;       /* If they were asked for, the JSON list that is OpenAI's `logprobs.content`. */
   int64_t prompt_tokens;
-  int64_t cached_tokens; /* Those of the prompt that needed no work. */
+  int64_t cached_tokens; /* The prompt's tokens that came from the prefix cache. */
   int64_t reply_tokens;
 } gemcut_delta;
 

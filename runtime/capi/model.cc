@@ -7,7 +7,7 @@
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/cores.h"
 #include "runtime/platform/options.h"
-#include "runtime/scheduler/compiled_batch_model.h"
+#include "runtime/service/open_service.h"
 #include "runtime/tuning/tuner.h"
 
 namespace gemcut::capi {
@@ -54,23 +54,14 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
 }
 
 absl::StatusOr<std::unique_ptr<service::Service>> StartService(const OpenModel& model, const gemcut_options& options) {
-  const schema::Manifest& manifest = model.artifact->manifest();
-  const Tokenizer& tokenizer = *model.tokenizer;
-  const service::ServiceOptions named = {
-      options.name == nullptr ? model.artifact->path().filename().string() : options.name, INT64_MAX};
+  service::Setup setup = {
+      .options = {options.name == nullptr ? model.artifact->path().filename().string() : options.name, INT64_MAX},
+      .parallel = ParallelOf(options),
+      .kv_bytes = options.kv_memory,
+      .speculates = options.no_speculation == 0};
+  if (options.chat_template != nullptr) setup.chat_source = options.chat_template;
   ASSIGN_OR_RETURN(const EngineOptions engine, model.StartEngine());
-  if (manifest.embedding() != nullptr) {
-    ASSIGN_OR_RETURN(auto embeddings, service::Embeddings::Load(model.artifact, engine, tokenizer));
-    return std::make_unique<service::Service>(named, nullptr, std::move(embeddings));
-  }
-  ASSIGN_OR_RETURN(auto batched, LoadBatchModel(model.artifact, engine, ParallelOf(options), options.kv_memory));
-  SchedulerOptions scheduling = {.speculator = options.no_speculation != 0 ? nullptr : OwnSpeculators(*batched)};
-  const std::string_view chat = options.chat_template == nullptr ? "" : options.chat_template;
-  auto completions =
-      std::make_unique<service::Completions>(std::move(batched), std::move(scheduling), tokenizer, chat,
-                                             DefaultCompletionOptions(*manifest.generation(), tokenizer));
-  if (options.chat_template != nullptr) RETURN_IF_ERROR(completions->model().chat.status());
-  return std::make_unique<service::Service>(named, std::move(completions), nullptr);
+  return service::OpenService(model.artifact, *model.tokenizer, engine, setup);
 }
 
 absl::StatusOr<OpenModel> Open(const char* path, const gemcut_options& options) {
@@ -107,6 +98,12 @@ absl::StatusOr<EngineOptions> OpenModel::StartEngine() const {
   EngineOptions started = engine;
   ASSIGN_OR_RETURN(started.pool, StartThreads(threads));
   return started;
+}
+
+absl::StatusOr<service::Service*> ServiceOf(const gemcut_model* model) {
+  RETURN_IF_ERROR(Usable(model, "model"));
+  RETURN_IF_ERROR(model->open->service.status());
+  return model->open->service->get();
 }
 
 extern "C" {

@@ -1,18 +1,18 @@
-// The C API: logits and embeddings. Each is gathered whole before the caller's buffer is written.
+// The C API: logits and embeddings. A result is complete before the caller's buffer is written.
 #include "runtime/capi/open_model.h"
 
 struct gemcut_session {
   std::shared_ptr<const gemcut::capi::OpenModel> open;
-  std::unique_ptr<gemcut::Model> model;  // It may be behind these two.
+  std::unique_ptr<gemcut::Model> model;  // After a rewind, it may hold fewer tokens than `tokens`.
   std::vector<int32_t> tokens = {};
   std::vector<gemcut::Entry> entries = {};  // By token.
-  std::vector<float> row = {};  // Room for one token's logits, whose pages need not be faulted in at each step.
+  std::vector<float> row = {};              // Reused for one token's logits, to avoid page faults at each step.
 };
 
 namespace gemcut::capi {
 namespace {
 
-// Runs again what a rewind lost, each token through the entry point that first took it.
+// Recomputes the tokens that a rewind lost, each with the entry point that first computed it.
 absl::Status CatchUp(gemcut_session& session) {
   for (size_t first = 0; (first = session.model->tokens().size()) < session.tokens.size();) {
     size_t end = first;
@@ -99,12 +99,11 @@ gemcut_error* gemcut_session_rewind(gemcut_session* session, size_t length) {
 gemcut_error* gemcut_embed(gemcut_model* model, const char* const* texts, const size_t* text_sizes, size_t count,
                            const char* prompt_name, float* vectors, size_t size, gemcut_watch* watch) {
   return Guarded(watch, [&] {
-    RETURN_IF_ERROR(Usable(model, "model"));
+    ASSIGN_OR_RETURN(service::Service * service, ServiceOf(model));
     RETURN_IF_ERROR(Given(texts, "texts", count));
     RETURN_IF_ERROR(Given(vectors, "vectors", size));
-    RETURN_IF_ERROR(model->open->service.status());
-    service::Embeddings& embeddings = (*model->open->service)->embeddings();
-    if (size != count * embeddings.size()) return WrongSize("vectors", size, count * embeddings.size());
+    ASSIGN_OR_RETURN(service::Embeddings * embeddings, service->embeddings());
+    if (size != count * embeddings->size()) return WrongSize("vectors", size, count * embeddings->size());
     OrderedJson body = {{"input", OrderedJson::array()}};
     if (prompt_name != nullptr) body["prompt_name"] = prompt_name;
     for (size_t i = 0; i < count; ++i) {
@@ -113,12 +112,15 @@ gemcut_error* gemcut_embed(gemcut_model* model, const char* const* texts, const 
           std::string_view(texts[i], text_sizes == nullptr ? std::strlen(texts[i]) : text_sizes[i]));
     }
     if (count == 0) return absl::OkStatus();
+    service::Embeddings::Order order;
+    const auto refusal = service::CatchRefusal([&] { order = embeddings->Read(service::Field(body), count); });
+    if (refusal) return service::StatusOf(*refusal);
     std::vector<float> all;
-    embeddings.Embed(embeddings.Read(service::Field(body), count), [&](int64_t index, std::span<float> vector) {
+    RETURN_IF_ERROR(embeddings->Embed(order, [&](int64_t index, std::span<float> vector) {
       all.insert(all.end(), vector.begin(), vector.end());
       ReportProgress("texts", index + 1, static_cast<int64_t>(count));
       return absl::OkStatus();
-    });
+    }));
     std::ranges::copy(all, vectors);
     return absl::OkStatus();
   });

@@ -1,4 +1,4 @@
-// What stands behind a model's handle.
+// The state behind a gemcut_model handle.
 #pragma once
 
 #include "runtime/capi/boundary.h"
@@ -7,15 +7,15 @@
 
 namespace gemcut::capi {
 
-// Its sessions, replies and responses share it.
+// Shared by a model's handle and its sessions, replies and responses.
 struct OpenModel {
   std::shared_ptr<const Artifact> artifact;
-  EngineOptions engine;  // Without a pool: the service and each session start their own.
+  EngineOptions engine;  // It has no thread pool: the service and each session start their own.
   int threads;
   int64_t context_size = 0;
   int64_t process = ProcessId();
-  std::unique_ptr<service::QueueLimit> responses = {};  // Of gemcut_respond. A chat waits, however many there are.
-  // Each is there, or says why not.
+  std::unique_ptr<service::QueueLimit> responses = {};  // Limits gemcut_respond, but not gemcut_chat.
+  // An error here says why the model lacks it.
   absl::StatusOr<Tokenizer> tokenizer = absl::UnknownError("");
   absl::StatusOr<std::unique_ptr<service::Service>> service = absl::UnknownError("");
 
@@ -34,6 +34,15 @@ template <typename Handle>
 void Free(const Handle* handle) {
   if (handle != nullptr && handle->open->process == ProcessId()) delete handle;
 }
+
+// A thread that waits for a reply notices its watch within this time.
+inline constexpr std::chrono::milliseconds kPollInterval(25);
+
+inline service::Client ClientWith(const Watch& watch) {
+  return {.is_gone = [watch] { return watch.is_cancelled(); }, .poll_interval = kPollInterval};
+}
+
+absl::StatusOr<service::Service*> ServiceOf(const gemcut_model* model);
 
 }  // namespace gemcut::capi
 

@@ -26,7 +26,6 @@ class CompiledModel : public Model {
   int64_t context_size() const override { return executor_->options().context_size; }
   Placement placement() const override { return executor_->placement(); }
   std::span<const int32_t> tokens() const override { return tokens_; }
-  CacheBytes cache_bytes() const override { return executor_->cache().touched(); }
 
   absl::Status Extend(std::span<const int32_t> tokens, const ExtendOptions& options) override {
     RETURN_IF_ERROR(CheckInput(tokens));

@@ -7,7 +7,6 @@
 
 #include "runtime/artifact/step_constants.h"
 #include "runtime/executor/logits_row.h"
-#include "runtime/kv/cache_bytes.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -47,7 +46,6 @@ class Model {
 
   // The tokens whose keys and values are cached.
   virtual std::span<const int32_t> tokens() const = 0;
-  virtual CacheBytes cache_bytes() const { return {}; }
   virtual Placement placement() const { return {}; }
 
   // Appends `tokens`, in chunks. Refuses ids outside the vocabulary and a total past the context before any work.

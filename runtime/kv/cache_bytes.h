@@ -5,7 +5,7 @@
 
 namespace gemcut {
 
-// Counts every page that has been written, since a page that is given back stays resident until it is used again.
+// Counts every page that has been written, since a freed page stays resident until it is used again.
 struct CacheBytes {
   int64_t global = 0;
   int64_t sliding = 0;

@@ -37,8 +37,8 @@ bool KvCache::CanResumeAt(int64_t sequence, int64_t position) const {
   return std::ranges::all_of(pools_, [&](const KvPages& pool) { return pool.CanResumeAt(sequence, position); });
 }
 
-void KvCache::Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack) {
-  for (KvPages& pool : pools_) pool.Trim(sequence, length, mark, slack);
+void KvCache::Trim(int64_t sequence, int64_t length, int64_t resume_point, int64_t slack) {
+  for (KvPages& pool : pools_) pool.Trim(sequence, length, resume_point, slack);
 }
 
 }  // namespace gemcut

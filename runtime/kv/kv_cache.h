@@ -24,10 +24,10 @@ class KvCache {
   std::span<KvPages> pools() { return pools_; }
   CacheBytes touched() const;
 
-  // As in KvPages, for every kind of layer.
+  // As in KvPages, for every pool.
   void Allocate(int64_t sequence, int64_t position);
   bool CanResumeAt(int64_t sequence, int64_t position) const;
-  void Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack = 0);
+  void Trim(int64_t sequence, int64_t length, int64_t resume_point, int64_t slack = 0);
 
  private:
   struct Layer {

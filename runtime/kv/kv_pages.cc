@@ -45,7 +45,7 @@ int64_t KvPages::FirstSeenAt(int64_t position) const {
   return window_ == 0 ? 0 : std::max<int64_t>(0, position - window_ + 1) / page_tokens_;
 }
 
-// One key more than the window asks for, so that the last token can be run again for its logits.
+// The range has one key more than the window needs, so that the last token can be run again for its logits.
 KvPages::Range KvPages::NeededAt(int64_t position) const {
   return {FirstSeenAt(position - 1), CeilDiv(position, page_tokens_)};
 }
@@ -55,11 +55,11 @@ bool KvPages::CanResumeAt(int64_t sequence, int64_t position) const {
   return std::ranges::count(earlier.subspan(FirstSeenAt(position)), kNoPage) == 0;
 }
 
-void KvPages::Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack) {
+void KvPages::Trim(int64_t sequence, int64_t length, int64_t resume_point, int64_t slack) {
   const Range present = {NeededAt(std::max<int64_t>(0, length - slack)).first, NeededAt(length).end};
-  const Range marked = NeededAt(mark);
+  const Range held = NeededAt(resume_point);
   for (int64_t index = 0; index < pages_per_sequence_; ++index) {
-    if (!present.Contains(index) && !marked.Contains(index)) Place(sequence, index, kNoPage);
+    if (!present.Contains(index) && !held.Contains(index)) Place(sequence, index, kNoPage);
   }
 }
 

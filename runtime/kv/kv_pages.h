@@ -1,4 +1,4 @@
-// Which page holds which positions, for all the layers of one kind (those with the same window).
+// A pool of KV pages and its page tables, shared by all the layers that have the same window.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 
 namespace gemcut {
 
-// A page is free, or in use by one sequence or several, or idle: used by none, but kept for a prefix cache.
+// A page is free, or in use by one sequence or several, or idle: used by none, but held by a prefix cache.
 class KvPages {
  public:
   static constexpr int32_t kNoPage = -1;
@@ -18,8 +18,8 @@ class KvPages {
   // `window` is 0 for global layers. `capacity` is 0 for as many pages as all the sequences could use.
   KvPages(int64_t window, int64_t page_tokens, int64_t sequences, int64_t pages_per_sequence, int64_t capacity = 0);
 
-  // For one sequence that is trimmed after each step of at most `chunk` rows. A sliding layer keeps a window at the
-  // mark and one at the end, each with slack and partly filled pages.
+  // The most pages of one sequence that is trimmed after each step of at most `chunk` rows. A sliding layer keeps a
+  // window at the resume point and one at the end, each with slack and partly filled pages.
   static int64_t MostInUse(int64_t window, int64_t page_tokens, int64_t context_size, int64_t chunk) {
     const int64_t whole = CeilDiv(context_size, page_tokens);
     return window == 0 ? whole : std::min(whole, 2 * (CeilDiv(window, page_tokens) + 2) + CeilDiv(chunk, page_tokens));
@@ -43,10 +43,10 @@ class KvPages {
   // Whether all the earlier keys that a token at `position` sees are still here.
   bool CanResumeAt(int64_t sequence, int64_t position) const;
 
-  // Gives back every page but those needed to resume at `length`, up to `slack` tokens before it, or at `mark`.
-  void Trim(int64_t sequence, int64_t length, int64_t mark, int64_t slack = 0);
+  // Frees every page but those needed to resume at `length`, up to `slack` tokens before it, or at `resume_point`.
+  void Trim(int64_t sequence, int64_t length, int64_t resume_point, int64_t slack = 0);
 
-  // Puts a page that is kept or in use at an index of a sequence, in place of any that is there. kNoPage leaves none.
+  // Sets an entry of a sequence's page table to a page that is cached or in use, or to kNoPage.
   void Place(int64_t sequence, int64_t index, int32_t page);
   void SetCached(int32_t page, bool is_cached);
   bool is_used(int32_t page) const { return holders_[page].users > 0; }

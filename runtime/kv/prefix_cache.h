@@ -1,4 +1,5 @@
-// Keeps the pages of past sequences in a tree of their tokens, so that a new one starts where it parts from them.
+// Keeps the KV pages of past sequences in a tree of their tokens, so that a new sequence skips the prefix that it
+// shares.
 #pragma once
 
 #include <map>
@@ -8,73 +9,82 @@
 #include <vector>
 
 #include "runtime/kv/kv_pages.h"
+#include "runtime/kv/token_prompt.h"
 
 namespace gemcut {
 
-// A node is one page's worth of tokens, or fewer at a leaf. It loses its page in each pool separately: a sequence can
-// resume wherever the global pages before it are all there, and the sliding pages of one window.
-// Each scope has a tree of its own, which goes with its last page.
+// Sequences share pages only within a scope: one tenant, adapter and salt.
+std::string CacheScope(std::string_view tenant, const TokenPrompt& prompt);
+
+// A node is one page's worth of tokens, or fewer at a leaf. Each pool evicts its page of a node separately: a sequence
+// can resume at a position if all the global pages before it remain, and the sliding pages of one window.
+// Each scope has its own tree, which is deleted with its last page.
 class PrefixCache {
  public:
-  // The pools must outlive it.
+  // The pools must outlive the cache.
   explicit PrefixCache(std::span<KvPages> pools);
   PrefixCache(const PrefixCache&) = delete;
   PrefixCache& operator=(const PrefixCache&) = delete;
-  ~PrefixCache() { Clear(); }
+  ~PrefixCache() { DeleteBelow(root_, /*frees_pages=*/true); }
 
   struct Match {
-    int64_t known = 0;    // The tokens that some earlier sequence began with too.
-    int64_t resumed = 0;  // Those of them that need not be computed.
+    int64_t shared = 0;   // The length of the longest prefix that an earlier sequence had too.
+    int64_t resumed = 0;  // How much of that prefix need not be computed. It never ends inside an unsplittable span.
   };
-  // Gives an empty sequence the pages that it needs to resume. It must copy one that is filled only in part.
-  Match Lend(int32_t sequence, std::string_view scope, std::span<const int32_t> tokens);
+  // Matches the first `length` tokens of a prompt, and gives an empty sequence all the cached pages up to where it
+  // resumes. The sequence must copy a partly filled page before writing to it, unless the cache has let the page go.
+  Match Attach(int32_t sequence, std::string_view scope, const TokenPrompt& prompt, int64_t length);
 
-  // Keeps the pages that a sequence has for `tokens`, whose keys must not change any more. `anchors` are the positions
-  // at which another is likely to resume.
-  void Remember(int32_t sequence, std::string_view scope, std::span<const int32_t> tokens,
-                std::span<const int64_t> anchors);
+  // Caches the pages that a sequence holds for the first `length` tokens, whose keys must not change any more.
+  // `anchors` are the positions at which a later sequence is likely to resume.
+  void Insert(int32_t sequence, std::string_view scope, const TokenPrompt& prompt, int64_t length,
+              std::span<const int64_t> anchors);
 
-  // Frees idle pages of a pool until `pages` are free. There must be enough.
-  void MakeRoom(size_t pool, int64_t pages);
+  // Evicts idle pages of a pool until `pages` are free. There must be enough.
+  void Evict(size_t pool, int64_t pages);
+  void RemoveScope(std::string_view scope);
 
-  void Clear();
-  // Forgets all without telling the pools, whatever state an exception has left it in.
+  // Empties the cache without telling the pools. It is safe in any state that an exception has left.
   void Discard();
 
   size_t scopes() const { return root_.children.size(); }
 
  private:
-  using Tokens = std::vector<int32_t>;
+  // The tokens of one page. Before the first token of a span come the span's length and hash, as negative numbers.
+  using Key = std::vector<int32_t>;
   struct Node;
-  using Children = std::map<Tokens, std::unique_ptr<Node>>;
+  using Children = std::map<Key, std::unique_ptr<Node>>;
   struct Node {
     Node* parent = nullptr;
-    Children::iterator place = {};  // Among its parent's.
-    int64_t index = -2;             // Of its page in a sequence. -1 for a scope, whose tokens spell its name.
+    Children::iterator place = {};  // Among its parent's children.
+    int64_t index = -2;             // Of its page in a sequence. -1 for a scope, whose key spells its name.
     std::vector<int32_t> pages;     // By pool.
     Children children = {};
   };
-  struct Kept {
-    Node* node = nullptr;  // Null if the page is not kept.
+  struct CachedPage {
+    Node* node = nullptr;  // Null if the page is not cached.
     int64_t last_used = 0;
     bool is_anchored = false;
   };
-  struct Step {
+  struct MatchedNode {
     Node* node;
-    int64_t end;  // Of the tokens that match.
+    int64_t end;  // The position after its last matching token.
   };
 
-  std::vector<Step> Follow(std::string_view scope, std::span<const int32_t> tokens) const;
-  Node& ChildFor(Node& parent, Tokens tokens);
-  void Keep(Node& node, size_t pool, int32_t page);
-  void Forget(size_t pool, int32_t page);
+  Key PageKey(const TokenPrompt& prompt, int64_t first, int64_t length) const;
+  std::vector<MatchedNode> Follow(std::string_view scope, const TokenPrompt& prompt, int64_t length) const;
+  Node& ChildFor(Node& parent, Key key);
+  void AddPage(Node& node, size_t pool, int32_t page);
+  void RemovePage(size_t pool, int32_t page);
+  void DeleteBelow(Node& top, bool frees_pages);
+  void FreePages(const Node& node);
   void Prune(Node* node);
-  int32_t LeastValuable(size_t pool) const;
+  int32_t NextToEvict(size_t pool) const;
 
   std::span<KvPages> pools_;
   int64_t page_tokens_;
   Node root_;
-  std::vector<std::vector<Kept>> kept_;  // By pool and page.
+  std::vector<std::vector<CachedPage>> cached_;  // By pool and page.
   int64_t clock_ = 0;
 };
 

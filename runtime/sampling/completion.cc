@@ -10,7 +10,7 @@ namespace gemcut {
 namespace {
 
 SamplingOptions DefaultSampling(const schema::Generation& checkpoint) {
-  // A publisher who states some settings means the others to be neutral. With none, cut the tail of unlikely tokens.
+  // If a checkpoint states some settings, the others are neutral. If it states none, the unlikely tail is cut.
   if (!checkpoint.temperature() && !checkpoint.top_k() && !checkpoint.top_p() && !checkpoint.min_p()) {
     return {.temperature = 0.7F, .top_k = 40, .top_p = 0.9F};
   }
@@ -51,44 +51,51 @@ void Delta::Append(Delta later) {
   std::ranges::move(later.logprobs, std::back_inserter(logprobs));
 }
 
-Completion::Completion(const Tokenizer& tokenizer, std::vector<int32_t> prompt, CompletionOptions options,
-                       int64_t context_size)
-    : tokenizer_(tokenizer),
-      options_(std::move(options)),
-      tokens_(std::move(prompt)),
-      prompt_size_(std::ssize(tokens_)),
+Completion::Completion(const Tokenizer& tokenizer, TokenPrompt prompt, CompletionOptions options, int64_t context_size)
+    : options_(std::move(options)),
+      sequence_(std::move(prompt)),
+      prompt_size_(std::ssize(tokens())),
       limit_(std::min(options_.max_tokens, context_size - prompt_size_)),
       sampler_(options_.sampling),
-      decoder_(tokenizer, tokens_, options_.position, options_.split_thoughts),
-      stop_strings_(options_.stop_strings, options_.keeps_stop) {
-  if (options_.rules && !options_.rules->has_free_text) stop_strings_ = StopStrings({});
+      tokenizer_(tokenizer),
+      decoder_(std::in_place, tokenizer, tokens(), options_.position, options_.split_thoughts) {
+  if (!options_.rules || options_.rules->has_free_text)
+    stop_strings_ = StopStrings(options_.stop_strings, options_.keeps_stop);
   is_mask_pending_ = options_.rules && limit_ > 0;
   if (is_mask_pending_) mask_ = std::make_shared<TokenMask>(*options_.rules, options_.stop_ids);
   if (options_.tool_style != nullptr) splitter_.emplace(*options_.tool_style);
 }
 
-int32_t Completion::TopKNeeded() const {
-  if (mask_ || options_.logprobs || reply_size() < options_.min_tokens) return 0;
-  return sampler_.TopKNeeded(std::ssize(tokens_) + kShortRewind, reply_size() + kShortRewind);
+Completion::Completion(TokenPrompt prompt, std::vector<int32_t> forced, int32_t top_k)
+    : sequence_(std::move(prompt)),
+      forced_(std::move(forced)),
+      prompt_size_(std::ssize(tokens())),
+      limit_(std::ssize(forced_)),
+      sampler_({.top_k = top_k}) {
+  if (limit_ > 0) AppendForced();
 }
 
-absl::Status Completion::Advance(LogitsRow logits) {
-  ComputeMask();
-  RETURN_IF_ERROR(Sample(logits));
-  ComputeMask();
-  return absl::OkStatus();
+void Completion::AppendForced() { sequence_.tokens.push_back(forced_[reply_size()]); }
+
+int32_t Completion::TopKNeeded() const {
+  if (mask_ || options_.logprobs || reply_size() < options_.min_tokens) return 0;
+  return sampler_.TopKNeeded(std::ssize(tokens()) + kShortRewind, reply_size() + kShortRewind);
 }
 
 void Completion::ComputeMask() {
   if (!is_mask_pending_) return;
   mask_->Compute();
-  Resume();
+  OnMaskReady();
 }
 
 absl::Status Completion::Sample(LogitsRow logits) {
   GEMCUT_CHECK(!is_mask_pending_);
-  if (limit_ == 0) {
+  if (room() == 0) {
     End(Finish::kLength);
+    return absl::OkStatus();
+  }
+  if (!forced_.empty()) {
+    AppendForced();
     return absl::OkStatus();
   }
   GEMCUT_CHECK(logits.is_whole() || TopKNeeded() != 0);
@@ -98,21 +105,21 @@ absl::Status Completion::Sample(LogitsRow logits) {
   for (const int32_t id : options_.stop_ids) {
     if (float* logit = logits.Find(id); logit != nullptr && reply_size() < options_.min_tokens) *logit = -INFINITY;
   }
-  const int32_t token = sampler_.Sample(logits, tokens_, prompt_size_);
+  const int32_t token = sampler_.Sample(logits, tokens(), prompt_size_);
   if (mask_ && std::isinf(logits.values[token])) {
     return Invalid("every token that the schema allows next is banned; ban fewer with logit_bias");
   }
-  tokens_.push_back(token);
-  // Inside a constrained value, a stop id is only its text.
+  sequence_.tokens.push_back(token);
+  // Inside a constrained value, a stop id is ordinary text.
   if (std::ranges::count(options_.stop_ids, token) != 0 && (!mask_ || mask_->may_end())) {
-    if (options_.keeps_stop) Spell(token);
+    if (options_.keeps_stop) Detokenize(token);
     End(Finish::kStop);
     return absl::OkStatus();
   }
 
-  const bool was_thinking = decoder_.thinking();
-  Spell(token);
-  if (was_thinking || decoder_.thinking()) {
+  const bool was_thinking = decoder_->thinking();
+  Detokenize(token);
+  if (was_thinking || decoder_->thinking()) {
     ++thought_size_;
   } else if (options_.logprobs) {
     delta_.logprobs.push_back(LogprobsOf(unchanged, token, *options_.logprobs));
@@ -128,7 +135,7 @@ absl::Status Completion::Sample(LogitsRow logits) {
   return absl::OkStatus();
 }
 
-void Completion::Resume() {
+void Completion::OnMaskReady() {
   is_mask_pending_ = false;
   if (mask_->is_finished()) {
     End(Finish::kStop);
@@ -138,18 +145,18 @@ void Completion::Resume() {
 }
 
 // A control token has no text, but the splitter must see those that mark a call.
-void Completion::Spell(int32_t token) {
-  const std::string_view name = tokenizer_.TokenText(token);
+void Completion::Detokenize(int32_t token) {
+  const std::string_view name = tokenizer_->TokenText(token);
   // Gemma 4 may call a tool without having closed its thought.
   const bool opens_gemma_call =
       splitter_ && options_.tool_style->kind == ToolStyle::kGemma && name == options_.tool_style->opener;
-  if (opens_gemma_call && decoder_.thinking()) Emit(decoder_.Push(decoder_.markers()->closer));
-  if (!splitter_ || decoder_.thinking() || !tokenizer_.IsControl(token) ||
+  if (opens_gemma_call && decoder_->thinking()) Emit(decoder_->Push(decoder_->markers()->closer));
+  if (!splitter_ || decoder_->thinking() || !tokenizer_->IsControl(token) ||
       std::ranges::count(kToolMarkers, name) == 0) {
-    Emit(decoder_.Push(token));
+    Emit(decoder_->Push(token));
     return;
   }
-  Emit(decoder_.Flush());
+  Emit(decoder_->Flush());
   Emit(splitter_->Push(name));
 }
 
@@ -168,7 +175,7 @@ void Completion::Emit(TextAndCalls parts) {
 }
 
 void Completion::End(Finish finish) {
-  Emit(decoder_.Flush());
+  if (decoder_) Emit(decoder_->Flush());
   if (splitter_) Emit(splitter_->Flush());
   delta_.text += stop_strings_.Flush();
   finish_ = finish;

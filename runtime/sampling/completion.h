@@ -1,10 +1,11 @@
-// One reply as it grows: takes rows of logits, and gives tokens, text, thoughts and calls to tools.
+// The state of one reply: it takes rows of logits, and gives tokens, text, thoughts and tool calls.
 #pragma once
 
 #include <limits>
 #include <optional>
 
 #include "runtime/artifact/manifest_generated.h"
+#include "runtime/kv/token_prompt.h"
 #include "runtime/sampling/logprobs.h"
 #include "runtime/sampling/sampler.h"
 #include "runtime/sampling/stop_strings.h"
@@ -24,17 +25,17 @@ struct CompletionOptions {
   std::vector<std::string> stop_strings;  // UTF-8. Only an answer that is free text is searched.
   bool keeps_stop = false;                // Whether the text ends with what stopped it.
   StreamDecoder::Position position = StreamDecoder::Position::kStart;
-  bool split_thoughts = true;  // Otherwise a thought is part of the text.
-  std::optional<grammar::Rules> rules;
-  const ToolStyle* tool_style = nullptr;  // Null if calls are text like any other.
+  bool split_thoughts = true;             // Otherwise a thought is part of the text.
+  std::optional<grammar::Rules> rules;    // For constrained decoding.
+  const ToolStyle* tool_style = nullptr;  // Null if tool calls are not parsed.
   bool ends_at_first_call = false;
-  std::optional<int> logprobs;  // Asks for those of each token outside a thought, and of this many of the likeliest.
+  std::optional<int> logprobs;  // If set, each token outside a thought gets logprobs, with this many alternatives.
 };
 
 // The checkpoint's own sampling, stop ids and suppressed tokens.
 CompletionOptions DefaultCompletionOptions(const schema::Generation& checkpoint, const Tokenizer& tokenizer);
 
-// Those that stop a reply, and the suppressed ones.
+// The stop ids and the suppressed ids, whose text never appears in a reply.
 std::vector<int32_t> UnspokenIds(const CompletionOptions& options);
 
 // Refuses options out of range, and a prompt that is empty or leaves no room.
@@ -43,10 +44,10 @@ absl::Status CheckCompletion(const CompletionOptions& options, int64_t prompt_to
 enum class Finish {
   kStop,       // At a stop id or a stop string, or where the rules end.
   kLength,     // At `max_tokens`, or with the context full.
-  kCancelled,  // By Ctrl-C, or by a callback returning Cancelled.
+  kCancelled,  // By Ctrl-C, or because the job was cancelled.
 };
 
-// The texts are valid UTF-8.
+// What a reply has gained since the last delta. The texts are valid UTF-8.
 struct Delta {
   std::string thought, text;
   std::vector<ToolCall> calls;
@@ -60,53 +61,64 @@ struct Delta {
 class Completion {
  public:
   // The arguments must pass CheckCompletion.
-  Completion(const Tokenizer& tokenizer, std::vector<int32_t> prompt, CompletionOptions options, int64_t context_size);
+  Completion(const Tokenizer& tokenizer, TokenPrompt prompt, CompletionOptions options, int64_t context_size);
 
-  std::span<const int32_t> tokens() const { return tokens_; }  // The prompt, and then the reply with any stop id.
+  // Teacher forcing, for a benchmark: the reply is `forced` whatever the logits are, and has no text. Every token of it
+  // is decoded, and asks for `top_k` logits.
+  Completion(TokenPrompt prompt, std::vector<int32_t> forced, int32_t top_k);
+
+  // The prompt, with the reply and any stop id appended to its tokens.
+  const TokenPrompt& sequence() const { return sequence_; }
+  std::span<const int32_t> tokens() const { return sequence_.tokens; }
   int64_t prompt_size() const { return prompt_size_; }
-  int64_t reply_size() const { return std::ssize(tokens_) - prompt_size_; }
+  int64_t reply_size() const { return std::ssize(tokens()) - prompt_size_; }
   int64_t thought_size() const { return thought_size_; }
   int64_t room() const { return limit_ - reply_size(); }
-  const ReplyDecoder& decoder() const { return decoder_; }
   std::optional<Finish> finish() const { return finish_; }
 
-  // How many of the highest logits Advance needs, up to the last row of a round of guesses. 0 for all.
+  // As in ReplyDecoder.
+  bool is_thinking() const { return decoder_ && decoder_->thinking(); }
+  int64_t prompt_before_thought() const {
+    return decoder_ ? static_cast<int64_t>(decoder_->prompt_before_thought()) : prompt_size_;
+  }
+
+  // How many of the highest logits Sample needs, for any row of the next step, drafts included. 0 for all.
   int32_t TopKNeeded() const;
 
-  // Samples the next token, changing `logits`. Fails if the rules leave none.
-  absl::Status Advance(LogitsRow logits);
-
-  // The parts of Advance, for a caller that computes masks elsewhere. Under rules, a mask is pending at the start and
-  // after each token. Once it is computed, Resume() either ends the reply or lets the next Sample() follow.
+  // Appends the next token, changing `logits`. No mask may be pending. Fails if the rules allow no token.
   absl::Status Sample(LogitsRow logits);
-  std::shared_ptr<TokenMask> pending_mask() const { return is_mask_pending_ ? mask_ : nullptr; }
-  void Resume();
 
-  // What a drafter with these logits should guess after `history`.
-  int32_t Guess(LogitsRow logits, std::span<const int32_t> history) {
+  // Under constrained decoding, a mask is pending at the start and after each token. Either call ComputeMask(), or
+  // compute the mask on another thread and then call OnMaskReady(). Both may end the reply.
+  std::shared_ptr<TokenMask> pending_mask() const { return is_mask_pending_ ? mask_ : nullptr; }
+  void ComputeMask();
+  void OnMaskReady();
+
+  // Samples from a drafter's logits, with the random number that the reply will use after `history`.
+  int32_t SampleDraft(LogitsRow logits, std::span<const int32_t> history) {
     return sampler_.Sample(logits, history, prompt_size_);
   }
 
-  // Ends the reply, which releases what was held back.
+  // Ends the reply, and adds any text that was held back to the delta.
   void End(Finish finish);
 
-  // What has come since the last call.
   Delta Take() { return std::exchange(delta_, {}); }
 
  private:
-  void ComputeMask();
-  void Spell(int32_t token);
+  void AppendForced();
+  void Detokenize(int32_t token);
   void Emit(const ReplyChunk& chunk);
   void Emit(TextAndCalls parts);
 
-  Tokenizer tokenizer_;
   CompletionOptions options_;
-  std::vector<int32_t> tokens_;
+  TokenPrompt sequence_;
+  std::vector<int32_t> forced_;
   int64_t prompt_size_, limit_, thought_size_ = 0;
   Sampler sampler_;
   std::shared_ptr<TokenMask> mask_;
   bool is_mask_pending_ = false;
-  ReplyDecoder decoder_;
+  std::optional<Tokenizer> tokenizer_;  // Under teacher forcing there is neither a tokenizer nor a decoder.
+  std::optional<ReplyDecoder> decoder_;
   std::optional<CallSplitter> splitter_;
   StopStrings stop_strings_;
   bool has_called_ = false;

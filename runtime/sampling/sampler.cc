@@ -23,9 +23,9 @@ uint64_t Mix(uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
-constexpr int kRun = 64;
+constexpr int kBlock = 64;
 
-bool AnyAbove(std::span<const float, kRun> logits, float least) {
+bool AnyAbove(std::span<const float, kBlock> logits, float least) {
   int above = 0;  // No early exit, so that the loop vectorises.
   for (const float logit : logits) above |= logit > least ? 1 : 0;
   return above != 0;
@@ -63,7 +63,7 @@ int32_t Sampler::Sample(LogitsRow logits, std::span<const int32_t> history, int6
   KeepTopK(logits.values, options_.temperature == 0 ? 1 : options_.top_k);
   if (!logits.is_whole()) {
     for (Candidate& candidate : candidates_) candidate.id = logits.ids[candidate.id];
-    std::ranges::sort(candidates_, Likelier);  // As the top k of the whole row would be, even if the list has no more.
+    std::ranges::sort(candidates_, Likelier);  // KeepTopK does not sort a list that it keeps entirely.
   }
   if (candidates_.size() == 1) return candidates_.front().id;
   Weigh();
@@ -106,7 +106,7 @@ void Sampler::Penalize(LogitsRow logits, std::span<const int32_t> history, int64
   }
 }
 
-// One pass, in which nearly every run of tokens loses as a whole to the least likely of those kept so far.
+// One pass with a heap. Most blocks have no logit above the lowest in the heap, and are skipped at once.
 void Sampler::KeepTopK(std::span<const float> logits, int64_t count) {
   const auto size = static_cast<int32_t>(logits.size());
   candidates_.resize(count == 0 ? size : std::min<int64_t>(count, size));
@@ -115,7 +115,7 @@ void Sampler::KeepTopK(std::span<const float> logits, int64_t count) {
   if (id == size) return;
   std::ranges::make_heap(candidates_, Likelier);
   for (float least = candidates_.front().score; id < size; ++id) {
-    while (id % kRun == 0 && id + kRun < size && !AnyAbove(logits.subspan(id).first<kRun>(), least)) id += kRun;
+    while (id % kBlock == 0 && id + kBlock < size && !AnyAbove(logits.subspan(id).first<kBlock>(), least)) id += kBlock;
     if (logits[id] <= least) continue;
     std::ranges::pop_heap(candidates_, Likelier);
     candidates_.back() = {id, logits[id]};
@@ -128,13 +128,13 @@ void Sampler::KeepTopK(std::span<const float> logits, int64_t count) {
 void Sampler::Weigh() {
   const float top = std::ranges::max(candidates_, {}, &Candidate::score).score;
   for (Candidate& candidate : candidates_) {
-    // The likeliest weighs 1 even if it is infinite.
+    // The likeliest token gets a weight of 1, even if its logit is infinite.
     const float exponent = candidate.score == top ? 0 : (candidate.score - top) / options_.temperature;
     candidate.score = exponent < kLeastExponent ? 0 : std::exp(exponent);
   }
 }
 
-// Orders only the tokens that it keeps.
+// A heap avoids sorting the tokens that are dropped.
 void Sampler::KeepTopP() {
   const double total = TotalWeight();
   // The tokens below this weight hold less than 1 - p between them, so none of them is needed.

@@ -38,7 +38,7 @@ class Sampler {
   explicit Sampler(SamplingOptions options) : options_(std::move(options)) {}
 
   // Chooses the token that follows `history`, whose first `prompt_size` tokens are the prompt. Changes `logits`.
-  // A list that has as many as TopKNeeded() asks for gives the same token as the whole row.
+  // A top-k list of at least TopKNeeded() logits gives the same token as the full row.
   int32_t Sample(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size);
 
   // How many of the highest logits Sample needs after a history and a reply of at most these lengths. 0 for all.

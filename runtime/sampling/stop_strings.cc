@@ -8,7 +8,7 @@ namespace gemcut {
 StopStrings::StopStrings(std::vector<std::string> stops, bool keeps_stop)
     : stops_(std::move(stops)), keeps_stop_(keeps_stop) {
   std::erase(stops_, "");
-  // Of two that end together, the longer counts.
+  // If two stop strings end at the same byte, the longer one matches.
   std::ranges::sort(stops_, std::greater(), [](const std::string& stop) { return stop.size(); });
 }
 

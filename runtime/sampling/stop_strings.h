@@ -10,8 +10,8 @@ namespace gemcut {
 
 class StopStrings {
  public:
-  // Empty strings are ignored. If it `keeps_stop`, the text ends after the string.
-  explicit StopStrings(std::vector<std::string> stops, bool keeps_stop = false);
+  // Empty strings are ignored. With `keeps_stop`, the text includes the stop string.
+  explicit StopStrings(std::vector<std::string> stops = {}, bool keeps_stop = false);
 
   // Returns the text that is now known to come before any stop string. What might start one is held back.
   std::string Push(std::string_view chunk);

@@ -1,4 +1,4 @@
-// The work of constrained decoding between two tokens, which any one thread may do.
+// The mask of constrained decoding: which tokens may come next. It may be computed on another thread.
 #pragma once
 
 #include <algorithm>
@@ -37,7 +37,7 @@ class TokenMask {
 
   bool may_end() const { return may_end_; }
 
-  // Whether the text is whole, and nothing may follow it.
+  // Whether the text is complete, and nothing may follow it.
   bool is_finished() const { return is_finished_; }
 
   // Fails if no token is left.
@@ -48,7 +48,7 @@ class TokenMask {
   }
 
  private:
-  // All but a lack of memory and a bug of ours are the schema's doing.
+  // Any exception but a lack of memory or an internal error is blamed on the schema.
   absl::Status StatusOfThrown() const {
     try {
       std::rethrow_exception(exception_);

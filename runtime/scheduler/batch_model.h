@@ -1,10 +1,11 @@
-// What a scheduler needs of a model: steps over many sequences, whose pages it hands out itself.
+// What a scheduler needs of a model: steps over many sequences. The scheduler allocates their pages.
 #pragma once
 
 #include <span>
 
 #include "runtime/artifact/batch.h"
 #include "runtime/executor/model.h"
+#include "runtime/kv/cache_bytes.h"
 #include "runtime/kv/kv_pages.h"
 #include "runtime/speculative/drafter.h"
 
@@ -19,25 +20,26 @@ class BatchModel {
     int64_t chunk;       // The most rows of one sequence in a step.
     bool entries_agree;  // Whether either entry point may run any row.
   };
-  using Logits = std::span<const LogitsRow>;  // For each wanted row, valid until the next step or guess.
+  using Logits = std::span<const LogitsRow>;  // For each wanted row, valid until the next step or draft.
 
   virtual ~BatchModel() = default;
   virtual Traits traits() const = 0;
   virtual Placement placement() const { return {}; }
+  virtual CacheBytes cache_bytes() const { return {}; }
 
-  // One for each kind of layer. Each has room for one sequence to fill its context, and a page more.
+  // One for each size of window. Each has room for one sequence to fill its context. A bounded pool has a page more.
   virtual std::span<KvPages> pools() = 0;
   virtual absl::Status CopyPage(const KvPages& pool, int32_t from, int32_t to) = 0;
 
-  // `length` is past the step's highest position. A step of one row is taken to fit.
+  // Whether a step's buffers fit in memory. `length` is its highest position plus one. One row is assumed to fit.
   virtual bool Fits(Entry entry, int64_t rows, int64_t wanted, int64_t length) const = 0;
 
   // Every row's position must have its pages. Unavailable means that the device is lost.
   virtual absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) = 0;
 
-  // Null if it has no assistant. The model must outlive it.
+  // Null if the model has no assistant. The model must outlive the drafter.
   virtual std::unique_ptr<Drafter> StartAssistant(int32_t /*sequence*/) { return nullptr; }
-  // Tells an assistant that its sequence has been cut back.
+  // Tells an assistant how many tokens of its sequence remain valid.
   virtual void NoteLength(int32_t /*sequence*/, int64_t /*length*/) {}
 };
 

@@ -26,6 +26,7 @@ class CompiledBatchModel : public BatchModel {
             options.chunk, entries_agree_};
   }
   Placement placement() const override { return executor_->placement(); }
+  CacheBytes cache_bytes() const override { return executor_->cache().touched(); }
   std::span<KvPages> pools() override { return executor_->cache().pools(); }
 
   absl::Status CopyPage(const KvPages& pool, int32_t from, int32_t to) override {
@@ -75,7 +76,7 @@ class CompiledBatchModel : public BatchModel {
 
 absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const Artifact> artifact,
                                                            const EngineOptions& options, int32_t sequences,
-                                                           int64_t pool_bytes) {
+                                                           std::optional<int64_t> pool_bytes) {
   const schema::Manifest& manifest = artifact->manifest();
   ASSIGN_OR_RETURN(StepOptions chosen, WithDefaults(options, *manifest.model(), sequences));
   chosen.pool_bytes = pool_bytes;

@@ -1,4 +1,4 @@
-// An artifact, as a scheduler runs it.
+// The BatchModel that runs an artifact.
 #pragma once
 
 #include "runtime/executor/engine.h"
@@ -6,12 +6,13 @@
 
 namespace gemcut {
 
-// The sequences share `pool_bytes` of keys and values, as in StepOptions.
+// With `pool_bytes`, the sequences share a bounded pool of that size, as in StepOptions. Without it, each has room for
+// its own context, which suits PrefixCaching::kLatest with at most one scope for each sequence.
 absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const Artifact> artifact,
                                                            const EngineOptions& options, int32_t sequences,
-                                                           int64_t pool_bytes);
+                                                           std::optional<int64_t> pool_bytes);
 
-// They guess with the model's assistant, or else by looking up the text. The model must outlive them.
+// These speculators draft with the model's assistant, or else by prompt lookup. The model must outlive them.
 SpeculatorMaker OwnSpeculators(BatchModel& model);
 
 }  // namespace gemcut

@@ -1,37 +1,45 @@
-// A reply that a scheduler is to write.
+// A reply that a scheduler is to generate, and the events that it reports.
 #pragma once
 
 #include <functional>
 
+#include "runtime/kv/prefix_cache.h"
 #include "runtime/sampling/completion.h"
 #include "runtime/scheduler/mask_threads.h"
 
 namespace gemcut {
 
+// Counts the tokens of a prompt. `done` includes the cached ones.
+struct PrefillProgress {
+  int64_t cached, done, total;
+};
+
 struct Outcome {
   Finish finish;
-  int64_t cached_tokens;  // The part of the prompt that needed no work.
-  int64_t reply_tokens, thought_tokens;
+  int64_t cached_tokens;                 // The part of the prompt that came from the prefix cache.
+  int64_t reply_tokens, thought_tokens;  // A stop id counts as part of the reply.
+  int64_t accepted_drafts;               // The reply's tokens that needed no step of their own.
+  bool ended_in_thought;
 };
 
-// Whom a job is for.
 struct Owner {
-  std::string tenant = {};
-  std::string salt = {};  // Jobs share cached prefixes only if both their tenants and their salts are equal.
-  int64_t request = 0;    // The same for the choices of one request.
-
-  std::string cache_scope() const { return Cat(tenant.size(), ":", tenant, salt); }
+  std::string tenant = {};  // Tenants take turns, and share no cached prefixes.
+  int64_t request = 0;      // The same for all the choices of one request.
 };
 
-// The functions are called on the scheduler's thread, and must neither block nor throw.
+// The callbacks run inside Scheduler::Step, so one that blocks delays every job. They must not throw.
 struct Job {
   Completion completion;
-  bool reuses_prefix = true;
-  std::function<bool()> is_gone;  // Asked before each step.
-  std::function<void(Delta)> on_delta;
-  std::function<void(absl::StatusOr<Outcome>)> on_end;  // Called once, last. Cancelled if it was gone.
-  std::function<void(int64_t done, int64_t total)> on_prompt = [](int64_t, int64_t) {};  // After a step that read some.
+  int64_t max_cached_tokens = kUnlimited;  // How much of the prompt may come from the prefix cache.
+  // Where the next prompt is expected to diverge from this one. The cache keeps the sliding window that ends there.
+  int64_t resume_point = completion.prompt_before_thought();
+  bool keeps_cancelled_reply = false;  // Whether cancellation ends it with Finish::kCancelled, and not with an error.
   Owner owner = {};
+
+  std::function<bool()> is_cancelled = [] { return false; };  // Polled before each step.
+  std::function<void(PrefillProgress)> on_prefill = [](PrefillProgress) {};
+  std::function<void(Delta)> on_delta = [](const Delta&) {};
+  std::function<void(absl::StatusOr<Outcome>)> on_end;  // Called once, last.
 };
 
 // A job, and how far the model has got with it.
@@ -39,23 +47,26 @@ struct Task {
   static constexpr int32_t kWaiting = -1;
 
   Job job;
-  std::string scope = job.owner.cache_scope();
+  std::string scope = CacheScope(job.owner.tenant, job.completion.sequence());
   int64_t number = 0;  // In the order of arrival.
+  bool is_validated = false;
   int32_t sequence = kWaiting;
-  int64_t length = 0;                  // The tokens whose keys it has.
+  int64_t length = 0;                  // The tokens whose keys and values it holds.
+  PrefixCache::Match match = {};       // At its last admission.
   std::optional<int64_t> cached = {};  // At its first admission.
-  int64_t branch = 0;                  // Where it parts from the sequences before it.
-  int64_t last_step = 0;
-  bool must_not_guess = false;
-  std::shared_ptr<MaskThreads::Work> mask_work = {};  // If it has rules, from its first admission.
-  bool has_quick_masks = true;                        // So that a step may wait for one.
+  int64_t last_step = 0, accepted_drafts = 0;
+  bool must_not_draft = false;                        // In its next step.
+  std::shared_ptr<MaskThreads::Work> mask_work = {};  // For constrained decoding, from its first admission.
+  bool has_quick_masks = true;                        // A step waits for a mask only if they have been quick.
 
-  std::span<const int32_t> tokens() const { return job.completion.tokens(); }
+  // The prompt, with the reply so far appended to its tokens.
+  const TokenPrompt& input() const { return job.completion.sequence(); }
+  std::span<const int32_t> tokens() const { return input().tokens; }
   int64_t prompt_size() const { return job.completion.prompt_size(); }
   bool awaits_mask() const { return job.completion.pending_mask() != nullptr; }
-  int64_t unread() const { return std::ssize(tokens()) - length; }
-  // Otherwise it is reading its prompt, or its own reply again after it was set aside.
-  bool is_decoding() const { return length >= prompt_size() && unread() == 1; }
+  int64_t uncomputed() const { return std::ssize(tokens()) - length; }
+  // A task that is not decoding is prefilling: its prompt, or after preemption its own reply too.
+  bool is_decoding() const { return length >= prompt_size() && uncomputed() == 1; }
 };
 
 }  // namespace gemcut

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kMaskThreads = 2;
 
-bool IsCostly(const MaskThreads::Work& work) { return work.usual() > std::chrono::milliseconds(5); }
+bool IsCostly(const MaskThreads::Work& work) { return work.mean_time() > std::chrono::milliseconds(5); }
 
 }  // namespace
 
@@ -41,7 +41,7 @@ bool MaskThreads::Await(absl::FunctionRef<bool()> is_over, Clock::time_point dea
   return done_.wait_until(lock, deadline, is_over);
 }
 
-// Null if none may start now.
+// Returns null if no work may start now.
 std::shared_ptr<MaskThreads::Work> MaskThreads::TakeNext() {
   queue_.remove_if([](const std::weak_ptr<Work>& work) { return work.expired(); });
   std::shared_ptr<Work> next;

@@ -14,20 +14,20 @@
 
 namespace gemcut {
 
-// The reply that has cost least goes first, and costly ones take turns on one thread, which leaves the other to the
-// rest. It has one caller.
+// The reply whose masks have taken the least time goes first. Costly masks use only one of the two threads, so the
+// other is always free for cheap ones. Only one thread may call it.
 class MaskThreads {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // One reply's. Only the threads touch it until it is ready.
+  // The mask of one reply. Until it is ready, only the mask threads may touch it.
   struct Work {
     std::shared_ptr<TokenMask> mask;
     std::atomic<bool> is_ready = true;
     Clock::duration spent = {};
     int64_t masks = 0;
 
-    Clock::duration usual() const { return spent / std::max<int64_t>(1, masks); }
+    Clock::duration mean_time() const { return spent / std::max<int64_t>(1, masks); }
   };
 
   using Compute = std::function<void(TokenMask&)>;
@@ -39,10 +39,10 @@ class MaskThreads {
   // Starts the threads, unless they run already.
   absl::Status Start();
 
-  // `work` must be ready. If its owner lets go of it before its turn, it is not done.
+  // `work` must be ready. It is skipped if its owner releases it before its turn.
   void Submit(const std::shared_ptr<Work>& work);
 
-  // Asks again whenever some work becomes ready. False if the answer is still no at the deadline.
+  // Waits until `is_over`, which it tests whenever some work becomes ready. Returns false at the deadline.
   bool Await(absl::FunctionRef<bool()> is_over, Clock::time_point deadline);
 
  private:

@@ -5,13 +5,12 @@
 namespace gemcut {
 namespace {
 
-// A task is admitted with room for this much of its reply, so that it is not set aside again at once.
-constexpr int64_t kHeadroom = 64;
-// It is not worth a step's wait to share fewer tokens with a prompt that is still being read.
-constexpr int64_t kWorthWaitingFor = 32;
-
 absl::Status OnlyIfFatal(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsCancelled(status) ? status : absl::OkStatus();
+}
+
+void EmitDelta(Task& task) {
+  if (Delta delta = task.job.completion.Take(); !delta.empty()) task.job.on_delta(std::move(delta));
 }
 
 }  // namespace
@@ -20,13 +19,15 @@ Scheduler::Scheduler(BatchModel& model, SchedulerOptions options)
     : model_(model),
       traits_(model.traits()),
       options_(std::move(options)),
-      pages_(model),
+      pages_(model, options_.prefix_caching),
       planner_(model, options_.pace),
       speculators_(traits_.sequences),
       last_scopes_(traits_.sequences),
       masks_(options_.compute_mask) {
   for (int32_t sequence = traits_.sequences; sequence-- > 0;) free_sequences_.push_back(sequence);
 }
+
+void Scheduler::Add(Job job) { tasks_.push_back({.job = std::move(job), .number = arrivals_++}); }
 
 void Scheduler::Add(std::list<Task> tasks) {
   for (Task& task : tasks) task.number = arrivals_++;
@@ -44,15 +45,15 @@ std::vector<Task*> Scheduler::Running() {
 absl::Status Scheduler::Step() {
   try {
     if (!must_restart_ || Restart()) return TryStep();
-    Abandon(out_of_memory_);
+    Abandon(options_.out_of_memory);
   } catch (const std::bad_alloc&) {
-    Abandon(out_of_memory_);
+    Abandon(options_.out_of_memory);
     Restart();
   }
   return absl::OkStatus();
 }
 
-// An exception may leave pages half given. False if there is no memory even to start afresh.
+// An exception may leave the page tables inconsistent. Returns false if there is no memory even to rebuild them.
 bool Scheduler::Restart() {
   must_restart_ = true;
   try {
@@ -72,22 +73,30 @@ bool Scheduler::Restart() {
 
 absl::Status Scheduler::TryStep() {
   for (auto next = tasks_.begin(); next != tasks_.end();) {
-    if (Task& task = *next++; task.job.is_gone()) End(task, absl::CancelledError("the client has gone"));
+    Task& task = *next++;
+    if (const absl::Status status = CheckTask(task); !status.ok()) End(task, status);
   }
   RETURN_IF_ERROR(AdmitWaiting());
   CollectMasks();
   StepPlan plan = PlanWithPages();
   if (plan.parts.empty()) return absl::OkStatus();
-  absl::Status status = AddGuesses(plan);
+  absl::Status status = AddDrafts(plan);
   if (status.ok()) status = Run(plan);
   if (status.ok()) return status;
   for (const StepPart& part : plan.parts) End(*part.task, status);
   return OnlyIfFatal(status);
 }
 
+absl::Status Scheduler::CheckTask(Task& task) {
+  if (task.job.is_cancelled()) return absl::CancelledError("the client has gone");
+  if (std::exchange(task.is_validated, true)) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckTokenIds(task.tokens(), traits_.vocab_size));
+  return planner_.CheckSpans(task);
+}
+
 // ---- Admission -------------------------------------------------------------------------------------------------
 
-// Tenants take turns, and so do the requests of one tenant. Those that run already have had theirs.
+// Orders the waiting tasks round-robin by tenant, and within a tenant by request. A running task has used up a turn.
 std::vector<Task*> Scheduler::WaitingInTurn() {
   std::map<std::string_view, int64_t> of_tenant;
   std::map<int64_t, int64_t> of_request;
@@ -95,7 +104,7 @@ std::vector<Task*> Scheduler::WaitingInTurn() {
     ++of_tenant[task->job.owner.tenant];
     ++of_request[task->job.owner.request];
   }
-  std::multimap<int64_t, Task*> by_request, by_tenant;  // By turn, and among equals as they came.
+  std::multimap<int64_t, Task*> by_request, by_tenant;  // By turn, and then in the order of insertion.
   for (Task& task : tasks_) {
     if (task.sequence == Task::kWaiting) by_request.emplace(of_request[task.job.owner.request]++, &task);
   }
@@ -106,14 +115,14 @@ std::vector<Task*> Scheduler::WaitingInTurn() {
   return waiting;
 }
 
-// None passes a task that does not fit, so that a large request is not starved by small ones.
+// Admission stops at the first task that does not fit, so that small requests cannot starve a large one.
 absl::Status Scheduler::AdmitWaiting() {
   std::vector<Task*> running = Running();
   if (free_sequences_.empty() || running.size() == tasks_.size()) return absl::OkStatus();
   for (Task* next : WaitingInTurn()) {
     Task& task = *next;
     if (free_sequences_.empty()) break;
-    if (AwaitsSharedPrefix(task, running)) continue;
+    if (pages_.AwaitsSharedPrefix(task, running)) continue;
     const absl::StatusOr<bool> is_admitted = Admit(task, running);
     if (!is_admitted.ok()) {
       End(task, is_admitted.status());
@@ -126,66 +135,33 @@ absl::Status Scheduler::AdmitWaiting() {
   return absl::OkStatus();
 }
 
-// Where the entry points differ, only the rows that `prefill` made stand for a later prompt's.
-std::span<const int32_t> Scheduler::Reusable(const Task& task, int64_t length) const {
-  if (!options_.caches_prefixes) return {};
-  return task.tokens().first(traits_.entries_agree ? length : std::min(length, task.prompt_size()));
-}
-
-bool Scheduler::AwaitsSharedPrefix(const Task& task, std::span<Task* const> running) const {
-  const std::span<const int32_t> own = Reusable(task, task.job.reuses_prefix ? task.unread() : 0);
-  return std::ranges::any_of(running, [&](const Task* other) {
-    const int64_t worthwhile = other->length + kWorthWaitingFor;
-    return other->scope == task.scope && worthwhile <= std::min<int64_t>(other->prompt_size(), std::ssize(own)) &&
-           std::ranges::equal(own.first(worthwhile), other->tokens().first(worthwhile));
-  });
-}
-
 absl::StatusOr<bool> Scheduler::Admit(Task& task, std::span<Task* const> running) {
-  const auto goal = [](const Task& of) {
-    return std::ssize(of.tokens()) + std::clamp<int64_t>(of.job.completion.room(), 1, kHeadroom) - 1;
-  };
-  std::vector<Growth> others;
-  others.reserve(running.size());
-  for (const Task* other : running) others.push_back({other->sequence, other->length, goal(*other)});
-  const int32_t sequence = free_sequences_.back();
-  // The last token always runs, for its logits.
-  const std::span<const int32_t> reusable = Reusable(task, task.job.reuses_prefix ? task.unread() - 1 : 0);
-  ASSIGN_OR_RETURN(const auto match, pages_.Admit(sequence, task.scope, reusable, goal(task), others));
-  if (!match) return false;
-
+  ASSIGN_OR_RETURN(const bool has_pages, pages_.Admit(task, free_sequences_.back(), running));
+  if (!has_pages) return false;
   free_sequences_.pop_back();
-  task.sequence = sequence;
-  task.length = match->resumed;
-  task.branch = match->known;
   if (!task.cached) {
-    task.cached = match->resumed;
+    task.cached = task.length;
     stats_.prompt_tokens += task.prompt_size();
-    stats_.cached_tokens += match->resumed;
+    stats_.cached_tokens += task.length;
+    RETURN_IF_ERROR(StartMask(task));
   }
-  RETURN_IF_ERROR(PrepareHelpers(task));
+  RETURN_IF_ERROR(PrepareSpeculator(task));
   return true;
 }
 
-absl::Status Scheduler::PrepareHelpers(Task& task) {
-  if (task.awaits_mask() && !task.mask_work) {
-    RETURN_IF_ERROR(masks_.Start());
-    task.mask_work = std::make_shared<MaskThreads::Work>();
-    task.mask_work->mask = task.job.completion.pending_mask();
-    masks_.Submit(task.mask_work);
-  }
+absl::Status Scheduler::PrepareSpeculator(const Task& task) {
   if (!options_.speculator) return absl::OkStatus();
   std::unique_ptr<Speculator>& speculator = speculators_[task.sequence];
   if (!speculator) {
     speculator = options_.speculator(task.sequence);
   } else if (last_scopes_[task.sequence] != task.scope) {
-    RETURN_IF_ERROR(speculator->Forget());
+    RETURN_IF_ERROR(speculator->Reset());
   }
   last_scopes_[task.sequence] = task.scope;
   return absl::OkStatus();
 }
 
-// ---- Masks -----------------------------------------------------------------------------------------------------
+// ---- Constrained decoding --------------------------------------------------------------------------------------
 
 std::vector<Task*> Scheduler::Ready() {
   std::vector<Task*> ready = Running();
@@ -193,62 +169,72 @@ std::vector<Task*> Scheduler::Ready() {
   return ready;
 }
 
-// Lets a task go on, if its mask comes in time.
-bool Scheduler::Resume(Task& task) {
+// Computes the mask for a task's next token, if it needs one, or hands that work to a thread.
+absl::Status Scheduler::StartMask(Task& task) {
+  if (!options_.has_mask_threads) task.job.completion.ComputeMask();
+  if (!task.awaits_mask()) return absl::OkStatus();
+  if (!task.mask_work) {
+    RETURN_IF_ERROR(masks_.Start());
+    task.mask_work = std::make_shared<MaskThreads::Work>();
+    task.mask_work->mask = task.job.completion.pending_mask();
+  }
+  masks_.Submit(task.mask_work);
+  return absl::OkStatus();
+}
+
+// Returns false if the task's mask is not ready by the step's deadline.
+bool Scheduler::AwaitMask(Task& task) {
   const auto is_ready = [&] { return task.mask_work->is_ready.load(); };
   if (!is_ready() && !(task.has_quick_masks && masks_.Await(is_ready, mask_deadline_))) return false;
-  task.has_quick_masks = task.mask_work->usual() < mask_patience_;
-  task.job.completion.Resume();
+  task.has_quick_masks = task.mask_work->mean_time() < mask_patience_;
+  task.job.completion.OnMaskReady();
   return true;
 }
 
-// A task whose mask is late sits the step out. If all would, it waits for one, but not so long as to miss a new job.
+// A task whose mask is late skips the step. If every task would, this waits for one, but only briefly, so that a new
+// job is noticed soon.
 void Scheduler::CollectMasks() {
   constexpr std::chrono::milliseconds kIdleWait(2);
-  if (const std::vector<Task*> running = Running(); !running.empty() && Ready().empty()) {
+  const std::vector<Task*> running = Running();
+  if (!running.empty() && std::ranges::all_of(running, &Task::awaits_mask)) {
     const auto is_ready = [](const Task* task) { return task->mask_work->is_ready.load(); };
     masks_.Await([&] { return std::ranges::any_of(running, is_ready); }, MaskThreads::Clock::now() + kIdleWait);
   }
-  for (Task* task : Running()) {
-    if (!task->awaits_mask() || !Resume(*task)) continue;
-    if (Delta delta = task->job.completion.Take(); !delta.empty()) task->job.on_delta(std::move(delta));
+  for (Task* task : running) {
+    if (!task->awaits_mask() || !AwaitMask(*task)) continue;
+    EmitDelta(*task);
     if (task->job.completion.finish()) End(*task, absl::OkStatus());
   }
 }
 
 // ---- A step ----------------------------------------------------------------------------------------------------
 
-bool Scheduler::Cover(const StepPlan& plan) {
-  std::vector<Growth> step;
-  step.reserve(plan.parts.size());
-  for (const StepPart& part : plan.parts) step.push_back({part.task->sequence, part.task->length, part.end()});
-  return pages_.Cover(step);
-}
-
-// The youngest make way, and are computed again later from what the cache still has of them.
+// If pages run out, the youngest task is preempted. It is recomputed later, from what the prefix cache still has of it.
 StepPlan Scheduler::PlanWithPages() {
   for (std::vector<Task*> running = Running();; running.pop_back()) {
     const std::vector<Task*> ready = Ready();
     if (ready.empty()) return {};
     StepPlan plan = planner_.Plan(ready);
-    if (Cover(plan)) return plan;
+    if (pages_.Allocate(plan)) return plan;
     GEMCUT_CHECK(running.size() > 1);
     Release(*running.back());
-    ++stats_.set_aside;
+    ++stats_.preemptions;
   }
 }
 
-// Beside a prompt's rows a guess would cost as much as it could save.
-absl::Status Scheduler::AddGuesses(StepPlan& plan) {
-  if (!options_.speculator || plan.reading_rows > 0) return absl::OkStatus();
+// A step with prefill rows is bound by arithmetic, so a draft there would cost as much as it could save.
+absl::Status Scheduler::AddDrafts(StepPlan& plan) {
+  if (!options_.speculator || plan.prefill_rows > 0) return absl::OkStatus();
   for (StepPart& part : plan.parts) {
     Completion& completion = part.task->job.completion;
-    const bool may_guess = !std::exchange(part.task->must_not_guess, false) && part.task->has_quick_masks;
-    const int64_t most = may_guess ? std::min(completion.room(), traits_.chunk) - 1 : 0;
-    const auto guess = [&](LogitsRow logits, auto history) { return completion.Guess(logits, history); };
-    ASSIGN_OR_RETURN(part.guesses, speculators_[part.task->sequence]->Draft(
-                                       completion.tokens(), most, traits_.vocab_size, guess, std::ssize(plan.parts)));
-    while (!part.guesses.empty() && !(plan.Fits(model_) && Cover(plan))) part.guesses.resize(part.guesses.size() / 2);
+    const bool may_draft = !std::exchange(part.task->must_not_draft, false) && part.task->has_quick_masks;
+    const int64_t most = may_draft ? std::min(completion.room(), traits_.chunk) - 1 : 0;
+    const auto choose = [&](LogitsRow logits, auto history) { return completion.SampleDraft(logits, history); };
+    ASSIGN_OR_RETURN(part.drafts, speculators_[part.task->sequence]->Draft(
+                                      completion.tokens(), most, traits_.vocab_size, choose, std::ssize(plan.parts)));
+    while (!part.drafts.empty() && !(plan.Fits(model_) && pages_.Allocate(plan))) {
+      part.drafts.resize(part.drafts.size() / 2);
+    }
   }
   return absl::OkStatus();
 }
@@ -266,13 +252,13 @@ absl::Status Scheduler::Run(const StepPlan& plan) {
   std::vector<absl::Status> statuses;
   for (const StepPart& part : plan.parts) {
     Task& task = *part.task;
-    const size_t certain = task.tokens().size(), wanted = part.wanted();
+    const size_t old_size = task.tokens().size(), wanted = part.wanted();
     task.last_step = stats_.steps;
-    statuses.push_back(Take(part, logits.first(wanted)));
+    statuses.push_back(Advance(part, logits.first(wanted)));
     logits = logits.subspan(wanted);
-    if (!options_.speculator || plan.reading_rows > 0) continue;
-    const int64_t guesses = std::ssize(batch.tokens) - std::ssize(plan.parts);
-    speculators_[task.sequence]->Learn(task.tokens().subspan(certain), guesses, model_seconds);
+    if (!options_.speculator || plan.prefill_rows > 0) continue;
+    const int64_t drafts = std::ssize(batch.tokens) - std::ssize(plan.parts);
+    speculators_[task.sequence]->Learn(task.tokens().subspan(old_size), drafts, model_seconds);
   }
   for (size_t i = 0; i < statuses.size(); ++i) {
     Task& task = *plan.parts[i].task;
@@ -284,51 +270,56 @@ absl::Status Scheduler::Run(const StepPlan& plan) {
   return absl::OkStatus();
 }
 
-// Samples from each row for as long as the guesses are right, and any masks come in time.
-absl::Status Scheduler::Take(const StepPart& part, BatchModel::Logits logits) {
+// Samples a token from each row in turn. The row of a draft counts only if that draft was the token just sampled.
+absl::Status Scheduler::SampleAndVerify(const StepPart& part, BatchModel::Logits logits) {
   Task& task = *part.task;
   Completion& completion = task.job.completion;
-  const int64_t before = task.length;
-  const bool was_reading = !task.is_decoding();
-  const int64_t wanted = part.wanted();
-  if (wanted == 0) task.length += part.rows;
-  for (int64_t row = 0; row < wanted && !completion.finish(); ++row) {
-    if (row > 0 && part.guesses[row - 1] != task.tokens().back()) break;
-    if (task.awaits_mask() && (!Resume(task) || completion.finish())) break;
+  for (size_t row = 0; row < logits.size() && !completion.finish(); ++row) {
+    if (row > 0 && part.drafts[row - 1] != task.tokens().back()) break;
+    if (task.awaits_mask() && (!AwaitMask(task) || completion.finish())) break;
     if (absl::Status status = CheckFinite(logits[row].values, "logits"); !status.ok()) {
-      if (part.guesses.empty()) return status;
-      task.must_not_guess = true;  // A wrong guess may overflow where the true text does not.
+      if (part.drafts.empty()) return status;
+      task.must_not_draft = true;  // A wrong draft may overflow where the true text does not, so the row is retried.
       break;
     }
-    const int64_t read = std::ssize(task.tokens());
+    const int64_t computed = std::ssize(task.tokens());
     RETURN_IF_ERROR(completion.Sample(logits[row]));
-    task.length = read;
-    if (task.awaits_mask()) masks_.Submit(task.mask_work);
-    stats_.reply_tokens += task.unread();
-    stats_.guessed_tokens += row > 0 ? 1 : 0;
+    task.length = computed;
+    stats_.reply_tokens += task.uncomputed();
+    if (row > 0) {
+      ++task.accepted_drafts;
+      ++stats_.accepted_drafts;
+    }
+    RETURN_IF_ERROR(StartMask(task));
   }
-  if (before < task.prompt_size()) task.job.on_prompt(std::min(task.length, task.prompt_size()), task.prompt_size());
-  if (Delta delta = completion.Take(); !delta.empty()) task.job.on_delta(std::move(delta));
+  return absl::OkStatus();
+}
 
-  const int64_t page_tokens = model_.pools().front().page_tokens();
-  if (was_reading || before / page_tokens != task.length / page_tokens) Remember(task, /*is_leaving=*/false);
-  pages_.Trim(task.sequence, task.length);
+// Takes a task past its rows of a step, and reports its events.
+absl::Status Scheduler::Advance(const StepPart& part, BatchModel::Logits logits) {
+  Task& task = *part.task;
+  const int64_t old_length = task.length;
+  const bool was_prefilling = !task.is_decoding();
+  if (logits.empty()) task.length += part.rows;
+  RETURN_IF_ERROR(SampleAndVerify(part, logits));
+  if (old_length < task.prompt_size()) {
+    task.job.on_prefill({*task.cached, std::min(task.length, task.prompt_size()), task.prompt_size()});
+  }
+  EmitDelta(task);
+  pages_.AfterStep(task, old_length);
   model_.NoteLength(task.sequence, task.length);
-  if (!was_reading || !options_.speculator || completion.finish()) return absl::OkStatus();
-  return speculators_[task.sequence]->Start(task.tokens().first(task.length));
+
+  // A draft model follows each chunk, to keep the pace for other sequences. With no others, the first token goes first.
+  const bool drafter_waits = traits_.sequences == 1 && !task.is_decoding();
+  if (!options_.speculator || !was_prefilling || drafter_waits || task.job.completion.finish()) return absl::OkStatus();
+  return speculators_[task.sequence]->Prefill(task.tokens().first(task.length));
 }
 
 // ---- Leaving ---------------------------------------------------------------------------------------------------
 
-void Scheduler::Remember(const Task& task, bool is_leaving) {
-  const auto anchors = std::to_array<int64_t>({task.branch, task.prompt_size(), is_leaving ? task.length : 0});
-  pages_.Remember(task.sequence, task.scope, Reusable(task, task.length), anchors);
-}
-
 void Scheduler::Release(Task& task) {
   if (task.sequence == Task::kWaiting) return;
-  Remember(task, /*is_leaving=*/true);
-  pages_.Trim(task.sequence, 0);
+  pages_.Release(task);
   model_.NoteLength(task.sequence, 0);
   free_sequences_.push_back(std::exchange(task.sequence, Task::kWaiting));
   task.length = 0;
@@ -336,9 +327,14 @@ void Scheduler::Release(Task& task) {
 
 void Scheduler::End(Task& task, const absl::Status& status) {
   Release(task);
-  const Completion& completion = task.job.completion;
-  if (status.ok()) {
-    task.job.on_end(Outcome{*completion.finish(), *task.cached, completion.reply_size(), completion.thought_size()});
+  Completion& completion = task.job.completion;
+  if (absl::IsCancelled(status) && task.job.keeps_cancelled_reply) {
+    completion.End(Finish::kCancelled);
+    EmitDelta(task);
+  }
+  if (status.ok() || completion.finish() == Finish::kCancelled) {
+    task.job.on_end(Outcome{*completion.finish(), task.cached.value_or(0), completion.reply_size(),
+                            completion.thought_size(), task.accepted_drafts, completion.is_thinking()});
   } else {
     task.job.on_end(status);
   }

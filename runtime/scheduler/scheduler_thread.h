@@ -19,9 +19,9 @@ class SchedulerThread {
   // After a failure, the jobs end with it at once.
   void Add(std::vector<Job> jobs);
 
-  // Why no more steps can run, if none can.
+  // OK, or the error that stops any more steps from running.
   absl::Status failure() const;
-  // As of the last step. It never waits for one.
+  // As of the last step. It does not wait for the step in progress.
   SchedulerStats stats() const;
 
  private:

@@ -26,7 +26,7 @@ Batch StepPlan::ToBatch() const {
   for (const StepPart& part : parts) {
     const Task& task = *part.task;
     std::ranges::copy(task.tokens().subspan(task.length, part.rows), std::back_inserter(batch.tokens));
-    std::ranges::copy(part.guesses, std::back_inserter(batch.tokens));
+    std::ranges::copy(part.drafts, std::back_inserter(batch.tokens));
     for (int64_t position = task.length; position < part.end(); ++position) {
       if (part.end() - position <= part.wanted()) batch.wanted.push_back(static_cast<int32_t>(batch.positions.size()));
       batch.positions.push_back(static_cast<int32_t>(position));
@@ -40,60 +40,93 @@ Batch StepPlan::ToBatch() const {
   return batch;
 }
 
+absl::Status StepPlanner::CheckSpans(const Task& task) const {
+  int64_t previous_end = 0;
+  for (const PromptSpan& span : task.input().spans) {
+    const int64_t rows = span.end - span.begin;
+    if (span.begin < previous_end || rows <= 0 || span.end > task.prompt_size()) {
+      return Invalid("the prompt has a span from token ", span.begin, " to ", span.end,
+                     "; give spans that lie inside the prompt, in order, and do not overlap");
+    }
+    previous_end = span.end;
+    if (!span.is_unsplittable || rows == 1) continue;
+    const std::string cause = Cat("the prompt has a span of ", rows, " tokens that must run in one step");
+    if (rows > traits_.chunk) {
+      return Invalid(cause, ", and a chunk has ", traits_.chunk, "; shorten it, or use a larger chunk");
+    }
+    if (!model_.Fits(Entry::kPrefill, rows, span.end == task.prompt_size() ? 1 : 0, span.end)) {
+      return Invalid(cause, ", and such a step needs too much memory; shorten the span or the text before it");
+    }
+  }
+  return absl::OkStatus();
+}
+
 bool StepPlanner::Takes(Entry entry, const Task& task) const {
   return traits_.entries_agree || (entry == Entry::kPrefill) == (task.length < task.prompt_size());
 }
 
+// Adds up to `rows` rows of a task, halving them until the step fits.
 void StepPlanner::Add(StepPlan& plan, Task& task, int64_t rows) const {
-  plan.parts.push_back({&task, rows});
+  const auto without_cutting = [&](int64_t most) {
+    return task.input().CutAtOrBefore(task.length + most) - task.length;
+  };
+  plan.parts.push_back({&task, without_cutting(std::max<int64_t>(rows, 0))});
   int64_t& taken = plan.parts.back().rows;
-  while (taken > 0 && !plan.Fits(model_)) taken /= 2;
-  if (!task.is_decoding()) plan.reading_rows += taken;
+  while (taken > 0 && !plan.Fits(model_)) taken = without_cutting(taken / 2);
+  if (!task.is_decoding()) plan.prefill_rows += taken;
   if (taken == 0) plan.parts.pop_back();
 }
 
-// The shortest go first, since that gives most their first token soonest. The oldest is sure of a quarter.
-void StepPlanner::AddReaders(StepPlan& plan, std::vector<Task*> readers, int64_t budget) const {
-  if (readers.empty()) return;
-  const auto unread = [&](const Task* task) {
+// The shortest prompt goes first, which minimises the mean time to a first token. A quarter of the budget is reserved
+// for the oldest, so that it cannot starve.
+void StepPlanner::AddPrefills(StepPlan& plan, std::vector<Task*> prefilling, int64_t budget) const {
+  if (prefilling.empty()) return;
+  const auto remaining = [&](const Task* task) {
     const bool stops_at_reply = !traits_.entries_agree && task->length < task->prompt_size();
-    return stops_at_reply ? task->prompt_size() - task->length : task->unread();
+    return stops_at_reply ? task->prompt_size() - task->length : task->uncomputed();
   };
-  const Task* oldest = readers.front();
-  int64_t reserved = std::min(unread(oldest), CeilDiv(budget, 4));
-  std::ranges::sort(readers, {}, [&](const Task* task) { return std::pair(unread(task), task->number); });
-  for (Task* task : readers) {
+  const Task* oldest = prefilling.front();
+  int64_t reserved = std::min(remaining(oldest), CeilDiv(budget, 4));
+  std::ranges::sort(prefilling, {}, [&](const Task* task) { return std::pair(remaining(task), task->number); });
+  for (Task* task : prefilling) {
     if (task == oldest) reserved = 0;
-    Add(plan, *task, std::min(unread(task), budget - reserved - plan.reading_rows));
+    Add(plan, *task, std::min(remaining(task), budget - reserved - plan.prefill_rows));
   }
 }
 
-// Where the entry points differ, prompts and replies take turns.
+// If the entry points differ, steps of `prefill` and of `decode` alternate.
 StepPlan StepPlanner::Plan(std::span<Task* const> running) const {
   const auto is_in_prompt = [](const Task* task) { return task->length < task->prompt_size(); };
-  const bool is_replies_turn =
+  const bool is_decodes_turn =
       !traits_.entries_agree && last_entry_ == Entry::kPrefill && !std::ranges::all_of(running, is_in_prompt);
-  StepPlan plan = {std::ranges::any_of(running, is_in_prompt) && !is_replies_turn ? Entry::kPrefill : Entry::kDecode};
+  StepPlan plan = {std::ranges::any_of(running, is_in_prompt) && !is_decodes_turn ? Entry::kPrefill : Entry::kDecode};
 
-  std::vector<Task*> decoders, readers;
+  std::vector<Task*> decoding, prefilling;
   for (Task* task : running) {
-    if (Takes(plan.entry, *task)) (task->is_decoding() ? decoders : readers).push_back(task);
+    if (Takes(plan.entry, *task)) (task->is_decoding() ? decoding : prefilling).push_back(task);
   }
-  std::ranges::sort(decoders, {}, [](const Task* task) { return std::pair(task->last_step, task->number); });
-  for (Task* task : decoders) Add(plan, *task, 1);
+  // An unsplittable span may never fit beside other rows, or within the pace, so the oldest task's is added first.
+  if (Task* oldest = prefilling.empty() ? nullptr : prefilling.front()) {
+    if (const PromptSpan* span = oldest->input().UnsplittableAt(oldest->length)) {
+      Add(plan, *oldest, span->end - span->begin);
+      prefilling.erase(prefilling.begin());
+    }
+  }
+  std::ranges::sort(decoding, {}, [](const Task* task) { return std::pair(task->last_step, task->number); });
+  for (Task* task : decoding) Add(plan, *task, 1);
 
   const bool is_paced = std::ranges::any_of(running, &Task::is_decoding);
-  const int64_t beside_decoders = std::max(kRowGrain, paced_rows_ - std::ssize(plan.parts));
-  AddReaders(plan, std::move(readers), is_paced ? std::min(beside_decoders, traits_.chunk) : traits_.chunk);
+  const int64_t beside_decoding = std::max(kRowGrain, paced_rows_ - std::ssize(plan.parts));
+  AddPrefills(plan, std::move(prefilling), is_paced ? std::min(beside_decoding, traits_.chunk) : traits_.chunk);
   return plan;
 }
 
-// A few rows cost as much as one, so only a step that is nearly full says how many there is time for.
+// A few rows cost about as much as one, so only a step that is nearly full shows how many rows there is time for.
 void StepPlanner::NoteStep(const StepPlan& plan, double seconds) {
   last_entry_ = plan.entry;
   int64_t rows = 0;
   for (const StepPart& part : plan.parts) rows += part.rows;
-  if (plan.reading_rows == 0 || (2 * rows < paced_rows_ && seconds <= pace_)) return;
+  if (plan.prefill_rows == 0 || (2 * rows < paced_rows_ && seconds <= pace_)) return;
   const double in_time = std::min(static_cast<double>(rows) * pace_ / seconds, static_cast<double>(2 * paced_rows_));
   paced_rows_ = std::max(kRowGrain, static_cast<int64_t>(in_time) / kRowGrain * kRowGrain);
 }

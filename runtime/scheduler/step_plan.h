@@ -1,4 +1,4 @@
-// Chooses the rows of a step: one for each sequence that is decoding, and as much of the prompts as there is time for.
+// Chooses the rows of a step: one for each task that is decoding, and as large a chunk of prefill as there is time for.
 #pragma once
 
 #include "runtime/scheduler/batch_model.h"
@@ -8,17 +8,17 @@ namespace gemcut {
 
 struct StepPart {
   Task* task;
-  int64_t rows;  // Of its own tokens.
-  std::vector<int32_t> guesses = {};
+  int64_t rows;  // Of the task's own tokens, which the drafts follow.
+  std::vector<int32_t> drafts = {};
 
-  int64_t end() const { return task->length + rows + std::ssize(guesses); }
-  int64_t wanted() const { return rows == task->unread() ? 1 + std::ssize(guesses) : 0; }
+  int64_t end() const { return task->length + rows + std::ssize(drafts); }
+  int64_t wanted() const { return rows == task->uncomputed() ? 1 + std::ssize(drafts) : 0; }
 };
 
 struct StepPlan {
   Entry entry = Entry::kDecode;
   std::vector<StepPart> parts = {};
-  int64_t reading_rows = 0;  // Those of tasks that are not decoding.
+  int64_t prefill_rows = 0;  // The rows of tasks that are not decoding.
 
   bool Fits(const BatchModel& model) const;
   Batch ToBatch() const;
@@ -26,10 +26,13 @@ struct StepPlan {
 
 class StepPlanner {
  public:
-  // While anyone waits for a next token, a step should take at most `pace` seconds.
+  // While any task is decoding, a step should take at most `pace` seconds.
   StepPlanner(const BatchModel& model, double pace) : model_(model), traits_(model.traits()), pace_(pace) {}
 
-  // `running` is in the order of arrival, and not empty. The plan has no guesses.
+  // Refuses a prompt whose spans are out of order, or that has an unsplittable span too long for a step.
+  absl::Status CheckSpans(const Task& task) const;
+
+  // `running` is in the order of arrival, and not empty. The plan has no drafts, and cuts no unsplittable span.
   StepPlan Plan(std::span<Task* const> running) const;
 
   void NoteStep(const StepPlan& plan, double seconds);
@@ -37,12 +40,12 @@ class StepPlanner {
  private:
   bool Takes(Entry entry, const Task& task) const;
   void Add(StepPlan& plan, Task& task, int64_t rows) const;
-  void AddReaders(StepPlan& plan, std::vector<Task*> readers, int64_t budget) const;
+  void AddPrefills(StepPlan& plan, std::vector<Task*> prefilling, int64_t budget) const;
 
   const BatchModel& model_;
   BatchModel::Traits traits_;
   double pace_;
-  int64_t paced_rows_ = 32;
+  int64_t paced_rows_ = 32;  // How many rows fit in `pace_` seconds, as last measured.
   Entry last_entry_ = Entry::kDecode;
 };
 

@@ -8,8 +8,8 @@
 
 namespace gemcut::service {
 
-// Each has content: a string, or a list of texts and perhaps a thought. Arguments become an object if they spell one,
-// and a call's id nine letters or digits, which go into `call_ids`.
+// Every message gets content: a string, or a list of texts and perhaps a thought. A call's arguments become an object
+// if they are the JSON of one. Its id becomes nine letters or digits, and is added to `call_ids`.
 OrderedJson ReadHistory(const Field& messages, const ChatTemplate& chat, std::set<std::string>& call_ids);
 
 }  // namespace gemcut::service

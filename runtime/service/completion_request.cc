@@ -29,7 +29,6 @@ CompletionRequest ReadCommon(const Field& body, const TextModel& model, int64_t 
   return {.choices_each = choices,
           .options = ReadSampling(body, model, default_tokens),
           .reuses_prefix = body["cache_prompt"].Flag(true),
-          .cache_salt = ReadSalt(body["cache_salt"]),
           .shows_thoughts = body["include_reasoning"].Flag(!body["reasoning"]["exclude"].Flag(false)),
           .streams = body["stream"].Flag(false),
           .streams_usage = body["stream_options"]["include_usage"].Flag(false)};
@@ -43,9 +42,10 @@ void AddRules(CompletionRequest& request, const ReplyShape& shape, std::span<con
   request.options.rules = Need(model.rules.For(shape, prompt), shape.tools.empty() ? "response_format" : "tools");
 }
 
-void AddPrompt(CompletionRequest& request, std::vector<int32_t> ids, const Field& field, const TextModel& model) {
+void AddPrompt(CompletionRequest& request, std::vector<int32_t> ids, const Field& field, const Field& body,
+               const TextModel& model) {
   Need(CheckCompletion(request.options, std::ssize(ids), model.context_size), field.path());
-  request.prompts.push_back(std::move(ids));
+  request.prompts.push_back({.tokens = std::move(ids), .salt = ReadSalt(body["cache_salt"])});
 }
 
 }  // namespace
@@ -64,11 +64,11 @@ CompletionRequest ReadChatRequest(const Field& body, const TextModel& model) {
   shape.may_think = prompt.may_think;
   request.options.position = prompt.position;
   request.call_ids = std::move(prompt.call_ids);
-  AddPrompt(request, std::move(prompt.ids), body["messages"], model);
+  AddPrompt(request, std::move(prompt.ids), body["messages"], body, model);
 
   request.options.tool_style = shape.style;
   request.options.ends_at_first_call = !shape.may_call_many;
-  AddRules(request, shape, request.prompts.front(), body, model);
+  AddRules(request, shape, request.prompts.front().tokens, body, model);
   return request;
 }
 
@@ -91,8 +91,9 @@ CompletionRequest ReadTextRequest(const Field& body, const TextModel& model) {
   const std::vector<Field> prompts = body["prompt"].Inputs(kMostChoices / request.choices_each);
   for (const Field& prompt : prompts) {
     const bool is_text = prompt.json().is_string();
-    AddPrompt(request, ReadTextPrompt(prompt, body, model), prompt, model);
-    if (echoes) request.echoes.push_back(is_text ? prompt.Text() : model.tokenizer.Decode(request.prompts.back()));
+    AddPrompt(request, ReadTextPrompt(prompt, body, model), prompt, body, model);
+    if (echoes)
+      request.echoes.push_back(is_text ? prompt.Text() : model.tokenizer.Decode(request.prompts.back().tokens));
   }
   AddRules(request, {.schema = ReadSchema(body), .may_think = false}, {}, body, model);
   return request;

@@ -10,15 +10,14 @@ namespace gemcut::service {
 
 struct CompletionRequest {
   bool is_chat = false;
-  std::vector<std::vector<int32_t>> prompts = {};
+  std::vector<TokenPrompt> prompts = {};
   int choices_each = 1;
   CompletionOptions options = {};  // The choices of one prompt take this seed and those after it.
   bool reuses_prefix = true;
-  std::string cache_salt = {};
   bool shows_thoughts = true;
   bool streams = false, streams_usage = false;
   std::vector<std::string> echoes = {};  // By prompt, if its text is to stand before the reply.
-  std::set<std::string> call_ids = {};   // Those that the conversation has used.
+  std::set<std::string> call_ids = {};   // The ids of the calls in the conversation so far.
 
   int choices() const { return static_cast<int>(prompts.size()) * choices_each; }
 };

@@ -1,10 +1,8 @@
-// The routes that generate text.
+// Turns requests for text into jobs for a scheduler on its own thread.
 #pragma once
 
 #include "runtime/scheduler/scheduler_thread.h"
-#include "runtime/service/completion_request.h"
-#include "runtime/service/mailbox.h"
-#include "runtime/service/queue_limit.h"
+#include "runtime/service/reply_stream.h"
 
 namespace gemcut::service {
 
@@ -18,15 +16,9 @@ class Completions {
   const TextModel& model() const { return model_; }
   const SchedulerThread& scheduler() const { return scheduler_; }
 
-  struct Client {
-    std::function<bool()> is_gone;
-    std::chrono::milliseconds patience;
-    QueueLimit::Place place;
-    std::function<void()> on_first_token;  // Called on the scheduler's thread.
-    std::string tenant;
-  };
-  // Waits for the whole answer, unless it streams. A long one comes as a stream of its JSON.
-  Response Respond(const CompletionRequest& request, const std::string& model_name, Client client);
+  // Submits a job for each choice. `on_first_token` is called on the scheduler's thread.
+  std::unique_ptr<ReplyStream> Start(const CompletionRequest& request, const Client& client, QueueLimit::Place place,
+                                     const std::function<void()>& on_first_token);
 
  private:
   TextModel model_;

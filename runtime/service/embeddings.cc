@@ -11,7 +11,7 @@ absl::StatusOr<std::unique_ptr<Embeddings>> Embeddings::Load(const std::shared_p
   return std::unique_ptr<Embeddings>(new Embeddings(std::move(embedder), tokenizer, *artifact->manifest().embedding()));
 }
 
-// The tokens to which longer texts are cut. None if they are refused.
+// Gives the length to which longer texts are truncated, or nothing if they are to be refused.
 std::optional<int64_t> Embeddings::ReadCut(const Field& body) const {
   const Field tokens = body["truncate_prompt_tokens"];
   if (!tokens) return body["truncate"].Flag(false) ? std::optional(context_size()) : std::nullopt;
@@ -20,7 +20,7 @@ std::optional<int64_t> Embeddings::ReadCut(const Field& body) const {
   return cut;
 }
 
-// vLLM has two names for it, and llama-server's numbers mean the Euclidean norm and none.
+// vLLM has two names for this flag. In llama-server's `embd_normalize`, 2 is the Euclidean norm and -1 is none.
 bool Embeddings::ReadNormalization(const Field& body) const {
   bool normalizes = false;
   for (const std::string name : {"normalize", "use_activation", "embd_normalize"}) {
@@ -35,7 +35,7 @@ bool Embeddings::ReadNormalization(const Field& body) const {
   return normalizes;
 }
 
-// A client that tokenizes for OpenAI's models sends ids that mean other words here, and never the enclosing ones.
+// Some clients send ids from OpenAI's tokenizer, which mean other words here. They lack the opening and closing tokens.
 EnclosedText Embeddings::ReadIds(const Field& input, int64_t limit) const {
   std::vector<int32_t> ids = input.TokenIds(INT32_MAX);
   if (ids.empty()) return {};
@@ -89,7 +89,7 @@ Embeddings::Order Embeddings::Read(const Field& body, size_t most_texts) const {
   return order;
 }
 
-void Embeddings::Embed(const Order& order, const Embedder::Sink& sink) {
+absl::Status Embeddings::Embed(const Order& order, const Embedder::Sink& sink) {
   for (int64_t done = 0; done < std::ssize(order.texts);) {
     const std::lock_guard turn(turn_);
     const absl::StatusOr<int64_t> next = embedder_.Step(order.texts, done, sink);
@@ -97,15 +97,16 @@ void Embeddings::Embed(const Order& order, const Embedder::Sink& sink) {
       const std::lock_guard lock(failure_mutex_);
       failure_ = next.status();
     }
-    done = Need(next);
+    ASSIGN_OR_RETURN(done, next);
   }
+  return absl::OkStatus();
 }
 
 Response Embeddings::Respond(const Order& order, const std::string& model_name, const std::function<bool()>& is_gone) {
   std::string data;
   int64_t tokens = 0;
-  const auto add = [&](int64_t index, std::span<float> whole) {
-    const std::span<float> vector = embedder_.Shorten(whole, order.dimensions);
+  const auto add = [&](int64_t index, std::span<float> full) {
+    const std::span<float> vector = embedder_.Shorten(full, order.dimensions);
     if (order.normalizes) Normalize(vector);
     const absl::string_view bytes(reinterpret_cast<const char*>(vector.data()), vector.size_bytes());
     data += Cat(index == 0 ? "" : ",", R"({"object":"embedding","index":)", index, R"(,"embedding":)",
@@ -113,7 +114,7 @@ Response Embeddings::Respond(const Order& order, const std::string& model_name, 
     tokens += std::ssize(order.texts[index]);
     return is_gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
   };
-  Embed(order, add);
+  Need(Embed(order, add));
   return {.body = Cat(R"({"object":"list","data":[)", data, R"(],"model":)", JsonText(model_name),
                       R"(,"usage":{"prompt_tokens":)", tokens, R"(,"total_tokens":)", tokens, "}}")};
 }

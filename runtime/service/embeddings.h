@@ -19,17 +19,17 @@ class Embeddings {
   const Tokenizer& tokenizer() const { return tokenizer_; }
   int64_t context_size() const { return embedder_.context_size(); }
   int64_t size() const { return embedder_.size(); }
-  // Why it can embed no more, if it cannot.
+  // OK, or the error that stops it from embedding any more.
   absl::Status failure() const;
 
   struct Order {
     std::vector<Embedder::Text> texts;
     int64_t dimensions;
     bool as_base64;
-    bool normalizes;  // Though the model does not.
+    bool normalizes;  // Set if the client asks for unit vectors and the model does not give them.
   };
   Order Read(const Field& body, size_t most_texts) const;
-  void Embed(const Order& order, const Embedder::Sink& sink);
+  absl::Status Embed(const Order& order, const Embedder::Sink& sink);
   Response Respond(const Order& order, const std::string& model_name, const std::function<bool()>& is_gone);
 
  private:

@@ -1,13 +1,32 @@
 #include "runtime/service/exchange.h"
 
+#include "runtime/executor/step_checks.h"
+
 namespace gemcut::service {
 
+absl::Status OutOfMemory() {
+  return absl::ResourceExhaustedError("the server is out of memory; try again soon, or ask for less");
+}
+
 ApiError ErrorOf(const absl::Status& status, std::string param) {
-  const bool may_pass = absl::IsCancelled(status) || absl::IsUnavailable(status) || absl::IsResourceExhausted(status);
-  return {absl::IsInvalidArgument(status) ? 400
-          : may_pass                      ? 503
-                                          : 500,
-          std::string(status.message()), std::move(param), may_pass ? "unavailable" : ""};
+  const std::string message(status.message());
+  if (absl::IsCancelled(status) || absl::IsUnavailable(status) || absl::IsResourceExhausted(status)) {
+    return {503, message, std::move(param), "unavailable"};
+  }
+  return {absl::IsInvalidArgument(status) ? 400 : 500, message, std::move(param), "", IsNotFinite(status)};
+}
+
+absl::Status StatusOf(const ApiError& error) {
+  if (error.is_not_finite) return {kNotFinite, error.message};
+  if (error.status == 503) return absl::UnavailableError(error.message);
+  return error.status < 500 ? Invalid(error.message) : absl::UnknownError(error.message);
+}
+
+std::optional<ApiError> CatchRefusal(absl::FunctionRef<void()> work) try {
+  work();
+  return std::nullopt;
+} catch (const ApiError& error) {
+  return error;
 }
 
 OrderedJson ErrorJson(const ApiError& error) {

@@ -7,25 +7,37 @@
 #include <optional>
 #include <string>
 
+<<<<<<< HEAD
 #include "runtime/text/json/json_text.h"
+=======
+#include "absl/functional/function_ref.h"
+#include "runtime/text/toolcalls/json_text.h"
+>>>>>>> 5d39641 (wip)
 
 namespace gemcut::service {
 
-struct Request {
-  std::string method, path, body = {};
+struct Client {
   // Called from other threads too, until the response and its stream are destroyed. It must not block.
   std::function<bool()> is_gone = [] { return false; };
-  // How long it waits in silence before it asks that, and a stream sends a comment. Proxies drop one that is silent.
-  std::chrono::milliseconds patience = std::chrono::seconds(15);
-  // Who asks, such as a digest of the API key. Requests share cached prefixes only with those of the same tenant.
+  // How long to wait for a reply before asking `is_gone`. A stream then sends kKeepAlive, or a proxy would drop it.
+  std::chrono::milliseconds poll_interval = std::chrono::seconds(15);
+  // Names the client, such as by its API key. Requests share cached prefixes only within a tenant.
   std::string tenant = {};
 };
 
-// Destroying it cancels the work that is left.
+struct Request {
+  std::string method, path, body = {};
+  Client client = {};
+};
+
+// A comment in a stream of server-sent events. It always comes as a piece of its own.
+inline constexpr std::string_view kKeepAlive = ": waiting\n\n";
+
+// The body of a response, in pieces. Destroying it cancels the work that is left.
 class Stream {
  public:
   virtual ~Stream() = default;
-  // Waits for more of the body. None at its end.
+  // Waits for more of the body. Returns nothing at its end.
   virtual std::optional<std::string> Next() = 0;
 };
 
@@ -36,16 +48,23 @@ struct Response {
   std::unique_ptr<Stream> stream = {};  // In place of `body`.
 };
 
-// Service::Handle turns one into a response.
+// The code that reads a request throws these, and never returns a Status. Need() and CatchRefusal() convert between the
+// two, and Service::Handle turns an ApiError into a response.
 struct ApiError {
   int status;
   std::string message;  // A cause and a remedy.
   std::string param = {}, code = {};
+  bool is_not_finite = false;  // HTTP has no status of its own for this, but the library has.
 };
 
+absl::Status OutOfMemory();
 ApiError ErrorOf(const absl::Status& status, std::string param = {});
+absl::Status StatusOf(const ApiError& error);
 OrderedJson ErrorJson(const ApiError& error);
 Response ErrorResponse(const ApiError& error);
+
+// Runs `work`, and gives the ApiError that it throws, if any.
+std::optional<ApiError> CatchRefusal(absl::FunctionRef<void()> work);
 
 inline void Need(const absl::Status& status, std::string param = {}) {
   if (!status.ok()) throw ErrorOf(status, std::move(param));

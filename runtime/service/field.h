@@ -26,7 +26,7 @@ class Field {
   std::vector<int32_t> TokenIds(int64_t vocab_size) const;
   int64_t Integer(int64_t least, int64_t most) const;
 
-  // These leave `otherwise` for an absent field.
+  // These return `otherwise` for an absent field.
   bool Flag(bool otherwise) const;
   float Number(double least, double most, float otherwise) const;
   int64_t Integer(int64_t least, int64_t most, int64_t otherwise) const {
@@ -39,7 +39,7 @@ class Field {
     throw ApiError{400, Cat(path_.empty() ? "the body" : path_, " ", parts...), path_};
   }
 
-  // A text or a list of ids, or a list of either, as the texts and lists that it holds.
+  // Reads one input or a list of them, where an input is a text or a list of ids.
   std::vector<Field> Inputs(size_t most) const;
 
  private:
@@ -50,7 +50,7 @@ class Field {
   std::string path_;
 };
 
-// As JSON, and cut short, for an error.
+// The text as a JSON string, cut short, for use in an error.
 std::string Quoted(std::string_view text);
 
 }  // namespace gemcut::service

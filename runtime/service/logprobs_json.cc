@@ -10,7 +10,7 @@ namespace {
 
 using SharedLogprobs = std::shared_ptr<const std::vector<Logprobs>>;
 
-// A member whose value is a list, with an item for each token.
+// Writes `before`, and then a list with an item for each token.
 template <typename Describe>
 void AddList(LazyText& out, std::string_view before, const SharedLogprobs& tokens, const Describe& describe) {
   out.Add(Cat(before, "["));
@@ -25,7 +25,7 @@ void AddList(LazyText& out, std::string_view before, const SharedLogprobs& token
   out.Add("]");
 }
 
-// Without its closing brace.
+// A token's JSON object, without its closing brace.
 std::string OpenEntry(const Tokenizer& tokenizer, const ScoredToken& token) {
   const std::string_view text = tokenizer.TokenText(token.id);
   return Cat(R"({"token":)", JsonText(text), R"(,"logprob":)", JsonText(token.logprob), R"(,"bytes":[)",
@@ -34,7 +34,7 @@ std::string OpenEntry(const Tokenizer& tokenizer, const ScoredToken& token) {
              "]");
 }
 
-// Tokens are keys, so those that are parts of a character must still differ.
+// Tokens are the keys of an object, so those that are not valid UTF-8 are escaped to keep them distinct.
 std::string KeyOf(const Tokenizer& tokenizer, int32_t id) {
   const std::string_view text = tokenizer.TokenText(id);
   if (unicode::ValidPrefix(text) == text.size()) return std::string(text);
@@ -52,12 +52,11 @@ size_t CharactersOf(const Tokenizer& tokenizer, int32_t id) {
 
 void AddChatLogprobs(LazyText& out, const Tokenizer& tokenizer, std::vector<Logprobs> tokens) {
   const SharedLogprobs shared = std::make_shared<std::vector<Logprobs>>(std::move(tokens));
-  AddList(out, R"({"content":)", shared, [tokenizer](const Logprobs& token) {
+  AddList(out, "", shared, [tokenizer](const Logprobs& token) {
     const auto write = [&](std::string* text, const ScoredToken& other) { *text += OpenEntry(tokenizer, other) + "}"; };
     return Cat(OpenEntry(tokenizer, token.chosen), R"(,"top_logprobs":[)", absl::StrJoin(token.likeliest, ",", write),
                "]}");
   });
-  out.Add(R"(,"refusal":null})");
 }
 
 void AddTextLogprobs(LazyText& out, const Tokenizer& tokenizer, std::vector<Logprobs> tokens, size_t& characters) {

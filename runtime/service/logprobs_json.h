@@ -1,4 +1,4 @@
-// Writes logprobs as OpenAI's two routes give them. That text is about ten times their own size.
+// Writes logprobs as OpenAI's two routes give them. The text takes about ten times their memory.
 #pragma once
 
 #include "runtime/sampling/logprobs.h"
@@ -7,12 +7,13 @@
 
 namespace gemcut::service {
 
-// The tokens whose text is written at once.
+// The most tokens whose logprobs are turned into text at once.
 inline constexpr size_t kLogprobsAtOnce = 64;
 
+// Writes the list that is `logprobs.content` in a chat.
 void AddChatLogprobs(LazyText& out, const Tokenizer& tokenizer, std::vector<Logprobs> tokens);
 
-// `characters` counts those of the reply's tokens so far, and must outlive the text.
+// `characters` counts the characters of the reply's tokens so far, and must outlive the text.
 void AddTextLogprobs(LazyText& out, const Tokenizer& tokenizer, std::vector<Logprobs> tokens, size_t& characters);
 
 }  // namespace gemcut::service

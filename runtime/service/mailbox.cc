@@ -1,7 +1,6 @@
 #include "runtime/service/mailbox.h"
 
 #include "runtime/platform/watch.h"
-#include "runtime/scheduler/scheduler.h"
 #include "runtime/service/exchange.h"
 
 namespace gemcut::service {
@@ -25,7 +24,7 @@ void Mailbox::Put(int choice, Delta delta) noexcept {
   if (own > budget_.bytes / 4) return Drop(Shortage::kOwnShare);
   if (in_all > budget_.bytes && own > budget_.bytes / 1000) return Drop(Shortage::kMemory);
   try {
-    news_[choice].delta.Append(std::move(delta));
+    updates_[choice].delta.Append(std::move(delta));
   } catch (const std::bad_alloc&) {
     return Drop(Shortage::kMemory);
   }
@@ -37,7 +36,7 @@ void Mailbox::End(int choice, absl::StatusOr<Outcome> end) noexcept {
   const std::lock_guard lock(mutex_);
   failure_.Update(end.status());
   try {
-    if (end.ok()) news_[choice].end = *end;
+    if (end.ok()) updates_[choice].end = *end;
   } catch (const std::bad_alloc&) {
     Drop(Shortage::kMemory);
   }
@@ -47,34 +46,34 @@ void Mailbox::End(int choice, absl::StatusOr<Outcome> end) noexcept {
 
 void Mailbox::Drop(Shortage shortage) {
   shortage_ = shortage;
-  news_.clear();
+  updates_.clear();
   budget_.held -= std::exchange(untaken_bytes_, 0);
   ready_.notify_one();
 }
 
-void Mailbox::NotePrompt(int64_t done, int64_t total) {
+void Mailbox::NotePrefill(PrefillProgress progress) {
   const std::lock_guard lock(mutex_);
-  prompt_ = {done, total};
+  prefill_ = progress;
 }
 
-std::map<int, News> Mailbox::Take() {
+std::map<int, ChoiceUpdate> Mailbox::Take() {
   std::unique_lock lock(mutex_);
   if (streams_) budget_.held -= std::exchange(taken_bytes_, 0);
-  ready_.wait_for(lock, patience_, [&] { return is_ready_ || shortage_ != Shortage::kNone || !failure_.ok(); });
+  ready_.wait_for(lock, poll_interval_, [&] { return is_ready_ || shortage_ != Shortage::kNone || !failure_.ok(); });
   if (shortage_ == Shortage::kMemory) Need(OutOfMemory());
   if (shortage_ == Shortage::kOwnShare) {
     Need(Invalid("the replies and their logprobs have grown past ", budget_.bytes / 4, " bytes before being sent; ",
                  streams_ ? "read the stream as it comes" : "stream them, or lower n, max_tokens or top_logprobs"));
   }
-  if (news_.empty()) Need(failure_);
+  if (updates_.empty()) Need(failure_);
   if (!streams_ && IsClientGone()) Need(absl::CancelledError("the client has gone"));
   is_ready_ = false;
   taken_bytes_ += std::exchange(untaken_bytes_, 0);
-  std::map<int, News> news = std::exchange(news_, {});
-  const auto [done, total] = std::exchange(prompt_, {});
+  std::map<int, ChoiceUpdate> updates = std::exchange(updates_, {});
+  const auto [cached, done, total] = std::exchange(prefill_, {});
   lock.unlock();
   if (total != 0) ReportProgress("prompt", done, total);
-  return news;
+  return updates;
 }
 
 bool Mailbox::is_gone() const {

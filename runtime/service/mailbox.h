@@ -11,13 +11,13 @@
 
 namespace gemcut::service {
 
-struct News {
+struct ChoiceUpdate {
   Delta delta = {};
   std::optional<Outcome> end = {};
 };
 
-// The memory for replies that are written and not yet sent. One request may hold a quarter of it. Each is sure of a
-// thousandth, so that a few cannot fail all the rest.
+// The memory for replies that are generated and not yet sent. One request may hold a quarter of it. Any request may
+// hold a thousandth even when it is full, so that a few slow readers cannot fail all the others.
 struct UnsentBudget {
   int64_t bytes;
   std::atomic<int64_t> held = 0;
@@ -26,24 +26,26 @@ struct UnsentBudget {
 // Safe to use from several threads.
 class Mailbox {
  public:
-  // Unless it `streams`, only an end wakes the reader. `budget` must outlive it.
-  Mailbox(std::function<bool()> is_client_gone, bool streams, std::chrono::milliseconds patience, UnsentBudget& budget)
-      : is_client_gone_(std::move(is_client_gone)), streams_(streams), patience_(patience), budget_(budget) {}
+  // Unless the request `streams`, only a choice's end wakes the reader. `budget` must outlive the mailbox.
+  Mailbox(std::function<bool()> is_client_gone, bool streams, std::chrono::milliseconds poll_interval,
+          UnsentBudget& budget)
+      : is_client_gone_(std::move(is_client_gone)), streams_(streams), poll_interval_(poll_interval), budget_(budget) {}
   ~Mailbox() { budget_.held -= untaken_bytes_ + taken_bytes_; }
 
   // Past the budget, or with no memory left, the request fails.
   void Put(int choice, Delta delta) noexcept;
   void End(int choice, absl::StatusOr<Outcome> end) noexcept;
-  void NotePrompt(int64_t done, int64_t total);
+  void NotePrefill(PrefillProgress progress);
 
-  // By choice. Empty if nothing came in time. It throws an ApiError once the request has failed, and reports the
-  // prompt's progress to this thread's watch. For a stream, what the last call gave is taken to have been sent.
-  std::map<int, News> Take();
+  // Gives what has come, by choice, or nothing after the poll interval. It throws an ApiError once the request has
+  // failed, and reports the prefill's progress to this thread's watch. For a stream, it assumes that the last result
+  // was sent.
+  std::map<int, ChoiceUpdate> Take();
 
-  // Whether nobody wants more: the client has gone, or the request has failed.
+  // Whether the jobs should be cancelled: the client has gone, or the request has failed.
   bool is_gone() const;
 
-  // From now on the client is gone, and is not asked.
+  // From now on the client counts as gone, and `is_client_gone` is not called.
   void Close();
 
  private:
@@ -56,13 +58,13 @@ class Mailbox {
   std::condition_variable ready_;
   std::function<bool()> is_client_gone_;
   bool streams_, is_ready_ = false;
-  std::chrono::milliseconds patience_;
+  std::chrono::milliseconds poll_interval_;
   UnsentBudget& budget_;
   int64_t untaken_bytes_ = 0, taken_bytes_ = 0;
   Shortage shortage_ = Shortage::kNone;
   absl::Status failure_;
-  std::map<int, News> news_;
-  std::pair<int64_t, int64_t> prompt_;
+  std::map<int, ChoiceUpdate> updates_;
+  PrefillProgress prefill_ = {};
 };
 
 }  // namespace gemcut::service

@@ -18,11 +18,11 @@ std::string SchedulerText(const SchedulerStats& stats) {
   };
   add("replies_running", stats.running, "Replies that hold pages.");
   add("replies_waiting", stats.waiting, "Replies that wait for a turn or for pages.");
-  add("replies_set_aside_total", stats.set_aside, "Times that a reply gave up its pages to older ones.");
+  add("replies_set_aside_total", stats.preemptions, "Times that a reply gave up its pages to older ones.");
   add("prompt_tokens_total", stats.prompt_tokens, "Tokens of prompts.");
   add("cached_tokens_total", stats.cached_tokens, "Tokens of prompts that came from the prefix cache.");
   add("reply_tokens_total", stats.reply_tokens, "Tokens generated.");
-  add("guessed_tokens_total", stats.guessed_tokens, "Tokens generated that needed no step of their own.");
+  add("guessed_tokens_total", stats.accepted_drafts, "Tokens generated that needed no step of their own.");
   add("steps_total", stats.steps, "Steps of the model.");
   add("step_seconds_total", Seconds(stats.step_seconds), "Time spent in steps.");
   text += Family("kv_pages", "gauge", "Pages of keys and values, by the window of their layers (0 for global).");

@@ -24,7 +24,7 @@ class Metrics {
 
   mutable std::mutex mutex_;
   std::map<std::pair<std::string, int>, int64_t> responses_;
-  std::array<int64_t, kBounds.size() + 1> first_tokens_ = {};  // Up to each bound, and in all.
+  std::array<int64_t, kBounds.size() + 1> first_tokens_ = {};  // Cumulative counts up to each bound, and the total.
   double first_token_seconds_ = 0;
 };
 

@@ -10,7 +10,7 @@ namespace gemcut::service {
 
 struct ChatPrompt {
   std::vector<int32_t> ids = {};
-  std::set<std::string> call_ids = {};  // Those that the conversation has used.
+  std::set<std::string> call_ids = {};  // The ids of the calls in the conversation so far.
   bool may_think = true;
   StreamDecoder::Position position = StreamDecoder::Position::kStart;  // Of the reply in its message.
 };

@@ -16,7 +16,8 @@ class QueueLimit {
 
   explicit QueueLimit(int64_t most) : most_(most) {}
 
-  // One free place is enough for any `count`. A tenant that has no work gets in even when none is.
+  // Throws a 429 if the queue is full. One free place is enough for any `count`, and a tenant that has no work always
+  // gets in.
   Place Enter(const std::string& tenant = {}, int64_t count = 1) {
     std::unique_lock lock(mutex_);
     if (taken_ >= most_ && tenants_.contains(tenant)) {

@@ -6,7 +6,7 @@
 
 namespace gemcut::service {
 
-// What is not given stays as in the model's defaults, but for the seed, which is random, and the token limit.
+// An absent field keeps the model's default. The default seed is random, and the default limit is `default_tokens`.
 CompletionOptions ReadSampling(const Field& body, const TextModel& model, int64_t default_tokens);
 
 }  // namespace gemcut::service

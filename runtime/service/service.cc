@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/platform/unicode.h"
+#include "runtime/service/openai_encoder.h"
 #include "runtime/service/unsupported_fields.h"
 
 namespace gemcut::service {
@@ -14,7 +15,7 @@ namespace {
 constexpr int kMostReaders = 4;
 constexpr size_t kSmallBodyBytes = size_t{64} << 10;
 
-// The most that a body takes while it is parsed, read and destroyed.
+// An upper bound on the memory that a body takes while it is parsed, read and destroyed.
 size_t BytesToRead(std::string_view body) {
   constexpr size_t kPerValue = 128, kPerByte = 4;
   const auto starts_value = [](char c) { return c == ',' || c == ':' || c == '[' || c == '{'; };
@@ -89,7 +90,7 @@ Response Service::Refuse(std::string_view path, const ApiError& error) {
   return ErrorResponse(error);
 }
 
-// Gives what `read` makes of the body, which is then dropped.
+// Parses the body, and gives what `read` makes of it. The body is freed.
 template <typename Reader>
 auto Service::Read(Request& request, Reader read) {
   std::counting_semaphore<>& readers = request.body.size() <= kSmallBodyBytes ? small_readers_ : large_readers_;
@@ -99,7 +100,7 @@ auto Service::Read(Request& request, Reader read) {
     reading_bytes_ -= bytes;
     readers.release();
   };
-  // The destructor of JSON allocates, and aborts if it cannot. This throws first, and touches no page.
+  // The JSON library's destructor allocates, and aborts if it cannot. This probe throws first, and touches no page.
   ::operator delete(::operator new(reading_bytes_ += bytes));
   const OrderedJson json = Need(ParseJsonText(std::exchange(request.body, {}), "the body"));
   const Field body(json);
@@ -107,28 +108,46 @@ auto Service::Read(Request& request, Reader read) {
   return read(body);
 }
 
-Response Service::Complete(Request& request, decltype(&ReadChatRequest) read) {
+const TextModel& Service::text_model() const {
   if (!completions_) throw ApiError{400, "this model is an encoder, and generates no text; use /v1/embeddings"};
-  const Stopwatch stopwatch;
-  queue_.Enter(request.tenant);  // A full queue is not worth reading the body for.
-  const CompletionRequest asked = Read(request, [&](const Field& body) { return read(body, completions_->model()); });
-  const auto on_first_token = [this, stopwatch] { metrics_.CountFirstToken(stopwatch.seconds()); };
-  return completions_->Respond(asked, options_.name,
-                               {request.is_gone, request.patience, queue_.Enter(request.tenant, asked.choices()),
-                                on_first_token, request.tenant});
+  return completions_->model();
 }
 
-Embeddings& Service::embeddings() {
-  if (!embeddings_) throw ApiError{400, "this model generates text, and gives no embeddings; use an encoder"};
-  return *embeddings_;
+std::unique_ptr<ReplyStream> Service::Start(const CompletionRequest& asked, const Client& client,
+                                            Stopwatch since_arrival) {
+  return completions_->Start(asked, client, queue_.Enter(client.tenant, asked.choices()),
+                             [this, since_arrival] { metrics_.CountFirstToken(since_arrival.seconds()); });
+}
+
+Response Service::Complete(Request& request, decltype(&ReadChatRequest) read) {
+  const TextModel& model = text_model();
+  const Stopwatch stopwatch;
+  queue_.Enter(request.client.tenant);  // This refuses the request before its body is parsed, if the queue is full.
+  const CompletionRequest asked = Read(request, [&](const Field& body) { return read(body, model); });
+  return EncodeOpenAi(asked, Start(asked, request.client, stopwatch), model.tokenizer, options_.name);
+}
+
+absl::StatusOr<std::unique_ptr<ReplyStream>> Service::StartChat(const OrderedJson& body, const Client& client) {
+  const Stopwatch stopwatch;
+  std::unique_ptr<ReplyStream> replies;
+  const std::optional<ApiError> refusal =
+      CatchRefusal([&] { replies = Start(ReadChatRequest(Field(body), text_model()), client, stopwatch); });
+  metrics_.CountResponse("/chat/completions", refusal ? refusal->status : 200);
+  if (refusal) return StatusOf(*refusal);
+  return replies;
+}
+
+absl::StatusOr<Embeddings*> Service::embeddings() {
+  if (!embeddings_) return Invalid("this model generates text, and gives no embeddings; use an encoder");
+  return embeddings_.get();
 }
 
 Response Service::Embed(Request& request) {
   constexpr size_t kMostTexts = 2048;
-  Embeddings& encoder = embeddings();
-  const QueueLimit::Place place = queue_.Enter(request.tenant);
+  Embeddings& encoder = *Need(embeddings());
+  const QueueLimit::Place place = queue_.Enter(request.client.tenant);
   const Embeddings::Order order = Read(request, [&](const Field& body) { return encoder.Read(body, kMostTexts); });
-  return encoder.Respond(order, options_.name, request.is_gone);
+  return encoder.Respond(order, options_.name, request.client.is_gone);
 }
 
 Response Service::Tokenize(Request& request) {
@@ -186,6 +205,10 @@ const Tokenizer& Service::tokenizer() const {
 
 int64_t Service::context_size() const {
   return completions_ ? completions_->model().context_size : embeddings_->context_size();
+}
+
+absl::Status Service::chat_status() const {
+  return completions_ ? completions_->model().chat.status() : absl::OkStatus();
 }
 
 absl::Status Service::failure() const {

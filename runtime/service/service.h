@@ -15,7 +15,7 @@ absl::StatusOr<std::vector<int32_t>> TokensOfText(const Tokenizer& tokenizer, st
 
 struct ServiceOptions {
   std::string name;       // The model's, in answers.
-  int64_t most_requests;  // Running and waiting.
+  int64_t most_requests;  // The most replies that may be running or waiting.
 };
 
 // Safe to use from several threads. It must outlive its responses.
@@ -27,15 +27,20 @@ class Service {
   // Waits for the answer, unless that is a stream.
   Response Handle(Request request);
 
-  // Counts and words a refusal that the carrier made itself.
+  // The chat route for the library, which takes the events themselves and no wire format.
+  absl::StatusOr<std::unique_ptr<ReplyStream>> StartChat(const OrderedJson& body, const Client& client);
+
+  // Counts a refusal that the transport made itself, and gives its response.
   Response Refuse(std::string_view path, const ApiError& error);
 
-  // Why it can answer no more, if it cannot.
+  // OK, or the error that stops it from answering any more.
   absl::Status failure() const;
+  // An error if the model generates text but has no usable chat template.
+  absl::Status chat_status() const;
 
   int64_t context_size() const;
-  // Throws an ApiError unless the model is an encoder.
-  Embeddings& embeddings();
+  // An error unless the model is an encoder.
+  absl::StatusOr<Embeddings*> embeddings();
 
  private:
   struct Route;
@@ -43,6 +48,8 @@ class Service {
 
   template <typename Reader>
   auto Read(Request& request, Reader read);
+  const TextModel& text_model() const;
+  std::unique_ptr<ReplyStream> Start(const CompletionRequest& asked, const Client& client, Stopwatch since_arrival);
   Response Complete(Request& request, decltype(&ReadChatRequest) read);
   Response Chat(Request& request) { return Complete(request, ReadChatRequest); }
   Response Continue(Request& request) { return Complete(request, ReadTextRequest); }

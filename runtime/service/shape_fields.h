@@ -8,10 +8,10 @@ namespace gemcut::service {
 
 std::optional<OrderedJson> ReadSchema(const Field& body);
 
-// Has only the tools that may be called, and a style only if there are any.
+// The shape has only the tools that may be called, and a style only if there are any.
 ReplyShape ReadShape(const Field& body, const TextModel& model);
 
-// With the members that templates take for granted.
+// The tools, with any members added that templates assume to be there.
 OrderedJson ToolsForTemplate(const Field& tools);
 
 }  // namespace gemcut::service

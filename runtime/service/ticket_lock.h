@@ -1,4 +1,4 @@
-// A lock that threads get in the order in which they asked, so that one that asks again at once lets the others by.
+// A fair lock: threads get it in the order in which they asked, so one that locks again at once waits for the others.
 #pragma once
 
 #include <condition_variable>

@@ -5,12 +5,12 @@
 
 namespace gemcut {
 
-absl::StatusOr<std::optional<Guess>> AssistantDrafter::Next(std::span<const int32_t> tokens, ChooseToken choose) {
+absl::StatusOr<std::optional<DraftToken>> AssistantDrafter::Next(std::span<const int32_t> tokens, ChooseToken choose) {
   const absl::StatusOr<std::span<float>> logits = draft_(tokens);
-  if (IsNotFinite(logits.status())) return std::nullopt;  // Logits that are not finite only give no guess.
+  if (IsNotFinite(logits.status())) return std::nullopt;
   RETURN_IF_ERROR(logits.status());
   if (logits->empty()) return std::nullopt;
-  return GuessFrom(*logits, tokens, choose);
+  return DraftFrom(*logits, tokens, choose);
 }
 
 }  // namespace gemcut

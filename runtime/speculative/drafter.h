@@ -1,4 +1,4 @@
-// A cheap source of guesses at a model's next tokens.
+// A cheap source of draft tokens for speculative decoding.
 #pragma once
 
 #include <cstdint>
@@ -11,25 +11,25 @@
 
 namespace gemcut {
 
-// The token that sampling gives after `history`, for these logits. It may change them.
+// Gives the token that the reply's sampler would choose from these logits after `history`. It may change the logits.
 using ChooseToken = absl::FunctionRef<int32_t(LogitsRow logits, std::span<const int32_t> history)>;
 
-inline constexpr int kGrades = 6;
+inline constexpr int kConfidenceLevels = 6;
 
-struct Guess {
+struct DraftToken {
   int32_t token;
-  int grade;  // Below kGrades. Guesses of one grade should be about equally likely to be right.
+  int confidence;  // Below kConfidenceLevels. Drafts of one level should be about equally likely to be accepted.
 };
 
 class Drafter {
  public:
   virtual ~Drafter() = default;
 
-  // Called once for each reply, before any guess.
-  virtual absl::Status Start(std::span<const int32_t> /*prompt*/) { return absl::OkStatus(); }
+  // Gives the drafter a prompt, or as much of it as the model has computed, before any draft is asked for.
+  virtual absl::Status Prefill(std::span<const int32_t> /*prompt*/) { return absl::OkStatus(); }
 
-  // `tokens` may end with earlier guesses.
-  virtual absl::StatusOr<std::optional<Guess>> Next(std::span<const int32_t> tokens, ChooseToken choose) = 0;
+  // Proposes the token that follows `tokens`, which may end with earlier drafts.
+  virtual absl::StatusOr<std::optional<DraftToken>> Next(std::span<const int32_t> tokens, ChooseToken choose) = 0;
 };
 
 }  // namespace gemcut

@@ -1,14 +1,14 @@
-// Guesses that the text will go on as it did the last time that it ended like this.
+// Prompt lookup: drafts the token that followed an earlier occurrence of the last few tokens.
 #pragma once
 
 #include "runtime/speculative/drafter.h"
 
 namespace gemcut {
 
-// Takes the longest earlier match of the last tokens, and of equals the latest. Longer matches get higher grades.
+// Takes the longest match, and the latest among equals. A longer match gives a higher confidence.
 class LookupDrafter : public Drafter {
  public:
-  absl::StatusOr<std::optional<Guess>> Next(std::span<const int32_t> tokens, ChooseToken choose) override;
+  absl::StatusOr<std::optional<DraftToken>> Next(std::span<const int32_t> tokens, ChooseToken choose) override;
 };
 
 }  // namespace gemcut

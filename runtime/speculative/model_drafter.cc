@@ -9,14 +9,15 @@
 
 namespace gemcut {
 
-Guess GuessFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose) {
-  constexpr std::array<float, kGrades - 1> kLeads = {0, 0.5, 1, 2, 4};
+DraftToken DraftFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose) {
+  constexpr std::array<float, kConfidenceLevels - 1> kMargins = {0, 0.5, 1, 2, 4};
   const int32_t token = choose({logits}, history);
   const float own = std::exchange(logits[token], -std::numeric_limits<float>::infinity());
-  return {token, static_cast<int>(std::ranges::lower_bound(kLeads, own - std::ranges::max(logits)) - kLeads.begin())};
+  return {token,
+          static_cast<int>(std::ranges::lower_bound(kMargins, own - std::ranges::max(logits)) - kMargins.begin())};
 }
 
-std::span<const int32_t> ModelDrafter::Unread(std::span<const int32_t> tokens) {
+std::span<const int32_t> ModelDrafter::RewindTo(std::span<const int32_t> tokens) {
   if (std::ssize(tokens) > model_->context_size()) return {};
   const int64_t shared = std::ranges::mismatch(tokens, model_->tokens()).in1 - tokens.begin();
   model_->Rewind(std::min<int64_t>(shared, std::ssize(tokens) - 1));
@@ -24,21 +25,21 @@ std::span<const int32_t> ModelDrafter::Unread(std::span<const int32_t> tokens) {
   return std::ranges::max(rest) < model_->vocab_size() ? rest : std::span<const int32_t>();
 }
 
-absl::Status ModelDrafter::Start(std::span<const int32_t> prompt) {
-  RETURN_IF_ERROR(model_->Extend(Unread(prompt), {.entry = Entry::kPrefill, .wanted = 0}));
+absl::Status ModelDrafter::Prefill(std::span<const int32_t> prompt) {
+  RETURN_IF_ERROR(model_->Extend(RewindTo(prompt), {.entry = Entry::kPrefill, .wanted = 0}));
   model_->Mark();
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Guess>> ModelDrafter::Next(std::span<const int32_t> tokens, ChooseToken choose) {
-  std::optional<Guess> guess;
+absl::StatusOr<std::optional<DraftToken>> ModelDrafter::Next(std::span<const int32_t> tokens, ChooseToken choose) {
+  std::optional<DraftToken> draft;
   const auto take = [&](int64_t /*index*/, LogitsRow logits) {
-    guess = GuessFrom(logits.values, tokens, choose);
+    draft = DraftFrom(logits.values, tokens, choose);
     return absl::OkStatus();
   };
-  absl::Status status = model_->Extend(Unread(tokens), {.entry = Entry::kDecode, .sink = take});
-  if (!status.ok() && !IsNotFinite(status)) return status;  // Logits that are not finite only give no guess.
-  return guess;
+  absl::Status status = model_->Extend(RewindTo(tokens), {.entry = Entry::kDecode, .sink = take});
+  if (!status.ok() && !IsNotFinite(status)) return status;
+  return draft;
 }
 
 }  // namespace gemcut

@@ -1,4 +1,4 @@
-// Guesses with a smaller model of the same vocabulary.
+// Drafts with a smaller model of the same vocabulary.
 #pragma once
 
 #include <memory>
@@ -9,21 +9,21 @@
 namespace gemcut {
 
 // Samples as the larger model will, with the same random numbers, so that the two agree far more often than by chance.
-// The further the token leads the runner-up, the higher the grade. Changes `logits`.
-Guess GuessFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose);
+// The confidence grows with the token's margin over the runner-up. Changes `logits`.
+DraftToken DraftFrom(std::span<float> logits, std::span<const int32_t> history, ChooseToken choose);
 
-// Past its context or vocabulary it makes no guess.
+// Makes no draft for a text that exceeds the model's context or vocabulary.
 class ModelDrafter : public Drafter {
  public:
   explicit ModelDrafter(std::unique_ptr<Model> model) : model_(std::move(model)) {}
 
-  absl::Status Start(std::span<const int32_t> prompt) override;
-  absl::StatusOr<std::optional<Guess>> Next(std::span<const int32_t> tokens, ChooseToken choose) override;
+  absl::Status Prefill(std::span<const int32_t> prompt) override;
+  absl::StatusOr<std::optional<DraftToken>> Next(std::span<const int32_t> tokens, ChooseToken choose) override;
 
  private:
-  // Rewinds to what the model shares with all but the last of `tokens`, and gives the rest, or none if it cannot read
-  // them.
-  std::span<const int32_t> Unread(std::span<const int32_t> tokens);
+  // Rewinds the model to the prefix that it shares with all but the last of `tokens`. Returns the tokens that are left
+  // to compute, or none if the model cannot take them.
+  std::span<const int32_t> RewindTo(std::span<const int32_t> tokens);
 
   std::unique_ptr<Model> model_;
 };

@@ -1,45 +1,41 @@
-// Decodes several tokens in one step, by checking a drafter's guesses.
+// The drafting half of speculative decoding: asks a drafter for as many tokens as are likely to pay.
 //
-// A guess is kept only if it is the token that sampling gives anyway, and a row's logits do not depend on the rest of
-// its step. So the tokens are those of plain decoding, and the clock that the planner reads changes only the speed.
+// The scheduler accepts a draft only if it is the token that sampling gives anyway, and logits are batch-invariant. So
+// the reply is that of plain decoding, and the clock changes only the speed.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <vector>
 
-#include "runtime/executor/model.h"
-#include "runtime/speculative/guess_planner.h"
+#include "runtime/speculative/draft_planner.h"
 
 namespace gemcut {
 
+// Follows one sequence.
 class Speculator {
  public:
   using Clock = std::function<double()>;  // Seconds.
 
   explicit Speculator(std::unique_ptr<Drafter> drafter, Clock clock = nullptr);
 
-  absl::Status Start(std::span<const int32_t> prompt) { return drafter_->Start(prompt); }
+  absl::Status Prefill(std::span<const int32_t> prompt) { return drafter_->Prefill(prompt); }
 
-  // Drops what earlier texts have left in it, so that its speed tells nothing of them.
-  absl::Status Forget();
+  // Drops all that it has learned from earlier texts, so that its speed reveals nothing about them.
+  absl::Status Reset();
 
-  // Appends from 1 to `most` tokens. Before and after, `model` has read all but the last of `tokens`. `top_k` is how
-  // many of the highest logits `choose` needs, as in ExtendOptions. The drafter samples with `guess`.
-  absl::Status Advance(Model& model, std::vector<int32_t>& tokens, int64_t most, ChooseToken guess, ChooseToken choose,
-                       int32_t top_k = 0);
-
-  // The two halves of Advance, for a caller that runs a step of several sequences. Draft gives at most `most` tokens
-  // that are worth checking. Learn takes the tokens that did follow, and the guesses and seconds of the whole step.
+  // Gives at most `most` drafts to follow `tokens`, for a step that decodes `sequences` sequences.
   absl::StatusOr<std::vector<int32_t>> Draft(std::span<const int32_t> tokens, int64_t most, int64_t vocab_size,
-                                             ChooseToken guess, int64_t sequences = 1);
-  void Learn(std::span<const int32_t> found, int64_t guesses, double seconds);
+                                             ChooseToken choose, int64_t sequences);
+
+  // Takes the tokens that were then sampled, and the drafts and seconds of the whole step.
+  void Learn(std::span<const int32_t> sampled, int64_t drafts, double seconds);
 
  private:
   std::unique_ptr<Drafter> drafter_;
   Clock clock_;
-  GuessPlanner planner_;
-  std::vector<Guess> guesses_;  // The last Draft's, perhaps with one more that was not worth checking.
+  DraftPlanner planner_;
+  std::vector<DraftToken> drafts_;  // The last ones, perhaps with one more that was not worth verifying.
 };
 
 }  // namespace gemcut

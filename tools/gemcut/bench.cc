@@ -11,8 +11,8 @@
 #include "runtime/platform/sizes.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/sampling/sampler.h"
+#include "runtime/scheduler/compiled_batch_model.h"
 #include "tools/gemcut/console.h"
-#include "tools/gemcut/lockstep_model.h"
 #include "tools/gemcut/model_source.h"
 #include "tools/gemcut/verbs.h"
 #include "tools/terminal/format.h"
@@ -70,45 +70,85 @@ std::vector<Test> Plan(const BenchOptions& options) {
   return tests;
 }
 
-// Prefill wants the last token's logits, and decode each token's.
-absl::Status AppendRandomTokens(Model& model, Entry entry, int64_t count, uint64_t seed) {
-  std::vector<int32_t> ids(count);
-  for (int64_t i = 0; i < count; ++i) {
-    ids[i] = static_cast<int32_t>(RandomFraction(seed, i) * static_cast<double>(model.vocab_size()));
-  }
-  const ExtendOptions step = {
-      .entry = entry, .top_k = kBenchTopK, .sink = [](int64_t, LogitsRow) { return absl::OkStatus(); }};
-  const int64_t stride = entry == Entry::kPrefill ? count : 1;
-  for (int64_t i = 0; i < count; i += stride) RETURN_IF_ERROR(model.Extend(std::span(ids).subspan(i, stride), step));
-  return absl::OkStatus();
-}
-
 bool CanShareContext(const Test& a, const Test& b) {
   return a.depth > 0 && a.depth == b.depth && a.threads == b.threads && a.sequences == b.sequences;
 }
 
-absl::Status Measure(Model& model, const BenchOptions& options, Test& test) {
+// Times jobs of random tokens that continue one context for each sequence, which stays in the prefix cache.
+class Workload {
+ public:
+  Workload(BatchModel& model, int64_t depth)
+      : traits_(model.traits()), scheduler_(model, {.prefix_caching = PrefixCaching::kLatest}), depth_(depth) {
+    for (int32_t sequence = 0; sequence < traits_.sequences; ++sequence) {
+      contexts_.push_back({.tokens = RandomTokens(depth), .salt = Cat(sequence)});
+    }
+  }
+
+  absl::Status FillContexts() {
+    if (depth_ == 0) return absl::OkStatus();
+    for (const TokenPrompt& context : contexts_) {
+      Add(context, {}, /*cached=*/0);
+      RETURN_IF_ERROR(RunJobs());
+    }
+    return absl::OkStatus();
+  }
+
+  // Prefill computes the last token's logits, and decode those of every token.
+  absl::StatusOr<double> Time(Entry entry, int64_t count) {
+    for (TokenPrompt prompt : contexts_) {
+      std::vector<int32_t> tokens = RandomTokens(count);
+      if (entry == Entry::kPrefill) std::ranges::copy(std::exchange(tokens, {}), std::back_inserter(prompt.tokens));
+      Add(std::move(prompt), std::move(tokens), /*cached=*/depth_);
+    }
+    const Stopwatch stopwatch;
+    RETURN_IF_ERROR(RunJobs());
+    return stopwatch.seconds();
+  }
+
+ private:
+  // The tokens differ between sequences, or they would all choose the same experts.
+  std::vector<int32_t> RandomTokens(int64_t count) {
+    ++seed_;
+    std::vector<int32_t> ids(count);
+    for (int64_t i = 0; i < count; ++i) {
+      ids[i] = static_cast<int32_t>(RandomFraction(seed_, i) * static_cast<double>(traits_.vocab_size));
+    }
+    return ids;
+  }
+
+  void Add(TokenPrompt prompt, std::vector<int32_t> decoded, int64_t cached) {
+    const auto on_end = [this, cached](const absl::StatusOr<Outcome>& end) {
+      GEMCUT_CHECK(!end.ok() || end->cached_tokens == cached);  // Otherwise the time would be that of other work.
+      failure_.Update(end.status());
+    };
+    scheduler_.Add({.completion = {std::move(prompt), std::move(decoded), kBenchTopK},
+                    .max_cached_tokens = cached,
+                    .resume_point = depth_,
+                    .on_end = on_end});
+  }
+
+  absl::Status RunJobs() {
+    while (!scheduler_.is_idle() && failure_.ok()) RETURN_IF_ERROR(scheduler_.Step());
+    return failure_;
+  }
+
+  BatchModel::Traits traits_;
+  Scheduler scheduler_;
+  int64_t depth_;
+  std::vector<TokenPrompt> contexts_;
+  uint64_t seed_ = 0;
+  absl::Status failure_;
+};
+
+absl::Status Measure(Workload& workload, const BenchOptions& options, Test& test) {
   ProgressBar bar(test.name());
-  uint64_t seed = 0;
-  const auto go_to_depth = [&] {
-    model.Rewind(test.depth);
-    absl::Status status = AppendRandomTokens(model, Entry::kPrefill, test.depth - std::ssize(model.tokens()), ++seed);
-    model.Mark();
-    return status;
-  };
   if (!options.no_warmup) {
-    RETURN_IF_ERROR(go_to_depth());
-    RETURN_IF_ERROR(AppendRandomTokens(model, test.entry, test.entry == Entry::kPrefill ? test.tokens : 1, ++seed));
+    RETURN_IF_ERROR(workload.Time(test.entry, test.entry == Entry::kPrefill ? test.tokens : 1).status());
   }
   for (int repeat = 0; repeat < options.repeats; ++repeat) {
     bar.Update(repeat, options.repeats);
-    RETURN_IF_ERROR(go_to_depth());
-    const Stopwatch stopwatch;
-    RETURN_IF_ERROR(AppendRandomTokens(model, test.entry, test.tokens, ++seed));
-    test.seconds.push_back(stopwatch.seconds());
+    ASSIGN_OR_RETURN(test.seconds.emplace_back(), workload.Time(test.entry, test.tokens));
   }
-  test.cache = model.cache_bytes();
-  test.placement = model.placement();
   return absl::OkStatus();
 }
 
@@ -122,9 +162,14 @@ absl::Status MeasureInOneContext(const std::shared_ptr<const Artifact>& artifact
                    StartEngine(options.model, {.threads = longest.threads,
                                                .context_size = longest.depth + longest.tokens,
                                                .chunk = options.chunk}));
-  ASSIGN_OR_RETURN(const auto model, longest.sequences == 1 ? LoadModel(artifact, engine)
-                                                            : LoadLockstep(artifact, longest.sequences, engine));
-  for (const auto& [tokens, test] : by_length) RETURN_IF_ERROR(Measure(*model, options, *test));
+  ASSIGN_OR_RETURN(const auto model, LoadBatchModel(artifact, engine, longest.sequences, /*pool_bytes=*/std::nullopt));
+  Workload workload(*model, longest.depth);
+  RETURN_IF_ERROR(workload.FillContexts());
+  for (const auto& [tokens, test] : by_length) {
+    RETURN_IF_ERROR(Measure(workload, options, *test));
+    test->cache = model->cache_bytes();
+    test->placement = model->placement();
+  }
   return absl::OkStatus();
 }
 

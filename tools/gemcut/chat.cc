@@ -44,10 +44,10 @@ class ChatLoop {
     Notice(Cat("chatting with ", responder_.name(), "; /help lists the commands"));
     while (!done_) {
       ClearInterrupt();
-      RETURN_IF_ERROR(CheckInterrupt());  // Only a request to terminate is left.
+      RETURN_IF_ERROR(CheckInterrupt());  // After that, only SIGTERM can fail this.
       const absl::StatusOr<std::optional<std::string>> line = editor_.ReadMessage();
       if (line.ok() && !*line) break;
-      ClearInterrupt();  // One that came just before the prompt is not meant for this message.
+      ClearInterrupt();  // A Ctrl-C from just before the prompt is not meant for this message.
       Report(line.ok() ? Handle(**line) : line.status());
     }
     return absl::OkStatus();
@@ -111,7 +111,7 @@ class ChatLoop {
                  request.dropped_turns == 1 ? "turn is" : Cat(request.dropped_turns, " turns are"), " dropped"));
     }
     ASSIGN_OR_RETURN(Reply reply, responder_.Respond(request.ids, Responder::Form::kChat));
-    if (reply.finish == Finish::kCancelled && reply.text.empty()) {
+    if (reply.outcome.finish == Finish::kCancelled && reply.text.empty()) {
       Notice(Cat("stopped before the ", reply.thought.empty() ? "reply" : "answer",
                  " began; the conversation is as it was"));
       return absl::OkStatus();

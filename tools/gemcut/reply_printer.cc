@@ -17,13 +17,12 @@ std::string FitFor(std::FILE* stream, std::string_view text) {
 
 }  // namespace
 
-absl::Status ReplyPrinter::Thought(std::string_view text) {
+void ReplyPrinter::Thought(std::string_view text) {
   std::string shown = FitFor(stderr, text);
   // Each chunk restores the brightness, so that a killed process leaves the terminal as it was.
   if (TerminalTakesEscapes(stderr)) shown = Cat("\x1b[2m", shown, "\x1b[22m");
   std::fwrite(shown.data(), 1, shown.size(), stderr);
   thought_line_is_open_ = !text.ends_with('\n');
-  return absl::OkStatus();
 }
 
 absl::Status ReplyPrinter::Answer(std::string_view text) {

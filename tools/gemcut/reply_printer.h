@@ -9,7 +9,7 @@ namespace gemcut::cli {
 
 class ReplyPrinter {
  public:
-  absl::Status Thought(std::string_view text);
+  void Thought(std::string_view text);
   absl::Status Answer(std::string_view text);
   // Ends the lines that are open.
   absl::Status Finish();

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "runtime/platform/interrupt.h"
 #include "runtime/platform/terminal.h"
+#include "runtime/scheduler/compiled_batch_model.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
 #include "tools/gemcut/reply_printer.h"
@@ -22,10 +24,11 @@ std::string SpeedLine(const Reply& reply, int64_t context_size) {
     return seconds > 0 ? absl::StrFormat(", %.1f tokens/s", static_cast<double>(tokens) / seconds) : "";
   };
   // The first token comes from the prompt's last step.
-  return Cat("[prompt: ", reply.prompt_tokens, " tokens, ", reply.cached_tokens, " cached",
-             speed(reply.prompt_tokens - reply.cached_tokens, reply.prefill_seconds),
-             " | reply: ", reply.sampled_tokens, " tokens", speed(reply.sampled_tokens - 1, reply.decode_seconds),
-             " | context: ", reply.prompt_tokens + reply.sampled_tokens, " of ", context_size, "]\n");
+  return Cat("[prompt: ", reply.prompt_tokens, " tokens, ", reply.outcome.cached_tokens, " cached",
+             speed(reply.prompt_tokens - reply.outcome.cached_tokens, reply.prefill_seconds),
+             " | reply: ", reply.outcome.reply_tokens, " tokens",
+             speed(reply.outcome.reply_tokens - 1, reply.decode_seconds),
+             " | context: ", reply.prompt_tokens + reply.outcome.reply_tokens, " of ", context_size, "]\n");
 }
 
 }  // namespace
@@ -36,15 +39,20 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::option
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
   Responder responder(artifact, tokenizer);
   ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
-  ASSIGN_OR_RETURN(responder.model_, LoadModel(artifact, engine));
-  ASSIGN_OR_RETURN(responder.speculator_, OpenSpeculator(options, plan, *responder.model_, tokenizer, engine));
+  ASSIGN_OR_RETURN(responder.model_, LoadBatchModel(artifact, engine, /*sequences=*/1, /*pool_bytes=*/std::nullopt));
+  SchedulerOptions scheduling = {.prefix_caching = PrefixCaching::kLatest, .has_mask_threads = false};
+  if (!options.no_speculation) {
+    ASSIGN_OR_RETURN(scheduling.speculator,
+                     OpenSpeculators(options.model, options.engine, plan, *responder.model_, tokenizer, engine));
+  }
+  responder.scheduler_ = std::make_unique<Scheduler>(*responder.model_, std::move(scheduling));
   ASSIGN_OR_RETURN(responder.options_,
                    WithSamplingFlags(DefaultCompletionOptions(*artifact->manifest().generation(), tokenizer),
                                      options.sampling, options.model.name));
   if (schema) {
     responder.shape_ = {.schema = std::move(schema), .may_think = options.think.value_or(!options.raw)};
     responder.rules_ =
-        std::make_unique<ReplyRules>(tokenizer, responder.model_->vocab_size(), UnspokenIds(responder.options_));
+        std::make_unique<ReplyRules>(tokenizer, responder.model_->traits().vocab_size, UnspokenIds(responder.options_));
   }
   responder.show_speed_ = options.stats || IsTerminal(stderr);
   return responder;
@@ -52,53 +60,80 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::option
 
 Conversation Responder::StartConversation(ChatTemplate chat_template, std::string system,
                                           std::optional<bool> think) const {
-  const int64_t context_size = model_->context_size();
-  const int64_t reply_room = std::min({options_.max_tokens, context_size / 4 + 1, kMostReplyRoom});
-  return {tokenizer_, std::move(chat_template), {std::move(system), context_size, reply_room, think}};
+  const int64_t reply_room = std::min({options_.max_tokens, context_size() / 4 + 1, kMostReplyRoom});
+  return {tokenizer_, std::move(chat_template), {std::move(system), context_size(), reply_room, think}};
 }
 
 absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, Form form) {
-  ProgressBar bar("reading the prompt");
-  ReplyPrinter printer;
-  GenerateOptions options = {options_};
-  options.reusable = reusable_;
+  CompletionOptions options = options_;
   if (rules_) {
     ASSIGN_OR_RETURN(options.rules, rules_->For(shape_, form == Form::kChat ? prompt : std::span<const int32_t>()));
   }
   options.position = form == Form::kRaw ? StreamDecoder::Position::kContinuation : StreamDecoder::Position::kStart;
   options.split_thoughts = form == Form::kChat;
-  options.speculator = speculator_.get();
-  options.on_prefill = [&](int64_t done, int64_t total) {
-    if (done < total) bar.Update(done, total);
-  };
-  options.on_text = [&](std::string_view text) {
-    bar.Clear();
-    return printer.Answer(text);
-  };
-  options.on_thought = [&](std::string_view text) {
-    bar.Clear();
-    return printer.Thought(text);
-  };
-  absl::StatusOr<Reply> reply = Generate(*model_, tokenizer_, prompt, options);
-  bar.Clear();
-  if (!EntryPointsAgree(artifact_->manifest())) reusable_ = std::ssize(prompt);
-  RETURN_IF_ERROR(printer.Finish());
+  RETURN_IF_ERROR(CheckCompletion(options, std::ssize(prompt), context_size()));
+  absl::StatusOr<Reply> reply =
+      Generate({tokenizer_, {.tokens = {prompt.begin(), prompt.end()}}, std::move(options), context_size()});
   if (reply.ok()) ReportEnd(*reply);
   return reply;
 }
 
+// Steps the scheduler on this thread, and prints the job's events as they come.
+absl::StatusOr<Reply> Responder::Generate(Completion completion) {
+  ProgressBar bar("reading the prompt");
+  ReplyPrinter printer;
+  Reply reply = {.prompt_tokens = completion.prompt_size()};
+  absl::Status printed;
+  absl::StatusOr<Outcome> outcome;
+  bool is_prefilled = false;
+
+  Job job = {.completion = std::move(completion), .keeps_cancelled_reply = true};
+  job.is_cancelled = [&] { return !printed.ok() || !CheckInterrupt().ok(); };
+  job.on_prefill = [&](PrefillProgress progress) {
+    is_prefilled = progress.done == progress.total;
+    if (!is_prefilled) bar.Update(progress.done - progress.cached, progress.total - progress.cached);
+  };
+  job.on_delta = [&](const Delta& delta) {
+    bar.Clear();
+    reply.thought += delta.thought;
+    reply.text += delta.text;
+    if (!delta.thought.empty()) printer.Thought(delta.thought);
+    if (!delta.text.empty()) printed.Update(printer.Answer(delta.text));
+  };
+  job.on_end = [&](absl::StatusOr<Outcome> end) { outcome = std::move(end); };
+
+  const Stopwatch stopwatch;
+  scheduler_->Add(std::move(job));
+  while (!scheduler_->is_idle()) {
+    const bool decodes = is_prefilled;
+    scheduler_->Step().IgnoreError();  // The job ends with the same error.
+    if (decodes) {
+      reply.decode_seconds = stopwatch.seconds() - reply.prefill_seconds;
+    } else if (is_prefilled) {
+      reply.prefill_seconds = stopwatch.seconds();
+    }
+  }
+  bar.Clear();
+  RETURN_IF_ERROR(printer.Finish());
+  ASSIGN_OR_RETURN(reply.outcome, std::move(outcome));
+  if (!printed.ok() && !absl::IsCancelled(printed)) return printed;
+  if (!printed.ok()) reply.outcome.finish = Finish::kCancelled;
+  return reply;
+}
+
 void Responder::ReportEnd(const Reply& reply) const {
-  const std::string_view when = reply.ended_in_thought ? ", while the model was still thinking" : "";
-  if (reply.finish == Finish::kLength && reply.sampled_tokens == options_.max_tokens) {
+  const Outcome& end = reply.outcome;
+  const std::string_view when = end.ended_in_thought ? ", while the model was still thinking" : "";
+  if (end.finish == Finish::kLength && end.reply_tokens == options_.max_tokens) {
     Notice(Cat("the reply was cut at --max-tokens ", options_.max_tokens, when));
-  } else if (reply.finish == Finish::kLength) {
-    Notice(Cat("the reply was cut because the context of ", model_->context_size(), " tokens is full", when));
-  } else if (reply.finish == Finish::kStop && reply.ended_in_thought) {
+  } else if (end.finish == Finish::kLength) {
+    Notice(Cat("the reply was cut because the context of ", context_size(), " tokens is full", when));
+  } else if (end.finish == Finish::kStop && end.ended_in_thought) {
     Notice(Cat("the reply ended", when));
   }
-  if (!show_speed_ || reply.sampled_tokens == 0) return;
-  if (reply.guessed_tokens > 0) std::fputs(Cat("[guessed ahead: ", reply.guessed_tokens, " tokens]\n").c_str(), stderr);
-  std::fputs(SpeedLine(reply, model_->context_size()).c_str(), stderr);
+  if (!show_speed_ || end.reply_tokens == 0) return;
+  if (end.accepted_drafts > 0) std::fputs(Cat("[guessed ahead: ", end.accepted_drafts, " tokens]\n").c_str(), stderr);
+  std::fputs(SpeedLine(reply, context_size()).c_str(), stderr);
 }
 
 }  // namespace gemcut::cli

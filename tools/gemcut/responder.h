@@ -6,12 +6,20 @@
 #include <string>
 
 #include "runtime/artifact/artifact.h"
-#include "runtime/scheduler/generator.h"
+#include "runtime/scheduler/scheduler.h"
 #include "runtime/text/chat/conversation.h"
 #include "runtime/text/reply/reply_rules.h"
 #include "tools/gemcut/verbs.h"
 
 namespace gemcut::cli {
+
+struct Reply {
+  std::string text, thought;
+  Outcome outcome;
+  int64_t prompt_tokens;
+  double prefill_seconds;  // Until the first token was sampled.
+  double decode_seconds;   // From then until the last was.
+};
 
 class Responder {
  public:
@@ -19,34 +27,34 @@ class Responder {
   static absl::StatusOr<Responder> Open(const RunOptions& options, std::optional<OrderedJson> schema);
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
-  int64_t context_size() const { return model_->context_size(); }
+  int64_t context_size() const { return model_->traits().context_size; }
   std::string name() const { return artifact_->manifest().model()->name()->str(); }
 
   Conversation StartConversation(ChatTemplate chat_template, std::string system, std::optional<bool> think) const;
 
-  // A raw prompt's continuation is printed whole, thoughts and all.
+  // A raw prompt's continuation is printed as it is, with no thought split off.
   enum class Form : uint8_t { kChat, kRaw, kRawAndEmpty };
 
   // Prints the reply as it comes, and then says if it was cut short.
   absl::StatusOr<Reply> Respond(std::span<const int32_t> prompt, Form form);
 
-  // Makes the next reply to the same prompt a different draw.
+  // Makes the next reply to the same prompt use other random numbers.
   void NextSeed() { ++options_.sampling.seed; }
 
  private:
   Responder(std::shared_ptr<const Artifact> artifact, Tokenizer tokenizer)
       : artifact_(std::move(artifact)), tokenizer_(std::move(tokenizer)) {}
 
+  absl::StatusOr<Reply> Generate(Completion completion);
   void ReportEnd(const Reply& reply) const;
 
   std::shared_ptr<const Artifact> artifact_;
   Tokenizer tokenizer_;
-  std::unique_ptr<Model> model_;
-  std::unique_ptr<Speculator> speculator_;  // Null for none.
+  std::unique_ptr<BatchModel> model_;
+  std::unique_ptr<Scheduler> scheduler_;
   CompletionOptions options_;
-  int64_t reusable_ = kUnlimited;
   ReplyShape shape_;
-  std::unique_ptr<ReplyRules> rules_;  // Null for any text.
+  std::unique_ptr<ReplyRules> rules_;  // Null without a schema.
   bool show_speed_ = false;
 };
 

@@ -41,7 +41,7 @@ absl::StatusOr<ChatTemplate> ChooseTemplate(const Tokenizer& tokenizer, std::str
   return Invalid(options.model.name, ": ", chosen.status().message(), " (see --chat-template and --raw)");
 }
 
-// The schema itself, or a file that holds it.
+// `given` is the schema itself, or a file that holds it.
 absl::StatusOr<OrderedJson> ReadSchema(const std::string& given) {
   const size_t first = given.find_first_not_of(" \t\r\n");
   const bool is_inline = first != std::string::npos && given[first] == '{';
@@ -60,7 +60,7 @@ absl::Status CheckThinkingSwitch(const ChatTemplate& chat, const Tokenizer& toke
 
 absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, Responder::Form form) {
   ASSIGN_OR_RETURN(const Reply reply, responder.Respond(prompt, form));
-  return reply.finish == Finish::kCancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
+  return reply.outcome.finish == Finish::kCancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
 }
 
 // The user writes the whole of a raw prompt, control tokens included.
@@ -74,7 +74,7 @@ absl::Status Continue(Responder& responder, std::string_view text) {
 }  // namespace
 
 absl::Status Run(const RunOptions& options) {
-  // Whatever can be refused is, before the wait for a download or a compile.
+  // Every flag is checked before the wait for a download or a compile.
   RETURN_IF_ERROR(CheckSamplingFlags(options.sampling));
   const bool chat = !options.prompt && options.files.empty() && IsTerminal(stdin);
   if (chat && options.raw) return UsageError("--raw continues a text and cannot chat; give a prompt, or leave it out");
@@ -91,7 +91,7 @@ absl::Status Run(const RunOptions& options) {
   if (options.json_schema) {
     ASSIGN_OR_RETURN(schema.emplace(), ReadSchema(*options.json_schema));
   }
-  // Last, as it takes the piped input if no flag did.
+  // The prompt is read last, since it takes the piped input if no flag did.
   ASSIGN_OR_RETURN(const std::string prompt, chat ? std::string() : GatherPrompt(options));
 
   ASSIGN_OR_RETURN(Responder responder, Responder::Open(options, std::move(schema)));

@@ -9,7 +9,7 @@ namespace gemcut::cli {
 // Refuses values out of range, before anything is downloaded or compiled.
 absl::Status CheckSamplingFlags(const SamplingFlags& flags);
 
-// Refuses those of the checkpoint's own that are out of range, and that no flag replaced.
+// Refuses a setting of the checkpoint that is out of range, unless a flag replaces it.
 absl::StatusOr<CompletionOptions> WithSamplingFlags(CompletionOptions options, const SamplingFlags& flags,
                                                     const std::string& model_name);
 

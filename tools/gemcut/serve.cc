@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "runtime/platform/interrupt.h"
-#include "runtime/scheduler/compiled_batch_model.h"
+#include "runtime/service/open_service.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
 #include "tools/gemcut/sampling_flags.h"
@@ -32,7 +32,7 @@ absl::StatusOr<server::GuardOptions> GuardOf(const ServeOptions& options) {
   return guard;
 }
 
-// The name of a file, and not the folders above it.
+// The model's name in responses. For a file, it leaves out the folders.
 std::string NameOf(const ServeOptions& options) {
   if (!options.alias.empty()) return options.alias;
   std::error_code error;
@@ -41,21 +41,18 @@ std::string NameOf(const ServeOptions& options) {
   return (path.has_filename() ? path : path.parent_path()).filename();
 }
 
-absl::StatusOr<std::unique_ptr<service::Completions>> OpenCompletions(
-    const ServeOptions& options, const DraftPlan& plan, const std::shared_ptr<const Artifact>& artifact,
-    const Tokenizer& tokenizer, const std::string& chat_source, int64_t kv_bytes) {
-  ASSIGN_OR_RETURN(CompletionOptions defaults,
-                   WithSamplingFlags(DefaultCompletionOptions(*artifact->manifest().generation(), tokenizer),
-                                     options.sampling, options.model.name));
+absl::StatusOr<std::unique_ptr<service::Service>> LoadService(const ServeOptions& options, service::Setup setup) {
+  ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenEitherKind(plan.model, options.engine));
+  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
   ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
-  ASSIGN_OR_RETURN(auto model, LoadBatchModel(artifact, engine, options.parallel, kv_bytes));
-  SchedulerOptions scheduling = {.caches_prefixes = !options.no_prefix_cache};
-  if (!options.no_speculation) {
-    ASSIGN_OR_RETURN(scheduling.speculator,
-                     OpenSpeculators(options.model, options.engine, plan, *model, tokenizer, engine));
-  }
-  return std::make_unique<service::Completions>(std::move(model), std::move(scheduling), tokenizer, chat_source,
-                                                std::move(defaults));
+  setup.adjust_defaults = [&](CompletionOptions defaults) {
+    return WithSamplingFlags(std::move(defaults), options.sampling, options.model.name);
+  };
+  setup.open_speculators = [&](BatchModel& model) {
+    return OpenSpeculators(options.model, options.engine, plan, model, tokenizer, engine);
+  };
+  return service::OpenService(artifact, tokenizer, engine, setup);
 }
 
 // The first signal lets the open requests finish, and a second does not.
@@ -75,38 +72,30 @@ absl::Status RunUntilStopped(server::HttpServer& http, const service::Service& s
 }  // namespace
 
 absl::Status Serve(const ServeOptions& options) {
-  // Whatever can be refused is, before the wait for a download or a compile.
+  // Every flag is checked before the wait for a download or a compile.
   RETURN_IF_ERROR(CheckSamplingFlags(options.sampling));
   ASSIGN_OR_RETURN(server::GuardOptions guard, GuardOf(options));
-  ASSIGN_OR_RETURN(const int64_t kv_bytes, options.kv_memory.empty() ? 0 : ParseSize(options.kv_memory));
+  service::Setup setup = {.options = {NameOf(options), options.parallel + options.queue},
+                          .parallel = options.parallel,
+                          .caches_prefixes = !options.no_prefix_cache,
+                          .speculates = !options.no_speculation};
+  ASSIGN_OR_RETURN(setup.kv_bytes, options.kv_memory.empty() ? 0 : ParseSize(options.kv_memory));
   ASSIGN_OR_RETURN(const std::string chat_source,
                    options.chat_template.empty() ? std::string() : ReadTemplateSource(options.chat_template));
+  if (!chat_source.empty()) setup.chat_source = chat_source;
   RETURN_IF_ERROR(ListeningSocket::Open(options.host, options.port).status());
 
-  ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
-  ASSIGN_OR_RETURN(const auto artifact, OpenEitherKind(plan.model, options.engine));
-  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
-  std::unique_ptr<service::Completions> completions;
-  std::unique_ptr<service::Embeddings> embeddings;
-  if (artifact->manifest().embedding() != nullptr) {
-    ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
-    ASSIGN_OR_RETURN(embeddings, service::Embeddings::Load(artifact, engine, tokenizer));
-  } else {
-    ASSIGN_OR_RETURN(completions, OpenCompletions(options, plan, artifact, tokenizer, chat_source, kv_bytes));
-    if (!chat_source.empty()) RETURN_IF_ERROR(completions->model().chat.status());
-    if (const absl::Status& chat = completions->model().chat.status(); !chat.ok()) Notice(Cat(chat.message()));
-  }
-  service::Service service({NameOf(options), options.parallel + options.queue}, std::move(completions),
-                           std::move(embeddings));
+  ASSIGN_OR_RETURN(const auto service, LoadService(options, std::move(setup)));
+  if (const absl::Status chat = service->chat_status(); !chat.ok()) Notice(Cat(chat.message()));
 
   ASSIGN_OR_RETURN(const ListeningSocket socket, ListeningSocket::Open(options.host, options.port));
   if (!socket.is_loopback() && guard.api_keys.empty())
     Notice("anyone who can reach this machine can use the server; see --api-key");
   DeferNextInterrupt();
   ASSIGN_OR_RETURN(const auto http,
-                   server::HttpServer::Start(socket, service, {std::move(guard), options.idle_seconds}));
+                   server::HttpServer::Start(socket, *service, {std::move(guard), options.idle_seconds}));
   Notice(Cat("serving ", NameOf(options), " at ", socket.url(), "/v1"));
-  return RunUntilStopped(*http, service);
+  return RunUntilStopped(*http, *service);
 }
 
 }  // namespace gemcut::cli

@@ -5,15 +5,13 @@
 #include "models/registry.h"
 #include "frontend/open/open.h"
 #include "runtime/scheduler/compiled_batch_model.h"
-#include "runtime/speculative/assistant_drafter.h"
-#include "runtime/speculative/lookup_drafter.h"
 #include "runtime/speculative/model_drafter.h"
 #include "tools/gemcut/model_source.h"
 
 namespace gemcut::cli {
 namespace {
 
-// Sizes of one family differ in a few added or padding tokens, which costs only the odd guess.
+// Models of one family may differ in a few added or padding tokens, which only costs an occasional draft.
 bool AreAlike(const Tokenizer& a, const Tokenizer& b) {
   const int32_t size = std::max(a.size(), b.size());
   int32_t different = 0;
@@ -21,8 +19,8 @@ bool AreAlike(const Tokenizer& a, const Tokenizer& b) {
   return different <= size / 20;
 }
 
-// None, unless the plan has a model of its own. A checkpoint follows the model to its device, and an artifact runs
-// where it can.
+// Loads the separate draft model, if there is one, for `count` sequences. A checkpoint is compiled for the main model's
+// device, and an artifact runs on a device of its own.
 absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadSeparate(const ModelOptions& options, const EngineFlags& flags,
                                                                  const DraftPlan& plan, const Placement& placement,
                                                                  const Tokenizer& tokenizer, EngineOptions engine,
@@ -59,17 +57,6 @@ absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options) {
   plan.model.draft = is_assistant ? path : "";
   plan.separate = is_assistant ? "" : path;
   return plan;
-}
-
-absl::StatusOr<std::unique_ptr<Speculator>> OpenSpeculator(const RunOptions& options, const DraftPlan& plan,
-                                                           Model& model, const Tokenizer& tokenizer,
-                                                           const EngineOptions& engine) {
-  if (options.no_speculation) return nullptr;
-  ASSIGN_OR_RETURN(auto smaller,
-                   LoadSeparate(options.model, options.engine, plan, model.placement(), tokenizer, engine, 1));
-  if (!smaller.empty()) return std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(smaller.front())));
-  if (model.has_assistant()) return std::make_unique<Speculator>(std::make_unique<AssistantDrafter>(model));
-  return std::make_unique<Speculator>(std::make_unique<LookupDrafter>());
 }
 
 absl::StatusOr<SpeculatorMaker> OpenSpeculators(const ModelOptions& options, const EngineFlags& flags,

@@ -30,7 +30,7 @@ service::ApiError BodyTooLarge() {
   return {413, Cat("the body is larger than ", kMostBodyBytes >> 20, " MiB; send less")};
 }
 
-// A page can send a form to any port without asking first, so leaving out the headers that allow it is not enough.
+// A web page can post a form to any port with no CORS preflight, so an unknown origin must be refused outright.
 std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions& options) {
   if (!head.origin.empty() && !AllowsOrigin(options, head.origin)) {
     return {

@@ -12,7 +12,7 @@ namespace gemcut::server {
 inline constexpr size_t kMostBodyBytes = size_t{8} << 20;
 
 struct GuardOptions {
-  std::vector<std::string> api_keys;  // None lets anyone in.
+  std::vector<std::string> api_keys;  // With none, anyone may use the server.
   std::vector<std::string> origins;   // "*" stands for all.
 };
 
@@ -31,7 +31,7 @@ bool AllowsOrigin(const GuardOptions& options, const std::string& origin);
 std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions& options);
 service::ApiError BodyTooLarge();
 
-// Which of the server's keys the request has, as service::Request::tenant. Empty for none.
+// Names the server's key that the request has, for service::Client::tenant. Empty if it has none.
 std::string TenantOf(const Head& head, const GuardOptions& options);
 
 }  // namespace gemcut::server

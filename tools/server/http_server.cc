@@ -32,14 +32,15 @@ int SocketOf(MHD_Connection* connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-// While it lives, the connection waits for us, and that is not the client's idleness.
-class Patience {
+// Suspends a connection's idle timeout while the client waits for the server.
+class IdleTimeoutPause {
  public:
-  Patience(MHD_Connection* connection, unsigned idle_seconds) : connection_(connection), idle_seconds_(idle_seconds) {
+  IdleTimeoutPause(MHD_Connection* connection, unsigned idle_seconds)
+      : connection_(connection), idle_seconds_(idle_seconds) {
     MHD_set_connection_option(connection_, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
   }
-  Patience(const Patience&) = delete;
-  ~Patience() { MHD_set_connection_option(connection_, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds_); }
+  IdleTimeoutPause(const IdleTimeoutPause&) = delete;
+  ~IdleTimeoutPause() { MHD_set_connection_option(connection_, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds_); }
 
  private:
   MHD_Connection* connection_;
@@ -61,7 +62,7 @@ struct OpenRequest {
 ssize_t ReadStream(void* context, uint64_t /*position*/, char* buffer, size_t room) try {
   OpenRequest& request = *static_cast<OpenRequest*>(context);
   if (request.unsent.empty()) {
-    const Patience patience(request.connection, request.idle_seconds);
+    const IdleTimeoutPause pause(request.connection, request.idle_seconds);
     std::optional<std::string> next = request.stream->Next();
     if (!next) return MHD_CONTENT_READER_END_OF_STREAM;
     request.unsent = *std::move(next);
@@ -79,7 +80,7 @@ class Daemon : public HttpServer {
 
   ~Daemon() override {
     if (daemon_ == nullptr) return;
-    MHD_quiesce_daemon(daemon_);  // Or it would close the socket, which is not its own.
+    MHD_quiesce_daemon(daemon_);  // Otherwise stopping would close the listening socket, which the caller owns.
     MHD_stop_daemon(daemon_);
   }
 
@@ -179,12 +180,12 @@ class Daemon : public HttpServer {
   Response Respond(OpenRequest& request) {
     if (request.refusal) return service_.Refuse(request.head.path, *request.refusal);
     if (request.head.is_preflight()) return {.status = 204};
-    const Patience patience(request.connection, idle_seconds());
+    const IdleTimeoutPause pause(request.connection, idle_seconds());
     return service_.Handle({.method = request.head.method,
                             .path = request.head.path,
                             .body = std::move(request.body),
-                            .is_gone = [socket = SocketOf(request.connection)] { return HasHungUp(socket); },
-                            .tenant = TenantOf(request.head, options_.guard)});
+                            .client = {.is_gone = [socket = SocketOf(request.connection)] { return HasHungUp(socket); },
+                                       .tenant = TenantOf(request.head, options_.guard)}});
   }
 
   Headers HeadersOf(const OpenRequest& request, const Response& response) const {

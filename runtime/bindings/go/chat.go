@@ -19,7 +19,7 @@ type Message struct {
 	ToolCallID string     `json:"tool_call_id,omitempty"` // In a tool's result.
 }
 
-// ToolCall is whole. Its arguments are JSON.
+// ToolCall is one complete call to a tool. Its arguments are JSON.
 type ToolCall struct{ ID, Name, Arguments string }
 
 // MarshalJSON gives OpenAI's form.
@@ -41,7 +41,7 @@ type Delta struct {
 	FinishReason string
 }
 
-// Usage counts tokens. CachedTokens are those of the prompt that needed no work.
+// Usage counts tokens. CachedTokens are those of the prompt that came from the prefix cache.
 type Usage struct{ PromptTokens, CachedTokens, ReplyTokens int }
 
 // Reply is written whether or not it is read, until it ends or is closed, or its context ends.

@@ -28,6 +28,7 @@ const (
 	Busy        Code = C.GEMCUT_BUSY
 	Unavailable Code = C.GEMCUT_UNAVAILABLE
 	Failed      Code = C.GEMCUT_FAILED
+	NotFinite   Code = C.GEMCUT_NOT_FINITE
 )
 
 // Error is a failure of the library. Its message is a cause and a remedy.

@@ -6,7 +6,18 @@ from ctypes import CFUNCTYPE, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uin
 from pathlib import Path
 from typing import Any
 
-CODES = ["ok", "invalid", "wrong_size", "not_found", "no_memory", "busy", "cancelled", "unavailable", "failed"]
+CODES = [
+    "ok",
+    "invalid",
+    "wrong_size",
+    "not_found",
+    "no_memory",
+    "busy",
+    "cancelled",
+    "unavailable",
+    "failed",
+    "not_finite",
+]
 ADD_SPECIAL, PARSE_SPECIAL = 1, 2
 
 LogCallback = CFUNCTYPE(None, c_void_p, c_char_p)
@@ -69,7 +80,7 @@ def raise_error(error: int | None, *_: object) -> Any:
     if error is not None:
         code, message = library.gemcut_error_code(error), library.gemcut_error_message(error)
         library.gemcut_error_free(error)
-        raise Error(message.decode(errors="replace"), CODES[min(code, len(CODES) - 1)])
+        raise Error(message.decode(errors="replace"), CODES[code] if code < len(CODES) else "failed")
 
 
 def declare() -> None:
