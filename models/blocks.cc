@@ -33,7 +33,7 @@ Tensor RotaryAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache
     const Tensor growth = ByPosition(w / "q_proj", c.query_growth, c.query_growth_period);
     q = SplitHeads(MergeHeads(q) * growth, layer.query_heads);
   }
-  Remember(cache, Rope(k, layer.rope), v);
+  WriteKv(cache, Rope(k, layer.rope), v);
   return Linear(MergeHeads(Attend(q, cache)), w / "o_proj", c.hidden_size);
 }
 

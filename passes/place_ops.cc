@@ -13,14 +13,14 @@ int64_t CountLayers(mlir::Operation* module) {
   int64_t count = 0;
   module->walk([&](mlir::Operation* op) {
     auto entry = op->getParentOfType<FuncOp>();
-    if (entry && entry.getName() != "draft") count = std::max(count, ir::LayerOf(op).value_or(-1) + 1);
+    if (entry && ir::KindOf(entry) != EntryKind::Draft) count = std::max(count, ir::LayerOf(op).value_or(-1) + 1);
   });
   return count;
 }
 
 void PlaceLayers(FuncOp entry, int64_t layers, int64_t expert_layers) {
   const int64_t all_layers = CountLayers(entry->getParentOp());
-  const bool is_draft = entry.getName() == "draft";  // It goes with the last layer.
+  const bool is_draft = ir::KindOf(entry) == EntryKind::Draft;  // It goes with the last layer.
   int64_t layer = is_draft ? all_layers - 1 : 0;
   const MultipliedMatrices multiplied(entry->getParentOp());
   bool among_experts = false;

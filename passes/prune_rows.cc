@@ -44,7 +44,7 @@ void NarrowToWanted(mlir::Operation* op, mlir::Value wanted) {
 
 mlir::LogicalResult PruneRows(FuncOp entry) {
   // A decode wants nearly every row, and on a GPU, selections within a layer would be dispatches of their own.
-  const bool keeps_layers = entry.getName() == "decode" && entry->getParentOp()->hasAttr(ir::kGpuAttr);
+  const bool keeps_layers = ir::KindOf(entry) == EntryKind::Decode && entry->getParentOp()->hasAttr(ir::kGpuAttr);
   std::vector<mlir::Operation*> ops = OpsOf(entry);
   llvm::erase_if(ops, llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp, ir::LastPositionsOp>);
   for (mlir::Operation* op : llvm::reverse(ops)) {

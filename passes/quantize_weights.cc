@@ -12,7 +12,7 @@ llvm::SmallVector<mlir::Value> VocabularyMatrices(FuncOp entry) {
   llvm::SmallVector<mlir::Value> matrices;
   for (auto linear : entry.getOps<ir::LinearOp>()) matrices = linear.getWeights();
   for (auto gather : entry.getOps<ir::GatherOp>()) {
-    if (gather.getIds() == entry.getArgument(ir::kTokens)) matrices.push_back(gather.getTable());
+    if (gather.getIds() == ir::FindInput(entry, kTokensInput)) matrices.push_back(gather.getTable());
   }
   return matrices;
 }

@@ -8,7 +8,7 @@
 namespace gemcut::passes {
 
 mlir::LogicalResult SplitKeys(FuncOp entry) {
-  const bool takes_prompts = entry.getName() == "prefill" || entry.getName() == "embed";
+  const bool takes_prompts = TakesPrompts(ir::KindOf(entry));
   for (ir::AttentionOp attention : llvm::to_vector(entry.getOps<ir::AttentionOp>())) {
     const ir::CacheType cache = attention.getCache().getType();
     const int64_t width = ir::HeadCount(attention.getType()) * cache.getHeadDim();

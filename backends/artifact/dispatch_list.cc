@@ -25,16 +25,15 @@ schema::Access AccessOf(ir::MatrixType matrix, mlir::Value argument) {
   return only_gathers ? schema::Access::SomeRows : schema::Access::Whole;
 }
 
-// Which of the entry point's caches this is a version of.
-uint32_t LayerOf(mlir::Value cache) {
+// The entry point's argument that this cache is a version of.
+mlir::Value ArgumentOf(mlir::Value cache) {
   while (auto dispatch = cache.getDefiningOp<ir::DispatchOp>()) {
     mlir::func::FuncOp kernel = KernelOf(dispatch);
     mlir::Value inner = kernel.front().getTerminator()->getOperand(mlir::cast<mlir::OpResult>(cache).getResultNumber());
     while (auto write = inner.getDefiningOp<ir::CacheWriteOp>()) inner = write.getCache();
     cache = dispatch.getOperand(mlir::cast<mlir::BlockArgument>(inner).getArgNumber());
   }
-  const auto caches = ir::CachesOf(mlir::cast<mlir::func::FuncOp>(cache.getParentBlock()->getParentOp()));
-  return llvm::find(caches, cache) - caches.begin();
+  return cache;
 }
 
 uint32_t BufferOf(mlir::Value value) {
@@ -60,7 +59,7 @@ void CountProducts(mlir::func::FuncOp kernel, schema::DispatchT& dispatch) {
 
 class Lister {
  public:
-  explicit Lister(Program& program) : program_(program) {}
+  Lister(const ir::CacheNumbers& caches, Program& program) : caches_(caches), program_(program) {}
 
   void AddEntryPoint(mlir::func::FuncOp function) {
     schema::EntryPointT& entry = Append(program_.target.entry_points);
@@ -71,14 +70,23 @@ class Lister {
         if (!mlir::isa<ir::CacheType>(result.getType())) DescribeBuffer(result, entry);
       }
     }
-    const auto results = function.front().getTerminator()->getOperands().drop_back(ir::CachesOf(function).size());
-    entry.logits = BufferOf(results[ir::kLogits]);
-    if (results.size() > ir::kNextStates) entry.states = BufferOf(results[ir::kNextStates]);
-    if (results.size() > ir::kScoredTokens) entry.tokens = BufferOf(results[ir::kScoredTokens]);
+    Declare(function, entry);
     if (const int64_t vocabulary = gpu::TopKVocabulary(function)) gpu::AddTopKDispatch(vocabulary, program_, entry);
   }
 
  private:
+  void Declare(mlir::func::FuncOp function, schema::EntryPointT& entry) const {
+    const ir::Declaration declared = ir::DeclarationOf(function);
+    entry.kind = declared.kind;
+    for (const schema::InputT& input : ir::DescribeInputs(function)) Append(entry.inputs) = input;
+    for (const auto& [name, value] : llvm::zip(declared.outputs, function.front().back().getOperands())) {
+      const auto width = static_cast<uint32_t>(ir::RowElements(value.getType()));
+      Append(entry.outputs) = {.name = name, .buffer = BufferOf(value), .width = width};
+    }
+    entry.first_output = entry.outputs.front()->buffer;
+    for (const mlir::Value cache : ir::CachesOf(function)) entry.caches.push_back(caches_.Of(cache));
+  }
+
   static void DescribeBuffer(mlir::Value value, schema::EntryPointT& entry) {
     while (entry.buffers.size() <= BufferOf(value)) Append(entry.buffers);
     schema::BufferT& buffer = *entry.buffers[BufferOf(value)];
@@ -109,9 +117,10 @@ class Lister {
       if (ir::IsWeight(input.getType())) {
         bind(input, Space::Weight, WeightNumber(input, parameter), false);
       } else if (mlir::isa<ir::CacheType>(input.getType())) {
-        bind(input, Space::Cache, LayerOf(input), llvm::is_contained(op.getResultTypes(), input.getType()));
-        bind(input, Space::PageTable, LayerOf(input), false);
-      } else if (const auto argument = mlir::dyn_cast<mlir::BlockArgument>(input)) {
+        const uint32_t cache = caches_.Of(ArgumentOf(input));
+        bind(input, Space::Cache, cache, llvm::is_contained(op.getResultTypes(), input.getType()));
+        bind(input, Space::PageTable, cache, false);
+      } else if (const auto argument = mlir::dyn_cast<mlir::BlockArgument>(ir::Unreshaped(input))) {
         bind(input, Space::Input, argument.getArgNumber(), false);
       } else {
         bind(input, Space::Buffer, BufferOf(input), false);
@@ -142,6 +151,7 @@ class Lister {
     return known->second;
   }
 
+  const ir::CacheNumbers& caches_;
   Program& program_;
   llvm::StringMap<uint32_t> weight_numbers_;
 };
@@ -149,19 +159,17 @@ class Lister {
 }  // namespace
 
 void ListDispatches(mlir::ModuleOp module, Program& program) {
-  std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
   program.target.page_tokens = kPageTokens;
-  for (const auto [layer, argument] : llvm::enumerate(ir::CachesOf(entries.front()))) {
-    const auto type = mlir::cast<ir::CacheType>(argument.getType());
+  const ir::CacheNumbers caches(module);
+  for (const auto& arguments : caches.arguments()) {
+    const auto type = mlir::cast<ir::CacheType>(arguments.front().getType());
     schema::CacheT& cache = Append(program.target.caches);
     cache.window = type.getWindow();
-    const bool on_gpu = llvm::any_of(entries, [&](mlir::func::FuncOp entry) {
-      return llvm::any_of(ir::CachesOf(entry)[layer].getUsers(), ir::IsOnGpu);
-    });
+    const bool on_gpu = llvm::any_of(arguments, [](mlir::Value v) { return llvm::any_of(v.getUsers(), ir::IsOnGpu); });
     cache.page_bytes = on_gpu ? 4 * gpu::PageLayout(type).page_words : cpu::PageLayout(type).page_bytes;
   }
-  Lister lister(program);
-  for (const mlir::func::FuncOp entry : entries) lister.AddEntryPoint(entry);
+  Lister lister(caches, program);
+  for (const mlir::func::FuncOp entry : ir::EntryPoints(module)) lister.AddEntryPoint(entry);
 }
 
 }  // namespace gemcut

@@ -5,12 +5,28 @@
 namespace gemcut::reference {
 namespace {
 
-absl::Status CheckBatch(const Batch& batch) {
-  if (batch.positions.size() != batch.tokens.size() || batch.sequences.size() != batch.tokens.size()) {
-    return Invalid("the batch's lists differ in length; give each row a token, a position and a sequence");
-  }
+template <typename T>
+std::vector<T> CopyAs(Bytes bytes) {
+  const auto* first = reinterpret_cast<const T*>(bytes.data());
+  return {first, first + bytes.size() / sizeof(T)};
+}
+
+absl::StatusOr<Data> InputsOf(mlir::func::FuncOp entry, const Batch& batch) {
+  const std::vector<schema::InputT> declared = ir::DescribeInputs(entry);
+  ASSIGN_OR_RETURN(const std::vector<Bytes> bound, BindInputs(entry.getName(), declared, batch));
   RETURN_IF_ERROR(CheckIndices(batch.positions, INT32_MAX, "position"));
-  return CheckIndices(batch.wanted, std::ssize(batch.tokens), "wanted row");
+  RETURN_IF_ERROR(CheckIndices(batch.wanted, batch.rows(), "wanted row"));
+  Data inputs;
+  for (const auto& [input, bytes, type] : llvm::zip(declared, bound, entry.getArgumentTypes())) {
+    if (input.type == schema::ElementType::I32) {
+      inputs.push_back(Share(CopyAs<int32_t>(bytes)));
+      continue;
+    }
+    Tensor rows(std::ssize(bytes) / 4 / input.width, ir::HeadCount(type), ir::LastAxis(type));
+    rows.values = CopyAs<float>(bytes);
+    inputs.push_back(Share(std::move(rows)));
+  }
+  return inputs;
 }
 
 CacheElement ElementOf(ir::CacheType cache) {
@@ -29,29 +45,21 @@ Cache EmptyCache(mlir::Type type) {
 
 absl::StatusOr<std::vector<float>> Interpreter::Run(std::string_view entry, const Batch& batch, const Visitor& visit) {
   auto function = module_.lookupSymbol<mlir::func::FuncOp>(entry);
-  if (!function || !function.isPublic()) {
-    return Invalid("the module has no entry point named ", entry, "; name one of its public functions");
+  if (!function || !ir::IsDeclared(function)) {
+    return Invalid("the module has no entry point named ", entry, "; name a function that has gemcut.outputs");
   }
-  RETURN_IF_ERROR(CheckBatch(batch));
-
-  Data arguments = {Share(batch.tokens), Share(batch.positions), Share(batch.sequences), Share(batch.wanted)};
+  ASSIGN_OR_RETURN(Data arguments, InputsOf(function, batch));
+  const ir::CacheNumbers numbers(module_);
+  for (const auto& takers : llvm::drop_begin(numbers.arguments(), caches_.size())) {
+    caches_.push_back(EmptyCache(takers.front().getType()));
+  }
   const auto caches = ir::CachesOf(function);
-  if (function.getNumArguments() - caches.size() > ir::kStates) {
-    Tensor states(std::ssize(batch.tokens), 1, ir::LastAxis(function.getArgument(ir::kStates).getType()));
-    if (batch.states.size() != states.values.size() || batch.rotary_positions.size() != batch.tokens.size()) {
-      return Invalid(entry, " guesses from states; give each row a state and a rotary position");
-    }
-    states.values = batch.states;
-    llvm::append_values(arguments, Share(std::move(states)), Share(batch.rotary_positions));
-  }
-  for (const auto [layer, cache] : llvm::enumerate(caches)) {
-    arguments.push_back(Share(layer < caches_.size() ? caches_[layer] : EmptyCache(cache.getType())));
-  }
+  for (const mlir::Value cache : caches) arguments.push_back(Share(caches_[numbers.Of(cache)]));
   ASSIGN_OR_RETURN(const Data results, Walk(function, arguments, visit));
 
-  caches_.clear();
-  for (const auto& cache : llvm::ArrayRef(results).take_back(caches.size())) caches_.push_back(std::get<Cache>(*cache));
-  if (results.size() - caches.size() > ir::kNextStates) states_ = std::get<Tensor>(*results[ir::kNextStates]).values;
+  for (const auto& [cache, result] : llvm::zip(caches, llvm::ArrayRef(results).take_back(caches.size()))) {
+    caches_[numbers.Of(cache)] = std::get<Cache>(*result);
+  }
   return std::get<Tensor>(*results.front()).values;
 }
 

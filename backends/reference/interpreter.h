@@ -6,16 +6,9 @@
 
 #include "backends/reference/walk.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "runtime/artifact/batch.h"
 
 namespace gemcut::reference {
-
-// The rows of one step, which may come from many sequences.
-struct Batch {
-  Indices tokens, positions, sequences;
-  Indices wanted;                  // The rows whose logits are needed.
-  std::vector<float> states = {};  // For `draft`, as is the next.
-  Indices rotary_positions = {};
-};
 
 Cache EmptyCache(mlir::Type type);
 
@@ -24,23 +17,19 @@ class Interpreter {
   // `module` must be verified, and must outlive the interpreter.
   Interpreter(mlir::ModuleOp module, WeightSource weights) : module_(module), evaluate_(std::move(weights)) {}
 
-  // Returns [wanted][vocabulary]. All entry points share the caches, which a failed step leaves as they were.
+  // Returns the first output, as [wanted][width]. A failed step leaves the caches as they were.
   absl::StatusOr<std::vector<float>> Run(std::string_view entry, const Batch& batch);
 
   // The same, with `visit` computing each op.
   absl::StatusOr<std::vector<float>> Run(std::string_view entry, const Batch& batch, const Visitor& visit);
 
-  // None stands for empty ones.
+  // In the order of ir::CacheNumbers. An empty list stands for empty caches.
   std::vector<Cache>& caches() { return caches_; }
-
-  // Those that the last step returned for `draft` to take, as [wanted][hidden size].
-  const std::vector<float>& states() const { return states_; }
 
  private:
   mlir::ModuleOp module_;
   Evaluator evaluate_;
   std::vector<Cache> caches_;
-  std::vector<float> states_;
 };
 
 }  // namespace gemcut::reference

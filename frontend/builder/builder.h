@@ -132,7 +132,7 @@ Tensor Rope(Tensor heads, const RopeConfig& rope);
 Tensor ByPosition(const Weights& w, const std::vector<float>& factors, int64_t period);
 
 // Stores each row's keys and values.
-void Remember(KvCache cache, Tensor k, Tensor v);
+void WriteKv(KvCache cache, Tensor k, Tensor v);
 
 // Attends from q with the layer's scale, cap and window, to its own cache or its kv_source's. An encoder's rows also
 // see later keys.

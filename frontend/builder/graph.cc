@@ -21,47 +21,58 @@ ir::MatrixType TypeOf(mlir::MLIRContext* context, const std::vector<int64_t>& sh
   return ir::MatrixType::get(context, from_end(2, 0), from_end(1, 1), shape.back(), encoding, ir::Layout::kStored);
 }
 
-// With a state of each row if `state_size` is not 0.
-mlir::func::FuncOp AddFunction(mlir::ModuleOp module, std::string_view name, int64_t state_size = 0) {
+mlir::func::FuncOp AddFunction(mlir::ModuleOp module, std::string_view name) {
   auto at_end = mlir::OpBuilder::atBlockEnd(module.getBody());
-  const mlir::Type indices = mlir::RankedTensorType::get({mlir::ShapedType::kDynamic}, at_end.getI32Type());
-  llvm::SmallVector<mlir::Type> arguments = {indices, indices, indices, ir::WantedOnly(indices)};
-  if (state_size != 0) {
-    arguments.append(
-        {mlir::RankedTensorType::get({mlir::ShapedType::kDynamic, state_size}, at_end.getF32Type()), indices});
-  }
-  return mlir::func::FuncOp::create(at_end, module.getLoc(), name, at_end.getFunctionType(arguments, {}));
+  return mlir::func::FuncOp::create(at_end, module.getLoc(), name, at_end.getFunctionType({}, {}));
 }
 
 }  // namespace
 
-absl::Status EmitEntryPoint(mlir::ModuleOp module, std::string_view name, ModelFunction* model,
-                            const Checkpoint& checkpoint, mlir::Type kv_type) {
-  Graph graph(AddFunction(module, name), checkpoint, checkpoint.config, kv_type);
-  return graph.Finish(model({graph.argument(ir::kTokens)}, {&graph, ""}, checkpoint.config));
+absl::StatusOr<mlir::func::FuncOp> EmitEntryPoint(mlir::ModuleOp module, EntryKind kind, ModelFunction* model,
+                                                  const Checkpoint& checkpoint, mlir::Type kv_type) {
+  Graph graph(module, kind, checkpoint, checkpoint.config, kv_type);
+  return graph.Finish(model({graph.input(kTokensInput)}, {&graph, ""}, checkpoint.config));
 }
 
-absl::Status EmitDraftEntryPoint(mlir::ModuleOp module, std::string_view name, AssistantFunction* assistant,
-                                 const Checkpoint& checkpoint, mlir::Type kv_type) {
+absl::StatusOr<mlir::func::FuncOp> EmitDraftEntryPoint(mlir::ModuleOp module, AssistantFunction* assistant,
+                                                       const Checkpoint& checkpoint, mlir::Type kv_type) {
   const ModelConfig& config = checkpoint.assistant->config;
-  Graph graph(AddFunction(module, name, checkpoint.config.hidden_size), checkpoint, config, kv_type);
+  Graph graph(module, EntryKind::Draft, checkpoint, config, kv_type);
+  const Tensor states = graph.AddInput(kStatesInput, checkpoint.config.hidden_size);
+  graph.AddInput(kRotaryPositionsInput);
   const Weights target = {&graph, ""};
-  const Proposal proposal =
-      assistant({graph.argument(ir::kTokens)}, graph.argument(ir::kStates), target, target / kAssistantModule, config);
+  const Proposal proposal = assistant({graph.input(kTokensInput)}, states, target, target / kAssistantModule, config);
   graph.set_state(proposal.state);
   return graph.Finish(proposal.logits, proposal.tokens);
 }
 
-Graph::Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint, const ModelConfig& config, mlir::Type kv_type)
-    : function_(function),
+Graph::Graph(mlir::ModuleOp module, EntryKind kind, const Checkpoint& checkpoint, const ModelConfig& config,
+             mlir::Type kv_type)
+    : function_(AddFunction(module, KindName(kind))),
+      declaration_{.kind = kind},
       checkpoint_(checkpoint),
       config_(config),
-      builder_(mlir::OpBuilder::atBlockEnd(function.addEntryBlock())),
-      symbols_(function->getParentOp()) {
+      builder_(mlir::OpBuilder::atBlockEnd(function_.addEntryBlock())),
+      symbols_(module) {
+  for (const char* name : {kTokensInput, kPositionsInput, kSequencesInput}) AddInput(name);
+  mlir::Value wanted = ValueOf(AddInput(kWantedInput));
+  wanted.setType(ir::WantedOnly(wanted.getType()));
   for (const LayerConfig& layer : checkpoint.config.layers) cache_of_layer_.push_back(PlaceCache(layer, kv_type));
   if (!config.draft) return;
   const std::vector<size_t> of_target = std::exchange(cache_of_layer_, {});
   for (const LayerConfig& layer : config.layers) cache_of_layer_.push_back(of_target.at(layer.kv_source.value()));
+}
+
+Tensor Graph::AddInput(std::string_view name, std::optional<int64_t> width) {
+  constexpr int64_t kRows = mlir::ShapedType::kDynamic;
+  const mlir::Type type = width ? mlir::RankedTensorType::get({kRows, *width}, builder_.getF32Type())
+                                : mlir::RankedTensorType::get({kRows}, builder_.getI32Type());
+  declaration_.inputs.emplace_back(name);
+  return Wrap(function_.front().insertArgument(declaration_.inputs.size() - 1, type, function_.getLoc()));
+}
+
+Tensor Graph::input(std::string_view name) {
+  return Wrap(function_.getArgument(llvm::find(declaration_.inputs, name) - declaration_.inputs.begin()));
 }
 
 // An encoder keeps nothing from step to step, so its layers take turns in one cache of each type.
@@ -70,25 +81,30 @@ size_t Graph::PlaceCache(const LayerConfig& layer, mlir::Type kv_type) {
   const auto type = builder_.getType<ir::CacheType>(layer.kv_heads, layer.head_dim, kv_type, layer.window);
   const auto twin = llvm::find_if(caches_, [&](Tensor cache) { return ValueOf(cache).getType() == type; });
   if (config().embedding && twin != caches_.end()) return twin - caches_.begin();
+  declaration_.caches.push_back(Cat("cache", caches_.size()));
   caches_.push_back(Wrap(function_.front().addArgument(type, function_.getLoc())));
   return caches_.size() - 1;
 }
 
-absl::Status Graph::Finish(Tensor output, std::optional<Tensor> tokens) {
-  const auto wanted_rows = [&](Tensor x) {
+absl::StatusOr<mlir::func::FuncOp> Graph::Finish(Tensor output, std::optional<Tensor> tokens) {
+  llvm::SmallVector<mlir::Value> results;
+  const auto add_output = [&](const char* name, Tensor x) {
     const mlir::Type type = ValueOf(x).getType();
-    if (ir::IsWanted(type)) return ValueOf(x);
-    return ValueOf(Emitter(x).Emit<ir::SelectRowsOp>(ir::WantedOnly(type), x, argument(ir::kWanted)));
+    if (!ir::IsWanted(type)) x = Emitter(x).Emit<ir::SelectRowsOp>(ir::WantedOnly(type), x, input(kWantedInput));
+    declaration_.outputs.emplace_back(name);
+    results.push_back(ValueOf(x));
   };
-  llvm::SmallVector<mlir::Value> results = {wanted_rows(output)};
-  if (checkpoint_.assistant) results.push_back(wanted_rows(state_.value()));
-  if (tokens) results.push_back(wanted_rows(*tokens));
+  add_output(config_.embedding ? kEmbeddingsOutput : kLogitsOutput, output);
+  if (checkpoint_.assistant) add_output(kStatesOutput, state_.value());
+  if (tokens) add_output(kTokensOutput, *tokens);
   llvm::append_range(results, llvm::map_range(caches_, ValueOf));
   auto last = mlir::func::ReturnOp::create(builder_, function_.getLoc(), results);
   function_.setType(builder_.getFunctionType(function_.front().getArgumentTypes(), last.getOperandTypes()));
+  ir::Declare(function_, declaration_);
   NameValues(function_, module_outputs_);
   CheckScalesAreUsed();
-  return status_;
+  if (!status_.ok()) return status_;
+  return function_;
 }
 
 Tensor Graph::ModuleOutput(Tensor x) {

@@ -10,25 +10,30 @@
 
 namespace gemcut {
 
-// Adds to `module` an entry point that runs `model`, with caches of `kv_type`, and declares the weights that it reads.
-absl::Status EmitEntryPoint(mlir::ModuleOp module, std::string_view name, ModelFunction* model,
-                            const Checkpoint& checkpoint, mlir::Type kv_type);
+// Adds to `module` an entry point of this kind that runs `model`, with caches of `kv_type`, and declares the weights
+// that it reads. The entry point is named after its kind.
+absl::StatusOr<mlir::func::FuncOp> EmitEntryPoint(mlir::ModuleOp module, EntryKind kind, ModelFunction* model,
+                                                  const Checkpoint& checkpoint, mlir::Type kv_type);
 
-// The same for the checkpoint's assistant, which reads its caches.
-absl::Status EmitDraftEntryPoint(mlir::ModuleOp module, std::string_view name, AssistantFunction* assistant,
-                                 const Checkpoint& checkpoint, mlir::Type kv_type);
+// The same for the checkpoint's assistant, which reads the model's caches.
+absl::StatusOr<mlir::func::FuncOp> EmitDraftEntryPoint(mlir::ModuleOp module, AssistantFunction* assistant,
+                                                       const Checkpoint& checkpoint, mlir::Type kv_type);
 
 // "layers.3.mlp" for "layers.3.mlp.up_proj".
 inline std::string_view ModuleOf(std::string_view path) { return path.substr(0, path.rfind('.')); }
 
 class Graph {
  public:
-  // `function` has the arguments that come before the caches. `config` is the checkpoint's, or its assistant's.
-  Graph(mlir::func::FuncOp function, const Checkpoint& checkpoint, const ModelConfig& config, mlir::Type kv_type);
+  // Starts an entry point whose inputs are tokens, positions, sequences and the wanted rows. `config` is the
+  // checkpoint's, or its assistant's.
+  Graph(mlir::ModuleOp module, EntryKind kind, const Checkpoint& checkpoint, const ModelConfig& config,
+        mlir::Type kv_type);
 
-  // Returns the wanted rows of `output`, of the state if the checkpoint has an assistant, and of any `tokens`; and then
-  // the caches.
-  absl::Status Finish(Tensor output, std::optional<Tensor> tokens = std::nullopt);
+  // Declares a further input, of f32 rows of this width or, without a width, of an i32 for each row.
+  Tensor AddInput(std::string_view name, std::optional<int64_t> width = std::nullopt);
+
+  // The outputs are the wanted rows of `output`, of the state if the checkpoint has an assistant, and of any `tokens`.
+  absl::StatusOr<mlir::func::FuncOp> Finish(Tensor output, std::optional<Tensor> tokens = std::nullopt);
   // Gives `x` back, as the result of the module that made it.
   Tensor ModuleOutput(Tensor x);
   void set_state(Tensor state) { state_ = state; }
@@ -38,8 +43,8 @@ class Graph {
   mlir::Location Locate(std::string_view module) { return mlir::NameLoc::get(builder_.getStringAttr(module)); }
   mlir::Type VectorType(int64_t size) { return mlir::RankedTensorType::get({size}, builder_.getF32Type()); }
 
-  Tensor argument(ir::EntryArgument which) { return Wrap(function_.getArgument(which)); }
-  Tensor rotary_positions() { return argument(config_.draft ? ir::kRotaryPositions : ir::kPositions); }
+  Tensor input(std::string_view name);
+  Tensor rotary_positions() { return input(config_.draft ? kRotaryPositionsInput : kPositionsInput); }
   Tensor& cache(int64_t layer) { return caches_[cache_of_layer_[layer]]; }  // Its newest version.
 
   // Empty if the checkpoint lacks the tensor.
@@ -65,6 +70,7 @@ class Graph {
   ir::MatrixType Declare(const std::string& name, const std::vector<int64_t>& shape);
 
   mlir::func::FuncOp function_;
+  ir::Declaration declaration_;
   const Checkpoint& checkpoint_;
   const ModelConfig& config_;
   mlir::OpBuilder builder_;

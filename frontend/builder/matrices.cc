@@ -47,7 +47,7 @@ Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width) {
 Tensor EmbedPositions(const Weights& w, const ModelConfig& config) {
   const std::vector<int64_t> shape = w.graph->ShapeOf(w / "weight");
   const int64_t count = std::max(config.context_length, shape.empty() ? 0 : shape.front());
-  return Embed(w.graph->argument(ir::kPositions), w, count, config.hidden_size);
+  return Embed(w.graph->input(kPositionsInput), w, count, config.hidden_size);
 }
 
 // With rounding steps, the product is of whole numbers: the input's step joins the weights' scales after it.

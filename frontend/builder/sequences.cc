@@ -21,15 +21,15 @@ Tensor Rope(Tensor heads, const RopeConfig& rope) {
 
 Tensor ByPosition(const Weights& w, const std::vector<float>& factors, int64_t period) {
   const Emitter e(w);
-  const Tensor positions = w.graph->argument(ir::kPositions);
+  const Tensor positions = w.graph->input(kPositionsInput);
   return e.Emit<ir::ByPositionOp>(RowsLike(positions, {1}), positions, e.Constant(factors), period);
 }
 
-void Remember(KvCache cache, Tensor k, Tensor v) {
+void WriteKv(KvCache cache, Tensor k, Tensor v) {
   Graph& graph = *cache.graph;
   Tensor& stored = graph.cache(cache.layer);
   stored = Emitter(ParentOf(k))
-               .Apply<ir::CacheWriteOp>(stored, k, v, graph.argument(ir::kPositions), graph.argument(ir::kSequences));
+               .Apply<ir::CacheWriteOp>(stored, k, v, graph.input(kPositionsInput), graph.input(kSequencesInput));
 }
 
 Tensor Attend(Tensor q, KvCache cache) {
@@ -37,8 +37,8 @@ Tensor Attend(Tensor q, KvCache cache) {
   Graph& graph = *cache.graph;
   const LayerConfig& layer = graph.config().layers[cache.layer];
   const Tensor stored = graph.cache(cache.layer);
-  const Tensor positions = graph.argument(ir::kPositions);
-  const Tensor sequences = graph.argument(ir::kSequences);
+  const Tensor positions = graph.input(kPositionsInput);
+  const Tensor sequences = graph.input(kSequencesInput);
   const mlir::Value until =
       graph.config().embedding ? ValueOf(e.Apply<ir::LastPositionsOp>(positions, sequences)) : mlir::Value();
 
@@ -52,9 +52,9 @@ Tensor Attend(Tensor q, KvCache cache) {
 Tensor Pool(Tensor x, Pooling pooling) {
   const Emitter e(Weights{x.graph, "pooling"});
   const mlir::Type type = ir::WantedOnly(ValueOf(x).getType());
-  const Tensor wanted = x.graph->argument(ir::kWanted);
+  const Tensor wanted = x.graph->input(kWantedInput);
   if (pooling == Pooling::kLast) return e.Emit<ir::SelectRowsOp>(type, x, wanted);
-  return e.Emit<ir::PoolOp>(type, x, x.graph->argument(ir::kPositions), wanted, pooling == Pooling::kFirst);
+  return e.Emit<ir::PoolOp>(type, x, x.graph->input(kPositionsInput), wanted, pooling == Pooling::kFirst);
 }
 
 }  // namespace gemcut

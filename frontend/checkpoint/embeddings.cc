@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "frontend/checkpoint/family.h"
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/family.h"
 #include "frontend/checkpoint/limits.h"
 
 namespace gemcut {

@@ -1,8 +1,8 @@
 #include "frontend/checkpoint/errors.h"
 
-#include "absl/strings/str_join.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
 #include "runtime/platform/saved_text.h"
 
 namespace gemcut {

@@ -75,7 +75,7 @@ struct HfFormat {
   void (*read_wrapper_keys)(const Settings& file, ModelSpec& spec) = nullptr;  // Runs after the text model's are read.
   std::vector<int64_t> stop_ids;  // Always added, unless the vocabulary is smaller than the class's.
 
-  std::string_view tensor_prefix;                 // May precede any tensor's name, as "model." may.
+  std::string_view tensor_prefix;                  // May precede any tensor's name, as "model." may.
   std::vector<std::string_view> skipped_suffixes;  // The ends of the names of tensors that are not weights.
   Respellings respellings;
   // Runs last. `records` lists every tensor of the folder, including those that no module claimed.
@@ -121,9 +121,9 @@ struct Family {
   Activation activation = Activation::kSilu;
   bool encoder = false;  // Attention is bidirectional, and the result is one vector for each text.
   bool rotary = true;
-  bool dual_rope = false;          // Sliding layers have a RoPE base of their own, and are never scaled.
-  int64_t global_period = 0;       // Every layer at a multiple of this, counting from 1, ignores the window. 0 for none.
-  float gain_offset = 0;           // Added to each norm's gain in safetensors. GGUF's converter has added it already.
+  bool dual_rope = false;     // Sliding layers have a RoPE base of their own, and are never scaled.
+  int64_t global_period = 0;  // Every layer at a multiple of this, counting from 1, ignores the window. 0 for none.
+  float gain_offset = 0;      // Added to each norm's gain in safetensors. GGUF's converter has added it already.
   bool scales_embeddings = false;  // Token embeddings are multiplied by the square root of their width.
   Biases biases = Biases::kByConfig;
   size_t dense_modules = 0;  // The number of linears that the published encoder applies after pooling.

@@ -53,7 +53,8 @@ absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& p
   return config;
 }
 
-absl::StatusOr<GenerationConfig> ReadGgufGeneration(const Settings& metadata, const std::vector<int64_t>& stop_ids, int64_t vocab_size) {
+absl::StatusOr<GenerationConfig> ReadGgufGeneration(const Settings& metadata, const std::vector<int64_t>& stop_ids,
+                                                    int64_t vocab_size) {
   GenerationConfig config = ReadSampling(metadata.Under("general.sampling"), "temp", "penalty_repeat");
   config.repeat_window = metadata.Integer("general.sampling.penalty_last_n", -1, kMaxContext);
   const Settings tokenizer = metadata.Under("tokenizer.ggml");

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "absl/strings/str_split.h"
-#include "runtime/platform/json_limits.h"
 #include "frontend/checkpoint/errors.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/json_limits.h"
 #include "runtime/platform/saved_text.h"
 
 namespace gemcut {
@@ -42,7 +42,8 @@ absl::StatusOr<Json> Parse(std::string_view text, const fs::path& path, std::str
   if (const std::optional<JsonExcess> excess = FindJsonExcess(text, kKeys)) {
     return ErrorAt(path, text, excess->offset,
                    excess->is_depth ? Cat("nesting passes the limit of ", kMostJsonDepth)
-                                    : Cat("members pass the limit of ", kMostJsonMembers, " in one object, or ", kMostJsonMembersInAll, " in all,"));
+                                    : Cat("members pass the limit of ", kMostJsonMembers, " in one object, or ",
+                                          kMostJsonMembersInAll, " in all,"));
   }
   const std::string quoted = QuotePythonConstants(text);
   try {
@@ -50,7 +51,8 @@ absl::StatusOr<Json> Parse(std::string_view text, const fs::path& path, std::str
     if (value.type_name() == type) return value;
     return Invalid(path, " holds a JSON ", value.type_name(), ", not an ", type, "; check that it is the right file");
   } catch (const nlohmann::json::parse_error& error) {
-    return ErrorAt(path, quoted, error.byte - 1, error.byte > quoted.size() ? "it is cut short" : "there is a syntax error");
+    return ErrorAt(path, quoted, error.byte - 1,
+                   error.byte > quoted.size() ? "it is cut short" : "there is a syntax error");
   } catch (const nlohmann::json::out_of_range&) {
     return Damaged(path, "it holds a number too large to read");
   }

@@ -22,8 +22,8 @@ float MatrixRms(std::string_view role, const StoredTensor& matrix, const Checkpo
     return 1;
   }
   const int64_t inputs = role == "per_layer_token_embd" ? config.per_layer_size
-                         : matrix.transposed               ? matrix.shape.front()
-                                                           : matrix.shape.back();
+                         : matrix.transposed            ? matrix.shape.front()
+                                                        : matrix.shape.back();
   return (role == "attn_output" ? kAttentionShare : 1) / std::sqrt(static_cast<float>(std::max<int64_t>(inputs, 1)));
 }
 

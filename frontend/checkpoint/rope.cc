@@ -28,7 +28,7 @@ float BlendedByIndex(const RopeSpec& rope, float period, int64_t index, int64_t 
   const auto index_of = [&](double turns) {
     return head_dim * std::log(band.original_context / (2 * std::numbers::pi * turns)) / (2 * std::log(rope.base));
   };
-  const bool whole = band.ramp == RopeSpec::Band::kByWholeIndex;
+  const bool whole = band.ramp == RopeSpec::Band::kByIntegerIndex;
   const double first = std::max(whole ? std::floor(index_of(band.high)) : index_of(band.high), 0.0);
   const double last = std::min(whole ? std::ceil(index_of(band.low)) : index_of(band.low), head_dim - 1.0);
   const auto length = static_cast<float>(first == last ? 0.001 : last - first);

@@ -11,7 +11,7 @@ struct RopeSpec {
   // Llama 3 and YaRN scale the waves that turn fewer than `low` times over the original context, keep those that turn
   // more than `high` times, and blend between.
   struct Band {
-    enum Ramp { kByTurns, kByIndex, kByWholeIndex };  // Llama 3's, then YaRN's without and with `truncate`.
+    enum Ramp { kByTurns, kByIndex, kByIntegerIndex };  // Llama 3's, then YaRN's without and with `truncate`.
     double low, high, original_context;
     Ramp ramp = kByTurns;
   };

@@ -173,7 +173,7 @@ double Settings::RequiredNumber(std::string_view key, double least, double most)
 
 void Settings::Reject(std::string_view cause) const {
   source_->status.Update(source_->lookup ? Damaged(path(), cause)
-                                       : Invalid("in ", path(), ", ", cause, "; correct it, or download it again"));
+                                         : Invalid("in ", path(), ", ", cause, "; correct it, or download it again"));
 }
 
 void Settings::Refuse(std::string_view feature) const { source_->status.Update(Unsupported(path(), feature)); }

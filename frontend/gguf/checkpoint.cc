@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "frontend/checkpoint/embeddings.h"
 #include "frontend/checkpoint/errors.h"
-#include "frontend/gguf/metadata.h"
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/model_spec.h"
 #include "frontend/checkpoint/random_values.h"
-#include "frontend/checkpoint/embeddings.h"
 #include "frontend/gguf/config.h"
+#include "frontend/gguf/metadata.h"
 #include "frontend/gguf/parts.h"
 #include "frontend/gguf/roles.h"
 #include "frontend/gguf/tensors.h"
@@ -36,7 +36,8 @@ bool IsSkipped(const GgufTensor& entry, const Family& family) {
   return IsTowerTensor(entry.name) || std::ranges::any_of(family.gguf.skipped_prefixes, starts);
 }
 
-absl::Status AppendTensors(const GgufFile& part, const Family& family, WeightValues values, std::vector<StoredTensor>& tensors) {
+absl::Status AppendTensors(const GgufFile& part, const Family& family, WeightValues values,
+                           std::vector<StoredTensor>& tensors) {
   std::vector<TensorRecord> records;
   for (const GgufTensor& entry : part.tensors()) {
     if (IsSkipped(entry, family)) continue;

@@ -9,7 +9,8 @@
 namespace gemcut {
 
 // `path` may be any part of a split model.
-absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const std::filesystem::path& path, Families families, WeightValues values);
+absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const std::filesystem::path& path, Families families,
+                                              WeightValues values);
 
 // These three read none of the tensors' bytes. The first takes the part that has the metadata.
 absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file, Families families);

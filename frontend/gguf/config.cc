@@ -41,8 +41,7 @@ void ReadExperts(const Settings& model, const Family& family, ModelSpec& spec) {
   spec.experts.count = model.Integer("expert_count", 0, kMaxExperts).value_or(0);
   if (spec.experts.count == 0) return;
   spec.experts.chosen = model.RequiredInteger("expert_used_count", 1, kMaxExperts);
-  spec.experts.width =
-      model.RequiredInteger(family.gguf.expert_width_key, 1, kMaxWidth);
+  spec.experts.width = model.RequiredInteger(family.gguf.expert_width_key, 1, kMaxWidth);
 }
 
 // A file that states none gets the mean, as a folder does.
@@ -66,7 +65,8 @@ void ReadWindows(const Settings& model, const Family& family, ModelSpec& spec) {
   }
 }
 
-// Ollama's converter spells RoPE scaling in keys of its own, or omits it and writes global.freq_base. The second form is safe for an encoder, as none is scaled.
+// Ollama's converter spells RoPE scaling in keys of its own, or omits it and writes global.freq_base. The second form
+// is safe for an encoder, as none is scaled.
 absl::Status CheckNotOllamasRope(const Settings& rope, const Family& family) {
   const bool omits_scaling = rope.Has("global.freq_base") && !rope.Has("freq_base") && !family.encoder;
   const bool has_own_keys = rope.Has("scaling.beta_fast") || rope.Has("scaling.mscale") || rope.Has("scaling_beta");
@@ -125,7 +125,8 @@ absl::StatusOr<const Family*> ReadGgufFamily(const Settings& metadata, Families 
   return family;
 }
 
-absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, const Family& family, std::vector<float> rope_divisors) {
+absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, const Family& family,
+                                           std::vector<float> rope_divisors) {
   const Settings model = metadata.Under(ArchitectureOf(metadata));
   ModelSpec spec = family.gguf.defaults;
   spec.rope.divisors = std::move(rope_divisors);

@@ -16,9 +16,11 @@ const Family* FindGgufFamily(const Settings& metadata, Families families);
 absl::StatusOr<const Family*> ReadGgufFamily(const Settings& metadata, Families families);
 
 // `rope_divisors` are the values of rope_freqs.weight, if there is one. The tensors decide vocab_size and tied_head.
-absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, const Family& family, std::vector<float> rope_divisors);
+absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, const Family& family,
+                                           std::vector<float> rope_divisors);
 
-// Reads attention.key_length with `suffix`, or returns 0 if it is absent, in which case the size is `usual`. The sizes of values and of RoPE must equal it.
+// Reads attention.key_length with `suffix`, or returns 0 if it is absent, in which case the size is `usual`. The sizes
+// of values and of RoPE must equal it.
 int64_t ReadGgufHeadSize(const Settings& model, std::string_view suffix, int64_t usual);
 
 }  // namespace gemcut

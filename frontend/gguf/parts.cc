@@ -1,9 +1,9 @@
 #include "frontend/gguf/parts.h"
 
 #include "absl/strings/match.h"
-#include "frontend/gguf/split_name.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
+#include "frontend/gguf/split_name.h"
 
 namespace gemcut {
 namespace {

@@ -11,7 +11,7 @@ void ReadYarn(const Settings& scaling, int64_t original_context, RopeSpec& rope)
   rope.band = {.low = scaling.Number("yarn_beta_slow", kLeastScale, kMostScale).value_or(1),
                .high = scaling.Number("yarn_beta_fast", kLeastScale, kMostScale).value_or(32),
                .original_context = static_cast<double>(original_context),
-               .ramp = truncate ? RopeSpec::Band::kByWholeIndex : RopeSpec::Band::kByIndex};
+               .ramp = truncate ? RopeSpec::Band::kByIntegerIndex : RopeSpec::Band::kByIndex};
   // This is mscale_all_dim. GGUF has no key for mscale, which is taken as 1.
   const double divisor_mscale = scaling.Number("yarn_log_multiplier", 0, kMostAmplitude).value_or(0);
   const double usual = YarnAmplitude(rope.factor) / YarnAmplitude(rope.factor, divisor_mscale);

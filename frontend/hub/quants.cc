@@ -8,8 +8,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "frontend/hub/offers.h"
 #include "frontend/gguf/split_name.h"
+#include "frontend/hub/offers.h"
 
 namespace gemcut::hub {
 namespace {

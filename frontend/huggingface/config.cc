@@ -44,7 +44,8 @@ std::vector<bool> ReadLayerTypes(const Settings& text, const Family& family, con
     return sliding;
   }
   const std::string_view key = kind.keys.global_period;
-  return SlidingPattern(layers, key.empty() ? family.global_period : text.Integer(key, 1, kMaxLayers).value_or(family.global_period));
+  return SlidingPattern(
+      layers, key.empty() ? family.global_period : text.Integer(key, 1, kMaxLayers).value_or(family.global_period));
 }
 
 void ReadWindows(const Settings& text, const Family& family, const ConfigClass& kind, ModelSpec& spec) {
@@ -154,7 +155,8 @@ absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file, Families families) {
   RETURN_IF_ERROR(file.status());
 
   RefuseUnsupported(text, *family, *kind);
-  HfConfig config = {.family = family, .eos_ids = ReadEosIds(file, text, *kind), .text = text, .usual_vocab_size = kind->vocab_size};
+  HfConfig config = {
+      .family = family, .eos_ids = ReadEosIds(file, text, *kind), .text = text, .usual_vocab_size = kind->vocab_size};
   ModelSpec spec = ReadSpec(file, text, *family, *kind);
   ASSIGN_OR_RETURN(config.model, Expand(*config.family, std::move(spec), file));
   config.model.gain_offset = config.family->gain_offset;

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
+#include "frontend/checkpoint/embeddings.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/generation.h"
-#include "frontend/huggingface/weight_files.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/random_values.h"
-#include "frontend/checkpoint/embeddings.h"
 #include "frontend/huggingface/config.h"
 #include "frontend/huggingface/implied_tensors.h"
 #include "frontend/huggingface/safetensors.h"
 #include "frontend/huggingface/sentence_modules.h"
 #include "frontend/huggingface/tensors.h"
+#include "frontend/huggingface/weight_files.h"
 #include "frontend/quantized/weights.h"
 #include "runtime/platform/input_log.h"
 
@@ -69,7 +69,11 @@ std::vector<int64_t> StopIds(const HfConfig& config, int64_t vocab_size) {
 absl::StatusOr<Checkpoint> OpenConfigAlone(const fs::path& folder, Families families) {
   ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
   ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings, families));
-  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .family = config.family, .config = config.model, .random_weights = true};
+  Checkpoint checkpoint = {.path = folder,
+                           .name = FolderName(folder),
+                           .family = config.family,
+                           .config = config.model,
+                           .random_weights = true};
   if (config.model.draft) return AssistantAlone(checkpoint.name);
   std::vector<fs::path> module_configs;
   if (config.family->encoder) {

@@ -92,7 +92,8 @@ class TensorLister {
 
   void AddLayer(int64_t index) {
     const std::string prefix = Cat(config_.family->layer_prefix, index, ".");
-    const ShapeTable shapes = WithOwnShapes(LayerShapes(checkpoint_.config, checkpoint_.config.layers[index]), checkpoint_);
+    const ShapeTable shapes =
+        WithOwnShapes(LayerShapes(checkpoint_.config, checkpoint_.config.layers[index]), checkpoint_);
     AddModules(prefix, config_.family->layer_modules, shapes);
     for (const ModuleName& parameter : config_.family->layer_parameters) {
       if (shapes.contains(parameter.gguf)) Add(Cat(prefix, parameter.transformers), shapes.at(parameter.gguf));

@@ -27,7 +27,7 @@ void ReadYarn(const Settings& parameters, int64_t context_length, RopeSpec& rope
   rope.band = {.low = parameters.Number("beta_slow", kLeastScale, kMostScale).value_or(1),
                .high = parameters.Number("beta_fast", kLeastScale, kMostScale).value_or(32),
                .original_context = OriginalContext(parameters, context_length),
-               .ramp = truncate ? RopeSpec::Band::kByWholeIndex : RopeSpec::Band::kByIndex};
+               .ramp = truncate ? RopeSpec::Band::kByIntegerIndex : RopeSpec::Band::kByIndex};
   rope.factor = parameters.IsNull("factor") ? context_length / rope.band->original_context
                                             : parameters.RequiredNumber("factor", kLeastScale, kMostScale);
   const double mscale = parameters.Number("mscale", 0, kMostAmplitude).value_or(0);

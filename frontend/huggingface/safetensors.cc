@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "runtime/platform/json_limits.h"
 #include "absl/strings/ascii.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/json_file.h"
 #include "frontend/checkpoint/limits.h"
+#include "runtime/platform/json_limits.h"
 
 namespace gemcut {
 namespace {

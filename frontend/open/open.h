@@ -8,7 +8,8 @@
 namespace gemcut {
 
 // Reads the headers only. A checkpoint is untrusted: whatever is wrong with it is an error that names the file.
-absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, Families families, WeightValues values = WeightValues::kStored);
+absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, Families families,
+                                          WeightValues values = WeightValues::kStored);
 
 // Opens the assistant at `path`, checks that it suits `target`, and adds its tensors to the target's.
 absl::Status AttachAssistant(const std::filesystem::path& path, Families families, Checkpoint& target);

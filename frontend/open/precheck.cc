@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "frontend/gguf/metadata.h"
 #include "frontend/gguf/checkpoint.h"
 #include "frontend/gguf/config.h"
+#include "frontend/gguf/metadata.h"
 #include "frontend/huggingface/config.h"
 #include "frontend/quantized/weights.h"
 

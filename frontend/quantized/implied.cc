@@ -195,7 +195,8 @@ absl::Status PackImpliedTensors(const Settings& config, const Family& family, Ch
     const std::string_view role = TensorName::Parse(key, family.layer_prefix).RoleIn(family);
     if (tensor.shape.size() < 2 || role.empty() || role == "ffn_gate_inp") continue;  // Routers stay float.
     const std::string module = key.substr(0, key.rfind('.'));
-    ASSIGN_OR_RETURN(Packing packing, rule({NamesInFiles(module, config.Has("text_config")), IsTableRole(role), tensor}));
+    ASSIGN_OR_RETURN(Packing packing,
+                     rule({NamesInFiles(module, config.Has("text_config")), IsTableRole(role), tensor}));
     if (!packing.encoding.empty()) packings.emplace_back(module, std::move(packing));
   }
   RETURN_IF_ERROR(quantization.settings.status());

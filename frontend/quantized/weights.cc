@@ -71,7 +71,8 @@ absl::StatusOr<Quantization> FindQuantization(const Settings& config) {
   return Unsupported(path, "a quantization_config with no quant_method", kUseAnother);
 }
 
-absl::Status RewritePackedWeights(const Settings& config, const Family& family, absl::FunctionRef<bool(std::string_view name)> wanted,
+absl::Status RewritePackedWeights(const Settings& config, const Family& family,
+                                  absl::FunctionRef<bool(std::string_view name)> wanted,
                                   std::vector<TensorRecord>& records, ModelConfig& model) {
   ASSIGN_OR_RETURN(const Rewrite rewrite, ChooseFormat(config, model));
   // The formats' readers assume that a matrix is stored as [out, in].

@@ -27,7 +27,8 @@ absl::StatusOr<Quantization> FindQuantization(const Settings& config);
 // Gives each quantized module the tensors that Checkpoint::tensors describes, under the module's name in the file, and
 // sets `model.packed_qat`. Scales are read, to check them, but weights are not. `config` is config.json. A record whose
 // name is not `wanted` stays as it is.
-absl::Status RewritePackedWeights(const Settings& config, const Family& family, absl::FunctionRef<bool(std::string_view name)> wanted,
+absl::Status RewritePackedWeights(const Settings& config, const Family& family,
+                                  absl::FunctionRef<bool(std::string_view name)> wanted,
                                   std::vector<TensorRecord>& records, ModelConfig& model);
 
 // Does the part of that which needs no tensors: it checks the format, and sets `model.packed_qat`.

@@ -3,9 +3,9 @@
 #include <array>
 #include <utility>
 
-#include "frontend/checkpoint/family.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "frontend/checkpoint/family.h"
 #include "frontend/gguf/gguf.h"
 #include "frontend/tokenizer/description.h"
 #include "frontend/tokenizer/patterns.h"

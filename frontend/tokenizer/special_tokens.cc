@@ -19,9 +19,9 @@ constexpr auto kControlTokens = std::to_array<std::string_view>(
      "[TOOL_CALLS]", "[TOOL_RESULTS]", "[/TOOL_RESULTS]"});
 
 // Each of these ends a turn if it is a control token. After <|tool_response>, it is a tool's turn.
-constexpr auto kEndsOfTurn =
-    std::to_array<std::string_view>({"</s>", "<eos>", "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>",
-                                     "<|end_of_turn|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<turn|>", "<|tool_response>"});
+constexpr auto kEndsOfTurn = std::to_array<std::string_view>(
+    {"</s>", "<eos>", "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>", "<|end_of_turn|>", "<|im_end|>",
+     "<|eot_id|>", "<|eom_id|>", "<|end|>", "<turn|>", "<|tool_response>"});
 
 constexpr auto kBertTokens = std::to_array<std::pair<std::string_view, std::string_view>>({{"cls_token", "[CLS]"},
                                                                                            {"sep_token", "[SEP]"},

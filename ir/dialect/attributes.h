@@ -24,6 +24,12 @@ inline constexpr std::string_view kOnGpuAttr = "gemcut.on_gpu";
 // On an op: the index of the model's layer that it belongs to. The embedding, the head and any tower have none.
 inline constexpr std::string_view kLayerAttr = "gemcut.layer";
 
+// On an entry point: its declaration, as entry_points.h describes it.
+inline constexpr std::string_view kKindAttr = "gemcut.kind";
+inline constexpr std::string_view kInputsAttr = "gemcut.inputs";
+inline constexpr std::string_view kOutputsAttr = "gemcut.outputs";
+inline constexpr std::string_view kCachesAttr = "gemcut.caches";
+
 // On an entry point: the fusions that its profile allows (all, if absent), and "int8" (if absent too) or "f32".
 inline constexpr std::string_view kFusionsAttr = "gemcut.fusions";
 inline constexpr std::string_view kActivationsAttr = "gemcut.activations";

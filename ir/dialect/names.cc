@@ -43,13 +43,11 @@ Names DispatchResultNames(DispatchOp dispatch) {
 }
 
 std::string ArgumentName(mlir::BlockArgument argument) {
-  static constexpr std::array kNames = {"tokens", "positions", "sequences", "wanted", "states", "rotary_positions"};
   auto entry = mlir::dyn_cast<mlir::func::FuncOp>(argument.getOwner()->getParentOp());
-  if (!entry || !entry.isPublic()) return "";
+  if (!entry || !IsDeclared(entry)) return "";
+  const auto [kind, inputs, outputs, caches] = DeclarationOf(entry);
   const size_t number = argument.getArgNumber();
-  const size_t first_cache = entry.getNumArguments() - CachesOf(entry).size();
-  if (number >= first_cache) return "cache" + std::to_string(number - first_cache);
-  return number < kNames.size() ? kNames[number] : "";
+  return number < inputs.size() ? inputs[number] : caches[number - inputs.size()];
 }
 
 }  // namespace

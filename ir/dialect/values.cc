@@ -6,11 +6,6 @@ namespace gemcut::ir {
 
 using mlir::RankedTensorType;
 
-llvm::ArrayRef<mlir::BlockArgument> CachesOf(mlir::func::FuncOp entry) {
-  const llvm::ArrayRef<mlir::BlockArgument> arguments = entry.getArguments();
-  return arguments.drop_until([](mlir::Value v) { return mlir::isa<CacheType>(v.getType()); });
-}
-
 bool IsWeight(mlir::Type type) {
   const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
   return mlir::isa<MatrixType>(type) || (tensor && tensor.hasStaticShape());
@@ -39,6 +34,10 @@ int64_t LastAxis(mlir::Type type) { return mlir::cast<RankedTensorType>(type).ge
 int64_t HeadCount(mlir::Type type) {
   const auto tensor = mlir::cast<RankedTensorType>(type);
   return tensor.getRank() == 3 ? tensor.getDimSize(1) : 1;
+}
+
+int64_t RowElements(mlir::Type type) {
+  return mlir::ShapedType::getNumElements(mlir::cast<RankedTensorType>(type).getShape().drop_front());
 }
 
 bool IsQuantized(mlir::Type type) {
@@ -81,14 +80,6 @@ mlir::Value CacheBeforeWrites(mlir::Value cache) {
 mlir::Value Unreshaped(mlir::Value value) {
   while (auto reshape = value.getDefiningOp<ReshapeOp>()) value = reshape.getInput();
   return value;
-}
-
-std::vector<mlir::func::FuncOp> EntryPoints(mlir::ModuleOp module) {
-  std::vector<mlir::func::FuncOp> entries;
-  for (auto function : module.getOps<mlir::func::FuncOp>()) {
-    if (function.isPublic()) entries.push_back(function);
-  }
-  return entries;
 }
 
 }  // namespace gemcut::ir

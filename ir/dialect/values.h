@@ -5,19 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "ir/dialect/entry_points.h"
 #include "ir/dialect/names.h"
 
 namespace gemcut::ir {
-
-// An entry point's first arguments, of which only `draft` has the last two. Its caches follow.
-enum EntryArgument : unsigned { kTokens, kPositions, kSequences, kWanted, kStates, kRotaryPositions };
-
-// Its first results, before those caches: the logits or embeddings; in a module with `draft`, the states that it takes;
-// and where `draft` scores only some tokens, their ids.
-enum EntryResult : unsigned { kLogits, kNextStates, kScoredTokens };
-
-// The arguments that are caches.
-llvm::ArrayRef<mlir::BlockArgument> CachesOf(mlir::func::FuncOp entry);
 
 inline constexpr int64_t kQ8BlockSize = 32;
 
@@ -40,6 +31,9 @@ int64_t LastAxis(mlir::Type type);
 // The heads of a rank 3 tensor, and otherwise 1.
 int64_t HeadCount(mlir::Type type);
 
+// The product of all axes but the first.
+int64_t RowElements(mlir::Type type);
+
 // IsQuantized accepts rows of q8 or of i8, and IsI8 only the latter.
 bool IsQuantized(mlir::Type type);
 bool IsI8(mlir::Type type);
@@ -59,8 +53,5 @@ mlir::Value CacheBeforeWrites(mlir::Value cache);
 
 // The value whose memory this one shares, looking through reshapes.
 mlir::Value Unreshaped(mlir::Value value);
-
-// The public functions. The private ones are kernels.
-std::vector<mlir::func::FuncOp> EntryPoints(mlir::ModuleOp module);
 
 }  // namespace gemcut::ir

@@ -25,8 +25,6 @@ RankedTensorType WithLastAxis(RankedTensorType type, int64_t size) {
   return type.clone(shape);
 }
 
-int64_t RowElements(mlir::Type type) { return HeadCount(type) * LastAxis(type); }
-
 LogicalResult VerifyBroadcast(auto op) {
   const RankedTensorType lhs = op.getLhs().getType();
   const mlir::Type rhs = op.getRhs().getType();
@@ -106,6 +104,7 @@ LogicalResult VerifyProjection(LinearOp op, MatrixType matrix, mlir::Type output
 }  // namespace
 
 LogicalResult GemcutDialect::verifyOperationAttribute(Operation* op, mlir::NamedAttribute attribute) {
+  if (attribute.getName() == kKindAttr || attribute.getName() == kOutputsAttr) return VerifyDeclaration(op);
   if (attribute.getName() != kLayerAttr) return mlir::success();
   const auto layer = mlir::dyn_cast<mlir::IntegerAttr>(attribute.getValue());
   if (layer && layer.getType().isSignlessInteger(64) && layer.getInt() >= 0) return mlir::success();

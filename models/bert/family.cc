@@ -25,8 +25,14 @@ absl::Status KeepFirstTokenType(Checkpoint& checkpoint) {
 }  // namespace
 
 Family Describe() {
-  Family family = {.name = "bert", .title = "BERT", .activation = Activation::kGeluErf, .encoder = true, .rotary = false, .biases = Biases::kAll,
-                   .layer_prefix = "encoder.layer.", .adjust_tensors = KeepFirstTokenType};
+  Family family = {.name = "bert",
+                   .title = "BERT",
+                   .activation = Activation::kGeluErf,
+                   .encoder = true,
+                   .rotary = false,
+                   .biases = Biases::kAll,
+                   .layer_prefix = "encoder.layer.",
+                   .adjust_tensors = KeepFirstTokenType};
   family.outer_modules = {
       {"embeddings.word_embeddings", "token_embd"},
       {"embeddings.position_embeddings", "position_embd"},

@@ -15,7 +15,7 @@ Tensor SelfAttention(Tensor x, const Weights& w, const LayerConfig& layer, KvCac
   const Tensor q = ProjectHeads(x, w / "query", layer.query_heads, layer, Bias::kRequired);
   const Tensor k = ProjectHeads(x, w / "key", layer.kv_heads, layer, Bias::kRequired);
   const Tensor v = ProjectHeads(x, w / "value", layer.kv_heads, layer, Bias::kRequired);
-  Remember(cache, k, v);
+  WriteKv(cache, k, v);
   return MergeHeads(Attend(q, cache));
 }
 

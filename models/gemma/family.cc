@@ -11,7 +11,11 @@ void CorrectActivation(const Settings& text, ModelSpec& spec) {
 }  // namespace
 
 Family Describe() {
-  Family family = {.name = "gemma", .title = "Gemma", .activation = Activation::kGeluTanh, .gain_offset = 1, .scales_embeddings = true};
+  Family family = {.name = "gemma",
+                   .title = "Gemma",
+                   .activation = Activation::kGeluTanh,
+                   .gain_offset = 1,
+                   .scales_embeddings = true};
   family.outer_modules = Join({kDecoderModules});
   family.layer_modules = Join({kPreNorms, kAttentionModules, kFeedForwardModules});
   // clang-format off

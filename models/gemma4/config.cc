@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "frontend/gguf/config.h"
 #include "absl/strings/numbers.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
+#include "frontend/gguf/config.h"
 
 namespace gemcut::models::gemma4 {
 namespace {

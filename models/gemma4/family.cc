@@ -8,7 +8,8 @@ namespace {
 constexpr ModuleName kPerLayerTables[] = {{"embed_tokens_per_layer", "per_layer_token_embd"},
                                           {"per_layer_model_projection", "per_layer_model_proj"},
                                           {"per_layer_projection_norm", "per_layer_proj_norm"}};
-constexpr ModuleName kPerLayerModules[] = {{"per_layer_input_gate", "inp_gate"}, {"per_layer_projection", "proj"}, {"post_per_layer_input_norm", "post_norm"}};
+constexpr ModuleName kPerLayerModules[] = {
+    {"per_layer_input_gate", "inp_gate"}, {"per_layer_projection", "proj"}, {"post_per_layer_input_norm", "post_norm"}};
 constexpr ModuleName kExpertModules[] = {{"pre_feedforward_layernorm_2", "pre_ffw_norm_2"},
                                          {"post_feedforward_layernorm_1", "post_ffw_norm_1"},
                                          {"post_feedforward_layernorm_2", "post_ffw_norm_2"},

@@ -26,7 +26,7 @@ Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache c
   if (!layer.kv_source) {
     const Tensor k = ProjectHeads(x, w / "k_proj", layer.kv_heads, layer);
     const Tensor v = Normalize(layer.keys_as_values ? k : ProjectHeads(x, w / "v_proj", layer.kv_heads, layer), c);
-    Remember(cache, Rope(RmsNorm(k, w / "k_norm", c), layer.rope), v);
+    WriteKv(cache, Rope(RmsNorm(k, w / "k_norm", c), layer.rope), v);
   }
   const Tensor q = RmsNorm(ProjectHeads(x, w / "q_proj", layer.query_heads, layer), w / "q_norm", c);
   return Linear(MergeHeads(Attend(Rope(q, layer.rope), cache)), w / "o_proj", c.hidden_size);

@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/strings/str_join.h"
+#include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/tensor_table.h"
+#include "frontend/checkpoint/tensor_views.h"
 #include "models/gemma4/config.h"
 #include "models/module_names.h"
 #include "models/registry.h"
-#include "absl/strings/str_join.h"
-#include "frontend/checkpoint/errors.h"
-#include "frontend/checkpoint/tensor_views.h"
 
 namespace gemcut::models::gemma4_assistant {
 namespace {

@@ -21,8 +21,14 @@ void CheckAttentionSizes(const Settings& model, ModelSpec& spec) {
 }  // namespace
 
 Family Describe() {
-  Family family = {.name = "gpt2", .title = "GPT-2", .activation = Activation::kGeluTanh, .rotary = false, .biases = Biases::kAll, .layer_prefix = "h."};
-  family.outer_modules = {{"wte", "token_embd"}, {"wpe", "position_embd"}, {"ln_f", "output_norm"}, {"lm_head", "output"}};
+  Family family = {.name = "gpt2",
+                   .title = "GPT-2",
+                   .activation = Activation::kGeluTanh,
+                   .rotary = false,
+                   .biases = Biases::kAll,
+                   .layer_prefix = "h."};
+  family.outer_modules = {
+      {"wte", "token_embd"}, {"wpe", "position_embd"}, {"ln_f", "output_norm"}, {"lm_head", "output"}};
   family.layer_modules = {
       {"ln_1", "attn_norm"},
       {"attn.c_attn", "attn_qkv", /*transposed=*/true},
@@ -43,7 +49,8 @@ Family Describe() {
   // clang-format on
   family.hf.tensor_prefix = "transformer.";
   family.hf.skipped_suffixes = {".attn.bias", ".attn.masked_bias"};  // Old versions of transformers saved the masks.
-  family.gguf = {.architectures = {{"gpt2"}}, .epsilon_key = "attention.layer_norm_epsilon", .read_own_keys = CheckAttentionSizes};
+  family.gguf = {
+      .architectures = {{"gpt2"}}, .epsilon_key = "attention.layer_norm_epsilon", .read_own_keys = CheckAttentionSizes};
   return family;
 }
 

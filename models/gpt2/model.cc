@@ -8,7 +8,7 @@ Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache c
   const LayerConfig& layer = c.layers[cache.layer];
   std::vector<Tensor> qkv = SplitLinear(x, w / "c_attn", 3, c.hidden_size);
   for (Tensor& part : qkv) part = SplitHeads(part, layer.query_heads);
-  Remember(cache, qkv[1], qkv[2]);
+  WriteKv(cache, qkv[1], qkv[2]);
   return Linear(MergeHeads(Attend(qkv[0], cache)), w / "c_proj", c.hidden_size, Bias::kRequired);
 }
 

@@ -18,7 +18,7 @@ void ReadMinistral3(const Settings& text, ModelSpec& spec) {
     return;
   }
   spec.growth = {
-      .rate = rope.Number("llama_4_scaling_beta", 0, kMaxAmplitude).value_or(0),
+      .rate = rope.Number("llama_4_scaling_beta", 0, kMostAmplitude).value_or(0),
       .period = rope.Integer("original_max_position_embeddings", 1, kMaxContext).value_or(spec.context_length),
   };
 }

@@ -23,7 +23,7 @@ struct EntryProfile {
 struct Profile {
   std::string name;
   std::string kv;                               // "f32", "f16", "int8" or "fp8".
-  std::map<std::string, EntryProfile> entries;  // "prefill", "decode", "draft" and "embed".
+  std::map<std::string, EntryProfile> entries;  // By kind: "prefill", "decode", "draft" and "embed".
 };
 
 // The profile that a checkpoint with static activation steps gets unless another is asked for.

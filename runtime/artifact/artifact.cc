@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/artifact/entry_points.h"
 #include "runtime/artifact/format.h"
+#include "runtime/artifact/upgrade.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/memory.h"
 
@@ -44,7 +46,7 @@ absl::StatusOr<ArtifactHeader> ReadHeader(const std::filesystem::path& path, Byt
   return header;
 }
 
-// True of a list that is absent.
+// An absent list passes any test.
 template <typename List, typename Test>
 bool All(const List* list, Test test) {
   return list == nullptr || std::all_of(list->begin(), list->end(), test);
@@ -55,22 +57,32 @@ bool BindingIsValid(const schema::Binding& binding, const schema::EntryPoint& en
     case schema::Space::Weight:
       return binding.index() < target.weights()->size();
     case schema::Space::Input:
-      return binding.index() <= static_cast<uint32_t>(schema::Input::MAX);
+      return binding.index() < OrEmpty(entry.inputs()).size();
     case schema::Space::Buffer:
       return binding.index() < entry.buffers()->size();
     case schema::Space::Cache:
     case schema::Space::PageTable:
-      return binding.index() < target.caches()->size();
+      return !All(entry.caches(), [&](uint32_t cache) { return cache != binding.index(); });
   }
   return false;
 }
 
-bool ResultsAreValid(const schema::EntryPoint& entry, const schema::Manifest& manifest) {
-  const uint32_t last =
-      std::max({entry.logits(), entry.states().value_or(0), entry.tokens().value_or(0), entry.top_k_buffer()});
-  const schema::Assistant* assistant = manifest.assistant();
-  return last < entry.buffers()->size() &&
-         (assistant == nullptr || (entry.states() && assistant->scored_tokens() <= manifest.model()->vocab_size()));
+bool DeclarationsAreValid(const schema::EntryPoint& entry, const schema::Target& target,
+                          const schema::Manifest& manifest) {
+  const auto& buffers = *entry.buffers();
+  const auto fits_its_buffer = [&](const schema::Output* output) {
+    return output->buffer() < buffers.size() &&
+           output->width() * sizeof(float) <= buffers.Get(output->buffer())->bytes_per_row();
+  };
+  const bool has_outputs = OrEmpty(entry.outputs()).size() != 0 && All(entry.outputs(), fits_its_buffer) &&
+                           FirstOutput(entry).buffer() == entry.first_output() && entry.top_k_buffer() < buffers.size();
+  if (!has_outputs || entry.kind() > EntryKind::MAX) return false;
+  if (!All(entry.caches(), [&](uint32_t cache) { return cache < target.caches()->size(); })) return false;
+
+  // An assistant starts from the model's states, and its scores become logits over the model's vocabulary.
+  const bool is_draft = entry.kind() == EntryKind::Draft;
+  if (manifest.assistant() == nullptr || !(is_draft || IsSampled(entry.kind()))) return true;
+  return FindOutput(entry, kStatesOutput) != nullptr && FirstOutput(entry).width() <= manifest.model()->vocab_size();
 }
 
 bool VariantIsValid(const schema::Variant& variant, const schema::Dispatch& dispatch, const schema::Target& target) {
@@ -105,7 +117,7 @@ bool TargetIsValid(const schema::Target& target, const schema::Manifest& manifes
   };
   const auto entry_is_valid = [&](const schema::EntryPoint* entry) {
     const auto is_valid = [&](const schema::Dispatch* dispatch) { return DispatchIsValid(*dispatch, *entry, target); };
-    return ResultsAreValid(*entry, manifest) && All(entry->dispatches(), is_valid) &&
+    return DeclarationsAreValid(*entry, target, manifest) && All(entry->dispatches(), is_valid) &&
            (entry->top_k_dispatch() == nullptr || is_valid(entry->top_k_dispatch()));
   };
   return target.page_tokens() != 0 && All(target.weights(), weight_is_valid) &&
@@ -127,8 +139,10 @@ absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::Open(const std::filesy
   const Bytes bytes = artifact->Read(header.manifest);
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   if (!schema::VerifyManifestBuffer(verifier)) return Damaged(path, "its manifest is malformed");
-  const schema::Manifest& manifest = *schema::GetManifest(bytes.data());
-  artifact->manifest_ = &manifest;
+  artifact->upgraded_ = UpgradeManifest(*schema::GetManifest(bytes.data()));
+  artifact->manifest_ =
+      artifact->upgraded_ ? schema::GetManifest(artifact->upgraded_->data()) : schema::GetManifest(bytes.data());
+  const schema::Manifest& manifest = *artifact->manifest_;
 
   RETURN_IF_ERROR(artifact->CheckBounds(*manifest.weights(), "weights"));
   if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(artifact->Copy(*manifest.tokenizer(), "tokenizer"));

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "runtime/artifact/manifest_generated.h"
@@ -54,6 +55,7 @@ class Artifact {
   FileStamp stamp_;
   std::map<std::pair<uint64_t, uint64_t>, std::vector<std::byte>> copies_;  // By offset and size.
   uint32_t format_version_ = 0;
+  std::optional<flatbuffers::DetachedBuffer> upgraded_;  // Replaces the manifest of an old artifact.
   const schema::Manifest* manifest_ = nullptr;
 
   mutable std::mutex mutex_;

@@ -11,7 +11,7 @@ constexpr int64_t kMostRows = 1 << 14;
 
 absl::StatusOr<double> Time(Executor& executor, const schema::EntryPoint& entry, int64_t rows) {
   const std::vector<int32_t> zeros(rows);
-  RETURN_IF_ERROR(executor.Run(entry, {zeros, zeros, zeros, {}}).status());
+  RETURN_IF_ERROR(executor.Run(entry, {.positions = zeros, .sequences = zeros}).status());
   return std::accumulate(executor.seconds().begin(), executor.seconds().end(), 1e-9);
 }
 

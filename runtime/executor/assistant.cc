@@ -14,14 +14,14 @@ Assistant::Assistant(Executor& executor, const schema::EntryPoint& entry, const 
       entry_(entry),
       sequence_(sequence),
       state_size_(manifest.model()->hidden_size()),
-      scored_tokens_(manifest.assistant()->scored_tokens()),
+      scored_tokens_(FirstOutput(entry).width()),
       logits_(manifest.model()->vocab_size()) {}
 
 void Assistant::Follow(const schema::EntryPoint& entry, int64_t wanted, int64_t length, int64_t others) {
   const int64_t oldest = length - 1 - kShortRewind;
   model_states_.erase(model_states_.begin(), model_states_.lower_bound(oldest));
   for (int64_t position = std::max(length - wanted, oldest); position < length; ++position) {
-    const float* state = executor_.Result(*entry.states()) + (others + position - (length - wanted)) * state_size_;
+    const float* state = executor_.Output(entry, kStatesOutput) + (others + position - (length - wanted)) * state_size_;
     model_states_[position].assign(state, state + state_size_);
   }
   ahead_.clear();
@@ -52,18 +52,17 @@ absl::Status Assistant::Step(int32_t position, int32_t token) {
                        .positions = {position - 1},
                        .sequences = {sequence_},
                        .wanted = {0},
-                       .states = state_,
-                       .rotary_positions = {position}};
+                       .inputs = {{kStatesInput, state_}, {kRotaryPositionsInput, std::vector{position}}}};
   ASSIGN_OR_RETURN(const float* scores, executor_.Run(entry_, batch));
   RETURN_IF_ERROR(CheckFinite(std::span(scores, scored_tokens_), "draft logits"));
-  std::copy_n(executor_.Result(*entry_.states()), state_size_, state_.begin());
+  std::copy_n(executor_.Output(entry_, kStatesOutput), state_size_, state_.begin());
   ahead_.push_back(token);
-  if (!entry_.tokens()) {
+  const float* ids = executor_.Output(entry_, kTokensOutput);
+  if (ids == nullptr) {
     std::copy_n(scores, scored_tokens_, logits_.begin());
     return absl::OkStatus();
   }
   std::ranges::fill(logits_, -std::numeric_limits<float>::infinity());
-  const float* ids = executor_.Result(*entry_.tokens());
   for (int64_t i = 0; i < scored_tokens_; ++i) {
     // The ids come from the weights, which opening an artifact does not check.
     if (ids[i] >= 0 && ids[i] < static_cast<float>(logits_.size())) logits_[static_cast<size_t>(ids[i])] = scores[i];

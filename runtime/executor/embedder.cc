@@ -42,7 +42,7 @@ absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact
   embedder.chunk_ = options.chunk;
   ASSIGN_OR_RETURN(const StepOptions sizes, EncoderOptions(options, *manifest.model()));
   ASSIGN_OR_RETURN(embedder.executor_, Executor::Create(std::move(artifact), sizes));
-  ASSIGN_OR_RETURN(embedder.entry_, embedder.executor_->FindEntry("embed"));
+  ASSIGN_OR_RETURN(embedder.entry_, embedder.executor_->FindEntry(EntryKind::Embed));
   return embedder;
 }
 
@@ -60,7 +60,7 @@ Batch Embedder::Pack(std::span<const Text> texts) const {
   int64_t longest = 0;
   for (int32_t sequence = 0; sequence < std::min<int64_t>(std::ssize(texts), kMostTextsInStep); ++sequence) {
     const Text& text = texts[sequence];
-    const int64_t rows = std::ssize(batch.tokens) + std::ssize(text);
+    const int64_t rows = batch.rows() + std::ssize(text);
     longest = std::max<int64_t>(longest, std::ssize(text));
     const bool fits = rows <= chunk_ && executor_->Fits(*entry_, rows, sequence + 1, longest);
     if (sequence > 0 && !fits) break;
@@ -75,7 +75,6 @@ Batch Embedder::Pack(std::span<const Text> texts) const {
 }
 
 absl::Status Embedder::Embed(std::span<const Text> texts, const Sink& sink) {
-  for (const Text& text : texts) RETURN_IF_ERROR(Check(text));
   for (int64_t done = 0; done < std::ssize(texts);) {
     ASSIGN_OR_RETURN(done, Step(texts, done, sink));
   }

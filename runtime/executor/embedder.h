@@ -36,12 +36,11 @@ class Embedder {
   // Refuses a text that is empty, past the context, or has an id outside the vocabulary.
   absl::Status Check(const Text& text) const;
 
-  // Checks every text before any work, then gives `sink` their vectors in order. A vector has the same bits whatever
-  // the other texts are. One that is not finite is an error.
+  // Gives `sink` the vectors of texts that pass Check, in order. The result is batch-invariant: a vector does not
+  // depend on the other texts. A vector that is not finite is an error.
   absl::Status Embed(std::span<const Text> texts, const Sink& sink);
 
-  // One step of that, for texts that pass Check: the one at `first` and those that fit beside it. Gives the next's
-  // index.
+  // Runs one step of Embed, for the text at `first` and those that fit beside it. Returns the index of the next text.
   absl::StatusOr<int64_t> Step(std::span<const Text> texts, int64_t first, const Sink& sink);
 
   // The start of a vector, scaled to length one again if the model's vectors have that length.

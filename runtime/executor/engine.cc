@@ -29,7 +29,8 @@ class CompiledModel : public Model {
 
   absl::Status Extend(std::span<const int32_t> tokens, const ExtendOptions& options) override {
     RETURN_IF_ERROR(CheckInput(tokens));
-    ASSIGN_OR_RETURN(const auto* entry, executor_->FindEntry(options.entry == Entry::kPrefill ? "prefill" : "decode"));
+    ASSIGN_OR_RETURN(const auto* entry,
+                     executor_->FindEntry(options.entry == Entry::kPrefill ? EntryKind::Prefill : EntryKind::Decode));
     const int64_t total = std::ssize(tokens);
     const int64_t first_wanted = total - std::min(options.wanted, total);
     for (int64_t done = 0; done < total;) {
@@ -139,7 +140,7 @@ absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadModels(std::shared_ptr<c
   for (int32_t sequence = 0; sequence < count; ++sequence) {
     std::unique_ptr<Assistant> assistant;
     if (manifest.assistant() != nullptr) {
-      ASSIGN_OR_RETURN(const schema::EntryPoint* draft, executor->FindEntry("draft"));
+      ASSIGN_OR_RETURN(const schema::EntryPoint* draft, executor->FindEntry(EntryKind::Draft));
       assistant = std::make_unique<Assistant>(*executor, *draft, manifest, sequence);
     }
     models.push_back(std::make_unique<CompiledModel>(executor, sequence, std::move(assistant), model.vocab_size()));

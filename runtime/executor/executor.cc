@@ -23,13 +23,6 @@ int64_t TotalSize(const schema::EntryPoint& entry, const StepSizes& step) {
   return total;
 }
 
-// In the order of schema::Input.
-auto InputsOf(const Batch& batch) {
-  const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
-  return std::to_array({bytes(batch.tokens), bytes(batch.positions), bytes(batch.sequences), bytes(batch.wanted),
-                        bytes(batch.states), bytes(batch.rotary_positions)});
-}
-
 std::vector<bool> WeightsOnCpu(const schema::Target& target) {
   std::vector<bool> on_cpu(target.weights()->size());
   for (const schema::EntryPoint* entry : *target.entry_points()) {
@@ -113,7 +106,15 @@ absl::StatusOr<const schema::EntryPoint*> Executor::FindEntry(std::string_view n
   for (const schema::EntryPoint* entry : *target_->entry_points()) {
     if (entry->name()->str() == name) return entry;
   }
-  return Invalid(artifact_->path(), " has no entry point named ", name, "; use a model that generates text");
+  return Invalid(artifact_->path(), " has no entry point named ", name, "; `gemcut inspect` lists those that it has");
+}
+
+absl::StatusOr<const schema::EntryPoint*> Executor::FindEntry(EntryKind kind) const {
+  for (const schema::EntryPoint* entry : *target_->entry_points()) {
+    if (entry->kind() == kind) return entry;
+  }
+  return Invalid(artifact_->path(), " has no entry point for ", KindName(kind), "; use ",
+                 kind == EntryKind::Embed ? "an encoder" : "a model that generates text");
 }
 
 StepSizes Executor::SizesOf(int64_t rows, int64_t wanted, int64_t length) const {
@@ -162,61 +163,70 @@ const void* Executor::Resolve(const schema::Binding& binding, std::span<const By
   Bug("a binding's space was not checked");
 }
 
-absl::Status Executor::RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step,
-                                std::span<const Bytes> inputs) {
+absl::Status Executor::RunOnCpu(const schema::Dispatch& dispatch, const BoundStep& step) {
   RETURN_IF_ERROR(CheckInterrupt());
   bindings_.clear();
   for (const schema::Binding* binding : *dispatch.bindings())
-    bindings_.push_back(const_cast<void*>(Resolve(*binding, inputs)));
+    bindings_.push_back(const_cast<void*>(Resolve(*binding, step.inputs)));
   const std::optional<Stopwatch> stopwatch = is_timing_ ? std::optional(Stopwatch()) : std::nullopt;
-  cpu_->Run(dispatch, bindings_.data(), step);
+  cpu_->Run(dispatch, bindings_.data(), step.sizes);
   if (stopwatch) seconds_.push_back(stopwatch->seconds());
   return absl::OkStatus();
 }
 
-absl::Status Executor::RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
-                                  absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t top_k) {
+absl::Status Executor::RunWithGpu(const BoundStep& step, absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run,
+                                  int32_t top_k) {
   const auto page_table = [&](uint32_t window) {
     GEMCUT_CHECK(cache_.pages(window).high_water() <= PagesFor(window, *target_, options_));
     return std::as_bytes(cache_.pages(window).table());
   };
-  const auto run_on_cpu = [&](const schema::Dispatch& dispatch) { return RunOnCpu(dispatch, step, inputs); };
-  return run({entry, step, inputs, page_table, top_k, run_on_cpu, is_timing_ ? &seconds_ : nullptr});
+  const auto run_on_cpu = [&](const schema::Dispatch& dispatch) { return RunOnCpu(dispatch, step); };
+  return run({step.entry, step.sizes, step.inputs, page_table, top_k, run_on_cpu, is_timing_ ? &seconds_ : nullptr});
 }
 
-StepSizes Executor::Cover(const Batch& batch) {
-  const StepSizes step =
-      SizesOf(std::ssize(batch.tokens), std::ssize(batch.wanted), std::ranges::max(batch.positions) + 1);
-  for (int64_t row = 0; row < step.rows; ++row) cache_.Allocate(batch.sequences[row], batch.positions[row]);
-  return step;
+// Checks the batch against the entry point's inputs, and gives its rows pages in the entry point's caches.
+absl::StatusOr<Executor::BoundStep> Executor::Bind(const schema::EntryPoint& entry, const Batch& batch) {
+  ASSIGN_OR_RETURN(std::vector<Bytes> inputs, BindInputs(entry, batch));
+  const auto& caches = OrEmpty(entry.caches());
+  for (KvPages& pool : cache_.pools()) {
+    const auto is_in_pool = [&](uint32_t cache) { return target_->caches()->Get(cache)->window() == pool.window(); };
+    if (std::none_of(caches.begin(), caches.end(), is_in_pool)) continue;
+    for (int64_t row = 0; row < batch.rows(); ++row) pool.Allocate(batch.sequences[row], batch.positions[row]);
+  }
+  const StepSizes sizes = SizesOf(batch.rows(), std::ssize(batch.wanted), std::ranges::max(batch.positions) + 1);
+  return BoundStep{entry, sizes, std::move(inputs)};
 }
 
 absl::Status Executor::RunDispatches(const schema::EntryPoint& entry, const Batch& batch) {
-  const StepSizes step = Cover(batch);
+  ASSIGN_OR_RETURN(const BoundStep step, Bind(entry, batch));
   seconds_.clear();
-  const auto inputs = InputsOf(batch);
   if (gpu_) {
     const auto run = [&](const GpuRunner::Step& on_gpu) {
       ASSIGN_OR_RETURN(has_only_top_k_, gpu_->Run(on_gpu, buffers_));
       return absl::OkStatus();
     };
-    return RunWithGpu(entry, step, inputs, run, batch.top_k);
+    return RunWithGpu(step, run, batch.top_k);
   }
-  RETURN_IF_ERROR(PlaceBuffers(entry, step));
-  for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step, inputs));
+  RETURN_IF_ERROR(PlaceBuffers(entry, step.sizes));
+  for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step));
   return absl::OkStatus();
 }
 
 absl::StatusOr<float*> Executor::Run(const schema::EntryPoint& entry, const Batch& batch) {
   RETURN_IF_ERROR(artifact_->UseWeights([&] { return RunDispatches(entry, batch); }));
-  return reinterpret_cast<float*>(buffers_[entry.logits()]);
+  return reinterpret_cast<float*>(buffers_[entry.first_output()]);
+}
+
+const float* Executor::Output(const schema::EntryPoint& entry, std::string_view name) const {
+  const schema::Output* output = FindOutput(entry, name);
+  return output == nullptr ? nullptr : reinterpret_cast<const float*>(buffers_[output->buffer()]);
 }
 
 std::span<const LogitsRow> Executor::Logits(const schema::EntryPoint& entry, int64_t wanted) {
   logits_.clear();
   if (!has_only_top_k_) {
-    const size_t width = artifact_->manifest().model()->vocab_size();
-    auto* rows = reinterpret_cast<float*>(buffers_[entry.logits()]);
+    const size_t width = FirstOutput(entry).width();
+    auto* rows = reinterpret_cast<float*>(buffers_[entry.first_output()]);
     for (int64_t row = 0; row < wanted; ++row) logits_.push_back({{rows + row * width, width}});
     return logits_;
   }
@@ -263,24 +273,23 @@ absl::Status Executor::StartTiming() {
 }
 
 absl::StatusOr<StepSizes> Executor::Begin(const schema::EntryPoint& entry, const Batch& batch) {
-  const StepSizes step = Cover(batch);
-  RETURN_IF_ERROR(PlaceBuffers(entry, step));
-  return step;
+  ASSIGN_OR_RETURN(const BoundStep step, Bind(entry, batch));
+  RETURN_IF_ERROR(PlaceBuffers(entry, step.sizes));
+  return step.sizes;
 }
 
 absl::Status Executor::RunAlone(const schema::EntryPoint& entry, const Batch& batch, const schema::Dispatch& dispatch) {
-  const StepSizes step = Cover(batch);
-  const auto inputs = InputsOf(batch);
-  if (!RunsOnGpu(dispatch, *target_)) return RunOnCpu(dispatch, step, inputs);
-  return RunWithGpu(entry, step, inputs,
-                    [&](const GpuRunner::Step& on_gpu) { return gpu_->RunAlone(on_gpu, dispatch, buffers_); });
+  ASSIGN_OR_RETURN(const BoundStep step, Bind(entry, batch));
+  if (!RunsOnGpu(dispatch, *target_)) return RunOnCpu(dispatch, step);
+  return RunWithGpu(step, [&](const GpuRunner::Step& on_gpu) { return gpu_->RunAlone(on_gpu, dispatch, buffers_); });
 }
 
 absl::StatusOr<double> Executor::TimeAlone(const schema::EntryPoint& entry, const Batch& batch,
                                            const schema::Dispatch& dispatch,
                                            std::span<const schema::Dispatch* const> layers, int64_t count) {
+  ASSIGN_OR_RETURN(const BoundStep step, Bind(entry, batch));
   absl::StatusOr<double> seconds;
-  RETURN_IF_ERROR(RunWithGpu(entry, Cover(batch), InputsOf(batch), [&](const GpuRunner::Step& on_gpu) {
+  RETURN_IF_ERROR(RunWithGpu(step, [&](const GpuRunner::Step& on_gpu) {
     return (seconds = gpu_->TimeAlone(on_gpu, dispatch, buffers_, layers, count)).status();
   }));
   return seconds;

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/artifact/batch.h"
+#include "runtime/artifact/entry_points.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/executor/model.h"
 #include "runtime/executor/step_target.h"
@@ -29,6 +29,9 @@ class Executor {
   const schema::Target& target() const { return *target_; }
   KvCache& cache() { return cache_; }
   GpuRunner* gpu() { return gpu_.get(); }  // Null on the CPU.
+
+  // Finds the first entry point of a kind. One of the kind Custom is found by its name.
+  absl::StatusOr<const schema::EntryPoint*> FindEntry(EntryKind kind) const;
   absl::StatusOr<const schema::EntryPoint*> FindEntry(std::string_view name) const;
 
   // Whether a step's intermediate values are few enough, where `length` is past its highest position.
@@ -37,8 +40,8 @@ class Executor {
   // How many to take in one step of the `rows` that follow `length` tokens. The last `wanted` of them are wanted.
   int64_t RowsThatFit(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
 
-  // Returns f32 [wanted][vocabulary], valid until the next step. If the batch asks for top_k, only Logits() has the
-  // result. Ctrl-C stops it between dispatches or submissions.
+  // Returns the first output as f32 [wanted][width], which is valid until the next step. If the batch sets `top_k`,
+  // only Logits() has that output. Ctrl-C stops a step between dispatches or submissions.
   absl::StatusOr<float*> Run(const schema::EntryPoint& entry, const Batch& batch);
 
   // Run, for the model's logits, of which it gives the rows or lists. Those that are not finite are an error.
@@ -50,8 +53,8 @@ class Executor {
   // In every cache with this window.
   absl::Status CopyPage(int64_t window, int32_t from, int32_t to);
 
-  // Another result of the last step, by the number of its buffer.
-  const float* Result(uint32_t buffer) const { return reinterpret_cast<const float*>(buffers_[buffer]); }
+  // Returns an output of the last step as f32 [wanted][width], or null if the entry point has none of that name.
+  const float* Output(const schema::EntryPoint& entry, std::string_view name) const;
 
   // From now on, each step notes the seconds of its dispatches, in order.
   absl::Status StartTiming();
@@ -74,17 +77,23 @@ class Executor {
   bool IsOnGpu(uint32_t cache) const { return gpu_ && gpu_->HasCache(cache); }
 
  private:
+  struct BoundStep {
+    const schema::EntryPoint& entry;
+    StepSizes sizes;
+    std::vector<Bytes> inputs;  // These point into the batch.
+  };
+
   Executor() = default;
   absl::Status ResetCache();
   absl::Status MapWeights();
   StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
-  StepSizes Cover(const Batch& batch);
+  absl::StatusOr<BoundStep> Bind(const schema::EntryPoint& entry, const Batch& batch);
   absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
   const void* Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const;
   absl::Status RunDispatches(const schema::EntryPoint& entry, const Batch& batch);
-  absl::Status RunOnCpu(const schema::Dispatch& dispatch, const StepSizes& step, std::span<const Bytes> inputs);
-  absl::Status RunWithGpu(const schema::EntryPoint& entry, const StepSizes& step, std::span<const Bytes> inputs,
-                          absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run, int32_t top_k = 0);
+  absl::Status RunOnCpu(const schema::Dispatch& dispatch, const BoundStep& step);
+  absl::Status RunWithGpu(const BoundStep& step, absl::FunctionRef<absl::Status(const GpuRunner::Step&)> run,
+                          int32_t top_k = 0);
 
   std::shared_ptr<const Artifact> artifact_;
   StepOptions options_ = {};

@@ -1,5 +1,6 @@
 #include "runtime/executor/memory_needed.h"
 
+#include "runtime/artifact/entry_points.h"
 #include "runtime/artifact/format.h"
 #include "runtime/executor/engine.h"
 #include "runtime/executor/step_checks.h"
@@ -17,9 +18,9 @@ MemoryNeeded MemoryOf(const schema::Manifest& manifest, const schema::Target& ta
                        KvPages::MostInUse(cache->window(), target.page_tokens(), needed.context_size, chunk);
   }
   for (const schema::EntryPoint* entry : *target.entry_points()) {
-    const bool takes_prompts = is_encoder || entry->name()->string_view() == "prefill";
-    StepSizes step = {
-        .rows = takes_prompts ? chunk : 1, .wanted = 1, .keys = RoundUp(needed.context_size, target.page_tokens())};
+    StepSizes step = {.rows = TakesPrompts(entry->kind()) ? chunk : 1,
+                      .wanted = 1,
+                      .keys = RoundUp(needed.context_size, target.page_tokens())};
     const auto size = [&] {
       int64_t bytes = 0;
       for (const schema::Buffer* buffer : *entry->buffers()) bytes += BytesOf(*buffer, step);

@@ -25,7 +25,7 @@ int64_t LeastArena(const schema::Target& target, const GpuTraits& gpu, const Ste
     const std::vector<Stage> stages = CutIntoStages(*entry, target);
     for (const StepSizes step :
          {StepSizes{rows, rows, target.page_tokens(), pages}, {1, 1, pages * target.page_tokens(), pages}}) {
-      most = std::max(most, StepLayout(target, gpu, *entry, stages, step, options.sequences, 0).gpu_bytes);
+      most = std::max(most, StepLayout(target, gpu, *entry, stages, step, options.sequences).gpu_bytes);
     }
   }
   return most;

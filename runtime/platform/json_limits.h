@@ -46,7 +46,8 @@ inline std::optional<JsonExcess> FindJsonExcess(std::string_view text, JsonKeys 
     } else if ((text[i] == '}' || text[i] == ']') && !members.empty()) {
       members.pop_back();
     } else if (text[i] == ':' && keys == JsonKeys::kOrdered && !members.empty()) {
-      if (++members.back() > kMostJsonMembers || ++in_all > kMostJsonMembersInAll) excess = {.is_depth = false, .offset = i};
+      if (++members.back() > kMostJsonMembers || ++in_all > kMostJsonMembersInAll)
+        excess = {.is_depth = false, .offset = i};
     }
     return !excess;
   });

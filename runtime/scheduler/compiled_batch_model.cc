@@ -13,10 +13,10 @@ class CompiledBatchModel : public BatchModel {
       : executor_(std::move(executor)), manifest_(manifest), entries_agree_(EntryPointsAgree(manifest)) {}
 
   absl::Status FindEntries() {
-    ASSIGN_OR_RETURN(prefill_, executor_->FindEntry("prefill"));
-    ASSIGN_OR_RETURN(decode_, executor_->FindEntry("decode"));
+    ASSIGN_OR_RETURN(prefill_, executor_->FindEntry(EntryKind::Prefill));
+    ASSIGN_OR_RETURN(decode_, executor_->FindEntry(EntryKind::Decode));
     if (manifest_.assistant() == nullptr) return absl::OkStatus();
-    ASSIGN_OR_RETURN(draft_, executor_->FindEntry("draft"));
+    ASSIGN_OR_RETURN(draft_, executor_->FindEntry(EntryKind::Draft));
     return absl::OkStatus();
   }
 

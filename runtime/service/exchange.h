@@ -7,12 +7,8 @@
 #include <optional>
 #include <string>
 
-<<<<<<< HEAD
-#include "runtime/text/json/json_text.h"
-=======
 #include "absl/functional/function_ref.h"
-#include "runtime/text/toolcalls/json_text.h"
->>>>>>> 5d39641 (wip)
+#include "runtime/text/json/json_text.h"
 
 namespace gemcut::service {
 

@@ -23,12 +23,13 @@ std::optional<uint32_t> FirstDispatch(const schema::Target& target, const schema
 
 // In the entry point that would most often run the kernel on that many rows.
 std::optional<Trial> UsualTrial(const schema::Target& target, uint32_t kernel, int64_t rows) {
-  static constexpr std::array kForFew = {"decode", "draft", "prefill", "embed"};
-  static constexpr std::array kForMany = {"prefill", "embed", "decode", "draft"};
-  for (const char* name : rows <= kFewRows ? kForFew : kForMany) {
+  using enum EntryKind;
+  static constexpr std::array kForFew = {Decode, Draft, Prefill, Embed};
+  static constexpr std::array kForMany = {Prefill, Embed, Decode, Draft};
+  for (const EntryKind kind : rows <= kFewRows ? kForFew : kForMany) {
     for (const schema::EntryPoint* entry : *target.entry_points()) {
+      if (entry->kind() != kind || (kind == Draft && rows > 1)) continue;
       TrialStep step = {entry, rows, /*wanted=*/1};
-      if (!step.Is(name) || (step.Is("draft") && rows > 1)) continue;
       const std::optional<uint32_t> first = FirstDispatch(target, *entry, kernel);
       if (!first) continue;
       if (entry->dispatches()->Get(*first)->grid()->extent() == schema::Extent::Wanted) step.wanted = rows;
@@ -47,9 +48,8 @@ std::vector<Trial> TrialsOf(const schema::Target& target, uint32_t kernel, int64
     std::optional<Trial> trial = UsualTrial(target, kernel, rows);
     if (!trial) return {};
     TrialStep& step = trial->step;
-    const bool is_prompt = step.Is("prefill") || step.Is("embed");
-    trial->frequency = is_prompt ? kPromptStepFrequency : 1.0 / static_cast<double>(rows);
-    const int64_t room = step.Is("embed") ? 0 : reach.context - rows;
+    trial->frequency = TakesPrompts(step.entry->kind()) ? kPromptStepFrequency : 1.0 / static_cast<double>(rows);
+    const int64_t room = step.Is(EntryKind::Embed) ? 0 : reach.context - rows;
     step.depth = std::min(kShallowDepth, room);
     if (!fits(step)) continue;
     std::vector<Trial> trials = {*trial};
@@ -64,7 +64,7 @@ std::vector<Trial> TrialsOf(const schema::Target& target, uint32_t kernel, int64
 
 // Of the multiply-adds of such a step at no depth. A prompt's step wants one row.
 double ShareOf(const Trial& trial) {
-  const StepSizes step = {trial.step.rows, trial.step.Is("decode") ? trial.step.rows : 1};
+  const StepSizes step = {trial.step.rows, trial.step.Is(EntryKind::Decode) ? trial.step.rows : 1};
   double own = 0, all = 1;
   for (const schema::Dispatch* dispatch : *trial.step.entry->dispatches()) {
     const auto work = static_cast<double>(RowsOf(dispatch->grid()->extent(), step) *
@@ -80,7 +80,7 @@ double ShareOf(const Trial& trial) {
 auto RankOf(const Trial& trial, const Reach& reach) {
   const double share = ShareOf(trial);
   const schema::Dispatch& dispatch = DispatchOf(trial);
-  const bool is_decode = trial.step.Is("decode");
+  const bool is_decode = trial.step.Is(EntryKind::Decode);
   // Attention grows with the depth, unless it is only for a prompt's last row.
   const bool grows =
       dispatch.products_per_key() != 0 && (is_decode || dispatch.grid()->extent() == schema::Extent::Rows);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
+#include "runtime/artifact/entry_points.h"
 #include "runtime/tuning/schedules.h"
 
 namespace gemcut {
@@ -14,7 +15,7 @@ struct TrialStep {
   int64_t rows = 0, wanted = 0;
   int64_t depth = 0;  // Tokens before the rows.
 
-  bool Is(std::string_view name) const { return entry->name()->string_view() == name; }
+  bool Is(EntryKind kind) const { return entry->kind() == kind; }
   bool operator==(const TrialStep&) const = default;
 };
 

@@ -26,14 +26,17 @@ Batch RandomBatch(const TrialStep& step, const schema::Model& model) {
   Batch batch = ChunkAt(step.depth, tokens);
   batch.wanted.resize(step.wanted);
   std::iota(batch.wanted.begin(), batch.wanted.end(), step.rows - step.wanted);
-  if (step.Is("embed") && step.wanted > 1) {
+  if (step.Is(EntryKind::Embed) && step.wanted > 1) {
     batch.sequences = batch.wanted;
     std::ranges::fill(batch.positions, 0);
   }
-  if (step.Is("draft")) {
-    batch.rotary_positions = batch.positions;
-    batch.states.resize(step.rows * model.hidden_size());
-    for (float& state : batch.states) state = std::normal_distribution<float>()(random);
+  for (const schema::Input* input : OrEmpty(step.entry->inputs())) {
+    const std::string name = input->name()->str();
+    if (name == kRotaryPositionsInput) batch.inputs[name] = batch.positions;
+    if (input->type() != schema::ElementType::F32) continue;
+    std::vector<float> values(RowsOf(input->extent(), {step.rows, step.wanted}) * input->width());
+    for (float& value : values) value = std::normal_distribution<float>()(random);
+    batch.inputs[name] = std::move(values);
   }
   return batch;
 }
@@ -66,7 +69,8 @@ bool IsReadAfter(const schema::EntryPoint& entry, uint32_t index, uint32_t buffe
       if (binding->space() == schema::Space::Buffer && binding->index() == buffer) return !binding->written();
     }
   }
-  return buffer == entry.logits() || buffer == entry.states() || buffer == entry.tokens();
+  return std::any_of(entry.outputs()->begin(), entry.outputs()->end(),
+                     [&](const schema::Output* output) { return output->buffer() == buffer; });
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ Reach ReachOf(const StepOptions& options) {
 
 std::vector<TuningTask> TasksOf(Executor& executor) {
   const auto fits = [&](const TrialStep& step) {
-    if (step.Is("embed") && step.wanted > executor.options().sequences) return false;
+    if (step.Is(EntryKind::Embed) && step.wanted > executor.options().sequences) return false;
     return executor.Fits(*step.entry, step.rows, step.wanted, step.depth + step.rows);
   };
   return ListTuningTasks(executor.target(), executor.gpu()->traits(), ReachOf(executor.options()), fits);

@@ -50,7 +50,8 @@ module attributes {gemcut.quantize = "q4_0"} {
   // CHECK-NEXT:    gemcut.linear %{{.+}}, %[[BODY]] :
   // CHECK:         %[[HEAD:.+]] = gemcut.encode {{.*}} -> !gemcut.matrix<32x32, q8_0>
   // CHECK-NEXT:    gemcut.linear %{{.+}}, %[[HEAD]] :
-  func.func @the_body_takes_the_encoding_and_the_vocabulary_keeps_8_bits(%tokens: !ids) -> !row {
+  func.func @the_body_takes_the_encoding_and_the_vocabulary_keeps_8_bits(%tokens: !ids) -> !row
+      attributes {gemcut.inputs = ["tokens"]} {
     %table = gemcut.load @table : !w
     %x = gemcut.gather %table[%tokens] : !w, !ids -> !row
     %body = gemcut.load @body : !w
@@ -64,7 +65,8 @@ module attributes {gemcut.quantize = "q4_0"} {
   // CHECK:         %[[TABLE:.+]] = gemcut.encode
   // CHECK-NEXT:    %[[X:.+]] = gemcut.gather %[[TABLE]][
   // CHECK-NEXT:    gemcut.linear %[[X]], %[[TABLE]] :
-  func.func @a_tied_table_is_rounded_once(%tokens: !ids) -> !row {
+  func.func @a_tied_table_is_rounded_once(%tokens: !ids) -> !row
+      attributes {gemcut.inputs = ["tokens"]} {
     %table = gemcut.load @table : !w
     %x = gemcut.gather %table[%tokens] : !w, !ids -> !row
     %y = gemcut.linear %x, %table : (!row, !w) -> !row
@@ -85,7 +87,8 @@ module attributes {gemcut.quantize = "q4_0"} {
 
   // CHECK-LABEL: func @a_table_of_positions_stays_float(
   // CHECK-NOT:     gemcut.encode
-  func.func @a_table_of_positions_stays_float(%tokens: !ids, %positions: !ids) -> !row {
+  func.func @a_table_of_positions_stays_float(%tokens: !ids, %positions: !ids) -> !row
+      attributes {gemcut.inputs = ["tokens", "positions"]} {
     %table = gemcut.load @table : !w
     %x = gemcut.gather %table[%positions] : !w, !ids -> !row
     return %x : !row

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "models/registry.h"
 #include "frontend/open/open.h"
+#include "models/registry.h"
 #include "tests/support/testing.h"
 
 namespace gemcut {

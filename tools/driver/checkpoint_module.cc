@@ -1,11 +1,11 @@
 #include "tools/driver/checkpoint_module.h"
 
-#include "frontend/open/open.h"
-#include "models/registry.h"
 #include "frontend/builder/graph.h"
 #include "frontend/checkpoint/errors.h"
+#include "frontend/open/open.h"
 #include "ir/dialect/attributes.h"
 #include "models/models.h"
+#include "models/registry.h"
 
 namespace gemcut {
 namespace {
@@ -20,6 +20,20 @@ std::map<std::string, mlir::Type> CacheElementTypes(mlir::Builder builder) {
 std::string TextOf(mlir::Attribute attribute, const char* if_absent) {
   const auto text = mlir::dyn_cast_if_present<mlir::StringAttr>(attribute);
   return text ? text.str() : if_absent;
+}
+
+std::vector<EntryKind> KindsFor(const Checkpoint& checkpoint) {
+  if (checkpoint.config.embedding) return {EntryKind::Embed};
+  if (checkpoint.assistant) return {EntryKind::Prefill, EntryKind::Decode, EntryKind::Draft};
+  return {EntryKind::Prefill, EntryKind::Decode};
+}
+
+absl::StatusOr<mlir::func::FuncOp> Emit(mlir::ModuleOp module, EntryKind kind, const Checkpoint& checkpoint,
+                                        mlir::Type kv_type) {
+  if (kind == EntryKind::Draft) {
+    return EmitDraftEntryPoint(module, models::ForAssistant(checkpoint.assistant->config.family), checkpoint, kv_type);
+  }
+  return EmitEntryPoint(module, kind, models::ForFamily(checkpoint.config.family), checkpoint, kv_type);
 }
 
 }  // namespace
@@ -38,15 +52,13 @@ absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string&
 }
 
 void FitToModel(passes::Profile& profile, const Checkpoint& checkpoint) {
-  const bool is_encoder = checkpoint.config.embedding.has_value();
-  std::erase_if(profile.entries, [&](const auto& entry) { return (entry.first == "embed") != is_encoder; });
-  if (!checkpoint.assistant) profile.entries.erase("draft");
+  const auto kinds = KindsFor(checkpoint);
+  std::erase_if(profile.entries, [&](const auto& entry) { return !llvm::is_contained(kinds, KindNamed(entry.first)); });
 }
 
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& context, const Checkpoint& checkpoint,
                                                              const passes::Profile& profile,
                                                              const std::string& quantize) {
-  ModelFunction* model = models::ForFamily(checkpoint.config.family);
   mlir::Builder builder(&context);
   mlir::OwningOpRef<mlir::ModuleOp> made = mlir::ModuleOp::create(builder.getUnknownLoc());
   mlir::ModuleOp module = *made;
@@ -54,12 +66,9 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& 
   module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
   if (!quantize.empty()) module->setAttr(ir::kQuantizeAttr, builder.getStringAttr(quantize));
   const mlir::Type kv_type = CacheElementTypes(builder).at(profile.kv);
-  for (const std::string name : {"prefill", "decode", "draft", "embed"}) {
-    if (!profile.entries.contains(name)) continue;
-    const passes::EntryProfile& entry = profile.entries.at(name);
-    RETURN_IF_ERROR(name == "draft" ? EmitDraftEntryPoint(module, name, models::ForAssistant(checkpoint.assistant->config.family), checkpoint, kv_type)
-                                    : EmitEntryPoint(module, name, model, checkpoint, kv_type));
-    mlir::Operation* function = module.lookupSymbol(name);
+  for (const EntryKind kind : KindsFor(checkpoint)) {
+    const passes::EntryProfile& entry = profile.entries.at(KindName(kind));
+    ASSIGN_OR_RETURN(const mlir::func::FuncOp function, Emit(module, kind, checkpoint, kv_type));
     function->setAttr(ir::kActivationsAttr, builder.getStringAttr(entry.activations));
     function->setAttr(ir::kFusionsAttr, builder.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(entry.fusions)));
   }
@@ -70,7 +79,7 @@ passes::Profile ProfileOf(mlir::ModuleOp module) {
   passes::Profile profile = {.name = TextOf(module->getAttr(ir::kProfileAttr), "custom"), .kv = "f16"};
   const auto kv_types = CacheElementTypes(mlir::Builder(module));
   for (mlir::func::FuncOp function : ir::EntryPoints(module)) {
-    passes::EntryProfile& entry = profile.entries[function.getName().str()];
+    passes::EntryProfile& entry = profile.entries[KindName(ir::KindOf(function))];
     entry.activations = TextOf(function->getAttr(ir::kActivationsAttr), "int8");
     const auto allowed = function->getAttrOfType<mlir::ArrayAttr>(ir::kFusionsAttr);
     for (const std::string_view fusion : passes::kFusions) {

@@ -130,7 +130,8 @@ absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& check
                                           {request.profile, request.first_dump}));
   const bool lacks_dense = checkpoint.config.embedding && checkpoint.config.embedding->lacks_dense;
   if (lacks_dense && !request.without_dense && !request.random_weights && request.last_stage.empty()) {
-    return Invalid(checkpoint.path, " lacks ", checkpoint.family->title, "'s Dense modules, so its vectors would not be the model's; ",
+    return Invalid(checkpoint.path, " lacks ", checkpoint.family->title,
+                   "'s Dense modules, so its vectors would not be the model's; ",
                    checkpoint.gguf ? "convert it with --sentence-transformers-dense-modules"
                                    : "download modules.json and the numbered folders too",
                    ", or give --without-dense to run it as it is");

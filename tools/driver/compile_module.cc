@@ -15,6 +15,7 @@ namespace {
 // Passes leave it so, but a dump that was edited by hand may not be.
 absl::Status CheckPlanned(mlir::ModuleOp module) {
   for (mlir::func::FuncOp entry : ir::EntryPoints(module)) {
+    GEMCUT_CHECK(ir::IsDeclared(entry));
     for (mlir::Operation& op : entry.front().without_terminator()) {
       auto dispatch = mlir::dyn_cast<ir::DispatchOp>(op);
       if (dispatch ? dispatch.getBuffers().has_value() : ir::IsWeightOp(&op) || mlir::isa<ir::ReshapeOp>(op)) continue;

@@ -35,7 +35,7 @@ void RecordTarget(mlir::ModuleOp module, const std::string& device, const Module
 std::string CpuFor(const std::string& cpu, const std::vector<std::string>& devices);
 
 // Runs the passes, generates the kernels, and writes the artifact. `module` is left as planned for the last device.
-// Every entry point follows the convention of ir::EntryArgument.
+// Every entry point must be declared, as in ir/dialect/entry_points.h.
 absl::Status CompileModule(mlir::ModuleOp module, const ArtifactContents& contents, const ModuleOptions& options);
 
 }  // namespace gemcut

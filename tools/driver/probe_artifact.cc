@@ -17,6 +17,7 @@ void AddEntryPoint(const std::string& name, Program& program) {
   schema::EntryPointT& entry = Append(program.target.entry_points);
   entry.name = name;
   Append(entry.buffers).bytes_per_row = probes::kSmallBytes;
+  Append(entry.outputs) = {.name = "sink", .width = probes::kSmallBytes / sizeof(float)};
   const Program::Kernel kernel = program.kernels.at(name);
   for (uint32_t large = 1; large <= (streams ? kLargeBuffers : 1); ++large) {
     schema::DispatchT& dispatch = Append(entry.dispatches);

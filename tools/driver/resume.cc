@@ -56,14 +56,12 @@ absl::Status ReadTarget(mlir::ModuleOp module, ModuleOptions& options) {
   return absl::OkStatus();
 }
 
-// The caches may differ, but must be the same in every entry point.
-bool TakesAndGivesTheSame(mlir::func::FuncOp entry, mlir::func::FuncOp model, mlir::func::FuncOp first) {
-  const auto caches = [](mlir::func::FuncOp f) { return f.getArgumentTypes().take_back(ir::CachesOf(f).size()); };
-  const size_t count = caches(model).size();
-  return !entry.empty() && caches(entry).size() == count && caches(entry) == caches(first) &&
-         llvm::all_of(caches(entry), llvm::IsaPred<ir::CacheType>) && entry.getNumResults() == model.getNumResults() &&
-         entry.getArgumentTypes().drop_back(count) == model.getArgumentTypes().drop_back(count) &&
-         entry.getResultTypes().drop_back(count) == model.getResultTypes().drop_back(count);
+// A cache's type may differ, as its elements depend on the profile.
+bool HasSameInterface(mlir::func::FuncOp entry, mlir::func::FuncOp model) {
+  const size_t caches = ir::CachesOf(model).size();
+  return ir::DeclarationOf(entry) == ir::DeclarationOf(model) &&
+         entry.getArgumentTypes().drop_back(caches) == model.getArgumentTypes().drop_back(caches) &&
+         entry.getResultTypes().drop_back(caches) == model.getResultTypes().drop_back(caches);
 }
 
 absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
@@ -71,7 +69,12 @@ absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
   if (fingerprint != checkpoint.fingerprint) {
     return Invalid("it is of another checkpoint than ", checkpoint.path, "; name the one that it was dumped from");
   }
-  if ((module.lookupSymbol("draft") != nullptr) != (checkpoint.assistant != nullptr)) {
+  const std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
+  if (!llvm::all_of(entries, ir::IsDeclared)) {
+    return Invalid("an entry point has no ", ir::kOutputsAttr,
+                   ", as in a dump from an older gemcut; dump it again, and repeat any edits");
+  }
+  if (llvm::is_contained(llvm::map_range(entries, ir::KindOf), EntryKind::Draft) != (checkpoint.assistant != nullptr)) {
     return Invalid("it was dumped with another --draft; give the same one, or none if it had none");
   }
   passes::Profile profile = *passes::BuiltInProfile("default");
@@ -86,13 +89,13 @@ absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
                    own ? "has as " + mlir::debugString(own.getType()) : "lacks",
                    "; leave the declarations as they were");
   }
-  const std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
   const auto is_as_it_was = [&](mlir::func::FuncOp entry) {
     auto own = symbols.lookup<mlir::func::FuncOp>(entry.getName());
-    return own && !entries.front()->getRegion(0).empty() && TakesAndGivesTheSame(entry, own, entries.front());
+    return own && HasSameInterface(entry, own);
   };
   if (entries.size() == profile.entries.size() && llvm::all_of(entries, is_as_it_was)) return absl::OkStatus();
-  return Invalid("its entry points are not the model's; leave their names, arguments and results as they were");
+  return Invalid(
+      "its entry points are not the model's; leave their names, declarations, arguments and results as they were");
 }
 
 }  // namespace

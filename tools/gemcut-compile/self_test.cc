@@ -32,14 +32,14 @@ Term Attention(ModuleText& m) {
 
 std::vector<Case> AddCases(ModuleText& m) {
   std::vector<Case> cases;
-  const auto add = [&](Case described, const Term& result) {
-    m.Return(cases.emplace_back(std::move(described)).entry, result);
+  const auto add = [&](Case described, const Term& result, EntryKind kind = EntryKind::Custom) {
+    m.Return(cases.emplace_back(std::move(described)).entry, result, KindAttribute(kind));
     m.Clear();
   };
   Term x = m.Gather(m.Matrix("q6_k", kDistinctRows, 256), 256);
   x = m.Reshape(m.RmsNorm(x, m.Vector(m.Uniform(256))), 4);
-  add({"decode", "lookup, norm, RoPE and leaders"},
-      m.SumHeads(m.Rope(x, m.Angles(m.Uniform(kWidth / 2, 0.01, 1)), false)));
+  add({"rows", "lookup, norm, RoPE and leaders"},
+      m.SumHeads(m.Rope(x, m.Angles(m.Uniform(kWidth / 2, 0.01, 1)), false)), EntryKind::Decode);
 
   x = m.Input(96);
   add({"floats", "linear of floats"}, m.Unary("gelu_tanh", m.Linear(x, m.Matrix("bf16", kWidth, 96))));
@@ -54,9 +54,11 @@ std::vector<Case> AddCases(ModuleText& m) {
 
   add({"attention", "attention"}, Attention(m));
 
-  // Only "prefill" takes prompts, and only in a layer before the last. A window of 1 gives back the value just stored.
+  // Attention stays unsplit only in prefill, and only in a layer before the last. A window of 1 gives back the value
+  // just stored.
   x = m.Reshape(Attention(m), 1);
-  add({"prefill", "attention of a prompt"}, m.Reshape(m.Attend(x, x, x, {1, 1, kWidth, 1, "f32"}), 0));
+  add({"prompt", "attention of a prompt"}, m.Reshape(m.Attend(x, x, x, {1, 1, kWidth, 1, "f32"}), 0),
+      EntryKind::Prefill);
   return cases;
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "models/registry.h"
 #include "absl/strings/str_join.h"
 #include "frontend/open/open.h"
+#include "models/registry.h"
 #include "runtime/built_in/gpu_choice.h"
 #include "runtime/devices/gpu_apis.h"
 #include "runtime/executor/engine.h"

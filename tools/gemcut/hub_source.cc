@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "models/registry.h"
-#include "frontend/open/precheck.h"
 #include "frontend/gguf/roles.h"
 #include "frontend/hub/hub.h"
+#include "frontend/open/precheck.h"
+#include "models/registry.h"
 #include "tools/gemcut/console.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -48,8 +48,8 @@ absl::StatusOr<fs::path> Download(const std::string& text, Need need) {
     Notice(notice);
   };
   if (options.weights) {
- options.check_config = [](const fs::path& folder) { return PrecheckHfFolder(folder, models::Registry()); };
-}
+    options.check_config = [](const fs::path& folder) { return PrecheckHfFolder(folder, models::Registry()); };
+  }
   options.check_gguf = options.weights ? CheckGgufRuns : CheckGgufTokenizes;
   absl::StatusOr<fs::path> path = hub::Fetch(name, settings, options);
 

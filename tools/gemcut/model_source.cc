@@ -3,14 +3,14 @@
 #include <cerrno>
 #include <optional>
 
-#include "models/registry.h"
-#include "frontend/open/open.h"
-#include "frontend/gguf/config.h"
-#include "frontend/huggingface/weight_files.h"
 #include "frontend/checkpoint/errors.h"
-#include "frontend/open/resolve.h"
+#include "frontend/gguf/config.h"
 #include "frontend/gguf/metadata.h"
+#include "frontend/huggingface/weight_files.h"
+#include "frontend/open/open.h"
+#include "frontend/open/resolve.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "models/registry.h"
 #include "runtime/artifact/checked_files.h"
 #include "runtime/artifact/random_weights.h"
 #include "runtime/devices/cpu/cpu_device.h"
@@ -120,7 +120,8 @@ absl::Status CheckAsksForRealWeights(const ModelOptions& options) {
 }
 
 absl::StatusOr<Checkpoint> OpenCheckpointFor(const fs::path& path, const ModelOptions& options) {
-  return OpenCheckpoint(path, models::Registry(), options.random_weights ? WeightValues::kRandom : WeightValues::kStored);
+  return OpenCheckpoint(path, models::Registry(),
+                        options.random_weights ? WeightValues::kRandom : WeightValues::kStored);
 }
 
 absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
@@ -250,7 +251,8 @@ absl::StatusOr<std::string> ReadCheckpointTokenizer(const fs::path& named) {
     const Family* family = FindGgufFamily(MetadataOf(**gguf), models::Registry());
     return ReadTokenizer({.path = path, .family = family, .gguf = *std::move(gguf)});
   }
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path, models::Registry()));  // It may be a later part of a split file.
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint,
+                   OpenCheckpoint(path, models::Registry()));  // It may be a later part of a split file.
   return ReadTokenizer(checkpoint);
 }
 

@@ -19,32 +19,32 @@ class Profiler {
       : executor_(executor), options_(options), vocab_size_(vocab_size) {}
 
   // As in `bench`, each test starts at the depth, and after a run that is not timed.
-  absl::StatusOr<std::vector<profile::TimedStep>> Run(const char* prompt_entry, int64_t prompt, int64_t generated) {
+  absl::StatusOr<std::vector<profile::TimedStep>> Run(EntryKind prompt_kind, int64_t prompt, int64_t generated) {
     RETURN_IF_ERROR(executor_.StartTiming());
-    RETURN_IF_ERROR(Append(prompt_entry, 0, options_.depth));
+    RETURN_IF_ERROR(Append(prompt_kind, 0, options_.depth));
     std::vector<profile::TimedStep> timed;
-    for (const auto& [entry, tokens] : {std::pair(prompt_entry, prompt), {"decode", generated}}) {
+    for (const auto& [kind, tokens] : {std::pair(prompt_kind, prompt), {EntryKind::Decode, generated}}) {
       if (!options_.no_warmup)
-        RETURN_IF_ERROR(Append(entry, options_.depth, entry == prompt_entry ? tokens : std::min<int64_t>(tokens, 1)));
+        RETURN_IF_ERROR(Append(kind, options_.depth, kind == prompt_kind ? tokens : std::min<int64_t>(tokens, 1)));
       steps_.clear();
-      RETURN_IF_ERROR(Append(entry, options_.depth, tokens));
+      RETURN_IF_ERROR(Append(kind, options_.depth, tokens));
       timed.insert(timed.end(), steps_.begin(), steps_.end());
     }
     return timed;
   }
 
  private:
-  absl::Status Append(std::string_view name, int64_t first, int64_t count) {
+  absl::Status Append(EntryKind kind, int64_t first, int64_t count) {
     if (count == 0) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const schema::EntryPoint* entry, executor_.FindEntry(name));
+    ASSIGN_OR_RETURN(const schema::EntryPoint* entry, executor_.FindEntry(kind));
     executor_.cache().Trim(0, first, options_.depth);
-    ProgressBar bar(name);
+    ProgressBar bar(entry->name()->string_view());
     for (int64_t done = 0; done < count; done += steps_.back().rows) {
       bar.Update(done, count);
       const int64_t position = first + done;
-      std::vector<int32_t> ids(name == "decode"  ? 1
-                               : name == "embed" ? count
-                                                 : executor_.RowsThatFit(*entry, count - done, 1, position));
+      std::vector<int32_t> ids(kind == EntryKind::Decode  ? 1
+                               : kind == EntryKind::Embed ? count
+                                                          : executor_.RowsThatFit(*entry, count - done, 1, position));
       for (int32_t& id : ids) id = static_cast<int32_t>(RandomFraction(0, drawn_++) * static_cast<double>(vocab_size_));
       Batch batch = ChunkAt(position, ids);
       batch.top_k = kBenchTopK;
@@ -128,9 +128,8 @@ absl::Status Profile(const ProfileOptions& options) {
   ASSIGN_OR_RETURN(auto executor, Executor::Create(artifact, chosen));
   const Placement placement = executor->placement();
   profile::Timeline timeline = {*placement.target};
-  ASSIGN_OR_RETURN(
-      timeline.steps,
-      Profiler(*executor, options, model.vocab_size()).Run(is_encoder ? "embed" : "prefill", prompt, generated));
+  ASSIGN_OR_RETURN(timeline.steps, Profiler(*executor, options, model.vocab_size())
+                                       .Run(is_encoder ? EntryKind::Embed : EntryKind::Prefill, prompt, generated));
   executor.reset();  // The probes need the GPU's memory.
 
   nlohmann::json report = {{"model", model.name()->str()},

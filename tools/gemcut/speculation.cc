@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "models/registry.h"
 #include "frontend/open/open.h"
+#include "models/registry.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 #include "runtime/speculative/model_drafter.h"
 #include "tools/gemcut/model_source.h"

@@ -39,15 +39,17 @@ std::string KernelLines(const TunedTask& tuned) {
 std::vector<TrialStep> WholeSteps(Executor& executor) {
   std::vector<TrialStep> steps;
   const int64_t context = executor.options().context_size;
-  for (const auto& [name, rows] :
-       {std::pair("decode", int64_t{1}), {"decode", 8}, {"prefill", kManyRows}, {"embed", kManyRows}}) {
-    const absl::StatusOr<const schema::EntryPoint*> entry = executor.FindEntry(name);
+  for (const auto& [kind, rows] : {std::pair(EntryKind::Decode, int64_t{1}),
+                                   {EntryKind::Decode, 8},
+                                   {EntryKind::Prefill, kManyRows},
+                                   {EntryKind::Embed, kManyRows}}) {
+    const absl::StatusOr<const schema::EntryPoint*> entry = executor.FindEntry(kind);
     if (!entry.ok()) continue;
     TrialStep step = {*entry, executor.RowsThatFit(**entry, std::min(rows, context), 1, 0), 1};
     if (rows > 1 && step.rows == 1) continue;  // As under --chunk 1.
-    if (step.Is("decode")) step.wanted = step.rows;
+    if (step.Is(EntryKind::Decode)) step.wanted = step.rows;
     steps.push_back(step);
-    step.depth = step.Is("embed") ? 0 : std::min(kTuningDepth, context - step.rows);
+    step.depth = step.Is(EntryKind::Embed) ? 0 : std::min(kTuningDepth, context - step.rows);
     if (step.depth > 0 && executor.Fits(**entry, step.rows, step.wanted, step.depth + step.rows)) steps.push_back(step);
   }
   return steps;

@@ -41,8 +41,8 @@ Val Threshold(Workgroup& workgroup) {
 }  // namespace
 
 int64_t TopKVocabulary(mlir::func::FuncOp entry) {
-  if (entry.getName() != "prefill" && entry.getName() != "decode") return 0;
-  const mlir::Value logits = entry.front().getTerminator()->getOperand(ir::kLogits);
+  if (!IsSampled(ir::KindOf(entry))) return 0;
+  const mlir::Value logits = entry.front().getTerminator()->getOperand(0);
   return ir::IsOnGpu(ir::Unreshaped(logits).getDefiningOp()) ? RowWords(logits.getType()) : 0;
 }
 
@@ -93,7 +93,7 @@ void AddTopKDispatch(int64_t vocabulary, const Program& program, schema::EntryPo
     binding.index = buffer;
     binding.written = written;
   };
-  bind(entry.logits, false);
+  bind(entry.first_output, false);
   for (const int64_t words : {int64_t{kGroups}, kListWords}) {
     bind(entry.buffers.size(), true);
     schema::BufferT& buffer = Append(entry.buffers);

@@ -11,7 +11,7 @@ absl::StatusOr<StepLayout> GpuRunner::PlaceAlone(const Step& step, const schema:
                                                  std::span<std::byte* const> buffers) {
   // As if both devices ran it, so that both arenas have its buffers.
   const auto stages = std::to_array<Stage>({{.on_gpu = true, .dispatches = {&dispatch}}, {.dispatches = {&dispatch}}});
-  StepLayout layout(*target_, traits_, step.entry, stages, step.sizes, sequences_, StateSizeOf(step.entry));
+  StepLayout layout(*target_, traits_, step.entry, stages, step.sizes, sequences_);
   RETURN_IF_ERROR(Reserve(layout));
   PutInputs(step, layout);
   StageCommands commands = StartCommands(layout, step.sizes, /*top_k=*/0);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "runtime/artifact/entry_points.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/options.h"
@@ -30,7 +31,7 @@ int64_t KeysToRecord(const schema::EntryPoint& entry, int64_t keys) {
   return has_scores ? keys : RoundUp(keys, std::max<int64_t>(eighth, 512));
 }
 
-bool IsWholeAndFinite(const TopKList& list, int64_t vocabulary) {
+bool IsCompleteAndFinite(const TopKList& list, int64_t vocabulary) {
   if (list.count < 1 || list.count > TopKList::kCapacity) return false;
   return std::ranges::all_of(std::span(list.items).first(list.count), [&](const TopKList::Item& item) {
     return std::isfinite(item.logit) && item.token >= 0 && item.token < vocabulary;
@@ -61,8 +62,6 @@ absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> 
   runner->target_ = &target;
   runner->sequences_ = options.sequences;
   runner->arena_budget_ = options.arena_budget;
-  runner->state_size_ = artifact.manifest().model()->hidden_size();
-  runner->vocabulary_ = artifact.manifest().model()->vocab_size();
   for (const schema::EntryPoint* entry : *target.entry_points()) runner->stages_[entry] = CutIntoStages(*entry, target);
   ASSIGN_OR_RETURN(runner->memory_, ResidentMemory::Load(*runner->gpu_, std::move(options.memory), target, artifact));
   return runner;
@@ -81,7 +80,7 @@ const schema::Variant& GpuRunner::VariantOf(const schema::Dispatch& dispatch, co
 }
 
 StepLayout GpuRunner::LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const {
-  return {*target_, traits_, entry, stages_.at(&entry), step, sequences_, StateSizeOf(entry)};
+  return {*target_, traits_, entry, stages_.at(&entry), step, sequences_};
 }
 
 bool GpuRunner::Fits(const schema::EntryPoint& entry, const StepSizes& step) const {
@@ -176,13 +175,13 @@ absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
         commands.Run(*dispatch);
         if (recording.shape.is_timed) commands.list.Add(GpuTimestamp());
       }
-      if (stage.has_logits && top_k != 0) commands.Run(*entry.top_k_dispatch());
-      if (stage.has_logits) commands.Download(top_k != 0 ? entry.top_k_buffer() : entry.logits());
+      if (stage.writes_first_output && top_k != 0) commands.Run(*entry.top_k_dispatch());
+      if (stage.writes_first_output) commands.Download(top_k != 0 ? entry.top_k_buffer() : entry.first_output());
       for (const uint32_t buffer : stage.downloads) commands.Download(buffer);
     }));
   }
   if (top_k == 0) return absl::OkStatus();
-  return record(recording.all_logits, [&](StageCommands& commands) { commands.Download(entry.logits()); });
+  return record(recording.all_logits, [&](StageCommands& commands) { commands.Download(entry.first_output()); });
 }
 
 // The next is queued while one runs, so the GPU never idles, and Ctrl-C waits for two at most.
@@ -250,7 +249,8 @@ absl::StatusOr<bool> GpuRunner::Run(const Step& step, std::vector<std::byte*>& b
   if (recording->shape.top_k == 0) return false;
 
   const std::span lists(reinterpret_cast<const TopKList*>(buffers[step.entry.top_k_buffer()]), step.sizes.wanted);
-  if (std::ranges::all_of(lists, [&](const TopKList& list) { return IsWholeAndFinite(list, vocabulary_); }))
+  const int64_t vocabulary = FirstOutput(step.entry).width();
+  if (std::ranges::all_of(lists, [&](const TopKList& list) { return IsCompleteAndFinite(list, vocabulary); }))
     return true;
   RETURN_IF_ERROR(Submit(recording->all_logits));
   return false;

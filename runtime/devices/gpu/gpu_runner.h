@@ -36,7 +36,7 @@ class GpuRunner {
   struct Step {
     const schema::EntryPoint& entry;
     StepSizes sizes;
-    std::span<const Bytes> inputs;  // By schema::Input.
+    std::span<const Bytes> inputs;  // In the order of the entry point's.
     absl::FunctionRef<Bytes(uint32_t window)> page_table;
     // If this many of each row's highest logits will do, it may give the entry point's `top_k` alone. 0 for all.
     int32_t top_k;
@@ -90,9 +90,6 @@ class GpuRunner {
   };
 
   GpuRunner() = default;
-  int64_t StateSizeOf(const schema::EntryPoint& entry) const {
-    return entry.name()->string_view() == "draft" ? state_size_ : 0;
-  }
   StepLayout LayoutOf(const schema::EntryPoint& entry, const StepSizes& step) const;
   absl::Status Reserve(Arena& arena, int64_t bytes, GpuBuffer::Place place);
   absl::Status Reserve(const StepLayout& layout);
@@ -117,7 +114,7 @@ class GpuRunner {
   std::unique_ptr<Gpu> gpu_;
   GpuTraits traits_;
   const schema::Target* target_ = nullptr;
-  int64_t sequences_ = 0, arena_budget_ = 0, state_size_ = 0, vocabulary_ = 0;
+  int64_t sequences_ = 0, arena_budget_ = 0;
   std::map<const schema::EntryPoint*, std::vector<Stage>> stages_;
   ScheduleChoice schedules_;
   SubmissionBudget few_rows_budget_, many_rows_budget_;

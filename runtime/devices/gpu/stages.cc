@@ -26,10 +26,11 @@ std::vector<Stage> CutIntoStages(const schema::EntryPoint& entry, const schema::
       need(binding->index(), on_gpu);
     }
   }
-  for (const auto result : {entry.states(), entry.tokens()}) {
-    if (result) need(*result, /*on_gpu=*/false);
+  for (const schema::Output* output : *entry.outputs()) {
+    if (output->buffer() != entry.first_output()) need(output->buffer(), /*on_gpu=*/false);
   }
-  if (const Contents& logits = buffers[entry.logits()]; !logits.on_host) stages[logits.writer].has_logits = true;
+  if (const Contents& first = buffers[entry.first_output()]; !first.on_host)
+    stages[first.writer].writes_first_output = true;
   return stages;
 }
 

@@ -14,7 +14,7 @@ struct Stage {
   // Of a stage on the GPU: the buffers that it needs from the host, and those that the host needs from it. Its logits
   // are not among them, as the host may need only a few.
   std::set<uint32_t> uploads, downloads;
-  bool has_logits = false;
+  bool writes_first_output = false;
 };
 
 std::vector<Stage> CutIntoStages(const schema::EntryPoint& entry, const schema::Target& target);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/artifact/entry_points.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/platform/arithmetic.h"
 
@@ -28,7 +29,8 @@ std::set<uint32_t> BuffersOn(bool on_gpu, const schema::EntryPoint& entry, std::
   }
   if (on_gpu && entry.top_k_dispatch() != nullptr) add(entry.top_k_dispatch());
   if (!on_gpu)
-    buffers.insert({entry.logits(), entry.top_k_dispatch() == nullptr ? entry.logits() : entry.top_k_buffer()});
+    buffers.insert(
+        {entry.first_output(), entry.top_k_dispatch() == nullptr ? entry.first_output() : entry.top_k_buffer()});
   return buffers;
 }
 
@@ -57,14 +59,14 @@ std::vector<int64_t> ScratchSizes(const schema::Target& target, const GpuTraits&
 }  // namespace
 
 StepLayout::StepLayout(const schema::Target& target, const GpuTraits& gpu, const schema::EntryPoint& entry,
-                       std::span<const Stage> stages, const StepSizes& step, int64_t sequences, int64_t state_size)
+                       std::span<const Stage> stages, const StepSizes& step, int64_t sequences)
     : on_gpu(entry.buffers()->size()), on_host(on_gpu) {
-  for (const schema::Input input : schema::EnumValuesInput()) {
-    inputs.push_back(Take(4 * step.rows * (input == schema::Input::States ? state_size : 1), input_bytes));
+  for (const schema::Input* input : OrEmpty(entry.inputs())) {
+    inputs.push_back(Take(4 * RowsOf(input->extent(), step) * input->width(), input_bytes));
   }
-  for (const schema::Cache* cache : *target.caches()) {
-    if (page_tables.contains(cache->window())) continue;
-    page_tables[cache->window()] = Take(4 * sequences * step.pages_per_sequence, input_bytes);
+  for (const uint32_t cache : OrEmpty(entry.caches())) {
+    const uint32_t window = target.caches()->Get(cache)->window();
+    if (!page_tables.contains(window)) page_tables[window] = Take(4 * sequences * step.pages_per_sequence, input_bytes);
   }
   gpu_bytes = host_bytes = input_bytes;
   for (const uint32_t buffer : BuffersOn(/*on_gpu=*/true, entry, stages)) {

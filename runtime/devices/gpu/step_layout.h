@@ -16,9 +16,9 @@ struct Extent {
 // only the buffers that its side touches.
 struct StepLayout {
   StepLayout(const schema::Target& target, const GpuTraits& gpu, const schema::EntryPoint& entry,
-             std::span<const Stage> stages, const StepSizes& step, int64_t sequences, int64_t state_size);
+             std::span<const Stage> stages, const StepSizes& step, int64_t sequences);
 
-  std::vector<Extent> inputs;              // By schema::Input.
+  std::vector<Extent> inputs;              // In the order of the entry point's.
   std::map<uint32_t, Extent> page_tables;  // By window.
   int64_t input_bytes = 0;
   std::vector<Extent> on_gpu, on_host;  // By buffer.

@@ -21,9 +21,11 @@ absl::Status CheckJsonLimits(std::string_view text, std::string_view name) {
   const std::optional<JsonExcess> excess = FindJsonExcess(text, JsonKeys::kOrdered);
   if (!excess) return absl::OkStatus();
   if (excess->is_depth) {
-    return Invalid(name, " is nested more than ", kMostJsonDepth, " deep at ", LineAndColumn(text, excess->offset), "; flatten it");
+    return Invalid(name, " is nested more than ", kMostJsonDepth, " deep at ", LineAndColumn(text, excess->offset),
+                   "; flatten it");
   }
-  return Invalid(name, " has more than ", kMostJsonMembers, " members in one object, or ", kMostJsonMembersInAll, " in all; send fewer");
+  return Invalid(name, " has more than ", kMostJsonMembers, " members in one object, or ", kMostJsonMembersInAll,
+                 " in all; send fewer");
 }
 
 }  // namespace

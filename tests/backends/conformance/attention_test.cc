@@ -51,14 +51,16 @@ TEST_P(Kernels, FusedAttentionTakesAnyGroupHeadSizeWindowAndCap) {
 
 TEST_P(Kernels, APromptsRowsAttendWithoutSplits) {
   // Only the entry point of this name takes prompts.
-  Add("prefill", ForAllRows(m, RandomAttention(m, {2, 3, 24, 130, "f16", 2})), {.lengths = {280, 1, 67}});
+  Add("prefill", ForAllRows(m, RandomAttention(m, {2, 3, 24, 130, "f16", 2})),
+      {.attributes = kPrefill, .lengths = {280, 1, 67}});
   CheckAll("least");
   EXPECT_FALSE(Ran("prefill", "attention_parts"));
 }
 
 TEST_P(LargeKernels, WorkgroupsSplitThePagesOfAPrompt) {
   // Wide enough for matrices, and not a whole number of their slices.
-  Add("prefill", ForAllRows(m, RandomAttention(m, {1, 3, 72, 0, "f16"})), {.lengths = {290, 1, 67}});
+  Add("prefill", ForAllRows(m, RandomAttention(m, {1, 3, 72, 0, "f16"})),
+      {.attributes = kPrefill, .lengths = {290, 1, 67}});
   Add("embed", ForAllRows(m, RandomAttention(m, {2, 1, 64, 150, "i8", 2})), {.lengths = {290}});
   CheckAll("matrices");
   EXPECT_FALSE(Ran("prefill", "attention_parts"));
@@ -107,7 +109,7 @@ TEST_P(CpuKernels, SplittingTheKeysChangesNoBit) {
   const Term split = m.Reshape(m.Attend(queries, keys, keys, shape), 0);
   const Term whole = ForAllRows(m, m.Reshape(m.Attend(queries, keys, keys, shape), 0));
   const Term magnified = m.By("scale", m.Binary("sub", split, whole), 0x1p40);
-  Add("prefill", m.Binary("add", magnified, m.Input(48)), {.exact = true, .lengths = {380}});
+  Add("prefill", m.Binary("add", magnified, m.Input(48)), {.attributes = kPrefill, .exact = true, .lengths = {380}});
   CheckAll();
   EXPECT_TRUE(Ran("prefill", "attention_parts"));
   EXPECT_TRUE(Ran("prefill", "attention"));

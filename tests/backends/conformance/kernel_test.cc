@@ -28,8 +28,8 @@ bool MultipliesBlocks(mlir::ModuleOp module, const std::string& entry) {
 std::string NameOfDevice(const testing::TestParamInfo<std::string>& info) { return info.param; }
 
 // Every row of every sequence, all wanted, taking `tokens` in a scrambled order.
-reference::Batch WholeBatch(const Indices& tokens, const CaseOptions& options) {
-  reference::Batch batch;
+Batch WholeBatch(const Indices& tokens, const CaseOptions& options) {
+  Batch batch;
   for (int32_t sequence = 0; sequence < std::ssize(options.lengths); ++sequence) {
     for (int32_t i = 0; i < options.lengths[sequence]; ++i) {
       const size_t row = batch.tokens.size();
@@ -100,11 +100,10 @@ std::vector<Job> JobsFor(const CaseOptions& options, const Device& device) {
 Case CaseOf(const std::string& name, const CaseOptions& options, mlir::ModuleOp plain, const WeightSource& weights,
             const Device& device) {
   reference::Interpreter interpreter(plain, weights);
-  const reference::Batch whole = WholeBatch(UsableTokens(interpreter, name, options), options);
-  Case known = {.entry = name,
-                .whole = {whole.tokens, whole.positions, whole.sequences, whole.wanted},
-                .expected = Must(interpreter.Run(name, whole)),
-                .jobs = JobsFor(options, device)};
+  Batch whole = WholeBatch(UsableTokens(interpreter, name, options), options);
+  whole.inputs.insert(options.floats.begin(), options.floats.end());
+  Case known = {
+      .entry = name, .whole = whole, .expected = Must(interpreter.Run(name, whole)), .jobs = JobsFor(options, device)};
   const double magnitude = RootMeanSquare(known.expected);
   EXPECT_GT(magnitude, 0) << name << " computes nothing";
   known.bounds = {.floor = options.floor.value_or(magnitude),

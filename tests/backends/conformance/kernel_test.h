@@ -11,6 +11,7 @@
 
 namespace gemcut::conformance {
 
+inline constexpr std::string_view kPrefill = R"(gemcut.kind = "prefill")";
 inline constexpr std::string_view kUnfused = "gemcut.fusions = []";
 inline constexpr std::string_view kF32Activations = R"(gemcut.activations = "f32")";
 
@@ -28,6 +29,7 @@ struct CaseOptions {
   std::vector<int32_t> lengths = {ModuleText::kTokens};  // Of the sequences.
   int32_t position_step = 1;
   bool whole_sequences = false;  // As an encoder needs them: together or one by one, but never in chunks.
+  std::map<std::string, std::vector<float>> floats;  // For each FloatInput, the values of all rows.
 };
 
 // The parameter names the device.
@@ -39,8 +41,8 @@ class Kernels : public testing::TestWithParam<std::string> {
   // on a GPU, each time that a step has few rows.
   void Add(const std::string& name, const Term& result, const CaseOptions& options = {});
 
-  // Compiles all the cases together, and checks each. A software driver is slow to compile shaders, so `make test` runs
-  // them on one GPU of tests/gpus/run.sh, and `make test-gpus` on all.
+  // Compiles all the cases together, and checks each. A software driver is slow to compile shaders, so `make test-all`
+  // runs them on one GPU of tests/gpus/run.sh, and `make test-long` on all.
   void CheckAll(const std::string& gpu = "dots");
 
   // Whether some dispatch of a checked case runs a kernel of this name, but for its number. A GPU may fuse otherwise.

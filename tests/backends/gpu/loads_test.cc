@@ -135,7 +135,7 @@ TEST(Loads, ADecodeLoadsEachCodeOnceAndEachScaleInOneWorkgroup) {
   for (const char* name : {"bf16", "q4_0", "q8_0", "q4_k", "q6_k"}) {
     ModuleText m;
     const Term x = m.Input(kColumns);
-    m.Return("decode", m.Linear(x, m.Matrix(name, kRows, kColumns)));
+    m.Return("decode", m.Linear(x, m.Matrix(name, kRows, kColumns)), KindAttribute(EntryKind::Decode));
     const ScratchFolder folder;
     ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
     contents.model.name = contents.model.family = contents.model.fingerprint = name;

@@ -3,15 +3,15 @@
 
 #include <numeric>
 
-#include "models/registry.h"
-#include "frontend/open/open.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "frontend/builder/graph.h"
+#include "frontend/open/open.h"
 #include "ir/dialect/attributes.h"
 #include "ir/dialect/values.h"
 #include "mlir/IR/Verifier.h"
 #include "models/models.h"
+#include "models/registry.h"
 #include "passes/passes.h"
 #include "tests/support/compiler/support.h"
 
@@ -61,7 +61,8 @@ Checkpoint OpenFullSize(const ScratchFolder& folder, const std::string& name) {
 Module BuildThrough(const Checkpoint& checkpoint, std::string_view last_pass) {
   Module module = mlir::ModuleOp::create(mlir::UnknownLoc::get(TestContext()));
   const mlir::Type kv_type = mlir::Float16Type::get(TestContext());
-  EXPECT_OK(EmitEntryPoint(*module, "prefill", models::ForFamily(checkpoint.config.family), checkpoint, kv_type));
+  EXPECT_OK(
+      EmitEntryPoint(*module, EntryKind::Prefill, models::ForFamily(checkpoint.config.family), checkpoint, kv_type));
   if (testing::Test::HasFailure() || mlir::failed(mlir::verify(*module))) throw std::runtime_error("no valid graph");
   for (const passes::GraphPass& pass : passes::Pipeline()) {
     RunPass(*module, pass.name);

@@ -42,7 +42,8 @@ constexpr const char* kAverage = R"(
   !cache = !gemcut.cache<1x1xf16, window 2>
   gemcut.weight @table from "table" : !gemcut.matrix<4x1, f32>
   func.func @step(%tokens: !ids, %p: !ids, %s: !ids, %wanted: tensor<?xi32, #gemcut.wanted>, %cache: !cache)
-      -> (tensor<?x1xf32, #gemcut.wanted>, !cache) {
+      -> (tensor<?x1xf32, #gemcut.wanted>, !cache) attributes {
+      gemcut.inputs = ["tokens", "positions", "sequences", "wanted"], gemcut.outputs = ["mean"], gemcut.caches = ["kv"]} {
     %table = gemcut.load @table : !gemcut.matrix<4x1, f32>
     %x = gemcut.gather %table[%tokens] : !gemcut.matrix<4x1, f32>, !ids -> !row
     %v = gemcut.reshape %x : !row -> !head
@@ -80,7 +81,8 @@ TEST_F(Averaging, TheCacheRoundsToItsElementType) {
 TEST_F(Averaging, ABadStepIsRefusedAndLeavesNoTrace) {
   const auto error = [&](const Batch& batch) { return ErrorOf(interpreter_.Run("step", batch)); };
   EXPECT_THAT(ErrorOf(interpreter_.Run("draft", {})), HasSubstr("no entry point named draft"));
-  EXPECT_THAT(error({{0, 0}, {0}, {0}, {}}), HasSubstr("differ in length"));
+  EXPECT_THAT(error({{0, 0}, {0}, {0}, {}}),
+              HasSubstr(R"("tokens" of the entry point step has 2 i32; give 1 i32 for each of the 1 rows)"));
   EXPECT_THAT(error({{4}, {0}, {0}, {0}}), HasSubstr("id 4 is out of range; use 0 to 3"));
   EXPECT_THAT(error({{0}, {-1}, {0}, {0}}), HasSubstr("position -1 is out of range"));
   EXPECT_THAT(error({{0}, {0}, {0}, {1}}), HasSubstr("wanted row 1 is out of range"));

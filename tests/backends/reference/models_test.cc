@@ -4,11 +4,11 @@
 #include <numeric>
 #include <sstream>
 
-#include "models/registry.h"
-#include "frontend/open/open.h"
 #include "frontend/builder/graph.h"
+#include "frontend/open/open.h"
 #include "ir/dialect/attributes.h"
 #include "models/models.h"
+#include "models/registry.h"
 #include "passes/passes.h"
 #include "tests/support/compiler/support.h"
 
@@ -36,7 +36,8 @@ double Deviations(const Floats& actual, const Floats& expected) {
 
 class TinyModel : public testing::TestWithParam<std::string> {
  protected:
-  TinyModel() : folder_(Fixture("models") / GetParam()), checkpoint_(Must(OpenCheckpoint(folder_, models::Registry()))) {
+  TinyModel()
+      : folder_(Fixture("models") / GetParam()), checkpoint_(Must(OpenCheckpoint(folder_, models::Registry()))) {
     std::istringstream ids(Must(ReadFile(folder_ / "ids.txt", 1 << 20)));
     for (std::string id; std::getline(ids, id, ',');) ids_.push_back(std::stoi(id));
     // An .npy file ends with its elements.

@@ -2,11 +2,11 @@
 
 #include <cstring>
 
-#include "models/registry.h"
-#include "frontend/open/open.h"
 #include "absl/strings/str_split.h"
 #include "frontend/gguf/gguf.h"
+#include "frontend/open/open.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "models/registry.h"
 #include "runtime/devices/cpu/image.h"
 #include "runtime/executor/engine.h"
 #include "runtime/executor/memory_needed.h"

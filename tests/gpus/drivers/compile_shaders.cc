@@ -75,7 +75,7 @@ json Describe(const schema::Dispatch& dispatch, int64_t step_rows, const schema:
 json DescribeStep(int64_t rows, const schema::Target& target, const GpuTraits& gpu) {
   json step = json::array();
   for (const schema::EntryPoint* entry : *target.entry_points()) {
-    if (entry->name()->string_view() != (rows == 1 ? "decode" : "prefill")) continue;
+    if (entry->kind() != (rows == 1 ? schema::EntryKind::Decode : schema::EntryKind::Prefill)) continue;
     for (const schema::Dispatch* dispatch : *entry->dispatches())
       step.push_back(Describe(*dispatch, rows, target, gpu));
     if (entry->top_k_dispatch() != nullptr) step.push_back(Describe(*entry->top_k_dispatch(), rows, target, gpu));

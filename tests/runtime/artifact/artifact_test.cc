@@ -191,7 +191,12 @@ TEST_F(AlteredArtifact, AnIndexThatPointsAtNothingIsRefused) {
   const auto changes = std::to_array<Change>({
       [](schema::TargetT& t) { t.page_tokens = 0; },
       [](schema::TargetT& t) { t.weights[0]->offset = UINT64_MAX; },
-      [](schema::TargetT& t) { t.entry_points[1]->logits = t.entry_points[1]->buffers.size(); },
+      [](schema::TargetT& t) { t.entry_points[1]->first_output = t.entry_points[1]->buffers.size(); },
+      [](schema::TargetT& t) { t.entry_points[1]->outputs[0]->buffer = t.entry_points[1]->buffers.size(); },
+      [](schema::TargetT& t) { t.entry_points[1]->outputs[0]->width *= 1000; },
+      [](schema::TargetT& t) { t.entry_points[1]->inputs.resize(1); },
+      [](schema::TargetT& t) { t.entry_points[1]->caches.pop_back(); },
+      [](schema::TargetT& t) { t.entry_points[1]->caches.push_back(t.caches.size()); },
       [](schema::TargetT& t) { t.entry_points[0]->dispatches[0]->kernel = t.kernels.size(); },
       [](schema::TargetT& t) { t.entry_points[0]->dispatches[0]->bindings[0]->index = 1000; },
   });

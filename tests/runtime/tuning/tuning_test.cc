@@ -122,9 +122,9 @@ class TuningTasks : public testing::Test {
         }
       }
     }
-    for (const char* name : {"prefill", "decode"}) {
+    for (const EntryKind kind : {EntryKind::Prefill, EntryKind::Decode}) {
       schema::EntryPointT& entry = *target.entry_points.emplace_back(std::make_unique<schema::EntryPointT>());
-      entry.name = name;
+      entry.kind = kind;
       for (const uint64_t products : {10, 100'000, 900'000, 0}) {
         schema::DispatchT& dispatch = *entry.dispatches.emplace_back(std::make_unique<schema::DispatchT>());
         dispatch.kernel = entry.dispatches.size() - 1;

@@ -137,7 +137,7 @@ TEST_P(DeepRandomModel, KeepsOrdinaryValuesChoosesExpertsEvenlyAndTiesNoLogits) 
   const auto artifact = CompileConfig();
   const EngineOptions options = {.pool = Must(StartThreads(1)), .context_size = kRows};
   const auto executor = Must(Executor::Create(artifact, Must(WithDefaults(options, *artifact->manifest().model()))));
-  const schema::EntryPoint& entry = *Must(executor->FindEntry("prefill"));
+  const schema::EntryPoint& entry = *Must(executor->FindEntry(EntryKind::Prefill));
   std::vector<int32_t> tokens(kRows);
   std::iota(tokens.begin(), tokens.end(), 0);
   const Batch batch = ChunkAt(0, tokens);
@@ -160,7 +160,7 @@ TEST_P(DeepRandomModel, KeepsOrdinaryValuesChoosesExpertsEvenlyAndTiesNoLogits) 
   }
   EXPECT_GT(values, 3 * 23);
   EXPECT_GE(routings, 23);
-  const std::span logits(executor->Result(entry.logits()), kVocabulary);
+  const std::span logits(executor->Output(entry, kLogitsOutput), kVocabulary);
   EXPECT_THAT(RootMeanSquare(logits), testing::AllOf(testing::Gt(0.5), testing::Lt(2)));
   EXPECT_GT(std::set(logits.begin(), logits.end()).size(), kVocabulary - 4);
 }

@@ -4,13 +4,13 @@
 #include <cstdio>
 #include <map>
 
-#include "models/registry.h"
 #include "frontend/checkpoint/errors.h"
-#include "frontend/gguf/checkpoint.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/tensor_table.h"
+#include "frontend/gguf/checkpoint.h"
 #include "frontend/gguf/gguf.h"
 #include "ir/encodings/bounds.h"
+#include "models/registry.h"
 #include "runtime/artifact/random_weights.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"

@@ -1,6 +1,7 @@
 #include "tools/debug/inspect/description.h"
 
 #include "absl/strings/str_format.h"
+#include "runtime/artifact/entry_points.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/executor/memory_needed.h"
 #include "tools/debug/inspect/dispatch_names.h"
@@ -49,6 +50,7 @@ json DescribeEntry(const schema::EntryPoint& entry, const schema::Target& target
             {"bytes_per_key", buffer->bytes_per_key()}};
   };
   return {{"name", entry.name()->str()},
+          {"kind", KindName(entry.kind())},
           {"buffers", ListOf(*entry.buffers(), describe_buffer)},
           {"dispatches", ListOf(*entry.dispatches(), describe_dispatch)}};
 }

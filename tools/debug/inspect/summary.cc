@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "frontend/checkpoint/family.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "frontend/checkpoint/family.h"
 #include "frontend/tokenizer/read_tokenizer.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/platform/sizes.h"

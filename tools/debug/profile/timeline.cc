@@ -39,7 +39,7 @@ struct Cost {
 // The keys that some rows see: in all, and each counted once.
 std::pair<double, double> KeysSeen(const TimedStep& step, int64_t rows, int64_t window) {
   const int64_t end = step.first_position + step.rows;
-  const bool sees_later_keys = step.entry->name()->string_view() == "embed";
+  const bool sees_later_keys = step.entry->kind() == EntryKind::Embed;
   int64_t all = 0;
   for (int64_t position = end - rows; position < end; ++position) {
     const int64_t last = !sees_later_keys ? position + 1 : window == 0 ? end : std::min(end, position + window);

@@ -25,7 +25,7 @@ Tensor RowsOf(const reference::Datum& datum, mlir::Type type, const Step& step) 
 }
 
 Fault FaultAt(const std::string& kind, const Step& step, mlir::Value value, const std::string& name, int64_t row) {
-  const reference::Batch& batch = step.batch;
+  const Batch& batch = step.batch;
   Fault fault = {{"kind", kind},
                  {"entry", step.entry},
                  {"position", batch.positions[ir::IsWanted(value.getType()) ? batch.wanted[row] : row]},

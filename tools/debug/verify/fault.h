@@ -14,7 +14,7 @@ using Fault = nlohmann::json;
 // A step: rows of one sequence through an entry point.
 struct Step {
   std::string entry;
-  reference::Batch batch;
+  Batch batch;
 };
 
 // A value of the step as rows of numbers. For a cache, those are the step's keys, and then as further heads its values.

@@ -79,7 +79,8 @@ class Verification {
 
   // As `gemcut run` would. This cuts the prompt into spans, and chooses the tokens that follow it.
   absl::Status RunFreely() {
-    ASSIGN_OR_RETURN(const schema::EntryPoint* prefill, executor_.FindEntry(is_encoder() ? "embed" : "prefill"));
+    ASSIGN_OR_RETURN(const schema::EntryPoint* prefill,
+                     executor_.FindEntry(is_encoder() ? EntryKind::Embed : EntryKind::Prefill));
     const int64_t prompt = std::ssize(request_.prompt);
     for (int64_t done = 0; done < prompt + request_.decoded; done += spans_.back().rows) {
       Span span = {prefill, done, 1};
@@ -87,7 +88,7 @@ class Verification {
         const int64_t left = (done < request_.from_position ? std::min(prompt, request_.from_position) : prompt) - done;
         span.rows = is_encoder() ? left : executor_.RowsThatFit(*prefill, left, 1, done);
       } else {
-        ASSIGN_OR_RETURN(span.entry, executor_.FindEntry("decode"));
+        ASSIGN_OR_RETURN(span.entry, executor_.FindEntry(EntryKind::Decode));
         const std::vector<float>& logits = spans_.back().logits;
         ids_.push_back(static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin()));
       }
@@ -101,7 +102,9 @@ class Verification {
   // What the device has stored of the keys that a token at the first checked position sees.
   absl::StatusOr<std::vector<reference::Cache>> CachesOfDevice(mlir::ModuleOp module) {
     std::vector<reference::Cache> caches;
-    for (const mlir::Value argument : ir::CachesOf(ir::EntryPoints(module).front())) {
+    const ir::CacheNumbers numbers(module);
+    for (const auto& takers : numbers.arguments()) {
+      const mlir::Value argument = takers.front();
       reference::Cache& cache = caches.emplace_back(reference::EmptyCache(argument.getType()));
       const int64_t end = request_.from_position;
       const int64_t first = cache.window == 0 ? 0 : std::max<int64_t>(0, end - cache.window + 1);

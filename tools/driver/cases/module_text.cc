@@ -142,6 +142,10 @@ Term ModuleText::InputClearOfTies(int64_t width) {
   return Input(width, values);
 }
 
+Term ModuleText::FloatInput(const std::string& name, int64_t width) {
+  return inputs_.emplace_back(Cat("%", name), RowsType(0, width), width);
+}
+
 Term ModuleText::Gather(const Term& table, int64_t columns) {
   const std::string type = RowsType(0, columns);
   return Emit(Substitute("gather $0[%tokens] : $1, !ids -> $2", table.name, table.type, type), type, columns);
@@ -235,11 +239,12 @@ Term ModuleText::Attend(const Term& queries, const Term& keys, const Term& value
 }
 
 void ModuleText::Return(const std::string& entry, const Term& result, std::string_view attributes) {
-  entries_.push_back({entry, std::string(attributes), body_, result, written_});
+  entries_.push_back({entry, std::string(attributes), body_, result, inputs_, written_});
 }
 
 void ModuleText::Clear() {
   body_.clear();
+  inputs_.clear();
   written_.clear();
 }
 
@@ -248,15 +253,23 @@ std::string ModuleText::text() const {
   for (const Entry& entry : entries_) {
     const std::string logits = Cat("tensor<?x", entry.logits.width, "xf32, #gemcut.wanted>");
     std::string arguments = "%tokens: !ids, %p: !ids, %s: !ids, %wanted: !wanted";
-    std::string results = "%logits";
-    std::string types = logits;
-    for (size_t layer = 0; layer < cache_types_.size(); ++layer) {
-      arguments += Cat(", %cache", layer, ": ", cache_types_[layer]);
-      results += Cat(", ", entry.written.contains(layer) ? entry.written.at(layer) : Cat("%cache", layer));
-      types += Cat(", ", cache_types_[layer]);
+    std::string inputs = R"("tokens", "positions", "sequences", "wanted")";
+    for (const Term& input : entry.inputs) {
+      arguments += Cat(", ", input.name, ": ", input.type);
+      inputs += Cat(", \"", input.name.substr(1), "\"");
     }
-    text += Substitute("func.func @\"$0\"($1) -> ($2) attributes {$3} {\n$4", entry.name, arguments, types,
-                       entry.attributes, entry.body);
+    std::string results = "%logits", types = logits;
+    std::vector<std::string> caches;
+    for (const auto& [number, newest] : entry.written) {
+      arguments += Cat(", %cache", number, ": ", cache_types_[number]);
+      results += Cat(", ", newest);
+      types += Cat(", ", cache_types_[number]);
+      caches.push_back(Cat("\"cache", number, "\""));
+    }
+    text += Substitute(R"(func.func @"$0"($1) -> ($2) attributes {gemcut.inputs = [$3], gemcut.outputs = ["logits"], )"
+                       "gemcut.caches = [$4]$5$6} {\n$7",
+                       entry.name, arguments, types, inputs, absl::StrJoin(caches, ", "),
+                       entry.attributes.empty() ? "" : ", ", entry.attributes, entry.body);
     text += Substitute("  %logits = gemcut.select_rows $0[%wanted] : $1, !wanted -> $2\n  return $3 : $4\n}\n",
                        entry.logits.name, entry.logits.type, logits, results, types);
   }

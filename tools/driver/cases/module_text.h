@@ -9,6 +9,7 @@
 
 #include "backends/weights/weight_source.h"
 #include "ir/encodings/encoding.h"
+#include "runtime/artifact/entry_points.h"
 
 namespace gemcut {
 
@@ -17,6 +18,9 @@ struct Term {
   std::string name, type;
   int64_t width = 0;  // Of a row, all heads together. For a matrix, its number of rows.
 };
+
+// The text of the attribute that gives an entry point this kind.
+inline std::string KindAttribute(EntryKind kind) { return Cat("gemcut.kind = \"", KindName(kind), "\""); }
 
 class ModuleText {
  public:
@@ -48,6 +52,9 @@ class ModuleText {
   Term Input(int64_t width) { return Input(width, Uniform(kTokens * width)); }
   // Rows that are far from the ties of `quantize`, with a different scale in each block.
   Term InputClearOfTies(int64_t width);
+
+  // A further input of the entry point, whose f32 rows the batch gives under `name`.
+  Term FloatInput(const std::string& name, int64_t width);
 
   Term Gather(const Term& table, int64_t columns);
   Term Unary(std::string_view op, const Term& x);
@@ -82,8 +89,8 @@ class ModuleText {
   // Writes to a new cache, and attends in primitives. All three inputs have heads.
   Term Attend(const Term& queries, const Term& keys, const Term& values, const Attention& attention);
 
-  // Ends an entry point, which returns the wanted rows of `result`. The next one starts with the same terms,
-  // until Clear().
+  // Ends an entry point, which takes the caches that it writes, and returns the wanted rows of `result`. The next one
+  // starts with the same terms, until Clear().
   void Return(const std::string& entry, const Term& result, std::string_view attributes = "");
   void Clear();
 
@@ -94,6 +101,7 @@ class ModuleText {
   struct Entry {
     std::string name, attributes, body;
     Term logits;
+    std::vector<Term> inputs;
     std::map<size_t, std::string> written;
   };
 
@@ -111,6 +119,7 @@ class ModuleText {
   std::vector<std::string> cache_types_;
   std::vector<Entry> entries_;
   std::string body_;
+  std::vector<Term> inputs_;               // Beyond the usual four.
   std::map<size_t, std::string> written_;  // The newest version of each cache that `body_` writes.
   int terms_ = 0;
   int distinct_rows_ = kTokens;

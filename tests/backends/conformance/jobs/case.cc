@@ -30,6 +30,16 @@ void TransferAll(auto& stream, T& value) {
     auto& [floor, exact, may_round_to_halves, magnifies] = bounds;
     fields(entry, whole.tokens, whole.positions, whole.sequences, whole.wanted, expected, floor, exact,
            may_round_to_halves, magnifies, jobs);
+    std::vector<std::pair<std::string, std::vector<float>>> floats;
+    for (const auto& [name, values] : whole.inputs) floats.emplace_back(name, std::get<std::vector<float>>(values));
+    if constexpr (std::is_const_v<T>) {
+      fields(std::as_const(floats));
+    } else {
+      fields(floats);
+      whole.inputs.insert(floats.begin(), floats.end());
+    }
+  } else if constexpr (requires { value.first; }) {
+    fields(value.first, value.second);
   } else {
     size_t size = value.size();
     fields(size);

@@ -5,6 +5,19 @@
 
 namespace gemcut::conformance {
 
+namespace {
+
+void AppendFloatInputs(const Batch& whole, int32_t row, Batch& batch) {
+  for (const auto& [name, given] : whole.inputs) {
+    const std::span all = std::get<std::vector<float>>(given);
+    const size_t width = all.size() / whole.rows();
+    auto& values = std::get<std::vector<float>>(batch.inputs.try_emplace(name, std::vector<float>()).first->second);
+    std::ranges::copy(all.subspan(row * width, width), std::back_inserter(values));
+  }
+}
+
+}  // namespace
+
 absl::StatusOr<JobResults> RunJob(Executor& executor, const Case& known, const Job& job) {
   const Batch& whole = known.whole;
   const size_t width = known.width();
@@ -28,6 +41,7 @@ absl::StatusOr<JobResults> RunJob(Executor& executor, const Case& known, const J
         batch.tokens.push_back(whole.tokens[rows.front()]);
         batch.positions.push_back(whole.positions[rows.front()]);
         batch.sequences.push_back(sequence);
+        AppendFloatInputs(whole, rows.front(), batch);
       }
     }
     ASSIGN_OR_RETURN(const float* logits, executor.Run(*entry, batch));

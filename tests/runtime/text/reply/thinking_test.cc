@@ -1,5 +1,5 @@
-#include "frontend/gguf/metadata.h"
 #include "frontend/checkpoint/generation.h"
+#include "frontend/gguf/metadata.h"
 #include "runtime/scheduler/generator.h"
 #include "runtime/text/chat/conversation.h"
 #include "tests/support/family_tokenizers.h"

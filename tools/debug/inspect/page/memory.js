@@ -29,7 +29,7 @@ function totalsPicture() {
 
 function memoryView(entry, chosen) {
   const keys = model.target.memory.context;
-  const rows = entry.name === "prefill" || entry.name === "embed" ? Math.min(512, keys) : 1;
+  const rows = entry.kind === "prefill" || entry.kind === "embed" ? Math.min(512, keys) : 1;
   const sizes = entry.buffers.map((buffer) => (buffer.rows === "all" ? rows : 1) * (buffer.bytes_per_row + keys * buffer.bytes_per_key));
   const total = sizes.reduce((a, b) => a + b, 0);
   const tops = [24];
