@@ -48,7 +48,7 @@ wheel: setup-packages
 	PATH="$(CURDIR)/.venv/bin:$$PATH" auditwheel repair -w dist build-wheel/*.whl
 
 gpu-kit: setup-test-all configure
-	cmake --build build -j $(JOBS) --target gemcut gemcut-random-gguf backends_conformance_test
+	cmake --build build -j $(JOBS) --target gemcut gemcut-random-gguf backends_conformance_test run-jobs
 	PYTHONPATH=tests/models .venv/bin/python tests/gpus/kit/build.py dist/gemcut-gpu-kit.tar.xz --jobs $(JOBS)
 
 demo: setup-build configure
@@ -111,7 +111,7 @@ test-drivers: setup-test-all configure
 test-packages: setup-test-all debs wheel gpu-kit
 	.venv/bin/pytest -m packages tests/tools/package
 
-# The pool and the queue are small, so that replies are set aside and some requests are refused.
+# The pool and the queue are small, so that replies are preempted and some requests are refused.
 soak: setup-test all
 	.venv/bin/python tools/bench/soak.py "$(DEMO_MODEL)" --quantize q8_0 --ctx-size 1024 --kv-memory 64M --queue 40
 

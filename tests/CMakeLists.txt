@@ -30,12 +30,25 @@ if(GEMCUT_COMPILER)
   add_subdirectory(gpus)
 endif()
 
-# A long program runs as several tests, which start first, so that no core is left idle at the end.
-set(frontend_tokenizer_test_shards 5)
-set(backends_conformance_test_shards 11)
-# The stand-in for Metal is slowest with these, so `make test-long` runs them.
-set(backends_conformance_test_filter
-  -*ALongContext/metal:*FusedAttention*/metal:*ManyWideHeads*/metal:*WideHeadsTake*/metal:*MergedProjections*/metal)
+# gemcut_test(NAME PROGRAM FILTER [SHARDS] [LABELS]) runs some of a program's tests. A long run has several shards, which
+# start first, so that no core is left idle at the end.
+function(gemcut_test name program filter)
+  set(command ${program} --gtest_brief=1 --gtest_filter=${filter})
+  if(ARGC EQUAL 3)
+    add_test(NAME ${name} COMMAND ${command})
+    return()
+  endif()
+  math(EXPR last "${ARGV3} - 1")
+  foreach(shard RANGE ${last})
+    add_test(NAME ${name}_${shard} COMMAND ${command})
+    set_tests_properties(${name}_${shard} PROPERTIES COST 1000 LABELS "${ARGV4}"
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=${ARGV3};GTEST_SHARD_INDEX=${shard}")
+  endforeach()
+endfunction()
+
+add_custom_target(for_test)  # What `make test` builds. Tests with the label `extra` need everything.
+set(frontend_tokenizer_test_options * 5)
+set(backends_conformance_test_options *-*/vulkan:*/metal:*/neon* 4)
 
 gemcut_folders(folders tests/ir tests/frontend tests/models tests/passes tests/backends tests/runtime tests/tools)
 foreach(folder ${folders} tests/fuzz)
@@ -53,18 +66,11 @@ foreach(folder ${folders} tests/fuzz)
     target_link_libraries(${name} PRIVATE support ${group})
     gemcut_precompile(${name} support)
   endif()
-
-  set(command ${name} --gtest_brief=1 --gtest_filter=*${${name}_filter})
-  if(NOT ${name}_shards)
-    add_test(NAME ${name} COMMAND ${command})
-    continue()
+  add_dependencies(for_test ${name})
+  if(NOT ${name}_options)
+    set(${name}_options *)
   endif()
-  math(EXPR last "${${name}_shards} - 1")
-  foreach(shard RANGE ${last})
-    add_test(NAME ${name}_${shard} COMMAND ${command})
-    set_tests_properties(${name}_${shard} PROPERTIES COST 1000
-      ENVIRONMENT "GTEST_TOTAL_SHARDS=${${name}_shards};GTEST_SHARD_INDEX=${shard}")
-  endforeach()
+  gemcut_test(${name} ${name} ${${name}_options})
 endforeach()
 
 target_link_libraries(frontend_hub_test PRIVATE $<TARGET_NAME_IF_EXISTS:PkgConfig::cpp-httplib>)
@@ -86,16 +92,21 @@ endif()
 
 target_link_libraries(tools_driver_test PRIVATE serving)
 target_link_libraries(backends_conformance_test PRIVATE ${jobs})
-add_dependencies(backends_conformance_test run-jobs test_gpus)
-add_dependencies(tools_debug_verify_test test_gpus)
+add_dependencies(for_test gemcut gemcut-opt gemcut-random-gguf gemcut-bench-formats shared_library static_library)
+add_dependencies(test_gpus run-jobs)
 
 find_program(LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 add_test(NAME lit_test COMMAND ${LIT} --succinct --no-progress-bar --verbose ${CMAKE_CURRENT_SOURCE_DIR}
   --param build=${PROJECT_BINARY_DIR} --path ${PROJECT_BINARY_DIR}/bin --path ${LLVM_TOOLS_BINARY_DIR})
 
+# The stand-in for Metal is slowest with the cases that this leaves out, so `make test-long` runs them.
+set(slowest *ALongContext/metal:*FusedAttention*/metal:*ManyWideHeads*/metal:*WideHeadsTake*/metal:*MergedParts*/metal)
+gemcut_test(emulated_conformance_test backends_conformance_test */vulkan:*/metal:*/neon*-${slowest} 9 extra)
+
 add_test(NAME swiftshader_test COMMAND ${CMAKE_COMMAND} -E env TEST_GPUS=swiftshader $<TARGET_FILE:backends_conformance_test>
   --gtest_brief=1 --gtest_filter=*ProjectionsNormsAndRopeFeedTheCache/vulkan:*FunctionsAreAccurate*/vulkan)
 add_test(NAME gpu_random_graphs_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpus/run.sh interpreted-intel
   $<TARGET_FILE:tools_debug_verify_test> --gtest_brief=1 --gtest_filter=RandomGraphs.*)
+set_tests_properties(swiftshader_test gpu_random_graphs_test PROPERTIES LABELS extra)
 set_tests_properties(gpu_random_graphs_test PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "RANDOM_GRAPHS=3;RANDOM_GRAPHS_DEVICE=vulkan;XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache")

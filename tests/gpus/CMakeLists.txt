@@ -4,7 +4,7 @@ add_library(test_layer MODULE layer/layer.cc layer/traits.cc layer/work.cc)
 set_target_properties(test_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)
 configure_file(layer/manifest.json ${PROJECT_BINARY_DIR}/tests/layers/manifest.json COPYONLY)
 
-add_custom_target(test_gpus)
+add_custom_target(test_gpus ALL)
 add_dependencies(test_gpus test_layer)
 if(LINUX AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   file(GLOB stand_in CONFIGURE_DEPENDS metal/*.cc)
@@ -34,6 +34,7 @@ if(LINUX AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_link_libraries(gpus_test PRIVATE support spirv_interpreter)
   gemcut_precompile(gpus_test support)
   add_test(NAME gpus_test COMMAND gpus_test --gtest_brief=1)
+  set_tests_properties(gpus_test PROPERTIES LABELS extra)
 
   # Mesa's drivers for chips that are not there.
   pkg_check_modules(libdrm libdrm)

@@ -49,7 +49,8 @@ class TinyModel : public testing::TestWithParam<std::string> {
 
   Module Build(mlir::Type kv_type = mlir::Float32Type::get(TestContext())) const {
     Module module = mlir::ModuleOp::create(mlir::UnknownLoc::get(TestContext()));
-    EXPECT_OK(EmitEntryPoint(*module, "step", models::ForFamily(checkpoint_.config.family), checkpoint_, kv_type));
+    EXPECT_OK(
+        EmitEntryPoint(*module, EntryKind::Decode, models::ForFamily(checkpoint_.config.family), checkpoint_, kv_type));
     return module;
   }
 
@@ -76,7 +77,7 @@ class TinyModel : public testing::TestWithParam<std::string> {
     return batch;
   }
 
-  Floats RunWhole(const Module& module) const { return Must(Interpret(module).Run("step", Rows(0, ids_.size()))); }
+  Floats RunWhole(const Module& module) const { return Must(Interpret(module).Run("decode", Rows(0, ids_.size()))); }
 
   Floats LogitsAt(const Indices& positions) const {
     Tensor all(std::ssize(ids_), 1, checkpoint_.config.vocab_size);
@@ -107,11 +108,11 @@ TEST_P(TinyModel, TheModuleParsesBackAndKeepsItsMeaningAfterEveryPass) {
   const Batch batch = Rows(0, 6);
   const auto check = [&](std::string_view stage) {
     const std::string text = Print(*module);
-    const Floats logits = Must(Interpret(module).Run("step", batch));
+    const Floats logits = Must(Interpret(module).Run("decode", batch));
     EXPECT_LT(Deviations(logits, LogitsAt(batch.positions)), kTolerance) << stage;
     module = Parse(text);  // The next pass resumes from the text.
     EXPECT_EQ(Print(*module), text) << stage;
-    EXPECT_EQ(Must(Interpret(module).Run("step", batch)), logits) << stage << ": the text lost digits";
+    EXPECT_EQ(Must(Interpret(module).Run("decode", batch)), logits) << stage << ": the text lost digits";
   };
   check("input");
   for (const passes::GraphPass& pass : passes::Pipeline()) {
@@ -134,7 +135,7 @@ TEST_P(TinyModel, CachesLastBetweenStepsAndKeepSequencesApart) {
       batch.sequences.push_back(1);
     }
     done += count;
-    EXPECT_LT(Deviations(Must(interpreter.Run("step", batch)), LogitsAt({done - 1})), kTolerance) << done;
+    EXPECT_LT(Deviations(Must(interpreter.Run("decode", batch)), LogitsAt({done - 1})), kTolerance) << done;
   }
 }
 
@@ -149,8 +150,8 @@ TEST_P(TinyModel, FusionKeepsTheMeaningOfQuantizedWeights) {
     return module;
   };
   const Batch batch = Rows(0, 20);
-  const Floats unfused = Must(Interpret(quantized()).Run("step", batch));
-  EXPECT_LT(Deviations(Must(Interpret(Lower(quantized())).Run("step", batch)), unfused), kTolerance);
+  const Floats unfused = Must(Interpret(quantized()).Run("decode", batch));
+  EXPECT_LT(Deviations(Must(Interpret(Lower(quantized())).Run("decode", batch)), unfused), kTolerance);
   if (GetParam() == "llama") return;  // None of its rows is whole blocks.
   EXPECT_GT(Deviations(unfused, LogitsAt(batch.positions)), kTolerance) << "no weight was rounded";
 }

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "runtime/scheduler/batch_model.h"
+#include "runtime/scheduler/page_allocator.h"
 #include "tests/support/byte_tokenizer.h"
 
 namespace gemcut {
@@ -15,6 +15,7 @@ struct HashShape {
   int64_t chunk = 40;
   bool entries_agree = true;
   int64_t most_rows = 1000;
+  PrefixCaching caching = PrefixCaching::kShared;
 };
 
 class HashModel : public BatchModel {
@@ -97,7 +98,7 @@ class HashModel : public BatchModel {
                                    position % kPageTokens);
   }
 
-  // Favours four letters. After an "a" it usually says "b", and so on, so that there is something to guess.
+  // Favours four letters. After an "a" it usually says "b", and so on, so that there is something to draft.
   std::vector<float> LogitsAt(int64_t position, int32_t token,
                               absl::FunctionRef<uint64_t(const KvPages&, int64_t)> key) const {
     uint64_t hash = 0;

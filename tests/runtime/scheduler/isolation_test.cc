@@ -4,18 +4,20 @@
 #include "runtime/speculative/model_drafter.h"
 #include "runtime/text/reply/reply_rules.h"
 #include "tests/runtime/scheduler/trial.h"
-#include "tests/support/scripted_model.h"
+#include "tests/support/reciter.h"
 
 namespace gemcut {
 namespace {
 
-TEST(Tenants, APrefixIsReusedOnlyUnderTheSameTenantAndSalt) {
+TEST(Tenants, APrefixIsReusedOnlyUnderTheSameTenantSaltAndAdapter) {
   Trial trial;
-  const Owner owners[] = {{}, {"a"}, {"b"}, {"", "a"}, {"a", "b"}, {"ab"}, {"a", "c"}};
+  const std::array<std::string, 3> scopes[] = {{},     {"a"},      {"b"},         {"", "a"},      {"a", "b"},
+                                               {"ab"}, {"a", "c"}, {"", "", "a"}, {"a", "", "b"}, {"a", "b", "c"}};
   for (const int64_t expected : {0, 49}) {
-    for (const Owner& owner : owners) {
-      trial.owner = owner;
-      EXPECT_EQ(trial.Answer(Letters(50, 1), 3).cached(), expected) << owner.tenant << "/" << owner.salt;
+    for (const auto& [tenant, salt, adapter] : scopes) {
+      trial.owner.tenant = tenant;
+      trial.extras = {.adapter = adapter, .salt = salt};
+      EXPECT_EQ(trial.Answer(Letters(50, 1), 3).cached(), expected) << tenant << "/" << salt << "/" << adapter;
     }
   }
 }
@@ -35,33 +37,30 @@ TEST(Tenants, AScopeGoesWithItsLastPage) {
   KvPages pool(0, 4, 1, 2, 3);
   PrefixCache cache({&pool, 1});
   for (int salt = 0; salt < 100; ++salt) {
-    cache.MakeRoom(0, 1);
+    cache.Evict(0, 1);
     pool.Allocate(0, 0);
-    cache.Remember(0, Cat(salt), Letters(4, 1), {});
-    cache.Remember(0, Cat("empty ", salt), {}, {});
+    cache.Insert(0, Cat(salt), {Letters(4, 1)}, 4, {});
+    cache.Insert(0, Cat("empty ", salt), {}, 0, {});
     pool.Trim(0, 0, 0);
   }
   EXPECT_EQ(cache.scopes(), 3);
 }
 
 TEST(Tenants, ADraftModelKeepsNothingOfAnotherTenantsPrompt) {
-  HashModel model({.sequences = 1});
-  ScriptedModel* draft = nullptr;
+  HashModel model({.sequences = 2});
+  double clock = 0;
+  DraftReciter* draft = nullptr;
   Scheduler scheduler(model, {.speculator = [&](int32_t) {
-                        auto own = std::make_unique<ScriptedModel>(Ids());
+                        auto own = std::make_unique<DraftReciter>("", 64, clock, StepCost());
                         draft = own.get();
                         return std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(own)));
                       }});
   const auto rows_for = [&](const std::string& tenant) {
     const int64_t before = draft == nullptr ? 0 : draft->prefilled;
-    std::list<Task> tasks;
-    tasks.push_back({{.completion = {ByteTokenizer(), Letters(30, 1), {.max_tokens = 2}, HashModel::kContext},
-                      .reuses_prefix = false,
-                      .is_gone = [] { return false; },
-                      .on_delta = [](const Delta&) {},
-                      .on_end = [](const absl::StatusOr<Outcome>& end) { EXPECT_OK(end); },
-                      .owner = {tenant}}});
-    scheduler.Add(std::move(tasks));
+    scheduler.Add({.completion = {ByteTokenizer(), {Letters(30, 1)}, {.max_tokens = 2}, HashModel::kContext},
+                   .max_cached_tokens = 0,
+                   .owner = {tenant},
+                   .on_end = [](const absl::StatusOr<Outcome>& end) { EXPECT_OK(end); }});
     while (!scheduler.is_idle()) EXPECT_OK(scheduler.Step());
     return draft->prefilled - before;
   };
@@ -130,7 +129,7 @@ TEST(Masks, AReplyThatWaitsForOneMayBeCancelled) {
   trial.rules = RulesOfPattern("^a$");
   Asked& late = trial.Ask(Letters(5, 1), 50);
   trial.Step();
-  late.is_gone = true;
+  late.is_cancelled = true;
   trial.Step();
   EXPECT_TRUE(trial.scheduler->is_idle());
   release.set_value();
@@ -147,7 +146,7 @@ TEST(Masks, LateOnesChangeNoTokenBesideDraftsAndPreemption) {
   for (uint32_t seed = 0; seed < 3; ++seed) trial.Ask(Letters(10, seed), seed == 0 ? 270 : 300);
   trial.Finish();
   for (const Asked& one : trial.asked) EXPECT_OK(*one.end);
-  EXPECT_GT(trial.scheduler->stats().set_aside, 0);
+  EXPECT_GT(trial.scheduler->stats().preemptions, 0);
 }
 
 }  // namespace

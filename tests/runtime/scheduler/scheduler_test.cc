@@ -101,13 +101,13 @@ TEST(Scheduler, ARequestThatOnePoolCannotHoldWaitsAndTakesNothingFromTheOther) {
   EXPECT_OK(*large.end);
 }
 
-TEST(Scheduler, UnderPressureTheYoungestIsSetAsideAndEndsAsItWouldHave) {
+TEST(Scheduler, UnderPressureTheYoungestIsPreemptedAndEndsAsItWouldHave) {
   for (const bool entries_agree : {true, false}) {
     Trial trial({.spare_pages = 0, .entries_agree = entries_agree});
     const Asked& older = trial.Ask(Letters(10, 1), 250);
     const Asked& younger = trial.Ask(Letters(10, 2), 250, /*temperature=*/1);
     trial.Finish();
-    EXPECT_EQ(trial.scheduler->stats().set_aside, 1);
+    EXPECT_EQ(trial.scheduler->stats().preemptions, 1);
     EXPECT_EQ(younger.reply.text.size(), 250);
     EXPECT_EQ(younger.cached(), 0);
     EXPECT_LT(older.times.back(), younger.times.back());
@@ -118,7 +118,7 @@ TEST(Scheduler, ADisconnectFreesItsPagesByTheNextStep) {
   Trial trial;
   Asked& one = trial.Ask(Letters(100, 1), 100);
   for (int step = 0; step < 5; ++step) trial.Step();
-  one.is_gone = true;
+  one.is_cancelled = true;
   trial.Step();
   EXPECT_TRUE(absl::IsCancelled(one.end->status()));
   EXPECT_THAT(trial.scheduler->stats().pools, Each(Field(&SchedulerStats::Pool::used, 0)));
@@ -128,7 +128,7 @@ TEST(Scheduler, SeveralSequencesGuessInOneStep) {
   Trial trial({}, /*speculates=*/true);
   for (uint32_t seed = 0; seed < 3; ++seed) trial.Ask(Letters(10, seed), 200);
   trial.Finish();
-  EXPECT_GT(trial.scheduler->stats().guessed_tokens, 300);
+  EXPECT_GT(trial.scheduler->stats().accepted_drafts, 300);
   EXPECT_TRUE(std::ranges::any_of(trial.model.batches, [](const Batch& batch) {
     return batch.positions.front() > 10 && std::ranges::count(batch.sequences, 0) > 1 &&
            std::ranges::count(batch.sequences, 2) > 1;
@@ -187,14 +187,16 @@ void ExpectNoPageLost(std::span<const KvPages> pools) {
 TEST(Scheduler, RandomArrivalsCancellationsEvictionsAndFailuresLeakNoPageAndReadNoStaleOne) {
   const char* asked_for = std::getenv("RANDOM_SCHEDULES");
   SchedulerStats total;
-  for (int seed = 0; seed < (asked_for == nullptr ? 16 : std::stoi(asked_for)) && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < (asked_for == nullptr ? 20 : std::stoi(asked_for)) && !HasFailure(); ++seed) {
     SCOPED_TRACE(Cat("seed ", seed));
     std::mt19937 random(seed);
     const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
     const std::vector<int64_t> windows[] = {{0, 24}, {0}, {40}, {0, 7, 64}};
-    Trial trial({windows[seed % 4], below(3) * below(12), static_cast<int32_t>(1 + below(6)), 1 + below(70),
-                 below(4) != 0, 3 + below(90)},
-                /*speculates=*/below(2) == 0);
+    const bool is_chat = seed % 5 == 4;  // One sequence and one tenant, as in `gemcut run`.
+    Trial trial(
+        {windows[seed % 4], below(3) * below(12), static_cast<int32_t>(is_chat ? 1 : 1 + below(6)), 1 + below(70),
+         below(4) != 0, 3 + below(90), is_chat ? PrefixCaching::kLatest : PrefixCaching::kShared},
+        /*speculates=*/below(2) == 0);
     trial.model.fail = [&] {
       if (seed % 3 == 0 && below(100) == 0) throw std::bad_alloc();
       return below(150) == 0 ? absl::ResourceExhaustedError("no memory") : absl::OkStatus();
@@ -207,12 +209,12 @@ TEST(Scheduler, RandomArrivalsCancellationsEvictionsAndFailuresLeakNoPageAndRead
       if (trial.asked.size() < 20 && below(12) == 0) {
         Ids start = trial.asked.empty() || below(3) == 0 ? Ids() : any_earlier().whole();
         start.resize(std::min(std::ssize(start), below(300)));
-        trial.owner.tenant = below(4) == 0 ? "other" : "";
+        trial.owner.tenant = below(4) == 0 && !is_chat ? "other" : "";
         trial.Ask(start + Letters(below(20) + (start.empty() ? 1 : 0), below(3)), 1 + below(below(2) == 0 ? 20 : 200),
                   below(2) == 0 ? 0 : 2, below(8) != 0);
       }
       Asked* leaving = !trial.asked.empty() && below(40) == 0 ? &any_earlier() : nullptr;
-      if (leaving != nullptr) leaving->is_gone = true;
+      if (leaving != nullptr) leaving->is_cancelled = true;
       trial.Step();
       ASSERT_TRUE(leaving == nullptr || leaving->end);
       ASSERT_NO_FATAL_FAILURE(ExpectNoPageLost(trial.model.pools()));
@@ -222,11 +224,11 @@ TEST(Scheduler, RandomArrivalsCancellationsEvictionsAndFailuresLeakNoPageAndRead
     for (const Asked& one : trial.asked) EXPECT_TRUE(one.end);
     trial.scheduler.reset();
     for (const KvPages& pool : trial.model.pools()) EXPECT_EQ(pool.free_pages(), pool.capacity());
-    total.set_aside += stats.set_aside;
+    total.preemptions += stats.preemptions;
     total.cached_tokens += stats.cached_tokens;
-    total.guessed_tokens += stats.guessed_tokens;
+    total.accepted_drafts += stats.accepted_drafts;
   }
-  EXPECT_GT(std::min({total.set_aside, total.cached_tokens, total.guessed_tokens}), 0);
+  EXPECT_GT(std::min({total.preemptions, total.cached_tokens, total.accepted_drafts}), 0);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ inline Ids operator+(Ids first, const Ids& second) {
 struct Asked {
   Ids prompt;
   CompletionOptions options;
-  bool is_gone = false;
+  bool is_cancelled = false;
   Delta reply = {};
   std::vector<double> times = {};  // Of each delta.
   std::optional<absl::StatusOr<Outcome>> end = {};
@@ -39,14 +39,15 @@ struct Asked {
 
 class Trial {
  public:
-  explicit Trial(HashShape shape = {}, bool speculates = false, double pace = 0.3,
+  explicit Trial(const HashShape& shape = {}, bool speculates = false, double pace = 0.3,
                  MaskThreads::Compute compute_mask = &TokenMask::Compute)
-      : model(std::move(shape)) {
+      : model(shape) {
     const auto clock = [this] { return model.seconds; };
     const auto lookup = [clock](int32_t) {
       return std::make_unique<Speculator>(std::make_unique<LookupDrafter>(), clock);
     };
-    scheduler.emplace(model, SchedulerOptions{.speculator = speculates ? SpeculatorMaker(lookup) : nullptr,
+    scheduler.emplace(model, SchedulerOptions{.prefix_caching = shape.caching,
+                                              .speculator = speculates ? SpeculatorMaker(lookup) : nullptr,
                                               .pace = pace,
                                               .clock = clock,
                                               .compute_mask = std::move(compute_mask)});
@@ -65,14 +66,14 @@ class Trial {
       one.end = std::move(end);
       Check(one);
     };
-    std::list<Task> tasks;
-    tasks.push_back({{.completion = Start(one),
-                      .reuses_prefix = reuses_prefix,
-                      .is_gone = [&one] { return one.is_gone; },
-                      .on_delta = on_delta,
-                      .on_end = on_end,
-                      .owner = owner}});
-    scheduler->Add(std::move(tasks));
+    TokenPrompt whole = extras;
+    whole.tokens = one.prompt;
+    scheduler->Add({.completion = {ByteTokenizer(), whole, one.options, HashModel::kContext},
+                    .max_cached_tokens = reuses_prefix ? kUnlimited : 0,
+                    .owner = owner,
+                    .is_cancelled = [&one] { return one.is_cancelled; },
+                    .on_delta = on_delta,
+                    .on_end = on_end});
     return one;
   }
 
@@ -93,6 +94,7 @@ class Trial {
 
   // Of the jobs asked for from now on.
   Owner owner;
+  TokenPrompt extras;  // All but the tokens.
   std::optional<grammar::Rules> rules;
 
   HashModel model;
@@ -100,14 +102,14 @@ class Trial {
   std::list<Asked> asked;
 
  private:
-  static Completion Start(const Asked& one) { return {ByteTokenizer(), one.prompt, one.options, HashModel::kContext}; }
-
   // One that failed must be right as far as it got.
   void Check(const Asked& one) const {
-    Completion alone = Start(one);
+    Completion alone(ByteTokenizer(), {one.prompt}, one.options, HashModel::kContext);
+    alone.ComputeMask();
     while (!alone.finish() && (one.end->ok() || alone.reply_size() < std::ssize(one.reply.logprobs))) {
       std::vector<float> logits = model.Expected(alone.tokens(), alone.prompt_size());
-      ASSERT_OK(alone.Advance({logits}));
+      ASSERT_OK(alone.Sample({logits}));
+      alone.ComputeMask();
     }
     const Delta expected = alone.Take();
     EXPECT_EQ(one.reply.text, expected.text);

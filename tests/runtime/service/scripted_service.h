@@ -64,8 +64,8 @@ class ScriptedService {
   explicit ScriptedService(std::string_view chat_template, int64_t unsent_bytes = 1 << 28)
       : service_({"scripted", 4},
                  std::make_unique<Completions>(
-                     std::make_unique<ScriptedBatchModel>(script_), SchedulerOptions{.caches_prefixes = false},
-                     MarkerTokenizer(), chat_template,
+                     std::make_unique<ScriptedBatchModel>(script_),
+                     SchedulerOptions{.prefix_caching = PrefixCaching::kOff}, MarkerTokenizer(), chat_template,
                      CompletionOptions{.sampling = {.temperature = 0}, .max_tokens = 400, .stop_ids = {kEndOfTurn}},
                      unsent_bytes),
                  nullptr) {}

@@ -1,12 +1,11 @@
-// Speculation with a compiled assistant, under a clock that makes guesses cheap, so that many are checked.
+// Speculation with a compiled assistant, under a clock that makes drafts cheap, so that many are checked.
 #include <map>
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/executor/engine.h"
 #include "runtime/sampling/sampler.h"
-#include "runtime/speculative/assistant_drafter.h"
-#include "runtime/speculative/speculator.h"
-#include "tests/support/testing.h"
+#include "runtime/scheduler/compiled_batch_model.h"
+#include "tests/support/byte_tokenizer.h"
 #include "tools/driver/compile_checkpoint.h"
 
 namespace gemcut {
@@ -29,13 +28,35 @@ std::shared_ptr<const Artifact> CompilePair(const std::string& target) {
   return Must(Artifact::Open(request.output));
 }
 
+// Shows a test each call of a drafter, with the logits that it drafts from.
+class WatchedDrafter : public Drafter {
+ public:
+  using Watch = std::function<void(std::span<const int32_t> tokens, std::span<const float> logits)>;
+
+  WatchedDrafter(std::unique_ptr<Drafter> drafter, Watch watch)
+      : drafter_(std::move(drafter)), watch_(std::move(watch)) {}
+
+  absl::StatusOr<std::optional<DraftToken>> Next(std::span<const int32_t> tokens, ChooseToken choose) override {
+    return drafter_->Next(tokens, [&](LogitsRow logits, std::span<const int32_t> history) {
+      watch_(tokens, logits.values);
+      return choose(logits, history);
+    });
+  }
+
+ private:
+  std::unique_ptr<Drafter> drafter_;
+  Watch watch_;
+};
+
 class WithAssistant : public testing::TestWithParam<std::string> {
  protected:
-  static std::unique_ptr<Model> Fresh(int64_t chunk = 512) {
+  static std::shared_ptr<const Artifact> Pair() {
     static std::map<std::string, std::shared_ptr<const Artifact>> artifacts;
     if (!artifacts.contains(GetParam())) artifacts[GetParam()] = CompilePair(GetParam());
-    return Must(LoadModel(artifacts[GetParam()], {.pool = Must(StartThreads(1)), .chunk = chunk}));
+    return artifacts[GetParam()];
   }
+
+  static std::unique_ptr<Model> Fresh() { return Must(LoadModel(Pair(), {.pool = Must(StartThreads(1))})); }
 
   static std::vector<float> Draft(Model& model, const Tokens& ahead) {
     const std::span<float> logits = Must(model.Draft(ahead));
@@ -57,38 +78,54 @@ class WithAssistant : public testing::TestWithParam<std::string> {
     return tokens;
   }
 
-  // Continues the first token of `plain`'s reply, checks each step against `plain`, and gives the steps' lengths.
+  // Checks that each step continues `plain`, and gives the number of tokens that each added.
   static std::vector<int64_t> Speculate(const SamplingOptions& sampling, const Tokens& plain, int64_t chunk) {
-    const auto model = Fresh(chunk);
-    const auto follower = Fresh();  // Never reads a wrong guess.
-    Sampler sampler(sampling);
-    const auto choose = [&](LogitsRow logits, std::span<const int32_t> history) {
-      return sampler.Sample(logits, history, std::ssize(kPrompt));
+    const auto model = Must(LoadBatchModel(Pair(), {.pool = Must(StartThreads(1)), .chunk = chunk}, 1, std::nullopt));
+    const auto follower = Fresh();  // It never reads a wrong draft.
+    EXPECT_OK(follower->Extend(kPrompt, {}));
+    bool is_first_draft = false;
+    int checked = 0;
+    const auto check = [&](std::span<const int32_t> tokens, std::span<const float> logits) {
+      if (!std::exchange(is_first_draft, false)) return;
+      ASSERT_THAT(tokens, testing::ElementsAreArray(plain.data(), tokens.size()));
+      EXPECT_OK(follower->Extend(tokens.first(tokens.size() - 1).subspan(follower->tokens().size()),
+                                 {.entry = Entry::kDecode}));
+      EXPECT_THAT(Draft(*follower, {tokens.back()}), testing::ElementsAreArray(logits.data(), logits.size()));
+      ++checked;
     };
     // A step takes the same time however many rows it has, and drafting takes none.
-    Speculator speculator(std::make_unique<AssistantDrafter>(*model), [&, time = 0.0, read = size_t{0}]() mutable {
-      return time += std::exchange(read, model->tokens().size()) == model->tokens().size() ? 0 : 1;
-    });
-    EXPECT_OK(model->Extend(kPrompt, {}));
-    Tokens tokens(plain.begin(), plain.begin() + std::ssize(kPrompt) + 1);
+    const auto speculator = [&](int32_t sequence) {
+      return std::make_unique<Speculator>(std::make_unique<WatchedDrafter>(model->StartAssistant(sequence), check),
+                                          [] { return 0.0; });
+    };
+    Scheduler scheduler(*model, {.prefix_caching = PrefixCaching::kLatest,
+                                 .speculator = speculator,
+                                 .clock = [time = 0.0]() mutable { return ++time; }});
+    const CompletionOptions options = {
+        .sampling = sampling, .max_tokens = kLength - std::ssize(kPrompt), .logprobs = 0};
+    Tokens tokens = kPrompt;
     std::vector<int64_t> steps;
-    while (std::ssize(tokens) < kLength && !HasFailure()) {
-      const int64_t before = std::ssize(tokens);
-      EXPECT_OK(speculator.Advance(*model, tokens, kLength - before, choose, choose));
-      steps.push_back(std::ssize(tokens) - before);
-      EXPECT_OK(follower->Extend(model->tokens().subspan(follower->tokens().size()), {.entry = Entry::kDecode}));
-      EXPECT_THAT(Draft(*model, {tokens.back()}),
-                  testing::AllOf(testing::SizeIs(model->vocab_size()), Draft(*follower, {tokens.back()})));
+    const auto on_delta = [&](const Delta& delta) {
+      for (const Logprobs& token : delta.logprobs) tokens.push_back(token.chosen.id);
+      steps.push_back(std::ssize(delta.logprobs));
+    };
+    scheduler.Add({.completion = {ByteTokenizer(), {kPrompt}, options, kLength},
+                   .on_delta = on_delta,
+                   .on_end = [](const absl::StatusOr<Outcome>& end) { EXPECT_OK(end); }});
+    while (!scheduler.is_idle()) {
+      is_first_draft = true;
+      EXPECT_OK(scheduler.Step());
     }
     EXPECT_EQ(tokens, plain);
+    EXPECT_GT(checked, std::ssize(steps) / 2);
     return steps;
   }
 };
 
-TEST_P(WithAssistant, RightGuessesAreKeptAndWrongOnesLeaveNoTrace) {
+TEST_P(WithAssistant, RightDraftsAreKeptAndWrongOnesLeaveNoTrace) {
   for (const SamplingOptions& sampling : {kGreedy, kSeeded}) {
     const Tokens plain = Plain(sampling);
-    for (const int64_t chunk : {512, 2}) {
+    for (const int64_t chunk : {512, 3}) {
       const std::vector<int64_t> steps = Speculate(sampling, plain, chunk);
       EXPECT_LT(std::ssize(steps), kLength * 3 / 4);
       EXPECT_GE(std::ranges::max(steps), 3);
@@ -97,7 +134,7 @@ TEST_P(WithAssistant, RightGuessesAreKeptAndWrongOnesLeaveNoTrace) {
   }
 }
 
-TEST_P(WithAssistant, AGuessDependsOnlyOnTheTokensBeforeIt) {
+TEST_P(WithAssistant, ADraftDependsOnlyOnTheTokensBeforeIt) {
   const auto model = Fresh();
   ASSERT_OK(model->Extend(kPrompt, {}));
   const std::vector<float> at_once = Draft(*model, {7, 8, 9});
@@ -109,7 +146,7 @@ TEST_P(WithAssistant, AGuessDependsOnlyOnTheTokensBeforeIt) {
   EXPECT_THAT(ErrorOf(model->Draft(Tokens{96})), testing::HasSubstr("outside the model's vocabulary"));
 }
 
-TEST_P(WithAssistant, ThereIsNoGuessWithoutTheLastTokensState) {
+TEST_P(WithAssistant, ThereIsNoDraftWithoutTheLastTokensState) {
   const auto model = Fresh();
   EXPECT_THAT(Draft(*model, {7}), testing::IsEmpty());
   ASSERT_OK(model->Extend(kPrompt, {}));

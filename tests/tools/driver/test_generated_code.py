@@ -87,6 +87,7 @@ def test_arm_kernels_leave_alone_the_registers_that_apple_reserves(dumped):
     ("cpu", "processor", "lacks"),
     [("avx2", OLD_CPU, "avx2"), ("avxvnni", AVX2_CPU, "avxvnni"), ("avx512", AVX2_CPU, "avx512f")],
 )
+@pytest.mark.extra
 def test_an_artifact_for_another_processor_is_one_error(gemcut, dumped, emulate, scratch, cpu, processor, lacks):
     artifact = dumped(cpu).with_name("model.gemcut")
     emulate(processor)
@@ -98,6 +99,7 @@ def test_an_artifact_for_another_processor_is_one_error(gemcut, dumped, emulate,
 
 @on_x86
 @pytest.mark.parametrize(("cpu", "processor"), [("portable", OLD_CPU), ("avx2", AVX2_CPU)])
+@pytest.mark.extra
 def test_an_artifact_needs_no_more_than_its_target(gemcut, compiled, emulate, scratch, cpu, processor):
     model = TinyModel("gemma2")
     artifact = compiled(model.folder, "--profile", "default", "--cpu", cpu)
@@ -108,6 +110,7 @@ def test_an_artifact_needs_no_more_than_its_target(gemcut, compiled, emulate, sc
 
 @on_x86
 @pytest.mark.parametrize(("best", "processor"), [("portable", OLD_CPU), ("avx2", AVX2_CPU)])
+@pytest.mark.extra
 def test_the_best_of_several_targets_runs_on_one_copy_of_the_weights(
     gemcut, compiled, emulate, scratch, best, processor
 ):

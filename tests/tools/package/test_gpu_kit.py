@@ -1,4 +1,4 @@
-"""The GPU kit, which `make test-gpu-kit` makes first."""
+"""The GPU kit, which `make test-packages` makes first."""
 
 import os
 import re

@@ -1,6 +1,5 @@
 #include "frontend/checkpoint/generation.h"
 #include "frontend/gguf/metadata.h"
-#include "runtime/scheduler/generator.h"
 #include "runtime/text/chat/conversation.h"
 #include "tests/support/family_tokenizers.h"
 #include "tests/support/scripted_model.h"
@@ -11,25 +10,13 @@ namespace {
 using testing::ElementsAre;
 using testing::EndsWith;
 
-// The reply of a model that writes `script`. Also checks that the streams add up to it.
+// The reply of a model that writes `script`.
 Reply Respond(const Tokenizer& tokenizer, std::string_view prompt, std::string_view script,
-              GenerateOptions options = {}) {
+              CompletionOptions options = {}) {
   ScriptedModel model(Encode(tokenizer, script), /*context_size=*/256, tokenizer.size());
-  std::string thought, answer;
-  const auto into = [](std::string& all) {
-    return [&all](std::string_view text) {
-      all += text;
-      return absl::OkStatus();
-    };
-  };
-  options.on_thought = into(thought);
-  options.on_text = into(answer);
   options.stop_ids = tokenizer.end_of_turn_ids();
   options.max_tokens = std::ssize(Encode(tokenizer, script));
-  Reply reply = Must(Generate(model, tokenizer, Encode(tokenizer, prompt), options));
-  EXPECT_EQ(reply.thought, thought);
-  EXPECT_EQ(reply.text, answer);
-  return reply;
+  return Must(Replier(model).ReplyTo(tokenizer, Encode(tokenizer, prompt), options));
 }
 
 std::string Split(const Tokenizer& tokenizer, std::string_view prompt, std::string_view script) {
@@ -79,7 +66,7 @@ TEST(Thinking, GoesOnFromAPromptThatLeavesItOpen) {
 }
 
 TEST(Thinking, IsNotEndedByAStopString) {
-  const Reply reply = Respond(Qwen(), "a", "<think>A.B</think>C.D", {{.stop_strings = {"."}}});
+  const Reply reply = Respond(Qwen(), "a", "<think>A.B</think>C.D", {.stop_strings = {"."}});
   EXPECT_EQ(reply.thought, "A.B");
   EXPECT_EQ(reply.text, "C");
 }
@@ -89,28 +76,27 @@ TEST(Thinking, AThoughtThatEndsThePromptCostsTheNextTurnNoEarlierToken) {
   const Ids first = Encode(Gemma4(), turn + "<|channel>thought\n<channel|>");
   const Ids second = Encode(Gemma4(), turn + "Yes.<turn|>");
   ScriptedModel model({}, /*context_size=*/256);
-  Must(Generate(model, Gemma4(), first, {{.max_tokens = 8}}));
-  for (const Ids& prompt : {first, second}) {
-    EXPECT_EQ(Must(Generate(model, Gemma4(), prompt, {{.max_tokens = 8}})).cached_tokens,
-              Encode(Gemma4(), turn).size());
-  }
+  Replier replier(model);
+  Must(replier.ReplyTo(Gemma4(), first, {.max_tokens = 40}));
+  EXPECT_GE(Must(replier.ReplyTo(Gemma4(), first, {.max_tokens = 40})).cached_tokens, Encode(Gemma4(), turn).size());
+  EXPECT_EQ(Must(replier.ReplyTo(Gemma4(), second, {.max_tokens = 40})).cached_tokens, Encode(Gemma4(), turn).size());
 }
 
 TEST(Gemma4Gguf, StopsAtAllThreeIdsThoughItStatesOneAndSuppressesWhatItLists) {
   const auto file = Must(GgufFile::Open(TokenizerFixture("gemma4/vocabulary.gguf")));
   const GenerationConfig config = Must(ReadGgufGeneration(MetadataOf(*file), /*stop_ids=*/{}, Gemma4().size()));
   ASSERT_THAT(config.stop_ids, ElementsAre(106));
-  const GenerateOptions options =
+  const CompletionOptions options =
       Defaults({.stop_ids = config.stop_ids, .suppressed_ids = config.suppressed_ids}, Gemma4());
   for (const int32_t stop : {1, 50, 106}) {
     ScriptedModel model(Then(Encode(Gemma4(), "</s>"), stop));
-    const Reply reply = Must(Generate(model, Gemma4(), Ids{2}, options));
+    const Reply reply = Must(Replier(model).ReplyTo(Gemma4(), Ids{2}, options));
     EXPECT_EQ(reply.finish, Finish::kStop);
     EXPECT_EQ(reply.text, "</s>");
   }
   ScriptedModel model({6, 7, 8, 1});
-  Must(Generate(model, Gemma4(), Ids{2}, options));
-  EXPECT_THAT(model.tokens(), testing::AllOf(testing::Contains(6), testing::Each(testing::Not(testing::AnyOf(7, 8)))));
+  Must(Replier(model).ReplyTo(Gemma4(), Ids{2}, options));
+  EXPECT_THAT(model.tokens, testing::AllOf(testing::Contains(6), testing::Each(testing::Not(testing::AnyOf(7, 8)))));
 }
 
 class PublishedTemplate : public testing::Test {

@@ -1,5 +1,4 @@
-#include "runtime/scheduler/generator.h"
-
+// One reply at a time, as `gemcut run` asks for them.
 #include "tests/support/scripted_model.h"
 
 namespace gemcut {
@@ -9,31 +8,29 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class Generator : public testing::Test {
+class OneReply : public testing::Test {
  protected:
-  absl::StatusOr<Reply> Continue(Model& model, std::string_view prompt) {
-    options_.on_text = [&](std::string_view text) {
-      chunks_.emplace_back(text);
-      return absl::OkStatus();
-    };
-    return Generate(model, ByteTokenizer(), ByteIds(prompt), options_);
+  absl::StatusOr<Reply> Continue(BatchModel& model, std::string_view prompt) {
+    absl::StatusOr<Reply> reply = Replier(model).ReplyTo(ByteTokenizer(), ByteIds(prompt), options_);
+    if (reply.ok()) chunks_ = reply->chunks;
+    return reply;
   }
 
-  GenerateOptions options_ = Defaults({});
+  CompletionOptions options_ = Defaults({});
   std::vector<std::string> chunks_;
 };
 
-TEST_F(Generator, StopsAtTheEndOfTurnThoughTheCheckpointListsNoStopIds) {
+TEST_F(OneReply, StopsAtTheEndOfTurnThoughTheCheckpointListsNoStopIds) {
   ScriptedModel model(Then(ByteIds("Hi"), kEndOfTurn));
   const Reply reply = Must(Continue(model, "abc"));
   EXPECT_EQ(reply.finish, Finish::kStop);
   EXPECT_EQ(reply.text, "Hi");
-  EXPECT_EQ(reply.sampled_tokens, 3);
+  EXPECT_EQ(reply.reply_tokens, 3);
   EXPECT_EQ(model.prefilled, 3);
   EXPECT_EQ(model.decoded, 2);
 }
 
-TEST_F(Generator, StopsAtTheCheckpointsStopIdAndLeavesItsTextOut) {
+TEST_F(OneReply, StopsAtTheCheckpointsStopIdAndLeavesItsTextOut) {
   options_ = Defaults({.stop_ids = {kFirstByte + '!'}});
   ScriptedModel model(ByteIds("Hi!there"));
   const Reply reply = Must(Continue(model, "abc"));
@@ -41,7 +38,7 @@ TEST_F(Generator, StopsAtTheCheckpointsStopIdAndLeavesItsTextOut) {
   EXPECT_EQ(reply.text, "Hi");
 }
 
-TEST_F(Generator, TakesTheCheckpointsSettingsAndLeavesTheRestNeutral) {
+TEST_F(OneReply, TakesTheCheckpointsSettingsAndLeavesTheRestNeutral) {
   const SamplingOptions sampling = Defaults({.top_k = 64, .suppressed_ids = {9}}).sampling;
   EXPECT_EQ(sampling.top_k, 64);
   EXPECT_EQ(sampling.temperature, 1);
@@ -49,13 +46,13 @@ TEST_F(Generator, TakesTheCheckpointsSettingsAndLeavesTheRestNeutral) {
   EXPECT_THAT(sampling.suppressed_ids, ElementsAre(9));
 }
 
-TEST_F(Generator, StreamsACharacterOnlyWhenItIsWhole) {
+TEST_F(OneReply, StreamsACharacterOnlyWhenItIsWhole) {
   ScriptedModel model(Then(ByteIds("a😀b"), kEos));
   EXPECT_EQ(Must(Continue(model, "abc")).text, "a😀b");
   EXPECT_THAT(chunks_, ElementsAre("a", "😀", "b"));
 }
 
-TEST_F(Generator, ALimitInsideACharacterStillGivesValidText) {
+TEST_F(OneReply, ALimitInsideACharacterStillGivesValidText) {
   options_.max_tokens = 3;
   ScriptedModel model(ByteIds("a😀"));
   const Reply reply = Must(Continue(model, "abc"));
@@ -64,7 +61,7 @@ TEST_F(Generator, ALimitInsideACharacterStillGivesValidText) {
   EXPECT_THAT(chunks_, ElementsAre("a", "\uFFFD"));
 }
 
-TEST_F(Generator, HoldsBackWhatMayStartAStopString) {
+TEST_F(OneReply, HoldsBackWhatMayStartAStopString) {
   options_.stop_strings = {"", "aab", "é!"};
   ScriptedModel model(ByteIds("xaéyaaabz"));
   const Reply reply = Must(Continue(model, "abc"));
@@ -73,20 +70,20 @@ TEST_F(Generator, HoldsBackWhatMayStartAStopString) {
   EXPECT_THAT(chunks_, ElementsAre("x", "a", "éy", "a"));
 }
 
-TEST_F(Generator, ReleasesHeldTextAtTheEnd) {
+TEST_F(OneReply, ReleasesHeldTextAtTheEnd) {
   options_.stop_strings = {"END"};
   ScriptedModel model(Then(ByteIds("xEN"), kEos));
   EXPECT_EQ(Must(Continue(model, "abc")).text, "xEN");
   EXPECT_THAT(chunks_, ElementsAre("x", "EN"));
 }
 
-TEST_F(Generator, FindsAStopStringInsideAToken) {
+TEST_F(OneReply, FindsAStopStringInsideAToken) {
   options_.stop_strings = {"sed", "used", "42"};
   ScriptedModel model({42});  // "unused42".
   EXPECT_EQ(Must(Continue(model, "abc")).text, "un");
 }
 
-TEST_F(Generator, AFullContextEndsTheReplyWithLength) {
+TEST_F(OneReply, AFullContextEndsTheReplyWithLength) {
   for (const int64_t prompt_size : {60, 63}) {
     ScriptedModel model({});
     const Reply reply = Must(Continue(model, std::string(prompt_size, 'p')));
@@ -95,7 +92,7 @@ TEST_F(Generator, AFullContextEndsTheReplyWithLength) {
   }
 }
 
-TEST_F(Generator, RefusesAPromptThatDoesNotFitWithBothCounts) {
+TEST_F(OneReply, RefusesAPromptThatDoesNotFitWithBothCounts) {
   for (const int64_t prompt_size : {64, 65}) {
     ScriptedModel model({});
     EXPECT_THAT(ErrorOf(Continue(model, std::string(prompt_size, 'p'))),
@@ -104,12 +101,12 @@ TEST_F(Generator, RefusesAPromptThatDoesNotFitWithBothCounts) {
   }
 }
 
-TEST_F(Generator, RefusesAnEmptyPrompt) {
+TEST_F(OneReply, RefusesAnEmptyPrompt) {
   ScriptedModel model({});
   EXPECT_THAT(ErrorOf(Continue(model, "")), HasSubstr("the prompt is empty"));
 }
 
-TEST_F(Generator, ACancelledReplyKeepsItsTextAndOtherFailuresAreErrors) {
+TEST_F(OneReply, ACancelledReplyKeepsItsTextAndOtherFailuresAreErrors) {
   ScriptedModel model(ByteIds("Hello"));
   model.steps_to_failure = 2;
   model.failure = absl::CancelledError("");
@@ -122,33 +119,30 @@ TEST_F(Generator, ACancelledReplyKeepsItsTextAndOtherFailuresAreErrors) {
   EXPECT_EQ(ErrorOf(Continue(model, "abc")), "not finite");
 }
 
-class SecondPrompt : public Generator {
- protected:
-  // How many tokens of `prompt` are cached after "question" got the reply "zzzzzz".
-  int64_t Cached(std::string_view prompt) {
-    options_.max_tokens = 6;
-    ScriptedModel model({});
-    Must(Continue(model, "question"));
-    model.prefilled = 0;
-    const Reply reply = Must(Continue(model, prompt));
-    EXPECT_EQ(reply.cached_tokens + model.prefilled, std::ssize(prompt));
-    EXPECT_THAT(model.tokens(), testing::ElementsAreArray(ByteIds(Cat(prompt, "zzzzz"))));
-    return reply.cached_tokens;
-  }
-};
+const std::string kQuestion = "a question, which is longer than a window", kReply(40, 'z');
 
-TEST_F(SecondPrompt, TheNextTurnCostsOnlyItsOwnTokens) { EXPECT_EQ(Cached("questionzzzzzzmore"), 13); }
-
-TEST_F(SecondPrompt, TheSamePromptCostsOneToken) { EXPECT_EQ(Cached("question"), 7); }
-
-TEST_F(SecondPrompt, ARewrittenReplyGoesBackToTheMark) { EXPECT_EQ(Cached("questionzyxmore"), 8); }
-
-TEST_F(SecondPrompt, WhatTheModelForgotIsComputedAgain) { EXPECT_EQ(Cached("query"), 0); }
-
-TEST_F(SecondPrompt, TheLastReplyCanBePrefilledAgain) {
-  options_.reusable = 8;
-  EXPECT_EQ(Cached("questionzzzzzzmore"), 8);
+// How many tokens of `prompt` are cached after kQuestion got kReply.
+int64_t Cached(const std::string& prompt, int64_t max_cached_tokens = kUnlimited) {
+  const CompletionOptions options = {.max_tokens = std::ssize(kReply)};
+  ScriptedModel model({}, /*context_size=*/256);
+  Replier replier(model);
+  EXPECT_EQ(Must(replier.ReplyTo(ByteTokenizer(), ByteIds(kQuestion), options)).text, kReply);
+  model.prefilled = 0;
+  const Reply reply = Must(replier.ReplyTo(ByteTokenizer(), ByteIds(prompt), options, max_cached_tokens));
+  EXPECT_EQ(reply.cached_tokens + model.prefilled, std::ssize(prompt));
+  EXPECT_EQ(Then(model.tokens, kFirstByte + 'z'), ByteIds(prompt + kReply));
+  return reply.cached_tokens;
 }
+
+TEST(SecondPrompt, TheNextTurnCostsOnlyItsOwnTokens) { EXPECT_EQ(Cached(kQuestion + kReply + "more"), 80); }
+
+TEST(SecondPrompt, TheSamePromptCostsOneToken) { EXPECT_EQ(Cached(kQuestion), 40); }
+
+TEST(SecondPrompt, ARewrittenReplyResumesAtTheLastPromptsEnd) { EXPECT_EQ(Cached(kQuestion + "yxmore"), 41); }
+
+TEST(SecondPrompt, WhatTheWindowHasLeftIsComputedAgain) { EXPECT_EQ(Cached("a question, too"), 0); }
+
+TEST(SecondPrompt, TheLastReplyCanBePrefilledAgain) { EXPECT_EQ(Cached(kQuestion + kReply + "more", 41), 41); }
 
 }  // namespace
 }  // namespace gemcut
