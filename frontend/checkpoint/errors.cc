@@ -43,9 +43,9 @@ absl::Status UnmergedAdapter(const fs::path& path, std::string_view what) {
                  "merge_and_unload(), and save that in a new folder");
 }
 
-absl::Status AssistantAlone(std::string_view name) {
-  return Invalid(name, " is an assistant, which only guesses tokens for a Gemma 4 model; name that model, and give ",
-                 "this one to --draft");
+absl::Status AssistantAlone(std::string_view name, std::string_view family_title) {
+  return Invalid(name, " is an assistant, which only guesses tokens for a ", family_title, " model; ",
+                 "name that model, and give this one to --draft");
 }
 
 absl::Status Unsupported(const fs::path& path, std::string_view what, std::string_view remedy) {

@@ -27,7 +27,7 @@ absl::Status OnlyPickled(const std::filesystem::path& folder);
 absl::Status UnmergedAdapter(const std::filesystem::path& path, std::string_view what);
 
 // The error for an assistant that was given as a model.
-absl::Status AssistantAlone(std::string_view name);
+absl::Status AssistantAlone(std::string_view name, std::string_view family_title);
 
 // A well-formed file that asks for maths that gemcut does not have.
 absl::Status Unsupported(const std::filesystem::path& path, std::string_view what,

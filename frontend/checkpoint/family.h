@@ -110,13 +110,13 @@ struct GgufFormat {
 // The modules that have a bias.
 enum class Biases {
   kByConfig,  // Those for which attention_bias and mlp_bias ask.
-  kQkv,
-  kAll,  // Every linear and norm, except the head.
+  kQkv,       // The query, key and value projections, whatever attention_bias says.
+  kAll,       // Every linear and norm, except the head.
 };
 
 struct Family {
   std::string_view name;        // The name of its folder, which artifacts record.
-  std::string_view title;       // Its name in messages: "Gemma 4".
+  std::string_view title;       // Its name in messages: "Gemma 4". An assistant has its target's.
   std::string_view drafts_for;  // For an assistant, the name of its target's family.
   Activation activation = Activation::kSilu;
   bool encoder = false;  // Attention is bidirectional, and the result is one vector for each text.

@@ -36,18 +36,13 @@ std::string QuotePythonConstants(std::string_view text) {
   return quoted;
 }
 
-template <typename Json = nlohmann::json>
-absl::StatusOr<Json> Parse(std::string_view text, const fs::path& path, std::string_view type) {
-  constexpr JsonKeys kKeys = std::is_same_v<Json, nlohmann::json> ? JsonKeys::kSorted : JsonKeys::kOrdered;
-  if (const std::optional<JsonExcess> excess = FindJsonExcess(text, kKeys)) {
-    return ErrorAt(path, text, excess->offset,
-                   excess->is_depth ? Cat("nesting passes the limit of ", kMostJsonDepth)
-                                    : Cat("members pass the limit of ", kMostJsonMembers, " in one object, or ",
-                                          kMostJsonMembersInAll, " in all,"));
+absl::StatusOr<nlohmann::json> Parse(std::string_view text, const fs::path& path, std::string_view type) {
+  if (const std::optional<JsonExcess> excess = FindJsonExcess(text, JsonKeys::kSorted)) {
+    return ErrorAt(path, text, excess->offset, Cat("nesting passes the limit of ", kMostJsonDepth));
   }
   const std::string quoted = QuotePythonConstants(text);
   try {
-    Json value = Json::parse(quoted);
+    nlohmann::json value = nlohmann::json::parse(quoted);
     if (value.type_name() == type) return value;
     return Invalid(path, " holds a JSON ", value.type_name(), ", not an ", type, "; check that it is the right file");
   } catch (const nlohmann::json::parse_error& error) {
@@ -83,14 +78,22 @@ absl::StatusOr<nlohmann::json> ReadJsonListFile(const fs::path& path) { return R
 
 absl::StatusOr<std::vector<std::string>> ReadKeysInOrder(const fs::path& path, std::string_view where) {
   ASSIGN_OR_RETURN(const std::string text, ReadText(path, kMaxJsonBytes));
-  ASSIGN_OR_RETURN(const auto root, Parse<nlohmann::ordered_json>(text, path, "object"));
-  const nlohmann::ordered_json* object = &root;
-  for (const absl::string_view key : absl::StrSplit(std::string(where), '.', absl::SkipEmpty())) {
-    if (!object->contains(std::string(key))) return Damaged(path, "it changed while it was being read");
-    object = &object->at(std::string(key));
-  }
+  const std::vector<std::string> route = absl::StrSplit(std::string(where), '.', absl::SkipEmpty());
   std::vector<std::string> keys;
-  for (const auto& item : object->items()) keys.push_back(item.key());
+  size_t matched = 0;  // How many of the enclosing objects' keys follow the route.
+  const auto visit = [&](size_t depth, nlohmann::json::parse_event_t event, const nlohmann::json& key) {
+    if (event != nlohmann::json::parse_event_t::key || matched + 1 < depth) return false;
+    matched = depth - 1;
+    if (matched == route.size()) {
+      keys.push_back(key);
+    } else if (key == route[matched]) {
+      ++matched;
+    }
+    return false;  // The parser keeps no values.
+  };
+  if (nlohmann::json::parse(QuotePythonConstants(text), visit, /*allow_exceptions=*/false).is_discarded()) {
+    return Damaged(path, "it changed while it was being read");
+  }
   return keys;
 }
 

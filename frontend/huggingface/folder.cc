@@ -74,7 +74,7 @@ absl::StatusOr<Checkpoint> OpenConfigAlone(const fs::path& folder, Families fami
                            .family = config.family,
                            .config = config.model,
                            .random_weights = true};
-  if (config.model.draft) return AssistantAlone(checkpoint.name);
+  if (config.model.draft) return AssistantAlone(checkpoint.name, config.family->title);
   std::vector<fs::path> module_configs;
   if (config.family->encoder) {
     ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));

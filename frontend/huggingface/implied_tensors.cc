@@ -50,8 +50,9 @@ ShapeTable LayerShapes(const ModelConfig& c, const LayerConfig& layer) {
 bool HasBias(std::string_view role, const HfConfig& config) {
   const bool is_qkv = role == "attn_q" || role == "attn_k" || role == "attn_v";
   if (config.family->biases == Biases::kAll) return !IsTableRole(role) && role != "output";
-  if (config.family->biases == Biases::kQkv) return is_qkv;
-  if (is_qkv || role == "attn_output") return config.text.Flag("attention_bias") == true;
+  if (is_qkv || role == "attn_output") {
+    return config.family->biases == Biases::kQkv ? is_qkv : config.text.Flag("attention_bias") == true;
+  }
   return (role == "ffn_gate" || role == "ffn_up" || role == "ffn_down") && config.text.Flag("mlp_bias") == true;
 }
 

@@ -1,5 +1,6 @@
 #include "frontend/open/open.h"
 
+#include "absl/strings/str_join.h"
 #include "frontend/gguf/checkpoint.h"
 #include "frontend/huggingface/folder.h"
 #include "frontend/open/resolve.h"
@@ -16,8 +17,12 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, Fam
 absl::Status AttachAssistant(const std::filesystem::path& path, Families families, Checkpoint& target) {
   ASSIGN_OR_RETURN(Checkpoint assistant, OpenCheckpoint(path, families));
   if (!assistant.config.draft) {
-    return Invalid(assistant.name, " is a model of its own, and only a Gemma 4 assistant is compiled with its target; ",
-                   "give --draft to `gemcut run` instead");
+    std::vector<std::string> titles;
+    for (const Family& family : families) {
+      if (!family.drafts_for.empty()) titles.emplace_back(family.title);
+    }
+    return Invalid(assistant.name, " is a model of its own, and only a ", absl::StrJoin(titles, " or "),
+                   " assistant is compiled with its target; give --draft to `gemcut run` instead");
   }
   RETURN_IF_ERROR(assistant.family->fit_to_target(assistant, target));
   for (const auto& [name, tensor] : assistant.tensors) target.tensors[Cat(kAssistantModule, ".", name)] = tensor;

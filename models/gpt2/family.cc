@@ -11,6 +11,7 @@ void ReadScoreScaling(const Settings& text, ModelSpec& spec) {
 // GGUF can state sizes of attention that config.json cannot. A size of 0 was not stated.
 void CheckAttentionSizes(const Settings& model, ModelSpec& spec) {
   for (const LayerOverride& layer : spec.overrides) {
+    if (layer.kv_heads != 0 && spec.query_heads % layer.kv_heads != 0) return;  // Expand reports the mismatch.
     const bool has_other_heads = layer.kv_heads != 0 && layer.kv_heads != spec.query_heads;
     if (has_other_heads || (spec.head_dim != 0 && spec.query_heads * spec.head_dim != spec.hidden_size)) {
       return model.Reject("GPT-2's queries, keys and values must each be as wide as the model");
@@ -47,7 +48,6 @@ Family Describe() {
                 .activation = "activation_function"},
        .read_own_keys = ReadScoreScaling}};
   // clang-format on
-  family.hf.tensor_prefix = "transformer.";
   family.hf.skipped_suffixes = {".attn.bias", ".attn.masked_bias"};  // Old versions of transformers saved the masks.
   family.gguf = {
       .architectures = {{"gpt2"}}, .epsilon_key = "attention.layer_norm_epsilon", .read_own_keys = CheckAttentionSizes};

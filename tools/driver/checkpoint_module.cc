@@ -46,7 +46,7 @@ std::unique_ptr<mlir::MLIRContext> MakeContext() {
 
 absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant, WeightValues values) {
   ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path, models::Registry(), values));
-  if (checkpoint.config.draft) return AssistantAlone(checkpoint.name);
+  if (checkpoint.config.draft) return AssistantAlone(checkpoint.name, checkpoint.family->title);
   if (!assistant.empty()) RETURN_IF_ERROR(AttachAssistant(assistant, models::Registry(), checkpoint));
   return checkpoint;
 }

@@ -50,7 +50,7 @@ absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
 absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const ModelOptions& options) {
   const std::string& name = options.name;
   const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpointFor(path, options);
-  if (checkpoint.ok() && checkpoint->config.draft) return AssistantAlone(name);
+  if (checkpoint.ok() && checkpoint->config.draft) return AssistantAlone(name, checkpoint->family->title);
   return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
 }
 

@@ -1,8 +1,11 @@
 // Opens the tokenizer of a GGUF file or a folder, with no need for a model beside it.
 #pragma once
 
+#include "frontend/gguf/config.h"
 #include "frontend/gguf/gguf.h"
+#include "frontend/gguf/metadata.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "models/registry.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tests/support/testing.h"
 
@@ -21,6 +24,7 @@ inline absl::StatusOr<std::string> ReadTokenizerAt(const std::filesystem::path& 
   Checkpoint checkpoint{.path = path};
   if (path.extension() == ".gguf") {
     ASSIGN_OR_RETURN(checkpoint.gguf, GgufFile::Open(path));
+    checkpoint.family = FindGgufFamily(MetadataOf(*checkpoint.gguf), models::Registry());
   }
   return ReadTokenizer(checkpoint);
 }
