@@ -4,7 +4,8 @@
 
 #include "absl/strings/str_join.h"
 #include "frontend/builder/emitter.h"
-#include "frontend/builder/value_names.h"
+#include "ir/dialect/layer_names.h"
+#include "runtime/platform/status.h"
 
 namespace gemcut {
 namespace {
@@ -24,6 +25,30 @@ ir::MatrixType TypeOf(mlir::MLIRContext* context, const std::vector<int64_t>& sh
 mlir::func::FuncOp AddFunction(mlir::ModuleOp module, std::string_view name) {
   auto at_end = mlir::OpBuilder::atBlockEnd(module.getBody());
   return mlir::func::FuncOp::create(at_end, module.getLoc(), name, at_end.getFunctionType({}, {}));
+}
+
+// Names each value after the module that computes it. Each of `outputs` is its module's result in transformers, and
+// takes the module's name: "layer3.q". Any other value appends its op: "layer3.q.rope".
+void NameValues(mlir::func::FuncOp entry, const llvm::DenseSet<mlir::Value>& outputs) {
+  llvm::StringMap<int> counts;
+  bool is_past_tied_head = false;
+  for (mlir::Operation& op : entry.front().without_terminator()) {
+    std::string module = ir::ShortName(ir::NameOf(op.getLoc()));
+    if (module.ends_with("embed_tokens")) {
+      is_past_tied_head |= mlir::isa<ir::LinearOp>(op);
+      if (is_past_tied_head) module = "lm_head";
+    }
+    ir::Names names;
+    for (const mlir::OpResult result : op.getResults()) {
+      std::string kind = op.getName().stripDialect().str();
+      if (mlir::isa<ir::RouteOp>(op)) kind = result.getResultNumber() == 0 ? "choices" : "shares";
+      std::string name = outputs.contains(result) ? module : Cat(module, module.empty() ? "" : ".", kind);
+      if (auto load = mlir::dyn_cast<ir::LoadOp>(op)) name = ir::ShortName(load.getWeight().str());
+      const int count = ++counts[name];
+      names.push_back(count == 1 ? name : Cat(name, "_", count));
+    }
+    op.setLoc(ir::Named(op.getLoc(), names));
+  }
 }
 
 }  // namespace

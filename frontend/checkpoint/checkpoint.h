@@ -1,6 +1,8 @@
 // A GGUF file or a Hugging Face folder, read into one form.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -65,5 +67,18 @@ struct Checkpoint {
 
 // Random weights need only config.json, or the header of a GGUF file.
 enum class WeightValues { kStored, kRandom };
+
+// These three return views of other tensors' rows, and copy no bytes.
+// Takes `count` entries of `axis`, from `first` on. The last axis can be cut only between blocks.
+StoredTensor Slice(const StoredTensor& whole, size_t axis, int64_t first, int64_t count);
+// Joins tensors of one shape and encoding along a new first axis.
+StoredTensor Stack(std::vector<StoredTensor> pieces);
+// Reshapes a float vector of N numbers to [N, 1].
+StoredTensor AsColumn(const StoredTensor& vector);
+
+// The names under which PEFT, MLX and mistral-finetune save a LoRA adapter. One in GGUF is known by its header instead.
+inline constexpr std::array kAdapterFiles = {"adapter_config.json", "adapter_model.safetensors",
+                                             "adapter_model.bin",   "adapters.safetensors",
+                                             "adapters.npz",        "lora.safetensors"};
 
 }  // namespace gemcut

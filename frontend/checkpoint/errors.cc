@@ -33,11 +33,6 @@ absl::Status OverLimit(const fs::path& path, std::string_view what, uint64_t cou
 
 absl::Status Missing(const fs::path& path) { return Invalid(path, " is missing; download it into that folder"); }
 
-absl::Status OnlyPickled(const fs::path& folder) {
-  return Invalid(folder, " has its weights only in pytorch_model.bin, a pickle, which gemcut does not read; ",
-                 "save them as safetensors, or use a GGUF file");
-}
-
 absl::Status UnmergedAdapter(const fs::path& path, std::string_view what) {
   return Invalid(path, " ", what, ", and gemcut cannot apply adapters; merge it into its base model with PEFT's ",
                  "merge_and_unload(), and save that in a new folder");

@@ -21,7 +21,6 @@ absl::Status Damaged(const std::filesystem::path& path, std::string_view why);
 absl::Status CutShort(const std::filesystem::path& path, uint64_t size, uint64_t needed);
 absl::Status OverLimit(const std::filesystem::path& path, std::string_view what, uint64_t count, uint64_t limit);
 absl::Status Missing(const std::filesystem::path& path);
-absl::Status OnlyPickled(const std::filesystem::path& folder);
 
 // `what` says where the adapter is, such as "holds a LoRA adapter".
 absl::Status UnmergedAdapter(const std::filesystem::path& path, std::string_view what);

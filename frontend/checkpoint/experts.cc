@@ -5,7 +5,6 @@
 #include "absl/strings/str_replace.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/tensor_table.h"
-#include "frontend/checkpoint/tensor_views.h"
 
 namespace gemcut {
 namespace {

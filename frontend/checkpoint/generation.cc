@@ -26,9 +26,12 @@ GenerationConfig ReadSampling(const Settings& settings, std::string_view tempera
   return config;
 }
 
-absl::StatusOr<GenerationConfig> ReadGenerationFile(const std::filesystem::path& path, int64_t vocab_size) {
-  const absl::StatusOr<Settings> file = Settings::FromJsonFile(path);
-  if (absl::IsNotFound(file.status())) return GenerationConfig{};
+}  // namespace
+
+absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path,
+                                                  const std::vector<int64_t>& stop_ids, int64_t vocab_size) {
+  absl::StatusOr<Settings> file = Settings::FromJsonFile(path);
+  if (absl::IsNotFound(file.status())) file = Settings::Empty(path);
   RETURN_IF_ERROR(file.status());
   GenerationConfig config = ReadSampling(*file, "temperature", "repetition_penalty");
   if (config.repeat_penalty.value_or(1) != 1) config.repeat_window = -1;  // As transformers applies it.
@@ -39,17 +42,9 @@ absl::StatusOr<GenerationConfig> ReadGenerationFile(const std::filesystem::path&
     config.top_k = config.top_k.value_or(50);
   }
   AddIds(file->Integers("eos_token_id"), vocab_size, config.stop_ids);
+  AddIds(stop_ids, vocab_size, config.stop_ids);
   AddIds(file->Integers("suppress_tokens"), vocab_size, config.suppressed_ids);
   RETURN_IF_ERROR(file->status());
-  return config;
-}
-
-}  // namespace
-
-absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path,
-                                                  const std::vector<int64_t>& stop_ids, int64_t vocab_size) {
-  ASSIGN_OR_RETURN(GenerationConfig config, ReadGenerationFile(path, vocab_size));
-  AddIds(stop_ids, vocab_size, config.stop_ids);
   return config;
 }
 

@@ -62,4 +62,8 @@ absl::Status AddTensor(const std::filesystem::path& path, std::string key, Store
 // Hashes `descriptions` whole, and each tensor's record with a few samples of its bytes.
 std::string Fingerprint(std::span<const Bytes> descriptions, const Checkpoint& checkpoint);
 
+// Applies the family's adjustments, then sets vocab_size and tied_head from the token embeddings. A head that is stored
+// is used, whatever the config says about tying.
+absl::Status FinishTensors(bool may_tie, Checkpoint& checkpoint);
+
 }  // namespace gemcut

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "frontend/checkpoint/embeddings.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/limits.h"
@@ -31,18 +30,9 @@ constexpr std::string_view kTypeNames[] = {
 
 constexpr std::string_view kRopeDivisors = "rope_freqs.weight";
 
-bool IsSkipped(const GgufTensor& entry, const Family& family) {
-  const auto starts = [&](std::string_view prefix) { return entry.name.starts_with(prefix); };
-  return IsTowerTensor(entry.name) || std::ranges::any_of(family.gguf.skipped_prefixes, starts);
-}
-
 absl::Status AppendTensors(const GgufFile& part, const Family& family, WeightValues values,
                            std::vector<StoredTensor>& tensors) {
-  std::vector<TensorRecord> records;
-  for (const GgufTensor& entry : part.tensors()) {
-    if (IsSkipped(entry, family)) continue;
-    ASSIGN_OR_RETURN(records.emplace_back(), ReadGgufRecord(part.path(), entry));
-  }
+  ASSIGN_OR_RETURN(std::vector<TensorRecord> records, ReadGgufRecords(part, family));
   if (values == WeightValues::kRandom) {
     for (const TensorRecord& record : records) {
       tensors.push_back(AbsentTensor(record.tensor.source_name, record.tensor.shape, *record.tensor.encoding));
@@ -111,11 +101,14 @@ absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file, Families fam
   return family;
 }
 
-absl::Status CheckGgufTensorTypes(const GgufFile& part, const Family& family) {
+absl::StatusOr<std::vector<TensorRecord>> ReadGgufRecords(const GgufFile& part, const Family& family) {
+  std::vector<TensorRecord> records;
   for (const GgufTensor& entry : part.tensors()) {
-    if (!IsSkipped(entry, family)) RETURN_IF_ERROR(ReadGgufRecord(part.path(), entry).status());
+    const auto starts = [&](std::string_view prefix) { return entry.name.starts_with(prefix); };
+    if (IsTowerTensor(entry.name) || std::ranges::any_of(family.gguf.skipped_prefixes, starts)) continue;
+    ASSIGN_OR_RETURN(records.emplace_back(), ReadGgufRecord(part.path(), entry));
   }
-  return absl::OkStatus();
+  return records;
 }
 
 absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path, Families families, WeightValues values) {
@@ -136,9 +129,8 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path, Families fam
   descriptions.push_back(std::as_bytes(std::span(divisors)));
 
   ASSIGN_OR_RETURN(checkpoint.config, ReadGgufConfig(metadata, *family, divisors));
-  RETURN_IF_ERROR(AddGgufTensors(tensors, *family, checkpoint));
-  if (family->adjust_tensors != nullptr) RETURN_IF_ERROR(family->adjust_tensors(checkpoint));
-  RETURN_IF_ERROR(FindEmbeddings(/*may_tie=*/true, checkpoint));
+  RETURN_IF_ERROR(AddGgufTensors(tensors, checkpoint));
+  RETURN_IF_ERROR(FinishTensors(/*may_tie=*/true, checkpoint));
   const std::vector<int64_t> stop_ids = FindTokenIds(*checkpoint.gguf, family->gguf.stop_tokens);
   ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(metadata, stop_ids, checkpoint.config.vocab_size));
   if (values == WeightValues::kRandom) Randomize(checkpoint);

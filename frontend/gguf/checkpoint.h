@@ -14,7 +14,7 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const std::filesystem::path& path,
 
 // These three read none of the tensors' bytes. The first takes the part that has the metadata.
 absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file, Families families);
-absl::Status CheckGgufTensorTypes(const GgufFile& part, const Family& family);
+absl::StatusOr<std::vector<TensorRecord>> ReadGgufRecords(const GgufFile& part, const Family& family);
 absl::StatusOr<TensorRecord> ReadGgufRecord(const std::filesystem::path& path, const GgufTensor& entry);
 
 }  // namespace gemcut

@@ -178,8 +178,6 @@ absl::Status GgufFile::ReadHeader() {
   return absl::OkStatus();
 }
 
-bool GgufFile::IsArray(std::string_view key) const { return Has(key) && metadata_.at(key).is_array; }
-
 template <typename T>
 absl::StatusOr<std::vector<T>> GgufFile::Elements(std::string_view key, bool is_array) const {
   if (!Has(key)) return Damaged(path_, Cat("the key ", key, " is missing"));
@@ -197,26 +195,10 @@ absl::StatusOr<std::vector<T>> GgufFile::Elements(std::string_view key, bool is_
   return elements;
 }
 
-template <typename T>
-absl::StatusOr<T> GgufFile::Get(std::string_view key) const {
-  ASSIGN_OR_RETURN(const std::vector<T> elements, Elements<T>(key, /*is_array=*/false));
-  return T{elements.front()};
-}
-
-template <typename T>
-absl::StatusOr<std::vector<T>> GgufFile::GetArray(std::string_view key) const {
-  return Elements<T>(key, /*is_array=*/true);
-}
-
-template absl::StatusOr<bool> GgufFile::Get(std::string_view) const;
-template absl::StatusOr<int32_t> GgufFile::Get(std::string_view) const;
-template absl::StatusOr<int64_t> GgufFile::Get(std::string_view) const;
-template absl::StatusOr<float> GgufFile::Get(std::string_view) const;
-template absl::StatusOr<std::string_view> GgufFile::Get(std::string_view) const;
-template absl::StatusOr<std::vector<bool>> GgufFile::GetArray(std::string_view) const;
-template absl::StatusOr<std::vector<int32_t>> GgufFile::GetArray(std::string_view) const;
-template absl::StatusOr<std::vector<int64_t>> GgufFile::GetArray(std::string_view) const;
-template absl::StatusOr<std::vector<float>> GgufFile::GetArray(std::string_view) const;
-template absl::StatusOr<std::vector<std::string_view>> GgufFile::GetArray(std::string_view) const;
+template absl::StatusOr<std::vector<bool>> GgufFile::Elements(std::string_view, bool) const;
+template absl::StatusOr<std::vector<int32_t>> GgufFile::Elements(std::string_view, bool) const;
+template absl::StatusOr<std::vector<int64_t>> GgufFile::Elements(std::string_view, bool) const;
+template absl::StatusOr<std::vector<float>> GgufFile::Elements(std::string_view, bool) const;
+template absl::StatusOr<std::vector<std::string_view>> GgufFile::Elements(std::string_view, bool) const;
 
 }  // namespace gemcut

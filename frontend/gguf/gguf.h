@@ -39,14 +39,18 @@ class GgufFile {
   const std::vector<GgufTensor>& tensors() const { return tensors_; }
 
   bool Has(std::string_view key) const { return metadata_.contains(key); }
-  bool IsArray(std::string_view key) const;
 
   // T is bool, int32_t, int64_t, float or std::string_view. An integer of any width converts to either integer type
   // if it fits, and any number to float. A key that is missing or of another kind is an error naming it and the file.
   template <typename T>
-  absl::StatusOr<T> Get(std::string_view key) const;
+  absl::StatusOr<T> Get(std::string_view key) const {
+    ASSIGN_OR_RETURN(const std::vector<T> elements, Elements<T>(key, /*is_array=*/false));
+    return T{elements.front()};
+  }
   template <typename T>
-  absl::StatusOr<std::vector<T>> GetArray(std::string_view key) const;
+  absl::StatusOr<std::vector<T>> GetArray(std::string_view key) const {
+    return Elements<T>(key, /*is_array=*/true);
+  }
 
   template <typename T>
   absl::StatusOr<T> Get(std::string_view key, T if_missing) const {

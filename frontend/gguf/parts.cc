@@ -3,7 +3,6 @@
 #include "absl/strings/match.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
-#include "frontend/gguf/split_name.h"
 
 namespace gemcut {
 namespace {

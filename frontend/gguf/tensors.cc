@@ -1,10 +1,10 @@
 #include "frontend/gguf/tensors.h"
 
 #include "absl/strings/str_replace.h"
+#include "frontend/checkpoint/checkpoint.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/experts.h"
 #include "frontend/checkpoint/limits.h"
-#include "frontend/checkpoint/tensor_views.h"
 
 namespace gemcut {
 namespace {
@@ -20,14 +20,15 @@ std::optional<int64_t> TakeExpert(std::string& name) {
   return std::nullopt;
 }
 
-absl::Status Stranger(const StoredTensor& tensor, const Family& family, const Checkpoint& checkpoint) {
+absl::Status UnknownTensor(const StoredTensor& tensor, const Checkpoint& checkpoint) {
   if (tensor.source_name.starts_with("cls."))
     return Unsupported(checkpoint.path, "the head of a reranker or classifier");
-  return Unsupported(checkpoint.path, Cat("the tensor ", Quoted(tensor.source_name), " in a ", family.name, " model"));
+  return Unsupported(checkpoint.path,
+                     Cat("the tensor ", Quoted(tensor.source_name), " in a ", checkpoint.family->name, " model"));
 }
 
 // Adds the rows of a fused attn_qkv as three tensors, or its one scale as the scale of each.
-absl::Status AddQkv(const StoredTensor& fused, TensorName name, const Family& family, Checkpoint& checkpoint) {
+absl::Status AddQkv(const StoredTensor& fused, TensorName name, Checkpoint& checkpoint) {
   const LayerConfig& layer = checkpoint.config.layers[*name.layer];
   const int64_t query_rows = layer.query_heads * layer.head_dim;
   const int64_t kv_rows = layer.kv_heads * layer.head_dim;
@@ -42,8 +43,8 @@ absl::Status AddQkv(const StoredTensor& fused, TensorName name, const Family& fa
   for (const auto& [module, rows] :
        {std::pair("attn_q", query_rows), std::pair("attn_k", kv_rows), std::pair("attn_v", kv_rows)}) {
     name.module = module;
-    const std::optional<std::string> key = name.KeyIn(family, &ModuleName::gguf);
-    if (!key) return Stranger(fused, family, checkpoint);
+    const std::optional<std::string> key = name.KeyIn(*checkpoint.family, &ModuleName::gguf);
+    if (!key) return UnknownTensor(fused, checkpoint);
     RETURN_IF_ERROR(AddTensor(checkpoint.path, *key, is_scale ? fused : Slice(fused, 0, first, rows), checkpoint));
     first += rows;
   }
@@ -51,17 +52,16 @@ absl::Status AddQkv(const StoredTensor& fused, TensorName name, const Family& fa
 }
 
 // The converter writes only what the model uses, so a stranger means maths that we lack.
-absl::Status AddRenamed(const StoredTensor& tensor, const Family& family, ExpertPieces& pieces,
-                        Checkpoint& checkpoint) {
+absl::Status AddRenamed(const StoredTensor& tensor, ExpertPieces& pieces, Checkpoint& checkpoint) {
   // An input's scale is for hardware that multiplies 4-bit or 8-bit floats.
   if (tensor.source_name.ends_with(".input_scale")) return absl::OkStatus();
-  std::string spelling = absl::StrReplaceAll(tensor.source_name, family.gguf.respellings);
+  std::string spelling = absl::StrReplaceAll(tensor.source_name, checkpoint.family->gguf.respellings);
   const std::optional<int64_t> expert = TakeExpert(spelling);
   const TensorName name = TensorName::Parse(spelling, "blk.");
   RETURN_IF_ERROR(CheckLayerExists(checkpoint.path, tensor.source_name, name, checkpoint.config));
-  const std::optional<std::string> key = name.KeyIn(family, &ModuleName::gguf);
-  if (!key && name.layer && name.module == "attn_qkv") return AddQkv(tensor, name, family, checkpoint);
-  if (!key) return Stranger(tensor, family, checkpoint);
+  const std::optional<std::string> key = name.KeyIn(*checkpoint.family, &ModuleName::gguf);
+  if (!key && name.layer && name.module == "attn_qkv") return AddQkv(tensor, name, checkpoint);
+  if (!key) return UnknownTensor(tensor, checkpoint);
   if (!expert) return AddTensor(checkpoint.path, *key, tensor, checkpoint);
   pieces[*key].emplace(*expert, tensor);
   return absl::OkStatus();
@@ -94,11 +94,11 @@ absl::Status FindDenseSizes(Checkpoint& checkpoint) {
 
 }  // namespace
 
-absl::Status AddGgufTensors(const std::vector<StoredTensor>& tensors, const Family& family, Checkpoint& checkpoint) {
+absl::Status AddGgufTensors(const std::vector<StoredTensor>& tensors, Checkpoint& checkpoint) {
   ExpertPieces pieces;
-  for (const StoredTensor& tensor : tensors) RETURN_IF_ERROR(AddRenamed(tensor, family, pieces, checkpoint));
+  for (const StoredTensor& tensor : tensors) RETURN_IF_ERROR(AddRenamed(tensor, pieces, checkpoint));
   RETURN_IF_ERROR(SettleExperts(pieces, checkpoint));
-  if (family.encoder) RETURN_IF_ERROR(FindDenseSizes(checkpoint));
+  if (checkpoint.family->encoder) RETURN_IF_ERROR(FindDenseSizes(checkpoint));
   return CheckScalesHaveWeights(checkpoint);
 }
 

@@ -8,6 +8,6 @@
 namespace gemcut {
 
 // Fills checkpoint.tensors, and sets the sizes of the linears that follow pooling, which no key states.
-absl::Status AddGgufTensors(const std::vector<StoredTensor>& tensors, const Family& family, Checkpoint& checkpoint);
+absl::Status AddGgufTensors(const std::vector<StoredTensor>& tensors, Checkpoint& checkpoint);
 
 }  // namespace gemcut

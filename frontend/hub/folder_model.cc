@@ -6,8 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "frontend/checkpoint/adapter_files.h"
-#include "frontend/hub/adapters.h"
+#include "frontend/checkpoint/checkpoint.h"
 #include "frontend/hub/gguf_model.h"
 
 namespace gemcut::hub {

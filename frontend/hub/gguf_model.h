@@ -17,4 +17,9 @@ GgufProbe ProbeOf(const ModelName& name, const Snapshot& snapshot);
 absl::StatusOr<std::vector<std::string>> GatherGguf(const ModelName& name, const std::string& prefix,
                                                     const Snapshot& snapshot);
 
+// Refuses the weights file `base` if an adapter is beside it or in the folder `prefix`, unless `name` selects `base`
+// explicitly.
+absl::Status CheckNoAdapter(const ModelName& name, const std::string& prefix, const std::string& base,
+                            const Listing& listing, const GgufProbe& probe);
+
 }  // namespace gemcut::hub

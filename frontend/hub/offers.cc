@@ -11,7 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "frontend/gguf/split_name.h"
+#include "frontend/gguf/parts.h"
 
 namespace gemcut::hub {
 namespace {

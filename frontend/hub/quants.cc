@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "frontend/gguf/split_name.h"
+#include "frontend/gguf/parts.h"
 #include "frontend/hub/offers.h"
 
 namespace gemcut::hub {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "frontend/checkpoint/embeddings.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/random_values.h"
+#include "frontend/checkpoint/tensor_table.h"
 #include "frontend/huggingface/config.h"
 #include "frontend/huggingface/implied_tensors.h"
 #include "frontend/huggingface/safetensors.h"
@@ -55,38 +55,13 @@ std::string FingerprintFolder(std::vector<fs::path> configs, const Checkpoint& c
   return Fingerprint(descriptions, checkpoint);
 }
 
-absl::Status FinishTensors(Checkpoint& checkpoint) {
-  if (checkpoint.family->adjust_tensors != nullptr) RETURN_IF_ERROR(checkpoint.family->adjust_tensors(checkpoint));
-  return FindEmbeddings(/*may_tie=*/checkpoint.config.tied_head, checkpoint);
-}
-
 std::vector<int64_t> StopIds(const HfConfig& config, int64_t vocab_size) {
   std::vector<int64_t> ids = config.eos_ids;
   if (vocab_size >= config.usual_vocab_size) std::ranges::copy(config.family->hf.stop_ids, std::back_inserter(ids));
   return ids;
 }
 
-absl::StatusOr<Checkpoint> OpenConfigAlone(const fs::path& folder, Families families) {
-  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
-  ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings, families));
-  Checkpoint checkpoint = {.path = folder,
-                           .name = FolderName(folder),
-                           .family = config.family,
-                           .config = config.model,
-                           .random_weights = true};
-  if (config.model.draft) return AssistantAlone(checkpoint.name, config.family->title);
-  std::vector<fs::path> module_configs;
-  if (config.family->encoder) {
-    ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
-  }
-  RETURN_IF_ERROR(AddImpliedTensors(settings, config, checkpoint));
-  RETURN_IF_ERROR(FinishTensors(checkpoint));
-  Randomize(checkpoint);
-  checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
-  return checkpoint;
-}
-
-// Where they are all there, their headers say more than the config does.
+// With every shard present, random weights take their shapes and types from the headers, and not from the config.
 bool HasAllWeights(const fs::path& folder) {
   const absl::StatusOr<std::vector<fs::path>> shards = FindWeights(folder);
   return shards.ok() && std::ranges::all_of(*shards, IsListed);
@@ -95,26 +70,33 @@ bool HasAllWeights(const fs::path& folder) {
 }  // namespace
 
 absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, Families families, WeightValues values) {
-  if (values == WeightValues::kRandom && IsListed(folder / "config.json") && !HasAllWeights(folder)) {
-    return OpenConfigAlone(folder, families);
-  }
-  ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(folder));
-  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
+  const bool config_only = values == WeightValues::kRandom && IsListed(folder / kConfigFile) && !HasAllWeights(folder);
+  ASSIGN_OR_RETURN(const std::vector<fs::path> shards, config_only ? std::vector<fs::path>() : FindWeights(folder));
+  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / kConfigFile));
   ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings, families));
-  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder), .family = config.family, .config = config.model};
+  const Family& family = *config.family;
+  Checkpoint checkpoint = {.path = folder,
+                           .name = FolderName(folder),
+                           .family = &family,
+                           .config = config.model,
+                           .random_weights = config_only};
+  if (config_only && config.model.draft) return AssistantAlone(checkpoint.name, family.title);
+
   ASSIGN_OR_RETURN(std::vector<TensorRecord> records, OpenShards(shards, checkpoint));
-  const auto is_wanted = [&](std::string_view name) { return IsInTextModel(name, *config.family); };
-  RETURN_IF_ERROR(RewritePackedWeights(settings, *config.family, is_wanted, records, checkpoint.config));
-  RETURN_IF_ERROR(AddHfTensors(records, *config.family, checkpoint));
-  std::vector<fs::path> module_configs;
-  if (config.family->encoder) {
-    ASSIGN_OR_RETURN(module_configs, ReadSentenceModules(checkpoint));
+  if (!config_only) {
+    const auto is_wanted = [&](std::string_view name) { return IsInTextModel(name, family); };
+    RETURN_IF_ERROR(RewritePackedWeights(settings, family, is_wanted, records, checkpoint.config));
+    RETURN_IF_ERROR(AddHfTensors(records, checkpoint));
   }
-  RETURN_IF_ERROR(FinishTensors(checkpoint));
-  if (config.family->hf.use_records != nullptr) RETURN_IF_ERROR(config.family->hf.use_records(records, checkpoint));
-  const int64_t vocab_size = checkpoint.config.vocab_size;
-  ASSIGN_OR_RETURN(checkpoint.generation,
-                   ReadHfGeneration(folder / "generation_config.json", StopIds(config, vocab_size), vocab_size));
+  ASSIGN_OR_RETURN(std::vector<fs::path> module_configs, ReadSentenceModules(checkpoint));
+  if (config_only) RETURN_IF_ERROR(AddImpliedTensors(settings, config, checkpoint));
+  RETURN_IF_ERROR(FinishTensors(/*may_tie=*/checkpoint.config.tied_head, checkpoint));
+  if (!config_only) {
+    if (family.hf.use_records != nullptr) RETURN_IF_ERROR(family.hf.use_records(records, checkpoint));
+    const int64_t vocab_size = checkpoint.config.vocab_size;
+    ASSIGN_OR_RETURN(checkpoint.generation,
+                     ReadHfGeneration(folder / "generation_config.json", StopIds(config, vocab_size), vocab_size));
+  }
   if (values == WeightValues::kRandom) Randomize(checkpoint);
   checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
   return checkpoint;

@@ -128,7 +128,7 @@ absl::Status AddImpliedTensors(const Settings& file, const HfConfig& config, Che
   if (model.embedding) lister.AddDense(*model.embedding);
   RETURN_IF_ERROR(file.status());
   for (const auto& [key, tensor] : checkpoint.tensors) RETURN_IF_ERROR(StoredSize(file.path(), tensor).status());
-  return PackImpliedTensors(file, *config.family, checkpoint);
+  return PackImpliedTensors(file, checkpoint);
 }
 
 }  // namespace gemcut

@@ -76,7 +76,11 @@ bool IsPlainFileName(const std::string& name) {
   return !name.empty() && name != "." && name != ".." && std::ranges::none_of(name, is_odd);
 }
 
-absl::StatusOr<std::vector<TensorRecord>> ReadSafetensors(const fs::path& path, Bytes file) {
+absl::StatusOr<std::vector<TensorRecord>> OpenSafetensors(const fs::path& path, Checkpoint& checkpoint) {
+  absl::StatusOr<std::unique_ptr<MappedFile>> mapped = MappedFile::Open(path);
+  if (absl::IsNotFound(mapped.status())) return Missing(path);
+  RETURN_IF_ERROR(mapped.status());
+  const Bytes file = checkpoint.files.emplace_back(*std::move(mapped))->bytes();
   ASSIGN_OR_RETURN(const std::string_view text, FindHeader(path, file));
   absl::StatusOr<json> header = ParseJsonObject(text, path);
   if (!header.ok()) return Damaged(path, Cat("its header is not valid JSON of at most ", kMostJsonDepth, " levels"));
@@ -91,13 +95,6 @@ absl::StatusOr<std::vector<TensorRecord>> ReadSafetensors(const fs::path& path, 
   }
   RETURN_IF_ERROR(LocateTensors(path, file, records));
   return records;
-}
-
-absl::StatusOr<std::vector<TensorRecord>> OpenSafetensors(const fs::path& path, Checkpoint& checkpoint) {
-  absl::StatusOr<std::unique_ptr<MappedFile>> file = MappedFile::Open(path);
-  if (absl::IsNotFound(file.status())) return Missing(path);
-  RETURN_IF_ERROR(file.status());
-  return ReadSafetensors(path, checkpoint.files.emplace_back(*std::move(file))->bytes());
 }
 
 absl::StatusOr<std::vector<fs::path>> ReadShardIndex(const fs::path& path) {

@@ -8,10 +8,7 @@
 
 namespace gemcut {
 
-// The records' bytes lie in `file`, which holds the contents of `path`.
-absl::StatusOr<std::vector<TensorRecord>> ReadSafetensors(const std::filesystem::path& path, Bytes file);
-
-// Maps the file too, and leaves it among the checkpoint's.
+// Maps the file, adds it to checkpoint.files, and returns records that point into it.
 absl::StatusOr<std::vector<TensorRecord>> OpenSafetensors(const std::filesystem::path& path, Checkpoint& checkpoint);
 
 // Whether a name that one file gives for another stays within their folder.

@@ -8,6 +8,7 @@
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/settings.h"
 #include "frontend/huggingface/safetensors.h"
+#include "frontend/huggingface/weight_files.h"
 #include "runtime/platform/input_log.h"
 
 namespace gemcut {
@@ -139,9 +140,8 @@ class ModuleReader {
     if (activation != "Identity") file.Refuse(Cat("the activation ", Quoted(activation), " in a Dense module"));
     if (file.Flag("use_residual") == true) file.Refuse("a Dense module with a residual");
     RefuseOtherFeatures(file);
-    file.Require("out_features");
     const std::string module = Cat("dense.", embedding_.dense_sizes.size());
-    embedding_.dense_sizes.push_back(file.Integer("out_features", 1, kMaxWidth).value_or(0));
+    embedding_.dense_sizes.push_back(file.RequiredInteger("out_features", 1, kMaxWidth));
     const bool biased = file.Flag("bias").value_or(true);
     RETURN_IF_ERROR(file.status());
     if (checkpoint_.random_weights) return absl::OkStatus();  // Its size is all that counts.
@@ -149,8 +149,10 @@ class ModuleReader {
   }
 
   absl::Status AddLinear(const fs::path& folder, const std::string& module, bool biased) {
-    const fs::path path = folder / "model.safetensors";
-    if (!IsListed(path) && IsListed(folder / "pytorch_model.bin")) return OnlyPickled(folder);
+    const fs::path path = folder / kSingleFile;
+    if (!IsListed(path) && IsListed(folder / "pytorch_model.bin")) {
+      return Invalid(folder, " ", kOnlyPickled, "; ", kPickleRemedy);
+    }
     ASSIGN_OR_RETURN(const std::vector<TensorRecord> records, OpenSafetensors(path, checkpoint_));
     for (const std::string_view parameter : {"weight", "bias"}) {
       if (parameter == "bias" && !biased) continue;
@@ -180,6 +182,7 @@ class ModuleReader {
 }  // namespace
 
 absl::StatusOr<std::vector<fs::path>> ReadSentenceModules(Checkpoint& checkpoint) {
+  if (!checkpoint.family->encoder) return std::vector<fs::path>();
   ModuleReader reader(checkpoint);
   RETURN_IF_ERROR(reader.Read());
   return reader.files();

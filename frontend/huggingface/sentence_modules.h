@@ -8,8 +8,9 @@
 
 namespace gemcut {
 
-// Fills config.embedding, adds the Dense modules' tensors, and lowers config.context_length to the length that the
-// model was trained on. Returns the paths of the JSON files that have a say, whether or not they exist.
+// For an encoder, fills config.embedding, adds the Dense modules' tensors, and lowers config.context_length to the
+// length that the model was trained on. Returns the paths of the JSON files that it consulted, whether or not they
+// exist.
 absl::StatusOr<std::vector<std::filesystem::path>> ReadSentenceModules(Checkpoint& checkpoint);
 
 }  // namespace gemcut

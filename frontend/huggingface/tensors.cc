@@ -34,7 +34,8 @@ std::string Respelled(std::string_view source_name, const Family& family) {
   return name;
 }
 
-absl::Status AddRecord(const TensorRecord& record, const Family& family, ExpertPieces& pieces, Checkpoint& checkpoint) {
+absl::Status AddRecord(const TensorRecord& record, ExpertPieces& pieces, Checkpoint& checkpoint) {
+  const Family& family = *checkpoint.family;
   const std::string& source_name = record.tensor.source_name;
   if (IsConstantTable(source_name, family)) return absl::OkStatus();
   const std::filesystem::path& path = record.shard.empty() ? checkpoint.path : record.shard;
@@ -66,14 +67,14 @@ bool IsInTextModel(std::string_view source_name, const Family& family) {
   return name.layer || std::ranges::count(family.outer_modules, name.module, &ModuleName::transformers) > 0;
 }
 
-absl::Status AddHfTensors(const std::vector<TensorRecord>& records, const Family& family, Checkpoint& checkpoint) {
+absl::Status AddHfTensors(const std::vector<TensorRecord>& records, Checkpoint& checkpoint) {
   ExpertPieces pieces;
   for (const TensorRecord& record : records) {
     if (absl::StrContains(record.tensor.source_name, ".lora_A.")) {
       return UnmergedAdapter(checkpoint.path, "has a LoRA adapter among its weights");
     }
   }
-  for (const TensorRecord& record : records) RETURN_IF_ERROR(AddRecord(record, family, pieces, checkpoint));
+  for (const TensorRecord& record : records) RETURN_IF_ERROR(AddRecord(record, pieces, checkpoint));
   return SettleExperts(pieces, checkpoint);
 }
 

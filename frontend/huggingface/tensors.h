@@ -8,7 +8,7 @@
 namespace gemcut {
 
 // Fills checkpoint.tensors from the records of all shards, leaving out those that are not the text model's.
-absl::Status AddHfTensors(const std::vector<TensorRecord>& records, const Family& family, Checkpoint& checkpoint);
+absl::Status AddHfTensors(const std::vector<TensorRecord>& records, Checkpoint& checkpoint);
 
 // False for the tensors of vision and audio towers and of other heads, which AddHfTensors skips.
 bool IsInTextModel(std::string_view source_name, const Family& family);

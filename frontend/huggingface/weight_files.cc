@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "frontend/checkpoint/adapter_files.h"
+#include "frontend/checkpoint/checkpoint.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/huggingface/safetensors.h"
 #include "runtime/platform/input_log.h"
@@ -25,8 +25,7 @@ struct ForeignLayout {
 constexpr ForeignLayout kForeignLayouts[] = {
     {"consolidated*.safetensors", "is in Mistral's own layout (params.json and consolidated.safetensors)"},
     {"consolidated*.pt*", "is in Meta's or Mistral's own layout (params.json and consolidated.pth)"},
-    {"pytorch_model*.bin*", "has its weights only in pytorch_model.bin, a pickle, which gemcut does not read",
-     "save them as safetensors, or use a GGUF file"},
+    {"pytorch_model*.bin*", kOnlyPickled, kPickleRemedy},
     {"snapshots", "is a repository in Hugging Face's cache",
      "name it as owner/repo, or name a folder in its snapshots"},
     {"manifests", "is Ollama's store", "name the file in its blobs that `ollama show --modelfile MODEL` gives as FROM"},

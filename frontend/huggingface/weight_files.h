@@ -11,6 +11,9 @@ namespace gemcut {
 inline constexpr const char* kConfigFile = "config.json";
 inline constexpr const char* kIndexFile = "model.safetensors.index.json";
 inline constexpr const char* kSingleFile = "model.safetensors";
+inline constexpr const char* kOnlyPickled =
+    "has its weights only in pytorch_model.bin, a pickle, which gemcut does not read";
+inline constexpr const char* kPickleRemedy = "save them as safetensors, or use a GGUF file";
 
 // Fails unless the folder has a config.json too. If the folder has another layout, the error names it.
 absl::StatusOr<std::vector<std::filesystem::path>> FindWeights(const std::filesystem::path& folder);

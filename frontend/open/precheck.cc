@@ -43,7 +43,7 @@ absl::StatusOr<ModelConfig> PrecheckGguf(const std::vector<std::filesystem::path
                      "name the GGUF file of a whole model");
     }
   }
-  for (const auto& part : parts) RETURN_IF_ERROR(CheckGgufTensorTypes(*part, *family));
+  for (const auto& part : parts) RETURN_IF_ERROR(ReadGgufRecords(*part, *family).status());
   return config;
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "absl/strings/match.h"
-#include "frontend/checkpoint/adapter_files.h"
+#include "frontend/checkpoint/checkpoint.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/gguf/parts.h"
 #include "frontend/gguf/roles.h"

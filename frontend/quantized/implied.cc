@@ -185,7 +185,8 @@ absl::Status PackModule(const std::string& module, const Packing& packing, Check
 
 }  // namespace
 
-absl::Status PackImpliedTensors(const Settings& config, const Family& family, Checkpoint& checkpoint) {
+absl::Status PackImpliedTensors(const Settings& config, Checkpoint& checkpoint) {
+  const Family& family = *checkpoint.family;
   RETURN_IF_ERROR(CheckQuantization(config, family, checkpoint.config));
   ASSIGN_OR_RETURN(const Quantization quantization, FindQuantization(config));
   if (quantization.method == Quantization::kNone) return absl::OkStatus();

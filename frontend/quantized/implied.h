@@ -8,6 +8,6 @@
 namespace gemcut {
 
 // Gives each quantized module the encoding and the scales that RewritePackedWeights would. `config` is config.json.
-absl::Status PackImpliedTensors(const Settings& config, const Family& family, Checkpoint& checkpoint);
+absl::Status PackImpliedTensors(const Settings& config, Checkpoint& checkpoint);
 
 }  // namespace gemcut

@@ -111,4 +111,9 @@ void SettleSpecialTokens(TokenizerDescription& tokenizer);
 // Builds the tables, and returns a tokenizer.fbs buffer.
 absl::StatusOr<std::string> SerializeTokenizer(const TokenizerDescription& tokenizer);
 
+// Byte-level vocabularies spell any bytes in printable characters, as GPT-2's does: " a" is "Ġa".
+std::string SpellBytes(std::string_view bytes);
+// The inverse. Returns nothing if no bytes are spelled that way.
+std::optional<std::string> BytesOfSpelling(std::string_view spelling);
+
 }  // namespace gemcut

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
-#include "frontend/tokenizer/byte_spelling.h"
 #include "frontend/tokenizer/description.h"
 #include "runtime/artifact/bert_normalizer.h"
 #include "runtime/platform/unicode.h"

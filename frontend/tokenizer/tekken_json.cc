@@ -4,7 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "frontend/checkpoint/json_file.h"
-#include "frontend/tokenizer/byte_spelling.h"
+#include "frontend/tokenizer/description.h"
 #include "frontend/tokenizer/json_fields.h"
 #include "frontend/tokenizer/patterns.h"
 

@@ -1,6 +1,6 @@
 #include "frontend/checkpoint/family.h"
+#include "frontend/checkpoint/checkpoint.h"
 #include "frontend/checkpoint/errors.h"
-#include "frontend/checkpoint/tensor_views.h"
 
 namespace gemcut::models::bert {
 namespace {

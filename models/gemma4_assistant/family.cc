@@ -2,10 +2,10 @@
 #include <cstring>
 
 #include "absl/strings/str_join.h"
+#include "frontend/checkpoint/checkpoint.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/tensor_table.h"
-#include "frontend/checkpoint/tensor_views.h"
 #include "models/gemma4/config.h"
 #include "models/module_names.h"
 #include "models/registry.h"

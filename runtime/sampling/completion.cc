@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "runtime/executor/model.h"
-#include "runtime/text/chat/context.h"
+#include "runtime/text/chat/prompt_limit.h"
 
 namespace gemcut {
 namespace {

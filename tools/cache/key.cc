@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "frontend/gguf/split_name.h"
+#include "frontend/gguf/parts.h"
 #include "runtime/platform/file.h"
 
 namespace gemcut {

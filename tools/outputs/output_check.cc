@@ -6,7 +6,7 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
-#include "frontend/checkpoint/adapter_files.h"
+#include "frontend/checkpoint/checkpoint.h"
 #include "frontend/open/resolve.h"
 #include "runtime/artifact/artifact.h"
 #include "runtime/platform/file.h"

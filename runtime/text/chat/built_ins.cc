@@ -1,5 +1,6 @@
 #include "runtime/text/chat/built_ins.h"
 
+#include "absl/strings/str_join.h"
 #include "nlohmann/json.hpp"
 #include "runtime/platform/status.h"
 #include "runtime/text/jinja/builtins.h"
@@ -130,9 +131,7 @@ std::optional<std::string> BuiltInSource(std::string_view name) {
 }
 
 std::string BuiltInNames() {
-  std::string names;
-  for (const BuiltIn& built_in : kBuiltIns) names += Cat(names.empty() ? "" : ", ", built_in.name);
-  return names;
+  return absl::StrJoin(kBuiltIns, ", ", [](std::string* out, const BuiltIn& built_in) { *out += built_in.name; });
 }
 
 void AddBuiltInFunctions(Dict& variables) { Put(variables, "as_json", jinja::Function{.call = AsJson}); }

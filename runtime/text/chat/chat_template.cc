@@ -6,7 +6,7 @@
 #include "nlohmann/json.hpp"
 #include "runtime/platform/options.h"
 #include "runtime/text/chat/built_ins.h"
-#include "runtime/text/chat/fitting.h"
+#include "runtime/text/chat/repairs.h"
 #include "runtime/text/jinja/json.h"
 #include "runtime/text/jinja/parser.h"
 

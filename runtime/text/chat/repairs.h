@@ -2,30 +2,13 @@
 // text to an earlier turn, so each turn's prompt still extends the previous one.
 #pragma once
 
-#include <bitset>
-
-#include "runtime/text/chat/values.h"
+#include "runtime/text/chat/messages.h"
+#include "runtime/text/jinja/syntax.h"
 
 namespace gemcut::chat {
 
-// Ordered from the least invasive. docs/chat-templates.md describes each.
-enum Repair : uint8_t {
-  kJoinParts,
-  kWrapArguments,
-  kQuoteStrayResults,
-  kJoinRuns,
-  kQuoteLaterSystem,
-  kFillOrDropEmpty,
-  kCloseInterruptedTurns,
-  kSplitCalls,
-  kFoldSystem,
-  kQuoteTools,
-  kOpenWithUser,
-  kMakeParts,
-  kRepairCount
-};
-using Repairs = std::bitset<kRepairCount>;
-
-List Repaired(List messages, Repairs repairs);
+// Renders the conversation with no more repairs than its template needs. `variables` has everything except "messages".
+// Throws the template's own error if no repair helps.
+Text RenderFitted(const jinja::Template& parsed, Dict variables, const TracedMessages& messages);
 
 }  // namespace gemcut::chat

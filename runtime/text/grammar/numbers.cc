@@ -8,7 +8,7 @@
 namespace gemcut::grammar {
 namespace {
 
-constexpr int kWholeDigits = 18;
+constexpr int kIntegerDigits = 18;
 constexpr int kFractionDigits = 12;
 
 // A fixed-point number, in units of the last allowed digit.
@@ -43,7 +43,7 @@ class Digits {
   // Numbers from `low` to `high`, without a sign or leading zeros.
   NodeId Magnitudes(Units low, Units high) {
     std::vector<NodeId> lengths;
-    for (int digits = decimals_ + 1; digits <= decimals_ + kWholeDigits; ++digits) {
+    for (int digits = decimals_ + 1; digits <= decimals_ + kIntegerDigits; ++digits) {
       const Units first = digits == decimals_ + 1 ? 0 : PowerOfTen(digits - 1);
       lengths.push_back(Last(digits, std::max(low, first), std::min(high, PowerOfTen(digits) - 1)));
     }
@@ -82,9 +82,9 @@ NodeId AnyNumber(Grammar& g, bool is_integer) {
     const NodeId power = g.Repeat(digit, 1, 2, kEnd);
     const NodeId signed_power = g.Either({power, g.Text("-", power), g.Text("+", power)});
     const NodeId exponent = g.Either({kEnd, g.Text("e", signed_power), g.Text("E", signed_power)});
-    rest = g.Either({exponent, g.Text(".", g.Repeat(digit, 1, kWholeDigits, exponent))});
+    rest = g.Either({exponent, g.Text(".", g.Repeat(digit, 1, kIntegerDigits, exponent))});
   }
-  const NodeId whole = g.Either({g.Text("0", rest), g.Symbols('1', '9', g.Repeat(digit, 0, kWholeDigits - 1, rest))});
+  const NodeId whole = g.Either({g.Text("0", rest), g.Symbols('1', '9', g.Repeat(digit, 0, kIntegerDigits - 1, rest))});
   return g.Either({whole, g.Text("-", whole)});
 }
 
@@ -93,7 +93,7 @@ NodeId AnyNumber(Grammar& g, bool is_integer) {
 NodeId NumberWithin(Grammar& grammar, bool is_integer, const std::vector<Bound>& bounds) {
   if (bounds.empty()) return AnyNumber(grammar, is_integer);
   const int decimals = is_integer ? 0 : kFractionDigits;
-  Units high = PowerOfTen(kWholeDigits + decimals), low = -high;
+  Units high = PowerOfTen(kIntegerDigits + decimals), low = -high;
   for (const Bound& bound : bounds) {
     if (bound.is_upper) high = std::min(high, UnitsOf(bound, decimals));
     if (!bound.is_upper) low = std::max(low, UnitsOf(bound, decimals));

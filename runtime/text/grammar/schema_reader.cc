@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
+#include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "runtime/text/grammar/grammar.h"
-#include "runtime/text/grammar/schema_spelling.h"
 #include "runtime/text/grammar/schema_wrapping.h"
 
 namespace gemcut::grammar {
@@ -21,10 +24,10 @@ const Types kAllTypes = {"array", "boolean", "integer", "null", "number", "objec
 bool IsSchema(const Json& value) { return value.is_object() || value.is_boolean(); }
 bool IsString(const Json& value) { return value.is_string(); }
 bool IsNumber(const Json& value) { return value.is_number(); }
-bool IsComplete(const Json& value) {
+bool IsInteger(const Json& value) {
   return value.is_number() && std::trunc(value.get<double>()) == value.get<double>();
 }
-bool IsCount(const Json& value) { return IsComplete(value) && value >= 0; }
+bool IsCount(const Json& value) { return IsInteger(value) && value >= 0; }
 bool IsType(const Json& value) { return value.is_string() && kAllTypes.contains(value.get<std::string>()); }
 template <bool (*kIs)(const Json&)>
 bool IsListOf(const Json& value) {
@@ -102,7 +105,7 @@ Types TypesAllowed(const Json& flat) {
   return types;
 }
 
-std::string TypeOf(const Json& value) { return IsComplete(value) ? "integer" : value.type_name(); }
+std::string TypeOf(const Json& value) { return IsInteger(value) ? "integer" : value.type_name(); }
 
 bool Has(const Json& list, const Json& value) { return std::find(list.begin(), list.end(), value) != list.end(); }
 
@@ -144,6 +147,43 @@ FlatSchema Both(FlatSchema both, const FlatSchema& other) {
     }
   }
   return both;
+}
+
+constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
+    {"fields", "properties"}, {"props", "properties"}, {"property", "properties"}, {"members", "properties"},
+    {"elements", "items"},    {"choices", "enum"},     {"options", "enum"},        {"values", "enum"},
+    {"constant", "const"},    {"regex", "pattern"},    {"regexp", "pattern"},      {"min", "minimum"},
+    {"max", "maximum"},       {"minlen", "minLength"}, {"maxlen", "maxLength"}};
+
+std::string Folded(std::string_view name) {
+  std::string folded;
+  for (const char c : name) {
+    if (c != '_' && c != '-' && c != ' ' && c != '$') folded += absl::ascii_tolower(c);
+  }
+  return folded;
+}
+
+// An edit adds, drops or changes a letter, or swaps two.
+bool AreWithinEdits(std::string_view a, std::string_view b, int edits) {
+  const size_t same = std::ranges::mismatch(a, b).in1 - a.begin();
+  a.remove_prefix(same);
+  b.remove_prefix(same);
+  if (a.empty() || b.empty()) return std::cmp_less_equal(a.size() + b.size(), edits);
+  if (edits == 0) return false;
+  const auto skipping = [&](size_t i, size_t j) { return AreWithinEdits(a.substr(i), b.substr(j), edits - 1); };
+  const bool is_swapped = a.size() > 1 && b.size() > 1 && a[0] == b[1] && a[1] == b[0];
+  return skipping(1, 0) || skipping(0, 1) || skipping(1, 1) || (is_swapped && skipping(2, 2));
+}
+
+// Whether `name` is a synonym of `keyword`, or differs only in case, separators or a typo. JSON Schema would ignore it.
+bool IsMeantAs(std::string_view name, std::string_view keyword) {
+  constexpr size_t kLongestName = 32;
+  if (name.size() > kLongestName) return false;
+  const std::string given = Folded(name), right = Folded(keyword);
+  if (std::ranges::count(kSynonyms, std::pair<std::string_view, std::string_view>(given, keyword)) > 0) return true;
+  if (absl::StrContains(given, "min") && absl::StrContains(right, "max")) return false;
+  if (absl::StrContains(given, "max") && absl::StrContains(right, "min")) return false;
+  return AreWithinEdits(given, right, right.size() < 4 ? 0 : right.size() < 10 ? 1 : 2);
 }
 
 }  // namespace

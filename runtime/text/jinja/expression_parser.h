@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/text/jinja/lexer.h"
 #include "runtime/text/jinja/syntax.h"
-#include "runtime/text/jinja/token_stream.h"
 
 namespace gemcut::jinja {
 

@@ -3,7 +3,6 @@
 
 #include "runtime/text/jinja/access.h"
 #include "runtime/text/jinja/builtins.h"
-#include "runtime/text/jinja/format.h"
 #include "runtime/text/jinja/strings.h"
 
 namespace gemcut::jinja {

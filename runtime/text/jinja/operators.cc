@@ -5,7 +5,6 @@
 #include <list>
 
 #include "runtime/text/jinja/access.h"
-#include "runtime/text/jinja/format.h"
 #include "runtime/text/jinja/print.h"
 #include "runtime/text/jinja/strings.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "runtime/text/jinja/expression_parser.h"
-#include "runtime/text/jinja/token_stream.h"
+#include "runtime/text/jinja/lexer.h"
 
 namespace gemcut::jinja {
 namespace {

@@ -5,7 +5,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "runtime/text/jinja/builtins.h"
-#include "runtime/text/jinja/format.h"
 #include "runtime/text/jinja/operators.h"
 #include "runtime/text/jinja/print.h"
 #include "runtime/text/jinja/strings.h"

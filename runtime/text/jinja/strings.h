@@ -27,4 +27,8 @@ Text Title(const Text& text);
 // Jinja's `title` filter, where a word follows white space, a hyphen or an opening bracket.
 Text TitleWords(const Text& text);
 
+// Python's two kinds of format string, without widths or precisions.
+Text FormatPercent(const Text& pattern, const List& values);         // `pattern % values`, with %s, %r, %d and %%.
+Text FormatBraces(const Text& pattern, const Arguments& arguments);  // `pattern.format(...)`, with {}, {0} and {name}.
+
 }  // namespace gemcut::jinja
