@@ -41,7 +41,7 @@ struct KvCache {
   int64_t layer;
 };
 
-// What a step is given: a token for each row, and the caches.
+// A step's inputs: a token for each row, and the KV caches.
 struct Step {
   Tensor tokens;
 
@@ -51,20 +51,19 @@ struct Step {
 // Gives the logits of every row, or an encoder's pooled vectors. Passes remove the work for rows that nobody wants.
 using ModelFunction = Tensor(const Step& step, const Weights& weights, const ModelConfig& config);
 
-// What an assistant makes of a token and of the state that gave it.
+// An assistant's result for one token and the hidden state that predicted it.
 struct Proposal {
-  Tensor state;  // To go with the token that is chosen.
+  Tensor state;  // The input state for the next draft step.
   Tensor logits;
-  std::optional<Tensor> tokens;  // The ids that the logits are of, as floats, unless they are of all.
+  std::optional<Tensor> tokens;  // The logits' token ids as floats. Absent if they cover the vocabulary.
 };
 using AssistantFunction = Proposal(const Step& step, Tensor state, const Weights& target, const Weights& weights,
                                    const ModelConfig& config);
 
-// Names the rows that a model's assistant starts from, should it have one.
+// Marks the hidden state that an attached assistant drafts from, and returns it.
 Tensor OfferState(Tensor state);
 
-// ---- Rows
-// ------------------------------------------------------------------------------------------------------------
+// Operations on each row alone.
 
 // `b` may also be a Parameter, or have a last axis of 1.
 Tensor operator+(Tensor a, Tensor b);
@@ -75,7 +74,7 @@ Tensor Activate(Tensor x, Activation activation);
 // cap * tanh(x / cap), or x itself for a cap of 0.
 Tensor SoftCap(Tensor x, float cap);
 
-// A tensor of the checkpoint that is a vector.
+// Loads a vector from the checkpoint.
 Tensor Parameter(const Weights& tensor, int64_t size);
 
 // All work along the last axis. Normalize divides by the root mean square, and RmsNorm then applies w's gain plus the
@@ -90,8 +89,8 @@ Tensor MergeHeads(Tensor x);
 Tensor TakeHead(Tensor x, int64_t head, const Weights& user);  // `user` only names the op.
 Tensor SumHeads(Tensor x);
 
-// ---- Matrices. These also apply whatever scales and rounding steps a quantized checkpoint keeps beside w's weight.
-// ---
+// Operations on matrices. They also apply any scales and rounding steps that a quantized checkpoint has beside w's
+// weight.
 
 // The rows of w's table of `count` by `width` that `ids` name.
 Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width);
@@ -106,7 +105,7 @@ Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias = Bias::kIf
 // A linear with a bias, whose outputs are `parts` tensors side by side.
 std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64_t outputs_each);
 
-// The experts that each row has chosen, and their shares as [rows, chosen, 1], which add up to 1.
+// Each row's top-k experts, and their routing weights as [rows, chosen, 1], which add up to 1.
 struct Routing {
   int64_t experts;
   Tensor choices;
@@ -114,7 +113,8 @@ struct Routing {
 };
 Routing Route(Tensor scores, int64_t chosen);
 
-// Gives a head for each choice, from that expert's matrix in w's stack. `x` is flat, or has such heads too.
+// Multiplies by each chosen expert's matrix in w's stack, giving [rows, chosen, outputs]. `x` is [rows, inputs] or
+// [rows, chosen, inputs].
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, const Routing& routing);
 
 // Each choice's row of a table of `width` columns, as [rows, chosen, width].
@@ -123,8 +123,7 @@ Tensor RowOfChosen(const Weights& table, int64_t width, const Routing& routing);
 // Each choice's element of a tensor that has one number for each expert, as [rows, chosen, 1].
 Tensor OfChosen(const Weights& tensor, const Routing& routing);
 
-// ---- Sequences
-// -------------------------------------------------------------------------------------------------------
+// Operations that depend on a row's position in its sequence.
 
 Tensor Rope(Tensor heads, const RopeConfig& rope);
 
@@ -138,7 +137,7 @@ void WriteKv(KvCache cache, Tensor k, Tensor v);
 // see later keys.
 Tensor Attend(Tensor q, KvCache cache);
 
-// One row for each sequence.
+// Reduces each sequence's rows to one.
 Tensor Pool(Tensor x, Pooling pooling);
 
 }  // namespace gemcut

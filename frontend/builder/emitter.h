@@ -1,4 +1,4 @@
-// What the builder's files share: the step from a Tensor to MLIR and back.
+// Conversions between a Tensor and MLIR, which the builder's files share.
 #pragma once
 
 #include "frontend/builder/graph.h"

@@ -34,7 +34,7 @@ class Graph {
 
   // The outputs are the wanted rows of `output`, of the state if the checkpoint has an assistant, and of any `tokens`.
   absl::StatusOr<mlir::func::FuncOp> Finish(Tensor output, std::optional<Tensor> tokens = std::nullopt);
-  // Gives `x` back, as the result of the module that made it.
+  // Marks `x` as the result of its module, so that it takes the module's name. Returns `x`.
   Tensor ModuleOutput(Tensor x);
   void set_state(Tensor state) { state_ = state; }
 
@@ -64,9 +64,9 @@ class Graph {
   void CheckScalesAreUsed();
   const Checkpoint& OwnerOf(std::string_view tensor) const;
 
-  // Null, with the fault remembered, unless the checkpoint has the tensor in this shape.
+  // Returns the tensor if the checkpoint has it in this shape. Otherwise records an error and returns null.
   const StoredTensor* Find(const std::string& name, std::vector<int64_t> shape);
-  // The type of the tensor as stored. If that is at fault, an f32 matrix of this shape.
+  // Declares the weight and returns its stored type. After an error, returns an f32 matrix of this shape.
   ir::MatrixType Declare(const std::string& name, const std::vector<int64_t>& shape);
 
   mlir::func::FuncOp function_;

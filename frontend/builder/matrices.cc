@@ -12,7 +12,7 @@ Tensor Multiply(const Weights& w, Tensor x, Tensor matrix, const Routing* routin
                                        routing ? ValueOf(routing->choices) : mlir::Value());
 }
 
-// Follows the routing at once, so that the epilogue of any of its linears can use it.
+// Emits the gather right after the routing, so that it can fuse into the epilogue of any of the experts' linears.
 Tensor GatherChosen(const Weights& w, const Routing& routing, llvm::function_ref<Tensor()> load_table) {
   const mlir::OpBuilder::InsertionGuard guard(w.graph->builder());
   w.graph->builder().setInsertionPointAfterValue(ValueOf(routing.choices));
@@ -50,8 +50,8 @@ Tensor EmbedPositions(const Weights& w, const ModelConfig& config) {
   return Embed(w.graph->input(kPositionsInput), w, count, config.hidden_size);
 }
 
-// With rounding steps, the product is of whole numbers: the input's step joins the weights' scales after it.
-// The steps are constants, so linears that round one input alike are found to share it.
+// With rounding steps the product is of integers, so the input's step is applied afterwards, with the weights' scales.
+// The steps are constants, so that CSE merges the roundings of linears that share an input.
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
   const Emitter e(w);
   const Tensor matrix = w.graph->LoadMatrix(w / "weight", {outputs, Width(x)});

@@ -16,7 +16,7 @@ void CopyColumns(const StoredTensor& tensor, int64_t row, int64_t first, int64_t
   std::ranges::copy(tensor.Rows(row, 1, buffer).subspan(encoding.RowBytes(first), encoding.RowBytes(count)), stored);
 }
 
-StoredTensor Described(const StoredTensor& like, std::vector<int64_t> shape) {
+StoredTensor EmptyLike(const StoredTensor& like, std::vector<int64_t> shape) {
   return {.source_name = like.source_name, .shape = std::move(shape), .encoding = like.encoding};
 }
 
@@ -36,7 +36,7 @@ Bytes StoredTensor::Rows(int64_t first, int64_t count, std::vector<std::byte>& b
 }
 
 StoredTensor Slice(const StoredTensor& whole, size_t axis, int64_t first, int64_t count) {
-  StoredTensor part = Described(whole, whole.shape);
+  StoredTensor part = EmptyLike(whole, whole.shape);
   part.shape[axis] = count;
   if (axis == 0 && !whole.assemble) {
     const size_t entry_bytes = whole.bytes.size() / whole.shape[0];
@@ -55,7 +55,7 @@ StoredTensor Slice(const StoredTensor& whole, size_t axis, int64_t first, int64_
 }
 
 StoredTensor Stack(std::vector<StoredTensor> pieces) {
-  StoredTensor stack = Described(pieces[0], pieces[0].shape);
+  StoredTensor stack = EmptyLike(pieces[0], pieces[0].shape);
   stack.shape.insert(stack.shape.begin(), std::ssize(pieces));
   const int64_t rows_each = pieces[0].RowCount();
   const auto shared = std::make_shared<const std::vector<StoredTensor>>(std::move(pieces));
@@ -66,7 +66,7 @@ StoredTensor Stack(std::vector<StoredTensor> pieces) {
 }
 
 StoredTensor AsColumn(const StoredTensor& vector) {
-  StoredTensor column = Described(vector, {vector.shape[0], 1});
+  StoredTensor column = EmptyLike(vector, {vector.shape[0], 1});
   column.assemble = [=](int64_t row, std::byte* stored) { CopyColumns(vector, 0, row, 1, stored); };
   return column;
 }

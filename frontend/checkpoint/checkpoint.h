@@ -29,16 +29,16 @@ struct StoredTensor {
   const Encoding* encoding = nullptr;
   bool transposed = false;  // Stored [in, out], as GPT-2's linears are in safetensors. `shape` is as stored.
   Bytes bytes;
-  // In place of `bytes`, where the file keeps the tensor in pieces: writes one row as the encoding stores it.
-  // May be called from several threads at once.
+  // Replaces `bytes` if the file keeps the tensor in pieces. It writes one row as the encoding stores it, and may be
+  // called from several threads at once.
   std::function<void(int64_t row, std::byte* stored)> assemble;
-  float random_rms = 0;  // If its checkpoint has random weights: the root mean square that they should have.
+  float random_rms = 0;  // The root mean square of its values, if the checkpoint has random weights.
 
-  // A row is a run of the last axis.
+  // A row spans the last axis.
   int64_t RowCount() const;
   int64_t RowBytes() const { return encoding->RowBytes(shape.empty() ? 1 : shape.back()); }
 
-  // These rows as the encoding stores them, in the file or in `buffer`.
+  // Returns encoded rows, as a view of either the file or `buffer`.
   Bytes Rows(int64_t first, int64_t count, std::vector<std::byte>& buffer) const;
 };
 
@@ -53,11 +53,11 @@ struct Checkpoint {
   // "layers.3.self_attn.q_proj.weight", "norm.weight", "lm_head.weight"; for GPT-2, "h.3.attn.c_attn.bias".
   // Experts are three stacks, "experts.gate_proj.weight", "experts.up_proj.weight" and "experts.down_proj.weight".
   //
-  // Beside a module's "weight" may stand these floats:
+  // A module may have these floats beside its "weight":
   //   "weight_scale" multiplies it. For a linear it is [1] or [out]; for experts, [experts, 1] or [experts, out]; and
   //       for a table, [rows, parts], with one for each equal part of a row.
   //   "input_step" and "output_step", of shape [1] and above 0, say that a linear's input or output is rounded to
-  //       whole steps from -128 to 127.
+  //       a multiple of the step, from -128 to 127.
   std::map<std::string, StoredTensor, std::less<>> tensors;
   std::shared_ptr<const GgufFile> gguf;                  // The part with the metadata. Null for a folder.
   std::vector<std::shared_ptr<const MappedFile>> files;  // Keep the tensors' bytes alive.

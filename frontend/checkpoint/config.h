@@ -22,7 +22,7 @@ struct LayerConfig {
   int64_t head_dim = 0;
   int64_t feed_forward_size = 0;
   int64_t window = 0;     // A query sees the keys that are fewer than this many positions away. 0 for all.
-  float query_scale = 0;  // Of the scores. It includes the square of YaRN's amplitude.
+  float query_scale = 0;  // Multiplies the scores. It includes the square of YaRN's amplitude.
   float score_cap = 0;    // 0 for none.
   RopeConfig rope;
   bool keys_as_values = false;       // There is no v_proj: values start from k_proj's output.
@@ -47,10 +47,10 @@ struct EmbeddingConfig {
   bool lacks_dense = false;  // The published model has linears after pooling, and these files leave them out.
 };
 
-// Of an assistant, whose layers read the keys and values of a target's.
+// The options of an assistant: a draft model whose layers read its target's KV caches.
 struct DraftConfig {
   int64_t target_hidden_size = 0;
-  int64_t clusters = 0;  // Equal parts of the vocabulary, of which only the chosen get logits. 0 for a whole head.
+  int64_t clusters = 0;  // Equal parts of the vocabulary. Only the top-k get logits. 0 scores every token.
   int64_t chosen_clusters = 0;
 };
 
@@ -65,16 +65,16 @@ struct ModelConfig {
   bool tied_head = false;
   Activation activation = Activation::kSilu;
   std::vector<LayerConfig> layers;
-  int64_t per_layer_size = 0;  // Of the embedding that a token has for each layer. 0 for none.
+  int64_t per_layer_size = 0;  // The width of the embedding that a token has for each layer. 0 for none.
   ExpertConfig experts;
   // At position p, queries are multiplied by query_growth[p / query_growth_period]. Empty for none.
   std::vector<float> query_growth;
   int64_t query_growth_period = 0;
-  std::optional<EmbeddingConfig> embedding;  // For an encoder, whose attention looks both ways.
+  std::optional<EmbeddingConfig> embedding;  // Set for an encoder, whose attention is bidirectional.
   std::optional<DraftConfig> draft;  // For an assistant. Once it is attached, each kv_source is a layer of its target.
   bool packed_qat = false;           // Trained with its activations rounded to fixed steps.
 
-  // Of an encoder's vectors.
+  // The width of an encoder's vectors.
   int64_t EmbeddingSize() const {
     return embedding && !embedding->dense_sizes.empty() ? embedding->dense_sizes.back() : hidden_size;
   }

@@ -11,7 +11,7 @@
 
 namespace gemcut {
 
-// Text from a file, made fit for a message: in quotes, short, and with no control characters for a terminal to obey.
+// Quotes text from a file for a message. It shortens the text, and escapes control characters.
 std::string Quoted(std::string_view text);
 
 // The last component of each path, with commas between.
@@ -28,7 +28,7 @@ absl::Status UnmergedAdapter(const std::filesystem::path& path, std::string_view
 // The error for an assistant that was given as a model.
 absl::Status AssistantAlone(std::string_view name, std::string_view family_title);
 
-// A well-formed file that asks for maths that gemcut does not have.
+// The error for a valid file that needs a feature which gemcut lacks.
 absl::Status Unsupported(const std::filesystem::path& path, std::string_view what,
                          std::string_view remedy = "choose a model from docs/models.md");
 

@@ -68,7 +68,7 @@ absl::Status AddHalves(const std::string& key, const StoredTensor& fused, Checkp
 
 }  // namespace
 
-absl::Status SettleExperts(const ExpertPieces& pieces, Checkpoint& checkpoint) {
+absl::Status StackExperts(const ExpertPieces& pieces, Checkpoint& checkpoint) {
   for (const auto& [key, by_expert] : pieces) {
     ASSIGN_OR_RETURN(StoredTensor stack, StackPieces(by_expert, checkpoint));
     RETURN_IF_ERROR(AddTensor(checkpoint.path, key, std::move(stack), checkpoint));

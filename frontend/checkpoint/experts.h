@@ -1,4 +1,4 @@
-// The three stacks of experts in each layer, from whichever form a file holds them in.
+// Builds each layer's gate, up and down stacks of experts, from whichever form a file holds them in.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,6 @@ namespace gemcut {
 using ExpertPieces = std::map<std::string, std::multimap<int64_t, StoredTensor>>;
 
 // Adds the stacks of `pieces`, and splits each fused gate_up_proj in two. Scales and steps go with their weights.
-absl::Status SettleExperts(const ExpertPieces& pieces, Checkpoint& checkpoint);
+absl::Status StackExperts(const ExpertPieces& pieces, Checkpoint& checkpoint);
 
 }  // namespace gemcut

@@ -30,21 +30,19 @@ GenerationConfig ReadSampling(const Settings& settings, std::string_view tempera
 
 absl::StatusOr<GenerationConfig> ReadHfGeneration(const std::filesystem::path& path,
                                                   const std::vector<int64_t>& stop_ids, int64_t vocab_size) {
-  absl::StatusOr<Settings> file = Settings::FromJsonFile(path);
-  if (absl::IsNotFound(file.status())) file = Settings::Empty(path);
-  RETURN_IF_ERROR(file.status());
-  GenerationConfig config = ReadSampling(*file, "temperature", "repetition_penalty");
+  ASSIGN_OR_RETURN(const Settings file, Settings::FromOptionalJsonFile(path));
+  GenerationConfig config = ReadSampling(file, "temperature", "repetition_penalty");
   if (config.repeat_penalty.value_or(1) != 1) config.repeat_window = -1;  // As transformers applies it.
-  if (file->Flag("do_sample") == false) config.temperature = 0;
-  if (file->Flag("do_sample") == true) {  // Then the file leaves out whatever equals transformers' default.
+  if (file.Flag("do_sample") == false) config.temperature = 0;
+  if (file.Flag("do_sample") == true) {  // Then the file leaves out whatever equals transformers' default.
     config.temperature = config.temperature.value_or(1);
     config.top_p = config.top_p.value_or(1);
     config.top_k = config.top_k.value_or(50);
   }
-  AddIds(file->Integers("eos_token_id"), vocab_size, config.stop_ids);
+  AddIds(file.Integers("eos_token_id"), vocab_size, config.stop_ids);
   AddIds(stop_ids, vocab_size, config.stop_ids);
-  AddIds(file->Integers("suppress_tokens"), vocab_size, config.suppressed_ids);
-  RETURN_IF_ERROR(file->status());
+  AddIds(file.Integers("suppress_tokens"), vocab_size, config.suppressed_ids);
+  RETURN_IF_ERROR(file.status());
   return config;
 }
 

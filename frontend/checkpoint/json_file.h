@@ -1,4 +1,4 @@
-// JSON as people and Python save it. Callers include <nlohmann/json.hpp> to use the result.
+// Reads JSON files, as editors and Python save them. Callers include <nlohmann/json.hpp> to use the result.
 #pragma once
 
 #include <cstddef>
@@ -21,10 +21,11 @@ absl::StatusOr<nlohmann::json> ReadJsonFile(const std::filesystem::path& path, s
 // The same for a file that holds one array.
 absl::StatusOr<nlohmann::json> ReadJsonListFile(const std::filesystem::path& path);
 
-// An object in UTF-8 text that came from `path`.
+// Parses an object from UTF-8 text. Errors name `path`.
 absl::StatusOr<nlohmann::json> ParseJsonObject(std::string_view text, const std::filesystem::path& path);
 
-// The keys of the object that `where` leads to, as in "outer.inner.", in the file's order: a parsed object sorts them.
+// Returns the keys of the nested object at `where`, such as "outer.inner.", in the file's order. A parsed object would
+// sort them.
 absl::StatusOr<std::vector<std::string>> ReadKeysInOrder(const std::filesystem::path& path, std::string_view where);
 
 }  // namespace gemcut

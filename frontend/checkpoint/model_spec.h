@@ -47,7 +47,7 @@ struct ModelSpec {
   Activation activation = Activation::kSilu;
   std::vector<bool> sliding;  // For each layer, whether it has the window.
   RopeSpec rope;
-  std::optional<RopeSpec> sliding_rope;  // If it differs.
+  std::optional<RopeSpec> sliding_rope;  // Set if sliding layers have their own.
   QueryGrowth growth;
   std::vector<LayerOverride> overrides;  // One for each layer, or none.
   int64_t shared_kv_layers = 0;          // This many at the end read earlier layers' keys and values.
@@ -58,7 +58,7 @@ struct ModelSpec {
 
 // The range of a setting that is neither a size nor a probability. Squares and reciprocals stay within an f32.
 inline constexpr double kLeastScale = 1e-18, kMostScale = 1e18;
-inline constexpr double kMostAmplitude = 1e3;  // Of the settings that multiply queries or keys.
+inline constexpr double kMostAmplitude = 1e3;  // Bounds the settings that multiply queries or keys.
 
 // Which layers slide when every `period`th is global. All do for a period of 0.
 std::vector<bool> SlidingPattern(int64_t layers, int64_t period);
@@ -66,7 +66,7 @@ std::vector<bool> SlidingPattern(int64_t layers, int64_t period);
 // The activation that transformers knows by `name`. Refuses the others.
 Activation ActivationNamed(std::string_view name, const Settings& source);
 
-// Fails if `source` has, or if the values that it gave do not fit together. Leaves vocab_size and gain_offset at 0.
+// Fails if `source` has an error, or if the values are inconsistent. Leaves vocab_size and gain_offset at 0.
 absl::StatusOr<ModelConfig> Expand(const Family& family, ModelSpec spec, const Settings& source);
 
 }  // namespace gemcut

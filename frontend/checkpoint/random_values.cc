@@ -71,7 +71,7 @@ void Randomize(Checkpoint& checkpoint) {
     const auto scaled =
         is_scale ? checkpoint.tensors.find(key.substr(0, key.rfind("_scale"))) : checkpoint.tensors.end();
     tensor.bytes = {};
-    if (scaled != checkpoint.tensors.end()) {  // It sorts before its scale, and so is done.
+    if (scaled != checkpoint.tensors.end()) {  // The weight sorts before its scale, so it is already set.
       const StoredTensor& matrix = scaled->second;
       SetRandom(tensor, matrix.random_rms / NearestRms(*matrix.encoding, matrix.random_rms));
     } else if (tensor.shape.size() > 1) {

@@ -5,7 +5,7 @@
 
 namespace gemcut {
 
-// A tensor that no file holds. It reads as zeros.
+// Returns a tensor that no file holds, which reads as zeros.
 StoredTensor AbsentTensor(std::string source_name, std::vector<int64_t> shape, const Encoding& encoding);
 
 // Keeps each tensor's shape and encoding.

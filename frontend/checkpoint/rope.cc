@@ -11,8 +11,8 @@
 namespace gemcut {
 namespace {
 
-// GGUF has no way to say that a pair stands still, so its converter divides the frequency by 1e30.
-constexpr float kEndlessDivisor = 1e29f;
+// GGUF cannot mark a pair as unrotated, so its converter divides the frequency by 1e30.
+constexpr float kUnrotatedDivisor = 1e29f;
 
 float BlendedByTurns(const RopeSpec& rope, float frequency) {
   const RopeSpec::Band& band = *rope.band;
@@ -28,9 +28,9 @@ float BlendedByIndex(const RopeSpec& rope, float period, int64_t index, int64_t 
   const auto index_of = [&](double turns) {
     return head_dim * std::log(band.original_context / (2 * std::numbers::pi * turns)) / (2 * std::log(rope.base));
   };
-  const bool whole = band.ramp == RopeSpec::Band::kByIntegerIndex;
-  const double first = std::max(whole ? std::floor(index_of(band.high)) : index_of(band.high), 0.0);
-  const double last = std::min(whole ? std::ceil(index_of(band.low)) : index_of(band.low), head_dim - 1.0);
+  const bool truncate = band.ramp == RopeSpec::Band::kByIntegerIndex;
+  const double first = std::max(truncate ? std::floor(index_of(band.high)) : index_of(band.high), 0.0);
+  const double last = std::min(truncate ? std::ceil(index_of(band.low)) : index_of(band.low), head_dim - 1.0);
   const auto length = static_cast<float>(first == last ? 0.001 : last - first);
   const float kept = 1 - std::clamp((static_cast<float>(index) - static_cast<float>(first)) / length, 0.0f, 1.0f);
   return 1 / (static_cast<float>(rope.factor) * period) * (1 - kept) + 1 / period * kept;
@@ -49,10 +49,10 @@ float ScaledFrequency(const RopeSpec& rope, int64_t index, int64_t head_dim) {
 
 std::vector<float> RopeSpec::Frequencies(int64_t head_dim) const {
   std::vector<float> frequencies(head_dim / 2);
-  const auto turning = static_cast<int64_t>(proportion * head_dim / 2);
-  for (int64_t i = 0; i < turning; ++i) {
+  const auto rotated = static_cast<int64_t>(proportion * head_dim / 2);
+  for (int64_t i = 0; i < rotated; ++i) {
     const float divisor = divisors.empty() ? 1 : divisors[i];
-    if (divisor < kEndlessDivisor) frequencies[i] = ScaledFrequency(*this, i, head_dim) / divisor;
+    if (divisor < kUnrotatedDivisor) frequencies[i] = ScaledFrequency(*this, i, head_dim) / divisor;
   }
   return frequencies;
 }

@@ -8,8 +8,8 @@
 namespace gemcut {
 
 struct RopeSpec {
-  // Llama 3 and YaRN scale the waves that turn fewer than `low` times over the original context, keep those that turn
-  // more than `high` times, and blend between.
+  // Llama 3 and YaRN scale the frequencies that make fewer than `low` rotations over the original context, keep those
+  // that make more than `high`, and interpolate between.
   struct Band {
     enum Ramp { kByTurns, kByIndex, kByIntegerIndex };  // Llama 3's, then YaRN's without and with `truncate`.
     double low, high, original_context;
@@ -18,9 +18,9 @@ struct RopeSpec {
 
   double base = 1e4;
   double factor = 1;
-  std::optional<Band> band;     // Without one, `factor` scales every wave.
+  std::optional<Band> band;     // Without one, `factor` scales every frequency.
   double amplitude = 1;         // Multiplies queries and keys alike.
-  double proportion = 1;        // Of the pairs that turn. The others have a frequency of 0.
+  double proportion = 1;        // The fraction of the pairs that rotate. The others have a frequency of 0.
   std::vector<float> divisors;  // One per frequency, or none.
 
   std::vector<float> Frequencies(int64_t head_dim) const;

@@ -57,8 +57,10 @@ absl::StatusOr<std::vector<Settings>> Settings::FromJsonListFile(const std::file
   return list;
 }
 
-Settings Settings::Empty(const std::filesystem::path& path) {
-  return {std::make_shared<Source>(Source{.path = path}), nullptr, ""};
+absl::StatusOr<Settings> Settings::FromOptionalJsonFile(const std::filesystem::path& path) {
+  absl::StatusOr<Settings> file = FromJsonFile(path);
+  if (!absl::IsNotFound(file.status())) return file;
+  return Settings(std::make_shared<Source>(Source{.path = path}), nullptr, "");
 }
 
 Settings Settings::FromLookup(const std::filesystem::path& path, Lookup lookup) {

@@ -20,8 +20,10 @@ namespace gemcut {
 class Settings {
  public:
   static absl::StatusOr<Settings> FromJsonFile(const std::filesystem::path& path);
-  static absl::StatusOr<std::vector<Settings>> FromJsonListFile(const std::filesystem::path& path);  // Of objects.
-  static Settings Empty(const std::filesystem::path& path);  // For a file that is absent.
+  // A file that is absent has no keys.
+  static absl::StatusOr<Settings> FromOptionalJsonFile(const std::filesystem::path& path);
+  // The file holds an array of objects.
+  static absl::StatusOr<std::vector<Settings>> FromJsonListFile(const std::filesystem::path& path);
 
   // For a binary file with flat, dotted keys. `lookup` returns null for a key that is missing.
   using Lookup = std::function<nlohmann::json(const std::string& key)>;
@@ -30,7 +32,7 @@ class Settings {
   // The settings of a nested object, or those whose flat keys start with `key` and a dot. They share status().
   Settings Under(std::string_view key) const;
 
-  std::vector<std::string> Keys() const;         // Of a JSON object, sorted.
+  std::vector<std::string> Keys() const;         // A JSON object's keys, sorted.
   std::vector<std::string> KeysInOrder() const;  // The same, as the file lists them.
   bool Has(std::string_view key) const;          // False for null and for an empty object.
   bool IsNull(std::string_view key) const;
@@ -41,7 +43,7 @@ class Settings {
   std::optional<int64_t> Integer(std::string_view key, int64_t least, int64_t most) const;
   std::optional<double> Number(std::string_view key, double least, double most) const;
 
-  // A key that is missing is wrong too. Either gives `least`.
+  // These treat a missing key as an error too. After an error they return `least`.
   int64_t RequiredInteger(std::string_view key, int64_t least, int64_t most) const;
   double RequiredNumber(std::string_view key, double least, double most) const;
 

@@ -1,4 +1,4 @@
-// The steps from a file's list of tensors to Checkpoint::tensors that both formats take.
+// The steps that both formats take to turn a file's list of tensors into Checkpoint::tensors.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,9 @@
 
 namespace gemcut {
 
-// What a header claims of a tensor.
+// A tensor's entry in a file's header.
 struct TensorRecord {
-  StoredTensor tensor;  // With a null encoding if gemcut lacks its type, and no bytes until LocateTensors.
+  StoredTensor tensor;  // The encoding is null for an unsupported type. LocateTensors sets the bytes.
   std::string type;     // As the format names it.
   uint64_t offset = 0;  // From the start of the file.
   uint64_t size = 0;
@@ -40,7 +40,7 @@ struct TensorName {
   // The family's module that has this parameter, by its name in one format. Null if there is none.
   const ModuleName* FindIn(const Family& family, std::string_view ModuleName::* format) const;
 
-  // The role of the module of this key of Checkpoint::tensors, such as "attn_q". Empty for a tensor of no module.
+  // For a key of Checkpoint::tensors, returns its module's role, such as "attn_q", or "" if it has no module.
   std::string_view RoleIn(const Family& family) const;
 
   // The key in Checkpoint::tensors, if the family has such a tensor.

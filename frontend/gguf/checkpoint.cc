@@ -18,14 +18,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// By ggml's numbers, gaps included. Those that FindEncoding knows are supported, but for i8, which has no scale.
-// clang-format off
+// Indexed by ggml's type number. Those that FindEncoding knows are supported, except i8, which has no scale.
 constexpr std::string_view kTypeNames[] = {
-    "f32", "f16", "q4_0", "q4_1", "", "", "q5_0", "q5_1", "q8_0", "q8_1",
-    "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "q8_k", "iq2_xxs", "iq2_xs", "iq3_xxs", "iq1_s",
-    "iq4_nl", "iq3_s", "iq2_s", "iq4_xs", "i8", "i16", "i32", "i64", "f64", "iq1_m",
-    "bf16", "", "", "", "tq1_0", "tq2_0", "", "", "", "mxfp4",
-    "nvfp4", "q1_0", "q2_0", "f8"};
+    "f32",   "f16",    "q4_0",  "q4_1", "",     "",        "q5_0",   "q5_1",    "q8_0",  "q8_1",   "q2_k",
+    "q3_k",  "q4_k",   "q5_k",  "q6_k", "q8_k", "iq2_xxs", "iq2_xs", "iq3_xxs", "iq1_s", "iq4_nl", "iq3_s",
+    "iq2_s", "iq4_xs", "i8",    "i16",  "i32",  "i64",     "f64",    "iq1_m",   "bf16",  "",       "",
+    "",      "tq1_0",  "tq2_0", "",     "",     "",        "mxfp4",  "nvfp4",   "q1_0",  "q2_0",   "f8"};
 // clang-format on
 
 constexpr std::string_view kRopeDivisors = "rope_freqs.weight";
@@ -71,7 +69,7 @@ absl::StatusOr<std::vector<float>> TakeRopeDivisors(const fs::path& path, std::v
   if (found == tensors.end()) return std::vector<float>();
   absl::Status damaged = Damaged(path, Cat(kRopeDivisors, " is not a short list of positive numbers"));
   if (found->shape.size() != 1 || found->shape[0] > kMaxHeadDim) return damaged;
-  std::vector<float> divisors(found->shape[0], 1);  // Which serve with random weights: no value costs more time.
+  std::vector<float> divisors(found->shape[0], 1);  // Random weights keep these ones: the values do not affect speed.
   if (!found->assemble) Decode(*found->encoding, found->bytes, divisors);
   if (!std::ranges::all_of(divisors, [](float divisor) { return divisor >= kLeastScale; })) return damaged;
   tensors.erase(found);

@@ -43,7 +43,7 @@ void ReadExperts(const Settings& model, const Family& family, ModelSpec& spec) {
   spec.experts.width = model.RequiredInteger(family.gguf.expert_width_key, 1, kMaxWidth);
 }
 
-// A file that states none gets the mean, as a folder does.
+// The default is the mean, as for a folder.
 Pooling ReadPooling(const Settings& model) {
   constexpr int64_t kFirst = 2, kLast = 3, kRank = 4;
   const int64_t type = model.Integer("pooling_type", 0, kMaxWidth).value_or(0);

@@ -21,7 +21,7 @@ struct GgufTensor {
 
 // A metadata value, still in the file's bytes. A scalar is held as one element.
 struct GgufValue {
-  uint32_t type = 0;  // Of the elements.
+  uint32_t type = 0;  // The elements' type.
   bool is_array = false;
   uint64_t count = 0;
   Bytes elements;

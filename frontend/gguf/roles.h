@@ -5,15 +5,15 @@
 
 namespace gemcut {
 
-// Of the files in a folder, it stands for one of the earliest role.
+// In order of preference, for choosing among the files in a folder.
 enum class GgufRole { kModel, kDrafter, kAdapter, kProjector, kOther };
 
 GgufRole RoleOf(const GgufFile& file);
 
-// Of a vision or audio tower or its projector, which Ollama keeps in one file with the text model.
+// Whether the tensor belongs to a vision or audio tower or its projector, which Ollama stores with the text model.
 bool IsTowerTensor(std::string_view name);
 
-// The error for a model that only Ollama can run. `sign` is what gives it away.
+// The error for a model that only Ollama can run. `sign` is the evidence.
 absl::Status OllamaLayout(const std::filesystem::path& path, std::string_view sign);
 
 }  // namespace gemcut

@@ -51,7 +51,7 @@ absl::Status AddQkv(const StoredTensor& fused, TensorName name, Checkpoint& chec
   return absl::OkStatus();
 }
 
-// The converter writes only what the model uses, so a stranger means maths that we lack.
+// The converter writes only what the model uses, so an unknown tensor means an unsupported feature.
 absl::Status AddRenamed(const StoredTensor& tensor, ExpertPieces& pieces, Checkpoint& checkpoint) {
   // An input's scale is for hardware that multiplies 4-bit or 8-bit floats.
   if (tensor.source_name.ends_with(".input_scale")) return absl::OkStatus();
@@ -76,7 +76,7 @@ absl::Status CheckScalesHaveWeights(const Checkpoint& checkpoint) {
   return absl::OkStatus();
 }
 
-// The converter leaves these out unless it is asked for them.
+// The converter leaves out the dense modules unless it is asked for them.
 absl::Status FindDenseSizes(Checkpoint& checkpoint) {
   std::vector<int64_t>& sizes = checkpoint.config.embedding->dense_sizes;
   for (size_t index = 0; index < checkpoint.family->dense_modules; ++index) {
@@ -97,7 +97,7 @@ absl::Status FindDenseSizes(Checkpoint& checkpoint) {
 absl::Status AddGgufTensors(const std::vector<StoredTensor>& tensors, Checkpoint& checkpoint) {
   ExpertPieces pieces;
   for (const StoredTensor& tensor : tensors) RETURN_IF_ERROR(AddRenamed(tensor, pieces, checkpoint));
-  RETURN_IF_ERROR(SettleExperts(pieces, checkpoint));
+  RETURN_IF_ERROR(StackExperts(pieces, checkpoint));
   if (checkpoint.family->encoder) RETURN_IF_ERROR(FindDenseSizes(checkpoint));
   return CheckScalesHaveWeights(checkpoint);
 }

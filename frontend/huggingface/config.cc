@@ -24,7 +24,7 @@ void ReadSizes(const Settings& text, const ConfigKeys& keys, ModelSpec& spec) {
   if (text.IsNull(keys.head_dim)) spec.head_dim = 0;
 }
 
-// For these, null means none, while a missing key means the default.
+// For a soft cap, null means none, while a missing key means the default.
 double ReadCap(const Settings& text, std::string_view key, double cap) {
   return text.IsNull(key) ? 0 : text.Number(key, kLeastScale, kMostScale).value_or(cap);
 }

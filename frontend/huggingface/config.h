@@ -12,7 +12,7 @@ struct HfConfig {
   ModelConfig model;  // With no vocab_size, which the embedding tensor decides.
   std::vector<int64_t> eos_ids;
   Settings text;                 // The part of the file that describes the text model.
-  int64_t usual_vocab_size = 0;  // If that states none.
+  int64_t usual_vocab_size = 0;  // The default, if `text` states no vocab_size.
 };
 
 absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file, Families families);

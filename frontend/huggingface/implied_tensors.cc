@@ -61,7 +61,7 @@ ShapeTable WithOwnShapes(ShapeTable shapes, const Checkpoint& checkpoint) {
   return shapes;
 }
 
-// As in transformers, a config that names none is of f32.
+// As in transformers, the default is f32.
 absl::StatusOr<const Encoding*> StatedFloatType(const Settings& file, const Settings& text) {
   std::string type = "float32";
   for (const Settings& owner : {text, file})

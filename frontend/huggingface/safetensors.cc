@@ -23,7 +23,7 @@ struct Type {
   std::string_view encoding;  // Empty for a type that means nothing without a quantization config.
 };
 
-// Those whose bytes gemcut may read. A tensor of another type is an error only if the model needs it.
+// The types that gemcut can read. A tensor of another type is an error only if the model needs it.
 constexpr Type kTypes[] = {{"F32", 4, "f32"}, {"F16", 2, "f16"}, {"BF16", 2, "bf16"}, {"F8_E4M3", 1, ""},
                            {"U8", 1, ""},     {"I8", 1, ""},     {"I32", 4, ""},      {"I64", 8, ""}};
 

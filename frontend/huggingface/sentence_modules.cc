@@ -73,11 +73,7 @@ class ModuleReader {
     return file;
   }
 
-  absl::StatusOr<Settings> Optional(const fs::path& name) {
-    absl::StatusOr<Settings> file = Settings::FromJsonFile(Consult(name));
-    if (absl::IsNotFound(file.status())) return Settings::Empty(files_.back());
-    return file;
-  }
+  absl::StatusOr<Settings> Optional(const fs::path& name) { return Settings::FromOptionalJsonFile(Consult(name)); }
 
   // The order is Transformer, Pooling, any number of Dense, and perhaps Normalize.
   absl::Status ReadModule(const Settings& module, size_t index) {
@@ -116,7 +112,7 @@ class ModuleReader {
     if (file.Flag("do_lower_case") == true && tokenizer.Flag("do_lower_case") == false) {
       file.Refuse("do_lower_case with a tokenizer that keeps case");
     }
-    // Newer versions leave the length to the tokenizer, whose way to state none is 1e30.
+    // Newer versions leave the length to the tokenizer, which writes 1e30 for no limit.
     constexpr double kAny = std::numeric_limits<double>::max();
     const std::optional<double> length = file.Has("max_seq_length") ? file.Number("max_seq_length", 1, kAny)
                                                                     : tokenizer.Number("model_max_length", 1, kAny);
@@ -144,7 +140,7 @@ class ModuleReader {
     embedding_.dense_sizes.push_back(file.RequiredInteger("out_features", 1, kMaxWidth));
     const bool biased = file.Flag("bias").value_or(true);
     RETURN_IF_ERROR(file.status());
-    if (checkpoint_.random_weights) return absl::OkStatus();  // Its size is all that counts.
+    if (checkpoint_.random_weights) return absl::OkStatus();  // Random weights need only its size.
     return AddLinear(checkpoint_.path / folder, module, biased);
   }
 

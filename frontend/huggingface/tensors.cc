@@ -43,7 +43,7 @@ absl::Status AddRecord(const TensorRecord& record, ExpertPieces& pieces, Checkpo
   const std::optional<int64_t> expert = TakeNumberAfter(".experts.", spelling);
   const TensorName name = TensorName::Parse(spelling, family.layer_prefix);
   const std::optional<std::string> key = name.KeyIn(family, &ModuleName::transformers);
-  // Outside the layers, a stranger is a vision tower or another head. Inside, it would be part of the maths.
+  // An unknown tensor outside the layers is a vision tower or another head. Inside one, it would affect the result.
   if (!key && !name.layer) return absl::OkStatus();
   if (!key) return Unsupported(path, Cat("the tensor ", Quoted(source_name), " in a ", family.name, " model"));
   if (record.tensor.encoding == nullptr) {
@@ -75,7 +75,7 @@ absl::Status AddHfTensors(const std::vector<TensorRecord>& records, Checkpoint& 
     }
   }
   for (const TensorRecord& record : records) RETURN_IF_ERROR(AddRecord(record, pieces, checkpoint));
-  return SettleExperts(pieces, checkpoint);
+  return StackExperts(pieces, checkpoint);
 }
 
 }  // namespace gemcut

@@ -21,7 +21,7 @@ struct ForeignLayout {
   const char* remedy = "use the model's Hugging Face folder, with config.json and model.safetensors, or a GGUF file";
 };
 
-// The first that matches names the folder.
+// The first pattern that matches identifies the folder's layout.
 constexpr ForeignLayout kForeignLayouts[] = {
     {"consolidated*.safetensors", "is in Mistral's own layout (params.json and consolidated.safetensors)"},
     {"consolidated*.pt*", "is in Meta's or Mistral's own layout (params.json and consolidated.pth)"},
@@ -57,20 +57,21 @@ absl::Status NoWeightsIn(const fs::path& folder) {
   return Invalid(folder, " has no config.json; name a model's Hugging Face folder, or a GGUF file");
 }
 
-// `shards`, if they are all those of one save.
-std::vector<fs::path> IfWholeSet(std::vector<fs::path> shards) {
+// Returns `shards` if they form one complete numbered set, and otherwise nothing.
+std::vector<fs::path> IfCompleteSet(std::vector<fs::path> shards) {
   for (size_t i = 0; i < shards.size(); ++i) {
     if (shards[i].filename() != absl::StrFormat("model-%05d-of-%05d.safetensors", i + 1, shards.size())) return {};
   }
   return shards;
 }
 
-// Either an earlier save or an unfinished download left `present`, and only the user knows which.
+// Refuses an incomplete indexed set beside a complete other one. The first may be from an earlier save or an unfinished
+// download, and only the user knows which.
 absl::Status CheckNoRivalShards(const fs::path& folder, const std::vector<fs::path>& indexed) {
   std::vector<fs::path> present = indexed, others = Glob(folder, kShardPattern);
   std::erase_if(present, [](const fs::path& shard) { return !IsListed(shard); });
   std::erase_if(others, [&](const fs::path& shard) { return std::ranges::count(indexed, shard) > 0; });
-  if (IfWholeSet(others).empty()) return absl::OkStatus();
+  if (IfCompleteSet(others).empty()) return absl::OkStatus();
   return Invalid(folder / kIndexFile, " names files that are missing, beside a whole set of other shards (",
                  others.front().filename(), " and on); if that set is the model, delete the index and ",
                  FileNames(present), ", and otherwise download the index's files");
@@ -87,7 +88,7 @@ absl::StatusOr<std::vector<fs::path>> FindSafetensors(const fs::path& folder) {
     if (!std::ranges::all_of(indexed, IsListed)) RETURN_IF_ERROR(CheckNoRivalShards(folder, indexed));
     return indexed;
   }
-  if (auto shards = IfWholeSet(Glob(folder, kShardPattern)); !shards.empty() || indexed.empty()) return shards;
+  if (auto shards = IfCompleteSet(Glob(folder, kShardPattern)); !shards.empty() || indexed.empty()) return shards;
   return Invalid(folder / kIndexFile, " names ", indexed.front().filename(), ", and none of its files is there; ",
                  "download them, or if the index is from an earlier save, replace it");
 }

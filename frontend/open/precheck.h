@@ -10,13 +10,13 @@
 
 namespace gemcut {
 
-// By the config files of a Hugging Face folder.
+// Checks a Hugging Face folder's config files.
 absl::Status PrecheckHfFolder(const std::filesystem::path& folder, Families families);
 
-// Opens a GGUF file of which only the start need be there. OutOfRange if more of it might help.
+// Opens a GGUF file that may be partly downloaded. Returns OutOfRange if more bytes might help.
 absl::StatusOr<std::unique_ptr<GgufFile>> OpenGgufHeader(const std::filesystem::path& start);
 
-// By the start of each part, in order. Also refuses a side file, whatever it is called.
+// Checks the header of each part, given in order. Also refuses a side file, whatever its name.
 absl::StatusOr<ModelConfig> PrecheckGguf(const std::vector<std::filesystem::path>& starts, Families families);
 
 }  // namespace gemcut

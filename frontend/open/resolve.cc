@@ -31,10 +31,10 @@ std::map<GgufRole, std::vector<fs::path>> FindGgufFiles(const fs::path& folder) 
   return files;
 }
 
-// In any format. Empty if there is none.
+// Returns an adapter in any format, or an empty path.
 fs::path AdapterIn(const fs::path& folder) {
   if (fs::path named = NamedAdapterIn(folder); !named.empty()) return named;
-  const InputLog apart;  // Another GGUF file's arrival is no cause to compile again.
+  const InputLog apart;  // Keeps these files out of the cache key, so that a new one forces no compile.
   const std::vector<fs::path> adapters = FindGgufFiles(folder)[GgufRole::kAdapter];
   return adapters.empty() ? fs::path() : adapters.front();
 }
@@ -59,7 +59,8 @@ absl::StatusOr<fs::path> ResolveFolder(const fs::path& folder) {
   return candidates.front();
 }
 
-// Whoever names some weights must not get others that stand beside them. Mistral's hold the same model twice.
+// Refuses a named weights file if the folder's model is read from other files. Mistral's consolidated files are
+// allowed, because they hold the same model.
 absl::Status CheckIsAmongWeights(const fs::path& file, const fs::path& folder) {
   ASSIGN_OR_RETURN(const std::vector<fs::path> weights, FindWeights(folder));
   if (std::ranges::count(kAdapterFiles, file.filename().native()) > 0) return AdapterBeside(weights.front(), file);

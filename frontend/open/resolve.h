@@ -8,14 +8,14 @@
 
 namespace gemcut {
 
-// The GGUF file or the Hugging Face folder that `path` stands for. A safetensors file beside an adapter stands for
-// itself, as naming it asks for the base.
+// Returns the GGUF file or the Hugging Face folder that `path` means. A safetensors file beside an adapter is returned
+// as it is, because naming it asks for the base model.
 absl::StatusOr<std::filesystem::path> ResolveCheckpoint(const std::filesystem::path& path);
 
-// Of what ResolveCheckpoint gives. Nothing for a GGUF file.
+// Returns the folder of a path from ResolveCheckpoint, or nothing if that is a GGUF file.
 std::optional<std::filesystem::path> HfFolderOf(const std::filesystem::path& resolved);
 
-// Refuses what ResolveCheckpoint gives, if it is a folder that holds an adapter.
+// Refuses a path from ResolveCheckpoint if it is a folder that holds an adapter.
 absl::Status CheckNoAdapter(const std::filesystem::path& resolved);
 
 }  // namespace gemcut

@@ -16,7 +16,7 @@ constexpr std::string_view kFormats[] = {"pack-quantized", "nvfp4-pack-quantized
                                          "mixed-precision"};
 constexpr std::string_view kZeroPoints = "asymmetric weights (zero points)";
 
-constexpr int64_t kRun = 32;  // The weights after each scale in "i4_f16" and its like.
+constexpr int64_t kInt4Block = 32;  // The block size of "i4_f16" and its like.
 
 // Early versions saved zero points for symmetric weights too. Those in I32 words are biased, so 0 is not zero.
 absl::Status DropZeroPoints(PackedModule& module) {
@@ -27,7 +27,7 @@ absl::Status DropZeroPoints(PackedModule& module) {
                                                                          : module.Refuse(kZeroPoints);
 }
 
-// Eight codes to a little-endian word, lowest first, are the bytes of "i4".
+// Each little-endian word holds eight codes, lowest first, which is already the byte layout of "i4".
 absl::StatusOr<StoredTensor> TakeInt4Codes(PackedModule& module) {
   ASSIGN_OR_RETURN(StoredTensor codes, module.TakeMatrix("weight_packed", "I32"));
   ASSIGN_OR_RETURN(const StoredTensor stated,
@@ -44,7 +44,7 @@ absl::StatusOr<StoredTensor> TakeInt4Codes(PackedModule& module) {
   if (row_bits / shape[1] != 4) return module.Refuse(Cat(row_bits / shape[1], "-bit integer weights"));
   codes.shape[1] = shape[1];
   if (row_bits == 4 * shape[1]) return codes;
-  return module.Refuse(Cat("packed rows of ", shape[1], " weights (not a multiple of ", kRun, ")"));
+  return module.Refuse(Cat("packed rows of ", shape[1], " weights (not a multiple of ", kInt4Block, ")"));
 }
 
 absl::Status RewriteInt4(PackedModule& module) {
@@ -61,13 +61,14 @@ absl::Status RewriteInt4(PackedModule& module) {
     return module.Misshapen(scales.tensor, Cat("one for each group in [", rows, ", ", columns, "]"));
   }
   const int64_t group = columns / grid[1];
-  if (group % kRun != 0) return module.Refuse(Cat("groups of ", group, " weights (not a multiple of ", kRun, ")"));
+  if (group % kInt4Block != 0)
+    return module.Refuse(Cat("groups of ", group, " weights (not a multiple of ", kInt4Block, ")"));
   const Encoding& scale_type = *scales.tensor.encoding;
   const auto assemble = [codes = codes.bytes, scales = scales.tensor.bytes, width = scale_type.block_bytes, columns,
                          group](int64_t row, std::byte* stored) {
-    for (int64_t i = row * columns; i < (row + 1) * columns; i += kRun) {
+    for (int64_t i = row * columns; i < (row + 1) * columns; i += kInt4Block) {
       stored = std::copy_n(&scales[i / group * width], width, stored);
-      stored = std::copy_n(&codes[i / 2], kRun / 2, stored);
+      stored = std::copy_n(&codes[i / 2], kInt4Block / 2, stored);
     }
   };
   return module.PutWeight(Cat("i4_", scale_type.name), {.shape = codes.shape, .assemble = assemble});

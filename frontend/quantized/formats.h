@@ -11,7 +11,7 @@
 
 namespace gemcut {
 
-// Rewrites a module if it is quantized. Its tensors show that, so a config's list of exceptions goes unread.
+// Rewrites a module if its tensors show that it is quantized, so a config's list of exceptions is not needed.
 using Rewrite = std::function<absl::Status(PackedModule&)>;
 
 // Each takes the part of a config that describes the format. `model` must outlive the result.
@@ -20,7 +20,7 @@ absl::StatusOr<Rewrite> TransformersFp8Format(const Settings& settings);
 absl::StatusOr<Rewrite> CompressedTensorsFormat(const Settings& settings);
 absl::StatusOr<Rewrite> ModelOptFormat(const Settings& settings);
 
-// The weights that share a scale. Those at the matrix's far edges may be fewer.
+// The size of a block of weights that share a scale. Blocks at the matrix's far edges may be smaller.
 struct ScaleBlock {
   int64_t rows = 128;
   int64_t columns = 128;
@@ -29,10 +29,11 @@ struct ScaleBlock {
   static ScaleBlock Read(const Settings& settings, std::string_view key);
 };
 
-// E4M3 in "weight", with `scales` for the tensor, for each row or for one of these sizes of block.
+// Reads E4M3 codes from "weight". `scales` has one scale for the tensor, for each row, or for each block of one of
+// these sizes.
 absl::Status RewriteFp8(PackedModule& module, std::string_view scales, std::span<const ScaleBlock> blocks);
 
-// Pairs of E2M1 in `codes`, with an E4M3 "weight_scale" for each 16, all times `tensor_scale`.
+// Reads pairs of E2M1 codes from `codes`, with an E4M3 "weight_scale" for each 16, all multiplied by `tensor_scale`.
 absl::Status RewriteNvfp4(PackedModule& module, std::string_view codes, float tensor_scale);
 
 }  // namespace gemcut

@@ -11,23 +11,23 @@
 namespace gemcut {
 namespace {
 
-// The weights after each scale in "f8_128" and "f8_64". Gemma 4 26B's rows of 704 and 2112 end in half a block.
-constexpr int64_t kLongRun = 128, kShortRun = 64;
+// The block sizes of "f8_128" and "f8_64". Gemma 4 26B's rows of 704 and 2112 are not multiples of 128.
+constexpr int64_t kLongBlock = 128, kShortBlock = 64;
 
 absl::Status PutBlocks(PackedModule& module, const StoredTensor& codes, const Scales& scales, ScaleBlock block) {
-  if (block.columns % kShortRun != 0)
-    return module.Refuse(Cat("FP8 blocks ", block.columns, " wide (not a multiple of ", kShortRun, ")"));
+  if (block.columns % kShortBlock != 0)
+    return module.Refuse(Cat("FP8 blocks ", block.columns, " wide (not a multiple of ", kShortBlock, ")"));
   const int64_t columns = codes.shape[1];
-  const int64_t run = block.columns % kLongRun == 0 && columns % kLongRun == 0 ? kLongRun : kShortRun;
-  const auto assemble = [bytes = codes.bytes, columns, run, scales, block](int64_t row, std::byte* stored) {
+  const int64_t block_size = block.columns % kLongBlock == 0 && columns % kLongBlock == 0 ? kLongBlock : kShortBlock;
+  const auto assemble = [bytes = codes.bytes, columns, block_size, scales, block](int64_t row, std::byte* stored) {
     const int64_t first_scale = row / block.rows * CeilDiv(columns, block.columns);
-    for (int64_t column = 0; column < columns; column += run, stored += sizeof(float) + run) {
+    for (int64_t column = 0; column < columns; column += block_size, stored += sizeof(float) + block_size) {
       const float scale = scales[first_scale + column / block.columns];
       std::memcpy(stored, &scale, sizeof scale);
-      std::memcpy(stored + sizeof scale, &bytes[row * columns + column], run);
+      std::memcpy(stored + sizeof scale, &bytes[row * columns + column], block_size);
     }
   };
-  return module.PutWeight(Cat("f8_", run), {.shape = codes.shape, .assemble = assemble});
+  return module.PutWeight(Cat("f8_", block_size), {.shape = codes.shape, .assemble = assemble});
 }
 
 }  // namespace

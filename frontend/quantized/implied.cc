@@ -12,7 +12,7 @@ namespace gemcut {
 namespace {
 
 struct ImpliedModule {
-  std::vector<std::string> names;  // Each that a config may know it by, the current one first.
+  std::vector<std::string> names;  // The names that a config may use for it, the current one first.
   bool is_table;
   const StoredTensor& weight;
 };
@@ -44,7 +44,7 @@ absl::StatusOr<PackingRule> Except(const Settings& settings, std::string_view ke
   };
 }
 
-// As transformers has it, a config that lists none keeps its head.
+// As in transformers, the head stays float if the config lists no exceptions.
 absl::StatusOr<PackingRule> ExceptUnconverted(const Settings& settings, PackingRule rule) {
   constexpr std::string_view kKey = "modules_to_not_convert";
   return Except(settings, kKey, settings.Has(kKey) ? settings.Texts(kKey) : std::vector<std::string>{"lm_head"},
@@ -76,7 +76,7 @@ absl::StatusOr<PackingRule> TransformersFp8Rule(const Settings& settings) {
 
 // A target is "re:" and a regular expression, a module's name, or a class.
 std::string PatternOfTarget(const std::string& target) {
-  if (target == "Linear") return "$";  // Which is found later than any other.
+  if (target == "Linear") return "$";  // This matches at the end of the name, so any other match wins.
   return target.starts_with("re:") ? Cat("^(?:", target.substr(3), ")") : Cat("^\\Q", target, "\\E$");
 }
 

@@ -1,4 +1,4 @@
-// What a config's own quantization makes of tensors that no file holds.
+// Applies a config's quantization to the tensors that it implies, for random weights.
 #pragma once
 
 #include "frontend/checkpoint/checkpoint.h"

@@ -1,4 +1,4 @@
-// Gemma 4's mobile QAT: whole numbers of 2, 4 or 8 bits, with fixed steps for each linear's input and output.
+// Gemma 4's mobile QAT: integers of 2, 4 or 8 bits, with fixed steps for each linear's input and output.
 
 #include "frontend/checkpoint/errors.h"
 #include "frontend/quantized/formats.h"
@@ -53,7 +53,7 @@ absl::Status PutLinearScales(PackedModule& module) {
   RETURN_IF_ERROR(module.PutRowScales(scales));
   for (const std::string_view side : {"input", "output"}) {
     const std::string parameter = Cat(side, "_activation_scale");
-    if (!module.Has(parameter)) continue;  // Like 0, that is no rounding.
+    if (!module.Has(parameter)) continue;  // A missing scale, like 0, means no rounding.
     ASSIGN_OR_RETURN(const float step, module.TakeScalar(parameter));
     if (step > 0) module.PutScalar(Cat(side, "_step"), step);
   }

@@ -11,7 +11,7 @@
 namespace gemcut {
 namespace {
 
-// If a file's own tensor of such a name came through, it would be given a meaning that it may not have.
+// gemcut gives these parameters a meaning of its own, so a file's tensor of such a name must not pass through.
 constexpr std::string_view kMadeHere[] = {"weight_scale", "input_step", "output_step"};
 
 StoredTensor Filled(std::vector<int64_t> shape, float value) {
@@ -88,7 +88,8 @@ absl::StatusOr<float> PackedModule::TakeScalar(std::string_view parameter) {
 }
 
 absl::Status PackedModule::PutWeight(std::string_view encoding, StoredTensor weight) {
-  if (name_.ends_with("_embeddings")) return Refuse("a packed table");  // BERT's, whose scales the model would miss.
+  if (name_.ends_with("_embeddings"))
+    return Refuse("a packed table");  // The model would not apply such a table's scales.
   weight.encoding = FindEncoding(encoding);
   if (const int block = weight.encoding->block_size; weight.shape[1] % block != 0) {
     return Refuse(Cat("packed rows of ", weight.shape[1], " weights (not a multiple of ", block, ")"));

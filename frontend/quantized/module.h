@@ -15,7 +15,7 @@ namespace gemcut {
 inline constexpr std::string_view kUseAnother =
     "use a form from docs/formats.md, such as a GGUF file, or the float checkpoint with --quantize";
 
-// Floats in a file, each finite. A negative one gives a group's largest weight the level -8, as in Q4_0.
+// A file's scales, all finite. A negative one maps a group's largest weight to the level -8, as in Q4_0.
 struct Scales {
   StoredTensor tensor;
 
@@ -49,7 +49,7 @@ class PackedModule {
   void PutScalar(std::string_view parameter, float value);
   void Put(std::string_view parameter, StoredTensor tensor);
 
-  // Appends what was put and what remains. Fails if that would leave some of the module's maths undone.
+  // Appends the new tensors and those not taken. Fails if one that was not taken would affect the result.
   absl::Status Finish(std::vector<TensorRecord>& records);
 
   absl::Status Refuse(std::string_view feature) const;

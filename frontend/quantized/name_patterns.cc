@@ -13,8 +13,8 @@ constexpr uint32_t kHeapKibibytes = 4096;
 
 PCRE2_SPTR Units(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
 
-// Null if it is not a regular expression. Each of its items calls CountStep, as PCRE2's own limit starts afresh at
-// every position of every name.
+// Returns null for an invalid pattern. Each of the pattern's items calls CountStep, because PCRE2's own limit restarts
+// at every position of every name.
 std::shared_ptr<pcre2_code> CompileOne(std::string_view pattern) {
   int error = 0;
   PCRE2_SIZE offset = 0;

@@ -17,12 +17,12 @@ namespace gemcut {
 
 class NamePatterns {
  public:
-  // `key` is where `source` has them.
+  // `source` and `key` locate the patterns, for errors.
   static absl::StatusOr<NamePatterns> Compile(const Settings& source, std::string key,
                                               const std::vector<std::string>& patterns);
 
-  // The index of the pattern that is found earliest in the name, and of several the first. All calls share one
-  // allowance of work, and fail once it is spent.
+  // Returns the index of the pattern that matches earliest in the name, and the lowest in a tie. All calls share one
+  // budget of work, and fail once it is spent.
   absl::StatusOr<std::optional<size_t>> Find(std::string_view name);
 
  private:

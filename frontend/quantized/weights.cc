@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// For rounding activations and the KV cache, which a profile and --kv decide instead.
+// These quantize activations and the KV cache. They are dropped, because the profile and --kv decide that.
 constexpr std::string_view kDropped[] = {"activation_scale", "input_scale",  "input_global_scale",
                                          "input_zero_point", "output_scale", "output_zero_point",
                                          "q_scale",          "q_zero_point", "k_scale",

@@ -12,7 +12,7 @@ class WidthRules {
  public:
   static absl::StatusOr<WidthRules> Read(const Settings& quantization_config);
 
-  // The rule that NamePatterns finds decides.
+  // Uses the rule that matches earliest in the name, or else the default.
   absl::StatusOr<int> BitsOf(std::string_view module);
 
  private:

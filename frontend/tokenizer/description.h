@@ -45,12 +45,12 @@ struct MergeDescription {
 struct BertNormalizer {
   bool clean = true;
   bool space_ideographs = true;
-  std::optional<bool> strip_accents;  // Unless stated, as `lowercase`.
+  std::optional<bool> strip_accents;  // Defaults to `lowercase`.
   bool lowercase = true;
 };
 
 struct TokenizerDescription {
-  std::filesystem::path path;  // Of the file with the vocabulary.
+  std::filesystem::path path;  // The file that has the vocabulary.
   std::vector<TokenDescription> tokens;
   std::optional<std::vector<MergeDescription>> merges;  // Best first. Without them, the tokens' scores decide.
 
@@ -67,14 +67,14 @@ struct TokenizerDescription {
   std::optional<BertNormalizer> bert_normalizer;
   size_t max_word_characters = 100;
   bool add_bos = false;
-  bool add_eos = false;  // After a text that an encoder reads. It is `closing_spelling`, or else [SEP] or EOS.
+  bool add_eos = false;  // Ends an encoder's text with `closing_spelling`, or else with [SEP] or EOS.
   std::string closing_spelling;
   std::map<std::string, std::string> chat_templates;
 
   std::map<std::string, std::string> named_tokens;  // "bos_token" is "<s>".
   std::vector<std::string> other_special_tokens;
 
-  // Found by SettleSpecialTokens.
+  // Found by ClassifySpecialTokens.
   int32_t bos = kNoToken;
   int32_t eos = kNoToken;
   int32_t closing = kNoToken;
@@ -106,7 +106,7 @@ absl::StatusOr<TokenizerDescription> ReadVocabTxt(const std::filesystem::path& p
 absl::Status ReadTokenizerSettings(const std::filesystem::path& folder, TokenizerDescription& tokenizer);
 
 // Decides which tokens are control tokens and which end a turn, as files often mislabel both.
-void SettleSpecialTokens(TokenizerDescription& tokenizer);
+void ClassifySpecialTokens(TokenizerDescription& tokenizer);
 
 // Builds the tables, and returns a tokenizer.fbs buffer.
 absl::StatusOr<std::string> SerializeTokenizer(const TokenizerDescription& tokenizer);

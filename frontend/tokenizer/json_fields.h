@@ -9,14 +9,14 @@ namespace gemcut::json_fields {
 
 using Json = nlohmann::json;
 
-// Null if the key is missing, or `object` is no object.
+// Returns null if the key is missing, or if `object` is not an object.
 inline const Json& Field(const Json& object, const char* key) {
   static const Json kNull;
   const auto found = object.find(key);
   return found == object.end() ? kNull : *found;
 }
 
-// Empty for what is no string.
+// Returns "" if `value` is not a string.
 inline std::string_view Text(const Json& value) {
   return value.is_string() ? value.get_ref<const std::string&>() : std::string_view();
 }

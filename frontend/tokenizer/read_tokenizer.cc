@@ -49,7 +49,7 @@ absl::StatusOr<std::string> ReadTokenizer(const Checkpoint& checkpoint) {
   ASSIGN_OR_RETURN(std::optional<TokenizerDescription> tokenizer,
                    checkpoint.gguf ? FromGguf(*checkpoint.gguf, checkpoint.family) : FromFolder(checkpoint.path));
   if (!tokenizer) return std::string();
-  SettleSpecialTokens(*tokenizer);
+  ClassifySpecialTokens(*tokenizer);
   return SerializeTokenizer(*tokenizer);
 }
 

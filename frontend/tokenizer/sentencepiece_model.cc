@@ -17,8 +17,8 @@ enum PieceType { kNormal = 1, kUnknown = 2 };
 
 struct Field {
   uint64_t number = 0;
-  uint64_t value = 0;      // Of a number, as its bits.
-  std::string_view bytes;  // Of a string or a message.
+  uint64_t value = 0;      // A number's bits.
+  std::string_view bytes;  // The contents of a string or a message.
 };
 
 std::optional<uint64_t> TakeVarint(std::string_view& rest) {

@@ -47,7 +47,7 @@ schema::LiteralRule RulesOf(const TokenDescription& token) {
 // Lays the nodes out breadth first, which makes each one's children adjacent.
 std::vector<schema::LiteralNode> BuildTrie(const Literals& literals) {
   struct Subtree {
-    Literals::const_iterator begin, end;  // Those that share their first `depth` bytes.
+    Literals::const_iterator begin, end;  // The literals that share their first `depth` bytes.
     size_t depth;
   };
   std::vector<Subtree> subtrees = {{literals.begin(), literals.end(), 0}};
@@ -201,7 +201,7 @@ class Serializer {
     return absl::OkStatus();
   }
 
-  // Leaves out those that would give a control token, as it has no slot.
+  // Leaves out merges that would give a control token, because it has no slot.
   std::vector<Merge> ListedMerges() {
     std::vector<Merge> merges;
     for (uint32_t rank = 0; rank < in_.merges->size(); ++rank) {

@@ -12,7 +12,8 @@ namespace {
 
 using schema::TokenKind;
 
-// Besides those with a bar, as in <|im_end|>. Not <s> or </s>, which Gemma has as HTML.
+// These are control tokens, as is any with a bar, such as <|im_end|>. <s> and </s> are left out, because Gemma has them
+// as HTML tags.
 constexpr auto kControlTokens = std::to_array<std::string_view>(
     {"<bos>", "<eos>", "<start_of_turn>", "<end_of_turn>", "<start_of_image>", "<end_of_image>", "<image_soft_token>",
      "[INST]", "[/INST]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]",
@@ -29,7 +30,7 @@ constexpr auto kBertTokens = std::to_array<std::pair<std::string_view, std::stri
                                                                                            {"pad_token", "[PAD]"},
                                                                                            {"mask_token", "[MASK]"}});
 
-// Those that Gemma has tokens for.
+// The HTML tags that Gemma has tokens for.
 constexpr auto kHtmlTags = std::to_array<std::string_view>(
     {"a",   "b",   "bbox",  "blockquote", "body", "caption", "code",   "div",   "em", "footer", "h1",   "h2",
      "h3",  "h4",  "h5",    "h6",         "html", "i",       "iframe", "img",   "li", "s",      "span", "strong",
@@ -65,7 +66,7 @@ class SpecialTokens {
     }
   }
 
-  void Settle() {
+  void Classify() {
     const bool is_bert = tokenizer_.alphabet == schema::Alphabet::WordPieces;
     if (is_bert) NameBertTokens();
     for (TokenDescription& token : tokenizer_.tokens) {
@@ -101,7 +102,7 @@ class SpecialTokens {
     if (tokenizer_.unknown == kNoToken) tokenizer_.unknown = Named("unk_token");
   }
 
-  // Leaves one way to reach the token: its spelling, in trusted text.
+  // Makes the token reachable only by its spelling in trusted text.
   static void Guard(TokenDescription& token, TokenKind kind) {
     if (token.match == Match::kNormalizedWithPrefix) token.rules |= schema::LiteralRule::HoldsPrefix;
     token.kind = kind;
@@ -160,6 +161,6 @@ class SpecialTokens {
 
 }  // namespace
 
-void SettleSpecialTokens(TokenizerDescription& tokenizer) { SpecialTokens(tokenizer).Settle(); }
+void ClassifySpecialTokens(TokenizerDescription& tokenizer) { SpecialTokens(tokenizer).Classify(); }
 
 }  // namespace gemcut

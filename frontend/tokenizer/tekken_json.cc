@@ -15,7 +15,7 @@ using json_fields::Field;
 using json_fields::Json;
 using json_fields::Text;
 
-// Those of a file that lists none, which only versions up to 7 may do.
+// The special tokens of a file that lists none, which only versions up to 7 may do.
 constexpr auto kEarlySpecialTokens = std::to_array<std::string_view>({"<unk>",
                                                                       "<s>",
                                                                       "</s>",
@@ -70,7 +70,7 @@ absl::Status ReadSpecialTokens(const Json& root, size_t count, TokenizerDescript
   return absl::OkStatus();
 }
 
-// The file lists more than the model has.
+// Reads the first `count` entries, because the file lists more tokens than the model has.
 absl::Status ReadRankedTokens(const Json& entries, size_t count, TokenizerDescription& tokenizer) {
   if (!entries.is_array() || entries.size() < count) {
     return Damaged(tokenizer.path, Cat("its vocab has fewer than the ", count, " tokens that it states"));

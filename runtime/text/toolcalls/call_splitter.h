@@ -1,9 +1,20 @@
 // Extracts tool calls from a streamed answer. The result does not depend on how the text is chunked.
 #pragma once
 
-#include "runtime/text/toolcalls/call_reader.h"
+#include <string>
+#include <vector>
+
+#include "runtime/text/toolcalls/tool_style.h"
 
 namespace gemcut {
+
+struct ToolCall {
+  std::string name;
+  std::string arguments;  // A JSON object.
+  std::string id = {};    // Empty unless the model wrote one.
+
+  bool operator==(const ToolCall&) const = default;
+};
 
 struct TextAndCalls {
   std::string text;

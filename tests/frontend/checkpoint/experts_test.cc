@@ -124,7 +124,7 @@ TEST(Experts, ScalesAndStepsFollowAssembledWeights) {
   }
   Checkpoint checkpoint = {.config = {.experts = {2, 1, 2}}};
   checkpoint.tensors[Cat(kExperts, "down_proj.weight_scale")] = Assembled({1}, 40);
-  ASSERT_OK(SettleExperts(pieces, checkpoint));
+  ASSERT_OK(StackExperts(pieces, checkpoint));
   ExpectTheStacks(checkpoint);
   EXPECT_THAT(ValuesOf(checkpoint, Cat(kExperts, "gate_proj.weight_scale")), ElementsAre(20, 21, 24, 25));
   EXPECT_THAT(ValuesOf(checkpoint, Cat(kExperts, "up_proj.weight_scale")), ElementsAre(22, 23, 26, 27));
