@@ -1,14 +1,17 @@
-#include "ir/encodings/blocks.h"
-
+// The table of encodings, and the byte layout of each one's blocks.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
+#include "ir/encodings/encoding.h"
 #include "ir/encodings/grid.h"
 
-namespace gemcut::blocks {
+namespace gemcut {
+namespace blocks {
 namespace {
+
+using enum FloatFormat;
 
 constexpr uint16_t kHalfSign = 0x8000;
 
@@ -107,8 +110,6 @@ float WriteScale(float scale, std::byte* stored) {
   return scale == 0 ? 0 : 1 / scale;
 }
 
-}  // namespace
-
 void ReadQ4_0(const std::byte* stored, Block& block) {
   SetScales(block, Load<uint16_t>(stored));
   SplitNibbles<16>(stored + 2, block.codes.data());
@@ -129,6 +130,11 @@ void ReadQ5_1(const std::byte* stored, Block& block) {
   SetScales(block, Load<uint16_t>(stored), Load<uint16_t>(stored + 2));
   SplitNibbles<16>(stored + 8, block.codes.data());
   AddFifthBits(stored + 4, block.codes.data());
+}
+
+void ReadI8(const std::byte* stored, Block& block) {
+  SetScales(block, 0);
+  SetCodes(block, {Load<Lanes>(stored) ^ 128, Load<Lanes>(stored + 16) ^ 128});
 }
 
 void ReadQ8_0(const std::byte* stored, Block& block) {
@@ -210,11 +216,7 @@ void ReadI4(const std::byte* stored, Block& block) {
   SetCodes(block, SplitNeighbours<4>(Load<Lanes>(stored)));
 }
 
-void ReadI8(const std::byte* stored, Block& block) {
-  SetScales(block, 0);
-  SetCodes(block, {Load<Lanes>(stored) ^ 128, Load<Lanes>(stored + 16) ^ 128});
-}
-
+// In these two, the codes follow a scale of that many bits.
 void ReadI4After16(const std::byte* stored, Block& block) {
   ReadI4(stored + 2, block);
   block.scale = Load<uint16_t>(stored);
@@ -225,16 +227,15 @@ void ReadI4After32(const std::byte* stored, Block& block) {
   block.scale = Load<uint32_t>(stored);
 }
 
-void ReadF8_128(const std::byte* stored, Block& block) {
+template <int Size>
+void ReadF8(const std::byte* stored, Block& block) {
   SetScales(block, Load<uint32_t>(stored));
-  std::memcpy(block.codes.data(), stored + 4, 128);
+  std::memcpy(block.codes.data(), stored + 4, Size);
 }
 
-void ReadF8_64(const std::byte* stored, Block& block) {
-  SetScales(block, Load<uint32_t>(stored));
-  std::memcpy(block.codes.data(), stored + 4, 64);
-}
-
+// For finite weights, both writers give the bytes of ggml's reference quantizers, except that BF16 weights on a 4-bit
+// grid keep that grid. A NaN or infinity spoils its block's scale, so that damage is not hidden.
+//
 // Unless the weights lie on a QAT grid, the first weight of the largest magnitude becomes -8, as in ggml.
 void WriteQ4_0(const float* weights, std::byte* stored) {
   const int32_t largest = LargestMagnitudeBits(weights);
@@ -260,4 +261,78 @@ void WriteQ8_0(const float* weights, std::byte* stored) {
   std::memcpy(stored + 2, values.data(), values.size());
 }
 
-}  // namespace gemcut::blocks
+constexpr int8_t kIq4Table[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+constexpr int8_t kE2M1Halves[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+
+// clang-format off
+constexpr Encoding kEncodings[] = {
+    {.name = "f32", .float_format = kF32, .block_bytes = 4, .bits = 32},
+    {.name = "f16", .float_format = kF16, .block_bytes = 2, .bits = 16},
+    {.name = "bf16", .float_format = kBF16, .block_bytes = 2, .bits = 16},
+
+    // ggml's blocks.
+    {.name = "q4_0", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
+     .scale_format = kF16, .read = ReadQ4_0, .write = WriteQ4_0},
+    {.name = "q4_1", .block_size = 32, .block_bytes = 20, .bits = 4, .group_size = 32,
+     .scale_format = kF16, .has_offset = true, .read = ReadQ4_1},
+    {.name = "q5_0", .block_size = 32, .block_bytes = 22, .bits = 5, .zero_point = 16, .group_size = 32,
+     .scale_format = kF16, .read = ReadQ5_0},
+    {.name = "q5_1", .block_size = 32, .block_bytes = 24, .bits = 5, .group_size = 32,
+     .scale_format = kF16, .has_offset = true, .read = ReadQ5_1},
+    {.name = "q8_0", .block_size = 32, .block_bytes = 34, .bits = 8, .zero_point = 128, .group_size = 32,
+     .scale_format = kF16, .read = ReadQ8_0, .write = WriteQ8_0},
+    {.name = "q2_k", .block_size = 256, .block_bytes = 84, .bits = 2, .group_size = 16,
+     .scale_format = kF16, .has_offset = true, .group_scale_bits = 4, .group_offset_bits = 4, .read = ReadQ2_K},
+    {.name = "q3_k", .block_size = 256, .block_bytes = 110, .bits = 3, .zero_point = 4, .group_size = 16,
+     .scale_format = kF16, .group_scale_bits = 6, .group_scale_format = GroupScaleFormat::kSigned,
+     .read = ReadQ3_K},
+    {.name = "q4_k", .block_size = 256, .block_bytes = 144, .bits = 4, .group_size = 32,
+     .scale_format = kF16, .has_offset = true, .group_scale_bits = 6, .group_offset_bits = 6, .read = ReadQ4_K},
+    {.name = "q5_k", .block_size = 256, .block_bytes = 176, .bits = 5, .group_size = 32,
+     .scale_format = kF16, .has_offset = true, .group_scale_bits = 6, .group_offset_bits = 6, .read = ReadQ5_K},
+    {.name = "q6_k", .block_size = 256, .block_bytes = 210, .bits = 6, .zero_point = 32, .group_size = 16,
+     .scale_format = kF16, .group_scale_bits = 8, .group_scale_format = GroupScaleFormat::kSigned,
+     .read = ReadQ6_K},
+    {.name = "iq4_nl", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 128, .table = kIq4Table,
+     .group_size = 32, .scale_format = kF16, .read = ReadQ4_0},
+    {.name = "iq4_xs", .block_size = 256, .block_bytes = 136, .bits = 4, .zero_point = 128, .table = kIq4Table,
+     .group_size = 32, .scale_format = kF16, .group_scale_bits = 6, .group_scale_format = GroupScaleFormat::kSigned,
+     .read = ReadIq4_Xs},
+    {.name = "mxfp4", .block_size = 32, .block_bytes = 17, .bits = 4, .zero_point = 12, .table = kE2M1Halves,
+     .unit = 0.5, .group_size = 32, .scale_format = kE8M0, .read = ReadMxfp4},
+    {.name = "nvfp4", .block_size = 64, .block_bytes = 36, .bits = 4, .zero_point = 12, .table = kE2M1Halves,
+     .unit = 0.5, .group_size = 16, .group_scale_bits = 8, .group_scale_format = GroupScaleFormat::kE4M3,
+     .read = ReadNvfp4},
+
+    // The encodings of quantized safetensors: any scale, and then the codes in order, lowest bits first.
+    {.name = "i2", .block_size = 32, .block_bytes = 8, .bits = 2, .zero_point = 2, .group_size = 32,
+     .read = ReadI2},
+    {.name = "i4", .block_size = 32, .block_bytes = 16, .bits = 4, .zero_point = 8, .group_size = 32,
+     .read = ReadI4},
+    {.name = "i8", .block_size = 32, .block_bytes = 32, .bits = 8, .zero_point = 128, .group_size = 32,
+     .read = ReadI8},
+    {.name = "i4_f16", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
+     .scale_format = kF16, .read = ReadI4After16},
+    {.name = "i4_bf16", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
+     .scale_format = kBF16, .read = ReadI4After16},
+    {.name = "i4_f32", .block_size = 32, .block_bytes = 20, .bits = 4, .zero_point = 8, .group_size = 32,
+     .scale_format = kF32, .read = ReadI4After32},
+    {.name = "f8", .float_format = kE4M3, .block_bytes = 1, .bits = 8},
+    {.name = "f8_128", .float_format = kE4M3, .block_size = 128, .block_bytes = 132, .bits = 8, .group_size = 128,
+     .scale_format = kF32, .read = ReadF8<128>},
+    {.name = "f8_64", .float_format = kE4M3, .block_size = 64, .block_bytes = 68, .bits = 8, .group_size = 64,
+     .scale_format = kF32, .read = ReadF8<64>},
+};
+// clang-format on
+
+}  // namespace
+}  // namespace blocks
+
+std::span<const Encoding> AllEncodings() { return blocks::kEncodings; }
+
+const Encoding* FindEncoding(std::string_view name) {
+  const Encoding* found = std::ranges::find(blocks::kEncodings, name, &Encoding::name);
+  return found == std::end(blocks::kEncodings) ? nullptr : found;
+}
+
+}  // namespace gemcut

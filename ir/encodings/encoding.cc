@@ -5,77 +5,12 @@
 #include <cmath>
 #include <cstring>
 
-#include "ir/encodings/blocks.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
 namespace {
 
 using enum FloatFormat;
-
-constexpr int8_t kIq4Table[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
-constexpr int8_t kE2M1Halves[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
-
-// clang-format off
-constexpr Encoding kEncodings[] = {
-    {.name = "f32", .float_format = kF32, .block_bytes = 4, .bits = 32},
-    {.name = "f16", .float_format = kF16, .block_bytes = 2, .bits = 16},
-    {.name = "bf16", .float_format = kBF16, .block_bytes = 2, .bits = 16},
-
-    // ggml's blocks.
-    {.name = "q4_0", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
-     .scale_format = kF16, .read = blocks::ReadQ4_0, .write = blocks::WriteQ4_0},
-    {.name = "q4_1", .block_size = 32, .block_bytes = 20, .bits = 4, .group_size = 32,
-     .scale_format = kF16, .has_offset = true, .read = blocks::ReadQ4_1},
-    {.name = "q5_0", .block_size = 32, .block_bytes = 22, .bits = 5, .zero_point = 16, .group_size = 32,
-     .scale_format = kF16, .read = blocks::ReadQ5_0},
-    {.name = "q5_1", .block_size = 32, .block_bytes = 24, .bits = 5, .group_size = 32,
-     .scale_format = kF16, .has_offset = true, .read = blocks::ReadQ5_1},
-    {.name = "q8_0", .block_size = 32, .block_bytes = 34, .bits = 8, .zero_point = 128, .group_size = 32,
-     .scale_format = kF16, .read = blocks::ReadQ8_0, .write = blocks::WriteQ8_0},
-    {.name = "q2_k", .block_size = 256, .block_bytes = 84, .bits = 2, .group_size = 16,
-     .scale_format = kF16, .has_offset = true, .group_scale_bits = 4, .group_offset_bits = 4, .read = blocks::ReadQ2_K},
-    {.name = "q3_k", .block_size = 256, .block_bytes = 110, .bits = 3, .zero_point = 4, .group_size = 16,
-     .scale_format = kF16, .group_scale_bits = 6, .group_scale_format = GroupScaleFormat::kSigned,
-     .read = blocks::ReadQ3_K},
-    {.name = "q4_k", .block_size = 256, .block_bytes = 144, .bits = 4, .group_size = 32,
-     .scale_format = kF16, .has_offset = true, .group_scale_bits = 6, .group_offset_bits = 6, .read = blocks::ReadQ4_K},
-    {.name = "q5_k", .block_size = 256, .block_bytes = 176, .bits = 5, .group_size = 32,
-     .scale_format = kF16, .has_offset = true, .group_scale_bits = 6, .group_offset_bits = 6, .read = blocks::ReadQ5_K},
-    {.name = "q6_k", .block_size = 256, .block_bytes = 210, .bits = 6, .zero_point = 32, .group_size = 16,
-     .scale_format = kF16, .group_scale_bits = 8, .group_scale_format = GroupScaleFormat::kSigned,
-     .read = blocks::ReadQ6_K},
-    {.name = "iq4_nl", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 128, .table = kIq4Table,
-     .group_size = 32, .scale_format = kF16, .read = blocks::ReadQ4_0},
-    {.name = "iq4_xs", .block_size = 256, .block_bytes = 136, .bits = 4, .zero_point = 128, .table = kIq4Table,
-     .group_size = 32, .scale_format = kF16, .group_scale_bits = 6, .group_scale_format = GroupScaleFormat::kSigned,
-     .read = blocks::ReadIq4_Xs},
-    {.name = "mxfp4", .block_size = 32, .block_bytes = 17, .bits = 4, .zero_point = 12, .table = kE2M1Halves,
-     .unit = 0.5, .group_size = 32, .scale_format = kE8M0, .read = blocks::ReadMxfp4},
-    {.name = "nvfp4", .block_size = 64, .block_bytes = 36, .bits = 4, .zero_point = 12, .table = kE2M1Halves,
-     .unit = 0.5, .group_size = 16, .group_scale_bits = 8, .group_scale_format = GroupScaleFormat::kE4M3,
-     .read = blocks::ReadNvfp4},
-
-    // The encodings of quantized safetensors: any scale, and then the codes in order, lowest bits first.
-    {.name = "i2", .block_size = 32, .block_bytes = 8, .bits = 2, .zero_point = 2, .group_size = 32,
-     .read = blocks::ReadI2},
-    {.name = "i4", .block_size = 32, .block_bytes = 16, .bits = 4, .zero_point = 8, .group_size = 32,
-     .read = blocks::ReadI4},
-    {.name = "i8", .block_size = 32, .block_bytes = 32, .bits = 8, .zero_point = 128, .group_size = 32,
-     .read = blocks::ReadI8},
-    {.name = "i4_f16", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
-     .scale_format = kF16, .read = blocks::ReadI4After16},
-    {.name = "i4_bf16", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
-     .scale_format = kBF16, .read = blocks::ReadI4After16},
-    {.name = "i4_f32", .block_size = 32, .block_bytes = 20, .bits = 4, .zero_point = 8, .group_size = 32,
-     .scale_format = kF32, .read = blocks::ReadI4After32},
-    {.name = "f8", .float_format = kE4M3, .block_bytes = 1, .bits = 8},
-    {.name = "f8_128", .float_format = kE4M3, .block_size = 128, .block_bytes = 132, .bits = 8, .group_size = 128,
-     .scale_format = kF32, .read = blocks::ReadF8_128},
-    {.name = "f8_64", .float_format = kE4M3, .block_size = 64, .block_bytes = 68, .bits = 8, .group_size = 64,
-     .scale_format = kF32, .read = blocks::ReadF8_64},
-};
-// clang-format on
 
 constexpr uint32_t kInfinity = 0x7F800000;
 constexpr uint32_t kExponentGap = (127 - 15) << 23;  // Between the biases of f32 and f16.
@@ -159,13 +94,6 @@ size_t CountBlocks(const Encoding& encoding, size_t bytes, size_t weights) {
 }
 
 }  // namespace
-
-std::span<const Encoding> AllEncodings() { return kEncodings; }
-
-const Encoding* FindEncoding(std::string_view name) {
-  const Encoding* found = std::ranges::find(kEncodings, name, &Encoding::name);
-  return found == std::end(kEncodings) ? nullptr : found;
-}
 
 void Decode(const Encoding& encoding, std::span<const std::byte> stored, std::span<float> weights) {
   const size_t count = CountBlocks(encoding, stored.size(), weights.size());

@@ -1,4 +1,5 @@
-// How weights are stored. Each encoding is described once, here; every unpacker is derived from the description.
+// How weights are stored. Each encoding is described once, in blocks.cc; every unpacker is derived from the
+// description.
 #pragma once
 
 #include <array>
@@ -33,6 +34,12 @@ struct Block {
 
 // E4M3 has no infinity. E8M0 is the exponent field of an f32.
 enum class FloatFormat { kNone, kF32, kF16, kBF16, kE4M3, kE8M0 };
+
+constexpr int WidthInBits(FloatFormat format) {
+  if (format == FloatFormat::kNone) return 0;
+  if (format == FloatFormat::kF32) return 32;
+  return format == FloatFormat::kF16 || format == FloatFormat::kBF16 ? 16 : 8;
+}
 
 enum class GroupScaleFormat { kUnsigned, kSigned, kE4M3 };
 

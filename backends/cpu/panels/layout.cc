@@ -14,12 +14,6 @@ void Put(std::byte* place, T value) {
   std::memcpy(place, &value, sizeof value);
 }
 
-int BytesOf(FloatFormat format) {
-  if (format == FloatFormat::kNone) return 0;
-  if (format == FloatFormat::kF32) return 4;
-  return format == FloatFormat::kF16 || format == FloatFormat::kBF16 ? 2 : 1;
-}
-
 void PackScales(const PanelLayout& layout, const Block& block, int lane, std::byte* packed) {
   if (layout.scale_bytes == 1) Put<uint8_t>(packed + lane, block.scale);
   if (layout.scale_bytes == 2) Put<uint16_t>(packed + 2 * lane, block.scale);
@@ -102,7 +96,7 @@ PanelLayout::PanelLayout(const Encoding& described, int panel_rows)
     : encoding(&described),
       rows(panel_rows),
       word_bytes(4 * rows),
-      scale_bytes(BytesOf(encoding->scale_format)),
+      scale_bytes(WidthInBits(encoding->scale_format) / 8),
       groups(encoding->has_blocks() ? encoding->block_size / encoding->group_size : 0),
       offsets_at(scale_bytes * rows),
       fields_at(offsets_at + (encoding->has_offset ? 2 * rows : 0)),

@@ -12,12 +12,6 @@ namespace {
 
 using SubblockWords = std::array<uint32_t, kSubblockInputs>;
 
-int BitsOf(FloatFormat format) {
-  if (format == FloatFormat::kNone) return 0;
-  if (format == FloatFormat::kF32) return 32;
-  return format == FloatFormat::kF16 || format == FloatFormat::kBF16 ? 16 : 8;
-}
-
 uint32_t Low(uint32_t value, int bits) { return bits == 32 ? value : value & ((1U << bits) - 1); }
 
 // Fills in one row of a panel that starts as zeros.
@@ -121,7 +115,7 @@ PlaneLayout::PlaneLayout(const Encoding& encoding, int64_t columns)
   for (int bits = 16, all = groups * field_bits; bits > 0; bits /= 2) {
     if ((all & bits) != 0) fields.push_back(add(bits, all & -2 * bits, subblocks));
   }
-  scales = add(BitsOf(encoding.scale_format) + (encoding.has_offset ? 16 : 0), 0, columns / encoding.block_size);
+  scales = add(WidthInBits(encoding.scale_format) + (encoding.has_offset ? 16 : 0), 0, columns / encoding.block_size);
   exponents = add(32, 0, 1);
 }
 
