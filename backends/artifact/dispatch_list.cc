@@ -14,10 +14,6 @@ using schema::Space;
 
 schema::Extent ExtentOf(mlir::Type type) { return ir::IsWanted(type) ? schema::Extent::Wanted : schema::Extent::Rows; }
 
-mlir::func::FuncOp KernelOf(ir::DispatchOp dispatch) {
-  return mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr());
-}
-
 schema::Access AccessOf(ir::MatrixType matrix, mlir::Value argument) {
   if (matrix.getExperts() != 0) return schema::Access::SomeExperts;
   const bool only_gathers =
@@ -28,7 +24,7 @@ schema::Access AccessOf(ir::MatrixType matrix, mlir::Value argument) {
 // The entry point's argument that this cache is a version of.
 mlir::Value ArgumentOf(mlir::Value cache) {
   while (auto dispatch = cache.getDefiningOp<ir::DispatchOp>()) {
-    mlir::func::FuncOp kernel = KernelOf(dispatch);
+    mlir::func::FuncOp kernel = ir::KernelOf(dispatch);
     mlir::Value inner = kernel.front().getTerminator()->getOperand(mlir::cast<mlir::OpResult>(cache).getResultNumber());
     while (auto write = inner.getDefiningOp<ir::CacheWriteOp>()) inner = write.getCache();
     cache = dispatch.getOperand(mlir::cast<mlir::BlockArgument>(inner).getArgNumber());
@@ -104,16 +100,13 @@ class Lister {
     dispatch.grid =
         std::make_unique<schema::Grid>(ExtentOf(op.getType(0)), kernel.grid.rows_per_item, kernel.grid.items_per_block);
     dispatch.max_items = kernel.grid.max_items;
-    CountProducts(KernelOf(op), dispatch);
+    CountProducts(ir::KernelOf(op), dispatch);
     const auto bind = [&](mlir::Value value, Space space, uint32_t index, bool written) {
-      schema::BindingT& binding = Append(dispatch.bindings);
-      binding.space = space;
-      binding.index = index;
-      binding.written = written;
+      schema::BindingT& binding = AddBinding(dispatch, space, index, written);
       binding.type = mlir::debugString(value.getType());
       binding.name = ir::NameOf(ir::Unreshaped(value));
     };
-    for (const auto [input, parameter] : llvm::zip(op.getInputs(), KernelOf(op).getArguments())) {
+    for (const auto [input, parameter] : llvm::zip(op.getInputs(), ir::KernelOf(op).getArguments())) {
       if (ir::IsWeight(input.getType())) {
         bind(input, Space::Weight, WeightNumber(input, parameter), false);
       } else if (mlir::isa<ir::CacheType>(input.getType())) {

@@ -126,6 +126,12 @@ std::string FinishManifest(schema::ManifestT& manifest, std::vector<Program>& pr
 
 }  // namespace
 
+ArtifactContents SyntheticContents(const std::string& name, WeightSource weights) {
+  ArtifactContents contents{.weights = std::move(weights), .profile = "{}"};
+  contents.model.name = contents.model.family = contents.model.fingerprint = name;
+  return contents;
+}
+
 absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
                            const WriteProgress& progress, AtomicFile& file) {
   schema::ManifestT manifest = StartManifest(contents);

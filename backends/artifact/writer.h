@@ -25,7 +25,10 @@ struct ArtifactContents {
   std::map<std::string, float> random_rms = {};
 };
 
-// Optional. Told how many bytes of weights are written.
+// The contents of an artifact that comes from no checkpoint, such as the self-test's.
+ArtifactContents SyntheticContents(const std::string& name, WeightSource weights);
+
+// An optional callback for the number of bytes of weights that have been written.
 using WriteProgress = std::function<void(uint64_t done, uint64_t total)>;
 
 // Streams the weights, so memory does not grow with the model. The same inputs give the same bytes.

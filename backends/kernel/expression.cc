@@ -18,11 +18,6 @@ thread_local mlir::OpBuilder* builder = nullptr;
 thread_local mlir::Block* scope = nullptr;  // The builder's own block has no parent while a loop is being built.
 
 template <typename Op, typename... Arguments>
-Op Create(const Arguments&... arguments) {
-  return Op::create(*builder, builder->getUnknownLoc(), arguments...);
-}
-
-template <typename Op, typename... Arguments>
 Val Emit(const Arguments&... arguments) {
   return Val(Create<Op>(arguments...)->getResult(0));
 }

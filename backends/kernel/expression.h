@@ -31,6 +31,11 @@ class EmitInto {
 // The builder that expressions go to, for ops that this file lacks.
 mlir::OpBuilder& Builder();
 
+template <typename Op, typename... Arguments>
+Op Create(const Arguments&... arguments) {
+  return Op::create(Builder(), Builder().getUnknownLoc(), arguments...);
+}
+
 void LoadDialects(mlir::MLIRContext& context);
 
 using Type = mlir::Type;

@@ -39,6 +39,14 @@ T& Append(std::vector<std::unique_ptr<T>>& list) {
   return *list.emplace_back(std::make_unique<T>());
 }
 
+inline schema::BindingT& AddBinding(schema::DispatchT& dispatch, schema::Space space, uint32_t index, bool written) {
+  schema::BindingT& binding = Append(dispatch.bindings);
+  binding.space = space;
+  binding.index = index;
+  binding.written = written;
+  return binding;
+}
+
 inline schema::KernelT& Program::AddKernel(llvm::StringRef name, Grid grid) {
   kernels[name] = {static_cast<uint32_t>(target.kernels.size()), grid};
   schema::KernelT& kernel = Append(target.kernels);

@@ -177,18 +177,13 @@ class Evaluation {
 
   Datum Load(ir::LoadOp load) const {
     const std::string symbol = load.getWeight().str();
-    auto type = mlir::dyn_cast<ir::MatrixType>(load.getType());
-    const bool is_vector = !type;
-    if (is_vector) {
-      auto weight = mlir::SymbolTable::lookupNearestSymbolFrom<ir::WeightOp>(load, load.getWeightAttr());
-      type = mlir::cast<ir::MatrixType>(weight.getType());
-    }
+    const ir::MatrixType type = ir::StoredTypeOf(load);
     const auto read = [weights = weights_, symbol, &encoding = type.getEncoding(), columns = type.getColumns()](
                           int64_t first, int64_t count) {
       std::vector<std::byte> buffer;
       return Decoded(encoding, count, columns, weights(symbol, first, count, buffer));
     };
-    if (!is_vector) return Matrix{type.getAllRows(), type.getColumns(), read};
+    if (load.getType() == type) return Matrix{type.getAllRows(), type.getColumns(), read};
     return Reshape(read(0, type.getAllRows()), 0, 1, 1, ir::LastAxis(load.getType()));
   }
 

@@ -83,8 +83,7 @@ absl::StatusOr<Data> Walk(mlir::func::FuncOp entry, const Data& arguments, const
 }
 
 absl::StatusOr<Data> Walk(ir::DispatchOp dispatch, const Data& operands, const Visitor& visit) {
-  const auto kernel =
-      mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr());
+  const auto kernel = ir::KernelOf(dispatch);
   const ir::Names names = ir::NamesInside(dispatch, kernel);
   return Frame(visit, names).Call(kernel, operands);
 }

@@ -60,8 +60,7 @@ std::vector<float> EvaluateVector(mlir::Value vector, const WeightSource& source
   llvm::TypeSwitch<mlir::Operation*>(vector.getDefiningOp())
       .Case([&](ir::ConstantOp constant) { values = constant.getValues(); })
       .Case([&](ir::LoadOp load) {
-        auto weight = mlir::SymbolTable::lookupNearestSymbolFrom<ir::WeightOp>(load, load.getWeightAttr());
-        const auto type = mlir::cast<ir::MatrixType>(weight.getType());
+        const ir::MatrixType type = ir::StoredTypeOf(load);
         std::vector<std::byte> buffer;
         Decode(type.getEncoding(), source(load.getWeight(), 0, type.getAllRows(), buffer), values);
       })

@@ -30,7 +30,7 @@ llvm::SmallVector<mlir::Value> ValuesOf(mlir::func::FuncOp kernel) {
 }
 
 Names DispatchResultNames(DispatchOp dispatch) {
-  auto kernel = mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr());
+  auto kernel = KernelOf(dispatch);
   Names names(dispatch.getNumResults());
   if (!kernel || kernel.empty()) return names;
   const Names inside = NamesInside(dispatch, kernel);

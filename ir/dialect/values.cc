@@ -72,6 +72,16 @@ void CopyPlacement(mlir::Operation* from, mlir::Operation* to) {
   SetOnGpu(to, IsOnGpu(from));
 }
 
+mlir::func::FuncOp KernelOf(DispatchOp dispatch) {
+  return mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr());
+}
+
+MatrixType StoredTypeOf(LoadOp load) {
+  if (const auto matrix = mlir::dyn_cast<MatrixType>(load.getType())) return matrix;
+  auto weight = mlir::SymbolTable::lookupNearestSymbolFrom<WeightOp>(load, load.getWeightAttr());
+  return mlir::cast<MatrixType>(weight.getType());
+}
+
 mlir::Value CacheBeforeWrites(mlir::Value cache) {
   while (auto write = cache.getDefiningOp<CacheWriteOp>()) cache = write.getCache();
   return cache;

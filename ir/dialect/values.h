@@ -48,6 +48,12 @@ void SetLayer(mlir::Operation* op, std::optional<int64_t> layer);
 // Gives `to` the layer and the device of `from`. Every pass does this for the ops that it makes.
 void CopyPlacement(mlir::Operation* from, mlir::Operation* to);
 
+// The function that a dispatch runs. It is null only in a module that does not verify.
+mlir::func::FuncOp KernelOf(DispatchOp dispatch);
+
+// The type of the weight as the checkpoint stores it, which is a matrix even if it is loaded as a vector.
+MatrixType StoredTypeOf(LoadOp load);
+
 // The cache as it was before any cache_write in its block.
 mlir::Value CacheBeforeWrites(mlir::Value cache);
 

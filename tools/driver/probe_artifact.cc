@@ -24,17 +24,11 @@ void AddEntryPoint(const std::string& name, Program& program) {
     dispatch.kernel = kernel.number;
     dispatch.products = streams ? 0 : probes::kProducts;
     dispatch.grid = std::make_unique<schema::Grid>(schema::Extent::Rows, 1, kernel.grid.items_per_block);
-    const auto bind = [&](uint32_t buffer, bool written) {
-      schema::BindingT& binding = Append(dispatch.bindings);
-      binding.space = schema::Space::Buffer;
-      binding.index = buffer;
-      binding.written = written;
-    };
     if (streams) {
       Append(entry.buffers).bytes_per_row = probes::kBytes;
-      bind(large, name == probes::kFill);
+      AddBinding(dispatch, schema::Space::Buffer, large, /*written=*/name == probes::kFill);
     }
-    bind(0, true);
+    AddBinding(dispatch, schema::Space::Buffer, 0, /*written=*/true);
   }
 }
 
@@ -56,8 +50,7 @@ absl::Status CompileProbes(const std::vector<std::string>& devices, const std::v
       for (const auto& kernel : program.target.kernels) AddEntryPoint(kernel->name, program);
     }
   }
-  ArtifactContents contents{.profile = "{}"};
-  contents.model.name = contents.model.family = contents.model.fingerprint = "probes";
+  const ArtifactContents contents = SyntheticContents("probes", /*weights=*/nullptr);
   return WriteArtifact(std::move(programs), contents, {}, *file);
 }
 

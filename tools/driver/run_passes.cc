@@ -92,6 +92,13 @@ absl::Status RunPasses(mlir::ModuleOp module, const PassOptions& options) {
   return absl::OkStatus();
 }
 
+mlir::OwningOpRef<mlir::ModuleOp> ReferenceGraph(mlir::ModuleOp primitives) {
+  mlir::OwningOpRef<mlir::ModuleOp> graph = primitives.clone();
+  for (const passes::FuncOp entry : ir::EntryPoints(*graph))
+    GEMCUT_CHECK(passes::QuantizeActivations(entry).succeeded());
+  return graph;
+}
+
 absl::Status CheckStageName(std::string_view stage) {
   std::vector<std::string> stages = {std::string(kFrontendStage)};
   for (const passes::GraphPass& pass : passes::Pipeline()) stages.emplace_back(pass.name);

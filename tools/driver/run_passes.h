@@ -30,6 +30,10 @@ struct PassOptions {
 // If a pass fails or crashes, the module as it was before is left in a file that the error names.
 absl::Status RunPasses(mlir::ModuleOp module, const PassOptions& options);
 
+// A copy of a module of primitives, after the only pass that changes its results: quantize-activations. Kernels are
+// checked against the reference interpreter's results for this graph.
+mlir::OwningOpRef<mlir::ModuleOp> ReferenceGraph(mlir::ModuleOp primitives);
+
 // Refuses any name but that of a pass, or of the two stages above.
 absl::Status CheckStageName(std::string_view stage);
 

@@ -5,10 +5,10 @@
 
 #include "backends/reference/interpreter.h"
 #include "mlir/Parser/Parser.h"
-#include "mlir/Pass/PassManager.h"
-#include "passes/passes.h"
 #include "tools/driver/cases/module_text.h"
+#include "tools/driver/checkpoint_module.h"
 #include "tools/driver/compile_module.h"
+#include "tools/driver/run_passes.h"
 
 namespace gemcut {
 namespace {
@@ -69,16 +69,11 @@ absl::StatusOr<KnownResults> CompileSelfTest(const std::vector<cpu::Target>& cpu
   ModuleText m;
   m.RepeatInputsAfter(kDistinctRows);
   const std::vector<Case> cases = AddCases(m);
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  context.loadDialect<ir::GemcutDialect, mlir::func::FuncDialect>();
-  const auto module = mlir::parseSourceString<mlir::ModuleOp>(m.text(), &context);
+  const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+  const auto module = mlir::parseSourceString<mlir::ModuleOp>(m.text(), context.get());
   GEMCUT_CHECK(module.get() != nullptr);
 
-  // The reference runs the primitives, with only the pass that changes their results.
-  const mlir::OwningOpRef<mlir::ModuleOp> plain = module.get().clone();
-  mlir::PassManager manager(&context);
-  manager.addPass(std::ranges::find(passes::Pipeline(), "quantize-activations", &passes::GraphPass::name)->Create());
-  GEMCUT_CHECK(mlir::succeeded(manager.run(*plain)));
+  const mlir::OwningOpRef<mlir::ModuleOp> plain = ReferenceGraph(*module);
   reference::Indices rows(kRows);
   std::iota(rows.begin(), rows.end(), 0);
   reference::Indices tokens = rows;
@@ -94,8 +89,7 @@ absl::StatusOr<KnownResults> CompileSelfTest(const std::vector<cpu::Target>& cpu
   }
   known.cases = nlohmann::json({{"tokens", tokens}, {"cases", described}}).dump();
 
-  ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
-  contents.model.name = contents.model.family = contents.model.fingerprint = "self-test";
+  ArtifactContents contents = SyntheticContents("self-test", m.weights());
   contents.model.vocab_size = kWidth;
   RETURN_IF_ERROR(
       CompileModule(*module, contents, {.targets = cpus, .devices = {"vulkan", "metal", "cpu"}, .output = output}));

@@ -15,6 +15,33 @@ Schedule WithTiles(Tile integers, Tile floats) {
               .tile = floats, .min_rows_to_unpack = 2 * floats.rows, .chunk_inputs = 96, .packed_tile = {8, 4}}};
 }
 
+Target Avx2(std::string name) {
+  return {.name = std::move(name),
+          .architecture = "x86_64",
+          .features = {"avx2", "fma", "f16c"},
+          .lanes = 8,
+          .registers = 16,
+          .dot = DotInstruction::kMaddubs,
+          .has_fma = true,
+          .has_f16 = true,
+          .schedule = WithTiles({2, 4}, {2, 6})};
+}
+
+Target Avx512(std::string name) {
+  Target target = Avx2(std::move(name));
+  target.features.insert(target.features.end(), {"avx512f", "avx512bw", "avx512dq", "avx512vl"});
+  target.lanes = 16;
+  target.registers = 32;
+  target.schedule = WithTiles({2, 6}, {4, 6});
+  return target;
+}
+
+Target WithVnni(Target target, const char* feature) {
+  target.features.emplace_back(feature);
+  target.dot = DotInstruction::kVnni;
+  return target;
+}
+
 Target Neon(std::string name) {
   Schedule schedule = WithTiles({2, 4}, {4, 6});
   schedule.integer_matmul.min_rows_to_unpack = 4;
@@ -41,42 +68,10 @@ Target NeonI8mm(std::string name) {
 // The best target comes first. All Arm code follows Apple's register conventions, so Apple's chips differ only in name.
 std::vector<Target> AllTargets() {
   return {
-      {.name = "avx512",
-       .architecture = "x86_64",
-       .features = {"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni"},
-       .lanes = 16,
-       .registers = 32,
-       .dot = DotInstruction::kVnni,
-       .has_fma = true,
-       .has_f16 = true,
-       .schedule = WithTiles({2, 6}, {4, 6})},
-      {.name = "avx512bw",
-       .architecture = "x86_64",
-       .features = {"avx2", "fma", "f16c", "avx512f", "avx512bw", "avx512dq", "avx512vl"},
-       .lanes = 16,
-       .registers = 32,
-       .dot = DotInstruction::kMaddubs,
-       .has_fma = true,
-       .has_f16 = true,
-       .schedule = WithTiles({2, 6}, {4, 6})},
-      {.name = "avxvnni",
-       .architecture = "x86_64",
-       .features = {"avx2", "fma", "f16c", "avxvnni"},
-       .lanes = 8,
-       .registers = 16,
-       .dot = DotInstruction::kVnni,
-       .has_fma = true,
-       .has_f16 = true,
-       .schedule = WithTiles({2, 4}, {2, 6})},
-      {.name = "avx2",
-       .architecture = "x86_64",
-       .features = {"avx2", "fma", "f16c"},
-       .lanes = 8,
-       .registers = 16,
-       .dot = DotInstruction::kMaddubs,
-       .has_fma = true,
-       .has_f16 = true,
-       .schedule = WithTiles({2, 4}, {2, 6})},
+      WithVnni(Avx512("avx512"), "avx512vnni"),
+      Avx512("avx512bw"),
+      WithVnni(Avx2("avxvnni"), "avxvnni"),
+      Avx2("avx2"),
       NeonI8mm("neon-i8mm"),
       NeonI8mm("apple-m2"),
       Neon("neon"),

@@ -9,7 +9,7 @@
 namespace gemcut::gpu {
 namespace {
 
-// The score of a masked key. It is so far below the initial running maximum that its probability is always 0.
+// The score of a masked key. It is so far below kInitialMaxScore that its probability is always 0.
 constexpr double kUnseenScore = std::numeric_limits<float>::lowest();
 constexpr int kMaxClusterSize = 8;  // Every subgroup can reduce this many threads by shuffles alone.
 
@@ -30,8 +30,6 @@ Val QueryTile::RowOf(Val slot) const {
   const Val row = first_row_ + Clamped(slot) / schedule_.heads;
   return Min(row, frame_.rows() - 1);
 }
-
-Softmax Softmax::Start() { return {Float(kUnseenScore / 2), Float(0)}; }
 
 // A work item's index is [group of heads][block of columns][split].
 Attention::Attention(Frame& frame, const AttentionSchedule& schedule)

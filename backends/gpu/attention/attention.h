@@ -64,7 +64,7 @@ inline Val RelativeExp(Val score, Val max) { return NativeExp(Max(score - max, -
 // The online softmax state of one query: FlashAttention's m and l. Each thread of the query's cluster holds a part of
 // the denominator.
 struct Softmax {
-  static Softmax Start();
+  static Softmax Start() { return {Float(kInitialMaxScore), Float(0)}; }
 
   // Loops and branches carry flat lists of values.
   Vals Flat() const { return {running_max, denominator}; }

@@ -87,15 +87,9 @@ void AddTopKDispatch(int64_t vocabulary, const Program& program, schema::EntryPo
   dispatch.name = "leaders";
   dispatch.kernel = program.kernels.at(TopKKernelName(vocabulary)).number;
   dispatch.grid = std::make_unique<schema::Grid>(schema::Extent::Wanted, 1, 1);
-  const auto bind = [&](uint32_t buffer, bool written) {
-    schema::BindingT& binding = Append(dispatch.bindings);
-    binding.space = schema::Space::Buffer;
-    binding.index = buffer;
-    binding.written = written;
-  };
-  bind(entry.first_output, false);
+  AddBinding(dispatch, schema::Space::Buffer, entry.first_output, /*written=*/false);
   for (const int64_t words : {int64_t{kGroups}, kListWords}) {
-    bind(entry.buffers.size(), true);
+    AddBinding(dispatch, schema::Space::Buffer, entry.buffers.size(), /*written=*/true);
     schema::BufferT& buffer = Append(entry.buffers);
     buffer.extent = schema::Extent::Wanted;
     buffer.bytes_per_row = 4 * words;

@@ -1,6 +1,8 @@
 // The memory layouts of a GPU's matrices, activations and KV caches. Kernels address them in words of 32 bits.
 #pragma once
 
+#include <limits>
+
 #include "backends/gpu/planes/layout.h"
 #include "ir/dialect/values.h"
 #include "runtime/artifact/format.h"
@@ -31,6 +33,10 @@ inline int64_t HeadRowWords(mlir::Type type) {
 
 // Rows follow each other without gaps. For scores, this is the words for each key.
 inline int64_t RowWords(mlir::Type type) { return ir::HeadCount(type) * HeadRowWords(type); }
+
+// The running maximum of an online softmax that has seen no key, and so the maximum that an empty split stores. It is
+// finite, so that the difference of two maxima is never NaN.
+inline constexpr double kInitialMaxScore = std::numeric_limits<float>::lowest() / 2;
 
 // A KV page has, for each head, its keys as [chunk of 16 bytes][64] and then its values as [64][head size]. So a thread
 // holds one key when scoring and one quad when summing values, and the loads of both are coalesced. An 8-bit cache then

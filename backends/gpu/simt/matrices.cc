@@ -1,22 +1,13 @@
 #include "backends/gpu/simt/matrices.h"
 
 #include "backends/gpu/planes/layout.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace gemcut::gpu {
 namespace {
 
+using kernel::Create;
 using mlir::gpu::MMAMatrixType;
-
-template <typename Op, typename... Arguments>
-Op CreateMatrixOp(const Arguments&... arguments) {
-  return Op::create(kernel::Builder(), kernel::Builder().getUnknownLoc(), arguments...);
-}
-
-mlir::Value FirstOf(const MatrixView& view) {
-  return CreateMatrixOp<mlir::arith::IndexCastOp>(kernel::Builder().getIndexType(), I32(view.first).value());
-}
 
 mlir::Type OperandElement(const MatrixShape& shape) {
   if (shape.operands == MatrixShape::OperandType::kInt8) return kernel::Builder().getIntegerType(8, /*isSigned=*/true);
@@ -29,14 +20,13 @@ MMAMatrixType SumsType(const MatrixShape& shape, mlir::Type element) {
 
 Val LoadMatrix(MMAMatrixType type, const MatrixView& view, bool by_columns) {
   mlir::OpBuilder& builder = kernel::Builder();
-  return Val(CreateMatrixOp<mlir::gpu::SubgroupMmaLoadMatrixOp>(
-      type, view.memory.View(4, /*writes=*/false), mlir::ValueRange(FirstOf(view)), builder.getIndexAttr(view.stride),
-      by_columns ? builder.getUnitAttr() : nullptr));
+  return Val(Create<mlir::gpu::SubgroupMmaLoadMatrixOp>(
+      type, view.memory.View(4, /*writes=*/false), mlir::ValueRange(ToIndex(view.first)),
+      builder.getIndexAttr(view.stride), by_columns ? builder.getUnitAttr() : nullptr));
 }
 
 Val Elementwise(mlir::gpu::MMAElementwiseOp op, Val a, Val b) {
-  return Val(
-      CreateMatrixOp<mlir::gpu::SubgroupMmaElementwiseOp>(a.type(), mlir::ValueRange({a.value(), b.value()}), op));
+  return Val(Create<mlir::gpu::SubgroupMmaElementwiseOp>(a.type(), mlir::ValueRange({a.value(), b.value()}), op));
 }
 
 }  // namespace
@@ -51,22 +41,22 @@ Val CoopMatrices::LoadRight(const MatrixView& columns) const {
 
 Val CoopMatrices::MultiplyAdd(Val left, Val right, Val sums) {
   const mlir::UnitAttr untransposed;
-  return Val(CreateMatrixOp<mlir::gpu::SubgroupMmaComputeOp>(sums.type(), left.value(), right.value(), sums.value(),
-                                                             untransposed, untransposed));
+  return Val(Create<mlir::gpu::SubgroupMmaComputeOp>(sums.type(), left.value(), right.value(), sums.value(),
+                                                     untransposed, untransposed));
 }
 
 Val CoopMatrices::Zeros() const {
-  return Val(CreateMatrixOp<mlir::gpu::SubgroupMmaConstantMatrixOp>(SumsType(*this, kernel::F32()), Float(0).value()));
+  return Val(Create<mlir::gpu::SubgroupMmaConstantMatrixOp>(SumsType(*this, kernel::F32()), Float(0).value()));
 }
 
 Val CoopMatrices::IntegerZeros() const {
-  return Val(CreateMatrixOp<mlir::gpu::SubgroupMmaConstantMatrixOp>(SumsType(*this, kernel::Int(32)), I32(0).value()));
+  return Val(Create<mlir::gpu::SubgroupMmaConstantMatrixOp>(SumsType(*this, kernel::Int(32)), I32(0).value()));
 }
 
 void CoopMatrices::Store(const MatrixView& rows, Val sums) {
-  CreateMatrixOp<mlir::gpu::SubgroupMmaStoreMatrixOp>(sums.value(), rows.memory.View(4, /*writes=*/true),
-                                                      mlir::ValueRange(FirstOf(rows)),
-                                                      kernel::Builder().getIndexAttr(rows.stride), mlir::UnitAttr());
+  Create<mlir::gpu::SubgroupMmaStoreMatrixOp>(sums.value(), rows.memory.View(4, /*writes=*/true),
+                                              mlir::ValueRange(ToIndex(rows.first)),
+                                              kernel::Builder().getIndexAttr(rows.stride), mlir::UnitAttr());
 }
 
 Val CoopMatrices::BroadcastRows(const Memory& floats, Val first) const {

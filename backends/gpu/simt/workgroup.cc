@@ -14,16 +14,9 @@ namespace {
 
 namespace ops = mlir::gpu;
 using kernel::Builder;
+using kernel::Create;
 using kernel::Int;
 
-template <typename Op, typename... Arguments>
-Op Create(const Arguments&... arguments) {
-  return Op::create(Builder(), Builder().getUnknownLoc(), arguments...);
-}
-
-mlir::Value ToIndex(Val index) {
-  return Create<mlir::arith::IndexCastOp>(Builder().getIndexType(), I32(index).value());
-}
 Val FromIndex(mlir::Value index) { return Val(Create<mlir::arith::IndexCastOp>(Int(32), index)); }
 
 mlir::MemRefType ArrayType(int64_t count, mlir::Type element, ops::AddressSpace space) {
@@ -58,6 +51,10 @@ mlir::Operation* AddFunction(mlir::Operation* module, int threads) {
 void LoadDialects(mlir::MLIRContext& context) {
   kernel::LoadDialects(context);
   context.loadDialect<ops::GPUDialect, mlir::memref::MemRefDialect>();
+}
+
+mlir::Value ToIndex(Val index) {
+  return Create<mlir::arith::IndexCastOp>(Builder().getIndexType(), I32(index).value());
 }
 
 Val NativeExp(Val x) { return Val(Create<mlir::math::ExpOp>(x.value())); }

@@ -73,6 +73,9 @@ inline Val FoldOne(Val begin, Val end, Val step, Val initial, llvm::function_ref
   return Fold(begin, end, step, {initial}, [&](Val i, Vals carried) { return Vals{body(i, carried[0])}; })[0];
 }
 
+// An i32 as the index type that MLIR's memory ops take.
+mlir::Value ToIndex(Val index);
+
 // The GPU's own exp, which is quicker than kernel::Exp and a few bits less exact.
 Val NativeExp(Val x);
 

@@ -8,6 +8,7 @@
 #include "tests/backends/conformance/jobs/rounds.h"
 #include "tests/backends/conformance/saved_cases.h"
 #include "tests/support/compiler/support.h"
+#include "tools/driver/run_passes.h"
 
 namespace gemcut::conformance {
 namespace {
@@ -135,8 +136,7 @@ void Kernels::CheckAll(const std::string& gpu) {
     if (options.rounded) compiled.get().lookupSymbol(ProbeOf(name))->erase();
   }
   const ScratchFolder folder;
-  ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
-  contents.model.name = contents.model.family = contents.model.fingerprint = "cases";
+  const ArtifactContents contents = SyntheticContents("cases", m.weights());
   ASSERT_OK(CompileModule(*compiled, contents, device_.Options(folder.path() / "cases.gemcut")));
   for (auto entry : ir::EntryPoints(*compiled)) {
     for (auto dispatch : entry.getOps<ir::DispatchOp>()) {
@@ -144,9 +144,7 @@ void Kernels::CheckAll(const std::string& gpu) {
     }
   }
 
-  // The reference runs the primitives, with only the pass that changes their results.
-  const Module plain = Parse(text);
-  RunPass(*plain, "quantize-activations");
+  const Module plain = ReferenceGraph(*Parse(text));
   std::vector<Case> cases;
   size_t jobs = 0;
   for (const auto& [name, options] : cases_)

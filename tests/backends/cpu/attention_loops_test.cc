@@ -29,8 +29,7 @@ TEST(AttentionLoops, KeepTheirVectorsInRegistersForWideHeads) {
       m.Return(Cat(element, " heads of ", shape.head_size), m.Reshape(m.Attend(queries, keys, keys, shape), 0));
     }
   }
-  ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
-  contents.model.name = contents.model.family = contents.model.fingerprint = "cases";
+  const ArtifactContents contents = SyntheticContents("cases", m.weights());
   for (const char* target : {"avx2", "avx512"}) {
     const ScratchFolder folder;
     ASSERT_OK(CompileModule(*Parse(m.text()), contents,

@@ -67,8 +67,7 @@ TEST(Sequences, EightOfDifferentLengthsDecodeTogetherToTheBitsOfEachAlone) {
   m.Return("step", m.Linear(hidden, m.Matrix("q8_0", kVocabulary, kWidth)));
   const ScratchFolder folder;
   const std::filesystem::path path = folder.path() / "layers.gemcut";
-  ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
-  contents.model.name = contents.model.family = contents.model.fingerprint = "layers";
+  const ArtifactContents contents = SyntheticContents("layers", m.weights());
   ASSERT_OK(CompileModule(*Parse(m.text()), contents, {.targets = {Must(FindTarget("native"))}, .output = path}));
   const auto artifact = Must(Artifact::Open(path));
 

@@ -137,8 +137,7 @@ TEST(Loads, ADecodeLoadsEachCodeOnceAndEachScaleInOneWorkgroup) {
     const Term x = m.Input(kColumns);
     m.Return("decode", m.Linear(x, m.Matrix(name, kRows, kColumns)), KindAttribute(EntryKind::Decode));
     const ScratchFolder folder;
-    ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
-    contents.model.name = contents.model.family = contents.model.fingerprint = name;
+    const ArtifactContents contents = SyntheticContents(name, m.weights());
     ASSERT_OK(CompileModule(*Parse(m.text()), contents,
                             {.targets = Must(cpu::FindTargets("native")),
                              .devices = {"vulkan"},

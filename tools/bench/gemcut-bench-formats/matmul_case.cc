@@ -4,10 +4,9 @@
 #include <random>
 
 #include "absl/strings/str_replace.h"
-#include "ir/dialect/dialect.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
 #include "runtime/platform/arithmetic.h"
+#include "tools/driver/checkpoint_module.h"
 #include "tools/driver/compile_module.h"
 
 namespace gemcut::bench {
@@ -125,12 +124,10 @@ int64_t MatmulCase::MultiplyAdds(int64_t rows) const {
 }
 
 absl::Status CompileCase(const MatmulCase& matmul, const cpu::Target& target, const std::filesystem::path& output) {
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  context.loadDialect<ir::GemcutDialect, mlir::func::FuncDialect>();
-  const auto module = mlir::parseSourceString<mlir::ModuleOp>(ModuleText(matmul), &context);
+  const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+  const auto module = mlir::parseSourceString<mlir::ModuleOp>(ModuleText(matmul), context.get());
   GEMCUT_CHECK(module);
-  ArtifactContents contents{.weights = Weights(matmul), .profile = "{}"};
-  contents.model.name = contents.model.family = contents.model.fingerprint = "matmul";
+  const ArtifactContents contents = SyntheticContents("matmul", Weights(matmul));
   return CompileModule(*module, contents, {.targets = {target}, .output = output});
 }
 

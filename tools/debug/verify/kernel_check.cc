@@ -1,5 +1,6 @@
 #include "tools/debug/verify/kernel_check.h"
 
+#include "backends/gpu/simt/buffers.h"
 #include "ir/dialect/values.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "runtime/devices/gpu/variant_choice.h"
@@ -49,27 +50,25 @@ bool AreOfTypes(const std::vector<const schema::Binding*>& bindings, mlir::TypeR
   });
 }
 
-// A device may leave out the sums of a part without keys, and write a finite score for minus infinity.
-Data WithEmptyPartsFilled(const Data& parts) {
-  constexpr float kBelowAllScores = std::numeric_limits<float>::lowest() / 2;  // Where a GPU's softmax starts.
-  auto sums = std::get<Tensor>(*parts[0]), weights = std::get<Tensor>(*parts[1]);
-  for (int64_t line = 0; line < sums.rows * sums.heads; ++line) {
-    float& highest = weights.values[2 * line];
-    if (weights.values[2 * line + 1] != 0 || !(highest <= kBelowAllScores)) continue;
-    highest = -INFINITY;
-    std::fill_n(&sums.values[line * sums.width], sums.width, 0);
+// For a split without keys, a device may leave the accumulators unwritten, and store a finite maximum. This gives such
+// splits the reference's values.
+Data WithEmptySplitsFilled(const Data& splits) {
+  auto accumulators = std::get<Tensor>(*splits[0]), stats = std::get<Tensor>(*splits[1]);
+  for (int64_t head = 0; head < accumulators.rows * accumulators.heads; ++head) {
+    float& max_score = stats.values[2 * head];
+    const bool is_empty = stats.values[2 * head + 1] == 0 && max_score <= gpu::kInitialMaxScore;
+    if (!is_empty) continue;
+    max_score = -INFINITY;
+    std::fill_n(&accumulators.values[head * accumulators.width], accumulators.width, 0);
   }
-  return {reference::Share(std::move(sums)), reference::Share(std::move(weights))};
+  return {reference::Share(std::move(accumulators)), reference::Share(std::move(stats))};
 }
 
 // One step on the device, a dispatch at a time.
 class DeviceStep {
  public:
-  DeviceStep(Executor& executor, const schema::EntryPoint& entry, const Step& step)
-      : executor_(executor),
-        entry_(entry),
-        step_(step),
-        batch_(ChunkAt(step.batch.positions.front(), step.batch.tokens)) {}
+  DeviceStep(Executor& executor, const schema::EntryPoint& entry, const Batch& batch)
+      : executor_(executor), entry_(entry), batch_(batch) {}
 
   absl::Status Begin() {
     ASSIGN_OR_RETURN(sizes_, executor_.Begin(entry_, batch_));
@@ -98,7 +97,7 @@ class DeviceStep {
          llvm::zip_equal(bindings.results, op.getResults(), kernel.results())) {
       if (binding->space() == schema::Space::Cache) {
         auto cache = std::get<reference::Cache>(*expected);
-        const reference::Indices& positions = step_.batch.positions;
+        const reference::Indices& positions = batch_.positions;
         RETURN_IF_ERROR(
             ReadCache(executor_, binding->index(), value.getType(), positions.front(), positions.back() + 1, cache));
         results.push_back(reference::Share(std::move(cache)));
@@ -111,7 +110,7 @@ class DeviceStep {
             reference::Share(has_keys ? WithWidth(written.Read(), std::get<Tensor>(*expected).width) : written.Read()));
       }
     }
-    return kernel.Has<ir::AttentionPartsOp>() ? WithEmptyPartsFilled(results) : results;
+    return kernel.Has<ir::AttentionPartsOp>() ? WithEmptySplitsFilled(results) : results;
   }
 
   double LimitOf(const schema::Dispatch& dispatch) const {
@@ -121,8 +120,7 @@ class DeviceStep {
  private:
   Executor& executor_;
   const schema::EntryPoint& entry_;
-  const Step& step_;
-  Batch batch_;
+  const Batch& batch_;
   StepSizes sizes_;
 };
 
@@ -142,7 +140,7 @@ bool HasDispatchesOf(const schema::Target& target, mlir::ModuleOp planned) {
 
 absl::StatusOr<Fault> KernelCheck::Run(const Step& step) {
   ASSIGN_OR_RETURN(const schema::EntryPoint* entry, executor_.FindEntry(step.entry));
-  DeviceStep device(executor_, *entry, step);
+  DeviceStep device(executor_, *entry, step.batch);
   RETURN_IF_ERROR(device.Begin());
   std::vector<Worst>& worst = worst_[entry];
   worst.resize(entry->dispatches()->size());
@@ -184,7 +182,7 @@ nlohmann::json KernelCheck::Errors() const {
     nlohmann::json dispatches;
     for (const auto& [dispatch, worst] : llvm::zip_equal(*entry->dispatches(), worst_.at(entry))) {
       dispatches.push_back({{"name", inspect::TitleOf(*dispatch)},
-                            {"kernel", target.kernels()->Get(dispatch->kernel())->name()->str()},
+                            {"kernel", inspect::KernelOf(*dispatch, target)},
                             {"error", Number(worst.error)},
                             {"limit", worst.limit}});
     }

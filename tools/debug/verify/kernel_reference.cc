@@ -31,7 +31,7 @@ std::vector<mlir::Operation*> OpsBehind(mlir::Value value, mlir::func::FuncOp ke
 KernelReference::KernelReference(ir::DispatchOp dispatch, const reference::Data& operands, const Step& step,
                                  const reference::Evaluator& evaluate, double limit)
     : dispatch_(dispatch),
-      kernel_(mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(dispatch, dispatch.getKernelAttr())),
+      kernel_(ir::KernelOf(dispatch)),
       operands_(operands),
       step_(step),
       evaluate_(evaluate),

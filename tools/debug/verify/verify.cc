@@ -62,8 +62,7 @@ class Verification {
   bool is_encoder() const { return artifact_.manifest().embedding() != nullptr; }
 
   Step StepOf(const schema::EntryPoint* entry, int64_t first, int64_t rows) const {
-    const Batch batch = ChunkAt(first, std::span(ids_).subspan(first, rows));
-    return {entry->name()->str(), {batch.tokens, batch.positions, batch.sequences, batch.wanted}};
+    return {entry->name()->str(), ChunkAt(first, std::span(ids_).subspan(first, rows))};
   }
 
   void Trim(const Span& span) { executor_.cache().Trim(0, span.first + span.rows, 0, kShortRewind); }

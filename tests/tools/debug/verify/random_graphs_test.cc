@@ -5,6 +5,7 @@
 #include "tools/debug/verify/difference/difference.h"
 #include "tools/driver/cases/module_text.h"
 #include "tools/driver/compile_module.h"
+#include "tools/driver/run_passes.h"
 
 namespace gemcut {
 namespace {
@@ -132,8 +133,7 @@ TEST_P(RandomGraphs, FusedUnfusedAndTheReferenceAgree) {
   const ModuleOptions options = {.targets = Must(cpu::FindTargets("native")),
                                  .devices = {DeviceOfGraphs()},
                                  .output = folder.path() / "random.gemcut"};
-  ArtifactContents contents{.weights = m.weights(), .profile = "{}"};
-  contents.model.name = contents.model.family = contents.model.fingerprint = "random";
+  const ArtifactContents contents = SyntheticContents("random", m.weights());
   ASSERT_OK(CompileModule(*Parse(m.text()), contents, options));
   // A GPU has other kernels for each range of rows.
   const std::vector<int32_t> sizes = DeviceOfGraphs() == "cpu" ? std::vector{7} : std::vector{3, 6, 7, 21, 56};
@@ -141,8 +141,7 @@ TEST_P(RandomGraphs, FusedUnfusedAndTheReferenceAgree) {
       Executor::Create(Must(Artifact::Open(options.output)), {Must(StartThreads(1)), sizes.back(), kSequenceTokens}));
   ASSERT_EQ(executor->gpu() == nullptr, DeviceOfGraphs() == "cpu");
 
-  const Module plain = Parse(m.text());
-  RunPass(*plain, "quantize-activations");
+  const Module plain = ReferenceGraph(*Parse(m.text()));
   for (const int32_t sequences : sizes) {
     const Batch batch = SomeRows(sequences);
     verify::Tensor expected(std::ssize(batch.wanted), 1, result.width), actual = expected;
