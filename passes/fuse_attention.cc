@@ -47,10 +47,6 @@ struct FuseFlashAttention : mlir::OpRewritePattern<ir::AttentionValuesOp> {
 
 }  // namespace
 
-mlir::LogicalResult FuseAttention(FuncOp entry) {
-  mlir::RewritePatternSet patterns(entry.getContext());
-  patterns.add<FuseFlashAttention>(entry.getContext());
-  return ApplyPatterns(entry, std::move(patterns));
-}
+mlir::LogicalResult FuseAttention(FuncOp entry) { return ApplyPatterns<FuseFlashAttention>(entry); }
 
 }  // namespace gemcut::passes

@@ -64,10 +64,6 @@ struct FuseLayerNorm : mlir::OpRewritePattern<ir::AddOp> {
 
 }  // namespace
 
-mlir::LogicalResult FuseNorms(FuncOp entry) {
-  mlir::RewritePatternSet patterns(entry.getContext());
-  patterns.add<FuseRmsNorm, FuseGain, FuseLayerNorm>(entry.getContext());
-  return ApplyPatterns(entry, std::move(patterns));
-}
+mlir::LogicalResult FuseNorms(FuncOp entry) { return ApplyPatterns<FuseRmsNorm, FuseGain, FuseLayerNorm>(entry); }
 
 }  // namespace gemcut::passes

@@ -3,8 +3,8 @@
 #include "ir/dialect/attributes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
-#include "passes/decisions.h"
 #include "passes/passes.h"
+#include "passes/rewriting.h"
 
 namespace gemcut::passes {
 namespace {

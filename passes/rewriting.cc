@@ -1,7 +1,6 @@
 #include "passes/rewriting.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace gemcut::passes {
 namespace {
@@ -13,10 +12,6 @@ bool ReachesLinear(mlir::Value matrix) {
 }
 
 }  // namespace
-
-mlir::LogicalResult ApplyPatterns(FuncOp entry, mlir::RewritePatternSet patterns) {
-  return mlir::applyPatternsGreedily(entry, std::move(patterns));
-}
 
 std::vector<mlir::Operation*> OpsOf(FuncOp entry) {
   std::vector<mlir::Operation*> ops;

@@ -3,10 +3,27 @@
 
 #include "llvm/ADT/DenseSet.h"
 #include "mlir/IR/PatternMatch.h"
-#include "passes/decisions.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "passes/passes.h"
 
 namespace gemcut::passes {
+
+// These three report each fusion that is made or declined, for `gemcut inspect --fusions`. A candidate is an op that a
+// reader of the graph would expect to be fused.
+inline void Note(mlir::Operation* op, bool fused, const std::string& text) {
+  const auto& listener = op->getContext()->getLoadedDialect<ir::GemcutDialect>()->on_decision;
+  if (listener) listener(op, fused, text);
+}
+
+inline mlir::LogicalResult Fused(mlir::Operation* made, const std::string& what) {
+  Note(made, /*fused=*/true, what);
+  return mlir::success();
+}
+
+inline mlir::LogicalResult Decline(mlir::Operation* candidate, const std::string& why) {
+  Note(candidate, /*fused=*/false, why);
+  return mlir::failure();
+}
 
 // The op of type `Op` that defines `value`, or null if it is of another type or `value` has several readers.
 template <typename Op>
@@ -24,7 +41,12 @@ Op Replace(mlir::PatternRewriter& rewriter, mlir::Operation* old, const Argument
 }
 
 // Applies the patterns until none matches, and erases the ops that they leave unused.
-mlir::LogicalResult ApplyPatterns(FuncOp entry, mlir::RewritePatternSet patterns);
+template <typename... Patterns>
+mlir::LogicalResult ApplyPatterns(FuncOp entry) {
+  mlir::RewritePatternSet patterns(entry.getContext());
+  patterns.add<Patterns...>(entry.getContext());
+  return mlir::applyPatternsGreedily(entry, std::move(patterns));
+}
 
 // The entry point's ops as they are now, in order, without its terminator.
 std::vector<mlir::Operation*> OpsOf(FuncOp entry);

@@ -3,10 +3,14 @@
 #include "backends/gpu/attention/kernels.h"
 #include "backends/gpu/matmul/kernels.h"
 #include "backends/gpu/probes.h"
-#include "backends/gpu/rowwise/kernels.h"
+#include "backends/gpu/rowwise/row_values.h"
 #include "backends/gpu/rowwise/top_k_kernels.h"
+#include "backends/gpu/simt/alignment.h"
 #include "backends/kernel/probes.h"
 #include "ir/dialect/parallelism.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "runtime/platform/interrupt.h"
 
 namespace gemcut::gpu {
 namespace {
@@ -256,11 +260,34 @@ class Variants {
   std::map<std::string, Emitted> emitted_;
 };
 
+// Translates and stores `code`, which has a gpu.module for each of the target's shaders, in order.
+absl::Status AddShaders(mlir::ModuleOp code, const Language& language, const Dump& dump, Program& program) {
+  mlir::PassManager manager(code.getContext());
+  manager.addPass(mlir::createCSEPass());
+  if (mlir::failed(manager.run(code))) return absl::InternalError("a generated shader is invalid; please report it");
+  RETURN_IF_ERROR(dump("shaders.mlir", [&](llvm::raw_ostream& out) { code.print(out); }));
+
+  llvm::StringMap<uint64_t> offsets;  // Equal shaders are stored once.
+  for (const auto& [kernel, shader] : llvm::zip_equal(*code.getBody(), program.target.shaders)) {
+    RETURN_IF_ERROR(CheckInterrupt());
+    if (shader->matrices != nullptr) RETURN_IF_ERROR(CheckMatrixAlignment(&kernel));
+    ASSIGN_OR_RETURN(const std::string bytes, language.translate(&kernel, *shader));
+    const std::string file = Cat(language.folder, "/", shader->name, language.extension);
+    RETURN_IF_ERROR(dump(file, [&](llvm::raw_ostream& out) { out << bytes; }));
+    const auto [known, is_new] = offsets.try_emplace(bytes, program.shader_code.size());
+    if (is_new) program.shader_code += bytes;
+    shader->offset = known->second;
+    shader->size = bytes.size();
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-mlir::OwningOpRef<mlir::ModuleOp> AddKernels(mlir::ModuleOp module, const Tiers& tiers, Program& program) {
+absl::Status AddKernels(mlir::ModuleOp module, const Tiers& tiers, const Language& language, const Dump& dump,
+                        Program& program) {
   LoadDialects(*module.getContext());
-  mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(module.getContext()));
+  const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(module.getContext()));
   for (auto function : module.getOps<mlir::func::FuncOp>()) {
     if (ir::IsOnGpu(function)) {
       Variants(*code, tiers, program, function.getName(), ir::IsWanted(function.getResultTypes().front()))
@@ -270,12 +297,12 @@ mlir::OwningOpRef<mlir::ModuleOp> AddKernels(mlir::ModuleOp module, const Tiers&
     if (vocabulary == 0 || program.kernels.contains(TopKKernelName(vocabulary))) continue;
     Variants(*code, tiers, program, TopKKernelName(vocabulary), /*is_wanted=*/true).AddForTopK(vocabulary);
   }
-  return code;
+  return AddShaders(*code, language, dump, program);
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> AddProbes(mlir::MLIRContext& context, const Tiers& tiers, Program& program) {
+absl::Status AddProbes(mlir::MLIRContext& context, const Tiers& tiers, const Language& language, Program& program) {
   LoadDialects(context);
-  mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
+  const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
   for (const auto& [name, emit] : {std::pair(probes::kFill, &EmitFillProbe),
                                    {probes::kRead, EmitReadProbe},
                                    {probes::kFloats, EmitFloatProbe},
@@ -283,7 +310,7 @@ mlir::OwningOpRef<mlir::ModuleOp> AddProbes(mlir::MLIRContext& context, const Ti
                                    {probes::kMatrices, EmitMatrixProbe}}) {
     Variants(*code, tiers, program, name, /*is_wanted=*/false).AddForProbe(emit, emit == EmitMatrixProbe);
   }
-  return code;
+  return AddShaders(*code, language, NoDump, program);
 }
 
 }  // namespace gemcut::gpu

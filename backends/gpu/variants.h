@@ -1,7 +1,8 @@
-// The GPU backend: from a planned module to the MLIR of every shader that some GPU may run.
+// The GPU backend: from a planned module to the code of every shader that some GPU may run.
 #pragma once
 
 #include "backends/gpu/matmul/schedule.h"
+#include "backends/kernel/dump.h"
 #include "backends/kernel/program.h"
 
 namespace gemcut::gpu {
@@ -16,10 +17,18 @@ struct Tiers {
   std::vector<Tier> matrices;  // For linears and attention of many rows, which prefer these.
 };
 
-// Adds the module's kernels that are on a GPU. Gives a gpu.module for each of the target's shaders, in order.
-mlir::OwningOpRef<mlir::ModuleOp> AddKernels(mlir::ModuleOp module, const Tiers& tiers, Program& program);
+// The language in which one API takes its shaders.
+struct Language {
+  std::string folder, extension;  // These name its dumps.
+  // `kernel` is a gpu.module from Workgroup, and may be left empty.
+  absl::StatusOr<std::string> (*translate)(mlir::Operation* kernel, const schema::ShaderT& shader);
+};
+
+// Adds the module's kernels that are on a GPU, with the code of their shaders.
+absl::Status AddKernels(mlir::ModuleOp module, const Tiers& tiers, const Language& language, const Dump& dump,
+                        Program& program);
 
 // Likewise for the probe kernels.
-mlir::OwningOpRef<mlir::ModuleOp> AddProbes(mlir::MLIRContext& context, const Tiers& tiers, Program& program);
+absl::Status AddProbes(mlir::MLIRContext& context, const Tiers& tiers, const Language& language, Program& program);
 
 }  // namespace gemcut::gpu

@@ -2,6 +2,9 @@
 
 #include <numbers>
 
+#include "ir/dialect/dialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
 namespace gemcut::kernel {
 namespace {
 
@@ -136,6 +139,22 @@ Val FloatToE4M3Bits(Val x) {
   const Val normal = (magnitude - ((127 - 7) << 23) + 0x7FFFF + ((magnitude >> 20) & 1)) >> 20;
   const Val subnormal = RoundedBits(FromBits(magnitude) * 0x1p9) & 0xF;
   return Select(magnitude < ((127 - 6) << 23), subnormal, normal) | ((BitsOf(x) >> 24) & 0x80);
+}
+
+Val PointwiseValue(mlir::Operation* op, const Vals& x) {
+  return llvm::TypeSwitch<mlir::Operation*, Val>(op)
+      .Case([&](ir::AddOp) { return x[0] + x[1]; })
+      .Case([&](ir::SubOp) { return x[0] - x[1]; })
+      .Case([&](ir::MulOp) { return x[0] * x[1]; })
+      .Case([&](ir::RoundDivOp) { return Round(Max(Min(x[0] / x[1], INT8_MAX), INT8_MIN)); })
+      .Case([&](ir::ScaleOp scale) { return x[0] * scale.amount(); })
+      .Case([&](ir::ShiftOp shift) { return x[0] + shift.amount(); })
+      .Case([&](ir::RsqrtOp) { return 1 / Sqrt(x[0]); })
+      .Case([&](ir::TanhOp) { return Tanh(x[0]); })
+      .Case([&](ir::SiluOp) { return Silu(x[0]); })
+      .Case([&](ir::GeluTanhOp) { return GeluTanh(x[0]); })
+      .Case([&](ir::GeluErfOp) { return GeluErf(x[0]); })
+      .DefaultUnreachable();
 }
 
 }  // namespace gemcut::kernel

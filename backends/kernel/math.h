@@ -33,4 +33,7 @@ Val HalfBitsToFloat(Val bits);
 Val FloatToHalfBits(Val x);
 Val FloatToE4M3Bits(Val x);
 
+// The arithmetic of one of the dialect's pointwise ops. `x` has an element, or a vector of them, for each operand.
+Val PointwiseValue(mlir::Operation* op, const Vals& x);
+
 }  // namespace gemcut::kernel

@@ -3,7 +3,6 @@
 #include "runtime/platform/stopwatch.h"
 #include "runtime/sampling/sampler.h"
 #include "tools/debug/inspect/description.h"
-#include "tools/debug/profile/tables.h"
 #include "tools/debug/profile/timeline.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"

@@ -3,7 +3,6 @@
 
 #include "backends/cpu/simd/panel_reader.h"
 #include "backends/kernel/math.h"
-#include "backends/kernel/pointwise.h"
 #include "backends/kernel/quantization.h"
 
 namespace gemcut::cpu {

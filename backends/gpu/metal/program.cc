@@ -1,7 +1,7 @@
 #include "backends/gpu/metal/program.h"
 
 #include "backends/gpu/metal/source.h"
-#include "backends/gpu/shader_code.h"
+#include "backends/gpu/variants.h"
 
 namespace gemcut::metal {
 namespace {
@@ -33,7 +33,7 @@ absl::StatusOr<std::string> ToSource(mlir::Operation* kernel, const schema::Shad
 }  // namespace
 
 absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program) {
-  return gpu::AddShaders(*gpu::AddKernels(module, MetalTiers(), program), {"metal", ".metal", ToSource}, dump, program);
+  return gpu::AddKernels(module, MetalTiers(), {"metal", ".metal", ToSource}, dump, program);
 }
 
 }  // namespace gemcut::metal

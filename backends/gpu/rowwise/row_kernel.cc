@@ -1,5 +1,4 @@
 // The row-wise kernel. A workgroup takes one row or, if no op reduces over it, a part of one.
-#include "backends/gpu/rowwise/kernels.h"
 #include "backends/gpu/rowwise/row_values.h"
 
 namespace gemcut::gpu {

@@ -7,7 +7,6 @@
 #include "backends/gpu/simt/alignment.h"
 #include "backends/gpu/simt/clusters.h"
 #include "backends/kernel/math.h"
-#include "backends/kernel/pointwise.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"

@@ -54,4 +54,7 @@ class RowValues {
   llvm::DenseMap<mlir::Value, Formula> formulas_;
 };
 
+// Emits one workgroup's code for the graph's row-wise ops, up to its linear if it has one, and returns its launch.
+Launch EmitRowKernel(Frame& frame);
+
 }  // namespace gemcut::gpu

@@ -1,7 +1,7 @@
 #include "backends/gpu/vulkan/program.h"
 
-#include "backends/gpu/shader_code.h"
 #include "backends/gpu/spirv/spirv.h"
+#include "backends/gpu/variants.h"
 
 namespace gemcut::vulkan {
 namespace {
@@ -45,11 +45,11 @@ gpu::Language Spirv() { return {"spirv", ".spv", ToBytes}; }
 }  // namespace
 
 absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program) {
-  return gpu::AddShaders(*gpu::AddKernels(module, VulkanTiers(), program), Spirv(), dump, program);
+  return gpu::AddKernels(module, VulkanTiers(), Spirv(), dump, program);
 }
 
 absl::Status AddProbes(mlir::MLIRContext& context, Program& program) {
-  return gpu::AddShaders(*gpu::AddProbes(context, VulkanTiers(), program), Spirv(), NoDump, program);
+  return gpu::AddProbes(context, VulkanTiers(), Spirv(), program);
 }
 
 }  // namespace gemcut::vulkan

@@ -1,7 +1,7 @@
-#include "tools/debug/profile/tables.h"
-
+// Formats a profile as text.
 #include "absl/strings/str_format.h"
 #include "runtime/platform/status.h"
+#include "tools/debug/profile/timeline.h"
 
 namespace gemcut::profile {
 namespace {

@@ -28,4 +28,7 @@ nlohmann::json Summarise(const Timeline& timeline);
 // In the Trace Event format, which Perfetto opens. A step's dispatches are laid end to end from its start.
 nlohmann::json Trace(const Timeline& timeline);
 
+// Formats the report of `gemcut profile --json` for people. Without `all_dispatches`, it lists only the slowest.
+std::string Tables(const nlohmann::json& report, bool all_dispatches);
+
 }  // namespace gemcut::profile
