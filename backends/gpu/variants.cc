@@ -57,7 +57,7 @@ class Variants {
     const auto emit = is_product                     ? EmitUnfusedAttentionKernel
                       : IsMergeKernel(graph.front()) ? EmitMergeKernel
                                                      : EmitRowKernel;
-    // A shader without barriers gains nothing from subgroups, so every tier workgroups the basic one.
+    // A shader without barriers gains nothing from subgroups, so every tier shares the basic one.
     const Emitted basic = Emit("rows", tiers_.general.back(), emit);
     for (const Tier& tier : General(/*multiplies_integers=*/false)) {
       Add(kAnyRows, "rows", {.main = basic.has_barrier && !is_product ? Emit("rows", tier, emit) : basic});

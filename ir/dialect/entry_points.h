@@ -1,7 +1,7 @@
 // An entry point is a public function. Its attributes declare its kind, and name its arguments and results:
 //
-//   func.func @decode(%tokens: tensor<?xi32>, ..., %cache0: !gemcut.cache<1x256xf16>) -> (tensor<...>,
-//   !gemcut.cache<...>)
+//   func.func @decode(%tokens: tensor<?xi32>, ..., %cache0: !gemcut.cache<1x256xf16>)
+//       -> (tensor<...>, !gemcut.cache<1x256xf16>)
 //       attributes {gemcut.kind = "decode", gemcut.inputs = ["tokens", ...], gemcut.outputs = ["logits"],
 //                   gemcut.caches = ["cache0"]}
 //

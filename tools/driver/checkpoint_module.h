@@ -8,17 +8,17 @@
 
 namespace gemcut {
 
-// With the dialects of a graph loaded.
+// Creates a context that has loaded the dialects of a graph.
 std::unique_ptr<mlir::MLIRContext> MakeContext();
 
-// `assistant` is a checkpoint too, or empty for none.
+// `assistant` is the path of the assistant's checkpoint, or empty for none.
 absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant,
                                      WeightValues values = WeightValues::kStored);
 
-// Leaves only the entry points that the model has.
+// Removes the profile's entry points that the model lacks.
 void FitToModel(passes::Profile& profile, const Checkpoint& checkpoint);
 
-// It has the profile's entry points. `quantize` is empty to keep the checkpoint's encodings.
+// Emits the model's entry points as primitives. `quantize` is empty to keep the checkpoint's encodings.
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& context, const Checkpoint& checkpoint,
                                                              const passes::Profile& profile,
                                                              const std::string& quantize);

@@ -13,12 +13,12 @@
 
 namespace gemcut {
 
-// As the command line spells them.
+// The options of a compile, spelled as on the command line.
 struct CompileRequest {
   std::string checkpoint;
   std::string output;
   std::vector<std::string> devices = {"cpu"};
-  std::optional<int64_t> gpu_layers, gpu_expert_layers;  // If either is given, a GPU shares the model with the CPU.
+  std::optional<int64_t> gpu_layers, gpu_expert_layers;  // If either is given, only those layers are offloaded.
   std::string cpu;                                       // Empty for this machine's or, with Metal, any Apple silicon.
   std::string profile;                                   // Empty for the one that suits the checkpoint.
   std::string quantize;                                  // Empty to keep the checkpoint's encodings.
@@ -26,7 +26,7 @@ struct CompileRequest {
   std::string assistant;                                 // A checkpoint, or empty for none.
   std::string dump_folder;
   std::set<int64_t> dump_layers;  // Empty for all.
-  std::string first_dump;         // A graph to go on from, which settles the devices and the profile. Empty for none.
+  std::string first_dump;         // A dump to resume from, which fixes the devices and the profile. Empty for none.
   std::string last_stage;         // As in ModuleOptions.
   std::span<const passes::GraphPass> pipeline = passes::Pipeline();
   bool without_dense = false;  // Accepts an EmbeddingGemma that lacks its Dense modules.
@@ -35,8 +35,8 @@ struct CompileRequest {
 };
 
 struct CompileListener {
-  std::function<void(const std::string& text)> note;            // Of a choice that the user did not make.
-  std::function<void(uint64_t done, uint64_t total)> progress;  // Bytes of weights written.
+  std::function<void(const std::string& text)> note;            // Reports a choice that was made for the user.
+  std::function<void(uint64_t done, uint64_t total)> progress;  // Reports the bytes of weights written.
 };
 
 absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener);

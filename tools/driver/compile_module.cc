@@ -12,7 +12,7 @@
 namespace gemcut {
 namespace {
 
-// Passes leave it so, but a dump that was edited by hand may not be.
+// Checks that every op is a dispatch with buffers. The passes ensure that, but an edited dump may break it.
 absl::Status CheckPlanned(mlir::ModuleOp module) {
   for (mlir::func::FuncOp entry : ir::EntryPoints(module)) {
     GEMCUT_CHECK(ir::IsDeclared(entry));
@@ -69,7 +69,7 @@ class Compilation {
     return RunPasses(module, steps);
   }
 
-  // One program or, if the CPU has kernels, one for each of its targets.
+  // Adds one program or, if the CPU runs any kernels, one for each CPU target.
   absl::Status AddPrograms(mlir::ModuleOp module, const std::string& device, const std::string& prefix) {
     RETURN_IF_ERROR(CheckPlanned(module));
     Program common;
@@ -96,7 +96,7 @@ class Compilation {
 
   const ModuleOptions& options_;
   DumpFolder dumps_;
-  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> copies_;  // The programs' weights are their values.
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> copies_;  // The programs' weights point into these.
   std::vector<Program> programs_;
 };
 

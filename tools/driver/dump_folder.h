@@ -18,15 +18,16 @@ class DumpFolder {
   absl::Status Write(std::string_view name, std::string_view summary,
                      llvm::function_ref<void(llvm::raw_ostream&)> print);
 
-  // For a backend. `prefix` tells its files from those of other devices and targets, if there are any.
+  // Returns the callback through which a backend dumps its code.
+  // `prefix` tells its files from those of other devices and targets, if there are any.
   Dump ForKernels(const std::string& prefix);
 
   void Note(const Decision& decision);
 
-  // index.md for people, and index.json, which has the fusions too. What is left of an earlier dump goes.
+  // Writes index.md, and index.json, which also lists the fusions. Removes the files left from an earlier dump.
   absl::Status Finish();
 
-  // Writes a file that is no stage.
+  // Writes a file that the index does not list.
   absl::Status WriteUnlisted(const std::string& name, std::string_view text) {
     return ledger_->Write(name, AsBytes(text));
   }
@@ -39,7 +40,7 @@ class DumpFolder {
   std::set<std::string> noted_;
 };
 
-// "vulkan-kernels.ll", or either part alone.
+// Joins the parts as in "vulkan-kernels.ll". Either may be empty.
 inline std::string WithPrefix(std::string_view prefix, std::string_view name) {
   return Cat(prefix, prefix.empty() || name.empty() ? "" : "-", name);
 }

@@ -8,10 +8,10 @@
 
 namespace gemcut {
 
-// With any `layers`, only their ops and the weights and kernels that those use, which no longer parses.
+// If `layers` is not empty, prints only their ops, weights and kernels. That text cannot be parsed again.
 std::string GraphText(mlir::ModuleOp module, const std::set<int64_t>& layers = {});
 
-// The module is verified. An error quotes the line.
+// Parses and verifies a dump. An error gives the number of the line.
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ParseGraph(const std::filesystem::path& path,
                                                              mlir::MLIRContext& context);
 

@@ -9,9 +9,9 @@
 namespace gemcut {
 namespace {
 
-constexpr uint32_t kLargeBuffers = 6;  // Together far past any cache, and each within every GPU's limit on a binding.
+constexpr uint32_t kLargeBuffers = 6;  // Together they exceed any cache, and every GPU can bind each one.
 
-// Buffer 0 is the small one. "fill" and "read" have the same large ones, so a step of one finds what the other left.
+// Buffer 0 is the small one. "fill" and "read" have the same large ones, so "read" reads what "fill" wrote.
 void AddEntryPoint(const std::string& name, Program& program) {
   const bool streams = name == probes::kFill || name == probes::kRead;
   schema::EntryPointT& entry = Append(program.target.entry_points);

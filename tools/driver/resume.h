@@ -1,4 +1,4 @@
-// Takes up a compile from one of its dumps, which may have been edited by hand.
+// Resumes a compile from one of its dumps, which may have been edited by hand.
 #pragma once
 
 #include "frontend/checkpoint/checkpoint.h"

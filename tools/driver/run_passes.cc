@@ -20,7 +20,7 @@ Decision DecisionOn(mlir::Operation* op, std::string_view pass, bool fused, cons
   return {entry.getName().str(), std::string(pass), absl::StrJoin(ir::ResultNames(op), ", "), fused, text};
 }
 
-// Why it failed, or nothing.
+// Returns why the pass failed, or "" if it succeeded.
 std::string RunOnePass(mlir::ModuleOp module, const passes::GraphPass& pass) {
   std::string fault;
   const mlir::ScopedDiagnosticHandler handler(module.getContext(), [&](mlir::Diagnostic& diagnostic) {

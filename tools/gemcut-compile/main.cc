@@ -26,7 +26,7 @@ int Fail(std::string_view message, int exit_status) {
   return exit_status;
 }
 
-// "3,5-7". Gives why it cannot, or nothing.
+// Parses a list such as "3,5-7". Returns an error message, or "" on success.
 std::string ParseLayers(const std::string& list, std::set<int64_t>& layers) {
   constexpr int64_t kMostLayers = 1 << 16;
   for (const absl::string_view range : absl::StrSplit(list, ',')) {

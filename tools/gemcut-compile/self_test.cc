@@ -13,9 +13,9 @@
 namespace gemcut {
 namespace {
 
-constexpr int64_t kWidth = 64;     // Of every result, which is the artifact's vocabulary.
+constexpr int64_t kWidth = 64;     // The width of every result, and so the artifact's vocabulary.
 constexpr int kRows = 260;         // A GPU has other schedules for more than 256.
-constexpr int kDistinctRows = 23;  // Of the inputs, so that they and most of the results compress well.
+constexpr int kDistinctRows = 23;  // Inputs repeat after this many rows, so that they and most results compress well.
 
 struct Case {
   std::string entry, kind;

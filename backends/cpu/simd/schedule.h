@@ -26,8 +26,8 @@ struct Schedule {
   MatmulSchedule float_matmul;    // For rows of f32 times plain floats. FloatStep adapts it to other weights.
 
   int64_t block_rows = 264;  // The rows of a matmul's work item: a multiple of every tile's rows.
-  int packed_accumulators =
-      8;  // The vectors of sums in a tile over packed weights, which leaves registers to unpack in.
+  // The vectors of sums in a tile over packed weights, which leaves registers to unpack in.
+  int packed_accumulators = 8;
   int64_t packed_inputs = 128;    // The inputs that such a tile takes before it stores its sums.
   int64_t prefetch_bytes = 2048;  // How far ahead it prefetches. The hardware's own prefetcher stops at each page.
 

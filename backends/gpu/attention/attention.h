@@ -1,7 +1,7 @@
 // What the shaders of flash attention (Dao et al., 2022) share: a workgroup's queries and pages, and the online
 // softmax.
 //
-// As in flash decoding (Dao et al., 2023), a row's pages are assigned to splits round-robin. An attention_splits has a
+// As in flash decoding (Dao et al., 2023), a row's pages are assigned to splits round-robin. An attention_parts has a
 // fixed number of splits, and an attention gets its number at launch. For each page, a kernel scores the keys, turns
 // the scores into unnormalized probabilities, and accumulates the values.
 #pragma once
@@ -135,7 +135,7 @@ class Attention {
   Val own_slot_;
 };
 
-// The scratch buffers for each split's results, laid out as those of attention_splits.
+// The scratch buffers for each split's results, laid out as those of attention_parts.
 Memory SplitAccumulators(Frame& frame, const AttentionShape& shape);
 Memory SplitSoftmaxes(Frame& frame, const AttentionShape& shape);
 

@@ -10,7 +10,7 @@
 namespace gemcut::gpu {
 namespace {
 
-// The results of all the splits, as attention_splits gives them.
+// The results of all the splits, as attention_parts gives them.
 struct PartialResults {
   Memory accumulators, softmaxes;
   Val splits;
@@ -79,7 +79,7 @@ Launch EmitSplitMerge(Frame& frame) {
                                   shape.heads, head_quads};
   const Val quad = frame.item() * frame.threads() + frame.thread();
   If(quad < quads, [&] {
-    const Vals merged = MergeQuad(frame, results, quad, /*cluster=*/1, /*batch=*/2);
+    const Vals merged = MergeQuad(frame, results, quad, /*cluster_size=*/1, /*batch=*/2);
     frame.Result(0).Store(frame.block() * quads + quad, merged);
   });
   return {.items = CeilDiv(quads, frame.threads()), .work = 4 * frame.threads() * kWorkPerElement};

@@ -10,7 +10,7 @@ enum Binding { kLogits, kMaxima, kList };
 constexpr int kGroups = 1024;
 constexpr int kGroupsPerItem = 8;
 constexpr int kListItems = 64;
-constexpr int kThresholdBits = 18;  // The rest would leave out hardly another logit.
+constexpr int kThresholdBits = 18;  // More bits would hardly shorten the list.
 constexpr int64_t kListWords = sizeof(TopKList) / 4;
 
 // A logit that is not finite comes first, so that the host gets to see it.

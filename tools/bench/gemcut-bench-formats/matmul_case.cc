@@ -40,7 +40,7 @@ func.func @"$NUMBER"(%tokens: !ids, %positions: !ids, %sequences: !ids, %wanted:
 constexpr std::string_view kProduct = "%y = gemcut.linear %x, %w : (!x, !weights) -> !y";
 
 // Packed QAT rounds its rows to integers itself.
-constexpr std::string_view kWholeProduct = R"(
+constexpr std::string_view kIntegerProduct = R"(
   %whole = gemcut.quantize %x : !x -> tensor<?x$INPUTSxi8>
   %y = gemcut.linear %whole, %w : (tensor<?x$INPUTSxi8>, !weights) -> !y
 )";
@@ -56,7 +56,7 @@ constexpr std::string_view kExpertProduct = R"(
 
 std::string ModuleText(const MatmulCase& matmul) {
   const std::string_view product = matmul.experts                           ? kExpertProduct
-                                   : matmul.encoding->is_unscaled_integer() ? kWholeProduct
+                                   : matmul.encoding->is_unscaled_integer() ? kIntegerProduct
                                                                             : kProduct;
   std::string text(kPreamble);
   for (int64_t number = 0; number < matmul.entry_points(); ++number) {

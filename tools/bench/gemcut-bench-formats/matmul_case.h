@@ -14,7 +14,7 @@ namespace gemcut::bench {
 inline constexpr int64_t kExperts = 128;
 inline constexpr int64_t kChosenExperts = 8;
 
-// The ids that a case takes. Consecutive ones choose different experts, and any 16 in a row choose each once.
+// The number of token ids. Consecutive ids choose different experts, and any 16 in a row choose each once.
 inline constexpr int32_t kTokens = 64;
 
 struct MatmulCase {
@@ -24,7 +24,7 @@ struct MatmulCase {
   int64_t least_bytes;      // The minimum total size of the weights.
 
   int64_t matrix_bytes() const { return outputs * encoding->RowBytes(inputs); }
-  // Each has weights of its own, and is named by its number.
+  // The number of entry points. Each has its own weights, and is named by its index.
   int64_t entry_points() const;
   // What a step of this many rows must read and compute.
   int64_t BytesRead(int64_t rows) const;

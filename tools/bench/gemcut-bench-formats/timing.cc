@@ -69,7 +69,7 @@ absl::StatusOr<std::vector<double>> TimeCase(const MatmulCase& matmul, const std
   for (size_t number = 0; number < entries.size(); ++number) {
     ASSIGN_OR_RETURN(const schema::EntryPoint* entry, executor->FindEntry(Cat(number)));
     entries[number] = Split(*entry, *target);
-    // Maps every expert.
+    // A warm-up step pages in the weights of every expert.
     RETURN_IF_ERROR(TimeStep(*executor, entries[number], BatchOf(kExperts / kChosenExperts, 0)).status());
   }
 

@@ -21,7 +21,8 @@ namespace {
 constexpr int64_t kPatternRows = 16;
 constexpr int64_t kSliceBytes = int64_t{1} << 20;
 
-// `used` is the tensor as the model reads it, or a part of it. Null for one that is no weight, such as RoPE's divisors.
+// `used` is the tensor as the model reads it, or a part of it. It is null if the tensor is not a weight, as with RoPE's
+// divisors.
 std::vector<std::byte> PatternOf(const StoredTensor& stored, const StoredTensor* used) {
   const int64_t columns = stored.shape.empty() ? 1 : stored.shape.back();
   RowBounds bounds;

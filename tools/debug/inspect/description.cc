@@ -128,7 +128,7 @@ json Describe(const Checkpoint& checkpoint, int64_t context_size) {
                     {"random_weights", checkpoint.random_weights},
                     {"layer_shapes", ListOf(config.layers, describe_layer)},
                     {"tensors", ListOf(checkpoint.tensors, describe_tensor)}};
-  if (config.draft) return described;  // It runs only within its model.
+  if (config.draft) return described;  // An assistant runs only as part of its target model.
   const int64_t context = context_size == 0 ? config.context_length : context_size;
   described["memory"] = {
       {"context", context},

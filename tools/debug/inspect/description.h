@@ -8,7 +8,7 @@
 
 namespace gemcut::inspect {
 
-// `context_size` is as for MemoryOf.
+// Memory is estimated for a context of `context_size` tokens. 0 asks for the default.
 nlohmann::json Describe(const Checkpoint& checkpoint, int64_t context_size);
 nlohmann::json Describe(const schema::Manifest& manifest, int64_t context_size);
 

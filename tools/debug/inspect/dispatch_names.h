@@ -7,7 +7,7 @@
 
 namespace gemcut::inspect {
 
-// The last value that it computes or, in an early artifact, its module.
+// The name of the last value that the dispatch computes. Old artifacts lack that, and give the name of its module.
 std::string TitleOf(const schema::Dispatch& dispatch);
 
 std::string KernelOf(const schema::Dispatch& dispatch, const schema::Target& target);
@@ -15,7 +15,7 @@ std::string KernelOf(const schema::Dispatch& dispatch, const schema::Target& tar
 // The ops of its kernel, without the number that tells kernels of the same ops apart.
 std::string KindOf(const schema::Dispatch& dispatch, const schema::Target& target);
 
-// For each dispatch. One that finishes a layer and starts the next counts to the next, and so does one between layers.
+// The layer of each dispatch. A dispatch that spans two layers, or lies between them, belongs to the later one.
 std::vector<std::optional<int64_t>> LayersOf(const schema::EntryPoint& entry);
 
 }  // namespace gemcut::inspect

@@ -35,7 +35,7 @@ std::string TitleOfTarget(const json& target) {
   return Printable(cpu.empty() ? device : Cat(device, " (", cpu, ")"));
 }
 
-// "0-4, 6".
+// Formats the numbers as in "0-4, 6".
 std::string Ranges(const std::set<int64_t>& numbers) {
   std::vector<std::string> ranges;
   for (const int64_t first : numbers) {

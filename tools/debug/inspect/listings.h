@@ -11,7 +11,7 @@ std::string ListDispatches(const nlohmann::json& model);
 // Merges the "fusions" of a dump's index that differ only in their layer or entry point.
 nlohmann::json FoldFusions(const nlohmann::json& decisions);
 
-// The same form from an artifact, which knows only the ops of its kernels.
+// Gives a list like that of FoldFusions for an artifact, which records only the ops in each kernel.
 nlohmann::json FusionsOfKernels(const nlohmann::json& model);
 
 std::string ListFusions(const nlohmann::json& folded);

@@ -15,7 +15,7 @@ class Page {
   // Takes the stages, the fusions and the generated code from a folder of --dump-ir.
   absl::Status AddDump(const std::filesystem::path& folder);
 
-  // For a model without its checkpoint: the little code that an artifact keeps as text.
+  // Adds the Metal source that the artifact stores. This stands in for AddDump when the checkpoint is not available.
   void AddSources(const Artifact& artifact);
 
   // `kind` is "timings" for the JSON of `gemcut profile`, or "errors" for that of `gemcut verify`.
@@ -27,7 +27,7 @@ class Page {
   nlohmann::json model_, passes_, code_ = nlohmann::json::object();
 };
 
-// The "fusions" of such a folder's index.
+// Reads the "fusions" from the index of a --dump-ir folder.
 absl::StatusOr<nlohmann::json> ReadFusions(const std::filesystem::path& folder);
 
 }  // namespace gemcut::inspect

@@ -39,7 +39,7 @@ class WeightTotals {
   std::map<std::string, uint64_t> bytes_;
 };
 
-// "7 (1 global, 6 with a window of 8)".
+// Formats the windows as in "7 (1 global, 6 with a window of 8)".
 std::string CountByWindow(const std::vector<int64_t>& windows) {
   std::map<int64_t, int> counts;
   for (const int64_t window : windows) ++counts[window];
@@ -78,7 +78,7 @@ absl::StatusOr<std::string> TokenizerRow(Bytes bytes) {
              " chat template");
 }
 
-// What the model gives: an assistant's guesses, an encoder's vectors, or how its tokens are sampled.
+// Describes the model's output: an assistant's drafts, an encoder's vectors, or a decoder's sampling settings.
 std::string OutputRows(const Checkpoint& checkpoint) {
   if (const std::optional<DraftConfig>& draft = checkpoint.config.draft) {
     return Row("drafts for", checkpoint.family->drafts_for, " of hidden size ", draft->target_hidden_size, ", scoring ",
@@ -148,7 +148,7 @@ std::string AssistantRow(const schema::Assistant* assistant) {
              assistant->fingerprint()->str());
 }
 
-// Of a target or, as an estimate, of a checkpoint.
+// `owner` describes a target or a checkpoint. A checkpoint has only an estimate of the total.
 std::string MemoryRow(const nlohmann::json& owner) {
   if (!owner.contains("memory")) return "";
   const nlohmann::json& memory = owner["memory"];

@@ -8,11 +8,11 @@
 
 namespace gemcut::inspect {
 
-// Each also takes the model's JSON, from description.h.
+// The second argument is the model's JSON, from Describe.
 absl::StatusOr<std::string> Summarise(const Checkpoint& checkpoint, const nlohmann::json& model);
 absl::StatusOr<std::string> Summarise(const Artifact& artifact, const nlohmann::json& described);
 
-// For an artifact whose weights have been checked too.
+// The row that --check adds once the weights' checksums have passed.
 std::string ChecksumsRow();
 
 }  // namespace gemcut::inspect

@@ -9,7 +9,7 @@ namespace {
 
 using nlohmann::json;
 
-// A name, a count, or a figure, which is text if it is not finite.
+// Formats a string or a number. The report stores NaN and infinity as strings.
 std::string Shown(const json& value) {
   if (value.is_string()) return value;
   return value.is_number_float() ? absl::StrFormat("%.3g", value.get<double>()) : value.dump();

@@ -10,7 +10,7 @@ namespace {
 
 struct Cost {
   double seconds = 0, bytes = 0, products = 0;
-  double memory_seconds = 0, arithmetic_seconds = 0;  // What those would take at the ceilings.
+  double memory_seconds = 0, arithmetic_seconds = 0;  // The times that the device's ceilings would allow.
   int64_t runs = 0;
 
   void operator+=(const Cost& other) {
@@ -36,7 +36,7 @@ struct Cost {
   }
 };
 
-// The keys that some rows see: in all, and each counted once.
+// Counts the keys that the step's last `rows` rows see. Returns the sum over the rows, and the number of distinct keys.
 std::pair<double, double> KeysSeen(const TimedStep& step, int64_t rows, int64_t window) {
   const int64_t end = step.first_position + step.rows;
   const bool sees_later_keys = step.entry->kind() == EntryKind::Embed;
@@ -48,7 +48,7 @@ std::pair<double, double> KeysSeen(const TimedStep& step, int64_t rows, int64_t 
   return {all, window == 0 ? end : std::min(end, window + rows - 1)};
 }
 
-// The least that it must read and write: each value once, and only the experts that can have been chosen.
+// The bytes are a lower bound: each value counts once, and only the experts that can have been chosen count.
 Cost CostOf(const schema::Dispatch& dispatch, const TimedStep& step, const Timeline& timeline) {
   const schema::Target& target = timeline.target;
   const StepSizes sizes = {.rows = step.rows, .wanted = 1, .keys = step.first_position + step.rows};
@@ -60,7 +60,7 @@ Cost CostOf(const schema::Dispatch& dispatch, const TimedStep& step, const Timel
       cost.bytes += BytesOf(*step.entry->buffers()->Get(binding->index()), sizes);
     if (binding->space() == schema::Space::Weight) {
       const schema::Weight& weight = *target.weights()->Get(binding->index());
-      // A tied table is read whole by the head alone.
+      // Only the head reads all of a tied table. The embedding reads a few rows.
       const bool is_looked_up =
           dispatch.products() == 0 && absl::StartsWith(flatbuffers::GetString(binding->type()), "!gemcut.matrix");
       if (weight.access() == schema::Access::Whole && !is_looked_up) cost.bytes += weight.size();

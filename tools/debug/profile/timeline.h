@@ -7,7 +7,7 @@
 
 namespace gemcut::profile {
 
-// Rows of one sequence, of which the last is wanted.
+// A step over consecutive rows of one sequence, which computes logits for the last.
 struct TimedStep {
   const schema::EntryPoint* entry;
   int64_t first_position, rows;

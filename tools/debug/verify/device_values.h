@@ -10,16 +10,16 @@ struct DeviceBuffer {
   std::byte* bytes;
   mlir::Type type;
   int64_t rows;
-  int64_t keys;  // In each head, if it has scores.
+  int64_t keys;  // The keys in each head, if the buffer holds attention scores.
   bool on_gpu;
 
-  // Scores are filled up to `keys` with `filling`.
+  // Scores are padded to `keys` with `filling`.
   void Write(const reference::Datum& datum, float filling) const;
 
-  // Indices come as numbers, as from RowsOf.
+  // Indices are returned as floats, as RowsOf returns them.
   reference::Tensor Read() const;
 
-  // Fills it with NaNs, so that what a kernel leaves unwritten is seen.
+  // Fills it with NaNs, so that any element that a kernel leaves unwritten stands out.
   void Spoil() const;
   bool IsSpoiled() const;
 };

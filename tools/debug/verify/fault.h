@@ -8,7 +8,7 @@
 
 namespace gemcut::verify {
 
-// The JSON that docs/debugging.md describes. Null for none.
+// The JSON that docs/debugging.md describes. It is null if there is no fault.
 using Fault = nlohmann::json;
 
 // A step: rows of one sequence through an entry point.
@@ -17,10 +17,10 @@ struct Step {
   Batch batch;
 };
 
-// A value of the step as rows of numbers. For a cache, those are the step's keys, and then as further heads its values.
+// Converts a value of the step to rows of floats. A cache's row has the heads of a key, and then those of its value.
 Tensor RowsOf(const reference::Datum& datum, mlir::Type type, const Step& step);
 
-// Says where `value` stands in the model. `name` is its name there.
+// Starts a fault with the entry point, position, op and layer of a row of `value`, whose name is `name`.
 Fault FaultAt(const std::string& kind, const Step& step, mlir::Value value, const std::string& name, int64_t row);
 
 // Adds the error of the row, and its worst element.

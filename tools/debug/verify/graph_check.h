@@ -1,8 +1,8 @@
-// Runs the model's own primitives, and holds the graph after the passes to them.
+// Runs the model's own primitives, and checks the graph after the passes against them.
 //
 // Each named value of the later graph is compared with the primitives' value of that name, and then replaced by it. So
 // no error adds up, and the first difference is at the op that makes it. The roundings that a profile asks for are left
-// out here: they are drift, and no fault.
+// out here: they count as drift, not as a fault.
 #pragma once
 
 #include "tools/debug/verify/fault.h"

@@ -38,7 +38,7 @@ struct Bindings {
   std::vector<const schema::Binding*> operands, results;
 };
 
-// A window is no part of a layout, and a wrong one is for the check to find.
+// Drops a cache's window from its type. The window does not affect the layout, and a wrong one must show as a fault.
 std::string LayoutOf(const std::string& type) {
   return type.substr(0, type.find_first_of(type.starts_with("!gemcut.cache") ? ",>" : ""));
 }
@@ -75,7 +75,8 @@ class DeviceStep {
     return absl::OkStatus();
   }
 
-  // Its results, of which a cache is the reference's with the device's new rows. One that nothing reads may be null.
+  // Runs one dispatch and returns its results. A cache is the reference's, updated with the rows that the device
+  // wrote. A result that nothing reads may be null.
   absl::StatusOr<Data> Run(ir::DispatchOp op, const schema::Dispatch& dispatch, const Data& operands,
                            const KernelReference& kernel) {
     const Bindings bindings(op, dispatch);

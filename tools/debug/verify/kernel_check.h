@@ -1,4 +1,4 @@
-// Holds each of a device's dispatches to the reference, with both given the reference's inputs.
+// Checks each of a device's dispatches against the reference, with both given the reference's inputs.
 //
 // So a dispatch's error is its own. The caches stay on the device, and the reference reads what the device has stored.
 #pragma once
@@ -21,7 +21,7 @@ class KernelCheck {
   // Runs the whole step, even past a fault.
   absl::StatusOr<Fault> Run(const Step& step);
 
-  // For each entry point, each dispatch's error and limit where the first came nearest to the second.
+  // Lists, for each dispatch of each entry point, the error that came closest to its limit, and that limit.
   nlohmann::json Errors() const;
 
  private:

@@ -6,11 +6,11 @@ namespace gemcut::verify {
 namespace {
 
 constexpr double kNudgeOverLimit = 0.05;
-constexpr double kHalvesNudge = 5e-4;  // What rounding to f16 does to a sum.
+constexpr double kHalvesNudge = 5e-4;  // The relative error of a sum whose terms are rounded to f16.
 constexpr uint32_t kNudgeSeeds = 3;    // Each runs both ways, so every rounding that could flip does.
 constexpr double kNudgeMargin = 3;
 
-// The ops that lead to `value` from values that can be seen, in order.
+// The ops that compute `value` from the kernel's arguments and its other checked results, in order.
 std::vector<mlir::Operation*> OpsBehind(mlir::Value value, mlir::func::FuncOp kernel) {
   llvm::DenseSet<mlir::Operation*> needed = {value.getDefiningOp()};
   std::vector<mlir::Operation*> ops;
@@ -55,7 +55,7 @@ absl::StatusOr<reference::Data> KernelReference::RunNudged(double amount, uint32
         for (const auto& [value, datum] : llvm::zip_equal(op->getOperands(), operands)) {
           const auto* tensor = std::get_if<Tensor>(datum.get());
           if (tensor == nullptr || ir::IsWeight(value.getType())) continue;
-          // Only what a linear's matrices have made is as coarse as f16.
+          // Only a linear's output on cooperative matrices has the error of f16.
           const bool is_coarse = limit_ > kRoundingLimit && value.template getDefiningOp<ir::LinearOp>();
           datum = reference::Share(Nudged(
               *tensor, amount * (is_coarse ? kHalvesNudge : kNudgeOverLimit * kRoundingLimit), seed += kNudgeSeeds));

@@ -1,4 +1,4 @@
-// What one dispatch should give, and how far from that an honest kernel may be.
+// What one dispatch should give, and how far from that a correct kernel may be.
 //
 // A kernel that rounds, routes or cancels can turn a last bit into a whole step. So where the plain limit is passed,
 // the reference runs again with each op's inputs nudged by a little more than f32's own error, and the limit grows by
@@ -11,7 +11,7 @@ namespace gemcut::verify {
 
 class KernelReference {
  public:
-  // All must outlive it. `limit` is for a row's error in a plain sum.
+  // The arguments must outlive this object. `limit` is the error allowed in a row before any nudging.
   KernelReference(ir::DispatchOp dispatch, const reference::Data& operands, const Step& step,
                   const reference::Evaluator& evaluate, double limit);
 
@@ -23,7 +23,7 @@ class KernelReference {
     return !kernel_->getRegion(0).getOps<Op>().empty();
   }
 
-  // Of a result's first wrong row or, if it has none, of the one that comes nearest.
+  // Describes a result's first wrong row or, if it has none, the row that comes closest to its limit.
   struct Verdict {
     int64_t row;
     double error, limit;
@@ -43,7 +43,7 @@ class KernelReference {
   const reference::Evaluator& evaluate_;
   double limit_;
   reference::Data results_;
-  llvm::DenseMap<mlir::Operation*, reference::Data> products_;  // Of a linear that reads the dispatch's own input.
+  llvm::DenseMap<mlir::Operation*, reference::Data> products_;  // The results of a leading linear, kept for reuse.
   std::vector<reference::Data> nudged_;
 };
 

@@ -7,7 +7,7 @@ namespace gemcut::verify {
 
 struct Request {
   std::string artifact, checkpoint;
-  std::string assistant;  // The checkpoint of the artifact's, if it has one.
+  std::string assistant;  // The checkpoint of the artifact's assistant, if it has one.
   std::string device;     // As --device names it. Empty for the artifact's first.
   std::vector<int32_t> prompt;
   int64_t decoded = 0;  // Tokens to generate after it, greedily.
@@ -15,8 +15,8 @@ struct Request {
   int64_t from_position = 0;  // Earlier tokens only run on the device.
   int threads = 0;
   std::string save, against;          // Folders of tensors. Empty for none.
-  std::vector<std::string> patterns;  // Of the names to save, as in a shell. None for all.
-  double tolerance = 0;               // For `against`.
+  std::vector<std::string> patterns;  // Globs for the names to save. Empty for all.
+  double tolerance = 0;               // The error allowed in a row of `against`.
   bool no_tuning = false;             // Otherwise a GPU runs the schedules that are stored for it.
 };
 

@@ -79,7 +79,7 @@ absl::Status SavedTensors::Save(std::span<const int32_t> ids, nlohmann::json& re
   return ledger.Write("ids.txt", AsBytes(Cat(absl::StrJoin(ids, ","), "\n")));
 }
 
-// Its rows from the first position that was checked. They may be fewer than ours.
+// Reads the file for `ours`, from the first position that was checked. It may have fewer rows than `ours`.
 absl::StatusOr<Tensor> SavedTensors::ReadLike(const Gathered& ours) const {
   const std::filesystem::path& path = files_.at(ours.name);
   ASSIGN_OR_RETURN(NpyArray array, ReadNpy(path));
@@ -97,8 +97,8 @@ absl::StatusOr<Tensor> SavedTensors::ReadLike(const Gathered& ours) const {
   Tensor theirs(std::clamp<int64_t>(std::ssize(array.values) / size - first, 0, ours.rows.rows), ours.rows.heads,
                 width);
   if (theirs.rows != 0) std::copy_n(&array.values[first * size], theirs.values.size(), theirs.values.begin());
-  const bool is_turned = ours.name.ends_with(".q") || ours.name.ends_with(".k");
-  if (paired_head_size_ != 0 && is_turned && path.stem() != ours.name) PairUp(theirs, paired_head_size_);
+  const bool has_rope = ours.name.ends_with(".q") || ours.name.ends_with(".k");
+  if (paired_head_size_ != 0 && has_rope && path.stem() != ours.name) PairUp(theirs, paired_head_size_);
   return WithWidth(theirs, ours.rows.width, ours.name.ends_with(".mask") ? -INFINITY : 0);
 }
 

@@ -16,10 +16,10 @@ class SavedTensors {
 
   bool Wants(const std::string& name) const { return files_.contains(name) || Saves(name); }
 
-  // Follows the rows that the name already has.
+  // Appends `rows` to those already gathered under this name.
   void Add(const std::string& name, mlir::Type type, const Tensor& rows);
 
-  // These two do nothing unless they were asked for. `ids` are all that ran. Each adds its outcome to the report.
+  // These do nothing without --save and --against. Each adds its outcome to the report. `ids` are the tokens that ran.
   absl::Status Save(std::span<const int32_t> ids, nlohmann::json& report) const;
   absl::StatusOr<Fault> Compare(nlohmann::json& report) const;
 

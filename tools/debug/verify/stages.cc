@@ -7,7 +7,7 @@
 namespace gemcut::verify {
 namespace {
 
-// The value of --quantize. With q4_0, the token tables are still q8_0.
+// Infers the --quantize that the target was compiled with. With q4_0, the token tables are still q8_0.
 std::string QuantizationOf(const schema::Target& target, const Checkpoint& checkpoint) {
   std::string quantize;
   for (const schema::Weight* weight : *target.weights()) {

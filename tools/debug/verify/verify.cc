@@ -15,14 +15,15 @@ namespace {
 // The check of the graph holds every value of this many rows.
 constexpr int64_t kRowsAtOnce = 16;
 
-// For an artifact whose dispatches cannot be compared one by one. Honest drift stays well below it.
-constexpr double kMostDrift = 0.25;
+// The error allowed in the logits of an artifact whose dispatches cannot be compared one by one. Rounding alone stays
+// well below it.
+constexpr double kMaxDrift = 0.25;
 
 // Some of a run's tokens, which go through an entry point together.
 struct Span {
   const schema::EntryPoint* entry;
   int64_t first, rows;
-  std::vector<float> logits = {};  // Of its last row, with the device left to itself.
+  std::vector<float> logits = {};  // The last row's logits when the device runs without the reference.
 };
 
 class Verification {
@@ -38,7 +39,7 @@ class Verification {
     const LayerConfig& layer = checkpoint.config.layers.front();
     ASSIGN_OR_RETURN(SavedTensors tensors,
                      SavedTensors::Open(request_, layer.rope.adjacent_pairs ? layer.head_dim : 0));
-    RETURN_IF_ERROR(RunFreely());
+    RETURN_IF_ERROR(RunDeviceAlone());
     report_ = {{"device", placement.gpu.empty() ? Cat("cpu (", placement.target->name()->str(), ")")
                                                 : Cat(placement.device, " (", placement.gpu, ")")},
                {"ids", ids_},
@@ -76,8 +77,9 @@ class Verification {
     return absl::OkStatus();
   }
 
-  // As `gemcut run` would. This cuts the prompt into spans, and chooses the tokens that follow it.
-  absl::Status RunFreely() {
+  // Runs the device alone, as `gemcut run` would. This cuts the prompt into spans, and chooses the tokens that follow
+  // it.
+  absl::Status RunDeviceAlone() {
     ASSIGN_OR_RETURN(const schema::EntryPoint* prefill,
                      executor_.FindEntry(is_encoder() ? EntryKind::Embed : EntryKind::Prefill));
     const int64_t prompt = std::ssize(request_.prompt);
@@ -98,7 +100,7 @@ class Verification {
     return absl::OkStatus();
   }
 
-  // What the device has stored of the keys that a token at the first checked position sees.
+  // Reads back the cached keys and values that the first checked position attends to.
   absl::StatusOr<std::vector<reference::Cache>> CachesOfDevice(mlir::ModuleOp module) {
     std::vector<reference::Cache> caches;
     const ir::CacheNumbers numbers(module);
@@ -152,7 +154,7 @@ class Verification {
       Trim(*span);
     }
     report_["entries"] = kernels.Errors();
-    if (!fault.is_null() || (has_same_dispatches ? std::isfinite(drift_) : drift_ <= kMostDrift)) return fault;
+    if (!fault.is_null() || (has_same_dispatches ? std::isfinite(drift_) : drift_ <= kMaxDrift)) return fault;
     return Fault{
         {"kind", "artifact"},
         {"cause",

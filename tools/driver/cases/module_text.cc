@@ -39,7 +39,7 @@ void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random,
       encoding.read(stored.data(), block);
       return block.*field >> (format == FloatFormat::kF32 ? 24 : format == FloatFormat::kE8M0 ? 0 : 8);
     };
-    // It is one of these, in every encoding.
+    // In every encoding, the field's high byte is at one of these offsets.
     for (std::byte* byte : {&stored[0], &stored[1], &stored[3], &stored.back() - 2, &stored.back()}) {
       const auto before = read_high_byte();
       *byte = ~*byte;

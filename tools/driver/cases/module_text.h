@@ -16,7 +16,7 @@ namespace gemcut {
 // A value of the entry point that is being written.
 struct Term {
   std::string name, type;
-  int64_t width = 0;  // Of a row, all heads together. For a matrix, its number of rows.
+  int64_t width = 0;  // The elements in a row, over all heads. For a matrix, its number of rows.
 };
 
 // The text of the attribute that gives an entry point this kind.
@@ -64,16 +64,16 @@ class ModuleText {
   Term RmsNorm(const Term& x, const Term& gain);
   Term LayerNorm(const Term& x, const Term& gain, const Term& bias);
   Term Quantize(const Term& x, std::string_view element = "!gemcut.q8");
-  Term Reshape(const Term& x, int64_t heads);  // To flat rows if `heads` is 0.
+  Term Reshape(const Term& x, int64_t heads);  // Gives flat rows if `heads` is 0.
   Term Linear(const Term& x, const Term& matrix) { return Linear(x, std::vector{matrix}).front(); }
   std::vector<Term> Linear(const Term& x, const std::vector<Term>& matrices);
   Term Angles(const std::vector<float>& frequencies);
   Term Rope(const Term& x, const Term& angles, bool adjacent);
 
-  // Any other op with one result, spelled from its name on.
+  // Adds any other op with one result. `op` is its text after "gemcut.".
   Term Emit(const std::string& op, std::string type, int64_t width);
 
-  // Experts. Route gives the choices and their shares.
+  // Experts. Route gives the choices and their routing weights.
   Term Stack(std::string_view encoding, int64_t experts, int64_t rows, int64_t columns);
   std::pair<Term, Term> Route(const Term& scores, int64_t chosen);
   Term GatherChosen(const Term& table, int64_t columns, const Term& choices);
@@ -119,7 +119,7 @@ class ModuleText {
   std::vector<std::string> cache_types_;
   std::vector<Entry> entries_;
   std::string body_;
-  std::vector<Term> inputs_;               // Beyond the usual four.
+  std::vector<Term> inputs_;               // Those other than tokens, positions, sequences and wanted.
   std::map<size_t, std::string> written_;  // The newest version of each cache that `body_` writes.
   int terms_ = 0;
   int distinct_rows_ = kTokens;
