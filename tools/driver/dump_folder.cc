@@ -1,6 +1,7 @@
 #include "tools/driver/dump_folder.h"
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 
 namespace gemcut {
 namespace {

@@ -1,5 +1,6 @@
 #include "tools/driver/graph_text.h"
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "ir/dialect/values.h"
 #include "llvm/ADT/StringSet.h"

@@ -1,6 +1,7 @@
 #include "tools/driver/run_passes.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "ir/dialect/attributes.h"
 #include "llvm/Support/CrashRecoveryContext.h"
