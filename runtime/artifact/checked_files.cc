@@ -1,7 +1,6 @@
 #include "runtime/artifact/checked_files.h"
 
-#include "runtime/artifact/format.h"
-#include "runtime/platform/environment.h"
+#include "runtime/platform/cache_file.h"
 #include "runtime/platform/shared_files.h"
 
 namespace gemcut {
@@ -9,11 +8,9 @@ namespace {
 
 constexpr size_t kMostMarks = 1024;
 
-// An empty file that stands for one state of one artifact. The path is empty for a user without a cache.
-std::filesystem::path MarkOf(const Artifact& artifact) {
-  if (UserCacheFolder().empty()) return {};
-  const std::string state = Cat(artifact.stamp().Text(), " ", artifact.manifest().weights()->checksum());
-  return UserCacheFolder() / "gemcut/checked" / Cat(absl::Hex(Checksum(AsBytes(state)), absl::kZeroPad16));
+// An empty file, which exists if the weights were right with the artifact's file in its present state.
+CacheFile MarkOf(const Artifact& artifact) {
+  return {"checked", Cat(artifact.stamp().Text(), " ", artifact.manifest().weights()->checksum())};
 }
 
 }  // namespace
@@ -22,19 +19,18 @@ absl::Status CheckAndRemember(const Artifact& artifact, const Artifact::Progress
   artifact.stamp().AwaitNextTick();
   absl::Status status = artifact.CheckWeights(progress);
   if (status.ok()) RememberAsRight(artifact);
-  if (std::error_code ignored; absl::IsDataLoss(status)) std::filesystem::remove(MarkOf(artifact), ignored);
+  if (std::error_code ignored; absl::IsDataLoss(status)) std::filesystem::remove(MarkOf(artifact).path(), ignored);
   return status;
 }
 
 absl::Status CheckWeightsOnce(const Artifact& artifact, const Artifact::Progress& progress) {
-  return FileStamp::Of(MarkOf(artifact)) ? absl::OkStatus() : CheckAndRemember(artifact, progress);
+  return FileStamp::Of(MarkOf(artifact).path()) ? absl::OkStatus() : CheckAndRemember(artifact, progress);
 }
 
 void RememberAsRight(const Artifact& artifact) {
   artifact.stamp().AwaitNextTick();
-  const std::filesystem::path mark = MarkOf(artifact);
-  if (mark.empty() || !MakeFolder(mark.parent_path()).ok()) return;
-  if (WriteFile(mark, {}).ok()) KeepNewestFiles(mark.parent_path(), kMostMarks);
+  const CacheFile mark = MarkOf(artifact);
+  if (mark.Write("").ok()) KeepNewestFiles(mark.path().parent_path(), kMostMarks);
 }
 
 }  // namespace gemcut

@@ -3,9 +3,9 @@
 #include "absl/strings/str_format.h"
 #include "runtime/built_in/files.h"
 #include "runtime/built_in/self_test.h"
+#include "runtime/platform/cache_file.h"
 #include "runtime/platform/cpu_signature.h"
 #include "runtime/platform/options.h"
-#include "runtime/tuning/measurement_file.h"
 
 namespace gemcut {
 
@@ -20,8 +20,8 @@ double BestProducts(const Ceilings& most) {
 // `subject` names the device and whatever else its rates depend on.
 absl::StatusOr<Ceilings> MeasureOnce(const DeviceName& device, const std::string& subject, int threads,
                                      absl::FunctionRef<void()> announce) {
-  const MeasurementFile file("rates", Cat(subject, "\n", GEMCUT_VERSION));
-  if (const std::optional known = file.Read<Ceilings>(); known && known->bytes > 0 && BestProducts(*known) > 0) {
+  const CacheFile file("rates", Cat(subject, "\n", GEMCUT_VERSION), ".json");
+  if (const std::optional known = file.ReadJson<Ceilings>(); known && known->bytes > 0 && BestProducts(*known) > 0) {
     return *known;
   }
   announce();
@@ -30,7 +30,7 @@ absl::StatusOr<Ceilings> MeasureOnce(const DeviceName& device, const std::string
   ASSIGN_OR_RETURN(const Ceilings measured, MeasureCeilings(probes, {.pool = pool, .devices = {.list = {device}}}));
   nlohmann::json contents = measured;
   contents["device"] = device.api;
-  file.Write(contents).IgnoreError();
+  file.WriteJson(contents).IgnoreError();
   return measured;
 }
 
@@ -40,8 +40,7 @@ absl::StatusOr<std::string> MeasureAndCompare(const GpuTraits& gpu, int threads,
   const auto announce = [&] {
     if (!std::exchange(is_announced, true)) options.Notify(Cat("measuring ", gpu.label(), " against the CPU, once"));
   };
-  const absl::StatusOr<Ceilings> own =
-      MeasureOnce({gpu.api, gpu.number}, Cat(gpu.api, "\n", gpu.name, "\n", gpu.driver), 1, announce);
+  const absl::StatusOr<Ceilings> own = MeasureOnce({gpu.api, gpu.number}, gpu.cache_key(), 1, announce);
   const absl::StatusOr<Ceilings> cpu =
       own.ok() ? MeasureOnce({"cpu"}, Cat(HostCpuSignature(), "\n", threads), threads, announce) : own;
   if (absl::IsCancelled(cpu.status()) || absl::IsUnavailable(own.status())) return cpu.status();

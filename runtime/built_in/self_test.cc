@@ -8,17 +8,13 @@
 #include "runtime/built_in/bundle.h"
 #include "runtime/built_in/files.h"
 #include "runtime/executor/executor.h"
-#include "runtime/platform/environment.h"
-#include "runtime/platform/shared_files.h"
+#include "runtime/platform/cache_file.h"
 #include "runtime/platform/system.h"
 
 namespace gemcut {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int32_t kAskedTopK = 4;
-constexpr size_t kMostFileBytes = 1 << 24;
 // In the root mean square of the results.
 constexpr double kTolerance = 1e-4;
 constexpr double kHalvesTolerance = 1e-2;
@@ -96,12 +92,10 @@ absl::Status RunCases(const GpuTraits* gpu, SelfTest& test) {
   return absl::OkStatus();
 }
 
-// The file is empty if the GPU passed. The path is, if there is nowhere to keep it.
-fs::path OutcomeFile(const GpuTraits& gpu) {
-  if (UserCacheFolder().empty()) return {};
+// Holds the message of the GPU's failure, and is empty if it passed.
+CacheFile OutcomeFile(const GpuTraits& gpu) {
   const uint64_t build = Checksum(AsBytes(built_in::kBundle.compressed));
-  const std::string key = Cat(gpu.api, "\n", gpu.name, "\n", gpu.driver, "\n", GEMCUT_VERSION, "\n", build);
-  return UserCacheFolder() / "gemcut/self-tests" / absl::StrFormat("%016x", Checksum(AsBytes(key)));
+  return {"self-tests", Cat(gpu.cache_key(), "\n", GEMCUT_VERSION, "\n", build)};
 }
 
 }  // namespace
@@ -114,10 +108,7 @@ SelfTest RunSelfTest(const GpuTraits* gpu) {
   }
   // Too little memory, or a lost GPU, may not recur.
   const bool is_lasting = test.outcome.ok() || absl::IsDataLoss(test.outcome) || absl::IsInternal(test.outcome);
-  if (const fs::path file = gpu != nullptr && is_lasting ? OutcomeFile(*gpu) : "";
-      !file.empty() && MakeFolder(file.parent_path()).ok()) {
-    WriteFile(file, AsBytes(std::string(test.outcome.message()))).IgnoreError();
-  }
+  if (gpu != nullptr && is_lasting) OutcomeFile(*gpu).Write(Cat(test.outcome.message())).IgnoreError();
   return test;
 }
 
@@ -127,7 +118,7 @@ std::function<absl::Status(const GpuTraits& gpu)> SelfTestOnce(std::function<voi
     absl::Status outcome;
     if (const absl::Status present = built_in::CheckPresent(); !present.ok()) {
       notice(Cat(gpu.label(), " is untested: ", CauseOf(present)));
-    } else if (const absl::StatusOr<std::string> known = ReadFile(OutcomeFile(gpu), kMostFileBytes); !known.ok()) {
+    } else if (const absl::StatusOr<std::string> known = OutcomeFile(gpu).Read(); !known.ok()) {
       notice(Cat("testing ", gpu.label(), ", once for its driver"));
       outcome = RunSelfTest(&gpu).outcome;
     } else if (!known->empty()) {

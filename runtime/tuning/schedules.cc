@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/tuning/measurement_file.h"
+#include "runtime/platform/cache_file.h"
 
 namespace gemcut {
 
@@ -14,9 +14,9 @@ namespace {
 
 std::string ScheduleName(const schema::Variant* variant) { return flatbuffers::GetString(variant->schedule()); }
 
-MeasurementFile SchedulesFile(const schema::Target& target, const GpuTraits& gpu) {
+CacheFile SchedulesFile(const schema::Target& target, const GpuTraits& gpu) {
   const uint64_t code = target.shader_code() == nullptr ? 0 : target.shader_code()->checksum();
-  return {"schedules", Cat(gpu.api, "\n", gpu.name, "\n", gpu.driver, "\n", code)};
+  return {"schedules", Cat(gpu.cache_key(), "\n", code), ".json"};
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ const schema::Variant* Schedules::Pick(const schema::Kernel& kernel,
 }
 
 Schedules ReadSchedules(const schema::Target& target, const GpuTraits& gpu) {
-  Schedules stored = SchedulesFile(target, gpu).Read<Schedules>().value_or(Schedules());
+  Schedules stored = SchedulesFile(target, gpu).ReadJson<Schedules>().value_or(Schedules());
   for (const auto& [key, schedule] : stored.chosen) {
     const auto is_its_kernel = [&](const schema::Kernel* kernel) {
       return kernel->name()->str() == key.first &&
@@ -66,7 +66,7 @@ Schedules ReadSchedules(const schema::Target& target, const GpuTraits& gpu) {
 }
 
 absl::Status StoreSchedules(const Schedules& schedules, const schema::Target& target, const GpuTraits& gpu) {
-  return SchedulesFile(target, gpu).Write(schedules);
+  return SchedulesFile(target, gpu).WriteJson(schedules);
 }
 
 }  // namespace gemcut

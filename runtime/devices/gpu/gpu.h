@@ -37,6 +37,8 @@ struct GpuTraits {
 
   std::string id() const { return Cat(api, ":", number); }
   std::string label() const { return Cat(id(), " (", name, ")"); }
+  // Keys the files that record what was measured on this model of GPU with this driver.
+  std::string cache_key() const { return Cat(api, "\n", name, "\n", driver); }
 };
 
 class GpuBuffer {
