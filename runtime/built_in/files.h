@@ -8,9 +8,17 @@ namespace gemcut::built_in {
 // An error if gemcut was built without its compiler, in which case all of these give it.
 absl::Status CheckPresent();
 
-// By a name of bundle.h.
-absl::StatusOr<std::string> Read(std::string_view name);
-absl::StatusOr<std::shared_ptr<const Artifact>> Open(std::string_view name);
+// The bundle, decompressed. Its files have the names in bundle.h.
+class Files {
+ public:
+  static absl::StatusOr<Files> Unpack();
+
+  absl::StatusOr<std::string_view> Read(std::string_view name) const;
+  absl::StatusOr<std::shared_ptr<const Artifact>> Open(std::string_view name) const;
+
+ private:
+  std::string bytes_;
+};
 
 // The kernels of backends/kernel/probes.h, for the CPU target of this name. With none, for Vulkan and this processor's
 // best.

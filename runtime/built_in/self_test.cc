@@ -72,9 +72,10 @@ absl::Status RunCase(Executor& executor, const nlohmann::json& known, std::span<
 }
 
 absl::Status RunCases(const GpuTraits* gpu, SelfTest& test) {
-  ASSIGN_OR_RETURN(const auto artifact, built_in::Open(built_in::kSelfTest));
-  ASSIGN_OR_RETURN(const std::string text, built_in::Read(built_in::kSelfTestCases));
-  ASSIGN_OR_RETURN(const std::string results, built_in::Read(built_in::kSelfTestResults));
+  ASSIGN_OR_RETURN(const auto files, built_in::Files::Unpack());
+  ASSIGN_OR_RETURN(const auto artifact, files.Open(built_in::kSelfTest));
+  ASSIGN_OR_RETURN(const std::string_view text, files.Read(built_in::kSelfTestCases));
+  ASSIGN_OR_RETURN(const std::string_view results, files.Read(built_in::kSelfTestResults));
   const nlohmann::json described = nlohmann::json::parse(text);
   const auto tokens = described.at("tokens").get<std::vector<int32_t>>();
 
