@@ -7,13 +7,11 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "runtime/platform/arithmetic.h"
+#include "runtime/artifact/quantized_row.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
 namespace {
-
-constexpr int64_t kCodesPerScale = 32;
 
 // Of a row's length, and of its largest element. Factors of f16 cost 0.05%, but that can move an int8 code by 0.8% of
 // the largest, and outputs are read after as many as two such roundings.
@@ -53,20 +51,18 @@ bool IsFinite(const Output& output) {
 
 }  // namespace
 
-// "tensor<?x8x64xf32, #gemcut.wanted>" has 8 lines of 64 in a row. backends/gpu/simt/buffers.h lays out a quantized
-// line.
+// A row of "tensor<?x8x64xf32, #gemcut.wanted>" has 8 heads of 64 elements.
 Output ReadOutput(std::string_view type, const std::byte* buffer, int64_t rows) {
   const std::vector<std::string> words = absl::StrSplit(Cat(type), absl::ByAnyChar("x,>"));
   Output output;
-  int64_t line = 1;
+  int64_t head_size = 1;
   size_t next = 1;
   for (int64_t axis = 0; next < words.size() && absl::SimpleAtoi(words[next], &axis); ++next) {
-    output.width *= line = axis;
+    output.width *= head_size = axis;
   }
   const std::string& element = words.at(next);
   output.is_exact = element == "i32";
   output.values.resize(rows * output.width);
-  const int64_t line_words = RoundUp(line / 4 + line / kCodesPerScale * 2, 4);
   if (element == "f32") {
     std::memcpy(output.values.data(), buffer, output.values.size() * sizeof(float));
   } else if (output.is_exact) {
@@ -74,12 +70,12 @@ Output ReadOutput(std::string_view type, const std::byte* buffer, int64_t rows) 
       output.values[i] = static_cast<float>(At<int32_t>(buffer, i));
   } else {
     const bool has_scales = element != "i8";  // In i8 a scale is 0, or else NaN.
-    for (float* value = output.values.data(); value != output.values.data() + output.values.size();
-         buffer += 4 * line_words) {
-      for (int64_t i = 0; i < line; ++i) {
+    const QuantizedRow layout = {head_size};
+    for (size_t first = 0; first < output.values.size(); first += head_size, buffer += layout.bytes()) {
+      for (int64_t i = 0; i < head_size; ++i) {
         const auto code = static_cast<float>(At<int8_t>(buffer, i));
-        const auto scale = At<float>(buffer + line, i / kCodesPerScale * 2);
-        *value++ = has_scales ? code * scale : code + scale;
+        const auto scale = At<float>(buffer + layout.scale_at(i / QuantizedRow::kBlockCodes), 0);
+        output.values[first + i] = has_scales ? code * scale : code + scale;
       }
     }
   }

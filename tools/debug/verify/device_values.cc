@@ -2,6 +2,7 @@
 
 #include "backends/cpu/simd/buffers.h"
 #include "backends/gpu/simt/buffers.h"
+#include "runtime/artifact/quantized_row.h"
 #include "tools/debug/verify/difference/difference.h"
 
 namespace gemcut::verify {
@@ -27,20 +28,24 @@ int64_t SizeOf(const DeviceBuffer& buffer) {
   return buffer.rows * row * (ir::HasKeys(buffer.type) ? buffer.keys : 1);
 }
 
-// Where a block of a quantized value has its codes, and its scale, which the sums follow.
-std::pair<std::byte*, std::byte*> BlockAt(const DeviceBuffer& buffer, int64_t block) {
+// The addresses of the parts of one block of a quantized value.
+struct BlockParts {
+  std::byte *codes, *scale, *half_sums;
+};
+
+BlockParts BlockAt(const DeviceBuffer& buffer, int64_t block) {
   if (!buffer.on_gpu) {
     std::byte* start = buffer.bytes + block * cpu::Q8Block::kBytes;
-    return {start + cpu::Q8Block::kCodes, start + cpu::Q8Block::kScale};
+    return {start + cpu::Q8Block::kCodes, start + cpu::Q8Block::kScale, start + cpu::Q8Block::kHalfSums};
   }
-  const int64_t width = ir::LastAxis(buffer.type);
-  std::byte* line = buffer.bytes + block / (width / kBlock) * 4 * gpu::HeadRowWords(buffer.type);
-  const int64_t run = block % (width / kBlock);
-  return {line + run * kBlock, line + width + run * 8};
+  const QuantizedRow layout = {ir::LastAxis(buffer.type)};
+  const int64_t blocks_in_row = layout.width / kBlock, index = block % blocks_in_row;
+  std::byte* row = buffer.bytes + block / blocks_in_row * layout.bytes();
+  return {row + index * kBlock, row + layout.scale_at(index), row + layout.half_sums_at(index)};
 }
 
 void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float> values) {
-  const auto [codes, summary] = BlockAt(buffer, block);
+  const auto [codes, scale_at, half_sums] = BlockAt(buffer, block);
   const bool is_whole = ir::IsI8(buffer.type);
   float largest = 0;
   for (const float value : values) largest = std::max(largest, std::abs(value));
@@ -51,19 +56,18 @@ void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float
     Put(codes + i, code);
     sums[i / 16] += code;
   }
-  Put<float>(summary, is_whole ? 0 : scale);
-  if (buffer.on_gpu) return Put<int32_t>(summary + 4, sums[0] + 65536 * sums[1]);
+  Put<float>(scale_at, is_whole ? 0 : scale);
+  if (buffer.on_gpu) return Put<int32_t>(half_sums, QuantizedRow::PackHalfSums(sums[0], sums[1]));
   if (is_whole) return Put<int32_t>(codes + cpu::Q8Block::kSum, sums[0] + sums[1]);
   Put<float>(codes + cpu::Q8Block::kSum, static_cast<float>(sums[0] + sums[1]) * scale);
-  for (const int64_t half : {0, 1})
-    Put<float>(codes + cpu::Q8Block::kHalfSums + 4 * half, static_cast<float>(sums[half]) * scale);
+  for (const int64_t half : {0, 1}) Put<float>(half_sums + 4 * half, static_cast<float>(sums[half]) * scale);
 }
 
 // A block whose sums are not those of its codes reads as NaN.
 void ReadBlock(const DeviceBuffer& buffer, int64_t block, std::span<float> values) {
-  const auto [codes, summary] = BlockAt(buffer, block);
+  const auto [codes, scale_at, half_sums] = BlockAt(buffer, block);
   const bool is_whole = ir::IsI8(buffer.type);
-  const float scale = Get<float>(summary) + (is_whole ? 1.0f : 0.0f);
+  const float scale = Get<float>(scale_at) + (is_whole ? 1.0f : 0.0f);
   std::array<int32_t, 2> sums = {};
   for (int64_t i = 0; i < kBlock; ++i) {
     values[i] = static_cast<float>(Get<int8_t>(codes + i)) * scale;
@@ -72,7 +76,7 @@ void ReadBlock(const DeviceBuffer& buffer, int64_t block, std::span<float> value
   const auto has = [&, codes = codes](int offset, int32_t sum) {
     return Get<float>(codes + offset) == static_cast<float>(sum) * scale;
   };
-  const bool sums_agree = buffer.on_gpu ? Get<int32_t>(summary + 4) == sums[0] + 65536 * sums[1]
+  const bool sums_agree = buffer.on_gpu ? Get<int32_t>(half_sums) == QuantizedRow::PackHalfSums(sums[0], sums[1])
                           : is_whole
                               ? Get<int32_t>(codes + cpu::Q8Block::kSum) == sums[0] + sums[1]
                               : has(cpu::Q8Block::kSum, sums[0] + sums[1]) && has(cpu::Q8Block::kHalfSums, sums[0]) &&
