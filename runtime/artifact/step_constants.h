@@ -15,4 +15,7 @@ inline constexpr int kFewRows = 16;
 // A sequence can always be rewound by this many tokens, which covers the draft tokens of such a step.
 inline constexpr int64_t kShortRewind = kFewRows - 1;
 
+// The most rows of one sequence in a step, unless the user gives --chunk.
+inline constexpr int64_t kDefaultChunk = 512;
+
 }  // namespace gemcut

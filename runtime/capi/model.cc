@@ -37,7 +37,7 @@ int32_t ParallelOf(const gemcut_options& options) {
 
 absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
   RETURN_IF_ERROR(Given(path, "path"));
-  OpenModel model = {.threads = options.threads == 0 ? DefaultThreadCount() : options.threads};
+  OpenModel model = {.threads = ThreadsOrDefault(options.threads)};
   ASSIGN_OR_RETURN(model.engine.devices.list, ParseDevices(options.device == nullptr ? "" : options.device));
   ASSIGN_OR_RETURN(model.artifact, Artifact::Open(path));
   RETURN_IF_ERROR(CheckWeightsAreReal(*model.artifact));

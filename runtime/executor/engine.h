@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/artifact/artifact.h"
+#include "runtime/artifact/step_constants.h"
 #include "runtime/executor/model.h"
 #include "runtime/executor/step_options.h"
 
@@ -16,7 +17,7 @@ inline constexpr int64_t kLeastDefaultContext = 8192;
 struct EngineOptions {
   std::shared_ptr<ThreadPool> pool;  // Null for DefaultThreadCount() threads. Models that take turns may share one.
   int64_t context_size = 0;          // 0 for the model's own, or less if a GPU has no room. More is refused.
-  int64_t chunk = 512;               // The most rows in one step.
+  int64_t chunk = kDefaultChunk;     // The most rows in one step.
   DeviceOptions devices = {};
 };
 

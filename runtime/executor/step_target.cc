@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "runtime/artifact/step_constants.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/devices/gpu_apis.h"
 #include "runtime/executor/kv_budget.h"
-#include "runtime/executor/model.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/environment.h"
@@ -19,7 +19,7 @@ namespace {
 // Enough for a round of guesses in an empty context, and for one row in a full one.
 int64_t LeastArena(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
   const int64_t pages = CeilDiv(options.context_size, target.page_tokens());
-  const int64_t rows = std::min(kShortRewind + 1, options.context_size);
+  const int64_t rows = std::min<int64_t>(kFewRows, options.context_size);
   int64_t most = 0;
   for (const schema::EntryPoint* entry : *target.entry_points()) {
     const std::vector<Stage> stages = CutIntoStages(*entry, target);

@@ -13,6 +13,7 @@ absl::StatusOr<std::filesystem::path> OwnProgram();
 
 // One for each physical performance core that this process may run on, within any quota of time.
 int DefaultThreadCount();
+inline int ThreadsOrDefault(int asked) { return asked == 0 ? DefaultThreadCount() : asked; }
 
 // A forked child has another.
 int64_t ProcessId();

@@ -56,7 +56,7 @@ double StandardDeviation(const std::vector<double>& samples) {
 std::vector<Test> Plan(const BenchOptions& options) {
   std::vector<Test> tests;
   for (const int given : options.threads) {
-    const int threads = given == 0 ? DefaultThreadCount() : given;
+    const int threads = ThreadsOrDefault(given);
     for (const int depth : options.depths) {
       for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads, 1, {}});
       for (const int sequences : options.sequences) {

@@ -32,10 +32,7 @@ class Planner {
  public:
   Planner(const Checkpoint& checkpoint, const ModelOptions& options, const EngineFlags& engine,
           std::optional<int64_t> memory, const std::string& kv)
-      : checkpoint_(checkpoint),
-        options_(options),
-        memory_(memory),
-        threads_(engine.threads == 0 ? DefaultThreadCount() : engine.threads) {
+      : checkpoint_(checkpoint), options_(options), memory_(memory), threads_(ThreadsOrDefault(engine.threads)) {
     const int64_t context = engine.context_size != 0 ? engine.context_size : kLeastDefaultContext;
     usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, kv};
   }

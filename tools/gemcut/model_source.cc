@@ -223,7 +223,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenToTime(const fs::path& path,
 }
 
 absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags) {
-  ASSIGN_OR_RETURN(auto pool, StartThreads(flags.threads == 0 ? DefaultThreadCount() : flags.threads));
+  ASSIGN_OR_RETURN(auto pool, StartThreads(ThreadsOrDefault(flags.threads)));
   ASSIGN_OR_RETURN(DeviceOptions devices, DeviceOptionsOf(model));
   return EngineOptions{std::move(pool), flags.context_size, flags.chunk, std::move(devices)};
 }

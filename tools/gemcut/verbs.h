@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/artifact/step_constants.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut::cli {
@@ -29,7 +30,7 @@ struct ModelOptions {
 struct EngineFlags {
   int threads = 0;
   int64_t context_size = 0;
-  int64_t chunk = 512;
+  int64_t chunk = kDefaultChunk;
 };
 
 struct CompileOptions {
@@ -120,7 +121,7 @@ struct BenchOptions {
   std::vector<int> depths = {0};
   std::vector<int> threads = {0};
   std::vector<int> sequences = {1};
-  int64_t chunk = 512;
+  int64_t chunk = kDefaultChunk;
   int repeats = 5;
   bool no_warmup = false;
   std::string format = "md";

@@ -5,7 +5,6 @@
 #include "ir/dialect/layer_names.h"
 #include "runtime/artifact/format.h"
 #include "runtime/artifact/step_constants.h"
-#include "runtime/executor/model.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/kv/kv_pages.h"
 
@@ -63,7 +62,7 @@ int64_t StepBytes(const ModelConfig& config, const Usage& usage) {
   }
   widest += config.experts.chosen * (config.experts.width + config.hidden_size);
   const int64_t row = 4 * config.hidden_size + 3 * widest + 2 * config.per_layer_size * std::ssize(config.layers);
-  const int64_t floats = std::min(usage.chunk, usage.context_size) * row + (kShortRewind + 1) * config.vocab_size;
+  const int64_t floats = std::min(usage.chunk, usage.context_size) * row + kFewRows * config.vocab_size;
   return std::min(4 * floats, kBufferBudget);
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "frontend/checkpoint/checkpoint.h"
+#include "runtime/artifact/step_constants.h"
 #include "tools/placement/gpu_share.h"
 
 namespace gemcut {
@@ -12,7 +13,7 @@ namespace gemcut {
 // The choices that change a model's size.
 struct Usage {
   int64_t context_size = 0;
-  int64_t chunk = 512;
+  int64_t chunk = kDefaultChunk;
   std::string quantize = {};  // Empty for the checkpoint's own encodings.
   std::string kv = "f16";
 };

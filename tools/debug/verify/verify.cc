@@ -191,7 +191,7 @@ absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& opt
                    " tokens to check; lower it, or raise --decode");
   }
   EngineOptions engine = {.context_size = length, .chunk = checkpoint.config.embedding ? length : request.chunk};
-  ASSIGN_OR_RETURN(engine.pool, StartThreads(request.threads == 0 ? DefaultThreadCount() : request.threads));
+  ASSIGN_OR_RETURN(engine.pool, StartThreads(ThreadsOrDefault(request.threads)));
   ASSIGN_OR_RETURN(engine.devices.list, ParseDevices(request.device));
   if (!request.no_tuning) engine.devices.tune = UseStoredSchedules;
   ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(engine, model));
