@@ -24,7 +24,6 @@ class CompiledModel : public Model {
 
   int64_t vocab_size() const override { return vocab_size_; }
   int64_t context_size() const override { return executor_->options().context_size; }
-  Placement placement() const override { return executor_->placement(); }
   std::span<const int32_t> tokens() const override { return tokens_; }
 
   absl::Status Extend(std::span<const int32_t> tokens, const ExtendOptions& options) override {
@@ -36,7 +35,7 @@ class CompiledModel : public Model {
     for (int64_t done = 0; done < total;) {
       const int64_t rows = executor_->RowsThatFit(*entry, total - done, total - std::max(first_wanted, done), length());
       const int64_t wanted = std::clamp<int64_t>(done + rows - first_wanted, 0, rows);
-      ASSIGN_OR_RETURN(const auto logits, Step(*entry, tokens.subspan(done, rows), wanted, options.top_k));
+      ASSIGN_OR_RETURN(const auto logits, Step(*entry, tokens.subspan(done, rows), wanted));
       done += rows;
       for (int64_t i = 0; i < wanted && options.sink; ++i) {
         RETURN_IF_ERROR(options.sink(done - wanted + i, logits[i]));
@@ -77,13 +76,14 @@ class CompiledModel : public Model {
 
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
   absl::StatusOr<std::span<const LogitsRow>> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens,
-                                                  int64_t wanted, int32_t top_k) {
+                                                  int64_t wanted) {
     Batch batch = ChunkAt(length(), tokens);
     std::ranges::fill(batch.sequences, sequence_);
-    batch.top_k = top_k;
     batch.wanted.resize(wanted);
     std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
-    ASSIGN_OR_RETURN(const auto logits, executor_->RunForLogits(entry, batch));
+    RETURN_IF_ERROR(executor_->Run(entry, batch).status());
+    const std::span<const LogitsRow> logits = executor_->Logits(entry, wanted);
+    for (const LogitsRow& row : logits) RETURN_IF_ERROR(CheckFinite(row.values, "logits"));
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
     executor_->cache().Trim(sequence_, length(), mark_, kShortRewind);
     if (assistant_) assistant_->Follow(entry, wanted, length());

@@ -243,13 +243,6 @@ std::span<const LogitsRow> Executor::Logits(const schema::EntryPoint& entry, int
   return logits_;
 }
 
-absl::StatusOr<std::span<const LogitsRow>> Executor::RunForLogits(const schema::EntryPoint& entry, const Batch& batch) {
-  RETURN_IF_ERROR(Run(entry, batch).status());
-  const std::span<const LogitsRow> rows = Logits(entry, std::ssize(batch.wanted));
-  for (const LogitsRow& row : rows) RETURN_IF_ERROR(CheckFinite(row.values, "logits"));
-  return rows;
-}
-
 absl::Status Executor::CopyPage(int64_t window, int32_t from, int32_t to) {
   std::vector<uint32_t> on_gpu;
   for (uint32_t cache = 0; cache < target_->caches()->size(); ++cache) {

@@ -44,9 +44,6 @@ class Executor {
   // only Logits() has that output. Ctrl-C stops a step between dispatches or submissions.
   absl::StatusOr<float*> Run(const schema::EntryPoint& entry, const Batch& batch);
 
-  // Run, for the model's logits, of which it gives the rows or lists. Those that are not finite are an error.
-  absl::StatusOr<std::span<const LogitsRow>> RunForLogits(const schema::EntryPoint& entry, const Batch& batch);
-
   // The model's logits for each wanted row of the last step, unchecked, and valid until the next.
   std::span<const LogitsRow> Logits(const schema::EntryPoint& entry, int64_t wanted);
 

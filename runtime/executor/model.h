@@ -30,8 +30,6 @@ using LogitsSink = std::function<absl::Status(int64_t index, LogitsRow logits)>;
 struct ExtendOptions {
   Entry entry = Entry::kPrefill;
   int64_t wanted = 1;  // How many of the last tokens' logits go to `sink`, in order.
-  // If the sink needs only this many of the highest, it may get a list in place of the whole row. 0 for all.
-  int32_t top_k = 0;
   LogitsSink sink;
   std::function<void(int64_t done)> progress;  // Optional: called after each chunk with the tokens done.
 };
@@ -46,7 +44,6 @@ class Model {
 
   // The tokens whose keys and values are cached.
   virtual std::span<const int32_t> tokens() const = 0;
-  virtual Placement placement() const { return {}; }
 
   // Appends `tokens`, in chunks. Refuses ids outside the vocabulary and a total past the context before any work.
   // Logits that are not finite are an error. After an error or Ctrl-C, tokens() ends at a whole chunk.

@@ -29,10 +29,6 @@ CacheBytes KvCache::touched() const {
   return bytes;
 }
 
-void KvCache::Allocate(int64_t sequence, int64_t position) {
-  for (KvPages& pool : pools_) pool.Allocate(sequence, position);
-}
-
 bool KvCache::CanResumeAt(int64_t sequence, int64_t position) const {
   return std::ranges::all_of(pools_, [&](const KvPages& pool) { return pool.CanResumeAt(sequence, position); });
 }

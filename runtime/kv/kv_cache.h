@@ -25,7 +25,6 @@ class KvCache {
   CacheBytes touched() const;
 
   // As in KvPages, for every pool.
-  void Allocate(int64_t sequence, int64_t position);
   bool CanResumeAt(int64_t sequence, int64_t position) const;
   void Trim(int64_t sequence, int64_t length, int64_t resume_point, int64_t slack = 0);
 
