@@ -234,7 +234,8 @@ absl::Status Bench(const BenchOptions& options) {
   EngineFlags largest = {.chunk = options.chunk};
   for (const Test& test : tests)
     largest.context_size = std::max(largest.context_size, test.sequences * (test.depth + test.tokens));
-  ASSIGN_OR_RETURN(const auto artifact, OpenGeneratorToTime(options.model, largest));
+  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kGenerator, path, options.model, largest));
   for (const Test& test : tests) {
     if (const int64_t context = artifact->manifest().model()->context_length(); test.depth + test.tokens > context) {
       return Invalid(test.name(), " needs ", test.depth + test.tokens, " tokens, and the model's context holds ",

@@ -64,7 +64,7 @@ absl::Status Compile(const CompileOptions& options) {
   RETURN_IF_ERROR(CheckOutput(options.output, options.model, {}, kind));
   if (!options.output.empty()) return CompileInto(options.output, checkpoint, options);
   if (!options.model.compile_to.empty()) return CompileToStage(checkpoint, options);
-  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(checkpoint, options.model, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kAnyToKeep, checkpoint, options.model, options.engine));
   return Print(Cat(artifact->path(), "\n"));
 }
 

@@ -130,7 +130,7 @@ absl::Status Embed(const EmbedOptions& options) {
   const std::string texts_file = options.file.value_or("-") == "-" ? "/dev/stdin" : *options.file;
   RETURN_IF_ERROR(CheckOutput(options.output.value_or(""), options.model, {texts_file}));
   ASSIGN_OR_RETURN(const Input input, ReadInput(options));
-  ASSIGN_OR_RETURN(const auto artifact, OpenEncoder(options.model, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kEncoder, options.model, options.engine));
   const schema::Embedding* embedding = artifact->manifest().embedding();
   if (options.dimensions > int64_t{embedding->size()}) {
     return Invalid("--dimensions is ", *options.dimensions, ", and the model's vectors have ", embedding->size(),

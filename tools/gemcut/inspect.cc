@@ -91,7 +91,8 @@ absl::Status Inspect(const InspectOptions& options) {
     model = inspect::Describe(checkpoint, options.context_size);
     ASSIGN_OR_RETURN(summary, inspect::Summarise(checkpoint, model));
   } else {
-    ASSIGN_OR_RETURN(artifact, OpenArtifact(path, options.model, {.context_size = options.context_size}));
+    ASSIGN_OR_RETURN(artifact,
+                     OpenArtifact(Accepts::kAnyToKeep, path, options.model, {.context_size = options.context_size}));
     RETURN_IF_ERROR(CheckContextFlag(options, artifact->manifest().model()->context_length()));
     model = inspect::Describe(artifact->manifest(), options.context_size);
     model["format_version"] = artifact->format_version();

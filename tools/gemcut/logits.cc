@@ -39,7 +39,7 @@ absl::Status Logits(const LogitsOptions& options) {
     return UsageError("--guesses leaves the model none of the ", rows, " ids; give more ids, or fewer guesses");
   }
   RETURN_IF_ERROR(CheckOutput(options.output, options.model));
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options.model, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kGenerator, options.model, options.engine));
   ASSIGN_OR_RETURN(const auto model, Load(artifact, options.model, options.engine));
   if (options.guesses > 0 && !model->has_assistant()) {
     return Invalid(options.model.name, " has no assistant, which --guesses needs; compile it with --draft");

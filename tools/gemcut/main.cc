@@ -21,6 +21,11 @@ CLI::Validator Between(int64_t least, int64_t most) { return CLI::Range(least, m
 
 std::string InLowerCase(const std::string& text) { return CLI::detail::to_lower(text); }
 
+// Tells an empty text from none. CLI11 would leave the optional unset for both.
+CLI::Option* AddText(CLI::App& verb, const char* name, std::optional<std::string>& text, const char* help) {
+  return verb.add_option_function<std::string>(name, [&text](const std::string& given) { text = given; }, help);
+}
+
 void AddModel(CLI::App& verb, ModelOptions& o) {
   verb.add_option("MODEL", o.name,
                   "A .gemcut or GGUF file, a Hugging Face folder, owner/repo[@revision][:quant] or its URL")
@@ -116,8 +121,7 @@ void Describe(CLI::App& verb, CompileOptions& o) {
 
 void Describe(CLI::App& verb, RunOptions& o) {
   AddModel(verb, o.model);
-  verb.add_option_function<std::string>(
-      "PROMPT", [&o](const std::string& text) { o.prompt = text; }, "Follows any files and piped input");
+  AddText(verb, "PROMPT", o.prompt, "Follows any files and piped input");
   verb.add_option("-f,--file", o.files, "Put a text file in the prompt; may be repeated")->allow_extra_args(false);
   CLI::Option* raw = verb.add_flag("--raw", o.raw, "Continue the prompt as it is, with no chat template");
   verb.add_option("--system", o.system, "The system message")->excludes(raw);
@@ -128,10 +132,7 @@ void Describe(CLI::App& verb, RunOptions& o) {
           "Whether the model reasons before it answers (default: as its template has it)")
       ->check(CLI::IsMember({"on", "off"}))
       ->excludes(raw);
-  verb.add_option_function<std::string>(
-          "--json-schema", [&o](const std::string& given) { o.json_schema = given; },
-          "Answer with JSON that satisfies this schema")
-      ->type_name("JSON|FILE");
+  AddText(verb, "--json-schema", o.json_schema, "Answer with JSON that satisfies this schema")->type_name("JSON|FILE");
   AddSpeculation(verb, o.model, o.no_speculation);
   verb.add_flag("--stats", o.stats, "Print the speed line even if stderr is no terminal");
   AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
@@ -183,8 +184,7 @@ void Describe(CLI::App& verb, EmbedOptions& o) {
                          ->allow_extra_args(false)
                          ->excludes(texts, file);
   verb.add_option("-o,--output", o.output, "A .npy file to write: f32 [texts, size] (default: JSON lines on stdout)");
-  CLI::Option* prompt = verb.add_option_function<std::string>(
-      "--prompt", [&o](const std::string& text) { o.prompt = text; }, "Put this before each text");
+  CLI::Option* prompt = AddText(verb, "--prompt", o.prompt, "Put this before each text");
   prompt->excludes(ids);
   verb.add_option("--prompt-name", o.prompt_name, "Put the model's prompt of this name before each text")
       ->excludes(ids, prompt);
@@ -196,8 +196,7 @@ void Describe(CLI::App& verb, EmbedOptions& o) {
 
 void Describe(CLI::App& verb, TokenizeOptions& o) {
   AddModel(verb, o.model);
-  CLI::Option* text = verb.add_option_function<std::string>(
-      "TEXT", [&o](const std::string& given) { o.text = given; }, "Default: --file, or the piped input");
+  CLI::Option* text = AddText(verb, "TEXT", o.text, "Default: --file, or the piped input");
   verb.add_option("-f,--file", o.file, "A text file")->excludes(text);
   verb.add_flag("--no-bos", o.no_bos, "Do not start with the BOS token");
   verb.add_flag("--special", o.special, "Read the names of control tokens as those tokens");
@@ -267,9 +266,7 @@ void Describe(CLI::App& verb, InspectOptions& o) {
 void Describe(CLI::App& verb, VerifyOptions& o) {
   AddModel(verb, o.model);
   AddDraft(verb, o.model);
-  CLI::Option* prompt = verb.add_option_function<std::string>(
-      "PROMPT", [&o](const std::string& text) { o.prompt = text; },
-      "Taken as it is (default: 16 tokens past --from-position)");
+  CLI::Option* prompt = AddText(verb, "PROMPT", o.prompt, "Taken as it is (default: 16 tokens past --from-position)");
   verb.add_option("--ids", o.ids, "The prompt as token ids, separated by commas or spaces")->excludes(prompt);
   verb.add_option("--source", o.source, "The checkpoint that an artifact was compiled from")->type_name("MODEL");
   verb.add_option("--decode", o.decoded, "Generate and check this many more tokens (default: 1)")

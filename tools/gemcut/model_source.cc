@@ -34,20 +34,18 @@ absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions 
   return request;
 }
 
-enum class Kind { kAnyToKeep, kGenerator, kEncoder, kAnyToRun };
-
-absl::Status CheckKind(Kind wanted, bool is_encoder, const std::string& name) {
-  if (wanted == Kind::kGenerator && is_encoder) {
+absl::Status CheckKind(Accepts wanted, bool is_encoder, const std::string& name) {
+  if (wanted == Accepts::kGenerator && is_encoder) {
     return Invalid(name, " is an encoder, which gives embeddings and predicts no tokens; use `gemcut embed`");
   }
-  if (wanted == Kind::kEncoder && !is_encoder) {
+  if (wanted == Accepts::kEncoder && !is_encoder) {
     return Invalid(name, " generates text and gives no embeddings; use `gemcut run`, or name an encoder");
   }
   return absl::OkStatus();
 }
 
 // Avoids a useless compile. If the checkpoint cannot be read, the compiler reports why.
-absl::Status CheckKindOfCheckpoint(Kind wanted, const fs::path& path, const ModelOptions& options) {
+absl::Status CheckKindOfCheckpoint(Accepts wanted, const fs::path& path, const ModelOptions& options) {
   const std::string& name = options.name;
   const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpointFor(path, options);
   if (checkpoint.ok() && checkpoint->config.draft) return AssistantAlone(name, checkpoint->family->title);
@@ -62,12 +60,13 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenChecked(const fs::path& path
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named, const ModelOptions& given,
-                                                           const EngineFlags& engine, Kind kind) {
+                                                           const EngineFlags& engine, Accepts kind) {
   ASSIGN_OR_RETURN(const fs::path checkpoint, ResolveCheckpoint(named));
   RETURN_IF_ERROR(CheckNoAdapter(checkpoint));
   ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(given));
-  ASSIGN_OR_RETURN(const ModelOptions options,
-                   PlanDevices(checkpoint, located, engine, kind == Kind::kAnyToKeep ? Purpose::kKeep : Purpose::kRun));
+  ASSIGN_OR_RETURN(
+      const ModelOptions options,
+      PlanDevices(checkpoint, located, engine, kind == Accepts::kAnyToKeep ? Purpose::kKeep : Purpose::kRun));
   ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
   bool fresh = false;
@@ -89,26 +88,6 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named
   }
   ASSIGN_OR_RETURN(auto artifact, Artifact::Open(path));
   RememberAsRight(*artifact);
-  return artifact;
-}
-
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenAs(Kind kind, const fs::path& path, const ModelOptions& options,
-                                                       const EngineFlags& engine) {
-  const auto open = kind == Kind::kAnyToKeep ? Artifact::Open : OpenChecked;
-  ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? open(path) : OpenCached(path, options, engine, kind));
-  const absl::Status is_kind = CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name);
-  // CheckKind's remedy names a verb that refuses random weights.
-  if (!is_kind.ok() && artifact->manifest().random_weights())
-    return Invalid(CauseOf(is_kind), "; time its random weights with `gemcut profile`");
-  RETURN_IF_ERROR(is_kind);
-  return artifact;
-}
-
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Kind kind, const fs::path& path,
-                                                               const ModelOptions& options, const EngineFlags& engine) {
-  RETURN_IF_ERROR(CheckAsksForRealWeights(options));
-  ASSIGN_OR_RETURN(auto artifact, OpenAs(kind, path, options, engine));
-  RETURN_IF_ERROR(CheckWeightsAreReal(*artifact));
   return artifact;
 }
 
@@ -186,40 +165,25 @@ absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std:
   return status.ok() ? status : UsageError(status.message());
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const fs::path& path, const ModelOptions& options,
-                                                             const EngineFlags& engine) {
-  return OpenAs(Kind::kAnyToKeep, path, options, engine);
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(Accepts kind, const fs::path& path,
+                                                             const ModelOptions& options, const EngineFlags& engine) {
+  const auto open = kind == Accepts::kAnyToKeep ? Artifact::Open : OpenChecked;
+  ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? open(path) : OpenCached(path, options, engine, kind));
+  const absl::Status is_kind = CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name);
+  // CheckKind's remedy names a verb that refuses random weights.
+  if (!is_kind.ok() && artifact->manifest().random_weights())
+    return Invalid(CauseOf(is_kind), "; time its random weights with `gemcut profile`");
+  RETURN_IF_ERROR(is_kind);
+  return artifact;
 }
 
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine) {
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Accepts kind, const ModelOptions& options,
+                                                               const EngineFlags& engine) {
   ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenGenerator(path, options, engine);
-}
-
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const fs::path& path, const ModelOptions& options,
-                                                              const EngineFlags& engine) {
-  return OpenForResults(Kind::kGenerator, path, options, engine);
-}
-
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGeneratorToTime(const ModelOptions& options,
-                                                                    const EngineFlags& engine) {
-  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenAs(Kind::kGenerator, path, options, engine);
-}
-
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine) {
-  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenForResults(Kind::kEncoder, path, options, engine);
-}
-
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine) {
-  ASSIGN_OR_RETURN(const fs::path path, Locate(options));
-  return OpenForResults(Kind::kAnyToRun, path, options, engine);
-}
-
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenToTime(const fs::path& path, const ModelOptions& options,
-                                                           const EngineFlags& engine) {
-  return OpenAs(Kind::kAnyToRun, path, options, engine);
+  RETURN_IF_ERROR(CheckAsksForRealWeights(options));
+  ASSIGN_OR_RETURN(auto artifact, OpenArtifact(kind, path, options, engine));
+  RETURN_IF_ERROR(CheckWeightsAreReal(*artifact));
+  return artifact;
 }
 
 absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags) {

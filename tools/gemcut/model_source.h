@@ -27,36 +27,24 @@ bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& op
 absl::Status CheckOutput(const std::filesystem::path& output, const ModelOptions& model,
                          std::vector<std::filesystem::path> inputs = {}, OutputKind kind = OutputKind::kOther);
 
-// Opens the artifact at `path`, or compiles the checkpoint there into the cache. A GPU must have room for `engine`.
-// Unlike the functions below, it accepts an artifact with damaged weights, so that it can be inspected.
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(const std::filesystem::path& path,
-                                                             const ModelOptions& options,
-                                                             const EngineFlags& engine = {});
-
 // Refuses --random-weights, for a verb that gives a model's results.
 absl::Status CheckAsksForRealWeights(const ModelOptions& options);
 
 // OpenCheckpoint, with or without random weights.
 absl::StatusOr<Checkpoint> OpenCheckpointFor(const std::filesystem::path& path, const ModelOptions& options);
 
-// OpenArtifact, for a model of either kind that is about to be timed. Its weights may be random.
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenToTime(const std::filesystem::path& path,
-                                                           const ModelOptions& options, const EngineFlags& engine);
+// The models that a verb accepts. Only kAnyToKeep accepts damaged weights or a missing GPU, as it runs nothing.
+enum class Accepts { kAnyToKeep, kAnyToRun, kGenerator, kEncoder };
 
-// OpenGenerator, but the weights may be random.
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGeneratorToTime(const ModelOptions& options,
-                                                                    const EngineFlags& engine);
+// Opens the artifact at `path`, or compiles the checkpoint there into the cache. A GPU must have room for `engine`.
+// A model of the wrong kind is refused without compiling it.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(Accepts kind, const std::filesystem::path& path,
+                                                             const ModelOptions& options,
+                                                             const EngineFlags& engine = {});
 
-// Locate and OpenArtifact. Each refuses random weights and the other kind of model, without compiling it.
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const ModelOptions& options, const EngineFlags& engine);
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenEncoder(const ModelOptions& options, const EngineFlags& engine);
-
-// Locate and OpenArtifact, for a model of either kind that is about to run.
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenEitherKind(const ModelOptions& options, const EngineFlags& engine);
-
-// OpenGenerator, for a model that has been located.
-absl::StatusOr<std::shared_ptr<const Artifact>> OpenGenerator(const std::filesystem::path& path,
-                                                              const ModelOptions& options, const EngineFlags& engine);
+// Locate and OpenArtifact, for a verb that gives a model's results and so refuses random weights.
+absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Accepts kind, const ModelOptions& options,
+                                                               const EngineFlags& engine);
 
 // Starts the threads that the flags ask for.
 absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags);

@@ -121,7 +121,7 @@ struct Subject {
 };
 
 absl::StatusOr<Subject> Prepare(const ModelOptions& options, const EngineFlags& engine, std::string_view text) {
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(options, engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kGenerator, options, engine));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options));
   Subject subject = {.bos = tokenizer.adds_bos() ? tokenizer.bos_id() : std::nullopt};
   ASSIGN_OR_RETURN(subject.model, Load(artifact, options, engine));

@@ -103,7 +103,7 @@ absl::Status Profile(const ProfileOptions& options) {
   if (!options.trace.empty()) {
     ASSIGN_OR_RETURN(trace, AtomicFile::Create(options.trace));
   }
-  ASSIGN_OR_RETURN(const auto artifact, OpenToTime(path, options.model, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kAnyToRun, path, options.model, options.engine));
   const schema::Model& model = *artifact->manifest().model();
   const bool is_encoder = artifact->manifest().embedding() != nullptr;
   if (is_encoder && (options.generated_tokens.value_or(0) != 0 || options.depth != 0)) {

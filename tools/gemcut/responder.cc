@@ -35,7 +35,7 @@ std::string SpeedLine(const Reply& reply, int64_t context_size) {
 
 absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::optional<OrderedJson> schema) {
   ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.model, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kGenerator, plan.model, options.engine));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
   Responder responder(artifact, tokenizer);
   ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));

@@ -85,8 +85,7 @@ absl::Status Run(const RunOptions& options) {
         "the piped input can be read only once; give - to one of --file, --chat-template and --json-schema");
   }
   ASSIGN_OR_RETURN(const std::string system, DecodeText(options.system, "the system message"));
-  ASSIGN_OR_RETURN(const std::string given_template,
-                   options.chat_template.empty() ? std::string() : ReadTemplateSource(options.chat_template));
+  ASSIGN_OR_RETURN(const std::string given_template, ReadTemplateSource(options.chat_template));
   std::optional<OrderedJson> schema;
   if (options.json_schema) {
     ASSIGN_OR_RETURN(schema.emplace(), ReadSchema(*options.json_schema));

@@ -43,7 +43,7 @@ std::string NameOf(const ServeOptions& options) {
 
 absl::StatusOr<std::unique_ptr<service::Service>> LoadService(const ServeOptions& options, service::Setup setup) {
   ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
-  ASSIGN_OR_RETURN(const auto artifact, OpenEitherKind(plan.model, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kAnyToRun, plan.model, options.engine));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
   ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
   setup.adjust_defaults = [&](CompletionOptions defaults) {
@@ -80,8 +80,7 @@ absl::Status Serve(const ServeOptions& options) {
                           .caches_prefixes = !options.no_prefix_cache,
                           .speculates = !options.no_speculation};
   ASSIGN_OR_RETURN(setup.kv_bytes, options.kv_memory.empty() ? 0 : ParseSize(options.kv_memory));
-  ASSIGN_OR_RETURN(const std::string chat_source,
-                   options.chat_template.empty() ? std::string() : ReadTemplateSource(options.chat_template));
+  ASSIGN_OR_RETURN(const std::string chat_source, ReadTemplateSource(options.chat_template));
   if (!chat_source.empty()) setup.chat_source = chat_source;
   RETURN_IF_ERROR(ListeningSocket::Open(options.host, options.port).status());
 

@@ -4,6 +4,7 @@
 
 #include "frontend/open/open.h"
 #include "models/registry.h"
+#include "runtime/artifact/random_weights.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 #include "runtime/speculative/model_drafter.h"
 #include "tools/gemcut/model_source.h"
@@ -19,13 +20,12 @@ bool AreAlike(const Tokenizer& a, const Tokenizer& b) {
   return different <= size / 20;
 }
 
-// Loads the separate draft model, if there is one, for `count` sequences. A checkpoint is compiled for the main model's
+// Loads the separate draft model for `count` sequences. A checkpoint is compiled for the main model's
 // device, and an artifact runs on a device of its own.
 absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadSeparate(const ModelOptions& options, const EngineFlags& flags,
                                                                  const DraftPlan& plan, const Placement& placement,
                                                                  const Tokenizer& tokenizer, EngineOptions engine,
                                                                  int32_t count) {
-  if (plan.separate.empty()) return std::vector<std::unique_ptr<Model>>();
   const ModelOptions draft = {.name = options.draft, .device = placement.device};
   if (Artifact::Resembles(plan.separate)) {
     engine.devices.list.clear();
@@ -33,7 +33,8 @@ absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadSeparate(const ModelOpti
     ASSIGN_OR_RETURN(engine.devices.list, ParseDevices(draft.device));
   }
   engine.devices.gpu_memory.reset();
-  ASSIGN_OR_RETURN(const auto artifact, OpenGenerator(plan.separate, draft, flags));
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kGenerator, plan.separate, draft, flags));
+  RETURN_IF_ERROR(CheckWeightsAreReal(*artifact));
   ASSIGN_OR_RETURN(const Tokenizer its_tokenizer, OpenTokenizer(artifact->tokenizer(), draft));
   if (!AreAlike(tokenizer, its_tokenizer)) {
     return Invalid(draft.name, " has another vocabulary than ", options.name,
@@ -62,9 +63,9 @@ absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options) {
 absl::StatusOr<SpeculatorMaker> OpenSpeculators(const ModelOptions& options, const EngineFlags& flags,
                                                 const DraftPlan& plan, BatchModel& model, const Tokenizer& tokenizer,
                                                 const EngineOptions& engine) {
+  if (plan.separate.empty()) return OwnSpeculators(model);
   ASSIGN_OR_RETURN(auto loaded,
                    LoadSeparate(options, flags, plan, model.placement(), tokenizer, engine, model.traits().sequences));
-  if (loaded.empty()) return OwnSpeculators(model);
   return [smaller = std::make_shared<decltype(loaded)>(std::move(loaded))](int32_t sequence) {
     return std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(smaller->at(sequence))));
   };

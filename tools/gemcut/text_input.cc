@@ -29,6 +29,7 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds
 }
 
 absl::StatusOr<std::string> ReadTemplateSource(const std::string& path) {
+  if (path.empty()) return path;
   if (std::error_code ignored; ChatTemplate::IsName(path) && !std::filesystem::exists(path, ignored)) return path;
   ASSIGN_OR_RETURN(std::string source, ReadText(path));
   const std::string name = path == "-" ? "the piped input" : path;

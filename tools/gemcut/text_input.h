@@ -13,7 +13,8 @@ namespace gemcut::cli {
 // Decodes a file, or standard input if `path` is "-".
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds line_ends = LineEnds::kLineFeed);
 
-// Reads and validates a chat template's file. If no such file exists, returns the argument as a template's name.
+// Reads and validates a chat template's file. If no such file exists, returns the argument, which is a template's name
+// or empty.
 absl::StatusOr<std::string> ReadTemplateSource(const std::string& path);
 
 // Removes the final line end, which editors and `echo` add.

@@ -33,7 +33,7 @@ absl::Status Tokenize(const TokenizeOptions& options) {
     ASSIGN_OR_RETURN(const std::string bytes, ReadCheckpointTokenizer(path));
     return PrintIds(AsBytes(bytes), text, options);
   }
-  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(path, options.model));
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kAnyToKeep, path, options.model));
   RETURN_IF_ERROR(CheckWeightsAreReal(*artifact));
   return PrintIds(artifact->tokenizer(), text, options);
 }

@@ -106,7 +106,7 @@ absl::Status Tune(const TuneOptions& options) {
     return UsageError("only a GPU's kernels have schedules to tune; name a GPU, or leave out --device");
   }
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(model));
-  ASSIGN_OR_RETURN(const auto artifact, OpenToTime(path, model, options.engine));
+  ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kAnyToRun, path, model, options.engine));
   const auto is_for_cpu = [](const schema::Target* target) { return target->device()->string_view() == "cpu"; };
   if (const auto& targets = *artifact->manifest().targets(); std::all_of(targets.begin(), targets.end(), is_for_cpu)) {
     return Invalid(model.name, " is compiled for the CPU, which has no schedules to tune; compile it with --device ",

@@ -62,7 +62,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenWithSource(const VerifyOptio
   if (!options.source.empty()) {
     ASSIGN_OR_RETURN(request.checkpoint, Locate({.name = options.source}));
   }
-  ASSIGN_OR_RETURN(auto artifact, OpenArtifact(path, model, options.engine));
+  ASSIGN_OR_RETURN(auto artifact, OpenArtifact(Accepts::kAnyToKeep, path, model, options.engine));
   request.artifact = artifact->path();
   return artifact;
 }
