@@ -5,9 +5,9 @@
 #include "llvm/Config/llvm-config.h"
 #include "runtime/artifact/format.h"
 #include "runtime/platform/arithmetic.h"
-#include "runtime/platform/cores.h"
 #include "runtime/platform/input_log.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/system.h"
 
 namespace gemcut {
 namespace {

@@ -4,7 +4,7 @@
 #include "runtime/built_in/files.h"
 #include "runtime/built_in/self_test.h"
 #include "runtime/platform/cache_file.h"
-#include "runtime/platform/cpu_signature.h"
+#include "runtime/platform/cpu.h"
 #include "runtime/platform/options.h"
 
 namespace gemcut {

@@ -7,7 +7,6 @@
 #include "absl/functional/function_ref.h"
 #include "runtime/capi/gemcut.h"
 #include "runtime/platform/interrupt.h"
-#include "runtime/platform/watch.h"
 
 struct gemcut_watch {
   gemcut::Watch watch;

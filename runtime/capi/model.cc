@@ -5,8 +5,8 @@
 #include "runtime/capi/open_model.h"
 #include "runtime/executor/memory_needed.h"
 #include "runtime/executor/step_checks.h"
-#include "runtime/platform/cores.h"
 #include "runtime/platform/options.h"
+#include "runtime/platform/system.h"
 #include "runtime/service/open_service.h"
 #include "runtime/tuning/tuner.h"
 

@@ -6,7 +6,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "runtime/devices/gpu_apis.h"
+#include "runtime/devices/metal/metal.h"
+#include "runtime/devices/metal/objc.h"
+#include "runtime/devices/vulkan/vulkan.h"
 #include "runtime/platform/options.h"
 
 namespace gemcut {
@@ -20,6 +22,9 @@ std::string Obstacle(const GpuTraits& gpu, bool allows_software) {
   if (!gpu.obstacle.empty()) return Cat(gpu.label(), " cannot be used: ", gpu.obstacle);
   return gpu.kind == GpuTraits::Kind::kSoftware && !allows_software ? Cat(gpu.label(), " is a software driver") : "";
 }
+
+constexpr GpuApi kVulkan = {"vulkan", vulkan::ListGpus, vulkan::OpenGpu};
+constexpr GpuApi kMetal = {"metal", metal::ListGpus, metal::OpenGpu};
 
 }  // namespace
 
@@ -69,5 +74,11 @@ absl::StatusOr<std::vector<GpuTraits>> GpusFor(const DeviceName& name, const Dev
 std::string CauseOf(const absl::Status& status) {
   return std::string(status.message().substr(0, status.message().rfind("; ")));
 }
+
+const GpuApi* FindGpuApi(std::string_view name) {
+  return name == kVulkan.name ? &kVulkan : name == kMetal.name ? &kMetal : nullptr;
+}
+
+const GpuApi& NativeGpuApi() { return metal::LoadMetal() ? kMetal : kVulkan; }
 
 }  // namespace gemcut

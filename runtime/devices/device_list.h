@@ -1,6 +1,7 @@
-// The devices that a user names, and the GPUs that those names mean on this machine.
+// The devices that a user names, the GPUs that those names mean on this machine, and the APIs that drive them.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 
 #include "runtime/devices/gpu/gpu.h"
@@ -27,5 +28,20 @@ absl::StatusOr<std::vector<GpuTraits>> GpusFor(const DeviceName& name, const Dev
 
 // An error's message without its remedy.
 std::string CauseOf(const absl::Status& status);
+
+struct GpuApi {
+  std::string_view name;
+  // By number, with the memory that is free now. The error says why there are none, and has no remedy.
+  absl::StatusOr<std::vector<GpuTraits>> (*list)();
+  // `shader_code` must outlive the result. Compiled shaders are kept in `pipeline_folder`, unless it is empty.
+  absl::StatusOr<std::unique_ptr<Gpu>> (*open)(int number, Bytes shader_code,
+                                               const std::filesystem::path& pipeline_folder);
+};
+
+// Null if there is none of that name.
+const GpuApi* FindGpuApi(std::string_view name);
+
+// Metal where it exists, and otherwise Vulkan.
+const GpuApi& NativeGpuApi();
 
 }  // namespace gemcut

@@ -7,8 +7,8 @@
 #include "runtime/executor/assistant.h"
 #include "runtime/executor/executor.h"
 #include "runtime/executor/step_checks.h"
-#include "runtime/platform/cores.h"
 #include "runtime/platform/options.h"
+#include "runtime/platform/system.h"
 
 namespace gemcut {
 namespace {

@@ -1,8 +1,8 @@
 #include "runtime/executor/kv_budget.h"
 
 #include "runtime/kv/kv_pages.h"
-#include "runtime/platform/memory_limits.h"
 #include "runtime/platform/options.h"
+#include "runtime/platform/resources.h"
 #include "runtime/platform/sizes.h"
 
 namespace gemcut {

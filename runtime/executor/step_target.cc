@@ -4,8 +4,8 @@
 
 #include "runtime/artifact/step_constants.h"
 #include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/devices/device_list.h"
 #include "runtime/devices/gpu/variant_choice.h"
-#include "runtime/devices/gpu_apis.h"
 #include "runtime/executor/kv_budget.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/arithmetic.h"

@@ -1,16 +1,23 @@
 // The keys and values of every layer, in pages that take memory only once they are used.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "runtime/artifact/manifest_generated.h"
-#include "runtime/kv/cache_bytes.h"
 #include "runtime/kv/kv_pages.h"
 #include "runtime/platform/memory.h"
 
 namespace gemcut {
+
+// The memory of keys and values. It counts every page that has been written, since a freed page stays resident until it
+// is used again.
+struct CacheBytes {
+  int64_t global = 0;
+  int64_t sliding = 0;
+};
 
 class KvCache {
  public:

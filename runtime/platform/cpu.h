@@ -1,6 +1,7 @@
 // What this machine's processor can do.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace gemcut {
@@ -10,5 +11,8 @@ std::string_view HostArchitecture();
 
 // Whether both the processor and the system support a feature, named as LLVM names it. False for an unknown one.
 bool HostHasFeature(std::string_view feature);
+
+// Text that is the same for two machines only if they can run the same instructions.
+std::string HostCpuSignature();
 
 }  // namespace gemcut

@@ -64,4 +64,7 @@ class AtomicFile {
 // Replaces the file at `path` with `bytes`, atomically.
 absl::Status WriteFile(const std::filesystem::path& path, Bytes bytes);
 
+// Writes all of `bytes` at `offset`, which ends up past whatever was written, even on failure. `path` is for errors.
+absl::Status WriteAll(int descriptor, const std::filesystem::path& path, int64_t& offset, Bytes bytes);
+
 }  // namespace gemcut

@@ -5,8 +5,6 @@
 #include <atomic>
 #include <csignal>
 
-#include "runtime/platform/watch.h"
-
 namespace gemcut {
 namespace {
 
@@ -20,6 +18,8 @@ void OnSignal(int signal) {
   if (terminated) alarm(1);  // A read that began just after the signal needs another to end it.
 }
 
+thread_local const Watch* current_watch = nullptr;
+
 }  // namespace
 
 void CatchInterrupts() {
@@ -32,7 +32,8 @@ void CatchInterrupts() {
 }
 
 absl::Status CheckInterrupt() {
-  return interrupted || terminated || IsWatchCancelled() ? absl::CancelledError("interrupted") : absl::OkStatus();
+  const bool is_watch_cancelled = current_watch != nullptr && current_watch->is_cancelled();
+  return interrupted || terminated || is_watch_cancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
 }
 
 void DeferNextInterrupt() { defers = true; }
@@ -40,5 +41,14 @@ void DeferNextInterrupt() { defers = true; }
 bool WasAskedToStop() { return asked_to_stop || !CheckInterrupt().ok(); }
 
 void ClearInterrupt() { interrupted = false; }
+
+Watching::Watching(const Watch& watch) : outer_(std::exchange(current_watch, &watch)) {}
+
+Watching::~Watching() { current_watch = outer_; }
+
+void ReportProgress(const char* stage, int64_t done, int64_t total) {
+  if (current_watch == nullptr || current_watch->progress == nullptr) return;
+  current_watch->progress(current_watch->user, stage, done, total);
+}
 
 }  // namespace gemcut

@@ -1,7 +1,11 @@
-// Ctrl-C as a flag that long work polls, so that it can unwind and clean up.
+// Cancellation, by Ctrl-C or by a Watch. Long work polls for it, so that it can unwind and clean up.
 #pragma once
 
 #include "runtime/platform/status.h"
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
 
 namespace gemcut {
 
@@ -17,5 +21,28 @@ bool WasAskedToStop();
 
 // Forgets a Ctrl-C. A request to terminate stays.
 void ClearInterrupt();
+
+// Lets the library's caller follow and cancel long work, since a library must not catch Ctrl-C.
+struct Watch {
+  std::shared_ptr<std::atomic<bool>> cancelled = {};
+  void (*progress)(void* user, const char* stage, int64_t done, int64_t total) = nullptr;
+  void* user = nullptr;
+
+  bool is_cancelled() const { return cancelled && *cancelled; }
+};
+
+// While it lives, this thread's CheckInterrupt() and ReportProgress() attend to the watch, which must outlive it.
+class Watching {
+ public:
+  explicit Watching(const Watch& watch);
+  Watching(const Watching&) = delete;
+  Watching& operator=(const Watching&) = delete;
+  ~Watching();
+
+ private:
+  const Watch* outer_;
+};
+
+void ReportProgress(const char* stage, int64_t done, int64_t total);
 
 }  // namespace gemcut

@@ -10,7 +10,7 @@
 #include <map>
 #include <thread>
 
-#include "runtime/platform/descriptor.h"
+#include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
 
 namespace gemcut {

@@ -9,8 +9,8 @@
 #include <cerrno>
 #include <thread>
 
-#include "runtime/platform/cores.h"
 #include "runtime/platform/file.h"
+#include "runtime/platform/resources.h"
 #include "runtime/platform/system.h"
 
 namespace gemcut {

@@ -9,7 +9,7 @@
 #include <random>
 
 #include "absl/functional/function_ref.h"
-#include "runtime/platform/descriptor.h"
+#include "runtime/platform/file.h"
 #include "runtime/platform/file_stamp.h"
 #include "runtime/platform/input_log.h"
 #include "runtime/platform/temporary_folder.h"

@@ -5,7 +5,7 @@
 
 #include "runtime/artifact/batch.h"
 #include "runtime/executor/model.h"
-#include "runtime/kv/cache_bytes.h"
+#include "runtime/kv/kv_cache.h"
 #include "runtime/kv/kv_pages.h"
 #include "runtime/speculative/drafter.h"
 

@@ -1,6 +1,6 @@
 #include "runtime/service/mailbox.h"
 
-#include "runtime/platform/watch.h"
+#include "runtime/platform/interrupt.h"
 #include "runtime/service/exchange.h"
 
 namespace gemcut::service {

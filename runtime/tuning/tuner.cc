@@ -8,7 +8,6 @@
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/options.h"
 #include "runtime/platform/stopwatch.h"
-#include "runtime/platform/watch.h"
 #include "runtime/tuning/time_limit.h"
 #include "runtime/tuning/trial_runner.h"
 

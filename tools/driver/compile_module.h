@@ -10,7 +10,7 @@
 #include "backends/cpu/simd/target.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "passes/passes.h"
-#include "tools/placement/gpu_share.h"
+#include "tools/placement/fit.h"
 
 namespace gemcut {
 

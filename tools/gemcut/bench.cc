@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_format.h"
 #include "runtime/artifact/random_weights.h"
-#include "runtime/platform/cores.h"
 #include "runtime/platform/sizes.h"
 #include "runtime/platform/stopwatch.h"
+#include "runtime/platform/system.h"
 #include "runtime/sampling/sampler.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 #include "tools/gemcut/console.h"

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "runtime/artifact/format.h"
-#include "runtime/platform/cpu_signature.h"
+#include "runtime/platform/cpu.h"
 #include "runtime/platform/file_stamp.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/process.h"

@@ -14,7 +14,7 @@
 #include "runtime/artifact/checked_files.h"
 #include "runtime/artifact/random_weights.h"
 #include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/platform/cores.h"
+#include "runtime/platform/system.h"
 #include "tools/cache/compile_cache.h"
 #include "tools/gemcut/compiler.h"
 #include "tools/gemcut/console.h"

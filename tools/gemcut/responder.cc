@@ -1,6 +1,7 @@
 #include "tools/gemcut/responder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "runtime/platform/interrupt.h"
@@ -8,9 +9,9 @@
 #include "runtime/scheduler/compiled_batch_model.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
-#include "tools/gemcut/reply_printer.h"
 #include "tools/gemcut/sampling_flags.h"
 #include "tools/gemcut/speculation.h"
+#include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
@@ -30,6 +31,42 @@ std::string SpeedLine(const Reply& reply, int64_t context_size) {
              speed(reply.outcome.reply_tokens - 1, reply.decode_seconds),
              " | context: ", reply.prompt_tokens + reply.outcome.reply_tokens, " of ", context_size, "]\n");
 }
+
+std::string FitFor(std::FILE* stream, std::string_view text) {
+  return IsTerminal(stream) ? Printable(text) : std::string(text);
+}
+
+// Shows a reply as it comes: the thought on stderr, dimmed on a terminal, and the answer on stdout.
+class ReplyPrinter {
+ public:
+  void Thought(std::string_view text) {
+    std::string shown = FitFor(stderr, text);
+    // Each chunk restores the brightness, so that a killed process leaves the terminal as it was.
+    if (TerminalTakesEscapes(stderr)) shown = Cat("\x1b[2m", shown, "\x1b[22m");
+    std::fwrite(shown.data(), 1, shown.size(), stderr);
+    thought_line_is_open_ = !text.ends_with('\n');
+  }
+
+  absl::Status Answer(std::string_view text) {
+    EndThought();
+    answer_line_is_open_ = !text.ends_with('\n');
+    return Print(FitFor(stdout, text));
+  }
+
+  // Ends the lines that are open.
+  absl::Status Finish() {
+    EndThought();
+    return std::exchange(answer_line_is_open_, false) ? Print("\n") : absl::OkStatus();
+  }
+
+ private:
+  void EndThought() {
+    if (std::exchange(thought_line_is_open_, false)) std::fputc('\n', stderr);
+  }
+
+  bool thought_line_is_open_ = false;
+  bool answer_line_is_open_ = false;
+};
 
 }  // namespace
 

@@ -1,7 +1,7 @@
 // gemcut tune: times every candidate schedule of a model's kernels on a GPU, and says what the best ones gain.
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "runtime/devices/gpu_apis.h"
+#include "runtime/devices/device_list.h"
 #include "runtime/executor/embedder.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/tuning/trial_runner.h"

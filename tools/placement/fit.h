@@ -6,9 +6,17 @@
 
 #include "frontend/checkpoint/checkpoint.h"
 #include "runtime/artifact/step_constants.h"
-#include "tools/placement/gpu_share.h"
 
 namespace gemcut {
+
+// The part of a model that is offloaded to a GPU.
+// The CPU also takes the head, unless every layer stays, and the tables in which tokens are only looked up.
+struct GpuShare {
+  int64_t layers;         // The leading ones.
+  int64_t expert_layers;  // Of those, the leading ones whose experts stay too.
+
+  bool operator==(const GpuShare&) const = default;
+};
 
 // The choices that change a model's size.
 struct Usage {

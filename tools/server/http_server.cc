@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "runtime/platform/memory_limits.h"
+#include "runtime/platform/resources.h"
 #include "runtime/platform/system.h"
 
 namespace gemcut::server {

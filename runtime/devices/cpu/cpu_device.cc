@@ -7,7 +7,6 @@
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/options.h"
-#include "runtime/platform/watch.h"
 
 namespace gemcut {
 namespace {

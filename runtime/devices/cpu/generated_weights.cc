@@ -5,9 +5,8 @@
 #include "runtime/artifact/random_weights.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/interrupt.h"
-#include "runtime/platform/memory_limits.h"
+#include "runtime/platform/resources.h"
 #include "runtime/platform/sizes.h"
-#include "runtime/platform/watch.h"
 
 namespace gemcut {
 

@@ -4,7 +4,6 @@
 
 #include "runtime/artifact/random_weights.h"
 #include "runtime/platform/interrupt.h"
-#include "runtime/platform/watch.h"
 
 namespace gemcut {
 namespace {

@@ -1,14 +1,17 @@
 #include "runtime/devices/metal/objc.h"
 
+#include <dlfcn.h>
+
 #include "runtime/devices/metal/api.h"
-#include "runtime/platform/library.h"
 
 namespace gemcut::metal {
 namespace {
 
+// Loads Metal if it exists, and then finds a symbol anywhere in the process. Returns null if there is none.
 template <typename Function>
 Function* Find(const char* name) {
-  return reinterpret_cast<Function*>(FindInSystemLibrary("/System/Library/Frameworks/Metal.framework/Metal", name));
+  dlopen("/System/Library/Frameworks/Metal.framework/Metal", RTLD_LAZY | RTLD_GLOBAL);
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
 }
 
 // Metal brings the others with it.

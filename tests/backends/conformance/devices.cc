@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "runtime/devices/gpu_apis.h"
+#include "runtime/devices/device_list.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/process.h"
 #include "tests/backends/conformance/jobs/rounds.h"

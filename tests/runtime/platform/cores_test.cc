@@ -1,4 +1,4 @@
-#include "runtime/platform/cores.h"
+#include "runtime/platform/resources.h"
 
 #include <numeric>
 

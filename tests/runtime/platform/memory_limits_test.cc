@@ -1,4 +1,4 @@
-#include "runtime/platform/memory_limits.h"
+#include "runtime/platform/resources.h"
 
 #include "tests/support/testing.h"
 

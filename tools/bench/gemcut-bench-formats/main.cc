@@ -6,9 +6,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "runtime/platform/cores.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/options.h"
+#include "runtime/platform/system.h"
 #include "tools/bench/gemcut-bench-formats/timing.h"
 
 namespace gemcut::bench {

@@ -2,7 +2,7 @@
 
 #include "runtime/executor/engine.h"
 #include "runtime/executor/step_checks.h"
-#include "runtime/platform/cores.h"
+#include "runtime/platform/system.h"
 #include "runtime/tuning/tuner.h"
 #include "tools/debug/verify/device_values.h"
 #include "tools/debug/verify/kernel_check.h"

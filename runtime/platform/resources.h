@@ -1,9 +1,10 @@
-// How much memory this process may use, which can be far less than the machine has.
+// How much memory and how many cores this process may use, which can be far less than the machine has.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <limits>
+#include <span>
 
 namespace gemcut {
 
@@ -17,5 +18,8 @@ int64_t AddressSpaceLeft();
 
 // The least of those two, and of the machine's memory.
 int64_t UsableMemory();
+
+// Linux's DefaultThreadCount, for these processor numbers and with /sys and /proc under `root`.
+int CountUsableCores(std::span<const int> allowed, const std::filesystem::path& root);
 
 }  // namespace gemcut
