@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "runtime/platform/arithmetic.h"
 #include "runtime/platform/options.h"
 
 namespace gemcut {
@@ -11,13 +12,7 @@ namespace {
 
 constexpr int64_t kNoiseWords = 512, kNoiseBytes = 8 * kNoiseWords;
 
-// SplitMix64, which can start anywhere in its sequence.
-uint64_t NoiseWord(uint64_t index) {
-  uint64_t word = index * 0x9E3779B97F4A7C15;
-  word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9;
-  word = (word ^ word >> 27) * 0x94D049BB133111EB;
-  return word ^ word >> 31;
-}
+uint64_t NoiseWord(uint64_t index) { return SplitMix64(index * kSplitMixStride); }
 
 }  // namespace
 

@@ -8,16 +8,14 @@ namespace gemcut::built_in {
 // An error if gemcut was built without its compiler, in which case all of these give it.
 absl::Status CheckPresent();
 
-// The bundle, decompressed. Its files have the names in bundle.h.
+// Gives the files that bundle.h names. The first read decompresses the whole bundle, and this object keeps it.
 class Files {
  public:
-  static absl::StatusOr<Files> Unpack();
-
-  absl::StatusOr<std::string_view> Read(std::string_view name) const;
-  absl::StatusOr<std::shared_ptr<const Artifact>> Open(std::string_view name) const;
+  absl::StatusOr<std::string_view> Read(std::string_view name);
+  absl::StatusOr<std::shared_ptr<const Artifact>> Open(std::string_view name);
 
  private:
-  std::string bytes_;
+  std::string unpacked_;
 };
 
 // The kernels of backends/kernel/probes.h, for the CPU target of this name. With none, for Vulkan and this processor's

@@ -60,10 +60,10 @@ absl::StatusOr<std::string> CompareWithCpu(const std::string& label, const Ceili
 }
 
 GpuVetter VetByMeasuring(const std::function<void(const std::string& text)>& notice) {
-  return [notice](const GpuTraits& gpu, int threads) -> absl::StatusOr<std::string> {
-    RETURN_IF_ERROR(SelfTestOnce(notice)(gpu));
+  return [options = DeviceOptions{.notice = notice}](const GpuTraits& gpu, int threads) -> absl::StatusOr<std::string> {
+    RETURN_IF_ERROR(SelfTestOnce(gpu, options));
     if (!built_in::CheckPresent().ok()) return "is not measured against the CPU, since this gemcut has no probes";
-    return MeasureAndCompare(gpu, threads, {.notice = notice});
+    return MeasureAndCompare(gpu, threads, options);
   };
 }
 

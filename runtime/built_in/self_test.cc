@@ -51,9 +51,7 @@ absl::Status RunCase(Executor& executor, const nlohmann::json& known, std::span<
   ASSIGN_OR_RETURN(const schema::EntryPoint* entry, executor.FindEntry(known.at("entry").get<std::string>()));
   for (const auto [first, rows] : kSteps) {
     if (first == 0) executor.cache().Trim(0, 0, 0);
-    Batch batch = ChunkAt(first, tokens.subspan(first, rows));
-    batch.wanted.resize(rows);
-    std::iota(batch.wanted.begin(), batch.wanted.end(), 0);
+    Batch batch = ChunkAt(first, tokens.subspan(first, rows), /*wanted=*/rows);
     batch.top_k = rows == 1 ? kAskedTopK : 0;
     RETURN_IF_ERROR(executor.Run(*entry, batch).status());
     std::vector<float> results;
@@ -72,7 +70,7 @@ absl::Status RunCase(Executor& executor, const nlohmann::json& known, std::span<
 }
 
 absl::Status RunCases(const GpuTraits* gpu, SelfTest& test) {
-  ASSIGN_OR_RETURN(const auto files, built_in::Files::Unpack());
+  built_in::Files files;
   ASSIGN_OR_RETURN(const auto artifact, files.Open(built_in::kSelfTest));
   ASSIGN_OR_RETURN(const std::string_view text, files.Read(built_in::kSelfTestCases));
   ASSIGN_OR_RETURN(const std::string_view results, files.Read(built_in::kSelfTestResults));
@@ -113,22 +111,19 @@ SelfTest RunSelfTest(const GpuTraits* gpu) {
   return test;
 }
 
-std::function<absl::Status(const GpuTraits& gpu)> SelfTestOnce(std::function<void(const std::string& text)> notice) {
-  if (!notice) notice = [](const std::string& /*text*/) {};
-  return [notice](const GpuTraits& gpu) {
-    absl::Status outcome;
-    if (const absl::Status present = built_in::CheckPresent(); !present.ok()) {
-      notice(Cat(gpu.label(), " is untested: ", CauseOf(present)));
-    } else if (const absl::StatusOr<std::string> known = OutcomeFile(gpu).Read(); !known.ok()) {
-      notice(Cat("testing ", gpu.label(), ", once for its driver"));
-      outcome = RunSelfTest(&gpu).outcome;
-    } else if (!known->empty()) {
-      outcome = absl::DataLossError(*known);
-    }
-    if (outcome.ok() || absl::IsCancelled(outcome)) return outcome;
-    return absl::FailedPreconditionError(Cat("warning: ", gpu.label(), " failed `gemcut devices --self-test`, as ",
-                                             outcome.message(), "; please report it"));
-  };
+absl::Status SelfTestOnce(const GpuTraits& gpu, const DeviceOptions& options) {
+  absl::Status outcome;
+  if (const absl::Status present = built_in::CheckPresent(); !present.ok()) {
+    options.Notify(Cat(gpu.label(), " is untested: ", CauseOf(present)));
+  } else if (const absl::StatusOr<std::string> known = OutcomeFile(gpu).Read(); !known.ok()) {
+    options.Notify(Cat("testing ", gpu.label(), ", once for its driver"));
+    outcome = RunSelfTest(&gpu).outcome;
+  } else if (!known->empty()) {
+    outcome = absl::DataLossError(*known);
+  }
+  if (outcome.ok() || absl::IsCancelled(outcome)) return outcome;
+  return absl::FailedPreconditionError(Cat("warning: ", gpu.label(), " failed `gemcut devices --self-test`, as ",
+                                           outcome.message(), "; please report it"));
 }
 
 }  // namespace gemcut

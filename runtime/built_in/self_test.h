@@ -1,9 +1,7 @@
 // Runs each kind of kernel on a device, against results that are known to be right.
 #pragma once
 
-#include <functional>
-
-#include "runtime/devices/device_list.h"
+#include "runtime/executor/step_options.h"
 
 namespace gemcut {
 
@@ -16,8 +14,8 @@ struct SelfTest {
 // On the CPU if `gpu` is null. A GPU's outcome is remembered.
 SelfTest RunSelfTest(const GpuTraits* gpu);
 
-// It gives the outcome, which is found once for each driver and build of gemcut. A build that
-// has no self-test accepts the GPU, and tells `notice`, which is optional, that it is untested.
-std::function<absl::Status(const GpuTraits& gpu)> SelfTestOnce(std::function<void(const std::string& text)> notice);
+// Tests a GPU once for each driver and build of gemcut, and after that returns the stored outcome. A build that has no
+// self-test accepts the GPU, with a notice that it is untested.
+absl::Status SelfTestOnce(const GpuTraits& gpu, const DeviceOptions& options);
 
 }  // namespace gemcut

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "runtime/executor/assistant.h"
 #include "runtime/executor/executor.h"
@@ -57,8 +56,6 @@ class CompiledModel : public Model {
     if (assistant_) assistant_->Rewind(to);
   }
 
-  bool has_assistant() const override { return assistant_ != nullptr; }
-
   absl::StatusOr<std::span<float>> Draft(std::span<const int32_t> ahead) override {
     return assistant_ ? assistant_->Draft(length(), ahead) : std::span<float>();
   }
@@ -77,10 +74,8 @@ class CompiledModel : public Model {
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
   absl::StatusOr<std::span<const LogitsRow>> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens,
                                                   int64_t wanted) {
-    Batch batch = ChunkAt(length(), tokens);
+    Batch batch = ChunkAt(length(), tokens, wanted);
     std::ranges::fill(batch.sequences, sequence_);
-    batch.wanted.resize(wanted);
-    std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
     RETURN_IF_ERROR(executor_->Run(entry, batch).status());
     const std::span<const LogitsRow> logits = executor_->Logits(entry, wanted);
     for (const LogitsRow& row : logits) RETURN_IF_ERROR(CheckFinite(row.values, "logits"));

@@ -37,12 +37,13 @@ std::vector<bool> WeightsOnCpu(const schema::Target& target) {
 
 }  // namespace
 
-Batch ChunkAt(int64_t first, std::span<const int32_t> tokens) {
+Batch ChunkAt(int64_t first, std::span<const int32_t> tokens, int64_t wanted) {
   Batch batch = {.tokens = {tokens.begin(), tokens.end()},
                  .positions = std::vector<int32_t>(tokens.size()),
                  .sequences = std::vector<int32_t>(tokens.size()),
-                 .wanted = {static_cast<int32_t>(tokens.size() - 1)}};
+                 .wanted = std::vector<int32_t>(wanted)};
   std::iota(batch.positions.begin(), batch.positions.end(), first);
+  std::iota(batch.wanted.begin(), batch.wanted.end(), std::ssize(tokens) - wanted);
   return batch;
 }
 

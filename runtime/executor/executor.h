@@ -13,8 +13,8 @@
 
 namespace gemcut {
 
-// Positions from `first` on of sequence 0, of which only the last is wanted.
-Batch ChunkAt(int64_t first, std::span<const int32_t> tokens);
+// A batch of sequence 0 that starts at position `first`, and wants the outputs of its last `wanted` rows.
+Batch ChunkAt(int64_t first, std::span<const int32_t> tokens, int64_t wanted = 1);
 
 // Not thread-safe.
 class Executor {

@@ -57,8 +57,6 @@ class Model {
   // to the mark or to 0.
   virtual void Rewind(int64_t length) = 0;
 
-  virtual bool has_assistant() const { return false; }
-
   // The assistant's logits for what follows tokens() and then `ahead`, with minus infinity for a token that it did not
   // score. They are the caller's to change until the next call. None without an assistant, or if the logits after
   // tokens() were not wanted. It takes a step for each of `ahead`, or just one where that adds a token to the last

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "nlohmann/json.hpp"
 #include "runtime/platform/status.h"
 
 namespace gemcut {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -17,6 +18,13 @@ using Bytes = std::span<const std::byte>;
 
 inline Bytes AsBytes(std::string_view text) { return std::as_bytes(std::span(text)); }
 inline std::string_view AsText(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+
+template <typename T>
+T ReadUnaligned(const void* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
 
 // Describes `error`, an errno value, as "cannot ACTION PATH: cause; remedy".
 absl::Status FileError(std::string_view action, const std::filesystem::path& path, int error);

@@ -5,6 +5,8 @@
 #include <limits>
 #include <unordered_map>
 
+#include "runtime/platform/arithmetic.h"
+
 namespace gemcut {
 namespace {
 
@@ -14,13 +16,6 @@ constexpr float kLeastExponent = -80;
 absl::Status CheckRange(std::string_view name, double value, double least, double most) {
   if (value >= least && value <= most) return absl::OkStatus();
   return Invalid("the ", name, " is ", value, "; choose a value from ", least, " to ", most);
-}
-
-// The output function of SplitMix64.
-uint64_t Mix(uint64_t bits) {
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
 }
 
 constexpr int kBlock = 64;
@@ -54,8 +49,7 @@ absl::Status CheckSampling(const SamplingOptions& options) {
 }
 
 double RandomFraction(uint64_t seed, uint64_t position) {
-  constexpr uint64_t kStride = 0x9e3779b97f4a7c15;
-  return static_cast<double>(Mix(Mix(seed) + (position + 1) * kStride) >> 11) * 0x1p-53;
+  return static_cast<double>(SplitMix64(SplitMix64(seed) + (position + 1) * kSplitMixStride) >> 11) * 0x1p-53;
 }
 
 int32_t Sampler::Sample(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size) {

@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "runtime/artifact/quantized_row.h"
-#include "runtime/platform/status.h"
+#include "runtime/platform/file.h"
 
 namespace gemcut {
 namespace {
@@ -17,13 +17,6 @@ namespace {
 // the largest, and outputs are read after as many as two such roundings.
 constexpr double kMostRowError = 0.03;
 constexpr double kMostElementError = 0.05;
-
-template <typename T>
-T At(const std::byte* bytes, int64_t index) {
-  T value;
-  std::memcpy(&value, bytes + index * sizeof value, sizeof value);
-  return value;
-}
 
 bool RowsAgree(std::span<const float> a, std::span<const float> b) {
   double errors = 0, squares = 0, largest_error = 0, largest = 0;
@@ -67,14 +60,14 @@ Output ReadOutput(std::string_view type, const std::byte* buffer, int64_t rows) 
     std::memcpy(output.values.data(), buffer, output.values.size() * sizeof(float));
   } else if (output.is_exact) {
     for (int64_t i = 0; i < std::ssize(output.values); ++i)
-      output.values[i] = static_cast<float>(At<int32_t>(buffer, i));
+      output.values[i] = static_cast<float>(ReadUnaligned<int32_t>(buffer + 4 * i));
   } else {
     const bool has_scales = element != "i8";  // In i8 a scale is 0, or else NaN.
     const QuantizedRow layout = {head_size};
     for (size_t first = 0; first < output.values.size(); first += head_size, buffer += layout.bytes()) {
       for (int64_t i = 0; i < head_size; ++i) {
-        const auto code = static_cast<float>(At<int8_t>(buffer, i));
-        const auto scale = At<float>(buffer + layout.scale_at(i / QuantizedRow::kBlockCodes), 0);
+        const auto code = static_cast<float>(ReadUnaligned<int8_t>(buffer + i));
+        const auto scale = ReadUnaligned<float>(buffer + layout.scale_at(i / QuantizedRow::kBlockCodes));
         output.values[first + i] = has_scales ? code * scale : code + scale;
       }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/artifact/entry_points.h"
 #include "runtime/platform/cache_file.h"
 
 namespace gemcut {
@@ -23,8 +24,8 @@ CacheFile SchedulesFile(const schema::Target& target, const GpuTraits& gpu) {
 
 std::vector<int64_t> RowsToTry(const schema::Kernel& kernel) {
   std::set<int64_t> rows = {1, kManyRows};
-  for (uint32_t i = 0; i < flatbuffers::VectorLength(kernel.variants()); ++i) {
-    if (const int64_t bound = kernel.variants()->Get(i)->max_rows(); bound != 0) rows.insert(bound);
+  for (const schema::Variant* variant : OrEmpty(kernel.variants())) {
+    if (variant->max_rows() != 0) rows.insert(variant->max_rows());
   }
   return {rows.begin(), rows.end()};
 }

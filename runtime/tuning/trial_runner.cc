@@ -1,7 +1,6 @@
 #include "runtime/tuning/trial_runner.h"
 
 #include <algorithm>
-#include <numeric>
 #include <random>
 
 #include "absl/cleanup/cleanup.h"
@@ -23,9 +22,7 @@ Batch RandomBatch(const TrialStep& step, const schema::Model& model) {
   std::mt19937 random(step.rows);
   std::vector<int32_t> tokens(step.rows);
   for (int32_t& token : tokens) token = static_cast<int32_t>(random() % model.vocab_size());
-  Batch batch = ChunkAt(step.depth, tokens);
-  batch.wanted.resize(step.wanted);
-  std::iota(batch.wanted.begin(), batch.wanted.end(), step.rows - step.wanted);
+  Batch batch = ChunkAt(step.depth, tokens, step.wanted);
   if (step.Is(EntryKind::Embed) && step.wanted > 1) {
     batch.sequences = batch.wanted;
     std::ranges::fill(batch.positions, 0);

@@ -41,7 +41,7 @@ absl::Status Logits(const LogitsOptions& options) {
   RETURN_IF_ERROR(CheckOutput(options.output, options.model));
   ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kGenerator, options.model, options.engine));
   ASSIGN_OR_RETURN(const auto model, Load(artifact, options.model, options.engine));
-  if (options.guesses > 0 && !model->has_assistant()) {
+  if (options.guesses > 0 && artifact->manifest().assistant() == nullptr) {
     return Invalid(options.model.name, " has no assistant, which --guesses needs; compile it with --draft");
   }
   if (rows > model->context_size()) {

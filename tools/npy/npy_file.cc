@@ -1,7 +1,5 @@
 #include "tools/npy/npy_file.h"
 
-#include <cstring>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -29,13 +27,6 @@ std::string HeaderField(std::string_view header, std::string_view key, char open
   return std::string(header.substr(first + 1, header.find(close, first + 1) - first - 1));
 }
 
-template <typename Number>
-Number NumberAt(std::string_view bytes, size_t offset) {
-  Number number;
-  std::memcpy(&number, &bytes[offset], sizeof number);
-  return number;
-}
-
 }  // namespace
 
 absl::StatusOr<NpyFile> NpyFile::Create(const std::filesystem::path& path, const std::vector<int64_t>& shape) {
@@ -59,7 +50,7 @@ absl::StatusOr<NpyArray> ReadNpy(const std::filesystem::path& path) {
   };
   if (bytes.size() < 12 || !bytes.starts_with("\x93NUMPY")) return refuse("is no .npy file");
   const size_t start = bytes[6] == 1 ? 10 : 12;
-  const size_t end = start + (bytes[6] == 1 ? NumberAt<uint16_t>(bytes, 8) : NumberAt<uint32_t>(bytes, 8));
+  const size_t end = start + (bytes[6] == 1 ? ReadUnaligned<uint16_t>(&bytes[8]) : ReadUnaligned<uint32_t>(&bytes[8]));
   if (end > bytes.size()) return refuse("is cut short");
   const std::string_view header = bytes.substr(start, end - start);
   const std::string type = HeaderField(header, "descr", '\'', '\'');
@@ -80,9 +71,9 @@ absl::StatusOr<NpyArray> ReadNpy(const std::filesystem::path& path) {
   array.values.resize(count);
   for (int64_t i = 0; i < count; ++i) {
     const size_t at = end + i * size;
-    array.values[i] = size == 2   ? HalfToFloat(NumberAt<uint16_t>(bytes, at))
-                      : size == 4 ? NumberAt<float>(bytes, at)
-                                  : static_cast<float>(NumberAt<double>(bytes, at));
+    array.values[i] = size == 2   ? HalfToFloat(ReadUnaligned<uint16_t>(&bytes[at]))
+                      : size == 4 ? ReadUnaligned<float>(&bytes[at])
+                                  : static_cast<float>(ReadUnaligned<double>(&bytes[at]));
   }
   return array;
 }

@@ -19,13 +19,6 @@ struct Segment {
 
 constexpr uint64_t kMaxImageBytes = uint64_t{1} << 30;
 
-template <typename T>
-T ReadAt(Bytes bytes, size_t offset) {
-  T value;
-  std::memcpy(&value, bytes.data() + offset, sizeof value);
-  return value;
-}
-
 absl::Status Malformed() {
   return absl::DataLossError("the artifact's kernels are not a valid image; recompile it with `gemcut compile`");
 }
@@ -34,14 +27,14 @@ absl::Status Malformed() {
 
 absl::StatusOr<std::unique_ptr<Pages>> LoadImage(Bytes elf) {
   if (elf.size() < kHeaderBytes || !AsText(elf).starts_with("\177ELF")) return Malformed();
-  const auto table = ReadAt<uint64_t>(elf, kSegmentTableField);
-  const auto count = ReadAt<uint16_t>(elf, kSegmentCountField);
+  const auto table = ReadUnaligned<uint64_t>(&elf[kSegmentTableField]);
+  const auto count = ReadUnaligned<uint16_t>(&elf[kSegmentCountField]);
   if (table > elf.size() || count > (elf.size() - table) / sizeof(Segment)) return Malformed();
 
   std::vector<Segment> segments;
   uint64_t end = 0;
   for (size_t i = 0; i < count; ++i) {
-    const auto segment = ReadAt<Segment>(elf, table + i * sizeof(Segment));
+    const auto segment = ReadUnaligned<Segment>(&elf[table + i * sizeof(Segment)]);
     if (segment.type != kLoadable) continue;
     if (segment.offset > elf.size() || segment.file_size > elf.size() - segment.offset) return Malformed();
     if (segment.file_size > segment.memory_size) return Malformed();
