@@ -38,7 +38,7 @@ class Artifact {
   uint32_t format_version() const { return format_version_; }
   const schema::Manifest& manifest() const { return *manifest_; }
   Bytes weights() const { return InFile(*manifest_->weights()); }
-  Bytes Read(const schema::Section& section) const;  // Any but the weights.
+  Bytes Read(const schema::Section& section) const;  // For any section but the weights.
   Bytes tokenizer() const { return manifest_->tokenizer() == nullptr ? Bytes() : Read(*manifest_->tokenizer()); }
 
  private:
@@ -59,7 +59,7 @@ class Artifact {
   const schema::Manifest* manifest_ = nullptr;
 
   mutable std::mutex mutex_;
-  mutable FileStamp intact_;  // The latest at which the weights were right.
+  mutable FileStamp intact_;  // The latest stamp at which the weights were known to be right.
 };
 
 }  // namespace gemcut

@@ -5,13 +5,13 @@
 
 namespace gemcut {
 
-// Artifact::CheckWeights, with its outcome remembered. Where nothing can be kept, nothing is.
+// Artifact::CheckWeights, with its outcome remembered. Without a writable cache, it only checks.
 absl::Status CheckAndRemember(const Artifact& artifact, const Artifact::Progress& progress);
 
-// The same, unless the file is remembered to be right.
+// Does the same, unless the file is remembered to be right.
 absl::Status CheckWeightsOnce(const Artifact& artifact, const Artifact::Progress& progress);
 
-// For a file that this machine has just written.
+// Skips the check, for a file that this machine has just written.
 void RememberAsRight(const Artifact& artifact);
 
 }  // namespace gemcut

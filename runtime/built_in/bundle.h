@@ -24,7 +24,7 @@ inline constexpr std::string_view kSelfTest = "self-test";
 inline constexpr std::string_view kSelfTestCases = "self-test.json";
 inline constexpr std::string_view kSelfTestResults = "self-test.f32";
 
-// For Vulkan and every CPU. With a hyphen and a CPU target's name, for that alone.
+// The probes for Vulkan and every CPU. "probes-NAME" has those of the CPU target NAME alone.
 inline constexpr std::string_view kProbes = "probes";
 
 }  // namespace gemcut::built_in

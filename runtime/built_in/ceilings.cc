@@ -5,7 +5,7 @@
 namespace gemcut {
 namespace {
 
-constexpr int kTries = 5;  // The best counts: others only ever slow a probe down.
+constexpr int kTries = 5;  // The best try counts, since other programs can only slow a probe down.
 constexpr double kLeastSeconds = 0.02;
 constexpr int64_t kMostRows = 1 << 14;
 

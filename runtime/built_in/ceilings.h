@@ -1,11 +1,11 @@
-// The most that a device can do, measured.
+// Measures a device's peak bandwidth and peak rates of multiply-adds.
 #pragma once
 
 #include "runtime/executor/executor.h"
 
 namespace gemcut {
 
-// Each a second. 0 if unknown.
+// Bytes and multiply-adds per second. 0 if unknown.
 struct Ceilings {
   double bytes = 0;
   double float_products = 0, integer_products = 0;

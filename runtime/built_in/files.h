@@ -5,7 +5,7 @@
 
 namespace gemcut::built_in {
 
-// An error if gemcut was built without its compiler, in which case all of these give it.
+// Fails if gemcut was built without its compiler. Everything else here then fails with the same error.
 absl::Status CheckPresent();
 
 // Gives the files that bundle.h names. The first read decompresses the whole bundle, and this object keeps it.

@@ -15,17 +15,19 @@ namespace gemcut {
 namespace {
 
 constexpr int32_t kAskedTopK = 4;
-// In the root mean square of the results.
+// Errors are relative to the root mean square of the expected results.
 constexpr double kTolerance = 1e-4;
 constexpr double kHalvesTolerance = 1e-2;
 
-// One in each range of rows for which a GPU has schedules of its own. The later ones see more than two pages of keys.
+// There is one step in each range of rows for which a GPU has schedules of its own. The later ones see more than two
+// pages of keys.
 struct Step {
   int32_t first, rows;
 };
 constexpr Step kSteps[] = {{0, 260}, {0, 130}, {130, 40}, {170, 20}, {190, 3}, {193, 1}};
 
-// The largest, in the root mean square of `expected`. Of the logits that a GPU may leave out, only the top-k count.
+// Returns the largest error, relative to the root mean square of `expected`. With `has_top_k`, a GPU may leave out any
+// logit that is not among the top-k.
 double ErrorOf(std::span<const float> actual, std::span<const float> expected, bool has_top_k) {
   const double scale = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) /
                                  static_cast<double>(expected.size()));

@@ -11,7 +11,7 @@ struct SelfTest {
   absl::Status outcome;
 };
 
-// On the CPU if `gpu` is null. A GPU's outcome is remembered.
+// Tests the CPU if `gpu` is null. A GPU's outcome is stored in the user's cache.
 SelfTest RunSelfTest(const GpuTraits* gpu);
 
 // Tests a GPU once for each driver and build of gemcut, and after that returns the stored outcome. A build that has no

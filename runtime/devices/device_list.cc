@@ -63,7 +63,7 @@ absl::StatusOr<std::vector<GpuTraits>> GpusFor(const DeviceName& name, const Dev
 
   const bool allows_software = name.number || std::ranges::none_of(list, &DeviceName::is_cpu);
   const std::string obstacle = Obstacle(gpus.front(), allows_software);
-  // Software is no second choice after a real GPU.
+  // A software driver is never the fallback for a real GPU.
   const bool has_real = gpus.front().kind != GpuTraits::Kind::kSoftware && obstacle.empty();
   std::erase_if(gpus, [&](const GpuTraits& gpu) { return !Obstacle(gpu, allows_software && !has_real).empty(); });
   if (gpus.empty()) return NoGpu(obstacle);

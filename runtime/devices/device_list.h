@@ -15,10 +15,10 @@ struct DeviceName {
   bool is_cpu() const { return api == "cpu"; }
 };
 
-// The preferred first.
+// In order of preference.
 using DeviceList = std::vector<DeviceName>;
 
-// "cpu", "vulkan:1" or "vulkan,cpu". Nothing gives an empty list.
+// Parses "cpu", "vulkan:1" or "vulkan,cpu". Empty text gives an empty list.
 absl::StatusOr<DeviceList> ParseDevices(const std::string& text);
 
 // The usable GPUs that a name in `list` means, the best first, and never none. A software driver is among them only if
@@ -31,7 +31,7 @@ std::string CauseOf(const absl::Status& status);
 
 struct GpuApi {
   std::string_view name;
-  // By number, with the memory that is free now. The error says why there are none, and has no remedy.
+  // Lists the GPUs by number, with the memory that is free now. The error says why there are none, and has no remedy.
   absl::StatusOr<std::vector<GpuTraits>> (*list)();
   // `shader_code` must outlive the result. Compiled shaders are kept in `pipeline_folder`, unless it is empty.
   absl::StatusOr<std::unique_ptr<Gpu>> (*open)(int number, Bytes shader_code,

@@ -1,4 +1,4 @@
-// Runs an artifact's `draft` entry point, which guesses from the state and the cache that the model left.
+// Runs an artifact's `draft` entry point, which drafts tokens from the state and the cache that the model left.
 #pragma once
 
 #include <map>
@@ -20,7 +20,7 @@ class Assistant {
 
   void Rewind(int64_t length);
 
-  // Past the last token whose state it has.
+  // The position after the last token whose state it has.
   int64_t length() const { return model_states_.empty() ? 0 : model_states_.rbegin()->first + 1; }
 
   // As Model::Draft, for a model that has read `length` tokens.

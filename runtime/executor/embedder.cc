@@ -54,7 +54,7 @@ absl::Status Embedder::Check(const Text& text) const {
   return CheckTokenIds(text, vocab_size_);
 }
 
-// The first text, and as many of the next as fit beside it.
+// Batches the first text, and as many of the next as fit beside it.
 Batch Embedder::Pack(std::span<const Text> texts) const {
   Batch batch;
   int64_t longest = 0;

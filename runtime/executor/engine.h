@@ -35,7 +35,7 @@ bool EntryPointsAgree(const schema::Manifest& manifest);
 absl::StatusOr<std::unique_ptr<Model>> LoadModel(std::shared_ptr<const Artifact> artifact,
                                                  const EngineOptions& options);
 
-// The same for several models that share their weights and take turns.
+// Does the same for several models that share their weights and take turns.
 absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadModels(std::shared_ptr<const Artifact> artifact,
                                                                const EngineOptions& options, int32_t count);
 

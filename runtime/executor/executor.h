@@ -22,7 +22,7 @@ class Executor {
   static absl::StatusOr<std::unique_ptr<Executor>> Create(std::shared_ptr<const Artifact> artifact,
                                                           const StepOptions& options);
 
-  // With the context that it has room for.
+  // The context here may be smaller than the one asked for, if that did not fit.
   const StepOptions& options() const { return options_; }
   Placement placement() const;
   const Artifact& artifact() const { return *artifact_; }
@@ -34,7 +34,7 @@ class Executor {
   absl::StatusOr<const schema::EntryPoint*> FindEntry(EntryKind kind) const;
   absl::StatusOr<const schema::EntryPoint*> FindEntry(std::string_view name) const;
 
-  // Whether a step's intermediate values are few enough, where `length` is past its highest position.
+  // Whether a step's buffers fit the memory budget. `length` is its highest position plus one.
   bool Fits(const schema::EntryPoint& entry, int64_t rows, int64_t wanted, int64_t length) const;
 
   // How many to take in one step of the `rows` that follow `length` tokens. The last `wanted` of them are wanted.
@@ -47,7 +47,7 @@ class Executor {
   // The model's logits for each wanted row of the last step, unchecked, and valid until the next.
   std::span<const LogitsRow> Logits(const schema::EntryPoint& entry, int64_t wanted);
 
-  // In every cache with this window.
+  // Copies a page in every cache that has this window.
   absl::Status CopyPage(int64_t window, int32_t from, int32_t to);
 
   // Returns an output of the last step as f32 [wanted][width], or null if the entry point has none of that name.
@@ -57,7 +57,7 @@ class Executor {
   absl::Status StartTiming();
   std::span<const double> seconds() const { return seconds_; }
 
-  // For a step that the caller runs a dispatch at a time, reading and changing the buffers in between.
+  // These let the caller run a step one dispatch at a time, and read or change the buffers in between.
   absl::StatusOr<StepSizes> Begin(const schema::EntryPoint& entry, const Batch& batch);
   absl::Status RunAlone(const schema::EntryPoint& entry, const Batch& batch, const schema::Dispatch& dispatch);
   // As in GpuRunner.
@@ -99,7 +99,7 @@ class Executor {
   std::unique_ptr<GpuRunner> gpu_;
   KvCache cache_;
   std::vector<Bytes> weights_;
-  std::unique_ptr<Pages> generated_;  // Where they lie, if they are random.
+  std::unique_ptr<Pages> generated_;  // Holds the weights, if they are random.
   std::unique_ptr<Pages> arena_;
   std::vector<std::byte*> buffers_;
   std::vector<void*> bindings_;

@@ -16,7 +16,7 @@ int64_t PagesOfOne(int64_t window, const schema::Target& target, const StepOptio
   return KvPages::MostInUse(window, target.page_tokens(), options.context_size, chunk);
 }
 
-// One more, to copy a page that is shared only in part.
+// One sequence needs a spare page, to copy a page that is shared only in part.
 int64_t LeastPages(int64_t window, const schema::Target& target, const StepOptions& options) {
   return PagesOfOne(window, target, options) + 1;
 }
@@ -26,7 +26,7 @@ int64_t UsualPages(int64_t window, const schema::Target& target, const StepOptio
   return window == 0 ? whole : std::min(whole, CeilDiv(window, target.page_tokens()) + 2);
 }
 
-// Without a pool, even a sliding layer reserves these, though it touches few.
+// Without a pool, even a sliding layer reserves pages for the whole context, though it touches few.
 int64_t WholePages(int64_t /*window*/, const schema::Target& target, const StepOptions& options) {
   return CeilDiv(options.context_size, target.page_tokens());
 }
@@ -74,7 +74,7 @@ absl::StatusOr<StepOptions> WithPoolSized(StepOptions options, const schema::Tar
                                             ", and ", OptionName(Option::kKvMemory), " is ", FormatBytes(bytes),
                                             "; raise it, or lower ", OptionName(Option::kContextSize)));
   }
-  // By itself it takes no more than a full context for each sequence, and as much again for what they leave behind.
+  // The default pool is at most a full context for each sequence, and as much again for the prefix cache.
   options.pool_bytes = is_given ? bytes : std::clamp(bytes, least, 2 * options.sequences * least);
   return options;
 }

@@ -18,7 +18,8 @@ int64_t LeastPool(const schema::Target& target, const StepOptions& options);
 // Settles the size of a pool on a device with this much memory, shrinking the context to fit it where that may be done.
 absl::StatusOr<StepOptions> WithPoolSized(StepOptions options, const schema::Target& target, int64_t device_memory);
 
-// The same on the CPU, within this process's limits. Without a pool, only a limit on address space shrinks the context.
+// Does the same on the CPU, within this process's limits. Without a pool, only a limit on address space shrinks the
+// context.
 absl::StatusOr<StepOptions> WithHostCacheSized(StepOptions options, const schema::Target& target);
 
 }  // namespace gemcut

@@ -7,10 +7,10 @@
 
 namespace gemcut {
 
-// Those of the whole vocabulary, or a GPU's top-k list, whose logits are known to be finite.
+// Holds either the logits of the whole vocabulary, or a GPU's top-k list, whose logits are known to be finite.
 struct LogitsRow {
   std::span<float> values;
-  std::span<const int32_t> ids = {};  // Of a list, in ascending order.
+  std::span<const int32_t> ids = {};  // The tokens of a top-k list, in ascending order.
 
   bool is_whole() const { return ids.empty(); }
 

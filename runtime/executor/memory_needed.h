@@ -11,7 +11,7 @@ struct MemoryNeeded {
   int64_t total() const { return weights + kv_cache + step; }
 };
 
-// With a full context, for chunks of 512. `context_size` is 0 for the model's own, and no more than that.
+// Assumes a full context and the default chunk. `context_size` is at most the model's own, for which it may be 0.
 MemoryNeeded MemoryOf(const schema::Manifest& manifest, const schema::Target& target, int64_t context_size);
 
 }  // namespace gemcut

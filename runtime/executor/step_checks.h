@@ -1,4 +1,4 @@
-// What every driver of an Executor keeps to.
+// The limits and checks that every caller of an Executor applies to a step.
 #pragma once
 
 #include <cstdint>

@@ -33,14 +33,14 @@ struct DeviceOptions {
   }
 };
 
-// A GPU's caches are allocated whole, so all but the first three are there to keep them small.
+// A GPU's caches are allocated whole, so the fields from `least_context` to `pool_bytes` serve to keep them small.
 struct StepOptions {
   std::shared_ptr<ThreadPool> pool;
   int64_t sequences;
   int64_t context_size;
-  int64_t least_context = 0;  // What it may shrink to if it does not fit. 0 if it may not.
+  int64_t least_context = 0;  // How far the context may shrink if it does not fit. 0 if it may not.
   int64_t chunk = 0;          // The most rows of one sequence in a step, with a Trim after it. 0 for any number.
-  int64_t most_tokens = 0;    // In all the sequences at once. 0 for all their contexts.
+  int64_t most_tokens = 0;    // The most tokens in all the sequences at once. 0 for all their contexts.
   // Makes the sequences share a pool of pages, which the caller must not overdraw. 0 for a quarter of the memory.
   std::optional<int64_t> pool_bytes = {};
   DeviceOptions devices = {};

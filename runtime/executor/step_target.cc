@@ -16,7 +16,7 @@
 namespace gemcut {
 namespace {
 
-// Enough for a round of guesses in an empty context, and for one row in a full one.
+// The arena must hold a round of speculative decoding in an empty context, and one row in a full one.
 int64_t LeastArena(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
   const int64_t pages = CeilDiv(options.context_size, target.page_tokens());
   const int64_t rows = std::min<int64_t>(kFewRows, options.context_size);
@@ -124,7 +124,7 @@ absl::StatusOr<LoadedTarget> LoadOn(const DeviceName& device, const DeviceList& 
   return failure;
 }
 
-// Those that were asked for and that the artifact has.
+// Lists the devices that were asked for and that the artifact has a target for.
 absl::StatusOr<DeviceList> DevicesToTry(const Artifact& artifact, DeviceList asked) {
   DeviceList own;
   const auto is_own = [&](const DeviceName& name) { return std::ranges::count(own, name.api, &DeviceName::api) != 0; };

@@ -8,14 +8,15 @@ namespace gemcut {
 
 struct LoadedTarget {
   const schema::Target* target = nullptr;
-  StepOptions options;                  // With what it has room for.
+  StepOptions options;                  // With the context and KV pool shrunk to fit.
   std::unique_ptr<GpuRunner> gpu = {};  // Null if the CPU runs it all.
 };
 
-// The first of the devices that can run the artifact. A GPU's memory and limits are checked before it gets any weights.
+// Loads the artifact on the first device that can run it. A GPU's memory and limits are checked before it gets any
+// weights.
 absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOptions& options);
 
-// The target that it would try first.
+// The target that ChooseTarget would try first.
 absl::StatusOr<const schema::Target*> FirstTarget(const Artifact& artifact, const DeviceList& asked);
 
 }  // namespace gemcut

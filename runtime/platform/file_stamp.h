@@ -15,7 +15,7 @@ struct FileStamp {
   int64_t changed = 0;   // ctime, which nothing sets back, but which a rename or a new mode moves too.
   bool is_unlinked = false;
 
-  // Of what a link leads to. None if there is no such file.
+  // Follows links. Returns nothing if there is no such file.
   static std::optional<FileStamp> Of(const std::filesystem::path& path);
   static std::optional<FileStamp> Of(int descriptor);
 

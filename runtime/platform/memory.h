@@ -28,7 +28,7 @@ class Pages {
   size_t size_;
 };
 
-// Of the whole machine.
+// The bytes of memory in the whole machine.
 int64_t PhysicalMemory();
 
 // Maps part of a MappedFile now, which is cheaper than a fault for every few pages later. Only a hint.

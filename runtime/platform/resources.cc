@@ -76,7 +76,7 @@ int64_t CountPerformanceCores(std::span<const int> allowed, const fs::path& root
   return std::ssize(cores);
 }
 
-// Rounded down: a thread that is held back for the rest of a period holds up all the others.
+// Rounds down, since a thread that is throttled for the rest of a period holds up all the others.
 int64_t CoresInQuota(const fs::path& group) {
   std::vector<std::string> words = absl::StrSplit(ReadSystemFile(group / "cpu.max"), ' ');
   if (words.size() != 2)

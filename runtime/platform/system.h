@@ -11,17 +11,17 @@ namespace gemcut {
 // The file of the running program, with links resolved.
 absl::StatusOr<std::filesystem::path> OwnProgram();
 
-// One for each physical performance core that this process may run on, within any quota of time.
+// One thread for each physical performance core that this process may run on, within any CPU quota.
 int DefaultThreadCount();
 inline int ThreadsOrDefault(int asked) { return asked == 0 ? DefaultThreadCount() : asked; }
 
-// A forked child has another.
+// Tells a forked child from its parent.
 int64_t ProcessId();
 
 // Makes threads share the heap's arenas, each of which takes 64 MB of address space from glibc.
 void ShareHeapArenas();
 
-// Of a 64-bit Arm processor: "dotprod" or "i8mm".
+// Whether this 64-bit Arm processor has "dotprod" or "i8mm".
 bool HasArmFeature(std::string_view feature);
 
 // Maps pages of code, which `fill` writes. They are released by munmap.

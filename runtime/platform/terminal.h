@@ -14,7 +14,7 @@ bool IsTerminal(std::FILE* stream);
 // Whether `stream` is a terminal that understands escape sequences.
 bool TerminalTakesEscapes(std::FILE* stream);
 
-// In columns. 80 where the stream does not say.
+// Returns the width in columns, or 80 if the stream does not say.
 int TerminalWidth(std::FILE* stream);
 
 // Whether reading standard input would return, with data or at its end, within `patience`.

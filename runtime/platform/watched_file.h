@@ -19,7 +19,7 @@ class WatchedFile {
 
   Bytes bytes() const { return file_->bytes(); }
 
-  // Of the file that was opened, whatever is now at its path. None for ever, once a read has failed.
+  // Describes the file that was opened, whatever is now at its path. Once a read has failed, it returns nothing.
   std::optional<FileStamp> Stamp() const;
 
  private:

@@ -13,8 +13,8 @@
 namespace gemcut {
 namespace {
 
-// Of a row's length, and of its largest element. Factors of f16 cost 0.05%, but that can move an int8 code by 0.8% of
-// the largest, and outputs are read after as many as two such roundings.
+// The errors allowed, relative to a row's norm and to its largest element. Factors of f16 cost 0.05%, but that can move
+// an int8 code by 0.8% of the largest, and outputs are read after as many as two such roundings.
 constexpr double kMostRowError = 0.03;
 constexpr double kMostElementError = 0.05;
 

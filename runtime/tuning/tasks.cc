@@ -21,7 +21,7 @@ std::optional<uint32_t> FirstDispatch(const schema::Target& target, const schema
   return std::nullopt;
 }
 
-// In the entry point that would most often run the kernel on that many rows.
+// Makes a trial in the entry point that would most often run the kernel on that many rows.
 std::optional<Trial> UsualTrial(const schema::Target& target, uint32_t kernel, int64_t rows) {
   using enum EntryKind;
   static constexpr std::array kForFew = {Decode, Draft, Prefill, Embed};
@@ -41,7 +41,7 @@ std::optional<Trial> UsualTrial(const schema::Target& target, uint32_t kernel, i
 
 const schema::Dispatch& DispatchOf(const Trial& trial) { return *trial.step.entry->dispatches()->Get(trial.dispatch); }
 
-// At a shallow depth, and for attention at a deep one too. They have fewer rows if those do not fit.
+// Makes a trial at a shallow depth, and for attention a deep one too. The rows are halved until the step fits.
 std::vector<Trial> TrialsOf(const schema::Target& target, uint32_t kernel, int64_t rows, const Reach& reach,
                             absl::FunctionRef<bool(const TrialStep&)> fits) {
   for (; rows >= 1; rows /= 2) {
@@ -62,7 +62,8 @@ std::vector<Trial> TrialsOf(const schema::Target& target, uint32_t kernel, int64
   return {};
 }
 
-// Of the multiply-adds of such a step at no depth. A prompt's step wants one row.
+// Returns the kernel's fraction of the multiply-adds of the trial's step, at a shallow depth. A prompt's step wants one
+// row.
 double ShareOf(const Trial& trial) {
   const StepSizes step = {trial.step.rows, trial.step.Is(EntryKind::Decode) ? trial.step.rows : 1};
   double own = 0, all = 1;
@@ -75,8 +76,8 @@ double ShareOf(const Trial& trial) {
   return own / all;
 }
 
-// The least is the most valuable. Decoding many rows is rare, and counts as small. Small parts go in the order of their
-// dispatches, so that one run reaches them all.
+// Gives a sort key that puts the most valuable trial first. Decoding many rows is rare, and so counts as a small part
+// of the work. Small parts go in the order of their dispatches, so that one run reaches them all.
 auto RankOf(const Trial& trial, const Reach& reach) {
   const double share = ShareOf(trial);
   const schema::Dispatch& dispatch = DispatchOf(trial);

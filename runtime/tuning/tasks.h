@@ -23,10 +23,10 @@ struct TrialStep {
 struct Trial {
   TrialStep step;
   uint32_t dispatch = 0;  // The kernel's first in the entry point.
-  double frequency = 0;   // Of such steps, for each token of a reply.
+  double frequency = 0;   // How often such a step runs, per token of a reply.
 };
 
-// A choice to make.
+// The choice of a schedule for one kernel and range of rows.
 struct TuningTask {
   const schema::Kernel* kernel = nullptr;
   int64_t range = 0;
@@ -34,12 +34,12 @@ struct TuningTask {
   std::vector<Trial> trials;
 };
 
-// One for each kernel and range with several schedules, the most valuable first: the large parts of a token's step, of
-// a step of the most rows, and of smaller steps, and then the small parts of each.
+// Lists a task for each kernel and range with several schedules, the most valuable first: the large parts of a token's
+// step, of a step of the most rows, and of smaller steps, and then the small parts of each.
 std::vector<TuningTask> ListTuningTasks(const schema::Target& target, const GpuTraits& gpu, const Reach& reach,
                                         absl::FunctionRef<bool(const TrialStep&)> fits);
 
-// The first cache that it binds, if any.
+// Returns the first cache that the dispatch binds, or null.
 const schema::Binding* CacheOf(const schema::Dispatch& dispatch);
 
 }  // namespace gemcut

@@ -42,8 +42,8 @@ bool IsWrittenBuffer(const schema::Binding* binding) {
   return binding->space() == schema::Space::Buffer && binding->written();
 }
 
-// A cache's layout is the compiler's, attention's parts can be equal without being alike, and scores have gaps. So
-// those are judged by the dispatch that makes plain rows of them.
+// Finds the dispatch whose outputs are compared. Only the compiler knows a cache's layout, attention's partial results
+// can differ and still combine to the same, and scores have gaps. So those run on until a dispatch makes plain rows.
 uint32_t LastToRun(const schema::EntryPoint& entry, uint32_t index) {
   const auto& dispatches = *entry.dispatches();
   const auto writes_scores = [&](const schema::Binding* binding) {
@@ -166,7 +166,7 @@ absl::StatusOr<double> TrialRunner::Time(const Trial& trial, int64_t count) {
     if (std::equal(bindings.begin(), bindings.end(), own.bindings()->begin(), have_one_space))
       layers.push_back(dispatch);
   }
-  // From where the last timing ended, since that left its weights in the GPU's caches.
+  // Start after the layers of the last timing, whose weights are still in the GPU's caches.
   std::ranges::rotate(layers, layers.begin() + std::exchange(timed_runs_, timed_runs_ + count) % std::ssize(layers));
   RETURN_IF_ERROR(hooks_.proceed());
   ASSIGN_OR_RETURN(const double seconds, executor_.TimeAlone(*step_.entry, batch_, own, layers, count));

@@ -7,12 +7,13 @@
 
 namespace gemcut {
 
-// Uses the executor's buffers and caches, which must hold nothing that is wanted, and the schedules that its GPU has.
+// Overwrites the executor's buffers and caches. Dispatches run with the schedules that its GPU has at the time.
 class TrialRunner {
  public:
   struct Hooks {
     std::function<absl::Status()> proceed;  // Called between any two pieces of work. An error ends the trial.
-    // Told that the driver refused a dispatch other than the trial's own. Gives whether it now has another schedule.
+    // Called if the driver refuses a dispatch other than the trial's. Returns whether it gave that one another
+    // schedule.
     std::function<bool(const schema::Dispatch&, const StepSizes&, const absl::Status&)> replace;
   };
   TrialRunner(Executor& executor, Hooks hooks) : executor_(executor), hooks_(std::move(hooks)) {}
@@ -20,7 +21,7 @@ class TrialRunner {
   // Runs the dispatches that come before the trial's, on random tokens after random keys and values.
   absl::Status Prepare(const Trial& trial);
 
-  // These two follow Prepare, in any number. Run gives Internal if the driver refuses the dispatch.
+  // Run and Time may each be called many times after Prepare. Run gives Internal if the driver refuses the dispatch.
   absl::StatusOr<std::vector<Output>> Run(const Trial& trial);
   // The seconds of one run among `count`, which take the weights of the kernel's layers in turn.
   absl::StatusOr<double> Time(const Trial& trial, int64_t count);

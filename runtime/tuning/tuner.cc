@@ -15,7 +15,7 @@ namespace gemcut {
 namespace {
 
 constexpr int64_t kMostRunsInATiming = 512;
-constexpr double kHopeless = 3;  // Times the quickest. Such a candidate is timed only twice.
+constexpr double kHopeless = 3;  // A candidate this many times slower than the quickest is timed only twice.
 
 Reach ReachOf(const StepOptions& options) {
   const int64_t context = std::min(options.context_size, kTuningDepth + kManyRows);
@@ -47,7 +47,8 @@ class Tuner {
     gpu_.Choose(schedules.AsChoice());
     ShowProgress(100);
     if (absl::IsCancelled(status) || absl::IsResourceExhausted(status)) return status;
-    // Even after another failure, so that a candidate that loses the GPU does not lose it in every run.
+    // The schedules are stored even after a failure, so that a candidate that loses the GPU does not lose it in every
+    // run.
     const Reach reach = ReachOf(executor_.options());
     schedules.reach = {std::max(schedules.reach.rows, reach.rows), std::max(schedules.reach.context, reach.context)};
     tuning_.stored = StoreSchedules(schedules, executor_.target(), gpu_.traits());
@@ -93,7 +94,7 @@ class Tuner {
     for (std::deque waiting(all.begin(), all.end()); !waiting.empty(); waiting.pop_front()) {
       ASSIGN_OR_RETURN(const bool was_wrong, RunTask(waiting.front()));
       if (!was_wrong) continue;
-      // What it wrote may be why other kernels had no finite results.
+      // The wrong schedule may be why other kernels had no finite results, so they are tried again.
       std::erase_if(tuning_.done, [&](const TunedTask& tuned) {
         if (!tuned.is_compared) waiting.insert(waiting.end(), tuned.task);
         return !tuned.is_compared;
@@ -102,7 +103,7 @@ class Tuner {
     return absl::OkStatus();
   }
 
-  // Gives whether the schedule that had been in use is dropped.
+  // Returns whether the schedule that had been in use was found wrong.
   absl::StatusOr<bool> RunTask(const TuningTask& task) {
     const Key key = {task.kernel->name()->str(), task.range};
     TunedTask tuned = {task};
@@ -162,7 +163,7 @@ class Tuner {
     return absl::OkStatus();
   }
 
-  // Enough that the cost of a submission is small beside them.
+  // Finds how many runs one timing needs for the cost of a submission to be small beside them.
   absl::StatusOr<int64_t> RunsToTime(const Trial& trial) {
     int64_t count = 1;
     while (count < kMostRunsInATiming) {

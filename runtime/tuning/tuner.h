@@ -27,12 +27,12 @@ struct TunedTask {
 struct Tuning {
   Schedules schedules;
   std::vector<TunedTask> done;
-  int64_t tasks = 0;             // With those that the time did not reach.
+  int64_t tasks = 0;             // All of them, including those left when the time ran out.
   std::set<std::string> faults;  // A line for each candidate that was dropped.
   absl::Status stored;
 };
 
-// Chooses schedules for the executor's GPU, gives it them, and stores them. Whatever is not reached keeps the choice
+// Chooses schedules for the executor's GPU, applies them, and stores them. Whatever is not reached keeps the choice
 // that was stored, or else its default. It overwrites the caches, and so must come before any step. Ctrl-C stops it.
 absl::StatusOr<Tuning> Tune(Executor& executor, const TuningEffort& effort);
 

@@ -14,13 +14,13 @@ struct Candidate {
   std::vector<double> seconds = {};  // For each trial. Empty if it was not timed.
 };
 
-// Drops those whose results in some trial are not finite, or are not those of the largest group. Of two groups as
-// large, that with the earlier candidate stays. False if in some trial no result is finite, which says that the inputs
-// were not, and nothing of the candidates.
+// Drops the candidates whose results in some trial are not finite, or are not those of the largest group. A tie goes to
+// the group with the earlier candidate. Returns false if in some trial no result is finite: the inputs were then at
+// fault.
 bool DropDissenters(std::span<Candidate> candidates);
 
-// The quickest that is not dropped, over trials that come with these frequencies. The first of them keeps its place
-// against one that is no more than noise ahead, and where there are no times. Null if all are dropped.
+// Returns the quickest candidate that is not dropped, weighting the trials by `frequencies`, or null if all are
+// dropped. The first one wins if there are no times, or if another is quicker only within noise.
 const Candidate* Quickest(std::span<const Candidate> candidates, std::span<const double> frequencies);
 
 }  // namespace gemcut

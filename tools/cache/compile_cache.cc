@@ -63,7 +63,7 @@ class Slot {
   // Needs the lock.
   absl::Status Fill(const CompileRequest& request, const CompileCache::Compile& compile) const {
     RETURN_IF_ERROR(Clear());
-    // A name of its own, since the compiler of a killed process may yet finish.
+    // The output gets a unique name, since the compiler that a killed process started may still be writing.
     const fs::path output = folder_ / Cat(name_, ".", std::random_device()(), ".partial");
     ASSIGN_OR_RETURN(const std::string inputs, compile(output));
     std::error_code error;

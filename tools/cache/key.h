@@ -8,7 +8,7 @@
 
 namespace gemcut {
 
-// From the checkpoint's place and the flags: "gemma-3-1b-it-1f0c9a7be3d2". Has no dot.
+// Makes a name such as "gemma-3-1b-it-1f0c9a7be3d2" from the checkpoint's path and the flags. It has no dot.
 absl::StatusOr<std::string> EntryName(const CompileRequest& request);
 
 bool IsEntryName(std::string_view name);

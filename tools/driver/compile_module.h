@@ -17,7 +17,7 @@ namespace gemcut {
 struct ModuleOptions {
   std::vector<cpu::Target> targets;            // The best first.
   std::vector<std::string> devices = {"cpu"};  // "cpu", "vulkan" or "metal", the preferred first.
-  std::optional<GpuShare> gpu_share = {};      // None if a GPU runs it all.
+  std::optional<GpuOffload> gpu_share = {};    // None if a GPU runs it all.
   std::filesystem::path output;
   std::filesystem::path dump_folder;  // Empty for no dumps.
   WriteProgress progress;

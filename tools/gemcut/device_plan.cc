@@ -37,7 +37,7 @@ class Planner {
     usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, kv};
   }
 
-  // With no --device.
+  // Chooses between the GPUs and the CPU, when the user gave no --device.
   absl::StatusOr<ModelOptions> Choose(const std::vector<GpuTraits>& gpus, Purpose purpose) {
     const GpuTraits& gpu = Best(gpus);
     const bool may_split = options_.gpu_layers || memory_;
@@ -55,17 +55,17 @@ class Planner {
     Notice(Cat("using ", gpu.label(), ": it is the best GPU here", may_split ? "" : " that the model fits", ", and ",
                *merit));
     options_.device = purpose == Purpose::kShip ? gpu.api + ",cpu" : gpu.api;
-    return Share(Room(gpu), gpu.label());
+    return Offload(Room(gpu), gpu.label());
   }
 
-  // For a GPU that the user asked for, which may be on another machine.
-  absl::StatusOr<ModelOptions> Share(const std::vector<GpuTraits>& gpus) {
-    if (gpus.empty()) return Share(memory_.value_or(INT64_MAX), "the GPU");
-    return Share(Room(Best(gpus)), Best(gpus).label());
+  // Plans for a GPU that the user asked for, which may be on another machine.
+  absl::StatusOr<ModelOptions> Offload(const std::vector<GpuTraits>& gpus) {
+    if (gpus.empty()) return Offload(memory_.value_or(INT64_MAX), "the GPU");
+    return Offload(Room(Best(gpus)), Best(gpus).label());
   }
 
  private:
-  // A driver needs some for itself.
+  // The GPU's memory that a model may take. A driver needs some for itself.
   int64_t Room(const GpuTraits& gpu) const { return memory_.value_or(gpu.free_memory - gpu.free_memory / 16); }
   bool Fits(const GpuTraits& gpu) const { return GpuBytes(checkpoint_, usage_) <= Room(gpu); }
 
@@ -74,38 +74,38 @@ class Planner {
     return fitting == gpus.end() ? gpus.front() : *fitting;
   }
 
-  std::string Shortfall(const std::optional<GpuShare>& share, int64_t room, const std::string& gpu) const {
-    return Cat(share ? "the least share of the model" : "the model", " needs about ",
-               FormatBytes(GpuBytes(checkpoint_, usage_, share)), " with a context of ", usage_.context_size,
+  std::string Shortfall(const std::optional<GpuOffload>& offload, int64_t room, const std::string& gpu) const {
+    return Cat(offload ? "the least share of the model" : "the model", " needs about ",
+               FormatBytes(GpuBytes(checkpoint_, usage_, offload)), " with a context of ", usage_.context_size,
                " tokens, and ", gpu, " has ", FormatBytes(room), " for it");
   }
 
-  // The fewest layers that can stay.
-  GpuShare LeastShare() const {
+  // The fewest layers that can be offloaded without parting a KV cache from its readers.
+  GpuOffload LeastOffload() const {
     int64_t layers = 1;
     while (LayersThatCanStay(checkpoint_, layers) == 0) ++layers;
     return {layers, 0};
   }
 
-  absl::StatusOr<ModelOptions> Share(int64_t room, const std::string& gpu) {
+  absl::StatusOr<ModelOptions> Offload(int64_t room, const std::string& gpu) {
     const int64_t all = std::ssize(checkpoint_.config.layers);
     const std::optional<int64_t> asked = std::exchange(options_.gpu_layers, std::nullopt);
     if (asked.value_or(all) >= all && GpuBytes(checkpoint_, usage_) <= room) return options_;
-    GpuShare share = LargestShare(checkpoint_, usage_, room);
+    GpuOffload offload = LargestOffload(checkpoint_, usage_, room);
     if (asked) {
-      share.layers = share.expert_layers = LayersThatCanStay(checkpoint_, *asked);
-      if (share.layers == 0) {
+      offload.layers = offload.expert_layers = LayersThatCanStay(checkpoint_, *asked);
+      if (offload.layers == 0) {
         return Invalid("--gpu-layers ", *asked, " would part a KV cache from a layer that reads it; give at least ",
-                       LeastShare().layers);
+                       LeastOffload().layers);
       }
-    } else if (share.layers == 0) {
+    } else if (offload.layers == 0) {
       return absl::ResourceExhaustedError(
-          Cat(Shortfall(LeastShare(), room, gpu), "; lower --ctx-size, or use --device cpu"));
+          Cat(Shortfall(LeastOffload(), room, gpu), "; lower --ctx-size, or use --device cpu"));
     }
-    if (share.layers != asked)
-      Notice(Cat(Describe(share), ": ", asked ? Reason(*asked) : Shortfall(std::nullopt, room, gpu)));
-    options_.gpu_layers = share.layers;
-    options_.gpu_expert_layers = share.expert_layers;
+    if (offload.layers != asked)
+      Notice(Cat(Describe(offload), ": ", asked ? Reason(*asked) : Shortfall(std::nullopt, room, gpu)));
+    options_.gpu_layers = offload.layers;
+    options_.gpu_expert_layers = offload.expert_layers;
     return options_;
   }
 
@@ -114,11 +114,11 @@ class Planner {
                                                           : "a KV cache stays with the layers that read it";
   }
 
-  std::string Describe(const GpuShare& share) const {
+  std::string Describe(const GpuOffload& offload) const {
     const int64_t all = std::ssize(checkpoint_.config.layers);
-    std::string text = Cat("the GPU takes ", share.layers, " of ", all, " layers");
-    if (share.expert_layers < share.layers) text += Cat(", with the experts of ", share.expert_layers);
-    return Cat(text, ", and the CPU the ", share.expert_layers == all ? "tables of embeddings" : "rest");
+    std::string text = Cat("the GPU takes ", offload.layers, " of ", all, " layers");
+    if (offload.expert_layers < offload.layers) text += Cat(", with the experts of ", offload.expert_layers);
+    return Cat(text, ", and the CPU the ", offload.expert_layers == all ? "tables of embeddings" : "rest");
   }
 
   const Checkpoint& checkpoint_;
@@ -179,7 +179,7 @@ absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions opti
   options.device = absl::StrJoin(list, ",", [](std::string* out, const DeviceName& name) { *out += name.api; });
   ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(options.profile, options.kv, checkpoint.config));
   Planner planner(checkpoint, options, engine, devices.gpu_memory, profile.kv);
-  return is_free ? planner.Choose(*gpus, purpose) : planner.Share(gpus.value_or(std::vector<GpuTraits>()));
+  return is_free ? planner.Choose(*gpus, purpose) : planner.Offload(gpus.value_or(std::vector<GpuTraits>()));
 }
 
 }  // namespace gemcut::cli

@@ -12,12 +12,12 @@ namespace gemcut::cli {
 absl::StatusOr<DeviceOptions> DeviceOptionsOf(const ModelOptions& options);
 
 enum class Purpose {
-  kRun,   // Here and now, so a missing GPU is refused before compiling.
-  kKeep,  // In the cache.
-  kShip,  // As a file, which must still run without this machine's GPU unless the user says otherwise.
+  kRun,   // To run here and now, so a missing GPU is refused before compiling.
+  kKeep,  // To keep in the cache.
+  kShip,  // To write a file, which must still run without this machine's GPU unless the user says otherwise.
 };
 
-// The options with a `device` and a share as the compiler takes them. It says what it chose for the user, and why.
+// Fills in the device and the offloaded layers for the compiler, and tells the user of each choice that it makes.
 // `options.draft` must be a path, as from WithDraftLocated.
 absl::StatusOr<ModelOptions> PlanDevices(const std::filesystem::path& checkpoint, ModelOptions options,
                                          const EngineFlags& engine, Purpose purpose);

@@ -55,7 +55,7 @@ std::string Describe(const GpuTraits& gpu) {
                           Cat("features: ", FeaturesOf(gpu))});
 }
 
-// Adds its name to `failed` if it does.
+// Self-tests a GPU, or the CPU if `gpu` is null, and adds its name to `failed` if it fails.
 absl::Status Test(const GpuTraits* gpu, std::vector<std::string>& failed) {
   const SelfTest test = RunSelfTest(gpu);
   if (absl::IsCancelled(test.outcome)) return test.outcome;

@@ -21,7 +21,7 @@ absl::Status RunAll(Model& model, std::span<const int32_t> ids, int64_t prefille
 }
 
 // Gives `sink` the assistant's logits after each of `ids`.
-absl::Status RunGuesses(Model& model, std::span<const int32_t> ids, const LogitsSink& sink) {
+absl::Status RunDrafts(Model& model, std::span<const int32_t> ids, const LogitsSink& sink) {
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
     ASSIGN_OR_RETURN(const std::span<float> logits, model.Draft(ids.first(i + 1)));
     RETURN_IF_ERROR(sink(i, {logits}));
@@ -57,7 +57,7 @@ absl::Status Logits(const LogitsOptions& options) {
   };
   const int64_t prefilled = options.entry == "decode" ? 0 : std::min(options.prefill.value_or(read), read);
   RETURN_IF_ERROR(RunAll(*model, std::span(ids).first(read), prefilled, write_row));
-  RETURN_IF_ERROR(RunGuesses(*model, std::span(ids).subspan(read), write_row));
+  RETURN_IF_ERROR(RunDrafts(*model, std::span(ids).subspan(read), write_row));
   return file.Commit();
 }
 

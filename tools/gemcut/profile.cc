@@ -68,7 +68,7 @@ class Profiler {
   std::vector<profile::TimedStep> steps_;
 };
 
-// Adds them to the report too, under `label`.
+// Measures a device's ceilings, and adds them to the report under `label`.
 absl::StatusOr<Ceilings> CeilingsOf(const std::string& device, const std::string& cpu, StepOptions options,
                                     const std::string& label, nlohmann::json& report) {
   ASSIGN_OR_RETURN(options.devices.list, ParseDevices(device));

@@ -55,7 +55,8 @@ std::vector<TrialStep> WholeSteps(Executor& executor) {
   return steps;
 }
 
-// The best of a few, after one that records it. Infinite if the driver refuses one of its shaders.
+// Returns the best time of a few runs, after one that records the commands. It is infinite if the driver refuses one of
+// its shaders.
 absl::StatusOr<double> BestStepTime(Executor& executor, TrialRunner& runner, const TrialStep& step,
                                     ScheduleChoice choice) {
   constexpr int kTries = 5;

@@ -21,7 +21,7 @@ class NpyFile {
   uint64_t size_ = 0;
 };
 
-// The contents of such a file.
+// Returns the bytes of a .npy file of f32.
 std::string NpyBytes(const std::vector<int64_t>& shape, std::span<const float> values);
 
 struct NpyArray {

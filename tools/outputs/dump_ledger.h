@@ -9,8 +9,8 @@
 
 namespace gemcut {
 
-// Those are known from a hidden file in the folder, which gains each name and checksum before the file is written, and
-// so outlasts a crash.
+// A hidden file in the folder lists the name and checksum of each dumped file. A line is added before its file is
+// written, so the list is complete even after a crash.
 class DumpLedger {
  public:
   // `kind` keeps apart two kinds of dump in one folder. `inputs` are never touched, whoever wrote them.

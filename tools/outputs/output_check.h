@@ -1,4 +1,4 @@
-// Keeps a slip of the keyboard from destroying a download, or anything else that a command reads.
+// Keeps a mistyped output path from destroying a download, or anything else that a command reads.
 #pragma once
 
 #include <filesystem>

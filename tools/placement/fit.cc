@@ -28,12 +28,12 @@ int64_t TensorBytes(const std::string& name, const StoredTensor& tensor, const U
   return RoundUp(tensor.RowCount(), kRowsPerUnit) * (encoding->RowBytes(RoundUp(columns, 32)) + 4);
 }
 
-int64_t WeightBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuShare>& share) {
-  const bool has_all_layers = !share || share->layers >= std::ssize(checkpoint.config.layers);
+int64_t WeightBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuOffload>& offload) {
+  const bool has_all_layers = !offload || offload->layers >= std::ssize(checkpoint.config.layers);
   const auto stays = [&](const std::string& name) {
-    if (!share) return true;
+    if (!offload) return true;
     if (const std::optional<int64_t> layer = ir::LayerIn(name)) {
-      return *layer < (name.find("experts.") != std::string::npos ? share->expert_layers : share->layers);
+      return *layer < (name.find("experts.") != std::string::npos ? offload->expert_layers : offload->layers);
     }
     if (IsOnlyLookedUp(name, checkpoint.config)) return false;
     return has_all_layers || (!IsTokenTable(name) && name != "lm_head.weight");
@@ -54,7 +54,7 @@ int64_t CacheBytesOf(const LayerConfig& layer, const Usage& usage) {
   return pages * kPageTokens * layer.kv_heads * 2 * head_bytes;
 }
 
-// A few lines of each width for a chunk's rows, and the logits of a round of guesses.
+// Estimates a step's buffers: a few activations of each width for a chunk, and the logits of a speculative round.
 int64_t StepBytes(const ModelConfig& config, const Usage& usage) {
   int64_t widest = 0;
   for (const LayerConfig& layer : config.layers) {
@@ -80,28 +80,29 @@ int64_t LayersThatCanStay(const Checkpoint& checkpoint, int64_t layers) {
   return layers;
 }
 
-int64_t GpuBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuShare>& share) {
+int64_t GpuBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuOffload>& offload) {
   const std::vector<LayerConfig>& layers = checkpoint.config.layers;
-  int64_t total = WeightBytes(checkpoint, usage, share) + StepBytes(checkpoint.config, usage);
-  for (int64_t layer = 0; layer < std::min<int64_t>(std::ssize(layers), share ? share->layers : INT64_MAX); ++layer) {
+  int64_t total = WeightBytes(checkpoint, usage, offload) + StepBytes(checkpoint.config, usage);
+  for (int64_t layer = 0; layer < std::min<int64_t>(std::ssize(layers), offload ? offload->layers : INT64_MAX);
+       ++layer) {
     total += CacheBytesOf(layers[layer], usage);
   }
   return total;
 }
 
-GpuShare LargestShare(const Checkpoint& checkpoint, const Usage& usage, int64_t bytes) {
+GpuOffload LargestOffload(const Checkpoint& checkpoint, const Usage& usage, int64_t bytes) {
   const int64_t all = std::ssize(checkpoint.config.layers);
   const bool has_experts = checkpoint.config.experts.count != 0;
-  GpuShare share = {all, all};
-  while (share.layers > 0 && GpuBytes(checkpoint, usage, share) > bytes) {
-    if (has_experts && share.expert_layers > 0) {
-      --share.expert_layers;
+  GpuOffload offload = {all, all};
+  while (offload.layers > 0 && GpuBytes(checkpoint, usage, offload) > bytes) {
+    if (has_experts && offload.expert_layers > 0) {
+      --offload.expert_layers;
     } else {
-      share.layers = LayersThatCanStay(checkpoint, share.layers - 1);
-      share.expert_layers = std::min(share.expert_layers, share.layers);
+      offload.layers = LayersThatCanStay(checkpoint, offload.layers - 1);
+      offload.expert_layers = std::min(offload.expert_layers, offload.layers);
     }
   }
-  return share;
+  return offload;
 }
 
 }  // namespace gemcut

@@ -10,12 +10,12 @@
 namespace gemcut {
 
 // The part of a model that is offloaded to a GPU.
-// The CPU also takes the head, unless every layer stays, and the tables in which tokens are only looked up.
-struct GpuShare {
-  int64_t layers;         // The leading ones.
-  int64_t expert_layers;  // Of those, the leading ones whose experts stay too.
+// The CPU keeps the rest: the head unless every layer is offloaded, and the tables in which tokens are only looked up.
+struct GpuOffload {
+  int64_t layers;         // The first layers.
+  int64_t expert_layers;  // The first of those, whose experts are offloaded too.
 
-  bool operator==(const GpuShare&) const = default;
+  bool operator==(const GpuOffload&) const = default;
 };
 
 // The choices that change a model's size.
@@ -29,11 +29,11 @@ struct Usage {
 // The most leading layers, up to `layers`, that leave every cache on the same device as all its readers.
 int64_t LayersThatCanStay(const Checkpoint& checkpoint, int64_t layers);
 
-// The GPU's memory for weights, caches and a step's values. With no share, it has the whole model.
-int64_t GpuBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuShare>& share = {});
+// The GPU's memory for weights, caches and a step's values. Without `offload`, it is for the whole model.
+int64_t GpuBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuOffload>& offload = {});
 
-// The largest share that takes at most `bytes`: experts leave first, from the last layer back, and then whole layers.
-// It has no layers if not even one fits.
-GpuShare LargestShare(const Checkpoint& checkpoint, const Usage& usage, int64_t bytes);
+// The largest offload that takes at most `bytes`: experts leave first, from the last layer back, and then whole layers.
+// The result has no layers if not even one fits.
+GpuOffload LargestOffload(const Checkpoint& checkpoint, const Usage& usage, int64_t bytes);
 
 }  // namespace gemcut

@@ -11,7 +11,7 @@ namespace gemcut::server {
 
 struct HttpOptions {
   GuardOptions guard;
-  int idle_seconds;  // That a client may go without sending or reading.
+  int idle_seconds;  // How long a client may go without sending or reading.
 };
 
 // Safe to use from several threads. Destroying it closes every connection.

@@ -13,7 +13,7 @@ bool AnyOverlap(std::span<const GpuRange> some, std::span<const GpuRange> others
   });
 }
 
-// Enough for each unit of the largest GPU of its kind.
+// The workgroups that occupy every compute unit of the largest GPU of this kind.
 int64_t WorkgroupsToFill(const GpuTraits& gpu) {
   if (gpu.kind == GpuTraits::Kind::kDiscrete) return 256;
   return gpu.kind == GpuTraits::Kind::kIntegrated ? 32 : 1;

@@ -22,7 +22,7 @@ class CommandList {
   void Add(const GpuCopy& copy);
   void Add(const GpuTimestamp& timestamp) { submissions_.back().commands.emplace_back(timestamp); }
 
-  // One for each submission, after which the host may read what was copied to it.
+  // Returns the submissions. After the last, the host may read what was copied to it.
   std::vector<Submission> Finish() &&;
 
  private:

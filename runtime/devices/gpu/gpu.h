@@ -10,7 +10,7 @@
 
 namespace gemcut {
 
-// No GPU asks for more than this of a binding's offset.
+// No GPU needs a binding's offset to be aligned to more than this.
 inline constexpr int64_t kGpuAlignment = 256;
 
 struct GpuTraits {
@@ -26,7 +26,7 @@ struct GpuTraits {
   int64_t max_binding = 0, max_allocation = 0;  // Bytes.
   int64_t max_bindings = 0, max_threads = 0, shared_bytes = 0;
   int64_t max_workgroups = 0;  // Along one axis.
-  int64_t max_keys = 0;        // That a row may attend to, where the driver is known to get more wrong. Or 0.
+  int64_t max_keys = 0;        // The most that a row may attend to before a known bug of the driver. 0 for any.
   bool has_clock = false;      // For GpuTimestamp.
   bool maps_files = false;     // See Gpu::Wrap.
 
@@ -97,7 +97,7 @@ class Gpu {
  public:
   virtual ~Gpu() = default;
   virtual absl::StatusOr<std::unique_ptr<GpuBuffer>> Allocate(int64_t bytes, GpuBuffer::Place place) = 0;
-  // Where it `maps_files`: a buffer that is these bytes of a mapped file, from and to multiples of kSectionAlignment.
+  // Makes a buffer over bytes of a mapped file, aligned at both ends to kSectionAlignment. It needs `maps_files`.
   virtual absl::StatusOr<std::unique_ptr<GpuBuffer>> Wrap(Bytes /*mapped*/) { Bug("this GPU cannot map a file"); }
   virtual absl::StatusOr<std::unique_ptr<GpuSubmission>> Record(std::span<const GpuCommand> commands) = 0;
 };

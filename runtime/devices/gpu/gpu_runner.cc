@@ -15,7 +15,7 @@
 namespace gemcut {
 namespace {
 
-constexpr size_t kMostRecordings = 48;  // Every size of a round of guesses, for the model and for its assistant.
+constexpr size_t kMostRecordings = 48;  // Enough for every size of a speculative round, for a model and its assistant.
 
 int64_t LargestOf(const StepLayout& layout) {
   int64_t largest = std::ranges::max(layout.on_gpu, {}, &Extent::size).size;
@@ -23,7 +23,8 @@ int64_t LargestOf(const StepLayout& layout) {
   return largest;
 }
 
-// Without scores among its buffers, a step needs the number of keys only to judge its work, and so to an eighth.
+// Unless its buffers hold scores, a step needs the number of keys only to estimate its work. Rounding it up by as much
+// as an eighth lets steps share a recording.
 int64_t KeysToRecord(const schema::EntryPoint& entry, int64_t keys) {
   const bool has_scores = std::any_of(entry.buffers()->begin(), entry.buffers()->end(),
                                       [](const schema::Buffer* buffer) { return buffer->bytes_per_key() != 0; });
@@ -184,7 +185,7 @@ absl::Status GpuRunner::Record(const StepSizes& step, Recording& recording) {
   return record(recording.all_logits, [&](StageCommands& commands) { commands.Download(entry.first_output()); });
 }
 
-// The next is queued while one runs, so the GPU never idles, and Ctrl-C waits for two at most.
+// The next submission is queued while one runs, so the GPU never idles, and Ctrl-C waits for two at most.
 absl::Status GpuRunner::Submit(const Submissions& submissions, SubmissionBudget* budget) {
   const Submission* running = nullptr;
   absl::Status status;

@@ -38,13 +38,13 @@ class GpuRunner {
     StepSizes sizes;
     std::span<const Bytes> inputs;  // In the order of the entry point's.
     absl::FunctionRef<Bytes(uint32_t window)> page_table;
-    // If this many of each row's highest logits will do, it may give the entry point's `top_k` alone. 0 for all.
+    // If this many of each row's highest logits will do, the GPU may return top-k lists alone. 0 for all.
     int32_t top_k;
     absl::FunctionRef<absl::Status(const schema::Dispatch&)> run_on_cpu;
     std::vector<double>* seconds;  // Optional: gets the time of each dispatch on the GPU, which must have a clock.
   };
   // Points `buffers` at the host's copies before any dispatch runs. They hold the results until the next step. Gives
-  // whether the top_k stand for the logits, in which case each list is whole and finite.
+  // whether top-k lists stand in for the logits, in which case each list is whole and finite.
   absl::StatusOr<bool> Run(const Step& step, std::vector<std::byte*>& buffers);
 
   // Runs one of the step's dispatches on buffers that the caller holds.
@@ -80,9 +80,9 @@ class GpuRunner {
   struct Recording {
     Shape shape;
     StepLayout layout;
-    int64_t budget;  // That it was cut by.
+    int64_t budget;  // The work per submission that it was recorded with.
     std::vector<Submissions> stages = {};
-    Submissions all_logits = {};  // For when the top_k will not do.
+    Submissions all_logits = {};  // Downloads the whole rows, if a top-k list is unusable.
   };
   struct Arena {
     std::unique_ptr<GpuBuffer> buffer;
@@ -100,13 +100,13 @@ class GpuRunner {
   void PutInputs(const Step& step, const StepLayout& layout) const;
   absl::StatusOr<StepLayout> PlaceAlone(const Step& step, const schema::Dispatch& dispatch,
                                         std::span<std::byte* const> buffers);
-  // Tells `budget`, if there is one, how long each took.
+  // Tells `budget`, if there is one, how long each submission took.
   static absl::Status Submit(const Submissions& submissions, SubmissionBudget* budget = nullptr);
   static absl::Status AddIntervals(const Submissions& submissions, std::vector<double>& seconds);
   absl::Status Submit(CommandList list);
   CommandList StartCopies() const { return {traits_, /*budget=*/0}; }
 
-  // A few rows wait on memory, and so do far fewer multiply-adds in a second than many.
+  // A step of few rows is bound by memory, so it does far fewer multiply-adds a second and has a budget of its own.
   SubmissionBudget& BudgetFor(const StepSizes& step) {
     return step.rows <= kFewRows ? few_rows_budget_ : many_rows_budget_;
   }

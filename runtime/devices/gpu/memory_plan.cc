@@ -10,7 +10,7 @@
 namespace gemcut {
 namespace {
 
-// Drivers are slow to find larger ones, and may fail to.
+// Drivers are slow to make larger allocations, and may fail to.
 constexpr int64_t kBlockBytes = int64_t{1} << 30;
 
 constexpr auto kPage = static_cast<int64_t>(kSectionAlignment);
@@ -45,7 +45,7 @@ Uses UsesOf(const schema::Target& target) {
   return uses;
 }
 
-// In the first allocation with room.
+// Puts a piece in the first allocation that has room.
 Piece Place(int64_t size, const GpuTraits& gpu, std::vector<MemoryBlock>& blocks) {
   const int64_t limit = std::min(gpu.max_allocation, kBlockBytes);
   const auto has_room = [&](const MemoryBlock& block) { return !block.mapped_from && block.size + size <= limit; };
@@ -55,7 +55,8 @@ Piece Place(int64_t size, const GpuTraits& gpu, std::vector<MemoryBlock>& blocks
   return {block, offset, size};
 }
 
-// In a segment of whole pages that reaches it and can grow to its end. Two segments may share a page.
+// Puts a piece in a mapped segment of whole pages that reaches its start and can grow to its end. Two segments may
+// share a page.
 Piece Map(int64_t offset, int64_t size, const GpuTraits& gpu, std::vector<MemoryBlock>& blocks) {
   const int64_t first = offset / kPage * kPage, end = RoundUp(offset + size, kPage);
   const auto can_take = [&](const MemoryBlock& block) {

@@ -8,16 +8,16 @@
 
 namespace gemcut {
 
-// One binding's worth of an allocation.
+// The part of an allocation that one binding covers.
 struct Piece {
   size_t block = 0;
   int64_t offset = 0, size = 0;
-  int64_t first_unit = 0;  // Of a matrix that is too large for one.
+  int64_t first_unit = 0;  // Where it starts in a matrix that is too large for one binding.
 };
 
 struct MemoryBlock {
   int64_t size = 0;
-  std::optional<int64_t> mapped_from = {};  // In the weights section, if it is no allocation but a part of that.
+  std::optional<int64_t> mapped_from = {};  // If it is mapped and not allocated: its offset in the weights section.
 };
 
 struct MemoryPlan {

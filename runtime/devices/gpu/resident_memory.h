@@ -15,7 +15,7 @@ class ResidentMemory {
   GpuRange Cache(uint32_t index) const { return RangeOf(plan_.caches[index]); }
   const std::vector<Piece>& Pieces(uint32_t weight) const { return plan_.weights[weight]; }
 
-  // From that unit of the weight to the end of its piece.
+  // Returns the range from that unit of the weight to the end of its piece.
   GpuRange Weight(uint32_t index, int64_t unit) const;
 
  private:

@@ -33,7 +33,7 @@ void StageCommands::Run(const schema::Dispatch& dispatch) {
   }
 }
 
-// Once for each range of units within which no matrix is cut.
+// Launches once for each range of units in which every matrix lies within one binding.
 void StageCommands::Run(const schema::Dispatch& dispatch, const schema::Launch& launch, int64_t rows) {
   const schema::Shader& shader = *target.shaders()->Get(launch.shader());
   std::set<int64_t> ends = {INT32_MAX};

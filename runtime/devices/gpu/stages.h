@@ -11,7 +11,7 @@ namespace gemcut {
 struct Stage {
   bool on_gpu = false;
   std::vector<const schema::Dispatch*> dispatches;
-  // Of a stage on the GPU: the buffers that it needs from the host, and those that the host needs from it. Its logits
+  // The buffers that a GPU's stage needs from the host, and those that the host needs from it. Its logits
   // are not among them, as the host may need only a few.
   std::set<uint32_t> uploads, downloads;
   bool writes_first_output = false;

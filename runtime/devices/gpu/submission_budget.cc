@@ -5,7 +5,7 @@
 namespace gemcut {
 namespace {
 
-constexpr double kMostGrowth = 8;  // At once.
+constexpr double kMostGrowth = 8;  // The largest factor by which one timing raises the budget.
 
 }  // namespace
 

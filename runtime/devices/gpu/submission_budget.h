@@ -14,7 +14,7 @@ struct TimedWork {
 // driver is never reset, so its budget stays as it is.
 class SubmissionBudget {
  public:
-  static constexpr double kTargetSeconds = 0.1;  // Windows allows two.
+  static constexpr double kTargetSeconds = 0.1;  // Windows allows two seconds.
 
   explicit SubmissionBudget(GpuTraits::Kind kind = GpuTraits::Kind::kSoftware);
 

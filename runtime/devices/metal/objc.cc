@@ -14,7 +14,7 @@ Function* Find(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
 }
 
-// Metal brings the others with it.
+// Loading Metal also loads the Objective-C runtime.
 struct Functions {
   Id (*devices)() = Find<Id()>("MTLCopyAllDevices");
   void* send = Find<void>("objc_msgSend");

@@ -52,7 +52,7 @@ class Owned {
   Id object_;
 };
 
-// What any other method gives lasts as long as the innermost of these.
+// An autorelease pool. An object that is not Owned lasts as long as the innermost one.
 class Pool {
  public:
   Pool();
@@ -67,7 +67,7 @@ class Pool {
 Owned New(const char* class_name);
 Id String(const std::string& text);
 
-// Of an NSString, and of an NSError, whole. Either may be null.
+// These give the text of an NSString and the full description of an NSError. Either may be null.
 std::string Text(Id string);
 std::string Description(Id error);
 

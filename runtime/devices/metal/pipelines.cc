@@ -16,7 +16,7 @@ Id UrlOf(const std::filesystem::path& file) {
   return path == nullptr ? nullptr : url::kOfFile(Class("NSURL"), path);
 }
 
-// An empty one if `from` is null.
+// Makes an empty archive if `from` is null.
 Owned OpenArchive(Id gpu, Id from) {
   const Owned wish = New("MTLBinaryArchiveDescriptor");
   if (from != nullptr) archive_wish::kSetUrl(wish.get(), from);

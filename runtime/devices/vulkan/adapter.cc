@@ -127,7 +127,7 @@ class Survey {
     }
   }
 
-  // One that cannot draw leaves the screen its turn.
+  // Prefers a queue without graphics, so that long dispatches do not hold up the display.
   void FindQueue() {
     const auto families = Enumerate<VkQueueFamilyProperties>(
         [&](auto... out) { vkGetPhysicalDeviceQueueFamilyProperties(adapter_.handle, out...); });
@@ -211,7 +211,7 @@ std::vector<uint32_t> Adapter::MemoryTypes(GpuBuffer::Place place, uint32_t allo
   constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
   std::vector<VkMemoryPropertyFlags> wishes = {kMapped | kCached, kMapped};
   if (place == GpuBuffer::Place::kDevice) wishes = {kLocal, traits.kind == GpuTraits::Kind::kDiscrete ? kLocal : 0};
-  // Of the types with some flags, Vulkan lists first those with the fewest others.
+  // Among the types that have the wanted flags, Vulkan lists first those with the fewest other flags.
   std::vector<uint32_t> types;
   for (const VkMemoryPropertyFlags wish : wishes) {
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {

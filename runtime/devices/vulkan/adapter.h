@@ -19,11 +19,11 @@ struct Adapter {
   // The types of memory that suit a buffer, the best first.
   std::vector<uint32_t> MemoryTypes(GpuBuffer::Place place, uint32_t allowed) const;
 
-  // With one queue, and the features that the traits promise.
+  // Creates a logical device with one queue, and the features that the traits promise.
   VkResult CreateDevice(VkDevice& device) const;
 };
 
-// In the loader's order, which gives their numbers. The error says why Vulkan is not to be had.
+// Lists them in the loader's order, which gives their numbers. The error says why Vulkan is unavailable.
 absl::StatusOr<std::vector<Adapter>> ListAdapters();
 
 }  // namespace gemcut::vulkan

@@ -23,7 +23,8 @@ class Device {
   absl::Status Submit(VkCommandBuffer commands, VkFence fence);
   absl::Status Wait(VkFence fence);
 
-  // From a reading of its clock, which may wrap round, to seconds since the first. Readings must come in order.
+  // Converts a reading of its clock, which may wrap round, to seconds since the first reading. Readings must come in
+  // order.
   double SecondsAt(uint64_t ticks) {
     const uint64_t mask = ~uint64_t{0} >> (64 - adapter_.clock_bits);
     ticks_passed_ += (ticks - last_ticks_.value_or(ticks)) & mask;

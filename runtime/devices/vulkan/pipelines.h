@@ -8,7 +8,7 @@
 
 namespace gemcut::vulkan {
 
-// Of all the shaders with as many bindings.
+// Shared by all the shaders that have the same number of bindings.
 struct Layouts {
   explicit Layouts(const Device& device)
       : set(device, vkDestroyDescriptorSetLayout), pipeline(device, vkDestroyPipelineLayout) {}
