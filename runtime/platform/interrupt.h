@@ -1,15 +1,15 @@
 // Cancellation, by Ctrl-C or by a Watch. Long work polls for it, so that it can unwind and clean up.
 #pragma once
 
-#include "runtime/platform/status.h"
-
 #include <atomic>
 #include <cstdint>
 #include <memory>
 
+#include "runtime/platform/status.h"
+
 namespace gemcut {
 
-// Makes SIGINT and SIGTERM set the flag instead of ending the process, and a file size limit fail the write instead.
+// Makes SIGINT and SIGTERM cancel the work instead of ending the process, and a file size limit fail the write instead.
 void CatchInterrupts();
 
 // Cancelled once an interrupt has arrived, until it is cleared, or once this thread's watch is.

@@ -1,18 +1,19 @@
 #include "runtime/platform/resources.h"
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
-#include "runtime/platform/file.h"
-#include "runtime/platform/memory.h"
-
 #include <sys/resource.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <limits>
 #include <set>
 #include <string>
 #include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/memory.h"
 
 namespace gemcut {
 namespace {

@@ -1,14 +1,14 @@
 #include "runtime/service/prompt_fields.h"
 
+#include <algorithm>
+#include <array>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "runtime/platform/options.h"
 #include "runtime/service/chat_history.h"
 #include "runtime/service/shape_fields.h"
 #include "runtime/text/chat/prompt_limit.h"
-
-#include <algorithm>
-#include <array>
 
 namespace gemcut::service {
 namespace {
