@@ -5,8 +5,8 @@ struct gemcut_session {
   std::shared_ptr<const gemcut::capi::OpenModel> open;
   std::unique_ptr<gemcut::Model> model;  // After a rewind, it may hold fewer tokens than `tokens`.
   std::vector<int32_t> tokens = {};
-  std::vector<gemcut::Entry> entries = {};  // By token.
-  std::vector<float> row = {};              // Reused for one token's logits, to avoid page faults at each step.
+  std::vector<gemcut::EntryKind> entries = {};  // By token.
+  std::vector<float> row = {};                  // Reused for one token's logits, to avoid page faults at each step.
 };
 
 namespace gemcut::capi {
@@ -33,11 +33,11 @@ absl::Status Step(gemcut_session& session, std::span<const int32_t> ids, int64_t
     return absl::OkStatus();
   };
   const auto report = [&](int64_t done) { ReportProgress("prompt", done, std::ssize(ids)); };
-  const Entry entry = ids.size() == 1 ? Entry::kDecode : Entry::kPrefill;
+  const EntryKind entry = ids.size() == 1 ? EntryKind::Decode : EntryKind::Prefill;
   session.model->Rewind(std::ssize(session.tokens));
   RETURN_IF_ERROR(CatchUp(session));
   RETURN_IF_ERROR(session.model->Extend(ids, {.entry = entry, .wanted = wanted, .sink = keep, .progress = report}));
-  if (entry == Entry::kPrefill) session.model->Mark();
+  if (entry == EntryKind::Prefill) session.model->Mark();
   session.entries.resize(session.tokens.size() + ids.size(), entry);
   session.tokens.insert(session.tokens.end(), ids.begin(), ids.end());
   std::ranges::copy(logits, result.begin());

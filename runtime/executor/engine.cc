@@ -27,8 +27,7 @@ class CompiledModel : public Model {
 
   absl::Status Extend(std::span<const int32_t> tokens, const ExtendOptions& options) override {
     RETURN_IF_ERROR(CheckInput(tokens));
-    ASSIGN_OR_RETURN(const auto* entry,
-                     executor_->FindEntry(options.entry == Entry::kPrefill ? EntryKind::Prefill : EntryKind::Decode));
+    ASSIGN_OR_RETURN(const auto* entry, executor_->FindEntry(options.entry));
     const int64_t total = std::ssize(tokens);
     const int64_t first_wanted = total - std::min(options.wanted, total);
     for (int64_t done = 0; done < total;) {

@@ -6,15 +6,12 @@
 #include <functional>
 #include <span>
 
+#include "runtime/artifact/entry_points.h"
 #include "runtime/artifact/step_constants.h"
 #include "runtime/executor/logits_row.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
-
-namespace schema {
-struct Target;
-}  // namespace schema
 
 // Where a model runs.
 struct Placement {
@@ -23,13 +20,11 @@ struct Placement {
   std::string gpu;             // Its name and driver. Empty for none.
 };
 
-enum class Entry { kPrefill, kDecode };
-
 // Takes the logits that follow tokens[index] of an Extend call. It may change them, and must not keep them.
 using LogitsSink = std::function<absl::Status(int64_t index, LogitsRow logits)>;
 
 struct ExtendOptions {
-  Entry entry = Entry::kPrefill;
+  EntryKind entry = EntryKind::Prefill;
   int64_t wanted = 1;  // How many of the last tokens' logits go to `sink`, in order.
   LogitsSink sink;
   std::function<void(int64_t done)> progress;  // Optional: called after each chunk with the tokens done.

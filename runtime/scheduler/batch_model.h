@@ -32,10 +32,10 @@ class BatchModel {
   virtual absl::Status CopyPage(const KvPages& pool, int32_t from, int32_t to) = 0;
 
   // Whether a step's buffers fit in memory. `length` is its highest position plus one. One row is assumed to fit.
-  virtual bool Fits(Entry entry, int64_t rows, int64_t wanted, int64_t length) const = 0;
+  virtual bool Fits(EntryKind entry, int64_t rows, int64_t wanted, int64_t length) const = 0;
 
   // Every row's position must have its pages. Unavailable means that the device is lost.
-  virtual absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) = 0;
+  virtual absl::StatusOr<Logits> Run(EntryKind entry, const Batch& batch) = 0;
 
   // Null if the model has no assistant. The model must outlive the drafter.
   virtual std::unique_ptr<Drafter> StartAssistant(int32_t /*sequence*/) { return nullptr; }

@@ -33,11 +33,11 @@ class CompiledBatchModel : public BatchModel {
     return executor_->CopyPage(pool.window(), from, to);
   }
 
-  bool Fits(Entry entry, int64_t rows, int64_t wanted, int64_t length) const override {
+  bool Fits(EntryKind entry, int64_t rows, int64_t wanted, int64_t length) const override {
     return executor_->Fits(Find(entry), rows, wanted, length);
   }
 
-  absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) override {
+  absl::StatusOr<Logits> Run(EntryKind entry, const Batch& batch) override {
     RETURN_IF_ERROR(executor_->Run(Find(entry), batch).status());
     for (size_t first = 0, end = 0; first < batch.wanted.size(); first = end) {
       const int32_t sequence = batch.sequences[batch.wanted[first]];
@@ -63,7 +63,7 @@ class CompiledBatchModel : public BatchModel {
   }
 
  private:
-  const schema::EntryPoint& Find(Entry entry) const { return entry == Entry::kPrefill ? *prefill_ : *decode_; }
+  const schema::EntryPoint& Find(EntryKind entry) const { return entry == EntryKind::Prefill ? *prefill_ : *decode_; }
 
   std::unique_ptr<Executor> executor_;
   const schema::Manifest& manifest_;

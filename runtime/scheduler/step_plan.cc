@@ -54,15 +54,15 @@ absl::Status StepPlanner::CheckSpans(const Task& task) const {
     if (rows > traits_.chunk) {
       return Invalid(cause, ", and a chunk has ", traits_.chunk, "; shorten it, or use a larger chunk");
     }
-    if (!model_.Fits(Entry::kPrefill, rows, span.end == task.prompt_size() ? 1 : 0, span.end)) {
+    if (!model_.Fits(EntryKind::Prefill, rows, span.end == task.prompt_size() ? 1 : 0, span.end)) {
       return Invalid(cause, ", and such a step needs too much memory; shorten the span or the text before it");
     }
   }
   return absl::OkStatus();
 }
 
-bool StepPlanner::Takes(Entry entry, const Task& task) const {
-  return traits_.entries_agree || (entry == Entry::kPrefill) == (task.length < task.prompt_size());
+bool StepPlanner::Takes(EntryKind entry, const Task& task) const {
+  return traits_.entries_agree || (entry == EntryKind::Prefill) == (task.length < task.prompt_size());
 }
 
 // Adds up to `rows` rows of a task, halving them until the step fits.
@@ -98,8 +98,9 @@ void StepPlanner::AddPrefills(StepPlan& plan, std::vector<Task*> prefilling, int
 StepPlan StepPlanner::Plan(std::span<Task* const> running) const {
   const auto is_in_prompt = [](const Task* task) { return task->length < task->prompt_size(); };
   const bool is_decodes_turn =
-      !traits_.entries_agree && last_entry_ == Entry::kPrefill && !std::ranges::all_of(running, is_in_prompt);
-  StepPlan plan = {std::ranges::any_of(running, is_in_prompt) && !is_decodes_turn ? Entry::kPrefill : Entry::kDecode};
+      !traits_.entries_agree && last_entry_ == EntryKind::Prefill && !std::ranges::all_of(running, is_in_prompt);
+  StepPlan plan = {std::ranges::any_of(running, is_in_prompt) && !is_decodes_turn ? EntryKind::Prefill
+                                                                                  : EntryKind::Decode};
 
   std::vector<Task*> decoding, prefilling;
   for (Task* task : running) {

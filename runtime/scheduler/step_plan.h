@@ -16,7 +16,7 @@ struct StepPart {
 };
 
 struct StepPlan {
-  Entry entry = Entry::kDecode;
+  EntryKind entry = EntryKind::Decode;
   std::vector<StepPart> parts = {};
   int64_t prefill_rows = 0;  // The rows of tasks that are not decoding.
 
@@ -38,7 +38,7 @@ class StepPlanner {
   void NoteStep(const StepPlan& plan, double seconds);
 
  private:
-  bool Takes(Entry entry, const Task& task) const;
+  bool Takes(EntryKind entry, const Task& task) const;
   void Add(StepPlan& plan, Task& task, int64_t rows) const;
   void AddPrefills(StepPlan& plan, std::vector<Task*> prefilling, int64_t budget) const;
 
@@ -46,7 +46,7 @@ class StepPlanner {
   BatchModel::Traits traits_;
   double pace_;
   int64_t paced_rows_ = 32;  // How many rows fit in `pace_` seconds, as last measured.
-  Entry last_entry_ = Entry::kDecode;
+  EntryKind last_entry_ = EntryKind::Decode;
 };
 
 }  // namespace gemcut

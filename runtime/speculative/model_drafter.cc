@@ -26,7 +26,7 @@ std::span<const int32_t> ModelDrafter::RewindTo(std::span<const int32_t> tokens)
 }
 
 absl::Status ModelDrafter::Prefill(std::span<const int32_t> prompt) {
-  RETURN_IF_ERROR(model_->Extend(RewindTo(prompt), {.entry = Entry::kPrefill, .wanted = 0}));
+  RETURN_IF_ERROR(model_->Extend(RewindTo(prompt), {.entry = EntryKind::Prefill, .wanted = 0}));
   model_->Mark();
   return absl::OkStatus();
 }
@@ -37,7 +37,7 @@ absl::StatusOr<std::optional<DraftToken>> ModelDrafter::Next(std::span<const int
     draft = DraftFrom(logits.values, tokens, choose);
     return absl::OkStatus();
   };
-  absl::Status status = model_->Extend(RewindTo(tokens), {.entry = Entry::kDecode, .sink = take});
+  absl::Status status = model_->Extend(RewindTo(tokens), {.entry = EntryKind::Decode, .sink = take});
   if (!status.ok() && !IsNotFinite(status)) return status;
   return draft;
 }

@@ -10,8 +10,8 @@ struct StepCost {
   double step = 1;
   double row = 0.1;  // For each but the first.
 
-  double SecondsOf(Entry entry, int64_t rows) const {
-    return entry == Entry::kDecode ? step + row * static_cast<double>(rows - 1) : 0;
+  double SecondsOf(EntryKind entry, int64_t rows) const {
+    return entry == EntryKind::Decode ? step + row * static_cast<double>(rows - 1) : 0;
   }
 };
 
@@ -33,14 +33,14 @@ class Reciter : public OneSequenceModel {
   int32_t overflowing = -1;  // No logits of a step that has this token are finite.
   int overflows = 0;
 
-  absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) override {
+  absl::StatusOr<Logits> Run(EntryKind entry, const Batch& batch) override {
     is_overflowing_ = std::ranges::count(batch.tokens, overflowing) != 0;
     overflows += is_overflowing_ ? 1 : 0;
     return OneSequenceModel::Run(entry, batch);
   }
 
  private:
-  absl::Status BeginStep(Entry entry, int64_t rows) override {
+  absl::Status BeginStep(EntryKind entry, int64_t rows) override {
     clock_ += cost_.SecondsOf(entry, rows);
     return absl::OkStatus();
   }
@@ -68,7 +68,7 @@ class DraftReciter : public Model {
     tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
     EXPECT_LE(std::ssize(tokens_), context_size_);
     clock_ += cost_.SecondsOf(options.entry, std::ssize(tokens));
-    prefilled += options.entry == Entry::kPrefill ? std::ssize(tokens) : 0;
+    prefilled += options.entry == EntryKind::Prefill ? std::ssize(tokens) : 0;
     if (options.wanted == 0) return absl::OkStatus();
     std::vector<float> logits = Recite(text_, tokens_);
     return options.sink(std::ssize(tokens) - 1, {logits});

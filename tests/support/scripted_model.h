@@ -23,11 +23,13 @@ class OneSequenceModel : public BatchModel {
   Traits traits() const override { return traits_; }
   std::span<KvPages> pools() override { return pools_; }
   absl::Status CopyPage(const KvPages& /*pool*/, int32_t /*from*/, int32_t /*to*/) override { return absl::OkStatus(); }
-  bool Fits(Entry /*entry*/, int64_t /*rows*/, int64_t /*wanted*/, int64_t /*length*/) const override { return true; }
+  bool Fits(EntryKind /*entry*/, int64_t /*rows*/, int64_t /*wanted*/, int64_t /*length*/) const override {
+    return true;
+  }
 
-  absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) override {
+  absl::StatusOr<Logits> Run(EntryKind entry, const Batch& batch) override {
     RETURN_IF_ERROR(BeginStep(entry, batch.rows()));
-    (entry == Entry::kPrefill ? prefilled : decoded) += batch.rows();
+    (entry == EntryKind::Prefill ? prefilled : decoded) += batch.rows();
     EXPECT_LE(batch.positions.front(), std::ssize(tokens));
     EXPECT_LT(batch.positions.back(), traits_.context_size);
     tokens.resize(batch.positions.front());
@@ -45,7 +47,7 @@ class OneSequenceModel : public BatchModel {
   int64_t prefilled = 0, decoded = 0;
 
  private:
-  virtual absl::Status BeginStep(Entry entry, int64_t rows) = 0;
+  virtual absl::Status BeginStep(EntryKind entry, int64_t rows) = 0;
   virtual std::vector<float> NextLogits() = 0;
 
   Traits traits_;
@@ -64,7 +66,7 @@ class ScriptedModel : public OneSequenceModel {
   absl::Status failure;
 
  private:
-  absl::Status BeginStep(Entry /*entry*/, int64_t /*rows*/) override {
+  absl::Status BeginStep(EntryKind /*entry*/, int64_t /*rows*/) override {
     return steps_to_failure-- == 0 ? failure : absl::OkStatus();
   }
 

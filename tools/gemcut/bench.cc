@@ -22,7 +22,7 @@ namespace gemcut::cli {
 namespace {
 
 struct Test {
-  Entry entry;
+  EntryKind entry;
   int64_t tokens;  // Of each sequence.
   int64_t depth;   // Tokens in the context before the timed ones.
   int threads;
@@ -32,7 +32,7 @@ struct Test {
   Placement placement = {};
 
   std::string name() const {
-    return Cat(entry == Entry::kPrefill ? "pp" : "tg", tokens, sequences > 1 ? Cat(" x", sequences) : "",
+    return Cat(entry == EntryKind::Prefill ? "pp" : "tg", tokens, sequences > 1 ? Cat(" x", sequences) : "",
                depth > 0 ? Cat(" @ d", depth) : "");
   }
   std::vector<double> speeds() const {
@@ -58,10 +58,11 @@ std::vector<Test> Plan(const BenchOptions& options) {
   for (const int given : options.threads) {
     const int threads = ThreadsOrDefault(given);
     for (const int depth : options.depths) {
-      for (const int tokens : options.prompt_tokens) tests.push_back({Entry::kPrefill, tokens, depth, threads, 1, {}});
+      for (const int tokens : options.prompt_tokens)
+        tests.push_back({EntryKind::Prefill, tokens, depth, threads, 1, {}});
       for (const int sequences : options.sequences) {
         for (const int tokens : options.generated_tokens) {
-          tests.push_back({Entry::kDecode, tokens, depth, threads, sequences, {}});
+          tests.push_back({EntryKind::Decode, tokens, depth, threads, sequences, {}});
         }
       }
     }
@@ -94,10 +95,10 @@ class Workload {
   }
 
   // Prefill computes the last token's logits, and decode those of every token.
-  absl::StatusOr<double> Time(Entry entry, int64_t count) {
+  absl::StatusOr<double> Time(EntryKind entry, int64_t count) {
     for (TokenPrompt prompt : contexts_) {
       std::vector<int32_t> tokens = RandomTokens(count);
-      if (entry == Entry::kPrefill) std::ranges::copy(std::exchange(tokens, {}), std::back_inserter(prompt.tokens));
+      if (entry == EntryKind::Prefill) std::ranges::copy(std::exchange(tokens, {}), std::back_inserter(prompt.tokens));
       Add(std::move(prompt), std::move(tokens), /*cached=*/depth_);
     }
     const Stopwatch stopwatch;
@@ -143,7 +144,7 @@ class Workload {
 absl::Status Measure(Workload& workload, const BenchOptions& options, Test& test) {
   ProgressBar bar(test.name());
   if (!options.no_warmup) {
-    RETURN_IF_ERROR(workload.Time(test.entry, test.entry == Entry::kPrefill ? test.tokens : 1).status());
+    RETURN_IF_ERROR(workload.Time(test.entry, test.entry == EntryKind::Prefill ? test.tokens : 1).status());
   }
   for (int repeat = 0; repeat < options.repeats; ++repeat) {
     bar.Update(repeat, options.repeats);
@@ -210,8 +211,8 @@ absl::Status PrintJson(const Artifact& artifact, const BenchOptions& options, co
     result["random_weights"] = artifact.manifest().random_weights();
     result["n_threads"] = test.threads;
     result["n_ubatch"] = options.chunk;
-    result["n_prompt"] = test.entry == Entry::kPrefill ? test.tokens : 0;
-    result["n_gen"] = test.entry == Entry::kDecode ? test.tokens : 0;
+    result["n_prompt"] = test.entry == EntryKind::Prefill ? test.tokens : 0;
+    result["n_gen"] = test.entry == EntryKind::Decode ? test.tokens : 0;
     result["n_depth"] = test.depth;
     result["n_sequences"] = test.sequences;
     result["kv_global_bytes"] = test.cache.global;

@@ -15,7 +15,7 @@ namespace {
 absl::Status RunAll(Model& model, std::span<const int32_t> ids, int64_t prefilled, const LogitsSink& sink) {
   if (prefilled > 0) RETURN_IF_ERROR(model.Extend(ids.first(prefilled), {.wanted = prefilled, .sink = sink}));
   for (const int32_t& id : ids.subspan(prefilled)) {
-    RETURN_IF_ERROR(model.Extend(std::span(&id, 1), {.entry = Entry::kDecode, .sink = sink}));
+    RETURN_IF_ERROR(model.Extend(std::span(&id, 1), {.entry = EntryKind::Decode, .sink = sink}));
   }
   return absl::OkStatus();
 }

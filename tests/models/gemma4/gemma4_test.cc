@@ -1,4 +1,4 @@
-// Gemma 4 in both formats. hf_config_test.cc compares its config.json with transformers'.
+// Gemma 4 in both formats. config_test.cc compares its config.json with transformers'.
 
 #include "tests/support/writers.h"
 

@@ -24,7 +24,7 @@ std::vector<int32_t> Text(int64_t length, int variant = 0) {
   return ids;
 }
 
-std::vector<float> Logits(Model& model, Ids ids, Entry entry = Entry::kPrefill) {
+std::vector<float> Logits(Model& model, Ids ids, EntryKind entry = EntryKind::Prefill) {
   std::vector<float> all;
   const auto keep = [&](int64_t /*index*/, LogitsRow logits) {
     all.insert(all.end(), logits.values.begin(), logits.values.end());
@@ -73,7 +73,7 @@ class Engine : public testing::Test {
     model_ = Fresh();
     ASSERT_OK(model_->Extend(Text(prompt), {}));
     model_->Mark();
-    ASSERT_OK(model_->Extend(Text(250 - prompt, 1), {.entry = Entry::kDecode}));
+    ASSERT_OK(model_->Extend(Text(250 - prompt, 1), {.entry = EntryKind::Decode}));
   }
 
   std::shared_ptr<const Artifact> artifact_ = OldArtifact();
@@ -90,7 +90,7 @@ TEST_F(Engine, FormatVersionOneStillMatchesTransformers) {
   const Bytes values = AsBytes(npy).last(expected.size() * sizeof(float));
   std::memcpy(expected.data(), values.data(), values.size());
 
-  for (const Entry entry : {Entry::kPrefill, Entry::kDecode}) {
+  for (const EntryKind entry : {EntryKind::Prefill, EntryKind::Decode}) {
     const std::vector<float> logits = Logits(*Fresh(), ids, entry);
     ASSERT_EQ(logits.size(), expected.size());
     EXPECT_LT(Deviations(logits, expected), 0.02);

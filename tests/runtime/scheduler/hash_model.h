@@ -37,7 +37,7 @@ class HashModel : public BatchModel {
     std::vector<uint64_t> keys;
     for (const int32_t token : tokens) {
       keys.push_back(KeyOf(keys.empty() ? 0 : keys.back(), token,
-                           std::ssize(keys) < prompt_size ? Entry::kPrefill : Entry::kDecode));
+                           std::ssize(keys) < prompt_size ? EntryKind::Prefill : EntryKind::Decode));
     }
     return LogitsAt(std::ssize(tokens) - 1, tokens.back(),
                     [&](const KvPages&, int64_t position) { return keys[position]; });
@@ -47,7 +47,7 @@ class HashModel : public BatchModel {
     return {kVocabulary, kContext, shape_.sequences, shape_.chunk, shape_.entries_agree};
   }
   std::span<KvPages> pools() override { return pools_; }
-  bool Fits(Entry /*entry*/, int64_t rows, int64_t /*wanted*/, int64_t /*length*/) const override {
+  bool Fits(EntryKind /*entry*/, int64_t rows, int64_t /*wanted*/, int64_t /*length*/) const override {
     return rows <= shape_.most_rows;
   }
 
@@ -59,7 +59,7 @@ class HashModel : public BatchModel {
   }
 
   // A step that fails leaves nonsense where it was to write.
-  absl::StatusOr<Logits> Run(Entry entry, const Batch& batch) override {
+  absl::StatusOr<Logits> Run(EntryKind entry, const Batch& batch) override {
     EXPECT_LE(std::ssize(batch.tokens), shape_.most_rows);
     batches.push_back(batch);
     seconds += kStepSeconds + kRowSeconds * static_cast<double>(batch.tokens.size());
@@ -89,8 +89,8 @@ class HashModel : public BatchModel {
  private:
   static uint64_t Mix(uint64_t a, uint64_t b) { return std::rotl((a ^ b) * 0x9e3779b97f4a7c15, 29) + 1; }
 
-  uint64_t KeyOf(uint64_t before, int32_t token, Entry entry) const {
-    return Mix(before, token + (!shape_.entries_agree && entry == Entry::kDecode ? kVocabulary : 0));
+  uint64_t KeyOf(uint64_t before, int32_t token, EntryKind entry) const {
+    return Mix(before, token + (!shape_.entries_agree && entry == EntryKind::Decode ? kVocabulary : 0));
   }
 
   uint64_t& Key(const KvPages& pool, int32_t sequence, int64_t position) {

@@ -32,10 +32,12 @@ class ScriptedBatchModel : public BatchModel {
   Traits traits() const override { return {kVocabulary, kContext, 1, kContext, true}; }
   std::span<KvPages> pools() override { return {&pool_, 1}; }
   absl::Status CopyPage(const KvPages& /*pool*/, int32_t /*from*/, int32_t /*to*/) override { return absl::OkStatus(); }
-  bool Fits(Entry /*entry*/, int64_t /*rows*/, int64_t /*wanted*/, int64_t /*length*/) const override { return true; }
+  bool Fits(EntryKind /*entry*/, int64_t /*rows*/, int64_t /*wanted*/, int64_t /*length*/) const override {
+    return true;
+  }
 
   // Where the rules forbid the script, it prefers to close whatever is open.
-  absl::StatusOr<Logits> Run(Entry /*entry*/, const Batch& batch) override {
+  absl::StatusOr<Logits> Run(EntryKind /*entry*/, const Batch& batch) override {
     if (batch.positions.front() == 0) {
       next_ = 0;
       script_.prompt.clear();

@@ -73,7 +73,7 @@ class WithAssistant : public testing::TestWithParam<std::string> {
     };
     EXPECT_OK(model->Extend(kPrompt, {.sink = append}));
     while (std::ssize(tokens) < kLength) {
-      EXPECT_OK(model->Extend(Tokens{tokens.back()}, {.entry = Entry::kDecode, .sink = append}));
+      EXPECT_OK(model->Extend(Tokens{tokens.back()}, {.entry = EntryKind::Decode, .sink = append}));
     }
     return tokens;
   }
@@ -89,7 +89,7 @@ class WithAssistant : public testing::TestWithParam<std::string> {
       if (!std::exchange(is_first_draft, false)) return;
       ASSERT_THAT(tokens, testing::ElementsAreArray(plain.data(), tokens.size()));
       EXPECT_OK(follower->Extend(tokens.first(tokens.size() - 1).subspan(follower->tokens().size()),
-                                 {.entry = Entry::kDecode}));
+                                 {.entry = EntryKind::Decode}));
       EXPECT_THAT(Draft(*follower, {tokens.back()}), testing::ElementsAreArray(logits.data(), logits.size()));
       ++checked;
     };

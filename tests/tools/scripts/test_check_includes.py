@@ -43,3 +43,11 @@ def test_an_include_against_the_layers_is_reported_with_its_line(tmp_path, file,
     result = check(tmp_path, file, include)
     assert result.returncode == 1
     assert result.stderr.startswith(f"{file}:2: ")
+
+
+def test_a_cycle_through_three_folders_is_reported(tmp_path):
+    assert check(tmp_path, "runtime/a/a.h", '"runtime/b/b.h"').returncode == 0
+    assert check(tmp_path, "runtime/b/b.h", '"runtime/c/c.h"').returncode == 0
+    result = check(tmp_path, "runtime/c/c.h", '"runtime/a/a.h"')
+    assert result.returncode == 1
+    assert "runtime/c/c.h:2: runtime/c/ and runtime/a/ are in a cycle" in result.stderr
