@@ -27,7 +27,8 @@ gemcut.weight @scores from "scores" : !scores
 
 constexpr std::string_view kEntryPoint = R"(
 gemcut.weight @weights$NUMBER from "weights$NUMBER" : !weights
-func.func @"$NUMBER"(%tokens: !ids, %positions: !ids, %sequences: !ids, %wanted: !wanted) -> !logits {
+func.func @"$NUMBER"(%tokens: !ids, %positions: !ids, %sequences: !ids, %wanted: !wanted) -> !logits
+    attributes {gemcut.inputs = ["tokens", "positions", "sequences", "wanted"], gemcut.outputs = ["products"]} {
   %inputs = gemcut.load @inputs : !inputs
   %w = gemcut.load @weights$NUMBER : !weights
   %x = gemcut.gather %inputs[%tokens] : !inputs, !ids -> !x
