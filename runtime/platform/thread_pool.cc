@@ -20,7 +20,7 @@ void Relax(int64_t waited) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : size_(threads) {
+ThreadPool::ThreadPool(int threads) : size_(threads), ranges_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { Work(thread); });
   } catch (...) {
@@ -33,8 +33,8 @@ ThreadPool::~ThreadPool() { Stop(); }
 
 void ThreadPool::Stop() {
   stopping_ = true;
-  ++alarm_;
-  alarm_.notify_all();
+  ++epoch_;
+  epoch_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -44,42 +44,45 @@ void ThreadPool::Run(int64_t items, Task task) {
     return;
   }
   task_ = &task;
-  items_ = items;
-  unfinished_ = items;
-  unclaimed_ = items;
-  if (sleepers_ > 0) {
-    ++alarm_;
-    alarm_.notify_all();
-  }
+  unfinished_.store(items, std::memory_order_relaxed);
+  ranges_.Assign(items);
+  ++epoch_;
+  if (sleepers_ > 0) epoch_.notify_all();
   Drain(0);
   for (int64_t waited = 0; unfinished_ > 0; ++waited) Relax(waited);
 }
 
-// Claims shrink as the job does: long runs of neighbouring items stream well, and short ones even out the finish.
-void ThreadPool::Drain(int thread) {
-  for (int64_t left = unclaimed_; left > 0;) {
-    const int64_t count = std::max<int64_t>(1, left / (2 * size_));
-    if (!unclaimed_.compare_exchange_weak(left, left - count)) continue;
-    const int64_t first = items_ - left;
-    for (int64_t item = first; item < first + count; ++item) (*task_)(item, thread);
-    unfinished_ -= count;
-    left = unclaimed_;
+// Runs items until none is unclaimed, and returns whether it ran any.
+bool ThreadPool::Drain(int thread) {
+  for (bool has_run = false;; has_run = true) {
+    WorkRanges::Claim claim = ranges_.TakeOwn(thread);
+    if (claim.empty()) claim = ranges_.Steal();
+    if (claim.empty()) return has_run;
+    // All threads share the count, so it changes once for a whole home range.
+    int64_t done = 0;
+    for (; !claim.empty(); claim = ranges_.TakeOwn(thread)) {
+      for (int64_t item = claim.first; item < claim.end; ++item) (*task_)(item, thread);
+      done += claim.size();
+    }
+    unfinished_ -= done;
   }
 }
 
 void ThreadPool::Work(int thread) {
-  for (int64_t waited = 0; !stopping_; ++waited) {
-    if (unclaimed_ > 0) {
-      Drain(thread);
-      waited = 0;
+  uint32_t drained = 0;
+  for (int64_t waited = 0;; ++waited) {
+    const uint32_t epoch = epoch_;
+    if (stopping_) return;
+    if (epoch != drained) {
+      drained = epoch;
+      // A thread that came too late for any item may be sharing a core, so it does not go back to spinning.
+      waited = Drain(thread) ? 0 : std::min<int64_t>(waited, kSpins);
     } else if (waited < kSpins + kYields) {
       Relax(waited);
     } else {
-      const uint32_t alarm = alarm_;
       ++sleepers_;
-      if (unclaimed_ == 0 && !stopping_) alarm_.wait(alarm);
+      epoch_.wait(drained);
       --sleepers_;
-      waited = 0;
     }
   }
 }

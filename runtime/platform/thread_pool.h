@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/platform/work_ranges.h"
 
 namespace gemcut {
 
@@ -28,17 +29,16 @@ class ThreadPool {
  private:
   void Work(int thread);
   void Stop();
-  void Drain(int thread);
+  bool Drain(int thread);
 
   const int size_;
+  WorkRanges ranges_;
   // A job ends when its items are done, not when every thread has looked at it, so a descheduled thread that holds
-  // no item delays nobody. Whoever holds an item may read `task_` and `items_`.
+  // no item delays nobody. Whoever holds an item may read `task_`.
+  alignas(kFalseSharingBytes) std::atomic<int64_t> unfinished_ = 0;
+  alignas(kFalseSharingBytes) std::atomic<uint32_t> epoch_ = 0;  // Advances for each job, and to stop.
   const Task* task_ = nullptr;
-  int64_t items_ = 0;
-  alignas(64) std::atomic<int64_t> unclaimed_ = 0;
-  alignas(64) std::atomic<int64_t> unfinished_ = 0;
-  alignas(64) std::atomic<int> sleepers_ = 0;
-  std::atomic<uint32_t> alarm_ = 0;
+  std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
   std::vector<std::thread> workers_;
 };

@@ -11,7 +11,7 @@ namespace {
 
 TEST(ThreadPool, RunsEachItemOnce) {
   const int more_than_cores = static_cast<int>(std::thread::hardware_concurrency()) + 7;
-  for (const int threads : {1, 2, 5, more_than_cores}) {
+  for (const int threads : {1, 2, 3, 5, 16, more_than_cores}) {
     ThreadPool pool(threads);
     std::vector<std::atomic<int>> busy(threads);
     for (int job = 0; job < 300; ++job) {
@@ -37,6 +37,37 @@ TEST(ThreadPool, IdleThreadsAllJoinTheNextJob) {
     ++runs[thread];
   });
   EXPECT_EQ(runs, std::vector<int>(4, 1));
+}
+
+TEST(ThreadPool, OthersFinishTheHomeRangeOfAThreadThatIsHeldUp) {
+  constexpr int kItems = 64;
+  ThreadPool pool(4);
+  for (const int held_up : {0, 16, 48}) {  // Each is the first of a home range.
+    std::latch others_done(kItems - 1);
+    std::atomic<bool> is_held = false;
+    pool.Run(kItems, [&](int64_t item, int /*thread*/) {
+      if (item != held_up) return others_done.count_down();
+      is_held = true;
+      others_done.wait();
+    });
+    EXPECT_TRUE(is_held);
+  }
+}
+
+// Plain memory, so that ThreadSanitizer checks the ordering. Jobs this short end while some threads still look for
+// work.
+TEST(ThreadPool, AJobSeesWhatTheLastOneWrote) {
+  for (const int threads : {2, 7}) {
+    ThreadPool pool(threads);
+    std::vector<int> values(20), next(20);
+    for (int job = 0; job < 5000; ++job) {
+      const int items = 2 + job % 19;
+      std::fill(next.begin() + items, next.end(), job + 1);
+      pool.Run(items, [&](int64_t item, int /*thread*/) { next[item] = values[(item + 7) % 20] + 1; });
+      values.swap(next);
+      ASSERT_EQ(std::ranges::count(values, job + 1), 20);
+    }
+  }
 }
 
 }  // namespace

@@ -1,0 +1,48 @@
+// The thread pool's work-stealing policy: which thread takes which work items next. gemcut-bench-threads replays
+// measured times through this same class.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+namespace gemcut {
+
+// Apple's cores have cache lines of this size, and Intel's fetch theirs in pairs.
+inline constexpr int kFalseSharingBytes = 128;
+
+// Each thread has a home range of consecutive items. It takes them in order, because a kernel prefetches for the next
+// item, and then steals from the back of the fullest range.
+class WorkRanges {
+ public:
+  // The items from `first` up to `end`, to be run in that order.
+  struct Claim {
+    uint32_t first = 0, end = 0;
+
+    uint32_t size() const { return end - first; }
+    bool empty() const { return first == end; }
+  };
+
+  explicit WorkRanges(int threads) : homes_(threads) {}
+
+  // Divides the items among the home ranges, which must be empty. Other threads may be claiming meanwhile, and one that
+  // gets an item sees all that was written before this call.
+  void Assign(int64_t items);
+
+  // Empty once the thread's home range is.
+  Claim TakeOwn(int thread);
+
+  // Empty once every range is.
+  Claim Steal();
+
+ private:
+  // A range is one word, so a compare-and-swap that succeeds has claimed items of the current job, however long ago
+  // its thread read that word.
+  struct alignas(kFalseSharingBytes) Home {
+    alignas(uint64_t) std::atomic<Claim> unclaimed;
+  };
+
+  std::vector<Home> homes_;
+};
+
+}  // namespace gemcut
