@@ -27,7 +27,7 @@ PYTEST = .venv/bin/pytest -n $(JOBS) --dist loadfile
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: all install debs wheel gpu-kit demo bench-formats arm
+.PHONY: all install debs wheel gpu-kit demo bench-formats bench-threads arm
 .PHONY: test test-all test-long test-drivers test-packages fuzz soak lint format sanitize clean configure everything
 .NOTPARALLEL:
 
@@ -55,8 +55,8 @@ demo: setup-build configure
 	cmake --build build -j $(JOBS) --target gemcut gemcut-compile
 	build/bin/gemcut run "$(DEMO_MODEL)" "$(DEMO_PROMPT)" </dev/null
 
-bench-formats: setup-build configure
-	cmake --build build -j $(JOBS) --target gemcut-bench-formats
+bench-formats bench-threads: setup-build configure
+	cmake --build build -j $(JOBS) --target gemcut-$@
 
 # The runtime for 64-bit Arm Linux, which the tests run under QEMU.
 arm: setup-build

@@ -92,7 +92,8 @@ endif()
 
 target_link_libraries(tools_driver_test PRIVATE serving)
 target_link_libraries(backends_conformance_test PRIVATE ${jobs})
-add_dependencies(for_test gemcut gemcut-opt gemcut-random-gguf gemcut-bench-formats shared_library static_library)
+add_dependencies(for_test gemcut gemcut-opt gemcut-random-gguf gemcut-bench-formats gemcut-bench-threads
+  shared_library static_library)
 add_dependencies(test_gpus run-jobs)
 
 find_program(LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)

@@ -20,7 +20,7 @@ void Relax(int64_t waited) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : size_(threads), ranges_(threads) {
+ThreadPool::ThreadPool(int size, int threads) : size_(size), ranges_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { Work(thread); });
   } catch (...) {

@@ -16,15 +16,19 @@ class ThreadPool {
   using Task = absl::FunctionRef<void(int64_t item, int thread)>;
 
   // `threads` counts the caller's, which is number 0.
-  explicit ThreadPool(int threads);
+  explicit ThreadPool(int threads) : ThreadPool(threads, threads) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool();
+  virtual ~ThreadPool();
 
   int size() const { return size_; }
 
   // Runs `task` for each item below `items`, and returns when all are done. One call at a time.
-  void Run(int64_t items, Task task);
+  virtual void Run(int64_t items, Task task);
+
+ protected:
+  // For a pool that measures work items. It reports `size`, by which callers cut their work, but has only `threads`.
+  ThreadPool(int size, int threads);
 
  private:
   void Work(int thread);
