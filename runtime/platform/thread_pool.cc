@@ -38,14 +38,14 @@ void ThreadPool::Stop() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-void ThreadPool::Run(int64_t items, Task task) {
+void ThreadPool::Run(int64_t items, ItemOrder order, Task task) {
   if (items <= 1 || workers_.empty()) {
     for (int64_t item = 0; item < items; ++item) task(item, 0);
     return;
   }
   task_ = &task;
   unfinished_.store(items, std::memory_order_relaxed);
-  ranges_.Assign(items);
+  ranges_.Assign(items, order);
   ++epoch_;
   if (sleepers_ > 0) epoch_.notify_all();
   Drain(0);

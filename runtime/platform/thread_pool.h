@@ -24,7 +24,8 @@ class ThreadPool {
   int size() const { return size_; }
 
   // Runs `task` for each item below `items`, and returns when all are done. One call at a time.
-  virtual void Run(int64_t items, Task task);
+  void Run(int64_t items, Task task) { Run(items, ItemOrder::kHomeRanges, task); }
+  virtual void Run(int64_t items, ItemOrder order, Task task);
 
  protected:
   // For a pool that measures work items. It reports `size`, by which callers cut their work, but has only `threads`.

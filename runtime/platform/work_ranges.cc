@@ -7,10 +7,13 @@
 
 namespace gemcut {
 
-// The longer ranges come last, where attention has its lightest items. Thread 0 is never asleep, so it always gets one.
-void WorkRanges::Assign(int64_t items) {
+void WorkRanges::Assign(int64_t items, ItemOrder order) {
   GEMCUT_CHECK(std::in_range<uint32_t>(items));
   if (items == 0) return;
+  if (order == ItemOrder::kHeaviestFirst) {
+    return shared_.unclaimed.store({0, static_cast<uint32_t>(items)}, std::memory_order_release);
+  }
+  // A few items go to the first threads, of which thread 0 is never asleep.
   const int64_t homes = std::min<int64_t>(items, std::ssize(homes_));
   const int64_t each = items / homes, first_longer = homes - items % homes;
   Claim range;
@@ -20,23 +23,24 @@ void WorkRanges::Assign(int64_t items) {
   }
 }
 
-// One item at a time, so that all the rest can still be stolen if this thread is slow or descheduled.
-WorkRanges::Claim WorkRanges::TakeOwn(int thread) {
-  std::atomic<Claim>& home = homes_[thread].unclaimed;
-  for (Claim range = home; !range.empty();) {
-    if (home.compare_exchange_weak(range, {range.first + 1, range.end})) return {range.first, range.first + 1};
+// One item at a time, so that others can still take all the rest if this thread is slow or descheduled.
+WorkRanges::Claim WorkRanges::TakeFirst(Range& from) {
+  for (Claim range = from.unclaimed; !range.empty();) {
+    if (from.unclaimed.compare_exchange_weak(range, {range.first + 1, range.end}))
+      return {range.first, range.first + 1};
   }
   return {};
 }
 
 // A heavy item that starts late leaves every other thread idle. The fullest range has drained most slowly, so it has
-// the heaviest items or the slowest thread. Of equals the first is chosen, since attention puts its heaviest first.
+// the heaviest items or the slowest thread.
 WorkRanges::Claim WorkRanges::Steal() {
+  if (const Claim next = TakeFirst(shared_); !next.empty()) return next;
   for (;;) {
-    Home* victim = nullptr;
+    Range* victim = nullptr;
     Claim range;
     uint32_t total = 0;
-    for (Home& home : homes_) {
+    for (Range& home : homes_) {
       const Claim seen = home.unclaimed;
       total += seen.size();
       if (seen.size() <= range.size()) continue;

@@ -11,8 +11,15 @@ namespace gemcut {
 // Apple's cores have cache lines of this size, and Intel's fetch theirs in pairs.
 inline constexpr int kFalseSharingBytes = 128;
 
-// Each thread has a home range of consecutive items. It takes them in order, because a kernel prefetches for the next
-// item, and then steals from the back of the fullest range.
+enum class ItemOrder {
+  // Each thread has a home range of consecutive items. It takes them in order, because a kernel prefetches for the next
+  // item, and then steals from the back of the fullest range.
+  kHomeRanges,
+  // All threads take from the front of one range, so that the light items are left to even out the finish. This suits
+  // long items, since every claim contends.
+  kHeaviestFirst,
+};
+
 class WorkRanges {
  public:
   // The items from `first` up to `end`, to be run in that order.
@@ -25,24 +32,27 @@ class WorkRanges {
 
   explicit WorkRanges(int threads) : homes_(threads) {}
 
-  // Divides the items among the home ranges, which must be empty. Other threads may be claiming meanwhile, and one that
+  // Divides the items among the ranges, which must be empty. Other threads may be claiming meanwhile, and one that
   // gets an item sees all that was written before this call.
-  void Assign(int64_t items);
+  void Assign(int64_t items, ItemOrder order = ItemOrder::kHomeRanges);
 
   // Empty once the thread's home range is.
-  Claim TakeOwn(int thread);
+  Claim TakeOwn(int thread) { return TakeFirst(homes_[thread]); }
 
-  // Empty once every range is.
+  // Takes from any other range, and is empty once they all are.
   Claim Steal();
 
  private:
   // A range is one word, so a compare-and-swap that succeeds has claimed items of the current job, however long ago
   // its thread read that word.
-  struct alignas(kFalseSharingBytes) Home {
+  struct alignas(kFalseSharingBytes) Range {
     alignas(uint64_t) std::atomic<Claim> unclaimed;
   };
 
-  std::vector<Home> homes_;
+  static Claim TakeFirst(Range& from);
+
+  Range shared_;
+  std::vector<Range> homes_;
 };
 
 }  // namespace gemcut

@@ -26,6 +26,12 @@ std::string Obstacle(const schema::Target& target) {
   return Cat(IsCommandLine() ? OptionSetTo(Option::kCompileCpu, name) : name, ", and this processor lacks ", missing);
 }
 
+// Attention over blocks of rows starts with those that see the most keys.
+ItemOrder OrderOf(const schema::Dispatch& dispatch) {
+  const bool is_block_attention = dispatch.products_per_key() != 0 && dispatch.grid()->rows_per_item() > 1;
+  return is_block_attention ? ItemOrder::kHeaviestFirst : ItemOrder::kHomeRanges;
+}
+
 }  // namespace
 
 absl::StatusOr<const schema::Target*> ChooseCpuTarget(const Artifact& artifact, std::string_view device) {
@@ -74,7 +80,7 @@ void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, con
   KernelFunction* kernel = kernels_[dispatch.kernel()];
   int64_t items = CeilDiv(RowsOf(grid.extent(), step), grid.rows_per_item()) * grid.items_per_block();
   if (dispatch.max_items() != 0) items = std::min<int64_t>(items, dispatch.max_items());
-  pool_->Run(items, [&](int64_t item, int thread) {
+  pool_->Run(items, OrderOf(dispatch), [&](int64_t item, int thread) {
     Call(kernel, bindings, step, item, scratch_->data() + thread * scratch_per_thread_);
   });
 }

@@ -9,6 +9,8 @@
 namespace gemcut {
 namespace {
 
+ItemOrder OrderOfJob(int job) { return job % 5 == 0 ? ItemOrder::kHeaviestFirst : ItemOrder::kHomeRanges; }
+
 TEST(ThreadPool, RunsEachItemOnce) {
   const int more_than_cores = static_cast<int>(std::thread::hardware_concurrency()) + 7;
   for (const int threads : {1, 2, 3, 5, 16, more_than_cores}) {
@@ -17,7 +19,7 @@ TEST(ThreadPool, RunsEachItemOnce) {
     for (int job = 0; job < 300; ++job) {
       const int items = job % 3 == 0 ? 11 * job : job % 8;
       std::vector<std::atomic<int>> runs(items);
-      pool.Run(items, [&](int64_t item, int thread) {
+      pool.Run(items, OrderOfJob(job), [&](int64_t item, int thread) {
         EXPECT_EQ(busy.at(thread)++, 0) << "two threads have one number, so they would share scratch memory";
         ++runs.at(item);
         --busy.at(thread);
@@ -63,7 +65,7 @@ TEST(ThreadPool, AJobSeesWhatTheLastOneWrote) {
     for (int job = 0; job < 5000; ++job) {
       const int items = 2 + job % 19;
       std::fill(next.begin() + items, next.end(), job + 1);
-      pool.Run(items, [&](int64_t item, int /*thread*/) { next[item] = values[(item + 7) % 20] + 1; });
+      pool.Run(items, OrderOfJob(job), [&](int64_t item, int /*thread*/) { next[item] = values[(item + 7) % 20] + 1; });
       values.swap(next);
       ASSERT_EQ(std::ranges::count(values, job + 1), 20);
     }

@@ -61,6 +61,14 @@ TEST(WorkRanges, StealsShrinkAsTheJobDoes) {
   EXPECT_EQ(ItemsOf(ranges.Steal()), Items({22}));
 }
 
+TEST(WorkRanges, HeaviestFirstGivesOutItemsInOrder) {
+  WorkRanges ranges(2);
+  ranges.Assign(20, ItemOrder::kHeaviestFirst);
+  EXPECT_EQ(TakeHome(ranges, 0), Items());
+  for (uint32_t item = 0; item < 20; ++item) EXPECT_EQ(ItemsOf(ranges.Steal()), Items({item}));
+  EXPECT_TRUE(ranges.Steal().empty());
+}
+
 TEST(WorkRanges, EachItemIsClaimedOnceWhicheverThreadsTakePart) {
   std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (const int threads : {1, 2, 3, 16, 64}) {

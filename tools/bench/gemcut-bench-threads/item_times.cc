@@ -17,8 +17,8 @@ class TimingPool : public ThreadPool {
  public:
   explicit TimingPool(int size) : ThreadPool(size, 1) {}
 
-  void Run(int64_t items, Task task) override {
-    std::vector<double>& seconds = jobs_.emplace_back(items);
+  void Run(int64_t items, ItemOrder order, Task task) override {
+    std::vector<double>& seconds = jobs_.emplace_back(DispatchTimes{"", std::vector<double>(items), order}).items;
     const Stopwatch stopwatch;
     double start = 0;
     for (int64_t item = 0; item < items; ++item) {
@@ -28,11 +28,11 @@ class TimingPool : public ThreadPool {
     }
   }
 
-  // The seconds of each item, for each job since the last call.
-  std::vector<std::vector<double>> TakeJobs() { return std::exchange(jobs_, {}); }
+  // The jobs since the last call, with no kind.
+  std::vector<DispatchTimes> TakeJobs() { return std::exchange(jobs_, {}); }
 
  private:
-  std::vector<std::vector<double>> jobs_;
+  std::vector<DispatchTimes> jobs_;
 };
 
 // Such as "layer*.down".
@@ -84,7 +84,7 @@ absl::StatusOr<std::vector<DispatchTimes>> TimeOnce(Executor& executor, TimingPo
   std::vector<DispatchTimes> times;
   for (const schema::Dispatch* dispatch : *entry.dispatches()) {
     RETURN_IF_ERROR(executor.RunAlone(entry, batch, *dispatch));
-    for (std::vector<double>& items : pool.TakeJobs()) times.push_back({TitleInAnyLayer(*dispatch), std::move(items)});
+    for (DispatchTimes& job : pool.TakeJobs()) times.emplace_back(std::move(job)).kind = TitleInAnyLayer(*dispatch);
   }
   return times;
 }

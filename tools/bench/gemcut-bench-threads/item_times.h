@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/artifact/artifact.h"
+#include "runtime/platform/work_ranges.h"
 
 namespace gemcut::bench {
 
@@ -19,6 +20,7 @@ struct StepChoice {
 struct DispatchTimes {
   std::string kind;           // The same in every layer.
   std::vector<double> items;  // Median seconds.
+  ItemOrder order = ItemOrder::kHomeRanges;
 };
 
 struct StepTimes {

@@ -24,7 +24,8 @@ std::string Percent(double part, double whole = 1) {
 
 Utilization Total(const Machine& machine, const StepTimes& step, const PoolCosts& costs) {
   Utilization total;
-  for (const DispatchTimes& dispatch : step.dispatches) total += UtilizationOf(dispatch.items, machine.speeds, costs);
+  for (const DispatchTimes& dispatch : step.dispatches)
+    total += UtilizationOf(dispatch.items, machine.speeds, costs, dispatch.order);
   return total;
 }
 
@@ -43,7 +44,7 @@ std::vector<Kind> KindsOf(const Machine& machine, const StepTimes& step, const P
         kinds, [&](const Kind& other) { return other.title == dispatch.kind && other.items == dispatch.items.size(); });
     if (kind == kinds.end()) kind = kinds.insert(kind, {.title = dispatch.kind, .items = dispatch.items.size()});
     ++kind->dispatches;
-    kind->utilization += UtilizationOf(dispatch.items, machine.speeds, costs);
+    kind->utilization += UtilizationOf(dispatch.items, machine.speeds, costs, dispatch.order);
   }
   std::ranges::sort(kinds, std::greater(), [](const Kind& kind) { return kind.utilization.lost(); });
   return kinds;

@@ -6,8 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/platform/work_ranges.h"
-
 namespace gemcut::bench {
 namespace {
 
@@ -15,11 +13,11 @@ double Sum(std::span<const double> values) { return std::reduce(values.begin(), 
 
 }  // namespace
 
-double Replay(std::span<const double> items, std::span<const double> speeds, const PoolCosts& costs) {
+double Replay(std::span<const double> items, std::span<const double> speeds, const PoolCosts& costs, ItemOrder order) {
   if (items.size() <= 1 || speeds.size() == 1) return Sum(items) / speeds[0];  // The caller runs these by itself.
   const int threads = static_cast<int>(speeds.size());
   WorkRanges ranges(threads);
-  ranges.Assign(std::ssize(items));
+  ranges.Assign(std::ssize(items), order);
 
   // When each thread is next free, earliest first.
   using Event = std::pair<double, int>;
@@ -46,8 +44,9 @@ Utilization& Utilization::operator+=(const Utilization& other) {
   return *this;
 }
 
-Utilization UtilizationOf(std::span<const double> items, std::span<const double> speeds, const PoolCosts& costs) {
-  const double elapsed = Replay(items, speeds, costs);
+Utilization UtilizationOf(std::span<const double> items, std::span<const double> speeds, const PoolCosts& costs,
+                          ItemOrder order) {
+  const double elapsed = Replay(items, speeds, costs, order);
   return {.work = Sum(items), .elapsed = elapsed, .capacity = elapsed * Sum(speeds)};
 }
 

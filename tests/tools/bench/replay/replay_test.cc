@@ -49,6 +49,13 @@ TEST(Replay, HeavyItemsInOneHomeRangeAreStolenEarly) {
   EXPECT_EQ(Replay(items, Numbers(4, 1), {}), 4 + 10);
 }
 
+TEST(Replay, HeaviestFirstLeavesTheLightItemsToEvenOutTheFinish) {
+  const Numbers items = {8, 7, 6, 5, 4, 3, 2, 1}, cores(4, 1);
+  EXPECT_EQ(Replay(items, cores, {}), 6 + 5);
+  EXPECT_EQ(Replay(items, cores, {}, ItemOrder::kHeaviestFirst), 9);
+  EXPECT_EQ(Replay(items, cores, kCosts, ItemOrder::kHeaviestFirst), 9 + 2 * 2 + 100);
+}
+
 TEST(Replay, DispatchesAddUpByTheirTime) {
   Utilization step = UtilizationOf(Numbers(4, 3), Numbers(4, 1), {});
   step += UtilizationOf(Numbers{1}, Numbers(4, 1), {});
