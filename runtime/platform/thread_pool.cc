@@ -58,10 +58,12 @@ bool ThreadPool::Drain(int thread) {
     WorkRanges::Claim claim = ranges_.TakeOwn(thread);
     if (claim.empty()) claim = ranges_.Steal();
     if (claim.empty()) return has_run;
+    // A copy, since the original shares a cache line with the caller's stack, which each of its claims writes.
+    const Task task = *task_;
     // All threads share the count, so it changes once for a whole home range.
     int64_t done = 0;
     for (; !claim.empty(); claim = ranges_.TakeOwn(thread)) {
-      for (int64_t item = claim.first; item < claim.end; ++item) (*task_)(item, thread);
+      for (int64_t item = claim.first; item < claim.end; ++item) task(item, thread);
       done += claim.size();
     }
     unfinished_ -= done;
