@@ -99,8 +99,13 @@ absl::Status Completion::Sample(LogitsRow logits) {
     return absl::OkStatus();
   }
   GEMCUT_CHECK(logits.is_whole() || TopKNeeded() != 0);
-  std::vector<float> unchanged;
-  if (options_.logprobs) unchanged.assign(logits.values.begin(), logits.values.end());
+  // Logprobs are those of the model's own logits, so they need a copy of any that will change.
+  std::span<const float> unchanged = logits.values;
+  std::vector<float> copy;
+  if (options_.logprobs && (mask_ || reply_size() < options_.min_tokens || sampler_.ChangesLogits())) {
+    copy.assign(unchanged.begin(), unchanged.end());
+    unchanged = copy;
+  }
   if (mask_) RETURN_IF_ERROR(mask_->Apply(logits.values));
   for (const int32_t id : options_.stop_ids) {
     if (float* logit = logits.Find(id); logit != nullptr && reply_size() < options_.min_tokens) *logit = -INFINITY;

@@ -8,6 +8,7 @@
 
 #include "runtime/executor/logits_row.h"
 #include "runtime/platform/status.h"
+#include "runtime/sampling/top_k.h"
 
 namespace gemcut {
 
@@ -41,28 +42,18 @@ class Sampler {
   // A top-k list of at least TopKNeeded() logits gives the same token as the full row.
   int32_t Sample(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size);
 
+  // Whether Sample may change the logits, which only penalties, biases and suppressed ids do.
+  bool ChangesLogits() const;
+
   // How many of the highest logits Sample needs after a history and a reply of at most these lengths. 0 for all.
   int32_t TopKNeeded(int64_t history_size, int64_t reply_size) const;
 
  private:
-  struct Candidate {
-    int32_t id;
-    float score;  // A logit, and after Weigh() a probability relative to the likeliest.
-  };
-
-  static bool Likelier(const Candidate& a, const Candidate& b) {
-    return a.score != b.score ? a.score > b.score : a.id < b.id;
-  }
-
   void Penalize(LogitsRow logits, std::span<const int32_t> history, int64_t prompt_size) const;
-  void KeepTopK(std::span<const float> logits, int64_t count);
-  void Weigh();
-  void KeepTopP();
-  double TotalWeight() const;
-  int32_t Draw(double fraction) const;
+  int32_t Draw(std::span<const float> logits, double fraction);
 
   SamplingOptions options_;
-  std::vector<Candidate> candidates_;
+  std::vector<TokenCandidate> candidates_;  // For top-p. Kept only to reuse its memory.
 };
 
 }  // namespace gemcut
