@@ -235,6 +235,7 @@ endif()
 target_sources(runtime_built_in PRIVATE ${bundle})
 target_link_libraries(gemcut PRIVATE embedding absl::cord)
 target_link_libraries(gemcut-bench-masks PRIVATE serving)
+target_link_libraries(gemcut-bench-sampling PRIVATE serving)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/gemcut/main.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
