@@ -11,8 +11,7 @@ namespace {
 // switch drafting off for good.
 double UsualRowShare(double sequences) { return 1 / (3 + sequences); }
 
-// The share of the time that probing may take.
-constexpr double kProbingShare = 0.01;
+constexpr double kMargin = 1.1;  // Both sides of a comparison are estimates, so a near tie is not worth the risk.
 
 }  // namespace
 
@@ -22,25 +21,41 @@ void DraftPlanner::AcceptanceRate::Add(bool was_right) {
   tries = tries * kDecay + 1;
 }
 
-void DraftPlanner::BeginStep(int64_t sequences) {
+void DraftPlanner::BeginStep(int64_t sequences, int64_t backlog) {
   sequences_ = static_cast<double>(sequences);
+  backlog_ = backlog;
   ++steps_since_draft_;
-  probing_credit_ = std::min(probing_credit_ + kProbingShare / sequences_, kMostProbingCredit);
+  if (plain_seconds_ > 0) budget_.Borrow(std::exchange(prefill_seconds_, 0) / plain_seconds_);
+  budget_.Earn(ProbingBudget::kShare / sequences_, CatchUpSteps());
   all_right_chance_ = expected_tokens_ = 1;
   expected_seconds_ = plain_seconds_;
 }
 
 bool DraftPlanner::Pays(double chance, double seconds) const {
-  constexpr double kMargin = 1.1;  // Both sides are estimates, so a near tie is not worth the risk.
   return all_right_chance_ * chance * expected_seconds_ > kMargin * seconds * (expected_tokens_ + sequences_ - 1);
+}
+
+// One token of backlog is usual after a step whose drafts were all accepted, and is part of a draft's own time.
+double DraftPlanner::CatchUpSteps() const {
+  if (backlog_ <= 1 || plain_seconds_ == 0) return 0;
+  constexpr double kUsualPrefillSpeedup = 8;
+  const double measured = std::min(backlog_token_seconds_, drafting_seconds_);  // Any more was noise.
+  const double token_seconds = measured > 0 ? measured : drafting_seconds_ / kUsualPrefillSpeedup;
+  return static_cast<double>(backlog_) * token_seconds / plain_seconds_;
+}
+
+bool DraftPlanner::WorthPrefilling() const {
+  return drafting_seconds_ == 0 || overall_.value() * plain_seconds_ > kMargin * DraftSeconds() * sequences_;
 }
 
 bool DraftPlanner::WorthDrafting() {
   if (plain_seconds_ == 0) return false;
-  const double seconds = drafting_seconds_ + row_share_ * plain_seconds_;
-  is_probing_ = drafting_seconds_ * sequences_ > kProbingShare * plain_seconds_ && !Pays(overall_.value(), seconds);
+  const double seconds = DraftSeconds();
+  is_probing_ =
+      drafting_seconds_ * sequences_ > ProbingBudget::kShare * plain_seconds_ && !Pays(overall_.value(), seconds);
   // Probing makes one draft a step. It goes on without credit while its drafts are right, if right drafts would pay.
-  const bool may_probe = steps_since_draft_ > 0 && (probing_credit_ > 0 || (was_right_ && Pays(1, seconds)));
+  const bool may_probe =
+      steps_since_draft_ > 0 && (budget_.Affords(CatchUpSteps()) || (was_right_ && Pays(1, seconds)));
   if (is_probing_ && !may_probe) return false;
   is_catching_up_ = std::exchange(steps_since_draft_, 0) > 1;
   expected_seconds_ += drafting_seconds_;
@@ -60,8 +75,24 @@ bool DraftPlanner::Admit(int confidence) {
   return true;
 }
 
+void DraftPlanner::NoteCopying() {
+  if (Pays(1, DraftSeconds())) budget_.LendTrial(CatchUpSteps());
+}
+
+// The time of a few tokens is mostly that of reading the weights, and says little about that of many.
+void DraftPlanner::NoteBacklog(int64_t tokens, double seconds) {
+  constexpr int64_t kFewestTokens = 8;
+  if (tokens >= kFewestTokens) backlog_token_seconds_ = seconds / static_cast<double>(tokens);
+}
+
+void DraftPlanner::NotePrefill(int64_t tokens, double seconds) {
+  prefill_seconds_ += seconds;
+  NoteBacklog(tokens, seconds);
+}
+
 void DraftPlanner::NoteDrafting(double seconds) {
-  if (is_probing_) probing_credit_ -= seconds / plain_seconds_;
+  if (is_probing_) budget_.Spend(seconds / plain_seconds_);
+  NoteBacklog(std::exchange(backlog_, 0), seconds - drafting_seconds_);
   if (drafting_seconds_ == 0) drafting_seconds_ = seconds;
   // The time that a drafter takes to catch up says nothing about its later drafts.
   drafting_seconds_ = std::lerp(drafting_seconds_, seconds,
@@ -74,6 +105,13 @@ void DraftPlanner::NoteDraft(int confidence, bool was_right) {
   by_confidence_[confidence].Add(was_right);
   overall_.Add(was_right);
   was_right_ = was_right;
+}
+
+// A little of what drafts save goes to the budget, so that a good drafter outlasts a run of misses.
+void DraftPlanner::NoteAccepted(int64_t drafts) {
+  constexpr double kIncomePerDraft = 0.05;
+  budget_.Earn(kIncomePerDraft * static_cast<double>(drafts) / sequences_, 0);
+  budget_.RenewTrial();
 }
 
 void DraftPlanner::NoteStep(int64_t drafts, double seconds) {

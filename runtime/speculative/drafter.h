@@ -28,6 +28,9 @@ class Drafter {
   // Gives the drafter a prompt, or as much of it as the model has computed, before any draft is asked for.
   virtual absl::Status Prefill(std::span<const int32_t> /*prompt*/) { return absl::OkStatus(); }
 
+  // How many of `tokens`, apart from the last, the drafter would have to compute before it could draft after them.
+  virtual int64_t Backlog(std::span<const int32_t> /*tokens*/) const { return 0; }
+
   // Proposes the token that follows `tokens`, which may end with earlier drafts.
   virtual absl::StatusOr<std::optional<DraftToken>> Next(std::span<const int32_t> tokens, ChooseToken choose) = 0;
 };

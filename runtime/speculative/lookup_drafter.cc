@@ -5,18 +5,20 @@
 namespace gemcut {
 
 // No index is kept: a scan costs a nanosecond or so for each token, and attention to that token costs a thousand.
-absl::StatusOr<std::optional<DraftToken>> LookupDrafter::Next(std::span<const int32_t> tokens, ChooseToken /*choose*/) {
-  constexpr size_t kLongestMatch = size_t{1} << (kConfidenceLevels - 1);
-  std::optional<DraftToken> draft;
-  size_t longest = 0;
-  for (size_t next = tokens.size(); next-- > 1 && longest < kLongestMatch;) {
+Repeat LongestRepeat(std::span<const int32_t> tokens, size_t most) {
+  Repeat longest;
+  for (size_t next = tokens.size(); next-- > 1 && longest.length < most;) {
     size_t length = 0;
-    while (length < std::min(next, kLongestMatch) && tokens[next - 1 - length] == tokens.rbegin()[length]) ++length;
-    if (length <= longest) continue;
-    longest = length;
-    draft = {.token = tokens[next], .confidence = static_cast<int>(std::bit_width(length)) - 1};
+    while (length < std::min(next, most) && tokens[next - 1 - length] == tokens.rbegin()[length]) ++length;
+    if (length > longest.length) longest = {length, next};
   }
-  return draft;
+  return longest;
+}
+
+absl::StatusOr<std::optional<DraftToken>> LookupDrafter::Next(std::span<const int32_t> tokens, ChooseToken /*choose*/) {
+  const Repeat repeat = LongestRepeat(tokens, size_t{1} << (kConfidenceLevels - 1));
+  if (repeat.length == 0) return std::nullopt;
+  return DraftToken{.token = tokens[repeat.next], .confidence = static_cast<int>(std::bit_width(repeat.length)) - 1};
 }
 
 }  // namespace gemcut

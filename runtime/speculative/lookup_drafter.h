@@ -5,7 +5,16 @@
 
 namespace gemcut {
 
-// Takes the longest match, and the latest among equals. A longer match gives a higher confidence.
+// An earlier occurrence of the last `length` tokens, which ends just before the index `next`.
+struct Repeat {
+  size_t length = 0;
+  size_t next = 0;
+};
+
+// The longest, of at most `most` tokens, and the latest among equals.
+Repeat LongestRepeat(std::span<const int32_t> tokens, size_t most);
+
+// Follows the longest repeat. A longer one gives a higher confidence.
 class LookupDrafter : public Drafter {
  public:
   absl::StatusOr<std::optional<DraftToken>> Next(std::span<const int32_t> tokens, ChooseToken choose) override;

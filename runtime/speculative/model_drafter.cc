@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/executor/step_checks.h"
+#include "runtime/sampling/top_k.h"
 
 namespace gemcut {
 
@@ -13,8 +14,12 @@ DraftToken DraftFrom(std::span<float> logits, std::span<const int32_t> history, 
   constexpr std::array<float, kConfidenceLevels - 1> kMargins = {0, 0.5, 1, 2, 4};
   const int32_t token = choose({logits}, history);
   const float own = std::exchange(logits[token], -std::numeric_limits<float>::infinity());
-  return {token,
-          static_cast<int>(std::ranges::lower_bound(kMargins, own - std::ranges::max(logits)) - kMargins.begin())};
+  return {token, static_cast<int>(std::ranges::lower_bound(kMargins, own - MaxLogit(logits)) - kMargins.begin())};
+}
+
+int64_t ModelDrafter::Backlog(std::span<const int32_t> tokens) const {
+  if (std::ssize(tokens) > model_->context_size()) return 0;
+  return std::max<int64_t>(tokens.end() - std::ranges::mismatch(tokens, model_->tokens()).in1 - 1, 0);
 }
 
 std::span<const int32_t> ModelDrafter::RewindTo(std::span<const int32_t> tokens) {
@@ -37,7 +42,9 @@ absl::StatusOr<std::optional<DraftToken>> ModelDrafter::Next(std::span<const int
     draft = DraftFrom(logits.values, tokens, choose);
     return absl::OkStatus();
   };
-  absl::Status status = model_->Extend(RewindTo(tokens), {.entry = EntryKind::Decode, .sink = take});
+  const std::span<const int32_t> rest = RewindTo(tokens);
+  const EntryKind entry = std::ssize(rest) > kShortRewind + 1 ? EntryKind::Prefill : EntryKind::Decode;
+  absl::Status status = model_->Extend(rest, {.entry = entry, .sink = take});
   if (!status.ok() && !IsNotFinite(status)) return status;
   return draft;
 }

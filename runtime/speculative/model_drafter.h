@@ -18,6 +18,7 @@ class ModelDrafter : public Drafter {
   explicit ModelDrafter(std::unique_ptr<Model> model) : model_(std::move(model)) {}
 
   absl::Status Prefill(std::span<const int32_t> prompt) override;
+  int64_t Backlog(std::span<const int32_t> tokens) const override;
   absl::StatusOr<std::optional<DraftToken>> Next(std::span<const int32_t> tokens, ChooseToken choose) override;
 
  private:

@@ -19,7 +19,8 @@ class Speculator {
 
   explicit Speculator(std::unique_ptr<Drafter> drafter, Clock clock = nullptr);
 
-  absl::Status Prefill(std::span<const int32_t> prompt) { return drafter_->Prefill(prompt); }
+  // Passes the prompt on, unless the drafter has been tried and does not pay. It must then catch up before it drafts.
+  absl::Status Prefill(std::span<const int32_t> prompt);
 
   // Drops all that it has learned from earlier texts, so that its speed reveals nothing about them.
   absl::Status Reset();

@@ -9,9 +9,11 @@ namespace gemcut {
 struct StepCost {
   double step = 1;
   double row = 0.1;  // For each but the first.
+  double prefill_row = 0;
 
   double SecondsOf(EntryKind entry, int64_t rows) const {
-    return entry == EntryKind::Decode ? step + row * static_cast<double>(rows - 1) : 0;
+    return entry == EntryKind::Decode ? step + row * static_cast<double>(rows - 1)
+                                      : prefill_row * static_cast<double>(rows);
   }
 };
 

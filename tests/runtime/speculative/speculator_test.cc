@@ -40,13 +40,15 @@ class Speculation : public testing::Test {
   static std::unique_ptr<Drafter> Lookup() { return std::make_unique<LookupDrafter>(); }
 
   std::unique_ptr<Drafter> Draft(const std::string& text, double step, int64_t context = 4000) {
-    auto model = std::make_unique<DraftReciter>(text, context, seconds_, StepCost{step, step / 10});
+    auto model =
+        std::make_unique<DraftReciter>(text, context, seconds_, StepCost{step, step / 10, step / prefill_speedup_});
     return std::make_unique<ModelDrafter>(std::move(model));
   }
 
   const std::string source_ = Noise(600, 1);
   CompletionOptions options_ = {.sampling = {.temperature = 0}};
   StepCost cost_;
+  double prefill_speedup_ = 100;  // A draft model's, over its decoding. This is a GPU's, and a CPU's is about 10.
   int32_t overflowing_ = -1;
   double seconds_ = 0;
 };
@@ -93,7 +95,7 @@ TEST_F(Speculation, AGoodDraftModelPaysAndABadOneIsLeftAlone) {
   EXPECT_EQ(Run(Draft(source_ + text, 0.1), source_, text).text, text);
   EXPECT_LT(seconds_, 600 / 2.5);
   EXPECT_EQ(Run(Draft("another text", 0.1), source_, text).text, text);
-  EXPECT_LT(seconds_, 599 * 1.03);
+  EXPECT_LT(seconds_, 599 * 1.012);
 }
 
 TEST_F(Speculation, ADraftModelPaysThoughOneRightDraftCannotShowIt) {
@@ -103,7 +105,61 @@ TEST_F(Speculation, ADraftModelPaysThoughOneRightDraftCannotShowIt) {
   EXPECT_LT(seconds_, 128 / 1.4);
   // Even when always right, this one takes longer than it saves.
   EXPECT_EQ(Run(Draft(source_ + text, 0.9), source_, text).text, text);
-  EXPECT_LT(seconds_, 127 * 1.08);
+  EXPECT_LT(seconds_, 127 * 1.06);
+}
+
+TEST_F(Speculation, AUselessDraftModelCostsTwoPercentWithItsPrefill) {
+  for (const double speedup : {10, 100}) {
+    prefill_speedup_ = speedup;
+    for (const double step : {0.03, 0.1, 0.3}) {
+      for (const int length : {128, 400, 2000}) {
+        Run(Draft("another text", step), Noise(40, 1), Noise(length, 2));
+        EXPECT_LT(seconds_, (length - 1) * 1.02) << speedup << " " << step << " " << length;
+      }
+    }
+  }
+}
+
+TEST_F(Speculation, ADraftModelIsTriedAgainOnceTheReplyCopies) {
+  const std::string text = Noise(100, 2) + source_.substr(0, 200);
+  // It is wrong for 100 tokens, by when its backlog costs more than probing has earned.
+  class LateDrafter : public ModelDrafter {
+    using ModelDrafter::ModelDrafter;
+    absl::StatusOr<std::optional<DraftToken>> Next(std::span<const int32_t> tokens, ChooseToken choose) override {
+      ASSIGN_OR_RETURN(std::optional<DraftToken> draft, ModelDrafter::Next(tokens, choose));
+      if (tokens.size() < 700) draft->token = kFirstByte + '?';
+      return draft;
+    }
+  };
+  auto model = std::make_unique<DraftReciter>(source_ + text, 4000, seconds_, StepCost{0.3, 0.03, 0.03});
+  EXPECT_GT(Run(std::make_unique<LateDrafter>(std::move(model)), source_, text).accepted_drafts, 140);
+}
+
+TEST_F(Speculation, CopyingDoesNotKeepAUselessDraftModelBusy) {
+  prefill_speedup_ = 10;
+  std::string text;
+  while (text.size() < 600) text += Noise(40, 1);
+  Run(Draft("another text", 0.3), Noise(40, 1), text);
+  EXPECT_LT(seconds_, 599 * 1.02);
+}
+
+TEST_F(Speculation, OnlyADraftModelThatPaysIsGivenTheNextPrompt) {
+  const std::string text = Noise(50, 2);
+  for (const bool is_good : {false, true}) {
+    auto owned = std::make_unique<DraftReciter>(is_good ? source_ + text : "", 4000, seconds_, StepCost{0.1, 0.01});
+    const DraftReciter& draft = *owned;
+    const auto clock = [this] { return seconds_; };
+    auto speculator = std::make_unique<Speculator>(std::make_unique<ModelDrafter>(std::move(owned)), clock);
+    Speculator& kept = *speculator;
+    Reciter model(source_ + text, 650, seconds_, cost_);
+    Replier replier(model, {.prefix_caching = PrefixCaching::kLatest,
+                            .speculator = [&](int32_t) { return std::move(speculator); },
+                            .clock = clock});
+    EXPECT_EQ(Must(replier.ReplyTo(ByteTokenizer(), ByteIds(source_), options_)).text, text);
+    const int64_t before = draft.prefilled;
+    EXPECT_OK(kept.Prefill(ByteIds(Noise(300, 3))));
+    EXPECT_EQ(draft.prefilled - before, is_good ? 300 : 0);
+  }
 }
 
 TEST_F(Speculation, ADraftModelStopsAtTheEndOfItsContext) {
