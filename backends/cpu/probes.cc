@@ -2,6 +2,7 @@
 
 #include "backends/cpu/program.h"
 #include "backends/cpu/simd/buffers.h"
+#include "backends/cpu/simd/dot_product.h"
 #include "backends/cpu/simd/instructions.h"
 
 namespace gemcut::cpu {

@@ -4,6 +4,7 @@
 #include "backends/cpu/llvm/machine_code.h"
 #include "backends/cpu/matmul/kernels.h"
 #include "backends/cpu/rowwise/row_ops.h"
+#include "backends/kernel/math.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "runtime/platform/interrupt.h"
@@ -42,9 +43,11 @@ absl::Status AddImage(mlir::MLIRContext& context, const Target& target, const Du
   program.target.name = target.name;
   program.target.architecture = target.architecture;
   program.target.features = target.features;
+  program.target.cpu_kernel_revision = kCpuKernelRevision;
   kernel::LoadDialects(context);
   const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
   const size_t first = program.target.kernels.size();
+  const kernel::FusedPolynomials polynomials(target.has_fma);
   emit(*code);
   mlir::PassManager manager(&context);
   manager.addPass(mlir::createCSEPass());

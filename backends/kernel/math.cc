@@ -17,12 +17,16 @@ constexpr int64_t kSignBit = 0x80000000;
 Val BitsOf(Val x) { return Bitcast(Int(32, x.lanes()), x); }
 Val FromBits(Val bits) { return Bitcast(F32(bits.lanes()), bits); }
 
+thread_local bool is_fusing = false;
+
+Val MulAdd(Val a, Val b, Val c) { return is_fusing ? FusedMultiplyAdd(a, b, c) : a * b + c; }
+
 double Factorial(int n) { return n <= 1 ? 1 : n * Factorial(n - 1); }
 
 // The sum of x^i / (first + i * stride)! for i below `terms`.
 Val Series(Val x, int first, int stride, int terms) {
   Val sum = 1 / Factorial(first + (terms - 1) * stride);
-  for (int i = terms - 2; i >= 0; --i) sum = sum * x + 1 / Factorial(first + i * stride);
+  for (int i = terms - 2; i >= 0; --i) sum = MulAdd(sum, x, 1 / Factorial(first + i * stride));
   return sum;
 }
 
@@ -40,13 +44,16 @@ std::pair<Val, Val> RotateByQuadrants(Val cos, Val sin, Val quadrants) {
 
 }  // namespace
 
+FusedPolynomials::FusedPolynomials(bool has_fma) : outer_(std::exchange(is_fusing, has_fma)) {}
+FusedPolynomials::~FusedPolynomials() { is_fusing = outer_; }
+
 // exp(x) = 2^n * exp(x - n ln 2). The high part of ln 2 has few bits, so its product with n is exact.
 Val Exp(Val x) {
   constexpr double kLn2High = 0x1.62ep-1;
   const Val bounded = Max(Min(x, 88), -87);
-  const Val shifted = bounded * std::numbers::log2e + kRoundF32;
+  const Val shifted = MulAdd(bounded, std::numbers::log2e, kRoundF32);
   const Val n = shifted - kRoundF32;
-  const Val rest = bounded - n * kLn2High - n * (std::numbers::ln2 - kLn2High);
+  const Val rest = MulAdd(n, kLn2High - std::numbers::ln2, MulAdd(n, -kLn2High, bounded));
   const Val power = FromBits((BitsOf(shifted) + 127) << 23);
   return Select(x < -87, 0, Series(rest, 0, 1, 8) * power);
 }
@@ -66,13 +73,16 @@ Val Silu(Val x) { return TimesSigmoid(x, x * -1); }
 // (1 + tanh(u)) / 2 is sigmoid(2u).
 Val GeluTanh(Val x) {
   constexpr double kFactor = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return TimesSigmoid(x, x * (x * x * (kFactor * 0.044715) + kFactor));
+  return TimesSigmoid(x, x * MulAdd(x * x, kFactor * 0.044715, kFactor));
 }
 
 // The normal distribution's tail beyond |x|, by Abramowitz and Stegun's formula 26.2.17, which is within 7.5e-8.
 Val GeluErf(Val x) {
-  const Val t = 1 / (FromBits(BitsOf(x) & ~kSignBit) * 0.2316419 + 1);
-  const Val series = ((((t * 1.330274429 - 1.821255978) * t + 1.781477937) * t - 0.356563782) * t + 0.319381530) * t;
+  const Val t = 1 / MulAdd(FromBits(BitsOf(x) & ~kSignBit), 0.2316419, 1);
+  Val series = 1.330274429;
+  for (const double coefficient : {-1.821255978, 1.781477937, -0.356563782, 0.319381530})
+    series = MulAdd(series, t, coefficient);
+  series = series * t;
   const Val tail = Exp(x * x * -0.5) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2) * series;
   return x * Select(x < 0, tail, 1 - tail);
 }

@@ -7,6 +7,18 @@
 
 namespace gemcut::kernel {
 
+// While one is alive, the functions below evaluate their polynomials with fused multiply-adds, if the target has them.
+class FusedPolynomials {
+ public:
+  explicit FusedPolynomials(bool has_fma);
+  FusedPolynomials(const FusedPolynomials&) = delete;
+  FusedPolynomials& operator=(const FusedPolynomials&) = delete;
+  ~FusedPolynomials();
+
+ private:
+  bool outer_;
+};
+
 // All take f32 scalars or vectors, and pass NaN on.
 Val Exp(Val x);  // Exactly 0 below -87, and finite above 88.
 Val Tanh(Val x);

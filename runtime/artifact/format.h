@@ -36,6 +36,7 @@ struct StepSizes {
   int64_t wanted = 0;
   int64_t keys = 0;  // Past the highest position, rounded up to whole pages.
   int64_t pages_per_sequence = 0;
+  int64_t parts = 1;  // Either 1 or the dispatch's `parts`.
 };
 
 inline int64_t RowsOf(schema::Extent extent, const StepSizes& step) {

@@ -36,15 +36,18 @@ class AttentionEmitter {
 
   // A work item takes a few rows, one KV head and all the splits. Neighbouring items read the same pages.
   Grid EmitAllSplits() {
-    const int64_t block = CeilDiv(frame_.schedule().query_heads_per_item, group_);
+    const int64_t block = CeilDiv(frame_.schedule().queries_per_item, group_);
     const Val blocks = (frame_.rows() + (block - 1)) / block;
     const Val cache_head = frame_.item() / blocks;
     // The last rows see the most keys, so they are scheduled first, which balances the threads.
     const Val first_row = (blocks - 1 - frame_.item() % blocks) * block;
     const Val rows = Min(frame_.rows() - first_row, block);
-    const Val queries = frame_.Allocate(block * group_ * head_dim_ * 4);
-    const auto stats = [&] { return frame_.Allocate(block * group_ * OnlineSoftmax::kStatsBytes); };
-    const OnlineSoftmax split(frame_.target(), head_dim_, frame_.Allocate(block * group_ * head_dim_ * 4), stats());
+    // Tiles and vectors of queries may reach past the last, into scratch whose contents do not matter.
+    const int64_t room = RoundUp(RoundUp(block * group_, frame_.schedule().attention_tile.rows), frame_.target().lanes);
+    const Val queries = frame_.Allocate(room * head_dim_ * 4);
+    const auto stats = [&] { return frame_.Allocate(room * OnlineSoftmax::kStatsBytes); };
+    const OnlineSoftmax split(frame_.target(), head_dim_, frame_.Allocate(room * head_dim_ * 4), stats());
+    const RowBlock all = {first_row, rows, cache_head, queries, room};
     const auto queries_of = [&](Val i) { return queries + i * (group_ * head_dim_ * 4); };
     const auto result_of = [&, all_stats = stats()](Val i) {
       return OnlineSoftmax(frame_.target(), head_dim_, InGroup(frame_.ResultRow(0, first_row + i), cache_head),
@@ -64,13 +67,17 @@ class AttentionEmitter {
       kernel::If(begin < end_seen, [&] {
         split.Clear(rows * group_);
         For(begin, end_seen, splits * kPageTokens, [&](Val first_key) {
-          For(0, rows, 1, [&](Val i) {
-            const RowOfKeys keys(frame_, op_, first_row + i);
-            kernel::If(keys.visible().AnyInPage(first_key), [&] {
-              AddPage(keys.visible(), first_key, Page(keys, cache_head, first_key), queries_of(i),
-                      split.From(i * group_));
+          const auto add_to_each_row = [&] {
+            For(0, rows, 1, [&](Val i) {
+              const RowOfKeys keys(frame_, op_, first_row + i);
+              kernel::If(keys.visible().AnyInPage(first_key), [&] {
+                AddPage(keys.visible(), first_key, Page(keys, cache_head, first_key), queries_of(i),
+                        split.From(i * group_));
+              });
             });
-          });
+          };
+          const SharedPage shared = Share(all, first_key);
+          kernel::If(shared.is_shared, [&] { AddSharedPage(all, shared, split); }, add_to_each_row);
         });
         For(0, rows, 1, [&](Val i) { result_of(i).Add(split.From(i * group_), group_); });
       });
@@ -103,6 +110,81 @@ class AttentionEmitter {
   }
 
  private:
+  // The rows of a work item, and their prepared queries, for which the scratch has `room`.
+  struct RowBlock {
+    Val first, count;
+    Val cache_head;
+    Val queries;
+    int64_t room;
+  };
+
+  // A page that all the rows of a block can take in the same tiles. The slots span those that any row sees.
+  struct SharedPage {
+    Val is_shared;
+    Val first_key, begin, end;
+  };
+
+  // The rows must be of one sequence, and each must see part of the page. A row multiplies the values that only others
+  // see by 0, which changes nothing unless one is not finite.
+  SharedPage Share(const RowBlock& rows, Val first_key) const {
+    const RowOfKeys first(frame_, op_, rows.first);
+    const Vals spans =
+        kernel::Fold(0, rows.count, 1, {kPageTokens, 0, 0, kPageTokens, 0}, [&](Val i, const Vals& so_far) {
+          const RowOfKeys keys(frame_, op_, rows.first + i);
+          const Val begin = keys.visible().FirstSlot(first_key), end = keys.visible().EndSlot(first_key);
+          const Val is_alike = Equal(keys.sequence(), first.sequence()) & (begin < end);
+          return Vals{Min(so_far[0], begin), Max(so_far[1], end), Max(so_far[2], begin), Min(so_far[3], end),
+                      Select(is_alike, so_far[4] + 1, 0)};
+        });
+    const Val any_begin = spans[0], any_end = spans[1], all_begin = spans[2], all_end = spans[3], alike = spans[4];
+    const Val could_share = Equal(alike, rows.count) & (rows.count > 1);
+    const auto edges_are_finite = [&] {
+      const Val page = Page(first, rows.cache_head, first_key);
+      const Val before = products_.AreValuesFinite(page, any_begin, all_begin);
+      return Vals{before & products_.AreValuesFinite(page, all_end, any_end)};
+    };
+    return {kernel::IfElse(could_share, edges_are_finite, Vals{could_share})[0], first_key, any_begin, any_end};
+  }
+
+  // Does for all the rows what AddPage does for one, with the same operations on each query.
+  void AddSharedPage(const RowBlock& rows, const SharedPage& shared, const OnlineSoftmax& split) const {
+    const PageProducts products(frame_.target(), type_, frame_.schedule().attention_tile);
+    const Val page = Page(RowOfKeys(frame_, op_, rows.first), rows.cache_head, shared.first_key);
+    const Val queries = rows.count * group_;
+    const Val scores = frame_.Allocate(rows.room * kScoreBytes);
+    const auto scores_of = [&](Val query) { return scores + query * kScoreBytes; };
+    For(0, queries, products.heads(), [&](Val query) {
+      products.MultiplyKeys(page, shared.begin, shared.end, rows.queries + query * (head_dim_ * 4),
+                            {scores_of(query), kScoreBytes});
+    });
+
+    // Short loops over independent queries overlap the latencies of their reductions.
+    const Val maxima = frame_.Allocate(rows.room * 4), denominators = frame_.Allocate(rows.room * 4);
+    For(0, rows.count, 1, [&](Val row) {
+      const RowOfKeys keys(frame_, op_, rows.first + row);
+      For(row * group_, (row + 1) * group_, 1,
+          [&](Val query) { StoreAt(maxima, query, MaskScores(keys.visible(), shared.first_key, scores_of(query))); });
+    });
+    For(0, queries, 1,
+        [&](Val query) { StoreAt(denominators, query, Exponentiate(scores_of(query), LoadAt(maxima, query, 0))); });
+    const Val earlier_factors = frame_.Allocate(rows.room * 4), more_factors = frame_.Allocate(rows.room * 4);
+    const int lanes = frame_.target().lanes;
+    For(0, queries, lanes, [&](Val query) {
+      const auto [earlier, more] =
+          split.From(query).MergeStatsOfHeads(LoadAt(maxima, query, lanes), LoadAt(denominators, query, lanes));
+      StoreAt(earlier_factors, query, earlier);
+      StoreAt(more_factors, query, more);
+    });
+
+    For(0, queries, products.heads(), [&](Val query) {
+      const auto merge = [&](int h, Val earlier, Val sum) {
+        return split.Merged({LoadAt(earlier_factors, query + h, 0), LoadAt(more_factors, query + h, 0)}, earlier, sum);
+      };
+      products.MultiplyValues(page, shared.begin, shared.end, {scores_of(query), kScoreBytes},
+                              split.From(query).accumulators(), merge);
+    });
+  }
+
   // The first key of the split's first page, skipping pages that end before `first_key`.
   static Val FirstKeyOfSplit(Val first_key, Val number, int64_t splits) {
     const Val page = first_key / kPageTokens;
@@ -124,12 +206,13 @@ class AttentionEmitter {
     For(0, group_, products_.heads(), [&](Val head) {
       const OnlineSoftmax heads = split.From(head);
       const Val values = next_page.value() ? page + products_.format().layout().values_at : Val();
-      products_.MultiplyKeys(page, queries + head * (head_dim_ * 4), {scores_, kScoreBytes}, values);
+      products_.MultiplyKeys(page, visible.FirstSlot(first_key), visible.EndSlot(first_key),
+                             queries + head * (head_dim_ * 4), {scores_, kScoreBytes}, values);
       std::vector<OnlineSoftmax::Factors> factors;
       factors.reserve(products_.heads());
       for (int h = 0; h < products_.heads(); ++h) {
-        const auto [max, denominator] = Exponentiate(visible, first_key, scores_ + h * kScoreBytes);
-        factors.push_back(heads.From(h).MergeStats(max, denominator));
+        const Val max = MaskScores(visible, first_key, scores_ + h * kScoreBytes);
+        factors.push_back(heads.From(h).MergeStats(max, Exponentiate(scores_ + h * kScoreBytes, max)));
       }
       const auto merge = [&](int h, Val earlier, Val sum) { return heads.Merged(factors[h], earlier, sum); };
       products_.MultiplyValues(page, visible.FirstSlot(first_key), visible.EndSlot(first_key), {scores_, kScoreBytes},
@@ -137,26 +220,30 @@ class AttentionEmitter {
     });
   }
 
-  // Turns a page of one head's raw scores into exp(score - max), and returns that maximum and their sum.
-  std::pair<Val, Val> Exponentiate(const RowMask& visible, Val first_key, Val scores) const {
-    const auto over_page = [&](double initial, llvm::function_ref<Val(Val key, Val at, Val carried)> body) {
-      return kernel::Fold(0, kPageTokens, kRowLanes, {kernel::Broadcast(F32(kRowLanes), initial)},
-                          [&](Val key, Vals carried) { return Vals{body(key, scores + key * 4, carried[0])}; })[0];
-    };
-    const auto finish_score = [&](Val key, Val at, Val max) {
-      Val score = Load(F32(kRowLanes), at) * scale_;
+  static Val OverPage(double initial, llvm::function_ref<Val(Val key, Val carried)> body) {
+    return kernel::Fold(0, kPageTokens, kRowLanes, {kernel::Broadcast(F32(kRowLanes), initial)},
+                        [&](Val key, Vals carried) { return Vals{body(key, carried[0])}; })[0];
+  }
+
+  // Scales, caps and masks a page of one head's scores, and returns their maximum.
+  Val MaskScores(const RowMask& visible, Val first_key, Val scores) const {
+    const auto finish = [&](Val key, Val max) {
+      Val score = LoadAt(scores, key, kRowLanes) * scale_;
       if (cap_ != 0) score = Tanh(score * (1 / cap_)) * cap_;
       score = Select(visible.Among(first_key + key), score, kMinusInfinity);
-      Store(at, score);
+      StoreAt(scores, key, score);
       return Max(max, score);
     };
-    const Val max = Reduce(over_page(kMinusInfinity, finish_score), kernel::Max);
-    const Val denominator = Sum(over_page(0, [&](Val /*key*/, Val at, Val sum) {
-      const Val probability = Exp(Load(F32(kRowLanes), at) - max);
-      Store(at, probability);
+    return Reduce(OverPage(kMinusInfinity, finish), kernel::Max);
+  }
+
+  // Turns those scores into exp(score - max), and returns their sum.
+  static Val Exponentiate(Val scores, Val max) {
+    return Sum(OverPage(0, [&](Val key, Val sum) {
+      const Val probability = Exp(LoadAt(scores, key, kRowLanes) - max);
+      StoreAt(scores, key, probability);
       return sum + probability;
     }));
-    return {max, denominator};
   }
 
   Frame& frame_;

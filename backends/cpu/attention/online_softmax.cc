@@ -43,6 +43,18 @@ OnlineSoftmax::Factors OnlineSoftmax::MergeStats(Val more_max, Val more_denomina
   return factors;
 }
 
+OnlineSoftmax::Factors OnlineSoftmax::MergeStatsOfHeads(Val more_max, Val more_denominator) const {
+  const int heads = more_max.lanes();
+  const Val stats = Load(F32(2 * heads), stats_);
+  const auto field = [&](int index) { return Shuffle(stats, stats, heads, [&](int i) { return 2 * i + index; }); };
+  const Val earlier_max = field(0);
+  const Val new_max = Max(earlier_max, more_max);
+  const Factors factors = {Exp(earlier_max - new_max), Exp(more_max - new_max)};
+  const Val new_denominator = Merged(factors, field(1), more_denominator);
+  Store(stats_, Shuffle(new_max, new_denominator, 2 * heads, [&](int i) { return i / 2 + i % 2 * heads; }));
+  return factors;
+}
+
 Val OnlineSoftmax::Merged(const Factors& factors, Val earlier_sum, Val more) const {
   return MultiplyAdd(*target_, more, factors.more, earlier_sum * factors.earlier);
 }

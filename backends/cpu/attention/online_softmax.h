@@ -29,6 +29,8 @@ class OnlineSoftmax {
     Val earlier, more;
   };
   Factors MergeStats(Val max, Val denominator) const;
+  // The same for as many heads as the vectors have lanes.
+  Factors MergeStatsOfHeads(Val max, Val denominator) const;
   Val Merged(const Factors& factors, Val earlier_sum, Val more) const;
 
   // Merges in the state of `more`, which may have no keys.

@@ -1,19 +1,30 @@
 #include "backends/cpu/attention/page_products.h"
 
+#include <numeric>
+
+#include "backends/kernel/math.h"
+
 namespace gemcut::cpu {
 
 using kernel::F32;
 
-PageProducts::PageProducts(const Target& target, ir::CacheType type, int64_t group)
-    : target_(target),
-      format_(target, type),
-      head_dim_(type.getHeadDim()),
-      heads_(target.schedule.query_heads_per_tile) {
-  while (group % heads_ != 0) --heads_;
-  // Half the registers hold sums.
-  vectors_ = static_cast<int>(llvm::bit_floor<unsigned>(target.registers / 2 / heads_));
-  vectors_ = std::min<int>(vectors_, kPageTokens / target.lanes);
+namespace {
+
+// Its heads divide the group, and its sums take half the registers.
+Tile TileForGroup(const Target& target, int64_t group) {
+  int heads = target.schedule.query_heads_per_tile;
+  while (group % heads != 0) --heads;
+  const auto vectors = static_cast<int>(llvm::bit_floor<unsigned>(target.registers / 2 / heads));
+  return {std::min<int>(vectors, kPageTokens / target.lanes), heads};
 }
+
+}  // namespace
+
+PageProducts::PageProducts(const Target& target, ir::CacheType type, int64_t group)
+    : PageProducts(target, type, TileForGroup(target, group)) {}
+
+PageProducts::PageProducts(const Target& target, ir::CacheType type, Tile tile)
+    : target_(target), format_(target, type), head_dim_(type.getHeadDim()), heads_(tile.rows), vectors_(tile.vectors) {}
 
 // For each head, the sum over i of factors[head][i] * columns.load(i, vector), as [head][vector].
 Vals PageProducts::Multiply(Val begin, Val end, const PerKey& factors, const Columns& columns) const {
@@ -24,21 +35,22 @@ Vals PageProducts::Multiply(Val begin, Val end, const PerKey& factors, const Col
     for (int64_t at = 0; columns.upcoming.value() && at < bytes; at += kCacheLineBytes) {
       Prefetch(columns.upcoming + i * bytes + at);
     }
-    Vals x;
-    for (int h = 0; h < heads_; ++h) x.push_back(Load(F32(), factors.start + factors.head_stride * h + i * 4));
-    for (int v = 0; v < vectors; ++v) {
-      const Val stored = columns.load(i, v);
-      for (int h = 0; h < heads_; ++h) {
-        sums[h * vectors + v] = MultiplyAdd(target_, stored, x[h], sums[h * vectors + v]);
-      }
+    // The operands of the tile's shorter side stay in registers while the others pass.
+    Vals x(heads_), stored(vectors);
+    for (int k = 0; k < heads_ * vectors; ++k) {
+      const int h = heads_ <= vectors ? k % heads_ : k / vectors;
+      const int v = heads_ <= vectors ? k / heads_ : k % vectors;
+      if (!stored[v].value()) stored[v] = columns.load(i, v);
+      if (!x[h].value()) x[h] = Load(F32(), factors.start + factors.head_stride * h + i * 4);
+      sums[h * vectors + v] = MultiplyAdd(target_, stored[v], x[h], sums[h * vectors + v]);
     }
     return sums;
   });
 }
 
-void PageProducts::MultiplyKeys(Val page, Val queries, const PerKey& scores, Val upcoming) const {
+void PageProducts::MultiplyKeys(Val page, Val begin, Val end, Val queries, const PerKey& scores, Val upcoming) const {
   const int lanes = target_.lanes;
-  kernel::For(0, kPageTokens, vectors_ * lanes, [&](Val key) {
+  kernel::For(begin - begin % (vectors_ * lanes), end, vectors_ * lanes, [&](Val key) {
     const auto load = [&](Val i, int v) { return format_.LoadKeys(page, key, v * lanes, i, lanes); };
     const Val ahead = upcoming.value() ? upcoming + key * (head_dim_ * format_.layout().element_bytes) : Val();
     const Vals sums = Multiply(0, head_dim_, {queries, head_dim_ * 4}, {vectors_, lanes, load, ahead});
@@ -64,6 +76,17 @@ void PageProducts::MultiplyValues(Val page, Val begin, Val end, const PerKey& pr
     if (elements > rest) emit_tile(first, elements / target_.lanes, target_.lanes);
     if (rest != 0) emit_tile(first + (elements - rest), 1, rest);
   });
+}
+
+Val PageProducts::AreValuesFinite(Val page, Val begin, Val end) const {
+  const int lanes = std::gcd(static_cast<int>(head_dim_), target_.lanes);
+  const Vals zeros_or_nans =
+      kernel::Fold(begin, end, 1, {kernel::Broadcast(F32(lanes), 0)}, [&](Val slot, const Vals& so_far) {
+        return kernel::Fold(0, head_dim_, lanes, so_far, [&](Val i, const Vals& sum) {
+          return Vals{sum[0] + format_.LoadValues(page, slot, i, lanes) * 0};
+        });
+      });
+  return Equal(Sum(zeros_or_nans[0]), 0);
 }
 
 }  // namespace gemcut::cpu

@@ -38,7 +38,7 @@ Grid EmitUnfusedAttentionKernel(Frame& frame) {
     const Val scores = output + first_head * score_stride;
     For(0, frame.keys() * heads, kRowLanes, [&](Val i) { StoreAt(scores, i, Broadcast(F32(kRowLanes), 0)); });
     over_pages([&](Val first_key, Val page) {
-      products.MultiplyKeys(page, queries, {scores + first_key * 4, score_stride});
+      products.MultiplyKeys(page, 0, kPageTokens, queries, {scores + first_key * 4, score_stride});
       For(first_key, first_key + kPageTokens, kRowLanes, [&](Val key) {
         for (int h = 0; h < heads; ++h) {
           const Val head = scores + score_stride * h;

@@ -35,6 +35,7 @@ class RowOfKeys {
   RowOfKeys(const Frame& frame, ir::AttentionOpInterface op, Val row);
 
   const RowMask& visible() const { return visible_; }
+  Val sequence() const { return sequence_; }
   Val Page(Val first_key) const { return frame_.Page(cache_, sequence_, first_key); }
 
  private:

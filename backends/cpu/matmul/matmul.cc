@@ -23,26 +23,32 @@ struct Operands {
 
 class StripEmitter {
  public:
-  StripEmitter(const Target& target, ir::MatrixType type, mlir::Type input, const MatmulStep& step, Operands operands)
-      : schedule_(target.schedule),
+  StripEmitter(const Target& target, ir::MatrixType type, mlir::Type input, int width, const MatmulStep& step,
+               Operands operands)
+      : target_(target),
+        encoding_(type.getEncoding()),
+        schedule_(target.schedule),
         step_(step),
         shape_(step.shape()),
         tiling_(step.tiling()),
         operands_(operands),
-        strip_(target, type, tiling_.chunk_inputs, operands.weights, operands.factors),
+        strip_(target, type, width, tiling_.chunk_inputs, operands.weights, operands.factors),
         row_bytes_(RowBytes(input)),
+        width_(width),
         lanes_(target.lanes),
         steps_per_piece_(strip_.piece_inputs() / shape_.inputs) {}
 
   // Takes the strip a chunk at a time. Given many rows, it unpacks the chunk into scratch and runs full tiles over
-  // that. Leftover rows, or all of a small batch, read the packed weights directly.
+  // that. Leftover rows, and all of a small batch or of a narrow strip, read the packed weights directly.
   void Emit() const {
     const Val rows = operands_.row_count;
-    const Val tiles = Select(rows < tiling_.min_rows_to_unpack, 0, rows / tiling_.tile.rows);
+    const bool may_unpack = width_ == kStripRows;
+    const Val tiles = may_unpack ? Select(rows < tiling_.min_rows_to_unpack, 0, rows / tiling_.tile.rows) : 0;
     const Val first_left = tiles * tiling_.tile.rows;
     For(0, rows * kStripRows, lanes_, [&](Val i) { StoreAt(operands_.sums, i, kernel::Broadcast(F32(lanes_), 0)); });
-    strip_.ForEachChunk([&](Val first, Val end) {
-      kernel::If(tiles > 0, [&] { EmitUnpackedChunk(first, end, tiles); });
+    const auto factors_of = [&](const BlockReader& block, int group) { return step_.FactorsOf(block, group); };
+    strip_.ForEachChunk(factors_of, [&](Val first, Val end) {
+      if (may_unpack) kernel::If(tiles > 0, [&] { EmitUnpackedChunk(first, end, tiles); });
       kernel::If(first_left < rows, [&] { EmitPackedChunk(first, end, first_left); });
     });
     For(0, rows, 1,
@@ -69,50 +75,88 @@ class StripEmitter {
 
   Val SumAddress(Val row, Val output) const { return operands_.sums + (row * kStripRows + output) * 4; }
 
+  // A register tile, and the pieces that it is about to take.
+  struct TileAt {
+    Val first_row;
+    Vals inputs;  // The start of each row.
+    Val output;
+    int vectors;
+    Val first_piece;
+  };
+
   // Loads a tile's sums, as [row][vector], passes them through `update`, and stores them.
-  void UpdateSums(Val first_row, int rows, Val output, int vectors, llvm::function_ref<Vals(Vals)> update) const {
+  void UpdateSums(const TileAt& tile, llvm::function_ref<Vals(Vals)> update) const {
     Vals addresses;
-    Vals sums;
-    for (int i = 0; i < rows * vectors; ++i) {
-      addresses.push_back(SumAddress(first_row, output) + (i / vectors * kStripRows + i % vectors * lanes_) * 4);
-      sums.push_back(Load(F32(lanes_), addresses.back()));
+    for (int i = 0; i < std::ssize(tile.inputs) * tile.vectors; ++i) {
+      addresses.push_back(SumAddress(tile.first_row, tile.output) +
+                          (i / tile.vectors * kStripRows + i % tile.vectors * lanes_) * 4);
     }
-    for (const auto [address, sum] : llvm::zip(addresses, update(sums))) Store(address, sum);
+    const Vals partials =
+        shape_.defers_block_scale ? update(Vals(addresses.size(), kernel::Broadcast(F32(lanes_), 0))) : Vals();
+    Vals sums;
+    for (const Val address : addresses) sums.push_back(Load(F32(lanes_), address));
+    sums = shape_.defers_block_scale ? AddBlock(tile, partials, std::move(sums)) : update(std::move(sums));
+    for (const auto [address, sum] : llvm::zip(addresses, sums)) Store(address, sum);
   }
 
-  // This path is memory-bound. The strip's panels advance together, as several streams get more bandwidth than one.
-  // Rows go to the tallest tiles that they fill.
+  // Applies a super-block's scale and offsets, which its steps have left out of `partials`.
+  Vals AddBlock(const TileAt& tile, const Vals& partials, Vals sums) const {
+    for (int i = 0; i < std::ssize(sums); ++i) {
+      const Val scale = strip_.Block(tile.output, i % tile.vectors * lanes_, tile.first_piece).BlockScale();
+      sums[i] = MultiplyAdd(target_, partials[i], scale, sums[i]);
+    }
+    if (!encoding_.has_offset) return sums;
+    return Fold(0, strip_.chunk_pieces(), 1, sums, [&](Val i, Vals so_far) {
+      const auto offsets = [&](int group, int v) { return strip_.Reader(tile.output, v * lanes_, i).Offset(group); };
+      step_.AddOffsets(offsets, InputsOfStep(tile.inputs, tile.first_piece + i), so_far);
+      return so_far;
+    });
+  }
+
+  // This path is bound by memory, or nearly. The strip's panels advance together, as several streams get more bandwidth
+  // than one. Rows go to the tallest tiles that they fill.
   void EmitPackedChunk(Val first_piece, Val end_piece, Val first_row) const {
-    const int64_t at_once = CeilDiv(schedule_.packed_inputs, strip_.piece_inputs());
+    const int64_t at_once =
+        shape_.defers_block_scale ? strip_.chunk_pieces() : CeilDiv(schedule_.packed_inputs, strip_.piece_inputs());
     const Val rows = operands_.row_count - first_row;
+    const Val pace = (strip_.piece_bytes() + rows - 1) / rows;
     For(first_piece, end_piece, at_once, [&](Val piece) {
+      const Val end = Min(piece + at_once, end_piece);
+      const Val ahead = strip_.Upcoming(piece + CeilDiv(schedule_.prefetch_bytes, strip_.piece_bytes()));
       Val row = first_row;
       for (int height = tiling_.packed_tile.rows; height > 0; height /= 2) {
         const Val end_row = operands_.row_count - rows % height;
-        EmitPackedTiles(row, end_row, height, piece, Min(piece + at_once, end_piece));
+        For(row, end_row, height, [&](Val top) {
+          EmitPackedTiles(top, height, piece, end, {ahead + (top - first_row) * (end - piece) * pace, height * pace});
+        });
         row = end_row;
       }
     });
   }
 
-  void EmitPackedTiles(Val first_row, Val end_row, int height, Val first_piece, Val end_piece) const {
-    const int vectors = std::min(tiling_.packed_tile.vectors, schedule_.packed_accumulators / height);
-    For(first_row, end_row, height, [&](Val row) {
-      const Vals starts = InputRows(row, height);
-      For(0, kStripRows, vectors * lanes_, [&](Val output) {
-        const auto advance = [&](Val piece, Vals sums) { return AddPiece(output, starts, piece, std::move(sums)); };
-        UpdateSums(row, height, output, vectors,
-                   [&](const Vals& sums) { return Fold(first_piece, end_piece, 1, sums, advance); });
-      });
+  // Each tile prefetches its rows' share of the weights to come, so that memory is busy during all of them.
+  struct Prefetches {
+    Val first, stride;  // Byte offsets in a panel: for the first piece, and from each piece to the next.
+  };
+
+  void EmitPackedTiles(Val row, int height, Val first_piece, Val end_piece, const Prefetches& prefetches) const {
+    const int vectors = std::min({tiling_.packed_tile.vectors, tiling_.packed_accumulators / height, width_ / lanes_});
+    const Vals starts = InputRows(row, height);
+    For(0, width_, vectors * lanes_, [&](Val output) {
+      const auto advance = [&](Val piece, Vals sums) {
+        const Val due = prefetches.first + (piece - first_piece) * prefetches.stride;
+        return AddPiece(output, starts, piece, due, std::move(sums));
+      };
+      UpdateSums({row, starts, output, vectors, first_piece},
+                 [&](const Vals& sums) { return Fold(first_piece, end_piece, 1, sums, advance); });
     });
   }
 
-  Vals AddPiece(Val output, const Vals& starts, Val piece, Vals sums) const {
+  Vals AddPiece(Val output, const Vals& starts, Val piece, Val ahead, Vals sums) const {
     const int vectors = static_cast<int>(sums.size() / starts.size());
     std::vector<BlockReader> readers;
     readers.reserve(vectors);
     for (int v = 0; v < vectors; ++v) readers.push_back(strip_.Reader(output, v * lanes_, piece));
-    const Val ahead = strip_.Upcoming(piece + CeilDiv(schedule_.prefetch_bytes, strip_.piece_bytes()));
     int64_t prefetched = 0;
     for (int step = 0; step < steps_per_piece_; ++step) {
       for (; prefetched < strip_.piece_bytes() * (step + 1) / steps_per_piece_; prefetched += kCacheLineBytes) {
@@ -125,18 +169,26 @@ class StripEmitter {
 
   // The pieces that are unpacked at once.
   struct Chunk {
-    Val first_step, steps;
-    Val next;  // The byte offset of the next chunk in a panel.
-    Val pace;  // The bytes to prefetch in each step of a tile.
+    Val first_piece, steps;
+    Val next;         // The byte offset of the next chunk in a panel.
+    Val pace;         // The bytes to prefetch for each step of a tile.
+    Val burst_steps;  // A tile prefetches for this many steps at once, which keeps its inner loop short.
   };
+
+  // What a burst prefetches of each panel: at least a step's worth at the fastest pace, which the fewest rows have.
+  int64_t BurstBytes() const {
+    const int64_t fewest_tiles = tiling_.min_rows_to_unpack / tiling_.tile.rows;
+    return RoundUp(std::max(2 * kCacheLineBytes, CeilDiv(strip_.piece_bytes(), steps_per_piece_ * fewest_tiles)),
+                   kCacheLineBytes);
+  }
 
   // This path is compute-bound, so it prefetches the next chunk at an even pace.
   void EmitUnpackedChunk(Val first_piece, Val end_piece, Val tiles) const {
     UnpackChunk(first_piece, end_piece - first_piece);
     const Val next_pieces = Min(strip_.pieces() - end_piece % strip_.pieces(), strip_.chunk_pieces());
     const Val steps = (end_piece - first_piece) * steps_per_piece_;
-    const Chunk chunk = {first_piece * steps_per_piece_, steps, strip_.Upcoming(end_piece),
-                         next_pieces * strip_.piece_bytes() / (steps * tiles) + 1};
+    const Val pace = next_pieces * strip_.piece_bytes() / (steps * tiles) + 1;
+    const Chunk chunk = {first_piece, steps, strip_.Upcoming(end_piece), pace, Max(BurstBytes() / pace, 1)};
     For(0, tiles, 1, [&](Val tile) { EmitUnpackedTiles(tile, chunk); });
   }
 
@@ -167,26 +219,30 @@ class StripEmitter {
   // Advances the sums of one tile of rows, across the strip, by the unpacked chunk.
   void EmitUnpackedTiles(Val tile, const Chunk& chunk) const {
     const auto [vectors, height] = tiling_.tile;
-    const int64_t fastest_pace =
-        CeilDiv(strip_.piece_bytes(), steps_per_piece_ * (tiling_.min_rows_to_unpack / height));
     const Vals starts = InputRows(tile * height, height);
     For(0, kStripRows, vectors * lanes_, [&](Val output) {
       const auto advance = [&](Val step, Vals sums) {
-        const Val due = chunk.next + (tile * chunk.steps + step) * chunk.pace;
-        for (int64_t at = 0; at < fastest_pace; at += kCacheLineBytes)
-          strip_.Prefetch(output, vectors * lanes_, due, at);
         const auto slots = [&](int slot, int v) {
           return Load(kernel::Int(32, lanes_), SlotAddress(output, step, slot) + v * lanes_ * 4);
         };
-        step_.Accumulate(slots, InputsOfStep(starts, chunk.first_step + step), sums);
+        step_.Accumulate(slots, InputsOfStep(starts, chunk.first_piece * steps_per_piece_ + step), sums);
         return sums;
       };
-      UpdateSums(tile * height, height, output, vectors, [&](Vals sums) {
-        return step_.Restore(Fold(0, chunk.steps, 1, step_.Arrange(std::move(sums), height), advance), height);
+      const auto burst = [&](Val first, const Vals& sums) {
+        const Val due = chunk.next + (tile * chunk.steps + first) * chunk.pace;
+        for (int64_t at = 0; at < BurstBytes(); at += kCacheLineBytes)
+          strip_.Prefetch(output, vectors * lanes_, due, at);
+        return Fold(first, Min(first + chunk.burst_steps, chunk.steps), 1, sums, advance);
+      };
+      UpdateSums({tile * height, starts, output, vectors, chunk.first_piece}, [&](Vals sums) {
+        return step_.Restore(Fold(0, chunk.steps, chunk.burst_steps, step_.Arrange(std::move(sums), height), burst),
+                             height);
       });
     });
   }
 
+  const Target& target_;
+  const Encoding& encoding_;
   const Schedule& schedule_;
   const MatmulStep& step_;
   MatmulStep::Shape shape_;
@@ -194,7 +250,7 @@ class StripEmitter {
   Operands operands_;
   StripReader strip_;
   int64_t row_bytes_;
-  int lanes_;
+  int width_, lanes_;
   int steps_per_piece_;
 };
 
@@ -217,11 +273,11 @@ void EmitStripProduct(Frame& frame, const StripProduct& product) {
   if (is_listed) arguments.push_back(product.input_offsets);
 
   const char* rows = ir::IsI8(input) ? "i8" : ir::IsQuantized(input) ? "q8" : "f32";
-  const std::string name =
-      Cat("product.", encoding.name, ".", rows, ".", type.getColumns(), is_listed ? ".listed" : "");
+  const std::string name = Cat("product.", encoding.name, ".", rows, ".", type.getColumns(), is_listed ? ".listed" : "",
+                               product.width == kStripRows ? "" : Cat(".by", product.width));
   kernel::Call(name, arguments, [&](const Vals& p) {
     const Operands operands = {p[0], p[1], p[2], p[3], p[4], p[5], is_listed ? p[6] : Val()};
-    StripEmitter(frame.target(), type, input, *step, operands).Emit();
+    StripEmitter(frame.target(), type, input, product.width, *step, operands).Emit();
   });
 }
 

@@ -12,6 +12,7 @@ struct StripProduct {
   Val input_offsets;   // Otherwise, the address of a list of i64: each row's byte offset in the input.
   Val row_count;
   Val first_output;  // A packed row of the matrix, at the start of a strip.
+  int width;         // The outputs to compute: kStripRows, or fewer whole panels for a narrow strip.
   Val sums;          // Receives f32 [row_count][kStripRows].
 };
 

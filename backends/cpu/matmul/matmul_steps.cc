@@ -1,6 +1,7 @@
 #include "backends/cpu/matmul/matmul_steps.h"
 
 #include "backends/cpu/matmul/neon_steps.h"
+#include "backends/cpu/matmul/q8_step.h"
 
 namespace gemcut::cpu {
 namespace {
@@ -48,79 +49,6 @@ class FloatStep : public MatmulStep {
   const Encoding& weights_;
 };
 
-// For each row and vector, the integer dot product of some quads of an input block with the levels in `slots`.
-Vals Dots(const Target& target, int largest_level, MatmulStep::Slots slots, const Vals& inputs, int vectors,
-          int first_quad, int quads) {
-  std::vector<DotProduct> dots(inputs.size() * vectors, DotProduct(target, largest_level));
-  for (int quad = first_quad; quad < first_quad + quads; ++quad) {
-    Vals levels;
-    for (int v = 0; v < vectors; ++v) levels.push_back(slots(quad, v));
-    for (size_t row = 0; row < inputs.size(); ++row) {
-      const Val x = Broadcast(Int(32, target.lanes), Load(Int(32), inputs[row] + (Q8Block::kCodes + 4 * quad)));
-      for (int v = 0; v < vectors; ++v) dots[row * vectors + v].Add(levels[v], x);
-    }
-  }
-  Vals totals;
-  for (DotProduct& dot : dots) totals.push_back(dot.Total());
-  return totals;
-}
-
-// A q8 block of inputs. For each group of weights in it:
-//   sum += dot(levels, input codes) * (scale * input scale) + bias * sum of inputs
-// The slots are the eight quads of levels, then each group's scale and bias.
-class Q8Step : public MatmulStep {
- public:
-  Q8Step(const Target& target, const Encoding& weights)
-      : target_(target),
-        weights_(weights),
-        groups_(static_cast<int>(ir::kQ8BlockSize) / weights.group_size),
-        has_bias_(!DotProduct::NeedsSignedCodes(target, LargestLevel(weights))) {
-    GEMCUT_CHECK(has_bias_ || (weights.zero_point == 128 && !weights.has_offset));
-  }
-
-  Shape shape() const override { return {ir::kQ8BlockSize, Q8Block::kBytes, kQuadsPerSubblock + 2 * groups_}; }
-  MatmulSchedule tiling() const override { return target_.schedule.integer_matmul; }
-
-  Val Unpack(const BlockReader& block, int step, int slot) const override {
-    const int quad = step * kQuadsPerSubblock + slot;
-    if (slot < kQuadsPerSubblock) return has_bias_ ? block.Levels(quad) : block.Numbers(quad);
-    const int group = step * groups_ + (slot - kQuadsPerSubblock) / 2;
-    return Bitcast(Int(32, target_.lanes), slot % 2 == 0 ? block.Scale(group) : block.Bias(group));
-  }
-
-  void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const override {
-    const int vectors = static_cast<int>(sums.size() / inputs.size());
-    const auto float_slots = [&](int slot) {
-      Vals values;
-      for (int v = 0; v < vectors; ++v) values.push_back(Bitcast(F32(target_.lanes), slots(slot, v)));
-      return values;
-    };
-    const int quads = kQuadsPerSubblock / groups_;
-    for (int group = 0; group < groups_; ++group) {
-      const Vals dots = Dots(target_, LargestLevel(weights_), slots, inputs, vectors, group * quads, quads);
-      const Vals scales = float_slots(kQuadsPerSubblock + 2 * group);
-      const Vals biases = float_slots(kQuadsPerSubblock + 2 * group + 1);
-      for (size_t row = 0; row < inputs.size(); ++row) {
-        const Val input_scale = Load(F32(), inputs[row] + Q8Block::kScale);
-        const Val input_sum =
-            Load(F32(), inputs[row] + (groups_ == 1 ? Q8Block::kSum : Q8Block::kHalfSums + 4 * group));
-        for (int v = 0; v < vectors; ++v) {
-          Val& sum = sums[row * vectors + v];
-          const Val dot = Convert(F32(target_.lanes), dots[row * vectors + v]);
-          sum = MultiplyAdd(target_, dot, scales[v] * input_scale, sum);
-          if (has_bias_) sum = MultiplyAdd(target_, biases[v], input_sum, sum);
-        }
-      }
-    }
-  }
-
- private:
-  const Target& target_;
-  const Encoding& weights_;
-  int groups_;
-  bool has_bias_;
-};
-
 // A block of an i8 row, times weights with no scale: sum += dot(levels, inputs). Until Finish, a sum holds the bits of
 // an i32. Where the target cannot multiply a full byte by -128, the slots are the low nibbles and then the high ones.
 class I8Step : public MatmulStep {
@@ -139,13 +67,13 @@ class I8Step : public MatmulStep {
   }
 
   void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const override {
-    const int vectors = static_cast<int>(sums.size() / inputs.size());
     for (int pass = 0; pass < passes_; ++pass) {
       const auto levels = [&](int quad, int v) { return slots(pass * kQuadsPerSubblock + quad, v); };
-      const Vals dots =
-          Dots(target_, passes_ == 1 ? LargestLevel(weights_) : 15, levels, inputs, vectors, 0, kQuadsPerSubblock);
+      std::vector dots(sums.size(), DotProduct(target_, passes_ == 1 ? LargestLevel(weights_) : 15));
+      AddQuads(target_, levels, inputs, 0, kQuadsPerSubblock, dots);
       for (const auto [sum, dot] : llvm::zip(sums, dots)) {
-        sum = Bitcast(sum.type(), Bitcast(dot.type(), sum) + (dot << 4 * pass));
+        const Val total = dot.Total();
+        sum = Bitcast(sum.type(), Bitcast(total.type(), sum) + (total << 4 * pass));
       }
     }
   }
@@ -161,6 +89,28 @@ class I8Step : public MatmulStep {
 };
 
 }  // namespace
+
+void AddQuads(const Target& target, MatmulStep::Slots slots, const Vals& inputs, int first_quad, int quads,
+              std::span<DotProduct> dots) {
+  const int vectors = static_cast<int>(dots.size() / inputs.size());
+  for (int quad = first_quad; quad < first_quad + quads; ++quad) {
+    Vals levels;
+    for (int v = 0; v < vectors; ++v) levels.push_back(slots(quad, v));
+    for (size_t row = 0; row < inputs.size(); ++row) {
+      const Val x = Broadcast(Int(32, target.lanes), Load(Int(32), inputs[row] + (Q8Block::kCodes + 4 * quad)));
+      for (int v = 0; v < vectors; ++v) dots[row * vectors + v].Add(levels[v], x);
+    }
+  }
+}
+
+Val SumOfInputs(const Target& target, Val block, int group, int groups) {
+  const Val whole = Load(F32(), block + Q8Block::kSum);
+  if (groups == 1) return whole;
+  const Val word = Load(Int(32), block + Q8Block::kHalfCodeSums);
+  const Val negated = Convert(F32(), Q8Block::HasPairSums(target) ? SumHalves(word) : word);
+  const Val minus_first = negated * Load(F32(), block + Q8Block::kScale);
+  return group == 0 ? 0 - minus_first : whole + minus_first;
+}
 
 void FinishI8Sums(const Target& target, int surplus, Val input, int64_t steps, Val sums) {
   const Vals zeros = {kernel::Broadcast(Int(32), 0), kernel::Broadcast(F32(), 0)};
@@ -179,7 +129,7 @@ void FinishI8Sums(const Target& target, int surplus, Val input, int64_t steps, V
 std::unique_ptr<MatmulStep> MatmulStep::For(const Target& target, mlir::Type input, const Encoding& weights) {
   if (target.has_neon_dot() && ir::IsQuantized(input)) return NeonStepFor(target, input, weights);
   if (ir::IsI8(input)) return std::make_unique<I8Step>(target, weights);
-  if (ir::IsQuantized(input)) return std::make_unique<Q8Step>(target, weights);
+  if (ir::IsQuantized(input)) return Q8StepFor(target, weights);
   return std::make_unique<FloatStep>(target, weights);
 }
 

@@ -55,10 +55,11 @@ class Band {
     return is_pair() ? Dot("smmla", dots, codes, weights) : Dot("sdot", dots, weights, codes);
   }
 
-  // The float at byte `at` of the q8 block, arranged to match the register of sums.
-  Val Float(int at) const {
-    if (!is_pair()) return Load(F32(), first_ + at);
-    return Shuffle(Load(F32(1), first_ + at), Load(F32(1), second_ + at), kLanes, [](int i) { return i / 2; });
+  // A float that `of_row` reads from each row's q8 block, arranged to match the register of sums.
+  Val Float(llvm::function_ref<Val(Val block)> of_row) const {
+    if (!is_pair()) return of_row(first_);
+    const Val first = kernel::Broadcast(F32(1), of_row(first_));
+    return Shuffle(first, kernel::Broadcast(F32(1), of_row(second_)), kLanes, [](int i) { return i / 2; });
   }
 
   // In every lane, the sum of some of one row's codes times `factor`.
@@ -178,7 +179,7 @@ class NeonStep : public MatmulStep {
   void Advance(const std::vector<Band>& bands, const Columns& weights, Vals& sums) const {
     for (int group = 0; group < groups_; ++group) {
       AddProducts(bands, weights, group, sums);
-      if (weights_.has_offset) AddOffsets(bands, weights, group, sums);
+      if (weights_.has_offset) AddGroupOffsets(bands, weights, group, sums);
     }
   }
 
@@ -192,7 +193,7 @@ class NeonStep : public MatmulStep {
     for (const auto [band, its_codes] : llvm::zip(bands, codes)) {
       for (int quad = 0; quad < quads; quad += kLanes) llvm::append_range(its_codes, band.Codes(group * quads + quad));
       starts.push_back(weights.surplus == 0 ? base : base + band.SumOfCodes(group * quads, quads, -weights.surplus));
-      input_scales.push_back(band.Float(Q8Block::kScale));
+      input_scales.push_back(band.Float([](Val block) { return Load(F32(), block + Q8Block::kScale); }));
     }
     const int depths = static_cast<int>(codes[0].size());
     const int columns = static_cast<int>(sums.size() / bands.size());
@@ -221,9 +222,9 @@ class NeonStep : public MatmulStep {
          });
   }
 
-  void AddOffsets(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {
-    const int at = groups_ == 1 ? Q8Block::kSum : Q8Block::kHalfSums + 4 * group;
-    const auto input_sums = llvm::map_to_vector(bands, [&](const Band& band) { return band.Float(at); });
+  void AddGroupOffsets(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {
+    const auto sum_of = [&](Val block) { return SumOfInputs(target_, block, group, groups_); };
+    const auto input_sums = llvm::map_to_vector(bands, [&](const Band& band) { return band.Float(sum_of); });
     const int columns = static_cast<int>(sums.size() / bands.size());
     for (int column = 0; column < columns; ++column) {
       const Val offset = weights.offset(group, column);

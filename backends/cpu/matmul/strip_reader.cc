@@ -13,11 +13,13 @@ int64_t ChunkPieces(const Encoding& encoding, int chunk_inputs) {
 
 }  // namespace
 
-StripReader::StripReader(const Target& target, ir::MatrixType type, int chunk_inputs, Val weights, Val scratch)
+StripReader::StripReader(const Target& target, ir::MatrixType type, int width, int chunk_inputs, Val weights,
+                         Val scratch)
     : target_(target),
       type_(type),
       weights_(weights),
       scratch_(scratch),
+      width_(width),
       pieces_per_block_(PiecesPerBlock(type.getEncoding())),
       pieces_(type.getColumns() / piece_inputs()),
       chunk_pieces_(ChunkPieces(type.getEncoding(), chunk_inputs)),
@@ -31,13 +33,14 @@ Val StripReader::Factors(Val output, Val piece) const {
   return scratch_ + output * 4 + piece % chunk_pieces_ * BlockReader::FactorBytes(type_.getEncoding());
 }
 
-void StripReader::ForEachChunk(llvm::function_ref<void(Val first_piece, Val end_piece)> body) const {
+void StripReader::ForEachChunk(llvm::function_ref<GroupFactors(const BlockReader& block, int group)> factors_of,
+                               llvm::function_ref<void(Val first_piece, Val end_piece)> body) const {
   kernel::For(0, pieces_, chunk_pieces_, [&](Val first) {
     const Val end = Min(first + chunk_pieces_, pieces_);
     const auto store_factors = [&](Val piece) {
-      kernel::For(0, kStripRows, target_.lanes, [&](Val output) {
-        BlockReader(target_, type_, weights_, output, target_.lanes, piece / pieces_per_block_)
-            .StoreFactors(Factors(output, piece));
+      kernel::For(0, width_, target_.lanes, [&](Val output) {
+        const BlockReader block = Block(output, 0, piece);
+        block.StoreFactors(Factors(output, piece), [&](int group) { return factors_of(block, group); });
       });
     };
     if (pieces_per_block_ > 1) kernel::For(first, end, pieces_per_block_, store_factors);
@@ -45,14 +48,17 @@ void StripReader::ForEachChunk(llvm::function_ref<void(Val first_piece, Val end_
   });
 }
 
+BlockReader StripReader::Block(Val output, int ahead, Val piece) const {
+  return BlockReader(target_, type_, weights_, output, target_.lanes, piece / pieces_per_block_).Down(ahead);
+}
+
 BlockReader StripReader::Reader(Val output, int ahead, Val piece) const {
-  const BlockReader block =
-      BlockReader(target_, type_, weights_, output, target_.lanes, piece / pieces_per_block_).Down(ahead);
+  const BlockReader block = Block(output, ahead, piece);
   return pieces_per_block_ == 1 ? block : block.Subblock(piece % pieces_per_block_, Factors(output, piece) + ahead * 4);
 }
 
 Val StripReader::Upcoming(Val piece) const {
-  return Select(piece < pieces_, piece, piece + (kStripRows / kPanelRows - 1) * pieces_) * piece_bytes_;
+  return Select(piece < pieces_, piece, piece + (width_ / kPanelRows - 1) * pieces_) * piece_bytes_;
 }
 
 void StripReader::Prefetch(Val output, int outputs, Val bytes, int64_t more) const {

@@ -8,8 +8,8 @@ namespace gemcut::cpu {
 
 class StripReader {
  public:
-  // A chunk is as many whole blocks as `chunk_inputs` holds. `weights` is the strip's first panel.
-  StripReader(const Target& target, ir::MatrixType type, int chunk_inputs, Val weights, Val scratch);
+  // A chunk is as many whole blocks as `chunk_inputs` holds. `weights` is the first panel of `width` outputs.
+  StripReader(const Target& target, ir::MatrixType type, int width, int chunk_inputs, Val weights, Val scratch);
   static int64_t ScratchBytes(const Encoding& encoding, int chunk_inputs);
 
   int64_t pieces() const { return pieces_; }
@@ -17,11 +17,15 @@ class StripReader {
   int piece_inputs() const { return type_.getEncoding().block_size / pieces_per_block_; }
   int64_t piece_bytes() const { return piece_bytes_; }  // The bytes of one piece in a panel.
 
-  void ForEachChunk(llvm::function_ref<void(Val first_piece, Val end_piece)> body) const;
+  // Before each chunk, this stores what `factors_of` makes of the groups of its super-blocks.
+  void ForEachChunk(llvm::function_ref<GroupFactors(const BlockReader& block, int group)> factors_of,
+                    llvm::function_ref<void(Val first_piece, Val end_piece)> body) const;
 
   // Reads a piece of the current chunk, for the vector of outputs from `output + ahead`. `output` must be a multiple of
   // a power of two that exceeds `ahead`.
   BlockReader Reader(Val output, int ahead, Val piece) const;
+  // The same, for the whole block that holds the piece.
+  BlockReader Block(Val output, int ahead, Val piece) const;
 
   // The byte offset of a piece in its panel. Past the last piece, it continues in the same panel of the next strip,
   // which this thread will likely take.
@@ -36,7 +40,7 @@ class StripReader {
   const Target& target_;
   ir::MatrixType type_;
   Val weights_, scratch_;
-  int pieces_per_block_;
+  int width_, pieces_per_block_;
   int64_t pieces_, chunk_pieces_, piece_bytes_;
 };
 

@@ -25,8 +25,10 @@ RowEmitter EmitterFor(Frame& frame, ir::LinearOp linear, const StripRows& rows, 
   return {frame, slot / chosen, columns};
 }
 
-void EmitProjections(Frame& frame, ir::LinearOp linear, int64_t width, Val first_output, const StripRows& rows) {
-  StripProduct product{.input = linear.getInput(), .row_count = rows.count, .first_output = first_output};
+void EmitProjections(Frame& frame, ir::LinearOp linear, int64_t width, Val first_output, int at_once,
+                     const StripRows& rows) {
+  StripProduct product{
+      .input = linear.getInput(), .row_count = rows.count, .first_output = first_output, .width = at_once};
   if (linear.getChoices()) {
     product.input_offsets = rows.inputs;
     product.first_output = first_output + rows.expert * RoundUp(width, kStripRows);
@@ -52,9 +54,9 @@ void EmitProjections(Frame& frame, ir::LinearOp linear, int64_t width, Val first
       emitter.Finish();
     });
   };
-  const int64_t rest = width % kStripRows;
-  if (rest == 0) return emit_epilogue(kStripRows);
-  If(first_output < width - rest, [&] { emit_epilogue(kStripRows); }, [&] { emit_epilogue(rest); });
+  const int64_t rest = width % at_once;
+  if (rest == 0) return emit_epilogue(at_once);
+  If(first_output < width - rest, [&] { emit_epilogue(at_once); }, [&] { emit_epilogue(rest); });
 }
 
 }  // namespace
@@ -65,12 +67,13 @@ int64_t StripCount(ir::LinearOp linear) {
   return strips;
 }
 
-void EmitStrip(Frame& frame, ir::LinearOp linear, Val strip, const StripRows& rows) {
+void EmitStrip(Frame& frame, ir::LinearOp linear, Val strip, const StripRows& rows, const StripPart& part) {
   int64_t first_strip = 0;
   for (const int64_t width : Widths(linear)) {
-    const Val first_output = (strip - first_strip) * kStripRows;
+    const Val first_output = (strip - first_strip) * kStripRows + part.first;
     const Val has_begun = first_output >= 0;
-    If(has_begun & (first_output < width), [&] { EmitProjections(frame, linear, width, first_output, rows); });
+    If(has_begun & (first_output < width),
+       [&] { EmitProjections(frame, linear, width, first_output, part.width, rows); });
     first_strip += CeilDiv(width, kStripRows);
   }
 }

@@ -18,6 +18,12 @@ struct StripRows {
 // Projections of the same width share their strips, so that an epilogue can combine them.
 int64_t StripCount(ir::LinearOp linear);
 
-void EmitStrip(Frame& frame, ir::LinearOp linear, Val strip, const StripRows& rows);
+// The outputs of a strip that one work item computes.
+struct StripPart {
+  Val first = 0;
+  int width = kStripRows;
+};
+
+void EmitStrip(Frame& frame, ir::LinearOp linear, Val strip, const StripRows& rows, const StripPart& part = {});
 
 }  // namespace gemcut::cpu

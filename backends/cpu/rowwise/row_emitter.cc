@@ -8,7 +8,8 @@ Val RowEmitter::InColumns(mlir::Type type, Val row_address) const {
   if (!columns_) return row_address;
   const int64_t width = ir::LastAxis(type);
   const Val head = ir::HeadCount(type) == 1 ? row_address : row_address + columns_->head * SpanBytes(type, width);
-  return width == 1 ? head : head + columns_->first / ir::kQ8BlockSize * SpanBytes(type, ir::kQ8BlockSize);
+  if (width == 1) return head;
+  return head + (ir::IsQuantized(type) ? columns_->first / ir::kQ8BlockSize * Q8Block::kBytes : columns_->first * 4);
 }
 
 Val RowEmitter::AddressOf(mlir::Value value) {
@@ -95,10 +96,20 @@ void RowEmitter::Finish() {
 }
 
 Grid EmitRowKernel(Frame& frame) {
-  const bool writes_cache = !frame.graph().getOps<ir::CacheWriteOp>().empty();
-  const Grid grid{.rows_per_item = writes_cache ? frame.schedule().kv_rows_per_item : frame.schedule().rows_per_item};
-  const Val first = frame.item() * grid.rows_per_item;
-  kernel::For(first, Min(first + grid.rows_per_item, frame.rows()), 1, [&](Val row) {
+  const auto writes = llvm::to_vector(frame.graph().getOps<ir::CacheWriteOp>());
+  const int64_t rows = writes.empty() ? frame.schedule().rows_per_item : frame.schedule().kv_rows_per_item;
+  const Grid grid{.rows_per_item = rows, .parts = frame.schedule().rows_per_item};
+  const Val start = frame.item() * rows;
+  const Val end = Min(start + rows, frame.rows());
+  Val parts = frame.parts();
+  for (ir::CacheWriteOp write : writes) {  // The keys of one sequence share cache lines, so they stay with one thread.
+    if (!mlir::isa<mlir::BlockArgument>(write.getSequences())) continue;
+    const Val sequence = LoadIndex(frame.ArgumentRow(write.getSequences(), start));
+    parts = Select(Equal(sequence, LoadIndex(frame.ArgumentRow(write.getSequences(), end - 1))), 1, parts);
+  }
+  const Val each = (end - start + parts - 1) / parts;
+  const Val first = start + frame.part() * each;
+  kernel::For(first, Min(first + each, end), 1, [&](Val row) {
     RowEmitter emitter(frame, row);
     for (mlir::Operation& op : frame.graph().without_terminator()) emitter.Emit(&op);
     emitter.Finish();

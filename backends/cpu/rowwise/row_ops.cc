@@ -24,7 +24,24 @@ Val Mean(int64_t count, llvm::function_ref<Val(Val first, int lanes)> term) {
   return Sum(sums) / count;
 }
 
-void QuantizeBlock(Val input, Val output) {
+// The sums of the first two and of the last two codes of each quad: two for the whole block, and then two for its first
+// half.
+Val SumCodes(Val codes) {
+  // Adds each run of `run` lanes to the next.
+  const auto add_runs = [](Val x, int run) {
+    const auto pick = [&](int first) {
+      return Shuffle(x, x, x.lanes() / 2, [&](int i) { return first + i + i / run * run; });
+    };
+    const Val earlier = pick(0);
+    return earlier + pick(run);
+  };
+  const Val halves = add_runs(add_runs(add_runs(codes, 1), 4), 2);
+  const Val whole = add_runs(halves, 2);
+  return Shuffle(Shuffle(whole, whole, 4, [](int i) { return i % 2; }), halves, 4,
+                 [](int i) { return i < 2 ? i : i + 2; });
+}
+
+void QuantizeBlock(const Target& target, Val input, Val output) {
   const Val x = Load(F32(ir::kQ8BlockSize), input);
   // Magnitudes order as their bits do, and a NaN's bits are the highest, so a NaN reaches the scale and is not lost.
   const Val magnitudes = Bitcast(Int(32, x.lanes()), x) & 0x7FFFFFFF;
@@ -32,13 +49,14 @@ void QuantizeBlock(Val input, Val output) {
   const Val scale = Q8Scale(largest);
   const Val factor = Q8Factor(largest);
   const Val codes = ShiftRightSigned(RoundedBits(x * factor) << 16, 16);
-  const Val low = Sum(Shuffle(codes, codes, 16, [](int i) { return i; }));
-  const Val high = Sum(Shuffle(codes, codes, 16, [](int i) { return 16 + i; }));
+  const Val sums = SumCodes(codes);
   Store(output + Q8Block::kCodes, Convert(Int(8, x.lanes()), codes));
   Store(output + Q8Block::kScale, scale);
-  Store(output + Q8Block::kSum, Convert(F32(), low + high) * scale);
-  Store(output + Q8Block::kHalfSums, Convert(F32(), low) * scale);
-  Store(output + (Q8Block::kHalfSums + 4), Convert(F32(), high) * scale);
+  const auto of_pairs = [&](int first) { return Shuffle(sums, sums, 2, [&](int i) { return 2 * i + first; }); };
+  const Val firsts = of_pairs(0);
+  const Val totals = firsts + of_pairs(1);
+  Store(output + Q8Block::kSum, Convert(F32(), Lane(totals, 0)) * scale);
+  Store(output + Q8Block::kCodeSums, Q8Block::HasPairSums(target) ? Convert(Int(16, 4), 0 - sums) : 0 - totals);
 }
 
 void NarrowToI8(Val input, Val output) {
@@ -115,9 +133,10 @@ void RowEmitter::EmitNorm(ir::NormOpInterface op) {
 void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
-  const auto emit_block = ir::IsI8(op.getType()) ? NarrowToI8 : QuantizeBlock;
-  For(0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1,
-      [&](Val block) { emit_block(input + block * (ir::kQ8BlockSize * 4), output + block * Q8Block::kBytes); });
+  For(0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1, [&](Val block) {
+    const Val from = input + block * (ir::kQ8BlockSize * 4), to = output + block * Q8Block::kBytes;
+    ir::IsI8(op.getType()) ? NarrowToI8(from, to) : QuantizeBlock(frame_.target(), from, to);
+  });
 }
 
 void RowEmitter::EmitGather(ir::GatherOp op) {
@@ -127,6 +146,13 @@ void RowEmitter::EmitGather(ir::GatherOp op) {
   const Val output = Place(op);
   ForEachHead(op, [&](Val head) {
     const Val id = LoadIndex(ids + head * 4);
+    if (!encoding.quantized() && type.getLayout() == ir::Layout::kLines) {
+      const Val row = frame_.Argument(op.getTable()) + id * encoding.RowBytes(type.getColumns());
+      return ForEachVector(type.getColumns(), frame_.target().lanes, [&](Val i, int lanes) {
+        StoreAt(output + head * HeadBytes(op), i,
+                LoadFloats(frame_.target(), encoding.float_format, lanes, row + i * encoding.block_bytes));
+      });
+    }
     For(0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
       const BlockReader reader(frame_.target(), type, frame_.Argument(op.getTable()), id, 0, block);
       const Val start = output + head * HeadBytes(op) + block * (encoding.block_size * 4);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/panels/layout.h"
+#include "backends/cpu/simd/target.h"
 #include "ir/dialect/values.h"
 #include "runtime/artifact/step_constants.h"
 
@@ -12,16 +13,27 @@ inline PanelLayout LayoutOf(ir::MatrixType type) {
   return PanelLayout(type.getEncoding(), type.getLayout() == ir::Layout::kLines ? 1 : kPanelRows);
 }
 
-// The byte offsets in a block of 32 q8 activations, which is like ggml's Q8_1. The sums are of the dequantized values,
-// and multiply the weights' bias. In an i8 row the sum is an i32, there are no half sums, and the scale field is 0, or
-// NaN if any element is.
+// The byte offsets in a block of 32 q8 activations. A change here needs a new kCpuKernelRevision.
+//
+// kSum is the f32 sum of the dequantized values, which multiplies the weights' offset. kCodeSums is minus the sum of
+// the codes, which multiplies their zero point, and kHalfCodeSums is the same for the first 16 codes.
+//
+// In an i8 row kSum is an i32, there are no other sums, and the scale field is 0, or NaN if any element is.
 struct Q8Block {
   static constexpr int kCodes = 0;
   static constexpr int kScale = 32;
   static constexpr int kSum = 36;
-  static constexpr int kHalfSums = 40;
+  static constexpr int kCodeSums = 40;
+  static constexpr int kHalfCodeSums = 44;
   static constexpr int kBytes = 48;
+
+  // A sum of codes is an i32 or, to match vpmaddubsw, two i16: for the first two codes of each quad, and for the last
+  // two.
+  static bool HasPairSums(const Target& target) { return target.dot == DotInstruction::kMaddubs; }
 };
+
+// An artifact records this, so that `verify` reads only the buffers whose layout it knows.
+inline constexpr uint32_t kCpuKernelRevision = 1;
 
 // The bytes of `elements` consecutive elements of a tensor.
 inline int64_t SpanBytes(mlir::Type type, int64_t elements) {

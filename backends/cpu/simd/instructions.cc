@@ -10,20 +10,6 @@ namespace {
 using kernel::F32;
 using kernel::Int;
 
-Val AsShortLanes(Val words) { return Bitcast(Int(16, 2 * words.lanes()), words); }
-
-// Multiplies in 16 bits, which hold any one product and which every SIMD unit has, then sums in 32.
-Val PortableDot(Val codes, Val activations) {
-  const auto sum_pairs = [&](Val halves) {
-    const Val words = Bitcast(codes.type(), halves);
-    return ShiftRightSigned(words << 16, 16) + ShiftRightSigned(words, 16);
-  };
-  const Val c = AsShortLanes(codes);
-  const Val a = AsShortLanes(activations);
-  const Val even = sum_pairs((c & 0xFF) * ShiftRightSigned(a << 8, 8));
-  return even + sum_pairs((c >> 8) * ShiftRightSigned(a, 8));
-}
-
 Val WidenHalves(const Target& target, Val bits) {
   return target.has_f16 ? Convert(F32(bits.lanes()), Bitcast(kernel::F16(bits.lanes()), bits)) : HalfBitsToFloat(bits);
 }
@@ -43,6 +29,10 @@ Val AsByteLanes(Val vector) {
   const auto type = mlir::cast<mlir::VectorType>(vector.type());
   return Bitcast(Int(8, vector.lanes() * static_cast<int>(type.getElementTypeBitWidth()) / 8), vector);
 }
+
+Val AsShortLanes(Val words) { return Bitcast(Int(16, 2 * words.lanes()), words); }
+
+Val SumHalves(Val words) { return ShiftRightSigned(words << 16, 16) + ShiftRightSigned(words, 16); }
 
 Val Pinned(const Target& target, Val accumulator) { return InOrder(accumulator, target.has_neon_dot() ? "w" : "v"); }
 
@@ -87,62 +77,6 @@ Val LookUpBytes(const Target& target, const std::array<uint8_t, 16>& table, Val 
                         : words.lanes() == 8  ? "llvm.x86.avx2.pshuf.b"
                                               : "llvm.x86.avx512.pshuf.b.512";
   return Bitcast(words.type(), kernel::Intrinsic(shuffle, indices.type(), {Bitcast(indices.type(), copies), indices}));
-}
-
-bool DotProduct::NeedsSignedCodes(const Target& target, int largest_code) {
-  return target.dot == DotInstruction::kMaddubs && largest_code > 127;
-}
-
-void DotProduct::Add(Val codes, Val activations) {
-  switch (target_->dot) {
-    case DotInstruction::kPortable:
-      AddToTotal(PortableDot(codes, activations));
-      break;
-    case DotInstruction::kMaddubs:
-      AddInPairs(codes, activations);
-      break;
-    case DotInstruction::kVnni:
-      if (!total_.value()) total_ = kernel::Broadcast(codes.type(), 0);
-      total_ = kernel::Intrinsic(Cat("llvm.x86.avx512.vpdpbusd.", 32 * codes.lanes()), codes.type(),
-                                 {total_, AsByteLanes(codes), AsByteLanes(activations)});
-      total_ = Pinned(*target_, total_);
-      break;
-    case DotInstruction::kSdot:
-    case DotInstruction::kSmmla:
-      Bug("Arm's dot products are in neon_steps.cc");
-  }
-}
-
-// vpmaddubsw adds two products in 16 bits, and two of 255 * 127 would saturate. So 8-bit codes are signed, and their
-// sign is moved to the activation.
-void DotProduct::AddInPairs(Val codes, Val activations) {
-  const bool is_wide = codes.lanes() == 16;
-  Val c = AsByteLanes(codes);
-  Val a = AsByteLanes(activations);
-  if (NeedsSignedCodes(*target_, largest_code_)) {
-    a = is_wide ? Select(c < 0, 0 - a, a) : kernel::Intrinsic("llvm.x86.avx2.psign.b", a.type(), {a, c});
-    c = Select(c < 0, 0 - c, c);
-  }
-  const Val pairs = kernel::Intrinsic(is_wide ? "llvm.x86.avx512.pmaddubs.w.512" : "llvm.x86.avx2.pmadd.ub.sw",
-                                      Int(16, 2 * codes.lanes()), {c, a});
-  narrow_ = Pinned(*target_, narrow_terms_++ == 0 ? pairs : narrow_ + pairs);
-  const int largest_pair = 2 * std::min(largest_code_, 128) * 128;
-  if ((narrow_terms_ + 1) * largest_pair > INT16_MAX) Widen();
-}
-
-void DotProduct::Widen() {
-  const int lanes = narrow_.lanes() / 2;
-  AddToTotal(kernel::Intrinsic(lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd", Int(32, lanes),
-                               {narrow_, kernel::Broadcast(narrow_.type(), 1)}));
-  total_ = Pinned(*target_, total_);
-  narrow_terms_ = 0;
-}
-
-void DotProduct::AddToTotal(Val sums) { total_ = total_.value() ? total_ + sums : sums; }
-
-Val DotProduct::Total() {
-  if (narrow_terms_ > 0) Widen();
-  return total_;
 }
 
 }  // namespace gemcut::cpu

@@ -12,8 +12,12 @@ namespace gemcut::cpu {
 using kernel::Val;
 using kernel::Vals;
 
-// The same bits, as a vector of i8.
+// The same bits, as a vector of i8 or of i16.
 Val AsByteLanes(Val vector);
+Val AsShortLanes(Val words);
+
+// The sum of the two i16 in each i32.
+Val SumHalves(Val words);
 
 // Keeps LLVM from reordering this accumulator's update with the others'. Left to itself, it finishes one sum of a tile
 // before it starts the next, or starts too many at once, and spills registers.
@@ -32,29 +36,5 @@ Val E4M3AsHalves(const Target& target, Val bytes, bool may_be_nan);
 
 // Replaces each byte of an i32 or a vector of them, which must be below 16, by its entry in the table.
 Val LookUpBytes(const Target& target, const std::array<uint8_t, 16>& table, Val words);
-
-// A running sum, in each 32-bit lane, of four unsigned codes times four signed activations.
-class DotProduct {
- public:
-  DotProduct(const Target& target, int largest_code) : target_(&target), largest_code_(largest_code) {}
-
-  // Whether codes that could be this large must be given as signed bytes instead. No activation may then be -128.
-  static bool NeedsSignedCodes(const Target& target, int largest_code);
-
-  // Both arguments are vectors of i32.
-  void Add(Val codes, Val activations);
-  Val Total();
-
- private:
-  void AddInPairs(Val codes, Val activations);
-  void AddToTotal(Val sums);
-  void Widen();
-
-  const Target* target_;
-  int largest_code_;
-  Val total_;
-  Val narrow_;  // vpmaddubsw sums in 16 bits for as long as that cannot overflow.
-  int narrow_terms_ = 0;
-};
 
 }  // namespace gemcut::cpu

@@ -34,12 +34,13 @@ int64_t BlockReader::FactorBytes(const Encoding& encoding) {
   return FactorAt(encoding, 4 * kQuadsPerSubblock / encoding.group_size);
 }
 
-void BlockReader::StoreFactors(Val to) const {
+void BlockReader::StoreFactors(Val to, llvm::function_ref<GroupFactors(int group)> factors_of) const {
   const Encoding& encoding = *layout_.encoding;
   std::vector<std::pair<int64_t, Val>> factors;  // All precede the first store, so that they can share loads.
   for (int group = 0; group < encoding.block_size / encoding.group_size; ++group) {
-    factors.emplace_back(FactorAt(encoding, group), Scale(group));
-    if (encoding.has_offset) factors.emplace_back(FactorAt(encoding, group) + kStripRows * 4, Offset(group));
+    const auto [scale, offset] = factors_of(group);
+    factors.emplace_back(FactorAt(encoding, group), scale);
+    if (encoding.has_offset) factors.emplace_back(FactorAt(encoding, group) + kStripRows * 4, offset);
   }
   for (const auto& [at, factor] : factors) Store(to + at, factor);
 }
@@ -102,22 +103,29 @@ Val BlockReader::Numbers(int quad) const {
   return layout_.encoding->table.empty() ? Codes(quad) ^ int64_t { 0x80808080 } : LookUp(Codes(quad), 0);
 }
 
+Val BlockReader::IntegerGroupScale(int group) const {
+  const bool is_signed = layout_.encoding->group_scale_format == GroupScaleFormat::kSigned;
+  return Field(layout_.GroupScaleBit(group), layout_.encoding->group_scale_bits, is_signed);
+}
+
 Val BlockReader::GroupScale(int group) const {
-  const GroupScaleFormat format = layout_.encoding->group_scale_format;
-  const Val field =
-      Field(layout_.GroupScaleBit(group), layout_.encoding->group_scale_bits, format == GroupScaleFormat::kSigned);
-  if (format != GroupScaleFormat::kE4M3) return Convert(F32(lanes_), field);
+  const Val field = IntegerGroupScale(group);
+  if (layout_.encoding->group_scale_format != GroupScaleFormat::kE4M3) return Convert(F32(lanes_), field);
   // These are never negative or NaN. A subnormal is first read as if it had a leading 1.
   const Val normal = Bitcast(F32(lanes_), (field << 20) + ((127 - 7) << 23));
   return Min(normal, normal + normal - 0x1p-6);
 }
 
 // LLVM drops the factors that are 1.
+Val BlockReader::BlockScale() const {
+  const Val unit = kernel::Broadcast(F32(lanes_), layout_.encoding->unit);
+  return layout_.scale_bytes == 0 ? unit : Float(layout_.encoding->scale_format, layout_.scale_bytes, 0) * unit;
+}
+
 Val BlockReader::Scale(int group) const {
   const Encoding& encoding = *layout_.encoding;
   if (factors_.value()) return Load(F32(lanes_), factors_ + FactorAt(encoding, group));
-  Val scale = kernel::Broadcast(F32(lanes_), encoding.unit);
-  if (layout_.scale_bytes != 0) scale = Float(encoding.scale_format, layout_.scale_bytes, 0) * scale;
+  const Val scale = BlockScale();
   return encoding.group_scale_bits == 0 ? scale : scale * GroupScale(group);
 }
 
@@ -129,11 +137,8 @@ Val BlockReader::Offset(int group) const {
   return offset * Convert(F32(lanes_), Field(layout_.GroupOffsetBit(group), bits, /*is_signed=*/false));
 }
 
-Val BlockReader::Bias(int group) const {
-  const Encoding& encoding = *layout_.encoding;
-  if (encoding.zero_point == 0 && encoding.has_offset) return Offset(group);
-  const Val bias = Scale(group) * -encoding.zero_point;
-  return encoding.has_offset ? bias + Offset(group) : bias;
+GroupFactors BlockReader::Factors(int group) const {
+  return {Scale(group), layout_.encoding->has_offset ? Offset(group) : Val()};
 }
 
 Val BlockReader::Weight(int index) const {

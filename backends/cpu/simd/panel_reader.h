@@ -7,6 +7,11 @@
 
 namespace gemcut::cpu {
 
+// A group's scale, and its offset if the encoding has any.
+struct GroupFactors {
+  Val scale, offset;
+};
+
 // Reads one block of `lanes` neighbouring rows of a panel. Every result has a lane for each row. With 0 lanes, results
 // are scalars of one row.
 class BlockReader {
@@ -17,24 +22,26 @@ class BlockReader {
   BlockReader Down(int rows) const;
 
   // The group scales of a K-quant's super-block lie at bit offsets that only unrolled code can read. So that a loop can
-  // take its subblocks, this first stores their scales and offsets in rows of kStripRows floats. Each subblock takes
+  // take its subblocks, this first stores each group's factors in rows of kStripRows floats. Each subblock takes
   // FactorBytes().
-  void StoreFactors(Val to) const;
+  void StoreFactors(Val to, llvm::function_ref<GroupFactors(int group)> factors_of) const;
   static int64_t FactorBytes(const Encoding& encoding);
 
   // A reader of one subblock. `factors` is that subblock's part of what StoreFactors wrote.
   BlockReader Subblock(Val subblock, Val factors) const;
+  bool has_stored_factors() const { return factors_.value() != nullptr; }
 
-  // For integer codes: weight = Scale(group) * level + Bias(group), where a level is a code's number plus the zero
-  // point.
+  // For integer codes: weight = Scale(group) * (level - zero point) + Offset(group).
   Val Levels(int quad) const;   // Four unsigned bytes in each i32. Quads count from the start of the block.
   Val Numbers(int quad) const;  // Signed bytes without the zero point, which must be 128.
   Val Scale(int group) const;
-  Val Bias(int group) const;
-
-  // The raw fields behind those.
-  Val BitPlaneWord(BitPlane bit_plane, int quad) const;  // The word that holds this bit plane of the quad.
   Val Offset(int group) const;
+  GroupFactors Factors(int group) const;
+
+  // The raw fields behind those. The two scales multiply to give Scale(group), and cannot be read of a subblock.
+  Val BitPlaneWord(BitPlane bit_plane, int quad) const;  // The word that holds this bit plane of the quad.
+  Val BlockScale() const;
+  Val IntegerGroupScale(int group) const;
 
   // Weight `index` of the block as f32, for any encoding.
   Val Weight(int index) const;

@@ -11,8 +11,11 @@ namespace {
 
 Schedule WithTiles(Tile integers, Tile floats) {
   return {.integer_matmul = {.tile = integers, .min_rows_to_unpack = 12, .chunk_inputs = 256, .packed_tile = {4, 4}},
-          .float_matmul = {
-              .tile = floats, .min_rows_to_unpack = 2 * floats.rows, .chunk_inputs = 96, .packed_tile = {8, 4}}};
+          .float_matmul = {.tile = floats,
+                           .min_rows_to_unpack = 2 * floats.rows,
+                           .chunk_inputs = 96,
+                           .packed_tile = {8, 4}},
+          .attention_tile = floats};
 }
 
 Target Avx2(std::string name) {
@@ -42,6 +45,15 @@ Target WithVnni(Target target, const char* feature) {
   return target;
 }
 
+Target Avx512Vnni() {
+  Target target = WithVnni(Avx512("avx512"), "avx512vnni");
+  MatmulSchedule& integers = target.schedule.integer_matmul;
+  integers.min_rows_to_unpack = 24;  // Eight rows hide the unpacking of a tile behind their products.
+  integers.packed_tile.rows = 8;
+  integers.packed_accumulators = 16;
+  return target;
+}
+
 Target Neon(std::string name) {
   Schedule schedule = WithTiles({2, 4}, {4, 6});
   schedule.integer_matmul.min_rows_to_unpack = 4;
@@ -68,7 +80,7 @@ Target NeonI8mm(std::string name) {
 // The best target comes first. All Arm code follows Apple's register conventions, so Apple's chips differ only in name.
 std::vector<Target> AllTargets() {
   return {
-      WithVnni(Avx512("avx512"), "avx512vnni"),
+      Avx512Vnni(),
       Avx512("avx512bw"),
       WithVnni(Avx2("avxvnni"), "avxvnni"),
       Avx2("avx2"),

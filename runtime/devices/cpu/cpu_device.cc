@@ -11,6 +11,9 @@
 namespace gemcut {
 namespace {
 
+// With fewer, the threads that finish first would idle for much of a dispatch.
+constexpr int64_t kItemsPerThread = 4;
+
 // Why this machine cannot run `target`, or nothing if it can.
 std::string Obstacle(const schema::Target& target) {
   if (target.architecture()->size() == 0) return "";
@@ -80,8 +83,11 @@ void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, con
   KernelFunction* kernel = kernels_[dispatch.kernel()];
   int64_t items = CeilDiv(RowsOf(grid.extent(), step), grid.rows_per_item()) * grid.items_per_block();
   if (dispatch.max_items() != 0) items = std::min<int64_t>(items, dispatch.max_items());
-  pool_->Run(items, OrderOf(dispatch), [&](int64_t item, int thread) {
-    Call(kernel, bindings, step, item, scratch_->data() + thread * scratch_per_thread_);
+  StepSizes sizes = step;
+  const bool is_one_row = items == 1 && RowsOf(grid.extent(), step) == 1;
+  if (pool_->size() > 1 && !is_one_row && items < kItemsPerThread * pool_->size()) sizes.parts = dispatch.parts();
+  pool_->Run(items * sizes.parts, OrderOf(dispatch), [&](int64_t item, int thread) {
+    Call(kernel, bindings, sizes, item, scratch_->data() + thread * scratch_per_thread_);
   });
 }
 

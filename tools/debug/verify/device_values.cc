@@ -1,5 +1,7 @@
 #include "tools/debug/verify/device_values.h"
 
+#include <numeric>
+
 #include "backends/cpu/simd/buffers.h"
 #include "backends/gpu/simt/buffers.h"
 #include "runtime/artifact/quantized_row.h"
@@ -30,13 +32,13 @@ int64_t SizeOf(const DeviceBuffer& buffer) {
 
 // The addresses of the parts of one block of a quantized value.
 struct BlockParts {
-  std::byte *codes, *scale, *half_sums;
+  std::byte *codes, *scale, *sums;
 };
 
 BlockParts BlockAt(const DeviceBuffer& buffer, int64_t block) {
   if (!buffer.on_gpu) {
     std::byte* start = buffer.bytes + block * cpu::Q8Block::kBytes;
-    return {start + cpu::Q8Block::kCodes, start + cpu::Q8Block::kScale, start + cpu::Q8Block::kHalfSums};
+    return {start + cpu::Q8Block::kCodes, start + cpu::Q8Block::kScale, start + cpu::Q8Block::kSum};
   }
   const QuantizedRow layout = {ir::LastAxis(buffer.type)};
   const int64_t blocks_in_row = layout.width / kBlock, index = block % blocks_in_row;
@@ -44,44 +46,44 @@ BlockParts BlockAt(const DeviceBuffer& buffer, int64_t block) {
   return {row + index * kBlock, row + layout.scale_at(index), row + layout.half_sums_at(index)};
 }
 
+// The bytes of the sums that a device keeps beside these codes.
+std::string SumsOf(const DeviceBuffer& buffer, std::span<const int8_t, kBlock> codes, float scale) {
+  const auto bytes = [](const auto& value) { return std::string(reinterpret_cast<const char*>(&value), sizeof value); };
+  const int32_t low = std::accumulate(codes.begin(), codes.begin() + kBlock / 2, 0);
+  const int32_t total = std::accumulate(codes.begin(), codes.end(), 0);
+  if (buffer.on_gpu) return bytes(QuantizedRow::PackHalfSums(low, total - low));
+  if (ir::IsI8(buffer.type)) return bytes(total);
+  const std::string sum = bytes(static_cast<float>(total) * scale);
+  if (!buffer.has_pair_sums) return sum + bytes(std::array{-total, -low});
+  std::array<int16_t, 4> negated = {};
+  for (int i = 0; i < kBlock; ++i) {
+    for (int at = i % 4 / 2; at < (i < kBlock / 2 ? 4 : 2); at += 2)
+      negated[at] = static_cast<int16_t>(negated[at] - codes[i]);
+  }
+  return sum + bytes(negated);
+}
+
 void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float> values) {
-  const auto [codes, scale_at, half_sums] = BlockAt(buffer, block);
-  const bool is_whole = ir::IsI8(buffer.type);
+  const BlockParts parts = BlockAt(buffer, block);
+  const bool is_i8 = ir::IsI8(buffer.type);
   float largest = 0;
   for (const float value : values) largest = std::max(largest, std::abs(value));
-  const float scale = is_whole ? 1 : largest / 127;
-  std::array<int32_t, 2> sums = {};
-  for (int64_t i = 0; i < kBlock; ++i) {
-    const auto code = static_cast<int8_t>(scale == 0 ? 0 : std::lround(values[i] / scale));
-    Put(codes + i, code);
-    sums[i / 16] += code;
-  }
-  Put<float>(scale_at, is_whole ? 0 : scale);
-  if (buffer.on_gpu) return Put<int32_t>(half_sums, QuantizedRow::PackHalfSums(sums[0], sums[1]));
-  if (is_whole) return Put<int32_t>(codes + cpu::Q8Block::kSum, sums[0] + sums[1]);
-  Put<float>(codes + cpu::Q8Block::kSum, static_cast<float>(sums[0] + sums[1]) * scale);
-  for (const int64_t half : {0, 1}) Put<float>(half_sums + 4 * half, static_cast<float>(sums[half]) * scale);
+  const float scale = is_i8 ? 1 : largest / kMaxInt8;
+  std::array<int8_t, kBlock> codes;
+  for (int64_t i = 0; i < kBlock; ++i) codes[i] = static_cast<int8_t>(scale == 0 ? 0 : std::lround(values[i] / scale));
+  Put(parts.codes, codes);
+  Put<float>(parts.scale, is_i8 ? 0 : scale);
+  std::ranges::copy(AsBytes(SumsOf(buffer, codes, scale)), parts.sums);
 }
 
 // A block whose sums are not those of its codes reads as NaN.
 void ReadBlock(const DeviceBuffer& buffer, int64_t block, std::span<float> values) {
-  const auto [codes, scale_at, half_sums] = BlockAt(buffer, block);
-  const bool is_whole = ir::IsI8(buffer.type);
-  const float scale = Get<float>(scale_at) + (is_whole ? 1.0f : 0.0f);
-  std::array<int32_t, 2> sums = {};
-  for (int64_t i = 0; i < kBlock; ++i) {
-    values[i] = static_cast<float>(Get<int8_t>(codes + i)) * scale;
-    sums[i / 16] += Get<int8_t>(codes + i);
-  }
-  const auto has = [&, codes = codes](int offset, int32_t sum) {
-    return Get<float>(codes + offset) == static_cast<float>(sum) * scale;
-  };
-  const bool sums_agree = buffer.on_gpu ? Get<int32_t>(half_sums) == QuantizedRow::PackHalfSums(sums[0], sums[1])
-                          : is_whole
-                              ? Get<int32_t>(codes + cpu::Q8Block::kSum) == sums[0] + sums[1]
-                              : has(cpu::Q8Block::kSum, sums[0] + sums[1]) && has(cpu::Q8Block::kHalfSums, sums[0]) &&
-                                    has(cpu::Q8Block::kHalfSums + 4, sums[1]);
-  if (!sums_agree) std::ranges::fill(values, NAN);
+  const BlockParts parts = BlockAt(buffer, block);
+  const float scale = Get<float>(parts.scale) + (ir::IsI8(buffer.type) ? 1.0f : 0.0f);
+  const auto codes = Get<std::array<int8_t, kBlock>>(parts.codes);
+  for (int64_t i = 0; i < kBlock; ++i) values[i] = static_cast<float>(codes[i]) * scale;
+  const std::string sums = SumsOf(buffer, codes, scale);
+  if (std::memcmp(parts.sums, sums.data(), sums.size()) != 0) std::ranges::fill(values, NAN);
 }
 
 // In bytes, from the start of a page.

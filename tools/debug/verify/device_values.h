@@ -12,6 +12,7 @@ struct DeviceBuffer {
   int64_t rows;
   int64_t keys;  // The keys in each head, if the buffer holds attention scores.
   bool on_gpu;
+  bool has_pair_sums;  // As in cpu::Q8Block.
 
   // Scores are padded to `keys` with `filling`.
   void Write(const reference::Datum& datum, float filling) const;

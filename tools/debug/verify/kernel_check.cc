@@ -1,5 +1,6 @@
 #include "tools/debug/verify/kernel_check.h"
 
+#include "backends/cpu/simd/buffers.h"
 #include "backends/gpu/simt/buffers.h"
 #include "ir/dialect/values.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -80,9 +81,14 @@ class DeviceStep {
   absl::StatusOr<Data> Run(ir::DispatchOp op, const schema::Dispatch& dispatch, const Data& operands,
                            const KernelReference& kernel) {
     const Bindings bindings(op, dispatch);
+    const absl::StatusOr<cpu::Target> target = cpu::FindTarget(executor_.target().name()->string_view());
     const auto buffer = [&](const schema::Binding* binding, mlir::Type type) {
-      return DeviceBuffer{executor_.buffer(binding->index()), type, ir::IsWanted(type) ? sizes_.wanted : sizes_.rows,
-                          sizes_.keys, ir::IsOnGpu(op)};
+      return DeviceBuffer{executor_.buffer(binding->index()),
+                          type,
+                          ir::IsWanted(type) ? sizes_.wanted : sizes_.rows,
+                          sizes_.keys,
+                          ir::IsOnGpu(op),
+                          target.ok() && cpu::Q8Block::HasPairSums(*target)};
     };
     for (const auto& [binding, type] : llvm::zip_equal(bindings.results, op.getResultTypes())) {
       if (binding->space() == schema::Space::Buffer) buffer(binding, type).Spoil();
@@ -128,6 +134,7 @@ class DeviceStep {
 }  // namespace
 
 bool HasDispatchesOf(const schema::Target& target, mlir::ModuleOp planned) {
+  if (target.image()->size() != 0 && target.cpu_kernel_revision() != cpu::kCpuKernelRevision) return false;
   const auto is_same = [&](const schema::Dispatch* dispatch, ir::DispatchOp op) {
     const Bindings bindings(op, *dispatch);
     return RunsOnGpu(*dispatch, target) == ir::IsOnGpu(op) && AreOfTypes(bindings.operands, op.getOperandTypes()) &&
