@@ -50,7 +50,6 @@ TEST_P(Kernels, FusedAttentionTakesAnyGroupHeadSizeWindowAndCap) {
 }
 
 TEST_P(Kernels, APromptsRowsAttendWithoutSplits) {
-  // Only the entry point of this name takes prompts.
   Add("prefill", ForAllRows(m, RandomAttention(m, {2, 3, 24, 130, "f16", 2})),
       {.attributes = kPrefill, .lengths = {280, 1, 67}});
   CheckAll("least");
@@ -61,7 +60,8 @@ TEST_P(LargeKernels, WorkgroupsSplitThePagesOfAPrompt) {
   // Wide enough for matrices, and not a whole number of their slices.
   Add("prefill", ForAllRows(m, RandomAttention(m, {1, 3, 72, 0, "f16"})),
       {.attributes = kPrefill, .lengths = {290, 1, 67}});
-  Add("embed", ForAllRows(m, RandomAttention(m, {2, 1, 64, 150, "i8", 2})), {.lengths = {290}});
+  Add("windowed", ForAllRows(m, RandomAttention(m, {2, 1, 64, 150, "i8", 2})),
+      {.attributes = kPrefill, .lengths = {290}});
   CheckAll("matrices");
   EXPECT_FALSE(Ran("prefill", "attention_parts"));
 }

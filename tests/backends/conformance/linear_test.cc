@@ -70,6 +70,17 @@ TEST_P(LargeKernels, WorkgroupsSplitTheInputsOfANarrowMatrix) {
   CheckAll("interpreted-nvidia");
 }
 
+// On two threads these have too few work items, so their parts run, and must give the bits of one thread.
+TEST_P(CpuKernels, ThreadsShareTheStripsOfANarrowMatrix) {
+  constexpr int64_t kColumns = 512;
+  Term x = m.InputClearOfTies(kColumns);
+  Add("blocks", m.Binary("add", m.Linear(x, m.Matrix("q4_k", 90, kColumns)), m.Input(90)));
+  m.Clear();
+  x = m.Unary("silu", m.Linear(m.Input(kColumns), m.Matrix("f16", 96, kColumns)));
+  Add("rounded", m.Linear(x, m.Matrix("q4_0", 17, 96)), {.rounded = x});
+  CheckAll();
+}
+
 TEST_P(Kernels, AnEpilogueMayJoinManyProjections) {
   const Term x = m.InputClearOfTies(64);
   Term sum = m.Input(40);
