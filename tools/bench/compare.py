@@ -19,7 +19,7 @@ import rounds
 import tables
 from process import run
 from programs import Gemcut, Peers, Work
-from results import COMPILE_MEMORY, COMPILE_TIME, MEMORY, OURS, Figure, ModelResults
+from results import BASELINE, COMPILE_MEMORY, COMPILE_TIME, MEMORY, OURS, Figure, ModelResults
 
 MEASURES = ["prefill", "decode", "depth", "first-token"]
 
@@ -49,9 +49,7 @@ def program(argument: str) -> Path:
 
 def compile_model(model: Model, gemcut: Gemcut, options: argparse.Namespace) -> ModelResults:
     """Compiling also brings both files into the page cache."""
-    compiled = run(
-        [gemcut.program.with_name("gemcut-compile"), model.path, "-o", gemcut.artifact, "--cpu", options.cpu]
-    )
+    compiled = run(gemcut.compile_command(model.path, options.cpu))
     (test,) = gemcut.bench(Work(0, 1))
     return ModelResults(
         model.name,
@@ -73,6 +71,10 @@ def measure(model: Model, saved: list[ModelResults], options: argparse.Namespace
     with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
         gemcut = Gemcut(options.gemcut, Path(folder).absolute() / "model.gemcut", options.threads)
         found = compile_model(model, gemcut, options)
+        builds = [gemcut]
+        if options.baseline:
+            builds.append(Gemcut(options.baseline, gemcut.artifact.with_stem(BASELINE), options.threads, BASELINE))
+            run(builds[-1].compile_command(model.path, options.cpu))
 
         def keep(figures: dict[str, Figure]) -> None:
             if gemcut.private_bytes:
@@ -86,7 +88,7 @@ def measure(model: Model, saved: list[ModelResults], options: argparse.Namespace
         work = Work(options.p * ("prefill" in options.only), options.n * ("decode" in options.only))
         gemcut.private_bytes.clear()
         if work.prompt or work.generated:
-            keep(rounds.measure_rates(gemcut, settings, work, options.rounds))
+            keep(rounds.measure_rates(builds, settings, work, options.rounds))
         if "first-token" in options.only:
             keep(rounds.measure_first_token(gemcut, peers.for_first_token(model.path), options.rounds))
         if "depth" in options.only and model.depth:
@@ -115,6 +117,7 @@ def parse_options() -> argparse.Namespace:
     add("--ik-llama-bench", type=program, help="ik_llama.cpp's llama-bench, likewise")
     add("--ik-sweep-bench", type=program, help="its llama-sweep-bench, for a depth (default: beside its llama-bench)")
     add("--gemcut", type=program, default="build/bin/gemcut")
+    add("--baseline", type=program, help="an earlier build's gemcut, which takes its turn in prefill and decode")
     add("--cpu", default="native", help="the instruction set that gemcut compiles for")
     add("--threads", type=positive)
     add("--bandwidth", type=float, help="what those threads can read from memory, in GB a second")
@@ -146,7 +149,7 @@ def parse_options() -> argparse.Namespace:
             parser.error(
                 "ik_llama.cpp fills its context -p tokens at a time; give a multiple as the depth, and -n <= -p"
             )
-    for path in [options.gemcut, *programs]:
+    for path in filter(None, [options.gemcut, options.baseline, *programs]):
         if not os.access(path, os.X_OK):
             parser.error(f"{path} is not a program; build it, or give its path")
     return options

@@ -49,11 +49,12 @@ def warm_up_flags(work: Work) -> list[str]:
 
 
 class Gemcut:
-    name = OURS
-
-    def __init__(self, program: Path, artifact: Path, threads: int):
-        self.program, self.artifact, self.threads = program, artifact, threads
+    def __init__(self, program: Path, artifact: Path, threads: int, name: str = OURS):
+        self.program, self.artifact, self.threads, self.name = program, artifact, threads, name
         self.private_bytes: list[int] = []  # Of each run of `bench`, less its keys and values.
+
+    def compile_command(self, model: Path, cpu: str) -> list[object]:
+        return [self.program.with_name("gemcut-compile"), model, "-o", self.artifact, "--cpu", cpu]
 
     def bench(self, work: Work, sequences: int = 1) -> list[dict[str, Any]]:
         flags = [*bench_flags(work, self.threads), *warm_up_flags(work), "--sequences", sequences]

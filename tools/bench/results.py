@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import median
 
 OURS = "gemcut"
+BASELINE = "baseline"  # An earlier build of gemcut.
 
 # Rates are in tokens a second, times in seconds and memory in bytes.
 PREFILL, DECODE = "prefill", "decode"
@@ -32,7 +33,7 @@ class Figure:
         return median(self.samples[OURS])
 
     def peers(self) -> dict[str, float]:
-        return {setting: median(values) for setting, values in self.samples.items() if setting != OURS}
+        return {setting: median(values) for setting, values in self.samples.items() if setting not in (OURS, BASELINE)}
 
 
 @dataclass

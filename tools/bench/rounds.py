@@ -30,15 +30,16 @@ def record_rates(figures: dict[str, Figure], names: tuple[str, str], setting: st
         record(figures, name, setting, rate)
 
 
-def measure_rates(gemcut: Gemcut, peers: Sequence[LlamaCpp], work: Work, rounds: int) -> dict[str, Figure]:
+def measure_rates(builds: Sequence[Gemcut], peers: Sequence[LlamaCpp], work: Work, rounds: int) -> dict[str, Figure]:
     figures = {PREFILL: Figure(f"{work.prompt} tokens")} if work.prompt else {}
     if work.generated:
         figures |= {name: Figure(f"{work.generated} tokens") for name in (DECODE, TOGETHER)}
     for _ in range(rounds):
-        record_rates(figures, (PREFILL, DECODE), gemcut.name, gemcut.rates(work))
-        if work.generated:
-            together = parse_rates(gemcut.bench(Work(0, work.generated), SEQUENCES))
-            record(figures, TOGETHER, gemcut.name, together.decode)
+        for gemcut in builds:
+            record_rates(figures, (PREFILL, DECODE), gemcut.name, gemcut.rates(work))
+            if work.generated:
+                together = parse_rates(gemcut.bench(Work(0, work.generated), SEQUENCES))
+                record(figures, TOGETHER, gemcut.name, together.decode)
         for peer in peers:
             open_figures = [name for name, figure in figures.items() if contends(peer.name, name, figure)]
             part = Work(work.prompt * (PREFILL in open_figures), work.generated * (DECODE in open_figures))

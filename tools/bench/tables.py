@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from statistics import median
 
 from measures import MEASURES, Comparison, bandwidth_share, comparisons, label, most_memory
-from results import COMPILE_MEMORY, COMPILE_TIME, ModelResults
+from results import BASELINE, COMPILE_MEMORY, COMPILE_TIME, DECODE, PREFILL, SEQUENCES, TOGETHER, Figure, ModelResults
 
 BEGIN, END = "<!-- compare.py writes from here -->", "<!-- to here -->"
 
@@ -48,8 +49,22 @@ def resources(results: list[ModelResults]) -> str:
     return table(["Model", "Read for a token", bandwidth, memory, "Compile", "Its private memory"], map(row, results))
 
 
+def against_baseline(results: list[ModelResults]) -> str:
+    """Empty if no earlier build was measured."""
+
+    def ratio(figure: Figure) -> str:
+        return f"{figure.ours() / median(figure.samples[BASELINE]):.2f}" if BASELINE in figure.samples else ""
+
+    rows = [
+        [label(model, results), *(ratio(model.figures.get(name, Figure())) for name in (PREFILL, DECODE, TOGETHER))]
+        for model in results
+    ]
+    rows = [row for row in rows if any(row[1:])]
+    return table(["Against the baseline", "Prefill", "Decode", f"{SEQUENCES} sequences"], rows) if rows else ""
+
+
 def full(results: list[ModelResults]) -> str:
-    return against_peers(results) + "\n" + resources(results)
+    return "\n".join(filter(None, [against_peers(results), against_baseline(results), resources(results)]))
 
 
 def summary(results: list[ModelResults]) -> str:

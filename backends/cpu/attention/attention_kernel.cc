@@ -71,7 +71,7 @@ class AttentionEmitter {
             For(0, rows, 1, [&](Val i) {
               const RowOfKeys keys(frame_, op_, first_row + i);
               kernel::If(keys.visible().AnyInPage(first_key), [&] {
-                AddPage(keys.visible(), first_key, Page(keys, cache_head, first_key), queries_of(i),
+                AddPage(products_, group_, keys.visible(), first_key, Page(keys, cache_head, first_key), queries_of(i),
                         split.From(i * group_));
               });
             });
@@ -86,30 +86,46 @@ class AttentionEmitter {
     return {.rows_per_item = block, .items_per_block = type_.getHeads()};
   }
 
-  // A work item takes one row, one KV head and one split. It is memory-bound, so it prefetches the next page.
+  // A work item takes one row, one KV head and one split. The runtime may cut it into parts, which divide its query
+  // heads.
   Grid EmitOneSplit(int64_t splits) {
+    Grid grid = {.rows_per_item = 1, .items_per_block = type_.getHeads() * splits};
+    const auto whole = [&] { EmitSplitOfHeads(splits, products_, 0, group_); };
+    if (products_.heads() == 1 || kPageTokens * group_ * head_dim_ < frame_.schedule().min_weights_to_cut) {
+      whole();
+      return grid;
+    }
+    grid.parts = products_.heads();
+    const int64_t heads = group_ / grid.parts;
+    const PageProducts single(frame_.target(), type_, /*group=*/1);
+    kernel::If(frame_.parts() > 1, [&] { EmitSplitOfHeads(splits, single, frame_.part() * heads, heads); }, whole);
+    return grid;
+  }
+
+ private:
+  // For some heads of the group. This is memory-bound, so it prefetches the next page.
+  void EmitSplitOfHeads(int64_t splits, const PageProducts& products, Val first_head, int64_t heads) const {
     const Val row = frame_.item() % frame_.rows();
     const Val cache_head = frame_.item() / frame_.rows() / splits;
     const Val number = frame_.item() / frame_.rows() % splits;
     const RowOfKeys keys(frame_, op_, row);
     const OnlineSoftmax split =
         OnlineSoftmax(frame_.target(), head_dim_, frame_.ResultRow(0, row), frame_.ResultRow(1, row))
-            .From((number * type_.getHeads() + cache_head) * group_);
-    const Val queries = frame_.Allocate(group_ * head_dim_ * 4);
-    PrepareQueries(row, cache_head, queries);
-    split.Clear(group_);
+            .From((number * type_.getHeads() + cache_head) * group_ + first_head);
+    const Val queries = frame_.Allocate(heads * head_dim_ * 4);
+    const Val given = InGroup(frame_.ArgumentRow(op_.getInput(), row), cache_head) + first_head * (head_dim_ * 4);
+    products.format().PrepareQueries(given, heads, queries);
+    split.Clear(heads);
     const Val end = keys.visible().end();
     For(FirstKeyOfSplit(keys.visible().first(), number, splits), end, splits * kPageTokens, [&](Val first_key) {
       // After this split's last page, the thread will likely take the next split.
       const Val later = first_key + splits * kPageTokens;
       const Val next = Select(later < end, later, FirstKeyOfSplit(keys.visible().first(), number + 1, splits));
-      AddPage(keys.visible(), first_key, Page(keys, cache_head, first_key), queries, split,
+      AddPage(products, heads, keys.visible(), first_key, Page(keys, cache_head, first_key), queries, split,
               Page(keys, cache_head, Select(next < end, next, first_key)));
     });
-    return {.rows_per_item = 1, .items_per_block = type_.getHeads() * splits};
   }
 
- private:
   // The rows of a work item, and their prepared queries, for which the scratch has `room`.
   struct RowBlock {
     Val first, count;
@@ -201,22 +217,23 @@ class AttentionEmitter {
     products_.format().PrepareQueries(InGroup(frame_.ArgumentRow(op_.getInput(), row), cache_head), group_, to);
   }
 
-  void AddPage(const RowMask& visible, Val first_key, Val page, Val queries, const OnlineSoftmax& split,
-               Val next_page = {}) const {
-    For(0, group_, products_.heads(), [&](Val head) {
+  // Adds a page to the state of `count` heads of one row.
+  void AddPage(const PageProducts& products, int64_t count, const RowMask& visible, Val first_key, Val page,
+               Val queries, const OnlineSoftmax& split, Val next_page = {}) const {
+    For(0, count, products.heads(), [&](Val head) {
       const OnlineSoftmax heads = split.From(head);
-      const Val values = next_page.value() ? page + products_.format().layout().values_at : Val();
-      products_.MultiplyKeys(page, visible.FirstSlot(first_key), visible.EndSlot(first_key),
-                             queries + head * (head_dim_ * 4), {scores_, kScoreBytes}, values);
+      const Val values = next_page.value() ? page + products.format().layout().values_at : Val();
+      products.MultiplyKeys(page, visible.FirstSlot(first_key), visible.EndSlot(first_key),
+                            queries + head * (head_dim_ * 4), {scores_, kScoreBytes}, values);
       std::vector<OnlineSoftmax::Factors> factors;
-      factors.reserve(products_.heads());
-      for (int h = 0; h < products_.heads(); ++h) {
+      factors.reserve(products.heads());
+      for (int h = 0; h < products.heads(); ++h) {
         const Val max = MaskScores(visible, first_key, scores_ + h * kScoreBytes);
         factors.push_back(heads.From(h).MergeStats(max, Exponentiate(scores_ + h * kScoreBytes, max)));
       }
       const auto merge = [&](int h, Val earlier, Val sum) { return heads.Merged(factors[h], earlier, sum); };
-      products_.MultiplyValues(page, visible.FirstSlot(first_key), visible.EndSlot(first_key), {scores_, kScoreBytes},
-                               heads.accumulators(), merge, next_page);
+      products.MultiplyValues(page, visible.FirstSlot(first_key), visible.EndSlot(first_key), {scores_, kScoreBytes},
+                              heads.accumulators(), merge, next_page);
     });
   }
 

@@ -102,6 +102,13 @@ TEST_P(LargeKernels, ANaNSpoilsOnlyTheRowsThatSeeIt) {
   CheckAll("interpreted-amd");
 }
 
+// One row has two work items, which two threads cut into parts.
+TEST_P(CpuKernels, ThreadsShareTheQueryHeadsOfOneSplit) {
+  Add("heads", RandomAttention(m, {1, 8, 64, 100, "i8"}), {.lengths = {130}});
+  CheckAll();
+  EXPECT_TRUE(Ran("heads", "attention_parts"));
+}
+
 TEST_P(CpuKernels, SplittingTheKeysChangesNoBit) {
   const Shape shape = {6, 1, 8, 0, "f16"};  // The keys make three splits of two pages each.
   const Term queries = m.Reshape(m.Input(48), 6);

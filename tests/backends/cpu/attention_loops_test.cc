@@ -8,12 +8,13 @@ namespace {
 
 using Shape = ModuleText::Attention;
 
-// The loops of one block, by their assembly, that multiply and add vectors.
+// The loops of one block, by their assembly, that multiply and add vectors, but for exp, which shifts an exponent in.
 std::vector<std::string> ProductLoops(const std::string& assembly) {
   std::vector<std::string> loops;
   for (const std::string& block : std::vector<std::string>(absl::StrSplit(assembly, "\n.LBB"))) {
     const size_t jump = block.find(Cat(".LBB", block.substr(0, block.find(':')), "\n"));
-    if (jump != std::string::npos && block.find("vfmadd231ps") < jump) loops.push_back(block.substr(0, jump));
+    if (jump != std::string::npos && block.find("vfmadd231ps") < jump && block.find("vpslld\t$23") > jump)
+      loops.push_back(block.substr(0, jump));
   }
   return loops;
 }

@@ -41,12 +41,12 @@ if program.name == "gemcut-compile":
 elif owner == "gemcut" and arguments[0] == "run":
     print("[prompt: 21 tokens, 0 cached | reply: 1 tokens]", file=sys.stderr)
     print("A")
-elif owner == "gemcut":
+elif owner in ("gemcut", "old"):
     ballast = b"x" * 30_000_000
     time.sleep(0.05)
     sizes = {"model_n_params": 10**9, "dense_weight_bytes": 2 * 10**9, "expert_weight_bytes": 0}
     cache = {"kv_global_bytes": 15_000_000, "kv_sliding_bytes": 5_000_000}
-    bench(f"gemcut x{flag('--sequences')}", target=Path(arguments[1]).read_text(), **sizes, **cache)
+    bench(f"{owner} x{flag('--sequences')}", target=Path(arguments[1]).read_text(), **sizes, **cache)
 elif "--help" in arguments:
     print("--repack <0|1>")
 elif program.name == "llama-sweep-bench":

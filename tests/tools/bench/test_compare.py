@@ -11,11 +11,14 @@ import pytest
 
 COMPARE = Path(__file__).parents[3] / "tools/bench/compare.py"
 PROGRAMS = ["gemcut/gemcut", "gemcut/gemcut-compile", "llama/llama-bench", "ik/llama-bench", "ik/llama-sweep-bench"]
+PROGRAMS += ["old/gemcut", "old/gemcut-compile"]
 
 # Prefill and decode. A peer's digits are its -fa and -rtr.
 RATES = {
     "gemcut x1": [140, 19],
     "gemcut x8": [0, 100],
+    "old x1": [112, 25],
+    "old x8": [0, 50],
     "llama 1": [50, 10],
     "llama 0": [40, [30, 5, 6]],  # Lucky once.
     "ik 10": [100, 8],
@@ -166,3 +169,9 @@ def test_mistakes_are_reported_before_anything_is_measured(compare):
 def test_a_peer_that_fails_stops_the_run_with_its_own_words(compare):
     (compare.home / PROGRAMS[2]).write_text("#!/bin/sh\necho unknown architecture >&2\nexit 1\n")
     assert "failed with status 1: unknown architecture" in compare("m.gguf", status=1)
+
+
+def test_a_baseline_gets_its_own_ratios_and_is_no_peer(compare):
+    tables = compare("m.gguf", "--baseline", "old/gemcut", "--only", "prefill,decode", "--rounds", "1")
+    assert "| m | 1.25 | 0.76 | 2.00 |" in tables
+    assert "| Prefill: 512 tokens | m | 140 | 100 | `ik_llama.cpp -fa 1 -rtr 0` | 1, 1 | 1.40 |" in tables
