@@ -102,6 +102,7 @@ add_test(NAME lit_test COMMAND ${LIT} --succinct --no-progress-bar --verbose ${C
 
 # The stand-in for Metal is slowest with the cases that this leaves out, so `make test-long` runs them.
 set(slowest *ALongContext/metal:*FusedAttention*/metal:*ManyWideHeads*/metal:*WideHeadsTake*/metal:*MergedParts*/metal)
+string(APPEND slowest :*EightBitCachesTake*/metal:*ScoresPast*/metal)
 gemcut_test(emulated_conformance_test backends_conformance_test */vulkan:*/metal:*/neon*-${slowest} 9 extra)
 
 add_test(NAME swiftshader_test COMMAND ${CMAKE_COMMAND} -E env TEST_GPUS=swiftshader $<TARGET_FILE:backends_conformance_test>

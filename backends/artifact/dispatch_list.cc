@@ -100,7 +100,7 @@ class Lister {
     dispatch.grid =
         std::make_unique<schema::Grid>(ExtentOf(op.getType(0)), kernel.grid.rows_per_item, kernel.grid.items_per_block);
     dispatch.max_items = kernel.grid.max_items;
-    dispatch.parts = kernel.grid.parts;
+    dispatch.subitems = kernel.grid.subitems;
     CountProducts(ir::KernelOf(op), dispatch);
     const auto bind = [&](mlir::Value value, Space space, uint32_t index, bool written) {
       schema::BindingT& binding = AddBinding(dispatch, space, index, written);

@@ -16,7 +16,7 @@ struct Grid {
   int64_t rows_per_item = 1;
   int64_t items_per_block = 1;
   int64_t max_items = 0;  // 0 for no limit.
-  int64_t parts = 1;      // What a CPU's runtime may cut each item into.
+  int64_t subitems = 1;   // What a CPU's runtime may cut each item into.
 };
 
 struct Program {

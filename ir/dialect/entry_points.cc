@@ -23,6 +23,9 @@ std::optional<EntryKind> DeclaredKind(FuncOp entry) {
   return name ? KindNamed(name.getValue()) : std::nullopt;
 }
 
+// A function has no location of its own in a dump, so its errors name it.
+mlir::InFlightDiagnostic Fault(FuncOp entry) { return entry.emitError() << "@" << entry.getName() << " "; }
+
 // Only the count of rows may be dynamic.
 bool IsRowsOf(mlir::Type type, bool allows_integers) {
   const auto rows = mlir::dyn_cast<mlir::RankedTensorType>(type);
@@ -34,8 +37,8 @@ mlir::LogicalResult VerifyNames(FuncOp entry, llvm::ArrayRef<std::string> names)
   const llvm::Regex identifier("^[A-Za-z_][A-Za-z0-9_.]*$");
   llvm::StringSet<> seen;
   for (const std::string& name : names) {
-    if (!identifier.match(name)) return entry.emitOpError() << "declares \"" << name << "\", which is no identifier";
-    if (!seen.insert(name).second) return entry.emitOpError() << "declares \"" << name << "\" twice";
+    if (!identifier.match(name)) return Fault(entry) << "declares \"" << name << "\", which is no identifier";
+    if (!seen.insert(name).second) return Fault(entry) << "declares \"" << name << "\" twice";
   }
   return mlir::success();
 }
@@ -44,25 +47,25 @@ mlir::LogicalResult VerifySignature(FuncOp entry, const Declaration& declared) {
   const auto& [kind, inputs, outputs, caches] = declared;
   const llvm::ArrayRef<mlir::Type> arguments = entry.getArgumentTypes(), results = entry.getResultTypes();
   if (arguments.size() != inputs.size() + caches.size() || results.size() != outputs.size() + caches.size()) {
-    return entry.emitOpError() << "has " << arguments.size() << " arguments and " << results.size()
-                               << " results, but declares " << inputs.size() << " inputs, " << outputs.size()
-                               << " outputs and " << caches.size() << " caches";
+    return Fault(entry) << "has " << arguments.size() << " arguments and " << results.size()
+                        << " results, but declares " << inputs.size() << " inputs, " << outputs.size()
+                        << " outputs and " << caches.size() << " caches";
   }
-  if (outputs.empty()) return entry.emitOpError("declares no output");
+  if (outputs.empty()) return Fault(entry) << "declares no output";
   for (const auto& [name, type] : llvm::zip(inputs, arguments)) {
     if (!IsRowsOf(type, /*allows_integers=*/true)) {
-      return entry.emitOpError() << "needs rows of i32 or f32 as its input " << name << ", but has " << type;
+      return Fault(entry) << "needs rows of i32 or f32 as its input " << name << ", but has " << type;
     }
   }
   for (const auto& [name, type] : llvm::zip(outputs, results)) {
     if (!IsRowsOf(type, /*allows_integers=*/false) || !IsWanted(type)) {
-      return entry.emitOpError() << "needs wanted rows of f32 as its output " << name << ", but has " << type;
+      return Fault(entry) << "needs wanted rows of f32 as its output " << name << ", but has " << type;
     }
   }
   const llvm::ArrayRef<mlir::Type> taken = arguments.take_back(caches.size());
   if (llvm::all_of(taken, llvm::IsaPred<CacheType>) && taken == results.take_back(caches.size()))
     return mlir::success();
-  return entry.emitOpError("must end its arguments and its results with the same caches");
+  return Fault(entry) << "must end its arguments and its results with the same caches";
 }
 
 // The entry points before this one have been verified.
@@ -77,8 +80,8 @@ mlir::LogicalResult VerifySharedCaches(FuncOp entry, const Declaration& declared
     const std::vector<std::string> names = NameList(other, kCachesAttr);
     for (const auto& [name, type] : llvm::zip(llvm::reverse(names), llvm::reverse(other.getArgumentTypes()))) {
       if (!types.contains(name) || types[name] == type) continue;
-      return entry.emitOpError() << "takes " << name << " as " << types[name] << ", but @" << other.getName()
-                                 << " takes it as " << type;
+      return Fault(entry) << "takes " << name << " as " << types[name] << ", but @" << other.getName()
+                          << " takes it as " << type;
     }
   }
   return mlir::success();
@@ -117,10 +120,16 @@ mlir::LogicalResult VerifyDeclaration(mlir::Operation* op) {
   auto entry = mlir::dyn_cast<FuncOp>(op);
   if (!entry || !entry.isPublic()) return op->emitOpError("is no public function, so it cannot be an entry point");
   if (entry->hasAttr(kKindAttr) && !DeclaredKind(entry)) {
-    return entry.emitOpError() << "needs \"prefill\", \"decode\", \"draft\", \"embed\" or \"custom\" as its "
-                               << kKindAttr << ", but has " << entry->getAttr(kKindAttr);
+    return Fault(entry) << "needs \"prefill\", \"decode\", \"draft\", \"embed\" or \"custom\" as its " << kKindAttr
+                        << ", but has " << entry->getAttr(kKindAttr);
   }
   if (!IsDeclared(entry)) return mlir::success();
+  for (const std::string_view name : {kInputsAttr, kOutputsAttr, kCachesAttr}) {
+    const auto list = entry->getAttrOfType<mlir::ArrayAttr>(name);
+    if (!entry->hasAttr(name) || (list && NameList(entry, name).size() == list.size())) continue;
+    return Fault(entry) << "needs a list of strings in brackets as its " << name << ", but has "
+                        << entry->getAttr(name);
+  }
   const Declaration declared = DeclarationOf(entry);
   const auto arguments = llvm::to_vector(llvm::concat<const std::string>(declared.inputs, declared.caches));
   return mlir::failure(VerifyNames(entry, arguments).failed() || VerifyNames(entry, declared.outputs).failed() ||

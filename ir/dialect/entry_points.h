@@ -20,8 +20,6 @@ namespace gemcut::ir {
 struct Declaration {
   EntryKind kind = EntryKind::Custom;
   std::vector<std::string> inputs, outputs, caches;
-
-  bool operator==(const Declaration&) const = default;
 };
 
 // The public functions. The private ones are kernels.

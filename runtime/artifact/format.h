@@ -13,7 +13,7 @@ namespace gemcut {
 
 // The line ending shows a transfer in text mode.
 inline constexpr std::array<char, 8> kArtifactMagic = {'G', 'E', 'M', 'C', 'U', 'T', '\r', '\n'};
-inline constexpr uint32_t kFormatVersion = 2;
+inline constexpr uint32_t kFormatVersion = 3;
 
 // Sections start at multiples of the largest page size that we run on.
 inline constexpr uint64_t kSectionAlignment = 16384;
@@ -36,7 +36,7 @@ struct StepSizes {
   int64_t wanted = 0;
   int64_t keys = 0;  // Past the highest position, rounded up to whole pages.
   int64_t pages_per_sequence = 0;
-  int64_t parts = 1;  // Either 1 or the dispatch's `parts`.
+  int64_t subitems = 1;  // Either 1 or the dispatch's `subitems`.
 };
 
 inline int64_t RowsOf(schema::Extent extent, const StepSizes& step) {

@@ -69,7 +69,10 @@ absl::StatusOr<OpenModel> Open(const char* path, const gemcut_options& options) 
   RETURN_IF_ERROR(CheckWeightsOnce(*model.artifact, std::bind_front(ReportProgress, "checksum")));
   model.service = Invalid("the model was opened with ", OptionName(Option::kSessionsOnly), "; open it without that");
   if (model.artifact->tokenizer().empty()) {
-    model.service = Invalid(path, " has no tokenizer, so it cannot read text; give its ids to a session");
+    model.service =
+        Invalid(path, " has no tokenizer, so it cannot read text; ",
+                model.artifact->manifest().embedding() == nullptr ? "give its ids to a session"
+                                                                  : "compile it from a checkpoint that has one");
     model.tokenizer = model.service.status();
     return model;
   }

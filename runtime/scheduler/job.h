@@ -57,7 +57,7 @@ struct Task {
   int64_t last_step = 0, accepted_drafts = 0;
   bool must_not_draft = false;                        // In its next step.
   std::shared_ptr<MaskThreads::Work> mask_work = {};  // For constrained decoding, from its first admission.
-  bool has_quick_masks = true;                        // A step waits for a mask only if they have been quick.
+  bool has_quick_masks = true;                        // If its masks have been slow, steps skip it and do not wait.
 
   // The prompt, with the reply so far appended to its tokens.
   const TokenPrompt& input() const { return job.completion.sequence(); }

@@ -129,8 +129,9 @@ void PageAllocator::Insert(const Task& task, bool is_leaving) {
   cache_.Insert(task.sequence, task.scope, task.input(), Cacheable(task, task.length), anchors);
 }
 
-// Under kLatest the cache gets a task's pages only when it ends, so the task itself holds the window at its resume
-// point. Until it gets there, it holds the window that it started from.
+// Frees the sliding layers' pages that have left the window. Under kLatest nothing else holds a running task's pages,
+// so this spares one older window too: the one at the task's resume point or, before it gets there, at its cached
+// prefix's end.
 void PageAllocator::Trim(const Task& task) {
   const bool holds_window = caching_ == PrefixCaching::kLatest;
   const int64_t held = task.length >= task.job.resume_point ? task.job.resume_point : task.match.resumed;

@@ -50,7 +50,7 @@ class Scheduler {
   // emptied.
   absl::Status Step();
 
-  // Ends every job without freeing its pages. No step may follow.
+  // Ends every job without freeing its pages, so the caller must not step again.
   void Abandon(const absl::Status& reason);
   // Only the first call allocates.
   const SchedulerStats& stats();

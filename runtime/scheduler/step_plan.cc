@@ -5,7 +5,8 @@
 namespace gemcut {
 namespace {
 
-// Kernels work in tiles of rows, and a GPU records each size of step anew.
+// A paced chunk has a multiple of this many rows. That fills the kernels' tiles, and a GPU has few sizes of step to
+// record.
 constexpr int64_t kRowGrain = 16;
 
 }  // namespace

@@ -72,7 +72,7 @@ OrderedJson ReadArguments(const Field& arguments) {
   if (!arguments || arguments.is_empty_text()) return OrderedJson::object();
   if (arguments.json().is_object()) return arguments.json();
   if (!arguments.json().is_string()) return JsonText(arguments.json());
-  // What a model once wrote wrongly stays as it was, or the conversation could never go on.
+  // Arguments that are not valid JSON stay a string. A model wrote them, and refusing them would end the conversation.
   const absl::StatusOr<OrderedJson> parsed = ParseJsonText(arguments.Text(), arguments.path());
   return parsed.ok() && parsed->is_object() ? *parsed : arguments.json();
 }

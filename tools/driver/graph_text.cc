@@ -85,11 +85,12 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ParseGraph(const std::filesyst
   const mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic& diagnostic) {
     if (!fault.empty()) return;
     const auto place = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
-    fault = Cat(place ? Cat("line ", place.getLine()) : ir::NameOf(diagnostic.getLocation()), ": ", diagnostic.str());
+    const std::string where = place ? Cat("line ", place.getLine()) : ir::NameOf(diagnostic.getLocation());
+    fault = Cat(where.empty() ? "" : ", at ", where, ": ", diagnostic.str());
   });
   auto module = mlir::parseSourceString<mlir::ModuleOp>(text, &context, path.string());
   if (module) return module;
-  return Invalid(path, " is no valid graph, at ", fault, "; correct it, or name a dump from before the kernels");
+  return Invalid(path, " is no valid graph", fault, "; correct it, or name a dump from before the kernels");
 }
 
 }  // namespace gemcut

@@ -57,11 +57,37 @@ absl::Status ReadTarget(mlir::ModuleOp module, ModuleOptions& options) {
 }
 
 // A cache's type may differ, as its elements depend on the profile.
-bool HasSameInterface(mlir::func::FuncOp entry, mlir::func::FuncOp model) {
+absl::Status CheckInterface(mlir::func::FuncOp entry, mlir::func::FuncOp model) {
+  const std::string name = entry.getName().str();
+  for (const std::string_view attribute : {ir::kKindAttr, ir::kInputsAttr, ir::kOutputsAttr, ir::kCachesAttr}) {
+    if (entry->getAttr(attribute) == model->getAttr(attribute)) continue;
+    return Invalid("@", name, " does not declare what the model does; give it ", attribute, " = ",
+                   mlir::debugString(model->getAttr(attribute)), ", or dump it again");
+  }
   const size_t caches = ir::CachesOf(model).size();
-  return ir::DeclarationOf(entry) == ir::DeclarationOf(model) &&
-         entry.getArgumentTypes().drop_back(caches) == model.getArgumentTypes().drop_back(caches) &&
-         entry.getResultTypes().drop_back(caches) == model.getResultTypes().drop_back(caches);
+  if (entry.getArgumentTypes().drop_back(caches) == model.getArgumentTypes().drop_back(caches) &&
+      entry.getResultTypes().drop_back(caches) == model.getResultTypes().drop_back(caches)) {
+    return absl::OkStatus();
+  }
+  return Invalid("@", name, " has other types than the model's; leave its arguments and results as they were");
+}
+
+absl::Status CheckEntryPoints(mlir::ModuleOp module, mlir::ModuleOp model) {
+  const auto mismatch = [](mlir::func::FuncOp odd) {
+    if (ir::KindOf(odd) == EntryKind::Draft)
+      return Invalid("it was dumped with another --draft; give the same one, or none if it had none");
+    return Invalid("its entry points are not the model's, as only one of them has @", odd.getName().str(),
+                   "; leave their names as they were");
+  };
+  for (mlir::func::FuncOp entry : ir::EntryPoints(module)) {
+    auto own = model.lookupSymbol<mlir::func::FuncOp>(entry.getName());
+    RETURN_IF_ERROR(own ? CheckInterface(entry, own) : mismatch(entry));
+  }
+  for (mlir::func::FuncOp own : ir::EntryPoints(model)) {
+    auto entry = module.lookupSymbol<mlir::func::FuncOp>(own.getName());
+    if (!entry || !entry.isPublic()) return mismatch(own);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
@@ -69,17 +95,10 @@ absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
   if (fingerprint != checkpoint.fingerprint) {
     return Invalid("it is of another checkpoint than ", checkpoint.path, "; name the one that it was dumped from");
   }
-  const std::vector<mlir::func::FuncOp> entries = ir::EntryPoints(module);
-  if (!llvm::all_of(entries, ir::IsDeclared)) {
-    return Invalid("an entry point has no ", ir::kOutputsAttr,
-                   ", as in a dump from an older gemcut; dump it again, and repeat any edits");
-  }
-  if (llvm::is_contained(llvm::map_range(entries, ir::KindOf), EntryKind::Draft) != (checkpoint.assistant != nullptr)) {
-    return Invalid("it was dumped with another --draft; give the same one, or none if it had none");
-  }
   passes::Profile profile = *passes::BuiltInProfile("default");
   FitToModel(profile, checkpoint);
   ASSIGN_OR_RETURN(const auto fresh, EmitModule(*module.getContext(), checkpoint, profile, ""));
+  RETURN_IF_ERROR(CheckEntryPoints(module, *fresh));
 
   const mlir::SymbolTable symbols(*fresh);
   for (auto weight : module.getOps<ir::WeightOp>()) {
@@ -89,13 +108,7 @@ absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
                    own ? "has as " + mlir::debugString(own.getType()) : "lacks",
                    "; leave the declarations as they were");
   }
-  const auto is_as_it_was = [&](mlir::func::FuncOp entry) {
-    auto own = symbols.lookup<mlir::func::FuncOp>(entry.getName());
-    return own && HasSameInterface(entry, own);
-  };
-  if (entries.size() == profile.entries.size() && llvm::all_of(entries, is_as_it_was)) return absl::OkStatus();
-  return Invalid(
-      "its entry points are not the model's; leave their names, declarations, arguments and results as they were");
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ class AttentionEmitter {
     return {.rows_per_item = block, .items_per_block = type_.getHeads()};
   }
 
-  // A work item takes one row, one KV head and one split. The runtime may cut it into parts, which divide its query
+  // A work item takes one row, one KV head and one split. The runtime may cut it into subitems, which divide its query
   // heads.
   Grid EmitOneSplit(int64_t splits) {
     Grid grid = {.rows_per_item = 1, .items_per_block = type_.getHeads() * splits};
@@ -95,10 +95,11 @@ class AttentionEmitter {
       whole();
       return grid;
     }
-    grid.parts = products_.heads();
-    const int64_t heads = group_ / grid.parts;
+    grid.subitems = products_.heads();
+    const int64_t heads = group_ / grid.subitems;
     const PageProducts single(frame_.target(), type_, /*group=*/1);
-    kernel::If(frame_.parts() > 1, [&] { EmitSplitOfHeads(splits, single, frame_.part() * heads, heads); }, whole);
+    kernel::If(
+        frame_.subitems() > 1, [&] { EmitSplitOfHeads(splits, single, frame_.subitem() * heads, heads); }, whole);
     return grid;
   }
 

@@ -1,6 +1,6 @@
 // A work item takes a block of rows and one strip of outputs. A narrow matrix has too few strips for many threads, so
-// the runtime may cut each item into parts. The parts of a few rows divide the outputs, and those of many divide the
-// rows.
+// the runtime may cut each item into subitems. The subitems of a few rows divide the outputs, and those of many divide
+// the rows.
 #include "backends/cpu/matmul/kernels.h"
 #include "backends/cpu/matmul/strips.h"
 
@@ -21,15 +21,15 @@ Grid EmitLinearKernel(Frame& frame) {
   }
 
   const int narrow = frame.graph().getOps<ir::QuantizeOp>().empty() ? kPanelRows : ir::kQ8BlockSize;
-  grid.parts = kStripRows / narrow;
-  const Val is_cut = frame.parts() > 1;
+  grid.subitems = kStripRows / narrow;
+  const Val is_cut = frame.subitems() > 1;
   kernel::If(
       is_cut & (rows <= schedule.narrow_strip_rows),
-      [&] { EmitStrip(frame, linear, strip, {.count = rows, .first = first_row}, {frame.part() * narrow, narrow}); },
+      [&] { EmitStrip(frame, linear, strip, {.count = rows, .first = first_row}, {frame.subitem() * narrow, narrow}); },
       [&] {
-        const Val grain = frame.parts() * schedule.row_grain;
+        const Val grain = frame.subitems() * schedule.row_grain;
         const Val each = (rows + grain - 1) / grain * schedule.row_grain;
-        const Val skipped = frame.part() * each;
+        const Val skipped = frame.subitem() * each;
         kernel::If(skipped < rows, [&] {
           EmitStrip(frame, linear, strip, {.count = Min(rows - skipped, each), .first = first_row + skipped});
         });

@@ -98,17 +98,17 @@ void RowEmitter::Finish() {
 Grid EmitRowKernel(Frame& frame) {
   const auto writes = llvm::to_vector(frame.graph().getOps<ir::CacheWriteOp>());
   const int64_t rows = writes.empty() ? frame.schedule().rows_per_item : frame.schedule().kv_rows_per_item;
-  const Grid grid{.rows_per_item = rows, .parts = frame.schedule().rows_per_item};
+  const Grid grid{.rows_per_item = rows, .subitems = frame.schedule().rows_per_item};
   const Val start = frame.item() * rows;
   const Val end = Min(start + rows, frame.rows());
-  Val parts = frame.parts();
+  Val subitems = frame.subitems();
   for (ir::CacheWriteOp write : writes) {  // The keys of one sequence share cache lines, so they stay with one thread.
     if (!mlir::isa<mlir::BlockArgument>(write.getSequences())) continue;
     const Val sequence = LoadIndex(frame.ArgumentRow(write.getSequences(), start));
-    parts = Select(Equal(sequence, LoadIndex(frame.ArgumentRow(write.getSequences(), end - 1))), 1, parts);
+    subitems = Select(Equal(sequence, LoadIndex(frame.ArgumentRow(write.getSequences(), end - 1))), 1, subitems);
   }
-  const Val each = (end - start + parts - 1) / parts;
-  const Val first = start + frame.part() * each;
+  const Val each = (end - start + subitems - 1) / subitems;
+  const Val first = start + frame.subitem() * each;
   kernel::For(first, Min(first + each, end), 1, [&](Val row) {
     RowEmitter emitter(frame, row);
     for (mlir::Operation& op : frame.graph().without_terminator()) emitter.Emit(&op);

@@ -11,9 +11,9 @@ Frame::Frame(const Target& target, mlir::func::FuncOp graph, mlir::ValueRange ar
     : target_(target), graph_(&graph.front()), scratch_(arguments[3]) {
   const auto size = [&](size_t field) { return Load(Int(64), Val(arguments[1]) + static_cast<int64_t>(field)); };
   rows_ = size(ir::IsWanted(graph.getResultTypes()[0]) ? offsetof(StepSizes, wanted) : offsetof(StepSizes, rows));
-  parts_ = size(offsetof(StepSizes, parts));
-  item_ = Val(arguments[2]) / parts_;
-  part_ = Val(arguments[2]) % parts_;
+  subitems_ = size(offsetof(StepSizes, subitems));
+  item_ = Val(arguments[2]) / subitems_;
+  subitem_ = Val(arguments[2]) % subitems_;
   keys_ = size(offsetof(StepSizes, keys));
   pages_per_sequence_ = size(offsetof(StepSizes, pages_per_sequence));
 

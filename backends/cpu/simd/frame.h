@@ -17,9 +17,9 @@ class Frame {
   mlir::Block& graph() const { return *graph_; }
 
   Val item() const { return item_; }
-  // If the runtime has cut each item into `parts`, which is otherwise 1, this call computes only one of them.
-  Val part() const { return part_; }
-  Val parts() const { return parts_; }
+  // If the runtime has cut each item into `subitems`, which is otherwise 1, this call computes only one of them.
+  Val subitem() const { return subitem_; }
+  Val subitems() const { return subitems_; }
   Val rows() const { return rows_; }  // The count of all rows or of the wanted ones, as the kernel's results have.
   Val keys() const { return keys_; }
 
@@ -41,7 +41,7 @@ class Frame {
  private:
   const Target& target_;
   mlir::Block* graph_;
-  Val item_, part_, parts_, scratch_, rows_, keys_, pages_per_sequence_;
+  Val item_, subitem_, subitems_, scratch_, rows_, keys_, pages_per_sequence_;
   Vals arguments_, page_tables_, results_;
   int64_t scratch_bytes_ = 0;
 };

@@ -31,9 +31,9 @@ struct Schedule {
 
   int64_t row_grain = 12;                // A multiple of every tile's rows.
   int64_t block_rows = 264;              // The rows of a matmul's work item: a multiple of that.
-  int64_t enough_strips = 64;            // A matmul with fewer can cut its work items into parts.
-  int64_t min_weights_to_cut = 1 << 15;  // A smaller item takes about as long as handing out its parts would.
-  int64_t narrow_strip_rows = 64;        // The most rows for which those parts divide the outputs.
+  int64_t enough_strips = 64;            // A matmul with fewer can cut its work items into subitems.
+  int64_t min_weights_to_cut = 1 << 15;  // A smaller item takes about as long as handing out its subitems would.
+  int64_t narrow_strip_rows = 64;        // The most rows for which those subitems divide the outputs.
   int64_t packed_inputs = 128;           // The inputs that a tile over packed weights takes before it stores its sums.
   int64_t prefetch_bytes = 2048;  // How far ahead it prefetches. The hardware's own prefetcher stops at each page.
 

@@ -173,7 +173,8 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
   main.walk([&](mlir::Operation* op) { Tighten(op, marks_arithmetic); });
   if (shader.matrices != nullptr) main.walk(ShareExplicitly);
   AddEntryPoint(*module, main, static_cast<int>(shader.threads), packs_halves);
-  // The serializer does this as it reaches each loop, which is too late for the phis of a loop around it.
+  // Replaces each loop's results with the values that it yields. The serializer would do so only on reaching the loop,
+  // which is too late for the phis of a loop around it.
   main.walk([](spirv::LoopOp loop) { loop.replaceAllUsesWith(loop.getMergeBlock()->back().getOperands()); });
   llvm::SmallVector<uint32_t, 0> words;
   if (mlir::failed(spirv::serialize(*module, words))) return failure();

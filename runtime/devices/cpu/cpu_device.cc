@@ -85,8 +85,8 @@ void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, con
   if (dispatch.max_items() != 0) items = std::min<int64_t>(items, dispatch.max_items());
   StepSizes sizes = step;
   const bool is_one_row = items == 1 && RowsOf(grid.extent(), step) == 1;
-  if (pool_->size() > 1 && !is_one_row && items < kItemsPerThread * pool_->size()) sizes.parts = dispatch.parts();
-  pool_->Run(items * sizes.parts, OrderOf(dispatch), [&](int64_t item, int thread) {
+  if (pool_->size() > 1 && !is_one_row && items < kItemsPerThread * pool_->size()) sizes.subitems = dispatch.subitems();
+  pool_->Run(items * sizes.subitems, OrderOf(dispatch), [&](int64_t item, int thread) {
     Call(kernel, bindings, sizes, item, scratch_->data() + thread * scratch_per_thread_);
   });
 }

@@ -5,7 +5,8 @@
 
 namespace gemcut::grammar {
 
-// Returns a body. A keyword that cannot be enforced is refused by name and path.
+// Adds the grammar of the schema's values, and returns its first node. A keyword that cannot be enforced is refused by
+// name and path.
 absl::StatusOr<NodeId> AddSchema(Notation& notation, const OrderedJson& schema);
 
 // Does the same for a non-strict tool's parameters, but drops the keywords that cannot be enforced. If the schema is

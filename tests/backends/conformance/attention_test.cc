@@ -102,7 +102,7 @@ TEST_P(LargeKernels, ANaNSpoilsOnlyTheRowsThatSeeIt) {
   CheckAll("interpreted-amd");
 }
 
-// One row has two work items, which two threads cut into parts.
+// One row has two work items, which two threads cut into subitems.
 TEST_P(CpuKernels, ThreadsShareTheQueryHeadsOfOneSplit) {
   Add("heads", RandomAttention(m, {1, 8, 64, 100, "i8"}), {.lengths = {130}});
   CheckAll();

@@ -70,7 +70,7 @@ TEST_P(LargeKernels, WorkgroupsSplitTheInputsOfANarrowMatrix) {
   CheckAll("interpreted-nvidia");
 }
 
-// On two threads these have too few work items, so their parts run, and must give the bits of one thread.
+// On two threads these have too few work items, so their subitems run, and must give the bits of one thread.
 TEST_P(CpuKernels, ThreadsShareTheStripsOfANarrowMatrix) {
   constexpr int64_t kColumns = 512;
   Term x = m.InputClearOfTies(kColumns);

@@ -16,6 +16,11 @@ func.func @f(%x: !few) -> !few attributes {gemcut.outputs = ["y"]} { return %x :
 
 // -----
 
+// expected-error @below {{@f needs a list of strings in brackets as its gemcut.outputs, but has "y"}}
+func.func @f() attributes {gemcut.outputs = "y"} { return }
+
+// -----
+
 // expected-error @below {{declares no output}}
 func.func @f() attributes {gemcut.outputs = []} { return }
 

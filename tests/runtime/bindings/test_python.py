@@ -143,8 +143,10 @@ def test_a_checkpoint_is_compiled_and_a_failure_is_told(gemcut, scratch, monkeyp
     with package.load("-a talker", device="cpu") as model:
         assert model.chat("Hi", max_tokens=4).usage.reply_tokens == 4
     assert package.compile("-a talker", device="cpu").parent.is_relative_to(gemcut.cache)
-    with pytest.raises(package.Error, match="q9 .*; "):
+    with pytest.raises(package.Error, match=r"^compile's `quantize`: q9 not in \{q\w+,q\w+\}$"):
         package.compile("-a talker", quantize="q9")
+    with pytest.raises(package.Error, match="give `device` cpu"):
+        package.load("-a talker", device="foo")
     with pytest.raises(package.Error) as raised:
         package.load("none.gemcut")
     assert raised.value.code == "not_found"

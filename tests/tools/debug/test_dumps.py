@@ -115,6 +115,8 @@ def test_a_dump_may_be_saved_by_a_windows_editor(gemcut, scratch):
         ("frontend", "gemcut.silu", "gemcut.selu", "line "),
         ("frontend", "layers.0.mlp.up_proj.weight", "nowhere", "which the checkpoint lacks"),
         ("frontend", "@decode", "@other", "its entry points are not the model's"),
+        ("frontend", '["logits"]', '["logit"]', 'give it gemcut.outputs = ["logits"]'),
+        ("frontend", 'gemcut.kind = "decode"', 'gemcut.kind = "decod"', "no valid graph: @decode needs"),
         ("frontend", 'gemcut.stage = "frontend"', 'gemcut.stage = "plan-memory"', "has no kernel"),
         ("frontend", 'gemcut.stage = "frontend"', 'gemcut.stage = "soon"', "no stage named soon"),
         ("frontend", 'gemcut.target = "', 'gemcut.target = "vulkan+', "disagree"),

@@ -1,5 +1,6 @@
 // gemcut-bench-threads: simulates how well a model's steps would use more cores than this machine has.
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstdio>
 #include <map>
 
@@ -50,7 +51,14 @@ absl::StatusOr<std::vector<Machine>> ParseMachines(const std::vector<std::string
 absl::Status PrintTables(const Options& options) {
   ASSIGN_OR_RETURN(std::vector<Machine> compared, ParseMachines(options.cores, options.slow_speed));
   ASSIGN_OR_RETURN(std::vector<Machine> detailed, ParseMachines(options.dispatches, options.slow_speed));
+  const auto [claim, steal, barrier] = options.microseconds;
+  if (std::isnan(claim + steal + barrier + options.slow_speed))
+    return Invalid("a cost or a speed is NaN; give a number");
+  if (std::error_code ignored; std::filesystem::is_directory(options.artifact, ignored)) {
+    return Invalid(options.artifact, " is a folder; name the file that `gemcut compile` makes of it");
+  }
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(options.artifact));
+  RETURN_IF_ERROR(ChooseCpuTarget(*artifact).status());
   std::map<int, std::vector<StepTimes>> measured;  // By the number of threads.
   for (std::vector<Machine>* machines : {&compared, &detailed}) {
     for (Machine& machine : *machines) {
@@ -62,13 +70,12 @@ absl::Status PrintTables(const Options& options) {
     }
   }
 
-  const auto [claim, steal, barrier] = options.microseconds;
   const PoolCosts costs = {1e-6 * claim, 1e-6 * steal, 1e-6 * barrier};
   std::string text = Cat(Preamble(options.steps, costs), "\n", EfficiencyTable(compared, costs));
   for (const Machine& machine : detailed) {
     for (const StepTimes& step : machine.steps) text += Cat("\n", DispatchTable(machine, step, costs));
   }
-  std::fputs(text.c_str(), stdout);
+  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) return FileError("write", "the output", errno);
   return absl::OkStatus();
 }
 

@@ -131,9 +131,9 @@ class Verification {
     const mlir::ModuleOp planned = *stages.back().module;
     const bool has_same_dispatches = HasDispatchesOf(*executor_.placement().target, planned);
     if (!has_same_dispatches && request_.from_position != 0) {
-      return Invalid(
-          artifact_.path(),
-          " has other dispatches than this gemcut makes, so its caches cannot be read; leave out --from-position");
+      return Invalid(artifact_.path(),
+                     " has other dispatches or buffers than this gemcut makes, so its caches cannot be read; compile "
+                     "it again, or leave out --from-position");
     }
     GraphCheck graph(stages, evaluate, tensors);
     KernelCheck kernels(planned, evaluate, executor_);

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,15 @@ ERROR_PREFIX = "gemcut: error: "
 
 Place = str | os.PathLike[str]
 log = logging.getLogger("gemcut")
+
+
+def with_python_names(message: str) -> str:
+    """Replaces the flags of `gemcut compile` in its error with the keywords of `compile`."""
+    flags = r"(?<!\S)--(device|cpu|profile|quantize|kv|draft|without-dense)(?=[ ,:;]|$)(?! to `gemcut)"
+    message = message.removesuffix("; see `gemcut compile --help`")
+    return re.sub(
+        flags, lambda flag: ("" if flag[1] == "device" else "compile's ") + f"`{flag[1].replace('-', '_')}`", message
+    )
 
 
 def compile(
@@ -51,7 +61,9 @@ def compile(
             raise
     if process.returncode != 0:
         message = last if last.startswith(ERROR_PREFIX) else f"the compiler ended with {process.returncode}; try again"
-        raise Error(message.removeprefix(ERROR_PREFIX), "invalid" if process.returncode == 2 else "failed")
+        raise Error(
+            with_python_names(message.removeprefix(ERROR_PREFIX)), "invalid" if process.returncode == 2 else "failed"
+        )
     return Path(cached if output is None else output)
 
 
