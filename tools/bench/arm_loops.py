@@ -58,9 +58,9 @@ class Loop:
 
 
 def product_loops(assembly: str) -> list[Loop]:
-    """The innermost loops that multiply, in the matmuls' functions."""
+    """The innermost loops that multiply, in the matmuls' functions for whole strips."""
     loops = []
-    for function in re.findall(r"^product\.\S*:.*?^\.Lfunc_end", assembly, re.MULTILINE | re.DOTALL):
+    for function in re.findall(r"^product\.(?!\S*\.by\d)\S*:.*?^\.Lfunc_end", assembly, re.MULTILINE | re.DOTALL):
         for block in re.split(r"^(?=\.LBB)", function, flags=re.MULTILINE)[1:]:
             label = block.partition(":")[0]
             lines = [line.partition("//")[0].strip() for line in block.splitlines()[1:]]

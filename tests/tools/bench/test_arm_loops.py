@@ -26,6 +26,7 @@ def test_only_an_innermost_loop_and_its_vectors_count():
     (loop,) = arm_loops.product_loops(ASSEMBLY)
     assert (len(loop.instructions), loop.multiply_adds, loop.spills, loop.unpacks) == (7, 16, 1, True)
     assert arm_loops.product_loops(ASSEMBLY.replace("product.", "kernel.")) == []
+    assert arm_loops.product_loops(ASSEMBLY.replace(".64:", ".64.by16:")) == []
 
 
 @pytest.mark.parametrize(("target", "product"), [("neon", "sdot"), ("neon-i8mm", "smmla")])
