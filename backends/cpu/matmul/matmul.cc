@@ -202,18 +202,29 @@ class StripEmitter {
   }
 
   void UnpackChunk(Val first_piece, Val pieces) const {
-    For(0, kStripRows, lanes_, [&](Val output) {
+    const int vectors = shape_.difference_slots > 0 ? tiling_.tile.vectors : 1;
+    For(0, kStripRows, vectors * lanes_, [&](Val output) {
       For(0, pieces, 1, [&](Val piece) {
-        const BlockReader reader = strip_.Reader(output, 0, first_piece + piece);
-        for (int step = 0; step < steps_per_piece_; ++step) {
-          Vals values;  // All before the first store, so that slots can share their loads.
-          for (int slot = 0; slot < shape_.slots; ++slot) values.push_back(step_.Unpack(reader, step, slot));
-          for (int slot = 0; slot < shape_.slots; ++slot) {
-            Store(SlotAddress(output, piece * steps_per_piece_ + step, slot), values[slot]);
-          }
-        }
+        std::vector<BlockReader> readers;
+        readers.reserve(vectors);
+        for (int v = 0; v < vectors; ++v) readers.push_back(strip_.Reader(output, v * lanes_, first_piece + piece));
+        for (int step = 0; step < steps_per_piece_; ++step) UnpackStep(readers, output, piece, step);
       });
     });
+  }
+
+  void UnpackStep(std::span<const BlockReader> readers, Val output, Val piece, int step) const {
+    Vals previous;
+    for (int v = 0; v < std::ssize(readers); ++v) {
+      Vals values;  // All before the first store, so that slots can share their loads.
+      for (int slot = 0; slot < shape_.slots; ++slot) values.push_back(step_.Unpack(readers[v], step, slot));
+      for (int slot = 0; slot < shape_.slots; ++slot) {
+        const bool is_difference = v > 0 && slot < shape_.difference_slots;
+        Store(SlotAddress(output, piece * steps_per_piece_ + step, slot) + v * lanes_ * 4,
+              is_difference ? AsByteLanes(values[slot]) - AsByteLanes(previous[slot]) : values[slot]);
+      }
+      previous = std::move(values);
+    }
   }
 
   // Advances the sums of one tile of rows, across the strip, by the unpacked chunk.

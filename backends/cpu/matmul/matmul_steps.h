@@ -22,6 +22,8 @@ class MatmulStep {
     // If set, a series of steps covers one block of weights, and starts from sums of 0. The caller then multiplies them
     // by the block's scale, adds them to the true sums, and calls AddOffsets for each step.
     bool defers_block_scale = false;
+    // In scratch, this many leading slots hold the bytewise difference from the tile's previous vector, if it has one.
+    int difference_slots = 0;
   };
 
   static std::unique_ptr<MatmulStep> For(const Target& target, mlir::Type input, const Encoding& weights);

@@ -1,5 +1,6 @@
 // For each group of weights in a q8 block of inputs:
-//   sum += dot(numbers, input codes) * (scale * input scale) + offset * sum of inputs
+//   sum += offset * sum of inputs
+//   sum += (dot(numbers, input codes) * scale) * input scale
 // and for a block of an i8 row, sum += dot(codes, inputs), in the bits of an i32.
 //
 // A dot is exact, so `sdot` and `smmla` give the same one, and every sum goes through the same roundings.
@@ -16,13 +17,14 @@ using kernel::F32;
 using kernel::Int;
 
 constexpr int kLanes = 4;
-constexpr int kRegisterBytes = 16;
 
 // A dot product starts from the bits of this float, whose last place is 1, and stays far below 2^22. A subtraction then
 // converts it to f32 exactly, on pipelines that `scvtf` cannot use.
 constexpr float kDotBase = 0x1.8p23;
 
 Val AsWords(Val x) { return Bitcast(Int(32, kLanes), x); }
+Val AsFloats(Val x) { return Bitcast(F32(kLanes), x); }
+Val DotBase() { return kernel::Broadcast(Int(32, kLanes), std::bit_cast<int>(kDotBase)); }
 
 Val Dot(std::string_view instruction, Val sums, Val a, Val b) {
   return kernel::Intrinsic(Cat("llvm.aarch64.neon.", instruction), sums.type(), {sums, AsByteLanes(a), AsByteLanes(b)});
@@ -55,28 +57,45 @@ class Band {
     return is_pair() ? Dot("smmla", dots, codes, weights) : Dot("sdot", dots, weights, codes);
   }
 
-  // A float that `of_row` reads from each row's q8 block, arranged to match the register of sums.
-  Val Float(llvm::function_ref<Val(Val block)> of_row) const {
-    if (!is_pair()) return of_row(first_);
-    const Val first = kernel::Broadcast(F32(1), of_row(first_));
-    return Shuffle(first, kernel::Broadcast(F32(1), of_row(second_)), kLanes, [](int i) { return i / 2; });
+  // The blocks' scales, arranged to match the register of sums.
+  Val Scale(const Target& target) { return is_pair() ? Doubled(Factors(target), 0) : Factors(target); }
+
+  // Likewise, the sums of the inputs in a group.
+  Val InputSum(const Target& target, int group, int groups) {
+    if (!is_pair()) return SumOfInputs(target, first_, group, groups);
+    if (groups == 1) return Doubled(Factors(target), 2);
+    const auto sum = [&](Val block) { return kernel::Broadcast(F32(1), SumOfInputs(target, block, group, groups)); };
+    return Shuffle(sum(first_), sum(second_), kLanes, [](int i) { return i / 2; });
   }
 
-  // In every lane, the sum of some of one row's codes times `factor`.
-  Val SumOfCodes(int first_quad, int quads, int factor) const {
-    Val sum = kernel::Broadcast(Int(32, kLanes), 0);
-    for (int quad = first_quad; quad < first_quad + quads; quad += kLanes) {
-      const Val codes = Load(Int(32, kLanes), first_ + (Q8Block::kCodes + 4 * quad));
-      sum = Dot("sdot", sum, codes, kernel::Broadcast(Int(8, kRegisterBytes), factor));
-    }
-    for (int i = 0; i < 2; ++i) sum = kernel::Intrinsic("llvm.aarch64.neon.addp", sum.type(), {sum, sum});
-    return sum;
+  // In every lane, minus the sum of one row's codes in a group.
+  Val NegatedCodeSum(int group, int groups) const {
+    const auto load = [&](int at) { return kernel::Broadcast(Int(32, kLanes), Load(Int(32), first_ + at)); };
+    if (groups == 1) return load(Q8Block::kCodeSums);
+    const Val first_half = load(Q8Block::kHalfCodeSums);
+    return group == 0 ? first_half : load(Q8Block::kCodeSums) - first_half;
   }
 
  private:
   bool is_pair() const { return second_.value() != nullptr; }
 
+  static Val Doubled(Val x, int lane) {
+    return Shuffle(x, x, kLanes, [&](int i) { return lane + i / 2; });
+  }
+
+  // One row's scale, or a pair's two scales and then its two sums of inputs. They are loaded at their first use.
+  Val Factors(const Target& target) {
+    if (factors_.value()) return factors_;
+    static_assert(Q8Block::kSum == Q8Block::kScale + 4);
+    const auto load = [](Val block) { return Load(F32(2), block + Q8Block::kScale); };
+    const auto zip = [](int i) { return i % 2 * 2 + i / 2; };
+    factors_ = is_pair() ? Pinned(target, Shuffle(load(first_), load(second_), kLanes, zip))
+                         : Load(F32(), first_ + Q8Block::kScale);
+    return factors_;
+  }
+
   Val first_, second_;
+  Val factors_;
 };
 
 // The weights of a tile, by column. A column is the outputs of one register of sums.
@@ -84,10 +103,30 @@ struct Columns {
   llvm::function_ref<Val(int depth, int column)> codes;  // Depth counts quads, or pairs of them for pairs of rows.
   llvm::function_ref<Val(int group, int column)> scale, offset;
   int surplus = 0;  // See CodeSurplus.
+  // If set, these load kDotBase, and -kDotBase times a scale. `smmla` and `fmla` overwrite what they add to, and a load
+  // gives each its own copy without taking a vector pipeline.
+  llvm::function_ref<Val(int column)> base;
+  llvm::function_ref<Val(int group, int column)> bias;
 };
 
-// The slots are the eight quads, and then each group's scale and offset. For `smmla` a vector of outputs is two
-// columns, and each of those has a slot for every two quads, and for each scale and offset.
+// The columns that pass over a group's inputs together.
+struct Pass {
+  int first, columns;
+  bool continues = false;  // Whether their codes are differences from those of the pass before.
+};
+
+// Whether the difference of any two numbers fits a signed byte.
+bool DifferencesFit(const Encoding& weights) {
+  if (weights.table.empty()) return weights.bits < 8;
+  const auto [least, most] = std::ranges::minmax(weights.table);
+  return most - least <= INT8_MAX;
+}
+
+// The slots are the eight quads, and then each group's scale, offset and bias. For `smmla` a vector of outputs is two
+// columns, and each of those has a slot for every two quads, and for each float. A last slot has the base.
+//
+// Where they fit, a tile's vectors after the first hold their codes' differences from the vector before. Adding those
+// products to one column's dot gives the next column's, exactly, and saves starting a new dot.
 class NeonStep : public MatmulStep {
  public:
   NeonStep(const Target& target, const Encoding& weights, bool is_i8)
@@ -96,17 +135,25 @@ class NeonStep : public MatmulStep {
         is_i8_(is_i8),
         band_rows_(target.dot == DotInstruction::kSmmla ? 2 : 1),
         groups_(static_cast<int>(ir::kQ8BlockSize) / weights.group_size),
-        floats_(is_i8 ? 0 : 1 + int{weights.has_offset}) {}
+        has_differences_(!is_i8 && DifferencesFit(weights)),
+        has_base_(!is_i8 && band_rows_ == 2),
+        has_bias_(has_base_ && weights.scale_format == FloatFormat::kF16),
+        floats_(is_i8 ? 0 : 1 + int{weights.has_offset} + int{has_bias_}) {}
 
-  Shape shape() const override { return {ir::kQ8BlockSize, Q8Block::kBytes, FloatSlot(groups_, 0)}; }
+  Shape shape() const override {
+    return {.inputs = ir::kQ8BlockSize,
+            .input_bytes = Q8Block::kBytes,
+            .slots = BaseSlot() + int{has_base_},
+            .difference_slots = has_differences_ ? kQuadsPerSubblock : 0};
+  }
   MatmulSchedule tiling() const override { return target_.schedule.integer_matmul; }
 
   Val Unpack(const BlockReader& block, int step, int slot) const override {
+    if (slot == BaseSlot()) return DotBase();
     const int half = slot % band_rows_;
     if (slot >= kQuadsPerSubblock) {
       const int index = (slot - kQuadsPerSubblock) / band_rows_;
-      const int group = step * groups_ + index / floats_;
-      const Val value = AsWords(index % floats_ == 0 ? block.Scale(group) : block.Offset(group));
+      const Val value = AsWords(GroupFloat(block, step * groups_ + index / floats_, index % floats_));
       return band_rows_ == 1 ? value : Halves(value, value, half);
     }
     const auto quad = [&](int i) {
@@ -120,13 +167,19 @@ class NeonStep : public MatmulStep {
   void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const override {
     const auto at = [&](int slot, int column) { return slots(slot + column % band_rows_, column / band_rows_); };
     const auto codes = [&](int depth, int column) { return at(depth * band_rows_, column); };
-    const auto scale = [&](int group, int column) { return Bitcast(F32(kLanes), at(FloatSlot(group, 0), column)); };
-    const auto offset = [&](int group, int column) { return Bitcast(F32(kLanes), at(FloatSlot(group, 1), column)); };
+    const auto scale = [&](int group, int column) { return AsFloats(at(FloatSlot(group, 0), column)); };
+    const auto offset = [&](int group, int column) { return AsFloats(at(FloatSlot(group, 1), column)); };
+    const auto bias = [&](int group, int column) { return AsFloats(at(FloatSlot(group, floats_ - 1), column)); };
+    const auto base = [&](int column) { return slots(BaseSlot(), column / band_rows_); };
+    Columns weights = {.codes = codes, .scale = scale, .offset = offset};
+    if (has_base_) weights.base = base;
+    if (has_bias_) weights.bias = bias;
+
     std::vector<Band> bands;
     for (size_t row = 0; row < inputs.size(); row += band_rows_) {
       bands.push_back(band_rows_ == 1 ? Band(inputs[row]) : Band(inputs[row], inputs[row + 1]));
     }
-    Advance(bands, {codes, scale, offset}, sums);
+    Advance(std::move(bands), weights, UnpackedPasses(static_cast<int>(sums.size() / inputs.size())), sums);
   }
 
   // Rearranging the weights for `smmla` would cost what it saves.
@@ -136,7 +189,9 @@ class NeonStep : public MatmulStep {
     };
     const auto scale = [&](int group, int v) { return blocks[v].Scale(step * groups_ + group); };
     const auto offset = [&](int group, int v) { return blocks[v].Offset(step * groups_ + group); };
-    Advance({inputs.begin(), inputs.end()}, {codes, scale, offset, ScaledSurplus()}, sums);
+    Advance({inputs.begin(), inputs.end()},
+            {.codes = codes, .scale = scale, .offset = offset, .surplus = ScaledSurplus()},
+            {{.first = 0, .columns = static_cast<int>(blocks.size())}}, sums);
   }
 
   Vals Arrange(Vals sums, int rows) const override {
@@ -171,60 +226,87 @@ class NeonStep : public MatmulStep {
 
  private:
   int FloatSlot(int group, int index) const { return kQuadsPerSubblock + (group * floats_ + index) * band_rows_; }
+  int BaseSlot() const { return FloatSlot(groups_, 0); }
+
+  Val GroupFloat(const BlockReader& block, int group, int index) const {
+    if (index == 0) return block.Scale(group);
+    return index == 1 && weights_.has_offset ? block.Offset(group) : block.Scale(group) * -kDotBase;
+  }
+
+  // A tile for `smmla` has registers for only one column's dots. Differences need the same half of each vector in turn.
+  std::vector<Pass> UnpackedPasses(int vectors) const {
+    if (band_rows_ == 1 && !has_differences_) return {{.first = 0, .columns = vectors}};
+    std::vector<Pass> passes;
+    for (int half = 0; half < band_rows_; ++half) {
+      for (int v = 0; v < vectors; ++v) {
+        passes.push_back({.first = v * band_rows_ + half, .columns = 1, .continues = has_differences_ && v > 0});
+      }
+    }
+    return passes;
+  }
 
   // The sums of i8 rows have their surplus subtracted once, in Finish.
   int ScaledSurplus() const { return is_i8_ ? 0 : CodeSurplus(weights_); }
 
   // `sums` is [band][column].
-  void Advance(const std::vector<Band>& bands, const Columns& weights, Vals& sums) const {
+  void Advance(std::vector<Band> bands, const Columns& weights, const std::vector<Pass>& passes, Vals& sums) const {
     for (int group = 0; group < groups_; ++group) {
-      AddProducts(bands, weights, group, sums);
       if (weights_.has_offset) AddGroupOffsets(bands, weights, group, sums);
+      AddProducts(bands, weights, passes, group, sums);
     }
   }
 
-  // Keeps the group's inputs in registers, and passes all the columns over them at once.
-  void AddProducts(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {
+  // Keeps the group's inputs in registers, and passes the columns over them.
+  void AddProducts(std::span<Band> bands, const Columns& weights, std::span<const Pass> passes, int group,
+                   Vals& sums) const {
     const int quads = kQuadsPerSubblock / groups_;
     std::vector<Vals> codes(bands.size());
-    const Val base = kernel::Broadcast(Int(32, kLanes), std::bit_cast<int>(kDotBase));
     Vals starts;
     Vals input_scales;
     for (const auto [band, its_codes] : llvm::zip(bands, codes)) {
       for (int quad = 0; quad < quads; quad += kLanes) llvm::append_range(its_codes, band.Codes(group * quads + quad));
-      starts.push_back(weights.surplus == 0 ? base : base + band.SumOfCodes(group * quads, quads, -weights.surplus));
-      input_scales.push_back(band.Float([](Val block) { return Load(F32(), block + Q8Block::kScale); }));
+      starts.push_back(weights.surplus == 0 ? DotBase()
+                                            : DotBase() + band.NegatedCodeSum(group, groups_) * weights.surplus);
+      if (!is_i8_) input_scales.push_back(band.Scale(target_));
     }
     const int depths = static_cast<int>(codes[0].size());
-    const int columns = static_cast<int>(sums.size() / bands.size());
-    const auto each = [&](llvm::function_ref<Val(int column)> operand,
-                          llvm::function_ref<void(size_t band, size_t sum, Val operand)> body) {
-      for (int column = 0; column < columns; ++column) {
-        const Val value = operand(column);
-        for (size_t band = 0; band < bands.size(); ++band) body(band, band * columns + column, value);
+    const size_t columns = sums.size() / bands.size();
+    Vals dots;  // [band][column of the pass]
+    for (const Pass& pass : passes) {
+      const auto each = [&](llvm::function_ref<Val(int column)> operand,
+                            llvm::function_ref<void(size_t band, int column, Val operand, Val& dot, Val& sum)> body) {
+        for (int i = 0; i < pass.columns; ++i) {
+          const int column = pass.first + i;
+          const Val value = operand(column);
+          for (size_t band = 0; band < bands.size(); ++band) {
+            body(band, column, value, dots[band * pass.columns + i], sums[band * columns + column]);
+          }
+        }
+      };
+      if (!pass.continues) dots.assign(bands.size() * pass.columns, Val());
+      // The loop counts down, so that the last of the quads that share a word can be unpacked in place.
+      for (int depth = depths - 1; depth >= 0; --depth) {
+        each([&](int column) { return weights.codes(group * depths + depth, column); },
+             [&](size_t band, int column, Val operand, Val& dot, Val& sum) {
+               if (is_i8_) dot = AsWords(sum);
+               if (!dot.value()) dot = weights.base ? weights.base(column) : starts[band];
+               dot = Pinned(target_, bands[band].Multiply(dot, operand, codes[band][depth]));
+               if (is_i8_) sum = AsFloats(dot);
+             });
       }
-    };
-    Vals dots(sums.size());
-    // The loop counts down, so that the last of the quads that share a word can be unpacked in place.
-    for (int depth = depths - 1; depth >= 0; --depth) {
-      each([&](int column) { return weights.codes(group * depths + depth, column); },
-           [&](size_t band, size_t i, Val operand) {
-             if (!dots[i].value()) dots[i] = is_i8_ ? AsWords(sums[i]) : starts[band];
-             dots[i] = Pinned(target_, bands[band].Multiply(dots[i], operand, codes[band][depth]));
-             if (is_i8_) sums[i] = Bitcast(F32(kLanes), dots[i]);
+      if (is_i8_) continue;
+      each([&](int column) { return weights.scale(group, column); },
+           [&](size_t band, int column, Val scale, Val& dot, Val& sum) {
+             const Val product = weights.bias ? FusedMultiplyAdd(AsFloats(dot), scale, weights.bias(group, column))
+                                              : (AsFloats(dot) - kDotBase) * scale;
+             sum = Pinned(target_, FusedMultiplyAdd(product, input_scales[band], sum));
            });
     }
-    if (is_i8_) return;
-    each([&](int column) { return weights.scale(group, column); },
-         [&](size_t band, size_t i, Val scale) {
-           const Val dot = Bitcast(F32(kLanes), dots[i]) - kDotBase;
-           sums[i] = Pinned(target_, FusedMultiplyAdd(dot, scale * input_scales[band], sums[i]));
-         });
   }
 
-  void AddGroupOffsets(const std::vector<Band>& bands, const Columns& weights, int group, Vals& sums) const {
-    const auto sum_of = [&](Val block) { return SumOfInputs(target_, block, group, groups_); };
-    const auto input_sums = llvm::map_to_vector(bands, [&](const Band& band) { return band.Float(sum_of); });
+  void AddGroupOffsets(std::span<Band> bands, const Columns& weights, int group, Vals& sums) const {
+    const auto input_sums =
+        llvm::map_to_vector(bands, [&](Band& band) { return band.InputSum(target_, group, groups_); });
     const int columns = static_cast<int>(sums.size() / bands.size());
     for (int column = 0; column < columns; ++column) {
       const Val offset = weights.offset(group, column);
@@ -240,7 +322,12 @@ class NeonStep : public MatmulStep {
   bool is_i8_;
   int band_rows_;  // The rows in a band, which is also the columns in a vector of unpacked outputs.
   int groups_;
-  int floats_;  // The floats of a group: its scale and any offset.
+  bool has_differences_;
+  bool has_base_;
+  // An f16 times a group scale has at most 19 significant bits, and is small, so its bias is exact. Then
+  // fma(dot + kDotBase, scale, bias) rounds as dot * scale does.
+  bool has_bias_;
+  int floats_;  // The floats of a group: its scale, and any offset and bias.
 };
 
 }  // namespace

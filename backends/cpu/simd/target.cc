@@ -73,7 +73,7 @@ Target NeonI8mm(std::string name) {
   Target target = Neon(std::move(name));
   target.features.emplace_back("i8mm");
   target.dot = DotInstruction::kSmmla;
-  target.schedule.integer_matmul.tile = {4, 2};  // Four rows would spill.
+  target.schedule.integer_matmul.tile = {4, 4};
   return target;
 }
 

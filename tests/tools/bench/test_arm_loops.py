@@ -35,3 +35,10 @@ def test_inner_loops_use_the_dot_instruction_and_do_not_spill(gemcut, name, targ
     one, many = arm_loops.matmul_loops(gemcut.program, name, target)
     assert (one.product, many.product) == ("sdot", product)
     assert (one.spills, many.spills) == (0, 0)
+
+
+@pytest.mark.parametrize(("name", "others"), [("q4_0", 44), ("q4_k", 62), ("q6_k", 76), ("q8_0", 44)])
+def test_little_shares_the_vector_pipelines_with_smmla(gemcut, name, others):
+    _, many = arm_loops.matmul_loops(gemcut.program, name, "neon-i8mm")
+    assert many.count("smmla") == 64
+    assert many.count(r"(?!smmla|ld)\w+\s+v") <= others
