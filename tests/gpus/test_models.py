@@ -66,7 +66,7 @@ def test_logits_match_transformers(on, for_gpu, name, mode, gpu):
     assert_close(on(gpu).logits(for_gpu(name, *mode.flags), model.ids, *ROUTE), model.logits, mode.tolerance)
 
 
-@pytest.mark.parametrize(("mode", "gpu"), list(cases({"default": "matrices"}, [DEFAULT, PRECISE])))
+@pytest.mark.parametrize(("mode", "gpu"), list(cases({"default": "dots"}, [DEFAULT, PRECISE])))
 def test_activations_beyond_f16_survive_every_batch_size(on, for_gpu, mode, gpu):
     model = TinyModel("gemma3_overflow")
     for chunk in (1, 63, 64, 65):
