@@ -7,8 +7,9 @@ namespace {
 
 template <typename T>
 std::vector<T> CopyAs(Bytes bytes) {
-  const auto* first = reinterpret_cast<const T*>(bytes.data());
-  return {first, first + bytes.size() / sizeof(T)};
+  std::vector<T> values(bytes.size() / sizeof(T));
+  std::ranges::copy(bytes, std::as_writable_bytes(std::span(values)).begin());
+  return values;
 }
 
 absl::StatusOr<Data> InputsOf(mlir::func::FuncOp entry, const Batch& batch) {

@@ -39,7 +39,7 @@ struct ConfigKeys {
   std::string_view hidden_size = "hidden_size", layers = "num_hidden_layers", feed_forward_size = "intermediate_size",
                    query_heads = "num_attention_heads", kv_heads = "num_key_value_heads", head_dim = "head_dim",
                    context_length = "max_position_embeddings", epsilon = "rms_norm_eps", activation = "hidden_act",
-                   bidirectional = "use_bidirectional_attention", global_period = "";
+                   bidirectional = "use_bidirectional_attention", global_period;
 };
 
 // The layers to which sliding_window applies.

@@ -31,7 +31,7 @@ ROUTE = ("--chunk", 47, "--prefill", 100)
 
 
 def cases(quick, *axes):
-    """Each of the product of `axes`, on Metal and on one Vulkan GPU. `make test-all` runs only those that `quick` names."""
+    """Each of the product of `axes`, on Metal and on one Vulkan GPU. Those that `quick` does not name are long."""
     in_order = itertools.cycle(["wide", "least", "matrices", "debian"])
     for case in itertools.product(*axes):
         name = "-".join(map(str, case))

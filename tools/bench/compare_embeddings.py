@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times `gemcut embed` beside ONNX Runtime on the same texts, for a model with mean pooling. Run nothing else meanwhile.
+"""Times `gemcut embed` beside ONNX Runtime on the same texts, for a model with mean pooling.
 
 gemcut is timed as a whole process. ONNX Runtime is loaded already, gets token ids, and runs at its best batch size.
 """

@@ -13,7 +13,8 @@ PAGE = ROOT / "docs" / "ops.md"
 SECTIONS = {"weight_ops.td": "Weights", "primitive_ops.td": "Primitives", "fused_ops.td": "Made by passes"}
 HEAD = """# Ops
 
-`tools/scripts/op_reference.py` generates this page from `ir/dialect/*.td`. [The IR](ir.md) has the types and the passes.
+`tools/scripts/op_reference.py` generates this page from `ir/dialect/*.td`.
+[The IR](ir.md) has the types and the passes.
 """
 
 Record = dict[str, Any]

@@ -31,6 +31,7 @@ void TransferAll(auto& stream, T& value) {
     fields(entry, whole.tokens, whole.positions, whole.sequences, whole.wanted, expected, floor, exact,
            may_round_to_halves, magnifies, jobs);
     std::vector<std::pair<std::string, std::vector<float>>> floats;
+    floats.reserve(whole.inputs.size());
     for (const auto& [name, values] : whole.inputs) floats.emplace_back(name, std::get<std::vector<float>>(values));
     if constexpr (std::is_const_v<T>) {
       fields(std::as_const(floats));
