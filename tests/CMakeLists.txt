@@ -48,7 +48,7 @@ endfunction()
 
 add_custom_target(for_test)  # What `make test` builds. Tests with the label `extra` need everything.
 set(frontend_tokenizer_test_options * 5)
-set(backends_conformance_test_options *-*/vulkan:*/metal:*/neon* 4)
+set(backends_conformance_test_options */avx2:*/avx512:*/wide_tiles 2)
 
 gemcut_folders(folders tests/ir tests/frontend tests/models tests/passes tests/backends tests/runtime tests/tools)
 foreach(folder ${folders} tests/fuzz)
@@ -100,10 +100,11 @@ find_program(LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 add_test(NAME lit_test COMMAND ${LIT} --succinct --no-progress-bar --verbose ${CMAKE_CURRENT_SOURCE_DIR}
   --param build=${PROJECT_BINARY_DIR} --path ${PROJECT_BINARY_DIR}/bin --path ${LLVM_TOOLS_BINARY_DIR})
 
-# The stand-in for Metal is slowest with the cases that this leaves out, so `make test-long` runs them.
+# The software GPUs are slowest with the cases that this leaves out, so `make test-long` runs them.
 set(slowest *ALongContext/metal:*FusedAttention*/metal:*ManyWideHeads*/metal:*WideHeadsTake*/metal:*MergedParts*/metal)
-string(APPEND slowest :*EightBitCachesTake*/metal:*ScoresPast*/metal)
-gemcut_test(emulated_conformance_test backends_conformance_test */vulkan:*/metal:*/neon*-${slowest} 9 extra)
+string(APPEND slowest :*EightBitCachesTake*/metal:*ScoresPast*/metal:*RowOpsRunTogether*/metal:*ManyWideHeads*/vulkan
+  :*MergedProjections*/vulkan)
+gemcut_test(other_conformance_test backends_conformance_test *-*/avx2:*/avx512:*/wide_tiles:${slowest} 9 extra)
 
 add_test(NAME swiftshader_test COMMAND ${CMAKE_COMMAND} -E env TEST_GPUS=swiftshader $<TARGET_FILE:backends_conformance_test>
   --gtest_brief=1 --gtest_filter=*ProjectionsNormsAndRopeFeedTheCache/vulkan:*FunctionsAreAccurate*/vulkan)

@@ -6,6 +6,8 @@ import pytest
 from quantized_models import IDS, INT8_TOLERANCE, MODELS
 from tiny_models import DEFAULT, DEFAULT_F32_KV, PRECISE, TinyModel, assert_close, assert_same_bits
 
+pytestmark = pytest.mark.extra
+
 
 @pytest.fixture(params=["portable", "avx2"])
 def cpu(request):

@@ -97,7 +97,7 @@ class AttentionEmitter {
     }
     grid.subitems = products_.heads();
     const int64_t heads = group_ / grid.subitems;
-    const PageProducts single(frame_.target(), type_, /*group=*/1);
+    const PageProducts single(frame_.target(), type_, Tile{.vectors = 4, .rows = 1});
     kernel::If(
         frame_.subitems() > 1, [&] { EmitSplitOfHeads(splits, single, frame_.subitem() * heads, heads); }, whole);
     return grid;
