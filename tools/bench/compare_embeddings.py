@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
-"""Times `gemcut embed` beside ONNX Runtime on the same texts, for a model with mean pooling.
+"""Times `gemcut embed` beside ONNX Runtime on the same texts, for a BERT with mean pooling.
 
 gemcut is timed as a whole process. ONNX Runtime is loaded already, gets token ids, and runs at its best batch size.
 """
 
 import argparse
-import re
 import tempfile
 import time
 from pathlib import Path
@@ -46,8 +45,12 @@ def main() -> None:
     options = parser.parse_args()
 
     lines = options.texts.read_text(encoding="utf-8").splitlines()
-    printed = [run([options.gemcut, "tokenize", options.artifact, "--", line]).stdout for line in lines]
-    texts = [[int(token) for token in re.findall(r"\d+", ids)] for ids in printed]
+
+    def ids_of(*arguments: str) -> list[int]:
+        return [int(word) for word in run([options.gemcut, "tokenize", options.artifact, *arguments]).stdout.split()]
+
+    closing = ids_of("--special", "--no-bos", "[SEP]")  # `embed` adds it, and `tokenize` does not.
+    texts = [ids_of("--", line) + closing for line in lines]
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = options.threads
     session = onnxruntime.InferenceSession(options.onnx, settings)
