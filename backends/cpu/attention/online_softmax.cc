@@ -1,7 +1,5 @@
 #include "backends/cpu/attention/online_softmax.h"
 
-#include <limits>
-
 #include "backends/kernel/math.h"
 
 namespace gemcut::cpu {
@@ -27,7 +25,7 @@ void OnlineSoftmax::UpdateAccumulators(llvm::function_ref<Val(Val sum, Val i)> u
 void OnlineSoftmax::Clear(Val heads) const {
   For(0, heads, 1, [&](Val head) {
     const OnlineSoftmax one = From(head);
-    one.SetStats(Broadcast(F32(), -std::numeric_limits<double>::infinity()), Broadcast(F32(), 0));
+    one.SetStats(Broadcast(F32(), kMinusInfinity), Broadcast(F32(), 0));
     one.UpdateAccumulators([](Val sum, Val /*i*/) { return Broadcast(sum.type(), 0); });
   });
 }

@@ -27,7 +27,6 @@ class StripEmitter {
                Operands operands)
       : target_(target),
         encoding_(type.getEncoding()),
-        schedule_(target.schedule),
         step_(step),
         shape_(step.shape()),
         tiling_(step.tiling()),
@@ -116,13 +115,13 @@ class StripEmitter {
   // This path is bound by memory, or nearly. The strip's panels advance together, as several streams get more bandwidth
   // than one. Rows go to the tallest tiles that they fill.
   void EmitPackedChunk(Val first_piece, Val end_piece, Val first_row) const {
-    const int64_t at_once =
-        shape_.defers_block_scale ? strip_.chunk_pieces() : CeilDiv(schedule_.packed_inputs, strip_.piece_inputs());
+    const int64_t at_once = shape_.defers_block_scale ? strip_.chunk_pieces()
+                                                      : CeilDiv(target_.schedule.packed_inputs, strip_.piece_inputs());
     const Val rows = operands_.row_count - first_row;
     const Val pace = (strip_.piece_bytes() + rows - 1) / rows;
     For(first_piece, end_piece, at_once, [&](Val piece) {
       const Val end = Min(piece + at_once, end_piece);
-      const Val ahead = strip_.Upcoming(piece + CeilDiv(schedule_.prefetch_bytes, strip_.piece_bytes()));
+      const Val ahead = strip_.Upcoming(piece + CeilDiv(target_.schedule.prefetch_bytes, strip_.piece_bytes()));
       Val row = first_row;
       for (int height = tiling_.packed_tile.rows; height > 0; height /= 2) {
         const Val end_row = operands_.row_count - rows % height;
@@ -254,7 +253,6 @@ class StripEmitter {
 
   const Target& target_;
   const Encoding& encoding_;
-  const Schedule& schedule_;
   const MatmulStep& step_;
   MatmulStep::Shape shape_;
   MatmulSchedule tiling_;

@@ -14,13 +14,6 @@ constexpr int64_t kBlock = ir::kQ8BlockSize;
 constexpr auto kSpoiled = std::byte{0xFF};
 
 template <typename T>
-T Get(const std::byte* address) {
-  T value;
-  std::memcpy(&value, address, sizeof value);
-  return value;
-}
-
-template <typename T>
 void Put(std::byte* address, T value) {
   std::memcpy(address, &value, sizeof value);
 }
@@ -79,8 +72,8 @@ void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float
 // A block whose sums are not those of its codes reads as NaN.
 void ReadBlock(const DeviceBuffer& buffer, int64_t block, std::span<float> values) {
   const BlockParts parts = BlockAt(buffer, block);
-  const float scale = Get<float>(parts.scale) + (ir::IsI8(buffer.type) ? 1.0f : 0.0f);
-  const auto codes = Get<std::array<int8_t, kBlock>>(parts.codes);
+  const float scale = ReadUnaligned<float>(parts.scale) + (ir::IsI8(buffer.type) ? 1.0f : 0.0f);
+  const auto codes = ReadUnaligned<std::array<int8_t, kBlock>>(parts.codes);
   for (int64_t i = 0; i < kBlock; ++i) values[i] = static_cast<float>(codes[i]) * scale;
   const std::string sums = SumsOf(buffer, codes, scale);
   if (std::memcmp(parts.sums, sums.data(), sums.size()) != 0) std::ranges::fill(values, NAN);
@@ -111,12 +104,12 @@ PagePlaces PlacesIn(ir::CacheType type, bool on_gpu) {
 
 float CacheElementAt(const std::byte* address, const std::byte* scale, reference::CacheElement element) {
   using enum reference::CacheElement;
-  if (element == kF32) return Get<float>(address);
-  if (element == kF16) return HalfToFloat(Get<uint16_t>(address));
+  if (element == kF32) return ReadUnaligned<float>(address);
+  if (element == kF16) return HalfToFloat(ReadUnaligned<uint16_t>(address));
   // An fp8 scale is stored 256 times too large, for kernels that read the codes as f16.
-  const float steps =
-      element == kInt8 ? static_cast<float>(Get<int8_t>(address)) : E4M3ToFloat(Get<uint8_t>(address)) / 256;
-  return steps * Get<float>(scale);
+  const float steps = element == kInt8 ? static_cast<float>(ReadUnaligned<int8_t>(address))
+                                       : E4M3ToFloat(ReadUnaligned<uint8_t>(address)) / 256;
+  return steps * ReadUnaligned<float>(scale);
 }
 
 reference::Cache::Entry EntryIn(Bytes page, int64_t slot, const PagePlaces& at, const reference::Cache& cache) {
@@ -162,7 +155,7 @@ Tensor DeviceBuffer::Read() const {
   } else if (shaped.getElementType().isF32()) {
     std::memcpy(tensor.values.data(), bytes, 4 * count);
   } else {
-    for (int64_t i = 0; i < count; ++i) tensor.values[i] = static_cast<float>(Get<int32_t>(bytes + 4 * i));
+    for (int64_t i = 0; i < count; ++i) tensor.values[i] = static_cast<float>(ReadUnaligned<int32_t>(bytes + 4 * i));
   }
   return tensor;
 }
