@@ -4,7 +4,9 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <vector>
 
+#include "ir/encodings/blocks.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -76,13 +78,14 @@ void DecodeBlock(const Encoding& encoding, const std::byte* stored, std::span<fl
   Block block;
   encoding.read(stored, block);
   ReadNumbers(encoding, block, weights);
-  float block_scale;
+  float block_scale, block_offset;
+  Widen(encoding.offset_format, &block.offset, {&block_offset, 1});
   Widen(encoding.scale_format, &block.scale, {&block_scale, 1});
   for (int start = 0, group = 0; start < encoding.block_size; start += encoding.group_size, ++group) {
     const int8_t field = block.group_scales[group];
     const float group_scale = encoding.group_scale_format == GroupScaleFormat::kE4M3 ? E4M3ToFloat(field) : field;
     const float scale = block_scale * encoding.unit * group_scale;
-    const float offset = HalfToFloat(block.offset) * block.group_offsets[group];
+    const float offset = block_offset * block.group_offsets[group];
     for (float& weight : weights.subspan(start, encoding.group_size)) weight = scale * weight + offset;
   }
 }
@@ -94,6 +97,22 @@ size_t CountBlocks(const Encoding& encoding, size_t bytes, size_t weights) {
 }
 
 }  // namespace
+
+std::span<const Encoding> AllEncodings() {
+  static const std::vector<Encoding> all = [] {
+    std::vector<Encoding> rows;
+    for (const auto table : {blocks::GgmlEncodings(), blocks::SafetensorsEncodings()}) {
+      rows.insert(rows.end(), table.begin(), table.end());
+    }
+    return rows;
+  }();
+  return all;
+}
+
+const Encoding* FindEncoding(std::string_view name) {
+  const auto found = std::ranges::find(AllEncodings(), name, &Encoding::name);
+  return found == AllEncodings().end() ? nullptr : &*found;
+}
 
 void Decode(const Encoding& encoding, std::span<const std::byte> stored, std::span<float> weights) {
   const size_t count = CountBlocks(encoding, stored.size(), weights.size());

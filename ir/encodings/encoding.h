@@ -1,5 +1,5 @@
-// How weights are stored. Each encoding is described once, in blocks.cc; every unpacker is derived from the
-// description.
+// How weights are stored. Each encoding is described once, in a table that blocks.h lists. Every unpacker is derived
+// from the description.
 #pragma once
 
 #include <array>
@@ -26,7 +26,7 @@ inline constexpr int kE4M3OverHalf = 256;
 // that the encoding lacks reads as 1, or as 0 for `offset`.
 struct Block {
   uint32_t scale;   // Bits, in the encoding's scale_format.
-  uint16_t offset;  // The bits of an f16. A format that subtracts its minimum has the sign flipped here.
+  uint16_t offset;  // Bits, in its offset_format. A format that subtracts its minimum has the sign flipped here.
   std::array<int8_t, kMaxGroups> group_scales;
   std::array<uint8_t, kMaxGroups> group_offsets;
   std::array<uint8_t, kMaxBlockSize> codes;
@@ -55,7 +55,8 @@ struct Encoding {
   int group_size = 0;             // Weights that share a scale. 16 or 32 for integer codes.
   FloatFormat scale_format = FloatFormat::kNone;
   bool has_offset = false;
-  int group_scale_bits = 0;  // 0 if absent.
+  FloatFormat offset_format = FloatFormat::kF16;  // Or kBF16. With an offset, the scale has 16 bits too.
+  int group_scale_bits = 0;                       // 0 if absent.
   GroupScaleFormat group_scale_format = GroupScaleFormat::kUnsigned;
   int group_offset_bits = 0;  // 0 if absent.
   // Unpacks the fields of one stored block. `stored` need not be aligned.

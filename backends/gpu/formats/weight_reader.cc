@@ -107,7 +107,11 @@ void Subblock::ReadScales(llvm::ArrayRef<Val> words) {
   Frame& frame = *matrix_.frame_;
   const Val block = layout_.scales.bits == 0 ? Val() : Item(layout_.scales, matrix_.BlockOf(subblock_), words.back());
   const Val scale = Widen(frame, encoding.scale_format, block) * encoding.unit;
-  const Val offset = encoding.has_offset ? frame.UnpackHalves(block)[1] : Float(0);
+  Val offset = Float(0);
+  if (encoding.has_offset) {
+    offset = encoding.offset_format == FloatFormat::kF16 ? frame.UnpackHalves(block)[1]
+                                                         : Widen(frame, encoding.offset_format, block >> 16);
+  }
   scales_.assign(groups(), scale);
   offsets_.assign(groups(), offset);
 

@@ -54,7 +54,7 @@ void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random,
   const int number_bits = encoding.table.empty() ? encoding.bits : std::bit_width<unsigned>(encoding.zero_point);
   draw(&Block::scale, encoding.scale_format, std::ldexp(magnitude, -number_bits - encoding.group_scale_bits));
   if (encoding.has_offset)
-    draw(&Block::offset, FloatFormat::kF16, std::ldexp(magnitude, -1 - encoding.group_offset_bits));
+    draw(&Block::offset, encoding.offset_format, std::ldexp(magnitude, -1 - encoding.group_offset_bits));
 }
 
 }  // namespace

@@ -1,31 +1,18 @@
-// The table of encodings, and the byte layout of each one's blocks.
+// ggml's encodings, and the byte layout of each one's blocks.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
-#include "ir/encodings/encoding.h"
+#include "ir/encodings/blocks.h"
 #include "ir/encodings/grid.h"
 
-namespace gemcut {
-namespace blocks {
+namespace gemcut::blocks {
 namespace {
 
 using enum FloatFormat;
 
 constexpr uint16_t kHalfSign = 0x8000;
-
-// A 128-bit SIMD vector. The compiler unrolls plain loops over short blocks, but does not vectorize them.
-using Lanes = uint8_t __attribute__((vector_size(16)));
-
-template <typename T>
-T Load(const void* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
-
-void Store(void* bytes, Lanes lanes) { std::memcpy(bytes, &lanes, sizeof lanes); }
 
 // The low nibbles are the first `Size` codes, and the high nibbles the next.
 template <int Size>
@@ -46,22 +33,6 @@ void AddStripedBits(const std::byte* stored, uint8_t* codes) {
   }
 }
 
-// Cuts each byte into its lowest `Bits` bits and the rest, which become neighbours.
-template <int Bits>
-std::array<Lanes, 2> SplitNeighbours(Lanes packed) {
-  const Lanes low = packed & ((1 << Bits) - 1);
-  const Lanes high = packed >> Bits;
-  return {__builtin_shufflevector(low, high, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
-          __builtin_shufflevector(low, high, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)};
-}
-
-void SetCodes(Block& block, std::array<Lanes, 2> codes) { std::memcpy(block.codes.data(), codes.data(), sizeof codes); }
-
-// Loads eight bytes into the low lanes, and zeros into the rest.
-Lanes LoadEight(const std::byte* stored) {
-  return std::bit_cast<Lanes>(std::array<uint64_t, 2>{Load<uint64_t>(stored)});
-}
-
 // Bit i of a 32-bit word is the fifth bit of code i.
 void AddFifthBits(const std::byte* stored, uint8_t* codes) {
   constexpr Lanes kBit = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
@@ -70,13 +41,6 @@ void AddFifthBits(const std::byte* stored, uint8_t* codes) {
     const Lanes spread = __builtin_shufflevector(pair, pair, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1);
     Store(codes + i, Load<Lanes>(codes + i) | (std::bit_cast<Lanes>((spread & kBit) == kBit) & 16));
   }
-}
-
-void SetScales(Block& block, uint32_t scale, uint16_t offset = 0) {
-  block.scale = scale;
-  block.offset = offset;
-  block.group_scales.fill(1);
-  block.group_offsets.fill(1);
 }
 
 // Reads a K-quant's header: two f16s, then eight scales and eight minimums of 6 bits in 12 bytes. The first four of
@@ -206,33 +170,6 @@ void ReadNvfp4(const std::byte* stored, Block& block) {
   }
 }
 
-void ReadI2(const std::byte* stored, Block& block) {
-  SetScales(block, 0);
-  SetCodes(block, SplitNeighbours<2>(SplitNeighbours<4>(LoadEight(stored)).front()));
-}
-
-void ReadI4(const std::byte* stored, Block& block) {
-  SetScales(block, 0);
-  SetCodes(block, SplitNeighbours<4>(Load<Lanes>(stored)));
-}
-
-// In these two, the codes follow a scale of that many bits.
-void ReadI4After16(const std::byte* stored, Block& block) {
-  ReadI4(stored + 2, block);
-  block.scale = Load<uint16_t>(stored);
-}
-
-void ReadI4After32(const std::byte* stored, Block& block) {
-  ReadI4(stored + 4, block);
-  block.scale = Load<uint32_t>(stored);
-}
-
-template <int Size>
-void ReadF8(const std::byte* stored, Block& block) {
-  SetScales(block, Load<uint32_t>(stored));
-  std::memcpy(block.codes.data(), stored + 4, Size);
-}
-
 // For finite weights, both writers give the bytes of ggml's reference quantizers, except that BF16 weights on a 4-bit
 // grid keep that grid. A NaN or infinity spoils its block's scale, so that damage is not hidden.
 //
@@ -265,12 +202,11 @@ constexpr int8_t kIq4Table[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13,
 constexpr int8_t kE2M1Halves[] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
 // clang-format off
-constexpr Encoding kEncodings[] = {
+constexpr Encoding kGgmlEncodings[] = {
     {.name = "f32", .float_format = kF32, .block_bytes = 4, .bits = 32},
     {.name = "f16", .float_format = kF16, .block_bytes = 2, .bits = 16},
     {.name = "bf16", .float_format = kBF16, .block_bytes = 2, .bits = 16},
 
-    // ggml's blocks.
     {.name = "q4_0", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
      .scale_format = kF16, .read = ReadQ4_0, .write = WriteQ4_0},
     {.name = "q4_1", .block_size = 32, .block_bytes = 20, .bits = 4, .group_size = 32,
@@ -303,36 +239,11 @@ constexpr Encoding kEncodings[] = {
     {.name = "nvfp4", .block_size = 64, .block_bytes = 36, .bits = 4, .zero_point = 12, .table = kE2M1Halves,
      .unit = 0.5, .group_size = 16, .group_scale_bits = 8, .group_scale_format = GroupScaleFormat::kE4M3,
      .read = ReadNvfp4},
-
-    // The encodings of quantized safetensors: any scale, and then the codes in order, lowest bits first.
-    {.name = "i2", .block_size = 32, .block_bytes = 8, .bits = 2, .zero_point = 2, .group_size = 32,
-     .read = ReadI2},
-    {.name = "i4", .block_size = 32, .block_bytes = 16, .bits = 4, .zero_point = 8, .group_size = 32,
-     .read = ReadI4},
-    {.name = "i8", .block_size = 32, .block_bytes = 32, .bits = 8, .zero_point = 128, .group_size = 32,
-     .read = ReadI8},
-    {.name = "i4_f16", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
-     .scale_format = kF16, .read = ReadI4After16},
-    {.name = "i4_bf16", .block_size = 32, .block_bytes = 18, .bits = 4, .zero_point = 8, .group_size = 32,
-     .scale_format = kBF16, .read = ReadI4After16},
-    {.name = "i4_f32", .block_size = 32, .block_bytes = 20, .bits = 4, .zero_point = 8, .group_size = 32,
-     .scale_format = kF32, .read = ReadI4After32},
-    {.name = "f8", .float_format = kE4M3, .block_bytes = 1, .bits = 8},
-    {.name = "f8_128", .float_format = kE4M3, .block_size = 128, .block_bytes = 132, .bits = 8, .group_size = 128,
-     .scale_format = kF32, .read = ReadF8<128>},
-    {.name = "f8_64", .float_format = kE4M3, .block_size = 64, .block_bytes = 68, .bits = 8, .group_size = 64,
-     .scale_format = kF32, .read = ReadF8<64>},
 };
 // clang-format on
 
 }  // namespace
-}  // namespace blocks
 
-std::span<const Encoding> AllEncodings() { return blocks::kEncodings; }
+std::span<const Encoding> GgmlEncodings() { return kGgmlEncodings; }
 
-const Encoding* FindEncoding(std::string_view name) {
-  const Encoding* found = std::ranges::find(blocks::kEncodings, name, &Encoding::name);
-  return found == std::end(blocks::kEncodings) ? nullptr : found;
-}
-
-}  // namespace gemcut
+}  // namespace gemcut::blocks
