@@ -42,6 +42,36 @@ class AttentionEmitter {
     // The last rows see the most keys, so they are scheduled first, which balances the threads.
     const Val first_row = (blocks - 1 - frame_.item() % blocks) * block;
     const Val rows = Min(frame_.rows() - first_row, block);
+    const auto sequence_of = [&](Val i) { return RowOfKeys(frame_, op_, first_row + i).sequence(); };
+    kernel::Fold(0, rows, 1, {0}, [&](Val i, const Vals& run) {
+      const Val start = run[0];
+      const Val end = Select(Equal(sequence_of(i), sequence_of(Min(i + 1, rows - 1))) & (i + 1 < rows), start, i + 1);
+      kernel::If(start < end, [&] { EmitRowsOfSequence(first_row + start, end - start, block, cache_head); });
+      return Vals{end};
+    });
+    return {.rows_per_item = block, .items_per_block = type_.getHeads()};
+  }
+
+  // A work item takes one row, one KV head and one split. The runtime may cut it into subitems, which divide its query
+  // heads.
+  Grid EmitOneSplit(int64_t splits) {
+    Grid grid = {.rows_per_item = 1, .items_per_block = type_.getHeads() * splits};
+    const auto whole = [&] { EmitSplitOfHeads(splits, products_, 0, group_); };
+    if (products_.heads() == 1 || kPageTokens * group_ * head_dim_ < frame_.schedule().min_weights_to_cut) {
+      whole();
+      return grid;
+    }
+    grid.subitems = products_.heads();
+    const int64_t heads = group_ / grid.subitems;
+    const PageProducts single(frame_.target(), type_, Tile{.vectors = 4, .rows = 1});
+    kernel::If(
+        frame_.subitems() > 1, [&] { EmitSplitOfHeads(splits, single, frame_.subitem() * heads, heads); }, whole);
+    return grid;
+  }
+
+ private:
+  // Attends with consecutive rows of one sequence, which are at most `block`.
+  void EmitRowsOfSequence(Val first_row, Val rows, int64_t block, Val cache_head) const {
     // Tiles and vectors of queries may reach past the last, into scratch whose contents do not matter.
     const int64_t room = RoundUp(RoundUp(block * group_, frame_.schedule().attention_tile.rows), frame_.target().lanes);
     const Val queries = frame_.Allocate(room * head_dim_ * 4);
@@ -83,27 +113,8 @@ class AttentionEmitter {
       });
     });
     For(0, rows, 1, [&](Val i) { result_of(i).Finish(group_); });
-    return {.rows_per_item = block, .items_per_block = type_.getHeads()};
   }
 
-  // A work item takes one row, one KV head and one split. The runtime may cut it into subitems, which divide its query
-  // heads.
-  Grid EmitOneSplit(int64_t splits) {
-    Grid grid = {.rows_per_item = 1, .items_per_block = type_.getHeads() * splits};
-    const auto whole = [&] { EmitSplitOfHeads(splits, products_, 0, group_); };
-    if (products_.heads() == 1 || kPageTokens * group_ * head_dim_ < frame_.schedule().min_weights_to_cut) {
-      whole();
-      return grid;
-    }
-    grid.subitems = products_.heads();
-    const int64_t heads = group_ / grid.subitems;
-    const PageProducts single(frame_.target(), type_, Tile{.vectors = 4, .rows = 1});
-    kernel::If(
-        frame_.subitems() > 1, [&] { EmitSplitOfHeads(splits, single, frame_.subitem() * heads, heads); }, whole);
-    return grid;
-  }
-
- private:
   // For some heads of the group. This is memory-bound, so it prefetches the next page.
   void EmitSplitOfHeads(int64_t splits, const PageProducts& products, Val first_head, int64_t heads) const {
     const Val row = frame_.item() % frame_.rows();
@@ -127,7 +138,7 @@ class AttentionEmitter {
     });
   }
 
-  // The rows of a work item, and their prepared queries, for which the scratch has `room`.
+  // Rows of one sequence, and their prepared queries, for which the scratch has `room`.
   struct RowBlock {
     Val first, count;
     Val cache_head;
@@ -141,20 +152,19 @@ class AttentionEmitter {
     Val first_key, begin, end;
   };
 
-  // The rows must be of one sequence, and each must see part of the page. A row multiplies the values that only others
-  // see by 0, which changes nothing unless one is not finite.
+  // Each row must see part of the page. A row multiplies the values that only others see by 0,
+  // which changes nothing unless one is not finite.
   SharedPage Share(const RowBlock& rows, Val first_key) const {
     const RowOfKeys first(frame_, op_, rows.first);
     const Vals spans =
         kernel::Fold(0, rows.count, 1, {kPageTokens, 0, 0, kPageTokens, 0}, [&](Val i, const Vals& so_far) {
           const RowOfKeys keys(frame_, op_, rows.first + i);
           const Val begin = keys.visible().FirstSlot(first_key), end = keys.visible().EndSlot(first_key);
-          const Val is_alike = Equal(keys.sequence(), first.sequence()) & (begin < end);
           return Vals{Min(so_far[0], begin), Max(so_far[1], end), Max(so_far[2], begin), Min(so_far[3], end),
-                      Select(is_alike, so_far[4] + 1, 0)};
+                      Select(begin < end, so_far[4] + 1, 0)};
         });
-    const Val any_begin = spans[0], any_end = spans[1], all_begin = spans[2], all_end = spans[3], alike = spans[4];
-    const Val could_share = Equal(alike, rows.count) & (rows.count > 1);
+    const Val any_begin = spans[0], any_end = spans[1], all_begin = spans[2], all_end = spans[3], seeing = spans[4];
+    const Val could_share = Equal(seeing, rows.count) & (rows.count > 1);
     const auto edges_are_finite = [&] {
       const Val page = Page(first, rows.cache_head, first_key);
       const Val before = products_.AreValuesFinite(page, any_begin, all_begin);

@@ -74,6 +74,13 @@ class StripEmitter {
 
   Val SumAddress(Val row, Val output) const { return operands_.sums + (row * kStripRows + output) * 4; }
 
+  std::vector<BlockReader> Readers(Val output, int vectors, Val piece) const {
+    std::vector<BlockReader> readers;
+    readers.reserve(vectors);
+    for (int v = 0; v < vectors; ++v) readers.push_back(strip_.Reader(output, v * lanes_, piece));
+    return readers;
+  }
+
   // A register tile, and the pieces that it is about to take.
   struct TileAt {
     Val first_row;
@@ -153,9 +160,7 @@ class StripEmitter {
 
   Vals AddPiece(Val output, const Vals& starts, Val piece, Val ahead, Vals sums) const {
     const int vectors = static_cast<int>(sums.size() / starts.size());
-    std::vector<BlockReader> readers;
-    readers.reserve(vectors);
-    for (int v = 0; v < vectors; ++v) readers.push_back(strip_.Reader(output, v * lanes_, piece));
+    const std::vector<BlockReader> readers = Readers(output, vectors, piece);
     int64_t prefetched = 0;
     for (int step = 0; step < steps_per_piece_; ++step) {
       for (; prefetched < strip_.piece_bytes() * (step + 1) / steps_per_piece_; prefetched += kCacheLineBytes) {
@@ -183,12 +188,16 @@ class StripEmitter {
 
   // This path is compute-bound, so it prefetches the next chunk at an even pace.
   void EmitUnpackedChunk(Val first_piece, Val end_piece, Val tiles) const {
-    UnpackChunk(first_piece, end_piece - first_piece);
     const Val next_pieces = Min(strip_.pieces() - end_piece % strip_.pieces(), strip_.chunk_pieces());
     const Val steps = (end_piece - first_piece) * steps_per_piece_;
     const Val pace = next_pieces * strip_.piece_bytes() / (steps * tiles) + 1;
     const Chunk chunk = {first_piece, steps, strip_.Upcoming(end_piece), pace, Max(BurstBytes() / pace, 1)};
-    For(0, tiles, 1, [&](Val tile) { EmitUnpackedTiles(tile, chunk); });
+    if (tiling_.first_tile_unpacks) {
+      EmitUnpackingTiles(chunk, end_piece);
+    } else {
+      UnpackChunk(first_piece, end_piece - first_piece);
+    }
+    For(tiling_.first_tile_unpacks ? 1 : 0, tiles, 1, [&](Val tile) { EmitUnpackedTiles(tile, chunk); });
   }
 
   // The scratch is [tile of outputs][step][slot][output], the order in which a tile reads it.
@@ -204,9 +213,7 @@ class StripEmitter {
     const int vectors = shape_.difference_slots > 0 ? tiling_.tile.vectors : 1;
     For(0, kStripRows, vectors * lanes_, [&](Val output) {
       For(0, pieces, 1, [&](Val piece) {
-        std::vector<BlockReader> readers;
-        readers.reserve(vectors);
-        for (int v = 0; v < vectors; ++v) readers.push_back(strip_.Reader(output, v * lanes_, first_piece + piece));
+        const std::vector<BlockReader> readers = Readers(output, vectors, first_piece + piece);
         for (int step = 0; step < steps_per_piece_; ++step) UnpackStep(readers, output, piece, step);
       });
     });
@@ -224,6 +231,36 @@ class StripEmitter {
       }
       previous = std::move(values);
     }
+  }
+
+  // Advances the sums of the first tile of rows by the packed chunk, and leaves each slot in the scratch.
+  void EmitUnpackingTiles(const Chunk& chunk, Val end_piece) const {
+    const auto [vectors, height] = tiling_.tile;
+    const Vals starts = InputRows(0, height);
+    For(0, kStripRows, vectors * lanes_, [&](Val output) {
+      const auto advance = [&](Val piece, Vals sums) {
+        const Val first_step = (piece - chunk.first_piece) * steps_per_piece_;
+        for (int64_t at = 0; at < strip_.piece_bytes(); at += 2 * kCacheLineBytes) {
+          strip_.Prefetch(output, vectors * lanes_, chunk.next + first_step * chunk.pace, at / 2);
+        }
+        const std::vector<BlockReader> readers = Readers(output, vectors, piece);
+        for (int step = 0; step < steps_per_piece_; ++step) {
+          Vals unpacked(shape_.slots * vectors);
+          const auto slots = [&](int slot, int v) {
+            Val& value = unpacked[slot * vectors + v];
+            if (!value.value()) {
+              value = step_.Unpack(readers[v], step, slot);
+              Store(SlotAddress(output, first_step + step, slot) + v * lanes_ * 4, value);
+            }
+            return value;
+          };
+          step_.Accumulate(slots, InputsOfStep(starts, piece * steps_per_piece_ + step), sums);
+        }
+        return sums;
+      };
+      UpdateSums({0, starts, output, vectors, chunk.first_piece},
+                 [&](const Vals& sums) { return Fold(chunk.first_piece, end_piece, 1, sums, advance); });
+    });
   }
 
   // Advances the sums of one tile of rows, across the strip, by the unpacked chunk.

@@ -20,6 +20,9 @@ struct MatmulSchedule {
   int chunk_inputs;  // The inputs that are unpacked at once. A strip of them should fit in L1.
   Tile packed_tile;  // The most vectors, and the most rows, of a tile over packed weights. The rows are a power of two.
   int packed_accumulators = 8;  // The most vectors of sums in such a tile, which leaves registers to unpack in.
+  // The first `tile` of rows fills the scratch as it goes, so the unpacking runs beside its products, on other
+  // pipelines.
+  bool first_tile_unpacks = false;
 };
 
 struct Schedule {

@@ -36,6 +36,7 @@ Target Avx512(std::string name) {
   target.lanes = 16;
   target.registers = 32;
   target.schedule = WithTiles({2, 6}, {4, 6});
+  target.schedule.two_group_matmul.first_tile_unpacks = true;
   return target;
 }
 
