@@ -2,8 +2,9 @@
 
 #include "backends/artifact/weight_bytes.h"
 #include "backends/cpu/simd/buffers.h"
+#include "backends/gpu/formats/codebooks.h"
 #include "backends/gpu/rowwise/top_k_kernels.h"
-#include "backends/gpu/simt/buffers.h"
+#include "backends/gpu/simt/frame.h"
 #include "backends/weights/weights.h"
 #include "mlir/Support/DebugStringHelper.h"
 
@@ -123,6 +124,21 @@ class Lister {
     for (const mlir::Value result : op.getResults()) {
       if (!mlir::isa<ir::CacheType>(result.getType())) bind(result, Space::Buffer, BufferOf(result), true);
     }
+    if (gpu::BindsCodebooks(ir::KernelOf(op))) {
+      AddBinding(dispatch, Space::Weight, CodebooksNumber(), false).type = gpu::kCodebooksName;
+    }
+  }
+
+  // They are none of the model's parameters, so they have no elements.
+  uint32_t CodebooksNumber() {
+    const auto [known, is_new] = weight_numbers_.try_emplace(gpu::kCodebooksName, program_.weights.size());
+    if (is_new) {
+      program_.weights.emplace_back();
+      schema::WeightT& described = Append(program_.target.weights);
+      described.name = described.encoding = gpu::kCodebooksName;
+      described.size = gpu::AllCodebooks().size_bytes();
+    }
+    return known->second;
   }
 
   // Entry points that derive a weight in the same way share it.

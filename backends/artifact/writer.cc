@@ -1,6 +1,7 @@
 #include "backends/artifact/writer.h"
 
 #include "backends/artifact/weight_bytes.h"
+#include "backends/gpu/formats/codebooks.h"
 #include "backends/weights/weights.h"
 #include "llvm/Config/llvm-config.h"
 #include "runtime/artifact/format.h"
@@ -48,6 +49,15 @@ class SectionWriter {
   RunningChecksum checksum_;
 };
 
+Bytes CodebookBytes() { return std::as_bytes(gpu::AllCodebooks()); }
+
+// Its two halves are equal, which leaves nothing to chance.
+std::vector<std::byte> CodebookPattern() {
+  std::vector<std::byte> pattern;
+  for (int half = 0; half < 2; ++half) llvm::append_range(pattern, CodebookBytes());
+  return pattern;
+}
+
 struct PlacedWeight {
   mlir::Value value;
   uint64_t offset, size;
@@ -62,7 +72,7 @@ std::vector<PlacedWeight> PlaceWeights(std::vector<Program>& programs) {
   for (Program& program : programs) {
     for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
       const uint64_t next = RoundUp(end, weight->size >= 16 * kSectionAlignment ? kSectionAlignment : kWeightAlignment);
-      const auto [known, is_new] = offsets.try_emplace(DerivationOf(value), next);
+      const auto [known, is_new] = offsets.try_emplace(value ? DerivationOf(value) : weight->name, next);
       weight->offset = known->second;
       if (!is_new) continue;
       placed.push_back({value, next, weight->size});
@@ -78,10 +88,11 @@ absl::Status WriteWeights(const std::vector<PlacedWeight>& weights, const Weight
   ThreadPool pool(DefaultThreadCount());
   for (const PlacedWeight& weight : weights) {
     RETURN_IF_ERROR(writer.Append(std::vector<std::byte>(weight.offset - writer.section_size())));
-    RETURN_IF_ERROR(StreamWeight(weight.value, source, pool, [&](Bytes slice) {
+    const auto append = [&](Bytes slice) {
       if (progress) progress(writer.section_size() + slice.size(), total);
       return writer.Append(slice);
-    }));
+    };
+    RETURN_IF_ERROR(weight.value ? StreamWeight(weight.value, source, pool, append) : append(CodebookBytes()));
   }
   return absl::OkStatus();
 }
@@ -92,10 +103,12 @@ absl::Status WritePatterns(std::vector<Program>& programs, const ArtifactContent
   llvm::StringMap<uint64_t> offsets;
   for (Program& program : programs) {
     for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
-      const bool is_matrix = mlir::isa<ir::MatrixType>(value.getType());
+      const mlir::Type type = value ? value.getType() : mlir::Type();
+      const bool is_matrix = llvm::isa_and_present<ir::MatrixType>(type);
       const float rms = is_matrix ? contents.random_rms.at(weight->name) : 0;
-      std::vector<std::byte>& pattern = made[{value.getType(), std::bit_cast<uint32_t>(rms)}];
-      if (pattern.empty() || !is_matrix) pattern = RandomPattern(value, rms, contents.weights);
+      std::vector<std::byte>& pattern = made[{type, std::bit_cast<uint32_t>(rms)}];
+      if (pattern.empty() || !is_matrix)
+        pattern = value ? RandomPattern(value, rms, contents.weights) : CodebookPattern();
       const auto [known, is_new] = offsets.try_emplace(AsText(pattern), writer.section_size());
       weight->pattern_offset = known->second;
       weight->pattern_size = pattern.size();

@@ -180,6 +180,18 @@ void Store(Val address, Val value) { Create<mlir::LLVM::StoreOp>(value.value(), 
 
 void Prefetch(Val address) { Create<mlir::LLVM::Prefetch>(address.value(), /*rw=*/0U, /*hint=*/2U, /*cache=*/1U); }
 
+Val ConstantData(const std::string& name, std::string_view bytes) {
+  auto module = scope->getParentOp()->getParentOfType<mlir::ModuleOp>();
+  auto global = module.lookupSymbol<mlir::LLVM::GlobalOp>(name);
+  if (!global) {
+    const EmitInto module_scope(module.getBody());
+    global = Create<mlir::LLVM::GlobalOp>(mlir::LLVM::LLVMArrayType::get(Int(8), bytes.size()), /*isConstant=*/true,
+                                          mlir::LLVM::Linkage::Private, name, builder->getStringAttr(bytes),
+                                          /*alignment=*/uint64_t{64});
+  }
+  return Emit<mlir::LLVM::AddressOfOp>(global);
+}
+
 Val Intrinsic(std::string_view name, Type result, const Vals& arguments) {
   return Emit<mlir::LLVM::CallIntrinsicOp>(result, builder->getStringAttr(name), Unwrap(arguments));
 }

@@ -109,6 +109,9 @@ void Store(Val address, Val value);
 // Prefetches into L2. A prefetch into L1 would hold one of the few fill buffers that loads need.
 void Prefetch(Val address);
 
+// The address of the module's read-only data of this name. The first call gives it these bytes.
+Val ConstantData(const std::string& name, std::string_view bytes);
+
 Val Intrinsic(std::string_view name, Type result, const Vals& arguments);
 
 // Passes `x` through an empty inline assembly statement with this operand constraint. That costs no instruction, but

@@ -32,7 +32,8 @@ struct Program {
   std::string image;
   std::string shader_code;
   llvm::StringMap<Kernel> kernels;
-  std::vector<mlir::Value> weights;  // The values that target.weights describe, in order of first use.
+  // The values that target.weights describe, in order of first use. A null one is a GPU's codebooks.
+  std::vector<mlir::Value> weights;
 };
 
 template <typename T>

@@ -18,10 +18,11 @@ using Offers = std::vector<Offer>;
 using Parts = std::vector<std::string>;
 
 // The supported quants by preference: four bits first, as the usual trade-off, then larger ones, then smaller ones.
-constexpr std::array kPreferredQuants = {"Q4_K_M", "Q4_K_S", "Q4_K",   "Q4_K_XL",   "Q4_0",   "Q4_1",   "IQ4_NL",
-                                         "IQ4_XS", "NVFP4",  "MXFP4",  "MXFP4_MOE", "Q5_K_M", "Q5_K_S", "Q5_K",
-                                         "Q5_0",   "Q5_1",   "Q6_K",   "Q8_0",      "BF16",   "F16",    "FP16",
-                                         "F32",    "FP32",   "Q3_K_L", "Q3_K_M",    "Q3_K_S", "Q3_K",   "Q2_K"};
+constexpr std::array kPreferredQuants = {
+    "Q4_K_M",    "Q4_K_S", "Q4_K",   "Q4_K_XL", "Q4_0",   "Q4_1",    "IQ4_NL", "IQ4_XS", "NVFP4", "MXFP4",
+    "MXFP4_MOE", "Q5_K_M", "Q5_K_S", "Q5_K",    "Q5_0",   "Q5_1",    "Q6_K",   "Q8_0",   "BF16",  "F16",
+    "FP16",      "F32",    "FP32",   "Q3_K_L",  "Q3_K_M", "Q3_K_S",  "Q3_K",   "IQ3_M",  "IQ3_S", "IQ3_XS",
+    "IQ3_XXS",   "Q2_K",   "IQ2_M",  "IQ2_S",   "IQ2_XS", "IQ2_XXS", "IQ1_M",  "IQ1_S"};
 
 template <typename Predicate>
 Offers Where(const Offers& offers, Predicate matches) {

@@ -9,6 +9,7 @@
 namespace gemcut::blocks {
 
 std::span<const Encoding> GgmlEncodings();
+std::span<const Encoding> GgmlCodebookEncodings();
 std::span<const Encoding> SafetensorsEncodings();
 
 // A 128-bit SIMD vector. The compiler unrolls plain loops over short blocks, but does not vectorize them.

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <random>
 
+#include "ir/encodings/codebook.h"
+
 namespace gemcut {
 namespace {
 
@@ -21,7 +23,7 @@ uint32_t BitsOfFloat(FloatFormat format, float value) {
   return format == FloatFormat::kBF16 ? bits >> 16 : format == FloatFormat::kE8M0 ? bits >> 23 & 0xFF : bits;
 }
 
-// The range of random codes, and the scale that multiplies them.
+// The range of random codes, or of a codebook's indices, and the scale that multiplies them.
 struct CodeRange {
   uint32_t low = 0, high = 0;
   uint32_t extreme = 0;  // The code of the largest magnitude.
@@ -54,8 +56,28 @@ CodeRange RangeOfIntegers(const Encoding& encoding) {
   return range;
 }
 
+// The extreme is an entry that has the largest number while its signs are clear.
+CodeRange RangeOfEntries(const Encoding& encoding) {
+  const Codebook& codebook = *encoding.codebook;
+  const auto count = static_cast<int>(codebook.entries.size());
+  const int8_t largest = std::ranges::max(encoding.table);
+  CodeRange range = {.high = count - 1U};
+  int squares = 0;
+  for (int index = 0; index < count; ++index) {
+    for (int weight = 0; weight < codebook.width; ++weight) {
+      const int digit = codebook.Digit(index, weight);
+      for (const int code : {digit, digit + kSignInCode}) squares += encoding.table[code] * encoding.table[code];
+      if (encoding.table[digit] == largest) range.extreme = index;
+    }
+  }
+  range.code_rms = encoding.unit * std::sqrt(static_cast<float>(squares) / (2 * count * codebook.width));
+  return range;
+}
+
 CodeRange RangeOf(const Encoding& encoding, float rms) {
-  CodeRange range = encoding.has_integer_codes() ? RangeOfIntegers(encoding) : RangeOfFloats(encoding, rms);
+  CodeRange range = encoding.codebook != nullptr   ? RangeOfEntries(encoding)
+                    : encoding.has_integer_codes() ? RangeOfIntegers(encoding)
+                                                   : RangeOfFloats(encoding, rms);
   const float wanted = std::max(rms / range.code_rms, kMinNormalHalf);
   if (encoding.group_scale_format == GroupScaleFormat::kE4M3) {
     range.scale = E4M3ToFloat(FloatToE4M3(std::max(wanted, kMinNormalE4M3)));
@@ -108,9 +130,19 @@ Block BlockOf(const Encoding& encoding, const CodeRange& range, float sign, uint
   Block block = {.scale = BitsOfFloat(encoding.scale_format, sign * range.scale),
                  .offset = FloatToHalf(-sign * range.scale * range.centre)};
   block.group_scales.fill(encoding.group_scale_format == GroupScaleFormat::kE4M3 ? FloatToE4M3(range.scale) : 1);
+  if (encoding.group_scale_format == GroupScaleFormat::kOdd) block.group_scales.fill(0);
   block.group_offsets.fill(1);
   block.codes.fill(code);
+  block.indices.fill(code);
+  block.signs.fill(code == range.low ? 0 : UINT32_MAX);
   return block;
+}
+
+// Gives a block the largest magnitude, in both bounds.
+void StartWithExtreme(const CodeRange& range, Block& block) {
+  block.codes[0] = range.extreme;
+  block.indices[0] = range.extreme;
+  block.signs[0] = 0;
 }
 
 std::vector<std::byte> RowsOfCode(const Encoding& encoding, const CodeRange& range, uint32_t code, int64_t rows,
@@ -129,7 +161,7 @@ std::vector<std::byte> RowsOfCode(const Encoding& encoding, const CodeRange& ran
   for (int64_t i = 0; i < rows * blocks; ++i) {
     if (i % 2 == 1 || signs() % 2 == 0) sign = -sign;
     Block block = BlockOf(encoding, range, sign, code);
-    if (i % blocks == 0) block.codes[0] = range.extreme;
+    if (i % blocks == 0) StartWithExtreme(range, block);
     writer.Write(block, &stored[i * encoding.block_bytes]);
   }
   return stored;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/encodings/blocks.h"
+#include "ir/encodings/codebook.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -74,16 +75,21 @@ void ReadNumbers(const Encoding& encoding, const Block& block, std::span<float> 
   }
 }
 
+float GroupScale(GroupScaleFormat format, int8_t field) {
+  if (format == GroupScaleFormat::kE4M3) return E4M3ToFloat(field);
+  return format == GroupScaleFormat::kOdd ? 2 * field + 1 : field;
+}
+
 void DecodeBlock(const Encoding& encoding, const std::byte* stored, std::span<float> weights) {
   Block block;
   encoding.read(stored, block);
+  if (encoding.codebook != nullptr) LookUpCodes(encoding, block);
   ReadNumbers(encoding, block, weights);
   float block_scale, block_offset;
   Widen(encoding.offset_format, &block.offset, {&block_offset, 1});
   Widen(encoding.scale_format, &block.scale, {&block_scale, 1});
   for (int start = 0, group = 0; start < encoding.block_size; start += encoding.group_size, ++group) {
-    const int8_t field = block.group_scales[group];
-    const float group_scale = encoding.group_scale_format == GroupScaleFormat::kE4M3 ? E4M3ToFloat(field) : field;
+    const float group_scale = GroupScale(encoding.group_scale_format, block.group_scales[group]);
     const float scale = block_scale * encoding.unit * group_scale;
     const float offset = block_offset * block.group_offsets[group];
     for (float& weight : weights.subspan(start, encoding.group_size)) weight = scale * weight + offset;
@@ -101,7 +107,8 @@ size_t CountBlocks(const Encoding& encoding, size_t bytes, size_t weights) {
 std::span<const Encoding> AllEncodings() {
   static const std::vector<Encoding> all = [] {
     std::vector<Encoding> rows;
-    for (const auto table : {blocks::GgmlEncodings(), blocks::SafetensorsEncodings()}) {
+    for (const auto table :
+         {blocks::GgmlEncodings(), blocks::SafetensorsEncodings(), blocks::GgmlCodebookEncodings()}) {
       rows.insert(rows.end(), table.begin(), table.end());
     }
     return rows;

@@ -23,12 +23,15 @@ inline constexpr int kE4M3OverHalf = 256;
 // The fields of one quantized block. With g = i / group_size, weight i is
 //   scale * unit * group_scales[g] * number(codes[i]) + offset * group_offsets[g]
 // number(code) is the code read as a float, or its entry in the table, or else the code minus the zero point. A field
-// that the encoding lacks reads as 1, or as 0 for `offset`.
+// that the encoding lacks reads as 1, or as 0 for `offset`. An encoding with a codebook stores `indices` and `signs` in
+// place of the codes, which codebook.h derives from them.
 struct Block {
   uint32_t scale;   // Bits, in the encoding's scale_format.
   uint16_t offset;  // Bits, in its offset_format. A format that subtracts its minimum has the sign flipped here.
   std::array<int8_t, kMaxGroups> group_scales;
   std::array<uint8_t, kMaxGroups> group_offsets;
+  std::array<uint32_t, kMaxBlockSize / 32> signs;
+  std::array<uint16_t, kMaxBlockSize / 4> indices;
   std::array<uint8_t, kMaxBlockSize> codes;
 };
 
@@ -41,7 +44,10 @@ constexpr int WidthInBits(FloatFormat format) {
   return format == FloatFormat::kF16 || format == FloatFormat::kBF16 ? 16 : 8;
 }
 
-enum class GroupScaleFormat { kUnsigned, kSigned, kE4M3 };
+// With kOdd, the field f stands for 2f + 1.
+enum class GroupScaleFormat { kUnsigned, kSigned, kOdd, kE4M3 };
+
+struct Codebook;
 
 struct Encoding {
   std::string_view name;                          // As in the IR: "bf16", "q4_k".
@@ -58,7 +64,8 @@ struct Encoding {
   FloatFormat offset_format = FloatFormat::kF16;  // Or kBF16. With an offset, the scale has 16 bits too.
   int group_scale_bits = 0;                       // 0 if absent.
   GroupScaleFormat group_scale_format = GroupScaleFormat::kUnsigned;
-  int group_offset_bits = 0;  // 0 if absent.
+  int group_offset_bits = 0;           // 0 if absent.
+  const Codebook* codebook = nullptr;  // Set if the codes, which then have 4 bits and a table, are looked up in one.
   // Unpacks the fields of one stored block. `stored` need not be aligned.
   void (*read)(const std::byte* stored, Block& block) = nullptr;
   // Stores `block_size` weights as one block. Null where gemcut only reads the encoding.

@@ -46,6 +46,8 @@ MODELS = {
     ),
 }
 
+CODEBOOK_TYPES = [Type.IQ3_S, Type.IQ3_XXS, Type.IQ2_S, Type.IQ2_XS, Type.IQ2_XXS, Type.IQ1_M, Type.IQ1_S]
+
 # The gguf package cannot quantize to these. For each f16 scale in a block: its offset, and a size that centres the
 # values on zero. Any bytes are valid for the other fields.
 F16_SCALES = {
@@ -56,7 +58,7 @@ F16_SCALES = {
     Type.Q6_K: {208: 1},
     Type.IQ4_NL: {0: 1},
     Type.IQ4_XS: {0: 1},
-}
+} | {block_type: {0: 1} for block_type in CODEBOOK_TYPES}
 
 
 def random_weights(config):
@@ -102,6 +104,10 @@ def random_blocks(name, like, block_type):
     def set_scales(scales):
         if block_type == Type.NVFP4:
             blocks[:, :4] = gguf.quants.NVFP4.fp32_to_ue4m3(scales * [0.7, 0.9, 1.1, 1.3])
+            return
+        if block_type == Type.IQ1_M:  # Its scale is in the top nibbles of its last four 16-bit words.
+            nibbles = scales.astype("<f2").view("<u2") >> np.array([0, 4, 8, 12]) & 15
+            blocks[:, 49::2] = blocks[:, 49::2] & 15 | nibbles << 4
             return
         for offset, size in F16_SCALES[block_type].items():
             blocks[:, offset : offset + 2] = (scales * size).astype("<f2").view(np.uint8)

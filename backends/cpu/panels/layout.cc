@@ -56,6 +56,34 @@ void PackSubblock(const uint8_t* codes, int word_bytes, std::byte* lane) {
   if constexpr (kBits > 1) PackSubblock<kCodeBits, kBits / 2>(codes, word_bytes, lane);
 }
 
+void PackRecords(const PanelLayout& layout, const Block& block, int lane, std::byte* packed) {
+  const RecordLayout record(*layout.encoding);
+  for (int subblock = 0; subblock < layout.encoding->block_size / 32; ++subblock) {
+    const RecordLayout::Words words = record.Pack(block, subblock);
+    for (int word = 0; word < layout.subblock_words; ++word) {
+      Put(packed + layout.SubblockAt(subblock) + word * layout.word_bytes + 4 * lane, words[word]);
+    }
+    for (int bits = 16; bits > 1; bits /= 2) {
+      if ((layout.tail_bits & bits) == 0) continue;
+      const TailPlane plane = layout.TailPlaneOf(bits);
+      const uint32_t part = words[layout.subblock_words] >> plane.shift & ((1 << bits) - 1);
+      std::byte* item = packed + plane.at + subblock * bits / 8 * layout.rows + lane * plane.item_bytes();
+      const int low = subblock * bits % 8;
+      if (bits == 16) {
+        Put<uint16_t>(item, part);
+      } else {
+        Put<uint8_t>(item, low == 0 ? part : std::to_integer<uint32_t>(*item) | part << low);
+      }
+    }
+  }
+}
+
+// The bytes that a row has between a block's scales and its codes.
+int FieldBytes(const PanelLayout& layout) {
+  if (layout.encoding->codebook != nullptr) return layout.tail_bits * (layout.encoding->block_size / 32) / 8;
+  return static_cast<int>(CeilDiv(layout.GroupOffsetBit(layout.groups), 32)) * 4;
+}
+
 template <size_t kBytes>
 void Interleave(const void* floats, int64_t count, int rows, int lane, std::byte* packed) {
   const auto* from = static_cast<const std::byte*>(floats);
@@ -72,12 +100,15 @@ template <int kCodeBits>
 void PackRow(const PanelLayout layout, const std::byte* stored, int64_t columns, int lane, std::byte* packed) {
   const Encoding encoding = *layout.encoding;
   if (!encoding.has_blocks()) return Interleave<kCodeBits / 8>(stored, columns, layout.rows, lane, packed);
+  const bool has_fields = encoding.codebook == nullptr && layout.fields_at != layout.codes_at;
   for (int64_t left = columns; left > 0; left -= encoding.block_size) {
     Block block;
     encoding.read(stored, block);
     PackScales(layout, block, lane, packed);
-    if (layout.fields_at != layout.codes_at) PackGroupFields(layout, block, packed + layout.fields_at + 4 * lane);
-    if (encoding.has_integer_codes()) {
+    if (has_fields) PackGroupFields(layout, block, packed + layout.fields_at + 4 * lane);
+    if (encoding.codebook != nullptr) {
+      PackRecords(layout, block, lane, packed);
+    } else if (encoding.has_integer_codes()) {
       for (int subblock = 0; subblock < encoding.block_size / 32; ++subblock) {
         PackSubblock<kCodeBits>(&block.codes[32 * subblock], layout.word_bytes,
                                 packed + layout.SubblockAt(subblock) + 4 * lane);
@@ -98,10 +129,17 @@ PanelLayout::PanelLayout(const Encoding& described, int panel_rows)
       word_bytes(4 * rows),
       scale_bytes(WidthInBits(encoding->scale_format) / 8),
       groups(encoding->has_blocks() ? encoding->block_size / encoding->group_size : 0),
+      subblock_words(WordsPerSubblock(described)),
+      tail_bits(encoding->codebook == nullptr ? 0 : RecordLayout(described).tail_bits()),
       offsets_at(scale_bytes * rows),
       fields_at(offsets_at + (encoding->has_offset ? 2 * rows : 0)),
-      codes_at(fields_at + static_cast<int>(CeilDiv(GroupOffsetBit(groups), 32)) * word_bytes),
-      block_bytes(codes_at + encoding->block_size * encoding->bits / 8 * rows) {}
+      codes_at(fields_at + FieldBytes(*this) * rows),
+      block_bytes(codes_at + encoding->block_size * subblock_words / 8 * rows) {}
+
+TailPlane PanelLayout::TailPlaneOf(int bits) const {
+  const int shift = tail_bits & -2 * bits;
+  return {.bits = bits, .shift = shift, .at = fields_at + shift * (encoding->block_size / 32) / 8 * rows};
+}
 
 void PackRows(const PanelLayout& layout, Bytes rows, int64_t columns, std::byte* panels) {
   static const std::map<int, decltype(&PackRow<8>)> kByBits = {{2, PackRow<2>},   {3, PackRow<3>},  {4, PackRow<4>},

@@ -8,13 +8,16 @@
 //   - for each input, 16 float codes;
 //   - for each subblock, integer codes in bit planes of 8, 4, 2 and 1 bits. The four bytes of a lane hold a quad, and a
 //     narrow bit plane stacks successive quads in the same word, lowest bits first.
+// With a codebook, the scales are followed by the records of ir/encodings/record.h instead: their tails, in planes of
+// 16, 8, 4 and 2 bits, and then each one's whole words. A narrow plane stacks successive subblocks in the same byte.
+//
 // No bit is added to the encoding's own, except that the stream is padded to a word, and that the rows of a matrix, or
 // of each expert, are padded with zeros to a multiple of kStripRows.
 //
 // The layout `lines` is the same with one row to a panel, and no padding rows.
 #pragma once
 
-#include "ir/encodings/encoding.h"
+#include "ir/encodings/record.h"
 #include "runtime/platform/file.h"
 
 namespace gemcut::cpu {
@@ -36,11 +39,23 @@ struct BitPlane {
   constexpr uint32_t Mask() const { return ((1U << bits) - 1) * 0x01010101; }  // Selects one quad, shifted to bit 0.
 };
 
+// Some of the bits of each record's tail.
+struct TailPlane {
+  int bits;
+  int shift;  // Their position in a tail.
+  int at;     // The plane's byte offset in a block.
+
+  int item_bytes() const { return bits == 16 ? 2 : 1; }
+};
+
 struct PanelLayout {
   explicit PanelLayout(const Encoding& encoding, int rows = kPanelRows);
 
   int64_t PanelBytes(int64_t columns) const { return columns / encoding->block_size * block_bytes; }
-  int SubblockAt(int subblock) const { return codes_at + subblock * encoding->bits * word_bytes; }
+  int SubblockAt(int subblock) const { return codes_at + subblock * subblock_words * word_bytes; }
+
+  // The plane of `bits` bits, which exists if `bits` is a binary digit of tail_bits. Wider ones come first.
+  TailPlane TailPlaneOf(int bits) const;
 
   // Where a group's fields start in the stream of bits.
   int GroupScaleBit(int group) const { return group * encoding->group_scale_bits; }
@@ -51,6 +66,8 @@ struct PanelLayout {
   int word_bytes;
   int scale_bytes;  // The size of one row's scale.
   int groups;
+  int subblock_words;
+  int tail_bits;   // 0 without a codebook.
   int offsets_at;  // These three are byte offsets in a block.
   int fields_at;
   int codes_at;

@@ -156,9 +156,11 @@ void RowEmitter::EmitGather(ir::GatherOp op) {
     For(0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
       const BlockReader reader(frame_.target(), type, frame_.Argument(op.getTable()), id, 0, block);
       const Val start = output + head * HeadBytes(op) + block * (encoding.block_size * 4);
-      const bool by_quads = encoding.has_integer_codes();
-      for (int i = 0; i < encoding.block_size; i += by_quads ? 4 : 1) {
-        StoreAt(start, i, by_quads ? reader.QuadOfRow(i / 4) : reader.Weight(i));
+      for (int i = 0; i < encoding.block_size;) {
+        for (const Val weights : encoding.has_integer_codes() ? reader.SubblockOfRow(i / 32) : Vals{reader.Weight(i)}) {
+          StoreAt(start, i, weights);
+          i += std::max(weights.lanes(), 1);
+        }
       }
     });
   });

@@ -1,6 +1,7 @@
 #include "backends/cpu/simd/panel_reader.h"
 
 #include "backends/cpu/simd/buffers.h"
+#include "backends/cpu/simd/codebook_lookup.h"
 
 namespace gemcut::cpu {
 
@@ -49,6 +50,7 @@ BlockReader BlockReader::Subblock(Val subblock, Val factors) const {
   BlockReader reader = *this;
   reader.block_ = block_ + subblock * (layout_.SubblockAt(1) - layout_.SubblockAt(0));
   reader.factors_ = factors;
+  if (layout_.encoding->codebook != nullptr) reader.codes_ = LookUpCodes(subblock);
   return reader;
 }
 
@@ -69,7 +71,33 @@ Val BlockReader::Field(int bit, int bits, bool is_signed) const {
   return is_signed ? ShiftRightSigned(field << (32 - bits), 32 - bits) : field & ((1 << bits) - 1);
 }
 
+kernel::RecordReader BlockReader::Record(Val subblock) const {
+  const Val start = Address(4, layout_.codes_at) + subblock * (layout_.subblock_words * layout_.word_bytes);
+  Vals words(layout_.subblock_words);
+  for (int word = 0; word < layout_.subblock_words; ++word) {
+    words[word] = Load(Int(32, lanes_), start + word * layout_.word_bytes);
+  }
+  Val tail = kernel::Broadcast(Int(32, lanes_), 0);
+  for (int bits = 16; bits > 1; bits /= 2) {
+    if ((layout_.tail_bits & bits) == 0) continue;
+    const TailPlane plane = layout_.TailPlaneOf(bits);
+    const Val address = Address(plane.item_bytes(), plane.at) + subblock * bits / 8 * layout_.rows;
+    Val part = ZeroExtend(Int(32, lanes_), Load(Int(8 * plane.item_bytes(), lanes_), address));
+    if (bits < 8) part = (part >> Convert(Int(32), subblock * bits % 8)) & ((1 << bits) - 1);
+    tail = tail | part << plane.shift;
+  }
+  words.push_back(tail);
+  return {*layout_.encoding, std::move(words)};
+}
+
+Vals BlockReader::LookUpCodes(Val subblock) const {
+  const Codebook& codebook = *layout_.encoding->codebook;
+  return Record(subblock).Codes(
+      [&](Val first, Val second) { return LookUpEntries(*target_, codebook, first, second); });
+}
+
 Val BlockReader::BitPlaneWord(BitPlane bit_plane, int quad) const {
+  if (layout_.encoding->codebook != nullptr) return codes_.at(bit_plane.WordOf(quad % kQuadsPerSubblock));
   return Word(layout_.SubblockAt(quad / kQuadsPerSubblock) +
               bit_plane.WordOf(quad % kQuadsPerSubblock) * layout_.word_bytes);
 }
@@ -104,8 +132,13 @@ Val BlockReader::Numbers(int quad) const {
 }
 
 Val BlockReader::IntegerGroupScale(int group) const {
-  const bool is_signed = layout_.encoding->group_scale_format == GroupScaleFormat::kSigned;
-  return Field(layout_.GroupScaleBit(group), layout_.encoding->group_scale_bits, is_signed);
+  const Encoding& encoding = *layout_.encoding;
+  const int groups = 4 * kQuadsPerSubblock / encoding.group_size;
+  const bool is_signed = encoding.group_scale_format == GroupScaleFormat::kSigned;
+  const Val field = encoding.codebook != nullptr
+                        ? Record(group / groups).GroupScaleField(group % groups)
+                        : Field(layout_.GroupScaleBit(group), encoding.group_scale_bits, is_signed);
+  return encoding.group_scale_format == GroupScaleFormat::kOdd ? field + field + 1 : field;
 }
 
 Val BlockReader::GroupScale(int group) const {
@@ -153,8 +186,15 @@ Val BlockReader::Weight(int index) const {
   return halves * (scale * kE4M3OverHalf);
 }
 
-Val BlockReader::QuadOfRow(int quad) const {
-  return Dequantize(ZeroExtend(Int(32, 4), Bitcast(Int(8, 4), Levels(quad))), 4 * quad / layout_.encoding->group_size);
+Vals BlockReader::SubblockOfRow(int subblock) const {
+  BlockReader reader = *this;
+  if (layout_.encoding->codebook != nullptr) reader.codes_ = LookUpCodes(subblock);
+  Vals quads;
+  for (int quad = subblock * kQuadsPerSubblock; quad < (subblock + 1) * kQuadsPerSubblock; ++quad) {
+    const Val levels = ZeroExtend(Int(32, 4), Bitcast(Int(8, 4), reader.Levels(quad)));
+    quads.push_back(Dequantize(levels, 4 * quad / layout_.encoding->group_size));
+  }
+  return quads;
 }
 
 Val BlockReader::Dequantize(Val levels, int group) const {

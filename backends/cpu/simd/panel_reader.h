@@ -3,6 +3,7 @@
 
 #include "backends/cpu/panels/layout.h"
 #include "backends/cpu/simd/instructions.h"
+#include "backends/kernel/record_reader.h"
 #include "ir/dialect/dialect.h"
 
 namespace gemcut::cpu {
@@ -27,7 +28,8 @@ class BlockReader {
   void StoreFactors(Val to, llvm::function_ref<GroupFactors(int group)> factors_of) const;
   static int64_t FactorBytes(const Encoding& encoding);
 
-  // A reader of one subblock. `factors` is that subblock's part of what StoreFactors wrote.
+  // A reader of one subblock. `factors` is that subblock's part of what StoreFactors wrote. Codes that come
+  // from a codebook are looked up here, so only such a reader has them.
   BlockReader Subblock(Val subblock, Val factors) const;
   bool has_stored_factors() const { return factors_.value() != nullptr; }
 
@@ -38,7 +40,8 @@ class BlockReader {
   Val Offset(int group) const;
   GroupFactors Factors(int group) const;
 
-  // The raw fields behind those. The two scales multiply to give Scale(group), and cannot be read of a subblock.
+  // The raw fields behind those, once any codebook has given the codes. The two scales multiply to give Scale(group),
+  // and cannot be read of a subblock.
   Val BitPlaneWord(BitPlane bit_plane, int quad) const;  // The word that holds this bit plane of the quad.
   Val BlockScale() const;
   Val IntegerGroupScale(int group) const;
@@ -46,8 +49,8 @@ class BlockReader {
   // Weight `index` of the block as f32, for any encoding.
   Val Weight(int index) const;
 
-  // For integer codes and 0 lanes: the four weights of a quad, as a vector of f32.
-  Val QuadOfRow(int quad) const;
+  // For integer codes and 0 lanes: the weights of a subblock, as a vector of f32 for each quad.
+  Vals SubblockOfRow(int subblock) const;
 
  private:
   static int64_t FactorAt(const Encoding& encoding, int group);
@@ -59,6 +62,8 @@ class BlockReader {
   Val Float(FloatFormat format, int bytes, int at) const;
   Val Field(int bit, int bits, bool is_signed) const;
   Val GroupScale(int group) const;
+  kernel::RecordReader Record(Val subblock) const;
+  Vals LookUpCodes(Val subblock) const;
 
   const Target* target_;
   PanelLayout layout_;
@@ -68,6 +73,7 @@ class BlockReader {
   Val block_;
   Val lane_;     // The first row's lane in its panel.
   Val factors_;  // Null unless this reads one subblock.
+  Vals codes_;   // That subblock's words of codes, if they come from a codebook.
 };
 
 // The largest value of a byte of Levels().

@@ -1,5 +1,7 @@
 #include "backends/gpu/formats/weight_reader.h"
 
+#include "absl/strings/str_join.h"
+#include "backends/gpu/formats/codebooks.h"
 #include "backends/gpu/simt/bytes.h"
 
 namespace gemcut::gpu {
@@ -13,7 +15,7 @@ Memory FillTable(Frame& frame, std::span<const int8_t> table) {
     words[i] = I32(word);
   }
   const auto number = [&](Val code) { return Field(Pick(words, code / 4), code % 4 * 8, 8); };
-  const Memory pairs = frame.Shared(Cat("table ", table[1]), 256);
+  const Memory pairs = frame.Shared(Cat("table ", absl::StrJoin(table, " ")), 256);
   frame.Barrier();  // Another matrix may have been reading it.
   For(frame.thread(), 256, frame.threads(), [&](Val codes) {
     const Val low = number(codes % 16);
@@ -54,13 +56,22 @@ void Matrix::LoadTable() {
   if (!layout_.encoding->table.empty()) pairs_ = FillTable(*frame_, layout_.encoding->table);
 }
 
+Val Matrix::LookUpEntries(Val first, Val second) const {
+  const auto entry = [&](Val index) {
+    const Val pair = frame_->Codebooks().Word(index / 2 + FirstEntryOf(*layout_.encoding->codebook) / 2);
+    return pair >> index % 2 * 16;
+  };
+  const Val low = entry(first) & 0xFFFF;
+  return low | entry(second) << 16;
+}
+
 Val Matrix::RangeScale(Val row) const {
   const Val start = PanelOf(row) * layout_.panel_words + layout_.exponents.at;
   return AsFloat((words_.Word(start + row % kPanelRows) + kExponentBias) << 23);
 }
 
 int Matrix::FetchedWords() const {
-  return layout_.encoding->bits + static_cast<int>(layout_.fields.size()) + (layout_.scales.bits != 0 ? 1 : 0);
+  return layout_.subblock_words + static_cast<int>(layout_.fields.size()) + (layout_.scales.bits != 0 ? 1 : 0);
 }
 
 // Each load takes as many words as are contiguous.
@@ -91,8 +102,18 @@ Subblock::Subblock(const Matrix& matrix, Val row, Val subblock, llvm::ArrayRef<V
       panel_(matrix.PanelOf(row)),
       lane_(row % kPanelRows),
       subblock_(subblock),
-      codes_(fetched.take_front(layout_.encoding->bits)) {
-  ReadScales(fetched.drop_front(codes_.size()));
+      planes_(layout_.codes),
+      codes_(fetched.take_front(layout_.subblock_words)) {
+  const Val fields = Fields(fetched.drop_front(codes_.size()));
+  if (layout_.encoding->codebook == nullptr) {
+    ReadScales(fetched.back(), [&](int group) { return std::pair(fields, group * layout_.field_bits); });
+    return;
+  }
+  codes_.push_back(fields);
+  const kernel::RecordReader record(*layout_.encoding, codes_);
+  ReadScales(fetched.back(), [&](int group) { return std::pair(record.GroupScaleField(group), 0); });
+  codes_ = record.Codes([&](Val first, Val second) { return matrix.LookUpEntries(first, second); });
+  planes_ = {{.bits = layout_.encoding->bits}};
 }
 
 // Extracts this row's item of a plane of scales from the word that holds it.
@@ -102,10 +123,19 @@ Val Subblock::Item(const Plane& plane, Val step, Val word) const {
   return Field(word, item % per_word * plane.bits, plane.bits);
 }
 
-void Subblock::ReadScales(llvm::ArrayRef<Val> words) {
+// Joins this row's items of the planes of fields.
+Val Subblock::Fields(llvm::ArrayRef<Val> words) const {
+  Val fields = I32(0);
+  for (const auto [plane, word] : llvm::zip(layout_.fields, words))
+    fields = fields | Item(plane, subblock_, word) << plane.shift;
+  return fields;
+}
+
+// `word` holds the block's scale. `fields_of` gives the number that holds a group's fields, and their position in it.
+void Subblock::ReadScales(Val word, llvm::function_ref<std::pair<Val, int>(int group)> fields_of) {
   const Encoding& encoding = *layout_.encoding;
   Frame& frame = *matrix_.frame_;
-  const Val block = layout_.scales.bits == 0 ? Val() : Item(layout_.scales, matrix_.BlockOf(subblock_), words.back());
+  const Val block = layout_.scales.bits == 0 ? Val() : Item(layout_.scales, matrix_.BlockOf(subblock_), word);
   const Val scale = Widen(frame, encoding.scale_format, block) * encoding.unit;
   Val offset = Float(0);
   if (encoding.has_offset) {
@@ -115,14 +145,12 @@ void Subblock::ReadScales(llvm::ArrayRef<Val> words) {
   scales_.assign(groups(), scale);
   offsets_.assign(groups(), offset);
 
-  Val fields = I32(0);
-  for (const auto [plane, word] : llvm::zip(layout_.fields, words))
-    fields = fields | Item(plane, subblock_, word) << plane.shift;
   const int bits = encoding.group_scale_bits;
   for (int group = 0; group < groups() && bits != 0; ++group) {
-    const int shift = group * layout_.field_bits;
+    const auto [fields, shift] = fields_of(group);
     const bool is_signed = encoding.group_scale_format == GroupScaleFormat::kSigned;
-    const Val field = is_signed ? SignedField(fields, shift, bits) : Field(fields, shift, bits);
+    Val field = is_signed ? SignedField(fields, shift, bits) : Field(fields, shift, bits);
+    if (encoding.group_scale_format == GroupScaleFormat::kOdd) field = field + field + 1;
     const bool is_float = encoding.group_scale_format == GroupScaleFormat::kE4M3;
     scales_[group] = scale * (is_float ? Widen(frame, FloatFormat::kE4M3, field) : ToFloat(field));
     if (encoding.group_offset_bits != 0)
@@ -138,7 +166,7 @@ auto Subblock::FetchedPlanes() const {
 template <typename Index, typename Fetch>
 Val Subblock::QuadBytes(Index quad, const Fetch& word) const {
   Val bytes = I32(0);
-  for (const Plane& plane : layout_.codes) {
+  for (const Plane& plane : planes_) {
     const Val packed = word(plane, quad * plane.bits / 8);
     if (plane.bits == 8) return packed;
     bytes = bytes | ((packed >> quad * plane.bits % 8) & ((1 << plane.bits) - 1) * kEachByte) << plane.shift;
@@ -151,7 +179,7 @@ Val Subblock::QuadBytes(Index quad, const Fetch& word) const {
 
 template <typename Index, typename Fetch>
 Vals Subblock::QuadCodes(Index quad, const Fetch& word) const {
-  const Plane& plane = layout_.codes.front();
+  const Plane& plane = planes_.front();
   Vals numbers;
   for (int i = 0; i < std::max(plane.bits / 8, 1); ++i) {
     const FloatFormat format = layout_.encoding->float_format;
@@ -220,6 +248,7 @@ Vals Subblock::WeightsTimes(Val power_of_two) const {
 
 Val Subblock::Weight(Val index) const {
   const auto word = [&](const Plane& plane, Val i) {
+    if (layout_.encoding->codebook != nullptr) return Pick(codes_, i);
     const Val start = panel_ * layout_.panel_words + plane.at;
     const Val item = start + (subblock_ * kPanelRows + lane_) * std::min(plane.bits, 4);
     const Val part = item + i / 4 * layout_.wide_words();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/gpu/simt/frame.h"
+#include "backends/kernel/record_reader.h"
 
 namespace gemcut::gpu {
 
@@ -24,6 +25,7 @@ class Matrix {
   friend class Subblock;
   Val PanelOf(Val row) const { return (row - first_row_) / kPanelRows; }
   Val BlockOf(Val subblock) const { return subblock / (layout_.encoding->block_size / kSubblockInputs); }
+  Val LookUpEntries(Val first, Val second) const;
 
   Frame* frame_;
   PlaneLayout layout_;
@@ -50,7 +52,7 @@ class Subblock {
   Vals Weights() const;
   Vals WeightsTimes(Val power_of_two) const;
 
-  // One weight. This loads no more than its quad.
+  // One weight. Without a codebook, this loads no more than its quad.
   Val Weight(Val index) const;
 
  private:
@@ -66,11 +68,13 @@ class Subblock {
   auto FetchedPlanes() const;
   Val Item(const Plane& plane, Val step, Val word) const;
   Val Scaled(Val code, Val scale, Val offset) const;
-  void ReadScales(llvm::ArrayRef<Val> words);
+  Val Fields(llvm::ArrayRef<Val> words) const;
+  void ReadScales(Val word, llvm::function_ref<std::pair<Val, int>(int group)> fields_of);
 
   const Matrix& matrix_;
   const PlaneLayout& layout_;
   Val panel_, lane_, subblock_;
+  std::vector<Plane> planes_;  // Those of the codes, once any codebook has given them.
   Vals codes_, scales_, offsets_;
 };
 

@@ -38,6 +38,10 @@ class RowPacker {
       if (layout_.scales.bits != 0) {
         Put(layout_.scales, index, encoding.has_offset ? Low(block.scale, 16) | block.offset << 16 : block.scale);
       }
+      if (encoding.codebook != nullptr) {
+        PutRecords(block, index * subblocks, subblocks);
+        continue;
+      }
       for (int subblock = 0; subblock < subblocks; ++subblock) {
         for (const Plane& plane : layout_.codes)
           PutCodes(plane, index * subblocks + subblock, &block.codes[subblock * kSubblockInputs]);
@@ -71,6 +75,16 @@ class RowPacker {
     panel_[plane.at + bit / 32] |= Low(value, plane.bits) << bit % 32;
   }
 
+  void PutRecords(const Block& block, int64_t first, int subblocks) {
+    const RecordLayout record(*layout_.encoding);
+    for (int subblock = 0; subblock < subblocks; ++subblock) {
+      const RecordLayout::Words words = record.Pack(block, subblock);
+      for (const Plane& plane : layout_.codes) PutWords(plane, first + subblock, std::span(words).subspan(plane.shift));
+      for (const Plane& plane : layout_.fields)
+        Put(plane, first + subblock, words[layout_.subblock_words] >> plane.shift);
+    }
+  }
+
   void PutCodes(const Plane& plane, int64_t subblock, const uint8_t* codes) {
     std::array<uint32_t, kQuadsPerSubblock> quads;
     std::memcpy(quads.data(), codes, sizeof quads);
@@ -85,7 +99,7 @@ class RowPacker {
   }
 
   // A subblock has a word for each bit of the plane.
-  void PutWords(const Plane& plane, int64_t subblock, const SubblockWords& words) {
+  void PutWords(const Plane& plane, int64_t subblock, std::span<const uint32_t> words) {
     const int width = std::min(plane.bits, 4);
     uint32_t* item = panel_ + plane.at + (subblock * kPanelRows + row_) * width;
     for (int word = 0; word < plane.bits; ++word) item[word / 4 * layout_.wide_words() + word % 4] = words[word];
@@ -102,6 +116,7 @@ PlaneLayout::PlaneLayout(const Encoding& encoding, int64_t columns)
     : encoding(&encoding),
       columns(columns),
       subblocks(CeilDiv(columns, kSubblockInputs)),
+      subblock_words(WordsPerSubblock(encoding)),
       groups(encoding.group_size == 16 ? 2 : 1),
       field_bits(encoding.group_scale_bits + encoding.group_offset_bits) {
   const auto add = [&](int bits, int shift, int64_t numbers) {
@@ -110,9 +125,11 @@ PlaneLayout::PlaneLayout(const Encoding& encoding, int64_t columns)
     return plane;
   };
   for (int bits = 32; bits > 0; bits /= 2) {
-    if ((encoding.bits & bits) != 0) codes.push_back(add(bits, encoding.bits & -2 * bits, subblocks * kSubblockInputs));
+    if ((subblock_words & bits) != 0)
+      codes.push_back(add(bits, subblock_words & -2 * bits, subblocks * kSubblockInputs));
   }
-  for (int bits = 16, all = groups * field_bits; bits > 0; bits /= 2) {
+  const int all = encoding.codebook == nullptr ? groups * field_bits : RecordLayout(encoding).tail_bits();
+  for (int bits = 16; bits > 0; bits /= 2) {
     if ((all & bits) != 0) fields.push_back(add(bits, all & -2 * bits, subblocks));
   }
   scales = add(WidthInBits(encoding.scale_format) + (encoding.has_offset ? 16 : 0), 0, columns / encoding.block_size);

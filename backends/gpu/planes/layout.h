@@ -7,12 +7,15 @@
 //   - the group scales and offsets of a subblock, as one number cut into planes of 16, 8, 4 and 2 bits;
 //   - the scale, with any offset above it, as [block][row];
 //   - each row's exponent: the power of two that its weights are divided by to suit cooperative matrices.
+// With a codebook, the whole words of the records in ir/encodings/record.h take the place of the codes, and their tails
+// that of the group scales.
+//
 // Only padding is added to the encoding's own bits: of a row to a multiple of 32 inputs, and of a plane to 32 bytes.
 #pragma once
 
 #include <vector>
 
-#include "ir/encodings/encoding.h"
+#include "ir/encodings/record.h"
 #include "runtime/platform/file.h"
 
 namespace gemcut::gpu {
@@ -43,8 +46,9 @@ struct PlaneLayout {
   const Encoding* encoding;
   int64_t columns;
   int64_t subblocks;
-  int groups;      // The groups in a subblock, each with its own scale: 1 or 2.
-  int field_bits;  // The bits of a group's scale and offset together.
+  int subblock_words;  // Of its codes.
+  int groups;          // The groups in a subblock, each with its own scale: 1 or 2.
+  int field_bits;      // The bits of a group's scale and offset together.
   std::vector<Plane> codes, fields;
   Plane scales = {};  // It has 0 bits if there are no scales.
   Plane exponents = {};

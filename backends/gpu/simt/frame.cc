@@ -9,6 +9,13 @@ int CountCaches(mlir::ValueRange values) {
 
 }  // namespace
 
+bool BindsCodebooks(mlir::func::FuncOp graph) {
+  return llvm::any_of(graph.getArgumentTypes(), [](mlir::Type type) {
+    const auto matrix = mlir::dyn_cast<ir::MatrixType>(type);
+    return matrix && matrix.getLayout() == ir::Layout::kPlanes && matrix.getEncoding().codebook != nullptr;
+  });
+}
+
 int Frame::BindingsBefore(unsigned argument) {
   return static_cast<int>(argument) + CountCaches(graph().getArguments().take_front(argument));
 }
@@ -27,7 +34,7 @@ Memory Frame::ScratchBuffer(Scratch buffer, ScratchSize size) {
   const auto number = static_cast<int>(buffer);
   if (std::ssize(scratch_) <= number) scratch_.resize(number + 1);
   scratch_[number] = size;
-  return Buffer(BindingsBeforeResult(results().size()) + number);
+  return Buffer(BindingsBeforeResult(results().size()) + int{BindsCodebooks(graph_)} + number);
 }
 
 bool Frame::IsReadLater(unsigned index) {

@@ -30,6 +30,9 @@ struct ScratchSize {
   int64_t rows_per_block = 1, words_per_block = 0;
 };
 
+// Whether a kernel's dispatches bind the weight of formats/codebooks.h, after their results.
+bool BindsCodebooks(mlir::func::FuncOp graph);
+
 class Frame : public Workgroup {
  public:
   Frame(mlir::ModuleOp code, const std::string& name, const Capabilities& capabilities, mlir::func::FuncOp graph)
@@ -41,6 +44,7 @@ class Frame : public Workgroup {
   Memory Argument(mlir::Value argument) { return Buffer(BindingOf(argument)); }
   Memory PageTable(mlir::Value cache) { return Buffer(BindingOf(cache) + 1); }
   Memory Result(unsigned index);
+  Memory Codebooks() { return Buffer(BindingsBeforeResult(results().size())); }
 
   Memory ScratchBuffer(Scratch buffer, ScratchSize size);
   const std::vector<ScratchSize>& scratch() const { return scratch_; }

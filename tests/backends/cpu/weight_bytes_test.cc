@@ -56,6 +56,18 @@ TEST(WeightBytes, LinesAddNoBytes) {
   EXPECT_EQ(Packed("19x256, q6_k", "lines", stored, 210).size(), stored.size());
 }
 
+// A GPU's planes add an exponent to each row.
+TEST(WeightBytes, CodebooksAddNoBytesInAnyLayout) {
+  for (const char* name : {"iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"}) {
+    const int64_t row_bytes = FindEncoding(name)->RowBytes(512);
+    const std::string stored = RandomBytes(64 * row_bytes);
+    const std::string matrix = Cat("64x512, ", name);
+    EXPECT_EQ(Packed(matrix, "panels", stored, row_bytes).size(), stored.size()) << name;
+    EXPECT_EQ(Packed(matrix, "lines", stored, row_bytes).size(), stored.size()) << name;
+    EXPECT_EQ(Packed(matrix, "planes", stored, row_bytes).size(), stored.size() + 64 * 4) << name;
+  }
+}
+
 TEST(WeightBytes, LinesOfFloatsAreTheStoredRowsAcrossSlices) {
   const std::string stored = RandomBytes(1101 * 8192);
   EXPECT_TRUE(Packed("1101x4096, bf16", "lines", stored, 8192) == stored);

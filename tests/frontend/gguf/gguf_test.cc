@@ -129,16 +129,17 @@ TEST_F(Gguf, ImpossibleTensorsAreRefused) {
 }
 
 TEST_F(Gguf, AnUnsupportedTypeIsNamedWithOneToUse) {
-  EXPECT_THAT(ErrorWithTensor({{1, 256}, "", 21}), Explains({"iq3_s", "output.weight", "Q4_K_M"}));
+  EXPECT_THAT(ErrorWithTensor({{1, 256}, "", 34}), Explains({"tq1_0", "output.weight", "Q4_K_M"}));
   EXPECT_THAT(ErrorWithTensor({{1, 256}, "", 24}), Explains({"type i8", "Q8_0"}));
   EXPECT_THAT(ErrorWithTensor({{1, 256}, "", 999}), Explains({"type number 999"}));
 }
 
 TEST_F(Gguf, TypeNumbersAreThoseOfGgml) {
   const std::map<uint32_t, std::string> types = {
-      {0, "f32"},   {1, "f16"},     {2, "q4_0"},    {3, "q4_1"},   {6, "q5_0"},   {7, "q5_1"},
-      {8, "q8_0"},  {12, "q4_k"},   {13, "q5_k"},   {14, "q6_k"},  {30, "bf16"},  {10, "q2_k"},
-      {11, "q3_k"}, {20, "iq4_nl"}, {23, "iq4_xs"}, {39, "mxfp4"}, {40, "nvfp4"}, {43, "f8"}};
+      {0, "f32"},     {1, "f16"},    {2, "q4_0"},   {3, "q4_1"},  {6, "q5_0"},     {7, "q5_1"},    {8, "q8_0"},
+      {12, "q4_k"},   {13, "q5_k"},  {14, "q6_k"},  {30, "bf16"}, {10, "q2_k"},    {11, "q3_k"},   {20, "iq4_nl"},
+      {23, "iq4_xs"}, {39, "mxfp4"}, {40, "nvfp4"}, {43, "f8"},   {16, "iq2_xxs"}, {17, "iq2_xs"}, {18, "iq3_xxs"},
+      {19, "iq1_s"},  {21, "iq3_s"}, {22, "iq2_s"}, {29, "iq1_m"}};
   for (const auto& [number, name] : types) {
     model_.tensors["output.weight"] = {{1, 256}, std::string(1024, 0), number};
     EXPECT_EQ(Must(Open(model_.Contents())).tensors.at("lm_head.weight").encoding->name, name);

@@ -111,6 +111,8 @@ TEST(Quants, TheDefaultIsQ4KMOrTheNextThatCanBeRead) {
   EXPECT_EQ(Choose("", {"t-IQ4_XS.gguf", "t-Q8_0.gguf"}), "t-IQ4_XS.gguf");
   EXPECT_EQ(Choose("", {"t-NVFP4.gguf", "t-BF16.gguf"}), "t-NVFP4.gguf");
   EXPECT_EQ(Choose("", {"t-Q2_K.gguf", "t-IQ1_S.gguf"}), "t-Q2_K.gguf");
+  EXPECT_EQ(Choose("", {"t-Q2_K.gguf", "t-IQ3_XS.gguf", "t-IQ3_M.gguf"}), "t-IQ3_M.gguf");
+  EXPECT_EQ(Choose("", {"t-TQ1_0.gguf", "t-UD-IQ1_S.gguf", "t-UD-IQ2_XXS.gguf"}), "t-UD-IQ2_XXS.gguf");
   EXPECT_EQ(Choose("", {"tiny.gguf", "mmproj-F16.gguf", "imatrix.gguf"}), "tiny.gguf");
 }
 
@@ -185,7 +187,7 @@ TEST(Quants, ADrafterIsChosenByTheWordMtp) {
 TEST(Quants, AnErrorListsThoseOnOffer) {
   EXPECT_THAT(Choose("Q4", {"t-Q8_0.gguf", "t-q4_0.gguf", "mmproj-F16.gguf", "plain.gguf"}),
               EndsWith("has no Q4; write acme/tiny:QUANT with one of Q4_0, Q8_0, plain.gguf"));
-  EXPECT_THAT(Choose("", {"t-TQ2_0.gguf", "t-IQ1_S.gguf"}), EndsWith("one of IQ1_S, TQ2_0"));
+  EXPECT_THAT(Choose("", {"t-TQ2_0.gguf", "t-TQ1_0.gguf"}), EndsWith("one of TQ1_0, TQ2_0"));
   EXPECT_THAT(Choose("Q4_0", {"config.json", "model.safetensors"}), HasSubstr("use --quantize"));
 }
 

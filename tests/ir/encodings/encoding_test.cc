@@ -6,20 +6,25 @@
 #include <limits>
 
 #include "frontend/gguf/gguf.h"
+#include "ir/encodings/codebook.h"
 #include "tests/support/testing.h"
 
 namespace gemcut {
 namespace {
 
-// A list of values from the file that make_encodings.py wrote.
+// A list of values from the files that make_encodings.py and make_codebooks.py wrote.
 template <typename T>
 std::vector<T> Oracle(std::string_view name) {
-  static const auto gguf = Must(GgufFile::Open(Fixture("checkpoint/encodings.gguf")));
-  const auto tensor = std::ranges::find(gguf->tensors(), name, &GgufTensor::name);
-  if (tensor == gguf->tensors().end()) throw std::runtime_error(Cat("the fixture lacks ", name));
-  std::vector<T> values(tensor->shape[0]);
-  std::memcpy(values.data(), &gguf->file()->bytes()[tensor->offset], values.size() * sizeof(T));
-  return values;
+  static const std::array files = {Must(GgufFile::Open(Fixture("checkpoint/encodings.gguf"))),
+                                   Must(GgufFile::Open(Fixture("checkpoint/codebooks.gguf")))};
+  for (const auto& gguf : files) {
+    const auto tensor = std::ranges::find(gguf->tensors(), name, &GgufTensor::name);
+    if (tensor == gguf->tensors().end()) continue;
+    std::vector<T> values(tensor->shape[0]);
+    std::memcpy(values.data(), &gguf->file()->bytes()[tensor->offset], values.size() * sizeof(T));
+    return values;
+  }
+  throw std::runtime_error(Cat("the fixtures lack ", name));
 }
 
 std::vector<float> RoundTrip(const Encoding& encoding, std::vector<float> weights) {
@@ -32,9 +37,9 @@ std::vector<float> RoundTrip(const Encoding& encoding, std::vector<float> weight
 bool IsWritable(const Encoding& encoding) { return !encoding.quantized() || encoding.write != nullptr; }
 
 TEST(Encoding, IsFoundByItsName) {
-  EXPECT_EQ(AllEncodings().size(), 26);
+  EXPECT_EQ(AllEncodings().size(), 33);
   EXPECT_EQ(FindEncoding("q6_k")->RowBytes(512), 420);
-  EXPECT_EQ(FindEncoding("iq1_s"), nullptr);
+  EXPECT_EQ(FindEncoding("tq1_0"), nullptr);
   EXPECT_EQ(FindEncoding(""), nullptr);
 }
 
@@ -56,6 +61,18 @@ TEST(Encoding, DecodesAsTheOraclesDoAtAnyAlignment) {
     std::vector<float> weights(expected.size());
     Decode(encoding, std::span(stored).subspan(1), weights);
     EXPECT_EQ(weights, expected) << encoding.name;
+  }
+}
+
+TEST(Encoding, HasEveryEntryOfTheGgufPackagesCodebooks) {
+  for (const char* name : {"iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"}) {
+    const Encoding& encoding = *FindEncoding(name);
+    const Codebook& codebook = *encoding.codebook;
+    std::vector<int8_t> numbers;
+    for (int index = 0; index < std::ssize(codebook.entries); ++index) {
+      for (int i = 0; i < codebook.width; ++i) numbers.push_back(encoding.table[codebook.Digit(index, i)]);
+    }
+    EXPECT_EQ(numbers, Oracle<int8_t>(Cat(name, ".codebook"))) << name;
   }
 }
 
@@ -103,6 +120,12 @@ TEST(Encoding, RecoversTheLevelsOfAGridWithAnyScaleToWithinTheRoundingOfBf16) {
   }
 }
 
+void ExpectFitsCodebook(const Codebook& codebook, const Block& block) {
+  const auto indices = std::span(block.indices).first(kMaxBlockSize / codebook.width);
+  ASSERT_LT(std::ranges::max(indices), codebook.entries.size());
+  EXPECT_LT(std::ranges::max(block.signs), uint64_t{1} << codebook.sign_bits());
+}
+
 // Kernels pack each field into the bits that the description gives it.
 void ExpectFits(const Encoding& encoding, const Block& block) {
   EXPECT_LT(std::ranges::max(std::span(block.codes).first(encoding.block_size)), 1 << encoding.bits);
@@ -124,6 +147,10 @@ TEST(Encoding, ReadsBlocksThatFitItsDescription) {
       Block block;
       std::memset(&block, 0xFF, sizeof block);
       encoding.read(&stored[start], block);
+      if (encoding.codebook != nullptr) {
+        ASSERT_NO_FATAL_FAILURE(ExpectFitsCodebook(*encoding.codebook, block));
+        LookUpCodes(encoding, block);
+      }
       ExpectFits(encoding, block);
     }
   }

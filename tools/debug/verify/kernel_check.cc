@@ -1,6 +1,7 @@
 #include "tools/debug/verify/kernel_check.h"
 
 #include "backends/cpu/simd/buffers.h"
+#include "backends/gpu/formats/codebooks.h"
 #include "backends/gpu/simt/buffers.h"
 #include "ir/dialect/values.h"
 #include "mlir/Support/DebugStringHelper.h"
@@ -22,6 +23,7 @@ struct Bindings {
   Bindings(ir::DispatchOp op, const schema::Dispatch& dispatch) {
     std::vector<const schema::Binding*> written_caches, written_buffers;
     for (const schema::Binding* binding : *dispatch.bindings()) {
+      if (flatbuffers::GetString(binding->type()) == gpu::kCodebooksName) continue;
       const bool is_cache = binding->space() == schema::Space::Cache;
       if (binding->written()) (is_cache ? written_caches : written_buffers).push_back(binding);
       if (binding->space() != schema::Space::PageTable && (is_cache || !binding->written()))

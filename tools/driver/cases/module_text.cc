@@ -39,8 +39,9 @@ void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random,
       encoding.read(stored.data(), block);
       return block.*field >> (format == FloatFormat::kF32 ? 24 : format == FloatFormat::kE8M0 ? 0 : 8);
     };
-    // In every encoding, the field's high byte is at one of these offsets.
-    for (std::byte* byte : {&stored[0], &stored[1], &stored[3], &stored.back() - 2, &stored.back()}) {
+    // In every encoding, the field's high byte is at one of these offsets. IQ1_M has only its top half at the last,
+    // which is enough to keep the scale near this size.
+    for (std::byte* byte : {&stored[0], &stored[1], &stored[3], &stored.back(), &stored.back() - 2}) {
       const auto before = read_high_byte();
       *byte = ~*byte;
       const bool is_field = read_high_byte() != before;
