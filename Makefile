@@ -80,10 +80,12 @@ test-long: $(addprefix long-,$(LONG))
 long-cpu: setup-test-all everything
 	RANDOM_GRAPHS=200 build/tests/tools_debug_verify_test --gtest_brief=1 --gtest_filter='RandomGraphs.*'
 	RANDOM_SCHEDULES=5000 build/tests/runtime_scheduler_test --gtest_brief=1 --gtest_filter='Scheduler.Random*'
+	TEST_CODEBOOKS=all build/tests/backends_conformance_test --gtest_brief=1 \
+	  --gtest_filter='*EveryEncoding*:*Codebooks*-*/vulkan:*/metal'
 	$(PYTEST) --dist load -m long --ignore tests/gpus
 
 long-gpus: setup-test-all everything
-	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU TEST_SCHEDULES=all \
+	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU TEST_SCHEDULES=all TEST_CODEBOOKS=all \
 	  build/tests/backends_conformance_test --gtest_brief=1 --gtest_filter='*/vulkan:*/metal'
 	printf '%s\n' $(filter interpreted-%,$(GPUS)) | xargs -r -P $(JOBS) -I GPU tests/gpus/run.sh GPU \
 	  env XDG_CACHE_HOME="$(CURDIR)/build/tests/cache" RANDOM_GRAPHS=20 RANDOM_GRAPHS_DEVICE=vulkan \

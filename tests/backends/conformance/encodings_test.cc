@@ -1,11 +1,32 @@
 // Every encoding, through each kernel that reads weights.
 #include <array>
 #include <cmath>
+#include <cstdlib>
 
 #include "tests/backends/conformance/kernel_test.h"
 
 namespace gemcut::conformance {
 namespace {
+
+bool TakesEveryCodebook() {
+  const char* setting = std::getenv("TEST_CODEBOOKS");
+  return setting != nullptr && std::string_view(setting) == "all";
+}
+
+// Kernels with codebooks are slow to compile. So by default a device takes one such encoding, which differs from test
+// to test, and the devices together take them all.
+std::vector<Encoding> EncodingsFor(const std::string& device, size_t test) {
+  const auto has_codebook = [](const Encoding& encoding) { return encoding.codebook != nullptr; };
+  const std::vector<std::string> devices = Device::NamesWith({"neon_i8mm", "vulkan", "metal", "neon"});
+  const size_t place = std::ranges::find(devices, device) - devices.begin();
+  const size_t own = (place + 2 * test) % std::ranges::count_if(AllEncodings(), has_codebook);
+  std::vector<Encoding> encodings;
+  size_t turn = 0;
+  for (const Encoding& encoding : AllEncodings()) {
+    if (!has_codebook(encoding) || turn++ == own || TakesEveryCodebook()) encodings.push_back(encoding);
+  }
+  return encodings;
+}
 
 // More than one chunk of a matmul, and never a power of two.
 int64_t Columns(const Encoding& encoding) {
@@ -16,7 +37,7 @@ TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
   // The CPU's targets alternate between the two layouts.
   bool in_lines = GetParam() == "portable" || GetParam().starts_with("avx512");
   const auto any_byte = [&](int64_t, int64_t) { return m.Between(0, 255); };  // NaNs too.
-  for (const Encoding& encoding : AllEncodings()) {
+  for (const Encoding& encoding : EncodingsFor(GetParam(), 0)) {
     const int64_t columns = encoding.has_blocks() ? 2 * encoding.block_size : 37;
     m.Clear();
     Term table = encoding.quantized() ? m.Blocks(encoding, ModuleText::kTokens, columns, any_byte)
@@ -29,7 +50,7 @@ TEST_P(Kernels, GatherDecodesEveryEncodingFromPanelsAndLines) {
 }
 
 TEST_P(Kernels, LinearTakesF32RowsInEveryEncodingAndAnyShape) {
-  for (const Encoding& encoding : AllEncodings()) {
+  for (const Encoding& encoding : EncodingsFor(GetParam(), 1)) {
     const int64_t outputs = m.Between(2, 140);
     const int64_t columns = encoding.block_size * m.Between(1, 600 / encoding.block_size);
     m.Clear();
@@ -80,7 +101,7 @@ uint8_t ExtremeIndices(int64_t row, int64_t /*index*/) { return std::array{0x77,
 
 TEST_P(DotKernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
   size_t turn = 0;
-  for (const Encoding& encoding : AllEncodings()) {
+  for (const Encoding& encoding : EncodingsFor(GetParam(), 2)) {
     if (!encoding.has_integer_codes()) continue;
     const int64_t outputs = std::array{65, 17, 65, 172}[turn++ % 4];
     const int64_t columns = Columns(encoding);
@@ -100,6 +121,28 @@ TEST_P(DotKernels, LinearTakesInt8RowsInEveryEncodingUpToTheLimitsOfBoth) {
   }
   CheckAll();
   EXPECT_TRUE(Ran("q4_0 limits", "select_rows.gather.quantize", "quantize.linear"));
+}
+
+// IQ1 and MXFP4 have tables that start alike. The least GPU must find room for all four in its shared memory.
+TEST_P(Kernels, OneKernelTakesSeveralCodebooks) {
+  if (!is_gpu() && !TakesEveryCodebook()) GTEST_SKIP() << "a long test on a CPU";
+  const Term x = m.InputClearOfTies(256);
+  Term sum = m.Input(40);
+  std::vector<Term> matrices;
+  for (const char* name : {"iq1_m", "mxfp4", "iq2_s", "iq3_s"}) matrices.push_back(m.Matrix(name, 40, 256));
+  for (const Term& part : m.Linear(x, matrices)) sum = m.Binary("add", sum, part);
+  Add("four", sum);
+  CheckAll("least");
+}
+
+TEST_P(Kernels, ExpertsTakeCodebooks) {
+  if (!is_gpu() && GetParam() != "avx2" && !TakesEveryCodebook()) GTEST_SKIP() << "a long test on this CPU";
+  const Term choices = m.Route(m.Input(5), 2).first;
+  const Term x = m.InputClearOfTies(256);
+  const Term gate = m.Linear(x, m.Stack("iq1_s", 5, 65, 256), choices);
+  const Term up = m.Linear(x, m.Stack("iq3_xxs", 5, 65, 256), choices);
+  Add("gate and up", m.Reshape(m.Binary("add", gate, up), 0));
+  CheckAll("interpreted-nvidia");
 }
 
 // The integers are at their limits in the first rows, and then random.
