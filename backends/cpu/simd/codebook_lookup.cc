@@ -9,7 +9,8 @@ namespace {
 
 using kernel::Int;
 
-constexpr int kEntriesPerPermute = 64;  // Two registers of AVX-512.
+constexpr int kEntriesPerPermute = 64;       // Two registers of AVX-512.
+constexpr int kMostEntriesToPermute = 1024;  // With more, two gathers are quicker.
 
 // One more entry follows the last, since a gather reads two at once.
 Val AddressOfEntries(const Codebook& codebook) {
@@ -34,6 +35,11 @@ Val PermuteEntries(Val table, int count, Val indices) {
 // Leaves the next entry in the upper half of each lane.
 Val GatherEntries(Val table, Val indices) {
   const kernel::Type type = indices.type();
+  if (indices.lanes() == 16) {
+    return kernel::Intrinsic(
+        "llvm.x86.avx512.mask.gather.dpi.512", type,
+        {kernel::Broadcast(type, 0), table, indices, kernel::Broadcast(Int(1, 16), 1), kernel::Broadcast(Int(32), 2)});
+  }
   return kernel::Intrinsic(
       "llvm.x86.avx2.gather.d.d.256", type,
       {kernel::Broadcast(type, 0), table, indices, kernel::Broadcast(type, -1), kernel::Broadcast(Int(8), 2)});
@@ -51,16 +57,16 @@ Val LoadEachEntry(Val table, Val indices) {
 
 Val LookUpEntries(const Target& target, const Codebook& codebook, Val first, Val second) {
   const Val table = AddressOfEntries(codebook);
+  const int count = static_cast<int>(codebook.entries.size());
   const int lanes = first.lanes();
-  const bool is_x86 = target.dot == DotInstruction::kMaddubs || target.dot == DotInstruction::kVnni;
-  if (is_x86 && lanes == 8) {
+  const bool has_gathers =
+      lanes != 0 && (target.dot == DotInstruction::kMaddubs || target.dot == DotInstruction::kVnni);
+  if (has_gathers && (lanes == 8 || count > kMostEntriesToPermute)) {
     const Val low = GatherEntries(table, first) & 0xFFFF;
     return low | GatherEntries(table, second) << 16;
   }
   const Val indices = Bitcast(Int(16, 2 * std::max(lanes, 1)), first | second << 16);
-  const int count = static_cast<int>(codebook.entries.size());
-  return Bitcast(first.type(),
-                 is_x86 && lanes == 16 ? PermuteEntries(table, count, indices) : LoadEachEntry(table, indices));
+  return Bitcast(first.type(), has_gathers ? PermuteEntries(table, count, indices) : LoadEachEntry(table, indices));
 }
 
 }  // namespace gemcut::cpu
