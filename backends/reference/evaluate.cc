@@ -122,6 +122,7 @@ class Evaluation {
         // Rows.
         .Case([&](ir::TakeHeadOp take) { return TakeHead(InputOf(take), take.getHead()); })
         .Case([&](ir::SumHeadsOp unary) { return SumHeads(InputOf(unary)); })
+        .Case([&](ir::PermuteOp permute) { return Permute(InputOf(permute), TensorOf(permute.getOrder())); })
         .Case([&](ir::MeanOp unary) { return Mean(InputOf(unary)); })
         .Case([&](ir::ReshapeOp reshape) {
           return Reshape(InputOf(reshape), 0, InputOf(reshape).rows, ir::HeadCount(reshape.getType()),

@@ -78,6 +78,18 @@ def Gemcut_SumHeadsOp : Gemcut_Op<"sum_heads", [Pure, RowWise, SameRows]> {
   let hasVerifier = 1;
 }
 
+def Gemcut_PermuteOp : Gemcut_Op<"permute", [Pure, RowWise, SameRows]> {
+  let summary = "result[r, i] = input[r, order[i]], along the last axis";
+  let description = [{
+    `order` holds whole numbers, and one that is out of range counts as the nearest in range. It is a weight vector, or
+    has the type of the result, and so an order for each head of each row. The input may then be flat.
+  }];
+  let arguments = (ins Dense:$input, AnyTypeOf<[Heads, WeightVector], "", "::mlir::RankedTensorType">:$order);
+  let results = (outs Dense:$result);
+  let assemblyFormat = "$input `by` $order attr-dict `:` type(operands) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def Gemcut_GatherOp : Gemcut_Op<"gather", [Pure, RowWise, SameRows]> {
   let summary = "result[r] = table[ids[r]], with a head for each id where a row has several";
   let arguments = (ins Gemcut_MatrixType:$table, AnyIndices:$ids);

@@ -197,6 +197,16 @@ LogicalResult SumHeadsOp::verify() {
   return ExpectSize(*this, "elements a row", LastAxis(getType()), LastAxis(getInput().getType()));
 }
 
+LogicalResult PermuteOp::verify() {
+  const RankedTensorType input = getInput().getType(), order = getOrder().getType();
+  if (mlir::failed(ExpectSize(*this, "indices", LastAxis(order), LastAxis(input)))) return mlir::failure();
+  if (IsWeight(order)) return ExpectType(*this, getType(), input);
+  if (input.getRank() == 3 && mlir::failed(ExpectSize(*this, "heads", HeadCount(input), HeadCount(order)))) {
+    return mlir::failure();
+  }
+  return ExpectType(*this, getType(), order);
+}
+
 LogicalResult GatherOp::verify() {
   if (mlir::failed(ExpectPlain(*this, getTable().getType())) ||
       mlir::failed(ExpectHeadPerChoice(*this, getType(), getIds()))) {

@@ -72,6 +72,7 @@ void RowEmitter::Emit(mlir::Operation* op) {
       .Case([&](ir::NormOpInterface norm) { EmitNorm(norm); })
       .Case([&](ir::QuantizeOp quantize) { EmitQuantize(quantize); })
       .Case([&](ir::GatherOp gather) { EmitGather(gather); })
+      .Case([&](ir::PermuteOp permute) { EmitPermute(permute); })
       .Case([&](ir::RouteOp route) { EmitRoute(route); })
       .Case([&](ir::SumHeadsOp sum) { EmitSumHeads(sum); })
       .Case([&](ir::ByPositionOp lookup) { EmitByPosition(lookup); })

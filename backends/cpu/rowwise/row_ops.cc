@@ -166,6 +166,21 @@ void RowEmitter::EmitGather(ir::GatherOp op) {
   });
 }
 
+void RowEmitter::EmitPermute(ir::PermuteOp op) {
+  const Val input = AddressOf(op.getInput());
+  const Val order = AddressOf(op.getOrder());
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val from = Heads(op.getInput()) == 1 ? input : input + head * HeadBytes(op);
+    const Val indices = order + head * HeadBytes(op.getOrder());
+    const Val to = output + head * HeadBytes(op);
+    For(0, Width(op) * 4, 4, [&](Val at) {
+      const Val index = Convert(at.type(), Load(F32(), indices + at));
+      Store(to + at, Load(F32(), from + Min(Max(index, 0), Width(op) - 1) * 4));
+    });
+  });
+}
+
 void RowEmitter::EmitRopeAngles(ir::RopeAnglesOp op) {
   const int64_t half = Width(op) / 2;
   const Val position = Convert(F32(), LoadIndex(AddressOf(op.getPositions())));

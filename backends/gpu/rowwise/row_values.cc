@@ -63,6 +63,7 @@ Val RowValues::Compute(mlir::Operation* op, Val index) const {
         return SumOver(0, ir::HeadCount(sum.getInput().getType()),
                        [&](Val head) { return At(sum.getInput(), head * Frame::Count(sum) + index); });
       })
+      .Case([&](ir::PermuteOp permute) { return Permute(permute, index); })
       .Case([&](ir::ByPositionOp lookup) {
         const Val period = At(lookup.getPositions(), 0) / static_cast<int64_t>(lookup.getPeriod());
         return At(lookup.getValues(), Min(period, Frame::Count(lookup.getValues()) - 1));
@@ -91,6 +92,14 @@ Val RowValues::Pointwise(mlir::Operation* op, Val index) const {
     x.push_back(At(operand, at));
   }
   return PointwiseValue(op, x);
+}
+
+Val RowValues::Permute(ir::PermuteOp op, Val index) const {
+  const int64_t width = Frame::Count(op);
+  const bool repeats_order = ir::IsWeight(op.getOrder().getType()) && ir::HeadCount(op.getType()) > 1;
+  const Val stated = Convert(kernel::Int(32), At(op.getOrder(), repeats_order ? index % width : index));
+  const Val source = Min(Max(stated, 0), width - 1);
+  return At(op.getInput(), ir::HeadCount(op.getInput().getType()) == 1 ? source : index / width * width + source);
 }
 
 Val RowValues::RopeAngle(ir::RopeAnglesOp op, Val index) const {

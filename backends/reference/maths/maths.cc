@@ -61,6 +61,13 @@ Tensor SumHeads(const Tensor& x) {
   });
 }
 
+Tensor Permute(const Tensor& x, const Tensor& order) {
+  return Generate(x.rows, std::max(x.heads, order.heads), x.width, [&](int64_t row, int64_t head, int64_t i) {
+    const float index = order.at(order.rows == 1 ? 0 : row, order.heads == 1 ? 0 : head, i);
+    return x.at(row, x.heads == 1 ? 0 : head, static_cast<int64_t>(std::fmin(std::fmax(index, 0), x.width - 1)));
+  });
+}
+
 Tensor RmsNorm(const Tensor& x, double epsilon) {
   const Tensor mean_square = Mean(Combine(x, x, std::multiplies()));
   return Generate(x.rows, x.heads, x.width, [&](int64_t row, int64_t head, int64_t i) {

@@ -40,6 +40,25 @@ TEST_P(DotKernels, ExpertsMultiplyTheRowsThatChoseThem) {
   EXPECT_TRUE(Ran("fused", "linear.silu.mul"));
 }
 
+// A weight vector orders every head alike, and a table of orders has one for each expert.
+TEST_P(Kernels, PermuteReordersRowsAndHeadsAndClampsItsIndices) {
+  constexpr int kWidth = 37, kExperts = 5;
+  std::vector<float> indices(kExperts * kWidth);
+  for (float& index : indices) index = m.Between(-2, kWidth + 1);
+  const auto permute = [&](const Term& x, const Term& order, const Term& like) {
+    return m.Emit(Cat("permute ", x.name, " by ", order.name, " : ", x.type, ", ", order.type, " -> ", like.type),
+                  like.type, like.width);
+  };
+  const Term shared = m.Vector({indices.begin(), indices.begin() + kWidth});
+  const Term own = m.GatherChosen(m.Matrix("f32", kWidth, indices), kWidth, m.Route(m.Input(kExperts), 2).first);
+  const Term flat = m.RmsNorm(m.Input(kWidth), m.Vector(m.Uniform(kWidth)));
+  const Term heads = m.Reshape(m.Input(2 * kWidth), 2);
+  const Term from_flat = permute(permute(flat, shared, flat), own, heads);
+  const Term from_heads = permute(permute(heads, shared, heads), own, heads);
+  Add("orders", m.Reshape(m.Binary("add", from_flat, from_heads), 0));
+  CheckAll();
+}
+
 TEST_P(Kernels, AnExpertMayHaveMoreRowsThanABlockOrAListHolds) {
   const Term choices = m.Route(m.Input(16), 15).first;
   Add("4500 slots", m.SumHeads(m.Linear(m.Input(3), m.Stack("f32", 16, 2, 3), choices)));

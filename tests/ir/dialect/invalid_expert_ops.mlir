@@ -110,3 +110,27 @@ func.func @sum_heads_keeps_the_head_size(%x: tensor<?x2x8xf32>) {
   %y = gemcut.sum_heads %x : tensor<?x2x8xf32> -> tensor<?x32xf32>
   return
 }
+
+// -----
+
+func.func @permute_has_an_index_for_each_element(%x: tensor<?x8xf32>, %order: tensor<4xf32>) {
+  // expected-error @+1 {{needs 8 indices, but has 4}}
+  %y = gemcut.permute %x by %order : tensor<?x8xf32>, tensor<4xf32> -> tensor<?x8xf32>
+  return
+}
+
+// -----
+
+func.func @permute_has_an_order_for_each_head(%x: tensor<?x2x8xf32>, %order: tensor<?x3x8xf32>) {
+  // expected-error @+1 {{needs 3 heads, but has 2}}
+  %y = gemcut.permute %x by %order : tensor<?x2x8xf32>, tensor<?x3x8xf32> -> tensor<?x3x8xf32>
+  return
+}
+
+// -----
+
+func.func @permute_gives_a_head_for_each_order(%x: tensor<?x8xf32>, %order: tensor<?x3x8xf32>) {
+  // expected-error @+1 {{gives 'tensor<?x3x8xf32>', not 'tensor<?x8xf32>'}}
+  %y = gemcut.permute %x by %order : tensor<?x8xf32>, tensor<?x3x8xf32> -> tensor<?x8xf32>
+  return
+}
