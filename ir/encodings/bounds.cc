@@ -43,7 +43,7 @@ CodeRange RangeOfFloats(const Encoding& encoding, float rms) {
 
 CodeRange RangeOfIntegers(const Encoding& encoding) {
   CodeRange range = {.high = (1U << encoding.bits) - 1};
-  if (encoding.has_offset) range.centre = static_cast<float>(range.high) / 2;
+  if (encoding.has_offset) range.centre = static_cast<float>(range.high) / 2 - encoding.zero_point;
   float squares = 0, largest = 0;
   for (int code = 0; code < 1 << encoding.bits; ++code) {
     const int number = encoding.table.empty() ? code - encoding.zero_point : encoding.table[code];

@@ -23,7 +23,7 @@ class Q8Step : public MatmulStep {
         largest_level_(LargestLevel(weights)),
         has_signed_codes_(DotProduct::NeedsSignedCodes(target, largest_level_)),
         has_integer_scales_(target.dot == DotInstruction::kMaddubs && weights.block_size == kMaxBlockSize) {
-    GEMCUT_CHECK(!has_signed_codes_ || (weights.zero_point == 128 && !weights.has_offset));
+    GEMCUT_CHECK(!has_signed_codes_ || weights.zero_point == 128);
     if (has_signed_codes_) return;
     // Centred, each 16-bit lane of vpmaddubsw can sum a whole group, even of 5 or 6 bits.
     const bool would_overflow =
@@ -44,7 +44,8 @@ class Q8Step : public MatmulStep {
 
   GroupFactors FactorsOf(const BlockReader& block, int group) const override {
     GroupFactors factors = MatmulStep::FactorsOf(block, group);
-    if (weights_.has_offset && centre_ != 0) factors.offset = factors.offset + factors.scale * centre_;
+    const int surplus = has_signed_codes_ ? 0 : centre_ - weights_.zero_point;
+    if (weights_.has_offset && surplus != 0) factors.offset = factors.offset + factors.scale * surplus;
     if (has_integer_scales_) {
       factors.scale = Bitcast(F32(target_.lanes), DotProduct::Multiplier(block.IntegerGroupScale(group)));
     }
