@@ -37,7 +37,7 @@ std::vector<float> RoundTrip(const Encoding& encoding, std::vector<float> weight
 bool IsWritable(const Encoding& encoding) { return !encoding.quantized() || encoding.write != nullptr; }
 
 TEST(Encoding, IsFoundByItsName) {
-  EXPECT_EQ(AllEncodings().size(), 33);
+  EXPECT_EQ(AllEncodings().size(), 37);
   EXPECT_EQ(FindEncoding("q6_k")->RowBytes(512), 420);
   EXPECT_EQ(FindEncoding("tq1_0"), nullptr);
   EXPECT_EQ(FindEncoding(""), nullptr);
