@@ -68,7 +68,8 @@ bool HoldsWeights(const fs::path& path) {
 
 bool IsHfModel(const fs::path& folder) {
   const auto has = [&](const char* pattern) { return !Glob(folder, pattern).empty(); };
-  return (IsListed(folder / "config.json") || IsListed(folder / "adapter_config.json")) &&
+  return (IsListed(folder / "config.json") || IsListed(folder / "params.json") ||
+          IsListed(folder / "adapter_config.json")) &&
          (has("*.safetensors") || has("pytorch_model*.bin"));
 }
 
