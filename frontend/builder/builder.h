@@ -89,8 +89,8 @@ Tensor MergeHeads(Tensor x);
 Tensor TakeHead(Tensor x, int64_t head, const Weights& user);  // `user` only names the op.
 Tensor SumHeads(Tensor x);
 
-// Operations on matrices. They also apply any scales and rounding steps that a quantized checkpoint has beside w's
-// weight.
+// Operations on matrices. They also apply any scales, order and rounding steps that a quantized checkpoint has beside
+// w's weight.
 
 // The rows of w's table of `count` by `width` that `ids` name.
 Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width);

@@ -209,12 +209,17 @@ Tensor Graph::LoadMatrix(const Weights& tensor, const std::vector<int64_t>& shap
 }
 
 std::optional<float> Graph::ReadNumber(const Weights& tensor) {
-  const StoredTensor* stored = tensor.exists() ? Find(tensor.path, {1}) : nullptr;
-  if (stored == nullptr) return std::nullopt;
+  const std::vector<float> values = ReadVector(tensor, 1);
+  return values.empty() ? std::nullopt : std::optional(values.front());
+}
+
+std::vector<float> Graph::ReadVector(const Weights& tensor, int64_t size) {
+  const StoredTensor* stored = tensor.exists() ? Find(tensor.path, {size}) : nullptr;
+  if (stored == nullptr) return {};
   std::vector<std::byte> buffer;
-  float number = 0;
-  Decode(*stored->encoding, stored->Rows(0, 1, buffer), {&number, 1});
-  return number;
+  std::vector<float> values(size);
+  Decode(*stored->encoding, stored->Rows(0, 1, buffer), values);
+  return values;
 }
 
 }  // namespace gemcut

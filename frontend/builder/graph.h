@@ -57,6 +57,8 @@ class Graph {
 
   // The value of a tensor of one element, if the checkpoint has it.
   std::optional<float> ReadNumber(const Weights& tensor);
+  // The values of a vector of this size, or none if the checkpoint lacks it.
+  std::vector<float> ReadVector(const Weights& tensor, int64_t size);
 
  private:
   Tensor Wrap(mlir::Value value) { return {this, value.getAsOpaquePointer()}; }

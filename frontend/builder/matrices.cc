@@ -51,10 +51,12 @@ Tensor EmbedPositions(const Weights& w, const ModelConfig& config) {
 }
 
 // With rounding steps the product is of integers, so the input's step is applied afterwards, with the weights' scales.
-// The steps are constants, so that CSE merges the roundings of linears that share an input.
+// The steps and the order are constants, so that CSE merges the preparations of linears that share an input.
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
   const Emitter e(w);
   const Tensor matrix = w.graph->LoadMatrix(w / "weight", {outputs, Width(x)});
+  const std::vector<float> order = w.graph->ReadVector(w / "input_order", Width(x));
+  if (!order.empty()) x = e.Apply<ir::PermuteOp>(x, e.Constant(order));
   const std::optional<float> input_step = w.graph->ReadNumber(w / "input_step");
   if (input_step) x = e.Apply<ir::RoundDivOp>(x, e.Constant(*input_step));
   Tensor y = Multiply(w, x, matrix, nullptr);
@@ -94,6 +96,10 @@ Routing Route(Tensor scores, int64_t chosen) {
 }
 
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, const Routing& routing) {
+  if (const Weights orders = w / "input_order"; orders.exists()) {
+    const Tensor order = RowOfChosen(orders, Width(x), routing);
+    x = Emitter(w).Emit<ir::PermuteOp>(ValueOf(order).getType(), x, order);
+  }
   const Tensor y = Multiply(w, x, w.graph->LoadMatrix(w / "weight", {routing.experts, outputs, Width(x)}), &routing);
   const Weights scales = w / "weight_scale";
   if (!scales.exists()) return y;

@@ -56,6 +56,7 @@ struct Checkpoint {
   // A module may have these floats beside its "weight":
   //   "weight_scale" multiplies it. For a linear it is [1] or [out]; for experts, [experts, 1] or [experts, out]; and
   //       for a table, [rows, parts], with one for each equal part of a row.
+  //   "input_order", of shape [in] or [experts, in], gives the element of a linear's input that each column multiplies.
   //   "input_step" and "output_step", of shape [1] and above 0, say that a linear's input or output is rounded to
   //       a multiple of the step, from -128 to 127.
   std::map<std::string, StoredTensor, std::less<>> tensors;

@@ -66,6 +66,7 @@ void Randomize(Checkpoint& checkpoint) {
   checkpoint.random_weights = true;
   for (auto& [key, tensor] : checkpoint.tensors) {
     const TensorName name = TensorName::Parse(key, family.layer_prefix);
+    if (name.parameter == "input_order") continue;  // These are indices, and not weights.
     const std::string_view role = name.RoleIn(family);
     const bool is_scale = name.parameter == "weight_scale";
     const auto scaled =

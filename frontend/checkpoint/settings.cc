@@ -42,8 +42,12 @@ Settings::Settings(std::shared_ptr<Source> source, const json* object, std::stri
 
 absl::StatusOr<Settings> Settings::FromJsonFile(const std::filesystem::path& path) {
   ASSIGN_OR_RETURN(json root, ReadJsonFile(path));
+  return FromJson(path, std::move(root));
+}
+
+Settings Settings::FromJson(const std::filesystem::path& path, json root) {
   const auto source = std::make_shared<Source>(Source{.path = path, .root = std::move(root)});
-  return Settings(source, &source->root, "");
+  return {source, &source->root, ""};
 }
 
 absl::StatusOr<std::vector<Settings>> Settings::FromJsonListFile(const std::filesystem::path& path) {
@@ -114,6 +118,7 @@ bool Settings::Has(std::string_view key) const {
 
 bool Settings::IsNull(std::string_view key) const { return Find(key) != nullptr && Find(key)->is_null(); }
 bool Settings::IsList(std::string_view key) const { return Find(key) != nullptr && Find(key)->is_array(); }
+bool Settings::IsObject(std::string_view key) const { return Find(key) != nullptr && Find(key)->is_object(); }
 
 std::optional<bool> Settings::Flag(std::string_view key) const {
   const json* value = FindValue(key, "true or false", IsFlag);

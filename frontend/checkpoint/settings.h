@@ -25,6 +25,9 @@ class Settings {
   // The file holds an array of objects.
   static absl::StatusOr<std::vector<Settings>> FromJsonListFile(const std::filesystem::path& path);
 
+  // For keys that were derived from a file, which errors name.
+  static Settings FromJson(const std::filesystem::path& path, nlohmann::json root);
+
   // For a binary file with flat, dotted keys. `lookup` returns null for a key that is missing.
   using Lookup = std::function<nlohmann::json(const std::string& key)>;
   static Settings FromLookup(const std::filesystem::path& path, Lookup lookup);
@@ -37,6 +40,7 @@ class Settings {
   bool Has(std::string_view key) const;          // False for null and for an empty object.
   bool IsNull(std::string_view key) const;
   bool IsList(std::string_view key) const;
+  bool IsObject(std::string_view key) const;
 
   std::optional<bool> Flag(std::string_view key) const;
   std::optional<std::string> Text(std::string_view key) const;

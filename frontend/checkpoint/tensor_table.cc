@@ -75,7 +75,7 @@ const ModuleName* TensorName::FindIn(const Family& family, std::string_view Modu
   if (has("norm") && family.biases != Biases::kAll) return nullptr;  // An RMS norm has only its gain.
   if (parameter == "bias") return has("experts.") ? nullptr : &*found;
   if (format == &ModuleName::gguf) return parameter == "scale" ? &*found : nullptr;
-  return parameter == "weight_scale" || parameter == "input_step" || parameter == "output_step" ? &*found : nullptr;
+  return std::ranges::count(kSideParameters, parameter) > 0 ? &*found : nullptr;
 }
 
 std::string_view TensorName::RoleIn(const Family& family) const {
@@ -139,7 +139,8 @@ absl::Status FinishTensors(bool may_tie, Checkpoint& checkpoint) {
   const ModuleName& table = *std::ranges::find(checkpoint.family->outer_modules, "token_embd", &ModuleName::gguf);
   const std::string name = Cat(table.transformers, ".weight");
   // The safetensors library keeps one name of a shared tensor, which may be the head's.
-  const bool may_move = may_tie && !checkpoint.gguf && !tensors.contains("lm_head.weight_scale");
+  const auto head_has = [&](std::string_view parameter) { return tensors.contains(Cat("lm_head.", parameter)); };
+  const bool may_move = may_tie && !checkpoint.gguf && std::ranges::none_of(kSideParameters, head_has);
   if (const auto head = tensors.find(kHead); may_move && head != tensors.end()) {
     if (tensors.emplace(name, head->second).second) tensors.erase(head);
   }

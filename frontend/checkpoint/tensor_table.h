@@ -29,6 +29,9 @@ absl::StatusOr<uint64_t> StoredSize(const std::filesystem::path& path, const Sto
 // Points each record at its bytes, having checked that they lie within the file and apart from the others'.
 absl::Status LocateTensors(const std::filesystem::path& path, Bytes file, std::vector<TensorRecord>& records);
 
+// What a quantized module may have beside its weight and bias. Checkpoint::tensors gives their meanings.
+inline constexpr std::string_view kSideParameters[] = {"weight_scale", "input_order", "input_step", "output_step"};
+
 // A name such as "blk.3.attn_q.weight", taken apart.
 struct TensorName {
   std::optional<int64_t> layer;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "frontend/checkpoint/checkpoint.h"
+#include "frontend/checkpoint/file_names.h"
 #include "frontend/hub/gguf_model.h"
 
 namespace gemcut::hub {
@@ -44,15 +45,37 @@ bool NamesWeights(const std::string& path) {
          std::ranges::any_of(std::array{".bin", ".pt", ".pth", ".ckpt", ".npz"}, has_extension);
 }
 
+bool HasTransformersLayout(const Listing& listing, const std::string& prefix) {
+  // A repository of GGUF files may have kept the config and the index of the model that it was made from.
+  const auto is_shard = [&](const std::string& path) {
+    return !path.starts_with(prefix + "adapter_") && !path.starts_with(prefix + "consolidated");
+  };
+  const auto has = [&](const char* name) { return listing.files.contains(prefix + name); };
+  const bool has_indexed = has(kIndex) && std::ranges::any_of(Matching(listing, prefix, ".safetensors"), is_shard);
+  return has(kConfig) && (has(kWeights) || has_indexed || !CompleteShardSet(listing, prefix).empty());
+}
+
+bool HasMistralLayout(const Listing& listing, const std::string& prefix) {
+  const auto has = [&](const char* name) { return listing.files.contains(prefix + name); };
+  const bool has_indexed = has(kMistralIndex) && !Matching(listing, prefix + "consolidated", ".safetensors").empty();
+  return has(kMistralParams) && (has(kMistralWeights) || has_indexed);
+}
+
 class FolderModel {
  public:
   FolderModel(const ModelName& name, const std::string& prefix, const Snapshot& snapshot)
-      : name_(name), prefix_(prefix), snapshot_(snapshot) {}
+      : name_(name),
+        prefix_(prefix),
+        snapshot_(snapshot),
+        is_mistral_(!HasTransformersLayout(snapshot.listing, prefix) && HasMistralLayout(snapshot.listing, prefix)),
+        single_(is_mistral_ ? kMistralWeights : kWeights),
+        index_(is_mistral_ ? kMistralIndex : kIndex) {}
 
   absl::StatusOr<Paths> Gather() {
     const bool tokenizer_serves = !snapshot_.options.weights && !Tokenizer().empty();
     if (!HasFolderModel(snapshot_.listing, prefix_) && !tokenizer_serves) return WhyThereIsNone();
-    RETURN_IF_ERROR(Add(Present({kConfig, "hf_quant_config.json"})));
+    RETURN_IF_ERROR(Add(Present({is_mistral_ ? kMistralParams : kConfig})));
+    RETURN_IF_ERROR(Add(Present({kQuantizerConfigs.begin(), kQuantizerConfigs.end()})));
     RETURN_IF_ERROR(CheckConfig());
     const bool only_description = snapshot_.options.only_description;
     if (!only_description) RETURN_IF_ERROR(AddTextFiles());
@@ -87,7 +110,10 @@ class FolderModel {
 
   // Returns only the first tokenizer format that is present, because readers ignore the others.
   Paths Tokenizer() const {
-    Paths forms = Present({"tokenizer.json", "tokenizer.model", "tekken.json", "vocab.txt", "vocab.json"});
+    Paths names = {"tokenizer.json", "tokenizer.model", "tekken.json", "vocab.txt"};
+    for (const MistralTokenizer& tokenizer : kMistralTokenizers) names.emplace_back(tokenizer.file);
+    names.emplace_back("vocab.json");
+    Paths forms = Present(names);
     if (!forms.empty()) forms.resize(1);
     return forms;
   }
@@ -126,14 +152,14 @@ class FolderModel {
   // As in transformers, a single file wins over an index, which may be left from an earlier save. Among shards, only
   // the index tells which are the model: Mistral's repositories hold the weights twice.
   absl::StatusOr<Paths> FindWeights() {
-    if (Has(kWeights)) return Present({kWeights});
-    Paths numbered = CompleteShardSet(snapshot_.listing, prefix_);
-    if (!Has(kIndex)) return numbered;
-    RETURN_IF_ERROR(Add(Present({kIndex})));
-    ASSIGN_OR_RETURN(const std::string index, Read(kIndex));
+    if (Has(single_)) return Present({single_});
+    Paths numbered = is_mistral_ ? Paths() : CompleteShardSet(snapshot_.listing, prefix_);
+    if (!Has(index_)) return numbered;
+    RETURN_IF_ERROR(Add(Present({index_})));
+    ASSIGN_OR_RETURN(const std::string index, Read(index_));
     const std::set<std::string> shards = ParseShardNames(index);
     const auto broken = [&](const std::string& how) {
-      return absl::NotFoundError(Cat(kIndex, " of ", name_.repository, " ", how, "; choose another repository"));
+      return absl::NotFoundError(Cat(index_, " of ", name_.repository, " ", how, "; choose another repository"));
     };
     if (shards.empty()) return broken("has no valid weight_map");
     Paths present = Present({shards.begin(), shards.end()});
@@ -147,8 +173,9 @@ class FolderModel {
   // If the user named a weights file, refuse to run other weights from its folder.
   absl::Status CheckNamedFileIsAmong(const Paths& weights) const {
     const std::string& path = name_.path;
-    const bool is_read = path == prefix_ + kIndex ? !Has(kWeights) : std::ranges::count(weights, path) > 0;
-    if (!NamesWeights(path) || is_read || path.starts_with(prefix_ + "consolidated")) return absl::OkStatus();
+    const bool is_read = path == prefix_ + index_ ? !Has(single_) : std::ranges::count(weights, path) > 0;
+    if (!NamesWeights(path) || is_read) return absl::OkStatus();
+    if (!is_mistral_ && path.starts_with(prefix_ + "consolidated")) return absl::OkStatus();
     if (path.starts_with(prefix_ + "pytorch_model")) return absl::OkStatus();  // The same model, as a pickle.
     return Invalid(path, " of ", name_.repository, " is not what its folder's model is read from, which is ",
                    weights.front(), "; name the folder for that model, or download these weights and the JSON files ",
@@ -161,9 +188,9 @@ class FolderModel {
       return Invalid(name, " holds a LoRA adapter and no whole model, and gemcut runs no adapters; ",
                      "merge it into its base with PEFT's merge_and_unload, and save that");
     }
-    if (Has("params.json") && Has("consolidated", "")) {
-      return Invalid(name, " has only Mistral's own layout (params.json and consolidated weights), which gemcut does ",
-                     "not read; name a repository of this model in GGUF or in transformers' layout");
+    if (Has("consolidated", ".pth") || Has("consolidated", ".pt")) {
+      return Invalid(name, " has its weights only in consolidated.pth, a pickle, which gemcut does not read; name a ",
+                     "repository of this model in GGUF or in safetensors");
     }
     if (Has("pytorch_model", ".bin")) {
       return Invalid(name, " has its weights only in pytorch_model.bin, a pickle, which gemcut does not read; name a ",
@@ -176,19 +203,16 @@ class FolderModel {
   const ModelName& name_;
   const std::string& prefix_;
   const Snapshot& snapshot_;
+  bool is_mistral_;  // Where there are both layouts, that of transformers is used.
+  const char* single_;
+  const char* index_;
   Paths files_;
 };
 
 }  // namespace
 
 bool HasFolderModel(const Listing& listing, const std::string& prefix) {
-  // A repository of GGUF files may have kept the config and the index of the model that it was made from.
-  const auto is_shard = [&](const std::string& path) {
-    return !path.starts_with(prefix + "adapter_") && !path.starts_with(prefix + "consolidated");
-  };
-  const auto has = [&](const char* name) { return listing.files.contains(prefix + name); };
-  const bool has_indexed = has(kIndex) && std::ranges::any_of(Matching(listing, prefix, ".safetensors"), is_shard);
-  return has(kConfig) && (has(kWeights) || has_indexed || !CompleteShardSet(listing, prefix).empty());
+  return HasTransformersLayout(listing, prefix) || HasMistralLayout(listing, prefix);
 }
 
 absl::StatusOr<Paths> GatherFolder(const ModelName& name, const std::string& prefix, const Snapshot& snapshot) {

@@ -1,4 +1,4 @@
-// A model as transformers saves it: config.json, safetensors weights and a tokenizer.
+// A model as transformers or Mistral saves it: a config, safetensors weights and a tokenizer.
 #pragma once
 
 #include <string>

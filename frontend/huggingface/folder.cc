@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/file_names.h"
 #include "frontend/checkpoint/generation.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/random_values.h"
 #include "frontend/checkpoint/tensor_table.h"
 #include "frontend/huggingface/config.h"
 #include "frontend/huggingface/implied_tensors.h"
+#include "frontend/huggingface/mistral_params.h"
+#include "frontend/huggingface/mistral_tensors.h"
 #include "frontend/huggingface/safetensors.h"
 #include "frontend/huggingface/sentence_modules.h"
 #include "frontend/huggingface/tensors.h"
@@ -42,9 +45,9 @@ std::string FolderName(const fs::path& folder) {
   return repository.substr(repository.rfind("--") + 2);
 }
 
-std::string FingerprintFolder(std::vector<fs::path> configs, const Checkpoint& checkpoint) {
-  configs.insert(configs.begin(), {checkpoint.path / "config.json", checkpoint.path / "generation_config.json",
-                                   checkpoint.path / kModelOptConfig});
+std::string FingerprintFolder(const fs::path& config, std::vector<fs::path> configs, const Checkpoint& checkpoint) {
+  configs.insert(configs.begin(), {config, checkpoint.path / "generation_config.json"});
+  for (const char* name : kQuantizerConfigs) configs.push_back(checkpoint.path / name);
   std::vector<std::unique_ptr<MappedFile>> files;
   std::vector<Bytes> descriptions;
   for (const fs::path& path : configs) {
@@ -69,10 +72,17 @@ bool HasAllWeights(const fs::path& folder) {
 
 }  // namespace
 
+absl::StatusOr<Settings> ReadFolderConfig(const fs::path& folder) {
+  if (IsMistralLayout(folder)) return ReadMistralParams(folder / kMistralParams);
+  return Settings::FromJsonFile(folder / kConfigFile);
+}
+
 absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, Families families, WeightValues values) {
-  const bool config_only = values == WeightValues::kRandom && IsListed(folder / kConfigFile) && !HasAllWeights(folder);
+  const bool is_mistral = IsMistralLayout(folder);
+  const bool has_config = is_mistral || IsListed(folder / kConfigFile);
+  const bool config_only = values == WeightValues::kRandom && has_config && !HasAllWeights(folder);
   ASSIGN_OR_RETURN(const std::vector<fs::path> shards, config_only ? std::vector<fs::path>() : FindWeights(folder));
-  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / kConfigFile));
+  ASSIGN_OR_RETURN(const Settings settings, ReadFolderConfig(folder));
   ASSIGN_OR_RETURN(const HfConfig config, ReadHfConfig(settings, families));
   const Family& family = *config.family;
   Checkpoint checkpoint = {.path = folder,
@@ -83,11 +93,13 @@ absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, Families familie
   if (config_only && config.model.draft) return AssistantAlone(checkpoint.name, family.title);
 
   ASSIGN_OR_RETURN(std::vector<TensorRecord> records, OpenShards(shards, checkpoint));
+  const MistralNames mistral_names = is_mistral ? RenameMistralRecords(records) : MistralNames();
   if (!config_only) {
     const auto is_wanted = [&](std::string_view name) { return IsInTextModel(name, family); };
     RETURN_IF_ERROR(RewritePackedWeights(settings, family, is_wanted, records, checkpoint.config));
     RETURN_IF_ERROR(AddHfTensors(records, checkpoint));
   }
+  if (is_mistral) FinishMistralTensors(mistral_names, checkpoint);
   ASSIGN_OR_RETURN(std::vector<fs::path> module_configs, ReadSentenceModules(checkpoint));
   if (config_only) RETURN_IF_ERROR(AddImpliedTensors(settings, config, checkpoint));
   RETURN_IF_ERROR(FinishTensors(/*may_tie=*/checkpoint.config.tied_head, checkpoint));
@@ -98,7 +110,7 @@ absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, Families familie
                      ReadHfGeneration(folder / "generation_config.json", StopIds(config, vocab_size), vocab_size));
   }
   if (values == WeightValues::kRandom) Randomize(checkpoint);
-  checkpoint.fingerprint = FingerprintFolder(std::move(module_configs), checkpoint);
+  checkpoint.fingerprint = FingerprintFolder(settings.path(), std::move(module_configs), checkpoint);
   return checkpoint;
 }
 

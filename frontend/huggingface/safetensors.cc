@@ -24,8 +24,8 @@ struct Type {
 };
 
 // The types that gemcut can read. A tensor of another type is an error only if the model needs it.
-constexpr Type kTypes[] = {{"F32", 4, "f32"}, {"F16", 2, "f16"}, {"BF16", 2, "bf16"}, {"F8_E4M3", 1, ""},
-                           {"U8", 1, ""},     {"I8", 1, ""},     {"I32", 4, ""},      {"I64", 8, ""}};
+constexpr Type kTypes[] = {{"F32", 4, "f32"}, {"F16", 2, "f16"}, {"BF16", 2, "bf16"}, {"F8_E4M3", 1, ""}, {"U8", 1, ""},
+                           {"I8", 1, ""},     {"I32", 4, ""},    {"U32", 4, ""},      {"I64", 8, ""}};
 
 // A file is the header's length, the header, then the data.
 absl::StatusOr<std::string_view> FindHeader(const fs::path& path, Bytes file) {

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "frontend/checkpoint/checkpoint.h"
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/file_names.h"
 #include "frontend/huggingface/safetensors.h"
 #include "runtime/platform/input_log.h"
 
@@ -23,8 +24,9 @@ struct ForeignLayout {
 
 // The first pattern that matches identifies the folder's layout.
 constexpr ForeignLayout kForeignLayouts[] = {
-    {"consolidated*.safetensors", "is in Mistral's own layout (params.json and consolidated.safetensors)"},
-    {"consolidated*.pt*", "is in Meta's or Mistral's own layout (params.json and consolidated.pth)"},
+    {"consolidated*.safetensors", "is in Mistral's own layout, but lacks params.json or the index of its shards",
+     "download the model's own into it"},
+    {"consolidated*.pt*", "has its weights only in Meta's or Mistral's consolidated.pth, a pickle"},
     {"pytorch_model*.bin*", kOnlyPickled, kPickleRemedy},
     {"snapshots", "is a repository in Hugging Face's cache",
      "name it as owner/repo, or name a folder in its snapshots"},
@@ -51,6 +53,8 @@ absl::Status NoWeightsIn(const fs::path& folder) {
   if (IsListed(folder / kConfigFile)) {
     return Invalid(folder, " has neither ", kSingleFile, " nor ", kIndexFile, "; download the model's weights into it");
   }
+  if (IsListed(folder / kMistralParams))
+    return Invalid(folder, " has no ", kMistralWeights, "; download the model's weights into it");
   std::vector<fs::path> inner = Glob(folder, "*");
   std::erase_if(inner, [](const fs::path& p) { return !IsListed(p / kConfigFile) && Glob(p, "*.gguf").empty(); });
   if (!inner.empty()) return Invalid(folder, " has its models in folders; name one of ", FileNames(inner));
@@ -93,6 +97,16 @@ absl::StatusOr<std::vector<fs::path>> FindSafetensors(const fs::path& folder) {
                  "download them, or if the index is from an earlier save, replace it");
 }
 
+bool HasTransformersWeights(const fs::path& folder) {
+  if (IsListed(folder / kSingleFile) || !Glob(folder, kShardPattern).empty()) return true;
+  const auto shards = FindSafetensors(folder);
+  return shards.ok() && !shards->empty();
+}
+
+bool HasMistralWeights(const fs::path& folder) {
+  return IsListed(folder / kMistralWeights) || IsListed(folder / kMistralIndex);
+}
+
 }  // namespace
 
 fs::path NamedAdapterIn(const fs::path& folder) {
@@ -101,12 +115,19 @@ fs::path NamedAdapterIn(const fs::path& folder) {
 }
 
 bool HasSafetensors(const fs::path& folder) {
-  if (IsListed(folder / kSingleFile) || !Glob(folder, kShardPattern).empty()) return true;
-  const auto shards = FindSafetensors(folder);
-  return shards.ok() && !shards->empty();
+  return HasTransformersWeights(folder) || (IsListed(folder / kMistralParams) && HasMistralWeights(folder));
+}
+
+bool IsMistralLayout(const fs::path& folder) {
+  if (!IsListed(folder / kMistralParams) || HasTransformersWeights(folder)) return false;
+  return HasMistralWeights(folder) || !IsListed(folder / kConfigFile);
 }
 
 absl::StatusOr<std::vector<fs::path>> FindWeights(const fs::path& folder) {
+  if (IsMistralLayout(folder) && HasMistralWeights(folder)) {
+    if (IsListed(folder / kMistralWeights)) return std::vector{folder / kMistralWeights};
+    return ReadShardIndex(folder / kMistralIndex);
+  }
   ASSIGN_OR_RETURN(std::vector<fs::path> weights, FindSafetensors(folder));
   if (weights.empty()) return NoWeightsIn(folder);
   if (IsListed(folder / kConfigFile)) return weights;

@@ -15,7 +15,11 @@ inline constexpr const char* kOnlyPickled =
     "has its weights only in pytorch_model.bin, a pickle, which gemcut does not read";
 inline constexpr const char* kPickleRemedy = "save them as safetensors, or use a GGUF file";
 
-// Fails unless the folder has a config.json too. If the folder has another layout, the error names it.
+// Whether the folder's model is read from params.json and consolidated.safetensors. Where a folder has both layouts,
+// that of transformers is used.
+bool IsMistralLayout(const std::filesystem::path& folder);
+
+// Fails unless the folder has a config too. If the folder has another layout, the error names it.
 absl::StatusOr<std::vector<std::filesystem::path>> FindWeights(const std::filesystem::path& folder);
 
 // Whether the folder has at least part of a model in safetensors.

@@ -6,12 +6,13 @@
 #include "frontend/gguf/config.h"
 #include "frontend/gguf/metadata.h"
 #include "frontend/huggingface/config.h"
+#include "frontend/huggingface/folder.h"
 #include "frontend/quantized/weights.h"
 
 namespace gemcut {
 
 absl::Status PrecheckHfFolder(const std::filesystem::path& folder, Families families) {
-  ASSIGN_OR_RETURN(const Settings settings, Settings::FromJsonFile(folder / "config.json"));
+  ASSIGN_OR_RETURN(const Settings settings, ReadFolderConfig(folder));
   ASSIGN_OR_RETURN(HfConfig config, ReadHfConfig(settings, families));
   return CheckQuantization(settings, *config.family, config.model);
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "frontend/checkpoint/checkpoint.h"
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/file_names.h"
 #include "frontend/gguf/parts.h"
 #include "frontend/gguf/roles.h"
 #include "frontend/huggingface/weight_files.h"
@@ -60,11 +61,12 @@ absl::StatusOr<fs::path> ResolveFolder(const fs::path& folder) {
 }
 
 // Refuses a named weights file if the folder's model is read from other files. Mistral's consolidated files are
-// allowed, because they hold the same model.
+// allowed beside those of transformers, because they hold the same model.
 absl::Status CheckIsAmongWeights(const fs::path& file, const fs::path& folder) {
   ASSIGN_OR_RETURN(const std::vector<fs::path> weights, FindWeights(folder));
   if (std::ranges::count(kAdapterFiles, file.filename().native()) > 0) return AdapterBeside(weights.front(), file);
-  if (file.filename().native().starts_with("consolidated")) return absl::OkStatus();
+  const bool is_twin = file.filename().native().starts_with("consolidated") && !IsMistralLayout(folder);
+  if (is_twin || file.filename() == kMistralIndex) return absl::OkStatus();
   const bool is_read = file.filename() == kIndexFile ? weights.front().filename() != kSingleFile
                                                      : std::ranges::count(weights, folder / file.filename()) > 0;
   if (is_read) return absl::OkStatus();
@@ -75,7 +77,8 @@ absl::Status CheckIsAmongWeights(const fs::path& file, const fs::path& folder) {
 fs::path FolderOf(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
 bool NamesSafetensors(const fs::path& file) {
-  return absl::EqualsIgnoreCase(file.extension().native(), ".safetensors") || file.filename() == kIndexFile;
+  return absl::EqualsIgnoreCase(file.extension().native(), ".safetensors") || file.filename() == kIndexFile ||
+         file.filename() == kMistralIndex;
 }
 
 }  // namespace
@@ -86,7 +89,7 @@ absl::StatusOr<fs::path> ResolveCheckpoint(const fs::path& path) {
   if (error) return FileError("open", path, error.value());
   if (fs::is_directory(status)) return ResolveFolder(path);
   const fs::path name = path.filename(), folder = FolderOf(path);
-  if (name == kConfigFile || name == "params.json" || name == "adapter_config.json") return ResolveFolder(folder);
+  if (name == kConfigFile || name == kMistralParams || name == "adapter_config.json") return ResolveFolder(folder);
   if (!NamesSafetensors(path)) return path;  // Whatever it is called, its first bytes decide whether it is GGUF.
   RETURN_IF_ERROR(CheckIsAmongWeights(folder / name, folder));
   return AdapterIn(folder).empty() ? folder : path;

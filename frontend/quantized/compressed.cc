@@ -1,39 +1,38 @@
-// compressed-tensors: W4A16, NVFP4 and FP8, in any mixture.
+// compressed-tensors: packed integers, NVFP4 and FP8, in any mixture.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstring>
 
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/quantized/formats.h"
+#include "frontend/quantized/grouped.h"
+#include "frontend/quantized/words.h"
+#include "runtime/platform/arithmetic.h"
 
 namespace gemcut {
 namespace {
 
 constexpr std::string_view kFormats[] = {"pack-quantized", "nvfp4-pack-quantized", "float-quantized", "naive-quantized",
                                          "mixed-precision"};
-constexpr std::string_view kZeroPoints = "asymmetric weights (zero points)";
 
-constexpr int64_t kInt4Block = 32;  // The block size of "i4_f16" and its like.
-
-// Early versions saved zero points for symmetric weights too. Those in I32 words are biased, so 0 is not zero.
+// Early versions saved zero points for symmetric weights too.
 absl::Status DropZeroPoints(PackedModule& module) {
   if (!module.Has("weight_zero_point")) return absl::OkStatus();
   const std::string type(module.TypeOf("weight_zero_point"));
   ASSIGN_OR_RETURN(const StoredTensor points, module.Take("weight_zero_point", type));
-  return type != "I32" && std::ranges::max(points.bytes) == std::byte{0} ? absl::OkStatus()
-                                                                         : module.Refuse(kZeroPoints);
+  return std::ranges::max(points.bytes) == std::byte{0} ? absl::OkStatus() : module.Refuse("zero points for floats");
 }
 
-// Each little-endian word holds eight codes, lowest first, which is already the byte layout of "i4".
-absl::StatusOr<StoredTensor> TakeInt4Codes(PackedModule& module) {
-  ASSIGN_OR_RETURN(StoredTensor codes, module.TakeMatrix("weight_packed", "I32"));
+// Each row is a stream of codes in little-endian words. Sets the shape, the width and the reader, and returns the
+// bytes.
+absl::StatusOr<Bytes> TakeIntegerCodes(PackedModule& module, GroupedWeights& weights) {
+  ASSIGN_OR_RETURN(const StoredTensor codes, module.TakeMatrix("weight_packed", "I32"));
   ASSIGN_OR_RETURN(const StoredTensor stated,
                    module.Take("weight_shape", module.TypeOf("weight_shape") == "I32" ? "I32" : "I64"));
   if (stated.shape != std::vector<int64_t>{2}) return module.Misshapen(stated, "[2]");
-  std::array<int64_t, 2> shape = {};
+  std::vector<int64_t> shape(2);
   const size_t width = stated.bytes.size() / 2;
   for (size_t axis = 0; axis < 2; ++axis) std::memcpy(&shape[axis], &stated.bytes[axis * width], width);
   const int64_t row_bits = codes.shape[1] * 32;
@@ -41,45 +40,66 @@ absl::StatusOr<StoredTensor> TakeInt4Codes(PackedModule& module) {
     return module.Reject("weight_shape",
                          Cat("says [", shape[0], ", ", shape[1], "], which weight_packed does not hold"));
   }
-  if (row_bits / shape[1] != 4) return module.Refuse(Cat(row_bits / shape[1], "-bit integer weights"));
-  codes.shape[1] = shape[1];
-  if (row_bits == 4 * shape[1]) return codes;
-  return module.Refuse(Cat("packed rows of ", shape[1], " weights (not a multiple of ", kInt4Block, ")"));
-}
-
-absl::Status RewriteInt4(PackedModule& module) {
-  ASSIGN_OR_RETURN(const StoredTensor codes, TakeInt4Codes(module));
-  ASSIGN_OR_RETURN(const Scales scales, module.TakeScales("weight_scale"));
-  const int64_t rows = codes.shape[0];
-  const int64_t columns = codes.shape[1];
-  if (scales.size() <= rows) {
-    RETURN_IF_ERROR(module.PutWeight("i4", codes));
-    return module.PutRowScales(scales);
-  }
-  const std::vector<int64_t>& grid = scales.tensor.shape;
-  if (grid.size() != 2 || grid[0] != rows || columns % grid[1] != 0) {
-    return module.Misshapen(scales.tensor, Cat("one for each group in [", rows, ", ", columns, "]"));
-  }
-  const int64_t group = columns / grid[1];
-  if (group % kInt4Block != 0)
-    return module.Refuse(Cat("groups of ", group, " weights (not a multiple of ", kInt4Block, ")"));
-  const Encoding& scale_type = *scales.tensor.encoding;
-  const auto assemble = [codes = codes.bytes, scales = scales.tensor.bytes, width = scale_type.block_bytes, columns,
-                         group](int64_t row, std::byte* stored) {
-    for (int64_t i = row * columns; i < (row + 1) * columns; i += kInt4Block) {
-      stored = std::copy_n(&scales[i / group * width], width, stored);
-      stored = std::copy_n(&codes[i / 2], kInt4Block / 2, stored);
-    }
+  if (shape[1] % 32 != 0) return module.Refuse(Cat("packed rows of ", shape[1], " weights (not a multiple of 32)"));
+  // Versions of the library differ in how they pack other widths.
+  const int64_t bits = row_bits / shape[1];
+  if (bits != 2 && bits != 4 && bits != 8) return module.Refuse(Cat(bits, "-bit integer weights"));
+  if (bits * shape[1] != row_bits) return module.Refuse("integer weights with padding in their words");
+  weights.shape = shape;
+  weights.bits = static_cast<int>(bits);
+  weights.read_codes = [bytes = codes.bytes, row_bits, bits = weights.bits](int64_t row, std::span<uint8_t> unpacked) {
+    UnpackCodes(&bytes[row * row_bits / 8], bits, unpacked);
   };
-  return module.PutWeight(Cat("i4_", scale_type.name), {.shape = codes.shape, .assemble = assemble});
+  return codes.bytes;
 }
 
-absl::Status RewriteCompressed(PackedModule& module, std::span<const ScaleBlock> blocks) {
-  if (module.Has("weight_g_idx")) return module.Refuse("groups in activation order (g_idx)");
+// They are packed as the codes are, but down the columns. Early versions saved them as signed bytes.
+absl::Status TakeZeroPoints(PackedModule& module, GroupedWeights& weights) {
+  if (!module.Has("weight_zero_point")) return absl::OkStatus();
+  const bool is_packed = module.TypeOf("weight_zero_point") == "I32";
+  ASSIGN_OR_RETURN(const StoredTensor points, module.Take("weight_zero_point", is_packed ? "I32" : "I8"));
+  if (!is_packed && std::ranges::max(points.bytes) == std::byte{0}) return absl::OkStatus();
+  const int bits = weights.bits, in_word = is_packed ? 32 / bits : 1, middle = 1 << (bits - 1);
+  const int64_t groups = weights.groups, words = CeilDiv(weights.shape[0], in_word);
+  if (points.shape != std::vector{words, groups}) return module.Misshapen(points, Cat("[", words, ", ", groups, "]"));
+  const auto is_code = [=](std::byte point) { return (std::to_integer<int>(point) + middle) % 256 < 2 * middle; };
+  if (!is_packed && !std::ranges::all_of(points.bytes, is_code))
+    return module.Reject("weight_zero_point", Cat("holds a number of more than ", bits, " bits"));
+  weights.zero_point = [=, bytes = points.bytes](int64_t row, int64_t group) {
+    const int64_t index = (row / in_word * groups + group) * in_word + row % in_word;
+    return is_packed ? CodeAt(bytes.data(), bits, index) : (std::to_integer<int>(bytes[index]) + middle) % 256;
+  };
+  return absl::OkStatus();
+}
+
+absl::Status RewriteIntegers(PackedModule& module, bool has_zero_points) {
+  GroupedWeights weights = {.may_have_activation_order = module.Has("weight_g_idx")};
+  ASSIGN_OR_RETURN(const Bytes codes, TakeIntegerCodes(module, weights));
+  ASSIGN_OR_RETURN(weights.scales, module.TakeScales("weight_scale"));
+  if (has_zero_points && !module.Has("weight_zero_point"))
+    return module.Reject("weight_zero_point", "is missing, although the config's weights are not symmetric");
+  const int64_t rows = weights.shape[0];
+  weights.groups = std::max<int64_t>(weights.scales.size() / rows, 1);
+  RETURN_IF_ERROR(TakeZeroPoints(module, weights));
+  RETURN_IF_ERROR(TakeGroupIndices(module, "weight_g_idx", weights));
+  if (weights.scales.size() <= rows && weights.bits == 4 && !weights.zero_point) {
+    RETURN_IF_ERROR(module.PutWeight("i4", {.shape = weights.shape, .bytes = codes}));  // This is already its layout.
+    return module.PutRowScales(weights.scales);
+  }
+  if (weights.scales.size() == 1 && rows > 1) return module.Refuse("one scale for a whole tensor of these integers");
+  if (weights.scales.tensor.shape != std::vector{rows, weights.groups}) {
+    return module.Misshapen(weights.scales.tensor, Cat("one for each group in [", rows, ", ", weights.shape[1], "]"));
+  }
+  return PutGrouped(module, std::move(weights));
+}
+
+absl::Status RewriteCompressed(PackedModule& module, std::span<const ScaleBlock> blocks, bool has_zero_points) {
+  if (module.Has("weight_packed") && module.TypeOf("weight_packed") != "U8")
+    return RewriteIntegers(module, has_zero_points);
+  if (module.Has("weight_g_idx")) return module.Refuse("floats in activation order (g_idx)");
   RETURN_IF_ERROR(DropZeroPoints(module));
   if (module.HasPackedWeight()) return RewriteFp8(module, "weight_scale", blocks);
   if (!module.Has("weight_packed")) return absl::OkStatus();
-  if (module.TypeOf("weight_packed") != "U8") return RewriteInt4(module);
   if (module.TypeOf("weight_scale") == "U8") return module.Refuse("MX weights");
   ASSIGN_OR_RETURN(const float divisor, module.TakeScalar("weight_global_scale"));
   if (!std::isnormal(divisor)) return module.Reject("weight_global_scale", "is too small to divide by");
@@ -117,9 +137,8 @@ absl::StatusOr<Rewrite> CompressedTensorsFormat(const Settings& settings) {
     }
   }
   RETURN_IF_ERROR(settings.status());
-  // One group of several may be a vision tower's. If not, the zero points themselves are refused.
-  if (asymmetric > 0 && asymmetric == names.size()) return Unsupported(settings.path(), kZeroPoints, kUseAnother);
-  return [blocks](PackedModule& module) { return RewriteCompressed(module, blocks); };
+  const bool has_zero_points = asymmetric > 0 && asymmetric == names.size();
+  return [=](PackedModule& module) { return RewriteCompressed(module, blocks, has_zero_points); };
 }
 
 }  // namespace gemcut

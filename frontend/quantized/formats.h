@@ -19,6 +19,12 @@ absl::StatusOr<Rewrite> MobileQatFormat(const Settings& settings, const ModelCon
 absl::StatusOr<Rewrite> TransformersFp8Format(const Settings& settings);
 absl::StatusOr<Rewrite> CompressedTensorsFormat(const Settings& settings);
 absl::StatusOr<Rewrite> ModelOptFormat(const Settings& settings);
+absl::StatusOr<Rewrite> AwqFormat(const Settings& settings);
+absl::StatusOr<Rewrite> GptqFormat(const Settings& settings);
+absl::StatusOr<Rewrite> MlxFormat(const Settings& settings);
+
+// Refuses what GPTQModel can add to either AWQ or GPTQ.
+absl::Status CheckGptqModelExtras(const Settings& settings);
 
 // The size of a block of weights that share a scale. Blocks at the matrix's far edges may be smaller.
 struct ScaleBlock {
@@ -35,5 +41,10 @@ absl::Status RewriteFp8(PackedModule& module, std::string_view scales, std::span
 
 // Reads pairs of E2M1 codes from `codes`, with an E4M3 "weight_scale" for each 16, all multiplied by `tensor_scale`.
 absl::Status RewriteNvfp4(PackedModule& module, std::string_view codes, float tensor_scale);
+// The same without a factor, for `codes` that have their logical shape.
+absl::Status PutNvfp4(PackedModule& module, const StoredTensor& codes, std::string_view scales_name, Bytes scales);
+
+// In `pairs`, neighbouring 4-bit codes share a byte. In ggml's blocks, byte j holds code j of each half.
+std::byte* InterleaveHalves(Bytes pairs, std::byte* stored);
 
 }  // namespace gemcut

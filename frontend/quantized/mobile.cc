@@ -63,7 +63,7 @@ absl::Status PutLinearScales(PackedModule& module) {
 absl::Status RewriteMobile(PackedModule& module, WidthRules& widths, const ModelConfig& model) {
   const bool is_table = module.Has("embedding_quantized");
   if (!is_table && !module.HasPackedWeight()) return absl::OkStatus();
-  if (module.name().find(".experts.") != std::string::npos) return module.Refuse("mobile QAT for experts");
+  if (module.IsExperts()) return module.Refuse("mobile QAT for experts");
   ASSIGN_OR_RETURN(const int bits, widths.BitsOf(module.name()));
   ASSIGN_OR_RETURN(const StoredTensor codes,
                    TakeCodes(module, is_table ? "embedding_quantized" : "weight", bits, model));

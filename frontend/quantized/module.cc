@@ -11,9 +11,6 @@
 namespace gemcut {
 namespace {
 
-// gemcut gives these parameters a meaning of its own, so a file's tensor of such a name must not pass through.
-constexpr std::string_view kMadeHere[] = {"weight_scale", "input_step", "output_step"};
-
 StoredTensor Filled(std::vector<int64_t> shape, float value) {
   return {.shape = std::move(shape), .encoding = FindEncoding("f32"), .assemble = [value](int64_t, std::byte* stored) {
             std::memcpy(stored, &value, sizeof value);
@@ -21,15 +18,11 @@ StoredTensor Filled(std::vector<int64_t> shape, float value) {
 }
 
 bool AreFinite(const Scales& scales) {
-  const Encoding& encoding = *scales.tensor.encoding;
-  std::array<float, 1024> buffer;
-  for (int64_t first = 0; first < scales.size(); first += std::ssize(buffer)) {
-    const std::span<float> values(buffer.data(), std::min<int64_t>(std::ssize(buffer), scales.size() - first));
-    Decode(encoding, scales.tensor.bytes.subspan(encoding.RowBytes(first), encoding.RowBytes(std::ssize(values))),
-           values);
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return false;
-  }
-  return true;
+  bool finite = true;
+  scales.ForEachChunk([&](std::span<const float> values) {
+    finite = finite && std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  });
+  return finite;
 }
 
 }  // namespace
@@ -39,6 +32,16 @@ float Scales::operator[](int64_t index) const {
   Decode(*tensor.encoding, tensor.bytes.subspan(tensor.encoding->RowBytes(index), tensor.encoding->block_bytes),
          {&value, 1});
   return value;
+}
+
+void Scales::ForEachChunk(absl::FunctionRef<void(std::span<const float> values)> visit) const {
+  const Encoding& encoding = *tensor.encoding;
+  std::array<float, 1024> buffer;
+  for (int64_t first = 0; first < size(); first += std::ssize(buffer)) {
+    const std::span<float> values(buffer.data(), std::min<int64_t>(std::ssize(buffer), size() - first));
+    Decode(encoding, tensor.bytes.subspan(encoding.RowBytes(first), encoding.RowBytes(std::ssize(values))), values);
+    visit(values);
+  }
 }
 
 void PackedModule::Add(TensorRecord record) {
@@ -91,8 +94,8 @@ absl::Status PackedModule::PutWeight(std::string_view encoding, StoredTensor wei
   if (name_.ends_with("_embeddings"))
     return Refuse("a packed table");  // The model would not apply such a table's scales.
   weight.encoding = FindEncoding(encoding);
-  if (const int block = weight.encoding->block_size; weight.shape[1] % block != 0) {
-    return Refuse(Cat("packed rows of ", weight.shape[1], " weights (not a multiple of ", block, ")"));
+  if (const int block = weight.encoding->block_size; weight.shape.back() % block != 0) {
+    return Refuse(Cat("packed rows of ", weight.shape.back(), " weights (not a multiple of ", block, ")"));
   }
   rows_ = weight.shape[0];
   Put("weight", std::move(weight));
@@ -123,10 +126,19 @@ void PackedModule::Put(std::string_view parameter, StoredTensor tensor) {
   made_.push_back({.tensor = std::move(tensor), .type = type});
 }
 
+void PackedModule::DropZeroBias() {
+  const auto found = stored_.find("bias");
+  if (found == stored_.end()) return;
+  if (std::ranges::all_of(found->second.tensor.bytes, [](std::byte byte) { return byte == std::byte{0}; })) {
+    stored_.erase(found);
+  }
+}
+
 absl::Status PackedModule::Finish(std::vector<TensorRecord>& records) {
   for (auto& [parameter, record] : stored_) {
     if (!made_.empty() && parameter != "bias") return Refuse(Cat("the tensor ", Quoted(parameter)));
-    if (std::ranges::count(kMadeHere, parameter) > 0) {
+    // gemcut gives these a meaning of its own, so a file's tensor of such a name must not pass through.
+    if (std::ranges::count(kSideParameters, parameter) > 0) {
       return Reject(parameter, "has no packed weight beside it, in a format that the model's config names");
     }
     records.push_back(std::move(record));

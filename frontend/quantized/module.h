@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "frontend/checkpoint/tensor_table.h"
 
 namespace gemcut {
@@ -21,6 +22,7 @@ struct Scales {
 
   int64_t size() const { return std::ssize(tensor.bytes) / tensor.encoding->block_bytes; }
   float operator[](int64_t index) const;
+  void ForEachChunk(absl::FunctionRef<void(std::span<const float> values)> visit) const;
 };
 
 class PackedModule {
@@ -28,6 +30,9 @@ class PackedModule {
   PackedModule(std::filesystem::path folder, std::string name) : folder_(std::move(folder)), name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
+  // A table's scales have a row for each of its rows.
+  bool IsTable() const { return name_.find("embed_tokens") != std::string::npos; }
+  bool IsExperts() const { return name_.find(".experts.") != std::string::npos; }
   void Add(TensorRecord record);
 
   // A parameter is what follows the module's name and a dot. One that is absent, or was taken, has the type "".
@@ -49,6 +54,9 @@ class PackedModule {
   void PutScalar(std::string_view parameter, float value);
   void Put(std::string_view parameter, StoredTensor tensor);
 
+  // Removes the bias if it is all zeros.
+  void DropZeroBias();
+
   // Appends the new tensors and those not taken. Fails if one that was not taken would affect the result.
   absl::Status Finish(std::vector<TensorRecord>& records);
 
@@ -57,9 +65,6 @@ class PackedModule {
   absl::Status Misshapen(const StoredTensor& tensor, std::string_view expected) const;
 
  private:
-  // A table's scales have a row for each of its rows.
-  bool IsTable() const { return name_.find("embed_tokens") != std::string::npos; }
-
   std::filesystem::path folder_;
   std::string name_;
   std::multimap<std::string, TensorRecord, std::less<>> stored_;  // Two shards may hold one name.

@@ -5,9 +5,11 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/file_names.h"
 #include "frontend/checkpoint/limits.h"
 #include "frontend/quantized/formats.h"
 
@@ -32,7 +34,19 @@ absl::StatusOr<Rewrite> ChooseFormat(const Settings& config, ModelConfig& model)
   if (method == Quantization::kMobileQat) return MobileQatFormat(settings, model);
   if (method == Quantization::kFp8) return TransformersFp8Format(settings);
   if (method == Quantization::kCompressedTensors) return CompressedTensorsFormat(settings);
+  if (method == Quantization::kAwq) return AwqFormat(settings);
+  if (method == Quantization::kGptq) return GptqFormat(settings);
+  if (method == Quantization::kMlx) return MlxFormat(settings);
   return method == Quantization::kModelOpt ? ModelOptFormat(settings) : Rewrite();
+}
+
+absl::StatusOr<Quantization> MethodNamed(std::string_view name, const Settings& settings) {
+  if (name == "gemma") return Quantization{Quantization::kMobileQat, settings};
+  if (name == "fp8") return Quantization{Quantization::kFp8, settings};
+  if (name == "compressed-tensors") return Quantization{Quantization::kCompressedTensors, settings};
+  if (name == "awq") return Quantization{Quantization::kAwq, settings};
+  if (name == "gptq") return Quantization{Quantization::kGptq, settings};
+  return Unsupported(settings.path(), Cat("the quantization method ", Quoted(name)), kUseAnother);
 }
 
 bool IsDropped(std::string_view name) {
@@ -89,22 +103,24 @@ absl::Status SplitFp8Stack(const std::filesystem::path& folder, const TensorReco
 
 absl::StatusOr<Quantization> FindQuantization(const Settings& config) {
   const fs::path& path = config.path();
+  for (const Settings& owner : {config, config.Under("text_config")}) {
+    if (owner.Has("quantization")) return Quantization{Quantization::kMlx, owner.Under("quantization")};
+  }
   const Settings owner = config.Has("quantization_config") ? config : config.Under("text_config");
   const Settings settings = owner.Under("quantization_config");
-  const std::string method = settings.Text("quant_method").value_or("");
+  const std::string method = absl::AsciiStrToLower(settings.Text("quant_method").value_or(""));
   RETURN_IF_ERROR(config.status());
-  if (config.Has("quantization") || owner.Has("quantization"))
-    return Unsupported(path, "MLX's quantization", kUseAnother);
-  if (method == "gemma") return Quantization{Quantization::kMobileQat, settings};
-  if (method == "fp8") return Quantization{Quantization::kFp8, settings};
-  if (method == "compressed-tensors") return Quantization{Quantization::kCompressedTensors, settings};
-  if (!method.empty() && !method.starts_with("modelopt")) {
-    return Unsupported(path, Cat("the quantization method ", Quoted(method)), kUseAnother);
-  }
+  if (!method.empty() && !method.starts_with("modelopt")) return MethodNamed(method, settings);
   if (settings.Has("quant_algo")) return Quantization{Quantization::kModelOpt, settings};
-  const absl::StatusOr<Settings> file = Settings::FromJsonFile(path.parent_path() / kModelOptConfig);
-  if (file.ok()) return Quantization{Quantization::kModelOpt, file->Under("quantization")};
-  if (!absl::IsNotFound(file.status())) return file.status();
+  for (const std::string_view name : kQuantizerConfigs) {
+    const absl::StatusOr<Settings> file = Settings::FromJsonFile(path.parent_path() / name);
+    if (absl::IsNotFound(file.status())) continue;
+    RETURN_IF_ERROR(file.status());
+    if (name == kModelOptConfig) return Quantization{Quantization::kModelOpt, file->Under("quantization")};
+    if (!method.empty()) break;
+    // Early files name no method, and only AutoAWQ's have this spelling of the width.
+    return MethodNamed(file->Text("quant_method").value_or(file->Has("w_bit") ? "awq" : "gptq"), *file);
+  }
   if (!method.empty()) return Quantization{Quantization::kModelOpt, settings};
   if (!owner.Has("quantization_config")) return Quantization{Quantization::kNone, settings};
   return Unsupported(path, "a quantization_config with no quant_method", kUseAnother);

@@ -11,11 +11,8 @@
 
 namespace gemcut {
 
-// Where ModelOpt describes its format, if config.json does not.
-inline constexpr const char* kModelOptConfig = "hf_quant_config.json";
-
 struct Quantization {
-  enum Method { kNone, kMobileQat, kFp8, kCompressedTensors, kModelOpt };
+  enum Method { kNone, kMobileQat, kFp8, kCompressedTensors, kModelOpt, kAwq, kGptq, kMlx };
 
   Method method;
   Settings settings;  // The part of a file that describes it.

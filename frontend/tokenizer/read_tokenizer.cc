@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "frontend/checkpoint/file_names.h"
 #include "frontend/gguf/gguf.h"
 #include "frontend/tokenizer/description.h"
 #include "runtime/platform/input_log.h"
@@ -33,6 +34,13 @@ MaybeTokenizer FromFolder(const fs::path& folder) {
   for (const auto& [name, read] : kFormats) {
     if (!IsListed(folder / name)) continue;
     ASSIGN_OR_RETURN(TokenizerDescription tokenizer, read(folder / name));
+    RETURN_IF_ERROR(ReadTokenizerSettings(folder, tokenizer));
+    return tokenizer;
+  }
+  for (const auto& [name, chat_template] : kMistralTokenizers) {
+    if (!IsListed(folder / name)) continue;
+    ASSIGN_OR_RETURN(TokenizerDescription tokenizer, ReadSentencePieceModel(folder / name));
+    if (chat_template != nullptr) tokenizer.chat_templates["default"] = chat_template;
     RETURN_IF_ERROR(ReadTokenizerSettings(folder, tokenizer));
     return tokenizer;
   }

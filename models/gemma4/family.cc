@@ -68,6 +68,7 @@ Family Describe() {
                .wrappers = {{"gemma4", "gemma4_text"}, {"gemma4_unified", "gemma4_unified_text"}},
                .reads_per_layer_config = true,
                .stop_ids = {1, 106, 50},
+               .respellings = {{".experts.switch_glu.", ".experts."}},  // MLX's.
                .own_shapes = OwnShapes};
   family.gguf = {.architectures = {{"gemma4"}},
                  .defaults = {.query_scalar = 1},

@@ -19,6 +19,16 @@ void CheckAttentionSizes(const Settings& model, ModelSpec& spec) {
   }
 }
 
+// MLX saves the linears as [out, in], under the same names. Only their shapes show it.
+absl::Status RecogniseMlxLinears(Checkpoint& checkpoint) {
+  const int64_t width = checkpoint.config.hidden_size;
+  const auto first = checkpoint.tensors.find("h.0.attn.c_attn.weight");
+  if (first == checkpoint.tensors.end() || first->second.shape != std::vector{3 * width, width})
+    return absl::OkStatus();
+  for (auto& [key, tensor] : checkpoint.tensors) tensor.transposed = false;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Family Describe() {
@@ -51,6 +61,7 @@ Family Describe() {
   family.hf.skipped_suffixes = {".attn.bias", ".attn.masked_bias"};  // Old versions of transformers saved the masks.
   family.gguf = {
       .architectures = {{"gpt2"}}, .epsilon_key = "attention.layer_norm_epsilon", .read_own_keys = CheckAttentionSizes};
+  family.adjust_tensors = RecogniseMlxLinears;
   return family;
 }
 

@@ -32,8 +32,11 @@ Family Describe() {
                     .context_length = 131072, .epsilon = 1e-5, .rope = {.base = 1e6}},
        .read_own_keys = ReadExperts}};
   // clang-format on
-  family.hf.respellings = {
-      {".block_sparse_moe.", ".mlp."}, {".w1.", ".gate_proj."}, {".w3.", ".up_proj."}, {".w2.", ".down_proj."}};
+  family.hf.respellings = {{".block_sparse_moe.", ".mlp."},
+                           {".w1.", ".gate_proj."},
+                           {".w3.", ".up_proj."},
+                           {".w2.", ".down_proj."},
+                           {".block_sparse_moe.switch_mlp.", ".mlp.experts."}};  // The last is MLX's.
   family.gguf = {.architectures = {{"llama", HasExperts}, {"mistral3", HasExperts}},
                  .defaults = {.adjacent_pairs = true},
                  .expert_width_key = "feed_forward_length"};

@@ -1,4 +1,4 @@
-"""NVFP4, W4A16 and FP8 safetensors give what transformers gives for the weights that their own libraries dequantize."""
+"""Quantized safetensors give what transformers gives for the weights that their own libraries dequantize."""
 
 import re
 
@@ -21,6 +21,12 @@ ENCODINGS = {
     "modelopt_fp8": {"f8"},
     "fp8_tensor": {"f8"},
     "fp8_block": {"f8_128"},
+    "compressed_asymmetric": {"u4_128", "q5_0", "q8_0", "u8"},
+    "awq": {"u4_128"},
+    "gptq_mixed": {"q5_0", "q8_0", "i4_f16", "u8", "u4_128"},
+    "gptq_v2_experts": {"q5_0"},
+    "mlx_affine": {"u3", "q4_1", "q5_1", "u6", "u8"},
+    "mlx_fp4": {"mxfp4", "nvfp4", "u8"},
 }
 # Two of them need no kernels but compressed_fp8's.
 CASES = [(name, PRECISE) for name in ENCODINGS] + [(name, DEFAULT) for name in ENCODINGS if ENCODINGS[name] != {"f8"}]
@@ -38,6 +44,13 @@ def test_logits_match_transformers(compiled, logits_of, name, mode, route):
 def test_weights_stay_packed(compiled, shared_gemcut, name):
     report = shared_gemcut("inspect", compiled(PackedModel(name).folder, *PRECISE.flags)).stdout
     assert set(re.findall(r"B of (?!weights|KV)(\w+)", report)) - {"f32", "f16", "bf16"} == ENCODINGS[name]
+
+
+def test_linears_with_one_activation_order_share_a_permutation(gemcut):
+    """The other linears have one group in a row, or no desc_act."""
+    graph = gemcut("compile", PackedModel("gptq_mixed").folder, "--compile-to", "remove-duplicates").stdout
+    entry = graph.split("func.func")[1]
+    assert entry.count("gemcut.permute") == len(["q and k", "up", "down", "lm_head"])
 
 
 def test_packed_weights_are_not_quantized_again(gemcut, scratch):

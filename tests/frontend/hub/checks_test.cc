@@ -36,7 +36,8 @@ TEST_F(ChecksTest, ALayoutThatCannotRunIsNamedAndNothingComes) {
   };
   EXPECT_THAT(error_for({"adapter_config.json", "adapter_model.safetensors", "config.json"}),
               HasSubstr("LoRA adapter"));
-  EXPECT_THAT(error_for({"params.json", "consolidated.safetensors", "tekken.json"}), HasSubstr("Mistral's own layout"));
+  EXPECT_THAT(error_for({"params.json", "consolidated.00.pth", "tekken.json"}),
+              HasSubstr("consolidated.pth, a pickle"));
   EXPECT_THAT(error_for({"config.json", "pytorch_model-00001-of-00002.bin"}), HasSubstr("a pickle"));
   EXPECT_THAT(error_for({"config.json", "onnx/model.onnx"}), HasSubstr("neither a GGUF model nor"));
   EXPECT_THAT(Downloads(), IsEmpty());

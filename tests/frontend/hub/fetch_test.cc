@@ -25,7 +25,7 @@ TEST_F(FetchTest, OfAFolderOnlyTheIndexedShardsAndTheFilesThatAreReadCome) {
   hub_.files["added_tokens.json"] = "";
   for (const char* name :
        {"config.json", "hf_quant_config.json", "tokenizer.json", "chat_template.jinja", "1.safetensors",
-        "2.safetensors", "consolidated.safetensors", "additional_chat_templates/tool_use.jinja",
+        "2.safetensors", "params.json", "consolidated.safetensors", "additional_chat_templates/tool_use.jinja",
         "additional_chat_templates/notes.md", "README.md", "onnx/config.json", "tekken.json", "tokenizer.model"}) {
     hub_.files[name] = name;
   }
@@ -34,6 +34,25 @@ TEST_F(FetchTest, OfAFolderOnlyTheIndexedShardsAndTheFilesThatAreReadCome) {
                                                 "chat_template.jinja", "additional_chat_templates/tool_use.jinja",
                                                 "model.safetensors.index.json", "1.safetensors", "2.safetensors"));
   EXPECT_EQ(Contents(snapshot_ / "added_tokens.json"), "");
+}
+
+TEST_F(FetchTest, AQuantizersOwnConfigComes) {
+  hub_.files = {
+      {"config.json", "a"}, {"quantize_config.json", "b"}, {"quant_config.json", "c"}, {"model.safetensors", "d"}};
+  ASSERT_OK(Get());
+  EXPECT_THAT(Downloads(),
+              UnorderedElementsAre("config.json", "quantize_config.json", "quant_config.json", "model.safetensors"));
+}
+
+TEST_F(FetchTest, MistralsOwnLayoutComesIfThereIsNoOther) {
+  hub_.files["consolidated.safetensors.index.json"] = R"({"weight_map":{"a":"consolidated-1.safetensors"}})";
+  for (const char* name : {"params.json", "config.json", "consolidated-1.safetensors", "consolidated.00.pth",
+                           "tokenizer.model.v3", "tokenizer.model.v1"}) {
+    hub_.files[name] = name;
+  }
+  EXPECT_EQ(Must(Get()), snapshot_);
+  EXPECT_THAT(Downloads(), UnorderedElementsAre("params.json", "tokenizer.model.v3", "consolidated-1.safetensors",
+                                                "consolidated.safetensors.index.json"));
 }
 
 TEST_F(FetchTest, ASingleFileWinsOverAStaleIndex) {

@@ -50,7 +50,7 @@ def add_large_gguf(hub, architecture, kind=None):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"model_type": "falcon"}, '"falcon"'), ({"quantization_config": {"quant_method": "awq"}}, '"awq"')],
+    [({"model_type": "falcon"}, '"falcon"'), ({"quantization_config": {"quant_method": "hqq"}}, '"hqq"')],
 )
 def test_a_config_is_refused_before_the_weights_come_but_may_tokenize(gemcut, hub, scratch, change, cause):
     shutil.copytree(write_talker(scratch / "talker"), hub.folder, dirs_exist_ok=True)
@@ -61,6 +61,21 @@ def test_a_config_is_refused_before_the_weights_come_but_may_tokenize(gemcut, hu
     assert list(hub.sent) == ["config.json"]
     assert gemcut("tokenize", "acme/tiny", "Hi").stdout == gemcut("tokenize", scratch / "talker", "Hi").stdout
     assert "model.safetensors" not in hub.sent
+
+
+def test_mistrals_own_layout_is_checked_by_its_params_before_the_weights_come(gemcut, hub, fixtures):
+    shutil.copytree(fixtures / "packed/consolidated", hub.folder, dirs_exist_ok=True)
+    params = hub.folder / "params.json"
+    params.write_text(json.dumps(json.loads(params.read_text()) | {"kv_lora_rank": 512}))
+    error = gemcut.error("run", "acme/tiny", "Hi")
+    assert "acme/tiny/params.json" in error and '"kv_lora_rank"' in error
+    assert list(hub.sent) == ["params.json"]
+
+
+def test_mistrals_own_layout_compiles_from_the_hub(gemcut, hub, fixtures):
+    shutil.copytree(fixtures / "packed/consolidated", hub.folder, dirs_exist_ok=True)
+    assert "layers.3.attention.wq" in gemcut("compile", "acme/tiny", "--compile-to", "frontend").stdout
+    assert set(hub.sent) == {"params.json", "consolidated.safetensors"}
 
 
 def test_an_adapter_beside_its_base_is_refused_before_the_weights_come(gemcut, hub, fixtures):

@@ -131,27 +131,39 @@ TEST_F(W4a16, ScalesMayBeNegative) {
   for (int i = 0; i < 256; ++i) ASSERT_EQ(values[i], (i % 16 - 8) * (i % 128 < 64 ? -1 : 2)) << i;
 }
 
-TEST_F(W4a16, ZeroPointsAreRefusedUnlessZero) {
+TEST_F(W4a16, ZeroPointsMayBeSignedBytes) {
   Set("weight_zero_point", "I8", {2, 2}, Raw(0));
-  EXPECT_OK(Open());
-  Set("weight_zero_point", "I8", {2, 2}, Raw(1 << 24));
-  EXPECT_THAT(Error(), Explains({"asymmetric", "up_proj", "--quantize"}));
-  Set("weight_zero_point", "I32", {1, 2}, Raw(0));
-  EXPECT_THAT(Error(), Explains({"asymmetric"}));
+  EXPECT_EQ(Form("weight"), "2x128 i4_f32");
+  Set("weight_zero_point", "I8", {2, 2}, Raw(0x07'00'F8'FF));
+  const std::vector<float> values = Values("weight");
+  for (int i = 0; i < 256; ++i)
+    ASSERT_EQ(values[i], (i % 16 - 8 - std::array{-1, -8, 0, 7}[i / 64]) * (1 + i / 64)) << i;
+  Set("weight_zero_point", "I8", {2, 2}, Raw(8));
+  EXPECT_THAT(Error(), Explains({"weight_zero_point", "more than 4 bits"}));
+  Set("weight_zero_point", "I32", {2, 2}, Raw(0));
+  EXPECT_THAT(Error(), Explains({"weight_zero_point", "[2, 2]", "not [1, 2]"}));
   Erase("weight_zero_point");
   quantization_ = Compressed("pack-quantized", R"("symmetric": false)");
-  EXPECT_THAT(Error(), Explains({"config.json", "asymmetric"}));
+  EXPECT_THAT(Error(), Explains({"weight_zero_point", "is missing", "not symmetric"}));
 }
 
-TEST_F(W4a16, OtherWidthsGroupsAndOrdersAreRefused) {
+TEST_F(W4a16, ActivationOrderSortsTheColumnsByGroup) {
+  Set("weight_g_idx", "I32", {128}, Raw(1) + Raw(0));
+  const std::vector<float> order = Values("input_order"), values = Values("weight");
+  for (int i = 0; i < 128; ++i) {
+    const int column = i < 64 ? 2 * i + 1 : 2 * (i - 64);
+    ASSERT_EQ(order[i], column);
+    ASSERT_EQ(values[128 + i], (column % 16 - 8) * (i < 64 ? 3 : 4));
+  }
+}
+
+TEST_F(W4a16, OtherWidthsAndGroupsAreRefused) {
   Set("weight_scale", "F32", {2, 8}, Floats({1}));
   EXPECT_THAT(Error(), Explains({"groups of 16", "multiple of 32"}));
   SetShape(2, 125);
   EXPECT_THAT(Error(), Explains({"rows of 125", "multiple of 32"}));
-  SetShape(2, 64);
-  EXPECT_THAT(Error(), Explains({"8-bit integer weights"}));
-  Set("weight_g_idx", "I32", {64}, Raw(0));
-  EXPECT_THAT(Error(), Explains({"g_idx"}));
+  SetShape(2, 160);
+  EXPECT_THAT(Error(), Explains({"3-bit integer weights"}));
 }
 
 TEST_F(W4a16, BadSideTensorsAreNamed) {
@@ -274,7 +286,7 @@ TEST_F(Fp8, TowersAreIgnoredWhateverTheirFormat) {
 }
 
 TEST_F(PackedFolder, OtherMethodsAndFormatsAreRefusedByName) {
-  for (const char* method : {"awq", "gptq", "bitsandbytes", "hqq", "mxfp4"}) {
+  for (const char* method : {"auto-round", "bitsandbytes", "hqq", "mxfp4"}) {
     quantization_ = Cat(R"("quant_method": ")", method, "\"");
     EXPECT_THAT(Error(), Explains({"config.json", method, "GGUF"}));
   }
@@ -288,8 +300,6 @@ TEST_F(PackedFolder, OtherMethodsAndFormatsAreRefusedByName) {
   EXPECT_THAT(Error(), Explains({"sparse-24-bitmask"}));
   quantization_ = R"("bits": 4)";
   EXPECT_THAT(Error(), Explains({"no quant_method"}));
-  quantization_ = R"("bits": 4}, "quantization": {"bits": 4)";
-  EXPECT_THAT(Error(), Explains({"MLX"}));
 }
 
 // compressed-tensors can save a model before it is compressed: float weights, and the scales that they would get.

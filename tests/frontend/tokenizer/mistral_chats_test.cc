@@ -40,6 +40,16 @@ TEST(BuiltInTemplates, GiveMistralsIdsWithSentencePiece) {
   ExpectChatsOfMistralsLibrary(/*of_tekken=*/false);
 }
 
+TEST(BuiltInTemplates, AreChosenByTheSuffixOfASentencePieceFile) {
+  const std::map<std::string, std::string> by_suffix = {
+      {"v1", "mistral-v1"}, {"v2", ""}, {"v3", "mistral-v3"}, {"v7", "mistral-v7"}, {"v7m1", "mistral-v7"}};
+  for (const auto& [suffix, name] : by_suffix) {
+    const ScratchFolder folder;
+    folder.Write("tokenizer.model." + suffix, Contents(TokenizerFixture("openchat_model/tokenizer.model")));
+    EXPECT_EQ(LoadedTokenizer(folder.path())->chat_template(), name);
+  }
+}
+
 // A GGUF file of these tokens, and of keys that are all strings.
 LoadedTokenizer GgufOf(const std::vector<std::string>& tokens, const std::map<std::string, std::string>& keys) {
   std::string file = "GGUF" + Raw(3) + Raw<uint64_t>(0) + Raw<uint64_t>(keys.size() + 2), spellings;

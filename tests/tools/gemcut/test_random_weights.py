@@ -57,6 +57,8 @@ def test_a_config_implies_the_graph_of_its_checkpoint(gemcut, scratch, folder):
         return {words[1]: words[5:6] if "<1x" in words[5] else words[5:7] for words in declared}
 
     implied, stored = weights(configs_of(folder, scratch / "tiny"), "--random-weights"), weights(folder)
+    if folder.name == "mlx_affine":  # Only the values of a module's scales show that it needs a factor.
+        stored = {name: form for name, form in stored.items() if not name.endswith(".weight_scale")}
     assert implied == stored and len(stored) > 10
 
 
@@ -154,7 +156,7 @@ def test_the_cache_keeps_them_apart_from_the_real_model(gemcut, checkpoint):
     [
         ({"dtype": "int3"}, '"int3"'),
         ({"vocab_size": 0}, "vocab_size"),
-        ({"quantization_config": {"quant_method": "awq"}}, '"awq"'),
+        ({"quantization_config": {"quant_method": "hqq"}}, '"hqq"'),
         ({"quantization_config": {"quant_method": "fp8", "modules_to_not_convert": ["("]}}, "regular expression"),
         ({"quantization_config": {"quant_method": "modelopt", "quant_algo": "MIXED_PRECISION"}}, "mixed precision"),
     ],
