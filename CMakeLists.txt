@@ -44,6 +44,7 @@ include_directories(SYSTEM ${HEADER_LIBRARIES} ${VOLK_FOLDER} ${serving_packages
 if(GEMCUT_COMPILER)
   find_package(MLIR 22.1 REQUIRED CONFIG)
   find_package(LLD 22.1 REQUIRED CONFIG)
+  find_package(Eigen3 REQUIRED CONFIG)
   find_path(SPIRV_CROSS_HEADERS spirv_cross/spirv_cross_c.h REQUIRED)
   set(spirv_cross_parts c-shared)
   if(APPLE)
@@ -114,14 +115,14 @@ set_source_files_properties(${bundle} PROPERTIES
 # runtime_kv. tools/scripts/check_includes.py has the rules for which may use which.
 
 # Programs link the libraries by group. Any folder that these patterns leave out is in the group `core`.
-set(compiler_folders "ir/dialect|frontend/builder|models$|passes$|backends|tools/(driver|debug/verify|gemcut-|bench/.*formats)")
+set(compiler_folders "ir/dialect|frontend/builder|models$|passes$|backends|tools/(driver|debug/verify|quantize|gemcut-|bench/.*formats)")
 set(serving_folders "runtime/(sampling|speculative|scheduler|service|text/(chat|jinja|json|grammar|toolcalls|reply))")
 string(APPEND serving_folders "|frontend/hub|tools/(server|cache)")
 set(embedding_folders "runtime/(built_in|capi)")  # These need the bundle, which gemcut-compile writes.
 
 # Code that only builds IR spends its time inside MLIR's library, so the compiler is built unoptimised, which is quicker.
 # These folders differ from their group.
-set(O3_folders "ir/encodings|backends/(cpu/panels|gpu/planes)")  # Every weight passes through their loops.
+set(O3_folders "ir/encodings|backends/(cpu/panels|gpu/planes)|tools/quantize/maths")  # Every weight passes through their loops.
 set(O2_folders "backends/(weights|reference/maths)")
 set(O0_folders "tools/debug/(inspect|profile)")  # Optimising their JSON would take longer than it ever runs.
 
@@ -170,7 +171,7 @@ target_link_libraries(embedding INTERFACE serving)
 target_link_libraries(compiler INTERFACE core $<TARGET_NAME_IF_EXISTS:mlir>)
 if(LINUX)
   # To verify, the compiler loads a Vulkan driver, whose own LLVM would otherwise bind to what the program has of ours.
-  target_link_options(compiler INTERFACE "LINKER:--exclude-libs=ALL")
+  target_link_options(compiler INTERFACE "LINKER:--exclude-libs=ALL" "LINKER:--as-needed")
 endif()
 
 # gemcut_group(OUT FOLDER) gives the group of a source folder.
@@ -230,6 +231,12 @@ if(GEMCUT_COMPILER)
   target_link_libraries(models_forward PRIVATE common)
   target_link_libraries(compiler INTERFACE models_forward)
   gemcut_precompile(models_forward runtime_platform)
+  target_link_libraries(tools_quantize PRIVATE serving)  # The model writes its own calibration text.
+  target_link_libraries(tools_quantize_maths PRIVATE Eigen3::Eigen)
+  # Eigen chooses its instructions when it is compiled, and without these it is several times slower.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set_source_files_properties(tools/quantize/maths/linear_algebra.cc PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  endif()
 endif()
 
 target_sources(runtime_built_in PRIVATE ${bundle})

@@ -5,7 +5,7 @@
 namespace gemcut::models {
 namespace {
 
-Tensor SandwichLayer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache, HeadNorm head_norm) {
+Tensor SandwichLayer(Tensor x, const Weights& w, const ModelConfig& c, LayerCache cache, HeadNorm head_norm) {
   const Tensor attended = RotaryAttention(RmsNorm(x, w / "input_layernorm", c), w / "self_attn", c, cache, head_norm);
   x = x + RmsNorm(attended, w / "post_attention_layernorm", c);
   const Tensor mixed =
@@ -19,7 +19,7 @@ Tensor ProjectHeads(Tensor x, const Weights& w, int64_t heads, const LayerConfig
   return SplitHeads(Linear(x, w, heads * layer.head_dim, bias), heads);
 }
 
-Tensor RotaryAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache, HeadNorm head_norm) {
+Tensor RotaryAttention(Tensor x, const Weights& w, const ModelConfig& c, LayerCache cache, HeadNorm head_norm) {
   const LayerConfig& layer = c.layers[cache.layer];
   Tensor q = ProjectHeads(x, w / "q_proj", layer.query_heads, layer);
   Tensor k = ProjectHeads(x, w / "k_proj", layer.kv_heads, layer);

@@ -11,7 +11,7 @@ Tensor ProjectHeads(Tensor x, const Weights& w, int64_t heads, const LayerConfig
 // Whether each head of q and k is normalised before it is rotated.
 enum class HeadNorm { kNone, kRms };
 
-Tensor RotaryAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache, HeadNorm head_norm);
+Tensor RotaryAttention(Tensor x, const Weights& w, const ModelConfig& c, LayerCache cache, HeadNorm head_norm);
 
 using FeedForward = Tensor(Tensor x, const Weights& w, const ModelConfig& c, const LayerConfig& layer);
 FeedForward GatedFeedForward;

@@ -1,4 +1,5 @@
-// f(linear(x, w))  =>  fused { f(linear(x, w)) }, where f is a scale, bias, activation, product, residual or rounding.
+// f(linear(x, w))  =>  fused { f(linear(x, w)) }, where f is a scale, bias, activation, product, residual, rotation or
+// rounding.
 // The kernel finishes each tile of outputs while it is in the cache, so f must not need the rest of the row.
 #include "ir/dialect/parallelism.h"
 #include "passes/rewriting.h"
@@ -20,12 +21,15 @@ bool WouldStarveGpu(ir::LinearOp linear, mlir::Type quantized) {
 // Why an op that reads a value of the group cannot join it, or null if it can.
 const char* ObstacleToEpilogue(mlir::Operation* op, llvm::ArrayRef<mlir::Operation*> group) {
   if (mlir::isa<ir::ReshapeOp>(op)) return "what follows works on whole heads, and a tile may have only a part of one";
-  if (!op->hasTrait<ir::Pointwise>() && !mlir::isa<ir::QuantizeOp>(op)) {
+  const bool takes_blocks = mlir::isa<ir::QuantizeOp, ir::HadamardOp>(op);
+  if (!op->hasTrait<ir::Pointwise>() && !takes_blocks) {
     return "it needs more of the linear's row than one tile has";
   }
   if (ir::IsOnGpu(op) != ir::IsOnGpu(group.front())) return "it runs on another device than the linear";
-  if (mlir::isa<ir::QuantizeOp>(op) &&
-      WouldStarveGpu(mlir::cast<ir::LinearOp>(group.front()), op->getResult(0).getType())) {
+  if (mlir::isa<ir::HadamardOp>(op) && ir::IsOnGpu(op) && !ir::IsRotationToQuantize(op)) {
+    return "a GPU's epilogue rotates only what it then quantizes";
+  }
+  if (takes_blocks && WouldStarveGpu(mlir::cast<ir::LinearOp>(group.front()), op->getResult(0).getType())) {
     return "it would leave the linear too few workgroups";
   }
   const int64_t width = ir::LastAxis(op->getResult(0).getType());

@@ -12,7 +12,7 @@ using Ops = llvm::SmallVector<mlir::Operation*>;
 constexpr int64_t kMaxOutputs = 1 << 15;
 
 bool IsCheapToRepeat(mlir::Operation* op) {
-  return op->hasTrait<ir::Pointwise>() ||
+  return op->hasTrait<ir::Pointwise>() || ir::IsRotationToQuantize(op) ||
          mlir::isa<ir::SelectRowsOp, ir::ReshapeOp, ir::MeanOp, ir::NormOpInterface, ir::QuantizeOp>(op);
 }
 

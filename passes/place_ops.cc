@@ -9,15 +9,6 @@
 namespace gemcut::passes {
 namespace {
 
-int64_t CountLayers(mlir::Operation* module) {
-  int64_t count = 0;
-  module->walk([&](mlir::Operation* op) {
-    auto entry = op->getParentOfType<FuncOp>();
-    if (entry && ir::KindOf(entry) != EntryKind::Draft) count = std::max(count, ir::LayerOf(op).value_or(-1) + 1);
-  });
-  return count;
-}
-
 void PlaceLayers(FuncOp entry, int64_t layers, int64_t expert_layers) {
   const int64_t all_layers = CountLayers(entry->getParentOp());
   const bool is_draft = ir::KindOf(entry) == EntryKind::Draft;  // It goes with the last layer.

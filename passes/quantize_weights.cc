@@ -1,7 +1,8 @@
 // linear(x, w)  =>  linear(x, encode(w)), for float matrices whose rows are whole blocks.
-// The token table and the head keep 8 bits, as they lose the most from fewer. Other tables stay float, and so do
-// routers, whose small errors would choose other experts.
+// The mix gives the token table and the head more bits, as they lose the most from fewer. Other tables stay float, and
+// so do routers, whose small errors would choose other experts.
 #include "ir/dialect/attributes.h"
+#include "ir/encodings/mixes.h"
 #include "passes/rewriting.h"
 
 namespace gemcut::passes {
@@ -26,21 +27,25 @@ bool IsBodyLinear(mlir::Operation* op) {
 mlir::LogicalResult QuantizeWeights(FuncOp entry) {
   const auto requested = entry->getParentOp()->getAttrOfType<mlir::StringAttr>(ir::kQuantizeAttr);
   if (!requested) return mlir::success();
-  const Encoding* body = FindEncoding(requested.getValue());
-  if (body == nullptr || body->write == nullptr) return entry.emitError() << "cannot quantize to " << requested;
+  const Mix* mix = FindMix(requested.getValue());
+  if (mix == nullptr) return entry.emitError() << "cannot quantize to " << requested;
 
   const auto vocabulary = VocabularyMatrices(entry);
+  const int64_t layers = CountLayers(entry->getParentOp());
   for (mlir::Operation* op : OpsOf(entry)) {
     const auto type = ir::IsWeightOp(op) ? mlir::dyn_cast<ir::MatrixType>(op->getResult(0).getType()) : nullptr;
     if (!type || type.isPacked() || type.getEncoding().quantized()) continue;
     mlir::Value matrix = op->getResult(0);
     const bool faces_vocabulary = llvm::is_contained(vocabulary, matrix);
     if (!faces_vocabulary && llvm::none_of(matrix.getUsers(), IsBodyLinear)) continue;
-    const Encoding& encoding = faces_vocabulary ? *FindEncoding("q8_0") : *body;
-    if (type.getColumns() % encoding.block_size != 0) continue;
+    auto load = mlir::dyn_cast<ir::LoadOp>(mlir::isa<ir::TransposeOp>(op) ? op->getOperand(0).getDefiningOp() : op);
+    const llvm::StringRef name = load ? load.getWeight() : "";
+    const Encoding* encoding =
+        mix->EncodingFor({name, faces_vocabulary, ir::LayerOf(op).value_or(0), layers, type.getColumns()});
+    if (encoding == nullptr) continue;
 
     mlir::OpBuilder builder(op->getNextNode());
-    const ir::MatrixType encoded = type.withEncoding(encoding.name);
+    const ir::MatrixType encoded = type.withEncoding(encoding->name);
     const mlir::Location location = ir::NamedAfter(op->getLoc(), matrix, {".encoded"});
     auto encode = ir::EncodeOp::create(builder, location, encoded, matrix);
     ir::CopyPlacement(op, encode);

@@ -30,6 +30,15 @@ mlir::ValueRange InnerResults(mlir::Operation* op) {
   return op->getResults();
 }
 
+int64_t CountLayers(mlir::Operation* module) {
+  int64_t count = 0;
+  module->walk([&](mlir::Operation* op) {
+    auto entry = op->getParentOfType<FuncOp>();
+    if (entry && ir::KindOf(entry) != EntryKind::Draft) count = std::max(count, ir::LayerOf(op).value_or(-1) + 1);
+  });
+  return count;
+}
+
 bool IsAvailableAt(mlir::Value value, mlir::Operation* point) {
   mlir::Operation* definition = value.getDefiningOp();
   return definition == nullptr || ir::IsWeight(value.getType()) || definition->isBeforeInBlock(point);

@@ -55,6 +55,9 @@ std::vector<mlir::Operation*> OpsOf(FuncOp entry);
 llvm::SmallVector<mlir::Operation*> InnerOps(mlir::Operation* op);
 mlir::ValueRange InnerResults(mlir::Operation* op);
 
+// The model's layers, without an assistant's.
+int64_t CountLayers(mlir::Operation* module);
+
 // Whether an op just before `point` can read `value`. It can read any weight, through HoistWeight.
 bool IsAvailableAt(mlir::Value value, mlir::Operation* point);
 

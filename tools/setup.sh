@@ -9,14 +9,14 @@ debian=(
   llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools liblld-22-dev clang-tools-22 zlib1g-dev libzstd-dev
   libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev
   libpcre2-dev libutf8proc-dev libedit-dev libvulkan-dev libvulkan-volk-dev libspirv-cross-c-shared-dev
-  libcurl4-openssl-dev libssl-dev libmicrohttpd-dev ca-certificates
+  libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libeigen3-dev ca-certificates
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
 debian_for_tests=(python3-venv curl)
 debian_for_all_tests=(libdrm-dev qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium golang-go zsh fish)
 homebrew=(
   cmake ninja ccache pkgconf llvm@22 lld@22 lit abseil cli11 nlohmann-json flatbuffers xxhash pcre2 utf8proc libedit
-  vulkan-headers vulkan-volk spirv-cross curl openssl@3 libmicrohttpd googletest cpp-httplib zstd
+  vulkan-headers vulkan-volk spirv-cross curl openssl@3 libmicrohttpd googletest cpp-httplib zstd eigen
 )
 python=()
 python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 openai==3.76.1

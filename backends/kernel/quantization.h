@@ -1,6 +1,8 @@
 // Symmetric quantization of a block by its largest magnitude (absmax), for every backend.
 #pragma once
 
+#include <numbers>
+
 #include "backends/kernel/math.h"
 #include "ir/encodings/encoding.h"
 
@@ -8,6 +10,9 @@ namespace gemcut::kernel {
 
 // Dividing by anything smaller could overflow, so such a block's codes are all 0.
 inline constexpr double kMinDivisor = 1e-36;
+
+// Makes the Hadamard transform of a block orthonormal: 1 / sqrt(32).
+inline constexpr double kHadamardFactor = std::numbers::sqrt2 / 8;
 
 // For q8 activations: the scale, and the factor that turns an element into its code.
 inline Val Q8Scale(Val absmax) { return absmax / kMaxInt8; }

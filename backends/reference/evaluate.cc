@@ -133,6 +133,7 @@ class Evaluation {
         })
         .Case([&](ir::SelectRowsOp select) { return SelectRows(select); })
         .Case([&](ir::NormOpInterface norm) { return Norm(norm); })
+        .Case([&](ir::HadamardOp rotation) { return Hadamard(InputOf(rotation)); })
         .Case([&](ir::QuantizeOp to) {
           return ir::IsI8(to.getType()) ? InputOf(to) : Quantize(InputOf(to), ir::kQ8BlockSize);
         })

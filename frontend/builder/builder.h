@@ -36,7 +36,7 @@ struct Weights {
   bool exists() const;
 };
 
-struct KvCache {
+struct LayerCache {
   Graph* graph;
   int64_t layer;
 };
@@ -45,7 +45,7 @@ struct KvCache {
 struct Step {
   Tensor tokens;
 
-  KvCache cache(int64_t layer) const { return {tokens.graph, layer}; }
+  LayerCache cache(int64_t layer) const { return {tokens.graph, layer}; }
 };
 
 // Gives the logits of every row, or an encoder's pooled vectors. Passes remove the work for rows that nobody wants.
@@ -131,11 +131,11 @@ Tensor Rope(Tensor heads, const RopeConfig& rope);
 Tensor ByPosition(const Weights& w, const std::vector<float>& factors, int64_t period);
 
 // Stores each row's keys and values.
-void WriteKv(KvCache cache, Tensor k, Tensor v);
+void WriteKv(LayerCache cache, Tensor k, Tensor v);
 
 // Attends from q with the layer's scale, cap and window, to its own cache or its kv_source's. An encoder's rows also
 // see later keys.
-Tensor Attend(Tensor q, KvCache cache);
+Tensor Attend(Tensor q, LayerCache cache);
 
 // Reduces each sequence's rows to one.
 Tensor Pool(Tensor x, Pooling pooling);

@@ -25,14 +25,14 @@ Tensor ByPosition(const Weights& w, const std::vector<float>& factors, int64_t p
   return e.Emit<ir::ByPositionOp>(RowsLike(positions, {1}), positions, e.Constant(factors), period);
 }
 
-void WriteKv(KvCache cache, Tensor k, Tensor v) {
+void WriteKv(LayerCache cache, Tensor k, Tensor v) {
   Graph& graph = *cache.graph;
   Tensor& stored = graph.cache(cache.layer);
   stored = Emitter(ParentOf(k))
                .Apply<ir::CacheWriteOp>(stored, k, v, graph.input(kPositionsInput), graph.input(kSequencesInput));
 }
 
-Tensor Attend(Tensor q, KvCache cache) {
+Tensor Attend(Tensor q, LayerCache cache) {
   const Emitter e(ParentOf(q));
   Graph& graph = *cache.graph;
   const LayerConfig& layer = graph.config().layers[cache.layer];

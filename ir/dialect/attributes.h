@@ -10,7 +10,9 @@ inline constexpr std::string_view kFingerprintAttr = "gemcut.fingerprint";
 inline constexpr std::string_view kProfileAttr = "gemcut.profile";
 inline constexpr std::string_view kStageAttr = "gemcut.stage";  // The last pass that ran, or "frontend".
 inline constexpr std::string_view kTargetAttr = "gemcut.target";
-inline constexpr std::string_view kQuantizeAttr = "gemcut.quantize";  // The encoding for float weights, if any.
+inline constexpr std::string_view kQuantizeAttr = "gemcut.quantize";  // The mix for float weights, if any.
+// Identifies the text behind the weights that are `from "calibration"`, if there are any.
+inline constexpr std::string_view kCalibrationAttr = "gemcut.calibration";
 
 // On a module for a GPU: a dictionary. It is empty if the GPU runs everything. Otherwise it counts the leading layers
 // that are offloaded to the GPU, and those whose experts are offloaded too.

@@ -54,6 +54,17 @@ def Gemcut_MeanOp : Gemcut_Op<"mean", [Pure, RowWise, RowReduction]> {
   let hasVerifier = 1;
 }
 
+def Gemcut_HadamardOp : Gemcut_Op<"hadamard", [Pure, RowWise, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Rotates each 32 elements by the Walsh-Hadamard transform";
+  let description = [{
+    Within a block, `result[i] = sum over j of (-1)^popcount(i & j) * input[j] / sqrt(32)`. It is its own inverse.
+  }];
+  let arguments = (ins Dense:$input);
+  let results = (outs Dense:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+  let hasVerifier = 1;
+}
+
 def Gemcut_ReshapeOp : Gemcut_Op<"reshape", [Pure, RowWise, SameRows]> {
   let summary = "Splits each row into heads, or joins them, moving nothing";
   let arguments = (ins Dense:$input);

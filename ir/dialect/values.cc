@@ -50,6 +50,12 @@ bool IsI8(mlir::Type type) {
   return tensor && tensor.getElementType().isInteger(8);
 }
 
+bool IsRotationToQuantize(mlir::Operation* op) {
+  return mlir::isa<HadamardOp>(op) && llvm::all_of(op->getUsers(), [&](mlir::Operation* user) {
+           return mlir::isa<QuantizeOp>(user) && IsOnGpu(user) == IsOnGpu(op);
+         });
+}
+
 bool IsOnGpu(mlir::Operation* op) { return op->hasAttr(kOnGpuAttr); }
 
 void SetOnGpu(mlir::Operation* op, bool on_gpu) {

@@ -38,6 +38,9 @@ int64_t RowElements(mlir::Type type);
 bool IsQuantized(mlir::Type type);
 bool IsI8(mlir::Type type);
 
+// Whether the op is a hadamard that only `quantize` reads. A GPU does the two together.
+bool IsRotationToQuantize(mlir::Operation* op);
+
 bool IsOnGpu(mlir::Operation* op);
 void SetOnGpu(mlir::Operation* op, bool on_gpu);
 

@@ -160,7 +160,7 @@ LogicalResult SliceOp::verify() {
 LogicalResult EncodeOp::verify() {
   const MatrixType input = getInput().getType();
   const Encoding& encoding = getType().getEncoding();
-  if (encoding.quantized() && encoding.write == nullptr) {
+  if (!CanEncode(encoding)) {
     return emitOpError() << "cannot write " << getType().getEncodingName();
   }
   if (mlir::failed(ExpectUnpacked(*this, input))) return mlir::failure();
@@ -290,9 +290,16 @@ LogicalResult LayerNormOp::verify() {
   return ExpectSize(*this, "gains", LastAxis(getGain().getType()), LastAxis(getType()));
 }
 
+static LogicalResult ExpectBlocks(mlir::Operation* op, int64_t width) {
+  if (width % kQ8BlockSize == 0) return mlir::success();
+  return op->emitOpError() << "cannot cut " << width << " elements into blocks of 32";
+}
+
+LogicalResult HadamardOp::verify() { return ExpectBlocks(*this, LastAxis(getType())); }
+
 LogicalResult QuantizeOp::verify() {
   const int64_t width = LastAxis(getInput().getType());
-  if (width % kQ8BlockSize != 0) return emitOpError() << "cannot cut " << width << " elements into blocks of 32";
+  if (mlir::failed(ExpectBlocks(*this, width))) return mlir::failure();
   if (mlir::failed(ExpectSize(*this, "elements a row", LastAxis(getType()), width))) return mlir::failure();
   return ExpectType(*this, getType(), getInput().getType().clone(getType().getElementType()));
 }

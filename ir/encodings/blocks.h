@@ -11,6 +11,7 @@ namespace gemcut::blocks {
 std::span<const Encoding> GgmlEncodings();
 std::span<const Encoding> GgmlCodebookEncodings();
 std::span<const Encoding> SafetensorsEncodings();
+std::span<const Encoding> RotatedEncodings();
 
 // A 128-bit SIMD vector. The compiler unrolls plain loops over short blocks, but does not vectorize them.
 using Lanes = uint8_t __attribute__((vector_size(16)));
@@ -42,11 +43,26 @@ inline Lanes LoadEight(const std::byte* stored) {
   return std::bit_cast<Lanes>(std::array<uint64_t, 2>{Load<uint64_t>(stored)});
 }
 
+// 32 codes, lowest bits first. Eight of them fill `Bits` bytes.
+template <int Bits>
+void ReadCodesInOrder(const std::byte* stored, Block& block) {
+  for (int first = 0; first < 32; first += 8) {
+    uint64_t packed = 0;
+    std::memcpy(&packed, stored + first / 8 * Bits, Bits);
+    for (int i = 0; i < 8; ++i) block.codes[first + i] = packed >> i * Bits & ((1 << Bits) - 1);
+  }
+}
+
 inline void SetScales(Block& block, uint32_t scale, uint16_t offset = 0) {
   block.scale = scale;
   block.offset = offset;
   block.group_scales.fill(1);
   block.group_offsets.fill(1);
+}
+
+inline void ReadI8(const std::byte* stored, Block& block) {
+  SetScales(block, 0);
+  SetCodes(block, {Load<Lanes>(stored) ^ 128, Load<Lanes>(stored + 16) ^ 128});
 }
 
 }  // namespace gemcut::blocks

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 
+#include "ir/encodings/block_writer.h"
 #include "ir/encodings/codebook.h"
 
 namespace gemcut {
@@ -79,52 +80,13 @@ CodeRange RangeOf(const Encoding& encoding, float rms) {
                     : encoding.has_integer_codes() ? RangeOfIntegers(encoding)
                                                    : RangeOfFloats(encoding, rms);
   const float wanted = std::max(rms / range.code_rms, kMinNormalHalf);
-  if (encoding.group_scale_format == GroupScaleFormat::kE4M3) {
+  if (encoding.group_scale_format == GroupScaleFormat::kE4M3 || encoding.scale_format == FloatFormat::kE4M3) {
     range.scale = E4M3ToFloat(FloatToE4M3(std::max(wanted, kMinNormalE4M3)));
   } else if (encoding.scale_format != FloatFormat::kNone) {
     range.scale = encoding.scale_format == FloatFormat::kE8M0 ? PowerOfTwoNear(wanted) : wanted;
   }
   return range;
 }
-
-// The inverse of an encoding's `read`, which only moves and flips bits. It finds where each stored bit goes by
-// reading a block with that bit alone.
-class BlockWriter {
- public:
-  explicit BlockWriter(const Encoding& encoding) {
-    std::vector<std::byte> stored(encoding.block_bytes);
-    encoding.read(stored.data(), of_zeros_);
-    for (int bit = 0; bit < 8 * encoding.block_bytes; ++bit) {
-      stored[bit / 8] = std::byte{1} << bit % 8;
-      Block block = {};
-      encoding.read(stored.data(), block);
-      stored[bit / 8] = {};
-      for (int place = 0; place < 8 * static_cast<int>(kFieldBytes); ++place) {
-        if (!IsFlipped(block, place)) continue;
-        moves_.emplace_back(bit, place);  // Any higher places only extend a sign.
-        break;
-      }
-    }
-  }
-
-  // `stored` starts as zeros.
-  void Write(const Block& block, std::byte* stored) const {
-    for (const auto& [bit, place] : moves_) {
-      if (IsFlipped(block, place)) stored[bit / 8] |= std::byte{1} << bit % 8;
-    }
-  }
-
- private:
-  static constexpr size_t kFieldBytes = offsetof(Block, codes) + kMaxBlockSize;
-
-  bool IsFlipped(const Block& block, int place) const {
-    const auto byte = [&](const Block& of) { return reinterpret_cast<const uint8_t*>(&of)[place / 8]; };
-    return ((byte(block) ^ byte(of_zeros_)) >> place % 8 & 1) != 0;
-  }
-
-  Block of_zeros_ = {};
-  std::vector<std::pair<int, int>> moves_;
-};
 
 Block BlockOf(const Encoding& encoding, const CodeRange& range, float sign, uint32_t code) {
   Block block = {.scale = BitsOfFloat(encoding.scale_format, sign * range.scale),
@@ -154,7 +116,7 @@ std::vector<std::byte> RowsOfCode(const Encoding& encoding, const CodeRange& ran
       std::memcpy(&stored[i * encoding.block_bytes], &code, encoding.block_bytes);
     return stored;
   }
-  const BlockWriter writer(encoding);
+  const BlockWriter& writer = BlockWriter::For(encoding);
   // Codes have a mean other than 0, which each pair of blocks cancels with scales of opposite sign.
   std::mt19937 signs(static_cast<uint32_t>(columns));
   float sign = 1;

@@ -6,8 +6,10 @@
 #include <cstring>
 #include <vector>
 
+#include "ir/encodings/block_writer.h"
 #include "ir/encodings/blocks.h"
 #include "ir/encodings/codebook.h"
+#include "ir/encodings/fit.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
@@ -96,6 +98,11 @@ void DecodeBlock(const Encoding& encoding, const std::byte* stored, std::span<fl
   }
 }
 
+void EncodeBlock(const Encoding& encoding, const float* weights, std::byte* stored) {
+  if (encoding.write != nullptr) return encoding.write(weights, stored);
+  BlockWriter::For(encoding).Write(blocks::FitBlock(encoding, weights), stored);
+}
+
 size_t CountBlocks(const Encoding& encoding, size_t bytes, size_t weights) {
   const size_t count = weights / encoding.block_size;
   GEMCUT_CHECK(weights == count * encoding.block_size && bytes == count * encoding.block_bytes);
@@ -107,8 +114,8 @@ size_t CountBlocks(const Encoding& encoding, size_t bytes, size_t weights) {
 std::span<const Encoding> AllEncodings() {
   static const std::vector<Encoding> all = [] {
     std::vector<Encoding> rows;
-    for (const auto table :
-         {blocks::GgmlEncodings(), blocks::SafetensorsEncodings(), blocks::GgmlCodebookEncodings()}) {
+    for (const auto table : {blocks::GgmlEncodings(), blocks::SafetensorsEncodings(), blocks::RotatedEncodings(),
+                             blocks::GgmlCodebookEncodings()}) {
       rows.insert(rows.end(), table.begin(), table.end());
     }
     return rows;
@@ -120,6 +127,8 @@ const Encoding* FindEncoding(std::string_view name) {
   const auto found = std::ranges::find(AllEncodings(), name, &Encoding::name);
   return found == AllEncodings().end() ? nullptr : &*found;
 }
+
+bool CanEncode(const Encoding& encoding) { return !encoding.quantized() || blocks::CanFit(encoding); }
 
 void Decode(const Encoding& encoding, std::span<const std::byte> stored, std::span<float> weights) {
   const size_t count = CountBlocks(encoding, stored.size(), weights.size());
@@ -141,9 +150,9 @@ void Encode(const Encoding& encoding, std::span<const float> weights, std::span<
     case kBF16:
       return NarrowAll<FloatToBFloat>(weights, stored.data());
     default:
-      GEMCUT_CHECK(encoding.write != nullptr);
+      GEMCUT_CHECK(CanEncode(encoding));
       for (size_t i = 0; i < count; ++i) {
-        encoding.write(&weights[i * encoding.block_size], &stored[i * encoding.block_bytes]);
+        EncodeBlock(encoding, &weights[i * encoding.block_size], &stored[i * encoding.block_bytes]);
       }
   }
 }

@@ -68,7 +68,7 @@ struct Encoding {
   const Codebook* codebook = nullptr;  // Set if the codes, which then have 4 bits and a table, are looked up in one.
   // Unpacks the fields of one stored block. `stored` need not be aligned.
   void (*read)(const std::byte* stored, Block& block) = nullptr;
-  // Stores `block_size` weights as one block. Null where gemcut only reads the encoding.
+  // Stores `block_size` weights as one block. If it is null, fit.h does that from the description.
   void (*write)(const float* weights, std::byte* stored) = nullptr;
 
   // Whether it is anything but f32, f16 and bf16.
@@ -88,7 +88,9 @@ std::span<const Encoding> AllEncodings();
 // Null for an unknown name.
 const Encoding* FindEncoding(std::string_view name);
 
-// Both take whole blocks. Encode needs an encoding that is not quantized, or one with a `write`.
+bool CanEncode(const Encoding& encoding);
+
+// Both take whole blocks.
 void Decode(const Encoding& encoding, std::span<const std::byte> stored, std::span<float> weights);
 void Encode(const Encoding& encoding, std::span<const float> weights, std::span<std::byte> stored);
 

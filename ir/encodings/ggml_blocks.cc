@@ -96,11 +96,6 @@ void ReadQ5_1(const std::byte* stored, Block& block) {
   AddFifthBits(stored + 4, block.codes.data());
 }
 
-void ReadI8(const std::byte* stored, Block& block) {
-  SetScales(block, 0);
-  SetCodes(block, {Load<Lanes>(stored) ^ 128, Load<Lanes>(stored + 16) ^ 128});
-}
-
 void ReadQ8_0(const std::byte* stored, Block& block) {
   ReadI8(stored + 2, block);
   block.scale = Load<uint16_t>(stored);

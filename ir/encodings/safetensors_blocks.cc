@@ -27,15 +27,11 @@ void ReadI4After32(const std::byte* stored, Block& block) {
   block.scale = Load<uint32_t>(stored);
 }
 
-// The codes follow an f16 scale and an f16 offset. Eight of them fill `Bits` bytes.
+// The codes follow an f16 scale and an f16 offset.
 template <int Bits>
 void ReadAffine(const std::byte* stored, Block& block) {
   SetScales(block, Load<uint16_t>(stored), Load<uint16_t>(stored + 2));
-  for (int first = 0; first < 32; first += 8) {
-    uint64_t packed = 0;
-    std::memcpy(&packed, stored + 4 + first / 8 * Bits, Bits);
-    for (int i = 0; i < 8; ++i) block.codes[first + i] = packed >> i * Bits & ((1 << Bits) - 1);
-  }
+  ReadCodesInOrder<Bits>(stored + 4, block);
 }
 
 // After the scale and the offset, a byte for each 32 codes has a multiplier of each, the scale's in its low nibble.

@@ -11,7 +11,7 @@ Tensor Embeddings(const Step& step, const Weights& w, const ModelConfig& c) {
   return LayerNorm(typed + EmbedPositions(w / "position_embeddings", c), w / "LayerNorm", c);
 }
 
-Tensor SelfAttention(Tensor x, const Weights& w, const LayerConfig& layer, KvCache cache) {
+Tensor SelfAttention(Tensor x, const Weights& w, const LayerConfig& layer, LayerCache cache) {
   const Tensor q = ProjectHeads(x, w / "query", layer.query_heads, layer, Bias::kRequired);
   const Tensor k = ProjectHeads(x, w / "key", layer.kv_heads, layer, Bias::kRequired);
   const Tensor v = ProjectHeads(x, w / "value", layer.kv_heads, layer, Bias::kRequired);
@@ -23,7 +23,7 @@ Tensor AddAndNorm(Tensor x, Tensor update, const Weights& w, const ModelConfig& 
   return LayerNorm(x + Linear(update, w / "dense", c.hidden_size, Bias::kRequired), w / "LayerNorm", c);
 }
 
-Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
+Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, LayerCache cache) {
   const LayerConfig& layer = c.layers[cache.layer];
   x = AddAndNorm(x, SelfAttention(x, w / "attention.self", layer, cache), w / "attention.output", c);
   const Tensor wide = Linear(x, w / "intermediate.dense", layer.feed_forward_size, Bias::kRequired);

@@ -21,7 +21,7 @@ Tensor PerLayerInputs(Tensor x, Tensor tokens, const Weights& w, const ModelConf
   return (context + SplitHeads(identity, layers)) * (1 / std::numbers::sqrt2_v<float>);
 }
 
-Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
+Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, LayerCache cache) {
   const LayerConfig& layer = c.layers[cache.layer];
   if (!layer.kv_source) {
     const Tensor k = ProjectHeads(x, w / "k_proj", layer.kv_heads, layer);
@@ -60,7 +60,7 @@ Tensor PerLayerTerm(Tensor x, Tensor input, const Weights& w, const ModelConfig&
 
 }  // namespace
 
-Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const ModelConfig& c, KvCache cache) {
+Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const ModelConfig& c, LayerCache cache) {
   const Tensor attended = SelfAttention(RmsNorm(x, w / "input_layernorm", c), w / "self_attn", c, cache);
   x = x + RmsNorm(attended, w / "post_attention_layernorm", c);
   x = x + RmsNorm(Mixture(x, w, c, c.layers[cache.layer]), w / "post_feedforward_layernorm", c);

@@ -8,6 +8,6 @@
 namespace gemcut::models::gemma4 {
 
 // `inputs` are the per-layer inputs, if the model has them.
-Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const ModelConfig& c, KvCache cache);
+Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const ModelConfig& c, LayerCache cache);
 
 }  // namespace gemcut::models::gemma4

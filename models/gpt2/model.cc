@@ -4,7 +4,7 @@
 namespace gemcut::models::gpt2 {
 namespace {
 
-Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
+Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, LayerCache cache) {
   const LayerConfig& layer = c.layers[cache.layer];
   std::vector<Tensor> qkv = SplitLinear(x, w / "c_attn", 3, c.hidden_size);
   for (Tensor& part : qkv) part = SplitHeads(part, layer.query_heads);
@@ -12,7 +12,7 @@ Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, KvCache c
   return Linear(MergeHeads(Attend(qkv[0], cache)), w / "c_proj", c.hidden_size, Bias::kRequired);
 }
 
-Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, KvCache cache) {
+Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, LayerCache cache) {
   x = x + SelfAttention(LayerNorm(x, w / "ln_1", c), w / "attn", c, cache);
   const int64_t width = c.layers[cache.layer].feed_forward_size;
   const Tensor wide = Linear(LayerNorm(x, w / "ln_2", c), w / "mlp.c_fc", width, Bias::kRequired);

@@ -4,6 +4,7 @@
 #include "frontend/tokenizer/read_tokenizer.h"
 #include "runtime/platform/input_log.h"
 #include "tools/driver/checkpoint_module.h"
+#include "tools/driver/quantization.h"
 #include "tools/driver/resume.h"
 #include "tools/driver/run_passes.h"
 #include "tools/outputs/output_check.h"
@@ -22,16 +23,6 @@ absl::StatusOr<passes::Profile> ProfileFor(const CompileRequest& request, const 
   }
   FitToModel(profile, checkpoint);
   return profile;
-}
-
-absl::Status CheckCanQuantize(const Checkpoint& checkpoint) {
-  for (const auto& [name, tensor] : checkpoint.tensors) {
-    // An assistant that is already quantized stays as it is.
-    if (!tensor.encoding->quantized() || name.starts_with(kAssistantModule)) continue;
-    return Invalid(checkpoint.path, " is already quantized (", tensor.source_name, " is ", tensor.encoding->name,
-                   "); leave out --quantize, or start from the float checkpoint");
-  }
-  return absl::OkStatus();
 }
 
 schema::ModelT Describe(const Checkpoint& checkpoint) {
@@ -95,19 +86,22 @@ std::map<std::string, float> RandomRmsOf(const Checkpoint& checkpoint) {
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Start(mlir::MLIRContext& context, const CompileRequest& request,
                                                         const Checkpoint& checkpoint, const CompileListener& listener,
                                                         ModuleOptions& options) {
-  if (!request.quantize.empty()) RETURN_IF_ERROR(CheckCanQuantize(checkpoint));
+  RETURN_IF_ERROR(CheckQuantization(request, checkpoint, listener));
   ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, request.devices)));
   if (request.gpu_layers || request.gpu_expert_layers) {
     const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
     options.gpu_share = {layers, std::min(layers, request.gpu_expert_layers.value_or(layers))};
   }
   ASSIGN_OR_RETURN(const passes::Profile profile, ProfileFor(request, checkpoint, listener));
-  return EmitModule(context, checkpoint, profile, request.quantize);
+  ASSIGN_OR_RETURN(auto module, EmitModule(context, checkpoint, profile, ""));
+  RecordMix(*module, request, checkpoint, listener);
+  return module;
 }
 
 struct Source {
   Checkpoint checkpoint;
   std::string tokenizer;
+  std::string calibration_text;
   std::string inputs;  // The text of an InputLog.
 };
 
@@ -117,7 +111,8 @@ absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
   ASSIGN_OR_RETURN(source.checkpoint,
                    OpenModel(request.checkpoint, request.assistant,
                              request.random_weights ? WeightValues::kRandom : WeightValues::kStored));
-  if (request.last_stage.empty() && !request.random_weights) {
+  ASSIGN_OR_RETURN(source.calibration_text, ReadCalibrationText(request));
+  if ((request.last_stage.empty() || Calibrates(request) || !request.first_dump.empty()) && !request.random_weights) {
     ASSIGN_OR_RETURN(source.tokenizer, ReadTokenizer(source.checkpoint));
   }
   source.inputs = log.Text();
@@ -127,7 +122,7 @@ absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
 absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& checkpoint) {
   const OutputKind kind = request.last_stage.empty() ? OutputKind::kArtifact : OutputKind::kOther;
   RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, kind, {request.checkpoint, request.assistant},
-                                          {request.profile, request.first_dump}));
+                                          {request.profile, request.first_dump, request.calibration_file}));
   const bool lacks_dense = checkpoint.config.embedding && checkpoint.config.embedding->lacks_dense;
   if (lacks_dense && !request.without_dense && !request.random_weights && request.last_stage.empty()) {
     return Invalid(checkpoint.path, " lacks ", checkpoint.family->title,
@@ -164,17 +159,21 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
   ASSIGN_OR_RETURN(const auto module, request.first_dump.empty()
                                           ? Start(*context, request, checkpoint, listener, options)
                                           : Resume(*context, request.first_dump, checkpoint, options));
-  const ArtifactContents contents{.weights = WeightsOf(checkpoint),
-                                  .model = Describe(checkpoint),
-                                  .generation = Describe(checkpoint.generation),
-                                  .embedding = DescribeEmbedding(checkpoint.config),
-                                  .assistant = DescribeAssistant(checkpoint.assistant.get()),
-                                  .profile = passes::ToJson(ProfileOf(*module)),
-                                  .tokenizer = source.tokenizer,
-                                  .inputs = source.inputs,
-                                  .random_rms = RandomRmsOf(checkpoint)};
+  ArtifactContents contents{.weights = WeightsOf(checkpoint),
+                            .model = Describe(checkpoint),
+                            .generation = Describe(checkpoint.generation),
+                            .embedding = DescribeEmbedding(checkpoint.config),
+                            .assistant = DescribeAssistant(checkpoint.assistant.get()),
+                            .profile = passes::ToJson(ProfileOf(*module)),
+                            .tokenizer = source.tokenizer,
+                            .inputs = source.inputs,
+                            .random_rms = RandomRmsOf(checkpoint)};
   if (!request.inputs_file.empty()) RETURN_IF_ERROR(WriteFile(request.inputs_file, AsBytes(source.inputs)));
-  return CompileModule(*module, contents, options);
+  const QuantizationJob job = {request, checkpoint, source.calibration_text, options, listener};
+  ASSIGN_OR_RETURN(const std::string outcome, job.Calibrate(*module, contents));
+  RETURN_IF_ERROR(CompileModule(*module, contents, options));
+  job.Report(outcome);
+  return absl::OkStatus();
 }
 
 }  // namespace gemcut

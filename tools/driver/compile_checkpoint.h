@@ -10,6 +10,7 @@
 
 #include "passes/passes.h"
 #include "runtime/platform/status.h"
+#include "tools/quantize/progress.h"
 
 namespace gemcut {
 
@@ -21,9 +22,11 @@ struct CompileRequest {
   std::optional<int64_t> gpu_layers, gpu_expert_layers;  // If either is given, only those layers are offloaded.
   std::string cpu;                                       // Empty for this machine's or, with Metal, any Apple silicon.
   std::string profile;                                   // Empty for the one that suits the checkpoint.
-  std::string quantize;                                  // Empty to keep the checkpoint's encodings.
-  std::string kv;                                        // Empty for the profile's.
-  std::string assistant;                                 // A checkpoint, or empty for none.
+  std::string quantize;                                  // A mix or bits. Empty to keep the checkpoint's encodings.
+  int64_t size = 0;              // The most bytes for the artifact, in place of `quantize`. 0 for any.
+  std::string calibration_file;  // Empty for the model's own text.
+  std::string kv;                // Empty for the profile's.
+  std::string assistant;         // A checkpoint, or empty for none.
   std::string dump_folder;
   std::set<int64_t> dump_layers;  // Empty for all.
   std::string first_dump;         // A dump to resume from, which fixes the devices and the profile. Empty for none.
@@ -37,6 +40,7 @@ struct CompileRequest {
 struct CompileListener {
   std::function<void(const std::string& text)> note;            // Reports a choice that was made for the user.
   std::function<void(uint64_t done, uint64_t total)> progress;  // Reports the bytes of weights written.
+  quantize::Progress quantizing = [](std::string_view, int64_t, int64_t) {};
 };
 
 absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener);

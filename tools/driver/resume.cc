@@ -5,6 +5,7 @@
 #include "tools/driver/checkpoint_module.h"
 #include "tools/driver/graph_text.h"
 #include "tools/driver/run_passes.h"
+#include "tools/quantize/sites.h"
 
 namespace gemcut {
 namespace {
@@ -102,6 +103,7 @@ absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
 
   const mlir::SymbolTable symbols(*fresh);
   for (auto weight : module.getOps<ir::WeightOp>()) {
+    if (quantize::IsCalibrated(weight)) continue;  // Those are checked when they are made again.
     auto own = symbols.lookup<ir::WeightOp>(weight.getSymName());
     if (own && own.getType() == weight.getType()) continue;
     return Invalid("it declares the weight ", weight.getSymName().str(), ", which the checkpoint ",

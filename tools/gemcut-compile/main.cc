@@ -4,10 +4,12 @@
 #include <cstdio>
 
 #include "backends/cpu/simd/target.h"
+#include "ir/encodings/mixes.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/options.h"
 #include "runtime/platform/process.h"
+#include "runtime/platform/sizes.h"
 #include "tools/debug/verify/verify.h"
 #include "tools/driver/compile_checkpoint.h"
 #include "tools/driver/compile_module.h"
@@ -62,9 +64,22 @@ absl::Status Probes(const gemcut::CompileRequest& request) {
 }
 
 absl::Status Compile(const gemcut::CompileRequest& request) {
-  gemcut::ProgressBar bar("compiling", gemcut::ProgressBar::Unit::kBytes);
-  return CompileCheckpoint(request,
-                           {.note = Say, .progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }});
+  using Unit = gemcut::ProgressBar::Unit;
+  std::optional<gemcut::ProgressBar> bar;
+  std::string stage;
+  const auto show = [&](std::string_view now, uint64_t done, uint64_t total, Unit unit) {
+    if (!bar || now != stage) bar.emplace(stage = now, unit);
+    bar->Update(done, total);
+  };
+  const auto note = [&](const std::string& text) {
+    bar.reset();
+    Say(text);
+  };
+  return CompileCheckpoint(
+      request,
+      {.note = note,
+       .progress = [&](uint64_t done, uint64_t total) { show("compiling", done, total, Unit::kBytes); },
+       .quantizing = [&](std::string_view now, int64_t done, int64_t total) { show(now, done, total, Unit::kItems); }});
 }
 
 }  // namespace
@@ -96,7 +111,16 @@ int main(int argc, char** argv) {
   app.add_option("--cpu", request.cpu, "The instruction set, or several with commas")
       ->check([](const std::string& names) { return std::string(gemcut::cpu::FindTargets(names).status().message()); });
   app.add_option("--profile", request.profile, "default, precise, qat-prefill or a JSON file");
-  app.add_option("--quantize", request.quantize, "Round float weights")->check(CLI::IsMember({"q8_0", "q4_0"}));
+  app.add_option("--quantize", request.quantize, "Round float weights")->check([](const std::string& text) {
+    return gemcut::FaultInQuantize(text);
+  });
+  app.add_option("--size", "Quantize so that the artifact is no larger")
+      ->excludes("--quantize")
+      ->check([&](const std::string& text) {
+        request.size = gemcut::ParseBytes(text).value_or(0);
+        return request.size > 0 ? "" : gemcut::Cat("\"", text, "\" is no size; write it as in 3GB or 750MB");
+      });
+  app.add_option("--calibrate", request.calibration_file, "Text to calibrate on");
   app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
   app.add_option("--draft", request.assistant, "The checkpoint of the model's assistant");
   app.add_flag("--without-dense", request.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules");

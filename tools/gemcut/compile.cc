@@ -37,6 +37,7 @@ absl::Status CheckStageFlags(const CompileOptions& options) {
                                                        .profile = model.profile,
                                                        .quantize = model.quantize,
                                                        .kv = model.kv,
+                                                       .size = model.size,
                                                        .gpu_layers = model.gpu_layers});
   if (flags.empty() && model.gpu_memory.empty()) return absl::OkStatus();
   return UsageError("a dump records its devices and profile, so ", flags.empty() ? "--gpu-memory" : flags.front(),

@@ -41,6 +41,8 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
   add("--cpu", options.cpu);
   add("--profile", AsArgument(options.profile));
   add("--quantize", options.quantize);
+  add("--size", options.size);
+  add("--calibrate", AsArgument(options.calibrate));
   add("--kv", options.kv);
   if (options.without_dense) flags.emplace_back("--without-dense");
   if (options.random_weights) flags.emplace_back("--random-weights");
@@ -60,8 +62,8 @@ absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options) {
   std::string identity = Cat(fs::canonical(compiler, ignored), " ", stamp.size, " ", stamp.modified);
   if (options.cpu.empty() || options.cpu.find("native") != std::string::npos) identity += " " + HostCpuSignature();
   // A name that is not a file is a built-in profile, or an error that the compiler reports.
-  if (const auto profile = MappedFile::Open(options.profile); profile.ok()) {
-    identity += Cat(" ", Checksum((*profile)->bytes()));
+  for (const std::string& name : {options.profile, options.calibrate}) {
+    if (const auto file = MappedFile::Open(name); file.ok()) identity += Cat(" ", Checksum((*file)->bytes()));
   }
   return identity;
 }

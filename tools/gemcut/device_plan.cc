@@ -34,7 +34,8 @@ class Planner {
           std::optional<int64_t> memory, const std::string& kv)
       : checkpoint_(checkpoint), options_(options), memory_(memory), threads_(ThreadsOrDefault(engine.threads)) {
     const int64_t context = engine.context_size != 0 ? engine.context_size : kLeastDefaultContext;
-    usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, kv};
+    usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, kv,
+              ParseBytes(options.size).value_or(0)};
   }
 
   // Chooses between the GPUs and the CPU, when the user gave no --device.

@@ -50,7 +50,11 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
        "apple-m1, portable")
       ->transform(InLowerCase);
   flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file");
-  flag("--quantize", o.quantize, "TYPE", "Quantize float weights to q8_0 or q4_0")->transform(InLowerCase);
+  flag("--quantize", o.quantize, "BITS|TYPE",
+       "Quantize float weights: calibrated, to 2.5 to 8 bits each, or at once, to q4_0, q4_k_m, q5_k_m, q6_k or q8_0")
+      ->transform(InLowerCase);
+  flag("--size", o.size, "SIZE", "Quantize, calibrated, so that the artifact takes at most this much, such as 3GB");
+  flag("--calibrate", o.calibrate, "FILE", "Calibrate on this text (default: the model writes its own)");
   flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8")->transform(InLowerCase);
   verb.add_flag("--without-dense", o.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules")
       ->group("Compiling");

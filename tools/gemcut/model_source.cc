@@ -160,7 +160,7 @@ absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std:
       ASSIGN_OR_RETURN(models.emplace_back(), Locate({.name = model.draft}));
     }
   }
-  inputs.insert(inputs.end(), {model.profile, model.compile_from});
+  inputs.insert(inputs.end(), {model.profile, model.compile_from, model.calibrate});
   const absl::Status status = CheckOutputSparesInputs(output, kind, models, inputs);
   return status.ok() ? status : UsageError(status.message());
 }

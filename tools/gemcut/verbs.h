@@ -15,6 +15,7 @@ namespace gemcut::cli {
 struct ModelOptions {
   std::string name;
   std::string device, cpu, profile, quantize, kv, dump_ir;
+  std::string size, calibrate;
   std::string draft;  // An assistant to compile with it. For `run`, it may be any MODEL.
   std::string gpu_memory;
   std::string dump_layers;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/dialect/layer_names.h"
+#include "ir/encodings/mixes.h"
 #include "runtime/artifact/format.h"
 #include "runtime/artifact/step_constants.h"
 #include "runtime/executor/step_checks.h"
@@ -17,15 +18,21 @@ bool IsOnlyLookedUp(const std::string& name, const ModelConfig& config) {
   return IsTokenTable(name) ? !config.tied_head : name == "embed_tokens_per_layer.weight";
 }
 
-int64_t TensorBytes(const std::string& name, const StoredTensor& tensor, const Usage& usage) {
+int64_t TensorBytes(const std::string& name, const StoredTensor& tensor, const Usage& usage, int64_t layers) {
   const int64_t columns = tensor.shape.empty() ? 1 : tensor.shape.back();
   if (tensor.shape.size() < 2) return 4 * columns;
-  const Encoding* encoding = tensor.encoding;
-  if (!usage.quantize.empty() && !encoding->quantized() && name != "embed_tokens_per_layer.weight") {
-    const Encoding* wanted = FindEncoding(IsTokenTable(name) || name == "lm_head.weight" ? "q8_0" : usage.quantize);
-    if (wanted != nullptr && columns % wanted->block_size == 0) encoding = wanted;
+  int64_t row_bytes = tensor.encoding->RowBytes(RoundUp(columns, 32));
+  if (const Mix* mix = FindMix(usage.quantize); mix != nullptr && !tensor.encoding->quantized()) {
+    const bool faces_vocabulary =
+        IsTokenTable(name) || name == "lm_head.weight" || name == "embed_tokens_per_layer.weight";
+    const Encoding* encoding =
+        mix->EncodingFor({name, faces_vocabulary, ir::LayerIn(name).value_or(0), layers, columns});
+    if (encoding != nullptr) row_bytes = encoding->RowBytes(columns);
+  } else if (const std::optional<double> bits = ParseBits(usage.quantize);
+             bits >= kLeastBits && bits <= kMostBits && columns % 32 == 0) {
+    row_bytes = static_cast<int64_t>(*bits * static_cast<double>(columns) / 8);
   }
-  return RoundUp(tensor.RowCount(), kRowsPerUnit) * (encoding->RowBytes(RoundUp(columns, 32)) + 4);
+  return RoundUp(tensor.RowCount(), kRowsPerUnit) * (row_bytes + 4);
 }
 
 int64_t WeightBytes(const Checkpoint& checkpoint, const Usage& usage, const std::optional<GpuOffload>& offload) {
@@ -38,12 +45,15 @@ int64_t WeightBytes(const Checkpoint& checkpoint, const Usage& usage, const std:
     if (IsOnlyLookedUp(name, checkpoint.config)) return false;
     return has_all_layers || (!IsTokenTable(name) && name != "lm_head.weight");
   };
-  int64_t total = 0;
+  int64_t total = 0, all = 0;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     const bool is_own = !name.starts_with(kAssistantModule);
-    total += (is_own ? stays(name) : has_all_layers) ? TensorBytes(name, tensor, usage) : 0;
+    const int64_t bytes = TensorBytes(name, tensor, usage, std::ssize(checkpoint.config.layers));
+    total += (is_own ? stays(name) : has_all_layers) ? bytes : 0;
+    all += bytes;
   }
-  return total;
+  if (usage.size == 0 || usage.size >= all) return total;
+  return static_cast<int64_t>(static_cast<double>(total) / static_cast<double>(all) * static_cast<double>(usage.size));
 }
 
 int64_t CacheBytesOf(const LayerConfig& layer, const Usage& usage) {

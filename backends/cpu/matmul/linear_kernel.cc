@@ -20,7 +20,8 @@ Grid EmitLinearKernel(Frame& frame) {
     return grid;
   }
 
-  const int narrow = frame.graph().getOps<ir::QuantizeOp>().empty() ? kPanelRows : ir::kQ8BlockSize;
+  const auto takes_blocks = [](mlir::Operation& op) { return mlir::isa<ir::QuantizeOp, ir::HadamardOp>(op); };
+  const int narrow = llvm::any_of(frame.graph(), takes_blocks) ? ir::kQ8BlockSize : kPanelRows;
   grid.subitems = kStripRows / narrow;
   const Val is_cut = frame.subitems() > 1;
   kernel::If(

@@ -153,4 +153,18 @@ void PackRows(const PanelLayout& layout, Bytes rows, int64_t columns, std::byte*
   }
 }
 
+Block UnpackBlock(const PanelLayout& layout, const std::byte* panels, int64_t columns, int64_t row, int64_t index) {
+  const std::byte* packed = panels + row / layout.rows * layout.PanelBytes(columns) + index * layout.block_bytes;
+  const int64_t lane = row % layout.rows;
+  Block block = {.scale = std::to_integer<uint32_t>(packed[lane])};
+  for (int bits = 8; bits > 0; bits /= 2) {
+    const BitPlane plane = BitPlane::Of(layout.encoding->bits, bits);
+    for (int i = 0; i < 32 && (layout.encoding->bits & bits) != 0; ++i) {
+      const std::byte byte = packed[layout.codes_at + plane.WordOf(i / 4) * layout.word_bytes + 4 * lane + i % 4];
+      block.codes[i] |= (std::to_integer<int>(byte) >> plane.BitOf(i / 4) & ((1 << bits) - 1)) << plane.shift;
+    }
+  }
+  return block;
+}
+
 }  // namespace gemcut::cpu

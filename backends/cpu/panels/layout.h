@@ -77,4 +77,7 @@ struct PanelLayout {
 // Packs stored rows of `columns` weights into consecutive panels. Lanes that get no row are left as they were.
 void PackRows(const PanelLayout& layout, Bytes rows, int64_t columns, std::byte* panels);
 
+// The reverse, for one block of an encoding that has only 32 integer codes and a scale of a byte.
+Block UnpackBlock(const PanelLayout& layout, const std::byte* panels, int64_t columns, int64_t row, int64_t index);
+
 }  // namespace gemcut::cpu

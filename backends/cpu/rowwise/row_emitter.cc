@@ -70,6 +70,7 @@ void RowEmitter::Emit(mlir::Operation* op) {
       })
       .Case([&](ir::MeanOp mean) { EmitMean(mean); })
       .Case([&](ir::NormOpInterface norm) { EmitNorm(norm); })
+      .Case([&](ir::HadamardOp rotation) { EmitHadamard(rotation); })
       .Case([&](ir::QuantizeOp quantize) { EmitQuantize(quantize); })
       .Case([&](ir::GatherOp gather) { EmitGather(gather); })
       .Case([&](ir::PermuteOp permute) { EmitPermute(permute); })

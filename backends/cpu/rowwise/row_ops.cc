@@ -166,6 +166,22 @@ void RowEmitter::EmitGather(ir::GatherOp op) {
   });
 }
 
+// Five stages of butterflies, in registers.
+void RowEmitter::EmitHadamard(ir::HadamardOp op) {
+  constexpr int kLanes = ir::kQ8BlockSize;
+  const Val input = AddressOf(op.getInput());
+  const Val output = Place(op);
+  For(0, Heads(op) * Width(op), kLanes, [&](Val first) {
+    Val x = LoadAt(input, first, kLanes);
+    for (int apart = 1; apart < kLanes; apart *= 2) {
+      const Val partners = Shuffle(x, x, kLanes, [&](int i) { return i ^ apart; });
+      const Val sums = partners + x;
+      x = Shuffle(sums, partners - x, kLanes, [&](int i) { return (i & apart) == 0 ? i : kLanes + i; });
+    }
+    StoreAt(output, first, x * kernel::kHadamardFactor);
+  });
+}
+
 void RowEmitter::EmitPermute(ir::PermuteOp op) {
   const Val input = AddressOf(op.getInput());
   const Val order = AddressOf(op.getOrder());

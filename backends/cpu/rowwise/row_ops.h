@@ -43,6 +43,7 @@ class RowEmitter {
   void EmitNorm(ir::NormOpInterface op);
   void EmitQuantize(ir::QuantizeOp op);
   void EmitGather(ir::GatherOp op);
+  void EmitHadamard(ir::HadamardOp op);
   void EmitPermute(ir::PermuteOp op);
   void EmitRoute(ir::RouteOp op);
   void EmitSumHeads(ir::SumHeadsOp op);

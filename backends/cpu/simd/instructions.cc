@@ -45,6 +45,9 @@ Val LoadFloats(const Target& target, FloatFormat format, int lanes, Val address)
   if (format == FloatFormat::kE8M0) {
     return Bitcast(F32(lanes), Max(ZeroExtend(Int(32, lanes), Load(Int(8, lanes), address)) << 23, 1 << 22));
   }
+  if (format == FloatFormat::kE4M3) {
+    return E4M3AsHalves(target, Load(Int(8, lanes), address), /*may_be_nan=*/true) * kE4M3OverHalf;
+  }
   const Val bits = Load(Int(16, lanes), address);
   if (format == FloatFormat::kF16) return WidenHalves(target, bits);
   return Bitcast(F32(lanes), ZeroExtend(Int(32, lanes), bits) << 16);

@@ -90,7 +90,8 @@ bool IsMergeKernel(mlir::Block& graph) {
   if (!llvm::hasSingleElement(merges) || Frame::Count(*merges.begin()) % 4 != 0) return false;
   const auto size = [](mlir::Value value) { return ir::HeadCount(value.getType()) * Frame::Count(value); };
   const auto is_elementwise = [](mlir::Operation& op) {
-    return op.hasTrait<ir::Pointwise>() || mlir::isa<ir::MergePartsOp, ir::ReshapeOp, ir::QuantizeOp>(op);
+    return op.hasTrait<ir::Pointwise>() || ir::IsRotationToQuantize(&op) ||
+           mlir::isa<ir::MergePartsOp, ir::ReshapeOp, ir::QuantizeOp>(op);
   };
   const auto spans_row = [&](mlir::Value result) {
     return size(result) == size(*merges.begin()) && Frame::Count(result) % 4 == 0;
@@ -125,9 +126,10 @@ Launch EmitMergeKernel(Frame& frame) {
   const Val end = Min(first + count, quads);
   const Val quad = Min(own, end - 1);
   for (const auto [index, result] : llvm::enumerate(frame.results())) {
-    auto quantize = result.getDefiningOp<ir::QuantizeOp>();
+    const QuadSource source(result);
     Vals x(4);
-    for (int i = 0; i < 4; ++i) x[i] = values.At(quantize ? quantize.getInput() : result, quad * 4 + i);
+    for (int i = 0; i < 4; ++i) x[i] = values.At(source.value, quad * 4 + i);
+    x = source.Finish(frame, x);
     const int64_t head_row_quads = Frame::Count(result) / 4;
     const Val head_row = frame.block() * (quads / head_row_quads) + quad / head_row_quads;
     Activations(frame, frame.Result(index), result.getType()).StoreQuad(head_row, quad % head_row_quads, x, own < end);

@@ -12,6 +12,27 @@ Val SubblockAbsMax(Workgroup& workgroup, const Vals& x) {
   return ClusterReduce(workgroup, largest, kernel::Max, kQuadsPerSubblock);
 }
 
+QuadSource::QuadSource(mlir::Value result) : value(result) {
+  auto quantize = result.getDefiningOp<ir::QuantizeOp>();
+  if (!quantize) return;
+  auto rotation = quantize.getInput().getDefiningOp<ir::HadamardOp>();
+  is_rotated = rotation != nullptr;
+  value = is_rotated ? rotation.getInput() : quantize.getInput();
+}
+
+// Two stages of butterflies lie within a quad, and three between threads.
+Vals QuadSource::Finish(Workgroup& workgroup, Vals x) const {
+  if (!is_rotated) return x;
+  x = {x[0] + x[1], x[0] - x[1], x[2] + x[3], x[2] - x[3]};
+  x = {x[0] + x[2], x[1] + x[3], x[0] - x[2], x[1] - x[3]};
+  for (int apart = 1; apart < kQuadsPerSubblock; apart *= 2) {
+    const Val sign = Select(Equal(workgroup.thread() & apart, 0), Float(1), Float(-1));
+    for (Val& own : x) own = FusedMultiplyAdd(own, sign, ShuffleXor(workgroup, own, apart));
+  }
+  for (Val& own : x) own = own * kernel::kHadamardFactor;
+  return x;
+}
+
 // The index of a subblock's summary, in pairs of words.
 Val Activations::SummaryAt(Val head_row, Val subblock) const {
   return head_row * (HeadRowWords(type_) / 2) + width_ / 8 + subblock;

@@ -5,6 +5,18 @@
 
 namespace gemcut::gpu {
 
+// What a kernel has to compute of a result that it stores by quads. The rest is done as the quads are stored: any
+// `quantize`, and a `hadamard` just before that, for which the threads of a subblock exchange their values.
+struct QuadSource {
+  explicit QuadSource(mlir::Value result);
+
+  // Every thread must call this with its quad of `value`, and pass what it returns to StoreQuad.
+  Vals Finish(Workgroup& workgroup, Vals x) const;
+
+  mlir::Value value;
+  bool is_rotated = false;
+};
+
 class Activations {
  public:
   Activations(Workgroup& workgroup, Memory memory, mlir::Type type)

@@ -138,9 +138,7 @@ void Linear::Finish(const ProjectionGroup& group, Val slot, Val quad, Val in_bou
       const Val column = group.width % 4 == 0 ? start + Min(quad, group.width / 4 - 1) * 4 + i
                                               : start + Min(quad * 4 + i, group.width - 1);
       for (const auto [place, index] : llvm::enumerate(indices)) {
-        const mlir::Value result = frame_.results()[index];
-        auto quantize = result.getDefiningOp<ir::QuantizeOp>();
-        finished[4 * place + i] = values.At(quantize ? quantize.getInput() : result, column);
+        finished[4 * place + i] = values.At(QuadSource(frame_.results()[index]).value, column);
       }
     }
     return finished;
@@ -148,7 +146,8 @@ void Linear::Finish(const ProjectionGroup& group, Val slot, Val quad, Val in_bou
   const Vals finished = IfElse(in_bounds, epilogue, Vals(4 * indices.size(), Float(0)));
   for (const auto [place, index] : llvm::enumerate(indices)) {
     const Activations output(frame_, frame_.Result(index), frame_.results()[index].getType());
-    output.StoreQuad(slot, quad, llvm::ArrayRef(finished).slice(4 * place, 4), in_bounds);
+    const QuadSource source(frame_.results()[index]);
+    output.StoreQuad(slot, quad, source.Finish(frame_, llvm::ArrayRef(finished).slice(4 * place, 4)), in_bounds);
   }
 }
 

@@ -151,4 +151,19 @@ void PackRows(const PlaneLayout& layout, Bytes rows, std::byte* panels) {
   std::memcpy(panels, words.data(), words.size() * sizeof words[0]);
 }
 
+Block UnpackBlock(const PlaneLayout& layout, const std::byte* panels, int64_t row, int64_t index) {
+  const std::byte* panel = panels + row / kPanelRows * layout.panel_words * 4;
+  const int64_t item = index * kPanelRows + row % kPanelRows;
+  Block block = {.scale = std::to_integer<uint32_t>(panel[layout.scales.at * 4 + item])};
+  for (const Plane& plane : layout.codes) {
+    for (int i = 0; i < kSubblockInputs; ++i) {
+      const int bit = i / 4 * plane.bits, word = bit / 8;
+      const int64_t at = plane.at + item * std::min(plane.bits, 4) + word / 4 * layout.wide_words() + word % 4;
+      const auto byte = std::to_integer<uint32_t>(panel[4 * at + i % 4]) ^ (layout.has_signed_codes() ? 0x80 : 0);
+      block.codes[i] |= Low(byte >> bit % 8, plane.bits) << plane.shift;
+    }
+  }
+  return block;
+}
+
 }  // namespace gemcut::gpu

@@ -58,4 +58,7 @@ struct PlaneLayout {
 // Packs stored rows into consecutive panels. Rows that the last panel lacks become zeros.
 void PackRows(const PlaneLayout& layout, Bytes rows, std::byte* panels);
 
+// The reverse, for one block of an encoding that has only 32 integer codes and a scale of a byte.
+Block UnpackBlock(const PlaneLayout& layout, const std::byte* panels, int64_t row, int64_t index);
+
 }  // namespace gemcut::gpu

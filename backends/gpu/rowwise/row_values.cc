@@ -6,7 +6,7 @@
 #include "backends/gpu/formats/cache_format.h"
 #include "backends/gpu/simt/alignment.h"
 #include "backends/gpu/simt/clusters.h"
-#include "backends/kernel/math.h"
+#include "backends/kernel/quantization.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -63,6 +63,7 @@ Val RowValues::Compute(mlir::Operation* op, Val index) const {
         return SumOver(0, ir::HeadCount(sum.getInput().getType()),
                        [&](Val head) { return At(sum.getInput(), head * Frame::Count(sum) + index); });
       })
+      .Case([&](ir::HadamardOp rotation) { return Hadamard(rotation, index); })
       .Case([&](ir::PermuteOp permute) { return Permute(permute, index); })
       .Case([&](ir::ByPositionOp lookup) {
         const Val period = At(lookup.getPositions(), 0) / static_cast<int64_t>(lookup.getPeriod());
@@ -92,6 +93,16 @@ Val RowValues::Pointwise(mlir::Operation* op, Val index) const {
     x.push_back(At(operand, at));
   }
   return PointwiseValue(op, x);
+}
+
+// One element by itself. Ahead of a `quantize`, QuadSource is much quicker.
+Val RowValues::Hadamard(ir::HadamardOp op, Val index) const {
+  constexpr int64_t kOddParities = 0x96696996;  // A bit for each number below 32.
+  const auto term = [&](Val j) {
+    const Val sign = (I32(static_cast<int32_t>(kOddParities)) >> (index & j)) << 31;
+    return AsFloat(AsBits(At(op.getInput(), (index & -kSubblockInputs) + j)) ^ sign);
+  };
+  return SumOver(0, kSubblockInputs, term) * kernel::kHadamardFactor;
 }
 
 Val RowValues::Permute(ir::PermuteOp op, Val index) const {
@@ -173,8 +184,10 @@ void RowValues::Write(mlir::Value value, const Memory& memory, Val row, int64_t 
   if (ir::IsQuantized(type)) {
     const int64_t quads = Frame::Count(value) / 4;
     return ForAllUniformly(frame_, heads * quads, items, [&](Val quad, Val in_bounds) {
+      const QuadSource source(value);
       Vals x(4);
-      for (int i = 0; i < 4; ++i) x[i] = At(value.getDefiningOp<ir::QuantizeOp>().getInput(), quad * 4 + i);
+      for (int i = 0; i < 4; ++i) x[i] = At(source.value, quad * 4 + i);
+      x = source.Finish(frame_, x);
       const Val first_head_row = row * heads;
       const Val head_row = first_head_row + quad / quads;
       Activations(frame_, memory, type).StoreQuad(head_row, quad % quads, x, in_bounds);

@@ -35,6 +35,7 @@ class RowValues {
   Val Argument(mlir::Value value, Val row, Val index) const;
   Val Compute(mlir::Operation* op, Val index) const;
   Val Pointwise(mlir::Operation* op, Val index) const;
+  Val Hadamard(ir::HadamardOp op, Val index) const;
   Val Permute(ir::PermuteOp op, Val index) const;
   Val Rope(ir::RopeOp op, Val index) const;
   Val RopeAngle(ir::RopeAnglesOp op, Val index) const;

@@ -1,6 +1,7 @@
 #include "backends/reference/maths/maths.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <numbers>
@@ -58,6 +59,15 @@ Tensor TakeHead(const Tensor& x, int64_t head) {
 Tensor SumHeads(const Tensor& x) {
   return Generate(x.rows, 1, x.width, [&](int64_t row, int64_t, int64_t i) {
     return Sum(0, x.heads, [&](int64_t head) { return x.at(row, head, i); });
+  });
+}
+
+Tensor Hadamard(const Tensor& x) {
+  return Generate(x.rows, x.heads, x.width, [&](int64_t row, int64_t head, int64_t i) {
+    const auto term = [&](int64_t j) {
+      return (std::popcount<uint64_t>(i & j) % 2 == 0 ? 1.0 : -1.0) * x.at(row, head, i - i % 32 + j);
+    };
+    return Sum(0, 32, term) / std::sqrt(32);
   });
 }
 

@@ -40,6 +40,7 @@ Tensor Combine(const Tensor& a, const Tensor& b, const std::function<double(doub
 Tensor Mean(const Tensor& x);
 Tensor TakeHead(const Tensor& x, int64_t head);
 Tensor SumHeads(const Tensor& x);
+Tensor Hadamard(const Tensor& x);
 Tensor Permute(const Tensor& x, const Tensor& order);
 Tensor RmsNorm(const Tensor& x, double epsilon);
 Tensor RmsNorm(const Tensor& x, const Tensor& gain, double epsilon);

@@ -90,6 +90,23 @@ TEST_P(Kernels, AnEpilogueMayJoinManyProjections) {
   CheckAll("least");
 }
 
+TEST_P(Kernels, HadamardRunsAloneInAPrologueAndInAnEpilogue) {
+  Add("alone", m.Reshape(m.Unary("hadamard", m.Reshape(m.Input(192), 2)), 0));
+
+  m.Clear();
+  const Term x = m.Input(96);
+  Term rotated = m.Unary("hadamard", m.RmsNorm(x, m.Vector(m.Uniform(96))));
+  Add("prologue", m.Linear(rotated, m.Matrix("r4", 17, 96)), {.rounded = rotated});
+
+  m.Clear();
+  const Term y = m.Input(32);
+  rotated = m.Unary("hadamard", m.Linear(y, m.Matrix("f16", 96, 32)));
+  Add("epilogue", m.Linear(rotated, m.Matrix("r3", 17, 96)), {.rounded = rotated});
+  CheckAll();
+  EXPECT_TRUE(Ran("prologue", "select_rows.gather.rms_norm.hadamard.quantize", "rms_norm.hadamard.quantize.linear"));
+  EXPECT_TRUE(Ran("epilogue", "linear.hadamard.quantize"));
+}
+
 TEST_P(Kernels, EpiloguesFinishALinear) {
   constexpr int64_t kColumns = 96;
   const auto project = [&](const Term& x, const char* encoding, int64_t outputs) {

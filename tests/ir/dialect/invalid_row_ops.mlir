@@ -137,6 +137,14 @@ func.func @layer_norm_has_a_gain_for_each_element(%x: tensor<?x4xf32>, %g: tenso
 
 // -----
 
+func.func @hadamard_takes_whole_blocks(%x: tensor<?x2x48xf32>) {
+  // expected-error @+1 {{cannot cut 48 elements into blocks of 32}}
+  %y = gemcut.hadamard %x : tensor<?x2x48xf32>
+  return
+}
+
+// -----
+
 func.func @quantize_takes_whole_blocks(%x: tensor<?x40xf32>) {
   // expected-error @+1 {{cannot cut 40 elements into blocks of 32}}
   %y = gemcut.quantize %x : tensor<?x40xf32> -> tensor<?x40x!gemcut.q8>

@@ -4,27 +4,17 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <random>
 
-#include "frontend/gguf/gguf.h"
 #include "ir/encodings/codebook.h"
-#include "tests/support/testing.h"
+#include "tests/support/oracle_file.h"
 
 namespace gemcut {
 namespace {
 
-// A list of values from the files that make_encodings.py and make_codebooks.py wrote.
 template <typename T>
 std::vector<T> Oracle(std::string_view name) {
-  static const std::array files = {Must(GgufFile::Open(Fixture("checkpoint/encodings.gguf"))),
-                                   Must(GgufFile::Open(Fixture("checkpoint/codebooks.gguf")))};
-  for (const auto& gguf : files) {
-    const auto tensor = std::ranges::find(gguf->tensors(), name, &GgufTensor::name);
-    if (tensor == gguf->tensors().end()) continue;
-    std::vector<T> values(tensor->shape[0]);
-    std::memcpy(values.data(), &gguf->file()->bytes()[tensor->offset], values.size() * sizeof(T));
-    return values;
-  }
-  throw std::runtime_error(Cat("the fixtures lack ", name));
+  return OracleValues<T>({"checkpoint/encodings.gguf", "checkpoint/codebooks.gguf", "quantize/steps.gguf"}, name);
 }
 
 std::vector<float> RoundTrip(const Encoding& encoding, std::vector<float> weights) {
@@ -34,10 +24,8 @@ std::vector<float> RoundTrip(const Encoding& encoding, std::vector<float> weight
   return weights;
 }
 
-bool IsWritable(const Encoding& encoding) { return !encoding.quantized() || encoding.write != nullptr; }
-
 TEST(Encoding, IsFoundByItsName) {
-  EXPECT_EQ(AllEncodings().size(), 37);
+  for (const Encoding& encoding : AllEncodings()) EXPECT_EQ(FindEncoding(encoding.name), &encoding);
   EXPECT_EQ(FindEncoding("q6_k")->RowBytes(512), 420);
   EXPECT_EQ(FindEncoding("tq1_0"), nullptr);
   EXPECT_EQ(FindEncoding(""), nullptr);
@@ -82,6 +70,24 @@ TEST(Encoding, EncodesTheSameBytesAsTheGgufPackage) {
     std::vector<std::byte> stored(FindEncoding(name)->RowBytes(std::ssize(weights)));
     Encode(*FindEncoding(name), weights, stored);
     EXPECT_EQ(stored, Oracle<std::byte>(Cat(name, ".encoded"))) << name;
+  }
+}
+
+// The limits are the errors of ggml_quantize_chunk on the same weights.
+TEST(Encoding, FitsWeightsNoWorseThanGgml) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the limits are for this seed.
+  std::vector<float> weights(size_t{256} * 200);
+  for (float& weight : weights) {
+    for (int i = 0; i < 4; ++i) weight += static_cast<float>(random() >> 8) * 0x1p-24f - 0.5f;
+    weight *= static_cast<float>(1 + random() % 3);
+  }
+  for (const auto& [name, limit] :
+       {std::pair{"q5_0", 0.003535}, {"q5_1", 0.00266}, {"q4_k", 0.009593}, {"q5_k", 0.002449}, {"q6_k", 0.0005991}}) {
+    const std::vector<float> rounded = RoundTrip(*FindEncoding(name), weights);
+    double squares = 0;
+    for (size_t i = 0; i < weights.size(); ++i) squares += std::pow(rounded[i] - weights[i], 2);
+    EXPECT_LE(squares / static_cast<double>(weights.size()), limit) << name;
+    EXPECT_THAT(RoundTrip(*FindEncoding(name), std::vector<float>(256)), testing::Each(0)) << name;
   }
 }
 
@@ -158,9 +164,9 @@ TEST(Encoding, ReadsBlocksThatFitItsDescription) {
 
 TEST(Encoding, DoesNotHideAWeightThatIsNotFinite) {
   for (const Encoding& encoding : AllEncodings()) {
-    if (!IsWritable(encoding)) continue;
+    if (!CanEncode(encoding)) continue;
     for (const float bad : {std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::infinity()}) {
-      std::vector<float> weights(32, 1);
+      std::vector<float> weights(kMaxBlockSize, 1);
       weights[7] = bad;
       EXPECT_FALSE(std::isfinite(RoundTrip(encoding, weights)[7])) << encoding.name;
     }

@@ -1,5 +1,7 @@
 #include "tools/debug/verify/stages.h"
 
+#include "ir/encodings/mixes.h"
+#include "tools/debug/verify/calibrated_weights.h"
 #include "tools/driver/checkpoint_module.h"
 #include "tools/driver/compile_module.h"
 #include "tools/driver/run_passes.h"
@@ -7,16 +9,20 @@
 namespace gemcut::verify {
 namespace {
 
-// Infers the --quantize that the target was compiled with. With q4_0, the token tables are still q8_0.
+// Infers the mix that the target was compiled with: the one of the fewest bits whose main encoding it has.
 std::string QuantizationOf(const schema::Target& target, const Checkpoint& checkpoint) {
-  std::string quantize;
+  std::set<std::string_view> encodings;
   for (const schema::Weight* weight : *target.weights()) {
     const auto stored = checkpoint.tensors.find(weight->name()->str());
     if (stored == checkpoint.tensors.end() || stored->second.encoding->quantized()) continue;
-    const std::string encoding = weight->encoding()->str();
-    if (encoding == "q4_0" || (encoding == "q8_0" && quantize.empty())) quantize = encoding;
+    encodings.insert(weight->encoding()->string_view());
   }
-  return quantize;
+  for (const Mix& mix : AllMixes()) {
+    const std::string_view stand_in = WithShortBlocks(mix.body).name;
+    if (encodings.contains(mix.body) || (stand_in != "q8_0" && encodings.contains(stand_in)))
+      return std::string(mix.name);
+  }
+  return "";
 }
 
 }  // namespace
@@ -46,6 +52,7 @@ absl::StatusOr<std::vector<Stage>> MakeStages(mlir::MLIRContext& context, const 
   ASSIGN_OR_RETURN(passes::Profile profile, passes::ParseProfile(recorded, "the artifact's profile"));
   FitToModel(profile, checkpoint);
   ASSIGN_OR_RETURN(const auto module, EmitModule(context, checkpoint, profile, QuantizationOf(target, checkpoint)));
+  quantize::UseRoundedWeights(*module, ChoicesOf(target));
   ModuleOptions options;
   if (target.gpu_layers()) options.gpu_share = {*target.gpu_layers(), target.gpu_expert_layers().value_or(0)};
   RecordTarget(*module, target.device()->str(), options);

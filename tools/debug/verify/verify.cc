@@ -4,6 +4,7 @@
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/system.h"
 #include "runtime/tuning/tuner.h"
+#include "tools/debug/verify/calibrated_weights.h"
 #include "tools/debug/verify/device_values.h"
 #include "tools/debug/verify/kernel_check.h"
 #include "tools/debug/verify/stages.h"
@@ -46,8 +47,9 @@ class Verification {
                {"same_fingerprint", artifact_.manifest().model()->fingerprint()->str() == checkpoint.fingerprint},
                {"first_position", request_.from_position},
                {"passes", stages.size() - 1}};
-    ASSIGN_OR_RETURN(report_["fault"],
-                     Check(stages, reference::Evaluator(WeightsOf(checkpoint), executor_.options().pool), tensors));
+    ASSIGN_OR_RETURN(const WeightSource source, WithCalibratedWeights(*stages.front().module, artifact_,
+                                                                      *placement.target, WeightsOf(checkpoint)));
+    ASSIGN_OR_RETURN(report_["fault"], Check(stages, reference::Evaluator(source, executor_.options().pool), tensors));
     if (report_["fault"].is_null()) {
       absl::Status weights = artifact_.CheckWeights();
       if (absl::IsCancelled(weights)) return weights;

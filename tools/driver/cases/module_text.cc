@@ -27,6 +27,7 @@ std::string MatrixType(std::string_view encoding, int64_t rows, int64_t columns)
 // The byte of a scale that has the top of its exponent.
 uint8_t HighByte(FloatFormat format, float value) {
   if (format == FloatFormat::kF16) return FloatToHalf(value) >> 8;
+  if (format == FloatFormat::kE4M3) return FloatToE4M3(value);
   return std::bit_cast<uint32_t>(value) >> (format == FloatFormat::kE8M0 ? 23 : 24);
 }
 
@@ -37,7 +38,7 @@ void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random,
     Block block;
     const auto read_high_byte = [&] {
       encoding.read(stored.data(), block);
-      return block.*field >> (format == FloatFormat::kF32 ? 24 : format == FloatFormat::kE8M0 ? 0 : 8);
+      return block.*field >> (WidthInBits(format) - 8);
     };
     // In every encoding, the field's high byte is at one of these offsets. IQ1_M has only its top half at the last,
     // which is enough to keep the scale near this size.
@@ -53,7 +54,8 @@ void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random,
     }
   };
   const int number_bits = encoding.table.empty() ? encoding.bits : std::bit_width<unsigned>(encoding.zero_point);
-  draw(&Block::scale, encoding.scale_format, std::ldexp(magnitude, -number_bits - encoding.group_scale_bits));
+  const float range = encoding.scale_format == FloatFormat::kE4M3 ? magnitude / encoding.unit : magnitude;
+  draw(&Block::scale, encoding.scale_format, std::ldexp(range, -number_bits - encoding.group_scale_bits));
   if (encoding.has_offset)
     draw(&Block::offset, encoding.offset_format, std::ldexp(magnitude, -1 - encoding.group_offset_bits));
 }

@@ -19,7 +19,7 @@ log = logging.getLogger("gemcut")
 
 def with_python_names(message: str) -> str:
     """Replaces the flags of `gemcut compile` in its error with the keywords of `compile`."""
-    flags = r"(?<!\S)--(device|cpu|profile|quantize|kv|draft|without-dense)(?=[ ,:;]|$)(?! to `gemcut)"
+    flags = r"(?<!\S)--(device|cpu|profile|quantize|size|calibrate|kv|draft|without-dense)(?=[ ,:;]|$)(?! to `gemcut)"
     message = message.removesuffix("; see `gemcut compile --help`")
     return re.sub(
         flags, lambda flag: ("" if flag[1] == "device" else "compile's ") + f"`{flag[1].replace('-', '_')}`", message
@@ -33,14 +33,17 @@ def compile(
     device: str | None = None,
     cpu: str | None = None,
     profile: Place | None = None,
-    quantize: str | None = None,
+    quantize: str | float | None = None,
+    size: str | int | None = None,
+    calibrate: Place | None = None,
     kv: str | None = None,
     draft: Place | None = None,
     without_dense: bool = False,
 ) -> Path:
     """Compiles a checkpoint or a repository as `gemcut compile` does, into `output` or else the cache."""
-    given = {"output": output, "device": device, "cpu": cpu, "profile": profile, "quantize": quantize, "kv": kv}
-    flags = [f"--{name}={os.fspath(value)}" for name, value in (given | {"draft": draft}).items() if value is not None]
+    given = {"output": output, "device": device, "cpu": cpu, "profile": profile, "kv": kv, "draft": draft, "calibrate": calibrate}
+    flags = [f"--{name}={os.fspath(value)}" for name, value in given.items() if value is not None]
+    flags += [f"--{name}={value}" for name, value in {"quantize": quantize, "size": size}.items() if value is not None]
     flags += ["--without-dense"] * without_dense
     with subprocess.Popen(
         [FOLDER / "gemcut", "compile", *flags, "--", model],

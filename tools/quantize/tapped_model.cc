@@ -1,0 +1,121 @@
+#include "tools/quantize/tapped_model.h"
+
+#include "backends/cpu/simd/buffers.h"
+#include "tools/quantize/sites.h"
+
+namespace gemcut::quantize {
+
+Batch BatchOf(const Sequence& sequence, bool is_encoder, int64_t stride) {
+  Batch batch = ChunkAt(0, sequence, is_encoder ? 1 : std::ssize(sequence));
+  std::erase_if(batch.wanted, [&](int32_t row) { return (batch.rows() - 1 - row) % stride != 0; });
+  return batch;
+}
+
+TappedModel::TappedModel(Executor& executor, mlir::ModuleOp planned)
+    : executor_(executor), entry_(**executor.FindEntry(ir::KindOf(PromptEntry(planned)))) {
+  std::optional<int64_t> layer;
+  size_t last_linear = 0;
+  for (auto [op, dispatch] : llvm::zip(PromptEntry(planned).getOps<ir::DispatchOp>(), *entry_.dispatches())) {
+    Step& step = steps_.emplace_back(Step{.dispatch = dispatch});
+    for (const mlir::Type type : op.getResultTypes()) {
+      if (!mlir::isa<ir::CacheType>(type)) step.written_row_bytes.push_back(cpu::RowBytes(type));
+    }
+    const auto number_of = [](mlir::Value argument) {
+      return static_cast<int>(mlir::cast<mlir::BlockArgument>(ir::Unreshaped(argument)).getArgNumber());
+    };
+    mlir::Operation* inner = &ir::KernelOf(op).front().front();
+    if (auto gather = mlir::dyn_cast<ir::GatherOp>(inner))
+      step.matrix = MatrixName(op.getOperand(number_of(gather.getTable())));
+    auto linear = mlir::dyn_cast<ir::LinearOp>(inner);
+    if (!linear) continue;
+    step.matrix = MatrixName(op.getOperand(number_of(linear.getWeights().front())));
+    step.input = number_of(linear.getInput());
+    step.input_width = ir::RowElements(linear.getInput().getType());
+    if (linear.getChoices()) {
+      step.experts = number_of(linear.getChoices());
+      step.chosen = ir::LastAxis(linear.getChoices().getType());
+    }
+    if (std::exchange(layer, ir::LayerOf(op)) != layer && last_linear != 0) layer_ends_.push_back(steps_.size() - 1);
+    last_linear = steps_.size();
+  }
+  layer_ends_.push_back(last_linear);
+}
+
+Tap TappedModel::TapOf(const Step& step, const StepSizes& sizes) const {
+  const auto& bindings = *step.dispatch->bindings();
+  const auto buffer = [&](size_t binding) { return executor_.buffer(bindings.Get(binding)->index()); };
+  const size_t rows = RowsOf(step.dispatch->grid()->extent(), sizes);
+  Tap tap = {.matrix = step.matrix};
+  tap.output = {reinterpret_cast<float*>(buffer(bindings.size() - 1)), rows * step.written_row_bytes.back() / 4};
+  if (step.input >= 0) tap.input = {reinterpret_cast<const float*>(buffer(step.input)), rows * step.input_width};
+  if (step.experts >= 0) tap.experts = {reinterpret_cast<const int32_t*>(buffer(step.experts)), rows * step.chosen};
+  return tap;
+}
+
+// Something is live if the first step from here on to touch it reads it. A cache is written whole by one step.
+std::vector<TappedModel::Live> TappedModel::LiveAt(size_t step) const {
+  std::map<std::pair<schema::Space, uint32_t>, Live> written;
+  std::vector<Live> live;
+  for (size_t i = 0; i < layer_ends_.back(); ++i) {
+    auto row_bytes = steps_[i].written_row_bytes.begin();
+    for (const schema::Binding* binding : *steps_[i].dispatch->bindings()) {
+      const std::pair key(binding->space(), binding->index());
+      if (i < step && binding->written()) {
+        written[key] = {binding, steps_[i].dispatch->grid()->extent(),
+                        key.first == schema::Space::Buffer ? *row_bytes++ : 0};
+      } else if (const auto found = written.find(key); i >= step && found != written.end()) {
+        if (!binding->written()) live.push_back(found->second);
+        written.erase(found);
+      }
+    }
+  }
+  return live;
+}
+
+// Every sequence runs as sequence 0, and so in a cache's first pages.
+std::span<std::byte> TappedModel::MemoryOf(const Live& live, const StepSizes& sizes) const {
+  const uint32_t index = live.binding->index();
+  if (live.binding->space() == schema::Space::Buffer) {
+    return {executor_.buffer(index), static_cast<size_t>(RowsOf(live.extent, sizes) * live.row_bytes)};
+  }
+  const schema::Cache& cache = *executor_.target().caches()->Get(index);
+  return {executor_.cache().storage(index), executor_.cache().pages(cache.window()).high_water() * cache.page_bytes()};
+}
+
+absl::Status TappedModel::RunByLayer(std::span<const Sequence> sequences, Visitor visit,
+                                     absl::FunctionRef<absl::Status(int64_t done, int64_t total)> end_layer) {
+  std::vector<std::vector<std::vector<std::byte>>> saved(sequences.size());
+  std::vector<Live> live_before;
+  size_t begin = 0;
+  for (const auto [layer, end] : llvm::enumerate(layer_ends_)) {
+    const std::vector<Live> live_after = LiveAt(end);
+    for (auto [sequence, state] : llvm::zip(sequences, saved)) {
+      const Batch batch = BatchOf(sequence, is_encoder(), 1);
+      ASSIGN_OR_RETURN(const StepSizes sizes, executor_.Begin(entry_, batch));
+      for (const auto [live, bytes] : llvm::zip(live_before, state)) llvm::copy(bytes, MemoryOf(live, sizes).begin());
+      for (size_t i = begin; i < end; ++i) {
+        if (steps_[i].input >= 0) visit(TapOf(steps_[i], sizes));
+        if (i + 1 < layer_ends_.back()) RETURN_IF_ERROR(executor_.RunAlone(entry_, batch, *steps_[i].dispatch));
+      }
+      state.clear();
+      for (const Live& live : live_after)
+        state.emplace_back(MemoryOf(live, sizes).begin(), MemoryOf(live, sizes).end());
+    }
+    RETURN_IF_ERROR(end_layer(static_cast<int64_t>(layer) + 1, std::ssize(layer_ends_)));
+    live_before = live_after;
+    begin = end;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::span<const float>> TappedModel::Run(const Batch& batch, Visitor visit) {
+  ASSIGN_OR_RETURN(const StepSizes sizes, executor_.Begin(entry_, batch));
+  for (const Step& step : steps_) {
+    RETURN_IF_ERROR(executor_.RunAlone(entry_, batch, *step.dispatch));
+    if (!step.matrix.empty()) visit(TapOf(step, sizes));
+  }
+  return std::span(reinterpret_cast<const float*>(executor_.buffer(entry_.first_output())),
+                   batch.wanted.size() * output_width());
+}
+
+}  // namespace gemcut::quantize
