@@ -11,8 +11,8 @@ import time
 
 import numpy as np
 import pytest
-from talker import write_encoder, write_talker
 from inspected import encodings_in
+from talker import write_encoder, write_talker
 from tiny_models import FOLDER, NAMES, VARIANTS, TinyEncoder, TinyModel
 
 LONG = pytest.mark.long
@@ -62,7 +62,9 @@ def test_outliers_that_ruin_q4_0_do_no_harm(with_outliers, calibrated, compiled,
     assert ours < divergence(logits_of(compiled(checkpoint, "--quantize", "q4_0"), model.ids), model.logits) / 10
     # Even without outliers, and with its head in 8 bits, that is larger and no better.
     assert ours < divergence(logits_of(compiled(model.folder, "--quantize", "q4_0"), model.ids), model.logits)
-    bits, said = map(float, re.search(r"at (\S+) bits a weight, with a KL divergence of (\S+) ", calibrated[2]).groups())
+    bits, said = map(
+        float, re.search(r"at (\S+) bits a weight, with a KL divergence of (\S+) ", calibrated[2]).groups()
+    )
     assert 4.4 <= bits <= 4.5 and ours / 2 < said < 2 * ours
 
 
@@ -179,7 +181,9 @@ def test_a_weight_that_is_not_finite_is_named(gemcut, scratch):
     model.weights["model.layers.1.mlp.up_proj.weight"][5, 5] = np.nan
     (scratch / "text").write_text(text_of(900))
     flags = ("--quantize", 4, "--calibrate", scratch / "text", "-o", scratch / "out")
-    assert "layers.1.mlp.up_proj.weight, which holds a NaN" in gemcut.error("compile", talker_of(model, scratch), *flags)
+    assert "layers.1.mlp.up_proj.weight, which holds a NaN" in gemcut.error(
+        "compile", talker_of(model, scratch), *flags
+    )
 
 
 @pytest.mark.parametrize("trouble", ["interrupt", "full disk"])

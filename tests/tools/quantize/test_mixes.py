@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 import safetensors.numpy
-from quantized_models import IDS, MODELS, random_weights
 from inspected import encodings_in
+from quantized_models import IDS, MODELS, random_weights
 from tiny_models import FOLDER
 
 LONG = pytest.mark.long
@@ -24,7 +24,11 @@ def wide(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("mix", "body", "most_error"),
-    [("q4_k_m", "q4_k", 0.25), pytest.param("q5_k_m", "q5_k", 0.13, marks=LONG), pytest.param("q6_k", "q6_k", 0.08, marks=LONG)],
+    [
+        ("q4_k_m", "q4_k", 0.25),
+        pytest.param("q5_k_m", "q5_k", 0.13, marks=LONG),
+        pytest.param("q6_k", "q6_k", 0.08, marks=LONG),
+    ],
 )
 def test_a_mix_is_llama_cpps_and_verifies(gemcut, wide, compiled, logits_of, mix, body, most_error):
     artifact = compiled(wide, "--quantize", mix)

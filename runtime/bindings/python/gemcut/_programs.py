@@ -41,7 +41,15 @@ def compile(
     without_dense: bool = False,
 ) -> Path:
     """Compiles a checkpoint or a repository as `gemcut compile` does, into `output` or else the cache."""
-    given = {"output": output, "device": device, "cpu": cpu, "profile": profile, "kv": kv, "draft": draft, "calibrate": calibrate}
+    given = {
+        "output": output,
+        "device": device,
+        "cpu": cpu,
+        "profile": profile,
+        "kv": kv,
+        "draft": draft,
+        "calibrate": calibrate,
+    }
     flags = [f"--{name}={os.fspath(value)}" for name, value in given.items() if value is not None]
     flags += [f"--{name}={value}" for name, value in {"quantize": quantize, "size": size}.items() if value is not None]
     flags += ["--without-dense"] * without_dense
