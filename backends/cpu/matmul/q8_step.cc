@@ -25,10 +25,12 @@ class Q8Step : public MatmulStep {
         has_integer_scales_(target.dot == DotInstruction::kMaddubs && weights.block_size == kMaxBlockSize) {
     GEMCUT_CHECK(!has_signed_codes_ || weights.zero_point == 128);
     if (has_signed_codes_) return;
-    // Centred, each 16-bit lane of vpmaddubsw can sum a whole group, even of 5 or 6 bits.
-    const bool would_overflow =
-        target.dot == DotInstruction::kMaddubs && largest_level_ * kMaxInt8 * weights.group_size / 2 > INT16_MAX;
-    centre_ = weights.zero_point == 0 && would_overflow ? (largest_level_ + 1) / 2 : weights.zero_point;
+    // Centred, each 16-bit lane of vpmaddubsw can sum a whole group, even 32 codes of 5 bits or 16 of 6. Where that is
+    // not enough, DotProduct widens its sums on the way.
+    const auto fits = [&](int level) { return level * kMaxInt8 * weights.group_size / 2 <= INT16_MAX; };
+    const int middle = (largest_level_ + 1) / 2;
+    const bool centring_helps = target.dot == DotInstruction::kMaddubs && !fits(largest_level_) && fits(middle);
+    centre_ = weights.zero_point == 0 && centring_helps ? middle : weights.zero_point;
   }
 
   // The slots are the eight quads of levels, each group's scale, and then any offsets that a step applies.
