@@ -89,6 +89,7 @@ absl::StatusOr<PackingRule> AwqOrGptqRule(const Settings& settings, bool is_gptq
   const Settings dynamic = settings.Under("dynamic");
   const std::vector<std::string> keys = dynamic.KeysInOrder();
   std::vector<std::string> patterns;
+  patterns.reserve(keys.size());
   for (const std::string& key : keys) {
     patterns.push_back(Cat("^(?:", key.substr(key.starts_with("+:") || key.starts_with("-:") ? 2 : 0), ")"));
   }

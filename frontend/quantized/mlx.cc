@@ -70,9 +70,9 @@ absl::StatusOr<MlxScheme> MlxScheme::Of(const Settings& quantization, std::strin
   const Settings settings = quantization.IsObject(module) ? quantization.Under(module) : quantization;
   const std::string mode = settings.Text("mode").value_or("affine");
   const int64_t usual_group = mode == "mxfp4" ? kMxfp4Group : mode == "nvfp4" ? kNvfp4Group : 64;
-  const MlxScheme scheme = {.mode = mode,
-                            .bits = static_cast<int>(settings.Integer("bits", 1, 64).value_or(4)),
-                            .group = settings.Integer("group_size", 1, kMaxWidth).value_or(usual_group)};
+  MlxScheme scheme = {.mode = mode,
+                      .bits = static_cast<int>(settings.Integer("bits", 1, 64).value_or(4)),
+                      .group = settings.Integer("group_size", 1, kMaxWidth).value_or(usual_group)};
   RETURN_IF_ERROR(settings.status());
   const auto refuse = [&](std::string_view what) { return Unsupported(settings.path(), what, kUseAnother); };
   if (mode != "affine" && mode != "mxfp4" && mode != "nvfp4") return refuse(Cat("MLX's mode ", Quoted(mode)));

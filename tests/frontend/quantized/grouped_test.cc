@@ -116,7 +116,7 @@ TEST_F(PackedFolder, EarlyAwqIsKnownByItsOwnFile) {
   Set("qzeros", "I32", {2, 1}, "\xFF");
   Set("scales", "F16", {2, 8}, kHalfOne);
   const std::vector<float> values = Values("weight");
-  for (int i = 0; i < 8 * 64; ++i) ASSERT_EQ(values[i], (i / 64 - 15) * kHalfOneValue) << i;
+  for (int i = 0; i < 8 * 64; ++i) ASSERT_EQ(values[i] / kHalfOneValue, i / 64 - 15) << i;
   Set("qzeros", "I32", {2, 2}, "\xFF");
   EXPECT_THAT(Error(), Explains({"qzeros", "[2, 2]", "[groups, 1]"}));
   Set("qzeros", "I32", {3, 1}, "\xFF");
