@@ -14,7 +14,7 @@ void ReadRotated(const std::byte* stored, Block& block) {
 }
 
 // Lloyd's algorithm gave these for normally distributed weights whose blocks each choose the best scale. They span less
-// than 64, so that vpmaddubsw can sum a block in 16 bits.
+// than 64, so that vpmaddubsw takes them as they are.
 constexpr int8_t kNormalTable[] = {-31, -24, -19, -15, -11, -8, -5, -2, 1, 3, 6, 9, 12, 16, 20, 26};
 
 // The units bring the levels within -1 to 1, and so the scales of weights near 1 to the middle of E4M3's range.

@@ -115,16 +115,16 @@ class Q8Step : public MatmulStep {
 
   // One group's dot products, as [row][vector].
   std::vector<DotProduct> Dots(Slots slots, const Vals& inputs, int vectors, int group) const {
+    const int quads = kQuadsPerSubblock / groups_;
     std::vector<DotProduct> dots;
     for (const Val input : inputs) {
       DotProduct dot(target_, largest_level_);
-      if (centre_ != 0) dot.Centre(centre_, NegatedCodeSums(input, group));
+      if (centre_ != 0) dot.Centre(centre_, NegatedCodeSums(input, group), quads);
       for (int v = 0; v < vectors; ++v) {
         if (has_integer_scales_) dot.MultiplyBy(slots(kQuadsPerSubblock + group, v));
         dots.push_back(dot);
       }
     }
-    const int quads = kQuadsPerSubblock / groups_;
     AddQuads(target_, slots, inputs, group * quads, quads, dots);
     return dots;
   }

@@ -19,10 +19,20 @@ bool DotProduct::NeedsSignedCodes(const Target& target, int largest_code) {
   return target.dot == DotInstruction::kMaddubs && largest_code > 127;
 }
 
-void DotProduct::Centre(int centre, Val negated_sums) {
-  is_centred_ = true;
-  // A 16-bit sum may wrap around on the way.
-  (target_->dot == DotInstruction::kMaddubs ? narrow_ : total_) = negated_sums * centre;
+void DotProduct::Centre(int centre, Val negated_sums, int quads) {
+  if (target_->dot != DotInstruction::kMaddubs) {
+    total_ = negated_sums * centre;
+  } else if (std::max(centre, largest_code_ - centre) * kMaxInt8 * 2 * quads <= INT16_MAX) {
+    narrow_ = negated_sums * centre;  // It may wrap around on the way, but ends within 16 bits.
+    ends_in_range_ = true;
+  } else {
+    total_ = SumPairs(negated_sums, kernel::Broadcast(negated_sums.type(), centre));
+  }
+}
+
+void DotProduct::MultiplyBy(Val multiplier) {
+  GEMCUT_CHECK(!total_.value());
+  multiplier_ = multiplier;
 }
 
 void DotProduct::Add(Val codes, Val activations) {
@@ -60,14 +70,18 @@ void DotProduct::AddInPairs(Val codes, Val activations) {
   narrow_ = Pinned(*target_, narrow_.value() ? narrow_ + pairs : pairs);
   ++narrow_terms_;
   const int largest_pair = 2 * std::min(largest_code_, 128) * 128;
-  if (!is_centred_ && (narrow_terms_ + 1) * largest_pair > INT16_MAX) Widen();
+  if (!ends_in_range_ && (narrow_terms_ + 1) * largest_pair > INT16_MAX) Widen();
+}
+
+Val DotProduct::SumPairs(Val shorts, Val factors) {
+  const int lanes = shorts.lanes() / 2;
+  return kernel::Intrinsic(lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd", Int(32, lanes),
+                           {shorts, factors});
 }
 
 void DotProduct::Widen() {
-  const int lanes = narrow_.lanes() / 2;
   const Val factors = multiplier_.value() ? AsShortLanes(multiplier_) : kernel::Broadcast(narrow_.type(), 1);
-  AddToTotal(kernel::Intrinsic(lanes == 16 ? "llvm.x86.avx512.pmaddw.d.512" : "llvm.x86.avx2.pmadd.wd", Int(32, lanes),
-                               {narrow_, factors}));
+  AddToTotal(SumPairs(narrow_, factors));
   total_ = Pinned(*target_, total_);
   narrow_ = {};
   narrow_terms_ = 0;
