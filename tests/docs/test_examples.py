@@ -40,7 +40,8 @@ def stand_ins(installed, tmp_path_factory):
             (folder / name).symlink_to(target)
     for name in ("notes.txt", "text.txt", "passages.txt"):
         (folder / name).write_text("One line.\nAnother.\n")
-    (folder / "wiki.test.raw").write_text("Some words. " * 200)
+    for name in ("wiki.test.raw", "corpus.txt"):
+        (folder / name).write_text("Some words. " * 200)
     subprocess.run(["gemcut", "compile", "MODEL", "-o", "model.gemcut"], cwd=folder, env=installed.env, check=True)
     return folder
 

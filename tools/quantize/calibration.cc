@@ -147,9 +147,9 @@ absl::StatusOr<OutputErrors> Calibration::PredictErrors(std::span<const Sequence
   for (const Site& site : sites) {
     for (const Matrix& matrix : site.matrices) {  // Any expert may be chosen, so their errors are averaged.
       const std::vector<float> all = std::exchange(errors[matrix.name], std::vector<float>(matrix.type().getRows()));
+      const auto experts = static_cast<float>(std::max<int64_t>(matrix.type().getExperts(), 1));
       std::vector<float>& means = errors[matrix.name];
-      for (size_t i = 0; i < all.size(); ++i)
-        means[i % means.size()] += all[i] / static_cast<float>(all.size() / means.size());
+      for (size_t i = 0; i < all.size(); ++i) means[i % means.size()] += all[i] / experts;
     }
   }
   return errors;

@@ -27,7 +27,7 @@ class Levels {
     };
     reach_ = -number_of(0);
     for (int bin = 0, code = 0; bin < kBins; ++bin) {
-      const float middle = (static_cast<float>(bin - kBins / 2) + 0.5F) / 2;
+      const float middle = (static_cast<float>(bin) - kBinOfZero + 0.5F) / 2;
       while (code + 1 < 1 << encoding.bits && number_of(code + 1) - middle < middle - number_of(code)) ++code;
       codes_[bin] = code;
       numbers_[bin] = number_of(code);
@@ -36,7 +36,7 @@ class Levels {
 
   // The numbers are whole, so the nearest one changes only at multiples of a half. A NaN takes the first bin.
   static int BinOf(float steps) {
-    return static_cast<int>(std::min(std::max(0.0F, 2 * steps + float{kBins / 2}), float{kBins - 1}));
+    return static_cast<int>(std::min(std::max(0.0F, 2 * steps + kBinOfZero), float{kBins - 1}));
   }
   uint8_t code(int bin) const { return codes_[bin]; }
   float number(int bin) const { return numbers_[bin]; }
@@ -44,6 +44,7 @@ class Levels {
 
  private:
   static constexpr int kBins = 512;
+  static constexpr float kBinOfZero = kBins / 2.0F;
   std::array<uint8_t, kBins> codes_;
   std::array<float, kBins> numbers_;
   float reach_;

@@ -27,7 +27,7 @@ void ExpectClose(const Floats& actual, const Floats& expected, float relative, f
 }
 
 Floats Normal(int64_t count) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::normal_distribution<float> normal;
   Floats values(count);
   for (float& value : values) value = normal(random);
