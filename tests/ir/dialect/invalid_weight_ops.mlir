@@ -108,8 +108,8 @@ func.func @a_slice_keeps_the_columns(%x: !gemcut.matrix<4x4, f32>) {
 // -----
 
 func.func @encode_needs_a_writer(%x: !gemcut.matrix<1x32, f32>) {
-  // expected-error @+1 {{cannot write q5_1}}
-  %y = gemcut.encode %x : !gemcut.matrix<1x32, f32> -> !gemcut.matrix<1x32, q5_1>
+  // expected-error @+1 {{cannot write iq4_nl}}
+  %y = gemcut.encode %x : !gemcut.matrix<1x32, f32> -> !gemcut.matrix<1x32, iq4_nl>
   return
 }
 
