@@ -35,7 +35,7 @@ std::string FaultInQuantize(const std::string& text) {
   std::string names;
   for (const Mix& mix : kMixes) names += Cat(", ", mix.name);
   return Cat("cannot quantize to \"", text, "\"; give the bits for each weight, from ", kLeastBits, " to ", kMostBits,
-             " and with a decimal point, or one of", names.substr(1));
+             " as in 4.5, or one of", names.substr(1));
 }
 
 const Encoding& WithShortBlocks(std::string_view encoding) {

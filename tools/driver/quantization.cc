@@ -62,11 +62,6 @@ bool Calibrates(const CompileRequest& request) { return request.size != 0 || Par
 
 absl::StatusOr<std::string> ReadCalibrationText(const CompileRequest& request) {
   if (request.calibration_file.empty()) return "";
-  if ((!Calibrates(request) && request.first_dump.empty()) || request.random_weights) {
-    return Invalid(
-        "nothing would use the text of --calibrate; leave it out, or give real weights and --size or "
-        "a number of bits, as in --quantize 4.5");
-  }
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(request.calibration_file, quantize::kMostCalibrationBytes));
   return DecodeText(bytes, request.calibration_file);
 }

@@ -14,6 +14,7 @@
 #include "tools/driver/compile_checkpoint.h"
 #include "tools/driver/compile_module.h"
 #include "tools/driver/probe_artifact.h"
+#include "tools/driver/quantization.h"
 #include "tools/driver/run_passes.h"
 #include "tools/gemcut-compile/built_in.h"
 #include "tools/terminal/format.h"
@@ -125,7 +126,7 @@ int main(int argc, char** argv) {
   app.add_option("--draft", request.assistant, "The checkpoint of the model's assistant");
   app.add_flag("--without-dense", request.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules");
   app.add_flag("--random-weights", request.random_weights, "Read no weights, and have the loader generate them")
-      ->excludes("--draft");
+      ->excludes("--draft", "--calibrate");
   app.add_option("--inputs", request.inputs_file, "A file for the list of those that were read or looked for");
   app.add_flag_callback("--end-with-parent", gemcut::EndWithParent, "Stop when standard input closes");
   app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
@@ -142,6 +143,11 @@ int main(int argc, char** argv) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {
     return Fail(gemcut::Cat(error.what(), "; see `gemcut compile --help`"), 2);
+  }
+
+  if (!request.calibration_file.empty() && !gemcut::Calibrates(request) && request.first_dump.empty()) {
+    return Fail("nothing would use the text of --calibrate; leave it out, or give --size, or bits as in --quantize 4.5",
+                2);
   }
 
   const absl::Status status = is_built_in          ? gemcut::WriteBuiltIn(request.output)

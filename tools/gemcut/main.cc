@@ -8,6 +8,7 @@
 #include "runtime/platform/options.h"
 #include "tools/gemcut/completions.h"
 #include "tools/gemcut/console.h"
+#include "tools/gemcut/text_input.h"
 #include "tools/gemcut/verbs.h"
 
 namespace gemcut::cli {
@@ -20,6 +21,13 @@ using Action = std::function<absl::Status()>;
 CLI::Validator Between(int64_t least, int64_t most) { return CLI::Range(least, most).description(""); }
 
 std::string InLowerCase(const std::string& text) { return CLI::detail::to_lower(text); }
+
+std::string NotEmpty(const std::string& text) { return text.empty() ? "it is empty" : ""; }
+
+std::string ForCompiler(const std::string& path) {
+  const absl::StatusOr<std::string> file = FileForCompiler(path);
+  return file.ok() ? *file : throw CLI::ValidationError(std::string(file.status().message()));
+}
 
 // Tells an empty text from none. CLI11 would leave the optional unset for both.
 CLI::Option* AddText(CLI::App& verb, const char* name, std::optional<std::string>& text, const char* help) {
@@ -49,12 +57,15 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
        "Instruction sets: native (the default), avx512, avx512bw, avxvnni, avx2, neon-i8mm, neon, apple-m2, "
        "apple-m1, portable")
       ->transform(InLowerCase);
-  flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file");
+  flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file")->transform(ForCompiler);
   flag("--quantize", o.quantize, "BITS|TYPE",
        "Quantize float weights: calibrated, to 2.5 to 8 bits each, or at once, to q4_0, q4_k_m, q5_k_m, q6_k or q8_0")
       ->transform(InLowerCase);
-  flag("--size", o.size, "SIZE", "Quantize, calibrated, so that the artifact takes at most this much, such as 3GB");
-  flag("--calibrate", o.calibrate, "FILE", "Calibrate on this text (default: the model writes its own)");
+  flag("--size", o.size, "SIZE", "Quantize, calibrated, so that the artifact takes at most this much, such as 3GB")
+      ->check(NotEmpty);
+  flag("--calibrate", o.calibrate, "FILE", "Calibrate on this text (default: the model writes its own)")
+      ->check(NotEmpty)
+      ->transform(ForCompiler);
   flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8")->transform(InLowerCase);
   verb.add_flag("--without-dense", o.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules")
       ->group("Compiling");
@@ -120,7 +131,8 @@ void Describe(CLI::App& verb, CompileOptions& o) {
                   "Stop after frontend, a pass, or kernels; the output is then the graph")
       ->type_name("STAGE");
   verb.add_option("--compile-from", o.model.compile_from, "Go on from a graph that was dumped, and maybe edited")
-      ->type_name("DUMP");
+      ->type_name("DUMP")
+      ->transform(ForCompiler);
 }
 
 void Describe(CLI::App& verb, RunOptions& o) {
@@ -398,6 +410,7 @@ absl::Status Main(int argc, char** argv) {
   } catch (const CLI::ExtrasError&) {
     return StrayWordError(app);
   } catch (const CLI::ParseError& error) {
+    RETURN_IF_ERROR(CheckInterrupt());
     if (error.get_exit_code() == 0) return ExitWith(app.exit(error));  // --help and --version.
     return UsageError(error.what(), "; ", SeeHelp(app));
   }

@@ -29,6 +29,8 @@ namespace fs = std::filesystem;
 absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
   options.dump_ir.clear();  // The dump flags do not change the artifact.
   options.dump_layers.clear();
+  if (std::error_code ignored; !options.calibrate.empty())
+    options.calibrate = fs::weakly_canonical(options.calibrate, ignored);
   CompileRequest request = {.checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options)};
   ASSIGN_OR_RETURN(request.compiler, CompilerIdentity(options));
   return request;

@@ -5,6 +5,7 @@
 #include "nlohmann/json.hpp"
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/temporary_folder.h"
 #include "runtime/platform/terminal.h"
 #include "runtime/text/chat/chat_template.h"
 #include "runtime/text/tokenizer/tokenizer.h"
@@ -40,6 +41,18 @@ absl::StatusOr<std::string> ReadTemplateSource(const std::string& path) {
   if (const auto parsed = ChatTemplate::Parse(source); !parsed.ok())
     return Invalid(name, ": ", parsed.status().message());
   return source;
+}
+
+absl::StatusOr<std::string> FileForCompiler(const std::string& path) {
+  static std::vector<std::unique_ptr<TemporaryFolder>> folders;
+  std::error_code ignored;
+  const bool is_descriptor = path == "-" || path == "/dev/stdin" || path.starts_with("/dev/fd/");
+  if (!is_descriptor && !std::filesystem::is_other(path, ignored)) return path;
+  ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  ASSIGN_OR_RETURN(folders.emplace_back(), TemporaryFolder::Create());
+  const std::filesystem::path copy = *folders.back() / "piped input";
+  RETURN_IF_ERROR(WriteFile(copy, AsBytes(text)));
+  return copy.string();
 }
 
 std::string WithoutLastLineEnd(std::string text) {

@@ -17,6 +17,10 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds
 // or empty.
 absl::StatusOr<std::string> ReadTemplateSource(const std::string& path);
 
+// The compiler is another process, which cannot read this one's standard input. If `path` is "-", a pipe or a device,
+// this copies its text to a file that lasts until the program ends. It returns the path to give the compiler.
+absl::StatusOr<std::string> FileForCompiler(const std::string& path);
+
 // Removes the final line end, which editors and `echo` add.
 std::string WithoutLastLineEnd(std::string text);
 

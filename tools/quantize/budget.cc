@@ -1,5 +1,7 @@
 #include "tools/quantize/budget.h"
 
+#include <numeric>
+
 #include "runtime/platform/sizes.h"
 #include "tools/quantize/maths/feedback.h"
 
@@ -30,16 +32,27 @@ absl::StatusOr<Budget> Budget::Create(const Goal& goal, std::span<const Matrix> 
   return budget;
 }
 
-// The kernels' size depends on the encodings, so a size may take a few tries. The fewest bits are known to fit.
+// The kernels' size depends on the encodings, so a size takes a few tries. Each aims at what the last missed by, within
+// the range that is left. The fewest bits are known to fit.
 absl::StatusOr<Choices> Budget::Spend(std::span<const Demand> demands) const {
-  for (int64_t bytes = bytes_, margin = goal_.size / 2000 + 1;; margin *= 2) {
+  constexpr int kMostTries = 6;
+  const auto choices_within = [&](int64_t bytes) {
     Choices choices;
     for (const auto [name, encoding] : llvm::zip(names_, Allocate(demands, bytes))) choices[name] = encoding;
-    if (goal_.size == 0) return choices;
-    ASSIGN_OR_RETURN(const int64_t size, measure_(choices));
-    if (size <= goal_.size) return choices;
-    bytes -= (size - goal_.size) / goal_.layouts + margin;
+    return choices;
+  };
+  if (goal_.size == 0) return choices_within(bytes_);
+  const int64_t slack = goal_.size / 200;
+  int64_t fitting = Ladder().front()->RowBytes(weights_), too_many = Ladder().back()->RowBytes(weights_) + 1;
+  int64_t bytes = std::min(bytes_, too_many - 1);
+  for (int tries = 0; tries < kMostTries && too_many - fitting > 1; ++tries) {
+    ASSIGN_OR_RETURN(const int64_t size, measure_(choices_within(bytes)));
+    (size <= goal_.size ? fitting : too_many) = bytes;
+    if (size <= goal_.size && size >= goal_.size - slack) break;
+    bytes += (goal_.size - slack / 2 - size) / goal_.layouts;
+    if (bytes <= fitting || bytes >= too_many) bytes = std::midpoint(fitting, too_many);
   }
+  return choices_within(fitting);
 }
 
 }  // namespace gemcut::quantize

@@ -172,8 +172,8 @@ class Quantizer {
     if (!std::isfinite(mean))
       return absl::InternalError("the quantized model's outputs are not finite; please report it");
     if (exact.is_encoder()) {
-      return absl::StrFormat("a mean cosine of %.5f with the float model's embeddings of %d held-out texts", 1 - mean,
-                             rows);
+      return absl::StrFormat("a mean cosine of %.5f with the float model's embeddings of %d held-out %s", 1 - mean,
+                             rows, rows == 1 ? "text" : "texts");
     }
     return absl::StrFormat("a KL divergence of %.3g from the float model on %d held-out tokens", mean, rows);
   }

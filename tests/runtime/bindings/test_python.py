@@ -143,7 +143,7 @@ def test_a_checkpoint_is_compiled_and_a_failure_is_told(gemcut, scratch, monkeyp
     with package.load("-a talker", device="cpu") as model:
         assert model.chat("Hi", max_tokens=4).usage.reply_tokens == 4
     assert package.compile("-a talker", device="cpu").parent.is_relative_to(gemcut.cache)
-    with pytest.raises(package.Error, match=r"^compile's `quantize`: q9 not in \{q\w+,q\w+\}$"):
+    with pytest.raises(package.Error, match=r"^compile's `quantize`: cannot quantize to \"q9\"; give .*, q8_0$"):
         package.compile("-a talker", quantize="q9")
     with pytest.raises(package.Error, match="give `device` cpu"):
         package.load("-a talker", device="foo")

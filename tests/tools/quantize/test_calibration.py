@@ -122,8 +122,9 @@ def test_an_encoder_takes_text_as_windows_saves_it(gemcut, scratch):
 @LONG
 def test_a_size_is_met_and_used(gemcut, with_outliers, calibrated, scratch):
     size = calibrated[0].stat().st_size
-    gemcut("compile", with_outliers[1], "--size", size, "-o", scratch / "a")
+    said = gemcut("compile", with_outliers[1], "--size", size, "-o", scratch / "a").stderr
     assert 0.8 * size < (scratch / "a").stat().st_size <= size
+    assert float(re.search(r"at (\S+) bits", said)[1]) > 4
 
 
 @LONG
@@ -161,7 +162,9 @@ def test_random_weights_need_no_calibration(gemcut, scratch):
         (("--size", "big"), 2, "as in 3GB"),
         (("--size", "1MB", "--quantize", "4"), 2, "excludes"),
         (("--size", "20kB"), 1, "cannot be as small as 20"),
-        (("--quantize", "q4_0", "--calibrate", "short"), 1, "nothing would use"),
+        (("--quantize", "q4_0", "--calibrate", "short"), 2, "nothing would use"),
+        (("--quantize", "4", "--calibrate", ""), 2, "empty"),
+        (("--size", ""), 2, "empty"),
         (("--quantize", "4", "--calibrate", "absent"), 1, "absent"),
         (("--quantize", "4", "--calibrate", "short"), 1, "short has 100 tokens"),
     ],
@@ -170,6 +173,15 @@ def test_a_request_that_cannot_be_met_leaves_no_file(gemcut, with_outliers, scra
     (scratch / "short").write_text(text_of(100))
     assert words in gemcut.error("compile", with_outliers[1], *flags, "-o", "out", status=status, cwd=scratch)
     assert [path.name for path in scratch.iterdir() if path.is_file()] == ["short"]
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+def test_piped_text_reaches_the_compiler(gemcut, with_outliers, scratch, name):
+    arguments = ("compile", with_outliers[1], "-o", scratch / "out")
+    assert "has 100 tokens" in gemcut.error(
+        *arguments, "--quantize", 4, "--calibrate", name, stdin=text_of(100).encode()
+    )
+    assert "no_such_key" in gemcut.error(*arguments, "--profile", name, stdin=b'{"no_such_key": 1}')
 
 
 def test_a_model_without_a_tokenizer_is_refused(gemcut, scratch):

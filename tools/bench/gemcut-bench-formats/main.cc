@@ -61,6 +61,7 @@ void PrintRow(const std::vector<std::string>& cells) {
 
 absl::Status PrintTable(const Options& options) {
   ASSIGN_OR_RETURN(const cpu::Target target, cpu::FindTarget(options.cpu));
+  if (!cpu::RunsHere(target)) return Invalid("this processor cannot run ", target.name, "; give --cpu one that it can");
   for (const std::string& format : options.formats) RETURN_IF_ERROR(FindCase(format, options).status());
   std::error_code error;
   const auto path = std::filesystem::temp_directory_path(error) / Cat("matmul-", std::random_device()(), ".gemcut");
@@ -94,13 +95,15 @@ void Describe(CLI::App& app, Options& o) {
   const auto count = [&](const char* name, auto& value, const char* help) {
     return app.add_option(name, value, help)->check(CLI::Range(1, 1 << 16).description(""));
   };
-  app.add_option("FORMAT", o.formats, "Encodings such as q4_k, or experts such as experts:q4_0 (default: all)");
+  const auto in_lower_case = [](const std::string& text) { return CLI::detail::to_lower(text); };
+  app.add_option("FORMAT", o.formats, "Encodings such as q4_k, or experts such as experts:q4_0 (default: all)")
+      ->transform(in_lower_case);
   ceiling("--bandwidth", o.bandwidth, "What the threads can read from memory, in GB a second");
   ceiling("--int8-peak", o.int8_peak, "Their int8 multiply-adds, in G a second");
   ceiling("--f32-peak", o.f32_peak, "Their f32 multiply-adds, in G a second");
   count("--rows", o.timing.rows, "Rows in a step")->delimiter(',')->allow_extra_args(false);
   count("-t,--threads", o.timing.threads, "Threads");
-  app.add_option("--cpu", o.cpu, "The instruction set");
+  app.add_option("--cpu", o.cpu, "The instruction set")->transform(in_lower_case);
   count("--shape", o.shape, "A matrix's outputs and inputs")->delimiter('x')->default_str("4096x4096");
   count("--expert-shape", o.expert_shape, "An expert's")->delimiter('x')->default_str("704x2816");
   count("--megabytes", o.megabytes, "Weights to cycle through: several times the last cache");
