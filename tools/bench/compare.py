@@ -75,6 +75,7 @@ def measure(model: Model, saved: list[ModelResults], options: argparse.Namespace
         if options.baseline:
             builds.append(Gemcut(options.baseline, gemcut.artifact.with_stem(BASELINE), options.threads, BASELINE))
             run(builds[-1].compile_command(model.path, options.cpu))
+        os.sync()  # Otherwise the first runs would share the machine with the writing of the artifacts.
 
         def keep(figures: dict[str, Figure]) -> None:
             if gemcut.private_bytes:

@@ -121,7 +121,7 @@ def test_an_encoder_takes_text_as_windows_saves_it(gemcut, scratch):
 
 @LONG
 def test_a_size_is_met_and_used(gemcut, with_outliers, calibrated, scratch):
-    size = calibrated[0].stat().st_size
+    size = calibrated[0].stat().st_size + 16384  # Kernels are most of so small a file, and it grows by such steps.
     said = gemcut("compile", with_outliers[1], "--size", size, "-o", scratch / "a").stderr
     assert 0.8 * size < (scratch / "a").stat().st_size <= size
     assert float(re.search(r"at (\S+) bits", said)[1]) > 4
