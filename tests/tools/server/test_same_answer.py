@@ -42,7 +42,10 @@ def check_every_load(gemcut, model, *guessing):
 
     memory = 2 * least_memory(gemcut, model, *context, "--chunk", 24)
     with serving(gemcut, model, *context, *guessing, "--chunk", 24, "--kv-memory", f"{memory >> 10}K") as server:
-        assert [each(server, sampling) for sampling in SAMPLINGS] == expected
+        for _ in range(10):  # Drafts follow the clock, so the pages do not run out in every round.
+            assert [each(server, sampling) for sampling in SAMPLINGS] == expected
+            if server.metric("replies_set_aside_total") > 0:
+                break
         assert server.metric("replies_set_aside_total") > 0
 
 
