@@ -3,6 +3,7 @@ project(gemcut VERSION 0.1.0 DESCRIPTION "Compiles language models into fast ker
 
 option(GEMCUT_COMPILER "Build the compiler, which needs MLIR and LLVM" ON)
 option(GEMCUT_TESTS "Build the tests" ON)
+set(GEMCUT_BUNDLE "" CACHE FILEPATH "For a build without the compiler, the generated/runtime/bundle.cc of one with it")
 set(GEMCUT_SANITIZE "" CACHE STRING "The sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -17,7 +18,7 @@ set(GENERATED ${PROJECT_BINARY_DIR}/generated)
 # No contraction: host code that prepares weights must give the same bytes on every machine.
 add_compile_options(-Wall -Wextra -Wno-missing-designated-field-initializers -Werror -ffp-contract=off)
 # The runtime's objects also make the shared library, and all share one precompiled header.
-add_compile_options(-fPIC)
+add_compile_options($<$<NOT:$<PLATFORM_ID:Windows>>:-fPIC>)
 add_compile_definitions(GEMCUT_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})
 include_directories(SYSTEM ${GENERATED})
@@ -28,33 +29,35 @@ endif()
 
 # ---- Dependencies ----------------------------------------------------------------------------------------------------
 
-find_package(Threads REQUIRED)
-find_package(Iconv REQUIRED)
-find_package(absl REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(runtime_packages REQUIRED IMPORTED_TARGET libxxhash libzstd libpcre2-8 libutf8proc)
-pkg_check_modules(serving_packages REQUIRED IMPORTED_TARGET libedit libcurl libcrypto libmicrohttpd)
 find_program(FLATC flatc REQUIRED)
-find_path(HEADER_LIBRARIES flatbuffers/flatbuffers.h REQUIRED)  # On a Mac, no compiler looks there by itself.
-find_path(VOLK_FOLDER volk.c REQUIRED)
-include_directories(SYSTEM ${HEADER_LIBRARIES} ${VOLK_FOLDER} ${serving_packages_INCLUDE_DIRS})
+if(WIN32)
+  include(tools/package/windows/libraries.cmake)
+else()
+  find_package(Threads REQUIRED)
+  find_package(Iconv REQUIRED)
+  find_package(absl REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  find_package(CLI11 REQUIRED)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(runtime_packages REQUIRED IMPORTED_TARGET libxxhash libzstd libpcre2-8 libutf8proc)
+  # CMake does not cache the folders that a package gives with -isystem, as Debian 13's libcurl does. A second run
+  # would lose them, and so compile everything again.
+  unset(serving_packages_FOUND CACHE)
+  pkg_check_modules(serving_packages REQUIRED IMPORTED_TARGET libedit libcurl libcrypto libmicrohttpd)
+  find_path(HEADER_LIBRARIES flatbuffers/flatbuffers.h REQUIRED)  # On a Mac, no compiler looks there by itself.
+  find_path(VOLK_FOLDER volk.c REQUIRED)
+  include_directories(SYSTEM ${HEADER_LIBRARIES} ${VOLK_FOLDER} ${serving_packages_INCLUDE_DIRS})
+  set(common_libraries absl::statusor absl::str_format absl::strings nlohmann_json::nlohmann_json
+    PkgConfig::runtime_packages Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
+  set(serving_libraries PkgConfig::serving_packages)
+  set(program_libraries CLI11::CLI11 absl::cord)
+endif()
 
 if(GEMCUT_COMPILER)
   find_package(MLIR 22.1 REQUIRED CONFIG)
   find_package(LLD 22.1 REQUIRED CONFIG)
   find_package(Eigen3 REQUIRED CONFIG)
-  find_path(SPIRV_CROSS_HEADERS spirv_cross/spirv_cross_c.h REQUIRED)
-  set(spirv_cross_parts c-shared)
-  if(APPLE)
-    set(spirv_cross_parts c msl hlsl cpp reflect glsl core)  # Homebrew's is static.
-  endif()
-  foreach(part ${spirv_cross_parts})
-    find_library(SPIRV_CROSS_${part} spirv-cross-${part} REQUIRED)
-    list(APPEND spirv_cross ${SPIRV_CROSS_${part}})
-  endforeach()
-  set(compiler_headers ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS} ${SPIRV_CROSS_HEADERS})
+  set(compiler_headers ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 endif()
 
 # ---- Generated sources -----------------------------------------------------------------------------------------------
@@ -68,8 +71,7 @@ foreach(schema ${schemas})
   list(APPEND schema_headers ${header})
 endforeach()
 add_library(common INTERFACE ${schema_headers})  # What every folder may use.
-target_link_libraries(common INTERFACE absl::statusor absl::str_format absl::strings nlohmann_json::nlohmann_json
-  PkgConfig::runtime_packages Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(common INTERFACE ${common_libraries})
 
 if(GEMCUT_COMPILER)
   file(GLOB definitions CONFIGURE_DEPENDS ir/dialect/*.td)
@@ -86,7 +88,7 @@ if(GEMCUT_COMPILER)
   endforeach()
   add_library(mlir INTERFACE ${dialect_parts})  # What the compiler's folders may use.
   target_include_directories(mlir SYSTEM BEFORE INTERFACE ${compiler_headers})
-  target_link_libraries(mlir INTERFACE MLIR LLVM lldELF lldCommon ${spirv_cross})
+  target_link_libraries(mlir INTERFACE MLIR LLVM lldELF lldCommon)
 endif()
 
 # The files of the page that `inspect` writes become strings, with its scripts in the order of their names.
@@ -103,6 +105,8 @@ configure_file(tools/debug/inspect/page_text.h.in ${GENERATED}/tools/debug/inspe
 set(bundle ${GENERATED}/runtime/bundle.cc)
 if(GEMCUT_COMPILER)
   add_custom_command(OUTPUT ${bundle} DEPENDS gemcut-compile COMMAND gemcut-compile --built-in -o ${bundle})
+elseif(GEMCUT_BUNDLE)
+  configure_file(${GEMCUT_BUNDLE} ${bundle} COPYONLY)
 else()
   configure_file(runtime/built_in/empty_bundle.cc.in ${bundle} COPYONLY)
 endif()
@@ -126,18 +130,29 @@ set(O3_folders "ir/encodings|backends/(cpu/panels|gpu/planes)|tools/quantize/mat
 set(O2_folders "backends/(weights|reference/maths)")
 set(O0_folders "tools/debug/(inspect|profile)")  # Optimising their JSON would take longer than it ever runs.
 
+# A file named *_windows.cc is for Windows alone, and one named *_posix.cc is for the other systems. So are their tests.
+if(WIN32)
+  set(foreign_files "_posix(_test)?\\.cc$")
+  set(foreign_folders "frontend/hub|tools/bench")  # Windows cannot compile a model, so it downloads none.
+else()
+  set(foreign_files "_windows(_test)?\\.cc$")
+  set(foreign_folders "tests/windows")
+endif()
+
 # gemcut_folders(OUT ROOT...) lists the folders under the roots that hold C++ sources.
 function(gemcut_folders out)
   list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.cc" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
   list(TRANSFORM folders REPLACE "/[^/]+$" "")
   list(REMOVE_DUPLICATES folders)
+  list(FILTER folders EXCLUDE REGEX "^(${foreign_folders})")
   set(${out} ${folders} PARENT_SCOPE)
 endfunction()
 
 # gemcut_target(OUT FOLDER [KIND]) makes a program or a library of a folder's sources. KIND is STATIC, MODULE or TEST.
 function(gemcut_target out folder)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc)
+  list(FILTER sources EXCLUDE REGEX ${foreign_files})
   string(REGEX REPLACE "^tests/" "" path ${folder})
   string(REPLACE "/" "_" name ${path})
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/main.cc)
@@ -156,7 +171,7 @@ endfunction()
 # optimised alike.
 function(gemcut_precompile name owner)
   if(name STREQUAL owner)
-    target_precompile_headers(${name} PRIVATE ${ARGN})
+    target_precompile_headers(${name} PRIVATE ${ARGN} <runtime/artifact/manifest_generated.h>)
     target_compile_options(${name} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
   else()
     target_precompile_headers(${name} REUSE_FROM ${owner})
@@ -166,7 +181,7 @@ endfunction()
 foreach(group core serving embedding compiler)
   add_library(${group} INTERFACE)
 endforeach()
-target_link_libraries(serving INTERFACE core PkgConfig::serving_packages)
+target_link_libraries(serving INTERFACE core ${serving_libraries})
 target_link_libraries(embedding INTERFACE serving)
 target_link_libraries(compiler INTERFACE core $<TARGET_NAME_IF_EXISTS:mlir>)
 if(LINUX)
@@ -195,7 +210,7 @@ foreach(folder ${folders})
   gemcut_target(name ${folder} STATIC)
   target_link_libraries(${name} PRIVATE common $<$<STREQUAL:${group},compiler>:mlir>)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/main.cc)
-    target_link_libraries(${name} PRIVATE ${group} CLI11::CLI11)
+    target_link_libraries(${name} PRIVATE ${group} ${program_libraries})
   else()
     target_link_libraries(${group} INTERFACE ${name})
   endif()
@@ -240,12 +255,18 @@ if(GEMCUT_COMPILER)
 endif()
 
 target_sources(runtime_built_in PRIVATE ${bundle})
-target_link_libraries(gemcut PRIVATE embedding absl::cord)
-target_link_libraries(gemcut-bench-masks PRIVATE serving)
-target_link_libraries(gemcut-bench-sampling PRIVATE serving)
+target_link_libraries(gemcut PRIVATE embedding)
 # Optimising CLI11 takes long, and gains nothing.
 set_source_files_properties(tools/gemcut/main.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
+if(WIN32)
+  include(tools/package/windows/package.cmake)
+  add_subdirectory(tests/windows EXCLUDE_FROM_ALL)
+  return()
+endif()
+
+target_link_libraries(gemcut-bench-masks PRIVATE serving)
+target_link_libraries(gemcut-bench-sampling PRIVATE serving)
 if(NOT GEMCUT_SANITIZE)
   include(tools/package/install.cmake)
 endif()

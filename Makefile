@@ -6,6 +6,9 @@ PREFIX ?= /usr/local
 LONG ?= cpu gpus threads oracles
 FUZZ_SECONDS ?= 300
 ARM_FLAGS ?= -O0
+WINDOWS_FLAGS ?= -O2
+WINDOWS_BUILD ?= build-windows
+QUICK_WINDOWS = WINDOWS_BUILD=build-windows/quick WINDOWS_FLAGS=-O0
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_PROMPT ?= Why is the sky blue?
 
@@ -13,9 +16,14 @@ ifeq ($(shell uname),Darwin)
 BREW := $(shell brew --prefix)
 TOOLCHAIN = CC=$(BREW)/opt/llvm@22/bin/clang CXX=$(BREW)/opt/llvm@22/bin/clang++ cmake \
   "-DCMAKE_PREFIX_PATH=$(BREW)/opt/llvm@22;$(BREW)/opt/lld@22;$(BREW)/opt/libedit;$(BREW)/opt/curl;$(BREW)"
+GPU_API = metal
+GNU_TOOLS = PATH="$(BREW)/opt/coreutils/libexec/gnubin:$(BREW)/opt/bash/bin:$$PATH"
 else
-TOOLCHAIN = CC=clang-22 CXX=clang++-22 cmake -DCMAKE_PREFIX_PATH=/usr/lib/llvm-22 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld-22
-EMULATED = arm
+LLVM_PREFIX ?= $(shell tools/scripts/llvm_prefix.sh)
+TOOLCHAIN = CC="$(LLVM_PREFIX)/bin/clang" CXX="$(LLVM_PREFIX)/bin/clang++" cmake -DCMAKE_PREFIX_PATH="$(LLVM_PREFIX)" \
+  -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
+EMULATED = arm windows-slice
+GPU_API = vulkan
 endif
 
 # The compilers go in the environment: given again with -D, they can make CMake discard all its other settings.
@@ -27,15 +35,17 @@ PYTEST = .venv/bin/pytest -n $(JOBS) --dist loadfile
 # ccache stores what was built on a precompiled header only with this setting and -fno-pch-timestamp.
 export CCACHE_SLOPPINESS = pch_defines,time_macros,include_file_mtime,include_file_ctime
 
-.PHONY: all install debs wheel gpu-kit demo bench-formats bench-threads arm
-.PHONY: test test-all test-long test-drivers test-packages fuzz soak lint format sanitize clean configure everything
+.PHONY: all install debs wheel gpu-kit gpu-report demo bench-formats bench-threads arm
+.PHONY: windows windows-zip windows-tests windows-configure windows-slice
+.PHONY: test test-all test-long test-drivers test-packages test-systems test-windows fuzz soak
+.PHONY: lint format sanitize clean configure everything
 .NOTPARALLEL:
 
 all: setup-build configure
 	cmake --build build -j $(JOBS) --target gemcut gemcut-compile gemcut-opt shared_library static_library
 
 install: all
-	cmake --install build --strip --prefix "$(PREFIX)"
+	tools/package/install.sh build "$(PREFIX)"
 
 debs: setup-packages all
 	cpack --config build/CPackConfig.cmake -B build/packages
@@ -51,6 +61,13 @@ gpu-kit: setup-test-all configure
 	cmake --build build -j $(JOBS) --target gemcut gemcut-random-gguf backends_conformance_test run-jobs
 	PYTHONPATH=tests/models .venv/bin/python tests/gpus/kit/build.py dist/gemcut-gpu-kit.tar.xz --jobs $(JOBS)
 
+# Runs the kit on this machine. KIT_FLAGS are its options.
+gpu-report: setup-test configure
+	cmake --build build -j $(JOBS) --target gemcut gemcut-random-gguf backends_conformance_test run-jobs
+	rm -rf build/gpu-kit
+	PYTHONPATH=tests/models .venv/bin/python tests/gpus/kit/build.py build/gpu-kit --here $(GPU_API) --jobs $(JOBS)
+	env $(GNU_TOOLS) bash build/gpu-kit/run $(KIT_FLAGS)
+
 demo: setup-build configure
 	cmake --build build -j $(JOBS) --target gemcut gemcut-compile
 	build/bin/gemcut run "$(DEMO_MODEL)" "$(DEMO_PROMPT)" </dev/null
@@ -64,6 +81,32 @@ arm: setup-build
 	$(CONFIGURE) -B build-arm --toolchain tools/scripts/arm.cmake -DCMAKE_CXX_FLAGS_RELEASE="$(ARM_FLAGS)" \
 	  -DGEMCUT_COMPILER=OFF -DGEMCUT_TESTS=OFF
 	cmake --build build-arm -j $(JOBS) --target gemcut run-jobs
+
+# The runtime for Windows. Its self-test and probes come from this machine's compiler.
+windows: windows-zip
+	mkdir -p dist && cp $(WINDOWS_BUILD)/packages/*.zip dist
+
+windows-zip: windows-configure
+	cmake --build $(WINDOWS_BUILD) -j $(JOBS) --target gemcut shared_library
+	rm -rf $(WINDOWS_BUILD)/packages
+	cpack --config $(WINDOWS_BUILD)/CPackConfig.cmake -B $(WINDOWS_BUILD)/packages
+
+windows-tests: windows-configure
+	cmake --build $(WINDOWS_BUILD) -j $(JOBS) --target windows_tests
+
+windows-configure: setup-windows configure
+	cmake --build build -j $(JOBS) --target generated/runtime/bundle.cc
+	tools/scripts/windows_sources.sh build-windows/sources
+	$(CONFIGURE) -B $(WINDOWS_BUILD) --toolchain tools/package/windows/toolchain.cmake -DGEMCUT_COMPILER=OFF \
+	  -DCMAKE_CXX_FLAGS_RELEASE="$(WINDOWS_FLAGS) -Xclang -fno-pch-timestamp" -DCMAKE_C_FLAGS_RELEASE="$(WINDOWS_FLAGS)" \
+	  -DGEMCUT_BUNDLE="$(CURDIR)/build/generated/runtime/bundle.cc"
+
+# Unoptimised, for the tests that `make test-all` runs under Wine.
+windows-slice: setup-wine
+	$(MAKE) windows-zip $(QUICK_WINDOWS)
+
+test-windows: setup-wine all windows windows-tests
+	GEMCUT_WINDOWS_BUILD=$(WINDOWS_BUILD) .venv/bin/pytest tests/windows
 
 # test_ray.py cannot even be collected without Ray.
 test: setup-test configure
@@ -82,7 +125,7 @@ long-cpu: setup-test-all everything
 	RANDOM_SCHEDULES=5000 build/tests/runtime_scheduler_test --gtest_brief=1 --gtest_filter='Scheduler.Random*'
 	TEST_CODEBOOKS=all build/tests/backends_conformance_test --gtest_brief=1 \
 	  --gtest_filter='*EveryEncoding*:*Codebooks*-*/vulkan:*/metal'
-	$(PYTEST) --dist load -m long --ignore tests/gpus
+	$(PYTEST) --dist load -m long --ignore tests/gpus --ignore tests/windows
 
 long-gpus: setup-test-all everything
 	printf '%s\n' $(GPUS) | xargs -P $(JOBS) -I GPU env TEST_GPUS=GPU TEST_SCHEDULES=all TEST_CODEBOOKS=all \
@@ -111,7 +154,10 @@ test-drivers: setup-test-all configure
 	  $(if $(LLAMA_BENCH),--llama-bench "$(LLAMA_BENCH)")
 
 test-packages: setup-test-all debs wheel gpu-kit
-	.venv/bin/pytest -m packages tests/tools/package
+	.venv/bin/pytest -m packages tests/tools/package --ignore tests/tools/package/test_fresh_systems.py
+
+test-systems: setup-test setup-packages
+	.venv/bin/pytest -s -m packages tests/tools/package/test_fresh_systems.py
 
 # The pool and the queue are small, so that replies are preempted and some requests are refused.
 soak: setup-test all
@@ -125,6 +171,7 @@ fuzz: setup-sanitize setup-test
 
 # clang-tidy reads the generated and precompiled headers.
 lint: setup-lint everything
+	$(MAKE) windows-configure $(QUICK_WINDOWS)
 	tools/scripts/lint.sh check $(JOBS)
 
 format: setup-lint
@@ -136,7 +183,7 @@ sanitize: setup-sanitize
 	$(CTEST) --test-dir build-sanitize
 
 clean:
-	rm -rf build build-arm build-drivers build-fuzz build-sanitize build-threads build-vulkan build-wheel dist
+	rm -rf build build-arm build-drivers build-fuzz build-sanitize build-threads build-vulkan build-wheel build-windows dist
 
 configure:
 	$(CONFIGURE) -B build -DCMAKE_CXX_FLAGS_RELEASE="-O2 -Xclang -fno-pch-timestamp" -DGEMCUT_COMPILER=ON

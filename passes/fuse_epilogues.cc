@@ -21,7 +21,7 @@ bool WouldStarveGpu(ir::LinearOp linear, mlir::Type quantized) {
 // Why an op that reads a value of the group cannot join it, or null if it can.
 const char* ObstacleToEpilogue(mlir::Operation* op, llvm::ArrayRef<mlir::Operation*> group) {
   if (mlir::isa<ir::ReshapeOp>(op)) return "what follows works on whole heads, and a tile may have only a part of one";
-  const bool takes_blocks = mlir::isa<ir::QuantizeOp, ir::HadamardOp>(op);
+  const bool takes_blocks = mlir::isa<ir::QuantizeOp, ir::HadamardOp>(op) && !ir::IsQ8Row(op->getResult(0).getType());
   if (!op->hasTrait<ir::Pointwise>() && !takes_blocks) {
     return "it needs more of the linear's row than one tile has";
   }

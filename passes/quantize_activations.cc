@@ -11,9 +11,11 @@ namespace {
 // This many products of -128 and -128 would overflow an i32.
 constexpr int64_t kTooManyI8Columns = 1 << 17;
 
-bool HoldsInt8(mlir::Value value) {
-  if (auto select = value.getDefiningOp<ir::SelectRowsOp>()) value = select.getInput();
-  return value.getDefiningOp<ir::RoundDivOp>() != nullptr;
+// The op that computed a linear's input, before any rows were selected.
+template <typename Op>
+Op SourceOfInput(ir::LinearOp linear) {
+  auto select = linear.getInput().getDefiningOp<ir::SelectRowsOp>();
+  return (select ? mlir::Value(select.getInput()) : mlir::Value(linear.getInput())).template getDefiningOp<Op>();
 }
 
 // The element type in which the linear should read its input, or null for f32.
@@ -22,12 +24,16 @@ mlir::Type InputElements(ir::LinearOp linear, mlir::Operation* last_rounding) {
     return llvm::all_of(linear.getMatrixTypes(), [&](ir::MatrixType type) { return (type.getEncoding().*are)(); });
   };
   mlir::Builder builder(linear.getContext());
-  if (HoldsInt8(linear.getInput())) {
+  if (SourceOfInput<ir::RoundDivOp>(linear)) {
     const bool sums_fit = ir::LastAxis(linear.getInput().getType()) < kTooManyI8Columns;
     return sums_fit && all_weights(&Encoding::is_unscaled_integer) ? builder.getI8Type() : mlir::Type();
   }
   if (last_rounding != nullptr && linear->isBeforeInBlock(last_rounding)) return {};
-  return all_weights(&Encoding::has_integer_codes) ? builder.getType<ir::Q8Type>() : mlir::Type();
+  if (!all_weights(&Encoding::has_integer_codes)) return {};
+  auto rotation = SourceOfInput<ir::HadamardOp>(linear);
+  const bool is_flat = linear.getInput().getType().getRank() == 2;
+  if (rotation && rotation.getOneScale() && is_flat && !ir::IsOnGpu(linear)) return builder.getType<ir::Q8RowType>();
+  return builder.getType<ir::Q8Type>();
 }
 
 }  // namespace

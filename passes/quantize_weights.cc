@@ -1,6 +1,6 @@
 // linear(x, w)  =>  linear(x, encode(w)), for float matrices whose rows are whole blocks.
 // The mix gives the token table and the head more bits, as they lose the most from fewer. Other tables stay float, and
-// so do routers, whose small errors would choose other experts.
+// so do routers.
 #include "ir/dialect/attributes.h"
 #include "ir/encodings/mixes.h"
 #include "passes/rewriting.h"
@@ -13,14 +13,12 @@ llvm::SmallVector<mlir::Value> VocabularyMatrices(FuncOp entry) {
   llvm::SmallVector<mlir::Value> matrices;
   for (auto linear : entry.getOps<ir::LinearOp>()) matrices = linear.getWeights();
   for (auto gather : entry.getOps<ir::GatherOp>()) {
-    if (gather.getIds() == ir::FindInput(entry, kTokensInput)) matrices.push_back(gather.getTable());
+    if (ir::GathersTokens(gather)) matrices.push_back(gather.getTable());
   }
   return matrices;
 }
 
-bool IsBodyLinear(mlir::Operation* op) {
-  return mlir::isa<ir::LinearOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<ir::RouteOp>);
-}
+bool IsBodyLinear(mlir::Operation* op) { return mlir::isa<ir::LinearOp>(op) && !ir::IsRouter(op); }
 
 }  // namespace
 

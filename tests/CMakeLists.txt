@@ -49,6 +49,10 @@ endfunction()
 add_custom_target(for_test)  # What `make test` builds. Tests with the label `extra` need everything.
 set(frontend_tokenizer_test_options * 5)
 set(backends_conformance_test_options */avx2:*/avx512:*/wide_tiles 2)
+if(APPLE)
+  set(backends_conformance_test_options */neon:*/metal:*/wide_tiles 2)
+  add_dependencies(for_test run-jobs)
+endif()
 
 gemcut_folders(folders tests/ir tests/frontend tests/models tests/passes tests/backends tests/runtime tests/tools)
 foreach(folder ${folders} tests/fuzz)

@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import subprocess
+import sys
 import types
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class Gemcut:
             "HF_HOME": str(home / "huggingface"),
             "HF_HUB_OFFLINE": "1",
             "GEMCUT_NO_TUNING": "1",
+            "GEMCUT_NO_METAL": "1",
             "VK_ICD_FILENAMES": os.devnull,
             "VK_DRIVER_FILES": os.devnull,
         }
@@ -62,6 +64,8 @@ class Gemcut:
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if sys.platform != "linux" and (mark := item.get_closest_marker("linux")):
+            item.add_marker(pytest.mark.skip(reason=f"only Linux has {mark.args[0]}"))
         if item.path.is_relative_to(ROOT / "tests" / "gpus"):
             item.add_marker("extra")
 

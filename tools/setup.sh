@@ -1,5 +1,6 @@
 #!/bin/bash
-# Installs whatever one kind of work needs and this machine lacks: Debian 12's or Homebrew's packages, and Python ones into .venv.
+# Installs whatever one kind of work needs and this machine lacks: Debian's or Homebrew's packages, and Python ones into .venv.
+# On another Linux, or with $LLVM_PREFIX set, it names the system's packages that are missing, and installs none of those.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,15 +9,16 @@ debian=(
   # The CMake files of LLVM, MLIR and LLD refuse to load unless all the tools and libraries that they name exist.
   llvm-22-dev llvm-22-tools libmlir-22-dev mlir-22-tools liblld-22-dev clang-tools-22 zlib1g-dev libzstd-dev
   libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev
-  libpcre2-dev libutf8proc-dev libedit-dev libvulkan-dev libvulkan-volk-dev libspirv-cross-c-shared-dev
+  libpcre2-dev libutf8proc-dev libedit-dev libvulkan-dev libvulkan-volk-dev
   libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libeigen3-dev ca-certificates
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
-debian_for_tests=(python3-venv curl)
-debian_for_all_tests=(libdrm-dev qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium golang-go zsh fish)
+debian_for_tests=(python3-venv curl gcc)
+debian_for_test_gpus=(libdrm-dev libspirv-cross-c-shared-dev)
+debian_for_all_tests=("${debian_for_test_gpus[@]}" qemu-user mesa-vulkan-drivers vulkan-validationlayers chromium golang-go zsh fish)
 homebrew=(
   cmake ninja ccache pkgconf llvm@22 lld@22 lit abseil cli11 nlohmann-json flatbuffers xxhash pcre2 utf8proc libedit
-  vulkan-headers vulkan-volk spirv-cross curl openssl@3 libmicrohttpd googletest cpp-httplib zstd eigen
+  vulkan-headers vulkan-volk curl openssl@3 libmicrohttpd googletest cpp-httplib zstd eigen
 )
 python=()
 python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 openai==3.76.1
@@ -30,10 +32,6 @@ fail() {
 }
 
 install_debian_packages() {
-  if ! command -v dpkg-query >/dev/null; then
-    echo "setup: this is not Debian, so no system package is installed; see docs/development.md" >&2
-    return
-  fi
   local installed package missing=() as_root=()
   installed=$(dpkg-query --show --showformat=' ${Package}=${db:Status-Status} ' "$@" 2>/dev/null || true)
   for package; do
@@ -50,7 +48,8 @@ install_debian_packages() {
   "${as_root[@]}" apt-get update -qq || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" ||
-    fail "apt-get failed; check the network, and that apt's sources include bookworm-security, which has LLVM 22"
+    fail "apt-get failed; check the network, and that apt's sources have LLVM 22, as those of Debian 13," \
+      "bookworm-security and apt.llvm.org do; or set LLVM_PREFIX to an LLVM 22 of your own"
 }
 
 install_homebrew_packages() {
@@ -99,19 +98,25 @@ case ${1:-} in
     [[ $1 != oracles ]] || python+=("${python_oracles[@]}")
     ;;
   lint)
-    debian+=(python3-venv libdrm-dev clang-format-22 clang-tidy-22 shellcheck golang-go)
+    debian+=(python3-venv "${debian_for_test_gpus[@]}" clang-format-22 clang-tidy-22 libclang-22-dev shellcheck golang-go)
     python=("${python_for_tests[@]}" "${python_for_all_tests[@]}" ruff==0.17.8 mypy==2.5.0)
     ;;
   packages) debian+=(python3-venv dpkg-dev file debootstrap) python=(auditwheel==6.8.2 patchelf==0.19.3.0) ;;
-  *) fail "usage: tools/setup.sh build|test|test-all|oracles|lint|sanitize|packages" ;;
+  windows) debian+=(g++-mingw-w64-x86-64-posix dpkg-dev) ;;
+  wine) debian+=("${debian_for_tests[@]}" wine wine64 xvfb mesa-vulkan-drivers) python=("${python_for_tests[@]}") ;;
+  *) fail "usage: tools/setup.sh build|test|test-all|oracles|lint|sanitize|packages|windows|wine" ;;
 esac
 
 if [[ $(uname) == Darwin ]]; then
-  install_homebrew_packages "${homebrew[@]}" python@3.12
+  install_homebrew_packages "${homebrew[@]}" python@3.12 bash coreutils
   system_python=$(brew --prefix python@3.12)/libexec/bin
-else
+elif [[ -f /etc/debian_version && ! ${LLVM_PREFIX:-} ]]; then
   install_debian_packages "${debian[@]}"
   system_python=/usr/bin
+else
+  tools/scripts/check_system.sh ${python[0]:+python}
+  [[ $1 == build || $1 == test ]] || echo "setup: '$1' needs more than was checked here; tools/setup.sh lists it" >&2
+  system_python=$PATH
 fi
 ((${#python[@]} == 0)) || install_python_packages "${python[@]}"
 [[ $1 != test-all || $(uname) == Darwin ]] || install_newer_vulkan

@@ -1,5 +1,7 @@
 #include "backends/artifact/writer.h"
 
+#include <zstd.h>
+
 #include "backends/artifact/weight_bytes.h"
 #include "backends/gpu/formats/codebooks.h"
 #include "backends/weights/weights.h"
@@ -12,6 +14,14 @@
 
 namespace gemcut {
 namespace {
+
+std::string Compressed(std::string_view bytes) {
+  constexpr int kLevel = 7;  // Higher ones take seconds, and gain little.
+  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
+  const size_t size = ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(), kLevel);
+  GEMCUT_CHECK(ZSTD_isError(size) == 0);
+  return frame.substr(0, size);
+}
 
 // Appends sections to a file, after the room for its header.
 class SectionWriter {
@@ -42,11 +52,21 @@ class SectionWriter {
     return Finish();
   }
 
+  // Targets with equal code share its section, such as those of a GPU that offloads to each kind of CPU.
+  absl::StatusOr<std::unique_ptr<schema::Section>> WriteOnce(std::string_view code, bool compresses = false) {
+    if (const auto known = code_.find(code); known != code_.end())
+      return std::make_unique<schema::Section>(known->second);
+    ASSIGN_OR_RETURN(auto section, Write(AsBytes(compresses ? Compressed(code) : std::string(code))));
+    code_[code] = *section;
+    return section;
+  }
+
  private:
   AtomicFile& file_;
   uint64_t start_ = 0;
   uint64_t end_ = sizeof(ArtifactHeader);
   RunningChecksum checksum_;
+  std::map<std::string_view, schema::Section> code_;
 };
 
 Bytes CodebookBytes() { return std::as_bytes(gpu::AllCodebooks()); }
@@ -60,24 +80,34 @@ std::vector<std::byte> CodebookPattern() {
 
 struct PlacedWeight {
   mlir::Value value;
-  uint64_t offset, size;
+  uint64_t size = 0;
+  bool has_exponents = false;
+  std::vector<schema::WeightT*> users = {};
+  uint64_t offset = 0;
 };
 
-// Gives each weight its place, which the programs that derive it in the same way share. Large ones start on pages, so
-// that a device can map them.
+// Gives each weight its place, which the programs that derive it in the same way share. They come in the CPU's order,
+// as it reads them from the file. Large ones start on pages, so that a device can map them.
 std::vector<PlacedWeight> PlaceWeights(std::vector<Program>& programs) {
+  auto in_order = llvm::to_vector(llvm::make_pointer_range(programs));
+  const auto is_for_cpu = [](const Program* program) { return program->target.device == "cpu"; };
+  std::ranges::rotate(in_order, std::ranges::find_if(in_order, is_for_cpu));
   std::vector<PlacedWeight> placed;
-  llvm::StringMap<uint64_t> offsets;
-  uint64_t end = 0;
-  for (Program& program : programs) {
-    for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
-      const uint64_t next = RoundUp(end, weight->size >= 16 * kSectionAlignment ? kSectionAlignment : kWeightAlignment);
-      const auto [known, is_new] = offsets.try_emplace(value ? DerivationOf(value) : weight->name, next);
-      weight->offset = known->second;
-      if (!is_new) continue;
-      placed.push_back({value, next, weight->size});
-      end = next + weight->size;
+  llvm::StringMap<size_t> numbers;
+  for (Program* program : in_order) {
+    for (const auto& [value, weight] : llvm::zip(program->weights, program->target.weights)) {
+      const auto [known, is_new] = numbers.try_emplace(value ? DerivationOf(value) : weight->name, placed.size());
+      PlacedWeight& place = is_new ? placed.emplace_back(PlacedWeight{value}) : placed[known->second];
+      place.size = std::max(place.size, weight->repacking ? weight->repacking->stored_size : weight->size);
+      place.has_exponents |= weight->repacking != nullptr;
+      place.users.push_back(weight.get());
     }
+  }
+  uint64_t end = 0;
+  for (PlacedWeight& place : placed) {
+    place.offset = RoundUp(end, place.size >= 16 * kSectionAlignment ? kSectionAlignment : kWeightAlignment);
+    for (schema::WeightT* user : place.users) user->offset = place.offset;
+    end = place.offset + place.size;
   }
   return placed;
 }
@@ -92,7 +122,8 @@ absl::Status WriteWeights(const std::vector<PlacedWeight>& weights, const Weight
       if (progress) progress(writer.section_size() + slice.size(), total);
       return writer.Append(slice);
     };
-    RETURN_IF_ERROR(weight.value ? StreamWeight(weight.value, source, pool, append) : append(CodebookBytes()));
+    RETURN_IF_ERROR(weight.value ? StreamWeight(weight.value, source, pool, append, weight.has_exponents)
+                                 : append(CodebookBytes()));
   }
   return absl::OkStatus();
 }
@@ -127,6 +158,7 @@ schema::ManifestT StartManifest(const ArtifactContents& contents) {
   manifest.generation = std::make_unique<schema::GenerationT>(contents.generation);
   if (contents.embedding) manifest.embedding = std::make_unique<schema::EmbeddingT>(*contents.embedding);
   if (contents.assistant) manifest.assistant = std::make_unique<schema::AssistantT>(*contents.assistant);
+  if (contents.defaults) manifest.defaults = std::make_unique<schema::DefaultsT>(*contents.defaults);
   return manifest;
 }
 
@@ -146,14 +178,22 @@ ArtifactContents SyntheticContents(const std::string& name, WeightSource weights
 }
 
 absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
-                           const WriteProgress& progress, AtomicFile& file) {
+                           const WriteProgress& progress, AtomicFile& file, std::span<const Repacker> repackers) {
   schema::ManifestT manifest = StartManifest(contents);
 
   SectionWriter writer(file);
   for (Program& program : programs) {
-    ASSIGN_OR_RETURN(program.target.image, writer.Write(AsBytes(program.image)));
+    ASSIGN_OR_RETURN(program.target.image, writer.WriteOnce(program.image));
     if (program.shader_code.empty()) continue;
-    ASSIGN_OR_RETURN(program.target.shader_code, writer.Write(AsBytes(program.shader_code)));
+    // Beside one copy of a small model's weights, the shaders of two GPUs would be much of the file.
+    ASSIGN_OR_RETURN(program.target.shader_code,
+                     writer.WriteOnce(program.shader_code, /*compresses=*/!repackers.empty()));
+  }
+  for (const Repacker& repacker : repackers) {
+    schema::RepackerT& described = Append(manifest.repackers);
+    described.architecture = repacker.architecture;
+    described.addresses = repacker.addresses;
+    ASSIGN_OR_RETURN(described.image, writer.Write(AsBytes(repacker.image)));
   }
   if (!contents.tokenizer.empty()) {
     ASSIGN_OR_RETURN(manifest.tokenizer, writer.Write(AsBytes(contents.tokenizer)));

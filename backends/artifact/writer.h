@@ -23,6 +23,14 @@ struct ArtifactContents {
   std::string inputs = {};  // The text of an InputLog. If one of them changes meanwhile, there is no artifact.
   // For weights that are generated at load: the root mean square of each tensor's, by name. Empty for real ones.
   std::map<std::string, float> random_rms = {};
+  std::optional<schema::DefaultsT> defaults = {};
+};
+
+// The kernels that the programs' repackings name, for one architecture.
+struct Repacker {
+  std::string architecture;
+  std::string image;
+  std::vector<uint64_t> addresses = {};
 };
 
 // The contents of an artifact that comes from no checkpoint, such as the self-test's.
@@ -32,9 +40,9 @@ ArtifactContents SyntheticContents(const std::string& name, WeightSource weights
 using WriteProgress = std::function<void(uint64_t done, uint64_t total)>;
 
 // Streams the weights, so memory does not grow with the model. The same inputs give the same bytes.
-// The programs are of one model, and share the weights that they lay out alike.
+// The programs are of one model, and share the weights that they lay out alike or repack.
 absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents& contents,
-                           const WriteProgress& progress, AtomicFile& file);
+                           const WriteProgress& progress, AtomicFile& file, std::span<const Repacker> repackers = {});
 
 // The manifest that the artifact would have, but for its sections, which are empty.
 absl::Status WriteManifestAlone(std::vector<Program> programs, const ArtifactContents& contents, AtomicFile& file);

@@ -177,7 +177,8 @@ class Variants {
                              Emit(form, tier, [&](Frame& frame) { return emit(frame, schedule); }, schedule.threads)};
     if (tier.matrices) {
       const auto queries = [&](Frame& frame) { return EmitQueryOperands(frame, schedule, tier.matrices->operands); };
-      launches.before.push_back(Emit(Cat("queries", schedule.slots), Plain(tier), queries, kSmallWorkgroup));
+      const std::string converts = Cat("queries", schedule.slots, "_f", tier.matrices->bits());
+      launches.before.push_back(Emit(converts, Plain(tier), queries, kSmallWorkgroup));
     }
     if (MaxSplits(shape) > 1) launches.merge = Emit("merge", tiers_.general.back(), EmitSplitMerge);
     return launches;
@@ -242,8 +243,8 @@ class Variants {
     const auto emit = [&](Frame& frame) { return EmitTileKernel(frame, schedule); };
     Launches launches = {Prologue(linear, tier), Emit(Cat("tile", size), tier, emit, schedule.threads)};
     if (tier.matrices && !tier.Has(MatrixShape::OperandType::kInt8)) {
-      launches.before.push_back(
-          Emit("factors", Plain(tier), [&](Frame& frame) { return EmitRowOperands(frame, tier.matrices->operands); }));
+      const auto factors = [&](Frame& frame) { return EmitRowOperands(frame, tier.matrices->operands); };
+      launches.before.push_back(Emit(Cat("factors_f", tier.matrices->bits()), Plain(tier), factors));
     }
     const int64_t max = MaxSplits(linear, schedule);
     if (max > 1) launches.merge = Emit("merge", Plain(tier), EmitSplitSums, kSmallWorkgroup);
@@ -283,6 +284,16 @@ absl::Status AddShaders(mlir::ModuleOp code, const Language& language, const Dum
 }
 
 }  // namespace
+
+Tier Tier::WithMatrices(MatrixShape shape, int subgroup_size, int threads, std::vector<TileSize> tiles) const {
+  Tier tier = {*this, std::move(tiles)};
+  tier.name = Cat(shape.bits() == 8 ? "int" : "f", shape.bits(), "_", shape.m, "x", shape.n, "x", shape.k, "_by",
+                  subgroup_size);
+  tier.threads = threads;
+  tier.subgroup_size = subgroup_size;
+  tier.matrices = shape;
+  return tier;
+}
 
 absl::Status AddKernels(mlir::ModuleOp module, const Tiers& tiers, const Language& language, const Dump& dump,
                         Program& program) {

@@ -10,6 +10,9 @@ namespace gemcut::gpu {
 // A set of capabilities to generate shaders for, and the tiles that are worth trying with them, the tallest first.
 struct Tier : Capabilities {
   std::vector<TileSize> tiles;
+
+  // Its name, such as f16_8x8x8_by32, starts those of its schedules, from which the runtime knows their factors.
+  Tier WithMatrices(MatrixShape shape, int subgroup_size, int threads, std::vector<TileSize> tiles) const;
 };
 
 struct Tiers {

@@ -135,7 +135,8 @@ class Evaluation {
         .Case([&](ir::NormOpInterface norm) { return Norm(norm); })
         .Case([&](ir::HadamardOp rotation) { return Hadamard(InputOf(rotation)); })
         .Case([&](ir::QuantizeOp to) {
-          return ir::IsI8(to.getType()) ? InputOf(to) : Quantize(InputOf(to), ir::kQ8BlockSize);
+          const int64_t block_size = ir::IsQ8Row(to.getType()) ? ir::LastAxis(to.getType()) : ir::kQ8BlockSize;
+          return ir::IsI8(to.getType()) ? InputOf(to) : Quantize(InputOf(to), block_size);
         })
         // Sequences.
         .Case([&](ir::ByPositionOp at) {

@@ -15,7 +15,7 @@ std::string Quoted(std::string_view text) {
 }
 
 std::string FileNames(const std::vector<fs::path>& paths) {
-  return absl::StrJoin(paths, ", ", [](std::string* out, const fs::path& path) { *out += path.filename(); });
+  return absl::StrJoin(paths, ", ", [](std::string* out, const fs::path& path) { *out += path.filename().string(); });
 }
 
 absl::Status Damaged(const fs::path& path, std::string_view why) {

@@ -7,7 +7,8 @@ namespace gemcut {
 
 // Where ModelOpt, AutoGPTQ and early AutoAWQ describe their formats, if config.json does not.
 inline constexpr const char* kModelOptConfig = "hf_quant_config.json";
-inline constexpr std::array kQuantizerConfigs = {kModelOptConfig, "quantize_config.json", "quant_config.json"};
+inline constexpr const char* kGptqConfig = "quantize_config.json";
+inline constexpr std::array kQuantizerConfigs = {kModelOptConfig, kGptqConfig, "quant_config.json"};
 
 // Mistral's own layout.
 inline constexpr const char* kMistralParams = "params.json";

@@ -54,7 +54,8 @@ absl::Status CheckTensorCount(const std::vector<std::shared_ptr<const GgufFile>>
 }  // namespace
 
 std::string GgufModelName(const fs::path& path) {
-  const std::string name = absl::EqualsIgnoreCase(path.extension().string(), ".gguf") ? path.stem() : path.filename();
+  const std::string name =
+      (absl::EqualsIgnoreCase(path.extension().string(), ".gguf") ? path.stem() : path.filename()).string();
   const std::optional<SplitName> split = SplitName::Parse(name + ".gguf");
   return split ? split->stem : name;
 }
@@ -63,7 +64,7 @@ absl::StatusOr<std::vector<std::shared_ptr<const GgufFile>>> OpenGgufParts(const
   ASSIGN_OR_RETURN(const std::shared_ptr<const GgufFile> named, GgufFile::Open(path));
   ASSIGN_OR_RETURN(const Place place, ReadPlace(*named));
   if (place.count == 1) return std::vector{named};
-  if (!path.native().ends_with(place.Suffix())) {
+  if (!path.string().ends_with(place.Suffix())) {
     const Place next = {(place.index + 1) % place.count, place.count};
     return Invalid(path, " is ", place.Describe(), " of a split model, renamed or joined to the others, and needs ",
                    PartPath(path, next).filename(), "; keep the parts as separate files with their original names");

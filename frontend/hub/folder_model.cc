@@ -39,6 +39,14 @@ Paths CompleteShardSet(const Listing& listing, const std::string& prefix) {
   return shards;
 }
 
+// AutoGPTQ saves one file, under any name.
+Paths LoneGptqFile(const Listing& listing, const std::string& prefix) {
+  Paths files = Matching(listing, prefix, ".safetensors");
+  const bool is_lone = files.size() == 1 && files.front().find("-of-", prefix.size()) == std::string::npos &&
+                       std::ranges::count(kAdapterFiles, files.front().substr(prefix.size())) == 0;
+  return is_lone && listing.files.contains(prefix + kGptqConfig) ? files : Paths();
+}
+
 bool NamesWeights(const std::string& path) {
   const auto has_extension = [&](const char* extension) { return path.ends_with(extension); };
   return NamesSafetensors(path) ||
@@ -52,7 +60,8 @@ bool HasTransformersLayout(const Listing& listing, const std::string& prefix) {
   };
   const auto has = [&](const char* name) { return listing.files.contains(prefix + name); };
   const bool has_indexed = has(kIndex) && std::ranges::any_of(Matching(listing, prefix, ".safetensors"), is_shard);
-  return has(kConfig) && (has(kWeights) || has_indexed || !CompleteShardSet(listing, prefix).empty());
+  return has(kConfig) && (has(kWeights) || has_indexed || !CompleteShardSet(listing, prefix).empty() ||
+                          !LoneGptqFile(listing, prefix).empty());
 }
 
 bool HasMistralLayout(const Listing& listing, const std::string& prefix) {
@@ -154,7 +163,7 @@ class FolderModel {
   absl::StatusOr<Paths> FindWeights() {
     if (Has(single_)) return Present({single_});
     Paths numbered = is_mistral_ ? Paths() : CompleteShardSet(snapshot_.listing, prefix_);
-    if (!Has(index_)) return numbered;
+    if (!Has(index_)) return numbered.empty() ? LoneGptqFile(snapshot_.listing, prefix_) : numbered;
     RETURN_IF_ERROR(Add(Present({index_})));
     ASSIGN_OR_RETURN(const std::string index, Read(index_));
     const std::set<std::string> shards = ParseShardNames(index);

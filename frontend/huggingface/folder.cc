@@ -40,8 +40,9 @@ std::string FolderName(const fs::path& folder) {
   std::error_code ignored;
   fs::path full = fs::absolute(folder, ignored).lexically_normal();
   if (!full.has_filename()) full = full.parent_path();
-  const std::string repository = full.parent_path().parent_path().filename();
-  if (full.parent_path().filename() != "snapshots" || !repository.starts_with("models--")) return full.filename();
+  const std::string repository = full.parent_path().parent_path().filename().string();
+  if (full.parent_path().filename() != "snapshots" || !repository.starts_with("models--"))
+    return full.filename().string();
   return repository.substr(repository.rfind("--") + 2);
 }
 
@@ -96,7 +97,8 @@ absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, Families familie
   const MistralNames mistral_names = is_mistral ? RenameMistralRecords(records) : MistralNames();
   if (!config_only) {
     const auto is_wanted = [&](std::string_view name) { return IsInTextModel(name, family); };
-    RETURN_IF_ERROR(RewritePackedWeights(settings, family, is_wanted, records, checkpoint.config));
+    const auto inputs_of = [&](std::string_view module) { return InputsOfModule(module, checkpoint); };
+    RETURN_IF_ERROR(RewritePackedWeights(settings, family, is_wanted, inputs_of, records, checkpoint.config));
     RETURN_IF_ERROR(AddHfTensors(records, checkpoint));
   }
   if (is_mistral) FinishMistralTensors(mistral_names, checkpoint);

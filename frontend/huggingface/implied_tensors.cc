@@ -56,11 +56,6 @@ bool HasBias(std::string_view role, const HfConfig& config) {
   return (role == "ffn_gate" || role == "ffn_up" || role == "ffn_down") && config.text.Flag("mlp_bias") == true;
 }
 
-ShapeTable WithOwnShapes(ShapeTable shapes, const Checkpoint& checkpoint) {
-  if (const auto own_shapes = checkpoint.family->hf.own_shapes) shapes.merge(own_shapes(checkpoint.config));
-  return shapes;
-}
-
 // As in transformers, the default is f32.
 absl::StatusOr<const Encoding*> StatedFloatType(const Settings& file, const Settings& text) {
   std::string type = "float32";
@@ -93,8 +88,7 @@ class TensorLister {
 
   void AddLayer(int64_t index) {
     const std::string prefix = Cat(config_.family->layer_prefix, index, ".");
-    const ShapeTable shapes =
-        WithOwnShapes(LayerShapes(checkpoint_.config, checkpoint_.config.layers[index]), checkpoint_);
+    const ShapeTable shapes = ImpliedShapes(checkpoint_, index);
     AddModules(prefix, config_.family->layer_modules, shapes);
     for (const ModuleName& parameter : config_.family->layer_parameters) {
       if (shapes.contains(parameter.gguf)) Add(Cat(prefix, parameter.transformers), shapes.at(parameter.gguf));
@@ -118,12 +112,19 @@ class TensorLister {
 
 }  // namespace
 
+ShapeTable ImpliedShapes(const Checkpoint& checkpoint, std::optional<int64_t> layer) {
+  const ModelConfig& config = checkpoint.config;
+  ShapeTable shapes = layer ? LayerShapes(config, config.layers[*layer]) : OuterShapes(config);
+  if (const auto own_shapes = checkpoint.family->hf.own_shapes) shapes.merge(own_shapes(config));
+  return shapes;
+}
+
 absl::Status AddImpliedTensors(const Settings& file, const HfConfig& config, Checkpoint& checkpoint) {
   ModelConfig& model = checkpoint.config;
   model.vocab_size = config.text.Integer("vocab_size", 1, kMaxVocabulary).value_or(config.usual_vocab_size);
   ASSIGN_OR_RETURN(const Encoding* floats, StatedFloatType(file, config.text));
   TensorLister lister(config, *floats, checkpoint);
-  lister.AddModules("", config.family->outer_modules, WithOwnShapes(OuterShapes(model), checkpoint));
+  lister.AddModules("", config.family->outer_modules, ImpliedShapes(checkpoint, std::nullopt));
   for (int64_t layer = 0; layer < std::ssize(model.layers); ++layer) lister.AddLayer(layer);
   if (model.embedding) lister.AddDense(*model.embedding);
   RETURN_IF_ERROR(file.status());

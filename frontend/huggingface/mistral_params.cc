@@ -115,11 +115,12 @@ absl::StatusOr<Settings> ReadMistralParams(const std::filesystem::path& path) {
   const std::string type = params.Text("model_type").value_or("transformer");
   if (type != "transformer") params.Refuse(Cat("the model type ", Quoted(type)));
   if (params.Flag("causal") == false) params.Refuse("bidirectional attention");
+  // mistral-finetune records "lora" beside merged weights too. An adapter is known by its file or its tensors.
   // clang-format off
   RefuseOtherKeys(root, {"model_type", "causal", "dim", "n_layers", "hidden_dim", "n_heads", "n_kv_heads", "head_dim",
                          "vocab_size", "norm_eps", "max_position_embeddings", "max_seq_len", "max_batch_size",
                          "tied_embeddings", "sliding_window", "_sliding_window", "rope_theta", "yarn", "llama_4_scaling",
-                         "moe", "quantization", "quantization_config", "vision_encoder"}, "", params);
+                         "moe", "quantization", "quantization_config", "vision_encoder", "lora"}, "", params);
   // clang-format on
   const auto check = [&](const char* key, std::initializer_list<std::string_view> known) {
     if (root.contains(key)) RefuseOtherKeys(root.at(key), known, Cat(key, "."), params);

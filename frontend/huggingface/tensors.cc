@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/experts.h"
+#include "frontend/huggingface/implied_tensors.h"
 
 namespace gemcut {
 namespace {
@@ -65,6 +66,16 @@ absl::Status AddRecord(const TensorRecord& record, ExpertPieces& pieces, Checkpo
 bool IsInTextModel(std::string_view source_name, const Family& family) {
   const TensorName name = TensorName::Parse(WithoutPrefix(source_name, family), family.layer_prefix);
   return name.layer || std::ranges::count(family.outer_modules, name.module, &ModuleName::transformers) > 0;
+}
+
+int64_t InputsOfModule(std::string_view source_module, const Checkpoint& checkpoint) {
+  const Family& family = *checkpoint.family;
+  const std::string spelling = Respelled(Cat(source_module, ".weight"), family);
+  const TensorName name = TensorName::Parse(spelling, family.layer_prefix);
+  if (name.layer.value_or(0) >= std::ssize(checkpoint.config.layers)) return 0;
+  const ShapeTable shapes = ImpliedShapes(checkpoint, name.layer);
+  const auto found = shapes.find(name.RoleIn(family));
+  return found == shapes.end() ? 0 : found->second.back();
 }
 
 absl::Status AddHfTensors(const std::vector<TensorRecord>& records, Checkpoint& checkpoint) {

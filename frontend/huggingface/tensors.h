@@ -13,4 +13,7 @@ absl::Status AddHfTensors(const std::vector<TensorRecord>& records, Checkpoint& 
 // False for the tensors of vision and audio towers and of other heads, which AddHfTensors skips.
 bool IsInTextModel(std::string_view source_name, const Family& family);
 
+// The length of the rows of a module's matrix, going by the config. 0 for a module that it does not imply.
+int64_t InputsOfModule(std::string_view source_module, const Checkpoint& checkpoint);
+
 }  // namespace gemcut

@@ -69,6 +69,14 @@ std::vector<fs::path> IfCompleteSet(std::vector<fs::path> shards) {
   return shards;
 }
 
+// AutoGPTQ saves one file, as gptq_model-4bit-128g.safetensors or under any name that it is given.
+std::vector<fs::path> LoneGptqFile(const fs::path& folder) {
+  if (!IsListed(folder / kGptqConfig)) return {};
+  std::vector<fs::path> files = Glob(folder, "*.safetensors");
+  std::erase_if(files, [](const fs::path& file) { return std::ranges::count(kAdapterFiles, file.filename()) > 0; });
+  return files.size() == 1 && Glob(folder, "*-of-*.safetensors").empty() ? files : std::vector<fs::path>();
+}
+
 // Refuses an incomplete indexed set beside a complete other one. The first may be from an earlier save or an unfinished
 // download, and only the user knows which.
 absl::Status CheckNoRivalShards(const fs::path& folder, const std::vector<fs::path>& indexed) {
@@ -92,7 +100,8 @@ absl::StatusOr<std::vector<fs::path>> FindSafetensors(const fs::path& folder) {
     if (!std::ranges::all_of(indexed, IsListed)) RETURN_IF_ERROR(CheckNoRivalShards(folder, indexed));
     return indexed;
   }
-  if (auto shards = IfCompleteSet(Glob(folder, kShardPattern)); !shards.empty() || indexed.empty()) return shards;
+  if (auto shards = IfCompleteSet(Glob(folder, kShardPattern)); !shards.empty()) return shards;
+  if (indexed.empty()) return LoneGptqFile(folder);
   return Invalid(folder / kIndexFile, " names ", indexed.front().filename(), ", and none of its files is there; ",
                  "download them, or if the index is from an earlier save, replace it");
 }

@@ -64,8 +64,8 @@ absl::StatusOr<fs::path> ResolveFolder(const fs::path& folder) {
 // allowed beside those of transformers, because they hold the same model.
 absl::Status CheckIsAmongWeights(const fs::path& file, const fs::path& folder) {
   ASSIGN_OR_RETURN(const std::vector<fs::path> weights, FindWeights(folder));
-  if (std::ranges::count(kAdapterFiles, file.filename().native()) > 0) return AdapterBeside(weights.front(), file);
-  const bool is_twin = file.filename().native().starts_with("consolidated") && !IsMistralLayout(folder);
+  if (std::ranges::count(kAdapterFiles, file.filename().string()) > 0) return AdapterBeside(weights.front(), file);
+  const bool is_twin = file.filename().string().starts_with("consolidated") && !IsMistralLayout(folder);
   if (is_twin || file.filename() == kMistralIndex) return absl::OkStatus();
   const bool is_read = file.filename() == kIndexFile ? weights.front().filename() != kSingleFile
                                                      : std::ranges::count(weights, folder / file.filename()) > 0;
@@ -77,7 +77,7 @@ absl::Status CheckIsAmongWeights(const fs::path& file, const fs::path& folder) {
 fs::path FolderOf(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
 
 bool NamesSafetensors(const fs::path& file) {
-  return absl::EqualsIgnoreCase(file.extension().native(), ".safetensors") || file.filename() == kIndexFile ||
+  return absl::EqualsIgnoreCase(file.extension().string(), ".safetensors") || file.filename() == kIndexFile ||
          file.filename() == kMistralIndex;
 }
 

@@ -8,6 +8,7 @@
 #include "frontend/checkpoint/config.h"
 #include "frontend/checkpoint/settings.h"
 #include "frontend/quantized/module.h"
+#include "frontend/quantized/weights.h"
 
 namespace gemcut {
 
@@ -21,7 +22,7 @@ absl::StatusOr<Rewrite> CompressedTensorsFormat(const Settings& settings);
 absl::StatusOr<Rewrite> ModelOptFormat(const Settings& settings);
 absl::StatusOr<Rewrite> AwqFormat(const Settings& settings);
 absl::StatusOr<Rewrite> GptqFormat(const Settings& settings);
-absl::StatusOr<Rewrite> MlxFormat(const Settings& settings);
+absl::StatusOr<Rewrite> MlxFormat(const Settings& settings, InputsOf inputs_of);
 
 // Refuses what GPTQModel can add to either AWQ or GPTQ.
 absl::Status CheckGptqModelExtras(const Settings& settings);

@@ -1,4 +1,4 @@
-// Chooses an encoding that holds a module's weights exactly, and rearranges each row into its blocks.
+// Chooses an encoding that holds a module's codes and scales, and rearranges each row into its blocks.
 //
 // A scale times a zero point has too many bits for an f16 offset. So a zero point is subtracted from the codes, which
 // makes them a bit wider, unless "u4_128" can keep it.
@@ -224,10 +224,8 @@ absl::Status PutGrouped(PackedModule& module, GroupedWeights weights) {
   const Encoding* encoding = FindEncoding(GroupedEncoding(weights.bits, CentringOf(weights), order.run, scale_type));
   if (encoding == nullptr) return module.Refuse(Cat(weights.bits, "-bit integer weights"));
 
-  float factor = 1;
-  if (encoding->scale_format == FloatFormat::kF16) {
-    ASSIGN_OR_RETURN(factor, FactorForHalves(module, weights.scales, weights.biases, weights.bits));
-  }
+  const bool has_halves = encoding->scale_format == FloatFormat::kF16;
+  const float factor = has_halves ? FactorForHalves(weights.scales, weights.biases, weights.bits) : 1;
   // A layer's experts become one stack, so they must all have the same parameters.
   const bool is_one_expert = module.IsExperts() && shape.size() == 2;
   const bool has_factor = factor != 1 || (is_one_expert && encoding->scale_format != scale_type.float_format);

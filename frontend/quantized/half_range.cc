@@ -29,7 +29,8 @@ struct Magnitudes {
     });
   }
 
-  int MantissaBits() const { return kFloatMantissa - std::countr_zero(any); }
+  // Those that an f16 keeps.
+  int MantissaBits() const { return std::min(kFloatMantissa - std::countr_zero(any), kHalfMantissa); }
   bool Underflows() const {
     return largest != 0 && std::bit_cast<float>(below_least + 1) < std::ldexp(1.0f, kHalfLastPlace + MantissaBits());
   }
@@ -37,14 +38,12 @@ struct Magnitudes {
 
 }  // namespace
 
-absl::StatusOr<float> FactorForHalves(const PackedModule& module, const Scales& scales,
-                                      const std::optional<Scales>& biases, int bits) {
+float FactorForHalves(const Scales& scales, const std::optional<Scales>& biases, int bits) {
   double largest_weight = 0;
   bool underflows = false;
   for (const Scales* numbers : {&scales, biases ? &*biases : nullptr}) {
     if (numbers == nullptr) continue;
     const Magnitudes magnitudes(*numbers);
-    if (magnitudes.MantissaBits() > kHalfMantissa) return module.Refuse("F32 scales for weights of this kind");
     largest_weight += std::ldexp(double{std::bit_cast<float>(magnitudes.largest)}, numbers == &scales ? bits : 0);
     underflows |= numbers->tensor.encoding->float_format != FloatFormat::kF16 && magnitudes.Underflows();
   }

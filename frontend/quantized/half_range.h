@@ -8,8 +8,7 @@
 namespace gemcut {
 
 // Returns a power of two, which is 1 if possible. Divided by it, the weights that codes of this width give are within
-// f16's range. The scales and biases are then exact in f16, unless 2^27 times smaller than the largest weight.
-absl::StatusOr<float> FactorForHalves(const PackedModule& module, const Scales& scales,
-                                      const std::optional<Scales>& biases, int bits);
+// f16's range. The scales and biases then keep 11 bits, unless 2^27 times smaller than the largest weight.
+float FactorForHalves(const Scales& scales, const std::optional<Scales>& biases, int bits);
 
 }  // namespace gemcut

@@ -11,24 +11,51 @@
 namespace gemcut {
 namespace {
 
-constexpr int64_t kMxfp4Group = 32, kNvfp4Group = 16;
+constexpr std::string_view kModes[] = {"affine", "mxfp4", "mxfp8", "nvfp4"};
+constexpr int64_t kMxGroup = 32, kNvfp4Group = 16;
 
-absl::Status PutMxfp4(PackedModule& module, const StoredTensor& codes, const StoredTensor& scales) {
-  if (std::ranges::max(scales.bytes) == std::byte{0xFF})
-    return module.Reject("scales", "holds a scale that is not finite");
-  const auto assemble = [codes = codes.bytes, scales = scales.bytes, groups = scales.shape.back()](int64_t row,
-                                                                                                   std::byte* stored) {
-    for (int64_t group = row * groups; group < (row + 1) * groups; ++group) {
-      *stored++ = scales[group];
-      stored = InterleaveHalves(codes.subspan(group * kMxfp4Group / 2, kMxfp4Group / 2), stored);
-    }
-  };
-  return module.PutWeight("mxfp4", {.shape = codes.shape, .assemble = assemble});
+// The width and the groups that a mode has unless the config says otherwise. Only "affine" can have others.
+MlxScheme UsualScheme(const std::string& mode) {
+  return {.mode = mode,
+          .bits = mode == "mxfp8" ? 8 : 4,
+          .group = mode == "affine" ? 64 : (mode == "nvfp4" ? kNvfp4Group : kMxGroup)};
 }
 
-absl::Status RewriteMlx(PackedModule& module, const Settings& settings) {
+bool IsKnown(const MlxScheme& scheme) {
+  if (scheme.mode != "affine") return std::ranges::count(kModes, scheme.mode) > 0 && scheme == UsualScheme(scheme.mode);
+  return scheme.bits >= 2 && scheme.bits <= 8 && scheme.bits != 7 && scheme.group % 32 == 0;
+}
+
+// The scheme that packs rows of `columns` weights into the module's tensors, if there is one.
+std::optional<MlxScheme> SchemeOfShapes(const PackedModule& module, int64_t columns) {
+  const int64_t row_bits = module.RowLengthOf("weight") * 32, groups = module.RowLengthOf("scales");
+  if (columns == 0 || groups == 0 || columns % groups != 0 || row_bits % columns != 0 || row_bits / columns > 8)
+    return std::nullopt;
+  MlxScheme scheme = {.mode = "affine", .bits = static_cast<int>(row_bits / columns), .group = columns / groups};
+  if (module.TypeOf("scales") == "U8") scheme.mode = scheme.group == kNvfp4Group ? "nvfp4" : Cat("mxfp", scheme.bits);
+  return IsKnown(scheme) ? std::optional(scheme) : std::nullopt;
+}
+
+absl::Status PutMx(PackedModule& module, const MlxScheme& scheme, const StoredTensor& codes,
+                   const StoredTensor& scales) {
+  if (std::ranges::max(scales.bytes) == std::byte{0xFF})
+    return module.Reject("scales", "holds a scale that is not finite");
+  const auto assemble = [codes = codes.bytes, scales = scales.bytes, groups = scales.shape.back(), bits = scheme.bits](
+                            int64_t row, std::byte* stored) {
+    for (int64_t group = row * groups; group < (row + 1) * groups; ++group) {
+      *stored++ = scales[group];
+      const Bytes packed = codes.subspan(group * kMxGroup * bits / 8, kMxGroup * bits / 8);
+      stored = bits == 4 ? InterleaveHalves(packed, stored) : std::ranges::copy(packed, stored).out;
+    }
+  };
+  return module.PutWeight(scheme.mode, {.shape = codes.shape, .assemble = assemble});
+}
+
+absl::Status RewriteMlx(PackedModule& module, const Settings& settings, int64_t columns) {
   if (!module.Has("scales")) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const MlxScheme scheme, MlxScheme::Of(settings, module.name()));
+  ASSIGN_OR_RETURN(MlxScheme scheme, MlxScheme::Of(settings, module.name()));
+  // As in mlx-lm, shapes come before the whole model's settings, since a mix may not list its modules by these names.
+  if (!settings.Has(module.name())) scheme = SchemeOfShapes(module, columns).value_or(scheme);
   ASSIGN_OR_RETURN(StoredTensor codes, module.Take("weight", "U32"));
   if (codes.shape.size() != 2 && codes.shape.size() != 3) return module.Misshapen(codes, "that of a matrix or a stack");
   const int64_t row_bytes = codes.shape.back() * 4;
@@ -45,7 +72,8 @@ absl::Status RewriteMlx(PackedModule& module, const Settings& settings) {
   if (scheme.mode != "affine") {
     ASSIGN_OR_RETURN(const StoredTensor scales, module.Take("scales", "U8"));
     RETURN_IF_ERROR(check(scales));
-    return scheme.mode == "mxfp4" ? PutMxfp4(module, codes, scales) : PutNvfp4(module, codes, "scales", scales.bytes);
+    if (scheme.mode == "nvfp4") return PutNvfp4(module, codes, "scales", scales.bytes);
+    return PutMx(module, scheme, codes, scales);
   }
   ASSIGN_OR_RETURN(const Scales scales, module.TakeScales("scales"));
   ASSIGN_OR_RETURN(const Scales biases, module.TakeScales("biases"));
@@ -69,23 +97,19 @@ absl::Status RewriteMlx(PackedModule& module, const Settings& settings) {
 absl::StatusOr<MlxScheme> MlxScheme::Of(const Settings& quantization, std::string_view module) {
   const Settings settings = quantization.IsObject(module) ? quantization.Under(module) : quantization;
   const std::string mode = settings.Text("mode").value_or("affine");
-  const int64_t usual_group = mode == "mxfp4" ? kMxfp4Group : mode == "nvfp4" ? kNvfp4Group : 64;
-  MlxScheme scheme = {.mode = mode,
-                      .bits = static_cast<int>(settings.Integer("bits", 1, 64).value_or(4)),
-                      .group = settings.Integer("group_size", 1, kMaxWidth).value_or(usual_group)};
+  MlxScheme scheme = UsualScheme(mode);
+  scheme.bits = static_cast<int>(settings.Integer("bits", 1, 64).value_or(scheme.bits));
+  scheme.group = settings.Integer("group_size", 1, kMaxWidth).value_or(scheme.group);
   RETURN_IF_ERROR(settings.status());
   const auto refuse = [&](std::string_view what) { return Unsupported(settings.path(), what, kUseAnother); };
-  if (mode != "affine" && mode != "mxfp4" && mode != "nvfp4") return refuse(Cat("MLX's mode ", Quoted(mode)));
-  const bool is_known = mode == "affine"
-                            ? scheme.bits >= 2 && scheme.bits <= 8 && scheme.bits != 7 && scheme.group % 32 == 0
-                            : scheme.bits == 4 && scheme.group == usual_group;
-  if (is_known) return scheme;
+  if (std::ranges::count(kModes, mode) == 0) return refuse(Cat("MLX's mode ", Quoted(mode)));
+  if (IsKnown(scheme)) return scheme;
   return refuse(Cat("MLX's mode ", Quoted(mode), " with ", scheme.bits, " bits in groups of ", scheme.group));
 }
 
-absl::StatusOr<Rewrite> MlxFormat(const Settings& settings) {
+absl::StatusOr<Rewrite> MlxFormat(const Settings& settings, InputsOf inputs_of) {
   RETURN_IF_ERROR(MlxScheme::Of(settings, "").status());
-  return [settings](PackedModule& module) { return RewriteMlx(module, settings); };
+  return [=](PackedModule& module) { return RewriteMlx(module, settings, inputs_of(module.name())); };
 }
 
 }  // namespace gemcut

@@ -59,6 +59,13 @@ bool PackedModule::HasPackedWeight() const {
   return found != stored_.end() && found->second.tensor.encoding == nullptr;
 }
 
+int64_t PackedModule::RowLengthOf(std::string_view parameter) const {
+  const auto found = stored_.find(parameter);
+  if (found == stored_.end()) return 0;
+  const StoredTensor& tensor = found->second.tensor;
+  return tensor.shape.empty() || tensor.bytes.empty() ? 0 : tensor.shape.back();
+}
+
 absl::StatusOr<StoredTensor> PackedModule::Take(std::string_view parameter, std::string_view type) {
   if (!Has(parameter)) return Reject(parameter, "is missing");
   if (stored_.count(parameter) > 1) return Reject(parameter, "appears twice");

@@ -39,6 +39,7 @@ class PackedModule {
   std::string_view TypeOf(std::string_view parameter) const;
   bool Has(std::string_view parameter) const { return stored_.contains(parameter); }
   bool HasPackedWeight() const;
+  int64_t RowLengthOf(std::string_view parameter) const;  // As stored. 0 if it is absent, empty or a scalar.
 
   // Each removes a parameter, and fails if it is missing or not as asked.
   absl::StatusOr<StoredTensor> Take(std::string_view parameter, std::string_view type);

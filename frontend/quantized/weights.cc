@@ -27,7 +27,7 @@ constexpr std::string_view kDropped[] = {"activation_scale", "input_scale",  "in
                                          "v_cache_scale",    "kv_scale",     "prob_scale"};
 
 // Null for a checkpoint that is not quantized.
-absl::StatusOr<Rewrite> ChooseFormat(const Settings& config, ModelConfig& model) {
+absl::StatusOr<Rewrite> ChooseFormat(const Settings& config, InputsOf inputs_of, ModelConfig& model) {
   ASSIGN_OR_RETURN(const Quantization quantization, FindQuantization(config));
   const auto& [method, settings] = quantization;
   model.packed_qat = method == Quantization::kMobileQat;
@@ -36,7 +36,7 @@ absl::StatusOr<Rewrite> ChooseFormat(const Settings& config, ModelConfig& model)
   if (method == Quantization::kCompressedTensors) return CompressedTensorsFormat(settings);
   if (method == Quantization::kAwq) return AwqFormat(settings);
   if (method == Quantization::kGptq) return GptqFormat(settings);
-  if (method == Quantization::kMlx) return MlxFormat(settings);
+  if (method == Quantization::kMlx) return MlxFormat(settings, inputs_of);
   return method == Quantization::kModelOpt ? ModelOptFormat(settings) : Rewrite();
 }
 
@@ -60,6 +60,17 @@ std::map<std::string, PackedModule> GroupByModule(const fs::path& folder, std::v
     modules.try_emplace(owner, folder, owner).first->second.Add(std::move(record));
   }
   return modules;
+}
+
+// For a checkpoint whose config names no method.
+absl::Status CheckIsNotPacked(const Settings& config, const PackedModule& module) {
+  for (const char* parameter : {"qweight", "weight_packed", "scales"}) {
+    if (!module.Has(parameter)) continue;
+    return Invalid(config.path(), " names no quantization, but the model has the quantized tensor ",
+                   Quoted(Cat(module.name(), ".", parameter)),
+                   "; use the config that came with these weights, and any quantize_config.json or quant_config.json");
+  }
+  return absl::OkStatus();
 }
 
 constexpr std::string_view kExperts = ".experts.";
@@ -127,9 +138,9 @@ absl::StatusOr<Quantization> FindQuantization(const Settings& config) {
 }
 
 absl::Status RewritePackedWeights(const Settings& config, const Family& family,
-                                  absl::FunctionRef<bool(std::string_view name)> wanted,
+                                  absl::FunctionRef<bool(std::string_view name)> wanted, InputsOf inputs_of,
                                   std::vector<TensorRecord>& records, ModelConfig& model) {
-  ASSIGN_OR_RETURN(const Rewrite rewrite, ChooseFormat(config, model));
+  ASSIGN_OR_RETURN(const Rewrite rewrite, ChooseFormat(config, inputs_of, model));
   // The formats' readers assume that a matrix is stored as [out, in].
   if (rewrite && std::ranges::any_of(family.layer_modules, &ModuleName::transposed)) {
     return Unsupported(config.path(), Cat("quantized safetensors for ", family.title), kUseAnother);
@@ -147,7 +158,7 @@ absl::Status RewritePackedWeights(const Settings& config, const Family& family,
     }
   }
   for (auto& [name, module] : GroupByModule(folder, std::move(taken))) {
-    if (rewrite) RETURN_IF_ERROR(rewrite(module));
+    RETURN_IF_ERROR(rewrite ? rewrite(module) : CheckIsNotPacked(config, module));
     RETURN_IF_ERROR(module.Finish(records));
   }
   return absl::OkStatus();
@@ -155,7 +166,8 @@ absl::Status RewritePackedWeights(const Settings& config, const Family& family,
 
 absl::Status CheckQuantization(const Settings& config, const Family& family, ModelConfig& model) {
   std::vector<TensorRecord> none;
-  return RewritePackedWeights(config, family, [](std::string_view /*name*/) { return true; }, none, model);
+  const auto unused = [](std::string_view /*name*/) { return 0; };
+  return RewritePackedWeights(config, family, unused, unused, none, model);
 }
 
 }  // namespace gemcut

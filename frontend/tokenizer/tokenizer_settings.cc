@@ -104,7 +104,7 @@ absl::Status ReadChatTemplates(const fs::path& folder, const Json& config, Token
     ASSIGN_OR_RETURN(tokenizer.chat_templates["default"], ReadTokenizerText(path, kMaxChatTemplateBytes));
   }
   for (const fs::path& file : Glob(folder / "additional_chat_templates", "*.jinja")) {
-    ASSIGN_OR_RETURN(tokenizer.chat_templates[file.stem()], ReadTokenizerText(file, kMaxChatTemplateBytes));
+    ASSIGN_OR_RETURN(tokenizer.chat_templates[file.stem().string()], ReadTokenizerText(file, kMaxChatTemplateBytes));
   }
   return absl::OkStatus();
 }

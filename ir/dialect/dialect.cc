@@ -75,7 +75,7 @@ mlir::ParseResult ParseLayout(mlir::AsmParser& parser, Layout& layout) {
 
 void GemcutDialect::initialize() {
   addAttributes<WantedAttr>();
-  addTypes<MatrixType, CacheType, Q8Type>();
+  addTypes<MatrixType, CacheType, Q8Type, Q8RowType>();
   addOperations<
 #define GET_OP_LIST
 #include "ir/dialect/ops.cc.inc"  // NOLINT(readability-duplicate-include): a different part of the file.

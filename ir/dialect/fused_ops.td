@@ -74,6 +74,8 @@ def Gemcut_QuantizeOp : Gemcut_Op<"quantize", [Pure, RowWise, SameRows]> {
   let description = [{
     Ties go to the even multiple. A NaN makes its whole block NaN.
 
+    To q8_row, the whole row is one block, which saves a linear a multiplication for each 32. Only the CPU does that.
+
     To i8, it takes the result of a `round_div`, and changes no value. A linear of i8 rows sums in integers.
   }];
   let arguments = (ins Dense:$input);

@@ -58,10 +58,12 @@ def Gemcut_HadamardOp : Gemcut_Op<"hadamard", [Pure, RowWise, AllTypesMatch<["in
   let summary = "Rotates each 32 elements by the Walsh-Hadamard transform";
   let description = [{
     Within a block, `result[i] = sum over j of (-1)^popcount(i & j) * input[j] / sqrt(32)`. It is its own inverse.
+
+    `one_scale` changes no value. It says that the rows are even enough for `quantize-activations` to use q8_row.
   }];
-  let arguments = (ins Dense:$input);
+  let arguments = (ins Dense:$input, UnitAttr:$one_scale);
   let results = (outs Dense:$result);
-  let assemblyFormat = "$input attr-dict `:` type($input)";
+  let assemblyFormat = "$input (`one_scale` $one_scale^)? attr-dict `:` type($input)";
   let hasVerifier = 1;
 }
 

@@ -73,6 +73,11 @@ def Gemcut_Q8Type : TypeDef<Gemcut_Dialect, "Q8"> {
   let summary = "int8 with an f32 scale for each 32 elements";
 }
 
+def Gemcut_Q8RowType : TypeDef<Gemcut_Dialect, "Q8Row"> {
+  let mnemonic = "q8_row";
+  let summary = "int8 with one f32 scale for the whole row. It is stored as q8, with that scale in every block";
+}
+
 class RowsOf<list<Type> elements, list<int> ranks, string what> : Type<
     And<[TensorRankOf<elements, ranks>.predicate,
          CPred<"::llvm::cast<::mlir::RankedTensorType>($_self).isDynamicDim(0)">]>,
@@ -88,7 +93,8 @@ def Flat : StaticRowsOf<[F32], 2, "f32 [rows, width]">;
 def Heads : StaticRowsOf<[F32], 3, "f32 [rows, heads, head size]">;
 def Choices : StaticRowsOf<[I32], 2, "i32 [rows, chosen experts]">;
 def AnyIndices : AnyTypeOf<[Indices, Choices], "one or more i32 for each row", "::mlir::RankedTensorType">;
-def Quantized : AnyTypeOf<[StaticRowsOf<[Gemcut_Q8Type, I8], 2, "">, StaticRowsOf<[Gemcut_Q8Type, I8], 3, "">],
+def Quantized : AnyTypeOf<[StaticRowsOf<[Gemcut_Q8Type, Gemcut_Q8RowType, I8], 2, "">,
+                           StaticRowsOf<[Gemcut_Q8Type, I8], 3, "">],
                           "q8 or i8 rows of a fixed size", "::mlir::RankedTensorType">;
 def Dense : AnyTypeOf<[Flat, Heads], "f32 rows of a fixed size", "::mlir::RankedTensorType">;
 def Scores : Type<And<[RowsOf<[F32], [3], "">.predicate,

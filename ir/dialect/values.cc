@@ -42,8 +42,10 @@ int64_t RowElements(mlir::Type type) {
 
 bool IsQuantized(mlir::Type type) {
   const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
-  return IsI8(type) || (tensor && mlir::isa<Q8Type>(tensor.getElementType()));
+  return IsI8(type) || (tensor && mlir::isa<Q8Type, Q8RowType>(tensor.getElementType()));
 }
+
+bool IsQ8Row(mlir::Type type) { return mlir::isa<Q8RowType>(mlir::getElementTypeOrSelf(type)); }
 
 bool IsI8(mlir::Type type) {
   const auto tensor = mlir::dyn_cast<RankedTensorType>(type);
@@ -54,6 +56,12 @@ bool IsRotationToQuantize(mlir::Operation* op) {
   return mlir::isa<HadamardOp>(op) && llvm::all_of(op->getUsers(), [&](mlir::Operation* user) {
            return mlir::isa<QuantizeOp>(user) && IsOnGpu(user) == IsOnGpu(op);
          });
+}
+
+bool IsRouter(mlir::Operation* op) { return llvm::any_of(op->getUsers(), llvm::IsaPred<RouteOp>); }
+
+bool GathersTokens(GatherOp gather) {
+  return gather.getIds() == FindInput(gather->getParentOfType<mlir::func::FuncOp>(), kTokensInput);
 }
 
 bool IsOnGpu(mlir::Operation* op) { return op->hasAttr(kOnGpuAttr); }

@@ -34,12 +34,17 @@ int64_t HeadCount(mlir::Type type);
 // The product of all axes but the first.
 int64_t RowElements(mlir::Type type);
 
-// IsQuantized accepts rows of q8 or of i8, and IsI8 only the latter.
+// IsQuantized accepts rows of q8, q8_row or i8.
 bool IsQuantized(mlir::Type type);
+bool IsQ8Row(mlir::Type type);
 bool IsI8(mlir::Type type);
 
 // Whether the op is a hadamard that only `quantize` reads. A GPU does the two together.
 bool IsRotationToQuantize(mlir::Operation* op);
+
+// The readers of a matrix that quantizing treats apart. A router's small errors would choose other experts.
+bool IsRouter(mlir::Operation* op);
+bool GathersTokens(GatherOp gather);
 
 bool IsOnGpu(mlir::Operation* op);
 void SetOnGpu(mlir::Operation* op, bool on_gpu);

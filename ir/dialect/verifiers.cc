@@ -301,6 +301,7 @@ LogicalResult QuantizeOp::verify() {
   const int64_t width = LastAxis(getInput().getType());
   if (mlir::failed(ExpectBlocks(*this, width))) return mlir::failure();
   if (mlir::failed(ExpectSize(*this, "elements a row", LastAxis(getType()), width))) return mlir::failure();
+  if (IsQ8Row(getType()) && IsOnGpu(*this)) return emitOpError("cannot give q8_row on a GPU; use q8");
   return ExpectType(*this, getType(), getInput().getType().clone(getType().getElementType()));
 }
 

@@ -87,8 +87,8 @@ void DecodeBlock(const Encoding& encoding, const std::byte* stored, std::span<fl
   encoding.read(stored, block);
   if (encoding.codebook != nullptr) LookUpCodes(encoding, block);
   ReadNumbers(encoding, block, weights);
-  float block_scale, block_offset;
-  Widen(encoding.offset_format, &block.offset, {&block_offset, 1});
+  const float block_offset = HalfToFloat(block.offset);
+  float block_scale;
   Widen(encoding.scale_format, &block.scale, {&block_scale, 1});
   for (int start = 0, group = 0; start < encoding.block_size; start += encoding.group_size, ++group) {
     const float group_scale = GroupScale(encoding.group_scale_format, block.group_scales[group]);

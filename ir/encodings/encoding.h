@@ -27,7 +27,7 @@ inline constexpr int kE4M3OverHalf = 256;
 // place of the codes, which codebook.h derives from them.
 struct Block {
   uint32_t scale;   // Bits, in the encoding's scale_format.
-  uint16_t offset;  // Bits, in its offset_format. A format that subtracts its minimum has the sign flipped here.
+  uint16_t offset;  // The bits of an f16. A format that subtracts its minimum has the sign flipped here.
   std::array<int8_t, kMaxGroups> group_scales;
   std::array<uint8_t, kMaxGroups> group_offsets;
   std::array<uint32_t, kMaxBlockSize / 32> signs;
@@ -60,9 +60,8 @@ struct Encoding {
   float unit = 1;                 // A power of two, for a table that counts in fractions.
   int group_size = 0;             // Weights that share a scale. 16 or 32 for integer codes.
   FloatFormat scale_format = FloatFormat::kNone;
-  bool has_offset = false;
-  FloatFormat offset_format = FloatFormat::kF16;  // Or kBF16. With an offset, the scale has 16 bits too.
-  int group_scale_bits = 0;                       // 0 if absent.
+  bool has_offset = false;   // It is an f16, and the scale then has 16 bits too.
+  int group_scale_bits = 0;  // 0 if absent.
   GroupScaleFormat group_scale_format = GroupScaleFormat::kUnsigned;
   int group_offset_bits = 0;           // 0 if absent.
   const Codebook* codebook = nullptr;  // Set if the codes, which then have 4 bits and a table, are looked up in one.

@@ -18,7 +18,10 @@ constexpr Mix kMixes[] = {{"q4_0", "q4_0", "q4_0", "q8_0"},
 bool IsSensitive(const MatrixPlace& place) {
   const auto is_named = [&](std::string_view part) { return place.name.find(part) != std::string_view::npos; };
   const int64_t first = place.layers / 8;
-  return (is_named("v_proj") || is_named("down_proj") || is_named("mlp.c_proj")) &&
+  const bool is_value = is_named("v_proj") || is_named("self.value");
+  const bool is_down =
+      is_named("down_proj") || is_named("mlp.c_proj") || (is_named("output.dense") && !is_named("attention"));
+  return (is_value || is_down) &&
          (place.layer < first || place.layer >= 7 * place.layers / 8 || (place.layer - first) % 3 == 2);
 }
 

@@ -52,6 +52,11 @@ void ReadF8(const std::byte* stored, Block& block) {
   std::memcpy(block.codes.data(), stored + 4, Size);
 }
 
+void ReadMxfp8(const std::byte* stored, Block& block) {
+  SetScales(block, Load<uint8_t>(stored));
+  std::memcpy(block.codes.data(), stored + 1, 32);
+}
+
 // clang-format off
 constexpr Encoding kSafetensorsEncodings[] = {
     {.name = "i2", .block_size = 32, .block_bytes = 8, .bits = 2, .zero_point = 2, .group_size = 32,
@@ -79,6 +84,8 @@ constexpr Encoding kSafetensorsEncodings[] = {
      .scale_format = kF32, .read = ReadF8<128>},
     {.name = "f8_64", .float_format = kE4M3, .block_size = 64, .block_bytes = 68, .bits = 8, .group_size = 64,
      .scale_format = kF32, .read = ReadF8<64>},
+    {.name = "mxfp8", .float_format = kE4M3, .block_size = 32, .block_bytes = 33, .bits = 8, .group_size = 32,
+     .scale_format = kE8M0, .read = ReadMxfp8},
 };
 // clang-format on
 

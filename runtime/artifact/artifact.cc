@@ -1,5 +1,7 @@
 #include "runtime/artifact/artifact.h"
 
+#include <zstd.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -14,6 +16,7 @@ namespace {
 
 constexpr std::string_view kRemedy = "; copy it again, or recompile it with `gemcut compile`";
 constexpr uint64_t kMostGeneratedBytes = uint64_t{1} << 48;
+constexpr uint64_t kMostShaderBytes = uint64_t{1} << 30;
 
 absl::Status Damaged(const std::filesystem::path& path, std::string_view what) {
   return absl::DataLossError(Cat(path, " is damaged: ", what, kRemedy));
@@ -46,10 +49,36 @@ absl::StatusOr<ArtifactHeader> ReadHeader(const std::filesystem::path& path, Byt
   return header;
 }
 
+// Expands shaders that are a Zstandard frame, as neither SPIR-V nor text can be. False if the frame is malformed.
+bool ExpandShaders(std::vector<std::byte>& code) {
+  if (code.size() < sizeof(uint32_t) || ReadUnaligned<uint32_t>(code.data()) != ZSTD_MAGICNUMBER) return true;
+  const uint64_t size = ZSTD_getFrameContentSize(code.data(), code.size());
+  if (size > kMostShaderBytes) return false;
+  const std::vector<std::byte> frame = std::exchange(code, std::vector<std::byte>(size));
+  return ZSTD_decompress(code.data(), size, frame.data(), frame.size()) == size;
+}
+
 // An absent list passes any test.
 template <typename List, typename Test>
 bool All(const List* list, Test test) {
   return list == nullptr || std::all_of(list->begin(), list->end(), test);
+}
+
+bool RepackingIsValid(const schema::Weight& weight, const schema::Manifest& manifest) {
+  const schema::Repacking& repacking = *weight.repacking();
+  const auto has_kernel = [&](const schema::Repacker* repacker) {
+    return repacking.kernel() < repacker->addresses()->size();
+  };
+  return !manifest.random_weights() && All(manifest.repackers(), has_kernel) && repacking.item_bytes() != 0 &&
+         weight.size() <= kMostGeneratedBytes && weight.size() % repacking.item_bytes() == 0 &&
+         Within(weight.offset(), repacking.stored_size(), manifest.weights()->size());
+}
+
+bool WeightIsValid(const schema::Weight& weight, const schema::Manifest& manifest) {
+  if (weight.repacking() != nullptr) return RepackingIsValid(weight, manifest);
+  if (!manifest.random_weights()) return Within(weight.offset(), weight.size(), manifest.weights()->size());
+  return Within(weight.offset(), weight.size(), kMostGeneratedBytes) && weight.pattern_size() >= 2 &&
+         Within(weight.pattern_offset(), weight.pattern_size(), manifest.weights()->size());
 }
 
 bool BindingIsValid(const schema::Binding& binding, const schema::EntryPoint& entry, const schema::Target& target) {
@@ -74,7 +103,7 @@ bool DeclarationsAreValid(const schema::EntryPoint& entry, const schema::Target&
     return output->buffer() < buffers.size() &&
            output->width() * sizeof(float) <= buffers.Get(output->buffer())->bytes_per_row();
   };
-  const bool has_outputs = OrEmpty(entry.outputs()).size() != 0 && All(entry.outputs(), fits_its_buffer) &&
+  const bool has_outputs = !IsEmpty(entry.outputs()) && All(entry.outputs(), fits_its_buffer) &&
                            FirstOutput(entry).buffer() == entry.first_output() && entry.top_k_buffer() < buffers.size();
   if (!has_outputs || entry.kind() > EntryKind::MAX) return false;
   if (!All(entry.caches(), [&](uint32_t cache) { return cache < target.caches()->size(); })) return false;
@@ -99,21 +128,24 @@ bool VariantIsValid(const schema::Variant& variant, const schema::Dispatch& disp
 bool DispatchIsValid(const schema::Dispatch& dispatch, const schema::EntryPoint& entry, const schema::Target& target) {
   if (dispatch.kernel() >= target.kernels()->size() || dispatch.grid()->rows_per_item() == 0) return false;
   const auto* variants = target.kernels()->Get(dispatch.kernel())->variants();
-  const bool on_gpu = variants != nullptr && variants->size() != 0;
+  const bool on_gpu = !IsEmpty(variants);
   if (on_gpu ? target.device()->string_view() == "cpu" : target.image()->size() == 0) return false;
-  return All(dispatch.bindings(), [&](const schema::Binding* b) { return BindingIsValid(*b, entry, target); }) &&
+  // The CPU reads its weights where they are stored.
+  const auto can_bind = [&](const schema::Binding* binding) {
+    return BindingIsValid(*binding, entry, target) && (on_gpu || binding->space() != schema::Space::Weight ||
+                                                       target.weights()->Get(binding->index())->repacking() == nullptr);
+  };
+  return All(dispatch.bindings(), can_bind) &&
          All(variants, [&](const schema::Variant* variant) { return VariantIsValid(*variant, dispatch, target); });
 }
 
 // Whether every index in `target` points at something.
-bool TargetIsValid(const schema::Target& target, const schema::Manifest& manifest) {
-  const auto weight_is_valid = [&](const schema::Weight* weight) {
-    if (!manifest.random_weights()) return Within(weight->offset(), weight->size(), manifest.weights()->size());
-    return Within(weight->offset(), weight->size(), kMostGeneratedBytes) && weight->pattern_size() >= 2 &&
-           Within(weight->pattern_offset(), weight->pattern_size(), manifest.weights()->size());
-  };
+bool TargetIsValid(const schema::Target& target, const Artifact& artifact) {
+  const schema::Manifest& manifest = artifact.manifest();
+  const auto weight_is_valid = [&](const schema::Weight* weight) { return WeightIsValid(*weight, manifest); };
   const auto shader_is_valid = [&](const schema::Shader* shader) {
-    return target.shader_code() != nullptr && Within(shader->offset(), shader->size(), target.shader_code()->size());
+    return target.shader_code() != nullptr &&
+           Within(shader->offset(), shader->size(), artifact.Read(*target.shader_code()).size());
   };
   const auto entry_is_valid = [&](const schema::EntryPoint* entry) {
     const auto is_valid = [&](const schema::Dispatch* dispatch) { return DispatchIsValid(*dispatch, *entry, target); };
@@ -146,10 +178,18 @@ absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::Open(const std::filesy
 
   RETURN_IF_ERROR(artifact->CheckBounds(*manifest.weights(), "weights"));
   if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(artifact->Copy(*manifest.tokenizer(), "tokenizer"));
+  for (const schema::Repacker* repacker : OrEmpty(manifest.repackers())) {
+    RETURN_IF_ERROR(artifact->Copy(*repacker->image(), "kernels"));
+  }
   for (const schema::Target* target : *manifest.targets()) {
     RETURN_IF_ERROR(artifact->Copy(*target->image(), "kernels"));
-    if (target->shader_code() != nullptr) RETURN_IF_ERROR(artifact->Copy(*target->shader_code(), "shaders"));
-    if (!TargetIsValid(*target, manifest)) return Damaged(path, "its manifest is inconsistent");
+    if (const schema::Section* code = target->shader_code()) {
+      RETURN_IF_ERROR(artifact->Copy(*code, "shaders"));
+      if (!ExpandShaders(artifact->copies_.at({code->offset(), code->size()}))) {
+        return Damaged(path, "its shaders are malformed");
+      }
+    }
+    if (!TargetIsValid(*target, *artifact)) return Damaged(path, "its manifest is inconsistent");
   }
   return artifact;
 }
@@ -167,7 +207,8 @@ absl::Status Artifact::CheckBounds(const schema::Section& section, std::string_v
 absl::Status Artifact::Copy(const schema::Section& section, std::string_view name) {
   RETURN_IF_ERROR(CheckBounds(section, name));
   const Bytes bytes = InFile(section);
-  copies_.try_emplace({section.offset(), section.size()}, bytes.begin(), bytes.end());
+  const bool is_new = copies_.try_emplace({section.offset(), section.size()}, bytes.begin(), bytes.end()).second;
+  if (!is_new) return absl::OkStatus();  // Targets share equal code.
   Unfault(bytes);
   const bool intact = Checksum(Read(section)) == section.checksum();
   return intact ? absl::OkStatus() : Damaged(path_, Cat("the checksum of its ", name, " is wrong"));
@@ -209,6 +250,17 @@ absl::Status Artifact::UseWeights(absl::FunctionRef<absl::Status()> use) const {
   absl::Status status = use();
   ASSIGN_OR_RETURN(const FileStamp after, IntactStamp());
   return after.modified == before.modified ? status : WrittenOver(path_);
+}
+
+bool RepacksWeights(const schema::Target& target) {
+  return !All(target.weights(), [](const schema::Weight* weight) { return weight->repacking() == nullptr; });
+}
+
+const schema::Target* FirstCpuTarget(const schema::Manifest& manifest) {
+  for (const schema::Target* target : *manifest.targets()) {
+    if (target->device()->string_view() == "cpu") return target;
+  }
+  return nullptr;
 }
 
 }  // namespace gemcut

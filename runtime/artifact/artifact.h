@@ -62,4 +62,10 @@ class Artifact {
   mutable FileStamp intact_;  // The latest stamp at which the weights were known to be right.
 };
 
+// Whether the loader makes some of the target's weights from the CPU's.
+bool RepacksWeights(const schema::Target& target);
+
+// Null if there is none. All the CPU's targets read the same weights.
+const schema::Target* FirstCpuTarget(const schema::Manifest& manifest);
+
 }  // namespace gemcut

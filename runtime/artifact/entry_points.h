@@ -43,6 +43,11 @@ const flatbuffers::Vector<T>& OrEmpty(const flatbuffers::Vector<T>* list) {
   return list != nullptr ? *list : *reinterpret_cast<const flatbuffers::Vector<T>*>(&kNoElements);
 }
 
+template <typename T>
+bool IsEmpty(const flatbuffers::Vector<T>* list) {
+  return list == nullptr || list->begin() == list->end();
+}
+
 inline const schema::Output& FirstOutput(const schema::EntryPoint& entry) { return *entry.outputs()->Get(0); }
 
 // Returns null if the entry point has no output of that name.

@@ -13,7 +13,7 @@ namespace gemcut {
 
 // The line ending shows a transfer in text mode.
 inline constexpr std::array<char, 8> kArtifactMagic = {'G', 'E', 'M', 'C', 'U', 'T', '\r', '\n'};
-inline constexpr uint32_t kFormatVersion = 3;
+inline constexpr uint32_t kFormatVersion = 4;
 
 // Sections start at multiples of the largest page size that we run on.
 inline constexpr uint64_t kSectionAlignment = 16384;
@@ -49,6 +49,13 @@ inline int64_t BytesOf(const schema::Buffer& buffer, const StepSizes& step) {
 
 // `scratch` belongs to the calling thread, is aligned to 64 bytes, and carries nothing between calls.
 using KernelFunction = void(void* const* bindings, const StepSizes* step, int64_t work_item, void* scratch);
+
+// The bindings of a kernel that repacks a weight. It reads neither the step's sizes nor scratch.
+struct RepackBindings {
+  static constexpr int kStored = 0;  // The start of what is stored.
+  static constexpr int kItem = 1;    // Gets the bytes of this work item.
+  static constexpr int kCount = 2;
+};
 
 // A shader's push constants.
 struct LaunchConstants {

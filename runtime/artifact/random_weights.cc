@@ -22,7 +22,7 @@ void GenerateWeight(Bytes pattern, uint64_t seed, int64_t offset, std::span<std:
   std::array<uint64_t, kNoiseWords> words;
   while (!out.empty()) {
     const int64_t place = offset % period, skipped = offset % 8;
-    const int64_t size = std::min({std::ssize(out), period - place, kNoiseBytes - skipped});
+    const int64_t size = std::min<int64_t>({std::ssize(out), period - place, kNoiseBytes - skipped});
     for (int64_t i = 0; 8 * i < skipped + size; ++i) words[i] = NoiseWord(first_word + offset / 8 + i);
     const std::byte* noise = reinterpret_cast<const std::byte*>(words.data()) + skipped;
     const std::byte *low = &pattern[place], *high = low + period;
@@ -43,8 +43,11 @@ void ReadWeight(const Artifact& artifact, const schema::Weight& weight, int64_t 
 }
 
 uint64_t SizeWithWeights(const Artifact& artifact) {
+  if (!artifact.manifest().random_weights()) return artifact.size();
+  const schema::Target* cpu = FirstCpuTarget(artifact.manifest());
   uint64_t end = 0;
   for (const schema::Target* target : *artifact.manifest().targets()) {
+    if (cpu != nullptr && target != cpu) continue;  // Real weights would be stored for the CPU alone.
     for (const schema::Weight* weight : *target->weights()) end = std::max(end, weight->offset() + weight->size());
   }
   return artifact.size() - artifact.weights().size() + end;

@@ -9,7 +9,7 @@ namespace gemcut {
 // Fills `out` with the weight's bytes from `offset` on, and never reads it.
 void GenerateWeight(Bytes pattern, uint64_t seed, int64_t offset, std::span<std::byte> out);
 
-// Copies or generates a part of any weight.
+// Copies or generates a part of any weight that has no repacking.
 void ReadWeight(const Artifact& artifact, const schema::Weight& weight, int64_t offset, std::span<std::byte> out);
 
 // The size of the artifact, or that which it would have with real weights.

@@ -89,8 +89,9 @@ absl::Status Executor::MapWeights() {
   const Bytes section = artifact_->weights();
   std::vector<Bytes> read_whole;
   for (const schema::Weight* weight : *target_->weights()) {
-    const Bytes bytes = weights_.emplace_back(section.subspan(weight->offset(), weight->size()));
+    Bytes& bytes = weights_.emplace_back();
     if (!on_cpu[weights_.size() - 1]) continue;
+    bytes = section.subspan(weight->offset(), weight->size());
     if (weight->access() == schema::Access::Whole) read_whole.push_back(bytes);
     if (weight->access() == schema::Access::SomeRows) ExpectScatteredReads(bytes);
   }
@@ -194,6 +195,9 @@ absl::StatusOr<Executor::BoundStep> Executor::Bind(const schema::EntryPoint& ent
     if (std::none_of(caches.begin(), caches.end(), is_in_pool)) continue;
     for (int64_t row = 0; row < batch.rows(); ++row) pool.Allocate(batch.sequences[row], batch.positions[row]);
   }
+  for (uint32_t cache = 0; cache < target_->caches()->size(); ++cache) {
+    if (!IsOnGpu(cache)) RETURN_IF_ERROR(cache_.Commit(cache));
+  }
   const StepSizes sizes = SizesOf(batch.rows(), std::ssize(batch.wanted), std::ranges::max(batch.positions) + 1);
   return BoundStep{entry, sizes, std::move(inputs)};
 }
@@ -253,6 +257,7 @@ absl::Status Executor::CopyPage(int64_t window, int32_t from, int32_t to) {
       on_gpu.push_back(cache);
       continue;
     }
+    RETURN_IF_ERROR(cache_.Commit(cache));
     const size_t bytes = described.page_bytes();
     std::memcpy(cache_.storage(cache) + to * bytes, cache_.storage(cache) + from * bytes, bytes);
   }
@@ -290,12 +295,8 @@ absl::StatusOr<double> Executor::TimeAlone(const schema::EntryPoint& entry, cons
 }
 
 bool Executor::RoundsToHalves(const schema::Dispatch& dispatch, const StepSizes& step) const {
-  if (!RunsOnGpu(dispatch, *target_) || gpu_->traits().api != "vulkan") return false;
-  const auto& launches = *gpu_->VariantOf(dispatch, step).launches();
-  return std::any_of(launches.begin(), launches.end(), [&](const schema::Launch* launch) {
-    const schema::MatrixShape* shape = target_->shaders()->Get(launch->shader())->matrices();
-    return shape != nullptr && !shape->integers();
-  });
+  return RunsOnGpu(dispatch, *target_) &&
+         flatbuffers::GetString(gpu_->VariantOf(dispatch, step).schedule()).starts_with("f16_");
 }
 
 // The host's own storage for a GPU's cache is otherwise unused.
@@ -303,6 +304,7 @@ absl::StatusOr<Bytes> Executor::ReadPage(uint32_t cache, int64_t position) {
   const schema::Cache& described = *target_->caches()->Get(cache);
   const int32_t id = cache_.pages(described.window()).table()[position / target_->page_tokens()];
   GEMCUT_CHECK(id >= 0);
+  RETURN_IF_ERROR(cache_.Commit(cache));
   const auto offset = static_cast<int64_t>(id * described.page_bytes());
   const std::span page(cache_.storage(cache) + offset, described.page_bytes());
   if (IsOnGpu(cache)) RETURN_IF_ERROR(gpu_->ReadCache(cache, offset, page));

@@ -58,7 +58,7 @@ absl::StatusOr<GpuRunner::Options> Fit(const schema::Target& target, const GpuTr
             ", or compile it here with ", OptionSetTo(Option::kCompileDevice, gpu.api), " to split it with the CPU"));
   }
   const int64_t budget = std::min({kBufferBudget, gpu.free_memory - resident, gpu.max_allocation});
-  return GpuRunner::Options{std::move(plan), options.sequences, budget};
+  return GpuRunner::Options{std::move(plan), options.sequences, budget, options.pool.get()};
 }
 
 // Halves what the user left open: first a pool, and then the context.
@@ -69,6 +69,11 @@ bool Shrink(StepOptions& options, const StepOptions& asked, const schema::Target
   return true;
 }
 
+// An integrated GPU's memory is the system's, and what its driver calls free takes no account of other programs.
+bool CrowdsTheSystem(const GpuTraits& gpu, const MemoryPlan& plan) {
+  return gpu.kind == GpuTraits::Kind::kIntegrated && plan.cache_bytes > (gpu.free_memory - plan.weight_bytes) / 4;
+}
+
 absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& artifact, const schema::Target& target,
                                     const StepOptions& asked, bool is_by_choice) {
   RETURN_IF_ERROR(CheckAbilities(target, traits));
@@ -77,6 +82,9 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
   absl::Status last_refusal;
   while (!fit.ok() && Shrink(options, asked, target))
     last_refusal = std::exchange(fit, Fit(target, traits, options)).status();
+  const int64_t fitting_context = options.context_size;
+  while (fit.ok() && !options.pool_bytes && CrowdsTheSystem(traits, fit->memory) && options.ShrinkContext())
+    fit = Fit(target, traits, options);
   RETURN_IF_ERROR(fit.status());
   std::string merit;
   if (is_by_choice && options.devices.vet) {
@@ -92,7 +100,9 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
   if (options.context_size != asked.context_size) {
     options.devices.Notify(
         Cat("the context is ", options.context_size, " tokens, since the model's ", asked.context_size,
-            absl::IsFailedPrecondition(last_refusal) ? " are too many for the driver of " : " do not fit ",
+            options.context_size != fitting_context    ? " would leave other programs too little of the memory of "
+            : absl::IsFailedPrecondition(last_refusal) ? " are too many for the driver of "
+                                                       : " do not fit ",
             traits.label()));
   }
   return LoadedTarget{&target, std::move(options), std::move(runner)};
@@ -162,6 +172,8 @@ absl::StatusOr<LoadedTarget> ChooseTarget(const Artifact& artifact, const StepOp
           Cat("running on ", loaded->gpu ? loaded->gpu->traits().label() : "the CPU", ": ", CauseOf(failure)));
     }
     if (loaded.ok() || absl::IsCancelled(loaded.status())) return loaded;
+    // An artifact for any machine has another system's API too, whose absence is no news.
+    if (!failure.ok() && !device.is_cpu() && device.api != NativeGpuApi().name) continue;
     failure = failure.ok() ? loaded.status()
                            : absl::Status(failure.code(), Cat(CauseOf(failure), ", and ", loaded.status().message()));
   }

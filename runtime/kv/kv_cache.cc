@@ -15,10 +15,15 @@ absl::StatusOr<KvCache> KvCache::Create(const schema::Target& target, int64_t se
       cache.pools_.emplace_back(layer->window(), target.page_tokens(), sequences, cache.pages_per_sequence_,
                                 capacity(layer->window()));
     }
-    ASSIGN_OR_RETURN(auto storage, Pages::Reserve(layer->page_bytes() * cache.pages(layer->window()).capacity()));
+    ASSIGN_OR_RETURN(auto storage,
+                     Pages::ReserveUncommitted(layer->page_bytes() * cache.pages(layer->window()).capacity()));
     cache.layers_.push_back({layer->window(), static_cast<int64_t>(layer->page_bytes()), std::move(storage)});
   }
   return cache;
+}
+
+absl::Status KvCache::Commit(size_t layer) {
+  return layers_[layer].storage->Commit(pages(layers_[layer].window).high_water() * layers_[layer].page_bytes);
 }
 
 CacheBytes KvCache::touched() const {

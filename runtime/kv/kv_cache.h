@@ -26,6 +26,8 @@ class KvCache {
                                         absl::FunctionRef<int64_t(int64_t window)> capacity);
 
   int64_t pages_per_sequence() const { return pages_per_sequence_; }
+  // Makes usable the storage of every page that has been allocated so far.
+  absl::Status Commit(size_t layer);
   std::byte* storage(size_t layer) const { return layers_[layer].storage->data(); }
   const KvPages& pages(int64_t window) const { return *std::ranges::find(pools_, window, &KvPages::window); }
   std::span<KvPages> pools() { return pools_; }

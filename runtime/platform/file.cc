@@ -1,8 +1,5 @@
 #include "runtime/platform/file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,12 +7,13 @@
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/platform/descriptors.h"
 #include "runtime/platform/input_log.h"
 
 namespace gemcut {
 namespace {
 
-std::string_view Remedy(int error) {
+std::string_view Remedy(int error, const std::filesystem::path& path) {
   switch (error) {
     case ENOENT:
     case ENOTDIR:
@@ -27,9 +25,15 @@ std::string_view Remedy(int error) {
     case EROFS:
       return "check the permissions, or choose another place";
     case ENOSPC:
+#if defined(EDQUOT)
     case EDQUOT:
+#endif
     case EFBIG:
-      return "free some disk space, or choose another place";
+      return path.parent_path().extension() == ".partial"  // A TemporaryFolder.
+                 ? "free some disk space, or set TMPDIR to a folder that has more"
+                 : "free some disk space, or choose another place";
+    case EBUSY:
+      return "close the program that is using it";
     default:
       return "check the file and its disk, then try again";
   }
@@ -39,43 +43,39 @@ std::string_view Remedy(int error) {
 
 absl::Status FileError(std::string_view action, const std::filesystem::path& path, int error) {
   const std::string message =
-      Cat("cannot ", action, " ", path, ": ", std::generic_category().message(error), "; ", Remedy(error));
+      Cat("cannot ", action, " ", path, ": ", std::generic_category().message(error), "; ", Remedy(error, path));
   return error == ENOENT ? absl::NotFoundError(message) : absl::FailedPreconditionError(message);
 }
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const std::filesystem::path& path) {
   InputLog::Note(InputLog::Question::kContents, path);
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int descriptor = OpenDescriptor(path, OpenFor::kMapping);
   if (descriptor < 0) return FileError("open", path, errno);
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   return Map(descriptor, path);
 }
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Map(int descriptor, const std::filesystem::path& path) {
-  struct stat info = {};
-  if (fstat(descriptor, &info) != 0) return FileError("open", path, errno);
-  if (!S_ISREG(info.st_mode)) return Invalid(path, " is not a regular file; name a file on disk");
-  const auto size = static_cast<size_t>(info.st_size);
-  void* address = size == 0 ? nullptr : mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor, 0);
-  if (address == MAP_FAILED) return FileError("map", path, errno);
-  return std::unique_ptr<MappedFile>(new MappedFile({static_cast<const std::byte*>(address), size}));
+  const std::optional<size_t> size = RegularFileSize(descriptor);
+  if (!size) return Invalid(path, " is not a regular file; name a file on disk");
+  const std::byte* address = *size == 0 ? nullptr : MapDescriptor(descriptor, *size);
+  if (*size != 0 && address == nullptr) return FileError("map", path, errno);
+  return std::unique_ptr<MappedFile>(new MappedFile({address, *size}));
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+  if (!bytes_.empty()) UnmapFile(bytes_);
 }
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, size_t limit) {
   InputLog::Note(InputLog::Question::kContents, path);
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int descriptor = OpenDescriptor(path, OpenFor::kReading);
   if (descriptor < 0) return FileError("open", path, errno);
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   const auto too_large = [&] {
     return Invalid(path, " is larger than the limit of ", limit, " bytes; check that it is the right file");
   };
-  struct stat info = {};
-  if (fstat(descriptor, &info) == 0 && std::cmp_greater(info.st_size, limit)) return too_large();
+  if (std::cmp_greater(RegularFileSize(descriptor).value_or(0), limit)) return too_large();
   std::string contents;
   std::array<char, 65536> buffer;
   while (const ssize_t count = read(descriptor, buffer.data(), buffer.size())) {
@@ -95,13 +95,18 @@ absl::Status WriteFile(const std::filesystem::path& path, Bytes bytes) {
 
 absl::Status WriteAll(int descriptor, const std::filesystem::path& path, int64_t& offset, Bytes bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor, bytes.data(), bytes.size(), offset);
+    const int64_t count = WriteSomeAt(descriptor, bytes, offset);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return FileError("write", path, errno);
     bytes = bytes.subspan(count);
     offset += count;
   }
   return absl::OkStatus();
+}
+
+absl::Status AtomicFile::WriteAt(uint64_t offset, Bytes bytes) {
+  auto position = static_cast<int64_t>(offset);
+  return WriteAll(descriptor_, path_, position, bytes);
 }
 
 }  // namespace gemcut

@@ -1,7 +1,5 @@
 #include "runtime/platform/file_stamp.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -9,36 +7,11 @@
 #include "runtime/platform/status.h"
 
 namespace gemcut {
-namespace {
-
-FileStamp StampFrom(const struct stat& info) {
-#if defined(__APPLE__)
-  const timespec modified = info.st_mtimespec, changed = info.st_ctimespec;
-#else
-  const timespec modified = info.st_mtim, changed = info.st_ctim;
-#endif
-  const auto nanoseconds = [](timespec time) {
-    return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
-  };
-  return {info.st_ino, info.st_size, nanoseconds(modified), nanoseconds(changed), info.st_nlink == 0};
-}
-
-}  // namespace
-
-std::optional<FileStamp> FileStamp::Of(const std::filesystem::path& path) {
-  struct stat info = {};
-  return stat(path.c_str(), &info) == 0 ? std::optional(StampFrom(info)) : std::nullopt;
-}
-
-std::optional<FileStamp> FileStamp::Of(int descriptor) {
-  struct stat info = {};
-  return fstat(descriptor, &info) == 0 ? std::optional(StampFrom(info)) : std::nullopt;
-}
 
 std::string FileStamp::Text() const { return Cat(inode, " ", size, " ", modified, " ", changed); }
 
 void FileStamp::AwaitNextTick() const {
-  constexpr std::chrono::nanoseconds kLongestTick = std::chrono::milliseconds(11);
+  constexpr std::chrono::nanoseconds kLongestTick = std::chrono::milliseconds(17);  // Windows's is 15.6 ms.
   const auto age = std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(changed);
   std::this_thread::sleep_for(std::min(kLongestTick - age, kLongestTick));
 }

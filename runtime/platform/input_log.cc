@@ -1,12 +1,11 @@
 #include "runtime/platform/input_log.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "runtime/platform/file_stamp.h"
+#include "runtime/platform/paths.h"
 
 namespace gemcut {
 namespace {
@@ -15,18 +14,14 @@ namespace fs = std::filesystem;
 
 thread_local InputLog* current_log = nullptr;
 
-bool HasEntry(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
-
 // The last part of `pattern` may have wildcards.
 std::vector<fs::path> EntriesLike(const fs::path& pattern) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator it(pattern.parent_path(), error), end; !error && it != end; it.increment(error)) {
-    if (fnmatch(pattern.filename().c_str(), it->path().filename().c_str(), FNM_PERIOD) == 0) entries.push_back(*it);
-  }
+  const std::string wanted = pattern.filename().string();
+  std::vector<fs::path> entries = EntriesOf(pattern.parent_path());
+  std::erase_if(entries, [&](const fs::path& entry) {
+    const std::string name = entry.filename().string();
+    return (name.starts_with('.') && !wanted.starts_with('.')) || !MatchesPattern(wanted, name);
+  });
   std::ranges::sort(entries);
   return entries;
 }
@@ -38,7 +33,7 @@ std::string AnswerTo(InputLog::Question question, const fs::path& path) {
     return stamp ? stamp->Text() : "absent";
   }
   std::string names;
-  for (const fs::path& entry : EntriesLike(path)) names += Cat(absl::CEscape(entry.filename().native()), "/");
+  for (const fs::path& entry : EntriesLike(path)) names += Cat(absl::CEscape(entry.filename().string()), "/");
   return names;
 }
 
@@ -59,7 +54,7 @@ std::string InputLog::Text() const {
   std::string text;
   for (const auto& [asked, answer] : answers_) {
     text += static_cast<char>(asked.first);
-    text += Cat("\t", absl::CEscape(asked.second.native()), "\t", answer, "\n");
+    text += Cat("\t", absl::CEscape(asked.second.string()), "\t", answer, "\n");
   }
   return text;
 }

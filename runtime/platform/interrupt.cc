@@ -1,9 +1,7 @@
 #include "runtime/platform/interrupt.h"
 
-#include <unistd.h>
-
 #include <atomic>
-#include <csignal>
+#include <thread>
 
 namespace gemcut {
 namespace {
@@ -13,27 +11,23 @@ std::atomic<bool> terminated = false;
 std::atomic<bool> defers = false;
 std::atomic<bool> asked_to_stop = false;
 
-void OnSignal(int signal) {
-  (defers.exchange(false) ? asked_to_stop : signal == SIGINT ? interrupted : terminated) = true;
-  if (terminated) alarm(1);  // A read that began just after the signal needs another to end it.
-}
-
 thread_local const Watch* current_watch = nullptr;
 
 }  // namespace
 
-void CatchInterrupts() {
-  struct sigaction action = {};  // No SA_RESTART: a blocked read must return.
-  action.sa_handler = OnSignal;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-  sigaction(SIGALRM, &action, nullptr);
-  std::signal(SIGXFSZ, SIG_IGN);
+bool NoteInterrupt(Interrupt interrupt) {
+  (defers.exchange(false) ? asked_to_stop : interrupt == Interrupt::kCtrlC ? interrupted : terminated) = true;
+  return terminated;
 }
 
 absl::Status CheckInterrupt() {
   const bool is_watch_cancelled = current_watch != nullptr && current_watch->is_cancelled();
   return interrupted || terminated || is_watch_cancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
+}
+
+absl::Status AwaitInterrupt() {
+  for (int i = 0; i < 100 && CheckInterrupt().ok(); ++i) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  return CheckInterrupt();
 }
 
 void DeferNextInterrupt() { defers = true; }

@@ -10,10 +10,18 @@
 namespace gemcut {
 
 // Makes SIGINT and SIGTERM cancel the work instead of ending the process, and a file size limit fail the write instead.
+// On Windows, Ctrl-Break and closing the console stand for SIGTERM.
 void CatchInterrupts();
+
+// For the system's handler. Returns whether the program must now terminate.
+enum class Interrupt { kCtrlC, kTerminate };
+bool NoteInterrupt(Interrupt interrupt);
 
 // Cancelled once an interrupt has arrived, until it is cleared, or once this thread's watch is.
 absl::Status CheckInterrupt();
+
+// The same, after waiting up to a second for one. A read can end before the handler has run, on another thread.
+absl::Status AwaitInterrupt();
 
 // Makes the next signal only ask the program to stop, so that it can finish its work. A further one interrupts.
 void DeferNextInterrupt();

@@ -13,6 +13,9 @@ namespace gemcut {
 class Pages {
  public:
   static absl::StatusOr<std::unique_ptr<Pages>> Reserve(size_t bytes);
+  // For a range that may never be filled. Windows counts all that can be touched against its memory, so only the first
+  // `bytes` of these may be, after Commit(bytes).
+  static absl::StatusOr<std::unique_ptr<Pages>> ReserveUncommitted(size_t bytes);
   // Read-only code, which `fill` writes.
   static absl::StatusOr<std::unique_ptr<Pages>> OfCode(size_t bytes, absl::FunctionRef<void(std::byte*)> fill);
   Pages(const Pages&) = delete;
@@ -21,11 +24,13 @@ class Pages {
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
+  absl::Status Commit(size_t bytes);
 
  private:
   Pages(std::byte* data, size_t size) : data_(data), size_(size) {}
   std::byte* data_;
   size_t size_;
+  size_t committed_ = 0;
 };
 
 // The bytes of memory in the whole machine.

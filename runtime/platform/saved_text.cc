@@ -1,27 +1,18 @@
 #include "runtime/platform/saved_text.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <cstdint>
 
 #include "absl/strings/str_replace.h"
 #include "runtime/platform/unicode.h"
+#include "runtime/platform/utf16.h"
 
 namespace gemcut {
 namespace {
 
 absl::StatusOr<std::string> FromUtf16(std::string_view bytes, std::string_view name) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) return Invalid(name, " is UTF-16; save it as UTF-8");
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char *in = const_cast<char*>(bytes.data()), *out = text.data();
-  size_t unread = bytes.size(), room = text.size();
-  iconv(converter, &in, &unread, &out, &room);
-  iconv_close(converter);
-  if (unread != 0) return Invalid(name, " starts as UTF-16 but is damaged; save it again as UTF-8");
-  text.resize(text.size() - room);
-  return text;
+  if (std::optional<std::string> text = Utf16ToUtf8(bytes)) return *std::move(text);
+  return Invalid(name, " starts as UTF-16 but is damaged; save it again as UTF-8");
 }
 
 absl::Status CheckUtf8(std::string_view text, std::string_view name) {

@@ -1,7 +1,5 @@
 #include "runtime/platform/shared_files.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,14 +8,16 @@
 #include <map>
 #include <thread>
 
+#include "runtime/platform/descriptors.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/paths.h"
 
 namespace gemcut {
 
 absl::Status MakeFolder(const std::filesystem::path& folder) {
   std::error_code error;
-  std::filesystem::create_directories(folder, error);
+  CreateFolders(folder, error);
   return error ? FileError("create", folder, error.value()) : absl::OkStatus();
 }
 
@@ -32,10 +32,10 @@ void KeepNewestFiles(const std::filesystem::path& folder, size_t count) {
 
 absl::StatusOr<std::unique_ptr<FileLock>> FileLock::TryAcquire(const std::filesystem::path& path) {
   RETURN_IF_ERROR(MakeFolder(path.parent_path()));
-  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+  const int descriptor = OpenDescriptor(path, OpenFor::kUpdating);
   if (descriptor < 0) return FileError("lock", path, errno);
   std::unique_ptr<FileLock> lock(new FileLock(descriptor));
-  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0) return lock;
+  if (TryLockFile(descriptor)) return lock;
   if (errno == EWOULDBLOCK || errno == EINTR) return nullptr;
   // Some network file systems have no locks. One process at a time can still work there.
   if (errno == ENOSYS || errno == ENOTSUP || errno == ENOLCK) return lock;
@@ -59,7 +59,7 @@ ResumableFile::ResumableFile(std::filesystem::path path, int descriptor, int64_t
     : path_(std::move(path)), descriptor_(descriptor), size_(size) {}
 
 absl::StatusOr<std::unique_ptr<ResumableFile>> ResumableFile::Open(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+  const int descriptor = OpenDescriptor(path, OpenFor::kUpdating);
   if (descriptor < 0) return FileError("write", path, errno);
   const int64_t size = lseek(descriptor, 0, SEEK_END);
   std::unique_ptr<ResumableFile> file(new ResumableFile(path, descriptor, size));
@@ -78,10 +78,7 @@ absl::Status ResumableFile::Clear() {
 }
 
 absl::Status ResumableFile::CommitAs(const std::filesystem::path& destination) {
-  if (fsync(descriptor_) != 0 || std::rename(path_.c_str(), destination.c_str()) != 0) {
-    return FileError("write", destination, errno);
-  }
-  return absl::OkStatus();
+  return FlushAndRename(descriptor_, path_, destination) ? absl::OkStatus() : FileError("write", destination, errno);
 }
 
 }  // namespace gemcut

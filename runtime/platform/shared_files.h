@@ -16,7 +16,7 @@ absl::Status MakeFolder(const std::filesystem::path& folder);
 // Removes all but the `count` newest files of a folder, as far as it can.
 void KeepNewestFiles(const std::filesystem::path& folder, size_t count);
 
-// An exclusive flock(2), held until destruction or the end of the process. The file is made if missing, and stays.
+// An exclusive lock, held until destruction or the end of the process. The file is made if missing, and stays.
 class FileLock {
  public:
   // Null if another holds the lock.

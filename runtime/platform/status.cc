@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 #include <system_error>
 
@@ -33,6 +34,10 @@ absl::Status StatusOfException(const std::exception& exception) {
   const auto* refusal = dynamic_cast<const std::system_error*>(&exception);
   if (refusal != nullptr && refusal->code() == std::errc::resource_unavailable_try_again) {
     return absl::ResourceExhaustedError("cannot start a thread; use fewer, or raise `ulimit -u`");
+  }
+  const auto* about_path = dynamic_cast<const std::filesystem::filesystem_error*>(&exception);
+  if (about_path != nullptr && about_path->code() == std::errc::illegal_byte_sequence) {
+    return Invalid("a path is not UTF-8; convert it");  // Only Windows minds.
   }
   return absl::InternalError(BugReport(exception.what()));
 }

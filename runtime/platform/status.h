@@ -20,7 +20,7 @@ std::string Cat(const Parts&... parts) {
     if constexpr (std::is_same_v<T, std::string_view>) {
       return absl::string_view(part.data(), part.size());
     } else if constexpr (requires { part.native(); }) {
-      return part.native();
+      return part.string();
     } else {
       return part;
     }

@@ -1,4 +1,4 @@
-// What differs between Linux and macOS. Each has a file of its own.
+// What differs between Linux, macOS and Windows. Each has a file of its own.
 #pragma once
 
 #include <filesystem>

@@ -7,6 +7,7 @@
 #include <sys/sysctl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 
 #include "runtime/platform/file.h"
@@ -17,10 +18,17 @@ namespace gemcut {
 namespace {
 
 // 0 if the system has no such number.
-int SystemNumber(const char* name) {
+int SystemNumber(const std::string& name) {
   int value = 0;
   size_t size = sizeof value;
-  return sysctlbyname(name, &value, &size, nullptr, 0) == 0 ? value : 0;
+  return sysctlbyname(name.c_str(), &value, &size, nullptr, 0) == 0 ? value : 0;
+}
+
+// "" if the system has no such short text.
+std::string SystemText(const std::string& name) {
+  std::array<char, 64> text = {};
+  size_t size = text.size() - 1;
+  return sysctlbyname(name.c_str(), text.data(), &size, nullptr, 0) == 0 ? text.data() : "";
 }
 
 }  // namespace
@@ -36,10 +44,14 @@ absl::StatusOr<std::filesystem::path> OwnProgram() {
   return program;
 }
 
-// Level 0 has the fastest cores.
+// An M5 Pro or Max has two levels of fast cores, named "Super" and "Performance".
 int DefaultThreadCount() {
-  const int fastest = SystemNumber("hw.perflevel0.physicalcpu");
-  return std::max(fastest != 0 ? fastest : SystemNumber("hw.physicalcpu"), 1);
+  int fast = 0;
+  for (int level = 0; level < SystemNumber("hw.nperflevels"); ++level) {
+    const std::string prefix = Cat("hw.perflevel", level);
+    if (SystemText(prefix + ".name") != "Efficiency") fast += SystemNumber(prefix + ".physicalcpu");
+  }
+  return std::max(fast != 0 ? fast : SystemNumber("hw.physicalcpu"), 1);
 }
 
 int64_t ProcessId() { return getpid(); }

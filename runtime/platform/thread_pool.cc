@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/platform/threads.h"
+
 namespace gemcut {
 namespace {
 
@@ -31,10 +33,18 @@ ThreadPool::ThreadPool(int size, int threads) : size_(size), ranges_(threads) {
 
 ThreadPool::~ThreadPool() { Stop(); }
 
+// A worker holds the lock from its last look at the epoch until it is asleep.
+void ThreadPool::Wake() {
+  {
+    const std::lock_guard lock(mutex_);
+  }
+  advanced_.notify_all();
+}
+
 void ThreadPool::Stop() {
   stopping_ = true;
   ++epoch_;
-  epoch_.notify_all();
+  Wake();
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -47,7 +57,7 @@ void ThreadPool::Run(int64_t items, ItemOrder order, Task task) {
   unfinished_.store(items, std::memory_order_relaxed);
   ranges_.Assign(items, order);
   ++epoch_;
-  if (sleepers_ > 0) epoch_.notify_all();
+  if (sleepers_ > 0) Wake();
   Drain(0);
   for (int64_t waited = 0; unfinished_ > 0; ++waited) Relax(waited);
 }
@@ -71,6 +81,7 @@ bool ThreadPool::Drain(int thread) {
 }
 
 void ThreadPool::Work(int thread) {
+  PlaceWorkerThread(thread);
   uint32_t drained = 0;
   for (int64_t waited = 0;; ++waited) {
     const uint32_t epoch = epoch_;
@@ -82,8 +93,9 @@ void ThreadPool::Work(int thread) {
     } else if (waited < kSpins + kYields) {
       Relax(waited);
     } else {
+      std::unique_lock lock(mutex_);
       ++sleepers_;
-      epoch_.wait(drained);
+      advanced_.wait(lock, [&] { return epoch_ != drained; });
       --sleepers_;
     }
   }

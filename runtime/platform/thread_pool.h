@@ -2,7 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -33,6 +35,7 @@ class ThreadPool {
 
  private:
   void Work(int thread);
+  void Wake();
   void Stop();
   bool Drain(int thread);
 
@@ -45,6 +48,9 @@ class ThreadPool {
   const Task* task_ = nullptr;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
+  // Workers sleep on these. Waiting on `epoch_` itself can miss a change, where libstdc++ 12 has no futex.
+  std::mutex mutex_;
+  std::condition_variable advanced_;
   std::vector<std::thread> workers_;
 };
 

@@ -9,7 +9,7 @@ namespace gemcut {
 struct GuardedRange;
 
 // Reading a part that the file has lost gives zeros, where a MappedFile would raise SIGBUS. For that, the first one
-// installs a handler, which passes every other SIGBUS on to the one before it.
+// installs a handler, which passes every other SIGBUS on to the one before it. Windows refuses the writer instead.
 class WatchedFile {
  public:
   static absl::StatusOr<std::unique_ptr<WatchedFile>> Open(const std::filesystem::path& path);
@@ -26,7 +26,7 @@ class WatchedFile {
   explicit WatchedFile(int descriptor) : descriptor_(descriptor) {}
   int descriptor_;
   std::unique_ptr<MappedFile> file_;
-  GuardedRange* range_ = nullptr;
+  [[maybe_unused]] GuardedRange* range_ = nullptr;
 };
 
 }  // namespace gemcut

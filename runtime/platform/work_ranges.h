@@ -22,8 +22,8 @@ enum class ItemOrder {
 
 class WorkRanges {
  public:
-  // The items from `first` up to `end`, to be run in that order.
-  struct Claim {
+  // The items from `first` up to `end`, to be run in that order. Less aligned, a swap would call libatomic.
+  struct alignas(uint64_t) Claim {
     uint32_t first = 0, end = 0;
 
     uint32_t size() const { return end - first; }
@@ -46,7 +46,7 @@ class WorkRanges {
   // A range is one word, so a compare-and-swap that succeeds has claimed items of the current job, however long ago
   // its thread read that word.
   struct alignas(kFalseSharingBytes) Range {
-    alignas(uint64_t) std::atomic<Claim> unclaimed;
+    std::atomic<Claim> unclaimed;
   };
 
   static Claim TakeFirst(Range& from);

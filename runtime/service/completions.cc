@@ -3,8 +3,8 @@
 namespace gemcut::service {
 
 Completions::Completions(std::unique_ptr<BatchModel> model, SchedulerOptions options, const Tokenizer& tokenizer,
-                         std::string_view chat_source, CompletionOptions defaults, int64_t unsent_bytes)
-    : model_(tokenizer, chat_source, std::move(defaults), model->traits().vocab_size, model->traits().context_size),
+                         const ChatSetup& chat, CompletionOptions defaults, int64_t unsent_bytes)
+    : model_(tokenizer, chat, std::move(defaults), model->traits().vocab_size, model->traits().context_size),
       unsent_{unsent_bytes},
       scheduler_(std::move(model), std::move(options)) {}
 

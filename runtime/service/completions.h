@@ -9,9 +9,9 @@ namespace gemcut::service {
 // Safe to use from several threads.
 class Completions {
  public:
-  // `chat_source` and `defaults` are as in TextModel, and `unsent_bytes` as in UnsentBudget.
+  // `defaults` is as in TextModel, and `unsent_bytes` as in UnsentBudget.
   Completions(std::unique_ptr<BatchModel> model, SchedulerOptions options, const Tokenizer& tokenizer,
-              std::string_view chat_source, CompletionOptions defaults, int64_t unsent_bytes = int64_t{256} << 20);
+              const ChatSetup& chat, CompletionOptions defaults, int64_t unsent_bytes = int64_t{256} << 20);
 
   const TextModel& model() const { return model_; }
   const SchedulerThread& scheduler() const { return scheduler_; }

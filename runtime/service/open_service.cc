@@ -1,5 +1,8 @@
 #include "runtime/service/open_service.h"
 
+#include "runtime/artifact/defaults.h"
+#include "runtime/sampling/stored_sampling.h"
+
 namespace gemcut::service {
 
 absl::StatusOr<std::unique_ptr<Service>> OpenService(const std::shared_ptr<const Artifact>& artifact,
@@ -10,16 +13,18 @@ absl::StatusOr<std::unique_ptr<Service>> OpenService(const std::shared_ptr<const
     ASSIGN_OR_RETURN(auto embeddings, Embeddings::Load(artifact, engine, tokenizer));
     return std::make_unique<Service>(setup.options, nullptr, std::move(embeddings));
   }
-  ASSIGN_OR_RETURN(CompletionOptions defaults,
-                   setup.adjust_defaults(DefaultCompletionOptions(*manifest.generation(), tokenizer)));
+  ASSIGN_OR_RETURN(CompletionOptions defaults, setup.adjust_defaults(StoredCompletionOptions(manifest, tokenizer)));
   ASSIGN_OR_RETURN(auto model, LoadBatchModel(artifact, engine, setup.parallel, setup.kv_bytes));
   SchedulerOptions scheduling = {.prefix_caching = setup.caches_prefixes ? PrefixCaching::kShared : PrefixCaching::kOff,
                                  .out_of_memory = OutOfMemory()};
   if (setup.speculates) {
     ASSIGN_OR_RETURN(scheduling.speculator, setup.open_speculators(*model));
   }
-  auto completions = std::make_unique<Completions>(std::move(model), std::move(scheduling), tokenizer,
-                                                   setup.chat_source.value_or(""), std::move(defaults));
+  const schema::DefaultsT stored = DefaultsOf(manifest);
+  const std::string given = setup.chat_source.value_or("");
+  const ChatSetup chat = {given.empty() ? stored.chat_template : given, stored.system_prompt};
+  auto completions =
+      std::make_unique<Completions>(std::move(model), std::move(scheduling), tokenizer, chat, std::move(defaults));
   if (setup.chat_source) RETURN_IF_ERROR(completions->model().chat.status());
   return std::make_unique<Service>(setup.options, std::move(completions), nullptr);
 }

@@ -13,8 +13,8 @@ struct Setup {
   int64_t kv_bytes = 0;  // The size of the KV pool, or 0 for the default.
   bool caches_prefixes = true;
   bool speculates = true;
-  std::optional<std::string> chat_source = {};  // As in TextModel. If one is given, it must be usable.
-  // Changes the checkpoint's sampling settings into the defaults of a request.
+  std::optional<std::string> chat_source = {};  // As in ChatSetup. If one is given, it must be usable.
+  // Changes the artifact's sampling settings into the defaults of a request.
   std::function<absl::StatusOr<CompletionOptions>(CompletionOptions)> adjust_defaults = std::identity();
   std::function<absl::StatusOr<SpeculatorMaker>(BatchModel&)> open_speculators = OwnSpeculators;
 };

@@ -19,8 +19,9 @@ namespace {
   throw std::move(error);
 }
 
-std::vector<int32_t> Fitted(std::vector<int32_t> ids, const Field& field, const TextModel& model) {
-  if (const absl::Status fits = CheckCountedPromptFits(ids, model.context_size); !fits.ok())
+std::vector<int32_t> Fitted(std::vector<int32_t> ids, const Field& field, const TextModel& model,
+                            bool adds_system = false) {
+  if (const absl::Status fits = CheckCountedPromptFits(ids, model.context_size, adds_system); !fits.ok())
     RefuseAsTooLong(fits, field);
   Need(CheckCompletion({}, std::ssize(ids), model.context_size), field.path());
   return ids;
@@ -58,6 +59,14 @@ std::string PrintedTexts(const OrderedJson& history) {
     }
   }
   return printed;
+}
+
+// Returns whether it added one.
+bool AddSystemPrompt(const std::string& text, OrderedJson& history) {
+  const auto is_system = [](const OrderedJson& message) { return message["role"] == "system"; };
+  if (text.empty() || std::ranges::any_of(history, is_system)) return false;
+  history.insert(history.begin(), OrderedJson{{"role", "system"}, {"content", text}});
+  return true;
 }
 
 // Rendering costs many times the history's size, and under some templates its square.
@@ -162,6 +171,7 @@ ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers
   Need(chat.status());
   ChatPrompt read;
   OrderedJson history = ReadHistory(body["messages"], *chat, read.call_ids);
+  const bool adds_system = AddSystemPrompt(model.system_prompt, history);
   RefuseIfFarTooLong(history, body["messages"], model);
   const ChatOptions options = ReadChatOptions(body, model);
   const std::vector<std::string_view> last_texts = TextsOf(history.back()["content"]);
@@ -175,8 +185,8 @@ ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers
   if (offers_tools) variables["tools"] = ToolsForTemplate(body["tools"]);
   variables["messages"] = std::move(history);
   const Prompt prompt = RenderWithDocuments(*chat, std::move(variables), options, TemplateArgument(body, "documents"));
-  read.ids =
-      Fitted(Need(model.tokenizer.Encode(prompt, ReadEncodeOptions(body, model)), "messages"), body["messages"], model);
+  read.ids = Fitted(Need(model.tokenizer.Encode(prompt, ReadEncodeOptions(body, model)), "messages"), body["messages"],
+                    model, adds_system);
   return read;
 }
 

@@ -65,7 +65,10 @@ void ReadRepetitionPenalty(const Field& body, SamplingOptions& sampling) {
 }
 
 void ReadEnd(const Field& body, int64_t vocab_size, CompletionOptions& options) {
-  options.min_tokens = body["min_tokens"].Integer(0, std::min(options.max_tokens, kMostCount), 0);
+  options.min_tokens = body["min_tokens"].Integer(0, kMostCount, 0);
+  if (options.min_tokens > options.max_tokens) {
+    body["min_tokens"].Refuse("is above the reply's limit of ", options.max_tokens, "; lower it, or raise max_tokens");
+  }
   if (const Field stop = body["stop"]) options.stop_strings = ReadStops(stop);
   options.keeps_stop = body["include_stop_str_in_output"].Flag(false);
   std::vector<int32_t> stop_ids;
@@ -98,6 +101,7 @@ CompletionOptions ReadSampling(const Field& body, const TextModel& model, int64_
   sampling.top_k = static_cast<int32_t>(std::max<int64_t>(0, body["top_k"].Integer(-1, INT32_MAX, sampling.top_k)));
   sampling.repeat_window = body["repeat_last_n"].Integer(-1, INT32_MAX, sampling.repeat_window);
   ReadRepetitionPenalty(body, sampling);
+  if (body["do_sample"].Flag(false) && !body["temperature"] && sampling.temperature == 0) sampling.temperature = 1;
   if (!body["do_sample"].Flag(true)) sampling.temperature = 0;
   sampling.seed = ReadSeed(body["seed"]);
   if (const Field biases = body["logit_bias"]) ReadBiases(biases, model.vocab_size, sampling);

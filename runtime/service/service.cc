@@ -93,12 +93,12 @@ Response Service::Refuse(std::string_view path, const ApiError& error) {
 // Parses the body, and gives what `read` makes of it. The body is freed.
 template <typename Reader>
 auto Service::Read(Request& request, Reader read) {
-  std::counting_semaphore<>& readers = request.body.size() <= kSmallBodyBytes ? small_readers_ : large_readers_;
-  readers.acquire();
+  Semaphore& readers = request.body.size() <= kSmallBodyBytes ? small_readers_ : large_readers_;
+  readers.Acquire();
   const size_t bytes = BytesToRead(request.body);
   const absl::Cleanup release = [&] {
     reading_bytes_ -= bytes;
-    readers.release();
+    readers.Release();
   };
   // The JSON library's destructor allocates, and aborts if it cannot. This probe throws first, and touches no page.
   ::operator delete(::operator new(reading_bytes_ += bytes));

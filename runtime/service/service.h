@@ -1,11 +1,10 @@
 // The OpenAI API over one model, with no network of its own. docs/server.md describes the routes.
 #pragma once
 
-#include <semaphore>
-
 #include "runtime/service/completions.h"
 #include "runtime/service/embeddings.h"
 #include "runtime/service/metrics.h"
+#include "runtime/service/semaphore.h"
 
 namespace gemcut::service {
 
@@ -68,7 +67,7 @@ class Service {
   Metrics metrics_;
   QueueLimit queue_;
   // A parsed body takes many times its size, so few are read at once. A small one never waits for a large one.
-  std::counting_semaphore<> small_readers_, large_readers_;
+  Semaphore small_readers_, large_readers_;
   std::atomic<size_t> reading_bytes_ = 0;
   std::unique_ptr<Completions> completions_;
   std::unique_ptr<Embeddings> embeddings_;

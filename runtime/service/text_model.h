@@ -7,17 +7,22 @@
 
 namespace gemcut::service {
 
+struct ChatSetup {
+  std::string source;              // A Jinja template, the name of one, or empty for the model's own.
+  std::string system_prompt = {};  // For a chat that has no system message. Empty for none.
+};
+
 // Safe to use from several threads.
 struct TextModel {
-  // `chat_source` is a Jinja template, the name of one, or empty for the model's own.
-  TextModel(const Tokenizer& its_tokenizer, std::string_view chat_source, CompletionOptions its_defaults,
+  TextModel(const Tokenizer& its_tokenizer, const ChatSetup& setup, CompletionOptions its_defaults,
             int64_t its_vocab_size, int64_t its_context_size)
       : tokenizer(its_tokenizer),
-        chat(ChatTemplate::Choose(tokenizer.chat_templates(), chat_source, /*with_tools=*/false,
+        chat(ChatTemplate::Choose(tokenizer.chat_templates(), setup.source, /*with_tools=*/false,
                                   {.special_tokens = tokenizer.template_variables()})),
-        chat_with_tools(ChatTemplate::Choose(tokenizer.chat_templates(), chat_source, /*with_tools=*/true,
+        chat_with_tools(ChatTemplate::Choose(tokenizer.chat_templates(), setup.source, /*with_tools=*/true,
                                              {.special_tokens = tokenizer.template_variables()})),
         tool_style(chat_with_tools.ok() ? ToolStyleOf(chat_with_tools->source()) : nullptr),
+        system_prompt(setup.system_prompt),
         defaults(std::move(its_defaults)),
         vocab_size(its_vocab_size),
         context_size(its_context_size),
@@ -26,6 +31,7 @@ struct TextModel {
   Tokenizer tokenizer;
   absl::StatusOr<ChatTemplate> chat, chat_with_tools;
   const ToolStyle* tool_style;
+  std::string system_prompt;
   CompletionOptions defaults;
   int64_t vocab_size, context_size;
   ReplyRules rules;

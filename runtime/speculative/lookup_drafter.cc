@@ -18,7 +18,8 @@ Repeat LongestRepeat(std::span<const int32_t> tokens, size_t most) {
 absl::StatusOr<std::optional<DraftToken>> LookupDrafter::Next(std::span<const int32_t> tokens, ChooseToken /*choose*/) {
   const Repeat repeat = LongestRepeat(tokens, size_t{1} << (kConfidenceLevels - 1));
   if (repeat.length == 0) return std::nullopt;
-  return DraftToken{.token = tokens[repeat.next], .confidence = static_cast<int>(std::bit_width(repeat.length)) - 1};
+  const int bits = std::bit_width(repeat.length);
+  return DraftToken{.token = tokens[repeat.next], .confidence = bits - 1};
 }
 
 }  // namespace gemcut

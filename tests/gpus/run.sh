@@ -23,10 +23,10 @@ case ${1:-} in
   interpreted-plain) prefix=$newer width=256 settings="subgroup=32 no_matrices shared=32768" ;;
   metal)
     [[ -f $layers/libtest_metal.so ]] || exit 77
-    LD_PRELOAD=$layers/libtest_metal.so exec "${@:2}"
+    GEMCUT_NO_METAL='' LD_PRELOAD=$layers/libtest_metal.so exec "${@:2}"
     ;;
   installed)
-    exec env -u VK_ICD_FILENAMES -u VK_DRIVER_FILES "${@:2}"
+    exec env -u VK_ICD_FILENAMES -u VK_DRIVER_FILES -u GEMCUT_NO_METAL "${@:2}"
     ;;
   *)
     echo "usage: tests/gpus/run.sh GPU COMMAND...; docs/development.md lists the GPUs" >&2

@@ -20,6 +20,7 @@ def run(gemcut, model, *flags):
     return re.search(r'"device": "(.*)"', result.stdout)[1], reasons
 
 
+@pytest.mark.linux("ldd")
 def test_the_program_needs_no_vulkan_loader(gemcut):
     assert "vulkan" not in subprocess.run(["ldd", gemcut.program], capture_output=True, text=True, check=True).stdout
     listed = gemcut("devices").stdout
@@ -27,11 +28,15 @@ def test_the_program_needs_no_vulkan_loader(gemcut):
     assert re.search(r"vulkan +none: there is no Vulkan", listed)
 
 
+@pytest.mark.linux("LD_LIBRARY_PATH")
 def test_a_loader_that_cannot_be_opened_leaves_the_cpu(gemcut, scratch):
     for name in ("libvulkan.so.1", "libvulkan.so"):
         (scratch / name).write_text("This is no library, and the search for one ends here." * 9)
     gemcut.env["LD_LIBRARY_PATH"] = str(scratch)
-    assert run(gemcut, MODEL.folder) == ("cpu", ["using the CPU: there is no Vulkan loader (libvulkan.so.1)"])
+    assert run(gemcut, MODEL.folder) == (
+        "cpu",
+        ["using the CPU: there is no Vulkan loader (libvulkan.so.1, or vulkan-1.dll)"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,7 +78,7 @@ def test_a_real_gpu_is_chosen_if_the_model_fits_and_it_measures_faster(on, compi
     assert testing.startswith("testing vulkan:0") and measuring.startswith("measuring vulkan:0")
     assert re.search(r"measured [\d.]+ times the CPU's multiply-adds and [\d.]+ times its bandwidth", reason)
 
-    for model in (MODEL.folder, compiled(MODEL.folder, "--device", "vulkan,cpu")):
+    for model in (MODEL.folder, compiled(MODEL.folder, "--device", "vulkan,cpu", *DEFAULT.flags, "--cpu", "native")):
         plant_rates(gemcut, 0.5, 1.2)
         device, (reason,) = run(gemcut, model)
         assert device == "cpu" and "is slower, having measured 0.50 times" in reason
@@ -88,7 +93,7 @@ def test_a_real_gpu_is_chosen_if_the_model_fits_and_it_measures_faster(on, compi
 
 
 def test_one_artifact_for_any_machine_says_why_it_fell_back(on, gemcut, compiled):
-    artifact = compiled(MODEL.folder, "--device", "vulkan,cpu")
+    artifact = compiled(MODEL.folder, "--device", "vulkan,cpu", *DEFAULT.flags, "--cpu", "native")
     device, (reason,) = run(gemcut, artifact)
     assert device == "cpu" and reason.startswith("running on the CPU: there is no Vulkan")
     for settings, cause in [

@@ -69,5 +69,13 @@ def test_a_profile_has_the_gpus_own_times_and_ceilings(on, gpu, flags):
     assert decode["total"]["seconds"] <= decode["seconds"]
 
 
-def test_metal_says_that_it_has_no_times(on, compiled):
-    assert "cannot time the dispatches" in on("metal").gemcut.error("profile", compiled(MISTRAL, "--device", "metal"))
+def test_a_profile_on_metal_has_the_time_of_each_dispatch_without_the_gaps(on, compiled):
+    """The stand-in's clock gives each launch the time that is set, and idles for a second between command buffers."""
+    gpu, artifact = on("metal", "idle dispatch_microseconds=25000"), compiled(MISTRAL, "--device", "metal")
+    report = json.loads(gpu.gemcut("profile", artifact, "-p", 0, "-n", 2, "--json").stdout)
+    (decode,) = report["entries"]
+    assert len(decode["dispatches"]) > 10
+    assert all(one["runs"] == 2 and one["seconds"] == pytest.approx(2 * 0.025) for one in decode["dispatches"])
+    (ceilings,) = report["ceilings"].values()
+    assert ceilings["bytes"] == pytest.approx((64 << 20) / 0.025, rel=1e-6)
+    assert ceilings["matrix_multiply_adds"] == pytest.approx((3 << 26) / 0.025, rel=1e-6)

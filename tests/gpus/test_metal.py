@@ -1,8 +1,15 @@
 """The code that drives Metal, against a stand-in that enforces its rules and runs its shaders."""
 
+import json
 import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import pytest
+from talker import write_talker
 from tiny_models import DEFAULT, FOLDER, TinyModel, assert_close, deviations, with_vocabulary
 
 MODEL = TinyModel("mistral")
@@ -48,7 +55,9 @@ def test_pipelines_are_kept_and_a_damaged_file_of_them_is_replaced(on, artifact)
     [
         ("heap=100000", "and metal:0 (Stand-in) has 100.0 kB free"),
         ("intel", "it is not Apple silicon"),
-        ("macos=12", "gemcut needs macOS 13 or later"),
+        ("macos=14", "gemcut needs macOS 15 or later"),
+        ("no_subgroups", "its SIMD-groups cannot shuffle"),
+        ("refuses_residency", "cannot keep buffers resident: there are too many sets"),
         ("shared=512", "bytes of shared memory, where the limit is 512"),
     ],
 )
@@ -102,18 +111,65 @@ def test_a_missing_barrier_spoils_the_logits(on, artifact, scratch, planted):
 
 
 def test_one_artifact_serves_any_apple_silicon_and_its_source_is_dumped(gemcut, scratch):
-    flags = ("--device", "metal,cpu", "--profile", "precise", "--dump-ir", scratch / "ir")
+    flags = ("--device", "metal,cpu", "--cpu", "apple-m2,apple-m1", "--profile", "precise", "--dump-ir", scratch / "ir")
     gemcut("compile", MODEL.folder, "-o", scratch / "mac.gemcut", *flags)
     targets = re.findall(r"target: +(.*)", gemcut("inspect", scratch / "mac.gemcut").stdout)
     assert [target.split(" (")[0] for target in targets] == ["metal", "cpu apple-m2", "cpu apple-m1"]
     sources = [file.read_text() for file in (scratch / "ir").rglob("*.metal")]
-    assert any("simdgroup_multiply_accumulate" in source for source in sources)
+    assert any("simdgroup_half8x8" in source for source in sources)
     assert all("fp math_mode(safe)" in source and "fp contract(off)" in source for source in sources)
-    assert "there is no Metal" in gemcut.error("bench", scratch / "mac.gemcut", *BRIEFLY)
+    assert re.search("there is no Metal|hides Metal", gemcut.error("bench", scratch / "mac.gemcut", *BRIEFLY))
 
 
-def test_a_mac_without_matrices_runs_the_plain_tiles(on, artifact):
-    assert_close(on("metal", "no_matrices").logits(artifact, MODEL.ids[:20]), MODEL.logits[:20], DEFAULT.tolerance)
+def test_a_virtual_mac_runs_the_plain_tiles_with_no_residency_set(on, artifact):
+    gpu = on("metal", "no_matrices")
+    assert_close(gpu.logits(artifact, MODEL.ids[:20]), MODEL.logits[:20], DEFAULT.tolerance)
+    assert not logged(gpu, "resident")
+
+
+def test_a_variable_hides_metal(on):
+    gemcut = on("metal").gemcut
+    gemcut.prefix += ["env", "GEMCUT_NO_METAL=1"]
+    assert re.search(r"^metal +none: \$GEMCUT_NO_METAL hides", gemcut("devices").stdout, re.M)
+
+
+ONE_TURN = """import gemcut, sys
+with gemcut.load(sys.argv[1]) as model, model.session() as session:
+    session.step([5])
+    sys.stdin.read()
+"""
+
+
+def test_every_buffer_stays_resident_between_turns_and_not_after_the_last(on, artifact):
+    gpu = on("metal", "idle")
+    python = gpu.gemcut
+    python.env["PYTHONPATH"] = str(Path(python.program).parents[1] / "python")
+    python.program = sys.executable
+    with subprocess.Popen(python.command("-c", ONE_TURN, artifact), env=python.env, stdin=subprocess.PIPE) as waiting:
+        while waiting.poll() is None and (gpu.log.read_text() if gpu.log.exists() else "").count("resident") < 2:
+            time.sleep(0.1)
+    assert waiting.returncode == 0
+    log = gpu.submissions()
+    *requests, last = [line["resident"] for line in log if "resident" in line]
+    assert requests[:2] == [sum(line.get("mapped", 0) + line.get("allocated", 0) for line in log)] * 2
+    assert last == 0
+
+
+def test_the_default_context_takes_at_most_a_quarter_of_what_the_weights_leave(on, compiled, scratch):
+    folder = shutil.copytree(MODEL.folder, scratch / "long")
+    config = MODEL.config | {"max_position_embeddings": 131072, "sliding_window": None}
+    (folder / "config.json").write_text(json.dumps(config))
+    artifact = compiled(write_talker(scratch / "talker", source=folder), "--device", "metal")
+    head = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
+    whole = 131072 * config["num_hidden_layers"] * config["num_key_value_heads"] * head * 2 * 2  # Keys and values.
+
+    def notices(heap, *flags):
+        return on("metal", f"idle heap={heap}").gemcut("run", artifact, "Hi", "-n", 1, *flags).stderr
+
+    crowded = "tokens, since the model's 131072 would leave other programs too little of the memory of metal:0"
+    assert f"the context is 32768 {crowded}" in notices(3 * whole // 2)
+    assert "the context is" not in notices(3 * whole // 2, "--ctx-size", 131072)
+    assert "the context is" not in notices(5 * whole)
 
 
 @pytest.mark.long

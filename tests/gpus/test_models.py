@@ -26,25 +26,30 @@ from tiny_models import (
     assert_close,
 )
 
+ON_A_MAC = sys.platform == "darwin"
 # Rows in tiles, a few rows, and then one at a time.
 ROUTE = ("--chunk", 47, "--prefill", 100)
 
 
 def cases(quick, *axes):
-    """Each of the product of `axes`, on Metal and on one Vulkan GPU. Those that `quick` does not name are long."""
+    """Each of the product of `axes`, on Metal and on one Vulkan GPU. Those that `quick` does not name are long.
+
+    A Mac has only its own GPU, which takes the place of the stand-in for Metal.
+    """
     in_order = itertools.cycle(["wide", "least", "matrices", "debian"])
     for case in itertools.product(*axes):
         name = "-".join(map(str, case))
         named = quick.get(name, "").split()
         vulkan = next((gpu for gpu in named if gpu != "metal"), next(in_order))
-        for gpu in os.environ.get("TEST_GPUS", f"{vulkan} metal").split():
-            yield pytest.param(*case, gpu, id=f"{name}-{gpu}", marks=() if gpu in named else pytest.mark.long)
+        for gpu in os.environ.get("TEST_GPUS", "installed" if ON_A_MAC else f"{vulkan} metal").split():
+            is_quick = ("metal" if ON_A_MAC else gpu) in named
+            yield pytest.param(*case, gpu, id=f"{name}-{gpu}", marks=() if is_quick else pytest.mark.long)
 
 
 @pytest.fixture
 def for_gpu(compiled, gpu):
     """for_gpu(checkpoint, *flags) gives the artifact. A name means a tiny checkpoint."""
-    device = "metal" if gpu == "metal" or sys.platform == "darwin" else "vulkan"
+    device = "metal" if gpu == "metal" or ON_A_MAC else "vulkan"
     return lambda checkpoint, *flags: compiled(FOLDER / checkpoint, "--device", device, *flags)
 
 

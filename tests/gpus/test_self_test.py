@@ -41,9 +41,12 @@ def test_a_gpu_is_tested_once_for_each_driver_and_left_for_the_cpu_if_it_fails(o
     assert run(on("metal").gemcut, MODEL.folder) == ("cpu", [warning])
     assert run(on("metal").gemcut, MODEL.folder, "--device", "metal") == ("metal:0", [])
 
-    gemcut = on("metal", "macos=16").gemcut
-    device, (again, reason) = run(gemcut, MODEL.folder)
-    assert (device, again) == ("metal:0", testing)
+    assert run(on("metal", "idle macos=26").gemcut, MODEL.folder) == ("cpu", [testing, warning])
+
+    on("metal").gemcut("devices", "--self-test")
+    gemcut = on("metal", "idle dispatch_microseconds=1").gemcut  # The probes would take the stand-in minutes.
+    device, (measuring, reason) = run(gemcut, MODEL.folder)
+    assert (device, measuring) == ("metal:0", "measuring metal:0 (Stand-in) against the CPU, once")
     assert run(gemcut, MODEL.folder) == ("metal:0", [reason])
     assert len(gemcut("cache", "list").stdout.splitlines()) > 1
 

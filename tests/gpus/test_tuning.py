@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -111,9 +112,19 @@ def test_tune_takes_random_weights_and_says_so(tuning: Any) -> None:
     assert "(random weights) on vulkan:0" in report
 
 
+@pytest.mark.long
+def test_metal_is_tuned_among_both_types_of_factors(tuning: Any, compiled: Any) -> None:
+    gpu, artifact = tuning("", "metal"), compiled(MODEL.folder, "--device", "metal", *DEFAULT.flags)
+    report = gpu.gemcut("tune", artifact, "--ctx-size", 20).stdout
+    assert re.search(r"Made (\d\d+) of \1 choices, and stored them", report) and "Warning" not in report
+    assert re.search(rf"^{KERNEL} .*f16_8x8x8_by32 .*f32_8x8x8_by32 .*threads", report, re.M)
+    assert "tuning" not in gpu.gemcut("bench", artifact, "-p", 0, "-n", 1, "-r", 1).stderr
+
+
 def test_tune_refuses_the_cpu(gemcut: Any, compiled: Any) -> None:
     assert "only a GPU's kernels" in gemcut.error("tune", MODEL.folder, "--device", "cpu", status=2)
-    assert "compile it with --device vulkan" in gemcut.error("tune", compiled(MODEL.folder))
+    api = "metal" if sys.platform == "darwin" else "vulkan"
+    assert f"compile it with --device {api}" in gemcut.error("tune", compiled(MODEL.folder))
 
 
 def test_ctrl_c_stops_tuning_and_stores_nothing(tuning: Any, artifact: Path) -> None:

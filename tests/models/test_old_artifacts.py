@@ -36,6 +36,14 @@ def test_a_chat_template(shared_gemcut):
     assert shared_gemcut("run", DRAFTER, "Hello", *flags).stdout == raw and len(raw) == 25
 
 
+def test_stored_defaults(shared_gemcut, logits_of):
+    artifact, model = ENCODER.with_name("shared-v4.gemcut"), TinyModel("mistral")
+    assert_close(logits_of(artifact, model.ids, "--device", "cpu"), model.logits, DEFAULT.tolerance)
+    run = ("run", artifact, "--device", "cpu")
+    raw = shared_gemcut(*run, "--raw", "<bos>sy=Be kind;us=Hello;", "--temp", 0, "-n", 12).stdout
+    assert shared_gemcut(*run, "Hello").stdout == raw and len(raw) == 13
+
+
 def test_random_weights(shared_gemcut):
     artifact = ENCODER.with_name("random-v2.gemcut")
     assert "random" in shared_gemcut("bench", artifact, "-p", 8, "-n", 2, "-r", 1, "-o", "json").stdout

@@ -1,6 +1,8 @@
 """Quantized safetensors give what transformers gives for the weights that their own libraries dequantize."""
 
+import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -44,6 +46,18 @@ def test_logits_match_transformers(compiled, logits_of, name, mode, route):
 def test_weights_stay_packed(compiled, shared_gemcut, name):
     report = shared_gemcut("inspect", compiled(PackedModel(name).folder, *PRECISE.flags)).stdout
     assert set(re.findall(r"B of (?!weights|KV)(\w+)", report)) - {"f32", "f16", "bf16"} == ENCODINGS[name]
+
+
+@pytest.mark.parametrize("name", ["mlx_affine", "mlx_fp4"])
+def test_mlxs_modules_need_no_entries_in_the_config(gemcut, scratch, name):
+    def tensors(folder):
+        return json.loads(gemcut("inspect", folder, "--json").stdout)["tensors"]
+
+    model = PackedModel(name)
+    bare = {key: value for key, value in model.config["quantization"].items() if not isinstance(value, dict)}
+    shutil.copy(model.folder / "model.safetensors", scratch)
+    (scratch / "config.json").write_text(json.dumps(model.config | {"quantization": bare}))
+    assert bare != model.config["quantization"] and tensors(scratch) == tensors(model.folder)
 
 
 def test_linears_with_one_activation_order_share_a_permutation(gemcut):

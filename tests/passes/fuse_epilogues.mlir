@@ -22,6 +22,14 @@ func.func @a_bias_and_a_residual_join(%x: !row, %w: !w) -> !row attributes {gemc
   return %y : !row
 }
 
+// CHECK-LABEL: func @one_scale_for_the_row_needs_more_than_a_tile(
+// CHECK-NOT:     gemcut.fused
+func.func @one_scale_for_the_row_needs_more_than_a_tile(%x: !row, %w: !w) -> tensor<?x32x!gemcut.q8_row> {
+  %a = gemcut.linear %x, %w : (!row, !w) -> !row
+  %y = gemcut.quantize %a : !row -> tensor<?x32x!gemcut.q8_row>
+  return %y : tensor<?x32x!gemcut.q8_row>
+}
+
 // CHECK-LABEL: func @a_gated_product_and_its_rounding_join(
 // CHECK-NEXT:    gemcut.fused {
 // CHECK-NEXT:      gemcut.linear

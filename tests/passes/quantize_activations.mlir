@@ -18,6 +18,19 @@ func.func @an_input_is_rounded_once_beside_its_producer(%x: !row, %v: !q4, %w: !
   return %y, %z, %b : !row, !row, !row
 }
 
+// CHECK-LABEL: func @a_rotation_may_allow_one_scale_on_the_cpu(
+// CHECK:         gemcut.quantize {{.*}}x!gemcut.q8_row>
+// CHECK:         gemcut.quantize {{.*}}x!gemcut.q8>
+// CHECK:         gemcut.quantize {{.*}}on_gpu{{.*}}x!gemcut.q8>
+func.func @a_rotation_may_allow_one_scale_on_the_cpu(%x: !row, %w: !q4) -> (!row, !row, !row) {
+  %a = gemcut.hadamard %x one_scale : !row
+  %b = gemcut.hadamard %x : !row
+  %u = gemcut.linear %a, %w : (!row, !q4) -> !row
+  %v = gemcut.linear %b, %w : (!row, !q4) -> !row
+  %y = gemcut.linear %a, %w {gemcut.on_gpu} : (!row, !q4) -> !row
+  return %u, %v, %y : !row, !row, !row
+}
+
 // CHECK-LABEL: func @wanted_rows_stay_wanted(
 // CHECK-NEXT:    gemcut.quantize %arg0 : {{.*}} -> tensor<?x32x!gemcut.q8, #gemcut.wanted>
 func.func @wanted_rows_stay_wanted(%x: tensor<?x32xf32, #gemcut.wanted>, %w: !q4) -> tensor<?x32xf32, #gemcut.wanted>

@@ -1,16 +1,16 @@
 #include "tests/support/testing.h"
 
-#include <cstdlib>
 #include <fstream>
+#include <random>
 
 namespace gemcut {
 
 namespace fs = std::filesystem;
 
 ScratchFolder::ScratchFolder() {
-  std::string pattern = fs::temp_directory_path() / "gemcut tést XXXXXX";
-  GEMCUT_CHECK(mkdtemp(pattern.data()) != nullptr);
-  path_ = pattern;
+  do {
+    path_ = fs::temp_directory_path() / Cat("gemcut tést ", std::random_device()());
+  } while (!fs::create_directory(path_));
 }
 
 ScratchFolder::~ScratchFolder() {

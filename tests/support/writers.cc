@@ -137,7 +137,7 @@ void ExpectSurvivesDamage(const ScratchFolder& folder, const std::string& name, 
       changed[i] ^= mask;
       const absl::StatusOr<Checkpoint> result = open(changed);
       if (!result.ok()) {
-        ASSERT_THAT(ErrorOf(result), Explains({folder.path()})) << i;
+        ASSERT_THAT(ErrorOf(result), Explains({folder.path().string()})) << i;
         continue;
       }
       for (const std::string& tensor : NamesOf(*result)) ValuesOf(*result, tensor);

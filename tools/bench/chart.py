@@ -22,6 +22,14 @@ def bar(x: float, y: float, width: float, colour: str) -> str:
     return f'<rect x="{x:.0f}" y="{y:.0f}" width="{width:.1f}" height="14" rx="2" fill="{colour}"/>'
 
 
+def document(title: str, width: int, height: int, shapes: list[str]) -> str:
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="-4 0 {width} {height}" '
+        f'role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="{TEXT}">'
+    )
+    return "\n".join([opening, f"<title>{escape(title)}</title>", *shapes, "</svg>\n"])
+
+
 def panel(rows: list[Comparison], results: list[ModelResults], left: int) -> Iterator[str]:
     """The bars start at `left`."""
     scale = BAR_WIDTH / max(1, *(c.ratio for c in rows))
@@ -55,9 +63,4 @@ def draw(results: list[ModelResults]) -> str:
         for column, rows in enumerate(side_by_side):
             shapes += [f'<g transform="translate({column * panel_width} {top})">', *panel(rows, results, left), "</g>"]
         top += TITLE_HEIGHT + max(map(len, side_by_side)) * ROW_HEIGHT + GAP
-    width = max(COLUMNS * panel_width, LEGEND_WIDTH)
-    opening = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{top}" viewBox="-4 0 {width} {top}" '
-        f'role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="{TEXT}">'
-    )
-    return "\n".join([opening, "<title>gemcut's speed against the best peer's</title>", *shapes, "</svg>\n"])
+    return document("gemcut's speed against the best peer's", max(COLUMNS * panel_width, LEGEND_WIDTH), top, shapes)

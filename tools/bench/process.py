@@ -5,6 +5,7 @@ import os
 import select
 import shlex
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -59,5 +60,7 @@ def run(command: Sequence[object], awaited: bytes | None = None, patience: float
         result.stdout, result.stderr = output.decode(errors="replace"), errors.read().decode(errors="replace")
     if process.returncode != 0 or math.isinf(result.seconds):
         reason = "\n".join(result.stderr.strip().splitlines()[-5:]) or "it printed no result"
-        raise SystemExit(f"compare.py: `{shlex.join(words)}` failed with status {process.returncode}: {reason}")
+        raise SystemExit(
+            f"{Path(sys.argv[0]).name}: `{shlex.join(words)}` failed with status {process.returncode}: {reason}"
+        )
     return result

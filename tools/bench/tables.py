@@ -8,7 +8,7 @@ from statistics import median
 from measures import MEASURES, Comparison, bandwidth_share, comparisons, label, most_memory
 from results import BASELINE, COMPILE_MEMORY, COMPILE_TIME, DECODE, PREFILL, SEQUENCES, TOGETHER, Figure, ModelResults
 
-BEGIN, END = "<!-- compare.py writes from here -->", "<!-- to here -->"
+END = "<!-- to here -->"
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
@@ -80,16 +80,17 @@ def summary(results: list[ModelResults]) -> str:
     return table(["Against the best peer", *columns], rows)
 
 
-def page_parts(path: Path) -> tuple[str, str]:
+def page_parts(path: Path, program: str = "compare.py") -> tuple[str, str]:
     """Returns the text before and after the tables. An existing page must have the marker lines."""
+    begin = f"<!-- {program} writes from here -->"
     if not path.exists():
-        return BEGIN, END + "\n"
-    parts = re.fullmatch(f"(.*?{re.escape(BEGIN)}).*?({re.escape(END)}.*)", path.read_text(), re.DOTALL)
+        return begin, END + "\n"
+    parts = re.fullmatch(f"(.*?{re.escape(begin)}).*?({re.escape(END)}.*)", path.read_text(), re.DOTALL)
     if parts is None:
-        raise SystemExit(f"compare.py: {path} has no place for tables; add the lines {BEGIN} and {END}")
+        raise SystemExit(f"{program}: {path} has no place for tables; add the lines {begin} and {END}")
     return parts[1], parts[2]
 
 
-def write_into(path: Path, tables: str) -> None:
-    before, after = page_parts(path)
+def write_into(path: Path, tables: str, program: str = "compare.py") -> None:
+    before, after = page_parts(path, program)
     path.write_text(f"{before}\n\n{tables}\n{after}")

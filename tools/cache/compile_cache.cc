@@ -111,7 +111,7 @@ absl::StatusOr<std::vector<fs::path>> FilesIn(const fs::path& folder) {
 }
 
 std::string NameOf(const fs::path& file) {
-  const std::string name = file.filename();
+  const std::string name = file.filename().string();
   return name.substr(0, name.find('.'));
 }
 

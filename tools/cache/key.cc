@@ -24,15 +24,15 @@ absl::StatusOr<fs::path> PlaceOf(const fs::path& checkpoint) {
   // Only the folder is resolved: in Hugging Face's cache each part links to a blob that has no siblings.
   const fs::path folder = error ? fs::path() : fs::canonical("." / checkpoint.parent_path(), error);
   if (error) return FileError("open", checkpoint, error.value());
-  const auto split = SplitName::Parse(checkpoint.filename().native());
+  const auto split = SplitName::Parse(checkpoint.filename().string());
   return folder / (split ? fs::path(split->Part(1)) : checkpoint.filename());
 }
 
 std::string TitleOf(const fs::path& place) {
-  std::string title = place.extension() == ".gguf" ? place.stem() : place.filename();
-  if (const auto split = SplitName::Parse(place.filename().native())) title = split->stem;
+  std::string title = (place.extension() == ".gguf" ? place.stem() : place.filename()).string();
+  if (const auto split = SplitName::Parse(place.filename().string())) title = split->stem;
   if (place.parent_path().filename() == "snapshots") {  // models--OWNER--REPO/snapshots/COMMIT
-    const std::string repository = place.parent_path().parent_path().filename();
+    const std::string repository = place.parent_path().parent_path().filename().string();
     if (repository.starts_with("models--")) title = repository.substr(repository.rfind("--") + 2);
   }
   std::ranges::replace_if(title, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
@@ -52,7 +52,7 @@ std::string Digest(const std::vector<std::string>& parts) {
 absl::StatusOr<std::string> EntryName(const CompileRequest& request) {
   ASSIGN_OR_RETURN(const fs::path place, PlaceOf(request.checkpoint));
   std::vector<std::string> identity = request.flags;
-  identity.push_back(place);
+  identity.push_back(place.string());
   return Cat(TitleOf(place), "-", Digest(identity).substr(0, kNameDigits));
 }
 

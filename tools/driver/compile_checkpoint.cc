@@ -2,6 +2,7 @@
 
 #include "frontend/checkpoint/family.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/artifact/format.h"
 #include "runtime/platform/input_log.h"
 #include "tools/driver/checkpoint_module.h"
 #include "tools/driver/quantization.h"
@@ -76,6 +77,18 @@ std::optional<schema::AssistantT> DescribeAssistant(const Checkpoint* checkpoint
   return assistant;
 }
 
+absl::StatusOr<std::optional<schema::DefaultsT>> ReadDefaults(const std::string& path) {
+  if (path.empty()) return std::nullopt;
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxManifestBytes / 2));
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+  if (!verifier.VerifyBuffer<schema::Defaults>(nullptr)) {
+    return Invalid(path, " holds no defaults of this version; use `gemcut compile` from the same folder");
+  }
+  schema::DefaultsT defaults;
+  flatbuffers::GetRoot<schema::Defaults>(bytes.data())->UnPackTo(&defaults);
+  return defaults;
+}
+
 std::map<std::string, float> RandomRmsOf(const Checkpoint& checkpoint) {
   std::map<std::string, float> by_name;
   if (!checkpoint.random_weights) return by_name;
@@ -86,7 +99,8 @@ std::map<std::string, float> RandomRmsOf(const Checkpoint& checkpoint) {
 absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Start(mlir::MLIRContext& context, const CompileRequest& request,
                                                         const Checkpoint& checkpoint, const CompileListener& listener,
                                                         ModuleOptions& options) {
-  RETURN_IF_ERROR(CheckQuantization(request, checkpoint, listener));
+  RETURN_IF_ERROR(CheckQuantization(request, checkpoint));
+  SuggestQuantizing(request, checkpoint, listener);
   ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, request.devices)));
   if (request.gpu_layers || request.gpu_expert_layers) {
     const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
@@ -168,6 +182,7 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
                             .tokenizer = source.tokenizer,
                             .inputs = source.inputs,
                             .random_rms = RandomRmsOf(checkpoint)};
+  ASSIGN_OR_RETURN(contents.defaults, ReadDefaults(request.defaults_file));
   if (!request.inputs_file.empty()) RETURN_IF_ERROR(WriteFile(request.inputs_file, AsBytes(source.inputs)));
   const QuantizationJob job = {request, checkpoint, source.calibration_text, options, listener};
   ASSIGN_OR_RETURN(const std::string outcome, job.Calibrate(*module, contents));

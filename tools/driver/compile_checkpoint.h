@@ -20,7 +20,7 @@ struct CompileRequest {
   std::string output;
   std::vector<std::string> devices = {"cpu"};
   std::optional<int64_t> gpu_layers, gpu_expert_layers;  // If either is given, only those layers are offloaded.
-  std::string cpu;                                       // Empty for this machine's or, with Metal, any Apple silicon.
+  std::string cpu;                                       // Empty for the default of CpuFor.
   std::string profile;                                   // Empty for the one that suits the checkpoint.
   std::string quantize;                                  // A mix or bits. Empty to keep the checkpoint's encodings.
   int64_t size = 0;              // The most bytes for the artifact, in place of `quantize`. 0 for any.
@@ -34,7 +34,8 @@ struct CompileRequest {
   std::span<const passes::GraphPass> pipeline = passes::Pipeline();
   bool without_dense = false;  // Accepts an EmbeddingGemma that lacks its Dense modules.
   bool random_weights = false;
-  std::string inputs_file;  // Gets the text of an InputLog of the checkpoints. Empty for none.
+  std::string defaults_file;  // Holds a schema::Defaults to store. Empty for none.
+  std::string inputs_file;    // Gets the text of an InputLog of the checkpoints. Empty for none.
 };
 
 struct CompileListener {

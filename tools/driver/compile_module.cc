@@ -4,6 +4,7 @@
 #include "backends/cpu/program.h"
 #include "backends/gpu/metal/program.h"
 #include "backends/gpu/vulkan/program.h"
+#include "backends/repack/repackers.h"
 #include "ir/dialect/attributes.h"
 #include "llvm/ADT/StringExtras.h"
 #include "tools/driver/dump_folder.h"
@@ -42,9 +43,12 @@ class Compilation {
       if (status.ok() && makes_kernels) status = AddPrograms(own, device, prefix);
       if (!status.ok()) break;
     }
+    // Random weights are made in each device's own layout.
+    if (status.ok() && makes_kernels && contents.random_rms.empty()) status = ShareWeights();
     status.Update(dumps_.Finish());
     RETURN_IF_ERROR(status);
-    if (options_.last_stage.empty()) return WriteArtifact(std::move(programs_), contents, options_.progress, file);
+    if (options_.last_stage.empty())
+      return WriteArtifact(std::move(programs_), contents, options_.progress, file, repackers_);
     if (makes_kernels) return WriteManifestAlone(std::move(programs_), contents, file);
     RETURN_IF_ERROR(file.WriteAt(0, AsBytes(GraphText(module, options_.dump_layers))));
     return file.Commit();
@@ -94,10 +98,19 @@ class Compilation {
     return absl::OkStatus();
   }
 
+  absl::Status ShareWeights() {
+    const auto dump_for = [&](const std::string& architecture) {
+      return dumps_.ForKernels(WithPrefix("repack", architecture));
+    };
+    ASSIGN_OR_RETURN(repackers_, repack::ShareWeights(programs_, dump_for));
+    return absl::OkStatus();
+  }
+
   const ModuleOptions& options_;
   DumpFolder dumps_;
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> copies_;  // The programs' weights point into these.
   std::vector<Program> programs_;
+  std::vector<Repacker> repackers_;
 };
 
 }  // namespace
@@ -119,6 +132,7 @@ void RecordTarget(mlir::ModuleOp module, const std::string& device, const Module
 
 std::string CpuFor(const std::string& cpu, const std::vector<std::string>& devices) {
   if (!cpu.empty()) return cpu;
+  if (devices.size() > 1) return cpu::NamesForAnyMachine();
   return llvm::is_contained(devices, "metal") ? "apple-m2,apple-m1" : "native";
 }
 

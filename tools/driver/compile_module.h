@@ -31,7 +31,7 @@ struct ModuleOptions {
 // Tells the passes which device they work for.
 void RecordTarget(mlir::ModuleOp module, const std::string& device, const ModuleOptions& options);
 
-// Returns `cpu` or, if it is empty, the default CPU targets for these devices.
+// Returns `cpu` or, if it is empty, the default CPU targets for these devices. Several devices mean any machine.
 std::string CpuFor(const std::string& cpu, const std::vector<std::string>& devices);
 
 // Runs the passes, generates the kernels, and writes the artifact. `module` is left as planned for the last device.

@@ -2,6 +2,7 @@
 
 #include "backends/artifact/writer.h"
 #include "backends/cpu/program.h"
+#include "backends/gpu/metal/program.h"
 #include "backends/gpu/vulkan/program.h"
 #include "backends/kernel/probes.h"
 #include "tools/driver/checkpoint_module.h"
@@ -40,13 +41,13 @@ absl::Status CompileProbes(const std::vector<std::string>& devices, const std::v
   const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
   std::vector<Program> programs;
   for (const std::string& device : devices) {
-    if (device == "metal") return Invalid("there are no probes for ", device, "; use --device cpu or vulkan");
     for (size_t i = 0; i < (device == "cpu" ? cpus.size() : 1); ++i) {
       Program& program = programs.emplace_back();
       program.target.device = device;
       program.target.page_tokens = 1;
-      RETURN_IF_ERROR(device == "cpu" ? cpu::AddProbes(*context, cpus[i], program)
-                                      : vulkan::AddProbes(*context, program));
+      RETURN_IF_ERROR(device == "cpu"     ? cpu::AddProbes(*context, cpus[i], program)
+                      : device == "metal" ? metal::AddProbes(*context, program)
+                                          : vulkan::AddProbes(*context, program));
       for (const auto& kernel : program.target.kernels) AddEntryPoint(kernel->name, program);
     }
   }

@@ -7,7 +7,7 @@
 
 namespace gemcut {
 
-// It has an entry point for each kernel of backends/kernel/probes.h. A device is "vulkan", or "cpu" for each of `cpus`.
+// It has an entry point for each kernel of backends/kernel/probes.h. The device "cpu" stands for each of `cpus`.
 absl::Status CompileProbes(const std::vector<std::string>& devices, const std::vector<cpu::Target>& cpus,
                            const std::filesystem::path& output);
 

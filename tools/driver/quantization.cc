@@ -19,6 +19,21 @@ namespace {
 
 constexpr std::string_view kOwnText = "own text";
 
+bool Quantizes(const CompileRequest& request) { return !request.quantize.empty() || request.size != 0; }
+
+// Without its folder, which for piped input is a temporary one.
+std::string TextName(const CompileRequest& request) {
+  return std::filesystem::path(request.calibration_file).filename().string();
+}
+
+// An assistant's do not count: one that is already quantized stays as it is.
+const StoredTensor* FirstQuantized(const Checkpoint& checkpoint) {
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    if (!name.starts_with(kAssistantModule) && tensor.encoding->quantized()) return &tensor;
+  }
+  return nullptr;
+}
+
 ModuleOptions OptionsFor(quantize::Build build, const ModuleOptions& requested) {
   static const std::vector<passes::GraphPass> tapped = [] {
     std::vector<passes::GraphPass> pipeline(passes::Pipeline().begin(), passes::Pipeline().end());
@@ -32,12 +47,6 @@ ModuleOptions OptionsFor(quantize::Build build, const ModuleOptions& requested) 
   }
   return {.targets = *cpu::FindTargets("native"),
           .pipeline = build == quantize::Build::kTapped ? tapped : passes::Pipeline()};
-}
-
-// Vulkan and Metal share a layout, and the CPU has another.
-int64_t LayoutCount(const ModuleOptions& options) {
-  const int64_t cpus = llvm::count(options.devices, "cpu");
-  return cpus > 0 && cpus < std::ssize(options.devices) ? 2 : 1;
 }
 
 // A dump may choose other encodings, but its calibrated weights must be ones that calibration makes.
@@ -56,38 +65,71 @@ absl::Status CheckCalibratedWeights(mlir::ModuleOp dump, mlir::ModuleOp exact) {
   return absl::OkStatus();
 }
 
+// Names the calibration text in a module.
+mlir::StringAttr TextIdentity(const QuantizationJob& job, mlir::MLIRContext* context) {
+  return mlir::StringAttr::get(context, job.request.calibration_file.empty()
+                                            ? Cat(kOwnText)
+                                            : Cat("text ", absl::Hex(Checksum(AsBytes(job.text)))));
+}
+
+absl::StatusOr<quantize::Result> QuantizeNew(const QuantizationJob& job, mlir::ModuleOp module,
+                                             const quantize::Request& wanted) {
+  if (job.checkpoint.config.embedding && job.request.calibration_file.empty() && !job.request.random_weights) {
+    job.listener.note(
+        "an encoder cannot write its own calibration text, so it gets only a little; --calibrate FILE does better");
+  }
+  ASSIGN_OR_RETURN(quantize::Result result, quantize::Quantize(module, wanted));
+  module->setAttr(ir::kCalibrationAttr, TextIdentity(job, module.getContext()));
+  return result;
+}
+
+// A dump holds no weights, so they are made again from the checkpoint, with the dump's encodings.
+absl::StatusOr<quantize::Result> QuantizeAsInDump(const QuantizationJob& job, mlir::ModuleOp dump,
+                                                  quantize::Request wanted) {
+  if (dump->getAttr(ir::kCalibrationAttr) != TextIdentity(job, dump.getContext())) {
+    return Invalid(job.request.first_dump,
+                   " was calibrated on other text; give the same --calibrate, or none if it had none");
+  }
+  ASSIGN_OR_RETURN(const auto exact, EmitModule(*dump.getContext(), job.checkpoint, ProfileOf(dump), ""));
+  RETURN_IF_ERROR(CheckCalibratedWeights(dump, *exact));
+  wanted.choices = quantize::ChoicesIn(dump);
+  return quantize::Quantize(*exact, wanted);
+}
+
 }  // namespace
 
 bool Calibrates(const CompileRequest& request) { return request.size != 0 || ParseBits(request.quantize); }
 
 absl::StatusOr<std::string> ReadCalibrationText(const CompileRequest& request) {
   if (request.calibration_file.empty()) return "";
+  std::error_code error;
+  const uint64_t size = std::filesystem::file_size(request.calibration_file, error);
+  if (!error && size > quantize::kMostCalibrationBytes) {
+    return Invalid(TextName(request), " has ", FormatBytes(size),
+                   ", and --calibrate takes at most 16 MiB; give a part of it, such as `head -n 10000` prints");
+  }
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(request.calibration_file, quantize::kMostCalibrationBytes));
   return DecodeText(bytes, request.calibration_file);
 }
 
-absl::Status CheckQuantization(const CompileRequest& request, const Checkpoint& checkpoint,
-                               const CompileListener& listener) {
-  const bool quantizes = !request.quantize.empty() || request.size != 0;
+absl::Status CheckQuantization(const CompileRequest& request, const Checkpoint& checkpoint) {
+  const auto* tensor = FirstQuantized(checkpoint);
+  if (!Quantizes(request) || tensor == nullptr) return absl::OkStatus();
+  return Invalid(checkpoint.path, " is already quantized (", tensor->source_name, " is ", tensor->encoding->name,
+                 "); leave out ", request.size == 0 ? "--quantize" : "--size", ", or start from the float checkpoint");
+}
+
+void SuggestQuantizing(const CompileRequest& request, const Checkpoint& checkpoint, const CompileListener& listener) {
+  if (Quantizes(request) || FirstQuantized(checkpoint) != nullptr) return;
   int64_t bytes = 0;
   for (const auto& [name, tensor] : checkpoint.tensors) {
-    if (name.starts_with(kAssistantModule)) continue;  // One that is already quantized stays as it is.
-    if (!tensor.encoding->quantized()) {
-      bytes += tensor.shape.empty() ? 0 : tensor.RowCount() * tensor.encoding->RowBytes(tensor.shape.back());
-    } else if (quantizes) {
-      return Invalid(checkpoint.path, " is already quantized (", tensor.source_name, " is ", tensor.encoding->name,
-                     "); leave out ", request.size == 0 ? "--quantize" : "--size",
-                     ", or start from the float checkpoint");
-    } else {
-      return absl::OkStatus();
-    }
+    if (!tensor.shape.empty()) bytes += tensor.RowCount() * tensor.encoding->RowBytes(tensor.shape.back());
   }
-  if (const int64_t memory = UsableMemory(); !quantizes && bytes > memory / 2) {
+  if (const int64_t memory = UsableMemory(); bytes > memory / 2) {
     listener.note(Cat(checkpoint.name, " has ", FormatBytes(bytes), " of float weights, and this machine has ",
                       FormatBytes(memory),
                       " of memory. Try --quantize q4_k_m, which is quick, or --quantize 4.5, which is more accurate."));
   }
-  return absl::OkStatus();
 }
 
 void RecordMix(mlir::ModuleOp module, const CompileRequest& request, const Checkpoint& checkpoint,
@@ -95,12 +137,13 @@ void RecordMix(mlir::ModuleOp module, const CompileRequest& request, const Check
   const Mix* mix = FindMix(request.quantize);
   if (mix == nullptr) return;
   const bool misses_grid = FindEncoding(mix->body)->write == nullptr;
-  if (misses_grid && !request.random_weights && quantize::HasQatWeights(module, WeightsOf(checkpoint))) {
+  if (misses_grid && !request.random_weights &&
+      !quantize::QatMatrices(quantize::FindSites(module), WeightsOf(checkpoint)).empty()) {
     listener.note(Cat("using q4_0 in place of ", mix->name,
                       ": it keeps the weights on the grid of their quantization-aware training"));
     mix = FindMix("q4_0");
   }
-  module->setAttr(ir::kQuantizeAttr, mlir::StringAttr::get(module.getContext(), mix->name));
+  quantize::SetMix(module, mix->name);
 }
 
 absl::StatusOr<std::string> QuantizationJob::Calibrate(mlir::ModuleOp module, ArtifactContents& contents) const {
@@ -110,7 +153,7 @@ absl::StatusOr<std::string> QuantizationJob::Calibrate(mlir::ModuleOp module, Ar
   if (contents.tokenizer.empty() && !request.random_weights) {
     return Invalid(
         checkpoint.name,
-        " has no tokenizer, so it cannot be calibrated; add one from docs/tokenizers.md, or use --quantize q4_k_m");
+        " has no tokenizer, so it cannot be calibrated; put its tokenizer's files beside it, or use --quantize q4_k_m");
   }
   RETURN_IF_ERROR(AtomicFile::Create(options.output).status());  // Before minutes of work.
   const auto compile = [&](mlir::ModuleOp trial, const WeightSource& weights, quantize::Build build,
@@ -120,34 +163,23 @@ absl::StatusOr<std::string> QuantizationJob::Calibrate(mlir::ModuleOp module, Ar
     own.random_rms.clear();
     ModuleOptions choices = OptionsFor(build, options);
     choices.output = output;
+    choices.progress = [&](uint64_t done, uint64_t total) {
+      listener.quantizing("compiling a trial, in MB", static_cast<int64_t>(done / 1'000'000),
+                          static_cast<int64_t>(total / 1'000'000));
+    };
     return CompileModule(trial, own, choices);
   };
-  quantize::Request wanted = {.goal = {ParseBits(request.quantize).value_or(0), request.size, LayoutCount(options)},
-                              .text_file = request.calibration_file,
-                              .text = text,
-                              .weights = contents.weights,
-                              .has_random_weights = request.random_weights,
-                              .compile = compile,
-                              .progress = listener.quantizing,
-                              .note = listener.note};
-  const auto identity = mlir::StringAttr::get(
-      module.getContext(),
-      request.calibration_file.empty() ? Cat(kOwnText) : Cat("text ", absl::Hex(Checksum(AsBytes(text)))));
-  mlir::OwningOpRef<mlir::ModuleOp> exact;
-  if (is_resumed) {
-    if (module->getAttr(ir::kCalibrationAttr) != identity) {
-      return Invalid(request.first_dump,
-                     " was calibrated on other text; give the same --calibrate, or none if it had none");
-    }
-    ASSIGN_OR_RETURN(exact, EmitModule(*module.getContext(), checkpoint, ProfileOf(module), ""));
-    RETURN_IF_ERROR(CheckCalibratedWeights(module, *exact));
-    wanted.choices = quantize::ChoicesIn(module);
-  } else if (checkpoint.config.embedding && request.calibration_file.empty() && !request.random_weights) {
-    listener.note(
-        "an encoder cannot write its own calibration text, so it gets only a little; --calibrate FILE does better");
-  }
-  ASSIGN_OR_RETURN(quantize::Result result, quantize::Quantize(is_resumed ? *exact : module, wanted));
-  module->setAttr(ir::kCalibrationAttr, identity);
+  const std::string text_name = TextName(request);
+  const quantize::Request wanted = {.goal = {ParseBits(request.quantize).value_or(0), request.size},
+                                    .text_file = text_name,
+                                    .text = text,
+                                    .weights = contents.weights,
+                                    .has_random_weights = request.random_weights,
+                                    .compile = compile,
+                                    .progress = listener.quantizing,
+                                    .note = listener.note};
+  ASSIGN_OR_RETURN(quantize::Result result,
+                   is_resumed ? QuantizeAsInDump(*this, module, wanted) : QuantizeNew(*this, module, wanted));
   contents.weights = std::move(result.weights);
   if (request.random_weights) {
     for (const auto& [name, encoding] : quantize::ChoicesIn(module)) {

@@ -13,9 +13,11 @@ bool Calibrates(const CompileRequest& request);
 // Empty if the request names no file.
 absl::StatusOr<std::string> ReadCalibrationText(const CompileRequest& request);
 
-// Refuses to quantize what already is, and suggests quantizing a float checkpoint that is large for this machine.
-absl::Status CheckQuantization(const CompileRequest& request, const Checkpoint& checkpoint,
-                               const CompileListener& listener);
+// Refuses to quantize what already is.
+absl::Status CheckQuantization(const CompileRequest& request, const Checkpoint& checkpoint);
+
+// Says what to try if a float checkpoint is large for this machine.
+void SuggestQuantizing(const CompileRequest& request, const Checkpoint& checkpoint, const CompileListener& listener);
 
 // Tells the pass quantize-weights of any mix.
 void RecordMix(mlir::ModuleOp module, const CompileRequest& request, const Checkpoint& checkpoint,

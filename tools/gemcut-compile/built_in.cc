@@ -59,7 +59,7 @@ absl::Status WriteBuiltIn(const std::filesystem::path& source) {
   RETURN_IF_ERROR(add_artifact(built_in::kSelfTest));
   add(built_in::kSelfTestCases, known.cases);
   add(built_in::kSelfTestResults, AsText(std::as_bytes(std::span(known.results))));
-  RETURN_IF_ERROR(CompileProbes({"vulkan", "cpu"}, cpus, artifact));
+  RETURN_IF_ERROR(CompileProbes({"vulkan", "metal", "cpu"}, cpus, artifact));
   RETURN_IF_ERROR(add_artifact(built_in::kProbes));
   for (const cpu::Target& target : cpus) {
     RETURN_IF_ERROR(CompileProbes({"cpu"}, {target}, artifact));

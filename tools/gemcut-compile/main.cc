@@ -17,6 +17,7 @@
 #include "tools/driver/quantization.h"
 #include "tools/driver/run_passes.h"
 #include "tools/gemcut-compile/built_in.h"
+#include "tools/terminal/arguments.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
 
@@ -89,7 +90,7 @@ int main(int argc, char** argv) {
   gemcut::SetFrontEnd(gemcut::FrontEnd::kCommandLine);
   gemcut::CatchInterrupts();
   gemcut::CompileRequest request;
-  CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact");
+  CLI::App app("Compiles a GGUF file or a Hugging Face folder into an artifact", "gemcut-compile");
   bool is_built_in = false, is_probes = false;
   std::string to_verify;
   CLI::Option_group& source = *app.add_option_group("Source");
@@ -127,6 +128,7 @@ int main(int argc, char** argv) {
   app.add_flag("--without-dense", request.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules");
   app.add_flag("--random-weights", request.random_weights, "Read no weights, and have the loader generate them")
       ->excludes("--draft", "--calibrate");
+  app.add_option("--defaults", request.defaults_file, "A file from `gemcut compile`, with the settings to store");
   app.add_option("--inputs", request.inputs_file, "A file for the list of those that were read or looked for");
   app.add_flag_callback("--end-with-parent", gemcut::EndWithParent, "Stop when standard input closes");
   app.add_option("--dump-ir", request.dump_folder, "A folder for the IR after each stage");
@@ -138,7 +140,7 @@ int main(int argc, char** argv) {
     return std::string(gemcut::CheckStageName(name).message());
   });
   try {
-    app.parse(argc, argv);
+    gemcut::ParseVerbatim(app, {argv, argv + argc});
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {

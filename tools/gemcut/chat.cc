@@ -1,12 +1,13 @@
 #include "tools/gemcut/chat.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "runtime/platform/environment.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/paths.h"
 #include "runtime/platform/sizes.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/line_editor.h"
@@ -26,13 +27,12 @@ constexpr const char* kHelp =
 
 // Undoes what typing a path, or dropping a file on the terminal, adds to it.
 std::filesystem::path TypedPath(std::string text) {
-  if (std::error_code ignored; std::filesystem::exists(text, ignored)) return std::filesystem::path(".") / text;
+  if (std::error_code ignored; Exists(text, ignored)) return std::filesystem::path(".") / text;
   if (text.size() >= 2 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'')) {
     text = text.substr(1, text.size() - 2);
   }
   absl::StrReplaceAll({{"\\ ", " "}}, &text);
-  if (const char* home = std::getenv("HOME"); home != nullptr && text.starts_with("~/")) text.replace(0, 1, home);
-  return text == "-" ? "./-" : text;
+  return text == "-" ? "./-" : WithHomeExpanded(text);
 }
 
 class ChatLoop {

@@ -1,10 +1,13 @@
 // gemcut compile: writes a checkpoint's artifact.
 #include "runtime/artifact/checked_files.h"
 #include "runtime/platform/temporary_folder.h"
+#include "tools/gemcut/artifact_notice.h"
 #include "tools/gemcut/compiler.h"
+#include "tools/gemcut/compiler_process.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/device_plan.h"
 #include "tools/gemcut/model_source.h"
+#include "tools/gemcut/stored_defaults.h"
 #include "tools/gemcut/verbs.h"
 
 namespace gemcut::cli {
@@ -19,8 +22,20 @@ absl::Status CompileInto(const std::filesystem::path& output, const std::filesys
                                         model.compile_to.empty() ? Purpose::kShip : Purpose::kKeep));
   }
   RETURN_IF_ERROR(RunCompiler(checkpoint, model, output).status());
-  if (const auto artifact = Artifact::Open(output); artifact.ok()) RememberAsRight(**artifact);
+  if (const auto artifact = Artifact::Open(output); artifact.ok()) {
+    RememberAsRight(**artifact);
+    NoticeArtifact(**artifact);
+  }
   return absl::OkStatus();
+}
+
+absl::Status CompileWithDefaults(const std::filesystem::path& checkpoint, const schema::DefaultsT& defaults,
+                                 CompileOptions options) {
+  RETURN_IF_ERROR(CheckDefaultsSuit(defaults, checkpoint, options));
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  options.model.defaults_file = (*scratch / "defaults").string();
+  RETURN_IF_ERROR(WriteDefaults(defaults, options.model.defaults_file));
+  return CompileInto(options.output, checkpoint, options);
 }
 
 absl::Status CheckStageFlags(const CompileOptions& options) {
@@ -40,8 +55,8 @@ absl::Status CheckStageFlags(const CompileOptions& options) {
                                                        .size = model.size,
                                                        .gpu_layers = model.gpu_layers});
   if (flags.empty() && model.gpu_memory.empty()) return absl::OkStatus();
-  return UsageError("a dump records its devices and profile, so ", flags.empty() ? "--gpu-memory" : flags.front(),
-                    " cannot apply; leave it out, or edit the dump");
+  return UsageError("a dump records its devices, profile and encodings, so ",
+                    flags.empty() ? "--gpu-memory" : flags.front(), " cannot apply; leave it out, or edit the dump");
 }
 
 // The graph goes to stdout, unless it is among the dumps.
@@ -56,16 +71,20 @@ absl::Status CompileToStage(const std::filesystem::path& checkpoint, const Compi
 }  // namespace
 
 absl::Status Compile(const CompileOptions& options) {
+  RETURN_IF_ERROR(CheckSystemCompiles(""));
   RETURN_IF_ERROR(CheckStageFlags(options));
+  ASSIGN_OR_RETURN(const std::optional<schema::DefaultsT> defaults, ReadDefaultsFlags(options));
   ASSIGN_OR_RETURN(const std::filesystem::path checkpoint, Locate(options.model));
   if (Artifact::Resembles(checkpoint)) {
     return UsageError(checkpoint, " is already compiled; name a GGUF file, a Hugging Face folder or a repository");
   }
   const OutputKind kind = options.model.compile_to.empty() ? OutputKind::kArtifact : OutputKind::kOther;
-  RETURN_IF_ERROR(CheckOutput(options.output, options.model, {}, kind));
+  RETURN_IF_ERROR(CheckOutput(options.output, options.model, {options.chat_template}, kind));
+  if (defaults) return CompileWithDefaults(checkpoint, *defaults, options);
   if (!options.output.empty()) return CompileInto(options.output, checkpoint, options);
   if (!options.model.compile_to.empty()) return CompileToStage(checkpoint, options);
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kAnyToKeep, checkpoint, options.model, options.engine));
+  NoticeArtifact(*artifact);
   return Print(Cat(artifact->path(), "\n"));
 }
 

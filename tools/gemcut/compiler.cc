@@ -1,32 +1,20 @@
 #include "tools/gemcut/compiler.h"
 
-#include <csignal>
-
+#include "ir/encodings/mixes.h"
 #include "runtime/artifact/format.h"
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/file_stamp.h"
-#include "runtime/platform/interrupt.h"
-#include "runtime/platform/process.h"
-#include "runtime/platform/system.h"
+#include "runtime/platform/sizes.h"
 #include "runtime/platform/temporary_folder.h"
-#include "tools/gemcut/console.h"
+#include "tools/gemcut/compiler_process.h"
 
 namespace gemcut::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<fs::path> FindCompiler() {
-  ASSIGN_OR_RETURN(const fs::path self, OwnProgram());
-  fs::path compiler = self.parent_path() / "gemcut-compile";
-  if (std::error_code ignored; fs::exists(compiler, ignored)) return compiler;
-  return absl::NotFoundError(
-      Cat("the compiler ", compiler,
-          " is missing; build it or install the package gemcut-compiler, or name a compiled .gemcut file"));
-}
-
 // Returns a form of the path that does not look like a flag.
-std::string AsArgument(const fs::path& path) { return path.string().starts_with('-') ? "." / path : path; }
+std::string AsArgument(const fs::path& path) { return (path.string().starts_with('-') ? "." / path : path).string(); }
 
 }  // namespace
 
@@ -40,13 +28,17 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
   add("--gpu-expert-layers", options.gpu_expert_layers ? Cat(*options.gpu_expert_layers) : "");
   add("--cpu", options.cpu);
   add("--profile", AsArgument(options.profile));
-  add("--quantize", options.quantize);
-  add("--size", options.size);
+  // The flags are the cache's key, so a number has one spelling. The compiler reports what is wrong as it was given.
+  const std::optional<double> bits = ParseBits(options.quantize);
+  const int64_t size = ParseBytes(options.size).value_or(0);
+  add("--quantize", bits && FaultInQuantize(options.quantize).empty() ? Cat(*bits) : options.quantize);
+  add("--size", size > 0 ? Cat(size) : options.size);
   add("--calibrate", AsArgument(options.calibrate));
   add("--kv", options.kv);
   if (options.without_dense) flags.emplace_back("--without-dense");
   if (options.random_weights) flags.emplace_back("--random-weights");
   add("--draft", AsArgument(options.draft));
+  add("--defaults", AsArgument(options.defaults_file));
   add("--dump-ir", AsArgument(options.dump_ir));
   add("--layers", options.dump_layers);
   add("--compile-from", AsArgument(options.compile_from));
@@ -68,34 +60,6 @@ absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options) {
   return identity;
 }
 
-static absl::Status CallCompiler(const std::string& subject, std::vector<std::string> arguments) {
-  ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
-  arguments.emplace_back("--end-with-parent");
-  ASSIGN_OR_RETURN(const ProcessEnd end, RunProgram(compiler, std::move(arguments)));
-  RETURN_IF_ERROR(CheckInterrupt());
-  if (end.signal == SIGKILL) {
-    return absl::ResourceExhaustedError("the compiler was killed, most likely for lack of memory; free some and retry");
-  }
-  if (end.signal == SIGBUS) {
-    return Invalid("a file of ", subject, " was cut short or became unreadable while the compiler read it; try again");
-  }
-  if (end.signal != 0) {
-    return absl::InternalError(Cat("the compiler died of signal ", end.signal, " on ", subject,
-                                   "; this is a bug in gemcut, so please report it"));
-  }
-  switch (end.exit_status) {
-    case 0:
-      return absl::OkStatus();
-    case kExitFailure:
-    case kExitUsage:
-    case kExitInterrupted:
-      return ExitWith(end.exit_status);
-    default:
-      return absl::InternalError(
-          Cat(compiler, " ended with status ", end.exit_status, "; check that it runs, or build it again"));
-  }
-}
-
 absl::StatusOr<std::string> RunCompiler(const fs::path& checkpoint, const ModelOptions& options,
                                         const fs::path& output) {
   constexpr size_t kMostInputsBytes = size_t{8} << 20;
@@ -104,7 +68,7 @@ absl::StatusOr<std::string> RunCompiler(const fs::path& checkpoint, const ModelO
   std::vector<std::string> arguments = CompileFlags(options);
   arguments.insert(arguments.begin(),
                    {AsArgument(checkpoint), "-o", AsArgument(output), "--inputs", AsArgument(inputs)});
-  RETURN_IF_ERROR(CallCompiler(checkpoint, std::move(arguments)));
+  RETURN_IF_ERROR(CallCompiler(checkpoint.string(), std::move(arguments)));
   return ReadFile(inputs, kMostInputsBytes);
 }
 

@@ -23,7 +23,7 @@ absl::Status Print(std::string_view text) {
   return errno == EINTR ? absl::CancelledError("interrupted") : FileError("write", "the output", errno);
 }
 
-void Notice(std::string_view text) { std::fprintf(stderr, "gemcut: %s\n", Printable(text).c_str()); }
+void Notice(std::string_view text) { std::fputs(Cat("gemcut: ", Printable(text), "\n").c_str(), stderr); }
 
 absl::Status ExitWith(int exit_status, std::string_view message) {
   absl::Status status = absl::UnknownError(std::string(message));

@@ -11,6 +11,7 @@
 #include "runtime/platform/sizes.h"
 #include "runtime/platform/system.h"
 #include "runtime/tuning/tuner.h"
+#include "tools/gemcut/compiler_process.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
 #include "tools/placement/fit.h"
@@ -160,6 +161,7 @@ absl::StatusOr<DeviceOptions> DeviceOptionsOf(const ModelOptions& options) {
 
 absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions options, const EngineFlags& engine,
                                          Purpose purpose) {
+  RETURN_IF_ERROR(CheckSystemCompiles(options.name));
   ASSIGN_OR_RETURN(const DeviceOptions devices, DeviceOptionsOf(options));
   const bool is_free = devices.list.empty();
   if (is_free && !options.cpu.empty() && !options.gpu_layers && !devices.gpu_memory) return options;

@@ -27,7 +27,7 @@ absl::Status DumpUpTo(const char* stage, const std::filesystem::path& path, cons
   ASSIGN_OR_RETURN(model, PlanDevices(path, model, {.context_size = options.context_size}, Purpose::kKeep));
   for (std::string* list : {&model.device, &model.cpu}) list->resize(std::min(list->find(','), list->size()));
   model.compile_to = stage;
-  model.dump_ir = scratch / "ir";
+  model.dump_ir = (scratch / "ir").string();
   model.dump_layers.clear();
   return RunCompiler(path, model, scratch / "stage").status();
 }
@@ -35,7 +35,7 @@ absl::Status DumpUpTo(const char* stage, const std::filesystem::path& path, cons
 absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const InspectOptions& options) {
   if (Artifact::Resembles(path)) {
     ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(path));
-    if (artifact->manifest().targets()->size() == 0) return Invalid(path, " has no target; recompile the checkpoint");
+    if (IsEmpty(artifact->manifest().targets())) return Invalid(path, " has no target; recompile the checkpoint");
     RETURN_IF_ERROR(CheckContextFlag(options, artifact->manifest().model()->context_length()));
     inspect::Page page(inspect::Describe(artifact->manifest(), options.context_size));
     page.AddSources(*artifact);

@@ -7,25 +7,25 @@
 
 #include "runtime/platform/status.h"
 
-struct editline;
-struct history;
-
 namespace gemcut::cli {
 
 // Draws on stderr, so that stdout holds only replies. Input is UTF-8, whatever the locale.
 class LineEditor {
  public:
   LineEditor();
+  ~LineEditor();
 
   // Reads a line, with any lines pasted into it or joined to it by a final backslash.
   // Gives no value at the end of input, and Cancelled for Ctrl-C.
   absl::StatusOr<std::optional<std::string>> ReadMessage();
 
  private:
-  absl::StatusOr<std::optional<std::string>> ReadLine(const char* prompt);
+  struct State;
 
-  std::unique_ptr<struct history, void (*)(struct history*)> history_;
-  std::unique_ptr<editline, void (*)(editline*)> editor_;
+  absl::StatusOr<std::optional<std::string>> ReadLine(const char* prompt);
+  void Remember(const std::string& message);
+
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace gemcut::cli

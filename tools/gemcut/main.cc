@@ -1,15 +1,18 @@
 // The gemcut program's command line. Only this file and completions.h include CLI11, which is slow to compile.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <functional>
 #include <new>
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/options.h"
+#include "runtime/platform/program.h"
 #include "tools/gemcut/completions.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/text_input.h"
 #include "tools/gemcut/verbs.h"
+#include "tools/terminal/arguments.h"
 
 namespace gemcut::cli {
 namespace {
@@ -54,12 +57,13 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
       ->group("Devices");
   verb.add_flag("--no-tuning", o.no_tuning, "Run a GPU's default schedules, whatever has been tuned")->group("Devices");
   flag("--cpu", o.cpu, "NAME,...",
-       "Instruction sets: native (the default), avx512, avx512bw, avxvnni, avx2, neon-i8mm, neon, apple-m2, "
-       "apple-m1, portable")
+       "Instruction sets: native (the default; all, for a list of devices), avx512, avx512bw, avxvnni, avx2, "
+       "neon-i8mm, neon, apple-m2, apple-m1, portable")
       ->transform(InLowerCase);
   flag("--profile", o.profile, "NAME|FILE", "default, precise, qat-prefill, or a JSON file")->transform(ForCompiler);
   flag("--quantize", o.quantize, "BITS|TYPE",
        "Quantize float weights: calibrated, to 2.5 to 8 bits each, or at once, to q4_0, q4_k_m, q5_k_m, q6_k or q8_0")
+      ->check(NotEmpty)
       ->transform(InLowerCase);
   flag("--size", o.size, "SIZE", "Quantize, calibrated, so that the artifact takes at most this much, such as 3GB")
       ->check(NotEmpty);
@@ -101,11 +105,18 @@ void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int lea
   AddThreadsAndChunk(verb, o);
 }
 
-void AddSampling(CLI::App& verb, SamplingFlags& o, bool is_for_many = false) {
+constexpr const char* kStoredGroup = "Stored in the artifact, as the defaults of run, serve and the library";
+
+enum class SamplingFor { kOneReply, kManyReplies, kStoring };
+
+void AddSampling(CLI::App& verb, SamplingFlags& o, SamplingFor use = SamplingFor::kOneReply) {
   const auto flag = [&](const char* name, auto& value, const char* help) {
-    return verb.add_option(name, value, help)->group("Sampling (the checkpoint's own settings are the defaults)");
+    return verb.add_option(name, value, help)
+        ->group(use == SamplingFor::kStoring ? kStoredGroup : "Sampling (the model's own settings are the defaults)");
   };
-  flag("-n,--max-tokens", o.max_tokens, "The most tokens in a reply")->check(Between(1, kMostTokens));
+  flag("-n,--max-tokens", o.max_tokens, "The most tokens in a reply; -1 for no limit")
+      ->check(Between(1, kMostTokens))
+      ->transform([](const std::string& text) { return text == "-1" ? Cat(kMostTokens) : text; });
   flag("--temp,--temperature", o.temperature, "The temperature; 0 takes the likeliest token");
   flag("--top-k", o.top_k, "Keep this many of the likeliest tokens; 0 for all");
   flag("--top-p", o.top_p, "Keep the fewest tokens that hold this share of the probability");
@@ -114,8 +125,8 @@ void AddSampling(CLI::App& verb, SamplingFlags& o, bool is_for_many = false) {
   flag("--repeat-last-n", o.repeat_window, "How many tokens are recent (default: 64); -1 for all");
   flag("--presence-penalty", o.presence_penalty, "Subtract this from the logits of tokens in the reply");
   flag("--frequency-penalty", o.frequency_penalty, "The same, for each time that a token is there");
-  if (is_for_many) return;
-  flag("-s,--seed", o.seed, "The same seed gives the same reply (default: random)");
+  if (use == SamplingFor::kManyReplies) return;
+  if (use == SamplingFor::kOneReply) flag("-s,--seed", o.seed, "The same seed gives the same reply (default: random)");
   flag("--stop", o.stop_strings, "End the reply before this text; may be repeated")->allow_extra_args(false);
 }
 
@@ -133,6 +144,10 @@ void Describe(CLI::App& verb, CompileOptions& o) {
   verb.add_option("--compile-from", o.model.compile_from, "Go on from a graph that was dumped, and maybe edited")
       ->type_name("DUMP")
       ->transform(ForCompiler);
+  verb.add_option("--system", o.system, "The system message of a chat that has none")->group(kStoredGroup);
+  verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's")
+      ->group(kStoredGroup);
+  AddSampling(verb, o.sampling, SamplingFor::kStoring);
 }
 
 void Describe(CLI::App& verb, RunOptions& o) {
@@ -140,7 +155,7 @@ void Describe(CLI::App& verb, RunOptions& o) {
   AddText(verb, "PROMPT", o.prompt, "Follows any files and piped input");
   verb.add_option("-f,--file", o.files, "Put a text file in the prompt; may be repeated")->allow_extra_args(false);
   CLI::Option* raw = verb.add_flag("--raw", o.raw, "Continue the prompt as it is, with no chat template");
-  verb.add_option("--system", o.system, "The system message")->excludes(raw);
+  AddText(verb, "--system", o.system, "The system message, in place of any that the artifact stores")->excludes(raw);
   verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's")
       ->excludes(raw);
   verb.add_option_function<std::string>(
@@ -179,17 +194,18 @@ void Describe(CLI::App& verb, ServeOptions& o) {
   verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's");
   AddSpeculation(verb, o.model, o.no_speculation);
   AddEngine(verb, o.engine, "Tokens of context for each request (default: the model's own)");
-  AddSampling(verb, o.sampling, /*is_for_many=*/true);
+  AddSampling(verb, o.sampling, SamplingFor::kManyReplies);
 }
 
-// Takes any number of arguments verbatim. CLI11's own lists split "[a, b]" in two, and end at "--".
+// Takes any number of arguments. CLI11's own lists end at "--", and its callbacks get a "%%" after a lone "{}".
 CLI::Option* AddTexts(CLI::App& verb, std::vector<std::string>& texts, const char* help) {
-  const auto keep = [&texts](const CLI::results_t& given) {
-    texts = given;
-    return true;
-  };
+  const auto keep = [&texts](const std::string& text) { texts.push_back(text); };
   constexpr int kUnlimited = CLI::detail::expected_max_vector_size;
-  return verb.add_option("TEXT", keep, help)->expected(kUnlimited, kUnlimited)->take_all()->option_text("...");
+  return verb.add_option("TEXT", CLI::callback_t(), help)
+      ->each(keep)
+      ->expected(kUnlimited, kUnlimited)
+      ->take_all()
+      ->option_text("...");
 }
 
 void Describe(CLI::App& verb, EmbedOptions& o) {
@@ -370,7 +386,7 @@ std::string SeeHelp(const CLI::App& app) {
 absl::Status StrayWordError(const CLI::App& app) {
   std::vector<std::string> words = app.remaining(/*recurse=*/true);
   std::erase(words, "--");
-  const std::string word = words.empty() ? "--" : words.front();
+  const std::string word = words.empty() ? "--" : WithoutGuard(words.front());
   if (word.starts_with('-')) return UsageError("there is no flag ", word, "; ", SeeHelp(app));
   if (app.get_subcommands().empty()) return UsageError("there is no verb ", word, "; ", SeeHelp(app));
   return UsageError("the argument \"", word, "\" is one too many; put quotes round text with spaces, or ",
@@ -406,7 +422,7 @@ absl::Status Main(int argc, char** argv) {
     words.push_back("--help");
   }
   try {
-    app.parse(static_cast<int>(words.size()), words.data());
+    ParseVerbatim(app, words);
   } catch (const CLI::ExtrasError&) {
     return StrayWordError(app);
   } catch (const CLI::ParseError& error) {
@@ -423,10 +439,13 @@ absl::Status Main(int argc, char** argv) {
 }  // namespace gemcut::cli
 
 int main(int argc, char** argv) {
+  std::vector<std::string> arguments = gemcut::StartProgram(argc, argv);
+  std::vector<char*> words(arguments.size());
+  std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
   gemcut::SetFrontEnd(gemcut::FrontEnd::kCommandLine);
   gemcut::CatchInterrupts();
   try {
-    return gemcut::cli::Report(gemcut::cli::Main(argc, argv));
+    return gemcut::cli::Report(gemcut::cli::Main(static_cast<int>(words.size()), words.data()));
   } catch (const std::exception& exception) {
     return gemcut::cli::Report(gemcut::StatusOfException(exception));
   }

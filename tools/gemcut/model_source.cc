@@ -14,6 +14,7 @@
 #include "runtime/artifact/checked_files.h"
 #include "runtime/artifact/random_weights.h"
 #include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/platform/paths.h"
 #include "runtime/platform/system.h"
 #include "tools/cache/compile_cache.h"
 #include "tools/gemcut/compiler.h"
@@ -30,7 +31,7 @@ absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions 
   options.dump_ir.clear();  // The dump flags do not change the artifact.
   options.dump_layers.clear();
   if (std::error_code ignored; !options.calibrate.empty())
-    options.calibrate = fs::weakly_canonical(options.calibrate, ignored);
+    options.calibrate = fs::weakly_canonical(options.calibrate, ignored).string();
   CompileRequest request = {.checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options)};
   ASSIGN_OR_RETURN(request.compiler, CompilerIdentity(options));
   return request;
@@ -115,7 +116,7 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
     return UsageError("guesses tell nothing with --random-weights; leave out --draft");
   }
   std::error_code error;
-  if (fs::exists(path, error)) {
+  if (Exists(path, error)) {
     ModelOptions compiling = options;
     compiling.device.clear();  // --device is allowed, because it also chooses among an artifact's targets.
     const std::vector<std::string> flags = CompileFlags(compiling);
@@ -145,7 +146,7 @@ absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options) {
   const bool is_folder = fs::is_directory(path, error);
   const fs::path folder = fs::canonical(is_folder ? path : fs::path(".") / path.parent_path(), error);
   if (error) return FileError("open", path, error.value());
-  options.draft = is_folder ? folder : folder / path.filename();
+  options.draft = (is_folder ? folder : folder / path.filename()).string();
   return options;
 }
 
@@ -156,7 +157,7 @@ bool IsPlainCheckpoint(const fs::path& path, const ModelOptions& options) {
 absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std::vector<fs::path> inputs,
                          OutputKind kind) {
   std::vector<fs::path> models;
-  if (std::error_code ignored; fs::exists(output, ignored)) {
+  if (std::error_code ignored; Exists(output, ignored)) {
     ASSIGN_OR_RETURN(models.emplace_back(), Locate(model));
     if (!model.draft.empty()) {
       ASSIGN_OR_RETURN(models.emplace_back(), Locate({.name = model.draft}));

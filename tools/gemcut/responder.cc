@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/terminal.h"
+#include "runtime/sampling/stored_sampling.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
@@ -83,9 +84,8 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::option
                      OpenSpeculators(options.model, options.engine, plan, *responder.model_, tokenizer, engine));
   }
   responder.scheduler_ = std::make_unique<Scheduler>(*responder.model_, std::move(scheduling));
-  ASSIGN_OR_RETURN(responder.options_,
-                   WithSamplingFlags(DefaultCompletionOptions(*artifact->manifest().generation(), tokenizer),
-                                     options.sampling, options.model.name));
+  ASSIGN_OR_RETURN(responder.options_, WithSamplingFlags(StoredCompletionOptions(artifact->manifest(), tokenizer),
+                                                         options.sampling, options.model.name));
   if (schema) {
     responder.shape_ = {.schema = std::move(schema), .may_think = options.think.value_or(!options.raw)};
     responder.rules_ =
@@ -162,7 +162,9 @@ void Responder::ReportEnd(const Reply& reply) const {
   const Outcome& end = reply.outcome;
   const std::string_view when = end.ended_in_thought ? ", while the model was still thinking" : "";
   if (end.finish == Finish::kLength && end.reply_tokens == options_.max_tokens) {
-    Notice(Cat("the reply was cut at --max-tokens ", options_.max_tokens, when));
+    const bool is_stored = stored().max_tokens == options_.max_tokens;
+    Notice(
+        Cat("the reply was cut at ", is_stored ? "the artifact's " : "", "--max-tokens ", options_.max_tokens, when));
   } else if (end.finish == Finish::kLength) {
     Notice(Cat("the reply was cut because the context of ", context_size(), " tokens is full", when));
   } else if (end.finish == Finish::kStop && end.ended_in_thought) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "runtime/artifact/artifact.h"
+#include "runtime/artifact/defaults.h"
 #include "runtime/scheduler/scheduler.h"
 #include "runtime/text/chat/conversation.h"
 #include "runtime/text/reply/reply_rules.h"
@@ -28,6 +29,7 @@ class Responder {
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   int64_t context_size() const { return model_->traits().context_size; }
+  schema::DefaultsT stored() const { return DefaultsOf(artifact_->manifest()); }
   std::string name() const { return artifact_->manifest().model()->name()->str(); }
 
   Conversation StartConversation(ChatTemplate chat_template, std::string system, std::optional<bool> think) const;

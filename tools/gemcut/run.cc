@@ -31,13 +31,13 @@ absl::StatusOr<std::string> GatherPrompt(const RunOptions& options) {
   return absl::StrJoin(parts, "\n\n");
 }
 
-// `given` is what --chat-template holds or names, or empty.
+// `given` is what --chat-template holds or names, or else what the artifact stores, or empty.
 absl::StatusOr<ChatTemplate> ChooseTemplate(const Tokenizer& tokenizer, std::string_view given,
                                             const RunOptions& options) {
   absl::StatusOr<ChatTemplate> chosen = ChatTemplate::Choose(tokenizer.chat_templates(), given, /*with_tools=*/false,
                                                              {.special_tokens = tokenizer.template_variables()});
   if (chosen.ok()) return chosen;
-  if (!given.empty()) return Invalid(options.chat_template, ": ", chosen.status().message());
+  if (!options.chat_template.empty()) return Invalid(options.chat_template, ": ", chosen.status().message());
   return Invalid(options.model.name, ": ", chosen.status().message(), " (see --chat-template and --raw)");
 }
 
@@ -84,8 +84,8 @@ absl::Status Run(const RunOptions& options) {
     return UsageError(
         "the piped input can be read only once; give - to one of --file, --chat-template and --json-schema");
   }
-  ASSIGN_OR_RETURN(const std::string system, DecodeText(options.system, "the system message"));
-  ASSIGN_OR_RETURN(const std::string given_template, ReadTemplateSource(options.chat_template));
+  ASSIGN_OR_RETURN(std::string system, DecodeText(options.system.value_or(""), "the system message"));
+  ASSIGN_OR_RETURN(std::string given_template, ReadTemplateSource(options.chat_template));
   std::optional<OrderedJson> schema;
   if (options.json_schema) {
     ASSIGN_OR_RETURN(schema.emplace(), ReadSchema(*options.json_schema));
@@ -95,6 +95,8 @@ absl::Status Run(const RunOptions& options) {
 
   ASSIGN_OR_RETURN(Responder responder, Responder::Open(options, std::move(schema)));
   if (options.raw) return Continue(responder, prompt);
+  if (!options.system) system = responder.stored().system_prompt;
+  if (given_template.empty()) given_template = responder.stored().chat_template;
   std::optional<ChatTemplate> chat_template;
   if (!given_template.empty() || !responder.tokenizer().chat_templates().empty()) {
     ASSIGN_OR_RETURN(chat_template, ChooseTemplate(responder.tokenizer(), given_template, options));

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "runtime/sampling/stored_sampling.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/text_input.h"
 
@@ -9,18 +10,8 @@ namespace gemcut::cli {
 namespace {
 
 CompletionOptions WithFlags(CompletionOptions options, const SamplingFlags& flags) {
-  const auto apply = [](const auto& flag, auto& setting) { setting = flag.value_or(setting); };
-  apply(flags.temperature, options.sampling.temperature);
-  apply(flags.top_k, options.sampling.top_k);
-  apply(flags.top_p, options.sampling.top_p);
-  apply(flags.min_p, options.sampling.min_p);
-  apply(flags.repeat_penalty, options.sampling.repeat_penalty);
-  apply(flags.repeat_window, options.sampling.repeat_window);
-  apply(flags.presence_penalty, options.sampling.presence_penalty);
-  apply(flags.frequency_penalty, options.sampling.frequency_penalty);
-  apply(flags.max_tokens, options.max_tokens);
+  OverrideSampling(flags, options);
   options.sampling.seed = flags.seed ? *flags.seed : std::random_device()();
-  options.stop_strings = flags.stop_strings;
   return options;
 }
 

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/paths.h"
 #include "runtime/service/open_service.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
@@ -37,8 +38,8 @@ std::string NameOf(const ServeOptions& options) {
   if (!options.alias.empty()) return options.alias;
   std::error_code error;
   const std::filesystem::path path = std::filesystem::absolute(options.model.name, error).lexically_normal();
-  if (!std::filesystem::exists(path, error)) return options.model.name;
-  return (path.has_filename() ? path : path.parent_path()).filename();
+  if (!Exists(path, error)) return options.model.name;
+  return (path.has_filename() ? path : path.parent_path()).filename().string();
 }
 
 absl::StatusOr<std::unique_ptr<service::Service>> LoadService(const ServeOptions& options, service::Setup setup) {

@@ -55,7 +55,7 @@ absl::StatusOr<DraftPlan> PlanDraft(const ModelOptions& options) {
     ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpoint(path, models::Registry()));
     is_assistant = checkpoint.config.draft.has_value();
   }
-  plan.model.draft = is_assistant ? path : "";
+  plan.model.draft = is_assistant ? path.string() : "";
   plan.separate = is_assistant ? "" : path;
   return plan;
 }

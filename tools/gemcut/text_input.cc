@@ -5,6 +5,7 @@
 #include "nlohmann/json.hpp"
 #include "runtime/platform/file.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/program.h"
 #include "runtime/platform/temporary_folder.h"
 #include "runtime/platform/terminal.h"
 #include "runtime/text/chat/chat_template.h"
@@ -16,7 +17,7 @@ namespace {
 
 absl::StatusOr<std::string> ReadPipedInput() {
   if (!StandardInputIsReady(std::chrono::seconds(3)) && CheckInterrupt().ok()) {
-    Notice("waiting for input; if there is none to come, add </dev/null to the command");
+    Notice(Cat("waiting for input; if there is none to come, add <", NullDeviceName(), " to the command"));
   }
   return ReadStandardInput(Tokenizer::kMaxTextBytes);
 }

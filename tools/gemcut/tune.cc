@@ -93,8 +93,9 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadOnGpu(const std::shared_ptr<const 
   ASSIGN_OR_RETURN(StepOptions sizes, manifest.embedding() != nullptr ? EncoderOptions(engine, *manifest.model())
                                                                       : WithDefaults(engine, *manifest.model()));
   sizes.devices.tune = nullptr;
-  ASSIGN_OR_RETURN(auto executor, Executor::Create(artifact, sizes));
-  if (executor->gpu() != nullptr) return executor;
+  absl::StatusOr<std::unique_ptr<Executor>> executor = Executor::Create(artifact, sizes);
+  if (absl::IsNotFound(executor.status())) return Invalid(CauseOf(executor.status()), "; install the GPU's driver");
+  if (!executor.ok() || (*executor)->gpu() != nullptr) return executor;
   return Invalid("only a GPU's kernels have schedules to tune; give --device ", NativeGpuApi().name);
 }
 

@@ -20,6 +20,7 @@ struct ModelOptions {
   std::string gpu_memory;
   std::string dump_layers;
   std::string compile_from, compile_to;  // Flags of `compile`. `inspect` also sets the second itself.
+  std::string defaults_file;             // No flag: only `compile` sets it.
   std::optional<int64_t> gpu_layers;
   std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
   bool without_dense = false;
@@ -34,21 +35,26 @@ struct EngineFlags {
   int64_t chunk = kDefaultChunk;
 };
 
-struct CompileOptions {
-  ModelOptions model;
-  EngineFlags engine;  // What a GPU must have room for.
-  std::string output;  // Empty for the cache.
-};
-absl::Status Compile(const CompileOptions& options);
-
-// Each one given overrides the checkpoint's.
+// Each one given overrides the model's.
 struct SamplingFlags {
   std::optional<float> temperature, top_p, min_p, repeat_penalty, presence_penalty, frequency_penalty;
   std::optional<int32_t> top_k;
   std::optional<int64_t> repeat_window, max_tokens;
   std::optional<uint64_t> seed;
   std::vector<std::string> stop_strings;
+
+  bool operator==(const SamplingFlags&) const = default;
 };
+
+struct CompileOptions {
+  ModelOptions model;
+  EngineFlags engine;  // What a GPU must have room for.
+  std::string output;  // Empty for the cache.
+  // These three are stored in the artifact.
+  std::string system, chat_template;
+  SamplingFlags sampling;
+};
+absl::Status Compile(const CompileOptions& options);
 
 struct RunOptions {
   ModelOptions model;
@@ -56,7 +62,7 @@ struct RunOptions {
   SamplingFlags sampling;
   std::optional<std::string> prompt;
   std::vector<std::string> files;
-  std::string system;
+  std::optional<std::string> system;
   std::string chat_template;  // A file.
   std::optional<bool> think;
   std::optional<std::string> json_schema;  // JSON, or a file's name.

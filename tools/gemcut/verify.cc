@@ -5,6 +5,7 @@
 #include "tools/debug/inspect/verdict.h"
 #include "tools/debug/verify/request.h"
 #include "tools/gemcut/compiler.h"
+#include "tools/gemcut/compiler_process.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
 #include "tools/gemcut/text_input.h"
@@ -52,7 +53,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenWithSource(const VerifyOptio
   request.assistant = model.draft;
   if (Artifact::Resembles(model.name)) model.draft.clear();  // It then only names a source.
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(model));
-  request.checkpoint = path;
+  request.checkpoint = path.string();
   if (const auto artifact = Artifact::Open(path); artifact.ok()) RETURN_IF_ERROR(CheckWeightsAreReal(**artifact));
   if (Artifact::Resembles(path) == options.source.empty()) {
     return options.source.empty()
@@ -60,16 +61,18 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenWithSource(const VerifyOptio
                : UsageError(path, " is a checkpoint, and so its own source; leave out --source");
   }
   if (!options.source.empty()) {
-    ASSIGN_OR_RETURN(request.checkpoint, Locate({.name = options.source}));
+    ASSIGN_OR_RETURN(const std::filesystem::path source, Locate({.name = options.source}));
+    request.checkpoint = source.string();
   }
   ASSIGN_OR_RETURN(auto artifact, OpenArtifact(Accepts::kAnyToKeep, path, model, options.engine));
-  request.artifact = artifact->path();
+  request.artifact = artifact->path().string();
   return artifact;
 }
 
 }  // namespace
 
 absl::Status Verify(const VerifyOptions& options) {
+  RETURN_IF_ERROR(CheckSystemCompiles(""));
   if (std::error_code ignored;
       !options.save.empty() && std::filesystem::equivalent(options.save, options.against, ignored)) {
     return UsageError("--save would overwrite what --against reads; give them different folders");

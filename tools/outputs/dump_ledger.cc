@@ -31,7 +31,7 @@ absl::StatusOr<DumpLedger> DumpLedger::Open(const fs::path& folder, std::string_
     const fs::path name = parts.second;
     const bool is_inside = name.is_relative() && std::find(name.begin(), name.end(), "..") == name.end();
     if (uint64_t checksum = 0; is_inside && absl::SimpleAtoi(parts.first, &checksum)) {
-      ledger.earlier_.emplace(name, checksum);
+      ledger.earlier_.emplace(name.string(), checksum);
     }
   }
   return ledger;

@@ -1,7 +1,5 @@
 #include "tools/outputs/output_check.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <array>
 
@@ -11,6 +9,7 @@
 #include "runtime/artifact/artifact.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/input_log.h"
+#include "runtime/platform/paths.h"
 
 namespace gemcut {
 namespace {
@@ -35,15 +34,10 @@ constexpr std::array kSoughtNames = {"*config.json",
                                      "*.safetensors.index.json",
                                      "*.gguf"};
 
-bool AreOneFile(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored);
-}
-
 // No checkpoint has such files, so they are what an earlier command left beside it.
 bool IsResult(const fs::path& file) {
   constexpr std::array kExtensions = {".gemcut", ".npy", ".mlir", ".html"};
-  return std::ranges::count(kExtensions, file.extension().native()) > 0;
+  return std::ranges::count(kExtensions, file.extension().string()) > 0;
 }
 
 // A model's files are at most one folder down, and in Hugging Face's cache they are links.
@@ -60,7 +54,7 @@ bool BelongsTo(const fs::path& model, const fs::path& file) {
 }
 
 bool HoldsWeights(const fs::path& path) {
-  const std::string extension = absl::AsciiStrToLower(path.extension().native());
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
   const auto file = MappedFile::Open(path);
   return file.ok() &&
          (extension == ".gguf" || extension == ".safetensors" || AsText((*file)->bytes()).starts_with("GGUF"));
@@ -75,13 +69,13 @@ bool IsHfModel(const fs::path& folder) {
 
 bool IsInHfModel(const fs::path& file) {
   const fs::path folder = file.parent_path(), above = folder.parent_path();
-  const bool is_blob = folder.filename() == "blobs" && above.filename().native().starts_with("models--");
+  const bool is_blob = folder.filename() == "blobs" && above.filename().string().starts_with("models--");
   return is_blob || IsHfModel(folder) || IsHfModel(above);
 }
 
 bool WouldBeRead(const fs::path& file) {
-  const std::string name = absl::AsciiStrToLower(file.filename().native());
-  const auto matches = [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; };
+  const std::string name = absl::AsciiStrToLower(file.filename().string());
+  const auto matches = [&](const char* pattern) { return MatchesPattern(pattern, name); };
   const bool is_adapter = std::ranges::any_of(kAdapterFiles, matches);
   if (IsInHfModel(file)) return is_adapter || std::ranges::any_of(kSoughtNames, matches);
   return (is_adapter || matches("*.gguf") || matches("model*.safetensors")) &&
@@ -95,7 +89,7 @@ absl::Status CheckOutputSparesInputs(const fs::path& output, OutputKind kind, co
   if (output.empty()) return absl::OkStatus();
   std::error_code error;
   const fs::path entry = fs::weakly_canonical(fs::absolute(output, error).parent_path(), error) / output.filename();
-  const fs::path target = fs::canonical(output, error);
+  const fs::path target = Canonical(output, error);
   if (error) {
     if (!WouldBeRead(entry)) return absl::OkStatus();
     return Invalid("the output ", output, " would be read as part of the model in its folder; choose another name");
@@ -106,7 +100,7 @@ absl::Status CheckOutputSparesInputs(const fs::path& output, OutputKind kind, co
   const auto owns = [&](const fs::path& model) { return !model.empty() && BelongsTo(model, target); };
   if (std::ranges::any_of(models, owns)) return refuse("belongs to the model");
   if (std::ranges::any_of(inputs, std::bind_front(AreOneFile, target))) return refuse("this command reads");
-  if (!fs::is_regular_file(target, error)) return absl::OkStatus();
+  if (!IsRegularFile(target, error)) return absl::OkStatus();
   if (HoldsWeights(output) || HoldsWeights(target)) return refuse("holds a model's weights");
   if (kind != OutputKind::kArtifact && Artifact::Resembles(target)) return refuse("is a compiled model");
   const auto is_anothers = [](const fs::path& file) { return !IsResult(file) && IsInHfModel(file); };

@@ -4,7 +4,7 @@ class Gemcut < Formula
   license "Apache-2.0"
   head ENV.fetch("HOMEBREW_GEMCUT_REPOSITORY", "file://#{Dir.pwd}"), using: :git, branch: "main"
 
-  %w[cli11 cmake flatbuffers ninja nlohmann-json pkgconf spirv-cross vulkan-headers vulkan-volk].each do |name|
+  %w[cli11 cmake flatbuffers ninja nlohmann-json pkgconf vulkan-headers vulkan-volk].each do |name|
     depends_on name => :build
   end
   depends_on arch: :arm64

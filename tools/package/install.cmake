@@ -21,17 +21,31 @@ if(APPLE)
   set(private_libraries ${needed_LDFLAGS} -liconv -lc++)  # Homebrew has no static Abseil.
   list(FILTER private_libraries INCLUDE REGEX "^-[lL]")
   target_link_options(shared_library PRIVATE LINKER:-exported_symbol,_gemcut_*)
+  # The compiler tells the linker the architecture and the platform, which it cannot learn from archives.
   add_custom_command(OUTPUT ${object} DEPENDS ${parts} VERBATIM
-    COMMAND ld -r -o ${object} -force_load ${api} ${archives} -exported_symbol _gemcut_*)
+    COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -o ${object} -Wl,-force_load,${api} ${archives}
+      -Wl,-exported_symbol,_gemcut_*)
 else()
   list(FILTER needed_LIBRARIES EXCLUDE REGEX "^(atomic|rt)$")
-  list(TRANSFORM needed_LIBRARIES PREPEND -l)
-  set(private_libraries -lstdc++ -lm -lpthread -ldl)
+  # Debian has an archive of each. Most other distributions do not, and a program then links the shared library.
+  foreach(name ${needed_LIBRARIES})
+    find_library(ARCHIVE_${name} lib${name}.a HINTS ${needed_LIBRARY_DIRS} NO_DEFAULT_PATH PATHS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
+    if(ARCHIVE_${name} AND NOT name MATCHES "^(m|pthread|dl)$")
+      list(APPEND archives ${ARCHIVE_${name}})
+    else()
+      list(APPEND private_libraries -l${name})
+    endif()
+  endforeach()
+  if(private_libraries)
+    list(TRANSFORM needed_LIBRARY_DIRS PREPEND -L)
+    list(PREPEND private_libraries ${needed_LIBRARY_DIRS})
+  endif()
+  list(APPEND private_libraries -lstdc++ -lm -lpthread -ldl)
   target_link_options(shared_library PRIVATE -fuse-ld=lld
     LINKER:--version-script=${here}/exports.map,--no-undefined,--gc-sections,--as-needed)
   add_custom_command(OUTPUT ${object} DEPENDS ${parts} VERBATIM
     COMMAND ${CMAKE_CXX_COMPILER} -fuse-ld=lld -r -nostdlib -o ${object} -Wl,--force-group-allocation
-      -Wl,--whole-archive ${api} -Wl,--no-whole-archive ${archives} -Wl,-Bstatic ${needed_LIBRARIES}
+      -Wl,--whole-archive ${api} -Wl,--no-whole-archive ${archives}
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=gemcut_* ${object})
 endif()
 add_library(static_library STATIC ${object})

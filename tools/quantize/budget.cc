@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "runtime/platform/arithmetic.h"
 #include "runtime/platform/sizes.h"
 #include "tools/quantize/maths/feedback.h"
 
@@ -26,9 +27,9 @@ absl::StatusOr<Budget> Budget::Create(const Goal& goal, std::span<const Matrix> 
   ASSIGN_OR_RETURN(const int64_t least, budget.measure_(fewest));
   if (least > goal.size) {
     return Invalid("the artifact cannot be as small as ", FormatBytes(goal.size), ", since it takes ",
-                   FormatBytes(least), " with the fewest bits; give a larger --size");
+                   FormatBytes(least), " with the fewest bits; give a --size of at least ", CeilDiv(least, 1000), "kB");
   }
-  budget.bytes_ = Ladder().front()->RowBytes(budget.weights_) + (goal.size - least) / goal.layouts;
+  budget.bytes_ = Ladder().front()->RowBytes(budget.weights_) + goal.size - least;
   return budget;
 }
 
@@ -49,7 +50,7 @@ absl::StatusOr<Choices> Budget::Spend(std::span<const Demand> demands) const {
     ASSIGN_OR_RETURN(const int64_t size, measure_(choices_within(bytes)));
     (size <= goal_.size ? fitting : too_many) = bytes;
     if (size <= goal_.size && size >= goal_.size - slack) break;
-    bytes += (goal_.size - slack / 2 - size) / goal_.layouts;
+    bytes += goal_.size - slack / 2 - size;
     if (bytes <= fitting || bytes >= too_many) bytes = std::midpoint(fitting, too_many);
   }
   return choices_within(fitting);

@@ -8,9 +8,8 @@ namespace gemcut::quantize {
 
 // Either the bits or the size is 0.
 struct Goal {
-  double bits = 0;      // The mean for each weight of the matrices that are quantized.
-  int64_t size = 0;     // The bytes of the whole artifact.
-  int64_t layouts = 1;  // How many copies of the weights that holds.
+  double bits = 0;   // The mean for each weight of the matrices that are quantized.
+  int64_t size = 0;  // The bytes of the whole artifact.
 };
 
 class Budget {

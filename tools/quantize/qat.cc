@@ -4,6 +4,7 @@
 #include "ir/encodings/grid.h"
 
 namespace gemcut::quantize {
+namespace {
 
 bool IsOnQatGrid(const Matrix& matrix, const WeightSource& weights) {
   std::vector<float> row(matrix.type().getColumns());
@@ -19,14 +20,19 @@ bool IsOnQatGrid(const Matrix& matrix, const WeightSource& weights) {
   return true;
 }
 
-bool HasQatWeights(mlir::ModuleOp module, const WeightSource& weights) {
+}  // namespace
+
+std::set<std::string> QatMatrices(std::span<const Site> sites, const WeightSource& weights) {
+  std::set<std::string> names;
   int64_t lead = 0;
-  for (const Site& site : FindSites(module)) {
+  for (const Site& site : sites) {
     for (const Matrix& matrix : site.matrices) {
-      if (matrix.layer) lead += IsOnQatGrid(matrix, weights) ? matrix.weights() : -matrix.weights();
+      if (!matrix.layer) continue;
+      if (IsOnQatGrid(matrix, weights)) names.insert(matrix.name);
+      lead += names.contains(matrix.name) ? matrix.weights() : -matrix.weights();
     }
   }
-  return lead > 0;
+  return lead > 0 ? names : std::set<std::string>();
 }
 
 }  // namespace gemcut::quantize

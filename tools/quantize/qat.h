@@ -1,15 +1,14 @@
 // Recognises float weights that quantization-aware training left on Q4_0's grid, where they lose nothing.
 #pragma once
 
+#include <set>
+
 #include "backends/weights/weight_source.h"
 #include "tools/quantize/sites.h"
 
 namespace gemcut::quantize {
 
-// Judges by the first and the last row.
-bool IsOnQatGrid(const Matrix& matrix, const WeightSource& weights);
-
-// Whether that holds for most of a module's weights, other than its token tables.
-bool HasQatWeights(mlir::ModuleOp module, const WeightSource& weights);
+// The layers' matrices that are on the grid, judged by their first and last rows. Empty unless they are most weights.
+std::set<std::string> QatMatrices(std::span<const Site> sites, const WeightSource& weights);
 
 }  // namespace gemcut::quantize

@@ -1,7 +1,6 @@
 #include "tools/quantize/quantizer.h"
 
 #include "absl/strings/str_format.h"
-#include "ir/dialect/attributes.h"
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/system.h"
 #include "tools/quantize/maths/distortion.h"
@@ -35,11 +34,8 @@ class Quantizer {
     }
 
     const mlir::OwningOpRef<mlir::ModuleOp> planned = exact_->clone();
-    ASSIGN_OR_RETURN(const auto artifact, Compile(*planned, request_.weights, Build::kTapped, "float.gemcut"));
-    const int64_t widest = std::ranges::max(sites_, {}, &Site::width).width();
-    const int64_t tokens = std::clamp(kTokensPerInput * widest, kLeastTokens, kMostTokens);
-    ASSIGN_OR_RETURN(const Text text,
-                     MakeText({artifact, tokens, request_.text_file, request_.text}, pool_, request_.progress));
+    ASSIGN_OR_RETURN(const auto artifact, Compile(*planned, request_.weights, Build::kTapped));
+    ASSIGN_OR_RETURN(const Text text, TextFor(artifact));
     ASSIGN_OR_RETURN(const auto executor, Load(artifact));
     TappedModel model(*executor, *planned);
     const Calibration calibration = {model, sites_, request_.weights, *pool_, request_.progress};
@@ -60,11 +56,13 @@ class Quantizer {
   // The pass quantize-weights takes the matrices that stay float here: QAT's, or an assistant's.
   void Rewrite(mlir::ModuleOp module, const Choices& choices) const {
     UseRoundedWeights(module, choices);
-    module->setAttr(ir::kQuantizeAttr, mlir::StringAttr::get(module.getContext(), qat_weights_ > 0 ? "q4_0" : "q8_0"));
+    SetMix(module, qat_weights_ > 0 ? "q4_0" : "q8_0");
   }
 
+  // Each trial replaces the one before, which saves room on the disk.
   absl::StatusOr<std::shared_ptr<const Artifact>> Compile(mlir::ModuleOp module, const WeightSource& weights,
-                                                          Build build, const char* name) const {
+                                                          Build build) const {
+    const char* name = build == Build::kTapped ? "float.gemcut" : "trial.gemcut";
     RETURN_IF_ERROR(request_.compile(module, weights, build, *folder_ / name));
     return Artifact::Open(*folder_ / name);
   }
@@ -73,21 +71,33 @@ class Quantizer {
     return Executor::Create(artifact, {pool_, /*sequences=*/1, SequenceLength(*artifact->manifest().model())});
   }
 
+  // In Q8_0 the model writes much the same text, in a fraction of the time.
+  absl::StatusOr<Text> TextFor(std::shared_ptr<const Artifact> artifact) const {
+    if (request_.text_file.empty() && artifact->manifest().embedding() == nullptr) {
+      const mlir::OwningOpRef<mlir::ModuleOp> writer = exact_.get().clone();
+      SetMix(*writer, "q8_0");
+      ASSIGN_OR_RETURN(artifact, Compile(*writer, request_.weights, Build::kNative));
+    }
+    const int64_t widest = std::ranges::max(sites_, {}, &Site::width).width();
+    const int64_t tokens = std::clamp(kTokensPerInput * widest, kLeastTokens, kMostTokens);
+    return MakeText({artifact, tokens, request_.text_file, request_.text}, pool_, request_.progress);
+  }
+
   absl::StatusOr<int64_t> SizeWith(const Choices& choices) const {
     const mlir::OwningOpRef<mlir::ModuleOp> trial = exact_.get().clone();
     Rewrite(*trial, choices);
     ASSIGN_OR_RETURN(const auto blank, RoundedWeights::Create(*trial));
     ASSIGN_OR_RETURN(const WeightSource zeros, RoundedWeights::Finish(blank, request_.weights));
-    ASSIGN_OR_RETURN(const auto artifact, Compile(*trial, zeros, Build::kAsRequested, "trial.gemcut"));
+    ASSIGN_OR_RETURN(const auto artifact, Compile(*trial, zeros, Build::kAsRequested));
     return static_cast<int64_t>(artifact->size());
   }
 
-  absl::StatusOr<Budget> BudgetFor(bool keeps_qat) {
+  absl::StatusOr<Budget> BudgetFor(const std::set<std::string>& kept_on_grid) {
     matrices_.clear();
     qat_weights_ = 0;
     for (const Site& site : sites_) {
       for (const Matrix& matrix : site.matrices) {
-        if (keeps_qat && matrix.layer && IsOnQatGrid(matrix, request_.weights))
+        if (kept_on_grid.contains(matrix.name))
           qat_weights_ += matrix.weights();
         else
           matrices_.push_back(matrix);
@@ -98,8 +108,9 @@ class Quantizer {
   }
 
   absl::Status PlanBudget() {
-    if (!request_.has_random_weights && HasQatWeights(*exact_, request_.weights)) {
-      absl::StatusOr<Budget> budget = BudgetFor(/*keeps_qat=*/true);
+    const auto on_grid = request_.has_random_weights ? std::set<std::string>() : QatMatrices(sites_, request_.weights);
+    if (!on_grid.empty()) {
+      absl::StatusOr<Budget> budget = BudgetFor(on_grid);
       if (!budget.ok() && !absl::IsInvalidArgument(budget.status())) return budget.status();
       if (budget.ok() && budget->bits() >= kLeastBitsBesideQat) {
         request_.note(
@@ -110,7 +121,7 @@ class Quantizer {
       request_.note(
           "the layers' weights must leave the grid of quantization-aware training; --quantize 4.5 would keep it");
     }
-    ASSIGN_OR_RETURN(budget_, BudgetFor(/*keeps_qat=*/false));
+    ASSIGN_OR_RETURN(budget_, BudgetFor({}));
     return absl::OkStatus();
   }
 
@@ -154,7 +165,7 @@ class Quantizer {
   absl::StatusOr<std::string> Quality(TappedModel& exact, const WeightSource& weights,
                                       std::span<const Sequence> text) const {
     const mlir::OwningOpRef<mlir::ModuleOp> planned = mlir::ModuleOp(module_).clone();
-    ASSIGN_OR_RETURN(const auto artifact, Compile(*planned, weights, Build::kNative, "rounded.gemcut"));
+    ASSIGN_OR_RETURN(const auto artifact, Compile(*planned, weights, Build::kNative));
     ASSIGN_OR_RETURN(const auto executor, Load(artifact));
     ASSIGN_OR_RETURN(const schema::EntryPoint* entry, executor->FindEntry(ir::KindOf(PromptEntry(module_))));
     const Outputs kind = exact.is_encoder() ? Outputs::kEmbeddings : Outputs::kLogits;

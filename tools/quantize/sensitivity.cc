@@ -6,7 +6,7 @@
 namespace gemcut::quantize {
 namespace {
 
-constexpr int64_t kProbeTokens = 1024;
+constexpr int64_t kProbeTokens = 1000;
 constexpr int64_t kWantedStride = 4;
 constexpr double kProbeError = 0.01;  // Small enough that the loss is in proportion to it.
 
@@ -33,6 +33,12 @@ std::vector<Group> GroupsOf(std::span<const Matrix> matrices) {
   return groups;
 }
 
+size_t FirstLayerOf(const Group& group, const TappedModel& model) {
+  size_t first = SIZE_MAX;
+  for (const std::string& name : group) first = std::min(first, model.LayerOf(name));
+  return first;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Demand>> MeasureDemands(const Calibration& calibration, std::span<const Matrix> matrices,
@@ -41,7 +47,8 @@ absl::StatusOr<std::vector<Demand>> MeasureDemands(const Calibration& calibratio
   const Outputs kind = model.is_encoder() ? Outputs::kEmbeddings : Outputs::kLogits;
   std::map<std::string, int64_t, std::less<>> widths;
   for (const Matrix& matrix : matrices) widths[matrix.name] = matrix.type().getColumns();
-  const std::vector<Group> groups = GroupsOf(matrices);
+  std::vector<Group> groups = GroupsOf(matrices);
+  std::ranges::sort(groups, {}, [&](const Group& group) { return std::pair(FirstLayerOf(group, model), group); });
   size_t count = 0;
   for (int64_t tokens = 0; count < text.size() && tokens < kProbeTokens;) tokens += std::ssize(text[count++]);
 
@@ -51,17 +58,20 @@ absl::StatusOr<std::vector<Demand>> MeasureDemands(const Calibration& calibratio
     const Batch batch = BatchOf(sequence, model.is_encoder(), kWantedStride);
     ASSIGN_OR_RETURN(const std::span<const float> outputs, model.Run(batch, [](const Tap&) {}));
     const std::vector<float> exact(outputs.begin(), outputs.end());
+    TappedModel::Paused before_noise;
     for (size_t i = 0; i < groups.size(); ++i) {
+      RETURN_IF_ERROR(model.Advance(batch, before_noise, FirstLayerOf(groups[i], model)));
       const auto add_noise = [&](const Tap& tap) {
         if (!groups[i].contains(tap.matrix)) return;
         if (tap.input.empty())
           return AddRelativeNoise(tap.output, widths.find(tap.matrix)->second, kProbeError, ++seed);
         AddNoise(tap.output, errors.find(tap.matrix)->second, kProbeError, ++seed);
       };
-      ASSIGN_OR_RETURN(const std::span<const float> moved, model.Run(batch, add_noise));
+      ASSIGN_OR_RETURN(const std::span<const float> moved, model.Finish(batch, before_noise, add_noise));
       losses[i] += Distortion(kind, exact, moved, model.output_width(), calibration.pool);
-      calibration.progress("measuring sensitivity", static_cast<int64_t>(number * groups.size() + i + 1),
-                           static_cast<int64_t>(count * groups.size()));
+      calibration.progress("measuring sensitivity",
+                           static_cast<int64_t>(number) * std::ssize(groups) + static_cast<int64_t>(i) + 1,
+                           static_cast<int64_t>(count) * std::ssize(groups));
     }
   }
   if (!llvm::all_of(losses, [](double loss) { return std::isfinite(loss); })) {

@@ -1,6 +1,7 @@
 #include "tools/quantize/sites.h"
 
 #include "backends/weights/weights.h"
+#include "ir/dialect/attributes.h"
 #include "tools/quantize/maths/rotation.h"
 
 namespace gemcut::quantize {
@@ -15,11 +16,26 @@ mlir::OpOperand* MatrixOperand(mlir::Operation* op) {
   return linear ? &linear.getWeightsMutable()[0] : nullptr;
 }
 
+// A norm's kernel has the whole row at hand. A linear's epilogue does not, and would have to give up the rounding.
+bool FollowsNorm(mlir::Value x) {
+  mlir::Operation* op = x.getDefiningOp();
+  if (op == nullptr) return false;
+  return mlir::isa<ir::MeanOp>(op) || (op->hasTrait<ir::Pointwise>() && llvm::any_of(op->getOperands(), FollowsNorm));
+}
+
+// One int8 scale for a rotated row errs about a twentieth as much as weights of this many bits do.
+constexpr int kMostBitsForOneScale = 5;
+
 class Rewriter {
  public:
   Rewriter(mlir::ModuleOp module, const Choices& choices) : module_(module), choices_(choices) {
     for (const Site& site : FindSites(module)) {
-      for (const Matrix& matrix : site.matrices) scales_names_[matrix.name] = site.scales_name();
+      for (const Matrix& matrix : site.matrices) {
+        scales_names_[matrix.name] = site.scales_name();
+        const auto choice = choices.find(matrix.name);
+        if (matrix.layer && choice != choices.end() && choice->second->bits <= kMostBitsForOneScale)
+          coarse_sites_.insert(site.scales_name());
+      }
     }
   }
 
@@ -37,7 +53,11 @@ class Rewriter {
     const std::string& scales = scales_names_.at(choice->first);
     if (auto linear = mlir::dyn_cast<ir::LinearOp>(op)) {
       mlir::Value& rotated = rotated_[{linear.getInput(), builder.getStringAttr(scales)}];
-      if (!rotated) rotated = Transform(builder, op, Scale(builder, op, linear.getInput(), scales));
+      if (!rotated) {
+        rotated = Transform(builder, op, Scale(builder, op, linear.getInput(), scales));
+        rotated.getDefiningOp<ir::HadamardOp>().setOneScale(coarse_sites_.contains(scales) &&
+                                                            FollowsNorm(linear.getInput()));
+      }
       linear.getInputMutable().assign(rotated);
       return;
     }
@@ -98,6 +118,7 @@ class Rewriter {
   mlir::ModuleOp module_;
   const Choices& choices_;
   std::map<std::string, std::string> scales_names_;  // By matrix.
+  std::set<std::string> coarse_sites_;               // By the name of their scales.
   std::set<std::string> declared_;
   llvm::DenseMap<std::pair<mlir::Value, mlir::Attribute>, mlir::Value> rotated_;  // By input and scales.
 };
@@ -129,11 +150,11 @@ std::vector<Site> FindSites(mlir::ModuleOp module) {
     auto linear = mlir::dyn_cast<ir::LinearOp>(op);
     if (!linear) {
       matrix.is_gathered = true;
-      const bool is_by_token = mlir::cast<ir::GatherOp>(op).getIds() == ir::FindInput(entry, kTokensInput);
+      const bool is_by_token = ir::GathersTokens(mlir::cast<ir::GatherOp>(op));
       if (is_by_token && tables.try_emplace(matrix.name, sites.size()).second) sites.push_back({{matrix}});
     } else if (const auto table = tables.find(matrix.name); table != tables.end()) {
       sites[table->second].matrices.front().is_multiplied = true;
-    } else if (llvm::none_of(op.getUsers(), llvm::IsaPred<ir::RouteOp>)) {
+    } else if (!ir::IsRouter(&op)) {
       matrix.is_multiplied = true;
       const auto [site, is_new] = by_input.try_emplace(linear.getInput(), sites.size());
       if (is_new)
@@ -154,6 +175,10 @@ void UseRoundedWeights(mlir::ModuleOp module, const Choices& choices) {
     for (mlir::Operation* op : readers) rewriter.Rewrite(op);
   }
   rewriter.EraseUnusedDeclarations();
+}
+
+void SetMix(mlir::ModuleOp module, std::string_view mix) {
+  module->setAttr(ir::kQuantizeAttr, mlir::StringAttr::get(module.getContext(), mix));
 }
 
 bool IsCalibrated(ir::WeightOp weight) { return weight.getSource() == llvm::StringRef(kCalibrated); }

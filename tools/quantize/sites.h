@@ -41,7 +41,7 @@ mlir::func::FuncOp PromptEntry(mlir::ModuleOp module);
 // The same for a matrix at every stage of the pipeline, and in every entry point.
 std::string MatrixName(mlir::Value matrix);
 
-// The token tables, and every linear but the routers, whose small errors would choose other experts. A matrix whose
+// The token tables, and every linear but the routers. A matrix whose
 // rows are not whole blocks is left out. `module` is as the frontend emits it.
 std::vector<Site> FindSites(mlir::ModuleOp module);
 
@@ -52,7 +52,10 @@ using Choices = std::map<std::string, const Encoding*, std::less<>>;
 //   gather(w, ids)  =>  hadamard(gather(w.rounded, ids)) * scales
 void UseRoundedWeights(mlir::ModuleOp module, const Choices& choices);
 
-// The weights that this declared, and the choices behind them.
+// Names the mix that the pass quantize-weights gives to the matrices that are still float.
+void SetMix(mlir::ModuleOp module, std::string_view mix);
+
+// The weights that UseRoundedWeights declared, and the choices behind them.
 bool IsCalibrated(ir::WeightOp weight);
 std::vector<ir::WeightOp> CalibratedWeights(mlir::ModuleOp module);
 Choices ChoicesIn(mlir::ModuleOp module);

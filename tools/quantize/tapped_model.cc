@@ -14,7 +14,6 @@ Batch BatchOf(const Sequence& sequence, bool is_encoder, int64_t stride) {
 TappedModel::TappedModel(Executor& executor, mlir::ModuleOp planned)
     : executor_(executor), entry_(**executor.FindEntry(ir::KindOf(PromptEntry(planned)))) {
   std::optional<int64_t> layer;
-  size_t last_linear = 0;
   for (auto [op, dispatch] : llvm::zip(PromptEntry(planned).getOps<ir::DispatchOp>(), *entry_.dispatches())) {
     Step& step = steps_.emplace_back(Step{.dispatch = dispatch});
     for (const mlir::Type type : op.getResultTypes()) {
@@ -35,10 +34,15 @@ TappedModel::TappedModel(Executor& executor, mlir::ModuleOp planned)
       step.experts = number_of(linear.getChoices());
       step.chosen = ir::LastAxis(linear.getChoices().getType());
     }
-    if (std::exchange(layer, ir::LayerOf(op)) != layer && last_linear != 0) layer_ends_.push_back(steps_.size() - 1);
-    last_linear = steps_.size();
+    if (std::exchange(layer, ir::LayerOf(op)) != layer && last_linear_ != 0) layers_.push_back({steps_.size() - 1});
+    last_linear_ = steps_.size() - 1;
   }
-  layer_ends_.push_back(last_linear);
+  for (Layer& each : layers_) each.live = LiveAt(each.first_step);
+}
+
+size_t TappedModel::LayerOf(std::string_view matrix) const {
+  const size_t step = std::ranges::find(steps_, matrix, &Step::matrix) - steps_.begin();
+  return std::ranges::upper_bound(layers_, step, {}, &Layer::first_step) - layers_.begin() - 1;
 }
 
 Tap TappedModel::TapOf(const Step& step, const StepSizes& sizes) const {
@@ -56,7 +60,7 @@ Tap TappedModel::TapOf(const Step& step, const StepSizes& sizes) const {
 std::vector<TappedModel::Live> TappedModel::LiveAt(size_t step) const {
   std::map<std::pair<schema::Space, uint32_t>, Live> written;
   std::vector<Live> live;
-  for (size_t i = 0; i < layer_ends_.back(); ++i) {
+  for (size_t i = 0; i < steps_.size(); ++i) {
     auto row_bytes = steps_[i].written_row_bytes.begin();
     for (const schema::Binding* binding : *steps_[i].dispatch->bindings()) {
       const std::pair key(binding->space(), binding->index());
@@ -82,35 +86,51 @@ std::span<std::byte> TappedModel::MemoryOf(const Live& live, const StepSizes& si
   return {executor_.cache().storage(index), executor_.cache().pages(cache.window()).high_water() * cache.page_bytes()};
 }
 
+absl::StatusOr<StepSizes> TappedModel::Resume(const Batch& batch, const Paused& paused) {
+  ASSIGN_OR_RETURN(const StepSizes sizes, executor_.Begin(entry_, batch));
+  for (const auto [live, bytes] : llvm::zip(layers_[paused.layer].live, paused.live))
+    llvm::copy(bytes, MemoryOf(live, sizes).begin());
+  return sizes;
+}
+
+TappedModel::Paused TappedModel::Pause(size_t layer, const StepSizes& sizes) const {
+  Paused paused = {.layer = layer};
+  for (const Live& live : layers_[layer].live)
+    paused.live.emplace_back(MemoryOf(live, sizes).begin(), MemoryOf(live, sizes).end());
+  return paused;
+}
+
 absl::Status TappedModel::RunByLayer(std::span<const Sequence> sequences, Visitor visit,
                                      absl::FunctionRef<absl::Status(int64_t done, int64_t total)> end_layer) {
-  std::vector<std::vector<std::vector<std::byte>>> saved(sequences.size());
-  std::vector<Live> live_before;
-  size_t begin = 0;
-  for (const auto [layer, end] : llvm::enumerate(layer_ends_)) {
-    const std::vector<Live> live_after = LiveAt(end);
-    for (auto [sequence, state] : llvm::zip(sequences, saved)) {
+  std::vector<Paused> all_paused(sequences.size());
+  for (size_t next = 1; next <= layers_.size(); ++next) {
+    const size_t end = next < layers_.size() ? layers_[next].first_step : last_linear_ + 1;
+    for (auto [sequence, paused] : llvm::zip(sequences, all_paused)) {
       const Batch batch = BatchOf(sequence, is_encoder(), 1);
-      ASSIGN_OR_RETURN(const StepSizes sizes, executor_.Begin(entry_, batch));
-      for (const auto [live, bytes] : llvm::zip(live_before, state)) llvm::copy(bytes, MemoryOf(live, sizes).begin());
-      for (size_t i = begin; i < end; ++i) {
+      ASSIGN_OR_RETURN(const StepSizes sizes, Resume(batch, paused));
+      for (size_t i = layers_[paused.layer].first_step; i < end; ++i) {
         if (steps_[i].input >= 0) visit(TapOf(steps_[i], sizes));
-        if (i + 1 < layer_ends_.back()) RETURN_IF_ERROR(executor_.RunAlone(entry_, batch, *steps_[i].dispatch));
+        if (i < last_linear_) RETURN_IF_ERROR(executor_.RunAlone(entry_, batch, *steps_[i].dispatch));
       }
-      state.clear();
-      for (const Live& live : live_after)
-        state.emplace_back(MemoryOf(live, sizes).begin(), MemoryOf(live, sizes).end());
+      paused = next < layers_.size() ? Pause(next, sizes) : Paused();
     }
-    RETURN_IF_ERROR(end_layer(static_cast<int64_t>(layer) + 1, std::ssize(layer_ends_)));
-    live_before = live_after;
-    begin = end;
+    RETURN_IF_ERROR(end_layer(static_cast<int64_t>(next), std::ssize(layers_)));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::span<const float>> TappedModel::Run(const Batch& batch, Visitor visit) {
-  ASSIGN_OR_RETURN(const StepSizes sizes, executor_.Begin(entry_, batch));
-  for (const Step& step : steps_) {
+absl::Status TappedModel::Advance(const Batch& batch, Paused& paused, size_t layer) {
+  GEMCUT_CHECK(layer >= paused.layer);
+  ASSIGN_OR_RETURN(const StepSizes sizes, Resume(batch, paused));
+  for (size_t i = layers_[paused.layer].first_step; i < layers_[layer].first_step; ++i)
+    RETURN_IF_ERROR(executor_.RunAlone(entry_, batch, *steps_[i].dispatch));
+  paused = Pause(layer, sizes);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::span<const float>> TappedModel::Finish(const Batch& batch, const Paused& paused, Visitor visit) {
+  ASSIGN_OR_RETURN(const StepSizes sizes, Resume(batch, paused));
+  for (const Step& step : llvm::drop_begin(steps_, layers_[paused.layer].first_step)) {
     RETURN_IF_ERROR(executor_.RunAlone(entry_, batch, *step.dispatch));
     if (!step.matrix.empty()) visit(TapOf(step, sizes));
   }

@@ -23,6 +23,12 @@ class TappedModel {
  public:
   using Visitor = absl::FunctionRef<void(const Tap& tap)>;
 
+  // A batch that has run up to the start of a layer.
+  struct Paused {
+    size_t layer = 0;
+    std::vector<std::vector<std::byte>> live;
+  };
+
   // `planned` is the module that the executor's artifact was made from, with each linear and gather a dispatch alone.
   TappedModel(Executor& executor, mlir::ModuleOp planned);
 
@@ -35,7 +41,14 @@ class TappedModel {
                           absl::FunctionRef<absl::Status(int64_t done, int64_t total)> end_layer);
 
   // Returns the model's outputs, which are valid until the next call. `visit` may change the output of each matrix.
-  absl::StatusOr<std::span<const float>> Run(const Batch& batch, Visitor visit);
+  absl::StatusOr<std::span<const float>> Run(const Batch& batch, Visitor visit) { return Finish(batch, {}, visit); }
+
+  // The same in two parts, so that several runs can share their first layers.
+  absl::Status Advance(const Batch& batch, Paused& paused, size_t layer);
+  absl::StatusOr<std::span<const float>> Finish(const Batch& batch, const Paused& paused, Visitor visit);
+
+  // The first that uses the matrix, where a head counts as a layer.
+  size_t LayerOf(std::string_view matrix) const;
 
  private:
   struct Step {
@@ -53,14 +66,22 @@ class TappedModel {
     int64_t row_bytes;
   };
 
+  struct Layer {
+    size_t first_step;
+    std::vector<Live> live = {};  // At that step.
+  };
+
   Tap TapOf(const Step& step, const StepSizes& sizes) const;
   std::vector<Live> LiveAt(size_t step) const;
   std::span<std::byte> MemoryOf(const Live& live, const StepSizes& sizes) const;
+  absl::StatusOr<StepSizes> Resume(const Batch& batch, const Paused& paused);
+  Paused Pause(size_t layer, const StepSizes& sizes) const;
 
   Executor& executor_;
   const schema::EntryPoint& entry_;
   std::vector<Step> steps_;
-  std::vector<size_t> layer_ends_;  // The last is at the last linear.
+  std::vector<Layer> layers_ = {{0}};
+  size_t last_linear_ = 0;
 };
 
 }  // namespace gemcut::quantize

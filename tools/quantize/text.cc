@@ -83,7 +83,6 @@ absl::StatusOr<std::vector<Sequence>> OwnText(const TextRequest& request, const 
   Scheduler scheduler(*model, {.prefix_caching = PrefixCaching::kOff, .has_mask_threads = false});
   std::vector<std::string> replies(sequences.size());
   absl::Status status;
-  int64_t done = 0;
   for (size_t i = 0; i < sequences.size(); ++i) {
     CompletionOptions options = DefaultCompletionOptions(*manifest.generation(), tokenizer);
     options.sampling = {.suppressed_ids = options.sampling.suppressed_ids, .top_k = 256, .seed = i};
@@ -92,18 +91,19 @@ absl::StatusOr<std::vector<Sequence>> OwnText(const TextRequest& request, const 
     options.split_thoughts = false;
     Job job = {.completion = {tokenizer, {.tokens = sequences[i]}, std::move(options), length}};
     job.on_delta = [&replies, i](const Delta& delta) { replies[i] += delta.text; };
-    job.on_end = [&](const absl::StatusOr<Outcome>& outcome) {
-      status.Update(outcome.status());
-      progress("writing calibration text", ++done, std::ssize(sequences));
-    };
+    job.on_end = [&](const absl::StatusOr<Outcome>& outcome) { status.Update(outcome.status()); };
     scheduler.Add(std::move(job));
   }
-  while (status.ok() && !scheduler.is_idle()) status.Update(scheduler.Step());
+  while (status.ok() && !scheduler.is_idle()) {
+    status.Update(scheduler.Step());
+    const SchedulerStats& stats = scheduler.stats();
+    progress("writing calibration text", stats.prompt_tokens + stats.reply_tokens, length * std::ssize(sequences));
+  }
   RETURN_IF_ERROR(status);
   for (size_t i = 0; i < sequences.size(); ++i) {
     ASSIGN_OR_RETURN(const Sequence reply, tokenizer.Encode(replies[i], {.add_bos = false}));
     sequences[i].insert(sequences[i].end(), reply.begin(),
-                        reply.begin() + std::min(std::ssize(reply), length - std::ssize(sequences[i])));
+                        reply.begin() + std::min<int64_t>(std::ssize(reply), length - std::ssize(sequences[i])));
   }
   return sequences;
 }

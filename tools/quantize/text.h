@@ -13,7 +13,7 @@ struct Text {
 };
 
 struct TextRequest {
-  std::shared_ptr<const Artifact> artifact;   // The float model.
+  std::shared_ptr<const Artifact> artifact;   // The model, which writes the text if there is no file.
   int64_t tokens;                             // About how many to calibrate on.
   std::string_view file = {}, contents = {};  // The user's text, if `file` is not empty.
 };

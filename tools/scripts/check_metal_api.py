@@ -19,6 +19,8 @@ def kind_of(declaration: str) -> str:
         return f"{scalar[1]}*"
     if "*" in declaration or "(^" in declaration:
         return "Id"
+    if "CFTimeInterval" in declaration:
+        return "double"
     for word in ("void", "bool", "Size"):
         if re.search(rf"\b{word}\b", declaration):
             return word
@@ -42,13 +44,14 @@ def signatures(headers: str, owner: str, selector: str) -> list[list[str]]:
 
 def mismatches(api: str, headers: str) -> Iterator[str]:
     for name, value in re.findall(r"constexpr uint64_t k(\w+) = (\d+);", api):
-        if not re.search(rf"\b{name} = {value},", headers):
+        theirs = re.search(rf"\b{name} = (\d+)(?: << (\d+))?,", headers)
+        if not theirs or int(theirs[1]) << int(theirs[2] or 0) != int(value):
             yield f"{name} is not {value}"
     for owner, body in re.findall(r"^namespace \w+ \{  // (\S+)\n(.*?)^\}", api, re.M | re.S):
         for result, parameters, selector in re.findall(r'Method<(.+?)\((.*?)\)> \w+\{\s*"(.+?)"\}', body):
             ours = [part.replace("const ", "").strip() for part in [result, *filter(None, parameters.split(","))]]
-            if ours not in (theirs := signatures(headers, owner, selector)):
-                yield f"{owner} {selector} is {ours} here, and {theirs} there"
+            if ours not in (found := signatures(headers, owner, selector)):
+                yield f"{owner} {selector} is {ours} here, and {found} there"
 
 
 def main() -> int:

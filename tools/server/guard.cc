@@ -1,7 +1,5 @@
 #include "tools/server/guard.h"
 
-#include <openssl/crypto.h>
-
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -9,14 +7,24 @@
 #include "runtime/service/field.h"
 
 namespace gemcut::server {
+namespace {
+
+// Takes as long wherever two keys of one length differ.
+bool AreOneKey(const std::string& key, const std::string& given) {
+  if (key.size() != given.size()) return false;
+  volatile int difference = 0;
+  for (size_t i = 0; i < key.size(); ++i) difference = difference | (key[i] ^ given[i]);
+  return difference == 0;
+}
+
+}  // namespace
 
 std::string TenantOf(const Head& head, const GuardOptions& options) {
   constexpr std::string_view kScheme = "bearer ";
   const bool is_bearer = absl::StartsWithIgnoreCase(head.authorization, Cat(kScheme));
   const std::string given = is_bearer ? head.authorization.substr(kScheme.size()) : head.api_key;
-  const auto found = std::ranges::find_if(options.api_keys, [&](const std::string& key) {
-    return key.size() == given.size() && CRYPTO_memcmp(key.data(), given.data(), key.size()) == 0;
-  });
+  const auto found =
+      std::ranges::find_if(options.api_keys, [&](const std::string& key) { return AreOneKey(key, given); });
   return found == options.api_keys.end() ? "" : Cat("key ", found - options.api_keys.begin());
 }
 

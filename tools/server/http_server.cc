@@ -8,6 +8,7 @@
 
 #include "runtime/platform/resources.h"
 #include "runtime/platform/system.h"
+#include "runtime/platform/threads.h"
 
 namespace gemcut::server {
 namespace {
@@ -91,11 +92,12 @@ class Daemon : public HttpServer {
     const int64_t room = AddressSpaceLeft();
     const auto connections = static_cast<unsigned>(std::clamp<int64_t>(room / 2 / kStackBytes, 2, kMostConnections));
     if (room != kNoMemoryLimit) ShareHeapArenas();
-    daemon_ = MHD_start_daemon(kFlags, 0, nullptr, nullptr, OnRequest, this,   //
-                               MHD_OPTION_LISTEN_SOCKET, socket.descriptor(),  //
-                               MHD_OPTION_CONNECTION_LIMIT, connections,       //
-                               MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds(),  //
-                               MHD_OPTION_THREAD_STACK_SIZE, kStackBytes,      //
+    const MHD_socket listener = socket.descriptor();
+    daemon_ = MHD_start_daemon(kFlags, 0, nullptr, nullptr, OnRequest, this,                   //
+                               MHD_OPTION_LISTEN_SOCKET, listener,                             //
+                               MHD_OPTION_CONNECTION_LIMIT, connections,                       //
+                               MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds(),                  //
+                               MHD_OPTION_THREAD_STACK_SIZE, StackSizeToRequest(kStackBytes),  //
                                MHD_OPTION_NOTIFY_COMPLETED, OnCompleted, this, MHD_OPTION_END);
     return daemon_ != nullptr;
   }

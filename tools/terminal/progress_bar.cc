@@ -58,7 +58,7 @@ void ProgressBar::Update(uint64_t done, uint64_t total) {
   const double seconds = std::chrono::duration<double>(now - start_).count();
   const State state = {done, total, unit_, static_cast<double>(done - std::min(done, done_before_)) / seconds};
   const std::string line = Render(label_, state, in_place_ ? TerminalWidth(stderr) : 200);
-  std::fprintf(stderr, in_place_ ? "\r%s\x1b[K" : "%s\n", line.c_str());
+  std::fputs((in_place_ ? "\r" + line + "\x1b[K" : line + "\n").c_str(), stderr);
   visible_ = in_place_;
 }
 

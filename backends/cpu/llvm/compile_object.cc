@@ -103,6 +103,9 @@ absl::StatusOr<std::string> CompileObject(mlir::ModuleOp kernels, const Target& 
     function.addFnAttr("no-builtins");
     if (machine->getTargetTriple().isX86()) {
       function.addFnAttr("tune-cpu", "generic");
+      // Windows may overwrite what is below the stack pointer, and commits a stack a page at a time.
+      function.addFnAttr(llvm::Attribute::NoRedZone);
+      function.addFnAttr("probe-stack", "inline-asm");
     } else {
       function.addFnAttr("tune-cpu", "neoverse-n1");    // LLVM's generic Arm core is an in-order one.
       function.addFnAttr("frame-pointer", "reserved");  // Apple requires that x29 is always a frame's address.

@@ -318,7 +318,7 @@ void EmitStripProduct(Frame& frame, const StripProduct& product) {
                     frame.Allocate(StripReader::ScratchBytes(encoding, step->tiling().chunk_inputs))};
   if (is_listed) arguments.push_back(product.input_offsets);
 
-  const char* rows = ir::IsI8(input) ? "i8" : ir::IsQuantized(input) ? "q8" : "f32";
+  const char* rows = ir::IsI8(input) ? "i8" : ir::IsQ8Row(input) ? "q8_row" : ir::IsQuantized(input) ? "q8" : "f32";
   const std::string name = Cat("product.", encoding.name, ".", rows, ".", type.getColumns(), is_listed ? ".listed" : "",
                                product.width == kStripRows ? "" : Cat(".by", product.width));
   kernel::Call(name, arguments, [&](const Vals& p) {

@@ -112,6 +112,16 @@ Val SumOfInputs(const Target& target, Val block, int group, int groups) {
   return group == 0 ? 0 - minus_first : whole + minus_first;
 }
 
+bool DefersRowScale(mlir::Type input, const Encoding& weights) {
+  return ir::IsQ8Row(input) && weights.block_size == ir::kQ8BlockSize && weights.group_size == ir::kQ8BlockSize &&
+         !weights.has_offset;
+}
+
+void ApplyRowScale(const Target& target, Val input, Val sums) {
+  const Val scale = Load(F32(), input + Q8Block::kScale);
+  kernel::For(0, kStripRows, target.lanes, [&](Val i) { StoreAt(sums, i, LoadAt(sums, i, target.lanes) * scale); });
+}
+
 void FinishI8Sums(const Target& target, int surplus, Val input, int64_t steps, Val sums) {
   const Vals zeros = {kernel::Broadcast(Int(32), 0), kernel::Broadcast(F32(), 0)};
   const Vals totals = kernel::Fold(0, steps, 1, zeros, [&](Val step, Vals so_far) {
@@ -129,7 +139,7 @@ void FinishI8Sums(const Target& target, int surplus, Val input, int64_t steps, V
 std::unique_ptr<MatmulStep> MatmulStep::For(const Target& target, mlir::Type input, const Encoding& weights) {
   if (target.has_neon_dot() && ir::IsQuantized(input)) return NeonStepFor(target, input, weights);
   if (ir::IsI8(input)) return std::make_unique<I8Step>(target, weights);
-  if (ir::IsQuantized(input)) return Q8StepFor(target, weights);
+  if (ir::IsQuantized(input)) return Q8StepFor(target, input, weights);
   return std::make_unique<FloatStep>(target, weights);
 }
 

@@ -64,6 +64,10 @@ void AddQuads(const Target& target, MatmulStep::Slots slots, const Vals& inputs,
 // The f32 sum of the inputs in one of a q8 block's one or two groups.
 Val SumOfInputs(const Target& target, Val block, int group, int groups);
 
+// Whether a step can leave the input's scale out of its sums, so that Finish applies it once, through ApplyRowScale.
+bool DefersRowScale(mlir::Type input, const Encoding& weights);
+void ApplyRowScale(const Target& target, Val input, Val sums);
+
 // Implements Finish for an i8 row. Its sums hold the bits of an i32, and counted each weight `surplus` too high.
 void FinishI8Sums(const Target& target, int surplus, Val input, int64_t steps, Val sums);
 

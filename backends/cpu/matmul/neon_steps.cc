@@ -129,16 +129,17 @@ bool DifferencesFit(const Encoding& weights) {
 // products to one column's dot gives the next column's, exactly, and saves starting a new dot.
 class NeonStep : public MatmulStep {
  public:
-  NeonStep(const Target& target, const Encoding& weights, bool is_i8)
+  NeonStep(const Target& target, mlir::Type input, const Encoding& weights)
       : target_(target),
         weights_(weights),
-        is_i8_(is_i8),
+        is_i8_(ir::IsI8(input)),
+        defers_row_scale_(DefersRowScale(input, weights)),
         band_rows_(target.dot == DotInstruction::kSmmla ? 2 : 1),
         groups_(static_cast<int>(ir::kQ8BlockSize) / weights.group_size),
-        has_differences_(!is_i8 && DifferencesFit(weights)),
-        has_base_(!is_i8 && band_rows_ == 2),
+        has_differences_(!is_i8_ && DifferencesFit(weights)),
+        has_base_(!is_i8_ && band_rows_ == 2),
         has_bias_(has_base_ && weights.scale_format == FloatFormat::kF16),
-        floats_(is_i8 ? 0 : 1 + int{weights.has_offset} + int{has_bias_}) {}
+        floats_(is_i8_ ? 0 : 1 + int{weights.has_offset} + int{has_bias_}) {}
 
   Shape shape() const override {
     return {.inputs = ir::kQ8BlockSize,
@@ -222,6 +223,7 @@ class NeonStep : public MatmulStep {
 
   void Finish(Val input, int64_t steps, Val sums) const override {
     if (is_i8_) FinishI8Sums(target_, CodeSurplus(weights_), input, steps, sums);
+    if (defers_row_scale_) ApplyRowScale(target_, input, sums);
   }
 
  private:
@@ -267,7 +269,7 @@ class NeonStep : public MatmulStep {
       for (int quad = 0; quad < quads; quad += kLanes) llvm::append_range(its_codes, band.Codes(group * quads + quad));
       starts.push_back(weights.surplus == 0 ? DotBase()
                                             : DotBase() + band.NegatedCodeSum(group, groups_) * weights.surplus);
-      if (!is_i8_) input_scales.push_back(band.Scale(target_));
+      if (!is_i8_ && !defers_row_scale_) input_scales.push_back(band.Scale(target_));
     }
     const int depths = static_cast<int>(codes[0].size());
     const size_t columns = sums.size() / bands.size();
@@ -297,6 +299,10 @@ class NeonStep : public MatmulStep {
       if (is_i8_) continue;
       each([&](int column) { return weights.scale(group, column); },
            [&](size_t band, int column, Val scale, Val& dot, Val& sum) {
+             if (defers_row_scale_) {
+               sum = Pinned(target_, FusedMultiplyAdd(AsFloats(dot) - kDotBase, scale, sum));
+               return;
+             }
              const Val product = weights.bias ? FusedMultiplyAdd(AsFloats(dot), scale, weights.bias(group, column))
                                               : (AsFloats(dot) - kDotBase) * scale;
              sum = Pinned(target_, FusedMultiplyAdd(product, input_scales[band], sum));
@@ -320,6 +326,7 @@ class NeonStep : public MatmulStep {
   const Target& target_;
   const Encoding& weights_;
   bool is_i8_;
+  bool defers_row_scale_;
   int band_rows_;  // The rows in a band, which is also the columns in a vector of unpacked outputs.
   int groups_;
   bool has_differences_;
@@ -333,7 +340,7 @@ class NeonStep : public MatmulStep {
 }  // namespace
 
 std::unique_ptr<MatmulStep> NeonStepFor(const Target& target, mlir::Type input, const Encoding& weights) {
-  return std::make_unique<NeonStep>(target, weights, ir::IsI8(input));
+  return std::make_unique<NeonStep>(target, input, weights);
 }
 
 }  // namespace gemcut::cpu

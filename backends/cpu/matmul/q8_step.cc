@@ -3,7 +3,9 @@
 //   sum += (the groups' dot * scale) * input scale + offset * (sum of inputs)
 // After vpmaddubsw, the vpmaddwd that widens a sum applies a K-quant's group scale for nothing. There the step is
 //   partial += (the groups' dot * group scale) * input scale
-// and the super-block's scale and the offsets are applied once, after its eight steps.
+// and the super-block's scale and the offsets are applied once, after its eight steps. With one scale for the whole
+// row of inputs, that is applied once too, and the step is
+//   sum += dot * scale
 #include "backends/cpu/matmul/q8_step.h"
 
 #include "backends/cpu/simd/dot_product.h"
@@ -16,13 +18,14 @@ using kernel::Int;
 
 class Q8Step : public MatmulStep {
  public:
-  Q8Step(const Target& target, const Encoding& weights)
+  Q8Step(const Target& target, mlir::Type input, const Encoding& weights)
       : target_(target),
         weights_(weights),
         groups_(static_cast<int>(ir::kQ8BlockSize) / weights.group_size),
         largest_level_(LargestLevel(weights)),
         has_signed_codes_(DotProduct::NeedsSignedCodes(target, largest_level_)),
-        has_integer_scales_(target.dot == DotInstruction::kMaddubs && weights.block_size == kMaxBlockSize) {
+        has_integer_scales_(target.dot == DotInstruction::kMaddubs && weights.block_size == kMaxBlockSize),
+        defers_row_scale_(DefersRowScale(input, weights)) {
     GEMCUT_CHECK(!has_signed_codes_ || weights.zero_point == 128);
     if (has_signed_codes_) return;
     // Centred, each 16-bit lane of vpmaddubsw can sum a whole group, even 32 codes of 5 bits or 16 of 6. Where that is
@@ -65,6 +68,14 @@ class Q8Step : public MatmulStep {
   void Accumulate(Slots slots, const Vals& inputs, Vals& sums) const override {
     const int vectors = static_cast<int>(sums.size() / inputs.size());
     const auto float_slot = [&](int slot, int v) { return Bitcast(F32(target_.lanes), slots(slot, v)); };
+    if (defers_row_scale_) {
+      std::vector<DotProduct> dots = Dots(slots, inputs, vectors, 0);
+      for (size_t i = 0; i < sums.size(); ++i) {
+        const Val scale = float_slot(kQuadsPerSubblock, static_cast<int>(i) % vectors);
+        sums[i] = MultiplyAdd(target_, Convert(F32(target_.lanes), dots[i].Total()), scale, sums[i]);
+      }
+      return;
+    }
     Vals scaled(sums.size());
     for (int group = 0; group < groups_; ++group) {
       std::vector<DotProduct> dots = Dots(slots, inputs, vectors, group);
@@ -98,6 +109,10 @@ class Q8Step : public MatmulStep {
         }
       }
     }
+  }
+
+  void Finish(Val input, int64_t /*steps*/, Val sums) const override {
+    if (defers_row_scale_) ApplyRowScale(target_, input, sums);
   }
 
  private:
@@ -135,13 +150,14 @@ class Q8Step : public MatmulStep {
   int largest_level_;
   bool has_signed_codes_;
   bool has_integer_scales_;
+  bool defers_row_scale_;
   int centre_ = 0;  // What is subtracted from each level. If that is not the zero point, the offsets make up for it.
 };
 
 }  // namespace
 
-std::unique_ptr<MatmulStep> Q8StepFor(const Target& target, const Encoding& weights) {
-  return std::make_unique<Q8Step>(target, weights);
+std::unique_ptr<MatmulStep> Q8StepFor(const Target& target, mlir::Type input, const Encoding& weights) {
+  return std::make_unique<Q8Step>(target, input, weights);
 }
 
 }  // namespace gemcut::cpu

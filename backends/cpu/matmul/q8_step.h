@@ -5,6 +5,6 @@
 
 namespace gemcut::cpu {
 
-std::unique_ptr<MatmulStep> Q8StepFor(const Target& target, const Encoding& weights);
+std::unique_ptr<MatmulStep> Q8StepFor(const Target& target, mlir::Type input, const Encoding& weights);
 
 }  // namespace gemcut::cpu

@@ -41,11 +41,19 @@ Val SumCodes(Val codes) {
                  [](int i) { return i < 2 ? i : i + 2; });
 }
 
-void QuantizeBlock(const Target& target, Val input, Val output) {
+// Magnitudes order as their bits do, and a NaN's bits are the highest, so a NaN reaches the scale and is not lost.
+Val LargestMagnitude(Val input, int64_t count) {
+  const auto magnitudes = [&](Val i) { return Load(Int(32, ir::kQ8BlockSize), input + i * 4) & 0x7FFFFFFF; };
+  Val largest = magnitudes(0);
+  if (count > ir::kQ8BlockSize) {
+    largest = kernel::Fold(ir::kQ8BlockSize, count, ir::kQ8BlockSize, {largest},
+                           [&](Val i, Vals so_far) { return Vals{kernel::Max(so_far[0], magnitudes(i))}; })[0];
+  }
+  return Bitcast(F32(), Reduce(largest, kernel::Max));
+}
+
+void QuantizeBlock(const Target& target, Val input, Val largest, Val output) {
   const Val x = Load(F32(ir::kQ8BlockSize), input);
-  // Magnitudes order as their bits do, and a NaN's bits are the highest, so a NaN reaches the scale and is not lost.
-  const Val magnitudes = Bitcast(Int(32, x.lanes()), x) & 0x7FFFFFFF;
-  const Val largest = Bitcast(F32(), Reduce(magnitudes, kernel::Max));
   const Val scale = Q8Scale(largest);
   const Val factor = Q8Factor(largest);
   const Val codes = ShiftRightSigned(RoundedBits(x * factor) << 16, 16);
@@ -133,9 +141,12 @@ void RowEmitter::EmitNorm(ir::NormOpInterface op) {
 void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
+  const bool is_by_row = ir::IsQ8Row(op.getType());
+  const Val of_row = is_by_row ? LargestMagnitude(input, Width(op)) : Val();
   For(0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1, [&](Val block) {
     const Val from = input + block * (ir::kQ8BlockSize * 4), to = output + block * Q8Block::kBytes;
-    ir::IsI8(op.getType()) ? NarrowToI8(from, to) : QuantizeBlock(frame_.target(), from, to);
+    if (ir::IsI8(op.getType())) return NarrowToI8(from, to);
+    QuantizeBlock(frame_.target(), from, is_by_row ? of_row : LargestMagnitude(from, ir::kQ8BlockSize), to);
   });
 }
 

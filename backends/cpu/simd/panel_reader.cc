@@ -165,7 +165,7 @@ Val BlockReader::Scale(int group) const {
 Val BlockReader::Offset(int group) const {
   if (factors_.value()) return Load(F32(lanes_), factors_ + (FactorAt(*layout_.encoding, group) + kStripRows * 4));
   const int bits = layout_.encoding->group_offset_bits;
-  const Val offset = Float(layout_.encoding->offset_format, 2, layout_.offsets_at);
+  const Val offset = Float(FloatFormat::kF16, 2, layout_.offsets_at);
   if (bits == 0) return offset;
   return offset * Convert(F32(lanes_), Field(layout_.GroupOffsetBit(group), bits, /*is_signed=*/false));
 }

@@ -126,6 +126,14 @@ absl::StatusOr<std::vector<Target>> FindTargets(const std::string& names) {
   return targets;
 }
 
+std::string NamesForAnyMachine() {
+  std::string names;
+  for (const Target& target : AllTargets()) {
+    if (!target.name.starts_with("apple-")) names += Cat(names.empty() ? "" : ",", target.name);
+  }
+  return names;
+}
+
 std::vector<Target> HostArchitectureTargets() {
   std::vector<Target> targets = AllTargets();
   std::erase_if(targets, [](const Target& target) { return target.architecture != HostArchitecture(); });

@@ -36,6 +36,9 @@ absl::StatusOr<Target> FindTarget(std::string_view name);
 // The targets in a comma-separated list, each once, the best first.
 absl::StatusOr<std::vector<Target>> FindTargets(const std::string& names);
 
+// The names of all the targets that differ in their code, with commas.
+std::string NamesForAnyMachine();
+
 // All the targets for this machine's architecture, the best first.
 std::vector<Target> HostArchitectureTargets();
 

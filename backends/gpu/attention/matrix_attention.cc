@@ -348,7 +348,7 @@ class MatrixAttention {
     const Val lane = frame_.thread() % frame_.SubgroupSize();
     const Val row = lane % matrices_.m;
     const Val start = frame_.subgroup() * (matrices_.m * quads);
-    For(0, std::ssize(state.accumulators), 1, [&](Val round) {
+    For(0, int64_t{std::ssize(state.accumulators)}, 1, [&](Val round) {
       for (int i = 0; i < std::ssize(state.accumulators); ++i)
         If(Equal(round, i), [&] { CoopMatrices::Store({staged_, start, quads}, state.accumulators[i]); });
       frame_.Barrier();

@@ -137,11 +137,7 @@ void Subblock::ReadScales(Val word, llvm::function_ref<std::pair<Val, int>(int g
   Frame& frame = *matrix_.frame_;
   const Val block = layout_.scales.bits == 0 ? Val() : Item(layout_.scales, matrix_.BlockOf(subblock_), word);
   const Val scale = Widen(frame, encoding.scale_format, block) * encoding.unit;
-  Val offset = Float(0);
-  if (encoding.has_offset) {
-    offset = encoding.offset_format == FloatFormat::kF16 ? frame.UnpackHalves(block)[1]
-                                                         : Widen(frame, encoding.offset_format, block >> 16);
-  }
+  const Val offset = encoding.has_offset ? frame.UnpackHalves(block)[1] : Float(0);
   scales_.assign(groups(), scale);
   offsets_.assign(groups(), offset);
 

@@ -22,7 +22,8 @@ bool SuitsMatrices(const LinearShape& linear, const Capabilities& tier) {
   if (tier.Has(kInt8)) {
     return ir::IsQuantized(input) && AllWeights(linear, [](const Encoding& e) { return e.group_size != 16; });
   }
-  if (ir::IsQuantized(input) || tier.Has(kF32)) return !ir::IsI8(input);
+  if (ir::IsQuantized(input)) return tier.Has(kF16) && !ir::IsI8(input);
+  if (tier.Has(kF32)) return true;
   // Against float rows, a weight must be exact as an f16.
   return AllWeights(linear, [](const Encoding& e) { return !e.has_blocks() && e.bits <= 16; });
 }

@@ -1,14 +1,16 @@
 // Each value becomes a variable. Integers are unsigned, so that they wrap as MLIR's do, and are cast where a sign
 // counts.
+#include "backends/gpu/metal/print.h"
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "backends/gpu/metal/source.h"
 #include "backends/gpu/simt/workgroup.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -17,7 +19,21 @@ namespace {
 
 namespace ops = mlir::gpu;
 
-// Each op's source, keyed by its name and any predicate or callee. $0 is its first operand, and $T its type.
+// Kernels round by adding and subtracting a constant, and look for NaNs, so no profile can have fast maths. Compilers
+// before Metal 3.2 ignore math_mode, and the runtime's option does its work.
+constexpr std::string_view kPreamble = R"(#pragma clang diagnostic ignored "-Wunknown-pragmas"
+#pragma clang diagnostic ignored "-Wunused-variable"
+#pragma clang diagnostic ignored "-Wtautological-compare"
+#pragma METAL fp math_mode(safe)
+#pragma METAL fp contract(off)
+#include <metal_stdlib>
+
+using namespace metal;
+
+)";
+
+// Each op's source, keyed by its name and any predicate, callee or address space. $0 is its first operand, and $T
+// its type.
 const std::map<std::string, std::string, std::less<>> kExpressions = {
     {"arith.addi", "$0 + $1"},
     {"arith.subi", "$0 - $1"},
@@ -51,8 +67,11 @@ const std::map<std::string, std::string, std::less<>> kExpressions = {
     {"vector.from_elements", "$T($0, $1, $2, $3)"},
     {"memref.load", "$0[$1]"},
     {"memref.store", "$1[$2] = $0"},
-    {"memref.atomic_rmw", "atomic_fetch_add_explicit((threadgroup atomic_uint*)&$1[$2], $0, memory_order_relaxed)"},
+    {"memref.atomic_rmw device", "atomic_fetch_add_explicit((device atomic_uint*)&$1[$2], $0, memory_order_relaxed)"},
+    {"memref.atomic_rmw threadgroup",
+     "atomic_fetch_add_explicit((threadgroup atomic_uint*)&$1[$2], $0, memory_order_relaxed)"},
     {Cat("func.call ", gpu::kUnpackHalves), "float2(as_type<half2>($0))"},
+    {Cat("func.call ", gpu::kPackHalves), "as_type<uint>(half2(float2($0, $1)))"},
     {"gpu.block_id x", "group.x"},
     {"gpu.block_id y", "group.y"},
     {"gpu.subgroup_id", "simdgroup"},
@@ -69,7 +88,7 @@ std::string TypeName(mlir::Type type) {
   if (const auto matrix = mlir::dyn_cast<ops::MMAMatrixType>(type))
     return Cat("simdgroup_", TypeName(matrix.getElementType()), "8x8");
   if (type.isInteger(1)) return "bool";
-  return type.isF32() ? "float" : "uint";
+  return type.isF32() ? "float" : type.isF16() ? "half" : "uint";
 }
 
 std::string Literal(mlir::Attribute value) {
@@ -86,13 +105,16 @@ std::string KeyOf(mlir::Operation* op) {
                                          [](auto compare) { return stringifyEnum(compare.getPredicate()); })
                                      .Case([](ops::BlockIdOp id) { return stringifyEnum(id.getDimension()); })
                                      .Case([](mlir::func::CallOp call) { return call.getCallee(); })
+                                     .Case([](mlir::memref::AtomicRMWOp add) {
+                                       return add.getMemRefType().hasStaticShape() ? "threadgroup" : "device";
+                                     })
                                      .Default(llvm::StringRef());
   return Cat(op->getName().getStringRef().str(), detail.empty() ? "" : " ", detail.str());
 }
 
 class Printer {
  public:
-  std::string text = "#include <metal_stdlib>\n\nusing namespace metal;\n\n";
+  std::string text{kPreamble};
   std::string unknown;  // An op that has no source.
 
   void Kernel(ops::GPUFuncOp kernel, const schema::ShaderT& shader) {
@@ -182,6 +204,7 @@ class Printer {
   void Write(mlir::scf::ForOp loop) {
     for (const auto [result, initial] : llvm::zip(loop.getResults(), loop.getInitArgs())) Define(result, Name(initial));
     const std::string i = Name(loop.getInductionVar());
+    Line("#pragma clang loop unroll(disable)");  // Emitters unroll where they want it, and more causes spills.
     Line("for (uint ", i, " = ", Name(loop.getLowerBound()), "; int(", i, ") < int(", Name(loop.getUpperBound()), "); ",
          i, " += ", Name(loop.getStep()), ") {");
     Body(*loop.getBody(), loop.getResults());
@@ -199,23 +222,26 @@ class Printer {
     Line("}");
   }
 
-  // The pointer and the stride, in floats, of a matrix in an array of words or of vectors.
-  std::string Place(mlir::Value array, mlir::Value index, const llvm::APInt& stride) {
+  // The pointer and the stride, in its own elements, of a matrix in an array of words or of vectors.
+  std::string Place(mlir::Value matrix, mlir::Value array, mlir::Value index, const llvm::APInt& stride) {
     const auto type = mlir::cast<mlir::MemRefType>(array.getType());
     const auto vector = mlir::dyn_cast<mlir::VectorType>(type.getElementType());
-    return Cat(type.hasStaticShape() ? "(threadgroup" : "(const device", " float*)(", Name(array), " + ", Name(index),
-               "), ", stride.getZExtValue() * (vector ? vector.getNumElements() : 1));
+    const mlir::Type element = mlir::cast<ops::MMAMatrixType>(matrix.getType()).getElementType();
+    const uint64_t words = stride.getZExtValue() * (vector ? vector.getNumElements() : 1);
+    return Cat(type.hasStaticShape() ? "(threadgroup " : "(const device ", TypeName(element), "*)(", Name(array), " + ",
+               Name(index), "), ", words * 32 / element.getIntOrFloatBitWidth());
   }
 
   void Write(ops::SubgroupMmaLoadMatrixOp load) {
     Declare(load);
-    Line("simdgroup_load(", Name(load), ", ", Place(load.getSrcMemref(), load.getIndices()[0], load.getLeadDimension()),
+    Line("simdgroup_load(", Name(load), ", ",
+         Place(load, load.getSrcMemref(), load.getIndices()[0], load.getLeadDimension()),
          load.getTranspose() ? ", ulong2(0, 0), true);" : ");");
   }
 
   void Write(ops::SubgroupMmaStoreMatrixOp store) {
     Line("simdgroup_store(", Name(store.getSrc()), ", ",
-         Place(store.getDstMemref(), store.getIndices()[0], store.getLeadDimension()), ");");
+         Place(store.getSrc(), store.getDstMemref(), store.getIndices()[0], store.getLeadDimension()), ");");
   }
 
   void Write(ops::SubgroupMmaComputeOp product) {

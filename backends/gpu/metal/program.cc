@@ -1,39 +1,34 @@
 #include "backends/gpu/metal/program.h"
 
-#include "backends/gpu/metal/source.h"
+#include "backends/gpu/metal/print.h"
 #include "backends/gpu/variants.h"
 
 namespace gemcut::metal {
 namespace {
 
-// Kernels round by adding and subtracting a constant, and look for NaNs, so no profile can have fast maths. Compilers
-// before Metal 3.2 ignore the first line, and the runtime's option does its work.
-constexpr std::string_view kArithmetic = R"(#pragma clang diagnostic ignored "-Wunknown-pragmas"
-#pragma clang diagnostic ignored "-Wunused-variable"
-#pragma clang diagnostic ignored "-Wtautological-compare"
-#pragma METAL fp math_mode(safe)
-#pragma METAL fp contract(off)
-)";
-
+// Factors of f32 take the weights that f16 cannot hold. They are also candidates wherever f16 needs two terms, since
+// Apple's GPUs multiply both types at about the same rate.
 gpu::Tiers MetalTiers() {
+  using enum gpu::MatrixShape::OperandType;
+  constexpr int kSimdWidth = 32;
   const gpu::Tier simd = {
-      {.name = "simd", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true, .subgroup_size = 32}, {{64, 16}}};
-  gpu::Tier matrices = simd;
-  matrices.name = "matrices";
-  matrices.matrices = {8, 8, 8, gpu::MatrixShape::OperandType::kF32};
-  matrices.tiles = {{64, 32}, {32, 32}};
-  return {.general = {simd}, .matrices = {matrices}};
+      {.name = "simd", .threads = 256, .shared_bytes = 32 << 10, .subgroups = true, .subgroup_size = kSimdWidth},
+      {{64, 16}, {32, 16}}};
+  return {.general = {simd},
+          .matrices = {simd.WithMatrices({8, 8, 8, kF16}, kSimdWidth, 256, {{128, 32}, {64, 32}, {32, 32}}),
+                       simd.WithMatrices({8, 8, 8, kF32}, kSimdWidth, 256, {{64, 32}, {32, 32}})}};
 }
 
-absl::StatusOr<std::string> ToSource(mlir::Operation* kernel, const schema::ShaderT& shader) {
-  ASSIGN_OR_RETURN(const std::string source, (shader.matrices != nullptr ? Print : ThroughSpirv)(kernel, shader));
-  return Cat(kArithmetic, source);
-}
+gpu::Language ShadingLanguage() { return {"metal", ".metal", Print}; }
 
 }  // namespace
 
 absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program) {
-  return gpu::AddKernels(module, MetalTiers(), {"metal", ".metal", ToSource}, dump, program);
+  return gpu::AddKernels(module, MetalTiers(), ShadingLanguage(), dump, program);
+}
+
+absl::Status AddProbes(mlir::MLIRContext& context, Program& program) {
+  return gpu::AddProbes(context, MetalTiers(), ShadingLanguage(), program);
 }
 
 }  // namespace gemcut::metal

@@ -10,4 +10,7 @@ namespace gemcut::metal {
 // Adds the module's kernels that are on a GPU, for Apple silicon.
 absl::Status AddKernels(mlir::ModuleOp module, const Dump& dump, Program& program);
 
+// Likewise for the probe kernels.
+absl::Status AddProbes(mlir::MLIRContext& context, Program& program);
+
 }  // namespace gemcut::metal

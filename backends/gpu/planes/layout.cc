@@ -51,12 +51,7 @@ class RowPacker {
     }
   }
 
-  void PackExponent(std::span<const float> weights) {
-    int32_t largest = 0;
-    for (const float weight : weights) largest = std::max(largest, std::bit_cast<int32_t>(weight) & INT32_MAX);
-    const int32_t exponent = std::max((largest >> 23) - kExponentBias - kTopExponent, 1 - kExponentBias);
-    Put(layout_.exponents, 0, largest == 0 ? 0 : exponent);
-  }
+  void PackExponent(std::span<const float> weights) { Put(layout_.exponents, 0, int32_t{RowExponent(weights)}); }
 
  private:
   uint32_t Fields(const Block& block, int subblock) const {
@@ -134,6 +129,13 @@ PlaneLayout::PlaneLayout(const Encoding& encoding, int64_t columns)
   }
   scales = add(WidthInBits(encoding.scale_format) + (encoding.has_offset ? 16 : 0), 0, columns / encoding.block_size);
   exponents = add(32, 0, 1);
+}
+
+int8_t RowExponent(std::span<const float> weights) {
+  int32_t largest = 0;
+  for (const float weight : weights) largest = std::max(largest, std::bit_cast<int32_t>(weight) & INT32_MAX);
+  const int32_t exponent = std::max((largest >> 23) - kExponentBias - kTopExponent, 1 - kExponentBias);
+  return static_cast<int8_t>(largest == 0 ? 0 : exponent);
 }
 
 void PackRows(const PlaneLayout& layout, Bytes rows, std::byte* panels) {

@@ -55,6 +55,9 @@ struct PlaneLayout {
   int64_t panel_words = 0;
 };
 
+// The exponent of a row with these weights.
+int8_t RowExponent(std::span<const float> weights);
+
 // Packs stored rows into consecutive panels. Rows that the last panel lacks become zeros.
 void PackRows(const PlaneLayout& layout, Bytes rows, std::byte* panels);
 

@@ -107,9 +107,9 @@ mlir::LogicalResult ConvertOps(spirv::FuncOp main, const mlir::SPIRVTypeConverte
 
 // Forbids a driver to reorder or contract arithmetic, except on matrices: emitters ask for each fused multiply-add.
 // Atomics get no ordering, because barriers already order what they guard.
-void Tighten(mlir::Operation* op, bool marks_arithmetic) {
+void Tighten(mlir::Operation* op) {
   mlir::Builder builder(op);
-  if (marks_arithmetic && mlir::isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp, spirv::GLFmaOp>(op) &&
+  if (mlir::isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp, spirv::GLFmaOp>(op) &&
       !mlir::isa<spirv::CooperativeMatrixType>(op->getResult(0).getType())) {
     op->setAttr("no_contraction", builder.getUnitAttr());
   }
@@ -143,8 +143,7 @@ void AddEntryPoint(spirv::ModuleOp module, spirv::FuncOp main, int threads, bool
 
 }  // namespace
 
-absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader,
-                                              bool marks_arithmetic) {
+absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader) {
   mlir::MLIRContext* context = kernel->getContext();
   context->loadDialect<spirv::SPIRVDialect>();
   const bool packs_halves = mlir::SymbolTable::lookupSymbolIn(kernel, gpu::kPackHalves) != nullptr;
@@ -170,7 +169,7 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
     return absl::InternalError(Cat("the shader ", shader.name, " has no SPIR-V; please report it"));
   };
   if (mlir::failed(ConvertOps(main, types))) return failure();
-  main.walk([&](mlir::Operation* op) { Tighten(op, marks_arithmetic); });
+  main.walk(Tighten);
   if (shader.matrices != nullptr) main.walk(ShareExplicitly);
   AddEntryPoint(*module, main, static_cast<int>(shader.threads), packs_halves);
   // Replaces each loop's results with the values that it yields. The serializer would do so only on reaching the loop,

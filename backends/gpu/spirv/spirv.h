@@ -9,9 +9,8 @@
 
 namespace gemcut::gpu {
 
-// `kernel` is a gpu.module from gpu::Workgroup. It is left empty. Marked arithmetic may not be reordered or contracted.
-absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader,
-                                              bool marks_arithmetic);
+// `kernel` is a gpu.module from gpu::Workgroup. It is left empty.
+absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader);
 
 // MLIR has no op for GLSL's UnpackHalf2x16, which needs no support for f16. This turns the calls of the function of
 // that name into it. The module must already import GLSL's instructions.

@@ -14,13 +14,7 @@ gpu::Tiers VulkanTiers() {
   dots.name = "dots";
   dots.integer_dot = true;
   const auto matrices = [&](gpu::MatrixShape shape, int subgroup_size, int threads, std::vector<gpu::TileSize> tiles) {
-    gpu::Tier tier = {subgroups, std::move(tiles)};
-    tier.name =
-        Cat(shape.operands == kInt8 ? "int8_" : "f16_", shape.m, "x", shape.n, "x", shape.k, "_by", subgroup_size);
-    tier.threads = threads;
-    tier.subgroup_size = subgroup_size;
-    tier.matrices = shape;
-    return tier;
+    return subgroups.WithMatrices(shape, subgroup_size, threads, std::move(tiles));
   };
   return {.general = {dots, subgroups, {gpu::Capabilities(), {{32, 16}}}},
           .matrices = {
@@ -36,7 +30,7 @@ gpu::Tiers VulkanTiers() {
 }
 
 absl::StatusOr<std::string> ToBytes(mlir::Operation* kernel, const schema::ShaderT& shader) {
-  ASSIGN_OR_RETURN(const std::vector<uint32_t> words, gpu::ToSpirv(kernel, shader, /*marks_arithmetic=*/true));
+  ASSIGN_OR_RETURN(const std::vector<uint32_t> words, gpu::ToSpirv(kernel, shader));
   return std::string(AsText(std::as_bytes(std::span(words))));
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/interrupt.h"
+#include "runtime/platform/kernel_call.h"
 #include "runtime/platform/options.h"
 
 namespace gemcut {
@@ -16,7 +17,7 @@ constexpr int64_t kItemsPerThread = 4;
 
 // Why this machine cannot run `target`, or nothing if it can.
 std::string Obstacle(const schema::Target& target) {
-  if (target.architecture()->size() == 0) return "";
+  if (target.architecture()->string_view().empty()) return "";
   if (target.architecture()->str() != HostArchitecture()) {
     return Cat("an ", target.architecture()->str(), " processor, and this one is ", HostArchitecture());
   }
@@ -65,29 +66,23 @@ absl::StatusOr<std::unique_ptr<CpuDevice>> CpuDevice::Load(const Artifact& artif
     if (kernel->address() >= device->image_->size()) {
       return absl::DataLossError(Cat(artifact.path(), " has a kernel outside its image; recompile it"));
     }
-    device->kernels_.push_back(reinterpret_cast<KernelFunction*>(device->image_->data() + kernel->address()));
+    device->kernels_.push_back(device->image_->data() + kernel->address());
     device->scratch_per_thread_ = std::max(device->scratch_per_thread_, RoundUp(kernel->scratch_bytes(), 4096));
   }
   ASSIGN_OR_RETURN(device->scratch_, Pages::Reserve(device->scratch_per_thread_ * device->pool_->size()));
   return device;
 }
 
-// Generated code carries none of the type tags that UBSan looks for in front of a function.
-__attribute__((no_sanitize("function"))) static void Call(KernelFunction* kernel, void* const* bindings,
-                                                          const StepSizes& step, int64_t item, void* scratch) {
-  kernel(bindings, &step, item, scratch);
-}
-
 void CpuDevice::Run(const schema::Dispatch& dispatch, void* const* bindings, const StepSizes& step) {
   const schema::Grid& grid = *dispatch.grid();
-  KernelFunction* kernel = kernels_[dispatch.kernel()];
+  const std::byte* kernel = kernels_[dispatch.kernel()];
   int64_t items = CeilDiv(RowsOf(grid.extent(), step), grid.rows_per_item()) * grid.items_per_block();
   if (dispatch.max_items() != 0) items = std::min<int64_t>(items, dispatch.max_items());
   StepSizes sizes = step;
   const bool is_one_row = items == 1 && RowsOf(grid.extent(), step) == 1;
   if (pool_->size() > 1 && !is_one_row && items < kItemsPerThread * pool_->size()) sizes.subitems = dispatch.subitems();
   pool_->Run(items * sizes.subitems, OrderOf(dispatch), [&](int64_t item, int thread) {
-    Call(kernel, bindings, sizes, item, scratch_->data() + thread * scratch_per_thread_);
+    CallKernel(kernel, bindings, &sizes, item, scratch_->data() + thread * scratch_per_thread_);
   });
 }
 

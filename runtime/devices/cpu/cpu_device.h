@@ -37,7 +37,7 @@ class CpuDevice {
 
   std::shared_ptr<ThreadPool> pool_;
   std::unique_ptr<Pages> image_;
-  std::vector<KernelFunction*> kernels_;
+  std::vector<const std::byte*> kernels_;  // Each is a KernelFunction.
   std::unique_ptr<Pages> scratch_;
   int64_t scratch_per_thread_ = 0;
 };

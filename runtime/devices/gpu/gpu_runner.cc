@@ -64,7 +64,8 @@ absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> 
   runner->sequences_ = options.sequences;
   runner->arena_budget_ = options.arena_budget;
   for (const schema::EntryPoint* entry : *target.entry_points()) runner->stages_[entry] = CutIntoStages(*entry, target);
-  ASSIGN_OR_RETURN(runner->memory_, ResidentMemory::Load(*runner->gpu_, std::move(options.memory), target, artifact));
+  ASSIGN_OR_RETURN(runner->memory_,
+                   ResidentMemory::Load(*runner->gpu_, std::move(options.memory), target, artifact, *options.pool));
   return runner;
 }
 

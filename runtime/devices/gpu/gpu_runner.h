@@ -19,6 +19,7 @@ class GpuRunner {
     MemoryPlan memory;
     int64_t sequences;
     int64_t arena_budget;  // For a step's values.
+    ThreadPool* pool;      // Repacks weights.
   };
   static absl::StatusOr<std::unique_ptr<GpuRunner>> Load(std::unique_ptr<Gpu> gpu, GpuTraits traits,
                                                          const Artifact& artifact, const schema::Target& target,

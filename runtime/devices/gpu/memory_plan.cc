@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/artifact/artifact.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/platform/arithmetic.h"
 #include "runtime/platform/options.h"
@@ -46,11 +47,13 @@ Uses UsesOf(const schema::Target& target) {
 }
 
 // Puts a piece in the first allocation that has room.
-Piece Place(int64_t size, const GpuTraits& gpu, std::vector<MemoryBlock>& blocks) {
+Piece Place(int64_t size, GpuBuffer::Place place, const GpuTraits& gpu, std::vector<MemoryBlock>& blocks) {
   const int64_t limit = std::min(gpu.max_allocation, kBlockBytes);
-  const auto has_room = [&](const MemoryBlock& block) { return !block.mapped_from && block.size + size <= limit; };
+  const auto has_room = [&](const MemoryBlock& block) {
+    return !block.mapped_from && block.place == place && block.size + size <= limit;
+  };
   const size_t block = std::ranges::find_if(blocks, has_room) - blocks.begin();
-  if (block == blocks.size()) blocks.emplace_back();
+  if (block == blocks.size()) blocks.push_back({.place = place});
   const int64_t offset = std::exchange(blocks[block].size, RoundUp(blocks[block].size + size, kGpuAlignment));
   return {block, offset, size};
 }
@@ -86,6 +89,9 @@ int64_t LargestBuffer(const GpuTraits& gpu) {
 absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTraits& gpu,
                                       const std::function<int64_t(int64_t window)>& pages) {
   const Uses uses = UsesOf(target);
+  // A GPU that maps files shares the host's memory, so what it cannot map is written in place.
+  const bool is_mapped = gpu.maps_files && !RepacksWeights(target);
+  const GpuBuffer::Place place = gpu.maps_files ? GpuBuffer::Place::kHost : GpuBuffer::Place::kDevice;
   MemoryPlan plan;
   for (const schema::Weight* weight : *target.weights()) {
     const size_t index = plan.weights.size();
@@ -101,8 +107,8 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
     const int64_t step = LargestBuffer(gpu) / unit * unit;
     for (int64_t done = 0; done < size; done += step) {
       const int64_t part = std::min(step, size - done);
-      pieces.push_back(gpu.maps_files ? Map(static_cast<int64_t>(weight->offset()) + done, part, gpu, plan.blocks)
-                                      : Place(part, gpu, plan.blocks));
+      pieces.push_back(is_mapped ? Map(static_cast<int64_t>(weight->offset()) + done, part, gpu, plan.blocks)
+                                 : Place(part, place, gpu, plan.blocks));
       pieces.back().first_unit = done / unit;
     }
     plan.weight_bytes += size;
@@ -114,7 +120,7 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
                       Cat("lower ", OptionName(Option::kContextSize), ", or compile with ",
                           OptionSetTo(Option::kCompileKv, "int8")));
     }
-    plan.caches.push_back(size == 0 ? Piece() : Place(size, gpu, plan.blocks));
+    plan.caches.push_back(size == 0 ? Piece() : Place(size, GpuBuffer::Place::kDevice, gpu, plan.blocks));
     plan.cache_bytes += size;
   }
   return plan;

@@ -18,6 +18,7 @@ struct Piece {
 struct MemoryBlock {
   int64_t size = 0;
   std::optional<int64_t> mapped_from = {};  // If it is mapped and not allocated: its offset in the weights section.
+  GpuBuffer::Place place = GpuBuffer::Place::kDevice;  // If it is allocated.
 };
 
 struct MemoryPlan {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/artifact/random_weights.h"
+#include "runtime/devices/gpu/weight_loader.h"
 #include "runtime/platform/interrupt.h"
 
 namespace gemcut {
@@ -19,11 +19,11 @@ class Uploader {
   Uploader& operator=(const Uploader&) = delete;
   ~Uploader() { Wait().IgnoreError(); }
 
-  absl::Status Copy(const Artifact& artifact, const schema::Weight& weight, int64_t first, const GpuRange& to) {
+  absl::Status Copy(const WeightLoader& loader, const schema::Weight& weight, int64_t first, const GpuRange& to) {
     for (int64_t done = 0; done < to.size;) {
       if (filled_ == half_bytes_) RETURN_IF_ERROR(Flush());
       const int64_t size = std::min(to.size - done, half_bytes_ - filled_);
-      ReadWeight(artifact, weight, first + done, std::span(staging_.mapped() + half_ + filled_, size));
+      loader.Read(weight, first + done, std::span(staging_.mapped() + half_ + filled_, size));
       copies_.emplace_back(GpuCopy{{&staging_, half_ + filled_, size}, to.Part(done, size)});
       filled_ += size;
       done += size;
@@ -56,34 +56,36 @@ class Uploader {
 }  // namespace
 
 absl::StatusOr<ResidentMemory> ResidentMemory::Load(Gpu& gpu, MemoryPlan plan, const schema::Target& target,
-                                                    const Artifact& artifact) {
+                                                    const Artifact& artifact, ThreadPool& pool) {
+  ASSIGN_OR_RETURN(const WeightLoader loader, WeightLoader::Create(artifact, target, pool));
   ResidentMemory memory;
   memory.target_ = &target;
   memory.plan_ = std::move(plan);
   const bool is_random = artifact.manifest().random_weights();
-  bool is_mapped = false;
-  for (const auto& [size, mapped_from] : memory.plan_.blocks) {
+  bool is_mapped = false, is_written_in_place = false;
+  for (const auto& [size, mapped_from, place] : memory.plan_.blocks) {
     // The last page runs on past the section, up to the manifest.
     ASSIGN_OR_RETURN(memory.blocks_.emplace_back(),
-                     !mapped_from ? gpu.Allocate(size, GpuBuffer::Place::kDevice)
+                     !mapped_from ? gpu.Allocate(size, place)
                      : is_random  ? gpu.Allocate(size, GpuBuffer::Place::kHost)
                                   : gpu.Wrap(Bytes(artifact.weights().data() + *mapped_from, size)));
     is_mapped |= mapped_from.has_value();
+    is_written_in_place |= mapped_from ? is_random : place == GpuBuffer::Place::kHost;
   }
-  if (is_mapped && is_random) {
+  if (is_written_in_place) {
     RETURN_IF_ERROR(memory.ForEachPiece([&](const schema::Weight& weight, int64_t first, const GpuRange& to) {
-      ReadWeight(artifact, weight, first, std::span(to.buffer->mapped() + to.offset, to.size));
+      loader.Read(weight, first, std::span(to.buffer->mapped() + to.offset, to.size));
       return CheckInterrupt();
     }));
   }
-  if (is_mapped || memory.plan_.weight_bytes == 0) return memory;
+  if (is_mapped || is_written_in_place || memory.plan_.weight_bytes == 0) return memory;
   // No larger than a block, which is known to be within the GPU's limit.
   const int64_t half =
       std::min(kMostStagedBytes, std::ranges::max(memory.plan_.blocks, {}, &MemoryBlock::size).size) / 2;
   ASSIGN_OR_RETURN(const auto staging, gpu.Allocate(2 * half, GpuBuffer::Place::kHost));
   Uploader uploader(gpu, *staging, half);
   RETURN_IF_ERROR(memory.ForEachPiece([&](const schema::Weight& weight, int64_t first, const GpuRange& to) {
-    return uploader.Copy(artifact, weight, first, to);
+    return uploader.Copy(loader, weight, first, to);
   }));
   RETURN_IF_ERROR(uploader.Flush());
   RETURN_IF_ERROR(uploader.Wait());

@@ -3,14 +3,15 @@
 
 #include "runtime/artifact/artifact.h"
 #include "runtime/devices/gpu/memory_plan.h"
+#include "runtime/platform/thread_pool.h"
 
 namespace gemcut {
 
 class ResidentMemory {
  public:
-  // Allocates, and maps, copies or generates the artifact's weights. Ctrl-C stops it.
+  // Allocates, and maps, copies, repacks or generates the artifact's weights. Ctrl-C stops it.
   static absl::StatusOr<ResidentMemory> Load(Gpu& gpu, MemoryPlan plan, const schema::Target& target,
-                                             const Artifact& artifact);
+                                             const Artifact& artifact, ThreadPool& pool);
 
   GpuRange Cache(uint32_t index) const { return RangeOf(plan_.caches[index]); }
   const std::vector<Piece>& Pieces(uint32_t weight) const { return plan_.weights[weight]; }

@@ -68,7 +68,7 @@ const schema::Variant& ChooseVariant(const schema::Kernel& kernel, int64_t rows,
 absl::Status CheckAbilities(const schema::Target& target, const GpuTraits& gpu) {
   for (const schema::Kernel* kernel : *target.kernels()) {
     const auto* variants = kernel->variants();
-    if (variants == nullptr || variants->size() == 0 || !Candidates(*kernel, INT64_MAX, target, gpu).empty()) continue;
+    if (IsEmpty(variants) || !Candidates(*kernel, INT64_MAX, target, gpu).empty()) continue;
     return absl::FailedPreconditionError(
         Cat("the kernel ", kernel->name()->str(), " needs ", Lack(*variants->Get(variants->size() - 1), target, gpu),
             " on ", gpu.label(), "; use another GPU, or ", OptionSetTo(Option::kDevice, "cpu")));

@@ -3,13 +3,14 @@
 
 #include <functional>
 
+#include "runtime/artifact/entry_points.h"
 #include "runtime/devices/gpu/gpu.h"
 
 namespace gemcut {
 
 inline bool RunsOnGpu(const schema::Dispatch& dispatch, const schema::Target& target) {
   const auto* variants = target.kernels()->Get(dispatch.kernel())->variants();
-  return variants != nullptr && variants->size() != 0;
+  return !IsEmpty(variants);
 }
 
 // The variants that suit the GPU and a step of this many rows, one for each schedule. The first is the default.

@@ -13,7 +13,9 @@ struct Size {
 };
 
 inline constexpr uint64_t kUTF8StringEncoding = 4;
+inline constexpr uint64_t kGPUFamilyApple6 = 1006;
 inline constexpr uint64_t kGPUFamilyApple7 = 1007;
+inline constexpr uint64_t kGPUFamilyMac2 = 2002;
 inline constexpr uint64_t kResourceStorageModeShared = 0;
 inline constexpr uint64_t kLanguageVersion3_0 = 196608;
 inline constexpr uint64_t kPipelineOptionNone = 0;
@@ -66,11 +68,20 @@ inline const Method<Id(Id, Id, Id*)> kNewLibrary{"newLibraryWithSource:options:e
 inline const Method<Id(Id, Id*)> kNewArchive{"newBinaryArchiveWithDescriptor:error:"};
 inline const Method<Id(Id, uint64_t, Id*, Id*)> kNewPipeline{
     "newComputePipelineStateWithDescriptor:options:reflection:error:"};
+inline const Method<Id(Id, Id*)> kNewResidencySet{"newResidencySetWithDescriptor:error:"};
 }  // namespace device
 
 namespace buffer {  // MTL::Buffer
 inline const Method<void*()> kContents{"contents"};
 }  // namespace buffer
+
+namespace residency_set {  // MTL::ResidencySet
+inline const Method<void(Id)> kAdd{"addAllocation:"};
+inline const Method<void(Id)> kRemove{"removeAllocation:"};
+inline const Method<void()> kCommit{"commit"};
+inline const Method<void()> kRequest{"requestResidency"};
+inline const Method<void()> kEnd{"endResidency"};
+}  // namespace residency_set
 
 namespace compile_options {  // MTL::CompileOptions
 inline const Method<void(bool)> kSetFastMath{"setFastMathEnabled:"};
@@ -112,6 +123,8 @@ inline const Method<void()> kCommit{"commit"};
 inline const Method<void()> kWait{"waitUntilCompleted"};
 inline const Method<uint64_t()> kStatus{"status"};
 inline const Method<Id()> kError{"error"};
+inline const Method<double()> kStartTime{"GPUStartTime"};
+inline const Method<double()> kEndTime{"GPUEndTime"};
 }  // namespace commands
 
 namespace encoder {  // MTL::CommandEncoder

@@ -1,8 +1,7 @@
 #include "runtime/devices/metal/objc.h"
 
-#include <dlfcn.h>
-
 #include "runtime/devices/metal/api.h"
+#include "runtime/platform/system_library.h"
 
 namespace gemcut::metal {
 namespace {
@@ -10,8 +9,7 @@ namespace {
 // Loads Metal if it exists, and then finds a symbol anywhere in the process. Returns null if there is none.
 template <typename Function>
 Function* Find(const char* name) {
-  dlopen("/System/Library/Frameworks/Metal.framework/Metal", RTLD_LAZY | RTLD_GLOBAL);
-  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+  return reinterpret_cast<Function*>(FindSystemSymbol("/System/Library/Frameworks/Metal.framework/Metal", name));
 }
 
 // Loading Metal also loads the Objective-C runtime.

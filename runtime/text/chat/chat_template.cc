@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "nlohmann/json.hpp"
 #include "runtime/platform/options.h"
 #include "runtime/text/chat/built_ins.h"
@@ -93,11 +92,6 @@ absl::StatusOr<std::string> SourceIn(std::string_view text, bool with_tools) {
 
 }  // namespace
 
-bool ChatTemplate::IsName(std::string_view text) {
-  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
-  return !text.empty() && text.size() <= 64 && absl::ascii_isalnum(text.front()) && std::ranges::all_of(text, is_plain);
-}
-
 absl::StatusOr<ChatTemplate> ChatTemplate::Parse(std::string_view text) {
   ASSIGN_OR_RETURN(const std::string source, SourceIn(text, /*with_tools=*/false));
   try {
@@ -119,11 +113,11 @@ absl::StatusOr<ChatTemplate> ChatTemplate::Parse(std::string_view text) {
 
 absl::StatusOr<ChatTemplate> ChatTemplate::Choose(const Named& own, std::string_view given, bool with_tools,
                                                   const ChatOptions& options) {
+  if (own.empty() && (given.empty() || given == "default")) {
+    return Invalid("the model has no chat template; give one with ", OptionName(Option::kChatTemplate),
+                   IsCommandLine() ? ", or use /v1/completions" : "");
+  }
   if (given.empty()) {
-    if (own.empty()) {
-      return Invalid("the model has no chat template; give one with ", OptionName(Option::kChatTemplate),
-                     IsCommandLine() ? ", or use /v1/completions" : "");
-    }
     given = with_tools && own.contains("tool_use") ? "tool_use" : "default";
     if (!own.contains(given)) return Invalid("the model has no default chat template; ", OtherChoices(own));
   }

@@ -1,6 +1,7 @@
 // Turns a conversation into a prompt with a checkpoint's own Jinja template, as transformers does.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "nlohmann/json_fwd.hpp"
 #include "runtime/platform/status.h"
 #include "runtime/text/tokenizer/prompt.h"
@@ -53,7 +55,11 @@ class ChatTemplate {
                                              const ChatOptions& options);
 
   // Whether `text` is one word, which as a template could only print itself.
-  static bool IsName(std::string_view text);
+  static bool IsName(std::string_view text) {
+    const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
+    return !text.empty() && text.size() <= 64 && absl::ascii_isalnum(text.front()) &&
+           std::ranges::all_of(text, is_plain);
+  }
 
   // Text that came from a message is in untrusted pieces of the prompt.
   //

@@ -13,7 +13,7 @@ absl::StatusOr<Conversation::Request> Conversation::Ask(std::string question) {
       ASSIGN_OR_RETURN(request.ids, Encode(std::span(turns_).subspan(++request.dropped_turns), question));
     }
   }
-  RETURN_IF_ERROR(CheckCountedPromptFits(request.ids, options_.context_size));
+  RETURN_IF_ERROR(CheckCountedPromptFits(request.ids, options_.context_size, !options_.system.empty()));
   turns_.erase(turns_.begin(), turns_.begin() + request.dropped_turns);
   turns_.push_back({.question = std::move(question)});
   return request;

@@ -79,9 +79,10 @@ ModuleOptions Device::Options(const fs::path& output) const {
 std::vector<std::string> Device::Machines(const std::string& gpu) const {
   if (!is_gpu_) return {name_};
   const char* named = std::getenv("TEST_GPUS");
-  if (named == nullptr) return {name_ == "metal" ? name_ : gpu};
+  const bool has_metal = NativeGpuApi().name == "metal";
+  if (named == nullptr) return {name_ != "metal" ? gpu : has_metal ? "installed" : name_};
   const auto has_it = [&](absl::string_view machine) {
-    const bool is_metal = machine == "metal" || (machine == "installed" && NativeGpuApi().name == "metal");
+    const bool is_metal = machine == "metal" || (machine == "installed" && has_metal);
     return is_metal == (name_ == "metal");
   };
   return absl::StrSplit(named, ' ', has_it);

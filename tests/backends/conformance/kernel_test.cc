@@ -43,9 +43,9 @@ Batch WholeBatch(const Indices& tokens, const CaseOptions& options) {
   return batch;
 }
 
-bool IsClearOfTies(std::span<const float> row) {
-  for (size_t first = 0; first < row.size(); first += ir::kQ8BlockSize) {
-    const auto block = row.subspan(first, ir::kQ8BlockSize);
+bool IsClearOfTies(std::span<const float> row, size_t block_size) {
+  for (size_t first = 0; first < row.size(); first += block_size) {
+    const auto block = row.subspan(first, block_size);
     const double step = std::abs(std::ranges::max(block, {}, [](float x) { return std::abs(x); })) / 127.0;
     for (const float x : block) {
       if (std::abs(x / step - std::floor(x / step) - 0.5) < kTieMargin) return false;
@@ -60,7 +60,10 @@ Indices UsableTokens(reference::Interpreter interpreter, const std::string& name
   if (!options.rounded) return tokens;
   const Floats rows = Must(interpreter.Run(ProbeOf(name), {tokens, tokens, Indices(tokens.size()), tokens}));
   const int64_t width = options.rounded->width;
-  std::erase_if(tokens, [&](int32_t token) { return !IsClearOfTies(std::span(rows).subspan(token * width, width)); });
+  std::erase_if(tokens, [&](int32_t token) {
+    const auto row = std::span(rows).subspan(token * width, width);
+    return !IsClearOfTies(row, ir::kQ8BlockSize) || (options.has_one_scale && !IsClearOfTies(row, width));
+  });
   if (tokens.size() < ModuleText::kTokens / 3) throw std::runtime_error(name + " has too few rows clear of ties");
   return tokens;
 }

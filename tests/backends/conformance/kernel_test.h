@@ -23,6 +23,7 @@ struct CaseOptions {
   // A computed value that the case quantizes. Tokens that bring it near a tie, where it could round either way, are
   // left out.
   std::optional<Term> rounded;
+  bool has_one_scale = false;  // On the CPU, that value becomes q8_row.
   // It multiplies the results of linears of blocks. Where those pass through f16, no bound holds for each
   // element, and theirs applies to the root mean square of the errors.
   bool magnifies = false;

@@ -107,6 +107,17 @@ TEST_P(Kernels, HadamardRunsAloneInAPrologueAndInAnEpilogue) {
   EXPECT_TRUE(Ran("epilogue", "linear.hadamard.quantize"));
 }
 
+// Q4_1's offsets keep the row's scale from being left to the end.
+TEST_P(DotKernels, RotatedRowsHaveOneScaleOnTheCpu) {
+  for (const char* encoding : {"r4", "r8", "q4_1"}) {
+    m.Clear();
+    const Term x = m.Input(96);
+    const Term rotated = m.Emit(Cat("hadamard ", x.name, is_gpu() ? " : " : " one_scale : ", x.type), x.type, x.width);
+    Add(encoding, m.Linear(rotated, m.Matrix(encoding, 70, 96)), {.rounded = rotated, .has_one_scale = true});
+  }
+  CheckAll();
+}
+
 TEST_P(Kernels, EpiloguesFinishALinear) {
   constexpr int64_t kColumns = 96;
   const auto project = [&](const Term& x, const char* encoding, int64_t outputs) {

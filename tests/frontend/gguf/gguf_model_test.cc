@@ -26,7 +26,8 @@ TEST(GgufModel, ATrainedLlamaHasItsPublishedSizes) {
   const ModelConfig& config = checkpoint.config;
   EXPECT_EQ(checkpoint.tensors.size(), 48);
   EXPECT_THAT(checkpoint.tensors.at("layers.4.mlp.down_proj.weight").shape, ElementsAre(64, 172));
-  EXPECT_THAT((std::vector{config.hidden_size, config.vocab_size, std::ssize(config.layers)}), ElementsAre(64, 512, 5));
+  EXPECT_THAT((std::vector<int64_t>{config.hidden_size, config.vocab_size, std::ssize(config.layers)}),
+              ElementsAre(64, 512, 5));
   EXPECT_EQ(config.layers[0].query_heads, 8);
   EXPECT_EQ(config.layers[0].kv_heads, 4);
   EXPECT_FALSE(config.tied_head);

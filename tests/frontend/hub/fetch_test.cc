@@ -55,6 +55,12 @@ TEST_F(FetchTest, MistralsOwnLayoutComesIfThereIsNoOther) {
                                                 "consolidated.safetensors.index.json"));
 }
 
+TEST_F(FetchTest, AutoGptqsOneFileComesUnderAnyName) {
+  hub_.files = {{"config.json", "a"}, {"quantize_config.json", "b"}, {"gptq_model-4bit-128g.safetensors", "c"}};
+  EXPECT_EQ(Must(Get()), snapshot_);
+  EXPECT_THAT(Downloads(), ElementsAre("config.json", "quantize_config.json", "gptq_model-4bit-128g.safetensors"));
+}
+
 TEST_F(FetchTest, ASingleFileWinsOverAStaleIndex) {
   hub_.files = {{"config.json", "a"},
                 {"model.safetensors", "b"},

@@ -153,6 +153,21 @@ TEST_F(HfFolder, AFolderWithoutUsableWeightsSaysWhatItLacks) {
   EXPECT_THAT(ErrorOf(Open()), Explains({"no config.json"}));
 }
 
+TEST_F(HfFolder, AutoGptqsOneFileMayHaveAnyName) {
+  const fs::path weights = folder_.Write("gptq_model-4bit-128g.safetensors", Safetensors({kEmbedding}));
+  EXPECT_THAT(ErrorOf(Open()), Explains({"rename it"}));
+  folder_.Write("quantize_config.json", R"({"bits": 4, "model_file_base_name": null})");
+  EXPECT_THAT(NamesOf(Must(Open())), ElementsAre("embed_tokens.weight"));
+  const fs::path adapter = folder_.Write("adapter_model.safetensors", "");
+  EXPECT_THAT(ErrorOf(Open()), Explains({"beside its base"}));
+  EXPECT_THAT(NamesOf(Must(OpenCheckpoint(weights))), ElementsAre("embed_tokens.weight"));
+  fs::rename(adapter, folder_.path() / "gptq_model-8bit-128g.safetensors");
+  EXPECT_THAT(ErrorOf(Open()), Explains({"rename it"}));
+  fs::remove(folder_.path() / "gptq_model-8bit-128g.safetensors");
+  fs::rename(weights, folder_.path() / "model-00001-of-00002.safetensors");
+  EXPECT_THAT(ErrorOf(Open()), Explains({"download the index"}));
+}
+
 TEST_F(HfFolder, EveryWrappersPrefixIsRemovedAndVisionIsSkipped) {
   for (const std::string prefix : {"", "model.", "model.language_model.", "language_model.model."}) {
     const Checkpoint checkpoint = Must(OpenWith(Safetensors({

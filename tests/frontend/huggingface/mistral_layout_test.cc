@@ -59,6 +59,16 @@ TEST_F(MistralLayout, ShardsComeFromTheIndexAndTowersAreSkipped) {
   EXPECT_THAT(NamesOf(Must(Open())), testing::ElementsAre("embed_tokens.weight", "lm_head.weight"));
 }
 
+TEST_F(MistralLayout, MistralFinetunesWeightsRunOnceTheyAreMerged) {
+  constexpr const char* kLora = R"({"lora": {"enable": true, "rank": 64, "dropout": 0.0, "scaling": 2.0}})";
+  EXPECT_THAT(NamesOf(Must(Open(kLora))), testing::ElementsAre("embed_tokens.weight"));
+  folder_.Write("consolidated.safetensors",
+                Safetensors({"tok_embeddings.weight", "layers.0.attention.wq.lora_A.weight"}));
+  EXPECT_THAT(ErrorOf(Open(kLora)), Explains({"LoRA adapter among its weights"}));
+  std::filesystem::rename(folder_.path() / "consolidated.safetensors", folder_.path() / "lora.safetensors");
+  EXPECT_THAT(ErrorOf(Open(kLora)), Explains({"LoRA adapter and no whole model"}));
+}
+
 TEST_F(MistralLayout, Fp8HasAScaleForEachTensor) {
   folder_.Write("consolidated.safetensors", Safetensors(R"({
       "tok_embeddings.weight": {"dtype": "F32", "shape": [1, 1], "data_offsets": [0, 4]},

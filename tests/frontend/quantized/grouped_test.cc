@@ -88,6 +88,11 @@ TEST_F(Gptq, BadTensorsAreNamed) {
   EXPECT_THAT(Error(), Explains({"qweight", "I16"}));
 }
 
+TEST_F(Gptq, AConfigThatNamesNoQuantizationIsTheCause) {
+  quantization_ = "";
+  EXPECT_THAT(Error(), Explains({"config.json names no quantization", "up_proj.qweight", "quantize_config.json"}));
+}
+
 TEST_F(Gptq, AFileCannotBringItsOwnOrder) {
   SetTensor("model.layers.0.mlp.gate_proj.input_order", "F32", {64}, Floats({1e9}));
   EXPECT_THAT(Error(), Explains({"gate_proj.input_order", "no packed weight"}));
@@ -149,8 +154,38 @@ TEST_F(Mlx, ScalesPastEitherEndOfF16KeepEveryBitBesideAFactor) {
     EXPECT_EQ(values[0] * factor, -5 * size);
     EXPECT_EQ(values[64] * factor, 4 * size * 0x1p20f);
   }
+}
+
+// mlx-lm gives these to a model that is stored in F32.
+TEST_F(Mlx, F32ScalesAndBiasesAreRoundedToElevenBits) {
   Set("scales", "F32", {2, 1}, Floats({0.1}));
-  EXPECT_THAT(Error(), Explains({"F32 scales", "up_proj"}));
+  Set("biases", "F32", {2, 1}, Floats({-0.7}));
+  EXPECT_EQ(Form("weight_scale"), "absent");
+  EXPECT_EQ(Values("weight")[0], 3 * 0x1.998p-4f - 0x1.668p-1f);
+  Set("scales", "F32", {2, 1}, Floats({0.1 * 0x1p-20}));
+  Set("biases", "F32", {2, 1}, Floats({0}));
+  EXPECT_EQ(Values("weight")[0] * Values("weight_scale")[0], 3 * 0x1.998p-24f);
+}
+
+TEST_F(Mlx, AModuleWithNoEntryHasTheSchemeThatFillsTheModelsRows) {
+  Set("weight", "U32", {2, 16}, "\x33");
+  Set("scales", "F32", {2, 2}, Floats({1}));
+  Set("biases", "F32", {2, 2}, Floats({-8}));
+  EXPECT_EQ(Form("weight"), "2x64 u8");  // The whole model's scheme would make rows of 128.
+  EXPECT_THAT(Values("weight"), testing::Each(0x33 - 8));
+  Erase("biases");
+  Set("scales", "U8", {2, 2}, "\x80");
+  EXPECT_EQ(Form("weight"), "2x64 mxfp8");
+  EXPECT_THAT(Values("weight"), testing::Each(2 * 0.6875f));
+  Set("weight", "U32", {2, 8}, "\x33");
+  EXPECT_EQ(Form("weight"), "2x64 mxfp4");
+  Set("scales", "U8", {2, 4}, "\x38");
+  EXPECT_EQ(Form("weight"), "2x64 nvfp4");
+}
+
+TEST_F(Mlx, AConfigThatNamesNoQuantizationIsTheCause) {
+  model_ = R"("model_type": "mistral")";
+  EXPECT_THAT(Error(), Explains({"config.json names no quantization", "up_proj.scales", "came with these weights"}));
 }
 
 TEST_F(Mlx, AModulesEntryIsWholeOrTrue) {
@@ -161,14 +196,14 @@ TEST_F(Mlx, AModulesEntryIsWholeOrTrue) {
 }
 
 TEST_F(Mlx, BadTensorsAndOtherSchemesAreNamed) {
-  Describe(R"("group_size": 32, "bits": 4)");
+  Describe(Cat("\"", kModule, R"(": {"group_size": 32, "bits": 4})"));
   EXPECT_THAT(Error(), Explains({"scales", "[2, 1]", "not [2, 2]", "groups of 32"}));
-  Describe(R"("group_size": 64, "bits": 3)");
+  Describe(Cat("\"", kModule, R"(": {"group_size": 64, "bits": 3})"));
   EXPECT_THAT(Error(), Explains({"weight", "[2, 8]", "3 bits"}));
   Describe(R"("group_size": 64, "bits": 1)");
   EXPECT_THAT(Error(), Explains({"config.json", "affine", "1 bits"}));
-  Describe(R"("group_size": 32, "bits": 8, "mode": "mxfp8")");
-  EXPECT_THAT(Error(), Explains({"config.json", "mxfp8"}));
+  Describe(R"("group_size": 32, "bits": 6, "mode": "mxfp6")");
+  EXPECT_THAT(Error(), Explains({"config.json", "mxfp6"}));
   Describe(R"("group_size": 64, "bits": 4)");
   Set("biases", "F32", {2, 1}, Floats({NAN}));
   EXPECT_THAT(Error(), Explains({"biases", "not finite"}));

@@ -26,7 +26,9 @@ CHIPS = {
     "iris-xe": "Iris Xe",
     "b580": "B580",
     "m1": "M1",
+    "m1-metal": "M1, Metal's shaders",
 }
+METAL = "m1-metal"
 
 # A multiprocessor's shared memory on GeForce Ampere, and the part of it reserved for each workgroup.
 AMPERE_SHARED_BYTES, AMPERE_RESERVED_BYTES = 100 << 10, 1 << 10

@@ -1,6 +1,6 @@
 // compile-shaders ARTIFACT PATTERN ROWS...: has the first Vulkan GPU compile each shader that it could run and whose
 // name matches, and prints as JSON those and the default launches of a step of each number of rows. It reads no
-// weights.
+// weights. An artifact for Metal needs what metal-to-spirv writes beside it.
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -11,6 +11,7 @@
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/devices/vulkan/vulkan.h"
 #include "runtime/platform/arithmetic.h"
+#include "runtime/platform/file.h"
 
 namespace gemcut {
 namespace {
@@ -46,6 +47,25 @@ absl::Status Compile(const Shaders& shaders, Gpu& gpu) {
     RETURN_IF_ERROR(gpu.Record({&launch, 1}).status());
   }
   return absl::OkStatus();
+}
+
+absl::Status CompileForMetal(const Shaders& shaders, const std::filesystem::path& folder) {
+  std::string code;
+  std::vector<flatbuffers::DetachedBuffer> descriptions;
+  Shaders translated;
+  for (const auto& [offset, original] : shaders) {
+    ASSIGN_OR_RETURN(const std::string spirv, ReadFile(folder / Cat(offset), SIZE_MAX));
+    schema::ShaderT shader;
+    original->UnPackTo(&shader);
+    shader.offset = code.size();
+    shader.size = spirv.size();
+    code += spirv;
+    flatbuffers::FlatBufferBuilder builder;
+    builder.Finish(schema::Shader::Pack(builder, &shader));
+    translated[offset] = flatbuffers::GetRoot<schema::Shader>(descriptions.emplace_back(builder.Release()).data());
+  }
+  ASSIGN_OR_RETURN(const auto gpu, vulkan::OpenGpu(0, AsBytes(code), {}));
+  return Compile(translated, *gpu);
 }
 
 // The last of the step's rows is wanted.
@@ -87,18 +107,24 @@ absl::Status CompileShaders(std::span<char*> arguments) {
   if (arguments.size() < 3) return Invalid("usage: compile-shaders ARTIFACT PATTERN ROWS...");
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(arguments[1]));
   const schema::Target& target = *artifact->manifest().targets()->Get(0);
-  if (target.device()->string_view() != "vulkan" || !target.name()->string_view().empty()) {
-    return Invalid(arguments[1], " is not for Vulkan alone; compile it with --device vulkan --gpu-memory 100GB");
+  const bool is_metal = target.device()->string_view() == "metal";
+  if (!target.name()->string_view().empty()) {
+    return Invalid(arguments[1], " is not for a GPU alone; compile it with --device vulkan --gpu-memory 100GB");
   }
   ASSIGN_OR_RETURN(const std::vector<GpuTraits> gpus, vulkan::ListGpus());
-  const GpuTraits& traits = gpus.front();
+  GpuTraits traits = gpus.front();
+  if (is_metal) traits.matrices = {{8, 8, 8, /*_integers=*/false}};
   RETURN_IF_ERROR(CheckAbilities(target, traits));
 
   Shaders shaders = CandidateShaders(target, traits);
   const std::regex pattern(arguments[2]);
   std::erase_if(shaders, [&](const auto& one) { return !std::regex_search(one.second->name()->str(), pattern); });
-  ASSIGN_OR_RETURN(const auto gpu, vulkan::OpenGpu(0, artifact->Read(*target.shader_code()), {}));
-  RETURN_IF_ERROR(Compile(shaders, *gpu));
+  if (is_metal) {
+    RETURN_IF_ERROR(CompileForMetal(shaders, Cat(arguments[1], ".spirv")));
+  } else {
+    ASSIGN_OR_RETURN(const auto gpu, vulkan::OpenGpu(0, artifact->Read(*target.shader_code()), {}));
+    RETURN_IF_ERROR(Compile(shaders, *gpu));
+  }
 
   json report = {{"driver", traits.driver}, {"shaders", json::array()}, {"steps", json::object()}};
   for (const auto& [offset, shader] : shaders) report["shaders"].push_back({offset, shader->name()->str()});

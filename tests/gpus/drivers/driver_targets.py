@@ -4,12 +4,13 @@ import json
 import operator
 import os
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chips import BIN, CHIPS, HERE
+from chips import BIN, CHIPS, HERE, METAL
 from figures import Figures
 from gemcut_counts import compile_shaders
 from markdown_tables import cell
@@ -26,21 +27,34 @@ def recorded() -> dict[str, Any]:
     return dict(json.loads(RECORDED.read_text()))
 
 
-def compile_for_vulkan(source: Path, *flags: str) -> Path:
+def call(*command: object) -> None:
     """Hides this machine's GPU, since whatever did not fit it would be offloaded to the CPU."""
-    artifact = source.with_suffix(".gemcut")
-    command = [BIN / "gemcut", "compile", source, "--device", "vulkan", "-o", artifact, *flags]
     environment = os.environ | {"VK_DRIVER_FILES": os.devnull, "VK_ICD_FILENAMES": os.devnull}
     done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise SystemExit(done.stderr)
+
+
+def compile_for(api: str, source: Path, *flags: object) -> Path:
+    artifact = source.with_suffix(".gemcut")
+    call(BIN / "gemcut", "compile", source, "--device", api, "-o", artifact, *flags)
     return artifact
 
 
-def compile_model(name: str, folder: Path) -> Path:
-    source = folder / f"{name}.gguf"
+def api_of(chip: str) -> str:
+    return "metal" if chip == METAL else "vulkan"
+
+
+def compile_model(name: str, api: str, folder: Path) -> Path:
+    source = folder / api / f"{name}.gguf"
+    source.parent.mkdir(exist_ok=True)
     source.write_bytes(header(name, MODELS[name]))
-    return compile_for_vulkan(source, "--random-weights")
+    if api == "vulkan":
+        return compile_for(api, source, "--random-weights")
+    with tempfile.TemporaryDirectory() as dump:
+        artifact = compile_for(api, source, "--random-weights", "--dump-ir", dump, "--layers", 0)
+        call(BIN.parent / "tests/drivers/metal-to-spirv", artifact, *Path(dump).glob("*shaders.mlir"))
+    return artifact
 
 
 @dataclass

@@ -11,8 +11,8 @@ from dataclasses import asdict
 from itertools import product, repeat
 from pathlib import Path
 
-from chips import BIN, CHIPS
-from driver_targets import HEADING, RECORDED, Result, compile_for_vulkan, compile_model, measure, recorded
+from chips import BIN, CHIPS, METAL
+from driver_targets import HEADING, RECORDED, Result, api_of, compile_for, compile_model, measure, recorded
 from llama_cpp_counts import llama_cpp_figures
 from markdown_tables import line, table
 from model_headers import MODELS
@@ -32,7 +32,7 @@ def measure_both(case: tuple[str, Path], llama_bench: Path | None) -> tuple[Resu
     chip, artifact = case
     with tempfile.TemporaryDirectory() as folder:
         result, build = measure(artifact, chip, Path(folder, "gemcut")), recorded()["llama.cpp build"]
-        if llama_bench:
+        if llama_bench and chip != METAL:
             build, result.peer = llama_cpp_figures(llama_bench, result.model, chip, Path(folder))
     return result, build
 
@@ -42,7 +42,7 @@ def seconds_to_compile(header: Path) -> float:
     whole = header.with_name("whole.gguf")
     subprocess.run([BIN / "gemcut-random-gguf", header, whole], check=True)
     start = time.monotonic()
-    compile_for_vulkan(whole)
+    compile_for("vulkan", whole)
     return time.monotonic() - start
 
 
@@ -78,21 +78,27 @@ def main() -> int:
         parser.error("there is nothing to record of llama.cpp; give --llama-bench")
 
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(args.jobs) as pool:
-        artifacts = list(pool.map(compile_model, args.models, repeat(Path(folder))))
+        apis = {api_of(chip) for chip in args.chips}
+        artifacts = {
+            (model, api): pool.submit(compile_model, model, api, Path(folder))
+            for model, api in product(args.models, apis)
+        }
+        cases = [(chip, artifacts[model, api_of(chip)].result()) for chip, model in product(args.chips, args.models)]
         print(table(HEADING, []), flush=True)
         results = []
-        for result, build in pool.map(measure_both, product(args.chips, artifacts), repeat(args.llama_bench)):  # noqa: B007
+        for result, build in pool.map(measure_both, cases, repeat(args.llama_bench)):  # noqa: B007
             print(line(result.row()), flush=True)
             results.append(result)
         print(f"\n{LEGEND} Mesa {results[0].mesa}; llama.cpp {build}{'' if args.llama_bench else ', on record'}.")
-        if TIMED in args.models:
-            seconds = seconds_to_compile(Path(folder, f"{TIMED}.gguf"))
+        if TIMED in args.models and "vulkan" in apis:
+            seconds = seconds_to_compile(Path(folder, "vulkan", f"{TIMED}.gguf"))
             print(f"\nCompiling {TIMED} for Vulkan took {seconds:.0f} s, where the target is under 60.")
 
     if recorded()["mesa"] != results[0].mesa:
         print(f"\nDecode's instructions were not checked: their limits are from Mesa {recorded()['mesa']}.")
     misses = [f"- {result.key}: {miss}" for result in results for miss in result.misses()]
-    misses += [f"- {one.key}: nothing of llama.cpp's is on record; give LLAMA_BENCH" for one in results if not one.peer]
+    alone = [result.key for result in results if not result.peer and result.chip != METAL]
+    misses += [f"- {key}: nothing of llama.cpp's is on record; give LLAMA_BENCH" for key in alone]
     print("", "Missed:" if misses else "No target is missed.", *misses, sep="\n")
     if args.record:
         record(args.record, results, build)

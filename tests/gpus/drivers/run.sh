@@ -15,10 +15,10 @@ case ${1:-} in
   ampere) driver=nouveau shim=nouveau setting=(NOUVEAU_CHIPSET=172 NVK_I_WANT_A_BROKEN_VULKAN_DRIVER=1) ;;
   iris-xe) driver=intel setting=(INTEL_SHIM_DEVICE=9a49) ;;
   b580) driver=intel setting=(INTEL_SHIM_DEVICE=e20b) ;;
-  m1) driver=asahi shim=asahi setting=() ;;
+  m1 | m1-metal) driver=asahi shim=asahi setting=() ;;
   adreno) driver=freedreno shim=freedreno setting=(FD_GPU_ID=740) ;;
   *)
-    echo "usage: tests/gpus/drivers/run.sh rdna2|rdna3|rdna4|renoir|ampere|iris-xe|b580|m1|adreno FOLDER PROGRAM..." >&2
+    echo "usage: tests/gpus/drivers/run.sh rdna2|rdna3|rdna4|renoir|ampere|iris-xe|b580|m1|m1-metal|adreno FOLDER PROGRAM..." >&2
     exit 2
     ;;
 esac

@@ -24,7 +24,9 @@ def describe(shader: Shader, commonest: int) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("artifact", type=Path, help="compiled with --device vulkan")
+    parser.add_argument(
+        "artifact", type=Path, help="compiled with --device vulkan, or for Metal and then given to metal-to-spirv"
+    )
     parser.add_argument("chip", choices=CHIPS)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the shaders' names")
     parser.add_argument("--commonest", type=int, default=4, help="how many kinds of instruction to name")

@@ -11,7 +11,7 @@ from driver_targets import compile_model, measure
 def artifact(tmp_path_factory: pytest.TempPathFactory) -> Path:
     if not is_installed():
         pytest.skip("Mesa's drivers are not unpacked; run tools/scripts/mesa_drivers.sh build-drivers")
-    return compile_model("gemma3-1b", tmp_path_factory.mktemp("drivers"))
+    return compile_model("gemma3-1b", "vulkan", tmp_path_factory.mktemp("drivers"))
 
 
 @pytest.mark.parametrize("chip", ["rdna3", "iris-xe"])

@@ -1,4 +1,7 @@
-"""Packs the GPU kit, as `make gpu-kit` does: programs, libraries, saved cases and compiled models in one archive."""
+"""Makes the GPU kit: programs, saved cases and compiled models.
+
+`make gpu-kit` packs it in an archive, with its libraries. `make gpu-report` leaves it in a folder, for this machine.
+"""
 
 import argparse
 import os
@@ -46,12 +49,18 @@ def call(*command: object, **environment: str) -> str:
 gemcut = partial(call, BUILD / "bin/gemcut")
 
 
-def add_programs(kit: Path) -> None:
+def add_scripts(kit: Path, api: str) -> None:
     for script in ("run", "step.sh", "libraries.sh"):
         shutil.copy(HERE / script, kit)
     shutil.copy(ROOT / "LICENSE", kit)
     commit = subprocess.run(["git", "-C", ROOT, "describe", "--always", "--dirty"], capture_output=True, text=True)
     (kit / "version").write_text(f"{gemcut('--version').split()[-1]} {commit.stdout}".strip())
+    (kit / "api").write_text(api)
+
+
+def add_programs(kit: Path) -> None:
+    for folder in ("bin", "lib/own", "lib/spare", "lib/libc", "licenses"):
+        (kit / folder).mkdir(parents=True)
     for program in PROGRAMS:
         call("strip", "-o", kit / "bin" / program, BUILD / "bin" / program)
         listed = call(BUILD / "bin" / program, LD_TRACE_LOADED_OBJECTS="1", LD_PRELOAD=LOADER)
@@ -77,11 +86,16 @@ def add_library(kit: Path, library: Path) -> None:
         shutil.copy(Path("/usr/share/doc", package, "copyright"), kit / "licenses" / package)
 
 
+def api_of(kit: Path) -> str:
+    return (kit / "api").read_text()
+
+
 def add_cases(kit: Path, shard: int, shards: int) -> None:
-    sharding = {"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard), "TEST_GPUS": "installed"}
+    gpus = "metal" if api_of(kit) == "metal" else "installed"  # Saving runs nothing, so this need not be there.
+    sharding = {"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard), "TEST_GPUS": gpus}
     call(
         BUILD / "tests/backends_conformance_test",
-        "--gtest_filter=*/vulkan",
+        f"--gtest_filter=*/{api_of(kit)}",
         TEST_SAVE_CASES=str(kit / "cases"),
         **sharding,
     )
@@ -94,7 +108,7 @@ def ids_flags(*texts: Iterable[int]) -> list[str]:
 def add_tiny(kit: Path, name: str, checkpoint: Path, mode: Mode, expected: np.ndarray, command: list[str]) -> None:
     """As step.sh reads them."""
     stem = kit / "tiny" / name
-    gemcut("compile", checkpoint, "--device", "vulkan", *mode.flags, "-o", stem.with_suffix(".gemcut"))
+    gemcut("compile", checkpoint, "--device", api_of(kit), *mode.flags, "-o", stem.with_suffix(".gemcut"))
     expected.astype("<f4").tofile(stem.with_suffix(".f32"))
     stem.with_suffix(".txt").write_text(f"{mode.tolerance * expected.std():.9g} {' '.join(command)}\n")
 
@@ -122,14 +136,14 @@ def add_benchmark_model(kit: Path, name: str, suffix: str, *flags: str) -> None:
     gemcut("compile", models / f"{name}.gguf", "--random-weights", *flags, "-o", models / f"{name}{suffix}.gemcut")
 
 
-def fill(kit: Path, scratch: Path, jobs: int) -> None:
-    for folder in ("bin", "lib/own", "lib/spare", "lib/libc", "licenses", "cases", "tiny", "models"):
+def fill(kit: Path, api: str, cpus: str, scratch: Path, jobs: int) -> None:
+    for folder in ("cases", "tiny", "models"):
         (kit / folder).mkdir(parents=True)
-    add_programs(kit)
+    add_scripts(kit, api)
     call(sys.executable, ROOT / "tools/bench/model_headers.py", kit / "models", *BENCHMARK_MODELS)
     tasks = [
-        partial(add_benchmark_model, kit, "gemma3-1b", "-cpu", "--device", "cpu", "--cpu", EVERY_X86),
-        *(partial(add_benchmark_model, kit, name, "", "--device", "vulkan") for name in BENCHMARK_MODELS),
+        partial(add_benchmark_model, kit, "gemma3-1b", "-cpu", "--device", "cpu", "--cpu", cpus),
+        *(partial(add_benchmark_model, kit, name, "", "--device", api) for name in BENCHMARK_MODELS),
         *(partial(add_cases, kit, shard, jobs) for shard in range(jobs)),
         *(partial(add_tiny_model, kit, name) for name in TINY_MODELS),
         *(partial(add_quantized_model, kit, name, scratch) for name in MODELS),
@@ -139,27 +153,40 @@ def fill(kit: Path, scratch: Path, jobs: int) -> None:
         list(pool.map(lambda task: task(), tasks))
 
 
+def pack(archive: Path, scratch: Path, jobs: int) -> None:
+    kit, packed = scratch / "gemcut-gpu-kit", scratch / "kit.tar.xz"
+    add_programs(kit)
+    fill(kit, "vulkan", EVERY_X86, scratch, jobs)
+    flags = ["--sort=name", "--owner=0", "--group=0", "--mode=a+rX"]
+    # One thread and a long window, since the artifacts have many shaders in common.
+    call("tar", "-cJf", packed, *flags, "-C", scratch, kit.name, XZ_OPT="-T1 --lzma2=preset=5,dict=48MiB")
+    size = packed.stat().st_size
+    if size > MOST_BYTES:
+        raise SystemExit(f"build.py: the kit has {size} bytes, past the limit of {MOST_BYTES}; shrink its cases")
+    archive.parent.mkdir(exist_ok=True)
+    shutil.move(packed, archive)
+    print(f"{archive}: {size / 1e6:.1f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archive", type=Path, help="the .tar.xz file to write")
+    parser.add_argument("output", type=Path, help="the .tar.xz file to write, or with --here a new folder")
+    parser.add_argument("--here", choices=["vulkan", "metal"], help="make it for this API, on the programs in build/")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        parser.error("the kit is for Linux on x86-64; build it there")
+    if not options.here and (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        parser.error("the packed kit is for Linux on x86-64; build it there, or run `make gpu-report`")
+    if options.here and options.output.exists():
+        parser.error(f"{options.output} exists; name a new folder")
     with tempfile.TemporaryDirectory() as scratch:
         # This machine's GPU must not decide how the models are compiled.
-        os.environ.update(XDG_CACHE_HOME=scratch, VK_ICD_FILENAMES=os.devnull, VK_DRIVER_FILES=os.devnull)
-        fill(Path(scratch, "gemcut-gpu-kit"), Path(scratch), options.jobs)
-        packed = Path(scratch, "kit.tar.xz")
-        flags = ["--sort=name", "--owner=0", "--group=0", "--mode=a+rX"]
-        # One thread and a long window, since the artifacts have many shaders in common.
-        call("tar", "-cJf", packed, *flags, "-C", scratch, "gemcut-gpu-kit", XZ_OPT="-T1 --lzma2=preset=5,dict=48MiB")
-        size = packed.stat().st_size
-        if size > MOST_BYTES:
-            raise SystemExit(f"build.py: the kit has {size} bytes, past the limit of {MOST_BYTES}; shrink its cases")
-        options.archive.parent.mkdir(exist_ok=True)
-        shutil.move(packed, options.archive)
-    print(f"{options.archive}: {size / 1e6:.1f} MB")
+        os.environ.update(VK_ICD_FILENAMES=os.devnull, VK_DRIVER_FILES=os.devnull, GEMCUT_NO_METAL="1")
+        os.environ.update(XDG_CACHE_HOME=scratch)
+        if options.here:
+            fill(options.output.resolve(), options.here, "native", Path(scratch), options.jobs)
+            (options.output / "bin").symlink_to(BUILD / "bin")
+        else:
+            pack(options.output, Path(scratch), options.jobs)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,10 @@ machine_has() {
 choose_libraries() {
   local library lacked=() theirs=${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   mkdir "$work/lacked"
+  if [[ ! -d $kit/lib ]]; then # It was built on this machine.
+    write_start env
+    return
+  fi
   for library in "$kit"/lib/spare/*; do
     machine_has "${library##*/}" && continue
     ln -s "$library" "$work/lacked"

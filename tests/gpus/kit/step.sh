@@ -20,8 +20,13 @@ for_each() {
 
 machine() {
   uname -srm
-  sed -n 's/^PRETTY_NAME="\(.*\)"/\1/p' /etc/os-release
-  sed -n '/^model name/{s/.*: //p;q}' /proc/cpuinfo
+  if [[ $(uname) == Darwin ]]; then
+    sw_vers
+    sysctl -n machdep.cpu.brand_string hw.model
+  else
+    sed -n 's/^PRETTY_NAME="\(.*\)"/\1/p' /etc/os-release
+    sed -n '/^model name/{s/.*: //p;q}' /proc/cpuinfo
+  fi
   start gemcut devices | tee "$work/devices"
 }
 

@@ -11,8 +11,14 @@ namespace {
 
 enum Status : Word { kNotEnqueued = 0, kCommitted = 2, kCompleted = 4, kError = 5 };
 
+bool has_run_commands = false;
+
 struct CommandBuffer;
 std::deque<Held<CommandBuffer>> committed;
+
+// The clock is simulated. Each dispatch takes the same time, and the GPU idles for a second before a command buffer.
+double now = 0;
+double DispatchSeconds() { return 1e-6 * static_cast<double>(Setting("dispatch_microseconds").value_or(20000)); }
 
 struct CommandBuffer : Object {
   Word Receive(const Message& m) override;
@@ -27,8 +33,13 @@ struct CommandBuffer : Object {
       }
     }
     phases.clear();
+    start = now + 1;
+    end = now = start + dispatches * DispatchSeconds();
+    has_run_commands = true;
   }
 
+  double start = 0, end = 0;  // As in Metal, these are 0 until it completes.
+  int dispatches = 0;
   Status status = kNotEnqueued;
   bool is_encoding = false;
   std::vector<std::vector<std::function<void()>>> phases;
@@ -126,6 +137,7 @@ class ComputeEncoder : public Encoder {
       Require(!is_written || (slot.buffer.get() != nullptr && !slot.buffer->is_file),
               "a kernel writes a buffer that is read-only");
     }
+    ++commands->dispatches;
     if (is_idle) return;
     commands->phases.back().emplace_back([pipeline = pipeline_, slots = slots_, sizes] {
       Invocation invocation = {};
@@ -153,6 +165,8 @@ class ComputeEncoder : public Encoder {
 
 Word CommandBuffer::Receive(const Message& m) {
   if (m.selector == "status") return status;
+  if (m.selector == "GPUStartTime") return std::bit_cast<Word>(start);
+  if (m.selector == "GPUEndTime") return std::bit_cast<Word>(end);
   if (m.selector == "error")
     return status == kError ? Autorelease(new Error("Code=2 \"Caused GPU Timeout Error\"")) : 0;
   if (m.selector == "blitCommandEncoder") return Autorelease(new BlitEncoder(*this));
@@ -182,5 +196,6 @@ struct Queue : Object {
 }  // namespace
 
 Object* NewQueue() { return new Queue; }
+bool HasRunCommands() { return has_run_commands; }
 
 }  // namespace gemcut::test_metal

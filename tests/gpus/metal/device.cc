@@ -158,12 +158,25 @@ Word NewPipeline(const Message& m) {
   return Give(pipeline);
 }
 
+// An M1 is Apple7. A virtual machine's GPU is Apple5 and Mac2.
+bool HasFamily(Word family) {
+  if (family == 2002) return !Setting("no_subgroups");
+  return family > 1000 && family <= (Setting("no_matrices") || Setting("no_subgroups") ? 1005 : 1007);
+}
+
+struct ResidencySetDescriptor : Object {};
+
+Word NewResidencySetFor(const Message& m) {
+  Argument<ResidencySetDescriptor>(m, 0);
+  Require(HasFamily(1006), "the device does not support residency sets");
+  return Setting("refuses_residency") ? Fail(m, 1, "there are too many sets") : Give(NewResidencySet());
+}
+
 struct Device : Object {
   Word Receive(const Message& m) override {
     if (m.selector == "name") return Autorelease(new String("Stand-in"));
     if (m.selector == "hasUnifiedMemory") return Setting("intel") ? 0 : 1;
-    if (m.selector == "supportsFamily:")
-      return m.registers[0] > 1000 && m.registers[0] <= (Setting("no_matrices") ? 1005 : 1007) ? 1 : 0;
+    if (m.selector == "supportsFamily:") return HasFamily(m.registers[0]) ? 1 : 0;
     if (m.selector == "recommendedMaxWorkingSetSize") return Setting("heap").value_or(Word{8} << 30);
     if (m.selector == "currentAllocatedSize") return allocated;
     if (m.selector == "maxBufferLength") return MaxBuffer();
@@ -172,6 +185,7 @@ struct Device : Object {
     if (m.selector == "newBufferWithLength:options:") return NewBuffer(m.registers[0], m.registers[1], nullptr);
     if (m.selector == "newBufferWithBytesNoCopy:length:options:deallocator:") return WrapBuffer(m);
     if (m.selector == "newLibraryWithSource:options:error:") return NewLibrary(m);
+    if (m.selector == "newResidencySetWithDescriptor:error:") return NewResidencySetFor(m);
     if (m.selector == "newBinaryArchiveWithDescriptor:error:") return NewArchive(m);
     if (m.selector == "newComputePipelineStateWithDescriptor:options:reflection:error:") return NewPipeline(m);
     return Unknown(m);
@@ -203,6 +217,7 @@ Word Pipeline::Receive(const Message& m) {
 Object* NewOfClass(std::string_view name) {
   if (name == "MTLCompileOptions") return new CompileOptions;
   if (name == "MTLComputePipelineDescriptor") return new PipelineDescriptor;
+  if (name == "MTLResidencySetDescriptor") return new ResidencySetDescriptor;
   return name == "MTLBinaryArchiveDescriptor" ? new ArchiveDescriptor : nullptr;
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <mutex>
 #include <set>
 #include <typeinfo>
 #include <vector>
@@ -13,12 +14,15 @@ namespace {
 struct Runtime {
   ~Runtime() {
     for (const Object* object : living) Fault(std::string("an object was never released: ") + typeid(*object).name());
-    Require(pools.empty(), "an autorelease pool was never popped");
+    Require(open_pools == 0, "an autorelease pool was never popped");
   }
+  std::mutex mutex;
   std::set<Object*> living;
-  std::vector<std::vector<Object*>> pools;
+  int open_pools = 0;
   std::set<std::string, std::less<>> selectors;
 } runtime;
+
+thread_local std::vector<std::vector<Object*>> pools;
 
 // A class, or the one NSProcessInfo.
 struct Class : Object {
@@ -82,8 +86,8 @@ Word Object::Unknown(const Message& message) const {
 }
 
 Word Autorelease(Object* object) {
-  Require(!runtime.pools.empty(), "an object is autoreleased with no pool in place");
-  return Give(runtime.pools.back().emplace_back(object));
+  Require(!pools.empty(), "an object is autoreleased with no pool in place");
+  return Give(pools.back().emplace_back(object));
 }
 
 Word Array::Receive(const Message& message) {
@@ -98,26 +102,45 @@ Word Fail(const Message& message, size_t i, const std::string& why) {
   return 0;
 }
 
+// This is returned in the registers of both an integer and a double.
+struct Result {
+  Word word;
+  double number;
+};
+
 extern "C" {
 
 // Whatever the method, this reads every register and word of the stack that its arguments could be in.
-Word objc_msgSend(Object* receiver, const std::string* selector, Word a, Word b, Word c, Word d,
-                  std::array<Word, 6> stack) {
-  return receiver == nullptr ? 0 : receiver->Send({*selector, {a, b, c, d}, stack});
+Result objc_msgSend(Object* receiver, const std::string* selector, Word a, Word b, Word c, Word d,
+                    std::array<Word, 6> stack) {
+  const std::scoped_lock lock(runtime.mutex);
+  const Word result = receiver == nullptr ? 0 : receiver->Send({*selector, {a, b, c, d}, stack});
+  return {result, std::bit_cast<double>(result)};
 }
 
-Object* objc_getClass(const char* name) { return new Class(name); }
-const std::string* sel_registerName(const char* name) { return &*runtime.selectors.emplace(name).first; }
+Object* objc_getClass(const char* name) {
+  const std::scoped_lock lock(runtime.mutex);
+  return new Class(name);
+}
+
+const std::string* sel_registerName(const char* name) {
+  const std::scoped_lock lock(runtime.mutex);
+  return &*runtime.selectors.emplace(name).first;
+}
 
 size_t objc_autoreleasePoolPush() {
-  runtime.pools.emplace_back();
-  return runtime.pools.size();
+  const std::scoped_lock lock(runtime.mutex);
+  ++runtime.open_pools;
+  pools.emplace_back();
+  return pools.size();
 }
 
 void objc_autoreleasePoolPop(size_t depth) {
-  Require(depth == runtime.pools.size(), "autorelease pools are popped out of order");
-  for (Object* object : runtime.pools.back()) object->Release();
-  runtime.pools.pop_back();
+  const std::scoped_lock lock(runtime.mutex);
+  Require(depth == pools.size(), "autorelease pools are popped out of order");
+  --runtime.open_pools;
+  for (Object* object : pools.back()) object->Release();
+  pools.pop_back();
 }
 
 }  // extern "C"

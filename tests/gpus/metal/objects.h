@@ -1,5 +1,5 @@
-// A stand-in for Metal and for the Objective-C runtime, to be preloaded on x86-64 Linux. It serves one thread.
-// Where a program breaks one of Apple's documented rules, it says so and exits with status 98.
+// A stand-in for Metal and for the Objective-C runtime, to be preloaded on x86-64 Linux. It takes one message at a
+// time. Where a program breaks one of Apple's documented rules, it says so and exits with status 98.
 #pragma once
 
 #include <array>

@@ -21,6 +21,9 @@ struct Pipeline : Object {
 };
 
 Object* NewQueue();
+bool HasRunCommands();
+
+Object* NewResidencySet();
 
 // Adds a line to $TEST_GPU_LOG.
 void Log(const std::string& json);

@@ -145,6 +145,14 @@ func.func @hadamard_takes_whole_blocks(%x: tensor<?x2x48xf32>) {
 
 // -----
 
+func.func @a_gpu_has_a_scale_for_each_block(%x: tensor<?x64xf32>) {
+  // expected-error @+1 {{cannot give q8_row on a GPU}}
+  %y = gemcut.quantize %x {gemcut.on_gpu} : tensor<?x64xf32> -> tensor<?x64x!gemcut.q8_row>
+  return
+}
+
+// -----
+
 func.func @quantize_takes_whole_blocks(%x: tensor<?x40xf32>) {
   // expected-error @+1 {{cannot cut 40 elements into blocks of 32}}
   %y = gemcut.quantize %x : tensor<?x40xf32> -> tensor<?x40x!gemcut.q8>

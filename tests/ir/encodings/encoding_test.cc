@@ -38,7 +38,7 @@ TEST(Encoding, SaysWhichRowsCanMultiplyIt) {
     if (!encoding.has_integer_codes()) floats.push_back(encoding.name);
   }
   EXPECT_THAT(whole, testing::ElementsAre("i2", "i4", "i8"));
-  EXPECT_THAT(floats, testing::ElementsAre("f32", "f16", "bf16", "f8", "f8_128", "f8_64"));
+  EXPECT_THAT(floats, testing::ElementsAre("f32", "f16", "bf16", "f8", "f8_128", "f8_64", "mxfp8"));
 }
 
 TEST(Encoding, DecodesAsTheOraclesDoAtAnyAlignment) {

@@ -4,6 +4,7 @@
 
 #include "runtime/artifact/checked_files.h"
 #include "runtime/artifact/format.h"
+#include "tests/support/environment.h"
 #include "tests/support/old_artifact.h"
 
 namespace gemcut {
@@ -114,7 +115,7 @@ TEST_F(AlteredArtifact, AFlippedByteOfTheWeightsIsFoundByTheFullCheck) {
 }
 
 TEST_F(AlteredArtifact, WeightsAreCheckedOnceForEachStateOfTheFile) {
-  setenv("XDG_CACHE_HOME", folder_.path().c_str(), 1);
+  SetEnvironmentPath("XDG_CACHE_HOME", folder_.path());
   const std::filesystem::path path = folder_.Write("altered.gemcut", bytes_);
   const auto outcome = [&] {
     bool read = false;
@@ -124,7 +125,7 @@ TEST_F(AlteredArtifact, WeightsAreCheckedOnceForEachStateOfTheFile) {
   EXPECT_EQ(outcome(), "read");
   EXPECT_EQ(outcome(), "remembered");
   const auto time = std::filesystem::last_write_time(path);
-  std::ofstream(path, std::ios::in) << Flipped(original_->manifest().weights()->offset());
+  std::ofstream(path, std::ios::in | std::ios::binary) << Flipped(original_->manifest().weights()->offset());
   std::filesystem::last_write_time(path, time);
   EXPECT_EQ(outcome(), "damaged");
   EXPECT_EQ(outcome(), "damaged");
@@ -184,6 +185,40 @@ TEST_F(AlteredArtifact, ARandomWeightsPatternMustLieInItsSection) {
   EXPECT_OK(with_patterns(end - 2, 2));
   EXPECT_THAT(ErrorOf(with_patterns(end - 1, 2)), Says("inconsistent"));
   EXPECT_THAT(ErrorOf(with_patterns(0, 1)), Says("inconsistent"));
+}
+
+TEST_F(AlteredArtifact, ARepackingMustLieInItsSectionAndIsNotForTheCpu) {
+  const auto with_repacking = [&](schema::RepackingT repacking, bool is_bound = false) {
+    return Open(WithManifest([&](schema::ManifestT& manifest) {
+      schema::RepackerT& repacker = *manifest.repackers.emplace_back(std::make_unique<schema::RepackerT>());
+      repacker.image = std::make_unique<schema::Section>(*manifest.targets[0]->image);
+      repacker.addresses = {0};
+      auto& weights = manifest.targets[0]->weights;
+      if (!is_bound) weights.emplace_back(std::make_unique<schema::WeightT>())->size = 64;
+      weights.back()->repacking = std::make_unique<schema::RepackingT>(repacking);
+    }));
+  };
+  const uint64_t end = original_->weights().size();
+  EXPECT_OK(with_repacking({.stored_size = end, .item_bytes = 32}));
+  EXPECT_THAT(ErrorOf(with_repacking({.stored_size = end + 1, .item_bytes = 32})), Says("inconsistent"));
+  EXPECT_THAT(ErrorOf(with_repacking({.kernel = 1, .item_bytes = 32})), Says("inconsistent"));
+  EXPECT_THAT(ErrorOf(with_repacking({.item_bytes = 0})), Says("inconsistent"));
+  EXPECT_THAT(ErrorOf(with_repacking({.item_bytes = 48})), Says("inconsistent"));
+  EXPECT_THAT(ErrorOf(with_repacking({.item_bytes = 1}, /*is_bound=*/true)), Says("inconsistent"));
+}
+
+TEST_F(AlteredArtifact, CompressedShadersMustExpandWhole) {
+  const auto shared = Must(Artifact::Open(Fixture("artifacts/shared-v4.gemcut")));
+  const schema::Section code = *shared->manifest().targets()->Get(0)->shader_code();
+  EXPECT_GT(shared->Read(code).size(), 4 * code.size());
+  original_ = shared;
+  bytes_ = Contents(shared->path());
+  std::memcpy(&header_, bytes_.data(), sizeof header_);
+  const Bytes cut = AsBytes(bytes_).subspan(code.offset(), code.size() - 1);
+  EXPECT_THAT(ErrorOf(Open(WithManifest([&](schema::ManifestT& manifest) {
+                *manifest.targets[0]->shader_code = {code.offset(), cut.size(), Checksum(cut)};
+              }))),
+              Says("its shaders are malformed"));
 }
 
 TEST_F(AlteredArtifact, AnIndexThatPointsAtNothingIsRefused) {

@@ -153,7 +153,7 @@ def test_a_checkpoint_is_compiled_and_a_failure_is_told(gemcut, scratch, monkeyp
 
 
 def test_a_fall_back_to_the_cpu_is_logged_and_nothing_is_printed(gemcut, compiled, scratch):
-    artifact = compiled(write_talker(scratch / "talker"), "--device", "vulkan,cpu")
+    artifact = compiled(write_talker(scratch / "talker"), "--device", "vulkan,cpu", "--cpu", "native")
     script = (
         "import gemcut, logging, sys; logging.basicConfig(filename=sys.argv[2]); gemcut.load(sys.argv[1]).chat('a')"
     )
@@ -221,6 +221,7 @@ def test_threads_run_during_a_call_and_close_cancels_it(talker):
             use()
 
 
+@pytest.mark.linux("/proc")
 def test_a_reply_that_is_dropped_stops_and_then_every_thread_sleeps(talker):
     before = set(os.listdir("/proc/self/task"))
 

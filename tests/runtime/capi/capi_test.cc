@@ -13,7 +13,7 @@ gemcut_code CodeOf(gemcut_error* error) {
   return code;
 }
 
-std::string ArtifactOf(uint32_t version) { return Fixture(Cat("artifacts/gemma2-v", version, ".gemcut")); }
+std::string ArtifactOf(uint32_t version) { return Fixture(Cat("artifacts/gemma2-v", version, ".gemcut")).string(); }
 
 constexpr size_t kVocabulary = 96;
 constexpr float kUntouched = 7777;
@@ -57,7 +57,7 @@ TEST_F(CApi, DamagedWeightsAreRefused) {
   const ScratchFolder folder;
   const std::string damaged = Patched(Contents(path_), OldArtifact()->manifest().weights()->offset(), 12345);
   gemcut_model* model = nullptr;
-  gemcut_error* error = gemcut_open(folder.Write("a.gemcut", damaged).c_str(), nullptr, nullptr, &model);
+  gemcut_error* error = gemcut_open(folder.Write("a.gemcut", damaged).string().c_str(), nullptr, nullptr, &model);
   ASSERT_NE(error, nullptr);
   EXPECT_THAT(gemcut_error_message(error), testing::HasSubstr("checksum of its weights"));
   gemcut_error_free(error);
@@ -138,7 +138,8 @@ TEST_F(CApi, WhatIsMissingIsAnErrorAndNoCrash) {
   gemcut_reply* reply = nullptr;
   size_t count = 0;
   EXPECT_EQ(CodeOf(gemcut_open("no such file", nullptr, nullptr, &other)), GEMCUT_NOT_FOUND);
-  EXPECT_EQ(CodeOf(gemcut_open(Fixture("artifacts/README.md").c_str(), nullptr, nullptr, &other)), GEMCUT_INVALID);
+  EXPECT_EQ(CodeOf(gemcut_open(Fixture("artifacts/README.md").string().c_str(), nullptr, nullptr, &other)),
+            GEMCUT_INVALID);
   for (gemcut_error* error :
        {gemcut_open(nullptr, nullptr, nullptr, &other), gemcut_open(path_.c_str(), nullptr, nullptr, nullptr),
         gemcut_describe(nullptr, nullptr), gemcut_session_new(nullptr, nullptr, nullptr),

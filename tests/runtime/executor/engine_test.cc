@@ -1,7 +1,6 @@
 #include "runtime/executor/engine.h"
 
 #include <cmath>
-#include <csignal>
 #include <sstream>
 
 #include "runtime/devices/cpu/cpu_device.h"
@@ -168,9 +167,8 @@ TEST_F(Engine, AFailingSinkStopsAtAWholeChunk) {
 }
 
 TEST_F(Engine, AnInterruptedRequestStopsAtAWholeChunk) {
-  CatchInterrupts();
   const auto interrupt = [](int64_t done) {
-    if (done == 64) std::raise(SIGINT);
+    if (done == 64) NoteInterrupt(Interrupt::kCtrlC);
   };
   EXPECT_TRUE(absl::IsCancelled(model_->Extend(Text(100), {.progress = interrupt})));
   ClearInterrupt();

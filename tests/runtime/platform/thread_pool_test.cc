@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <chrono>
-#include <latch>
 
 namespace gemcut {
 namespace {
 
 ItemOrder OrderOfJob(int job) { return job % 5 == 0 ? ItemOrder::kHeaviestFirst : ItemOrder::kHomeRanges; }
+
+// On Windows, std::latch of libstdc++ 12 can miss the last arrival.
+void AwaitZero(const std::atomic<int>& count) {
+  while (count > 0) std::this_thread::yield();
+}
 
 TEST(ThreadPool, RunsEachItemOnce) {
   const int more_than_cores = static_cast<int>(std::thread::hardware_concurrency()) + 7;
@@ -32,10 +36,11 @@ TEST(ThreadPool, RunsEachItemOnce) {
 TEST(ThreadPool, IdleThreadsAllJoinTheNextJob) {
   ThreadPool pool(4);
   std::this_thread::sleep_for(std::chrono::milliseconds(200));  // Lets them fall asleep.
-  std::latch all_started(4);
+  std::atomic<int> not_started = 4;
   std::vector<int> runs(4);
   pool.Run(4, [&](int64_t /*item*/, int thread) {
-    all_started.arrive_and_wait();
+    --not_started;
+    AwaitZero(not_started);
     ++runs[thread];
   });
   EXPECT_EQ(runs, std::vector<int>(4, 1));
@@ -45,12 +50,15 @@ TEST(ThreadPool, OthersFinishTheHomeRangeOfAThreadThatIsHeldUp) {
   constexpr int kItems = 64;
   ThreadPool pool(4);
   for (const int held_up : {0, 16, 48}) {  // Each is the first of a home range.
-    std::latch others_done(kItems - 1);
+    std::atomic<int> others_left = kItems - 1;
     std::atomic<bool> is_held = false;
     pool.Run(kItems, [&](int64_t item, int /*thread*/) {
-      if (item != held_up) return others_done.count_down();
-      is_held = true;
-      others_done.wait();
+      if (item == held_up) {
+        is_held = true;
+        AwaitZero(others_left);
+      } else {
+        --others_left;
+      }
     });
     EXPECT_TRUE(is_held);
   }

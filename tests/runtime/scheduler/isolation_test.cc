@@ -4,6 +4,7 @@
 #include "runtime/speculative/model_drafter.h"
 #include "runtime/text/reply/reply_rules.h"
 #include "tests/runtime/scheduler/trial.h"
+#include "tests/support/patterns.h"
 #include "tests/support/reciter.h"
 
 namespace gemcut {
@@ -115,7 +116,7 @@ TEST(Masks, OthersGoOnWhileOneIsLate) {
   EXPECT_EQ(late.reply.text.size(), 3);
   release.set_value();
   trial.Finish();
-  EXPECT_THAT(late.reply.text, testing::MatchesRegex(" ?\"[a-c]{20}\""));
+  EXPECT_THAT(late.reply.text, MatchesPattern(" ?\"[a-c]{20}\""));
   EXPECT_EQ(Must(*late.end).finish, Finish::kStop);
 }
 

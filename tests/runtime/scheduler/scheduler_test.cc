@@ -208,7 +208,7 @@ TEST(Scheduler, RandomArrivalsCancellationsEvictionsAndFailuresLeakNoPageAndRead
     while (trial.asked.size() < 20 || !trial.scheduler->is_idle()) {
       if (trial.asked.size() < 20 && below(12) == 0) {
         Ids start = trial.asked.empty() || below(3) == 0 ? Ids() : any_earlier().whole();
-        start.resize(std::min(std::ssize(start), below(300)));
+        start.resize(std::min<int64_t>(std::ssize(start), below(300)));
         trial.owner.tenant = below(4) == 0 && !is_chat ? "other" : "";
         trial.Ask(start + Letters(below(20) + (start.empty() ? 1 : 0), below(3)), 1 + below(below(2) == 0 ? 20 : 200),
                   below(2) == 0 ? 0 : 2, below(8) != 0);

@@ -1,5 +1,6 @@
 #include "runtime/platform/file.h"
 #include "tests/runtime/service/scripted_service.h"
+#include "tests/support/patterns.h"
 
 namespace gemcut::service {
 namespace {
@@ -58,7 +59,7 @@ TEST(Tools, EachFamilysCallsAreReadStreamedOrNot) {
     const OrderedJson choice = service.Chat(WithTools(), family.both);
     EXPECT_EQ(ScriptedService::Summary(choice), kTwoCalls);
     const OrderedJson& calls = choice["message"]["tool_calls"];
-    EXPECT_THAT(calls[0]["id"].get<std::string>(), testing::MatchesRegex("[0-9A-Za-z]{9}"));
+    EXPECT_THAT(calls[0]["id"].get<std::string>(), MatchesPattern("[0-9A-Za-z]{9}"));
     EXPECT_NE(calls[0]["id"], calls[1]["id"]);
     EXPECT_EQ(Said(service, WithTools(R"({"parallel_tool_calls": false})"), family.both), kOneCall);
     EXPECT_EQ(Said(service, WithTools(), "No need."), "|No need.||stop");
@@ -72,7 +73,7 @@ TEST(Tools, AChoiceIsEnforcedAndLetsTheFamilysOwnWritingThrough) {
     const OrderedJson required = WithTools(R"({"tool_choice": "required", "reasoning_effort": "none"})");
     EXPECT_EQ(Said(service, required, family.both), kTwoCalls);
     EXPECT_THAT(Said(service, required, "I would rather not."),
-                testing::MatchesRegex(R"(\|\|(clock|weather)\(\{.*\}\)\|tool_calls)"));
+                MatchesPattern(R"(\|\|(clock|weather)\(\{.*\}\)\|tool_calls)"));
     EXPECT_EQ(Said(service, WithTools(R"({"tool_choice": {"type": "function", "function": {"name": "clock"}}})"),
                    family.weather),
               "||clock({})|tool_calls");
@@ -112,7 +113,7 @@ TEST(Tools, AnotherServicesIdBecomesTheSameNineCharactersEachTime) {
   service.Chat(Replaying(kForeignCall), "");
   const std::string first = service.prompt();
   const OrderedJson messages = OrderedJson::parse(first.substr(first.find(R"([{"role")")));
-  EXPECT_THAT(messages[1]["tool_calls"][0]["id"].get<std::string>(), testing::MatchesRegex("[0-9A-Za-z]{9}"));
+  EXPECT_THAT(messages[1]["tool_calls"][0]["id"].get<std::string>(), MatchesPattern("[0-9A-Za-z]{9}"));
   EXPECT_EQ(messages[2]["tool_call_id"], messages[1]["tool_calls"][0]["id"]);
   EXPECT_EQ(messages[2]["name"], "weather");
   EXPECT_EQ(messages[1]["tool_calls"][0]["function"]["arguments"]["city"], "Oslo");

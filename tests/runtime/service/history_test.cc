@@ -6,6 +6,7 @@
 #include "runtime/text/jinja/json.h"
 #include "runtime/text/jinja/parser.h"
 #include "tests/runtime/service/prompt_reader.h"
+#include "tests/support/patterns.h"
 
 namespace gemcut::service::histories {
 namespace {
@@ -45,9 +46,9 @@ Templates OwnTemplates() {
 Templates PublishedTemplates() {
   Templates all;
   for (const std::filesystem::path& file : std::filesystem::recursive_directory_iterator(SharedData("templates"))) {
-    if (file.extension() == ".jinja") all[file] = Must(ReadFile(file, 1 << 20));
+    if (file.extension() == ".jinja") all[file.string()] = Must(ReadFile(file, 1 << 20));
     if (file.filename() != "tokenizer_config.json") continue;
-    all[file] = OrderedJson::parse(Must(ReadFile(file, 1 << 20)))["chat_template"];
+    all[file.string()] = OrderedJson::parse(Must(ReadFile(file, 1 << 20)))["chat_template"];
   }
   return all;
 }
@@ -200,7 +201,7 @@ TEST(History, ALaterSystemMessageLeavesEarlierTurnsAsTheyWere) {
     words.insert(words.end(), {"aReply", "sReminder", "uSecond"});
     const std::string after = PromptFor(source, words);
     EXPECT_THAT(after, StartsWith(before.substr(0, before.find("First") + 5))) << name;
-    EXPECT_THAT(after, testing::ContainsRegex("Reply.*Reminder.*Second")) << name;
+    EXPECT_THAT(after, MatchesPattern("[^]*Reply[^]*Reminder[^]*Second[^]*")) << name;
   }
 }
 

@@ -10,7 +10,7 @@ class PromptReader {
  public:
   explicit PromptReader(std::string_view chat_template, int64_t context = 1 << 16,
                         const Tokenizer& tokenizer = ByteTokenizer())
-      : model_(tokenizer, chat_template, {}, kVocabulary, context) {}
+      : model_(tokenizer, {std::string(chat_template)}, {}, kVocabulary, context) {}
 
   const TextModel& model() const { return model_; }
 

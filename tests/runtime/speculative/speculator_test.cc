@@ -25,7 +25,7 @@ class Speculation : public testing::Test {
   Reply Run(std::unique_ptr<Drafter> drafter, const std::string& prompt, const std::string& continuation) {
     seconds_ = 0;
     CompletionOptions options = options_;
-    options.max_tokens = std::min(options.max_tokens, std::ssize(continuation));
+    options.max_tokens = std::min<int64_t>(options.max_tokens, std::ssize(continuation));
     Reciter model(prompt + continuation, std::ssize(prompt) + options.max_tokens, seconds_, cost_);
     model.overflowing = overflowing_;
     const auto clock = [this] { return seconds_; };

@@ -39,6 +39,15 @@ def test_an_artifacts_sections_and_dispatches(gemcut, compiled):
     assert sum(dispatch["multiply_adds_per_row"] for dispatch in entry["dispatches"]) == matrices
 
 
+def test_an_artifacts_tensors_have_their_shapes(gemcut, compiled):
+    model = TinyModel("mixtral")
+    artifact, stored = compiled(model.folder), described(gemcut, model.folder)["tensors"]
+    shapes = {tensor["name"]: tensor["shape"] for tensor in described(gemcut, artifact)["targets"][0]["tensors"]}
+    assert {tensor["name"]: shapes[tensor["name"]] for tensor in stored} == {t["name"]: t["shape"] for t in stored}
+    stack = "x".join(map(str, [8, model.config["hidden_size"], model.config["intermediate_size"]]))
+    assert re.search(rf"experts\.down_proj\.weight +\w+ +{stack} ", gemcut("inspect", artifact, "--tensors").stdout)
+
+
 def test_the_memory_of_a_context_covers_what_a_run_takes(gemcut, compiled):
     artifact = compiled(FOLDER / "llama")
     needed = described(gemcut, artifact, "--ctx-size", 128)["targets"][0]["memory"]

@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 
 import pytest
 from talker import TOKENS, transcript, write_talker
@@ -150,6 +151,7 @@ def test_ctrl_c_at_the_prompt_discards_the_line(start, replies, fresh_reply):
     chat = start(*GREEDY)
     chat.type("mistake")
     chat.wait_until(lambda: b"mistake" in chat.unread)
+    time.sleep(0.1)  # libedit misses a signal that comes between its echo and its next read.
     chat.type("\x03")
     chat.wait_for_prompt()
     chat.enter("Hi")

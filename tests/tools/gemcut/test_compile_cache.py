@@ -43,6 +43,15 @@ def install_compiler(gemcut, scratch):
     return install
 
 
+def test_a_number_is_one_flag_however_it_is_spelled(gemcut, checkpoint, install_compiler, scratch):
+    """Calibration is slow, so the compiler is asked for a plain artifact in its place."""
+    install_compiler('echo "$@" >> "$SCRATCH/calls"; exec "$REAL" "$1" "$2" "$3" "$4" "$5"')
+    for flag, spellings in {"--quantize": ["4.50", "4.5", "04.5"], "--size": ["3GB", "3 gb", "3000MB"]}.items():
+        assert len({gemcut("compile", checkpoint, flag, spelling).stdout for spelling in spellings}) == 1
+    bits, size = (scratch / "calls").read_text().splitlines()
+    assert "--quantize 4.5 " in bits and "--size 3000000000 " in size
+
+
 def test_a_checkpoint_compiles_once_for_each_set_of_flags(gemcut, checkpoint):
     assert compiles(gemcut, checkpoint)
     assert not compiles(gemcut, f"{checkpoint}/")

@@ -46,6 +46,8 @@ def test_arguments_lines_and_ids_give_the_same_vectors(embed, scratch):
 
 def test_an_argument_is_one_text_whatever_it_holds(embed):
     assert embed("[a,b]", "c\nd", "--", "-e", "--ids") == embed(*as_ids("[a,b]", "c\nd", "-e", "--ids"))
+    assert embed("[[aa]]", "[]", "++") == embed(*as_ids("[[aa]]", "[]", "++"))
+    assert embed("{}") == embed(stdin=b"{}")
 
 
 def test_json_and_npy_hold_the_same_bits(embed, scratch):

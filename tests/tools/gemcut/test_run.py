@@ -137,6 +137,14 @@ def test_a_stop_string_cuts_the_reply(reply):
     assert reply("--stop", "[never]", f"--stop={stop}", "Hi")[0] == whole[: whole.index(stop)] + "\n"
 
 
+def test_a_flag_that_may_be_repeated_takes_brackets_as_text(gemcut, artifact, reply, scratch):
+    whole, _ = reply("Hi")
+    letters = ",".join(sorted(filter(str.isalnum, set(whole))))
+    assert letters and reply("Hi", "--stop", f"[{letters}]", f"--stop=[{letters}]")[0] == whole
+    (scratch / "[draft]").write_text("Hi")
+    assert gemcut("run", artifact, "-f", "[draft]", *SEEDED, cwd=scratch).stdout == whole
+
+
 @pytest.mark.parametrize(("token", "listed"), [("<end_of_turn>", []), ("x", [TOKENS.index("x")])])
 def test_the_tokenizer_and_the_checkpoint_both_name_stop_ids(gemcut, scratch, token, listed):
     others = [i for i, other in enumerate(TOKENS) if other != token]

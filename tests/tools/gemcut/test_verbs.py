@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from talker import BOS, SOURCE, TOKENS, encode, read_logits, write_talker
+from talker import BOS, RICH_TOKENS, SOURCE, TOKENS, encode, read_logits, write_talker
 
 
 def ids_of(result):
@@ -43,6 +43,7 @@ def test_do_sample_false_is_greedy_with_a_penalty_on_the_whole_context(gemcut, s
     assert gemcut(*run).stdout != gemcut(*run, "--repeat-last-n", 64).stdout
 
 
+@pytest.mark.linux("/dev/full")
 def test_output_that_cannot_be_written_is_an_error(gemcut, artifact):
     for arguments in (("tokenize", artifact, "Hi"), ("run", artifact, "Hi")):
         with open("/dev/full", "wb") as full:
@@ -59,6 +60,13 @@ def test_tokenize_needs_no_compile(gemcut, checkpoint, artifact, scratch):
     assert ids_of(gemcut("tokenize", checkpoint, "--no-bos", "--special", "<eos>")) == [TOKENS.index("<eos>")]
     assert "no tokenizer" in gemcut.error("tokenize", SOURCE, "Hi")
     assert not gemcut.cache.exists()
+
+
+@pytest.mark.parametrize("text", ["[a, b]", "[[aa]]", "[]", "{}", "%%", "++"])
+def test_the_parser_reads_no_argument_as_its_own_notation(gemcut, scratch, text):
+    checkpoint = write_talker(scratch / "rich", tokens=RICH_TOKENS)
+    assert ids_of(gemcut("tokenize", checkpoint, "--no-bos", text)) == list(map(RICH_TOKENS.index, text))
+    assert f'"{text}" is one too many' in gemcut.error("tokenize", checkpoint, "first", text, status=2)
 
 
 def test_tokenize_reads_a_gguf_that_has_only_a_vocabulary(gemcut, shared_data):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -19,26 +20,38 @@ def shell(command, *prefix, **options):
     ).stdout
 
 
+def this_suite():
+    return platform.freedesktop_os_release().get("VERSION_CODENAME")
+
+
 @functools.cache
-def bootstrapped(folder):
+def bootstrapped(folder, suite):
     if os.geteuid() != 0:
         pytest.skip("only root can make a Debian root")
-    root = folder / "debian"
-    shell(f"debootstrap --variant=minbase bookworm '{root}' >/dev/null")
-    (root / "etc/apt/sources.list").unlink()
-    for name in ("etc/apt", "etc/ssl/certs"):
+    root = folder / suite
+    shell(f"debootstrap --variant=minbase {suite} '{root}' >/dev/null")
+    settings = ["etc/apt/apt.conf.d", "etc/ssl/certs", "usr/local/share/ca-certificates"]
+    if suite == this_suite():
+        (root / "etc/apt/sources.list").unlink()
+        settings.append("etc/apt")
+    for name in filter(lambda name: Path("/", name).is_dir(), settings):
         shutil.copytree(Path("/", name), root / name, dirs_exist_ok=True, ignore_dangling_symlinks=True)
     shutil.copy("/etc/hosts", root / "etc")
     return root
 
 
 class MinimalDebian:
-    """A fresh copy at `root`, of one that is made once in `shared`. Its commands start in a copy of `work`."""
+    """A fresh copy at `root`, of one that is made once in `shared`. Its commands start in a copy of `work`.
 
-    def __init__(self, shared, root, work):
-        subprocess.run(["cp", "-a", bootstrapped(shared), root], check=True)
+    It is of this machine's release, which the packages were built for, unless `suite` names another.
+    """
+
+    def __init__(self, shared, root, work, suite=None):
+        subprocess.run(["cp", "-a", bootstrapped(shared, suite or this_suite()), root], check=True)
         shutil.copytree(work, root / "work")
-        self.prefix = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", f"--root={root}", "--wd=/work"]
+        # The mounts exist only in this namespace, so removing the root cannot reach them.
+        enter = 'mount --rbind /dev "$0/dev"; mount --rbind /sys "$0/sys"; exec unshare --root="$0" "$@"'
+        self.prefix = ["unshare", "--mount", "sh", "-ec", enter, root, "--pid", "--fork", "--mount-proc", "--wd=/work"]
         self.run("apt-get update -qq || true")
 
     def run(self, command, offline=False):

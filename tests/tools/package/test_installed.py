@@ -12,6 +12,7 @@ def output(*command, **options):
     return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
 
 
+@pytest.mark.linux("ELF")
 def test_the_libraries_export_the_header_and_nothing_else(installed):
     declared = set(re.findall(r"\b(gemcut_\w+)\(", (installed.prefix / "include/gemcut.h").read_text()))
     assert len(declared) > 20
@@ -20,6 +21,7 @@ def test_the_libraries_export_the_header_and_nothing_else(installed):
         assert {line.split()[2].split("@")[0] for line in lines if len(line.split()) == 3} == declared
 
 
+@pytest.mark.linux("ELF")
 def test_the_shared_library_is_small_and_needs_no_llvm_curl_or_vulkan(installed):
     library = installed.prefix / "lib/libgemcut.so"
     assert library.stat().st_size < 5_000_000

@@ -75,6 +75,7 @@ def test_dumps_and_inspect_show_the_choices_and_verify_agrees(gemcut, with_outli
     graph = (dumps / "00-frontend.mlir").read_text()
     assert dict(re.findall(r'weight @(\S+) from "calibration" : \S+, (r\d)>', graph)) == encodings
     assert "linear.silu.mul.hadamard.quantize" in next(dumps.glob("*-plan-memory.mlir")).read_text()
+    assert "!gemcut.q8_row" in next(dumps.glob("*-quantize-activations.mlir")).read_text()
     gemcut("verify", artifact, "--source", with_outliers[1], "--ids", "1,5,9,20")
 
 
@@ -165,6 +166,7 @@ def test_random_weights_need_no_calibration(gemcut, scratch):
         (("--quantize", "q4_0", "--calibrate", "short"), 2, "nothing would use"),
         (("--quantize", "4", "--calibrate", ""), 2, "empty"),
         (("--size", ""), 2, "empty"),
+        (("--quantize", ""), 2, "empty"),
         (("--quantize", "4", "--calibrate", "absent"), 1, "absent"),
         (("--quantize", "4", "--calibrate", "short"), 1, "short has 100 tokens"),
     ],
@@ -178,10 +180,16 @@ def test_a_request_that_cannot_be_met_leaves_no_file(gemcut, with_outliers, scra
 @pytest.mark.parametrize("name", ["-", "/dev/stdin"])
 def test_piped_text_reaches_the_compiler(gemcut, with_outliers, scratch, name):
     arguments = ("compile", with_outliers[1], "-o", scratch / "out")
-    assert "has 100 tokens" in gemcut.error(
+    assert "error: piped input has 100 tokens" in gemcut.error(
         *arguments, "--quantize", 4, "--calibrate", name, stdin=text_of(100).encode()
     )
     assert "no_such_key" in gemcut.error(*arguments, "--profile", name, stdin=b'{"no_such_key": 1}')
+
+
+def test_the_size_that_a_refusal_names_can_be_met(gemcut, with_outliers, scratch):
+    arguments = ("compile", with_outliers[1], "-o", scratch / "out", "--random-weights", "--size")
+    least = gemcut.error(*arguments, "4.5").split("at least ")[1].strip()
+    gemcut(*arguments, least)
 
 
 def test_a_model_without_a_tokenizer_is_refused(gemcut, scratch):
@@ -198,7 +206,7 @@ def test_a_weight_that_is_not_finite_is_named(gemcut, scratch):
     )
 
 
-@pytest.mark.parametrize("trouble", ["interrupt", "full disk"])
+@pytest.mark.parametrize("trouble", [signal.SIGINT, signal.SIGHUP, "full disk"])
 def test_trouble_on_the_way_leaves_nothing(gemcut, with_outliers, scratch, trouble):
     temporary, output = scratch / "temporary", scratch / "output"
     temporary.mkdir()
@@ -207,11 +215,11 @@ def test_trouble_on_the_way_leaves_nothing(gemcut, with_outliers, scratch, troub
     arguments = ("compile", with_outliers[1], "--quantize", 4, "-o", output / "a")
     if trouble == "full disk":
         error = gemcut.error(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)))
-        assert "cannot write" in error
+        assert "cannot write" in error and "set TMPDIR" in error
     else:
         with subprocess.Popen(gemcut.command(*arguments), env=gemcut.env, stdin=subprocess.DEVNULL) as process:
             while process.poll() is None and not list(temporary.glob("*/float.gemcut")):
                 time.sleep(0.01)
-            process.send_signal(signal.SIGINT)
+            process.send_signal(trouble)
         assert process.returncode == 130
     assert not [*temporary.iterdir(), *output.iterdir()]

@@ -46,6 +46,12 @@ def test_narrow_rows_get_blocks_of_32(gemcut, compiled):
     gemcut("verify", artifact, "--source", FOLDER / "mistral", "--ids", "1,5,9")
 
 
+def test_berts_value_and_down_projections_get_more_bits(gemcut, compiled):
+    encodings = encodings_in(gemcut, compiled(FOLDER / "bert", "--quantize", "q4_k_m"))
+    more_bits = {name for name, encoding in encodings.items() if encoding == "q8_0" and ".layer." in name}
+    assert more_bits == {f"encoder.layer.1.{module}.weight" for module in ("attention.self.value", "output.dense")}
+
+
 def test_a_large_float_checkpoint_gets_a_hint(gemcut, scratch):
     config = MODELS["blocks_of_256"][0] | {"num_hidden_layers": 1, "torch_dtype": "bfloat16"}
     flags = ("--random-weights", "--compile-to", "frontend")

@@ -1,9 +1,13 @@
 #include "tools/debug/inspect/description.h"
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "runtime/artifact/entry_points.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/executor/memory_needed.h"
+#include "tools/debug/inspect/defaults.h"
 #include "tools/debug/inspect/dispatch_names.h"
 #include "tools/placement/fit.h"
 #include "tools/placement/profile_choice.h"
@@ -55,13 +59,35 @@ json DescribeEntry(const schema::EntryPoint& entry, const schema::Target& target
           {"dispatches", ListOf(*entry.dispatches(), describe_dispatch)}};
 }
 
+// The sizes in "tensor<640xf32>" or "!gemcut.matrix<2048x640, q4_0, panels>". Other types have none.
+std::vector<int64_t> SizesInType(absl::string_view type) {
+  std::vector<int64_t> sizes;
+  if (!absl::ConsumePrefix(&type, "tensor<") && !absl::ConsumePrefix(&type, "!gemcut.matrix<")) return sizes;
+  for (const absl::string_view part : absl::StrSplit(type.substr(0, type.find(',')), 'x')) {
+    if (int64_t size = 0; absl::SimpleAtoi(part, &size)) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+// A weight's shape is recorded only in the types of its bindings.
+json WithShapes(json tensors, const schema::Target& target) {
+  for (json& tensor : tensors) tensor["shape"] = json::array();
+  for (const schema::EntryPoint* entry : *target.entry_points()) {
+    for (const schema::Dispatch* dispatch : *entry->dispatches()) {
+      for (const schema::Binding* binding : *dispatch->bindings()) {
+        if (binding->space() != schema::Space::Weight) continue;
+        tensors.at(binding->index())["shape"] = SizesInType(flatbuffers::GetString(binding->type()));
+      }
+    }
+  }
+  return tensors;
+}
+
 json DescribeTarget(const schema::Target& target, const MemoryNeeded& memory) {
   const auto describe_weight = [](const schema::Weight* weight) -> json {
-    return {{"name", weight->name()->str()},
-            {"encoding", weight->encoding()->str()},
-            {"elements", weight->elements()},
-            {"offset", weight->offset()},
-            {"bytes", weight->size()}};
+    return {{"name", weight->name()->str()},  {"encoding", weight->encoding()->str()},
+            {"elements", weight->elements()}, {"offset", weight->offset()},
+            {"bytes", weight->size()},        {"repacked", weight->repacking() != nullptr}};
   };
   const auto describe_cache = [&](const schema::Cache* cache) -> json {
     return {{"window", cache->window()}, {"bytes_per_token", cache->page_bytes() / target.page_tokens()}};
@@ -77,15 +103,17 @@ json DescribeTarget(const schema::Target& target, const MemoryNeeded& memory) {
         {"kv_cache", memory.kv_cache},
         {"step", memory.step},
         {"total", memory.total()}}},
-      {"tensors", ListOf(*target.weights(), describe_weight)},
+      {"tensors", WithShapes(ListOf(*target.weights(), describe_weight), target)},
       {"caches", ListOf(*target.caches(), describe_cache)},
       {"entries", ListOf(*target.entry_points(), [&](const auto* entry) { return DescribeEntry(*entry, target); })}};
 }
 
 json DescribeSections(const schema::Manifest& manifest) {
   json sections = json::array();
+  std::set<uint64_t> offsets;
   const auto add = [&](const std::string& name, const schema::Section* section) {
     if (section == nullptr || section->size() == 0) return;
+    if (!offsets.insert(section->offset()).second) return;  // Targets share equal code.
     sections.push_back({{"name", name},
                         {"offset", section->offset()},
                         {"bytes", section->size()},
@@ -94,6 +122,9 @@ json DescribeSections(const schema::Manifest& manifest) {
   for (const schema::Target* target : *manifest.targets()) {
     add(Cat(target->name()->str(), " kernels"), target->image());
     add(Cat(target->device()->str(), " shaders"), target->shader_code());
+  }
+  for (const schema::Repacker* repacker : OrEmpty(manifest.repackers())) {
+    add(Cat(repacker->architecture()->str(), " repacking kernels"), repacker->image());
   }
   add("tokenizer", manifest.tokenizer());
   add("weights", manifest.weights());
@@ -151,6 +182,7 @@ json Describe(const schema::Manifest& manifest, int64_t context_size) {
           {"compiler", manifest.compiler()->str()},
           {"profile", profile.is_discarded() ? json() : profile},
           {"assistant", manifest.assistant() == nullptr ? json() : json(manifest.assistant()->name()->str())},
+          {"defaults", DescribeDefaults(DefaultsOf(manifest))},
           {"sections", DescribeSections(manifest)},
           {"targets", ListOf(*manifest.targets(), [&](const auto* target) {
              return DescribeTarget(*target, MemoryOf(manifest, *target, context_size));

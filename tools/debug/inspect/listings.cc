@@ -61,9 +61,7 @@ std::string ListTensors(const json& model) {
   const auto list = [](const json& tensors) {
     std::vector<Cells> rows = {{"Name", "Encoding", "Shape", "Size"}};
     for (const json& tensor : tensors) {
-      const std::string shape = tensor.contains("shape")
-                                    ? absl::StrJoin(tensor["shape"].get<std::vector<int64_t>>(), "x")
-                                    : tensor["elements"].dump();
+      const std::string shape = absl::StrJoin(tensor["shape"].get<std::vector<int64_t>>(), "x");
       rows.push_back({tensor["name"], tensor["encoding"], shape, FormatBytes(tensor["bytes"])});
     }
     return InColumns(rows);

@@ -113,7 +113,7 @@ absl::Status Page::AddDump(const std::filesystem::path& folder) {
     const std::string_view text = AsText(file->bytes());
     if (path.extension() == ".metal") {
       code_["Metal"][path.stem().string()] = text;
-    } else if (const char* language = LanguageOf(path.native())) {
+    } else if (const char* language = LanguageOf(path.string())) {
       code_[language] = ByFunction(text);
     } else {
       passes_["stages"].push_back(

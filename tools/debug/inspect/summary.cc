@@ -9,7 +9,9 @@
 #include "frontend/tokenizer/read_tokenizer.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/platform/sizes.h"
+#include "runtime/text/chat/chat_template.h"
 #include "runtime/text/tokenizer/tokenizer.h"
+#include "tools/debug/inspect/defaults.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut::inspect {
@@ -114,7 +116,7 @@ std::string NameOf(const schema::Target& target) {
 }
 
 std::string ShaderRows(const schema::Target& target) {
-  if (target.shaders() == nullptr || target.shader_code() == nullptr || target.entry_points()->size() == 0) return "";
+  if (target.shaders() == nullptr || target.shader_code() == nullptr || IsEmpty(target.entry_points())) return "";
   const auto& dispatches = *target.entry_points()->Get(0)->dispatches();
   const auto on_gpu =
       std::count_if(dispatches.begin(), dispatches.end(), [&](const auto* d) { return RunsOnGpu(*d, target); });
@@ -138,7 +140,21 @@ std::string TargetRows(const schema::Target& target, size_t layers) {
   const std::string layer_rows = windows.size() == layers
                                      ? Row("layers", CountByWindow(windows))
                                      : Row("layers", layers) + Row("caches", CountByWindow(windows));
-  return Row("target", NameOf(target)) + layer_rows + Row("kernels", kernels) + ShaderRows(target) + weights.Rows();
+  return Row("target", NameOf(target)) + layer_rows + Row("kernels", kernels) + ShaderRows(target) + weights.Rows() +
+         (RepacksWeights(target) ? Row("loading", "repacks the CPU's weights") : "");
+}
+
+std::string DefaultsRows(const schema::DefaultsT& defaults) {
+  const std::string& source = defaults.chat_template;
+  const std::string sampling = SamplingFlagsOf(defaults);
+  std::string rows;
+  if (!defaults.system_prompt.empty()) rows += Row("stored", "the system prompt ", InQuotes(defaults.system_prompt));
+  if (ChatTemplate::IsName(source)) {
+    rows += Row("stored", "the chat template ", source);
+  } else if (!source.empty()) {
+    rows += Row("stored", "a chat template of ", FormatBytes(source.size()));
+  }
+  return sampling.empty() ? rows : rows + Row("stored", sampling);
 }
 
 std::string AssistantRow(const schema::Assistant* assistant) {
@@ -206,9 +222,9 @@ absl::StatusOr<std::string> Summarise(const Artifact& artifact, const nlohmann::
          RandomRow(manifest.random_weights()) + Row("family", model.family()->str()) +
          Row("hidden size", model.hidden_size()) + Row("vocabulary", model.vocab_size()) +
          Row("context", model.context_length()) + targets + tokenizer_row + OutputRows(manifest) +
-         AssistantRow(manifest.assistant()) + Row("fingerprint", model.fingerprint()->str()) +
-         Row("compiler", manifest.compiler()->str()) + Row("profile", manifest.profile()->str()) +
-         SectionRows(described);
+         DefaultsRows(DefaultsOf(manifest)) + AssistantRow(manifest.assistant()) +
+         Row("fingerprint", model.fingerprint()->str()) + Row("compiler", manifest.compiler()->str()) +
+         Row("profile", manifest.profile()->str()) + SectionRows(described);
 }
 
 std::string ChecksumsRow() { return Row("checksums", "all correct"); }

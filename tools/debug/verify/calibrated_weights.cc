@@ -53,13 +53,15 @@ absl::StatusOr<WeightSource> WithCalibratedWeights(mlir::ModuleOp module, const 
   const std::vector<ir::WeightOp> all = quantize::CalibratedWeights(module);
   if (all.empty()) return checkpoint;
   ASSIGN_OR_RETURN(const auto rounded, quantize::RoundedWeights::Create(module));
+  const schema::Target* cpu = FirstCpuTarget(artifact.manifest());
+  const auto& stored = *(RepacksWeights(target) && cpu != nullptr ? *cpu : target).weights();
   for (ir::WeightOp declared : all) {
     const auto is_it = [&](const schema::Weight* weight) {
-      return weight->name()->str() == declared.getSymName() &&
+      return weight->repacking() == nullptr && weight->name()->str() == declared.getSymName() &&
              std::cmp_equal(weight->elements(), declared.getType().getAllRows() * declared.getType().getColumns());
     };
-    const auto found = std::find_if(target.weights()->begin(), target.weights()->end(), is_it);
-    if (found == target.weights()->end()) {
+    const auto found = std::find_if(stored.begin(), stored.end(), is_it);
+    if (found == stored.end()) {
       return Invalid(artifact.path(), " has no ", declared.getSymName().str(),
                      " of the checkpoint's shape; give --source the checkpoint that it was compiled from");
     }

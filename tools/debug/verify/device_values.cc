@@ -56,11 +56,9 @@ std::string SumsOf(const DeviceBuffer& buffer, std::span<const int8_t, kBlock> c
   return sum + bytes(negated);
 }
 
-void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float> values) {
+void WriteBlock(const DeviceBuffer& buffer, int64_t block, std::span<const float> values, float largest) {
   const BlockParts parts = BlockAt(buffer, block);
   const bool is_i8 = ir::IsI8(buffer.type);
-  float largest = 0;
-  for (const float value : values) largest = std::max(largest, std::abs(value));
   const float scale = is_i8 ? 1 : largest / kMaxInt8;
   std::array<int8_t, kBlock> codes;
   for (int64_t i = 0; i < kBlock; ++i) codes[i] = static_cast<int8_t>(scale == 0 ? 0 : std::lround(values[i] / scale));
@@ -140,8 +138,13 @@ void DeviceBuffer::Write(const reference::Datum& datum, float filling) const {
   const auto& tensor = std::get<Tensor>(datum);
   if (ir::HasKeys(type)) return copy(WithWidth(tensor, keys, filling).values);
   if (!ir::IsQuantized(type)) return copy(tensor.values);
-  for (int64_t block = 0; block < std::ssize(tensor.values) / kBlock; ++block) {
-    WriteBlock(*this, block, std::span(tensor.values).subspan(block * kBlock, kBlock));
+  const std::span values(tensor.values);
+  const int64_t sharing_a_scale = ir::IsQ8Row(type) ? tensor.width : kBlock;
+  for (int64_t first = 0; first < std::ssize(values); first += sharing_a_scale) {
+    float largest = 0;
+    for (const float value : values.subspan(first, sharing_a_scale)) largest = std::max(largest, std::abs(value));
+    for (int64_t at = first; at < first + sharing_a_scale; at += kBlock)
+      WriteBlock(*this, at / kBlock, values.subspan(at, kBlock), largest);
   }
 }
 

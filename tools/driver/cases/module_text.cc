@@ -57,7 +57,7 @@ void DrawScales(const Encoding& encoding, float magnitude, std::mt19937& random,
   const float range = encoding.scale_format == FloatFormat::kE4M3 ? magnitude / encoding.unit : magnitude;
   draw(&Block::scale, encoding.scale_format, std::ldexp(range, -number_bits - encoding.group_scale_bits));
   if (encoding.has_offset)
-    draw(&Block::offset, encoding.offset_format, std::ldexp(magnitude, -1 - encoding.group_offset_bits));
+    draw(&Block::offset, FloatFormat::kF16, std::ldexp(magnitude, -1 - encoding.group_offset_bits));
 }
 
 }  // namespace

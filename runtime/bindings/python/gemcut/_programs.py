@@ -8,10 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+from gemcut._keywords import check_keywords
 from gemcut._library import Error
 
 FOLDER = Path(__file__).parent / "bin"
 ERROR_PREFIX = "gemcut: error: "
+STORED_DEFAULTS = """
+    chat_template frequency_penalty max_tokens min_p presence_penalty repeat_last_n repeat_penalty stop system
+    temperature top_k top_p
+"""
 
 Place = str | os.PathLike[str]
 log = logging.getLogger("gemcut")
@@ -39,8 +44,13 @@ def compile(
     kv: str | None = None,
     draft: Place | None = None,
     without_dense: bool = False,
+    **defaults: Place | float | list[str],
 ) -> Path:
-    """Compiles a checkpoint or a repository as `gemcut compile` does, into `output` or else the cache."""
+    """Compiles a checkpoint or a repository as `gemcut compile` does, into `output` or else the cache.
+
+    `defaults` are stored in the artifact: `system`, `chat_template`, and sampling fields such as `temperature`.
+    """
+    check_keywords("compile()", defaults, STORED_DEFAULTS.split())
     given = {
         "output": output,
         "device": device,
@@ -53,6 +63,9 @@ def compile(
     flags = [f"--{name}={os.fspath(value)}" for name, value in given.items() if value is not None]
     flags += [f"--{name}={value}" for name, value in {"quantize": quantize, "size": size}.items() if value is not None]
     flags += ["--without-dense"] * without_dense
+    for name, stored in defaults.items():
+        for value in stored if isinstance(stored, list) else [stored]:
+            flags += [f"--{name.replace('_', '-')}", os.fspath(value) if isinstance(value, os.PathLike) else str(value)]
     with subprocess.Popen(
         [FOLDER / "gemcut", "compile", *flags, "--", model],
         stdin=subprocess.DEVNULL,

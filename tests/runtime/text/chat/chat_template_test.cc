@@ -2,6 +2,7 @@
 
 #include "nlohmann/json.hpp"
 #include "runtime/platform/file.h"
+#include "tests/support/patterns.h"
 #include "tests/support/testing.h"
 
 namespace gemcut {
@@ -11,7 +12,6 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 using Messages = std::vector<ChatMessage>;
 using ::testing::HasSubstr;
-using ::testing::MatchesRegex;
 
 std::string Read(const fs::path& path) { return Must(ReadFile(path, 1 << 20)); }
 
@@ -66,7 +66,7 @@ TEST(ChatTemplate, ReadsASourceSavedOnWindows) {
 
 TEST(ChatTemplate, KnowsTheDate) {
   EXPECT_THAT(Show(Render("{{ strftime_now('%d %b %Y') }}{{ strftime_now('') }}", {})),
-              MatchesRegex("[0-3][0-9] [A-Z][a-z][a-z] 2[0-9][0-9][0-9]"));
+              MatchesPattern("[0-3][0-9] [A-Z][a-z][a-z] 2[0-9][0-9][0-9]"));
   EXPECT_THAT(Show(Render("{{ strftime_now('%Y' * 2000) }}", {})), HasSubstr("limit of 4096 bytes"));
 }
 
@@ -102,7 +102,7 @@ TEST(ChatTemplate, IsChosenByNameAndRefusedIfItDropsWhatTheUserSays) {
   EXPECT_EQ(chosen({{"default", "mistral-v3"}}, "mistral-v7-tekken\n"), "<s>[INST]a[/INST]");
   EXPECT_THAT(chosen({{"default", "chatml"}}), HasSubstr("no chat template named \"chatml\"; "));
   EXPECT_THAT(chosen({{"rag", "{{ messages }}"}}),
-              MatchesRegex(".*no default chat template; .* one of rag, mistral-v1.*"));
+              MatchesPattern(".*no default chat template; .* one of rag, mistral-v1.*"));
   for (const char* source :
        {"-", "{{ bos_token }}User:", "{% for m in messages %}{{ m.role }}{{ m.text }}{% endfor %}"}) {
     EXPECT_THAT(chosen({}, source), HasSubstr("prints nothing of the user's message; ")) << source;

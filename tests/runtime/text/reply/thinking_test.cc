@@ -152,7 +152,7 @@ TEST_F(PublishedTemplate, MinistralSeesItsEarlierThoughtsAndGoesOnAfterATurnWith
 TEST_F(PublishedTemplate, OnlyThoseOfGemma4AndQwen3HaveASwitch) {
   for (const std::filesystem::path& file : std::filesystem::directory_iterator(SharedData("templates"))) {
     if (file.extension() != ".jinja") continue;
-    const std::string name = file.stem();
+    const std::string name = file.stem().string();
     EXPECT_EQ(Must(Load(name).HasThinkingSwitch({.special_tokens = Gemma4().template_variables()})),
               name.starts_with("gemma-4") || name == "Qwen-Qwen3-0.6B")
         << name;

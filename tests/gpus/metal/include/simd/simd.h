@@ -1,2 +1,2 @@
-// SPIRV-Cross includes this, and uses nothing of it that <metal_stdlib> lacks.
+// Shaders of formats 1 and 2 include this, and use nothing of it that <metal_stdlib> lacks.
 #pragma once

@@ -9,6 +9,7 @@
 #include <random>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/platform/descriptors.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/file_stamp.h"
 #include "runtime/platform/input_log.h"
@@ -106,15 +107,8 @@ AtomicFile::~AtomicFile() {
   close(descriptor_);
 }
 
-absl::Status AtomicFile::WriteAt(uint64_t offset, Bytes bytes) {
-  auto position = static_cast<int64_t>(offset);
-  return WriteAll(descriptor_, path_, position, bytes);
-}
-
 absl::Status AtomicFile::Commit() {
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
-    return FileError("write", path_, errno);
-  }
+  if (!FlushAndRename(descriptor_, temporary_, path_)) return FileError("write", path_, errno);
   temporary_.clear();
   return absl::OkStatus();
 }

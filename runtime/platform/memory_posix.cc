@@ -27,6 +27,14 @@ absl::StatusOr<std::unique_ptr<Pages>> Pages::Reserve(size_t bytes) {
   return std::unique_ptr<Pages>(new Pages(static_cast<std::byte*>(address), bytes));
 }
 
+absl::StatusOr<std::unique_ptr<Pages>> Pages::ReserveUncommitted(size_t bytes) { return Reserve(bytes); }
+
+absl::Status Pages::Commit(size_t bytes) {
+  GEMCUT_CHECK(bytes <= size_);
+  committed_ = std::max(committed_, bytes);
+  return absl::OkStatus();
+}
+
 Pages::~Pages() { munmap(data_, size_); }
 
 absl::StatusOr<std::unique_ptr<Pages>> Pages::OfCode(size_t bytes, absl::FunctionRef<void(std::byte*)> fill) {

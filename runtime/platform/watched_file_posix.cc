@@ -1,12 +1,13 @@
 #include "runtime/platform/watched_file.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+
+#include "runtime/platform/descriptors.h"
 
 namespace gemcut {
 
@@ -69,7 +70,7 @@ GuardedRange* TakeRange() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<WatchedFile>> WatchedFile::Open(const std::filesystem::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  const int descriptor = OpenDescriptor(path, OpenFor::kWatching);
   if (descriptor < 0) return FileError("open", path, errno);
   std::unique_ptr<WatchedFile> file(new WatchedFile(descriptor));
   ASSIGN_OR_RETURN(file->file_, MappedFile::Map(descriptor, path));
