@@ -11,9 +11,8 @@ namespace gemcut::kernel {
 struct VisibleKeys {
   // Without `until`, the row sees no key after its own position. A window of 0 is no window.
   static VisibleKeys Of(Val position, std::optional<Val> until, int64_t window) {
-    if (window == 0) return {Broadcast(position.type(), 0), until.value_or(position)};
-    const Val first = Max(position - (window - 1), 0);
-    return {first, until ? Min(*until, position + (window - 1)) : position};
+    const Val first = window == 0 ? Broadcast(position.type(), 0) : Max(position - (window - 1), 0);
+    return {first, until.value_or(position)};
   }
 
   Val end() const { return last + 1; }

@@ -108,6 +108,7 @@ class Evaluation {
         .Case([&](ir::PackOp pack) { return MatrixOf(pack.getInput()); })
         // Pointwise maths.
         .Case([&](ir::RsqrtOp unary) { return Map(InputOf(unary), [](double x) { return 1 / std::sqrt(x); }); })
+        .Case([&](ir::ExpOp unary) { return Map(InputOf(unary), [](double x) { return std::exp(x); }); })
         .Case([&](ir::TanhOp unary) { return Map(InputOf(unary), [](double x) { return std::tanh(x); }); })
         .Case([&](ir::SiluOp unary) { return Map(InputOf(unary), Silu); })
         .Case([&](ir::GeluTanhOp unary) { return Map(InputOf(unary), GeluTanh); })
@@ -118,6 +119,9 @@ class Evaluation {
         .Case([&](ir::AddOp binary) { return Binary(binary, std::plus()); })
         .Case([&](ir::SubOp binary) { return Binary(binary, std::minus()); })
         .Case([&](ir::MulOp binary) { return Binary(binary, std::multiplies()); })
+        .Case([&](ir::DivOp binary) { return Binary(binary, std::divides()); })
+        .Case([&](ir::MinOp binary) { return Binary(binary, [](double a, double b) { return std::min(a, b); }); })
+        .Case([&](ir::MaxOp binary) { return Binary(binary, [](double a, double b) { return std::max(a, b); }); })
         .Case([&](ir::RoundDivOp binary) { return Binary(binary, RoundDiv); })
         // Rows.
         .Case([&](ir::TakeHeadOp take) { return TakeHead(InputOf(take), take.getHead()); })
@@ -132,6 +136,9 @@ class Evaluation {
           return Gather(MatrixOf(gather.getTable()), IndicesOf(gather.getIds()), ir::HeadCount(gather.getType()));
         })
         .Case([&](ir::SelectRowsOp select) { return SelectRows(select); })
+        .Case([&](ir::JoinRowsOp join) {
+          return JoinRows(InputOf(join), IndicesOf(join.getRows()), ir::HeadCount(join.getType()));
+        })
         .Case([&](ir::NormOpInterface norm) { return Norm(norm); })
         .Case([&](ir::HadamardOp rotation) { return Hadamard(InputOf(rotation)); })
         .Case([&](ir::QuantizeOp to) {
@@ -143,7 +150,7 @@ class Evaluation {
           return ByPosition(IndicesOf(at.getPositions()), TensorOf(at.getValues()), at.getPeriod());
         })
         .Case([&](ir::LastPositionsOp last) {
-          return LastPositions(IndicesOf(last.getPositions()), IndicesOf(last.getSequences()));
+          return LastPositions(IndicesOf(last.getPositions()), IndicesOf(last.getSequences()), last.getWindow());
         })
         .Case([&](ir::PoolOp pool) {
           return Pool(InputOf(pool), IndicesOf(pool.getPositions()), IndicesOf(pool.getWanted()), pool.getFirst());

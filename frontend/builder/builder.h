@@ -67,8 +67,14 @@ Tensor OfferState(Tensor state);
 
 // `b` may also be a Parameter, or have a last axis of 1.
 Tensor operator+(Tensor a, Tensor b);
+Tensor operator-(Tensor a, Tensor b);
 Tensor operator*(Tensor a, Tensor b);
+Tensor operator/(Tensor a, Tensor b);
+Tensor operator+(Tensor x, float term);
 Tensor operator*(Tensor x, float factor);
+Tensor Exp(Tensor x);
+Tensor AtLeast(Tensor x, float bound);
+Tensor AtMost(Tensor x, float bound);
 Tensor Activate(Tensor x, Activation activation);
 
 // cap * tanh(x / cap), or x itself for a cap of 0.
@@ -79,6 +85,7 @@ Tensor Parameter(const Weights& tensor, int64_t size);
 
 // All work along the last axis. Normalize divides by the root mean square, and RmsNorm then applies w's gain plus the
 // config's gain_offset.
+Tensor Mean(Tensor x);
 Tensor Normalize(Tensor x, const ModelConfig& config);
 Tensor RmsNorm(Tensor x, const Weights& w, const ModelConfig& config);
 Tensor LayerNorm(Tensor x, const Weights& w, const ModelConfig& config);

@@ -34,8 +34,16 @@ Tensor OfferState(Tensor state) {
 }
 
 Tensor operator+(Tensor a, Tensor b) { return Emitter(b).Apply<ir::AddOp>(a, b); }
+Tensor operator-(Tensor a, Tensor b) { return Emitter(b).Apply<ir::SubOp>(a, b); }
 Tensor operator*(Tensor a, Tensor b) { return Emitter(b).Apply<ir::MulOp>(a, b); }
+Tensor operator/(Tensor a, Tensor b) { return Emitter(b).Apply<ir::DivOp>(a, b); }
+Tensor operator+(Tensor x, float term) { return Emitter(x).Apply<ir::ShiftOp>(x, llvm::APFloat(term)); }
 Tensor operator*(Tensor x, float factor) { return Emitter(x).Apply<ir::ScaleOp>(x, llvm::APFloat(factor)); }
+Tensor Exp(Tensor x) { return Emitter(x).Apply<ir::ExpOp>(x); }
+
+// A bound is a weight and not an attribute, so that layers with different bounds share their kernels.
+Tensor AtLeast(Tensor x, float bound) { return Emitter(x).Apply<ir::MaxOp>(x, Emitter(x).Constant(bound)); }
+Tensor AtMost(Tensor x, float bound) { return Emitter(x).Apply<ir::MinOp>(x, Emitter(x).Constant(bound)); }
 
 Tensor Activate(Tensor x, Activation activation) {
   const Emitter e(x);
@@ -46,6 +54,8 @@ Tensor Activate(Tensor x, Activation activation) {
 Tensor SoftCap(Tensor x, float cap) { return cap == 0 ? x : Emitter(x).Apply<ir::TanhOp>(x * (1 / cap)) * cap; }
 
 Tensor Parameter(const Weights& tensor, int64_t size) { return tensor.graph->LoadVector(tensor, {size}); }
+
+Tensor Mean(Tensor x) { return Mean(Emitter(x), x); }
 
 Tensor Normalize(Tensor x, const ModelConfig& config) { return DivideByRms(Emitter(x), x, config.epsilon); }
 

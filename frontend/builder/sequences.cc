@@ -40,7 +40,7 @@ Tensor Attend(Tensor q, LayerCache cache) {
   const Tensor positions = graph.input(kPositionsInput);
   const Tensor sequences = graph.input(kSequencesInput);
   const mlir::Value until =
-      graph.config().embedding ? ValueOf(e.Apply<ir::LastPositionsOp>(positions, sequences)) : mlir::Value();
+      graph.config().embedding ? ValueOf(e.Apply<ir::LastPositionsOp>(positions, sequences, layer.window)) : mlir::Value();
 
   const Tensor products = e.Emit<ir::AttentionScoresOp>(RowsLike(q, {Heads(q), mlir::ShapedType::kDynamic}), q, stored,
                                                         positions, sequences, until);

@@ -63,6 +63,8 @@ struct Checkpoint {
   std::shared_ptr<const GgufFile> gguf;                  // The part with the metadata. Null for a folder.
   std::vector<std::shared_ptr<const MappedFile>> files;  // Keep the tensors' bytes alive.
   std::shared_ptr<const Checkpoint> assistant;           // Null until AttachAssistant.
+  std::vector<Checkpoint> towers;                        // Empty until AttachTowers.
+  std::string why_no_towers;  // A cause and a remedy, if the published model has a tower that is not among them.
   bool random_weights = false;
 };
 

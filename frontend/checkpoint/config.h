@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/artifact/manifest_generated.h"
+
 namespace gemcut {
 
 enum class Activation { kGeluTanh, kGeluErf, kSilu };
@@ -54,6 +56,22 @@ struct DraftConfig {
   int64_t chosen_clusters = 0;
 };
 
+// The options of a tower: an encoder of images or sound, whose outputs are soft tokens for a text model.
+struct TowerConfig {
+  schema::TowerT processing;  // How media become its rows. It has no artifact yet.
+  int64_t output_size = 0;    // The text model's width.
+  int64_t positions = 0;      // The rows of each table of learned positions.
+  float rope_base = 0;
+  float projector_epsilon = 0;
+  Activation projector_activation = Activation::kGeluErf;
+  // From here on, only for sound.
+  int64_t convolution_taps = 0;
+  float residual_weight = 0;
+};
+
+// The layers in which an image's soft tokens also attend to its later ones.
+enum class ImageAttention { kCausal, kSlidingLayers, kAllLayers };
+
 struct ModelConfig {
   std::string family;  // A Family::name. Mistral's is "llama".
   int64_t hidden_size = 0;
@@ -72,6 +90,8 @@ struct ModelConfig {
   int64_t query_growth_period = 0;
   std::optional<EmbeddingConfig> embedding;  // Set for an encoder, whose attention is bidirectional.
   std::optional<DraftConfig> draft;  // For an assistant. Once it is attached, each kv_source is a layer of its target.
+  std::optional<TowerConfig> tower;  // Set for a tower.
+  std::optional<ImageAttention> soft_tokens;  // Set for a text model that has a tower.
   bool packed_qat = false;           // Trained with its activations rounded to fixed steps.
 
   // The width of an encoder's vectors.

@@ -107,6 +107,27 @@ struct GgufFormat {
   Respellings respellings;
 };
 
+// The files that describe a folder's towers. Each processor's keys come from whichever file has them.
+struct TowerSettings {
+  Settings config;  // All of config.json.
+  Settings own;     // Its part for this tower.
+  Settings processor;
+  Settings image_processor;
+  Settings feature_extractor;
+};
+
+// How checkpoints hold a tower. A tensor's key is its module's name in transformers, with "layers.N." for a layer.
+struct TowerFormat {
+  schema::Modality modality = schema::Modality::Image;
+  std::vector<std::string_view> model_types;  // Of the configs that have such a tower.
+  // The starts of its tensors' names, after any "model.", and what replaces each. The first match counts.
+  Respellings prefixes;
+  // `config` has only the family's name and the output's size. Errors go to the settings.
+  void (*read_config)(const TowerSettings& settings, ModelConfig& config) = nullptr;
+  // How the text model attends among its soft tokens. Null for causally.
+  ImageAttention (*attention)(const TowerSettings& settings) = nullptr;
+};
+
 // The modules that have a bias.
 enum class Biases {
   kByConfig,  // Those for which attention_bias and mlp_bias ask.
@@ -135,6 +156,7 @@ struct Family {
 
   HfFormat hf;
   GgufFormat gguf;
+  std::optional<TowerFormat> tower;  // Set for a tower, which has no config class or architecture of its own.
   // Checks or rearranges Checkpoint::tensors, in either format, once they have their keys.
   absl::Status (*adjust_tensors)(Checkpoint& checkpoint) = nullptr;
   // For an assistant: checks that it suits `target`, and points its layers at the target's KV caches.

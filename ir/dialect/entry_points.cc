@@ -120,7 +120,7 @@ mlir::LogicalResult VerifyDeclaration(mlir::Operation* op) {
   auto entry = mlir::dyn_cast<FuncOp>(op);
   if (!entry || !entry.isPublic()) return op->emitOpError("is no public function, so it cannot be an entry point");
   if (entry->hasAttr(kKindAttr) && !DeclaredKind(entry)) {
-    return Fault(entry) << "needs \"prefill\", \"decode\", \"draft\", \"embed\" or \"custom\" as its " << kKindAttr
+    return Fault(entry) << "needs \"prefill\", \"decode\", \"draft\", \"embed\", \"tower\" or \"custom\" as its " << kKindAttr
                         << ", but has " << entry->getAttr(kKindAttr);
   }
   if (!IsDeclared(entry)) return mlir::success();

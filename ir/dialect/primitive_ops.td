@@ -1,5 +1,5 @@
 // What models emit. Every tensor's first axis is the rows of the batch, and rows affect each other only through a cache
-// or a `pool`.
+// or a `pool` or `join_rows`.
 
 class UnaryOp<string mnemonic, string formula>
     : Gemcut_Op<mnemonic, [Pure, Pointwise, RowWise, AllTypesMatch<["input", "result"]>]> {
@@ -10,6 +10,7 @@ class UnaryOp<string mnemonic, string formula>
 }
 
 def Gemcut_RsqrtOp : UnaryOp<"rsqrt", "1 / sqrt(x)">;
+def Gemcut_ExpOp : UnaryOp<"exp", "exp(x), for x up to 88">;
 def Gemcut_TanhOp : UnaryOp<"tanh", "tanh(x)">;
 def Gemcut_SiluOp : UnaryOp<"silu", "x / (1 + exp(-x))">;
 def Gemcut_GeluTanhOp : UnaryOp<"gelu_tanh", "x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))">;
@@ -44,6 +45,9 @@ class BinaryOp<string mnemonic, string formula>
 def Gemcut_AddOp : BinaryOp<"add", "lhs + rhs">;
 def Gemcut_SubOp : BinaryOp<"sub", "lhs - rhs">;
 def Gemcut_MulOp : BinaryOp<"mul", "lhs * rhs">;
+def Gemcut_DivOp : BinaryOp<"div", "lhs / rhs">;
+def Gemcut_MinOp : BinaryOp<"min", "The lesser of lhs and rhs. A NaN in lhs is kept">;
+def Gemcut_MaxOp : BinaryOp<"max", "The greater of lhs and rhs. A NaN in lhs is kept">;
 def Gemcut_RoundDivOp : BinaryOp<"round_div", "lhs / rhs, to the nearest integer from -128 to 127, ties to even">;
 
 def Gemcut_MeanOp : Gemcut_Op<"mean", [Pure, RowWise, RowReduction]> {
@@ -136,9 +140,13 @@ def Gemcut_RouteOp : Gemcut_Op<"route", [Pure, RowWise, RowReduction, SameRows]>
 
 def Gemcut_LastPositionsOp : Gemcut_Op<"last_positions", [Pure, AllTypesMatch<["positions", "sequences", "result"]>]> {
   let summary = "For each row, the position of the last row of its sequence, whose rows are consecutive";
-  let arguments = (ins Indices:$positions, Indices:$sequences);
+  let description = [{
+    With a window, the result is fewer than that many positions past the row's own.
+  }];
+  let arguments = (ins Indices:$positions, Indices:$sequences,
+                       ConfinedAttr<DefaultValuedOptionalAttr<I64Attr, "0">, [IntNonNegative]>:$window);
   let results = (outs Indices:$result);
-  let assemblyFormat = "operands attr-dict `:` type($result)";
+  let assemblyFormat = "operands (`window` $window^)? attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
 
@@ -152,6 +160,18 @@ def Gemcut_PoolOp : Gemcut_Op<"pool", [Pure]> {
   let assemblyFormat = [{
     (`first` $first^)? $input `at` $positions `[` $wanted `]` attr-dict `:` type(operands) `->` type($result)
   }];
+  let hasVerifier = 1;
+}
+
+def Gemcut_JoinRowsOp : Gemcut_Op<"join_rows", [Pure]> {
+  let summary = "Makes each row of several: result[r, h] = input[rows[r, h]], or zeros where that index is negative";
+  let description = [{
+    This is the neighbourhood of a convolution or a pooling. The input has every row, and the result has the rows of
+    `rows`, which may be the wanted ones alone.
+  }];
+  let arguments = (ins Flat:$input, Choices:$rows);
+  let results = (outs Heads:$result);
+  let assemblyFormat = "$input `[` $rows `]` attr-dict `:` type(operands) `->` type($result)";
   let hasVerifier = 1;
 }
 
@@ -236,7 +256,7 @@ class CacheReadOp<string mnemonic, list<Trait> traits = []>
 def Gemcut_AttentionScoresOp : CacheReadOp<"attention_scores"> {
   let summary = "Each query head's dot product with each key that it sees, and 0 for the others";
   let description = [{
-    A row at position p sees keys k of its own sequence with `|p - k| < window`, up to p or, if it is given, up to
+    A row at position p sees keys k of its own sequence with `p - k < window`, up to p or, if it is given, up to
     `until`. Query head h reads the cache's head `h / (query heads / cache heads)`, as in grouped-query attention.
   }];
   let arguments = (ins Heads:$input, Gemcut_CacheType:$cache, Indices:$positions, Indices:$sequences,

@@ -61,7 +61,7 @@ def Gemcut_CacheType : TypeDef<Gemcut_Dialect, "Cache"> {
   let summary = "KV cache";
   let description = [{
     One layer's paged keys and values for every sequence, as heads by head size. With a window, a query sees only the
-    keys that are fewer than that many positions away. Example: `!gemcut.cache<4x256xf16, window 512>`
+    keys that are fewer than that many positions back. Example: `!gemcut.cache<4x256xf16, window 512>`
   }];
   let parameters = (ins "int64_t":$heads, "int64_t":$headDim, "::mlir::Type":$elementType, "int64_t":$window);
   let hasCustomAssemblyFormat = 1;

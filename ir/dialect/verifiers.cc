@@ -177,6 +177,9 @@ LogicalResult PackOp::verify() {
 LogicalResult AddOp::verify() { return VerifyBroadcast(*this); }
 LogicalResult SubOp::verify() { return VerifyBroadcast(*this); }
 LogicalResult MulOp::verify() { return VerifyBroadcast(*this); }
+LogicalResult DivOp::verify() { return VerifyBroadcast(*this); }
+LogicalResult MinOp::verify() { return VerifyBroadcast(*this); }
+LogicalResult MaxOp::verify() { return VerifyBroadcast(*this); }
 LogicalResult RoundDivOp::verify() { return VerifyBroadcast(*this); }
 
 LogicalResult MeanOp::verify() { return ExpectType(*this, getType(), WithLastAxis(getInput().getType(), 1)); }
@@ -234,6 +237,13 @@ LogicalResult PoolOp::verify() {
     return emitOpError("takes all rows with their positions, and the indices of the wanted ones");
   }
   return ExpectType(*this, getType(), WantedOnly(getInput().getType()));
+}
+
+LogicalResult JoinRowsOp::verify() {
+  const RankedTensorType input = getInput().getType(), rows = getRows().getType();
+  if (IsWanted(input)) return emitOpError("needs every row");
+  return ExpectType(*this, getType(),
+                    rows.clone({mlir::ShapedType::kDynamic, LastAxis(rows), LastAxis(input)}, input.getElementType()));
 }
 
 LogicalResult SelectRowsOp::verify() {

@@ -163,35 +163,57 @@ absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::Open(const std::filesy
   artifact->path_ = path;
   ASSIGN_OR_RETURN(artifact->file_, WatchedFile::Open(path));
   artifact->stamp_ = artifact->intact_ = artifact->file_->Stamp().value_or(FileStamp());
-  ASSIGN_OR_RETURN(const ArtifactHeader header, ReadHeader(path, artifact->file_->bytes()));
-  artifact->format_version_ = header.format_version;
+  artifact->bytes_ = artifact->file_->bytes();
+  RETURN_IF_ERROR(artifact->Load());
+  return artifact;
+}
 
-  if (header.manifest.size() > kMaxManifestBytes) return Damaged(path, "its manifest is past the limit of 256 MiB");
-  RETURN_IF_ERROR(artifact->Copy(header.manifest, "manifest"));
-  const Bytes bytes = artifact->Read(header.manifest);
+absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::OpenTower(const schema::Tower& tower) const {
+  std::shared_ptr<Artifact> inner(new Artifact);
+  inner->path_ = path_;
+  inner->file_ = file_;
+  inner->stamp_ = stamp_;
+  inner->bytes_ = InFile(*tower.artifact());
+  ASSIGN_OR_RETURN(inner->intact_, IntactStamp());
+  const Bytes header = inner->bytes_.first(std::min(inner->size(), uint64_t{sizeof(ArtifactHeader)}));
+  if (Checksum(header) != tower.artifact()->checksum()) return Damaged(path_, "the checksum of a tower is wrong");
+  RETURN_IF_ERROR(inner->Load());
+  return inner;
+}
+
+absl::Status Artifact::Load() {
+  ASSIGN_OR_RETURN(const ArtifactHeader header, ReadHeader(path_, bytes_));
+  format_version_ = header.format_version;
+
+  if (header.manifest.size() > kMaxManifestBytes) return Damaged(path_, "its manifest is past the limit of 256 MiB");
+  RETURN_IF_ERROR(Copy(header.manifest, "manifest"));
+  const Bytes bytes = Read(header.manifest);
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-  if (!schema::VerifyManifestBuffer(verifier)) return Damaged(path, "its manifest is malformed");
-  artifact->upgraded_ = UpgradeManifest(*schema::GetManifest(bytes.data()));
-  artifact->manifest_ =
-      artifact->upgraded_ ? schema::GetManifest(artifact->upgraded_->data()) : schema::GetManifest(bytes.data());
-  const schema::Manifest& manifest = *artifact->manifest_;
+  if (!schema::VerifyManifestBuffer(verifier)) return Damaged(path_, "its manifest is malformed");
+  upgraded_ = UpgradeManifest(*schema::GetManifest(bytes.data()));
+  manifest_ =
+      upgraded_ ? schema::GetManifest(upgraded_->data()) : schema::GetManifest(bytes.data());
+  const schema::Manifest& manifest = *manifest_;
 
-  RETURN_IF_ERROR(artifact->CheckBounds(*manifest.weights(), "weights"));
-  if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(artifact->Copy(*manifest.tokenizer(), "tokenizer"));
+  RETURN_IF_ERROR(CheckBounds(*manifest.weights(), "weights"));
+  if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(Copy(*manifest.tokenizer(), "tokenizer"));
   for (const schema::Repacker* repacker : OrEmpty(manifest.repackers())) {
-    RETURN_IF_ERROR(artifact->Copy(*repacker->image(), "kernels"));
+    RETURN_IF_ERROR(Copy(*repacker->image(), "kernels"));
   }
   for (const schema::Target* target : *manifest.targets()) {
-    RETURN_IF_ERROR(artifact->Copy(*target->image(), "kernels"));
+    RETURN_IF_ERROR(Copy(*target->image(), "kernels"));
     if (const schema::Section* code = target->shader_code()) {
-      RETURN_IF_ERROR(artifact->Copy(*code, "shaders"));
-      if (!ExpandShaders(artifact->copies_.at({code->offset(), code->size()}))) {
-        return Damaged(path, "its shaders are malformed");
+      RETURN_IF_ERROR(Copy(*code, "shaders"));
+      if (!ExpandShaders(copies_.at({code->offset(), code->size()}))) {
+        return Damaged(path_, "its shaders are malformed");
       }
     }
-    if (!TargetIsValid(*target, *artifact)) return Damaged(path, "its manifest is inconsistent");
+    if (!TargetIsValid(*target, *this)) return Damaged(path_, "its manifest is inconsistent");
   }
-  return artifact;
+  for (const schema::Tower* tower : OrEmpty(manifest.towers())) {
+    RETURN_IF_ERROR(CheckBounds(*tower->artifact(), "towers"));
+  }
+  return absl::OkStatus();
 }
 
 bool Artifact::Resembles(const std::filesystem::path& path) {
@@ -250,6 +272,13 @@ absl::Status Artifact::UseWeights(absl::FunctionRef<absl::Status()> use) const {
   absl::Status status = use();
   ASSIGN_OR_RETURN(const FileStamp after, IntactStamp());
   return after.modified == before.modified ? status : WrittenOver(path_);
+}
+
+const schema::Tower* FindTower(const schema::Manifest& manifest, schema::Modality modality) {
+  for (const schema::Tower* tower : OrEmpty(manifest.towers())) {
+    if (tower->modality() == modality) return tower;
+  }
+  return nullptr;
 }
 
 bool RepacksWeights(const schema::Target& target) {

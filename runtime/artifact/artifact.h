@@ -21,6 +21,9 @@ class Artifact {
   // Checks the sizes, and every checksum but that of the weights, for which see checked_files.h.
   static absl::StatusOr<std::shared_ptr<const Artifact>> Open(const std::filesystem::path& path);
 
+  // Opens one of the manifest's towers, which is an artifact inside this one. Until then, nothing of it has been read.
+  absl::StatusOr<std::shared_ptr<const Artifact>> OpenTower(const schema::Tower& tower) const;
+
   // Whether `path` is a file that is named as an artifact or starts as one.
   static bool Resembles(const std::filesystem::path& path);
 
@@ -34,7 +37,7 @@ class Artifact {
 
   const std::filesystem::path& path() const { return path_; }
   const FileStamp& stamp() const { return stamp_; }  // As it was opened.
-  uint64_t size() const { return file_->bytes().size(); }
+  uint64_t size() const { return bytes_.size(); }
   uint32_t format_version() const { return format_version_; }
   const schema::Manifest& manifest() const { return *manifest_; }
   Bytes weights() const { return InFile(*manifest_->weights()); }
@@ -43,15 +46,15 @@ class Artifact {
 
  private:
   Artifact() = default;
-  Bytes InFile(const schema::Section& section) const {
-    return file_->bytes().subspan(section.offset(), section.size());
-  }
+  absl::Status Load();
+  Bytes InFile(const schema::Section& section) const { return bytes_.subspan(section.offset(), section.size()); }
   absl::Status CheckBounds(const schema::Section& section, std::string_view name) const;
   absl::Status Copy(const schema::Section& section, std::string_view name);
   absl::StatusOr<FileStamp> IntactStamp() const;
 
   std::filesystem::path path_;
-  std::unique_ptr<WatchedFile> file_;
+  std::shared_ptr<const WatchedFile> file_;
+  Bytes bytes_;  // The whole file, or a tower's part of it.
   FileStamp stamp_;
   std::map<std::pair<uint64_t, uint64_t>, std::vector<std::byte>> copies_;  // By offset and size.
   uint32_t format_version_ = 0;
@@ -61,6 +64,9 @@ class Artifact {
   mutable std::mutex mutex_;
   mutable FileStamp intact_;  // The latest stamp at which the weights were known to be right.
 };
+
+// Null if the artifact has none for this modality.
+const schema::Tower* FindTower(const schema::Manifest& manifest, schema::Modality modality);
 
 // Whether the loader makes some of the target's weights from the CPU's.
 bool RepacksWeights(const schema::Target& target);

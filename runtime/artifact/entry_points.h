@@ -21,6 +21,15 @@ inline constexpr const char* kSequencesInput = "sequences";
 inline constexpr const char* kWantedInput = "wanted";
 inline constexpr const char* kStatesInput = "states";
 inline constexpr const char* kRotaryPositionsInput = "rotary_positions";
+inline constexpr const char* kSoftTokensInput = "soft_tokens";
+inline constexpr const char* kIsSoftInput = "is_soft";
+inline constexpr const char* kUntilInput = "until";
+inline constexpr const char* kFeaturesInput = "features";
+inline constexpr const char* kGridXInput = "grid_x";
+inline constexpr const char* kGridYInput = "grid_y";
+inline constexpr const char* kNeighboursInput = "neighbours";
+inline constexpr const char* kTapsInput = "taps";
+inline constexpr const char* kSoftTokensOutput = "soft_tokens";
 inline constexpr const char* kLogitsOutput = "logits";
 inline constexpr const char* kEmbeddingsOutput = "embeddings";
 inline constexpr const char* kStatesOutput = "states";
@@ -31,7 +40,9 @@ std::string KindName(EntryKind kind);
 std::optional<EntryKind> KindNamed(std::string_view name);
 
 // Whether the usual step of such an entry point has many rows, of which few are wanted.
-inline bool TakesPrompts(EntryKind kind) { return kind == EntryKind::Prefill || kind == EntryKind::Embed; }
+inline bool TakesPrompts(EntryKind kind) {
+  return kind == EntryKind::Prefill || kind == EntryKind::Embed || kind == EntryKind::Tower;
+}
 
 // Whether its first output is the model's logits over the vocabulary, which the sampler reads.
 inline bool IsSampled(EntryKind kind) { return kind == EntryKind::Prefill || kind == EntryKind::Decode; }
@@ -54,7 +65,8 @@ inline const schema::Output& FirstOutput(const schema::EntryPoint& entry) { retu
 const schema::Output* FindOutput(const schema::EntryPoint& entry, std::string_view name);
 
 // Returns the batch's bytes for each of the `declared` inputs of the entry point named `entry`, in order. An input that
-// is missing, undeclared, or of the wrong type or size is an error.
+// is missing, undeclared, or of the wrong type or size is an error. A batch of text may omit those for soft tokens, and no
+// bytes then stand for zeros.
 absl::StatusOr<std::vector<Bytes>> BindInputs(std::string_view entry, std::span<const schema::InputT> declared,
                                               const Batch& batch);
 absl::StatusOr<std::vector<Bytes>> BindInputs(const schema::EntryPoint& entry, const Batch& batch);

@@ -28,6 +28,9 @@ struct ExtendOptions {
   int64_t wanted = 1;  // How many of the last tokens' logits go to `sink`, in order.
   LogitsSink sink;
   std::function<void(int64_t done)> progress;  // Optional: called after each chunk with the tokens done.
+  // For soft tokens: the length after the next chunk, which would otherwise be `end`, and what its batch needs.
+  std::function<int64_t(int64_t first, int64_t end)> cut;
+  std::function<void(Batch& batch)> complete;
 };
 
 // Not thread-safe.

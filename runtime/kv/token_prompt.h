@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace gemcut {
+
+class Medium;
 
 // Positions whose tokens are placeholders for other content, such as an image.
 struct PromptSpan {
@@ -19,9 +22,16 @@ struct PromptSpan {
   bool operator==(const PromptSpan&) const = default;
 };
 
+// The spans from `begin` to `end` take this medium's soft tokens, in order.
+struct PromptMedium {
+  int64_t begin, end;
+  std::shared_ptr<const Medium> medium;
+};
+
 struct TokenPrompt {
   std::vector<int32_t> tokens;
   std::vector<PromptSpan> spans = {};  // In order, and not overlapping.
+  std::vector<PromptMedium> media = {};  // Likewise.
   std::string adapter = {};            // Identifies an adapter's weights. Empty for the base model.
   std::string salt = {};               // Keeps apart the caches of clients that must not learn each other's prompts.
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/platform/ticket_lock.h"
 #include "runtime/platform/work_ranges.h"
 
 namespace gemcut {
@@ -29,6 +30,9 @@ class ThreadPool {
   void Run(int64_t items, Task task) { Run(items, ItemOrder::kHomeRanges, task); }
   virtual void Run(int64_t items, ItemOrder order, Task task);
 
+  // Threads that share the pool hold this around their calls.
+  TicketLock& turns() { return turns_; }
+
  protected:
   // For a pool that measures work items. It reports `size`, by which callers cut their work, but has only `threads`.
   ThreadPool(int size, int threads);
@@ -40,6 +44,7 @@ class ThreadPool {
   bool Drain(int thread);
 
   const int size_;
+  TicketLock turns_;
   WorkRanges ranges_;
   // A job ends when its items are done, not when every thread has looked at it, so a descheduled thread that holds
   // no item delays nobody. Whoever holds an item may read `task_`.

@@ -5,7 +5,7 @@
 
 #include "runtime/executor/embedder.h"
 #include "runtime/service/field.h"
-#include "runtime/service/ticket_lock.h"
+#include "runtime/platform/ticket_lock.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 
 namespace gemcut::service {

@@ -17,6 +17,7 @@ struct ModelOptions {
   std::string device, cpu, profile, quantize, kv, dump_ir;
   std::string size, calibrate;
   std::string draft;  // An assistant to compile with it. For `run`, it may be any MODEL.
+  std::string mmproj;  // A GGUF file with the towers. Empty for the one beside the model, if any.
   std::string gpu_memory;
   std::string dump_layers;
   std::string compile_from, compile_to;  // Flags of `compile`. `inspect` also sets the second itself.
@@ -24,6 +25,7 @@ struct ModelOptions {
   std::optional<int64_t> gpu_layers;
   std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
   bool without_dense = false;
+  bool text_only = false;
   bool random_weights = false;
   bool no_tuning = false;
 };
@@ -46,6 +48,12 @@ struct SamplingFlags {
   bool operator==(const SamplingFlags&) const = default;
 };
 
+// The files of --image and --audio, in the order of the command line.
+struct MediaFile {
+  bool is_audio;
+  std::string path;
+};
+
 struct CompileOptions {
   ModelOptions model;
   EngineFlags engine;  // What a GPU must have room for.
@@ -62,6 +70,7 @@ struct RunOptions {
   SamplingFlags sampling;
   std::optional<std::string> prompt;
   std::vector<std::string> files;
+  std::vector<MediaFile> media;
   std::optional<std::string> system;
   std::string chat_template;  // A file.
   std::optional<bool> think;

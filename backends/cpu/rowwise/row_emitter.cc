@@ -78,6 +78,7 @@ void RowEmitter::Emit(mlir::Operation* op) {
       .Case([&](ir::SumHeadsOp sum) { EmitSumHeads(sum); })
       .Case([&](ir::ByPositionOp lookup) { EmitByPosition(lookup); })
       .Case([&](ir::LastPositionsOp last) { EmitLastPositions(last); })
+      .Case([&](ir::JoinRowsOp join) { EmitJoinRows(join); })
       .Case([&](ir::PoolOp pool) { EmitPool(pool); })
       .Case([&](ir::RopeAnglesOp angles) { EmitRopeAngles(angles); })
       .Case([&](ir::RopeOp rope) { EmitRope(rope); })

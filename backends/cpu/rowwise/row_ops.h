@@ -49,6 +49,7 @@ class RowEmitter {
   void EmitSumHeads(ir::SumHeadsOp op);
   void EmitByPosition(ir::ByPositionOp op);
   void EmitLastPositions(ir::LastPositionsOp op);
+  void EmitJoinRows(ir::JoinRowsOp op);
   void EmitPool(ir::PoolOp op);
   void EmitRopeAngles(ir::RopeAnglesOp op);
   void EmitRope(ir::RopeOp op);

@@ -1,4 +1,4 @@
-// The row ops that depend on where a row stands in its sequence.
+// The row ops that depend on where a row stands among the others.
 #include "backends/cpu/rowwise/row_ops.h"
 
 namespace gemcut::cpu {
@@ -20,7 +20,23 @@ void RowEmitter::EmitLastPositions(ir::LastPositionsOp op) {
     return Vals{Select(Equal(at(op.getSequences(), row), own), row, so_far[0])};
   });
   const Val position = at(op.getPositions(), last[0]);
-  Store(Place(op), position);
+  const auto window = static_cast<int64_t>(op.getWindow());
+  const Val reached = window == 0 ? position : Min(position, at(op.getPositions(), row_) + (window - 1));
+  Store(Place(op), reached);
+}
+
+void RowEmitter::EmitJoinRows(ir::JoinRowsOp op) {
+  const Val rows = AddressOf(op.getRows());
+  const Val output = Place(op);
+  ForEachHead(op, [&](Val head) {
+    const Val row = Convert(kernel::Int(64), Load(kernel::Int(32), rows + head * 4));
+    const Val source = frame_.ArgumentRow(op.getInput(), Max(row, 0));
+    const Val to = output + head * HeadBytes(op);
+    ForEachVector(Width(op), kRowLanes, [&](Val i, int lanes) {
+      const Val x = LoadAt(source, i, lanes);
+      StoreAt(to, i, Select(row < 0, kernel::Broadcast(F32(lanes), 0), x));
+    });
+  });
 }
 
 void RowEmitter::EmitPool(ir::PoolOp op) {

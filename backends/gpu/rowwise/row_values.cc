@@ -74,6 +74,7 @@ Val RowValues::Compute(mlir::Operation* op, Val index) const {
       .Case([&](ir::MaskOp mask) { return Mask(mask, index); })
       .Case([&](ir::MergePartsOp merge) { return MergeParts(merge, index); })
       .Case([&](ir::LastPositionsOp last) { return LastPosition(last); })
+      .Case([&](ir::JoinRowsOp join) { return JoinRows(join, index); })
       .Case([&](ir::PoolOp pool) { return Pool(pool, index); })
       .Default(
           [](mlir::Operation* other) -> Val { Bug(Cat("no GPU code for ", other->getName().getStringRef().str())); });
@@ -167,7 +168,16 @@ Val RowValues::LastPosition(ir::LastPositionsOp op) const {
   const Vals last = Fold(row_, frame_.rows(), 1, {row_}, [&](Val row, Vals so_far) {
     return Vals{Select(Equal(Argument(op.getSequences(), row, 0), own), row, so_far[0])};
   });
-  return Argument(op.getPositions(), last[0], 0);
+  const Val position = Argument(op.getPositions(), last[0], 0);
+  const auto window = static_cast<int64_t>(op.getWindow());
+  return window == 0 ? position : Min(position, At(op.getPositions(), 0) + (window - 1));
+}
+
+Val RowValues::JoinRows(ir::JoinRowsOp op, Val index) const {
+  const Val row = At(op.getRows(), index / Frame::Count(op));
+  const Val source = Max(row, 0);
+  const Val x = Argument(op.getInput(), source, index % Frame::Count(op));
+  return Select(row < 0, 0, x);
 }
 
 Val RowValues::Pool(ir::PoolOp op, Val index) const {

@@ -42,6 +42,7 @@ class RowValues {
   Val Mask(ir::MaskOp op, Val index) const;
   Val MergeParts(ir::MergePartsOp op, Val index) const;
   Val LastPosition(ir::LastPositionsOp op) const;
+  Val JoinRows(ir::JoinRowsOp op, Val index) const;
   Val Pool(ir::PoolOp op, Val index) const;
 
   // A formula from each head of `value` to finish(the mean of `term` over that head).

@@ -21,8 +21,7 @@ struct KeyRange {
 KeyRange SeenKeys(const Indices& positions, const Indices* until, int64_t row, int64_t window) {
   const int64_t position = positions[row];
   const int64_t end = int64_t{1} + (until != nullptr ? (*until)[row] : position);
-  if (window == 0) return {0, end};
-  return {std::max<int64_t>(0, position - window + 1), std::min(end, position + window)};
+  return {window == 0 ? 0 : std::max<int64_t>(0, position - window + 1), end};
 }
 
 KeyRange SeenKeys(const Cache& cache, RowIndices rows, int64_t row) {

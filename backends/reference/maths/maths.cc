@@ -128,12 +128,22 @@ Tensor ByPosition(const Indices& positions, const Tensor& values, int64_t period
   });
 }
 
-Indices LastPositions(const Indices& positions, const Indices& sequences) {
+Indices LastPositions(const Indices& positions, const Indices& sequences, int64_t window) {
   std::map<int32_t, int32_t> last_of_sequence;
   for (size_t row = 0; row < positions.size(); ++row) last_of_sequence[sequences[row]] = positions[row];
-  Indices last = sequences;
-  for (int32_t& sequence : last) sequence = last_of_sequence[sequence];
+  Indices last;
+  for (size_t row = 0; row < positions.size(); ++row) {
+    const int64_t reach = window == 0 ? INT32_MAX : positions[row] + window - 1;
+    last.push_back(static_cast<int32_t>(std::min<int64_t>(last_of_sequence[sequences[row]], reach)));
+  }
   return last;
+}
+
+Tensor JoinRows(const Tensor& x, const Indices& rows, int64_t heads) {
+  return Generate(std::ssize(rows) / heads, heads, x.width, [&](int64_t row, int64_t head, int64_t i) {
+    const int64_t source = rows[row * heads + head];
+    return source < 0 ? 0 : x.at(source, 0, i);
+  });
 }
 
 Tensor Pool(const Tensor& x, const Indices& positions, const Indices& wanted, bool first_only) {

@@ -27,6 +27,7 @@ struct Tensor {
 // A tensor of this shape, of the elements of `x` from `first` on.
 Tensor Reshape(const Tensor& x, int64_t first, int64_t rows, int64_t heads, int64_t width);
 Tensor TakeRows(const Tensor& x, const Indices& rows);
+Tensor JoinRows(const Tensor& x, const Indices& rows, int64_t heads);
 
 double Silu(double x);
 double GeluTanh(double x);
@@ -57,7 +58,7 @@ struct Routing {
 Routing Route(const Tensor& scores, int64_t chosen);
 
 Tensor ByPosition(const Indices& positions, const Tensor& values, int64_t period);
-Indices LastPositions(const Indices& positions, const Indices& sequences);
+Indices LastPositions(const Indices& positions, const Indices& sequences, int64_t window);
 Tensor Pool(const Tensor& x, const Indices& positions, const Indices& wanted, bool first_only);
 
 Tensor RopeAngles(const Indices& positions, const Tensor& frequencies);

@@ -1,6 +1,6 @@
 // RUN: gemcut-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @below {{needs "prefill", "decode", "draft", "embed" or "custom" as its gemcut.kind, but has "train"}}
+// expected-error @below {{needs "prefill", "decode", "draft", "embed", "tower" or "custom" as its gemcut.kind, but has "train"}}
 func.func @f() attributes {gemcut.kind = "train"} { return }
 
 // -----

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <mutex>
 
-namespace gemcut::service {
+namespace gemcut {
 
 class TicketLock {
  public:
@@ -27,4 +27,4 @@ class TicketLock {
   uint64_t issued_ = 0, serving_ = 0;
 };
 
-}  // namespace gemcut::service
+}  // namespace gemcut
