@@ -105,6 +105,16 @@ void AddEngine(CLI::App& verb, EngineFlags& o, const char* context_help, int lea
   AddThreadsAndChunk(verb, o);
 }
 
+// Keeps the order of the command line, across both flags.
+void AddMedia(CLI::App& verb, std::vector<MediaFile>& media) {
+  const auto flag = [&](const char* name, bool is_audio, const char* help) {
+    const auto keep = [&media, is_audio](const std::string& path) { media.push_back({is_audio, path}); };
+    verb.add_option_function<std::string>(name, keep, help)->type_name("FILE")->trigger_on_parse();
+  };
+  flag("--image", /*is_audio=*/false, "Put a JPEG, PNG or WebP file in the prompt; may be repeated");
+  flag("--audio", /*is_audio=*/true, "Put a WAV, FLAC, MP3 or Ogg file in the prompt; may be repeated");
+}
+
 constexpr const char* kStoredGroup = "Stored in the artifact, as the defaults of run, serve and the library";
 
 enum class SamplingFor { kOneReply, kManyReplies, kStoring };
@@ -230,6 +240,7 @@ void Describe(CLI::App& verb, TokenizeOptions& o) {
   AddModel(verb, o.model);
   CLI::Option* text = AddText(verb, "TEXT", o.text, "Default: --file, or the piped input");
   verb.add_option("-f,--file", o.file, "A text file")->excludes(text);
+  AddMedia(verb, o.media);
   verb.add_flag("--no-bos", o.no_bos, "Do not start with the BOS token");
   verb.add_flag("--special", o.special, "Read the names of control tokens as those tokens");
 }

@@ -111,6 +111,7 @@ struct TokenizeOptions {
   ModelOptions model;
   std::optional<std::string> text;
   std::string file = "-";
+  std::vector<MediaFile> media;
   bool no_bos = false;
   bool special = false;
 };
