@@ -254,6 +254,7 @@ if(GEMCUT_COMPILER)
   endif()
 endif()
 
+include(tools/package/codecs.cmake)
 target_sources(runtime_built_in PRIVATE ${bundle})
 target_link_libraries(gemcut PRIVATE embedding)
 # Optimising CLI11 takes long, and gains nothing.

@@ -11,6 +11,7 @@ debian=(
   libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev
   libpcre2-dev libutf8proc-dev libedit-dev libvulkan-dev libvulkan-volk-dev
   libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libeigen3-dev ca-certificates
+  libjpeg-dev libpng-dev libwebp-dev libflac-dev libmpg123-dev libogg-dev libvorbis-dev libopusfile-dev libsoxr-dev
   libgtest-dev libgmock-dev libcpp-httplib-dev
 )
 debian_for_tests=(python3-venv curl gcc)
@@ -19,6 +20,7 @@ debian_for_all_tests=("${debian_for_test_gpus[@]}" qemu-user mesa-vulkan-drivers
 homebrew=(
   cmake ninja ccache pkgconf llvm@22 lld@22 lit abseil cli11 nlohmann-json flatbuffers xxhash pcre2 utf8proc libedit
   vulkan-headers vulkan-volk curl openssl@3 libmicrohttpd googletest cpp-httplib zstd eigen
+  jpeg-turbo libpng webp flac mpg123 libogg libvorbis opusfile libsoxr
 )
 python=()
 python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 safetensors==0.8.0 openai==3.76.1

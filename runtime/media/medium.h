@@ -9,17 +9,12 @@
 #include <vector>
 
 #include "runtime/media/image.h"
+#include "runtime/media/limits.h"
 #include "runtime/platform/status.h"
 
 namespace gemcut {
 
 using schema::Modality;
-
-inline constexpr int64_t kMostMediumBytes = int64_t{64} << 20;  // Of a file.
-inline constexpr int64_t kMostPixels = int64_t{64} << 20;
-inline constexpr int64_t kMostSeconds = 600;
-inline constexpr int64_t kMostMedia = 64;  // In one prompt.
-inline constexpr int kSampleRate = 16000;
 
 // It keeps only what was given, so a request that waits holds no more memory than its body. Immutable, and safe to use
 // from several threads.
@@ -46,7 +41,13 @@ class Medium {
   absl::StatusOr<std::vector<float>> Samples() const;
 
  private:
+  // Sets the hash. `form` tells apart the ways in which the same bytes could be read.
+  static std::shared_ptr<const Medium> Seal(Medium medium, std::string_view form);
+
   Modality modality_ = Modality::Image;
+  bool is_file_ = false;
+  std::string bytes_;            // A file, RGB pixels, or interleaved samples.
+  int channels_ = 0, rate_ = 0;  // Of such samples.
   std::array<uint8_t, 32> hash_ = {};
   ImageSize size_;
   int64_t samples_ = 0;

@@ -11,7 +11,7 @@ namespace gemcut {
 
 int64_t MelFrames(int64_t samples, const schema::AudioProcessorT& settings);
 
-// Returns [MelFrames][mel_bins].
+// Returns [MelFrames][mel_bins]. The FFT's length must be a power of two, and at least a frame's.
 std::vector<float> LogMel(std::span<const float> samples, const schema::AudioProcessorT& settings);
 
 }  // namespace gemcut

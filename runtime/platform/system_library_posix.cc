@@ -9,4 +9,8 @@ void* FindSystemSymbol(const char* library, const char* name) {
   return dlsym(RTLD_DEFAULT, name);
 }
 
+void* OpenPrivateLibrary(const char* file) { return dlopen(file, RTLD_NOW | RTLD_LOCAL); }
+
+void* FindSymbol(void* library, const char* name) { return dlsym(library, name); }
+
 }  // namespace gemcut
