@@ -43,6 +43,7 @@ absl::Status DecodeMp3(std::string_view file, SoundBuilder& sound) {
     result = mpg->mpg123_read(decoder, samples.data(), samples.size() * sizeof(float), &bytes);
     if (bytes > 0) RETURN_IF_ERROR(sound.Add(std::span(samples).first(bytes / sizeof(float)), channels, rate));
     if (result != MPG123_NEW_FORMAT) continue;
+    if (sound.frames() < declared_frames) break;  // It took damaged bytes for the start of a frame.
     mpg->mpg123_getformat(decoder, &rate, &channels, &encoding);
     if (encoding != MPG123_ENC_FLOAT_32) return Invalid("needs a libmpg123 that gives floats; convert it to FLAC");
     if (sound.frames() == 0) declared_frames = mpg->mpg123_length(decoder);

@@ -83,6 +83,14 @@ def image_seeds():
     yield artifact[artifact.index(b"\x7fELF") :][: 1 << 16]
 
 
+def picture_seeds():
+    yield from (file.read_bytes() for file in FIXTURES.glob("codecs/images/*"))
+
+
+def sound_seeds():
+    yield from (file.read_bytes() for file in FIXTURES.glob("codecs/sounds/*"))
+
+
 SEEDS = {name.removesuffix("_seeds"): seeds for name, seeds in globals().items() if name.endswith("_seeds")}
 
 

@@ -10,6 +10,7 @@ class Gemcut < Formula
   depends_on arch: :arm64
   depends_on :macos
   %w[abseil curl libedit libmicrohttpd lld@22 llvm@22 openssl@3 pcre2 utf8proc xxhash zstd].each { |name| depends_on name }
+  %w[flac jpeg-turbo libogg libpng libsoxr libvorbis mpg123 opusfile webp].each { |name| depends_on name }
 
   def install
     system "cmake", "-S", ".", "-B", "build", "-G", "Ninja", "--toolchain", "tools/package/toolchain.cmake",

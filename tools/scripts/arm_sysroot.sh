@@ -7,6 +7,7 @@ packages=(
   libc6-dev libstdc++-12-dev libabsl-dev libcli11-dev nlohmann-json3-dev libflatbuffers-dev libxxhash-dev
   libpcre2-dev libutf8proc-dev libedit-dev libcurl4-openssl-dev libssl-dev libvulkan-dev libvulkan-volk-dev
   libmicrohttpd-dev libzstd-dev
+  libjpeg-dev libpng-dev libwebp-dev libflac-dev libmpg123-dev libogg-dev libvorbis-dev libopusfile-dev libsoxr-dev
 )
 
 # shellcheck source=tools/scripts/debian_packages.sh

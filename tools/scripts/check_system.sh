@@ -52,6 +52,15 @@ library libedit lib/pkgconfig/libedit.pc
 library libcurl lib/pkgconfig/libcurl.pc
 library OpenSSL lib/pkgconfig/libcrypto.pc
 library libmicrohttpd lib/pkgconfig/libmicrohttpd.pc
+library libjpeg-turbo lib/pkgconfig/libjpeg.pc
+library libpng lib/pkgconfig/libpng16.pc
+library libwebp lib/pkgconfig/libwebpdemux.pc
+library FLAC lib/pkgconfig/flac.pc
+library mpg123 lib/pkgconfig/libmpg123.pc
+library libogg lib/pkgconfig/ogg.pc
+library libvorbis lib/pkgconfig/vorbisfile.pc
+library opusfile lib/pkgconfig/opusfile.pc
+library soxr lib/pkgconfig/soxr.pc
 library GoogleTest include/gtest/gtest.h
 library GoogleMock include/gmock/gmock.h
 library cpp-httplib include/httplib.h

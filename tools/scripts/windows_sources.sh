@@ -3,7 +3,8 @@
 # libraries that are only headers, and in licenses/ the terms of all that ships. It installs nothing.
 set -euo pipefail
 
-packages=(abseil libmicrohttpd libzstd pcre2 utf8proc xxhash googletest)
+codecs=(flac libjpeg-turbo libogg libpng1.6 libsoxr libvorbis libwebp mpg123 opus opusfile zlib)
+packages=(abseil libmicrohttpd libzstd pcre2 utf8proc xxhash googletest "${codecs[@]}")
 
 # shellcheck source=tools/scripts/debian_packages.sh
 source "$(dirname "$0")/debian_packages.sh"

@@ -10,6 +10,7 @@
 #include "runtime/devices/cpu/image.h"
 #include "runtime/executor/engine.h"
 #include "runtime/executor/memory_needed.h"
+#include "runtime/media/medium.h"
 #include "runtime/text/chat/chat_template.h"
 #include "runtime/text/grammar/json_schema.h"
 #include "runtime/text/reply/reply_rules.h"
@@ -158,13 +159,30 @@ absl::Status FuzzManifest(std::string_view input) {
 
 absl::Status FuzzImage(std::string_view input) { return LoadImage(AsBytes(input)).status(); }
 
+absl::Status FuzzPicture(std::string_view input) {
+  ASSIGN_OR_RETURN(const auto medium, Medium::FromFile(Modality::Image, std::string(input), "it"));
+  const Image image = Must(medium->Pixels());
+  GEMCUT_CHECK(image.size == medium->size() && std::ssize(image.rgb) == 3 * image.size.width * image.size.height);
+  Resize(image, {7, 5}, schema::Filter::Lanczos);
+  return absl::OkStatus();
+}
+
+absl::Status FuzzSound(std::string_view input) {
+  ASSIGN_OR_RETURN(const auto medium, Medium::FromFile(Modality::Audio, std::string(input), "it"));
+  const std::vector<float> samples = Must(medium->Samples());
+  GEMCUT_CHECK(std::ssize(samples) == medium->samples());
+  for (const float sample : samples) GEMCUT_CHECK(std::isfinite(sample));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& FuzzTargets() {
   static const std::map<std::string, FuzzTarget> kTargets = {
-      {"calls", FuzzCalls},   {"gguf", FuzzGguf},          {"image", FuzzImage},
-      {"jinja", FuzzJinja},   {"manifest", FuzzManifest},  {"safetensors", FuzzSafetensors},
-      {"schema", FuzzSchema}, {"tokenizer", FuzzTokenizer}};
+      {"calls", FuzzCalls},        {"gguf", FuzzGguf},         {"image", FuzzImage},
+      {"jinja", FuzzJinja},        {"manifest", FuzzManifest}, {"safetensors", FuzzSafetensors},
+      {"schema", FuzzSchema},      {"picture", FuzzPicture},   {"sound", FuzzSound},
+      {"tokenizer", FuzzTokenizer}};
   return kTargets;
 }
 
