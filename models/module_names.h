@@ -26,6 +26,12 @@ inline constexpr ModuleName kSandwichNorms[] = {{"input_layernorm", "attn_norm"}
                                                 {"pre_feedforward_layernorm", "ffn_norm"},
                                                 {"post_feedforward_layernorm", "post_ffw_norm"}};
 
+inline constexpr ModuleName kPerLayerTables[] = {{"embed_tokens_per_layer", "per_layer_token_embd"},
+                                                 {"per_layer_model_projection", "per_layer_model_proj"},
+                                                 {"per_layer_projection_norm", "per_layer_proj_norm"}};
+inline constexpr ModuleName kPerLayerModules[] = {
+    {"per_layer_input_gate", "inp_gate"}, {"per_layer_projection", "proj"}, {"post_per_layer_input_norm", "post_norm"}};
+
 inline std::vector<ModuleName> Join(std::initializer_list<std::span<const ModuleName>> lists) {
   std::vector<ModuleName> all;
   for (const std::span<const ModuleName> list : lists) all.insert(all.end(), list.begin(), list.end());

@@ -11,6 +11,7 @@
   MODEL(gemma)                            \
   MODEL(gemma2)                           \
   MODEL(gemma3)                           \
+  MODEL(gemma3n)                          \
   MODEL(gemma4)                           \
   ASSISTANT(gemma4_assistant)             \
   MODEL(gpt2)                             \

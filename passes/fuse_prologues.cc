@@ -14,7 +14,9 @@ const char* WhyAlone(mlir::Operation* op) {
   if (auto gather = mlir::dyn_cast<ir::GatherOp>(op); gather && ir::IsOnGpu(op) && gather.hasOneIdPerRow()) {
     return "a GPU may have to bind the table a range at a time, and run the whole kernel for each";
   }
-  return mlir::isa<ir::TakeHeadOp>(op) ? "its index would give each layer a large kernel of its own" : nullptr;
+  // A head of one number is a coefficient, and every layer takes the same ones.
+  const bool takes_vector = mlir::isa<ir::TakeHeadOp>(op) && ir::LastAxis(op->getResult(0).getType()) > 1;
+  return takes_vector ? "its index would give each layer a large kernel of its own" : nullptr;
 }
 
 // Why a row-wise op cannot share a kernel with an earlier one, or null if it can.

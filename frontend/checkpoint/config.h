@@ -29,6 +29,8 @@ struct LayerConfig {
   RopeConfig rope;
   bool keys_as_values = false;       // There is no v_proj: values start from k_proj's output.
   std::optional<int64_t> kv_source;  // The earlier layer whose keys and values this one reads, having none of its own.
+  // For a sparse feed-forward: gates are zero up to this many standard deviations above their mean.
+  std::optional<float> gate_cutoff = {};
 };
 
 struct ExpertConfig {
@@ -84,6 +86,7 @@ struct ModelConfig {
   Activation activation = Activation::kSilu;
   std::vector<LayerConfig> layers;
   int64_t per_layer_size = 0;  // The width of the embedding that a token has for each layer. 0 for none.
+  int64_t laurel_rank = 0;     // Of the low-rank term beside attention. 0 for none.
   ExpertConfig experts;
   // At position p, queries are multiplied by query_growth[p / query_growth_period]. Empty for none.
   std::vector<float> query_growth;
@@ -92,7 +95,7 @@ struct ModelConfig {
   std::optional<DraftConfig> draft;  // For an assistant. Once it is attached, each kv_source is a layer of its target.
   std::optional<TowerConfig> tower;  // Set for a tower.
   std::optional<ImageAttention> soft_tokens;  // Set for a text model that has a tower.
-  bool packed_qat = false;           // Trained with its activations rounded to fixed steps.
+  bool packed_qat = false;                    // Trained with its activations rounded to fixed steps.
 
   // The width of an encoder's vectors.
   int64_t EmbeddingSize() const {

@@ -94,6 +94,7 @@ LayerConfig ExpandLayer(const Family& family, const ModelSpec& spec, int64_t ind
       .query_scale = static_cast<float>(scale * rope.amplitude * rope.amplitude),
       .score_cap = static_cast<float>(spec.score_cap),
       .kv_source = KvSource(spec, index, source),
+      .gate_cutoff = own.gate_cutoff,
   };
   layer.keys_as_values = own.keys_as_values && !layer.kv_source;
   if (family.rotary) layer.rope = {rope.Frequencies(own.head_dim), spec.adjacent_pairs};
@@ -137,6 +138,7 @@ absl::StatusOr<ModelConfig> Expand(const Family& family, ModelSpec spec, const S
       .tied_head = spec.tied_head,
       .activation = spec.activation,
       .per_layer_size = spec.per_layer_size,
+      .laurel_rank = spec.laurel_rank,
       .experts = spec.experts,
       .draft = spec.draft,
   };

@@ -20,6 +20,7 @@ struct LayerOverride {
   int64_t head_dim = 0;
   int64_t feed_forward_size = 0;
   bool keys_as_values = false;
+  std::optional<float> gate_cutoff = {};
 };
 
 // At position p, queries are multiplied by 1 + rate * ln(1 + floor(p / period)).
@@ -52,6 +53,7 @@ struct ModelSpec {
   std::vector<LayerOverride> overrides;  // One for each layer, or none.
   int64_t shared_kv_layers = 0;          // This many at the end read earlier layers' keys and values.
   int64_t per_layer_size = 0;
+  int64_t laurel_rank = 0;
   ExpertConfig experts;
   std::optional<DraftConfig> draft;
 };

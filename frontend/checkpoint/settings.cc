@@ -156,6 +156,10 @@ std::vector<int64_t> Settings::Integers(std::string_view key) const {
   return List<int64_t>(key, "whole numbers", IsInteger);
 }
 
+std::vector<double> Settings::Numbers(std::string_view key) const {
+  return List<double>(key, "numbers", [](const json& v) { return v.is_number(); });
+}
+
 std::vector<std::string> Settings::KeysInOrder() const {
   if (object_ == nullptr) return {};
   const absl::StatusOr<std::vector<std::string>> keys = ReadKeysInOrder(path(), prefix_);

@@ -55,6 +55,7 @@ class Settings {
   std::vector<bool> Flags(std::string_view key) const;
   std::vector<std::string> Texts(std::string_view key) const;
   std::vector<int64_t> Integers(std::string_view key) const;
+  std::vector<double> Numbers(std::string_view key) const;
 
   void Require(std::string_view key) const;
   void Reject(std::string_view cause) const;    // The file is wrong.

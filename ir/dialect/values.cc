@@ -58,7 +58,8 @@ bool IsRotationToQuantize(mlir::Operation* op) {
          });
 }
 
-bool IsRouter(mlir::Operation* op) { return llvm::any_of(op->getUsers(), llvm::IsaPred<RouteOp>); }
+// A router of experts feeds `route`, and AltUp's feeds `tanh`. A capped head does not, since it is scaled first.
+bool IsRouter(mlir::Operation* op) { return llvm::any_of(op->getUsers(), llvm::IsaPred<RouteOp, TanhOp>); }
 
 bool GathersTokens(GatherOp gather) {
   return gather.getIds() == FindInput(gather->getParentOfType<mlir::func::FuncOp>(), kTokensInput);

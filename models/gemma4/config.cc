@@ -86,6 +86,17 @@ std::vector<ConfigClass> ConfigClasses() {
   return {text, unified};
 }
 
+ShapeTable PerLayerShapes(const ModelConfig& c) {
+  if (c.per_layer_size == 0) return {};
+  const int64_t hidden = c.hidden_size, all_layers = c.per_layer_size * std::ssize(c.layers);
+  return {{"per_layer_token_embd", {c.vocab_size, all_layers}},
+          {"per_layer_model_proj", {all_layers, hidden}},
+          {"per_layer_proj_norm", {c.per_layer_size}},
+          {"inp_gate", {c.per_layer_size, hidden}},
+          {"proj", {hidden, c.per_layer_size}},
+          {"post_norm", {hidden}}};
+}
+
 void ReadGgufKeys(const Settings& model, ModelSpec& spec) {
   spec.shared_kv_layers = model.Integer("attention.shared_kv_layers", 0, spec.layers).value_or(0);
   spec.per_layer_size = model.Integer("embedding_length_per_layer_input", 0, kMaxHeadDim).value_or(0);

@@ -5,11 +5,6 @@
 namespace gemcut::models::gemma4 {
 namespace {
 
-constexpr ModuleName kPerLayerTables[] = {{"embed_tokens_per_layer", "per_layer_token_embd"},
-                                          {"per_layer_model_projection", "per_layer_model_proj"},
-                                          {"per_layer_projection_norm", "per_layer_proj_norm"}};
-constexpr ModuleName kPerLayerModules[] = {
-    {"per_layer_input_gate", "inp_gate"}, {"per_layer_projection", "proj"}, {"post_per_layer_input_norm", "post_norm"}};
 constexpr ModuleName kExpertModules[] = {{"pre_feedforward_layernorm_2", "pre_ffw_norm_2"},
                                          {"post_feedforward_layernorm_1", "post_ffw_norm_1"},
                                          {"post_feedforward_layernorm_2", "post_ffw_norm_2"},
@@ -20,20 +15,12 @@ constexpr ModuleName kExpertModules[] = {{"pre_feedforward_layernorm_2", "pre_ff
                                          {"experts.down_proj", "ffn_down_exps"}};
 
 ShapeTable OwnShapes(const ModelConfig& c) {
-  const int64_t hidden = c.hidden_size, all_layers = c.per_layer_size * std::ssize(c.layers);
-  ShapeTable shapes = {{"layer_output_scale.weight", {1}}};
-  if (c.per_layer_size != 0) {
-    shapes["per_layer_token_embd"] = {c.vocab_size, all_layers};
-    shapes["per_layer_model_proj"] = {all_layers, hidden};
-    shapes["per_layer_proj_norm"] = {c.per_layer_size};
-    shapes["inp_gate"] = {c.per_layer_size, hidden};
-    shapes["proj"] = {hidden, c.per_layer_size};
-    shapes["post_norm"] = {hidden};
-  }
+  ShapeTable shapes = PerLayerShapes(c);
+  shapes["layer_output_scale.weight"] = {1};
   if (c.experts.count == 0) return shapes;
   shapes["ffn_down_exps.scale"] = {c.experts.count};
   for (const char* gain : {"ffn_gate_inp.scale", "pre_ffw_norm_2", "post_ffw_norm_1", "post_ffw_norm_2"}) {
-    shapes[gain] = {hidden};
+    shapes[gain] = {c.hidden_size};
   }
   return shapes;
 }

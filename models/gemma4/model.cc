@@ -11,6 +11,8 @@ namespace {
 
 float InverseRoot(int64_t size) { return 1 / std::sqrt(static_cast<float>(size)); }
 
+}  // namespace
+
 // Each token's input to each layer, as [rows, layers, per_layer_size]: part looked up, and part projected from x.
 Tensor PerLayerInputs(Tensor x, Tensor tokens, const Weights& w, const ModelConfig& c) {
   const int64_t layers = std::ssize(c.layers);
@@ -32,6 +34,8 @@ Tensor SelfAttention(Tensor x, const Weights& w, const ModelConfig& c, LayerCach
   return Linear(MergeHeads(Attend(Rope(q, layer.rope), cache)), w / "o_proj", c.hidden_size);
 }
 
+namespace {
+
 // The router has a norm of its own, and applies each expert's scale after the routing weights are normalised.
 Routing Router(Tensor x, const Weights& w, const ModelConfig& c) {
   const Tensor gain = Parameter(w / "scale", c.hidden_size) * InverseRoot(c.hidden_size);
@@ -52,13 +56,13 @@ Tensor Mixture(Tensor x, const Weights& w, const ModelConfig& c, const LayerConf
   return shared + RmsNorm(routed, w / "post_feedforward_layernorm_2", c);
 }
 
+}  // namespace
+
 // The residual stream, without a norm, gates the token's per-layer input.
 Tensor PerLayerTerm(Tensor x, Tensor input, const Weights& w, const ModelConfig& c) {
   const Tensor gate = Activate(Linear(x, w / "per_layer_input_gate", c.per_layer_size), c.activation);
   return RmsNorm(Linear(gate * input, w / "per_layer_projection", c.hidden_size), w / "post_per_layer_input_norm", c);
 }
-
-}  // namespace
 
 Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const ModelConfig& c, LayerCache cache) {
   const Tensor attended = SelfAttention(RmsNorm(x, w / "input_layernorm", c), w / "self_attn", c, cache);

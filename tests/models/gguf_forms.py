@@ -17,6 +17,7 @@ MIXTRAL_ROLES = {"w1": "gate", "w2": "down", "w3": "up"}
 ROUTER_SCALES = {"router.scale": "ffn_gate_inp.scale", "router.per_expert_scale": "ffn_down_exps.scale"}
 STORAGE = {"float32": Type.F32, "float16": Type.F16, "bfloat16": Type.BF16}
 ALWAYS_F32 = ("position_embd.weight", "token_types.weight", "ffn_gate_inp.weight")
+ALWAYS_F32 += ("altup_predict_coef.weight", "altup_correct_coef.weight")
 
 
 def encode_as(matrix_type, vocabulary_type=None):
@@ -98,6 +99,16 @@ def split_experts(tensors):
         tensors[name.replace("gate_up", "gate")], tensors[name.replace("gate_up", "up")] = halves
 
 
+def gemma3n_weights(config, weights):
+    """With AltUp's projections stacked, and the per-layer table padded with zeros to the whole vocabulary."""
+    weights = dict(weights)
+    for module in ("model.altup_projections", "model.altup_unembed_projections"):
+        weights[f"{module}.weight"] = np.stack([weights.pop(f"{module}.{i}.weight") for i in range(3)])
+    table = "model.embed_tokens_per_layer.weight"
+    weights[table] = np.pad(weights[table], ((0, config["vocab_size"] - len(weights[table])), (0, 0)))
+    return weights
+
+
 def convert_tensors(config, weights):
     family = config["architecture"].removesuffix("-assistant")
     (architecture,) = (key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == family)
@@ -107,6 +118,8 @@ def convert_tensors(config, weights):
         tensors["rope_freqs.weight"] = llama3_divisors(config)
     if family == "gemma4":
         tensors["rope_freqs.weight"] = proportional_divisors(config)
+    if family == "gemma3n":
+        weights = gemma3n_weights(config, weights)
     for source, values in weights.items():
         if not source.startswith(LEFT_OUT):
             name = convert_name(names, source)

@@ -1,11 +1,15 @@
 """States a Hugging Face config in GGUF's keys, as llama.cpp's converter does."""
 
+import math
+from statistics import NormalDist
+
 import gguf
 
 SLIDING, FULL = "sliding_attention", "full_attention"
 
 ARCHITECTURES = {
     "gemma3_text": "gemma3",
+    "gemma3n_text": "gemma3n",
     "gemma4_text": "gemma4",
     "gemma4_unified_text": "gemma4",
     "mistral": "llama",
@@ -28,6 +32,7 @@ GEMMA3_DEFAULTS = {
 # And for those that the other fixtures leave out.
 DEFAULTS = {
     "gemma3_text": GEMMA3_DEFAULTS,
+    "gemma3n_text": {"rope_theta": 1e6, "rope_local_base_freq": 1e4},
     "gemma4_unified_text": {"rope_theta": 1e6, "rope_local_base_freq": 1e4},
     "mixtral": {"num_local_experts": 8, "num_experts_per_tok": 2, "rope_theta": 1e6, "rms_norm_eps": 1e-5},
     "ministral3": {"rms_norm_eps": 1e-5},
@@ -129,6 +134,17 @@ def add_gemma3(writer, config):
         writer.add_rope_freq_base_swa(config["rope_local_base_freq"])
 
 
+def add_gemma3n(writer, config):
+    if cap := config.get("final_logit_softcapping"):
+        writer.add_final_logit_softcapping(cap)
+    writer.add_altup_active_idx(config["altup_active_idx"])
+    writer.add_altup_num_inputs(config["altup_num_inputs"])
+    writer.add_embedding_length_per_layer_input(config["hidden_size_per_layer_input"])
+    writer.add_shared_kv_layers(config["num_kv_shared_layers"])
+    shares = config["activation_sparsity_pattern"]
+    writer.add_activation_sparsity_scale([NormalDist().inv_cdf(share) if share else -math.inf for share in shares])
+
+
 def add_gemma4(writer, config):
     """The plain keys for a head's size describe the global layers."""
     layers, shared = config["num_hidden_layers"], config.get("num_kv_shared_layers", 0)
@@ -178,6 +194,7 @@ PARTS = {
     "gemma": [add_decoder],
     "gemma2": [add_decoder, add_gemma2],
     "gemma3": [add_decoder, add_rope, add_gemma3],
+    "gemma3n": [add_decoder, add_rope, add_gemma3, add_gemma3n],
     "gemma4": [add_gemma4, add_rope],
     "gemma4-assistant": [add_assistant, add_rope],
     "llama": [add_decoder, add_rope, add_llama],

@@ -8,7 +8,7 @@ from tiny_models import DEFAULT, FOLDER, PRECISE, TinyModel, assert_same_bits
 
 
 @pytest.fixture(
-    params=["gemma2", "gemma3", "openchat", "llama", "gpt2", "gemma4_e2b", "gemma4_moe", "mixtral", *MODELS]
+    params=["gemma2", "gemma3", "gemma3n", "openchat", "llama", "gpt2", "gemma4_e2b", "gemma4_moe", "mixtral", *MODELS]
 )
 def checkpoint_and_ids(request, quantized_gguf):
     if request.param in MODELS:

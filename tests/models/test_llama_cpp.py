@@ -23,6 +23,7 @@ from tiny_models import (
 
 # Not Ministral, whose windows the converter drops.
 DECODERS = [*GEMMA4, "mixtral", "ministral3", "mistral_small", "qwen2", "qwen3"]
+CONVERTED = [*DECODERS, *ENCODERS, "gemma3n"]  # llama.cpp cannot run a tiny Gemma 3n.
 
 
 @pytest.mark.parametrize("name", GEMMA4)
@@ -40,7 +41,7 @@ def converted(tmp_path_factory):
     if not source:
         pytest.skip("LLAMA_CPP does not name a built source tree of llama.cpp")
     folder = tmp_path_factory.mktemp("converted")
-    subprocess.run([sys.executable, "-B", FOLDER / "llama_cpp.py", source, folder, *DECODERS, *ENCODERS], check=True)
+    subprocess.run([sys.executable, "-B", FOLDER / "llama_cpp.py", source, folder, *CONVERTED], check=True)
     return folder
 
 
@@ -70,10 +71,12 @@ def contents(path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", DECODERS + ENCODERS)
+@pytest.mark.parametrize("name", CONVERTED)
 def test_our_file_holds_what_the_converter_writes(converted, scratch, name):
     keys, tensors = contents(convert(TinyCheckpoint(name), scratch, Type.F32))
     their_keys, their_tensors = contents(converted / f"{name}.gguf")
+    cutoffs = "gemma3n.activation_sparsity_scale"  # The converter computes these in f32.
+    assert keys.pop(cutoffs, []) == pytest.approx(their_keys.pop(cutoffs, []))
     assert keys == their_keys
     assert tensors.keys() == their_tensors.keys()
     for tensor, values in tensors.items():

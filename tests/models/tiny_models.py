@@ -12,7 +12,7 @@ import safetensors.numpy
 FOLDER = Path(__file__).resolve().parent.parent / "fixtures" / "models"
 NAMES = ["gemma", "gemma2", "gemma3", "gemma3_overflow", "mistral", "openchat", "nemo", "llama", "gpt2"]
 GEMMA4 = ["gemma4_e2b", "gemma4_12b", "gemma4_moe"]
-NAMES += [*GEMMA4, "mixtral"]
+NAMES += ["gemma3n", *GEMMA4, "mixtral"]
 # These differ from one of those only in their configs and in an op or two, so they need fewer modes.
 VARIANTS = ["ministral", "ministral3", "mistral_small", "qwen2", "qwen3"]
 ENCODERS = ["embedding_gemma", "bert", "bert_first_token"]

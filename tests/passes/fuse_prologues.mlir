@@ -99,3 +99,13 @@ func.func @taking_a_head_stays_alone(%x: !heads) -> !row {
   %y = gemcut.silu %head : !row
   return %y : !row
 }
+
+// CHECK-LABEL: func @taking_a_coefficient_joins_its_reader(
+// CHECK:         gemcut.fused
+// CHECK-NEXT:      gemcut.take_head 2
+// CHECK-NEXT:      gemcut.mul
+func.func @taking_a_coefficient_joins_its_reader(%x: !row, %all: tensor<?x4x1xf32>) -> !row {
+  %one = gemcut.take_head 2 of %all : tensor<?x4x1xf32> -> tensor<?x1xf32>
+  %y = gemcut.mul %x, %one : !row, tensor<?x1xf32>
+  return %y : !row
+}

@@ -325,7 +325,7 @@ TEST(GgufModel, WhatWouldChangeTheMathsIsRefusedByName) {
   expect_refused("feed_forward_length", Array(4, 1, Raw(8)), "feed_forward_length does not list");
   expect_refused("rope.freq_base", F32(std::nanf("")), "freq_base is nan");
   expect_refused("attention.head_count_kv", U32(3), "4 query heads do not divide among 3");
-  EXPECT_THAT(ErrorOf(Open(Model("gemma3n"))), Explains({"gemma3n"}));
+  EXPECT_THAT(ErrorOf(Open(Model("qwen3moe"))), Explains({"qwen3moe"}));
   EXPECT_THAT(ErrorOf(Open(Model("qwen3", {{"expert_count", U32(8)}}))), Explains({"mixture of experts"}));
   GgufWriter rotated = Model("qwen3");
   rotated.metadata["prism.hadamard.version"] = U32(1);

@@ -229,7 +229,7 @@ TEST(HfConfig, WhatWouldChangeTheMathsIsRefusedByName) {
   ExpectRefused("gemma3_text", R"("rope_parameters": {"sliding_attention": {"rope_type": "dynamic"}})", "dynamic");
   ExpectRefused("gemma3_text", R"("rope_parameters": {"rope_theta": 5})", "keyed by full_attention");
   ExpectRefused("gemma2", R"("rope_parameters": {"full_attention": {"rope_theta": 5}})", "each type of layer");
-  for (const std::string type : {"gemma3n", "gemma3n_text", "gemma5_assistant", "qwen3_moe"}) {
+  for (const std::string type : {"t5gemma", "gemma5_assistant", "qwen3_moe"}) {
     ExpectRefused(type, R"("hidden_size": 64)", Cat("the model type \"", type, "\""));
   }
   ExpectRefused("mistral3", R"("text_config": {"model_type": "mistral4"})", "mistral4");
