@@ -21,6 +21,9 @@ foreach(folder ${folders})
   gemcut_precompile(${name} support)
   add_dependencies(windows_tests ${name})
 endforeach()
+add_dependencies(support gemcut-codecs)
+add_custom_command(TARGET windows_tests POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:gemcut-codecs> ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 # Never built. It tells clang-tidy how to read, as one file, all that no other system compiles.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS

@@ -35,13 +35,14 @@ def test_it_needs_nothing_installed_and_has_the_licences(windows):
         command = ["llvm-readobj-22", option, windows.folder / "bin" / name]
         return set(re.findall(pattern, subprocess.check_output(command, text=True)))
 
-    for name in ("gemcut.exe", "gemcut.dll"):
+    for name in ("gemcut.exe", "gemcut.dll", "gemcut-codecs.dll"):
         imported = {library.lower() for library in table("--coff-imports", name, r"Name: (\S+)\.dll")}
         assert "kernel32" in imported and imported <= {"advapi32", "kernel32", "msvcrt", "shell32", "ws2_32"}
     linux = subprocess.check_output(["nm", "-D", "--defined-only", ROOT / "build/lib/libgemcut.so"], text=True)
     assert table("--coff-exports", "gemcut.dll", r"Name: (\w+)") == set(re.findall(r" T (gemcut_\w+)", linux))
     licences = {file.stem for file in (windows.folder / "licenses").iterdir()}
     assert {"abseil", "libmicrohttpd", "pcre2", "libzstd", "gcc-mingw-w64-base", "mingw-w64-common"} <= licences
+    assert {"libjpeg-turbo", "libpng1.6", "libwebp", "flac", "opus", "mpg123", "libsoxr", "LGPL-2.1"} <= licences
 
 
 @pytest.mark.parametrize("version", [1, 2, 3, 4])

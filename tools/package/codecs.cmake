@@ -12,9 +12,9 @@ else()
   target_include_directories(runtime_media SYSTEM PRIVATE ${codec_packages_INCLUDE_DIRS})
   foreach(codec ${codecs})
     find_library(LIBRARY_${codec} ${codec} REQUIRED)
-    list(APPEND codec_libraries ${LIBRARY_${codec}})
-    # The name with the major version, which every compatible release has: libjpeg.so.62, or libjpeg.8.dylib.
     file(REAL_PATH ${LIBRARY_${codec}} file)
+    list(APPEND codec_libraries ${file})
+    # The name with the major version, which every compatible release has: libjpeg.so.62, or libjpeg.8.dylib.
     get_filename_component(file ${file} NAME)
     string(REGEX REPLACE "(\\.[0-9]+)(\\.[0-9]+)*" "\\1" FILE_${codec} ${file})
     if(APPLE)  # Its loader does not search Homebrew's folder.

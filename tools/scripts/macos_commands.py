@@ -41,6 +41,7 @@ def target_flags(folder: Path) -> list[str]:
         folder / "generated",
         libraries,
         libraries / "eigen3",
+        libraries / "opus",
     ]
     return [
         "--target=arm64-apple-macos15",

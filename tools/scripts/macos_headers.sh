@@ -8,6 +8,7 @@ zig=ziglang==0.17.1
 libraries=(
   libabseil=20260526 cli11=2.7 flatbuffers=25.12 nlohmann_json=3.12 gtest=1.17 gmock=1.17 eigen=5.0 cpp-httplib=0.43
   libcurl openssl libmicrohttpd libedit pcre2 libutf8proc xxhash zstd libvulkan-headers
+  libjpeg-turbo libpng libwebp-base libflac mpg123 libvorbis opusfile soxr
 )
 
 fail() {

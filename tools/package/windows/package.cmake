@@ -16,6 +16,7 @@ set_target_properties(shared_library PROPERTIES OUTPUT_NAME gemcut PREFIX "" IMP
 configure_file(${header} include/gemcut.h COPYONLY)
 
 install(TARGETS gemcut shared_library RUNTIME DESTINATION bin ARCHIVE DESTINATION lib)
+install(TARGETS gemcut-codecs LIBRARY DESTINATION bin)
 install(FILES ${header} DESTINATION include)
 install(FILES LICENSE README.md CHANGELOG.md DESTINATION .)
 install(DIRECTORY docs ${theirs}/licenses DESTINATION .)
