@@ -79,6 +79,7 @@ endforeach()
 
 target_link_libraries(frontend_hub_test PRIVATE $<TARGET_NAME_IF_EXISTS:PkgConfig::cpp-httplib>)
 target_link_libraries(frontend_tokenizer_test PRIVATE serving)
+target_link_libraries(runtime_towers_test PRIVATE serving)
 
 # The parsers under libFuzzer. fuzz_test replays what it found.
 gemcut_target(fuzz_targets tests/fuzz/targets STATIC)

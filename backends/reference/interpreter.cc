@@ -23,8 +23,10 @@ absl::StatusOr<Data> InputsOf(mlir::func::FuncOp entry, const Batch& batch) {
       inputs.push_back(Share(CopyAs<int32_t>(bytes)));
       continue;
     }
-    Tensor rows(std::ssize(bytes) / 4 / input.width, ir::HeadCount(type), ir::LastAxis(type));
+    const int64_t count = input.extent == schema::Extent::Wanted ? std::ssize(batch.wanted) : batch.rows();
+    Tensor rows(count, ir::HeadCount(type), ir::LastAxis(type));
     rows.values = CopyAs<float>(bytes);
+    rows.values.resize(count * input.width);  // An omitted input has no bytes, and stands for zeros.
     inputs.push_back(Share(std::move(rows)));
   }
   return inputs;

@@ -31,9 +31,10 @@ class CompiledModel : public Model {
     const int64_t total = std::ssize(tokens);
     const int64_t first_wanted = total - std::min(options.wanted, total);
     for (int64_t done = 0; done < total;) {
-      const int64_t rows = executor_->RowsThatFit(*entry, total - done, total - std::max(first_wanted, done), length());
+      int64_t rows = executor_->RowsThatFit(*entry, total - done, total - std::max(first_wanted, done), length());
+      if (options.cut) rows = options.cut(length(), length() + rows) - length();
       const int64_t wanted = std::clamp<int64_t>(done + rows - first_wanted, 0, rows);
-      ASSIGN_OR_RETURN(const auto logits, Step(*entry, tokens.subspan(done, rows), wanted));
+      ASSIGN_OR_RETURN(const auto logits, Step(*entry, tokens.subspan(done, rows), wanted, options));
       done += rows;
       for (int64_t i = 0; i < wanted && options.sink; ++i) {
         RETURN_IF_ERROR(options.sink(done - wanted + i, logits[i]));
@@ -72,8 +73,9 @@ class CompiledModel : public Model {
 
   // Appends one chunk, and returns the logits of its last `wanted` tokens.
   absl::StatusOr<std::span<const LogitsRow>> Step(const schema::EntryPoint& entry, std::span<const int32_t> tokens,
-                                                  int64_t wanted) {
+                                                  int64_t wanted, const ExtendOptions& options) {
     Batch batch = ChunkAt(length(), tokens, wanted);
+    if (options.complete) options.complete(batch);
     std::ranges::fill(batch.sequences, sequence_);
     RETURN_IF_ERROR(executor_->Run(entry, batch).status());
     const std::span<const LogitsRow> logits = executor_->Logits(entry, wanted);

@@ -48,7 +48,8 @@ Batch ChunkAt(int64_t first, std::span<const int32_t> tokens, int64_t wanted) {
 }
 
 absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::shared_ptr<const Artifact> artifact,
-                                                           const StepOptions& options) {
+                                                           StepOptions options) {
+  options.longest_block = LongestBlock(artifact->manifest());
   absl::StatusOr<LoadedTarget> chosen;
   RETURN_IF_ERROR(artifact->UseWeights([&] { return (chosen = ChooseTarget(*artifact, options)).status(); }));
   LoadedTarget loaded = *std::move(chosen);
@@ -74,6 +75,11 @@ absl::Status Executor::ResetCache() {
   cache_ = {};  // Freed first, since the address space may not hold two.
   ASSIGN_OR_RETURN(cache_, CreateKvCache(*target_, options_));
   return absl::OkStatus();
+}
+
+absl::Status Executor::FreeScratch() {
+  if (gpu_) gpu_->FreeArenas();
+  return ResetCache();
 }
 
 absl::Status Executor::MapWeights() {
@@ -186,9 +192,28 @@ absl::Status Executor::RunWithGpu(const BoundStep& step, absl::FunctionRef<absl:
   return run({step.entry, step.sizes, step.inputs, page_table, top_k, run_on_cpu, is_timing_ ? &seconds_ : nullptr});
 }
 
+// Points the inputs that a batch has omitted at pages that are never written, and so take no memory.
+absl::Status Executor::BindZeros(const schema::EntryPoint& entry, int64_t rows, std::span<Bytes> inputs) {
+  const auto zeros_for = [&](size_t number) -> size_t {
+    const schema::Input& input = *entry.inputs()->Get(number);
+    const bool is_omitted = inputs[number].empty() && input.extent() != schema::Extent::Wanted;
+    return is_omitted ? sizeof(float) * rows * input.width() : 0;
+  };
+  size_t most = 0;
+  for (size_t number = 0; number < inputs.size(); ++number) most = std::max(most, zeros_for(number));
+  if (most != 0 && (zeros_ == nullptr || zeros_->size() < most)) {
+    ASSIGN_OR_RETURN(zeros_, Pages::Reserve(2 * most));
+  }
+  for (size_t number = 0; number < inputs.size(); ++number) {
+    if (const size_t size = zeros_for(number); size != 0) inputs[number] = {zeros_->data(), size};
+  }
+  return absl::OkStatus();
+}
+
 // Checks the batch against the entry point's inputs, and gives its rows pages in the entry point's caches.
 absl::StatusOr<Executor::BoundStep> Executor::Bind(const schema::EntryPoint& entry, const Batch& batch) {
   ASSIGN_OR_RETURN(std::vector<Bytes> inputs, BindInputs(entry, batch));
+  RETURN_IF_ERROR(BindZeros(entry, batch.rows(), inputs));
   const auto& caches = OrEmpty(entry.caches());
   for (KvPages& pool : cache_.pools()) {
     const auto is_in_pool = [&](uint32_t cache) { return target_->caches()->Get(cache)->window() == pool.window(); };

@@ -20,7 +20,7 @@ Batch ChunkAt(int64_t first, std::span<const int32_t> tokens, int64_t wanted = 1
 class Executor {
  public:
   static absl::StatusOr<std::unique_ptr<Executor>> Create(std::shared_ptr<const Artifact> artifact,
-                                                          const StepOptions& options);
+                                                          StepOptions options);
 
   // The context here may be smaller than the one asked for, if that did not fit.
   const StepOptions& options() const { return options_; }
@@ -46,6 +46,9 @@ class Executor {
 
   // The model's logits for each wanted row of the last step, unchecked, and valid until the next.
   std::span<const LogitsRow> Logits(const schema::EntryPoint& entry, int64_t wanted);
+
+  // Empties the caches, and gives back the memory of steps. A GPU's caches stay allocated.
+  absl::Status FreeScratch();
 
   // Copies a page in every cache that has this window.
   absl::Status CopyPage(int64_t window, int32_t from, int32_t to);
@@ -84,6 +87,7 @@ class Executor {
   absl::Status ResetCache();
   absl::Status MapWeights();
   StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
+  absl::Status BindZeros(const schema::EntryPoint& entry, int64_t rows, std::span<Bytes> inputs);
   absl::StatusOr<BoundStep> Bind(const schema::EntryPoint& entry, const Batch& batch);
   absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
   const void* Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const;
@@ -100,7 +104,7 @@ class Executor {
   KvCache cache_;
   std::vector<Bytes> weights_;
   std::unique_ptr<Pages> generated_;  // Holds the weights, if they are random.
-  std::unique_ptr<Pages> arena_;
+  std::unique_ptr<Pages> arena_, zeros_;
   std::vector<std::byte*> buffers_;
   std::vector<void*> bindings_;
   bool has_only_top_k_ = false;  // Of the last step.

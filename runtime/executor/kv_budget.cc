@@ -1,5 +1,6 @@
 #include "runtime/executor/kv_budget.h"
 
+#include "runtime/artifact/artifact.h"
 #include "runtime/kv/kv_pages.h"
 #include "runtime/platform/options.h"
 #include "runtime/platform/resources.h"
@@ -12,7 +13,7 @@ namespace {
 constexpr int64_t kUsualTokens = 2048;
 
 int64_t PagesOfOne(int64_t window, const schema::Target& target, const StepOptions& options) {
-  const int64_t chunk = options.chunk == 0 ? options.context_size : options.chunk;
+  const int64_t chunk = options.chunk == 0 ? options.context_size : std::max(options.chunk, options.longest_block);
   return KvPages::MostInUse(window, target.page_tokens(), options.context_size, chunk);
 }
 
@@ -40,6 +41,15 @@ int64_t BytesOfAll(decltype(&UsualPages) pages, const schema::Target& target, co
 }
 
 }  // namespace
+
+// A tower has either a budget of soft tokens or a fixed size.
+int64_t LongestBlock(const schema::Manifest& manifest) {
+  const schema::Tower* tower = FindTower(manifest, schema::Modality::Image);
+  if (tower == nullptr || !tower->is_bidirectional() || tower->image() == nullptr) return 0;
+  const schema::ImageProcessor& image = *tower->image();
+  const int64_t cells = image.side() / std::max<int64_t>(1, int64_t{image.patch_size()} * image.cell_size());
+  return std::max<int64_t>(image.max_soft_tokens(), cells * cells);
+}
 
 int64_t LeastPool(const schema::Target& target, const StepOptions& options) {
   return BytesOfAll(LeastPages, target, options);

@@ -7,6 +7,9 @@
 
 namespace gemcut {
 
+// The most soft tokens that attend to each other, and so must run in one step. 0 if none do.
+int64_t LongestBlock(const schema::Manifest& manifest);
+
 // The most pages that the sequences can have in use in each cache with this window, or else its share of their pool.
 int64_t PagesFor(int64_t window, const schema::Target& target, const StepOptions& options);
 

@@ -3,6 +3,7 @@
 #include "runtime/artifact/entry_points.h"
 #include "runtime/artifact/format.h"
 #include "runtime/artifact/step_constants.h"
+#include "runtime/executor/kv_budget.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/kv/kv_pages.h"
 
@@ -11,7 +12,8 @@ namespace gemcut {
 MemoryNeeded MemoryOf(const schema::Manifest& manifest, const schema::Target& target, int64_t context_size) {
   MemoryNeeded needed = {context_size == 0 ? manifest.model()->context_length() : context_size, 0, 0, 0};
   const bool is_encoder = manifest.embedding() != nullptr;  // It takes a text in one step.
-  const int64_t chunk = is_encoder ? needed.context_size : std::min(kDefaultChunk, needed.context_size);
+  const int64_t most_rows = std::max(kDefaultChunk, LongestBlock(manifest));
+  const int64_t chunk = is_encoder ? needed.context_size : std::min(most_rows, needed.context_size);
   for (const schema::Weight* weight : *target.weights()) needed.weights += static_cast<int64_t>(weight->size());
   for (const schema::Cache* cache : *target.caches()) {
     needed.kv_cache += static_cast<int64_t>(cache->page_bytes()) *

@@ -40,13 +40,11 @@ struct StepOptions {
   int64_t context_size;
   int64_t least_context = 0;  // How far the context may shrink if it does not fit. 0 if it may not.
   int64_t chunk = 0;          // The most rows of one sequence in a step, with a Trim after it. 0 for any number.
-  int64_t longest_block = 0;  // The most rows that must run in one step, even if they are more than a chunk.
+  int64_t longest_block = 0;  // The most rows that must run in one step, even past a chunk. Set from the artifact.
   int64_t most_tokens = 0;    // The most tokens in all the sequences at once. 0 for all their contexts.
   // Makes the sequences share a pool of pages, which the caller must not overdraw. 0 for a quarter of the memory.
   std::optional<int64_t> pool_bytes = {};
   DeviceOptions devices = {};
-  // For long steps that run beside others on the same threads: the seconds after which they give up their turn.
-  double turn_seconds = 0;
 
   // Halves the context, if it may.
   bool ShrinkContext() {

@@ -30,10 +30,10 @@ struct PromptMedium {
 
 struct TokenPrompt {
   std::vector<int32_t> tokens;
-  std::vector<PromptSpan> spans = {};  // In order, and not overlapping.
+  std::vector<PromptSpan> spans = {};    // In order, and not overlapping.
   std::vector<PromptMedium> media = {};  // Likewise.
-  std::string adapter = {};            // Identifies an adapter's weights. Empty for the base model.
-  std::string salt = {};               // Keeps apart the caches of clients that must not learn each other's prompts.
+  std::string adapter = {};              // Identifies an adapter's weights. Empty for the base model.
+  std::string salt = {};                 // Keeps apart the caches of clients that must not learn each other's prompts.
 
   // The unsplittable span that holds `position`, or null.
   const PromptSpan* UnsplittableAt(int64_t position) const {
@@ -45,6 +45,18 @@ struct TokenPrompt {
   int64_t CutAtOrBefore(int64_t position) const {
     const PromptSpan* span = UnsplittableAt(position);
     return span == nullptr ? position : span->begin;
+  }
+
+  // The medium that holds `position`, or null.
+  const PromptMedium* MediumAt(int64_t position) const {
+    const auto medium = std::ranges::upper_bound(media, position, {}, &PromptMedium::end);
+    return medium != media.end() && medium->begin <= position ? &*medium : nullptr;
+  }
+
+  // Where the first medium that begins after `position` does, or INT64_MAX.
+  int64_t NextMediumAfter(int64_t position) const {
+    const auto medium = std::ranges::upper_bound(media, position, {}, &PromptMedium::begin);
+    return medium == media.end() ? INT64_MAX : medium->begin;
   }
 };
 

@@ -8,6 +8,7 @@
 #include "runtime/kv/kv_cache.h"
 #include "runtime/kv/kv_pages.h"
 #include "runtime/speculative/drafter.h"
+#include "runtime/towers/towers.h"
 
 namespace gemcut {
 
@@ -17,8 +18,11 @@ class BatchModel {
   struct Traits {
     int64_t vocab_size, context_size;
     int32_t sequences;
-    int64_t chunk;       // The most rows of one sequence in a step.
-    bool entries_agree;  // Whether either entry point may run any row.
+    int64_t chunk;              // The most rows of one sequence in a step.
+    bool entries_agree;         // Whether either entry point may run any row.
+    int64_t longest_block = 0;  // An unsplittable span may have this many rows, even if a chunk has fewer.
+
+    int64_t most_rows() const { return std::max(chunk, longest_block); }
   };
   using Logits = std::span<const LogitsRow>;  // For each wanted row, valid until the next step or draft.
 
@@ -36,6 +40,9 @@ class BatchModel {
 
   // Every row's position must have its pages. Unavailable means that the device is lost.
   virtual absl::StatusOr<Logits> Run(EntryKind entry, const Batch& batch) = 0;
+
+  // Null if the model takes only text. Unlike the rest, they may be used from another thread.
+  virtual Towers* towers() { return nullptr; }
 
   // Null if the model has no assistant. The model must outlive the drafter.
   virtual std::unique_ptr<Drafter> StartAssistant(int32_t /*sequence*/) { return nullptr; }

@@ -3,14 +3,27 @@
 #include "runtime/executor/assistant.h"
 #include "runtime/speculative/assistant_drafter.h"
 #include "runtime/speculative/lookup_drafter.h"
+#include "runtime/towers/compiled_towers.h"
 
 namespace gemcut {
 namespace {
 
+// A tower goes where the text model went or, if there is no room for it there, on the CPU.
+DeviceOptions DevicesForTowers(const Executor& executor) {
+  DeviceOptions devices = executor.options().devices;
+  const std::string chosen = executor.placement().device;
+  if (auto list = ParseDevices(chosen == "cpu" ? chosen : chosen + ",cpu"); list.ok()) devices.list = *std::move(list);
+  devices.vet = nullptr;
+  return devices;
+}
+
 class CompiledBatchModel : public BatchModel {
  public:
-  CompiledBatchModel(std::unique_ptr<Executor> executor, const schema::Manifest& manifest)
-      : executor_(std::move(executor)), manifest_(manifest), entries_agree_(EntryPointsAgree(manifest)) {}
+  CompiledBatchModel(std::unique_ptr<Executor> executor, const std::shared_ptr<const Artifact>& artifact)
+      : executor_(std::move(executor)), manifest_(artifact->manifest()), entries_agree_(EntryPointsAgree(manifest_)) {
+    if (OrEmpty(manifest_.towers()).size() == 0) return;
+    towers_ = TowersOf(artifact, executor_->options().pool, DevicesForTowers(*executor_));
+  }
 
   absl::Status FindEntries() {
     ASSIGN_OR_RETURN(prefill_, executor_->FindEntry(EntryKind::Prefill));
@@ -22,12 +35,18 @@ class CompiledBatchModel : public BatchModel {
 
   Traits traits() const override {
     const StepOptions& options = executor_->options();
-    return {manifest_.model()->vocab_size(), options.context_size, static_cast<int32_t>(options.sequences),
-            options.chunk, entries_agree_};
+    return {manifest_.model()->vocab_size(),
+            options.context_size,
+            static_cast<int32_t>(options.sequences),
+            options.chunk,
+            entries_agree_,
+            options.longest_block};
   }
   Placement placement() const override { return executor_->placement(); }
   CacheBytes cache_bytes() const override { return executor_->cache().touched(); }
   std::span<KvPages> pools() override { return executor_->cache().pools(); }
+
+  Towers* towers() override { return towers_.get(); }
 
   absl::Status CopyPage(const KvPages& pool, int32_t from, int32_t to) override {
     return executor_->CopyPage(pool.window(), from, to);
@@ -68,20 +87,21 @@ class CompiledBatchModel : public BatchModel {
   std::unique_ptr<Executor> executor_;
   const schema::Manifest& manifest_;
   bool entries_agree_;
+  std::unique_ptr<Towers> towers_;
   const schema::EntryPoint *prefill_ = nullptr, *decode_ = nullptr, *draft_ = nullptr;
   std::map<int32_t, Assistant> assistants_;  // By sequence.
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const Artifact> artifact,
+absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(const std::shared_ptr<const Artifact>& artifact,
                                                            const EngineOptions& options, int32_t sequences,
                                                            std::optional<int64_t> pool_bytes) {
   const schema::Manifest& manifest = artifact->manifest();
   ASSIGN_OR_RETURN(StepOptions chosen, WithDefaults(options, *manifest.model(), sequences));
   chosen.pool_bytes = pool_bytes;
-  ASSIGN_OR_RETURN(auto executor, Executor::Create(std::move(artifact), chosen));
-  auto model = std::make_unique<CompiledBatchModel>(std::move(executor), manifest);
+  ASSIGN_OR_RETURN(auto executor, Executor::Create(artifact, chosen));
+  auto model = std::make_unique<CompiledBatchModel>(std::move(executor), artifact);
   RETURN_IF_ERROR(model->FindEntries());
   return model;
 }

@@ -8,7 +8,7 @@ namespace gemcut {
 
 // With `pool_bytes`, the sequences share a bounded pool of that size, as in StepOptions. Without it, each has room for
 // its own context, which suits PrefixCaching::kLatest with at most one scope for each sequence.
-absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(std::shared_ptr<const Artifact> artifact,
+absl::StatusOr<std::unique_ptr<BatchModel>> LoadBatchModel(const std::shared_ptr<const Artifact>& artifact,
                                                            const EngineOptions& options, int32_t sequences,
                                                            std::optional<int64_t> pool_bytes);
 

@@ -6,6 +6,7 @@
 #include "runtime/kv/prefix_cache.h"
 #include "runtime/sampling/completion.h"
 #include "runtime/scheduler/mask_threads.h"
+#include "runtime/scheduler/tower_thread.h"
 
 namespace gemcut {
 
@@ -58,6 +59,10 @@ struct Task {
   bool must_not_draft = false;                        // In its next step.
   std::shared_ptr<MaskThreads::Work> mask_work = {};  // For constrained decoding, from its first admission.
   bool has_quick_masks = true;                        // If its masks have been slow, steps skip it and do not wait.
+  // Of the last medium that it reached, until it is past `soft_end`. Preemption does not waste them.
+  std::shared_ptr<const TowerThread::Encoding> soft_tokens = {};
+  int64_t soft_end = 0;
+  bool awaits_tower = false;
 
   // The prompt, with the reply so far appended to its tokens.
   const TokenPrompt& input() const { return job.completion.sequence(); }

@@ -46,7 +46,7 @@ int64_t PageAllocator::PagesToCome(const KvPages& pool, const Task& task) const 
   const int64_t end = std::ssize(task.tokens()) + std::clamp<int64_t>(task.job.completion.room(), 1, kHeadroom) - 1;
   const int64_t missing = MissingPages(pool, task, end);
   if (pool.window() == 0) return missing;
-  const int64_t most = CeilDiv(pool.window() + traits_.chunk, pool.page_tokens()) + 1;
+  const int64_t most = CeilDiv(pool.window() + traits_.most_rows(), pool.page_tokens()) + 1;
   const int64_t held = std::ranges::count_if(pool.pages_of(task.sequence), [](int32_t page) { return page >= 0; });
   return std::clamp<int64_t>(most - held, 0, missing);
 }
@@ -124,8 +124,10 @@ void PageAllocator::Release(const Task& task) {
 }
 
 void PageAllocator::Insert(const Task& task, bool is_leaving) {
+  // Another question about the same media diverges just after them.
+  const int64_t after_media = task.input().media.empty() ? 0 : task.input().media.back().end;
   const auto anchors = std::to_array<int64_t>(
-      {task.match.shared, task.job.resume_point, task.prompt_size(), is_leaving ? task.length : 0});
+      {task.match.shared, task.job.resume_point, task.prompt_size(), after_media, is_leaving ? task.length : 0});
   cache_.Insert(task.sequence, task.scope, task.input(), Cacheable(task, task.length), anchors);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/scheduler/scheduler.h"
 
 #include "runtime/executor/step_checks.h"
+#include "runtime/towers/soft_rows.h"
 
 namespace gemcut {
 namespace {
@@ -21,6 +22,7 @@ Scheduler::Scheduler(BatchModel& model, SchedulerOptions options)
       options_(std::move(options)),
       pages_(model, options_.prefix_caching),
       planner_(model, options_.pace),
+      towers_(model.towers()),
       speculators_(traits_.sequences),
       last_scopes_(traits_.sequences),
       masks_(options_.compute_mask) {
@@ -77,9 +79,11 @@ absl::Status Scheduler::TryStep() {
     if (const absl::Status status = CheckTask(task); !status.ok()) End(task, status);
   }
   RETURN_IF_ERROR(AdmitWaiting());
+  CollectSoftTokens();
   CollectMasks();
   StepPlan plan = PlanWithPages();
   if (plan.parts.empty()) return absl::OkStatus();
+  const std::unique_lock turn = TakeTurn();  // One for the step and all its drafts.
   absl::Status status = AddDrafts(plan);
   if (status.ok()) status = Run(plan);
   if (status.ok()) return status;
@@ -90,8 +94,16 @@ absl::Status Scheduler::TryStep() {
 absl::Status Scheduler::CheckTask(Task& task) {
   if (task.job.is_cancelled()) return absl::CancelledError("the client has gone");
   if (std::exchange(task.is_validated, true)) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckTokenIds(task.tokens(), traits_.vocab_size));
-  return planner_.CheckSpans(task);
+  if (!task.input().media.empty() && model_.towers() == nullptr) {
+    return Invalid("the prompt has media, and the model takes only text; leave them out");
+  }
+  RETURN_IF_ERROR(planner_.CheckSpans(task));
+  return CheckPromptIds(task.input(), traits_.vocab_size);
+}
+
+// Whatever runs a model does so in turn with the towers, whose threads are the same.
+std::unique_lock<TicketLock> Scheduler::TakeTurn() {
+  return model_.towers() == nullptr ? std::unique_lock<TicketLock>() : std::unique_lock(model_.towers()->turns());
 }
 
 // ---- Admission -------------------------------------------------------------------------------------------------
@@ -155,17 +167,64 @@ absl::Status Scheduler::PrepareSpeculator(const Task& task) {
   if (!speculator) {
     speculator = options_.speculator(task.sequence);
   } else if (last_scopes_[task.sequence] != task.scope) {
+    const std::unique_lock turn = TakeTurn();
     RETURN_IF_ERROR(speculator->Reset());
   }
   last_scopes_[task.sequence] = task.scope;
   return absl::OkStatus();
 }
 
+// ---- Media -----------------------------------------------------------------------------------------------------
+
+// Tasks share the work on a medium only as they would share its pages: within a scope.
+absl::StatusOr<std::shared_ptr<const TowerThread::Encoding>> Scheduler::EncodingFor(const Task& task,
+                                                                                    const PromptMedium& medium) {
+  for (const Task& other : tasks_) {
+    if (!other.soft_tokens || other.scope != task.scope) continue;
+    if (other.soft_tokens->medium().hash() == medium.medium->hash()) return other.soft_tokens;
+  }
+  ++stats_.tower_runs;
+  return towers_.Submit(medium.medium);
+}
+
+// A tower runs only once a task has reached its medium, and so never for one that the prefix cache has taken it past.
+absl::Status Scheduler::FollowMedia(Task& task) {
+  task.awaits_tower = false;
+  const PromptMedium* medium = task.input().MediumAt(task.length);
+  if (medium == nullptr) {
+    if (task.length >= task.soft_end) task.soft_tokens = nullptr;
+    return absl::OkStatus();
+  }
+  if (!task.soft_tokens || task.soft_end != medium->end) {
+    ASSIGN_OR_RETURN(task.soft_tokens, EncodingFor(task, *medium));
+    task.soft_end = medium->end;
+  }
+  task.awaits_tower = !task.soft_tokens->is_done();
+  if (task.awaits_tower) return absl::OkStatus();
+  RETURN_IF_ERROR(task.soft_tokens->result().status());
+  return CheckSoftTokens(task.input(), *medium, *task.soft_tokens->result());
+}
+
+// A task whose tower is at work skips the step. If every task would, this waits, but only briefly, so that a new job or
+// a cancellation is noticed soon.
+void Scheduler::CollectSoftTokens() {
+  constexpr std::chrono::milliseconds kIdleWait(10);
+  if (model_.towers() == nullptr) return;
+  const std::vector<Task*> running = Running();
+  if (!running.empty() && std::ranges::all_of(running, &Task::awaits_tower)) {
+    const auto is_done = [](const Task* task) { return task->soft_tokens->is_done(); };
+    towers_.Await([&] { return std::ranges::any_of(running, is_done); }, kIdleWait);
+  }
+  for (Task* task : running) {
+    if (const absl::Status status = FollowMedia(*task); !status.ok()) End(*task, status);
+  }
+}
+
 // ---- Constrained decoding --------------------------------------------------------------------------------------
 
 std::vector<Task*> Scheduler::Ready() {
   std::vector<Task*> ready = Running();
-  std::erase_if(ready, [](const Task* task) { return task->awaits_mask(); });
+  std::erase_if(ready, [](const Task* task) { return task->awaits_mask() || task->awaits_tower; });
   return ready;
 }
 
@@ -196,8 +255,8 @@ bool Scheduler::AwaitMask(Task& task) {
 void Scheduler::CollectMasks() {
   constexpr std::chrono::milliseconds kIdleWait(2);
   const std::vector<Task*> running = Running();
-  if (!running.empty() && std::ranges::all_of(running, &Task::awaits_mask)) {
-    const auto is_ready = [](const Task* task) { return task->mask_work->is_ready.load(); };
+  if (std::ranges::any_of(running, &Task::awaits_mask) && Ready().empty()) {
+    const auto is_ready = [](const Task* task) { return task->awaits_mask() && task->mask_work->is_ready; };
     masks_.Await([&] { return std::ranges::any_of(running, is_ready); }, MaskThreads::Clock::now() + kIdleWait);
   }
   for (Task* task : running) {
@@ -323,6 +382,7 @@ void Scheduler::Release(Task& task) {
   model_.NoteLength(task.sequence, 0);
   free_sequences_.push_back(std::exchange(task.sequence, Task::kWaiting));
   task.length = 0;
+  task.awaits_tower = false;
 }
 
 void Scheduler::End(Task& task, const absl::Status& status) {

@@ -31,6 +31,7 @@ struct SchedulerStats {
   std::vector<Pool> pools;
   // Since the start.
   int64_t steps = 0, prompt_tokens = 0, cached_tokens = 0, reply_tokens = 0, accepted_drafts = 0, preemptions = 0;
+  int64_t tower_runs = 0;  // One for each medium that was given to a tower.
   double step_seconds = 0;
 };
 
@@ -47,7 +48,7 @@ class Scheduler {
 
   // Ends the cancelled jobs, admits those that fit, and runs one step. If the step fails, so do the jobs in it. An
   // error is returned only for an interrupt or a lost device. If memory runs out, every job fails and the cache is
-  // emptied.
+  // emptied. If every job waits for a tower, this waits briefly too. A tower that fails ends only its own jobs.
   absl::Status Step();
 
   // Ends every job without freeing its pages, so the caller must not step again.
@@ -59,11 +60,16 @@ class Scheduler {
   absl::Status TryStep();
   bool Restart();
   absl::Status CheckTask(Task& task);
+  std::unique_lock<TicketLock> TakeTurn();
   std::vector<Task*> Running();
   std::vector<Task*> WaitingInTurn();
   absl::Status AdmitWaiting();
   absl::StatusOr<bool> Admit(Task& task, std::span<Task* const> running);
   absl::Status PrepareSpeculator(const Task& task);
+  absl::StatusOr<std::shared_ptr<const TowerThread::Encoding>> EncodingFor(const Task& task,
+                                                                           const PromptMedium& medium);
+  absl::Status FollowMedia(Task& task);
+  void CollectSoftTokens();
   std::vector<Task*> Ready();
   absl::Status StartMask(Task& task);
   bool AwaitMask(Task& task);
@@ -81,6 +87,7 @@ class Scheduler {
   SchedulerOptions options_;
   PageAllocator pages_;
   StepPlanner planner_;
+  TowerThread towers_;     // It outlives the tasks, whose end stops its work.
   std::list<Task> tasks_;  // In the order of arrival.
   int64_t arrivals_ = 0;
   std::vector<int32_t> free_sequences_;

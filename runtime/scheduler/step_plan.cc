@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/towers/soft_rows.h"
+
 namespace gemcut {
 namespace {
 
@@ -38,6 +40,14 @@ Batch StepPlan::ToBatch() const {
     needs_all_logits |= top_k == 0;
     batch.top_k = needs_all_logits ? 0 : std::max(batch.top_k, top_k);
   }
+  int64_t first_row = 0;
+  for (const StepPart& part : parts) {
+    const Task& task = *part.task;
+    if (const PromptMedium* medium = task.input().MediumAt(task.length)) {
+      PlaceSoftTokens(task.input(), *medium, *task.soft_tokens->result(), first_row, part.rows, batch);
+    }
+    first_row += part.end() - task.length;
+  }
   return batch;
 }
 
@@ -52,7 +62,7 @@ absl::Status StepPlanner::CheckSpans(const Task& task) const {
     previous_end = span.end;
     if (!span.is_unsplittable || rows == 1) continue;
     const std::string cause = Cat("the prompt has a span of ", rows, " tokens that must run in one step");
-    if (rows > traits_.chunk) {
+    if (rows > traits_.most_rows()) {
       return Invalid(cause, ", and a chunk has ", traits_.chunk, "; shorten it, or use a larger chunk");
     }
     if (!model_.Fits(EntryKind::Prefill, rows, span.end == task.prompt_size() ? 1 : 0, span.end)) {
@@ -66,8 +76,10 @@ bool StepPlanner::Takes(EntryKind entry, const Task& task) const {
   return traits_.entries_agree || (entry == EntryKind::Prefill) == (task.length < task.prompt_size());
 }
 
-// Adds up to `rows` rows of a task, halving them until the step fits.
+// Adds up to `rows` rows of a task, halving them until the step fits. They stop short of the next medium, so a task
+// holds the soft tokens of one at a time.
 void StepPlanner::Add(StepPlan& plan, Task& task, int64_t rows) const {
+  rows = std::min(rows, task.input().NextMediumAfter(task.length) - task.length);
   const auto without_cutting = [&](int64_t most) {
     return task.input().CutAtOrBefore(task.length + most) - task.length;
   };

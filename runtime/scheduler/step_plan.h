@@ -32,7 +32,8 @@ class StepPlanner {
   // Refuses a prompt whose spans are out of order, or that has an unsplittable span too long for a step.
   absl::Status CheckSpans(const Task& task) const;
 
-  // `running` is in the order of arrival, and not empty. The plan has no drafts, and cuts no unsplittable span.
+  // `running` is in the order of arrival, and not empty. A task that is at a medium has its soft tokens. The plan
+  // has no drafts, and cuts no unsplittable span.
   StepPlan Plan(std::span<Task* const> running) const;
 
   void NoteStep(const StepPlan& plan, double seconds);

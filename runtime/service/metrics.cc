@@ -23,6 +23,7 @@ std::string SchedulerText(const SchedulerStats& stats) {
   add("cached_tokens_total", stats.cached_tokens, "Tokens of prompts that came from the prefix cache.");
   add("reply_tokens_total", stats.reply_tokens, "Tokens generated.");
   add("guessed_tokens_total", stats.accepted_drafts, "Tokens generated that needed no step of their own.");
+  add("tower_runs_total", stats.tower_runs, "Images and sounds given to a tower.");
   add("steps_total", stats.steps, "Steps of the model.");
   add("step_seconds_total", Seconds(stats.step_seconds), "Time spent in steps.");
   text += Family("kv_pages", "gauge", "Pages of keys and values, by the window of their layers (0 for global).");

@@ -40,4 +40,7 @@ class MediaPrompts {
   std::string why_no_towers_;
 };
 
+// Refuses more than kMostMedia.
+absl::Status CheckMediaCount(int64_t count);
+
 }  // namespace gemcut

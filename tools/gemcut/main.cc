@@ -247,7 +247,13 @@ void Describe(CLI::App& verb, TokenizeOptions& o) {
 
 void Describe(CLI::App& verb, LogitsOptions& o) {
   AddModel(verb, o.model);
-  verb.add_option("--ids", o.ids, "Token ids, separated by commas or spaces")->required();
+  CLI::Option* ids = AddText(verb, "--ids", o.ids, "Token ids, separated by commas or spaces");
+  CLI::Option* text =
+      AddText(verb, "--text", o.text, "In place of ids: text with control tokens, and a marker for each medium")
+          ->excludes(ids);
+  AddMedia(verb, o.media);
+  verb.add_flag("--no-bos", o.no_bos, "Do not start the text with the BOS token")->needs(text);
+  verb.add_option("--last", o.last, "Write only the last N positions")->check(Between(1, kMostTokens));
   verb.add_option("-o,--output", o.output, "The .npy file to write: f32 [tokens, vocabulary]")->required();
   CLI::Option* entry = verb.add_option("--entry", o.entry, "decode takes one id at a time (default: prefill)")
                            ->check(CLI::IsMember({"prefill", "decode"}));

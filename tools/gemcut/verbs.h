@@ -16,7 +16,7 @@ struct ModelOptions {
   std::string name;
   std::string device, cpu, profile, quantize, kv, dump_ir;
   std::string size, calibrate;
-  std::string draft;  // An assistant to compile with it. For `run`, it may be any MODEL.
+  std::string draft;   // An assistant to compile with it. For `run`, it may be any MODEL.
   std::string mmproj;  // A GGUF file with the towers. Empty for the one beside the model, if any.
   std::string gpu_memory;
   std::string dump_layers;
@@ -120,7 +120,10 @@ absl::Status Tokenize(const TokenizeOptions& options);
 struct LogitsOptions {
   ModelOptions model;
   EngineFlags engine;
-  std::string ids;
+  std::optional<std::string> ids, text;
+  std::vector<MediaFile> media;
+  bool no_bos = false;
+  std::optional<int64_t> last;
   std::string output;
   std::string entry = "prefill";
   std::optional<int64_t> prefill;

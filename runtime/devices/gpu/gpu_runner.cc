@@ -71,8 +71,12 @@ absl::StatusOr<std::unique_ptr<GpuRunner>> GpuRunner::Load(std::unique_ptr<Gpu> 
 
 void GpuRunner::Choose(ScheduleChoice schedules) {
   schedules_ = std::move(schedules);
+  FreeArenas();  // Tuning may have needed more than any later step.
+}
+
+void GpuRunner::FreeArenas() {
   recordings_.clear();
-  gpu_arena_ = {};  // Tuning may have needed more than any later step.
+  gpu_arena_ = {};
   host_arena_ = {};
 }
 

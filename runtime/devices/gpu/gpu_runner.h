@@ -31,6 +31,9 @@ class GpuRunner {
   void Choose(ScheduleChoice schedules);
   const schema::Variant& VariantOf(const schema::Dispatch& dispatch, const StepSizes& step) const;
 
+  // The next step allocates them again.
+  void FreeArenas();
+
   // Whether such a step is within the budget and the GPU's limits.
   bool Fits(const schema::EntryPoint& entry, const StepSizes& step) const;
 

@@ -16,6 +16,8 @@ struct HashShape {
   bool entries_agree = true;
   int64_t most_rows = 1000;
   PrefixCaching caching = PrefixCaching::kShared;
+  Towers* towers = nullptr;  // Their soft tokens must have one whole number each.
+  int64_t longest_block = 0;
 };
 
 class HashModel : public BatchModel {
@@ -26,10 +28,16 @@ class HashModel : public BatchModel {
 
   explicit HashModel(HashShape shape) : shape_(std::move(shape)) {
     for (const int64_t window : shape_.windows) {
-      const int64_t pages = KvPages::MostInUse(window, kPageTokens, kContext, shape_.chunk) + 1 + shape_.spare_pages;
+      const int64_t rows = std::max(shape_.chunk, shape_.longest_block);
+      const int64_t pages = KvPages::MostInUse(window, kPageTokens, kContext, rows) + 1 + shape_.spare_pages;
       pools_.emplace_back(window, kPageTokens, shape_.sequences, kContext / kPageTokens, pages);
       keys_[window].resize(pages * kPageTokens);
     }
+  }
+
+  // The token that a soft row acts as, if it sees this many rows ahead.
+  static int32_t Embedded(int32_t token, int32_t value, int64_t ahead) {
+    return token + kVocabulary * (value + static_cast<int32_t>(ahead) * 20'000);
   }
 
   // What follows `tokens`, worked out with no pages.
@@ -44,8 +52,9 @@ class HashModel : public BatchModel {
   }
 
   Traits traits() const override {
-    return {kVocabulary, kContext, shape_.sequences, shape_.chunk, shape_.entries_agree};
+    return {kVocabulary, kContext, shape_.sequences, shape_.chunk, shape_.entries_agree, shape_.longest_block};
   }
+  Towers* towers() override { return shape_.towers; }
   std::span<KvPages> pools() override { return pools_; }
   bool Fits(EntryKind /*entry*/, int64_t rows, int64_t /*wanted*/, int64_t /*length*/) const override {
     return rows <= shape_.most_rows;
@@ -61,6 +70,7 @@ class HashModel : public BatchModel {
   // A step that fails leaves nonsense where it was to write.
   absl::StatusOr<Logits> Run(EntryKind entry, const Batch& batch) override {
     EXPECT_LE(std::ssize(batch.tokens), shape_.most_rows);
+    EXPECT_TRUE(entry == EntryKind::Prefill || batch.inputs.empty());
     batches.push_back(batch);
     seconds += kStepSeconds + kRowSeconds * static_cast<double>(batch.tokens.size());
     const absl::Status status = fail();
@@ -68,7 +78,7 @@ class HashModel : public BatchModel {
       const int32_t sequence = batch.sequences[row], position = batch.positions[row];
       const uint64_t before = position == 0 ? 0 : Key(pools_.front(), sequence, position - 1);
       for (const KvPages& pool : pools_)
-        Key(pool, sequence, position) = status.ok() ? KeyOf(before, batch.tokens[row], entry) : 666;
+        Key(pool, sequence, position) = status.ok() ? KeyOf(before, TokenAt(batch, row), entry) : 666;
     }
     RETURN_IF_ERROR(status);
     logits_.clear();
@@ -88,6 +98,18 @@ class HashModel : public BatchModel {
 
  private:
   static uint64_t Mix(uint64_t a, uint64_t b) { return std::rotl((a ^ b) * 0x9e3779b97f4a7c15, 29) + 1; }
+
+  static int32_t TokenAt(const Batch& batch, size_t row) {
+    if (!batch.inputs.contains(kIsSoftInput)) return batch.tokens[row];
+    const auto value = static_cast<int32_t>(std::get<std::vector<float>>(batch.inputs.at(kSoftTokensInput)).at(row));
+    EXPECT_EQ(std::get<std::vector<float>>(batch.inputs.at(kIsSoftInput)).at(row), value == 0 ? 0 : 1);
+    int64_t ahead = 0;
+    if (const auto until = batch.inputs.find(kUntilInput); until != batch.inputs.end()) {
+      ahead = std::get<std::vector<int32_t>>(until->second).at(row) - batch.positions[row];
+      EXPECT_EQ(batch.sequences.at(row + ahead), batch.sequences[row]);
+    }
+    return Embedded(batch.tokens[row], value, ahead);
+  }
 
   uint64_t KeyOf(uint64_t before, int32_t token, EntryKind entry) const {
     return Mix(before, token + (!shape_.entries_agree && entry == EntryKind::Decode ? kVocabulary : 0));

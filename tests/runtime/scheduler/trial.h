@@ -28,6 +28,7 @@ inline Ids operator+(Ids first, const Ids& second) {
 struct Asked {
   Ids prompt;
   CompletionOptions options;
+  Ids embedded = prompt;  // With what HashModel makes of any soft tokens.
   bool is_cancelled = false;
   Delta reply = {};
   std::vector<double> times = {};  // Of each delta.
@@ -104,7 +105,7 @@ class Trial {
  private:
   // One that failed must be right as far as it got.
   void Check(const Asked& one) const {
-    Completion alone(ByteTokenizer(), {one.prompt}, one.options, HashModel::kContext);
+    Completion alone(ByteTokenizer(), {one.embedded}, one.options, HashModel::kContext);
     alone.ComputeMask();
     while (!alone.finish() && (one.end->ok() || alone.reply_size() < std::ssize(one.reply.logprobs))) {
       std::vector<float> logits = model.Expected(alone.tokens(), alone.prompt_size());
