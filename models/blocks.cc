@@ -49,7 +49,7 @@ Tensor Experts(Tensor x, const Weights& w, const ModelConfig& c, const Routing& 
   return SumHeads(Linear(gate * up, w / "down_proj", c.hidden_size, routing) * routing.shares);
 }
 
-Tensor PreNormLayers(Tensor x, const Step& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm,
+Tensor PreNormLayers(Tensor x, const Caches& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm,
                      FeedForward* feed_forward) {
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) {
     const Weights layer = w.Layer("layers", i);
@@ -59,7 +59,7 @@ Tensor PreNormLayers(Tensor x, const Step& step, const Weights& w, const ModelCo
   return x;
 }
 
-Tensor SandwichLayers(Tensor x, const Step& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm) {
+Tensor SandwichLayers(Tensor x, const Caches& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm) {
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) {
     x = SandwichLayer(x, w.Layer("layers", i), c, step.cache(i), head_norm);
   }

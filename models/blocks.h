@@ -20,11 +20,11 @@ FeedForward GatedFeedForward;
 Tensor Experts(Tensor x, const Weights& w, const ModelConfig& c, const Routing& routing);
 
 // Layers with a norm before each sublayer.
-Tensor PreNormLayers(Tensor x, const Step& step, const Weights& w, const ModelConfig& c,
+Tensor PreNormLayers(Tensor x, const Caches& step, const Weights& w, const ModelConfig& c,
                      HeadNorm head_norm = HeadNorm::kNone, FeedForward* feed_forward = GatedFeedForward);
 
 // Layers with a norm both before and after each sublayer.
-Tensor SandwichLayers(Tensor x, const Step& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm);
+Tensor SandwichLayers(Tensor x, const Caches& step, const Weights& w, const ModelConfig& c, HeadNorm head_norm);
 
 // A table's rows, times the square root of `unit`.
 Tensor ScaledEmbedding(Tensor ids, const Weights& w, const ModelConfig& c, int64_t width, int64_t unit);

@@ -14,9 +14,15 @@ namespace gemcut::models {
   namespace name {                     \
   AssistantFunction Forward;           \
   }
+#define GEMCUT_DECLARE_TOWER(name)  \
+  namespace name {                  \
+  std::vector<TowerStage> Stages(); \
+  }
 GEMCUT_FAMILIES(GEMCUT_DECLARE_MODEL, GEMCUT_DECLARE_ASSISTANT)
+GEMCUT_TOWERS(GEMCUT_DECLARE_TOWER)
 
 #define GEMCUT_FORWARD(name) {#name, name::Forward},
+#define GEMCUT_STAGES(name) {#name, name::Stages()},
 #define GEMCUT_OMIT(name)
 
 ModelFunction* ForFamily(std::string_view family) {
@@ -25,6 +31,10 @@ ModelFunction* ForFamily(std::string_view family) {
 
 AssistantFunction* ForAssistant(std::string_view family) {
   return std::map<std::string_view, AssistantFunction*>{GEMCUT_FAMILIES(GEMCUT_OMIT, GEMCUT_FORWARD)}.at(family);
+}
+
+std::vector<TowerStage> ForTower(std::string_view family) {
+  return std::map<std::string_view, std::vector<TowerStage>>{GEMCUT_TOWERS(GEMCUT_STAGES)}.at(family);
 }
 
 }  // namespace gemcut::models

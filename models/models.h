@@ -3,12 +3,13 @@
 
 #include <string_view>
 
-#include "frontend/builder/builder.h"
+#include "frontend/builder/towers.h"
 
 namespace gemcut::models {
 
-// `family` is a ModelConfig::family that the registry lists as a model, or as an assistant.
+// `family` is a ModelConfig::family that the registry lists as a model, an assistant or a tower.
 ModelFunction* ForFamily(std::string_view family);
 AssistantFunction* ForAssistant(std::string_view family);
+std::vector<TowerStage> ForTower(std::string_view family);
 
 }  // namespace gemcut::models

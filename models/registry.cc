@@ -4,7 +4,7 @@ namespace gemcut::models {
 
 Families Registry() {
 #define GEMCUT_DESCRIBE(name) name::Describe(),
-  static const Family kFamilies[] = {GEMCUT_FAMILIES(GEMCUT_DESCRIBE, GEMCUT_DESCRIBE)};
+  static const Family kFamilies[] = {GEMCUT_FAMILIES(GEMCUT_DESCRIBE, GEMCUT_DESCRIBE) GEMCUT_TOWERS(GEMCUT_DESCRIBE)};
   return kFamilies;
 }
 

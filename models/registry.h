@@ -20,6 +20,16 @@
   MODEL(qwen2)                            \
   MODEL(qwen3)
 
+// The same for towers, whose model.cc defines Stages().
+#define GEMCUT_TOWERS(TOWER)   \
+  TOWER(gemma3_vision)         \
+  TOWER(gemma4_audio)          \
+  TOWER(gemma4_unified_audio)  \
+  TOWER(gemma4_unified_vision) \
+  TOWER(gemma4_vision)         \
+  TOWER(pixtral)               \
+  TOWER(smolvlm_vision)
+
 namespace gemcut::models {
 
 #define GEMCUT_DECLARE_FAMILY(name) \
@@ -27,6 +37,7 @@ namespace gemcut::models {
   Family Describe();                \
   }
 GEMCUT_FAMILIES(GEMCUT_DECLARE_FAMILY, GEMCUT_DECLARE_FAMILY)
+GEMCUT_TOWERS(GEMCUT_DECLARE_FAMILY)
 
 Families Registry();
 

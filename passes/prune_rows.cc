@@ -46,7 +46,8 @@ mlir::LogicalResult PruneRows(FuncOp entry) {
   // A decode wants nearly every row, and on a GPU, selections within a layer would be dispatches of their own.
   const bool keeps_layers = ir::KindOf(entry) == EntryKind::Decode && entry->getParentOp()->hasAttr(ir::kGpuAttr);
   std::vector<mlir::Operation*> ops = OpsOf(entry);
-  llvm::erase_if(ops, llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp, ir::LastPositionsOp, ir::JoinRowsOp>);
+  llvm::erase_if(ops,
+                 llvm::IsaPred<ir::SelectRowsOp, ir::DispatchOp, ir::QuantizeOp, ir::LastPositionsOp, ir::JoinRowsOp>);
   for (mlir::Operation* op : llvm::reverse(ops)) {
     if (llvm::any_of(op->getOperandTypes(), ir::IsQuantized) || (keeps_layers && ir::LayerOf(op))) continue;
     if (const mlir::Value wanted = CommonSelection(op)) NarrowToWanted(op, wanted);

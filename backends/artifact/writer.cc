@@ -149,10 +149,23 @@ absl::Status WritePatterns(std::vector<Program>& programs, const ArtifactContent
   return absl::OkStatus();
 }
 
+absl::Status WriteTower(const CompiledTower& tower, SectionWriter& writer, schema::TowerT& described) {
+  constexpr size_t kSliceBytes = size_t{8} << 20;
+  writer.Begin();
+  for (size_t done = 0; done < tower.artifact.size(); done += kSliceBytes) {
+    RETURN_IF_ERROR(writer.Append(tower.artifact.subspan(done, std::min(kSliceBytes, tower.artifact.size() - done))));
+  }
+  described = tower.processing;
+  described.artifact = std::make_unique<schema::Section>(writer.Finish()->offset(), tower.artifact.size(),
+                                                         Checksum(tower.artifact.first(sizeof(ArtifactHeader))));
+  return absl::OkStatus();
+}
+
 schema::ManifestT StartManifest(const ArtifactContents& contents) {
   schema::ManifestT manifest;
   manifest.compiler = "gemcut " GEMCUT_VERSION ", LLVM " LLVM_VERSION_STRING;
   manifest.profile = contents.profile;
+  manifest.why_no_towers = contents.why_no_towers;
   manifest.random_weights = !contents.random_rms.empty();
   manifest.model = std::make_unique<schema::ModelT>(contents.model);
   manifest.generation = std::make_unique<schema::GenerationT>(contents.generation);
@@ -203,6 +216,8 @@ absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents
   RETURN_IF_ERROR(manifest.random_weights ? WritePatterns(programs, contents, writer)
                                           : WriteWeights(placed, contents.weights, progress, writer));
   manifest.weights = writer.Finish();
+  for (const CompiledTower& tower : contents.towers)
+    RETURN_IF_ERROR(WriteTower(tower, writer, Append(manifest.towers)));
   ASSIGN_OR_RETURN(const auto section, writer.Write(AsBytes(FinishManifest(manifest, programs))));
   const ArtifactHeader header{.file_size = writer.end(), .manifest = *section};
   RETURN_IF_ERROR(file.WriteAt(0, std::as_bytes(std::span(&header, 1))));

@@ -11,6 +11,11 @@
 
 namespace gemcut {
 
+struct CompiledTower {
+  schema::TowerT processing;
+  Bytes artifact;
+};
+
 // What an artifact holds besides the compiled graph.
 struct ArtifactContents {
   WeightSource weights;
@@ -24,6 +29,8 @@ struct ArtifactContents {
   // For weights that are generated at load: the root mean square of each tensor's, by name. Empty for real ones.
   std::map<std::string, float> random_rms = {};
   std::optional<schema::DefaultsT> defaults = {};
+  std::vector<CompiledTower> towers = {};
+  std::string why_no_towers = {};
 };
 
 // The kernels that the programs' repackings name, for one architecture.

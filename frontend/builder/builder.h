@@ -41,11 +41,15 @@ struct LayerCache {
   int64_t layer;
 };
 
-// A step's inputs: a token for each row, and the KV caches.
-struct Step {
-  Tensor tokens;
+struct Caches {
+  Graph* graph;
 
-  LayerCache cache(int64_t layer) const { return {tokens.graph, layer}; }
+  LayerCache cache(int64_t layer) const { return {graph, layer}; }
+};
+
+// A step's inputs: a token for each row, and the KV caches.
+struct Step : Caches {
+  Tensor tokens;
 };
 
 // Gives the logits of every row, or an encoder's pooled vectors. Passes remove the work for rows that nobody wants.
@@ -62,6 +66,9 @@ using AssistantFunction = Proposal(const Step& step, Tensor state, const Weights
 
 // Marks the hidden state that an attached assistant drafts from, and returns it.
 Tensor OfferState(Tensor state);
+
+// Puts any soft tokens in the place of their placeholders' embeddings.
+Tensor WithSoftTokens(Tensor embeddings);
 
 // Operations on each row alone.
 
@@ -95,9 +102,10 @@ Tensor SplitHeads(Tensor x, int64_t heads);  // [rows, heads * size] to [rows, h
 Tensor MergeHeads(Tensor x);
 Tensor TakeHead(Tensor x, int64_t head, const Weights& user);  // `user` only names the op.
 Tensor SumHeads(Tensor x);
+Tensor Permute(Tensor x, const std::vector<float>& order);  // Element i of the result is x[order[i]].
 
-// Operations on matrices. They also apply any scales, order and rounding steps that a quantized checkpoint has beside
-// w's weight.
+// Operations on matrices. They also apply any scales, order, bounds and rounding steps that a checkpoint has beside w's
+// weight.
 
 // The rows of w's table of `count` by `width` that `ids` name.
 Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width);
@@ -141,7 +149,7 @@ Tensor ByPosition(const Weights& w, const std::vector<float>& factors, int64_t p
 void WriteKv(LayerCache cache, Tensor k, Tensor v);
 
 // Attends from q with the layer's scale, cap and window, to its own cache or its kv_source's. An encoder's rows also
-// see later keys.
+// see later keys, and so may an image's.
 Tensor Attend(Tensor q, LayerCache cache);
 
 // Reduces each sequence's rows to one.

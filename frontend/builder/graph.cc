@@ -56,19 +56,30 @@ void NameValues(mlir::func::FuncOp entry, const llvm::DenseSet<mlir::Value>& out
 absl::StatusOr<mlir::func::FuncOp> EmitEntryPoint(mlir::ModuleOp module, EntryKind kind, ModelFunction* model,
                                                   const Checkpoint& checkpoint, mlir::Type kv_type) {
   Graph graph(module, kind, checkpoint, checkpoint.config, kv_type);
-  return graph.Finish(model({graph.input(kTokensInput)}, {&graph, ""}, checkpoint.config));
+  return graph.Finish(model({{&graph}, graph.input(kTokensInput)}, {&graph, ""}, checkpoint.config));
 }
 
 absl::StatusOr<mlir::func::FuncOp> EmitDraftEntryPoint(mlir::ModuleOp module, AssistantFunction* assistant,
                                                        const Checkpoint& checkpoint, mlir::Type kv_type) {
   const ModelConfig& config = checkpoint.assistant->config;
   Graph graph(module, EntryKind::Draft, checkpoint, config, kv_type);
-  const Tensor states = graph.AddInput(kStatesInput, checkpoint.config.hidden_size);
-  graph.AddInput(kRotaryPositionsInput);
+  const Tensor states = graph.FloatInput(kStatesInput, checkpoint.config.hidden_size);
+  graph.IndexInput(kRotaryPositionsInput);
   const Weights target = {&graph, ""};
-  const Proposal proposal = assistant({graph.input(kTokensInput)}, states, target, target / kAssistantModule, config);
+  const Proposal proposal =
+      assistant({{&graph}, graph.input(kTokensInput)}, states, target, target / kAssistantModule, config);
   graph.set_state(proposal.state);
   return graph.Finish(proposal.logits, proposal.tokens);
+}
+
+absl::StatusOr<mlir::func::FuncOp> EmitTowerEntryPoint(mlir::ModuleOp module, const TowerStage& stage,
+                                                       const Checkpoint& checkpoint, mlir::Type kv_type) {
+  const ModelConfig& config = checkpoint.config;
+  Graph graph(module, EntryKind::Tower, checkpoint, config, kv_type);
+  ASSIGN_OR_RETURN(mlir::func::FuncOp entry,
+                   graph.Finish(stage.forward({{&graph}}, {&graph, ""}, config, config.tower.value())));
+  entry.setName(stage.name);
+  return entry;
 }
 
 Graph::Graph(mlir::ModuleOp module, EntryKind kind, const Checkpoint& checkpoint, const ModelConfig& config,
@@ -79,19 +90,22 @@ Graph::Graph(mlir::ModuleOp module, EntryKind kind, const Checkpoint& checkpoint
       config_(config),
       builder_(mlir::OpBuilder::atBlockEnd(function_.addEntryBlock())),
       symbols_(module) {
-  for (const char* name : {kTokensInput, kPositionsInput, kSequencesInput}) AddInput(name);
-  mlir::Value wanted = ValueOf(AddInput(kWantedInput));
+  if (!config.tower) IndexInput(kTokensInput);
+  for (const char* name : {kPositionsInput, kSequencesInput}) IndexInput(name);
+  mlir::Value wanted = ValueOf(IndexInput(kWantedInput));
   wanted.setType(ir::WantedOnly(wanted.getType()));
+  if (config.tower && config.tower->processing.modality == schema::Modality::Audio) return;  // It needs no cache.
   for (const LayerConfig& layer : checkpoint.config.layers) cache_of_layer_.push_back(PlaceCache(layer, kv_type));
   if (!config.draft) return;
   const std::vector<size_t> of_target = std::exchange(cache_of_layer_, {});
   for (const LayerConfig& layer : config.layers) cache_of_layer_.push_back(of_target.at(layer.kv_source.value()));
 }
 
-Tensor Graph::AddInput(std::string_view name, std::optional<int64_t> width) {
+Tensor Graph::Input(std::string_view name, std::optional<int64_t> width, mlir::Type elements) {
+  if (llvm::is_contained(declaration_.inputs, name)) return input(name);
   constexpr int64_t kRows = mlir::ShapedType::kDynamic;
-  const mlir::Type type = width ? mlir::RankedTensorType::get({kRows, *width}, builder_.getF32Type())
-                                : mlir::RankedTensorType::get({kRows}, builder_.getI32Type());
+  const mlir::Type type =
+      width ? mlir::RankedTensorType::get({kRows, *width}, elements) : mlir::RankedTensorType::get({kRows}, elements);
   declaration_.inputs.emplace_back(name);
   return Wrap(function_.front().insertArgument(declaration_.inputs.size() - 1, type, function_.getLoc()));
 }
@@ -100,12 +114,12 @@ Tensor Graph::input(std::string_view name) {
   return Wrap(function_.getArgument(llvm::find(declaration_.inputs, name) - declaration_.inputs.begin()));
 }
 
-// An encoder keeps nothing from step to step, so its layers take turns in one cache of each type.
+// An encoder or a tower keeps nothing from step to step, so its layers take turns in one cache of each type.
 size_t Graph::PlaceCache(const LayerConfig& layer, mlir::Type kv_type) {
   if (layer.kv_source) return cache_of_layer_.at(*layer.kv_source);
   const auto type = builder_.getType<ir::CacheType>(layer.kv_heads, layer.head_dim, kv_type, layer.window);
   const auto twin = llvm::find_if(caches_, [&](Tensor cache) { return ValueOf(cache).getType() == type; });
-  if (config().embedding && twin != caches_.end()) return twin - caches_.begin();
+  if ((config_.embedding || config_.tower) && twin != caches_.end()) return twin - caches_.begin();
   declaration_.caches.push_back(Cat("cache", caches_.size()));
   caches_.push_back(Wrap(function_.front().addArgument(type, function_.getLoc())));
   return caches_.size() - 1;
@@ -119,7 +133,7 @@ absl::StatusOr<mlir::func::FuncOp> Graph::Finish(Tensor output, std::optional<Te
     declaration_.outputs.emplace_back(name);
     results.push_back(ValueOf(x));
   };
-  add_output(config_.embedding ? kEmbeddingsOutput : kLogitsOutput, output);
+  add_output(config_.tower ? kSoftTokensOutput : config_.embedding ? kEmbeddingsOutput : kLogitsOutput, output);
   if (checkpoint_.assistant) add_output(kStatesOutput, state_.value());
   if (tokens) add_output(kTokensOutput, *tokens);
   llvm::append_range(results, llvm::map_range(caches_, ValueOf));

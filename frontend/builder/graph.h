@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "frontend/builder/builder.h"
+#include "frontend/builder/towers.h"
 #include "frontend/checkpoint/checkpoint.h"
 #include "ir/dialect/values.h"
 
@@ -19,18 +20,26 @@ absl::StatusOr<mlir::func::FuncOp> EmitEntryPoint(mlir::ModuleOp module, EntryKi
 absl::StatusOr<mlir::func::FuncOp> EmitDraftEntryPoint(mlir::ModuleOp module, AssistantFunction* assistant,
                                                        const Checkpoint& checkpoint, mlir::Type kv_type);
 
+// The same for one stage of a tower, which is `checkpoint`.
+absl::StatusOr<mlir::func::FuncOp> EmitTowerEntryPoint(mlir::ModuleOp module, const TowerStage& stage,
+                                                       const Checkpoint& checkpoint, mlir::Type kv_type);
+
 // "layers.3.mlp" for "layers.3.mlp.up_proj".
 inline std::string_view ModuleOf(std::string_view path) { return path.substr(0, path.rfind('.')); }
 
 class Graph {
  public:
-  // Starts an entry point whose inputs are tokens, positions, sequences and the wanted rows. `config` is the
-  // checkpoint's, or its assistant's.
+  // Starts an entry point whose inputs are positions, sequences, the wanted rows and, but for a tower, tokens.
+  // `config` is the checkpoint's, or its assistant's.
   Graph(mlir::ModuleOp module, EntryKind kind, const Checkpoint& checkpoint, const ModelConfig& config,
         mlir::Type kv_type);
 
-  // Declares a further input, of f32 rows of this width or, without a width, of an i32 for each row.
-  Tensor AddInput(std::string_view name, std::optional<int64_t> width = std::nullopt);
+  // These declare a further input when it is first asked for. Without a width, it has one i32 for each row.
+  Tensor FloatInput(std::string_view name, int64_t width) { return Input(name, width, builder_.getF32Type()); }
+  Tensor IndexInput(std::string_view name, std::optional<int64_t> width = std::nullopt) {
+    return Input(name, width, builder_.getI32Type());
+  }
+  bool takes_soft_tokens() const { return declaration_.kind == EntryKind::Prefill && config_.soft_tokens; }
 
   // The outputs are the wanted rows of `output`, of the state if the checkpoint has an assistant, and of any `tokens`.
   absl::StatusOr<mlir::func::FuncOp> Finish(Tensor output, std::optional<Tensor> tokens = std::nullopt);
@@ -62,6 +71,7 @@ class Graph {
 
  private:
   Tensor Wrap(mlir::Value value) { return {this, value.getAsOpaquePointer()}; }
+  Tensor Input(std::string_view name, std::optional<int64_t> width, mlir::Type elements);
   size_t PlaceCache(const LayerConfig& layer, mlir::Type kv_type);
   void CheckScalesAreUsed();
   const Checkpoint& OwnerOf(std::string_view tensor) const;

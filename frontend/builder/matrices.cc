@@ -1,4 +1,6 @@
 // The part of the builder that reads matrices: tables, linears and experts.
+#include <cmath>
+
 #include "frontend/builder/emitter.h"
 
 namespace gemcut {
@@ -29,6 +31,15 @@ Tensor OutputScales(const Weights& scales, int64_t outputs) {
   return Parameter(scales, shape.front() == 1 ? 1 : outputs);
 }
 
+// `side` is "input" or "output". An infinite bound is none.
+Tensor Clamp(Tensor x, const Weights& w, std::string_view side) {
+  const Emitter e(w);
+  const float least = w.graph->ReadNumber(w / Cat(side, "_min")).value_or(-INFINITY);
+  const float most = w.graph->ReadNumber(w / Cat(side, "_max")).value_or(INFINITY);
+  if (std::isfinite(least)) x = e.Apply<ir::MaxOp>(x, e.Constant(least));
+  return std::isfinite(most) ? e.Apply<ir::MinOp>(x, e.Constant(most)) : x;
+}
+
 }  // namespace
 
 Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width) {
@@ -55,6 +66,7 @@ Tensor EmbedPositions(const Weights& w, const ModelConfig& config) {
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
   const Emitter e(w);
   const Tensor matrix = w.graph->LoadMatrix(w / "weight", {outputs, Width(x)});
+  x = Clamp(x, w, "input");
   const std::vector<float> order = w.graph->ReadVector(w / "input_order", Width(x));
   if (!order.empty()) x = e.Apply<ir::PermuteOp>(x, e.Constant(order));
   const std::optional<float> input_step = w.graph->ReadNumber(w / "input_step");
@@ -67,6 +79,7 @@ Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
     y = y * e.Constant(*input_step);
   }
   if (bias == Bias::kRequired || (w / "bias").exists()) y = y + Parameter(w / "bias", outputs);
+  y = Clamp(y, w, "output");
   const std::optional<float> output_step = w.graph->ReadNumber(w / "output_step");
   if (!output_step) return w.graph->ModuleOutput(y);
   const Tensor step = e.Constant(*output_step);

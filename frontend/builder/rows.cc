@@ -33,6 +33,16 @@ Tensor OfferState(Tensor state) {
   return state;
 }
 
+// A row of text has a factor of 1 and a term of 0, so it keeps its bits.
+Tensor WithSoftTokens(Tensor embeddings) {
+  Graph& graph = *embeddings.graph;
+  if (!graph.takes_soft_tokens()) return embeddings;
+  const Emitter e(Weights{&graph, "inputs_embeds"});
+  const Tensor soft_tokens = graph.FloatInput(kSoftTokensInput, Width(embeddings));
+  const Tensor is_text = e.Apply<ir::ScaleOp>(graph.FloatInput(kIsSoftInput, 1), llvm::APFloat(-1.0f)) + 1.0f;
+  return graph.ModuleOutput(e.Apply<ir::AddOp>(embeddings * is_text, soft_tokens));
+}
+
 Tensor operator+(Tensor a, Tensor b) { return Emitter(b).Apply<ir::AddOp>(a, b); }
 Tensor operator-(Tensor a, Tensor b) { return Emitter(b).Apply<ir::SubOp>(a, b); }
 Tensor operator*(Tensor a, Tensor b) { return Emitter(b).Apply<ir::MulOp>(a, b); }
@@ -87,5 +97,10 @@ Tensor TakeHead(Tensor x, int64_t head, const Weights& user) {
   return Emitter(user).Emit<ir::TakeHeadOp>(RowsLike(x, {Width(x)}), x, head);
 }
 Tensor SumHeads(Tensor x) { return Emitter(x).Emit<ir::SumHeadsOp>(RowsLike(x, {Width(x)}), x); }
+
+Tensor Permute(Tensor x, const std::vector<float>& order) {
+  const Emitter e(x);
+  return e.Apply<ir::PermuteOp>(x, e.Constant(order));
+}
 
 }  // namespace gemcut

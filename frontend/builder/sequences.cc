@@ -9,13 +9,45 @@ Weights ParentOf(Tensor x) {
   return Weights{x.graph, std::string(ModuleOf(ir::NameOf(ValueOf(x).getLoc()))), LayerOf(x)};
 }
 
+Tensor AnglesAt(Tensor positions, const RopeConfig& rope) {
+  const Emitter shared(Weights{positions.graph, "rotary_emb"});
+  return shared.Emit<ir::RopeAnglesOp>(RowsLike(positions, {2 * std::ssize(rope.frequencies)}), positions,
+                                       shared.Constant(rope.frequencies));
+}
+
+// Each pair takes its cosine and sine from the angles of the patch's column, or from those of its row.
+Tensor GridAngles(Graph& graph, const RopeConfig& rope) {
+  const auto part = [&](const char* input, bool is_row) {
+    std::vector<float> mask;
+    for (int half = 0; half < 2; ++half) {
+      for (const bool by_row : rope.by_grid_row) mask.push_back(by_row == is_row ? 1 : 0);
+    }
+    const Tensor angles = AnglesAt(graph.IndexInput(input), rope);
+    return angles * Emitter(angles).Constant(mask);
+  };
+  const Tensor by_column = part(kGridXInput, false);
+  return by_column + part(kGridYInput, true);
+}
+
+// The last position that each row sees. Null for its own.
+mlir::Value Until(const Emitter& e, Graph& graph, const LayerConfig& layer) {
+  const ModelConfig& config = graph.config();
+  if (config.embedding) {
+    return ValueOf(
+        e.Apply<ir::LastPositionsOp>(graph.input(kPositionsInput), graph.input(kSequencesInput), layer.window));
+  }
+  const bool sees_whole_images = config.soft_tokens == ImageAttention::kAllLayers ||
+                                 (config.soft_tokens == ImageAttention::kSlidingLayers && layer.window != 0);
+  return config.tower || (graph.takes_soft_tokens() && sees_whole_images) ? ValueOf(graph.IndexInput(kUntilInput))
+                                                                          : mlir::Value();
+}
+
 }  // namespace
 
 Tensor Rope(Tensor heads, const RopeConfig& rope) {
-  const Emitter shared(Weights{heads.graph, "rotary_emb"});
-  const Tensor positions = heads.graph->rotary_positions();
-  const Tensor angles =
-      shared.Emit<ir::RopeAnglesOp>(RowsLike(positions, {Width(heads)}), positions, shared.Constant(rope.frequencies));
+  Graph& graph = *heads.graph;
+  const Tensor angles = rope.by_grid_row.empty() ? AnglesAt(graph.rotary_positions(), rope) : GridAngles(graph, rope);
+  if (!rope.order.empty()) heads = Permute(heads, rope.order);
   return Emitter(heads).Apply<ir::RopeOp>(heads, angles, rope.adjacent_pairs);
 }
 
@@ -39,8 +71,7 @@ Tensor Attend(Tensor q, LayerCache cache) {
   const Tensor stored = graph.cache(cache.layer);
   const Tensor positions = graph.input(kPositionsInput);
   const Tensor sequences = graph.input(kSequencesInput);
-  const mlir::Value until =
-      graph.config().embedding ? ValueOf(e.Apply<ir::LastPositionsOp>(positions, sequences, layer.window)) : mlir::Value();
+  const mlir::Value until = Until(e, graph, layer);
 
   const Tensor products = e.Emit<ir::AttentionScoresOp>(RowsLike(q, {Heads(q), mlir::ShapedType::kDynamic}), q, stored,
                                                         positions, sequences, until);

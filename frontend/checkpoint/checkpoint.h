@@ -59,6 +59,7 @@ struct Checkpoint {
   //   "input_order", of shape [in] or [experts, in], gives the element of a linear's input that each column multiplies.
   //   "input_step" and "output_step", of shape [1] and above 0, say that a linear's input or output is rounded to
   //       a multiple of the step, from -128 to 127.
+  //   "input_min", "input_max", "output_min" and "output_max", each one number, clamp a linear's input and output.
   std::map<std::string, StoredTensor, std::less<>> tensors;
   std::shared_ptr<const GgufFile> gguf;                  // The part with the metadata. Null for a folder.
   std::vector<std::shared_ptr<const MappedFile>> files;  // Keep the tensors' bytes alive.

@@ -16,6 +16,9 @@ enum class Activation { kGeluTanh, kGeluErf, kSilu };
 struct RopeConfig {
   std::vector<float> frequencies;  // head_dim / 2 of them, with any scaling applied. Empty for no rotation.
   bool adjacent_pairs = false;  // Pairs (2i, 2i + 1), as GGUF's llama orders its rows, and not (i, i + head_dim / 2).
+  // For an image's patches: whether each pair turns with the patch's row, and not its column. Empty for text.
+  std::vector<bool> by_grid_row = {};
+  std::vector<float> order = {};  // The elements that a head is rearranged into first. Empty for none.
 };
 
 struct LayerConfig {
@@ -60,15 +63,20 @@ struct DraftConfig {
 
 // The options of a tower: an encoder of images or sound, whose outputs are soft tokens for a text model.
 struct TowerConfig {
-  schema::TowerT processing;  // How media become its rows. It has no artifact yet.
-  int64_t output_size = 0;    // The text model's width.
-  int64_t positions = 0;      // The rows of each table of learned positions.
-  float rope_base = 0;
-  float projector_epsilon = 0;
+  schema::TowerT processing;    // How media become its rows. It has no artifact yet.
+  int64_t output_size = 0;      // The text model's width.
+  int64_t positions = 0;        // The rows of each table of learned positions.
+  float projector_epsilon = 0;  // Of the norms whose epsilon may differ from the layers'.
   Activation projector_activation = Activation::kGeluErf;
+  bool standardizes = false;  // Its pooled rows are shifted and scaled by stored vectors.
   // From here on, only for sound.
+  std::vector<int64_t> subsampling_channels = {};
+  int64_t projection_size = 0;  // Of the rows that go to the projector.
   int64_t convolution_taps = 0;
   float residual_weight = 0;
+
+  int64_t patch_values() const { return int64_t{3} * processing.image->patch_size * processing.image->patch_size; }
+  int64_t cell_patches() const { return int64_t{processing.image->cell_size} * processing.image->cell_size; }
 };
 
 // The layers in which an image's soft tokens also attend to its later ones.

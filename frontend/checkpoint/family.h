@@ -119,11 +119,13 @@ struct TowerSettings {
 // How checkpoints hold a tower. A tensor's key is its module's name in transformers, with "layers.N." for a layer.
 struct TowerFormat {
   schema::Modality modality = schema::Modality::Image;
+  schema::Scheme scheme = schema::Scheme::Gemma3;
   std::vector<std::string_view> model_types;  // Of the configs that have such a tower.
   // The starts of its tensors' names, after any "model.", and what replaces each. The first match counts.
   Respellings prefixes;
-  // `config` has only the family's name and the output's size. Errors go to the settings.
-  void (*read_config)(const TowerSettings& settings, ModelConfig& config) = nullptr;
+  Respellings respellings;
+  // `tower` starts with the text model's width and epsilon. Errors go to the settings.
+  void (*read_config)(const TowerSettings& settings, ModelConfig& config, TowerConfig& tower) = nullptr;
   // How the text model attends among its soft tokens. Null for causally.
   ImageAttention (*attention)(const TowerSettings& settings) = nullptr;
 };

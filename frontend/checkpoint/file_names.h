@@ -10,6 +10,10 @@ inline constexpr const char* kModelOptConfig = "hf_quant_config.json";
 inline constexpr const char* kGptqConfig = "quantize_config.json";
 inline constexpr std::array kQuantizerConfigs = {kModelOptConfig, kGptqConfig, "quant_config.json"};
 
+// How images and sound are prepared. transformers 5 saves the first, and older versions both.
+inline constexpr const char* kProcessorConfig = "processor_config.json";
+inline constexpr const char* kPreprocessorConfig = "preprocessor_config.json";
+
 // Mistral's own layout.
 inline constexpr const char* kMistralParams = "params.json";
 inline constexpr const char* kMistralWeights = "consolidated.safetensors";

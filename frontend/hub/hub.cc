@@ -6,6 +6,7 @@
 #include "frontend/hub/folder_model.h"
 #include "frontend/hub/gguf_model.h"
 #include "frontend/hub/offers.h"
+#include "frontend/hub/tower_files.h"
 
 namespace gemcut::hub {
 namespace {
@@ -17,11 +18,23 @@ struct Model {
   std::string commit;
   fs::path path;
   std::vector<std::string> files;
+  bool lacks_towers = false;  // Their files are not cached, and the rest still runs on text.
 };
 
 template <typename Predicate>
 bool HasFile(const Listing& listing, Predicate matches) {
   return std::ranges::any_of(listing.files, [&](const auto& entry) { return matches(entry.first); });
+}
+
+absl::StatusOr<Model> WithTowers(Model model, const std::vector<std::string>& files, const Snapshot& snapshot) {
+  const FetchOptions& options = snapshot.options;
+  if (!options.towers || !options.weights || options.only_description) return model;
+  const absl::Status status = snapshot.Fill(files);
+  model.lacks_towers = snapshot.remote == nullptr && absl::IsNotFound(status);
+  if (model.lacks_towers) return model;
+  RETURN_IF_ERROR(status);
+  model.files.insert(model.files.end(), files.begin(), files.end());
+  return model;
 }
 
 absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
@@ -40,14 +53,14 @@ absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
     ASSIGN_OR_RETURN(const std::vector<std::string> parts, GatherGguf(name, prefix, snapshot));
     const fs::path folder =
         snapshot.options.only_description ? snapshot.store.Starts(listing.commit) : snapshot.folder();
-    return Model{listing.commit, folder / parts.front(), parts};
+    return WithTowers({listing.commit, folder / parts.front(), parts}, GgufTowerFiles(listing, parts.front()),
+                      snapshot);
   }
   ASSIGN_OR_RETURN(const std::vector<std::string> files, GatherFolder(name, prefix, snapshot));
   // Another tool may have put an adapter in the snapshot, and then only the file's own path selects the base.
-  if (NamesSafetensors(name.path) && std::ranges::count(files, name.path) > 0) {
-    return Model{listing.commit, snapshot.folder() / name.path, files};
-  }
-  return Model{listing.commit, (snapshot.folder() / prefix).parent_path(), files};
+  const bool names_weights = NamesSafetensors(name.path) && std::ranges::count(files, name.path) > 0;
+  const fs::path path = names_weights ? snapshot.folder() / name.path : (snapshot.folder() / prefix).parent_path();
+  return WithTowers({listing.commit, path, files}, FolderTowerFiles(listing, prefix), snapshot);
 }
 
 class Fetcher {
@@ -107,7 +120,7 @@ class Fetcher {
   // timeout.
   absl::StatusOr<Model> Update(const Model& cached) {
     // Only a listing proves that no file is missing.
-    const bool complete = store_.LoadListing(cached.commit).has_value();
+    const bool complete = store_.LoadListing(cached.commit).has_value() && !cached.lacks_towers;
     if (complete && cached.commit == store_.Commit(name_.revision)) return cached;
     ASSIGN_OR_RETURN(const std::string commit, remote_.Resolve(settings_.update_timeout));
     ASSIGN_OR_RETURN(const Listing listing, remote_.List(commit));

@@ -40,6 +40,7 @@ struct FetchOptions {
   bool weights = true;  // If false, a folder is fetched only for its tokenizer.
   // Fetches only a folder's configs, or as much of each GGUF part as `check_gguf` asks for.
   bool only_description = false;
+  bool towers = true;  // If false, what only images and audio need is left out.
 
   // Called as a file downloads, finally with `done == total`. Never called for a cached file.
   std::function<void(std::string_view file, int64_t done, int64_t total)> progress = [](auto&&...) {};

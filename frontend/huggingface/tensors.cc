@@ -12,8 +12,8 @@ namespace gemcut {
 namespace {
 
 // What wrappers put before the text model's names. Where one starts with another, the longer is first.
-constexpr std::string_view kPrefixes[] = {"model.language_model.", "language_model.model.", "language_model.", "model.",
-                                          "transformer."};
+constexpr std::string_view kPrefixes[] = {
+    "model.language_model.", "language_model.model.", "language_model.", "model.text_model.", "model.", "transformer."};
 
 std::string_view WithoutPrefix(std::string_view name, const Family& family) {
   for (const std::string_view prefix : kPrefixes) {

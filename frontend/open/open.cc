@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "frontend/gguf/checkpoint.h"
 #include "frontend/huggingface/folder.h"
+#include "frontend/huggingface/folder_towers.h"
 #include "frontend/open/resolve.h"
 
 namespace gemcut {
@@ -28,6 +29,12 @@ absl::Status AttachAssistant(const std::filesystem::path& path, Families familie
   for (const auto& [name, tensor] : assistant.tensors) target.tensors[Cat(kAssistantModule, ".", name)] = tensor;
   target.assistant = std::make_shared<const Checkpoint>(std::move(assistant));
   return absl::OkStatus();
+}
+
+absl::Status AttachTowers(const std::filesystem::path& mmproj, Families families, Checkpoint& model) {
+  if (model.gguf || model.random_weights) return absl::OkStatus();
+  if (mmproj.empty()) return AttachFolderTowers(families, model);
+  return Invalid(model.path, " is in safetensors, which hold their own towers; leave out --mmproj");
 }
 
 }  // namespace gemcut

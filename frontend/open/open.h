@@ -14,4 +14,7 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, Fam
 // Opens the assistant at `path`, checks that it suits `target`, and adds its tensors to the target's.
 absl::Status AttachAssistant(const std::filesystem::path& path, Families families, Checkpoint& target);
 
+// Adds the model's towers. `mmproj` is a GGUF file that has them, or empty for those that came with the model.
+absl::Status AttachTowers(const std::filesystem::path& mmproj, Families families, Checkpoint& model);
+
 }  // namespace gemcut

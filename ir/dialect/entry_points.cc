@@ -120,8 +120,8 @@ mlir::LogicalResult VerifyDeclaration(mlir::Operation* op) {
   auto entry = mlir::dyn_cast<FuncOp>(op);
   if (!entry || !entry.isPublic()) return op->emitOpError("is no public function, so it cannot be an entry point");
   if (entry->hasAttr(kKindAttr) && !DeclaredKind(entry)) {
-    return Fault(entry) << "needs \"prefill\", \"decode\", \"draft\", \"embed\", \"tower\" or \"custom\" as its " << kKindAttr
-                        << ", but has " << entry->getAttr(kKindAttr);
+    return Fault(entry) << "needs \"prefill\", \"decode\", \"draft\", \"embed\", \"tower\" or \"custom\" as its "
+                        << kKindAttr << ", but has " << entry->getAttr(kKindAttr);
   }
   if (!IsDeclared(entry)) return mlir::success();
   for (const std::string_view name : {kInputsAttr, kOutputsAttr, kCachesAttr}) {

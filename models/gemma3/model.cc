@@ -5,7 +5,7 @@ namespace gemcut::models::gemma3 {
 
 Tensor Forward(const Step& step, const Weights& w, const ModelConfig& c) {
   const Tensor x = ScaledEmbedding(step.tokens, w / "embed_tokens", c, c.hidden_size, c.hidden_size);
-  return Logits(SandwichLayers(x, step, w, c, HeadNorm::kRms), w, c);
+  return Logits(SandwichLayers(WithSoftTokens(x), step, w, c, HeadNorm::kRms), w, c);
 }
 
 }  // namespace gemcut::models::gemma3

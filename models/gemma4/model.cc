@@ -74,7 +74,7 @@ Tensor Layer(Tensor x, std::optional<Tensor> inputs, const Weights& w, const Mod
 }
 
 Tensor Forward(const Step& step, const Weights& w, const ModelConfig& c) {
-  Tensor x = ScaledEmbedding(step.tokens, w / "embed_tokens", c, c.hidden_size, c.hidden_size);
+  Tensor x = WithSoftTokens(ScaledEmbedding(step.tokens, w / "embed_tokens", c, c.hidden_size, c.hidden_size));
   const auto inputs = c.per_layer_size == 0 ? std::nullopt : std::optional(PerLayerInputs(x, step.tokens, w, c));
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, inputs, w.Layer("layers", i), c, step.cache(i));
   return Logits(x, w, c);

@@ -57,7 +57,7 @@ Family Describe() {
                     .head_dim = 128, .context_length = 262144, .epsilon = 1e-5},
        .read_own_keys = ReadMinistral3}};
   // clang-format on
-  family.hf.wrappers = {{"mistral3", "mistral"}};
+  family.hf.wrappers = {{"mistral3", "mistral"}, {"idefics3", "llama"}, {"smolvlm", "llama"}};
   family.gguf = {.architectures = {{"llama"}, {"mistral3"}},
                  .defaults = {.adjacent_pairs = true},
                  .infer_defaults = InferFirstMistralWindow};

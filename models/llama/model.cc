@@ -5,7 +5,7 @@ namespace gemcut::models::llama {
 
 Tensor Forward(const Step& step, const Weights& w, const ModelConfig& c) {
   const Tensor x = Embed(step.tokens, w / "embed_tokens", c.vocab_size, c.hidden_size);
-  return Logits(PreNormLayers(x, step, w, c), w, c);
+  return Logits(PreNormLayers(WithSoftTokens(x), step, w, c), w, c);
 }
 
 }  // namespace gemcut::models::llama

@@ -191,8 +191,7 @@ absl::Status Artifact::Load() {
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   if (!schema::VerifyManifestBuffer(verifier)) return Damaged(path_, "its manifest is malformed");
   upgraded_ = UpgradeManifest(*schema::GetManifest(bytes.data()));
-  manifest_ =
-      upgraded_ ? schema::GetManifest(upgraded_->data()) : schema::GetManifest(bytes.data());
+  manifest_ = upgraded_ ? schema::GetManifest(upgraded_->data()) : schema::GetManifest(bytes.data());
   const schema::Manifest& manifest = *manifest_;
 
   RETURN_IF_ERROR(CheckBounds(*manifest.weights(), "weights"));

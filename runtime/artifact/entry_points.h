@@ -65,8 +65,8 @@ inline const schema::Output& FirstOutput(const schema::EntryPoint& entry) { retu
 const schema::Output* FindOutput(const schema::EntryPoint& entry, std::string_view name);
 
 // Returns the batch's bytes for each of the `declared` inputs of the entry point named `entry`, in order. An input that
-// is missing, undeclared, or of the wrong type or size is an error. A batch of text may omit those for soft tokens, and no
-// bytes then stand for zeros.
+// is missing, undeclared, or of the wrong type or size is an error. A batch of text may omit those for soft tokens, and
+// no bytes then stand for zeros.
 absl::StatusOr<std::vector<Bytes>> BindInputs(std::string_view entry, std::span<const schema::InputT> declared,
                                               const Batch& batch);
 absl::StatusOr<std::vector<Bytes>> BindInputs(const schema::EntryPoint& entry, const Batch& batch);

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "runtime/executor/embedder.h"
-#include "runtime/service/field.h"
 #include "runtime/platform/ticket_lock.h"
+#include "runtime/service/field.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 
 namespace gemcut::service {

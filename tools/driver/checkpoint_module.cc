@@ -2,6 +2,7 @@
 
 #include "frontend/builder/graph.h"
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/towers.h"
 #include "frontend/open/open.h"
 #include "ir/dialect/attributes.h"
 #include "models/models.h"
@@ -23,17 +24,44 @@ std::string TextOf(mlir::Attribute attribute, const char* if_absent) {
 }
 
 std::vector<EntryKind> KindsFor(const Checkpoint& checkpoint) {
+  if (checkpoint.config.tower) return {EntryKind::Tower};
   if (checkpoint.config.embedding) return {EntryKind::Embed};
   if (checkpoint.assistant) return {EntryKind::Prefill, EntryKind::Decode, EntryKind::Draft};
   return {EntryKind::Prefill, EntryKind::Decode};
 }
 
-absl::StatusOr<mlir::func::FuncOp> Emit(mlir::ModuleOp module, EntryKind kind, const Checkpoint& checkpoint,
-                                        mlir::Type kv_type) {
+absl::Status Emit(mlir::ModuleOp module, EntryKind kind, const Checkpoint& checkpoint, mlir::Type kv_type) {
+  const std::string& family = checkpoint.config.family;
   if (kind == EntryKind::Draft) {
-    return EmitDraftEntryPoint(module, models::ForAssistant(checkpoint.assistant->config.family), checkpoint, kv_type);
+    return EmitDraftEntryPoint(module, models::ForAssistant(checkpoint.assistant->config.family), checkpoint, kv_type)
+        .status();
   }
-  return EmitEntryPoint(module, kind, models::ForFamily(checkpoint.config.family), checkpoint, kv_type);
+  if (kind != EntryKind::Tower)
+    return EmitEntryPoint(module, kind, models::ForFamily(family), checkpoint, kv_type).status();
+  for (const TowerStage& stage : models::ForTower(family)) {
+    RETURN_IF_ERROR(EmitTowerEntryPoint(module, stage, checkpoint, kv_type).status());
+  }
+  return absl::OkStatus();
+}
+
+// Only emitting a tower shows whether its tensors suit its config. The model goes without one that fails, unless the
+// user named its file.
+absl::Status AttachWorkingTowers(const std::string& mmproj, Checkpoint& model) {
+  RETURN_IF_ERROR(AttachTowers(mmproj, models::Registry(), model));
+  for (Checkpoint& tower : std::exchange(model.towers, {})) {
+    const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+    mlir::Builder builder(context.get());
+    const mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(builder.getUnknownLoc());
+    const absl::Status status = Emit(*module, EntryKind::Tower, tower, builder.getF32Type());
+    if (!mmproj.empty()) RETURN_IF_ERROR(status);
+    if (status.ok()) {
+      model.towers.push_back(std::move(tower));
+    } else {
+      NoteLostTower(status, model);
+    }
+  }
+  if (model.towers.empty()) model.config.soft_tokens.reset();
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -44,14 +72,35 @@ std::unique_ptr<mlir::MLIRContext> MakeContext() {
   return context;
 }
 
-absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant, WeightValues values) {
-  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path, models::Registry(), values));
+absl::StatusOr<Checkpoint> OpenModel(const ModelFiles& files) {
+  ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(files.checkpoint, models::Registry(), files.values));
   if (checkpoint.config.draft) return AssistantAlone(checkpoint.name, checkpoint.family->title);
-  if (!assistant.empty()) RETURN_IF_ERROR(AttachAssistant(assistant, models::Registry(), checkpoint));
+  if (!files.assistant.empty()) RETURN_IF_ERROR(AttachAssistant(files.assistant, models::Registry(), checkpoint));
+  if (files.text_only) {
+    checkpoint.why_no_towers = "it was compiled with --text-only; leave that out for images or audio";
+  } else {
+    RETURN_IF_ERROR(AttachWorkingTowers(files.mmproj, checkpoint));
+  }
   return checkpoint;
 }
 
+absl::StatusOr<const Checkpoint*> TowerOf(const Checkpoint& model, const std::string& name) {
+  for (const Checkpoint& tower : model.towers) {
+    if (TowerName(tower.config.tower.value().processing.modality) == name) return &tower;
+  }
+  return Invalid(model.name, " has no ", name, " tower",
+                 model.why_no_towers.empty() ? "; leave out --tower" : Cat(": ", model.why_no_towers));
+}
+
 void FitToModel(passes::Profile& profile, const Checkpoint& checkpoint) {
+  // Stored scores would take memory in the square of the patches. The cache holds one layer, so 8 bits would save
+  // little.
+  if (const auto prefill = profile.entries.find(KindName(EntryKind::Prefill));
+      checkpoint.config.tower && prefill != profile.entries.end()) {
+    passes::EntryProfile& entry = profile.entries[KindName(EntryKind::Tower)] = prefill->second;
+    entry.fusions.emplace("attention");
+    if (profile.kv != "f32") profile.kv = "f16";
+  }
   const auto kinds = KindsFor(checkpoint);
   std::erase_if(profile.entries, [&](const auto& entry) { return !llvm::is_contained(kinds, KindNamed(entry.first)); });
 }
@@ -66,9 +115,9 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& 
   module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
   if (!quantize.empty()) module->setAttr(ir::kQuantizeAttr, builder.getStringAttr(quantize));
   const mlir::Type kv_type = CacheElementTypes(builder).at(profile.kv);
-  for (const EntryKind kind : KindsFor(checkpoint)) {
-    const passes::EntryProfile& entry = profile.entries.at(KindName(kind));
-    ASSIGN_OR_RETURN(const mlir::func::FuncOp function, Emit(module, kind, checkpoint, kv_type));
+  for (const EntryKind kind : KindsFor(checkpoint)) RETURN_IF_ERROR(Emit(module, kind, checkpoint, kv_type));
+  for (const mlir::func::FuncOp function : ir::EntryPoints(module)) {
+    const passes::EntryProfile& entry = profile.entries.at(KindName(ir::KindOf(function)));
     function->setAttr(ir::kActivationsAttr, builder.getStringAttr(entry.activations));
     function->setAttr(ir::kFusionsAttr, builder.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(entry.fusions)));
   }
@@ -92,6 +141,18 @@ passes::Profile ProfileOf(mlir::ModuleOp module) {
     }
   }
   return profile;
+}
+
+schema::ModelT DescribeModel(const Checkpoint& checkpoint) {
+  schema::ModelT model;
+  model.name = checkpoint.name;
+  model.family = checkpoint.config.family;
+  model.fingerprint = checkpoint.fingerprint;
+  model.layers = checkpoint.config.layers.size();
+  model.hidden_size = checkpoint.config.hidden_size;
+  model.vocab_size = checkpoint.config.vocab_size;
+  model.context_length = checkpoint.config.context_length;
+  return model;
 }
 
 WeightSource WeightsOf(const Checkpoint& checkpoint) {

@@ -11,11 +11,20 @@ namespace gemcut {
 // Creates a context that has loaded the dialects of a graph.
 std::unique_ptr<mlir::MLIRContext> MakeContext();
 
-// `assistant` is the path of the assistant's checkpoint, or empty for none.
-absl::StatusOr<Checkpoint> OpenModel(const std::string& path, const std::string& assistant,
-                                     WeightValues values = WeightValues::kStored);
+struct ModelFiles {
+  std::string checkpoint;
+  std::string assistant;  // Empty for none.
+  std::string mmproj;     // Empty for the towers that came with the model.
+  bool text_only = false;
+  WeightValues values = WeightValues::kStored;  // A model with random weights has no towers.
+};
 
-// Removes the profile's entry points that the model lacks.
+absl::StatusOr<Checkpoint> OpenModel(const ModelFiles& files);
+
+// `name` is as --tower gives it.
+absl::StatusOr<const Checkpoint*> TowerOf(const Checkpoint& model, const std::string& name);
+
+// Removes the profile's entry points that the model lacks. A tower takes the choices for prefill.
 void FitToModel(passes::Profile& profile, const Checkpoint& checkpoint);
 
 // Emits the model's entry points as primitives. `quantize` is empty to keep the checkpoint's encodings.
@@ -25,6 +34,8 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& 
 
 // The profile that a module was emitted with.
 passes::Profile ProfileOf(mlir::ModuleOp module);
+
+schema::ModelT DescribeModel(const Checkpoint& checkpoint);
 
 // `checkpoint` must outlive the result.
 WeightSource WeightsOf(const Checkpoint& checkpoint);

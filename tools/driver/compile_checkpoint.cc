@@ -2,9 +2,11 @@
 
 #include "frontend/checkpoint/family.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "ir/dialect/attributes.h"
 #include "runtime/artifact/format.h"
 #include "runtime/platform/input_log.h"
 #include "tools/driver/checkpoint_module.h"
+#include "tools/driver/compile_towers.h"
 #include "tools/driver/quantization.h"
 #include "tools/driver/resume.h"
 #include "tools/driver/run_passes.h"
@@ -24,18 +26,6 @@ absl::StatusOr<passes::Profile> ProfileFor(const CompileRequest& request, const 
   }
   FitToModel(profile, checkpoint);
   return profile;
-}
-
-schema::ModelT Describe(const Checkpoint& checkpoint) {
-  schema::ModelT model;
-  model.name = checkpoint.name;
-  model.family = checkpoint.config.family;
-  model.fingerprint = checkpoint.fingerprint;
-  model.layers = checkpoint.config.layers.size();
-  model.hidden_size = checkpoint.config.hidden_size;
-  model.vocab_size = checkpoint.config.vocab_size;
-  model.context_length = checkpoint.config.context_length;
-  return model;
 }
 
 schema::GenerationT Describe(const GenerationConfig& config) {
@@ -123,8 +113,8 @@ absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
   InputLog log;
   Source source;
   ASSIGN_OR_RETURN(source.checkpoint,
-                   OpenModel(request.checkpoint, request.assistant,
-                             request.random_weights ? WeightValues::kRandom : WeightValues::kStored));
+                   OpenModel({request.checkpoint, request.assistant, request.mmproj, request.text_only,
+                              request.random_weights ? WeightValues::kRandom : WeightValues::kStored}));
   ASSIGN_OR_RETURN(source.calibration_text, ReadCalibrationText(request));
   if ((request.last_stage.empty() || Calibrates(request) || !request.first_dump.empty()) && !request.random_weights) {
     ASSIGN_OR_RETURN(source.tokenizer, ReadTokenizer(source.checkpoint));
@@ -133,9 +123,10 @@ absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
   return source;
 }
 
-absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& checkpoint) {
+// `dumped` is the checkpoint or one of its towers.
+absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& checkpoint, const Checkpoint& dumped) {
   const OutputKind kind = request.last_stage.empty() ? OutputKind::kArtifact : OutputKind::kOther;
-  RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, kind, {request.checkpoint, request.assistant},
+  RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, kind, {request.checkpoint, request.assistant, request.mmproj},
                                           {request.profile, request.first_dump, request.calibration_file}));
   const bool lacks_dense = checkpoint.config.embedding && checkpoint.config.embedding->lacks_dense;
   if (lacks_dense && !request.without_dense && !request.random_weights && request.last_stage.empty()) {
@@ -145,9 +136,9 @@ absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& check
                                    : "download modules.json and the numbered folders too",
                    ", or give --without-dense to run it as it is");
   }
-  if (const int64_t count = std::ssize(checkpoint.config.layers);
+  if (const int64_t count = std::ssize(dumped.config.layers);
       request.dump_layers.lower_bound(count) != request.dump_layers.end()) {
-    return Invalid(checkpoint.name, " has no layer ", *request.dump_layers.rbegin(), "; give --layers from 0 to ",
+    return Invalid(dumped.name, " has no layer ", *request.dump_layers.rbegin(), "; give --layers from 0 to ",
                    count - 1);
   }
   const bool stops_at_graph = !request.last_stage.empty() && request.last_stage != kKernelsStage;
@@ -168,25 +159,42 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
                         .first_dump = request.first_dump};
   ASSIGN_OR_RETURN(const Source source, ReadSource(request));
   const Checkpoint& checkpoint = source.checkpoint;
-  RETURN_IF_ERROR(CheckRequest(request, checkpoint));
+  ASSIGN_OR_RETURN(const Checkpoint* dumped, request.tower.empty() ? &checkpoint : TowerOf(checkpoint, request.tower));
+  RETURN_IF_ERROR(CheckRequest(request, checkpoint, *dumped));
   const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
   ASSIGN_OR_RETURN(const auto module, request.first_dump.empty()
                                           ? Start(*context, request, checkpoint, listener, options)
                                           : Resume(*context, request.first_dump, checkpoint, options));
   ArtifactContents contents{.weights = WeightsOf(checkpoint),
-                            .model = Describe(checkpoint),
+                            .model = DescribeModel(checkpoint),
                             .generation = Describe(checkpoint.generation),
                             .embedding = DescribeEmbedding(checkpoint.config),
                             .assistant = DescribeAssistant(checkpoint.assistant.get()),
                             .profile = passes::ToJson(ProfileOf(*module)),
                             .tokenizer = source.tokenizer,
                             .inputs = source.inputs,
-                            .random_rms = RandomRmsOf(checkpoint)};
+                            .random_rms = RandomRmsOf(checkpoint),
+                            .why_no_towers = checkpoint.why_no_towers};
   ASSIGN_OR_RETURN(contents.defaults, ReadDefaults(request.defaults_file));
   if (!request.inputs_file.empty()) RETURN_IF_ERROR(WriteFile(request.inputs_file, AsBytes(source.inputs)));
+  const auto options_for = [&](const Checkpoint& part) {
+    ModuleOptions own = options;
+    if (&part != dumped) own.dump_folder.clear();
+    return own;
+  };
+  const bool quantizes =
+      Calibrates(request) || (*module)->hasAttr(ir::kQuantizeAttr) || (*module)->hasAttr(ir::kCalibrationAttr);
+  if (dumped != &checkpoint && !request.last_stage.empty()) return CompileTower(*dumped, *module, quantizes, options);
+  CompiledTowers towers;
+  if (request.last_stage.empty() && !checkpoint.towers.empty()) {
+    RETURN_IF_ERROR(AtomicFile::Create(options.output).status());  // Before the work.
+    for (const Checkpoint& tower : checkpoint.towers) {
+      RETURN_IF_ERROR(towers.Add(tower, *module, quantizes, options_for(tower), contents));
+    }
+  }
   const QuantizationJob job = {request, checkpoint, source.calibration_text, options, listener};
   ASSIGN_OR_RETURN(const std::string outcome, job.Calibrate(*module, contents));
-  RETURN_IF_ERROR(CompileModule(*module, contents, options));
+  RETURN_IF_ERROR(CompileModule(*module, contents, options_for(checkpoint)));
   job.Report(outcome);
   return absl::OkStatus();
 }

@@ -27,6 +27,9 @@ struct CompileRequest {
   std::string calibration_file;  // Empty for the model's own text.
   std::string kv;                // Empty for the profile's.
   std::string assistant;         // A checkpoint, or empty for none.
+  std::string mmproj;            // Empty for the towers that came with the model.
+  bool text_only = false;
+  std::string tower;  // The one that the dumps and `last_stage` are of: "vision" or "audio". Empty for the text model.
   std::string dump_folder;
   std::set<int64_t> dump_layers;  // Empty for all.
   std::string first_dump;         // A dump to resume from, which fixes the devices and the profile. Empty for none.

@@ -161,6 +161,7 @@ absl::StatusOr<std::string> QuantizationJob::Calibrate(mlir::ModuleOp module, Ar
     ArtifactContents own = contents;
     own.weights = weights;
     own.random_rms.clear();
+    if (build != quantize::Build::kAsRequested) own.towers.clear();
     ModuleOptions choices = OptionsFor(build, options);
     choices.output = output;
     choices.progress = [&](uint64_t done, uint64_t total) {

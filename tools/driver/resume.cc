@@ -60,6 +60,10 @@ absl::Status ReadTarget(mlir::ModuleOp module, ModuleOptions& options) {
 // A cache's type may differ, as its elements depend on the profile.
 absl::Status CheckInterface(mlir::func::FuncOp entry, mlir::func::FuncOp model) {
   const std::string name = entry.getName().str();
+  if (!ir::FindInput(entry, kSoftTokensInput) != !ir::FindInput(model, kSoftTokensInput)) {
+    return Invalid(
+        "only one of it and the model takes soft tokens; give the same --text-only or --mmproj as for the dump");
+  }
   for (const std::string_view attribute : {ir::kKindAttr, ir::kInputsAttr, ir::kOutputsAttr, ir::kCachesAttr}) {
     if (entry->getAttr(attribute) == model->getAttr(attribute)) continue;
     return Invalid("@", name, " does not declare what the model does; give it ", attribute, " = ",

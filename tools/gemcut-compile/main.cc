@@ -125,6 +125,8 @@ int main(int argc, char** argv) {
   app.add_option("--calibrate", request.calibration_file, "Text to calibrate on");
   app.add_option("--kv", request.kv, "The KV cache's type")->check(CLI::IsMember({"f16", "f32", "int8", "fp8"}));
   app.add_option("--draft", request.assistant, "The checkpoint of the model's assistant");
+  app.add_option("--mmproj", request.mmproj, "A GGUF file with the model's towers");
+  app.add_flag("--text-only", request.text_only, "Leave out the towers")->excludes("--mmproj");
   app.add_flag("--without-dense", request.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules");
   app.add_flag("--random-weights", request.random_weights, "Read no weights, and have the loader generate them")
       ->excludes("--draft", "--calibrate");
@@ -136,6 +138,9 @@ int main(int argc, char** argv) {
     return ParseLayers(list, request.dump_layers);
   });
   app.add_option("--compile-from", request.first_dump, "A dump of the graph to go on from");
+  app.add_option("--tower", request.tower, "Dump this tower, and not the text model")
+      ->check(CLI::IsMember({"vision", "audio"}))
+      ->excludes("--compile-from");
   app.add_option("--compile-to", request.last_stage, "The stage to stop after")->check([](const std::string& name) {
     return std::string(gemcut::CheckStageName(name).message());
   });

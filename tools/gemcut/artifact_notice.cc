@@ -57,6 +57,13 @@ void NoticeArtifact(const Artifact& artifact) {
   Notice(Cat(artifact.path(), " takes ", FormatBytes(artifact.size()),
              manifest.repackers() == nullptr ? "" : ", with one copy of the weights", ", and runs on ",
              InWords(MachinesFor(manifest))));
+  std::vector<std::string> media;
+  for (const schema::Tower* tower : OrEmpty(manifest.towers())) {
+    media.push_back(Cat(tower->modality() == schema::Modality::Image ? "images" : "audio", " (",
+                        FormatBytes(tower->artifact()->size()), ")"));
+  }
+  if (!media.empty()) Notice(Cat("it has ", media.size() == 1 ? "a tower" : "towers", " for ", InWords(media)));
+  if (manifest.why_no_towers() != nullptr) Notice(Cat("it lacks a tower: ", manifest.why_no_towers()->str()));
   const schema::DefaultsT defaults = DefaultsOf(manifest);
   std::vector<std::string> stored;
   if (!defaults.system_prompt.empty()) stored.emplace_back("a system prompt");

@@ -38,6 +38,9 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
   if (options.without_dense) flags.emplace_back("--without-dense");
   if (options.random_weights) flags.emplace_back("--random-weights");
   add("--draft", AsArgument(options.draft));
+  add("--mmproj", AsArgument(options.mmproj));
+  if (options.text_only) flags.emplace_back("--text-only");
+  add("--tower", options.tower);
   add("--defaults", AsArgument(options.defaults_file));
   add("--dump-ir", AsArgument(options.dump_ir));
   add("--layers", options.dump_layers);

@@ -8,7 +8,7 @@
 
 namespace gemcut::cli {
 
-enum class Need { kModel, kTokenizer, kDescription };
+enum class Need { kModel, kTextModel, kTokenizer, kDescription };
 
 // The folder or GGUF file in Hugging Face's cache. If `text` names no repository, the error is that of a missing path.
 absl::StatusOr<std::filesystem::path> Download(const std::string& text, Need need);

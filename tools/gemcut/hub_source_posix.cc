@@ -37,7 +37,9 @@ absl::StatusOr<fs::path> Download(const std::string& text, Need need) {
 
   std::string current_file;
   std::optional<ProgressBar> bar;
-  hub::FetchOptions options = {.weights = need != Need::kTokenizer, .only_description = need == Need::kDescription};
+  hub::FetchOptions options = {.weights = need != Need::kTokenizer,
+                               .only_description = need == Need::kDescription,
+                               .towers = need == Need::kModel};
   options.progress = [&](std::string_view file, int64_t done, int64_t total) {
     if (!bar || file != current_file) bar.emplace(Cat("downloading ", file), ProgressBar::Unit::kBytes);
     current_file = file;

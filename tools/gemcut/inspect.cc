@@ -1,4 +1,6 @@
 // gemcut inspect: describes a checkpoint or an artifact, as text, JSON or a page.
+#include "frontend/open/open.h"
+#include "models/registry.h"
 #include "runtime/artifact/checked_files.h"
 #include "runtime/platform/temporary_folder.h"
 #include "tools/debug/inspect/description.h"
@@ -32,9 +34,29 @@ absl::Status DumpUpTo(const char* stage, const std::filesystem::path& path, cons
   return RunCompiler(path, model, scratch / "stage").status();
 }
 
+// The artifact itself, unless --tower names one inside it.
+absl::StatusOr<std::shared_ptr<const Artifact>> PartToInspect(const std::filesystem::path& path,
+                                                              const InspectOptions& options) {
+  ASSIGN_OR_RETURN(auto artifact,
+                   OpenArtifact(Accepts::kAnyToKeep, path, options.model, {.context_size = options.context_size}));
+  if (options.model.tower.empty()) return artifact;
+  ASSIGN_OR_RETURN(const schema::Tower* tower, NamedTower(*artifact, options.model));
+  return artifact->OpenTower(*tower);
+}
+
+absl::Status CheckWithTowers(const Artifact& artifact) {
+  ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
+  RETURN_IF_ERROR(CheckAndRemember(artifact, [&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
+  for (const schema::Tower* tower : OrEmpty(artifact.manifest().towers())) {
+    ASSIGN_OR_RETURN(const auto inner, artifact.OpenTower(*tower));
+    RETURN_IF_ERROR(CheckAndRemember(*inner, [&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const InspectOptions& options) {
   if (Artifact::Resembles(path)) {
-    ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(path));
+    ASSIGN_OR_RETURN(const auto artifact, PartToInspect(path, options));
     if (IsEmpty(artifact->manifest().targets())) return Invalid(path, " has no target; recompile the checkpoint");
     RETURN_IF_ERROR(CheckContextFlag(options, artifact->manifest().model()->context_length()));
     inspect::Page page(inspect::Describe(artifact->manifest(), options.context_size));
@@ -84,15 +106,16 @@ absl::Status Inspect(const InspectOptions& options) {
   std::string summary;
   std::shared_ptr<const Artifact> artifact;
   // With --fusions, the compile flags are for the passes alone.
-  const bool passes_will_do = options.fusions && !Artifact::Resembles(path) && options.model.dump_ir.empty();
+  const bool passes_will_do =
+      options.fusions && !Artifact::Resembles(path) && options.model.dump_ir.empty() && options.model.tower.empty();
   if (!options.check && !options.dispatches && (passes_will_do || IsPlainCheckpoint(path, options.model))) {
-    ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpointFor(path, options.model));
+    ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpointFor(path, options.model));
+    RETURN_IF_ERROR(AttachTowers(options.model.mmproj, models::Registry(), checkpoint));
     RETURN_IF_ERROR(CheckContextFlag(options, checkpoint.config.context_length));
     model = inspect::Describe(checkpoint, options.context_size);
     ASSIGN_OR_RETURN(summary, inspect::Summarise(checkpoint, model));
   } else {
-    ASSIGN_OR_RETURN(artifact,
-                     OpenArtifact(Accepts::kAnyToKeep, path, options.model, {.context_size = options.context_size}));
+    ASSIGN_OR_RETURN(artifact, PartToInspect(path, options));
     RETURN_IF_ERROR(CheckContextFlag(options, artifact->manifest().model()->context_length()));
     model = inspect::Describe(artifact->manifest(), options.context_size);
     model["format_version"] = artifact->format_version();
@@ -100,8 +123,7 @@ absl::Status Inspect(const InspectOptions& options) {
   }
   if (!options.json) RETURN_IF_ERROR(Print(summary));
   if (options.check) {
-    ProgressBar bar("checking weights", ProgressBar::Unit::kBytes);
-    RETURN_IF_ERROR(CheckAndRemember(*artifact, [&](uint64_t done, uint64_t total) { bar.Update(done, total); }));
+    RETURN_IF_ERROR(CheckWithTowers(*artifact));
     model["weights_checked"] = true;
   }
   if (options.fusions) {

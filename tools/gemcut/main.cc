@@ -71,6 +71,12 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
       ->check(NotEmpty)
       ->transform(ForCompiler);
   flag("--kv", o.kv, "TYPE", "The KV cache's type: f32, f16, int8 or fp8")->transform(InLowerCase);
+  CLI::Option* mmproj = flag("--mmproj", o.mmproj, "FILE",
+                             "A GGUF file with the towers for images and audio (default: the one beside it)")
+                            ->check(NotEmpty);
+  verb.add_flag("--text-only", o.text_only, "Leave out the towers for images and audio")
+      ->excludes(mmproj)
+      ->group("Compiling");
   verb.add_flag("--without-dense", o.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules")
       ->group("Compiling");
   verb.add_flag("--random-weights", o.random_weights,
@@ -86,6 +92,13 @@ void ShowRandomWeights(CLI::App& verb) { verb.get_option("--random-weights")->gr
 CLI::Option* AddDraft(CLI::App& verb, ModelOptions& o,
                       const char* help = "Compile this Gemma 4 assistant with the model") {
   return verb.add_option("--draft", o.draft, help)->type_name("MODEL");
+}
+
+CLI::Option* AddTower(CLI::App& verb, ModelOptions& o, const char* help) {
+  return verb.add_option("--tower", o.tower, help)
+      ->type_name("vision|audio")
+      ->transform(InLowerCase)
+      ->check(CLI::IsMember({"vision", "audio"}).description(""));
 }
 
 void AddSpeculation(CLI::App& verb, ModelOptions& model, bool& is_off) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "frontend/checkpoint/errors.h"
+#include "frontend/checkpoint/towers.h"
 #include "frontend/gguf/config.h"
 #include "frontend/gguf/metadata.h"
 #include "frontend/huggingface/weight_files.h"
@@ -30,6 +31,8 @@ namespace fs = std::filesystem;
 absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions options) {
   options.dump_ir.clear();  // The dump flags do not change the artifact.
   options.dump_layers.clear();
+  options.tower.clear();
+  if (std::error_code ignored; !options.mmproj.empty()) options.mmproj = fs::absolute(options.mmproj, ignored).string();
   if (std::error_code ignored; !options.calibrate.empty())
     options.calibrate = fs::weakly_canonical(options.calibrate, ignored).string();
   CompileRequest request = {.checkpoint = checkpoint, .source = options.name, .flags = CompileFlags(options)};
@@ -119,6 +122,7 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
   if (Exists(path, error)) {
     ModelOptions compiling = options;
     compiling.device.clear();  // --device is allowed, because it also chooses among an artifact's targets.
+    compiling.tower.clear();
     const std::vector<std::string> flags = CompileFlags(compiling);
     if (flags.empty() || !Artifact::Resembles(path)) return path;
     if (flags.front() == "--draft") {
@@ -131,12 +135,13 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
   // A URL may be too long for a path.
   if (error && error != std::errc::filename_too_long) return FileError("open", path, error.value());
   if (options.random_weights) return Download(options.name, Need::kDescription);
+  if (options.text_only || !options.mmproj.empty()) return Download(options.name, Need::kTextModel);
   return Download(options.name, CompileFlags(options).empty() ? need : Need::kModel);
 }
 
 absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options) {
   if (options.draft.empty()) return options;
-  ASSIGN_OR_RETURN(const fs::path named, Locate({.name = options.draft}));
+  ASSIGN_OR_RETURN(const fs::path named, Locate({.name = options.draft}, Need::kTextModel));
   ASSIGN_OR_RETURN(const fs::path path, ResolveCheckpoint(named));
   if (Artifact::Resembles(path)) {
     return UsageError(path, " is already compiled, so it is no assistant; give it as --draft to `gemcut run` instead");
@@ -160,10 +165,10 @@ absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std:
   if (std::error_code ignored; Exists(output, ignored)) {
     ASSIGN_OR_RETURN(models.emplace_back(), Locate(model));
     if (!model.draft.empty()) {
-      ASSIGN_OR_RETURN(models.emplace_back(), Locate({.name = model.draft}));
+      ASSIGN_OR_RETURN(models.emplace_back(), Locate({.name = model.draft}, Need::kTextModel));
     }
   }
-  inputs.insert(inputs.end(), {model.profile, model.compile_from, model.calibrate});
+  inputs.insert(inputs.end(), {model.profile, model.compile_from, model.calibrate, model.mmproj});
   const absl::Status status = CheckOutputSparesInputs(output, kind, models, inputs);
   return status.ok() ? status : UsageError(status.message());
 }
@@ -178,6 +183,15 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(Accepts kind, const
     return Invalid(CauseOf(is_kind), "; time its random weights with `gemcut profile`");
   RETURN_IF_ERROR(is_kind);
   return artifact;
+}
+
+absl::StatusOr<const schema::Tower*> NamedTower(const Artifact& artifact, const ModelOptions& options) {
+  const schema::Manifest& manifest = artifact.manifest();
+  for (const schema::Tower* tower : OrEmpty(manifest.towers())) {
+    if (TowerName(tower->modality()) == options.tower) return tower;
+  }
+  return Invalid(options.name, " has no ", options.tower, " tower",
+                 manifest.why_no_towers() == nullptr ? "; leave out --tower" : ": " + manifest.why_no_towers()->str());
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Accepts kind, const ModelOptions& options,

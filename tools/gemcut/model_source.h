@@ -42,6 +42,9 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(Accepts kind, const
                                                              const ModelOptions& options,
                                                              const EngineFlags& engine = {});
 
+// The tower that --tower names.
+absl::StatusOr<const schema::Tower*> NamedTower(const Artifact& artifact, const ModelOptions& options);
+
 // Locate and OpenArtifact, for a verb that gives a model's results and so refuses random weights.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Accepts kind, const ModelOptions& options,
                                                                const EngineFlags& engine);

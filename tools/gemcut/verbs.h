@@ -18,6 +18,7 @@ struct ModelOptions {
   std::string size, calibrate;
   std::string draft;   // An assistant to compile with it. For `run`, it may be any MODEL.
   std::string mmproj;  // A GGUF file with the towers. Empty for the one beside the model, if any.
+  std::string tower;   // The one to dump, inspect, profile or verify: "vision" or "audio". Empty for the text model.
   std::string gpu_memory;
   std::string dump_layers;
   std::string compile_from, compile_to;  // Flags of `compile`. `inspect` also sets the second itself.

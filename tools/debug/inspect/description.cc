@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "frontend/checkpoint/towers.h"
 #include "runtime/artifact/entry_points.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/executor/memory_needed.h"
@@ -128,6 +129,8 @@ json DescribeSections(const schema::Manifest& manifest) {
   }
   add("tokenizer", manifest.tokenizer());
   add("weights", manifest.weights());
+  for (const schema::Tower* tower : OrEmpty(manifest.towers()))
+    add(TowerName(tower->modality()) + " tower", tower->artifact());
   return sections;
 }
 
@@ -157,6 +160,10 @@ json Describe(const Checkpoint& checkpoint, int64_t context_size) {
                     {"vocabulary", config.vocab_size},
                     {"context", config.context_length},
                     {"random_weights", checkpoint.random_weights},
+                    {"towers", ListOf(checkpoint.towers,
+                                      [](const Checkpoint& tower) {
+                                        return TowerName(tower.config.tower.value().processing.modality);
+                                      })},
                     {"layer_shapes", ListOf(config.layers, describe_layer)},
                     {"tensors", ListOf(checkpoint.tensors, describe_tensor)}};
   if (config.draft) return described;  // An assistant runs only as part of its target model.
@@ -182,6 +189,8 @@ json Describe(const schema::Manifest& manifest, int64_t context_size) {
           {"compiler", manifest.compiler()->str()},
           {"profile", profile.is_discarded() ? json() : profile},
           {"assistant", manifest.assistant() == nullptr ? json() : json(manifest.assistant()->name()->str())},
+          {"towers",
+           ListOf(OrEmpty(manifest.towers()), [](const schema::Tower* tower) { return TowerName(tower->modality()); })},
           {"defaults", DescribeDefaults(DefaultsOf(manifest))},
           {"sections", DescribeSections(manifest)},
           {"targets", ListOf(*manifest.targets(), [&](const auto* target) {

@@ -164,6 +164,12 @@ std::string AssistantRow(const schema::Assistant* assistant) {
              assistant->fingerprint()->str());
 }
 
+std::string TowersRow(const nlohmann::json& model, const std::string& why_not) {
+  const std::vector<std::string> names = model["towers"];
+  return (names.empty() ? "" : Row("towers", absl::StrJoin(names, ", "))) +
+         (why_not.empty() ? "" : Row("no tower", why_not));
+}
+
 // `owner` describes a target or a checkpoint. A checkpoint has only an estimate of the total.
 std::string MemoryRow(const nlohmann::json& owner) {
   if (!owner.contains("memory")) return "";
@@ -205,7 +211,8 @@ absl::StatusOr<std::string> Summarise(const Checkpoint& checkpoint, const nlohma
          Row("heads", layer.query_heads, " query, ", layer.kv_heads, " key-value, of size ", layer.head_dim) +
          Row("feed-forward", layer.feed_forward_size) + Row("vocabulary", config.vocab_size) +
          Row("context", config.context_length) + weights.Rows() + MemoryRow(model) + tokenizer_row +
-         OutputRows(checkpoint) + Row("fingerprint", checkpoint.fingerprint);
+         OutputRows(checkpoint) + TowersRow(model, checkpoint.why_no_towers) +
+         Row("fingerprint", checkpoint.fingerprint);
 }
 
 absl::StatusOr<std::string> Summarise(const Artifact& artifact, const nlohmann::json& described) {
@@ -223,6 +230,7 @@ absl::StatusOr<std::string> Summarise(const Artifact& artifact, const nlohmann::
          Row("hidden size", model.hidden_size()) + Row("vocabulary", model.vocab_size()) +
          Row("context", model.context_length()) + targets + tokenizer_row + OutputRows(manifest) +
          DefaultsRows(DefaultsOf(manifest)) + AssistantRow(manifest.assistant()) +
+         TowersRow(described, flatbuffers::GetString(manifest.why_no_towers())) +
          Row("fingerprint", model.fingerprint()->str()) + Row("compiler", manifest.compiler()->str()) +
          Row("profile", manifest.profile()->str()) + SectionRows(described);
 }

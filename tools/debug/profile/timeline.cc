@@ -39,7 +39,7 @@ struct Cost {
 // Counts the keys that the step's last `rows` rows see. Returns the sum over the rows, and the number of distinct keys.
 std::pair<double, double> KeysSeen(const TimedStep& step, int64_t rows, int64_t window) {
   const int64_t end = step.first_position + step.rows;
-  const bool sees_later_keys = step.entry->kind() == EntryKind::Embed;
+  const bool sees_later_keys = step.entry->kind() == EntryKind::Embed || step.entry->kind() == EntryKind::Tower;
   int64_t all = 0;
   for (int64_t position = end - rows; position < end; ++position) {
     const int64_t last = !sees_later_keys ? position + 1 : window == 0 ? end : std::min(end, position + window);
@@ -51,7 +51,7 @@ std::pair<double, double> KeysSeen(const TimedStep& step, int64_t rows, int64_t 
 // The bytes are a lower bound: each value counts once, and only the experts that can have been chosen count.
 Cost CostOf(const schema::Dispatch& dispatch, const TimedStep& step, const Timeline& timeline) {
   const schema::Target& target = timeline.target;
-  const StepSizes sizes = {.rows = step.rows, .wanted = 1, .keys = step.first_position + step.rows};
+  const StepSizes sizes = {.rows = step.rows, .wanted = step.wanted, .keys = step.first_position + step.rows};
   const int64_t rows = RowsOf(dispatch.grid()->extent(), sizes);
   Cost cost = {.products = static_cast<double>(rows * dispatch.products()), .runs = 1};
   double expert_bytes = 0, expert_elements = 0;

@@ -7,12 +7,13 @@
 
 namespace gemcut::profile {
 
-// A step over consecutive rows of one sequence, which computes logits for the last.
+// A step over consecutive rows of one sequence.
 struct TimedStep {
   const schema::EntryPoint* entry;
   int64_t first_position, rows;
   double start, seconds;
   std::vector<double> dispatch_seconds;
+  int64_t wanted = 1;
 };
 
 struct Timeline {

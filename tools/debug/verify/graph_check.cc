@@ -72,7 +72,7 @@ Fault GraphCheck::Substitute(mlir::Value value, const std::string& name, const S
     if (std::holds_alternative<Tensor>(*result)) result = reference::Share(std::move(expected));
     return nullptr;
   }
-  const int64_t row = ir::IsWanted(value.getType()) ? 0 : wrong - errors.begin();
+  const int64_t row = wrong - errors.begin();
   Fault fault = FaultAt("pass", step, value, name, row);
   AddDifference(fault, actual, expected, row, kRoundingLimit);
   return fault;

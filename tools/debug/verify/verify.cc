@@ -179,7 +179,8 @@ class Verification {
 
 absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& options) {
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(request.artifact));
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenModel(request.checkpoint, request.assistant));
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint,
+                   OpenModel({request.checkpoint, request.assistant, "", IsEmpty(artifact->manifest().towers())}));
   RETURN_IF_ERROR(CheckSource(*artifact, checkpoint));
   const schema::Model& model = *artifact->manifest().model();
   RETURN_IF_ERROR(CheckTokenIds(request.prompt, model.vocab_size()));

@@ -263,7 +263,8 @@ Term ModuleText::Attend(const Term& queries, const Term& keys, const Term& value
                           type, 0);
   written_[layer] = cache.name;
   const std::string until =
-      a.both_ways ? " until " + Emit(Substitute("last_positions %p, %s window $0 : !ids", a.window), "!ids", 1).name : "";
+      a.both_ways ? " until " + Emit(Substitute("last_positions %p, %s window $0 : !ids", a.window), "!ids", 1).name
+                  : "";
   const auto read = [&](const char* op, const Term& x, const std::string& result) {
     return Emit(
         Substitute("$0 $1, $2 at %p, %s$6 : $3, $4, !ids -> $5", op, x.name, cache.name, x.type, type, result, until),
