@@ -185,7 +185,7 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
   const bool quantizes =
       Calibrates(request) || (*module)->hasAttr(ir::kQuantizeAttr) || (*module)->hasAttr(ir::kCalibrationAttr);
   if (dumped != &checkpoint && !request.last_stage.empty()) return CompileTower(*dumped, *module, quantizes, options);
-  CompiledTowers towers;
+  TowerArtifacts towers;
   if (request.last_stage.empty() && !checkpoint.towers.empty()) {
     RETURN_IF_ERROR(AtomicFile::Create(options.output).status());  // Before the work.
     for (const Checkpoint& tower : checkpoint.towers) {

@@ -19,7 +19,7 @@ absl::Status CompileTower(const Checkpoint& tower, mlir::ModuleOp text, bool qua
   return CompileModule(*module, contents, options);
 }
 
-absl::Status CompiledTowers::Add(const Checkpoint& tower, mlir::ModuleOp text, bool quantizes, ModuleOptions options,
+absl::Status TowerArtifacts::Add(const Checkpoint& tower, mlir::ModuleOp text, bool quantizes, ModuleOptions options,
                                  ArtifactContents& contents) {
   ASSIGN_OR_RETURN(folders_.emplace_back(), TemporaryFolder::Create());
   options.output = *folders_.back() / "tower.gemcut";

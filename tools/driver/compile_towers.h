@@ -12,7 +12,7 @@ namespace gemcut {
 absl::Status CompileTower(const Checkpoint& tower, mlir::ModuleOp text, bool quantizes, ModuleOptions options);
 
 // Keeps the bytes of the towers that are added to an artifact's contents.
-class CompiledTowers {
+class TowerArtifacts {
  public:
   // The arguments are CompileTower's, but for the output.
   absl::Status Add(const Checkpoint& tower, mlir::ModuleOp text, bool quantizes, ModuleOptions options,

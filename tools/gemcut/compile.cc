@@ -43,6 +43,9 @@ absl::Status CheckStageFlags(const CompileOptions& options) {
   if (model.compile_to == "kernels" && (model.dump_ir.empty() || !options.output.empty())) {
     return UsageError("--compile-to kernels writes several files; give --dump-ir, and leave out -o");
   }
+  if (!model.tower.empty() && model.dump_ir.empty() && model.compile_to.empty()) {
+    return UsageError("--tower chooses what is dumped; add --dump-ir or --compile-to, or leave it out");
+  }
   if (model.compile_from.empty()) return absl::OkStatus();
   if (options.output.empty() && model.compile_to.empty()) {
     return UsageError("the cache holds nothing that was compiled from a dump; give -o");

@@ -167,6 +167,8 @@ void Describe(CLI::App& verb, CompileOptions& o) {
   verb.add_option("--compile-from", o.model.compile_from, "Go on from a graph that was dumped, and maybe edited")
       ->type_name("DUMP")
       ->transform(ForCompiler);
+  AddTower(verb, o.model, "Make --dump-ir and --compile-to show this tower, and not the text model")
+      ->excludes("--compile-from");
   verb.add_option("--system", o.system, "The system message of a chat that has none")->group(kStoredGroup);
   verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's")
       ->group(kStoredGroup);
@@ -309,6 +311,7 @@ void Describe(CLI::App& verb, InspectOptions& o) {
   AddModel(verb, o.model);
   ShowRandomWeights(verb);
   AddDraft(verb, o.model);
+  AddTower(verb, o.model, "Describe this tower, and not the text model");
   verb.add_flag("--check", o.check, "Read all the compiled weights and check their checksum");
   verb.add_option("-c,--ctx-size", o.context_size, "The context to give the memory for (default: the model's own)")
       ->check(Between(1, kMostTokens));
