@@ -77,7 +77,7 @@ const FileFormat& FormatOfFile(std::string_view file) {
     if (std::ranges::equal(format.signature, body.substr(0, format.signature.size()), matches)) return format;
   }
   // A frame of MPEG audio starts with 11 ones, a version and a layer. Layer I would match text in UTF-16.
-  const uint64_t start = BigEndian(body.substr(0, 2));
+  const uint64_t start = BigEndian(BytesAt(body, body.find_first_not_of('\0'), 2));
   if ((start & 0xFFF6) == 0xFFF0) return kAacFormat;
   return is_tagged || (start & 0xFFE6) == 0xFFE2 || (start & 0xFFE6) == 0xFFE4 ? kMp3Format : kUnknownFormat;
 }

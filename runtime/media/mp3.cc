@@ -17,8 +17,12 @@ struct Mpg123Library : CodecLibrary {
   GEMCUT_IMPORT(mpg123_read);
   GEMCUT_IMPORT(mpg123_getformat);
   GEMCUT_IMPORT(mpg123_length);
+  GEMCUT_IMPORT(mpg123_tell_stream);
   GEMCUT_IMPORT(mpg123_strerror);
 };
+
+// Zeros, and perhaps an ID3v1 tag of 128 bytes.
+bool IsMp3Padding(std::string_view rest) { return BytesAt(rest, rest.find_first_not_of('\0')).size() <= 128; }
 
 }  // namespace
 
@@ -50,7 +54,8 @@ absl::Status DecodeMp3(std::string_view file, SoundBuilder& sound) {
     RETURN_IF_ERROR(CheckSoundSize(declared_frames, channels, rate));
   }
   if (declared_frames > 0 && sound.frames() == declared_frames) return absl::OkStatus();  // Tags may follow.
-  if (result == MPG123_ERR) return DamagedFile("MP3", mpg->mpg123_strerror(decoder));
+  if (result == MPG123_ERR && !IsMp3Padding(BytesAt(file, mpg->mpg123_tell_stream(decoder))))
+    return DamagedFile("MP3", mpg->mpg123_strerror(decoder));
   if (sound.frames() == 0) return DamagedFile("MP3", "it has no whole frame");
   return sound.frames() < declared_frames ? DamagedFile("MP3", "some of its frames are missing") : absl::OkStatus();
 }

@@ -39,13 +39,26 @@ TEST(SoundFiles, OneThatWasWrittenToAPipeNeedsNoLength) {
   EXPECT_GT(SamplesOf(Patched(mp3, mp3.find("Info"), "\0\0\0\0"s)).size(), SamplesOf(mp3).size());  // With its padding.
 }
 
+TEST(SoundFiles, ZerosMaySurroundAnMp3) {
+  const std::string mp3 = SoundBytes("mono.mp3"), zeros(3000, 0);
+  const std::string without_length = Patched(mp3, mp3.find("Info"), "\0\0\0\0"s);
+  EXPECT_EQ(SamplesOf(zeros + without_length + zeros), SamplesOf(without_length));
+}
+
+TEST(SoundFiles, AFlacWithTheWrongLengthGivesItsWholeFrames) {
+  const std::string flac = SoundBytes("stereo.flac"), unknown = WithFlacLength(flac, "\0\0\0\0"s);
+  EXPECT_EQ(SamplesOf(WithFlacLength(flac, "\0\1\0\0"s)), SamplesOf(flac));
+  EXPECT_EQ(SamplesOf(WithFlacLength(flac, "\0\0\0\1"s)), SamplesOf(flac));
+  EXPECT_THAT(ErrorOf(SoundFrom(unknown.substr(0, unknown.size() - 9))), HasSubstr("is a damaged FLAC file"));
+}
+
 TEST(SoundFiles, JoinedOnesAreReadToTheEnd) {
   const std::string mp3 = SoundBytes("mono.mp3");
   EXPECT_GE(SamplesOf(mp3 + mp3).size(), 2 * SamplesOf(mp3).size());
   EXPECT_EQ(SamplesOf(SoundBytes("opus.ogg") + SoundBytes("opus-mono.ogg")).size(),
             Expected<float>("opus.ogg").size() + Expected<float>("opus-mono.ogg").size());
   EXPECT_THAT(ErrorOf(SoundFrom(mp3 + SoundBytes("stereo.mp3"))), HasSubstr("rate from 16000 to 44100 Hz"));
-  EXPECT_THAT(ErrorOf(SoundFrom(SoundBytes("vorbis.ogg") + SoundBytes("opus.ogg"))), HasSubstr("; "));
+  EXPECT_THAT(ErrorOf(SoundFrom(SoundBytes("vorbis.ogg") + SoundBytes("opus.ogg"))), HasSubstr("damaged Ogg"));
 
   std::string chain;
   for (int i = 0; i < 65; ++i) chain += SoundBytes("opus.ogg");
