@@ -38,8 +38,8 @@ class ResizeTaps {
     std::vector<double> weights;
     for (int64_t i = 0; i < outputs; ++i) {
       const double centre = scale * (i + 0.5);
-      const int64_t first = std::max<int64_t>(centre - support + 0.5, 0);
-      const int64_t end = std::min<int64_t>(centre + support + 0.5, inputs);
+      const int64_t first = std::max<int64_t>(std::floor(centre - support + 0.5), 0);
+      const int64_t end = std::min<int64_t>(std::floor(centre + support + 0.5), inputs);
       runs_.push_back({first, end - first, weights.size()});
       for (int64_t j = first; j < end; ++j) weights.push_back(FilterAt(filter, (j - centre + 0.5) * (1 / stretch)));
       const std::span<double> own = std::span(weights).last(end - first);

@@ -17,12 +17,16 @@ struct Mpg123Library : CodecLibrary {
   GEMCUT_IMPORT(mpg123_read);
   GEMCUT_IMPORT(mpg123_getformat);
   GEMCUT_IMPORT(mpg123_length);
+  GEMCUT_IMPORT(mpg123_spf);
   GEMCUT_IMPORT(mpg123_tell_stream);
   GEMCUT_IMPORT(mpg123_strerror);
 };
 
-// Zeros, and perhaps an ID3v1 tag of 128 bytes.
-bool IsMp3Padding(std::string_view rest) { return BytesAt(rest, rest.find_first_not_of('\0')).size() <= 128; }
+// Zeros, and perhaps an ID3v1 tag.
+bool IsMp3Padding(std::string_view rest) {
+  rest = BytesAt(rest, rest.find_first_not_of('\0'));
+  return rest.empty() || (rest.size() == 128 && rest.starts_with("TAG"));
+}
 
 }  // namespace
 
@@ -54,10 +58,13 @@ absl::Status DecodeMp3(std::string_view file, SoundBuilder& sound) {
     RETURN_IF_ERROR(CheckSoundSize(declared_frames, channels, rate));
   }
   if (declared_frames > 0 && sound.frames() == declared_frames) return absl::OkStatus();  // Tags may follow.
-  if (result == MPG123_ERR && !IsMp3Padding(BytesAt(file, mpg->mpg123_tell_stream(decoder))))
-    return DamagedFile("MP3", mpg->mpg123_strerror(decoder));
+  const bool ends_cleanly = IsMp3Padding(BytesAt(file, mpg->mpg123_tell_stream(decoder)));
+  if (result == MPG123_ERR && !ends_cleanly) return DamagedFile("MP3", mpg->mpg123_strerror(decoder));
   if (sound.frames() == 0) return DamagedFile("MP3", "it has no whole frame");
-  return sound.frames() < declared_frames ? DamagedFile("MP3", "some of its frames are missing") : absl::OkStatus();
+  // An encoder may count the first frame, which holds no sound, in the length.
+  const int64_t excused = ends_cleanly ? mpg->mpg123_spf(decoder) : 0;
+  if (sound.frames() + excused < declared_frames) return DamagedFile("MP3", "some of its frames are missing");
+  return absl::OkStatus();
 }
 
 }  // namespace gemcut

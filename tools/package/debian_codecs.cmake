@@ -2,7 +2,7 @@
 # gemcut loads itself. Their names differ between releases of Debian.
 list(TRANSFORM CPACK_GEMCUT_CODECS REPLACE ".*/" "*-linux-gnu/" OUTPUT_VARIABLE patterns)
 execute_process(COMMAND dpkg-query --search ${patterns} OUTPUT_VARIABLE owners COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX REPLACE ":[^\n]*\n" ";" owners "${owners}")
-list(FILTER owners INCLUDE REGEX .)
+string(REGEX MATCHALL "[^\n]+" owners "${owners}")
+list(TRANSFORM owners REPLACE ":.*" "")
 list(REMOVE_DUPLICATES owners)
 list(JOIN owners ", " CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS)

@@ -45,6 +45,15 @@ TEST(SoundFiles, ZerosMaySurroundAnMp3) {
   EXPECT_EQ(SamplesOf(zeros + without_length + zeros), SamplesOf(without_length));
 }
 
+TEST(SoundFiles, AnMp3MayDeclareOneFrameTooManyButNotThree) {
+  std::string mp3 = SoundBytes("mono.mp3");
+  char& frames = mp3[mp3.find("Info") + 11];
+  frames += 1;
+  EXPECT_OK(SoundFrom(mp3));
+  frames += 2;
+  EXPECT_THAT(ErrorOf(SoundFrom(mp3)), HasSubstr("some of its frames are missing"));
+}
+
 TEST(SoundFiles, AFlacWithTheWrongLengthGivesItsWholeFrames) {
   const std::string flac = SoundBytes("stereo.flac"), unknown = WithFlacLength(flac, "\0\0\0\0"s);
   EXPECT_EQ(SamplesOf(WithFlacLength(flac, "\0\1\0\0"s)), SamplesOf(flac));
