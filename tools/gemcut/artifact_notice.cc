@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "runtime/artifact/defaults.h"
+#include "runtime/artifact/entry_points.h"
 #include "runtime/platform/sizes.h"
 #include "tools/debug/inspect/defaults.h"
 #include "tools/gemcut/console.h"

@@ -353,6 +353,9 @@ void Describe(CLI::App& verb, VerifyOptions& o) {
       ->needs(against);
   verb.add_flag("--json", o.json, "Print the report as JSON, with each dispatch's error");
   AddThreadsAndChunk(verb, o.engine);
+  AddTower(verb, o.model, "Check this tower on a little noise, and not the text model")
+      ->excludes(prompt, against)
+      ->excludes("--ids", "--decode", "--from-position");
 }
 
 void Describe(CLI::App& verb, ProfileOptions& o) {
@@ -368,6 +371,8 @@ void Describe(CLI::App& verb, ProfileOptions& o) {
   verb.add_flag("--no-warmup", o.no_warmup, "Skip the untimed run before each test");
   verb.add_flag("--no-ceilings", o.no_ceilings, "Do not measure the most that the device can do");
   AddThreadsAndChunk(verb, o.engine);
+  AddTower(verb, o.model, "Time this tower on one image or on 10 s of sound, and not the text model")
+      ->excludes("-p", "-n", "-d");
 }
 
 void Describe(CLI::App& verb, TuneOptions& o) {

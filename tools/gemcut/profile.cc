@@ -1,7 +1,9 @@
-// gemcut profile: times each dispatch of a prefill and a decode, on random tokens.
+// gemcut profile: times each dispatch of a prefill and a decode, on random tokens, or of a tower, on noise.
 #include "runtime/built_in/files.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/sampling/sampler.h"
+#include "runtime/towers/compiled_towers.h"
+#include "runtime/towers/rows.h"
 #include "tools/debug/inspect/description.h"
 #include "tools/debug/profile/timeline.h"
 #include "tools/gemcut/console.h"
@@ -68,6 +70,71 @@ class Profiler {
   std::vector<profile::TimedStep> steps_;
 };
 
+struct Timed {
+  std::shared_ptr<const Artifact> artifact;
+  std::unique_ptr<Executor> executor;
+  std::vector<profile::TimedStep> steps = {};
+};
+
+absl::StatusOr<Timed> TimeText(const std::shared_ptr<const Artifact>& artifact, const ProfileOptions& options) {
+  const schema::Model& model = *artifact->manifest().model();
+  const bool is_encoder = artifact->manifest().embedding() != nullptr;
+  if (is_encoder && (options.generated_tokens.value_or(0) != 0 || options.depth != 0)) {
+    return UsageError(options.model.name, " is an encoder, which takes a text in one step; leave out -n and -d");
+  }
+  const int64_t room = std::max<int64_t>(model.context_length() - options.depth, 1);
+  const int64_t prompt = options.prompt_tokens.value_or(std::min<int64_t>(512, room));
+  const int64_t generated = options.generated_tokens.value_or(is_encoder ? 0 : std::min<int64_t>(32, room));
+  if (prompt + generated == 0)
+    return UsageError("-p and -n are both 0, which leaves nothing to time; raise one of them");
+  EngineFlags flags = options.engine;
+  flags.context_size = options.depth + std::max(prompt, generated);
+  if (flags.context_size > model.context_length()) {
+    return Invalid("that needs ", flags.context_size, " tokens, and the model's context holds ", model.context_length(),
+                   "; lower -p, -n or -d");
+  }
+  if (is_encoder) flags.chunk = prompt;
+
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, flags));
+  ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(engine, model));
+  ASSIGN_OR_RETURN(auto executor, Executor::Create(artifact, chosen));
+  ASSIGN_OR_RETURN(auto steps, Profiler(*executor, options, model.vocab_size())
+                                   .Run(is_encoder ? EntryKind::Embed : EntryKind::Prefill, prompt, generated));
+  return Timed{artifact, std::move(executor), std::move(steps)};
+}
+
+absl::StatusOr<Timed> TimeTower(const Artifact& artifact, const ProfileOptions& options) {
+  ASSIGN_OR_RETURN(const schema::Tower* stored, NamedTower(artifact, options.model));
+  const std::unique_ptr<schema::TowerT> tower(stored->UnPack());
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
+  Timed timed;
+  ASSIGN_OR_RETURN(timed.artifact, artifact.OpenTower(*stored));
+  ASSIGN_OR_RETURN(timed.executor, Executor::Create(timed.artifact, TowerOptions(*tower, engine.pool, engine.devices)));
+  Executor& executor = *timed.executor;
+  RETURN_IF_ERROR(executor.StartTiming());
+  const TowerRows piece = NoiseRows(*tower, NoiseSize::kTypical);
+  const Stopwatch clock;
+  for (int run = options.no_warmup ? 1 : 0; run < 2; ++run) {
+    timed.steps.clear();
+    std::span<const float> output;
+    for (const schema::EntryPoint* entry : *executor.target().entry_points()) {
+      ASSIGN_OR_RETURN(const Batch batch, TowerBatch(piece, *entry, output));
+      const double start = clock.seconds();
+      ASSIGN_OR_RETURN(const float* values, executor.Run(*entry, batch));
+      output = {values, batch.wanted.size() * FirstOutput(*entry).width()};
+      timed.steps.push_back({entry,
+                             0,
+                             batch.rows(),
+                             start,
+                             clock.seconds() - start,
+                             {executor.seconds().begin(), executor.seconds().end()},
+                             std::ssize(batch.wanted)});
+      executor.cache().Trim(0, 0, 0);
+    }
+  }
+  return timed;
+}
+
 // Measures a device's ceilings, and adds them to the report under `label`.
 absl::StatusOr<Ceilings> CeilingsOf(const std::string& device, const std::string& cpu, StepOptions options,
                                     const std::string& label, nlohmann::json& report) {
@@ -104,32 +171,13 @@ absl::Status Profile(const ProfileOptions& options) {
     ASSIGN_OR_RETURN(trace, AtomicFile::Create(options.trace));
   }
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kAnyToRun, path, options.model, options.engine));
-  const schema::Model& model = *artifact->manifest().model();
-  const bool is_encoder = artifact->manifest().embedding() != nullptr;
-  if (is_encoder && (options.generated_tokens.value_or(0) != 0 || options.depth != 0)) {
-    return UsageError(options.model.name, " is an encoder, which takes a text in one step; leave out -n and -d");
-  }
-  const int64_t room = std::max<int64_t>(model.context_length() - options.depth, 1);
-  const int64_t prompt = options.prompt_tokens.value_or(std::min<int64_t>(512, room));
-  const int64_t generated = options.generated_tokens.value_or(is_encoder ? 0 : std::min<int64_t>(32, room));
-  if (prompt + generated == 0)
-    return UsageError("-p and -n are both 0, which leaves nothing to time; raise one of them");
-  EngineFlags flags = options.engine;
-  flags.context_size = options.depth + std::max(prompt, generated);
-  if (flags.context_size > model.context_length()) {
-    return Invalid("that needs ", flags.context_size, " tokens, and the model's context holds ", model.context_length(),
-                   "; lower -p, -n or -d");
-  }
-  if (is_encoder) flags.chunk = prompt;
-
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, flags));
-  ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(engine, model));
-  ASSIGN_OR_RETURN(auto executor, Executor::Create(artifact, chosen));
-  const Placement placement = executor->placement();
-  profile::Timeline timeline = {*placement.target};
-  ASSIGN_OR_RETURN(timeline.steps, Profiler(*executor, options, model.vocab_size())
-                                       .Run(is_encoder ? EntryKind::Embed : EntryKind::Prefill, prompt, generated));
-  executor.reset();  // The probes need the GPU's memory.
+  ASSIGN_OR_RETURN(Timed timed,
+                   options.model.tower.empty() ? TimeText(artifact, options) : TimeTower(*artifact, options));
+  const schema::Model& model = *timed.artifact->manifest().model();
+  const Placement placement = timed.executor->placement();
+  const StepOptions chosen = timed.executor->options();
+  profile::Timeline timeline = {.target = *placement.target, .steps = std::move(timed.steps)};
+  timed.executor.reset();  // The probes need the GPU's memory.
 
   nlohmann::json report = {{"model", model.name()->str()},
                            {"random_weights", artifact->manifest().random_weights()},

@@ -51,7 +51,8 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenWithSource(const VerifyOptio
   RETURN_IF_ERROR(CheckAsksForRealWeights(options.model));
   ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
   request.assistant = model.draft;
-  if (Artifact::Resembles(model.name)) model.draft.clear();  // It then only names a source.
+  request.mmproj = model.mmproj;
+  if (Artifact::Resembles(model.name)) model.draft = model.mmproj = "";  // They then only name sources.
   ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(model));
   request.checkpoint = path.string();
   if (const auto artifact = Artifact::Open(path); artifact.ok()) RETURN_IF_ERROR(CheckWeightsAreReal(**artifact));
@@ -77,7 +78,8 @@ absl::Status Verify(const VerifyOptions& options) {
       !options.save.empty() && std::filesystem::equivalent(options.save, options.against, ignored)) {
     return UsageError("--save would overwrite what --against reads; give them different folders");
   }
-  verify::Request request = {.device = options.model.gpu_layers == 0 ? "cpu" : options.model.device,
+  verify::Request request = {.tower = options.model.tower,
+                             .device = options.model.gpu_layers == 0 ? "cpu" : options.model.device,
                              .chunk = options.engine.chunk,
                              .from_position = options.from_position,
                              .threads = options.engine.threads,
@@ -87,6 +89,7 @@ absl::Status Verify(const VerifyOptions& options) {
                              .tolerance = options.tolerance,
                              .no_tuning = options.model.no_tuning};
   ASSIGN_OR_RETURN(const auto artifact, OpenWithSource(options, request));
+  if (!request.tower.empty()) RETURN_IF_ERROR(NamedTower(*artifact, options.model).status());
   const bool is_encoder = artifact->manifest().embedding() != nullptr;
   if (is_encoder && (options.decoded.value_or(0) != 0 || options.from_position != 0)) {
     return UsageError(options.model.name,

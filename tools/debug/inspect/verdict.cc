@@ -102,8 +102,11 @@ std::string DescribeSuccess(const json& report) {
 }  // namespace
 
 std::string Verdict(const json& report) {
-  std::string text = Cat("Positions ", Shown(report["first_position"]), " to ", report["ids"].size() - 1, " on ",
-                         Shown(report["device"]), "\n");
+  std::string text =
+      report.contains("tower")
+          ? Cat("The ", Shown(report["tower"]), " tower, over ", Shown(report["rows"]), " rows of noise,")
+          : Cat("Positions ", Shown(report["first_position"]), " to ", report["ids"].size() - 1);
+  text += Cat(" on ", Shown(report["device"]), "\n");
   text += report["fault"].is_null() ? DescribeSuccess(report) : DescribeFault(report["fault"]);
   if (!report["same_fingerprint"])
     text += Line("source", "its fingerprint differs, so it is another checkpoint, or another release compiled it");

@@ -47,6 +47,17 @@ void AddDifference(Fault& fault, const Tensor& actual, const Tensor& expected, i
                       {"expected", Number(expected.values[offset])}};
 }
 
+absl::StatusOr<Fault> FaultInWeights(const Artifact& artifact) {
+  absl::Status weights = artifact.CheckWeights();
+  if (absl::IsCancelled(weights)) return weights;
+  return weights.ok() ? Fault() : Fault{{"kind", "artifact"}, {"cause", std::string(weights.message())}};
+}
+
+std::string DeviceLabel(const Placement& placement) {
+  if (placement.gpu.empty()) return Cat("cpu (", placement.target->name()->str(), ")");
+  return Cat(placement.device, " (", placement.gpu, ")");
+}
+
 nlohmann::json Number(double value) {
   if (std::isfinite(value)) return value;
   return std::isnan(value) ? "NaN" : value > 0 ? "infinity" : "-infinity";

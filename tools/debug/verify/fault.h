@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "backends/reference/interpreter.h"
+#include "runtime/artifact/artifact.h"
+#include "runtime/executor/model.h"
 #include "tools/debug/verify/difference/difference.h"
 
 namespace gemcut::verify {
@@ -25,6 +27,12 @@ Fault FaultAt(const std::string& kind, const Step& step, mlir::Value value, cons
 
 // Adds the error of the row, and its worst element.
 void AddDifference(Fault& fault, const Tensor& actual, const Tensor& expected, int64_t row, double limit);
+
+// The fault of an artifact whose weights are damaged, if they are.
+absl::StatusOr<Fault> FaultInWeights(const Artifact& artifact);
+
+// Names the device in a report.
+std::string DeviceLabel(const Placement& placement);
 
 // JSON has no infinity and no NaN, so those become text.
 nlohmann::json Number(double value);

@@ -37,6 +37,11 @@ absl::Status CheckSource(const Artifact& artifact, const Checkpoint& checkpoint)
     return Invalid(artifact.path(), " was not compiled from ", checkpoint.path,
                    ", whose family or sizes differ; give --source the checkpoint of ", model.name()->str());
   }
+  if (!IsEmpty(artifact.manifest().towers()) && checkpoint.towers.empty()) {
+    return Invalid(
+        artifact.path(), " has a tower, and ", checkpoint.path, " has none; ",
+        checkpoint.gguf ? "name its file with --mmproj" : "give --source the checkpoint that it was compiled from");
+  }
   const schema::Assistant* assistant = artifact.manifest().assistant();
   if ((assistant != nullptr) == (checkpoint.assistant != nullptr)) return absl::OkStatus();
   if (assistant == nullptr) return Invalid(artifact.path(), " has no assistant; leave out --draft");

@@ -8,6 +8,7 @@
 #include "tools/debug/verify/device_values.h"
 #include "tools/debug/verify/kernel_check.h"
 #include "tools/debug/verify/stages.h"
+#include "tools/debug/verify/verify_tower.h"
 #include "tools/driver/checkpoint_module.h"
 
 namespace gemcut::verify {
@@ -41,8 +42,7 @@ class Verification {
     ASSIGN_OR_RETURN(SavedTensors tensors,
                      SavedTensors::Open(request_, layer.rope.adjacent_pairs ? layer.head_dim : 0));
     RETURN_IF_ERROR(RunDeviceAlone());
-    report_ = {{"device", placement.gpu.empty() ? Cat("cpu (", placement.target->name()->str(), ")")
-                                                : Cat(placement.device, " (", placement.gpu, ")")},
+    report_ = {{"device", DeviceLabel(placement)},
                {"ids", ids_},
                {"same_fingerprint", artifact_.manifest().model()->fingerprint()->str() == checkpoint.fingerprint},
                {"first_position", request_.from_position},
@@ -51,9 +51,7 @@ class Verification {
                                                                       *placement.target, WeightsOf(checkpoint)));
     ASSIGN_OR_RETURN(report_["fault"], Check(stages, reference::Evaluator(source, executor_.options().pool), tensors));
     if (report_["fault"].is_null()) {
-      absl::Status weights = artifact_.CheckWeights();
-      if (absl::IsCancelled(weights)) return weights;
-      if (!weights.ok()) report_["fault"] = {{"kind", "artifact"}, {"cause", std::string(weights.message())}};
+      ASSIGN_OR_RETURN(report_["fault"], FaultInWeights(artifact_));
     }
     RETURN_IF_ERROR(tensors.Save(ids_, report_));
     ASSIGN_OR_RETURN(const Fault difference, tensors.Compare(report_));
@@ -180,8 +178,10 @@ class Verification {
 absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& options) {
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(request.artifact));
   ASSIGN_OR_RETURN(const Checkpoint checkpoint,
-                   OpenModel({request.checkpoint, request.assistant, "", IsEmpty(artifact->manifest().towers())}));
+                   OpenModel({request.checkpoint, request.assistant, request.mmproj,
+                              IsEmpty(artifact->manifest().towers()) && request.tower.empty()}));
   RETURN_IF_ERROR(CheckSource(*artifact, checkpoint));
+  if (!request.tower.empty()) return VerifyTower(request, options, *artifact, checkpoint);
   const schema::Model& model = *artifact->manifest().model();
   RETURN_IF_ERROR(CheckTokenIds(request.prompt, model.vocab_size()));
   const int64_t length = std::ssize(request.prompt) + request.decoded;
