@@ -140,13 +140,14 @@ int64_t Executor::RowsThatFit(const schema::EntryPoint& entry, int64_t rows, int
   return taken;
 }
 
-absl::Status Executor::PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step) {
+absl::Status Executor::PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step,
+                                    std::unique_ptr<Pages>& arena) {
   const int64_t needed = TotalSize(entry, step);
-  if (arena_ == nullptr || std::cmp_less(arena_->size(), needed)) {
-    ASSIGN_OR_RETURN(arena_, Pages::Reserve(2 * needed));
+  if (arena == nullptr || std::cmp_less(arena->size(), needed)) {
+    ASSIGN_OR_RETURN(arena, Pages::Reserve(2 * needed));
   }
   buffers_.clear();
-  std::byte* next = arena_->data();
+  std::byte* next = arena->data();
   for (const schema::Buffer* buffer : *entry.buffers()) {
     buffers_.push_back(next);
     next += SizeOf(*buffer, step);
@@ -237,7 +238,7 @@ absl::Status Executor::RunDispatches(const schema::EntryPoint& entry, const Batc
     };
     return RunWithGpu(step, run, batch.top_k);
   }
-  RETURN_IF_ERROR(PlaceBuffers(entry, step.sizes));
+  RETURN_IF_ERROR(PlaceBuffers(entry, step.sizes, arena_));
   for (const schema::Dispatch* dispatch : *entry.dispatches()) RETURN_IF_ERROR(RunOnCpu(*dispatch, step));
   return absl::OkStatus();
 }
@@ -245,6 +246,22 @@ absl::Status Executor::RunDispatches(const schema::EntryPoint& entry, const Batc
 absl::StatusOr<float*> Executor::Run(const schema::EntryPoint& entry, const Batch& batch) {
   RETURN_IF_ERROR(artifact_->UseWeights([&] { return RunDispatches(entry, batch); }));
   return reinterpret_cast<float*>(buffers_[entry.first_output()]);
+}
+
+absl::StatusOr<bool> Executor::Continue(const schema::EntryPoint& entry, SlowStep& step, double seconds) {
+  GEMCUT_CHECK(!gpu_ && step.batch.wanted.empty());
+  const auto& dispatches = *entry.dispatches();
+  RETURN_IF_ERROR(artifact_->UseWeights([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const BoundStep bound, Bind(entry, step.batch));
+    RETURN_IF_ERROR(PlaceBuffers(entry, bound.sizes, step.arena));
+    const Stopwatch stopwatch;
+    while (step.dispatches_done < dispatches.size()) {
+      RETURN_IF_ERROR(RunOnCpu(*dispatches.Get(step.dispatches_done++), bound));
+      if (stopwatch.seconds() >= seconds) break;
+    }
+    return absl::OkStatus();
+  }));
+  return step.dispatches_done == dispatches.size();
 }
 
 const float* Executor::Output(const schema::EntryPoint& entry, std::string_view name) const {
@@ -298,7 +315,7 @@ absl::Status Executor::StartTiming() {
 
 absl::StatusOr<StepSizes> Executor::Begin(const schema::EntryPoint& entry, const Batch& batch) {
   ASSIGN_OR_RETURN(const BoundStep step, Bind(entry, batch));
-  RETURN_IF_ERROR(PlaceBuffers(entry, step.sizes));
+  RETURN_IF_ERROR(PlaceBuffers(entry, step.sizes, arena_));
   return step.sizes;
 }
 

@@ -44,6 +44,15 @@ class Executor {
   // only Logits() has that output. Ctrl-C stops a step between dispatches or submissions.
   absl::StatusOr<float*> Run(const schema::EntryPoint& entry, const Batch& batch);
 
+  // A step that wants no outputs. It has its own buffers, so steps of other sequences may run between its dispatches.
+  struct SlowStep {
+    Batch batch;
+    std::unique_ptr<Pages> arena = {};
+    uint32_t dispatches_done = 0;
+  };
+  // Runs its next dispatches for about that long, and returns whether it is complete. Only without a GPU.
+  absl::StatusOr<bool> Continue(const schema::EntryPoint& entry, SlowStep& step, double seconds);
+
   // The model's logits for each wanted row of the last step, unchecked, and valid until the next.
   std::span<const LogitsRow> Logits(const schema::EntryPoint& entry, int64_t wanted);
 
@@ -89,7 +98,7 @@ class Executor {
   StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
   absl::Status BindZeros(const schema::EntryPoint& entry, int64_t rows, std::span<Bytes> inputs);
   absl::StatusOr<BoundStep> Bind(const schema::EntryPoint& entry, const Batch& batch);
-  absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step);
+  absl::Status PlaceBuffers(const schema::EntryPoint& entry, const StepSizes& step, std::unique_ptr<Pages>& arena);
   const void* Resolve(const schema::Binding& binding, std::span<const Bytes> inputs) const;
   absl::Status RunDispatches(const schema::EntryPoint& entry, const Batch& batch);
   absl::Status RunOnCpu(const schema::Dispatch& dispatch, const BoundStep& step);

@@ -1,6 +1,7 @@
 // What a scheduler needs of a model: steps over many sequences. The scheduler allocates their pages.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "runtime/artifact/batch.h"
@@ -12,6 +13,9 @@
 
 namespace gemcut {
 
+// Runs more of a step for about that long, and returns whether it is complete.
+using SlowStep = std::function<absl::StatusOr<bool>(double seconds)>;
+
 // Not thread-safe.
 class BatchModel {
  public:
@@ -21,6 +25,7 @@ class BatchModel {
     int64_t chunk;              // The most rows of one sequence in a step.
     bool entries_agree;         // Whether either entry point may run any row.
     int64_t longest_block = 0;  // An unsplittable span may have this many rows, even if a chunk has fewer.
+    bool has_slow_steps = false;
 
     int64_t most_rows() const { return std::max(chunk, longest_block); }
   };
@@ -40,6 +45,10 @@ class BatchModel {
 
   // Every row's position must have its pages. Unavailable means that the device is lost.
   virtual absl::StatusOr<Logits> Run(EntryKind entry, const Batch& batch) = 0;
+
+  // Only if the traits say so: begins a step of `prefill` that wants no logits, and that runs in slices, with steps of
+  // other sequences between them.
+  virtual SlowStep BeginSlowStep(const Batch& /*batch*/) { return nullptr; }
 
   // Null if the model takes only text. Unlike the rest, they may be used from another thread.
   virtual Towers* towers() { return nullptr; }

@@ -40,7 +40,8 @@ class CompiledBatchModel : public BatchModel {
             static_cast<int32_t>(options.sequences),
             options.chunk,
             entries_agree_,
-            options.longest_block};
+            options.longest_block,
+            /*has_slow_steps=*/executor_->gpu() == nullptr};
   }
   Placement placement() const override { return executor_->placement(); }
   CacheBytes cache_bytes() const override { return executor_->cache().touched(); }
@@ -67,6 +68,12 @@ class CompiledBatchModel : public BatchModel {
                            static_cast<int64_t>(first));
     }
     return executor_->Logits(Find(entry), std::ssize(batch.wanted));
+  }
+
+  SlowStep BeginSlowStep(const Batch& batch) override {
+    return [this, step = std::make_shared<Executor::SlowStep>(Executor::SlowStep{batch})](double seconds) {
+      return executor_->Continue(*prefill_, *step, seconds);
+    };
   }
 
   std::unique_ptr<Drafter> StartAssistant(int32_t sequence) override {

@@ -5,6 +5,7 @@
 
 #include "runtime/kv/prefix_cache.h"
 #include "runtime/sampling/completion.h"
+#include "runtime/scheduler/batch_model.h"
 #include "runtime/scheduler/mask_threads.h"
 #include "runtime/scheduler/tower_thread.h"
 
@@ -63,6 +64,7 @@ struct Task {
   std::shared_ptr<const TowerThread::Encoding> soft_tokens = {};
   int64_t soft_end = 0;
   bool awaits_tower = false;
+  SlowStep slow_step = {};  // Of the unsplittable span that it is at, once that has begun.
 
   // The prompt, with the reply so far appended to its tokens.
   const TokenPrompt& input() const { return job.completion.sequence(); }

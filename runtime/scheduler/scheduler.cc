@@ -84,6 +84,8 @@ absl::Status Scheduler::TryStep() {
   StepPlan plan = PlanWithPages();
   if (plan.parts.empty()) return absl::OkStatus();
   const std::unique_lock turn = TakeTurn();  // One for the step and all its drafts.
+  if (plan.ends_with_slow_part) RETURN_IF_ERROR(RunSlowPart(plan));
+  if (plan.parts.empty()) return absl::OkStatus();
   absl::Status status = AddDrafts(plan);
   if (status.ok()) status = Run(plan);
   if (status.ok()) return status;
@@ -281,6 +283,26 @@ StepPlan Scheduler::PlanWithPages() {
   }
 }
 
+// Takes the slow part out of the plan, and runs a slice of it. The rest of the pace is left for the plan's own step.
+absl::Status Scheduler::RunSlowPart(StepPlan& plan) {
+  const StepPart part = std::move(plan.parts.back());
+  plan.parts.pop_back();
+  plan.ends_with_slow_part = false;
+  Task& task = *part.task;
+  if (!task.slow_step) task.slow_step = model_.BeginSlowStep(StepPlan{EntryKind::Prefill, {part}}.ToBatch());
+  const double start = options_.clock();
+  const absl::StatusOr<bool> is_complete = task.slow_step(options_.pace / 2);
+  stats_.step_seconds += options_.clock() - start;
+  absl::Status status = is_complete.status();
+  if (is_complete.value_or(false)) {
+    task.slow_step = nullptr;
+    task.last_step = ++stats_.steps;
+    status = Advance(part, {});
+  }
+  if (!status.ok()) End(task, status);
+  return OnlyIfFatal(status);
+}
+
 // A step with prefill rows is bound by arithmetic, so a draft there would cost as much as it could save.
 absl::Status Scheduler::AddDrafts(StepPlan& plan) {
   if (!options_.speculator || plan.prefill_rows > 0) return absl::OkStatus();
@@ -383,6 +405,7 @@ void Scheduler::Release(Task& task) {
   free_sequences_.push_back(std::exchange(task.sequence, Task::kWaiting));
   task.length = 0;
   task.awaits_tower = false;
+  task.slow_step = nullptr;
 }
 
 void Scheduler::End(Task& task, const absl::Status& status) {

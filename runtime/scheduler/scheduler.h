@@ -75,6 +75,7 @@ class Scheduler {
   bool AwaitMask(Task& task);
   void CollectMasks();
   StepPlan PlanWithPages();
+  absl::Status RunSlowPart(StepPlan& plan);
   absl::Status AddDrafts(StepPlan& plan);
   absl::Status Run(const StepPlan& plan);
   absl::Status SampleAndVerify(const StepPart& part, BatchModel::Logits logits);

@@ -107,8 +107,33 @@ void StepPlanner::AddPrefills(StepPlan& plan, std::vector<Task*> prefilling, int
   }
 }
 
+void StepPlanner::AddDecodes(StepPlan& plan, std::vector<Task*> decoding) const {
+  std::ranges::sort(decoding, {}, [](const Task* task) { return std::pair(task->last_step, task->number); });
+  for (Task* task : decoding) Add(plan, *task, 1);
+}
+
+// The span that has begun to run in slices, or else the oldest task's, if it would keep replies waiting too long.
+std::optional<StepPart> StepPlanner::SlowPart(std::span<Task* const> running) const {
+  if (!traits_.has_slow_steps) return std::nullopt;
+  const auto begun = std::ranges::find_if(running, [](const Task* task) { return task->slow_step != nullptr; });
+  const auto found = begun != running.end() ? begun : std::ranges::find(running, false, &Task::is_decoding);
+  const PromptSpan* span = found == running.end() ? nullptr : (*found)->input().UnsplittableAt((*found)->length);
+  if (span == nullptr) return std::nullopt;
+  const StepPart part = {*found, span->end - span->begin};
+  const bool is_too_slow = part.rows > paced_rows_ && std::ranges::any_of(running, &Task::is_decoding);
+  return found == begun || (is_too_slow && part.wanted() == 0) ? std::optional(part) : std::nullopt;
+}
+
 // If the entry points differ, steps of `prefill` and of `decode` alternate.
 StepPlan StepPlanner::Plan(std::span<Task* const> running) const {
+  if (const std::optional<StepPart> slow = SlowPart(running)) {
+    StepPlan plan = {.ends_with_slow_part = true};
+    std::vector<Task*> decoding;
+    std::ranges::copy_if(running, std::back_inserter(decoding), &Task::is_decoding);
+    AddDecodes(plan, std::move(decoding));
+    plan.parts.push_back(*slow);
+    return plan;
+  }
   const auto is_in_prompt = [](const Task* task) { return task->length < task->prompt_size(); };
   const bool is_decodes_turn =
       !traits_.entries_agree && last_entry_ == EntryKind::Prefill && !std::ranges::all_of(running, is_in_prompt);
@@ -126,8 +151,7 @@ StepPlan StepPlanner::Plan(std::span<Task* const> running) const {
       prefilling.erase(prefilling.begin());
     }
   }
-  std::ranges::sort(decoding, {}, [](const Task* task) { return std::pair(task->last_step, task->number); });
-  for (Task* task : decoding) Add(plan, *task, 1);
+  AddDecodes(plan, std::move(decoding));
 
   const bool is_paced = std::ranges::any_of(running, &Task::is_decoding);
   const int64_t beside_decoding = std::max(kRowGrain, paced_rows_ - std::ssize(plan.parts));

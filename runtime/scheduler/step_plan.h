@@ -19,6 +19,8 @@ struct StepPlan {
   EntryKind entry = EntryKind::Decode;
   std::vector<StepPart> parts = {};
   int64_t prefill_rows = 0;  // The rows of tasks that are not decoding.
+  // Whether the last part is an unsplittable span that is too slow for the pace. It runs apart, a slice at a time.
+  bool ends_with_slow_part = false;
 
   bool Fits(const BatchModel& model) const;
   Batch ToBatch() const;
@@ -39,6 +41,8 @@ class StepPlanner {
   void NoteStep(const StepPlan& plan, double seconds);
 
  private:
+  std::optional<StepPart> SlowPart(std::span<Task* const> running) const;
+  void AddDecodes(StepPlan& plan, std::vector<Task*> decoding) const;
   bool Takes(EntryKind entry, const Task& task) const;
   void Add(StepPlan& plan, Task& task, int64_t rows) const;
   void AddPrefills(StepPlan& plan, std::vector<Task*> prefilling, int64_t budget) const;

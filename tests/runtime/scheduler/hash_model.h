@@ -18,6 +18,7 @@ struct HashShape {
   PrefixCaching caching = PrefixCaching::kShared;
   Towers* towers = nullptr;  // Their soft tokens must have one whole number each.
   int64_t longest_block = 0;
+  bool has_slow_steps = false;
 };
 
 class HashModel : public BatchModel {
@@ -52,7 +53,8 @@ class HashModel : public BatchModel {
   }
 
   Traits traits() const override {
-    return {kVocabulary, kContext, shape_.sequences, shape_.chunk, shape_.entries_agree, shape_.longest_block};
+    return {kVocabulary,          kContext, shape_.sequences, shape_.chunk, shape_.entries_agree, shape_.longest_block,
+            shape_.has_slow_steps};
   }
   Towers* towers() override { return shape_.towers; }
   std::span<KvPages> pools() override { return pools_; }
@@ -90,6 +92,21 @@ class HashModel : public BatchModel {
     for (size_t at = 0; at < logits_.size(); at += kVocabulary)
       rows_.push_back({std::span(logits_).subspan(at, kVocabulary)});
     return Logits(rows_);
+  }
+
+  // Until its last slice, such a step has written nonsense.
+  SlowStep BeginSlowStep(const Batch& batch) override {
+    for (int64_t row = 0; row < batch.rows(); ++row) {
+      for (const KvPages& pool : pools_) Key(pool, batch.sequences[row], batch.positions[row]) = 666;
+    }
+    const double whole = kStepSeconds + kRowSeconds * static_cast<double>(batch.rows());
+    return [this, batch, whole, left = whole](double slice) mutable -> absl::StatusOr<bool> {
+      seconds += std::min(slice, left);
+      if ((left -= slice) > 0) return false;
+      seconds -= whole;
+      RETURN_IF_ERROR(Run(EntryKind::Prefill, batch).status());
+      return true;
+    };
   }
 
   std::function<absl::Status()> fail = absl::OkStatus;

@@ -48,7 +48,8 @@ class Media : public testing::Test {
   Trial& Start(HashShape shape = {}, bool speculates = false) {
     shape.towers = &towers_;
     shape.longest_block = 50;
-    return trial_.emplace(shape, speculates);
+    shape.has_slow_steps = true;
+    return trial_.emplace(shape, speculates, /*pace=*/0.04);
   }
 
   Asked& Ask(Ids prompt, const std::vector<Picture>& pictures, int64_t max_tokens = 5) {

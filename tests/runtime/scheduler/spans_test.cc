@@ -52,6 +52,21 @@ TEST(Spans, AnUnsplittableOneRunsInOneStepBesideAStream) {
   EXPECT_EQ(whole, 3);
 }
 
+TEST(Spans, OneTooSlowForThePaceRunsInSlicesBetweenAStreamsSteps) {
+  const auto longest_pause = [](bool has_slow_steps) {
+    Trial trial({.longest_block = 200, .has_slow_steps = has_slow_steps}, /*speculates=*/false, /*pace=*/0.06);
+    const Asked& stream = trial.Ask(Letters(5, 1), 100);
+    trial.Step();
+    trial.extras.spans = {Image(10, 210, 1)};
+    EXPECT_OK(*trial.Answer(Letters(220, 2), 3).end);
+    double longest = 0;
+    for (size_t i = 1; i < stream.times.size(); ++i) longest = std::max(longest, stream.times[i] - stream.times[i - 1]);
+    return longest;
+  };
+  EXPECT_GT(longest_pause(false), 0.2);
+  EXPECT_LE(longest_pause(true), 0.06);
+}
+
 TEST(Spans, ThoseThatCannotRunAreRefused) {
   const auto error = [](std::vector<PromptSpan> spans) {
     Trial trial({.most_rows = 30});
