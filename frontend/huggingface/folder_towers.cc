@@ -77,6 +77,11 @@ absl::Status AttachFolderTowers(Families families, Checkpoint& model) {
     if (absl::IsCancelled(status)) return status;
     if (!status.ok()) NoteLostTower(status, model);
   }
+  if (model.towers.empty() && (config.Has("vision_config") || config.Has("audio_config"))) {
+    NoteLostTower(
+        Invalid("gemcut runs only the text model of ", model.family->title, "; choose a model from docs/media.md"),
+        model);
+  }
   return absl::OkStatus();
 }
 

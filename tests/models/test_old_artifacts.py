@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from talker import BOS, TOKENS, encode
 from tiny_models import DEFAULT, FOLDER, TinyAssistant, TinyEncoder, TinyModel, assert_close
+from tiny_towers import TOLERANCE, Case
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the artifacts' kernels are for x86-64")
 ENCODER, DRAFTER = (FOLDER.parent / "artifacts" / f"{name}-v1.gemcut" for name in ("encoder", "drafter"))
@@ -42,6 +43,11 @@ def test_stored_defaults(shared_gemcut, logits_of):
     run = ("run", artifact, "--device", "cpu")
     raw = shared_gemcut(*run, "--raw", "<bos>sy=Be kind;us=Hello;", "--temp", 0, "-n", 12).stdout
     assert shared_gemcut(*run, "Hello").stdout == raw and len(raw) == 13
+
+
+def test_towers(shared_gemcut, scratch):
+    case = Case("gemma4_e2b-image_and_audio")
+    assert_close(case.run(shared_gemcut, ENCODER.with_name("towers-v4.gemcut"), scratch), case.logits, TOLERANCE)
 
 
 def test_random_weights(shared_gemcut):

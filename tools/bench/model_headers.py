@@ -25,7 +25,7 @@ Q4_0, Q5_0, Q8_0 = Type(2, 32, 18), Type(6, 32, 22), Type(8, 32, 34)
 Q4_K, Q6_K = Type(12, 256, 144), Type(14, 256, 210)
 FILE_TYPES = {"F16": 1, "Q4_0": 2, "Q8_0": 7, "Q4_K_M": 15}
 
-Value = str | bool | int | float | list[int] | list[bool]
+Value = str | bool | int | float | list[int] | list[bool] | list[str] | list[float]
 
 
 @dataclass(frozen=True)
@@ -193,12 +193,14 @@ def typed(value: Value) -> bytes:
     if isinstance(value, str):
         return struct.pack("<I", 8) + string(value)
     if isinstance(value, list):
-        number, code = (7, "?") if isinstance(value[0], bool) else (5, "i")
+        if isinstance(value[0], str):
+            return struct.pack("<IIQ", 9, 8, len(value)) + b"".join(string(str(text)) for text in value)
+        number, code = {bool: (7, "?"), int: (5, "i"), float: (6, "f")}[type(value[0])]
         return struct.pack(f"<IIQ{len(value)}{code}", 9, number, len(value), *value)
     return struct.pack("<If", 6, value) if isinstance(value, float) else struct.pack("<II", 4, value)
 
 
-def header(name: str, whole: Model, layers: int | None = None) -> bytes:
+def header(name: str, whole: Model, layers: int | None = None, more: dict[str, Value] | None = None) -> bytes:
     model = whole.shortened(min(layers or whole.layers, whole.layers))
     metadata: dict[str, Value] = {
         "general.architecture": model.architecture,
@@ -206,6 +208,7 @@ def header(name: str, whole: Model, layers: int | None = None) -> bytes:
         "general.file_type": FILE_TYPES[model.mix],
         "tokenizer.ggml.model": "none",
         **settings(model),
+        **(more or {}),
     }
     records, offset = [], 0
     for tensor, shape in tensors(model):

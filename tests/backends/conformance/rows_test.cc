@@ -13,7 +13,8 @@ TEST_P(Kernels, EachRowOpRunsAloneOnAnOddWidth) {
   const Term gain = m.Vector(m.Uniform(kWidth));
   const Term bias = m.Vector(m.Uniform(kWidth));
   for (const char* op : {"scale", "shift"}) Add(op, m.By(op, x, -0.3), alone);
-  for (const char* op : {"add", "sub", "mul"}) Add(op, m.Binary(op, x, y), alone);
+  for (const char* op : {"add", "sub", "mul", "min", "max"}) Add(op, m.Binary(op, x, y), alone);
+  Add("div", m.Binary("div", x, m.By("shift", y, 2)), alone);
   Add("times a folded weight", m.Binary("mul", x, m.By("shift", m.By("scale", gain, 2), 1)), alone);
   Add("mean", m.Mean(x), alone);
   Add("less a number for each row", m.Binary("sub", x, m.Mean(y)), alone);
@@ -73,6 +74,8 @@ TEST_P(Kernels, FunctionsAreAccurateOverTheWholeRange) {
   for (const char* op : {"tanh", "silu", "gelu_tanh", "gelu_erf"})
     Add(op, m.Unary(op, x), {.attributes = kUnfused, .floor = 0.03});
   Add("rsqrt", m.Unary("rsqrt", x), {.attributes = kUnfused, .floor = 0});
+  Add("exp of what is clamped", m.Unary("exp", m.Binary("min", m.Binary("max", x, m.Vector({-60})), m.Vector({60}))),
+      {.floor = 0});
   CheckAll();
 }
 

@@ -230,3 +230,19 @@ func.func @pool_gives_the_wanted_rows(%x: tensor<?x32xf32>, %p: tensor<?xi32>, %
   %y = gemcut.pool %x at %p[%w] : tensor<?x32xf32>, tensor<?xi32>, tensor<?xi32, #gemcut.wanted> -> tensor<?x32xf32>
   return
 }
+
+// -----
+
+func.func @join_rows_reads_all_rows(%x: tensor<?x8xf32, #gemcut.wanted>, %rows: tensor<?x4xi32>) {
+  // expected-error @+1 {{needs every row}}
+  %y = gemcut.join_rows %x[%rows] : tensor<?x8xf32, #gemcut.wanted>, tensor<?x4xi32> -> tensor<?x4x8xf32>
+  return
+}
+
+// -----
+
+func.func @join_rows_gives_a_head_for_each_index(%x: tensor<?x8xf32>, %rows: tensor<?x4xi32>) {
+  // expected-error @+1 {{gives 'tensor<?x4x8xf32>', not 'tensor<?x3x8xf32>'}}
+  %y = gemcut.join_rows %x[%rows] : tensor<?x8xf32>, tensor<?x4xi32> -> tensor<?x3x8xf32>
+  return
+}

@@ -163,13 +163,30 @@ func.func @experts(%x: !flat, %step: tensor<1xf32>, %stack: !gemcut.matrix<32x8x
 // CHECK-LABEL: func @sequences(
 // CHECK-NEXT:    gemcut.by_position %arg1, %arg4 every 16 :
 // CHECK-NEXT:    gemcut.last_positions %arg1, %arg2 :
+// CHECK-NEXT:    gemcut.last_positions %arg1, %arg2 window 5 :
 // CHECK-NEXT:    gemcut.pool %arg0 at %arg1[%arg3] :
 // CHECK-NEXT:    gemcut.pool first %arg0 at %arg1[%arg3] :
 func.func @sequences(%x: !flat, %p: !ids, %s: !ids, %w: tensor<?xi32, #gemcut.wanted>, %factors: tensor<3xf32>) {
   %factor = gemcut.by_position %p, %factors every 16 : !ids, tensor<3xf32> -> tensor<?x1xf32>
   %last = gemcut.last_positions %p, %s : !ids
+  %near = gemcut.last_positions %p, %s window 5 : !ids
   %mean = gemcut.pool %x at %p[%w] : !flat, !ids, tensor<?xi32, #gemcut.wanted> -> tensor<?x32xf32, #gemcut.wanted>
   %first = gemcut.pool first %x at %p[%w]
       : !flat, !ids, tensor<?xi32, #gemcut.wanted> -> tensor<?x32xf32, #gemcut.wanted>
+  return
+}
+
+// CHECK-LABEL: func @towers(
+// CHECK-NEXT:    gemcut.join_rows %arg0[%arg1] :
+// CHECK-NEXT:    gemcut.exp %arg0 :
+// CHECK-NEXT:    gemcut.div %arg0, %arg0 :
+// CHECK-NEXT:    gemcut.min %arg0, %arg2 :
+// CHECK-NEXT:    gemcut.max %arg0, %arg2 :
+func.func @towers(%x: !flat, %rows: tensor<?x4xi32, #gemcut.wanted>, %bound: tensor<1xf32>) {
+  %cells = gemcut.join_rows %x[%rows] : !flat, tensor<?x4xi32, #gemcut.wanted> -> tensor<?x4x32xf32, #gemcut.wanted>
+  %exp = gemcut.exp %x : !flat
+  %div = gemcut.div %x, %x : !flat, !flat
+  %min = gemcut.min %x, %bound : !flat, tensor<1xf32>
+  %max = gemcut.max %x, %bound : !flat, tensor<1xf32>
   return
 }
