@@ -65,8 +65,10 @@ void ReadWindows(const Settings& model, const Family& family, ModelSpec& spec) {
 }
 
 // Ollama's converter spells RoPE scaling in keys of its own, or omits it and writes global.freq_base. The second form
-// is safe for an encoder, as none is scaled.
-absl::Status CheckNotOllamasRope(const Settings& rope, const Family& family) {
+// is safe for an encoder, as none is scaled. A file with a tower inside is of a model whose scaling is known.
+absl::Status CheckNotOllamasRope(const Settings& model, const Family& family) {
+  if (HasTowerInside(model)) return absl::OkStatus();
+  const Settings rope = model.Under("rope");
   const bool omits_scaling = rope.Has("global.freq_base") && !rope.Has("freq_base") && !family.encoder;
   const bool has_own_keys = rope.Has("scaling.beta_fast") || rope.Has("scaling.mscale") || rope.Has("scaling_beta");
   return omits_scaling || has_own_keys ? OllamaLayout(rope.path(), "Ollama's own RoPE keys") : absl::OkStatus();
@@ -81,13 +83,15 @@ void ReadScores(const Settings& model, ModelSpec& spec) {
 
 void ReadYarn(const Settings& scaling, int64_t original_context, RopeSpec& rope) {
   const bool truncate = scaling.Flag("yarn_truncate").value_or(true);
-  rope.band = {.low = scaling.Number("yarn_beta_slow", kLeastScale, kMostScale).value_or(1),
-               .high = scaling.Number("yarn_beta_fast", kLeastScale, kMostScale).value_or(32),
+  const auto key = [&](const char* usual, const char* ollamas) { return scaling.Has(usual) ? usual : ollamas; };
+  rope.band = {.low = scaling.Number(key("yarn_beta_slow", "beta_slow"), kLeastScale, kMostScale).value_or(1),
+               .high = scaling.Number(key("yarn_beta_fast", "beta_fast"), kLeastScale, kMostScale).value_or(32),
                .original_context = static_cast<double>(original_context),
                .ramp = truncate ? RopeSpec::Band::kByIntegerIndex : RopeSpec::Band::kByIndex};
-  // This is mscale_all_dim. GGUF has no key for mscale, which is taken as 1.
-  const double divisor_mscale = scaling.Number("yarn_log_multiplier", 0, kMostAmplitude).value_or(0);
-  const double usual = YarnAmplitude(rope.factor) / YarnAmplitude(rope.factor, divisor_mscale);
+  const double mscale = scaling.Number("mscale", 0, kMostAmplitude).value_or(1);  // llama.cpp has no key for it.
+  const double divisor_mscale =
+      scaling.Number(key("yarn_log_multiplier", "mscale_all_dim"), 0, kMostAmplitude).value_or(0);
+  const double usual = YarnAmplitude(rope.factor, mscale) / YarnAmplitude(rope.factor, divisor_mscale);
   rope.amplitude = scaling.Number("yarn_attn_factor", 1 / kMostAmplitude, kMostAmplitude).value_or(usual);
   if (scaling.Number("yarn_ext_factor", -1, kMostScale).value_or(1) != 1) scaling.Refuse("a YaRN extrapolation factor");
 }
@@ -95,7 +99,7 @@ void ReadYarn(const Settings& scaling, int64_t original_context, RopeSpec& rope)
 void ReadScaling(const Settings& rope, int64_t original_context, RopeSpec& spec) {
   if (rope.Number("scaling.attn_factor", 0, kMostScale).value_or(1) != 1) rope.Refuse("a RoPE attention factor");
   const std::string type = rope.Text("scaling.type").value_or("linear");
-  if (type == "none") return;
+  if (type == "none" || type == "default" || type.empty()) return;
   if (type != "linear" && type != "yarn") return rope.Refuse(Cat("the RoPE type ", Quoted(type)));
   const std::string_view key = rope.Has("scaling.factor") ? "scaling.factor" : "scale_linear";
   const double factor = rope.Number(key, 0, kMostScale).value_or(0);
@@ -112,14 +116,16 @@ void ReadRope(const Settings& model, const Family& family, ModelSpec& spec) {
   int64_t original_context = rope.Integer("scaling.original_context_length", 0, kMaxContext).value_or(0);
   if (original_context == 0) original_context = spec.context_length;
   ReadScaling(rope, original_context, spec.rope);
-  spec.growth = {.rate = model.Number("attention.temperature_scale", 0, kMostAmplitude).value_or(0),
-                 .period = original_context};
+  const std::string_view growth = rope.Has("scaling_beta") ? "rope.scaling_beta" : "attention.temperature_scale";
+  spec.growth = {.rate = model.Number(growth, 0, kMostAmplitude).value_or(0), .period = original_context};
 
   RopeSpec& local = spec.sliding_rope.emplace(family.dual_rope ? RopeSpec{} : spec.rope);
   local.base = rope.Number(by_ollama ? "local.freq_base" : "freq_base_swa", 1, kMostScale).value_or(local.base);
 }
 
 }  // namespace
+
+bool HasTowerInside(const Settings& model) { return model.Has("vision.block_count"); }
 
 int64_t ReadGgufHeadSize(const Settings& model, std::string_view suffix, int64_t usual) {
   const std::optional<int64_t> stated = model.Integer(Cat("attention.key_length", suffix), 1, kMaxHeadDim);
@@ -169,14 +175,15 @@ absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, const Famil
   const Settings model = metadata.Under(ArchitectureOf(metadata));
   ModelSpec spec = family.gguf.defaults;
   spec.rope.divisors = std::move(rope_divisors);
-  RETURN_IF_ERROR(CheckNotOllamasRope(model.Under("rope"), family));
+  RETURN_IF_ERROR(CheckNotOllamasRope(model, family));
   ReadSizes(model, spec);
   if (family.rotary) ReadRope(model, family, spec);
   if (family.gguf.infer_defaults != nullptr) family.gguf.infer_defaults(metadata, spec);
   ReadWindows(model, family, spec);
   ReadExperts(model, family, spec);
   ReadScores(model, spec);
-  spec.epsilon = model.RequiredNumber(family.gguf.epsilon_key, 0, 1);
+  if (!HasTowerInside(model)) model.Require(family.gguf.epsilon_key);  // Ollama omits Gemma 3's.
+  spec.epsilon = model.Number(family.gguf.epsilon_key, 0, 1).value_or(spec.epsilon);
   spec.logit_cap = model.Number("final_logit_softcapping", 0, kMostScale).value_or(spec.logit_cap);
   const std::optional<std::string> activation = model.Text("hidden_activation");
   spec.activation = activation ? ActivationNamed(*activation, model) : family.activation;

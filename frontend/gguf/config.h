@@ -19,6 +19,9 @@ absl::StatusOr<const Family*> ReadGgufFamily(const Settings& metadata, Families 
 absl::StatusOr<ModelConfig> ReadGgufConfig(const Settings& metadata, const Family& family,
                                            std::vector<float> rope_divisors);
 
+// Whether the keys under a file's architecture describe a vision tower too, as only Ollama's do.
+bool HasTowerInside(const Settings& model);
+
 // Reads attention.key_length with `suffix`, or returns 0 if it is absent, in which case the size is `usual`. The sizes
 // of values and of RoPE must equal it.
 int64_t ReadGgufHeadSize(const Settings& model, std::string_view suffix, int64_t usual);

@@ -31,7 +31,8 @@ GgufRole RoleOf(const GgufFile& file) {
 }
 
 bool IsTowerTensor(std::string_view name) {
-  return name.starts_with("v.") || name.starts_with("a.") || name.starts_with("mm.");
+  return name.starts_with("v.") || name.starts_with("a.") || name.starts_with("mm.") ||
+         name.starts_with("model.vision_tower.");
 }
 
 absl::Status OllamaLayout(const std::filesystem::path& path, std::string_view sign) {

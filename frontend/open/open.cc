@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "frontend/gguf/checkpoint.h"
+#include "frontend/gguf/gguf_towers.h"
 #include "frontend/huggingface/folder.h"
 #include "frontend/huggingface/folder_towers.h"
 #include "frontend/open/resolve.h"
@@ -32,7 +33,8 @@ absl::Status AttachAssistant(const std::filesystem::path& path, Families familie
 }
 
 absl::Status AttachTowers(const std::filesystem::path& mmproj, Families families, Checkpoint& model) {
-  if (model.gguf || model.random_weights) return absl::OkStatus();
+  if (model.random_weights) return absl::OkStatus();
+  if (model.gguf) return AttachGgufTowers(mmproj, families, model);
   if (mmproj.empty()) return AttachFolderTowers(families, model);
   return Invalid(model.path, " is in safetensors, which hold their own towers; leave out --mmproj");
 }

@@ -33,7 +33,8 @@ absl::Status ReadPreTokenizer(const GgufFile& gguf, TokenizerDescription& tokeni
   if (!gguf.Has("tokenizer.ggml.pre")) {
     return Invalid(gguf.path(), " does not name its pre-tokenizer in tokenizer.ggml.pre; use a newer conversion");
   }
-  ASSIGN_OR_RETURN(const std::string_view name, gguf.Get<std::string_view>("tokenizer.ggml.pre"));
+  ASSIGN_OR_RETURN(std::string_view name, gguf.Get<std::string_view>("tokenizer.ggml.pre"));
+  if (name == "default" && gguf.Has("mistral3.vision.block_count")) name = "tekken";  // As Ollama writes it.
   if (name == "gpt-2") {
     tokenizer.patterns = {patterns::kGpt2};
   } else if (name == "smollm") {
@@ -172,6 +173,26 @@ absl::Status NameMistralTemplate(const GgufFile& gguf, TokenizerDescription& tok
   return absl::OkStatus();
 }
 
+// Ollama keeps its templates outside the model's file, and in a language of its own.
+void SupplyGemma3Template(const GgufFile& gguf, TokenizerDescription& tokenizer) {
+  if (!tokenizer.chat_templates.empty() || !gguf.Has("gemma3.vision.block_count")) return;
+  tokenizer.chat_templates["default"] = R"(
+{%- macro parts(content) %}
+  {%- for part in [{'type': 'text', 'text': content}] if content is string else content %}
+    {{- '<start_of_image>' if part.type == 'image' else part.text | trim }}
+  {%- endfor %}
+{%- endmacro %}
+{%- set system = messages[0].content if messages[0].role == 'system' else none %}
+{{- bos_token }}
+{%- for message in messages[0 if system is none else 1:] %}
+  {%- if (message.role == 'user') != (loop.index is odd) %}{{ raise_exception('roles must alternate') }}{% endif %}
+  {{- '<start_of_turn>' + ('model' if message.role == 'assistant' else message.role) + '\n' }}
+  {{- (system if system is string else system[0].text) + '\n\n' if loop.first and system is not none }}
+  {{- parts(message.content) + '<end_of_turn>\n' }}
+{%- endfor %}
+{{- '<start_of_turn>model\n' if add_generation_prompt }})";
+}
+
 // Early files lack the key. Gemma's vocabulary never has a prefix, even in a file whose family is not known.
 absl::Status ReadSpacePrefix(const GgufFile& gguf, bool usual, TokenizerDescription& tokenizer) {
   const std::vector<TokenDescription>& tokens = tokenizer.tokens;
@@ -210,6 +231,7 @@ absl::StatusOr<TokenizerDescription> ReadGgufTokenizer(const GgufFile& gguf, con
   RETURN_IF_ERROR(ReadNamedTokens(gguf, tokenizer));
   RETURN_IF_ERROR(ReadChatTemplates(gguf, tokenizer));
   RETURN_IF_ERROR(NameMistralTemplate(gguf, tokenizer));
+  SupplyGemma3Template(gguf, tokenizer);
   return tokenizer;
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "frontend/gguf/config.h"
 #include "frontend/gguf/roles.h"
 #include "models/module_names.h"
 #include "models/registry.h"
@@ -8,13 +9,22 @@ namespace gemcut::models::gemma3 {
 namespace {
 
 // GGUF has no key for query_pre_attn_scalar. It equals the head size in every model but the 27B, which has 62 layers.
-void InferQueryScalar(const Settings& /*metadata*/, ModelSpec& spec) {
+void InferQueryScalar(ModelSpec& spec) {
   if (spec.layers == 62) spec.query_scalar = static_cast<double>(spec.hidden_size) / spec.query_heads;
 }
 
-// Ollama's converter omits the RoPE scaling of the larger sizes, which are those with a vision tower.
+// Ollama's converter omits the RoPE settings of the larger sizes, which are those with a vision tower.
+void InferDefaults(const Settings& metadata, ModelSpec& spec) {
+  InferQueryScalar(spec);
+  const Settings model = metadata.Under("gemma3");
+  if (!HasTowerInside(model)) return;
+  if (!model.Has("rope.freq_base") && !model.Has("rope.global.freq_base")) spec.rope.base = 1e6;
+  if (!model.Has("rope.scaling.factor")) spec.rope.factor = 8;
+}
+
+// With a tower's tensors and none of its keys, nothing tells whose the file is, nor so whether RoPE is scaled.
 absl::Status CheckHasRopeScaling(const GgufFile& file) {
-  if (file.Has("gemma3.rope.scaling.factor")) return absl::OkStatus();
+  if (file.Has("gemma3.rope.scaling.factor") || file.Has("gemma3.vision.block_count")) return absl::OkStatus();
   if (std::ranges::none_of(file.tensors(), IsTowerTensor, &GgufTensor::name)) return absl::OkStatus();
   return OllamaLayout(file.path(), "a vision tower inside, and no RoPE scaling");
 }
@@ -39,7 +49,7 @@ Family Describe() {
   family.hf.wrappers = {{"gemma3", "gemma3_text"}};
   family.gguf.architectures = {{"gemma3"}};
   family.gguf.check_header = CheckHasRopeScaling;
-  family.gguf.infer_defaults = InferQueryScalar;
+  family.gguf.infer_defaults = InferDefaults;
   return family;
 }
 

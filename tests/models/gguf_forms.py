@@ -127,10 +127,10 @@ def convert_tensors(config, weights):
     return tensors
 
 
-def write_gguf(path, config, weights, encode, parts=1, arrange=stack_experts):
+def write_gguf(path, config, weights, encode, parts=1, arrange=stack_experts, amend=None):
     """Writes a file without a tokenizer, and gives its path, or that of its first part.
 
-    `arrange` may alter the dictionary of converted tensors.
+    `arrange` may alter the dictionary of converted tensors, and `amend` the writer, once it has the usual keys.
     """
     config = complete(config)
     tensors = convert_tensors(config, weights)
@@ -138,6 +138,8 @@ def write_gguf(path, config, weights, encode, parts=1, arrange=stack_experts):
     per_part = math.ceil(len(tensors) / parts) if parts > 1 else 0
     writer = gguf.GGUFWriter(path, config["architecture"], split_max_tensors=per_part)
     add_metadata(writer, config)
+    if amend:
+        amend(writer)
     for name, values in tensors.items():
         stays_f32 = values.ndim == 1 or name.endswith(ALWAYS_F32)
         data, stored_type = (values, Type.F32) if stays_f32 else encode(name, np.ascontiguousarray(values))
