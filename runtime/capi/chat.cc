@@ -1,6 +1,7 @@
 // The C API: a chat, whose deltas encode the service's reply events.
 #include <deque>
 
+#include "runtime/capi/media.h"
 #include "runtime/capi/open_model.h"
 #include "runtime/platform/unicode.h"
 #include "runtime/service/logprobs_json.h"
@@ -100,12 +101,20 @@ extern "C" {
 
 gemcut_error* gemcut_chat(gemcut_model* model, const gemcut_message* messages, size_t count, const char* request,
                           gemcut_watch* watch, gemcut_reply** reply) {
+  return gemcut_chat_with_media(model, messages, count, nullptr, 0, request, watch, reply);
+}
+
+gemcut_error* gemcut_chat_with_media(gemcut_model* model, const gemcut_message* messages, size_t count,
+                                     const gemcut_attachment* attachments, size_t attachment_count, const char* request,
+                                     gemcut_watch* watch, gemcut_reply** reply) {
   return Guarded(watch, [&] {
     RETURN_IF_ERROR(Given(messages, "messages", count));
+    RETURN_IF_ERROR(Given(attachments, "attachments", attachment_count));
     RETURN_IF_ERROR(Given(reply, "reply"));
-    ASSIGN_OR_RETURN(const OrderedJson body, ChatBody({messages, count}, request));
+    ASSIGN_OR_RETURN(OrderedJson body, ChatBody({messages, count}, request));
+    ASSIGN_OR_RETURN(const MediaList media, Attach({attachments, attachment_count}, body));
     ASSIGN_OR_RETURN(service::Service * service, ServiceOf(model));
-    ASSIGN_OR_RETURN(auto stream, service->StartChat(body, ClientWith(WatchOf(watch))));
+    ASSIGN_OR_RETURN(auto stream, service->StartChat(body, ClientWith(WatchOf(watch)), media));
     RETURN_IF_ERROR(CheckInterrupt());
     *reply = new gemcut_reply{model->open, WatchOf(watch), std::move(stream)};
     return absl::OkStatus();

@@ -4,7 +4,7 @@
  * Errors.   A call that can fail returns NULL, or an error for the caller to free. After an error, none of the caller's
  *           buffers has been written. The library never prints or exits, and sets no signal handlers.
  * Structs.  Zero one, and set its `struct_size` to its sizeof. Later versions only add fields at the end.
- * Threads.  A model and a watch may be used by many threads at once. Any other handle takes one thread at a time.
+ * Threads.  A model, a medium and a watch may be used by many threads at once. Any other handle takes one at a time.
  *           Callbacks run on the calling thread, inside the call, and must not use the handle that it was given.
  * Freeing.  Handles may be freed in any order, once no call is using them, and freeing NULL does nothing.
  * Forks.    A child may open models of its own. Its parent's handles give it errors, and freeing them does nothing.
@@ -100,6 +100,8 @@ typedef struct gemcut_info {
   int64_t vocab_size;
   int64_t context_size;
   int64_t embedding_size; /* 0, unless it is an encoder. */
+  int32_t takes_images;
+  int32_t takes_audio;
 } gemcut_info;
 
 /* Loads nothing. Of the options, which may be NULL, it reads `device` and `context_size`. */
@@ -150,6 +152,23 @@ gemcut_error* gemcut_session_rewind(gemcut_session* session, size_t length);
 gemcut_error* gemcut_embed(gemcut_model* model, const char* const* texts, const size_t* text_sizes, size_t count,
                            const char* prompt_name, float* vectors, size_t size, gemcut_watch* watch);
 
+/* ---- Images and audio ---- */
+
+/* An image or a sound. It belongs to no model, and never changes. A reply keeps what it needs of one. */
+typedef struct gemcut_medium gemcut_medium;
+
+/* Each of these copies its data, and refuses what is damaged or too large. Its error begins with `name`, which may be
+ * NULL. The first two take the bytes of a file: JPEG, PNG or WebP; WAV, FLAC, MP3 or Ogg. */
+gemcut_error* gemcut_image_from_file(const void* bytes, size_t size, const char* name, gemcut_medium** medium);
+gemcut_error* gemcut_audio_from_file(const void* bytes, size_t size, const char* name, gemcut_medium** medium);
+/* `rgb` has the rows from the top, with no padding, so `size` must be 3 times `width` times `height`. */
+gemcut_error* gemcut_image_from_pixels(const uint8_t* rgb, size_t size, int32_t width, int32_t height, const char* name,
+                                       gemcut_medium** medium);
+/* The samples run from -1 to 1. `count` is that of all the channels, which are interleaved. `rate` is in hertz. */
+gemcut_error* gemcut_audio_from_samples(const float* samples, size_t count, int32_t channels, int32_t rate,
+                                        const char* name, gemcut_medium** medium);
+void gemcut_medium_free(gemcut_medium* medium);
+
 /* ---- Chat ---- */
 
 /* This one never grows. A message with more, such as a tool's result, goes in the request's JSON. */
@@ -157,6 +176,13 @@ typedef struct gemcut_message {
   const char* role; /* "system", "user" or "assistant". */
   const char* content;
 } gemcut_message;
+
+/* Puts a medium in a message. This one never grows either. Media for the same place keep their order. */
+typedef struct gemcut_attachment {
+  const gemcut_medium* medium;
+  size_t message; /* From 0, over the whole conversation: the request's messages, and then `messages`. */
+  size_t part;    /* How many of the content's own parts come before it, where a string is one. So 0 puts it first. */
+} gemcut_attachment;
 
 /* A piece of a reply. Its strings end at a NUL, are empty where they do not apply, and last until the reply's next
  * call. */
@@ -186,6 +212,10 @@ typedef struct gemcut_reply gemcut_reply;
  * number may wait their turn. */
 gemcut_error* gemcut_chat(gemcut_model* model, const gemcut_message* messages, size_t count, const char* request,
                           gemcut_watch* watch, gemcut_reply** reply);
+/* The same, with images and sounds. Attach them again each time: those of earlier turns come from the prefix cache. */
+gemcut_error* gemcut_chat_with_media(gemcut_model* model, const gemcut_message* messages, size_t count,
+                                     const gemcut_attachment* attachments, size_t attachment_count, const char* request,
+                                     gemcut_watch* watch, gemcut_reply** reply);
 /* Waits for the next piece. Past the last piece or an error, it gives that again. */
 gemcut_error* gemcut_reply_next(gemcut_reply* reply, gemcut_delta* delta);
 /* For a thread with other work: waits some 25 ms at most, and says whether gemcut_reply_next would return at once. */

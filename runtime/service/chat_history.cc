@@ -36,8 +36,9 @@ std::string ReadThinkingPart(const Field& thinking) {
   return thought;
 }
 
-// A string, or a list of text parts with all their fields. Thoughts go to `thought`, which only an assistant has.
-OrderedJson ReadContent(const Field& content, std::string* thought) {
+// A string, or a list of media and of text parts with all their fields. Thoughts go to `thought`, which only an
+// assistant has.
+OrderedJson ReadContent(const Field& content, std::string* thought, MediaParts& media) {
   if (!content.json().is_array()) return content.Text();
   OrderedJson parts = OrderedJson::array();
   for (const Field& part : content.List(0, kMostParts)) {
@@ -47,20 +48,23 @@ OrderedJson ReadContent(const Field& content, std::string* thought) {
     } else if (type == "text" || type == "input_text" || type == "output_text" || type == "refusal") {
       parts.push_back(part.json());
       parts.back().update(TextPart(part[type == "refusal" ? "refusal" : "text"].Text()));
+    } else if (std::optional<OrderedJson> medium = media.Add(part)) {
+      parts.push_back(*std::move(medium));
     } else {
-      part.Refuse("is a part of type ", Quoted(type), ", and gemcut reads only text; leave it out");
+      part.Refuse("is a part of type ", Quoted(type),
+                  ", which gemcut does not read; give text, image_url or input_audio");
     }
   }
   return parts.empty() ? OrderedJson("") : parts;
 }
 
 // Agents also send what a tool returned without making it a string.
-OrderedJson ReadResult(const Field& content) {
+OrderedJson ReadResult(const Field& content, MediaParts& media) {
   if (!content) return "";
   const OrderedJson& given = content.json();
   const auto is_part = [](const OrderedJson& item) { return item.contains("type"); };
   const bool is_content = given.is_string() || (given.is_array() && std::ranges::all_of(given, is_part));
-  return is_content ? ReadContent(content, nullptr) : OrderedJson(JsonText(given));
+  return is_content ? ReadContent(content, nullptr, media) : OrderedJson(JsonText(given));
 }
 
 std::string TextOrNone(const Field& field) { return field ? field.Text() : ""; }
@@ -79,12 +83,13 @@ OrderedJson ReadArguments(const Field& arguments) {
 
 class HistoryReader {
  public:
-  HistoryReader(const ChatTemplate& chat, std::set<std::string>& call_ids) : chat_(chat), call_ids_(call_ids) {}
+  HistoryReader(const ChatTemplate& chat, std::set<std::string>& call_ids, MediaParts& media)
+      : chat_(chat), call_ids_(call_ids), media_(media) {}
 
   OrderedJson Read(const Field& given) {
     for (const char* name : {"audio", "images"}) {
       const Field media = given[name];
-      if (!media.json().empty()) media.Refuse("is not text, which is all that gemcut reads; leave it out");
+      if (!media.json().empty()) media.Refuse("is not supported; put image_url or input_audio parts in the content");
     }
     const std::string role = ReadRole(given["role"]);
     OrderedJson message = {{"role", role}, {"content", ""}};
@@ -94,11 +99,11 @@ class HistoryReader {
       AddCalls(given, message);
     } else if (role == "tool") {
       const std::string id = ShortId(TextOrNone(given["tool_call_id"]));
-      message["content"] = ReadResult(given["content"]);
+      message["content"] = ReadResult(given["content"], media_);
       message["tool_call_id"] = id;
       if (names_.contains(id)) message["name"] = names_[id];
     } else {
-      message["content"] = ReadContent(given["content"], nullptr);
+      message["content"] = ReadContent(given["content"], nullptr, media_);
     }
     for (const auto& [name, value] : given.Object().items()) {
       if (std::ranges::count(kReadFields, name) == 0) message[name] = value;
@@ -109,7 +114,7 @@ class HistoryReader {
  private:
   void AddReply(const Field& given, OrderedJson& message) const {
     std::string thought;
-    OrderedJson content = given["content"] ? ReadContent(given["content"], &thought) : OrderedJson("");
+    OrderedJson content = given["content"] ? ReadContent(given["content"], &thought, media_) : OrderedJson("");
     if (Field(content).is_empty_text()) content = TextOrNone(given["refusal"]);
     for (const char* name : kThoughtFields) {
       if (thought.empty() && given[name].json().is_string()) thought = given[name].Text();
@@ -141,14 +146,16 @@ class HistoryReader {
 
   const ChatTemplate& chat_;
   std::set<std::string>& call_ids_;
+  MediaParts& media_;
   std::map<std::string, std::string> names_;  // Of the calls so far, by id.
 };
 
 }  // namespace
 
-OrderedJson ReadHistory(const Field& messages, const ChatTemplate& chat, std::set<std::string>& call_ids) {
+OrderedJson ReadHistory(const Field& messages, const ChatTemplate& chat, std::set<std::string>& call_ids,
+                        MediaParts& media) {
   if (!messages) messages.Refuse("is missing from the body; give a list of them");
-  HistoryReader reader(chat, call_ids);
+  HistoryReader reader(chat, call_ids, media);
   OrderedJson history = OrderedJson::array();
   for (const Field& message : messages.List(1, kMostMessages)) history.push_back(reader.Read(message));
   return history;

@@ -3,13 +3,14 @@
 
 #include <set>
 
-#include "runtime/service/field.h"
-#include "runtime/text/chat/chat_template.h"
+#include "runtime/service/media_parts.h"
 
 namespace gemcut::service {
 
-// Every message gets content: a string, or a list of texts and perhaps a thought. A call's arguments become an object
+// Every message gets content: a string, or a list of texts, media and perhaps a thought. A medium's part
+// keeps only its type, and its data goes to `media`. A call's arguments become an object
 // if they are the JSON of one. Its id becomes nine letters or digits, and is added to `call_ids`.
-OrderedJson ReadHistory(const Field& messages, const ChatTemplate& chat, std::set<std::string>& call_ids);
+OrderedJson ReadHistory(const Field& messages, const ChatTemplate& chat, std::set<std::string>& call_ids,
+                        MediaParts& media);
 
 }  // namespace gemcut::service

@@ -42,15 +42,16 @@ void AddRules(CompletionRequest& request, const ReplyShape& shape, std::span<con
   request.options.rules = Need(model.rules.For(shape, prompt), shape.tools.empty() ? "response_format" : "tools");
 }
 
-void AddPrompt(CompletionRequest& request, std::vector<int32_t> ids, const Field& field, const Field& body,
+void AddPrompt(CompletionRequest& request, TokenPrompt prompt, const Field& field, const Field& body,
                const TextModel& model) {
-  Need(CheckCompletion(request.options, std::ssize(ids), model.context_size), field.path());
-  request.prompts.push_back({.tokens = std::move(ids), .salt = ReadSalt(body["cache_salt"])});
+  Need(CheckCompletion(request.options, std::ssize(prompt.tokens), model.context_size), field.path());
+  prompt.salt = ReadSalt(body["cache_salt"]);
+  request.prompts.push_back(std::move(prompt));
 }
 
 }  // namespace
 
-CompletionRequest ReadChatRequest(const Field& body, const TextModel& model) {
+CompletionRequest ReadChatRequest(const Field& body, const TextModel& model, const MediaList& attached) {
   Need((body["tools"] ? model.chat_with_tools : model.chat).status());
   CompletionRequest request = ReadCommon(body, model, model.defaults.max_tokens);
   request.is_chat = true;
@@ -60,11 +61,11 @@ CompletionRequest ReadChatRequest(const Field& body, const TextModel& model) {
   if (likeliest > 0 && !request.options.logprobs) body["top_logprobs"].Refuse("needs logprobs; set that to true");
 
   ReplyShape shape = ReadShape(body, model);
-  ChatPrompt prompt = ReadChatPrompt(body, model, !shape.tools.empty());
+  ChatPrompt prompt = ReadChatPrompt(body, model, !shape.tools.empty(), attached);
   shape.may_think = prompt.may_think;
   request.options.position = prompt.position;
   request.call_ids = std::move(prompt.call_ids);
-  AddPrompt(request, std::move(prompt.ids), body["messages"], body, model);
+  AddPrompt(request, std::move(prompt.prompt), body["messages"], body, model);
 
   request.options.tool_style = shape.style;
   request.options.ends_at_first_call = !shape.may_call_many;
@@ -91,7 +92,7 @@ CompletionRequest ReadTextRequest(const Field& body, const TextModel& model) {
   const std::vector<Field> prompts = body["prompt"].Inputs(kMostChoices / request.choices_each);
   for (const Field& prompt : prompts) {
     const bool is_text = prompt.json().is_string();
-    AddPrompt(request, ReadTextPrompt(prompt, body, model), prompt, body, model);
+    AddPrompt(request, {ReadTextPrompt(prompt, body, model)}, prompt, body, model);
     if (echoes)
       request.echoes.push_back(is_text ? prompt.Text() : model.tokenizer.Decode(request.prompts.back().tokens));
   }

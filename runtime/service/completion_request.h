@@ -22,7 +22,8 @@ struct CompletionRequest {
   int choices() const { return static_cast<int>(prompts.size()) * choices_each; }
 };
 
-CompletionRequest ReadChatRequest(const Field& body, const TextModel& model);
+// `attached` is as in MediaParts.
+CompletionRequest ReadChatRequest(const Field& body, const TextModel& model, const MediaList& attached = {});
 CompletionRequest ReadTextRequest(const Field& body, const TextModel& model);
 
 }  // namespace gemcut::service

@@ -24,6 +24,7 @@ struct Client {
 struct Request {
   std::string method, path, body = {};
   Client client = {};
+  size_t most_text_bytes = SIZE_MAX;  // Of the body, apart from the data of its media.
 };
 
 // A comment in a stream of server-sent events. It always comes as a piece of its own.

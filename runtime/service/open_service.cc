@@ -22,7 +22,8 @@ absl::StatusOr<std::unique_ptr<Service>> OpenService(const std::shared_ptr<const
   }
   const schema::DefaultsT stored = DefaultsOf(manifest);
   const std::string given = setup.chat_source.value_or("");
-  const ChatSetup chat = {given.empty() ? stored.chat_template : given, stored.system_prompt};
+  const ChatSetup chat = {given.empty() ? stored.chat_template : given, stored.system_prompt,
+                          MediaPrompts(manifest, tokenizer)};
   auto completions =
       std::make_unique<Completions>(std::move(model), std::move(scheduling), tokenizer, chat, std::move(defaults));
   if (setup.chat_source) RETURN_IF_ERROR(completions->model().chat.status());

@@ -19,12 +19,10 @@ namespace {
   throw std::move(error);
 }
 
-std::vector<int32_t> Fitted(std::vector<int32_t> ids, const Field& field, const TextModel& model,
-                            bool adds_system = false) {
+void CheckFits(std::span<const int32_t> ids, const Field& field, const TextModel& model, bool adds_system = false) {
   if (const absl::Status fits = CheckCountedPromptFits(ids, model.context_size, adds_system); !fits.ok())
     RefuseAsTooLong(fits, field);
   Need(CheckCompletion({}, std::ssize(ids), model.context_size), field.path());
-  return ids;
 }
 
 EncodeOptions ReadEncodeOptions(const Field& body, const TextModel& model) {
@@ -110,13 +108,14 @@ ChatOptions ReadChatOptions(const Field& body, const TextModel& model) {
   return options;
 }
 
-Prompt RenderWithDocuments(const ChatTemplate& chat, OrderedJson variables, const ChatOptions& options,
-                           const Field& documents) {
-  absl::StatusOr<Prompt> without = chat.RenderJson(variables, options);
+RenderedChat RenderWithDocuments(const ChatTemplate& chat, OrderedJson variables, const ChatOptions& options,
+                                 const Field& documents) {
+  absl::StatusOr<RenderedChat> without = chat.RenderJsonWithMedia(variables, options);
   if (documents.json().empty()) return Need(std::move(without), "messages");
   for (const Field& document : documents.List(1, SIZE_MAX)) variables["documents"].push_back(document.Object());
-  Prompt with = Need(chat.RenderJson(variables, options), "messages");
-  if (without.ok() && *without == with) documents.Refuse("are not read by this chat template; put them in a message");
+  RenderedChat with = Need(chat.RenderJsonWithMedia(variables, options), "messages");
+  if (without.ok() && without->prompt == with.prompt)
+    documents.Refuse("are not read by this chat template; put them in a message");
   return with;
 }
 
@@ -166,14 +165,16 @@ void AddThinkingVariables(const Field& body, const ChatTemplate& chat, const Cha
 
 }  // namespace
 
-ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers_tools) {
+ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers_tools, const MediaList& attached) {
   const absl::StatusOr<ChatTemplate>& chat = offers_tools ? model.chat_with_tools : model.chat;
   Need(chat.status());
   ChatPrompt read;
-  OrderedJson history = ReadHistory(body["messages"], *chat, read.call_ids);
+  MediaParts media(model, attached);
+  OrderedJson history = ReadHistory(body["messages"], *chat, read.call_ids, media);
   const bool adds_system = AddSystemPrompt(model.system_prompt, history);
   RefuseIfFarTooLong(history, body["messages"], model);
-  const ChatOptions options = ReadChatOptions(body, model);
+  ChatOptions options = ReadChatOptions(body, model);
+  options.markers = media.markers();
   const std::vector<std::string_view> last_texts = TextsOf(history.back()["content"]);
   const bool is_mid_text = options.continue_final_message && !last_texts.empty() && !last_texts.back().empty();
   if (is_mid_text) read.position = StreamDecoder::Position::kContinuation;
@@ -184,16 +185,20 @@ ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers
   variables.erase("documents");
   if (offers_tools) variables["tools"] = ToolsForTemplate(body["tools"]);
   variables["messages"] = std::move(history);
-  const Prompt prompt = RenderWithDocuments(*chat, std::move(variables), options, TemplateArgument(body, "documents"));
-  read.ids = Fitted(Need(model.tokenizer.Encode(prompt, ReadEncodeOptions(body, model)), "messages"), body["messages"],
-                    model, adds_system);
+  const auto [prompt, order] =
+      RenderWithDocuments(*chat, std::move(variables), options, TemplateArgument(body, "documents"));
+  const EncodeOptions encoding = ReadEncodeOptions(body, model);
+  read.prompt = Need(model.media.Encode(prompt, media.Decode(order), encoding), "messages");
+  CheckFits(read.prompt.tokens, body["messages"], model, adds_system);
   return read;
 }
 
 std::vector<int32_t> ReadTextPrompt(const Field& prompt, const Field& body, const TextModel& model) {
-  return Fitted(prompt.json().is_string() ? Need(model.tokenizer.Encode(prompt.Text(), ReadEncodeOptions(body, model)))
-                                          : prompt.TokenIds(model.vocab_size),
-                prompt, model);
+  std::vector<int32_t> ids = prompt.json().is_string()
+                                 ? Need(model.tokenizer.Encode(prompt.Text(), ReadEncodeOptions(body, model)))
+                                 : prompt.TokenIds(model.vocab_size);
+  CheckFits(ids, prompt, model);
+  return ids;
 }
 
 }  // namespace gemcut::service

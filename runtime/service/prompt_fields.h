@@ -9,14 +9,14 @@
 namespace gemcut::service {
 
 struct ChatPrompt {
-  std::vector<int32_t> ids = {};
+  TokenPrompt prompt = {};
   std::set<std::string> call_ids = {};  // The ids of the calls in the conversation so far.
   bool may_think = true;
   StreamDecoder::Position position = StreamDecoder::Position::kStart;  // Of the reply in its message.
 };
 
-// Both refuse a prompt that leaves no room for a reply.
-ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers_tools);
+// Both refuse a prompt that leaves no room for a reply. `attached` is as in MediaParts.
+ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers_tools, const MediaList& attached = {});
 std::vector<int32_t> ReadTextPrompt(const Field& prompt, const Field& body, const TextModel& model);
 
 }  // namespace gemcut::service

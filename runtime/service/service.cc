@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/platform/stopwatch.h"
 #include "runtime/platform/unicode.h"
+#include "runtime/service/media_parts.h"
 #include "runtime/service/openai_encoder.h"
 #include "runtime/service/unsupported_fields.h"
 
@@ -20,6 +21,19 @@ size_t BytesToRead(std::string_view body) {
   constexpr size_t kPerValue = 128, kPerByte = 4;
   const auto starts_value = [](char c) { return c == ',' || c == ':' || c == '[' || c == '{'; };
   return kPerValue * std::ranges::count_if(body, starts_value) + kPerByte * body.size();
+}
+
+// Media may make a body larger than its text may be. What lies between the strings is counted before it is parsed,
+// since that decides how many values there are.
+OrderedJson ParseBody(const std::string& body, size_t most_text_bytes) {
+  if (body.size() <= most_text_bytes) return Need(ParseJsonText(body, "the body"));
+  size_t bytes = 0;
+  ForEachOutsideJsonStrings(body, [&](size_t /*offset*/) { return ++bytes <= most_text_bytes; });
+  if (bytes <= most_text_bytes) {
+    OrderedJson json = Need(ParseJsonText(body, "the body"));
+    if (bytes + TextBytes(json) <= most_text_bytes) return json;
+  }
+  throw ApiError{413, Cat("the body is larger than ", most_text_bytes >> 20, " MiB without its media; send less")};
 }
 
 }  // namespace
@@ -58,6 +72,7 @@ Service::Service(ServiceOptions options, std::unique_ptr<Completions> completion
       queue_(options_.most_requests),
       small_readers_(kMostReaders),
       large_readers_(kMostReaders),
+      media_readers_(kMostReaders),
       completions_(std::move(completions)),
       embeddings_(std::move(embeddings)) {}
 
@@ -93,7 +108,10 @@ Response Service::Refuse(std::string_view path, const ApiError& error) {
 // Parses the body, and gives what `read` makes of it. The body is freed.
 template <typename Reader>
 auto Service::Read(Request& request, Reader read) {
-  Semaphore& readers = request.body.size() <= kSmallBodyBytes ? small_readers_ : large_readers_;
+  const bool has_media = TakesMedia(request.path) && MentionsMedia(request.body);
+  Semaphore& readers = has_media                                ? media_readers_
+                       : request.body.size() <= kSmallBodyBytes ? small_readers_
+                                                                : large_readers_;
   readers.Acquire();
   const size_t bytes = BytesToRead(request.body);
   const absl::Cleanup release = [&] {
@@ -102,7 +120,7 @@ auto Service::Read(Request& request, Reader read) {
   };
   // The JSON library's destructor allocates, and aborts if it cannot. This probe throws first, and touches no page.
   ::operator delete(::operator new(reading_bytes_ += bytes));
-  const OrderedJson json = Need(ParseJsonText(std::exchange(request.body, {}), "the body"));
+  const OrderedJson json = ParseBody(std::exchange(request.body, {}), request.most_text_bytes);
   const Field body(json);
   body.Object();
   return read(body);
@@ -119,7 +137,7 @@ std::unique_ptr<ReplyStream> Service::Start(const CompletionRequest& asked, cons
                              [this, since_arrival] { metrics_.CountFirstToken(since_arrival.seconds()); });
 }
 
-Response Service::Complete(Request& request, decltype(&ReadChatRequest) read) {
+Response Service::Complete(Request& request, decltype(&ReadTextRequest) read) {
   const TextModel& model = text_model();
   const Stopwatch stopwatch;
   queue_.Enter(request.client.tenant);  // This refuses the request before its body is parsed, if the queue is full.
@@ -127,11 +145,23 @@ Response Service::Complete(Request& request, decltype(&ReadChatRequest) read) {
   return EncodeOpenAi(asked, Start(asked, request.client, stopwatch), model.tokenizer, options_.name);
 }
 
-absl::StatusOr<std::unique_ptr<ReplyStream>> Service::StartChat(const OrderedJson& body, const Client& client) {
+Response Service::Chat(Request& request) {
+  return Complete(request, [](const Field& body, const TextModel& model) { return ReadChatRequest(body, model); });
+}
+
+bool Service::TakesMedia(std::string_view path) const {
+  const Route* route = FindRoute(path);
+  if (!completions_ || route == nullptr || route->respond != &Service::Chat) return false;
+  const MediaPrompts& media = completions_->model().media;
+  return media.CheckTakes(Modality::Image).ok() || media.CheckTakes(Modality::Audio).ok();
+}
+
+absl::StatusOr<std::unique_ptr<ReplyStream>> Service::StartChat(const OrderedJson& body, const Client& client,
+                                                                const MediaList& attached) {
   const Stopwatch stopwatch;
   std::unique_ptr<ReplyStream> replies;
   const std::optional<ApiError> refusal =
-      CatchRefusal([&] { replies = Start(ReadChatRequest(Field(body), text_model()), client, stopwatch); });
+      CatchRefusal([&] { replies = Start(ReadChatRequest(Field(body), text_model(), attached), client, stopwatch); });
   metrics_.CountResponse("/chat/completions", refusal ? refusal->status : 200);
   if (refusal) return StatusOf(*refusal);
   return replies;

@@ -26,8 +26,13 @@ class Service {
   // Waits for the answer, unless that is a stream.
   Response Handle(Request request);
 
-  // The chat route for the library, which takes the events themselves and no wire format.
-  absl::StatusOr<std::unique_ptr<ReplyStream>> StartChat(const OrderedJson& body, const Client& client);
+  // The chat route for the library, which takes the events themselves and no wire format. `attached` is as in
+  // MediaParts.
+  absl::StatusOr<std::unique_ptr<ReplyStream>> StartChat(const OrderedJson& body, const Client& client,
+                                                         const MediaList& attached = {});
+
+  // Whether a request to this route may have images or audio.
+  bool TakesMedia(std::string_view path) const;
 
   // Counts a refusal that the transport made itself, and gives its response.
   Response Refuse(std::string_view path, const ApiError& error);
@@ -49,8 +54,8 @@ class Service {
   auto Read(Request& request, Reader read);
   const TextModel& text_model() const;
   std::unique_ptr<ReplyStream> Start(const CompletionRequest& asked, const Client& client, Stopwatch since_arrival);
-  Response Complete(Request& request, decltype(&ReadChatRequest) read);
-  Response Chat(Request& request) { return Complete(request, ReadChatRequest); }
+  Response Complete(Request& request, decltype(&ReadTextRequest) read);
+  Response Chat(Request& request);
   Response Continue(Request& request) { return Complete(request, ReadTextRequest); }
   Response Embed(Request& request);
   Response Tokenize(Request& request);
@@ -66,8 +71,9 @@ class Service {
   int64_t started_;
   Metrics metrics_;
   QueueLimit queue_;
-  // A parsed body takes many times its size, so few are read at once. A small one never waits for a large one.
-  Semaphore small_readers_, large_readers_;
+  // A parsed body takes many times its size, so few are read at once. A small one never waits for a large one,
+  // nor text for media to be decoded.
+  Semaphore small_readers_, large_readers_, media_readers_;
   std::atomic<size_t> reading_bytes_ = 0;
   std::unique_ptr<Completions> completions_;
   std::unique_ptr<Embeddings> embeddings_;

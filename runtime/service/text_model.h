@@ -2,14 +2,16 @@
 #pragma once
 
 #include "runtime/sampling/completion.h"
-#include "runtime/text/chat/chat_template.h"
+#include "runtime/service/semaphore.h"
+#include "runtime/text/chat/conversation.h"
 #include "runtime/text/reply/reply_rules.h"
 
 namespace gemcut::service {
 
 struct ChatSetup {
-  std::string source;              // A Jinja template, the name of one, or empty for the model's own.
-  std::string system_prompt = {};  // For a chat that has no system message. Empty for none.
+  std::string source;                      // A Jinja template, the name of one, or empty for the model's own.
+  std::string system_prompt = {};          // For a chat that has no system message. Empty for none.
+  std::optional<MediaPrompts> media = {};  // Without it, chats take only text.
 };
 
 // Safe to use from several threads.
@@ -23,6 +25,7 @@ struct TextModel {
                                              {.special_tokens = tokenizer.template_variables()})),
         tool_style(chat_with_tools.ok() ? ToolStyleOf(chat_with_tools->source()) : nullptr),
         system_prompt(setup.system_prompt),
+        media(setup.media.value_or(MediaPrompts(tokenizer))),
         defaults(std::move(its_defaults)),
         vocab_size(its_vocab_size),
         context_size(its_context_size),
@@ -32,6 +35,9 @@ struct TextModel {
   absl::StatusOr<ChatTemplate> chat, chat_with_tools;
   const ToolStyle* tool_style;
   std::string system_prompt;
+  MediaPrompts media;
+  // A small file may decode to hundreds of megabytes, so few are decoded at once.
+  mutable Semaphore decoders{2};
   CompletionOptions defaults;
   int64_t vocab_size, context_size;
   ReplyRules rules;

@@ -11,6 +11,7 @@
 #include "runtime/platform/sizes.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/line_editor.h"
+#include "tools/gemcut/media_files.h"
 #include "tools/gemcut/text_input.h"
 #include "tools/terminal/format.h"
 
@@ -21,6 +22,8 @@ constexpr const char* kHelp =
     "/clear       forget the conversation\n"
     "/regen       answer the last message again\n"
     "/read FILE   put a text file before the next message\n"
+    "/image FILE  the same for an image\n"
+    "/audio FILE  the same for a sound\n"
     "/help        show this\n"
     "/exit        leave, as Ctrl-D does\n"
     "Ctrl-C stops a reply. End a line with \\ to go on to another. Start a message with // to send one /.\n";
@@ -31,14 +34,20 @@ std::filesystem::path TypedPath(std::string text) {
   if (text.size() >= 2 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'')) {
     text = text.substr(1, text.size() - 2);
   }
-  absl::StrReplaceAll({{"\\ ", " "}}, &text);
+  // A Mac's terminal escapes all of these, and others write a quote between quotes as '\''.
+  absl::StrReplaceAll({{R"('\'')", "'"}}, &text);
+  for (const char special : std::string_view(" '\"()[]{}&;!#$*?,<>|~=`")) {
+    const std::string plain(1, special);
+    if (special == ' ' || std::filesystem::path::preferred_separator == '/')
+      absl::StrReplaceAll({{"\\" + plain, plain}}, &text);
+  }
   return text == "-" ? "./-" : WithHomeExpanded(text);
 }
 
 class ChatLoop {
  public:
-  ChatLoop(Responder& responder, Conversation conversation)
-      : responder_(responder), conversation_(std::move(conversation)) {}
+  ChatLoop(Responder& responder, Conversation conversation, MediaList media)
+      : responder_(responder), conversation_(std::move(conversation)), media_(std::move(media)) {}
 
   absl::Status Run() {
     Notice(Cat("chatting with ", responder_.name(), "; /help lists the commands"));
@@ -56,7 +65,7 @@ class ChatLoop {
  private:
   absl::Status Handle(const std::string& line) {
     const std::string trimmed(absl::StripAsciiWhitespace(line));
-    if (trimmed.empty()) return absl::OkStatus();
+    if (trimmed.empty()) return media_.empty() ? absl::OkStatus() : Send("");
     if (line.starts_with("//")) return Send(line.substr(1));
     // "/etc/hosts is what?" is a message.
     const std::string word = trimmed.substr(0, trimmed.find_first_of(" \t\n"));
@@ -68,10 +77,12 @@ class ChatLoop {
 
   absl::Status Command(const std::string& name, const std::string& argument) {
     if (name == "/read") return Attach(argument);
+    if (name == "/image" || name == "/audio") return AttachMedium(name, argument);
     if (name == "/regen") return Regenerate();
     if (name == "/clear") {
       conversation_.Clear();
       attached_.clear();
+      media_.clear();
       Notice("the conversation is cleared");
     } else if (name == "/help") {
       std::fputs(kHelp, stderr);
@@ -91,26 +102,39 @@ class ChatLoop {
     return absl::OkStatus();
   }
 
+  absl::Status AttachMedium(const std::string& command, const std::string& name) {
+    if (name.empty()) return Invalid(command, " has no file; write ", command, " FILE");
+    const MediaFile file = {.is_audio = command == "/audio", .path = TypedPath(name).string()};
+    RETURN_IF_ERROR(responder_.media().CheckTakes(ModalityOf(file)));
+    if (std::ssize(media_) == kMostMedia)
+      return Invalid("a message may have ", kMostMedia, " images and sounds; send it first");
+    ASSIGN_OR_RETURN(std::shared_ptr<const Medium> medium, ReadMedium(file));
+    media_.push_back(std::move(medium));
+    Notice(Cat(name, " goes with your next message, which may be empty"));
+    return absl::OkStatus();
+  }
+
+  // What was attached goes even if the turn fails, or else one that is too long would fail every later message too.
   absl::Status Send(const std::string& message) {
-    return TakeTurn(conversation_, std::exchange(attached_, {}) + message);
+    return TakeTurn(conversation_, {std::exchange(attached_, {}) + message, std::exchange(media_, {})});
   }
 
   absl::Status Regenerate() {
     Conversation earlier = conversation_;
-    const std::optional<std::string> question = earlier.TakeBack();
+    const std::optional<Conversation::Question> question = earlier.TakeBack();
     if (!question) return Invalid("there is no reply to make again; send a message first");
     responder_.NextSeed();
     return TakeTurn(std::move(earlier), *question);
   }
 
   // `next` becomes the conversation once it has an answer, or the start of one.
-  absl::Status TakeTurn(Conversation next, const std::string& question) {
+  absl::Status TakeTurn(Conversation next, const Conversation::Question& question) {
     ASSIGN_OR_RETURN(const Conversation::Request request, next.Ask(question));
     if (request.dropped_turns > 0) {
       Notice(Cat("the context is full, so the oldest ",
                  request.dropped_turns == 1 ? "turn is" : Cat(request.dropped_turns, " turns are"), " dropped"));
     }
-    ASSIGN_OR_RETURN(Reply reply, responder_.Respond(request.ids, Responder::Form::kChat));
+    ASSIGN_OR_RETURN(Reply reply, responder_.Respond(request.prompt, Responder::Form::kChat));
     if (reply.outcome.finish == Finish::kCancelled && reply.text.empty()) {
       Notice(Cat("stopped before the ", reply.thought.empty() ? "reply" : "answer",
                  " began; the conversation is as it was"));
@@ -123,6 +147,7 @@ class ChatLoop {
 
   Responder& responder_;
   Conversation conversation_;
+  MediaList media_;  // For the next message, as `attached_` is.
   LineEditor editor_;
   std::string attached_;
   bool done_ = false;
@@ -130,8 +155,8 @@ class ChatLoop {
 
 }  // namespace
 
-absl::Status Chat(Responder& responder, Conversation conversation) {
-  return ChatLoop(responder, std::move(conversation)).Run();
+absl::Status Chat(Responder& responder, Conversation conversation, MediaList media) {
+  return ChatLoop(responder, std::move(conversation), std::move(media)).Run();
 }
 
 }  // namespace gemcut::cli

@@ -7,6 +7,7 @@
 namespace gemcut::cli {
 
 // Returns when the user leaves. An error in one turn is reported, and the chat goes on without that turn.
-absl::Status Chat(Responder& responder, Conversation conversation);
+// `media` go with the first message.
+absl::Status Chat(Responder& responder, Conversation conversation, MediaList media);
 
 }  // namespace gemcut::cli

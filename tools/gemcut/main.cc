@@ -179,6 +179,7 @@ void Describe(CLI::App& verb, RunOptions& o) {
   AddModel(verb, o.model);
   AddText(verb, "PROMPT", o.prompt, "Follows any files and piped input");
   verb.add_option("-f,--file", o.files, "Put a text file in the prompt; may be repeated")->allow_extra_args(false);
+  AddMedia(verb, o.media);
   CLI::Option* raw = verb.add_flag("--raw", o.raw, "Continue the prompt as it is, with no chat template");
   AddText(verb, "--system", o.system, "The system message, in place of any that the artifact stores")->excludes(raw);
   verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's")

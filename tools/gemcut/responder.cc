@@ -9,6 +9,7 @@
 #include "runtime/sampling/stored_sampling.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 #include "tools/gemcut/console.h"
+#include "tools/gemcut/media_files.h"
 #include "tools/gemcut/model_source.h"
 #include "tools/gemcut/sampling_flags.h"
 #include "tools/gemcut/speculation.h"
@@ -76,6 +77,7 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::option
   ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kGenerator, plan.model, options.engine));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
   Responder responder(artifact, tokenizer);
+  for (const MediaFile& file : options.media) RETURN_IF_ERROR(responder.media_.CheckTakes(ModalityOf(file)));
   ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
   ASSIGN_OR_RETURN(responder.model_, LoadBatchModel(artifact, engine, /*sequences=*/1, /*pool_bytes=*/std::nullopt));
   SchedulerOptions scheduling = {.prefix_caching = PrefixCaching::kLatest, .has_mask_threads = false};
@@ -98,19 +100,19 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::option
 Conversation Responder::StartConversation(ChatTemplate chat_template, std::string system,
                                           std::optional<bool> think) const {
   const int64_t reply_room = std::min({options_.max_tokens, context_size() / 4 + 1, kMostReplyRoom});
-  return {tokenizer_, std::move(chat_template), {std::move(system), context_size(), reply_room, think}};
+  return {tokenizer_, std::move(chat_template), {std::move(system), context_size(), reply_room, think}, media_};
 }
 
-absl::StatusOr<Reply> Responder::Respond(std::span<const int32_t> prompt, Form form) {
+absl::StatusOr<Reply> Responder::Respond(TokenPrompt prompt, Form form) {
+  const std::span<const int32_t> ids = prompt.tokens;
   CompletionOptions options = options_;
   if (rules_) {
-    ASSIGN_OR_RETURN(options.rules, rules_->For(shape_, form == Form::kChat ? prompt : std::span<const int32_t>()));
+    ASSIGN_OR_RETURN(options.rules, rules_->For(shape_, form == Form::kChat ? ids : std::span<const int32_t>()));
   }
   options.position = form == Form::kRaw ? StreamDecoder::Position::kContinuation : StreamDecoder::Position::kStart;
   options.split_thoughts = form == Form::kChat;
-  RETURN_IF_ERROR(CheckCompletion(options, std::ssize(prompt), context_size()));
-  absl::StatusOr<Reply> reply =
-      Generate({tokenizer_, {.tokens = {prompt.begin(), prompt.end()}}, std::move(options), context_size()});
+  RETURN_IF_ERROR(CheckCompletion(options, std::ssize(ids), context_size()));
+  absl::StatusOr<Reply> reply = Generate({tokenizer_, std::move(prompt), std::move(options), context_size()});
   if (reply.ok()) ReportEnd(*reply);
   return reply;
 }

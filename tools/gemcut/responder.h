@@ -28,6 +28,7 @@ class Responder {
   static absl::StatusOr<Responder> Open(const RunOptions& options, std::optional<OrderedJson> schema);
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
+  const MediaPrompts& media() const { return media_; }
   int64_t context_size() const { return model_->traits().context_size; }
   schema::DefaultsT stored() const { return DefaultsOf(artifact_->manifest()); }
   std::string name() const { return artifact_->manifest().model()->name()->str(); }
@@ -38,20 +39,21 @@ class Responder {
   enum class Form : uint8_t { kChat, kRaw, kRawAndEmpty };
 
   // Prints the reply as it comes, and then says if it was cut short.
-  absl::StatusOr<Reply> Respond(std::span<const int32_t> prompt, Form form);
+  absl::StatusOr<Reply> Respond(TokenPrompt prompt, Form form);
 
   // Makes the next reply to the same prompt use other random numbers.
   void NextSeed() { ++options_.sampling.seed; }
 
  private:
   Responder(std::shared_ptr<const Artifact> artifact, Tokenizer tokenizer)
-      : artifact_(std::move(artifact)), tokenizer_(std::move(tokenizer)) {}
+      : artifact_(std::move(artifact)), tokenizer_(std::move(tokenizer)), media_(artifact_->manifest(), tokenizer_) {}
 
   absl::StatusOr<Reply> Generate(Completion completion);
   void ReportEnd(const Reply& reply) const;
 
   std::shared_ptr<const Artifact> artifact_;
   Tokenizer tokenizer_;
+  MediaPrompts media_;
   std::unique_ptr<BatchModel> model_;
   std::unique_ptr<Scheduler> scheduler_;
   CompletionOptions options_;

@@ -6,6 +6,7 @@
 #include "runtime/text/chat/prompt_limit.h"
 #include "tools/gemcut/chat.h"
 #include "tools/gemcut/console.h"
+#include "tools/gemcut/media_files.h"
 #include "tools/gemcut/responder.h"
 #include "tools/gemcut/sampling_flags.h"
 #include "tools/gemcut/text_input.h"
@@ -25,7 +26,7 @@ absl::StatusOr<std::string> GatherPrompt(const RunOptions& options) {
   }
   ASSIGN_OR_RETURN(parts.emplace_back(), DecodeText(options.prompt.value_or(""), "the prompt"));
   std::erase(parts, "");
-  if (parts.empty() && !options.raw) {
+  if (parts.empty() && options.media.empty() && !options.raw) {
     return UsageError("the prompt is empty; give one as an argument, with --file or by a pipe, or chat in a terminal");
   }
   return absl::StrJoin(parts, "\n\n");
@@ -58,17 +59,22 @@ absl::Status CheckThinkingSwitch(const ChatTemplate& chat, const Tokenizer& toke
                  " has no switch for thinking (enable_thinking or reasoning_effort); leave out --think");
 }
 
-absl::Status Answer(Responder& responder, std::span<const int32_t> prompt, Responder::Form form) {
-  ASSIGN_OR_RETURN(const Reply reply, responder.Respond(prompt, form));
+absl::Status Answer(Responder& responder, TokenPrompt prompt, Responder::Form form) {
+  ASSIGN_OR_RETURN(const Reply reply, responder.Respond(std::move(prompt), form));
   return reply.outcome.finish == Finish::kCancelled ? absl::CancelledError("interrupted") : absl::OkStatus();
 }
 
-// The user writes the whole of a raw prompt, control tokens included.
-absl::Status Continue(Responder& responder, std::string_view text) {
+// The user writes the whole of a raw prompt, control tokens included. Media that it has no marker for go before it.
+absl::Status Continue(Responder& responder, const std::string& text, const MediaList& media) {
+  std::string markers;
+  for (const std::shared_ptr<const Medium>& medium : media) {
+    const std::string marker = responder.media().Marker(medium->modality());
+    if (text.find(marker) == std::string::npos) markers += marker;
+  }
   const EncodeOptions options = {.parse_special = true, .max_tokens = CountedTokens(responder.context_size())};
-  ASSIGN_OR_RETURN(const auto ids, responder.tokenizer().Encode(text, options));
-  RETURN_IF_ERROR(CheckCountedPromptFits(ids, responder.context_size()));
-  return Answer(responder, ids, text.empty() ? Responder::Form::kRawAndEmpty : Responder::Form::kRaw);
+  ASSIGN_OR_RETURN(TokenPrompt prompt, responder.media().Encode({{markers + text, /*trusted=*/true}}, media, options));
+  RETURN_IF_ERROR(CheckCountedPromptFits(prompt.tokens, responder.context_size()));
+  return Answer(responder, std::move(prompt), text.empty() ? Responder::Form::kRawAndEmpty : Responder::Form::kRaw);
 }
 
 }  // namespace
@@ -90,11 +96,12 @@ absl::Status Run(const RunOptions& options) {
   if (options.json_schema) {
     ASSIGN_OR_RETURN(schema.emplace(), ReadSchema(*options.json_schema));
   }
+  ASSIGN_OR_RETURN(MediaList media, ReadMedia(options.media));
   // The prompt is read last, since it takes the piped input if no flag did.
   ASSIGN_OR_RETURN(const std::string prompt, chat ? std::string() : GatherPrompt(options));
 
   ASSIGN_OR_RETURN(Responder responder, Responder::Open(options, std::move(schema)));
-  if (options.raw) return Continue(responder, prompt);
+  if (options.raw) return Continue(responder, prompt, media);
   if (!options.system) system = responder.stored().system_prompt;
   if (given_template.empty()) given_template = responder.stored().chat_template;
   std::optional<ChatTemplate> chat_template;
@@ -108,14 +115,14 @@ absl::Status Run(const RunOptions& options) {
   }
   if (!chat_template) {
     Notice(Cat(options.model.name, " has no chat template, so it continues the prompt as plain text"));
-    return Continue(responder, prompt);
+    return Continue(responder, prompt, media);
   }
 
   if (options.think) RETURN_IF_ERROR(CheckThinkingSwitch(*chat_template, responder.tokenizer(), options));
   Conversation conversation = responder.StartConversation(*std::move(chat_template), system, options.think);
-  if (chat) return Chat(responder, std::move(conversation));
-  ASSIGN_OR_RETURN(const Conversation::Request request, conversation.Ask(prompt));
-  return Answer(responder, request.ids, Responder::Form::kChat);
+  if (chat) return Chat(responder, std::move(conversation), std::move(media));
+  ASSIGN_OR_RETURN(const Conversation::Request request, conversation.Ask({prompt, std::move(media)}));
+  return Answer(responder, request.prompt, Responder::Form::kChat);
 }
 
 }  // namespace gemcut::cli

@@ -61,7 +61,7 @@ absl::Status CheckDefaultsSuit(const schema::DefaultsT& defaults, const std::fil
   if (defaults.system_prompt.empty()) return absl::OkStatus();
   Conversation trial(tokenizer, *chat,
                      {.system = defaults.system_prompt, .context_size = opened.config.context_length});
-  const absl::Status asked = trial.Ask("Why?").status();
+  const absl::Status asked = trial.Ask({"Why?"}).status();
   if (asked.ok()) return absl::OkStatus();
   return Invalid("no chat could start with this system prompt, since ", CauseOf(asked), "; change --system");
 }

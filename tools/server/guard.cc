@@ -34,12 +34,12 @@ bool AllowsOrigin(const GuardOptions& options, const std::string& origin) {
   });
 }
 
-service::ApiError BodyTooLarge() {
-  return {413, Cat("the body is larger than ", kMostBodyBytes >> 20, " MiB; send less")};
+service::ApiError BodyTooLarge(size_t most_bytes) {
+  return {413, Cat("the body is larger than ", most_bytes >> 20, " MiB; send less")};
 }
 
 // A web page can post a form to any port with no CORS preflight, so an unknown origin must be refused outright.
-std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions& options) {
+std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions& options, size_t most_body_bytes) {
   if (!head.origin.empty() && !AllowsOrigin(options, head.origin)) {
     return {
         {403, Cat("pages from ", service::Quoted(head.origin), " may not use this server; serve with --allow-origin")}};
@@ -48,8 +48,8 @@ std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions&
   if (!options.api_keys.empty() && !is_open && TenantOf(head, options).empty()) {
     return {{401, "the API key is missing or wrong; send it as \"Authorization: Bearer KEY\"", "", "invalid_api_key"}};
   }
-  if (uint64_t bytes = 0; absl::SimpleAtoi(head.content_length, &bytes) && bytes > kMostBodyBytes)
-    return BodyTooLarge();
+  if (uint64_t bytes = 0; absl::SimpleAtoi(head.content_length, &bytes) && bytes > most_body_bytes)
+    return BodyTooLarge(most_body_bytes);
   return std::nullopt;
 }
 

@@ -10,6 +10,8 @@
 namespace gemcut::server {
 
 inline constexpr size_t kMostBodyBytes = size_t{8} << 20;
+// For a chat with a model that takes media. It holds the largest file in base64, and the most text.
+inline constexpr size_t kMostBodyBytesWithMedia = size_t{96} << 20;
 
 struct GuardOptions {
   std::vector<std::string> api_keys;  // With none, anyone may use the server.
@@ -28,8 +30,8 @@ struct Head {
 };
 
 bool AllowsOrigin(const GuardOptions& options, const std::string& origin);
-std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions& options);
-service::ApiError BodyTooLarge();
+std::optional<service::ApiError> RefusalOf(const Head& head, const GuardOptions& options, size_t most_body_bytes);
+service::ApiError BodyTooLarge(size_t most_bytes);
 
 // Names the server's key that the request has, for service::Client::tenant. Empty if it has none.
 std::string TenantOf(const Head& head, const GuardOptions& options);

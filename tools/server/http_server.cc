@@ -19,7 +19,8 @@ using Headers = std::vector<std::pair<const char*, std::string>>;
 
 constexpr int kMostConnections = 1000;
 constexpr size_t kMostBufferedBytes = 32 * kMostBodyBytes;  // Of the bodies of all open requests.
-constexpr size_t kStackBytes = size_t{8} << 20;             // A template recurses, and a Mac's default is small.
+constexpr size_t kMostBufferedBytesWithMedia = 3 * kMostBufferedBytes;
+constexpr size_t kStackBytes = size_t{8} << 20;  // A template recurses, and a Mac's default is small.
 constexpr size_t kStreamBlockBytes = size_t{16} << 10;
 constexpr std::chrono::seconds kLongestLinger(60);
 constexpr int64_t kMostDiscardedBytes = int64_t{4} << 30;
@@ -52,11 +53,14 @@ struct OpenRequest {
   MHD_Connection* connection;
   unsigned idle_seconds;
   Head head;
+  bool takes_media = false;
   std::string body = {};
   size_t counted_bytes = 0;
   std::optional<ApiError> refusal = {};
   std::unique_ptr<service::Stream> stream = {};
   std::string unsent = {};
+
+  size_t most_body_bytes() const { return takes_media ? kMostBodyBytesWithMedia : kMostBodyBytes; }
 };
 
 // No exception may pass through libmicrohttpd, so each of its callbacks catches all.
@@ -77,7 +81,11 @@ ssize_t ReadStream(void* context, uint64_t /*position*/, char* buffer, size_t ro
 
 class Daemon : public HttpServer {
  public:
-  Daemon(service::Service& service, HttpOptions options) : service_(service), options_(std::move(options)) {}
+  Daemon(service::Service& service, HttpOptions options)
+      : service_(service),
+        options_(std::move(options)),
+        most_buffered_bytes_(service.TakesMedia("/chat/completions") ? kMostBufferedBytesWithMedia
+                                                                     : kMostBufferedBytes) {}
 
   ~Daemon() override {
     if (daemon_ == nullptr) return;
@@ -147,14 +155,17 @@ class Daemon : public HttpServer {
   }
 
   MHD_Result Begin(OpenRequest& request) {
-    request.refusal = RefusalOf(request.head, options_.guard);
+    request.takes_media = service_.TakesMedia(request.head.path);
+    request.refusal = RefusalOf(request.head, options_.guard, request.most_body_bytes());
     if (is_draining_) request.refusal = ApiError{503, "the server is stopping; try again once it has restarted"};
     return request.refusal && request.head.has_body() ? RefuseAndClose(request, *request.refusal) : MHD_YES;
   }
 
   MHD_Result Receive(OpenRequest& request, std::string_view part) {
-    if (request.body.size() + part.size() > kMostBodyBytes) return RefuseAndClose(request, BodyTooLarge());
-    if (buffered_bytes_ > kMostBufferedBytes) {
+    const size_t bytes = request.body.size() + part.size();
+    if (bytes > request.most_body_bytes()) return RefuseAndClose(request, BodyTooLarge(request.most_body_bytes()));
+    // Bodies with large media leave some room, so that a few cannot keep out all the others.
+    if (buffered_bytes_ > most_buffered_bytes_ - (bytes > kMostBodyBytes ? kMostBufferedBytes : 0)) {
       return RefuseAndClose(request, {503, "the server is receiving too much at once; try again soon"});
     }
     request.body += part;
@@ -187,7 +198,8 @@ class Daemon : public HttpServer {
                             .path = request.head.path,
                             .body = std::move(request.body),
                             .client = {.is_gone = [socket = SocketOf(request.connection)] { return HasHungUp(socket); },
-                                       .tenant = TenantOf(request.head, options_.guard)}});
+                                       .tenant = TenantOf(request.head, options_.guard)},
+                            .most_text_bytes = kMostBodyBytes});
   }
 
   Headers HeadersOf(const OpenRequest& request, const Response& response) const {
@@ -225,6 +237,7 @@ class Daemon : public HttpServer {
 
   service::Service& service_;
   HttpOptions options_;
+  size_t most_buffered_bytes_;
   MHD_Daemon* daemon_ = nullptr;
   std::atomic<bool> is_draining_ = false;
   std::atomic<int64_t> open_requests_ = 0;

@@ -17,6 +17,7 @@ type Message struct {
 	Thought    string     `json:"reasoning_content,omitempty"`
 	ToolCalls  []ToolCall `json:"tool_calls,omitempty"`
 	ToolCallID string     `json:"tool_call_id,omitempty"` // In a tool's result.
+	Media      []Medium   `json:"-"`                      // They come before the content.
 }
 
 // ToolCall is one complete call to a tool. Its arguments are JSON.
@@ -68,6 +69,11 @@ func (m *Model) Chat(ctx context.Context, messages []Message, fields Fields) (*R
 	}
 	var memory arena
 	defer memory.free()
+	var media attachments
+	defer media.free()
+	if err := media.add(messages, &memory); err != nil {
+		return nil, err
+	}
 	var reply *Reply
 	err = m.handle.use(ctx, func() *C.gemcut_error {
 		var watch *C.gemcut_watch
@@ -75,7 +81,8 @@ func (m *Model) Chat(ctx context.Context, messages []Message, fields Fields) (*R
 			return failure
 		}
 		var pointer *C.gemcut_reply
-		if failure := C.gemcut_chat(m.pointer, nil, 0, memory.text(string(body)), watch, &pointer); failure != nil {
+		attached := (*C.gemcut_attachment)(first(media))
+		if failure := C.gemcut_chat_with_media(m.pointer, nil, 0, attached, C.size_t(len(media)), memory.text(string(body)), watch, &pointer); failure != nil {
 			C.gemcut_watch_free(watch)
 			return failure
 		}

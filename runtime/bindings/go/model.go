@@ -137,6 +137,12 @@ func (m *Model) ContextSize() int { return int(m.info.context_size) }
 // EmbeddingSize is 0, unless the model is an encoder.
 func (m *Model) EmbeddingSize() int { return int(m.info.embedding_size) }
 
+// TakesImages tells whether a message may have images.
+func (m *Model) TakesImages() bool { return m.info.takes_images != 0 }
+
+// TakesAudio tells whether a message may have sounds.
+func (m *Model) TakesAudio() bool { return m.info.takes_audio != 0 }
+
 // TokenizeFlags may be joined with |.
 type TokenizeFlags uint32
 

@@ -9,12 +9,20 @@
 namespace gemcut::chat {
 namespace {
 
-// The first loop refuses what needs a repair, and finds the turns that get the system text and the tools.
+// The first loop refuses what needs a repair, and finds the turns that get the system text and the tools. A user's
+// only image moves from the end of a message to its start, as in mistral-common.
 constexpr std::string_view kTurns = R"(
 {%- macro text(message) %}
   {%- if message.content is string %}{{ message.content }}
   {%- else %}
-    {%- for part in message.content %}{{ '\n\n' if not loop.first }}{{ '' + part.text }}{% endfor %}
+    {%- set parts = message.content %}
+    {%- set images = parts | selectattr('type', 'eq', 'image') | list %}
+    {%- set moves = message.role == 'user' and images | length == 1 and parts[-1].type == 'image' %}
+    {%- for part in (images + parts[:-1] if moves else parts) %}
+      {%- if part.type == 'image' %}[IMG]
+      {%- else %}{{ '\n\n' if not loop.first and loop.previtem.type != 'image' }}{{ '' + part.text }}
+      {%- endif %}
+    {%- endfor %}
   {%- endif %}
 {%- endmacro %}
 {%- macro spaced(words) %}{{ space if words }}{{ words }}{% endmacro %}

@@ -50,10 +50,17 @@ void AddOptions(Dict& variables, const ChatOptions& options, std::string_view so
   }
 }
 
+ordered_json PartsOf(std::span<const std::string> media, const std::string& text) {
+  ordered_json parts = ordered_json::array();
+  for (const std::string& type : media) parts.push_back({{"type", type}});
+  if (!text.empty()) parts.push_back({{"type", "text"}, {"text", text}});
+  return parts;
+}
+
 ordered_json ToVariables(std::span<const ChatMessage> messages, bool thought_as_part) {
   ordered_json list = ordered_json::array();
-  for (const auto& [role, content, thought] : messages) {
-    list.push_back({{"role", role}, {"content", content}});
+  for (const auto& [role, content, thought, media] : messages) {
+    list.push_back({{"role", role}, {"content", media.empty() ? ordered_json(content) : PartsOf(media, content)}});
     if (thought.empty()) continue;
     if (thought_as_part) {
       list.back()["content"] = {{{"type", "thinking"}, {"thinking", thought}}, {{"type", "text"}, {"text", content}}};
@@ -142,15 +149,16 @@ bool ChatTemplate::DropsUsersText(const ChatOptions& options) const {
   }
 }
 
-Prompt ChatTemplate::RenderOrThrow(const ordered_json& variables, const ChatOptions& options) const {
+RenderedChat ChatTemplate::RenderOrThrow(const ordered_json& variables, const ChatOptions& options) const {
   const jinja::Budget budget;
   Dict values = jinja::FromJson(variables).entries();
   const jinja::Value* given = Find(values, "messages");
   if (given == nullptr || !given->HasItems()) jinja::Fail("\"messages\" is not a list");
-  const chat::TracedMessages messages(given->items(), options.continue_final_message);
+  const chat::TracedMessages messages(given->items(), options.continue_final_message, options.markers);
   AddOptions(values, options, source());
   if (is_built_in_) chat::AddBuiltInFunctions(values);
-  return ToPrompt(chat::RenderFitted(*parsed_, std::move(values), messages));
+  chat::Fitted fitted = chat::RenderFitted(*parsed_, std::move(values), messages);
+  return {ToPrompt(fitted.prompt), std::move(fitted.media)};
 }
 
 absl::StatusOr<Prompt> ChatTemplate::Render(std::span<const ChatMessage> messages, const ChatOptions& options) const {
@@ -158,6 +166,17 @@ absl::StatusOr<Prompt> ChatTemplate::Render(std::span<const ChatMessage> message
 }
 
 absl::StatusOr<Prompt> ChatTemplate::RenderJson(const ordered_json& variables, const ChatOptions& options) const {
+  ASSIGN_OR_RETURN(RenderedChat rendered, RenderJsonWithMedia(variables, options));
+  return std::move(rendered.prompt);
+}
+
+absl::StatusOr<RenderedChat> ChatTemplate::RenderWithMedia(std::span<const ChatMessage> messages,
+                                                           const ChatOptions& options) const {
+  return RenderJsonWithMedia(ToVariables(messages, takes_thought_as_part_), options);
+}
+
+absl::StatusOr<RenderedChat> ChatTemplate::RenderJsonWithMedia(const ordered_json& variables,
+                                                               const ChatOptions& options) const {
   try {
     return RenderOrThrow(variables, options);
   } catch (const jinja::Error& error) {

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "nlohmann/json_fwd.hpp"
@@ -25,9 +26,13 @@ struct ChatMessage {
   std::string content;
   // The assistant's reasoning. The template decides whether the model sees it again.
   std::string thought = {};  // NOLINT(readability-redundant-member-init): it lets a list in braces leave this out.
+  std::vector<std::string> media = {};  // The type of each part before the text: "image" or "audio".
 
   bool operator==(const ChatMessage&) const = default;
 };
+
+// The text that stands for an image or a sound in a prompt, by the type of its part.
+using MediaMarkers = std::map<std::string, std::string>;
 
 struct ChatOptions {
   // Variables such as "bos_token" and "eos_token", with their text. They are trusted, like the template itself.
@@ -38,6 +43,14 @@ struct ChatOptions {
   bool continue_final_message = false;
   // The variable "enable_thinking", or else "reasoning_effort". Without it, the template follows its own default.
   std::optional<bool> thinking;
+  // Each part of these types gets one marker in the prompt, or else the conversation is refused. They are trusted.
+  MediaMarkers markers = {};
+};
+
+struct RenderedChat {
+  Prompt prompt;
+  // For each marker in the prompt, which of the messages' media it stands for. A template or a repair may move them.
+  std::vector<size_t> media = {};
 };
 
 // Cheap to copy, and safe to use from several threads at once.
@@ -71,6 +84,11 @@ class ChatTemplate {
   // the template reads. All of it is untrusted, and none of it overrides `options`.
   absl::StatusOr<Prompt> RenderJson(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
 
+  // The same two, for a conversation with media.
+  absl::StatusOr<RenderedChat> RenderWithMedia(std::span<const ChatMessage> messages, const ChatOptions& options) const;
+  absl::StatusOr<RenderedChat> RenderJsonWithMedia(const nlohmann::ordered_json& variables,
+                                                   const ChatOptions& options) const;
+
   std::string_view source() const { return *source_; }
 
   // Whether an earlier thought goes among the parts of a message's content, and not in "reasoning_content".
@@ -82,7 +100,7 @@ class ChatTemplate {
  private:
   ChatTemplate() = default;
 
-  Prompt RenderOrThrow(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
+  RenderedChat RenderOrThrow(const nlohmann::ordered_json& variables, const ChatOptions& options) const;
   bool DropsUsersText(const ChatOptions& options) const;
 
   std::shared_ptr<const std::string> source_;

@@ -9,8 +9,14 @@
 
 #include "runtime/text/chat/chat_template.h"
 #include "runtime/text/tokenizer/tokenizer.h"
+#include "runtime/towers/media_prompts.h"
 
 namespace gemcut {
+
+using MediaList = std::vector<std::shared_ptr<const Medium>>;
+
+// The type of a message's part that holds such a medium, as chat templates name it.
+inline const char* PartTypeOf(Modality modality) { return modality == Modality::Image ? "image" : "audio"; }
 
 class Conversation {
  public:
@@ -21,35 +27,45 @@ class Conversation {
     std::optional<bool> thinking;  // As in ChatOptions.
   };
 
+  struct Question {
+    std::string text;
+    MediaList media = {};  // They come before the text.
+  };
+
   struct Request {
-    std::vector<int32_t> ids;
+    TokenPrompt prompt;
     int64_t dropped_turns = 0;
   };
 
-  Conversation(Tokenizer tokenizer, ChatTemplate chat_template, Options options)
-      : tokenizer_(std::move(tokenizer)), template_(std::move(chat_template)), options_(std::move(options)) {}
+  // Without `media`, it takes only text.
+  Conversation(Tokenizer tokenizer, ChatTemplate chat_template, Options options, std::optional<MediaPrompts> media = {})
+      : tokenizer_(std::move(tokenizer)),
+        media_(media ? *std::move(media) : MediaPrompts(tokenizer_)),
+        template_(std::move(chat_template)),
+        options_(std::move(options)) {}
 
   // Starts a turn, and returns the prompt for its answer. An error leaves the conversation as it was.
-  absl::StatusOr<Request> Ask(std::string question);
+  absl::StatusOr<Request> Ask(Question question);
 
   // Ends the turn that Ask started.
   void Answer(std::string answer, std::string thought = {});
 
   // Removes the last turn and returns its question, if there is one.
-  std::optional<std::string> TakeBack();
+  std::optional<Question> TakeBack();
 
   void Clear() { turns_.clear(); }
 
  private:
   struct Turn {
-    std::string question;
+    Question question;
     std::string answer;
     std::string thought;
   };
 
-  absl::StatusOr<std::vector<int32_t>> Encode(std::span<const Turn> earlier, const std::string& question) const;
+  absl::StatusOr<TokenPrompt> Encode(std::span<const Turn> earlier, const Question& question) const;
 
   Tokenizer tokenizer_;
+  MediaPrompts media_;
   ChatTemplate template_;
   Options options_;
   std::vector<Turn> turns_;

@@ -40,9 +40,10 @@ Value WithTracedKey(const Value& part) {
 
 }  // namespace
 
-TracedMessages::TracedMessages(const List& messages, bool continues_last)
-    : continues_last_(continues_last), speakers_(kFirstText, Speaker::kNobody) {
+TracedMessages::TracedMessages(const List& messages, bool continues_last, MediaMarkers markers)
+    : continues_last_(continues_last), markers_(std::move(markers)), speakers_(kFirstText, Speaker::kNobody) {
   for (const Value& message : messages) messages_.push_back(Prepare(message));
+  NumberMedia(messages_, markers_);
   if (!continues_last) return;
   if (messages_.empty()) jinja::Fail("there is no message to continue");
   messages_.back() = With(messages_.back(), "content", WithTail(Field(messages_.back(), "content")));
@@ -61,11 +62,12 @@ Value TracedMessages::Prepare(const Value& message) {
   const Value content = Field(prepared, "content");
   if (!content.IsGiven()) return prepared;
   // A template may omit the assistant's text, but not just because it came as a list of parts.
-  const Speaker speaker = IsSystem(message)      ? Speaker::kSystem
-                          : role == "user"       ? Speaker::kUser
-                          : role == "tool"       ? Speaker::kTool
-                          : IsTextParts(content) ? Speaker::kAssistant
-                                                 : Speaker::kNobody;
+  const Speaker speaker = IsSystem(message)                                 ? Speaker::kSystem
+                          : role == "user"                                  ? Speaker::kUser
+                          : role == "tool"                                  ? Speaker::kTool
+                          : IsTextParts(content)                            ? Speaker::kAssistant
+                          : role == "assistant" && content.Is(Value::kText) ? Speaker::kStringReply
+                                                                            : Speaker::kNobody;
   return With(prepared, "content", Trace(content, speaker));
 }
 
@@ -104,12 +106,17 @@ bool TracedMessages::IsComplete(const Text& prompt, bool assistants_parts) const
   for (const jinja::Origin origin : origins) seen[origin] = 1;
   bool is_whole = true;
   for (size_t text = kFirstText; text < seen.size(); ++text) {
-    if (seen[text] != 0) continue;
+    if (seen[text] != 0 || speakers_[text] == Speaker::kStringReply) continue;
     if (speakers_[text] == Speaker::kSystem) Refuse("it leaves out the system message");
     if (text == last_of_user_) Refuse(kLeavesOutUser);
     if (speakers_[text] != Speaker::kAssistant || assistants_parts) is_whole = false;
   }
   return is_whole;
+}
+
+bool TracedMessages::LacksEveryStringReply(const Text& prompt) const {
+  const auto is_reply = [&](jinja::Origin origin) { return speakers_[origin] == Speaker::kStringReply; };
+  return std::ranges::count(speakers_, Speaker::kStringReply) > 0 && std::ranges::none_of(prompt.origins(), is_reply);
 }
 
 }  // namespace gemcut::chat

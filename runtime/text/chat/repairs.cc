@@ -16,6 +16,7 @@ namespace {
 // Ordered from the least invasive. docs/chat-templates.md describes each.
 enum Repair : uint8_t {
   kJoinParts,
+  kWriteMarkers,
   kWrapArguments,
   kQuoteStrayResults,
   kJoinRuns,
@@ -51,6 +52,7 @@ Text JoinNonEmpty(std::string_view separator, List texts) {
 // Returns the content as one string, unless it has parts that are not text.
 Value ContentOf(const Value& message) {
   Value content = Field(message, "content");
+  if (HasMedia(content)) return JoinTextRuns(content.items(), "\n");
   if (!IsTextParts(content)) return content.IsGiven() ? content : Text();
   List texts;
   for (const Value& part : content.items()) texts.push_back(Field(part, "text"));
@@ -69,7 +71,8 @@ Value JoinContents(const List& contents) {
     const List more = content.HasItems() ? content.items() : List{Part("text", content)};
     parts.insert(parts.end(), more.begin(), more.end());
   }
-  return parts;
+  // Templates that take media trim each text part, which would lose the blank lines.
+  return HasMedia(parts) ? JoinTextRuns(parts, "") : parts;
 }
 
 // Returns the last message, with the contents and thoughts of all the messages.
@@ -90,6 +93,11 @@ Value Quote(std::string_view label, const Value& name, const Value& body) {
   Text quoted(label);
   if (name.IsTrue()) quoted.Append(Join(ToText(name), {Text(" ("), Text(")")}));
   quoted.Append(": ");
+  if (HasMedia(body)) {
+    List parts = body.items();
+    parts.insert(parts.begin(), Part("text", quoted));
+    return JoinTextRuns(parts, "");
+  }
   quoted.Append(body.Is(Value::kText) || !body.IsGiven() ? ToText(body) : ToJson(body, {}));
   return quoted;
 }
@@ -225,7 +233,12 @@ void OpenWithUser(List& messages) {
   if (first == messages.end() || RoleOf(*first) == "assistant") messages.insert(first, Message("user", "(empty)"));
 }
 
-List Repaired(List messages, Repairs repairs) {
+struct Form {
+  Value messages;
+  List media;  // In the order of those messages.
+};
+
+Form Repaired(const TracedMessages& traced, Repairs repairs) {
   // Repairs that change a role or drop a message run before those that depend on the order of roles.
   static constexpr std::pair<Repair, void (*)(List&)> kSteps[] = {{kJoinParts, JoinParts},
                                                                   {kQuoteTools, QuoteTools},
@@ -237,12 +250,15 @@ List Repaired(List messages, Repairs repairs) {
                                                                   {kJoinRuns, JoinRuns},
                                                                   {kSplitCalls, SplitCalls},
                                                                   {kCloseInterruptedTurns, CloseInterruptedTurns},
-                                                                  {kOpenWithUser, OpenWithUser},
-                                                                  {kMakeParts, MakeParts}};
+                                                                  {kOpenWithUser, OpenWithUser}};
+  List messages = traced.list();
   for (const auto& [repair, step] : kSteps) {
     if (repairs[repair]) step(messages);
   }
-  return messages;
+  List media = MediaIn(messages);
+  if (repairs[kWriteMarkers]) WriteMarkers(messages, traced.markers());
+  if (repairs[kMakeParts]) MakeParts(messages);
+  return {std::move(messages), std::move(media)};
 }
 
 class Fitting {
@@ -250,7 +266,7 @@ class Fitting {
   Fitting(const jinja::Template& parsed, Dict variables, const TracedMessages& messages)
       : parsed_(parsed), variables_(std::move(variables)), messages_(messages) {}
 
-  Text Run() && {
+  Fitted Run() && {
     Repairs repairs;
     int tried = 0;
     bool fits = Fits(repairs);
@@ -265,24 +281,34 @@ class Fitting {
     for (int repair = tried - 2; repair >= 0; --repair) {
       if (!Fits(repairs.reset(repair))) repairs.set(repair);
     }
-    return std::move(whole_);
+    const auto has_parts = [](const Value& message) { return Field(message, "content").HasItems(); };
+    if (repairs[kMakeParts] || std::ranges::none_of(messages_.list(), has_parts) ||
+        !messages_.LacksEveryStringReply(whole_.prompt))
+      return std::move(whole_);
+
+    // A template that reads only parts needs no repair for a user who sends them, but then loses the replies.
+    Fitted without_replies = whole_;
+    if (Fits(repairs.set(kMakeParts)) && !messages_.LacksEveryStringReply(whole_.prompt)) return std::move(whole_);
+    return without_replies;
   }
 
  private:
   // Whether the template accepts the repaired messages, and omits none of them.
   bool Fits(Repairs repairs) {
     try {
-      const Value form = Repaired(messages_.list(), repairs);
+      const auto [form, media] = Repaired(messages_, repairs);
       if (Equal(form, whole_form_)) return true;
       if (Equal(form, std::exchange(last_form_, form))) return false;
       Put(variables_, "messages", form);
-      Text prompt = messages_.PromptOf(jinja::Render(parsed_, variables_));
-      if (!messages_.IsComplete(prompt, /*assistants_parts=*/!repairs[kJoinParts])) {
-        if (!partial_) partial_ = std::move(prompt);
+      Fitted fitted = {messages_.PromptOf(jinja::Render(parsed_, variables_))};
+      const bool is_complete = messages_.IsComplete(fitted.prompt, /*assistants_parts=*/!repairs[kJoinParts]);
+      fitted.media = MatchMarkers(fitted.prompt, media, messages_.markers());
+      if (!is_complete) {
+        if (!partial_) partial_ = std::move(fitted);
         return false;
       }
       whole_form_ = form;
-      whole_ = std::move(prompt);
+      whole_ = std::move(fitted);
       return true;
     } catch (const jinja::Error& error) {
       error_ = error;
@@ -295,14 +321,14 @@ class Fitting {
   const TracedMessages& messages_;
 
   Value last_form_, whole_form_;
-  Text whole_;
-  std::optional<Text> partial_;  // The fallback for a template that omits earlier turns under every repair.
+  Fitted whole_;
+  std::optional<Fitted> partial_;  // The fallback for a template that omits earlier turns under every repair.
   jinja::Error error_;
 };
 
 }  // namespace
 
-Text RenderFitted(const jinja::Template& parsed, Dict variables, const TracedMessages& messages) {
+Fitted RenderFitted(const jinja::Template& parsed, Dict variables, const TracedMessages& messages) {
   return Fitting(parsed, std::move(variables), messages).Run();
 }
 

@@ -1,5 +1,5 @@
-// Repairs that make a conversation acceptable to a strict template. None loses system, user or tool text. None moves
-// text to an earlier turn, so each turn's prompt still extends the previous one.
+// Repairs that make a conversation acceptable to a strict template. None loses media, or system, user or tool text.
+// None moves text to an earlier turn, so each turn's prompt still extends the previous one.
 #pragma once
 
 #include "runtime/text/chat/messages.h"
@@ -7,8 +7,13 @@
 
 namespace gemcut::chat {
 
+struct Fitted {
+  Text prompt;
+  std::vector<size_t> media = {};  // As in RenderedChat.
+};
+
 // Renders the conversation with no more repairs than its template needs. `variables` has everything except "messages".
 // Throws the template's own error if no repair helps.
-Text RenderFitted(const jinja::Template& parsed, Dict variables, const TracedMessages& messages);
+Fitted RenderFitted(const jinja::Template& parsed, Dict variables, const TracedMessages& messages);
 
 }  // namespace gemcut::chat

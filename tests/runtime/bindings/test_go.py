@@ -5,11 +5,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from media_requests import MEDIA, TOWERS
 
 
 @pytest.mark.extra
-def test_the_go_package(shared_gemcut, installed, talker, encoder, logits_of):
+def test_the_go_package(shared_gemcut, installed, compiled, talker, encoder, logits_of):
+    seer, media = compiled(TOWERS / "gemma4_e2b"), ("--image", MEDIA / "wide.png", "--audio", MEDIA / "mono.wav")
     expected = {
+        "Seer": str(seer),
+        "Media": str(MEDIA),
+        "Seen": shared_gemcut("run", seer, *media, "Hi", "--seed", 3, "--max-tokens", 30).stdout.removesuffix("\n"),
         "Talker": str(talker),
         "Encoder": str(encoder),
         "Reply": shared_gemcut("run", talker, "Héllo", "--seed", 3, "--max-tokens", 30).stdout.removesuffix("\n"),

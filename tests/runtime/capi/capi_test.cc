@@ -1,6 +1,7 @@
 // The C API's edges, under the sanitizers. What it computes is tested through the bindings.
 #include "runtime/artifact/format.h"
 #include "runtime/capi/gemcut.h"
+#include "runtime/capi/media.h"
 #include "tests/support/old_artifact.h"
 
 namespace gemcut {
@@ -131,6 +132,44 @@ TEST_F(CApi, AnErrorNamesTheFieldOfTheOptions) {
   EXPECT_THAT(error_of({.context_size = 257}), testing::EndsWith("; give `context_size` from 1 to 256"));
   EXPECT_THAT(error_of({.device = "cuda"}), testing::HasSubstr("; give `device` cpu, vulkan"));
   EXPECT_THAT(error_of({.parallel = -1}), testing::StartsWith("`parallel` is -1"));
+}
+
+TEST(CApiMedia, RawDataOfTheWrongSizeAndFilesOfNoKindAreRefused) {
+  const std::array<uint8_t, 12> rgb = {};
+  const std::vector<float> samples(1601);
+  gemcut_medium* medium = nullptr;
+  for (gemcut_error* error : {gemcut_image_from_pixels(rgb.data(), 11, 2, 2, nullptr, &medium),
+                              gemcut_image_from_pixels(rgb.data(), 12, -2, -2, nullptr, &medium),
+                              gemcut_image_from_pixels(nullptr, 12, 2, 2, nullptr, &medium),
+                              gemcut_image_from_pixels(rgb.data(), 12, 2, 2, nullptr, nullptr),
+                              gemcut_audio_from_samples(samples.data(), 1601, 2, 16000, nullptr, &medium),
+                              gemcut_audio_from_samples(samples.data(), 1600, 0, 16000, nullptr, &medium),
+                              gemcut_audio_from_samples(samples.data(), 1600, 1, 0, nullptr, &medium),
+                              gemcut_image_from_file(rgb.data(), 12, "a.jpg", &medium),
+                              gemcut_audio_from_file(nullptr, 0, nullptr, &medium)}) {
+    EXPECT_EQ(CodeOf(error), GEMCUT_INVALID);
+  }
+  EXPECT_EQ(medium, nullptr);
+}
+
+TEST(CApiMedia, AttachmentsGoToTheirPlacesInTheirOrder) {
+  const std::array<uint8_t, 3> rgb = {};
+  gemcut_medium* medium = nullptr;
+  ASSERT_EQ(CodeOf(gemcut_image_from_pixels(rgb.data(), 3, 1, 1, nullptr, &medium)), GEMCUT_OK);
+  OrderedJson body =
+      OrderedJson::parse(R"({"messages": [{"content": "a"}, {"content": [{"text": "b"}, {"text": "c"}]}]})");
+  const std::vector<gemcut_attachment> attachments = {{medium, 1, 9}, {medium, 0, 0}, {medium, 1, 1},
+                                                      {medium, 0, 0}, {medium, 1, 9}, {medium, 0, 1}};
+  ASSERT_OK(capi::Attach(attachments, body));
+  std::string order;
+  for (const OrderedJson& message : body["messages"]) {
+    for (const OrderedJson& part : message["content"]) order += part.value("text", JsonText(part.value("index", 0)));
+    order += "|";
+  }
+  EXPECT_EQ(order, "13a5|b2c04|");
+  EXPECT_THAT(ErrorOf(capi::Attach(std::vector<gemcut_attachment>{{medium, 2, 0}}, body)),
+              testing::HasSubstr("message 2 of 2"));
+  gemcut_medium_free(medium);
 }
 
 TEST_F(CApi, WhatIsMissingIsAnErrorAndNoCrash) {

@@ -109,10 +109,13 @@ struct RandomHistory {
 
 // What the template alone makes of the messages, or nothing if it fails.
 std::string Unrepaired(const jinja::Template& parsed, const ChatTemplate& chat, const OrderedJson& messages) {
+  static const PromptReader kTextOnly("{{ messages[0].content }}");
+  const MediaList none;
+  MediaParts media(kTextOnly.model(), none);
   std::set<std::string> ids;
   OrderedJson variables = OrderedJson::parse(
       R"({"bos_token": "<bos>", "eos_token": "<eos>", "add_generation_prompt": true, "tools": null})");
-  variables["messages"] = ReadHistory(Field(messages), chat, ids);
+  variables["messages"] = ReadHistory(Field(messages), chat, ids, media);
   try {
     const jinja::Budget budget;
     return std::string(jinja::Render(parsed, jinja::FromJson(variables).entries()).view());

@@ -9,8 +9,9 @@ namespace gemcut::service {
 class PromptReader {
  public:
   explicit PromptReader(std::string_view chat_template, int64_t context = 1 << 16,
-                        const Tokenizer& tokenizer = ByteTokenizer())
-      : model_(tokenizer, {std::string(chat_template)}, {}, kVocabulary, context) {}
+                        const Tokenizer& tokenizer = ByteTokenizer(), std::vector<schema::TowerT> towers = {})
+      : model_(tokenizer, {std::string(chat_template), "", MediaPrompts(tokenizer, std::move(towers))}, {}, kVocabulary,
+               context) {}
 
   const TextModel& model() const { return model_; }
 
@@ -20,7 +21,7 @@ class PromptReader {
     try {
       std::string text;
       for (const int32_t id : body["prompt"] ? ReadTextPrompt(body["prompt"], body, model_)
-                                             : ReadChatPrompt(body, model_, request.contains("tools")).ids) {
+                                             : ReadChatPrompt(body, model_, request.contains("tools")).prompt.tokens) {
         text += model_.tokenizer.TokenText(id);
       }
       return text;

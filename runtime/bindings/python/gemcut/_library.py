@@ -58,7 +58,14 @@ class MemoryStruct(Struct):
 
 
 class Info(Struct):
-    _fields_ = fields(c_int64, "vocab_size context_size embedding_size")
+    _fields_ = [
+        *fields(c_int64, "vocab_size context_size embedding_size"),
+        *fields(c_int32, "takes_images takes_audio"),
+    ]
+
+
+class Attachment(ctypes.Structure):
+    _fields_ = [("medium", c_void_p), *fields(c_size_t, "message part")]
 
 
 class DeltaStruct(Struct):
@@ -105,7 +112,13 @@ def declare() -> None:
         "session_length": [size, pointer],
         "session_rewind": [error, pointer, size],
         "embed": [error, pointer, pointer, pointer, size, text, pointer, size, pointer],
+        "image_from_file": [error, text, size, text, pointer],
+        "audio_from_file": [error, text, size, text, pointer],
+        "image_from_pixels": [error, pointer, size, c_int32, c_int32, text, pointer],
+        "audio_from_samples": [error, pointer, size, c_int32, c_int32, text, pointer],
+        "medium_free": [None, pointer],
         "chat": [error, pointer, pointer, size, text, pointer, pointer],
+        "chat_with_media": [error, pointer, pointer, size, pointer, size, text, pointer, pointer],
         "reply_next": [error, pointer, pointer],
         "reply_poll": [error, pointer, pointer],
         "reply_free": [None, pointer],

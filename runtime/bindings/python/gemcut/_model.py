@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gemcut._handle import Handle, Progress, Watch
 from gemcut._keywords import CHAT_FIELDS, as_json, check_keywords
 from gemcut._library import ADD_SPECIAL, PARSE_SPECIAL, Error, Info, LogCallback, MemoryStruct, Options, c_text, library
+from gemcut._media import Medium, detach_media
 from gemcut._programs import Place, compile, log
 from gemcut._replies import Message, Reply, Response
 from gemcut._session import Ids, Session, as_ids
@@ -47,15 +48,27 @@ class Model(Handle):
         self.vocab_size: int = info.vocab_size
         self.context_size: int = info.context_size
         self.embedding_size: int = info.embedding_size  # 0, unless it is an encoder.
+        self.takes_images, self.takes_audio = bool(info.takes_images), bool(info.takes_audio)
 
-    def chat(self, messages: str | Iterable[Message], *, progress: Progress | None = None, **fields: Any) -> Reply:
-        """Starts a reply. `fields` are those of the server's /v1/chat/completions, such as `temperature` or `tools`."""
+    def chat(
+        self,
+        messages: str | Medium | Iterable[str | Medium] | Iterable[Message],
+        *,
+        progress: Progress | None = None,
+        **fields: Any,
+    ) -> Reply:
+        """Starts a reply. `fields` are those of the server's /v1/chat/completions, such as `temperature` or `tools`.
+
+        In place of the messages, it takes the content of one from the user: a text, a medium, or a list of those.
+        """
         check_keywords("chat()", fields, CHAT_FIELDS)
-        listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+        given: Any = messages if isinstance(messages, str | Medium) else list(messages)
+        is_content = not isinstance(given, list) or (given and all(isinstance(item, str | Medium) for item in given))
+        listed, attachments = detach_media([{"role": "user", "content": given}] if is_content else given)
         request = {name: as_json(value, name) for name, value in (fields | {"messages": listed}).items()}
         if isinstance(choices := request.get("n"), int | float) and choices > 1:
             raise ValueError(f"n is {choices}, and a reply is one choice; call chat() once for each, with its own seed")
-        return Reply(self, request, progress)
+        return Reply(self, request, attachments, progress)
 
     def tokenize(self, text: str, *, add_special: bool = True, parse_special: bool = False) -> list[int]:
         data, flags = text.encode(), ADD_SPECIAL * add_special | PARSE_SPECIAL * parse_special

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gemcut._handle import Handle, Progress, Watch
-from gemcut._library import DeltaStruct, c_text, library
+from gemcut._library import Attachment, DeltaStruct, c_text, library
 
 Message = dict[str, Any]
 
@@ -49,14 +49,17 @@ def delta_of(raw: DeltaStruct) -> Delta:
 class Reply(Handle):
     """Iterating gives its pieces. Its properties wait for the end. Closing cancels it."""
 
-    def __init__(self, model: Handle, request: dict[str, Any], progress: Progress | None):
+    def __init__(
+        self, model: Handle, request: dict[str, Any], attachments: list[Attachment], progress: Progress | None
+    ):
         super().__init__(library.gemcut_reply_free, model)
         self._watch = watch = Watch(progress)
         self._deltas: list[Delta] = []
         self._usage: Usage | None = None
         body = json.dumps(request, allow_nan=False).encode()
+        given = (None, 0, (Attachment * len(attachments))(*attachments), len(attachments), body, watch.pointer)
         with self._using(watch) as own, model._using(watch) as parent:
-            watch.run(lambda: library.gemcut_chat(parent, None, 0, body, watch.pointer, ctypes.byref(own)))
+            watch.run(lambda: library.gemcut_chat_with_media(parent, *given, ctypes.byref(own)))
 
     def __iter__(self) -> Iterator[Delta]:
         return self

@@ -17,6 +17,7 @@ import (
 // From test_go.py.
 var expected struct {
 	Talker, Encoder, Reply string
+	Seer, Media, Seen      string
 	Logits, Vectors        [][]float32
 }
 

@@ -112,9 +112,9 @@ class PublishedTemplate : public testing::Test {
                                   std::string answer = "A") {
     options.context_size = 1024;
     Conversation chat(tokenizer, Load(name), std::move(options));
-    Must(chat.Ask("1"));
+    Must(chat.Ask({"1"}));
     chat.Answer(std::move(answer), "T");
-    return Spell(tokenizer, Must(chat.Ask("2")).ids);
+    return Spell(tokenizer, Must(chat.Ask({"2"})).prompt.tokens);
   }
 };
 
