@@ -61,6 +61,19 @@ def test_logits_are_linuxs_bits(windows, compiled, logits_of, quantized_gguf, sc
 
 
 @needs_linux
+def test_every_format_of_image_and_sound_gives_linuxs_logits(windows, compiled, shared_gemcut, scratch):
+    artifact, files = compiled(FOLDER.parent / "towers/gemma4_e2b"), FOLDER.parent / "codecs"
+    images = [files / "images" / name for name in ("progressive.jpg", "palette-trns.png", "lossy-alpha.webp")]
+    sounds = [files / "sounds" / name for name in ("stereo.mp3", "stereo.flac", "vorbis.ogg", "opus.ogg")]
+    media = [("--image", image) for image in images] + [("--audio", sound) for sound in sounds]
+    text = "<|image|>" * len(images) + "<|audio|>" * len(sounds) + "What are these?"
+    command = ["logits", artifact, "--text", text, *(word for pair in media for word in pair)]
+    shared_gemcut(*command, "-o", scratch / "linux.npy")
+    windows(*command, "-o", scratch / "windows.npy")
+    assert_close(np.load(scratch / "windows.npy"), np.load(scratch / "linux.npy"), DEFAULT.tolerance)
+
+
+@needs_linux
 def test_a_reply_is_linuxs(windows, shared_gemcut, reply):
     assert reply + "\n" == shared_gemcut("run", TALKER, "Héllo", *SEEDED).stdout
     assert reply + "\n" != shared_gemcut("run", TALKER, "Hello", *SEEDED).stdout
