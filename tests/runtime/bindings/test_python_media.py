@@ -60,9 +60,10 @@ def test_raw_pixels_and_samples_are_as_their_files(model):
 
 def test_a_further_turn_is_cached(model):
     messages = [{"role": "user", "content": [Image(MEDIA / "flipped.png"), "What?"]}]
-    first = model.chat(messages, max_tokens=2)
-    further = model.chat(copy.deepcopy([*messages, first.message, {"role": "user", "content": "And?"}]), max_tokens=1)
-    assert further.usage.cached_tokens >= first.usage.prompt_tokens > 60
+    first = model.chat(messages, max_tokens=2).usage
+    messages += [{"role": "assistant", "content": "A picture"}, {"role": "user", "content": "And?"}]
+    further = model.chat(copy.deepcopy(messages), max_tokens=1)
+    assert further.usage.cached_tokens >= first.prompt_tokens > 60
 
 
 def test_what_is_wrong_is_refused(model, talker):

@@ -8,7 +8,7 @@ import pytest
 from media_requests import MEDIA, TOWERS, case_of
 from terminal_session import TerminalSession
 
-GREEDY = ("--temp", 0, "--max-tokens", 12)
+SEEDED = ("--temp", 1, "--seed", 3, "--max-tokens", 60)  # A greedy reply of this model is all line ends.
 WIDE, SOUND = MEDIA / "wide.png", MEDIA / "mono.wav"
 
 
@@ -24,7 +24,7 @@ def counts(screen):
 
 def test_media_come_before_the_text_in_the_order_of_their_flags(gemcut, model):
     def run(*arguments):
-        return gemcut("run", model, *GREEDY, "--stats", *arguments)
+        return gemcut("run", model, *SEEDED, "--stats", *arguments)
 
     case = case_of("gemma4_e2b", "image")
     assert counts(run("--image", WIDE, case["parts"][1]).stderr)[0] == len(case["ids"])
@@ -49,11 +49,11 @@ def test_a_model_without_the_tower_says_so(gemcut, artifact):
 
 def test_the_chat_keeps_media_across_turns_and_past_a_bad_file(gemcut, model, scratch):
     picture, sound = shutil.copy(WIDE, scratch / "l'été (1).png"), shutil.copy(SOUND, scratch / "a b.wav")
-    expected = gemcut("run", model, *GREEDY, "--stats", "--image", WIDE, "--audio", SOUND, "Hi")
+    expected = gemcut("run", model, *SEEDED, "--stats", "--image", WIDE, "--audio", SOUND, "Hi")
     replies, env = scratch / "replies.txt", gemcut.env | {"HOME": str(scratch)}
     with (
         replies.open("wb") as stdout,
-        closing(TerminalSession(gemcut.command("run", model, *GREEDY), env, stdout)) as chat,
+        closing(TerminalSession(gemcut.command("run", model, *SEEDED), env, stdout)) as chat,
     ):
         chat.wait_for_prompt()
         chat.enter("/image " + re.sub(r"([ '()])", r"\\\1", str(picture)) + " ")
@@ -63,7 +63,7 @@ def test_the_chat_keeps_media_across_turns_and_past_a_bad_file(gemcut, model, sc
         assert size == counts(expected.stderr)[0] and replies.read_bytes().decode() == expected.stdout
         assert counts(chat.enter("/regen")) == (size, size - 1)
         picture.unlink()
-        assert counts(chat.enter("And?"))[1] >= size
+        assert counts(chat.enter("And?"))[1] >= size - 1  # The reply may merge with the line end before it.
 
         chat.enter(f"/image {WIDE}")
         chat.enter("/clear")

@@ -31,7 +31,7 @@ func TestFilesAndRawDataGiveTheCommandLinesReply(t *testing.T) {
 		answer, first, err := must(model.Chat(ctx, messages, gemcut.Fields{"seed": 3, "max_tokens": 30})).Wait()
 		equal(t, err, nil)
 		equal(t, strings.TrimSuffix(answer.Content, "\n"), expected.Seen)
-		_, further, err := must(model.Chat(ctx, append(messages, answer, hello[0]), gemcut.Fields{"max_tokens": 1})).Wait()
+		_, further, err := must(model.Chat(ctx, append(messages, gemcut.Message{Role: "assistant", Content: "A picture"}, hello[0]), gemcut.Fields{"max_tokens": 1})).Wait()
 		equal(t, err, nil)
 		equal(t, further.CachedTokens >= first.PromptTokens, true)
 	}
