@@ -31,7 +31,7 @@ absl::Status Insert(const gemcut_attachment& attachment, size_t index, OrderedJs
     return Invalid(name, " is for message ", attachment.message, " of ", messages.size(), "; count them from 0");
   }
   OrderedJson& content = messages[attachment.message]["content"];
-  if (content.is_null() || content == "") content = OrderedJson::array();
+  if (content.is_null() || service::Field(content).is_empty_text()) content = OrderedJson::array();
   if (!content.is_array()) content = OrderedJson::array({{{"type", "text"}, {"text", std::move(content)}}});
   const auto is_own = [](const OrderedJson& part) {
     return !part.contains("type") || part["type"] != service::kAttachedPart;
