@@ -15,6 +15,10 @@ from tower_ggufs import TinyTowers
 LONG = pytest.mark.long
 
 
+def long_except(names, *quick):
+    return [pytest.param(name, marks=() if name in quick else LONG) for name in names]
+
+
 def cases_of(name):
     """Those that need no setting that GGUF lacks."""
     cases = ["default_budget"] if name.startswith("gemma4") else ["two_images"]
@@ -31,18 +35,19 @@ def assert_matches_transformers(gemcut, scratch):
     return check
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=LONG if name == "gemma4_31b" else ()) for name in NAMES])
+@pytest.mark.parametrize("name", long_except(NAMES, "gemma4_e2b", "mistral3"))
 def test_an_mmproj_beside_the_model_is_found(assert_matches_transformers, scratch, name):
     model = TinyTowers(name)
     model.write_mmproj(scratch / "mmproj-BF16.gguf")
     assert_matches_transformers(name, model.write_text(scratch / "model.gguf"))
 
 
-@pytest.mark.parametrize("name", ["gemma3", "mistral3", *(pytest.param(name, marks=LONG) for name in NAMES[1:3])])
+@pytest.mark.parametrize("name", long_except(["gemma3", "gemma4_e2b", "gemma4_31b", "mistral3"], "gemma3"))
 def test_ollamas_file_has_its_towers_inside(assert_matches_transformers, scratch, name):
     assert_matches_transformers(name, TinyTowers(name).write_ollama(scratch / "sha256-0123abcd"))
 
 
+@LONG
 def test_ollamas_gemma3_chats_as_with_googles_template(gemcut, scratch, shared_data):
     model = TinyTowers("gemma3").write_ollama(scratch / "sha256-0123abcd")
     chat = (
@@ -62,6 +67,7 @@ def test_ollamas_gemma3_chats_as_with_googles_template(gemcut, scratch, shared_d
     assert official.strip() and gemcut(*chat).stdout == official
 
 
+@LONG
 def test_in_the_hubs_cache_an_mmproj_may_be_above_the_model(assert_matches_transformers, scratch):
     model, folder = TinyTowers("idefics3"), scratch / "snapshots" / "0123abcd" / "BF16"
     folder.mkdir(parents=True)
@@ -69,6 +75,7 @@ def test_in_the_hubs_cache_an_mmproj_may_be_above_the_model(assert_matches_trans
     assert_matches_transformers("idefics3", model.write_text(folder / "model.gguf"))
 
 
+@LONG
 def test_an_early_mmproj_has_the_feed_forwards_names_swapped(assert_matches_transformers, scratch):
     model = TinyTowers("idefics3")
     swap = {"ffn_up": "ffn_down", "ffn_down": "ffn_up"}
@@ -89,6 +96,7 @@ def test_a_quantized_mmproj_stays_near(gemcut, scratch, name):
         assert np.sqrt(np.mean(errors**2)) < 0.1 * case.logits.std()
 
 
+@LONG
 def test_among_several_the_models_own_and_most_exact_is_chosen(assert_matches_transformers, scratch):
     model = TinyTowers("idefics3")
     wrong = {name: -values for name, values in model.mmproj_tensors().items()}
@@ -100,6 +108,7 @@ def test_among_several_the_models_own_and_most_exact_is_chosen(assert_matches_tr
     assert_matches_transformers("idefics3", model.write_text(scratch / "model.gguf"))
 
 
+@LONG
 def test_without_a_sure_mmproj_an_image_is_refused_until_there_is_one(gemcut, scratch):
     model, case = TinyTowers("idefics3"), Case("idefics3-image")
     text = model.write_text(scratch / "model.gguf")

@@ -11,9 +11,9 @@ from tiny_models import F32_TOLERANCE, PRECISE, assert_close, assert_same_bits, 
 from tiny_towers import BIDIRECTIONAL, CASES, FOLDER, NAMES, TOLERANCE, Case, change_image_processor, read_lines
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
-# Each of these needs a compile of its own, and changes only a number.
 LONG = pytest.mark.long
-MARKED_CASES = [pytest.param(name, marks=LONG if name.endswith("default_budget") else ()) for name in CASES]
+# The long ones need a compile of their own, for one changed setting.
+MARKED_CASES = [pytest.param(name, marks=LONG if name.endswith(("default_budget", "whole")) else ()) for name in CASES]
 
 
 @pytest.mark.parametrize("name", MARKED_CASES)
