@@ -1,0 +1,74 @@
+"""What a tower's work on a large image costs the server, and its other clients."""
+
+import base64
+import json
+import re
+import shutil
+import struct
+import time
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from served import CHAT, TEXT, serving
+from tiny_towers import FOLDER, change_image_processor
+
+PATCH = 14
+
+
+@pytest.fixture(scope="module")
+def model(compiled, tmp_path_factory):
+    """The tiny Mistral, with room for 40,000 patches."""
+    folder = shutil.copytree(FOLDER / "mistral3", tmp_path_factory.mktemp("large") / "mistral3")
+    config = json.loads((folder / "config.json").read_text())
+    config["text_config"]["max_position_embeddings"] = 16384
+    config["vision_config"]["image_size"] = 200 * PATCH
+    (folder / "config.json").write_text(json.dumps(config))
+    return compiled(change_image_processor(folder, {"size": {"longest_edge": 200 * PATCH}}))
+
+
+def question(columns, rows):
+    """About a black PNG of that many patches."""
+
+    def chunk(name, data):
+        return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+
+    width, height = columns * PATCH, rows * PATCH
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
+    pixels = chunk(b"IDAT", zlib.compress(bytes((1 + width) * height)))
+    data = base64.b64encode(b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b"")).decode()
+    image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}
+    return {"messages": [{"role": "user", "content": [image]}], "max_tokens": 1}
+
+
+def peak_memory(server):
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1])
+
+
+@pytest.mark.linux("/proc")
+def test_memory_grows_as_the_number_of_patches_and_not_as_its_square(gemcut, model):
+    with serving(gemcut, model, "--no-prefix-cache") as server:
+        peaks = []
+        for columns, rows in [(2, 2), (56, 54), (110, 110)]:
+            assert server.post(CHAT, question(columns, rows))["usage"]["prompt_tokens"] > columns * rows / 4
+            peaks.append(peak_memory(server))
+    assert peaks[2] - peaks[0] < 5 * (peaks[1] - peaks[0])
+    assert peaks[2] - peaks[0] < 4 * 12_100**2 / 2  # Half of one head's scores.
+
+
+@pytest.mark.long
+def test_a_stream_goes_on_within_one_long_dispatch_and_hanging_up_stops_the_tower(gemcut, model):
+    endless = {"prompt": [5], "max_tokens": 16_000, "ignore_eos": True, "logprobs": 0}
+    with serving(gemcut, model, "--threads", 1) as server:
+        with closing(server.connect()) as connection:
+            connection.request("POST", CHAT, json.dumps(question(200, 200) | {"stream": True}))
+            server.wait_for(lambda: server.metric("tower_runs_total") == 1)
+            start = last = time.monotonic()
+            with closing(server.stream(TEXT, endless)) as stream:
+                while last < start + 3:
+                    next(stream)
+                    assert time.monotonic() - last < 0.5
+                    last = time.monotonic()
+        server.post(CHAT, question(2, 2))
+        assert time.monotonic() - last < 2
