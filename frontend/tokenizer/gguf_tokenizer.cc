@@ -178,7 +178,7 @@ void SupplyGemma3Template(const GgufFile& gguf, TokenizerDescription& tokenizer)
   if (!tokenizer.chat_templates.empty() || !gguf.Has("gemma3.vision.block_count")) return;
   tokenizer.chat_templates["default"] = R"(
 {%- macro parts(content) %}
-  {%- for part in [{'type': 'text', 'text': content}] if content is string else content %}
+  {%- for part in ([{'type': 'text', 'text': content}] if content is string else content) %}
     {{- '<start_of_image>' if part.type == 'image' else part.text | trim }}
   {%- endfor %}
 {%- endmacro %}
