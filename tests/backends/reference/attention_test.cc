@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/reference/maths/maths.h"
 #include "tests/support/testing.h"
 #include "tools/driver/cases/module_text.h"
 
@@ -32,7 +33,9 @@ TEST(ReferenceAttention, UntilOpensTheWindowToLaterKeys) {
     return Attention(zeros, cache, rows, 1, 0).values;
   };
   EXPECT_THAT(means(0, &until), ElementsAre(30, 30, 30, 30));
-  EXPECT_THAT(means(2, &until), ElementsAre(6, FloatEq(13), FloatEq(39), 54));
+  EXPECT_THAT(means(2, &until), ElementsAre(30, 30, FloatEq(39), 54));
+  const Indices near = LastPositions(positions, sequences, 2);
+  EXPECT_THAT(means(2, &near), ElementsAre(6, FloatEq(13), FloatEq(39), 54));
   EXPECT_THAT(means(2, nullptr), ElementsAre(3, 6, 18, 54));
 }
 
