@@ -10,6 +10,8 @@ namespace gemcut::models {
 // Bounds on what a processor may ask for, far above any released model's.
 inline constexpr int64_t kMostImageSide = 8192, kMostPatchSize = 64, kMostCellSize = 16, kMostPatches = 1 << 16;
 
+inline constexpr int64_t kAudioRate = 16000;  // The only rate that the runtime resamples to.
+
 // The defaults of a config class. A head size of 0 is the width over the heads, and no key then states it.
 struct TowerSizes {
   int64_t hidden_size, feed_forward_size, layers, heads, head_dim = 0;

@@ -6,7 +6,6 @@
 #include "frontend/checkpoint/limits.h"
 #include "frontend/checkpoint/tensor_views.h"
 #include "models/tower_configs.h"
-#include "runtime/media/medium.h"
 
 namespace gemcut::models::gemma4_audio {
 namespace {
@@ -14,17 +13,17 @@ namespace {
 constexpr int64_t kClipSeconds = 30;
 
 void ReadMelSettings(const Settings& extractor, schema::AudioProcessorT& audio) {
-  audio.sample_rate = extractor.Integer("sampling_rate", kSampleRate, kSampleRate).value_or(kSampleRate);
-  audio.clip_samples = kClipSeconds * kSampleRate;
+  audio.sample_rate = extractor.Integer("sampling_rate", kAudioRate, kAudioRate).value_or(kAudioRate);
+  audio.clip_samples = kClipSeconds * kAudioRate;
   const auto samples = [&](const char* key, double usual) {
-    return std::lround(extractor.Number(key, 5, 100).value_or(usual) * kSampleRate / 1000);
+    return std::lround(extractor.Number(key, 5, 100).value_or(usual) * kAudioRate / 1000);
   };
   audio.frame_length = samples("frame_length_ms", 20);
   audio.hop_length = samples("hop_length_ms", 10);
   audio.fft_length = std::bit_ceil(audio.frame_length) * (extractor.Flag("fft_overdrive") == true ? 2 : 1);
   audio.mel_bins = extractor.Integer("feature_size", 1, 256).value_or(128);
-  audio.min_frequency = extractor.Number("min_frequency", 0, kSampleRate / 2.0).value_or(0);
-  audio.max_frequency = extractor.Number("max_frequency", audio.min_frequency + 1, kSampleRate / 2.0).value_or(8000);
+  audio.min_frequency = extractor.Number("min_frequency", 0, kAudioRate / 2.0).value_or(0);
+  audio.max_frequency = extractor.Number("max_frequency", audio.min_frequency + 1, kAudioRate / 2.0).value_or(8000);
   audio.mel_floor = extractor.Number("mel_floor", kLeastScale, 1).value_or(1e-3);
   for (const auto& [key, usual] : {std::pair("preemphasis", 0.0), {"dither", 0.0}, {"input_scale_factor", 1.0}}) {
     if (extractor.Number(key, 0, kMostScale).value_or(usual) != usual) extractor.Refuse(Cat("audio with ", key));

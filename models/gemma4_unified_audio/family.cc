@@ -1,19 +1,17 @@
 #include "frontend/checkpoint/limits.h"
 #include "models/tower_configs.h"
-#include "runtime/media/medium.h"
 
 namespace gemcut::models::gemma4_unified_audio {
 namespace {
 
 void ReadConfig(const TowerSettings& settings, ModelConfig& config, TowerConfig& tower) {
-  config.hidden_size = settings.own.Integer("audio_embed_dim", 16, kSampleRate).value_or(640);
+  config.hidden_size = settings.own.Integer("audio_embed_dim", 16, kAudioRate).value_or(640);
   config.epsilon = static_cast<float>(settings.own.Number("rms_norm_eps", 0, 1).value_or(1e-6));
   schema::AudioProcessorT& audio = *(tower.processing.audio = std::make_unique<schema::AudioProcessorT>());
-  audio.sample_rate =
-      settings.feature_extractor.Integer("sampling_rate", kSampleRate, kSampleRate).value_or(kSampleRate);
+  audio.sample_rate = settings.feature_extractor.Integer("sampling_rate", kAudioRate, kAudioRate).value_or(kAudioRate);
   audio.frame_length = audio.hop_length = config.hidden_size;
-  audio.clip_samples = kMostSeconds * kSampleRate;  // Frames do not see each other, so there is no need to split.
-  config.context_length = audio.clip_samples / audio.frame_length + 1;
+  audio.clip_samples = 0;  // Frames do not see each other, so there is no need to split.
+  config.context_length = kMostPatches;
   tower.processing.pad_id = Gemma4PadId(settings);
 }
 

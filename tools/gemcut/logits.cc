@@ -63,6 +63,7 @@ absl::StatusOr<TokenPrompt> EncodeGivenText(const Artifact& artifact, const Logi
 absl::Status Logits(const LogitsOptions& options) {
   ASSIGN_OR_RETURN(TokenPrompt prompt, GivenIds(options));
   std::vector<std::filesystem::path> inputs;
+  inputs.reserve(options.media.size());
   for (const MediaFile& file : options.media) inputs.emplace_back(file.path);
   RETURN_IF_ERROR(CheckOutput(options.output, options.model, std::move(inputs)));
   ASSIGN_OR_RETURN(const auto media, ReadMedia(options.media));
