@@ -16,15 +16,17 @@
 namespace gemcut {
 namespace {
 
-// The arena must hold a round of speculative decoding in an empty context, and one row in a full one.
+// The arena must hold a round of speculative decoding in an empty context, and one row in a full one. A tower
+// takes its whole context at once, in its first entry point.
 int64_t LeastArena(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
   const int64_t pages = CeilDiv(options.context_size, target.page_tokens());
   const int64_t rows = std::min<int64_t>(kFewRows, options.context_size);
   int64_t most = 0;
   for (const schema::EntryPoint* entry : *target.entry_points()) {
     const std::vector<Stage> stages = CutIntoStages(*entry, target);
-    for (const StepSizes step :
-         {StepSizes{rows, rows, target.page_tokens(), pages}, {1, 1, pages * target.page_tokens(), pages}}) {
+    const bool takes_all = entry->kind() == EntryKind::Tower && entry == target.entry_points()->Get(0);
+    for (const StepSizes step : {StepSizes{rows, rows, target.page_tokens(), pages},
+                                 {takes_all ? options.context_size : 1, 1, pages * target.page_tokens(), pages}}) {
       most = std::max(most, StepLayout(target, gpu, *entry, stages, step, options.sequences).gpu_bytes);
     }
   }
@@ -74,6 +76,21 @@ bool CrowdsTheSystem(const GpuTraits& gpu, const MemoryPlan& plan) {
   return gpu.kind == GpuTraits::Kind::kIntegrated && plan.cache_bytes > (gpu.free_memory - plan.weight_bytes) / 4;
 }
 
+// Towers load on first use, by when the caches would have taken their memory. If no choice that the user left open
+// makes room for them, they run on the CPU.
+StepOptions WithRoomForTowers(const StepOptions& fitting, const StepOptions& asked, const schema::Manifest& manifest,
+                              const schema::Target& target, GpuTraits gpu) {
+  if (IsEmpty(manifest.towers()) || target.gpu_layers()) return fitting;
+  for (const schema::Tower* tower : *manifest.towers()) {
+    gpu.free_memory -= static_cast<int64_t>(tower->artifact()->size()) + kBufferBudget;
+  }
+  StepOptions options = fitting;
+  while (!Fit(target, gpu, options).ok()) {
+    if (!Shrink(options, asked, target)) return fitting;
+  }
+  return options;
+}
+
 absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& artifact, const schema::Target& target,
                                     const StepOptions& asked, bool is_by_choice) {
   RETURN_IF_ERROR(CheckAbilities(target, traits));
@@ -82,6 +99,9 @@ absl::StatusOr<LoadedTarget> LoadOn(const GpuTraits& traits, const Artifact& art
   absl::Status last_refusal;
   while (!fit.ok() && Shrink(options, asked, target))
     last_refusal = std::exchange(fit, Fit(target, traits, options)).status();
+  RETURN_IF_ERROR(fit.status());
+  options = WithRoomForTowers(options, asked, artifact.manifest(), target, traits);
+  fit = Fit(target, traits, options);
   const int64_t fitting_context = options.context_size;
   while (fit.ok() && !options.pool_bytes && CrowdsTheSystem(traits, fit->memory) && options.ShrinkContext())
     fit = Fit(target, traits, options);

@@ -116,11 +116,21 @@ class CompiledTowers : public Towers {
 // The tuner's trials are steps of text, so a tower runs its default schedules.
 StepOptions TowerOptions(const schema::TowerT& tower, std::shared_ptr<ThreadPool> pool, DeviceOptions devices) {
   devices.tune = nullptr;
+  if (devices.notice) {
+    devices.notice = [notice = devices.notice, medium = tower.modality == Modality::Image ? "images" : "audio"](
+                         const std::string& text) { notice(Cat("for ", medium, ", ", text)); };
+  }
   return {.pool = std::move(pool), .sequences = 1, .context_size = MostRows(tower), .devices = std::move(devices)};
 }
 
 std::unique_ptr<Towers> TowersOf(std::shared_ptr<const Artifact> artifact, std::shared_ptr<ThreadPool> pool,
                                  DeviceOptions devices) {
+  if (devices.list.empty()) {  // A tower's own list would always end with the CPU.
+    for (const schema::Target* target : *artifact->manifest().targets()) {
+      const std::string api = target->device()->str();
+      if (std::ranges::count(devices.list, api, &DeviceName::api) == 0) devices.list.push_back({api});
+    }
+  }
   return std::make_unique<CompiledTowers>(std::move(artifact), std::move(pool), std::move(devices));
 }
 

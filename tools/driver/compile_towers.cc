@@ -10,6 +10,8 @@ absl::Status CompileTower(const Checkpoint& tower, mlir::ModuleOp text, bool qua
     options.devices = {"cpu"};
     options.gpu_share.reset();
   }
+  // The text model may leave a GPU no room, and the tower then runs on the CPU.
+  if (options.last_stage.empty() && !llvm::is_contained(options.devices, "cpu")) options.devices.emplace_back("cpu");
   options.first_dump.clear();
   passes::Profile profile = ProfileOf(text);
   FitToModel(profile, tower);
