@@ -103,6 +103,13 @@ absl::StatusOr<const FileFormat*> FindDecoder(std::string_view file, Content wan
 
 }  // namespace
 
+std::optional<schema::Modality> ModalityOfFile(std::string_view file) {
+  const FileFormat& format = FormatOfFile(file);
+  if (format.decode_image != nullptr) return schema::Modality::Image;
+  if (format.decode_sound != nullptr) return schema::Modality::Audio;
+  return std::nullopt;
+}
+
 absl::StatusOr<Image> DecodeImageFile(std::string_view file) {
   ASSIGN_OR_RETURN(const FileFormat* format, FindDecoder(file, Content::kImage));
   return format->decode_image(file);

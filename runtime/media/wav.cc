@@ -44,6 +44,7 @@ SampleReader FindSampleReader(uint64_t encoding, uint64_t bytes) {
 
 struct WavChunks {
   std::string_view format, data;
+  std::string_view after = {};  // Tags, and any files that were joined to this one.
 };
 
 absl::StatusOr<WavChunks> FindWavChunks(std::string_view file) {
@@ -61,17 +62,24 @@ absl::StatusOr<WavChunks> FindWavChunks(std::string_view file) {
       const bool is_unknown =
           size == 0 ? 8 + LittleEndian(file.substr(4, 4)) != file.size() : size >= kLeastUnknownSize;
       if (!is_unknown && size > contents.size()) break;
-      return WavChunks{format, is_unknown ? contents : contents.substr(0, size)};
+      return is_unknown ? WavChunks{format, contents}
+                        : WavChunks{format, contents.substr(0, size), contents.substr(size)};
     }
     rest = BytesAt(contents, size + size % 2);
   }
   return TruncatedFile("WAV");
 }
 
-}  // namespace
+// Writers disagree on padding, so the sizes do not say where a joined file starts.
+std::string_view NextWav(std::string_view rest) {
+  for (size_t at = rest.find("WAVE", 8); at != std::string_view::npos; at = rest.find("WAVE", at + 1)) {
+    const std::string_view next = rest.substr(at - 8);
+    if (next.starts_with("RIFF") || next.starts_with("RF64")) return next;
+  }
+  return {};
+}
 
-absl::Status DecodeWav(std::string_view file, SoundBuilder& sound) {
-  ASSIGN_OR_RETURN(const WavChunks chunks, FindWavChunks(file));
+absl::Status AddWavSamples(const WavChunks& chunks, SoundBuilder& sound) {
   const auto field = [&](int offset, int bytes) -> int64_t {
     return LittleEndian(BytesAt(chunks.format, offset, bytes));
   };
@@ -94,6 +102,17 @@ absl::Status DecodeWav(std::string_view file, SoundBuilder& sound) {
     for (size_t i = 0; i < samples.size(); ++i)
       samples[i] = read(LittleEndian(chunks.data.substr(first * frame_bytes + i * sample_bytes, sample_bytes)));
     RETURN_IF_ERROR(sound.Add(samples, channels, rate));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status DecodeWav(std::string_view file, SoundBuilder& sound) {
+  while (!file.empty()) {
+    ASSIGN_OR_RETURN(const WavChunks chunks, FindWavChunks(file));
+    RETURN_IF_ERROR(AddWavSamples(chunks, sound));
+    file = NextWav(chunks.after);
   }
   return absl::OkStatus();
 }

@@ -69,6 +69,11 @@ TEST(SoundFiles, JoinedOnesAreReadToTheEnd) {
   EXPECT_THAT(ErrorOf(SoundFrom(mp3 + SoundBytes("stereo.mp3"))), HasSubstr("rate from 16000 to 44100 Hz"));
   EXPECT_THAT(ErrorOf(SoundFrom(SoundBytes("vorbis.ogg") + SoundBytes("opus.ogg"))), HasSubstr("damaged Ogg"));
 
+  const std::string wav = SoundBytes("pcm-16.wav"), flac = SoundBytes("stereo.flac");
+  const std::string doubled = Patched(wav, 40, "\xFF\xFF\xFF\xFF") + wav.substr(44);
+  EXPECT_EQ(SamplesOf(wav + "TAG" + wav), SamplesOf(doubled));
+  EXPECT_GE(SamplesOf(flac + flac).size() + 1, 2 * SamplesOf(flac).size());
+
   std::string chain;
   for (int i = 0; i < 65; ++i) chain += SoundBytes("opus.ogg");
   EXPECT_THAT(ErrorOf(SoundFrom(chain)), HasSubstr("the limit of 64 Ogg streams"));
