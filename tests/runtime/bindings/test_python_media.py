@@ -1,11 +1,13 @@
 """Images and audio from Python."""
 
 import copy
+import io
 import struct
 import wave
 import zlib
 
 import numpy as np
+import PIL.Image
 import pytest
 from media_requests import IMAGES, MEDIA, SOUNDS, TOWERS, case_of, check_first_token, user
 
@@ -56,6 +58,15 @@ def test_raw_pixels_and_samples_are_as_their_files(model):
     expected = first_token(model, Audio(MEDIA / "mono.wav"))
     for form in (samples, samples / 32768, np.stack([samples, samples], axis=1)):
         assert first_token(model, Audio(form, rate=16000)) == expected
+    assert first_token(model, Audio(samples, rate=16e3)) == expected
+    assert first_token(model, Audio(io.BytesIO((MEDIA / "mono.wav").read_bytes()))) == expected
+
+
+def test_a_pillow_image_is_turned_as_its_file_is(model, fixtures):
+    path = fixtures / "codecs/images/exif-6.jpg"
+    with PIL.Image.open(path) as opened:
+        assert first_token(model, Image(opened)) == first_token(model, Image(path))
+        assert first_token(model, Image(np.asarray(opened))) != first_token(model, Image(path))
 
 
 def test_a_further_turn_is_cached(model):
@@ -73,6 +84,7 @@ def test_what_is_wrong_is_refused(model, talker):
         (lambda: Image(np.zeros((4, 4, 3))), "uint8"),
         (lambda: Image(np.zeros((3, 4, 4), np.uint8)), "height, width, 3"),
         (lambda: Audio(np.zeros(9)), "rate=16000"),
+        (lambda: Audio(np.zeros(9), rate=44.1), "whole hertz"),
         (lambda: Audio(np.zeros((2, 900)), rate=16000), "transpose"),
         (lambda: Audio(np.zeros(9, np.int32), rate=16000), "floats or int16"),
     ]:

@@ -1,20 +1,26 @@
 """Images and sounds, and how they get into a chat's messages."""
 
 import ctypes
+import importlib
+import io
 import os
 import weakref
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gemcut._library import Attachment, library
 
-File = str | os.PathLike[str] | bytes | bytearray | memoryview
+File = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
 MOST_FILE_BYTES = 64 << 20
+
+
+def is_file(source: object) -> TypeGuard[File]:
+    return isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "read")
 
 
 class Medium:
@@ -27,9 +33,13 @@ class Medium:
     def _read(self, from_file: Any, file: File) -> None:
         if isinstance(file, bytes | bytearray | memoryview):
             data, name = bytes(file), None
-        else:
+        elif isinstance(file, str | os.PathLike):
             with Path(file).open("rb") as opened:
                 data, name = opened.read(MOST_FILE_BYTES + 1), os.fsencode(file)  # The library refuses the last byte.
+        elif isinstance(file, io.TextIOBase):
+            raise TypeError('the file is open for text; open it with the mode "rb"')
+        else:
+            data, name = file.read(MOST_FILE_BYTES + 1), None
         from_file(data, len(data), name, ctypes.byref(self._pointer))
 
     def __copy__(self) -> Self:
@@ -40,15 +50,17 @@ class Medium:
 
 
 class Image(Medium):
-    """A path, the bytes of a file, or pixels: uint8 [height, width, 3], or a Pillow image in the mode RGB."""
+    """A path, a file or its bytes, or pixels: uint8 [height, width, 3], or a Pillow image in the mode RGB."""
 
     def __init__(self, source: File | ArrayLike):
         super().__init__()
-        if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
+        if is_file(source):
             self._read(library.gemcut_image_from_file, source)
             return
         if (mode := getattr(source, "mode", "RGB")) != "RGB":
             raise ValueError(f"the image has the mode {mode}; give its file, or convert it to RGB")
+        if hasattr(source, "getexif"):  # Pillow leaves a photograph as the camera stored it.
+            source = importlib.import_module("PIL.ImageOps").exif_transpose(source)
         pixels = np.ascontiguousarray(source)
         if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,):
             raise ValueError(f"the pixels are {pixels.dtype} {list(pixels.shape)}; give uint8 [height, width, 3]")
@@ -58,17 +70,17 @@ class Image(Medium):
 
 
 class Audio(Medium):
-    """A path, the bytes of a file, or [frames] or [frames, channels] at `rate` hertz: int16, or floats from -1 to 1."""
+    """A path, a file or its bytes, or [frames] or [frames, channels] at `rate` hertz: int16, or floats from -1 to 1."""
 
-    def __init__(self, source: File | ArrayLike, rate: int | None = None):
+    def __init__(self, source: File | ArrayLike, rate: float | None = None):
         super().__init__()
-        if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
+        if is_file(source):
             if rate is not None:
                 raise ValueError("a file has its own rate; leave it out, or give the samples as an array")
             self._read(library.gemcut_audio_from_file, source)
             return
-        if rate is None or not 0 < rate < 1 << 31:
-            raise ValueError(f"the samples have a rate of {rate}; give it in hertz, such as rate=16000")
+        if rate is None or not 0 < rate < 1 << 31 or rate % 1:
+            raise ValueError(f"the samples have a rate of {rate}; give it in whole hertz, such as rate=16000")
         given = np.asarray(source)
         if given.ndim not in (1, 2) or (given.dtype != np.int16 and given.dtype.kind != "f"):
             wanted = "floats or int16, as [frames] or [frames, channels]"
@@ -78,7 +90,7 @@ class Audio(Medium):
             raise ValueError(f"the samples are {list(given.shape)}, with more channels than frames; transpose them")
         samples = np.ascontiguousarray(given / np.float32(32768) if given.dtype == np.int16 else given, np.float32)
         made = ctypes.byref(self._pointer)
-        library.gemcut_audio_from_samples(samples.ctypes.data, samples.size, channels, rate, None, made)
+        library.gemcut_audio_from_samples(samples.ctypes.data, samples.size, channels, int(rate), None, made)
 
 
 def detach_media(messages: Iterable[Any]) -> tuple[list[Any], list[Attachment]]:
