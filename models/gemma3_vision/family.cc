@@ -14,6 +14,10 @@ void ReadConfig(const TowerSettings& settings, ModelConfig& config, TowerConfig&
   schema::ImageProcessorT& image = ReadPixelSettings(processor, {.filter = schema::Filter::Bilinear}, tower);
   image.patch_size = 16;
   ReadSiglip(settings.own, {.hidden_size = 768, .feed_forward_size = 3072, .layers = 12, .heads = 12}, config, tower);
+  for (const char* edge : {"height", "width"}) {
+    if (const auto pixels = processor.Under("size").Integer(edge, 1, kMostImageSide); pixels && *pixels != image.side)
+      processor.Reject(Cat("size has a ", edge, " of ", *pixels, ", but the tower's image_size is ", image.side));
+  }
   const int64_t tokens = settings.config.Integer("mm_tokens_per_image", 1, kMostPatches).value_or(256);
   image.cell_size = image.side / image.patch_size / std::lround(std::sqrt(tokens));
   if (tower.cell_patches() * tokens != tower.positions) {

@@ -73,6 +73,7 @@ def in_processor(**changes):
         (in_config(intermediate_size=64), "but the config implies [64, 144]"),
         (in_config(patch_size=15), "in patches of 15"),
         (in_processor(image_std=[0.5, 0]), "image_std has 2 numbers"),
+        (in_processor(size={"height": 224, "width": 448}), "a width of 448"),
         (in_processor(resample=0), "resample"),
     ],
 )
