@@ -26,6 +26,15 @@ std::string ReadRole(const Field& role) {
   role.Refuse("is ", Quoted(name), "; give system, developer, user, assistant or tool");
 }
 
+// Of a message or a text part. The model would answer without having seen them.
+void RefuseStrayMedia(const Field& holder) {
+  for (const char* name : {"audio", "audio_url", "image", "image_url", "images", "input_audio"}) {
+    const Field media = holder[name];
+    if (!media.is_empty())
+      media.Refuse("is not supported; give each its own image_url or input_audio part in the content");
+  }
+}
+
 OrderedJson TextPart(const OrderedJson& text) { return {{"type", "text"}, {"text", text}}; }
 
 // Mistral's API gives the thought of a part as a list of texts.
@@ -46,6 +55,7 @@ OrderedJson ReadContent(const Field& content, std::string* thought, MediaParts& 
     if (type == "thinking" && thought != nullptr) {
       *thought += ReadThinkingPart(part[type]);
     } else if (type == "text" || type == "input_text" || type == "output_text" || type == "refusal") {
+      RefuseStrayMedia(part);
       parts.push_back(part.json());
       parts.back().update(TextPart(part[type == "refusal" ? "refusal" : "text"].Text()));
     } else if (std::optional<OrderedJson> medium = media.Add(part)) {
@@ -87,10 +97,7 @@ class HistoryReader {
       : chat_(chat), call_ids_(call_ids), media_(media) {}
 
   OrderedJson Read(const Field& given) {
-    for (const char* name : {"audio", "images"}) {
-      const Field media = given[name];
-      if (!media.json().empty()) media.Refuse("is not supported; put image_url or input_audio parts in the content");
-    }
+    RefuseStrayMedia(given);
     const std::string role = ReadRole(given["role"]);
     OrderedJson message = {{"role", role}, {"content", ""}};
     if (const Field name = given["name"]) message["name"] = name.Text();

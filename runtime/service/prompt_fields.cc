@@ -19,10 +19,10 @@ namespace {
   throw std::move(error);
 }
 
-void CheckFits(std::span<const int32_t> ids, const Field& field, const TextModel& model, bool adds_system = false) {
-  if (const absl::Status fits = CheckCountedPromptFits(ids, model.context_size, adds_system); !fits.ok())
+void CheckFits(const TokenPrompt& prompt, const Field& field, const TextModel& model, bool adds_system = false) {
+  if (const absl::Status fits = CheckCountedPromptFits(prompt, model.context_size, adds_system); !fits.ok())
     RefuseAsTooLong(fits, field);
-  Need(CheckCompletion({}, std::ssize(ids), model.context_size), field.path());
+  Need(CheckCompletion({}, std::ssize(prompt.tokens), model.context_size), field.path());
 }
 
 EncodeOptions ReadEncodeOptions(const Field& body, const TextModel& model) {
@@ -189,7 +189,7 @@ ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers
       RenderWithDocuments(*chat, std::move(variables), options, TemplateArgument(body, "documents"));
   const EncodeOptions encoding = ReadEncodeOptions(body, model);
   read.prompt = Need(model.media.Encode(prompt, media.Decode(order), encoding), "messages");
-  CheckFits(read.prompt.tokens, body["messages"], model, adds_system);
+  CheckFits(read.prompt, body["messages"], model, adds_system);
   return read;
 }
 
@@ -197,7 +197,7 @@ std::vector<int32_t> ReadTextPrompt(const Field& prompt, const Field& body, cons
   std::vector<int32_t> ids = prompt.json().is_string()
                                  ? Need(model.tokenizer.Encode(prompt.Text(), ReadEncodeOptions(body, model)))
                                  : prompt.TokenIds(model.vocab_size);
-  CheckFits(ids, prompt, model);
+  CheckFits({.tokens = ids}, prompt, model);
   return ids;
 }
 

@@ -12,6 +12,7 @@ struct Unsupported {
 
 constexpr std::string_view kUseSchema = "give a JSON Schema in response_format";
 constexpr std::string_view kUseLogprobs = "use logprobs";
+constexpr std::string_view kUseParts = "put image_url or input_audio parts in a chat message's content";
 constexpr std::string_view kUseEffort = "use reasoning_effort or max_tokens";
 
 constexpr Unsupported kOfGeneration[] = {
@@ -33,7 +34,7 @@ constexpr Unsupported kOfGeneration[] = {
     {"grammar", "", kUseSchema},
     {"grammar_lazy", "false"},
     {"grammar_triggers"},
-    {"image_data"},
+    {"image_data", "", kUseParts},
     {"lora"},
     {"min_keep", "0, 1"},
     {"mirostat", "0"},
@@ -69,6 +70,8 @@ constexpr Unsupported kOfGeneration[] = {
     {"length_penalty", "1"},
     {"logits_processors"},
     {"logprob_token_ids", "", kUseLogprobs},
+    {"mm_processor_kwargs", "", "edit the checkpoint's processor config"},
+    {"multi_modal_data", "", kUseParts},
     {"prompt_embeds", "", "use prompt"},
     {"prompt_logprobs"},
     {"repetition_detection"},
@@ -82,6 +85,8 @@ constexpr Unsupported kOfGeneration[] = {
     {"use_beam_search", "false"},
     {"vllm_xargs"},
     {"watermarking", "false"},
+    // Ollama's.
+    {"images", "", kUseParts},
     // transformers' own, which its users send to any server.
     {"generation_config", "", "give its settings as fields"},
     {"no_repeat_ngram_size", "0", "use repetition_penalty"},

@@ -67,6 +67,8 @@ class ChatLoop {
     const std::string trimmed(absl::StripAsciiWhitespace(line));
     if (trimmed.empty()) return media_.empty() ? absl::OkStatus() : Send("");
     if (line.starts_with("//")) return Send(line.substr(1));
+    if (const auto flag = MediaFlagFor(TypedPath(trimmed)))
+      return Invalid("the message is only the name of a file; to attach it, write /", *flag, " ", trimmed);
     // "/etc/hosts is what?" is a message.
     const std::string word = trimmed.substr(0, trimmed.find_first_of(" \t\n"));
     if (!line.starts_with('/') || word.size() == 1 || !std::ranges::all_of(word.substr(1), absl::ascii_isalpha)) {
@@ -116,7 +118,11 @@ class ChatLoop {
 
   // What was attached goes even if the turn fails, or else one that is too long would fail every later message too.
   absl::Status Send(const std::string& message) {
-    return TakeTurn(conversation_, {std::exchange(attached_, {}) + message, std::exchange(media_, {})});
+    const bool has_files = !attached_.empty() || !media_.empty();
+    const absl::StatusOr<bool> answered =
+        TakeTurn(conversation_, {std::exchange(attached_, {}) + message, std::exchange(media_, {})});
+    if (has_files && !answered.value_or(false)) Notice("the message's files are dropped with it; attach them again");
+    return answered.status();
   }
 
   absl::Status Regenerate() {
@@ -124,11 +130,11 @@ class ChatLoop {
     const std::optional<Conversation::Question> question = earlier.TakeBack();
     if (!question) return Invalid("there is no reply to make again; send a message first");
     responder_.NextSeed();
-    return TakeTurn(std::move(earlier), *question);
+    return TakeTurn(std::move(earlier), *question).status();
   }
 
-  // `next` becomes the conversation once it has an answer, or the start of one.
-  absl::Status TakeTurn(Conversation next, const Conversation::Question& question) {
+  // `next` becomes the conversation once it has an answer, or the start of one. Returns whether it did.
+  absl::StatusOr<bool> TakeTurn(Conversation next, const Conversation::Question& question) {
     ASSIGN_OR_RETURN(const Conversation::Request request, next.Ask(question));
     if (request.dropped_turns > 0) {
       Notice(Cat("the context is full, so the oldest ",
@@ -138,11 +144,11 @@ class ChatLoop {
     if (reply.outcome.finish == Finish::kCancelled && reply.text.empty()) {
       Notice(Cat("stopped before the ", reply.thought.empty() ? "reply" : "answer",
                  " began; the conversation is as it was"));
-      return absl::OkStatus();
+      return false;
     }
     next.Answer(std::move(reply.text), std::move(reply.thought));
     conversation_ = std::move(next);
-    return absl::OkStatus();
+    return true;
   }
 
   Responder& responder_;

@@ -10,6 +10,7 @@
 #include "runtime/platform/program.h"
 #include "tools/gemcut/completions.h"
 #include "tools/gemcut/console.h"
+#include "tools/gemcut/media_files.h"
 #include "tools/gemcut/text_input.h"
 #include "tools/gemcut/verbs.h"
 #include "tools/terminal/arguments.h"
@@ -428,6 +429,13 @@ absl::Status StrayWordError(const CLI::App& app) {
   const std::string word = words.empty() ? "--" : WithoutGuard(words.front());
   if (word.starts_with('-')) return UsageError("there is no flag ", word, "; ", SeeHelp(app));
   if (app.get_subcommands().empty()) return UsageError("there is no verb ", word, "; ", SeeHelp(app));
+  for (const CLI::Option* option : app.get_subcommands().front()->get_options()) {
+    if (option->get_positional()) std::ranges::copy(option->results(), std::back_inserter(words));
+  }
+  for (const std::string& path : words) {
+    if (const auto flag = MediaFlagFor(path))
+      return UsageError(path, " has no flag; put --", *flag, " before each file");
+  }
   return UsageError("the argument \"", word, "\" is one too many; put quotes round text with spaces, or ",
                     SeeHelp(app));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,11 @@
 namespace gemcut::cli {
 
 inline Modality ModalityOf(const MediaFile& file) { return file.is_audio ? Modality::Audio : Modality::Image; }
+
+inline bool IsPiped(const MediaFile& file) { return file.path == "-" || file.path == "/dev/stdin"; }
+
+// "image" or "audio", if `path` is a regular file in such a format. It is for errors that name the right flag.
+std::optional<std::string> MediaFlagFor(const std::filesystem::path& path);
 
 absl::StatusOr<std::shared_ptr<const Medium>> ReadMedium(const MediaFile& file);
 

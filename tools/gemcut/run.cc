@@ -21,9 +21,16 @@ absl::StatusOr<std::string> GatherPrompt(const RunOptions& options) {
   if (!IsTerminal(stdin) && std::ranges::count(files, "-") == 0) files.emplace_back("-");
   std::vector<std::string> parts;
   for (const std::string& file : files) {
-    ASSIGN_OR_RETURN(std::string text, ReadText(file));
-    parts.push_back(WithoutLastLineEnd(std::move(text)));
+    absl::StatusOr<std::string> text = ReadText(file);
+    if (const auto flag = text.ok() ? std::nullopt : MediaFlagFor(file))
+      return Invalid(file, " is not text; give it with --", *flag);
+    RETURN_IF_ERROR(text.status());
+    parts.push_back(WithoutLastLineEnd(*std::move(text)));
   }
+  // As from `--image *.png`.
+  if (const auto flag = options.media.empty() ? std::nullopt : MediaFlagFor(options.prompt.value_or("")))
+    return UsageError("the prompt is the name of the file ", options.prompt.value_or(""), "; put --", *flag,
+                      " before each file");
   ASSIGN_OR_RETURN(parts.emplace_back(), DecodeText(options.prompt.value_or(""), "the prompt"));
   std::erase(parts, "");
   if (parts.empty() && options.media.empty() && !options.raw) {
@@ -73,7 +80,7 @@ absl::Status Continue(Responder& responder, const std::string& text, const Media
   }
   const EncodeOptions options = {.parse_special = true, .max_tokens = CountedTokens(responder.context_size())};
   ASSIGN_OR_RETURN(TokenPrompt prompt, responder.media().Encode({{markers + text, /*trusted=*/true}}, media, options));
-  RETURN_IF_ERROR(CheckCountedPromptFits(prompt.tokens, responder.context_size()));
+  RETURN_IF_ERROR(CheckCountedPromptFits(prompt, responder.context_size()));
   return Answer(responder, std::move(prompt), text.empty() ? Responder::Form::kRawAndEmpty : Responder::Form::kRaw);
 }
 
@@ -85,10 +92,11 @@ absl::Status Run(const RunOptions& options) {
   const bool chat = !options.prompt && options.files.empty() && IsTerminal(stdin);
   if (chat && options.raw) return UsageError("--raw continues a text and cannot chat; give a prompt, or leave it out");
   if (std::ranges::count(options.files, "-") + (options.chat_template == "-" ? 1 : 0) +
-          (options.json_schema == "-" ? 1 : 0) >
+          (options.json_schema == "-" ? 1 : 0) + std::ranges::count_if(options.media, IsPiped) >
       1) {
     return UsageError(
-        "the piped input can be read only once; give - to one of --file, --chat-template and --json-schema");
+        "the piped input can be read only once; give - to one of --file, --image, --audio, --chat-template and "
+        "--json-schema");
   }
   ASSIGN_OR_RETURN(std::string system, DecodeText(options.system.value_or(""), "the system message"));
   ASSIGN_OR_RETURN(std::string given_template, ReadTemplateSource(options.chat_template));

@@ -18,7 +18,7 @@ absl::StatusOr<Conversation::Request> Conversation::Ask(Question question) {
       ASSIGN_OR_RETURN(request.prompt, Encode(std::span(turns_).subspan(++request.dropped_turns), question));
     }
   }
-  RETURN_IF_ERROR(CheckCountedPromptFits(ids, options_.context_size, !options_.system.empty()));
+  RETURN_IF_ERROR(CheckCountedPromptFits(request.prompt, options_.context_size, !options_.system.empty()));
   turns_.erase(turns_.begin(), turns_.begin() + request.dropped_turns);
   turns_.push_back({.question = std::move(question)});
   return request;

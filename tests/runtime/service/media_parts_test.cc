@@ -104,6 +104,14 @@ TEST(MediaParts, AnErrorNamesThePart) {
               AllOf(StartsWith("messages[0].content[0]! "), HasSubstr("takes no images")));
 }
 
+TEST(MediaParts, OneThatIsMisplacedIsRefused) {
+  OrderedJson in_text = Picture(), in_message = Asking({Words("a")});
+  in_text.update(Words("a"));
+  in_message["messages"][0]["image"] = Base64("wide.png");
+  EXPECT_THAT(ReaderWithTowers().Prompt(Asking({in_text})), StartsWith("messages[0].content[0].image_url! "));
+  EXPECT_THAT(ReaderWithTowers().Prompt(in_message), StartsWith("messages[0].image! "));
+}
+
 TEST(MediaParts, TooManyAreRefusedBeforeAnyIsDecoded) {
   const PromptReader reader = ReaderWithTowers();
   EXPECT_THAT(reader.Prompt(Asking(std::vector(kMostMedia, Picture()))), StartsWith("["));
@@ -114,7 +122,7 @@ TEST(MediaParts, TooManyAreRefusedBeforeAnyIsDecoded) {
 TEST(MediaParts, SoftTokensCountAgainstTheContextAndBytesDoNot) {
   EXPECT_EQ(ReaderWithTowers(/*context=*/7).Prompt(Asking({Sound(Base64("mono.wav"))})), Cat("[", kAudio, "]"));
   EXPECT_THAT(ReaderWithTowers(/*context=*/6).Prompt(Asking({Picture()})),
-              AllOf(HasSubstr("has 6 tokens"), HasSubstr("context_length_exceeded")));
+              AllOf(HasSubstr("has 6 tokens with its images and audio"), HasSubstr("context_length_exceeded")));
   OrderedJson body = Asking({Picture()});
   EXPECT_LT(TextBytes(body), 100);
   body["chat_template_kwargs"] = Picture();

@@ -43,6 +43,28 @@ def test_a_bad_file_is_refused_before_a_compile(gemcut, scratch):
     assert not list(gemcut.cache.rglob("*.gemcut"))
 
 
+def test_a_file_may_be_piped(gemcut, model):
+    expected = gemcut("run", model, *SEEDED, "--audio", SOUND, "Hi").stdout
+    assert gemcut("run", model, *SEEDED, "--audio", "-", "Hi", stdin=SOUND.read_bytes()).stdout == expected
+    assert "only once" in gemcut.error("run", model, "--image", "-", "-f", "-", status=2)
+
+
+def test_a_file_without_its_flag_is_not_taken_for_text(gemcut, model):
+    assert "--audio before each" in gemcut.error("run", model, "--image", WIDE, SOUND, status=2)
+    assert "--image before each" in gemcut.error("run", model, "Hi", "--image", WIDE, WIDE, status=2)
+    assert "--image before each" in gemcut.error("run", model, "--image", WIDE, WIDE, "Hi", status=2)
+    assert "with --image" in gemcut.error("run", model, "-f", WIDE)
+
+
+def test_the_chat_says_when_a_file_is_not_sent(gemcut, model):
+    with closing(TerminalSession(gemcut.command("run", model, "--ctx-size", 32), gemcut.env)) as chat:
+        chat.wait_for_prompt()
+        assert "write /image" in chat.enter(f"'{WIDE}' ")
+        chat.enter(f"/image {WIDE}")
+        screen = chat.enter("Hi")
+        assert "with its images and audio" in screen and "attach them again" in screen
+
+
 def test_a_model_without_the_tower_says_so(gemcut, artifact):
     assert "takes no images" in gemcut.error("run", artifact, "--image", WIDE, "Hi")
 

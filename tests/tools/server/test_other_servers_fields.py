@@ -9,6 +9,9 @@ from talker import TOKENS, UNSPOKEN, encode, read_logits, write_talker
 
 # A value that asks for something, and one that clients send by default.
 REFUSED = {
+    "images": (["AAAA"], []),
+    "multi_modal_data": ({"image": "AAAA"}, {}),
+    "mm_processor_kwargs": ({"do_pan_and_scan": True}, {}),
     "modalities": (["text", "audio"], ["text"]),
     "verbosity": ("low", "medium"),
     "web_search_options": ({}, None),

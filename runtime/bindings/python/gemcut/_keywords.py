@@ -21,14 +21,15 @@ OTHER_FIELDS = """
     adaptive_target allowed_token_ids audio bad_words best_of chat_format chat_parser chat_template dry_multiplier
     dynatemp_range ec_transfer_params echo extra_body format function_call functions generation_config
     generation_prompt grammar grammar_lazy grammar_triggers guided_choice guided_decoding guided_grammar guided_regex
-    guided_whitespace_pattern image_data kv_transfer_params length_penalty logits_processors logprob_token_ids lora
-    metadata min_keep mirostat modalities model moderation n_cmpl n_indent n_probs no_repeat_ngram_size num_beams
-    parse_tool_calls post_sampling_probs prediction preserved_tokens prompt_cache_key prompt_cache_options
-    prompt_cache_retention prompt_embeds prompt_logprobs reasoning_budget reasoning_budget_tokens reasoning_format
-    repetition_detection response_fields return_prompt_text return_token_ids return_tokens return_tokens_as_token_ids
-    safety_identifier samplers schema service_tier skip_special_tokens store stream stream_options structural_tag
-    suffix t_max_predict_ms tfs_z thinking_budget_tokens thinking_token_budget top_n_sigma truncate_prompt_tokens
-    typ_p typical_p use_beam_search user verbosity vllm_xargs watermarking web_search_options xtc_probability
+    guided_whitespace_pattern image_data images kv_transfer_params length_penalty logits_processors logprob_token_ids
+    lora metadata min_keep mirostat mm_processor_kwargs modalities model moderation multi_modal_data n_cmpl n_indent
+    n_probs no_repeat_ngram_size num_beams parse_tool_calls post_sampling_probs prediction preserved_tokens
+    prompt_cache_key prompt_cache_options prompt_cache_retention prompt_embeds prompt_logprobs reasoning_budget
+    reasoning_budget_tokens reasoning_format repetition_detection response_fields return_prompt_text return_token_ids
+    return_tokens return_tokens_as_token_ids safety_identifier samplers schema service_tier skip_special_tokens store
+    stream stream_options structural_tag suffix t_max_predict_ms tfs_z thinking_budget_tokens thinking_token_budget
+    top_n_sigma truncate_prompt_tokens typ_p typical_p use_beam_search user verbosity vllm_xargs watermarking
+    web_search_options xtc_probability
 """
 CHAT_FIELDS = frozenset((HONOURED_FIELDS + OTHER_FIELDS).split())
 
