@@ -91,15 +91,19 @@ if(GEMCUT_COMPILER)
   target_link_libraries(mlir INTERFACE MLIR LLVM lldELF lldCommon)
 endif()
 
-# The files of the page that `inspect` writes become strings, with its scripts in the order of their names.
-file(GLOB page_files CONFIGURE_DEPENDS tools/debug/inspect/page/*)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
-foreach(page_file ${page_files})
-  get_filename_component(kind ${page_file} LAST_EXT)
-  file(READ ${page_file} text)
-  string(APPEND PAGE${kind} "${text}")
-endforeach()
-configure_file(tools/debug/inspect/page_text.h.in ${GENERATED}/tools/debug/inspect/page_text.h @ONLY)
+# gemcut_page(FOLDER) makes strings of the files in its page/, with the scripts in the order of their names.
+function(gemcut_page folder)
+  file(GLOB page_files CONFIGURE_DEPENDS ${folder}/page/*)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+  foreach(page_file ${page_files})
+    get_filename_component(kind ${page_file} LAST_EXT)
+    file(READ ${page_file} text)
+    string(APPEND PAGE${kind} "${text}")
+  endforeach()
+  configure_file(${folder}/page_text.h.in ${GENERATED}/${folder}/page_text.h @ONLY)
+endfunction()
+gemcut_page(tools/debug/inspect)
+gemcut_page(tools/server)
 
 # The self-test and the probes, which the runtime carries compiled.
 set(bundle ${GENERATED}/runtime/bundle.cc)

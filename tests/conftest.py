@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import types
@@ -146,6 +147,16 @@ def logits_of(shared_gemcut, scratch):
         return logits
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 def downloaded(gemcut, name):

@@ -55,7 +55,7 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
 
 absl::StatusOr<std::unique_ptr<service::Service>> StartService(const OpenModel& model, const gemcut_options& options) {
   service::Setup setup = {
-      .options = {options.name == nullptr ? model.artifact->path().filename().string() : options.name, INT64_MAX},
+      .options = {{options.name == nullptr ? model.artifact->path().filename().string() : options.name}, INT64_MAX},
       .parallel = ParallelOf(options),
       .kv_bytes = options.kv_memory,
       .speculates = options.no_speculation == 0};

@@ -75,6 +75,7 @@ class Completion {
   int64_t thought_size() const { return thought_size_; }
   int64_t room() const { return limit_ - reply_size(); }
   std::optional<Finish> finish() const { return finish_; }
+  const std::string& stop_string() const { return stop_strings_.found(); }
 
   // As in ReplyDecoder.
   bool is_thinking() const { return decoder_ && decoder_->thinking(); }

@@ -13,12 +13,12 @@ StopStrings::StopStrings(std::vector<std::string> stops, bool keeps_stop)
 }
 
 std::string StopStrings::Push(std::string_view chunk) {
-  if (stopped_) return "";
+  if (stopped()) return "";
   for (const char byte : chunk) {
     held_ += byte;
     for (const std::string& stop : stops_) {
       if (!held_.ends_with(stop)) continue;
-      stopped_ = true;
+      found_ = stop;
       if (!keeps_stop_) held_.resize(held_.size() - stop.size());
       return Flush();
     }

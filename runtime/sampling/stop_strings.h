@@ -19,12 +19,13 @@ class StopStrings {
   // Ends the text, and returns what was held back.
   std::string Flush() { return std::exchange(held_, {}); }
 
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return !found_.empty(); }
+  const std::string& found() const { return found_; }  // The one that ended the text.
 
  private:
   std::vector<std::string> stops_;
-  std::string held_;
-  bool keeps_stop_, stopped_ = false;
+  std::string held_, found_;
+  bool keeps_stop_;
 };
 
 }  // namespace gemcut

@@ -22,6 +22,7 @@ struct Outcome {
   int64_t reply_tokens, thought_tokens;  // A stop id counts as part of the reply.
   int64_t accepted_drafts;               // The reply's tokens that needed no step of their own.
   bool ended_in_thought;
+  std::string stop_string = {};  // If one ended the reply.
 };
 
 struct Owner {

@@ -417,7 +417,8 @@ void Scheduler::End(Task& task, const absl::Status& status) {
   }
   if (status.ok() || completion.finish() == Finish::kCancelled) {
     task.job.on_end(Outcome{*completion.finish(), task.cached.value_or(0), completion.reply_size(),
-                            completion.thought_size(), task.accepted_drafts, completion.is_thinking()});
+                            completion.thought_size(), task.accepted_drafts, completion.is_thinking(),
+                            completion.stop_string()});
   } else {
     task.job.on_end(status);
   }

@@ -9,9 +9,6 @@
 namespace gemcut::service {
 namespace {
 
-constexpr size_t kMostMessages = 16'384;
-constexpr size_t kMostParts = 1024;
-
 constexpr const char* kThoughtFields[] = {"reasoning_content", "reasoning", "thinking"};
 // These are read here. A message's other fields reach the template as they are.
 constexpr std::string_view kReadFields[] = {"role",         "content", "name",          "tool_calls",
@@ -77,8 +74,6 @@ OrderedJson ReadResult(const Field& content, MediaParts& media) {
   return is_content ? ReadContent(content, nullptr, media) : OrderedJson(JsonText(given));
 }
 
-std::string TextOrNone(const Field& field) { return field ? field.Text() : ""; }
-
 // It depends on the id alone, so that each turn's prompt begins as the last one did.
 std::string ShortId(const std::string& id) { return IsCallId(id) ? id : CallIdFrom(XXH3_64bits(id.data(), id.size())); }
 
@@ -105,7 +100,7 @@ class HistoryReader {
       AddReply(given, message);
       AddCalls(given, message);
     } else if (role == "tool") {
-      const std::string id = ShortId(TextOrNone(given["tool_call_id"]));
+      const std::string id = ShortId(given["tool_call_id"].TextOrNone());
       message["content"] = ReadResult(given["content"], media_);
       message["tool_call_id"] = id;
       if (names_.contains(id)) message["name"] = names_[id];
@@ -122,7 +117,7 @@ class HistoryReader {
   void AddReply(const Field& given, OrderedJson& message) const {
     std::string thought;
     OrderedJson content = given["content"] ? ReadContent(given["content"], &thought, media_) : OrderedJson("");
-    if (Field(content).is_empty_text()) content = TextOrNone(given["refusal"]);
+    if (Field(content).is_empty_text()) content = given["refusal"].TextOrNone();
     for (const char* name : kThoughtFields) {
       if (thought.empty() && given[name].json().is_string()) thought = given[name].Text();
     }
@@ -139,14 +134,14 @@ class HistoryReader {
     const Field calls = given["tool_calls"], early_call = given["function_call"];
     const auto add = [&](const std::string& its_id, const Field& name, const Field& arguments) {
       const std::string id = ShortId(its_id);
-      names_[id] = TextOrNone(name);
+      names_[id] = name.TextOrNone();
       const OrderedJson function = {{"name", names_[id]}, {"arguments", ReadArguments(arguments)}};
       message["tool_calls"].push_back({{"id", id}, {"type", "function"}, {"function", function}});
       call_ids_.insert(id);
     };
-    for (const Field& call : calls ? calls.List(0, kMostMessages) : std::vector<Field>()) {
+    for (const Field& call : ItemsOf(calls, kMostMessages)) {
       const Field tool = call[call["custom"] ? "custom" : "function"];
-      add(TextOrNone(call["id"]), tool["name"], tool[call["custom"] ? "input" : "arguments"]);
+      add(call["id"].TextOrNone(), tool["name"], tool[call["custom"] ? "input" : "arguments"]);
     }
     if (early_call && !message.contains("tool_calls")) add("", early_call["name"], early_call["arguments"]);
   }

@@ -73,9 +73,12 @@ CompletionRequest ReadChatRequest(const Field& body, const TextModel& model, con
   return request;
 }
 
-CompletionRequest ReadTextRequest(const Field& body, const TextModel& model) {
-  constexpr int64_t kDefaultTokens = 16;  // As the specification has it.
-  CompletionRequest request = ReadCommon(body, model, kDefaultTokens);
+int64_t CountChatTokens(const Field& body, const TextModel& model) {
+  return std::ssize(EncodeChatPrompt(body, model, !ReadShape(body, model).tools.empty()).prompt.tokens);
+}
+
+CompletionRequest ReadTextRequest(const Field& body, const TextModel& model, int64_t default_tokens) {
+  CompletionRequest request = ReadCommon(body, model, default_tokens);
   CompletionOptions& options = request.options;
   options.position = StreamDecoder::Position::kContinuation;
   options.split_thoughts = false;

@@ -24,6 +24,9 @@ struct CompletionRequest {
 
 // `attached` is as in MediaParts.
 CompletionRequest ReadChatRequest(const Field& body, const TextModel& model, const MediaList& attached = {});
-CompletionRequest ReadTextRequest(const Field& body, const TextModel& model);
+CompletionRequest ReadTextRequest(const Field& body, const TextModel& model, int64_t default_tokens);
+
+// The size of a chat's prompt, which may be past the context's.
+int64_t CountChatTokens(const Field& body, const TextModel& model);
 
 }  // namespace gemcut::service

@@ -11,7 +11,7 @@ Completions::Completions(std::unique_ptr<BatchModel> model, SchedulerOptions opt
 std::unique_ptr<ReplyStream> Completions::Start(const CompletionRequest& request, const Client& client,
                                                 QueueLimit::Place place, const std::function<void()>& on_first_token) {
   const auto mailbox = std::make_shared<Mailbox>(client.is_gone, request.streams, client.poll_interval, unsent_);
-  auto replies = std::make_unique<ReplyStream>(request, mailbox, std::move(place));
+  auto replies = std::make_unique<ReplyStream>(request, mailbox, std::move(place), client.record);
   const Owner owner = {client.tenant, ++requests_};
   std::vector<Job> jobs;
   for (int choice = 0; choice < request.choices(); ++choice) {

@@ -62,7 +62,7 @@ Embedder::Text Embeddings::TokensOf(const Field& input, const std::string& promp
     throw ApiError{400,
                    Cat(input.path(), " has ", text.may_drop_more ? "at least " : "", limit + text.dropped,
                        " tokens, and the limit is ", limit, "; shorten it, or set truncate to true"),
-                   input.path(), "context_length_exceeded"};
+                   input.path(), kContextExceeded};
   }
   Need(embedder_.Check(text.ids), input.path());
   return std::move(text.ids);
@@ -102,21 +102,23 @@ absl::Status Embeddings::Embed(const Order& order, const Embedder::Sink& sink) {
   return absl::OkStatus();
 }
 
-Response Embeddings::Respond(const Order& order, const std::string& model_name, const std::function<bool()>& is_gone) {
-  std::string data;
-  int64_t tokens = 0;
-  const auto add = [&](int64_t index, std::span<float> full) {
+std::vector<std::string> Embeddings::VectorsAsJson(const Order& order, const std::function<bool()>& is_gone) {
+  std::vector<std::string> vectors;
+  const auto add = [&](int64_t /*index*/, std::span<float> full) {
     const std::span<float> vector = embedder_.Shorten(full, order.dimensions);
     if (order.normalizes) Normalize(vector);
     const absl::string_view bytes(reinterpret_cast<const char*>(vector.data()), vector.size_bytes());
-    data += Cat(index == 0 ? "" : ",", R"({"object":"embedding","index":)", index, R"(,"embedding":)",
-                order.as_base64 ? Cat("\"", absl::Base64Escape(bytes), "\"") : JsonList(vector), "}");
-    tokens += std::ssize(order.texts[index]);
+    vectors.push_back(order.as_base64 ? Cat("\"", absl::Base64Escape(bytes), "\"") : JsonList(vector));
     return is_gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
   };
   Need(Embed(order, add));
-  return {.body = Cat(R"({"object":"list","data":[)", data, R"(],"model":)", JsonText(model_name),
-                      R"(,"usage":{"prompt_tokens":)", tokens, R"(,"total_tokens":)", tokens, "}}")};
+  return vectors;
+}
+
+int64_t Embeddings::Order::tokens() const {
+  int64_t count = 0;
+  for (const Embedder::Text& text : texts) count += std::ssize(text);
+  return count;
 }
 
 absl::Status Embeddings::failure() const {

@@ -27,10 +27,12 @@ class Embeddings {
     int64_t dimensions;
     bool as_base64;
     bool normalizes;  // Set if the client asks for unit vectors and the model does not give them.
+
+    int64_t tokens() const;
   };
   Order Read(const Field& body, size_t most_texts) const;
   absl::Status Embed(const Order& order, const Embedder::Sink& sink);
-  Response Respond(const Order& order, const std::string& model_name, const std::function<bool()>& is_gone);
+  std::vector<std::string> VectorsAsJson(const Order& order, const std::function<bool()>& is_gone);
 
  private:
   Embeddings(Embedder embedder, Tokenizer tokenizer, const schema::Embedding& described)

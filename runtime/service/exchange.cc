@@ -40,6 +40,18 @@ OrderedJson ErrorJson(const ApiError& error) {
        {{"message", error.message}, {"type", type}, {"param", or_null(error.param)}, {"code", or_null(error.code)}}}};
 }
 
-Response ErrorResponse(const ApiError& error) { return {error.status, JsonText(ErrorJson(error))}; }
+// Other messages may quote the request, and so may a path beyond its first name.
+void RecordFailure(const ApiError& error, RequestRecord* record) {
+  if (record == nullptr) return;
+  if (error.is_not_finite || error.status == 413 || error.status == 503) {
+    record->cause = error.message.substr(0, error.message.find("; "));
+  } else if (!error.code.empty()) {
+    record->cause = error.code;
+  } else if (error.status >= 500) {
+    record->cause = "an internal error";
+  } else {
+    record->cause = Cat("invalid ", error.param.empty() ? "request" : error.param.substr(0, error.param.find('.')));
+  }
+}
 
 }  // namespace gemcut::service

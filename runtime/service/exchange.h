@@ -12,6 +12,18 @@
 
 namespace gemcut::service {
 
+// A prompt counts once, however many choices it has. The reply's tokens include those of its thoughts.
+struct Usage {
+  int64_t prompt_tokens = 0, cached_tokens = 0, reply_tokens = 0, thought_tokens = 0;
+  double prompt_seconds = 0, reply_seconds = 0;  // Until the first of the reply, and from then on.
+};
+
+// What a log may say of a request. It holds none of the client's text.
+struct RequestRecord {
+  std::optional<Usage> usage = {};
+  std::string cause = {};  // Of its failure.
+};
+
 struct Client {
   // Called from other threads too, until the response and its stream are destroyed. It must not block.
   std::function<bool()> is_gone = [] { return false; };
@@ -19,6 +31,10 @@ struct Client {
   std::chrono::milliseconds poll_interval = std::chrono::seconds(15);
   // Names the client, such as by its API key. Requests share cached prefixes only within a tenant.
   std::string tenant = {};
+  // After this much silence, the stream of an API whose clients ignore kKeepAlive sends an event of its own.
+  std::chrono::milliseconds heartbeat_interval = std::chrono::seconds(10);
+  // If set, it is filled in on the thread that handles the request and reads its stream, and must outlive both.
+  RequestRecord* record = nullptr;
 };
 
 struct Request {
@@ -54,11 +70,13 @@ struct ApiError {
   bool is_not_finite = false;  // HTTP has no status of its own for this, but the library has.
 };
 
+inline constexpr const char* kContextExceeded = "context_length_exceeded";  // A code.
+
 absl::Status OutOfMemory();
 ApiError ErrorOf(const absl::Status& status, std::string param = {});
 absl::Status StatusOf(const ApiError& error);
-OrderedJson ErrorJson(const ApiError& error);
-Response ErrorResponse(const ApiError& error);
+OrderedJson ErrorJson(const ApiError& error);  // In OpenAI's shape.
+void RecordFailure(const ApiError& error, RequestRecord* record);
 
 // Runs `work`, and gives the ApiError that it throws, if any.
 std::optional<ApiError> CatchRefusal(absl::FunctionRef<void()> work);

@@ -7,6 +7,10 @@
 
 namespace gemcut::service {
 
+inline constexpr size_t kMostMessages = 16'384;
+inline constexpr size_t kMostParts = 1024;  // Of one message.
+inline constexpr size_t kMostTools = 512;
+
 class Field {
  public:
   // `body` must outlive it, and the fields taken from it.
@@ -25,6 +29,8 @@ class Field {
   std::vector<Field> List(size_t least, size_t most) const;
   std::vector<int32_t> TokenIds(int64_t vocab_size) const;
   int64_t Integer(int64_t least, int64_t most) const;
+
+  std::string TextOrNone() const { return *this ? Text() : ""; }
 
   // These return `otherwise` for an absent field.
   bool Flag(bool otherwise) const;
@@ -49,6 +55,11 @@ class Field {
   const OrderedJson* value_;
   std::string path_;
 };
+
+// A list that may be absent.
+inline std::vector<Field> ItemsOf(const Field& list, size_t most) {
+  return list ? list.List(0, most) : std::vector<Field>();
+}
 
 // The text as a JSON string, cut short, for use in an error.
 std::string Quoted(std::string_view text);

@@ -18,6 +18,7 @@ int64_t BytesOf(const Delta& delta) {
 void Mailbox::Put(int choice, Delta delta) noexcept {
   const std::lock_guard lock(mutex_);
   if (shortage_ != Shortage::kNone) return;
+  NoteArrival();
   const int64_t bytes = BytesOf(delta), in_all = budget_.held += bytes;
   untaken_bytes_ += bytes;
   const int64_t own = untaken_bytes_ + taken_bytes_;
@@ -34,6 +35,7 @@ void Mailbox::Put(int choice, Delta delta) noexcept {
 
 void Mailbox::End(int choice, absl::StatusOr<Outcome> end) noexcept {
   const std::lock_guard lock(mutex_);
+  NoteArrival();
   failure_.Update(end.status());
   try {
     if (end.ok()) updates_[choice].end = *end;
@@ -49,6 +51,16 @@ void Mailbox::Drop(Shortage shortage) {
   updates_.clear();
   budget_.held -= std::exchange(untaken_bytes_, 0);
   ready_.notify_one();
+}
+
+void Mailbox::NoteArrival() {
+  last_arrival_ = stopwatch_.seconds();
+  if (first_arrival_ == 0) first_arrival_ = last_arrival_;
+}
+
+std::pair<double, double> Mailbox::seconds() const {
+  const std::lock_guard lock(mutex_);
+  return {first_arrival_, last_arrival_ - first_arrival_};
 }
 
 void Mailbox::NotePrefill(PrefillProgress progress) {

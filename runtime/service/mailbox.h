@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "runtime/platform/stopwatch.h"
 #include "runtime/scheduler/job.h"
 
 namespace gemcut::service {
@@ -42,6 +43,9 @@ class Mailbox {
   // was sent.
   std::map<int, ChoiceUpdate> Take();
 
+  // How long it was until the first delta or end came, and from then until the last.
+  std::pair<double, double> seconds() const;
+
   // Whether the jobs should be cancelled: the client has gone, or the request has failed.
   bool is_gone() const;
 
@@ -53,6 +57,7 @@ class Mailbox {
 
   bool IsClientGone() const { return !is_client_gone_ || is_client_gone_(); }
   void Drop(Shortage shortage);
+  void NoteArrival();
 
   mutable std::mutex mutex_;
   std::condition_variable ready_;
@@ -65,6 +70,8 @@ class Mailbox {
   absl::Status failure_;
   std::map<int, ChoiceUpdate> updates_;
   PrefillProgress prefill_ = {};
+  Stopwatch stopwatch_;
+  double first_arrival_ = 0, last_arrival_ = 0;
 };
 
 }  // namespace gemcut::service

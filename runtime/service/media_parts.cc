@@ -99,6 +99,7 @@ MediaList MediaParts::Decode(std::span<const size_t> order) const {
 }
 
 bool MentionsMedia(std::string_view body) {
+  if (body.find(R"("image)") != std::string_view::npos) return true;  // Anthropic's blocks, and Ollama's lists.
   return std::ranges::any_of(kMediaPartKinds, [&](const MediaPartKind& kind) {
     return body.find(Cat("\"", kind.type, "\"")) != std::string_view::npos;
   });

@@ -1,9 +1,27 @@
 #include "runtime/service/open_service.h"
 
+#include "absl/strings/escaping.h"
 #include "runtime/artifact/defaults.h"
+#include "runtime/media/sha256.h"
 #include "runtime/sampling/stored_sampling.h"
 
 namespace gemcut::service {
+namespace {
+
+ServiceOptions WithFacts(ServiceOptions options, const Artifact& artifact) {
+  const schema::Model& model = *artifact.manifest().model();
+  const auto digest = Sha256Digest(Cat(model.fingerprint()->str(), artifact.manifest().weights()->checksum()));
+  options.model = {.name = options.model.name,
+                   .family = model.family()->str(),
+                   .digest = absl::BytesToHexString(std::string(digest.begin(), digest.end())),
+                   .bytes = artifact.size(),
+                   .modified = artifact.stamp().modified / 1'000'000'000,
+                   .layers = model.layers(),
+                   .hidden_size = model.hidden_size()};
+  return options;
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Service>> OpenService(const std::shared_ptr<const Artifact>& artifact,
                                                      const Tokenizer& tokenizer, const EngineOptions& engine,
@@ -11,7 +29,7 @@ absl::StatusOr<std::unique_ptr<Service>> OpenService(const std::shared_ptr<const
   const schema::Manifest& manifest = artifact->manifest();
   if (manifest.embedding() != nullptr) {
     ASSIGN_OR_RETURN(auto embeddings, Embeddings::Load(artifact, engine, tokenizer));
-    return std::make_unique<Service>(setup.options, nullptr, std::move(embeddings));
+    return std::make_unique<Service>(WithFacts(setup.options, *artifact), nullptr, std::move(embeddings));
   }
   ASSIGN_OR_RETURN(CompletionOptions defaults, setup.adjust_defaults(StoredCompletionOptions(manifest, tokenizer)));
   ASSIGN_OR_RETURN(auto model, LoadBatchModel(artifact, engine, setup.parallel, setup.kv_bytes));
@@ -27,7 +45,7 @@ absl::StatusOr<std::unique_ptr<Service>> OpenService(const std::shared_ptr<const
   auto completions =
       std::make_unique<Completions>(std::move(model), std::move(scheduling), tokenizer, chat, std::move(defaults));
   if (setup.chat_source) RETURN_IF_ERROR(completions->model().chat.status());
-  return std::make_unique<Service>(setup.options, std::move(completions), nullptr);
+  return std::make_unique<Service>(WithFacts(setup.options, *artifact), std::move(completions), nullptr);
 }
 
 }  // namespace gemcut::service

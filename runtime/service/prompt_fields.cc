@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/platform/options.h"
 #include "runtime/service/chat_history.h"
+#include "runtime/service/described_tools.h"
 #include "runtime/service/shape_fields.h"
 #include "runtime/text/chat/prompt_limit.h"
 
@@ -15,7 +16,7 @@ namespace {
 
 [[noreturn]] void RefuseAsTooLong(const absl::Status& status, const Field& field) {
   ApiError error = ErrorOf(status, field.path());
-  error.code = "context_length_exceeded";
+  error.code = kContextExceeded;
   throw std::move(error);
 }
 
@@ -165,13 +166,14 @@ void AddThinkingVariables(const Field& body, const ChatTemplate& chat, const Cha
 
 }  // namespace
 
-ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers_tools, const MediaList& attached) {
-  const absl::StatusOr<ChatTemplate>& chat = offers_tools ? model.chat_with_tools : model.chat;
+ChatPrompt EncodeChatPrompt(const Field& body, const TextModel& model, bool offers_tools, const MediaList& attached) {
+  const bool describes_tools = offers_tools && model.tool_style == &kDescribedTools;
+  const absl::StatusOr<ChatTemplate>& chat = offers_tools && !describes_tools ? model.chat_with_tools : model.chat;
   Need(chat.status());
   ChatPrompt read;
   MediaParts media(model, attached);
   OrderedJson history = ReadHistory(body["messages"], *chat, read.call_ids, media);
-  const bool adds_system = AddSystemPrompt(model.system_prompt, history);
+  read.adds_system = AddSystemPrompt(model.system_prompt, history);
   RefuseIfFarTooLong(history, body["messages"], model);
   ChatOptions options = ReadChatOptions(body, model);
   options.markers = media.markers();
@@ -183,13 +185,24 @@ ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers
   AddThinkingVariables(body, *chat, options, variables);
   read.may_think = !is_mid_text && variables.value("enable_thinking", OrderedJson()) != false;
   variables.erase("documents");
-  if (offers_tools) variables["tools"] = ToolsForTemplate(body["tools"]);
+  if (describes_tools) {
+    DescribeTools(ToolsForTemplate(body["tools"]), history);
+  } else if (offers_tools) {
+    variables["tools"] = ToolsForTemplate(body["tools"]);
+  }
   variables["messages"] = std::move(history);
   const auto [prompt, order] =
       RenderWithDocuments(*chat, std::move(variables), options, TemplateArgument(body, "documents"));
   const EncodeOptions encoding = ReadEncodeOptions(body, model);
   read.prompt = Need(model.media.Encode(prompt, media.Decode(order), encoding), "messages");
-  CheckFits(read.prompt, body["messages"], model, adds_system);
+  if (read.prompt.tokens.size() >= encoding.max_tokens)
+    CheckFits(read.prompt, body["messages"], model, read.adds_system);
+  return read;
+}
+
+ChatPrompt ReadChatPrompt(const Field& body, const TextModel& model, bool offers_tools, const MediaList& attached) {
+  ChatPrompt read = EncodeChatPrompt(body, model, offers_tools, attached);
+  CheckFits(read.prompt, body["messages"], model, read.adds_system);
   return read;
 }
 

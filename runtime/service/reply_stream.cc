@@ -16,9 +16,11 @@ std::string RandomId() {
   return CallIdFrom(uint64_t{device()} << 32 | device());
 }
 
-ReplyStream::ReplyStream(const CompletionRequest& request, std::shared_ptr<Mailbox> mailbox, QueueLimit::Place place)
+ReplyStream::ReplyStream(const CompletionRequest& request, std::shared_ptr<Mailbox> mailbox, QueueLimit::Place place,
+                         RequestRecord* record)
     : mailbox_(std::move(mailbox)),
       place_(std::move(place)),
+      record_(record),
       choices_each_(request.choices_each),
       unfinished_(request.choices()),
       shows_thoughts_(request.shows_thoughts),
@@ -36,14 +38,20 @@ std::vector<ReplyEvent> ReplyStream::Take() try {
   }
   if (!is_over()) return events;
   Close();
+  std::tie(usage_.prompt_seconds, usage_.reply_seconds) = mailbox_->seconds();
+  if (record_ != nullptr) record_->usage = usage_;
   events.emplace_back(usage_);
   return events;
 } catch (const ApiError& error) {
-  Close();
-  return {error};
+  return {Fail(error)};
 } catch (const std::bad_alloc&) {
+  return {Fail(ErrorOf(OutOfMemory()))};
+}
+
+ApiError ReplyStream::Fail(ApiError error) {
   Close();
-  return {ErrorOf(OutOfMemory())};
+  RecordFailure(error, record_);
+  return error;
 }
 
 void ReplyStream::AddDelta(int choice, Delta delta, std::vector<ReplyEvent>& events) {
@@ -70,7 +78,7 @@ ChoiceEnd ReplyStream::End(int choice, const Outcome& outcome) {
   usage_.reply_tokens += outcome.reply_tokens;
   usage_.thought_tokens += outcome.thought_tokens;
   if (outcome.finish == Finish::kLength) return {choice, FinishReason::kLength};
-  return {choice, has_called_[choice] ? FinishReason::kToolCalls : FinishReason::kStop};
+  return {choice, has_called_[choice] ? FinishReason::kToolCalls : FinishReason::kStop, outcome.stop_string};
 }
 
 // The place in the queue is freed before the client sees the last event, so that it can ask again at once.

@@ -26,11 +26,7 @@ const char* NameOf(FinishReason reason);  // As OpenAI and gemcut.h spell it.
 struct ChoiceEnd {
   int choice;
   FinishReason reason;
-};
-
-// A prompt counts once, however many choices it has. The reply's tokens include those of its thoughts.
-struct Usage {
-  int64_t prompt_tokens = 0, cached_tokens = 0, reply_tokens = 0, thought_tokens = 0;
+  std::string stop_string = {};  // If one ended it.
 };
 
 using ReplyEvent = std::variant<ChoiceDelta, ChoiceEnd, Usage, ApiError>;
@@ -41,11 +37,13 @@ std::string RandomId();
 // Not thread-safe. Destroying it cancels the choices that have not ended.
 class ReplyStream {
  public:
-  ReplyStream(const CompletionRequest& request, std::shared_ptr<Mailbox> mailbox, QueueLimit::Place place);
+  ReplyStream(const CompletionRequest& request, std::shared_ptr<Mailbox> mailbox, QueueLimit::Place place,
+              RequestRecord* record = nullptr);
   ReplyStream(const ReplyStream&) = delete;
   ~ReplyStream() { mailbox_->Close(); }
 
   bool has_logprobs() const { return has_logprobs_; }
+  int64_t prompt_tokens() const { return usage_.prompt_tokens; }
   bool is_over() const { return unfinished_ == 0; }
 
   // Gives the events since the last call, or none if the request's poll interval passes first. It must not be over.
@@ -55,9 +53,11 @@ class ReplyStream {
   void AddDelta(int choice, Delta delta, std::vector<ReplyEvent>& events);
   ChoiceEnd End(int choice, const Outcome& outcome);
   void Close();
+  ApiError Fail(ApiError error);
 
   std::shared_ptr<Mailbox> mailbox_;
   QueueLimit::Place place_;
+  RequestRecord* record_;
   int choices_each_, unfinished_;
   bool shows_thoughts_, has_logprobs_;
   std::set<std::string> call_ids_;

@@ -1,10 +1,12 @@
-// The OpenAI API over one model, with no network of its own. docs/server.md describes the routes.
+// OpenAI's, Anthropic's and Ollama's APIs over one model, with no network of its own. docs/server.md has the routes.
 #pragma once
 
+#include "runtime/service/body_reader.h"
 #include "runtime/service/completions.h"
 #include "runtime/service/embeddings.h"
 #include "runtime/service/metrics.h"
-#include "runtime/service/semaphore.h"
+#include "runtime/service/model_facts.h"
+#include "runtime/service/reply_writer.h"
 
 namespace gemcut::service {
 
@@ -13,7 +15,7 @@ absl::StatusOr<std::vector<int32_t>> TokensOfText(const Tokenizer& tokenizer, st
                                                   EncodeOptions options, bool is_for_encoder);
 
 struct ServiceOptions {
-  std::string name;       // The model's, in answers.
+  ModelFacts model;
   int64_t most_requests;  // The most replies that may be running or waiting.
 };
 
@@ -34,8 +36,9 @@ class Service {
   // Whether a request to this route may have images or audio.
   bool TakesMedia(std::string_view path) const;
 
-  // Counts a refusal that the transport made itself, and gives its response.
-  Response Refuse(std::string_view path, const ApiError& error);
+  // Counts a refusal, such as one that the transport made itself, and gives its response in the shape of the path's
+  // API.
+  Response Refuse(std::string_view path, const ApiError& error, RequestRecord* record = nullptr);
 
   // OK, or the error that stops it from answering any more.
   absl::Status failure() const;
@@ -49,32 +52,30 @@ class Service {
  private:
   struct Route;
   static const Route* FindRoute(std::string_view path);
-
-  template <typename Reader>
-  auto Read(Request& request, Reader read);
+  const std::string& name() const { return options_.model.name; }
   const TextModel& text_model() const;
+  const Tokenizer& tokenizer() const;
+
+  // In generating_routes.cc.
   std::unique_ptr<ReplyStream> Start(const CompletionRequest& asked, const Client& client, Stopwatch since_arrival);
-  Response Complete(Request& request, decltype(&ReadTextRequest) read);
-  Response Chat(Request& request);
-  Response Continue(Request& request) { return Complete(request, ReadTextRequest); }
+  Response Complete(Request& request, bool is_chat);
+  void ReadCall(Request& request, ApiReader read, absl::FunctionRef<void(ApiCall&)> use);
+  Response Answer(Request& request, ApiReader read);
+  int64_t CountTokens(Request& request, ApiReader read);
+
+  // In model_routes.cc.
   Response Embed(Request& request);
+  Response EmbedForOllama(Request& request, bool is_single);
   Response Tokenize(Request& request);
   Response Detokenize(Request& request);
-  Response ListModels(Request& request);
-  Response ShowModel(Request& request);
-  Response Health(Request& request);
-  Response ShowMetrics(Request& request);
-  const Tokenizer& tokenizer() const;
   OrderedJson ModelJson() const;
+  ModelFacts Facts() const;
 
   ServiceOptions options_;
   int64_t started_;
   Metrics metrics_;
   QueueLimit queue_;
-  // A parsed body takes many times its size, so few are read at once. A small one never waits for a large one,
-  // nor text for media to be decoded.
-  Semaphore small_readers_, large_readers_, media_readers_;
-  std::atomic<size_t> reading_bytes_ = 0;
+  BodyReader bodies_;
   std::unique_ptr<Completions> completions_;
   std::unique_ptr<Embeddings> embeddings_;
 };

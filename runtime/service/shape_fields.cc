@@ -5,7 +5,6 @@
 namespace gemcut::service {
 namespace {
 
-constexpr size_t kMostTools = 512;
 constexpr const char* kNamesOfParameters[] = {"parameters", "input_schema", "inputSchema", "schema", "json_schema"};
 
 OrderedJson AnyObject() { return {{"type", "object"}}; }
@@ -156,12 +155,9 @@ ReplyShape ReadShape(const Field& body, const TextModel& model) {
   if (tools) std::ranges::transform(tools.List(0, kMostTools), std::back_inserter(shape.tools), ReadTool);
   if (const Field choice = body["tool_choice"]) ReadChoice(choice, shape);
   if (shape.tools.empty()) return shape;
-  if (shape.needs_rules()) CheckParameters(tools, shape.tools);
   shape.style = model.tool_style;
-  if (shape.style != nullptr) return shape;
-  tools.Refuse(
-      "cannot be called in any way that this model's chat template knows; leave them out, or serve Gemma 4, Mistral or "
-      "Qwen");
+  if (shape.needs_rules()) CheckParameters(tools, shape.tools);
+  return shape;
 }
 
 OrderedJson ToolsForTemplate(const Field& tools) {

@@ -23,7 +23,7 @@ struct TextModel {
                                   {.special_tokens = tokenizer.template_variables()})),
         chat_with_tools(ChatTemplate::Choose(tokenizer.chat_templates(), setup.source, /*with_tools=*/true,
                                              {.special_tokens = tokenizer.template_variables()})),
-        tool_style(chat_with_tools.ok() ? ToolStyleOf(chat_with_tools->source()) : nullptr),
+        tool_style(ToolStyleOf(chat_with_tools.ok() ? chat_with_tools->source() : "")),
         system_prompt(setup.system_prompt),
         media(setup.media.value_or(MediaPrompts(tokenizer))),
         defaults(std::move(its_defaults)),

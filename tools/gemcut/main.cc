@@ -208,6 +208,11 @@ void Describe(CLI::App& verb, ServeOptions& o) {
   verb.add_option("--allow-origin", o.origins, "Let web pages from there use it, or '*' for all; may be repeated")
       ->type_name("ORIGIN")
       ->allow_extra_args(false);
+  verb.add_option("--allow-host", o.hosts,
+                  "Answer requests for this name too, as from a proxy, or '*' for all; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  verb.add_flag("--no-request-log", o.no_request_log, "Print no line for each request");
   verb.add_option("--parallel", o.parallel, "The most replies written at once (default: 16)")->check(Between(1, 256));
   verb.add_option("--queue", o.queue, "The most that wait for a turn (default: 256)")->check(Between(0, 512));
   verb.add_option("--idle-timeout", o.idle_seconds,
@@ -446,7 +451,7 @@ absl::Status Main(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Action chosen;
   AddVerb(app, "run", Run, "Answer a prompt, or chat if there is none", chosen);
-  AddVerb(app, "serve", Serve, "Answer the OpenAI API over HTTP", chosen);
+  AddVerb(app, "serve", Serve, "Answer the OpenAI, Anthropic and Ollama APIs over HTTP, with a chat page", chosen);
   AddVerb(app, "embed", Embed, "Turn texts into vectors with an encoder", chosen);
   AddVerb(app, "compile", Compile, "Compile a checkpoint into a .gemcut file", chosen);
   AddVerb(app, "tokenize", Tokenize, "Print the token ids of a text", chosen);

@@ -1,4 +1,4 @@
-// gemcut serve: answers the OpenAI API over HTTP.
+// gemcut serve: answers the OpenAI, Anthropic and Ollama APIs over HTTP.
 #include <thread>
 
 #include "runtime/platform/interrupt.h"
@@ -16,7 +16,7 @@ namespace gemcut::cli {
 namespace {
 
 absl::StatusOr<server::GuardOptions> GuardOf(const ServeOptions& options) {
-  server::GuardOptions guard = {options.api_keys, options.origins};
+  server::GuardOptions guard = {options.api_keys, options.origins, options.hosts};
   if (const char* key = std::getenv("GEMCUT_API_KEY"); key != nullptr && guard.api_keys.empty())
     guard.api_keys.emplace_back(key);
   const auto is_printable = [](char c) { return c > ' ' && c <= '~'; };
@@ -30,6 +30,11 @@ absl::StatusOr<server::GuardOptions> GuardOf(const ServeOptions& options) {
     return UsageError("--allow-origin ", origin,
                       " has no scheme; write it as https://example.com, or give '*' for all");
   }
+  for (const std::string& host : guard.hosts) {
+    if (host.find_first_of(":/") != std::string::npos)
+      return UsageError("--allow-host ", host, " has a scheme or a port; write only the name, as example.com");
+  }
+  guard.hosts.push_back(options.host);
   return guard;
 }
 
@@ -76,7 +81,7 @@ absl::Status Serve(const ServeOptions& options) {
   // Every flag is checked before the wait for a download or a compile.
   RETURN_IF_ERROR(CheckSamplingFlags(options.sampling));
   ASSIGN_OR_RETURN(server::GuardOptions guard, GuardOf(options));
-  service::Setup setup = {.options = {NameOf(options), options.parallel + options.queue},
+  service::Setup setup = {.options = {{NameOf(options)}, options.parallel + options.queue},
                           .parallel = options.parallel,
                           .caches_prefixes = !options.no_prefix_cache,
                           .speculates = !options.no_speculation};
@@ -91,10 +96,14 @@ absl::Status Serve(const ServeOptions& options) {
   ASSIGN_OR_RETURN(const ListeningSocket socket, ListeningSocket::Open(options.host, options.port));
   if (!socket.is_loopback() && guard.api_keys.empty())
     Notice("anyone who can reach this machine can use the server; see --api-key");
+  guard.is_loopback = socket.is_loopback();
   DeferNextInterrupt();
-  ASSIGN_OR_RETURN(const auto http,
-                   server::HttpServer::Start(socket, *service, {std::move(guard), options.idle_seconds}));
+  ASSIGN_OR_RETURN(const auto http, server::HttpServer::Start(socket, *service,
+                                                              {std::move(guard), options.idle_seconds,
+                                                               options.no_request_log ? nullptr : Notice}));
   Notice(Cat("serving ", NameOf(options), " at ", socket.url(), "/v1"));
+  if (service->chat_status().ok() && !service->embeddings().ok())
+    Notice(Cat("chat in a browser at ", socket.url(), "/"));
   return RunUntilStopped(*http, *service);
 }
 

@@ -89,11 +89,11 @@ struct ServeOptions {
   std::string host = "127.0.0.1";
   int port = 8080;
   std::string alias;
-  std::vector<std::string> api_keys, origins;
+  std::vector<std::string> api_keys, origins, hosts;
   int parallel = 16, queue = 256, idle_seconds = 60;
   std::string kv_memory;
   std::string chat_template;  // A file.
-  bool no_prefix_cache = false, no_speculation = false;
+  bool no_prefix_cache = false, no_speculation = false, no_request_log = false;
 };
 absl::Status Serve(const ServeOptions& options);
 

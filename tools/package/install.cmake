@@ -42,7 +42,7 @@ else()
   endif()
   list(APPEND private_libraries -lstdc++ -lm -lpthread -ldl)
   target_link_options(shared_library PRIVATE -fuse-ld=lld
-    LINKER:--version-script=${here}/exports.map,--no-undefined,--gc-sections,--as-needed)
+    LINKER:--version-script=${here}/exports.map,--no-undefined,--gc-sections,--as-needed,--strip-all)
   add_custom_command(OUTPUT ${object} DEPENDS ${parts} VERBATIM
     COMMAND ${CMAKE_CXX_COMPILER} -fuse-ld=lld -r -nostdlib -o ${object} -Wl,--force-group-allocation
       -Wl,--whole-archive ${api} -Wl,--no-whole-archive ${archives}

@@ -16,13 +16,16 @@ inline constexpr size_t kMostBodyBytesWithMedia = size_t{96} << 20;
 struct GuardOptions {
   std::vector<std::string> api_keys;  // With none, anyone may use the server.
   std::vector<std::string> origins;   // "*" stands for all.
+  std::vector<std::string> hosts;     // The server's names, beside localhost and any address. "*" stands for all.
+  bool is_loopback = false;           // If so, a request for another host is refused.
 };
 
 // A header that was not sent is empty.
 struct Head {
   std::string method, path;
-  std::string origin, authorization, api_key, content_length, transfer_encoding;
+  std::string host, origin, authorization, api_key, content_length, transfer_encoding;
 
+  bool is_for_page() const { return path == "/" && (method == "GET" || method == "HEAD"); }
   bool is_preflight() const { return method == "OPTIONS" && !origin.empty(); }
   bool has_body() const {
     return !transfer_encoding.empty() || content_length.find_first_not_of('0') != std::string::npos;

@@ -7,8 +7,11 @@
 #include <cstring>
 
 #include "runtime/platform/resources.h"
+#include "runtime/platform/stopwatch.h"
 #include "runtime/platform/system.h"
 #include "runtime/platform/threads.h"
+#include "tools/server/chat_page.h"
+#include "tools/server/request_log.h"
 
 namespace gemcut::server {
 namespace {
@@ -53,6 +56,9 @@ struct OpenRequest {
   MHD_Connection* connection;
   unsigned idle_seconds;
   Head head;
+  Stopwatch stopwatch = {};
+  int status = 0;
+  service::RequestRecord record = {};
   bool takes_media = false;
   std::string body = {};
   size_t counted_bytes = 0;
@@ -134,22 +140,31 @@ class Daemon : public HttpServer {
     return MHD_NO;
   }
 
-  static void OnCompleted(void* self, MHD_Connection* /*connection*/, void** context,
-                          MHD_RequestTerminationCode /*why*/) {
+  static void OnCompleted(void* self, MHD_Connection* /*connection*/, void** context, MHD_RequestTerminationCode why) {
     Daemon& daemon = *static_cast<Daemon*>(self);
     std::unique_ptr<OpenRequest> request(static_cast<OpenRequest*>(std::exchange(*context, nullptr)));
     if (!request) return;
     daemon.buffered_bytes_ -= request->counted_bytes;
+    daemon.Log(*request, why);
     request.reset();
     --daemon.open_requests_;
+  }
+
+  void Log(OpenRequest& request, MHD_RequestTerminationCode why) const try {
+    if (why != MHD_REQUEST_TERMINATED_COMPLETED_OK && request.record.cause.empty() && !request.record.usage)
+      request.record.cause =
+          why == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED ? "the client was idle" : "the connection ended";
+    if (options_.log) options_.log(LogLine(request.head, request.status, request.record, request.stopwatch.seconds()));
+  } catch (const std::bad_alloc&) {
+    return;  // The line is lost.
   }
 
   OpenRequest* Open(MHD_Connection* connection, const char* method, const char* path) {
     auto* request = new OpenRequest{connection,
                                     idle_seconds(),
-                                    {method, path, Header(connection, "Origin"), Header(connection, "Authorization"),
-                                     Header(connection, "X-Api-Key"), Header(connection, "Content-Length"),
-                                     Header(connection, "Transfer-Encoding")}};
+                                    {method, path, Header(connection, "Host"), Header(connection, "Origin"),
+                                     Header(connection, "Authorization"), Header(connection, "X-Api-Key"),
+                                     Header(connection, "Content-Length"), Header(connection, "Transfer-Encoding")}};
     ++open_requests_;
     return request;
   }
@@ -179,7 +194,8 @@ class Daemon : public HttpServer {
   MHD_Result RefuseAndClose(OpenRequest& request, const ApiError& error) {
     std::string().swap(request.body);
     buffered_bytes_ -= std::exchange(request.counted_bytes, 0);
-    const Response response = service_.Refuse(request.head.path, error);
+    const Response response = service_.Refuse(request.head.path, error, &request.record);
+    request.status = response.status;
     std::string text = Cat("HTTP/1.1 ", response.status, " ", MHD_get_reason_phrase_for(response.status), "\r\n");
     for (const auto& [name, value] : HeadersOf(request, response)) {
       if (value.find_first_of("\r\n") == std::string::npos) text += Cat(name, ": ", value, "\r\n");
@@ -191,14 +207,16 @@ class Daemon : public HttpServer {
   }
 
   Response Respond(OpenRequest& request) {
-    if (request.refusal) return service_.Refuse(request.head.path, *request.refusal);
+    if (request.refusal) return service_.Refuse(request.head.path, *request.refusal, &request.record);
     if (request.head.is_preflight()) return {.status = 204};
+    if (request.head.is_for_page()) return {.body = ChatPage(), .content_type = "text/html; charset=utf-8"};
     const IdleTimeoutPause pause(request.connection, idle_seconds());
     return service_.Handle({.method = request.head.method,
                             .path = request.head.path,
                             .body = std::move(request.body),
                             .client = {.is_gone = [socket = SocketOf(request.connection)] { return HasHungUp(socket); },
-                                       .tenant = TenantOf(request.head, options_.guard)},
+                                       .tenant = TenantOf(request.head, options_.guard),
+                                       .record = &request.record},
                             .most_text_bytes = kMostBodyBytes});
   }
 
@@ -206,6 +224,7 @@ class Daemon : public HttpServer {
     Headers headers = {
         {"Content-Type", response.content_type}, {"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}};
     const auto add = [&](const char* name, const std::string& value) { headers.emplace_back(name, value); };
+    if (request.head.is_for_page()) add("Content-Security-Policy", ChatPagePolicy());
     if (response.stream) add("X-Accel-Buffering", "no");
     if (response.status == 401) add("WWW-Authenticate", "Bearer");
     if (response.status == 405) add("Allow", request.head.method == "POST" ? "GET, HEAD" : "POST");
@@ -222,6 +241,7 @@ class Daemon : public HttpServer {
 
   MHD_Result Send(OpenRequest& request, Response response) {
     const Headers headers = HeadersOf(request, response);
+    request.status = response.status;
     request.stream = std::move(response.stream);
     MHD_Response* sent =
         request.stream

@@ -11,7 +11,8 @@ namespace gemcut::server {
 
 struct HttpOptions {
   GuardOptions guard;
-  int idle_seconds;  // How long a client may go without sending or reading.
+  int idle_seconds;                                // How long a client may go without sending or reading.
+  std::function<void(std::string_view)> log = {};  // Given a line for each request, on any thread.
 };
 
 // Safe to use from several threads. Destroying it closes every connection.

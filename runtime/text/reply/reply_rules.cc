@@ -23,12 +23,34 @@ class ReplyGrammar {
       ASSIGN_OR_RETURN(calls, Calls());
     }
     if (shape_.must_call) return calls;
-    if (!shape_.schema) return g_.AnyText(g_.Either({calls, kEnd}));
+    if (!shape_.schema) return TextThen(calls);
     ASSIGN_OR_RETURN(const NodeId value, AddSchema(json_, *shape_.schema));
     return g_.Either({calls, value, g_.Text(" ", value)});
   }
 
  private:
+  // Free text, and then perhaps calls. If their opener is no token, the text must not spell it, or a call could pass as
+  // text and escape its schema. An opener's first character occurs in it only once.
+  NodeId TextThen(NodeId calls) {
+    const NodeId end = g_.Either({calls, kEnd});
+    if (shape_.tools.empty() || TokenSpelled(tokenizer_, shape_.style->opener)) return g_.AnyText(end);
+    const std::string_view opener = shape_.style->opener;
+    std::vector<NodeId> matched(opener.size());  // By how much of the opener the text ends with.
+    for (NodeId& state : matched) state = g_.Either({end});
+    for (size_t count = 0; count < opener.size(); ++count) {
+      const auto allow = [&](int32_t first, int32_t last, NodeId next) {
+        if (first <= last) g_.AddChoice(matched[count], g_.Symbols(first, last, next));
+      };
+      const auto [low, high] = std::minmax(opener[0], opener[count]);
+      allow(0, low - 1, matched[0]);
+      allow(low + 1, high - 1, matched[0]);
+      allow(high + 1, 255, matched[0]);
+      allow(opener[0], opener[0], matched[1]);
+      if (count > 0 && count + 1 < opener.size()) allow(opener[count], opener[count], matched[count + 1]);
+    }
+    return matched[0];
+  }
+
   NodeId Marker(std::string_view text, NodeId next) {
     const std::optional<int32_t> id = TokenSpelled(tokenizer_, text);
     return id ? g_.Token(*id, next) : g_.Text(text, next);

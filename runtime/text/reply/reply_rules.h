@@ -28,7 +28,8 @@ struct ReplyShape {
 
   // If false, the reply is unconstrained.
   bool needs_rules() const {
-    return schema || must_call || knows_other_tools || std::ranges::any_of(tools, &ToolRule::is_strict);
+    return schema || must_call || knows_other_tools || style == &kDescribedTools ||
+           std::ranges::any_of(tools, &ToolRule::is_strict);
   }
 };
 

@@ -14,8 +14,8 @@ const ToolStyle* ToolStyleOf(std::string_view chat_template) {
                                           {ToolStyle::kMistralWithId, "[TOOL_CALLS]"}};
   const auto has = [&](std::string_view text) { return chat_template.find(text) != std::string_view::npos; };
   if (has("<|tool_call>")) return &kStyles[ToolStyle::kGemma];
-  if (has("<tool_call>")) return has("<function=") ? nullptr : &kStyles[ToolStyle::kQwen];
-  if (!has("[TOOL_CALLS]")) return nullptr;
+  if (has("<tool_call>")) return has("<function=") ? &kDescribedTools : &kStyles[ToolStyle::kQwen];
+  if (!has("[TOOL_CALLS]")) return &kDescribedTools;
   if (has(kMistralId)) return &kStyles[ToolStyle::kMistralWithId];
   return &kStyles[has(kMistralArguments) ? ToolStyle::kMistralNamed : ToolStyle::kMistralList];
 }

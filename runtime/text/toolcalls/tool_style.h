@@ -19,6 +19,9 @@ struct ToolStyle {
   std::string_view opener, closer = {};
 };
 
+// For a model that has no style of its own, or an unknown one. The prompt teaches it this one.
+inline constexpr ToolStyle kDescribedTools = {ToolStyle::kQwen, "<tool_call>", "</tool_call>"};
+
 inline constexpr std::string_view kGemmaQuote = "<|\"|>";
 inline constexpr std::string_view kMistralId = "[CALL_ID]", kMistralArguments = "[ARGS]";
 
@@ -26,7 +29,7 @@ inline constexpr std::string_view kMistralId = "[CALL_ID]", kMistralArguments = 
 inline constexpr std::string_view kToolMarkers[] = {"<|tool_call>", "<tool_call|>", kGemmaQuote, "<tool_call>",
                                                     "</tool_call>", "[TOOL_CALLS]", kMistralId,  kMistralArguments};
 
-// Detects the style in which a chat template renders calls. Returns null if it is unknown.
+// Detects the style in which a chat template renders calls. Returns kDescribedTools if it is unknown.
 const ToolStyle* ToolStyleOf(std::string_view chat_template);
 
 inline constexpr size_t kLongestToolName = 128;

@@ -10,6 +10,8 @@ import urllib.request
 from pathlib import Path
 from unittest import mock
 
+import anthropic
+import ollama
 import openai
 import pytest
 import ray
@@ -77,6 +79,22 @@ def test_routes_streams_and_refusals_are_the_servers(client, talker, shared_gemc
         ask(client.with_options(api_key="wrong"), "Hi")
     with pytest.raises(openai.PermissionDeniedError):
         ask(client, "Hi", extra_headers={"Origin": "https://app.example"})
+
+
+def test_the_other_apis_stream_and_have_their_own_errors(client):
+    root, asked = str(client.base_url).removesuffix("v1/"), {"messages": [{"role": "user", "content": "Hi"}]}
+    expected = ask(client, "Hi")[1].choices[0].message.content
+    with anthropic.Anthropic(
+        base_url=root, api_key="sesame", http_client=anthropic.DefaultHttpxClient(trust_env=False)
+    ) as other:
+        with other.messages.stream(model="m", max_tokens=12, extra_body={"seed": 3}, **asked) as stream:
+            assert stream.get_final_text() == expected
+        with pytest.raises(anthropic.AuthenticationError) as raised:
+            other.with_options(api_key="wrong").messages.create(model="m", max_tokens=1, **asked)
+        assert raised.value.body["error"]["type"] == "authentication_error"
+    with ollama.Client(root, headers={"X-Api-Key": "sesame"}, trust_env=False) as other:
+        chunks = other.chat("m", options={"seed": 3, "num_predict": 12}, stream=True, **asked)
+        assert "".join(chunk.message.content for chunk in chunks) == expected
 
 
 def test_each_key_has_a_prefix_cache_of_its_own(client):

@@ -66,6 +66,41 @@ TEST(Tools, EachFamilysCallsAreReadStreamedOrNot) {
   }
 }
 
+constexpr std::string_view kWithoutTools = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}";
+
+TEST(Tools, AreDescribedToAModelWhoseTemplateHasNone) {
+  ScriptedService service(kWithoutTools);
+  const Family& written = kFamilies[1];
+  EXPECT_EQ(Said(service, WithTools(), written.both), kTwoCalls);
+  EXPECT_EQ(Said(service, WithTools(), "No <tool> need <<"), "|No <tool> need <<||stop");
+  service.Chat(WithTools(R"({"messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"},
+      {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "weather", "arguments": {"city": "Oslo"}}}]},
+      {"role": "tool", "tool_call_id": "a", "content": "Snow"}]})"),
+               "");
+  EXPECT_THAT(service.prompt(), HasSubstr("[system]Be brief.\n\nYou have these tools."));
+  EXPECT_THAT(service.prompt(), HasSubstr(R"({"name": "weather", "description": "Forecasts.", "parameters": {"type")"));
+  EXPECT_THAT(service.prompt(), testing::EndsWith(Cat("[user]Hi[assistant]", written.weather,
+                                                      "[user]<tool_result name=\"weather\">\nSnow\n</tool_result>")));
+}
+
+// The marker is spelled in bytes, as by a model that has no token for it.
+TEST(Tools, ADescribedCallCannotEscapeItsSchemaAsFreeText) {
+  const Tokenizer tokenizer = ByteTokenizer();
+  const ReplyShape shape = {.style = &kDescribedTools, .tools = {{"f", {{"required", {"x"}}}, /*is_strict=*/false}}};
+  const grammar::Rules rules = Must(ReplyRules(tokenizer, kVocabulary, {}).For(shape, {}));
+  const auto allows = [&](std::string_view text) {
+    grammar::Automaton automaton(rules.grammar);
+    grammar::Automaton::State state = automaton.Start();
+    for (const char byte : text) state = automaton.AfterByte(state, byte);
+    return automaton.may_end(state);
+  };
+  const auto call = [](const char* body) { return Cat("So <<tool_call>\n", body, "\n</tool_call>"); };
+  EXPECT_TRUE(allows("é <tool_call <tool_cal>"));
+  EXPECT_TRUE(allows(call(R"({"name": "f", "arguments": {"x": 1}})")));
+  EXPECT_FALSE(allows(call(R"({"name": "f", "arguments": {}})")));
+  EXPECT_FALSE(allows(call(R"({"name": "g", "arguments": {"x": 1}})")));
+}
+
 TEST(Tools, AChoiceIsEnforcedAndLetsTheFamilysOwnWritingThrough) {
   for (const Family& family : kFamilies) {
     SCOPED_TRACE(family.markers);

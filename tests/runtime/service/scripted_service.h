@@ -65,7 +65,7 @@ class ScriptedService {
  public:
   explicit ScriptedService(std::string_view chat_template, int64_t unsent_bytes = 1 << 28)
       : service_(
-            {"scripted", 4},
+            {{"scripted"}, 4},
             std::make_unique<Completions>(
                 std::make_unique<ScriptedBatchModel>(script_), SchedulerOptions{.prefix_caching = PrefixCaching::kOff},
                 MarkerTokenizer(), ChatSetup{std::string(chat_template)},
@@ -79,7 +79,9 @@ class ScriptedService {
     script_.reply = Must(MarkerTokenizer().Encode(written, {.add_bos = false, .parse_special = true}));
   }
 
-  Response Post(const OrderedJson& body) { return service_.Handle({"POST", "/v1/chat/completions", JsonText(body)}); }
+  Response Post(const OrderedJson& body, const std::string& path = "/v1/chat/completions") {
+    return service_.Handle({"POST", path, JsonText(body)});
+  }
 
   // The first choice, after checking that the chunks of a stream add up to the same.
   OrderedJson Chat(OrderedJson body, std::string_view written) {

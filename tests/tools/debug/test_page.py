@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pytest
 from gguf_forms import convert
@@ -13,16 +12,6 @@ pytestmark = pytest.mark.extra
 
 GEMMA3 = FOLDER / "gemma3"
 MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><!--DATA-->&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Who may ask, how much, and what happens when a client or the server leaves."""
 
 import json
+import re
 import signal
 import socket
 from contextlib import closing
@@ -25,10 +26,46 @@ def half_sent(server):
     return closing(connection)
 
 
-def test_it_listens_on_loopback_and_logs_no_prompt(server):
-    server.post(CHAT, HELLO)
-    refusal(server, CHAT, HELLO | {"n": "Hello"})
-    assert server.log() == f"gemcut: serving {server.post(CHAT, HELLO)['model']} at http://127.0.0.1:{server.port}/v1\n"
+def test_it_logs_a_line_for_each_request_and_none_of_its_text(gemcut, talker):
+    with serving(gemcut, talker) as server:
+        tokens = server.post(CHAT, HELLO)["usage"]["prompt_tokens"]
+        refusal(server, CHAT, {"messages": [{"role": "Hello", "content": "Hello"}]})
+        refusal(server, CHAT, HELLO | {"logit_bias": {"Hello": 1}})
+        assert status(server, "/a%0Ab?Hello", None) == 404
+        with closing(server.stream(TEXT, ENDLESS)) as chunks:
+            next(chunks)
+        server.stop()
+        first, _, *lines = re.sub(r"\d+\.\d+ s", "T", server.log()).replace("gemcut: ", "").splitlines()
+    assert first.endswith(f" at http://127.0.0.1:{server.port}/v1")
+    assert sorted(line.replace("the client has gone", "the connection ended") for line in lines) == [
+        "GET /a?b 404 in T: unknown_route",
+        "GET /health 200 in T",
+        f"POST {CHAT} 200 in T: prompt of {tokens} tokens (0 cached) in T, reply of 8 in T",
+        f"POST {CHAT} 400 in T: invalid logit_bias",
+        f"POST {CHAT} 400 in T: invalid messages[0]",
+        f"POST {TEXT} 200 in T: the connection ended",
+    ]
+
+
+def test_on_loopback_it_answers_only_to_its_own_names(gemcut, talker):
+    with serving(gemcut, talker, "--allow-host", "Llm.example", "--no-request-log") as server:
+        for host in ("localhost:8080", "127.0.0.1", "[::1]:80", "a.localhost", "llm.example:443"):
+            assert status(server, Host=host) == status(server, Host=host, Origin=f"http://{host}") == 200
+        for host in ("other.example", "localhost.example", "127.0.0.1.example:8080"):
+            assert status(server, Host=host) == status(server, "/", None, Host=host) == 403
+        assert status(server, Origin=f"http://127.0.0.1:{server.port + 1}") == 403
+        assert "POST" not in server.log()
+
+
+@pytest.mark.parametrize(
+    ("route", "shape"),
+    [("/v1/responses", {"error": dict}), ("/v1/messages", {"type": str, "error": dict}), ("/api/chat", {"error": str})],
+)
+def test_every_api_has_the_limits_with_its_own_shape_of_error(server, route, shape):
+    refused = {400: b"{", 413: b"{".ljust((8 << 20) + 1), 405: None}
+    for expected, body in refused.items():
+        response, text = server.fetch(route, body)
+        assert (response.status, {name: type(value) for name, value in json.loads(text).items()}) == (expected, shape)
 
 
 def test_a_port_in_use_is_refused_before_the_model_is_read(gemcut, server):

@@ -1,4 +1,4 @@
-"""The OpenAI routes over several replicas of a model, on Ray Serve. docs/ray.md is the manual."""
+"""The server's routes over several replicas of a model, on Ray Serve. docs/ray.md is the manual."""
 
 import asyncio
 import hashlib
@@ -25,20 +25,27 @@ MOST_BODY_BYTES = 8 << 20
 MOST_DISCARDED_BYTES, LONGEST_DISCARDING_SECONDS = 1 << 30, 60
 MOST_WAITING = 256
 KEY_CHARACTERS = 256  # Of a prompt that is no chat.
+ANTHROPIC_ERRORS = {
+    401: "authentication_error",
+    403: "permission_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+}
 
 
 def conversation_key(tenant: str, body: bytes) -> str:
     """The same for every turn of a conversation, or else empty. A system prompt alone would send all to one replica."""
     try:
         request = json.loads(body)
-        if "messages" in request:
-            start = next(message["content"] for message in request["messages"] if message["role"] == "user")
+        if isinstance(turns := request.get("messages", request.get("input")), list):
+            start = next(turn["content"] for turn in turns if turn.get("role") == "user")
         else:
-            start = request["prompt"][:KEY_CHARACTERS]
+            start = request.get("prompt", turns)[:KEY_CHARACTERS]
         # With the tenant and the salt, a client cannot choose to land beside another's conversation.
         parts = [tenant, request.get("cache_salt"), request.get("prompt_cache_key") or start]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-    except (ValueError, LookupError, TypeError, StopIteration, RecursionError):
+    except (ValueError, AttributeError, LookupError, TypeError, StopIteration, RecursionError):
         return ""  # A replica says what is wrong with it.
 
 
@@ -61,24 +68,44 @@ class Replica:
                 raise RuntimeError(response.read().decode())
 
 
-def error_object(status: int, message: str) -> dict[str, Any]:
+def api_of(path: str) -> str:
+    """The first name in the path, such as "messages" or "api"."""
+    return next((name for name in path.split("/") if name not in ("", "v1")), "")
+
+
+def error_object(path: str, status: int, message: str) -> dict[str, Any]:
+    if api_of(path) == "api":
+        return {"error": message}
+    if api_of(path) == "messages":
+        return {"type": "error", "error": {"type": ANTHROPIC_ERRORS[status], "message": message}}
     kind = "server_error" if status >= 500 else "invalid_request_error"
     return {"error": {"message": message, "type": kind, "param": None, "code": None}}
 
 
-def refusal(status: int, message: str) -> Response:
-    return JSONResponse(error_object(status, message), status, {"Retry-After": "1"} if status in (429, 503) else None)
+def refusal(path: str, status: int, message: str) -> Response:
+    return JSONResponse(
+        error_object(path, status, message), status, {"Retry-After": "1"} if status in (429, 503) else None
+    )
 
 
 REPLICA_ENDED = "the replica that had this request has ended; send it again"
 
 
-async def rest_of(pieces: Any) -> AsyncIterator[bytes]:
+def last_event(path: str) -> str:
+    """For a stream whose replica has ended."""
+    error = error_object(path, 503, REPLICA_ENDED)
+    if api_of(path) == "api":
+        return f"{json.dumps(error)}\n"
+    name = "event: error\n" if api_of(path) == "messages" else ""
+    return f"{name}data: {json.dumps(error)}\n\n"
+
+
+async def rest_of(path: str, pieces: Any) -> AsyncIterator[bytes]:
     try:
         async for piece in pieces:
             yield piece
     except RayError:
-        yield f"data: {json.dumps(error_object(503, REPLICA_ENDED))}\n\n".encode()
+        yield last_event(path).encode()
     finally:
         pieces.cancel()
 
@@ -102,7 +129,9 @@ class Ingress:
         if not self.api_keys or request.url.path in ("/health", "/v1/health"):
             return ""
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and any(hmac.compare_digest(given.encode(), key) for key in self.api_keys):
+        if scheme.lower() != "bearer":
+            given = request.headers.get("x-api-key", "")
+        if any(hmac.compare_digest(given.encode(), key) for key in self.api_keys):
             return hashlib.sha256(given.encode()).hexdigest()
         return None
 
@@ -113,28 +142,28 @@ class Ingress:
         return response
 
     async def answer(self, request: Request, parts: AsyncIterator[bytes]) -> Response:
+        path = request.url.path.removeprefix(request.scope["root_path"]).replace("\0", "%00")
         if "origin" in request.headers:
-            return refusal(403, "web pages may not use this server; put a proxy before it")
+            return refusal(path, 403, "web pages may not use this server; put a proxy before it")
         if (tenant := self.tenant_of(request)) is None:
-            return refusal(401, 'the API key is missing or wrong; send it as "Authorization: Bearer KEY"')
+            return refusal(path, 401, 'the API key is missing or wrong; send it as "Authorization: Bearer KEY"')
         body = bytearray()
         async for part in parts:
             body += part
             if len(body) > MOST_BODY_BYTES:
-                return refusal(413, "the body is larger than 8 MiB; send less")
-        path = request.url.path.removeprefix(request.scope["root_path"]).replace("\0", "%00")
+                return refusal(path, 413, "the body is larger than 8 MiB; send less")
         replicas = self.replicas.options(stream=True, session_id=conversation_key(tenant, bytes(body)))
         pieces = replicas.respond.remote(tenant, request.method, path, bytes(body))
         try:
             status, content_type, replica = await anext(pieces)
             headers = {"Content-Type": content_type, "X-Gemcut-Replica": replica}
-            if content_type == "text/event-stream":
-                return StreamingResponse(rest_of(pieces), status, headers)
+            if content_type in ("text/event-stream", "application/x-ndjson"):
+                return StreamingResponse(rest_of(path, pieces), status, headers)
             return Response(b"".join([piece async for piece in pieces]), status, headers)
         except BackPressureError:
-            return refusal(429, "too many requests are waiting; try again soon")
+            return refusal(path, 429, "too many requests are waiting; try again soon")
         except RayError:
-            return refusal(503, REPLICA_ENDED)
+            return refusal(path, 503, REPLICA_ENDED)
 
 
 def keys_of(args: dict[str, Any]) -> list[str]:
