@@ -64,6 +64,7 @@ Completion::Completion(const Tokenizer& tokenizer, TokenPrompt prompt, Completio
   is_mask_pending_ = options_.rules && limit_ > 0;
   if (is_mask_pending_) mask_ = std::make_shared<TokenMask>(*options_.rules, options_.stop_ids);
   if (options_.tool_style != nullptr) splitter_.emplace(*options_.tool_style);
+  if (options_.scores_prompt) delta_.logprobs.push_back({{tokens().front(), NAN}, {}});
 }
 
 Completion::Completion(TokenPrompt prompt, std::vector<int32_t> forced, int32_t top_k)
@@ -80,6 +81,10 @@ void Completion::AppendForced() { sequence_.tokens.push_back(forced_[reply_size(
 int32_t Completion::TopKNeeded() const {
   if (mask_ || options_.logprobs || reply_size() < options_.min_tokens) return 0;
   return sampler_.TopKNeeded(std::ssize(tokens()) + kShortRewind, reply_size() + kShortRewind);
+}
+
+void Completion::ScorePrompt(std::span<const float> logits) {
+  delta_.logprobs.push_back(LogprobsOf(logits, tokens()[++scored_rows_], options_.logprobs.value_or(0)));
 }
 
 void Completion::ComputeMask() {
@@ -118,6 +123,8 @@ absl::Status Completion::Sample(LogitsRow logits) {
   // Inside a constrained value, a stop id is ordinary text.
   if (std::ranges::count(options_.stop_ids, token) != 0 && (!mask_ || mask_->may_end())) {
     if (options_.keeps_stop) Detokenize(token);
+    // lm-eval asks for one token after the text that it scores, and always drops the last logprob.
+    if (options_.scores_prompt) delta_.logprobs.push_back(LogprobsOf(unchanged, token, options_.logprobs.value_or(0)));
     End(Finish::kStop);
     return absl::OkStatus();
   }

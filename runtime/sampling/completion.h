@@ -30,6 +30,7 @@ struct CompletionOptions {
   const ToolStyle* tool_style = nullptr;  // Null if tool calls are not parsed.
   bool ends_at_first_call = false;
   std::optional<int> logprobs;  // If set, each token outside a thought gets logprobs, with this many alternatives.
+  bool scores_prompt = false;   // Whether the prompt's tokens get them too, and a stop id. The first one's is NaN.
 };
 
 // The checkpoint's own sampling, stop ids and suppressed tokens.
@@ -86,6 +87,13 @@ class Completion {
   // How many of the highest logits Sample needs, for any row of the next step, drafts included. 0 for all.
   int32_t TopKNeeded() const;
 
+  // How many of the rows before position `end` are still needed for the prompt's logprobs.
+  int64_t UnscoredRows(int64_t end) const {
+    return options_.scores_prompt ? std::max<int64_t>(0, std::min(end, prompt_size_ - 1) - scored_rows_) : 0;
+  }
+  // Takes the next of those rows.
+  void ScorePrompt(std::span<const float> logits);
+
   // Appends the next token, changing `logits`. No mask may be pending. Fails if the rules allow no token.
   absl::Status Sample(LogitsRow logits);
 
@@ -114,7 +122,7 @@ class Completion {
   CompletionOptions options_;
   TokenPrompt sequence_;
   std::vector<int32_t> forced_;
-  int64_t prompt_size_, limit_, thought_size_ = 0;
+  int64_t prompt_size_, limit_, thought_size_ = 0, scored_rows_ = 0;
   Sampler sampler_;
   std::shared_ptr<TokenMask> mask_;
   bool is_mask_pending_ = false;

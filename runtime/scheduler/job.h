@@ -33,7 +33,8 @@ struct Owner {
 // The callbacks run inside Scheduler::Step, so one that blocks delays every job. They must not throw.
 struct Job {
   Completion completion;
-  int64_t max_cached_tokens = kUnlimited;  // How much of the prompt may come from the prefix cache.
+  // How much of the prompt may come from the prefix cache. That has no logits, so it is 0 to score the prompt.
+  int64_t max_cached_tokens = kUnlimited;
   // Where the next prompt is expected to diverge from this one. The cache keeps the sliding window that ends there.
   int64_t resume_point = completion.prompt_before_thought();
   bool keeps_cancelled_reply = false;  // Whether cancellation ends it with Finish::kCancelled, and not with an error.

@@ -381,6 +381,10 @@ absl::Status Scheduler::Advance(const StepPart& part, BatchModel::Logits logits)
   Task& task = *part.task;
   const int64_t old_length = task.length;
   const bool was_prefilling = !task.is_decoding();
+  for (int64_t left = part.scored(); left > 0; --left, logits = logits.subspan(1)) {
+    RETURN_IF_ERROR(CheckFinite(logits.front().values, "logits"));
+    task.job.completion.ScorePrompt(logits.front().values);
+  }
   if (logits.empty()) task.length += part.rows;
   RETURN_IF_ERROR(SampleAndVerify(part, logits));
   if (old_length < task.prompt_size()) {

@@ -12,7 +12,9 @@ struct StepPart {
   std::vector<int32_t> drafts = {};
 
   int64_t end() const { return task->length + rows + std::ssize(drafts); }
-  int64_t wanted() const { return rows == task->uncomputed() ? 1 + std::ssize(drafts) : 0; }
+  // Its last rows are wanted: those that score the prompt, and then those to sample from.
+  int64_t scored() const { return task->job.completion.UnscoredRows(task->length + rows); }
+  int64_t wanted() const { return scored() + (rows == task->uncomputed() ? 1 + std::ssize(drafts) : 0); }
 };
 
 struct StepPlan {

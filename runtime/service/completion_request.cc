@@ -90,7 +90,8 @@ CompletionRequest ReadTextRequest(const Field& body, const TextModel& model, int
     options.logprobs = static_cast<int>(logprobs.json() == true ? 0 : logprobs.Integer(0, kMostLogprobs));
   }
   const bool echoes = body["echo"].Flag(false);
-  if (echoes && options.logprobs) body["echo"].Refuse("is not supported with logprobs; leave out one of them");
+  options.scores_prompt = echoes && options.logprobs;
+  request.reuses_prefix &= !options.scores_prompt;
 
   const std::vector<Field> prompts = body["prompt"].Inputs(kMostChoices / request.choices_each);
   for (const Field& prompt : prompts) {
@@ -99,7 +100,9 @@ CompletionRequest ReadTextRequest(const Field& body, const TextModel& model, int
     if (echoes)
       request.echoes.push_back(is_text ? prompt.Text() : model.tokenizer.Decode(request.prompts.back().tokens));
   }
-  AddRules(request, {.schema = ReadSchema(body), .may_think = false}, {}, body, model);
+  ReplyShape shape = ReadAnswerShape(body);
+  shape.may_think = false;
+  AddRules(request, shape, {}, body, model);
   return request;
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/service/logprobs_json.h"
 
+#include <cmath>
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runtime/platform/unicode.h"
@@ -65,6 +67,7 @@ void AddTextLogprobs(LazyText& out, const Tokenizer& tokenizer, std::vector<Logp
           [tokenizer](const Logprobs& token) { return JsonText(KeyOf(tokenizer, token.chosen.id)); });
   AddList(out, R"(,"token_logprobs":)", shared, [](const Logprobs& token) { return JsonText(token.chosen.logprob); });
   AddList(out, R"(,"top_logprobs":)", shared, [tokenizer](const Logprobs& token) {
+    if (std::isnan(token.chosen.logprob)) return JsonText(nullptr);  // A prompt's first token.
     OrderedJson likeliest = OrderedJson::object();
     for (const ScoredToken& other : token.likeliest) likeliest.emplace(KeyOf(tokenizer, other.id), other.logprob);
     likeliest.emplace(KeyOf(tokenizer, token.chosen.id), token.chosen.logprob);

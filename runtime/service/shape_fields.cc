@@ -111,13 +111,13 @@ OrderedJson ReadOneSchema(const Field& field) {
 void CheckStructuredOutputs(const Field& outputs) {
   if (!outputs) return;
   for (const auto& [name, value] : outputs.Object().items()) {
-    if (name == "json" || name == "json_object" || name == "disable_fallback" || name.starts_with('_')) continue;
+    if (name == "json" || name == "json_object" || name == "regex" || name == "choice" || name == "disable_fallback" ||
+        name.starts_with('_'))
+      continue;
     if (const Field other = outputs[name]; !other.is_empty() && value != false)
       other.Refuse("is not supported; give a JSON Schema as structured_outputs.json");
   }
 }
-
-}  // namespace
 
 // Beside OpenAI's place for a schema are llama-server's two, and vLLM's two.
 std::optional<OrderedJson> ReadSchema(const Field& body) {
@@ -149,8 +149,29 @@ std::optional<OrderedJson> ReadSchema(const Field& body) {
   return schema;
 }
 
+}  // namespace
+
+ReplyShape ReadAnswerShape(const Field& body) {
+  constexpr size_t kMostChoices = 20'000;
+  ReplyShape shape = {.schema = ReadSchema(body)};
+  const auto constrain = [&](const Field& field, OrderedJson schema) {
+    if (shape.schema) field.Refuse("is a second constraint on the reply; give one schema, regex or list of choices");
+    shape = {.schema = std::move(schema), .is_bare = true};
+  };
+  for (const Field& regex : {body["guided_regex"], body["structured_outputs"]["regex"]}) {
+    if (!regex.is_empty()) constrain(regex, Need(SchemaOfRegex(regex.Text()), regex.path()));
+  }
+  for (const Field& choices : {body["guided_choice"], body["structured_outputs"]["choice"]}) {
+    if (choices.is_empty()) continue;
+    for (const Field& choice : choices.List(1, kMostChoices)) choice.Text();
+    constrain(choices, {{"enum", choices.json()}});
+  }
+  return shape;
+}
+
 ReplyShape ReadShape(const Field& body, const TextModel& model) {
-  ReplyShape shape = {.schema = ReadSchema(body), .may_call_many = body["parallel_tool_calls"].Flag(true)};
+  ReplyShape shape = ReadAnswerShape(body);
+  shape.may_call_many = body["parallel_tool_calls"].Flag(true);
   const Field tools = body["tools"];
   if (tools) std::ranges::transform(tools.List(0, kMostTools), std::back_inserter(shape.tools), ReadTool);
   if (const Field choice = body["tool_choice"]) ReadChoice(choice, shape);

@@ -6,7 +6,8 @@
 
 namespace gemcut::service {
 
-std::optional<OrderedJson> ReadSchema(const Field& body);
+// The shape has a schema if the request has one, a regex or choices, and no tools.
+ReplyShape ReadAnswerShape(const Field& body);
 
 // The shape has only the tools that may be called, and a style only if there are any.
 ReplyShape ReadShape(const Field& body, const TextModel& model);

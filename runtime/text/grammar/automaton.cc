@@ -153,6 +153,13 @@ std::vector<int32_t> Automaton::TokensAfter(State state) const {
   return ids;
 }
 
+bool Automaton::OpensDistinct(State state, int32_t bracket) const {
+  return std::ranges::any_of(states_[state].key->second, [&](const NfaState& nfa_state) {
+    const Node& node = grammar_->nodes()[nfa_state.node];
+    return node.opens_distinct && node.least == bracket;
+  });
+}
+
 Automaton::State Automaton::WithoutPlainRepeats(State state) {
   return PlainRoom(state) == 0 ? state : EpsilonClosure(states_[state].non_plain);
 }

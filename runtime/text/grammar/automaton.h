@@ -32,6 +32,7 @@ class Automaton {
   bool may_end(State state) const { return states_[state].key->first; }
   bool may_go_on(State state) const { return !states_[state].key->second.empty(); }
   std::vector<int32_t> TokensAfter(State state) const;
+  bool OpensDistinct(State state, int32_t bracket) const;
 
   // A string of plain characters is allowed if it is at most PlainRoom long, or if the state that WithoutPlainRepeats
   // returns allows it.

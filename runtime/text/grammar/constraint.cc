@@ -16,12 +16,14 @@ constexpr size_t kMostStateBytes = size_t{8} << 20;
 Constraint::Constraint(const Rules& rules, std::vector<int32_t> stop_ids)
     : tokens_(rules.tokens), stop_ids_(std::move(stop_ids)), automaton_(rules.grammar), state_(automaton_.Start()) {
   std::erase_if(stop_ids_, [&](int32_t id) { return id < 0 || id >= tokens_->size(); });
+  if (rules.grammar->has_distinct()) distinct_.emplace();
 }
 
 absl::Status Constraint::Mask(std::span<float> logits) {
   const auto [found, is_new] = masks_.try_emplace(state_);
-  TokenSet& allowed = found->second;
-  if (is_new) allowed = tokens_->Allowed(automaton_, state_);
+  if (is_new) found->second = tokens_->Allowed(automaton_, state_);
+  TokenSet allowed = found->second;
+  if (distinct_) distinct_->Filter(automaton_, state_, *tokens_, allowed);
   if (automaton_.may_end(state_)) {
     for (const int32_t id : stop_ids_) Insert(allowed, id);
   }
@@ -48,6 +50,7 @@ absl::Status Constraint::Mask(std::span<float> logits) {
 
 void Constraint::Accept(int32_t token) {
   automaton_.AllowForToken();
+  if (distinct_) distinct_->Accept(automaton_, state_, *tokens_, token);
   const std::string_view text = tokens_->text(token);
   if (text.empty()) state_ = automaton_.After(state_, kFirstToken + token);
   for (const char byte : text) state_ = automaton_.AfterByte(state_, static_cast<uint8_t>(byte));

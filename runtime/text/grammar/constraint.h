@@ -3,9 +3,10 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "runtime/platform/status.h"
-#include "runtime/text/grammar/token_index.h"
+#include "runtime/text/grammar/distinct_items.h"
 
 namespace gemcut::grammar {
 
@@ -37,6 +38,7 @@ class Constraint {
   Automaton automaton_;
   Automaton::State state_;
   std::map<Automaton::State, TokenSet> masks_;
+  std::optional<DistinctItems> distinct_;
 };
 
 }  // namespace gemcut::grammar

@@ -29,6 +29,7 @@ struct Node {
   int32_t least = 0, most = 0;  // The range of symbols, or of iterations.
   NodeId body = kEnd, next = kEnd;
   std::vector<NodeId> choices = {};
+  bool opens_distinct = false;  // Marks the bracket of an array or an object that DistinctItems is to follow.
 };
 
 // A plain character needs no escape in JSON. Most tokens are all plain, so a string can allow them in bulk.
@@ -61,6 +62,12 @@ class Grammar {
     return Add({.kind = Node::kStep, .most = most, .body = body, .next = next});
   }
 
+  NodeId MarkDistinct(NodeId bracket) {
+    nodes_[bracket].opens_distinct = has_distinct_ = true;
+    return bracket;
+  }
+  bool has_distinct() const { return has_distinct_; }
+
   // Adds a choice to an Either node, which may form a cycle.
   void AddChoice(NodeId either, NodeId choice) { nodes_[either].choices.push_back(choice); }
 
@@ -80,6 +87,7 @@ class Grammar {
   std::vector<Node> nodes_ = {{Node::kFinal}, {Node::kEither}};
   std::vector<bool> live_;
   NodeId start_ = kNothing;
+  bool has_distinct_ = false;
 };
 
 }  // namespace gemcut::grammar

@@ -1,6 +1,7 @@
 #include "runtime/text/grammar/json_schema.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr int kMostSchemaDepth = 128;
 constexpr size_t kMostNodes = 500'000;
+constexpr size_t kMostWorkOfMultiples = 2'000'000;
 
 // Adds to `path` the steps from `value` to `place`, if that is within it.
 bool FindPath(const OrderedJson& value, const OrderedJson* place, OrderedJson::json_pointer& path) {
@@ -69,13 +71,22 @@ class SchemaCompiler {
     if (type == "null") return g_.Text("null", kEnd);
     if (type == "boolean") return g_.Either({g_.Text("true", kEnd), g_.Text("false", kEnd)});
     if (type == "string") return StringOf(n_, reader_, flat);
-    if (type == "array") return Array(flat);
+    if (type == "array") return flat.has("uniqueItems") ? g_.MarkDistinct(Array(flat)) : Array(flat);
     if (type == "object") return Object(flat);
     std::vector<Bound> bounds;
     for (const std::string name : {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}) {
       if (flat.has(name)) bounds.push_back({flat.At(name), name.ends_with("aximum"), name.starts_with("exclusive")});
     }
-    return NumberWithin(g_, type == "integer", bounds);
+    if (!flat.has("multipleOf")) return NumberWithin(g_, type == "integer", bounds);
+    size_t spent = 0;
+    const std::optional<NodeId> multiples =
+        MultiplesWithin(g_, type == "integer", flat.At("multipleOf"), bounds, [&](size_t work) {
+          if ((spent += work) > kMostWorkOfMultiples)
+            flat.CannotEnforce("multipleOf", " with so many remainders, unless it has bounds");
+          reader_.Spend(work);
+        });
+    if (!multiples) flat.CannotEnforce("multipleOf", " unless it is positive, with at most 18 digits and 12 decimals");
+    return *multiples;
   }
 
   NodeId Array(const FlatSchema& flat) {
@@ -101,6 +112,45 @@ class SchemaCompiler {
     return n_.Open("[", next);
   }
 
+  // An object that names no member. With `patternProperties`, only the keys that match are written.
+  NodeId Map(const FlatSchema& flat) {
+    NodeId member = kNothing;
+    if (flat.has("patternProperties")) {
+      const OrderedJson& patterns = flat.At("patternProperties");
+      if (patterns.size() != 1) flat.CannotEnforce("patternProperties", " unless it has one pattern");
+      member = n_.NameFrom(Keys(flat, patterns.begin().key()), Value(patterns.front()));
+    } else {
+      const NodeId value = ValueOf(flat, "additionalProperties");
+      member = flat.has("propertyNames") ? n_.NameFrom(Keys(flat, ""), value) : n_.AnyName(value);
+    }
+    const int32_t least = flat.Count("minProperties", 0), most = flat.Count("maxProperties", kAnyNumber);
+    const NodeId rest =
+        g_.Repeat(n_.Comma(member), std::max(least - 1, 0), most == kAnyNumber ? most : most - 1, n_.Close("}", kEnd));
+    return g_.MarkDistinct(
+        n_.Open("{", g_.Either({least == 0 ? g_.Text("}", kEnd) : kNothing, g_.Once(member, rest)})));
+  }
+
+  NodeId Keys(const FlatSchema& flat, const std::string& pattern) {
+    OrderedJson& schema = made_schemas_.emplace_back(OrderedJson{{"type", "string"}});
+    if (!pattern.empty()) schema["pattern"] = pattern;
+    return Value(flat.has("propertyNames") ? reader_.FlatOfBoth(schema, flat.At("propertyNames"))
+                                           : reader_.Flat(schema));
+  }
+
+  // Beside named members, the keywords for maps hold only where those members cannot break them.
+  void CheckNamed(const FlatSchema& flat, std::span<const std::pair<std::string, NodeId>> members, size_t required) {
+    constexpr std::string_view kWhen = " beside these named properties";
+    if (flat.has("patternProperties")) flat.CannotEnforce("patternProperties", kWhen);
+    if (std::cmp_greater(flat.Count("minProperties", 0), required)) flat.CannotEnforce("minProperties", kWhen);
+    if (flat.Count("maxProperties", kAnyNumber) < std::ssize(members)) flat.CannotEnforce("maxProperties", kWhen);
+    if (!flat.has("propertyNames")) return;
+    const OrderedJson values = reader_.Flat(flat.At("propertyNames")).Values();
+    const std::set<OrderedJson> names(values.begin(), values.end());
+    for (const auto& [name, value] : members) {
+      if (!names.contains(name)) flat.CannotEnforce("propertyNames", kWhen);
+    }
+  }
+
   NodeId Object(const FlatSchema& flat) {
     const auto required = flat.json.value("required", std::set<std::string>());
     std::set<std::string> undescribed = required;
@@ -112,10 +162,8 @@ class SchemaCompiler {
     for (const std::string& name : undescribed) members.emplace_back(name, ValueOf(flat, "additionalProperties"));
     const NodeId empty = required.empty() ? g_.Text("}", kEnd) : kNothing;
     NodeId close = n_.Close("}", kEnd);
-    if (members.empty()) {
-      const NodeId member = n_.AnyName(ValueOf(flat, "additionalProperties"));
-      return n_.Open("{", g_.Either({empty, g_.Once(member, g_.Repeat(n_.Comma(member), 0, kAnyNumber, close))}));
-    }
+    if (members.empty()) return Map(flat);
+    CheckNamed(flat, members, required.size());
     // Gemma 4's template sorts the names, so the model expects that order.
     if (!n_.is_json()) std::ranges::sort(members, {}, [](const auto& m) { return absl::AsciiStrToLower(m.first); });
     NodeId next_member = kNothing;  // Matches any member up to the next required one.
@@ -133,6 +181,7 @@ class SchemaCompiler {
   Grammar& g_;
   SchemaReader reader_;
   std::map<std::string, NodeId> bodies_;
+  std::deque<OrderedJson> made_schemas_;  // A FlatSchema points into them.
   int depth_ = 0;
 };
 
@@ -158,6 +207,13 @@ absl::StatusOr<NodeId> AddSchema(Notation& notation, const OrderedJson& schema) 
   }
 }
 
+absl::StatusOr<NodeId> AddBareString(Grammar& grammar, const OrderedJson& schema) try {
+  Notation bare(grammar, kEnd);
+  return SchemaCompiler(bare, schema, /*is_loose=*/false).Value(schema);
+} catch (const SchemaError&) {
+  return Invalid("the regex or the list of choices is too large; shorten it");
+}
+
 absl::StatusOr<NodeId> AddLooseParameters(Notation& notation, OrderedJson parameters) {
   constexpr int kMostTries = 64;
   for (int tries = 0; tries < kMostTries; ++tries) {
@@ -167,7 +223,9 @@ absl::StatusOr<NodeId> AddLooseParameters(Notation& notation, OrderedJson parame
       OrderedJson::json_pointer path;
       if (!FindPath(parameters, error.place, path) || path.empty()) break;
       if (!error.is_of_keyword && !error.place->is_string()) break;  // A string here is a pattern that is too large.
-      parameters[path.parent_pointer()].erase(path.back());
+      OrderedJson& holder = parameters[path.parent_pointer()];
+      if (path.back() == "patternProperties") holder.erase("additionalProperties");  // It would cover those keys too.
+      holder.erase(path.back());
     }
   }
   const OrderedJson names = OnlyNames(parameters);

@@ -9,8 +9,11 @@ namespace gemcut::grammar {
 // name and path.
 absl::StatusOr<NodeId> AddSchema(Notation& notation, const OrderedJson& schema);
 
-// Does the same for a non-strict tool's parameters, but drops the keywords that cannot be enforced. If the schema is
-// still too large, only the members' names are kept.
+// Adds the texts of the strings that a valid `schema` allows, with no quotes or escapes.
+absl::StatusOr<NodeId> AddBareString(Grammar& grammar, const OrderedJson& schema);
+
+// Does as AddSchema for a non-strict tool's parameters, but drops the keywords that cannot be enforced. If the schema
+// is still too large, only the members' names are kept.
 absl::StatusOr<NodeId> AddLooseParameters(Notation& notation, OrderedJson parameters);
 
 }  // namespace gemcut::grammar

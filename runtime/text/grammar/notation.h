@@ -11,7 +11,8 @@ namespace gemcut::grammar {
 
 class Notation {
  public:
-  // `quote` is a body that matches Gemma 4's quote token. Without it, the notation is JSON.
+  // `quote` is a body that matches Gemma 4's quote token. Without it, the notation is JSON. With kEnd, a string is
+  // bare text.
   explicit Notation(Grammar& grammar, std::optional<NodeId> quote = std::nullopt);
 
   Grammar& grammar() const { return g_; }
@@ -30,6 +31,7 @@ class Notation {
   // Matches a member's name and its colon.
   NodeId Name(const std::string& name, NodeId next);
   NodeId AnyName(NodeId next);
+  NodeId NameFrom(NodeId string_body, NodeId next) { return g_.Once(string_body, Colon(next)); }
 
   NodeId String(int32_t shortest, int32_t longest, NodeId next);
   // `regex` must have no assertions.

@@ -50,6 +50,11 @@ constexpr Keyword kKeywords[] = {
     {"properties", [](const Json& value) { return value.is_object(); }, "object"},
     {"required", IsListOf<IsString>, "object"},
     {"additionalProperties", IsSchema, "object"},
+    {"propertyNames", IsSchema, "object"},
+    {"patternProperties", [](const Json& value) { return value.is_object(); }, "object"},
+    {"minProperties", IsCount, "object"},
+    {"maxProperties", IsCount, "object"},
+    {"uniqueItems", [](const Json& value) { return value.is_boolean(); }, "array"},
     {"items", [](const Json& value) { return IsSchema(value) || IsListOf<IsSchema>(value); }, "array"},
     {"prefixItems", IsListOf<IsSchema>, "array"},
     {"minItems", IsCount, "array"},
@@ -62,25 +67,13 @@ constexpr Keyword kKeywords[] = {
     {"maximum", IsNumber, "number"},
     {"exclusiveMinimum", IsNumber, "number"},
     {"exclusiveMaximum", IsNumber, "number"},
+    {"multipleOf", IsNumber, "number"},
 };
 
 // Any keyword in neither list is an annotation.
-constexpr std::string_view kUnenforceable[] = {"$dynamicRef",
-                                               "$recursiveRef",
-                                               "contains",
-                                               "dependencies",
-                                               "dependentRequired",
-                                               "dependentSchemas",
-                                               "if",
-                                               "maxProperties",
-                                               "minProperties",
-                                               "multipleOf",
-                                               "not",
-                                               "patternProperties",
-                                               "propertyNames",
-                                               "unevaluatedItems",
-                                               "unevaluatedProperties",
-                                               "uniqueItems"};
+constexpr std::string_view kUnenforceable[] = {"$dynamicRef",       "$recursiveRef",        "contains", "dependencies",
+                                               "dependentRequired", "dependentSchemas",     "if",       "not",
+                                               "unevaluatedItems",  "unevaluatedProperties"};
 
 const Keyword* FindKeyword(std::string_view name) {
   const Keyword* found = std::ranges::find(kKeywords, name, &Keyword::name);
@@ -112,6 +105,8 @@ bool Has(const Json& list, const Json& value) { return std::find(list.begin(), l
 // `items` and `additionalProperties` would cover less if merged with another schema's `prefixItems` or `properties`.
 void CheckRestIsKept(const FlatSchema& schema, const FlatSchema& other) {
   if (schema.has("items") && other.has("prefixItems")) schema.CannotEnforce("items", " beside another schema's");
+  if (schema.has("additionalProperties") && other.has("patternProperties"))
+    other.CannotEnforce("patternProperties", " beside another schema's additionalProperties");
   if (!schema.has("additionalProperties") || !other.has("properties")) return;
   for (const auto& property : other.json["properties"].items()) {
     if (schema.has("properties") && schema.json["properties"].contains(property.key())) continue;
@@ -203,10 +198,10 @@ std::string_view LikelyKeyword(const Json& schema, const std::string& name) {
     const bool fits = keyword.name == "$ref"
                           ? value.is_string() && value.get_ref<const std::string&>().starts_with('#')
                           : keyword.is_right(value) || (keyword.name == "properties" && value.is_array());
-    if (fits && is_meant(keyword.name)) return keyword.name;
+    if (fits && is_meant(keyword.name) && !AsksForNothing(std::string(keyword.name), value)) return keyword.name;
   }
   const std::string_view* other = std::ranges::find_if(kUnenforceable, is_meant);
-  return other == std::end(kUnenforceable) || AsksForNothing(std::string(*other), value) ? std::string_view() : *other;
+  return other == std::end(kUnenforceable) ? std::string_view() : *other;
 }
 
 bool HasKeyword(const Json& value) {
@@ -278,8 +273,6 @@ FlatSchema SchemaReader::Flat(const Json& schema, int depth) {
     if (AsksForNothing(name, value)) continue;
     const Keyword* keyword = FindKeyword(name);
     if (is_loose_ && (keyword == nullptr || !keyword->is_right(value))) continue;
-    // `patternProperties` is skipped, so the additional properties are unknown.
-    if (is_loose_ && name == "additionalProperties" && schema.contains("patternProperties")) continue;
     if (std::ranges::count(kUnenforceable, name) != 0) CannotEnforce(name, &value);
     if (keyword == nullptr) {
       Spend(kWorkOfSpelling, &schema);
@@ -303,6 +296,8 @@ FlatSchema SchemaReader::Flat(const Json& schema, int depth) {
   }
   return flat;
 }
+
+FlatSchema SchemaReader::FlatOfBoth(const Json& first, const Json& second) { return Both(Flat(first), Flat(second)); }
 
 FlatSchema SchemaReader::Property(const FlatSchema& flat, const std::string& name) {
   FlatSchema all;

@@ -58,6 +58,7 @@ class SchemaReader {
   bool is_loose() const { return is_loose_; }
 
   FlatSchema Flat(const OrderedJson& schema, int depth = 0);
+  FlatSchema FlatOfBoth(const OrderedJson& first, const OrderedJson& second);
 
   // Returns each alternative of `anyOf` or `oneOf`, merged with the rest of the schema.
   std::vector<FlatSchema> Alternatives(const FlatSchema& flat);

@@ -54,10 +54,12 @@ std::map<std::string, StringFormat> StringFormats() {
        {Cat("https?://", host, R"((:\d{1,4})?(/[\w.~/?=&+-]{0,500})?)"),
         Cat(R"([A-Za-z][A-Za-z0-9+.-]*:(//([\w.~:-]+@)?[A-Za-z0-9.-]*(:\d{1,5})?|)", in_path, "+)(/", in_path,
             R"(*)*(\?)", in_query, ")?(#", in_query, ")?")}},
+      {"base64", {"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=)?"}},
       {"ipv4", {ipv4}},
       {"ipv6", {ipv6, AnyIpv6()}},
       {"ipvanyaddress", {Cat(ipv4, "|", ipv6), Cat(ipv4, "|", AnyIpv6())}},
   };
+  formats["base64url"] = {absl::StrReplaceAll(formats["base64"].usual, {{"+/", "_-"}})};
   for (int version = 1; version <= 8; ++version) {
     const std::string usual = Cat("[0-9a-f]{8}-[0-9a-f]{4}-", version, "[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}");
     formats[Cat("uuid", version)] = {usual, absl::StrReplaceAll(usual, {{"a-f", "A-Fa-f"}, {"ab", "ABab"}})};
@@ -86,6 +88,7 @@ class StringCompiler {
     for (const auto& [wider, known] : kWiderFormats) {
       if (name == wider && regexes.empty()) name = known;
     }
+    if (name.starts_with("base64") && !regexes.empty()) name.clear();  // Zod's pattern may forbid the padding.
     const auto found = kFormats.find(name);
     if (found == kFormats.end()) {
       if (!regexes.empty()) return AllOf(regexes, longest);  // The pattern defines an unknown format.

@@ -31,6 +31,8 @@ TokenIndex::TokenIndex(std::vector<std::string_view> texts)
     const int32_t length = PlainLength(texts_[id]);
     (length == 0 ? others : plain).push_back(id);
     if (length != 0) Insert(plain_up_to_[length], id);
+    if (texts_[id].find('"') != std::string_view::npos) with_quote_.push_back(id);
+    if (texts_[id].find_first_of("\",:[]{}") != std::string_view::npos) with_punctuation_.push_back(id);
   }
   for (size_t length = 1; length < plain_up_to_.size(); ++length) {
     TokenSet& set = plain_up_to_[length];
@@ -71,6 +73,13 @@ void TokenIndex::Walk(std::span<const Branch> trie, Automaton& automaton, Automa
     const Automaton::State next = path[branch.depth + 1] = automaton.AfterByte(path[branch.depth], branch.byte);
     at = next == Automaton::kDead ? branch.end : at + 1;
     if (next != Automaton::kDead && branch.token >= 0) Insert(allowed, branch.token);
+  }
+}
+
+void TokenIndex::Descend(absl::FunctionRef<bool(size_t, uint8_t, int32_t)> visit) const {
+  for (const std::span<const Branch> trie : {std::span(plain_), std::span(others_)}) {
+    for (size_t at = 0; at < trie.size();)
+      at = visit(trie[at].depth, trie[at].byte, trie[at].token) ? at + 1 : trie[at].end;
   }
 }
 

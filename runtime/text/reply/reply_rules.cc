@@ -24,6 +24,10 @@ class ReplyGrammar {
     }
     if (shape_.must_call) return calls;
     if (!shape_.schema) return TextThen(calls);
+    if (shape_.is_bare) {
+      ASSIGN_OR_RETURN(const NodeId text, AddBareString(g_, *shape_.schema));
+      return g_.Either({calls, text});
+    }
     ASSIGN_OR_RETURN(const NodeId value, AddSchema(json_, *shape_.schema));
     return g_.Either({calls, value, g_.Text(" ", value)});
   }
@@ -110,6 +114,12 @@ absl::Status CheckSchema(const OrderedJson& schema) {
   grammar::Notation json(grammar);
   ASSIGN_OR_RETURN(const NodeId value, AddSchema(json, schema));
   return grammar.Finish(value) ? absl::OkStatus() : NothingSatisfies();
+}
+
+absl::StatusOr<OrderedJson> SchemaOfRegex(std::string_view regex) {
+  if (const absl::Status parsed = grammar::ParseRegex(regex).status(); !parsed.ok())
+    return Invalid("the regex cannot be enforced with ", parsed.message(), "; write it without that");
+  return OrderedJson{{"type", "string"}, {"pattern", Cat("^(?:", regex, ")$")}};
 }
 
 void ReplyRules::IndexTokens() const {

@@ -20,6 +20,7 @@ struct ToolRule {
 
 struct ReplyShape {
   std::optional<OrderedJson> schema = {};  // Constrains an answer that is not a call. None allows any text.
+  bool is_bare = false;  // The schema is a string's, and the answer is that string's own text, not JSON.
   const ToolStyle* style = nullptr;
   std::vector<ToolRule> tools = {};
   bool must_call = false, may_call_many = true;
@@ -35,6 +36,9 @@ struct ReplyShape {
 
 // Checks a schema without a model.
 absl::Status CheckSchema(const OrderedJson& schema);
+
+// The schema of a bare answer that matches `regex` as a whole.
+absl::StatusOr<OrderedJson> SchemaOfRegex(std::string_view regex);
 
 // One for each model. Safe to use from several threads.
 class ReplyRules {

@@ -102,7 +102,8 @@ class HashModel : public BatchModel {
     const double whole = kStepSeconds + kRowSeconds * static_cast<double>(batch.rows());
     return [this, batch, whole, left = whole](double slice) mutable -> absl::StatusOr<bool> {
       seconds += std::min(slice, left);
-      if ((left -= slice) > 0) return false;
+      left -= slice;
+      if (left > 0) return false;
       seconds -= whole;
       RETURN_IF_ERROR(Run(EntryKind::Prefill, batch).status());
       return true;

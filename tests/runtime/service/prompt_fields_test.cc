@@ -136,7 +136,7 @@ TEST(PromptFields, ARequestWithToolsGetsTheTemplateForThem) {
   EXPECT_EQ(reader.Prompt(Asking("{}")), "<bos>Hi.");
   EXPECT_EQ(reader.Prompt(with_tools), "<bos>Hi<tool_call>");
   EXPECT_EQ(reader.model().tool_style->kind, ToolStyle::kQwen);
-  EXPECT_THAT(PromptReader("rag", 1024, named).Prompt(with_tools), testing::EndsWith("answer in words.?"));
+  EXPECT_THAT(PromptReader("rag", 1024, named).Prompt(with_tools), testing::EndsWith("answer in words.\n\nHi?"));
   EXPECT_EQ(PromptReader("mistral-v7-tekken").model().tool_style->kind, ToolStyle::kMistralList);
   EXPECT_EQ(PromptReader("mistral-v11-tekken").model().tool_style->kind, ToolStyle::kMistralWithId);
   EXPECT_EQ(PromptReader("mistral-v13-tekken").model().tool_style->kind, ToolStyle::kMistralNamed);

@@ -49,10 +49,21 @@ TEST(Schemas, AToolsWrappedParametersAreShownAndEnforced) {
 TEST(Schemas, AToolThatIsNotStrictKeepsWhatCanBeEnforced) {
   ScriptedService service(kToolTemplate);
   OrderedJson body = BodyWithSchema(R"({"tool_choice": "required", "tools": [{"function": {"name": "f",
-      "parameters": {"minProperties": 1, "allOf": [$]}}}]})");
+      "parameters": {"minProperties": 5, "allOf": [$]}}}]})");
   EXPECT_EQ(ScriptedService::Summary(service.Chat(body, "[TOOL_CALLS]f[ARGS]{}")), R"(||f({"a":7})|tool_calls)");
   body["tools"][0]["function"]["strict"] = true;
   EXPECT_THAT(service.Post(body).body, testing::HasSubstr("minProperties"));
+}
+
+TEST(Schemas, ARegexOrChoicesHoldTheWholeBareText) {
+  ScriptedService service(kToolTemplate);
+  const auto said = [&](const OrderedJson& body, std::string_view written) {
+    return service.Chat(body, written)["message"]["content"];
+  };
+  EXPECT_EQ(said({{"guided_regex", R"("\d+\n|x)"}}, "\"12\nmore"), "\"12\n");
+  EXPECT_EQ(said({{"structured_outputs", {{"regex", "^a{2}(?=b)[a-c]$"}}}}, "aacc"), "aab");
+  EXPECT_EQ(said({{"guided_choice", {"yes", "yes \"é\"", "no"}}}, "yes \"é\"!"), "yes \"é\"");
+  EXPECT_EQ(said({{"structured_outputs", {{"choice", {"yes", "no"}}}}}, "nay"), "no");
 }
 
 TEST(Schemas, NoStopEndsAReplyInsideItsValue) {
@@ -80,7 +91,10 @@ TEST(Schemas, OneThatWouldConstrainNothingIsRefusedByItsPath) {
       {R"({"json_schema": {"properties": {"b": {"schema": $}}}})", "json_schema"},
       {R"({"json_schema": $, "guided_json": {"type": "null"}})", "guided_json"},
       {R"({"structured_outputs": $})", "structured_outputs.properties"},
-      {R"({"structured_outputs": {"choice": ["a"]}})", "structured_outputs.choice"},
+      {R"({"structured_outputs": {"grammar": "a"}})", "structured_outputs.grammar"},
+      {R"({"json_schema": $, "guided_choice": ["a"]})", "guided_choice"},
+      {R"({"guided_choice": ["a", 1]})", "guided_choice[1]"},
+      {R"x({"guided_regex": "a)(b"})x", "guided_regex"},
       {R"({"json_schema": $, "min_tokens": 5})", "min_tokens"},
       {R"({"tools": [{"function": {"name": "f"}, "parameters": $}]})", "tools[0].parameters"},
       {R"({"tools": [{"function": {"name": "f", "properties": {"a": $}}}]})", "tools[0].function.properties"},

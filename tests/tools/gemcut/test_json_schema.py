@@ -57,4 +57,4 @@ def test_a_schema_may_be_in_a_file(gemcut, json_talker, scratch, encoding):
 
 
 def test_a_keyword_that_cannot_be_enforced_is_named_before_the_model_is_read(gemcut):
-    assert '"multipleOf"' in gemcut.error("run", "no such model", "Hi", "--json-schema", '{"multipleOf": 3}')
+    assert '"contains"' in gemcut.error("run", "no such model", "Hi", "--json-schema", '{"contains": {}}')

@@ -57,6 +57,10 @@ def say(page, text):
     page.get_by_role("button", name="Send").wait_for()
 
 
+def add_fields(page, **fields):
+    page.route(f"**{CHAT}", lambda route: route.continue_(post_data=json.dumps(route.request.post_data_json | fields)))
+
+
 def dictate(page, *deltas):
     events = "".join(f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n" for delta in deltas)
     usage = {"prompt_tokens": 5, "completion_tokens": 9, "prompt_tokens_details": {"cached_tokens": 0}}
@@ -74,12 +78,12 @@ def test_a_conversation_with_a_key_and_an_image_has_the_apis_replies(visit, shar
         assert page.inner_text("#model") == "<b>tiny"
         page.set_input_files("#files", MEDIA / "wide.png")
         page.locator("#attached img").wait_for()
-        with page.expect_response(f"**{CHAT}") as first:
-            say(page, "Hi")
-        assert first.value.request.post_data_json["messages"] == [user("wide.png", "Hi")]
-        chunks = [json.loads(line[6:]) for line in first.value.text().splitlines() if line.startswith("data: {")]
-        reply = "".join(choice["delta"].get("content", "") for chunk in chunks for choice in chunk["choices"])
-        assert f"Prompt: {chunks[-1]['usage']['prompt_tokens']} tokens (0 cached)" in page.inner_text(".speed")
+        add_fields(page, seed=3)
+        say(page, "Hi")
+        body = json.dumps({"messages": [user("wide.png", "Hi")], "seed": 3, "enable_thinking": True}).encode()
+        expected = json.loads(server.fetch(CHAT, body, headers={"X-Api-Key": "sesame"})[1])
+        reply = expected["choices"][0]["message"]["content"]
+        assert f"Prompt: {expected['usage']['prompt_tokens']} tokens (0 cached)" in page.inner_text(".speed")
         with page.expect_request(f"**{CHAT}") as second:
             say(page, "And?")
         assert [message["content"] for message in second.value.post_data_json["messages"][1:]] == [reply, "And?"]
@@ -124,8 +128,7 @@ def test_a_refused_message_goes_back_to_the_composer(visit, gemcut, talker):
 
 def test_stop_ends_the_reply_on_the_server(visit, server):
     page = visit(server)
-    endless = {"ignore_eos": True, "max_tokens": -1, "n": 16}
-    page.route(f"**{CHAT}", lambda route: route.continue_(post_data=json.dumps(route.request.post_data_json | endless)))
+    add_fields(page, ignore_eos=True, max_tokens=-1, n=16)
     page.fill("#message", "Hi")
     page.press("#message", "Enter")
     page.locator(".answer > *").first.wait_for(state="attached")

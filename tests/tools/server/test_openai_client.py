@@ -3,7 +3,7 @@
 import datetime
 import json
 from contextlib import contextmanager
-from typing import Literal
+from typing import Annotated, Literal
 
 import jsonschema
 import numpy as np
@@ -93,6 +93,27 @@ def test_embeddings(encoder):
     np.testing.assert_allclose(short.embedding, packed[0, :8] / np.linalg.norm(packed[0, :8]), atol=1e-6)
     with pytest.raises(openai.BadRequestError, match="the limit is 256"):
         encoder.embeddings.create(model="any", input="long " * 300)
+
+
+class Order(pydantic.BaseModel):
+    toppings: set[Literal["ham", "egg", "eel"]] = pydantic.Field(min_length=2)
+    tables: set[Annotated[int, pydantic.Field(ge=1, le=4)]] = pydantic.Field(min_length=3)
+    counts: dict[Literal["small", "large"], Annotated[int, pydantic.Field(multiple_of=6, gt=0, lt=99)]] = (
+        pydantic.Field(min_length=2)
+    )
+    notes: dict[Annotated[str, pydantic.Field(pattern="^[ab]$")], bool] = pydantic.Field(min_length=2)
+    price: float = pydantic.Field(multiple_of=0.25, ge=0, le=50)
+    code: str = pydantic.Field(pattern="^[A-Z]+-", max_length=6)
+    number: pydantic.UUID4
+    photo: pydantic.Base64Bytes = pydantic.Field(max_length=8)
+
+
+def test_ordinary_pydantic_types_hold_at_a_high_temperature(client):
+    shape = {"type": "json_schema", "json_schema": {"name": "order", "schema": Order.model_json_schema()}}
+    asked = FRANCE | {"temperature": 1.5, "seed": 0, "n": 4, "max_tokens": 400, "response_format": shape}
+    for choice in client.chat.completions.create(**asked).choices:
+        order, written = Order.model_validate_json(choice.message.content), json.loads(choice.message.content)
+        assert (len(order.toppings), len(order.tables)) == (len(written["toppings"]), len(written["tables"]))
 
 
 def test_errors_become_the_clients_exceptions(client):

@@ -29,8 +29,6 @@ REFUSED = {
     "use_beam_search": (True, False),
     "bad_words": (["a"], []),
     "allowed_token_ids": ([5], None),
-    "guided_choice": (["a", "b"], None),
-    "guided_regex": ("a+", ""),
     "prompt_logprobs": (0, None),
     "skip_special_tokens": (False, True),
     "thinking_token_budget": (0, -1),

@@ -111,3 +111,31 @@ def test_a_request_that_overflows_spoils_no_other(gemcut, compiled, scratch):
         expected = said(complete(server, encode("abc"), **ban))
         assert "finite" in refusal(server, TEXT, {"prompt": [poison] * 60}, 500)["message"]
         assert said(complete(server, encode("abc"), **ban)) == expected
+
+
+@pytest.mark.parametrize("form", ["int8 cache", "assistant"])
+def test_an_echoed_prompt_has_the_logprobs_of_a_plain_run_under_any_load(gemcut, compiled, logits_of, scratch, form):
+    source, *flags = FORMS[form]
+    model = compiled(write_talker(scratch / "talker", source=MODELS / source), *flags)
+    prompts, context = [ids(i, 1 + 15 * i) for i in range(12)], ("--ctx-size", 256, "--chunk", 24)
+    with serving(
+        gemcut, model, *context, "--kv-memory", f"{2 * least_memory(gemcut, model, *context) >> 10}K"
+    ) as server:
+        plain = complete(server, prompts, max_tokens=80)
+        echoed = complete(server, prompts, max_tokens=80, echo=True)
+        only = said(complete(server, prompts[-1], max_tokens=0, echo=True))["logprobs"]
+    for choice, prompt in enumerate(prompts):
+        reply, logprobs = said(plain, choice), said(echoed, choice)["logprobs"]
+        assert "".join(logprobs["tokens"]) == said(echoed, choice)["text"]
+        assert logprobs["token_logprobs"][0] is logprobs["top_logprobs"][0] is None
+        assert logprobs["token_logprobs"][len(prompt) :] == reply["logprobs"]["token_logprobs"]
+        expected = log_softmax(logits_of(model, prompt))[range(len(prompt) - 1), prompt[1:]]
+        np.testing.assert_allclose(logprobs["token_logprobs"][1 : len(prompt)], expected, atol=1e-5)
+    assert only == {name: values[: len(prompts[-1])] for name, values in logprobs.items()}
+
+
+def test_an_echo_has_a_last_logprob_even_if_the_reply_ends_at_once(server):
+    prompt = ids(0, 9)
+    stop = encode(said(complete(server, prompt, max_tokens=1))["text"])
+    choice = said(complete(server, prompt, max_tokens=1, echo=True, stop_token_ids=stop))
+    assert (choice["finish_reason"], len(choice["logprobs"]["token_logprobs"])) == ("stop", 10)

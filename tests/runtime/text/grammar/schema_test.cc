@@ -42,6 +42,25 @@ TEST(Schema, EveryIntegerIsInsideItsBoundsOrNot) {
                  {"0", "0.0", "-0.1", "1.251", "2", "1e3"});
 }
 
+TEST(Schema, ANumberIsAMultipleOrNot) {
+  for (const int step : {1, 3, 7, 60, 1000}) {
+    Automaton automaton(GrammarOf(Cat(R"({"type": "integer", "minimum": -130, "multipleOf": )", step, "}")));
+    for (int value = -200; value <= 3000; ++value)
+      EXPECT_EQ(automaton.may_end(After(automaton, automaton.Start(), Cat(value))), value >= -130 && value % step == 0);
+  }
+  ExpectLanguage(R"({"multipleOf": 0.25, "exclusiveMaximum": 3})", {"0", "-1.75", "2.5", "2.50"}, {"3", "0.2", "2.55"});
+  ExpectLanguage(R"({"multipleOf": 0.01})", {"19.99", "0.1", "7"}, {"0.001"});
+  ExpectLanguage(R"({"type": "integer", "multipleOf": 1.5})", {"3", "-6"}, {"1.5", "2"});
+}
+
+TEST(Schema, AMapsKeysAndSizeHold) {
+  ExpectLanguage(R"({"propertyNames": {"enum": ["a", "b"]}, "minProperties": 1, "additionalProperties": {"const": 1}})",
+                 {R"({"b": 1, "a": 1})"}, {"{}", R"({"c": 1})", R"({"a": 2})"});
+  ExpectLanguage(
+      R"({"patternProperties": {"^x": {"const": 1}}, "propertyNames": {"maxLength": 2}, "maxProperties": 1})",
+      {"{}", R"({"xy": 1})"}, {R"({"y": 1})", R"({"xyz": 1})", R"({"x": 2})", R"({"x": 1, "xy": 1})"});
+}
+
 TEST(Schema, PatternsAndFormatsHold) {
   ExpectLanguage(R"({"type": "string", "pattern": "^[A-C]{2}-(\\d+|x\"y)$"})", {R"("AC-12")", R"("BB-x\"y")"},
                  {R"("AD-1")", R"("AC-")", R"("AC-1 ")"});
@@ -57,8 +76,10 @@ TEST(Schema, AReferenceMayLeadBackToItself) {
 
 TEST(Schema, WhatCannotBeEnforcedIsRefusedByName) {
   const auto error = RefusalOf;
-  EXPECT_THAT(error(R"({"properties": {"a": {"type": "array", "uniqueItems": true}}})"), HasSubstr("uniqueItems"));
-  EXPECT_THAT(error(R"({"type": "integer", "multipleOf": 3})"), HasSubstr("multipleOf"));
+  EXPECT_THAT(error(R"({"properties": {"a": {"type": "array", "contains": {}}}})"), HasSubstr("contains"));
+  EXPECT_THAT(error(R"({"type": "integer", "multipleOf": 1000003})"), HasSubstr("multipleOf"));
+  EXPECT_THAT(error(R"({"multipleOf": 0})"), HasSubstr("multipleOf"));
+  EXPECT_THAT(error(R"({"required": ["a"], "propertyNames": {"enum": ["b"]}})"), HasSubstr("propertyNames"));
   EXPECT_THAT(error(R"({"not": {"const": 1}})"), HasSubstr("\"not\""));
   EXPECT_THAT(error(R"x({"type": "string", "pattern": "(?<=a)"})x"), HasSubstr("lookbehind"));
   EXPECT_THAT(error(R"({"oneOf": [{"type": "integer"}, {"type": "number"}]})"), HasSubstr("oneOf"));
@@ -71,7 +92,7 @@ TEST(Schema, WhatCannotBeEnforcedIsRefusedByName) {
 
 TEST(Schema, ARefusalHasThePathToItsKeyword) {
   const std::pair<std::string_view, std::string_view> refused[] = {
-      {R"({"properties": {"a": {}, "b/c": {"items": {"multipleOf": 2}}}})", "#/properties/b~1c/items/multipleOf"},
+      {R"({"properties": {"a": {}, "b/c": {"items": {"contains": {}}}}})", "#/properties/b~1c/items/contains"},
       {R"({"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"anyOf": [{}, {"not": {"const": 1}}]}}})",
        "#/$defs/a/anyOf/1/not"},
       {R"({"allOf": [{"pattern": "a"}, {"pattern": "\\b"}]})", "#/allOf/1/pattern"},
@@ -151,7 +172,7 @@ TEST(Schema, PydanticsFormatsHold) {
 
 TEST(Schema, LooseParametersLoseOnlyTheKeywordsThatCannotBeEnforced) {
   for (const std::string_view keyword :
-       {R"("multipleOf": 2)", R"("format": "regex")", R"("pattern": "\\bx")", R"("minItems": "two")", R"("$ref": 1)",
+       {R"("contains": {})", R"("format": "regex")", R"("pattern": "\\bx")", R"("minItems": "two")", R"("$ref": 1)",
         R"("$ref": "#/none")", R"("oneOf": [{}, {}])", R"("allOf": [{"minimum": 1}, {"minimum": 2}])",
         R"("pattern": "^(?=[ab]*a[ab]{30}$).")"}) {
     const auto grammar = std::make_shared<Grammar>();
