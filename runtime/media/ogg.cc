@@ -9,7 +9,7 @@
 namespace gemcut {
 namespace {
 
-// Files joined end to end make a chain. Opening one recurses, and keeps a decoder's tables, for each link.
+// Files joined end to end make a chain. Each link costs a decoder's tables.
 constexpr int kMostOggStreams = 64;
 
 struct OggLibrary : CodecLibrary {
@@ -42,8 +42,9 @@ struct OpusLibrary : CodecLibrary {
 };
 
 // The decoders pass over a damaged or partial page at either end in silence, so this checks every page first. Gives the
-// file without any tag that follows the last. Some recorders never mark a page as the last, so that is no damage.
-absl::StatusOr<std::string_view> CheckedOggPages(std::string_view file) {
+// links of its chain, without any tag that follows the last. Some recorders never mark a page as the last, so that is
+// no damage.
+absl::StatusOr<std::vector<std::string_view>> CheckedOggLinks(std::string_view file) {
   ASSIGN_OR_RETURN(const OggLibrary* ogg, CodecLibrary::Load<OggLibrary>());
   ogg_sync_state state;
   ogg->ogg_sync_init(&state);
@@ -53,19 +54,27 @@ absl::StatusOr<std::string_view> CheckedOggPages(std::string_view file) {
   ogg->ogg_sync_wrote(&state, file.copy(buffer, file.size()));
 
   int streams = 0;
-  bool has_ended = false;
-  size_t checked = 0;
+  bool has_ended = false, is_past_first_pages = false;
+  size_t start = 0, checked = 0;
+  std::vector<std::string_view> links;
   while (checked < file.size() && (!has_ended || file.substr(checked).starts_with("OggS"))) {
     ogg_page page;
     const long bytes = ogg->ogg_sync_pageseek(&state, &page);
     if (bytes == 0) return TruncatedFile("Ogg");
     if (bytes < 0) return DamagedFile("Ogg", "a page's checksum is wrong");
-    if (ogg->ogg_page_bos(&page) != 0 && ++streams > kMostOggStreams)
+    const bool is_first_page = ogg->ogg_page_bos(&page) != 0;
+    if (is_first_page && ++streams > kMostOggStreams)
       return Invalid("joins more than the limit of ", kMostOggStreams, " Ogg streams; convert it to one");
+    if (is_first_page && is_past_first_pages) {
+      links.push_back(file.substr(start, checked - start));
+      start = checked;
+    }
+    is_past_first_pages = !is_first_page;
     has_ended = ogg->ogg_page_eos(&page) != 0;
     checked += bytes;
   }
-  return file.substr(0, checked);
+  links.push_back(file.substr(start, checked - start));
+  return links;
 }
 
 struct VorbisSource {
@@ -91,12 +100,9 @@ struct VorbisSource {
   static long Tell(void* context) { return static_cast<VorbisSource*>(context)->position; }
 };
 
-}  // namespace
-
-absl::Status DecodeVorbis(std::string_view file, SoundBuilder& sound) {
+absl::Status DecodeVorbisLink(std::string_view pages, SoundBuilder& sound) {
   ASSIGN_OR_RETURN(const VorbisLibrary* vorbis, CodecLibrary::Load<VorbisLibrary>());
-  VorbisSource source;
-  ASSIGN_OR_RETURN(source.file, CheckedOggPages(file));
+  VorbisSource source = {pages};
   OggVorbis_File decoder;
   const ov_callbacks callbacks = {VorbisSource::Read, VorbisSource::Seek, nullptr, VorbisSource::Tell};
   if (vorbis->ov_open_callbacks(&source, &decoder, nullptr, 0, callbacks) != 0)
@@ -121,10 +127,9 @@ absl::Status DecodeVorbis(std::string_view file, SoundBuilder& sound) {
   }
 }
 
-absl::Status DecodeOpus(std::string_view file, SoundBuilder& sound) {
+absl::Status DecodeOpusLink(std::string_view pages, SoundBuilder& sound) {
   constexpr int kRate = 48000;  // Whatever the rate of the recording was.
   ASSIGN_OR_RETURN(const OpusLibrary* opus, CodecLibrary::Load<OpusLibrary>());
-  ASSIGN_OR_RETURN(const std::string_view pages, CheckedOggPages(file));
   int error = 0;
   const std::unique_ptr<OggOpusFile, void (*)(OggOpusFile*)> decoder(
       opus->op_open_memory(UnsignedData(pages), pages.size(), &error), opus->op_free);
@@ -144,5 +149,19 @@ absl::Status DecodeOpus(std::string_view file, SoundBuilder& sound) {
     RETURN_IF_ERROR(sound.Add(std::span(samples).first(frames * channels), channels, kRate));
   }
 }
+
+// Each link is opened alone. Given a chain with a damaged link, vorbisfile leaks memory.
+absl::Status DecodeLinks(std::string_view file, SoundBuilder& sound, decltype(DecodeOpusLink) decode) {
+  ASSIGN_OR_RETURN(const std::vector<std::string_view> links, CheckedOggLinks(file));
+  for (const std::string_view link : links) RETURN_IF_ERROR(decode(link, sound));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status DecodeVorbis(std::string_view file, SoundBuilder& sound) {
+  return DecodeLinks(file, sound, DecodeVorbisLink);
+}
+absl::Status DecodeOpus(std::string_view file, SoundBuilder& sound) { return DecodeLinks(file, sound, DecodeOpusLink); }
 
 }  // namespace gemcut
