@@ -19,14 +19,15 @@ absl::StatusOr<Data> InputsOf(mlir::func::FuncOp entry, const Batch& batch) {
   RETURN_IF_ERROR(CheckIndices(batch.wanted, batch.rows(), "wanted row"));
   Data inputs;
   for (const auto& [input, bytes, type] : llvm::zip(declared, bound, entry.getArgumentTypes())) {
+    // An omitted input has no bytes, and stands for zeros.
+    const int64_t count = input.extent == schema::Extent::Wanted ? std::ssize(batch.wanted) : batch.rows();
     if (input.type == schema::ElementType::I32) {
-      inputs.push_back(Share(CopyAs<int32_t>(bytes)));
+      inputs.push_back(Share(bytes.empty() ? std::vector<int32_t>(count * input.width) : CopyAs<int32_t>(bytes)));
       continue;
     }
-    const int64_t count = input.extent == schema::Extent::Wanted ? std::ssize(batch.wanted) : batch.rows();
     Tensor rows(count, ir::HeadCount(type), ir::LastAxis(type));
     rows.values = CopyAs<float>(bytes);
-    rows.values.resize(count * input.width);  // An omitted input has no bytes, and stands for zeros.
+    rows.values.resize(count * input.width);
     inputs.push_back(Share(std::move(rows)));
   }
   return inputs;

@@ -113,6 +113,9 @@ Tensor Embed(Tensor ids, const Weights& w, int64_t count, int64_t width);
 // Each row's entry in w's table of learned positions, which may be longer than the context.
 Tensor EmbedPositions(const Weights& w, const ModelConfig& config);
 
+// Each row's entry in w's table of two token types: the query's, and the document's.
+Tensor EmbedTokenTypes(const Weights& w, const ModelConfig& config);
+
 // Multiplies by w's weight, and adds its bias.
 enum class Bias { kIfPresent, kRequired };
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias = Bias::kIfPresent);

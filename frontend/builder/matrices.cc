@@ -61,6 +61,10 @@ Tensor EmbedPositions(const Weights& w, const ModelConfig& config) {
   return Embed(w.graph->input(kPositionsInput), w, count, config.hidden_size);
 }
 
+Tensor EmbedTokenTypes(const Weights& w, const ModelConfig& config) {
+  return Embed(w.graph->IndexInput(kTokenTypesInput), w, 2, config.hidden_size);
+}
+
 // With rounding steps the product is of integers, so the input's step is applied afterwards, with the weights' scales.
 // The steps and the order are constants, so that CSE merges the preparations of linears that share an input.
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {

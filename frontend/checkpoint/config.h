@@ -44,6 +44,9 @@ struct ExpertConfig {
 
 enum class Pooling { kMean, kFirst, kLast };
 
+// A reranker is an encoder whose text is a query and a document, and whose vector is one score.
+enum class Score { kNone, kLogit, kSigmoid };
+
 // How an encoder turns a text's hidden states into one vector.
 struct EmbeddingConfig {
   Pooling pooling = Pooling::kMean;
@@ -52,6 +55,7 @@ struct EmbeddingConfig {
   std::map<std::string, std::string> prompts = {};  // By name, such as "query": text that goes before the input.
   std::string default_prompt = {};                  // One of those names, or empty.
   bool lacks_dense = false;  // The published model has linears after pooling, and these files leave them out.
+  Score score = Score::kNone;
 };
 
 // The options of an assistant: a draft model whose layers read its target's KV caches.
@@ -106,7 +110,9 @@ struct ModelConfig {
   bool packed_qat = false;                    // Trained with its activations rounded to fixed steps.
 
   // The width of an encoder's vectors.
+  bool IsReranker() const { return embedding && embedding->score != Score::kNone; }
   int64_t EmbeddingSize() const {
+    if (IsReranker()) return 1;
     return embedding && !embedding->dense_sizes.empty() ? embedding->dense_sizes.back() : hidden_size;
   }
 

@@ -149,6 +149,7 @@ struct Family {
   float gain_offset = 0;      // Added to each norm's gain in safetensors. GGUF's converter has added it already.
   bool scales_embeddings = false;  // Token embeddings are multiplied by the square root of their width.
   Biases biases = Biases::kByConfig;
+  bool may_rerank = false;   // Whether its forward pass has the head of a sequence classifier.
   size_t dense_modules = 0;  // The number of linears that the published encoder applies after pooling.
 
   std::string_view layer_prefix = "layers.";

@@ -68,14 +68,21 @@ void ReadScores(const Settings& text, ModelSpec& spec) {
   }
 }
 
+bool IsClassifier(const Settings& text) {
+  const auto is_classifier = [](const std::string& name) { return name.ends_with("ForSequenceClassification"); };
+  return std::ranges::any_of(text.Texts("architectures"), is_classifier);
+}
+
 void RefuseUnsupported(const Settings& text, const Family& family, const ConfigClass& kind) {
   const bool is_bidirectional = !kind.keys.bidirectional.empty() && text.Flag(kind.keys.bidirectional) == true;
   if (!family.encoder && (is_bidirectional || text.Flag("is_causal") == false)) text.Refuse("bidirectional attention");
   if (!family.hf.reads_per_layer_config && text.Has("per_layer_config")) text.Refuse("per_layer_config");
   if (text.Flag("add_cross_attention") == true) text.Refuse("cross-attention");
-  for (const std::string& name : family.encoder ? text.Texts("architectures") : std::vector<std::string>()) {
-    if (name.ends_with("ForSequenceClassification")) text.Refuse("the head of a reranker or classifier");
-  }
+  if (!family.encoder || !IsClassifier(text)) return;
+  if (!family.may_rerank) text.Refuse("the head of a reranker or classifier");
+  const int64_t labels = text.Has("id2label") ? std::ssize(text.Under("id2label").Keys()) : 2;
+  if (text.Integer("num_labels", 1, kMaxWidth).value_or(labels) != 1)
+    text.Refuse("a classifier of several labels, where a reranker has one");
 }
 
 ModelSpec ReadSpec(const Settings& file, const Settings& text, const Family& family, const ConfigClass& kind) {
@@ -160,6 +167,8 @@ absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file, Families families) {
   ModelSpec spec = ReadSpec(file, text, *family, *kind);
   ASSIGN_OR_RETURN(config.model, Expand(*config.family, std::move(spec), file));
   config.model.gain_offset = config.family->gain_offset;
+  if (family->may_rerank && IsClassifier(text))
+    config.model.embedding = EmbeddingConfig{.pooling = Pooling::kFirst, .normalize = false, .score = Score::kSigmoid};
   return config;
 }
 

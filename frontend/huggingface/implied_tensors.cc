@@ -17,10 +17,11 @@ ShapeTable OuterShapes(const ModelConfig& c) {
   const int64_t hidden = c.hidden_size;
   ShapeTable shapes = {{"token_embd", {c.vocab_size, hidden}},
                        {"position_embd", {c.context_length, hidden}},
-                       {"token_types", {1, hidden}},
+                       {"token_types", {c.IsReranker() ? 2 : 1, hidden}},
                        {"token_embd_norm", {hidden}},
                        {"output_norm", {hidden}}};
   if (!c.tied_head && !c.embedding) shapes["output"] = {c.vocab_size, hidden};
+  if (c.IsReranker()) shapes.insert({{"pooler", {hidden, hidden}}, {"classifier", {1, hidden}}});
   return shapes;
 }
 

@@ -52,6 +52,7 @@ class ModuleReader {
   explicit ModuleReader(Checkpoint& checkpoint) : checkpoint_(checkpoint), embedding_(*checkpoint.config.embedding) {}
 
   absl::Status Read() {
+    if (checkpoint_.config.IsReranker()) return ReadCrossEncoder();
     const absl::StatusOr<std::vector<Settings>> modules = Settings::FromJsonListFile(Consult("modules.json"));
     if (absl::IsNotFound(modules.status())) return absl::OkStatus();
     RETURN_IF_ERROR(modules.status());
@@ -75,6 +76,23 @@ class ModuleReader {
 
   absl::StatusOr<Settings> Optional(const fs::path& name) { return Settings::FromOptionalJsonFile(Consult(name)); }
 
+  // Each version of sentence-transformers has stored the activation in another place. The newest counts.
+  absl::Status ReadCrossEncoder() {
+    ASSIGN_OR_RETURN(const Settings config, Optional("config.json"));
+    ASSIGN_OR_RETURN(const Settings file, Optional("config_sentence_transformers.json"));
+    const std::optional<std::string> older = config.Under("sentence_transformers").Text("activation_fn");
+    const std::optional<std::string> oldest = config.Text("sbert_ce_default_activation_function");
+    const std::string activation =
+        ClassName(file.Text("activation_fn").value_or(older.value_or(oldest.value_or("Sigmoid"))));
+    if (activation == "Identity") embedding_.score = Score::kLogit;
+    if (activation != "Identity" && activation != "Sigmoid")
+      config.Refuse(Cat("the activation ", Quoted(activation), " on a score"));
+    if (file.Has("default_prompt_name")) file.Refuse("a reranker with a default prompt");
+    RETURN_IF_ERROR(config.status());
+    RETURN_IF_ERROR(file.status());
+    return ReadTransformer("sequence-classification");
+  }
+
   // The order is Transformer, Pooling, any number of Dense, and perhaps Normalize.
   absl::Status ReadModule(const Settings& module, size_t index) {
     module.Require("type");
@@ -82,7 +100,7 @@ class ModuleReader {
     const std::string folder = module.Text("path").value_or("");
     if (!folder.empty() && !IsPlainFileName(folder)) module.Reject(Cat(Quoted(folder), " is not a folder beside it"));
     RETURN_IF_ERROR(module.status());
-    if (index == 0 && type == "Transformer" && folder.empty()) return ReadTransformer();
+    if (index == 0 && type == "Transformer" && folder.empty()) return ReadTransformer("feature-extraction");
     if (index == 1 && type == "Pooling") return ReadPooling(folder);
     if (index > 1 && type == "Dense" && !embedding_.normalize) return ReadDense(folder);
     if (index > 1 && type == "Normalize") return ReadNormalize(folder);
@@ -104,11 +122,11 @@ class ModuleReader {
     return file.status();
   }
 
-  absl::Status ReadTransformer() {
+  absl::Status ReadTransformer(const std::string& usual_task) {
     ASSIGN_OR_RETURN(const Settings file, Optional("sentence_bert_config.json"));
     ASSIGN_OR_RETURN(const Settings tokenizer, Optional("tokenizer_config.json"));
-    const std::string task = file.Text("transformer_task").value_or("feature-extraction");
-    if (task != "feature-extraction") file.Refuse(Cat("the task ", Quoted(task)));
+    const std::string task = file.Text("transformer_task").value_or(usual_task);
+    if (task != usual_task) file.Refuse(Cat("the task ", Quoted(task)));
     if (file.Flag("do_lower_case") == true && tokenizer.Flag("do_lower_case") == false) {
       file.Refuse("do_lower_case with a tokenizer that keeps case");
     }

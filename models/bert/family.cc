@@ -11,8 +11,12 @@ void RefuseVariants(const Settings& text, ModelSpec& /*spec*/) {
   if (text.Flag("is_decoder") == true) text.Refuse("BERT as a decoder");
 }
 
-// Every token of a single text has the first type. The builder reports a table that is absent or misshapen.
-absl::Status KeepFirstTokenType(Checkpoint& checkpoint) {
+// Only a reranker has a head, and a second type of token. The builder reports a table that is absent or misshapen.
+absl::Status KeepOnlyWhatIsUsed(Checkpoint& checkpoint) {
+  if (checkpoint.config.IsReranker()) return absl::OkStatus();
+  std::erase_if(checkpoint.tensors, [](const auto& named) {
+    return named.first.starts_with("pooler.") || named.first.starts_with("classifier.");
+  });
   const auto found = checkpoint.tensors.find("embeddings.token_type_embeddings.weight");
   if (found == checkpoint.tensors.end()) return absl::OkStatus();
   StoredTensor& types = found->second;
@@ -32,12 +36,15 @@ Family Describe() {
                    .rotary = false,
                    .biases = Biases::kAll,
                    .layer_prefix = "encoder.layer.",
-                   .adjust_tensors = KeepFirstTokenType};
+                   .adjust_tensors = KeepOnlyWhatIsUsed};
+  family.may_rerank = true;
   family.outer_modules = {
       {"embeddings.word_embeddings", "token_embd"},
       {"embeddings.position_embeddings", "position_embd"},
       {"embeddings.token_type_embeddings", "token_types"},
       {"embeddings.LayerNorm", "token_embd_norm"},
+      {"pooler.dense", "pooler"},  // No GGUF file has these two.
+      {"classifier", "classifier"},
   };
   family.layer_modules = {
       {"attention.self.query", "attn_q"},

@@ -1,13 +1,14 @@
-// BERT, as a text encoder: learned positions, biases everywhere, and a layer norm after each sum.
+// BERT, as a text encoder or a reranker: learned positions, biases everywhere, and a layer norm after each sum.
 #include "models/blocks.h"
 
 namespace gemcut::models::bert {
 namespace {
 
-// Every token has the first token type, so family.cc keeps only that row of the table.
+// In a single text every token has the first type, so family.cc keeps only that row of the table.
 Tensor Embeddings(const Step& step, const Weights& w, const ModelConfig& c) {
   const Tensor words = Embed(step.tokens, w / "word_embeddings", c.vocab_size, c.hidden_size);
-  const Tensor typed = words + Parameter(w / "token_type_embeddings.weight", c.hidden_size);
+  const Tensor typed = words + (c.IsReranker() ? EmbedTokenTypes(w / "token_type_embeddings", c)
+                                               : Parameter(w / "token_type_embeddings.weight", c.hidden_size));
   return LayerNorm(typed + EmbedPositions(w / "position_embeddings", c), w / "LayerNorm", c);
 }
 
@@ -30,12 +31,19 @@ Tensor Layer(Tensor x, const Weights& w, const ModelConfig& c, LayerCache cache)
   return AddAndNorm(x, Activate(wide, c.activation), w / "output", c);
 }
 
+// A soft cap of 1 is tanh.
+Tensor Relevance(Tensor x, const Weights& w, const ModelConfig& c) {
+  const Tensor pooled =
+      SoftCap(Linear(Pool(x, Pooling::kFirst), w / "pooler.dense", c.hidden_size, Bias::kRequired), 1);
+  return Linear(pooled, w / "classifier", 1, Bias::kRequired);
+}
+
 }  // namespace
 
 Tensor Forward(const Step& step, const Weights& w, const ModelConfig& c) {
   Tensor x = Embeddings(step, w / "embeddings", c);
   for (int64_t i = 0; i < std::ssize(c.layers); ++i) x = Layer(x, w.Layer("encoder.layer", i), c, step.cache(i));
-  return TextEmbedding(x, w, c);
+  return c.IsReranker() ? Relevance(x, w, c) : TextEmbedding(x, w, c);
 }
 
 }  // namespace gemcut::models::bert

@@ -39,7 +39,8 @@ absl::StatusOr<Bytes> BindInput(std::string_view entry, const schema::InputT& in
   const int64_t rows = input.extent == schema::Extent::Wanted ? std::ssize(batch.wanted) : batch.rows();
   const std::optional<GivenInput> given = FindInput(batch, input.name);
   if (!given && input.name == kUntilInput) return AsGiven(batch.positions).bytes;
-  if (!given && (input.name == kSoftTokensInput || input.name == kIsSoftInput)) return Bytes();
+  if (!given && (input.name == kSoftTokensInput || input.name == kIsSoftInput || input.name == kTokenTypesInput))
+    return Bytes();
   if (given && given->type == input.type && given->elements == rows * input.width) return given->bytes;
   return Invalid("the input \"", input.name, "\" of the entry point ", entry,
                  given ? Cat(" has ", given->elements, " ", ElementName(given->type)) : " is missing", "; give ",

@@ -19,6 +19,7 @@ inline constexpr const char* kTokensInput = "tokens";
 inline constexpr const char* kPositionsInput = "positions";
 inline constexpr const char* kSequencesInput = "sequences";
 inline constexpr const char* kWantedInput = "wanted";
+inline constexpr const char* kTokenTypesInput = "token_types";
 inline constexpr const char* kStatesInput = "states";
 inline constexpr const char* kRotaryPositionsInput = "rotary_positions";
 inline constexpr const char* kSoftTokensInput = "soft_tokens";
@@ -59,14 +60,18 @@ bool IsEmpty(const flatbuffers::Vector<T>* list) {
   return list == nullptr || list->begin() == list->end();
 }
 
+inline bool IsReranker(const schema::Manifest& manifest) {
+  return manifest.embedding() != nullptr && manifest.embedding()->score() != schema::Score::None;
+}
+
 inline const schema::Output& FirstOutput(const schema::EntryPoint& entry) { return *entry.outputs()->Get(0); }
 
 // Returns null if the entry point has no output of that name.
 const schema::Output* FindOutput(const schema::EntryPoint& entry, std::string_view name);
 
 // Returns the batch's bytes for each of the `declared` inputs of the entry point named `entry`, in order. An input that
-// is missing, undeclared, or of the wrong type or size is an error. A batch of text may omit those for soft tokens, and
-// no bytes then stand for zeros.
+// is missing, undeclared, or of the wrong type or size is an error. A batch of text may omit those for soft tokens and
+// token types, and no bytes then stand for zeros.
 absl::StatusOr<std::vector<Bytes>> BindInputs(std::string_view entry, std::span<const schema::InputT> declared,
                                               const Batch& batch);
 absl::StatusOr<std::vector<Bytes>> BindInputs(const schema::EntryPoint& entry, const Batch& batch);

@@ -38,6 +38,7 @@ absl::StatusOr<Embedder> Embedder::Load(std::shared_ptr<const Artifact> artifact
   Embedder embedder;
   embedder.size_ = manifest.embedding()->size();
   embedder.is_normalized_ = manifest.embedding()->normalized();
+  embedder.score_ = manifest.embedding()->score();
   embedder.vocab_size_ = manifest.model()->vocab_size();
   embedder.chunk_ = options.chunk;
   ASSIGN_OR_RETURN(const StepOptions sizes, EncoderOptions(options, *manifest.model()));
@@ -57,6 +58,7 @@ absl::Status Embedder::Check(const Text& text) const {
 // Batches the first text, and as many of the next as fit beside it.
 Batch Embedder::Pack(std::span<const Text> texts) const {
   Batch batch;
+  std::vector<int32_t> types;
   int64_t longest = 0;
   for (int32_t sequence = 0; sequence < std::min<int64_t>(std::ssize(texts), kMostTextsInStep); ++sequence) {
     const Text& text = texts[sequence];
@@ -64,13 +66,17 @@ Batch Embedder::Pack(std::span<const Text> texts) const {
     longest = std::max<int64_t>(longest, std::ssize(text));
     const bool fits = rows <= chunk_ && executor_->Fits(*entry_, rows, sequence + 1, longest);
     if (sequence > 0 && !fits) break;
+    // The token that closes a pair also closes its query, and no text can spell it.
+    const int64_t end_of_query = std::ranges::find(text, text.back()) - text.begin();
     for (int32_t position = 0; position < std::ssize(text); ++position) {
+      types.push_back(position > end_of_query ? 1 : 0);
       batch.tokens.push_back(text[position]);
       batch.positions.push_back(position);
       batch.sequences.push_back(sequence);
     }
     batch.wanted.push_back(static_cast<int32_t>(rows - 1));
   }
+  if (is_reranker()) batch.inputs[kTokenTypesInput] = std::move(types);
   return batch;
 }
 
@@ -89,6 +95,9 @@ absl::StatusOr<int64_t> Embedder::Step(std::span<const Text> texts, int64_t firs
   RETURN_IF_ERROR(result.status());
   float* vectors = *result;
   RETURN_IF_ERROR(CheckFinite(std::span(vectors, count * size_), "embeddings"));
+  if (score_ == schema::Score::Sigmoid) {
+    for (float& logit : std::span(vectors, count)) logit = 1 / (1 + std::exp(-logit));
+  }
   for (int64_t i = 0; i < count; ++i) RETURN_IF_ERROR(sink(first + i, std::span(vectors + i * size_, size_)));
   return first + count;
 }

@@ -1,4 +1,4 @@
-// Runs an encoder, which turns each text into one vector.
+// Runs an encoder, which turns each text into one vector. A reranker's text is a pair, and its vector is one score.
 #pragma once
 
 #include <functional>
@@ -30,6 +30,7 @@ class Embedder {
   static absl::StatusOr<Embedder> Load(std::shared_ptr<const Artifact> artifact, const EngineOptions& options);
 
   int64_t size() const { return size_; }
+  bool is_reranker() const { return score_ != schema::Score::None; }
   bool is_normalized() const { return is_normalized_; }
   int64_t context_size() const { return executor_->options().context_size; }
 
@@ -56,6 +57,7 @@ class Embedder {
   int64_t size_ = 0;
   int64_t vocab_size_ = 0;
   bool is_normalized_ = false;
+  schema::Score score_ = schema::Score::None;
 };
 
 }  // namespace gemcut

@@ -21,7 +21,7 @@ class CompiledBatchModel : public BatchModel {
  public:
   CompiledBatchModel(std::unique_ptr<Executor> executor, const std::shared_ptr<const Artifact>& artifact)
       : executor_(std::move(executor)), manifest_(artifact->manifest()), entries_agree_(EntryPointsAgree(manifest_)) {
-    if (flatbuffers::VectorLength(manifest_.towers()) == 0) return;
+    if (IsEmpty(manifest_.towers())) return;
     towers_ = TowersOf(artifact, executor_->options().pool, DevicesForTowers(*executor_));
   }
 

@@ -6,6 +6,7 @@ namespace {
 void AddBlock(const Field& block, Translation& chat) {
   const std::string& type = block["type"].Text();
   if (type == "text") return chat.AddText(block["text"].Text());
+  if (type == "tool_reference") return chat.AddText(block["tool_name"].Text());  // Every tool is offered already.
   if (type != "image" && type != "document") {
     block.Refuse("is a block of type ", Quoted(type), ", which gemcut does not read there; give text or image");
   }

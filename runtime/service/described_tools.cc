@@ -46,13 +46,32 @@ void WriteResult(OrderedJson& message) {
   message = {{"role", "user"}, {"content", std::move(message["content"])}};
 }
 
-}  // namespace
+bool HasCalls(const OrderedJson& message) { return message["role"] == "assistant" && message.contains("tool_calls"); }
 
-void DescribeTools(const OrderedJson& tools, OrderedJson& history) {
+void WriteAsText(OrderedJson& history) {
   for (OrderedJson& message : history) {
     if (message["role"] == "tool") WriteResult(message);
-    if (message["role"] == "assistant" && message.contains("tool_calls")) WriteCalls(message);
+    if (HasCalls(message)) WriteCalls(message);
   }
+}
+
+}  // namespace
+
+void KeepCalls(const ChatTemplate& chat, const ChatOptions& options, OrderedJson& history) {
+  if (std::none_of(history.begin(), history.end(), HasCalls)) return;
+  const auto prompt_with = [&](const char* name) {
+    OrderedJson probe = OrderedJson::parse(R"({"messages": [{"role": "user", "content": "?"},
+        {"role": "assistant", "content": "", "tool_calls": [{"id": "a1b2c3d4e", "type": "function"}]},
+        {"role": "tool", "content": "!", "tool_call_id": "a1b2c3d4e", "name": "f"}]})");
+    probe["messages"][1]["tool_calls"][0]["function"] = {{"name", name}, {"arguments", {{name, 1}}}};
+    return chat.RenderJson(probe, {.special_tokens = options.special_tokens});
+  };
+  const absl::StatusOr<Prompt> one = prompt_with("f"), other = prompt_with("g");
+  if (one.ok() && other.ok() && *one == *other) WriteAsText(history);
+}
+
+void DescribeTools(const OrderedJson& tools, OrderedJson& history) {
+  WriteAsText(history);
   std::string text = "You have these tools. Each line gives one, with a JSON Schema for its arguments.\n\n";
   for (const OrderedJson& tool : tools) text += SpacedJson(tool["function"]) + "\n";
   text += Cat("\nTo call a tool, write exactly this, and end your turn:\n\n", CallText("\"NAME\"", "{...}"),

@@ -2,6 +2,7 @@
 
 #include "absl/strings/escaping.h"
 #include "runtime/service/unsupported_fields.h"
+#include "runtime/text/tokenizer/pairs.h"
 
 namespace gemcut::service {
 
@@ -85,6 +86,26 @@ Embeddings::Order Embeddings::Read(const Field& body, size_t most_texts) const {
   for (const Field& input : body["input"].Inputs(most_texts)) {
     if (name && input.json().is_array()) name.Refuse("cannot be put before token ids; send text");
     order.texts.push_back(TokensOf(input, prompt.value_or(""), cut));
+  }
+  return order;
+}
+
+Embeddings::Order Embeddings::ReadPairs(const Field& body, std::span<const Field> documents) const {
+  const std::optional<int64_t> cut = ReadCut(body);
+  const int64_t limit = cut.value_or(context_size());
+  const EnclosedText query = Need(tokenizer_.EncodeEnclosed(body["query"].Text(), limit), "query");
+  Order order = {.dimensions = 1};
+  for (const Field& document : documents) {
+    EnclosedText pair = Need(JoinPair(query, Need(tokenizer_.EncodeEnclosed(document.Text(), limit)), limit));
+    if (pair.dropped > 0 && !cut) {
+      throw ApiError{
+          400,
+          Cat(document.path(), " and the query have ", pair.may_drop_more ? "at least " : "", limit + pair.dropped,
+              " tokens, and the limit is ", limit, "; shorten them, or set truncate to true"),
+          document.path(), kContextExceeded};
+    }
+    Need(embedder_.Check(pair.ids), document.path());
+    order.texts.push_back(std::move(pair.ids));
   }
   return order;
 }

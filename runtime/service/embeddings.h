@@ -1,4 +1,4 @@
-// The route that turns texts into vectors.
+// The routes of an encoder, which turn texts into vectors, or a query and documents into scores.
 #pragma once
 
 #include <mutex>
@@ -18,6 +18,7 @@ class Embeddings {
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   int64_t context_size() const { return embedder_.context_size(); }
+  bool is_reranker() const { return embedder_.is_reranker(); }
   int64_t size() const { return embedder_.size(); }
   // OK, or the error that stops it from embedding any more.
   absl::Status failure() const;
@@ -31,6 +32,8 @@ class Embeddings {
     int64_t tokens() const;
   };
   Order Read(const Field& body, size_t most_texts) const;
+  // For a reranker. `documents` are strings.
+  Order ReadPairs(const Field& body, std::span<const Field> documents) const;
   absl::Status Embed(const Order& order, const Embedder::Sink& sink);
   std::vector<std::string> VectorsAsJson(const Order& order, const std::function<bool()>& is_gone);
 

@@ -1,5 +1,6 @@
-// The routes of a Service that embed, tokenize, or describe the model.
+// The routes of a Service that embed, rerank, tokenize, or describe the model.
 #include "absl/strings/str_join.h"
+#include "runtime/executor/reranking.h"
 #include "runtime/platform/unicode.h"
 #include "runtime/service/ollama_api.h"
 #include "runtime/service/service.h"
@@ -53,6 +54,39 @@ Response Service::EmbedForOllama(Request& request, bool is_single) {
                       order.tokens(), "}")};
 }
 
+Response Service::Rerank(Request& request) {
+  if (!embeddings_ || !embeddings_->is_reranker())
+    throw ApiError{400,
+                   "this model is no reranker; serve a cross-encoder, such as cross-encoder/ms-marco-MiniLM-L6-v2"};
+  const QueueLimit::Place place = queue_.Enter(request.client.tenant);
+  Embeddings::Order order = {};
+  std::vector<std::string> returned;  // The documents, unless the client wants only their indices.
+  int64_t count = 0;
+  bodies_.Read(request, [&](const Field& body) {
+    RefuseAny(body, {"max_tokens_per_doc", "max_chunks_per_doc", "max_tokens_per_query"}, "use truncate_prompt_tokens");
+    RefuseAny(body, {"rank_fields", "raw_scores", "instruction"});
+    std::vector<Field> documents = body["documents"].List(0, kMostTexts);
+    for (Field& document : documents) {
+      if (document.json().is_object()) document = document["text"];
+      if (body["return_documents"].Flag(true)) returned.push_back(document.Text());
+    }
+    count = body["top_n"].Integer(0, INT32_MAX, 0);
+    order = embeddings_->ReadPairs(body, documents);
+  });
+  std::vector<float> scores;
+  Need(embeddings_->Embed(order, [&](int64_t /*index*/, std::span<float> score) {
+    scores.push_back(score.front());
+    return request.client.is_gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
+  }));
+  const auto write = [&](std::string* out, size_t index) {
+    *out += Cat(R"({"index":)", index, R"(,"relevance_score":)", JsonNumber(scores[index]),
+                returned.empty() ? "" : Cat(R"(,"document":{"text":)", JsonText(returned[index]), "}"), "}");
+  };
+  return {.body = Cat(R"({"id":"rerank-)", RandomId(), R"(","model":)", JsonText(name()), R"(,"results":[)",
+                      absl::StrJoin(Ranking(scores, count == 0 ? scores.size() : count), ",", write),
+                      R"(],"usage":{"total_tokens":)", order.tokens(), "}}")};
+}
+
 Response Service::Tokenize(Request& request) {
   std::vector<int32_t> ids;
   bool has_pieces = false;
@@ -93,7 +127,7 @@ OrderedJson Service::ModelJson() const {
 ModelFacts Service::Facts() const {
   ModelFacts facts = options_.model;
   facts.context_size = context_size();
-  facts.capabilities = {completions_ ? "completion" : "embedding"};
+  facts.capabilities = {completions_ ? "completion" : embeddings_->is_reranker() ? "reranking" : "embedding"};
   if (!completions_ || !text_model().chat.ok()) return facts;
   const TextModel& model = text_model();
   facts.capabilities.emplace_back("tools");

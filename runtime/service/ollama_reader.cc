@@ -10,7 +10,6 @@ Translation ReadSettings(const Field& body) {
   Translation chat;
   const Field options = body["options"], limit = options["num_predict"], format = body["format"], think = body["think"];
   chat.CopySettings(options);
-  chat.Copy("stop", options["stop"]);
   // To Ollama, any limit below one is none.
   if (limit) chat.Set("max_tokens", limit.Integer(INT32_MIN, INT32_MAX) < 1 ? OrderedJson(-1) : limit.json(), limit);
   chat.Set("stream", body["stream"].Flag(true), body["stream"]);

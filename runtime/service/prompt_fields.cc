@@ -189,6 +189,8 @@ ChatPrompt EncodeChatPrompt(const Field& body, const TextModel& model, bool offe
     DescribeTools(ToolsForTemplate(body["tools"]), history);
   } else if (offers_tools) {
     variables["tools"] = ToolsForTemplate(body["tools"]);
+  } else if (model.tool_style == &kDescribedTools) {
+    KeepCalls(*chat, options, history);
   }
   variables["messages"] = std::move(history);
   const auto [prompt, order] =

@@ -63,6 +63,9 @@ const Service::Route* Service::FindRoute(std::string_view path) {
       {kGet, "/api/tags", kListForOllama},
       {kGet, "/api/ps", kListForOllama},
       {kGet, "/api/version", [](S, R) { return JsonResponse({{"version", ollama::kVersion}}); }},
+      // Cohere's and Jina's.
+      {kPost, "/rerank", [](S s, R r) { return s.Rerank(r); }},
+      {kPost, "/v2/rerank", [](S s, R r) { return s.Rerank(r); }},
       // llama-server's.
       {kPost, "/tokenize", [](S s, R r) { return s.Tokenize(r); }},
       {kPost, "/detokenize", [](S s, R r) { return s.Detokenize(r); }},
@@ -130,12 +133,14 @@ bool Service::TakesMedia(std::string_view path) const {
 }
 
 const TextModel& Service::text_model() const {
-  if (!completions_) throw ApiError{400, "this model is an encoder, and generates no text; use /v1/embeddings"};
-  return completions_->model();
+  if (completions_) return completions_->model();
+  throw ApiError{400, Cat("this model is an encoder, and generates no text; use /v1/",
+                          embeddings_->is_reranker() ? "rerank" : "embeddings")};
 }
 
 absl::StatusOr<Embeddings*> Service::embeddings() {
   if (!embeddings_) return Invalid("this model generates text, and gives no embeddings; use an encoder");
+  if (embeddings_->is_reranker()) return Invalid("this model is a reranker, and gives no embeddings; use /v1/rerank");
   return embeddings_.get();
 }
 

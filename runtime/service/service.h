@@ -45,8 +45,9 @@ class Service {
   // An error if the model generates text but has no usable chat template.
   absl::Status chat_status() const;
 
+  bool generates() const { return completions_ != nullptr; }
   int64_t context_size() const;
-  // An error unless the model is an encoder.
+  // An error unless the model gives embeddings.
   absl::StatusOr<Embeddings*> embeddings();
 
  private:
@@ -66,6 +67,7 @@ class Service {
   // In model_routes.cc.
   Response Embed(Request& request);
   Response EmbedForOllama(Request& request, bool is_single);
+  Response Rerank(Request& request);
   Response Tokenize(Request& request);
   Response Detokenize(Request& request);
   OrderedJson ModelJson() const;

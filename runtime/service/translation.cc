@@ -29,9 +29,35 @@ void Translation::Set(const std::string& name, OrderedJson value, const Field& o
 }
 
 void Translation::CopySettings(const Field& from) {
-  for (const char* name : {"temperature", "top_p", "top_k", "min_p", "seed", "presence_penalty", "frequency_penalty",
-                           "repeat_penalty", "repeat_last_n", "repetition_penalty", "typical_p", "tfs_z", "mirostat",
-                           "cache_prompt", "cache_salt", "chat_template_kwargs", "ignore_eos"}) {
+  for (const char* name : {"temperature",
+                           "top_p",
+                           "top_k",
+                           "min_p",
+                           "seed",
+                           "presence_penalty",
+                           "frequency_penalty",
+                           "repeat_penalty",
+                           "repeat_last_n",
+                           "repetition_penalty",
+                           "typical_p",
+                           "tfs_z",
+                           "mirostat",
+                           "cache_prompt",
+                           "cache_salt",
+                           "chat_template_kwargs",
+                           "ignore_eos",
+                           "logit_bias",
+                           "min_tokens",
+                           "max_tokens",
+                           "stop",
+                           "stop_token_ids",
+                           "response_format",
+                           "json_schema",
+                           "guided_json",
+                           "guided_regex",
+                           "guided_choice",
+                           "structured_outputs",
+                           "grammar"}) {
     Copy(name, from[name]);
   }
 }
@@ -103,7 +129,13 @@ void Translation::AddCall(const std::string& id, const std::string& name, Ordere
 }
 
 void Translation::ContinueLastReply() {
-  if (last()["role"] == "assistant" && !last().contains("tool_calls")) body_["continue_final_message"] = true;
+  if (last()["role"] != "assistant" || last().contains("tool_calls")) return;
+  body_["continue_final_message"] = true;
+  const auto format = origins_.find("response_format");
+  if (format == origins_.end() || last()["content"] == "") return;
+  throw ApiError{400,
+                 Cat(format->second.path, " cannot hold a message that the assistant has begun; leave out one of them"),
+                 format->second.path};
 }
 
 void RefuseAny(const Field& body, std::initializer_list<const char*> names, std::string_view remedy) {

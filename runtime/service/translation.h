@@ -19,7 +19,7 @@ class Translation {
   // Does nothing if `from` is absent.
   void Copy(const std::string& name, const Field& from);
   void Set(const std::string& name, OrderedJson value, const Field& origin);
-  // Copies the sampling settings that `from` has, and gemcut's own fields.
+  // Copies those of a chat's settings that `from` has, so that one sent out of habit is honoured or refused.
   void CopySettings(const Field& from);
   void SetSchema(const Field& schema);
 

@@ -74,6 +74,9 @@ mlir::StringAttr TextIdentity(const QuantizationJob& job, mlir::MLIRContext* con
 
 absl::StatusOr<quantize::Result> QuantizeNew(const QuantizationJob& job, mlir::ModuleOp module,
                                              const quantize::Request& wanted) {
+  if (job.checkpoint.config.IsReranker()) {
+    return Invalid("a reranker cannot be calibrated, as it reads pairs of texts; give --quantize q8_0, q6_k or q4_k_m");
+  }
   if (job.checkpoint.config.embedding && job.request.calibration_file.empty() && !job.request.random_weights) {
     job.listener.note(
         "an encoder cannot write its own calibration text, so it gets only a little; --calibrate FILE does better");

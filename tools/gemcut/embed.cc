@@ -1,6 +1,5 @@
 // gemcut embed: turns texts into vectors.
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "runtime/executor/embedder.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/terminal.h"
@@ -17,38 +16,17 @@ namespace {
 
 // The texts as they were given: as words or as ids, never both.
 struct Input {
-  std::vector<std::string> words;
+  TextList words;
   std::vector<Embedder::Text> ids;
-  std::string file;  // If they are its lines.
-
-  std::string NameOf(size_t index) const {
-    return file.empty() ? Cat("text ", index + 1) : Cat("line ", index + 1, " of ", file);
-  }
 };
 
-// An empty line is a text too, so that line N of the output belongs to line N of the input.
-absl::StatusOr<Input> ReadLines(const std::string& path) {
-  Input input = {.file = path == "-" ? "the piped input" : path};
-  ASSIGN_OR_RETURN(std::string text, ReadText(path));
-  if (text.empty()) return Invalid(input.file, " is empty; give texts as arguments, or one on each line");
-  const std::string lines = WithoutLastLineEnd(std::move(text));
-  for (const absl::string_view line : absl::StrSplit(lines, '\n')) input.words.emplace_back(line);
-  return input;
-}
-
 absl::StatusOr<Input> ReadInput(const EmbedOptions& options) {
-  if (options.texts.empty() && options.ids.empty()) {
-    if (!options.file && IsTerminal(stdin)) return UsageError("there is no text; give some, or --file, or a pipe");
-    return ReadLines(options.file.value_or("-"));
-  }
   Input input;
   for (const std::string& list : options.ids) {
     ASSIGN_OR_RETURN(input.ids.emplace_back(), ParseIds(list));
   }
-  for (const std::string& text : options.texts) {
-    ASSIGN_OR_RETURN(std::string words, DecodeText(text, input.NameOf(input.words.size()), LineEnds::kAsSaved));
-    input.words.push_back(std::move(words));
-  }
+  if (!input.ids.empty()) return input;
+  ASSIGN_OR_RETURN(input.words, ReadTextList(options.texts, options.file));
   return input;
 }
 
@@ -79,11 +57,11 @@ absl::StatusOr<std::vector<Embedder::Text>> TokensOf(const Input& input, const A
   int64_t cut = 0;
   const auto add = [&](Embedder::Text kept, size_t dropped, bool may_drop_more = false) {
     if (dropped > 0 && !options.truncate) {
-      return Invalid(input.NameOf(texts.size()), " has ", may_drop_more ? "at least " : "", kept.size() + dropped,
+      return Invalid(input.words.NameOf(texts.size()), " has ", may_drop_more ? "at least " : "", kept.size() + dropped,
                      " tokens, and the limit is ", limit, "; shorten it, or give --truncate");
     }
     if (const absl::Status status = embedder.Check(kept); !status.ok()) {
-      return Invalid(input.NameOf(texts.size()), ": ", status.message());
+      return Invalid(input.words.NameOf(texts.size()), ": ", status.message());
     }
     cut += dropped > 0 ? 1 : 0;
     texts.push_back(std::move(kept));
@@ -95,10 +73,10 @@ absl::StatusOr<std::vector<Embedder::Text>> TokensOf(const Input& input, const A
     if (kept.size() < ids.size() && IsClosingToken(ids.back(), artifact)) kept.back() = ids.back();
     RETURN_IF_ERROR(add(kept, ids.size() - kept.size()));
   }
-  if (!input.words.empty()) {
+  if (!input.words.texts.empty()) {
     ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));
     ASSIGN_OR_RETURN(const std::string prompt, ChoosePrompt(*artifact.manifest().embedding(), options));
-    for (const std::string& words : input.words) {
+    for (const std::string& words : input.words.texts) {
       ASSIGN_OR_RETURN(EnclosedText text,
                        tokenizer.EncodeEnclosed(prompt + words, limit, {.parse_special = options.special}));
       RETURN_IF_ERROR(add(std::move(text.ids), text.dropped, text.may_drop_more));

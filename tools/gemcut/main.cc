@@ -258,6 +258,17 @@ void Describe(CLI::App& verb, EmbedOptions& o) {
   AddEngine(verb, o.engine, "The most tokens in a text (default: the model's own limit)");
 }
 
+void Describe(CLI::App& verb, RerankOptions& o) {
+  AddModel(verb, o.model);
+  AddText(verb, "QUERY", o.query, "What the documents should answer")->required();
+  CLI::Option* documents =
+      AddTexts(verb, o.documents, "The documents (default: each line of --file, or of the piped input)");
+  verb.add_option("-f,--file", o.file, "A file with one document on each line")->excludes(documents);
+  verb.add_option("--top", o.top, "Print only the best N")->check(Between(1, kMostTokens));
+  verb.add_flag("--truncate", o.truncate, "Cut a pair that is too long, in place of refusing it");
+  AddEngine(verb, o.engine, "The most tokens in the query and a document (default: the model's own limit)");
+}
+
 void Describe(CLI::App& verb, TokenizeOptions& o) {
   AddModel(verb, o.model);
   CLI::Option* text = AddText(verb, "TEXT", o.text, "Default: --file, or the piped input");
@@ -453,6 +464,7 @@ absl::Status Main(int argc, char** argv) {
   AddVerb(app, "run", Run, "Answer a prompt, or chat if there is none", chosen);
   AddVerb(app, "serve", Serve, "Answer the OpenAI, Anthropic and Ollama APIs over HTTP, with a chat page", chosen);
   AddVerb(app, "embed", Embed, "Turn texts into vectors with an encoder", chosen);
+  AddVerb(app, "rerank", Rerank, "Order documents by their relevance to a query", chosen);
   AddVerb(app, "compile", Compile, "Compile a checkpoint into a .gemcut file", chosen);
   AddVerb(app, "tokenize", Tokenize, "Print the token ids of a text", chosen);
   AddVerb(app, "logits", Logits, "Write the logits at each position of some ids", chosen);

@@ -40,7 +40,13 @@ absl::StatusOr<CompileRequest> Request(const fs::path& checkpoint, ModelOptions 
   return request;
 }
 
-absl::Status CheckKind(Accepts wanted, bool is_encoder, const std::string& name) {
+absl::Status CheckKind(Accepts wanted, bool is_encoder, bool is_reranker, const std::string& name) {
+  if ((wanted == Accepts::kGenerator || wanted == Accepts::kEncoder) && is_reranker) {
+    return Invalid(name, " is a reranker, which only scores documents for a query; use `gemcut rerank`");
+  }
+  if (wanted == Accepts::kReranker && !is_reranker) {
+    return Invalid(name, " is no reranker; name a cross-encoder, such as cross-encoder/ms-marco-MiniLM-L6-v2");
+  }
   if (wanted == Accepts::kGenerator && is_encoder) {
     return Invalid(name, " is an encoder, which gives embeddings and predicts no tokens; use `gemcut embed`");
   }
@@ -55,7 +61,9 @@ absl::Status CheckKindOfCheckpoint(Accepts wanted, const fs::path& path, const M
   const std::string& name = options.name;
   const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpointFor(path, options);
   if (checkpoint.ok() && checkpoint->config.draft) return AssistantAlone(name, checkpoint->family->title);
-  return checkpoint.ok() ? CheckKind(wanted, checkpoint->config.embedding.has_value(), name) : absl::OkStatus();
+  return checkpoint.ok()
+             ? CheckKind(wanted, checkpoint->config.embedding.has_value(), checkpoint->config.IsReranker(), name)
+             : absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenChecked(const fs::path& path) {
@@ -177,7 +185,8 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenArtifact(Accepts kind, const
                                                              const ModelOptions& options, const EngineFlags& engine) {
   const auto open = kind == Accepts::kAnyToKeep ? Artifact::Open : OpenChecked;
   ASSIGN_OR_RETURN(auto artifact, Artifact::Resembles(path) ? open(path) : OpenCached(path, options, engine, kind));
-  const absl::Status is_kind = CheckKind(kind, artifact->manifest().embedding() != nullptr, options.name);
+  const absl::Status is_kind =
+      CheckKind(kind, artifact->manifest().embedding() != nullptr, IsReranker(artifact->manifest()), options.name);
   // CheckKind's remedy names a verb that refuses random weights.
   if (!is_kind.ok() && artifact->manifest().random_weights())
     return Invalid(CauseOf(is_kind), "; time its random weights with `gemcut profile`");

@@ -34,7 +34,7 @@ absl::Status CheckAsksForRealWeights(const ModelOptions& options);
 absl::StatusOr<Checkpoint> OpenCheckpointFor(const std::filesystem::path& path, const ModelOptions& options);
 
 // The models that a verb accepts. Only kAnyToKeep accepts damaged weights or a missing GPU, as it runs nothing.
-enum class Accepts { kAnyToKeep, kAnyToRun, kGenerator, kEncoder };
+enum class Accepts { kAnyToKeep, kAnyToRun, kGenerator, kEncoder, kReranker };
 
 // Opens the artifact at `path`, or compiles the checkpoint there into the cache. A GPU must have room for `engine`.
 // A model of the wrong kind is refused without compiling it.

@@ -102,8 +102,7 @@ absl::Status Serve(const ServeOptions& options) {
                                                               {std::move(guard), options.idle_seconds,
                                                                options.no_request_log ? nullptr : Notice}));
   Notice(Cat("serving ", NameOf(options), " at ", socket.url(), "/v1"));
-  if (service->chat_status().ok() && !service->embeddings().ok())
-    Notice(Cat("chat in a browser at ", socket.url(), "/"));
+  if (service->generates() && service->chat_status().ok()) Notice(Cat("chat in a browser at ", socket.url(), "/"));
   return RunUntilStopped(*http, *service);
 }
 

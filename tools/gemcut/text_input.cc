@@ -30,6 +30,24 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds
   return DecodeText(bytes, piped ? "the piped input" : path.string(), line_ends);
 }
 
+absl::StatusOr<TextList> ReadTextList(const std::vector<std::string>& arguments,
+                                      const std::optional<std::string>& file) {
+  TextList list;
+  for (const std::string& argument : arguments) {
+    ASSIGN_OR_RETURN(std::string text, DecodeText(argument, list.NameOf(list.texts.size()), LineEnds::kAsSaved));
+    list.texts.push_back(std::move(text));
+  }
+  if (!arguments.empty()) return list;
+  if (!file && IsTerminal(stdin)) return UsageError("there is no text; give some, or --file, or a pipe");
+  const std::string path = file.value_or("-");
+  list.file = path == "-" ? "the piped input" : path;
+  ASSIGN_OR_RETURN(std::string text, ReadText(path));
+  if (text.empty()) return Invalid(list.file, " is empty; give texts as arguments, or one on each line");
+  const std::string lines = WithoutLastLineEnd(std::move(text));
+  for (const absl::string_view line : absl::StrSplit(lines, '\n')) list.texts.emplace_back(line);
+  return list;
+}
+
 absl::StatusOr<std::string> ReadTemplateSource(const std::string& path) {
   if (path.empty()) return path;
   if (std::error_code ignored; ChatTemplate::IsName(path) && !std::filesystem::exists(path, ignored)) return path;

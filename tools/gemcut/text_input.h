@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,20 @@ namespace gemcut::cli {
 
 // Decodes a file, or standard input if `path` is "-".
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path, LineEnds line_ends = LineEnds::kLineFeed);
+
+struct TextList {
+  std::vector<std::string> texts = {};
+  std::string file = {};  // If they are its lines.
+
+  std::string NameOf(size_t index) const {
+    return file.empty() ? Cat("text ", index + 1) : Cat("line ", index + 1, " of ", file);
+  }
+};
+
+// The `arguments`, or else the lines of `file` or of the piped input. An empty line is a text too, so that results keep
+// the lines' numbers.
+absl::StatusOr<TextList> ReadTextList(const std::vector<std::string>& arguments,
+                                      const std::optional<std::string>& file);
 
 // Reads and validates a chat template's file. If no such file exists, returns the argument, which is a template's name
 // or empty.

@@ -108,6 +108,16 @@ struct EmbedOptions {
 };
 absl::Status Embed(const EmbedOptions& options);
 
+struct RerankOptions {
+  ModelOptions model;
+  EngineFlags engine;
+  std::optional<std::string> query, file;
+  std::vector<std::string> documents;
+  std::optional<int64_t> top;
+  bool truncate = false;
+};
+absl::Status Rerank(const RerankOptions& options);
+
 struct TokenizeOptions {
   ModelOptions model;
   std::optional<std::string> text;

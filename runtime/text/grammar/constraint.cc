@@ -32,7 +32,15 @@ absl::Status Constraint::Mask(std::span<float> logits) {
         "the schema can read the reply in too many ways at once; give it fewer alternatives that overlap, or patterns "
         "with fewer counts inside counts");
   }
-  if (std::ranges::all_of(allowed, [](uint64_t word) { return word == 0; })) {
+  const auto is_empty = [](const TokenSet& set) {
+    return std::ranges::all_of(set, [](uint64_t word) { return word == 0; });
+  };
+  if (is_empty(allowed) && !is_empty(found->second)) {
+    return Invalid(
+        "a set or a map of the schema has no distinct value left; lower its minItems or minProperties, or drop "
+        "uniqueItems");
+  }
+  if (is_empty(allowed)) {
     return Invalid("the model has no token for what the schema asks for next; use a schema that it can spell");
   }
   for (size_t word = 0; word < allowed.size(); ++word) {

@@ -43,7 +43,7 @@ std::map<std::string, StringFormat> StringFormats() {
       {"time", {time}},
       {"date-time", {Cat(date, "T", time)}},
       {"duration",
-       {R"(P(\d{1,9}[YMWD]|T\d{1,9}[HMS]|T\d{1,9}H\d{1,9}M|T\d{1,9}M\d{1,9}S))",
+       {R"(P(\d{1,6}[YMWD]|T\d{1,6}[HMS]|T\d{1,6}H\d{1,6}M|T\d{1,6}M\d{1,6}S))",
         Cat(R"(P(\d+W|(\d+Y(\d+M(\d+D)?)?|\d+M(\d+D)?|\d+D)()", hours, ")?|", hours, ")")}},
       {"uuid", {"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"}},
       {"hostname", {host, Cat(any_label, R"((\.)", any_label, ")*"), 253}},

@@ -22,5 +22,9 @@ std::string JsonText(const OrderedJson& value);
 
 // Each number has the fewest digits that read back as the same f32.
 std::string JsonList(std::span<const float> numbers);
+inline std::string JsonNumber(float number) {
+  const std::string list = JsonList({&number, 1});
+  return list.substr(1, list.size() - 2);
+}
 
 }  // namespace gemcut

@@ -118,7 +118,9 @@ absl::Status CheckSchema(const OrderedJson& schema) {
 
 absl::StatusOr<OrderedJson> SchemaOfRegex(std::string_view regex) {
   if (const absl::Status parsed = grammar::ParseRegex(regex).status(); !parsed.ok())
-    return Invalid("the regex cannot be enforced with ", parsed.message(), "; write it without that");
+    return Invalid("the regex has ", parsed.message(), "; write it without that, in JavaScript's syntax");
+  if (regex.find("[[:") != std::string_view::npos)
+    return Invalid("the regex has a POSIX class; write a range, such as [a-z]");
   return OrderedJson{{"type", "string"}, {"pattern", Cat("^(?:", regex, ")$")}};
 }
 
@@ -148,7 +150,7 @@ absl::StatusOr<grammar::Rules> ReplyRules::For(const ReplyShape& shape, std::spa
     if (decoder.thinking()) start = thought;
     if (!has_thought && shape.may_think) start = g->Either({start, g->Token(markers->opener, thought)});
   }
-  if (!g->Finish(start)) return NothingSatisfies();
+  if (!g->Finish(start)) return shape.is_bare ? Invalid("no text matches the regex; correct it") : NothingSatisfies();
   std::call_once(indexed_, [&] { IndexTokens(); });
   return grammar::Rules{g, index_, /*has_free_text=*/!shape.schema && !shape.must_call};
 }

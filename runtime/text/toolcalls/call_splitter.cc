@@ -177,14 +177,16 @@ TextAndCalls CallSplitter::Push(std::string_view chunk) {
   return is_in_call_ && !may_end_call ? TextAndCalls() : Split(/*at_end=*/false);
 }
 
-// Returns false if it needs more text to decide.
+// Returns false if it needs more text to decide. A marker that the reply's limit has cut is dropped.
 bool CallSplitter::SkipCloser(bool at_end) {
   while (true) {
     held_.erase(0, held_.find_first_not_of(kAroundCalls));
     if (style_.closer.empty() || !held_.starts_with(style_.closer)) break;
     held_.erase(0, style_.closer.size());
   }
-  is_after_call_ = !at_end && style_.closer.starts_with(held_);
+  const bool is_cut = style_.closer.starts_with(held_) || (style_.opener.starts_with(held_) && style_.opener != held_);
+  if (is_cut && at_end) held_.clear();
+  is_after_call_ = is_cut && !at_end;
   return !is_after_call_;
 }
 

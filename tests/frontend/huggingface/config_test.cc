@@ -238,7 +238,7 @@ TEST(HfConfig, WhatWouldChangeTheMathsIsRefusedByName) {
   ExpectRefused("gemma4_text", R"("rope_scaling": {"type": "linear", "factor": 2})", "rope_scaling in Gemma 4");
   ExpectRefused("bert", R"("position_embedding_type": "relative_key")", "relative_key");
   ExpectRefused("bert", R"("is_decoder": true)", "decoder");
-  ExpectRefused("bert", R"("architectures": ["BertForSequenceClassification"])", "reranker");
+  ExpectRefused("bert", R"("architectures": ["BertForSequenceClassification"])", "several labels");
   ExpectRefused("llama", R"("partial_rotary_factor": 0.5)", "partial_rotary_factor");
   ExpectRefused("llama", R"("hidden_act": "relu")", R"(activation "relu")");
   ExpectRefused("gemma2", R"("use_bidirectional_attention": true)", "bidirectional");

@@ -83,6 +83,25 @@ TEST(Tools, AreDescribedToAModelWhoseTemplateHasNone) {
                                                       "[user]<tool_result name=\"weather\">\nSnow\n</tool_result>")));
 }
 
+TEST(Tools, EarlierCallsStayInThePromptWhenNoneIsOffered) {
+  ScriptedService service(kWithoutTools);
+  service.Chat(WithTools(R"({"tool_choice": "none", "messages": [{"role": "user", "content": "Hi"},
+      {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "weather", "arguments": {"city": "Oslo"}}}]},
+      {"role": "tool", "tool_call_id": "a", "content": "Snow"}]})"),
+               "");
+  EXPECT_THAT(service.prompt(), HasSubstr(Cat("<bos>[user]Hi[assistant]", kFamilies[1].weather)));
+}
+
+TEST(Tools, AMarkerThatIsCutAfterACallIsNoText) {
+  const std::string call(kFamilies[1].weather);
+  for (const std::string& written : {call.substr(0, call.size() - 4), call + "\n<tool"}) {
+    CallSplitter splitter(kDescribedTools);
+    const TextAndCalls parts = splitter.Push(written);
+    EXPECT_EQ(parts.calls.size(), 1);
+    EXPECT_EQ(parts.text + splitter.Flush().text, "");
+  }
+}
+
 // The marker is spelled in bytes, as by a model that has no token for it.
 TEST(Tools, ADescribedCallCannotEscapeItsSchemaAsFreeText) {
   const Tokenizer tokenizer = ByteTokenizer();

@@ -124,6 +124,14 @@ std::string Unrepaired(const jinja::Template& parsed, const ChatTemplate& chat, 
   }
 }
 
+OrderedJson WithOtherArguments(OrderedJson messages) {
+  for (OrderedJson& message : messages) {
+    if (!message.contains("tool_calls")) continue;
+    for (OrderedJson& call : message["tool_calls"]) call["function"]["arguments"] = R"({"other": 1})";
+  }
+  return messages;
+}
+
 void ExpectEveryHistoryGoesOn(const Templates& templates) {
   constexpr uint32_t kHistories = 60;
   uint32_t seed = 0;
@@ -143,9 +151,11 @@ void ExpectEveryHistoryGoesOn(const Templates& templates) {
       ASSERT_TRUE(keeps_all(prompt)) << prompt;
       const std::string plain = Unrepaired(parsed, chat, history.messages);
       const bool has_date = source.find("strftime_now") != source.npos;
-      if (!history.has_parts && !has_date && keeps_all(plain)) ASSERT_THAT(prompt, EndsWith(plain));
+      const OrderedJson other_calls = WithOtherArguments(history.messages);
+      const bool drops_calls = other_calls != history.messages && Unrepaired(parsed, chat, other_calls) == plain;
+      if (!history.has_parts && !has_date && keeps_all(plain) && !drops_calls) ASSERT_THAT(prompt, EndsWith(plain));
 
-      if (reader.model().tool_style == nullptr || seed % 2 == 0) continue;
+      if (seed % 2 == 0) continue;
       body["tools"] = OrderedJson::parse(R"([{"type": "function", "function": {"name": "sky"}}])");
       const std::string with_tools = reader.Prompt(body);
       ASSERT_TRUE(with_tools.starts_with("<bos>") && keeps_all(with_tools)) << with_tools;

@@ -88,7 +88,7 @@ TEST(OtherApis, OneConversationMakesOnePrompt) {
 }
 
 TEST(OtherApis, OllamasResultsFindTheirCallsByName) {
-  ScriptedService service("{% for m in messages %}{{ m.name }}={{ m.content }};{% endfor %}");
+  ScriptedService service("{# <|tool_call> #}{% for m in messages %}{{ m.name }}={{ m.content }};{% endfor %}");
   Answer(service, "/api/chat", R"({"stream": false, "messages": [{"role": "user", "content": "Hi"},
       {"role": "assistant", "tool_calls": [{"function": {"name": "f"}}, {"function": {"name": "g"}}]},
       {"role": "tool", "tool_name": "g", "content": "2"}, {"role": "tool", "content": "1"}]})");
@@ -170,6 +170,10 @@ TEST(OtherApis, AnErrorNamesTheClientsOwnField) {
   EXPECT_THAT(error("/v1/messages", R"({"messages": [{"role": "user", "content": [
                   {"type": "image", "source": {"type": "url", "url": "https://example.invalid/a"}}]}]})"),
               HasSubstr("opens no URL"));
+  EXPECT_THAT(error("/v1/messages", R"({"output_config": {"format": {"schema": {"type": "object"}}},
+                  "messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "{"}]})"),
+              StartsWith("output_config.format.schema cannot"));
+  EXPECT_THAT(error("/v1/responses", R"({"input": "a", "guided_regex": "[[:alpha:]]"})"), HasSubstr("POSIX"));
   EXPECT_THAT(error("/api/generate", R"({"prompt": "a", "options": {"mirostat": 2}})"),
               StartsWith("options.mirostat is"));
 }

@@ -10,7 +10,7 @@ function element(tag, children = [], properties = {}) {
 const SPAN = new RegExp([
   /\\(?<escaped>[\\`*_~|[\]#])/,
   /`(?<code>[^`\n]+)`/,
-  /!?\[(?<label>[^[\]\n]+)\]\((?<url>https?:\/\/[^\s()[\]]+)\)/,
+  /!?\[(?<label>[^[\]\n]+)\]\((?<url>https?:\/\/(?:[^\s()[\]]|\([^\s()[\]]*\))+)\)/,
   /\*\*(?!\s)(?<strong>(?:[^*\n]|\*[^*\n]+\*)+?)(?<!\s)\*\*/,
   /~~(?<del>[^~\n]+)~~/,
   /(?<![\w*])\*(?!\s)(?<em>[^*\n]+)(?<!\s)\*/,
@@ -42,7 +42,7 @@ const ITEM = /^( *)(?:[-*+]|(\d{1,9})[.)]) +/;
 const DEEPEST = 12;
 
 const indentOf = (line) => line.search(/\S|$/);
-const cellsOf = (line) => line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim());
+const cellsOf = (line) => line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
 const isTable = (lines, at) =>
   lines[at].includes("|") && lines[at + 1]?.includes("|") && cellsOf(lines[at + 1]).every((cell) => /^:?-+:?$/.test(cell));
 

@@ -12,6 +12,7 @@ function showError(message) {
 
 async function ask(route, body, signal) {
   const key = byId("key").value.trim();
+  if (/[^!-~]/.test(key)) throw new Error("An API key has no space, and only ASCII characters.");
   const response = await fetch(route, {
     method: body ? "POST" : "GET",
     headers: key ? { Authorization: `Bearer ${key}` } : {},
@@ -24,7 +25,8 @@ async function ask(route, body, signal) {
   if (response.ok) return response;
   if (response.status === 401) throw new Error(key ? "That API key is wrong." : "Enter the server's API key above.");
   const { error } = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-  throw new Error(error.message ?? error);
+  const advice = error.code === "context_length_exceeded" ? ". New chat starts again with an empty context." : "";
+  throw new Error((error.message ?? error).replace(/^messages\[\d+\]\.content\[(\d+)\]/, (_, index) => `Image ${Number(index) + 1}`) + advice);
 }
 
 async function* chunksOf(response) {

@@ -1,6 +1,7 @@
 """Opening a model, and all that it answers."""
 
 import ctypes
+import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from gemcut._replies import Message, Reply, Response
 from gemcut._session import Ids, Session, as_ids
 
 MAGIC = b"GEMCUT\r\n"
+DOCUMENTS_AT_ONCE = 2048  # The limit of one request.
 
 
 log_notice = LogCallback(lambda _, message: log.warning("%s", message.decode(errors="replace")))
@@ -105,6 +107,23 @@ class Model(Handle):
         with self._using(watch) as own:
             watch.run(lambda: library.gemcut_embed(own, *given, *rest))
         return vectors.reshape(-1) if isinstance(texts, str) else vectors
+
+    def rerank(self, query: str, documents: Sequence[str], *, truncate: bool = False) -> NDArray[np.float32]:
+        """A reranker's score for each document, in their order."""
+        if isinstance(documents, str):
+            raise TypeError("documents is one string; give a list of them")
+        scores = np.empty(len(documents), np.float32)
+        for first in range(0, len(documents), DOCUMENTS_AT_ONCE):
+            some = list(documents[first : first + DOCUMENTS_AT_ONCE])
+            body = {"query": query, "documents": some, "truncate": truncate, "return_documents": False}
+            with self.respond("POST", "/rerank", json.dumps(body).encode()) as response:
+                status, answer = response.wait()[0], json.loads(b"".join(iter(response.read, b"")))
+            if status != 200:
+                place = f"from document {first} on: " if first else ""
+                raise Error(place + answer["error"]["message"], "invalid" if status == 400 else "failed")
+            for result in answer["results"]:
+                scores[first + result["index"]] = result["relevance_score"]
+        return scores
 
     def respond(self, method: str, path: str, body: bytes = b"", *, tenant: str = "") -> Response:
         """Answers one of the server's routes, for a web server of your own. Tenants share no cached prefixes."""
