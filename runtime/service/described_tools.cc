@@ -1,5 +1,6 @@
 #include "runtime/service/described_tools.h"
 
+#include "runtime/service/field.h"
 #include "runtime/text/toolcalls/tool_style.h"
 
 namespace gemcut::service {
@@ -33,7 +34,7 @@ void WriteCalls(OrderedJson& message) {
   std::string text;
   for (const OrderedJson& call : message["tool_calls"]) {
     const OrderedJson& function = call["function"];
-    text += Cat(text.empty() && message["content"] == "" ? "" : "\n",
+    text += Cat(text.empty() && Field(message["content"]).is_empty_text() ? "" : "\n",
                 CallText(JsonText(function["name"]), SpacedJson(function["arguments"])));
   }
   Surround("", message["content"], text);

@@ -42,13 +42,13 @@ class OpenCalls {
   }
 
   std::string TakeIdFor(const Field& result) {
-    const std::string id = result["tool_call_id"].TextOrNone(), name = result["tool_name"].TextOrNone();
+    std::string id = result["tool_call_id"].TextOrNone(), name = result["tool_name"].TextOrNone();
     auto call = std::ranges::find(open_, id, &Call::id);
     if (call == open_.end()) call = name.empty() ? open_.begin() : std::ranges::find(open_, name, &Call::name);
     if (call == open_.end()) return id;
-    const std::string found = call->id;
+    id = call->id;
     open_.erase(call);
-    return found;
+    return id;
   }
 
  private:

@@ -116,7 +116,7 @@ void Translation::AddPart(OrderedJson part, const Field& origin) {
   OrderedJson& content = last()["content"];
   if (content.is_string()) {
     OrderedJson text = std::exchange(content, OrderedJson::array());
-    if (text != "") content.push_back({{"type", "text"}, {"text", std::move(text)}});
+    if (!Field(text).is_empty_text()) content.push_back({{"type", "text"}, {"text", std::move(text)}});
   }
   origins_[Cat("messages[", body_["messages"].size() - 1, "].content[", content.size(), "]")] = {origin.path()};
   content.push_back(std::move(part));
@@ -132,7 +132,7 @@ void Translation::ContinueLastReply() {
   if (last()["role"] != "assistant" || last().contains("tool_calls")) return;
   body_["continue_final_message"] = true;
   const auto format = origins_.find("response_format");
-  if (format == origins_.end() || last()["content"] == "") return;
+  if (format == origins_.end() || Field(last()["content"]).is_empty_text()) return;
   throw ApiError{400,
                  Cat(format->second.path, " cannot hold a message that the assistant has begun; leave out one of them"),
                  format->second.path};

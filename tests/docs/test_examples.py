@@ -33,6 +33,7 @@ def stand_ins(installed, tmp_path_factory):
         e2b: ["google/gemma-4-E2B-it"],
         MODELS / "gemma4_e2b_assistant": ["google/gemma-4-E2B-it-assistant", "mtp-model.gguf"],
         write_encoder(folder / "ENCODER"): [MINILM],
+        ROOT / "tests/fixtures/rerankers/tiny": ["cross-encoder/ms-marco-MiniLM-L6-v2"],
     }
     for target, names in links.items():
         for name in names:

@@ -81,7 +81,8 @@ class SchemaCompiler {
     size_t spent = 0;
     const std::optional<NodeId> multiples =
         MultiplesWithin(g_, type == "integer", flat.At("multipleOf"), bounds, [&](size_t work) {
-          if ((spent += work) > kMostWorkOfMultiples)
+          spent += work;
+          if (spent > kMostWorkOfMultiples)
             flat.CannotEnforce("multipleOf", " with so many remainders, unless it has bounds");
           reader_.Spend(work);
         });

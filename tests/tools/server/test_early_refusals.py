@@ -56,7 +56,7 @@ def test_a_body_without_an_end_is_answered_and_then_cut_off(server):
     chunk = b"100000\r\n" + MEGABYTE + b"\r\n"
     with socket.create_connection((HOST, server.port), timeout=50) as connection:
         connection.sendall(
-            f"POST {CHAT} HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n".encode() + 9 * chunk
+            f"POST {CHAT} HTTP/1.1\r\nHost: {HOST}\r\nTransfer-Encoding: chunked\r\n\r\n".encode() + 9 * chunk
         )
         assert connection.recv(12) == b"HTTP/1.1 413"
         with pytest.raises(ConnectionError):

@@ -111,7 +111,7 @@ IMAGE = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url":
         ({"n": 129}, "n", "128"),
         ({"logit_bias": {"96": 1}}, "logit_bias", "95"),
         ({"grammar": "root ::= x"}, "grammar", "response_format"),
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools", "template"),
+        ({"tools": [{"type": "function", "function": {"name": "f g"}}]}, "tools[0].function.name", "letters"),
         (
             {"response_format": {"type": "json_object", "schema": {"not": {"const": 1}}}},
             "response_format.schema",
@@ -135,7 +135,7 @@ def test_a_body_may_start_with_a_byte_order_mark(server):
 
 
 def test_a_wrong_route_or_method_is_told_the_right_one(server):
-    assert CHAT in refusal(server, "/v1/responses", {}, 404)["message"]
+    assert CHAT in refusal(server, "/v1/threads", {}, 404)["message"]
     assert "encoder" in refusal(server, "/v1/embeddings", {"input": "a"})["message"]
     response, _ = server.fetch(CHAT)
     assert (response.status, response.getheader("Allow")) == (405, "POST")

@@ -68,7 +68,7 @@ TEST(DistinctItems, ASetStopsWhereOnlyARepeatCouldFollow) {
 }
 
 TEST(DistinctItems, RandomRepliesNeitherRepeatNorGetStuck) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the cases must repeat.
   for (const char* items :
        {R"({"enum": ["a", "apple", "app", 1, 11]})", R"({"type": "integer", "minimum": 0, "maximum": 3})",
         R"({"pattern": "^[ap]{1,2}$"})", R"({"minimum": 0.9999, "maximum": 1})",
