@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from media_requests import MEDIA, TOWERS
 from served import write_long_talker
 from server_process import Server
 from talker import MODELS, RICH_TOKENS, write_encoder
@@ -33,6 +34,8 @@ def stand_ins(installed, tmp_path_factory):
         e2b: ["google/gemma-4-E2B-it"],
         MODELS / "gemma4_e2b_assistant": ["google/gemma-4-E2B-it-assistant", "mtp-model.gguf"],
         write_encoder(folder / "ENCODER"): [MINILM],
+        TOWERS / "gemma4_e2b": ["MULTIMODAL", "HuggingFaceTB/SmolVLM-256M-Instruct"],
+        MEDIA / "tall.jpg": ["cat.jpg", "photo.jpg"],
         ROOT / "tests/fixtures/rerankers/tiny": ["cross-encoder/ms-marco-MiniLM-L6-v2"],
     }
     for target, names in links.items():
@@ -127,9 +130,14 @@ ELSEWHERE = (
     "gemcut serve",
     "curl ",
     "cc ",
+    "tar ",
+    "gemcut-gpu-kit/",
     "go ",
 )
 IN_PLACE = {"[PROMPT]": "Hello", "vulkan:1": "vulkan:0", "git diff": "echo a", "remove NAME": "remove --all"}
+IN_PLACE |= {"MODEL --tower": "MULTIMODAL --tower", "gemma.gemcut --image": "MULTIMODAL --image"}
+IN_PLACE |= {" PROGRAM ": " gemcut run MODEL Hello "}
+IN_PLACE |= {"--ctx-size 16384": "--ctx-size 8192"}  # Lavapipe before Mesa 25 is refused a longer one.
 
 
 def commands(page):
