@@ -44,9 +44,6 @@ struct ExpertConfig {
 
 enum class Pooling { kMean, kFirst, kLast };
 
-// A reranker is an encoder whose text is a query and a document, and whose vector is one score.
-enum class Score { kNone, kLogit, kSigmoid };
-
 // How an encoder turns a text's hidden states into one vector.
 struct EmbeddingConfig {
   Pooling pooling = Pooling::kMean;
@@ -55,7 +52,8 @@ struct EmbeddingConfig {
   std::map<std::string, std::string> prompts = {};  // By name, such as "query": text that goes before the input.
   std::string default_prompt = {};                  // One of those names, or empty.
   bool lacks_dense = false;  // The published model has linears after pooling, and these files leave them out.
-  Score score = Score::kNone;
+  // A reranker is an encoder whose text is a query and a document, and whose vector is one score.
+  schema::Score score = schema::Score::None;
 };
 
 // The options of an assistant: a draft model whose layers read its target's KV caches.
@@ -109,8 +107,9 @@ struct ModelConfig {
   std::optional<ImageAttention> soft_tokens;  // Set for a text model that has a tower.
   bool packed_qat = false;                    // Trained with its activations rounded to fixed steps.
 
+  bool IsReranker() const { return embedding && embedding->score != schema::Score::None; }
+
   // The width of an encoder's vectors.
-  bool IsReranker() const { return embedding && embedding->score != Score::kNone; }
   int64_t EmbeddingSize() const {
     if (IsReranker()) return 1;
     return embedding && !embedding->dense_sizes.empty() ? embedding->dense_sizes.back() : hidden_size;

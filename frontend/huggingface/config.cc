@@ -168,7 +168,8 @@ absl::StatusOr<HfConfig> ReadHfConfig(const Settings& file, Families families) {
   ASSIGN_OR_RETURN(config.model, Expand(*config.family, std::move(spec), file));
   config.model.gain_offset = config.family->gain_offset;
   if (family->may_rerank && IsClassifier(text))
-    config.model.embedding = EmbeddingConfig{.pooling = Pooling::kFirst, .normalize = false, .score = Score::kSigmoid};
+    config.model.embedding =
+        EmbeddingConfig{.pooling = Pooling::kFirst, .normalize = false, .score = schema::Score::Sigmoid};
   return config;
 }
 

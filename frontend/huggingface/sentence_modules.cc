@@ -84,7 +84,7 @@ class ModuleReader {
     const std::optional<std::string> oldest = config.Text("sbert_ce_default_activation_function");
     const std::string activation =
         ClassName(file.Text("activation_fn").value_or(older.value_or(oldest.value_or("Sigmoid"))));
-    if (activation == "Identity") embedding_.score = Score::kLogit;
+    if (activation == "Identity") embedding_.score = schema::Score::Logit;
     if (activation != "Identity" && activation != "Sigmoid")
       config.Refuse(Cat("the activation ", Quoted(activation), " on a score"));
     if (file.Has("default_prompt_name")) file.Refuse("a reranker with a default prompt");

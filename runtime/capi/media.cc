@@ -3,6 +3,8 @@
 
 #include <numeric>
 
+#include "runtime/service/chat_history.h"
+
 namespace gemcut::capi {
 namespace {
 
@@ -32,7 +34,7 @@ absl::Status Insert(const gemcut_attachment& attachment, size_t index, OrderedJs
   }
   OrderedJson& content = messages[attachment.message]["content"];
   if (content.is_null() || service::Field(content).is_empty_text()) content = OrderedJson::array();
-  if (!content.is_array()) content = OrderedJson::array({{{"type", "text"}, {"text", std::move(content)}}});
+  if (!content.is_array()) content = OrderedJson::array({service::TextPart(std::move(content))});
   const auto is_own = [](const OrderedJson& part) {
     return !part.contains("type") || part["type"] != service::kAttachedPart;
   };

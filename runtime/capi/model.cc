@@ -142,12 +142,7 @@ gemcut_error* gemcut_describe(const gemcut_model* model, gemcut_info* info) {
     RETURN_IF_ERROR((CheckStruct<gemcut_info, 32>(info, "info")));
     const schema::Manifest& manifest = model->open->artifact->manifest();
     const int64_t embedding = manifest.embedding() == nullptr ? 0 : manifest.embedding()->size();
-    const auto takes = [&](Modality modality) {
-      const auto is_for = [&](const schema::Tower* tower) { return tower->modality() == modality; };
-      return manifest.towers() != nullptr && std::any_of(manifest.towers()->begin(), manifest.towers()->end(), is_for)
-                 ? 1
-                 : 0;
-    };
+    const auto takes = [&](Modality modality) { return FindTower(manifest, modality) != nullptr ? 1 : 0; };
     WriteStruct<gemcut_info>({0, manifest.model()->vocab_size(), model->open->context_size, embedding,
                               takes(Modality::Image), takes(Modality::Audio)},
                              info);

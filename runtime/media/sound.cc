@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/media/limits.h"
+#include "runtime/platform/arithmetic.h"
 
 namespace gemcut {
 namespace {
@@ -61,6 +62,6 @@ absl::StatusOr<std::vector<float>> SoundBuilder::Finish() {
 }
 
 // Rounded up, as in transformers.
-int64_t SoundBuilder::resampled_length() const { return (frames_ * kSampleRate + rate_ - 1) / rate_; }
+int64_t SoundBuilder::resampled_length() const { return CeilDiv(frames_ * kSampleRate, rate_); }
 
 }  // namespace gemcut

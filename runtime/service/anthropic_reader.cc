@@ -26,11 +26,7 @@ void AddContent(const Field& content, Translation& chat) {
 
 // Claude Code starts with a block that differs in each conversation, which would defeat the prefix cache.
 void AddSystem(const Field& system, Translation& chat) {
-  if (system.is_empty()) return;
-  if (!system.json().is_array()) {
-    chat.BeginMessage("system", system);
-    return chat.AddText(system.Text());
-  }
+  if (!system.json().is_array()) return chat.AddSystem(system);
   for (const Field& block : system.List(0, kMostParts)) {
     if (block["text"].Text().starts_with("x-anthropic-billing-header")) continue;
     chat.BeginMessage("system", system);
@@ -102,7 +98,6 @@ ApiCall Read(const Field& body, const std::string& model_name) {
   RefuseAny(body, {"container", "mcp_servers"});
   Translation chat;
   chat.CopySettings(body);
-  chat.Copy("max_tokens", body["max_tokens"]);
   chat.Copy("stop", body["stop_sequences"]);
   chat.Copy("stream", body["stream"]);
   if (const Field thinking = body["thinking"]) {

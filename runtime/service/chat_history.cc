@@ -32,8 +32,6 @@ void RefuseStrayMedia(const Field& holder) {
   }
 }
 
-OrderedJson TextPart(const OrderedJson& text) { return {{"type", "text"}, {"text", text}}; }
-
 // Mistral's API gives the thought of a part as a list of texts.
 std::string ReadThinkingPart(const Field& thinking) {
   if (!thinking.json().is_array()) return thinking.Text();

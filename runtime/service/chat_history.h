@@ -7,6 +7,8 @@
 
 namespace gemcut::service {
 
+inline OrderedJson TextPart(OrderedJson text) { return {{"type", "text"}, {"text", std::move(text)}}; }
+
 // Every message gets content: a string, or a list of texts, media and perhaps a thought. A medium's part
 // keeps only its type, and its data goes to `media`. A call's arguments become an object
 // if they are the JSON of one. Its id becomes nine letters or digits, and is added to `call_ids`.

@@ -1,5 +1,6 @@
 #include "runtime/service/described_tools.h"
 
+#include "runtime/service/chat_history.h"
 #include "runtime/service/field.h"
 #include "runtime/text/toolcalls/tool_style.h"
 
@@ -26,8 +27,8 @@ void Surround(const std::string& before, OrderedJson& content, const std::string
     content = Cat(before, content.get_ref<const std::string&>(), after);
     return;
   }
-  if (!before.empty()) content.insert(content.begin(), OrderedJson{{"type", "text"}, {"text", before}});
-  content.push_back({{"type", "text"}, {"text", after}});
+  if (!before.empty()) content.insert(content.begin(), TextPart(before));
+  content.push_back(TextPart(after));
 }
 
 void WriteCalls(OrderedJson& message) {

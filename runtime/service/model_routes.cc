@@ -88,24 +88,24 @@ Response Service::Rerank(Request& request) {
 }
 
 Response Service::Tokenize(Request& request) {
-  std::vector<int32_t> ids;
-  bool has_pieces = false;
+  Response response;
   bodies_.Read(request, [&](const Field& body) {
     RefuseUnsupported(body, RequestKind::kTokenizing);
     const EncodeOptions options = {body["add_special"].Flag(body["add_special_tokens"].Flag(false)),
                                    body["parse_special"].Flag(true)};
-    ids = Need(TokensOfText(tokenizer(), body["content"].Text(), options, embeddings_ != nullptr));
-    has_pieces = body["with_pieces"].Flag(false);
-  });
-  const auto write = [&](std::string* out, int32_t id) {
-    const std::string_view piece = tokenizer().TokenText(id);
-    const auto as_json = [&] {
-      const bool is_text = unicode::ValidPrefix(piece) == piece.size();
-      return is_text ? OrderedJson(piece) : OrderedJson(std::vector<uint8_t>(piece.begin(), piece.end()));
+    const auto ids = Need(TokensOfText(tokenizer(), body["content"].Text(), options, embeddings_ != nullptr));
+    const bool has_pieces = body["with_pieces"].Flag(false);
+    const auto write = [&](std::string* out, int32_t id) {
+      const std::string_view piece = tokenizer().TokenText(id);
+      const auto as_json = [&] {
+        const bool is_text = unicode::ValidPrefix(piece) == piece.size();
+        return is_text ? OrderedJson(piece) : OrderedJson(std::vector<uint8_t>(piece.begin(), piece.end()));
+      };
+      *out += has_pieces ? JsonText({{"id", id}, {"piece", as_json()}}) : Cat(id);
     };
-    *out += has_pieces ? JsonText({{"id", id}, {"piece", as_json()}}) : Cat(id);
-  };
-  return {.body = Cat(R"({"tokens":[)", absl::StrJoin(ids, ",", write), "]}")};
+    response.body = Cat(R"({"tokens":[)", absl::StrJoin(ids, ",", write), "]}");
+  });
+  return response;
 }
 
 Response Service::Detokenize(Request& request) {

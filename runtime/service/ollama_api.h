@@ -25,7 +25,4 @@ inline OrderedJson ErrorBody(const ApiError& error) { return {{"error", error.me
 OrderedJson ListedJson(const ModelFacts& facts);
 OrderedJson ShownJson(const ModelFacts& facts);
 
-// As RFC 3339, in UTC.
-std::string TimeText(int64_t unix_seconds);
-
 }  // namespace gemcut::service::ollama

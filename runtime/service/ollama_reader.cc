@@ -90,10 +90,7 @@ ApiCall ReadGenerate(const Field& body, const std::string& model_name) {
     chat.Set("prompt", prompt.Text(), prompt);
   } else {
     chat.BeginHistory(prompt);
-    if (!system.is_empty()) {
-      chat.BeginMessage("system", system);
-      chat.AddText(system.Text());
-    }
+    chat.AddSystem(system);
     chat.BeginMessage("user", prompt);
     AddImagesAndText(images, prompt, chat);
   }

@@ -7,6 +7,17 @@
 namespace gemcut::service::ollama {
 namespace {
 
+// As RFC 3339, in UTC.
+std::string TimeText(int64_t unix_seconds) {
+  const std::chrono::sys_seconds time{std::chrono::seconds(unix_seconds)};
+  const auto day = std::chrono::floor<std::chrono::days>(time);
+  const std::chrono::year_month_day date(day);
+  const std::chrono::hh_mm_ss clock(time - day);
+  return absl::StrFormat("%04d-%02u-%02uT%02d:%02d:%02dZ", static_cast<int>(date.year()),
+                         static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
+                         clock.minutes().count(), clock.seconds().count());
+}
+
 OrderedJson ChunkJson(Route route, const std::string& model_name, const Delta& delta) {
   OrderedJson chunk = {{"model", model_name}, {"created_at", TimeText(std::time(nullptr))}, {"done", false}};
   OrderedJson& said = route == Route::kChat ? chunk["message"] : chunk;
@@ -108,16 +119,6 @@ OrderedJson ShownJson(const ModelFacts& facts) {
                             {facts.family + ".embedding_length", facts.hidden_size}};
   return {{"modified_at", TimeText(facts.modified)}, {"modelfile", ""},    {"template", ""},
           {"details", DetailsJson(facts)},           {"model_info", info}, {"capabilities", facts.capabilities}};
-}
-
-std::string TimeText(int64_t unix_seconds) {
-  const std::chrono::sys_seconds time{std::chrono::seconds(unix_seconds)};
-  const auto day = std::chrono::floor<std::chrono::days>(time);
-  const std::chrono::year_month_day date(day);
-  const std::chrono::hh_mm_ss clock(time - day);
-  return absl::StrFormat("%04d-%02u-%02uT%02d:%02d:%02dZ", static_cast<int>(date.year()),
-                         static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
-                         clock.minutes().count(), clock.seconds().count());
 }
 
 }  // namespace gemcut::service::ollama

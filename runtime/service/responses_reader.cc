@@ -101,10 +101,7 @@ class RequestReader {
   void ReadInput(const Field& body) {
     const Field instructions = body["instructions"], input = body["input"];
     chat_.BeginHistory(input);
-    if (!instructions.is_empty()) {
-      chat_.BeginMessage("system", instructions);
-      chat_.AddText(instructions.Text());
-    }
+    chat_.AddSystem(instructions);
     if (input.json().is_array()) {
       for (const Field& item : input.List(1, kMostMessages)) AddItem(item);
     } else {

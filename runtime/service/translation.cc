@@ -1,5 +1,7 @@
 #include "runtime/service/translation.h"
 
+#include "runtime/service/chat_history.h"
+
 namespace gemcut::service {
 
 void Translation::Read(absl::FunctionRef<void(const Field&)> read) const try {
@@ -87,6 +89,12 @@ void Translation::BeginMessage(std::string_view role, const Field& origin) {
   last()["content"] = "";
 }
 
+void Translation::AddSystem(const Field& text) {
+  if (text.is_empty()) return;
+  BeginMessage("system", text);
+  AddText(text.Text());
+}
+
 void Translation::BeginOrResumeReply(const Field& origin) {
   if (body_["messages"].empty() || last()["role"] != "assistant") BeginMessage("assistant", origin);
 }
@@ -99,7 +107,7 @@ void Translation::BeginResult(const std::string& call_id, const Field& origin) {
 void Translation::AddText(std::string_view text) {
   if (text.empty()) return;
   OrderedJson& content = last()["content"];
-  if (content.is_array() && content.back()["type"] != "text") content.push_back({{"type", "text"}, {"text", ""}});
+  if (content.is_array() && content.back()["type"] != "text") content.push_back(TextPart(""));
   auto& so_far = (content.is_array() ? content.back()["text"] : content).get_ref<std::string&>();
   so_far.append(so_far.empty() ? "" : "\n").append(text);
 }
@@ -116,7 +124,7 @@ void Translation::AddPart(OrderedJson part, const Field& origin) {
   OrderedJson& content = last()["content"];
   if (content.is_string()) {
     OrderedJson text = std::exchange(content, OrderedJson::array());
-    if (!Field(text).is_empty_text()) content.push_back({{"type", "text"}, {"text", std::move(text)}});
+    if (!Field(text).is_empty_text()) content.push_back(TextPart(std::move(text)));
   }
   origins_[Cat("messages[", body_["messages"].size() - 1, "].content[", content.size(), "]")] = {origin.path()};
   content.push_back(std::move(part));

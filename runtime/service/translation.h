@@ -30,6 +30,8 @@ class Translation {
   // A system message after the start becomes the user's. A template might move it to the front, past all that is
   // cached.
   void BeginMessage(std::string_view role, const Field& origin);
+  // Does nothing if `text` is empty.
+  void AddSystem(const Field& text);
   // Goes on with the last message if it is the assistant's.
   void BeginOrResumeReply(const Field& origin);
   void BeginResult(const std::string& call_id, const Field& origin);

@@ -46,8 +46,7 @@ std::optional<schema::EmbeddingT> DescribeEmbedding(const ModelConfig& config) {
   schema::EmbeddingT embedding;
   embedding.size = config.EmbeddingSize();
   embedding.normalized = config.embedding->normalize;
-  if (config.IsReranker())
-    embedding.score = config.embedding->score == Score::kSigmoid ? schema::Score::Sigmoid : schema::Score::Logit;
+  embedding.score = config.embedding->score;
   embedding.default_prompt = config.embedding->default_prompt;
   for (const auto& [name, text] : config.embedding->prompts) {
     schema::PromptT& prompt = *embedding.prompts.emplace_back(std::make_unique<schema::PromptT>());

@@ -60,8 +60,9 @@ TEST_F(EncoderFolder, BertWithItsPretrainingHeadsAndOldNames) {
                           "embeddings.word_embeddings.weight", "encoder.layer.0.output.LayerNorm.bias"));
   EXPECT_THAT(checkpoint.tensors.at("embeddings.token_type_embeddings.weight").shape, ElementsAre(2));
   EXPECT_THAT(ValuesOf(checkpoint, "embeddings.token_type_embeddings.weight"), ElementsAre(7, 8));
-  EXPECT_THAT(checkpoint.config.embedding, testing::Optional(testing::FieldsAre(Pooling::kMean, IsEmpty(), true,
-                                                                                IsEmpty(), "", false, Score::kNone)));
+  EXPECT_THAT(checkpoint.config.embedding,
+              testing::Optional(
+                  testing::FieldsAre(Pooling::kMean, IsEmpty(), true, IsEmpty(), "", false, schema::Score::None)));
 }
 
 TEST_F(EncoderFolder, PoolingInTheOldAndTheNewSpelling) {
@@ -74,8 +75,9 @@ TEST_F(EncoderFolder, PoolingInTheOldAndTheNewSpelling) {
       {R"({"pooling_mode": ["lasttoken"], "include_prompt": false})", Pooling::kLast},
   };
   for (const auto& [text, pooling] : modes) {
-    EXPECT_THAT(Must(OpenWith("1_Pooling/config.json", text)).config.embedding,
-                testing::Optional(testing::FieldsAre(pooling, IsEmpty(), false, IsEmpty(), "", false, Score::kNone)))
+    EXPECT_THAT(
+        Must(OpenWith("1_Pooling/config.json", text)).config.embedding,
+        testing::Optional(testing::FieldsAre(pooling, IsEmpty(), false, IsEmpty(), "", false, schema::Score::None)))
         << text;
   }
   EXPECT_THAT(ErrorOf(OpenWith("1_Pooling/config.json", R"({"pooling_mode": ""})")), Explains({"pooling mode"}));
@@ -97,7 +99,7 @@ TEST_F(EncoderFolder, EmbeddingGemmaHasDenseModulesAndPrompts) {
   EXPECT_THAT(checkpoint.config.embedding,
               testing::Optional(testing::FieldsAre(Pooling::kMean, ElementsAre(3, 2), true,
                                                    ElementsAre(Pair("document", ""), Pair("query", "task: ")), "query",
-                                                   false, Score::kNone)));
+                                                   false, schema::Score::None)));
   EXPECT_THAT(NamesOf(checkpoint),
               ElementsAre("dense.0.weight", "dense.1.bias", "dense.1.weight", "embed_tokens.weight"));
   EXPECT_THAT(ValuesOf(checkpoint, "dense.1.bias"), ElementsAre(30, 31));
@@ -201,8 +203,9 @@ TEST(EncoderGguf, BertHasTransformersNamesAndItsPooling) {
   EXPECT_THAT(checkpoint.config.layers[0].rope.frequencies, IsEmpty());
   for (const auto& [type, pooling] :
        {std::pair(0, Pooling::kMean), {1, Pooling::kMean}, {2, Pooling::kFirst}, {3, Pooling::kLast}}) {
-    EXPECT_THAT(Must(BertGguf(type).Open()).config.embedding,
-                testing::Optional(testing::FieldsAre(pooling, IsEmpty(), true, IsEmpty(), "", false, Score::kNone)));
+    EXPECT_THAT(
+        Must(BertGguf(type).Open()).config.embedding,
+        testing::Optional(testing::FieldsAre(pooling, IsEmpty(), true, IsEmpty(), "", false, schema::Score::None)));
   }
 }
 

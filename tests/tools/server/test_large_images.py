@@ -1,15 +1,15 @@
 """What a tower's work on a large image costs the server, and its other clients."""
 
 import base64
+import io
 import json
 import re
 import shutil
-import struct
 import time
-import zlib
 from contextlib import closing
 from pathlib import Path
 
+import PIL.Image
 import pytest
 from served import CHAT, TEXT, serving
 from tiny_towers import FOLDER, change_image_processor
@@ -30,14 +30,9 @@ def model(compiled, tmp_path_factory):
 
 def question(columns, rows):
     """About a black PNG of that many patches."""
-
-    def chunk(name, data):
-        return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
-
-    width, height = columns * PATCH, rows * PATCH
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
-    pixels = chunk(b"IDAT", zlib.compress(bytes((1 + width) * height)))
-    data = base64.b64encode(b"\x89PNG\r\n\x1a\n" + header + pixels + chunk(b"IEND", b"")).decode()
+    file = io.BytesIO()
+    PIL.Image.new("L", (columns * PATCH, rows * PATCH)).save(file, "PNG")
+    data = base64.b64encode(file.getvalue()).decode()
     image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}
     return {"messages": [{"role": "user", "content": [image]}], "max_tokens": 1}
 

@@ -80,7 +80,9 @@ absl::StatusOr<std::string> TokenizerRow(Bytes bytes) {
              " chat template");
 }
 
-std::string ScoreRow(bool is_sigmoid) { return Row("reranks by", is_sigmoid ? "a score from 0 to 1" : "a logit"); }
+std::string ScoreRow(schema::Score score) {
+  return Row("reranks by", score == schema::Score::Sigmoid ? "a score from 0 to 1" : "a logit");
+}
 
 // Describes the model's output: an assistant's drafts, an encoder's vectors, or a decoder's sampling settings.
 std::string OutputRows(const Checkpoint& checkpoint) {
@@ -90,7 +92,7 @@ std::string OutputRows(const Checkpoint& checkpoint) {
   }
   const std::optional<EmbeddingConfig>& embedding = checkpoint.config.embedding;
   if (!embedding) return GenerationRows(checkpoint.generation);
-  if (checkpoint.config.IsReranker()) return ScoreRow(embedding->score == Score::kSigmoid);
+  if (checkpoint.config.IsReranker()) return ScoreRow(embedding->score);
   std::vector<std::string> prompts;
   for (const auto& [name, text] : embedding->prompts) prompts.push_back(name);
   const char* token = embedding->pooling == Pooling::kFirst ? "first token" : "last token";
@@ -102,7 +104,7 @@ std::string OutputRows(const schema::Manifest& manifest) {
   const schema::Embedding* embedding = manifest.embedding();
   if (embedding == nullptr)
     return GenerationRows(*std::unique_ptr<schema::GenerationT>(manifest.generation()->UnPack()));
-  if (IsReranker(manifest)) return ScoreRow(embedding->score() == schema::Score::Sigmoid);
+  if (IsReranker(manifest)) return ScoreRow(embedding->score());
   std::vector<std::string> prompts;
   for (const schema::Prompt* prompt : *embedding->prompts()) prompts.push_back(prompt->name()->str());
   return EmbeddingRows(embedding->size(), embedding->normalized(), prompts,
