@@ -159,9 +159,10 @@ test-packages: setup-test-all debs wheel gpu-kit
 test-systems: setup-test setup-packages
 	.venv/bin/pytest -s -m packages tests/tools/package/test_fresh_systems.py
 
-# The pool and the queue are small, so that replies are preempted and some requests are refused.
+# The pool, the queue and the memory are small, so that replies are preempted, requests refused and models evicted.
 soak: setup-test all
-	.venv/bin/python tools/bench/soak.py "$(DEMO_MODEL)" --quantize q8_0 --ctx-size 1024 --kv-memory 64M --queue 40
+	.venv/bin/python tools/bench/soak.py "$(DEMO_MODEL)" --quantize q8_0 --ctx-size 1024 --kv-memory 64M --queue 40 \
+	  --memory 400M
 
 # FUZZ names some of the targets in tests/fuzz.
 fuzz: setup-sanitize setup-test

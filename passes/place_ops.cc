@@ -18,7 +18,8 @@ void PlaceLayers(FuncOp entry, int64_t layers, int64_t expert_layers) {
   for (mlir::Operation* op : OpsOf(entry)) {
     if (ir::IsWeightOp(op)) continue;
     if (!is_draft) layer = std::max(layer, ir::LayerOf(op).value_or(0));
-    if (auto linear = mlir::dyn_cast<ir::LinearOp>(op); linear && linear.getChoices()) among_experts = !is_draft;
+    if (auto linear = mlir::dyn_cast<ir::LinearOp>(op); linear && linear.getChoices() && !ir::IsAdapter(op))
+      among_experts = !is_draft;
     bool on_gpu = layer < (among_experts ? std::min(layers, expert_layers) : layers);
     if (auto gather = mlir::dyn_cast<ir::GatherOp>(op); gather && gather.hasOneIdPerRow()) {
       on_gpu = layers >= all_layers && multiplied.Contains(gather.getTable());

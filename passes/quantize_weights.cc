@@ -1,6 +1,6 @@
 // linear(x, w)  =>  linear(x, encode(w)), for float matrices whose rows are whole blocks.
 // The mix gives the token table and the head more bits, as they lose the most from fewer. Other tables stay float, and
-// so do routers.
+// so do routers and adapters.
 #include "ir/dialect/attributes.h"
 #include "ir/encodings/mixes.h"
 #include "passes/rewriting.h"
@@ -18,7 +18,9 @@ llvm::SmallVector<mlir::Value> VocabularyMatrices(FuncOp entry) {
   return matrices;
 }
 
-bool IsBodyLinear(mlir::Operation* op) { return mlir::isa<ir::LinearOp>(op) && !ir::IsRouter(op); }
+bool IsBodyLinear(mlir::Operation* op) {
+  return mlir::isa<ir::LinearOp>(op) && !ir::IsRouter(op) && !ir::IsAdapter(op);
+}
 
 }  // namespace
 

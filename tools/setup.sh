@@ -27,7 +27,7 @@ python_for_tests=(pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 gguf==0.19.0 sa
   jsonschema==4.26.0 prometheus-client==0.27.0 huggingface_hub==2.8.0 pillow==13.0.0 anthropic==2.25.0 ollama==0.6.5)
 python_for_all_tests=(playwright==1.66.1 'ray[serve]==2.61.0')
 python_oracles=(torch==2.16.0 transformers==5.27.1 sentencepiece compressed-tensors==0.21.0 nvidia-modelopt==0.49.0
-  'lm-eval[api]==0.4.13' accelerate==1.16.0)
+  'lm-eval[api]==0.4.13' accelerate==1.16.0 peft==0.22.0)
 
 fail() {
   echo "setup: $*" >&2

@@ -7,6 +7,7 @@
 #include "backends/gpu/simt/frame.h"
 #include "backends/weights/weights.h"
 #include "mlir/Support/DebugStringHelper.h"
+#include "runtime/artifact/adapter.h"
 
 namespace gemcut {
 namespace {
@@ -156,6 +157,11 @@ class Lister {
       described.size = WeightSize(weight);
       if (matrix && matrix.getLayout() == ir::Layout::kPlanes)
         described.unit_bytes = described.size / gpu::Units(matrix);
+      if (matrix && matrix.getExperts() == kAdapterSlots && IsLoraWeight(described.name)) {
+        described.slot_shape = std::make_unique<schema::SlotShape>(matrix.getRows(), matrix.getColumns(),
+                                                                   matrix.getLayout() == ir::Layout::kPlanes);
+        described.elements = 0;
+      }
     }
     if (access == schema::Access::Whole) program_.target.weights[known->second]->access = access;
     return known->second;

@@ -96,6 +96,7 @@ std::vector<PlacedWeight> PlaceWeights(std::vector<Program>& programs) {
   llvm::StringMap<size_t> numbers;
   for (Program* program : in_order) {
     for (const auto& [value, weight] : llvm::zip(program->weights, program->target.weights)) {
+      if (weight->slot_shape) continue;
       const auto [known, is_new] = numbers.try_emplace(value ? DerivationOf(value) : weight->name, placed.size());
       PlacedWeight& place = is_new ? placed.emplace_back(PlacedWeight{value}) : placed[known->second];
       place.size = std::max(place.size, weight->repacking ? weight->repacking->stored_size : weight->size);
@@ -134,6 +135,7 @@ absl::Status WritePatterns(std::vector<Program>& programs, const ArtifactContent
   llvm::StringMap<uint64_t> offsets;
   for (Program& program : programs) {
     for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
+      if (weight->slot_shape) continue;
       const mlir::Type type = value ? value.getType() : mlir::Type();
       const bool is_matrix = llvm::isa_and_present<ir::MatrixType>(type);
       const float rms = is_matrix ? contents.random_rms.at(weight->name) : 0;
@@ -172,6 +174,7 @@ schema::ManifestT StartManifest(const ArtifactContents& contents) {
   if (contents.embedding) manifest.embedding = std::make_unique<schema::EmbeddingT>(*contents.embedding);
   if (contents.assistant) manifest.assistant = std::make_unique<schema::AssistantT>(*contents.assistant);
   if (contents.defaults) manifest.defaults = std::make_unique<schema::DefaultsT>(*contents.defaults);
+  if (contents.adapter_slots) manifest.adapter_slots = std::make_unique<schema::AdapterSlotsT>(*contents.adapter_slots);
   return manifest;
 }
 

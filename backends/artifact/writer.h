@@ -31,6 +31,7 @@ struct ArtifactContents {
   std::optional<schema::DefaultsT> defaults = {};
   std::vector<CompiledTower> towers = {};
   std::string why_no_towers = {};
+  std::optional<schema::AdapterSlotsT> adapter_slots = {};
 };
 
 // The kernels that the programs' repackings name, for one architecture.

@@ -48,7 +48,7 @@ absl::StatusOr<std::vector<Repacker>> ShareWeights(std::vector<Program>& program
   for (Program& program : programs) {
     for (const auto& [value, weight] : llvm::zip(program.weights, program.target.weights)) {
       ir::PackOp own = PackOf(value);
-      if (!own || own.getType().getLayout() != ir::Layout::kPlanes) continue;
+      if (!own || weight->slot_shape || own.getType().getLayout() != ir::Layout::kPlanes) continue;
       ir::PackOp stored = matrices.lookup(DerivationOf(own.getInput()));
       if (!stored) continue;
       const ir::MatrixType type = stored.getType();

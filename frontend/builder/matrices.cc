@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "frontend/builder/emitter.h"
+#include "runtime/artifact/adapter.h"
 
 namespace gemcut {
 namespace {
@@ -22,6 +23,28 @@ Tensor GatherChosen(const Weights& w, const Routing& routing, llvm::function_ref
   const int64_t width = mlir::cast<ir::MatrixType>(ValueOf(table).getType()).getColumns();
   return Emitter(w).Emit<ir::GatherOp>(RowsLike(routing.choices, {Width(routing.choices), width}), table,
                                        routing.choices);
+}
+
+// What LoRA adds to a linear: B(A(x)), with the matrices in each row's slot. It goes ahead of the layer's other linears
+// of `x`, so that the sum can join their epilogue even once they have merged.
+std::optional<Tensor> LowRankUpdate(Tensor x, const Weights& w, int64_t outputs) {
+  const Weights a = w / "lora_a", b = w / "lora_b";
+  const std::vector<int64_t> shape = w.graph->ShapeOf(a / "weight");
+  if (shape.empty()) return std::nullopt;
+  const int64_t slots = shape[0], rank = shape[1];
+  const Routing routing = {.experts = slots, .choices = w.graph->IndexInput(kAdapterInput, 1), .shares = x};
+  mlir::OpBuilder& builder = w.graph->builder();
+  const mlir::OpBuilder::InsertionGuard guard(builder);
+  mlir::Operation* first = nullptr;
+  for (mlir::Operation* user : ValueOf(x).getUsers()) {
+    const bool is_sibling = mlir::isa<ir::LinearOp>(user) && !ir::IsAdapter(user) && ir::LayerOf(user) == w.layer;
+    if (is_sibling && (first == nullptr || user->isBeforeInBlock(first))) first = user;
+  }
+  if (first != nullptr) builder.setInsertionPoint(first);
+  const Tensor down = Multiply(a, x, w.graph->LoadMatrix(a / "weight", {slots, rank, Width(x)}), &routing);
+  const Tensor up =
+      Multiply(b, w.graph->ModuleOutput(down), w.graph->LoadMatrix(b / "weight", {slots, outputs, rank}), &routing);
+  return MergeHeads(w.graph->ModuleOutput(up));
 }
 
 // One factor for all outputs, or one for each. A tied table keeps its factors as a column.
@@ -69,6 +92,7 @@ Tensor EmbedTokenTypes(const Weights& w, const ModelConfig& config) {
 // The steps and the order are constants, so that CSE merges the preparations of linears that share an input.
 Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
   const Emitter e(w);
+  const std::optional<Tensor> update = LowRankUpdate(x, w, outputs);
   const Tensor matrix = w.graph->LoadMatrix(w / "weight", {outputs, Width(x)});
   x = Clamp(x, w, "input");
   const std::vector<float> order = w.graph->ReadVector(w / "input_order", Width(x));
@@ -83,6 +107,7 @@ Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
     y = y * e.Constant(*input_step);
   }
   if (bias == Bias::kRequired || (w / "bias").exists()) y = y + Parameter(w / "bias", outputs);
+  if (update) y = y + *update;
   y = Clamp(y, w, "output");
   const std::optional<float> output_step = w.graph->ReadNumber(w / "output_step");
   if (!output_step) return w.graph->ModuleOutput(y);
@@ -92,6 +117,11 @@ Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
 
 std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64_t outputs_each) {
   const Emitter e(w);
+  std::vector<Tensor> updates;
+  if (const std::optional<Tensor> update = LowRankUpdate(x, w, parts * outputs_each)) {
+    const Tensor by_part = SplitHeads(*update, parts);
+    for (int64_t part = 0; part < parts; ++part) updates.push_back(TakeHead(by_part, part, w / "lora_b"));
+  }
   const Tensor matrix = w.graph->LoadMatrix(w / "weight", {parts * outputs_each, Width(x)});
   const Tensor bias = Parameter(w / "bias", parts * outputs_each);
   const auto part = mlir::cast<ir::MatrixType>(ValueOf(matrix).getType()).withSizes(outputs_each, Width(x));
@@ -99,7 +129,8 @@ std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64
   for (int64_t first = 0; first < parts * outputs_each; first += outputs_each) {
     const Tensor part_matrix = e.Emit<ir::SliceOp>(part, matrix, first);
     const Tensor part_bias = e.Emit<ir::SliceOp>(w.graph->VectorType(outputs_each), bias, first);
-    outputs.push_back(Multiply(w, x, part_matrix, nullptr) + part_bias);
+    const Tensor y = Multiply(w, x, part_matrix, nullptr) + part_bias;
+    outputs.push_back(updates.empty() ? y : y + updates[outputs.size()]);
   }
   return outputs;
 }

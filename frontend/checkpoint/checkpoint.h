@@ -60,6 +60,7 @@ struct Checkpoint {
   //   "input_step" and "output_step", of shape [1] and above 0, say that a linear's input or output is rounded to
   //       a multiple of the step, from -128 to 127.
   //   "input_min", "input_max", "output_min" and "output_max", each one number, clamp a linear's input and output.
+  //   "lora_a.weight" and "lora_b.weight" are stacks of LoRA adapters' matrices, of which each row takes one.
   std::map<std::string, StoredTensor, std::less<>> tensors;
   std::shared_ptr<const GgufFile> gguf;                  // The part with the metadata. Null for a folder.
   std::vector<std::shared_ptr<const MappedFile>> files;  // Keep the tensors' bytes alive.
@@ -67,6 +68,7 @@ struct Checkpoint {
   std::vector<Checkpoint> towers;                        // Empty until AttachTowers.
   std::string why_no_towers;  // A cause and a remedy, if the published model has a tower that is not among them.
   bool random_weights = false;
+  std::string adapter_template;  // The chat template of an attached adapter, if it has one.
 };
 
 // Random weights need only config.json, or the header of a GGUF file.

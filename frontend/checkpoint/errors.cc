@@ -34,8 +34,8 @@ absl::Status OverLimit(const fs::path& path, std::string_view what, uint64_t cou
 absl::Status Missing(const fs::path& path) { return Invalid(path, " is missing; download it into that folder"); }
 
 absl::Status UnmergedAdapter(const fs::path& path, std::string_view what) {
-  return Invalid(path, " ", what, ", and gemcut cannot apply adapters; merge it into its base model with PEFT's ",
-                 "merge_and_unload(), and save that in a new folder");
+  return Invalid(path, " ", what, "; save the adapter by itself with PEFT's save_pretrained(), and name that folder, ",
+                 "or merge it into its base with merge_and_unload()");
 }
 
 absl::Status AssistantAlone(std::string_view name, std::string_view family_title) {

@@ -117,6 +117,7 @@ bool Settings::Has(std::string_view key) const {
 }
 
 bool Settings::IsNull(std::string_view key) const { return Find(key) != nullptr && Find(key)->is_null(); }
+bool Settings::IsString(std::string_view key) const { return Find(key) != nullptr && Find(key)->is_string(); }
 bool Settings::IsList(std::string_view key) const { return Find(key) != nullptr && Find(key)->is_array(); }
 bool Settings::IsObject(std::string_view key) const { return Find(key) != nullptr && Find(key)->is_object(); }
 

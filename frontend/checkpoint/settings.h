@@ -39,6 +39,7 @@ class Settings {
   std::vector<std::string> KeysInOrder() const;  // The same, as the file lists them.
   bool Has(std::string_view key) const;          // False for null and for an empty object.
   bool IsNull(std::string_view key) const;
+  bool IsString(std::string_view key) const;
   bool IsList(std::string_view key) const;
   bool IsObject(std::string_view key) const;
 

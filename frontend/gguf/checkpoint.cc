@@ -49,8 +49,7 @@ absl::Status CheckIsModel(const GgufFile& file) {
                    "name the model's own GGUF file");
   }
   if (role != GgufRole::kAdapter) return absl::OkStatus();
-  return Invalid(file.path(), " is a LoRA adapter, and gemcut cannot apply adapters; ",
-                 "merge it into its base model with llama-export-lora");
+  return Invalid(file.path(), " is a LoRA adapter; name its base model, and give this file to --lora");
 }
 
 std::vector<int64_t> FindTokenIds(const GgufFile& file, const std::vector<std::string_view>& spellings) {

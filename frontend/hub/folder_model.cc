@@ -194,8 +194,8 @@ class FolderModel {
   absl::Status WhyThereIsNone() const {
     const std::string name = name_.Text();
     if (!Present({kAdapterFiles.begin(), kAdapterFiles.end()}).empty()) {
-      return Invalid(name, " holds a LoRA adapter and no whole model, and gemcut runs no adapters; ",
-                     "merge it into its base with PEFT's merge_and_unload, and save that");
+      return Invalid(name, " holds a LoRA adapter in a format that gemcut does not read; use one with ",
+                     "adapter_config.json and adapter_model.safetensors, as PEFT saves them");
     }
     if (Has("consolidated", ".pth") || Has("consolidated", ".pt")) {
       return Invalid(name, " has its weights only in consolidated.pth, a pickle, which gemcut does not read; name a ",

@@ -175,8 +175,8 @@ absl::Status CheckNoAdapter(const ModelName& name, const std::string& prefix, co
   ModelName whole = name;
   whole.quant = base;
   const std::string way = base.ends_with(".gguf") ? Cat("write ", whole.Text()) : Cat("give the URL of ", base);
-  return Invalid(name.Text(), " holds the LoRA adapter ", adapter.path, " beside its base, and gemcut cannot apply ",
-                 "adapters; merge the two, or ", way, " to run that as it is");
+  return Invalid(name.Text(), " holds the LoRA adapter ", adapter.path, " beside its base; ", way,
+                 ", and give the adapter's URL to --lora if it is to apply");
 }
 
 }  // namespace gemcut::hub

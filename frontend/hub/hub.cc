@@ -3,65 +3,13 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "frontend/hub/folder_model.h"
-#include "frontend/hub/gguf_model.h"
+#include "frontend/hub/gather.h"
 #include "frontend/hub/offers.h"
-#include "frontend/hub/tower_files.h"
 
 namespace gemcut::hub {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A model whose files are all in one snapshot.
-struct Model {
-  std::string commit;
-  fs::path path;
-  std::vector<std::string> files;
-  bool lacks_towers = false;  // Their files are not cached, and the rest still runs on text.
-};
-
-template <typename Predicate>
-bool HasFile(const Listing& listing, Predicate matches) {
-  return std::ranges::any_of(listing.files, [&](const auto& entry) { return matches(entry.first); });
-}
-
-absl::StatusOr<Model> WithTowers(Model model, const std::vector<std::string>& files, const Snapshot& snapshot) {
-  const FetchOptions& options = snapshot.options;
-  if (!options.towers || !options.weights || options.only_description) return model;
-  const absl::Status status = snapshot.Fill(files);
-  model.lacks_towers = snapshot.remote == nullptr && absl::IsNotFound(status);
-  if (model.lacks_towers) return model;
-  RETURN_IF_ERROR(status);
-  model.files.insert(model.files.end(), files.begin(), files.end());
-  return model;
-}
-
-absl::StatusOr<Model> Gather(ModelName name, const Snapshot& snapshot) {
-  const Listing& listing = snapshot.listing;
-  // The URL of a weights file selects that file. The URL of any other file selects the model in its folder.
-  std::string prefix = name.path.empty() ? "" : name.path + "/";
-  if (listing.files.contains(name.path)) {
-    prefix = name.path.substr(0, name.path.rfind('/') + 1);
-    if (name.path.ends_with(".gguf")) name.quant = name.path;
-  } else if (!prefix.empty() && !HasFile(listing, [&](const std::string& path) { return path.starts_with(prefix); })) {
-    return absl::NotFoundError(Cat(name.repository, " has no ", name.path, "; check the address"));
-  }
-  const auto is_gguf = [&](const std::string& path) { return path.starts_with(prefix) && path.ends_with(".gguf"); };
-  const bool is_only_gguf = !HasFolderModel(listing, prefix) && HasFile(listing, is_gguf);
-  if (!name.quant.empty() || (is_only_gguf && !NamesSafetensors(name.path))) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> parts, GatherGguf(name, prefix, snapshot));
-    const fs::path folder =
-        snapshot.options.only_description ? snapshot.store.Starts(listing.commit) : snapshot.folder();
-    return WithTowers({listing.commit, folder / parts.front(), parts}, GgufTowerFiles(listing, parts.front()),
-                      snapshot);
-  }
-  ASSIGN_OR_RETURN(const std::vector<std::string> files, GatherFolder(name, prefix, snapshot));
-  // Another tool may have put an adapter in the snapshot, and then only the file's own path selects the base.
-  const bool names_weights = NamesSafetensors(name.path) && std::ranges::count(files, name.path) > 0;
-  const fs::path path = names_weights ? snapshot.folder() / name.path : (snapshot.folder() / prefix).parent_path();
-  return WithTowers({listing.commit, path, files}, FolderTowerFiles(listing, prefix), snapshot);
-}
 
 class Fetcher {
  public:
@@ -76,9 +24,9 @@ class Fetcher {
       if (cached->commit != store_.Commit(name_.revision)) NoteFallback(*cached, "it is not cached at the newest");
       return FirstCopy(*cached);
     }
-    const absl::StatusOr<Model> current = cached.ok() ? Update(*cached) : Download();
+    const absl::StatusOr<Model> current = cached.ok() && !options_.updates ? Update(*cached) : Download();
     if (current.ok()) return FirstCopy(*current);
-    if (!cached.ok() || absl::IsCancelled(current.status())) return current.status();
+    if (!cached.ok() || options_.updates || absl::IsCancelled(current.status())) return current.status();
     NoteFallback(*cached, std::string(current.status().message()));
     return FirstCopy(*cached);
   }

@@ -40,7 +40,9 @@ struct FetchOptions {
   bool weights = true;  // If false, a folder is fetched only for its tokenizer.
   // Fetches only a folder's configs, or as much of each GGUF part as `check_gguf` asks for.
   bool only_description = false;
-  bool towers = true;  // If false, what only images and audio need is left out.
+  bool towers = true;    // If false, what only images and audio need is left out.
+  bool adapter = false;  // Fetches a LoRA adapter, and not a model.
+  bool updates = false;  // Asks the hub for the revision's newest commit, even if the model is cached.
 
   // Called as a file downloads, finally with `done == total`. Never called for a cached file.
   std::function<void(std::string_view file, int64_t done, int64_t total)> progress = [](auto&&...) {};

@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "frontend/hub/http.h"
 #include "frontend/hub/listing.h"
+#include "frontend/hub/short_names.h"
 
 namespace gemcut::hub {
 namespace {
@@ -49,7 +50,7 @@ std::optional<std::string> CutAt(char mark, std::string& text) {
 }
 
 // owner/repo[@revision][:quant], with the last two in either order.
-std::optional<ModelName> ParseShortName(std::string text) {
+std::optional<ModelName> ParsePlainName(std::string text) {
   if (text.ends_with('/')) text.pop_back();
   std::optional<std::string> quant = CutAt(':', text);
   std::optional<std::string> revision = CutAt('@', text);
@@ -100,7 +101,7 @@ std::optional<ModelName> ParseAddress(std::string address, bool is_uri) {
     if (std::ranges::count(kRoutesToRevision, segments[2]) == 0) return std::nullopt;
     ReadLocation(Segments(segments).subspan(3), *name);
   } else {
-    name = ParseShortName(absl::StrJoin(segments, "/"));
+    name = ParsePlainName(absl::StrJoin(segments, "/"));
   }
   // A click on one of the quants on a model's page adds this.
   for (std::string field : std::vector<std::string>(absl::StrSplit(query, '&'))) {
@@ -132,12 +133,14 @@ absl::StatusOr<ModelName> ParseModelName(std::string_view text, std::string_view
     return Invalid(text, " is not on the Hugging Face Hub; download the model and give its path, ",
                    "or for a mirror of the Hub set HF_ENDPOINT");
   } else {
-    name = ParseShortName(Cat(text));
+    ASSIGN_OR_RETURN(name, ExpandShortName(text));
+    if (!name) name = ParsePlainName(Cat(text));
     // "models/typo.gguf" has the form of a repository's name, but is not sent to the hub.
     const auto is_file = [&](const char* extension) { return absl::EndsWithIgnoreCase(name->repository, extension); };
     if (!name || (name->quant.empty() && std::ranges::any_of(kFileExtensions, is_file))) {
-      return absl::NotFoundError(Cat("there is no model at ", text, "; name a .gemcut or GGUF file, ",
-                                     "a Hugging Face folder, or a repository as owner/repo[@revision][:quant]"));
+      return absl::NotFoundError(Cat(
+          "there is no model at ", text, "; name a .gemcut or GGUF file, ",
+          "a Hugging Face folder, a short name such as gemma3:4b, or a repository as owner/repo[@revision][:quant]"));
     }
   }
   RETURN_IF_ERROR(name->Check());

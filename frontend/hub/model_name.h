@@ -27,8 +27,8 @@ inline bool NamesSafetensors(std::string_view path) {
   return path.ends_with(".safetensors") || path.ends_with(".safetensors.index.json");
 }
 
-// Parses `owner/repo[@revision][:quant]`, or a URL on huggingface.co or `endpoint`, and otherwise returns NotFound. A
-// relative path can have the first form, so callers look for a local file first.
+// Parses a short name, `owner/repo[@revision][:quant]`, or a URL on huggingface.co or `endpoint`, and otherwise returns
+// NotFound. A relative path can have the first form, so callers look for a local file first.
 absl::StatusOr<ModelName> ParseModelName(std::string_view text, std::string_view endpoint = "");
 
 }  // namespace gemcut::hub

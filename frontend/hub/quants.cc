@@ -136,9 +136,8 @@ class Chooser {
       ASSIGN_OR_RETURN(const Parts parts, PartsOf(offer));
       absl::StatusOr<GgufKind> kind = probe_(parts);
       if (kind.ok() && *kind == GgufKind::kAdapter) {
-        kind =
-            absl::FailedPreconditionError(Cat(offer.path, " of ", name_.repository, " is a LoRA adapter, which gemcut ",
-                                              "cannot apply; merge it into its base with llama-export-lora"));
+        kind = absl::FailedPreconditionError(Cat(offer.path, " of ", name_.repository,
+                                                 " is a LoRA adapter; name its base model, and give this to --lora"));
       }
       if (!kind.ok() && !absl::IsFailedPrecondition(kind.status())) return kind.status();
       if (kind.ok() && *kind == GgufKind::kModel) {

@@ -93,6 +93,20 @@ std::vector<std::string> Store::History(const std::string& revision) const {
   return commits;
 }
 
+std::set<std::string> Store::Revisions() const {
+  std::set<std::string> revisions = {kMainBranch};
+  std::error_code error;
+  for (fs::recursive_directory_iterator it(folder_ / "refs", error), end; !error && it != end; it.increment(error)) {
+    if (ReadRef(it->path())) revisions.insert(it->path().lexically_relative(folder_ / "refs"));
+  }
+  const std::string history = ReadHistory();
+  for (const absl::string_view line : absl::StrSplit(history, '\n')) {
+    const std::pair<std::string, std::string> entry = absl::StrSplit(line, absl::MaxSplits(' ', 1));
+    if (IsCommit(entry.second)) revisions.insert(entry.second);
+  }
+  return revisions;
+}
+
 std::optional<Listing> Store::LoadListing(const std::string& commit) const {
   Listing listing{.commit = commit};
   if (!ParseCachedTree(ReadFile(Tree(commit), kTreeBytesLimit).value_or(""), listing)) return std::nullopt;

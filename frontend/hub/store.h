@@ -45,6 +45,9 @@ class Store {
   // Returns every commit that `revision` has been seen at, oldest first.
   std::vector<std::string> History(const std::string& revision) const;
 
+  // The branches and tags that have been fetched, and the commits that were asked for by their ids.
+  std::set<std::string> Revisions() const;
+
   std::optional<Listing> LoadListing(const std::string& commit) const;
   // For caches of tools that save no listing: the files that a snapshot has, without checksums.
   Listing ListSnapshot(const std::string& commit) const;

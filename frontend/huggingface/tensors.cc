@@ -63,6 +63,11 @@ absl::Status AddRecord(const TensorRecord& record, ExpertPieces& pieces, Checkpo
 
 }  // namespace
 
+std::optional<std::string> HfTensorKey(std::string_view source_name, const Family& family) {
+  return TensorName::Parse(Respelled(source_name, family), family.layer_prefix)
+      .KeyIn(family, &ModuleName::transformers);
+}
+
 bool IsInTextModel(std::string_view source_name, const Family& family) {
   const TensorName name = TensorName::Parse(WithoutPrefix(source_name, family), family.layer_prefix);
   return name.layer || std::ranges::count(family.outer_modules, name.module, &ModuleName::transformers) > 0;

@@ -10,6 +10,9 @@ namespace gemcut {
 // Fills checkpoint.tensors from the records of all shards, leaving out those that are not the text model's.
 absl::Status AddHfTensors(const std::vector<TensorRecord>& records, Checkpoint& checkpoint);
 
+// The key in Checkpoint::tensors for a tensor of this name, if the family has one.
+std::optional<std::string> HfTensorKey(std::string_view source_name, const Family& family);
+
 // False for the tensors of vision and audio towers and of other heads, which AddHfTensors skips.
 bool IsInTextModel(std::string_view source_name, const Family& family);
 

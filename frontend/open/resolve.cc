@@ -41,10 +41,8 @@ fs::path AdapterIn(const fs::path& folder) {
 }
 
 absl::Status AdapterBeside(const fs::path& base, const fs::path& adapter) {
-  return Invalid(adapter.parent_path(), " holds the LoRA adapter ", adapter.filename(),
-                 " beside its base, and gemcut cannot apply adapters; merge it with ",
-                 adapter.extension() == ".gguf" ? "llama-export-lora" : "the tool that trained it",
-                 " into a new folder, or name ", base.filename(), " to run that as it is");
+  return Invalid(adapter.parent_path(), " holds the LoRA adapter ", adapter.filename(), " beside its base; name ",
+                 base.filename(), ", and give the adapter to --lora if it is to apply");
 }
 
 absl::StatusOr<fs::path> ResolveFolder(const fs::path& folder) {

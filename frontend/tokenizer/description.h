@@ -105,6 +105,9 @@ absl::StatusOr<TokenizerDescription> ReadVocabTxt(const std::filesystem::path& p
 // Adds what transformers keeps in other files of the folder: special and added tokens, options and chat templates.
 absl::Status ReadTokenizerSettings(const std::filesystem::path& folder, TokenizerDescription& tokenizer);
 
+// The chat template in those files, or empty.
+absl::StatusOr<std::string> ReadDefaultChatTemplate(const std::filesystem::path& folder);
+
 // Decides which tokens are control tokens and which end a turn, as files often mislabel both.
 void ClassifySpecialTokens(TokenizerDescription& tokenizer);
 

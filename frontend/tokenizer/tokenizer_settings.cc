@@ -111,6 +111,13 @@ absl::Status ReadChatTemplates(const fs::path& folder, const Json& config, Token
 
 }  // namespace
 
+absl::StatusOr<std::string> ReadDefaultChatTemplate(const fs::path& folder) {
+  ASSIGN_OR_RETURN(const Json config, ReadOptionalJson(folder / "tokenizer_config.json"));
+  TokenizerDescription tokenizer;
+  RETURN_IF_ERROR(ReadChatTemplates(folder, config, tokenizer));
+  return std::move(tokenizer.chat_templates["default"]);
+}
+
 absl::Status ReadTokenizerSettings(const fs::path& folder, TokenizerDescription& tokenizer) {
   ASSIGN_OR_RETURN(const Json config, ReadOptionalJson(folder / "tokenizer_config.json"));
   ASSIGN_OR_RETURN(const Json names, ReadOptionalJson(folder / "special_tokens_map.json"));

@@ -1,6 +1,7 @@
 #include "ir/dialect/values.h"
 
 #include "ir/dialect/attributes.h"
+#include "runtime/artifact/adapter.h"
 
 namespace gemcut::ir {
 
@@ -60,6 +61,14 @@ bool IsRotationToQuantize(mlir::Operation* op) {
 
 // A router of experts feeds `route`, and AltUp's feeds `tanh`. A capped head does not, since it is scaled first.
 bool IsRouter(mlir::Operation* op) { return llvm::any_of(op->getUsers(), llvm::IsaPred<RouteOp, TanhOp>); }
+
+bool IsAdapter(mlir::Operation* op) {
+  auto linear = mlir::dyn_cast<LinearOp>(op);
+  mlir::Operation* source = linear ? linear.getWeights().front().getDefiningOp() : nullptr;
+  if (auto pack = mlir::dyn_cast_if_present<PackOp>(source)) source = pack.getInput().getDefiningOp();
+  auto load = mlir::dyn_cast_if_present<LoadOp>(source);
+  return load && IsLoraWeight(load.getWeight());
+}
 
 bool GathersTokens(GatherOp gather) {
   return gather.getIds() == FindInput(gather->getParentOfType<mlir::func::FuncOp>(), kTokensInput);

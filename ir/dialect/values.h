@@ -44,6 +44,9 @@ bool IsRotationToQuantize(mlir::Operation* op);
 
 // The readers of a matrix that quantizing treats apart. A router's small errors would choose other experts.
 bool IsRouter(mlir::Operation* op);
+
+// Whether it is one of a LoRA adapter's two linears, which choose among slots as others do among experts.
+bool IsAdapter(mlir::Operation* op);
 bool GathersTokens(GatherOp gather);
 
 bool IsOnGpu(mlir::Operation* op);

@@ -75,6 +75,8 @@ bool RepackingIsValid(const schema::Weight& weight, const schema::Manifest& mani
 }
 
 bool WeightIsValid(const schema::Weight& weight, const schema::Manifest& manifest) {
+  if (weight.slot_shape() != nullptr)
+    return manifest.adapter_slots() != nullptr && weight.size() <= kMostGeneratedBytes;
   if (weight.repacking() != nullptr) return RepackingIsValid(weight, manifest);
   if (!manifest.random_weights()) return Within(weight.offset(), weight.size(), manifest.weights()->size());
   return Within(weight.offset(), weight.size(), kMostGeneratedBytes) && weight.pattern_size() >= 2 &&
@@ -184,6 +186,7 @@ absl::StatusOr<std::shared_ptr<const Artifact>> Artifact::OpenTower(const schema
 absl::Status Artifact::Load() {
   ASSIGN_OR_RETURN(const ArtifactHeader header, ReadHeader(path_, bytes_));
   format_version_ = header.format_version;
+  checksum_ = header.manifest.checksum();
 
   if (header.manifest.size() > kMaxManifestBytes) return Damaged(path_, "its manifest is past the limit of 256 MiB");
   RETURN_IF_ERROR(Copy(header.manifest, "manifest"));

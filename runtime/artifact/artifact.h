@@ -38,6 +38,7 @@ class Artifact {
   const std::filesystem::path& path() const { return path_; }
   const FileStamp& stamp() const { return stamp_; }  // As it was opened.
   uint64_t size() const { return bytes_.size(); }
+  uint64_t checksum() const { return checksum_; }  // Of the manifest, which has those of all the rest.
   uint32_t format_version() const { return format_version_; }
   const schema::Manifest& manifest() const { return *manifest_; }
   Bytes weights() const { return InFile(*manifest_->weights()); }
@@ -58,6 +59,7 @@ class Artifact {
   FileStamp stamp_;
   std::map<std::pair<uint64_t, uint64_t>, std::vector<std::byte>> copies_;  // By offset and size.
   uint32_t format_version_ = 0;
+  uint64_t checksum_ = 0;
   std::optional<flatbuffers::DetachedBuffer> upgraded_;  // Replaces the manifest of an old artifact.
   const schema::Manifest* manifest_ = nullptr;
 

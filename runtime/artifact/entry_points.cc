@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "runtime/artifact/adapter.h"
 
 namespace gemcut {
 namespace {
@@ -39,7 +40,8 @@ absl::StatusOr<Bytes> BindInput(std::string_view entry, const schema::InputT& in
   const int64_t rows = input.extent == schema::Extent::Wanted ? std::ssize(batch.wanted) : batch.rows();
   const std::optional<GivenInput> given = FindInput(batch, input.name);
   if (!given && input.name == kUntilInput) return AsGiven(batch.positions).bytes;
-  if (!given && (input.name == kSoftTokensInput || input.name == kIsSoftInput || input.name == kTokenTypesInput))
+  if (!given && (input.name == kSoftTokensInput || input.name == kIsSoftInput || input.name == kTokenTypesInput ||
+                 input.name == kAdapterInput))
     return Bytes();
   if (given && given->type == input.type && given->elements == rows * input.width) return given->bytes;
   return Invalid("the input \"", input.name, "\" of the entry point ", entry,

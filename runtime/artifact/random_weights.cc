@@ -48,7 +48,9 @@ uint64_t SizeWithWeights(const Artifact& artifact) {
   uint64_t end = 0;
   for (const schema::Target* target : *artifact.manifest().targets()) {
     if (cpu != nullptr && target != cpu) continue;  // Real weights would be stored for the CPU alone.
-    for (const schema::Weight* weight : *target->weights()) end = std::max(end, weight->offset() + weight->size());
+    for (const schema::Weight* weight : *target->weights()) {
+      if (weight->slot_shape() == nullptr) end = std::max(end, weight->offset() + weight->size());
+    }
   }
   return artifact.size() - artifact.weights().size() + end;
 }

@@ -55,13 +55,13 @@ absl::StatusOr<OpenModel> Map(const char* path, const gemcut_options& options) {
 
 absl::StatusOr<std::unique_ptr<service::Service>> StartService(const OpenModel& model, const gemcut_options& options) {
   service::Setup setup = {
-      .options = {{options.name == nullptr ? model.artifact->path().filename().string() : options.name}, INT64_MAX},
-      .parallel = ParallelOf(options),
-      .kv_bytes = options.kv_memory,
-      .speculates = options.no_speculation == 0};
+      .parallel = ParallelOf(options), .kv_bytes = options.kv_memory, .speculates = options.no_speculation == 0};
   if (options.chat_template != nullptr) setup.chat_source = options.chat_template;
   ASSIGN_OR_RETURN(const EngineOptions engine, model.StartEngine());
-  return service::OpenService(model.artifact, *model.tokenizer, engine, setup);
+  ASSIGN_OR_RETURN(auto loaded, service::LoadForService(model.artifact, *model.tokenizer, engine, setup));
+  service::ModelSource source = {{options.name == nullptr ? model.artifact->path().filename().string() : options.name}};
+  return std::make_unique<service::Service>(std::make_unique<service::ModelPool>(std::move(source), std::move(loaded)),
+                                            INT64_MAX);
 }
 
 absl::StatusOr<OpenModel> Open(const char* path, const gemcut_options& options) {
@@ -80,7 +80,7 @@ absl::StatusOr<OpenModel> Open(const char* path, const gemcut_options& options) 
   if (options.sessions_only != 0) return model;
   ASSIGN_OR_RETURN(model.service, StartService(model, options));
   model.responses = std::make_unique<service::QueueLimit>(ParallelOf(options) + kMostWaiting);
-  model.engine.context_size = model.context_size = (*model.service)->context_size();
+  model.engine.context_size = model.context_size = (*model.service)->resident()->context_size();
   return model;
 }
 

@@ -102,7 +102,7 @@ gemcut_error* gemcut_embed(gemcut_model* model, const char* const* texts, const 
     ASSIGN_OR_RETURN(service::Service * service, ServiceOf(model));
     RETURN_IF_ERROR(Given(texts, "texts", count));
     RETURN_IF_ERROR(Given(vectors, "vectors", size));
-    ASSIGN_OR_RETURN(service::Embeddings * embeddings, service->embeddings());
+    ASSIGN_OR_RETURN(service::Embeddings * embeddings, service->resident()->encoder());
     if (size != count * embeddings->size()) return WrongSize("vectors", size, count * embeddings->size());
     OrderedJson body = {{"input", OrderedJson::array()}};
     if (prompt_name != nullptr) body["prompt_name"] = prompt_name;

@@ -32,6 +32,7 @@ class Embedder {
   int64_t size() const { return size_; }
   bool is_reranker() const { return score_ != schema::Score::None; }
   bool is_normalized() const { return is_normalized_; }
+  TicketLock& turns() const { return executor_->options().pool->turns(); }  // Of its threads, which others may share.
   int64_t context_size() const { return executor_->options().context_size; }
 
   // Refuses a text that is empty, past the context, or has an id outside the vocabulary.

@@ -108,7 +108,10 @@ absl::StatusOr<StepOptions> WithDefaults(const EngineOptions& options, const sch
                         .sequences = sequences,
                         .least_context = options.context_size == 0 ? kLeastDefaultContext : 0,
                         .chunk = options.chunk,
-                        .devices = options.devices};
+                        .devices = options.devices,
+                        .adapter = options.adapter,
+                        .adapter_slots = std::min(1 + options.other_adapters, kAdapterSlots),
+                        .memory = options.memory};
   ASSIGN_OR_RETURN(chosen.context_size, ContextFor(options.context_size, model));
   if (chosen.chunk < 1) {
     return Invalid("a chunk of ", chosen.chunk, " tokens is too small; give ", OptionName(Option::kChunk),

@@ -19,6 +19,9 @@ struct EngineOptions {
   int64_t context_size = 0;          // 0 for the model's own, or less if a GPU has no room. More is refused.
   int64_t chunk = kDefaultChunk;     // The most rows in one step.
   DeviceOptions devices = {};
+  std::shared_ptr<const Adapter> adapter = {};  // A LoRA adapter for every row that chooses no other, or null.
+  int64_t other_adapters = 0;                   // How many others the rows may choose among.
+  int64_t memory = 0;                           // As in StepOptions.
 };
 
 // The context that was asked for, or the model's own for 0.

@@ -5,6 +5,7 @@
 
 #include "runtime/devices/cpu/generated_weights.h"
 #include "runtime/devices/gpu/variant_choice.h"
+#include "runtime/executor/adapter_slots.h"
 #include "runtime/executor/kv_budget.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/platform/arithmetic.h"
@@ -63,6 +64,8 @@ absl::StatusOr<std::unique_ptr<Executor>> Executor::Create(std::shared_ptr<const
     ASSIGN_OR_RETURN(executor->cpu_, CpuDevice::Load(*executor->artifact_, *loaded.target, executor->options_.pool));
     RETURN_IF_ERROR(executor->MapWeights());
   }
+  const Adapter* adapter = executor->options_.adapter.get();
+  if (adapter != nullptr || executor->gpu_) RETURN_IF_ERROR(executor->LoadAdapter(0, adapter));
   const GpuTuner& tune = executor->options_.devices.tune;
   if (!executor->gpu_ || !tune) return executor;
   ASSIGN_OR_RETURN(const bool has_run_steps, tune(*executor));
@@ -83,25 +86,45 @@ absl::Status Executor::FreeScratch() {
 }
 
 absl::Status Executor::MapWeights() {
-  const std::vector<bool> on_cpu = WeightsOnCpu(*target_);
+  std::vector<bool> on_cpu = WeightsOnCpu(*target_);
+  weights_.resize(on_cpu.size());
+  for (uint32_t index = 0; index < on_cpu.size(); ++index) {
+    const schema::Weight& weight = *target_->weights()->Get(index);
+    if (!on_cpu[index] || weight.slot_shape() == nullptr) continue;
+    ASSIGN_OR_RETURN(slots_[index], Pages::Reserve(options_.adapter_slots * SlotBytes(weight)));
+    weights_[index] = {slots_[index]->data(), slots_[index]->size()};
+    on_cpu[index] = false;
+  }
   if (artifact_->manifest().random_weights()) {
     ASSIGN_OR_RETURN(generated_, GenerateWeights(*artifact_, *target_, on_cpu, *options_.pool));
-    for (const schema::Weight* weight : *target_->weights()) {
-      weights_.push_back(on_cpu[weights_.size()] ? Bytes(generated_->data() + weight->offset(), weight->size())
-                                                 : Bytes());
-    }
-    return absl::OkStatus();
   }
-  const Bytes section = artifact_->weights();
+  const std::byte* section = generated_ ? generated_->data() : artifact_->weights().data();
   std::vector<Bytes> read_whole;
-  for (const schema::Weight* weight : *target_->weights()) {
-    Bytes& bytes = weights_.emplace_back();
-    if (!on_cpu[weights_.size() - 1]) continue;
-    bytes = section.subspan(weight->offset(), weight->size());
-    if (weight->access() == schema::Access::Whole) read_whole.push_back(bytes);
-    if (weight->access() == schema::Access::SomeRows) ExpectScatteredReads(bytes);
+  for (uint32_t index = 0; index < on_cpu.size(); ++index) {
+    const schema::Weight& weight = *target_->weights()->Get(index);
+    if (on_cpu[index]) weights_[index] = {section + weight.offset(), weight.size()};
+    if (!on_cpu[index] || generated_) continue;
+    if (weight.access() == schema::Access::Whole) read_whole.push_back(weights_[index]);
+    if (weight.access() == schema::Access::SomeRows) ExpectScatteredReads(weights_[index]);
   }
-  cpu_->Prefault(read_whole);
+  if (!generated_) cpu_->Prefault(read_whole);
+  return absl::OkStatus();
+}
+
+absl::Status Executor::LoadAdapter(int64_t slot, const Adapter* adapter) {
+  GEMCUT_CHECK(slot < options_.adapter_slots);
+  if (adapter != nullptr) RETURN_IF_ERROR(CheckAdapterFits(*adapter, *artifact_));
+  for (uint32_t index = 0; index < target_->weights()->size(); ++index) {
+    const schema::Weight& weight = *target_->weights()->Get(index);
+    if (weight.slot_shape() == nullptr) continue;
+    const std::vector<uint16_t> packed = PackSlot(weight, adapter);
+    const Bytes bytes = std::as_bytes(std::span(packed));
+    if (const auto on_cpu = slots_.find(index); on_cpu != slots_.end()) {
+      std::ranges::copy(bytes, on_cpu->second->data() + slot * SlotBytes(weight));
+    } else if (gpu_) {
+      RETURN_IF_ERROR(gpu_->WriteWeight(index, slot, bytes));
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -306,6 +329,44 @@ absl::Status Executor::CopyPage(int64_t window, int32_t from, int32_t to) {
   return on_gpu.empty() ? absl::OkStatus() : gpu_->CopyPage(on_gpu, from, to);
 }
 
+absl::StatusOr<std::span<std::byte>> Executor::HostPage(uint32_t cache, int32_t page) {
+  RETURN_IF_ERROR(cache_.Commit(cache));
+  const size_t bytes = target_->caches()->Get(cache)->page_bytes();
+  return std::span(cache_.storage(cache) + page * bytes, bytes);
+}
+
+absl::Status Executor::ExportPage(int64_t window, int32_t page, std::span<std::byte> bytes) {
+  for (uint32_t cache = 0; cache < target_->caches()->size(); ++cache) {
+    const schema::Cache& described = *target_->caches()->Get(cache);
+    if (described.window() != window) continue;
+    const std::span part = bytes.first(described.page_bytes());
+    bytes = bytes.subspan(part.size());
+    if (IsOnGpu(cache)) {
+      RETURN_IF_ERROR(gpu_->ReadCache(cache, page * std::ssize(part), part));
+    } else {
+      ASSIGN_OR_RETURN(const auto held, HostPage(cache, page));
+      std::ranges::copy(held, part.begin());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::ImportPage(int64_t window, int32_t page, Bytes bytes) {
+  for (uint32_t cache = 0; cache < target_->caches()->size(); ++cache) {
+    const schema::Cache& described = *target_->caches()->Get(cache);
+    if (described.window() != window) continue;
+    const Bytes part = bytes.first(described.page_bytes());
+    bytes = bytes.subspan(part.size());
+    if (IsOnGpu(cache)) {
+      RETURN_IF_ERROR(gpu_->WriteCache(cache, page * std::ssize(part), part));
+    } else {
+      ASSIGN_OR_RETURN(const auto held, HostPage(cache, page));
+      std::ranges::copy(part, held.begin());
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Executor::StartTiming() {
   is_timing_ = !gpu_ || gpu_->traits().has_clock;
   if (is_timing_) return absl::OkStatus();
@@ -346,10 +407,8 @@ absl::StatusOr<Bytes> Executor::ReadPage(uint32_t cache, int64_t position) {
   const schema::Cache& described = *target_->caches()->Get(cache);
   const int32_t id = cache_.pages(described.window()).table()[position / target_->page_tokens()];
   GEMCUT_CHECK(id >= 0);
-  RETURN_IF_ERROR(cache_.Commit(cache));
-  const auto offset = static_cast<int64_t>(id * described.page_bytes());
-  const std::span page(cache_.storage(cache) + offset, described.page_bytes());
-  if (IsOnGpu(cache)) RETURN_IF_ERROR(gpu_->ReadCache(cache, offset, page));
+  ASSIGN_OR_RETURN(const auto page, HostPage(cache, id));
+  if (IsOnGpu(cache)) RETURN_IF_ERROR(gpu_->ReadCache(cache, id * std::ssize(page), page));
   return Bytes(page);
 }
 

@@ -62,6 +62,13 @@ class Executor {
   // Copies a page in every cache that has this window.
   absl::Status CopyPage(int64_t window, int32_t from, int32_t to);
 
+  // These read and write that page of every such cache in turn, as its device lays it out.
+  absl::Status ExportPage(int64_t window, int32_t page, std::span<std::byte> bytes);
+  absl::Status ImportPage(int64_t window, int32_t page, Bytes bytes);
+
+  // Fills in a slot with a LoRA adapter, or with zeros for null.
+  absl::Status LoadAdapter(int64_t slot, const Adapter* adapter);
+
   // Returns an output of the last step as f32 [wanted][width], or null if the entry point has none of that name.
   const float* Output(const schema::EntryPoint& entry, std::string_view name) const;
 
@@ -95,6 +102,7 @@ class Executor {
   Executor() = default;
   absl::Status ResetCache();
   absl::Status MapWeights();
+  absl::StatusOr<std::span<std::byte>> HostPage(uint32_t cache, int32_t page);
   StepSizes SizesOf(int64_t rows, int64_t wanted, int64_t length) const;
   absl::Status BindZeros(const schema::EntryPoint& entry, int64_t rows, std::span<Bytes> inputs);
   absl::StatusOr<BoundStep> Bind(const schema::EntryPoint& entry, const Batch& batch);
@@ -112,7 +120,8 @@ class Executor {
   std::unique_ptr<GpuRunner> gpu_;
   KvCache cache_;
   std::vector<Bytes> weights_;
-  std::unique_ptr<Pages> generated_;  // Holds the weights, if they are random.
+  std::unique_ptr<Pages> generated_;                  // Holds the weights, if they are random.
+  std::map<uint32_t, std::unique_ptr<Pages>> slots_;  // The CPU's stacks for adapters, by weight.
   std::unique_ptr<Pages> arena_, zeros_;
   std::vector<std::byte*> buffers_;
   std::vector<void*> bindings_;

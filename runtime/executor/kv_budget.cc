@@ -1,6 +1,8 @@
 #include "runtime/executor/kv_budget.h"
 
 #include "runtime/artifact/artifact.h"
+#include "runtime/executor/memory_needed.h"
+#include "runtime/executor/step_checks.h"
 #include "runtime/kv/kv_pages.h"
 #include "runtime/platform/options.h"
 #include "runtime/platform/resources.h"
@@ -76,8 +78,13 @@ absl::StatusOr<KvCache> CreateKvCache(const schema::Target& target, const StepOp
 absl::StatusOr<StepOptions> WithPoolSized(StepOptions options, const schema::Target& target, int64_t device_memory) {
   if (!options.pool_bytes) return options;
   const bool is_given = *options.pool_bytes != 0;
+  if (options.memory != 0) device_memory = std::min(device_memory, options.memory);
   const int64_t bytes = is_given ? *options.pool_bytes : device_memory / 4;
-  while (LeastPool(target, options) > bytes && options.ShrinkContext()) continue;
+  const int64_t spare = device_memory / 5 * 4 - WeightBytesOf(target, options.adapter_slots) - kBufferBudget;
+  const auto allowed = [&] {
+    return is_given || options.context_size > kAgentContext ? bytes : std::max(bytes, spare);
+  };
+  while (LeastPool(target, options) > allowed() && options.ShrinkContext()) continue;
   const int64_t least = LeastPool(target, options);
   if (is_given && bytes < least) {
     return absl::ResourceExhaustedError(Cat("a context of ", options.context_size, " tokens needs ", FormatBytes(least),

@@ -3,18 +3,27 @@
 #include "runtime/artifact/entry_points.h"
 #include "runtime/artifact/format.h"
 #include "runtime/artifact/step_constants.h"
+#include "runtime/executor/adapter_slots.h"
 #include "runtime/executor/kv_budget.h"
 #include "runtime/executor/step_checks.h"
 #include "runtime/kv/kv_pages.h"
 
 namespace gemcut {
 
+int64_t WeightBytesOf(const schema::Target& target, int64_t adapter_slots) {
+  int64_t bytes = 0;
+  for (const schema::Weight* weight : *target.weights())
+    bytes +=
+        weight->slot_shape() == nullptr ? static_cast<int64_t>(weight->size()) : adapter_slots * SlotBytes(*weight);
+  return bytes;
+}
+
 MemoryNeeded MemoryOf(const schema::Manifest& manifest, const schema::Target& target, int64_t context_size) {
   MemoryNeeded needed = {context_size == 0 ? manifest.model()->context_length() : context_size, 0, 0, 0};
   const bool is_encoder = manifest.embedding() != nullptr;  // It takes a text in one step.
   const int64_t most_rows = std::max(kDefaultChunk, LongestBlock(manifest));
   const int64_t chunk = is_encoder ? needed.context_size : std::min(most_rows, needed.context_size);
-  for (const schema::Weight* weight : *target.weights()) needed.weights += static_cast<int64_t>(weight->size());
+  needed.weights = WeightBytesOf(target, /*adapter_slots=*/1);
   for (const schema::Cache* cache : *target.caches()) {
     needed.kv_cache += static_cast<int64_t>(cache->page_bytes()) *
                        KvPages::MostInUse(cache->window(), target.page_tokens(), needed.context_size, chunk);

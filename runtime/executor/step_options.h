@@ -5,12 +5,16 @@
 #include <functional>
 #include <memory>
 
+#include "runtime/artifact/adapter.h"
 #include "runtime/devices/device_list.h"
 #include "runtime/platform/thread_pool.h"
 
 namespace gemcut {
 
 class Executor;
+
+// Coding agents open with up to 20,000 tokens. A default context is one of these two wherever the weights leave room.
+inline constexpr int64_t kAgentContext = 32768, kLeastAgentContext = 24576;
 
 // Chooses the schedules of a GPU that has just been loaded, and returns whether it ran steps to do so.
 // runtime/tuning/tuner.h has the implementations.
@@ -45,11 +49,19 @@ struct StepOptions {
   // Makes the sequences share a pool of pages, which the caller must not overdraw. 0 for a quarter of the memory.
   std::optional<int64_t> pool_bytes = {};
   DeviceOptions devices = {};
+  std::shared_ptr<const Adapter> adapter = {};  // For slot 0, and so for every row that chooses no other.
+  int64_t adapter_slots = 1;                    // How many of the artifact's may be used.
 
-  // Halves the context, if it may.
+  int64_t memory = 0;  // What the defaults take the device to have, if that is less than it has. 0 for all.
+
+  // Halves the context if it may, but skips no size that suits an agent.
   bool ShrinkContext() {
     if (least_context == 0 || context_size <= least_context) return false;
-    context_size = std::max(context_size / 2, least_context);
+    int64_t next = std::max(context_size / 2, least_context);
+    for (const int64_t size : {kAgentContext, kLeastAgentContext, kAgentContext / 2}) {
+      if (context_size > size) next = std::max(next, size);
+    }
+    context_size = next;
     return true;
   }
 };

@@ -49,7 +49,7 @@ absl::Status CheckKeys(const schema::Target& target, const GpuTraits& gpu, const
 
 absl::StatusOr<GpuRunner::Options> Fit(const schema::Target& target, const GpuTraits& gpu, const StepOptions& options) {
   const auto pages = [&](int64_t window) { return PagesFor(window, target, options); };
-  ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(target, gpu, pages));
+  ASSIGN_OR_RETURN(MemoryPlan plan, PlanMemory(target, gpu, pages, options.adapter_slots));
   RETURN_IF_ERROR(CheckKeys(target, gpu, plan, options.context_size));
   const int64_t resident = plan.weight_bytes + plan.cache_bytes;
   if (const int64_t needed = resident + LeastArena(target, gpu, options); needed > gpu.free_memory) {

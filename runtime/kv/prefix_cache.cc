@@ -27,10 +27,10 @@ PrefixCache::PrefixCache(std::span<KvPages> pools)
     : pools_(pools), page_tokens_(pools.front().page_tokens()), cached_(pools.size()) {}
 
 // A span appears only in the page where it begins, since the later pages lie below that one in the tree.
-PrefixCache::Key PrefixCache::PageKey(const TokenPrompt& prompt, int64_t first, int64_t length) const {
-  Key key;
+std::vector<int32_t> PageKey(const TokenPrompt& prompt, int64_t first, int64_t end) {
+  std::vector<int32_t> key;
   auto span = std::ranges::lower_bound(prompt.spans, first, {}, &PromptSpan::begin);
-  for (int64_t position = first; position < std::min(first + page_tokens_, length); ++position) {
+  for (int64_t position = first; position < end; ++position) {
     if (span != prompt.spans.end() && span->begin == position) {
       key.push_back(static_cast<int32_t>(span->begin - span->end));
       key.push_back(span->is_unsplittable ? -2 : -1);
@@ -50,7 +50,7 @@ std::vector<PrefixCache::MatchedNode> PrefixCache::Follow(std::string_view scope
   if (tree == root_.children.end()) return path;
   const Node* node = tree->second.get();
   for (int64_t at = 0; at < length; at += page_tokens_) {
-    const Key key = PageKey(prompt, at, length);
+    const Key key = PageKey(prompt, at, std::min(at + page_tokens_, length));
     MatchedNode best = {nullptr, at};
     const auto consider = [&](const Children::value_type& child) {
       const auto is_token = [](int32_t item) { return item >= 0; };
@@ -103,7 +103,7 @@ void PrefixCache::Insert(int32_t sequence, std::string_view scope, const TokenPr
   ++clock_;
   Node* node = &ChildFor(root_, {scope.begin(), scope.end()});
   for (int64_t at = 0; at < length; at += page_tokens_) {
-    node = &ChildFor(*node, PageKey(prompt, at, length));
+    node = &ChildFor(*node, PageKey(prompt, at, std::min(at + page_tokens_, length)));
     for (size_t pool = 0; pool < pools_.size(); ++pool) {
       const int32_t own = pools_[pool].pages_of(sequence)[node->index];
       if (own == kNoPage) continue;

@@ -16,6 +16,10 @@ namespace gemcut {
 // Sequences share pages only within a scope: one tenant, adapter and salt.
 std::string CacheScope(std::string_view tenant, const TokenPrompt& prompt);
 
+// The tokens from `first` to `end`. Before the first token of a span come the span's length and hash, as negative
+// numbers.
+std::vector<int32_t> PageKey(const TokenPrompt& prompt, int64_t first, int64_t end);
+
 // A node is one page's worth of tokens, or fewer at a leaf. Each pool evicts its page of a node separately: a sequence
 // can resume at a position if all the global pages before it remain, and the sliding pages of one window.
 // Each scope has its own tree, which is deleted with its last page.
@@ -50,8 +54,7 @@ class PrefixCache {
   size_t scopes() const { return root_.children.size(); }
 
  private:
-  // The tokens of one page. Before the first token of a span come the span's length and hash, as negative numbers.
-  using Key = std::vector<int32_t>;
+  using Key = std::vector<int32_t>;  // From PageKey.
   struct Node;
   using Children = std::map<Key, std::unique_ptr<Node>>;
   struct Node {
@@ -71,7 +74,6 @@ class PrefixCache {
     int64_t end;  // The position after its last matching token.
   };
 
-  Key PageKey(const TokenPrompt& prompt, int64_t first, int64_t length) const;
   std::vector<MatchedNode> Follow(std::string_view scope, const TokenPrompt& prompt, int64_t length) const;
   Node& ChildFor(Node& parent, Key key);
   void AddPage(Node& node, size_t pool, int32_t page);

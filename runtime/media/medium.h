@@ -32,6 +32,7 @@ class Medium {
 
   Modality modality() const { return modality_; }
   const std::array<uint8_t, 32>& hash() const { return hash_; }  // SHA-256, of all that decides its content.
+  const std::string& bytes() const { return bytes_; }            // As they were given.
   ImageSize size() const { return size_; }                       // Of what Pixels() gives.
   int64_t samples() const { return samples_; }                   // How many Samples() gives.
 

@@ -33,6 +33,7 @@ OptionNames NamesOfOption(Option option) {
     case Option::kCompileCpu:           return {.flag = "--cpu", .is_compile_flag = true};
     case Option::kCompileDevice:        return {.flag = "--device", .is_compile_flag = true};
     case Option::kCompileKv:            return {.flag = "--kv", .is_compile_flag = true};
+    case Option::kCompileLoraRank:      return {.flag = "--lora-rank", .is_compile_flag = true};
     case Option::kCompileProfile:       return {.flag = "--profile", .is_compile_flag = true};
     case Option::kCompileRandomWeights: return {.flag = "--random-weights", .is_compile_flag = true};
       // clang-format on

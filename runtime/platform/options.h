@@ -32,6 +32,7 @@ enum class Option {
   kCompileCpu,
   kCompileDevice,
   kCompileKv,
+  kCompileLoraRank,
   kCompileProfile,
   kCompileRandomWeights,
 };

@@ -6,6 +6,8 @@
 #include <system_error>
 #include <vector>
 
+#include "runtime/platform/status.h"
+
 namespace gemcut {
 
 // As their namesakes in std::filesystem. They follow links, and a missing file is an error only for Canonical.
@@ -13,6 +15,9 @@ bool Exists(const std::filesystem::path& path, std::error_code& error);
 bool IsRegularFile(const std::filesystem::path& path, std::error_code& error);
 std::filesystem::path Canonical(const std::filesystem::path& path, std::error_code& error);
 void CreateFolders(const std::filesystem::path& folder, std::error_code& error);
+
+// Makes a folder, or changes one that this user owns, so that no other user can enter it.
+absl::Status MakePrivateFolder(const std::filesystem::path& folder);
 
 // True of a broken link too.
 bool HasEntry(const std::filesystem::path& path);

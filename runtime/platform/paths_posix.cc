@@ -1,5 +1,9 @@
 #include <fnmatch.h>
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/platform/file.h"
 #include "runtime/platform/paths.h"
 
 namespace gemcut {
@@ -15,6 +19,16 @@ bool IsRegularFile(const fs::path& path, std::error_code& error) {
 fs::path Canonical(const fs::path& path, std::error_code& error) { return fs::canonical(path, error); }
 
 void CreateFolders(const fs::path& folder, std::error_code& error) { fs::create_directories(folder, error); }
+
+absl::Status MakePrivateFolder(const std::filesystem::path& folder) {
+  struct stat info = {};
+  if ((mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) || lstat(folder.c_str(), &info) != 0)
+    return FileError("create", folder, errno);
+  if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid())
+    return Invalid(folder, " is not a folder of this user's own; remove it, or choose another place");
+  if ((info.st_mode & 0077) != 0 && chmod(folder.c_str(), 0700) != 0) return FileError("protect", folder, errno);
+  return absl::OkStatus();
+}
 
 bool HasEntry(const fs::path& path) {
   std::error_code ignored;

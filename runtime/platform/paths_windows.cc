@@ -2,8 +2,11 @@
 #include <string_view>
 #include <tuple>
 
+#include "runtime/platform/file.h"
 #include "runtime/platform/paths.h"
 #include "runtime/platform/win32.h"
+// It needs the types of <windows.h>.
+#include <sddl.h>
 
 namespace gemcut {
 namespace {
@@ -67,6 +70,21 @@ void CreateFolders(const fs::path& folder, std::error_code& error) {
   if (folder.has_relative_path() && folder.has_parent_path()) CreateFolders(folder.parent_path(), error);
   if (error || CreateDirectoryW(win32::LongPath(folder).c_str(), nullptr) != 0) return;
   if (win32::LastErrno() != EEXIST) error.assign(errno, std::generic_category());
+}
+
+absl::Status MakePrivateFolder(const fs::path& folder) {
+  // All rights for the owner alone, which the files in it inherit, and none from the folder above.
+  PSECURITY_DESCRIPTOR rights = nullptr;
+  if (ConvertStringSecurityDescriptorToSecurityDescriptorW(L"D:P(A;OICI;FA;;;OW)", SDDL_REVISION_1, &rights, nullptr) ==
+      0)
+    return FileError("protect", folder, win32::LastErrno());
+  const std::unique_ptr<void, decltype(&LocalFree)> freer(rights, LocalFree);
+  SECURITY_ATTRIBUTES attributes = {sizeof attributes, rights, FALSE};
+  const std::wstring path = win32::LongPath(folder);
+  if (CreateDirectoryW(path.c_str(), &attributes) != 0) return absl::OkStatus();
+  if (GetLastError() == ERROR_ALREADY_EXISTS && SetFileSecurityW(path.c_str(), DACL_SECURITY_INFORMATION, rights) != 0)
+    return absl::OkStatus();
+  return FileError("create", folder, win32::LastErrno());
 }
 
 bool HasEntry(const fs::path& path) {

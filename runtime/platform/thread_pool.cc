@@ -49,7 +49,7 @@ void ThreadPool::Stop() {
 }
 
 void ThreadPool::Run(int64_t items, ItemOrder order, Task task) {
-  if (items <= 1 || workers_.empty()) {
+  if (items <= 1 || workers_.empty() || is_taken_.exchange(true, std::memory_order_acquire)) {
     for (int64_t item = 0; item < items; ++item) task(item, 0);
     return;
   }
@@ -60,6 +60,7 @@ void ThreadPool::Run(int64_t items, ItemOrder order, Task task) {
   if (sleepers_ > 0) Wake();
   Drain(0);
   for (int64_t waited = 0; unfinished_ > 0; ++waited) Relax(waited);
+  is_taken_.store(false, std::memory_order_release);
 }
 
 // Runs items until none is unclaimed, and returns whether it ran any.

@@ -26,11 +26,12 @@ class ThreadPool {
 
   int size() const { return size_; }
 
-  // Runs `task` for each item below `items`, and returns when all are done. One call at a time.
+  // Runs `task` for each item below `items`, and returns when all are done. A call that finds the threads at work for
+  // another runs on its own thread alone.
   void Run(int64_t items, Task task) { Run(items, ItemOrder::kHomeRanges, task); }
   virtual void Run(int64_t items, ItemOrder order, Task task);
 
-  // Threads that share the pool hold this around their calls.
+  // Threads that share the pool hold this around their steps, so that each step has all of it.
   TicketLock& turns() { return turns_; }
 
  protected:
@@ -45,6 +46,7 @@ class ThreadPool {
 
   const int size_;
   TicketLock turns_;
+  std::atomic<bool> is_taken_ = false;
   WorkRanges ranges_;
   // A job ends when its items are done, not when every thread has looked at it, so a descheduled thread that holds
   // no item delays nobody. Whoever holds an item may read `task_`.

@@ -1,6 +1,7 @@
 #include "runtime/scheduler/compiled_batch_model.h"
 
 #include "runtime/executor/assistant.h"
+#include "runtime/platform/cpu.h"
 #include "runtime/speculative/assistant_drafter.h"
 #include "runtime/speculative/lookup_drafter.h"
 #include "runtime/towers/compiled_towers.h"
@@ -41,16 +42,42 @@ class CompiledBatchModel : public BatchModel {
             options.chunk,
             entries_agree_,
             options.longest_block,
-            /*has_slow_steps=*/executor_->gpu() == nullptr};
+            /*has_slow_steps=*/executor_->gpu() == nullptr,
+            options.adapter_slots};
   }
   Placement placement() const override { return executor_->placement(); }
   CacheBytes cache_bytes() const override { return executor_->cache().touched(); }
   std::span<KvPages> pools() override { return executor_->cache().pools(); }
 
   Towers* towers() override { return towers_.get(); }
+  TicketLock* turns() override { return &executor_->options().pool->turns(); }
+
+  std::string PageIdentity() const override {
+    const Placement place = placement();
+    const Adapter* adapter = executor_->options().adapter.get();
+    return Cat(GEMCUT_VERSION, " ", executor_->artifact().checksum(), " ", place.target->name()->str(), " ",
+               HostCpuSignature(), " ", place.device, " ", place.gpu, " ", adapter == nullptr ? "" : adapter->digest);
+  }
+
+  size_t PageBytes(const KvPages& pool) const override {
+    size_t bytes = 0;
+    for (const schema::Cache* cache : *executor_->target().caches())
+      bytes += cache->window() == pool.window() ? cache->page_bytes() : 0;
+    return bytes;
+  }
+  absl::Status ExportPage(const KvPages& pool, int32_t page, std::span<std::byte> bytes) override {
+    return executor_->ExportPage(pool.window(), page, bytes);
+  }
+  absl::Status ImportPage(const KvPages& pool, int32_t page, Bytes bytes) override {
+    return executor_->ImportPage(pool.window(), page, bytes);
+  }
 
   absl::Status CopyPage(const KvPages& pool, int32_t from, int32_t to) override {
     return executor_->CopyPage(pool.window(), from, to);
+  }
+
+  absl::Status LoadAdapter(int32_t slot, const Adapter& adapter) override {
+    return executor_->LoadAdapter(slot, &adapter);
   }
 
   bool Fits(EntryKind entry, int64_t rows, int64_t wanted, int64_t length) const override {

@@ -39,6 +39,7 @@ struct Job {
   int64_t resume_point = completion.prompt_before_thought();
   bool keeps_cancelled_reply = false;  // Whether cancellation ends it with Finish::kCancelled, and not with an error.
   Owner owner = {};
+  std::shared_ptr<const Adapter> adapter = {};  // Null for the model's own. The prompt must have its digest.
 
   std::function<bool()> is_cancelled = [] { return false; };  // Polled before each step.
   std::function<void(PrefillProgress)> on_prefill = [](PrefillProgress) {};
@@ -55,6 +56,7 @@ struct Task {
   int64_t number = 0;  // In the order of arrival.
   bool is_validated = false;
   int32_t sequence = kWaiting;
+  int32_t adapter_slot = 0;
   int64_t length = 0;                  // The tokens whose keys and values it holds.
   PrefixCache::Match match = {};       // At its last admission.
   std::optional<int64_t> cached = {};  // At its first admission.

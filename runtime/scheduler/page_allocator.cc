@@ -59,17 +59,64 @@ bool PageAllocator::HasRoom(const Task& task, int64_t copies, std::span<Task* co
   });
 }
 
+void PageAllocator::Attach(Task& task, int64_t reusable) {
+  task.match = cache_.Attach(task.sequence, task.scope, task.input(), reusable);
+  task.length = task.match.resumed;
+  Trim(task);
+}
+
+// Takes the task on as far as the disk's pages reach. Each page that turns out to be damaged is gone by the next try,
+// unless the folder is read-only.
+absl::Status PageAllocator::Restore(Task& task, int64_t reusable) {
+  disk_->Begin(task);
+  for (int64_t limit = reusable;;) {
+    const PrefixCache::Match found = disk_->Find(task, limit);
+    if (found.resumed <= task.length) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool is_whole, RestoreUpTo(task, found.resumed));
+    if (is_whole) {
+      restored_tokens_ += found.resumed - std::exchange(task.length, found.resumed);
+      task.match = {std::max(task.match.shared, found.shared), found.resumed};
+      return absl::OkStatus();
+    }
+    limit = found.resumed - 1;
+    Free(task.sequence);
+    Attach(task, reusable);
+  }
+}
+
+// The pages that it takes are among those that HasRoom has counted, or else replace a window that it gives up.
+absl::StatusOr<bool> PageAllocator::RestoreUpTo(const Task& task, int64_t end) {
+  for (size_t number = 0; number < pools_.size(); ++number) {
+    KvPages& pool = pools_[number];
+    pool.Trim(task.sequence, end, 0);
+    for (int64_t index = std::max(pool.FirstSeenAt(end), task.length / pool.page_tokens());
+         index < end / pool.page_tokens(); ++index) {
+      pool.Place(task.sequence, index, KvPages::kNoPage);  // It may be one that is filled only in part.
+      if (Available(pool) == 0) return false;
+      cache_.Evict(number, 1);
+      pool.Allocate(task.sequence, index * pool.page_tokens());
+      ASSIGN_OR_RETURN(const bool is_read, disk_->Restore(task, pool, index, pool.pages_of(task.sequence)[index]));
+      if (!is_read) return false;
+    }
+    // Trim may have spared a partly filled page just before the window, which must not be cached as a full one.
+    const int64_t partial = task.length / pool.page_tokens();
+    if (partial < pool.FirstSeenAt(end)) pool.Place(task.sequence, partial, KvPages::kNoPage);
+  }
+  return true;
+}
+
 absl::StatusOr<bool> PageAllocator::Admit(Task& task, int32_t sequence, std::span<Task* const> running) {
   // The last token always runs, for its logits.
   const int64_t reusable = Cacheable(task, std::min(task.job.max_cached_tokens, task.uncomputed() - 1));
-  task.match = cache_.Attach(sequence, task.scope, task.input(), reusable);
   task.sequence = sequence;
-  task.length = task.match.resumed;
-  Trim(task);
+  Attach(task, reusable);
 
-  const bool must_copy = caching_ == PrefixCaching::kShared && task.length % pools_.front().page_tokens() != 0;
-  const bool has_room = HasRoom(task, must_copy ? 1 : 0, running);
-  const absl::Status status = has_room && must_copy ? CopyOnWrite(task) : absl::OkStatus();
+  const auto must_copy = [&] {
+    return caching_ == PrefixCaching::kShared && task.length % pools_.front().page_tokens() != 0;
+  };
+  const bool has_room = HasRoom(task, must_copy() ? 1 : 0, running);
+  absl::Status status = has_room && disk_ ? Restore(task, reusable) : absl::OkStatus();
+  if (has_room && status.ok() && must_copy()) status = CopyOnWrite(task);
   if (!has_room || !status.ok()) {
     Free(std::exchange(task.sequence, Task::kWaiting));
     task.length = 0;
@@ -115,11 +162,14 @@ void PageAllocator::AfterStep(const Task& task, int64_t old_length) {
   const int64_t page_tokens = pools_.front().page_tokens();
   const bool has_news = old_length < task.prompt_size() || old_length / page_tokens != task.length / page_tokens;
   if (caching_ == PrefixCaching::kShared && has_news) Insert(task, /*is_leaving=*/false);
+  const bool has_ended_prompt = old_length < task.prompt_size() && task.length >= task.prompt_size();
+  if (disk_ && has_news) disk_->Save(task, Cacheable(task, task.length), /*must=*/has_ended_prompt);
   Trim(task);
 }
 
 void PageAllocator::Release(const Task& task) {
   Insert(task, /*is_leaving=*/true);
+  if (disk_) disk_->Renew(task, Cacheable(task, task.length));
   Free(task.sequence);
 }
 

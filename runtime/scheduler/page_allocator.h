@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/kv/prefix_cache.h"
+#include "runtime/scheduler/disk_cache.h"
 #include "runtime/scheduler/step_plan.h"
 
 namespace gemcut {
@@ -17,8 +18,13 @@ enum class PrefixCaching {
 
 class PageAllocator {
  public:
-  PageAllocator(BatchModel& model, PrefixCaching caching)
-      : model_(model), traits_(model.traits()), caching_(caching), pools_(model.pools()), cache_(pools_) {}
+  // `store` may be null.
+  PageAllocator(BatchModel& model, PrefixCaching caching, std::shared_ptr<PageStore> store)
+      : model_(model), traits_(model.traits()), caching_(caching), pools_(model.pools()), cache_(pools_) {
+    if (store) disk_.emplace(model, std::move(store));
+  }
+
+  int64_t restored_tokens() const { return restored_tokens_; }
 
   // Whether a running task is about to cache enough of a waiting one's prompt that the wait will pay.
   bool AwaitsSharedPrefix(const Task& task, std::span<Task* const> running) const;
@@ -43,6 +49,9 @@ class PageAllocator {
   int64_t Cacheable(const Task& task, int64_t length) const;
   int64_t PagesToCome(const KvPages& pool, const Task& task) const;
   bool HasRoom(const Task& task, int64_t copies, std::span<Task* const> running) const;
+  void Attach(Task& task, int64_t reusable);
+  absl::Status Restore(Task& task, int64_t reusable);
+  absl::StatusOr<bool> RestoreUpTo(const Task& task, int64_t end);
   absl::Status CopyOnWrite(const Task& task);
   void Insert(const Task& task, bool is_leaving);
   void Trim(const Task& task);
@@ -53,6 +62,8 @@ class PageAllocator {
   PrefixCaching caching_;
   std::span<KvPages> pools_;
   PrefixCache cache_;
+  std::optional<DiskCache> disk_;
+  int64_t restored_tokens_ = 0;
 };
 
 }  // namespace gemcut

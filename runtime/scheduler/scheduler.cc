@@ -20,7 +20,8 @@ Scheduler::Scheduler(BatchModel& model, SchedulerOptions options)
     : model_(model),
       traits_(model.traits()),
       options_(std::move(options)),
-      pages_(model, options_.prefix_caching),
+      pages_(model, options_.prefix_caching, options_.page_store),
+      adapters_(model),
       planner_(model, options_.pace),
       towers_(model.towers()),
       speculators_(traits_.sequences),
@@ -103,9 +104,9 @@ absl::Status Scheduler::CheckTask(Task& task) {
   return CheckPromptIds(task.input(), traits_.vocab_size);
 }
 
-// Whatever runs a model does so in turn with the towers, whose threads are the same.
+// Whatever runs a model does so in turn with its towers and with other models, whose threads are the same.
 std::unique_lock<TicketLock> Scheduler::TakeTurn() {
-  return model_.towers() == nullptr ? std::unique_lock<TicketLock>() : std::unique_lock(model_.towers()->turns());
+  return model_.turns() == nullptr ? std::unique_lock<TicketLock>() : std::unique_lock(*model_.turns());
 }
 
 // ---- Admission -------------------------------------------------------------------------------------------------
@@ -150,6 +151,8 @@ absl::Status Scheduler::AdmitWaiting() {
 }
 
 absl::StatusOr<bool> Scheduler::Admit(Task& task, std::span<Task* const> running) {
+  ASSIGN_OR_RETURN(const bool has_slot, adapters_.Admit(task, running));
+  if (!has_slot) return false;
   ASSIGN_OR_RETURN(const bool has_pages, pages_.Admit(task, free_sequences_.back(), running));
   if (!has_pages) return false;
   free_sequences_.pop_back();
@@ -436,6 +439,7 @@ void Scheduler::Abandon(const absl::Status& reason) {
 const SchedulerStats& Scheduler::stats() {
   stats_.waiting = std::ranges::count(tasks_, Task::kWaiting, &Task::sequence);
   stats_.running = std::ssize(tasks_) - stats_.waiting;
+  stats_.restored_tokens = pages_.restored_tokens();
   stats_.pools.clear();
   for (const KvPages& pool : model_.pools()) {
     stats_.pools.push_back({pool.window(), pool.capacity(), pool.used_pages(), pool.idle_pages()});

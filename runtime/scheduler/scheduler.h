@@ -4,6 +4,7 @@
 #include <list>
 
 #include "runtime/platform/stopwatch.h"
+#include "runtime/scheduler/adapter_allocator.h"
 #include "runtime/scheduler/page_allocator.h"
 #include "runtime/speculative/speculator.h"
 
@@ -14,8 +15,9 @@ using SpeculatorMaker = std::function<std::unique_ptr<Speculator>(int32_t sequen
 
 struct SchedulerOptions {
   PrefixCaching prefix_caching = PrefixCaching::kShared;
-  SpeculatorMaker speculator = {};  // Null for no speculative decoding.
-  double pace = 0.3;                // As in StepPlanner.
+  std::shared_ptr<PageStore> page_store = {};  // Null to keep no prefix on disk. Only with kShared.
+  SpeculatorMaker speculator = {};             // Null for no speculative decoding.
+  double pace = 0.3;                           // As in StepPlanner.
   Speculator::Clock clock = [stopwatch = Stopwatch()] { return stopwatch.seconds(); };
   bool has_mask_threads = true;  // Otherwise Step() computes the masks of constrained decoding itself.
   MaskThreads::Compute compute_mask = &TokenMask::Compute;
@@ -31,7 +33,8 @@ struct SchedulerStats {
   std::vector<Pool> pools;
   // Since the start.
   int64_t steps = 0, prompt_tokens = 0, cached_tokens = 0, reply_tokens = 0, accepted_drafts = 0, preemptions = 0;
-  int64_t tower_runs = 0;  // One for each medium that was given to a tower.
+  int64_t tower_runs = 0;       // One for each medium that was given to a tower.
+  int64_t restored_tokens = 0;  // Those of the cached ones that came from disk.
   double step_seconds = 0;
 };
 
@@ -87,6 +90,7 @@ class Scheduler {
   BatchModel::Traits traits_;
   SchedulerOptions options_;
   PageAllocator pages_;
+  AdapterAllocator adapters_;
   StepPlanner planner_;
   TowerThread towers_;     // It outlives the tasks, whose end stops its work.
   std::list<Task> tasks_;  // In the order of arrival.

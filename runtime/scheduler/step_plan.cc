@@ -25,6 +25,7 @@ bool StepPlan::Fits(const BatchModel& model) const {
 
 Batch StepPlan::ToBatch() const {
   Batch batch;
+  std::vector<int32_t> slots;
   bool needs_all_logits = false;
   for (const StepPart& part : parts) {
     const Task& task = *part.task;
@@ -34,12 +35,14 @@ Batch StepPlan::ToBatch() const {
       if (part.end() - position <= part.wanted()) batch.wanted.push_back(static_cast<int32_t>(batch.positions.size()));
       batch.positions.push_back(static_cast<int32_t>(position));
       batch.sequences.push_back(task.sequence);
+      slots.push_back(task.adapter_slot);
     }
     if (part.wanted() == 0) continue;
     const int32_t top_k = task.job.completion.TopKNeeded();
     needs_all_logits |= top_k == 0;
     batch.top_k = needs_all_logits ? 0 : std::max(batch.top_k, top_k);
   }
+  if (std::ranges::count(slots, 0) != batch.rows()) batch.inputs[kAdapterInput] = std::move(slots);
   int64_t first_row = 0;
   for (const StepPart& part : parts) {
     const Task& task = *part.task;

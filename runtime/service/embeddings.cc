@@ -112,7 +112,7 @@ Embeddings::Order Embeddings::ReadPairs(const Field& body, std::span<const Field
 
 absl::Status Embeddings::Embed(const Order& order, const Embedder::Sink& sink) {
   for (int64_t done = 0; done < std::ssize(order.texts);) {
-    const std::lock_guard turn(turn_);
+    const std::lock_guard turn(embedder_.turns());
     const absl::StatusOr<int64_t> next = embedder_.Step(order.texts, done, sink);
     if (absl::IsUnavailable(next.status())) {
       const std::lock_guard lock(failure_mutex_);

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "runtime/executor/embedder.h"
-#include "runtime/platform/ticket_lock.h"
 #include "runtime/service/field.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 
@@ -48,7 +47,6 @@ class Embeddings {
   Embedder embedder_;
   Tokenizer tokenizer_;
   const schema::Embedding& described_;
-  TicketLock turn_;
   mutable std::mutex failure_mutex_;
   absl::Status failure_;
 };

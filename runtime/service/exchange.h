@@ -21,6 +21,7 @@ struct Usage {
 // What a log may say of a request. It holds none of the client's text.
 struct RequestRecord {
   std::optional<Usage> usage = {};
+  std::string model = {};  // The server's name for it, if there is a choice.
   std::string cause = {};  // Of its failure.
 };
 

@@ -1,44 +1,43 @@
-// The routes of a Service that generate text, or count the tokens of such a request.
+// The routes that generate text, or count the tokens of such a request.
 #include "runtime/service/media_parts.h"
+#include "runtime/service/model_routes.h"
 #include "runtime/service/openai_encoder.h"
-#include "runtime/service/service.h"
 
 namespace gemcut::service {
 
-std::unique_ptr<ReplyStream> Service::Start(const CompletionRequest& asked, const Client& client,
-                                            Stopwatch since_arrival) {
-  return completions_->Start(asked, client, queue_.Enter(client.tenant, asked.choices()),
-                             [this, since_arrival] { metrics_.CountFirstToken(since_arrival.seconds()); });
+const TextModel& ModelRoutes::text_model() const {
+  if (model_.completions) return model_.completions->model(lease_.adapter);
+  throw ApiError{400, Cat("this model is an encoder, and generates no text; use /v1/",
+                          model_.embeddings->is_reranker() ? "rerank" : "embeddings")};
 }
 
-absl::StatusOr<std::unique_ptr<ReplyStream>> Service::StartChat(const OrderedJson& body, const Client& client,
-                                                                const MediaList& attached) {
-  const Stopwatch stopwatch;
-  std::unique_ptr<ReplyStream> replies;
-  const std::optional<ApiError> refusal =
-      CatchRefusal([&] { replies = Start(ReadChatRequest(Field(body), text_model(), attached), client, stopwatch); });
-  metrics_.CountResponse("/chat/completions", refusal ? refusal->status : 200);
-  if (refusal) return StatusOf(*refusal);
-  return replies;
+std::unique_ptr<ReplyStream> ModelRoutes::Start(const CompletionRequest& asked, const Client& client) {
+  return model_.completions->Start(
+      asked, lease_.adapter, client, queue_.Enter(client.tenant, asked.choices()),
+      [&metrics = metrics_, since = since_arrival_] { metrics.CountFirstToken(since.seconds()); });
 }
 
-Response Service::Complete(Request& request, bool is_chat) {
+std::unique_ptr<ReplyStream> ModelRoutes::StartChat(const OrderedJson& body, const Client& client,
+                                                    const MediaList& attached) {
+  return Start(ReadChatRequest(Field(body), text_model(), attached), client);
+}
+
+Response ModelRoutes::Complete(Request& request, bool is_chat) {
   constexpr int64_t kDefaultTextTokens = 16;  // As the specification has it.
   const TextModel& model = text_model();
-  const Stopwatch stopwatch;
   queue_.Enter(request.client.tenant);  // This refuses the request before its body is parsed, if the queue is full.
   CompletionRequest asked;
   const auto read = [&](const Field& body) {
     asked = is_chat ? ReadChatRequest(body, model) : ReadTextRequest(body, model, kDefaultTextTokens);
   };
-  bodies_.Read(request, read, TakesMedia(request.path) ? TextBytes : nullptr);
-  return EncodeOpenAi(asked, Start(asked, request.client, stopwatch), model.tokenizer, name());
+  bodies_.Read(request, read, is_chat && model.takes_media() ? TextBytes : nullptr);
+  return EncodeOpenAi(asked, Start(asked, request.client), model.tokenizer, name());
 }
 
-void Service::ReadCall(Request& request, ApiReader read, absl::FunctionRef<void(ApiCall&)> use) {
+void ModelRoutes::ReadCall(Request& request, ApiReader read, absl::FunctionRef<void(ApiCall&)> use) {
   queue_.Enter(request.client.tenant);
   BodyReader::TextCounter count_text;
-  if (TakesMedia(request.path))
+  if (text_model().takes_media())
     count_text = [&](const OrderedJson& body) { return TextBytes(read(Field(body), name()).request.body()); };
   const auto translate = [&](const Field& body) {
     ApiCall call = read(body, name());
@@ -47,9 +46,8 @@ void Service::ReadCall(Request& request, ApiReader read, absl::FunctionRef<void(
   bodies_.Read(request, translate, count_text);
 }
 
-Response Service::Answer(Request& request, ApiReader read) {
+Response ModelRoutes::Answer(Request& request, ApiReader read) {
   const TextModel& model = text_model();
-  const Stopwatch stopwatch;
   CompletionRequest asked;
   std::unique_ptr<ReplyWriter> writer;
   std::optional<Response> early;
@@ -71,10 +69,10 @@ Response Service::Answer(Request& request, ApiReader read) {
     }
   });
   if (early) return *std::move(early);
-  return WriteReply(std::move(writer), Start(asked, request.client, stopwatch), asked.streams, request.client);
+  return WriteReply(std::move(writer), Start(asked, request.client), asked.streams, request.client);
 }
 
-int64_t Service::CountTokens(Request& request, ApiReader read) {
+int64_t ModelRoutes::CountTokens(Request& request, ApiReader read) {
   const TextModel& model = text_model();
   int64_t tokens = 0;
   ReadCall(request, read, [&](ApiCall& call) {

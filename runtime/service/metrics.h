@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "runtime/scheduler/scheduler.h"
+#include "runtime/service/model_pool.h"
 
 namespace gemcut::service {
 
@@ -17,7 +17,7 @@ class Metrics {
   void CountResponse(std::string_view route, int status);
   void CountFirstToken(double seconds);
 
-  std::string Text(const std::optional<SchedulerStats>& scheduler) const;
+  std::string Text(const ModelPool::Stats& models) const;
 
  private:
   static constexpr auto kBounds = std::to_array<double>({0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300});

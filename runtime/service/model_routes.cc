@@ -1,9 +1,10 @@
-// The routes of a Service that embed, rerank, tokenize, or describe the model.
+// The routes that embed, rerank or tokenize.
+#include "runtime/service/model_routes.h"
+
 #include "absl/strings/str_join.h"
 #include "runtime/executor/reranking.h"
 #include "runtime/platform/unicode.h"
 #include "runtime/service/ollama_api.h"
-#include "runtime/service/service.h"
 #include "runtime/service/unsupported_fields.h"
 
 namespace gemcut::service {
@@ -20,8 +21,8 @@ absl::StatusOr<std::vector<int32_t>> TokensOfText(const Tokenizer& tokenizer, st
   return std::move(enclosed.ids);
 }
 
-Response Service::Embed(Request& request) {
-  Embeddings& encoder = *Need(embeddings());
+Response ModelRoutes::Embed(Request& request) {
+  Embeddings& encoder = *Need(model_.encoder());
   const QueueLimit::Place place = queue_.Enter(request.client.tenant);
   Embeddings::Order order = {};
   bodies_.Read(request, [&](const Field& body) { order = encoder.Read(body, kMostTexts); });
@@ -37,8 +38,8 @@ Response Service::Embed(Request& request) {
 }
 
 // Only the route for lists scales every model's vectors to length one.
-Response Service::EmbedForOllama(Request& request, bool is_single) {
-  Embeddings& encoder = *Need(embeddings());
+Response ModelRoutes::EmbedForOllama(Request& request, bool is_single) {
+  Embeddings& encoder = *Need(model_.encoder());
   const QueueLimit::Place place = queue_.Enter(request.client.tenant);
   Embeddings::Order order = {};
   bodies_.Read(request, [&](const Field& body) {
@@ -54,8 +55,8 @@ Response Service::EmbedForOllama(Request& request, bool is_single) {
                       order.tokens(), "}")};
 }
 
-Response Service::Rerank(Request& request) {
-  if (!embeddings_ || !embeddings_->is_reranker())
+Response ModelRoutes::Rerank(Request& request) {
+  if (!model_.embeddings || !model_.embeddings->is_reranker())
     throw ApiError{400,
                    "this model is no reranker; serve a cross-encoder, such as cross-encoder/ms-marco-MiniLM-L6-v2"};
   const QueueLimit::Place place = queue_.Enter(request.client.tenant);
@@ -71,10 +72,10 @@ Response Service::Rerank(Request& request) {
       if (body["return_documents"].Flag(true)) returned.push_back(document.Text());
     }
     count = body["top_n"].Integer(0, INT32_MAX, 0);
-    order = embeddings_->ReadPairs(body, documents);
+    order = model_.embeddings->ReadPairs(body, documents);
   });
   std::vector<float> scores;
-  Need(embeddings_->Embed(order, [&](int64_t /*index*/, std::span<float> score) {
+  Need(model_.embeddings->Embed(order, [&](int64_t /*index*/, std::span<float> score) {
     scores.push_back(score.front());
     return request.client.is_gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
   }));
@@ -87,13 +88,13 @@ Response Service::Rerank(Request& request) {
                       R"(],"usage":{"total_tokens":)", order.tokens(), "}}")};
 }
 
-Response Service::Tokenize(Request& request) {
+Response ModelRoutes::Tokenize(Request& request) {
   Response response;
   bodies_.Read(request, [&](const Field& body) {
     RefuseUnsupported(body, RequestKind::kTokenizing);
     const EncodeOptions options = {body["add_special"].Flag(body["add_special_tokens"].Flag(false)),
                                    body["parse_special"].Flag(true)};
-    const auto ids = Need(TokensOfText(tokenizer(), body["content"].Text(), options, embeddings_ != nullptr));
+    const auto ids = Need(TokensOfText(tokenizer(), body["content"].Text(), options, model_.embeddings != nullptr));
     const bool has_pieces = body["with_pieces"].Flag(false);
     const auto write = [&](std::string* out, int32_t id) {
       const std::string_view piece = tokenizer().TokenText(id);
@@ -108,33 +109,12 @@ Response Service::Tokenize(Request& request) {
   return response;
 }
 
-Response Service::Detokenize(Request& request) {
+Response ModelRoutes::Detokenize(Request& request) {
   Response response;
   bodies_.Read(request, [&](const Field& body) {
     response.body = JsonText({{"content", tokenizer().Decode(body["tokens"].TokenIds(tokenizer().size()))}});
   });
   return response;
-}
-
-OrderedJson Service::ModelJson() const {
-  return {{"id", name()},
-          {"object", "model"},
-          {"created", started_},
-          {"owned_by", "gemcut"},
-          {"max_model_len", context_size()}};
-}
-
-ModelFacts Service::Facts() const {
-  ModelFacts facts = options_.model;
-  facts.context_size = context_size();
-  facts.capabilities = {completions_ ? "completion" : embeddings_->is_reranker() ? "reranking" : "embedding"};
-  if (!completions_ || !text_model().chat.ok()) return facts;
-  const TextModel& model = text_model();
-  facts.capabilities.emplace_back("tools");
-  if (model.media.CheckTakes(Modality::Image).ok()) facts.capabilities.emplace_back("vision");
-  if (ReplyDecoder(model.tokenizer, {}, StreamDecoder::Position::kStart).markers())
-    facts.capabilities.emplace_back("thinking");
-  return facts;
 }
 
 }  // namespace gemcut::service

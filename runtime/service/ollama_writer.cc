@@ -82,6 +82,7 @@ class ChunkWriter : public ReplyWriter {
 OrderedJson DetailsJson(const ModelFacts& facts) {
   OrderedJson details =
       OrderedJson::parse(R"({"parent_model": "", "format": "gemcut", "parameter_size": "", "quantization_level": ""})");
+  details["parent_model"] = facts.parent;
   details["family"] = facts.family;
   details["families"].push_back(facts.family);
   return details;

@@ -31,6 +31,8 @@ struct TextModel {
         context_size(its_context_size),
         rules(tokenizer, static_cast<int32_t>(vocab_size), UnspokenIds(defaults)) {}
 
+  bool takes_media() const { return media.CheckTakes(Modality::Image).ok() || media.CheckTakes(Modality::Audio).ok(); }
+
   Tokenizer tokenizer;
   absl::StatusOr<ChatTemplate> chat, chat_with_tools;
   const ToolStyle* tool_style;

@@ -35,7 +35,7 @@ constexpr Unsupported kOfGeneration[] = {
     {"grammar_lazy", "false"},
     {"grammar_triggers"},
     {"image_data", "", kUseParts},
-    {"lora"},
+    {"lora", "", "give an adapter's name as the model"},
     {"min_keep", "0, 1"},
     {"mirostat", "0"},
     {"n_cmpl", "1", "use n"},
@@ -101,7 +101,7 @@ constexpr Unsupported kOfEmbedding[] = {
     {"embed_dtype", R"("float32")"},
     {"endianness", R"("native", "little")"},
     {"extra_body", "", "give its members as fields of the body"},
-    {"lora"},
+    {"lora", "", "give an adapter's name as the model"},
     {"messages", "", "use input"},
     {"truncation_side", R"("right")"},
 };

@@ -52,11 +52,8 @@ class CompiledTowers : public Towers {
  public:
   CompiledTowers(std::shared_ptr<const Artifact> artifact, std::shared_ptr<ThreadPool> pool, DeviceOptions devices)
       : artifact_(std::move(artifact)),
-        turns_(pool->turns()),
         pool_(std::make_shared<TurnTakingPool>(std::move(pool), kTurnSeconds)),
         devices_(std::move(devices)) {}
-
-  TicketLock& turns() override { return turns_; }
 
   // The executor goes back to the map only if it is in a known state, so a tower that has failed is loaded anew.
   absl::StatusOr<SoftTokens> Encode(const Medium& medium) override {
@@ -105,7 +102,6 @@ class CompiledTowers : public Towers {
   }
 
   std::shared_ptr<const Artifact> artifact_;
-  TicketLock& turns_;
   std::shared_ptr<TurnTakingPool> pool_;
   DeviceOptions devices_;
   std::map<Modality, std::unique_ptr<Executor>> loaded_;

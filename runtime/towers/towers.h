@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "runtime/media/medium.h"
-#include "runtime/platform/ticket_lock.h"
 
 namespace gemcut {
 
@@ -21,9 +20,6 @@ class Towers {
 
   // One call at a time, which may run beside the text model. It stops soon after CheckInterrupt() would.
   virtual absl::StatusOr<SoftTokens> Encode(const Medium& medium) = 0;
-
-  // Whoever runs the text model during Encode holds this for each step. Encode holds it only briefly at a time.
-  virtual TicketLock& turns() = 0;
 };
 
 }  // namespace gemcut

@@ -12,6 +12,7 @@ from media_requests import MEDIA, TOWERS
 from served import write_long_talker
 from server_process import Server
 from talker import MODELS, RICH_TOKENS, write_encoder
+from tiny_adapters import TinyAdapter
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -30,7 +31,14 @@ def stand_ins(installed, tmp_path_factory):
     talker = write_long_talker(folder / "MODEL", tokens=RICH_TOKENS, **hot)
     e2b = write_long_talker(folder / "model.gguf", source=MODELS / "gemma4_e2b", **hot)
     links = {
-        talker: [SMOLLM2, "gemma-3-4b-it-Q4_K_M.gguf", "my-model", "owner/model-GGUF", "owner/model-GGUF:q8_0"],
+        talker: [
+            SMOLLM2,
+            "gemma-3-4b-it-Q4_K_M.gguf",
+            "my-model",
+            "owner/model-GGUF",
+            "owner/model-GGUF:q8_0",
+            "gemma3:4b",
+        ],
         e2b: ["google/gemma-4-E2B-it"],
         MODELS / "gemma4_e2b_assistant": ["google/gemma-4-E2B-it-assistant", "mtp-model.gguf"],
         write_encoder(folder / "ENCODER"): [MINILM],
@@ -46,6 +54,10 @@ def stand_ins(installed, tmp_path_factory):
         (folder / name).write_text("One line.\nAnother.\n")
     for name in ("wiki.test.raw", "corpus.txt"):
         (folder / name).write_text("Some words. " * 200)
+    adapter = TinyAdapter("gemma3")
+    adapter.config["base_model_name_or_path"] = "MODEL"
+    adapter.save(folder / "my-adapter")
+    (folder / "requests.jsonl").write_text(*blocks("batch.md", "json"))
     subprocess.run(["gemcut", "compile", "MODEL", "-o", "model.gemcut"], cwd=folder, env=installed.env, check=True)
     return folder
 

@@ -20,11 +20,12 @@ Found = TypeVar("Found")
 
 
 class Refusal(Exception):
-    """An answer with OpenAI's error object."""
+    """An answer with an error, which Ollama's API gives as a string."""
 
     def __init__(self, status: int, body: Json):
         super().__init__(status, body)
-        self.status, self.body, self.message = status, body, str(body["error"]["message"])
+        self.status, self.body, error = status, body, body["error"]
+        self.message = error if isinstance(error, str) else str(error["message"])
 
 
 class Server:

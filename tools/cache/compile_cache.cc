@@ -28,6 +28,12 @@ namespace fs = std::filesystem;
 constexpr const char* kLimitFile = "limit";
 constexpr size_t kRecordBytesLimit = 16 << 20;
 
+// A path need not be UTF-8, as JSON must.
+fs::path UnescapedPath(const std::string& escaped) {
+  std::string path;
+  return absl::CUnescape(escaped, &path) ? path : "";
+}
+
 // The files of one name.
 class Slot {
  public:
@@ -49,7 +55,13 @@ class Slot {
     if (std::cmp_not_equal(fs::file_size(artifact()), bytes)) return std::nullopt;
     const auto last_use = std::chrono::time_point_cast<std::chrono::system_clock::duration>(
         std::chrono::file_clock::to_sys(fs::last_write_time(record())));
-    return CacheEntry{name_, json.at("source"), json.at("flags"), artifact(), bytes, last_use};
+    return CacheEntry{name_,
+                      json.at("source"),
+                      json.at("flags"),
+                      artifact(),
+                      bytes,
+                      last_use,
+                      UnescapedPath(json.value("checkpoint", ""))};
   } catch (const std::exception&) {
     return std::nullopt;
   }
@@ -70,11 +82,10 @@ class Slot {
     const uintmax_t bytes = fs::file_size(output, error);
     if (!error) fs::rename(output, artifact(), error);
     if (error) return FileError("write", artifact(), error.value());
-    const nlohmann::json json = {{"source", request.source},
-                                 {"flags", request.flags},
-                                 {"compiler", absl::CEscape(request.compiler)},
-                                 {"inputs", inputs},
-                                 {"bytes", bytes}};
+    const nlohmann::json json = {
+        {"source", request.source}, {"checkpoint", absl::CEscape(PlaceOf(request.checkpoint).value_or("").string())},
+        {"flags", request.flags},   {"compiler", absl::CEscape(request.compiler)},
+        {"inputs", inputs},         {"bytes", bytes}};
     return WriteFile(record(), AsBytes(json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace)));
   }
 
@@ -185,6 +196,11 @@ absl::StatusOr<fs::path> CompileCache::GetOrCompile(const CompileRequest& reques
   slot.MarkUsed();
   RETURN_IF_ERROR(Evict(*this, limit, name));
   return slot.artifact();
+}
+
+bool CompileCache::Has(const CompileRequest& request) const {
+  const absl::StatusOr<std::string> name = EntryName(request);
+  return name.ok() && Slot(folder_, *name).Read(&request);
 }
 
 absl::StatusOr<std::vector<CacheEntry>> CompileCache::List() const {

@@ -29,6 +29,7 @@ struct CacheEntry {
   std::filesystem::path artifact;
   int64_t bytes = 0;
   std::chrono::system_clock::time_point last_use;
+  std::filesystem::path checkpoint;  // Absolute.
 };
 
 // Any number of processes may use one cache at once.
@@ -49,6 +50,9 @@ class CompileCache {
   // limit. If another process is compiling the same entry, calls `on_wait` once and waits for its result.
   absl::StatusOr<std::filesystem::path> GetOrCompile(const CompileRequest& request, const Compile& compile,
                                                      const std::function<void()>& on_wait = {}) const;
+
+  // Whether GetOrCompile would find it.
+  bool Has(const CompileRequest& request) const;
 
   // Most recently used first.
   absl::StatusOr<std::vector<CacheEntry>> List() const;

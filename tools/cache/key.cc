@@ -16,18 +16,6 @@ namespace fs = std::filesystem;
 constexpr size_t kNameDigits = 12;
 constexpr size_t kTitleLength = 60;
 
-// The folder or the first part, spelled the same however it was named.
-absl::StatusOr<fs::path> PlaceOf(const fs::path& checkpoint) {
-  std::error_code error;
-  fs::path whole = fs::canonical(checkpoint, error);
-  if (!error && fs::is_directory(whole, error)) return whole;
-  // Only the folder is resolved: in Hugging Face's cache each part links to a blob that has no siblings.
-  const fs::path folder = error ? fs::path() : fs::canonical("." / checkpoint.parent_path(), error);
-  if (error) return FileError("open", checkpoint, error.value());
-  const auto split = SplitName::Parse(checkpoint.filename().string());
-  return folder / (split ? fs::path(split->Part(1)) : checkpoint.filename());
-}
-
 std::string TitleOf(const fs::path& place) {
   std::string title = (place.extension() == ".gguf" ? place.stem() : place.filename()).string();
   if (const auto split = SplitName::Parse(place.filename().string())) title = split->stem;
@@ -48,6 +36,17 @@ std::string Digest(const std::vector<std::string>& parts) {
 }
 
 }  // namespace
+
+absl::StatusOr<fs::path> PlaceOf(const fs::path& checkpoint) {
+  std::error_code error;
+  fs::path whole = fs::canonical(checkpoint, error);
+  if (!error && fs::is_directory(whole, error)) return whole;
+  // Only the folder is resolved: in Hugging Face's cache each part links to a blob that has no siblings.
+  const fs::path folder = error ? fs::path() : fs::canonical("." / checkpoint.parent_path(), error);
+  if (error) return FileError("open", checkpoint, error.value());
+  const auto split = SplitName::Parse(checkpoint.filename().string());
+  return folder / (split ? fs::path(split->Part(1)) : checkpoint.filename());
+}
 
 absl::StatusOr<std::string> EntryName(const CompileRequest& request) {
   ASSIGN_OR_RETURN(const fs::path place, PlaceOf(request.checkpoint));

@@ -1,5 +1,6 @@
 #include "tools/driver/checkpoint_module.h"
 
+#include "frontend/adapters/fit.h"
 #include "frontend/builder/graph.h"
 #include "frontend/checkpoint/errors.h"
 #include "frontend/checkpoint/towers.h"
@@ -75,6 +76,8 @@ std::unique_ptr<mlir::MLIRContext> MakeContext() {
 absl::StatusOr<Checkpoint> OpenModel(const ModelFiles& files) {
   ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(files.checkpoint, models::Registry(), files.values));
   if (checkpoint.config.draft) return AssistantAlone(checkpoint.name, checkpoint.family->title);
+  if (files.adapter_rank != 0) AddAdapterSlots(files.adapter_rank, checkpoint);
+  if (!files.adapter.empty()) RETURN_IF_ERROR(AttachAdapter(files.adapter, checkpoint));
   if (!files.assistant.empty()) RETURN_IF_ERROR(AttachAssistant(files.assistant, models::Registry(), checkpoint));
   if (files.text_only) {
     checkpoint.why_no_towers = "it was compiled with --text-only; leave that out for images or audio";

@@ -17,6 +17,8 @@ struct ModelFiles {
   std::string mmproj;     // Empty for the towers that came with the model.
   bool text_only = false;
   WeightValues values = WeightValues::kStored;  // A model with random weights has no towers.
+  std::string adapter = {};                     // A LoRA adapter to store. Empty for none.
+  int64_t adapter_rank = 0;                     // Of the slots for adapters. 0 for none.
 };
 
 absl::StatusOr<Checkpoint> OpenModel(const ModelFiles& files);

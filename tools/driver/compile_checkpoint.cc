@@ -80,6 +80,15 @@ absl::StatusOr<std::optional<schema::DefaultsT>> ReadDefaults(const std::string&
   return defaults;
 }
 
+std::optional<schema::AdapterSlotsT> DescribeSlots(int64_t rank, const ModelConfig& config) {
+  if (rank == 0) return std::nullopt;
+  schema::AdapterSlotsT slots;
+  slots.rank = rank;
+  slots.head_size = config.layers.front().head_dim;
+  slots.adjacent_pairs = config.layers.front().rope.adjacent_pairs;
+  return slots;
+}
+
 std::map<std::string, float> RandomRmsOf(const Checkpoint& checkpoint) {
   std::map<std::string, float> by_name;
   if (!checkpoint.random_weights) return by_name;
@@ -115,7 +124,8 @@ absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
   Source source;
   ASSIGN_OR_RETURN(source.checkpoint,
                    OpenModel({request.checkpoint, request.assistant, request.mmproj, request.text_only,
-                              request.random_weights ? WeightValues::kRandom : WeightValues::kStored}));
+                              request.random_weights ? WeightValues::kRandom : WeightValues::kStored, request.adapter,
+                              request.adapter_rank}));
   ASSIGN_OR_RETURN(source.calibration_text, ReadCalibrationText(request));
   if ((request.last_stage.empty() || Calibrates(request) || !request.first_dump.empty()) && !request.random_weights) {
     ASSIGN_OR_RETURN(source.tokenizer, ReadTokenizer(source.checkpoint));
@@ -127,7 +137,8 @@ absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
 // `dumped` is the checkpoint or one of its towers.
 absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& checkpoint, const Checkpoint& dumped) {
   const OutputKind kind = request.last_stage.empty() ? OutputKind::kArtifact : OutputKind::kOther;
-  RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, kind, {request.checkpoint, request.assistant, request.mmproj},
+  RETURN_IF_ERROR(CheckOutputSparesInputs(request.output, kind,
+                                          {request.checkpoint, request.assistant, request.mmproj, request.adapter},
                                           {request.profile, request.first_dump, request.calibration_file}));
   const bool lacks_dense = checkpoint.config.embedding && checkpoint.config.embedding->lacks_dense;
   if (lacks_dense && !request.without_dense && !request.random_weights && request.last_stage.empty()) {
@@ -175,8 +186,13 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
                             .tokenizer = source.tokenizer,
                             .inputs = source.inputs,
                             .random_rms = RandomRmsOf(checkpoint),
-                            .why_no_towers = checkpoint.why_no_towers};
+                            .why_no_towers = checkpoint.why_no_towers,
+                            .adapter_slots = DescribeSlots(request.adapter_rank, checkpoint.config)};
   ASSIGN_OR_RETURN(contents.defaults, ReadDefaults(request.defaults_file));
+  if (!checkpoint.adapter_template.empty()) {
+    schema::DefaultsT& defaults = contents.defaults ? *contents.defaults : contents.defaults.emplace();
+    if (defaults.chat_template.empty()) defaults.chat_template = checkpoint.adapter_template;
+  }
   if (!request.inputs_file.empty()) RETURN_IF_ERROR(WriteFile(request.inputs_file, AsBytes(source.inputs)));
   const auto options_for = [&](const Checkpoint& part) {
     ModuleOptions own = options;

@@ -29,6 +29,8 @@ struct CompileRequest {
   std::string assistant;         // A checkpoint, or empty for none.
   std::string mmproj;            // Empty for the towers that came with the model.
   bool text_only = false;
+  std::string adapter;       // A LoRA adapter to store. Empty for none.
+  int64_t adapter_rank = 0;  // Of the slots for adapters. 0 for none.
   std::string tower;  // The one that the dumps and `last_stage` are of: "vision" or "audio". Empty for the text model.
   std::string dump_folder;
   std::set<int64_t> dump_layers;  // Empty for all.

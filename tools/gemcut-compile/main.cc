@@ -130,6 +130,10 @@ int main(int argc, char** argv) {
   app.add_flag("--without-dense", request.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules");
   app.add_flag("--random-weights", request.random_weights, "Read no weights, and have the loader generate them")
       ->excludes("--draft", "--calibrate");
+  app.add_option("--lora", request.adapter, "A LoRA adapter to store with the model")->excludes("--random-weights");
+  app.add_option("--lora-rank", request.adapter_rank, "Leave room for adapters of this rank")
+      ->check(CLI::IsMember({16, 32, 64, 128, 256, 512}))
+      ->excludes("--lora");
   app.add_option("--defaults", request.defaults_file, "A file from `gemcut compile`, with the settings to store");
   app.add_option("--inputs", request.inputs_file, "A file for the list of those that were read or looked for");
   app.add_flag_callback("--end-with-parent", gemcut::EndWithParent, "Stop when standard input closes");

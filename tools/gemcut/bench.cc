@@ -159,10 +159,10 @@ absl::Status MeasureInOneContext(const std::shared_ptr<const Artifact>& artifact
   std::multimap<int64_t, Test*> by_length;
   for (Test& test : tests) by_length.emplace(test.tokens, &test);
   const Test& longest = *by_length.rbegin()->second;
-  ASSIGN_OR_RETURN(const EngineOptions engine,
-                   StartEngine(options.model, {.threads = longest.threads,
-                                               .context_size = longest.depth + longest.tokens,
-                                               .chunk = options.chunk}));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(*artifact, options.model,
+                                                           {.threads = longest.threads,
+                                                            .context_size = longest.depth + longest.tokens,
+                                                            .chunk = options.chunk}));
   ASSIGN_OR_RETURN(const auto model, LoadBatchModel(artifact, engine, longest.sequences, /*pool_bytes=*/std::nullopt));
   Workload workload(*model, longest.depth);
   RETURN_IF_ERROR(workload.FillContexts());

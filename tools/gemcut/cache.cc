@@ -15,7 +15,7 @@
 namespace gemcut::cli {
 namespace {
 
-absl::Status List(const CompileCache& cache) {
+absl::Status ListEntries(const CompileCache& cache) {
   ASSIGN_OR_RETURN(const std::vector<CacheEntry> entries, cache.List());
   ASSIGN_OR_RETURN(const int64_t limit, cache.Limit());
   int width = 4;
@@ -44,7 +44,7 @@ absl::Status PrintRemoved(const absl::StatusOr<std::vector<CacheEntry>>& removed
   return absl::OkStatus();
 }
 
-absl::Status Remove(const CompileCache& cache, const CacheOptions& options) {
+absl::Status RemoveEntries(const CompileCache& cache, const CacheOptions& options) {
   if (options.all) return PrintRemoved(cache.RemoveAll());
   if (options.names.empty()) return UsageError("nothing to remove; give a name from `gemcut cache list`, or --all");
   for (const std::string& name : options.names) RETURN_IF_ERROR(PrintRemoved(cache.Remove(name)));
@@ -65,9 +65,9 @@ absl::Status Limit(const CompileCache& cache, const std::optional<std::string>& 
 absl::Status Cache(const CacheOptions& options) {
   ASSIGN_OR_RETURN(const std::filesystem::path folder, CompileCache::DefaultFolder());
   const CompileCache cache(folder);
-  if (options.action == CacheOptions::Action::kRemove) return Remove(cache, options);
+  if (options.action == CacheOptions::Action::kRemove) return RemoveEntries(cache, options);
   if (options.action == CacheOptions::Action::kLimit) return Limit(cache, options.limit);
-  return List(cache);
+  return ListEntries(cache);
 }
 
 }  // namespace gemcut::cli

@@ -9,10 +9,12 @@
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/paths.h"
 #include "runtime/platform/sizes.h"
+#include "tools/gemcut/chat_settings.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/line_editor.h"
 #include "tools/gemcut/media_files.h"
 #include "tools/gemcut/text_input.h"
+#include "tools/gemcut/transcript.h"
 #include "tools/terminal/format.h"
 
 namespace gemcut::cli {
@@ -24,6 +26,9 @@ constexpr const char* kHelp =
     "/read FILE   put a text file before the next message\n"
     "/image FILE  the same for an image\n"
     "/audio FILE  the same for a sound\n"
+    "/system TEXT replace the system message; \"\" removes it, and no text shows it\n"
+    "/set NAME N  change a setting, such as temperature; no name shows them all\n"
+    "/save FILE   write the conversation as JSON, or to a .md or .txt file as Markdown\n"
     "/help        show this\n"
     "/exit        leave, as Ctrl-D does\n"
     "Ctrl-C stops a reply. End a line with \\ to go on to another. Start a message with // to send one /.\n";
@@ -81,8 +86,13 @@ class ChatLoop {
     if (name == "/read") return Attach(argument);
     if (name == "/image" || name == "/audio") return AttachMedium(name, argument);
     if (name == "/regen") return Regenerate();
+    if (name == "/system") return SetSystem(argument);
+    if (name == "/set") return Set(argument);
+    if (name == "/save") return Save(argument);
     if (name == "/clear") {
       conversation_.Clear();
+      transcript_.clear();
+      saved_.clear();
       attached_.clear();
       media_.clear();
       Notice("the conversation is cleared");
@@ -93,6 +103,44 @@ class ChatLoop {
     } else {
       return Invalid("there is no command ", name, "; see /help, or start with // to send it as a message");
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status SetSystem(std::string text) {
+    if (text.empty()) {
+      Notice(conversation_.system().empty() ? "there is no system message"
+                                            : Cat("the system message is: ", conversation_.system()));
+      return absl::OkStatus();
+    }
+    if (text.size() >= 2 && text.front() == '"' && text.find('"', 1) == text.size() - 1)
+      text = text.substr(1, text.size() - 2);
+    Notice(text.empty() ? "the system message is removed" : "the system message is set");
+    conversation_.set_system(std::move(text));
+    return absl::OkStatus();
+  }
+
+  absl::Status Set(const std::string& words) {
+    if (words.empty()) {
+      std::fputs(DescribeSettings(responder_.options()).c_str(), stderr);
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(responder_.options(), WithSetting(responder_.options(), words));
+    conversation_.set_reply_room(responder_.reply_room());
+    Notice(Cat("set ", words));
+    return absl::OkStatus();
+  }
+
+  // It replaces only what it wrote of this conversation.
+  absl::Status Save(const std::string& name) {
+    if (name.empty()) return Invalid("/save has no file; write /save FILE");
+    if (transcript_.empty()) return Invalid("there is nothing to save; send a message first");
+    const std::filesystem::path path = TypedPath(name);
+    if (HasEntry(path) && !AreOneFile(path, saved_)) return Invalid(name, " exists already; give another name");
+    const auto format =
+        path.extension() == ".md" || path.extension() == ".txt" ? TranscriptAsMarkdown : TranscriptAsJson;
+    RETURN_IF_ERROR(WriteFile(path, AsBytes(format(conversation_.system(), transcript_))));
+    saved_ = path;
+    Notice(Cat("saved ", transcript_.size(), transcript_.size() == 1 ? " turn" : " turns", " to ", name));
     return absl::OkStatus();
   }
 
@@ -130,7 +178,9 @@ class ChatLoop {
     const std::optional<Conversation::Question> question = earlier.TakeBack();
     if (!question) return Invalid("there is no reply to make again; send a message first");
     responder_.NextSeed();
-    return TakeTurn(std::move(earlier), *question).status();
+    ASSIGN_OR_RETURN(const bool is_answered, TakeTurn(std::move(earlier), *question));
+    if (is_answered) transcript_.erase(transcript_.end() - 2);
+    return absl::OkStatus();
   }
 
   // `next` becomes the conversation once it has an answer, or the start of one. Returns whether it did.
@@ -146,6 +196,7 @@ class ChatLoop {
                  " began; the conversation is as it was"));
       return false;
     }
+    transcript_.push_back({question, reply.text, reply.thought});
     next.Answer(std::move(reply.text), std::move(reply.thought));
     conversation_ = std::move(next);
     return true;
@@ -153,6 +204,8 @@ class ChatLoop {
 
   Responder& responder_;
   Conversation conversation_;
+  std::vector<Conversation::Turn> transcript_;  // With the turns that the context has dropped.
+  std::filesystem::path saved_;
   MediaList media_;  // For the next message, as `attached_` is.
   LineEditor editor_;
   std::string attached_;

@@ -16,7 +16,7 @@ namespace {
 
 absl::Status CompileInto(const std::filesystem::path& output, const std::filesystem::path& checkpoint,
                          const CompileOptions& options) {
-  ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
+  ASSIGN_OR_RETURN(ModelOptions model, WithPartsLocated(options.model));
   if (model.compile_from.empty()) {
     ASSIGN_OR_RETURN(model, PlanDevices(checkpoint, model, options.engine,
                                         model.compile_to.empty() ? Purpose::kShip : Purpose::kKeep));

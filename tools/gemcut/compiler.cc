@@ -1,6 +1,7 @@
 #include "tools/gemcut/compiler.h"
 
 #include "ir/encodings/mixes.h"
+#include "runtime/artifact/adapter.h"
 #include "runtime/artifact/format.h"
 #include "runtime/platform/cpu.h"
 #include "runtime/platform/file_stamp.h"
@@ -38,6 +39,8 @@ std::vector<std::string> CompileFlags(const ModelOptions& options) {
   if (options.without_dense) flags.emplace_back("--without-dense");
   if (options.random_weights) flags.emplace_back("--random-weights");
   add("--draft", AsArgument(options.draft));
+  if (options.stores_lora) add("--lora", AsArgument(options.lora));
+  add("--lora-rank", options.lora_rank == 0 ? "" : Cat(SlotRankFor(options.lora_rank)));
   add("--mmproj", AsArgument(options.mmproj));
   if (options.text_only) flags.emplace_back("--text-only");
   add("--tower", options.tower);

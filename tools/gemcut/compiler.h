@@ -15,7 +15,7 @@ std::vector<std::string> CompileFlags(const ModelOptions& options);
 // Text that changes with the compiler, with a profile file's contents, and with what `--cpu native` means here.
 absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options);
 
-// `options.draft` must be a path, as from WithDraftLocated. Returns the InputLog of the files that the compiler read.
+// `options.draft` must be a path, as from WithPartsLocated. Returns the InputLog of the files that the compiler read.
 absl::StatusOr<std::string> RunCompiler(const std::filesystem::path& checkpoint, const ModelOptions& options,
                                         const std::filesystem::path& output);
 

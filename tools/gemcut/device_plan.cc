@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "frontend/adapters/fit.h"
 #include "frontend/open/open.h"
 #include "models/registry.h"
 #include "runtime/built_in/gpu_choice.h"
@@ -33,10 +34,18 @@ class Planner {
  public:
   Planner(const Checkpoint& checkpoint, const ModelOptions& options, const EngineFlags& engine,
           std::optional<int64_t> memory, const std::string& kv)
-      : checkpoint_(checkpoint), options_(options), memory_(memory), threads_(ThreadsOrDefault(engine.threads)) {
+      : checkpoint_(checkpoint),
+        options_(options),
+        memory_(memory),
+        threads_(ThreadsOrDefault(engine.threads)),
+        wants_long_context_(engine.serves_agents && engine.context_size == 0) {
     const int64_t context = engine.context_size != 0 ? engine.context_size : kLeastDefaultContext;
-    usage_ = {std::min(context, checkpoint.config.context_length), engine.chunk, options.quantize, kv,
-              ParseBytes(options.size).value_or(0)};
+    usage_ = {std::min(context, checkpoint.config.context_length),
+              engine.chunk,
+              options.quantize,
+              kv,
+              ParseBytes(options.size).value_or(0),
+              std::min(1 + std::ssize(options.named_adapters), kAdapterSlots)};
   }
 
   // Chooses between the GPUs and the CPU, when the user gave no --device.
@@ -93,6 +102,10 @@ class Planner {
     const int64_t all = std::ssize(checkpoint_.config.layers);
     const std::optional<int64_t> asked = std::exchange(options_.gpu_layers, std::nullopt);
     if (asked.value_or(all) >= all && GpuBytes(checkpoint_, usage_) <= room) return options_;
+    if (Usage longer = usage_; !asked && wants_long_context_) {
+      longer.context_size = std::min(kLeastAgentContext, checkpoint_.config.context_length);
+      if (LargestOffload(checkpoint_, longer, room).layers != 0) usage_ = longer;
+    }
     GpuOffload offload = LargestOffload(checkpoint_, usage_, room);
     if (asked) {
       offload.layers = offload.expert_layers = LayersThatCanStay(checkpoint_, *asked);
@@ -127,11 +140,13 @@ class Planner {
   ModelOptions options_;
   std::optional<int64_t> memory_;
   int threads_;
+  bool wants_long_context_;
   Usage usage_;
 };
 
 absl::StatusOr<Checkpoint> OpenWithAssistant(const fs::path& path, const ModelOptions& options) {
   ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpointFor(path, options));
+  if (options.lora_rank != 0) AddAdapterSlots(SlotRankFor(options.lora_rank), checkpoint);
   if (!options.draft.empty()) RETURN_IF_ERROR(AttachAssistant(options.draft, models::Registry(), checkpoint));
   return checkpoint;
 }

@@ -18,7 +18,7 @@ enum class Purpose {
 };
 
 // Fills in the device and the offloaded layers for the compiler, and tells the user of each choice that it makes.
-// `options.draft` must be a path, as from WithDraftLocated.
+// `options.draft` must be a path, as from WithPartsLocated.
 absl::StatusOr<ModelOptions> PlanDevices(const std::filesystem::path& checkpoint, ModelOptions options,
                                          const EngineFlags& engine, Purpose purpose);
 

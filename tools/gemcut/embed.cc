@@ -114,7 +114,7 @@ absl::Status Embed(const EmbedOptions& options) {
     return Invalid("--dimensions is ", *options.dimensions, ", and the model's vectors have ", embedding->size(),
                    "; give at most that");
   }
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(*artifact, options.model, options.engine));
   ASSIGN_OR_RETURN(Embedder embedder, Embedder::Load(artifact, engine));
   ASSIGN_OR_RETURN(const auto texts, TokensOf(input, *artifact, embedder, options));
   return WriteVectors(embedder, texts, options);

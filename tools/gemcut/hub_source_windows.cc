@@ -9,4 +9,9 @@ absl::StatusOr<std::filesystem::path> Download(const std::string& text, Need /*n
           "--device vulkan,cpu -o model.gemcut` under WSL, Linux or macOS, and name that file here"));
 }
 
+absl::StatusOr<std::filesystem::path> DownloadNewest(const std::string& text) { return Download(text, Need::kModel); }
+std::optional<std::filesystem::path> Downloaded(const std::string& /*text*/) { return std::nullopt; }
+void ForbidDownloads() {}
+std::vector<DownloadedModel> DownloadedModels() { return {}; }
+
 }  // namespace gemcut::cli

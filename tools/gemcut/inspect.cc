@@ -25,7 +25,7 @@ absl::Status CheckContextFlag(const InspectOptions& options, int64_t most) {
 // Compiles a checkpoint for its first device, into "ir" and "stage" of the folder. No weight is read.
 absl::Status DumpUpTo(const char* stage, const std::filesystem::path& path, const InspectOptions& options,
                       const TemporaryFolder& scratch) {
-  ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
+  ASSIGN_OR_RETURN(ModelOptions model, WithPartsLocated(options.model));
   ASSIGN_OR_RETURN(model, PlanDevices(path, model, {.context_size = options.context_size}, Purpose::kKeep));
   for (std::string* list : {&model.device, &model.cpu}) list->resize(std::min(list->find(','), list->size()));
   model.compile_to = stage;

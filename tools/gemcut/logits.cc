@@ -79,7 +79,7 @@ absl::Status Logits(const LogitsOptions& options) {
                       "; prefill at least that many");
   }
 
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(*artifact, options.model, options.engine));
   ASSIGN_OR_RETURN(const auto model, LoadModel(artifact, engine));
   if (options.guesses > 0 && artifact->manifest().assistant() == nullptr) {
     return Invalid(options.model.name, " has no assistant, which --guesses needs; compile it with --draft");

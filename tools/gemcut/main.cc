@@ -4,7 +4,9 @@
 #include <functional>
 #include <new>
 
+#include "runtime/artifact/adapter.h"
 #include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/platform/environment.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/options.h"
 #include "runtime/platform/program.h"
@@ -40,7 +42,8 @@ CLI::Option* AddText(CLI::App& verb, const char* name, std::optional<std::string
 
 void AddModel(CLI::App& verb, ModelOptions& o) {
   verb.add_option("MODEL", o.name,
-                  "A .gemcut or GGUF file, a Hugging Face folder, owner/repo[@revision][:quant] or its URL")
+                  "A .gemcut or GGUF file, a Hugging Face folder, a short name such as gemma3:4b, "
+                  "owner/repo[@revision][:quant] or its URL")
       ->required();
   const auto flag = [&](const char* name, std::string& value, const char* type, const char* help) {
     return verb.add_option(name, value, help)->type_name(type)->group("Compiling");
@@ -77,6 +80,12 @@ void AddModel(CLI::App& verb, ModelOptions& o) {
                             ->check(NotEmpty);
   verb.add_flag("--text-only", o.text_only, "Leave out the towers for images and audio")
       ->excludes(mmproj)
+      ->group("Compiling");
+  verb.add_option("--lora", o.lora, "Apply a LoRA adapter: a PEFT folder or repository, or a GGUF file")
+      ->type_name("ADAPTER")
+      ->check(NotEmpty);
+  verb.add_option("--lora-rank", o.lora_rank, "Leave room for any adapter of up to this rank")
+      ->check(Between(1, kMostAdapterRank))
       ->group("Compiling");
   verb.add_flag("--without-dense", o.without_dense, "Accept an EmbeddingGemma that lacks its Dense modules")
       ->group("Compiling");
@@ -155,6 +164,7 @@ void AddSampling(CLI::App& verb, SamplingFlags& o, SamplingFor use = SamplingFor
 }
 
 void Describe(CLI::App& verb, CompileOptions& o) {
+  o.model.stores_lora = true;
   AddModel(verb, o.model);
   ShowRandomWeights(verb);
   AddDraft(verb, o.model);
@@ -197,11 +207,59 @@ void Describe(CLI::App& verb, RunOptions& o) {
   AddSampling(verb, o.sampling);
 }
 
+// A path may hold an equals sign too.
+void KeepAdapter(const std::string& given, ModelOptions& model) {
+  const size_t equals = given.find('=');
+  if (std::error_code ignored;
+      equals == std::string::npos || std::filesystem::exists(given, ignored) || given.find("://") < equals) {
+    if (!model.lora.empty())
+      throw CLI::ValidationError("only one --lora may have no name; write the others as NAME=ADAPTER");
+    model.lora = given;
+    return;
+  }
+  if (equals == 0 || equals + 1 == given.size()) throw CLI::ValidationError("write --lora as NAME=ADAPTER");
+  model.named_adapters.push_back({given.substr(0, equals), WithHomeExpanded(given.substr(equals + 1))});
+}
+
+void AddService(CLI::App& verb, ModelOptions& model, ServiceFlags& o) {
+  verb.remove_option(verb.get_option("--lora"));
+  verb.add_option_function<std::string>(
+          "--lora", [&model](const std::string& given) { KeepAdapter(given, model); },
+          "A LoRA adapter that requests choose by giving NAME as their model, or else one for all; may be repeated")
+      ->type_name("[NAME=]ADAPTER")
+      ->check(NotEmpty)
+      ->trigger_on_parse();
+  verb.add_option("--parallel", o.parallel, "The most replies written at once (default: 16)")->check(Between(1, 256));
+  verb.add_option("--kv-memory", o.kv_memory,
+                  "For all keys and values, cached ones too (default: up to a quarter of the memory)")
+      ->type_name("SIZE");
+  CLI::Option* no_cache = verb.add_flag("--no-prefix-cache", o.no_prefix_cache,
+                                        "Compute every prompt anew; the reply is the same either way");
+  CLI::Option* folder =
+      verb.add_option("--cache-dir", o.cache_dir, "Keep the prefix cache there too, so that it survives a restart")
+          ->type_name("DIR")
+          ->check(NotEmpty)
+          ->excludes(no_cache);
+  verb.add_option("--cache-size", o.cache_size, "The most to keep there (default: 10GB)")
+      ->type_name("SIZE")
+      ->needs(folder);
+  verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's");
+  AddSpeculation(verb, model, o.no_speculation);
+  AddEngine(verb, o.engine, "Tokens of context for each request (default: the model's own)");
+  AddSampling(verb, o.sampling, SamplingFor::kManyReplies);
+}
+
 void Describe(CLI::App& verb, ServeOptions& o) {
   AddModel(verb, o.model);
+  verb.get_option("MODEL")->required(false)->check(NotEmpty);
+  verb.add_option("OTHERS", o.other_models,
+                  "More models, which requests choose by name. With no model, all that `gemcut list` shows");
+  verb.add_option("--memory", o.service.memory,
+                  "For all the models that are loaded at once (default: three quarters of the memory)")
+      ->type_name("SIZE");
   verb.add_option("--host", o.host, "The address to listen on (default: 127.0.0.1, this machine alone)");
   verb.add_option("--port", o.port, "Default: 8080; 0 takes any that is free")->check(Between(0, 65535));
-  verb.add_option("-a,--alias", o.alias, "The model's name in answers")->type_name("NAME");
+  verb.add_option("-a,--alias", o.alias, "The first model's name in answers")->type_name("NAME")->needs("MODEL");
   verb.add_option("--api-key", o.api_keys, "Ask clients for this key (or set GEMCUT_API_KEY); may be repeated")
       ->type_name("KEY")
       ->allow_extra_args(false);
@@ -213,20 +271,20 @@ void Describe(CLI::App& verb, ServeOptions& o) {
       ->type_name("NAME")
       ->allow_extra_args(false);
   verb.add_flag("--no-request-log", o.no_request_log, "Print no line for each request");
-  verb.add_option("--parallel", o.parallel, "The most replies written at once (default: 16)")->check(Between(1, 256));
   verb.add_option("--queue", o.queue, "The most that wait for a turn (default: 256)")->check(Between(0, 512));
   verb.add_option("--idle-timeout", o.idle_seconds,
                   "Drop a client that neither sends nor reads for this long (default: 60)")
       ->type_name("SECONDS")
       ->check(Between(1, 86'400));
-  verb.add_option("--kv-memory", o.kv_memory,
-                  "For all keys and values, cached ones too (default: up to a quarter of the memory)")
-      ->type_name("SIZE");
-  verb.add_flag("--no-prefix-cache", o.no_prefix_cache, "Compute every prompt anew; the reply is the same either way");
-  verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's");
-  AddSpeculation(verb, o.model, o.no_speculation);
-  AddEngine(verb, o.engine, "Tokens of context for each request (default: the model's own)");
-  AddSampling(verb, o.sampling, SamplingFor::kManyReplies);
+  AddService(verb, o.model, o.service);
+}
+
+void Describe(CLI::App& verb, BatchOptions& o) {
+  AddModel(verb, o.model);
+  verb.add_option("FILE", o.input, "Requests in OpenAI's batch format, one on each line")->required();
+  verb.add_option("-o,--output", o.output,
+                  "The file of results; a run that was stopped goes on from it (default: stdout)");
+  AddService(verb, o.model, o.service);
 }
 
 // Takes any number of arguments. CLI11's own lists end at "--", and its callbacks get a "%%" after a lone "{}".
@@ -326,6 +384,7 @@ void Describe(CLI::App& verb, PerplexityOptions& o) {
 }
 
 void Describe(CLI::App& verb, InspectOptions& o) {
+  o.model.stores_lora = true;
   AddModel(verb, o.model);
   ShowRandomWeights(verb);
   AddDraft(verb, o.model);
@@ -347,6 +406,7 @@ void Describe(CLI::App& verb, InspectOptions& o) {
 }
 
 void Describe(CLI::App& verb, VerifyOptions& o) {
+  o.model.stores_lora = true;
   AddModel(verb, o.model);
   AddDraft(verb, o.model);
   CLI::Option* prompt = AddText(verb, "PROMPT", o.prompt, "Taken as it is (default: 16 tokens past --from-position)");
@@ -420,6 +480,17 @@ void Describe(CLI::App& verb, CacheOptions& o) {
   limit->callback([&o] { o.action = CacheOptions::Action::kLimit; });
 }
 
+void Describe(CLI::App& verb, PullOptions& o) {
+  verb.add_option("MODEL", o.names, "A short name such as gemma3:4b, owner/repo[@revision][:quant] or its URL")
+      ->required();
+}
+
+void Describe(CLI::App& verb, ListOptions& o) { verb.add_flag("--json", o.json, "Print the list as JSON"); }
+
+void Describe(CLI::App& verb, RemoveOptions& o) {
+  verb.add_option("MODEL", o.names, "A name from `gemcut list`")->required();
+}
+
 // Makes `chosen` run the verb if the command line names it.
 template <typename Options>
 void AddVerb(CLI::App& app, const char* name, absl::Status (*verb)(const Options&), const char* help, Action& chosen) {
@@ -463,6 +534,10 @@ absl::Status Main(int argc, char** argv) {
   Action chosen;
   AddVerb(app, "run", Run, "Answer a prompt, or chat if there is none", chosen);
   AddVerb(app, "serve", Serve, "Answer the OpenAI, Anthropic and Ollama APIs over HTTP, with a chat page", chosen);
+  AddVerb(app, "batch", RunBatch, "Answer a file of requests, in OpenAI's batch format", chosen);
+  AddVerb(app, "pull", Pull, "Download a model, or update it", chosen);
+  AddVerb(app, "list", List, "List the models on this machine", chosen);
+  AddVerb(app, "rm", Remove, "Remove a downloaded model and its compiled copies", chosen);
   AddVerb(app, "embed", Embed, "Turn texts into vectors with an encoder", chosen);
   AddVerb(app, "rerank", Rerank, "Order documents by their relevance to a query", chosen);
   AddVerb(app, "compile", Compile, "Compile a checkpoint into a .gemcut file", chosen);

@@ -18,6 +18,7 @@
 #include "runtime/platform/paths.h"
 #include "runtime/platform/system.h"
 #include "tools/cache/compile_cache.h"
+#include "tools/gemcut/adapter_source.h"
 #include "tools/gemcut/compiler.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/device_plan.h"
@@ -73,16 +74,27 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenChecked(const fs::path& path
   return artifact;
 }
 
+// The least rank of slots that the adapters fit and that the cache has already, or else the one in `options`.
+int64_t CompiledRank(const CompileCache& cache, const fs::path& checkpoint, ModelOptions options) {
+  const int64_t least = SlotRankFor(options.lora_rank);
+  for (options.lora_rank = least; options.lora_rank <= kMostAdapterRank; options.lora_rank *= 2) {
+    if (const auto request = Request(checkpoint, options); request.ok() && cache.Has(*request))
+      return options.lora_rank;
+  }
+  return least;
+}
+
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named, const ModelOptions& given,
                                                            const EngineFlags& engine, Accepts kind) {
   ASSIGN_OR_RETURN(const fs::path checkpoint, ResolveCheckpoint(named));
   RETURN_IF_ERROR(CheckNoAdapter(checkpoint));
-  ASSIGN_OR_RETURN(const ModelOptions located, WithDraftLocated(given));
-  ASSIGN_OR_RETURN(
-      const ModelOptions options,
-      PlanDevices(checkpoint, located, engine, kind == Accepts::kAnyToKeep ? Purpose::kKeep : Purpose::kRun));
-  ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
+  ASSIGN_OR_RETURN(const ModelOptions located, WithPartsLocated(given));
+  ASSIGN_OR_RETURN(ModelOptions options, PlanDevices(checkpoint, located, engine,
+                                                     kind == Accepts::kAnyToKeep ? Purpose::kKeep : Purpose::kRun));
   ASSIGN_OR_RETURN(const fs::path folder, CompileCache::DefaultFolder());
+  const CompileCache cache(folder);
+  if (given.lora_rank == 0 && options.lora_rank != 0) options.lora_rank = CompiledRank(cache, checkpoint, options);
+  ASSIGN_OR_RETURN(const CompileRequest request, Request(checkpoint, options));
   bool fresh = false;
   const auto compile = [&](const fs::path& output) -> absl::StatusOr<std::string> {
     RETURN_IF_ERROR(CheckKindOfCheckpoint(kind, checkpoint, options));
@@ -91,7 +103,6 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named
     return RunCompiler(checkpoint, options, output);
   };
   const auto on_wait = [&] { Notice(Cat("waiting for another gemcut to finish compiling ", options.name)); };
-  const CompileCache cache(folder);
   ASSIGN_OR_RETURN(const fs::path path, cache.GetOrCompile(request, compile, on_wait));
   if (!fresh) {
     auto artifact = OpenChecked(path);
@@ -105,27 +116,8 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenCached(const fs::path& named
   return artifact;
 }
 
-}  // namespace
-
-absl::Status CheckAsksForRealWeights(const ModelOptions& options) {
-  if (!options.random_weights) return absl::OkStatus();
-  return UsageError("with --random-weights the results would mean nothing; leave it out, or use `gemcut bench`");
-}
-
-absl::StatusOr<Checkpoint> OpenCheckpointFor(const fs::path& path, const ModelOptions& options) {
-  return OpenCheckpoint(path, models::Registry(),
-                        options.random_weights ? WeightValues::kRandom : WeightValues::kStored);
-}
-
-absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
+absl::StatusOr<fs::path> LocateAsNamed(const ModelOptions& options, Need need) {
   fs::path path = options.name;
-  RETURN_IF_ERROR(DeviceOptionsOf(options).status());
-  if (!options.dump_layers.empty() && options.dump_ir.empty() && options.compile_to.empty()) {
-    return UsageError("--layers narrows a dump; add --dump-ir or --compile-to, or for a GPU's share use --gpu-layers");
-  }
-  if (options.random_weights && !options.draft.empty()) {
-    return UsageError("guesses tell nothing with --random-weights; leave out --draft");
-  }
   std::error_code error;
   if (Exists(path, error)) {
     ModelOptions compiling = options;
@@ -147,7 +139,34 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
   return Download(options.name, CompileFlags(options).empty() ? need : Need::kModel);
 }
 
-absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options) {
+}  // namespace
+
+absl::Status CheckAsksForRealWeights(const ModelOptions& options) {
+  if (!options.random_weights) return absl::OkStatus();
+  return UsageError("with --random-weights the results would mean nothing; leave it out, or use `gemcut bench`");
+}
+
+absl::StatusOr<Checkpoint> OpenCheckpointFor(const fs::path& path, const ModelOptions& options) {
+  return OpenCheckpoint(path, models::Registry(),
+                        options.random_weights ? WeightValues::kRandom : WeightValues::kStored);
+}
+
+absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
+  RETURN_IF_ERROR(DeviceOptionsOf(options).status());
+  if (!options.dump_layers.empty() && options.dump_ir.empty() && options.compile_to.empty()) {
+    return UsageError("--layers narrows a dump; add --dump-ir or --compile-to, or for a GPU's share use --gpu-layers");
+  }
+  if (options.random_weights && !options.draft.empty()) {
+    return UsageError("guesses tell nothing with --random-weights; leave out --draft");
+  }
+  RETURN_IF_ERROR(CheckAdapterFlags(options));
+  const auto locate = [need](const ModelOptions& named) { return LocateAsNamed(named, need); };
+  ASSIGN_OR_RETURN(const fs::path path, locate(options));
+  return LocateBase(path, options, locate);
+}
+
+absl::StatusOr<ModelOptions> WithPartsLocated(ModelOptions options) {
+  ASSIGN_OR_RETURN(options, WithAdaptersLocated(std::move(options)));
   if (options.draft.empty()) return options;
   ASSIGN_OR_RETURN(const fs::path named, Locate({.name = options.draft}, Need::kTextModel));
   ASSIGN_OR_RETURN(const fs::path path, ResolveCheckpoint(named));
@@ -177,6 +196,10 @@ absl::Status CheckOutput(const fs::path& output, const ModelOptions& model, std:
     }
   }
   inputs.insert(inputs.end(), {model.profile, model.compile_from, model.calibrate, model.mmproj});
+  if (!models.empty()) {
+    ASSIGN_OR_RETURN(const ModelOptions located, WithAdaptersLocated(model));
+    models.emplace_back(located.lora);
+  }
   const absl::Status status = CheckOutputSparesInputs(output, kind, models, inputs);
   return status.ok() ? status : UsageError(status.message());
 }
@@ -212,15 +235,20 @@ absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Accepts kind, con
   return artifact;
 }
 
-absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags) {
-  ASSIGN_OR_RETURN(auto pool, StartThreads(ThreadsOrDefault(flags.threads)));
+absl::StatusOr<EngineOptions> StartEngine(const Artifact& artifact, const ModelOptions& model, const EngineFlags& flags,
+                                          std::shared_ptr<ThreadPool> pool) {
+  ASSIGN_OR_RETURN(auto adapter, ReadOwnAdapter(artifact, model));
+  if (!pool) {
+    ASSIGN_OR_RETURN(pool, StartThreads(ThreadsOrDefault(flags.threads)));
+  }
   ASSIGN_OR_RETURN(DeviceOptions devices, DeviceOptionsOf(model));
-  return EngineOptions{std::move(pool), flags.context_size, flags.chunk, std::move(devices)};
+  return EngineOptions{std::move(pool),    flags.context_size, flags.chunk,
+                       std::move(devices), std::move(adapter), std::ssize(model.named_adapters)};
 }
 
 absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model,
                                             const EngineFlags& flags) {
-  ASSIGN_OR_RETURN(const EngineOptions options, StartEngine(model, flags));
+  ASSIGN_OR_RETURN(const EngineOptions options, StartEngine(*artifact, model, flags));
   return LoadModel(std::move(artifact), options);
 }
 

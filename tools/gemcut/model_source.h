@@ -14,11 +14,12 @@
 
 namespace gemcut::cli {
 
-// The artifact or checkpoint that `options` name. A local file comes before a repository of the same name.
+// The artifact or checkpoint that `options` name. A local file comes before a repository of the same name. For
+// an adapter's folder, it is the base model.
 absl::StatusOr<std::filesystem::path> Locate(const ModelOptions& options, Need need = Need::kModel);
 
-// Returns the options with `draft` resolved to a checkpoint's absolute path, downloading it if needed.
-absl::StatusOr<ModelOptions> WithDraftLocated(ModelOptions options);
+// Returns the options with `draft` and `lora` resolved to absolute paths, downloading them if needed.
+absl::StatusOr<ModelOptions> WithPartsLocated(ModelOptions options);
 
 // Whether `path`, from Locate, is a checkpoint with no compile flags, and so can be described without compiling.
 bool IsPlainCheckpoint(const std::filesystem::path& path, const ModelOptions& options);
@@ -49,8 +50,9 @@ absl::StatusOr<const schema::Tower*> NamedTower(const Artifact& artifact, const 
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenForResults(Accepts kind, const ModelOptions& options,
                                                                const EngineFlags& engine);
 
-// Starts the threads that the flags ask for.
-absl::StatusOr<EngineOptions> StartEngine(const ModelOptions& model, const EngineFlags& flags);
+// Reads any adapter, and starts the threads that the flags ask for unless it is given some.
+absl::StatusOr<EngineOptions> StartEngine(const Artifact& artifact, const ModelOptions& model, const EngineFlags& flags,
+                                          std::shared_ptr<ThreadPool> pool = nullptr);
 
 // StartEngine and LoadModel.
 absl::StatusOr<std::unique_ptr<Model>> Load(std::shared_ptr<const Artifact> artifact, const ModelOptions& model,

@@ -95,7 +95,7 @@ absl::StatusOr<Timed> TimeText(const std::shared_ptr<const Artifact>& artifact, 
   }
   if (is_encoder) flags.chunk = prompt;
 
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, flags));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(*artifact, options.model, flags));
   ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(engine, model));
   ASSIGN_OR_RETURN(auto executor, Executor::Create(artifact, chosen));
   ASSIGN_OR_RETURN(auto steps, Profiler(*executor, options, model.vocab_size())
@@ -106,7 +106,7 @@ absl::StatusOr<Timed> TimeText(const std::shared_ptr<const Artifact>& artifact, 
 absl::StatusOr<Timed> TimeTower(const Artifact& artifact, const ProfileOptions& options) {
   ASSIGN_OR_RETURN(const schema::Tower* stored, NamedTower(artifact, options.model));
   const std::unique_ptr<schema::TowerT> tower(stored->UnPack());
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(artifact, options.model, options.engine));
   Timed timed;
   ASSIGN_OR_RETURN(timed.artifact, artifact.OpenTower(*stored));
   ASSIGN_OR_RETURN(timed.executor, Executor::Create(timed.artifact, TowerOptions(*tower, engine.pool, engine.devices)));

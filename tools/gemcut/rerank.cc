@@ -40,7 +40,7 @@ absl::Status Rerank(const RerankOptions& options) {
   ASSIGN_OR_RETURN(const TextList documents, ReadTextList(options.documents, options.file));
   ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kReranker, options.model, options.engine));
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(*artifact, options.model, options.engine));
   ASSIGN_OR_RETURN(Embedder embedder, Embedder::Load(artifact, engine));
   ASSIGN_OR_RETURN(const auto pairs, PairsOf(query, documents, tokenizer, embedder.context_size(), options.truncate));
   std::vector<float> scores;

@@ -15,6 +15,7 @@
 #include "tools/gemcut/speculation.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
+#include "tools/terminal/word_wrap.h"
 
 namespace gemcut::cli {
 namespace {
@@ -34,38 +35,50 @@ std::string SpeedLine(const Reply& reply, int64_t context_size) {
              " | context: ", reply.prompt_tokens + reply.outcome.reply_tokens, " of ", context_size, "]\n");
 }
 
-std::string FitFor(std::FILE* stream, std::string_view text) {
-  return IsTerminal(stream) ? Printable(text) : std::string(text);
-}
-
 // Shows a reply as it comes: the thought on stderr, dimmed on a terminal, and the answer on stdout.
 class ReplyPrinter {
  public:
+  // If it `wraps`, lines on a terminal end between words.
+  explicit ReplyPrinter(bool wraps) : wraps_(wraps) {}
+
   void Thought(std::string_view text) {
-    std::string shown = FitFor(stderr, text);
-    // Each chunk restores the brightness, so that a killed process leaves the terminal as it was.
-    if (TerminalTakesEscapes(stderr)) shown = Cat("\x1b[2m", shown, "\x1b[22m");
-    std::fwrite(shown.data(), 1, shown.size(), stderr);
+    PrintThought(FitFor(stderr, text, thought_));
     thought_line_is_open_ = !text.ends_with('\n');
   }
 
   absl::Status Answer(std::string_view text) {
     EndThought();
     answer_line_is_open_ = !text.ends_with('\n');
-    return Print(FitFor(stdout, text));
+    return Print(FitFor(stdout, text, answer_));
   }
 
   // Ends the lines that are open.
   absl::Status Finish() {
     EndThought();
-    return std::exchange(answer_line_is_open_, false) ? Print("\n") : absl::OkStatus();
+    return std::exchange(answer_line_is_open_, false) ? Print(answer_.Flush(TerminalWidth(stdout)) + "\n")
+                                                      : absl::OkStatus();
   }
 
  private:
-  void EndThought() {
-    if (std::exchange(thought_line_is_open_, false)) std::fputc('\n', stderr);
+  std::string FitFor(std::FILE* stream, std::string_view text, WordWrapper& wrapper) const {
+    if (!IsTerminal(stream)) return std::string(text);
+    return wraps_ ? wrapper.Add(Printable(text), TerminalWidth(stream)) : Printable(text);
   }
 
+  // Each chunk restores the brightness, so that a killed process leaves the terminal as it was.
+  static void PrintThought(std::string shown) {
+    if (!shown.empty() && TerminalTakesEscapes(stderr)) shown = Cat("\x1b[2m", shown, "\x1b[22m");
+    std::fwrite(shown.data(), 1, shown.size(), stderr);
+  }
+
+  void EndThought() {
+    if (!std::exchange(thought_line_is_open_, false)) return;
+    PrintThought(thought_.Flush(TerminalWidth(stderr)));
+    std::fputc('\n', stderr);
+  }
+
+  bool wraps_;
+  WordWrapper thought_, answer_;
   bool thought_line_is_open_ = false;
   bool answer_line_is_open_ = false;
 };
@@ -78,7 +91,10 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::option
   ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
   Responder responder(artifact, tokenizer);
   for (const MediaFile& file : options.media) RETURN_IF_ERROR(responder.media_.CheckTakes(ModalityOf(file)));
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(*artifact, options.model, options.engine));
+  responder.stored_ = DefaultsOf(artifact->manifest());
+  if (engine.adapter && !engine.adapter->chat_template.empty())
+    responder.stored_.chat_template = engine.adapter->chat_template;
   ASSIGN_OR_RETURN(responder.model_, LoadBatchModel(artifact, engine, /*sequences=*/1, /*pool_bytes=*/std::nullopt));
   SchedulerOptions scheduling = {.prefix_caching = PrefixCaching::kLatest, .has_mask_threads = false};
   if (!options.no_speculation) {
@@ -97,10 +113,13 @@ absl::StatusOr<Responder> Responder::Open(const RunOptions& options, std::option
   return responder;
 }
 
+int64_t Responder::reply_room() const {
+  return std::min({options_.max_tokens, context_size() / 4 + 1, kMostReplyRoom});
+}
+
 Conversation Responder::StartConversation(ChatTemplate chat_template, std::string system,
                                           std::optional<bool> think) const {
-  const int64_t reply_room = std::min({options_.max_tokens, context_size() / 4 + 1, kMostReplyRoom});
-  return {tokenizer_, std::move(chat_template), {std::move(system), context_size(), reply_room, think}, media_};
+  return {tokenizer_, std::move(chat_template), {std::move(system), context_size(), reply_room(), think}, media_};
 }
 
 absl::StatusOr<Reply> Responder::Respond(TokenPrompt prompt, Form form) {
@@ -112,15 +131,15 @@ absl::StatusOr<Reply> Responder::Respond(TokenPrompt prompt, Form form) {
   options.position = form == Form::kRaw ? StreamDecoder::Position::kContinuation : StreamDecoder::Position::kStart;
   options.split_thoughts = form == Form::kChat;
   RETURN_IF_ERROR(CheckCompletion(options, std::ssize(ids), context_size()));
-  absl::StatusOr<Reply> reply = Generate({tokenizer_, std::move(prompt), std::move(options), context_size()});
+  absl::StatusOr<Reply> reply = Generate({tokenizer_, std::move(prompt), std::move(options), context_size()}, form);
   if (reply.ok()) ReportEnd(*reply);
   return reply;
 }
 
 // Steps the scheduler on this thread, and prints the job's events as they come.
-absl::StatusOr<Reply> Responder::Generate(Completion completion) {
+absl::StatusOr<Reply> Responder::Generate(Completion completion, Form form) {
   ProgressBar bar("reading the prompt");
-  ReplyPrinter printer;
+  ReplyPrinter printer(/*wraps=*/form == Form::kChat && !rules_);
   Reply reply = {.prompt_tokens = completion.prompt_size()};
   absl::Status printed;
   absl::StatusOr<Outcome> outcome;

@@ -30,7 +30,7 @@ class Responder {
   const Tokenizer& tokenizer() const { return tokenizer_; }
   const MediaPrompts& media() const { return media_; }
   int64_t context_size() const { return model_->traits().context_size; }
-  schema::DefaultsT stored() const { return DefaultsOf(artifact_->manifest()); }
+  const schema::DefaultsT& stored() const { return stored_; }  // With an adapter's chat template, if it has one.
   std::string name() const { return artifact_->manifest().model()->name()->str(); }
 
   Conversation StartConversation(ChatTemplate chat_template, std::string system, std::optional<bool> think) const;
@@ -41,6 +41,10 @@ class Responder {
   // Prints the reply as it comes, and then says if it was cut short.
   absl::StatusOr<Reply> Respond(TokenPrompt prompt, Form form);
 
+  // The tokens that a chat leaves free for a reply.
+  int64_t reply_room() const;
+  CompletionOptions& options() { return options_; }
+
   // Makes the next reply to the same prompt use other random numbers.
   void NextSeed() { ++options_.sampling.seed; }
 
@@ -48,12 +52,13 @@ class Responder {
   Responder(std::shared_ptr<const Artifact> artifact, Tokenizer tokenizer)
       : artifact_(std::move(artifact)), tokenizer_(std::move(tokenizer)), media_(artifact_->manifest(), tokenizer_) {}
 
-  absl::StatusOr<Reply> Generate(Completion completion);
+  absl::StatusOr<Reply> Generate(Completion completion, Form form);
   void ReportEnd(const Reply& reply) const;
 
   std::shared_ptr<const Artifact> artifact_;
   Tokenizer tokenizer_;
   MediaPrompts media_;
+  schema::DefaultsT stored_;
   std::unique_ptr<BatchModel> model_;
   std::unique_ptr<Scheduler> scheduler_;
   CompletionOptions options_;

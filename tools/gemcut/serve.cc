@@ -2,13 +2,9 @@
 #include <thread>
 
 #include "runtime/platform/interrupt.h"
-#include "runtime/platform/paths.h"
-#include "runtime/service/open_service.h"
 #include "tools/gemcut/console.h"
-#include "tools/gemcut/model_source.h"
-#include "tools/gemcut/sampling_flags.h"
-#include "tools/gemcut/speculation.h"
-#include "tools/gemcut/text_input.h"
+#include "tools/gemcut/load_service.h"
+#include "tools/gemcut/local_models.h"
 #include "tools/gemcut/verbs.h"
 #include "tools/server/http_server.h"
 
@@ -38,27 +34,22 @@ absl::StatusOr<server::GuardOptions> GuardOf(const ServeOptions& options) {
   return guard;
 }
 
-// The model's name in responses. For a file, it leaves out the folders.
-std::string NameOf(const ServeOptions& options) {
-  if (!options.alias.empty()) return options.alias;
-  std::error_code error;
-  const std::filesystem::path path = std::filesystem::absolute(options.model.name, error).lexically_normal();
-  if (!Exists(path, error)) return options.model.name;
-  return (path.has_filename() ? path : path.parent_path()).filename().string();
+std::string FirstName(const ServeOptions& options) {
+  return options.alias.empty() ? ServedName(options.model.name) : options.alias;
 }
 
-absl::StatusOr<std::unique_ptr<service::Service>> LoadService(const ServeOptions& options, service::Setup setup) {
-  ASSIGN_OR_RETURN(const DraftPlan plan, PlanDraft(options.model));
-  ASSIGN_OR_RETURN(const auto artifact, OpenForResults(Accepts::kAnyToRun, plan.model, options.engine));
-  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact->tokenizer(), options.model));
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(options.model, options.engine));
-  setup.adjust_defaults = [&](CompletionOptions defaults) {
-    return WithSamplingFlags(std::move(defaults), options.sampling, options.model.name);
-  };
-  setup.open_speculators = [&](BatchModel& model) {
-    return OpenSpeculators(options.model, options.engine, plan, model, tokenizer, engine);
-  };
-  return service::OpenService(artifact, tokenizer, engine, setup);
+absl::StatusOr<std::unique_ptr<service::ModelPool>> OpenModels(const ServeOptions& options) {
+  if (options.model.name.empty()) return OfferLocalModels(options.model, options.service);
+  if (options.other_models.empty()) return LoadOneModel(options.model, FirstName(options), options.service);
+  return OfferModels(options.model, FirstName(options), options.other_models, options.service);
+}
+
+std::string NamesToAnnounce(const ServeOptions& options) {
+  if (options.model.name.empty()) return "the models of `gemcut list`";
+  std::string names = FirstName(options);
+  for (const NamedAdapter& named : options.model.named_adapters) names += Cat(", ", named.name);
+  for (const std::string& other : options.other_models) names += Cat(", ", ServedName(other));
+  return names;
 }
 
 // The first signal lets the open requests finish, and a second does not.
@@ -79,31 +70,27 @@ absl::Status RunUntilStopped(server::HttpServer& http, const service::Service& s
 
 absl::Status Serve(const ServeOptions& options) {
   // Every flag is checked before the wait for a download or a compile.
-  RETURN_IF_ERROR(CheckSamplingFlags(options.sampling));
   ASSIGN_OR_RETURN(server::GuardOptions guard, GuardOf(options));
-  service::Setup setup = {.options = {{NameOf(options)}, options.parallel + options.queue},
-                          .parallel = options.parallel,
-                          .caches_prefixes = !options.no_prefix_cache,
-                          .speculates = !options.no_speculation};
-  ASSIGN_OR_RETURN(setup.kv_bytes, options.kv_memory.empty() ? 0 : ParseSize(options.kv_memory));
-  ASSIGN_OR_RETURN(const std::string chat_source, ReadTemplateSource(options.chat_template));
-  if (!chat_source.empty()) setup.chat_source = chat_source;
   RETURN_IF_ERROR(ListeningSocket::Open(options.host, options.port).status());
 
-  ASSIGN_OR_RETURN(const auto service, LoadService(options, std::move(setup)));
-  if (const absl::Status chat = service->chat_status(); !chat.ok()) Notice(Cat(chat.message()));
+  ASSIGN_OR_RETURN(auto models, OpenModels(options));
+  const std::string names = NamesToAnnounce(options);
+  service::Service service(std::move(models), options.service.parallel + options.queue);
+  const service::LoadedModel* only = service.resident();
+  if (only != nullptr && !only->chat_status().ok()) Notice(Cat(only->chat_status().message()));
 
   ASSIGN_OR_RETURN(const ListeningSocket socket, ListeningSocket::Open(options.host, options.port));
   if (!socket.is_loopback() && guard.api_keys.empty())
     Notice("anyone who can reach this machine can use the server; see --api-key");
   guard.is_loopback = socket.is_loopback();
   DeferNextInterrupt();
-  ASSIGN_OR_RETURN(const auto http, server::HttpServer::Start(socket, *service,
+  ASSIGN_OR_RETURN(const auto http, server::HttpServer::Start(socket, service,
                                                               {std::move(guard), options.idle_seconds,
                                                                options.no_request_log ? nullptr : Notice}));
-  Notice(Cat("serving ", NameOf(options), " at ", socket.url(), "/v1"));
-  if (service->generates() && service->chat_status().ok()) Notice(Cat("chat in a browser at ", socket.url(), "/"));
-  return RunUntilStopped(*http, *service);
+  Notice(Cat("serving ", names, " at ", socket.url(), "/v1"));
+  if (only == nullptr || (only->completions && only->chat_status().ok()))
+    Notice(Cat("chat in a browser at ", socket.url(), "/"));
+  return RunUntilStopped(*http, service);
 }
 
 }  // namespace gemcut::cli

@@ -7,6 +7,7 @@
 #include "runtime/artifact/random_weights.h"
 #include "runtime/scheduler/compiled_batch_model.h"
 #include "runtime/speculative/model_drafter.h"
+#include "tools/gemcut/adapter_source.h"
 #include "tools/gemcut/model_source.h"
 
 namespace gemcut::cli {
@@ -34,6 +35,8 @@ absl::StatusOr<std::vector<std::unique_ptr<Model>>> LoadSeparate(const ModelOpti
   }
   engine.devices.gpu_memory.reset();
   ASSIGN_OR_RETURN(const auto artifact, OpenArtifact(Accepts::kGenerator, plan.separate, draft, flags));
+  ASSIGN_OR_RETURN(engine.adapter, ReadOwnAdapter(*artifact, draft));
+  engine.other_adapters = 0;
   RETURN_IF_ERROR(CheckWeightsAreReal(*artifact));
   ASSIGN_OR_RETURN(const Tokenizer its_tokenizer, OpenTokenizer(artifact->tokenizer(), draft));
   if (!AreAlike(tokenizer, its_tokenizer)) {

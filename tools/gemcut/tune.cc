@@ -88,7 +88,7 @@ absl::Status PrintWholeSteps(Executor& executor, const Schedules& schedules) {
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadOnGpu(const std::shared_ptr<const Artifact>& artifact,
                                                     const ModelOptions& model, const EngineFlags& flags) {
-  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(model, flags));
+  ASSIGN_OR_RETURN(const EngineOptions engine, StartEngine(*artifact, model, flags));
   const schema::Manifest& manifest = artifact->manifest();
   ASSIGN_OR_RETURN(StepOptions sizes, manifest.embedding() != nullptr ? EncoderOptions(engine, *manifest.model())
                                                                       : WithDefaults(engine, *manifest.model()));

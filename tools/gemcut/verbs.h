@@ -11,6 +11,10 @@
 
 namespace gemcut::cli {
 
+struct NamedAdapter {
+  std::string name, source;
+};
+
 // A MODEL argument, and how to compile it. A flag that was not given is empty; the compiler checks the others.
 struct ModelOptions {
   std::string name;
@@ -19,6 +23,10 @@ struct ModelOptions {
   std::string draft;   // An assistant to compile with it. For `run`, it may be any MODEL.
   std::string mmproj;  // A GGUF file with the towers. Empty for the one beside the model, if any.
   std::string tower;   // The one to dump, inspect, profile or verify: "vision" or "audio". Empty for the text model.
+  std::string lora;    // An adapter for every row.
+  std::vector<NamedAdapter> named_adapters;  // Those that a request may choose.
+  int64_t lora_rank = 0;
+  bool stores_lora = false;  // No flag: whether the verb compiles `lora` into the artifact.
   std::string gpu_memory;
   std::string dump_layers;
   std::string compile_from, compile_to;  // Flags of `compile`. `inspect` also sets the second itself.
@@ -36,6 +44,7 @@ struct EngineFlags {
   int threads = 0;
   int64_t context_size = 0;
   int64_t chunk = kDefaultChunk;
+  bool serves_agents = false;  // No flag: a GPU that takes only some layers then leaves room for their long prompts.
 };
 
 // Each one given overrides the model's.
@@ -82,20 +91,50 @@ struct RunOptions {
 };
 absl::Status Run(const RunOptions& options);
 
-struct ServeOptions {
-  ModelOptions model;
+// How a model answers many requests at once.
+struct ServiceFlags {
   EngineFlags engine;
   SamplingFlags sampling;
+  int parallel = 16;
+  std::string kv_memory, memory, cache_dir, cache_size;
+  std::string chat_template;  // A file.
+  bool no_prefix_cache = false, no_speculation = false;
+};
+
+struct ServeOptions {
+  ModelOptions model;
+  std::vector<std::string> other_models;
+  ServiceFlags service;
   std::string host = "127.0.0.1";
   int port = 8080;
   std::string alias;
   std::vector<std::string> api_keys, origins, hosts;
-  int parallel = 16, queue = 256, idle_seconds = 60;
-  std::string kv_memory;
-  std::string chat_template;  // A file.
-  bool no_prefix_cache = false, no_speculation = false, no_request_log = false;
+  int queue = 256, idle_seconds = 60;
+  bool no_request_log = false;
 };
 absl::Status Serve(const ServeOptions& options);
+
+struct BatchOptions {
+  ModelOptions model;
+  ServiceFlags service;
+  std::string input, output;
+};
+absl::Status RunBatch(const BatchOptions& options);
+
+struct PullOptions {
+  std::vector<std::string> names;
+};
+absl::Status Pull(const PullOptions& options);
+
+struct ListOptions {
+  bool json = false;
+};
+absl::Status List(const ListOptions& options);
+
+struct RemoveOptions {
+  std::vector<std::string> names;
+};
+absl::Status Remove(const RemoveOptions& options);
 
 struct EmbedOptions {
   ModelOptions model;

@@ -49,7 +49,10 @@ absl::StatusOr<std::vector<int32_t>> PromptToVerify(const Artifact& artifact, co
 // Fills in the artifact, and the checkpoints that it comes from.
 absl::StatusOr<std::shared_ptr<const Artifact>> OpenWithSource(const VerifyOptions& options, verify::Request& request) {
   RETURN_IF_ERROR(CheckAsksForRealWeights(options.model));
-  ASSIGN_OR_RETURN(ModelOptions model, WithDraftLocated(options.model));
+  if (!Artifact::Resembles(options.model.name)) RETURN_IF_ERROR(Locate(options.model).status());
+  ASSIGN_OR_RETURN(ModelOptions model, WithPartsLocated(options.model));
+  request.adapter = model.lora;
+  model.lora = Artifact::Resembles(model.name) ? "" : options.model.lora;
   request.assistant = model.draft;
   request.mmproj = model.mmproj;
   if (Artifact::Resembles(model.name)) model.draft = model.mmproj = "";  // They then only name sources.

@@ -4,6 +4,7 @@
 
 #include "ir/dialect/layer_names.h"
 #include "ir/encodings/mixes.h"
+#include "runtime/artifact/adapter.h"
 #include "runtime/artifact/format.h"
 #include "runtime/artifact/step_constants.h"
 #include "runtime/executor/step_checks.h"
@@ -22,6 +23,7 @@ int64_t TensorBytes(const std::string& name, const StoredTensor& tensor, const U
   const int64_t columns = tensor.shape.empty() ? 1 : tensor.shape.back();
   if (tensor.shape.size() < 2) return 4 * columns;
   int64_t row_bytes = tensor.encoding->RowBytes(RoundUp(columns, 32));
+  if (IsLoraWeight(name)) return usage.adapter_slots * RoundUp(tensor.shape[1], kRowsPerUnit) * (row_bytes + 4);
   if (const Mix* mix = FindMix(usage.quantize); mix != nullptr && !tensor.encoding->quantized()) {
     const bool faces_vocabulary =
         IsTokenTable(name) || name == "lm_head.weight" || name == "embed_tokens_per_layer.weight";

@@ -25,6 +25,7 @@ struct Usage {
   std::string quantize = {};  // Empty for the checkpoint's own encodings.
   std::string kv = "f16";
   int64_t size = 0;  // What --size allows the weights, or 0.
+  int64_t adapter_slots = 1;
 };
 
 // The most leading layers, up to `layers`, that leave every cache on the same device as all its readers.

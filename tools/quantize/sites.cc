@@ -13,7 +13,7 @@ static_assert(kBlock == ir::kQ8BlockSize);
 mlir::OpOperand* MatrixOperand(mlir::Operation* op) {
   if (auto gather = mlir::dyn_cast<ir::GatherOp>(op)) return &gather.getTableMutable();
   auto linear = mlir::dyn_cast<ir::LinearOp>(op);
-  return linear ? &linear.getWeightsMutable()[0] : nullptr;
+  return linear && !ir::IsAdapter(op) ? &linear.getWeightsMutable()[0] : nullptr;
 }
 
 // A norm's kernel has the whole row at hand. A linear's epilogue does not, and would have to give up the rounding.

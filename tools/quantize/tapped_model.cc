@@ -1,5 +1,7 @@
 #include "tools/quantize/tapped_model.h"
 
+#include "runtime/artifact/adapter.h"
+
 #include "backends/cpu/simd/buffers.h"
 #include "tools/quantize/sites.h"
 
@@ -28,6 +30,10 @@ TappedModel::TappedModel(Executor& executor, mlir::ModuleOp planned)
     auto linear = mlir::dyn_cast<ir::LinearOp>(inner);
     if (!linear) continue;
     step.matrix = MatrixName(op.getOperand(number_of(linear.getWeights().front())));
+    if (IsLoraWeight(step.matrix)) {
+      step.matrix.clear();
+      continue;
+    }
     step.input = number_of(linear.getInput());
     step.input_width = ir::RowElements(linear.getInput().getType());
     if (linear.getChoices()) {

@@ -4,6 +4,9 @@
 //
 // A slot is one choice of one row. While a step has fewer slots than there are experts, items are numbered by slot,
 // and the first slot to name an expert does the work of all that do. Otherwise they are numbered by expert.
+//
+// Matrices of less than a strip, such as a LoRA adapter's A, have no outputs to share out, so their items share the
+// rows.
 #include "backends/cpu/matmul/kernels.h"
 #include "backends/cpu/matmul/strips.h"
 #include "backends/cpu/panels/layout.h"
@@ -17,6 +20,14 @@ using kernel::For;
 using kernel::Int;
 
 constexpr int64_t kSlotsPerList = 4096;
+constexpr int64_t kRowShares = 8;
+
+// The outputs of a strip that are worth computing.
+int StripWidth(ir::LinearOp linear) {
+  int64_t widest = 0;
+  for (const mlir::Type output : linear.getResultTypes()) widest = std::max(widest, ir::LastAxis(output));
+  return widest <= kStripRows / 2 ? static_cast<int>(RoundUp(widest, kPanelRows)) : kStripRows;
+}
 
 class ExpertEmitter {
  public:
@@ -27,7 +38,9 @@ class ExpertEmitter {
         chosen_(ir::LastAxis(linear_.getChoices().getType())),
         strips_per_item_(
             CeilDiv(frame.schedule().expert_item_weights, kStripRows * ir::LastAxis(linear_.getInput().getType()))),
-        items_per_expert_(CeilDiv(StripCount(linear_), strips_per_item_)) {}
+        width_(StripWidth(linear_)),
+        row_shares_(width_ < kStripRows ? kRowShares : 1),
+        items_per_expert_(CeilDiv(StripCount(linear_), strips_per_item_) * row_shares_) {}
 
   Grid grid() const {
     return {
@@ -62,14 +75,18 @@ class ExpertEmitter {
       Store(inputs + at, (input.getRank() == 3 ? slot : slot / chosen_) * SpanBytes(input, ir::LastAxis(input)));
     });
 
-    const Val first_strip = frame_.item() % items_per_expert_ * strips_per_item_;
-    For(first_strip, first_strip + strips_per_item_, 1, [&](Val strip) {
-      For(0, count, frame_.schedule().block_rows, [&](Val first) {
+    const int64_t grain = frame_.schedule().row_grain;
+    const Val each = (count + (row_shares_ * grain - 1)) / (row_shares_ * grain) * grain;
+    const Val begin = frame_.item() % row_shares_ * each, end = Min(begin + each, count);
+    const Val first_strip = frame_.item() % items_per_expert_ / row_shares_ * strips_per_item_;
+    For(first_strip, Min(first_strip + strips_per_item_, StripCount(linear_)), 1, [&](Val strip) {
+      For(begin, end, frame_.schedule().block_rows, [&](Val first) {
         EmitStrip(frame_, linear_, strip,
-                  {.count = Min(count - first, frame_.schedule().block_rows),
+                  {.count = Min(end - first, frame_.schedule().block_rows),
                    .expert = expert,
                    .slots = slots + first * 8,
-                   .inputs = inputs + first * 8});
+                   .inputs = inputs + first * 8},
+                  {.first = 0, .width = width_});
       });
     });
   }
@@ -79,6 +96,8 @@ class ExpertEmitter {
   int64_t experts_;
   int64_t chosen_;
   int64_t strips_per_item_;
+  int width_;
+  int64_t row_shares_;
   int64_t items_per_expert_;
 };
 

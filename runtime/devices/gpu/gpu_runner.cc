@@ -227,6 +227,14 @@ absl::Status GpuRunner::CopyPage(std::span<const uint32_t> caches, int32_t from,
   return Submit(std::move(list));
 }
 
+absl::Status GpuRunner::Upload(Bytes bytes, const GpuRange& to) {
+  RETURN_IF_ERROR(Reserve(host_arena_, to.size, GpuBuffer::Place::kHost));
+  std::ranges::copy(bytes, host_arena_.buffer->mapped());
+  CommandList list = StartCopies();
+  list.Add(GpuCopy{{host_arena_.buffer.get(), 0, to.size}, to});
+  return Submit(std::move(list));
+}
+
 void GpuRunner::PutInputs(const Step& step, const StepLayout& layout) const {
   const auto put = [&](Bytes bytes, Extent place) {
     GEMCUT_CHECK(std::ssize(bytes) <= place.size);

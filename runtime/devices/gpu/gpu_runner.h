@@ -64,6 +64,13 @@ class GpuRunner {
 
   bool HasCache(uint32_t cache) const { return memory_.Cache(cache).size != 0; }
   absl::Status ReadCache(uint32_t cache, int64_t offset, std::span<std::byte> bytes);
+  absl::Status WriteCache(uint32_t cache, int64_t offset, Bytes bytes) {
+    return Upload(bytes, memory_.Cache(cache).Part(offset, std::ssize(bytes)));
+  }
+  // Writes one unit of a weight, such as an adapter's slot.
+  absl::Status WriteWeight(uint32_t weight, int64_t unit, Bytes bytes) {
+    return Upload(bytes, memory_.Weight(weight, unit).Part(0, std::ssize(bytes)));
+  }
   // Repeats `pattern` over the first bytes of a cache.
   absl::Status FillCache(uint32_t cache, int64_t size, Bytes pattern);
 
@@ -108,6 +115,7 @@ class GpuRunner {
   static absl::Status Submit(const Submissions& submissions, SubmissionBudget* budget = nullptr);
   static absl::Status AddIntervals(const Submissions& submissions, std::vector<double>& seconds);
   absl::Status Submit(CommandList list);
+  absl::Status Upload(Bytes bytes, const GpuRange& to);
   CommandList StartCopies() const { return {traits_, /*budget=*/0}; }
 
   // A step of few rows is bound by memory, so it does far fewer multiply-adds a second and has a budget of its own.

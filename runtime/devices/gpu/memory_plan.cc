@@ -87,7 +87,7 @@ int64_t LargestBuffer(const GpuTraits& gpu) {
 }
 
 absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTraits& gpu,
-                                      const std::function<int64_t(int64_t window)>& pages) {
+                                      const std::function<int64_t(int64_t window)>& pages, int64_t adapter_slots) {
   const Uses uses = UsesOf(target);
   // A GPU that maps files shares the host's memory, so what it cannot map is written in place.
   const bool is_mapped = gpu.maps_files && !RepacksWeights(target);
@@ -97,8 +97,9 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
     const size_t index = plan.weights.size();
     std::vector<Piece>& pieces = plan.weights.emplace_back();
     if (!uses.weights[index]) continue;
-    const auto size = static_cast<int64_t>(weight->size());
-    const bool is_whole = uses.whole_weights[index] || weight->unit_bytes() == 0;
+    const bool has_slots = weight->slot_shape() != nullptr;  // Only those that may be used take memory.
+    const auto size = static_cast<int64_t>(has_slots ? adapter_slots * weight->unit_bytes() : weight->size());
+    const bool is_whole = has_slots || uses.whole_weights[index] || weight->unit_bytes() == 0;
     const int64_t unit = std::max<int64_t>(is_whole ? size : static_cast<int64_t>(weight->unit_bytes()), 1);
     if (unit > LargestBuffer(gpu)) {
       return TooLarge(weight->name()->str(), unit, gpu,
@@ -107,8 +108,9 @@ absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTra
     const int64_t step = LargestBuffer(gpu) / unit * unit;
     for (int64_t done = 0; done < size; done += step) {
       const int64_t part = std::min(step, size - done);
-      pieces.push_back(is_mapped ? Map(static_cast<int64_t>(weight->offset()) + done, part, gpu, plan.blocks)
-                                 : Place(part, place, gpu, plan.blocks));
+      pieces.push_back(has_slots   ? Place(part, GpuBuffer::Place::kDevice, gpu, plan.blocks)
+                       : is_mapped ? Map(static_cast<int64_t>(weight->offset()) + done, part, gpu, plan.blocks)
+                                   : Place(part, place, gpu, plan.blocks));
       pieces.back().first_unit = done / unit;
     }
     plan.weight_bytes += size;

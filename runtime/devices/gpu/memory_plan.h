@@ -34,6 +34,6 @@ int64_t LargestBuffer(const GpuTraits& gpu);
 
 // `pages` gives the pages of a cache with some window. Refuses what is past LargestBuffer and cannot be cut.
 absl::StatusOr<MemoryPlan> PlanMemory(const schema::Target& target, const GpuTraits& gpu,
-                                      const std::function<int64_t(int64_t window)>& pages);
+                                      const std::function<int64_t(int64_t window)>& pages, int64_t adapter_slots = 1);
 
 }  // namespace gemcut

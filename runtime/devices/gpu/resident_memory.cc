@@ -95,6 +95,7 @@ absl::StatusOr<ResidentMemory> ResidentMemory::Load(Gpu& gpu, MemoryPlan plan, c
 absl::Status ResidentMemory::ForEachPiece(PieceVisitor visit) const {
   int64_t done = 0;
   for (uint32_t index = 0; index < target_->weights()->size(); ++index) {
+    if (target_->weights()->Get(index)->slot_shape() != nullptr) continue;
     int64_t first = 0;
     for (const Piece& piece : Pieces(index)) {
       ReportProgress("weights", std::exchange(done, done + piece.size), plan_.weight_bytes);

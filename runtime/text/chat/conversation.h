@@ -32,6 +32,12 @@ class Conversation {
     MediaList media = {};  // They come before the text.
   };
 
+  struct Turn {
+    Question question;
+    std::string answer;
+    std::string thought;
+  };
+
   struct Request {
     TokenPrompt prompt;
     int64_t dropped_turns = 0;
@@ -55,13 +61,11 @@ class Conversation {
 
   void Clear() { turns_.clear(); }
 
- private:
-  struct Turn {
-    Question question;
-    std::string answer;
-    std::string thought;
-  };
+  const std::string& system() const { return options_.system; }
+  void set_system(std::string system) { options_.system = std::move(system); }
+  void set_reply_room(int64_t tokens) { options_.reply_room = tokens; }
 
+ private:
   absl::StatusOr<TokenPrompt> Encode(std::span<const Turn> earlier, const Question& question) const;
 
   Tokenizer tokenizer_;

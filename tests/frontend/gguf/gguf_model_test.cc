@@ -105,7 +105,7 @@ TEST(GgufModel, SideFilesAreKnownByTheirHeaders) {
   EXPECT_THAT(ErrorOf(OpenCheckpoint(projector)), Explains({"is a projector"}));
 
   adapter.metadata["general.type"] = String("adapter");
-  EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.Write("g.gguf", adapter.Contents()))), Explains({"LoRA", "merge"}));
+  EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.Write("g.gguf", adapter.Contents()))), Explains({"LoRA", "--lora"}));
   EXPECT_THAT(ErrorOf(OpenCheckpoint(folder.path())), Explains({"LoRA adapter g.gguf", "name the model.gguf"}));
   std::filesystem::remove(folder.path() / "g.gguf");
   folder.Write("adapter_config.json", "{}");

@@ -1,4 +1,4 @@
-"""A hub on loopback that serves a folder as acme/tiny, to gemcut and to huggingface_hub."""
+"""A hub on loopback that serves a folder as any repository, to gemcut and to huggingface_hub."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ class Handler(BaseHTTPRequestHandler):
         tree = {path: tree_entry(path, data) for path, data in sorted(files.items())}
         commit = hashlib.sha1(json.dumps(tree).encode()).hexdigest()
         route = urlsplit(self.path).path
-        if route.startswith("/api/models/acme/tiny"):
+        if route.startswith("/api/models/"):
             body = list(tree.values()) if "/tree/" in route else {"id": "acme/tiny", "sha": commit}
             return self.reply(200, json.dumps(body).encode())
         path = unquote(route.split("/", 5)[-1])

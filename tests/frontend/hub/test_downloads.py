@@ -7,20 +7,10 @@ import gguf
 import numpy as np
 import pytest
 from gguf_forms import convert
-from served_hub import ServedHub
 from talker import write_talker
 from tiny_models import TinyAssistant, TinyModel, with_vocabulary
 
 MIB = 1 << 20
-
-
-@pytest.fixture
-def hub(gemcut, scratch):
-    (scratch / "repository").mkdir()
-    with ServedHub(scratch / "repository") as served:
-        gemcut.env |= {"HF_ENDPOINT": served.endpoint, "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
-        yield served
-        served.shutdown()
 
 
 def cached_files(scratch):

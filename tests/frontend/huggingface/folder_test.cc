@@ -93,7 +93,7 @@ TEST_F(HfFolder, AnAdapterIsRefusedAloneBesideItsBaseOrWithinIt) {
   for (const char* name : {"adapter_config.json", "adapter_model.safetensors", "adapters.safetensors"}) {
     const fs::path adapter = folder_.Write(name, "{}");
     for (const fs::path& path : {folder_.path(), adapter, folder_.path() / "config.json"}) {
-      EXPECT_THAT(ErrorOf(OpenCheckpoint(path)), Explains({"LoRA adapter", name, "beside its base", "merge"}));
+      EXPECT_THAT(ErrorOf(OpenCheckpoint(path)), Explains({"LoRA adapter", name, "beside its base", "--lora"}));
     }
     EXPECT_THAT(NamesOf(Must(OpenCheckpoint(folder_.path() / "model.safetensors"))),
                 ElementsAre("embed_tokens.weight"));

@@ -27,13 +27,11 @@ class ScriptedTowers : public Towers {
       soft.values.push_back(static_cast<float>(SoftValue(colour, i)));
     return soft;
   }
-  TicketLock& turns() override { return turns_; }
 
   std::atomic<bool> is_held = false;
   std::atomic<int> started = 0, ended = 0;
 
  private:
-  TicketLock turns_;
 };
 
 struct Picture {

@@ -65,13 +65,17 @@ class ScriptedService {
  public:
   explicit ScriptedService(std::string_view chat_template, int64_t unsent_bytes = 1 << 28)
       : service_(
-            {{"scripted"}, 4},
-            std::make_unique<Completions>(
-                std::make_unique<ScriptedBatchModel>(script_), SchedulerOptions{.prefix_caching = PrefixCaching::kOff},
-                MarkerTokenizer(), ChatSetup{std::string(chat_template)},
-                CompletionOptions{.sampling = {.temperature = 0}, .max_tokens = 400, .stop_ids = {kEndOfTurn}},
-                unsent_bytes),
-            nullptr) {}
+            std::make_unique<ModelPool>(
+                ModelSource{{"scripted"}},
+                std::make_unique<LoadedModel>(LoadedModel{
+                    {},
+                    std::make_unique<Completions>(
+                        std::make_unique<ScriptedBatchModel>(script_),
+                        SchedulerOptions{.prefix_caching = PrefixCaching::kOff}, MarkerTokenizer(),
+                        ChatSetup{std::string(chat_template)},
+                        CompletionOptions{.sampling = {.temperature = 0}, .max_tokens = 400, .stop_ids = {kEndOfTurn}},
+                        unsent_bytes)})),
+            4) {}
 
   const std::string& prompt() const { return script_.prompt; }
 

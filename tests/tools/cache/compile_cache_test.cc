@@ -126,9 +126,10 @@ TEST_F(CompileCacheTest, TheListDescribesEachEntry) {
   const fs::path config = scratch_.Write("models--acme--tiny-0.5B/snapshots/c0ffee/config.json", "{}");
   const auto before = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   Compiles({.checkpoint = config.parent_path(), .source = "acme/tiny-0.5B", .flags = {"--kv", "f32"}});
-  EXPECT_THAT(Must(cache_.List()),
-              ElementsAre(testing::FieldsAre(StartsWith("tiny-0_5B-"), "acme/tiny-0.5B", ElementsAre("--kv", "f32"),
-                                             cache_.folder() / Files().at(0), 100, testing::Ge(before))));
+  EXPECT_THAT(
+      Must(cache_.List()),
+      ElementsAre(testing::FieldsAre(StartsWith("tiny-0_5B-"), "acme/tiny-0.5B", ElementsAre("--kv", "f32"),
+                                     cache_.folder() / Files().at(0), 100, testing::Ge(before), config.parent_path())));
 }
 
 TEST_F(CompileCacheTest, EntriesAreRemovedByNameBySourceOrAllAndOtherFilesStay) {

@@ -13,9 +13,9 @@ PROMPT = "\x1b[?2004h"  # The chat turns bracketed paste on each time that it as
 
 
 class TerminalSession:
-    def __init__(self, command, env, stdout=None):
+    def __init__(self, command, env, stdout=None, columns=200):
         self.keyboard, terminal = os.openpty()
-        fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 200, 0, 0))
+        fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
         self.process = subprocess.Popen(
             command,
             env=env | {"TERM": "xterm", "LC_ALL": "C", "EDITRC": os.devnull},

@@ -1,5 +1,6 @@
 """The chat, in a terminal. Each reply must be what a fresh process makes of the whole transcript."""
 
+import json
 import re
 import signal
 import time
@@ -59,6 +60,50 @@ def test_a_turn_keeps_the_cache_of_those_before(start, replies, fresh_reply):
     assert cached == first_size + 23  # A reply's last token is sampled but not run.
     chat.type("/exit\r")
     assert chat.finish() == 0
+
+
+def test_system_and_set_change_the_replies_from_then_on(start, replies, fresh_reply):
+    chat = start("--system", "Old")
+    assert "Old" in chat.enter("/system")
+    for line in ("/system Be brief", "/set temp 0", "/set parameter repeat_penalty 3", "/set max-tokens 24"):
+        assert "error" not in chat.enter(line)
+    for line, cause in [("/set temp hot", "a number"), ("/set top-p 7", "top"), ("/set warmth 1", "no setting")]:
+        assert cause in chat.enter(line)
+    assert re.search(r"max-tokens +24", chat.enter("/set"))
+    chat.enter("One")
+    chat.enter('/system ""')
+    chat.enter("Two")
+    first, second = replies()
+    assert (first, second) == (fresh_reply("One", system="Be brief"), fresh_reply("One", first, "Two"))
+
+
+def test_save_writes_the_conversation_and_replaces_no_other_file(start, replies, scratch):
+    chat = start(*GREEDY, "--system", "Be brief")
+    chat.enter("One")
+    chat.enter(f"/save {scratch}/chat.json")
+    chat.enter("Two")
+    chat.enter("/regen")
+    chat.enter(f"/save {scratch}/chat.json")
+    said = [
+        (message["role"], message["content"]) for message in json.loads((scratch / "chat.json").read_text())["messages"]
+    ]
+    first, _, last = replies()
+    assert said == [("system", "Be brief"), ("user", "One"), ("assistant", first), ("user", "Two"), ("assistant", last)]
+    chat.enter(f"/save {scratch}/chat.md")
+    assert f"## User\n\nTwo\n\n## Assistant\n\n{last}\n" in (scratch / "chat.md").read_text()
+    assert "exists already" in chat.enter(f"/save {scratch}/replies.txt") and len(replies()) == 3
+
+
+def test_a_terminal_gets_lines_that_end_between_words(gemcut, artifact):
+    command = ["run", artifact, "Hi", "--temp", 5, "--seed", 1, "--max-tokens", 240]
+    session = TerminalSession(gemcut.command(*command), gemcut.env, columns=80)
+    assert session.finish() == 0
+    session.close()
+    whole = gemcut(*command).stdout.rstrip("\n").replace("\x1b", "\ufffd")
+    lines = session.unread.decode().split("gemcut: ")[0].rstrip("\r\n").split("\r\n")
+    assert " " in whole and len(lines) > 2 and max(map(len, lines)) <= 80
+    assert "".join(lines).replace(" ", "") == whole.replace(" ", "")
+    assert {word for word in whole.split(" ") if len(word) <= 80} - {""} <= set(" ".join(lines).split(" "))
 
 
 def test_clear_forgets_the_conversation(start, replies, fresh_reply):

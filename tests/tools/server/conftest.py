@@ -3,9 +3,14 @@ from served import serving, write_long_talker
 
 
 @pytest.fixture(scope="session")
-def talker(compiled, tmp_path_factory):
+def talker_folder(tmp_path_factory):
     """A tiny Gemma 3, whose window is 8 tokens."""
-    return compiled(write_long_talker(tmp_path_factory.mktemp("served") / "talker"))
+    return write_long_talker(tmp_path_factory.mktemp("served") / "talker")
+
+
+@pytest.fixture(scope="session")
+def talker(compiled, talker_folder):
+    return compiled(talker_folder)
 
 
 @pytest.fixture(scope="module")

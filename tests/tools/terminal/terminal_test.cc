@@ -2,6 +2,7 @@
 #include "tests/support/testing.h"
 #include "tools/terminal/format.h"
 #include "tools/terminal/progress_bar.h"
+#include "tools/terminal/word_wrap.h"
 
 namespace gemcut {
 namespace {
@@ -11,6 +12,21 @@ TEST(Printable, KeepsTextAndDisarmsControls) {
   EXPECT_EQ(Printable("\x1b]0;title\a\b\x7f"), "\uFFFD]0;title\uFFFD\uFFFD\uFFFD");
   EXPECT_EQ(Printable("\u009b2J"), "\uFFFD2J");  // The one-character form of ESC [.
   EXPECT_EQ(Printable("a\x9b\xe2\x82"), "a\uFFFD\uFFFD\uFFFD");
+}
+
+TEST(WordWrapper, BreaksBetweenWordsHoweverTheTextIsCutAndSparesCode) {
+  const auto wrapped = [](const std::vector<std::string>& pieces) {
+    WordWrapper wrapper;
+    std::string shown;
+    for (const std::string& piece : pieces) shown += wrapper.Add(piece, 10);
+    return shown + wrapper.Flush(10);
+  };
+  EXPECT_EQ(wrapped({"one two three four"}), "one two\nthree four");
+  EXPECT_EQ(wrapped({"one two th", "r", "ee ", " four"}), "one two\nthree\nfour");
+  EXPECT_EQ(wrapped({"éééé ééééé é\n  a b"}), "éééé ééééé\né\n  a b");
+  EXPECT_EQ(wrapped({"a 0123456789abc"}), "a\n0123456789\nabc");
+  EXPECT_EQ(wrapped({"日本語の文章。です"}), "日本語の文\n章。です");
+  EXPECT_EQ(wrapped({"```\nint a = b + c;\n```\nint a = b + c;"}), "```\nint a = b + c;\n```\nint a = b\n+ c;");
 }
 
 TEST(Format, RoundsSizesAndTimes) {

@@ -9,6 +9,7 @@ struct Request {
   std::string artifact, checkpoint;
   std::string assistant;  // The checkpoint of the artifact's assistant, if it has one.
   std::string mmproj;     // As --mmproj names it.
+  std::string adapter;    // The one that the artifact stores. Empty for none.
   std::string tower;      // The one to check on noise, in place of the text model. Empty for none.
   std::string device;     // As --device names it. Empty for the artifact's first.
   std::vector<int32_t> prompt;
@@ -22,7 +23,8 @@ struct Request {
   bool no_tuning = false;             // Otherwise a GPU runs the schedules that are stored for it.
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, artifact, checkpoint, assistant, mmproj, tower, device, prompt, decoded,
-                                   chunk, from_position, threads, save, against, patterns, tolerance, no_tuning)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, artifact, checkpoint, assistant, mmproj, adapter, tower, device, prompt,
+                                   decoded, chunk, from_position, threads, save, against, patterns, tolerance,
+                                   no_tuning)
 
 }  // namespace gemcut::verify

@@ -42,6 +42,12 @@ absl::Status CheckSource(const Artifact& artifact, const Checkpoint& checkpoint)
         artifact.path(), " has a tower, and ", checkpoint.path, " has none; ",
         checkpoint.gguf ? "name its file with --mmproj" : "give --source the checkpoint that it was compiled from");
   }
+  // A stored adapter's digest ends the fingerprint, after a plus.
+  if (const bool has_adapter = model.fingerprint()->str().find('+') != std::string::npos;
+      has_adapter != (checkpoint.fingerprint.find('+') != std::string::npos)) {
+    return Invalid(artifact.path(), has_adapter ? " stores an adapter; name it with --lora"
+                                                : " stores no adapter; leave out --lora, or name the checkpoint");
+  }
   const schema::Assistant* assistant = artifact.manifest().assistant();
   if ((assistant != nullptr) == (checkpoint.assistant != nullptr)) return absl::OkStatus();
   if (assistant == nullptr) return Invalid(artifact.path(), " has no assistant; leave out --draft");

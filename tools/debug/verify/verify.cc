@@ -177,9 +177,11 @@ class Verification {
 
 absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& options) {
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(request.artifact));
+  const schema::AdapterSlots* slots = artifact->manifest().adapter_slots();
   ASSIGN_OR_RETURN(const Checkpoint checkpoint,
                    OpenModel({request.checkpoint, request.assistant, request.mmproj,
-                              IsEmpty(artifact->manifest().towers()) && request.tower.empty()}));
+                              IsEmpty(artifact->manifest().towers()) && request.tower.empty(), WeightValues::kStored,
+                              request.adapter, slots == nullptr ? 0 : slots->rank()}));
   RETURN_IF_ERROR(CheckSource(*artifact, checkpoint));
   if (!request.tower.empty()) return VerifyTower(request, options, *artifact, checkpoint);
   const schema::Model& model = *artifact->manifest().model();

@@ -34,6 +34,18 @@ OTHER_FIELDS = """
 CHAT_FIELDS = frozenset((HONOURED_FIELDS + OTHER_FIELDS).split())
 
 
+def take_schema_class(fields: dict[str, Any]) -> Any:
+    """Replaces a Pydantic class among the fields with its JSON Schema, and returns the class, or else None."""
+    for name in ("json_schema", "response_format"):
+        if isinstance(kind := fields.get(name), type) and hasattr(kind, "model_json_schema"):
+            del fields[name]
+            if "json_schema" in fields or "response_format" in fields:
+                raise ValueError("both json_schema and response_format are given; leave out one of them")
+            fields["json_schema"] = kind.model_json_schema()
+            return kind
+    return None
+
+
 def check_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gemcut._handle import Handle, Progress, Watch
-from gemcut._keywords import CHAT_FIELDS, as_json, check_keywords
+from gemcut._keywords import CHAT_FIELDS, as_json, check_keywords, take_schema_class
 from gemcut._library import ADD_SPECIAL, PARSE_SPECIAL, Error, Info, LogCallback, MemoryStruct, Options, c_text, library
 from gemcut._media import Medium, detach_media
 from gemcut._programs import Place, compile, log
-from gemcut._replies import Message, Reply, Response
+from gemcut._replies import Completion, Message, Reply, Response, Usage
 from gemcut._session import Ids, Session, as_ids
 
 MAGIC = b"GEMCUT\r\n"
 DOCUMENTS_AT_ONCE = 2048  # The limit of one request.
+CHATS_AT_ONCE = 256  # The most that can run together.
+
+Conversation = str | Medium | Iterable[str | Medium] | Iterable[Message]
 
 
 log_notice = LogCallback(lambda _, message: log.warning("%s", message.decode(errors="replace")))
@@ -54,7 +58,7 @@ class Model(Handle):
 
     def chat(
         self,
-        messages: str | Medium | Iterable[str | Medium] | Iterable[Message],
+        messages: Conversation,
         *,
         progress: Progress | None = None,
         **fields: Any,
@@ -64,13 +68,58 @@ class Model(Handle):
         In place of the messages, it takes the content of one from the user: a text, a medium, or a list of those.
         """
         check_keywords("chat()", fields, CHAT_FIELDS)
+        schema_class = take_schema_class(fields)
         given: Any = messages if isinstance(messages, str | Medium) else list(messages)
         is_content = not isinstance(given, list) or (given and all(isinstance(item, str | Medium) for item in given))
         listed, attachments = detach_media([{"role": "user", "content": given}] if is_content else given)
         request = {name: as_json(value, name) for name, value in (fields | {"messages": listed}).items()}
         if isinstance(choices := request.get("n"), int | float) and choices > 1:
             raise ValueError(f"n is {choices}, and a reply is one choice; call chat() once for each, with its own seed")
-        return Reply(self, request, attachments, progress)
+        return Reply(self, request, attachments, progress, schema_class)
+
+    def batch(self, conversations: Iterable[Conversation], **fields: Any) -> list[Reply]:
+        """Does chat() for each, many at a time, and gives their whole replies in order. One failure ends them all."""
+        if isinstance(conversations, str):
+            raise TypeError("conversations is one string; give a list of them")
+        replies: list[Reply] = []
+        try:
+            for index, messages in enumerate(conversations):
+                if index >= CHATS_AT_ONCE:
+                    deque(replies[-CHATS_AT_ONCE], maxlen=0)
+                try:
+                    replies.append(self.chat(messages, **fields))
+                except Error as error:
+                    raise Error(f"in conversation {index}, {error}", error.code) from None
+            for reply in replies:
+                deque(reply, maxlen=0)
+        except BaseException:
+            for reply in replies:
+                reply.close()
+            raise
+        return replies
+
+    def complete(self, prompt: str | Ids, **fields: Any) -> Completion:
+        """Continues a text or some ids, with no chat template. `fields` are those of the server's /v1/completions."""
+        check_keywords("complete()", fields, CHAT_FIELDS - {"n", "stream", "stream_options"})
+        take_schema_class(fields)
+        answer = self._post("/completions", fields | {"prompt": prompt if isinstance(prompt, str) else as_ids(prompt)})
+        choice, counts = answer["choices"][0], answer["usage"]
+        cached = counts["prompt_tokens_details"]["cached_tokens"]
+        usage = Usage(counts["prompt_tokens"], cached, counts["completion_tokens"])
+        return Completion(choice["text"], choice["finish_reason"], choice["logprobs"], usage)
+
+    def score(self, text: str, *, context: str = "") -> NDArray[np.float32]:
+        """The natural logarithm of the probability of each token of `text`, which follows `context`.
+
+        The two are tokenized as one, and a token that has some of each is scored. With no context and no BOS token,
+        the first token has nothing to follow, and is left out.
+        """
+        ids, before = self.tokenize(context + text), self.tokenize(context)
+        first = next((i for i, pair in enumerate(zip(ids, before, strict=False)) if pair[0] != pair[1]), len(before))
+        if len(ids) <= max(first, 1):
+            return np.empty(0, np.float32)
+        logprobs = self.complete(ids, echo=True, logprobs=0, max_tokens=0).logprobs or {}
+        return np.array(logprobs["token_logprobs"][max(first, 1) :], np.float32)
 
     def tokenize(self, text: str, *, add_special: bool = True, parse_special: bool = False) -> list[int]:
         data, flags = text.encode(), ADD_SPECIAL * add_special | PARSE_SPECIAL * parse_special
@@ -116,22 +165,27 @@ class Model(Handle):
         for first in range(0, len(documents), DOCUMENTS_AT_ONCE):
             some = list(documents[first : first + DOCUMENTS_AT_ONCE])
             body = {"query": query, "documents": some, "truncate": truncate, "return_documents": False}
-            with self.respond("POST", "/rerank", json.dumps(body).encode()) as response:
-                status, answer = response.wait()[0], json.loads(b"".join(iter(response.read, b"")))
-            if status != 200:
-                place = f"from document {first} on: " if first else ""
-                raise Error(place + answer["error"]["message"], "invalid" if status == 400 else "failed")
-            for result in answer["results"]:
+            for result in self._post("/rerank", body, f"from document {first} on: " if first else "")["results"]:
                 scores[first + result["index"]] = result["relevance_score"]
         return scores
+
+    def _post(self, path: str, fields: dict[str, Any], error_start: str = "") -> Any:
+        body = json.dumps({name: as_json(value, name) for name, value in fields.items()})
+        with self.respond("POST", path, body.encode()) as response:
+            status, answer = response.wait()[0], json.loads(b"".join(iter(response.read, b"")))
+        if status != 200:
+            raise Error(error_start + answer["error"]["message"], "invalid" if status == 400 else "failed")
+        return answer
 
     def respond(self, method: str, path: str, body: bytes = b"", *, tenant: str = "") -> Response:
         """Answers one of the server's routes, for a web server of your own. Tenants share no cached prefixes."""
         return Response(self, method, path, body, tenant)
 
 
-def artifact_of(model: Place, device: str | None) -> Path:
+def artifact_of(model: Place, device: str | None, lora: Place | None = None) -> Path:
     path = Path(model)
+    if lora is not None:
+        return compile(model, device=device, lora=lora)
     if path.suffix == ".gemcut" and "\0" not in str(path):
         return path
     if path.is_file():
@@ -145,6 +199,7 @@ def load(
     model: Place,
     *,
     device: str | None = None,
+    lora: Place | None = None,
     context_size: int = 0,
     threads: int = 0,
     parallel: int = 0,
@@ -168,7 +223,7 @@ def load(
         sessions_only=sessions_only,
         log=log_notice,
     )
-    return Model(artifact_of(model, device), options, progress)
+    return Model(artifact_of(model, device, lora), options, progress)
 
 
 @dataclass(frozen=True)

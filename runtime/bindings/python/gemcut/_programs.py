@@ -24,7 +24,9 @@ log = logging.getLogger("gemcut")
 
 def with_python_names(message: str) -> str:
     """Replaces the flags of `gemcut compile` in its error with the keywords of `compile`."""
-    flags = r"(?<!\S)--(device|cpu|profile|quantize|size|calibrate|kv|draft|without-dense)(?=[ ,:;]|$)(?! to `gemcut)"
+    flags = (
+        r"(?<!\S)--(device|cpu|profile|quantize|size|calibrate|kv|draft|lora|without-dense)(?=[ ,:;]|$)(?! to `gemcut)"
+    )
     message = message.removesuffix("; see `gemcut compile --help`")
     return re.sub(
         flags, lambda flag: ("" if flag[1] == "device" else "compile's ") + f"`{flag[1].replace('-', '_')}`", message
@@ -43,6 +45,7 @@ def compile(
     calibrate: Place | None = None,
     kv: str | None = None,
     draft: Place | None = None,
+    lora: Place | None = None,
     without_dense: bool = False,
     **defaults: Place | float | list[str],
 ) -> Path:
@@ -58,6 +61,7 @@ def compile(
         "profile": profile,
         "kv": kv,
         "draft": draft,
+        "lora": lora,
         "calibrate": calibrate,
     }
     flags = [f"--{name}={os.fspath(value)}" for name, value in given.items() if value is not None]

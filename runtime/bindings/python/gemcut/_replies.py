@@ -35,6 +35,14 @@ class Usage:
     reply_tokens: int
 
 
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finish_reason: str
+    logprobs: dict[str, list[Any]] | None
+    usage: Usage
+
+
 def delta_of(raw: DeltaStruct) -> Delta:
     call = raw.call_name and ToolCall(raw.call_id.decode(), raw.call_name.decode(), json.loads(raw.call_arguments))
     return Delta(
@@ -50,9 +58,15 @@ class Reply(Handle):
     """Iterating gives its pieces. Its properties wait for the end. Closing cancels it."""
 
     def __init__(
-        self, model: Handle, request: dict[str, Any], attachments: list[Attachment], progress: Progress | None
+        self,
+        model: Handle,
+        request: dict[str, Any],
+        attachments: list[Attachment],
+        progress: Progress | None,
+        schema_class: Any = None,
     ):
         super().__init__(library.gemcut_reply_free, model)
+        self._schema_class = schema_class
         self._watch = watch = Watch(progress)
         self._deltas: list[Delta] = []
         self._usage: Usage | None = None
@@ -86,6 +100,13 @@ class Reply(Handle):
     @property
     def text(self) -> str:
         return "".join(delta.text for delta in self._whole())
+
+    @property
+    def parsed(self) -> Any:
+        """The text as an instance of the Pydantic class that was its schema, or else as JSON."""
+        if self.finish_reason == "length":
+            raise ValueError("the reply was cut before its JSON ended; raise max_tokens, or bound the schema")
+        return self._schema_class.model_validate_json(self.text) if self._schema_class else json.loads(self.text)
 
     @property
     def thought(self) -> str:

@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Measures what several LoRA adapters in one batch cost `gemcut serve` and llama-server, and prints a table.
+
+The clients use the adapters in turn. A figure is the median of the rounds, in tokens of replies a second.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from compare_server import first_token_seconds, request
+from random_adapters import write_adapters
+from server_process import Json, Server
+
+Choice = Callable[[int], Json]  # The fields that give a client its adapter.
+
+
+def rate(command: list[object], choose: Choice, options: argparse.Namespace) -> float:
+    bodies = [request(seed, options.p, options.n) | choose(seed % options.adapters) for seed in range(options.clients)]
+    shared = ["--threads", options.threads, "--parallel", options.clients]
+    with Server([*command, *shared]) as server, ThreadPoolExecutor(options.clients) as clients:
+        list(clients.map(lambda body: first_token_seconds(server, body | request(0, 4, 2)), bodies))
+        start = time.perf_counter()
+        list(clients.map(lambda body: first_token_seconds(server, body), bodies))
+        tokens_a_second: float = len(bodies) * options.n / (time.perf_counter() - start)
+    print(f"  {command[0]} {command[-1]}: {tokens_a_second:.1f}", file=sys.stderr)
+    return tokens_a_second
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="a GGUF file")
+    parser.add_argument("--llama-server", type=Path, required=True)
+    parser.add_argument("--gemcut", type=Path, default=Path(__file__).resolve().parents[2] / "build/bin/gemcut")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--clients", type=int, default=8)
+    parser.add_argument("--adapters", type=int, default=4)
+    parser.add_argument("--rank", type=int, default=16)
+    parser.add_argument("-p", type=int, default=256, help="tokens in a prompt")
+    parser.add_argument("-n", type=int, default=128, help="tokens in a reply")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+
+    context = options.p + options.n + 64
+    ours = [
+        options.gemcut,
+        "serve",
+        options.model,
+        "--device",
+        "cpu",
+        "-c",
+        context,
+        "--no-prefix-cache",
+        "--no-speculation",
+    ]
+    peer = [options.llama_server, "-m", options.model, "-c", context * options.clients, "--cache-ram", 0]
+    with tempfile.TemporaryDirectory() as folder:
+        paths = write_adapters(options.gemcut, options.model, Path(folder), options.adapters, options.rank)
+        cases: list[tuple[list[object], Choice]] = [
+            (ours, lambda _: {}),
+            ([*ours, *(f"--lora={number}={path}" for number, path in enumerate(paths))], lambda n: {"model": str(n)}),
+            (peer, lambda _: {}),
+            ([*peer, "--lora", ",".join(map(str, paths))], lambda n: {"lora": [{"id": n, "scale": 1}]}),
+        ]
+        rounds = [[rate(command, choose, options) for command, choose in cases] for _ in range(options.rounds)]
+    own_plain, own, peer_plain, peers = map(statistics.median, zip(*rounds, strict=True))
+    print("| Tokens a second | gemcut | llama-server | Ratio |", f"|{' --- |' * 4}", sep="\n")
+    print(f"| No adapter | {own_plain:.3g} | {peer_plain:.3g} | {own_plain / peer_plain:.2f} |")
+    print(f"| {options.adapters} adapters | {own:.3g} | {peers:.3g} | {own / peers:.2f} |")
+    print(f"| Their cost | {1 - own / own_plain:.0%} | {1 - peers / peer_plain:.0%} | |")
+
+
+if __name__ == "__main__":
+    main()
