@@ -1,5 +1,5 @@
-// f(linear(x, w))  =>  fused { f(linear(x, w)) }, where f is a scale, bias, activation, product, residual, rotation or
-// rounding.
+// f(linear(x, w))  =>  fused { f(linear(x, w)) }, where f is a scale, bias, activation, product, residual, rotation,
+// rounding or, on the CPU, an adapter's update.
 // The kernel finishes each tile of outputs while it is in the cache, so f must not need the rest of the row.
 #include "ir/dialect/parallelism.h"
 #include "passes/rewriting.h"
@@ -42,6 +42,18 @@ const char* ObstacleToEpilogue(mlir::Operation* op, llvm::ArrayRef<mlir::Operati
   return nullptr;
 }
 
+// The CPU computes what a LoRA adapter adds to a linear inside that one's epilogue. Returns the adapter's second linear
+// and its reshape, if they give `op` an operand that nothing else reads.
+llvm::SmallVector<mlir::Operation*> LowRankUpdateOf(mlir::Operation* op) {
+  auto reshape = mlir::isa<ir::AddOp>(op) ? op->getOperand(1).getDefiningOp<ir::ReshapeOp>() : nullptr;
+  auto update = reshape ? reshape.getInput().getDefiningOp<ir::LinearOp>() : nullptr;
+  if (!update || !ir::IsAdapter(update) || ir::IsOnGpu(update) || !update.getChoices()) return {};
+  const bool is_plain = update->getNumResults() == 1 && ir::LastAxis(update.getChoices().getType()) == 1 &&
+                        !update.getFirstMatrixType().getEncoding().has_blocks();
+  if (!is_plain || !update->hasOneUse() || !reshape->hasOneUse() || ir::HeadCount(reshape.getType()) != 1) return {};
+  return {update, reshape};
+}
+
 }  // namespace
 
 mlir::LogicalResult FuseEpilogues(FuncOp entry) {
@@ -51,6 +63,7 @@ mlir::LogicalResult FuseEpilogues(FuncOp entry) {
       const auto is_inside = [&](mlir::Value value) { return llvm::is_contained(group, value.getDefiningOp()); };
       if (llvm::none_of(op->getOperands(), is_inside)) continue;
       if (const char* obstacle = ObstacleToEpilogue(op, group); obstacle == nullptr) {
+        if (!ir::IsOnGpu(op)) llvm::append_range(group, LowRankUpdateOf(op));
         group.push_back(op);
       } else if (!mlir::isa<ir::LinearOp, ir::FusedOp, mlir::func::ReturnOp>(op)) {
         Note(op, /*fused=*/false, obstacle);

@@ -107,7 +107,7 @@ Tensor Linear(Tensor x, const Weights& w, int64_t outputs, Bias bias) {
     y = y * e.Constant(*input_step);
   }
   if (bias == Bias::kRequired || (w / "bias").exists()) y = y + Parameter(w / "bias", outputs);
-  if (update) y = y + *update;
+  if (update) y = e.Apply<ir::AddOp>(y, *update);
   y = Clamp(y, w, "output");
   const std::optional<float> output_step = w.graph->ReadNumber(w / "output_step");
   if (!output_step) return w.graph->ModuleOutput(y);
@@ -130,7 +130,7 @@ std::vector<Tensor> SplitLinear(Tensor x, const Weights& w, int64_t parts, int64
     const Tensor part_matrix = e.Emit<ir::SliceOp>(part, matrix, first);
     const Tensor part_bias = e.Emit<ir::SliceOp>(w.graph->VectorType(outputs_each), bias, first);
     const Tensor y = Multiply(w, x, part_matrix, nullptr) + part_bias;
-    outputs.push_back(updates.empty() ? y : y + updates[outputs.size()]);
+    outputs.push_back(updates.empty() ? y : e.Apply<ir::AddOp>(y, updates[outputs.size()]));
   }
   return outputs;
 }

@@ -112,3 +112,24 @@ func.func @an_op_on_other_values_does_not_join(%x: !row, %w: !w) -> (!row, !row)
   %y = gemcut.silu %x : !row
   return %y, %a : !row, !row
 }
+
+!slot = tensor<?x1xi32>
+!low = tensor<?x1x4xf32>
+!b = !gemcut.matrix<9x32x4, f16>
+gemcut.weight @q.lora_b.weight from "q.lora_b.weight" : !b
+
+// CHECK-LABEL: func @an_adapters_update_joins_the_linear_that_it_is_added_to(
+// CHECK-NEXT:    gemcut.load
+// CHECK-NEXT:    gemcut.fused {
+// CHECK-NEXT:      %[[BASE:.+]] = gemcut.linear %arg0
+// CHECK-NEXT:      gemcut.linear %arg2, {{.*}} choosing
+// CHECK-NEXT:      %[[UPDATE:.+]] = gemcut.reshape
+// CHECK-NEXT:      gemcut.add %[[BASE]], %[[UPDATE]]
+func.func @an_adapters_update_joins_the_linear_that_it_is_added_to(%x: !row, %w: !w, %low: !low, %slot: !slot) -> !row {
+  %b = gemcut.load @q.lora_b.weight : !b
+  %up = gemcut.linear %low, %b choosing %slot : (!low, !b choosing !slot) -> tensor<?x1x32xf32>
+  %update = gemcut.reshape %up : tensor<?x1x32xf32> -> !row
+  %a = gemcut.linear %x, %w : (!row, !w) -> !row
+  %y = gemcut.add %a, %update : !row, !row
+  return %y : !row
+}

@@ -74,6 +74,7 @@ void RowEmitter::Emit(mlir::Operation* op) {
       .Case([&](ir::QuantizeOp quantize) { EmitQuantize(quantize); })
       .Case([&](ir::GatherOp gather) { EmitGather(gather); })
       .Case([&](ir::PermuteOp permute) { EmitPermute(permute); })
+      .Case([&](ir::LinearOp update) { EmitLowRankUpdate(update); })
       .Case([&](ir::RouteOp route) { EmitRoute(route); })
       .Case([&](ir::SumHeadsOp sum) { EmitSumHeads(sum); })
       .Case([&](ir::ByPositionOp lookup) { EmitByPosition(lookup); })

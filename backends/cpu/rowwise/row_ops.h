@@ -45,6 +45,7 @@ class RowEmitter {
   void EmitGather(ir::GatherOp op);
   void EmitHadamard(ir::HadamardOp op);
   void EmitPermute(ir::PermuteOp op);
+  void EmitLowRankUpdate(ir::LinearOp op);
   void EmitRoute(ir::RouteOp op);
   void EmitSumHeads(ir::SumHeadsOp op);
   void EmitByPosition(ir::ByPositionOp op);
