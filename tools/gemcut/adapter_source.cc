@@ -2,6 +2,7 @@
 
 #include "frontend/adapters/fit.h"
 #include "models/registry.h"
+#include "runtime/artifact/format.h"
 #include "runtime/devices/device_list.h"
 #include "runtime/executor/adapter_slots.h"
 #include "runtime/platform/paths.h"
@@ -15,7 +16,12 @@ namespace fs = std::filesystem;
 
 absl::StatusOr<fs::path> LocateAdapter(const std::string& name) {
   std::error_code error;
-  if (!Exists(name, error)) return Download(name, Need::kAdapter);
+  if (!Exists(name, error)) {
+    absl::StatusOr<fs::path> downloaded = Download(name, Need::kAdapter);
+    if (!absl::IsNotFound(downloaded.status()) || name.find('/') < name.find('.'))
+      return downloaded;
+    return absl::NotFoundError(Cat("there is no adapter at ", name, "; name a PEFT folder or repository, or a GGUF file"));
+  }
   const fs::path path = fs::absolute(name, error).lexically_normal();
   return PeftFolderOf(path).value_or(path);
 }
@@ -63,6 +69,22 @@ absl::StatusOr<fs::path> LocateBase(const fs::path& path, const ModelOptions& op
 }
 
 absl::Status CheckAdapterFlags(const ModelOptions& options) { return HighestRank(options).status(); }
+
+absl::StatusOr<std::string> IdentityOfAdapters(const ModelOptions& options) {
+  std::vector<NamedAdapter> adapters = options.named_adapters;
+  if (const std::string own = OwnAdapterName(options); !own.empty()) adapters.push_back({"", own});
+  std::string identity;
+  for (const NamedAdapter& adapter : adapters) {
+    ASSIGN_OR_RETURN(const fs::path path, LocateAdapter(adapter.source));
+    std::vector<fs::path> files = {path};
+    for (const char* name : kAdapterFiles) files.push_back(path / name);
+    identity += Cat("\n", adapter.name);
+    for (const fs::path& place : files) {
+      if (const auto file = MappedFile::Open(place); file.ok()) identity += Cat(" ", Checksum((*file)->bytes()));
+    }
+  }
+  return identity;
+}
 
 absl::StatusOr<ModelOptions> WithAdaptersLocated(ModelOptions options) {
   if (const std::string name = OwnAdapterName(options); !name.empty()) {

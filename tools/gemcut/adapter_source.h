@@ -27,4 +27,7 @@ absl::StatusOr<std::shared_ptr<const Adapter>> ReadAdapterFor(const Artifact& ar
 // The adapter for every row, or null.
 absl::StatusOr<std::shared_ptr<const Adapter>> ReadOwnAdapter(const Artifact& artifact, const ModelOptions& options);
 
+// The names of all the adapters, and checksums of their files.
+absl::StatusOr<std::string> IdentityOfAdapters(const ModelOptions& options);
+
 }  // namespace gemcut::cli

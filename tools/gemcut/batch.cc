@@ -2,9 +2,11 @@
 #include <thread>
 
 #include "absl/strings/str_join.h"
+#include "runtime/artifact/format.h"
 #include "runtime/platform/interrupt.h"
 #include "runtime/platform/paths.h"
 #include "runtime/platform/shared_files.h"
+#include "tools/gemcut/adapter_source.h"
 #include "tools/gemcut/batch_file.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/load_service.h"
@@ -15,17 +17,31 @@
 namespace gemcut::cli {
 namespace {
 
-// What decides the answers, besides the requests.
-std::string ModelAndFlags(const BatchOptions& options) {
+absl::StatusOr<std::string> IdentityOfWeights(const ModelOptions& model) {
+  ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(model));
+  if (Artifact::Resembles(path)) {
+    ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(path));
+    return Cat(artifact->checksum());
+  }
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenCheckpointFor(path, model));
+  return checkpoint.fingerprint;
+}
+
+// What decides the answers, besides the requests. Files count by what they hold, as training may write to one again.
+absl::StatusOr<std::string> ModelAndFlags(const BatchOptions& options) {
   const ModelOptions& model = options.model;
-  std::vector<std::string> parts = {
-      ServedName(model.name),       model.quantize, model.size, model.kv, model.profile, model.lora,
-      options.service.chat_template};
-  for (const NamedAdapter& named : model.named_adapters) parts.insert(parts.end(), {named.name, named.source});
+  ASSIGN_OR_RETURN(const std::string weights, IdentityOfWeights(model));
+  ASSIGN_OR_RETURN(const std::string adapters, IdentityOfAdapters(model));
+  std::vector<std::string> parts = {weights, adapters, model.quantize, model.size, model.kv};
+  for (const std::string& name : {model.profile, model.calibrate, options.service.chat_template}) {
+    const auto file = MappedFile::Open(name);
+    parts.push_back(file.ok() ? Cat(Checksum((*file)->bytes())) : name);
+  }
   const SamplingFlags& flags = options.service.sampling;
   const auto add = [&](const auto&... values) { (parts.push_back(values ? Cat(*values) : ""), ...); };
   add(flags.temperature, flags.top_p, flags.min_p, flags.top_k, flags.repeat_penalty, flags.repeat_window,
       flags.presence_penalty, flags.frequency_penalty, flags.max_tokens);
+  parts.insert(parts.end(), flags.stop_strings.begin(), flags.stop_strings.end());
   return absl::StrJoin(parts, "\n");
 }
 
@@ -102,7 +118,9 @@ class BatchRun {
 }  // namespace
 
 absl::Status RunBatch(const BatchOptions& options) {
-  ASSIGN_OR_RETURN(std::vector<BatchRequest> requests, ReadBatchRequests(options.input, ModelAndFlags(options)));
+  ASSIGN_OR_RETURN(std::vector<BatchRequest> requests, ReadBatchRequests(options.input));
+  ASSIGN_OR_RETURN(const std::string model, ModelAndFlags(options));
+  AssignIds(model, requests);
   const bool has_file = !options.output.empty();
   if (std::error_code ignored; has_file && Exists(options.output, ignored)) {
     RETURN_IF_ERROR(CheckOutput(options.output, options.model, {options.input, options.service.chat_template}));

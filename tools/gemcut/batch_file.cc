@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "runtime/artifact/format.h"
 #include "tools/gemcut/text_input.h"
@@ -16,8 +17,10 @@ constexpr size_t kMostResultsBytes = size_t{16} << 30;
 
 bool IsBlankLine(absl::string_view line) { return absl::StripAsciiWhitespace(line).empty(); }
 
-absl::StatusOr<BatchRequest> ParseRequest(std::string_view text, const std::string& place, const std::string& model) {
-  ASSIGN_OR_RETURN(OrderedJson json, ParseJsonText(text, place));
+absl::StatusOr<BatchRequest> ParseRequest(std::string_view text, const std::string& place) {
+  absl::StatusOr<OrderedJson> parsed = ParseJsonText(text, place);
+  if (!parsed.ok()) return Invalid(absl::StrReplaceAll(parsed.status().message(), {{" at line 1, ", " at "}}));
+  OrderedJson& json = *parsed;
   if (!json.is_object() || !json["custom_id"].is_string() || !json["body"].is_object()) {
     return Invalid(place, " is no request; write it on one line, as ",
                    R"({"custom_id": "a", "method": "POST", "url": "/v1/chat/completions", "body": {...}})");
@@ -27,15 +30,12 @@ absl::StatusOr<BatchRequest> ParseRequest(std::string_view text, const std::stri
     return Invalid(place, " has no url that a batch takes; give one of ", absl::StrJoin(kBatchUrls, ", "));
   json["body"].erase("stream");
   json["body"].erase("stream_options");
-  BatchRequest request = {.custom_id = json["custom_id"], .url = json["url"], .body = JsonText(json["body"])};
-  const uint64_t hash = Checksum(AsBytes(Cat(model, "\n", request.custom_id, "\n", request.url, "\n", request.body)));
-  request.id = Cat(absl::Hex(hash, absl::kZeroPad16));
-  return request;
+  return BatchRequest{.custom_id = json["custom_id"], .url = json["url"], .body = JsonText(json["body"])};
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<BatchRequest>> ReadBatchRequests(const std::string& path, const std::string& model) {
+absl::StatusOr<std::vector<BatchRequest>> ReadBatchRequests(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadText(path));
   const std::string name = path == "-" ? "the piped input" : path;
   std::vector<BatchRequest> requests;
@@ -44,13 +44,20 @@ absl::StatusOr<std::vector<BatchRequest>> ReadBatchRequests(const std::string& p
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const std::string place = Cat("line ", ++number, " of ", name);
     if (IsBlankLine(line)) continue;
-    ASSIGN_OR_RETURN(requests.emplace_back(), ParseRequest({line.data(), line.size()}, place, model));
+    ASSIGN_OR_RETURN(requests.emplace_back(), ParseRequest({line.data(), line.size()}, place));
     requests.back().line = number;
     if (const auto [first, is_new] = lines_by_id.try_emplace(requests.back().custom_id, number); !is_new)
       return Invalid(place, " has the custom_id of line ", first->second, "; give each request its own");
   }
   if (requests.empty()) return Invalid(name, " has no requests; write one on each line");
   return requests;
+}
+
+void AssignIds(const std::string& model, std::vector<BatchRequest>& requests) {
+  for (BatchRequest& request : requests) {
+    const uint64_t hash = Checksum(AsBytes(Cat(model, "\n", request.custom_id, "\n", request.url, "\n", request.body)));
+    request.id = Cat(absl::Hex(hash, absl::kZeroPad16));
+  }
 }
 
 absl::Status ReadEarlierResults(const std::filesystem::path& path, std::vector<BatchRequest>& requests) {
@@ -70,7 +77,7 @@ absl::Status ReadEarlierResults(const std::filesystem::path& path, std::vector<B
     const auto found = by_id.find(json.at("id"));
     if (found == by_id.end()) {
       return Invalid("line ", i + 1, " of ", path,
-                     " answers another request, or is from another model or other flags; ",
+                     " answers another request, or is from other weights or other flags; ",
                      "give -o another file, or delete this one to start again");
     }
     found->second->result = lines[i] + "\n";

@@ -12,12 +12,14 @@ namespace gemcut::cli {
 struct BatchRequest {
   int64_t line;
   std::string custom_id, url, body;
-  std::string id;           // A hash of the model and the request, by which a later run knows its result.
+  std::string id = {};      // A hash of the model and the request, by which a later run knows its result.
   std::string result = {};  // With its line end. Empty until it is answered.
 };
 
-// Refuses the whole file if any line is no request. `model` goes into each id.
-absl::StatusOr<std::vector<BatchRequest>> ReadBatchRequests(const std::string& path, const std::string& model);
+// Refuses the whole file if any line is no request.
+absl::StatusOr<std::vector<BatchRequest>> ReadBatchRequests(const std::string& path);
+
+void AssignIds(const std::string& model, std::vector<BatchRequest>& requests);
 
 // Gives the requests the successful results that an earlier run wrote. It refuses a file that holds anything else but
 // failures and a last line that was cut short.

@@ -148,6 +148,20 @@ absl::Status CheckNamesDiffer(std::span<const service::ModelSource> sources) {
   return absl::OkStatus();
 }
 
+// A downloaded model also goes by its names in `gemcut list`, unless the command line gave one to something else.
+void AddListedNames(const std::filesystem::path& path, service::ModelSource& source,
+                    std::span<const service::ModelSource> all) {
+  for (const DownloadedModel& listed : DownloadedModels()) {
+    if (std::error_code ignored; !std::filesystem::equivalent(listed.path, path, ignored)) continue;
+    for (const std::string& name : listed.names) {
+      const auto has_it = [&](const service::ModelSource& other) {
+        return std::ranges::count(other.names, name) + std::ranges::count(other.adapters, name) != 0;
+      };
+      if (std::ranges::none_of(all, has_it)) source.names.push_back(name);
+    }
+  }
+}
+
 ModelOptions ForAnotherModel(ModelOptions options, const std::string& name) {
   options.name = name;
   options.draft = options.mmproj = options.lora = options.dump_ir = options.dump_layers = "";
@@ -180,7 +194,11 @@ absl::StatusOr<std::unique_ptr<service::ModelPool>> OfferModels(const ModelOptio
     sources.push_back(SourceOf(host, models.back(), {ServedName(other)}, /*is_first=*/false));
   }
   RETURN_IF_ERROR(CheckNamesDiffer(sources));
-  for (const ModelOptions& model : models) RETURN_IF_ERROR(Locate(model).status());
+  for (size_t i = 0; i < models.size(); ++i) {
+    ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(models[i]));
+    // An adapter as MODEL is located at its base, whose names are not its own.
+    if (IdentityOfAdapters({.name = models[i].name}).value_or("").empty()) AddListedNames(path, sources[i], sources);
+  }
   for (size_t i = 0; i < models.size(); ++i) {
     ASSIGN_OR_RETURN(const Ready ready, MakeReady(*host, models[i], /*is_first=*/i == 0));
     RETURN_IF_ERROR(Prepare(host, ready, sources[i].names.front()).status());

@@ -8,6 +8,7 @@ import time
 import pytest
 from openai.types.chat import ChatCompletion
 from served import CHAT, HELLO, TEXT, serving, write_long_talker
+from tiny_adapters import TinyAdapter
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +97,14 @@ def test_a_bad_line_is_named_before_any_work(gemcut, scratch, line, cause):
     file.write_text(f"{json.dumps(chat(0))}\n\n{line}\n")
     error = gemcut.error("batch", "no such model", file)
     assert "line 3 of" in error and cause in error
+
+
+def test_results_of_an_adapter_that_was_trained_again_are_not_mixed(gemcut, scratch):
+    talker, adapter = write_long_talker(scratch / "talker"), TinyAdapter("gemma3")
+    file, output = write(scratch / "in.jsonl", [chat(0, max_tokens=2)]), scratch / "out.jsonl"
+    flags = (file, "-o", output, "--lora", adapter.save(scratch / "adapter"))
+    gemcut("batch", talker, *flags)
+    assert "has 1 of the 1" in gemcut("batch", talker.rename(scratch / "renamed"), *flags).stderr
+    adapter.config["lora_alpha"] *= 2
+    adapter.save(scratch / "again").joinpath("adapter_config.json").replace(scratch / "adapter/adapter_config.json")
+    assert "other weights" in gemcut.error("batch", scratch / "renamed", *flags)

@@ -188,6 +188,12 @@ std::string MemoryRow(const nlohmann::json& owner) {
 
 std::string RandomRow(bool is_random) { return is_random ? Row("values", "random weights, generated at load") : ""; }
 
+std::string AdapterRow(const schema::Manifest& manifest) {
+  if (manifest.adapter_slots() != nullptr) return Row("adapters", "room for LoRA of rank ", manifest.adapter_slots()->rank());
+  const bool stores_one = manifest.model()->fingerprint()->str().find('+') != std::string::npos;
+  return stores_one ? Row("adapters", "one LoRA adapter is stored") : "";
+}
+
 std::string SectionRows(const nlohmann::json& model) {
   std::string rows;
   for (const nlohmann::json& section : model["sections"]) {
@@ -235,7 +241,7 @@ absl::StatusOr<std::string> Summarise(const Artifact& artifact, const nlohmann::
          RandomRow(manifest.random_weights()) + Row("family", model.family()->str()) +
          Row("hidden size", model.hidden_size()) + Row("vocabulary", model.vocab_size()) +
          Row("context", model.context_length()) + targets + tokenizer_row + OutputRows(manifest) +
-         DefaultsRows(DefaultsOf(manifest)) + AssistantRow(manifest.assistant()) +
+         DefaultsRows(DefaultsOf(manifest)) + AssistantRow(manifest.assistant()) + AdapterRow(manifest) +
          TowersRow(described, flatbuffers::GetString(manifest.why_no_towers())) +
          Row("fingerprint", model.fingerprint()->str()) + Row("compiler", manifest.compiler()->str()) +
          Row("profile", manifest.profile()->str()) + SectionRows(described);

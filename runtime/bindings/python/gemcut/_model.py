@@ -69,6 +69,8 @@ class Model(Handle):
         """
         check_keywords("chat()", fields, CHAT_FIELDS)
         schema_class = take_schema_class(fields)
+        if isinstance(messages, dict):
+            raise TypeError("a conversation is one message; give a list of messages, or to batch() a list of those")
         given: Any = messages if isinstance(messages, str | Medium) else list(messages)
         is_content = not isinstance(given, list) or (given and all(isinstance(item, str | Medium) for item in given))
         listed, attachments = detach_media([{"role": "user", "content": given}] if is_content else given)
@@ -100,6 +102,10 @@ class Model(Handle):
 
     def complete(self, prompt: str | Ids, **fields: Any) -> Completion:
         """Continues a text or some ids, with no chat template. `fields` are those of the server's /v1/completions."""
+        if "stream" in fields:
+            raise TypeError("complete() does not stream; leave out `stream`, or use chat()")
+        if not isinstance(prompt, str) and any(isinstance(item, str) for item in prompt):
+            raise TypeError("prompt is a list of texts; call complete() once for each")
         check_keywords("complete()", fields, CHAT_FIELDS - {"n", "stream", "stream_options"})
         take_schema_class(fields)
         answer = self._post("/completions", fields | {"prompt": prompt if isinstance(prompt, str) else as_ids(prompt)})
@@ -114,6 +120,8 @@ class Model(Handle):
         The two are tokenized as one, and a token that has some of each is scored. With no context and no BOS token,
         the first token has nothing to follow, and is left out.
         """
+        if not isinstance(text, str):
+            raise TypeError(f"text is a {type(text).__name__}; give score() one string")
         ids, before = self.tokenize(context + text), self.tokenize(context)
         first = next((i for i, pair in enumerate(zip(ids, before, strict=False)) if pair[0] != pair[1]), len(before))
         if len(ids) <= max(first, 1):

@@ -104,6 +104,8 @@ class Reply(Handle):
     @property
     def parsed(self) -> Any:
         """The text as an instance of the Pydantic class that was its schema, or else as JSON."""
+        if not self.text.lstrip().startswith(tuple('{["-0123456789tfn')):
+            raise ValueError("the reply is not JSON; give chat() a json_schema")
         if self.finish_reason == "length":
             raise ValueError("the reply was cut before its JSON ended; raise max_tokens, or bound the schema")
         return self._schema_class.model_validate_json(self.text) if self._schema_class else json.loads(self.text)
