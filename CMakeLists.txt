@@ -123,7 +123,7 @@ set_source_files_properties(${bundle} PROPERTIES
 # runtime_kv. tools/scripts/check_includes.py has the rules for which may use which.
 
 # Programs link the libraries by group. Any folder that these patterns leave out is in the group `core`.
-set(compiler_folders "ir/dialect|frontend/builder|models$|passes$|backends|tools/(driver|debug/verify|quantize|gemcut-|bench/.*formats)")
+set(compiler_folders "ir/dialect|frontend/builder|models$|passes$|backends|tools/(driver|debug/(values|verify)|quantize|gemcut-|bench/.*formats)")
 set(serving_folders "runtime/(sampling|speculative|scheduler|service|text/(chat|jinja|json|grammar|toolcalls|reply))")
 string(APPEND serving_folders "|frontend/hub|tools/(server|cache)")
 set(embedding_folders "runtime/(built_in|capi)")  # These need the bundle, which gemcut-compile writes.
@@ -131,7 +131,7 @@ set(embedding_folders "runtime/(built_in|capi)")  # These need the bundle, which
 # Code that only builds IR spends its time inside MLIR's library, so the compiler is built unoptimised, which is quicker.
 # These folders differ from their group.
 set(O3_folders "ir/encodings|backends/(cpu/panels|gpu/planes)|tools/quantize/maths")  # Every weight passes through their loops.
-set(O2_folders "backends/(weights|reference/maths)")
+set(O2_folders "backends/(weights|reference/maths)|tools/debug/values/maths")
 set(O0_folders "tools/debug/(inspect|profile)")  # Optimising their JSON would take longer than it ever runs.
 
 # A file named *_windows.cc is for Windows alone, and one named *_posix.cc is for the other systems. So are their tests.

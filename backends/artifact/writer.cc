@@ -214,6 +214,9 @@ absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents
   if (!contents.tokenizer.empty()) {
     ASSIGN_OR_RETURN(manifest.tokenizer, writer.Write(AsBytes(contents.tokenizer)));
   }
+  if (!contents.edited_graph.empty()) {
+    ASSIGN_OR_RETURN(manifest.edited_graph, writer.Write(AsBytes(contents.edited_graph)));
+  }
   writer.Begin();
   const std::vector<PlacedWeight> placed = PlaceWeights(programs);
   RETURN_IF_ERROR(manifest.random_weights ? WritePatterns(programs, contents, writer)
@@ -233,6 +236,7 @@ absl::Status WriteArtifact(std::vector<Program> programs, const ArtifactContents
 absl::Status WriteManifestAlone(std::vector<Program> programs, const ArtifactContents& contents, AtomicFile& file) {
   schema::ManifestT manifest = StartManifest(contents);
   manifest.weights = std::make_unique<schema::Section>();
+  if (!contents.edited_graph.empty()) manifest.edited_graph = std::make_unique<schema::Section>();
   for (Program& program : programs) program.target.image = std::make_unique<schema::Section>();
   RETURN_IF_ERROR(file.WriteAt(0, AsBytes(FinishManifest(manifest, programs))));
   return file.Commit();

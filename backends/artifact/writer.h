@@ -32,6 +32,7 @@ struct ArtifactContents {
   std::vector<CompiledTower> towers = {};
   std::string why_no_towers = {};
   std::optional<schema::AdapterSlotsT> adapter_slots = {};
+  std::string edited_graph = {};  // Empty unless it was compiled from one.
 };
 
 // The kernels that the programs' repackings name, for one architecture.

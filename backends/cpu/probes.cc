@@ -45,11 +45,11 @@ void EmitChains(kernel::Type type, Val item, Val scratch, int64_t products_per_s
   for (int i = 0; i < kChains; ++i)
     chains[i] = Convert(type, kernel::Broadcast(kernel::Int(32, mlir::cast<mlir::VectorType>(type).getNumElements()),
                                                 Convert(kernel::Int(32), item + i)));
-  chains =
-      kernel::Fold(0, probes::kProducts / kProbeItems / kChains / products_per_step, 1, chains, [&](Val, Vals sums) {
-        for (Val& sum : sums) sum = step(sum);
-        return sums;
-      });
+  chains = kernel::Fold("round", 0, probes::kProducts / kProbeItems / kChains / products_per_step, 1, chains,
+                        [&](Val, Vals sums) {
+                          for (Val& sum : sums) sum = step(sum);
+                          return sums;
+                        });
   for (int i = 0; i < kChains; ++i) Store(scratch + i * kCacheLineBytes, chains[i]);
 }
 
@@ -57,17 +57,17 @@ void EmitStreams(const Target& target, Val buffer, Val item, Val scratch, bool f
   constexpr int64_t kStreamBytes = probes::kBytes / kProbeItems / kStreams;
   const kernel::Type type = kernel::Int(32, target.lanes);
   const Val start = buffer + item * (kStreams * kStreamBytes);
-  const Vals seen =
-      kernel::Fold(0, kStreamBytes, kCacheLineBytes, {kernel::Broadcast(type, 1)}, [&](Val offset, Vals bits) {
-        for (int stream = 0; stream < kStreams; ++stream) {
-          const Val line = start + offset + stream * kStreamBytes;
-          if (fills) Store(line, bits[0]);
-          if (!fills) Prefetch(line + kAheadBytes);
-          for (int at = 0; at < kCacheLineBytes && !fills; at += 4 * target.lanes)
-            bits[0] = bits[0] | Load(type, line + at);
-        }
-        return bits;
-      });
+  const Vals seen = kernel::Fold("offset", 0, kStreamBytes, kCacheLineBytes, {kernel::Broadcast(type, 1)},
+                                 [&](Val offset, Vals bits) {
+                                   for (int stream = 0; stream < kStreams; ++stream) {
+                                     const Val line = start + offset + stream * kStreamBytes;
+                                     if (fills) Store(line, bits[0]);
+                                     if (!fills) Prefetch(line + kAheadBytes);
+                                     for (int at = 0; at < kCacheLineBytes && !fills; at += 4 * target.lanes)
+                                       bits[0] = bits[0] | Load(type, line + at);
+                                   }
+                                   return bits;
+                                 });
   Store(scratch, seen[0]);
 }
 

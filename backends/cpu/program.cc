@@ -33,13 +33,16 @@ void EmitKernel(mlir::ModuleOp code, llvm::StringRef name, llvm::function_ref<vo
   auto function = mlir::func::FuncOp::create(builder, code.getLoc(), "kernel." + name.str(), type);
   mlir::Block* body = function.addEntryBlock();
   const kernel::EmitInto function_scope(body);
+  for (const auto [argument, known_as] :
+       llvm::zip(body->getArguments(), std::array{"bindings", "step", "work_item", "scratch"}))
+    kernel::Named(known_as, Val(argument));
   emit(body->getArguments());
   builder.setInsertionPointToEnd(body);
   mlir::func::ReturnOp::create(builder, code.getLoc());
 }
 
 absl::Status AddImage(mlir::MLIRContext& context, const Target& target, const Dump& dump, Program& program,
-                      llvm::function_ref<void(mlir::ModuleOp code)> emit) {
+                      llvm::function_ref<void(mlir::ModuleOp code)> emit, const kernel::Headers& headers) {
   program.target.name = target.name;
   program.target.architecture = target.architecture;
   program.target.features = target.features;
@@ -52,7 +55,7 @@ absl::Status AddImage(mlir::MLIRContext& context, const Target& target, const Du
   mlir::PassManager manager(&context);
   manager.addPass(mlir::createCSEPass());
   if (mlir::failed(manager.run(*code))) return absl::InternalError("a generated kernel is invalid; please report it");
-  RETURN_IF_ERROR(dump("kernels.mlir", [&](llvm::raw_ostream& out) { code.get().print(out); }));
+  RETURN_IF_ERROR(dump("kernels.mlir", [&](llvm::raw_ostream& out) { kernel::PrintCode(*code, headers, out); }));
   RETURN_IF_ERROR(CheckInterrupt());
 
   ASSIGN_OR_RETURN(const std::string object, CompileObject(*code, target, dump));
@@ -65,16 +68,21 @@ absl::Status AddImage(mlir::MLIRContext& context, const Target& target, const Du
 }
 
 absl::Status AddKernels(mlir::ModuleOp module, const Target& target, const Dump& dump, Program& program) {
-  return AddImage(*module.getContext(), target, dump, program, [&](mlir::ModuleOp code) {
+  kernel::Headers headers;
+  const auto emit = [&](mlir::ModuleOp code) {
     for (auto graph : module.getOps<mlir::func::FuncOp>()) {
       if (!graph.isPrivate() || ir::IsOnGpu(graph)) continue;
       EmitKernel(code, graph.getName(), [&](mlir::ValueRange arguments) {
         Frame frame(target, graph, arguments);
         const Grid grid = EmitBody(frame);
         program.AddKernel(graph.getName(), grid).scratch_bytes = frame.scratch_bytes();
+        headers["kernel." + graph.getName().str()] = {
+            graph, Cat(target.name, "; lanes: ", target.lanes, "; rows in a block: ", grid.rows_per_item,
+                       "; work items for each: ", grid.items_per_block, "; bytes of scratch: ", frame.scratch_bytes())};
       });
     }
-  });
+  };
+  return AddImage(*module.getContext(), target, dump, program, emit, headers);
 }
 
 }  // namespace gemcut::cpu

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/simd/target.h"
 #include "backends/kernel/dump.h"
+#include "backends/kernel/listing.h"
 #include "backends/kernel/program.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -18,6 +19,6 @@ absl::Status AddProbes(mlir::MLIRContext& context, const Target& target, Program
 // program.
 void EmitKernel(mlir::ModuleOp code, llvm::StringRef name, llvm::function_ref<void(mlir::ValueRange arguments)> emit);
 absl::Status AddImage(mlir::MLIRContext& context, const Target& target, const Dump& dump, Program& program,
-                      llvm::function_ref<void(mlir::ModuleOp code)> emit);
+                      llvm::function_ref<void(mlir::ModuleOp code)> emit, const kernel::Headers& headers = {});
 
 }  // namespace gemcut::cpu

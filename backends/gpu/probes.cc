@@ -25,7 +25,7 @@ Launch MultiplyInChains(Workgroup& workgroup, int products_per_step, llvm::funct
   Vals chains(kSideBySide);
   for (int i = 0; i < kSideBySide; ++i) chains[i] = AsBits(ToFloat(workgroup.thread() + (i + 1)));
   const int64_t rounds = kMultiplying.work / workgroup.threads() / kSideBySide / kStepsPerRound / products_per_step;
-  Keep(workgroup, 0, Fold(0, rounds, 1, chains, [&](Val, Vals words) {
+  Keep(workgroup, 0, Fold("round", 0, rounds, 1, chains, [&](Val, Vals words) {
          for (int i = 0; i < kSideBySide * kStepsPerRound; ++i) words[i % kSideBySide] = step(words[i % kSideBySide]);
          return words;
        }));
@@ -35,7 +35,7 @@ Launch MultiplyInChains(Workgroup& workgroup, int products_per_step, llvm::funct
 }  // namespace
 
 Launch EmitFillProbe(Workgroup& workgroup) {
-  For(workgroup.thread(), kQuadsPerItem, workgroup.threads(), [&](Val quad) {
+  For("quad", workgroup.thread(), kQuadsPerItem, workgroup.threads(), [&](Val quad) {
     workgroup.Buffer(0).Store(workgroup.item() * kQuadsPerItem + quad, Vals(4, quad * 0x1F123BB5));
   });
   return {.items = kStreamingItems, .work = kQuadsPerItem};
@@ -43,7 +43,7 @@ Launch EmitFillProbe(Workgroup& workgroup) {
 
 Launch EmitReadProbe(Workgroup& workgroup) {
   Keep(workgroup, 1,
-       Fold(workgroup.thread(), kQuadsPerItem, workgroup.threads(), Vals(4, I32(0)), [&](Val quad, Vals sums) {
+       Fold("quad", workgroup.thread(), kQuadsPerItem, workgroup.threads(), Vals(4, I32(0)), [&](Val quad, Vals sums) {
          const Vals words = workgroup.Buffer(0).Words(4, workgroup.item() * kQuadsPerItem + quad);
          for (int i = 0; i < 4; ++i) sums[i] = sums[i] + words[i];
          return sums;
@@ -72,7 +72,7 @@ Launch EmitMatrixProbe(Workgroup& workgroup) {
   const int result_items = matrices.m * matrices.n / 4;
   const Memory operands = workgroup.Shared("factors", operand_items, 4);
   const Memory results = workgroup.Shared("results", subgroups * result_items, 4);
-  For(workgroup.thread(), operand_items, workgroup.threads(), [&](Val item) {
+  For("item", workgroup.thread(), operand_items, workgroup.threads(), [&](Val item) {
     operands.Store(item,
                    PackOperands(workgroup, matrices.operands, Vals(128 / matrices.bits(), 1 / ToFloat(item + 1))));
   });
@@ -81,7 +81,7 @@ Launch EmitMatrixProbe(Workgroup& workgroup) {
   Vals left(kSideBySide);
   for (int i = 0; i < kSideBySide; ++i) left[i] = matrices.LoadLeft({operands, I32(i * matrices.m * stride), stride});
   const int64_t rounds = kMultiplying.work / subgroups / kSideBySide / (matrices.m * matrices.n * matrices.k);
-  const Vals sums = Fold(0, rounds, 1, Vals(kSideBySide, matrices.Zeros()), [&](Val, Vals carried) {
+  const Vals sums = Fold("round", 0, rounds, 1, Vals(kSideBySide, matrices.Zeros()), [&](Val, Vals carried) {
     for (int i = 0; i < kSideBySide; ++i) carried[i] = CoopMatrices::MultiplyAdd(left[i], right, carried[i]);
     return carried;
   });

@@ -6,6 +6,7 @@
 #include "backends/gpu/rowwise/row_values.h"
 #include "backends/gpu/rowwise/top_k_kernels.h"
 #include "backends/gpu/simt/alignment.h"
+#include "backends/kernel/listing.h"
 #include "backends/kernel/probes.h"
 #include "ir/dialect/parallelism.h"
 #include "mlir/Pass/PassManager.h"
@@ -45,8 +46,14 @@ struct Launches {
 // autotuning takes its candidates only from a GPU's best tier.
 class Variants {
  public:
-  Variants(mlir::ModuleOp code, const Tiers& tiers, Program& program, llvm::StringRef name, bool is_wanted)
-      : code_(code), tiers_(tiers), program_(program), kernel_(program.AddKernel(name)), is_wanted_(is_wanted) {}
+  Variants(mlir::ModuleOp code, kernel::Headers& headers, const Tiers& tiers, Program& program, llvm::StringRef name,
+           bool is_wanted)
+      : code_(code),
+        headers_(headers),
+        tiers_(tiers),
+        program_(program),
+        kernel_(program.AddKernel(name)),
+        is_wanted_(is_wanted) {}
 
   void AddFor(mlir::func::FuncOp graph) {
     graph_ = graph;
@@ -99,6 +106,9 @@ class Variants {
     Frame frame(code_, name, tier, graph_);
     const Launch launch = emit(frame);
     Append(program_.target.shaders) = frame.Describe();
+    headers_[name] = {graph_, Cat(form, " for ", tier.name, "; rows in a block: ", launch.rows_per_item,
+                                  "; workgroups for each: ", launch.items, "; threads: ", tier.threads,
+                                  "; bytes of shared memory: ", program_.target.shaders.back()->shared_bytes)};
     const auto shader = static_cast<uint32_t>(program_.target.shaders.size() - 1);
     return emitted_[name] = {shader, launch, frame.scratch(), frame.has_barrier()};
   }
@@ -253,6 +263,7 @@ class Variants {
   }
 
   mlir::ModuleOp code_;
+  kernel::Headers& headers_;
   const Tiers& tiers_;
   Program& program_;
   schema::KernelT& kernel_;
@@ -262,19 +273,22 @@ class Variants {
 };
 
 // Translates and stores `code`, which has a gpu.module for each of the target's shaders, in order.
-absl::Status AddShaders(mlir::ModuleOp code, const Language& language, const Dump& dump, Program& program) {
+absl::Status AddShaders(mlir::ModuleOp code, const kernel::Headers& headers, const Language& language, const Dump& dump,
+                        Program& program) {
   mlir::PassManager manager(code.getContext());
   manager.addPass(mlir::createCSEPass());
   if (mlir::failed(manager.run(code))) return absl::InternalError("a generated shader is invalid; please report it");
-  RETURN_IF_ERROR(dump("shaders.mlir", [&](llvm::raw_ostream& out) { code.print(out); }));
+  RETURN_IF_ERROR(dump("shaders.mlir", [&](llvm::raw_ostream& out) { kernel::PrintCode(code, headers, out); }));
 
   llvm::StringMap<uint64_t> offsets;  // Equal shaders are stored once.
   for (const auto& [kernel, shader] : llvm::zip_equal(*code.getBody(), program.target.shaders)) {
     RETURN_IF_ERROR(CheckInterrupt());
     if (shader->matrices != nullptr) RETURN_IF_ERROR(CheckMatrixAlignment(&kernel));
-    ASSIGN_OR_RETURN(const std::string bytes, language.translate(&kernel, *shader));
+    ASSIGN_OR_RETURN(const Translation translation, language.translate(&kernel, *shader));
+    const std::string& bytes = translation.code;
     const std::string file = Cat(language.folder, "/", shader->name, language.extension);
-    RETURN_IF_ERROR(dump(file, [&](llvm::raw_ostream& out) { out << bytes; }));
+    RETURN_IF_ERROR(
+        dump(file, [&](llvm::raw_ostream& out) { out << translation.listing(headers.at(shader->name).Text()); }));
     const auto [known, is_new] = offsets.try_emplace(bytes, program.shader_code.size());
     if (is_new) program.shader_code += bytes;
     shader->offset = known->second;
@@ -299,29 +313,31 @@ absl::Status AddKernels(mlir::ModuleOp module, const Tiers& tiers, const Languag
                         Program& program) {
   LoadDialects(*module.getContext());
   const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(module.getContext()));
+  kernel::Headers headers;
   for (auto function : module.getOps<mlir::func::FuncOp>()) {
     if (ir::IsOnGpu(function)) {
-      Variants(*code, tiers, program, function.getName(), ir::IsWanted(function.getResultTypes().front()))
+      Variants(*code, headers, tiers, program, function.getName(), ir::IsWanted(function.getResultTypes().front()))
           .AddFor(function);
     }
     const int64_t vocabulary = function.isPublic() ? TopKVocabulary(function) : 0;
     if (vocabulary == 0 || program.kernels.contains(TopKKernelName(vocabulary))) continue;
-    Variants(*code, tiers, program, TopKKernelName(vocabulary), /*is_wanted=*/true).AddForTopK(vocabulary);
+    Variants(*code, headers, tiers, program, TopKKernelName(vocabulary), /*is_wanted=*/true).AddForTopK(vocabulary);
   }
-  return AddShaders(*code, language, dump, program);
+  return AddShaders(*code, headers, language, dump, program);
 }
 
 absl::Status AddProbes(mlir::MLIRContext& context, const Tiers& tiers, const Language& language, Program& program) {
   LoadDialects(context);
   const mlir::OwningOpRef<mlir::ModuleOp> code = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
+  kernel::Headers headers;
   for (const auto& [name, emit] : {std::pair(probes::kFill, &EmitFillProbe),
                                    {probes::kRead, EmitReadProbe},
                                    {probes::kFloats, EmitFloatProbe},
                                    {probes::kIntegers, EmitIntegerProbe},
                                    {probes::kMatrices, EmitMatrixProbe}}) {
-    Variants(*code, tiers, program, name, /*is_wanted=*/false).AddForProbe(emit, emit == EmitMatrixProbe);
+    Variants(*code, headers, tiers, program, name, /*is_wanted=*/false).AddForProbe(emit, emit == EmitMatrixProbe);
   }
-  return AddShaders(*code, language, NoDump, program);
+  return AddShaders(*code, headers, language, NoDump, program);
 }
 
 }  // namespace gemcut::gpu

@@ -20,11 +20,16 @@ struct Tiers {
   std::vector<Tier> matrices;  // For linears and attention of many rows, which prefer these.
 };
 
+struct Translation {
+  std::string code;  // What the artifact stores. It has no names, so that more shaders are equal.
+  std::function<std::string(const std::string& header)> listing;  // The same for a dump, with the header and names.
+};
+
 // The language in which one API takes its shaders.
 struct Language {
   std::string folder, extension;  // These name its dumps.
   // `kernel` is a gpu.module from Workgroup, and may be left empty.
-  absl::StatusOr<std::string> (*translate)(mlir::Operation* kernel, const schema::ShaderT& shader);
+  absl::StatusOr<Translation> (*translate)(mlir::Operation* kernel, const schema::ShaderT& shader);
 };
 
 // Adds the module's kernels that are on a GPU, with the code of their shaders.

@@ -106,6 +106,12 @@ int Val::lanes() const {
   return vector ? static_cast<int>(vector.getNumElements()) : 0;
 }
 
+Val Named(std::string_view name, Val x) {
+  if (!name.empty() && !x.value().getDefiningOp<arith::ConstantOp>())
+    x.value().setLoc(mlir::NameLoc::get(builder->getStringAttr(name)));
+  return x;
+}
+
 Val Broadcast(Type type, Val scalar) {
   if (scalar.type() == type) return scalar;
   if (const mlir::Attribute number = AsNumber(scalar)) return Constant(type, number);
@@ -203,19 +209,20 @@ Val InOrder(Val x, std::string_view constraint) {
                                        mlir::LLVM::tailcallkind::TailCallKind::None, nullptr, nullptr);
 }
 
-Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body) {
+Vals Fold(std::string_view name, Val begin, Val end, Val step, const Vals& initial,
+          llvm::function_ref<Vals(Val i, Vals carried)> body) {
   MakeAlike(begin, end);
   MakeAlike(begin, step);
   MakeAlike(begin, end);
   const auto emit_body = [&](mlir::OpBuilder&, mlir::Location, mlir::Value i, mlir::ValueRange carried) {
-    Create<mlir::scf::YieldOp>(Unwrap(body(Val(i), Wrap(carried))));
+    Create<mlir::scf::YieldOp>(Unwrap(body(Named(name, Val(i)), Wrap(carried))));
   };
   return Wrap(
       Create<mlir::scf::ForOp>(begin.value(), end.value(), step.value(), Unwrap(initial), emit_body).getResults());
 }
 
-void For(Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body) {
-  Fold(begin, end, step, {}, [&](Val i, Vals none) {
+void For(std::string_view name, Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body) {
+  Fold(name, begin, end, step, {}, [&](Val i, Vals none) {
     body(i);
     return none;
   });

@@ -65,6 +65,9 @@ class Val {
 
 using Vals = std::vector<Val>;
 
+// Gives `x` the name that it has in dumps, unless it is a constant, and returns it.
+Val Named(std::string_view name, Val x);
+
 // A number, or a scalar of the right element type, as a value of `type`.
 Val Broadcast(Type type, Val scalar);
 
@@ -119,9 +122,10 @@ Val Intrinsic(std::string_view name, Type result, const Vals& arguments);
 Val InOrder(Val x, std::string_view constraint);
 
 // for (i = begin; i < end; i += step), over the type of the bounds, which is i64 if they are all numbers. Fold also
-// carries values from each iteration to the next, and returns the final ones.
-void For(Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body);
-Vals Fold(Val begin, Val end, Val step, const Vals& initial, llvm::function_ref<Vals(Val i, Vals carried)> body);
+// carries values from each iteration to the next, and returns the final ones. `name` is that of `i` in dumps.
+void For(std::string_view name, Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body);
+Vals Fold(std::string_view name, Val begin, Val end, Val step, const Vals& initial,
+          llvm::function_ref<Vals(Val i, Vals carried)> body);
 void If(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
 // The values that `then` computes if the condition holds, and otherwise those that `otherwise` has or computes.
 Vals IfElse(Val condition, llvm::function_ref<Vals()> then, const Vals& otherwise);

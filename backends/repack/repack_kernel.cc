@@ -143,7 +143,7 @@ class PanelWriter {
     for (const Plane& next : llvm::drop_begin(numbers)) Store(Start(next) + -32, kernel::Broadcast(Int(32, 8), 0));
 
     const int64_t whole = to_.columns / span_;
-    kernel::For(0, whole, 1, [&](Val span) { WriteSpan(span, span_); });
+    kernel::For("span", 0, whole, 1, [&](Val span) { WriteSpan(span, span_); });
     if (const int rest = static_cast<int>(to_.columns % span_); rest != 0) WriteSpan(whole, rest);
     Store(Start(to_.exponents), Convert(Int(32, kRows), Load(Int(8, kRows), exponents)));
   }
@@ -234,7 +234,7 @@ void EmitRepackKernel(ir::MatrixType stored, mlir::ValueRange arguments) {
   const Val matrix = binding(RepackBindings::kStored);
   const Val out = binding(RepackBindings::kItem);
   const int64_t expert_rows = RoundUp(stored.getRows(), kRowsPerUnit);
-  kernel::For(0, kItemRows / kRows, 1, [&](Val panel) {
+  kernel::For("panel", 0, kItemRows / kRows, 1, [&](Val panel) {
     const Val row = Val(arguments[2]) * kItemRows + panel * kRows;
     const PanelWriter writer(stored, StoredRows(stored, matrix, row / expert_rows, row % expert_rows),
                              out + panel * (4 * gpu::LayoutOf(stored).panel_words));

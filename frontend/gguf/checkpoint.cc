@@ -135,4 +135,31 @@ absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const fs::path& path, Families fam
   return checkpoint;
 }
 
+absl::StatusOr<Checkpoint> OpenGgufTensors(const fs::path& path) {
+  ASSIGN_OR_RETURN(const auto parts, OpenGgufParts(path));
+  RETURN_IF_ERROR(CheckIsModel(*parts[0]));
+  Checkpoint checkpoint = {.path = parts[0]->path(), .name = GgufModelName(path), .gguf = parts[0]};
+  const Settings metadata = MetadataOf(*checkpoint.gguf);
+  checkpoint.config.family = metadata.Text("general.architecture").value_or("unknown");
+  const Settings model = metadata.Under(checkpoint.config.family);
+  checkpoint.config.hidden_size = model.RequiredInteger("embedding_length", 1, kMaxWidth);
+  checkpoint.config.context_length = model.RequiredInteger("context_length", 1, kMaxContext);
+  RETURN_IF_ERROR(metadata.status());
+  ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(metadata, {}, kMaxVocabulary));
+  std::vector<Bytes> descriptions;
+  for (const auto& part : parts) {
+    std::vector<TensorRecord> records;
+    for (const GgufTensor& entry : part->tensors()) {
+      if (auto record = ReadGgufRecord(part->path(), entry); record.ok()) records.push_back(*std::move(record));
+    }
+    RETURN_IF_ERROR(LocateTensors(part->path(), part->file()->bytes(), records));
+    for (const TensorRecord& record : records)
+      RETURN_IF_ERROR(AddTensor(path, record.tensor.source_name, record.tensor, checkpoint));
+    checkpoint.files.push_back(part->file());
+    descriptions.push_back(part->header());
+  }
+  checkpoint.fingerprint = Fingerprint(descriptions, checkpoint);
+  return checkpoint;
+}
+
 }  // namespace gemcut

@@ -12,6 +12,9 @@ namespace gemcut {
 absl::StatusOr<Checkpoint> OpenGgufCheckpoint(const std::filesystem::path& path, Families families,
                                               WeightValues values);
 
+// As OpenTensors describes.
+absl::StatusOr<Checkpoint> OpenGgufTensors(const std::filesystem::path& path);
+
 // These three read none of the tensors' bytes. The first takes the part that has the metadata.
 absl::StatusOr<const Family*> CheckGgufHeader(const GgufFile& file, Families families);
 absl::StatusOr<std::vector<TensorRecord>> ReadGgufRecords(const GgufFile& part, const Family& family);

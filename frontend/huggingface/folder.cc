@@ -116,4 +116,24 @@ absl::StatusOr<Checkpoint> OpenHfFolder(const fs::path& folder, Families familie
   return checkpoint;
 }
 
+absl::StatusOr<Checkpoint> OpenHfTensors(const fs::path& folder) {
+  ASSIGN_OR_RETURN(const std::vector<fs::path> shards, FindWeights(folder));
+  ASSIGN_OR_RETURN(const Settings file, ReadFolderConfig(folder));
+  const Settings text = file.Has("text_config") ? file.Under("text_config") : file;
+  Checkpoint checkpoint = {.path = folder, .name = FolderName(folder)};
+  checkpoint.config.family = file.Text("model_type").value_or("unknown");
+  checkpoint.config.hidden_size = text.RequiredInteger("hidden_size", 1, kMaxWidth);
+  checkpoint.config.context_length = text.RequiredInteger("max_position_embeddings", 1, kMaxContext);
+  const std::vector<int64_t> eos_ids = (file.Has("eos_token_id") ? file : text).Integers("eos_token_id");
+  RETURN_IF_ERROR(file.status());
+  ASSIGN_OR_RETURN(checkpoint.generation, ReadHfGeneration(folder / "generation_config.json", eos_ids, kMaxVocabulary));
+  ASSIGN_OR_RETURN(const std::vector<TensorRecord> records, OpenShards(shards, checkpoint));
+  for (const TensorRecord& record : records) {
+    if (record.tensor.encoding != nullptr)
+      RETURN_IF_ERROR(AddTensor(folder, record.tensor.source_name, record.tensor, checkpoint));
+  }
+  checkpoint.fingerprint = FingerprintFolder(file.path(), {}, checkpoint);
+  return checkpoint;
+}
+
 }  // namespace gemcut

@@ -14,4 +14,7 @@ absl::StatusOr<Settings> ReadFolderConfig(const std::filesystem::path& folder);
 
 absl::StatusOr<Checkpoint> OpenHfFolder(const std::filesystem::path& folder, Families families, WeightValues values);
 
+// As OpenTensors describes.
+absl::StatusOr<Checkpoint> OpenHfTensors(const std::filesystem::path& folder);
+
 }  // namespace gemcut

@@ -16,6 +16,13 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, Fam
   return folder ? OpenHfFolder(*folder, families, values) : OpenGgufCheckpoint(place, families, values);
 }
 
+absl::StatusOr<Checkpoint> OpenTensors(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const std::filesystem::path place, ResolveCheckpoint(path));
+  RETURN_IF_ERROR(CheckNoAdapter(place));
+  const std::optional<std::filesystem::path> folder = HfFolderOf(place);
+  return folder ? OpenHfTensors(*folder) : OpenGgufTensors(place);
+}
+
 absl::Status AttachAssistant(const std::filesystem::path& path, Families families, Checkpoint& target) {
   ASSIGN_OR_RETURN(Checkpoint assistant, OpenCheckpoint(path, families));
   if (!assistant.config.draft) {

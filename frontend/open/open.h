@@ -11,6 +11,10 @@ namespace gemcut {
 absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, Families families,
                                           WeightValues values = WeightValues::kStored);
 
+// Opens a checkpoint of any type, with no family. Its tensors have their names in the files, and its config has only
+// the type, the width and the context.
+absl::StatusOr<Checkpoint> OpenTensors(const std::filesystem::path& path);
+
 // Opens the assistant at `path`, checks that it suits `target`, and adds its tensors to the target's.
 absl::Status AttachAssistant(const std::filesystem::path& path, Families families, Checkpoint& target);
 

@@ -14,6 +14,9 @@ inline constexpr std::string_view kQuantizeAttr = "gemcut.quantize";  // The mix
 // Identifies the text behind the weights that are `from "calibration"`, if there are any.
 inline constexpr std::string_view kCalibrationAttr = "gemcut.calibration";
 
+// Marks a module that is no longer as gemcut made it.
+inline constexpr std::string_view kEditedAttr = "gemcut.edited";
+
 // On a module for a GPU: a dictionary. It is empty if the GPU runs everything. Otherwise it counts the leading layers
 // that are offloaded to the GPU, and those whose experts are offloaded too.
 inline constexpr std::string_view kGpuAttr = "gemcut.gpu";

@@ -199,6 +199,7 @@ absl::Status Artifact::Load() {
 
   RETURN_IF_ERROR(CheckBounds(*manifest.weights(), "weights"));
   if (manifest.tokenizer() != nullptr) RETURN_IF_ERROR(Copy(*manifest.tokenizer(), "tokenizer"));
+  if (manifest.edited_graph() != nullptr) RETURN_IF_ERROR(Copy(*manifest.edited_graph(), "graph"));
   for (const schema::Repacker* repacker : OrEmpty(manifest.repackers())) {
     RETURN_IF_ERROR(Copy(*repacker->image(), "kernels"));
   }

@@ -118,7 +118,7 @@ void PageStore::Work() {
 }
 
 absl::Status PageStore::WriteNow(const Pending& pending) {
-  const auto size = static_cast<int64_t>(sizeof(PageHeader) + pending.page.size());
+  const int64_t size = int64_t{sizeof(PageHeader)} + std::ssize(pending.page);
   if (size > limit_) return Invalid("a page of ", size, " bytes is over the cache's limit; raise it");
   if (counted_ + written_ + size > limit_ || written_ > limit_ / kRecountShare) Shrink(size + limit_ / kRecountShare);
   const fs::path path = PathOf(pending.name);

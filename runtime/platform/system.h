@@ -21,6 +21,9 @@ int64_t ProcessId();
 // Makes threads share the heap's arenas, each of which takes 64 MB of address space from glibc.
 void ShareHeapArenas();
 
+// Gives the heap's free pages back to the system, which glibc does only for those at its end.
+void ReturnFreeMemory();
+
 // Whether this 64-bit Arm processor has "dotprod" or "i8mm".
 bool HasArmFeature(std::string_view feature);
 

@@ -37,6 +37,8 @@ int64_t ProcessId() { return getpid(); }
 
 void ShareHeapArenas() { mallopt(M_ARENA_MAX, 1); }
 
+void ReturnFreeMemory() { malloc_trim(0); }
+
 #if defined(__aarch64__)
 bool HasArmFeature(std::string_view feature) {
   if (feature == "dotprod") return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;

@@ -58,6 +58,8 @@ int64_t ProcessId() { return getpid(); }
 
 void ShareHeapArenas() {}
 
+void ReturnFreeMemory() {}
+
 bool HasArmFeature(std::string_view feature) {
   if (feature == "dotprod") return SystemNumber("hw.optional.arm.FEAT_DotProd") != 0;
   return feature == "i8mm" && SystemNumber("hw.optional.arm.FEAT_I8MM") != 0;

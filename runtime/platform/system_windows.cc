@@ -60,4 +60,6 @@ int64_t ProcessId() { return GetCurrentProcessId(); }
 
 void ShareHeapArenas() {}
 
+void ReturnFreeMemory() {}
+
 }  // namespace gemcut

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "runtime/platform/system.h"
 
 namespace gemcut::service {
 namespace {
@@ -245,6 +246,7 @@ void ModelPool::Unload(Entry& entry, Lock& lock) {
   if (model->completions) AddCounts(model->completions->scheduler().stats(), SchedulerOf(past_));
   lock.unlock();
   model.reset();
+  ReturnFreeMemory();
   lock.lock();
 }
 

@@ -48,8 +48,16 @@ def test_a_shaders_window_that_is_off_by_one(on, scratch):
     checkpoint = FOLDER / "gemma2"
     flags = (lambda _, line: line.replace("window 8", "window 7"), "--device", "vulkan")
     artifact = with_edit(gemcut, checkpoint, scratch / "a.gemcut", *flags)
-    fault = fault_in(gemcut, artifact, "--source", checkpoint, "--decode", 0)
+    fault = fault_in(gemcut, artifact, "--source", checkpoint, "--unedited", "--decode", 0)
     assert (fault["op"], fault["layer"], fault["position"]) == ("attention", 0, 7)
+
+
+@pytest.mark.parametrize(("planted", "kind"), [("lost_barrier=5", "barrier"), ("no_shader_barrier", "kernel")])
+def test_a_missing_barrier(on, compiled, planted, kind):
+    artifact = compiled(MISTRAL, "--device", "metal", "--profile", "default")
+    fault = fault_in(on("metal", f"plant_{planted}").gemcut, artifact, "--source", MISTRAL, "--ids", 2, "--decode", 0)
+    assert fault["kind"] == kind
+    assert kind == "kernel" or "%cache1" in fault["cause"]  # The fifth barrier is in layer 0, after its cache's write.
 
 
 def test_a_driver_that_drops_its_work(on, for_vulkan):

@@ -77,7 +77,9 @@ def test_an_adapters_folder_is_a_model_and_one_of_no_higher_rank_needs_no_compil
     flags = ["--ids", ",".join(map(str, TinyModel("gemma3").ids)), "--last", 24, "-o", scratch / "out.npy", *FLAGS]
     assert "compiling" in gemcut("logits", first.save(scratch / "first"), *flags).stderr
     assert_close(np.load(scratch / "out.npy"), first.results, TOLERANCE)
-    assert "compiling" not in gemcut("logits", FOLDER / "gemma3", "--lora", second.save(scratch / "second"), *flags).stderr
+    assert (
+        "compiling" not in gemcut("logits", FOLDER / "gemma3", "--lora", second.save(scratch / "second"), *flags).stderr
+    )
     assert deviations(np.load(scratch / "out.npy"), first.results).min() > 20 * TOLERANCE
     assert "its base cannot be opened" in gemcut.error("logits", ADAPTERS / "gemma3", *flags)
 

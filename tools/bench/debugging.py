@@ -61,7 +61,7 @@ def main() -> None:
         seconds, report = verify(gemcut, folder / "right.gemcut", "--source", model)
         print(f"verify: {seconds:.1f} s, after {compiling:.1f} s of compiling\n{report['verdict']}")
         wrong, window = plant_fault(gemcut, model, folder)
-        seconds, report = verify(gemcut, wrong, "--source", model, "--from-position", window + 8)
+        seconds, report = verify(gemcut, wrong, "--source", model, "--unedited", "--from-position", window + 8)
         print(f"a fault in decode, past the window: {seconds:.1f} s\n{report['verdict']}")
         prefill, decode = profiling_cost(gemcut, folder / "right.gemcut", options.pairs)
         print(f"profiled time over plain time: {prefill:.3f} in prefill, {decode:.3f} in decode")

@@ -115,16 +115,28 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& 
   mlir::OwningOpRef<mlir::ModuleOp> made = mlir::ModuleOp::create(builder.getUnknownLoc());
   mlir::ModuleOp module = *made;
   module->setAttr(ir::kFingerprintAttr, builder.getStringAttr(checkpoint.fingerprint));
-  module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
   if (!quantize.empty()) module->setAttr(ir::kQuantizeAttr, builder.getStringAttr(quantize));
   const mlir::Type kv_type = CacheElementTypes(builder).at(profile.kv);
   for (const EntryKind kind : KindsFor(checkpoint)) RETURN_IF_ERROR(Emit(module, kind, checkpoint, kv_type));
+  ApplyProfile(profile, module);
+  return made;
+}
+
+void ApplyProfile(const passes::Profile& profile, mlir::ModuleOp module) {
+  mlir::Builder builder(module);
+  module->setAttr(ir::kProfileAttr, builder.getStringAttr(profile.name));
+  mlir::AttrTypeReplacer replacer;
+  replacer.addReplacement([&](ir::CacheType cache) -> mlir::Type {
+    return builder.getType<ir::CacheType>(cache.getHeads(), cache.getHeadDim(),
+                                          CacheElementTypes(builder).at(profile.kv), cache.getWindow());
+  });
+  if (ProfileOf(module).kv != profile.kv)
+    replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false, /*replaceTypes=*/true);
   for (const mlir::func::FuncOp function : ir::EntryPoints(module)) {
     const passes::EntryProfile& entry = profile.entries.at(KindName(ir::KindOf(function)));
     function->setAttr(ir::kActivationsAttr, builder.getStringAttr(entry.activations));
     function->setAttr(ir::kFusionsAttr, builder.getStrArrayAttr(llvm::to_vector_of<llvm::StringRef>(entry.fusions)));
   }
-  return made;
 }
 
 passes::Profile ProfileOf(mlir::ModuleOp module) {

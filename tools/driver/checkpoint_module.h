@@ -34,6 +34,9 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> EmitModule(mlir::MLIRContext& 
                                                              const passes::Profile& profile,
                                                              const std::string& quantize);
 
+// Records the profile's choices for the passes, and gives the caches its type.
+void ApplyProfile(const passes::Profile& profile, mlir::ModuleOp module);
+
 // The profile that a module was emitted with.
 passes::Profile ProfileOf(mlir::ModuleOp module);
 

@@ -7,6 +7,8 @@
 #include "runtime/platform/input_log.h"
 #include "tools/driver/checkpoint_module.h"
 #include "tools/driver/compile_towers.h"
+#include "tools/driver/graph_model.h"
+#include "tools/driver/graph_text.h"
 #include "tools/driver/quantization.h"
 #include "tools/driver/resume.h"
 #include "tools/driver/run_passes.h"
@@ -102,10 +104,7 @@ absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Start(mlir::MLIRContext& conte
   RETURN_IF_ERROR(CheckQuantization(request, checkpoint));
   SuggestQuantizing(request, checkpoint, listener);
   ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, request.devices)));
-  if (request.gpu_layers || request.gpu_expert_layers) {
-    const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
-    options.gpu_share = {layers, std::min(layers, request.gpu_expert_layers.value_or(layers))};
-  }
+  options.gpu_share = GpuShareOf(request, checkpoint);
   ASSIGN_OR_RETURN(const passes::Profile profile, ProfileFor(request, checkpoint, listener));
   ASSIGN_OR_RETURN(auto module, EmitModule(context, checkpoint, profile, ""));
   RecordMix(*module, request, checkpoint, listener);
@@ -119,13 +118,18 @@ struct Source {
   std::string inputs;  // The text of an InputLog.
 };
 
-absl::StatusOr<Source> ReadSource(const CompileRequest& request) {
+// `graph` is null unless the request has a dump.
+absl::StatusOr<Source> ReadSource(const CompileRequest& request, const ParsedGraph* graph) {
   InputLog log;
   Source source;
-  ASSIGN_OR_RETURN(source.checkpoint,
-                   OpenModel({request.checkpoint, request.assistant, request.mmproj, request.text_only,
-                              request.random_weights ? WeightValues::kRandom : WeightValues::kStored, request.adapter,
-                              request.adapter_rank}));
+  const ModelFiles files = {request.checkpoint,
+                            request.assistant,
+                            request.mmproj,
+                            request.text_only,
+                            request.random_weights ? WeightValues::kRandom : WeightValues::kStored,
+                            request.adapter,
+                            request.adapter_rank};
+  ASSIGN_OR_RETURN(source.checkpoint, graph == nullptr ? OpenModel(files) : OpenModelFor(*graph, files));
   ASSIGN_OR_RETURN(source.calibration_text, ReadCalibrationText(request));
   if ((request.last_stage.empty() || Calibrates(request) || !request.first_dump.empty()) && !request.random_weights) {
     ASSIGN_OR_RETURN(source.tokenizer, ReadTokenizer(source.checkpoint));
@@ -160,6 +164,12 @@ absl::Status CheckRequest(const CompileRequest& request, const Checkpoint& check
 
 }  // namespace
 
+std::optional<GpuOffload> GpuShareOf(const CompileRequest& request, const Checkpoint& checkpoint) {
+  if (!request.gpu_layers && !request.gpu_expert_layers) return std::nullopt;
+  const int64_t layers = LayersThatCanStay(checkpoint, request.gpu_layers.value_or(INT64_MAX));
+  return GpuOffload{layers, std::min(layers, request.gpu_expert_layers.value_or(layers))};
+}
+
 absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener) {
   ModuleOptions options{.devices = request.devices,
                         .output = request.output,
@@ -169,14 +179,21 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
                         .last_stage = request.last_stage,
                         .pipeline = request.pipeline,
                         .first_dump = request.first_dump};
-  ASSIGN_OR_RETURN(const Source source, ReadSource(request));
+  const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+  ParsedGraph graph;
+  if (!request.first_dump.empty()) {
+    ASSIGN_OR_RETURN(graph, ReadGraph(request.first_dump, *context));
+  }
+  ASSIGN_OR_RETURN(const Source source, ReadSource(request, graph.module ? &graph : nullptr));
   const Checkpoint& checkpoint = source.checkpoint;
   ASSIGN_OR_RETURN(const Checkpoint* dumped, request.tower.empty() ? &checkpoint : TowerOf(checkpoint, request.tower));
   RETURN_IF_ERROR(CheckRequest(request, checkpoint, *dumped));
-  const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
-  ASSIGN_OR_RETURN(const auto module, request.first_dump.empty()
-                                          ? Start(*context, request, checkpoint, listener, options)
-                                          : Resume(*context, request.first_dump, checkpoint, options));
+  mlir::OwningOpRef<mlir::ModuleOp> module = std::move(graph.module);
+  if (module) {
+    RETURN_IF_ERROR(Resume(*module, request, checkpoint, listener, options));
+  } else {
+    ASSIGN_OR_RETURN(module, Start(*context, request, checkpoint, listener, options));
+  }
   ArtifactContents contents{.weights = WeightsOf(checkpoint),
                             .model = DescribeModel(checkpoint),
                             .generation = Describe(checkpoint.generation),
@@ -188,6 +205,7 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
                             .random_rms = RandomRmsOf(checkpoint),
                             .why_no_towers = checkpoint.why_no_towers,
                             .adapter_slots = DescribeSlots(request.adapter_rank, checkpoint.config)};
+  if ((*module)->hasAttr(ir::kEditedAttr)) contents.edited_graph = GraphText(*module);
   ASSIGN_OR_RETURN(contents.defaults, ReadDefaults(request.defaults_file));
   if (!checkpoint.adapter_template.empty()) {
     schema::DefaultsT& defaults = contents.defaults ? *contents.defaults : contents.defaults.emplace();

@@ -10,6 +10,7 @@
 
 #include "passes/passes.h"
 #include "runtime/platform/status.h"
+#include "tools/placement/fit.h"
 #include "tools/quantize/progress.h"
 
 namespace gemcut {
@@ -19,6 +20,7 @@ struct CompileRequest {
   std::string checkpoint;
   std::string output;
   std::vector<std::string> devices = {"cpu"};
+  bool has_own_devices = false;                          // Whether they replace those of `first_dump`.
   std::optional<int64_t> gpu_layers, gpu_expert_layers;  // If either is given, only those layers are offloaded.
   std::string cpu;                                       // Empty for the default of CpuFor.
   std::string profile;                                   // Empty for the one that suits the checkpoint.
@@ -34,7 +36,7 @@ struct CompileRequest {
   std::string tower;  // The one that the dumps and `last_stage` are of: "vision" or "audio". Empty for the text model.
   std::string dump_folder;
   std::set<int64_t> dump_layers;  // Empty for all.
-  std::string first_dump;         // A dump to resume from, which fixes the devices and the profile. Empty for none.
+  std::string first_dump;         // A dump to resume from. Empty for none.
   std::string last_stage;         // As in ModuleOptions.
   std::span<const passes::GraphPass> pipeline = passes::Pipeline();
   bool without_dense = false;  // Accepts an EmbeddingGemma that lacks its Dense modules.
@@ -48,6 +50,9 @@ struct CompileListener {
   std::function<void(uint64_t done, uint64_t total)> progress;  // Reports the bytes of weights written.
   quantize::Progress quantizing = [](std::string_view, int64_t, int64_t) {};
 };
+
+// None if a GPU runs it all.
+std::optional<GpuOffload> GpuShareOf(const CompileRequest& request, const Checkpoint& checkpoint);
 
 absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListener& listener);
 

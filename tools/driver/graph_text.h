@@ -1,18 +1,27 @@
-// A module as the text of a dump, and back.
+// Prints a graph as a dump. graph_reader.h reads it back.
 #pragma once
 
 #include <set>
+#include <string>
 
 #include "mlir/IR/BuiltinOps.h"
-#include "runtime/platform/status.h"
 
 namespace gemcut {
 
-// If `layers` is not empty, prints only their ops, weights and kernels. That text cannot be parsed again.
+// The first line of a dump that has only some layers starts with this.
+inline constexpr std::string_view kNarrowedMark = "// Only layers ";
+// The last line of a whole dump starts with this, and goes on with its stage and two checksums.
+inline constexpr std::string_view kStampMark = "// Checksums, which show any edit: ";
+
+// Types and locations are aliases, and long lines are wrapped. With `layers`, it has only the ops of those.
 std::string GraphText(mlir::ModuleOp module, const std::set<int64_t>& layers = {});
 
-// Parses and verifies a dump. An error gives the number of the line.
-absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> ParseGraph(const std::filesystem::path& path,
-                                                             mlir::MLIRContext& context);
+// What follows kStampMark.
+struct Stamp {
+  std::string stage;
+  std::string graph;    // A checksum of the text before the stamp.
+  std::string choices;  // A checksum of SettledChoices.
+};
+Stamp StampOf(mlir::ModuleOp module);
 
 }  // namespace gemcut

@@ -1,11 +1,12 @@
 #include "tools/driver/resume.h"
 
+#include "absl/strings/str_join.h"
 #include "ir/dialect/attributes.h"
-#include "mlir/Support/DebugStringHelper.h"
 #include "tools/driver/checkpoint_module.h"
-#include "tools/driver/graph_text.h"
+#include "tools/driver/quantization.h"
 #include "tools/driver/run_passes.h"
-#include "tools/quantize/sites.h"
+#include "tools/driver/stages_done.h"
+#include "tools/placement/profile_choice.h"
 
 namespace gemcut {
 namespace {
@@ -25,16 +26,8 @@ bool HasLayers(mlir::ModuleOp module) {
 absl::Status CheckStages(mlir::ModuleOp module, const std::string& last_stage) {
   ASSIGN_OR_RETURN(const std::string stage, Recorded(module, ir::kStageAttr));
   RETURN_IF_ERROR(CheckStageName(stage));
-  const auto place = [](std::string_view name) {
-    const auto all = passes::Pipeline();
-    return name == kFrontendStage ? -1 : std::ranges::find(all, name, &passes::GraphPass::name) - all.begin();
-  };
   if (stage == kKernelsStage) return Invalid("its ", ir::kStageAttr, " is past the graph; name the last pass that ran");
-  if (module->hasAttr(ir::kGpuAttr) && place(stage) < place("place-ops") && !HasLayers(module)) {
-    return Invalid("no op has a ", ir::kLayerAttr,
-                   ", which placement on a GPU needs; dump it again, and repeat any edits");
-  }
-  if (place(last_stage) >= place(stage)) return absl::OkStatus();
+  if (last_stage == stage || !HasRun(module, last_stage)) return absl::OkStatus();
   return Invalid("it is from after ", stage, ", which is past ", last_stage, "; give --compile-to a later stage");
 }
 
@@ -57,76 +50,84 @@ absl::Status ReadTarget(mlir::ModuleOp module, ModuleOptions& options) {
   return absl::OkStatus();
 }
 
-// A cache's type may differ, as its elements depend on the profile.
-absl::Status CheckInterface(mlir::func::FuncOp entry, mlir::func::FuncOp model) {
-  const std::string name = entry.getName().str();
-  if (!ir::FindInput(entry, kSoftTokensInput) != !ir::FindInput(model, kSoftTokensInput)) {
-    return Invalid(
-        "only one of it and the model takes soft tokens; give the same --text-only or --mmproj as for the dump");
-  }
-  for (const std::string_view attribute : {ir::kKindAttr, ir::kInputsAttr, ir::kOutputsAttr, ir::kCachesAttr}) {
-    if (entry->getAttr(attribute) == model->getAttr(attribute)) continue;
-    return Invalid("@", name, " does not declare what the model does; give it ", attribute, " = ",
-                   mlir::debugString(model->getAttr(attribute)), ", or dump it again");
-  }
-  const size_t caches = ir::CachesOf(model).size();
-  if (entry.getArgumentTypes().drop_back(caches) == model.getArgumentTypes().drop_back(caches) &&
-      entry.getResultTypes().drop_back(caches) == model.getResultTypes().drop_back(caches)) {
-    return absl::OkStatus();
-  }
-  return Invalid("@", name, " has other types than the model's; leave its arguments and results as they were");
+absl::Status TooLateFor(std::string_view flag, mlir::ModuleOp module, std::string_view pass) {
+  return Invalid("it is from after ", StageOf(module), ", so ", flag,
+                 " cannot apply; leave that out, or use a dump from before ", pass);
 }
 
-absl::Status CheckEntryPoints(mlir::ModuleOp module, mlir::ModuleOp model) {
-  const auto mismatch = [](mlir::func::FuncOp odd) {
-    if (ir::KindOf(odd) == EntryKind::Draft)
-      return Invalid("it was dumped with another --draft; give the same one, or none if it had none");
-    return Invalid("its entry points are not the model's, as only one of them has @", odd.getName().str(),
-                   "; leave their names as they were");
-  };
-  for (mlir::func::FuncOp entry : ir::EntryPoints(module)) {
-    auto own = model.lookupSymbol<mlir::func::FuncOp>(entry.getName());
-    RETURN_IF_ERROR(own ? CheckInterface(entry, own) : mismatch(entry));
+absl::Status ChangeDevices(mlir::ModuleOp module, const CompileRequest& request, const Checkpoint& checkpoint,
+                           ModuleOptions& options) {
+  if (request.has_own_devices) {
+    if (HasRun(module, "place-ops")) return TooLateFor("--device", module, "place-ops");
+    module->removeAttr(ir::kGpuAttr);
+    options.devices = request.devices;
+    options.gpu_share = GpuShareOf(request, checkpoint);
   }
-  for (mlir::func::FuncOp own : ir::EntryPoints(model)) {
-    auto entry = module.lookupSymbol<mlir::func::FuncOp>(own.getName());
-    if (!entry || !entry.isPublic()) return mismatch(own);
+  if (request.has_own_devices || !request.cpu.empty()) {
+    ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, options.devices)));
   }
+  if (options.devices == std::vector<std::string>{"cpu"} || HasRun(module, "place-ops") || HasLayers(module))
+    return absl::OkStatus();
+  return Invalid("no op has a ", ir::kLayerAttr,
+                 ", which placement on a GPU needs; dump it again, and repeat any edits");
+}
+
+// The graph's ops stay as they are, so a switch whose pass has run keeps its setting.
+absl::Status ChangeProfile(mlir::ModuleOp module, const CompileRequest& request, const Checkpoint& checkpoint,
+                           const CompileListener& listener) {
+  if (request.profile.empty() && request.kv.empty()) return absl::OkStatus();
+  if (HasRun(module, "place-ops"))
+    return TooLateFor(request.profile.empty() ? "--kv" : "--profile", module, "place-ops");
+  const passes::Profile before = ProfileOf(module);
+  passes::Profile profile = before;
+  if (!request.profile.empty()) {
+    ASSIGN_OR_RETURN(profile, ChooseProfile(request.profile, "", checkpoint.config));
+  }
+  if (!request.kv.empty()) profile.kv = request.kv;
+  std::set<std::string> kept;
+  for (const auto& [kind, earlier] : before.entries) {
+    std::set<std::string>& fusions = profile.entries.at(kind).fusions;
+    for (const std::string_view fusion : passes::kFusions) {
+      const std::string name(fusion);
+      if (!IsFusionSettled(module, name) || fusions.contains(name) == earlier.fusions.contains(name)) continue;
+      if (fusions.erase(name) == 0) fusions.insert(name);
+      kept.insert("fuse_" + name);
+    }
+  }
+  if (!kept.empty()) {
+    listener.note(Cat("the graph is from after ", StageOf(module), ", so it keeps its own ",
+                      absl::StrJoin(kept, " and "), ". A dump of the frontend takes the whole profile."));
+  }
+  ApplyProfile(profile, module);
   return absl::OkStatus();
 }
 
-absl::Status CheckSuits(mlir::ModuleOp module, const Checkpoint& checkpoint) {
-  ASSIGN_OR_RETURN(const std::string fingerprint, Recorded(module, ir::kFingerprintAttr));
-  if (fingerprint != checkpoint.fingerprint) {
-    return Invalid("it is of another checkpoint than ", checkpoint.path, "; name the one that it was dumped from");
+absl::Status ChangeMix(mlir::ModuleOp module, const CompileRequest& request, const Checkpoint& checkpoint,
+                       const CompileListener& listener) {
+  if (Calibrates(request)) {
+    return Invalid(
+        "calibration needs the model's own graph; give --quantize a type such as q4_k_m, or edit a dump "
+        "that was made with that calibration");
   }
-  passes::Profile profile = *passes::BuiltInProfile("default");
-  FitToModel(profile, checkpoint);
-  ASSIGN_OR_RETURN(const auto fresh, EmitModule(*module.getContext(), checkpoint, profile, ""));
-  RETURN_IF_ERROR(CheckEntryPoints(module, *fresh));
-
-  const mlir::SymbolTable symbols(*fresh);
-  for (auto weight : module.getOps<ir::WeightOp>()) {
-    if (quantize::IsCalibrated(weight)) continue;  // Those are checked when they are made again.
-    auto own = symbols.lookup<ir::WeightOp>(weight.getSymName());
-    if (own && own.getType() == weight.getType()) continue;
-    return Invalid("it declares the weight ", weight.getSymName().str(), ", which the checkpoint ",
-                   own ? "has as " + mlir::debugString(own.getType()) : "lacks",
-                   "; leave the declarations as they were");
-  }
+  if (request.quantize.empty()) return absl::OkStatus();
+  if (HasRun(module, "quantize-weights")) return TooLateFor("--quantize", module, "quantize-weights");
+  if (module->hasAttr(ir::kCalibrationAttr)) return Invalid("it is calibrated already; leave out --quantize");
+  RETURN_IF_ERROR(CheckQuantization(request, checkpoint));
+  RecordMix(module, request, checkpoint, listener);
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Resume(mlir::MLIRContext& context, const std::filesystem::path& dump,
-                                                         const Checkpoint& checkpoint, ModuleOptions& options) {
-  ASSIGN_OR_RETURN(auto module, ParseGraph(dump, context));
-  absl::Status status = CheckStages(*module, options.last_stage);
-  if (status.ok()) status = ReadTarget(*module, options);
-  if (status.ok()) status = CheckSuits(*module, checkpoint);
-  if (status.ok()) return module;
-  return Invalid("cannot compile from ", dump, ": ", status.message());
+absl::Status Resume(mlir::ModuleOp module, const CompileRequest& request, const Checkpoint& checkpoint,
+                    const CompileListener& listener, ModuleOptions& options) {
+  absl::Status status = CheckStages(module, options.last_stage);
+  if (status.ok()) status = ReadTarget(module, options);
+  if (status.ok()) status = ChangeDevices(module, request, checkpoint, options);
+  if (status.ok()) status = ChangeProfile(module, request, checkpoint, listener);
+  if (status.ok()) status = ChangeMix(module, request, checkpoint, listener);
+  if (status.ok()) return status;
+  return Invalid("cannot compile from ", request.first_dump, ": ", status.message());
 }
 
 }  // namespace gemcut

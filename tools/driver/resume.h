@@ -1,13 +1,15 @@
-// Resumes a compile from one of its dumps, which may have been edited by hand.
+// Goes on compiling from a graph that was dumped.
 #pragma once
 
 #include "frontend/checkpoint/checkpoint.h"
+#include "tools/driver/compile_checkpoint.h"
 #include "tools/driver/compile_module.h"
 
 namespace gemcut {
 
-// Refuses a dump that does not suit the checkpoint. Sets the device and targets of `options` to those that it records.
-absl::StatusOr<mlir::OwningOpRef<mlir::ModuleOp>> Resume(mlir::MLIRContext& context, const std::filesystem::path& dump,
-                                                         const Checkpoint& checkpoint, ModuleOptions& options);
+// Sets the devices in `options` as the graph records them. The request's own devices, profile and mix replace the
+// graph's, if its stage allows that.
+absl::Status Resume(mlir::ModuleOp module, const CompileRequest& request, const Checkpoint& checkpoint,
+                    const CompileListener& listener, ModuleOptions& options);
 
 }  // namespace gemcut

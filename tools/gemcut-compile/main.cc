@@ -10,6 +10,8 @@
 #include "runtime/platform/options.h"
 #include "runtime/platform/process.h"
 #include "runtime/platform/sizes.h"
+#include "tools/debug/values/first_difference.h"
+#include "tools/debug/values/trace.h"
 #include "tools/debug/verify/verify.h"
 #include "tools/driver/compile_checkpoint.h"
 #include "tools/driver/compile_module.h"
@@ -53,9 +55,12 @@ absl::Status VerifyInto(const std::string& output, const std::string& request_fi
   } catch (const nlohmann::json::exception&) {
     return gemcut::Invalid(request_file, " is no request of this version; use `gemcut verify` from the same folder");
   }
-  gemcut::ProgressBar bar("verifying");
-  ASSIGN_OR_RETURN(const nlohmann::json report,
-                   Verify(request, {.progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); }}));
+  using enum gemcut::verify::Task;
+  gemcut::ProgressBar bar(request.task == kVerify ? "verifying" : "running");
+  const auto progress = [&](uint64_t done, uint64_t total) { bar.Update(done, total); };
+  ASSIGN_OR_RETURN(const nlohmann::json report, request.task == kDiff    ? gemcut::values::FirstDifference(request)
+                                                : request.task == kTrace ? gemcut::values::Trace(request, progress)
+                                                                         : Verify(request, {.progress = progress}));
   return gemcut::WriteFile(output,
                            gemcut::AsBytes(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)));
 }
@@ -97,7 +102,8 @@ int main(int argc, char** argv) {
   source.add_option("CHECKPOINT", request.checkpoint);
   source.add_flag("--built-in", is_built_in, "Write the self-test and the probes as C++ for the runtime instead");
   source.add_flag("--probes", is_probes, "Compile the kernels that measure a device's ceilings instead");
-  source.add_option("--verify", to_verify, "Do what `gemcut verify` asks in this file, and write its report");
+  source.add_option("--verify", to_verify,
+                    "Do what `gemcut verify`, `diff` or `inspect` asks in this file, and write its report");
   source.require_option(1);
   app.set_version_flag("--version", "gemcut-compile " GEMCUT_VERSION);
   app.add_option("-o,--output", request.output, "The artifact to write")->required();
@@ -156,6 +162,7 @@ int main(int argc, char** argv) {
     return Fail(gemcut::Cat(error.what(), "; see `gemcut compile --help`"), 2);
   }
 
+  request.has_own_devices = app.count("--device") != 0;
   if (!request.calibration_file.empty() && !gemcut::Calibrates(request) && request.first_dump.empty()) {
     return Fail("nothing would use the text of --calibrate; leave it out, or give --size, or bits as in --quantize 4.5",
                 2);

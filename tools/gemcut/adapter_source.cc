@@ -18,9 +18,9 @@ absl::StatusOr<fs::path> LocateAdapter(const std::string& name) {
   std::error_code error;
   if (!Exists(name, error)) {
     absl::StatusOr<fs::path> downloaded = Download(name, Need::kAdapter);
-    if (!absl::IsNotFound(downloaded.status()) || name.find('/') < name.find('.'))
-      return downloaded;
-    return absl::NotFoundError(Cat("there is no adapter at ", name, "; name a PEFT folder or repository, or a GGUF file"));
+    if (!absl::IsNotFound(downloaded.status()) || name.find('/') < name.find('.')) return downloaded;
+    return absl::NotFoundError(
+        Cat("there is no adapter at ", name, "; name a PEFT folder or repository, or a GGUF file"));
   }
   const fs::path path = fs::absolute(name, error).lexically_normal();
   return PeftFolderOf(path).value_or(path);

@@ -17,10 +17,8 @@ namespace {
 absl::Status CompileInto(const std::filesystem::path& output, const std::filesystem::path& checkpoint,
                          const CompileOptions& options) {
   ASSIGN_OR_RETURN(ModelOptions model, WithPartsLocated(options.model));
-  if (model.compile_from.empty()) {
-    ASSIGN_OR_RETURN(model, PlanDevices(checkpoint, model, options.engine,
-                                        model.compile_to.empty() ? Purpose::kShip : Purpose::kKeep));
-  }
+  ASSIGN_OR_RETURN(model, PlanDevices(checkpoint, model, options.engine,
+                                      model.compile_to.empty() ? Purpose::kShip : Purpose::kKeep));
   RETURN_IF_ERROR(RunCompiler(checkpoint, model, output).status());
   if (const auto artifact = Artifact::Open(output); artifact.ok()) {
     RememberAsRight(**artifact);
@@ -50,16 +48,7 @@ absl::Status CheckStageFlags(const CompileOptions& options) {
   if (options.output.empty() && model.compile_to.empty()) {
     return UsageError("the cache holds nothing that was compiled from a dump; give -o");
   }
-  const std::vector<std::string> flags = CompileFlags({.device = model.device,
-                                                       .cpu = model.cpu,
-                                                       .profile = model.profile,
-                                                       .quantize = model.quantize,
-                                                       .kv = model.kv,
-                                                       .size = model.size,
-                                                       .gpu_layers = model.gpu_layers});
-  if (flags.empty() && model.gpu_memory.empty()) return absl::OkStatus();
-  return UsageError("a dump records its devices, profile and encodings, so ",
-                    flags.empty() ? "--gpu-memory" : flags.front(), " cannot apply; leave it out, or edit the dump");
+  return absl::OkStatus();
 }
 
 // The graph goes to stdout, unless it is among the dumps.

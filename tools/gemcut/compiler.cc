@@ -78,8 +78,15 @@ absl::StatusOr<std::string> RunCompiler(const fs::path& checkpoint, const ModelO
   return ReadFile(inputs, kMostInputsBytes);
 }
 
-absl::Status RunVerifier(const fs::path& request, const fs::path& report) {
-  return CallCompiler("verifying", {"--verify", AsArgument(request), "-o", AsArgument(report)});
+// The request goes as CBOR, in which a path need not be UTF-8.
+absl::StatusOr<nlohmann::json> RunDebugTask(const verify::Request& request) {
+  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
+  const fs::path asked = *scratch / "request", report = *scratch / "report";
+  const std::vector<uint8_t> encoded = nlohmann::json::to_cbor(request);
+  RETURN_IF_ERROR(WriteFile(asked, std::as_bytes(std::span(encoded))));
+  RETURN_IF_ERROR(CallCompiler("verifying", {"--verify", AsArgument(asked), "-o", AsArgument(report)}));
+  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(report));
+  return nlohmann::json::parse(AsText(file->bytes()));
 }
 
 }  // namespace gemcut::cli

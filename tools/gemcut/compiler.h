@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/debug/verify/request.h"
 #include "tools/gemcut/verbs.h"
 
 namespace gemcut::cli {
@@ -19,7 +20,7 @@ absl::StatusOr<std::string> CompilerIdentity(const ModelOptions& options);
 absl::StatusOr<std::string> RunCompiler(const std::filesystem::path& checkpoint, const ModelOptions& options,
                                         const std::filesystem::path& output);
 
-// `request` is a verify::Request as CBOR, in which a path need not be UTF-8. `report` gets JSON.
-absl::Status RunVerifier(const std::filesystem::path& request, const std::filesystem::path& report);
+// Has the compiler's program do it, and returns its report.
+absl::StatusOr<nlohmann::json> RunDebugTask(const verify::Request& request);
 
 }  // namespace gemcut::cli

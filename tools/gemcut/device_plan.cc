@@ -25,7 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 
 ModelOptions OnCpu(ModelOptions options) {
-  options.device.clear();
+  options.device = options.compile_from.empty() ? "" : "cpu";  // Without a device, a dump keeps its own.
   options.gpu_layers.reset();
   return options;
 }
@@ -45,7 +45,7 @@ class Planner {
               options.quantize,
               kv,
               ParseBytes(options.size).value_or(0),
-              std::min(1 + std::ssize(options.named_adapters), kAdapterSlots)};
+              std::min<int64_t>(1 + std::ssize(options.named_adapters), kAdapterSlots)};
   }
 
   // Chooses between the GPUs and the CPU, when the user gave no --device.
@@ -179,7 +179,8 @@ absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions opti
   RETURN_IF_ERROR(CheckSystemCompiles(options.name));
   ASSIGN_OR_RETURN(const DeviceOptions devices, DeviceOptionsOf(options));
   const bool is_free = devices.list.empty();
-  if (is_free && !options.cpu.empty() && !options.gpu_layers && !devices.gpu_memory) return options;
+  const bool is_chosen = !options.cpu.empty() || !options.compile_from.empty();
+  if (is_free && is_chosen && !options.gpu_layers && !devices.gpu_memory) return options;
   const DeviceList list = is_free ? DeviceList{{Cat(NativeGpuApi().name)}, {"cpu"}} : devices.list;
   const auto gpu = std::ranges::find(list, false, &DeviceName::is_cpu);
   if (gpu == list.end()) return OnCpu(options);
@@ -193,8 +194,12 @@ absl::StatusOr<ModelOptions> PlanDevices(const fs::path& path, ModelOptions opti
   }
   if (!gpus.ok() && purpose == Purpose::kRun) return gpus.status();
 
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenWithAssistant(path, options));
+  const absl::StatusOr<Checkpoint> opened = OpenWithAssistant(path, options);
   options.device = absl::StrJoin(list, ",", [](std::string* out, const DeviceName& name) { *out += name.api; });
+  // A dump's checkpoint may be of an unknown type, whose memory cannot be planned.
+  if (!opened.ok() && !options.compile_from.empty() && !is_free && !devices.gpu_memory) return options;
+  RETURN_IF_ERROR(opened.status());
+  const Checkpoint& checkpoint = *opened;
   ASSIGN_OR_RETURN(const passes::Profile profile, ChooseProfile(options.profile, options.kv, checkpoint.config));
   Planner planner(checkpoint, options, engine, devices.gpu_memory, profile.kv);
   return is_free ? planner.Choose(*gpus, purpose) : planner.Offload(gpus.value_or(std::vector<GpuTraits>()));

@@ -1,6 +1,7 @@
 // gemcut inspect: describes a checkpoint or an artifact, as text, JSON or a page.
 #include "frontend/open/open.h"
 #include "models/registry.h"
+#include "runtime/artifact/adapter.h"
 #include "runtime/artifact/checked_files.h"
 #include "runtime/platform/temporary_folder.h"
 #include "tools/debug/inspect/description.h"
@@ -11,6 +12,7 @@
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/device_plan.h"
 #include "tools/gemcut/model_source.h"
+#include "tools/gemcut/sample_prompt.h"
 #include "tools/terminal/progress_bar.h"
 
 namespace gemcut::cli {
@@ -54,7 +56,50 @@ absl::Status CheckWithTowers(const Artifact& artifact) {
   return absl::OkStatus();
 }
 
+// Adds the text of every token that the trace names.
+absl::Status AddTokenTexts(Bytes tokenizer, nlohmann::json& trace) {
+  trace["tokens"] = nlohmann::json::object();
+  if (tokenizer.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Tokenizer opened, Tokenizer::Open(tokenizer));
+  std::set<int32_t> ids = trace["ids"];
+  const auto add = [&](const nlohmann::json& positions) {
+    for (const nlohmann::json& ranked : positions) {
+      for (const nlohmann::json& pair : ranked) ids.insert(pair[0].get<int32_t>());
+    }
+  };
+  if (trace.contains("nearest")) add(trace["nearest"]);
+  if (trace.contains("predictions")) std::ranges::for_each(trace["predictions"], add);
+  for (const int32_t id : ids) trace["tokens"][Cat(id)] = opened.TokenText(id);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<nlohmann::json> TraceOf(const std::filesystem::path& path, const InspectOptions& options,
+                                       const schema::Model& model, const std::filesystem::path& dumps) {
+  constexpr size_t kMostTokensToTrace = 64;  // The page grows with their square.
+  ASSIGN_OR_RETURN(const ModelOptions located, WithPartsLocated(options.model));
+  ASSIGN_OR_RETURN(const std::filesystem::path graph, inspect::FirstGraphIn(dumps));
+  verify::Request request = {.task = verify::Task::kTrace,
+                             .checkpoint = path.string(),
+                             .graph = graph.string(),
+                             .adapter_rank = located.lora_rank == 0 ? 0 : SlotRankFor(located.lora_rank),
+                             .assistant = located.draft,
+                             .mmproj = located.mmproj,
+                             .adapter = located.lora};
+  ASSIGN_OR_RETURN(const std::string tokenizer, ReadCheckpointTokenizer(path));
+  ASSIGN_OR_RETURN(request.prompt, PromptIds(options.prompt, options.model, AsBytes(tokenizer), model.vocab_size(),
+                                             std::min<int64_t>(kSampleTokens, model.context_length())));
+  if (request.prompt.size() > kMostTokensToTrace)
+    return Invalid("the prompt has ", request.prompt.size(), " tokens, and the page shows at most ", kMostTokensToTrace,
+                   "; shorten it");
+  ASSIGN_OR_RETURN(nlohmann::json trace, RunDebugTask(request));
+  RETURN_IF_ERROR(AddTokenTexts(AsBytes(tokenizer), trace));
+  return trace;
+}
+
 absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const InspectOptions& options) {
+  const bool traces = options.activations || options.prompt.text || options.prompt.ids;
+  if (traces && (Artifact::Resembles(path) || options.model.random_weights || !options.model.tower.empty()))
+    return UsageError("activations come from a checkpoint's text model; name one, without --tower or --random-weights");
   if (Artifact::Resembles(path)) {
     ASSIGN_OR_RETURN(const auto artifact, PartToInspect(path, options));
     if (IsEmpty(artifact->manifest().targets())) return Invalid(path, " has no target; recompile the checkpoint");
@@ -70,6 +115,9 @@ absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const In
   RETURN_IF_ERROR(CheckContextFlag(options, manifest.model()->context_length()));
   inspect::Page page(inspect::Describe(manifest, options.context_size));
   RETURN_IF_ERROR(page.AddDump(*scratch / "ir"));
+  if (!traces) return page;
+  ASSIGN_OR_RETURN(nlohmann::json trace, TraceOf(path, options, *manifest.model(), *scratch / "ir"));
+  page.AddTrace(std::move(trace));
   return page;
 }
 

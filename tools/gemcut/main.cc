@@ -383,6 +383,12 @@ void Describe(CLI::App& verb, PerplexityOptions& o) {
   AddEngine(verb, o.engine, "Tokens in a window (default: 512)", /*least_context=*/3);
 }
 
+CLI::Option* AddPrompt(CLI::App& verb, const char* name, PromptFlags& o, const char* help) {
+  CLI::Option* text = AddText(verb, name, o.text, help);
+  verb.add_option("--ids", o.ids, "The prompt as token ids, separated by commas or spaces")->excludes(text);
+  return text;
+}
+
 void Describe(CLI::App& verb, InspectOptions& o) {
   o.model.stores_lora = true;
   AddModel(verb, o.model);
@@ -403,15 +409,40 @@ void Describe(CLI::App& verb, InspectOptions& o) {
       ->type_name("FILE")
       ->needs(html);
   verb.add_option("--errors", o.errors, "The same for that of `gemcut verify`")->type_name("FILE")->needs(html);
+  verb.add_flag("--activations", o.activations, "Also show on the page what the model does with a sample prompt")
+      ->needs(html);
+  AddPrompt(verb, "--prompt", o.prompt, "The same, for this text of up to 64 tokens, taken as it is")->needs(html);
+  verb.get_option("--ids")->needs(html);
+  verb.add_option("--compile-from", o.model.compile_from,
+                  "Make the page of this dump, and not of the checkpoint's graph")
+      ->type_name("DUMP")
+      ->transform(ForCompiler)
+      ->needs(html)
+      ->excludes("--tower");
+}
+
+void Describe(CLI::App& verb, DiffOptions& o) {
+  verb.add_option("A", o.first, "A .gemcut file, a .mlir dump or a checkpoint")
+      ->required()
+      ->transform(WithHomeExpanded);
+  verb.add_option("B", o.second, "Another")->required()->transform(WithHomeExpanded);
+  AddPrompt(verb, "PROMPT", o.prompt, "Taken as it is (default: 16 tokens of a sentence)");
+  verb.add_option("--source", o.source, "The checkpoint that has a dump's weights")->type_name("MODEL");
+  verb.add_option("--device", o.device, "Where both run (default: each on its first device)")->transform(InLowerCase);
+  verb.add_option("--tolerance", o.tolerance, "The error in a row that still counts as the same (default: 0.0002)")
+      ->check(CLI::Range(0.0, 1e9).description(""));
+  verb.add_flag("--no-values", o.no_values, "Run neither of them");
+  verb.add_flag("--json", o.json, "Print the comparison as JSON");
 }
 
 void Describe(CLI::App& verb, VerifyOptions& o) {
   o.model.stores_lora = true;
   AddModel(verb, o.model);
   AddDraft(verb, o.model);
-  CLI::Option* prompt = AddText(verb, "PROMPT", o.prompt, "Taken as it is (default: 16 tokens past --from-position)");
-  verb.add_option("--ids", o.ids, "The prompt as token ids, separated by commas or spaces")->excludes(prompt);
+  CLI::Option* prompt = AddPrompt(verb, "PROMPT", o.prompt, "Taken as it is (default: 16 tokens past --from-position)");
   verb.add_option("--source", o.source, "The checkpoint that an artifact was compiled from")->type_name("MODEL");
+  verb.add_flag("--unedited", o.unedited, "Check an edited artifact against the checkpoint's own graph")
+      ->needs("--source");
   verb.add_option("--decode", o.decoded, "Generate and check this many more tokens (default: 1)")
       ->check(Between(0, kMostTokens));
   verb.add_option("--from-position", o.from_position, "Run earlier tokens on the device alone, unchecked")
@@ -547,6 +578,7 @@ absl::Status Main(int argc, char** argv) {
   AddVerb(app, "perplexity", Perplexity, "Measure how well a model predicts a text", chosen);
   AddVerb(app, "inspect", Inspect, "Summarise a checkpoint or a .gemcut file", chosen);
   AddVerb(app, "verify", Verify, "Run beside the reference interpreter, and name the first op that goes wrong", chosen);
+  AddVerb(app, "diff", Diff, "Compare two artifacts or dumps, and name the first value that differs", chosen);
   AddVerb(app, "profile", Profile, "Time each dispatch, kind of op and layer", chosen);
   AddVerb(app, "tune", Tune, "Find the quickest schedule of each kernel on a GPU, and keep it", chosen);
   AddVerb(app, "devices", Devices, "List the CPU and the GPUs, with their memory and features", chosen);

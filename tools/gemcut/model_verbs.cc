@@ -24,7 +24,8 @@ int64_t CompiledBytes(const LocalModel& model) {
 }
 
 absl::Status PullOne(const std::string& name) {
-  if (std::error_code ignored; Exists(name, ignored) && (name.starts_with('.') || name.find('/') == 0 || name.ends_with(".gemcut") || name.ends_with(".gguf")))
+  if (std::error_code ignored; Exists(name, ignored) && (name.starts_with('.') || name.find('/') == 0 ||
+                                                         name.ends_with(".gemcut") || name.ends_with(".gguf")))
     return UsageError(name, " is on this machine, so there is nothing to download; give it to `gemcut run` as it is");
   const std::optional<std::filesystem::path> before = Downloaded(name);
   ASSIGN_OR_RETURN(const std::filesystem::path path, DownloadNewest(name));

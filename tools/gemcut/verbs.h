@@ -29,7 +29,7 @@ struct ModelOptions {
   bool stores_lora = false;  // No flag: whether the verb compiles `lora` into the artifact.
   std::string gpu_memory;
   std::string dump_layers;
-  std::string compile_from, compile_to;  // Flags of `compile`. `inspect` also sets the second itself.
+  std::string compile_from, compile_to;  // The second is a flag of `compile`; `inspect` sets it itself.
   std::string defaults_file;             // No flag: only `compile` sets it.
   std::optional<int64_t> gpu_layers;
   std::optional<int64_t> gpu_expert_layers;  // No flag: only PlanDevices sets it.
@@ -207,8 +207,14 @@ struct PerplexityOptions {
 };
 absl::Status Perplexity(const PerplexityOptions& options);
 
+struct PromptFlags {
+  std::optional<std::string> text, ids;
+};
+
 struct InspectOptions {
   ModelOptions model;
+  bool activations = false;
+  PromptFlags prompt;  // Either implies `activations`.
   bool check = false;
   bool json = false, tensors = false, dispatches = false, fusions = false;
   int64_t context_size = 0;
@@ -221,7 +227,8 @@ struct VerifyOptions {
   ModelOptions model;
   EngineFlags engine;
   std::string source;  // The checkpoint, if the model is an artifact.
-  std::optional<std::string> prompt, ids;
+  bool unedited = false;
+  PromptFlags prompt;
   std::optional<int64_t> decoded;
   int64_t from_position = 0;
   std::string save, against;
@@ -230,6 +237,16 @@ struct VerifyOptions {
   bool json = false;
 };
 absl::Status Verify(const VerifyOptions& options);
+
+struct DiffOptions {
+  std::string first, second;
+  std::string source;  // The checkpoint, if either is a dump.
+  std::string device;
+  PromptFlags prompt;
+  double tolerance = 2e-4;
+  bool no_values = false, json = false;
+};
+absl::Status Diff(const DiffOptions& options);
 
 struct ProfileOptions {
   ModelOptions model;

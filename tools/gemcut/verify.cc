@@ -1,6 +1,5 @@
 // gemcut verify: has the compiler's program run a model beside the reference interpreter.
 #include "runtime/artifact/random_weights.h"
-#include "runtime/platform/temporary_folder.h"
 #include "tools/debug/inspect/description.h"
 #include "tools/debug/inspect/verdict.h"
 #include "tools/debug/verify/request.h"
@@ -8,42 +7,22 @@
 #include "tools/gemcut/compiler_process.h"
 #include "tools/gemcut/console.h"
 #include "tools/gemcut/model_source.h"
+#include "tools/gemcut/sample_prompt.h"
 #include "tools/gemcut/text_input.h"
 
 namespace gemcut::cli {
 namespace {
 
-constexpr int64_t kTokensToCheck = 16;
-constexpr std::string_view kSampleText =
-    "A compiler turns 1 graph into many kernels, and each must give what the model says.";
-
-// A sentence over and over or, without a tokenizer, ids from all over the vocabulary.
-absl::StatusOr<std::vector<int32_t>> SamplePrompt(const Artifact& artifact, const VerifyOptions& options,
-                                                  int64_t decoded) {
-  const schema::Model& model = *artifact.manifest().model();
-  const int64_t room = std::max<int64_t>(model.context_length() - decoded, 1);
-  std::vector<int32_t> ids(std::min(options.from_position + kTokensToCheck, room));
-  for (size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<int32_t>((i * 7919 + 2) % model.vocab_size());
-  if (artifact.tokenizer().empty()) return ids;
-  ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));
-  ASSIGN_OR_RETURN(const std::vector<int32_t> sentence, tokenizer.Encode(kSampleText));
-  for (size_t i = 0; i < ids.size() && sentence.size() > 1; ++i)
-    ids[i] = sentence[i == 0 ? 0 : 1 + (i - 1) % (sentence.size() - 1)];
-  return ids;
-}
-
 absl::StatusOr<std::vector<int32_t>> PromptToVerify(const Artifact& artifact, const VerifyOptions& options,
                                                     int64_t decoded) {
-  if (options.ids) return ParseIds(*options.ids);
-  if (options.prompt) {
-    ASSIGN_OR_RETURN(const Tokenizer tokenizer, OpenTokenizer(artifact.tokenizer(), options.model));
-    ASSIGN_OR_RETURN(std::vector<int32_t> ids, tokenizer.Encode(*options.prompt, {.parse_special = true}));
-    if (ids.empty()) return UsageError("the prompt has no tokens; give some text, or leave it out");
-    return ids;
+  PromptFlags prompt = options.prompt;
+  if (!prompt.text && !prompt.ids && !options.against.empty()) {
+    ASSIGN_OR_RETURN(prompt.ids, ReadText(std::filesystem::path(options.against) / "ids.txt"));
   }
-  if (options.against.empty()) return SamplePrompt(artifact, options, decoded);
-  ASSIGN_OR_RETURN(const std::string saved, ReadText(std::filesystem::path(options.against) / "ids.txt"));
-  return ParseIds(saved);
+  const schema::Model& model = *artifact.manifest().model();
+  const int64_t room = std::max<int64_t>(model.context_length() - decoded, 1);
+  return PromptIds(prompt, options.model, artifact.tokenizer(), model.vocab_size(),
+                   std::min(options.from_position + kSampleTokens, room));
 }
 
 // Fills in the artifact, and the checkpoints that it comes from.
@@ -90,7 +69,8 @@ absl::Status Verify(const VerifyOptions& options) {
                              .against = options.against,
                              .patterns = options.patterns,
                              .tolerance = options.tolerance,
-                             .no_tuning = options.model.no_tuning};
+                             .no_tuning = options.model.no_tuning,
+                             .unedited = options.unedited};
   ASSIGN_OR_RETURN(const auto artifact, OpenWithSource(options, request));
   if (!request.tower.empty()) RETURN_IF_ERROR(NamedTower(*artifact, options.model).status());
   const bool is_encoder = artifact->manifest().embedding() != nullptr;
@@ -101,12 +81,7 @@ absl::Status Verify(const VerifyOptions& options) {
   request.decoded = options.decoded.value_or(is_encoder ? 0 : 1);
   ASSIGN_OR_RETURN(request.prompt, PromptToVerify(*artifact, options, request.decoded));
 
-  ASSIGN_OR_RETURN(const auto scratch, TemporaryFolder::Create());
-  const std::vector<uint8_t> encoded = nlohmann::json::to_cbor(request);
-  RETURN_IF_ERROR(WriteFile(*scratch / "request", std::as_bytes(std::span(encoded))));
-  RETURN_IF_ERROR(RunVerifier(*scratch / "request", *scratch / "report"));
-  ASSIGN_OR_RETURN(const auto file, MappedFile::Open(*scratch / "report"));
-  nlohmann::json report = nlohmann::json::parse(AsText(file->bytes()));
+  ASSIGN_OR_RETURN(nlohmann::json report, RunDebugTask(request));
   report["verdict"] = inspect::Verdict(report);
   RETURN_IF_ERROR(Print(options.json ? inspect::ToText(report, 1) + "\n" : report["verdict"].get<std::string>()));
   return report["fault"].is_null() ? absl::OkStatus() : ExitWith(kExitFailure);

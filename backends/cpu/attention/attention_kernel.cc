@@ -32,7 +32,7 @@ class AttentionEmitter {
         head_dim_(type_.getHeadDim()),
         group_(ir::HeadCount(op.getInput().getType()) / type_.getHeads()),
         products_(frame.target(), type_, group_),
-        scores_(frame.Allocate(products_.heads() * kScoreBytes)) {}
+        scores_(frame.Allocate("scores", products_.heads() * kScoreBytes)) {}
 
   // A work item takes a few rows, one KV head and all the splits. Neighbouring items read the same pages.
   Grid EmitAllSplits() {
@@ -43,7 +43,7 @@ class AttentionEmitter {
     const Val first_row = (blocks - 1 - frame_.item() % blocks) * block;
     const Val rows = Min(frame_.rows() - first_row, block);
     const auto sequence_of = [&](Val i) { return RowOfKeys(frame_, op_, first_row + i).sequence(); };
-    kernel::Fold(0, rows, 1, {0}, [&](Val i, const Vals& run) {
+    kernel::Fold("row", 0, rows, 1, {0}, [&](Val i, const Vals& run) {
       const Val start = run[0];
       const Val end = Select(Equal(sequence_of(i), sequence_of(Min(i + 1, rows - 1))) & (i + 1 < rows), start, i + 1);
       kernel::If(start < end, [&] { EmitRowsOfSequence(first_row + start, end - start, block, cache_head); });
@@ -74,9 +74,9 @@ class AttentionEmitter {
   void EmitRowsOfSequence(Val first_row, Val rows, int64_t block, Val cache_head) const {
     // Tiles and vectors of queries may reach past the last, into scratch whose contents do not matter.
     const int64_t room = RoundUp(RoundUp(block * group_, frame_.schedule().attention_tile.rows), frame_.target().lanes);
-    const Val queries = frame_.Allocate(room * head_dim_ * 4);
-    const auto stats = [&] { return frame_.Allocate(room * OnlineSoftmax::kStatsBytes); };
-    const OnlineSoftmax split(frame_.target(), head_dim_, frame_.Allocate(room * head_dim_ * 4), stats());
+    const Val queries = frame_.Allocate("queries", room * head_dim_ * 4);
+    const auto stats = [&] { return frame_.Allocate("stats", room * OnlineSoftmax::kStatsBytes); };
+    const OnlineSoftmax split(frame_.target(), head_dim_, frame_.Allocate("split", room * head_dim_ * 4), stats());
     const RowBlock all = {first_row, rows, cache_head, queries, room};
     const auto queries_of = [&](Val i) { return queries + i * (group_ * head_dim_ * 4); };
     const auto result_of = [&, all_stats = stats()](Val i) {
@@ -84,7 +84,7 @@ class AttentionEmitter {
                            all_stats + i * (group_ * OnlineSoftmax::kStatsBytes));
     };
 
-    const Vals range = kernel::Fold(0, rows, 1, {frame_.keys(), 0}, [&](Val i, Vals so_far) {
+    const Vals range = kernel::Fold("row", 0, rows, 1, {frame_.keys(), 0}, [&](Val i, Vals so_far) {
       PrepareQueries(first_row + i, cache_head, queries_of(i));
       result_of(i).Clear(group_);
       const RowMask visible = RowOfKeys(frame_, op_, first_row + i).visible();
@@ -92,13 +92,13 @@ class AttentionEmitter {
     });
     const Val first_seen = range[0], end_seen = range[1];
     const int64_t splits = ir::KeySplits(type_.getHeads(), type_.getWindow());
-    For(0, splits, 1, [&](Val number) {
+    For("split", 0, splits, 1, [&](Val number) {
       const Val begin = FirstKeyOfSplit(first_seen, number, splits);
       kernel::If(begin < end_seen, [&] {
         split.Clear(rows * group_);
-        For(begin, end_seen, splits * kPageTokens, [&](Val first_key) {
+        For("first_key", begin, end_seen, splits * kPageTokens, [&](Val first_key) {
           const auto add_to_each_row = [&] {
-            For(0, rows, 1, [&](Val i) {
+            For("row", 0, rows, 1, [&](Val i) {
               const RowOfKeys keys(frame_, op_, first_row + i);
               kernel::If(keys.visible().AnyInPage(first_key), [&] {
                 AddPage(products_, group_, keys.visible(), first_key, Page(keys, cache_head, first_key), queries_of(i),
@@ -109,10 +109,10 @@ class AttentionEmitter {
           const SharedPage shared = Share(all, first_key);
           kernel::If(shared.is_shared, [&] { AddSharedPage(all, shared, split); }, add_to_each_row);
         });
-        For(0, rows, 1, [&](Val i) { result_of(i).Add(split.From(i * group_), group_); });
+        For("row", 0, rows, 1, [&](Val i) { result_of(i).Add(split.From(i * group_), group_); });
       });
     });
-    For(0, rows, 1, [&](Val i) { result_of(i).Finish(group_); });
+    For("row", 0, rows, 1, [&](Val i) { result_of(i).Finish(group_); });
   }
 
   // For some heads of the group. This is memory-bound, so it prefetches the next page.
@@ -124,18 +124,19 @@ class AttentionEmitter {
     const OnlineSoftmax split =
         OnlineSoftmax(frame_.target(), head_dim_, frame_.ResultRow(0, row), frame_.ResultRow(1, row))
             .From((number * type_.getHeads() + cache_head) * group_ + first_head);
-    const Val queries = frame_.Allocate(heads * head_dim_ * 4);
+    const Val queries = frame_.Allocate("queries", heads * head_dim_ * 4);
     const Val given = InGroup(frame_.ArgumentRow(op_.getInput(), row), cache_head) + first_head * (head_dim_ * 4);
     products.format().PrepareQueries(given, heads, queries);
     split.Clear(heads);
     const Val end = keys.visible().end();
-    For(FirstKeyOfSplit(keys.visible().first(), number, splits), end, splits * kPageTokens, [&](Val first_key) {
-      // After this split's last page, the thread will likely take the next split.
-      const Val later = first_key + splits * kPageTokens;
-      const Val next = Select(later < end, later, FirstKeyOfSplit(keys.visible().first(), number + 1, splits));
-      AddPage(products, heads, keys.visible(), first_key, Page(keys, cache_head, first_key), queries, split,
-              Page(keys, cache_head, Select(next < end, next, first_key)));
-    });
+    For("first_key", FirstKeyOfSplit(keys.visible().first(), number, splits), end, splits * kPageTokens,
+        [&](Val first_key) {
+          // After this split's last page, the thread will likely take the next split.
+          const Val later = first_key + splits * kPageTokens;
+          const Val next = Select(later < end, later, FirstKeyOfSplit(keys.visible().first(), number + 1, splits));
+          AddPage(products, heads, keys.visible(), first_key, Page(keys, cache_head, first_key), queries, split,
+                  Page(keys, cache_head, Select(next < end, next, first_key)));
+        });
   }
 
   // Rows of one sequence, and their prepared queries, for which the scratch has `room`.
@@ -157,7 +158,7 @@ class AttentionEmitter {
   SharedPage Share(const RowBlock& rows, Val first_key) const {
     const RowOfKeys first(frame_, op_, rows.first);
     const Vals spans =
-        kernel::Fold(0, rows.count, 1, {kPageTokens, 0, 0, kPageTokens, 0}, [&](Val i, const Vals& so_far) {
+        kernel::Fold("row", 0, rows.count, 1, {kPageTokens, 0, 0, kPageTokens, 0}, [&](Val i, const Vals& so_far) {
           const RowOfKeys keys(frame_, op_, rows.first + i);
           const Val begin = keys.visible().FirstSlot(first_key), end = keys.visible().EndSlot(first_key);
           return Vals{Min(so_far[0], begin), Max(so_far[1], end), Max(so_far[2], begin), Min(so_far[3], end),
@@ -178,32 +179,34 @@ class AttentionEmitter {
     const PageProducts products(frame_.target(), type_, frame_.schedule().attention_tile);
     const Val page = Page(RowOfKeys(frame_, op_, rows.first), rows.cache_head, shared.first_key);
     const Val queries = rows.count * group_;
-    const Val scores = frame_.Allocate(rows.room * kScoreBytes);
+    const Val scores = frame_.Allocate("scores", rows.room * kScoreBytes);
     const auto scores_of = [&](Val query) { return scores + query * kScoreBytes; };
-    For(0, queries, products.heads(), [&](Val query) {
+    For("query", 0, queries, products.heads(), [&](Val query) {
       products.MultiplyKeys(page, shared.begin, shared.end, rows.queries + query * (head_dim_ * 4),
                             {scores_of(query), kScoreBytes});
     });
 
     // Short loops over independent queries overlap the latencies of their reductions.
-    const Val maxima = frame_.Allocate(rows.room * 4), denominators = frame_.Allocate(rows.room * 4);
-    For(0, rows.count, 1, [&](Val row) {
+    const Val maxima = frame_.Allocate("maxima", rows.room * 4),
+              denominators = frame_.Allocate("denominators", rows.room * 4);
+    For("row", 0, rows.count, 1, [&](Val row) {
       const RowOfKeys keys(frame_, op_, rows.first + row);
-      For(row * group_, (row + 1) * group_, 1,
+      For("query", row * group_, (row + 1) * group_, 1,
           [&](Val query) { StoreAt(maxima, query, MaskScores(keys.visible(), shared.first_key, scores_of(query))); });
     });
-    For(0, queries, 1,
+    For("query", 0, queries, 1,
         [&](Val query) { StoreAt(denominators, query, Exponentiate(scores_of(query), LoadAt(maxima, query, 0))); });
-    const Val earlier_factors = frame_.Allocate(rows.room * 4), more_factors = frame_.Allocate(rows.room * 4);
+    const Val earlier_factors = frame_.Allocate("earlier_factors", rows.room * 4),
+              more_factors = frame_.Allocate("more_factors", rows.room * 4);
     const int lanes = frame_.target().lanes;
-    For(0, queries, lanes, [&](Val query) {
+    For("query", 0, queries, lanes, [&](Val query) {
       const auto [earlier, more] =
           split.From(query).MergeStatsOfHeads(LoadAt(maxima, query, lanes), LoadAt(denominators, query, lanes));
       StoreAt(earlier_factors, query, earlier);
       StoreAt(more_factors, query, more);
     });
 
-    For(0, queries, products.heads(), [&](Val query) {
+    For("query", 0, queries, products.heads(), [&](Val query) {
       const auto merge = [&](int h, Val earlier, Val sum) {
         return split.Merged({LoadAt(earlier_factors, query + h, 0), LoadAt(more_factors, query + h, 0)}, earlier, sum);
       };
@@ -231,7 +234,7 @@ class AttentionEmitter {
   // Adds a page to the state of `count` heads of one row.
   void AddPage(const PageProducts& products, int64_t count, const RowMask& visible, Val first_key, Val page,
                Val queries, const OnlineSoftmax& split, Val next_page = {}) const {
-    For(0, count, products.heads(), [&](Val head) {
+    For("head", 0, count, products.heads(), [&](Val head) {
       const OnlineSoftmax heads = split.From(head);
       const Val values = next_page.value() ? page + products.format().layout().values_at : Val();
       products.MultiplyKeys(page, visible.FirstSlot(first_key), visible.EndSlot(first_key),
@@ -249,7 +252,7 @@ class AttentionEmitter {
   }
 
   static Val OverPage(double initial, llvm::function_ref<Val(Val key, Val carried)> body) {
-    return kernel::Fold(0, kPageTokens, kRowLanes, {kernel::Broadcast(F32(kRowLanes), initial)},
+    return kernel::Fold("key", 0, kPageTokens, kRowLanes, {kernel::Broadcast(F32(kRowLanes), initial)},
                         [&](Val key, Vals carried) { return Vals{body(key, carried[0])}; })[0];
   }
 

@@ -82,7 +82,7 @@ Val CacheFormat::LoadValues(Val head, Val slot, Val first, int lanes) const {
 }
 
 void CacheFormat::PrepareQueries(Val queries, int64_t heads, Val to) const {
-  kernel::For(0, heads * head_dim_, head_dim_, [&](Val start) {
+  kernel::For("head_start", 0, heads * head_dim_, head_dim_, [&](Val start) {
     ForEachVector(head_dim_, kBlock, [&](Val i, int lanes) {
       const Val x = LoadAt(queries, start + i, lanes);
       StoreAt(to, start + i, element_ == Element::kInt8 && lanes == kBlock ? Hadamard(x) * (1.0 / kBlock) : x);

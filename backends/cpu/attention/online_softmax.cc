@@ -23,7 +23,7 @@ void OnlineSoftmax::UpdateAccumulators(llvm::function_ref<Val(Val sum, Val i)> u
 }
 
 void OnlineSoftmax::Clear(Val heads) const {
-  For(0, heads, 1, [&](Val head) {
+  For("head", 0, heads, 1, [&](Val head) {
     const OnlineSoftmax one = From(head);
     one.SetStats(Broadcast(F32(), kMinusInfinity), Broadcast(F32(), 0));
     one.UpdateAccumulators([](Val sum, Val /*i*/) { return Broadcast(sum.type(), 0); });
@@ -58,7 +58,7 @@ Val OnlineSoftmax::Merged(const Factors& factors, Val earlier_sum, Val more) con
 }
 
 void OnlineSoftmax::Add(const OnlineSoftmax& more, Val heads) const {
-  For(0, heads, 1, [&](Val head) {
+  For("head", 0, heads, 1, [&](Val head) {
     const OnlineSoftmax into = From(head);
     const OnlineSoftmax from = more.From(head);
     // This tests the bits, so that a NaN counts as having keys.
@@ -71,7 +71,7 @@ void OnlineSoftmax::Add(const OnlineSoftmax& more, Val heads) const {
 }
 
 void OnlineSoftmax::Finish(Val heads) const {
-  For(0, heads, 1, [&](Val head) {
+  For("head", 0, heads, 1, [&](Val head) {
     const OnlineSoftmax one = From(head);
     const Val factor = 1 / one.denominator();
     one.UpdateAccumulators([&](Val sum, Val /*i*/) { return sum * factor; });

@@ -31,7 +31,7 @@ Vals PageProducts::Multiply(Val begin, Val end, const PerKey& factors, const Col
   const int vectors = columns.vectors;
   const int64_t bytes = vectors * columns.lanes * format_.layout().element_bytes;
   const Vals zeros(heads_ * vectors, kernel::Broadcast(F32(columns.lanes), 0));
-  return kernel::Fold(begin, end, 1, zeros, [&](Val i, Vals sums) {
+  return kernel::Fold("term", begin, end, 1, zeros, [&](Val i, Vals sums) {
     for (int64_t at = 0; columns.upcoming.value() && at < bytes; at += kCacheLineBytes) {
       Prefetch(columns.upcoming + i * bytes + at);
     }
@@ -50,7 +50,7 @@ Vals PageProducts::Multiply(Val begin, Val end, const PerKey& factors, const Col
 
 void PageProducts::MultiplyKeys(Val page, Val begin, Val end, Val queries, const PerKey& scores, Val upcoming) const {
   const int lanes = target_.lanes;
-  kernel::For(begin - begin % (vectors_ * lanes), end, vectors_ * lanes, [&](Val key) {
+  kernel::For("key", begin - begin % (vectors_ * lanes), end, vectors_ * lanes, [&](Val key) {
     const auto load = [&](Val i, int v) { return format_.LoadKeys(page, key, v * lanes, i, lanes); };
     const Val ahead = upcoming.value() ? upcoming + key * (head_dim_ * format_.layout().element_bytes) : Val();
     const Vals sums = Multiply(0, head_dim_, {queries, head_dim_ * 4}, {vectors_, lanes, load, ahead});
@@ -81,8 +81,8 @@ void PageProducts::MultiplyValues(Val page, Val begin, Val end, const PerKey& pr
 Val PageProducts::AreValuesFinite(Val page, Val begin, Val end) const {
   const int lanes = std::gcd(static_cast<int>(head_dim_), target_.lanes);
   const Vals zeros_or_nans =
-      kernel::Fold(begin, end, 1, {kernel::Broadcast(F32(lanes), 0)}, [&](Val slot, const Vals& so_far) {
-        return kernel::Fold(0, head_dim_, lanes, so_far, [&](Val i, const Vals& sum) {
+      kernel::Fold("slot", begin, end, 1, {kernel::Broadcast(F32(lanes), 0)}, [&](Val slot, const Vals& so_far) {
+        return kernel::Fold("element", 0, head_dim_, lanes, so_far, [&](Val i, const Vals& sum) {
           return Vals{sum[0] + format_.LoadValues(page, slot, i, lanes) * 0};
         });
       });

@@ -23,7 +23,7 @@ Grid EmitUnfusedAttentionKernel(Frame& frame) {
   const RowOfKeys keys(frame, op, row);
   const RowMask& visible = keys.visible();
   const auto over_pages = [&](llvm::function_ref<void(Val first_key, Val page)> body) {
-    For(visible.first() - visible.first() % kPageTokens, visible.end(), kPageTokens, [&](Val first_key) {
+    For("first_key", visible.first() - visible.first() % kPageTokens, visible.end(), kPageTokens, [&](Val first_key) {
       body(first_key, keys.Page(first_key) + first_head / group * products.format().layout().head_bytes);
     });
   };
@@ -33,13 +33,13 @@ Grid EmitUnfusedAttentionKernel(Frame& frame) {
   const int64_t head_bytes = type.getHeadDim() * 4;
 
   if (mlir::isa<ir::AttentionScoresOp>(op)) {
-    const Val queries = frame.Allocate(heads * head_bytes);
+    const Val queries = frame.Allocate("queries", heads * head_bytes);
     products.format().PrepareQueries(input + first_head * head_bytes, heads, queries);
     const Val scores = output + first_head * score_stride;
-    For(0, frame.keys() * heads, kRowLanes, [&](Val i) { StoreAt(scores, i, Broadcast(F32(kRowLanes), 0)); });
+    For("score", 0, frame.keys() * heads, kRowLanes, [&](Val i) { StoreAt(scores, i, Broadcast(F32(kRowLanes), 0)); });
     over_pages([&](Val first_key, Val page) {
       products.MultiplyKeys(page, 0, kPageTokens, queries, {scores + first_key * 4, score_stride});
-      For(first_key, first_key + kPageTokens, kRowLanes, [&](Val key) {
+      For("key", first_key, first_key + kPageTokens, kRowLanes, [&](Val key) {
         for (int h = 0; h < heads; ++h) {
           const Val head = scores + score_stride * h;
           StoreAt(head, key, Select(visible.Among(key), LoadAt(head, key, kRowLanes), 0));

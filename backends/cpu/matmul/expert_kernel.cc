@@ -52,9 +52,9 @@ class ExpertEmitter {
     const Val index = frame_.item() / items_per_expert_;
     const Val by_slot = slots < experts_;
     const Val expert = Select(by_slot, ChoiceAt(index), index);
-    const Val earlier = Fold(0, Select(by_slot, index, 0), 1, {0},
+    const Val earlier = Fold("slot", 0, Select(by_slot, index, 0), 1, {0},
                              [&](Val slot, Vals count) { return Vals{count[0] + CountIf(slot, expert)}; })[0];
-    For(0, Select(earlier > 0, 0, slots), kSlotsPerList,
+    For("first_slot", 0, Select(earlier > 0, 0, slots), kSlotsPerList,
         [&](Val first) { EmitList(expert, first, Min(first + kSlotsPerList, slots)); });
   }
 
@@ -63,14 +63,14 @@ class ExpertEmitter {
   Val CountIf(Val slot, Val expert) const { return ZeroExtend(Int(64), Equal(ChoiceAt(slot), expert)); }
 
   void EmitList(Val expert, Val first_slot, Val end_slot) {
-    const Val slots = frame_.Allocate(kSlotsPerList * 8);
-    const Val inputs = frame_.Allocate(kSlotsPerList * 8);
-    const Val count = Fold(first_slot, end_slot, 1, {0}, [&](Val slot, Vals listed) {
+    const Val slots = frame_.Allocate("slots", kSlotsPerList * 8);
+    const Val inputs = frame_.Allocate("inputs", kSlotsPerList * 8);
+    const Val count = Fold("slot", first_slot, end_slot, 1, {0}, [&](Val slot, Vals listed) {
       Store(slots + listed[0] * 8, slot);  // Branchless: the next store overwrites it unless it counts.
       return Vals{listed[0] + CountIf(slot, expert)};
     })[0];
     const mlir::RankedTensorType input = linear_.getInput().getType();
-    For(0, count * 8, 8, [&](Val at) {
+    For("listed", 0, count * 8, 8, [&](Val at) {
       const Val slot = Load(Int(64), slots + at);
       Store(inputs + at, (input.getRank() == 3 ? slot : slot / chosen_) * SpanBytes(input, ir::LastAxis(input)));
     });
@@ -79,8 +79,8 @@ class ExpertEmitter {
     const Val each = (count + (row_shares_ * grain - 1)) / (row_shares_ * grain) * grain;
     const Val begin = frame_.item() % row_shares_ * each, end = Min(begin + each, count);
     const Val first_strip = frame_.item() % items_per_expert_ / row_shares_ * strips_per_item_;
-    For(first_strip, Min(first_strip + strips_per_item_, StripCount(linear_)), 1, [&](Val strip) {
-      For(begin, end, frame_.schedule().block_rows, [&](Val first) {
+    For("strip", first_strip, Min(first_strip + strips_per_item_, StripCount(linear_)), 1, [&](Val strip) {
+      For("first_row", begin, end, frame_.schedule().block_rows, [&](Val first) {
         EmitStrip(frame_, linear_, strip,
                   {.count = Min(end - first, frame_.schedule().block_rows),
                    .expert = expert,

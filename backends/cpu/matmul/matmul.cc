@@ -44,13 +44,14 @@ class StripEmitter {
     const bool may_unpack = width_ == kStripRows;
     const Val tiles = may_unpack ? Select(rows < tiling_.min_rows_to_unpack, 0, rows / tiling_.tile.rows) : 0;
     const Val first_left = tiles * tiling_.tile.rows;
-    For(0, rows * kStripRows, lanes_, [&](Val i) { StoreAt(operands_.sums, i, kernel::Broadcast(F32(lanes_), 0)); });
+    For("element", 0, rows * kStripRows, lanes_,
+        [&](Val i) { StoreAt(operands_.sums, i, kernel::Broadcast(F32(lanes_), 0)); });
     const auto factors_of = [&](const BlockReader& block, int group) { return step_.FactorsOf(block, group); };
     strip_.ForEachChunk(factors_of, [&](Val first, Val end) {
       if (may_unpack) kernel::If(tiles > 0, [&] { EmitUnpackedChunk(first, end, tiles); });
       kernel::If(first_left < rows, [&] { EmitPackedChunk(first, end, first_left); });
     });
-    For(0, rows, 1,
+    For("row", 0, rows, 1,
         [&](Val row) { step_.Finish(InputRow(row), strip_.pieces() * steps_per_piece_, SumAddress(row, 0)); });
   }
 
@@ -112,7 +113,7 @@ class StripEmitter {
       sums[i] = MultiplyAdd(target_, partials[i], scale, sums[i]);
     }
     if (!encoding_.has_offset) return sums;
-    return Fold(0, strip_.chunk_pieces(), 1, sums, [&](Val i, Vals so_far) {
+    return Fold("piece", 0, strip_.chunk_pieces(), 1, sums, [&](Val i, Vals so_far) {
       const auto offsets = [&](int group, int v) { return strip_.Reader(tile.output, v * lanes_, i).Offset(group); };
       step_.AddOffsets(offsets, InputsOfStep(tile.inputs, tile.first_piece + i), so_far);
       return so_far;
@@ -126,13 +127,13 @@ class StripEmitter {
                                                       : CeilDiv(target_.schedule.packed_inputs, strip_.piece_inputs());
     const Val rows = operands_.row_count - first_row;
     const Val pace = (strip_.piece_bytes() + rows - 1) / rows;
-    For(first_piece, end_piece, at_once, [&](Val piece) {
+    For("piece", first_piece, end_piece, at_once, [&](Val piece) {
       const Val end = Min(piece + at_once, end_piece);
       const Val ahead = strip_.Upcoming(piece + CeilDiv(target_.schedule.prefetch_bytes, strip_.piece_bytes()));
       Val row = first_row;
       for (int height = tiling_.packed_tile.rows; height > 0; height /= 2) {
         const Val end_row = operands_.row_count - rows % height;
-        For(row, end_row, height, [&](Val top) {
+        For("row", row, end_row, height, [&](Val top) {
           EmitPackedTiles(top, height, piece, end, {ahead + (top - first_row) * (end - piece) * pace, height * pace});
         });
         row = end_row;
@@ -148,13 +149,13 @@ class StripEmitter {
   void EmitPackedTiles(Val row, int height, Val first_piece, Val end_piece, const Prefetches& prefetches) const {
     const int vectors = std::min({tiling_.packed_tile.vectors, tiling_.packed_accumulators / height, width_ / lanes_});
     const Vals starts = InputRows(row, height);
-    For(0, width_, vectors * lanes_, [&](Val output) {
+    For("output", 0, width_, vectors * lanes_, [&](Val output) {
       const auto advance = [&](Val piece, Vals sums) {
         const Val due = prefetches.first + (piece - first_piece) * prefetches.stride;
         return AddPiece(output, starts, piece, due, std::move(sums));
       };
       UpdateSums({row, starts, output, vectors, first_piece},
-                 [&](const Vals& sums) { return Fold(first_piece, end_piece, 1, sums, advance); });
+                 [&](const Vals& sums) { return Fold("piece", first_piece, end_piece, 1, sums, advance); });
     });
   }
 
@@ -197,7 +198,7 @@ class StripEmitter {
     } else {
       UnpackChunk(first_piece, end_piece - first_piece);
     }
-    For(tiling_.first_tile_unpacks ? 1 : 0, tiles, 1, [&](Val tile) { EmitUnpackedTiles(tile, chunk); });
+    For("tile", tiling_.first_tile_unpacks ? 1 : 0, tiles, 1, [&](Val tile) { EmitUnpackedTiles(tile, chunk); });
   }
 
   // The scratch is [tile of outputs][step][slot][output], the order in which a tile reads it.
@@ -211,8 +212,8 @@ class StripEmitter {
 
   void UnpackChunk(Val first_piece, Val pieces) const {
     const int vectors = shape_.difference_slots > 0 ? tiling_.tile.vectors : 1;
-    For(0, kStripRows, vectors * lanes_, [&](Val output) {
-      For(0, pieces, 1, [&](Val piece) {
+    For("output", 0, kStripRows, vectors * lanes_, [&](Val output) {
+      For("piece", 0, pieces, 1, [&](Val piece) {
         const std::vector<BlockReader> readers = Readers(output, vectors, first_piece + piece);
         for (int step = 0; step < steps_per_piece_; ++step) UnpackStep(readers, output, piece, step);
       });
@@ -237,7 +238,7 @@ class StripEmitter {
   void EmitUnpackingTiles(const Chunk& chunk, Val end_piece) const {
     const auto [vectors, height] = tiling_.tile;
     const Vals starts = InputRows(0, height);
-    For(0, kStripRows, vectors * lanes_, [&](Val output) {
+    For("output", 0, kStripRows, vectors * lanes_, [&](Val output) {
       const auto advance = [&](Val piece, Vals sums) {
         const Val first_step = (piece - chunk.first_piece) * steps_per_piece_;
         for (int64_t at = 0; at < strip_.piece_bytes(); at += 2 * kCacheLineBytes) {
@@ -259,7 +260,7 @@ class StripEmitter {
         return sums;
       };
       UpdateSums({0, starts, output, vectors, chunk.first_piece},
-                 [&](const Vals& sums) { return Fold(chunk.first_piece, end_piece, 1, sums, advance); });
+                 [&](const Vals& sums) { return Fold("piece", chunk.first_piece, end_piece, 1, sums, advance); });
     });
   }
 
@@ -267,7 +268,7 @@ class StripEmitter {
   void EmitUnpackedTiles(Val tile, const Chunk& chunk) const {
     const auto [vectors, height] = tiling_.tile;
     const Vals starts = InputRows(tile * height, height);
-    For(0, kStripRows, vectors * lanes_, [&](Val output) {
+    For("output", 0, kStripRows, vectors * lanes_, [&](Val output) {
       const auto advance = [&](Val step, Vals sums) {
         const auto slots = [&](int slot, int v) {
           return Load(kernel::Int(32, lanes_), SlotAddress(output, step, slot) + v * lanes_ * 4);
@@ -279,11 +280,11 @@ class StripEmitter {
         const Val due = chunk.next + (tile * chunk.steps + first) * chunk.pace;
         for (int64_t at = 0; at < BurstBytes(); at += kCacheLineBytes)
           strip_.Prefetch(output, vectors * lanes_, due, at);
-        return Fold(first, Min(first + chunk.burst_steps, chunk.steps), 1, sums, advance);
+        return Fold("step", first, Min(first + chunk.burst_steps, chunk.steps), 1, sums, advance);
       };
       UpdateSums({tile * height, starts, output, vectors, chunk.first_piece}, [&](Vals sums) {
-        return step_.Restore(Fold(0, chunk.steps, chunk.burst_steps, step_.Arrange(std::move(sums), height), burst),
-                             height);
+        return step_.Restore(
+            Fold("burst", 0, chunk.steps, chunk.burst_steps, step_.Arrange(std::move(sums), height), burst), height);
       });
     });
   }
@@ -310,12 +311,13 @@ void EmitStripProduct(Frame& frame, const StripProduct& product) {
   const MatmulStep::Shape shape = step->shape();
   const bool is_listed = product.input_offsets.value() != nullptr;
   const int64_t panel_bytes = PanelLayout(encoding).PanelBytes(type.getColumns());
-  Vals arguments = {frame.Argument(product.matrix) + product.first_output / kPanelRows * panel_bytes,
-                    is_listed ? frame.Argument(product.input) : frame.ArgumentRow(product.input, product.first_row),
-                    product.row_count,
-                    product.sums,
-                    frame.Allocate(step->tiling().chunk_inputs / shape.inputs * shape.slots * kStripRows * 4),
-                    frame.Allocate(StripReader::ScratchBytes(encoding, step->tiling().chunk_inputs))};
+  Vals arguments = {
+      frame.Argument(product.matrix) + product.first_output / kPanelRows * panel_bytes,
+      is_listed ? frame.Argument(product.input) : frame.ArgumentRow(product.input, product.first_row),
+      product.row_count,
+      product.sums,
+      frame.Allocate("unpacked", step->tiling().chunk_inputs / shape.inputs * shape.slots * kStripRows * 4),
+      frame.Allocate("factors", StripReader::ScratchBytes(encoding, step->tiling().chunk_inputs))};
   if (is_listed) arguments.push_back(product.input_offsets);
 
   const char* rows = ir::IsI8(input) ? "i8" : ir::IsQ8Row(input) ? "q8_row" : ir::IsQuantized(input) ? "q8" : "f32";

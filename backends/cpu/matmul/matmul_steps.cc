@@ -119,18 +119,19 @@ bool DefersRowScale(mlir::Type input, const Encoding& weights) {
 
 void ApplyRowScale(const Target& target, Val input, Val sums) {
   const Val scale = Load(F32(), input + Q8Block::kScale);
-  kernel::For(0, kStripRows, target.lanes, [&](Val i) { StoreAt(sums, i, LoadAt(sums, i, target.lanes) * scale); });
+  kernel::For("output", 0, kStripRows, target.lanes,
+              [&](Val i) { StoreAt(sums, i, LoadAt(sums, i, target.lanes) * scale); });
 }
 
 void FinishI8Sums(const Target& target, int surplus, Val input, int64_t steps, Val sums) {
   const Vals zeros = {kernel::Broadcast(Int(32), 0), kernel::Broadcast(F32(), 0)};
-  const Vals totals = kernel::Fold(0, steps, 1, zeros, [&](Val step, Vals so_far) {
+  const Vals totals = kernel::Fold("step", 0, steps, 1, zeros, [&](Val step, Vals so_far) {
     const Val block = input + step * Q8Block::kBytes;
     return Vals{so_far[0] + Load(Int(32), block + Q8Block::kSum), so_far[1] + Load(F32(), block + Q8Block::kScale)};
   });
   const Val excess = totals[0] * surplus;
   const Val zero_or_nan = totals[1];
-  kernel::For(0, kStripRows, target.lanes, [&](Val i) {
+  kernel::For("output", 0, kStripRows, target.lanes, [&](Val i) {
     const Val exact = Load(Int(32, target.lanes), sums + i * 4) - excess;
     StoreAt(sums, i, Convert(F32(target.lanes), exact) + zero_or_nan);
   });

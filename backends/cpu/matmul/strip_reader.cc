@@ -35,15 +35,15 @@ Val StripReader::Factors(Val output, Val piece) const {
 
 void StripReader::ForEachChunk(llvm::function_ref<GroupFactors(const BlockReader& block, int group)> factors_of,
                                llvm::function_ref<void(Val first_piece, Val end_piece)> body) const {
-  kernel::For(0, pieces_, chunk_pieces_, [&](Val first) {
+  kernel::For("chunk", 0, pieces_, chunk_pieces_, [&](Val first) {
     const Val end = Min(first + chunk_pieces_, pieces_);
     const auto store_factors = [&](Val piece) {
-      kernel::For(0, width_, target_.lanes, [&](Val output) {
+      kernel::For("output", 0, width_, target_.lanes, [&](Val output) {
         const BlockReader block = Block(output, 0, piece);
         block.StoreFactors(Factors(output, piece), [&](int group) { return factors_of(block, group); });
       });
     };
-    if (pieces_per_block_ > 1) kernel::For(first, end, pieces_per_block_, store_factors);
+    if (pieces_per_block_ > 1) kernel::For("block", first, end, pieces_per_block_, store_factors);
     body(first, end);
   });
 }

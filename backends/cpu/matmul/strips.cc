@@ -39,13 +39,13 @@ void EmitProjections(Frame& frame, ir::LinearOp linear, int64_t width, Val first
   for (const auto [matrix, output] : llvm::zip(linear.getWeights(), linear.getOutputs())) {
     if (ir::LastAxis(output.getType()) != width) continue;
     product.matrix = matrix;
-    product.sums = frame.Allocate(frame.schedule().block_rows * kStripRows * 4);
+    product.sums = frame.Allocate("sums", frame.schedule().block_rows * kStripRows * 4);
     EmitStripProduct(frame, product);
     projections.emplace_back(output, product.sums);
   }
 
   const auto emit_epilogue = [&](int64_t outputs) {
-    kernel::For(0, rows.count, 1, [&](Val i) {
+    kernel::For("row", 0, rows.count, 1, [&](Val i) {
       RowEmitter emitter = EmitterFor(frame, linear, rows, i, {first_output, outputs});
       for (const auto& [output, sums] : projections) emitter.Bind(output, sums + i * (kStripRows * 4));
       for (mlir::Operation& op : llvm::drop_begin(frame.graph().without_terminator())) {

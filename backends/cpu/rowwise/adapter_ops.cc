@@ -20,7 +20,7 @@ void RowEmitter::EmitLowRankUpdate(ir::LinearOp op) {
   const int64_t input_bytes = PanelLayout(type.getEncoding()).PanelBytes(kStripRows / kPanelRows);  // Of a strip.
   const Val next_strip = matrix + (first / kStripRows + 1) * (type.getColumns() * input_bytes);
   const Vals zeros(vectors, kernel::Broadcast(kernel::F32(target.lanes), 0));
-  const Vals sums = kernel::Fold(0, type.getColumns(), 1, zeros, [&](Val k, Vals so_far) {
+  const Vals sums = kernel::Fold("rank", 0, type.getColumns(), 1, zeros, [&](Val k, Vals so_far) {
     for (int64_t at = 0; at < input_bytes; at += kCacheLineBytes) kernel::Prefetch(next_strip + k * input_bytes + at);
     const Val x = Load(kernel::F32(), input + k * 4);
     for (int64_t v = 0; v < vectors; ++v) {
@@ -29,7 +29,7 @@ void RowEmitter::EmitLowRankUpdate(ir::LinearOp op) {
     }
     return so_far;
   });
-  const Val result = frame_.Allocate(vectors * target.lanes * 4);
+  const Val result = frame_.Allocate("result", vectors * target.lanes * 4);
   for (int64_t v = 0; v < vectors; ++v) StoreAt(result, v * target.lanes, sums[v]);
   Bind(op.getResult(0), result);
 }

@@ -35,7 +35,7 @@ void RowEmitter::EmitMask(ir::MaskOp op) {
   const Val output = Place(op);
   ForEachHead(op, [&](Val head) {
     const Val start = head * HeadBytes(op);
-    For(0, frame_.keys(), kRowLanes, [&](Val key) {
+    For("key", 0, frame_.keys(), kRowLanes, [&](Val key) {
       StoreAt(output + start, key, Select(visible.Among(key), LoadAt(input + start, key, kRowLanes), kMinusInfinity));
     });
   });
@@ -46,7 +46,7 @@ void RowEmitter::EmitSoftmax(ir::SoftmaxOp op) {
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
   const auto over_keys = [&](double initial, llvm::function_ref<Val(Val key, Val carried)> body) {
-    return kernel::Fold(0, frame_.keys(), kRowLanes, {kernel::Broadcast(F32(kRowLanes), initial)},
+    return kernel::Fold("key", 0, frame_.keys(), kRowLanes, {kernel::Broadcast(F32(kRowLanes), initial)},
                         [&](Val key, Vals carried) { return Vals{body(key, carried[0])}; })[0];
   };
   ForEachHead(op, [&](Val head) {
@@ -59,7 +59,7 @@ void RowEmitter::EmitSoftmax(ir::SoftmaxOp op) {
       StoreAt(y, key, probability);
       return sum + probability;
     }));
-    For(0, frame_.keys(), kRowLanes, [&](Val key) { StoreAt(y, key, LoadAt(y, key, kRowLanes) / denominator); });
+    For("key", 0, frame_.keys(), kRowLanes, [&](Val key) { StoreAt(y, key, LoadAt(y, key, kRowLanes) / denominator); });
   });
 }
 
@@ -67,10 +67,11 @@ void RowEmitter::EmitMergeParts(ir::MergePartsOp op) {
   const int64_t heads = Heads(op);
   const OnlineSoftmax splits(frame_.target(), Width(op), AddressOf(op.getAccumulators()),
                              AddressOf(op.getSoftmaxStats()));
-  const Val stats = frame_.Allocate(heads * OnlineSoftmax::kStatsBytes);
+  const Val stats = frame_.Allocate("stats", heads * OnlineSoftmax::kStatsBytes);
   const OnlineSoftmax result(frame_.target(), Width(op), Place(op), stats);
   result.Clear(heads);
-  For(0, Heads(op.getAccumulators()), heads, [&](Val first_head) { result.Add(splits.From(first_head), heads); });
+  For("first_head", 0, Heads(op.getAccumulators()), heads,
+      [&](Val first_head) { result.Add(splits.From(first_head), heads); });
   result.Finish(heads);
 }
 

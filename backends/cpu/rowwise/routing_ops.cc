@@ -14,12 +14,12 @@ using kernel::For;
 void RowEmitter::EmitRoute(ir::RouteOp op) {
   const int64_t experts = Width(op.getScores());
   const int64_t chosen = Width(op.getChoices());
-  const Val scores = frame_.Allocate(experts * 4);
+  const Val scores = frame_.Allocate("scores", experts * 4);
   Copy(op.getScores().getType(), AddressOf(op.getScores()), scores);
   const Val choices = Place(op.getChoices());
   const Val routing_weights = Place(op.getShares());
-  For(0, chosen, 1, [&](Val choice) {
-    const Vals best = Fold(1, experts, 1, {Load(F32(), scores), 0}, [&](Val expert, Vals so_far) {
+  For("choice", 0, chosen, 1, [&](Val choice) {
+    const Vals best = Fold("expert", 1, experts, 1, {Load(F32(), scores), 0}, [&](Val expert, Vals so_far) {
       const Val score = Load(F32(), scores + expert * 4);
       const Val is_higher = score > so_far[0];
       return Vals{Select(is_higher, score, so_far[0]), Select(is_higher, expert, so_far[1])};
@@ -30,12 +30,13 @@ void RowEmitter::EmitRoute(ir::RouteOp op) {
   });
 
   const Val highest = Load(F32(), routing_weights);
-  const Val total = Fold(0, chosen * 4, 4, {kernel::Broadcast(F32(), 0)}, [&](Val at, Vals sum) {
+  const Val total = Fold("choice", 0, chosen * 4, 4, {kernel::Broadcast(F32(), 0)}, [&](Val at, Vals sum) {
     const Val exponential = Exp(Load(F32(), routing_weights + at) - highest);
     Store(routing_weights + at, exponential);
     return Vals{sum[0] + exponential};
   })[0];
-  For(0, chosen * 4, 4, [&](Val at) { Store(routing_weights + at, Load(F32(), routing_weights + at) / total); });
+  For("choice", 0, chosen * 4, 4,
+      [&](Val at) { Store(routing_weights + at, Load(F32(), routing_weights + at) / total); });
 }
 
 void RowEmitter::EmitSumHeads(ir::SumHeadsOp op) {
@@ -43,7 +44,7 @@ void RowEmitter::EmitSumHeads(ir::SumHeadsOp op) {
   const Val output = Place(op);
   ForEachVector(Width(op), kRowLanes, [&](Val i, int lanes) {
     const auto term = [&](Val head) { return LoadAt(input + head * HeadBytes(op.getInput()), i, lanes); };
-    const Vals sum = Fold(1, ir::HeadCount(op.getInput().getType()), 1, {term(0)},
+    const Vals sum = Fold("head", 1, ir::HeadCount(op.getInput().getType()), 1, {term(0)},
                           [&](Val head, Vals so_far) { return Vals{so_far[0] + term(head)}; });
     StoreAt(output, i, sum[0]);
   });

@@ -1,5 +1,6 @@
 // Places a row's values in memory, and picks the code for each op.
 #include "backends/cpu/rowwise/row_ops.h"
+#include "backends/kernel/listing.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace gemcut::cpu {
@@ -26,7 +27,8 @@ Val RowEmitter::Place(mlir::Value result) {
     return addresses_[result] = InColumns(type, frame_.ResultRow(index, row_));
   }
   GEMCUT_CHECK(!ir::HasKeys(type));
-  return addresses_[result] = frame_.Allocate(SpanBytes(type, Heads(result) * Width(result)));
+  return addresses_[result] =
+             frame_.Allocate(kernel::NameInKernel(result), SpanBytes(type, Heads(result) * Width(result)));
 }
 
 int64_t RowEmitter::Width(mlir::Value value) const {
@@ -43,13 +45,13 @@ Val RowEmitter::HeadBytes(mlir::Value value) const {
 }
 
 void RowEmitter::ForEachHead(mlir::Value value, llvm::function_ref<void(Val head)> body) const {
-  Heads(value) == 1 ? body(0) : kernel::For(0, Heads(value), 1, body);
+  Heads(value) == 1 ? body(0) : kernel::For("head", 0, Heads(value), 1, body);
 }
 
 void RowEmitter::Copy(mlir::Type type, Val from, Val to) const {
   const auto copy = [&](Val word, int lanes) { Store(to + word * 4, Load(kernel::Int(32, lanes), from + word * 4)); };
   if (ir::HasKeys(type))
-    return kernel::For(0, frame_.RowStride(type) / 4, kRowLanes, [&](Val i) { copy(i, kRowLanes); });
+    return kernel::For("element", 0, frame_.RowStride(type) / 4, kRowLanes, [&](Val i) { copy(i, kRowLanes); });
   const int64_t bytes = columns_ ? SpanBytes(type, columns_->count) : RowBytes(type);
   ForEachVector(bytes / 4, kRowLanes, copy);
 }
@@ -113,7 +115,7 @@ Grid EmitRowKernel(Frame& frame) {
   }
   const Val each = (end - start + subitems - 1) / subitems;
   const Val first = start + frame.subitem() * each;
-  kernel::For(first, Min(first + each, end), 1, [&](Val row) {
+  kernel::For("row", first, Min(first + each, end), 1, [&](Val row) {
     RowEmitter emitter(frame, row);
     for (mlir::Operation& op : frame.graph().without_terminator()) emitter.Emit(&op);
     emitter.Finish();

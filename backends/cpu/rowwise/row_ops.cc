@@ -15,7 +15,7 @@ using kernel::Int;
 // The mean of term(first, lanes) over `count` elements.
 Val Mean(int64_t count, llvm::function_ref<Val(Val first, int lanes)> term) {
   const int rest = static_cast<int>(count % kRowLanes);
-  Val sums = kernel::Fold(0, count - rest, kRowLanes, {kernel::Broadcast(F32(kRowLanes), 0)},
+  Val sums = kernel::Fold("element", 0, count - rest, kRowLanes, {kernel::Broadcast(F32(kRowLanes), 0)},
                           [&](Val i, Vals sum) { return Vals{sum[0] + term(i, kRowLanes)}; })[0];
   if (rest != 0) {
     const Val last = term(count - rest, rest);
@@ -46,7 +46,7 @@ Val LargestMagnitude(Val input, int64_t count) {
   const auto magnitudes = [&](Val i) { return Load(Int(32, ir::kQ8BlockSize), input + i * 4) & 0x7FFFFFFF; };
   Val largest = magnitudes(0);
   if (count > ir::kQ8BlockSize) {
-    largest = kernel::Fold(ir::kQ8BlockSize, count, ir::kQ8BlockSize, {largest},
+    largest = kernel::Fold("element", ir::kQ8BlockSize, count, ir::kQ8BlockSize, {largest},
                            [&](Val i, Vals so_far) { return Vals{kernel::Max(so_far[0], magnitudes(i))}; })[0];
   }
   return Bitcast(F32(), Reduce(largest, kernel::Max));
@@ -99,7 +99,7 @@ void RowEmitter::EmitPointwise(mlir::Operation* op) {
       StoreAt(output + head * HeadBytes(result), i, value);
     };
     if (!ir::HasKeys(result.getType())) return ForEachVector(Width(result), kRowLanes, compute);
-    For(0, frame_.keys(), kRowLanes, [&](Val i) { compute(i, kRowLanes); });
+    For("element", 0, frame_.keys(), kRowLanes, [&](Val i) { compute(i, kRowLanes); });
   });
 }
 
@@ -143,7 +143,7 @@ void RowEmitter::EmitQuantize(ir::QuantizeOp op) {
   const Val output = Place(op);
   const bool is_by_row = ir::IsQ8Row(op.getType());
   const Val of_row = is_by_row ? LargestMagnitude(input, Width(op)) : Val();
-  For(0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1, [&](Val block) {
+  For("block", 0, Heads(op) * Width(op) / ir::kQ8BlockSize, 1, [&](Val block) {
     const Val from = input + block * (ir::kQ8BlockSize * 4), to = output + block * Q8Block::kBytes;
     if (ir::IsI8(op.getType())) return NarrowToI8(from, to);
     QuantizeBlock(frame_.target(), from, is_by_row ? of_row : LargestMagnitude(from, ir::kQ8BlockSize), to);
@@ -164,7 +164,7 @@ void RowEmitter::EmitGather(ir::GatherOp op) {
                 LoadFloats(frame_.target(), encoding.float_format, lanes, row + i * encoding.block_bytes));
       });
     }
-    For(0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
+    For("block", 0, type.getColumns() / encoding.block_size, 1, [&](Val block) {
       const BlockReader reader(frame_.target(), type, frame_.Argument(op.getTable()), id, 0, block);
       const Val start = output + head * HeadBytes(op) + block * (encoding.block_size * 4);
       for (int i = 0; i < encoding.block_size;) {
@@ -182,7 +182,7 @@ void RowEmitter::EmitHadamard(ir::HadamardOp op) {
   constexpr int kLanes = ir::kQ8BlockSize;
   const Val input = AddressOf(op.getInput());
   const Val output = Place(op);
-  For(0, Heads(op) * Width(op), kLanes, [&](Val first) {
+  For("element", 0, Heads(op) * Width(op), kLanes, [&](Val first) {
     Val x = LoadAt(input, first, kLanes);
     for (int apart = 1; apart < kLanes; apart *= 2) {
       const Val partners = Shuffle(x, x, kLanes, [&](int i) { return i ^ apart; });
@@ -201,7 +201,7 @@ void RowEmitter::EmitPermute(ir::PermuteOp op) {
     const Val from = Heads(op.getInput()) == 1 ? input : input + head * HeadBytes(op);
     const Val indices = order + head * HeadBytes(op.getOrder());
     const Val to = output + head * HeadBytes(op);
-    For(0, Width(op) * 4, 4, [&](Val at) {
+    For("element", 0, Width(op) * 4, 4, [&](Val at) {
       const Val index = Convert(at.type(), Load(F32(), indices + at));
       Store(to + at, Load(F32(), from + Min(Max(index, 0), Width(op) - 1) * 4));
     });

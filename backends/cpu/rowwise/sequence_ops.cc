@@ -16,7 +16,7 @@ void RowEmitter::EmitByPosition(ir::ByPositionOp op) {
 void RowEmitter::EmitLastPositions(ir::LastPositionsOp op) {
   const auto at = [&](mlir::Value indices, Val row) { return Load(kernel::Int(32), frame_.ArgumentRow(indices, row)); };
   const Val own = at(op.getSequences(), row_);
-  const Vals last = Fold(row_ + 1, frame_.rows(), 1, {row_}, [&](Val row, Vals so_far) {
+  const Vals last = Fold("row", row_ + 1, frame_.rows(), 1, {row_}, [&](Val row, Vals so_far) {
     return Vals{Select(Equal(at(op.getSequences(), row), own), row, so_far[0])};
   });
   const Val position = at(op.getPositions(), last[0]);
@@ -45,7 +45,7 @@ void RowEmitter::EmitPool(ir::PoolOp op) {
   const Val end = (op.getFirst() ? first : last) + 1;
   const Val output = Place(op);
   ForEachVector(Width(op), kRowLanes, [&](Val i, int lanes) {
-    const Vals sum = Fold(first, end, 1, {kernel::Broadcast(F32(lanes), 0)}, [&](Val row, Vals so_far) {
+    const Vals sum = Fold("row", first, end, 1, {kernel::Broadcast(F32(lanes), 0)}, [&](Val row, Vals so_far) {
       return Vals{so_far[0] + LoadAt(frame_.ArgumentRow(op.getInput(), row), i, lanes)};
     });
     StoreAt(output, i, sum[0] / Convert(F32(), end - first));

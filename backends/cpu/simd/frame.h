@@ -35,7 +35,7 @@ class Frame {
   Val Page(mlir::Value cache, Val sequence, Val first_key) const;
 
   // Reserves scratch memory for the rest of the kernel.
-  Val Allocate(int64_t bytes);
+  Val Allocate(std::string_view name, int64_t bytes);
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
  private:

@@ -77,7 +77,7 @@ void Attention::ForEachSegment(llvm::function_ref<void(const Segment&)> body) co
   const Val last_row = queries_.RowOf(I32(schedule_.slots));
   const Val first_sequence = sequences_.Word(first_row);
   const Val is_one_sequence = Equal(first_sequence, sequences_.Word(last_row));
-  FoldOne(Select(is_one_sequence, last_row, first_row), last_row + 1, 1, first_row, [&](Val row, Val from) {
+  FoldOne("row", Select(is_one_sequence, last_row, first_row), last_row + 1, 1, first_row, [&](Val row, Val from) {
     const Val sequence = sequences_.Word(row);
     const Val differs = (sequences_.Word(Min(row + 1, last_row)) ^ sequence) > 0;
     const Val ends_segment = differs | Equal(row, last_row);
@@ -89,15 +89,16 @@ void Attention::ForEachSegment(llvm::function_ref<void(const Segment&)> body) co
 Vals Attention::ForEachPage(const Segment& segment, const Vals& initial,
                             llvm::function_ref<Vals(const Page&, Vals)> body) const {
   const Val first_page = FirstPage(segment.by_any);
-  return Fold(first_page, segment.by_any.last / kPageTokens + 1, splits_, initial, [&](Val number, const Vals& state) {
-    Page page = {.head = format_.Head(segment.sequence, number, queries_.first_head() / shape_.group),
-                 .first_key = number * kPageTokens};
-    page.first_slot = Max(segment.by_any.first - page.first_key, 0);
-    page.end_slot = Min(segment.by_any.last - page.first_key + 1, kPageTokens);
-    const Val starts_visible = segment.by_all.Has(page.first_key);
-    page.is_unmasked = starts_visible & segment.by_all.Has(page.first_key + (kPageTokens - 1));
-    return body(page, state);
-  });
+  return Fold("page", first_page, segment.by_any.last / kPageTokens + 1, splits_, initial,
+              [&](Val number, const Vals& state) {
+                Page page = {.head = format_.Head(segment.sequence, number, queries_.first_head() / shape_.group),
+                             .first_key = number * kPageTokens};
+                page.first_slot = Max(segment.by_any.first - page.first_key, 0);
+                page.end_slot = Min(segment.by_any.last - page.first_key + 1, kPageTokens);
+                const Val starts_visible = segment.by_all.Has(page.first_key);
+                page.is_unmasked = starts_visible & segment.by_all.Has(page.first_key + (kPageTokens - 1));
+                return body(page, state);
+              });
 }
 
 void Attention::IfInCluster(llvm::function_ref<void()> body) const {

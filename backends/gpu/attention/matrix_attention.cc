@@ -62,14 +62,14 @@ class MatrixAttention {
         scoring_(frame, schedule.slots, kPageKeys, queries_.terms, cache_terms_),
         adding_(frame, schedule.slots, 4 * schedule.quads, queries_.terms, cache_terms_),
         values_at_(schedule.slots * probability_stride_),
-        staged_(frame.Shared(
-            "",
+        staged_(frame.NewShared(
+            "staged",
             std::max({kPageKeys * key_stride_, schedule.slots * kScoreStride,
                       values_at_ + 4 * schedule.quads * value_stride_, subgroups() * matrices_.m * matrices_.n / 4}),
             4)),
-        rescales_(frame.Shared("", schedule.slots)),
-        key_scales_(frame.Shared("", kPageKeys)),
-        value_scales_(frame.Shared("", kPageKeys)) {}
+        rescales_(frame.NewShared("rescales", schedule.slots)),
+        key_scales_(frame.NewShared("key_scales", kPageKeys)),
+        value_scales_(frame.NewShared("value_scales", kPageKeys)) {}
 
   Launch Emit() {
     const State start = {Vals(adding_.rows * adding_.columns, matrices_.Zeros()), Softmax::Start(),
@@ -137,7 +137,7 @@ class MatrixAttention {
     const Val not_before = slot >= page.first_slot;
     const Val is_seen = not_before & (slot < page.end_slot);
     const Val first = frame_.thread() % cluster_size * step;
-    const Val own = FoldOne(0, format_.layout().quads, cluster_size * step, I32(0), [&](Val quad, Val largest) {
+    const Val own = FoldOne("quad", 0, format_.layout().quads, cluster_size * step, I32(0), [&](Val quad, Val largest) {
       return Max(largest, format_.BoundBits(fetch(slot, Min(first + quad, format_.layout().quads - 1))));
     });
     const Val largest = ClusterReduce(frame_, Select(is_seen, own, kInfinityBits), kernel::Max, cluster_size);
@@ -218,7 +218,7 @@ class MatrixAttention {
     staging.Add(frame_.threads(), octets * format_.FetchedWords(2), [&](Val) { return CopyKey(page, octets); });
     // This stays a loop. Unrolled, drivers load all the slice's operands at once, which lowers occupancy.
     const auto multiply = [&](Val first_quad, const Vals& initial) {
-      return Fold(0, kElements / QueryOperands::kElements, 1, initial, [&](Val step, Vals sums) {
+      return Fold("step", 0, kElements / QueryOperands::kElements, 1, initial, [&](Val step, Vals sums) {
         for (int element = 0; element < QueryOperands::kElements; element += matrices_.k) {
           const auto queries = [&](Val slot, int term) {
             const Val first = queries_.At(first_quad + step * 4, term, slot);
@@ -348,7 +348,7 @@ class MatrixAttention {
     const Val lane = frame_.thread() % frame_.SubgroupSize();
     const Val row = lane % matrices_.m;
     const Val start = frame_.subgroup() * (matrices_.m * quads);
-    For(0, int64_t{std::ssize(state.accumulators)}, 1, [&](Val round) {
+    For("round", 0, int64_t{std::ssize(state.accumulators)}, 1, [&](Val round) {
       for (int i = 0; i < std::ssize(state.accumulators); ++i)
         If(Equal(round, i), [&] { CoopMatrices::Store({staged_, start, quads}, state.accumulators[i]); });
       frame_.Barrier();
@@ -406,14 +406,14 @@ Launch EmitQueryOperands(Frame& frame, const AttentionSchedule& schedule, Matrix
   };
   Val scale = Float(1);
   if (stored.terms == 2) {
-    const Val own = FoldOne(0, stored.quads, kQuadsPerSubblock, I32(0), [&](Val first, Val largest) {
+    const Val own = FoldOne("quad", 0, stored.quads, kQuadsPerSubblock, I32(0), [&](Val first, Val largest) {
       for (const Val x : load(first + member)) largest = Max(largest, MagnitudeBits(x));
       return largest;
     });
     scale = RangeScale(ClusterReduce(frame, own, kernel::Max, kQuadsPerSubblock));
   }
   If(Equal(member, 0), [&] { stored.memory.Store(stored.start + stored.scales_at + slot, Vals(4, scale)); });
-  For(0, stored.quads, kQuadsPerSubblock, [&](Val first) {
+  For("quad", 0, stored.quads, kQuadsPerSubblock, [&](Val first) {
     const Val quad = first + member;
     Vals x = load(quad);
     for (Val& element : x) element = element * InverseOfPowerOfTwo(scale);

@@ -62,7 +62,7 @@ Vals MergeQuad(Frame& frame, const PartialResults& results, Val quad, int cluste
   const Vals zeros(5, Float(0));
   const QuadState start = {Softmax::Start().running_max, zeros};
   QuadState own = QuadState::From(
-      Fold(frame.thread() % cluster_size, results.splits, cluster_size * batch, start.Flat(), add_batch));
+      Fold("split", frame.thread() % cluster_size, results.splits, cluster_size * batch, start.Flat(), add_batch));
   const Val rescale = RelativeExp(own.running_max, ClusterReduce(frame, own.running_max, kernel::Max, cluster_size));
   for (Val& sum : own.sums) sum = ClusterReduce(frame, sum * rescale, Plus, cluster_size);
   Vals result;
@@ -116,7 +116,7 @@ Launch EmitMergeKernel(Frame& frame) {
                                   I32(splits), heads, head_quads};
   const Vals merged =
       MergeQuad(frame, results, Min(first + frame.thread() / cluster_size, quads - 1), cluster_size, kBatch);
-  const Memory shared = frame.Shared("", 4 * count);
+  const Memory shared = frame.NewShared("splits", 4 * count);
   If(Equal(frame.thread() % cluster_size, 0), [&] { shared.Store(frame.thread() / cluster_size, merged); });
   frame.Barrier();
 

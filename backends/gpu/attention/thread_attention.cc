@@ -37,8 +37,8 @@ class ThreadAttention {
         format_(attention_.format()),
         scoring_(schedule, schedule.threads / kKeys),
         adding_(schedule, schedule.threads / schedule.quads),
-        scores_(frame.Shared("", scoring_.slices * schedule.slots * kKeys)),
-        rescales_(frame.Shared("", schedule.slots)),
+        scores_(frame.NewShared("scores", scoring_.slices * schedule.slots * kKeys)),
+        rescales_(frame.NewShared("rescales", schedule.slots)),
         quad_(attention_.first_quad() + frame.thread() % schedule.quads),
         first_added_(frame.thread() / schedule.quads % adding_.query_groups * adding_.queries),
         key_slice_(frame.thread() / (schedule.quads * adding_.query_groups)) {}
@@ -121,7 +121,7 @@ class ThreadAttention {
       }
       return sums;
     };
-    Vals dots = Fold((slice * keys + member) * batch, chunks, scoring_.slices * keys * batch,
+    Vals dots = Fold("chunk", (slice * keys + member) * batch, chunks, scoring_.slices * keys * batch,
                      Vals(scoring_.queries * keys, Float(0)), add);
     for (Val& dot : dots) dot = ClusterReduce(frame_, dot, Plus, keys);
     const Val first = (slice * schedule_.slots + first_query) * kKeys + frame_.thread() % kKeys;
@@ -157,23 +157,24 @@ class ThreadAttention {
     const bool has_registers = format_.layout().quad_words < 4 && (has_one_row() || !at_edge);
     const int batch = has_registers && adding_.slices <= 8 ? 8 : 4;
     const Val quad = Min(quad_, format_.layout().quads - 1);
-    return Fold((first / batch + key_slice_) * batch, end, adding_.slices * batch, initial, [&](Val slot, Vals sums) {
-      std::vector<Vals> fetched(batch);
-      for (int b = 0; b < batch; ++b)
-        fetched[b] = format_.FetchValue(page.head, at_edge ? Min(Max(slot + b, first), end - 1) : slot + b, quad);
-      const Val start = first_added_ * (kKeys / batch) + slot / batch;
-      for (int query = 0; query < adding_.queries; ++query) {
-        const Vals probabilities = scores_.Floats(batch, start + query * (kKeys / batch));
-        for (int b = 0; b < batch; ++b) {
-          for (const auto [sum, value] :
-               llvm::zip(llvm::MutableArrayRef(sums).slice(4 * query, 4), format_.Decode(fetched[b]))) {
-            const Val more = FusedMultiplyAdd(probabilities[b], value, sum);
-            sum = at_edge && !has_one_row() ? Select(probabilities[b] < 0, sum, more) : more;
+    return Fold(
+        "slot", (first / batch + key_slice_) * batch, end, adding_.slices * batch, initial, [&](Val slot, Vals sums) {
+          std::vector<Vals> fetched(batch);
+          for (int b = 0; b < batch; ++b)
+            fetched[b] = format_.FetchValue(page.head, at_edge ? Min(Max(slot + b, first), end - 1) : slot + b, quad);
+          const Val start = first_added_ * (kKeys / batch) + slot / batch;
+          for (int query = 0; query < adding_.queries; ++query) {
+            const Vals probabilities = scores_.Floats(batch, start + query * (kKeys / batch));
+            for (int b = 0; b < batch; ++b) {
+              for (const auto [sum, value] :
+                   llvm::zip(llvm::MutableArrayRef(sums).slice(4 * query, 4), format_.Decode(fetched[b]))) {
+                const Val more = FusedMultiplyAdd(probabilities[b], value, sum);
+                sum = at_edge && !has_one_row() ? Select(probabilities[b] < 0, sum, more) : more;
+              }
+            }
           }
-        }
-      }
-      return sums;
-    });
+          return sums;
+        });
   }
 
   // Adds up the slices' accumulators, in the threads of the first slice.
@@ -184,7 +185,7 @@ class ThreadAttention {
     frame_.Barrier();
     const int stride = frame_.threads() / adding_.slices;
     const Val end = Select(frame_.thread() < stride, I32(std::min(adding_.slices, kKeys / 4) * stride), 0);
-    const Vals total = Fold(frame_.thread() + stride, end, stride, own, [&](Val other, Vals sums) {
+    const Vals total = Fold("other", frame_.thread() + stride, end, stride, own, [&](Val other, Vals sums) {
       for (const auto [sum, x] : llvm::zip(sums, slices.Floats(4, other))) sum = sum + x;
       return sums;
     });

@@ -20,10 +20,10 @@ Launch EmitUnfusedAttentionKernel(Frame& frame) {
 
   if (mlir::isa<ir::AttentionScoresOp>(op)) {
     const Memory staged = format.StageQueries(input, 1, [&](Val) { return head_row; });
-    For(frame.thread(), frame.keys(), frame.threads(), [&](Val key) {
+    For("key", frame.thread(), frame.keys(), frame.threads(), [&](Val key) {
       const auto score = [&] {
         const Val head = head_of(key);
-        return Fold(0, format.layout().quads, format.chunk_quads(), {Float(0)}, [&](Val quad, Vals sum) {
+        return Fold("quad", 0, format.layout().quads, format.chunk_quads(), {Float(0)}, [&](Val quad, Vals sum) {
           const Vals elements = format.Decode(format.FetchKey(head, key % kPageTokens, quad, format.chunk_quads()));
           return Vals{
               AddProducts(sum[0], elements, staged.Floats(4 * format.chunk_quads(), quad / format.chunk_quads()))};
@@ -33,8 +33,8 @@ Launch EmitUnfusedAttentionKernel(Frame& frame) {
       frame.Result(0).Store(first_score + key, scores);
     });
   } else {
-    For(frame.thread(), format.layout().quads, frame.threads(), [&](Val quad) {
-      const Vals sums = Fold(visible.first, visible.end(), 1, Vals(4, Float(0)), [&](Val key, Vals so_far) {
+    For("quad", frame.thread(), format.layout().quads, frame.threads(), [&](Val quad) {
+      const Vals sums = Fold("key", visible.first, visible.end(), 1, Vals(4, Float(0)), [&](Val key, Vals so_far) {
         const Val probability = input.Float(first_score + key);
         const Val head = head_of(key);
         const Vals values = format.Decode(format.FetchValue(head, key % kPageTokens, quad));

@@ -123,7 +123,7 @@ Vals CacheFormat::QueryQuad(const Memory& source, Val head_row, Val quad) const 
 
 Memory CacheFormat::StageQueries(const Memory& source, int64_t count,
                                  llvm::function_ref<Val(Val query)> head_row) const {
-  const Memory staged = frame_.Shared("", count * layout_.quads, 4);
+  const Memory staged = frame_.NewShared("staged", count * layout_.quads, 4);
   ForAllUniformly(frame_, count * layout_.quads, 1, [&](Val i, Val in_bounds) {
     const Val own = head_row(i / layout_.quads);
     const Vals x = QueryQuad(source, own, i % layout_.quads);

@@ -17,7 +17,7 @@ Memory FillTable(Frame& frame, std::span<const int8_t> table) {
   const auto number = [&](Val code) { return Field(Pick(words, code / 4), code % 4 * 8, 8); };
   const Memory pairs = frame.Shared(Cat("table ", absl::StrJoin(table, " ")), 256);
   frame.Barrier();  // Another matrix may have been reading it.
-  For(frame.thread(), 256, frame.threads(), [&](Val codes) {
+  For("codes", frame.thread(), 256, frame.threads(), [&](Val codes) {
     const Val low = number(codes % 16);
     pairs.Store(codes, {low | number(codes / 16) << 8});
   });

@@ -217,11 +217,11 @@ class MatrixProduct {
   }
 
   void Deliver(const Vals& sums, TakeSums take) const {
-    For(0, schedule_.rows, band_rows_, [&](Val first) {
+    For("band", 0, schedule_.rows, band_rows_, [&](Val first) {
       If(first < tile_.remaining_rows, [&] {
         StoreBand(first / band_rows_, sums);
         frame_.Barrier();
-        For(0, band_rows_, tile_.RowStep(), [&](Val step) {
+        For("step", 0, band_rows_, tile_.RowStep(), [&](Val step) {
           const Val row = step + tile_.FirstRow();
           take(first + row, CollectQuad(first, row));
         });
@@ -263,8 +263,8 @@ Launch EmitRowOperands(Frame& frame, MatrixShape::OperandType operands) {
   const Val start = head_row * rows.head_row_items;
   std::optional<Val> factor;
   if (operands == OperandType::kF16) {
-    const Val own =
-        FoldOne(frame.thread(), linear.subblocks(), frame.threads(), I32(0), [&](Val subblock, Val largest) {
+    const Val own = FoldOne(
+        "subblock", frame.thread(), linear.subblocks(), frame.threads(), I32(0), [&](Val subblock, Val largest) {
           const Vals words = input.Fetch(head_row, subblock);
           for (const Val x : input.is_quantized() ? Vals{Activations::SummaryOf(words).scale * kMaxInt8} : words)
             largest = Max(largest, MagnitudeBits(x));
@@ -274,7 +274,7 @@ Launch EmitRowOperands(Frame& frame, MatrixShape::OperandType operands) {
     If(Equal(frame.thread(), 0), [&] { rows.memory.Store(start + rows.scale_at, Vals(4, scale)); });
     factor = InverseOfPowerOfTwo(scale);
   }
-  For(frame.thread(), linear.subblocks(), frame.threads(), [&](Val subblock) {
+  For("subblock", frame.thread(), linear.subblocks(), frame.threads(), [&](Val subblock) {
     const Vals words = PackOperands(frame, operands, input.Floats(input.Fetch(head_row, subblock), factor), rows.terms);
     const Val first = start + subblock * rows.subblock_items;
     for (int i = 0; i < rows.subblock_items; ++i) rows.memory.Store(first + i, llvm::ArrayRef(words).slice(4 * i, 4));

@@ -41,7 +41,7 @@ class MatvecKernel {
     RowValues& values = prepared_.emplace(frame_, I32(0));
     for (mlir::Operation* op = &frame_.graph().front(); op != linear_.op(); op = op->getNextNode()) values.Prepare(op);
     const mlir::Type type = linear_.input().getType();
-    const Memory staged = frame_.Shared("", HeadRowWords(type));
+    const Memory staged = frame_.NewShared("staged", HeadRowWords(type));
     values.Write(linear_.input(), staged, I32(0), 1);
     input_ = Activations(frame_, staged, type);
     for (const auto [index, result] : llvm::enumerate(frame_.results())) {
@@ -104,7 +104,7 @@ class MatvecKernel {
       sums = IfElse(first_subblock < linear_.subblocks(), [&] { return add(first_subblock, prefetched_, sums); }, sums);
       first_subblock = first_subblock + step;
     }
-    sums = Fold(first_subblock, linear_.subblocks(), step, sums, [&](Val subblock, const Vals& carried) {
+    sums = Fold("subblock", first_subblock, linear_.subblocks(), step, sums, [&](Val subblock, const Vals& carried) {
       return add(subblock, Fetch(matrices, weight_row, subblock), carried);
     });
     std::vector<Vals> each;
@@ -168,7 +168,7 @@ class MatvecKernel {
     const Val first = sum * (values_per_sum_ * frame_.threads() / 4) + quad % 2;
     Vals zeros;
     for (const Val zero : QuantizedSum::Zero(input_.is_i8())) zeros.insert(zeros.end(), 4, zero);
-    const Vals totals = Fold(panel, panel + spans, 1, zeros, [&](Val span, Vals so_far) {
+    const Vals totals = Fold("span", panel, panel + spans, 1, zeros, [&](Val span, Vals so_far) {
       for (int value = 0; value < values_per_sum_; ++value) {
         const Vals words = partial.Words(4, span * 2 + first + value * frame_.threads() / 4);
         for (int i = 0; i < 4; ++i)

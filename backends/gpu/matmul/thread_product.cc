@@ -29,7 +29,7 @@ class ThreadProduct {
     const Vals zeros(4 * rows_ * matrices_.size(), Float(0));
     return tile_.Accumulate(staging_, zeros, [&](Val, Vals sums) {
       // Each subblock is summed separately, or a long row would gather too much rounding error.
-      const Vals more = Fold(0, kQuadsPerSubblock, 1, zeros, multiply);
+      const Vals more = Fold("quad", 0, kQuadsPerSubblock, 1, zeros, multiply);
       for (const auto [sum, x] : llvm::zip(sums, more)) sum = sum + x;
       return sums;
     });
@@ -168,7 +168,7 @@ void MultiplyOnThreads(const Tile& tile, TakeSums take) {
   }
   // This is a loop in the shader, so that the epilogue is emitted once.
   const int rows = tile.schedule.rows / tile.RowStep();
-  For(0, rows, 1, [&](Val own_row) {
+  For("own_row", 0, rows, 1, [&](Val own_row) {
     std::vector<Vals> projections(tile.matrices.size());
     for (size_t i = 0; i < 4 * projections.size(); ++i) {
       Vals by_row(rows);

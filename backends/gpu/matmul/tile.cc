@@ -30,8 +30,9 @@ void Tile::StageRows(Staging& staging, const PutRow& put) const {
 
 Vals Tile::Accumulate(const Staging& staging, const Vals& zeros, llvm::function_ref<Vals(Val, Vals)> multiply) const {
   return staging.Loop(first_subblock, end_subblock, schedule.subblocks, zeros, [&](Val step, const Vals& sums) {
-    return schedule.subblocks == 1 ? multiply(I32(0), sums)
-                                   : Fold(0, Min(end_subblock - step, schedule.subblocks), 1, sums, multiply);
+    return schedule.subblocks == 1
+               ? multiply(I32(0), sums)
+               : Fold("subblock", 0, Min(end_subblock - step, schedule.subblocks), 1, sums, multiply);
   });
 }
 

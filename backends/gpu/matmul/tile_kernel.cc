@@ -25,7 +25,7 @@ class SplitSums {
   }
 
   Vals Total(Val row, mlir::Value output, Val quad) const {
-    return Fold(0, frame_.splits(), 1, Vals(4, Float(0)), [&](Val split, Vals sums) {
+    return Fold("split", 0, frame_.splits(), 1, Vals(4, Float(0)), [&](Val split, Vals sums) {
       for (const auto [sum, x] : llvm::zip(sums, memory_.Floats(4, At(row, split, output, quad)))) sum = sum + x;
       return sums;
     });
@@ -103,20 +103,20 @@ class TileKernel {
   Launch EmitForExperts(Launch launch) {
     const int64_t rows = frame_.capabilities().shared_bytes / 64;
     const Val expert = frame_.item() / launch.items;
-    const Memory list = frame_.Shared("", rows);  // A row chooses an expert only once.
-    const Memory listed = frame_.Shared("", 1);
+    const Memory list = frame_.NewShared("list", rows);  // A row chooses an expert only once.
+    const Memory listed = frame_.NewShared("listed", 1);
     If(Equal(frame_.thread(), 0), [&] { listed.Store(0, {I32(0)}); });
     frame_.Barrier();
     const Val first_row = frame_.block() * rows;
     const Val end = Min(first_row + rows, frame_.rows()) * linear_.chosen();
-    For(first_row * linear_.chosen() + frame_.thread(), end, frame_.threads(), [&](Val slot) {
+    For("slot", first_row * linear_.chosen() + frame_.thread(), end, frame_.threads(), [&](Val slot) {
       If(Equal(frame_.Argument(linear_.op().getChoices()).Word(slot), expert),
          [&] { list.Store(listed.AtomicAdd(0, 1), {slot}); });
     });
     frame_.Barrier();
     const Val count = listed.Word(0);
     const Val index = frame_.item() % launch.items;
-    For(0, count, schedule_.rows,
+    For("first_row", 0, count, schedule_.rows,
         [&](Val first) { EmitTile(index, expert, count - first, [&](Val row) { return list.Word(first + row); }); });
 
     launch.work *= CeilDiv(rows * linear_.chosen(), linear_.experts() * schedule_.rows);

@@ -6,6 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "backends/gpu/simt/workgroup.h"
+#include "ir/dialect/names.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -114,6 +116,7 @@ std::string KeyOf(mlir::Operation* op) {
 
 class Printer {
  public:
+  bool uses_names = false;
   std::string text{kPreamble};
   std::string unknown;  // An op that has no source.
 
@@ -152,7 +155,13 @@ class Printer {
     text += Cat(std::string(2 * depth_, ' '), parts..., "\n");
   }
 
-  std::string Name(mlir::Value value) { return names_.try_emplace(value, Cat("v", names_.size())).first->second; }
+  // The number keeps a name apart from the others, and from the language's own.
+  std::string Name(mlir::Value value) {
+    std::string name = uses_names ? ir::NameOf(value.getLoc()) : "";
+    std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
+    if (name.empty() || !llvm::isAlpha(name.front())) name.insert(0, "v");
+    return names_.try_emplace(value, Cat(name, name == "v" ? "" : "_", names_.size())).first->second;
+  }
   void Declare(mlir::Value value) { Line(TypeName(value.getType()), " ", Name(value), ";"); }
   void Define(mlir::Value value, const std::string& expression) {
     Line(TypeName(value.getType()), " ", Name(value), " = ", expression, ";");
@@ -265,8 +274,9 @@ class Printer {
 
 }  // namespace
 
-absl::StatusOr<std::string> Print(mlir::Operation* kernel, const schema::ShaderT& shader) {
+absl::StatusOr<std::string> Print(mlir::Operation* kernel, const schema::ShaderT& shader, bool uses_names) {
   Printer printer;
+  printer.uses_names = uses_names;
   printer.Kernel(mlir::cast<ops::GPUFuncOp>(mlir::SymbolTable::lookupSymbolIn(kernel, "main")), shader);
   if (printer.unknown.empty()) return std::move(printer.text);
   return absl::InternalError(

@@ -8,6 +8,6 @@
 namespace gemcut::metal {
 
 // Gives a kernel as runtime/artifact/format.h describes it. A buffer that the shader does not write is `const`.
-absl::StatusOr<std::string> Print(mlir::Operation* kernel, const schema::ShaderT& shader);
+absl::StatusOr<std::string> Print(mlir::Operation* kernel, const schema::ShaderT& shader, bool uses_names);
 
 }  // namespace gemcut::metal

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/metal/print.h"
 #include "backends/gpu/variants.h"
+#include "backends/kernel/listing.h"
 
 namespace gemcut::metal {
 namespace {
@@ -19,7 +20,14 @@ gpu::Tiers MetalTiers() {
                        simd.WithMatrices({8, 8, 8, kF32}, kSimdWidth, 256, {{64, 32}, {32, 32}})}};
 }
 
-gpu::Language ShadingLanguage() { return {"metal", ".metal", Print}; }
+absl::StatusOr<gpu::Translation> Translate(mlir::Operation* kernel, const schema::ShaderT& shader) {
+  ASSIGN_OR_RETURN(std::string source, Print(kernel, shader, /*uses_names=*/false));
+  return gpu::Translation{std::move(source), [kernel, &shader](const std::string& header) {
+                            return kernel::AsComment(header, "") + *Print(kernel, shader, /*uses_names=*/true);
+                          }};
+}
+
+gpu::Language ShadingLanguage() { return {"metal", ".metal", Translate}; }
 
 }  // namespace
 

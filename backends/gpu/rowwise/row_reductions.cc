@@ -32,7 +32,7 @@ RowValues::Formula RowValues::OverHeads(mlir::Value value, const Formula& term,
   const int64_t items = width / lanes;
   const int64_t batch = std::min<int64_t>(CeilDiv(items, cluster_size), 4);
   const auto reduce = [&](Val head) {
-    const Val sum = FoldOne(member, items, cluster_size * batch, Float(0), [&](Val first, Val so_far) {
+    const Val sum = FoldOne("item", member, items, cluster_size * batch, Float(0), [&](Val first, Val so_far) {
       for (int64_t b = 0; b < batch; ++b) {
         const Val item = first + b * cluster_size;
         const Val start = head * width + Min(item, items - 1) * lanes;
@@ -46,7 +46,7 @@ RowValues::Formula RowValues::OverHeads(mlir::Value value, const Formula& term,
   };
   if (heads == 1) return [result = reduce(I32(0))](Val /*head*/) { return result; };
 
-  const Memory results = frame_.Shared("", heads);
+  const Memory results = frame_.NewShared("results", heads);
   ForAllUniformly(frame_, heads * cluster_size, 1, [&](Val i, Val in_bounds) {
     const Val head = i / cluster_size;
     const Val result = reduce(head);
@@ -85,7 +85,7 @@ void RowValues::PrepareSoftmax(ir::SoftmaxOp op) {
   const mlir::Value input = op.getInput();
   const Val start = frame_.item() * frame_.keys();
   const auto over_keys = [&](double initial, Combiner combine, const Formula& term) {
-    const Vals own = Fold(frame_.thread(), frame_.keys(), frame_.threads(), {Float(initial)},
+    const Vals own = Fold("key", frame_.thread(), frame_.keys(), frame_.threads(), {Float(initial)},
                           [&](Val key, Vals so_far) { return Vals{combine(so_far[0], term(start + key))}; });
     return ClusterReduce(frame_, own[0], combine, frame_.threads());
   };
@@ -103,9 +103,9 @@ void RowValues::PrepareRoute(ir::RouteOp op) {
   };
   const int64_t experts = Frame::Count(op.getScores());
   const int64_t chosen = Frame::Count(op.getChoices());
-  const Memory choices = frame_.Shared("", chosen);
-  const Memory scores = frame_.Shared("", chosen);
-  Fold(0, chosen, 1, {I32(INT32_MAX), I32(-1)}, [&](Val choice, const Vals& carried) {
+  const Memory choices = frame_.NewShared("choices", chosen);
+  const Memory scores = frame_.NewShared("scores", chosen);
+  Fold("choice", 0, chosen, 1, {I32(INT32_MAX), I32(-1)}, [&](Val choice, const Vals& carried) {
     const Candidate last = Candidate::From(carried);
     const auto consider = [&](Val expert, const Vals& so_far) {
       const Candidate best = Candidate::From(so_far);
@@ -117,7 +117,7 @@ void RowValues::PrepareRoute(ir::RouteOp op) {
       return Vals{Select(is_better, order, best.order), Select(is_better, expert, best.expert)};
     };
     const Candidate own =
-        Candidate::From(Fold(frame_.thread(), experts, frame_.threads(), {I32(INT32_MIN), I32(0)}, consider));
+        Candidate::From(Fold("expert", frame_.thread(), experts, frame_.threads(), {I32(INT32_MIN), I32(0)}, consider));
     const Val order = ClusterReduce(frame_, own.order, kernel::Max, frame_.threads());
     const Val expert =
         ClusterReduce(frame_, Select(Equal(own.order, order), own.expert, experts), kernel::Min, frame_.threads());
@@ -129,7 +129,8 @@ void RowValues::PrepareRoute(ir::RouteOp op) {
   });
   frame_.Barrier();
   const Formula exponential = [scores, highest = scores.Float(0)](Val i) { return Exp(scores.Float(i) - highest); };
-  const Val total = Fold(0, chosen, 1, {Float(0)}, [&](Val i, Vals sum) { return Vals{sum[0] + exponential(i)}; })[0];
+  const Val total =
+      Fold("choice", 0, chosen, 1, {Float(0)}, [&](Val i, Vals sum) { return Vals{sum[0] + exponential(i)}; })[0];
   Bind(op.getChoices(), [choices](Val i) { return choices.Word(i); });
   Bind(op.getShares(), [=](Val i) { return exponential(i) / total; });
 }

@@ -15,7 +15,7 @@ namespace gemcut::gpu {
 namespace {
 
 Val SumOver(Val begin, Val end, llvm::function_ref<Val(Val i)> term) {
-  return FoldOne(begin, end, 1, Float(0), [&](Val i, Val sum) { return sum + term(i); });
+  return FoldOne("term", begin, end, 1, Float(0), [&](Val i, Val sum) { return sum + term(i); });
 }
 
 // Splits an index into a multiple of four and a constant below four, if it is known to have that form.
@@ -146,9 +146,10 @@ Val RowValues::MergeParts(ir::MergePartsOp op, Val index) const {
   const int64_t size = Frame::Count(op);
   const Val head = index / size;
   const auto over_splits = [&](const Vals& initial, llvm::function_ref<Vals(Val first, Val split_max, Vals)> body) {
-    return Fold(0, ir::HeadCount(op.getAccumulators().getType()), heads, initial, [&](Val first, const Vals& carried) {
-      return body(first, At(op.getSoftmaxStats(), (first + head) * 2), carried);
-    });
+    return Fold("first_head", 0, ir::HeadCount(op.getAccumulators().getType()), heads, initial,
+                [&](Val first, const Vals& carried) {
+                  return body(first, At(op.getSoftmaxStats(), (first + head) * 2), carried);
+                });
   };
   const Val max = over_splits({Float(std::numeric_limits<float>::lowest())},
                               [](Val, Val split_max, Vals so_far) { return Vals{Max(so_far[0], split_max)}; })[0];
@@ -165,7 +166,7 @@ Val RowValues::MergeParts(ir::MergePartsOp op, Val index) const {
 
 Val RowValues::LastPosition(ir::LastPositionsOp op) const {
   const Val own = At(op.getSequences(), 0);
-  const Vals last = Fold(row_, frame_.rows(), 1, {row_}, [&](Val row, Vals so_far) {
+  const Vals last = Fold("row", row_, frame_.rows(), 1, {row_}, [&](Val row, Vals so_far) {
     return Vals{Select(Equal(Argument(op.getSequences(), row, 0), own), row, so_far[0])};
   });
   const Val position = Argument(op.getPositions(), last[0], 0);
@@ -210,10 +211,10 @@ void RowValues::Write(mlir::Value value, const Memory& memory, Val row, int64_t 
   };
   if (!ir::HasKeys(type)) {
     const Val first = items == 1 ? frame_.thread() : frame_.item() * frame_.threads() + frame_.thread();
-    return For(first, size, items * frame_.threads(), store);
+    return For("element", first, size, items * frame_.threads(), store);
   }
   const Val start = frame_.item() * frame_.keys();  // A workgroup has one head of scores.
-  For(frame_.thread(), frame_.keys(), frame_.threads(), [&](Val key) { store(start + key); });
+  For("key", frame_.thread(), frame_.keys(), frame_.threads(), [&](Val key) { store(start + key); });
 }
 
 void RowValues::WriteCache(ir::CacheWriteOp op, int64_t items) const {

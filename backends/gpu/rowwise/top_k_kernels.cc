@@ -29,7 +29,7 @@ Val Threshold(Workgroup& workgroup) {
   const Val first = workgroup.block() * kGroups + workgroup.thread();
   for (int i = 0; i < std::ssize(maxima); ++i)
     maxima[i] = workgroup.Buffer(kMaxima).Word(first + i * workgroup.threads());
-  return Fold(0, kThresholdBits, 1, {I32(INT32_MIN)}, [&](Val round, Vals reached) {
+  return Fold("round", 0, kThresholdBits, 1, {I32(INT32_MIN)}, [&](Val round, Vals reached) {
     const Val higher = reached[0] + (I32(INT32_MIN) >> round);
     Val count = I32(0);
     for (const Val maximum : maxima) count = count + Select(maximum >= higher, I32(1), 0);
@@ -52,9 +52,9 @@ Launch EmitGroupMaxima(Workgroup& workgroup, int64_t vocabulary) {
   const Val first_group = workgroup.item() * kGroupsPerItem;
   const Val group = first_group + workgroup.thread() % kGroupsPerItem;
   const Val member = workgroup.thread() / kGroupsPerItem;
-  const Vals own =
-      Fold(member * kGroups + group, vocabulary, workgroup.threads() / kGroupsPerItem * kGroups, {I32(INT32_MIN)},
-           [&](Val token, Vals best) { return Vals{Max(best[0], RankOf(LogitOf(workgroup, vocabulary, token)))}; });
+  const Vals own = Fold(
+      "token", member * kGroups + group, vocabulary, workgroup.threads() / kGroupsPerItem * kGroups, {I32(INT32_MIN)},
+      [&](Val token, Vals best) { return Vals{Max(best[0], RankOf(LogitOf(workgroup, vocabulary, token)))}; });
   const Val highest = ClusterReduce(workgroup, own[0], kernel::Max, workgroup.threads(), kGroupsPerItem);
   If(Equal(member, 0), [&] {
     workgroup.Buffer(kMaxima).Store(workgroup.block() * kGroups + group, {highest});
@@ -67,8 +67,8 @@ Launch EmitTopKList(Workgroup& workgroup, int64_t vocabulary) {
   const Val threshold = Threshold(workgroup);
   const Memory list = workgroup.Buffer(kList);
   const Val start = workgroup.block() * kListWords;
-  For(workgroup.item() * workgroup.threads() + workgroup.thread(), vocabulary, kListItems * workgroup.threads(),
-      [&](Val token) {
+  For("token", workgroup.item() * workgroup.threads() + workgroup.thread(), vocabulary,
+      kListItems * workgroup.threads(), [&](Val token) {
         const Val logit = LogitOf(workgroup, vocabulary, token);
         If(RankOf(logit) >= threshold, [&] {
           const Val place = list.AtomicAdd(start, 1);

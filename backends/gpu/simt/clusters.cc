@@ -20,7 +20,7 @@ Val Publish(Workgroup& workgroup, Val x, llvm::function_ref<Val(llvm::function_r
 Val ReduceThroughMemory(Workgroup& workgroup, Val x, Combiner combine, int cluster_size, int stride, Val step) {
   const Val first = (workgroup.thread() & -cluster_size) + workgroup.thread() % stride;
   return Publish(workgroup, x, [&](auto of) {
-    return Fold(step, cluster_size, step, {of(first)},
+    return Fold("member", step, cluster_size, step, {of(first)},
                 [&](Val i, Vals so_far) { return Vals{combine(so_far[0], of(first + i))}; })[0];
   });
 }
@@ -60,10 +60,11 @@ Val ShuffleXor(Workgroup& workgroup, Val x, int distance) {
 
 void ForAllUniformly(Workgroup& workgroup, int64_t count, int64_t items,
                      llvm::function_ref<void(Val i, Val in_bounds)> body) {
-  For(items == 1 ? 0 : workgroup.item() * workgroup.threads(), count, items * workgroup.threads(), [&](Val first) {
-    const Val i = first + workgroup.thread();
-    body(Min(i, count - 1), i < count);
-  });
+  For("item", items == 1 ? 0 : workgroup.item() * workgroup.threads(), count, items * workgroup.threads(),
+      [&](Val first) {
+        const Val i = first + workgroup.thread();
+        body(Min(i, count - 1), i < count);
+      });
 }
 
 Val OrderOf(Val x) {

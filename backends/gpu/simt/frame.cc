@@ -1,5 +1,7 @@
 #include "backends/gpu/simt/frame.h"
 
+#include "backends/kernel/listing.h"
+
 namespace gemcut::gpu {
 namespace {
 
@@ -14,6 +16,15 @@ bool BindsCodebooks(mlir::func::FuncOp graph) {
     const auto matrix = mlir::dyn_cast<ir::MatrixType>(type);
     return matrix && matrix.getLayout() == ir::Layout::kPlanes && matrix.getEncoding().codebook != nullptr;
   });
+}
+
+Frame::Frame(mlir::ModuleOp code, const std::string& name, const Capabilities& capabilities, mlir::func::FuncOp graph)
+    : Workgroup(code, name, capabilities), graph_(graph) {
+  if (!graph) return;
+  std::vector<std::string> names = kernel::BindingNames(graph);
+  if (BindsCodebooks(graph)) names.emplace_back("codebooks");
+  names.insert(names.end(), {"operands", "partial_sums", "partial_softmaxes"});  // As in Scratch.
+  NameBindings(std::move(names));
 }
 
 int Frame::BindingsBefore(unsigned argument) {

@@ -35,8 +35,7 @@ bool BindsCodebooks(mlir::func::FuncOp graph);
 
 class Frame : public Workgroup {
  public:
-  Frame(mlir::ModuleOp code, const std::string& name, const Capabilities& capabilities, mlir::func::FuncOp graph)
-      : Workgroup(code, name, capabilities), graph_(graph) {}
+  Frame(mlir::ModuleOp code, const std::string& name, const Capabilities& capabilities, mlir::func::FuncOp graph);
 
   mlir::Block& graph() { return graph_.front(); }
   mlir::ValueRange results() { return graph().getTerminator()->getOperands(); }

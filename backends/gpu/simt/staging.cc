@@ -55,7 +55,7 @@ Vals Staging::Loop(Val begin, Val end, int stride, const Vals& sums,
   const bool prefetches = stages_ == 2;
   Vals initial = sums;
   if (prefetches) llvm::append_range(initial, Fetch(I32(begin)));
-  Vals results = Fold(begin, end, stride, initial, [&](Val step, const Vals& carried) {
+  Vals results = Fold("step", begin, end, stride, initial, [&](Val step, const Vals& carried) {
     const llvm::ArrayRef<Val> fetched = llvm::ArrayRef(carried).drop_front(sums.size());
     ForEachTask([&](const Task& task, int first_word) {
       task.copy.store(step, prefetches ? fetched.slice(first_word, task.words).vec() : task.copy.fetch(step));

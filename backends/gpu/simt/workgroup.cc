@@ -16,6 +16,12 @@ namespace ops = mlir::gpu;
 using kernel::Builder;
 using kernel::Create;
 using kernel::Int;
+using kernel::Named;
+
+// The fields of LaunchConstants.
+constexpr std::array kConstantNames = {
+    "rows", "keys", "pages_per_sequence", "first_block", "first_item", "first_unit", "end_unit", "top_k", "splits"};
+static_assert(kConstantNames.size() * 4 == sizeof(LaunchConstants));
 
 Val FromIndex(mlir::Value index) { return Val(Create<mlir::arith::IndexCastOp>(Int(32), index)); }
 
@@ -107,18 +113,20 @@ Workgroup::Workgroup(mlir::ModuleOp code, const std::string& name, Capabilities 
       module_(AddModule(code, name)),
       function_(AddFunction(module_, capabilities_.threads)),
       scope_(&function_->getRegion(0).front()) {
-  block_ = FromIndex(Create<ops::BlockIdOp>(ops::Dimension::x)) + Constant(&LaunchConstants::first_block);
-  item_ = FromIndex(Create<ops::BlockIdOp>(ops::Dimension::y)) + Constant(&LaunchConstants::first_item);
+  Named("constants", Val(function_->getRegion(0).getArgument(0)));
+  block_ =
+      Named("block", FromIndex(Create<ops::BlockIdOp>(ops::Dimension::x)) + Constant(&LaunchConstants::first_block));
+  item_ = Named("item", FromIndex(Create<ops::BlockIdOp>(ops::Dimension::y)) + Constant(&LaunchConstants::first_item));
   if (!capabilities_.subgroups) {
-    thread_ = FromIndex(Create<ops::ThreadIdOp>(ops::Dimension::x));
+    thread_ = Named("thread", FromIndex(Create<ops::ThreadIdOp>(ops::Dimension::x)));
     return;
   }
   const mlir::IntegerAttr no_bound;
   subgroup_size_ = capabilities_.subgroup_size != 0 ? I32(capabilities_.subgroup_size)
                                                     : FromIndex(Create<ops::SubgroupSizeOp>(no_bound));
-  subgroup_ = FromIndex(Create<ops::SubgroupIdOp>(no_bound));
+  subgroup_ = Named("subgroup", FromIndex(Create<ops::SubgroupIdOp>(no_bound)));
   const Val first = subgroup_ * subgroup_size_;
-  thread_ = first + FromIndex(Create<ops::LaneIdOp>(no_bound));
+  thread_ = Named("thread", first + FromIndex(Create<ops::LaneIdOp>(no_bound)));
 }
 
 Workgroup::~Workgroup() { Create<ops::ReturnOp>(); }
@@ -127,7 +135,9 @@ Val Workgroup::Constant(int32_t LaunchConstants::* field) const {
   const LaunchConstants constants;
   const int64_t word =
       (reinterpret_cast<const char*>(&(constants.*field)) - reinterpret_cast<const char*>(&constants)) / 4;
-  return Val(Create<mlir::memref::LoadOp>(function_->getRegion(0).getArgument(0), mlir::ValueRange(ToIndex(word))));
+  const mlir::Value constants_array = function_->getRegion(0).getArgument(0);
+  return Named(kConstantNames[word],
+               Val(Create<mlir::memref::LoadOp>(constants_array, mlir::ValueRange(ToIndex(word)))));
 }
 
 Memory Workgroup::Buffer(int binding) {
@@ -150,22 +160,28 @@ mlir::Value Workgroup::BufferView(int binding, int lanes, bool writes) {
   const auto type = ArrayType(mlir::ShapedType::kDynamic, Int(32, lanes == 1 ? 0 : lanes), ops::AddressSpace::Global);
   const auto attributes = Builder().getDictionaryAttr({{kBindingAttr, Builder().getI32IntegerAttr(descriptor)}});
   GEMCUT_CHECK(mlir::succeeded(function.insertArgument(last, type, attributes, function.getLoc())));
-  return view = function.getArgument(last);
+  view = function.getArgument(last);
+  return Named(binding < std::ssize(binding_names_) ? binding_names_[binding] : "buffer", Val(view)).value();
 }
 
 // Drivers lay the arrays end to end, and matrices need them to start at multiples of 16 bytes.
 Memory Workgroup::Shared(const std::string& name, int64_t count, int lanes) {
   const int64_t words = RoundUp(count * lanes, 4);
   const mlir::MemRefType type = ArrayType(words / lanes, Int(32, lanes == 1 ? 0 : lanes), ops::AddressSpace::Workgroup);
-  mlir::Value& array = shared_[name.empty() ? std::to_string(shared_.size()) : name];
+  mlir::Value& array = shared_[name];
   if (!array) {
     array = mlir::cast<ops::GPUFuncOp>(function_).addWorkgroupAttribution(type, function_->getLoc());
     shared_bytes_ += 4 * words;
+    Named(Cat("shared_", name.substr(0, name.find(' '))), Val(array));
   }
   GEMCUT_CHECK(array.getType() == type);
   Memory memory;
   memory.shared_ = array;
   return memory;
+}
+
+Memory Workgroup::NewShared(std::string_view name, int64_t count, int lanes) {
+  return Shared(Cat(name, " ", shared_.size()), count, lanes);
 }
 
 void Workgroup::Barrier() {

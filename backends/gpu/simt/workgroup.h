@@ -60,17 +60,19 @@ inline Val ToFloat(Val integer) { return Convert(kernel::F32(), integer); }
 
 // The expression layer's loops, over i32. They are objects, so that argument-dependent lookup cannot pick the
 // originals.
-inline constexpr auto For = [](Val begin, Val end, Val step, llvm::function_ref<void(Val i)> body) {
-  kernel::For(I32(begin), end, step, body);
+inline constexpr auto For = [](std::string_view name, Val begin, Val end, Val step,
+                               llvm::function_ref<void(Val i)> body) {
+  kernel::For(name, I32(begin), end, step, body);
 };
-inline constexpr auto Fold = [](Val begin, Val end, Val step, const Vals& initial,
+inline constexpr auto Fold = [](std::string_view name, Val begin, Val end, Val step, const Vals& initial,
                                 llvm::function_ref<Vals(Val i, Vals carried)> body) {
-  return kernel::Fold(I32(begin), end, step, initial, body);
+  return kernel::Fold(name, I32(begin), end, step, initial, body);
 };
 
 // Fold, for a body that carries one value.
-inline Val FoldOne(Val begin, Val end, Val step, Val initial, llvm::function_ref<Val(Val i, Val carried)> body) {
-  return Fold(begin, end, step, {initial}, [&](Val i, Vals carried) { return Vals{body(i, carried[0])}; })[0];
+inline Val FoldOne(std::string_view name, Val begin, Val end, Val step, Val initial,
+                   llvm::function_ref<Val(Val i, Val carried)> body) {
+  return Fold(name, begin, end, step, {initial}, [&](Val i, Vals carried) { return Vals{body(i, carried[0])}; })[0];
 }
 
 // An i32 as the index type that MLIR's memory ops take.
@@ -125,8 +127,9 @@ class Workgroup {
   // `binding` is an index into the dispatch's bindings.
   Memory Buffer(int binding);
 
-  // Shared memory with `count` elements of `lanes` words. A name gives the same array again, and "" a new one.
+  // Shared memory with `count` elements of `lanes` words. To Shared, a name gives the same array again.
   Memory Shared(const std::string& name, int64_t count, int lanes = 1);
+  Memory NewShared(std::string_view name, int64_t count, int lanes = 1);
 
   // Every thread must reach the barrier. It makes earlier stores to shared memory visible to all of them.
   void Barrier();
@@ -150,6 +153,9 @@ class Workgroup {
   bool has_barrier() const { return has_barrier_; }
   mlir::Operation* module() const { return module_; }
 
+ protected:
+  void NameBindings(std::vector<std::string> names) { binding_names_ = std::move(names); }
+
  private:
   friend class Memory;
   mlir::Value BufferView(int binding, int lanes, bool writes);
@@ -160,6 +166,7 @@ class Workgroup {
   kernel::EmitInto scope_;
   Val thread_, block_, item_, subgroup_, subgroup_size_;
   std::vector<schema::ShaderBinding> bindings_;
+  std::vector<std::string> binding_names_;
   std::map<std::pair<int, int>, mlir::Value> views_;  // By binding and lanes.
   std::map<std::string, mlir::Value> shared_;
   int64_t shared_bytes_ = 0;

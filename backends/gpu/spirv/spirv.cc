@@ -4,12 +4,14 @@
 
 #include "backends/gpu/simt/workgroup.h"
 #include "backends/gpu/spirv/patterns.h"
+#include "ir/dialect/names.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/GPUToSPIRV/GPUToSPIRV.h"
 #include "mlir/Conversion/MemRefToSPIRV/MemRefToSPIRV.h"
 #include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
 #include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
 #include "mlir/Target/SPIRV/Serialization.h"
@@ -23,7 +25,9 @@ using spirv::StorageClass;
 
 spirv::VerCapExtAttr Requirements(mlir::MLIRContext* context, const schema::ShaderT& shader, bool packs_halves) {
   std::vector capabilities = {Capability::Shader};
-  std::vector extensions = {spirv::Extension::SPV_KHR_storage_buffer_storage_class};
+  // The serializer wants the second in order to write lines, and TakeNames removes it again.
+  std::vector extensions = {spirv::Extension::SPV_KHR_storage_buffer_storage_class,
+                            spirv::Extension::SPV_KHR_non_semantic_info};
   if (shader.subgroups)
     llvm::append_values(capabilities, Capability::GroupNonUniform, Capability::GroupNonUniformShuffle);
   if (shader.integer_dot) {
@@ -68,7 +72,7 @@ spirv::FuncOp MoveKernel(mlir::gpu::GPUFuncOp kernel, const schema::ShaderT& sha
                                              : StorageClass::StorageBuffer;
     const mlir::MemRefType type = mlir::MemRefType::Builder(mlir::cast<mlir::MemRefType>(array.getType()))
                                       .setMemorySpace(builder.getAttr<spirv::StorageClassAttr>(storage));
-    const std::string name = index == 0 ? "constants" : Cat(is_shared ? "shared" : "buffer", index);
+    const std::string name = Cat(ir::NameOf(array.getLoc()), "_", index);
     auto global = spirv::GlobalVariableOp::create(builder, at, types.convertType(type), name);
     if (storage == StorageClass::StorageBuffer) {
       const auto binding = kernel.getArgAttrOfType<mlir::IntegerAttr>(index, gpu::kBindingAttr);
@@ -143,7 +147,7 @@ void AddEntryPoint(spirv::ModuleOp module, spirv::FuncOp main, int threads, bool
 
 }  // namespace
 
-absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader) {
+absl::StatusOr<NamedSpirv> ToSpirv(mlir::Operation* kernel, const schema::ShaderT& shader) {
   mlir::MLIRContext* context = kernel->getContext();
   context->loadDialect<spirv::SPIRVDialect>();
   const bool packs_halves = mlir::SymbolTable::lookupSymbolIn(kernel, gpu::kPackHalves) != nullptr;
@@ -168,6 +172,7 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
   const auto failure = [&] {
     return absl::InternalError(Cat("the shader ", shader.name, " has no SPIR-V; please report it"));
   };
+  main.walk([](mlir::scf::ForOp loop) { loop->setLoc(loop.getInductionVar().getLoc()); });
   if (mlir::failed(ConvertOps(main, types))) return failure();
   main.walk(Tighten);
   if (shader.matrices != nullptr) main.walk(ShareExplicitly);
@@ -176,8 +181,9 @@ absl::StatusOr<std::vector<uint32_t>> ToSpirv(mlir::Operation* kernel, const sch
   // which is too late for the phis of a loop around it.
   main.walk([](spirv::LoopOp loop) { loop.replaceAllUsesWith(loop.getMergeBlock()->back().getOperands()); });
   llvm::SmallVector<uint32_t, 0> words;
-  if (mlir::failed(spirv::serialize(*module, words))) return failure();
-  return WithUnpackHalves(words, gpu::kUnpackHalves);
+  const std::vector<std::string> marked = MarkNames(main);
+  if (mlir::failed(spirv::serialize(*module, words, {.emitDebugInfo = true}))) return failure();
+  return TakeNames(WithUnpackHalves(words, gpu::kUnpackHalves), marked);
 }
 
 }  // namespace gemcut::gpu

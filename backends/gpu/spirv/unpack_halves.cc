@@ -1,11 +1,10 @@
-// Edits a SPIR-V binary. The numbers are those of the specification, and of GLSL.std.450.
+// Edits a SPIR-V binary, to call an instruction of GLSL.std.450.
+#include "backends/gpu/spirv/binary.h"
 #include "backends/gpu/spirv/spirv.h"
 
 namespace gemcut::gpu {
 namespace {
 
-constexpr size_t kHeaderWords = 5;
-enum Opcode : uint32_t { kName = 5, kExtInstImport = 11, kExtInst = 12, kFunctionCall = 57 };
 constexpr uint32_t kUnpackHalf2x16 = 62;
 
 }  // namespace

@@ -29,12 +29,15 @@ gpu::Tiers VulkanTiers() {
           }};
 }
 
-absl::StatusOr<std::string> ToBytes(mlir::Operation* kernel, const schema::ShaderT& shader) {
-  ASSIGN_OR_RETURN(const std::vector<uint32_t> words, gpu::ToSpirv(kernel, shader));
-  return std::string(AsText(std::as_bytes(std::span(words))));
+std::string ToBytes(const std::vector<uint32_t>& words) { return std::string(AsText(std::as_bytes(std::span(words)))); }
+
+absl::StatusOr<gpu::Translation> Translate(mlir::Operation* kernel, const schema::ShaderT& shader) {
+  ASSIGN_OR_RETURN(const gpu::NamedSpirv spirv, gpu::ToSpirv(kernel, shader));
+  return gpu::Translation{ToBytes(spirv.words),
+                          [spirv](const std::string& header) { return ToBytes(gpu::WithNames(spirv, header)); }};
 }
 
-gpu::Language Spirv() { return {"spirv", ".spv", ToBytes}; }
+gpu::Language Spirv() { return {"spirv", ".spv", Translate}; }
 
 }  // namespace
 

@@ -34,8 +34,7 @@ TEST_F(ChecksTest, ALayoutThatCannotRunIsNamedAndNothingComes) {
     for (const std::string& path : paths) hub_.files[path] = path;
     return ErrorOf(Get());
   };
-  EXPECT_THAT(error_for({"adapter_config.json", "adapter_model.bin", "config.json"}),
-              HasSubstr("LoRA adapter"));
+  EXPECT_THAT(error_for({"adapter_config.json", "adapter_model.bin", "config.json"}), HasSubstr("LoRA adapter"));
   EXPECT_THAT(error_for({"params.json", "consolidated.00.pth", "tekken.json"}),
               HasSubstr("consolidated.pth, a pickle"));
   EXPECT_THAT(error_for({"config.json", "pytorch_model-00001-of-00002.bin"}), HasSubstr("a pickle"));

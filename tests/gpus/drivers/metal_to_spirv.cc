@@ -117,8 +117,8 @@ absl::Status WriteSpirv(const std::string& path, const std::string& dump) {
     if (!done.insert(shader.offset).second) continue;
     shader.matrices = nullptr;
     ReplaceMatrices(&kernel);
-    ASSIGN_OR_RETURN(const std::vector<uint32_t> words, ToSpirv(&kernel, shader));
-    RETURN_IF_ERROR(WriteFile(folder / Cat(shader.offset), std::as_bytes(std::span(words))));
+    ASSIGN_OR_RETURN(const NamedSpirv spirv, ToSpirv(&kernel, shader));
+    RETURN_IF_ERROR(WriteFile(folder / Cat(shader.offset), std::as_bytes(std::span(spirv.words))));
   }
   return absl::OkStatus();
 }

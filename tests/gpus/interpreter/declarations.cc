@@ -13,6 +13,7 @@ bool Declarations::Take(const Instruction& instruction) {
     case spv::OpExtension:
     case spv::OpExtInstImport:
     case spv::OpMemoryModel:
+    case spv::OpString:
     case spv::OpName:
     case spv::OpMemberName:
     case spv::OpTypeVoid:

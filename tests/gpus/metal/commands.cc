@@ -96,6 +96,7 @@ class ComputeEncoder : public Encoder {
 
   void Encode(const Message& m) override {
     static const bool drops_barriers = Setting("plant_no_barrier").has_value();
+    static const Word lost_barrier = Setting("plant_lost_barrier").value_or(0);  // Of each encoder, counting from 1.
     static const Word wrong_slot = Setting("plant_wrong_binding").value_or(0);
     static const Word misalignment = 4 * Setting("plant_misaligned_offset").value_or(0);
     if (m.selector == "setComputePipelineState:") {
@@ -110,7 +111,7 @@ class ComputeEncoder : public Encoder {
       SlotAt(m.registers[2]) = {.bytes = std::string(m.Pointer<char>(0), m.registers[1])};
     } else if (m.selector == "memoryBarrierWithScope:") {
       Require(m.registers[0] == 1, "a barrier's scope is not buffers");
-      if (!drops_barriers) commands->phases.emplace_back();
+      if (!drops_barriers && ++barriers_ != lost_barrier) commands->phases.emplace_back();
     } else if (m.selector == "dispatchThreadgroups:threadsPerThreadgroup:") {
       Dispatch(m.stack);
     } else {
@@ -159,6 +160,7 @@ class ComputeEncoder : public Encoder {
     slots_ = {};
   }
 
+  Word barriers_ = 0;
   Held<Pipeline> pipeline_;
   std::vector<Slot> slots_ = std::vector<Slot>(kBufferSlots);
 };

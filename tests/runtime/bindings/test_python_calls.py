@@ -42,6 +42,8 @@ def test_batch_gives_each_chat_its_own_reply_in_order(model):
     assert texts == [model.chat(question, **fields).text for question in questions] and len(set(texts)) > 1
     with pytest.raises(package.Error, match="in conversation 1, "):
         model.batch(["Hi", "long " * 200])
+    with pytest.raises(TypeError, match="one message"):
+        model.batch([{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hi"}])
 
 
 def test_a_pydantic_class_is_a_schema_and_gives_an_instance(model):

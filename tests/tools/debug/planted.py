@@ -15,7 +15,8 @@ def with_edit(gemcut, checkpoint, artifact, edit, *flags):
         edited.append(edit(entry, line))
     assert edited != lines
     artifact.with_suffix(".mlir").write_text("\n".join(edited))
-    gemcut("compile", "--compile-from", artifact.with_suffix(".mlir"), checkpoint, "-o", artifact)
+    draft = flags if "--draft" in flags else ()
+    gemcut("compile", "--compile-from", artifact.with_suffix(".mlir"), checkpoint, "-o", artifact, *draft)
     return artifact
 
 

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 
+import numpy as np
 import pytest
 from packed_models import PackedModel
 from planted import in_value, with_edit
@@ -15,6 +16,13 @@ LONG = pytest.mark.long
 
 def graph(gemcut, checkpoint, stage, *flags):
     return gemcut("compile", checkpoint, "--compile-to", stage, *flags).stdout
+
+
+def unwrapped(text):
+    """With each op on one line, which ends in its location."""
+    text = re.sub(r"(?<=,)\n +|\n +(?=: |-> |attributes )", " ", text)
+    locations = dict(re.findall(r"^(#\w+) = (.*)", text, re.M))
+    return re.sub(r"loc\((#\w+)\)", lambda use: locations[use[1]], text[: text.index("\n}")])
 
 
 @pytest.mark.parametrize(
@@ -45,7 +53,7 @@ def test_every_family_goes_on_from_its_first_dump_to_the_same_plan(gemcut, scrat
 
 
 def test_values_keep_the_models_names_through_every_pass(gemcut):
-    first = graph(gemcut, GEMMA3, "frontend")
+    first = unwrapped(graph(gemcut, GEMMA3, "frontend"))
     line = '%layer3.q = gemcut.linear %layer3.input_norm, %layer3.q.weight .* loc\\("layers.3.self_attn.q_proj"'
     assert re.search(line, first)
     assert (
@@ -62,7 +70,7 @@ def test_every_pass_keeps_each_op_in_the_layer_of_its_module(gemcut, scratch):
     dumps = sorted(scratch.glob("[0-9]*.mlir"))
     assert len(dumps) == 16
     for dump in dumps:
-        entries, _, kernels = dump.read_text().partition("func.func private")
+        entries, _, kernels = unwrapped(dump.read_text()).partition("func.func private")
         assert "gemcut.layer" in entries and "gemcut.layer" not in kernels, dump.name
         for op in entries.splitlines():
             module = re.findall(r'loc\((?:fused\[)?"layers\.(\d+)', op)
@@ -71,7 +79,7 @@ def test_every_pass_keeps_each_op_in_the_layer_of_its_module(gemcut, scratch):
 
 def test_a_dump_without_layers_is_not_placed_on_a_gpu(gemcut, scratch):
     text = graph(gemcut, LLAMA, "frontend", "--device", "vulkan", "--gpu-layers", 1)
-    (scratch / "dump.mlir").write_text(re.sub(r" \{gemcut\.layer = \d+ : i64\}", "", text))
+    (scratch / "dump.mlir").write_text(re.sub(r" \{gemcut\.layer = \d+\}", "", text))
     error = gemcut.error("compile", LLAMA, "--compile-from", scratch / "dump.mlir", "-o", scratch / "out")
     assert "no op has a gemcut.layer" in error and "dump it again" in error
 
@@ -88,7 +96,7 @@ def test_the_index_lists_every_file_and_an_old_dump_makes_way(gemcut, scratch):
 
 def test_layers_narrow_a_dump(gemcut, scratch):
     text = graph(gemcut, GEMMA3, "form-dispatches", "--layers", "1,3-4")
-    assert set(re.findall(r"%layer(\d+)\.q, ", text)) == {"1", "3", "4"}
+    assert set(re.findall(r"%layer(\d+)\.q,", text)) == {"1", "3", "4"}
     assert set(re.findall(r"gemcut.weight @layers\.(\d+)", text)) == {"1", "3", "4"}
     assert set(re.findall(r"dispatch @([\w.]+)", text)) == set(re.findall(r"private @([\w.]+)", text))
     (scratch / "part.mlir").write_text(text)
@@ -109,25 +117,51 @@ def test_a_dump_may_be_saved_by_a_windows_editor(gemcut, scratch):
     assert graph(gemcut, LLAMA, "fuse-norms", "--compile-from", scratch / "dump.mlir") == text
 
 
-@pytest.mark.parametrize(
-    ("stage", "old", "new", "words"),
-    [
-        ("frontend", "gemcut.silu", "gemcut.selu", "line "),
-        ("frontend", "layers.0.mlp.up_proj.weight", "nowhere", "which the checkpoint lacks"),
-        ("frontend", "@decode", "@other", "its entry points are not the model's"),
-        ("frontend", '["logits"]', '["logit"]', 'give it gemcut.outputs = ["logits"]'),
-        ("frontend", 'gemcut.kind = "decode"', 'gemcut.kind = "decod"', "no valid graph: @decode needs"),
-        ("frontend", 'gemcut.stage = "frontend"', 'gemcut.stage = "plan-memory"', "has no kernel"),
-        ("frontend", 'gemcut.stage = "frontend"', 'gemcut.stage = "soon"', "no stage named soon"),
-        ("frontend", 'gemcut.target = "', 'gemcut.target = "vulkan+', "disagree"),
-        ("frontend", 'gemcut.fingerprint = "', 'gemcut.fingerprint = "0', "another checkpoint"),
-        ("plan-memory", "gemcut.stage", "gemcut.phase", "has no gemcut.stage"),
-    ],
-)
-def test_a_wrong_edit_is_refused(gemcut, scratch, stage, old, new, words):
-    (scratch / "dump.mlir").write_text(graph(gemcut, LLAMA, stage).replace(old, new))
-    assert words in gemcut.error("compile", LLAMA, "--compile-from", scratch / "dump.mlir", "-o", scratch / "out")
-    assert not (scratch / "out").exists()
+HEADER = rb"// Ops, .*?%gate, %up = gemcut.linear .*?Schedule: "
+
+
+def assert_named_and_parsed(gemcut, dump):
+    subprocess.run([gemcut.program.with_name("gemcut-opt"), dump], stdout=subprocess.DEVNULL, check=True)
+    assert not re.search(r"%\d", dump.read_text()), dump.name
+
+
+def test_every_dump_has_short_lines_and_names_and_parses(gemcut, scratch):
+    graph(gemcut, LLAMA, "kernels", "--cpu", "avx2", "--layers", 1, "--dump-ir", scratch)
+    for dump in scratch.glob("*.mlir"):
+        assert_named_and_parsed(gemcut, dump)
+    (kernels,) = scratch.glob("*kernels.mlir")
+    assert re.search(HEADER + rb"avx2.*?%up.weight = llvm.load.*?scf.for %row", kernels.read_bytes(), re.S)
+    assert max(map(len, graph(gemcut, FOLDER / "gemma4_moe", "plan-memory").splitlines())) <= 160
+
+
+def without_debug_instructions(module):
+    words, kept, at = np.frombuffer(module, "<u4"), [], 5
+    while at < len(words):
+        size, opcode = divmod(int(words[at]), 1 << 16)
+        kept += [] if opcode in (5, 7) else [words[at : at + size].tobytes()]  # OpName and OpString.
+        at += size
+    return b"".join(kept)
+
+
+@pytest.mark.extra
+def test_a_dumped_shader_is_the_stored_one_but_for_its_names(gemcut, scratch):
+    gemcut(
+        "compile",
+        FOLDER / "gemma2",
+        "-o",
+        scratch / "a.gemcut",
+        "--device",
+        "metal,vulkan",
+        "--dump-ir",
+        scratch / "ir",
+    )
+    stored = (scratch / "a.gemcut").read_bytes()
+    sources, modules = ([file.read_bytes() for file in scratch.glob(f"ir/*/*.{kind}")] for kind in ("metal", "spv"))
+    assert any(re.search(HEADER + rb"vector.*?up_weight_\d.*?for \(uint subblock_\d", text, re.S) for text in sources)
+    assert any(re.search(HEADER[3:] + rb"vector.*?up.weight_.*?subblock\0", module, re.S) for module in modules)
+    assert_named_and_parsed(gemcut, *scratch.glob("ir/*metal-shaders.mlir"))
+    assert all(re.sub(rb"\b\w+_(\d+)\b", rb"v\1", text[text.index(b"#pragma") :]) in stored for text in sources)
+    assert all(without_debug_instructions(module) in stored for module in modules)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +174,6 @@ def test_a_wrong_edit_is_refused(gemcut, scratch, stage, old, new, words):
         (("--compile-to", "frontend", "--device", "vulkan,cpu"), 1, "name one --device"),
         (("--layers", "1"), 2, "add --dump-ir"),
         (("--compile-from", "dump.mlir"), 2, "give -o"),
-        (("--compile-from", "dump.mlir", "--compile-to", "frontend", "--kv", "f32"), 2, "--kv cannot apply"),
     ],
 )
 def test_flags_that_do_not_go_together_are_refused(gemcut, flags, status, words):

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from gguf_forms import convert
+from pages import follow
 from planted import in_value, with_edit
 from tiny_models import FOLDER, TinyModel
 
@@ -12,33 +13,6 @@ pytestmark = pytest.mark.extra
 
 GEMMA3 = FOLDER / "gemma3"
 MARKUP = "</script><img src=x onerror=\"document.title='taken'\"><!--DATA-->&amp;"
-
-
-@pytest.fixture
-def open_page(browser, shared_gemcut, scratch):
-    """open_page(model, *flags) gives the page, which must throw nothing and fetch nothing."""
-    context = browser.new_context(offline=True, viewport={"width": 1400, "height": 860})
-    context.set_default_timeout(60_000)
-    faults = []
-
-    def load(model, *flags):
-        file = scratch / "page.html"
-        shared_gemcut("inspect", model, "--html", file, *flags)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
-        page.goto(file.as_uri())
-        return page
-
-    yield load
-    context.close()
-    assert not faults
-
-
-def follow(page, name, then):
-    page.get_by_role("link", name=name, exact=True).first.click()
-    return page.wait_for_selector(then)
 
 
 def with_layers(model, count):
@@ -59,7 +33,7 @@ def test_sixty_layers_fold_and_every_view_works(open_page, scratch):
     page.wait_for_function("document.querySelectorAll('#graph .node').length > 300")
 
     page.fill("#search", "layers.37.mlp.gate_proj")
-    follow(page, "layer37.up.mul", "#code")
+    follow(page, "layer37.gate+up.mul", "#code")
     assert "gemcut.gelu_tanh" in page.text_content("#code")
     follow(page, "Assembly", "#code:has-text('kernel.linear.gelu_tanh.mul')")
 
@@ -80,13 +54,13 @@ def test_timings_and_errors_lie_over_the_graph(open_page, shared_gemcut, scratch
     edit = in_value("layer2.q_norm.rope", " {", " adjacent {")
     artifact = with_edit(shared_gemcut, GEMMA3, scratch / "wrong.gemcut", edit)
     errors, timings = scratch / "errors.json", scratch / "timings.json"
-    errors.write_text(shared_gemcut("verify", artifact, "--source", GEMMA3, "--json", status=1).stdout)
+    errors.write_text(shared_gemcut("verify", artifact, "--source", GEMMA3, "--unedited", "--json", status=1).stdout)
     timings.write_text(shared_gemcut("profile", artifact, "-p", 8, "-n", 1, "--no-ceilings", "--json").stdout)
     page = open_page(artifact, "--errors", errors, "--timings", timings)
     assert page.locator("circle.wrong").count() == 1
     assert page.locator("rect.time").count() == page.locator(".node").count()
     assert "%layer2.q_norm.rope" in page.text_content(".fault")
-    assert "layer2.q_norm.rope" in page.text_content("aside h2")
+    assert "q_norm.rope" in page.text_content("aside h2")
     follow(page, "Passes", "text=An artifact keeps no IR")
 
     refusal = lambda *flags: shared_gemcut.error("inspect", *flags, "--html", scratch / "no.html")  # noqa: E731

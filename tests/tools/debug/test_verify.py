@@ -14,6 +14,9 @@ from tiny_models import ENCODERS, F32_TOLERANCE, FOLDER, NAMES, VARIANTS, TinyAs
 GEMMA3 = FOLDER / "gemma3"
 
 
+AS_FAULT = ("--source", GEMMA3, "--unedited")  # An edit then stands for a kernel's fault.
+
+
 def joined(ids):
     return ",".join(map(str, ids))
 
@@ -57,16 +60,27 @@ def test_an_artifact_of_the_first_release_is_checked_by_its_logits(gemcut, fixtu
 
 def test_a_window_that_is_off_by_one(gemcut, scratch):
     artifact = with_edit(gemcut, GEMMA3, scratch / "a.gemcut", lambda _, line: line.replace("window 8", "window 7"))
-    fault = fault_in(gemcut, artifact, "--source", GEMMA3)
+    fault = fault_in(gemcut, artifact, *AS_FAULT)
     assert (fault["kind"], fault["op"], fault["layer"], fault["position"]) == ("kernel", "attention", 0, 7)
 
 
 def test_a_window_that_is_wrong_in_decode_alone(gemcut, scratch):
     edit = in_value("layer3.attn.mask", "window 8", "window 7", only_in="decode")
     artifact = with_edit(gemcut, GEMMA3, scratch / "a.gemcut", edit, "--profile", "precise")
-    assert_right(gemcut, artifact, "--source", GEMMA3, "--ids", "2,5,9", "--decode", 4)
-    fault = fault_in(gemcut, artifact, "--source", GEMMA3, "--from-position", 100)
+    assert_right(gemcut, artifact, *AS_FAULT, "--ids", "2,5,9", "--decode", 4)
+    fault = fault_in(gemcut, artifact, *AS_FAULT, "--from-position", 100)
     assert (fault["value"], fault["entry"], fault["position"]) == ("layer3.attn.mask", "decode", 116)
+
+
+@pytest.mark.parametrize("name", ["gemma4_e2b", "gemma4_12b"])
+def test_a_fault_in_the_assistant(gemcut, scratch, name):
+    draft = ("--draft", TinyAssistant(name).folder)
+    edit = lambda entry, line: line.replace("eps 9.99999997E-7", "eps 1.0e+01") if entry == "draft" else line  # noqa: E731
+    artifact = with_edit(gemcut, FOLDER / name, scratch / "a.gemcut", edit, *draft)
+    report = assert_right(gemcut, artifact, "--source", FOLDER / name, *draft)
+    assert [entry["name"] for entry in report["entries"]] == ["prefill", "decode", "draft"]
+    fault = fault_in(gemcut, artifact, "--source", FOLDER / name, *draft, "--unedited")
+    assert (fault["kind"], fault["entry"], fault["position"]) == ("kernel", "draft", 16)
 
 
 def test_a_swapped_nibble(gemcut, compiled, scratch):
@@ -78,14 +92,14 @@ def test_a_swapped_nibble(gemcut, compiled, scratch):
 
 def test_a_fault_inside_a_fused_kernel_names_its_suspects(gemcut, scratch):
     artifact = with_edit(gemcut, GEMMA3, scratch / "a.gemcut", in_value("layer2.q_norm.rope", " {", " adjacent {"))
-    fault = fault_in(gemcut, artifact, "--source", GEMMA3)
+    fault = fault_in(gemcut, artifact, *AS_FAULT)
     assert (fault["value"], fault["position"]) == ("layer2.q_norm.rope", 1)
     assert [suspect["value"] for suspect in fault["suspects"]] == ["layer2.q_norm", "layer2.q_norm.rope"]
 
 
 def test_a_kernels_first_nan(gemcut, scratch):
     edit = in_value("layer1.input_norm", "eps 9.99999997E-7", "eps -1.0e+30")
-    verdict = gemcut("verify", with_edit(gemcut, GEMMA3, scratch / "a.gemcut", edit), "--source", GEMMA3, status=1)
+    verdict = gemcut("verify", with_edit(gemcut, GEMMA3, scratch / "a.gemcut", edit), *AS_FAULT, status=1)
     assert "WRONG: the kernel" in verdict.stdout
     assert "%layer1.input_norm, from rms_norm, in layer 1" in verdict.stdout
     assert "is NaN, and should be" in verdict.stdout

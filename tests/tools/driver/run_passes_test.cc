@@ -2,7 +2,7 @@
 
 #include "tests/support/compiler/support.h"
 #include "tools/driver/cases/module_text.h"
-#include "tools/driver/graph_text.h"
+#include "tools/driver/graph_reader.h"
 
 namespace gemcut {
 namespace {
@@ -22,7 +22,7 @@ TEST(RunPasses, ACrashLeavesTheGraphThatThePassWasGiven) {
   const auto keep = [&](const std::string& text) { return folder.Write("reproducer.mlir", text).string(); };
   EXPECT_THAT(ErrorOf(RunPasses(*module, {.pipeline = pipeline, .keep_reproducer = keep})),
               HasSubstr("the pass crash failed (it crashed)"));
-  const Module kept = Must(ParseGraph(folder.path() / "reproducer.mlir", *TestContext()));
+  const Module kept = Must(ReadGraph(folder.path() / "reproducer.mlir", *TestContext())).module;
   EXPECT_NE(kept.get().lookupSymbol("decode"), nullptr);
 }
 

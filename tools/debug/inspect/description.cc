@@ -128,6 +128,7 @@ json DescribeSections(const schema::Manifest& manifest) {
     add(Cat(repacker->architecture()->str(), " repacking kernels"), repacker->image());
   }
   add("tokenizer", manifest.tokenizer());
+  add("edited graph", manifest.edited_graph());
   add("weights", manifest.weights());
   for (const schema::Tower* tower : OrEmpty(manifest.towers()))
     add(TowerName(tower->modality()) + " tower", tower->artifact());
@@ -186,6 +187,7 @@ json Describe(const schema::Manifest& manifest, int64_t context_size) {
           {"vocabulary", model.vocab_size()},
           {"context", model.context_length()},
           {"random_weights", manifest.random_weights()},
+          {"edited", manifest.edited_graph() != nullptr},
           {"compiler", manifest.compiler()->str()},
           {"profile", profile.is_discarded() ? json() : profile},
           {"assistant", manifest.assistant() == nullptr ? json() : json(manifest.assistant()->name()->str())},

@@ -22,14 +22,29 @@ std::vector<std::string_view> LinesOf(std::string_view text) {
   return lines;
 }
 
+// A dump breaks a long line after a comma, or before its types or attributes.
+std::vector<std::string> UnwrappedLines(std::string_view text) {
+  std::vector<std::string> lines = {""};
+  for (const std::string_view line : LinesOf(text)) {
+    const std::string_view words = line.substr(std::min(line.find_first_not_of(' '), line.size()));
+    const bool continues = lines.back().ends_with(',') || words.starts_with(": ") || words.starts_with("-> ") ||
+                           words.starts_with("attributes ");
+    if (continues) {
+      lines.back() += Cat(" ", words);
+    } else {
+      lines.emplace_back(line);
+    }
+  }
+  return lines;
+}
+
 // Stages share most of their lines, so each is stored once. Locations only repeat the names, and are left out.
 class LineTable {
  public:
   json Add(std::string_view text) {
     std::vector<int> numbers;
-    for (const std::string_view line : LinesOf(text)) {
-      std::string kept(line.starts_with("  func.func") ? line : line.substr(0, line.rfind(" loc(")));
-      for (size_t at = 0; (at = kept.find(" loc(unknown)", at)) != std::string::npos;) kept.erase(at, 13);
+    for (const std::string& line : UnwrappedLines(text.substr(0, text.find("\n}")))) {
+      const std::string kept = line.substr(0, line.rfind(" loc("));
       const auto [known, is_new] = numbers_.try_emplace(kept, lines_.size());
       if (is_new) lines_.push_back(kept);
       numbers.push_back(known->second);
@@ -102,6 +117,11 @@ absl::StatusOr<json> ReadFusions(const std::filesystem::path& folder) {
   return FoldFusions(index["fusions"]);
 }
 
+absl::StatusOr<std::filesystem::path> FirstGraphIn(const std::filesystem::path& folder) {
+  ASSIGN_OR_RETURN(const json index, ReadIndex(folder));
+  return folder / index["files"].front()["file"].get<std::string>();
+}
+
 absl::Status Page::AddDump(const std::filesystem::path& folder) {
   ASSIGN_OR_RETURN(const json index, ReadIndex(folder));
   model_["fusions"] = FoldFusions(index["fusions"]);
@@ -163,7 +183,8 @@ std::string Page::Html() const {
       later += DataElement(id, text);
     }
   }
-  const std::string data = DataElement("model", model) + DataElement("passes", passes_) + later;
+  const std::string data =
+      DataElement("model", model) + DataElement("passes", passes_) + DataElement("trace", trace_) + later;
   return absl::StrReplaceAll(kPageMarkup,
                              {{"/*STYLES*/", kPageStyles}, {"<!--DATA-->", data}, {"/*SCRIPTS*/", kPageScripts}});
 }

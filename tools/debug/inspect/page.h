@@ -21,11 +21,17 @@ class Page {
   // `kind` is "timings" for the JSON of `gemcut profile`, or "errors" for that of `gemcut verify`.
   absl::Status AddOverlay(const std::string& kind, const std::filesystem::path& report);
 
+  // `trace` is what the model did with a prompt, with the text of its tokens.
+  void AddTrace(nlohmann::json trace) { trace_ = std::move(trace); }
+
   std::string Html() const;
 
  private:
-  nlohmann::json model_, passes_, code_ = nlohmann::json::object();
+  nlohmann::json model_, passes_, trace_, code_ = nlohmann::json::object();
 };
+
+// The graph that a --dump-ir folder starts with.
+absl::StatusOr<std::filesystem::path> FirstGraphIn(const std::filesystem::path& folder);
 
 // Reads the "fusions" from the index of a --dump-ir folder.
 absl::StatusOr<nlohmann::json> ReadFusions(const std::filesystem::path& folder);

@@ -189,7 +189,8 @@ std::string MemoryRow(const nlohmann::json& owner) {
 std::string RandomRow(bool is_random) { return is_random ? Row("values", "random weights, generated at load") : ""; }
 
 std::string AdapterRow(const schema::Manifest& manifest) {
-  if (manifest.adapter_slots() != nullptr) return Row("adapters", "room for LoRA of rank ", manifest.adapter_slots()->rank());
+  if (manifest.adapter_slots() != nullptr)
+    return Row("adapters", "room for LoRA of rank ", manifest.adapter_slots()->rank());
   const bool stores_one = manifest.model()->fingerprint()->str().find('+') != std::string::npos;
   return stores_one ? Row("adapters", "one LoRA adapter is stored") : "";
 }
@@ -239,6 +240,7 @@ absl::StatusOr<std::string> Summarise(const Artifact& artifact, const nlohmann::
   return Row("name", model.name()->str()) +
          Row("format", "gemcut artifact, version ", artifact.format_version(), ", ", FormatBytes(artifact.size())) +
          RandomRow(manifest.random_weights()) + Row("family", model.family()->str()) +
+         (manifest.edited_graph() == nullptr ? "" : Row("graph", "edited, so it may not be the checkpoint's model")) +
          Row("hidden size", model.hidden_size()) + Row("vocabulary", model.vocab_size()) +
          Row("context", model.context_length()) + targets + tokenizer_row + OutputRows(manifest) +
          DefaultsRows(DefaultsOf(manifest)) + AssistantRow(manifest.assistant()) + AdapterRow(manifest) +

@@ -9,12 +9,6 @@ namespace {
 
 using nlohmann::json;
 
-// Formats a string or a number. The report stores NaN and infinity as strings.
-std::string Shown(const json& value) {
-  if (value.is_string()) return value;
-  return value.is_number_float() ? absl::StrFormat("%.3g", value.get<double>()) : value.dump();
-}
-
 std::string Line(const char* label, const std::string& text) {
   return absl::StrFormat("  %-9s %s\n", Cat(label, ":"), text);
 }
@@ -24,6 +18,8 @@ std::string Headline(const json& fault) {
   if (kind == "pass") return Cat("the pass ", Shown(fault["pass"]), " changes what the graph computes");
   if (kind == "kernel") return Cat("the kernel ", Shown(fault["kernel"]), " computes something else than its ops");
   if (kind == "against") return "the model's graph differs from the saved tensors";
+  if (kind == "barrier")
+    return "a barrier is missing: the step gives other results than its dispatches do one at a time";
   if (kind == "artifact") return "the artifact is at fault";
   return fault.contains("overflow") ? "the model overflows its KV cache's type"
                                     : "the model's own graph gives a number that is not finite";
@@ -35,6 +31,8 @@ std::string Advice(const json& fault) {
                " with the one before, in --dump-ir or `gemcut inspect --html`");
   if (fault["kind"] == "against")
     return "the saved tensors before this one agree, so look at its weights and at the config";
+  if (fault["kind"] == "barrier")
+    return "use --device cpu meanwhile, and report this with the output of `gemcut devices`";
   if (fault.contains("overflow")) return "compile with --kv f32";
   if (fault["kind"] == "not finite") return "look at the weights that this op reads, or at its inputs with --save";
   if (fault.contains("suspects") && fault["suspects"].size() > 1) return "--profile precise runs each op alone";
@@ -101,6 +99,11 @@ std::string DescribeSuccess(const json& report) {
 
 }  // namespace
 
+std::string Shown(const json& value) {
+  if (value.is_string()) return value;
+  return value.is_number_float() ? absl::StrFormat("%.3g", value.get<double>()) : value.dump();
+}
+
 std::string Verdict(const json& report) {
   std::string text =
       report.contains("tower")
@@ -110,6 +113,9 @@ std::string Verdict(const json& report) {
   text += report["fault"].is_null() ? DescribeSuccess(report) : DescribeFault(report["fault"]);
   if (!report["same_fingerprint"])
     text += Line("source", "its fingerprint differs, so it is another checkpoint, or another release compiled it");
+  if (report.value("edited", false))
+    text +=
+        Line("graph", "it was edited, and is checked against the edited graph; --unedited takes the checkpoint's own");
   if (report.contains("saved")) text += Line("saved", Cat(Shown(report["saved"]), " tensors"));
   return Printable(text);
 }

@@ -9,11 +9,13 @@ using reference::Data;
 
 absl::Status FoundFault() { return absl::AbortedError("a fault was found"); }
 
+bool IsRounding(mlir::Operation* op) { return mlir::isa<ir::QuantizeOp, ir::EncodeOp>(op); }
+
 Fault NotFiniteIn(mlir::Value value, const std::string& name, const reference::Datum& datum, const Data& operands,
                   const Step& step) {
   mlir::Operation* op = value.getDefiningOp();
   const Tensor rows = RowsOf(datum, value.getType(), step);
-  const std::optional<Element> first = FirstNotFinite(rows, mlir::isa<ir::MaskOp>(op));
+  const std::optional<Element> first = FirstNotFinite(rows, mlir::isa<ir::MaskOp, ir::AttentionPartsOp>(op));
   if (!first) return nullptr;
   Fault fault = FaultAt("not finite", step, value, name, first->row);
   fault["element"] = {{"head", first->head},
@@ -37,6 +39,7 @@ absl::StatusOr<Fault> GraphCheck::RunPrimitives(const Step& step) {
   known_.clear();
   const auto visit = [&](mlir::Operation* op, llvm::ArrayRef<std::string> names,
                          const Data& operands) -> absl::StatusOr<Data> {
+    if (IsRounding(op)) return operands;  // An edited graph may be from any stage.
     ASSIGN_OR_RETURN(Data results, evaluate_(op, operands));
     if (ir::IsWeightOp(op)) return results;
     for (const auto& [value, name, datum] : llvm::zip_equal(op->getResults(), names, results)) {
@@ -51,7 +54,8 @@ absl::StatusOr<Fault> GraphCheck::RunPrimitives(const Step& step) {
   };
   reference::Interpreter interpreter(*stages_.front().module, nullptr);
   interpreter.caches() = caches_;
-  absl::StatusOr<std::vector<float>> logits = interpreter.Run(step.entry, step.batch, visit);
+  absl::StatusOr<std::vector<float>> logits =
+      interpreter.Run(step.entry, step.batch, reference::ThroughDispatches(visit));
   if (!fault.is_null()) return fault;
   ASSIGN_OR_RETURN(logits_, std::move(logits));
   caches_ = std::move(interpreter.caches());
@@ -63,6 +67,7 @@ Fault GraphCheck::Substitute(mlir::Value value, const std::string& name, const S
   const auto found = known_.find(name);
   if (found == known_.end()) return nullptr;
   const auto& [datum, type] = found->second;
+  if (ir::IsWanted(type) && !ir::IsWanted(value.getType())) return nullptr;
   const Tensor actual = RowsOf(*result, value.getType(), step);
   Tensor expected = RowsOf(*datum, type, step);
   if (ir::IsWanted(value.getType()) && !ir::IsWanted(type)) expected = TakeRows(expected, step.batch.wanted);
@@ -83,7 +88,7 @@ absl::StatusOr<Fault> GraphCheck::Compare(const Stage& stage, const Step& step,
   Fault fault;
   const auto visit = [&](mlir::Operation* op, llvm::ArrayRef<std::string> names,
                          const Data& operands) -> absl::StatusOr<Data> {
-    if (mlir::isa<ir::QuantizeOp, ir::EncodeOp>(op)) return operands;
+    if (IsRounding(op)) return operands;
     ASSIGN_OR_RETURN(Data results, evaluate_(op, operands));
     for (const auto& [value, name, result] : llvm::zip_equal(op->getResults(), names, results)) {
       fault = Substitute(value, name, step, result);

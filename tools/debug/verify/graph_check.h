@@ -17,7 +17,7 @@ struct Stage {
 
 class GraphCheck {
  public:
-  // `stages` start with the frontend's. They and `tensors` must outlive the check.
+  // `stages` start with the frontend's, or with an edited graph. They and `tensors` must outlive the check.
   GraphCheck(std::span<const Stage> stages, reference::Evaluator evaluate, SavedTensors& tensors)
       : stages_(stages), evaluate_(std::move(evaluate)), tensors_(tensors) {}
 

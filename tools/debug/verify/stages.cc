@@ -1,9 +1,11 @@
 #include "tools/debug/verify/stages.h"
 
+#include "ir/dialect/attributes.h"
 #include "ir/encodings/mixes.h"
 #include "tools/debug/verify/calibrated_weights.h"
 #include "tools/driver/checkpoint_module.h"
 #include "tools/driver/compile_module.h"
+#include "tools/driver/graph_model.h"
 #include "tools/driver/run_passes.h"
 
 namespace gemcut::verify {
@@ -55,6 +57,30 @@ absl::Status CheckSource(const Artifact& artifact, const Checkpoint& checkpoint)
                  "; name its checkpoint with --draft");
 }
 
+absl::StatusOr<Source> OpenSource(mlir::MLIRContext& context, const Artifact& artifact, const Request& request) {
+  const schema::Manifest& manifest = artifact.manifest();
+  const schema::AdapterSlots* slots = manifest.adapter_slots();
+  const ModelFiles files = {request.checkpoint,
+                            request.assistant,
+                            request.mmproj,
+                            IsEmpty(manifest.towers()) && request.tower.empty(),
+                            WeightValues::kStored,
+                            request.adapter,
+                            slots == nullptr ? 0 : slots->rank()};
+  Source source;
+  if (manifest.edited_graph() == nullptr || request.unedited) {
+    ASSIGN_OR_RETURN(source.checkpoint, OpenModel(files));
+  } else {
+    const std::string_view text = AsText(artifact.Read(*manifest.edited_graph()));
+    ASSIGN_OR_RETURN(ParsedGraph graph, ParseGraph(text, Cat("the graph in ", artifact.path()), context));
+    graph.module.get()->removeAttr(ir::kFingerprintAttr);
+    ASSIGN_OR_RETURN(source.checkpoint, OpenModelFor(graph, files));
+    source.edited = std::move(graph.module);
+  }
+  RETURN_IF_ERROR(CheckSource(artifact, source.checkpoint));
+  return source;
+}
+
 absl::StatusOr<std::vector<Stage>> MakeStages(mlir::MLIRContext& context, const Checkpoint& checkpoint,
                                               const schema::Manifest& manifest, const schema::Target& target,
                                               std::span<const passes::GraphPass> pipeline) {
@@ -64,16 +90,22 @@ absl::StatusOr<std::vector<Stage>> MakeStages(mlir::MLIRContext& context, const 
   FitToModel(profile, checkpoint);
   ASSIGN_OR_RETURN(const auto module, EmitModule(context, checkpoint, profile, QuantizationOf(target, checkpoint)));
   quantize::UseRoundedWeights(*module, ChoicesOf(target));
+  return StagesOf(*module, target, pipeline);
+}
+
+absl::StatusOr<std::vector<Stage>> StagesOf(mlir::ModuleOp module, const schema::Target& target,
+                                            std::span<const passes::GraphPass> pipeline) {
+  module->removeAttr(ir::kGpuAttr);
   ModuleOptions options;
   if (target.gpu_layers()) options.gpu_share = {*target.gpu_layers(), target.gpu_expert_layers().value_or(0)};
-  RecordTarget(*module, target.device()->str(), options);
+  RecordTarget(module, target.device()->str(), options);
 
   std::vector<Stage> stages;
   const auto keep = [&](std::string_view stage, std::string_view /*summary*/) {
-    stages.push_back({std::string(stage), module.get().clone()});
+    stages.push_back({std::string(stage), module.clone()});
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(RunPasses(*module, {.pipeline = pipeline, .after_stage = keep}));
+  RETURN_IF_ERROR(RunPasses(module, {.pipeline = pipeline, .after_stage = keep}));
   return stages;
 }
 

@@ -12,7 +12,19 @@ namespace gemcut::verify {
 // releases have computed it in different ways.
 absl::Status CheckSource(const Artifact& artifact, const Checkpoint& checkpoint);
 
-// The module as the frontend emits it, and after each pass.
+struct Source {
+  Checkpoint checkpoint;
+  mlir::OwningOpRef<mlir::ModuleOp> edited = {};  // Null if the reference is the checkpoint's own graph.
+};
+
+// Opens the checkpoint, and any edited graph that the artifact holds. It checks that they suit the artifact.
+absl::StatusOr<Source> OpenSource(mlir::MLIRContext& context, const Artifact& artifact, const Request& request);
+
+// The module as it is, and after each pass that it has left.
+absl::StatusOr<std::vector<Stage>> StagesOf(mlir::ModuleOp module, const schema::Target& target,
+                                            std::span<const passes::GraphPass> pipeline);
+
+// The same, from the module that the frontend emits.
 absl::StatusOr<std::vector<Stage>> MakeStages(mlir::MLIRContext& context, const Checkpoint& checkpoint,
                                               const schema::Manifest& manifest, const schema::Target& target,
                                               std::span<const passes::GraphPass> pipeline);

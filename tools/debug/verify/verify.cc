@@ -8,6 +8,7 @@
 #include "tools/debug/verify/device_values.h"
 #include "tools/debug/verify/kernel_check.h"
 #include "tools/debug/verify/stages.h"
+#include "tools/debug/verify/stepping.h"
 #include "tools/debug/verify/verify_tower.h"
 #include "tools/driver/checkpoint_module.h"
 
@@ -30,14 +31,20 @@ struct Span {
 
 class Verification {
  public:
-  Verification(const Request& request, const Options& options, const Artifact& artifact, Executor& executor)
-      : request_(request), options_(options), artifact_(artifact), executor_(executor), ids_(request.prompt) {}
+  Verification(const Request& request, const Options& options, const Artifact& artifact, Executor& executor,
+               mlir::MLIRContext& context)
+      : request_(request),
+        options_(options),
+        artifact_(artifact),
+        executor_(executor),
+        context_(context),
+        ids_(request.prompt) {}
 
-  absl::StatusOr<nlohmann::json> Run(const Checkpoint& checkpoint) {
-    const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+  absl::StatusOr<nlohmann::json> Run(const Checkpoint& checkpoint, mlir::ModuleOp edited) {
     const Placement placement = executor_.placement();
-    ASSIGN_OR_RETURN(const std::vector<Stage> stages,
-                     MakeStages(*context, checkpoint, artifact_.manifest(), *placement.target, options_.pipeline));
+    ASSIGN_OR_RETURN(const std::vector<Stage> stages, edited ? StagesOf(edited, *placement.target, options_.pipeline)
+                                                             : MakeStages(context_, checkpoint, artifact_.manifest(),
+                                                                          *placement.target, options_.pipeline));
     const LayerConfig& layer = checkpoint.config.layers.front();
     ASSIGN_OR_RETURN(SavedTensors tensors,
                      SavedTensors::Open(request_, layer.rope.adjacent_pairs ? layer.head_dim : 0));
@@ -45,11 +52,15 @@ class Verification {
     report_ = {{"device", DeviceLabel(placement)},
                {"ids", ids_},
                {"same_fingerprint", artifact_.manifest().model()->fingerprint()->str() == checkpoint.fingerprint},
+               {"edited", static_cast<bool>(edited)},
                {"first_position", request_.from_position},
                {"passes", stages.size() - 1}};
     ASSIGN_OR_RETURN(const WeightSource source, WithCalibratedWeights(*stages.front().module, artifact_,
                                                                       *placement.target, WeightsOf(checkpoint)));
     ASSIGN_OR_RETURN(report_["fault"], Check(stages, reference::Evaluator(source, executor_.options().pool), tensors));
+    // Other checks may trip over what a race left in the caches, unless a kernel is wrong even alone.
+    if (!race_.is_null() && (report_["fault"].is_null() || report_["fault"]["kind"] != "kernel"))
+      report_["fault"] = race_;
     if (report_["fault"].is_null()) {
       ASSIGN_OR_RETURN(report_["fault"], FaultInWeights(artifact_));
     }
@@ -69,10 +80,16 @@ class Verification {
   void Trim(const Span& span) { executor_.cache().Trim(0, span.first + span.rows, 0, kShortRewind); }
 
   absl::Status RunOnDevice(Span& span) {
-    ASSIGN_OR_RETURN(const float* logits,
-                     executor_.Run(*span.entry, ChunkAt(span.first, std::span(ids_).subspan(span.first, span.rows))));
+    const Batch batch = StepOf(span.entry, span.first, span.rows).batch;
+    ASSIGN_OR_RETURN(const float* logits, executor_.Run(*span.entry, batch));
     const schema::Manifest& manifest = artifact_.manifest();
     span.logits.assign(logits, logits + (is_encoder() ? manifest.embedding()->size() : manifest.model()->vocab_size()));
+    if (const float* states = executor_.Output(*span.entry, kStatesOutput);
+        states != nullptr && span.first >= request_.from_position)
+      states_.assign(states, states + FindOutput(*span.entry, kStatesOutput)->width());
+    if (span.first >= request_.from_position && race_.is_null()) {
+      ASSIGN_OR_RETURN(race_, FaultInBarriers(executor_, *span.entry, batch, span.logits, context_));
+    }
     Trim(span);
     return absl::OkStatus();
   }
@@ -126,6 +143,19 @@ class Verification {
     return Fault();
   }
 
+  // The assistant's first guess after the last token that ran. `kernels` is null if they cannot be compared.
+  absl::StatusOr<Fault> CheckAssistant(GraphCheck& graph, KernelCheck* kernels) {
+    ASSIGN_OR_RETURN(const schema::EntryPoint* draft, executor_.FindEntry(EntryKind::Draft));
+    const std::vector<float>& logits = spans_.back().logits;
+    const auto next = static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin());
+    Step step = {draft->name()->str(), ChunkAt(std::ssize(ids_) - 1, {&next, 1})};
+    step.batch.inputs = {{kStatesInput, states_},
+                         {kRotaryPositionsInput, std::vector{static_cast<int32_t>(ids_.size())}}};
+    ASSIGN_OR_RETURN(Fault fault, graph.Run(step));
+    if (!fault.is_null() || kernels == nullptr) return fault;
+    return kernels->Run(step);
+  }
+
   absl::StatusOr<Fault> Check(std::span<const Stage> stages, const reference::Evaluator& evaluate,
                               SavedTensors& tensors) {
     const mlir::ModuleOp planned = *stages.back().module;
@@ -153,6 +183,9 @@ class Verification {
       ASSIGN_OR_RETURN(fault, kernels.Run(StepOf(span->entry, span->first, span->rows)));
       Trim(*span);
     }
+    if (fault.is_null() && artifact_.manifest().assistant() != nullptr) {
+      ASSIGN_OR_RETURN(fault, CheckAssistant(graph, has_same_dispatches ? &kernels : nullptr));
+    }
     report_["entries"] = kernels.Errors();
     if (!fault.is_null() || (has_same_dispatches ? std::isfinite(drift_) : drift_ <= kMaxDrift)) return fault;
     return Fault{
@@ -167,9 +200,12 @@ class Verification {
   const Options& options_;
   const Artifact& artifact_;
   Executor& executor_;
+  mlir::MLIRContext& context_;
   std::vector<int32_t> ids_;
   std::vector<Span> spans_;
   double drift_ = 0;
+  Fault race_;                 // The first step whose results depend on its barriers.
+  std::vector<float> states_;  // The last row's, if the model has an assistant.
   nlohmann::json report_;
 };
 
@@ -177,12 +213,9 @@ class Verification {
 
 absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& options) {
   ASSIGN_OR_RETURN(const auto artifact, Artifact::Open(request.artifact));
-  const schema::AdapterSlots* slots = artifact->manifest().adapter_slots();
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint,
-                   OpenModel({request.checkpoint, request.assistant, request.mmproj,
-                              IsEmpty(artifact->manifest().towers()) && request.tower.empty(), WeightValues::kStored,
-                              request.adapter, slots == nullptr ? 0 : slots->rank()}));
-  RETURN_IF_ERROR(CheckSource(*artifact, checkpoint));
+  const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
+  ASSIGN_OR_RETURN(const Source source, OpenSource(*context, *artifact, request));
+  const Checkpoint& checkpoint = source.checkpoint;
   if (!request.tower.empty()) return VerifyTower(request, options, *artifact, checkpoint);
   const schema::Model& model = *artifact->manifest().model();
   RETURN_IF_ERROR(CheckTokenIds(request.prompt, model.vocab_size()));
@@ -201,7 +234,7 @@ absl::StatusOr<nlohmann::json> Verify(const Request& request, const Options& opt
   if (!request.no_tuning) engine.devices.tune = UseStoredSchedules;
   ASSIGN_OR_RETURN(const StepOptions chosen, WithDefaults(engine, model));
   ASSIGN_OR_RETURN(const auto executor, Executor::Create(artifact, chosen));
-  return Verification(request, options, *artifact, *executor).Run(checkpoint);
+  return Verification(request, options, *artifact, *executor, *context).Run(checkpoint, *source.edited);
 }
 
 }  // namespace gemcut::verify

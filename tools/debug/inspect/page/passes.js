@@ -72,7 +72,7 @@ function passesView(entry) {
   const hidesTypes = state().types !== "on";
   const draw = ([mark, kind, number]) => {
     const text = passes.lines[number].slice(3);
-    return html("div", { class: kind }, mark, hidesTypes ? text.replace(/ : .*/, "") : text);
+    return html("div", { class: kind }, mark, hidesTypes ? text.replace(/ : .*/, "").replace(/ \{gemcut\.layer = \d+\}/, "") : text);
   };
   return [
     tabs(passes.stages.map(({ name }) => [name, { stage: name }]), stage.name),

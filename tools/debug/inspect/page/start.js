@@ -1,6 +1,6 @@
 // Draws whatever the address asks for. This script comes last.
 
-const VIEWS = new Map([["graph", graphView], ["passes", passesView], ["fusions", fusionsView], ["memory", memoryView]]);
+const VIEWS = new Map([["graph", graphView], ["passes", passesView], ["fusions", fusionsView], ["memory", memoryView], ["activations", activationsView]]);
 const element = (id) => document.getElementById(id);
 const show = (id, content) => element(id).replaceChildren(...html("div", {}, content).childNodes);
 
@@ -24,7 +24,7 @@ const { device, cpu } = model.target;
 document.title = `${model.name} · gemcut`;
 element("name").textContent = model.name;
 element("facts").textContent = [model.family, `${model.layers} layers`, `${device} ${cpu}`.trim(), `profile ${model.profile?.name}`,
-  ...(model.random_weights ? ["random weights"] : [])].join(" · ");
+  ...(model.random_weights ? ["random weights"] : []), ...(model.edited ? ["edited graph"] : [])].join(" · ");
 element("search").oninput = (event) => location.replace(linkTo({ search: event.target.value || null }));
 addEventListener("hashchange", draw);
 draw();
