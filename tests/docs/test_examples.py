@@ -110,7 +110,7 @@ def test_go_gives_the_command_lines_tokens(shell, answer, tmp_path):
 
 
 def test_the_servers_example(shell, installed, stand_ins):
-    serve, curl = blocks("server.md", "sh")[0].splitlines()
+    serve, curl = blocks("serving.md", "sh")[0].splitlines()
     with Server([*serve.split()[:2], stand_ins / serve.split()[2]], installed.env) as server:
         assert '"finish_reason":"stop"' in shell(curl.replace("8080", str(server.port)) + " -sf --noproxy '*'")
 

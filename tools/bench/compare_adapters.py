@@ -13,7 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from compare_server import first_token_seconds, request
+from compare_server import first_token_seconds, parser_for_servers, request
 from random_adapters import write_adapters
 from server_process import Json, Server
 
@@ -47,11 +47,7 @@ def measure(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="a GGUF file")
-    parser.add_argument("--llama-server", type=Path, required=True)
-    parser.add_argument("--gemcut", type=Path, default=Path(__file__).resolve().parents[2] / "build/bin/gemcut")
-    parser.add_argument("--threads", type=int, default=2)
+    parser = parser_for_servers(__doc__)
     parser.add_argument("--clients", type=int, default=8)
     parser.add_argument("--adapters", type=int, default=4)
     parser.add_argument("--rank", type=int, default=16)

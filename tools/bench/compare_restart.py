@@ -11,7 +11,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from compare_server import first_token_seconds, request
+from compare_server import first_token_seconds, parser_for_servers, request
 from server_process import Server
 
 
@@ -32,11 +32,7 @@ def forget(folder: Path) -> int:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="a GGUF file")
-    parser.add_argument("--llama-server", type=Path, required=True)
-    parser.add_argument("--gemcut", type=Path, default=Path(__file__).resolve().parents[2] / "build/bin/gemcut")
-    parser.add_argument("--threads", type=int, default=2)
+    parser = parser_for_servers(__doc__)
     parser.add_argument("-p", type=int, default=8000, help="tokens in the prompt")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()

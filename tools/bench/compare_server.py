@@ -87,12 +87,17 @@ def measure(command: list[object], options: argparse.Namespace) -> Figures:
     return figures
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parser_for_servers(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("model", type=Path, help="a GGUF file")
     parser.add_argument("--llama-server", type=Path, required=True)
     parser.add_argument("--gemcut", type=Path, default=Path(__file__).resolve().parents[2] / "build/bin/gemcut")
     parser.add_argument("--threads", type=int, default=2)
+    return parser
+
+
+def main() -> None:
+    parser = parser_for_servers(__doc__)
     parser.add_argument("--clients", type=int, default=8)
     parser.add_argument("--requests", type=int, default=2, help="from each client")
     parser.add_argument("-p", type=int, default=256, help="tokens in a prompt")
