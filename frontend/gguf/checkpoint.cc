@@ -142,8 +142,8 @@ absl::StatusOr<Checkpoint> OpenGgufTensors(const fs::path& path) {
   const Settings metadata = MetadataOf(*checkpoint.gguf);
   checkpoint.config.family = metadata.Text("general.architecture").value_or("unknown");
   const Settings model = metadata.Under(checkpoint.config.family);
-  checkpoint.config.hidden_size = model.RequiredInteger("embedding_length", 1, kMaxWidth);
-  checkpoint.config.context_length = model.RequiredInteger("context_length", 1, kMaxContext);
+  checkpoint.config.hidden_size = model.Integer("embedding_length", 1, kMaxWidth).value_or(0);
+  checkpoint.config.context_length = model.Integer("context_length", 1, kMaxContext).value_or(0);
   RETURN_IF_ERROR(metadata.status());
   ASSIGN_OR_RETURN(checkpoint.generation, ReadGgufGeneration(metadata, {}, kMaxVocabulary));
   std::vector<Bytes> descriptions;

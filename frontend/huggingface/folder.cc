@@ -122,8 +122,8 @@ absl::StatusOr<Checkpoint> OpenHfTensors(const fs::path& folder) {
   const Settings text = file.Has("text_config") ? file.Under("text_config") : file;
   Checkpoint checkpoint = {.path = folder, .name = FolderName(folder)};
   checkpoint.config.family = file.Text("model_type").value_or("unknown");
-  checkpoint.config.hidden_size = text.RequiredInteger("hidden_size", 1, kMaxWidth);
-  checkpoint.config.context_length = text.RequiredInteger("max_position_embeddings", 1, kMaxContext);
+  checkpoint.config.hidden_size = text.Integer("hidden_size", 1, kMaxWidth).value_or(0);
+  checkpoint.config.context_length = text.Integer("max_position_embeddings", 1, kMaxContext).value_or(0);
   const std::vector<int64_t> eos_ids = (file.Has("eos_token_id") ? file : text).Integers("eos_token_id");
   RETURN_IF_ERROR(file.status());
   ASSIGN_OR_RETURN(checkpoint.generation, ReadHfGeneration(folder / "generation_config.json", eos_ids, kMaxVocabulary));

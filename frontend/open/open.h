@@ -12,7 +12,7 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path, Fam
                                           WeightValues values = WeightValues::kStored);
 
 // Opens a checkpoint of any type, with no family. Its tensors have their names in the files, and its config has only
-// the type, the width and the context.
+// the type, the width and the context, or 0 for one that is missing.
 absl::StatusOr<Checkpoint> OpenTensors(const std::filesystem::path& path);
 
 // Opens the assistant at `path`, checks that it suits `target`, and adds its tensors to the target's.

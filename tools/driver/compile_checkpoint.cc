@@ -191,6 +191,9 @@ absl::Status CompileCheckpoint(const CompileRequest& request, const CompileListe
   mlir::OwningOpRef<mlir::ModuleOp> module = std::move(graph.module);
   if (module) {
     RETURN_IF_ERROR(Resume(*module, request, checkpoint, listener, options));
+    if (!graph.edited_alone.empty())
+      listener.note(
+          Cat("only @", graph.edited_alone, " was edited, so a prompt and a reply will not run the same model."));
   } else {
     ASSIGN_OR_RETURN(module, Start(*context, request, checkpoint, listener, options));
   }

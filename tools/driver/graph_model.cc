@@ -6,7 +6,9 @@
 #include "frontend/open/open.h"
 #include "ir/dialect/attributes.h"
 #include "mlir/Support/DebugStringHelper.h"
+#include "runtime/artifact/adapter.h"
 #include "runtime/devices/device_list.h"
+#include "tools/driver/graph_safety.h"
 #include "tools/quantize/sites.h"
 
 namespace gemcut {
@@ -80,6 +82,11 @@ absl::Status TakeSizesFrom(const ParsedGraph& graph, Checkpoint& checkpoint) {
                    "--text-only, and with no --draft, adapter or calibration");
   }
   ModelConfig& config = checkpoint.config;
+  if (config.hidden_size == 0 || config.context_length == 0) {
+    return Invalid(checkpoint.path, " does not give the model's width and context; add ",
+                   checkpoint.gguf ? "embedding_length and context_length to its metadata"
+                                   : "hidden_size and max_position_embeddings to its config");
+  }
   config.vocab_size = ir::RowElements(entries.front().getResultTypes().front());
   int64_t layers = 1;
   module.walk(
@@ -144,18 +151,6 @@ absl::Status BindWeights(const ParsedGraph& graph, Checkpoint& checkpoint) {
   return absl::OkStatus();
 }
 
-// The runtime checks a token only against the vocabulary.
-absl::Status CheckTokenTables(const ParsedGraph& graph, int64_t vocab_size) {
-  absl::Status status;
-  graph.module.get().walk([&](ir::GatherOp gather) {
-    const auto table = mlir::dyn_cast<ir::MatrixType>(gather->getOperand(0).getType());
-    if (!table || !ir::GathersTokens(gather) || table.getRows() >= vocab_size) return;
-    status.Update(
-        graph.ErrorAt(gather, "tokens are looked up in ", table.getRows(), " rows; use a table of all ", vocab_size));
-  });
-  return status;
-}
-
 absl::StatusOr<Checkpoint> OpenAnyModel(const ParsedGraph& graph, const ModelFiles& files) {
   const auto fingerprint = graph.module.get()->getAttrOfType<mlir::StringAttr>(ir::kFingerprintAttr);
   absl::StatusOr<Checkpoint> known = OpenModel(files);
@@ -183,8 +178,7 @@ absl::StatusOr<Checkpoint> OpenAnyModel(const ParsedGraph& graph, const ModelFil
 absl::StatusOr<Checkpoint> OpenModelFor(const ParsedGraph& graph, const ModelFiles& files) {
   ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenAnyModel(graph, files));
   RETURN_IF_ERROR(BindWeights(graph, checkpoint));
-  if (graph.module.get()->hasAttr(ir::kEditedAttr))
-    RETURN_IF_ERROR(CheckTokenTables(graph, checkpoint.config.vocab_size));
+  RETURN_IF_ERROR(CheckSafe(graph, checkpoint.config, files.adapter_rank == 0 ? 1 : kAdapterSlots));
   return checkpoint;
 }
 

@@ -58,7 +58,11 @@ absl::StatusOr<ParsedGraph> ParseAndVerify(std::string_view text, const std::str
     if (fault.empty()) fault = Cat(place ? Cat(", at line ", place.getLine()) : "", ": ", diagnostic.str());
   });
   const auto failure = [&] {
-    return Invalid(name, " is no valid graph", fault, "; correct it, or name a dump from before the kernels");
+    if (fault.find("UnregisteredDialects") != std::string::npos || fault.find("Dialect `") != std::string::npos) {
+      return Invalid(name, " is no valid graph", fault.substr(0, fault.find(':')),
+                     ": it has an op of another dialect; use gemcut's ops, and name a dump from before the kernels");
+    }
+    return Invalid(name, " is no valid graph", fault, "; correct it there");
   };
   llvm::SourceMgr source;
   source.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name), {});
@@ -163,8 +167,8 @@ Stamp StampIn(std::string_view text) {
   if (at == std::string_view::npos) return {};
   std::vector<std::string> words =
       absl::StrSplit(std::string(text.substr(at + kStampMark.size())), absl::ByAnyChar(" \n"), absl::SkipEmpty());
-  words.resize(3);
-  return {words[0], words[1], words[2]};
+  words.resize(5);
+  return {words[0], words[1], words[2], words[3], words[4]};
 }
 
 }  // namespace
@@ -187,6 +191,8 @@ absl::StatusOr<ParsedGraph> ParseGraph(std::string_view text, const std::string&
                    " have already acted on: gemcut.quantize, gemcut.gpu, gemcut.fusions or gemcut.activations; "
                    "give --profile or --device, or make that edit in an earlier dump");
   }
+  if (!then.prefill.empty() && (now.prefill == then.prefill) != (now.decode == then.decode))
+    graph.edited_alone = now.prefill == then.prefill ? "decode" : "prefill";
   TakeNames(spellings, /*is_exact=*/true);
   EraseUnused(module);
   module->setAttr(ir::kEditedAttr, mlir::UnitAttr::get(&context));

@@ -13,6 +13,7 @@ struct ParsedGraph {
   // It is verified. If it was edited, it has the attribute gemcut.edited, and nothing that is unused.
   mlir::OwningOpRef<mlir::ModuleOp> module;
   llvm::DenseMap<mlir::Operation*, unsigned> lines;
+  std::string edited_alone = {};  // "prefill" or "decode", if the other is as it was.
 
   template <typename... Parts>
   absl::Status ErrorAt(mlir::Operation* op, const Parts&... parts) const {

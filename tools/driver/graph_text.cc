@@ -143,7 +143,12 @@ std::string ReadableText(mlir::ModuleOp module) {
 }
 
 Stamp StampOf(mlir::ModuleOp module, const std::string& text) {
-  return {StageOf(module), HexChecksum(text), HexChecksum(SettledChoices(module))};
+  const auto of_entry = [&](const char* name) {
+    const size_t first = std::min(text.find(Cat("\n  func.func @", name, "(")), text.size());
+    return HexChecksum(std::string_view(text).substr(first, text.find("\n  }", first) - first));
+  };
+  return {StageOf(module), HexChecksum(text), HexChecksum(SettledChoices(module)), of_entry("prefill"),
+          of_entry("decode")};
 }
 
 }  // namespace
@@ -155,7 +160,8 @@ std::string GraphText(mlir::ModuleOp module, const std::set<int64_t>& layers) {
     return Cat(kNarrowedMark, absl::StrJoin(layers, ", "), "\n", ReadableText(*OnlyLayers(module, layers)));
   const std::string text = ReadableText(module);
   const Stamp stamp = StampOf(module, text);
-  return Cat(text, "\n", kStampMark, stamp.stage, " ", stamp.graph, " ", stamp.choices, "\n");
+  return Cat(text, "\n", kStampMark, stamp.stage, " ", stamp.graph, " ", stamp.choices, " ", stamp.prefill, " ",
+             stamp.decode, "\n");
 }
 
 }  // namespace gemcut

@@ -57,13 +57,15 @@ absl::Status TooLateFor(std::string_view flag, mlir::ModuleOp module, std::strin
 
 absl::Status ChangeDevices(mlir::ModuleOp module, const CompileRequest& request, const Checkpoint& checkpoint,
                            ModuleOptions& options) {
-  if (request.has_own_devices) {
+  const bool moves =
+      request.has_own_devices && (request.devices != options.devices || request.devices.front() != "cpu");
+  if (moves) {
     if (HasRun(module, "place-ops")) return TooLateFor("--device", module, "place-ops");
     module->removeAttr(ir::kGpuAttr);
     options.devices = request.devices;
     options.gpu_share = GpuShareOf(request, checkpoint);
   }
-  if (request.has_own_devices || !request.cpu.empty()) {
+  if (moves || !request.cpu.empty()) {
     ASSIGN_OR_RETURN(options.targets, cpu::FindTargets(CpuFor(request.cpu, options.devices)));
   }
   if (options.devices == std::vector<std::string>{"cpu"} || HasRun(module, "place-ops") || HasLayers(module))

@@ -52,6 +52,12 @@ def test_every_family_goes_on_from_its_first_dump_to_the_same_plan(gemcut, scrat
     assert not re.search(r"%\d", planned)
 
 
+@pytest.mark.parametrize("flags", [("--lora", FOLDER.parent / "adapters/llama"), ("--lora-rank", 16)])
+def test_a_graph_with_adapters_goes_on_too(gemcut, scratch, flags):
+    (scratch / "dump.mlir").write_text(planned := graph(gemcut, LLAMA, "plan-memory", *flags))
+    assert graph(gemcut, LLAMA, "plan-memory", *flags, "--compile-from", scratch / "dump.mlir") == planned
+
+
 def test_values_keep_the_models_names_through_every_pass(gemcut):
     first = unwrapped(graph(gemcut, GEMMA3, "frontend"))
     line = '%layer3.q = gemcut.linear %layer3.input_norm, %layer3.q.weight .* loc\\("layers.3.self_attn.q_proj"'

@@ -78,6 +78,22 @@ def test_a_new_op_has_its_own_name_even_with_a_copied_location(gemcut, scratch):
     assert_close(np.load(scratch / "saved/layer0.o_2.npy"), np.load(scratch / "saved/layer0.o.npy") / 2, F32_TOLERANCE)
 
 
+def test_mistakes_in_a_gemma_are_named(gemcut, scratch):
+    gemma3, graph = FOLDER / "gemma3", scratch / "a.mlir"
+    text, command = (
+        dump(gemcut, graph, "frontend", checkpoint=gemma3).read_text(),
+        ("compile", gemma3, "--compile-from"),
+    )
+    for old, new, words in [
+        ("positions window 8", "positions window 16", "than the 8 that its cache keeps"),
+        ("model.layers.0.mlp.gate_proj", "model.layers.0.mlp.gat_proj", "name one of its tensors"),
+    ]:
+        graph.write_text(text.replace(old, new))
+        assert words in gemcut.error(*command, graph, "-o", scratch / "out")
+    graph.write_text(text.replace("gemcut.gelu_tanh", "gemcut.silu", 1))
+    assert "only @prefill was edited" in gemcut(*command, graph, "--compile-to", "frontend").stderr
+
+
 def test_verify_blames_no_kernel_for_an_edit_at_any_stage(gemcut, scratch):
     edit = in_value("layer1.q.rope", " {", " adjacent {")
     artifact = with_edit(gemcut, LLAMA, scratch / "a.gemcut", edit, "--quantize", "q8_0")
@@ -132,6 +148,10 @@ def test_a_flag_that_comes_too_late_is_refused(gemcut, scratch, stage, flags, wo
         ("{gemcut.layer = 1}", "{gemcut.on_gpu}", "gemcut.on_gpu means nothing there"),
         ("%layer1.q.reshape, %rotary", "%layer1.q, %rotary", "expects different type"),
         ("{gemcut.layer = 1}", "{a = " + "[" * 100_000, "nested more than 64 deep"),
+        ("at %positions, %sequences", "at %sequences, %positions", "in place of the positions"),
+        ("[%tokens]", "[%sequences]", "an index may be past"),
+        ("%layer0.q.rope, %layer0.attn.cache_write", "%layer0.q.rope, %cache0", "%cache0 is read after"),
+        ("gemcut.silu", "arith.negf", "another dialect"),
         ("gemcut.load @layers.1.", "gemcut.load @layer.1.", "names no weight"),
     ],
     ids=lambda text: text[:30],
@@ -157,6 +177,7 @@ def test_a_wrong_op_is_refused_with_its_line(shared_gemcut, scratch, old, new, w
         ("frontend", '"default"', '"precise"', "give --profile"),
         ("frontend", '"norms"', '"norm"', "gemcut.fusions means nothing there, or not with that value"),
         ("frontend", "\n\n", "\n" * 2_000_000, "line 1048577 of"),
+        ("plan-memory", "into [1]", "into [0]", "has taken its memory"),
         ("fuse-attention", '"attention",', "", "have already acted on"),
         ("plan-memory", '"int8"', '"f32"', "have already acted on"),
         ("plan-memory", 'gemcut.stage = "plan-memory",', "", "has no gemcut.stage"),

@@ -120,3 +120,10 @@ def test_with_no_model_it_serves_those_on_this_machine_as_they_come(gemcut, talk
 def test_names_that_clash_and_flags_without_their_model_are_refused(gemcut, models):
     assert "the name a" in gemcut.error("serve", models[0], models[0], "--port", 0, status=2)
     assert "one model" in gemcut.error("serve", "--lora", "x=y", "--port", 0, status=2)
+
+
+@pytest.mark.long
+def test_a_downloaded_model_also_goes_by_its_listed_names(gemcut, models, minilm):
+    with serving(gemcut, models[0], "all-minilm") as several:
+        for name in ("all-minilm:22m", "sentence-transformers/all-MiniLM-L6-v2"):
+            assert several.post("/v1/embeddings", {"model": name, "input": "Hi"})["model"] == "all-minilm"

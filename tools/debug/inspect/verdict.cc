@@ -33,6 +33,7 @@ std::string Advice(const json& fault) {
     return "the saved tensors before this one agree, so look at its weights and at the config";
   if (fault["kind"] == "barrier")
     return "use --device cpu meanwhile, and report this with the output of `gemcut devices`";
+  if (fault["kind"] == "artifact") return "`gemcut diff` compares it with its checkpoint";
   if (fault.contains("overflow")) return "compile with --kv f32";
   if (fault["kind"] == "not finite") return "look at the weights that this op reads, or at its inputs with --save";
   if (fault.contains("suspects") && fault["suspects"].size() > 1) return "--profile precise runs each op alone";
