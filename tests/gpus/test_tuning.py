@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+from dumps import stored_spirv
 from tiny_models import DEFAULT, FOLDER, TinyModel, assert_close
 
 MODEL = TinyModel("mistral")
@@ -46,7 +47,7 @@ def artifact(for_vulkan: Any, dump: Path) -> Any:
 def default_shader(artifact: Path, dump: Path) -> int:
     """Returns the layer's id for the shader of the first matmul in a step of one row."""
     (file,) = dump.glob(f"spirv/{KERNEL}-vector8by*-subgroups.spv")
-    return int(np.fromfile(file, np.uint32).sum(dtype=np.uint64))
+    return int(stored_spirv(file.read_bytes()).sum(dtype=np.uint64))
 
 
 def stores(gpu: Any) -> list[Path]:

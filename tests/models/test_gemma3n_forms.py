@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from dumps import spelled_out
 from gguf import GGMLQuantizationType as Type
 from gguf_forms import convert
 from tiny_models import TinyModel
@@ -15,7 +16,7 @@ PER_LAYER_TABLE = "per_layer_token_embd.weight"
 
 def graph_of(gemcut, checkpoint):
     """The weights and the entry points, without the module's line, which names the checkpoint."""
-    graph = gemcut("compile", checkpoint, "--compile-to", "frontend").stdout
+    graph = spelled_out(gemcut("compile", checkpoint, "--compile-to", "frontend").stdout)
     return graph[graph.index("gemcut.weight") :]
 
 

@@ -4,8 +4,8 @@ import re
 import shlex
 import subprocess
 
-import numpy as np
 import pytest
+from dumps import spelled_out, stored_spirv
 from packed_models import PackedModel
 from planted import in_value, with_edit
 from tiny_models import ENCODERS, FOLDER, NAMES, VARIANTS, TinyAssistant, TinyModel, assert_close
@@ -16,13 +16,6 @@ LONG = pytest.mark.long
 
 def graph(gemcut, checkpoint, stage, *flags):
     return gemcut("compile", checkpoint, "--compile-to", stage, *flags).stdout
-
-
-def unwrapped(text):
-    """With each op on one line, which ends in its location."""
-    text = re.sub(r"(?<=,)\n +|\n +(?=: |-> |attributes )", " ", text)
-    locations = dict(re.findall(r"^(#\w+) = (.*)", text, re.M))
-    return re.sub(r"loc\((#\w+)\)", lambda use: locations[use[1]], text[: text.index("\n}")])
 
 
 @pytest.mark.parametrize(
@@ -59,7 +52,7 @@ def test_a_graph_with_adapters_goes_on_too(gemcut, scratch, flags):
 
 
 def test_values_keep_the_models_names_through_every_pass(gemcut):
-    first = unwrapped(graph(gemcut, GEMMA3, "frontend"))
+    first = spelled_out(graph(gemcut, GEMMA3, "frontend"))
     line = '%layer3.q = gemcut.linear %layer3.input_norm, %layer3.q.weight .* loc\\("layers.3.self_attn.q_proj"'
     assert re.search(line, first)
     assert (
@@ -76,7 +69,7 @@ def test_every_pass_keeps_each_op_in_the_layer_of_its_module(gemcut, scratch):
     dumps = sorted(scratch.glob("[0-9]*.mlir"))
     assert len(dumps) == 16
     for dump in dumps:
-        entries, _, kernels = unwrapped(dump.read_text()).partition("func.func private")
+        entries, _, kernels = spelled_out(dump.read_text()).partition("func.func private")
         assert "gemcut.layer" in entries and "gemcut.layer" not in kernels, dump.name
         for op in entries.splitlines():
             module = re.findall(r'loc\((?:fused\[)?"layers\.(\d+)', op)
@@ -140,15 +133,6 @@ def test_every_dump_has_short_lines_and_names_and_parses(gemcut, scratch):
     assert max(map(len, graph(gemcut, FOLDER / "gemma4_moe", "plan-memory").splitlines())) <= 160
 
 
-def without_debug_instructions(module):
-    words, kept, at = np.frombuffer(module, "<u4"), [], 5
-    while at < len(words):
-        size, opcode = divmod(int(words[at]), 1 << 16)
-        kept += [] if opcode in (5, 7) else [words[at : at + size].tobytes()]  # OpName and OpString.
-        at += size
-    return b"".join(kept)
-
-
 @pytest.mark.extra
 def test_a_dumped_shader_is_the_stored_one_but_for_its_names(gemcut, scratch):
     gemcut(
@@ -167,7 +151,7 @@ def test_a_dumped_shader_is_the_stored_one_but_for_its_names(gemcut, scratch):
     assert any(re.search(HEADER[3:] + rb"vector.*?up.weight_.*?subblock\0", module, re.S) for module in modules)
     assert_named_and_parsed(gemcut, *scratch.glob("ir/*metal-shaders.mlir"))
     assert all(re.sub(rb"\b\w+_(\d+)\b", rb"v\1", text[text.index(b"#pragma") :]) in stored for text in sources)
-    assert all(without_debug_instructions(module) in stored for module in modules)
+    assert all(stored_spirv(module).tobytes() in stored for module in modules)
 
 
 @pytest.mark.parametrize(

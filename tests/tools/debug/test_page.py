@@ -26,7 +26,7 @@ def with_layers(model, count):
 
 
 def test_sixty_layers_fold_and_every_view_works(open_page, scratch):
-    page = open_page(with_layers(TinyModel("gemma3"), 60).save(scratch / "deep"))
+    page = open_page(with_layers(TinyModel("gemma3"), 60).save(scratch / "deep"), "--activations")
     assert "8 layers: 11, 17, 23, 29, 35, 41, 47, 53" in page.locator("#graph .title").all_text_contents()
     assert page.locator("#graph .node").count() < 50
     follow(page, "unfold", "text=fold")
@@ -48,6 +48,8 @@ def test_sixty_layers_fold_and_every_view_works(open_page, scratch):
     assert "0-59" in follow(page, "Fusions", "main:has-text('declined')").text_content()
     follow(page, "Memory", "#plan")
     assert page.locator("#plan rect").count() > 600
+    follow(page, "Activations", "#heat")
+    assert page.locator("select option").count() == 60
 
 
 def test_timings_and_errors_lie_over_the_graph(open_page, shared_gemcut, scratch):

@@ -9,6 +9,7 @@ import gguf
 import model_headers
 import numpy as np
 import pytest
+from dumps import spelled_out
 from gguf_forms import convert
 from packed_models import FOLDER as PACKED
 from tiny_models import ENCODERS, FOLDER, NAMES, VARIANTS, TinyModel
@@ -51,7 +52,7 @@ def random_artifact(compiled, tmp_path_factory):
 )
 def test_a_config_implies_the_graph_of_its_checkpoint(gemcut, scratch, folder):
     def weights(*arguments):
-        graph = gemcut("compile", *arguments, "--compile-to", "frontend").stdout
+        graph = spelled_out(gemcut("compile", *arguments, "--compile-to", "frontend").stdout)
         declared = [line.split() for line in graph.splitlines() if line.lstrip().startswith("gemcut.weight ")]
         # A vector compiles to f32, whatever it was stored as.
         return {words[1]: words[5:6] if "<1x" in words[5] else words[5:7] for words in declared}

@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import pytest
+from dumps import spelled_out
 from inspected import encodings_in
 from talker import write_encoder, write_talker
 from tiny_models import FOLDER, NAMES, VARIANTS, TinyEncoder, TinyModel
@@ -72,7 +73,7 @@ def test_dumps_and_inspect_show_the_choices_and_verify_agrees(gemcut, with_outli
     artifact, dumps, _ = calibrated
     encodings = encodings_in(gemcut, artifact)
     assert len(encodings) == 16 and len(set(encodings.values())) > 1
-    graph = (dumps / "00-frontend.mlir").read_text()
+    graph = spelled_out((dumps / "00-frontend.mlir").read_text())
     assert dict(re.findall(r'weight @(\S+) from "calibration" : \S+, (r\d)>', graph)) == encodings
     assert "linear.silu.mul.hadamard.quantize" in next(dumps.glob("*-plan-memory.mlir")).read_text()
     assert "!gemcut.q8_row" in next(dumps.glob("*-quantize-activations.mlir")).read_text()
