@@ -35,7 +35,9 @@ def test_replies_that_share_steps_and_part_of_a_page_are_right(on, compiled, tal
 
 
 def test_a_lost_device_fails_the_request_and_then_the_server(on, compiled, talker):
-    with serving(on("dots", "lost_after=30").gemcut, compiled(talker, "--device", "vulkan"), status=1) as server:
+    artifact = compiled(talker, "--device", "vulkan")
+    # Drafts of a reply that repeats itself would finish it in fewer submissions.
+    with serving(on("dots", "lost_after=30").gemcut, artifact, "--no-speculation", status=1) as server:
         error = refusal(server, TEXT, {"prompt": "abc", "max_tokens": 200, "ignore_eos": True}, 503)
         assert "lost" in error["message"]
         server.process.wait(100)

@@ -85,7 +85,7 @@ def test_the_same_bits_alone_in_a_crowd_from_the_cache_and_after_preemption(gemc
         warm = ask(server, questions[-1], max_tokens=200)
         assert bits(warm) == expected[-1] and cached(warm) == warm["usage"]["prompt_tokens"] - 1
 
-    small = (*context, "--chunk", 12)
+    small = (*context, "--chunk", 12, "--no-speculation")  # With drafts, a reply may end before the next one starts.
     with serving(gemcut, artifact, *small, "--kv-memory", f"{least_memory(gemcut, artifact, *small) >> 9}K") as server:
         for _ in range(10):  # Requests arrive as the clock has it, so the pages do not run out in every round.
             assert [*map(bits, answers(server, 6))] == expected
