@@ -41,6 +41,9 @@ struct GraphPass {
 
 std::span<const GraphPass> Pipeline();
 
+// Whether the entry point's profile has this fusion on. An empty name is always allowed.
+bool Allows(FuncOp entry, std::string_view fusion);
+
 // Makes each pass, and the whole as --gemcut-pipeline, available to an opt tool.
 void RegisterPasses();
 

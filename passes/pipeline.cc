@@ -33,11 +33,6 @@ constexpr auto kPipeline = std::to_array<GraphPass>({
     {"plan-memory", "Gives each result a buffer, reusing dead ones", PlanMemory},
 });
 
-bool Allows(FuncOp entry, std::string_view fusion) {
-  const auto allowed = entry->getAttrOfType<mlir::ArrayAttr>(ir::kFusionsAttr);
-  return fusion.empty() || !allowed || llvm::is_contained(allowed, mlir::StringAttr::get(entry.getContext(), fusion));
-}
-
 class EntryPointPass : public mlir::PassWrapper<EntryPointPass, mlir::OperationPass<mlir::ModuleOp>> {
  public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EntryPointPass)
@@ -69,6 +64,11 @@ class EntryPointPass : public mlir::PassWrapper<EntryPointPass, mlir::OperationP
 };
 
 }  // namespace
+
+bool Allows(FuncOp entry, std::string_view fusion) {
+  const auto allowed = entry->getAttrOfType<mlir::ArrayAttr>(ir::kFusionsAttr);
+  return fusion.empty() || !allowed || llvm::is_contained(allowed, mlir::StringAttr::get(entry.getContext(), fusion));
+}
 
 std::unique_ptr<mlir::Pass> GraphPass::Create() const { return std::make_unique<EntryPointPass>(*this); }
 

@@ -132,7 +132,7 @@ absl::Status AttachAdapter(const std::filesystem::path& path, Checkpoint& checkp
       std::memcpy(stored, &kept->values[row * kept->columns], kept->columns * sizeof(uint16_t));
     };
   }
-  checkpoint.fingerprint += Cat("+", adapter.digest);
+  checkpoint.fingerprint = FingerprintWithAdapter(checkpoint.fingerprint, adapter.digest);
   checkpoint.adapter_template = std::move(adapter.chat_template);
   return absl::OkStatus();
 }

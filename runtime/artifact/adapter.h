@@ -29,6 +29,12 @@ inline std::string_view AdaptedModule(std::string_view weight) {
   return weight.substr(0, weight.size() - kLoraA.size());
 }
 
+// A stored adapter's digest ends its model's fingerprint, after a plus.
+inline std::string FingerprintWithAdapter(std::string_view model, std::string_view digest) {
+  return Cat(model, "+", digest);
+}
+inline bool StoresAdapter(std::string_view fingerprint) { return fingerprint.find('+') != std::string_view::npos; }
+
 struct HalfMatrix {
   int64_t rows = 0, columns = 0;
   std::vector<uint16_t> values = {};  // f16 [rows][columns].

@@ -322,9 +322,9 @@ absl::Status Executor::CopyPage(int64_t window, int32_t from, int32_t to) {
       on_gpu.push_back(cache);
       continue;
     }
-    RETURN_IF_ERROR(cache_.Commit(cache));
-    const size_t bytes = described.page_bytes();
-    std::memcpy(cache_.storage(cache) + to * bytes, cache_.storage(cache) + from * bytes, bytes);
+    ASSIGN_OR_RETURN(const auto source, HostPage(cache, from));
+    ASSIGN_OR_RETURN(const auto copy, HostPage(cache, to));
+    std::ranges::copy(source, copy.begin());
   }
   return on_gpu.empty() ? absl::OkStatus() : gpu_->CopyPage(on_gpu, from, to);
 }

@@ -37,11 +37,8 @@ std::string SettledChoices(mlir::ModuleOp module) {
   if (HasRun(module, "place-ops")) add(module, ir::kGpuAttr);
   for (const mlir::func::FuncOp entry : ir::EntryPoints(module)) {
     if (HasRun(module, "quantize-activations")) add(entry, ir::kActivationsAttr);
-    const auto allowed = entry->getAttrOfType<mlir::ArrayAttr>(ir::kFusionsAttr);
     for (const passes::GraphPass& pass : passes::Pipeline()) {
-      if (!IsFusionSettled(module, pass.fusion)) continue;
-      text +=
-          !allowed || llvm::is_contained(allowed, mlir::StringAttr::get(module.getContext(), pass.fusion)) ? "+" : "-";
+      if (IsFusionSettled(module, pass.fusion)) text += passes::Allows(entry, pass.fusion) ? "+" : "-";
     }
   }
   return text;

@@ -31,14 +31,6 @@ absl::StatusOr<AdapterFile> OpenNamedAdapter(const std::string& name) {
   return OpenAdapter(path);
 }
 
-// Empty for none.
-std::string OwnAdapterName(const ModelOptions& options) {
-  if (!options.lora.empty()) return options.lora;
-  std::error_code ignored;
-  const fs::path path = Exists(options.name, ignored) ? fs::path(options.name) : Downloaded(options.name).value_or("");
-  return path.empty() ? "" : LoneAdapterFolderOf(path).value_or("").string();
-}
-
 absl::StatusOr<int64_t> HighestRank(const ModelOptions& options) {
   std::vector<std::string> names = {options.lora};
   for (const NamedAdapter& named : options.named_adapters) names.push_back(named.source);
@@ -52,6 +44,13 @@ absl::StatusOr<int64_t> HighestRank(const ModelOptions& options) {
 }
 
 }  // namespace
+
+std::string OwnAdapterName(const ModelOptions& options) {
+  if (!options.lora.empty()) return options.lora;
+  std::error_code ignored;
+  const fs::path path = Exists(options.name, ignored) ? fs::path(options.name) : Downloaded(options.name).value_or("");
+  return path.empty() ? "" : LoneAdapterFolderOf(path).value_or("").string();
+}
 
 absl::StatusOr<fs::path> LocateBase(const fs::path& path, const ModelOptions& options,
                                     const std::function<absl::StatusOr<fs::path>(const ModelOptions&)>& locate) {

@@ -9,6 +9,9 @@
 
 namespace gemcut::cli {
 
+// The adapter for every row: that of --lora, or MODEL itself. Empty for none.
+std::string OwnAdapterName(const ModelOptions& options);
+
 // If `path`, which `options` name, is an adapter's folder, this locates its base. Otherwise it returns `path`.
 absl::StatusOr<std::filesystem::path> LocateBase(
     const std::filesystem::path& path, const ModelOptions& options,

@@ -197,7 +197,7 @@ absl::StatusOr<std::unique_ptr<service::ModelPool>> OfferModels(const ModelOptio
   for (size_t i = 0; i < models.size(); ++i) {
     ASSIGN_OR_RETURN(const std::filesystem::path path, Locate(models[i]));
     // An adapter as MODEL is located at its base, whose names are not its own.
-    if (IdentityOfAdapters({.name = models[i].name}).value_or("").empty()) AddListedNames(path, sources[i], sources);
+    if (OwnAdapterName({.name = models[i].name}).empty()) AddListedNames(path, sources[i], sources);
   }
   for (size_t i = 0; i < models.size(); ++i) {
     ASSIGN_OR_RETURN(const Ready ready, MakeReady(*host, models[i], /*is_first=*/i == 0));

@@ -1,9 +1,9 @@
 #include "tools/quantize/quantizer.h"
 
 #include "absl/strings/str_format.h"
-#include "runtime/platform/cpu.h"
 #include "runtime/platform/system.h"
 #include "tools/quantize/maths/distortion.h"
+#include "tools/quantize/maths/linear_algebra.h"
 #include "tools/quantize/qat.h"
 #include "tools/quantize/sensitivity.h"
 #include "tools/quantize/text.h"
@@ -28,7 +28,7 @@ class Quantizer {
     ASSIGN_OR_RETURN(folder_, TemporaryFolder::Create());
     if (!request_.choices) RETURN_IF_ERROR(PlanBudget());
     if (request_.has_random_weights) return WithRandomWeights();
-    if (HostArchitecture() == "x86_64" && !(HostHasFeature("avx2") && HostHasFeature("fma"))) {
+    if (!HostRunsLinearAlgebra()) {
       return Invalid(
           "calibration needs AVX2 and FMA, which this processor lacks; compile elsewhere, or use --quantize q4_k_m");
     }

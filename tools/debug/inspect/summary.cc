@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "frontend/checkpoint/family.h"
 #include "frontend/tokenizer/read_tokenizer.h"
+#include "runtime/artifact/adapter.h"
 #include "runtime/devices/gpu/variant_choice.h"
 #include "runtime/platform/sizes.h"
 #include "runtime/text/chat/chat_template.h"
@@ -191,7 +192,7 @@ std::string RandomRow(bool is_random) { return is_random ? Row("values", "random
 std::string AdapterRow(const schema::Manifest& manifest) {
   if (manifest.adapter_slots() != nullptr)
     return Row("adapters", "room for LoRA of rank ", manifest.adapter_slots()->rank());
-  const bool stores_one = manifest.model()->fingerprint()->str().find('+') != std::string::npos;
+  const bool stores_one = StoresAdapter(manifest.model()->fingerprint()->string_view());
   return stores_one ? Row("adapters", "one LoRA adapter is stored") : "";
 }
 

@@ -5,13 +5,13 @@
 #include "llvm/Support/Base64.h"
 #include "runtime/executor/executor.h"
 #include "runtime/executor/step_checks.h"
-#include "runtime/platform/cpu.h"
 #include "runtime/platform/system.h"
 #include "tools/debug/values/logit_lens.h"
 #include "tools/debug/values/maths/rows.h"
 #include "tools/debug/verify/fault.h"
 #include "tools/driver/graph_model.h"
 #include "tools/driver/stages_done.h"
+#include "tools/quantize/maths/linear_algebra.h"
 
 namespace gemcut::values {
 namespace {
@@ -123,7 +123,7 @@ class Tracer {
 
 absl::StatusOr<json> Trace(const verify::Request& request,
                            const std::function<void(uint64_t done, uint64_t total)>& progress) {
-  if (HostArchitecture() == "x86_64" && !(HostHasFeature("avx2") && HostHasFeature("fma")))
+  if (!quantize::HostRunsLinearAlgebra())
     return Invalid("showing activations needs AVX2 and FMA, which this processor lacks; write the page elsewhere");
   const std::unique_ptr<mlir::MLIRContext> context = MakeContext();
   ASSIGN_OR_RETURN(const ParsedGraph graph, ReadGraph(request.graph, *context));

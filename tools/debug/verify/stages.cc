@@ -2,6 +2,7 @@
 
 #include "ir/dialect/attributes.h"
 #include "ir/encodings/mixes.h"
+#include "runtime/artifact/adapter.h"
 #include "tools/debug/verify/calibrated_weights.h"
 #include "tools/driver/checkpoint_module.h"
 #include "tools/driver/compile_module.h"
@@ -44,9 +45,8 @@ absl::Status CheckSource(const Artifact& artifact, const Checkpoint& checkpoint)
         artifact.path(), " has a tower, and ", checkpoint.path, " has none; ",
         checkpoint.gguf ? "name its file with --mmproj" : "give --source the checkpoint that it was compiled from");
   }
-  // A stored adapter's digest ends the fingerprint, after a plus.
-  if (const bool has_adapter = model.fingerprint()->str().find('+') != std::string::npos;
-      has_adapter != (checkpoint.fingerprint.find('+') != std::string::npos)) {
+  if (const bool has_adapter = StoresAdapter(model.fingerprint()->string_view());
+      has_adapter != StoresAdapter(checkpoint.fingerprint)) {
     return Invalid(artifact.path(), has_adapter ? " stores an adapter; name it with --lora"
                                                 : " stores no adapter; leave out --lora, or name the checkpoint");
   }

@@ -1,10 +1,17 @@
-// The quantizer's dense linear algebra, by Eigen, for matrices that are stored by rows. On x86 it needs AVX2 and FMA.
+// The quantizer's dense linear algebra, by Eigen, for matrices that are stored by rows.
 // It runs on the calling thread, and callers cut work into fixed tiles, so no result depends on the threads.
 #pragma once
 
 #include <cstdint>
 
+#include "runtime/platform/cpu.h"
+
 namespace gemcut::quantize {
+
+// Whether this processor can run these functions. It is inline, as their own file is built with AVX2 and FMA.
+inline bool HostRunsLinearAlgebra() {
+  return HostArchitecture() != "x86_64" || (HostHasFeature("avx2") && HostHasFeature("fma"));
+}
 
 // Part of a matrix.
 template <typename Float>
