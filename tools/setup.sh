@@ -83,7 +83,7 @@ install_python_packages() {
 install_newer_vulkan() {
   [[ -x build-vulkan/bin/spirv-val ]] && return
   if ! command -v micromamba >/dev/null; then
-    echo "setup: there is no micromamba, so some tests of Vulkan will be skipped; see docs/development.md" >&2
+    echo "setup: there is no micromamba, so some tests of Vulkan will be skipped; see docs/test-platforms.md" >&2
     return
   fi
   echo "setup: installing conda-forge's lavapipe into build-vulkan" >&2

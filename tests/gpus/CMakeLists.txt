@@ -1,4 +1,4 @@
-# The Vulkan layers and stand-ins that make the test GPUs of docs/development.md.
+# The Vulkan layers and stand-ins that make the test GPUs of docs/test-platforms.md.
 
 add_library(test_layer MODULE layer/layer.cc layer/traits.cc layer/work.cc)
 set_target_properties(test_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/layers)

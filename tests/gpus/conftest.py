@@ -43,11 +43,11 @@ class Gpu:
 
 @pytest.fixture
 def on(gemcut, scratch):
-    """on(name, settings) gives `gemcut` that GPU from then on. docs/development.md has the names and settings."""
+    """on(name, settings) gives `gemcut` that GPU from then on. docs/test-platforms.md has the names and settings."""
 
     def choose(name, settings=""):
         if subprocess.run([RUN, name, "true"], check=False).returncode == NOT_INSTALLED:
-            pytest.skip(f"the GPU {name} is not installed; see docs/development.md")
+            pytest.skip(f"the GPU {name} is not installed; see docs/test-platforms.md")
         return Gpu(gemcut, scratch, name, settings)
 
     return choose

@@ -96,7 +96,7 @@ class SpirvInterpreter : public testing::Test {
   void SetUp() override {
     if (!__builtin_cpu_supports("avx2")) GTEST_SKIP() << "the interpreter needs AVX2";
     if (!std::filesystem::exists(tools_))
-      GTEST_SKIP() << "conda-forge's spirv-as is not installed; see docs/development.md";
+      GTEST_SKIP() << "conda-forge's spirv-as is not installed; see docs/test-platforms.md";
   }
 
   // Runs a body that is valid SPIR-V, and returns the fault's message, or "OK".

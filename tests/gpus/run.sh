@@ -29,7 +29,7 @@ case ${1:-} in
     exec env -u VK_ICD_FILENAMES -u VK_DRIVER_FILES -u GEMCUT_NO_METAL "${@:2}"
     ;;
   *)
-    echo "usage: tests/gpus/run.sh GPU COMMAND...; docs/development.md lists the GPUs" >&2
+    echo "usage: tests/gpus/run.sh GPU COMMAND...; docs/test-platforms.md lists the GPUs" >&2
     exit 2
     ;;
 esac

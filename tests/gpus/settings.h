@@ -1,4 +1,4 @@
-// $TEST_GPU has a test GPU's settings, as words: see docs/development.md.
+// $TEST_GPU has a test GPU's settings, as words: see docs/test-platforms.md.
 #pragma once
 
 #include <cstdint>

@@ -16,7 +16,7 @@ VALIDATOR = Path(__file__).parents[2] / "build-vulkan/bin/spirv-val"
 )
 def test_every_shader_is_valid_for_vulkan_1_2(gemcut, scratch, name, flags):
     if not VALIDATOR.exists():
-        pytest.skip("conda-forge's spirv-val is not installed; see docs/development.md")
+        pytest.skip("conda-forge's spirv-val is not installed; see docs/test-platforms.md")
     gemcut("compile", FOLDER / name, "-o", scratch / "out.gemcut", "--device", "vulkan", "--dump-ir", scratch, *flags)
     shaders = sorted(scratch.glob("spirv/*.spv"))
     tiers = {shader.stem.rsplit("-", 1)[1] for shader in shaders}

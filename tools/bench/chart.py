@@ -47,7 +47,7 @@ def panel(rows: list[Comparison], results: list[ModelResults], left: int) -> Ite
 
 def legend() -> Iterator[str]:
     yield text(
-        0, 14, "gemcut's speed as a multiple of the best peer's, which the line marks. Rates are tokens a second."
+        0, 14, "gemcut's speed as a multiple of the best peer's, which the line marks. Rates are tokens per second."
     )
     for x, colour, words in [(640, FASTER, "faster"), (750, SLOWER, "slower")]:
         yield bar(x, 3, 14, colour) + text(x + 20, 14, words)

@@ -78,7 +78,7 @@ def main() -> None:
         peer_plain, peers, peer_cost = measure(
             peer, listed, lambda n: {"lora": [{"id": n, "scale": 1}]}, options.peer_rounds, options
         )
-    print("| Tokens a second | gemcut | llama-server | Ratio |", f"|{' --- |' * 4}", sep="\n")
+    print("| Tokens per second | gemcut | llama-server | Ratio |", f"|{' --- |' * 4}", sep="\n")
     print(f"| No adapter | {own_plain:.3g} | {peer_plain:.3g} | {own_plain / peer_plain:.2f} |")
     print(f"| {options.adapters} adapters | {own:.3g} | {peers:.3g} | {own / peers:.2f} |")
     print(f"| Their cost | {own_cost:.0%} | {peer_cost:.0%} | |")

@@ -114,7 +114,7 @@ def main() -> None:
     commands = [[*ours, "--no-prefix-cache", "--no-speculation"], [*peer, "-fa", "on"], [*peer, "-fa", "off"]]
     rounds = [[astuple(measure(command, options)) for command in commands] for _ in range(options.rounds)]
     print("| Figure | gemcut | llama-server | Ratio |", f"|{' --- |' * 4}", sep="\n")
-    names = ["Tokens a second", "First token, 95th percentile (s)", "Longest pause (s)", "The long prompt (s)"]
+    names = ["Tokens per second", "First token, 95th percentile (s)", "Longest pause (s)", "The long prompt (s)"]
     for figure, name in enumerate(names):
         own, *peers = (statistics.median(run[figure] for run in runs) for runs in zip(*rounds, strict=True))
         best = max(peers) if figure == 0 else min(peers)

@@ -43,7 +43,7 @@ class Reply:
     text: str
     tokens: int
     accepted: int  # Draft tokens.
-    rate: float  # Tokens a second.
+    rate: float  # Tokens per second.
 
 
 def run(command: list[str]) -> Reply:
@@ -76,7 +76,7 @@ def main() -> None:
     parser.add_argument("-n", type=int, default=128, help="the most tokens in a reply")
     options = parser.parse_args()
 
-    print("| Task | Tokens | Accepted | Plain, tokens a second | Ratio |", "| --- " * 5 + "|", sep="\n")
+    print("| Task | Tokens | Accepted | Plain, tokens per second | Ratio |", "| --- " * 5 + "|", sep="\n")
     for task in TASKS:
         print(measure(task, options))
 

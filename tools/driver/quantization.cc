@@ -191,7 +191,7 @@ absl::StatusOr<std::string> QuantizationJob::Calibrate(mlir::ModuleOp module, Ar
           contents.random_rms.at(name.substr(0, name.find(quantize::kSliceMark)));
     }
   }
-  return Cat(absl::StrFormat("%.2f bits a weight", result.bits), result.quality.empty() ? "" : ", with ",
+  return Cat(absl::StrFormat("%.2f bits per weight", result.bits), result.quality.empty() ? "" : ", with ",
              result.quality);
 }
 

@@ -113,8 +113,9 @@ CLI::Option* AddTower(CLI::App& verb, ModelOptions& o, const char* help) {
 
 void AddSpeculation(CLI::App& verb, ModelOptions& model, bool& is_off) {
   CLI::Option* draft =
-      AddDraft(verb, model, "Guess tokens ahead with the model's assistant, or with a smaller model of its vocabulary");
-  verb.add_flag("--no-speculation", is_off, "Guess no tokens ahead; the reply is the same either way")->excludes(draft);
+      AddDraft(verb, model, "Speculative decoding with the model's assistant, or a smaller model of its vocabulary");
+  verb.add_flag("--no-speculation", is_off, "Turn off speculative decoding; the reply is the same either way")
+      ->excludes(draft);
 }
 
 void AddThreadsAndChunk(CLI::App& verb, EngineFlags& o) {
@@ -352,7 +353,7 @@ void Describe(CLI::App& verb, LogitsOptions& o) {
       ->check(Between(0, kMostTokens))
       ->excludes(entry);
   AddDraft(verb, o.model);
-  verb.add_option("--guesses", o.guesses, "Give the last N ids to the model's assistant, as one round of guessing")
+  verb.add_option("--guesses", o.guesses, "Give the last N ids to the model's assistant, as one draft")
       ->check(Between(1, kMostTokens));
   AddEngine(verb, o.engine, "Tokens of context (default: the model's own)");
 }

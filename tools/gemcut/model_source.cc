@@ -157,7 +157,7 @@ absl::StatusOr<fs::path> Locate(const ModelOptions& options, Need need) {
     return UsageError("--layers narrows a dump; add --dump-ir or --compile-to, or for a GPU's share use --gpu-layers");
   }
   if (options.random_weights && !options.draft.empty()) {
-    return UsageError("guesses tell nothing with --random-weights; leave out --draft");
+    return UsageError("no draft would be accepted with --random-weights; leave out --draft");
   }
   RETURN_IF_ERROR(CheckAdapterFlags(options));
   const auto locate = [need](const ModelOptions& named) { return LocateAsNamed(named, need); };

@@ -166,7 +166,7 @@ void Kernels::CheckAll(const std::string& gpu) {
       if (!line.ends_with(kPassed)) ADD_FAILURE() << "on " << machine << ", " << line;
     }
   }
-  if (!absent.empty()) GTEST_SKIP() << "these GPUs are not installed:" << absent << "; see docs/development.md";
+  if (!absent.empty()) GTEST_SKIP() << "these GPUs are not installed:" << absent << "; see docs/test-platforms.md";
 }
 
 testing::AssertionResult Kernels::Ran(const std::string& name, const std::string& kernel,

@@ -64,7 +64,7 @@ def test_outliers_that_ruin_q4_0_do_no_harm(with_outliers, calibrated, compiled,
     # Even without outliers, and with its head in 8 bits, that is larger and no better.
     assert ours < divergence(logits_of(compiled(model.folder, "--quantize", "q4_0"), model.ids), model.logits)
     bits, said = map(
-        float, re.search(r"at (\S+) bits a weight, with a KL divergence of (\S+) ", calibrated[2]).groups()
+        float, re.search(r"at (\S+) bits per weight, with a KL divergence of (\S+) ", calibrated[2]).groups()
     )
     assert 4.4 <= bits <= 4.5 and ours / 2 < said < 2 * ours
 
