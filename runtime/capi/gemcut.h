@@ -2,7 +2,8 @@
  * library.
  *
  * Errors.   A call that can fail returns NULL, or an error for the caller to free. After an error, none of the caller's
- *           buffers has been written. The library never prints or exits, and sets no signal handlers.
+ *           buffers has been written. The library never prints or exits.
+ * Signals.  It handles SIGBUS inside its own mappings, to detect an overwritten artifact, and passes any other on.
  * Structs.  Zero one, and set its `struct_size` to its sizeof. Later versions only add fields at the end.
  * Threads.  A model, a medium and a watch may be used by many threads at once. Any other handle takes one at a time.
  *           Callbacks run on the calling thread, inside the call, and must not use the handle that it was given.

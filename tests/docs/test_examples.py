@@ -1,5 +1,6 @@
 """Runs the examples in the README and docs/, with tiny checkpoints under the names that they use."""
 
+import json
 import re
 import shlex
 import shutil
@@ -109,10 +110,32 @@ def test_go_gives_the_command_lines_tokens(shell, answer, tmp_path):
     assert shell(blocks("go.md", "sh")[0].replace("PATH", shlex.quote(str(ROOT)))) == answer
 
 
-def test_the_servers_example(shell, installed, stand_ins):
-    serve, curl = blocks("serving.md", "sh")[0].splitlines()
+def ask(shell, server, curl):
+    return json.loads(shell(curl.replace("8080", str(server.port)) + " -sf --noproxy '*'"))
+
+
+def test_the_servers_examples(shell, installed, stand_ins, tmp_path):
+    serve, *curls = "".join(blocks("serving.md", "sh")).splitlines()[:3]
     with Server([*serve.split()[:2], stand_ins / serve.split()[2]], installed.env) as server:
-        assert '"finish_reason":"stop"' in shell(curl.replace("8080", str(server.port)) + " -sf --noproxy '*'")
+        plain, constrained = (ask(shell, server, curl)["choices"][0] for curl in curls)
+        (tmp_path / "client.py").write_text(blocks("serving.md", "python")[0].replace("8080", str(server.port)))
+        assert shell(f"NO_PROXY='*' {shlex.quote(sys.executable)} client.py").endswith("\n")
+    assert plain["finish_reason"] == "stop"
+    assert isinstance(json.loads(constrained["message"]["content"]), bool)
+
+
+def test_the_example_of_a_tool_call(shell, gemcut, smollm2):
+    with Server([gemcut.program, "serve", SMOLLM2], gemcut.env) as server:
+        message = ask(shell, server, blocks("serving.md", "sh")[1].splitlines()[1])["choices"][0]["message"]
+    assert [call["function"]["name"] for call in message["tool_calls"]] == ["clock"]
+
+
+def test_the_examples_of_embedding_and_reranking(shell, installed, stand_ins):
+    serve, *curls = blocks("embeddings.md", "sh")[1].splitlines()
+    with Server([*serve.split()[:2], *(stand_ins / name for name in serve.split()[2:])], installed.env) as server:
+        # A model that is given by its path goes by the last part.
+        vectors, scores = (ask(shell, server, re.sub(r'("model": ")[^/]+/', r"\1", curl)) for curl in curls)
+    assert len(vectors["data"]) == len(scores["results"]) == 2
 
 
 def test_the_profile_file(shell, tmp_path):
@@ -122,12 +145,13 @@ def test_the_profile_file(shell, tmp_path):
 
 @pytest.mark.long
 def test_the_debugging_case(gemcut, smollm2, scratch):
-    lines = blocks("debugging.md", "console")[0].splitlines()
+    lines = "".join(blocks("debugging.md", "console")).splitlines()
     script = "\n".join(line[2:] for line in lines if line.startswith("$ "))
     env = gemcut.env | {"PATH": f"{gemcut.program.parent}:{gemcut.env['PATH']}"}
-    result = subprocess.run(["bash", "-ec", script], cwd=scratch, env=env, input="", capture_output=True, text=True)
+    result = subprocess.run(["bash", "-c", script], cwd=scratch, env=env, input="", capture_output=True, text=True)
     shown = [line for line in lines if line.startswith(("I am", "WRONG", "  value", "  where"))]
     assert len(shown) == 4 and set(shown) <= set(result.stdout.splitlines()), result
+    assert shown[1] in (scratch / "page.html").read_text()
 
 
 # These build gemcut, need a peer or transformers, or run until they are stopped. Other tests cover what they can.

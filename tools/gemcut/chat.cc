@@ -26,7 +26,7 @@ constexpr const char* kHelp =
     "/read FILE   put a text file before the next message\n"
     "/image FILE  the same for an image\n"
     "/audio FILE  the same for a sound\n"
-    "/system TEXT replace the system message; \"\" removes it, and no text shows it\n"
+    "/system TEXT replace the system message; \"\" removes it, and /system alone prints it\n"
     "/set NAME N  change a setting, such as temperature; no name shows them all\n"
     "/save FILE   write the conversation as JSON, or to a .md or .txt file as Markdown\n"
     "/help        show this\n"

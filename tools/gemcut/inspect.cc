@@ -98,8 +98,10 @@ absl::StatusOr<nlohmann::json> TraceOf(const std::filesystem::path& path, const 
 
 absl::StatusOr<inspect::Page> PageOf(const std::filesystem::path& path, const InspectOptions& options) {
   const bool traces = options.activations || options.prompt.text || options.prompt.ids;
-  if (traces && (Artifact::Resembles(path) || options.model.random_weights || !options.model.tower.empty()))
-    return UsageError("activations come from a checkpoint's text model; name one, without --tower or --random-weights");
+  if (traces && Artifact::Resembles(path))
+    return UsageError(path, " is compiled, and activations need a checkpoint; name the one that it was compiled from");
+  if (traces && (options.model.random_weights || !options.model.tower.empty()))
+    return UsageError("activations come from the text model's own weights; leave out --tower and --random-weights");
   if (Artifact::Resembles(path)) {
     ASSIGN_OR_RETURN(const auto artifact, PartToInspect(path, options));
     if (IsEmpty(artifact->manifest().targets())) return Invalid(path, " has no target; recompile the checkpoint");

@@ -235,7 +235,7 @@ void AddService(CLI::App& verb, ModelOptions& model, ServiceFlags& o) {
                   "For all keys and values, cached ones too (default: up to a quarter of the memory)")
       ->type_name("SIZE");
   CLI::Option* no_cache = verb.add_flag("--no-prefix-cache", o.no_prefix_cache,
-                                        "Compute every prompt anew; the reply is the same either way");
+                                        "Compute every prompt anew; on the CPU, the reply is the same");
   CLI::Option* folder =
       verb.add_option("--cache-dir", o.cache_dir, "Keep the prefix cache there too, so that it survives a restart")
           ->type_name("DIR")
@@ -246,7 +246,7 @@ void AddService(CLI::App& verb, ModelOptions& model, ServiceFlags& o) {
       ->needs(folder);
   verb.add_option("--chat-template", o.chat_template, "A Jinja file, or a template's name, in place of the model's");
   AddSpeculation(verb, model, o.no_speculation);
-  AddEngine(verb, o.engine, "Tokens of context for each request (default: the model's own)");
+  AddEngine(verb, o.engine, "Tokens of context for each request (default: the model's own, if it fits)");
   AddSampling(verb, o.sampling, SamplingFor::kManyReplies);
 }
 
@@ -402,7 +402,7 @@ void Describe(CLI::App& verb, InspectOptions& o) {
   verb.add_flag("--tensors", o.tensors, "List the tensors and their encodings");
   verb.add_flag("--dispatches", o.dispatches, "List each entry point's dispatches");
   verb.add_flag("--fusions", o.fusions, "List what fused, and why other candidates did not");
-  CLI::Option* json = verb.add_flag("--json", o.json, "Print all of it as JSON");
+  CLI::Option* json = verb.add_flag("--json", o.json, "Print JSON, with every tensor, buffer and dispatch");
   CLI::Option* html = verb.add_option("--html", o.html, "Write a page with the graph, passes, code and memory plan")
                           ->type_name("FILE")
                           ->excludes(json);

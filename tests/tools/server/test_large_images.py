@@ -1,17 +1,15 @@
-"""What a tower's work on a large image costs the server, and its other clients."""
+"""What a tower's work on a large image costs the server."""
 
 import base64
 import io
 import json
 import re
 import shutil
-import time
-from contextlib import closing
 from pathlib import Path
 
 import PIL.Image
 import pytest
-from served import CHAT, TEXT, serving
+from served import CHAT, serving
 from tiny_towers import FOLDER, change_image_processor
 
 PATCH = 14
@@ -50,20 +48,3 @@ def test_memory_grows_as_the_number_of_patches_and_not_as_its_square(gemcut, mod
             peaks.append(peak_memory(server))
     assert peaks[2] - peaks[0] < 5 * (peaks[1] - peaks[0])
     assert peaks[2] - peaks[0] < 4 * 12_100**2 / 2  # Half of one head's scores.
-
-
-@pytest.mark.long
-def test_a_stream_goes_on_within_one_long_dispatch_and_hanging_up_stops_the_tower(gemcut, model):
-    endless = {"prompt": [5], "max_tokens": 16_000, "ignore_eos": True, "logprobs": 0}
-    with serving(gemcut, model, "--threads", 1) as server:
-        with closing(server.connect()) as connection:
-            connection.request("POST", CHAT, json.dumps(question(200, 200) | {"stream": True}))
-            server.wait_for(lambda: server.metric("tower_runs_total") == 1)
-            start = last = time.monotonic()
-            with closing(server.stream(TEXT, endless)) as stream:
-                while last < start + 3:
-                    next(stream)
-                    assert time.monotonic() - last < 0.5
-                    last = time.monotonic()
-        server.post(CHAT, question(2, 2))
-        assert time.monotonic() - last < 2

@@ -16,7 +16,7 @@ std::string Line(const char* label, const std::string& text) {
 std::string Headline(const json& fault) {
   const std::string kind = fault["kind"];
   if (kind == "pass") return Cat("the pass ", Shown(fault["pass"]), " changes what the graph computes");
-  if (kind == "kernel") return Cat("the kernel ", Shown(fault["kernel"]), " computes something else than its ops");
+  if (kind == "kernel") return Cat("the kernel ", Shown(fault["kernel"]), " computes something other than its ops");
   if (kind == "against") return "the model's graph differs from the saved tensors";
   if (kind == "barrier")
     return "a barrier is missing: the step gives other results than its dispatches do one at a time";
