@@ -23,9 +23,11 @@ void AddText(Opcode opcode, uint32_t id, std::string_view text, std::vector<uint
 
 }  // namespace
 
-std::vector<std::string> MarkNames(mlir::Operation* function) {
+std::vector<std::string> MarkNames(mlir::Operation* module) {
   std::vector<std::string> names;
-  function->walk([&](mlir::Operation* op) {
+  module->walk([&](mlir::Operation* op) {
+    // A shader that was parsed from text has lines of its own, which would pass for marks.
+    if (mlir::isa<mlir::FileLineColLoc>(op->getLoc())) op->setLoc(mlir::UnknownLoc::get(op->getContext()));
     if (!mlir::isa<mlir::NameLoc>(op->getLoc()) || op->getNumResults() != 1 || op->getNumRegions() != 0) return;
     // A loop's counter is a phi, which has no line. Its header compares it with the end.
     auto loop = mlir::dyn_cast<mlir::spirv::LoopOp>(op->getParentOp());

@@ -181,7 +181,7 @@ absl::StatusOr<NamedSpirv> ToSpirv(mlir::Operation* kernel, const schema::Shader
   // which is too late for the phis of a loop around it.
   main.walk([](spirv::LoopOp loop) { loop.replaceAllUsesWith(loop.getMergeBlock()->back().getOperands()); });
   llvm::SmallVector<uint32_t, 0> words;
-  const std::vector<std::string> marked = MarkNames(main);
+  const std::vector<std::string> marked = MarkNames(*module);
   if (mlir::failed(spirv::serialize(*module, words, {.emitDebugInfo = true}))) return failure();
   return TakeNames(WithUnpackHalves(words, gpu::kUnpackHalves), marked);
 }

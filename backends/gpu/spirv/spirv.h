@@ -20,7 +20,7 @@ absl::StatusOr<NamedSpirv> ToSpirv(mlir::Operation* kernel, const schema::Shader
 
 // MLIR's serializer names only symbols, but it does write lines. So MarkNames gives each named op a line that is the
 // index of its name, and TakeNames turns those lines into names again.
-std::vector<std::string> MarkNames(mlir::Operation* function);
+std::vector<std::string> MarkNames(mlir::Operation* module);
 NamedSpirv TakeNames(llvm::ArrayRef<uint32_t> module, const std::vector<std::string>& marked);
 
 // The module with its names, and with `header` as its first string.

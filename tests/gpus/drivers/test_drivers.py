@@ -20,3 +20,8 @@ def test_a_real_compilers_counts_meet_their_targets(artifact: Path, chip: str, t
     assert result.misses() == []
     if result.peer is None:
         pytest.skip(f"only spills, workgroups and dispatches were checked: nothing is on record for Mesa {result.mesa}")
+
+
+def test_metals_shaders_become_spirv_from_their_dump(tmp_path: Path) -> None:
+    shaders = list(Path(f"{compile_model('gemma3-1b', 'metal', tmp_path)}.spirv").iterdir())
+    assert shaders and all(shader.read_bytes().startswith(b"\x03\x02\x23\x07") for shader in shaders)
