@@ -1,8 +1,5 @@
 #!/usr/bin/env python3
-"""Writes a model of Gemma 3 4B's shape that takes images, with random weights: a GGUF file and its mmproj.
-
-Its tokenizer has only bytes and the control tokens, and is padded to Gemma's size.
-"""
+"""Writes a model of Gemma 3 4B's shape that takes images, with random weights: a GGUF file and its mmproj."""
 
 import argparse
 import math
@@ -12,32 +9,10 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from model_headers import MODELS, Value, header
+from model_headers import MODELS, header, tokenizer
 
 NAME = "gemma3-4b"
 WIDTH, FEED_FORWARD, LAYERS, HEADS, SIDE, PATCH = 1152, 4304, 27, 16, 896, 14
-CONTROL = ["<pad>", "<eos>", "<bos>", "<start_of_turn>", "<end_of_turn>", "<start_of_image>", "<end_of_image>"]
-TEMPLATE = (
-    "{% for m in messages %}<start_of_turn>{{ m.role }}\n{% if m.content is string %}{{ m.content }}{% else %}"
-    "{% for p in m.content %}{{ '<start_of_image>' if p.type == 'image' else p.text }}{% endfor %}{% endif %}"
-    "<end_of_turn>\n{% endfor %}<start_of_turn>model\n"
-)
-
-
-def tokenizer(size: int) -> dict[str, Value]:
-    kinds = dict.fromkeys(CONTROL, gguf.TokenType.CONTROL) | {"<unk>": gguf.TokenType.UNKNOWN}
-    kinds |= {f"<0x{byte:02X}>": gguf.TokenType.BYTE for byte in range(256)}
-    kinds |= {f"word{number}": gguf.TokenType.NORMAL for number in range(size - len(kinds))}
-    ids = {f"tokenizer.ggml.{role}_token_id": CONTROL.index(f"<{role}>") for role in ("bos", "eos")}
-    return {
-        "tokenizer.ggml.model": "llama",
-        "tokenizer.ggml.tokens": list(kinds),
-        "tokenizer.ggml.token_type": [int(kind) for kind in kinds.values()],
-        "tokenizer.ggml.scores": [0.0] * size,
-        "tokenizer.ggml.unknown_token_id": len(CONTROL),
-        "tokenizer.chat_template": TEMPLATE,
-        **ids,
-    }
 
 
 def tower_modules() -> Iterator[tuple[str, tuple[int, ...]]]:

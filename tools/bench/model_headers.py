@@ -185,6 +185,32 @@ def settings(m: Model) -> dict[str, Value]:
     return {f"{m.architecture}.{key}": value for key, value in values.items()}
 
 
+NORMAL_TYPE, UNKNOWN_TYPE, CONTROL_TYPE, BYTE_TYPE = 1, 2, 3, 6
+CONTROL = ["<pad>", "<eos>", "<bos>", "<start_of_turn>", "<end_of_turn>", "<start_of_image>", "<end_of_image>"]
+TEMPLATE = (
+    "{% for m in messages %}<start_of_turn>{{ m.role }}\n{% if m.content is string %}{{ m.content }}{% else %}"
+    "{% for p in m.content %}{{ '<start_of_image>' if p.type == 'image' else p.text }}{% endfor %}{% endif %}"
+    "<end_of_turn>\n{% endfor %}<start_of_turn>model\n"
+)
+
+
+def tokenizer(size: int) -> dict[str, Value]:
+    """It has only bytes and the control tokens, and is padded to the size."""
+    kinds = dict.fromkeys(CONTROL, CONTROL_TYPE) | {"<unk>": UNKNOWN_TYPE}
+    kinds |= {f"<0x{byte:02X}>": BYTE_TYPE for byte in range(256)}
+    kinds |= {f"word{number}": NORMAL_TYPE for number in range(size - len(kinds))}
+    ids = {f"tokenizer.ggml.{role}_token_id": CONTROL.index(f"<{role}>") for role in ("bos", "eos")}
+    return {
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": list(kinds),
+        "tokenizer.ggml.token_type": list(kinds.values()),
+        "tokenizer.ggml.scores": [0.0] * size,
+        "tokenizer.ggml.unknown_token_id": len(CONTROL),
+        "tokenizer.chat_template": TEMPLATE,
+        **ids,
+    }
+
+
 def string(text: str) -> bytes:
     return struct.pack("<Q", len(text.encode())) + text.encode()
 
@@ -228,6 +254,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(MODELS)}")
     parser.add_argument("--layers", type=int, help="keep only this many; 6 have one of every kind")
     parser.add_argument("--mix", choices=FILE_TYPES, help="in place of each model's own")
+    parser.add_argument("--tokenizer", action="store_true", help="add one, so that the model can take text")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in MODELS]:
         parser.error(f"there is no model {unknown[0]}; choose from {', '.join(MODELS)}")
@@ -236,7 +263,8 @@ def main() -> None:
     args.folder.mkdir(parents=True, exist_ok=True)
     for name in args.names or MODELS:
         model = replace(MODELS[name], mix=args.mix or MODELS[name].mix)
-        (args.folder / f"{name}.gguf").write_bytes(header(name, model, args.layers))
+        more = tokenizer(model.vocabulary) if args.tokenizer else None
+        (args.folder / f"{name}.gguf").write_bytes(header(name, model, args.layers, more))
 
 
 if __name__ == "__main__":
