@@ -218,7 +218,9 @@ def test_trouble_on_the_way_leaves_nothing(gemcut, with_outliers, scratch, troub
         error = gemcut.error(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)))
         assert "cannot write" in error and "set TMPDIR" in error
     else:
-        with subprocess.Popen(gemcut.command(*arguments), env=gemcut.env, stdin=subprocess.DEVNULL) as process:
+        # Under nohup, the child would inherit an ignored signal.
+        options = {"stdin": subprocess.DEVNULL, "preexec_fn": lambda: signal.signal(trouble, signal.SIG_DFL)}
+        with subprocess.Popen(gemcut.command(*arguments), env=gemcut.env, **options) as process:
             while process.poll() is None and not list(temporary.glob("*/float.gemcut")):
                 time.sleep(0.01)
             process.send_signal(trouble)
