@@ -145,12 +145,15 @@ def test_the_profile_file(shell, tmp_path):
 
 @pytest.mark.long
 def test_the_debugging_case(gemcut, smollm2, scratch):
-    lines = "".join(blocks("debugging.md", "console")).splitlines()
+    lines, for_page = (block.splitlines() for block in blocks("debugging.md", "console"))
     script = "\n".join(line[2:] for line in lines if line.startswith("$ "))
     env = gemcut.env | {"PATH": f"{gemcut.program.parent}:{gemcut.env['PATH']}"}
-    result = subprocess.run(["bash", "-c", script], cwd=scratch, env=env, input="", capture_output=True, text=True)
+    result = subprocess.run(["bash", "-ec", script], cwd=scratch, env=env, input="", capture_output=True, text=True)
     shown = [line for line in lines if line.startswith(("I am", "WRONG", "  value", "  where"))]
     assert len(shown) == 4 and set(shown) <= set(result.stdout.splitlines()), result
+    # Without -e, since `verify` exits with 1 at the fault. The first line sets MODEL.
+    script = "\n".join(line[2:] for line in [lines[0], *for_page])
+    subprocess.run(["bash", "-c", script], cwd=scratch, env=env, input=b"", check=True)
     assert shown[1] in (scratch / "page.html").read_text()
 
 

@@ -122,10 +122,12 @@ absl::Status RunBatch(const BatchOptions& options) {
   ASSIGN_OR_RETURN(const std::string model, ModelAndFlags(options));
   AssignIds(model, requests);
   const bool has_file = !options.output.empty();
-  if (has_file) RETURN_IF_ERROR(AtomicFile::Create(options.output).status());
   if (std::error_code ignored; has_file && Exists(options.output, ignored)) {
     RETURN_IF_ERROR(CheckOutput(options.output, options.model, {options.input, options.service.chat_template}));
+    RETURN_IF_ERROR(AtomicFile::Create(options.output).status());
     RETURN_IF_ERROR(ReadEarlierResults(options.output, requests));
+  } else if (has_file) {
+    RETURN_IF_ERROR(AtomicFile::Create(options.output).status());
   }
   const int64_t left = std::ranges::count(requests, "", &BatchRequest::result);
   if (left < std::ssize(requests))

@@ -76,4 +76,5 @@ def test_every_part_is_drawn_for_other_kinds_of_model(open_page, name):
 def test_what_cannot_be_shown_is_refused(shared_gemcut, compiled, scratch):
     page = ("--html", scratch / "page.html")
     assert "at most 64" in shared_gemcut.error("inspect", FOLDER / "llama", *page, "--ids", "2," * 64 + "2")
-    assert "is compiled" in shared_gemcut.error("inspect", compiled(FOLDER / "llama"), *page, "--activations", status=2)
+    error = shared_gemcut.error("inspect", compiled(FOLDER / "llama"), *page, "--activations", status=2)
+    assert "is compiled" in error and "checkpoint" in error
