@@ -1,15 +1,16 @@
-"""What a tower's work on a large image costs the server."""
+"""What a tower's work on a large image costs the server, and its other clients."""
 
 import base64
 import io
 import json
 import re
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import PIL.Image
 import pytest
-from served import CHAT, serving
+from served import CHAT, complete, said, serving
 from tiny_towers import FOLDER, change_image_processor
 
 PATCH = 14
@@ -48,3 +49,18 @@ def test_memory_grows_as_the_number_of_patches_and_not_as_its_square(gemcut, mod
             peaks.append(peak_memory(server))
     assert peaks[2] - peaks[0] < 5 * (peaks[1] - peaks[0])
     assert peaks[2] - peaks[0] < 4 * 12_100**2 / 2  # Half of one head's scores.
+
+
+def test_others_are_answered_while_a_tower_runs_and_hanging_up_on_it_leaves_no_trace(gemcut, model):
+    small = question(2, 2) | {"temperature": 0, "logprobs": True}
+    with serving(gemcut, model, "--threads", 1, "--no-prefix-cache") as server:
+        alone = server.post(CHAT, small)["choices"], said(complete(server, [5], max_tokens=4))
+        with closing(server.connect()) as connection:
+            connection.request("POST", CHAT, json.dumps(question(200, 200) | {"stream": True}))
+            server.wait_for(lambda: server.metric("tower_runs_total") == 2)
+            assert said(complete(server, [5], max_tokens=4)) == alone[1]
+            server.wait_for(lambda: server.metric("replies_running") == 1)
+            steps = server.metric("steps_total")
+        server.wait_for(lambda: server.metric("replies_running") == 0)
+        assert server.metric("steps_total") == steps  # None of the image's 10,000 tokens was prefilled.
+        assert server.post(CHAT, small)["choices"] == alone[0]
