@@ -4,6 +4,7 @@
 #include <functional>
 #include <new>
 
+#include "absl/strings/ascii.h"
 #include "runtime/artifact/adapter.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/platform/environment.h"
@@ -559,6 +560,23 @@ absl::Status StrayWordError(const CLI::App& app) {
                     SeeHelp(app));
 }
 
+// llama.cpp has flags such as -ngl and -fa, which CLI11 would read as -n with the value "gl", and -f with "a".
+absl::Status CheckShortFlags(const CLI::App& app, std::span<const char* const> words) {
+  if (words.size() < 2 || !IsVerb(app, words[1])) return absl::OkStatus();
+  const CLI::App* verb = app.get_subcommand(words[1]);
+  for (size_t i = 2; i < words.size() && words[i] != std::string_view("--"); ++i) {
+    const std::string word = words[i];
+    if (!word.starts_with('-')) continue;
+    if (const CLI::Option* flag = verb->get_option_no_throw(word)) {
+      if (flag->get_items_expected_min() > 0) ++i;  // Its value may look like a flag.
+    } else if (word.size() >= 3 && word.size() <= 5 && std::ranges::all_of(word.substr(1), absl::ascii_islower)) {
+      return UsageError("there is no flag ", word, ", as a flag with one dash has one letter; see `gemcut ", words[1],
+                        " --help`, or migrating.md in the manual for llama.cpp's flags");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Main(int argc, char** argv) {
   CLI::App app("Compiles language models into fast kernels, and runs them.", "gemcut");
   app.set_version_flag("--version", "gemcut " GEMCUT_VERSION);
@@ -593,6 +611,7 @@ absl::Status Main(int argc, char** argv) {
     }
     words.push_back("--help");
   }
+  RETURN_IF_ERROR(CheckShortFlags(app, words));
   try {
     ParseVerbatim(app, words);
   } catch (const CLI::ExtrasError&) {

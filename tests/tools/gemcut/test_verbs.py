@@ -194,8 +194,16 @@ def test_only_check_finds_damaged_weights(gemcut, artifact, scratch):
     [
         (["rnu", "model"], "there is no verb rnu; see `gemcut --help`"),
         (["run", "model", "Hi", "--tmp", "0"], "there is no flag --tmp; see `gemcut run --help`"),
+        (["serve", "model", "-ngl", "99"], "there is no flag -ngl, as a flag with one dash has one letter; see"),
+        (["run", "model", "--raw", "-fa", "on"], "there is no flag -fa, "),
+        (["run", "-hf", "owner/repo"], "there is no flag -hf, "),
         (["run", "model", "Why", "is", "it"], 'the argument "is" is one too many; put quotes'),
     ],
 )
 def test_a_stray_word_is_named(gemcut, arguments, message):
     assert message in gemcut.error(*arguments, status=2)
+
+
+@pytest.mark.parametrize("words", [["--stop", "-fa", "Hi"], ["--", "-fa"], ["-n8", "Hi"]])
+def test_a_value_is_not_taken_for_a_flag_of_several_letters(gemcut, scratch, words):
+    assert "absent.gguf" in gemcut.error("run", scratch / "absent.gguf", *words)
