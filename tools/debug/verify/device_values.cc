@@ -4,6 +4,7 @@
 
 #include "backends/cpu/simd/buffers.h"
 #include "backends/gpu/simt/buffers.h"
+#include "ir/dialect/values.h"
 #include "runtime/artifact/quantized_row.h"
 #include "tools/debug/verify/difference/difference.h"
 
@@ -131,6 +132,17 @@ reference::Cache::Entry EntryIn(Bytes page, int64_t slot, const PagePlaces& at, 
 }
 
 }  // namespace
+
+DeviceBuffer DeviceBuffer::Of(Executor& executor, const schema::Binding& binding, mlir::Type type,
+                              const StepSizes& sizes, bool on_gpu) {
+  const absl::StatusOr<cpu::Target> target = cpu::FindTarget(executor.target().name()->string_view());
+  return {.bytes = executor.buffer(binding.index()),
+          .type = type,
+          .rows = ir::IsWanted(type) ? sizes.wanted : sizes.rows,
+          .keys = sizes.keys,
+          .on_gpu = on_gpu,
+          .has_pair_sums = target.ok() && cpu::Q8Block::HasPairSums(*target)};
+}
 
 void DeviceBuffer::Write(const reference::Datum& datum, float filling) const {
   const auto copy = [&](const auto& values) { std::ranges::copy(std::as_bytes(std::span(values)), bytes); };

@@ -14,6 +14,10 @@ struct DeviceBuffer {
   bool on_gpu;
   bool has_pair_sums;  // As in cpu::Q8Block.
 
+  // The executor's buffer for a binding of this type, in the step that has these sizes.
+  static DeviceBuffer Of(Executor& executor, const schema::Binding& binding, mlir::Type type, const StepSizes& sizes,
+                         bool on_gpu);
+
   // Scores are padded to `keys` with `filling`.
   void Write(const reference::Datum& datum, float filling) const;
 

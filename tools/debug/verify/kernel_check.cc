@@ -83,14 +83,8 @@ class DeviceStep {
   absl::StatusOr<Data> Run(ir::DispatchOp op, const schema::Dispatch& dispatch, const Data& operands,
                            const KernelReference& kernel) {
     const Bindings bindings(op, dispatch);
-    const absl::StatusOr<cpu::Target> target = cpu::FindTarget(executor_.target().name()->string_view());
     const auto buffer = [&](const schema::Binding* binding, mlir::Type type) {
-      return DeviceBuffer{executor_.buffer(binding->index()),
-                          type,
-                          ir::IsWanted(type) ? sizes_.wanted : sizes_.rows,
-                          sizes_.keys,
-                          ir::IsOnGpu(op),
-                          target.ok() && cpu::Q8Block::HasPairSums(*target)};
+      return DeviceBuffer::Of(executor_, *binding, type, sizes_, ir::IsOnGpu(op));
     };
     for (const auto& [binding, type] : llvm::zip_equal(bindings.results, op.getResultTypes())) {
       if (binding->space() == schema::Space::Buffer) buffer(binding, type).Spoil();

@@ -38,19 +38,13 @@ absl::StatusOr<Tensor> ReadCacheRows(Executor& executor, const schema::Binding& 
 absl::StatusOr<Stepped> RunOneByOne(Executor& executor, const schema::EntryPoint& entry, const Batch& batch,
                                     mlir::MLIRContext& context, bool only_caches) {
   const schema::Target& target = executor.target();
-  const absl::StatusOr<cpu::Target> processor = cpu::FindTarget(target.name()->string_view());
   ASSIGN_OR_RETURN(const StepSizes sizes, executor.Begin(entry, batch));
   Stepped stepped;
   for (const schema::Dispatch* dispatch : *entry.dispatches()) {
     auto results = ReadableResults(*dispatch, target, context);
     std::erase_if(results, [&](const auto& result) { return only_caches && !mlir::isa<ir::CacheType>(result.second); });
     const auto buffer = [&](const schema::Binding* binding, mlir::Type type) {
-      return DeviceBuffer{executor.buffer(binding->index()),
-                          type,
-                          ir::IsWanted(type) ? sizes.wanted : sizes.rows,
-                          sizes.keys,
-                          RunsOnGpu(*dispatch, target),
-                          processor.ok() && cpu::Q8Block::HasPairSums(*processor)};
+      return DeviceBuffer::Of(executor, *binding, type, sizes, RunsOnGpu(*dispatch, target));
     };
     for (const auto& [binding, type] : results) {
       if (!mlir::isa<ir::CacheType>(type)) buffer(binding, type).Spoil();  // A result that nothing reads may stay so.
