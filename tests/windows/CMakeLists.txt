@@ -21,6 +21,7 @@ foreach(folder ${folders})
   gemcut_precompile(${name} support)
   add_dependencies(windows_tests ${name})
 endforeach()
+target_link_libraries(runtime_towers_test PRIVATE serving)
 add_dependencies(support gemcut-codecs)
 add_custom_command(TARGET windows_tests POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:gemcut-codecs> ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
