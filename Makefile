@@ -141,7 +141,7 @@ long-threads: setup-sanitize setup-test all
 	cmake --build build-threads -j $(JOBS) --target gemcut runtime_scheduler_test runtime_service_test
 	ln -sf ../../build/bin/gemcut-compile build-threads/bin/
 	$(CTEST) --test-dir build-threads -R 'runtime_(scheduler|service)_test'
-	GEMCUT_BIN=build-threads/bin $(PYTEST) tests/tools/server --ignore tests/tools/server/test_memory_limits.py
+	GEMCUT_BIN=build-threads/bin $(PYTEST) -m "not slow" tests/tools/server --ignore tests/tools/server/test_memory_limits.py
 
 long-oracles: setup-oracles everything
 	.venv/bin/pytest -m slow

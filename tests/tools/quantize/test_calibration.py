@@ -98,17 +98,43 @@ def test_a_dump_needs_its_own_text_and_encodings_that_calibration_makes(gemcut, 
     assert "one of r2, r3" in error
 
 
+def median_error(logits_of, artifact, model):
+    """The median leaves out the few tokens that rounding sends to another expert."""
+    return np.median(np.abs(logits_of(artifact, model.ids) - model.logits).mean(1))
+
+
+# The next two tests take nemo and llama, few or none of whose matrices can be rounded.
 @pytest.mark.parametrize(
     "name",
-    [name if name == "gemma4_moe" else pytest.param(name, marks=LONG) for name in NAMES + VARIANTS],
+    [
+        name if name == "gemma4_moe" else pytest.param(name, marks=LONG)
+        for name in NAMES + VARIANTS
+        if name not in ("nemo", "llama")
+    ],
 )
 def test_eight_bits_stay_as_close_as_q8_0(compiled, logits_of, scratch, name):
     model = TinyModel(name)
     checkpoint = talker_of(model, scratch)
-    ours, peer = (logits_of(compiled(checkpoint, "--quantize", flag), model.ids) for flag in (8, "q8_0"))
-    # The median leaves out the few tokens that either sends to another expert.
-    errors = [np.median(np.abs(logits - model.logits).mean(1)) for logits in (ours, peer)]
-    assert errors[0] < 1.5 * errors[1]
+    ours, peer = (median_error(logits_of, compiled(checkpoint, "--quantize", flag), model) for flag in (8, "q8_0"))
+    assert ours < 1.5 * peer
+
+
+@LONG
+def test_only_rows_of_a_multiple_of_32_are_rounded_and_within_the_bits(gemcut, compiled, logits_of, scratch):
+    model = TinyModel("nemo")
+    checkpoint = talker_of(model, scratch)
+    ours, peer = (compiled(checkpoint, "--quantize", flag) for flag in (8, "q8_0"))
+    encodings = encodings_in(gemcut, ours)
+    assert sorted(encodings) == [f"layers.{layer}.self_attn.o_proj.weight.rounded" for layer in (0, 1)]
+    assert sorted(encodings.values()) == ["r6", "r8"]  # Two of r8 would take 8.25 bits.
+    # Two bits fewer make one matrix's error 4 times the other's, and errors add as squares.
+    limit = np.sqrt((4**2 + 1) / 2)
+    assert median_error(logits_of, ours, model) < limit * median_error(logits_of, peer, model)
+
+
+def test_a_model_with_no_such_rows_is_refused(gemcut, scratch):
+    error = gemcut.error("compile", talker_of(TinyModel("llama"), scratch), "--quantize", 8, "-o", scratch / "a")
+    assert "no matrix of the model has rows of a multiple of 32 weights" in error
 
 
 def test_an_encoder_takes_text_as_windows_saves_it(gemcut, scratch):
