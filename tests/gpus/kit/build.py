@@ -158,8 +158,9 @@ def pack(archive: Path, scratch: Path, jobs: int) -> None:
     add_programs(kit)
     fill(kit, "vulkan", EVERY_X86, scratch, jobs)
     flags = ["--sort=name", "--owner=0", "--group=0", "--mode=a+rX"]
-    # One thread and a long window, since the artifacts have many shaders in common.
-    call("tar", "-cJf", packed, *flags, "-C", scratch, kit.name, XZ_OPT="-T1 --lzma2=preset=5,dict=48MiB")
+    # One thread and a long window, since the artifacts have many shaders in common. Most of the bytes are 32-bit words.
+    xz_options = "-T1 --lzma2=preset=5,dict=192MiB,lc=0,lp=2,nice=96"
+    call("tar", "-cJf", packed, *flags, "-C", scratch, kit.name, XZ_OPT=xz_options)
     size = packed.stat().st_size
     if size > MOST_BYTES:
         raise SystemExit(f"build.py: the kit has {size} bytes, past the limit of {MOST_BYTES}; shrink its cases")
