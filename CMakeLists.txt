@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gemcut VERSION 0.1.0 DESCRIPTION "Compiles language models into fast kernels, and runs them" LANGUAGES C CXX)
+project(gemcut VERSION 0.2.0 DESCRIPTION "Compiles language models into fast kernels, and runs them" LANGUAGES C CXX)
 
 option(GEMCUT_COMPILER "Build the compiler, which needs MLIR and LLVM" ON)
 option(GEMCUT_TESTS "Build the tests" ON)

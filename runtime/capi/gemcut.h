@@ -21,7 +21,7 @@
 extern "C" {
 #endif
 
-/* As "0.1.0". */
+/* As "0.2.0". */
 const char* gemcut_version(void);
 
 /* ---- Errors ---- */
