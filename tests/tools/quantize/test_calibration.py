@@ -103,7 +103,7 @@ def median_error(logits_of, artifact, model):
     return np.median(np.abs(logits_of(artifact, model.ids) - model.logits).mean(1))
 
 
-# The next two tests take nemo and llama, few or none of whose matrices can be rounded.
+# The next three tests take nemo and llama, few or none of whose matrices can be rounded.
 @pytest.mark.parametrize(
     "name",
     [
@@ -117,6 +117,16 @@ def test_eight_bits_stay_as_close_as_q8_0(compiled, logits_of, scratch, name):
     checkpoint = talker_of(model, scratch)
     ours, peer = (median_error(logits_of, compiled(checkpoint, "--quantize", flag), model) for flag in (8, "q8_0"))
     assert ours < 1.5 * peer
+
+
+@LONG
+def test_r8_throughout_stays_as_close_as_q8_0(gemcut, compiled, logits_of, scratch):
+    model = TinyModel("nemo")
+    checkpoint = talker_of(model, scratch)
+    peer = compiled(checkpoint, "--quantize", "q8_0")
+    ours = compiled(checkpoint, "--size", "1GB")  # Only a size allows r8's 8.25 bits. Q8_0 has 8.5.
+    assert list(encodings_in(gemcut, ours).values()) == ["r8", "r8"]
+    assert median_error(logits_of, ours, model) < 1.5 * median_error(logits_of, peer, model)
 
 
 @LONG
